@@ -1,3 +1,39 @@
-fn main() {
-    println!("Hello, world!");
+//! kubemeld renders Jsonnet into Kubernetes objects and makes a cluster match them.
+//! `docs/architecture.md` is the map of these modules.
+
+mod cli;
+mod cluster;
+mod commands;
+mod deploy;
+mod diagnostic;
+mod field_path;
+mod json;
+mod jsonnet;
+mod merge;
+mod notice;
+mod object;
+mod plan;
+mod quantity;
+mod render;
+mod report;
+mod schema;
+#[cfg(test)]
+mod seeded;
+mod text;
+mod yaml;
+
+use std::process::ExitCode;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let cli = cli::Cli::from_arguments(std::env::args_os());
+    let console = report::Console::new(cli.global.verbose);
+    let outcome = cli.command.run(&commands::Invocation { flags: cli.global, console: console.clone() });
+    console.clear();
+    outcome.unwrap_or_else(|failure| {
+        console.failure(&failure);
+        ExitCode::FAILURE
+    })
 }

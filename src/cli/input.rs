@@ -1,0 +1,101 @@
+//! The flags that say what to render.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use crate::diagnostic::{Context, Failure, Result};
+use crate::jsonnet::{self, Binding, Place};
+use crate::notice::Notices;
+use crate::render::{Input, Sources};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Jsonnet")]
+pub struct JsonnetFlags {
+    /// A folder to import libraries from, searched after those in KUBECFG_JPATH
+    #[arg(short = 'J', long, value_name = "DIR")]
+    jpath: Vec<PathBuf>,
+    /// An external variable as text; a bare NAME reads the environment
+    #[arg(short = 'V', long, value_name = "NAME[=TEXT]")]
+    ext_str: Vec<String>,
+    /// An external variable as a file's text
+    #[arg(long, value_name = "NAME=FILE")]
+    ext_str_file: Vec<String>,
+    /// An external variable as Jsonnet
+    #[arg(long, value_name = "NAME[=CODE]")]
+    ext_code: Vec<String>,
+    /// An external variable as a Jsonnet file
+    #[arg(long, value_name = "NAME=FILE")]
+    ext_code_file: Vec<String>,
+    /// A top-level argument as text; a bare NAME reads the environment
+    #[arg(short = 'A', long, value_name = "NAME[=TEXT]")]
+    tla_str: Vec<String>,
+    /// A top-level argument as a file's text
+    #[arg(long, value_name = "NAME=FILE")]
+    tla_str_file: Vec<String>,
+    /// A top-level argument as Jsonnet
+    #[arg(long, value_name = "NAME[=CODE]")]
+    tla_code: Vec<String>,
+    /// A top-level argument as a Jsonnet file
+    #[arg(long, value_name = "NAME=FILE")]
+    tla_code_file: Vec<String>,
+}
+
+impl JsonnetFlags {
+    pub fn options(&self, notices: Notices) -> Result<jsonnet::Options> {
+        let from_environment = env::var_os("KUBECFG_JPATH").unwrap_or_default();
+        let from_environment =
+            env::split_paths(&from_environment).filter(|path| !path.as_os_str().is_empty());
+        Ok(jsonnet::Options {
+            library_paths: from_environment.chain(self.jpath.clone()).collect(),
+            variables: bindings(
+                "ext",
+                [&self.ext_str, &self.ext_str_file, &self.ext_code, &self.ext_code_file],
+            )?,
+            arguments: bindings(
+                "tla",
+                [&self.tla_str, &self.tla_str_file, &self.tla_code, &self.tla_code_file],
+            )?,
+            notices,
+        })
+    }
+}
+
+fn bindings(family: &str, entries: [&Vec<String>; 4]) -> Result<Vec<(String, Binding)>> {
+    let flags = ["str", "str-file", "code", "code-file"].into_iter().zip(entries);
+    let entries = flags.flat_map(|(form, entries)| entries.iter().map(move |entry| (form, entry)));
+    Failure::gather(entries.map(|(form, entry)| {
+        let (name, value) = match entry.split_once('=') {
+            Some((name, value)) => (name, value.to_owned()),
+            None if form.ends_with("file") => {
+                return Err(Failure::new(format!("--{family}-{form} {entry}: expected NAME=FILE")));
+            }
+            None => (entry.as_str(), env::var(entry).context(|| format!("--{family}-{form} {entry}"))?),
+        };
+        let binding = match form {
+            "str" => Binding::Text(value),
+            "str-file" => Binding::TextFile(value.into()),
+            "code" => Binding::Code(Place::Inline { name: format!("--{family}-code {name}"), code: value }),
+            _ => Binding::Code(Place::file(Path::new(&value))),
+        };
+        Ok((name.to_owned(), binding))
+    }))
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(next_help_heading = "Input", group = clap::ArgGroup::new("input").multiple(true).required(true))]
+pub struct InputFlags {
+    /// Jsonnet, JSON or YAML files; - reads YAML or JSON from standard input
+    #[arg(value_name = "FILE", group = "input")]
+    files: Vec<String>,
+    /// Another way to name an input
+    #[arg(short, long, value_name = "FILE", group = "input")]
+    filename: Vec<String>,
+}
+
+impl InputFlags {
+    pub fn sources(&self, jsonnet: jsonnet::Options) -> Result<Sources> {
+        let inputs = Failure::gather(self.files.iter().chain(&self.filename).map(|name| Input::open(name)))?;
+        Ok(Sources { inputs, jsonnet })
+    }
+}

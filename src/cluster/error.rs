@@ -1,0 +1,102 @@
+//! Why a request failed, in a form short enough to show.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use crate::diagnostic::{Diagnostic, Failure, clip};
+use crate::json::{entries, text};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ApiError {
+    /// The HTTP status, or `None` if the server gave no usable answer.
+    pub code: Option<u16>,
+    pub message: String,
+    /// The fields that the server objects to, each with its objection.
+    pub causes: Vec<(String, String)>,
+    /// Whether an earlier attempt failed, and so may have taken effect unseen.
+    pub retried: bool,
+}
+
+impl ApiError {
+    pub(super) fn unanswered(message: impl Into<String>) -> Self {
+        Self { message: message.into(), ..Self::default() }
+    }
+
+    pub(super) fn from_reply(code: u16, body: &[u8]) -> Self {
+        let status: Value = serde_json::from_slice(body).unwrap_or_default();
+        let reason =
+            http::StatusCode::from_u16(code).map_or_else(|_| code.to_string(), |code| code.to_string());
+        let message = match status["message"].as_str() {
+            _ if code == 401 => format!("the server refused the credentials ({reason})"),
+            Some(message) => message.into(),
+            None => format!("the server answered {reason}"),
+        };
+        let causes = entries(&status["details"]["causes"]).iter().filter(|_| code == 422);
+        let causes =
+            causes.map(|cause| (text(&cause["field"]).into(), without_long_value(text(&cause["message"]))));
+        Self { code: Some(code), message, causes: causes.collect(), retried: false }
+    }
+
+    pub fn is(&self, code: u16) -> bool {
+        self.code == Some(code)
+    }
+
+    /// Whether every other request would fail alike, so that the error is about no one object.
+    pub fn is_general(&self) -> bool {
+        matches!(self.code, None | Some(401))
+    }
+
+    /// Whether a 5xx has a cause that another attempt within seconds will not cure.
+    pub(super) fn is_lasting(&self) -> bool {
+        self.unreachable_webhook().is_some() || self.is(501) || self.message.contains("request is too large")
+    }
+
+    /// The admission webhook that the server could not reach, if that is the cause.
+    pub fn unreachable_webhook(&self) -> Option<&str> {
+        self.message.split_once("failed calling webhook \"")?.1.split('"').next()
+    }
+}
+
+/// The server quotes a rejected value in full, which for a pod template runs to pages.
+fn without_long_value(message: &str) -> String {
+    let Some(rest) = message.strip_prefix("Invalid value: ") else { return message.into() };
+    let end = if rest.starts_with('"') {
+        rest.find("\": ")
+    } else {
+        ["}: ", "]: ", "): "].iter().filter_map(|closing| rest.rfind(closing)).max()
+    };
+    match end {
+        Some(end) if end > 80 => rest[end + 3..].into(),
+        _ => message.into(),
+    }
+}
+
+impl fmt::Display for ApiError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&clip(&self.message, 500))
+    }
+}
+
+impl From<ApiError> for Failure {
+    fn from(error: ApiError) -> Self {
+        let hint = error.is(401).then(|| "check the token or certificate, or log in again".into());
+        Diagnostic::new(error.to_string()).maybe_hint(hint).into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("Invalid value: \"a b\": not a key".into(), "Invalid value: \"a b\": not a key")]
+    #[case(format!("Invalid value: {{\"a\": [\"{}\"]}}: field is immutable", "x".repeat(99)), "field is immutable")]
+    #[case(format!("Invalid value: \"{}\": too long", "x".repeat(99)), "too long")]
+    #[case("Required value".into(), "Required value")]
+    fn long_values_are_left_out(#[case] message: String, #[case] shown: &str) {
+        assert_eq!(without_long_value(&message), shown);
+    }
+}

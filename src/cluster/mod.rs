@@ -1,0 +1,81 @@
+//! Talks to the API server. No other module knows kube.
+
+mod client;
+mod config;
+mod credentials;
+mod discovery;
+mod error;
+mod objects;
+mod retry;
+mod schemas;
+mod throttle;
+mod transport;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+pub use config::Options;
+pub use error::ApiError;
+pub use objects::{Listing, Write};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+pub use retry::backoff;
+use tokio::sync::OnceCell;
+
+use crate::diagnostic::Result;
+use crate::notice::Notices;
+
+pub struct Cluster {
+    /// The namespace of objects that name none.
+    pub namespace: String,
+    pub server: String,
+    pub concurrency: usize,
+    transport: transport::Transport,
+    discovery: Memo<Arc<[discovery::Served]>>,
+    schemas: schemas::Schemas,
+}
+
+impl Cluster {
+    /// Reads the kubeconfig. No request is sent yet.
+    pub fn new(options: &Options, notices: Notices) -> Result<Self> {
+        let config = config::load(options)?;
+        Ok(Self {
+            namespace: config.default_namespace.clone(),
+            server: config.cluster_url.to_string().trim_end_matches('/').into(),
+            concurrency: options.concurrency,
+            transport: transport::Transport::new(config, options, notices),
+            discovery: Memo::default(),
+            schemas: schemas::Schemas::default(),
+        })
+    }
+}
+
+/// Answers that are fetched once for each key, however many callers wait for them.
+struct Memo<T>(Mutex<HashMap<String, Arc<OnceCell<Result<T, ApiError>>>>>);
+
+impl<T> Default for Memo<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T: Clone> Memo<T> {
+    async fn get(&self, key: &str, fetch: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+        let cell =
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key.into()).or_default().clone();
+        cell.get_or_init(|| fetch).await.clone()
+    }
+}
+
+/// `text` as one segment of a path, or one value of a query.
+fn escape(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+/// `/api/v1` or `/apis/GROUP/VERSION`.
+fn version_path(api_version: &str) -> String {
+    match api_version.split_once('/') {
+        Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
+        None => format!("/api/{}", escape(api_version)),
+    }
+}

@@ -1,0 +1,83 @@
+//! The one policy for trying a request again.
+
+use std::time::Duration;
+
+const MAX_ATTEMPTS: u32 = 12;
+/// No attempt starts later than this after the first.
+const MAX_ELAPSED: Duration = Duration::from_secs(60);
+/// Timeouts in a row, with no answer to any other request, after which the server counts as gone.
+const MAX_SILENT_TIMEOUTS: u32 = 5;
+/// Failed connections to a server that has never answered. More would only delay the error.
+const MAX_FIRST_CONNECTIONS: u32 = 3;
+
+/// A failure that may pass.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    /// 429 or 5xx, with the wait that the server asked for.
+    Busy(Option<Duration>),
+    /// The connection broke, or could not be made to a server that has answered before.
+    Broken,
+    NeverReached,
+    /// `silent` if no other request was answered meanwhile.
+    TimedOut {
+        silent: bool,
+    },
+}
+
+#[derive(Default)]
+pub struct Attempts {
+    failed: u32,
+    silent_timeouts: u32,
+}
+
+impl Attempts {
+    pub fn any_failed(&self) -> bool {
+        self.failed > 0
+    }
+
+    /// How long to wait before the next attempt, or `None` to give up.
+    pub fn after(&mut self, fault: Fault, elapsed: Duration) -> Option<Duration> {
+        self.failed += 1;
+        self.silent_timeouts =
+            if fault == (Fault::TimedOut { silent: true }) { self.silent_timeouts + 1 } else { 0 };
+        let allowed = if fault == Fault::NeverReached { MAX_FIRST_CONNECTIONS } else { MAX_ATTEMPTS };
+        let asked =
+            if let Fault::Busy(Some(asked)) = fault { asked.min(MAX_ELAPSED) } else { Duration::ZERO };
+        let wait = asked + backoff(self.failed);
+        (self.failed < allowed && self.silent_timeouts < MAX_SILENT_TIMEOUTS && elapsed + wait < MAX_ELAPSED)
+            .then_some(wait)
+    }
+}
+
+/// A jittered wait that doubles from about 20 ms up to 2 s.
+pub fn backoff(failed: u32) -> Duration {
+    let ceiling = (10_u64 << failed.min(10)).min(2000);
+    Duration::from_millis(fastrand::u64(ceiling / 2..=ceiling))
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case(Fault::Broken, 12)]
+    #[case(Fault::Busy(None), 12)]
+    #[case(Fault::NeverReached, 3)]
+    #[case(Fault::TimedOut { silent: true }, 5)]
+    #[case(Fault::TimedOut { silent: false }, 12)]
+    fn attempts_are_bounded(#[case] fault: Fault, #[case] wanted: usize) {
+        let mut attempts = Attempts::default();
+        assert_eq!(1 + std::iter::from_fn(|| attempts.after(fault, Duration::ZERO)).count(), wanted);
+    }
+
+    #[test]
+    fn retry_after_is_honoured_within_the_deadline() {
+        let busy = |seconds| {
+            Attempts::default().after(Fault::Busy(Some(Duration::from_secs(seconds))), Duration::ZERO)
+        };
+        assert!(busy(3) > Some(Duration::from_secs(3)));
+        assert_eq!(busy(u64::MAX), None);
+    }
+}

@@ -1,0 +1,215 @@
+//! Sends one request: throttled, timed, retried and logged.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use http::{HeaderMap, Method, Response, header};
+use http_body_util::BodyExt;
+use kube::client::Body;
+use serde::de::DeserializeOwned;
+
+use super::client::{Clients, Lease};
+use super::retry::{Attempts, Fault};
+use super::throttle::Throttle;
+use super::{ApiError, Options};
+use crate::diagnostic::root_cause;
+use crate::notice::{Notice, Notices};
+
+const MAX_REPLY_BYTES: usize = 256 << 20;
+/// The status that stands for a reply past its request's `max_bytes`.
+pub const TOO_LARGE: u16 = 413;
+
+pub struct Request {
+    pub method: Method,
+    pub path: String,
+    pub accept: &'static str,
+    pub body: Bytes,
+    pub max_bytes: usize,
+}
+
+impl Request {
+    pub fn get(path: String) -> Self {
+        Self {
+            method: Method::GET,
+            path,
+            accept: "application/json",
+            body: Bytes::new(),
+            max_bytes: MAX_REPLY_BYTES,
+        }
+    }
+
+    pub fn with_body(method: Method, path: String, body: &serde_json::Value) -> Self {
+        Self { method, body: serde_json::to_vec(body).unwrap_or_default().into(), ..Self::get(path) }
+    }
+}
+
+pub struct Reply {
+    pub body: Vec<u8>,
+    pub warnings: Vec<String>,
+}
+
+impl Reply {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, ApiError> {
+        // The parser's own message may quote the reply.
+        serde_json::from_slice(&self.body).map_err(|error| {
+            ApiError::unanswered(format!(
+                "the server's reply is not the JSON expected (at column {})",
+                error.column()
+            ))
+        })
+    }
+}
+
+pub struct Transport {
+    pub notices: Notices,
+    server: String,
+    clients: Clients,
+    throttle: Throttle,
+    timeout: Duration,
+    answers: AtomicU64,
+    /// Set once the server has stopped answering, so that waiting requests fail at once.
+    gone: OnceLock<ApiError>,
+}
+
+impl Transport {
+    pub fn new(config: kube::Config, options: &Options, notices: Notices) -> Self {
+        Self {
+            notices,
+            server: config.cluster_url.to_string().trim_end_matches('/').into(),
+            clients: Clients::new(config),
+            throttle: Throttle::new(options.concurrency, options.requests_per_second),
+            timeout: options.request_timeout,
+            answers: AtomicU64::new(0),
+            gone: OnceLock::new(),
+        }
+    }
+
+    /// Sends `request` and passes on the server's warnings.
+    pub async fn send(&self, request: &Request) -> Result<Reply, ApiError> {
+        let reply = self.send_quietly(request).await?;
+        reply.warnings.iter().for_each(|warning| self.notices.warn(warning));
+        Ok(reply)
+    }
+
+    /// Repeating a write is safe: a second create or a stale update is refused with a conflict.
+    pub async fn send_quietly(&self, request: &Request) -> Result<Reply, ApiError> {
+        let (mut attempts, mut first_start, mut logged_in_again) = (Attempts::default(), None, false);
+        loop {
+            let turn = self.throttle.turn().await;
+            if let Some(error) = self.gone.get() {
+                return Err(error.clone());
+            }
+            let lease = self.clients.lease().await.map_err(ApiError::unanswered)?;
+            let started = *first_start.get_or_insert_with(Instant::now);
+            let outcome = self.attempt(&lease, request).await;
+            turn.finish(matches!(&outcome, Err((error, _)) if error.is(429)));
+            let (mut error, fault) = match outcome {
+                Ok(reply) => return Ok(reply),
+                Err(failure) => failure,
+            };
+            if error.is(401) && !logged_in_again && self.clients.log_in_again(&lease).await {
+                logged_in_again = true;
+                continue;
+            }
+            error.retried = attempts.any_failed();
+            match fault.map(|fault| attempts.after(fault, started.elapsed())) {
+                Some(Some(wait)) => tokio::time::sleep(wait).await,
+                Some(None) if error.code.is_none() => return Err(self.gone.get_or_init(|| error).clone()),
+                _ => return Err(error),
+            }
+        }
+    }
+
+    async fn attempt(&self, lease: &Lease, request: &Request) -> Result<Reply, (ApiError, Option<Fault>)> {
+        let (started, answers) = (Instant::now(), self.answers.load(Ordering::Relaxed));
+        let outcome = match tokio::time::timeout(self.timeout, self.exchange(lease, request)).await {
+            Ok(outcome) => outcome,
+            Err(_) => {
+                self.clients.reconnect(lease).await;
+                let timeout = humantime::format_duration(self.timeout);
+                let error = ApiError::unanswered(format!(
+                    "the server {} timed out: no answer within {timeout}",
+                    self.server
+                ));
+                Err((
+                    error,
+                    Some(Fault::TimedOut { silent: answers == self.answers.load(Ordering::Relaxed) }),
+                ))
+            }
+        };
+        let result = match &outcome {
+            Ok(_) => "ok".into(),
+            Err((error, _)) => error.code.map_or_else(|| error.to_string(), |code| code.to_string()),
+        };
+        let Request { method, path, .. } = request;
+        self.notices.send(Notice::Request(format!(
+            "{method} {path}: {result} in {} ms",
+            started.elapsed().as_millis()
+        )));
+        outcome
+    }
+
+    async fn exchange(&self, lease: &Lease, request: &Request) -> Result<Reply, (ApiError, Option<Fault>)> {
+        let (head, mut stream) = self.open(lease, request).await?.into_parts();
+        let mut body = Vec::new();
+        while let Some(frame) = stream.frame().await {
+            let frame = frame.map_err(|error| self.broken(&error))?;
+            body.extend_from_slice(frame.data_ref().map_or(&[][..], |data| data));
+            if body.len() > request.max_bytes {
+                let message =
+                    format!("the server's reply is over the limit of {} KiB", request.max_bytes >> 10);
+                return Err((ApiError { code: Some(TOO_LARGE), message, ..ApiError::default() }, None));
+            }
+        }
+        self.answers.fetch_add(1, Ordering::Relaxed);
+        if head.status.is_success() {
+            return Ok(Reply { body, warnings: warnings(&head.headers) });
+        }
+        let error = ApiError::from_reply(head.status.as_u16(), &body);
+        let passes = head.status == 429 || head.status.is_server_error() && !error.is_lasting();
+        let asked = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        Err((error, passes.then_some(Fault::Busy(asked.map(Duration::from_secs)))))
+    }
+
+    async fn open(
+        &self,
+        lease: &Lease,
+        request: &Request,
+    ) -> Result<Response<Body>, (ApiError, Option<Fault>)> {
+        let built = http::Request::builder()
+            .method(&request.method)
+            .uri(&request.path)
+            .header(header::USER_AGENT, concat!("kubemeld/", env!("CARGO_PKG_VERSION")))
+            .header(header::ACCEPT, request.accept)
+            .header(header::CONTENT_TYPE, "application/json")
+            .body(Body::from(request.body.clone()))
+            .map_err(|error| (ApiError::unanswered(format!("cannot form a request: {error}")), None))?;
+        lease.client.send(built).await.map_err(|error| self.broken(&error))
+    }
+
+    fn broken(&self, error: &kube::Error) -> (ApiError, Option<Fault>) {
+        let cause = root_cause(error);
+        let fault = match error {
+            _ if cause.contains("certificate") || matches!(error, kube::Error::Auth(_)) => None,
+            _ if self.answers.load(Ordering::Relaxed) == 0
+                && !cause.contains("reset")
+                && error.to_string().contains("Connect") =>
+            {
+                Some(Fault::NeverReached)
+            }
+            _ => Some(Fault::Broken),
+        };
+        (ApiError::unanswered(format!("cannot reach the server {}: {cause}", self.server)), fault)
+    }
+}
+
+/// The texts of headers such as `Warning: 299 - "text"`.
+fn warnings(headers: &HeaderMap) -> Vec<String> {
+    let text = |value: &http::HeaderValue| {
+        let header = String::from_utf8_lossy(value.as_bytes());
+        serde_json::Deserializer::from_str(&header[header.find('"')?..]).into_iter().next()?.ok()
+    };
+    headers.get_all(header::WARNING).iter().filter_map(text).collect()
+}

@@ -1,0 +1,37 @@
+//! `kubemeld diff`
+
+use std::process::ExitCode;
+
+use super::Invocation;
+use crate::cli::input::InputFlags;
+use crate::cli::planning::PlanFlags;
+use crate::deploy::Detail;
+use crate::diagnostic::Result;
+use crate::report::view::{Strategy, View};
+use crate::report::{self, diff};
+
+const DIFFERS: u8 = 10;
+
+#[derive(clap::Args)]
+pub struct Diff {
+    /// What to compare
+    #[arg(long, value_name = "STRATEGY", default_value = "merge")]
+    diff_strategy: Strategy,
+    #[command(flatten)]
+    plan: PlanFlags,
+    #[command(flatten)]
+    input: InputFlags,
+}
+
+impl Diff {
+    pub async fn run(&self, invocation: &Invocation) -> Result<ExitCode> {
+        let (objects, run) = invocation.render_and_connect(&self.input, self.plan.policy())?;
+        let detail =
+            if self.diff_strategy == Strategy::All { Detail::WithUnchanged } else { Detail::ForPreview };
+        let plan = run.plan(run.resolve(objects).await?, detail).await?;
+        invocation.console.clear();
+        let views: Vec<_> = plan.steps.iter().filter_map(|step| View::of(step, self.diff_strategy)).collect();
+        report::print(&diff::text(&views))?;
+        Ok(if views.is_empty() { ExitCode::SUCCESS } else { DIFFERS.into() })
+    }
+}

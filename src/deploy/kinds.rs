@@ -1,0 +1,105 @@
+//! Looks up a kind's resource and schema: in the config's own CRDs, or else on the server.
+
+use std::sync::Arc;
+
+use super::Run;
+use crate::diagnostic::{Failure, Result, did_you_mean};
+use crate::object::{Resource, Target};
+use crate::plan::Kind;
+use crate::schema::{Definition, Schema};
+
+impl Run {
+    /// Starts on what nearly every config needs, so that it overlaps with rendering.
+    pub fn warm_up(self: &Arc<Self>) {
+        let run = self.clone();
+        tokio::spawn(async move {
+            // The first request goes alone, so that the rest share its connection.
+            if run.cluster.served("v1").await.is_ok() {
+                let cluster = &run.cluster;
+                let _ = tokio::join!(
+                    cluster.served("apps/v1"),
+                    cluster.openapi("v1"),
+                    cluster.openapi("apps/v1")
+                );
+            }
+        });
+    }
+
+    /// `None` if the server lacks the kind.
+    pub(super) async fn served_kind(&self, api_version: &str, kind: &str) -> Result<Option<Kind>> {
+        self.cluster.served("v1").await?;
+        let (served, document) =
+            tokio::join!(self.cluster.served(api_version), self.cluster.openapi(api_version));
+        let cannot =
+            |what: &str, error| Failure::new(format!("cannot get the {what} of {api_version}: {error}"));
+        let served = served.map_err(|error| cannot("kinds", error))?;
+        let Some(resource) =
+            served.iter().map(|served| &served.resource).find(|resource| resource.kind == kind)
+        else {
+            return Ok(None);
+        };
+        // Without its schema a built-in kind would be merged wrongly, so this is an error.
+        let published =
+            document.map_err(|error| cannot("OpenAPI v3 schema", error))?.schema(api_version, kind);
+        let schema = match published {
+            Some(schema) => schema,
+            None => self.schema_from_definition(resource).await.unwrap_or_else(|| {
+                self.notices.explain(format!("{kind} has no schema, so it is merged as plain JSON"));
+                Schema::unknown()
+            }),
+        };
+        Ok(Some(Kind { resource: resource.clone(), schema: schema.into() }))
+    }
+
+    /// The schema in the live CRD, which the published one trails by up to a second.
+    pub(super) async fn schema_from_definition(&self, resource: &Resource) -> Option<Schema> {
+        if !resource.group().contains('.') {
+            return None;
+        }
+        let definitions = Resource {
+            plural: "customresourcedefinitions".into(),
+            api_version: "apiextensions.k8s.io/v1".into(),
+            ..Resource::default()
+        };
+        let name = format!("{}.{}", resource.plural, resource.group());
+        let target = Target { resource: definitions.into(), namespace: String::new(), name };
+        let definition = self.cluster.get(&target).await.ok()??;
+        Some(Definition::of(&definition)?.describe(&resource.api_version)?.1)
+    }
+
+    /// What the user may have meant by a kind that neither the server nor the config defines.
+    pub(super) async fn suggest_kind(
+        &self,
+        api_version: &str,
+        kind: &str,
+        defined: &[Definition<'_>],
+    ) -> Option<String> {
+        const USUAL: [&str; 6] = [
+            "v1",
+            "apps/v1",
+            "batch/v1",
+            "networking.k8s.io/v1",
+            "policy/v1",
+            "rbac.authorization.k8s.io/v1",
+        ];
+        let group = api_version.split('/').next();
+        let versions = self.cluster.api_versions().await.unwrap_or_default();
+        let near =
+            |version: &&String| version.split('/').next() == group || USUAL.contains(&version.as_str());
+        let mut known = Vec::new();
+        for version in versions.iter().filter(near) {
+            let served = self.cluster.served(version).await.unwrap_or_default();
+            known.extend(served.iter().map(|served| (version.clone(), served.resource.kind.clone())));
+        }
+        for definition in defined {
+            known.extend(definition.versions().map(|(version, _)| (version, definition.kind().to_owned())));
+        }
+        if let Some((version, _)) = known.iter().find(|(_, other)| other == kind) {
+            return Some(format!("did you mean apiVersion `{version}`?"));
+        }
+        let siblings = known.iter().filter(|(version, _)| version == api_version);
+        did_you_mean(kind, siblings.map(|(_, kind)| kind.as_str())).or_else(|| {
+            Some("install its CRD or add that to the config; --ignore-unknown skips such objects".into())
+        })
+    }
+}

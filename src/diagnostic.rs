@@ -1,0 +1,199 @@
+//! Errors as users read them: a cause, where it arose and what to do.
+
+use std::fmt;
+
+use crate::field_path::FieldPath;
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+/// One thing that went wrong.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Diagnostic {
+    pub message: String,
+    pub site: Option<Box<Site>>,
+    /// Further lines, such as a source excerpt or a trace.
+    pub details: Vec<String>,
+    pub hint: Option<String>,
+}
+
+/// The place in the config that an error is about.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Site {
+    pub origin: Origin,
+    /// The field within the object; empty for the object as a whole.
+    pub field: FieldPath,
+}
+
+/// Where in the input an object was found.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    pub file: String,
+    /// The position, from 0, in a file of several documents.
+    pub document: Option<usize>,
+    pub path: FieldPath,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.file)?;
+        if let Some(index) = self.document {
+            write!(f, ", document {}", index + 1)?;
+        }
+        if !self.path.is_empty() {
+            write!(f, ", {}", self.path.rooted())?;
+        }
+        Ok(())
+    }
+}
+
+impl Diagnostic {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), ..Self::default() }
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        self.maybe_hint(Some(hint.into()))
+    }
+
+    pub fn maybe_hint(mut self, hint: Option<String>) -> Self {
+        self.hint = hint.or(self.hint);
+        self
+    }
+
+    /// Adds each line of `text` below the message.
+    pub fn detail(mut self, text: impl AsRef<str>) -> Self {
+        self.details.extend(text.as_ref().lines().map(String::from));
+        self
+    }
+
+    pub fn at(mut self, origin: &Origin, field: FieldPath) -> Self {
+        let origin = origin.clone();
+        self.site = Some(Box::new(Site { origin, field }));
+        self
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.message)?;
+        if let Some(site) = &self.site {
+            write!(f, "\n  in {}", site.origin)?;
+        }
+        for line in &self.details {
+            write!(f, "\n  {line}")?;
+        }
+        if let Some(hint) = &self.hint {
+            write!(f, "\n  hint: {hint}")?;
+        }
+        Ok(())
+    }
+}
+
+/// Why a command failed: every error that it gathered before it stopped.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Failure(pub Vec<Diagnostic>);
+
+impl Failure {
+    pub fn new(message: impl Into<String>) -> Self {
+        Diagnostic::new(message).into()
+    }
+
+    pub fn add(&mut self, other: impl Into<Failure>) {
+        self.0.extend(other.into().0);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// `value`, unless an error was gathered.
+    pub fn unless_failed<T>(self, value: T) -> Result<T> {
+        if self.is_empty() { Ok(value) } else { Err(self) }
+    }
+
+    /// Every value, or else every error.
+    pub fn gather<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
+        let (mut values, mut failure) = (Vec::new(), Self::default());
+        for result in results {
+            match result {
+                Ok(value) => values.push(value),
+                Err(error) => failure.add(error),
+            }
+        }
+        failure.unless_failed(values)
+    }
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self(vec![diagnostic])
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let errors: Vec<_> = self.0.iter().map(Diagnostic::to_string).collect();
+        f.write_str(&errors.join("\n"))
+    }
+}
+
+/// Turns another crate's error into a [`Failure`] that says what was being done.
+pub trait Context<T> {
+    fn context(self, doing: impl FnOnce() -> String) -> Result<T>;
+}
+
+impl<T, E: fmt::Display> Context<T> for Result<T, E> {
+    fn context(self, doing: impl FnOnce() -> String) -> Result<T> {
+        self.map_err(|error| Failure::new(format!("{}: {error}", doing())))
+    }
+}
+
+/// The innermost error, which is the one that names the cause.
+pub fn root_cause(mut error: &(dyn std::error::Error + 'static)) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}
+
+/// A hint that names the candidate nearest to a misspelt word, if one is near.
+pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let word = clip(word, 100).to_lowercase();
+    candidates
+        .into_iter()
+        .map(|name| (strsim::damerau_levenshtein(&word, &name.to_lowercase()), name))
+        .filter(|(distance, _)| *distance <= word.len().div_ceil(3))
+        .min()
+        .map(|(_, name)| format!("did you mean `{name}`?"))
+}
+
+/// `text`, cut to `limit` characters.
+pub fn clip(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("replica", Some("replicas"))]
+    #[case("Replicas", Some("replicas"))]
+    #[case("selcetor", Some("selector"))]
+    #[case("colour", None)]
+    fn suggests_only_near_words(#[case] word: &str, #[case] nearest: Option<&str>) {
+        let hint = did_you_mean(word, ["replicas", "selector", "paused"]);
+        assert_eq!(hint, nearest.map(|name| format!("did you mean `{name}`?")));
+    }
+
+    #[test]
+    fn clips_between_characters() {
+        assert_eq!(clip("Zürich", 2), "Zü…");
+        assert_eq!(clip("Zürich", 6), "Zürich");
+    }
+}

@@ -1,0 +1,151 @@
+//! Paths into a JSON value, written as Jsonnet writes them: `spec.ports[0]["a-b"]`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde_json::Value;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Step {
+    Key(String),
+    Index(usize),
+}
+
+impl From<&str> for Step {
+    fn from(key: &str) -> Self {
+        Self::Key(key.to_owned())
+    }
+}
+
+impl From<usize> for Step {
+    fn from(index: usize) -> Self {
+        Self::Index(index)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FieldPath(pub Vec<Step>);
+
+const KEYWORDS: [&str; 18] = [
+    "assert",
+    "else",
+    "error",
+    "false",
+    "for",
+    "function",
+    "if",
+    "import",
+    "importbin",
+    "importstr",
+    "in",
+    "local",
+    "null",
+    "self",
+    "super",
+    "tailstrict",
+    "then",
+    "true",
+];
+
+fn is_identifier(key: &str) -> bool {
+    key.starts_with(|c: char| !c.is_ascii_digit())
+        && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        && !KEYWORDS.contains(&key)
+}
+
+impl FieldPath {
+    pub fn keys(keys: &[&str]) -> Self {
+        Self(keys.iter().copied().map(Step::from).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn child(&self, step: impl Into<Step>) -> Self {
+        let mut path = self.clone();
+        path.0.push(step.into());
+        path
+    }
+
+    /// The path from the top of a Jsonnet file: `$.web["front-end"]`.
+    pub fn rooted(&self) -> String {
+        let mut text = String::from("$");
+        for step in &self.0 {
+            text += &match step {
+                Step::Key(key) if is_identifier(key) => format!(".{key}"),
+                Step::Key(key) => format!("[{}]", Value::from(key.as_str())),
+                Step::Index(index) => format!("[{index}]"),
+            };
+        }
+        text
+    }
+}
+
+impl fmt::Display for FieldPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.rooted().trim_start_matches(['$', '.']))
+    }
+}
+
+impl FromStr for FieldPath {
+    type Err = String;
+
+    /// Also reads the API server's form, which leaves keys in brackets unquoted.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let malformed = || format!("`{text}` is not a path such as spec.ports[0].name");
+        let mut rest = text.strip_prefix('$').unwrap_or(text);
+        let mut steps = Vec::new();
+        while !rest.is_empty() {
+            if let Some(inside) = rest.strip_prefix('[') {
+                let (step, after) = bracketed(inside).ok_or_else(malformed)?;
+                steps.push(step);
+                rest = after;
+            } else {
+                rest = rest.strip_prefix('.').unwrap_or(rest);
+                let (key, after) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
+                if key.is_empty() {
+                    return Err(malformed());
+                }
+                steps.push(key.into());
+                rest = after;
+            }
+        }
+        Ok(Self(steps))
+    }
+}
+
+/// The step before the closing bracket, and the text after it.
+fn bracketed(text: &str) -> Option<(Step, &str)> {
+    if text.starts_with('"') {
+        let mut strings = serde_json::Deserializer::from_str(text).into_iter::<String>();
+        let key = strings.next()?.ok()?;
+        return Some((Step::Key(key), text[strings.byte_offset()..].strip_prefix(']')?));
+    }
+    let (inside, after) = text.split_once(']')?;
+    let step = inside.parse().map_or_else(|_| inside.trim_matches('\'').into(), Step::Index);
+    Some((step, after))
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("spec.ports[0].name", "$.spec.ports[0].name")]
+    #[case("$.a[\"b-c\"][0]", "$.a[\"b-c\"][0]")]
+    #[case("data[tls.key]", "$.data[\"tls.key\"]")]
+    #[case("data['a b']", "$.data[\"a b\"]")]
+    #[case("a[\"]\\\"\"].local", "$.a[\"]\\\"\"][\"local\"]")]
+    #[case("", "$")]
+    fn reads_and_writes_paths(#[case] text: &str, #[case] rooted: &str) {
+        assert_eq!(text.parse::<FieldPath>().unwrap().rooted(), rooted);
+    }
+
+    #[rstest]
+    fn refuses_malformed_paths(#[values("a..b", "a[0", "a[\"b]", "a.")] text: &str) {
+        assert!(text.parse::<FieldPath>().is_err());
+    }
+}

@@ -1,0 +1,147 @@
+//! JSON as Kubernetes' Go tools read and write it.
+
+use serde_json::{Number, Value};
+
+/// The deepest nesting of a rendered value. The largest public CRDs reach about half of this.
+pub const MAX_DEPTH: usize = 100;
+
+/// Whole numbers become integers, as they do on their way through the API server.
+pub fn number(value: f64) -> Value {
+    if value.fract() == 0.0 && value.abs() < i64::MAX as f64 {
+        Value::from(value as i64)
+    } else {
+        Value::from(value)
+    }
+}
+
+/// The values in a stream, set apart by nothing or by `---` lines as `show` prints them.
+pub fn read(text: &str) -> Result<Vec<Value>, String> {
+    let lines: Vec<_> = text.lines().map(|line| if line.trim_end() == "---" { "" } else { line }).collect();
+    serde_json::Deserializer::from_str(&lines.join("\n"))
+        .into_iter()
+        .map(|document| {
+            let mut value = document.map_err(|error| error.to_string())?;
+            normalise(&mut value, 0)?;
+            Ok(value)
+        })
+        .collect()
+}
+
+fn normalise(value: &mut Value, depth: usize) -> Result<(), String> {
+    match value {
+        _ if depth > MAX_DEPTH => return Err(too_deep()),
+        Value::Number(n) if n.is_f64() => *value = number(n.as_f64().unwrap_or_default()),
+        Value::Array(items) => items.iter_mut().try_for_each(|item| normalise(item, depth + 1))?,
+        Value::Object(map) => map.values_mut().try_for_each(|item| normalise(item, depth + 1))?,
+        _ => {}
+    }
+    Ok(())
+}
+
+pub fn too_deep() -> String {
+    format!("values are nested deeper than the limit of {MAX_DEPTH}")
+}
+
+/// "a string", "a list" and so on, for errors that must not quote the value.
+pub fn describe(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "a boolean",
+        Value::Number(_) => "a number",
+        Value::String(_) => "a string",
+        Value::Array(_) => "a list",
+        Value::Object(_) => "an object",
+    }
+}
+
+/// The entries of a list, or none for any other value.
+pub fn entries(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A string's text, or nothing for any other value.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// What Go's `MarshalIndent` gives, and a final newline.
+pub fn pretty(value: &Value, indent: usize) -> String {
+    let mut out = String::new();
+    write(&mut out, value, &" ".repeat(indent), 0);
+    out + "\n"
+}
+
+fn write(out: &mut String, value: &Value, indent: &str, depth: usize) {
+    let start_line = |out: &mut String, first: bool, depth: usize| {
+        *out += if first { "\n" } else { ",\n" };
+        (0..depth).for_each(|_| *out += indent);
+    };
+    match value {
+        Value::String(text) => write_string(out, text),
+        Value::Number(number) => *out += &go_number(number),
+        Value::Array(items) if !items.is_empty() => {
+            out.push('[');
+            for (index, item) in items.iter().enumerate() {
+                start_line(out, index == 0, depth + 1);
+                write(out, item, indent, depth + 1);
+            }
+            start_line(out, true, depth);
+            out.push(']');
+        }
+        Value::Object(map) if !map.is_empty() => {
+            out.push('{');
+            for (index, (key, item)) in map.iter().enumerate() {
+                start_line(out, index == 0, depth + 1);
+                write_string(out, key);
+                *out += ": ";
+                write(out, item, indent, depth + 1);
+            }
+            start_line(out, true, depth);
+            out.push('}');
+        }
+        other => *out += &other.to_string(),
+    }
+}
+
+fn write_string(out: &mut String, text: &str) {
+    for c in Value::from(text).to_string().chars() {
+        match c {
+            '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => *out += &format!("\\u{:04x}", c as u32),
+            _ => out.push(c),
+        }
+    }
+}
+
+pub fn go_number(number: &Number) -> String {
+    match number.as_f64() {
+        Some(n) if number.is_f64() && n.abs() >= 1e21 => format!("{n:e}").replace('e', "e+"),
+        Some(n) if number.is_f64() && n != 0.0 && n.abs() < 1e-6 => format!("{n:e}"),
+        Some(n) if number.is_f64() => n.to_string(),
+        _ => number.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn reads_streams_and_whole_floats() {
+        let values = read("{\"a\": 1.0}\r\n---\r\n[1e3, 9007199254740993] {}").unwrap();
+        assert_eq!(values, [json!({"a": 1}), json!([1000, 9007199254740993_i64]), json!({})]);
+    }
+
+    #[test]
+    fn writes_as_go_does() {
+        let value = json!({"a": [0.00001, 1e-7, 1e21], "b": "<&>", "c": {}});
+        let wanted = "{\n \"a\": [\n  0.00001,\n  1e-7,\n  1e+21\n ],\n \"b\": \"\\u003c\\u0026\\u003e\",\n \"c\": {}\n}\n";
+        assert_eq!(pretty(&value, 1), wanted);
+    }
+
+    #[test]
+    fn refuses_deep_nesting() {
+        assert_eq!(read(&("[".repeat(110) + &"]".repeat(110))), Err(too_deep()));
+    }
+}

@@ -1,0 +1,130 @@
+//! Runs evaluations on large stacks, and ends a runaway one with an ordinary error.
+//!
+//! A native stack overflow cannot be unwound, and a busy thread cannot be stopped. So in those two
+//! cases this module prints the error itself and exits, which is safe because rendering comes
+//! before any write.
+
+use std::cell::{Cell, RefCell};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Mutex, Once, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use crate::diagnostic::{Context, Failure, Result};
+
+const STACK_MIB: usize = 256;
+const MEMORY_VARIABLE: &str = "KUBEMELD_MAX_MEMORY_MIB";
+const DEFAULT_MEMORY_MIB: usize = 900;
+
+thread_local! {
+    /// What to print if this thread overflows its stack. Empty outside an evaluation.
+    static LAST_WORDS: RefCell<String> = const { RefCell::new(String::new()) };
+    static GUARDED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Applies `work` to each named item, on several threads. A thread's `S` lasts from item to item.
+pub fn map<I: Sync, S: Default, T: Send>(
+    items: &[(String, I)],
+    work: impl Fn(&mut S, &I) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    install_handlers();
+    let limit = memory_limit()?;
+    let next = AtomicUsize::new(0);
+    let results: Vec<_> = items.iter().map(|_| Mutex::new(None)).collect();
+    let (alive, all_ended) = mpsc::channel::<()>();
+    let worker = || {
+        let mut state = S::default();
+        loop {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some((name, item)) = items.get(index) else { break };
+            let result = guarded(name, || work(&mut state, item));
+            *results[index].lock().unwrap_or_else(PoisonError::into_inner) = Some(result);
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from).min(items.len()).min(4) {
+            let alive = alive.clone();
+            let builder = thread::Builder::new().stack_size(STACK_MIB << 20);
+            builder
+                .spawn_scoped(scope, move || (worker(), drop(alive)))
+                .context(|| "cannot start a thread".into())?;
+        }
+        drop(alive);
+        while all_ended.recv_timeout(Duration::from_millis(10)) == Err(RecvTimeoutError::Timeout) {
+            if memory_stats::memory_stats().is_some_and(|used| used.physical_mem >> 20 > limit) {
+                let started = items.iter().zip(&results).take(next.load(Ordering::Relaxed));
+                let running =
+                    started.filter(|(_, result)| result.lock().is_ok_and(|result| result.is_none()));
+                let names: Vec<_> = running.map(|((name, _), _)| name.as_str()).collect();
+                exit_with(&format!(
+                    "error: {}: rendering needs more than the limit of {limit} MiB of memory\n  \
+                     hint: look for endless recursion, or raise {MEMORY_VARIABLE}\n",
+                    names.join(", ")
+                ));
+            }
+        }
+        Ok::<_, Failure>(())
+    })?;
+    Failure::gather(
+        results.into_iter().filter_map(|result| result.into_inner().unwrap_or_else(PoisonError::into_inner)),
+    )
+}
+
+fn memory_limit() -> Result<usize> {
+    match std::env::var(MEMORY_VARIABLE) {
+        Ok(text) => text.parse().context(|| format!("{MEMORY_VARIABLE} must be a number of MiB")),
+        Err(_) => Ok(DEFAULT_MEMORY_MIB),
+    }
+}
+
+fn guarded<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    LAST_WORDS.set(format!(
+        "error: {name}: endless recursion or extreme nesting: rendering used up its {STACK_MIB} MiB of stack\n"
+    ));
+    GUARDED.set(true);
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no reason given");
+        Err(Failure::new(format!("{name}: the Jsonnet interpreter failed: {text}")))
+    })
+}
+
+fn install_handlers() {
+    static INSTALLED: Once = Once::new();
+    INSTALLED.call_once(|| {
+        let usual = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !GUARDED.get() {
+                usual(info);
+            }
+        }));
+        for signal in [libc::SIGSEGV, libc::SIGBUS] {
+            // SAFETY: a zeroed sigaction is valid, and the handler makes only signal-safe calls.
+            // It runs on the alternate stack that Rust gives to every thread.
+            unsafe {
+                let mut action: libc::sigaction = std::mem::zeroed();
+                action.sa_sigaction = on_fault as extern "C" fn(libc::c_int) as usize;
+                action.sa_flags = libc::SA_ONSTACK;
+                libc::sigaction(signal, &action, std::ptr::null_mut());
+            }
+        }
+    });
+}
+
+extern "C" fn on_fault(signal: libc::c_int) {
+    if GUARDED.get() {
+        let _ = LAST_WORDS.try_with(|words| words.try_borrow().map(|words| exit_with(&words)));
+    }
+    // SAFETY: restoring the default action lets the fault recur and end the process as usual.
+    unsafe { libc::signal(signal, libc::SIG_DFL) };
+}
+
+fn exit_with(message: &str) -> ! {
+    // SAFETY: the pointer and length are those of a live string, and both calls are signal-safe.
+    unsafe {
+        libc::write(libc::STDERR_FILENO, message.as_ptr().cast(), message.len());
+        libc::_exit(1)
+    }
+}

@@ -1,0 +1,54 @@
+//! The `std` object that each file sees.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use jrsonnet_evaluator::function::CallLocation;
+use jrsonnet_evaluator::tla::TlaArg;
+use jrsonnet_evaluator::trace::PathResolver;
+use jrsonnet_evaluator::{ContextInitializer, IStr, InitialContextBuilder, ObjValue, Source, Thunk, Val};
+use jrsonnet_gcmodule::{Cc, Trace, trace_acyclic};
+use jrsonnet_stdlib::{Settings, TracePrinter};
+
+use super::{Options, Place, errors};
+use crate::notice::{Notice, Notices};
+
+#[derive(Trace)]
+pub struct Std(ObjValue);
+
+impl Std {
+    pub fn new(options: &Options, ext_vars: HashMap<IStr, TlaArg>) -> Self {
+        let settings = Settings {
+            ext_vars,
+            ext_natives: HashMap::new(),
+            trace_printer: Rc::new(Tracer(options.notices.clone())),
+            path_resolver: PathResolver::Absolute,
+        };
+        Self(jrsonnet_stdlib::stdlib_uncached(Cc::new(settings.into())))
+    }
+}
+
+impl ContextInitializer for Std {
+    fn populate(&self, source: Source, context: &mut InitialContextBuilder) {
+        let this_file = Place::of(source.source_path()).map(Place::url);
+        let mut std = ObjValue::builder();
+        std.with_super(self.0.clone());
+        std.field("thisFile").hide().value(this_file.unwrap_or_default());
+        context.bind("std", Thunk::evaluated(Val::Obj(std.build())));
+    }
+
+    fn as_any(&self) -> &dyn Any {
+        self
+    }
+}
+
+struct Tracer(Notices);
+trace_acyclic!(Tracer);
+
+impl TracePrinter for Tracer {
+    fn print_trace(&self, call: CallLocation, message: IStr) {
+        let place = call.0.map(|span| errors::position(span) + " ").unwrap_or_default();
+        self.0.send(Notice::Trace(format!("{place}{message}")));
+    }
+}

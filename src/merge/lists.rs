@@ -1,0 +1,154 @@
+//! Merges keyed lists and sets entry by entry, and replaces other lists.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::compare::{covers, is_shrunk, without_nulls_in_list};
+use super::maps::or_null;
+use super::ownership::{Owner, Place};
+use super::{Edit, Merger, Sides};
+use crate::json::entries;
+use crate::schema::{ListType, Shape};
+
+/// An entry's key fields with their defaults, or in a set the entry itself.
+type Key<'a> = Vec<&'a Value>;
+
+fn key<'a>(shape: Shape<'a>, entry: &'a Value) -> Key<'a> {
+    let ListType::Keyed(names) = shape.list_type() else {
+        return vec![entry];
+    };
+    let field = |name: &String| match &entry[name] {
+        value if shape.item().drops(name, value) => {
+            or_null(shape.item().field(name).and_then(|field| field.default.as_ref()))
+        }
+        value => value,
+    };
+    names.iter().map(field).collect()
+}
+
+/// The positions of each key in a list.
+fn index<'a>(shape: Shape<'a>, list: &'a [Value]) -> HashMap<Key<'a>, Vec<usize>> {
+    let mut positions = HashMap::<_, Vec<_>>::with_capacity(list.len());
+    for (position, entry) in list.iter().enumerate() {
+        positions.entry(key(shape, entry)).or_default().push(position);
+    }
+    positions
+}
+
+/// One of the config's entries.
+struct Ours {
+    live_position: Option<usize>,
+    /// `None` where the live entry needs no edit.
+    edited: Option<Value>,
+}
+
+impl Merger<'_> {
+    pub(super) fn merged_list(
+        &mut self,
+        shape: Shape,
+        place: &Place,
+        sides: Sides,
+        retain_keys: bool,
+    ) -> Edit {
+        let (record, config, live) = (entries(sides.record), entries(sides.config), entries(sides.live));
+        let (in_record, in_config, in_live) =
+            (index(shape, record), index(shape, config), index(shape, live));
+        let is_set = *shape.list_type() == ListType::Set;
+        let mut ours = Vec::with_capacity(config.len());
+        for (position, entry) in config.iter().enumerate() {
+            let key = key(shape, entry);
+            let twins = &in_config[&key];
+            let turn = twins.partition_point(|twin| *twin < position);
+            // Where a key repeats, entries pair up in turn only if both sides have as many.
+            let partner = |side: &HashMap<Key, Vec<usize>>| {
+                side.get(&key)
+                    .filter(|found| is_set || found.len() == twins.len())
+                    .and_then(|found| found.get(turn).copied())
+            };
+            let live_position = partner(&in_live);
+            let sides = Sides {
+                record: or_null(partner(&in_record).map(|at| &record[at])),
+                config: entry,
+                live: or_null(live_position.map(|at| &live[at])),
+            };
+            let edit = match shape.list_type() {
+                ListType::Keyed(names) => {
+                    self.value(shape.item(), &Place::Entry(place, names, &key), sides, retain_keys)
+                }
+                _ if live_position.is_some() => Edit::Keep,
+                _ => Edit::Set(entry.clone()),
+            };
+            ours.push(Ours {
+                live_position,
+                edited: if let Edit::Set(value) = edit { Some(value) } else { None },
+            });
+        }
+        let is_foreign = |position: usize| {
+            let key = key(shape, &live[position]);
+            !in_config.contains_key(&key) && !in_record.contains_key(&key)
+        };
+        if is_set {
+            ours.sort_by_key(|entry| entry.live_position.unwrap_or(usize::MAX));
+        }
+        let merged = interleave(ours, live.len(), is_foreign);
+        let in_place = merged.iter().map(|entry| entry.live_position).eq((0..live.len()).map(Some));
+        if in_place && merged.iter().all(|entry| entry.edited.is_none()) {
+            return Edit::Keep;
+        }
+        let kept = |entry: Ours| entry.edited.or_else(|| Some(live[entry.live_position?].clone()));
+        Edit::Set(merged.into_iter().filter_map(kept).collect())
+    }
+
+    /// A list without keys is one value: it is replaced, unless it differs only by what the server filled in.
+    pub(super) fn atomic_list(&mut self, shape: Shape, place: &Place, sides: Sides) -> Edit {
+        let (record, config, live) = (entries(sides.record), entries(sides.config), entries(sides.live));
+        if covers(shape, sides.live, sides.config) {
+            let as_recorded = !self.has_record
+                || record.len() == config.len() && !is_shrunk(shape, sides.record, sides.config);
+            if covers(shape, sides.config, sides.live) || as_recorded && self.is_server_default(place) {
+                return Edit::Keep;
+            }
+        } else {
+            self.weigh_overwrite(place, sides);
+        }
+        // Entries that we wrote and have not changed keep the server's defaults, so no diff shows them.
+        let mut stored = HashMap::new();
+        if sides.record != sides.config
+            && record.len() == live.len()
+            && place.owner(self.managed_fields) == Owner::Us
+        {
+            stored.extend(record.iter().zip(live));
+        }
+        let replacement = config.iter().map(|entry| match stored.get(entry) {
+            Some(live) if covers(shape.item(), live, entry) => (*live).clone(),
+            _ => without_nulls_in_list(shape, entry),
+        });
+        Edit::Set(replacement.collect())
+    }
+}
+
+/// Our entries in their order, with others' entries where they were: at the front, before the entry
+/// of ours that followed them, or at the end.
+fn interleave(ours: Vec<Ours>, live_length: usize, is_foreign: impl Fn(usize) -> bool) -> Vec<Ours> {
+    let mut survives = vec![false; live_length];
+    ours.iter().filter_map(|entry| entry.live_position).for_each(|position| survives[position] = true);
+    let foreign = |position| Ours { live_position: Some(position), edited: None };
+    let leading =
+        (0..live_length).take_while(|position| !survives[*position] && is_foreign(*position)).count();
+    let mut merged: Vec<_> = (0..leading).map(foreign).collect();
+    let (mut before, mut pending) = (HashMap::new(), Vec::new());
+    for (position, survives) in survives.into_iter().enumerate().skip(leading) {
+        if survives {
+            before.insert(position, std::mem::take(&mut pending));
+        } else if is_foreign(position) {
+            pending.push(foreign(position));
+        }
+    }
+    for entry in ours {
+        merged.extend(entry.live_position.and_then(|position| before.remove(&position)).unwrap_or_default());
+        merged.push(entry);
+    }
+    merged.extend(pending);
+    merged
+}

@@ -1,0 +1,125 @@
+//! Merges structs and maps, field by field.
+
+use serde_json::{Map, Value};
+
+use super::ownership::Place;
+use super::{Edit, Merger, Sides, special};
+use crate::schema::{Form, ListType, Shape};
+
+static NULL: Value = Value::Null;
+
+impl<'a> Sides<'a> {
+    fn field(self, name: &str) -> Sides<'a> {
+        Sides { record: &self.record[name], config: &self.config[name], live: &self.live[name] }
+    }
+}
+
+fn names(value: &Value) -> impl Iterator<Item = &str> {
+    value.as_object().into_iter().flat_map(Map::keys).map(String::as_str)
+}
+
+impl Merger<'_> {
+    pub(super) fn map(&mut self, shape: Shape, place: &Place, sides: Sides, retain_keys: bool) -> Edit {
+        let mut edits = Vec::new();
+        let unnamed = names(sides.live).filter(|name| sides.config.get(name).is_none());
+        for name in names(sides.config).chain(unnamed) {
+            match self.field(shape, &Place::Field(place, name), name, sides, retain_keys) {
+                Edit::Keep => {}
+                edit => edits.push((name, edit)),
+            }
+        }
+        let (Some(live), false) = (sides.live.as_object(), edits.is_empty()) else {
+            return Edit::Keep;
+        };
+        let mut merged = live.clone();
+        for (name, edit) in edits {
+            for stale in special::displaced_by(shape, name, sides.config) {
+                merged.remove(stale);
+            }
+            match edit {
+                Edit::Set(value) => merged.insert(name.into(), value),
+                _ => merged.remove(name),
+            };
+        }
+        Edit::Set(merged.into())
+    }
+
+    /// Decides the field `name` of the map that `parent` holds.
+    fn field(&mut self, shape: Shape, place: &Place, name: &str, parent: Sides, retain_keys: bool) -> Edit {
+        let sides = parent.field(name);
+        let in_config = parent.config.get(name).is_some();
+        if special::is_left_to_others(shape, place, name, parent, self.scalable) {
+            Edit::Keep
+        } else if in_config && shape.drops(name, sides.config) {
+            self.cleared(shape, place, name, parent)
+        } else if in_config {
+            let retain_keys = shape.field(name).is_some_and(|field| field.retain_keys)
+                || special::changes_strategy(name, sides);
+            self.value(shape.child(name), place, sides, retain_keys)
+        } else if !sides.record.is_null() {
+            self.dropped(shape, place, name, sides)
+        } else if !retain_keys || shape.drops(name, sides.live) {
+            Edit::Keep
+        } else if !special::changes_variant(parent) && self.is_server_default(place) {
+            Edit::Keep
+        } else {
+            Edit::Remove
+        }
+    }
+
+    /// A field that the config gives as null, or as an empty value that the server drops.
+    fn cleared(&mut self, shape: Shape, place: &Place, name: &str, parent: Sides) -> Edit {
+        let (sides, child) = (parent.field(name), shape.child(name));
+        let is_shared =
+            sides.config.is_object() || sides.config.is_array() && *child.list_type() != ListType::Atomic;
+        let was_cleared_before =
+            parent.record.get(name).map_or(!self.has_record, |old| shape.drops(name, old));
+        if shape.drops(name, sides.live) {
+            Edit::Keep
+        } else if is_shared {
+            // An empty map or keyed list names none of its entries, so others' entries stay.
+            unless_empty(self.value(child, place, sides, false))
+        } else if was_cleared_before && self.is_server_default(place) {
+            Edit::Keep
+        } else {
+            Edit::Remove
+        }
+    }
+
+    /// A field that the record has and the config no longer has.
+    fn dropped(&mut self, parent: Shape, place: &Place, name: &str, sides: Sides) -> Edit {
+        let shape = parent.child(name);
+        let is_empty_map = |value: &Value| value.as_object().is_some_and(Map::is_empty);
+        // Such a struct is always there, so `{}` put nothing into it.
+        let always_present = parent.is_built_in()
+            && parent.field(name).is_some_and(|field| field.default.as_ref().is_some_and(is_empty_map));
+        let goes_whole =
+            matches!(shape.form(), Form::Struct { .. }) && shape.definition() != "meta.ObjectMeta";
+        let nothing = match (sides.record, sides.live) {
+            (record, _) if always_present && is_empty_map(record) => return Edit::Keep,
+            (Value::Object(_), Value::Object(live)) if !goes_whole && !live.is_empty() => {
+                Value::Object(Map::new())
+            }
+            (Value::Array(_), Value::Array(live))
+                if *shape.list_type() != ListType::Atomic && !live.is_empty() =>
+            {
+                Value::Array(Vec::new())
+            }
+            _ => return Edit::Remove,
+        };
+        unless_empty(self.value(shape, place, Sides { config: &nothing, ..sides }, false))
+    }
+}
+
+/// A map or list goes with its last entry.
+fn unless_empty(edit: Edit) -> Edit {
+    match edit {
+        Edit::Set(Value::Object(map)) if map.is_empty() => Edit::Remove,
+        Edit::Set(Value::Array(items)) if items.is_empty() => Edit::Remove,
+        edit => edit,
+    }
+}
+
+pub(super) fn or_null(value: Option<&Value>) -> &Value {
+    value.unwrap_or(&NULL)
+}

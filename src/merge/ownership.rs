@@ -1,0 +1,135 @@
+//! Who wrote a live value last, by the object's `managedFields`.
+
+use serde_json::{Map, Value, json};
+
+use crate::json::{entries, text};
+use crate::object::Object;
+
+/// The field manager of our writes.
+pub const MANAGER: &str = "kubemeld";
+
+/// The way from an object's root to a value, kept on the stack while the merge descends.
+pub enum Place<'a> {
+    Root,
+    Field(&'a Place<'a>, &'a str),
+    /// An entry of a keyed list, with the names and values of its key.
+    Entry(&'a Place<'a>, &'a [String], &'a [&'a Value]),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Owner {
+    /// kubemeld or kubecfg.
+    Us,
+    Others,
+    /// No client wrote it, so the server did.
+    Nobody,
+    /// The object has no `managedFields`.
+    Unknown,
+}
+
+/// A place as `managedFields` spells it: `f:spec`, `f:ports`, `k:{"port":80}`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Claim(Vec<String>);
+
+impl Place<'_> {
+    pub fn claim(&self) -> Claim {
+        let (parent, step) = match self {
+            Self::Root => return Claim(Vec::new()),
+            Self::Field(parent, name) => (parent, format!("f:{name}")),
+            Self::Entry(parent, names, values) => {
+                let key = names.iter().zip(*values).filter(|(_, value)| !value.is_null());
+                (
+                    parent,
+                    format!(
+                        "k:{}",
+                        key.map(|(name, value)| (name.clone(), (*value).clone())).collect::<Value>()
+                    ),
+                )
+            }
+        };
+        let mut claim = parent.claim();
+        claim.0.push(step);
+        claim
+    }
+
+    pub fn owner(&self, managed_fields: &Value) -> Owner {
+        let claim = self.claim();
+        let is_ours = |entry: &Value| matches!(text(&entry["manager"]), MANAGER | "kubecfg");
+        // The deepest claim decides, and between equals another writer's.
+        let reaches = entries(managed_fields)
+            .iter()
+            .filter_map(|entry| Some((claim.reach(&entry["fieldsV1"])?, !is_ours(entry))));
+        match reaches.max() {
+            Some((_, true)) => Owner::Others,
+            Some((_, false)) => Owner::Us,
+            None if entries(managed_fields).is_empty() => Owner::Unknown,
+            None => Owner::Nobody,
+        }
+    }
+}
+
+/// The spelling of `step` among `fields`: Go escapes some characters in a key that we don't.
+fn spelling<'a>(fields: &'a Map<String, Value>, step: &'a str) -> Option<&'a str> {
+    let key = |step: &str| serde_json::from_str::<Value>(step.strip_prefix("k:")?).ok();
+    if fields.contains_key(step) {
+        return Some(step);
+    }
+    let wanted = key(step)?;
+    fields.keys().find(|other| key(other).as_ref() == Some(&wanted)).map(String::as_str)
+}
+
+impl Claim {
+    /// How many steps deep a field set holds this place, itself or as part of an atomic value.
+    fn reach(&self, mut set: &Value) -> Option<usize> {
+        for (depth, step) in self.0.iter().enumerate() {
+            let fields = set.as_object()?;
+            if fields.is_empty() {
+                return (depth > 0).then_some(depth);
+            }
+            set = &fields[spelling(fields, step)?];
+        }
+        Some(self.0.len())
+    }
+
+    /// Moves this place from its other managers to us. A PUT takes over only what it changes, so
+    /// a server default under another's name would look like drift for ever.
+    pub fn take_over(&self, object: &mut Object) {
+        let ours = json!({"manager": MANAGER, "operation": "Update", "apiVersion": object.api_version(), "fieldsType": "FieldsV1"});
+        let Some(Value::Array(managers)) = object.metadata_mut().get_mut("managedFields") else {
+            return;
+        };
+        let is_ours = |entry: &Value| {
+            ["manager", "operation", "apiVersion", "subresource"].iter().all(|key| entry[key] == ours[key])
+        };
+        let sets = managers.iter_mut().filter_map(|entry| entry.get_mut("fieldsV1"));
+        let Some(taken) = sets.filter_map(|set| remove(set, &self.0)).last() else {
+            return;
+        };
+        if !managers.iter().any(is_ours) {
+            managers.push(ours.clone());
+        }
+        if let Some(entry) = managers.iter_mut().find(|entry| is_ours(entry)) {
+            *self.0.iter().fold(&mut entry["fieldsV1"], |set, step| {
+                if !set.is_object() {
+                    *set = json!({});
+                }
+                &mut set[step]
+            }) = taken;
+        }
+    }
+}
+
+/// Removes the subtree at `path`, and any parent that this empties: an empty set would claim it whole.
+fn remove(set: &mut Value, path: &[String]) -> Option<Value> {
+    let (step, rest) = path.split_first()?;
+    let fields = set.as_object_mut()?;
+    let step = spelling(fields, step)?.to_owned();
+    if rest.is_empty() {
+        return fields.remove(&step);
+    }
+    let taken = remove(fields.get_mut(&step)?, rest)?;
+    if fields[&step] == json!({}) {
+        fields.remove(&step);
+    }
+    Some(taken)
+}

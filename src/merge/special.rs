@@ -1,0 +1,82 @@
+//! The few fields that need knowledge which the schema lacks.
+//!
+//! One more rule applies before the merge: a Secret's `stringData` folds into `data`.
+
+use serde_json::Value;
+
+use super::Sides;
+use super::ownership::Place;
+use crate::schema::Shape;
+
+/// Fields that someone else fills in when the config leaves them empty.
+const FILLED_BY_OTHERS: [(&str, &str); 9] = [
+    ("admissionregistration.WebhookClientConfig", "caBundle"),
+    ("apiextensions.WebhookClientConfig", "caBundle"),
+    ("apiregistration.APIServiceSpec", "caBundle"),
+    ("core.PersistentVolumeClaimSpec", "volumeName"),
+    ("core.PodSpec", "nodeName"),
+    ("core.ServicePort", "nodePort"),
+    ("core.ServiceSpec", "clusterIP"),
+    ("core.ServiceSpec", "clusterIPs"),
+    ("core.ServiceSpec", "healthCheckNodePort"),
+];
+
+/// Fields that exclude or mirror one another. When one changes, those that the config doesn't name go.
+const LINKED: [(&str, &[&str]); 8] = [
+    ("core.AppArmorProfile", &["type", "localhostProfile"]),
+    ("core.EnvVar", &["value", "valueFrom"]),
+    ("core.EnvVarSource", &["configMapKeyRef", "fieldRef", "fileKeyRef", "resourceFieldRef", "secretKeyRef"]),
+    ("core.LifecycleHandler", &["exec", "httpGet", "sleep", "tcpSocket"]),
+    ("core.PodSpec", &["serviceAccount", "serviceAccountName"]),
+    ("core.Probe", &["exec", "grpc", "httpGet", "tcpSocket"]),
+    ("core.SeccompProfile", &["type", "localhostProfile"]),
+    ("policy.PodDisruptionBudgetSpec", &["maxUnavailable", "minAvailable"]),
+];
+
+/// Whether the live value of the field `name` stays, though the config clears it or has dropped it.
+pub fn is_left_to_others(shape: Shape, place: &Place, name: &str, parent: Sides, scalable: bool) -> bool {
+    // Scaffolding tools write an encoded newline as a placeholder.
+    let is_empty = |value: &Value| shape.drops(name, value) || name == "caBundle" && value == "Cg==";
+    match name {
+        // An autoscaler may be taking over.
+        "replicas" => {
+            scalable
+                && matches!(place, Place::Field(Place::Field(Place::Root, "spec"), _))
+                && parent.config[name].is_null()
+        }
+        "rules" if shape.definition() == "rbac.ClusterRole" => {
+            parent.config["aggregationRule"].is_object() && is_empty(&parent.config[name])
+        }
+        // A pod template's node is ours to unpin: only a Pod's is filled by the scheduler.
+        "nodeName" if !matches!(place, Place::Field(Place::Field(Place::Root, _), _)) => false,
+        _ => {
+            FILLED_BY_OTHERS.contains(&(shape.definition(), name))
+                && is_empty(parent.config.get(name).unwrap_or(&parent.record[name]))
+        }
+    }
+}
+
+/// The fields that must go when `name` changes.
+pub fn displaced_by<'a>(
+    shape: Shape,
+    name: &'a str,
+    config: &'a Value,
+) -> impl Iterator<Item = &'static str> + 'a {
+    let group =
+        LINKED.iter().find(|(definition, group)| *definition == shape.definition() && group.contains(&name));
+    let group = group.map_or(&[][..], |(_, group)| group);
+    group.iter().copied().filter(move |other| *other != name && config.get(other).is_none())
+}
+
+/// `updateStrategy` lacks the `retainKeys` that a Deployment's `strategy` has.
+pub fn changes_strategy(name: &str, sides: Sides) -> bool {
+    name == "updateStrategy" && sides.config["type"].is_string() && sides.config["type"] != sides.live["type"]
+}
+
+/// Whether the config picks another variant of a `retainKeys` struct than the live one.
+pub fn changes_variant(sides: Sides) -> bool {
+    sides.config.as_object().into_iter().flatten().any(|(name, value)| match &sides.live[name] {
+        Value::Null => !value.is_null(),
+        live => name == "type" && live != value,
+    })
+}

@@ -1,0 +1,42 @@
+//! What lower layers have to say while they work. `report` decides what is printed.
+
+use std::sync::Arc;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Notice {
+    Warning(String),
+    /// Why something was or was not done, for `-v`.
+    Decision(String),
+    /// An HTTP request and its outcome, for `-vv`.
+    Request(String),
+    /// A message from `std.trace`.
+    Trace(String),
+}
+
+#[derive(Clone)]
+pub struct Notices(Arc<dyn Fn(Notice) + Send + Sync>);
+
+impl Notices {
+    pub fn new(receiver: impl Fn(Notice) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(receiver))
+    }
+
+    pub fn send(&self, notice: Notice) {
+        (self.0)(notice);
+    }
+
+    pub fn warn(&self, text: impl Into<String>) {
+        self.send(Notice::Warning(text.into()));
+    }
+
+    pub fn explain(&self, text: impl Into<String>) {
+        self.send(Notice::Decision(text.into()));
+    }
+}
+
+impl Default for Notices {
+    /// Discards everything.
+    fn default() -> Self {
+        Self::new(drop)
+    }
+}

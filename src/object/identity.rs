@@ -1,0 +1,93 @@
+//! What makes two objects the same one, and where the server keeps it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Object;
+
+/// An object's identity. The API version is no part of it: every version shows the same object.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Identity {
+    pub group: String,
+    pub kind: String,
+    /// Empty for a cluster-wide object.
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Identity {
+    pub fn of(object: &Object) -> Self {
+        Self {
+            group: object.group().into(),
+            kind: object.kind().into(),
+            namespace: object.namespace().into(),
+            name: object.name().into(),
+        }
+    }
+}
+
+impl fmt::Display for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_name(f, &self.kind, &self.namespace, &self.name)
+    }
+}
+
+fn write_name(f: &mut fmt::Formatter<'_>, kind: &str, namespace: &str, name: &str) -> fmt::Result {
+    // A name is the user's text, and must not start a line of its own in a report.
+    let text = match (namespace, name) {
+        (_, "") => kind.to_owned(),
+        ("", _) => format!("{kind} {name}"),
+        _ => format!("{kind} {namespace}.{name}"),
+    };
+    f.write_str(&text.replace('\n', "\\n"))
+}
+
+/// A kind as one API version serves it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Resource {
+    pub plural: String,
+    pub api_version: String,
+    pub kind: String,
+    pub namespaced: bool,
+    /// Whether it has a `scale` subresource, so that an autoscaler can drive it.
+    pub scalable: bool,
+}
+
+impl Resource {
+    pub fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        self.kind == kind && self.group() == group
+    }
+}
+
+/// One object's address on the server. Targets sort as their printed lines do.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Target {
+    pub resource: Arc<Resource>,
+    /// Empty for a cluster-wide object.
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Target {
+    pub fn new(resource: &Arc<Resource>, object: &Object) -> Self {
+        Self { resource: resource.clone(), namespace: object.namespace().into(), name: object.name().into() }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_name(f, &self.resource.plural, &self.namespace, &self.name)
+    }
+}
+
+/// Whether the server would take `name` as one segment of a URL's path, and not as a route.
+pub fn is_path_segment(name: &str) -> bool {
+    !matches!(name, "" | "." | "..") && !name.contains(['/', '%'])
+}

@@ -1,0 +1,164 @@
+//! Kubernetes objects: what identifies one, how they are found in a value, and their order.
+
+mod find;
+mod identity;
+mod secret;
+mod stage;
+
+use std::ops::{Deref, DerefMut};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub use find::{find, fold_duplicates};
+pub use identity::{Identity, Resource, Target, is_path_segment};
+pub use secret::{fold_string_data, scrub};
+pub use stage::Stage;
+
+use crate::diagnostic::{Diagnostic, Origin};
+use crate::field_path::FieldPath;
+use crate::json;
+
+/// Metadata that only the server writes.
+const SERVER_OWNED: [&str; 8] = [
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "generation",
+    "managedFields",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
+
+/// A configured or live object. Its accessors give `""` for what is absent or malformed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Object(pub Value);
+
+impl Deref for Object {
+    type Target = Value;
+
+    fn deref(&self) -> &Value {
+        &self.0
+    }
+}
+
+impl DerefMut for Object {
+    fn deref_mut(&mut self) -> &mut Value {
+        &mut self.0
+    }
+}
+
+impl Object {
+    pub fn api_version(&self) -> &str {
+        json::text(&self["apiVersion"])
+    }
+
+    pub fn group(&self) -> &str {
+        self.api_version().split_once('/').map_or("", |(group, _)| group)
+    }
+
+    pub fn kind(&self) -> &str {
+        json::text(&self["kind"])
+    }
+
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        self.kind() == kind && self.group() == group
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.is("", "Secret")
+    }
+
+    pub fn is_definition(&self) -> bool {
+        self.is("apiextensions.k8s.io", "CustomResourceDefinition")
+    }
+
+    pub fn metadata(&self, field: &str) -> &str {
+        json::text(&self["metadata"][field])
+    }
+
+    pub fn name(&self) -> &str {
+        self.metadata("name")
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.metadata("namespace")
+    }
+
+    pub fn is_being_deleted(&self) -> bool {
+        !self.metadata("deletionTimestamp").is_empty()
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self["metadata"]["annotations"][key].as_str()
+    }
+
+    pub fn metadata_mut(&mut self) -> &mut Map<String, Value> {
+        as_map(as_map(&mut self.0).entry("metadata").or_insert(Value::Null))
+    }
+
+    pub fn set_annotation(&mut self, key: &str, value: impl Into<String>) {
+        self.set_in_metadata("annotations", key, value.into());
+    }
+
+    fn set_in_metadata(&mut self, map: &str, key: &str, value: String) {
+        as_map(self.metadata_mut().entry(map).or_insert(Value::Null)).insert(key.into(), value.into());
+    }
+
+    /// Removes an annotation, and with the last one the map.
+    pub fn remove_annotation(&mut self, key: &str) {
+        let metadata = self.metadata_mut();
+        if let Some(Value::Object(annotations)) = metadata.get_mut("annotations")
+            && annotations.remove(key).is_some()
+            && annotations.is_empty()
+        {
+            metadata.remove("annotations");
+        }
+    }
+
+    /// An empty name removes the namespace.
+    pub fn set_namespace(&mut self, namespace: &str) {
+        match namespace {
+            "" => self.metadata_mut().remove("namespace"),
+            _ => self.metadata_mut().insert("namespace".into(), namespace.into()),
+        };
+    }
+
+    /// Removes `status` and the metadata that only the server writes.
+    pub fn remove_server_fields(&mut self) {
+        as_map(&mut self.0).remove("status");
+        self.metadata_mut().retain(|key, _| !SERVER_OWNED.contains(&key.as_str()));
+    }
+}
+
+/// `value` as a map, which replaces anything else.
+fn as_map(value: &mut Value) -> &mut Map<String, Value> {
+    match value {
+        Value::Object(map) => map,
+        other => {
+            *other = Map::new().into();
+            as_map(other)
+        }
+    }
+}
+
+/// An object of the config, and where it came from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rendered {
+    pub object: Object,
+    pub origin: Origin,
+}
+
+impl Rendered {
+    /// An error about one field of this object, or with an empty path about all of it.
+    pub fn error(&self, field: FieldPath, cause: &str) -> Diagnostic {
+        let subject = Identity::of(&self.object);
+        let message = if field.is_empty() {
+            format!("{subject}: {cause}")
+        } else {
+            format!("{subject}: {field}: {cause}")
+        };
+        Diagnostic::new(message).at(&self.origin, field)
+    }
+}

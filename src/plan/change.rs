@@ -1,0 +1,138 @@
+//! The decision for one object.
+
+use serde_json::Value;
+
+use super::Desired;
+use super::record::{self, Record};
+use crate::diagnostic::Result;
+use crate::merge::{self, Claim, Sides};
+use crate::notice::Notices;
+use crate::object::Object;
+
+pub enum Change {
+    Create,
+    Update(Box<Update>),
+    /// The live object is kept only where a report needs it.
+    Unchanged(Option<Object>),
+}
+
+/// What is done to an object, as reports name it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Create,
+    Update,
+}
+
+pub struct Update {
+    pub live: Object,
+    pub planned: Object,
+    pub record: Record,
+    /// What the server said that it would store, where we had to ask.
+    pub expected: Option<Object>,
+    record_is_current: bool,
+    doubtful: bool,
+    claims: Vec<Claim>,
+}
+
+impl Change {
+    pub fn decide(desired: &Desired, live: Option<Object>, notices: &Notices) -> Result<Self> {
+        let Some(live) = live else { return Ok(Self::Create) };
+        if live.is_being_deleted() {
+            let finalizers = &live["metadata"]["finalizers"];
+            let held =
+                if finalizers.is_null() { String::new() } else { format!(", and is held by {finalizers}") };
+            let error = desired.error(&format!("it is being deleted{held}"));
+            return Err(error.hint("run again once it is gone").into());
+        }
+        let record = Record::of(&live).unwrap_or_else(|cause| {
+            notices.warn(format!(
+                "{}: its last-applied record is unreadable ({cause}), so no field is removed",
+                desired.target
+            ));
+            Record::Absent
+        });
+        let config = desired.object();
+        let sides =
+            Sides { record: record.object().map_or(&Value::Null, |record| record), config, live: &live };
+        let merged = merge::merge(&desired.schema, desired.target.resource.scalable, sides);
+        let record_is_current = record.is_current(config, &desired.schema, &live);
+        if merged.object.is_none() && record_is_current {
+            return Ok(Self::Unchanged(Some(live)));
+        }
+        Ok(Self::Update(Box::new(Update {
+            planned: merged.object.unwrap_or_else(|| live.clone()),
+            live,
+            record,
+            expected: None,
+            record_is_current,
+            doubtful: merged.doubtful,
+            claims: merged.claims,
+        })))
+    }
+
+    pub fn action(&self) -> Option<Action> {
+        match self {
+            Self::Create => Some(Action::Create),
+            Self::Update(_) => Some(Action::Update),
+            Self::Unchanged(_) => None,
+        }
+    }
+
+    /// Why, for `-v`.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Create => "it does not exist",
+            Self::Unchanged(_) => "unchanged",
+            Self::Update(update) if update.record_is_current => "the live object differs from the config",
+            Self::Update(update) if matches!(update.record, Record::Ours(_)) => {
+                "the config differs from the record"
+            }
+            Self::Update(_) => "it has no record of ours yet",
+        }
+    }
+}
+
+impl Update {
+    /// Whether a dry run could show that there is nothing to write.
+    pub fn may_be_needless(&self) -> bool {
+        self.record_is_current
+    }
+
+    /// Whether the server might undo some of the edits, and has not been asked.
+    pub fn is_unconfirmed(&self) -> bool {
+        self.doubtful && self.expected.is_none()
+    }
+
+    /// Takes in what a dry run would store.
+    pub fn settle(mut self: Box<Self>, stored: Object) -> Change {
+        if self.record_is_current && content(&stored) == content(&self.live) {
+            return Change::Unchanged(Some(self.live));
+        }
+        self.expected = self.doubtful.then_some(stored);
+        Change::Update(self)
+    }
+}
+
+impl Desired {
+    /// The object to send for `update`, or for none the object to create, with its record.
+    pub fn body(&self, update: Option<&Update>, notices: &Notices) -> Object {
+        let mut body =
+            update.map_or_else(|| merge::fresh(&self.schema, self.object()), |update| update.planned.clone());
+        update.iter().flat_map(|update| &update.claims).for_each(|claim| claim.take_over(&mut body));
+        if !record::stamp(&mut body, self.object(), &self.schema) {
+            notices.warn(format!(
+                "{}: it is too large to record, so fields dropped from it will stay",
+                self.target
+            ));
+        }
+        body
+    }
+}
+
+/// An object without what changes on every write.
+fn content(object: &Object) -> Object {
+    let mut object = object.clone();
+    object.remove_server_fields();
+    object.remove_annotation(record::ANNOTATION);
+    object
+}

@@ -1,0 +1,80 @@
+//! A configured object, made ready to compare and to write.
+
+use std::sync::Arc;
+
+use super::record;
+use crate::diagnostic::{Diagnostic, Failure, Result};
+use crate::field_path::FieldPath;
+use crate::json;
+use crate::object::{self, Object, Rendered, Resource, Stage, Target};
+use crate::schema::Schema;
+
+/// What is known of a kind at one API version.
+#[derive(Clone)]
+pub struct Kind {
+    pub resource: Arc<Resource>,
+    pub schema: Arc<Schema>,
+}
+
+pub struct Desired {
+    pub target: Target,
+    pub schema: Arc<Schema>,
+    pub stage: Stage,
+    /// The config as it is applied and recorded.
+    pub config: Rendered,
+}
+
+impl Desired {
+    /// The faults in `config` that would keep us from addressing or annotating it.
+    pub fn check_metadata(config: &Rendered) -> Result<()> {
+        let metadata = &config.object["metadata"];
+        let mut failure = Failure::default();
+        let mut refuse =
+            |field, cause: &str| failure.add(config.error(FieldPath::keys(&["metadata", field]), cause));
+        for field in ["name", "namespace"] {
+            match metadata[field].as_str().unwrap_or_default() {
+                _ if !metadata[field].is_string() && !metadata[field].is_null() => {
+                    refuse(field, &format!("expected a string, found {}", json::describe(&metadata[field])));
+                }
+                "" if field == "namespace" => {}
+                "" if metadata["generateName"].is_string() => {
+                    refuse(
+                        field,
+                        "a name is required: an object with only generateName cannot be found again",
+                    );
+                }
+                "" => refuse(field, "a name is required"),
+                name if !object::is_path_segment(name) => {
+                    refuse(field, "it may not be `.` or `..`, or hold `/` or `%`")
+                }
+                _ => {}
+            }
+        }
+        for field in ["labels", "annotations"] {
+            if !metadata[field].is_object() && !metadata[field].is_null() {
+                refuse(field, &format!("expected an object, found {}", json::describe(&metadata[field])));
+            }
+        }
+        failure.unless_failed(())
+    }
+
+    /// `config` must already name its namespace, if its kind has one.
+    pub fn new(mut config: Rendered, kind: &Kind) -> Self {
+        record::normalise(&mut config.object);
+        Self {
+            target: Target::new(&kind.resource, &config.object),
+            schema: kind.schema.clone(),
+            stage: Stage::of(&config.object, kind.resource.namespaced),
+            config,
+        }
+    }
+
+    pub fn object(&self) -> &Object {
+        &self.config.object
+    }
+
+    /// An error about this object as a whole.
+    pub fn error(&self, cause: &str) -> Diagnostic {
+        self.config.error(FieldPath::default(), cause)
+    }
+}

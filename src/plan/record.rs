@@ -1,0 +1,255 @@
+//! The last-applied record: the config as JSON, gzipped, in base64, in an annotation that kubecfg shares.
+
+use std::io::Write;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::Compression;
+use flate2::bufread::GzDecoder;
+use flate2::write::GzEncoder;
+use serde_json::{Map, Value, json};
+
+use crate::object::{self, Object};
+use crate::schema::{ListType, Schema, Shape};
+use crate::text;
+
+pub const ANNOTATION: &str = "kubecfg.ksonnet.io/last-applied-configuration";
+pub const KUBECTL_ANNOTATION: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// The server's limit for all of an object's annotations, less room for what controllers add later.
+const ANNOTATION_BYTES: usize = (256 << 10) - (2 << 10);
+/// More than the server accepts in any request.
+const MAX_DECODED_BYTES: u64 = 8 << 20;
+
+pub enum Record {
+    Absent,
+    /// Written by kubemeld or kubecfg.
+    Ours(Object),
+    Kubectl(Object),
+}
+
+impl Record {
+    /// The record on `live`, or why it cannot be read. One that names another object is absent.
+    pub fn of(live: &Object) -> Result<Self, String> {
+        let (mut record, variant): (_, fn(Object) -> Self) =
+            match (live.annotation(ANNOTATION), live.annotation(KUBECTL_ANNOTATION)) {
+                (Some(text), _) => (decode(text)?, Self::Ours),
+                (None, Some(text)) => (parse(text.as_bytes())?, Self::Kubectl),
+                (None, None) => return Ok(Self::Absent),
+            };
+        if !names(&record, live) {
+            return Ok(Self::Absent);
+        }
+        record.set_namespace(live.namespace());
+        normalise(&mut record);
+        Ok(variant(record))
+    }
+
+    pub fn object(&self) -> Option<&Object> {
+        match self {
+            Self::Absent => None,
+            Self::Ours(record) | Self::Kubectl(record) => Some(record),
+        }
+    }
+
+    /// Whether this is our record of `config`, so that it needs no write of its own.
+    pub fn is_current(&self, config: &Object, schema: &Schema, live: &Object) -> bool {
+        match self {
+            Self::Ours(record) if config.is_secret() => blank(record, schema) == blank(config, schema),
+            Self::Ours(record) => {
+                record == config
+                    || is_blank(record, schema)
+                        && (*record == blank(config, schema) || *record == fit(config, schema, live).0)
+            }
+            _ => false,
+        }
+    }
+}
+
+/// Whether `record` was written for `live`, and not copied or inherited. kubecfg's may lack the namespace.
+pub fn names(record: &Object, live: &Object) -> bool {
+    record.kind() == live.kind()
+        && record.name() == live.name()
+        && (record.namespace() == live.namespace()
+            || record.namespace().is_empty()
+            || live.namespace().is_empty())
+}
+
+/// Brings a config, or anyone's record of one, into the form in which we apply and compare it.
+pub fn normalise(object: &mut Object) {
+    object.remove_server_fields();
+    object::fold_string_data(object);
+    object.remove_annotation(ANNOTATION);
+    object.remove_annotation(KUBECTL_ANNOTATION);
+    // Templates often leave `annotations:` empty, and don't mean to wipe what controllers keep there.
+    object.metadata_mut().retain(|key, value| {
+        let is_empty = value.as_object().is_some_and(Map::is_empty);
+        !(key == "annotations" && (is_empty || value.is_null()) || key == "labels" && is_empty)
+    });
+}
+
+/// Writes the record of `config` onto the object about to be sent.
+/// False if even its outline is too large, so that it only names the object.
+pub fn stamp(object: &mut Object, config: &Object, schema: &Schema) -> bool {
+    let (record, text) = fit(config, schema, object);
+    object.set_annotation(ANNOTATION, text);
+    record != identity(config) || record == *config
+}
+
+/// The fullest record that fits beside the other annotations of `host`, and its encoding.
+fn fit(config: &Object, schema: &Schema, host: &Object) -> (Object, String) {
+    let others = host["metadata"]["annotations"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| *key != ANNOTATION);
+    let taken: usize = others.map(|(key, value)| key.len() + value.as_str().map_or(0, str::len)).sum();
+    let encoded = |record: Object| {
+        let text = encode(&record);
+        (record, text)
+    };
+    let fits = |(_, text): &(Object, String)| text.len() + taken <= ANNOTATION_BYTES;
+    let whole = (!config.is_secret()).then(|| encoded(config.clone())).filter(fits);
+    whole
+        .or_else(|| Some(encoded(blank(config, schema))).filter(fits))
+        .unwrap_or_else(|| encoded(identity(config)))
+}
+
+fn identity(config: &Object) -> Object {
+    let mut record = Object(
+        json!({"apiVersion": config.api_version(), "kind": config.kind(), "metadata": {"name": config.name()}}),
+    );
+    record.set_namespace(config.namespace());
+    record
+}
+
+pub fn is_blank(record: &Object, schema: &Schema) -> bool {
+    *record == blank(record, schema)
+}
+
+/// Only what the merge needs: identity, shape, list keys and set values.
+fn blank(config: &Object, schema: &Schema) -> Object {
+    // Outside a Secret, one space tells a value that was there from one that was empty.
+    let filler = if config.is_secret() { "" } else { " " };
+    let mut record = Object(blank_value(schema.root(), config, filler, &[]));
+    record["apiVersion"] = config.api_version().into();
+    record["kind"] = config.kind().into();
+    record.metadata_mut().insert("name".into(), config.name().into());
+    record.set_namespace(config.namespace());
+    record
+}
+
+fn blank_value(shape: Shape, value: &Value, filler: &str, keys: &[String]) -> Value {
+    match (value, shape.list_type()) {
+        (Value::Object(fields), _) => {
+            let field = |(name, value): (&String, &Value)| {
+                let value = if keys.contains(name) {
+                    value.clone()
+                } else {
+                    blank_value(shape.child(name), value, filler, &[])
+                };
+                (name.clone(), value)
+            };
+            fields.iter().map(field).collect()
+        }
+        (Value::Array(_), ListType::Set) => value.clone(),
+        (Value::Array(entries), list_type) => {
+            let keys = if let ListType::Keyed(keys) = list_type { &keys[..] } else { &[] };
+            entries.iter().map(|entry| blank_value(shape.item(), entry, filler, keys)).collect()
+        }
+        (Value::String(text), _) if !text.is_empty() => filler.into(),
+        (Value::Number(_), _) if filler.is_empty() => 0.into(),
+        _ => value.clone(),
+    }
+}
+
+fn encode(record: &Value) -> String {
+    let mut zip = GzEncoder::new(Vec::new(), Compression::default());
+    let zipped = zip.write_all(format!("{record}\n").as_bytes()).and_then(|()| zip.finish());
+    BASE64_STANDARD.encode(zipped.expect("writing to memory succeeds"))
+}
+
+pub fn decode(annotation: &str) -> Result<Object, String> {
+    let zipped = BASE64_STANDARD.decode(annotation).map_err(|_| "it is not base64")?;
+    parse(
+        &text::read_at_most(GzDecoder::new(&zipped[..]), MAX_DECODED_BYTES)
+            .map_err(|error| error.to_string())?,
+    )
+}
+
+fn parse(bytes: &[u8]) -> Result<Object, String> {
+    match serde_json::from_slice(bytes).map(Object) {
+        Ok(record) if !record.kind().is_empty() => Ok(record),
+        _ => Err("it does not hold a JSON object with a kind".into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    fn config(kind: &str, data: Value) -> Object {
+        let metadata = json!({"name": "app", "namespace": "shop", "finalizers": ["a/b"]});
+        Object(json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, "data": data}))
+    }
+
+    fn stamped(config: &Object) -> Object {
+        let mut live = config.clone();
+        assert!(stamp(&mut live, config, &Schema::unknown()));
+        live
+    }
+
+    fn noise(length: usize) -> String {
+        let mut random = fastrand::Rng::with_seed(1);
+        std::iter::repeat_with(|| random.alphanumeric()).take(length).collect()
+    }
+
+    #[rstest]
+    #[case("ConfigMap", "plain".into(), "plain")]
+    #[case("Secret", "cGxhaW4=".into(), "")]
+    #[case("ConfigMap", noise(400_000), " ")]
+    fn values_are_blank_only_where_they_must_be(
+        #[case] kind: &str,
+        #[case] value: String,
+        #[case] recorded: &str,
+    ) {
+        let wanted = config(kind, json!({"key": value}));
+        let live = stamped(&wanted);
+        let record = Record::of(&live).unwrap();
+        assert_eq!(record.object(), Some(&config(kind, json!({"key": recorded}))));
+        assert!(record.is_current(&wanted, &Schema::unknown(), &live));
+        assert!(!record.is_current(&config(kind, json!({"other": value})), &Schema::unknown(), &live));
+    }
+
+    #[test]
+    fn an_outline_that_is_too_large_leaves_the_name() {
+        let keys = noise(400_000);
+        let wanted = config("ConfigMap", (0..4000).map(|n| (&keys[n * 100..][..100], "x")).collect());
+        let mut live = wanted.clone();
+        assert!(!stamp(&mut live, &wanted, &Schema::unknown()));
+        assert!(Record::of(&live).unwrap().is_current(&wanted, &Schema::unknown(), &live));
+    }
+
+    #[test]
+    fn a_copied_record_is_absent() {
+        let mut copy = stamped(&config("ConfigMap", json!({})));
+        copy["metadata"]["name"] = "copy".into();
+        assert!(Record::of(&copy).unwrap().object().is_none());
+    }
+
+    #[rstest]
+    #[case("not base64!".into())]
+    #[case("H4sIAAAA".into())]
+    #[case(encode(&json!([1])))]
+    #[case(encode(&json!({"kind": "x".repeat(9 << 20)})))]
+    fn damaged_and_oversized_records_are_refused(#[case] annotation: String) {
+        assert!(decode(&annotation).is_err());
+    }
+
+    #[test]
+    fn the_stored_sample_still_opens() {
+        let record = decode(include_str!("../../testdata/record-v1.txt").trim()).unwrap();
+        assert_eq!(record, config("ConfigMap", json!({"key": "value"})));
+    }
+}

@@ -1,0 +1,86 @@
+//! Kubernetes quantities, compared by value: `0.5` is `500m`, and `1024Mi` is `1Gi`.
+
+use serde_json::Value;
+
+/// `digits × 10^exponent`, with no trailing zero in `digits`, so equal values are equal structs.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Quantity {
+    digits: i128,
+    exponent: i32,
+}
+
+impl Quantity {
+    pub fn from_json(value: &Value) -> Option<Self> {
+        match value {
+            Value::String(text) => Self::parse(text.trim()),
+            Value::Number(number) => Self::parse(&number.to_string()),
+            _ => None,
+        }
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let is_numeric = |c: char| c.is_ascii_digit() || "+-.".contains(c);
+        let (number, suffix) = text.split_at(text.find(|c| !is_numeric(c)).unwrap_or(text.len()));
+        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+        if fraction.contains(['+', '-']) {
+            return None;
+        }
+        let (factor, power) = scale(suffix)?;
+        let mut digits = format!("{whole}{fraction}").parse::<i128>().ok()?.checked_mul(factor)?;
+        let mut exponent = power.checked_sub(fraction.len().try_into().ok()?)?;
+        if digits == 0 {
+            exponent = 0;
+        }
+        while digits != 0 && digits % 10 == 0 {
+            digits /= 10;
+            exponent = exponent.checked_add(1)?;
+        }
+        Some(Self { digits, exponent })
+    }
+}
+
+/// A suffix as a factor and a power of ten.
+fn scale(suffix: &str) -> Option<(i128, i32)> {
+    const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+    const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
+    if let Some(rank) = BINARY.iter().position(|unit| *unit == suffix) {
+        return Some((1 << (10 * rank), 0));
+    }
+    if let Some(rank) = DECIMAL.iter().position(|unit| *unit == suffix) {
+        return Some((1, 3 * rank as i32 - 9));
+    }
+    Some((1, suffix.strip_prefix(['e', 'E'])?.parse().ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::json;
+
+    use super::*;
+
+    #[rstest]
+    #[case(json!(0.5), "500m", true)]
+    #[case(json!(1), "1000m", true)]
+    #[case(json!("1024Mi"), "1Gi", true)]
+    #[case(json!("1.5Gi"), "1536Mi", true)]
+    #[case(json!("1e3"), "1k", true)]
+    #[case(json!("1E"), "1E18", true)]
+    #[case(json!(".1"), "100m", true)]
+    #[case(json!(1e-7), "100n", true)]
+    #[case(json!("0Mi"), "-0", true)]
+    #[case(json!("1G"), "1Gi", false)]
+    #[case(json!("1m"), "1M", false)]
+    #[case(json!("-1"), "1", false)]
+    fn compares_by_value(#[case] left: Value, #[case] right: &str, #[case] equal: bool) {
+        let left = Quantity::from_json(&left).unwrap();
+        assert_eq!(left == Quantity::parse(right).unwrap(), equal);
+    }
+
+    #[rstest]
+    fn refuses_other_text(
+        #[values("", "Mi", "1GB", "1K", "1 Gi", "1.2.3", ".-1", "1e99999999999")] text: &str,
+    ) {
+        assert_eq!(Quantity::parse(text), None);
+    }
+}

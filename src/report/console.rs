@@ -1,0 +1,107 @@
+//! Standard error: change lines, warnings, errors and the progress bar.
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use anstyle::AnsiColor;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use super::{paint, printable, wants_colour};
+use crate::deploy::Event;
+use crate::diagnostic::Failure;
+use crate::notice::{Notice, Notices};
+use crate::object::Target;
+use crate::plan::Action;
+
+pub struct Console {
+    verbosity: u8,
+    colour: bool,
+    /// Present during a phase, and drawn only on a terminal.
+    bar: Mutex<Option<ProgressBar>>,
+    warned: Mutex<HashSet<String>>,
+}
+
+impl Console {
+    pub fn new(verbosity: u8) -> Arc<Self> {
+        Arc::new(Self {
+            verbosity,
+            colour: wants_colour(&io::stderr()),
+            bar: Mutex::default(),
+            warned: Mutex::default(),
+        })
+    }
+
+    pub fn notices(self: &Arc<Self>) -> Notices {
+        let console = self.clone();
+        Notices::new(move |notice| match notice {
+            Notice::Warning(text) => console.warn(text),
+            Notice::Trace(text) => console.line(&format!("TRACE: {}", printable(&text))),
+            Notice::Decision(text) if console.verbosity >= 1 => console.line(&printable(&text)),
+            Notice::Request(text) if console.verbosity >= 2 => console.line(&printable(&text)),
+            Notice::Decision(_) | Notice::Request(_) => {}
+        })
+    }
+
+    pub fn event(&self, event: Event) {
+        match event {
+            Event::Phase(name, total) => self.start_bar(name, total),
+            Event::Advanced(count) => self.bar().iter().for_each(|bar| bar.inc(count as u64)),
+            Event::Done(action, target) => self.change(action, target, ""),
+        }
+    }
+
+    pub fn change(&self, action: Action, target: &Target, suffix: &str) {
+        let verb = match action {
+            Action::Create => "Creating",
+            Action::Update => "Updating",
+        };
+        self.line(&printable(&format!("{verb} {target}{suffix}")));
+    }
+
+    pub fn failure(&self, failure: &Failure) {
+        let label = paint("error:", AnsiColor::Red.on_default().bold(), self.colour);
+        failure.0.iter().for_each(|error| self.line(&format!("{label} {}", printable(&error.to_string()))));
+    }
+
+    /// Takes the progress bar away, before other output or the end.
+    pub fn clear(&self) {
+        self.bar().take().iter().for_each(ProgressBar::finish_and_clear);
+    }
+
+    fn warn(&self, text: String) {
+        let line = printable(&text.replace('\n', " "));
+        if self.warned.lock().unwrap_or_else(PoisonError::into_inner).insert(text) {
+            self.line(&format!(
+                "{} {line}",
+                paint("warning:", AnsiColor::Yellow.on_default().bold(), self.colour)
+            ));
+        }
+    }
+
+    fn start_bar(&self, name: &'static str, total: usize) {
+        self.clear();
+        let bar = ProgressBar::with_draw_target(Some(total as u64), ProgressDrawTarget::stderr())
+            .with_message(name);
+        if total > 0 && !bar.is_hidden() {
+            let style = ProgressStyle::with_template("{spinner} {msg} [{bar:30}] {pos}/{len}");
+            bar.set_style(style.expect("a fixed template").progress_chars("=> "));
+            bar.enable_steady_tick(Duration::from_millis(100));
+            *self.bar() = Some(bar);
+        }
+    }
+
+    fn bar(&self) -> std::sync::MutexGuard<'_, Option<ProgressBar>> {
+        self.bar.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn line(&self, text: &str) {
+        // With standard error gone there is no one left to tell, and a deploy must not stop halfway.
+        let write = || drop(io::stderr().write_all(format!("{text}\n").as_bytes()));
+        match &*self.bar() {
+            Some(bar) => bar.suspend(write),
+            None => write(),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Masks a Secret's values on the object tree, before any text is made of it.
+
+use serde_json::Value;
+
+use crate::object::Object;
+
+/// Replaces the values of both sides by marks that show only which keys change.
+pub fn mask(before: &mut Object, after: &mut Object) {
+    if !before.is_secret() && !after.is_secret() {
+        return;
+    }
+    for field in ["data", "stringData"] {
+        let (old, new) = (before[field].clone(), after[field].clone());
+        for (side, other, changed) in [(&mut *before, new, "*** (before)"), (&mut *after, old, "*** (after)")]
+        {
+            match side.get_mut(field) {
+                Some(Value::Object(values)) => {
+                    for (key, value) in values {
+                        *value =
+                            if other.get(key).is_some_and(|other| other != value) { changed } else { "***" }
+                                .into();
+                    }
+                }
+                Some(malformed) => *malformed = "***".into(),
+                None => {}
+            }
+        }
+    }
+    // Other tools keep their own copy of the whole Secret in an annotation.
+    for side in [before, after] {
+        let annotations = side.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut);
+        for value in annotations.into_iter().flat_map(|annotations| annotations.values_mut()) {
+            if value.as_str().is_some_and(|text| text.contains("\"data\"") || text.contains("\"stringData\""))
+            {
+                *value = "***".into();
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn shows_which_keys_change_and_no_value() {
+        let secret = |data| Object(json!({"apiVersion": "v1", "kind": "Secret", "data": data}));
+        let mut before = secret(json!({"same": "a", "changed": "b", "gone": "c"}));
+        let mut after = secret(json!({"same": "a", "changed": "d", "new": "e"}));
+        mask(&mut before, &mut after);
+        assert_eq!(before["data"], json!({"same": "***", "changed": "*** (before)", "gone": "***"}));
+        assert_eq!(after["data"], json!({"same": "***", "changed": "*** (after)", "new": "***"}));
+    }
+}

@@ -1,0 +1,50 @@
+//! What a CustomResourceDefinition says about the kind that it defines.
+
+use serde_json::Value;
+
+use super::{Schema, reader};
+use crate::json::{entries, text};
+use crate::object::{Object, Resource};
+
+#[derive(Clone, Copy)]
+pub struct Definition<'a> {
+    spec: &'a Value,
+}
+
+impl<'a> Definition<'a> {
+    pub fn of(object: &'a Object) -> Option<Self> {
+        object.is_definition().then(|| Self { spec: &object["spec"] })
+    }
+
+    pub fn group(self) -> &'a str {
+        text(&self.spec["group"])
+    }
+
+    pub fn kind(self) -> &'a str {
+        text(&self.spec["names"]["kind"])
+    }
+
+    /// The API versions that it serves, each with its description.
+    pub fn versions(self) -> impl Iterator<Item = (String, &'a Value)> {
+        let served = entries(&self.spec["versions"]).iter().filter(|version| version["served"] == true);
+        served.map(move |version| (format!("{}/{}", self.group(), text(&version["name"])), version))
+    }
+
+    pub fn describe(self, api_version: &str) -> Option<(Resource, Schema)> {
+        let (api_version, version) = self.versions().find(|(name, _)| name == api_version)?;
+        let resource = Resource {
+            plural: text(&self.spec["names"]["plural"]).into(),
+            api_version,
+            kind: self.kind().into(),
+            namespaced: self.spec["scope"] != "Cluster",
+            scalable: version["subresources"]["scale"].is_object(),
+        };
+        let schema = match &version["schema"]["openAPIV3Schema"] {
+            schema if schema.is_object() && self.spec["preserveUnknownFields"] != true => {
+                reader::custom_resource(schema)
+            }
+            _ => Schema::unknown(),
+        };
+        Some((resource, schema))
+    }
+}

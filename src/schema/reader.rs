@@ -1,0 +1,150 @@
+//! Builds a [`Schema`] from JSON Schema with Kubernetes' extensions.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::{Value, json};
+
+use super::{ANY, Field, Form, ListType, Node, NodeId, Schema};
+use crate::json::{entries, text};
+
+const BUILT_IN_PACKAGES: [&str; 4] =
+    ["io.k8s.api.", "io.k8s.apimachinery.", "io.k8s.apiextensions-apiserver.", "io.k8s.kube-aggregator."];
+const OBJECT_META: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta";
+
+/// The schema of the definition `name`. `look_up` gives it and whatever it refers to.
+pub fn named(name: &str, look_up: &dyn Fn(&str) -> Option<Value>) -> Schema {
+    let mut reader = Reader::new(look_up);
+    let root = reader.reference(name);
+    Schema { nodes: reader.nodes, root }
+}
+
+/// The schema of one version of a CRD, which leaves out the fields that every object has.
+pub fn custom_resource(schema: &Value) -> Schema {
+    let mut reader = Reader::new(&|name| (name == OBJECT_META).then(object_meta));
+    let form = reader.structure(schema, false, true);
+    let root = reader.add(Node { form, ..Node::default() });
+    Schema { nodes: reader.nodes, root }
+}
+
+fn object_meta() -> Value {
+    let string = json!({"type": "string"});
+    let strings = json!({"type": "object", "additionalProperties": string});
+    json!({"type": "object", "properties": {
+        "name": string, "generateName": string, "namespace": string, "labels": strings, "annotations": strings,
+        "finalizers": {"type": "array", "items": string, "x-kubernetes-list-type": "set"},
+        "ownerReferences": {"type": "array", "x-kubernetes-list-map-keys": ["uid"]},
+        "creationTimestamp": {}, "deletionGracePeriodSeconds": {}, "deletionTimestamp": {}, "generation": {},
+        "managedFields": {}, "resourceVersion": {}, "selfLink": {}, "uid": {},
+    }})
+}
+
+struct Reader<'a> {
+    look_up: &'a dyn Fn(&str) -> Option<Value>,
+    nodes: Vec<Node>,
+    named: HashMap<String, NodeId>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(look_up: &'a dyn Fn(&str) -> Option<Value>) -> Self {
+        Self { look_up, nodes: vec![Node::default()], named: HashMap::new() }
+    }
+
+    fn add(&mut self, node: Node) -> NodeId {
+        self.nodes.push(node);
+        self.nodes.len() - 1
+    }
+
+    fn reference(&mut self, name: &str) -> NodeId {
+        // These unions are published as "anything", but where they hold a map it is a JSONSchemaProps.
+        let name = name.find("JSONSchemaPropsOr").map_or(name, |at| &name[..at + "JSONSchemaProps".len()]);
+        if let Some(id) = self.named.get(name) {
+            return *id;
+        }
+        let Some(schema) = (self.look_up)(name) else { return ANY };
+        let id = self.add(Node::default());
+        self.named.insert(name.into(), id);
+        let built_in = BUILT_IN_PACKAGES.iter().any(|package| name.starts_with(package));
+        let form = match text(&schema["type"]) {
+            _ if name.ends_with(".api.resource.Quantity") => Form::Quantity,
+            // RawExtension, or a custom resource that publishes no fields.
+            "object" if schema.get("properties").is_none() => Form::Any,
+            _ => self.form(&schema, built_in),
+        };
+        let definition = match name.rsplit('.').collect::<Vec<_>>()[..] {
+            [type_name, _version, group, ..] if built_in => Some(format!("{group}.{type_name}")),
+            _ => None,
+        };
+        self.nodes[id] = Node { form, definition, built_in };
+        id
+    }
+
+    fn node(&mut self, schema: &Value, built_in: bool) -> NodeId {
+        match schema["$ref"].as_str().or(schema["allOf"][0]["$ref"].as_str()) {
+            Some(target) => self.reference(target.rsplit('/').next().unwrap_or(target)),
+            None => {
+                let form = self.form(schema, built_in);
+                self.add(Node { form, definition: None, built_in })
+            }
+        }
+    }
+
+    fn form(&mut self, schema: &Value, built_in: bool) -> Form {
+        match (text(&schema["type"]), text(&schema["format"])) {
+            _ if schema["x-kubernetes-int-or-string"] == true => Form::IntOrString,
+            (_, "int-or-string") => Form::IntOrString,
+            ("object", _)
+                if schema["additionalProperties"].is_object() && schema.get("properties").is_none() =>
+            {
+                Form::Map(self.node(&schema["additionalProperties"], built_in))
+            }
+            ("object", _) => {
+                self.structure(schema, built_in, schema["x-kubernetes-embedded-resource"] == true)
+            }
+            ("array", _) => Form::List(self.node(&schema["items"], built_in), list_type(schema)),
+            ("string", "byte") if built_in => Form::Base64,
+            ("string", "date-time") if built_in => Form::Time,
+            ("string", _) => Form::String,
+            ("integer", _) => Form::Integer,
+            ("number", _) => Form::Number,
+            ("boolean", _) => Form::Boolean,
+            _ => Form::Any,
+        }
+    }
+
+    fn structure(&mut self, schema: &Value, built_in: bool, is_resource: bool) -> Form {
+        let open = schema["x-kubernetes-preserve-unknown-fields"] == true
+            || schema.get("additionalProperties").is_some_and(|allowed| *allowed != false);
+        let mut fields = BTreeMap::new();
+        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+            let field = Field {
+                node: self.node(property, built_in),
+                default: property.get("default").cloned(),
+                retain_keys: has_strategy(property, "retainKeys"),
+            };
+            fields.insert(name.clone(), field);
+        }
+        if is_resource {
+            fields.insert("apiVersion".into(), Field::default());
+            fields.insert("kind".into(), Field::default());
+            fields.insert("metadata".into(), Field { node: self.reference(OBJECT_META), ..Field::default() });
+        }
+        if open && fields.is_empty() { Form::Any } else { Form::Struct { fields, open } }
+    }
+}
+
+fn has_strategy(schema: &Value, strategy: &str) -> bool {
+    text(&schema["x-kubernetes-patch-strategy"]).split(',').any(|name| name == strategy)
+}
+
+fn list_type(schema: &Value) -> ListType {
+    let keys: Vec<_> =
+        entries(&schema["x-kubernetes-list-map-keys"]).iter().map(|key| text(key).into()).collect();
+    match (text(&schema["x-kubernetes-list-type"]), schema["x-kubernetes-patch-merge-key"].as_str()) {
+        _ if !keys.is_empty() => ListType::Keyed(keys),
+        ("atomic", _) => ListType::Atomic,
+        ("set", _) => ListType::Set,
+        (_, Some(key)) => ListType::Keyed(vec![key.into()]),
+        _ if has_strategy(schema, "merge") => ListType::Set,
+        _ => ListType::Atomic,
+    }
+}

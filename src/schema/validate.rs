@@ -1,0 +1,143 @@
+//! Finds unknown fields and wrong types. Its errors never quote a value.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
+use super::{Form, Schema, Shape};
+use crate::diagnostic::{Diagnostic, did_you_mean};
+use crate::field_path::{FieldPath, Step};
+use crate::json;
+use crate::object::Rendered;
+use crate::quantity::Quantity;
+
+pub fn validate(rendered: &Rendered, schema: &Schema) -> Vec<Diagnostic> {
+    let mut check = Check { rendered, trail: Vec::new(), errors: Vec::new() };
+    check.value(schema.root(), &rendered.object);
+    check.errors
+}
+
+struct Check<'a> {
+    rendered: &'a Rendered,
+    /// The keys and indexes down to the present value.
+    trail: Vec<Result<&'a str, usize>>,
+    errors: Vec<Diagnostic>,
+}
+
+impl<'a> Check<'a> {
+    fn value(&mut self, shape: Shape, value: &'a Value) {
+        match (shape.form(), value) {
+            (Form::Any, _) | (_, Value::Null) => {}
+            (Form::Struct { .. } | Form::Map(_), Value::Object(map)) => {
+                for (name, child) in map {
+                    self.trail.push(Ok(name));
+                    self.field(shape, name, child);
+                    self.trail.pop();
+                }
+            }
+            (Form::List(..), Value::Array(items)) => {
+                for (index, item) in items.iter().enumerate() {
+                    self.trail.push(Err(index));
+                    if item.is_null() && shape.is_built_in() {
+                        self.refuse(
+                            "a list entry is null",
+                            Some("leave it out, with std.prune for one".into()),
+                        );
+                    }
+                    self.value(shape.item(), item);
+                    self.trail.pop();
+                }
+            }
+            // It stands in for unions that also take a boolean or a list.
+            _ if shape.definition() == "apiextensions.JSONSchemaProps" => {}
+            (form, _) => {
+                if let Some(expected) = mismatch(form, value) {
+                    let quotable = matches!(form, Form::String) && (value.is_number() || value.is_boolean());
+                    let found = match (form, value) {
+                        (Form::Base64 | Form::Quantity, Value::String(_)) => "other text",
+                        _ => json::describe(value),
+                    };
+                    self.refuse(
+                        &format!("expected {expected}, found {found}"),
+                        quotable.then(|| "put it in quotes".into()),
+                    );
+                }
+            }
+        }
+    }
+
+    fn field(&mut self, parent: Shape, name: &str, value: &'a Value) {
+        match parent.form() {
+            Form::Struct { fields, open: false } if !fields.contains_key(name) && !value.is_null() => {
+                self.refuse("unknown field", did_you_mean(name, fields.keys().map(String::as_str)));
+            }
+            _ => self.value(parent.child(name), value),
+        }
+    }
+
+    fn refuse(&mut self, cause: &str, hint: Option<String>) {
+        let path = self.trail.iter().map(|step| step.map_or_else(Step::from, Step::from));
+        self.errors.push(self.rendered.error(FieldPath(path.collect()), cause).maybe_hint(hint));
+    }
+}
+
+/// What the form expects, if `value` is not that.
+fn mismatch(form: &Form, value: &Value) -> Option<&'static str> {
+    let is_integer = value.is_i64() || value.is_u64();
+    let is_base64 = |text: &str| {
+        // Go ignores line breaks, and stray bits in the last character.
+        let decoded = BASE64_STANDARD.decode(text.replace(['\r', '\n'], ""));
+        matches!(decoded, Ok(_) | Err(base64::DecodeError::InvalidLastSymbol { .. }))
+    };
+    let (fits, expected) = match form {
+        Form::Any => return None,
+        Form::Struct { .. } | Form::Map(_) => (value.is_object(), "an object"),
+        Form::List(..) => (value.is_array(), "a list"),
+        Form::String | Form::Time => (value.is_string(), "a string"),
+        Form::Base64 => (value.as_str().is_some_and(is_base64), "base64"),
+        Form::Integer => (is_integer, "an integer"),
+        Form::Number => (value.is_number(), "a number"),
+        Form::Boolean => (value.is_boolean(), "a boolean"),
+        Form::IntOrString => (is_integer || value.is_string(), "an integer or a string"),
+        Form::Quantity => (Quantity::from_json(value).is_some(), "a quantity such as 500m or 2Gi"),
+    };
+    (!fits).then_some(expected)
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::json;
+
+    use super::*;
+    use crate::object::Object;
+    use crate::schema::reader;
+
+    fn errors(spec: Value) -> Vec<String> {
+        let schema =
+            reader::custom_resource(&json!({"properties": {"spec": {"type": "object", "properties": {
+                "size": {"type": "integer"},
+                "port": {"x-kubernetes-int-or-string": true},
+                "tags": {"type": "array", "items": {"type": "string"}},
+                "extra": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
+            }}}}));
+        let object =
+            Object(json!({"apiVersion": "a/v1", "kind": "Box", "metadata": {"name": "b"}, "spec": spec}));
+        let errors = validate(&Rendered { object, origin: Default::default() }, &schema);
+        errors
+            .into_iter()
+            .map(|error| format!("{} [{}]", error.message, error.hint.unwrap_or_default()))
+            .collect()
+    }
+
+    #[rstest]
+    #[case(json!({"size": null, "port": "http", "tags": ["a"], "extra": {"any": 1}}), &[])]
+    #[case(json!({"sise": 1}), &["Box b: spec.sise: unknown field [did you mean `size`?]"])]
+    #[case(json!({"size": 1.5, "tags": ["a", 1]}), &[
+        "Box b: spec.size: expected an integer, found a number []",
+        "Box b: spec.tags[1]: expected a string, found a number [put it in quotes]",
+    ])]
+    #[case(json!({"port": true}), &["Box b: spec.port: expected an integer or a string, found a boolean []"])]
+    fn reports_every_fault(#[case] spec: Value, #[case] wanted: &[&str]) {
+        assert_eq!(errors(spec), wanted);
+    }
+}

@@ -1,0 +1,221 @@
+//! Builds JSON values from the parser's events, with anchors, merge keys and tags.
+
+use std::collections::HashMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use granit_parser::{Event, Options, Parser, ScalarStyle, StrInput, Tag};
+use serde_json::{Map, Value};
+
+use super::scalar::{self, Plain};
+use crate::json;
+
+/// The memory that anchors and aliases may copy, in all.
+const ALIAS_BUDGET: usize = 128 << 20;
+
+/// Every document in `text`. An empty one is null. Errors give the line and never quote it.
+pub fn read(text: &str) -> Result<Vec<Value>, String> {
+    let mut reader = Reader { parser: parser(text), line: 1, anchors: HashMap::new(), copied: 0 };
+    reader.documents().map_err(|cause| format!("line {}: {cause}", reader.line))
+}
+
+pub(super) fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
+    let mut options = Options::default();
+    options.set_emit_comments(false);
+    Parser::new_from_str_with_options(text, options)
+}
+
+struct Reader<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    line: usize,
+    anchors: HashMap<usize, Value>,
+    copied: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn next(&mut self) -> Result<Event<'a>, String> {
+        match self.parser.next_event() {
+            Some(Ok((event, span))) => {
+                self.line = span.start.line();
+                Ok(event)
+            }
+            Some(Err(error)) => {
+                self.line = error.marker().line();
+                Err(error.info())
+            }
+            None => Err("the text ends too early".into()),
+        }
+    }
+
+    fn documents(&mut self) -> Result<Vec<Value>, String> {
+        let mut documents = Vec::new();
+        loop {
+            match self.next()? {
+                Event::StreamEnd { .. } => return Ok(documents),
+                event if event.is_node() => documents.push(self.node(event, 0)?),
+                _ => {}
+            }
+        }
+    }
+
+    fn node(&mut self, event: Event<'a>, depth: usize) -> Result<Value, String> {
+        if depth > json::MAX_DEPTH {
+            return Err(json::too_deep());
+        }
+        let anchor = event.anchor_id();
+        let value = match event {
+            Event::Scalar { value, style, tag, .. } => scalar(&value, style, tag.as_deref())?,
+            Event::SequenceStart { .. } => self.sequence(depth)?,
+            Event::MappingStart { .. } => self.mapping(depth)?,
+            Event::Alias { anchor_id, .. } => {
+                let target = self.anchors.get(&anchor_id).ok_or("an alias lies inside its own anchor")?;
+                return copy(target, depth, &mut self.copied);
+            }
+            _ => return Err("a value is missing".into()),
+        };
+        if let Some(id) = anchor {
+            self.anchors.insert(id, copy(&value, depth, &mut self.copied)?);
+        }
+        Ok(value)
+    }
+
+    fn sequence(&mut self, depth: usize) -> Result<Value, String> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                Event::SequenceEnd { .. } => return Ok(items.into()),
+                event => items.push(self.node(event, depth + 1)?),
+            }
+        }
+    }
+
+    fn mapping(&mut self, depth: usize) -> Result<Value, String> {
+        let mut map = Map::new();
+        loop {
+            let event = self.next()?;
+            if matches!(event, Event::MappingEnd { .. }) {
+                return Ok(map.into());
+            }
+            let key = match event.scalar() {
+                Some(("<<", ScalarStyle::Plain { .. })) => None,
+                _ => Some(key_text(self.node(event, depth + 1)?)?),
+            };
+            let event = self.next()?;
+            let value = self.node(event, depth + 1)?;
+            match key {
+                Some(key) => drop(map.insert(key, value)),
+                None => merge(&mut map, value)?,
+            }
+        }
+    }
+}
+
+/// As in go-yaml, a merge overrides the keys above it, and the first of several maps wins.
+fn merge(map: &mut Map<String, Value>, source: Value) -> Result<(), String> {
+    match source {
+        Value::Object(entries) => map.extend(entries),
+        Value::Array(sources) => sources.into_iter().rev().try_for_each(|source| merge(map, source))?,
+        _ => return Err("`<<` needs a map or a list of maps".into()),
+    }
+    Ok(())
+}
+
+fn copy(value: &Value, depth: usize, copied: &mut usize) -> Result<Value, String> {
+    charge(value, depth, copied)?;
+    Ok(value.clone())
+}
+
+fn charge(value: &Value, depth: usize, copied: &mut usize) -> Result<(), String> {
+    const MAP_BYTES: usize = 640;
+    *copied += size_of::<Value>();
+    match value {
+        _ if depth > json::MAX_DEPTH => return Err(json::too_deep()),
+        _ if *copied > ALIAS_BUDGET => {
+            return Err(format!("aliases expand past the limit of {} MiB", ALIAS_BUDGET >> 20));
+        }
+        Value::String(text) => *copied += text.len(),
+        Value::Array(items) => items.iter().try_for_each(|item| charge(item, depth + 1, copied))?,
+        Value::Object(map) => {
+            *copied += MAP_BYTES + map.keys().map(String::len).sum::<usize>();
+            map.values().try_for_each(|item| charge(item, depth + 1, copied))?;
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn key_text(key: Value) -> Result<String, String> {
+    match key {
+        Value::String(text) => Ok(text),
+        // kubectl prints a fractional key at single precision.
+        Value::Number(n) if n.is_f64() => {
+            let n = n.as_f64().unwrap_or_default() as f32;
+            Ok(scalar::go_float(&format!("{n:e}"), &n.to_string()))
+        }
+        Value::Number(_) | Value::Bool(_) => Ok(key.to_string()),
+        Value::Object(_) => Err("a key is a map; is this an unrendered `{{ template }}`?".into()),
+        other => Err(format!("a key cannot be {}", json::describe(&other))),
+    }
+}
+
+fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, String> {
+    let type_name = match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")) {
+        None if matches!(style, ScalarStyle::Plain { .. }) => None,
+        Some(Some(name)) if ["int", "float", "bool", "null"].contains(&&*name) => Some(name),
+        Some(Some(name)) if name == "binary" => {
+            let bytes = BASE64_STANDARD.decode(text.replace(char::is_whitespace, ""));
+            let bytes = bytes.map_err(|_| "a !!binary value is not base64")?;
+            return Ok(String::from_utf8_lossy(&bytes).into());
+        }
+        _ => return Ok(text.into()),
+    };
+    match (type_name.as_deref(), scalar::resolve(text)) {
+        (_, Plain::NotFinite) => Err("JSON has no infinity or NaN; quote the value".into()),
+        (None, Plain::Text) => Ok(text.into()),
+        (None, Plain::Typed(value))
+        | (Some("int" | "float"), Plain::Typed(value @ Value::Number(_)))
+        | (Some("bool"), Plain::Typed(value @ Value::Bool(_)))
+        | (Some("null"), Plain::Typed(value @ Value::Null)) => Ok(value),
+        (Some(name), _) => Err(format!("the value is not a !!{name}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::json;
+
+    use super::*;
+
+    #[rstest]
+    #[case("", json!([]))]
+    #[case("# title\n---\n---\na: 1\n---\n", json!([null, {"a": 1}, null]))]
+    #[case("a: |\r\n  x\r\n  y\r\n", json!([{"a": "x\ny\n"}]))]
+    #[case("a: |\n  x", json!([{"a": "x\n"}]))]
+    #[case("[yes, 'yes', !!str 1, !!int '1', !Ref x, !!binary aGk=]", json!([[true, "yes", "1", 1, "x", "hi"]]))]
+    #[case("{on: 1, 0x10: 2, 1.5: 3, '<<': 4}", json!([{"true": 1, "16": 2, "1.5": 3, "<<": 4}]))]
+    #[case("a: 1\na: 2\nb:\nc: !!str\n", json!([{"a": 2, "b": null, "c": ""}]))]
+    #[case("[&x {a: 1}, {<<: *x, a: 2}, {a: 2, <<: *x}]", json!([[{"a": 1}, {"a": 2}, {"a": 1}]]))]
+    #[case("{<<: [{a: 1}, {a: 2, b: 2}]}", json!([{"a": 1, "b": 2}]))]
+    fn reads_as_kubectl_does(#[case] text: &str, #[case] documents: Value) {
+        assert_eq!(Value::from(read(text).unwrap()), documents);
+    }
+
+    #[rstest]
+    #[case("a: 1\nb: .inf", "line 2: JSON has no infinity")]
+    #[case("a: &a [*a]", "inside its own anchor")]
+    #[case("a: {{ .Values.a }}", "unrendered")]
+    #[case("a: !!int x", "not a !!int")]
+    #[case("a:\n  b: 1\n c: 2", "line 3")]
+    #[case(&"[".repeat(150), "limit of 100")]
+    fn names_the_cause(#[case] text: &str, #[case] cause: &str) {
+        let error = read(text).unwrap_err();
+        assert!(error.contains(cause), "{error}");
+    }
+
+    #[test]
+    fn refuses_an_alias_bomb() {
+        let levels = (1..60).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1));
+        let text = "a0: &a0 [x, x]\n".to_owned() + &levels.collect::<String>();
+        assert!(read(&text).unwrap_err().contains("aliases expand past the limit"));
+    }
+}
