@@ -12,7 +12,7 @@ use crate::commands::Command;
 
 /// Renders Jsonnet into Kubernetes objects and makes a cluster match them
 #[derive(Parser)]
-#[command(name = "kubemeld", version, max_term_width = 100)]
+#[command(name = "kubemeld", version, disable_version_flag = true, max_term_width = 100)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -36,6 +36,9 @@ impl Cli {
     pub fn definition() -> clap::Command {
         let root =
             Self::command().args_override_self(true).mut_args(|flag| with_boolean_value(flag).global(true));
+        // `-V` sets a variable.
+        let root = root
+            .arg(Arg::new("version").long("version").action(ArgAction::Version).help("Print the version"));
         root.mut_subcommands(|command| command.mut_args(with_boolean_value))
     }
 
