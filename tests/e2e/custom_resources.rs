@@ -1,0 +1,88 @@
+//! Custom resources, whose schema comes from a CRD in the cluster or in the config.
+
+use serde_json::{Value, json};
+
+use crate::harness::objects::*;
+use crate::harness::{Edit, Scenario};
+
+fn free_form() -> Value {
+    json!({"x-kubernetes-preserve-unknown-fields": true})
+}
+
+#[test]
+fn lists_merge_as_the_definition_says() {
+    let scenario = Scenario::new();
+    let peer = json!({
+        "type": "object",
+        "required": ["host"],
+        "properties": {"host": {"type": "string"}, "weight": {"type": "integer"}},
+    });
+    let properties = json!({
+        "peers": {"type": "array", "items": peer, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["host"]},
+        "zones": {"type": "array", "items": {"type": "string"}, "x-kubernetes-list-type": "set"},
+        "steps": {"type": "array", "items": {"type": "string"}},
+    });
+    let pools = definition(&scenario.namespace, "Pool", json!({"properties": properties}));
+    let pool = |spec| instance(&pools, "main", spec);
+    scenario.deploy([&pools]);
+
+    let first = pool(
+        json!({"peers": [{"host": "a", "weight": 1}, {"host": "b"}], "zones": ["n", "s"], "steps": ["x"]}),
+    );
+    scenario.deploy([&first]);
+    scenario.set(&first, "/spec/peers/-", json!({"host": "theirs"}));
+    scenario.set(&first, "/spec/zones/-", "theirs");
+    scenario.set(&first, "/spec/steps/-", "theirs");
+
+    scenario.deploy([pool(json!({"peers": [{"host": "a", "weight": 5}], "zones": ["n"], "steps": ["x"]}))]);
+    let merged = json!({"peers": [{"host": "a", "weight": 5}, {"host": "theirs"}], "zones": ["n", "theirs"], "steps": ["x"]});
+    assert_eq!(scenario.field(&first, "/spec"), merged);
+}
+
+#[test]
+fn without_a_schema_maps_merge_and_empty_values_and_big_integers_survive() {
+    let scenario = Scenario::new();
+    let notes = definition(&scenario.namespace, "Note", free_form());
+    let note = instance(&notes, "main", json!({"style": {"font": "serif", "size": 9}, "pages": [1, 2, 3]}));
+    scenario.deploy([&notes, &note]);
+    // A double cannot hold this.
+    scenario.set(&note, "/spec/serial", i64::MAX - 2);
+
+    let spec = json!({"style": {"font": "serif", "marks": [], "bold": false}, "pages": [3]});
+    scenario.deploy([note.with("/spec", spec.clone())]);
+    assert_eq!(scenario.field(&note, "/spec"), spec.with("/serial", i64::MAX - 2));
+}
+
+#[test]
+fn a_field_added_to_a_definition_can_be_used_in_the_same_run() {
+    let scenario = Scenario::new();
+    let (mut schema, mut spec) = (json!({}), json!({}));
+    // The server applies the old schema for a moment, so only some rounds meet it.
+    for field in ["first", "second", "third", "fourth", "fifth"] {
+        schema = schema.with(&format!("/properties/{field}/type"), "string");
+        spec[field] = json!("set");
+        let queues = definition(&scenario.namespace, "Queue", schema.clone());
+        let queue = instance(&queues, "main", spec.clone());
+        scenario.deploy([&queue, &queues]);
+        assert_eq!(scenario.field(&queue, "/spec"), spec);
+    }
+}
+
+#[test]
+fn a_definition_in_the_config_gives_its_kind_a_scope() {
+    let scenario = Scenario::new();
+    let regions = definition(&scenario.namespace, "Region", free_form()).with("/spec/scope", "Cluster");
+    let region = instance(&regions, "north", json!({"active": true}));
+    scenario.deploy([&region, &regions]);
+    assert_eq!(scenario.field(&region, "/metadata/namespace"), Value::Null);
+}
+
+#[test]
+fn a_definition_in_the_config_validates_its_instances_before_it_exists() {
+    let scenario = Scenario::new();
+    let schema = json!({"properties": {"capacity": {"type": "integer"}}});
+    let queues = definition(&scenario.namespace, "Queue", schema);
+    let queue = instance(&queues, "orders", json!({"capasity": 5}));
+    let outcome = scenario.without_writing(|| scenario.update([&queues, &queue]));
+    outcome.fails_with(&["orders", "capasity", "did you mean", "capacity"]);
+}

@@ -1,0 +1,58 @@
+//! A real etcd and kube-apiserver, through `scripts/control-plane`.
+
+use std::io::{BufRead, BufReader};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::OnceLock;
+
+use super::project_file;
+
+pub struct ControlPlane {
+    pub address: SocketAddr,
+    folder: PathBuf,
+    /// Runs until its standard input closes, which happens however this process ends.
+    script: Child,
+}
+
+impl ControlPlane {
+    /// The one that all tests share, started on first use.
+    pub fn shared() -> &'static Self {
+        // Keeping the failure stops every later test from trying, slowly, again.
+        static SHARED: OnceLock<Option<ControlPlane>> = OnceLock::new();
+        SHARED.get_or_init(Self::start).as_ref().expect("scripts/control-plane failed: see its output above")
+    }
+
+    pub fn start() -> Option<Self> {
+        let folder = tempfile::Builder::new().prefix("kubemeld-e2e.").tempdir().unwrap();
+        let mut script = Command::new(project_file("scripts/control-plane"))
+            .arg("run")
+            .arg(folder.path())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let Some(Ok(kubeconfig)) = BufReader::new(script.stdout.take().unwrap()).lines().next() else {
+            script.wait().unwrap();
+            return None;
+        };
+        let kubeconfig = std::fs::read_to_string(kubeconfig).unwrap();
+        let address = kubeconfig.split_whitespace().find_map(|word| word.strip_prefix("https://"));
+        Some(Self { address: address.unwrap().parse().unwrap(), folder: folder.keep(), script })
+    }
+
+    /// Does what the end of this process would do.
+    pub fn abandon(mut self) -> ExitStatus {
+        drop(self.script.stdin.take());
+        self.script.wait().unwrap()
+    }
+
+    pub fn url(&self) -> String {
+        format!("https://{}", self.address)
+    }
+
+    /// Its files are listed at the top of `scripts/control-plane`.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+}

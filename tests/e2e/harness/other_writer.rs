@@ -1,0 +1,91 @@
+//! Everyone in a cluster who is not kubemeld: controllers, administrators and people with `kubectl edit`.
+//!
+//! An object passed to these methods only needs the right apiVersion, kind, name and namespace.
+
+use serde_json::{Value, json};
+
+use super::api::{API, Reply};
+use super::{Edit, Scenario, eventually, objects};
+
+impl Scenario {
+    /// The stored object, or null.
+    #[track_caller]
+    pub fn live(&self, object: &Value) -> Value {
+        let Some(url) = self.url(object) else { return Value::Null };
+        match API.send("GET", &url, None) {
+            Reply { code: 404, .. } => Value::Null,
+            reply => reply.accepted(),
+        }
+    }
+
+    pub fn exists(&self, object: &Value) -> bool {
+        !self.live(object).is_null()
+    }
+
+    /// Part of an object that must exist; null if the part does not.
+    #[track_caller]
+    pub fn field(&self, object: &Value, pointer: &str) -> Value {
+        let live = self.live(object);
+        assert!(!live.is_null(), "{} {} does not exist", object["kind"], object["metadata"]["name"]);
+        live.pointer(pointer).cloned().unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn create(&self, object: &Value) {
+        let collection = eventually("the kind to be served", || API.collection(object, &self.namespace));
+        API.send("POST", &collection, Some(object)).accepted();
+    }
+
+    /// Whether the server would let the object be created now.
+    pub fn would_admit(&self, object: &Value) -> bool {
+        let collection = API.collection(object, &self.namespace).unwrap();
+        API.send("POST", &format!("{collection}?dryRun=All"), Some(object)).code == 201
+    }
+
+    /// Sends a merge patch, or a JSON patch if `patch` is an array.
+    #[track_caller]
+    pub fn edit(&self, object: &Value, patch: Value) {
+        self.send("PATCH", object, "", Some(&patch));
+    }
+
+    /// Sets one field. A pointer that ends in `/-` appends to a list.
+    #[track_caller]
+    pub fn set(&self, object: &Value, pointer: &str, value: impl Into<Value>) {
+        self.edit(object, json!([{"op": "add", "path": pointer, "value": value.into()}]));
+    }
+
+    /// Stands in for the controllers, which this control plane lacks.
+    #[track_caller]
+    pub fn set_status(&self, object: &Value, status: Value) {
+        self.send("PATCH", object, "/status", Some(&json!({"status": status})));
+    }
+
+    #[track_caller]
+    pub fn delete(&self, object: &Value) {
+        self.send("DELETE", object, "", None);
+    }
+
+    /// Any request on an object, or on a subresource such as `/scale`.
+    #[track_caller]
+    pub fn send(&self, method: &str, object: &Value, subresource: &str, body: Option<&Value>) -> Value {
+        API.send(method, &(self.url(object).expect("a served kind") + subresource), body).accepted()
+    }
+
+    /// Lets `user` do `verbs` to anything in this scenario's namespace.
+    pub fn grant(&self, user: &str, verbs: &[&str]) {
+        let name = format!("grant-{}-{}", user.replace(':', "-"), verbs.join("-"));
+        self.create(&objects::role(&name, &["*"], verbs));
+        self.create(&objects::role_binding(&name, &name, user));
+        // The authorizer hears of them a moment later.
+        let attributes = json!({"namespace": self.namespace, "verb": verbs[0], "resource": "configmaps"});
+        let review = json!({"spec": {"user": user, "resourceAttributes": attributes}});
+        eventually("the grant to apply", || {
+            let reply = API.send("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", Some(&review));
+            (reply.accepted()["status"]["allowed"] == true).then_some(())
+        });
+    }
+
+    fn url(&self, object: &Value) -> Option<String> {
+        Some(format!("{}/{}", API.collection(object, &self.namespace)?, object.text("/metadata/name")))
+    }
+}

@@ -1,0 +1,107 @@
+//! One test's share of the control plane, and deploying to it with kubemeld.
+
+use std::borrow::Borrow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use serde_json::{Value, json};
+
+use super::sandbox::Invocation;
+use super::{ControlPlane, Outcome, Sandbox, objects};
+
+const USERS: [&str; 3] = ["admin", "reader", "nobody"];
+
+#[derive(Clone)]
+pub struct Scenario {
+    pub sandbox: Arc<Sandbox>,
+    /// Exists already, and is the default in every context of the scenario's kubeconfig.
+    pub namespace: String,
+    /// Marks this scenario's tokens, and so its lines in the audit log.
+    pub(super) uid: usize,
+    flags: Vec<String>,
+}
+
+impl Scenario {
+    pub fn new() -> Self {
+        static NEXT_UID: AtomicUsize = AtomicUsize::new(1);
+        let uid = NEXT_UID.fetch_add(1, Ordering::Relaxed);
+        let scenario =
+            Self { sandbox: Arc::new(Sandbox::new()), namespace: format!("test-{uid}"), uid, flags: vec![] };
+        scenario.create(&objects::namespace(&scenario.namespace));
+        scenario.sandbox.file("kubeconfig", scenario.kubeconfig().to_string());
+        scenario
+    }
+
+    /// A context for each of admin (the current one), reader and nobody, in that order.
+    /// To vary it, write the result over the sandbox's file `kubeconfig`.
+    pub fn kubeconfig(&self) -> Value {
+        let plane = ControlPlane::shared();
+        let authority = plane.folder().join("apiserver.crt");
+        let user = |name| json!({"name": name, "user": {"token": format!("{name}-{}", self.uid)}});
+        let context = |name| json!({"name": name, "context": {"cluster": "test", "user": name, "namespace": self.namespace}});
+        json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "admin",
+            "clusters": [{"name": "test", "cluster": {"server": plane.url(), "certificate-authority": authority}}],
+            "users": USERS.map(user),
+            "contexts": USERS.map(context),
+        })
+    }
+
+    /// The same scenario, with more flags on each run.
+    pub fn with_flags(&self, flags: &[&str]) -> Self {
+        let mut scenario = self.clone();
+        scenario.flags.extend(flags.iter().map(|flag| flag.to_string()));
+        scenario
+    }
+
+    pub fn as_user(&self, user: &str) -> Self {
+        self.with_flags(&["--context", user])
+    }
+
+    pub fn kubemeld(&self, args: &[&str]) -> Invocation {
+        self.sandbox.kubemeld(args).args(&self.flags).env("KUBECONFIG", self.sandbox.path("kubeconfig"))
+    }
+
+    pub fn run(&self, args: &[&str]) -> Outcome {
+        self.kubemeld(args).run()
+    }
+
+    pub fn update(&self, objects: impl IntoIterator<Item: Borrow<Value>>) -> Outcome {
+        self.run(&["update", self.sandbox.config(objects)])
+    }
+
+    pub fn diff(&self, objects: impl IntoIterator<Item: Borrow<Value>>) -> Outcome {
+        self.run(&["diff", self.sandbox.config(objects)])
+    }
+
+    /// Asserts that `diff` foresees a change, that `update` makes it, and that all is then settled.
+    /// Gives the lines in which `update` announced its changes.
+    #[track_caller]
+    pub fn deploy(&self, objects: impl IntoIterator<Item: Borrow<Value>>) -> Vec<String> {
+        self.deploy_file(self.sandbox.config(objects))
+    }
+
+    #[track_caller]
+    pub fn deploy_file(&self, file: &str) -> Vec<String> {
+        self.without_writing(|| self.run(&["diff", file])).differs();
+        let update = self.run(&["update", file]);
+        assert!(!update.succeeds().changes().is_empty(), "diff foresaw a change, but update made none");
+        assert_eq!(update.stdout, "");
+        self.assert_file_settled(file);
+        update.changes().into_iter().map(String::from).collect()
+    }
+
+    /// Asserts that `diff` and `update` both succeed, print nothing and send no write.
+    #[track_caller]
+    pub fn assert_settled(&self, objects: impl IntoIterator<Item: Borrow<Value>>) {
+        self.assert_file_settled(self.sandbox.config(objects));
+    }
+
+    #[track_caller]
+    fn assert_file_settled(&self, file: &str) {
+        self.without_writing(|| self.run(&["diff", file])).is_silent();
+        self.without_writing(|| self.run(&["update", file])).is_silent();
+    }
+}

@@ -1,0 +1,77 @@
+//! Secrets merge like anything else, but their values never leave.
+
+use serde_json::json;
+
+use crate::harness::objects::*;
+use crate::harness::record::{KUBECTL_RECORD, as_written_by_kubecfg, record_of};
+use crate::harness::{Edit, Scenario};
+
+const OLD: &str = "swordfish-of-1932";
+const NEW: &str = "xyzzy-and-plugh-77";
+
+#[track_caller]
+fn assert_no_leak(text: &str) {
+    // The last is how gzip starts in base64, so it stands for anyone's record.
+    for leak in [OLD, NEW, &base64(OLD)[..12], &base64(NEW)[..12], "H4sI"] {
+        assert!(!text.contains(leak), "{leak} is in:\n{text}");
+    }
+}
+
+#[test]
+fn a_key_dropped_from_string_data_leaves_data() {
+    let scenario = Scenario::new();
+    let login = secret("login").with("/stringData/password", NEW);
+    scenario.deploy([login.with("/stringData/previous", OLD)]);
+    scenario.deploy([&login]);
+    assert_eq!(scenario.field(&login, "/data"), json!({"password": base64(NEW)}));
+}
+
+#[test]
+fn no_diff_log_or_record_holds_a_value() {
+    let scenario = Scenario::new().with_flags(&["-vvv"]);
+    let old = secret("login").with("/stringData/password", OLD);
+    let new = secret("login").with("/data/password", base64(NEW));
+    assert_no_leak(&scenario.diff([&old]).differs().text());
+    assert_no_leak(&scenario.update([&old]).succeeds().text());
+    assert_no_leak(&record_of(&scenario.live(&old)).to_string());
+
+    let diff = scenario.diff([&new]);
+    assert_no_leak(&diff.differs().text());
+    assert!(diff.diff_lines('+').iter().any(|line| line.starts_with("password")), "{diff}");
+    for strategy in ["all", "subset", "last-applied"] {
+        let diff = scenario.with_flags(&["--diff-strategy", strategy]).diff([&new]);
+        assert!([0, 10].contains(&diff.code), "{diff}");
+        assert_no_leak(&diff.text());
+    }
+
+    assert_no_leak(&scenario.update([&new]).succeeds().text());
+    assert_no_leak(&record_of(&scenario.live(&new)).to_string());
+    assert_eq!(scenario.field(&new, "/data/password"), base64(NEW));
+}
+
+#[test]
+fn values_in_other_tools_records_are_not_shown() {
+    let scenario = Scenario::new();
+    let old = secret("login").with("/stringData/password", OLD);
+    scenario.create(&as_written_by_kubecfg(&old).with(KUBECTL_RECORD, old.to_string()));
+    let new = secret("login").with("/stringData/passphrase", NEW);
+    for strategy in ["merge", "all", "subset", "last-applied"] {
+        assert_no_leak(&scenario.with_flags(&["--diff-strategy", strategy]).diff([&new]).differs().text());
+    }
+}
+
+#[test]
+fn no_error_holds_a_value() {
+    let scenario = Scenario::new();
+    let login = secret("login");
+    for wrong in [
+        login.with("/data/password", NEW),
+        login.with("/stringData/password", [NEW]),
+        login.with("/stringData", NEW),
+        login.with("/stringdata/password", NEW),
+        login.with("/stringData/pass word", NEW),
+        login.with("/type", "kubernetes.io/dockerconfigjson").with("/stringData/.dockerconfigjson", NEW),
+    ] {
+        assert_no_leak(&scenario.update([wrong]).fails_with(&["login"]).text());
+    }
+}

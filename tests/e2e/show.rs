@@ -1,0 +1,72 @@
+//! What `show` prints.
+
+use rstest::rstest;
+use serde_json::{Value, json};
+
+use crate::harness::objects::{config_map, object};
+use crate::harness::{Edit, Outcome, Sandbox};
+
+#[test]
+fn yaml_is_the_default_with_a_marker_before_each_document() {
+    let sandbox = Sandbox::new();
+    let document = |name| {
+        format!("---\napiVersion: v1\ndata:\n  colour: red\nkind: ConfigMap\nmetadata:\n  name: {name}\n")
+    };
+    let outcome = sandbox.run(&["show", sandbox.config([config_map("a"), config_map("b")])]);
+    assert_eq!(outcome.succeeds().stdout, document("a") + &document("b"));
+    assert_eq!(outcome.stderr, "");
+}
+
+#[test]
+fn strings_that_yaml_would_retype_are_quoted_and_read_back() {
+    let retyped =
+        ["off", "Y", "null", "~", "2e10", "8475e21", "0640", "0x1F", "10_000", "=", "2031-05-06", "1:30"];
+    let awkward = ["", "<<", "key: value", "# note", "- item", "  indented\n\ttabbed \n\n", "ends in space "];
+    let data = retyped.iter().chain(&awkward).enumerate().map(|(n, text)| (format!("key{n}"), *text));
+    let original = config_map("a").with("/data", Value::from_iter(data)).with("/data/no", "a key, too");
+
+    let sandbox = Sandbox::new();
+    let outcome = sandbox.run(&["show", "-o", "yaml", sandbox.config([&original])]);
+    let yaml = outcome.succeeds().stdout.as_str();
+    for text in retyped {
+        assert!(!yaml.contains(&format!(": {text}\n")), "{text} is bare in\n{yaml}");
+    }
+    assert_eq!(sandbox.show(&["-"]).stdin(yaml).objects(), [original]);
+}
+
+#[rstest]
+#[case::yaml("yaml", "bytes: 3000000000\n")]
+#[case::json("json", "\"bytes\": 3000000000\n")]
+fn whole_numbers_are_not_printed_as_floats(#[case] format: &str, #[case] line: &str) {
+    let sandbox = Sandbox::new();
+    let file = sandbox.config([object("v1", "Probe", "a").with("/spec", json!({"bytes": 3e9}))]);
+    let outcome = sandbox.run(&["show", "-o", format, file]);
+    assert!(outcome.succeeds().stdout.contains(line), "{outcome}");
+}
+
+#[test]
+fn a_broken_kubeconfig_does_not_matter() {
+    let sandbox = Sandbox::new();
+    let show = sandbox.show(&[sandbox.config([config_map("a")])]);
+    assert_eq!(show.env("KUBECONFIG", sandbox.file("kubeconfig", "]not yaml")).names(), ["a"]);
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let sandbox = Sandbox::new();
+    // More than a pipe holds, so that a write fails whenever the reader leaves.
+    let file = sandbox.config([config_map("a").with("/data/text", "line\n".repeat(50_000))]);
+    let mut child = sandbox.kubemeld(&["show", file]).spawn();
+    drop(child.stdout.take());
+    Outcome::from(child.wait_with_output().unwrap()).is_silent();
+}
+
+#[rstest]
+#[case::unknown_format(&["show", "-o", "xml", "app.jsonnet"])]
+#[case::unknown_flag(&["show", "--colour-scheme", "app.jsonnet"])]
+#[case::unknown_command(&["render", "app.jsonnet"])]
+fn wrong_usage_exits_2(#[case] args: &[&str]) {
+    let sandbox = Sandbox::new();
+    sandbox.config([config_map("a")]);
+    sandbox.run(args).exits(2);
+}
