@@ -18,7 +18,12 @@ fn lists_merge_as_the_definition_says() {
         "properties": {"host": {"type": "string"}, "weight": {"type": "integer"}},
     });
     let properties = json!({
-        "peers": {"type": "array", "items": peer, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["host"]},
+        "peers": {
+            "type": "array",
+            "items": peer,
+            "x-kubernetes-list-type": "map",
+            "x-kubernetes-list-map-keys": ["host"],
+        },
         "zones": {"type": "array", "items": {"type": "string"}, "x-kubernetes-list-type": "set"},
         "steps": {"type": "array", "items": {"type": "string"}},
     });
@@ -35,7 +40,8 @@ fn lists_merge_as_the_definition_says() {
     scenario.set(&first, "/spec/steps/-", "theirs");
 
     scenario.deploy([pool(json!({"peers": [{"host": "a", "weight": 5}], "zones": ["n"], "steps": ["x"]}))]);
-    let merged = json!({"peers": [{"host": "a", "weight": 5}, {"host": "theirs"}], "zones": ["n", "theirs"], "steps": ["x"]});
+    let peers = json!([{"host": "a", "weight": 5}, {"host": "theirs"}]);
+    let merged = json!({"peers": peers, "zones": ["n", "theirs"], "steps": ["x"]});
     assert_eq!(scenario.field(&first, "/spec"), merged);
 }
 

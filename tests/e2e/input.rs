@@ -7,7 +7,8 @@ use crate::harness::Sandbox;
 
 const MAP: &str = "local map(name) = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: name } };\n";
 const YAML: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: menu\ndata:\n  dish: crème brûlée\n";
-const JSON: &str = r#"{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "menu"}, "data": {"dish": "crème brûlée"}}"#;
+const JSON: &str = r#"{"apiVersion": "v1", "kind": "ConfigMap",
+    "metadata": {"name": "menu"}, "data": {"dish": "crème brûlée"}}"#;
 
 #[rstest]
 #[case::nested_in_key_order("{ z: map('c'), a: { deep: [[map('a')], map('b')] } }", &["a", "b", "c"])]

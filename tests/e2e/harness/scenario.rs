@@ -38,7 +38,8 @@ impl Scenario {
         let plane = ControlPlane::shared();
         let authority = plane.folder().join("apiserver.crt");
         let user = |name| json!({"name": name, "user": {"token": format!("{name}-{}", self.uid)}});
-        let context = |name| json!({"name": name, "context": {"cluster": "test", "user": name, "namespace": self.namespace}});
+        let settings = |name| json!({"cluster": "test", "user": name, "namespace": self.namespace});
+        let context = |name| json!({"name": name, "context": settings(name)});
         json!({
             "apiVersion": "v1",
             "kind": "Config",
