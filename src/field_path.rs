@@ -1,5 +1,6 @@
 //! Paths into a JSON value, written as Jsonnet writes them: `spec.ports[0]["a-b"]`.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -66,6 +67,36 @@ impl FieldPath {
         let mut path = self.clone();
         path.0.push(step.into());
         path
+    }
+
+    /// The outermost places at which two values differ. Lists of different lengths differ as wholes.
+    pub fn differences(a: &Value, b: &Value) -> Vec<Self> {
+        let mut found = Vec::new();
+        Self::default().collect_differences(a, b, &mut found);
+        found
+    }
+
+    fn collect_differences(&self, a: &Value, b: &Value, found: &mut Vec<Self>) {
+        match (a, b) {
+            _ if a == b => {}
+            (Value::Object(_) | Value::Null, Value::Object(_) | Value::Null) => {
+                let keys: BTreeSet<_> =
+                    [a, b].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys()).collect();
+                let before = found.len();
+                keys.into_iter()
+                    .for_each(|key| self.child(key.as_str()).collect_differences(&a[key], &b[key], found));
+                if found.len() == before {
+                    found.push(self.clone());
+                }
+            }
+            (Value::Array(a), Value::Array(b)) if a.len() == b.len() => {
+                a.iter()
+                    .zip(b)
+                    .enumerate()
+                    .for_each(|(index, (a, b))| self.child(index).collect_differences(a, b, found));
+            }
+            _ => found.push(self.clone()),
+        }
     }
 
     /// The path from the top of a Jsonnet file: `$.web["front-end"]`.

@@ -44,6 +44,9 @@ pub struct ConnectionFlags {
     /// A UID to impersonate
     #[arg(long, value_name = "UID")]
     as_uid: Option<String>,
+    /// An extra attribute to impersonate; repeatable
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    as_user_extra: Vec<(String, String)>,
     /// The certificate authority that signed the server's certificate
     #[arg(long, value_name = "FILE")]
     certificate_authority: Option<String>,
@@ -83,6 +86,10 @@ pub fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
     Ok(if duration.is_zero() { YEAR } else { duration.min(YEAR) })
 }
 
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("expected KEY=VALUE")
+}
+
 impl ConnectionFlags {
     pub fn options(&self) -> cluster::Options {
         // Scripts pass `--context="$UNSET"`, which kubectl takes as no flag.
@@ -107,6 +114,7 @@ impl ConnectionFlags {
             as_user: given(&self.as_user),
             as_uid: given(&self.as_uid),
             as_groups: self.as_group.clone(),
+            as_extras: self.as_user_extra.clone(),
             request_timeout: self.request_timeout,
             requests_per_second: self.qps_limit.filter(|rate| *rate > 0.0),
             concurrency: self.concurrency.into(),

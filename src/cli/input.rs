@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::diagnostic::{Context, Failure, Result};
 use crate::jsonnet::{self, Binding, Place};
 use crate::notice::Notices;
-use crate::render::{Input, Sources};
+use crate::render::{Input, Sources, overlay};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Jsonnet")]
@@ -91,11 +91,29 @@ pub struct InputFlags {
     /// Another way to name an input
     #[arg(short, long, value_name = "FILE", group = "input")]
     filename: Vec<String>,
+    /// Jsonnet to render, which imports from the working directory
+    #[arg(short, long, value_name = "CODE", group = "input", allow_hyphen_values = true)]
+    exec: Option<String>,
+    /// Jsonnet to add to each input, or with a dotted path to one of its fields
+    #[arg(long, value_name = "[PATH=]CODE", conflicts_with = "overlay_code_file")]
+    overlay_code: Option<String>,
+    /// The same, from a Jsonnet, YAML or JSON file
+    #[arg(long, alias = "overlay", value_name = "[PATH=]FILE")]
+    overlay_code_file: Option<String>,
 }
 
 impl InputFlags {
     pub fn sources(&self, jsonnet: jsonnet::Options) -> Result<Sources> {
-        let inputs = Failure::gather(self.files.iter().chain(&self.filename).map(|name| Input::open(name)))?;
-        Ok(Sources { inputs, jsonnet })
+        let mut inputs =
+            Failure::gather(self.files.iter().chain(&self.filename).map(|name| Input::open(name)))?;
+        let inline = self
+            .exec
+            .clone()
+            .filter(|code| !code.is_empty())
+            .map(|code| Place::Inline { name: "--exec".into(), code });
+        inputs.extend(inline.map(|place| (place.to_string(), Input::Jsonnet(place))));
+        let code = self.overlay_code.as_deref().filter(|code| !code.is_empty()).map(overlay::from_code);
+        let file = self.overlay_code_file.as_deref().filter(|file| !file.is_empty()).map(overlay::from_file);
+        Ok(Sources { inputs, jsonnet, transforms: code.into_iter().chain(file).collect() })
     }
 }

@@ -3,6 +3,8 @@
 pub mod connection;
 pub mod input;
 pub mod planning;
+#[cfg(test)]
+mod reference;
 
 use std::ffi::OsString;
 
@@ -26,6 +28,9 @@ pub struct Global {
     /// Explain decisions; given twice, also log each request
     #[arg(short, long, action = ArgAction::Count)]
     pub verbose: u8,
+    /// Accepted for kubecfg's sake; no feature needs it
+    #[arg(long)]
+    alpha: bool,
     #[command(flatten)]
     pub jsonnet: input::JsonnetFlags,
     #[command(flatten)]

@@ -33,6 +33,7 @@ pub struct Options {
     pub as_user: Option<String>,
     pub as_uid: Option<String>,
     pub as_groups: Vec<String>,
+    pub as_extras: Vec<(String, String)>,
     pub request_timeout: Duration,
     pub requests_per_second: Option<f64>,
     pub concurrency: usize,
@@ -160,6 +161,13 @@ fn override_user(user: &mut AuthInfo, options: &Options) {
     replace(&mut user.client_key, &options.client_key);
     replace(&mut user.impersonate, &options.as_user);
     replace(&mut user.impersonate_uid, &options.as_uid);
+    for (key, value) in &options.as_extras {
+        user.impersonate_user_extra
+            .get_or_insert_default()
+            .entry(key.clone())
+            .or_default()
+            .push(value.clone());
+    }
     if !options.as_groups.is_empty() {
         user.impersonate_groups = Some(options.as_groups.clone());
     }

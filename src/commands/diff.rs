@@ -17,6 +17,9 @@ pub struct Diff {
     /// What to compare
     #[arg(long, value_name = "STRATEGY", default_value = "merge")]
     diff_strategy: Strategy,
+    /// Accepted for kubecfg's sake; Secret values are always masked
+    #[arg(long)]
+    omit_secrets: bool,
     #[command(flatten)]
     plan: PlanFlags,
     #[command(flatten)]
@@ -25,7 +28,8 @@ pub struct Diff {
 
 impl Diff {
     pub async fn run(&self, invocation: &Invocation) -> Result<ExitCode> {
-        let (objects, run) = invocation.render_and_connect(&self.input, self.plan.policy())?;
+        let (objects, run) =
+            invocation.render_and_connect(&invocation.sources(&self.input)?, self.plan.policy())?;
         let detail =
             if self.diff_strategy == Strategy::All { Detail::WithUnchanged } else { Detail::ForPreview };
         let plan = run.plan(run.resolve(objects).await?, detail).await?;

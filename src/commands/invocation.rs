@@ -36,12 +36,7 @@ impl Invocation {
     }
 
     /// Renders while the connection opens. A fault in the input is reported before one in the kubeconfig.
-    pub fn render_and_connect(
-        &self,
-        input: &InputFlags,
-        policy: Policy,
-    ) -> Result<(Vec<Rendered>, Arc<Run>)> {
-        let sources = self.sources(input)?;
+    pub fn render_and_connect(&self, sources: &Sources, policy: Policy) -> Result<(Vec<Rendered>, Arc<Run>)> {
         let run = self.connect(policy).inspect(Run::warm_up);
         Ok((sources.render()?, run?))
     }

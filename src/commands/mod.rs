@@ -1,9 +1,13 @@
 //! One file for each command.
 
+mod completion;
 mod diff;
+mod eval;
 mod invocation;
 mod show;
 mod update;
+mod validate;
+mod version;
 
 use std::process::ExitCode;
 
@@ -19,11 +23,23 @@ pub enum Command {
     Diff(diff::Diff),
     /// Make the cluster match a config
     Update(update::Update),
+    /// Check a config against the server's schema
+    Validate(validate::Validate),
+    /// Print any part of a Jsonnet program's value
+    Eval(eval::Eval),
+    /// Print a shell completion script
+    Completion(completion::Completion),
+    /// Print the version
+    Version,
 }
 
 impl Command {
     pub fn run(&self, invocation: &Invocation) -> Result<ExitCode> {
         match self {
+            Self::Validate(command) => invocation.block_on(command.run(invocation))?,
+            Self::Eval(command) => command.run(invocation)?,
+            Self::Completion(command) => command.run()?,
+            Self::Version => version::run()?,
             Self::Show(command) => command.run(invocation)?,
             Self::Diff(command) => return invocation.block_on(command.run(invocation)),
             Self::Update(command) => invocation.block_on(command.run(invocation))?,

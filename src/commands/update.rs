@@ -19,7 +19,8 @@ pub struct Update {
 
 impl Update {
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
-        let (objects, run) = invocation.render_and_connect(&self.input, self.plan.policy())?;
+        let (objects, run) =
+            invocation.render_and_connect(&invocation.sources(&self.input)?, self.plan.policy())?;
         let plan = run.plan(run.resolve(objects).await?, Detail::ForWriting).await?;
         if !self.dry_run {
             return run.execute(plan).await;

@@ -33,6 +33,12 @@ pub struct Policy {
     pub ignore_unknown: bool,
 }
 
+impl Default for Policy {
+    fn default() -> Self {
+        Self { create: true, validate: true, ignore_unknown: false }
+    }
+}
+
 /// One command's dealings with one cluster.
 pub struct Run {
     pub cluster: Cluster,

@@ -54,12 +54,16 @@ impl Evaluator {
         Self { state: builder.build(), arguments: bind(&options.arguments) }
     }
 
-    /// The value of the program at `place`, called with the top-level arguments if it is a function.
-    pub fn evaluate(&self, place: &Place) -> Result<Value> {
+    /// The value of the program at `place`, called with the top-level arguments if it is a function,
+    /// and then passed through each of the functions at `transforms`.
+    pub fn evaluate(&self, place: &Place, transforms: &[Place]) -> Result<Value> {
         let _entered = self.state.enter();
         let _limit = stack::limit_stack_depth(MAX_CALLS);
-        let root = self.state.import_resolved(place.source(Form::Code));
-        let root = root.and_then(|value| apply_tla(&self.arguments, value));
+        let import = |place: &Place| self.state.import_resolved(place.source(Form::Code));
+        let root = import(place).and_then(|value| apply_tla(&self.arguments, value));
+        let root = transforms.iter().fold(root, |root, transform| {
+            apply_tla(&HashMap::from([("root".into(), TlaArg::Val(root?))]), import(transform)?)
+        });
         let root = root.map_err(|error| errors::explain(place, &error.into()))?;
         Ok(convert::to_json(&root).map_err(|fault| errors::explain(place, &fault))?)
     }

@@ -13,11 +13,14 @@ use serde_json::{Map, Value};
 pub use find::{find, fold_duplicates};
 pub use identity::{Identity, Resource, Target, is_path_segment};
 pub use secret::{fold_string_data, scrub};
-pub use stage::Stage;
+pub use stage::{Stage, built_in_is_namespaced};
 
 use crate::diagnostic::{Diagnostic, Origin};
 use crate::field_path::FieldPath;
 use crate::json;
+
+pub const PROVENANCE_FILE: &str = "kubecfg.github.com/provenance-file";
+pub const PROVENANCE_PATH: &str = "kubecfg.github.com/provenance-path";
 
 /// Metadata that only the server writes.
 const SERVER_OWNED: [&str; 8] = [
@@ -151,6 +154,11 @@ pub struct Rendered {
 }
 
 impl Rendered {
+    pub fn annotate_provenance(&mut self) {
+        self.object.set_annotation(PROVENANCE_FILE, &self.origin.file);
+        self.object.set_annotation(PROVENANCE_PATH, self.origin.path.rooted());
+    }
+
     /// An error about one field of this object, or with an empty path about all of it.
     pub fn error(&self, field: FieldPath, cause: &str) -> Diagnostic {
         let subject = Identity::of(&self.object);

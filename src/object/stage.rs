@@ -34,6 +34,43 @@ impl Stage {
     }
 }
 
+/// The scope of a kind that Kubernetes itself defines, for ordering objects with no cluster to ask.
+pub fn built_in_is_namespaced(object: &Object) -> Option<bool> {
+    const GROUPS: [&str; 12] = [
+        "admissionregistration",
+        "apiextensions",
+        "apiregistration",
+        "certificates",
+        "coordination",
+        "discovery",
+        "flowcontrol.apiserver",
+        "networking",
+        "node",
+        "rbac.authorization",
+        "scheduling",
+        "storage",
+    ];
+    const CLUSTER_WIDE: [&str; 12] = [
+        "CSIDriver",
+        "CSINode",
+        "CertificateSigningRequest",
+        "FlowSchema",
+        "IPAddress",
+        "Namespace",
+        "Node",
+        "PersistentVolume",
+        "PriorityLevelConfiguration",
+        "ServiceCIDR",
+        "VolumeAttachment",
+        "APIService",
+    ];
+    let (group, kind) = (object.group(), object.kind());
+    let is_built_in =
+        !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| GROUPS.contains(&name));
+    is_built_in
+        .then(|| !(kind.starts_with("Cluster") || kind.ends_with("Class") || CLUSTER_WIDE.contains(&kind)))
+}
+
 fn is_workload(kind: &str) -> bool {
     const KINDS: [&str; 9] = [
         "CronJob",

@@ -17,7 +17,7 @@ pub enum Input {
 /// YAML or JSON, read once: standard input cannot be read again.
 #[derive(Clone)]
 pub struct Data {
-    name: String,
+    pub name: String,
     text: String,
     syntax: Syntax,
 }

@@ -2,6 +2,8 @@
 
 mod console;
 pub mod diff;
+pub mod export;
+pub mod file_name;
 mod redact;
 pub mod show;
 mod unified;

@@ -1,6 +1,8 @@
 //! Rendered objects as text.
 
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::ser::PrettyFormatter;
+use serde_json::{Serializer, Value};
 
 use crate::{json, yaml};
 
@@ -11,6 +13,28 @@ pub enum Format {
 }
 
 impl Format {
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Yaml => "yaml",
+            Self::Json => "json",
+        }
+    }
+
+    /// One value as kubecfg's `eval` prints it.
+    pub fn bare(self, value: &Value) -> String {
+        let mut out = Vec::new();
+        match self {
+            Self::Yaml => out = yaml::write(value).into(),
+            Self::Json => {
+                drop(value.serialize(&mut Serializer::with_formatter(
+                    &mut out,
+                    PrettyFormatter::with_indent(b"   "),
+                )))
+            }
+        }
+        String::from_utf8_lossy(&out).into_owned() + "\n"
+    }
+
     /// One value, as a file of its own.
     pub fn document(self, value: &Value) -> String {
         match self {

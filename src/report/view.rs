@@ -3,16 +3,16 @@
 use serde_json::Value;
 
 use super::redact;
-use crate::merge;
 use crate::object::{Object, Target};
 use crate::plan::record::{self, Record};
 use crate::plan::{Action, Change, Desired, Step};
+use crate::{json, merge};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Strategy {
     /// The live object against what `update` would make of it
     Merge,
-    /// The same, leaving out unchanged fields that the config does not name
+    /// The same, for only the fields that the config names
     Subset,
     /// The last-applied record against the config, ignoring drift
     LastApplied,
@@ -45,10 +45,16 @@ impl<'a> View<'a> {
             (Change::Update(update), _) => {
                 let (mut before, mut after) =
                     (update.live.clone(), update.expected.as_ref().unwrap_or(&update.planned).clone());
-                if strategy != Strategy::Merge {
-                    keep_configured(&mut before, &mut after, &[desired.object()]);
+                if strategy == Strategy::Merge {
+                    (before, after)
+                } else {
+                    let outline = update.record.object().filter(|_| strategy == Strategy::LastApplied);
+                    let configs: Vec<_> =
+                        outline.into_iter().chain([desired.object()]).map(|object| &object.0).collect();
+                    keep_named(&mut before, &configs);
+                    keep_named(&mut after, &configs);
+                    differing(before, after)?
                 }
-                (before, after)
             }
         };
         let unconfirmed = matches!(&step.change, Change::Update(update) if update.is_unconfirmed());
@@ -81,24 +87,35 @@ fn presentable(mut object: Object) -> Object {
     object
 }
 
-/// Removes from both sides the fields that they agree on and that none of `configs` names.
-fn keep_configured(before: &mut Value, after: &mut Value, configs: &[&Value]) {
-    match (before, after) {
-        (Value::Object(before), Value::Object(after)) => before.retain(|name, old| {
+/// Removes the fields that none of `configs` names.
+fn keep_named(value: &mut Value, configs: &[&Value]) {
+    match value {
+        Value::Object(fields) => fields.retain(|name, field| {
             let named: Vec<_> = configs.iter().filter_map(|config| config.get(name)).collect();
-            match after.get_mut(name) {
-                Some(new) if named.is_empty() && old == new => return after.remove(name).is_none(),
-                Some(new) => keep_configured(old, new, &named),
-                None => {}
-            }
-            true
+            keep_named(field, &named);
+            !named.is_empty()
         }),
-        (Value::Array(before), Value::Array(after)) if before.len() == after.len() => {
-            // Others' entries shift the positions, so an entry is held against the config's first few.
-            let entries: Vec<_> =
-                configs.iter().flat_map(|config| crate::json::entries(config)).take(100).collect();
-            before.iter_mut().zip(after).for_each(|(old, new)| keep_configured(old, new, &entries));
+        Value::Array(entries) => {
+            // Others' entries shift the positions, so an entry keeps what any configured entry names.
+            let mut outline = Value::Null;
+            configs
+                .iter()
+                .flat_map(|config| json::entries(config))
+                .for_each(|entry| add_names(&mut outline, entry));
+            entries.iter_mut().for_each(|entry| keep_named(entry, &[&outline]));
         }
         _ => {}
+    }
+}
+
+fn add_names(outline: &mut Value, value: &Value) {
+    match (outline, value) {
+        (Value::Object(outline), Value::Object(fields)) => {
+            fields
+                .iter()
+                .for_each(|(name, field)| add_names(outline.entry(name).or_insert(Value::Null), field));
+        }
+        (Value::Array(outline), Value::Array(entries)) => outline.extend_from_slice(entries),
+        (outline, value) => *outline = value.clone(),
     }
 }

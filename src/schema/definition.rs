@@ -24,6 +24,10 @@ impl<'a> Definition<'a> {
         text(&self.spec["names"]["kind"])
     }
 
+    pub fn is_namespaced(self) -> bool {
+        self.spec["scope"] != "Cluster"
+    }
+
     /// The API versions that it serves, each with its description.
     pub fn versions(self) -> impl Iterator<Item = (String, &'a Value)> {
         let served = entries(&self.spec["versions"]).iter().filter(|version| version["served"] == true);
@@ -36,7 +40,7 @@ impl<'a> Definition<'a> {
             plural: text(&self.spec["names"]["plural"]).into(),
             api_version,
             kind: self.kind().into(),
-            namespaced: self.spec["scope"] != "Cluster",
+            namespaced: self.is_namespaced(),
             scalable: version["subresources"]["scale"].is_object(),
         };
         let schema = match &version["schema"]["openAPIV3Schema"] {

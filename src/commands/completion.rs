@@ -1,0 +1,29 @@
+//! `kubemeld completion`
+
+use clap_complete::Shell;
+
+use crate::cli::Cli;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::report;
+
+#[derive(clap::Args)]
+pub struct Completion {
+    /// The shell; by default the one in SHELL
+    #[arg(value_name = "SHELL", ignore_case = true)]
+    name: Option<Shell>,
+    /// Another way to name the shell
+    #[arg(long, conflicts_with = "name", ignore_case = true)]
+    shell: Option<Shell>,
+}
+
+impl Completion {
+    pub fn run(&self) -> Result<()> {
+        let shell = self.name.or(self.shell).or_else(Shell::from_env);
+        let shell = shell.ok_or_else(|| {
+            Diagnostic::new("cannot tell the shell").hint("name it: kubemeld completion bash")
+        })?;
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Cli::definition(), "kubemeld", &mut script);
+        report::print(&String::from_utf8_lossy(&script))
+    }
+}

@@ -1,0 +1,47 @@
+//! Writes each object to a file of its own, inside one folder and never over another file.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use super::file_name::NameFormat;
+use super::show::Format;
+use crate::diagnostic::{Context, Diagnostic, Failure, Result};
+use crate::object::{Identity, Rendered};
+
+pub fn export(objects: &[Rendered], folder: &Path, names: &NameFormat, format: Format) -> Result<()> {
+    let paths = Failure::gather(objects.iter().enumerate().map(|(index, rendered)| {
+        names.path(&rendered.object, index).map_err(|cause| rendered.error(Default::default(), &cause).into())
+    }))?;
+    refuse_collisions(objects, &paths)?;
+    let cannot = |path: &Path| format!("cannot export to {}", path.display());
+    fs::create_dir_all(folder).context(|| cannot(folder))?;
+    if fs::read_dir(folder).context(|| cannot(folder))?.next().is_some() {
+        return Err(Failure::new(format!("{}: the folder is not empty", cannot(folder))));
+    }
+    objects.iter().zip(paths).try_for_each(|(rendered, path)| {
+        let path = folder.join(path);
+        fs::create_dir_all(path.parent().unwrap_or(folder))
+            .and_then(|()| File::create_new(&path)?.write_all(format.document(&rendered.object).as_bytes()))
+            .context(|| cannot(&path))
+    })
+}
+
+/// Two objects may not share a file, and one's file may not be another's folder.
+fn refuse_collisions(objects: &[Rendered], paths: &[PathBuf]) -> Result<()> {
+    let owners: HashMap<_, _> =
+        paths.iter().enumerate().rev().map(|(index, path)| (path.as_path(), index)).collect();
+    let collisions = paths.iter().enumerate().filter_map(|(index, path)| {
+        let other =
+            path.ancestors().filter_map(|prefix| owners.get(prefix)).find(|other| **other != index)?;
+        let [first, second] = [*other, index]
+            .map(|at| format!("{} ({})", Identity::of(&objects[at].object), objects[at].origin));
+        let error = Diagnostic::new(format!(
+            "{first} and {second} would both be exported to {}",
+            paths[*other].display()
+        ));
+        Some(error.hint("tell them apart in --export-filename-format"))
+    });
+    Failure(collisions.collect()).unless_failed(())
+}
