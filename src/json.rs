@@ -103,6 +103,44 @@ fn write(out: &mut String, value: &Value, indent: &str, depth: usize) {
     }
 }
 
+/// What Go's `Indent` gives for valid JSON, and a final newline. Key order and spelling stay.
+pub fn reindent(text: &str, indent: usize) -> String {
+    let (mut out, mut depth) = (String::new(), 0_usize);
+    let start_line = |out: &mut String, depth: usize| {
+        out.push('\n');
+        out.extend(std::iter::repeat_n(' ', depth * indent));
+    };
+    let (mut in_string, mut escaped, mut just_opened) = (false, false, false);
+    for c in text.chars() {
+        if in_string {
+            (in_string, escaped) = (escaped || c != '"', !escaped && c == '\\');
+            out.push(c);
+            continue;
+        }
+        match (c, just_opened) {
+            _ if c.is_whitespace() => continue,
+            (']' | '}', true) => {}
+            (']' | '}', false) => {
+                depth = depth.saturating_sub(1);
+                start_line(&mut out, depth);
+            }
+            (_, true) => {
+                depth += 1;
+                start_line(&mut out, depth);
+            }
+            _ => {}
+        }
+        out.push(c);
+        (in_string, just_opened) = (c == '"', c == '[' || c == '{');
+        match c {
+            ',' => start_line(&mut out, depth),
+            ':' => out.push(' '),
+            _ => {}
+        }
+    }
+    out + "\n"
+}
+
 fn write_string(out: &mut String, text: &str) {
     for c in Value::from(text).to_string().chars() {
         match c {

@@ -7,7 +7,7 @@ use jrsonnet_evaluator::analyze::DiagLevel;
 use jrsonnet_evaluator::error::ErrorKind;
 
 use super::convert::Fault;
-use super::mend::DATA_MARK;
+use super::mend::as_written;
 use super::scan::{Token, tokens};
 use super::{MAX_CALLS, Place};
 use crate::diagnostic::{Diagnostic, clip};
@@ -123,9 +123,9 @@ pub fn excerpt(code: &str, offset: usize) -> String {
     const CONTEXT: usize = 100;
     let offset = code.floor_char_boundary(offset);
     let field = field_around(code, offset);
-    let start = code.ceil_char_boundary(field.start.max(offset.saturating_sub(CONTEXT)));
-    let before = code[start..offset].trim_start().replace(DATA_MARK, "");
-    let after = clip(code[offset..field.end].trim_end(), CONTEXT).replace(DATA_MARK, "");
+    let before = as_written(&code[field.start..offset]);
+    let before = before[before.ceil_char_boundary(before.len().saturating_sub(CONTEXT))..].trim_start();
+    let after = clip(as_written(&code[offset..field.end]).trim_end(), CONTEXT);
     let line = line_at(code, offset).to_string();
     format!("{line} | {before}{after}\n{} | {}^", " ".repeat(line.len()), " ".repeat(before.chars().count()))
 }

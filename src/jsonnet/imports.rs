@@ -16,6 +16,10 @@ use super::Options;
 use super::mend::{DATA_MARK, mend};
 use crate::text;
 
+const LIBRARY: &str = include_str!("../../lib/kubecfg.libsonnet");
+const LIBRARY_NAME: &str = "kubecfg.libsonnet";
+const LIBRARY_URL: &str = "internal:///kubecfg.libsonnet";
+
 /// Where a program or an imported file lies.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Place {
@@ -23,6 +27,8 @@ pub enum Place {
     File(PathBuf),
     /// Code from the command line, which imports from the working directory.
     Inline { name: String, code: String },
+    /// The built-in library.
+    Library,
 }
 
 impl Place {
@@ -43,6 +49,7 @@ impl Place {
         let url = match self {
             Self::File(path) => Url::from_file_path(path),
             Self::Inline { .. } => Url::from_directory_path(absolute(Path::new("."))),
+            Self::Library => return LIBRARY_URL.into(),
         };
         url.map(String::from).unwrap_or_default()
     }
@@ -53,6 +60,7 @@ impl fmt::Display for Place {
         match self {
             Self::File(path) => path.strip_prefix(absolute(Path::new("."))).unwrap_or(path).display().fmt(f),
             Self::Inline { name, .. } => write!(f, "<{name}>"),
+            Self::Library => f.write_str(LIBRARY_URL),
         }
     }
 }
@@ -126,6 +134,15 @@ impl Resolver {
     }
 
     fn find(&self, from: Option<&Place>, path: &str) -> Result<Place, String> {
+        if path == LIBRARY_URL {
+            return Ok(Place::Library);
+        }
+        if path.starts_with("file://") {
+            let file = Url::parse(path).ok().and_then(|url| url.to_file_path().ok());
+            let file =
+                file.ok_or_else(|| format!("cannot import `{path}`: write it as file:///absolute/path"))?;
+            return Ok(Place::file(&file));
+        }
         let beside = match from {
             Some(Place::File(file)) => file.parent().unwrap_or(file),
             _ => Path::new("."),
@@ -133,7 +150,8 @@ impl Resolver {
         let folders = [beside].into_iter().chain(self.library_paths.iter().map(PathBuf::as_path));
         let mut candidates = folders.map(|folder| absolute(&folder.join(path)));
         let found = candidates.find(|file| file.metadata().is_ok_and(|entry| !entry.is_dir()));
-        found.map(Place::File).ok_or_else(|| {
+        let library = || (path.trim_start_matches("./") == LIBRARY_NAME).then_some(Place::Library);
+        found.map(Place::File).or_else(library).ok_or_else(|| {
             format!(
                 "cannot import `{path}`: it is neither beside the importing file nor in a library path (-J)"
             )
@@ -144,6 +162,7 @@ impl Resolver {
         let bytes = match &import.place {
             Place::File(path) => text::read_bytes(File::open(path)?)?,
             Place::Inline { code, .. } => code.clone().into_bytes(),
+            Place::Library => LIBRARY.into(),
         };
         Ok(match import.form {
             Form::Code => mend(&text::decode(&bytes)?).into_bytes(),

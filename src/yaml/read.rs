@@ -14,8 +14,16 @@ const ALIAS_BUDGET: usize = 128 << 20;
 
 /// Every document in `text`. An empty one is null. Errors give the line and never quote it.
 pub fn read(text: &str) -> Result<Vec<Value>, String> {
-    let mut reader = Reader { parser: parser(text), line: 1, anchors: HashMap::new(), copied: 0 };
-    reader.documents().map_err(|cause| format!("line {}: {cause}", reader.line))
+    read_part(text, 0, &mut 0)
+}
+
+/// Reads a part of a stream that starts after `lines_above` lines. The parts share one alias budget.
+pub(super) fn read_part(text: &str, lines_above: usize, copied: &mut usize) -> Result<Vec<Value>, String> {
+    let mut reader = Reader { parser: parser(text), line: 1, anchors: HashMap::new(), copied: *copied };
+    let documents =
+        reader.documents().map_err(|cause| format!("line {}: {cause}", lines_above + reader.line));
+    *copied = reader.copied;
+    documents
 }
 
 pub(super) fn parser(text: &str) -> Parser<'_, StrInput<'_>> {

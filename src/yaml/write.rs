@@ -11,6 +11,11 @@ use super::scalar::{self, Plain};
 
 /// One document, without a `---` line, that YAML 1.1 and 1.2 both read back as `value`.
 pub fn write(value: &Value) -> String {
+    emit_document(value, &mut string)
+}
+
+/// `string` gives the event for each key and string, in the order of the output.
+pub(super) fn emit_document(value: &Value, string: &mut impl FnMut(&str) -> Event) -> String {
     let mut out = Vec::new();
     let mut emitter = Emitter::new();
     emitter.set_output_string(&mut out);
@@ -19,25 +24,25 @@ pub fn write(value: &Value) -> String {
     let mut emit = |event| emitter.emit(event).expect("well-formed events are written to memory");
     emit(Event::stream_start(Encoding::Utf8));
     emit(Event::document_start(None, &[], true));
-    node(value, &mut emit);
+    node(value, string, &mut emit);
     emit(Event::document_end(true));
     drop(emitter);
     String::from_utf8_lossy(&out).into_owned()
 }
 
-fn node(value: &Value, emit: &mut impl FnMut(Event)) {
+fn node(value: &Value, string: &mut impl FnMut(&str) -> Event, emit: &mut impl FnMut(Event)) {
     match value {
         Value::String(text) => emit(string(text)),
         Value::Array(items) => {
             emit(Event::sequence_start(None, None, true, SequenceStyle::Block));
-            items.iter().for_each(|item| node(item, emit));
+            items.iter().for_each(|item| node(item, string, emit));
             emit(Event::sequence_end());
         }
         Value::Object(map) => {
             emit(Event::mapping_start(None, None, true, MappingStyle::Block));
             for (key, item) in sorted(map.iter().collect()) {
                 emit(string(key));
-                node(item, emit);
+                node(item, string, emit);
             }
             emit(Event::mapping_end());
         }
@@ -49,7 +54,7 @@ fn node(value: &Value, emit: &mut impl FnMut(Event)) {
     }
 }
 
-fn styled(text: &str, style: ScalarStyle) -> Event {
+pub(super) fn styled(text: &str, style: ScalarStyle) -> Event {
     Event::scalar(None, None, text, true, true, style)
 }
 

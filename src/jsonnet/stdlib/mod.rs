@@ -1,4 +1,15 @@
-//! The `std` object that each file sees.
+//! The `std` object that each file sees: jrsonnet's, with overrides wherever go-jsonnet 0.22 differs.
+
+mod arrays;
+mod equality;
+mod format;
+mod manifest;
+mod math;
+mod natives;
+mod objects;
+mod parse;
+mod renamed;
+mod strings;
 
 use std::any::Any;
 use std::collections::HashMap;
@@ -11,6 +22,7 @@ use jrsonnet_evaluator::{ContextInitializer, IStr, InitialContextBuilder, ObjVal
 use jrsonnet_gcmodule::{Cc, Trace, trace_acyclic};
 use jrsonnet_stdlib::{Settings, TracePrinter};
 
+use super::mend::LAZY_CALL;
 use super::{Options, Place, errors};
 use crate::notice::{Notice, Notices};
 
@@ -21,11 +33,27 @@ impl Std {
     pub fn new(options: &Options, ext_vars: HashMap<IStr, TlaArg>) -> Self {
         let settings = Settings {
             ext_vars,
-            ext_natives: HashMap::new(),
+            ext_natives: natives::all(),
             trace_printer: Rc::new(Tracer(options.notices.clone())),
             path_resolver: PathResolver::Absolute,
         };
-        Self(jrsonnet_stdlib::stdlib_uncached(Cc::new(settings.into())))
+        let stock = jrsonnet_stdlib::stdlib_uncached(Cc::new(settings.into()));
+        let mut std = ObjValue::builder();
+        std.with_super(stock.clone());
+        renamed::install(&mut std, &stock);
+        for install in [
+            arrays::install,
+            equality::install,
+            format::install,
+            manifest::install,
+            math::install,
+            objects::install,
+            parse::install,
+            strings::install,
+        ] {
+            install(&mut std);
+        }
+        Self(std.build())
     }
 }
 
@@ -36,6 +64,7 @@ impl ContextInitializer for Std {
         std.with_super(self.0.clone());
         std.field("thisFile").hide().value(this_file.unwrap_or_default());
         context.bind("std", Thunk::evaluated(Val::Obj(std.build())));
+        context.bind(LAZY_CALL, Thunk::evaluated(Val::function(arrays::call_each {})));
     }
 
     fn as_any(&self) -> &dyn Any {

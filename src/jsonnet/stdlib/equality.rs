@@ -1,0 +1,126 @@
+//! Functions that compare values. The stock ones take numbers within 2.2e-16 for equal.
+#![expect(non_snake_case, reason = "`keyF` is a parameter name in Jsonnet")]
+
+use jrsonnet_evaluator::function::{NativeFn, builtin};
+use jrsonnet_evaluator::typed::FromUntyped;
+use jrsonnet_evaluator::val::{self, ArrValue, IndexableVal};
+use jrsonnet_evaluator::{IStr, ObjValueBuilder, Result, Thunk, Val};
+
+type Key = NativeFn!((Thunk<Val>) -> Val);
+
+pub fn install(std: &mut ObjValueBuilder) {
+    std.method("equals", equals {});
+    std.method("primitiveEquals", primitive_equals {});
+    std.method("member", member {});
+    std.method("contains", contains {});
+    std.method("count", count {});
+    std.method("find", find {});
+    std.method("remove", remove {});
+    std.method("uniq", uniq {});
+    std.method("set", set {});
+    std.method("setMember", set_member {});
+}
+
+fn same(a: &Val, b: &Val) -> Result<bool> {
+    let all_same = |a: ArrValue, b: ArrValue| {
+        let mut pairs = a.iter().zip(b.iter()).map(|(a, b)| same(&a?, &b?));
+        pairs.find(|found| !matches!(found, Ok(true))).unwrap_or(Ok(true))
+    };
+    match (a, b) {
+        (Val::Num(a), Val::Num(b)) => Ok(a.get() == b.get()),
+        (Val::Arr(a), Val::Arr(b)) => Ok(a.len() == b.len() && all_same(a.clone(), b.clone())?),
+        (Val::Obj(a), Val::Obj(b)) => Ok(a.fields() == b.fields() && all_same(a.values(), b.values())?),
+        _ => val::equals(a, b),
+    }
+}
+
+#[builtin]
+fn equals(x: Val, y: Val) -> Result<bool> {
+    same(&x, &y)
+}
+
+#[builtin]
+fn primitive_equals(x: Val, y: Val) -> Result<bool> {
+    Ok(val::primitive_equals(&x, &y)? && same(&x, &y)?)
+}
+
+fn positions(items: &ArrValue, wanted: &Val) -> impl Iterator<Item = Result<u32>> {
+    let test = |(index, item): (u32, Result<Val>)| Ok(same(&item?, wanted)?.then_some(index));
+    (0..).zip(items.iter()).map(test).filter_map(Result::transpose)
+}
+
+#[builtin]
+fn member(arr: IndexableVal, x: Val) -> Result<bool> {
+    match arr {
+        IndexableVal::Str(text) => Ok(text.contains(IStr::from_untyped(x)?.as_str())),
+        IndexableVal::Arr(items) => contains(items, x),
+    }
+}
+
+#[builtin]
+fn contains(arr: ArrValue, elem: Val) -> Result<bool> {
+    Ok(positions(&arr, &elem).next().transpose()?.is_some())
+}
+
+#[builtin]
+fn count(arr: ArrValue, x: Val) -> Result<usize> {
+    Ok(find(x, arr)?.len())
+}
+
+#[builtin]
+fn find(value: Val, arr: ArrValue) -> Result<Vec<u32>> {
+    positions(&arr, &value).collect()
+}
+
+#[builtin]
+fn remove(arr: ArrValue, elem: Val) -> Result<ArrValue> {
+    let first = positions(&arr, &elem).next().transpose()?;
+    Ok((0..).zip(arr.iter_lazy()).filter(|(index, _)| Some(*index) != first).map(|(_, item)| item).collect())
+}
+
+fn key_of(item: &Thunk<Val>, key: Option<&Key>) -> Result<Val> {
+    key.map_or_else(|| item.evaluate(), |key| key.call(item.clone()))
+}
+
+#[builtin]
+fn uniq(arr: IndexableVal, keyF: Option<Key>) -> Result<ArrValue> {
+    let items = arr.to_array();
+    if items.len() < 2 {
+        return Ok(items);
+    }
+    let (mut kept, mut last) = (Vec::new(), None);
+    for item in items.iter_lazy() {
+        let key = key_of(&item, keyF.as_ref())?;
+        if !last.as_ref().map_or(Ok(false), |last| same(last, &key))? {
+            kept.push(item);
+        }
+        last = Some(key);
+    }
+    Ok(kept.into())
+}
+
+#[builtin]
+fn set(arr: ArrValue, keyF: Option<Val>) -> Result<ArrValue> {
+    let order = keyF.clone().map(FromUntyped::from_untyped).transpose()?.unwrap_or_default();
+    let sorted = jrsonnet_stdlib::builtin_sort(arr, order)?;
+    uniq(IndexableVal::Arr(sorted), keyF.map(Key::from_untyped).transpose()?)
+}
+
+/// Scans from the front. People pass unsorted arrays, on which a binary search answers differently.
+#[builtin]
+fn set_member(x: Thunk<Val>, arr: IndexableVal, keyF: Option<Key>) -> Result<bool> {
+    if arr.is_empty() {
+        return Ok(false);
+    }
+    let wanted = key_of(&x, keyF.as_ref())?;
+    for item in arr.to_array().iter_lazy() {
+        let key = key_of(&item, keyF.as_ref())?;
+        if same(&wanted, &key)? {
+            return Ok(true);
+        }
+        if Val::try_cmp(&wanted, &key)?.is_lt() {
+            break;
+        }
+    }
+    Ok(false)
+}

@@ -1,0 +1,107 @@
+//! The functions that `std.native` gives, which `lib/kubecfg.libsonnet` is built on.
+//! Their names and parameter names are kubecfg's, since vendored libraries call them directly.
+
+mod image;
+mod regexp;
+
+use std::collections::HashMap;
+
+use jrsonnet_evaluator::function::{FuncVal, builtin};
+use jrsonnet_evaluator::{IStr, Result, Val, bail, error};
+use serde_json::Value;
+
+use super::parse::read_json;
+use crate::diagnostic::clip;
+use crate::jsonnet::convert::{from_json, to_floats, to_json};
+use crate::{json, yaml};
+
+pub fn all() -> HashMap<IStr, FuncVal> {
+    let natives: [(&str, FuncVal); _] = [
+        ("parseJson", parse_json {}.into()),
+        ("parseYaml", parse_yaml {}.into()),
+        ("manifestJson", manifest_json {}.into()),
+        ("manifestYaml", manifest_yaml {}.into()),
+        ("manifestJsonFromJson", manifest_json_from_json {}.into()),
+        ("manifestYamlFromJson", manifest_yaml_from_json {}.into()),
+        ("escapeStringRegex", escape_string_regex {}.into()),
+        ("regexMatch", regex_match {}.into()),
+        ("regexSubst", regex_subst {}.into()),
+        ("resolveImage", resolve_image {}.into()),
+        ("validateJSONSchema", validate_json_schema {}.into()),
+        ("sha256", jrsonnet_stdlib::builtin_sha256 {}.into()),
+    ];
+    natives.into_iter().map(|(name, function)| (name.into(), function)).collect()
+}
+
+#[builtin]
+fn parse_json(json: IStr) -> Result<Val> {
+    read_json(&json).map(from_json)
+}
+
+#[builtin]
+fn parse_yaml(yaml: IStr) -> Result<Val> {
+    let documents = yaml::read_as_kubecfg(&yaml).map_err(|cause| error!("cannot parse YAML: {cause}"))?;
+    Ok(from_json(documents.into()))
+}
+
+#[builtin]
+fn manifest_json(json: Val, indent: u8) -> Result<String> {
+    Ok(json::pretty(&to_floats(&json)?, indent.into()))
+}
+
+#[builtin]
+fn manifest_yaml(json: Val) -> Result<String> {
+    to_floats(&json).map(yaml::marshal)
+}
+
+#[builtin]
+fn manifest_json_from_json(json: IStr, indent: u8) -> Result<String> {
+    read_json(&json)?;
+    Ok(json::reindent(&json, indent.into()))
+}
+
+#[builtin]
+fn manifest_yaml_from_json(json: IStr) -> Result<String> {
+    to_floats(&from_json(read_json(&json)?)).map(yaml::marshal)
+}
+
+#[builtin]
+fn escape_string_regex(str: IStr) -> String {
+    regexp::quote(&str)
+}
+
+#[builtin]
+fn regex_match(regex: IStr, string: IStr) -> Result<bool> {
+    Ok(regexp::compile(&regex).map_err(|cause| error!("{cause}"))?.is_match(&string))
+}
+
+#[builtin]
+fn regex_subst(regex: IStr, src: IStr, repl: IStr) -> Result<String> {
+    let regex = regexp::compile(&regex).map_err(|cause| error!("{cause}"))?;
+    Ok(regexp::replace_all(&regex, &src, &repl))
+}
+
+#[builtin]
+fn resolve_image(image: IStr) -> Result<String> {
+    match image.parse::<image::ImageName>() {
+        Ok(name) => Ok(name.to_string()),
+        Err(cause) => bail!("`{}` is not an image name: {cause}", clip(&image, 200)),
+    }
+}
+
+#[builtin]
+fn validate_json_schema(obj: Val, schema: Val) -> Result<bool> {
+    const MAX_FAULTS: usize = 10;
+    let plain = |value: &Val| -> Result<Value> { to_json(value).map_err(|fault| fault.error) };
+    let (obj, schema) = (plain(&obj)?, plain(&schema)?);
+    let validator =
+        jsonschema::validator_for(&schema).map_err(|cause| error!("the JSON schema is invalid: {cause}"))?;
+    // The value is masked because it may be a Secret's.
+    let faults = validator.iter_errors(&obj).take(MAX_FAULTS);
+    let faults: String =
+        faults.map(|fault| format!("\n#{}: {}", fault.instance_path(), fault.masked())).collect();
+    if !faults.is_empty() {
+        bail!("the value does not match its JSON schema:{faults}");
+    }
+    Ok(true)
+}

@@ -1,0 +1,61 @@
+//! Object functions that leave fields unevaluated until they are used, and ignore hidden ones.
+
+use jrsonnet_evaluator::function::{NativeFn, builtin};
+use jrsonnet_evaluator::val::ArrValue;
+use jrsonnet_evaluator::{IStr, ObjValue, ObjValueBuilder, Result, Thunk, Val};
+
+pub fn install(std: &mut ObjValueBuilder) {
+    std.method("mapWithKey", map_with_key {});
+    std.method("objectKeysValues", object_keys_values {});
+    std.method("objectKeysValuesAll", object_keys_values_all {});
+    std.method("mergePatch", merge_patch {});
+}
+
+#[builtin]
+fn map_with_key(func: NativeFn!((IStr, Thunk<Val>) -> Val), obj: ObjValue) -> ObjValue {
+    let mut mapped = ObjValue::builder();
+    for key in obj.fields() {
+        let (func, value) = (func.clone(), obj.get_lazy_or_bail(key.clone()));
+        mapped.field(key.clone()).thunk(Thunk!(move || func.call(key, value)));
+    }
+    mapped.build()
+}
+
+#[builtin]
+fn object_keys_values(o: ObjValue) -> ArrValue {
+    entries(&o, false)
+}
+
+#[builtin]
+fn object_keys_values_all(o: ObjValue) -> ArrValue {
+    entries(&o, true)
+}
+
+fn entries(object: &ObjValue, with_hidden: bool) -> ArrValue {
+    let entry = |key: IStr| {
+        let mut entry = ObjValue::builder_with_capacity(2);
+        entry.field("value").thunk(object.get_lazy_or_bail(key.clone()));
+        entry.field("key").value(key);
+        Val::Obj(entry.build())
+    };
+    object.fields_ex(with_hidden).into_iter().map(entry).collect()
+}
+
+#[builtin]
+fn merge_patch(target: Thunk<Val>, patch: Val) -> Result<Val> {
+    let Val::Obj(patch) = patch else { return Ok(patch) };
+    let target = target.evaluate()?.as_obj().unwrap_or_else(ObjValue::empty);
+    let mut merged = ObjValue::builder();
+    for key in target.fields().into_iter().filter(|key| !patch.has_field(key.clone())) {
+        merged.field(key.clone()).thunk(target.get_lazy_or_bail(key));
+    }
+    for key in patch.fields() {
+        let change = patch.get_or_bail(key.clone())?;
+        if !matches!(change, Val::Null) {
+            let old = target.get_lazy(key.clone()).filter(|_| target.has_field(key.clone()));
+            let old = old.unwrap_or_else(|| Thunk::evaluated(Val::Null));
+            merged.field(key).thunk(Thunk!(move || merge_patch(old, change)));
+        }
+    }
+    Ok(Val::Obj(merged.build()))
+}
