@@ -167,6 +167,12 @@ pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str
         .map(|(_, name)| format!("did you mean `{name}`?"))
 }
 
+/// `a, b and 3 more`.
+pub fn list_some(names: &[String], limit: usize) -> String {
+    let shown = names[..names.len().min(limit)].join(", ");
+    if names.len() > limit { format!("{shown} and {} more", names.len() - limit) } else { shown }
+}
+
 /// `text`, cut to `limit` characters.
 pub fn clip(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {

@@ -14,6 +14,7 @@ mod notice;
 mod object;
 mod plan;
 mod quantity;
+mod readiness;
 mod render;
 mod report;
 mod schema;
@@ -29,11 +30,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let cli = cli::Cli::from_arguments(std::env::args_os());
-    let console = report::Console::new(cli.global.verbose);
-    let outcome = cli.command.run(&commands::Invocation { flags: cli.global, console: console.clone() });
-    console.clear();
+    let invocation = commands::Invocation::new(cli.global);
+    let outcome = cli.command.run(&invocation);
+    invocation.console.clear();
     outcome.unwrap_or_else(|failure| {
-        console.failure(&failure);
+        invocation.console.failure(&failure);
         ExitCode::FAILURE
     })
 }

@@ -100,6 +100,9 @@ pub struct InputFlags {
     /// The same, from a Jsonnet, YAML or JSON file
     #[arg(long, alias = "overlay", value_name = "[PATH=]FILE")]
     overlay_code_file: Option<String>,
+    /// A shell command that takes and prints a ResourceList, to pass the objects through; repeatable
+    #[arg(long, value_name = "COMMAND")]
+    filter: Vec<String>,
 }
 
 impl InputFlags {
@@ -114,6 +117,10 @@ impl InputFlags {
         inputs.extend(inline.map(|place| (place.to_string(), Input::Jsonnet(place))));
         let code = self.overlay_code.as_deref().filter(|code| !code.is_empty()).map(overlay::from_code);
         let file = self.overlay_code_file.as_deref().filter(|file| !file.is_empty()).map(overlay::from_file);
-        Ok(Sources { inputs, jsonnet, transforms: code.into_iter().chain(file).collect() })
+        Ok(Sources {
+            transforms: code.into_iter().chain(file).collect(),
+            filters: self.filter.clone(),
+            ..Sources::new(inputs, jsonnet)
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! The command line. Its flags keep kubecfg's and kubectl's names and spellings.
 
 pub mod connection;
+pub mod execution;
 pub mod input;
 pub mod planning;
 #[cfg(test)]

@@ -1,6 +1,8 @@
 //! The flags that shape a plan, which `diff` and `update` share.
 
-use crate::deploy::Policy;
+use crate::deploy::{Collection, Policy};
+use crate::diagnostic::{Failure, Result};
+use crate::plan::collect;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Plan")]
@@ -14,10 +16,64 @@ pub struct PlanFlags {
     /// Skip objects of kinds that the server lacks, with a warning
     #[arg(long)]
     ignore_unknown: bool,
+    /// Delete and recreate an object whose change the server refuses as immutable
+    #[arg(long)]
+    force: bool,
+    /// Let collection and recreation delete Namespaces, CRDs, PersistentVolumes and their claims
+    #[arg(long)]
+    allow_data_loss: bool,
+    /// Refuse, before any write, a plan that deletes more objects than this
+    #[arg(long, value_name = "N")]
+    max_deletions: Option<usize>,
+    /// Tag every object; `update` also deletes those with this tag that have left the config
+    #[arg(long, value_name = "TAG")]
+    gc_tag: Option<String>,
 }
 
 impl PlanFlags {
-    pub fn policy(&self) -> Policy {
-        Policy { create: self.create, validate: self.validate, ignore_unknown: self.ignore_unknown }
+    pub fn policy(&self) -> Result<Policy> {
+        let tag = self.gc_tag.clone().filter(|tag| !tag.is_empty());
+        tag.as_deref()
+            .map(collect::check_tag)
+            .transpose()
+            .map_err(|cause| Failure::new(format!("--gc-tag: {cause}")))?;
+        Ok(Policy {
+            create: self.create,
+            validate: self.validate,
+            ignore_unknown: self.ignore_unknown,
+            force: self.force,
+            allow_data_loss: self.allow_data_loss,
+            max_deletions: self.max_deletions,
+            tag,
+            ..Policy::default()
+        })
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Collection")]
+pub struct CollectionFlags {
+    /// Tag, but delete nothing
+    #[arg(long)]
+    skip_gc: bool,
+    /// Also collect by the tags that the config's own objects carry
+    #[arg(long)]
+    gc_tags_from_input: bool,
+    /// Collect everywhere; if false, only inside the namespace of -n
+    #[arg(long, default_value_t = true)]
+    gc_all_namespaces: bool,
+    /// Collect even if the config has no objects
+    #[arg(long)]
+    allow_empty: bool,
+}
+
+impl CollectionFlags {
+    pub fn policy(&self, plan: &PlanFlags) -> Result<Policy> {
+        let collection = Collection {
+            tags_from_input: self.gc_tags_from_input,
+            all_namespaces: self.gc_all_namespaces,
+            allow_empty: self.allow_empty,
+        };
+        Ok(Policy { collection: (!self.skip_gc).then_some(collection), ..plan.policy()? })
     }
 }

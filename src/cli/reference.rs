@@ -39,7 +39,7 @@ fn table<'a>(flags: impl Iterator<Item = &'a Arg>) -> String {
 }
 
 fn page(root: &Command) -> String {
-    const SHARED: [&str; 2] = ["Input", "Plan"];
+    const SHARED: [&str; 4] = ["Input", "Plan", "Collection", "Execution"];
     let is_under = |flag: &Arg, heading| flag.get_help_heading() == Some(heading);
     let mut page = String::from(
         "# Command line\n\nThis page is generated: `UPDATE_DOCS=1 cargo test` rewrites it.\n\n\
@@ -48,10 +48,12 @@ fn page(root: &Command) -> String {
     for command in root.get_subcommands().filter(|command| !command.is_hide_set()) {
         page +=
             &format!("\n## kubemeld {}\n\n{}.", command.get_name(), command.get_about().unwrap_or_default());
-        for heading in
-            SHARED.into_iter().filter(|heading| command.get_arguments().any(|flag| is_under(flag, heading)))
-        {
-            page += &format!(" It takes the [{0} flags](#{0}-flags).", heading.to_lowercase());
+        let taken =
+            SHARED.into_iter().filter(|heading| command.get_arguments().any(|flag| is_under(flag, heading)));
+        let links: Vec<_> =
+            taken.map(|heading| format!("[{0}](#{0}-flags)", heading.to_lowercase())).collect();
+        if !links.is_empty() {
+            page += &format!(" Shared flags: {}.", links.join(", "));
         }
         page += "\n";
         page += &table(

@@ -1,7 +1,10 @@
-//! Which kinds the server has. One API version is asked for at a time, so unrelated CRDs cost nothing.
+//! Which kinds the server has. Unless all are needed, one API version is asked for at a time, so that
+//! unrelated CRDs cost nothing.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
+use futures::future::join_all;
 use serde_json::Value;
 
 use super::transport::Request;
@@ -9,51 +12,131 @@ use super::{ApiError, Cluster, version_path};
 use crate::json::{entries, text};
 use crate::object::{Resource, is_path_segment};
 
+/// Aggregated discovery where the server has it, and else the plain list of groups.
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+                          application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
+
 #[derive(Clone)]
 pub struct Served {
     pub resource: Arc<Resource>,
+    /// Whether it can be listed and deleted.
+    pub collectable: bool,
+    pub short_names: Vec<String>,
+}
+
+/// Every kind once, in the most preferred version that serves it.
+#[derive(Default)]
+pub struct Catalogue {
+    pub kinds: Vec<Served>,
+    /// The API versions whose server did not answer.
+    pub unavailable: Vec<String>,
 }
 
 impl Cluster {
     /// The kinds of one API version; none if the server lacks that version.
     pub async fn served(&self, api_version: &str) -> Result<Arc<[Served]>, ApiError> {
-        let fetch = async {
-            if !api_version.splitn(2, '/').all(is_path_segment) {
-                return Ok([].into());
-            }
-            match self.transport.send_quietly(&Request::get(version_path(api_version))).await {
-                Ok(reply) => Ok(read_resource_list(api_version, &reply.json()?).into()),
-                Err(error) if error.is(404) => Ok([].into()),
-                Err(error) => Err(error),
-            }
-        };
-        self.discovery.get(api_version, fetch).await
+        self.discovery.get(api_version, self.fetch_served(api_version, true)).await
     }
 
-    /// Every API version that the server has, each group's preferred one first.
-    pub async fn api_versions(&self) -> Result<Vec<String>, ApiError> {
-        let list: Value = self.transport.send_quietly(&Request::get("/apis".into())).await?.json()?;
-        let versions = entries(&list["groups"]).iter().flat_map(|group| entries(&group["versions"]));
-        Ok(["v1"]
-            .into_iter()
-            .chain(versions.map(|version| text(&version["groupVersion"])))
-            .map(String::from)
-            .collect())
+    async fn fetch_served(&self, api_version: &str, patient: bool) -> Result<Arc<[Served]>, ApiError> {
+        if !api_version.splitn(2, '/').all(is_path_segment) {
+            return Ok([].into());
+        }
+        let list: Value = match self
+            .transport
+            .send_quietly(&Request { patient, ..Request::get(version_path(api_version)) })
+            .await
+        {
+            Err(error) if error.is(404) => return Ok([].into()),
+            reply => reply?.json()?,
+        };
+        let all = entries(&list["resources"]);
+        let kinds = all.iter().filter(|entry| !text(&entry["name"]).contains('/')).map(|entry| {
+            let plural = text(&entry["name"]);
+            let resource = Resource {
+                plural: plural.into(),
+                api_version: api_version.into(),
+                kind: text(&entry["kind"]).into(),
+                namespaced: entry["namespaced"] == true,
+                scalable: all.iter().any(|other| text(&other["name"]).strip_suffix("/scale") == Some(plural)),
+            };
+            Served::new(resource, entry)
+        });
+        Ok(kinds.collect())
+    }
+
+    pub async fn catalogue(&self) -> Result<Catalogue, ApiError> {
+        let request = Request { accept: AGGREGATED, ..Request::get("/apis".into()) };
+        let (core, groups) = tokio::try_join!(self.served("v1"), self.transport.send_quietly(&request))?;
+        let groups: Value = groups.json()?;
+        let mut catalogue = Catalogue { kinds: core.to_vec(), unavailable: Vec::new() };
+        entries(&groups["items"]).iter().for_each(|group| catalogue.add_aggregated(group));
+        let versions = entries(&groups["groups"]).iter().flat_map(|group| entries(&group["versions"]));
+        let versions: Vec<_> = versions.map(|version| text(&version["groupVersion"])).collect();
+        for (version, served) in versions
+            .iter()
+            .zip(join_all(versions.iter().map(|version| self.fetch_served(version, false))).await)
+        {
+            match served {
+                Ok(served) => catalogue.kinds.extend_from_slice(&served),
+                Err(error) if error.is_general() => return Err(error),
+                Err(_) => catalogue.unavailable.push((*version).into()),
+            }
+        }
+        let mut seen = HashSet::new();
+        catalogue.kinds.retain(|served| {
+            seen.insert((served.resource.group().to_owned(), served.resource.plural.clone()))
+        });
+        Ok(catalogue)
     }
 }
 
-fn read_resource_list(api_version: &str, list: &Value) -> Vec<Served> {
-    let all = entries(&list["resources"]);
-    let served = |entry: &Value| {
-        let plural = text(&entry["name"]);
-        let resource = Resource {
-            plural: plural.into(),
-            api_version: api_version.into(),
-            kind: text(&entry["kind"]).into(),
-            namespaced: entry["namespaced"] == true,
-            scalable: all.iter().any(|other| text(&other["name"]).strip_suffix("/scale") == Some(plural)),
-        };
-        Served { resource: resource.into() }
-    };
-    all.iter().filter(|entry| !text(&entry["name"]).contains('/')).map(served).collect()
+impl Catalogue {
+    fn add_aggregated(&mut self, group: &Value) {
+        for version in entries(&group["versions"]) {
+            let api_version = format!("{}/{}", text(&group["metadata"]["name"]), text(&version["version"]));
+            if version["freshness"] == "Stale" {
+                self.unavailable.push(api_version);
+                continue;
+            }
+            self.kinds.extend(entries(&version["resources"]).iter().map(|entry| {
+                let resource = Resource {
+                    plural: text(&entry["resource"]).into(),
+                    api_version: api_version.clone(),
+                    kind: text(&entry["responseKind"]["kind"]).into(),
+                    namespaced: entry["scope"] == "Namespaced",
+                    scalable: entries(&entry["subresources"]).iter().any(|sub| sub["subresource"] == "scale"),
+                };
+                Served::new(resource, entry)
+            }));
+        }
+    }
+
+    /// The kind that kubectl would take `name` for: `deploy`, `Deployment`, `deployments.apps` and so on.
+    pub fn find(&self, name: &str) -> Option<&Arc<Resource>> {
+        let name = name.to_lowercase();
+        let (name, qualifier) = name.split_once('.').unwrap_or((&name, ""));
+        let in_group = self.kinds.iter().filter(|Served { resource, .. }| {
+            let version = resource.api_version.rsplit('/').next().unwrap_or_default();
+            ["", resource.group(), &format!("{version}.{}", resource.group())].contains(&qualifier)
+        });
+        let by_name = in_group
+            .clone()
+            .find(|Served { resource, .. }| resource.plural == name || resource.kind.to_lowercase() == name);
+        by_name
+            .or_else(|| in_group.clone().find(|served| served.short_names.iter().any(|short| short == name)))
+            .map(|served| &served.resource)
+    }
+}
+
+impl Served {
+    fn new(resource: Resource, entry: &Value) -> Self {
+        Self {
+            resource: resource.into(),
+            collectable: ["list", "delete"]
+                .iter()
+                .all(|verb| entries(&entry["verbs"]).iter().any(|allowed| allowed == verb)),
+            short_names: entries(&entry["shortNames"]).iter().map(|name| text(name).into()).collect(),
+        }
+    }
 }

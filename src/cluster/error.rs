@@ -49,7 +49,35 @@ impl ApiError {
 
     /// Whether a 5xx has a cause that another attempt within seconds will not cure.
     pub(super) fn is_lasting(&self) -> bool {
-        self.unreachable_webhook().is_some() || self.is(501) || self.message.contains("request is too large")
+        self.unreachable_webhook().is_some()
+            || self.message.contains("conversion webhook")
+            || self.is(501)
+            || self.message.contains("request is too large")
+    }
+
+    /// Whether the server refuses an update that it would accept as a new object.
+    pub fn is_immutable(&self) -> bool {
+        const PHRASES: [&str; 8] = [
+            "immutable",
+            "may not change",
+            "may not be changed",
+            "cannot change",
+            "cannot be changed",
+            "updates to statefulset spec",
+            "are forbidden",
+            "may not be updated",
+        ];
+        // The phrase must follow any quoted value, which could hold it too.
+        let objections =
+            self.causes.iter().filter_map(|(_, text)| text.lines().next()?.rsplit("\": ").next());
+        objections
+            .map(str::to_lowercase)
+            .any(|objection| PHRASES.iter().any(|phrase| objection.contains(phrase)))
+    }
+
+    /// The name in a message such as `namespaces "shop" not found`.
+    pub fn missing_name(&self) -> Option<&str> {
+        self.message.rsplit_once("\" not found")?.0.rsplit('"').next()
     }
 
     /// The admission webhook that the server could not reach, if that is the cause.

@@ -10,13 +10,14 @@ mod retry;
 mod schemas;
 mod throttle;
 mod transport;
+mod watch;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use config::Options;
 pub use error::ApiError;
-pub use objects::{Listing, Write};
+pub use objects::{Listing, Removal, Write};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use retry::backoff;
 use tokio::sync::OnceCell;
@@ -41,7 +42,10 @@ impl Cluster {
         Ok(Self {
             namespace: config.default_namespace.clone(),
             server: config.cluster_url.to_string().trim_end_matches('/').into(),
-            concurrency: options.concurrency,
+            // More than a second's worth would only queue, and would still go out after Ctrl-C.
+            concurrency: options
+                .concurrency
+                .min(options.requests_per_second.map_or(usize::MAX, |rate| rate.ceil() as usize)),
             transport: transport::Transport::new(config, options, notices),
             discovery: Memo::default(),
             schemas: schemas::Schemas::default(),

@@ -5,10 +5,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::transport::{Request, TOO_LARGE};
+use super::transport::{MAX_REPLY_BYTES, Request};
 use super::{ApiError, Cluster, escape, version_path};
 use crate::json;
-use crate::merge::MANAGER;
+
 use crate::object::{self, Object, Resource, Target};
 
 #[derive(Clone, Copy)]
@@ -16,6 +16,15 @@ pub struct Write {
     pub dry_run: bool,
     /// Whether the server refuses unknown fields, rather than dropping them with a warning.
     pub strict: bool,
+    pub manager: &'static str,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Removal {
+    pub dry_run: bool,
+    /// Whether the object must be as we saw it, and not only the same object.
+    pub unchanged: bool,
+    pub grace_period: Option<u64>,
 }
 
 /// One page's worth of a collection.
@@ -27,6 +36,23 @@ pub struct Listing<'a> {
     /// The `next` of the page before, or empty.
     pub after: &'a str,
     pub max_bytes: usize,
+    /// A label selector, or empty.
+    pub selector: &'a str,
+    pub metadata_only: bool,
+}
+
+impl<'a> Listing<'a> {
+    pub fn new(resource: &'a Resource, namespace: &'a str, limit: usize) -> Self {
+        Self {
+            resource,
+            namespace,
+            limit,
+            after: "",
+            max_bytes: MAX_REPLY_BYTES,
+            selector: "",
+            metadata_only: false,
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -69,7 +95,7 @@ impl Page {
     }
 }
 
-fn collection_path(resource: &Resource, namespace: &str) -> String {
+pub(super) fn collection_path(resource: &Resource, namespace: &str) -> String {
     let scope =
         if namespace.is_empty() { String::new() } else { format!("/namespaces/{}", escape(namespace)) };
     format!("{}{scope}/{}", version_path(&resource.api_version), escape(&resource.plural))
@@ -87,17 +113,36 @@ impl Cluster {
         }
     }
 
-    /// `None` if the page is larger than `listing` allows.
-    pub async fn list(&self, listing: &Listing<'_>) -> Result<Option<Page>, ApiError> {
+    /// The server's warnings are left out: a search through every kind would meet every deprecation.
+    pub async fn list(&self, listing: &Listing<'_>) -> Result<Page, ApiError> {
         let mut path =
             format!("{}?limit={}", collection_path(listing.resource, listing.namespace), listing.limit);
-        if !listing.after.is_empty() {
-            path += &format!("&continue={}", escape(listing.after));
+        for (name, value) in [("labelSelector", listing.selector), ("continue", listing.after)] {
+            if !value.is_empty() {
+                path += &format!("&{name}={}", escape(value));
+            }
         }
-        match self.transport.send(&Request { max_bytes: listing.max_bytes, ..Request::get(path) }).await {
-            Err(error) if error.is(TOO_LARGE) => Ok(None),
-            reply => reply?.json().map(Some),
+        let mut request =
+            Request { max_bytes: listing.max_bytes, patient: !listing.metadata_only, ..Request::get(path) };
+        if listing.metadata_only {
+            request.accept =
+                "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
         }
+        self.transport.send_quietly(&request).await?.json()
+    }
+
+    /// Deletes `live` and no namesake of it: for that the answer is 409. Its dependents go in the background.
+    pub async fn delete(&self, target: &Target, live: &Object, how: Removal) -> Result<(), ApiError> {
+        let version = how.unchanged.then(|| live.metadata("resourceVersion"));
+        let options = serde_json::json!({
+            "propagationPolicy": "Background",
+            "preconditions": {"uid": live.metadata("uid"), "resourceVersion": version},
+            "gracePeriodSeconds": how.grace_period,
+            "dryRun": how.dry_run.then_some(["All"]),
+        });
+        // The server reads the body; audit logs show only the query.
+        let path = object_path(target) + if how.dry_run { "?dryRun=All" } else { "" };
+        self.transport.send(&Request::with_body(Method::DELETE, path, &options)).await.map(drop)
     }
 
     pub async fn create(&self, target: &Target, object: &Object, how: Write) -> Result<Object, ApiError> {
@@ -118,7 +163,7 @@ impl Cluster {
     ) -> Result<Object, ApiError> {
         let validation = if how.strict { "Strict" } else { "Warn" };
         let dry_run = if how.dry_run { "&dryRun=All" } else { "" };
-        let path = format!("{path}?fieldManager={MANAGER}&fieldValidation={validation}{dry_run}");
+        let path = format!("{path}?fieldManager={}&fieldValidation={validation}{dry_run}", how.manager);
         match self.transport.send_quietly(&Request::with_body(method, path, object)).await {
             Ok(reply) => {
                 reply

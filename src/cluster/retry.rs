@@ -9,6 +9,8 @@ const MAX_ELAPSED: Duration = Duration::from_secs(60);
 const MAX_SILENT_TIMEOUTS: u32 = 5;
 /// Failed connections to a server that has never answered. More would only delay the error.
 const MAX_FIRST_CONNECTIONS: u32 = 3;
+/// Attempts at an API that may well be down for good, and that a run can do without.
+const MAX_UNAVAILABLE: u32 = 5;
 
 /// A failure that may pass.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,6 +20,8 @@ pub enum Fault {
     /// The connection broke, or could not be made to a server that has answered before.
     Broken,
     NeverReached,
+    /// 503 from such an API.
+    Unavailable,
     /// `silent` if no other request was answered meanwhile.
     TimedOut {
         silent: bool,
@@ -40,7 +44,11 @@ impl Attempts {
         self.failed += 1;
         self.silent_timeouts =
             if fault == (Fault::TimedOut { silent: true }) { self.silent_timeouts + 1 } else { 0 };
-        let allowed = if fault == Fault::NeverReached { MAX_FIRST_CONNECTIONS } else { MAX_ATTEMPTS };
+        let allowed = match fault {
+            Fault::NeverReached => MAX_FIRST_CONNECTIONS,
+            Fault::Unavailable => MAX_UNAVAILABLE,
+            _ => MAX_ATTEMPTS,
+        };
         let asked =
             if let Fault::Busy(Some(asked)) = fault { asked.min(MAX_ELAPSED) } else { Duration::ZERO };
         let wait = asked + backoff(self.failed);

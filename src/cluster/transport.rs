@@ -17,9 +17,9 @@ use super::{ApiError, Options};
 use crate::diagnostic::root_cause;
 use crate::notice::{Notice, Notices};
 
-const MAX_REPLY_BYTES: usize = 256 << 20;
+pub const MAX_REPLY_BYTES: usize = 256 << 20;
 /// The status that stands for a reply past its request's `max_bytes`.
-pub const TOO_LARGE: u16 = 413;
+const TOO_LARGE: u16 = 413;
 
 pub struct Request {
     pub method: Method,
@@ -27,6 +27,8 @@ pub struct Request {
     pub accept: &'static str,
     pub body: Bytes,
     pub max_bytes: usize,
+    /// False if a 503 probably means a broken APIService, which the caller can do without.
+    pub patient: bool,
 }
 
 impl Request {
@@ -37,6 +39,7 @@ impl Request {
             accept: "application/json",
             body: Bytes::new(),
             max_bytes: MAX_REPLY_BYTES,
+            patient: true,
         }
     }
 
@@ -122,6 +125,14 @@ impl Transport {
         }
     }
 
+    /// The body of a reply that goes on and on. It is not retried, and takes no place in the throttle.
+    pub async fn stream(&self, request: &Request) -> Option<Body> {
+        let lease = self.clients.lease().await.ok()?;
+        let reply = tokio::time::timeout(self.timeout, self.open(&lease, request)).await.ok()?.ok()?;
+        self.notices.send(Notice::Request(format!("GET {}: {}", request.path, reply.status().as_u16())));
+        reply.status().is_success().then(|| reply.into_body())
+    }
+
     async fn attempt(&self, lease: &Lease, request: &Request) -> Result<Reply, (ApiError, Option<Fault>)> {
         let (started, answers) = (Instant::now(), self.answers.load(Ordering::Relaxed));
         let outcome = match tokio::time::timeout(self.timeout, self.exchange(lease, request)).await {
@@ -170,7 +181,12 @@ impl Transport {
         let error = ApiError::from_reply(head.status.as_u16(), &body);
         let passes = head.status == 429 || head.status.is_server_error() && !error.is_lasting();
         let asked = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        Err((error, passes.then_some(Fault::Busy(asked.map(Duration::from_secs)))))
+        let fault = if error.is(503) && !request.patient {
+            Fault::Unavailable
+        } else {
+            Fault::Busy(asked.map(Duration::from_secs))
+        };
+        Err((error, passes.then_some(fault)))
     }
 
     async fn open(

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use super::Invocation;
 use crate::cli::input::InputFlags;
-use crate::cli::planning::PlanFlags;
+use crate::cli::planning::{CollectionFlags, PlanFlags};
 use crate::deploy::Detail;
 use crate::diagnostic::Result;
 use crate::report::view::{Strategy, View};
@@ -21,20 +21,22 @@ pub struct Diff {
     #[arg(long)]
     omit_secrets: bool,
     #[command(flatten)]
+    input: InputFlags,
+    #[command(flatten)]
     plan: PlanFlags,
     #[command(flatten)]
-    input: InputFlags,
+    collection: CollectionFlags,
 }
 
 impl Diff {
     pub async fn run(&self, invocation: &Invocation) -> Result<ExitCode> {
-        let (objects, run) =
-            invocation.render_and_connect(&invocation.sources(&self.input)?, self.plan.policy())?;
+        let (objects, run) = invocation
+            .render_and_connect(&invocation.sources(&self.input)?, self.collection.policy(&self.plan)?)?;
         let detail =
             if self.diff_strategy == Strategy::All { Detail::WithUnchanged } else { Detail::ForPreview };
         let plan = run.plan(run.resolve(objects).await?, detail).await?;
         invocation.console.clear();
-        let views: Vec<_> = plan.steps.iter().filter_map(|step| View::of(step, self.diff_strategy)).collect();
+        let views = View::all(&plan, self.diff_strategy);
         report::print(&diff::text(&views))?;
         Ok(if views.is_empty() { ExitCode::SUCCESS } else { DIFFERS.into() })
     }

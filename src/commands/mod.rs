@@ -1,9 +1,12 @@
 //! One file for each command.
 
 mod completion;
+mod delete;
 mod diff;
 mod eval;
 mod invocation;
+mod patch;
+mod replace;
 mod show;
 mod update;
 mod validate;
@@ -23,6 +26,12 @@ pub enum Command {
     Diff(diff::Diff),
     /// Make the cluster match a config
     Update(update::Update),
+    /// Delete a config's objects
+    Delete(delete::Delete),
+    /// Store a config as the whole of its objects, dropping what others have added
+    Replace(replace::Replace),
+    /// Merge a partial object into a live one
+    Patch(patch::Patch),
     /// Check a config against the server's schema
     Validate(validate::Validate),
     /// Print any part of a Jsonnet program's value
@@ -36,6 +45,9 @@ pub enum Command {
 impl Command {
     pub fn run(&self, invocation: &Invocation) -> Result<ExitCode> {
         match self {
+            Self::Delete(command) => invocation.block_on(command.run(invocation))?,
+            Self::Replace(command) => invocation.block_on(command.run(invocation))?,
+            Self::Patch(command) => invocation.block_on(command.run(invocation))?,
             Self::Validate(command) => invocation.block_on(command.run(invocation))?,
             Self::Eval(command) => command.run(invocation)?,
             Self::Completion(command) => command.run()?,

@@ -1,35 +1,29 @@
 //! `kubemeld update`
 
 use super::Invocation;
+use crate::cli::execution::ExecutionFlags;
 use crate::cli::input::InputFlags;
-use crate::cli::planning::PlanFlags;
+use crate::cli::planning::{CollectionFlags, PlanFlags};
 use crate::deploy::Detail;
 use crate::diagnostic::Result;
 
 #[derive(clap::Args)]
 pub struct Update {
-    /// Print the changes without making them
-    #[arg(long)]
-    dry_run: bool,
+    #[command(flatten)]
+    input: InputFlags,
     #[command(flatten)]
     plan: PlanFlags,
     #[command(flatten)]
-    input: InputFlags,
+    collection: CollectionFlags,
+    #[command(flatten)]
+    execution: ExecutionFlags,
 }
 
 impl Update {
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
-        let (objects, run) =
-            invocation.render_and_connect(&invocation.sources(&self.input)?, self.plan.policy())?;
+        let policy = self.collection.policy(&self.plan)?;
+        let (objects, run) = invocation.render_and_connect(&invocation.sources(&self.input)?, policy)?;
         let plan = run.plan(run.resolve(objects).await?, Detail::ForWriting).await?;
-        if !self.dry_run {
-            return run.execute(plan).await;
-        }
-        for step in &plan.steps {
-            if let Some(action) = step.change.action() {
-                invocation.console.change(action, &step.desired.target, " (dry-run)");
-            }
-        }
-        Ok(())
+        invocation.carry_out(&run, plan, &self.execution, self.execution.pace()).await
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Run;
 use crate::diagnostic::{Failure, Result, did_you_mean};
-use crate::object::{Resource, Target};
+use crate::object::{Identity, Rendered, Resource, Target};
 use crate::plan::Kind;
 use crate::schema::{Definition, Schema};
 
@@ -67,6 +67,34 @@ impl Run {
         Some(Definition::of(&definition)?.describe(&resource.api_version)?.1)
     }
 
+    /// For deleting: each object in a version that the server has, less those whose whole kind is gone.
+    pub async fn as_served(&self, objects: Vec<Rendered>) -> Result<Vec<Rendered>> {
+        let (mut kept, mut catalogue) = (Vec::new(), None);
+        for mut rendered in objects {
+            let object = &mut rendered.object;
+            if !self
+                .cluster
+                .served(object.api_version())
+                .await?
+                .iter()
+                .any(|served| served.resource.kind == object.kind())
+            {
+                if catalogue.is_none() {
+                    catalogue = Some(self.cluster.catalogue().await?);
+                }
+                let mut kinds = catalogue.iter().flat_map(|catalogue| &catalogue.kinds);
+                let Some(other) = kinds.find(|served| served.resource.is(object.group(), object.kind()))
+                else {
+                    self.notices.explain(format!("{}: the server has no such kind", Identity::of(object)));
+                    continue;
+                };
+                object["apiVersion"] = other.resource.api_version.as_str().into();
+            }
+            kept.push(rendered);
+        }
+        Ok(kept)
+    }
+
     /// What the user may have meant by a kind that neither the server nor the config defines.
     pub(super) async fn suggest_kind(
         &self,
@@ -74,27 +102,15 @@ impl Run {
         kind: &str,
         defined: &[Definition<'_>],
     ) -> Option<String> {
-        const USUAL: [&str; 6] = [
-            "v1",
-            "apps/v1",
-            "batch/v1",
-            "networking.k8s.io/v1",
-            "policy/v1",
-            "rbac.authorization.k8s.io/v1",
-        ];
-        let group = api_version.split('/').next();
-        let versions = self.cluster.api_versions().await.unwrap_or_default();
-        let near =
-            |version: &&String| version.split('/').next() == group || USUAL.contains(&version.as_str());
-        let mut known = Vec::new();
-        for version in versions.iter().filter(near) {
-            let served = self.cluster.served(version).await.unwrap_or_default();
-            known.extend(served.iter().map(|served| (version.clone(), served.resource.kind.clone())));
-        }
+        let catalogue = self.cluster.catalogue().await.unwrap_or_default();
+        let served = self.cluster.served(api_version).await.unwrap_or_default();
+        let resources = served.iter().chain(&catalogue.kinds).map(|served| &served.resource);
+        let mut known: Vec<_> =
+            resources.map(|resource| (resource.api_version.clone(), resource.kind.clone())).collect();
         for definition in defined {
             known.extend(definition.versions().map(|(version, _)| (version, definition.kind().to_owned())));
         }
-        if let Some((version, _)) = known.iter().find(|(_, other)| other == kind) {
+        if let Some((version, _)) = known.iter().rfind(|(_, other)| other == kind) {
             return Some(format!("did you mean apiVersion `{version}`?"));
         }
         let siblings = known.iter().filter(|(version, _)| version == api_version);

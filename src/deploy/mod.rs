@@ -1,16 +1,25 @@
 //! Carries a config to a cluster: resolve kinds, observe and plan, then execute. It only emits events.
 
+mod collect;
+mod delete;
 mod execute;
+mod interrupt;
 mod kinds;
 mod observe;
+mod policy;
+mod preflight;
+mod recreate;
 mod rejection;
 mod resolve;
+mod wait;
 mod write;
 
 use std::sync::Arc;
 
 use futures::{Stream, StreamExt, stream};
+pub use interrupt::Interrupt;
 pub use observe::Detail;
+pub use policy::{Collection, Pace, Policy};
 
 use crate::cluster::Cluster;
 use crate::notice::Notices;
@@ -26,24 +35,12 @@ pub enum Event<'a> {
     Done(Action, &'a Target),
 }
 
-#[derive(Clone)]
-pub struct Policy {
-    pub create: bool,
-    pub validate: bool,
-    pub ignore_unknown: bool,
-}
-
-impl Default for Policy {
-    fn default() -> Self {
-        Self { create: true, validate: true, ignore_unknown: false }
-    }
-}
-
 /// One command's dealings with one cluster.
 pub struct Run {
     pub cluster: Cluster,
     pub policy: Policy,
     pub notices: Notices,
+    pub interrupt: Arc<Interrupt>,
     pub events: Box<dyn Fn(Event) + Send + Sync>,
 }
 

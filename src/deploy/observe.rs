@@ -6,11 +6,12 @@ use std::sync::Arc;
 use futures::StreamExt;
 
 use super::rejection::{Failures, rejection};
+use super::resolve::Resolved;
 use super::{Event, Run};
-use crate::cluster::{Listing, Write};
-use crate::diagnostic::Result;
+use crate::cluster::Listing;
+use crate::diagnostic::{Failure, Result, list_some};
 use crate::object::{Object, Stage};
-use crate::plan::{Change, Desired, Plan, Step};
+use crate::plan::{Action, Change, Desired, Mode, Plan, Step};
 
 /// Up to this many objects are read one by one, which costs the same however crowded the cluster is.
 const FEW_OBJECTS: usize = 64;
@@ -33,7 +34,36 @@ pub enum Detail {
 type Numbered = (usize, Arc<Desired>);
 
 impl Run {
-    pub async fn plan(self: &Arc<Self>, desired: Vec<Arc<Desired>>, detail: Detail) -> Result<Plan> {
+    pub async fn plan(self: &Arc<Self>, resolved: Resolved, detail: Detail) -> Result<Plan> {
+        let (mut plan, garbage) =
+            tokio::try_join!(self.plan_writes(resolved.desired.clone(), detail), self.garbage(&resolved))?;
+        plan.set_deletions(garbage);
+        let deleted =
+            plan.actions().filter(|(action, _)| matches!(action, Action::Collect | Action::Recreate));
+        let deleted: Vec<_> = deleted.map(|(_, target)| target.to_string()).collect();
+        if let Some(limit) = self.policy.max_deletions.filter(|limit| deleted.len() > *limit) {
+            let (count, names) = (deleted.len(), list_some(&deleted, 20));
+            return Err(Failure::new(format!(
+                "the plan deletes {count} objects, and --max-deletions allows {limit}: {names}"
+            )));
+        }
+        Ok(plan)
+    }
+
+    /// Refuses a change that the policy forbids.
+    pub(super) fn permit(&self, desired: &Desired, change: Change) -> Result<Change> {
+        match change {
+            Change::Create if desired.mode == Mode::Patch => {
+                Err(desired.error("it was not found, so it cannot be patched").into())
+            }
+            Change::Create if !self.policy.create => {
+                Err(desired.error("it does not exist, and --create=false forbids creating it").into())
+            }
+            change => Ok(change),
+        }
+    }
+
+    async fn plan_writes(self: &Arc<Self>, desired: Vec<Arc<Desired>>, detail: Detail) -> Result<Plan> {
         self.emit(Event::Phase("Reading", desired.len()));
         let numbered: Vec<_> = desired.iter().cloned().enumerate().collect();
         let collections = numbered.chunk_by(|(_, a), (_, b)| {
@@ -56,20 +86,26 @@ impl Run {
         }
         let (mut plan, mut failures, mut new_namespaces) =
             (Plan::default(), Failures::default(), HashSet::new());
+        let mut recreated = Vec::new();
         for (position, (desired, change)) in
             desired.into_iter().zip(changes.into_iter().flatten()).enumerate()
         {
             // Rights in a namespace may come with it, and before it exists it holds nothing.
             let is_new = forbidden.contains(&position) && new_namespaces.contains(&desired.target.namespace);
-            match if is_new { Ok(Change::Create) } else { change } {
-                Ok(Change::Create) if !self.policy.create => {
-                    failures.add(
-                        desired.error("it does not exist, and --create=false forbids creating it").into(),
-                    );
-                }
+            // A recreated CRD takes its instances with it.
+            let loses_kind = recreated.contains(&format!(
+                "{}.{}",
+                desired.target.resource.plural,
+                desired.target.resource.group()
+            ));
+            let change = if is_new || loses_kind { Ok(Change::Create) } else { change };
+            match change.and_then(|change| self.permit(&desired, change)) {
                 Ok(change) => {
                     if desired.stage == Stage::Namespaces && matches!(change, Change::Create) {
                         new_namespaces.insert(desired.target.name.clone());
+                    }
+                    if desired.stage == Stage::Definitions && matches!(change, Change::Recreate(_)) {
+                        recreated.push(desired.target.name.clone());
                     }
                     self.notices.explain(format!("{}: {}", desired.target, change.reason()));
                     plan.steps.push(Step { desired, change });
@@ -113,14 +149,12 @@ impl Run {
         let (mut after, mut complete, mut doubtful) = (String::new(), false, Vec::new());
         while !wanted.is_empty() && !complete {
             let listing = Listing {
-                resource: &target.resource,
-                namespace: &target.namespace,
-                limit,
                 after: &after,
                 max_bytes,
+                ..Listing::new(&target.resource, &target.namespace, limit)
             };
             let page = match self.cluster.list(&listing).await {
-                Ok(Some(page)) => page,
+                Ok(page) => page,
                 Err(error) if error.is(404) => {
                     complete = true;
                     break;
@@ -132,7 +166,9 @@ impl Run {
                 let Some(item @ (position, desired)) = wanted.remove(name.as_str()) else { continue };
                 match parse().map(|live| Change::decide(desired, Some(live), &self.notices)) {
                     None => observed.left.push(item.clone()),
-                    Some(Ok(change)) if needs_dry_run(&change, detail) => doubtful.push(item.clone()),
+                    Some(Ok(change)) if self.needs_dry_run(desired, &change, detail) => {
+                        doubtful.push(item.clone())
+                    }
                     Some(change) => {
                         observed.planned.push((*position, change.map(|change| trimmed(change, detail))))
                     }
@@ -153,6 +189,13 @@ impl Run {
         }
     }
 
+    fn needs_dry_run(&self, desired: &Desired, change: &Change, detail: Detail) -> bool {
+        let Change::Update(update) = change else { return false };
+        update.may_be_needless()
+            || self.may_recreate(desired)
+            || detail >= Detail::ForPreview && update.is_unconfirmed()
+    }
+
     /// Plans one object, and where doubt remains asks the server by a dry run.
     pub(super) async fn decide(
         &self,
@@ -163,12 +206,13 @@ impl Run {
         let mut dry_runs = 0;
         loop {
             let change = Change::decide(desired, live, &self.notices)?;
-            let update = match (needs_dry_run(&change, detail) && dry_runs < MAX_DRY_RUNS, change) {
-                (true, Change::Update(update)) => update,
-                (_, change) => return Ok(trimmed(change, detail)),
-            };
+            let update =
+                match (self.needs_dry_run(desired, &change, detail) && dry_runs < MAX_DRY_RUNS, change) {
+                    (true, Change::Update(update)) => update,
+                    (_, change) => return Ok(trimmed(change, detail)),
+                };
             dry_runs += 1;
-            let how = Write { dry_run: true, strict: self.policy.validate };
+            let how = self.how(desired, true);
             match self
                 .cluster
                 .replace(&desired.target, &desired.body(Some(&update), &self.notices), how)
@@ -176,6 +220,12 @@ impl Run {
             {
                 Ok(stored) => return Ok(trimmed(update.settle(stored), detail)),
                 Err(error) if error.is_general() => return Err(error.into()),
+                Err(error) if error.is_immutable() && self.may_recreate(desired) => {
+                    return self
+                        .check_replacement(desired, &update.live, error)
+                        .await
+                        .map(|()| Change::Recreate(update));
+                }
                 Err(error) if error.is(409) || error.is(404) => {
                     live =
                         self.cluster.get(&desired.target).await.map_err(|error| rejection(desired, error))?;
@@ -195,10 +245,6 @@ struct Observed {
     left: Vec<Numbered>,
     /// The position of an object that we may not read.
     forbidden: Option<usize>,
-}
-
-fn needs_dry_run(change: &Change, detail: Detail) -> bool {
-    matches!(change, Change::Update(update) if update.may_be_needless() || detail >= Detail::ForPreview && update.is_unconfirmed())
 }
 
 /// Lets go of an unchanged live object: they are most of a run's memory.

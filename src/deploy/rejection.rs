@@ -2,7 +2,8 @@
 
 use crate::cluster::ApiError;
 use crate::diagnostic::{Failure, Result, clip};
-use crate::plan::Desired;
+use crate::object::Target;
+use crate::plan::{Desired, Mode, RECREATE, collect};
 
 /// How many of the server's objections to one object are shown.
 const MAX_CAUSES: usize = 10;
@@ -20,7 +21,19 @@ pub fn rejection(desired: &Desired, error: ApiError) -> Failure {
         let field = field.parse().ok().filter(|_| field != "<nil>");
         desired.config.error(field.unwrap_or_default(), &objection)
     });
-    Failure(causes.collect())
+    let mut errors: Vec<_> = causes.collect();
+    if let Some(last) = errors.last_mut().filter(|_| error.is_immutable() && desired.mode != Mode::Patch) {
+        let consent = if collect::holds_data(desired.object()) { ", and also --allow-data-loss" } else { "" };
+        last.hint = Some(format!(
+            "to delete and recreate it, pass --force or annotate it {RECREATE}: \"true\"{consent}"
+        ));
+    }
+    Failure(errors)
+}
+
+/// The same, for an object that is not in the config.
+pub fn refusal(target: &Target, error: ApiError) -> Failure {
+    if error.is_general() { error.into() } else { Failure::new(format!("{target}: {error}")) }
 }
 
 /// The errors of many objects. One that is about no object, such as a lost server, is kept once.

@@ -9,7 +9,7 @@ use super::Run;
 use crate::diagnostic::{Failure, Result};
 use crate::field_path::FieldPath;
 use crate::object::{self, Identity, Object, Rendered};
-use crate::plan::{Desired, Kind};
+use crate::plan::{self, Desired, Kind};
 use crate::schema::{self, Definition};
 
 /// An API version and a kind.
@@ -17,6 +17,13 @@ type TypeName = (String, String);
 
 fn type_name(object: &Object) -> TypeName {
     (object.api_version().into(), object.kind().into())
+}
+
+pub struct Resolved {
+    /// In the order of writing.
+    pub desired: Vec<Arc<Desired>>,
+    /// Configured objects that this run leaves alone, and so must not collect.
+    pub skipped: Vec<Identity>,
 }
 
 enum Lookup {
@@ -31,13 +38,14 @@ enum Lookup {
 }
 
 impl Run {
-    /// The objects to apply, in the order of writing. Every fault is reported, and nothing is written.
-    pub async fn resolve(self: &Arc<Self>, objects: Vec<Rendered>) -> Result<Vec<Arc<Desired>>> {
+    /// Every fault is reported, and nothing is written.
+    pub async fn resolve(self: &Arc<Self>, objects: Vec<Rendered>) -> Result<Resolved> {
         if !object::is_path_segment(&self.cluster.namespace) {
             return Err(Failure::new(format!("`{}` is not a namespace's name", self.cluster.namespace)));
         }
         let mut kinds = self.look_up_kinds(&objects).await?;
         let (mut placed, mut failure) = (Vec::with_capacity(objects.len()), Failure::default());
+        let mut skipped = Vec::new();
         for mut rendered in objects {
             let faults = Desired::check_metadata(&rendered).err().unwrap_or_default();
             let Some(lookup) = kinds.get_mut(&type_name(&rendered.object)) else { continue };
@@ -59,6 +67,8 @@ impl Run {
                     let (identity, version) = (Identity::of(&rendered.object), rendered.object.api_version());
                     self.notices
                         .warn(format!("{identity} is skipped: the server has no such kind in {version}"));
+                    skipped.push(Identity { namespace: self.cluster.namespace.clone(), ..identity.clone() });
+                    skipped.push(identity);
                 }
                 Lookup::Unknown { hint } => {
                     let cause = format!(
@@ -74,12 +84,14 @@ impl Run {
         let placed =
             object::fold_duplicates(placed).map_err(|duplicates| failure.add(duplicates)).unwrap_or_default();
         let desired = placed.into_iter().filter_map(|rendered| match &kinds[&type_name(&rendered.object)] {
-            Lookup::Known { kind, .. } => Some(Arc::new(Desired::new(rendered, kind))),
+            Lookup::Known { kind, .. } => {
+                Some(Desired::new(rendered, kind, self.policy.mode, self.policy.tag.as_deref()))
+            }
             Lookup::Unknown { .. } => None,
         });
         let mut desired: Vec<_> = desired.collect();
-        desired.sort_by(|a, b| (a.stage, &a.target).cmp(&(b.stage, &b.target)));
-        failure.unless_failed(desired)
+        plan::sort(&mut desired);
+        failure.unless_failed(Resolved { desired: desired.into_iter().map(Arc::new).collect(), skipped })
     }
 
     async fn validate(&self, rendered: &Rendered, kind: &mut Kind, settled: &mut bool) -> Failure {

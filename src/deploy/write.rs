@@ -5,12 +5,11 @@ use std::time::{Duration, Instant};
 use super::rejection::rejection;
 use super::{Detail, Run};
 use crate::cluster::{ApiError, Write, backoff};
-use crate::diagnostic::Failure;
-use crate::json::{entries, text};
-use crate::object::Object;
+use crate::diagnostic::{Failure, Result};
 use crate::plan::{Action, Change, Desired};
+use crate::readiness::{self, Readiness};
 
-const MAX_CONFLICTS: u32 = 20;
+pub const MAX_CONFLICTS: u32 = 20;
 /// How long the server may go on using a CRD's old schema, or not know a new kind.
 pub const DEFINITION_LAG: Duration = Duration::from_secs(3);
 const ESTABLISH_TIMEOUT: Duration = Duration::from_secs(30);
@@ -21,23 +20,53 @@ pub enum Outcome {
     /// Refused because this admission webhook could not be reached.
     Blocked(String, Failure),
     Failed(Failure),
+    /// The run was interrupted first.
+    NotStarted,
+}
+
+#[derive(Clone, Copy)]
+pub struct Timing {
+    /// Until then, the server may not know what this run did to the object's CRD.
+    pub lag_ends: Option<Instant>,
+    /// How long a deleted object may take to make way for its replacement.
+    pub deadline: Instant,
 }
 
 impl Run {
-    /// Until `lag_ends`, the server may not yet know what this run did to the object's CRD.
-    pub(super) async fn write(
+    pub(super) fn how(&self, desired: &Desired, dry_run: bool) -> Write {
+        Write { dry_run, strict: self.policy.validate, manager: desired.mode.manager() }
+    }
+
+    pub(super) async fn write(&self, desired: &Desired, change: Change, timing: Timing) -> Outcome {
+        let outcome = self.write_until_settled(desired, change, timing).await.unwrap_or_else(Outcome::Failed);
+        if desired.object().is_definition()
+            && matches!(outcome, Outcome::Written(_) | Outcome::Unchanged)
+            && let Err(failure) = self.await_definition(desired).await
+        {
+            return Outcome::Failed(failure);
+        }
+        outcome
+    }
+
+    async fn write_until_settled(
         &self,
         desired: &Desired,
         mut change: Change,
-        lag_ends: Option<Instant>,
-    ) -> Outcome {
-        let (mut failed, mut unseen) = (0, None);
+        timing: Timing,
+    ) -> Result<Outcome> {
+        // What an earlier turn of the loop did, or may have done.
+        let (mut failed, mut done) = (0, None);
         loop {
-            let lagging = lag_ends.is_some_and(|end| Instant::now() < end);
+            let lagging = timing.lag_ends.is_some_and(|end| Instant::now() < end);
             // Only a strict write notices that an old schema would drop a new field.
-            let how = Write { dry_run: false, strict: self.policy.validate || lagging };
+            let how = Write { strict: self.policy.validate || lagging, ..self.how(desired, false) };
             let (action, reply) = match &change {
-                Change::Unchanged(_) => return unseen.map_or(Outcome::Unchanged, Outcome::Written),
+                Change::Unchanged(_) => return Ok(done.map_or(Outcome::Unchanged, Outcome::Written)),
+                Change::Recreate(update) => {
+                    self.remove_for_replacement(desired, &update.live, timing.deadline).await?;
+                    (change, done) = (Change::Create, Some(Action::Recreate));
+                    continue;
+                }
                 Change::Create => {
                     let body = desired.body(None, &self.notices);
                     (Action::Create, self.cluster.create(&desired.target, &body, how).await)
@@ -47,66 +76,43 @@ impl Run {
                     (Action::Update, self.cluster.replace(&desired.target, &body, how).await)
                 }
             };
-            let error = match reply {
-                Ok(stored) => {
-                    let usable = self.await_definition(desired, stored).await;
-                    return usable
-                        .map_or_else(Outcome::Failed, |()| Outcome::Written(unseen.unwrap_or(action)));
-                }
-                Err(error) => error,
-            };
+            let Err(error) = reply else { return Ok(Outcome::Written(done.unwrap_or(action))) };
             failed += 1;
             let is_conflict = error.is(409) || error.is(404) && action == Action::Update;
+            // Another run may have made the CRD a moment ago.
+            let is_kind_missing = error.is(404) && error.missing_name().is_none() && failed < 10;
             if is_conflict && failed < MAX_CONFLICTS {
                 // The conflict may be with our own attempt, whose reply was lost.
-                unseen = unseen.or(error.retried.then_some(action));
+                done = done.or(error.retried.then_some(action));
                 self.notices
                     .explain(format!("{}: it changed meanwhile, so it is planned again", desired.target));
                 tokio::time::sleep(backoff(failed.min(5)) / 2).await;
-                change = match self.plan_again(desired).await {
-                    Ok(change) => change,
-                    Err(failure) => return Outcome::Failed(failure),
-                };
-            } else if lagging && matches!(error.code, Some(400 | 404 | 422)) {
-                tokio::time::sleep(backoff(failed.min(4))).await;
+                change = self.plan_again(desired).await?;
+            } else if is_kind_missing || lagging && matches!(error.code, Some(400 | 422)) {
+                tokio::time::sleep(backoff(failed.min(5))).await;
             } else {
-                return refused(desired, error);
+                return Ok(refused(desired, error));
             }
         }
     }
 
-    pub(super) async fn plan_again(&self, desired: &Desired) -> Result<Change, Failure> {
+    pub(super) async fn plan_again(&self, desired: &Desired) -> Result<Change> {
         let live = self.cluster.get(&desired.target).await.map_err(|error| rejection(desired, error))?;
-        if live.is_none() && !self.policy.create {
-            return Err(desired.error("it no longer exists, and --create=false forbids creating it").into());
-        }
-        self.decide(desired, live, Detail::ForWriting).await
+        self.decide(desired, live, Detail::ForWriting).await.and_then(|change| self.permit(desired, change))
     }
 
-    /// Waits until a CRD's kind can be used. Any other object is usable at once.
-    async fn await_definition(&self, desired: &Desired, mut stored: Object) -> Result<(), Failure> {
-        let started = Instant::now();
-        for round in (1..).take_while(|_| desired.object().is_definition()) {
-            let conditions = entries(&stored["status"]["conditions"]);
-            let find = |name: &str, status: &str| {
-                conditions.iter().find(|entry| entry["type"] == name && entry["status"] == status)
-            };
-            if let Some(refusal) = find("NamesAccepted", "False") {
-                return Err(desired
-                    .error(&format!("its names were refused: {}", text(&refusal["message"])))
-                    .into());
-            } else if find("Established", "True").is_some() {
-                break;
-            } else if started.elapsed() > ESTABLISH_TIMEOUT {
-                return Err(desired.error("the server has not established it after 30 s").into());
+    /// Waits until a CRD's kind can be used.
+    async fn await_definition(&self, desired: &Desired) -> Result<()> {
+        let deadline = Instant::now() + ESTABLISH_TIMEOUT;
+        for round in 1.. {
+            let live = self.cluster.get(&desired.target).await.map_err(|error| rejection(desired, error))?;
+            match readiness::of(&desired.target.resource, &desired.schema, &live.unwrap_or_default()) {
+                Readiness::Ready => break,
+                Readiness::Pending(_) if Instant::now() < deadline => {
+                    tokio::time::sleep(backoff(round.min(5))).await
+                }
+                Readiness::Pending(why) | Readiness::Failed(why) => return Err(desired.error(&why).into()),
             }
-            tokio::time::sleep(backoff(round.min(5))).await;
-            stored = self
-                .cluster
-                .get(&desired.target)
-                .await
-                .map_err(|error| rejection(desired, error))?
-                .unwrap_or_default();
         }
         Ok(())
     }

@@ -93,6 +93,17 @@ impl Object {
         !self.metadata("deletionTimestamp").is_empty()
     }
 
+    /// Words to append to a sentence about a deletion that finalizers hold up.
+    pub fn held_by(&self) -> String {
+        let finalizers: Vec<_> =
+            json::entries(&self["metadata"]["finalizers"]).iter().map(json::text).collect();
+        if finalizers.is_empty() {
+            String::new()
+        } else {
+            format!(", held by the finalizers {}", finalizers.join(", "))
+        }
+    }
+
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self["metadata"]["annotations"][key].as_str()
     }
@@ -103,6 +114,10 @@ impl Object {
 
     pub fn set_annotation(&mut self, key: &str, value: impl Into<String>) {
         self.set_in_metadata("annotations", key, value.into());
+    }
+
+    pub fn set_label(&mut self, key: &str, value: impl Into<String>) {
+        self.set_in_metadata("labels", key, value.into());
     }
 
     fn set_in_metadata(&mut self, map: &str, key: &str, value: String) {

@@ -2,16 +2,18 @@
 
 use serde_json::Value;
 
-use super::Desired;
 use super::record::{self, Record};
+use super::{Desired, Mode, collect};
 use crate::diagnostic::Result;
-use crate::merge::{self, Claim, Sides};
+use crate::merge::{self, Claim, Merged, Sides};
 use crate::notice::Notices;
 use crate::object::Object;
 
 pub enum Change {
     Create,
     Update(Box<Update>),
+    /// The update is refused as immutable, so the object is deleted and created from the config.
+    Recreate(Box<Update>),
     /// The live object is kept only where a report needs it.
     Unchanged(Option<Object>),
 }
@@ -21,6 +23,9 @@ pub enum Change {
 pub enum Action {
     Create,
     Update,
+    Recreate,
+    Collect,
+    Delete,
 }
 
 pub struct Update {
@@ -38,13 +43,11 @@ impl Change {
     pub fn decide(desired: &Desired, live: Option<Object>, notices: &Notices) -> Result<Self> {
         let Some(live) = live else { return Ok(Self::Create) };
         if live.is_being_deleted() {
-            let finalizers = &live["metadata"]["finalizers"];
-            let held =
-                if finalizers.is_null() { String::new() } else { format!(", and is held by {finalizers}") };
-            let error = desired.error(&format!("it is being deleted{held}"));
+            let error = desired.error(&format!("it is being deleted{}", live.held_by()));
             return Err(error.hint("run again once it is gone").into());
         }
-        let record = Record::of(&live).unwrap_or_else(|cause| {
+        let record = if desired.mode == Mode::Patch { Ok(Record::Absent) } else { Record::of(&live) };
+        let record = record.unwrap_or_else(|cause| {
             notices.warn(format!(
                 "{}: its last-applied record is unreadable ({cause}), so no field is removed",
                 desired.target
@@ -54,10 +57,25 @@ impl Change {
         let config = desired.object();
         let sides =
             Sides { record: record.object().map_or(&Value::Null, |record| record), config, live: &live };
-        let merged = merge::merge(&desired.schema, desired.target.resource.scalable, sides);
-        let record_is_current = record.is_current(config, &desired.schema, &live);
+        let merged = match desired.mode {
+            // Only the server knows which of the live fields are its own defaults.
+            Mode::Replace => Merged { object: Some(desired.in_place_of(&live)), ..Merged::default() },
+            _ => merge::merge(&desired.schema, desired.target.resource.scalable, sides),
+        };
+        let record_is_current =
+            desired.mode == Mode::Patch || record.is_current(config, &desired.schema, &live);
         if merged.object.is_none() && record_is_current {
             return Ok(Self::Unchanged(Some(live)));
+        }
+        if let Some(theirs) = collect::tag_of(&live)
+            .filter(|theirs| collect::tag_of(config) != Some(theirs) && desired.mode != Mode::Patch)
+        {
+            let ours =
+                collect::tag_of(config).map_or("without a tag".into(), |tag| format!("for the tag `{tag}`"));
+            notices.warn(format!(
+                "{} carries the tag `{theirs}`, and is being taken over {ours}",
+                desired.target
+            ));
         }
         Ok(Self::Update(Box::new(Update {
             planned: merged.object.unwrap_or_else(|| live.clone()),
@@ -74,6 +92,7 @@ impl Change {
         match self {
             Self::Create => Some(Action::Create),
             Self::Update(_) => Some(Action::Update),
+            Self::Recreate(_) => Some(Action::Recreate),
             Self::Unchanged(_) => None,
         }
     }
@@ -83,6 +102,7 @@ impl Change {
         match self {
             Self::Create => "it does not exist",
             Self::Unchanged(_) => "unchanged",
+            Self::Recreate(_) => "the server refuses its change as immutable",
             Self::Update(update) if update.record_is_current => "the live object differs from the config",
             Self::Update(update) if matches!(update.record, Record::Ours(_)) => {
                 "the config differs from the record"
@@ -118,6 +138,9 @@ impl Desired {
     pub fn body(&self, update: Option<&Update>, notices: &Notices) -> Object {
         let mut body =
             update.map_or_else(|| merge::fresh(&self.schema, self.object()), |update| update.planned.clone());
+        if self.mode == Mode::Patch {
+            return body;
+        }
         update.iter().flat_map(|update| &update.claims).for_each(|claim| claim.take_over(&mut body));
         if !record::stamp(&mut body, self.object(), &self.schema) {
             notices.warn(format!(

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::record;
+use super::{collect, record, waves};
 use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::field_path::FieldPath;
-use crate::json;
 use crate::object::{self, Object, Rendered, Resource, Stage, Target};
 use crate::schema::Schema;
+use crate::{json, merge};
 
 /// What is known of a kind at one API version.
 #[derive(Clone)]
@@ -16,10 +16,33 @@ pub struct Kind {
     pub schema: Arc<Schema>,
 }
 
+/// An object with this annotation set to `true` is recreated when an immutable field changes.
+pub const RECREATE: &str = "kubemeld/recreate";
+
+/// How a config meets a live object.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Mode {
+    #[default]
+    Merge,
+    /// The config is the whole object.
+    Replace,
+    /// The config is a fragment, and the record is neither read nor written.
+    Patch,
+}
+
+impl Mode {
+    /// A patch has a field manager of its own, so that `update` sees it as drift.
+    pub fn manager(self) -> &'static str {
+        if self == Self::Patch { "kubemeld-patch" } else { merge::MANAGER }
+    }
+}
+
 pub struct Desired {
     pub target: Target,
     pub schema: Arc<Schema>,
     pub stage: Stage,
+    pub wave: i64,
+    pub mode: Mode,
     /// The config as it is applied and recorded.
     pub config: Rendered,
 }
@@ -55,15 +78,22 @@ impl Desired {
                 refuse(field, &format!("expected an object, found {}", json::describe(&metadata[field])));
             }
         }
+        failure.add(waves::of(config).err().unwrap_or_default());
         failure.unless_failed(())
     }
 
     /// `config` must already name its namespace, if its kind has one.
-    pub fn new(mut config: Rendered, kind: &Kind) -> Self {
+    pub fn new(mut config: Rendered, kind: &Kind, mode: Mode, tag: Option<&str>) -> Self {
         record::normalise(&mut config.object);
+        if let Some(tag) = tag {
+            config.object.set_label(collect::TAG, tag);
+            config.object.set_annotation(collect::TAG, tag);
+        }
         Self {
             target: Target::new(&kind.resource, &config.object),
             schema: kind.schema.clone(),
+            wave: 0,
+            mode,
             stage: Stage::of(&config.object, kind.resource.namespaced),
             config,
         }

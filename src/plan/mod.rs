@@ -1,13 +1,19 @@
 //! Decides what to do to each object. It does no I/O, and serves `diff` and `update` alike.
 
 mod change;
+pub mod collect;
 mod desired;
 pub mod record;
+mod replacement;
+mod waves;
 
 use std::sync::Arc;
 
 pub use change::{Action, Change};
-pub use desired::{Desired, Kind};
+pub use desired::{Desired, Kind, Mode, RECREATE};
+pub use waves::sort;
+
+use crate::object::{Object, Stage, Target};
 
 /// What one configured object needs.
 pub struct Step {
@@ -15,8 +21,40 @@ pub struct Step {
     pub change: Change,
 }
 
-/// Every configured object, in the order of writing.
+/// An object to delete.
+pub struct Deletion {
+    pub target: Target,
+    /// Its type and metadata at least.
+    pub live: Object,
+    /// The wave and stage in which it would be written. Deleting goes the other way.
+    pub rank: (i64, Stage),
+    /// For garbage collection, the rules that must still hold when its turn comes.
+    pub rules: Option<Arc<collect::Rules>>,
+}
+
+impl Deletion {
+    pub fn action(&self) -> Action {
+        if self.rules.is_some() { Action::Collect } else { Action::Delete }
+    }
+}
+
 #[derive(Default)]
 pub struct Plan {
+    /// Every configured object, in the order of writing.
     pub steps: Vec<Step>,
+    /// In the order of deleting, which comes after all writing.
+    pub deletions: Vec<Deletion>,
+}
+
+impl Plan {
+    pub fn set_deletions(&mut self, mut deletions: Vec<Deletion>) {
+        deletions.sort_by(|a, b| (b.rank, &a.target).cmp(&(a.rank, &b.target)));
+        self.deletions = deletions;
+    }
+
+    /// Everything that the plan would do, in order.
+    pub fn actions(&self) -> impl Iterator<Item = (Action, &Target)> {
+        let writes = self.steps.iter().filter_map(|step| Some((step.change.action()?, &step.desired.target)));
+        writes.chain(self.deletions.iter().map(|deletion| (deletion.action(), &deletion.target)))
+    }
 }

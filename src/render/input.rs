@@ -54,6 +54,11 @@ impl Input {
 }
 
 impl Data {
+    /// YAML or JSON that another program printed.
+    pub fn piped(name: &str, text: String) -> Self {
+        Self { name: name.into(), text, syntax: Syntax::Either }
+    }
+
     pub fn documents(&self) -> Result<Vec<Value>> {
         match self.syntax {
             Syntax::Json => json::read(&self.text),

@@ -1,5 +1,6 @@
 //! From input files to objects.
 
+mod filter;
 mod input;
 pub mod overlay;
 
@@ -19,6 +20,8 @@ pub struct Sources {
     pub jsonnet: jsonnet::Options,
     /// Jsonnet functions that each input's value passes through.
     pub transforms: Vec<Place>,
+    /// Commands that the objects pass through.
+    pub filters: Vec<String>,
 }
 
 /// A thread's evaluator, kept with its parsed imports for as long as inputs share a project.
@@ -26,6 +29,10 @@ pub struct Sources {
 struct Cache(Option<(Option<PathBuf>, Evaluator)>);
 
 impl Sources {
+    pub fn new(inputs: Vec<(String, Input)>, jsonnet: jsonnet::Options) -> Self {
+        Self { inputs, jsonnet, transforms: Vec::new(), filters: Vec::new() }
+    }
+
     /// The objects of every input, in order, with identical copies folded.
     pub fn render(&self) -> Result<Vec<Rendered>> {
         let found = self.inputs.iter().zip(self.values()?).flat_map(|((name, _), documents)| {
@@ -36,7 +43,10 @@ impl Sources {
                 object::find(value, origin)
             })
         });
-        object::fold_duplicates(Failure::gather(found)?.into_iter().flatten().collect())
+        let objects = object::fold_duplicates(Failure::gather(found)?.into_iter().flatten().collect())?;
+        self.filters
+            .iter()
+            .try_fold(objects, |objects, command| filter::apply(command, objects, &self.jsonnet.notices))
     }
 
     /// The documents of each input. A Jsonnet program is one document.

@@ -53,11 +53,14 @@ impl Console {
     }
 
     pub fn change(&self, action: Action, target: &Target, suffix: &str) {
-        let verb = match action {
-            Action::Create => "Creating",
-            Action::Update => "Updating",
+        let verbs: &[_] = match action {
+            Action::Create => &["Creating"],
+            Action::Update => &["Updating"],
+            Action::Recreate => &["Deleting", "Creating"],
+            Action::Collect => &["Garbage collecting"],
+            Action::Delete => &["Deleting"],
         };
-        self.line(&printable(&format!("{verb} {target}{suffix}")));
+        verbs.iter().for_each(|verb| self.line(&printable(&format!("{verb} {target}{suffix}"))));
     }
 
     pub fn failure(&self, failure: &Failure) {

@@ -29,11 +29,15 @@ pub fn text(views: &[View]) -> String {
 /// Two header lines, remarks that start with `#`, and the hunks.
 fn lines(view: &View) -> Vec<String> {
     let mut lines = vec![format!("--- live {}", view.target), format!("+++ config {}", view.target)];
-    if view.action == Action::Create {
-        lines.push("# it does not exist, and will be created".into());
-    } else if view.before == view.after {
-        lines.push("# only its last-applied record changes".into());
-    }
+    let remark = match view.action {
+        Action::Create => Some("it does not exist, and will be created"),
+        Action::Recreate => Some("the change is to an immutable field, so it will be deleted and recreated"),
+        Action::Collect | Action::Delete => {
+            Some("it has left the config, and will be deleted by garbage collection")
+        }
+        Action::Update => (view.before == view.after).then_some("only its last-applied record changes"),
+    };
+    lines.extend(remark.map(|remark| format!("# {remark}")));
     if view.unconfirmed {
         lines.push(
             "# unconfirmed: the server may undo some of this, and a dry run that would tell was refused"

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::redact;
 use crate::object::{Object, Target};
 use crate::plan::record::{self, Record};
-use crate::plan::{Action, Change, Desired, Step};
+use crate::plan::{Action, Change, Desired, Plan, Step};
 use crate::{json, merge};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -30,12 +30,27 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
+    pub fn all(plan: &'a Plan, strategy: Strategy) -> Vec<Self> {
+        let deletions = plan.deletions.iter().map(|deletion| {
+            // Collection reads only metadata, so the record stands in for the object.
+            let recorded = Record::of(&deletion.live).ok().and_then(|record| record.object().cloned());
+            Self::new(
+                &deletion.target,
+                deletion.action(),
+                recorded.unwrap_or_else(|| deletion.live.clone()),
+                Object::default(),
+            )
+        });
+        plan.steps.iter().filter_map(|step| Self::of(step, strategy)).chain(deletions).collect()
+    }
+
     /// `None` if the strategy sees no difference.
-    pub fn of(step: &'a Step, strategy: Strategy) -> Option<Self> {
+    fn of(step: &'a Step, strategy: Strategy) -> Option<Self> {
         let desired = &step.desired;
         let config = || merge::fresh(&desired.schema, desired.object());
         let (before, after) = match (&step.change, strategy) {
             (Change::Create, _) => (Object::default(), config()),
+            (Change::Recreate(update), _) => (update.live.clone(), update.planned.clone()),
             (Change::Unchanged(Some(live)), Strategy::All) => differing(live.clone(), config())?,
             (Change::Unchanged(_), _) => return None,
             (Change::Update(update), Strategy::All) => (update.live.clone(), config()),

@@ -1,0 +1,28 @@
+//! `kubemeld delete`
+
+use super::Invocation;
+use crate::cli::execution::ExecutionFlags;
+use crate::cli::input::InputFlags;
+use crate::deploy::{Pace, Policy};
+use crate::diagnostic::Result;
+
+#[derive(clap::Args)]
+pub struct Delete {
+    /// The seconds that pods get to end; if negative, their own setting
+    #[arg(long, value_name = "SECONDS", default_value_t = -1, allow_negative_numbers = true)]
+    grace_period: i64,
+    #[command(flatten)]
+    input: InputFlags,
+    #[command(flatten)]
+    execution: ExecutionFlags,
+}
+
+impl Delete {
+    pub async fn run(&self, invocation: &Invocation) -> Result<()> {
+        let policy = Policy { validate: false, ..Policy::default() };
+        let (objects, run) = invocation.render_and_connect(&invocation.sources(&self.input)?, policy)?;
+        let plan = run.plan_deletion(run.resolve(run.as_served(objects).await?).await?).await?;
+        let pace = Pace { grace_period: self.grace_period.try_into().ok(), ..self.execution.pace() };
+        invocation.carry_out(&run, plan, &self.execution, pace).await
+    }
+}

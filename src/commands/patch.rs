@@ -1,0 +1,95 @@
+//! `kubemeld patch`
+
+use serde_json::Value;
+
+use super::Invocation;
+use crate::cli::execution::ExecutionFlags;
+use crate::deploy::{Detail, Policy};
+use crate::diagnostic::{Diagnostic, Failure, Origin, Result, did_you_mean};
+use crate::field_path::FieldPath;
+use crate::json::text;
+use crate::object::{Object, Rendered, Resource};
+use crate::plan::Mode;
+use crate::render::{Input, Sources};
+
+#[derive(clap::Args)]
+pub struct Patch {
+    /// The live object, such as deployment/web
+    #[arg(value_name = "KIND/NAME", value_parser = kind_and_name)]
+    object: (String, String),
+    /// The partial object, as Jsonnet, JSON or YAML; - reads standard input
+    #[arg(short, long, value_name = "FILE")]
+    filename: String,
+    /// Check the fragment against the server's schema
+    #[arg(long, default_value_t = true)]
+    validate: bool,
+    #[command(flatten)]
+    execution: ExecutionFlags,
+}
+
+pub fn kind_and_name(text: &str) -> Result<(String, String), &'static str> {
+    let parts = text.split_once('/').filter(|(kind, name)| !kind.is_empty() && !name.is_empty());
+    parts.map(|(kind, name)| (kind.into(), name.into())).ok_or("expected KIND/NAME, such as deployment/web")
+}
+
+impl Patch {
+    pub async fn run(&self, invocation: &Invocation) -> Result<()> {
+        let sources = Sources::new(vec![Input::open(&self.filename)?], invocation.jsonnet_options()?);
+        let origin = Origin { file: sources.inputs[0].0.clone(), ..Origin::default() };
+        let documents: Vec<_> =
+            sources.values()?.into_iter().flatten().filter(|document| !document.is_null()).collect();
+        let Ok([fragment @ Value::Object(_)]) = <[_; 1]>::try_from(documents) else {
+            return Err(Failure::new(format!("{origin}: a fragment must be one object")));
+        };
+        let run = invocation.connect(Policy {
+            mode: Mode::Patch,
+            create: false,
+            validate: self.validate,
+            ..Policy::default()
+        })?;
+        let (catalogue, kind) = (run.cluster.catalogue().await?, &self.object.0);
+        let resource = catalogue.find(kind).ok_or_else(|| {
+            let hint = did_you_mean(kind, catalogue.kinds.iter().map(|served| served.resource.kind.as_str()));
+            Diagnostic::new(format!("the server has no kind `{kind}`")).maybe_hint(hint)
+        })?;
+        let namespace = invocation.flags.connection.options().namespace;
+        let fragment = self.addressed(Rendered { object: Object(fragment), origin }, resource, namespace)?;
+        let plan = run.plan(run.resolve(vec![fragment]).await?, Detail::ForWriting).await?;
+        invocation.carry_out(&run, plan, &self.execution, self.execution.pace()).await
+    }
+
+    /// The fragment with the identity from the command line, which it may repeat but not contradict.
+    fn addressed(
+        &self,
+        mut fragment: Rendered,
+        resource: &Resource,
+        namespace: Option<String>,
+    ) -> Result<Rendered> {
+        let object = &fragment.object;
+        let version =
+            if object.group() == resource.group() { object.api_version() } else { &resource.api_version };
+        let namespace =
+            namespace.filter(|_| resource.namespaced).unwrap_or_else(|| object.namespace().into());
+        let named = [
+            (&["apiVersion"][..], version),
+            (&["kind"], &resource.kind),
+            (&["metadata", "name"], &self.object.1),
+            (&["metadata", "namespace"], &namespace),
+        ];
+        for (path, wanted) in named {
+            let found = path.iter().fold(&object.0, |value, key| &value[key]);
+            if !found.is_null() && text(found) != wanted {
+                return Err(fragment
+                    .error(FieldPath::keys(path), &format!("the command line names `{wanted}`"))
+                    .into());
+            }
+        }
+        let object = &mut fragment.object;
+        if object.api_version().is_empty() {
+            object["apiVersion"] = resource.api_version.as_str().into();
+        }
+        object["kind"] = resource.kind.as_str().into();
+        object.metadata_mut().insert("name".into(), self.object.1.as_str().into());
+        Ok(fragment)
+    }
+}

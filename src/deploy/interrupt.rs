@@ -1,0 +1,40 @@
+//! A request to stop, as from Ctrl-C: nothing new starts, and requests in flight finish.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tokio::sync::SetOnce;
+
+#[derive(Default)]
+pub struct Interrupt {
+    requested: SetOnce<()>,
+    writing: AtomicBool,
+}
+
+impl Interrupt {
+    /// False if writing has not begun, so that the process may simply end.
+    pub fn request(&self) -> bool {
+        let _ = self.requested.set(());
+        self.writing.load(Ordering::SeqCst)
+    }
+
+    pub(super) fn begin_writing(&self) {
+        self.writing.store(true, Ordering::SeqCst);
+    }
+
+    pub(super) fn is_requested(&self) -> bool {
+        self.requested.initialized()
+    }
+
+    /// The result of `work`, or `None` once the deadline passes or a stop is requested.
+    pub(super) async fn within<T>(
+        &self,
+        deadline: std::time::Instant,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        tokio::select! {
+            biased;
+            _ = self.requested.wait() => None,
+            result = tokio::time::timeout_at(deadline.into(), work) => result.ok(),
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Watches objects until they are ready, and says why any is not.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+
+use super::rejection::{Failures, rejection};
+use super::{Event, Run};
+use crate::cluster::Listing;
+use crate::diagnostic::{Diagnostic, Failure, Result};
+use crate::json::text;
+use crate::object::{Object, Resource};
+use crate::plan::Desired;
+use crate::readiness::{self, Readiness};
+
+/// How often objects are read where they cannot be watched.
+const POLL: Duration = Duration::from_secs(1);
+/// How many of the objects that are not ready get their pods looked up.
+const MAX_EXPLAINED: usize = 20;
+
+/// An object that is not ready, and why.
+type Unready = (Arc<Desired>, Readiness);
+
+impl Run {
+    pub(super) async fn await_ready(
+        self: &Arc<Self>,
+        objects: &[Arc<Desired>],
+        deadline: Instant,
+    ) -> Result<()> {
+        let slow: Vec<_> = objects
+            .iter()
+            .filter(|desired| readiness::takes_time(&desired.target.resource, &desired.schema))
+            .cloned()
+            .collect();
+        self.emit(Event::Phase("Waiting", slow.len()));
+        let mut unready = self.read_unready(slow).await?;
+        if !unready.iter().any(has_failed) {
+            let mut collections = BTreeMap::<_, Vec<_>>::new();
+            for (desired, _) in &unready {
+                collections
+                    .entry((desired.target.resource.clone(), desired.target.namespace.clone()))
+                    .or_default()
+                    .push(desired.clone());
+            }
+            let watches = futures::stream::iter(collections.into_values()).map(|objects| self.watch(objects));
+            let mut failed = std::pin::pin!(
+                watches.buffer_unordered(self.cluster.concurrency).filter_map(async |result| result.err())
+            );
+            unready = match self.interrupt.within(deadline, failed.next()).await {
+                Some(None) => return Ok(()),
+                Some(Some(failed)) => vec![failed?],
+                None => self.read_unready(unready.into_iter().map(|(desired, _)| desired).collect()).await?,
+            };
+        }
+        if unready.iter().any(has_failed) {
+            unready.retain(has_failed);
+        }
+        let mut failure = Failure::default();
+        for (index, (desired, readiness)) in unready.iter().enumerate() {
+            let error = match readiness {
+                Readiness::Failed(why) => desired.error(&format!("it failed: {why}")),
+                Readiness::Pending(why) if self.interrupt.is_requested() => {
+                    desired.error(&format!("it is not ready: {why}"))
+                }
+                Readiness::Pending(why) => desired.error(&format!("timed out, not ready: {why}")),
+                Readiness::Ready => continue,
+            };
+            failure.add(if index < MAX_EXPLAINED {
+                self.with_pod_troubles(desired, error).await
+            } else {
+                error
+            });
+        }
+        failure.unless_failed(())
+    }
+
+    async fn read_unready(self: &Arc<Self>, objects: Vec<Arc<Desired>>) -> Result<Vec<Unready>> {
+        let mut reads = self
+            .each(objects, |run, desired| async move { (run.cluster.get(&desired.target).await, desired) });
+        let (mut unready, mut failures) = (Vec::new(), Failures::default());
+        while let Some((live, desired)) = reads.next().await {
+            match live.map(|live| judge(&desired, live.as_ref())) {
+                Ok(Readiness::Ready) => self.emit(Event::Advanced(1)),
+                Ok(readiness) => unready.push((desired, readiness)),
+                Err(error) => failures.add(rejection(&desired, error)),
+            }
+        }
+        unready.sort_by(|a, b| a.0.target.cmp(&b.0.target));
+        failures.unless_failed(unready)
+    }
+
+    /// Follows objects of one kind and namespace until all are ready, one fails, or they cannot be read.
+    async fn watch(self: &Arc<Self>, mut pending: Vec<Arc<Desired>>) -> Result<(), Result<Unready>> {
+        while let Some(target) = pending.first().map(|desired| desired.target.clone()) {
+            let mut watch = self.cluster.watch(&target, pending.len() == 1).await;
+            while let Some(events) = watch.as_mut().filter(|_| !pending.is_empty())
+                && let Some((live, deleted)) = events.next().await
+            {
+                let Some(position) = pending.iter().position(|desired| desired.target.name == live.name())
+                else {
+                    continue;
+                };
+                match judge(&pending[position], Some(&live)) {
+                    Readiness::Ready => self.emit(Event::Advanced(1)),
+                    Readiness::Pending(_) if !deleted => continue,
+                    Readiness::Pending(_) => {
+                        return Err(Ok((pending[position].clone(), judge(&pending[position], None))));
+                    }
+                    failed => return Err(Ok((pending[position].clone(), failed))),
+                }
+                pending.remove(position);
+            }
+            if !pending.is_empty() {
+                tokio::time::sleep(POLL).await;
+                let unready = self.read_unready(pending).await.map_err(Err)?;
+                if let Some(failed) = unready.iter().find(|unready| has_failed(unready)) {
+                    return Err(Ok(failed.clone()));
+                }
+                pending = unready.into_iter().map(|(desired, _)| desired).collect();
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds what a workload's pods are waiting for, where we may read them.
+    async fn with_pod_troubles(&self, desired: &Desired, error: Diagnostic) -> Diagnostic {
+        let live = self.cluster.get(&desired.target).await.ok().flatten().unwrap_or_default();
+        let Some(labels) =
+            live["spec"]["selector"]["matchLabels"].as_object().filter(|labels| !labels.is_empty())
+        else {
+            return error;
+        };
+        let selector: Vec<_> = labels.iter().map(|(name, value)| format!("{name}={}", text(value))).collect();
+        let pods = Resource {
+            plural: "pods".into(),
+            api_version: "v1".into(),
+            kind: "Pod".into(),
+            ..Resource::default()
+        };
+        let listing =
+            Listing { selector: &selector.join(","), ..Listing::new(&pods, &desired.target.namespace, 100) };
+        let Ok(page) = self.cluster.list(&listing).await else { return error };
+        let troubles =
+            page.items(&pods).filter_map(|(name, parse)| Some((readiness::trouble(&parse()?)?, name)));
+        let troubles: BTreeMap<_, _> = troubles.collect();
+        troubles
+            .iter()
+            .take(3)
+            .fold(error, |error, (trouble, pod)| error.detail(format!("pod {pod}: {trouble}")))
+    }
+}
+
+fn judge(desired: &Desired, live: Option<&Object>) -> Readiness {
+    match live {
+        Some(live) => readiness::of(&desired.target.resource, &desired.schema, live),
+        None => Readiness::Failed("it was deleted before it was seen to be ready".into()),
+    }
+}
+
+fn has_failed((_, readiness): &Unready) -> bool {
+    matches!(readiness, Readiness::Failed(_))
+}

@@ -1,0 +1,254 @@
+//! Which tagged objects garbage collection may delete. Each reason to spare one is a named rule.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use super::{Desired, record};
+use crate::json::entries;
+use crate::object::{Identity, Object, Stage};
+use crate::schema::Definition;
+
+/// Written as both a label and an annotation, as kubecfg does.
+pub const TAG: &str = "kubecfg.ksonnet.io/garbage-collect-tag";
+const STRATEGY: &str = "kubecfg.ksonnet.io/garbage-collect-strategy";
+
+/// The safety rules, in the order in which they are tried.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Spared {
+    StillConfigured,
+    OtherTag,
+    AlreadyDeleting,
+    OwnedByController,
+    OptedOut,
+    NotWrittenByUs,
+    AmbiguousNamespace,
+    OutsideNamespace,
+    HoldsConfigured,
+    HoldsData,
+}
+
+impl Spared {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::StillConfigured => "it is in the config",
+            Self::OtherTag => "it does not carry our tag",
+            Self::AlreadyDeleting => "it is being deleted already",
+            Self::OwnedByController => "a controller owns it",
+            Self::OptedOut => "its garbage-collect-strategy is not `auto`",
+            Self::NotWrittenByUs => "it has no record that names it, so its tag was inherited or copied",
+            Self::AmbiguousNamespace => "its record names no namespace, and it lies outside the config's",
+            Self::OutsideNamespace => "the run is limited to one namespace",
+            Self::HoldsConfigured => "deleting it would delete objects that are still in the config",
+            Self::HoldsData => "it holds data; --allow-data-loss would delete it",
+        }
+    }
+
+    /// Whether the user most likely expects the object to go, and so must be told.
+    pub fn deserves_warning(self) -> bool {
+        matches!(self, Self::HoldsConfigured | Self::HoldsData)
+    }
+}
+
+#[derive(Default)]
+pub struct Rules {
+    pub tags: BTreeSet<String>,
+    /// The namespaces in which the config has objects.
+    pub namespaces: BTreeSet<String>,
+    pub only_namespace: Option<String>,
+    pub allow_data_loss: bool,
+    configured: HashSet<Identity>,
+    /// The UIDs of configured objects, which a few kinds show under a second API group.
+    configured_uids: HashSet<String>,
+    /// The names of the CRDs whose kinds the config uses.
+    used_definitions: HashSet<String>,
+}
+
+impl Rules {
+    /// `skipped` are configured objects that this run leaves alone.
+    pub fn new(desired: &[Arc<Desired>], skipped: &[Identity], default_namespace: &str) -> Self {
+        let configured: HashSet<_> = desired
+            .iter()
+            .map(|desired| Identity::of(desired.object()))
+            .chain(skipped.iter().cloned())
+            .collect();
+        let mut namespaces: BTreeSet<_> =
+            configured.iter().map(|identity| identity.namespace.clone()).collect();
+        namespaces.remove("");
+        if namespaces.is_empty() {
+            namespaces.insert(default_namespace.into());
+        }
+        namespaces.extend(
+            desired
+                .iter()
+                .filter(|desired| desired.stage == Stage::Namespaces)
+                .map(|desired| desired.target.name.clone()),
+        );
+        let resources = desired.iter().map(|desired| &desired.target.resource);
+        let used_definitions =
+            resources.map(|resource| format!("{}.{}", resource.plural, resource.group())).collect();
+        Self { namespaces, configured, used_definitions, ..Self::default() }
+    }
+
+    /// Notes a listed object, before any is judged.
+    pub fn notice(&mut self, live: &Object) {
+        if self.configured.contains(&Identity::of(live)) {
+            self.configured_uids.insert(live.metadata("uid").into());
+        }
+    }
+
+    /// The first rule that spares `live`, of which only the type and metadata are needed.
+    pub fn spare(&self, live: &Object) -> Option<Spared> {
+        if self.configured.contains(&Identity::of(live))
+            || self.configured_uids.contains(live.metadata("uid"))
+        {
+            return Some(Spared::StillConfigured);
+        }
+        let record = live.annotation(record::ANNOTATION).and_then(|text| record::decode(text).ok());
+        let record = record.filter(|record| record::names(record, live) && record.group() == live.group());
+        let namespace = live.namespace();
+        let is_configured_namespace =
+            |name: &str| self.configured.iter().any(|identity| identity.namespace == name);
+        let rules = [
+            (Spared::OtherTag, !tag_of(live).is_some_and(|tag| self.tags.contains(tag))),
+            (Spared::AlreadyDeleting, live.is_being_deleted()),
+            (
+                Spared::OwnedByController,
+                entries(&live["metadata"]["ownerReferences"]).iter().any(|owner| owner["controller"] == true),
+            ),
+            (Spared::OptedOut, opts_out(live)),
+            (Spared::NotWrittenByUs, record.is_none()),
+            (
+                Spared::AmbiguousNamespace,
+                record.is_some_and(|record| record.namespace() != namespace)
+                    && !namespace.is_empty()
+                    && !self.namespaces.contains(namespace),
+            ),
+            (Spared::OutsideNamespace, self.only_namespace.as_ref().is_some_and(|only| only != namespace)),
+            (
+                Spared::HoldsConfigured,
+                self.allow_data_loss
+                    && (live.is("", "Namespace") && is_configured_namespace(live.name())
+                        || Definition::of(live).is_some() && self.used_definitions.contains(live.name())),
+            ),
+            (Spared::HoldsData, !self.allow_data_loss && holds_data(live)),
+        ];
+        rules.into_iter().find(|(_, applies)| *applies).map(|(rule, _)| rule)
+    }
+}
+
+pub fn tag_of(object: &Object) -> Option<&str> {
+    object["metadata"]["labels"][TAG].as_str().or(object.annotation(TAG)).filter(|tag| !tag.is_empty())
+}
+
+pub fn opts_out(object: &Object) -> bool {
+    object.annotation(STRATEGY).is_some_and(|strategy| strategy != "auto")
+}
+
+/// Whether deleting the object can destroy what no config could bring back.
+pub fn holds_data(object: &Object) -> bool {
+    object.is_definition()
+        || ["Namespace", "PersistentVolume", "PersistentVolumeClaim"].iter().any(|kind| object.is("", kind))
+        || object.is("apps", "StatefulSet")
+            && object["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
+}
+
+/// A tag goes into a label and a selector, where other text would be refused or match too much.
+pub fn check_tag(tag: &str) -> Result<(), String> {
+    let is_edge = |c: char| c.is_ascii_alphanumeric();
+    let is_valid = tag.len() <= 63
+        && tag.starts_with(is_edge)
+        && tag.ends_with(is_edge)
+        && tag.chars().all(|c| is_edge(c) || "-_.".contains(c));
+    is_valid.then_some(()).ok_or_else(|| {
+        format!("the tag {tag:?} is not a valid label value: use up to 63 letters, digits, `-`, `_` or `.`, with a letter or digit at each end")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::schema::Schema;
+
+    /// An object that a tagged run wrote as `recorded`, and that has since taken on `metadata`.
+    fn live(kind: &str, recorded: &Value, metadata: &Value) -> Object {
+        let config = Object(json!({"apiVersion": "v1", "kind": kind, "metadata": recorded}));
+        let mut live = config.clone();
+        live.metadata_mut().insert("labels".into(), json!({TAG: "shop"}));
+        live.metadata_mut().insert("uid".into(), "1".into());
+        live.metadata_mut().extend(metadata.as_object().unwrap().clone());
+        record::stamp(&mut live, &config, &Schema::unknown());
+        live
+    }
+
+    fn rules() -> Rules {
+        let kept = Identity {
+            group: String::new(),
+            kind: "ConfigMap".into(),
+            namespace: "a".into(),
+            name: "kept".into(),
+        };
+        Rules { tags: ["shop".into()].into(), ..Rules::new(&[], &[kept], "default") }
+    }
+
+    #[rstest]
+    #[case(json!({}), None)]
+    #[case(json!({"name": "kept"}), Some(Spared::StillConfigured))]
+    #[case(json!({"labels": {TAG: "other"}}), Some(Spared::OtherTag))]
+    #[case(json!({"deletionTimestamp": "now"}), Some(Spared::AlreadyDeleting))]
+    #[case(json!({"ownerReferences": [{"controller": true}]}), Some(Spared::OwnedByController))]
+    #[case(json!({"ownerReferences": [{"controller": false}]}), None)]
+    #[case(json!({"annotations": {STRATEGY: "ignore"}}), Some(Spared::OptedOut))]
+    #[case(json!({"name": "copy"}), Some(Spared::NotWrittenByUs))]
+    #[case(json!({"namespace": "b"}), Some(Spared::NotWrittenByUs))]
+    fn each_rule_spares(#[case] metadata: Value, #[case] spared: Option<Spared>) {
+        assert_eq!(
+            rules().spare(&live("ConfigMap", &json!({"name": "old", "namespace": "a"}), &metadata)),
+            spared
+        );
+    }
+
+    #[rstest]
+    #[case("a", None)]
+    #[case("b", Some(Spared::AmbiguousNamespace))]
+    fn a_record_without_a_namespace_counts_only_in_the_configs(
+        #[case] namespace: &str,
+        #[case] spared: Option<Spared>,
+    ) {
+        assert_eq!(
+            rules().spare(&live("ConfigMap", &json!({"name": "old"}), &json!({"namespace": namespace}))),
+            spared
+        );
+    }
+
+    #[rstest]
+    #[case("b", false, None, Some(Spared::HoldsData))]
+    #[case("b", true, None, None)]
+    #[case("a", true, None, Some(Spared::HoldsConfigured))]
+    #[case("b", true, Some("a"), Some(Spared::OutsideNamespace))]
+    fn a_namespace_is_guarded(
+        #[case] name: &str,
+        #[case] allow_data_loss: bool,
+        #[case] only: Option<&str>,
+        #[case] spared: Option<Spared>,
+    ) {
+        let rules = Rules { allow_data_loss, only_namespace: only.map(String::from), ..rules() };
+        assert_eq!(rules.spare(&live("Namespace", &json!({"name": name}), &json!({}))), spared);
+    }
+
+    #[test]
+    fn a_configured_object_is_spared_under_another_group() {
+        let (mut rules, recorded) = (rules(), json!({"name": "kept", "namespace": "a"}));
+        rules.notice(&live("ConfigMap", &recorded, &json!({})));
+        assert_eq!(rules.spare(&live("Alias", &recorded, &json!({}))), Some(Spared::StillConfigured));
+    }
+
+    #[rstest]
+    fn a_tag_cannot_widen_the_selector(
+        #[values("", "a,b", "a)", "a b", "-a", "é", &"a".repeat(64))] tag: &str,
+    ) {
+        assert!(check_tag(tag).is_err());
+    }
+}

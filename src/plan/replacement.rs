@@ -1,0 +1,43 @@
+//! Objects that take the place of a live one whole.
+
+use serde_json::Value;
+
+use super::Desired;
+use crate::json::entries;
+use crate::merge;
+use crate::object::Object;
+
+impl Desired {
+    /// The config alone, addressed to this version of the live object.
+    pub(super) fn in_place_of(&self, live: &Object) -> Object {
+        let mut whole = merge::fresh(&self.schema, self.object());
+        for field in ["uid", "resourceVersion"] {
+            whole.metadata_mut().insert(field.into(), live.metadata(field).into());
+        }
+        // Where status is no subresource, leaving it out would erase it.
+        if let Some(status) = live.get("status") {
+            whole["status"] = status.clone();
+        }
+        whole
+    }
+
+    /// `body` for a dry-run create while `live` still exists. A Service would collide with itself,
+    /// so the ports and addresses that it holds already are left out.
+    pub fn beside(&self, mut body: Object, live: &Object) -> Object {
+        let Some(Value::Object(spec)) = body.get_mut("spec").filter(|_| live.is("", "Service")) else {
+            return body;
+        };
+        let held = &live["spec"];
+        let addresses = ["clusterIP", "clusterIPs", "healthCheckNodePort"];
+        spec.retain(|name, value| {
+            !addresses.contains(&name.as_str()) || held[name] != *value || held["clusterIP"] == "None"
+        });
+        let ports = spec.get_mut("ports").and_then(Value::as_array_mut).into_iter().flatten();
+        for port in ports.filter_map(Value::as_object_mut) {
+            port.retain(|name, value| {
+                name != "nodePort" || !entries(&held["ports"]).iter().any(|old| old[name] == *value)
+            });
+        }
+        body
+    }
+}

@@ -1,0 +1,190 @@
+//! Whether a live object is ready, judged by its status alone.
+
+mod conditions;
+mod pods;
+mod workloads;
+
+pub use pods::trouble;
+
+use crate::json::{entries, text};
+use crate::object::{Object, Resource};
+use crate::schema::Schema;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Readiness {
+    Ready,
+    Pending(String),
+    /// It cannot become ready without a change.
+    Failed(String),
+}
+
+type Judge = fn(&Object) -> Readiness;
+
+const JUDGES: [(&str, &str, Judge); 10] = [
+    ("", "PersistentVolumeClaim", claim),
+    ("", "Pod", pods::pod),
+    ("", "ReplicationController", workloads::replica_set),
+    ("", "Service", service),
+    ("apiextensions.k8s.io", "CustomResourceDefinition", conditions::definition),
+    ("apps", "DaemonSet", workloads::daemon_set),
+    ("apps", "Deployment", workloads::deployment),
+    ("apps", "ReplicaSet", workloads::replica_set),
+    ("apps", "StatefulSet", workloads::stateful_set),
+    ("batch", "Job", workloads::job),
+];
+
+fn judge_for(resource: &Resource) -> Option<Judge> {
+    JUDGES.iter().find(|(group, kind, _)| resource.is(group, kind)).map(|(.., judge)| *judge)
+}
+
+/// False for kinds that are ready as soon as they exist.
+pub fn takes_time(resource: &Resource, schema: &Schema) -> bool {
+    judge_for(resource).is_some() || !schema.root().is_built_in()
+}
+
+pub fn of(resource: &Resource, schema: &Schema, live: &Object) -> Readiness {
+    let (generation, observed) =
+        (live["metadata"]["generation"].as_i64(), live["status"]["observedGeneration"].as_i64());
+    // These controllers always say which generation they have seen.
+    let must_observe = resource.group() == "apps" || resource.is("", "ReplicationController");
+    if live.is_being_deleted() {
+        Readiness::Failed("it is being deleted".into())
+    } else if observed < generation && (observed.is_some() || must_observe) && !resource.is("", "Pod") {
+        Readiness::Pending("its controller has not seen this version yet".into())
+    } else if let Some(judge) = judge_for(resource) {
+        judge(live)
+    } else {
+        conditions::custom(live, schema.root().child("status").field("conditions").is_some())
+    }
+}
+
+fn claim(claim: &Object) -> Readiness {
+    match text(&claim["status"]["phase"]) {
+        "Bound" => Readiness::Ready,
+        "Lost" => Readiness::Failed("its volume is lost".into()),
+        _ => Readiness::Pending("it is not bound to a volume".into()),
+    }
+}
+
+fn service(service: &Object) -> Readiness {
+    if service["spec"]["type"] == "LoadBalancer"
+        && entries(&service["status"]["loadBalancer"]["ingress"]).is_empty()
+    {
+        return Readiness::Pending("its load balancer has no address".into());
+    }
+    Readiness::Ready
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("apps/v1 Deployment", "{}", "Pending", "not seen")]
+    #[case(
+        "apps/v1 Deployment",
+        "{observedGeneration: 2, replicas: 2, updatedReplicas: 2, availableReplicas: 2}",
+        "Ready",
+        ""
+    )]
+    #[case(
+        "apps/v1 Deployment",
+        "{observedGeneration: 2, replicas: 3, updatedReplicas: 2, availableReplicas: 2}",
+        "Pending",
+        "1 old"
+    )]
+    #[case(
+        "apps/v1 Deployment",
+        "{observedGeneration: 2, replicas: 2, updatedReplicas: 2}",
+        "Pending",
+        "0 of 2"
+    )]
+    #[case(
+        "apps/v1 Deployment",
+        "{observedGeneration: 2, conditions: [{type: Progressing, status: 'False', reason: ProgressDeadlineExceeded}]}",
+        "Failed",
+        "Deadline"
+    )]
+    #[case(
+        "apps/v1 Deployment",
+        "{observedGeneration: 1, conditions: [{type: Progressing, status: 'False', reason: ProgressDeadlineExceeded}]}",
+        "Pending",
+        "not seen"
+    )]
+    #[case(
+        "apps/v1 StatefulSet",
+        "{observedGeneration: 2, replicas: 2, readyReplicas: 2, updatedReplicas: 1, updateRevision: b}",
+        "Pending",
+        "1 of 2"
+    )]
+    #[case(
+        "apps/v1 StatefulSet",
+        "{observedGeneration: 2, replicas: 2, readyReplicas: 2, currentRevision: b, updateRevision: b}",
+        "Ready",
+        ""
+    )]
+    #[case(
+        "apps/v1 DaemonSet",
+        "{observedGeneration: 2, desiredNumberScheduled: 3, updatedNumberScheduled: 3, numberAvailable: 2}",
+        "Pending",
+        "2 of 3"
+    )]
+    #[case("apps/v1 DaemonSet", "{observedGeneration: 2, desiredNumberScheduled: 0}", "Ready", "")]
+    #[case("batch/v1 Job", "{active: 1}", "Pending", "not finished")]
+    #[case("batch/v1 Job", "{conditions: [{type: Complete, status: 'True'}]}", "Ready", "")]
+    #[case(
+        "batch/v1 Job",
+        "{conditions: [{type: Failed, status: 'True', reason: BackoffLimitExceeded}]}",
+        "Failed",
+        "Backoff"
+    )]
+    #[case("v1 Pod", "{phase: Succeeded}", "Ready", "")]
+    #[case(
+        "v1 Pod",
+        "{containerStatuses: [{name: a, state: {waiting: {reason: ImagePullBackOff}}}]}",
+        "Pending",
+        "ImagePullBackOff"
+    )]
+    #[case(
+        "v1 Pod",
+        "{containerStatuses: [{name: a, state: {waiting: {reason: InvalidImageName}}}]}",
+        "Failed",
+        "InvalidImageName"
+    )]
+    #[case("v1 PersistentVolumeClaim", "{phase: Pending}", "Pending", "not bound")]
+    #[case("v1 Service", "{}", "Pending", "no address")]
+    #[case("v1 Service", "{loadBalancer: {ingress: [{ip: a}]}}", "Ready", "")]
+    #[case("a.test/v1 Box", "~", "Ready", "")]
+    #[case(
+        "a.test/v1 Box",
+        "{conditions: [{type: Ready, status: 'False', message: no disk}]}",
+        "Pending",
+        "no disk"
+    )]
+    #[case(
+        "a.test/v1 Box",
+        "{conditions: [{type: Ready, status: 'True', observedGeneration: 1}]}",
+        "Pending",
+        "not seen"
+    )]
+    #[case("a.test/v1 Box", "{conditions: [{type: Stalled, status: 'True', reason: Bad}]}", "Failed", "Bad")]
+    fn judges_by_status(
+        #[case] kind: &str,
+        #[case] status: &str,
+        #[case] verdict: &str,
+        #[case] reason: &str,
+    ) {
+        let (api_version, kind) = kind.split_once(' ').unwrap();
+        let resource = Resource { api_version: api_version.into(), kind: kind.into(), ..Resource::default() };
+        let text = format!(
+            "{{metadata: {{generation: 2}}, spec: {{replicas: 2, type: LoadBalancer}}, status: {status}}}"
+        );
+        let found = format!(
+            "{:?}",
+            of(&resource, &Schema::unknown(), &Object(crate::yaml::read(&text).unwrap().remove(0)))
+        );
+        assert!(found.starts_with(verdict) && found.contains(reason), "{found}");
+    }
+}

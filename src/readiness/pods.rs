@@ -1,0 +1,48 @@
+//! Readiness of a Pod, and what holds one up.
+
+use serde_json::Value;
+
+use super::Readiness;
+use super::conditions::{condition, describe, explanation};
+use crate::json::{entries, text};
+use crate::object::Object;
+
+/// Waiting reasons that no retry can cure.
+const HOPELESS: [&str; 2] = ["InvalidImageName", "ErrImageNeverPull"];
+
+fn containers(pod: &Object) -> impl Iterator<Item = &Value> {
+    ["initContainerStatuses", "containerStatuses"]
+        .into_iter()
+        .flat_map(|field| entries(&pod["status"][field]))
+}
+
+pub fn pod(pod: &Object) -> Readiness {
+    let why = |otherwise: &str| trouble(pod).unwrap_or_else(|| otherwise.into());
+    match text(&pod["status"]["phase"]) {
+        "Succeeded" => Readiness::Ready,
+        "Failed" => Readiness::Failed(why("it has failed")),
+        _ if condition(pod, "Ready", "True").is_some() => Readiness::Ready,
+        _ if containers(pod).any(|entry| HOPELESS.contains(&text(&entry["state"]["waiting"]["reason"]))) => {
+            Readiness::Failed(why("its image cannot be pulled"))
+        }
+        _ => Readiness::Pending(why("it is not ready")),
+    }
+}
+
+/// Why a pod is not running, if it says.
+pub fn trouble(pod: &Object) -> Option<String> {
+    let of_container = |entry: &Value| {
+        let (name, state) = (text(&entry["name"]), &entry["state"]);
+        match state["terminated"]["exitCode"].as_i64() {
+            // Its message is the program's own output, which may hold anything.
+            Some(code @ 1..) => Some(format!(
+                "container {name} exited with {code} ({})",
+                text(&state["terminated"]["reason"])
+            )),
+            _ => state
+                .get("waiting")
+                .map(|waiting| format!("container {name} is waiting ({})", explanation(waiting))),
+        }
+    };
+    containers(pod).find_map(of_container).or_else(|| condition(pod, "PodScheduled", "False").map(describe))
+}

@@ -1,0 +1,95 @@
+//! Passes objects through a KRM function: a command that reads and prints a ResourceList.
+
+use std::collections::HashMap;
+use std::io::{Seek, Write};
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::input::Data;
+use crate::diagnostic::{Context, Diagnostic, Failure, Origin, Result, clip};
+use crate::json::{self, entries, text};
+use crate::notice::Notices;
+use crate::object::{self, Identity, Object, Rendered};
+
+/// Annotations that function frameworks add for their own use.
+const BOOKKEEPING: [&str; 4] = [
+    "internal.config.kubernetes.io/",
+    "config.kubernetes.io/index",
+    "config.kubernetes.io/path",
+    "config.k8s.io/id",
+];
+
+pub fn apply(command: &str, objects: Vec<Rendered>, notices: &Notices) -> Result<Vec<Rendered>> {
+    let name = format!("the filter `{}`", clip(command, 80));
+    let items: Vec<_> = objects.iter().map(|rendered| &rendered.object).collect();
+    let list = json!({"apiVersion": "config.kubernetes.io/v1", "kind": "ResourceList", "items": items});
+    let output = run(command, &list).context(|| format!("cannot run {name}"))?;
+    // What a filter says may quote what it was given.
+    let secrets = objects.iter().filter(|rendered| rendered.object.is_secret()).map(|rendered| {
+        let mut secret = rendered.object.clone();
+        object::fold_string_data(&mut secret);
+        secret
+    });
+    let secrets: Vec<_> = secrets.collect();
+    let safe = |text: &str| {
+        clip(&secrets.iter().fold(text.to_owned(), |text, secret| object::scrub(&text, secret)), 2000)
+    };
+    let reply = crate::text::decode(&output.stdout)
+        .context(|| name.clone())
+        .and_then(|text| Data::piped(&name, text).documents());
+    let mut reply = reply
+        .map(|documents| documents.into_iter().filter(|document| !document.is_null()).collect::<Vec<_>>());
+    let mut error = Diagnostic::new(format!("{name} failed ({})", output.status))
+        .detail(safe(&String::from_utf8_lossy(&output.stderr)));
+    let mut failed = !output.status.success();
+    for result in reply.iter().flatten().flat_map(|list| entries(&list["results"])) {
+        match text(&result["severity"]) {
+            "info" => notices.explain(format!("{name}: {}", safe(text(&result["message"])))),
+            "warning" => notices.warn(format!("{name}: {}", safe(text(&result["message"])))),
+            _ => (failed, error) = (true, error.detail(safe(text(&result["message"])))),
+        }
+    }
+    if failed {
+        return Err(error.into());
+    }
+    error.details.iter().for_each(|line| notices.explain(format!("{name}: {line}")));
+    match reply.as_mut().map_err(|failure| failure.clone())?.as_mut_slice() {
+        [list] if text(&list["kind"]).ends_with("List") && list["items"].is_array() => {
+            adopt(list["items"].take(), &objects, name)
+        }
+        _ => Err(Failure::new(format!("{name} did not print a ResourceList with `items`"))),
+    }
+}
+
+/// The input is an unnamed file, so that a filter which prints before it has read cannot deadlock.
+fn run(command: &str, input: &Value) -> std::io::Result<std::process::Output> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(json::pretty(input, 2).as_bytes())?;
+    file.rewind()?;
+    Command::new("sh").args(["-c", command]).stdin(file).output()
+}
+
+/// The filter's objects. One that it kept the identity of keeps its place in the source too.
+fn adopt(items: Value, before: &[Rendered], name: String) -> Result<Vec<Rendered>> {
+    let originals: HashMap<_, _> =
+        before.iter().map(|rendered| (Identity::of(&rendered.object), rendered)).collect();
+    let mut objects = object::find(items, Origin { file: name, ..Origin::default() })?;
+    for Rendered { object, origin } in &mut objects {
+        let original = originals.get(&Identity::of(object));
+        let is_added =
+            |key: &&String| original.is_none_or(|original| original.object.annotation(key).is_none());
+        let keys = annotation_keys(object)
+            .filter(|key| BOOKKEEPING.iter().any(|prefix| key.starts_with(prefix)))
+            .filter(is_added);
+        keys.cloned().collect::<Vec<_>>().iter().for_each(|key| object.remove_annotation(key));
+        if let Some(original) = original {
+            *origin = original.origin.clone();
+        }
+    }
+    object::fold_duplicates(objects)
+}
+
+fn annotation_keys(object: &Object) -> impl Iterator<Item = &String> {
+    object["metadata"]["annotations"].as_object().into_iter().flat_map(|annotations| annotations.keys())
+}
