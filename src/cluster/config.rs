@@ -1,14 +1,20 @@
 //! Finds the server and the credentials as kubectl does: flags, then kubeconfig files, then the pod.
 
 use std::env;
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use kube::Config;
-use kube::config::{self, AuthInfo, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext};
+use kube::config::{self, AuthInfo, ExecAuthCluster};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
+use super::client::{is_loopback, proxy_address};
 use crate::diagnostic::{Context, Diagnostic, Failure, Result, did_you_mean};
+use crate::json::{entries, text};
+use crate::yaml;
 
 const SERVICE_ACCOUNT_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -40,84 +46,146 @@ pub struct Options {
 }
 
 pub fn load(options: &Options) -> Result<Config> {
-    let files = read_files(options)?;
-    let context_name = options.context.as_ref().or(files.current_context.as_ref());
-    let contexts = files.contexts.iter().map(|entry| (&entry.name, &entry.context));
-    let context = choose("context", context_name, contexts)?;
-    let clusters = files.clusters.iter().map(|entry| (&entry.name, &entry.cluster));
-    let mut cluster = choose("cluster", options.cluster.as_ref().or(Some(&context.cluster)), clusters)?;
-    let users = files.auth_infos.iter().map(|entry| (&entry.name, &entry.auth_info));
-    let mut user = choose("user", options.user.as_ref().or(context.user.as_ref()), users)?;
-    let mut namespace = options.namespace.clone().or(context.namespace).filter(|name| !name.is_empty());
+    let files = Files::read(options)?;
+    let context: Value = files.entry("context", options.context.as_deref().or(files.current_context()))?;
+    let cluster_name = options.cluster.as_deref().or(context["cluster"].as_str());
+    let mut cluster: config::Cluster = match files.entry("cluster", cluster_name) {
+        Err(_) if options.server.is_some() && files.find("cluster", text(&context["cluster"])).is_none() => {
+            files.entry("cluster", options.cluster.as_deref())?
+        }
+        found => found?,
+    };
+    let mut user = files.entry("user", options.user.as_deref().or(context["user"].as_str()))?;
+    let pod = Pod::detect();
     if cluster.server.is_none() && options.server.is_none() {
-        let pod_namespace;
-        (cluster, user, pod_namespace) = in_cluster().ok_or_else(|| {
+        if let Some(name) = cluster_name {
+            return Err(Failure::new(format!("the kubeconfig's cluster `{name}` has no server")));
+        }
+        (cluster, user) = pod.as_ref().map(Pod::login).ok_or_else(|| {
             Diagnostic::new("no cluster is configured: no kubeconfig selects one, and this is not a pod")
                 .hint("set KUBECONFIG, or pass --kubeconfig, --context or --server")
         })?;
-        namespace = namespace.or(pod_namespace);
     }
-    override_cluster(&mut cluster, options)?;
+    // As in kubectl, a pod's namespace is the default even when a kubeconfig names the server.
+    let namespace = options.namespace.clone().or_else(|| context["namespace"].as_str().map(String::from));
+    let namespace = namespace.or_else(|| pod?.namespace());
+    override_cluster(&mut cluster, options);
     override_user(&mut user, options);
+    refuse_contradictions(&cluster, &user)?;
     assemble(cluster, user, namespace)
 }
 
-fn read_files(options: &Options) -> Result<Kubeconfig> {
-    let read = |path: &Path| {
-        // A parse error goes on to quote the file, credentials and all.
-        let first_line =
-            |error: config::KubeconfigError| error.to_string().lines().next().unwrap_or_default().to_owned();
-        Kubeconfig::read_from(path)
-            .map_err(first_line)
-            .context(|| format!("cannot use the kubeconfig {}", path.display()))
-    };
-    if let Some(path) = &options.kubeconfig {
-        return read(path);
+/// The kubeconfig documents with their paths. The first to define a name wins.
+///
+/// kube's own reader takes an empty string for a setting, and quotes credentials in its errors.
+struct Files(Vec<(PathBuf, Value)>);
+
+impl Files {
+    fn read(options: &Options) -> Result<Self> {
+        let mut paths: Vec<_> = match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+            Some(list) => env::split_paths(&list).collect(),
+            None => env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
+        };
+        paths.retain(|path| !matches!(path.try_exists(), Ok(false)));
+        let mut files = Vec::new();
+        for path in options.kubeconfig.clone().map_or(paths, |path| vec![path]) {
+            let cannot = || format!("cannot use the kubeconfig {}", path.display());
+            for document in yaml::read(&crate::text::read_file(&path).context(cannot)?).context(cannot)? {
+                let is_config = document.is_object() && matches!(text(&document["kind"]), "" | "Config");
+                if !is_config && !document.is_null() {
+                    return Err(Failure::new(format!("{}: it holds something else", cannot())));
+                }
+                files.push((path.clone(), document));
+            }
+        }
+        Ok(Self(files))
     }
-    let paths: Vec<_> = match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
-        Some(list) => env::split_paths(&list).collect(),
-        None => env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
-    };
-    paths.iter().filter(|path| path.exists()).try_fold(Kubeconfig::default(), |merged, path| {
-        let mut next = read(path)?;
-        next.current_context.take_if(|name| name.is_empty());
-        merged.merge(next).context(|| format!("cannot merge the kubeconfig {}", path.display()))
-    })
+
+    fn current_context(&self) -> Option<&str> {
+        self.0.iter().map(|(_, document)| text(&document["current-context"])).find(|name| !name.is_empty())
+    }
+
+    /// Each `context`, `cluster` or `user`, with its file.
+    fn all(&self, what: &str) -> impl Iterator<Item = (&PathBuf, &Value)> {
+        self.0.iter().flat_map(move |(path, document)| {
+            entries(&document[format!("{what}s")]).iter().map(move |entry| (path, entry))
+        })
+    }
+
+    fn find(&self, what: &str, name: &str) -> Option<(&PathBuf, &Value)> {
+        self.all(what).find(|(_, entry)| entry["name"] == name)
+    }
+
+    /// The settings of the entry called `name`, or none if no name is given.
+    fn entry<T: DeserializeOwned + Default>(&self, what: &str, name: Option<&str>) -> Result<T> {
+        let Some(name) = name else { return Ok(T::default()) };
+        let (path, entry) = self.find(what, name).ok_or_else(|| {
+            let hint = did_you_mean(name, self.all(what).map(|(_, entry)| text(&entry["name"])));
+            Diagnostic::new(format!("the kubeconfig has no {what} `{name}`")).maybe_hint(hint)
+        })?;
+        let settings = tidy(&entry[what], path.parent().unwrap_or(path));
+        serde_json::from_value(settings).map_err(|error| {
+            // The start of the message quotes the value, which may be a credential.
+            let error = error.to_string();
+            let expected = error.rsplit(", expected ").next().unwrap_or_default();
+            let path = path.display();
+            Failure::new(format!("the {what} `{name}` in {path} has a wrong value: expected {expected}"))
+        })
+    }
 }
 
-/// The entry called `name`, or an empty one if no name is given.
-fn choose<'a, T: Clone + Default + 'a>(
-    what: &str,
-    name: Option<&String>,
-    entries: impl Iterator<Item = (&'a String, &'a Option<T>)> + Clone,
-) -> Result<T> {
-    let Some(name) = name.filter(|name| !name.is_empty()) else { return Ok(T::default()) };
-    let found =
-        entries.clone().find(|entry| entry.0 == name).map(|entry| entry.1.clone().unwrap_or_default());
-    found.ok_or_else(|| {
-        let hint = did_you_mean(name, entries.map(|entry| entry.0.as_str()));
-        Diagnostic::new(format!("the kubeconfig has no {what} `{name}`")).maybe_hint(hint).into()
-    })
+/// Settings as kubectl takes them: empty ones are unset, base64 may be wrapped, and paths start at `folder`.
+fn tidy(settings: &Value, folder: &Path) -> Value {
+    let beside = |path: &Value| folder.join(text(path)).to_string_lossy().into();
+    let fields = settings.as_object().into_iter().flatten();
+    let fields = fields.filter(|(_, value)| !value.is_null() && *value != "").map(|(key, value)| {
+        let value = match key.as_str() {
+            "exec" => tidy(value, folder),
+            _ if !value.is_string() => value.clone(),
+            "certificate-authority" | "client-certificate" | "client-key" | "tokenFile" => beside(value),
+            "command" if text(value).contains('/') => beside(value),
+            _ if key.ends_with("-data") => text(value).split_whitespace().collect::<String>().into(),
+            _ => value.clone(),
+        };
+        (key.clone(), value)
+    });
+    Value::Object(fields.collect())
 }
 
-fn in_cluster() -> Option<(config::Cluster, AuthInfo, Option<String>)> {
-    let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
-    let (host, port) = (variable("KUBERNETES_SERVICE_HOST")?, variable("KUBERNETES_SERVICE_PORT")?);
-    let host = if host.contains(':') { format!("[{host}]") } else { host };
-    let folder = variable("KUBEMELD_SERVICE_ACCOUNT_DIR").unwrap_or(SERVICE_ACCOUNT_DIR.into());
-    let token = Some(format!("{folder}/token")).filter(|path| Path::new(path).exists())?;
-    let cluster = config::Cluster {
-        server: Some(format!("https://{host}:{port}")),
-        certificate_authority: Some(format!("{folder}/ca.crt")),
-        ..Default::default()
-    };
-    let namespace =
-        variable("POD_NAMESPACE").or_else(|| std::fs::read_to_string(format!("{folder}/namespace")).ok());
-    Some((
-        cluster,
-        AuthInfo { token_file: Some(token), ..Default::default() },
-        namespace.map(|name| name.trim().into()),
-    ))
+/// The pod that this process runs in.
+struct Pod {
+    server: String,
+    /// The folder of its service account.
+    account: String,
+}
+
+impl Pod {
+    fn detect() -> Option<Self> {
+        let (host, port) = (variable("KUBERNETES_SERVICE_HOST")?, variable("KUBERNETES_SERVICE_PORT")?);
+        let host = if host.contains(':') { format!("[{host}]") } else { host };
+        let account = variable("KUBEMELD_SERVICE_ACCOUNT_DIR").unwrap_or(SERVICE_ACCOUNT_DIR.into());
+        let has_token = Path::new(&account).join("token").exists();
+        has_token.then(|| Self { server: format!("https://{host}:{port}"), account })
+    }
+
+    fn login(&self) -> (config::Cluster, AuthInfo) {
+        let file = |name| Some(format!("{}/{name}", self.account));
+        let server = Some(self.server.clone());
+        (
+            config::Cluster { server, certificate_authority: file("ca.crt"), ..Default::default() },
+            AuthInfo { token_file: file("token"), ..Default::default() },
+        )
+    }
+
+    fn namespace(&self) -> Option<String> {
+        let from_file = || std::fs::read_to_string(format!("{}/namespace", self.account)).ok();
+        let name = variable("POD_NAMESPACE").or_else(from_file)?;
+        Some(name.trim().to_owned()).filter(|name| !name.is_empty())
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn replace<T: From<String>>(field: &mut Option<T>, flag: &Option<String>) {
@@ -126,10 +194,7 @@ fn replace<T: From<String>>(field: &mut Option<T>, flag: &Option<String>) {
     }
 }
 
-fn override_cluster(cluster: &mut config::Cluster, options: &Options) -> Result<()> {
-    if options.insecure_skip_tls_verify && options.certificate_authority.is_some() {
-        return Err(Failure::new("--certificate-authority contradicts --insecure-skip-tls-verify"));
-    }
+fn override_cluster(cluster: &mut config::Cluster, options: &Options) {
     if options.insecure_skip_tls_verify || options.certificate_authority.is_some() {
         cluster.insecure_skip_tls_verify = Some(options.insecure_skip_tls_verify);
         cluster.certificate_authority = options.certificate_authority.clone();
@@ -144,7 +209,6 @@ fn override_cluster(cluster: &mut config::Cluster, options: &Options) -> Result<
         server.insert_str(0, "https://");
     }
     cluster.disable_compression = options.disable_compression.then_some(true).or(cluster.disable_compression);
-    Ok(())
 }
 
 fn override_user(user: &mut AuthInfo, options: &Options) {
@@ -173,31 +237,48 @@ fn override_user(user: &mut AuthInfo, options: &Options) {
     }
 }
 
-fn assemble(cluster: config::Cluster, user: AuthInfo, namespace: Option<String>) -> Result<Config> {
-    let name = || String::from("chosen");
-    let proxy = cluster.proxy_url.clone().filter(|url| !url.is_empty());
-    let context = config::Context { cluster: name(), user: Some(name()), namespace, ..Default::default() };
-    let mut config = Config::try_from(Kubeconfig {
-        clusters: vec![NamedCluster { name: name(), cluster: Some(cluster), ..Default::default() }],
-        auth_infos: vec![NamedAuthInfo { name: name(), auth_info: Some(user), ..Default::default() }],
-        contexts: vec![NamedContext { name: name(), context: Some(context), ..Default::default() }],
-        current_context: Some(name()),
-        ..Default::default()
-    })
-    .context(|| "cannot use the cluster's settings".into())?;
-    let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
-    let is_loopback =
-        host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
-    // A proxy that is asked for by name overrides NO_PROXY; one from the environment never serves loopback.
-    if proxy.is_some() || is_loopback {
-        config.proxy_url =
-            proxy.map(|url| url.parse()).transpose().context(|| "the proxy URL is malformed".into())?;
+fn refuse_contradictions(cluster: &config::Cluster, user: &AuthInfo) -> Result<()> {
+    let has_authority =
+        cluster.certificate_authority.is_some() || cluster.certificate_authority_data.is_some();
+    let refines_impersonation = user.impersonate_uid.is_some()
+        || user.impersonate_groups.as_ref().is_some_and(|groups| !groups.is_empty())
+        || user.impersonate_user_extra.as_ref().is_some_and(|extra| !extra.is_empty());
+    Err(Failure::new(if has_authority && cluster.insecure_skip_tls_verify == Some(true) {
+        "certificate-authority contradicts insecure-skip-tls-verify; give only one"
+    } else if user.token.is_some() && user.username.is_some() {
+        "a token contradicts a username and password; give only one"
+    } else if refines_impersonation && user.impersonate.is_none() {
+        "to impersonate a group, UID or extra attribute, also name a user with --as"
+    } else {
+        return Ok(());
+    }))
+}
+
+/// Fills in kube's `Config` by hand, since its own loader fails on many a `NO_PROXY` that kubectl takes.
+fn assemble(cluster: config::Cluster, mut user: AuthInfo, namespace: Option<String>) -> Result<Config> {
+    let server = cluster.server.as_deref().unwrap_or_default();
+    let mut config = Config::new(server.parse().context(|| format!("`{server}` is no server address"))?);
+    let loaded =
+        ExecAuthCluster::try_from(&cluster).context(|| "cannot use the cluster's settings".into())?;
+    if let Some(pem) = &loaded.certificate_authority_data {
+        let roots: Vec<_> = CertificateDer::pem_slice_iter(pem).flatten().map(|root| root.to_vec()).collect();
+        if roots.is_empty() {
+            return Err(Failure::new("the certificate authority holds no PEM certificate"));
+        }
+        config.root_cert = Some(roots);
     }
+    if let Some(plugin) = user.exec.as_mut().filter(|plugin| plugin.provide_cluster_info) {
+        plugin.cluster = Some(loaded);
+    }
+    config.proxy_url = cluster.proxy_url.as_deref().map(proxy_address).transpose().map_err(Failure::new)?;
     // Credentials never cross a network in the clear.
-    if config.cluster_url.scheme_str() != Some("https") && !is_loopback {
-        config.auth_info = AuthInfo::default();
+    let stays_local = is_loopback(&config.cluster_url) && config.proxy_url.is_none();
+    if config.cluster_url.scheme_str() == Some("https") || stays_local {
+        config.auth_info = user;
     }
-    // kube's own retries replay POSTs.
-    config.default_retry = false;
+    config.default_namespace = namespace.unwrap_or("default".into());
+    config.accept_invalid_certs = cluster.insecure_skip_tls_verify == Some(true);
+    config.disable_compression = cluster.disable_compression == Some(true);
+    config.tls_server_name = cluster.tls_server_name;
     Ok(config)
 }

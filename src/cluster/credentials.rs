@@ -8,6 +8,10 @@ use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::config::{AuthInfo, ExecConfig, ExecInteractiveMode};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::CertifiedKey;
+use rustls::{Error::InconsistentKeys, InconsistentKeys::KeyMismatch};
 use serde_json::{Value, json};
 
 use crate::json::text;
@@ -26,24 +30,25 @@ pub async fn obtain(user: &AuthInfo) -> Result<(AuthInfo, Option<SystemTime>), S
     let mut token =
         serde_json::to_value(&user).ok().and_then(|fields| fields["token"].as_str().map(String::from));
     let mut expiry = None;
+    token.take_if(|token| token.trim().is_empty());
     if let Some(path) = user.token_file.take() {
-        token = Some(
-            std::fs::read_to_string(&path)
-                .map_err(|error| format!("cannot read the token file {path}: {error}"))?,
-        );
+        // The file outranks a token beside it, which serves only if the file cannot.
+        match crate::text::read_file(path.as_ref()) {
+            Ok(text) if !text.trim().is_empty() => token = Some(text),
+            _ if token.is_some() => {}
+            Ok(_) => return Err(format!("the token file {path} is empty")),
+            Err(error) => return Err(format!("cannot read the token file {path}: {error}")),
+        }
         expiry = Some(SystemTime::now() + TOKEN_FILE_LIFE);
     }
-    token.take_if(|token| token.trim().is_empty());
     let has_certificate = user.client_certificate.is_some() || user.client_certificate_data.is_some();
-    if let Some(plugin) = user.exec.take().filter(|_| token.is_none() && !has_certificate) {
+    let has_login = token.is_some() || has_certificate || user.username.is_some();
+    if let Some(plugin) = user.exec.take().filter(|_| !has_login) {
         let status = run(&plugin).await?;
-        token = status["token"].as_str().map(String::from);
-        if let (Some(certificate), Some(key)) =
-            (status["clientCertificateData"].as_str(), status["clientKeyData"].as_str())
-        {
-            user.client_certificate_data = Some(BASE64_STANDARD.encode(certificate));
-            user.client_key_data = Some(BASE64_STANDARD.encode(key).into());
-        }
+        let field = |name| Some(text(&status[name])).filter(|value| !value.is_empty());
+        token = field("token").map(String::from);
+        user.client_certificate_data = field("clientCertificateData").map(|pem| BASE64_STANDARD.encode(pem));
+        user.client_key_data = field("clientKeyData").map(|pem| BASE64_STANDARD.encode(pem).into());
         expiry = text(&status["expirationTimestamp"]).parse::<jiff::Timestamp>().ok().map(SystemTime::from);
     }
     let token = token.as_deref().map(str::trim);
@@ -52,6 +57,37 @@ pub async fn obtain(user: &AuthInfo) -> Result<(AuthInfo, Option<SystemTime>), S
     }
     user.token = token.map(Into::into);
     Ok((user, expiry))
+}
+
+/// The client certificate with its key, if `user` has one.
+///
+/// kube refuses X.509 version 1, which the server takes and `openssl x509 -req` long wrote by default.
+pub fn identity(user: &AuthInfo) -> Result<Option<CertifiedKey>, String> {
+    let fields = serde_json::to_value(user).unwrap_or_default();
+    let load = |name: &str| match (fields[format!("{name}-data")].as_str(), fields[name].as_str()) {
+        (Some(data), _) => {
+            BASE64_STANDARD.decode(data).map(Some).map_err(|_| format!("{name}-data is not base64"))
+        }
+        (_, Some(path)) => {
+            std::fs::read(path).map(Some).map_err(|error| format!("cannot read the {name} {path}: {error}"))
+        }
+        _ => Ok(None),
+    };
+    let Some(certificates) = load("client-certificate")? else { return Ok(None) };
+    let key = load("client-key")?.ok_or("the client certificate needs a client key")?;
+    let chain: Vec<_> = CertificateDer::pem_slice_iter(&certificates).flatten().collect();
+    if chain.is_empty() {
+        return Err("the client certificate holds no PEM certificate".into());
+    }
+    let key =
+        PrivateKeyDer::from_pem_slice(&key).map_err(|_| "the client key holds no unencrypted PEM key")?;
+    let key = rustls::crypto::ring::sign::any_supported_type(&key)
+        .map_err(|_| "the client key must be RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519")?;
+    let identity = CertifiedKey::new(chain, key);
+    if identity.keys_match() == Err(InconsistentKeys(KeyMismatch)) {
+        return Err("the client key does not match the client certificate".into());
+    }
+    Ok(Some(identity))
 }
 
 /// The `status` of the ExecCredential that the plugin prints.
@@ -82,8 +118,12 @@ async fn run(plugin: &ExecConfig) -> Result<Value, String> {
     if !output.status.success() {
         return Err(format!("the credential plugin `{program}` failed ({})", output.status));
     }
-    match serde_json::from_slice::<Value>(&output.stdout) {
-        Ok(reply) if reply["status"].is_object() => Ok(reply["status"].clone()),
-        _ => Err(format!("the credential plugin `{program}` printed no ExecCredential")),
+    let mut reply: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+    let has = |field| !text(&reply["status"][field]).is_empty();
+    if !has("token") && !has("clientCertificateData") {
+        return Err(format!(
+            "the credential plugin `{program}` printed no ExecCredential with a token or a certificate"
+        ));
     }
+    Ok(reply["status"].take())
 }
