@@ -18,7 +18,10 @@ pub struct Completion {
 
 impl Completion {
     pub fn run(&self) -> Result<()> {
-        let shell = self.name.or(self.shell).or_else(Shell::from_env);
+        let shell = self.name.or(self.shell).or_else(|| {
+            let path = std::env::var("SHELL").ok()?;
+            Shell::from_shell_path(path.trim_end_matches(|c: char| c.is_ascii_digit() || ".-".contains(c)))
+        });
         let shell = shell.ok_or_else(|| {
             Diagnostic::new("cannot tell the shell").hint("name it: kubemeld completion bash")
         })?;

@@ -1,7 +1,7 @@
 //! `kubemeld show`
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::Path;
 
 use super::Invocation;
 use crate::cli::input::InputFlags;
@@ -20,7 +20,7 @@ pub struct Show {
     format: Format,
     /// Write each object to a file in this folder, which must be new or empty
     #[arg(long, value_name = "DIR")]
-    export_dir: Option<PathBuf>,
+    export_dir: Option<String>,
     /// A Go template for the files' names; its own slashes make folders
     #[arg(long, value_name = "TEMPLATE", default_value = file_name::DEFAULT)]
     export_filename_format: String,
@@ -43,6 +43,9 @@ enum Order {
     Server,
     /// By namespace, name and kind
     Client,
+    // Scripts pass `--reorder="$UNSET"`, which kubecfg takes as no flag.
+    #[value(name = "", hide = true)]
+    Input,
 }
 
 impl Show {
@@ -51,7 +54,7 @@ impl Show {
         if self.show_provenance {
             objects.iter_mut().for_each(Rendered::annotate_provenance);
         }
-        if self.reorder.is_some() {
+        if let Some(Order::Server | Order::Client) = self.reorder {
             let key = |object: &Object| [object.namespace(), object.name(), object.kind()].map(String::from);
             objects.sort_by_cached_key(|rendered| key(&rendered.object));
         }
@@ -59,13 +62,13 @@ impl Show {
             let scopes = invocation.block_on(scopes(invocation, &objects))?;
             objects.sort_by_cached_key(|Rendered { object, .. }| Stage::of(object, scopes[&type_of(object)]));
         }
-        let Some(folder) = &self.export_dir else {
+        let Some(folder) = self.export_dir.as_deref().filter(|folder| !folder.is_empty()) else {
             return report::print(&self.format.stream(objects.iter().map(|rendered| &rendered.object.0)));
         };
         let extension = self.export_filename_extension.as_deref().filter(|text| !text.is_empty());
         let names =
             NameFormat::new(&self.export_filename_format, extension.unwrap_or(self.format.extension()))?;
-        export::export(&objects, folder, &names, self.format)
+        export::export(&objects, Path::new(folder), &names, self.format)
     }
 }
 

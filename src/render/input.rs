@@ -1,8 +1,7 @@
 //! The kinds of input, told apart by their names.
 
-use std::path::Path;
-
 use serde_json::Value;
+use url::Url;
 
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::jsonnet::Place;
@@ -32,7 +31,8 @@ enum Syntax {
 impl Input {
     /// The input that a command-line argument names, and what errors call it.
     pub fn open(argument: &str) -> Result<(String, Self)> {
-        let path = Path::new(argument);
+        let from_url = Url::parse(argument).ok().filter(|url| url.scheme() == "file");
+        let path = &from_url.and_then(|url| url.to_file_path().ok()).unwrap_or(argument.into());
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let (name, syntax, text) = match extension.as_str() {
             _ if argument == "-" => {
@@ -42,6 +42,10 @@ impl Input {
             "jsonnet" | "libsonnet" => return Ok((argument.into(), Self::Jsonnet(Place::file(path)))),
             "json" => (argument, Syntax::Json, text::read_file(path)),
             "yaml" | "yml" => (argument, Syntax::Yaml, text::read_file(path)),
+            // What a shell makes of `<(command)`.
+            _ if ["/dev/stdin", "/dev/fd", "/proc/self/fd"].iter().any(|pipes| path.starts_with(pipes)) => {
+                (argument, Syntax::Either, text::read_file(path))
+            }
             _ => {
                 let fault = if path.is_dir() { "is a folder" } else { "has no known extension" };
                 let hint = "name .jsonnet, .libsonnet, .json, .yaml or .yml files, or - for standard input";

@@ -31,28 +31,45 @@ pub fn from_file(argument: &str) -> Place {
     overlay("--overlay-code-file", path, &code)
 }
 
-fn split(argument: &str) -> (Option<&str>, &str) {
-    let is_path =
-        |path: &str| !path.is_empty() && path.chars().all(|c| c.is_alphanumeric() || "._-'\"".contains(c));
-    match argument.split_once('=') {
-        Some((path, rest)) if is_path(path) && !rest.starts_with('=') => (Some(path), rest),
-        _ => (None, argument),
+/// The field names before the `=`, if the argument starts with a path, and the rest.
+fn split(argument: &str) -> (Vec<&str>, &str) {
+    let (mut fields, mut rest) = (Vec::new(), argument);
+    while let Some((field, after)) = first_field(rest) {
+        fields.push(field);
+        match after.split_at_checked(1) {
+            Some((".", after)) => rest = after,
+            Some(("=", value)) if !value.starts_with('=') => return (fields, value),
+            _ => break,
+        }
+    }
+    (Vec::new(), argument)
+}
+
+/// A bare name, or one in quotes, and what follows it.
+fn first_field(text: &str) -> Option<(&str, &str)> {
+    match text.chars().next()? {
+        quote @ ('\'' | '"') => text[1..].split_once(quote),
+        _ => {
+            let end = text.find(|c: char| !c.is_alphanumeric() && !"_-".contains(c))?;
+            (end > 0).then(|| text.split_at(end))
+        }
     }
 }
 
-fn overlay(name: &str, path: Option<&str>, code: &str) -> Place {
-    let fields = path.into_iter().flat_map(|path| path.rsplit('.'));
-    let nested = fields.fold(format!("({code}\n)"), |inner, field| {
-        format!("{{ {}+: {inner} }}", Value::from(field.trim_matches(['\'', '"'])))
-    });
-    function(name, &format!("root + {nested}"))
+fn overlay(name: &str, path: Vec<&str>, code: &str) -> Place {
+    let nest = |inner, field| format!("{{ {}+: {inner} }}", Value::from(field));
+    function(name, &format!("root + {}", path.into_iter().rev().fold(format!("({code}\n)"), nest)))
 }
 
 /// An expression in which `$` is the input's value, and hidden fields can be named.
 pub fn from_expression(expression: &str, keys_only: bool) -> Place {
     let value = match expression.trim() {
-        "$" | "" => "root".into(),
-        _ => format!("(root {{ 'kubemeld expression':: ({expression}\n) }})['kubemeld expression']"),
+        // jrsonnet swaps `function(root) root` for a built-in whose parameter has another name.
+        "$" | "" => "local value = root; value".into(),
+        _ => format!(
+            "(if std.isObject(root) then root {{ 'kubemeld expression':: ({expression}\n) }} \
+             else error '--expr needs an input that is an object')['kubemeld expression']"
+        ),
     };
     function("--expr", &if keys_only { format!("std.objectFields({value})") } else { value })
 }

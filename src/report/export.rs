@@ -11,11 +11,16 @@ use crate::diagnostic::{Context, Diagnostic, Failure, Result};
 use crate::object::{Identity, Rendered};
 
 pub fn export(objects: &[Rendered], folder: &Path, names: &NameFormat, format: Format) -> Result<()> {
-    let paths = Failure::gather(objects.iter().enumerate().map(|(index, rendered)| {
+    // A fault in the template would be the same for every object, so the first is enough.
+    let paths = objects.iter().enumerate().map(|(index, rendered)| {
         names.path(&rendered.object, index).map_err(|cause| rendered.error(Default::default(), &cause).into())
-    }))?;
+    });
+    let paths = paths.collect::<Result<Vec<_>>>()?;
     refuse_collisions(objects, &paths)?;
     let cannot = |path: &Path| format!("cannot export to {}", path.display());
+    if folder.is_file() {
+        return Err(Failure::new(format!("{}: it is a file, not a folder", cannot(folder))));
+    }
     fs::create_dir_all(folder).context(|| cannot(folder))?;
     if fs::read_dir(folder).context(|| cannot(folder))?.next().is_some() {
         return Err(Failure::new(format!("{}: the folder is not empty", cannot(folder))));

@@ -85,6 +85,10 @@ impl NameFormat {
             });
         for (name, function) in STRING_FUNCTIONS {
             template = template.func(name, move |args| {
+                if name != "toString" && args.iter().any(|value| matches!(value, Value::Nil)) {
+                    let fault = format!("{name} was given a field that is not set; give it a `default`");
+                    return Err(TemplateError::Exec(fault));
+                }
                 function(&texts(args)).map(|text| Value::String(text.into())).ok_or_else(|| misused(name))
             });
         }
