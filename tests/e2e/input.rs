@@ -94,8 +94,24 @@ fn files_are_read_as_people_save_them(#[case] name: &str, #[case] content: Strin
 }
 
 #[rstest]
-fn a_dash_reads_standard_input(#[values(YAML, JSON)] content: &str) {
-    assert_eq!(Sandbox::new().show(&["-"]).stdin(content).names(), ["menu"]);
+fn a_pipe_is_read(#[values("-", "/dev/fd/0")] name: &str, #[values(YAML, JSON)] content: &str) {
+    assert_eq!(Sandbox::new().show(&[name]).stdin(content).names(), ["menu"]);
+}
+
+#[test]
+fn a_file_can_be_named_by_its_url() {
+    let sandbox = Sandbox::new();
+    let url = url::Url::from_file_path(sandbox.path(sandbox.file("the menu.jsonnet", JSON))).unwrap();
+    assert_eq!(sandbox.show(&[url.as_str()]).names(), ["menu"]);
+}
+
+#[test]
+fn inline_code_imports_from_the_working_directory_and_follows_the_files() {
+    let sandbox = Sandbox::new();
+    sandbox.file("name.libsonnet", "'inline'");
+    let (file, code) = (sandbox.file("app/menu.yaml", YAML), format!("{MAP}map(import 'name.libsonnet')"));
+    assert_eq!(sandbox.show(&["--exec", &code, file]).names(), ["menu", "inline"]);
+    sandbox.run(&["show", "-e", "{ a: }"]).fails_with(&["--exec", "syntax"]);
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! Finding the server and proving who we are.
 
-use std::process::Command;
-
+use rstest::rstest;
 use serde_json::{Value, json};
 
 use crate::harness::objects::*;
@@ -71,27 +70,54 @@ fn a_refused_token_is_reported_but_not_printed() {
     assert!(!outcome.text().contains("revoked-last-week"), "{outcome}");
 }
 
-#[test]
-fn a_client_certificate_logs_in() {
+#[rstest]
+#[case::with_extensions(Some("extendedKeyUsage = clientAuth"))]
+#[case::without(None)]
+fn a_client_certificate_logs_in(#[case] extensions: Option<&str>) {
     let scenario = Scenario::new();
-    let openssl = |args: &str| {
-        let output =
-            Command::new("openssl").args(args.split(' ')).current_dir(scenario.sandbox.path("")).output();
-        Outcome::from(output.unwrap()).succeeds();
-    };
-    for file in ["client-ca.crt", "client-ca.key"] {
-        std::fs::copy(ControlPlane::shared().folder().join(file), scenario.sandbox.path(file)).unwrap();
-    }
-    scenario.sandbox.file("usage.cnf", "extendedKeyUsage = clientAuth");
-    openssl("req -new -newkey rsa:2048 -nodes -subj /CN=carol -keyout carol.key -out carol.csr");
-    openssl(
-        "x509 -req -sha256 -in carol.csr -CA client-ca.crt -CAkey client-ca.key -set_serial 1 \
-         -extfile usage.cnf -out carol.crt",
-    );
+    scenario.issue_certificate("carol", extensions);
     scenario.grant("carol", &["get", "list", "create"]);
 
     let user = json!({"client-certificate": "carol.crt", "client-key": "carol.key"});
     update_with(&scenario, scenario.kubeconfig().with("/users/0/user", user)).succeeds();
+    assert!(scenario.exists(&config_map("settings")));
+}
+
+#[rstest]
+#[case::no_key(json!({"client-certificate": "carol.crt"}), "needs a client key")]
+#[case::missing(json!({"client-certificate": "gone.crt", "client-key": "carol.key"}), "gone.crt")]
+#[case::swapped(json!({"client-certificate": "carol.key", "client-key": "carol.crt"}), "no PEM certificate")]
+#[case::mismatched(json!({"client-certificate": "carol.crt", "client-key": "client-ca.key"}), "does not match")]
+fn an_unusable_client_certificate_is_explained(#[case] user: Value, #[case] cause: &str) {
+    let scenario = Scenario::new();
+    scenario.issue_certificate("carol", Some("extendedKeyUsage = clientAuth"));
+    let outcome = update_with(&scenario, scenario.kubeconfig().with("/users/0/user", user));
+    outcome.fails_with(&[cause]).is_shorter_than(300);
+}
+
+#[test]
+fn a_token_file_outranks_a_token_which_serves_if_the_file_cannot() {
+    let scenario = Scenario::new();
+    let update = |user| update_with(&scenario, scenario.kubeconfig().with("/users/0/user", user));
+    scenario.sandbox.file("token", format!("\u{feff}{}\r\n", scenario.token("admin")));
+    update(json!({"token": "stale", "tokenFile": "token"})).succeeds();
+    update(json!({"token": scenario.token("admin"), "tokenFile": "absent"})).is_silent();
+    update(json!({"tokenFile": "absent"})).fails_with(&["token file", "absent"]);
+    update(json!({"tokenFile": scenario.sandbox.file("blank", "\n")})).fails_with(&["blank", "empty"]);
+}
+
+#[test]
+fn in_a_pod_its_namespace_serves_a_kubeconfig_that_names_none() {
+    let (scenario, address) = (Scenario::new(), ControlPlane::shared().address);
+    scenario.set_kubeconfig("/contexts/0/context/namespace", "");
+    scenario.sandbox.file("account/token", "unused");
+    scenario.sandbox.file("account/namespace", &scenario.namespace);
+    let update = scenario
+        .kubemeld(&["update", scenario.sandbox.config([config_map("settings")])])
+        .env("KUBERNETES_SERVICE_HOST", address.ip().to_string())
+        .env("KUBERNETES_SERVICE_PORT", address.port().to_string())
+        .env("KUBEMELD_SERVICE_ACCOUNT_DIR", "account");
+    update.run().succeeds();
     assert!(scenario.exists(&config_map("settings")));
 }
 

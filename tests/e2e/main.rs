@@ -4,21 +4,30 @@
 
 mod harness;
 
+mod command_line;
+mod connection_flags;
 mod control_plane;
+mod credential_plugins;
 mod custom_resources;
 mod diff;
+mod eval;
 mod examples;
+mod export;
 mod failures;
 mod input;
 mod install;
+mod kubeconfig;
 mod login;
 mod merge_fields;
 mod merge_lists;
+mod overlays;
+mod proxies;
 mod quiet;
 mod record;
 mod secrets;
 mod server_binaries;
 mod show;
 mod update;
+mod validate_command;
 mod validation;
 mod variables;

@@ -3,8 +3,8 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::harness::objects::{config_map, object};
-use crate::harness::{Edit, Outcome, Sandbox};
+use crate::harness::objects::*;
+use crate::harness::{Edit, Outcome, Sandbox, Scenario, eventually};
 
 #[test]
 fn yaml_is_the_default_with_a_marker_before_each_document() {
@@ -52,11 +52,47 @@ fn a_broken_kubeconfig_does_not_matter() {
 }
 
 #[test]
-fn a_closed_pipe_ends_quietly() {
+fn provenance_names_the_file_and_the_path() {
+    let sandbox = Sandbox::new();
+    let file = sandbox.file("env/app.jsonnet", json!({"shop": {"web-tier": [config_map("a")]}}).to_string());
+    let expected = json!({
+        "kubecfg.github.com/provenance-file": "env/app.jsonnet",
+        "kubecfg.github.com/provenance-path": r#"$.shop["web-tier"][0]"#,
+    });
+    assert_eq!(sandbox.show(&[file, "--show-provenance"]).objects()[0]["metadata"]["annotations"], expected);
+    assert_eq!(sandbox.show(&[file, "--show-provenance=false"]).objects(), [config_map("a")]);
+}
+
+#[rstest]
+#[case::unset("", &["b", "a", "d", "c"])]
+#[case::client("client", &["a", "b", "c", "d"])]
+#[case::server("server", &["d", "c", "b", "a"])]
+fn objects_are_reordered_without_a_cluster(#[case] order: &str, #[case] names: &[&str]) {
+    let sandbox = Sandbox::new();
+    let file = sandbox.config([deployment("b"), webhook("Mutating", "a"), namespace("d"), config_map("c")]);
+    assert_eq!(sandbox.show(&[file, "--reorder", order]).names(), names);
+}
+
+#[test]
+fn the_servers_order_asks_the_cluster_about_a_custom_kind() {
+    let scenario = Scenario::new();
+    let zones = definition(&scenario.namespace, "Zone", json!({})).with("/spec/scope", "Cluster");
+    scenario.create(&zones);
+    scenario.create(&instance(&zones, "served", json!({})));
+    let file = scenario.sandbox.config([config_map("a"), instance(&zones, "z", json!({}))]);
+    let args = ["show", "-o", "json", "--reorder=server", file];
+    eventually("discovery to list the kind", || {
+        (scenario.kubemeld(&args).names() == ["z", "a"]).then_some(())
+    });
+    scenario.sandbox.run(&args).warns_of(&["Zone", "namespaced"]);
+}
+
+#[rstest]
+fn a_closed_pipe_ends_quietly(#[values("show", "eval")] command: &str) {
     let sandbox = Sandbox::new();
     // More than a pipe holds, so that a write fails whenever the reader leaves.
     let file = sandbox.config([config_map("a").with("/data/text", "line\n".repeat(50_000))]);
-    let mut child = sandbox.kubemeld(&["show", file]).spawn();
+    let mut child = sandbox.kubemeld(&[command, file]).spawn();
     drop(child.stdout.take());
     Outcome::from(child.wait_with_output().unwrap()).is_silent();
 }

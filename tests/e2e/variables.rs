@@ -57,3 +57,19 @@ fn imports_are_tried_beside_the_file_then_in_the_environments_path_then_in_each_
         assert_eq!(show.env("KUBECFG_JPATH", "absent:environment").objects()[0]["value"], folder);
     }
 }
+
+#[test]
+fn a_bundlers_lib_and_vendor_are_tried_after_the_flags() {
+    let sandbox = Sandbox::new();
+    let file = sandbox.file("repo/environments/live/main.jsonnet", probe("import 'origin.libsonnet'"));
+    let supply = |folder| {
+        sandbox.file(&format!("{folder}/origin.libsonnet"), format!("'{folder}'"));
+    };
+    supply("repo/vendor");
+    sandbox.run(&["show", file]).fails_with(&["origin.libsonnet"]);
+    sandbox.file("repo/jsonnetfile.json", "{}");
+    for folder in ["repo/vendor", "repo/lib", "flag"] {
+        supply(folder);
+        assert_eq!(sandbox.show(&[file, "-J", "flag"]).objects()[0]["value"], folder);
+    }
+}

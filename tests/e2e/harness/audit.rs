@@ -16,6 +16,8 @@ pub struct Request {
     pub resource: String,
     pub uri: String,
     pub code: u64,
+    /// The `username`, `uid`, `groups` and `extra` that it asked to act as, or null.
+    pub impersonated: Value,
 }
 
 impl Request {
@@ -75,6 +77,7 @@ fn ended_requests(log: &str, uid: usize) -> Option<Vec<Request>> {
                 resource: end["objectRef"]["resource"].as_str().unwrap_or_default().to_owned(),
                 uri: end.text("/requestURI").to_owned(),
                 code: end["responseStatus"]["code"].as_u64().unwrap_or_default(),
+                impersonated: end["impersonatedUser"].clone(),
             })
         })
         .collect()

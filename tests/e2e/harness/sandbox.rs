@@ -42,6 +42,11 @@ impl Sandbox {
         name
     }
 
+    #[track_caller]
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
     /// Writes the objects to `app.jsonnet`, as an array.
     pub fn config(&self, objects: impl IntoIterator<Item: Borrow<Value>>) -> &'static str {
         let array: Value = objects.into_iter().map(|object| object.borrow().clone()).collect();

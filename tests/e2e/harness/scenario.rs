@@ -37,7 +37,7 @@ impl Scenario {
     pub fn kubeconfig(&self) -> Value {
         let plane = ControlPlane::shared();
         let authority = plane.folder().join("apiserver.crt");
-        let user = |name| json!({"name": name, "user": {"token": format!("{name}-{}", self.uid)}});
+        let user = |name| json!({"name": name, "user": {"token": self.token(name)}});
         let settings = |name| json!({"cluster": "test", "user": name, "namespace": self.namespace});
         let context = |name| json!({"name": name, "context": settings(name)});
         json!({
