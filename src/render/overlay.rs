@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::Input;
 use crate::jsonnet::Place;
 
 /// A Jsonnet function of one value. It is inline code, so it imports from the working directory.
@@ -21,9 +22,15 @@ pub fn from_file(argument: &str) -> Place {
     let (name, literal) = (file.to_lowercase(), Value::from(file));
     let code = if [".yaml", ".yml", ".json"].iter().any(|extension| name.ends_with(extension)) {
         let library = "(import 'internal:///kubecfg.libsonnet')";
+        // `importstr` searches the library paths too, but reads only UTF-8.
+        let documents = match Input::open(file) {
+            Ok((_, Input::Data(data))) => data.documents().ok().map(|all| Value::from(all).to_string()),
+            _ => None,
+        };
+        let documents = documents.unwrap_or_else(|| format!("{library}.parseYaml(importstr {literal})"));
         format!(
-            "local documents = [d for d in {library}.parseYaml(importstr {literal}) if d != null]; \
-             std.foldl(function(sum, d) sum + {library}.toOverlay(d), documents[1:], {library}.toOverlay((documents + [{{}}])[0]))"
+            "local overlays = [{library}.toOverlay(d) for d in {documents} if d != null];\n\
+             std.foldl(function(sum, next) sum + next, overlays[1:], (overlays + [{{}}])[0])"
         )
     } else {
         format!("import {literal}")

@@ -44,6 +44,21 @@ fn a_file_is_added_to_the_input(#[case] path: &str, #[case] name: &str, #[case] 
 }
 
 #[test]
+fn a_data_file_may_be_utf16_or_lie_in_a_library_path() {
+    let sandbox = Sandbox::new();
+    let yaml = "config: {size: xl}";
+    sandbox.file(
+        "wide.yaml",
+        Vec::from_iter(format!("\u{feff}{yaml}").encode_utf16().flat_map(u16::to_le_bytes)),
+    );
+    sandbox.file("lib/found.yaml", yaml);
+    for overlay in ["wide.yaml", "found.yaml"] {
+        let args = [sandbox.file("app.jsonnet", APP), "-J", "lib", "--overlay-code-file", overlay];
+        assert_eq!(sandbox.show(&args).names(), ["xl"]);
+    }
+}
+
+#[test]
 fn each_document_of_each_input_gets_the_overlay() {
     let sandbox = Sandbox::new();
     let first = sandbox.file("a.yaml", format!("{}\n---\n---\n{}", config_map("a"), config_map("b")));
