@@ -22,6 +22,24 @@ pub struct Site {
     pub origin: Origin,
     /// The field within the object; empty for the object as a whole.
     pub field: FieldPath,
+    /// Whether its source text must not be shown.
+    pub may_be_secret: bool,
+    /// The line that gave the field its value, once that has been looked for.
+    pub location: Option<Location>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Location {
+    pub file: String,
+    pub line: usize,
+    /// The numbered line, clipped to the field; or empty.
+    pub excerpt: String,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
 }
 
 /// Where in the input an object was found.
@@ -66,9 +84,9 @@ impl Diagnostic {
         self
     }
 
-    pub fn at(mut self, origin: &Origin, field: FieldPath) -> Self {
+    pub fn at(mut self, origin: &Origin, field: FieldPath, may_be_secret: bool) -> Self {
         let origin = origin.clone();
-        self.site = Some(Box::new(Site { origin, field }));
+        self.site = Some(Box::new(Site { origin, field, may_be_secret, location: None }));
         self
     }
 }
@@ -78,6 +96,10 @@ impl fmt::Display for Diagnostic {
         write!(f, "{}", self.message)?;
         if let Some(site) = &self.site {
             write!(f, "\n  in {}", site.origin)?;
+            if let Some(location) = &site.location {
+                write!(f, "\n  at {location}")?;
+                location.excerpt.lines().try_for_each(|line| write!(f, "\n  {line}"))?;
+            }
         }
         for line in &self.details {
             write!(f, "\n  {line}")?;

@@ -69,6 +69,32 @@ impl FieldPath {
         path
     }
 
+    pub fn lookup<'a>(&self, value: &'a Value) -> Option<&'a Value> {
+        self.0.iter().try_fold(value, |value, step| match step {
+            Step::Key(key) => value.get(key),
+            Step::Index(index) => value.get(index),
+        })
+    }
+
+    /// This path as `value` has it, where someone wrote `data.tls.key` or `ports.0` without brackets.
+    pub fn spelt_as_in(&self, mut value: &Value) -> Option<Self> {
+        let (mut path, mut pending) = (Self::default(), None);
+        for step in &self.0 {
+            let step = match (step, pending.take()) {
+                (Step::Key(key), None) if value.is_array() => Step::Index(key.parse().ok()?),
+                (Step::Key(key), Some(prefix)) => Step::Key(format!("{prefix}.{key}")),
+                (step, None) => step.clone(),
+                (Step::Index(_), Some(_)) => return None,
+            };
+            match (Self(vec![step.clone()]).lookup(value), step) {
+                (Some(child), step) => (value, path) = (child, path.child(step)),
+                (None, Step::Key(key)) => pending = Some(key),
+                (None, Step::Index(_)) => return None,
+            }
+        }
+        pending.is_none().then_some(path)
+    }
+
     /// The outermost places at which two values differ. Lists of different lengths differ as wholes.
     pub fn differences(a: &Value, b: &Value) -> Vec<Self> {
         let mut found = Vec::new();

@@ -31,10 +31,5 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     let cli = cli::Cli::from_arguments(std::env::args_os());
     let invocation = commands::Invocation::new(cli.global);
-    let outcome = cli.command.run(&invocation);
-    invocation.console.clear();
-    outcome.unwrap_or_else(|failure| {
-        invocation.console.failure(&failure);
-        ExitCode::FAILURE
-    })
+    invocation.finish(cli.command.run(&invocation))
 }

@@ -36,6 +36,6 @@ pub struct ExecutionFlags {
 
 impl ExecutionFlags {
     pub fn pace(&self) -> Pace {
-        Pace { wait: self.wait, timeout: self.timeout, grace_period: None }
+        Pace { wait: self.wait, timeout: self.timeout, grace_period: None, rollback: false }
     }
 }

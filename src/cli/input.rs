@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::diagnostic::{Context, Failure, Result};
 use crate::jsonnet::{self, Binding, Place};
 use crate::notice::Notices;
+use crate::object::Selection;
 use crate::render::{Input, Sources, overlay};
 
 #[derive(clap::Args)]
@@ -103,6 +104,9 @@ pub struct InputFlags {
     /// A shell command that takes and prints a ResourceList, to pass the objects through; repeatable
     #[arg(long, value_name = "COMMAND")]
     filter: Vec<String>,
+    /// Act only on objects that match this regular expression, in any letter case; repeatable
+    #[arg(short, long, value_name = "KIND/NAME")]
+    target: Vec<String>,
 }
 
 impl InputFlags {
@@ -120,6 +124,7 @@ impl InputFlags {
         Ok(Sources {
             transforms: code.into_iter().chain(file).collect(),
             filters: self.filter.clone(),
+            selection: Selection::new(&self.target)?,
             ..Sources::new(inputs, jsonnet)
         })
     }

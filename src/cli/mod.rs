@@ -51,9 +51,17 @@ impl Cli {
     /// Exits with code 2 on wrong usage.
     pub fn from_arguments(arguments: impl Iterator<Item = OsString>) -> Self {
         let definition = Self::definition();
-        let arguments = command_first(&definition, arguments.collect());
+        let arguments = command_first(&definition, arguments.filter_map(with_count_spelt_out).collect());
         Self::from_arg_matches(&definition.get_matches_from(arguments)).unwrap_or_else(|error| error.exit())
     }
+}
+
+/// `-v=2` and `--verbose=2` as `-vv`, which is all that clap's counters take.
+fn with_count_spelt_out(word: OsString) -> Option<OsString> {
+    let count = word
+        .to_str()
+        .and_then(|word| word.strip_prefix("-v=").or(word.strip_prefix("--verbose="))?.parse::<u8>().ok());
+    count.map_or(Some(word), |count| (count > 0).then(|| format!("-{}", "v".repeat(count.into())).into()))
 }
 
 /// Lets a switch take `=true` or `=false`, as Go's flags do.

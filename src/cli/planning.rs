@@ -1,8 +1,7 @@
 //! The flags that shape a plan, which `diff` and `update` share.
 
 use crate::deploy::{Collection, Policy};
-use crate::diagnostic::{Failure, Result};
-use crate::plan::collect;
+use crate::diagnostic::Result;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Plan")]
@@ -32,11 +31,6 @@ pub struct PlanFlags {
 
 impl PlanFlags {
     pub fn policy(&self) -> Result<Policy> {
-        let tag = self.gc_tag.clone().filter(|tag| !tag.is_empty());
-        tag.as_deref()
-            .map(collect::check_tag)
-            .transpose()
-            .map_err(|cause| Failure::new(format!("--gc-tag: {cause}")))?;
         Ok(Policy {
             create: self.create,
             validate: self.validate,
@@ -44,7 +38,7 @@ impl PlanFlags {
             force: self.force,
             allow_data_loss: self.allow_data_loss,
             max_deletions: self.max_deletions,
-            tag,
+            tag: self.gc_tag.clone().filter(|tag| !tag.is_empty()),
             ..Policy::default()
         })
     }

@@ -75,6 +75,28 @@ pub fn load(options: &Options) -> Result<Config> {
     assemble(cluster, user, namespace)
 }
 
+pub struct NamedContext {
+    pub name: String,
+    pub server: String,
+    pub namespace: String,
+}
+
+pub fn contexts(options: &Options) -> Result<Vec<NamedContext>> {
+    let files = Files::read(options)?;
+    let in_force = files.all("context").map(|(_, entry)| entry).filter(|entry| {
+        files.find("context", text(&entry["name"])).is_some_and(|(_, first)| std::ptr::eq(first, *entry))
+    });
+    let contexts = in_force.map(|entry| {
+        let cluster = files.find("cluster", text(&entry["context"]["cluster"]));
+        NamedContext {
+            name: text(&entry["name"]).into(),
+            server: cluster.map_or("", |(_, cluster)| text(&cluster["cluster"]["server"])).into(),
+            namespace: text(&entry["context"]["namespace"]).into(),
+        }
+    });
+    Ok(contexts.collect())
+}
+
 /// The kubeconfig documents with their paths. The first to define a name wins.
 ///
 /// kube's own reader takes an empty string for a setting, and quotes credentials in its errors.

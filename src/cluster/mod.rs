@@ -6,6 +6,7 @@ mod credentials;
 mod discovery;
 mod error;
 mod objects;
+mod pinning;
 mod retry;
 mod schemas;
 mod throttle;
@@ -54,7 +55,9 @@ impl Cluster {
 }
 
 /// Answers that are fetched once for each key, however many callers wait for them.
-struct Memo<T>(Mutex<HashMap<String, Arc<OnceCell<Result<T, ApiError>>>>>);
+struct Memo<T>(Mutex<HashMap<String, Answer<T>>>);
+
+type Answer<T> = Arc<OnceCell<Result<T, ApiError>>>;
 
 impl<T> Default for Memo<T> {
     fn default() -> Self {

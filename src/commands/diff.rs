@@ -1,14 +1,16 @@
 //! `kubemeld diff`
 
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::Invocation;
 use crate::cli::input::InputFlags;
 use crate::cli::planning::{CollectionFlags, PlanFlags};
 use crate::deploy::Detail;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Context, Failure, Result};
 use crate::report::view::{Strategy, View};
-use crate::report::{self, diff};
+use crate::report::{self, diff, markdown};
 
 const DIFFERS: u8 = 10;
 
@@ -17,6 +19,15 @@ pub struct Diff {
     /// What to compare
     #[arg(long, value_name = "STRATEGY", default_value = "merge")]
     diff_strategy: Strategy,
+    /// The form of the report
+    #[arg(short = 'o', long, alias = "format", value_name = "FORMAT", default_value = "text")]
+    output: Output,
+    /// Exit 0 even if there is a change
+    #[arg(long)]
+    exit_zero: bool,
+    /// Write the plan to this file, for `update --plan`; it holds Secret values
+    #[arg(long, value_name = "FILE")]
+    save_plan: Option<PathBuf>,
     /// Accepted for kubecfg's sake; Secret values are always masked
     #[arg(long)]
     omit_secrets: bool,
@@ -28,16 +39,54 @@ pub struct Diff {
     collection: CollectionFlags,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Output {
+    /// A unified diff
+    Text,
+    /// A line for each changed object
+    Summary,
+    /// A table and folded diffs, for a pull request
+    Markdown,
+    /// Each object's action and changed fields
+    Json,
+}
+
 impl Diff {
     pub async fn run(&self, invocation: &Invocation) -> Result<ExitCode> {
-        let (objects, run) = invocation
-            .render_and_connect(&invocation.sources(&self.input)?, self.collection.policy(&self.plan)?)?;
+        let json = (self.output == Output::Json).then(|| invocation.start_json_report());
+        if self.diff_strategy != Strategy::Merge && (self.save_plan.is_some() || json.is_some()) {
+            return Err(Failure::new(
+                "--save-plan and -o json describe what `update` would do, so they need --diff-strategy merge",
+            ));
+        }
+        let policy = self.collection.policy(&self.plan)?;
+        let (objects, run) = invocation.render_and_connect(&invocation.sources(&self.input)?, policy)?;
         let detail =
             if self.diff_strategy == Strategy::All { Detail::WithUnchanged } else { Detail::ForPreview };
         let plan = run.plan(run.resolve(objects).await?, detail).await?;
+        if let Some(path) = &self.save_plan {
+            write_private(path, &run.save(&plan).await?.to_text())
+                .context(|| format!("cannot write {}", path.display()))?;
+        }
         invocation.console.clear();
+        json.inspect(|report| report.plan(&plan, None));
         let views = View::all(&plan, self.diff_strategy);
-        report::print(&diff::text(&views))?;
-        Ok(if views.is_empty() { ExitCode::SUCCESS } else { DIFFERS.into() })
+        report::print(&match self.output {
+            Output::Text => diff::text(&views),
+            Output::Summary => diff::summary(&views),
+            Output::Markdown => markdown::text(&views),
+            Output::Json => String::new(),
+        })?;
+        Ok(if views.is_empty() || self.exit_zero { ExitCode::SUCCESS } else { DIFFERS.into() })
     }
+}
+
+/// Replaces the file whole, with one of mode 0600.
+fn write_private(path: &Path, text: &str) -> std::io::Result<()> {
+    if path.metadata().is_ok_and(|entry| !entry.is_file()) {
+        return Err(std::io::Error::other("it is not a regular file"));
+    }
+    let mut draft = tempfile::NamedTempFile::new_in(std::path::absolute(path)?.parent().unwrap_or(path))?;
+    draft.write_all(text.as_bytes())?;
+    Ok(draft.persist(path).map(drop)?)
 }

@@ -2,7 +2,8 @@
 
 use super::Invocation;
 use crate::cli::input::InputFlags;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Origin, Result};
+use crate::field_path::FieldPath;
 use crate::render::overlay;
 use crate::report::{self, show::Format};
 
@@ -18,16 +19,34 @@ pub struct Eval {
     /// The output format
     #[arg(short = 'o', long, alias = "output", default_value = "yaml")]
     format: Format,
+    /// Also print, on standard error, the source lines that the value came from
+    #[arg(long)]
+    trace: bool,
     #[command(flatten)]
     input: InputFlags,
 }
 
 impl Eval {
     pub fn run(&self, invocation: &Invocation) -> Result<()> {
-        let mut sources = invocation.sources(&self.input)?;
+        let plain = invocation.sources(&self.input)?;
+        let mut sources = plain.clone();
         sources.transforms.push(overlay::from_expression(&self.expr, self.show_keys));
-        let values: Vec<_> =
-            sources.values()?.iter().flatten().map(|value| self.format.bare(value)).collect();
-        report::print(&values.join("---\n"))
+        let values: Vec<_> = match sources.selection.unmatched() {
+            // Filters and targets work on objects, so with either the value is the list of those.
+            None if sources.filters.is_empty() => sources.values()?.concat(),
+            _ => vec![sources.render()?.into_iter().map(|rendered| rendered.object.0).collect()],
+        };
+        let shown = values.iter().filter(|value| values.len() == 1 || !value.is_null());
+        report::print(&shown.map(|value| self.format.bare(value)).collect::<Vec<_>>().join("---\n"))?;
+        for (name, _) in sources.inputs.iter().filter(|_| self.trace) {
+            let origin = Origin { file: name.clone(), ..Origin::default() };
+            let is_path = |path: &FieldPath| path.rooted() == self.expr.trim().replace('\'', "\"");
+            let found = match self.expr.trim().parse().ok().filter(is_path) {
+                Some(path) => plain.locate(&origin, &path, true)?,
+                None => sources.locate(&origin, &FieldPath::default(), true)?,
+            };
+            invocation.console.prompt(&report::source::lines(&found, false));
+        }
+        Ok(())
     }
 }

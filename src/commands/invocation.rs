@@ -1,6 +1,7 @@
 //! What the commands share: the global flags, the console, and the way from flags to a running deploy.
 
-use std::sync::Arc;
+use std::process::ExitCode;
+use std::sync::{Arc, OnceLock, mpsc};
 
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -12,19 +13,30 @@ use crate::deploy::{Interrupt, Pace, Policy, Run};
 use crate::diagnostic::{Context, Failure, Result};
 use crate::jsonnet;
 use crate::object::Rendered;
-use crate::plan::Plan;
+use crate::plan::{Plan, collect};
 use crate::render::Sources;
-use crate::report::Console;
+use crate::render::settings::{Settings, agreed};
+use crate::report::json::JsonReport;
+use crate::report::{self, Console};
 
 pub struct Invocation {
     pub flags: Global,
     pub console: Arc<Console>,
     interrupt: Arc<Interrupt>,
+    /// What was rendered, for finding the lines behind errors.
+    sources: OnceLock<Sources>,
+    json_report: Arc<OnceLock<JsonReport>>,
 }
 
 impl Invocation {
     pub fn new(flags: Global) -> Self {
-        Self { console: Console::new(flags.verbose), flags, interrupt: Arc::default() }
+        Self {
+            console: Console::new(flags.verbose),
+            flags,
+            interrupt: Arc::default(),
+            sources: OnceLock::new(),
+            json_report: Arc::default(),
+        }
     }
 
     pub fn jsonnet_options(&self) -> Result<jsonnet::Options> {
@@ -32,7 +44,28 @@ impl Invocation {
     }
 
     pub fn sources(&self, input: &InputFlags) -> Result<Sources> {
-        input.sources(self.jsonnet_options()?)
+        input.sources(self.jsonnet_options()?).inspect(|sources| drop(self.sources.set(sources.clone())))
+    }
+
+    /// From now on the command ends with a JSON report, however it ends.
+    pub fn start_json_report(&self) -> &JsonReport {
+        self.json_report.get_or_init(JsonReport::default)
+    }
+
+    /// Reports how the command ended.
+    pub fn finish(&self, mut outcome: Result<ExitCode>) -> ExitCode {
+        self.console.clear();
+        if let (Err(failure), Some(sources)) = (&mut outcome, self.sources.get()) {
+            sources.add_source_lines(failure);
+        }
+        if let Some(json) = self.json_report.get() {
+            let printed = report::print(&json.text(outcome.as_ref().err()));
+            outcome = outcome.and_then(|code| printed.map(|()| code));
+        }
+        outcome.unwrap_or_else(|failure| {
+            self.console.failure(&failure);
+            ExitCode::FAILURE
+        })
     }
 
     pub fn block_on<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -67,16 +100,51 @@ impl Invocation {
     }
 
     pub fn connect(&self, policy: Policy) -> Result<Arc<Run>> {
-        let (console, notices) = (self.console.clone(), self.console.notices());
-        let cluster = Cluster::new(&self.flags.connection.options(), notices.clone())?;
-        let events = Box::new(move |event: crate::deploy::Event| console.event(event));
-        Ok(Arc::new(Run { cluster, policy, notices, events, interrupt: self.interrupt.clone() }))
+        self.connect_as_configured(policy, &Settings::default())
     }
 
-    /// Renders while the connection opens. A fault in the input is reported before one in the kubeconfig.
+    fn connect_as_configured(&self, mut policy: Policy, settings: &Settings) -> Result<Arc<Run>> {
+        let (console, notices, json) =
+            (self.console.clone(), self.console.notices(), self.json_report.clone());
+        let mut options = self.flags.connection.options();
+        options.namespace =
+            agreed("--namespace", options.namespace, "the config's kubemeld.namespace", &settings.namespace)?;
+        policy.tag = agreed("--gc-tag", policy.tag, "the config's kubemeld.gcTag", &settings.gc_tag)?;
+        policy.tag.as_deref().map(collect::check_tag).transpose().map_err(Failure::new)?;
+        if let Some(server) = &settings.server {
+            options = options.pinned_to(server, &notices)?;
+        }
+        let cluster = Cluster::new(&options, notices.clone())?;
+        Ok(Run::new(cluster, policy, notices, self.interrupt.clone(), move |event| {
+            json.get().inspect(|json| json.event(&event));
+            console.event(event);
+        }))
+    }
+
+    /// Gives every object, selected or not. The connection opens while they render, as soon as each input
+    /// has said which cluster it wants. A fault in the input is reported before one in the kubeconfig.
     pub fn render_and_connect(&self, sources: &Sources, policy: Policy) -> Result<(Vec<Rendered>, Arc<Run>)> {
-        let run = self.connect(policy).inspect(Run::warm_up);
-        Ok((sources.render()?, run?))
+        let (sender, fields) = mpsc::channel();
+        std::thread::scope(|scope| {
+            let rendering = scope.spawn(move || {
+                sources.render_all(|input, field| drop(sender.send((input.to_owned(), field))))
+            });
+            let mut settings = Settings::default();
+            let run = sources
+                .inputs
+                .iter()
+                .try_for_each(|_| {
+                    fields.recv().context(String::new).and_then(|(input, field)| settings.add(&input, &field))
+                })
+                .and_then(|()| {
+                    self.connect_as_configured(
+                        Policy { selection: sources.selection.clone(), ..policy },
+                        &settings,
+                    )
+                })
+                .inspect(Run::warm_up);
+            Ok((rendering.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, run?))
+        })
     }
 
     pub async fn carry_out(

@@ -2,12 +2,15 @@
 
 mod completion;
 mod delete;
+mod deps;
 mod diff;
 mod eval;
+mod explain;
 mod invocation;
 mod patch;
 mod replace;
 mod show;
+mod traceback;
 mod update;
 mod validate;
 mod version;
@@ -36,6 +39,12 @@ pub enum Command {
     Validate(validate::Validate),
     /// Print any part of a Jsonnet program's value
     Eval(eval::Eval),
+    /// Show the source line that gave a field its value
+    Explain(explain::Explain),
+    /// Show the source lines behind a line of rendered YAML
+    Traceback(traceback::Traceback),
+    /// List the files that entry points import, or the entry points that a change affects
+    Deps(deps::Deps),
     /// Print a shell completion script
     Completion(completion::Completion),
     /// Print the version
@@ -49,6 +58,9 @@ impl Command {
             Self::Replace(command) => invocation.block_on(command.run(invocation))?,
             Self::Patch(command) => invocation.block_on(command.run(invocation))?,
             Self::Validate(command) => invocation.block_on(command.run(invocation))?,
+            Self::Explain(command) => command.run(invocation)?,
+            Self::Traceback(command) => command.run(invocation)?,
+            Self::Deps(command) => command.run(invocation)?,
             Self::Eval(command) => command.run(invocation)?,
             Self::Completion(command) => command.run()?,
             Self::Version => version::run()?,

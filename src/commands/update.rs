@@ -1,14 +1,49 @@
 //! `kubemeld update`
 
+use std::io::{IsTerminal, stdin};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
 use super::Invocation;
-use crate::cli::execution::ExecutionFlags;
+use crate::cli::execution::{DryRun, ExecutionFlags};
 use crate::cli::input::InputFlags;
 use crate::cli::planning::{CollectionFlags, PlanFlags};
-use crate::deploy::Detail;
-use crate::diagnostic::Result;
+use crate::deploy::{Detail, Pace, Policy, Run, SavedPlan};
+use crate::diagnostic::{Context, Failure, Result};
+use crate::plan::Plan;
+use crate::render::settings::agreed;
+use crate::report::view::{Strategy, View};
+use crate::report::{self, diff};
+use crate::text;
+
+/// The flags that would make a saved plan into another one.
+const RESHAPING: [&str; 10] = [
+    "files",
+    "filename",
+    "exec",
+    "overlay_code",
+    "overlay_code_file",
+    "filter",
+    "target",
+    "create",
+    "skip_gc",
+    "gc_all_namespaces",
+];
 
 #[derive(clap::Args)]
 pub struct Update {
+    /// Apply a plan from `diff --save-plan`, in place of a config
+    #[arg(long = "plan", value_name = "FILE", group = "input", conflicts_with_all = RESHAPING)]
+    saved_plan: Option<PathBuf>,
+    /// Show the diff and ask before writing; needs a terminal
+    #[arg(long, conflicts_with = "output")]
+    confirm: bool,
+    /// If a write or the wait fails, undo this run's writes
+    #[arg(long)]
+    rollback: bool,
+    /// Also print a report of each object's outcome
+    #[arg(short = 'o', long, alias = "format", value_name = "FORMAT", value_parser = ["json"])]
+    output: Option<String>,
     #[command(flatten)]
     input: InputFlags,
     #[command(flatten)]
@@ -21,9 +56,55 @@ pub struct Update {
 
 impl Update {
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
+        let json = self.output.as_ref().map(|_| invocation.start_json_report());
+        if self.confirm && !stdin().is_terminal() {
+            return Err(Failure::new("--confirm needs a terminal on standard input, to ask on"));
+        }
         let policy = self.collection.policy(&self.plan)?;
-        let (objects, run) = invocation.render_and_connect(&invocation.sources(&self.input)?, policy)?;
-        let plan = run.plan(run.resolve(objects).await?, Detail::ForWriting).await?;
-        invocation.carry_out(&run, plan, &self.execution, self.execution.pace()).await
+        let detail = if self.confirm || json.is_some() { Detail::ForPreview } else { Detail::ForWriting };
+        let (plan, run) = match &self.saved_plan {
+            Some(path) => restore(invocation, path, policy, detail).await?,
+            None => {
+                let (objects, run) =
+                    invocation.render_and_connect(&invocation.sources(&self.input)?, policy)?;
+                (run.plan(run.resolve(objects).await?, detail).await?, run)
+            }
+        };
+        let is_dry = self.execution.dry_run != DryRun::None;
+        json.inspect(|report| report.plan(&plan, Some(if is_dry { "planned" } else { "notStarted" })));
+        if self.confirm && plan.actions().next().is_some() {
+            ask(invocation, &plan)?;
+            run.hold_to(&plan);
+        }
+        invocation
+            .carry_out(&run, plan, &self.execution, Pace { rollback: self.rollback, ..self.execution.pace() })
+            .await
+    }
+}
+
+async fn restore(
+    invocation: &Invocation,
+    path: &Path,
+    flags: Policy,
+    detail: Detail,
+) -> Result<(Plan, Arc<Run>)> {
+    let name = path.display().to_string();
+    let saved = SavedPlan::parse(&name, &text::read_file(path).context(|| format!("cannot read {name}"))?)?;
+    agreed("--gc-tag", flags.tag, "the plan's tag", &Some(saved.policy.tag.clone().unwrap_or_default()))?;
+    let run = invocation.connect(Policy { max_deletions: flags.max_deletions, ..saved.policy.clone() })?;
+    Ok((run.restore(saved, detail).await?, run))
+}
+
+fn ask(invocation: &Invocation, plan: &Plan) -> Result<()> {
+    invocation.console.clear();
+    let views = View::all(plan, Strategy::Merge);
+    report::print(&diff::text(&views))?;
+    let deleted = views.iter().filter(|view| view.deletes()).count();
+    invocation.console.prompt(&format!("Change {} objects, deleting {deleted}? [y/N] ", views.len()));
+    let mut answer = String::new();
+    stdin().read_line(&mut answer).context(|| "cannot read the answer".into())?;
+    match answer.trim().to_lowercase().as_str() {
+        "y" | "yes" => Ok(()),
+        _ => Err(Failure::new("not confirmed, so nothing was changed")),
     }
 }

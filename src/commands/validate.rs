@@ -25,7 +25,7 @@ impl Validate {
         let policy = Policy { ignore_unknown: self.ignore_unknown, ..Policy::default() };
         let (objects, run) = invocation.render_and_connect(&sources, policy)?;
         if self.repeat_eval {
-            require_same(&objects, &sources.render()?)?;
+            require_same(&objects, &sources.render_all(|_, _| ())?)?;
         }
         run.resolve(objects).await.map(drop)
     }

@@ -61,7 +61,10 @@ impl Run {
         for Found { resource, objects, .. } in found {
             for live in objects {
                 let target = Target::new(&resource, &live);
-                if self.may_collect(&rules, &target, &live) && seen.insert(live.metadata("uid").to_owned()) {
+                if self.policy.selection.has(&live)
+                    && self.may_collect(&rules, &target, &live)
+                    && seen.insert(live.metadata("uid").to_owned())
+                {
                     let written =
                         live.annotation(record::ANNOTATION).and_then(|text| record::decode(text).ok());
                     let written = written.as_ref().unwrap_or(&live);
@@ -104,7 +107,11 @@ impl Run {
                 rules.tags.insert(tag.into());
             }
         }
-        if resolved.desired.is_empty() && !rules.tags.is_empty() && !collection.allow_empty {
+        if resolved.desired.is_empty()
+            && (resolved.skipped.is_empty() || self.policy.selection.unmatched().is_none())
+            && !rules.tags.is_empty()
+            && !collection.allow_empty
+        {
             let error =
                 Diagnostic::new("the config has no objects, so every object with its tag would be deleted");
             return Err(Failure::from(error.hint("pass --allow-empty if that is what you want")));
@@ -167,11 +174,8 @@ impl Run {
                 .filter(|found| found.error.as_ref().is_some_and(|error| error.is(403) == forbidden));
             failed.map(|found| found.resource.plural.clone()).collect::<Vec<_>>()
         };
-        let elsewhere = found
-            .iter()
-            .any(|found| found.partial)
-            .then(|| Vec::from_iter(namespaces.iter().cloned()))
-            .unwrap_or_default();
+        let elsewhere =
+            Vec::from_iter(namespaces.iter().filter(|_| found.iter().any(|found| found.partial)).cloned());
         let gaps = [
             ("", unavailable.to_vec(), "unavailable"),
             ("", failed(false), "listing failed"),

@@ -43,6 +43,9 @@ struct Execution {
 impl Run {
     pub async fn execute(self: &Arc<Self>, plan: Plan, pace: Pace) -> Result<()> {
         self.interrupt.begin_writing();
+        if pace.rollback {
+            self.journal.get_or_init(Default::default);
+        }
         let order: Vec<_> = plan.actions().map(|(_, target)| target.clone()).collect();
         let mut execution = Execution {
             run: self.clone(),
@@ -59,6 +62,9 @@ impl Run {
             // A wave holds up only what is still to be changed.
             let is_needed = waves.values().flatten().any(|step| step.change.action().is_some());
             execution.write_wave(steps, pace.wait || is_needed).await;
+        }
+        if !execution.failures.is_empty() && pace.rollback && !self.interrupt.is_requested() {
+            execution.failures.add(self.roll_back().await);
         }
         execution.delete(plan.deletions).await;
         if self.interrupt.is_requested() {
@@ -175,8 +181,11 @@ impl Execution {
     fn record(&mut self, target: &Target, outcome: Outcome) {
         match outcome {
             Outcome::Written(action) => self.run.emit(Event::Done(action, target)),
-            Outcome::Unchanged => {}
-            Outcome::Failed(failure) | Outcome::Blocked(_, failure) => return self.failures.add(failure),
+            Outcome::Unchanged => self.run.emit(Event::Needless(target)),
+            Outcome::Failed(failure) | Outcome::Blocked(_, failure) => {
+                self.run.emit(Event::Failed(target));
+                return self.failures.add(failure);
+            }
             Outcome::NotStarted => return,
         }
         self.left.remove(target);
@@ -211,8 +220,8 @@ impl Execution {
             }
             self.write_stages(stages).await;
         }
-        for blocked in self.blocked.drain(..) {
-            self.failures.add(blocked.failure);
+        for blocked in std::mem::take(&mut self.blocked) {
+            self.record(&blocked.desired.target, Outcome::Failed(blocked.failure));
         }
     }
 

@@ -11,20 +11,24 @@ mod preflight;
 mod recreate;
 mod rejection;
 mod resolve;
+mod rollback;
+mod saved;
 mod wait;
 mod write;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use futures::{Stream, StreamExt, stream};
 pub use interrupt::Interrupt;
 pub use observe::Detail;
 pub use policy::{Collection, Pace, Policy};
+pub use saved::SavedPlan;
 
 use crate::cluster::Cluster;
 use crate::notice::Notices;
-use crate::object::Target;
-use crate::plan::Action;
+use crate::object::{Identity, Target};
+use crate::plan::{Action, Review};
 
 pub enum Event<'a> {
     /// A phase starts, with this many objects to get through.
@@ -33,18 +37,46 @@ pub enum Event<'a> {
     Advanced(usize),
     /// A change was made. These come in sorted order within each stage.
     Done(Action, &'a Target),
+    /// A planned change turned out to have been made already.
+    Needless(&'a Target),
+    Failed(&'a Target),
+    /// A change was rolled back, by this action.
+    Undone(Action, &'a Target),
 }
 
 /// One command's dealings with one cluster.
 pub struct Run {
     pub cluster: Cluster,
-    pub policy: Policy,
-    pub notices: Notices,
-    pub interrupt: Arc<Interrupt>,
-    pub events: Box<dyn Fn(Event) + Send + Sync>,
+
+    policy: Policy,
+    notices: Notices,
+    interrupt: Arc<Interrupt>,
+    events: Box<dyn Fn(Event) + Send + Sync>,
+    /// If set, the changes that were reviewed: no other is made.
+    reviews: OnceLock<HashMap<Identity, Review>>,
+    /// If set, the writes so far, for a rollback.
+    journal: OnceLock<Mutex<Vec<rollback::Written>>>,
 }
 
 impl Run {
+    pub fn new(
+        cluster: Cluster,
+        policy: Policy,
+        notices: Notices,
+        interrupt: Arc<Interrupt>,
+        events: impl Fn(Event) + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            cluster,
+            policy,
+            notices,
+            interrupt,
+            events: Box::new(events),
+            reviews: OnceLock::new(),
+            journal: OnceLock::new(),
+        })
+    }
+
     fn emit(&self, event: Event) {
         (self.events)(event);
     }

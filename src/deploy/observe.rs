@@ -10,7 +10,7 @@ use super::resolve::Resolved;
 use super::{Event, Run};
 use crate::cluster::Listing;
 use crate::diagnostic::{Failure, Result, list_some};
-use crate::object::{Object, Stage};
+use crate::object::{Identity, Object, Stage};
 use crate::plan::{Action, Change, Desired, Mode, Plan, Step};
 
 /// Up to this many objects are read one by one, which costs the same however crowded the cluster is.
@@ -38,6 +38,10 @@ impl Run {
         let (mut plan, garbage) =
             tokio::try_join!(self.plan_writes(resolved.desired.clone(), detail), self.garbage(&resolved))?;
         plan.set_deletions(garbage);
+        self.limit_deletions(&plan).map(|()| plan)
+    }
+
+    pub(super) fn limit_deletions(&self, plan: &Plan) -> Result<()> {
         let deleted =
             plan.actions().filter(|(action, _)| matches!(action, Action::Collect | Action::Recreate));
         let deleted: Vec<_> = deleted.map(|(_, target)| target.to_string()).collect();
@@ -47,10 +51,10 @@ impl Run {
                 "the plan deletes {count} objects, and --max-deletions allows {limit}: {names}"
             )));
         }
-        Ok(plan)
+        Ok(())
     }
 
-    /// Refuses a change that the policy forbids.
+    /// Refuses a change that the policy forbids, or that is not the reviewed one.
     pub(super) fn permit(&self, desired: &Desired, change: Change) -> Result<Change> {
         match change {
             Change::Create if desired.mode == Mode::Patch => {
@@ -59,7 +63,11 @@ impl Run {
             Change::Create if !self.policy.create => {
                 Err(desired.error("it does not exist, and --create=false forbids creating it").into())
             }
-            change => Ok(change),
+            change => {
+                let review =
+                    self.reviews.get().and_then(|reviews| reviews.get(&Identity::of(desired.object())));
+                review.map_or(Ok(()), |review| review.check(desired, &change)).map(|()| change)
+            }
         }
     }
 

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::object::Selection;
 use crate::plan::Mode;
 
-/// What decides the plan.
+/// What decides the plan. A saved plan keeps only what planning its objects again needs.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Policy {
@@ -14,6 +15,7 @@ pub struct Policy {
     pub mode: Mode,
     pub create: bool,
     pub validate: bool,
+    #[serde(skip)]
     pub ignore_unknown: bool,
     /// Whether to recreate any object whose change the server refuses as immutable.
     pub force: bool,
@@ -21,12 +23,15 @@ pub struct Policy {
     /// The collection tag to put on every object.
     pub tag: Option<String>,
     /// `None` collects nothing.
+    #[serde(skip)]
     pub collection: Option<Collection>,
+    #[serde(skip)]
     pub max_deletions: Option<usize>,
+    #[serde(skip)]
+    pub selection: Selection,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone)]
 pub struct Collection {
     pub tags_from_input: bool,
     pub all_namespaces: bool,
@@ -45,6 +50,7 @@ impl Default for Policy {
             tag: None,
             collection: None,
             max_deletions: None,
+            selection: Selection::default(),
         }
     }
 }
@@ -57,4 +63,6 @@ pub struct Pace {
     /// How long all waiting may take.
     pub timeout: Duration,
     pub grace_period: Option<u64>,
+    /// Whether a failed write or wait undoes the run.
+    pub rollback: bool,
 }

@@ -43,9 +43,19 @@ impl Run {
         if !object::is_path_segment(&self.cluster.namespace) {
             return Err(Failure::new(format!("`{}` is not a namespace's name", self.cluster.namespace)));
         }
+        let (objects, unselected): (Vec<_>, Vec<_>) =
+            objects.into_iter().partition(|rendered| self.policy.selection.has(&rendered.object));
+        if let Some(error) = self.policy.selection.unmatched().filter(|_| objects.is_empty()) {
+            // A target may name only an object that has left the config.
+            if self.policy.collection.is_none() || self.policy.tag.is_none() {
+                return Err(error.into());
+            }
+            self.notices.warn(error.message);
+        }
+        let mut skipped: Vec<_> = unselected.iter().map(|rendered| Identity::of(&rendered.object)).collect();
         let mut kinds = self.look_up_kinds(&objects).await?;
         let (mut placed, mut failure) = (Vec::with_capacity(objects.len()), Failure::default());
-        let mut skipped = Vec::new();
+
         for mut rendered in objects {
             let faults = Desired::check_metadata(&rendered).err().unwrap_or_default();
             let Some(lookup) = kinds.get_mut(&type_name(&rendered.object)) else { continue };
@@ -67,7 +77,6 @@ impl Run {
                     let (identity, version) = (Identity::of(&rendered.object), rendered.object.api_version());
                     self.notices
                         .warn(format!("{identity} is skipped: the server has no such kind in {version}"));
-                    skipped.push(Identity { namespace: self.cluster.namespace.clone(), ..identity.clone() });
                     skipped.push(identity);
                 }
                 Lookup::Unknown { hint } => {
@@ -90,6 +99,13 @@ impl Run {
             Lookup::Unknown { .. } => None,
         });
         let mut desired: Vec<_> = desired.collect();
+        // Whether a skipped object has a namespace is unknown, so it is spared both ways.
+        let unplaced = skipped.iter().filter(|identity| identity.namespace.is_empty());
+        skipped.extend(
+            unplaced
+                .map(|identity| Identity { namespace: self.cluster.namespace.clone(), ..identity.clone() })
+                .collect::<Vec<_>>(),
+        );
         plan::sort(&mut desired);
         failure.unless_failed(Resolved { desired: desired.into_iter().map(Arc::new).collect(), skipped })
     }

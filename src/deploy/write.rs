@@ -1,5 +1,6 @@
 //! Writes one object, planning it again whenever another writer gets in between.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::rejection::rejection;
@@ -37,7 +38,7 @@ impl Run {
         Write { dry_run, strict: self.policy.validate, manager: desired.mode.manager() }
     }
 
-    pub(super) async fn write(&self, desired: &Desired, change: Change, timing: Timing) -> Outcome {
+    pub(super) async fn write(&self, desired: &Arc<Desired>, change: Change, timing: Timing) -> Outcome {
         let outcome = self.write_until_settled(desired, change, timing).await.unwrap_or_else(Outcome::Failed);
         if desired.object().is_definition()
             && matches!(outcome, Outcome::Written(_) | Outcome::Unchanged)
@@ -50,7 +51,7 @@ impl Run {
 
     async fn write_until_settled(
         &self,
-        desired: &Desired,
+        desired: &Arc<Desired>,
         mut change: Change,
         timing: Timing,
     ) -> Result<Outcome> {
@@ -60,23 +61,35 @@ impl Run {
             let lagging = timing.lag_ends.is_some_and(|end| Instant::now() < end);
             // Only a strict write notices that an old schema would drop a new field.
             let how = Write { strict: self.policy.validate || lagging, ..self.how(desired, false) };
-            let (action, reply) = match &change {
+            let (action, reply, body) = match &change {
                 Change::Unchanged(_) => return Ok(done.map_or(Outcome::Unchanged, Outcome::Written)),
                 Change::Recreate(update) => {
                     self.remove_for_replacement(desired, &update.live, timing.deadline).await?;
+                    self.remember(desired, Action::Recreate, &change, Default::default());
                     (change, done) = (Change::Create, Some(Action::Recreate));
                     continue;
                 }
                 Change::Create => {
                     let body = desired.body(None, &self.notices);
-                    (Action::Create, self.cluster.create(&desired.target, &body, how).await)
+                    (Action::Create, self.cluster.create(&desired.target, &body, how).await, body)
                 }
                 Change::Update(update) => {
                     let body = desired.body(Some(update), &self.notices);
-                    (Action::Update, self.cluster.replace(&desired.target, &body, how).await)
+                    (Action::Update, self.cluster.replace(&desired.target, &body, how).await, body)
                 }
             };
-            let Err(error) = reply else { return Ok(Outcome::Written(done.unwrap_or(action))) };
+            let error = match reply {
+                Ok(stored) => {
+                    if done != Some(Action::Recreate) {
+                        self.remember(desired, action, &change, stored);
+                    }
+                    return Ok(Outcome::Written(done.unwrap_or(action)));
+                }
+                Err(error) => error,
+            };
+            if error.retried && done.is_none() {
+                self.remember(desired, action, &change, body);
+            }
             failed += 1;
             let is_conflict = error.is(409) || error.is(404) && action == Action::Update;
             // Another run may have made the CRD a moment ago.

@@ -1,9 +1,12 @@
 //! Evaluates Jsonnet. No other module knows jrsonnet.
 
 mod convert;
+mod dependencies;
 mod errors;
 pub mod guard;
 mod imports;
+mod locate;
+mod marks;
 mod mend;
 mod scan;
 mod stdlib;
@@ -15,14 +18,18 @@ use jrsonnet_evaluator::tla::TlaArg;
 use jrsonnet_evaluator::{IStr, State, Thunk, Val, apply_tla, stack, with_state};
 use serde_json::Value;
 
+pub use dependencies::Dependencies;
 pub use imports::Place;
 use imports::{Form, Resolver};
+pub use locate::Program;
 
 use crate::diagnostic::Result;
 use crate::notice::Notices;
 
 /// The deepest chain of function calls. go-jsonnet stops at 500, but does not count `tailstrict` calls.
 const MAX_CALLS: usize = 100_000;
+
+const SETTINGS: &str = "kubemeld";
 
 /// The value of an external variable or a top-level argument.
 #[derive(Clone, Debug)]
@@ -55,17 +62,34 @@ impl Evaluator {
     }
 
     /// The value of the program at `place`, called with the top-level arguments if it is a function,
-    /// and then passed through each of the functions at `transforms`.
-    pub fn evaluate(&self, place: &Place, transforms: &[Place]) -> Result<Value> {
-        let _entered = self.state.enter();
-        let _limit = stack::limit_stack_depth(MAX_CALLS);
+    /// and then passed through each of the functions at `transforms`. Before the rest is computed,
+    /// `on_settings` gets its hidden field `kubemeld`, or null.
+    pub fn evaluate(
+        &self,
+        place: &Place,
+        transforms: &[Place],
+        on_settings: &mut dyn FnMut(Value),
+    ) -> Result<Value> {
+        let _entered = self.enter();
+        let mut render = || {
+            let root = self.root(place, transforms)?;
+            let hidden = root.as_obj().filter(|object| !object.has_field(SETTINGS.into()));
+            let settings = hidden.map(|object| object.get(SETTINGS.into())).transpose()?.flatten();
+            on_settings(convert::to_json(&settings.unwrap_or(Val::Null))?);
+            convert::to_json(&root)
+        };
+        Ok(render().map_err(|fault| errors::explain(place, &fault))?)
+    }
+
+    fn enter(&self) -> impl Sized {
+        (self.state.enter(), stack::limit_stack_depth(MAX_CALLS))
+    }
+
+    fn root(&self, place: &Place, transforms: &[Place]) -> jrsonnet_evaluator::Result<Val> {
         let import = |place: &Place| self.state.import_resolved(place.source(Form::Code));
-        let root = import(place).and_then(|value| apply_tla(&self.arguments, value));
-        let root = transforms.iter().fold(root, |root, transform| {
-            apply_tla(&HashMap::from([("root".into(), TlaArg::Val(root?))]), import(transform)?)
-        });
-        let root = root.map_err(|error| errors::explain(place, &error.into()))?;
-        Ok(convert::to_json(&root).map_err(|fault| errors::explain(place, &fault))?)
+        transforms.iter().try_fold(apply_tla(&self.arguments, import(place)?)?, |root, transform| {
+            apply_tla(&HashMap::from([("root".into(), TlaArg::Val(root))]), import(transform)?)
+        })
     }
 }
 

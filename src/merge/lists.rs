@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::compare::{covers, is_shrunk, without_nulls_in_list};
 use super::maps::or_null;
 use super::ownership::{Owner, Place};
-use super::{Edit, Merger, Sides};
+use super::{Merger, Sides, Verdict};
 use crate::json::entries;
 use crate::schema::{ListType, Shape};
 
@@ -36,6 +36,34 @@ fn index<'a>(shape: Shape<'a>, list: &'a [Value]) -> HashMap<Key<'a>, Vec<usize>
     positions
 }
 
+/// A keyed list or set whose keys are all different. Null counts as an empty one.
+#[derive(Default)]
+pub(super) struct Entries<'a> {
+    keys: Vec<Key<'a>>,
+    by_key: HashMap<Key<'a>, &'a Value>,
+}
+
+impl<'a> Entries<'a> {
+    pub fn of(shape: Shape<'a>, list: &'a Value) -> Option<Self> {
+        let is_list = *shape.list_type() != ListType::Atomic && (list.is_array() || list.is_null());
+        let keys: Vec<_> = entries(list).iter().filter(|_| is_list).map(|entry| key(shape, entry)).collect();
+        let by_key: HashMap<_, _> = keys.iter().cloned().zip(entries(list)).collect();
+        (is_list && by_key.len() == keys.len()).then_some(Self { keys, by_key })
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &Key<'a>)> {
+        self.keys.iter().enumerate()
+    }
+
+    pub fn has(&self, key: &Key<'a>) -> bool {
+        self.by_key.contains_key(key)
+    }
+
+    pub fn get(&self, key: &Key<'a>) -> &'a Value {
+        or_null(self.by_key.get(key).copied())
+    }
+}
+
 /// One of the config's entries.
 struct Ours {
     live_position: Option<usize>,
@@ -50,7 +78,7 @@ impl Merger<'_> {
         place: &Place,
         sides: Sides,
         retain_keys: bool,
-    ) -> Edit {
+    ) -> Verdict {
         let (record, config, live) = (entries(sides.record), entries(sides.config), entries(sides.live));
         let (in_record, in_config, in_live) =
             (index(shape, record), index(shape, config), index(shape, live));
@@ -76,12 +104,12 @@ impl Merger<'_> {
                 ListType::Keyed(names) => {
                     self.value(shape.item(), &Place::Entry(place, names, &key), sides, retain_keys)
                 }
-                _ if live_position.is_some() => Edit::Keep,
-                _ => Edit::Set(entry.clone()),
+                _ if live_position.is_some() => Verdict::Keep,
+                _ => Verdict::Set(entry.clone()),
             };
             ours.push(Ours {
                 live_position,
-                edited: if let Edit::Set(value) = edit { Some(value) } else { None },
+                edited: if let Verdict::Set(value) = edit { Some(value) } else { None },
             });
         }
         let is_foreign = |position: usize| {
@@ -94,20 +122,20 @@ impl Merger<'_> {
         let merged = interleave(ours, live.len(), is_foreign);
         let in_place = merged.iter().map(|entry| entry.live_position).eq((0..live.len()).map(Some));
         if in_place && merged.iter().all(|entry| entry.edited.is_none()) {
-            return Edit::Keep;
+            return Verdict::Keep;
         }
         let kept = |entry: Ours| entry.edited.or_else(|| Some(live[entry.live_position?].clone()));
-        Edit::Set(merged.into_iter().filter_map(kept).collect())
+        Verdict::Set(merged.into_iter().filter_map(kept).collect())
     }
 
     /// A list without keys is one value: it is replaced, unless it differs only by what the server filled in.
-    pub(super) fn atomic_list(&mut self, shape: Shape, place: &Place, sides: Sides) -> Edit {
+    pub(super) fn atomic_list(&mut self, shape: Shape, place: &Place, sides: Sides) -> Verdict {
         let (record, config, live) = (entries(sides.record), entries(sides.config), entries(sides.live));
         if covers(shape, sides.live, sides.config) {
             let as_recorded = !self.has_record
                 || record.len() == config.len() && !is_shrunk(shape, sides.record, sides.config);
             if covers(shape, sides.config, sides.live) || as_recorded && self.is_server_default(place) {
-                return Edit::Keep;
+                return Verdict::Keep;
             }
         } else {
             self.weigh_overwrite(place, sides);
@@ -124,7 +152,7 @@ impl Merger<'_> {
             Some(live) if covers(shape.item(), live, entry) => (*live).clone(),
             _ => without_nulls_in_list(shape, entry),
         });
-        Edit::Set(replacement.collect())
+        Verdict::Set(replacement.collect())
     }
 }
 

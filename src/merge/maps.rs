@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::ownership::Place;
-use super::{Edit, Merger, Sides, special};
+use super::{Merger, Sides, Verdict, special};
 use crate::schema::{Form, ListType, Shape};
 
 static NULL: Value = Value::Null;
@@ -19,17 +19,17 @@ fn names(value: &Value) -> impl Iterator<Item = &str> {
 }
 
 impl Merger<'_> {
-    pub(super) fn map(&mut self, shape: Shape, place: &Place, sides: Sides, retain_keys: bool) -> Edit {
+    pub(super) fn map(&mut self, shape: Shape, place: &Place, sides: Sides, retain_keys: bool) -> Verdict {
         let mut edits = Vec::new();
         let unnamed = names(sides.live).filter(|name| sides.config.get(name).is_none());
         for name in names(sides.config).chain(unnamed) {
             match self.field(shape, &Place::Field(place, name), name, sides, retain_keys) {
-                Edit::Keep => {}
+                Verdict::Keep => {}
                 edit => edits.push((name, edit)),
             }
         }
         let (Some(live), false) = (sides.live.as_object(), edits.is_empty()) else {
-            return Edit::Keep;
+            return Verdict::Keep;
         };
         let mut merged = live.clone();
         for (name, edit) in edits {
@@ -37,19 +37,26 @@ impl Merger<'_> {
                 merged.remove(stale);
             }
             match edit {
-                Edit::Set(value) => merged.insert(name.into(), value),
+                Verdict::Set(value) => merged.insert(name.into(), value),
                 _ => merged.remove(name),
             };
         }
-        Edit::Set(merged.into())
+        Verdict::Set(merged.into())
     }
 
     /// Decides the field `name` of the map that `parent` holds.
-    fn field(&mut self, shape: Shape, place: &Place, name: &str, parent: Sides, retain_keys: bool) -> Edit {
+    fn field(
+        &mut self,
+        shape: Shape,
+        place: &Place,
+        name: &str,
+        parent: Sides,
+        retain_keys: bool,
+    ) -> Verdict {
         let sides = parent.field(name);
         let in_config = parent.config.get(name).is_some();
         if special::is_left_to_others(shape, place, name, parent, self.scalable) {
-            Edit::Keep
+            Verdict::Keep
         } else if in_config && shape.drops(name, sides.config) {
             self.cleared(shape, place, name, parent)
         } else if in_config {
@@ -59,35 +66,35 @@ impl Merger<'_> {
         } else if !sides.record.is_null() {
             self.dropped(shape, place, name, sides)
         } else if !retain_keys || shape.drops(name, sides.live) {
-            Edit::Keep
+            Verdict::Keep
         } else if !special::changes_variant(parent) && self.is_server_default(place) {
-            Edit::Keep
+            Verdict::Keep
         } else {
-            Edit::Remove
+            Verdict::Remove
         }
     }
 
     /// A field that the config gives as null, or as an empty value that the server drops.
-    fn cleared(&mut self, shape: Shape, place: &Place, name: &str, parent: Sides) -> Edit {
+    fn cleared(&mut self, shape: Shape, place: &Place, name: &str, parent: Sides) -> Verdict {
         let (sides, child) = (parent.field(name), shape.child(name));
         let is_shared =
             sides.config.is_object() || sides.config.is_array() && *child.list_type() != ListType::Atomic;
         let was_cleared_before =
             parent.record.get(name).map_or(!self.has_record, |old| shape.drops(name, old));
         if shape.drops(name, sides.live) {
-            Edit::Keep
+            Verdict::Keep
         } else if is_shared {
             // An empty map or keyed list names none of its entries, so others' entries stay.
             unless_empty(self.value(child, place, sides, false))
         } else if was_cleared_before && self.is_server_default(place) {
-            Edit::Keep
+            Verdict::Keep
         } else {
-            Edit::Remove
+            Verdict::Remove
         }
     }
 
     /// A field that the record has and the config no longer has.
-    fn dropped(&mut self, parent: Shape, place: &Place, name: &str, sides: Sides) -> Edit {
+    fn dropped(&mut self, parent: Shape, place: &Place, name: &str, sides: Sides) -> Verdict {
         let shape = parent.child(name);
         let is_empty_map = |value: &Value| value.as_object().is_some_and(Map::is_empty);
         // Such a struct is always there, so `{}` put nothing into it.
@@ -96,7 +103,7 @@ impl Merger<'_> {
         let goes_whole =
             matches!(shape.form(), Form::Struct { .. }) && shape.definition() != "meta.ObjectMeta";
         let nothing = match (sides.record, sides.live) {
-            (record, _) if always_present && is_empty_map(record) => return Edit::Keep,
+            (record, _) if always_present && is_empty_map(record) => return Verdict::Keep,
             (Value::Object(_), Value::Object(live)) if !goes_whole && !live.is_empty() => {
                 Value::Object(Map::new())
             }
@@ -105,17 +112,17 @@ impl Merger<'_> {
             {
                 Value::Array(Vec::new())
             }
-            _ => return Edit::Remove,
+            _ => return Verdict::Remove,
         };
         unless_empty(self.value(shape, place, Sides { config: &nothing, ..sides }, false))
     }
 }
 
 /// A map or list goes with its last entry.
-fn unless_empty(edit: Edit) -> Edit {
+fn unless_empty(edit: Verdict) -> Verdict {
     match edit {
-        Edit::Set(Value::Object(map)) if map.is_empty() => Edit::Remove,
-        Edit::Set(Value::Array(items)) if items.is_empty() => Edit::Remove,
+        Verdict::Set(Value::Object(map)) if map.is_empty() => Verdict::Remove,
+        Verdict::Set(Value::Array(items)) if items.is_empty() => Verdict::Remove,
         edit => edit,
     }
 }

@@ -4,17 +4,21 @@
 //! merge that edits nothing means "unchanged".
 
 mod compare;
+mod edits;
 mod lists;
 mod maps;
 mod ownership;
+mod revert;
 mod special;
 #[cfg(test)]
 mod tests;
 
 use serde_json::Value;
 
+pub use edits::{Edit, Versions, edits};
 pub use ownership::{Claim, MANAGER};
 use ownership::{Owner, Place};
+pub use revert::revert;
 
 use crate::object::Object;
 use crate::schema::{ListType, Schema, Shape};
@@ -46,7 +50,7 @@ pub fn merge(schema: &Schema, scalable: bool, sides: Sides) -> Merged {
         has_record: !sides.record.is_null(),
         outcome: Merged::default(),
     };
-    if let Edit::Set(value) = merger.value(schema.root(), &Place::Root, sides, false) {
+    if let Verdict::Set(value) = merger.value(schema.root(), &Place::Root, sides, false) {
         merger.outcome.object = Some(Object(value));
     }
     merger.outcome
@@ -58,7 +62,7 @@ pub fn fresh(schema: &Schema, config: &Value) -> Object {
 }
 
 /// What happens to one live value.
-enum Edit {
+enum Verdict {
     Keep,
     Set(Value),
     Remove,
@@ -73,17 +77,17 @@ struct Merger<'a> {
 
 impl Merger<'_> {
     /// Merges a value that the config names. Null stands for a side that lacks it.
-    fn value(&mut self, shape: Shape, place: &Place, sides: Sides, retain_keys: bool) -> Edit {
+    fn value(&mut self, shape: Shape, place: &Place, sides: Sides, retain_keys: bool) -> Verdict {
         match (sides.config, sides.live) {
             (Value::Object(_), Value::Object(_)) => self.map(shape, place, sides, retain_keys),
             (Value::Array(_), Value::Array(_)) if *shape.list_type() == ListType::Atomic => {
                 self.atomic_list(shape, place, sides)
             }
             (Value::Array(_), Value::Array(_)) => self.merged_list(shape, place, sides, retain_keys),
-            (config, live) if compare::same_scalar(shape, config, live) => Edit::Keep,
+            (config, live) if compare::same_scalar(shape, config, live) => Verdict::Keep,
             (config, _) => {
                 self.weigh_overwrite(place, sides);
-                Edit::Set(compare::without_nulls(shape, config))
+                Verdict::Set(compare::without_nulls(shape, config))
             }
         }
     }

@@ -1,7 +1,10 @@
 //! Who wrote a live value last, by the object's `managedFields`.
 
+use std::fmt;
+
 use serde_json::{Map, Value, json};
 
+use crate::field_path::FieldPath;
 use crate::json::{entries, text};
 use crate::object::Object;
 
@@ -14,6 +17,8 @@ pub enum Place<'a> {
     Field(&'a Place<'a>, &'a str),
     /// An entry of a keyed list, with the names and values of its key.
     Entry(&'a Place<'a>, &'a [String], &'a [&'a Value]),
+    /// A value of a set.
+    Member(&'a Place<'a>, &'a Value),
 }
 
 #[derive(Debug, PartialEq)]
@@ -36,6 +41,7 @@ impl Place<'_> {
         let (parent, step) = match self {
             Self::Root => return Claim(Vec::new()),
             Self::Field(parent, name) => (parent, format!("f:{name}")),
+            Self::Member(parent, value) => (parent, format!("v:{value}")),
             Self::Entry(parent, names, values) => {
                 let key = names.iter().zip(*values).filter(|(_, value)| !value.is_null());
                 (
@@ -52,19 +58,45 @@ impl Place<'_> {
         claim
     }
 
-    pub fn owner(&self, managed_fields: &Value) -> Owner {
+    /// The managers that hold this place. Where one holds it exactly, those of a whole parent don't count.
+    fn managers<'v>(&self, managed_fields: &'v Value) -> Vec<&'v str> {
         let claim = self.claim();
-        let is_ours = |entry: &Value| matches!(text(&entry["manager"]), MANAGER | "kubecfg");
-        // The deepest claim decides, and between equals another writer's.
-        let reaches = entries(managed_fields)
-            .iter()
-            .filter_map(|entry| Some((claim.reach(&entry["fieldsV1"])?, !is_ours(entry))));
-        match reaches.max() {
-            Some((_, true)) => Owner::Others,
-            Some((_, false)) => Owner::Us,
-            None if entries(managed_fields).is_empty() => Owner::Unknown,
-            None => Owner::Nobody,
+        let reach = |entry: &'v Value| Some((claim.reach(&entry["fieldsV1"])?, text(&entry["manager"])));
+        let reaches: Vec<_> = entries(managed_fields).iter().filter_map(reach).collect();
+        let deepest = reaches.iter().map(|(depth, _)| *depth).max();
+        reaches.into_iter().filter(|(depth, _)| Some(*depth) == deepest).map(|(_, manager)| manager).collect()
+    }
+
+    pub fn other_managers(&self, managed_fields: &Value) -> Vec<String> {
+        let mut others: Vec<_> =
+            self.managers(managed_fields).into_iter().filter(|name| !is_us(name)).map(String::from).collect();
+        others.sort();
+        others.dedup();
+        others
+    }
+
+    pub fn owner(&self, managed_fields: &Value) -> Owner {
+        match &self.managers(managed_fields)[..] {
+            [] if entries(managed_fields).is_empty() => Owner::Unknown,
+            [] => Owner::Nobody,
+            managers if managers.iter().all(|name| is_us(name)) => Owner::Us,
+            _ => Owner::Others,
         }
+    }
+}
+
+fn is_us(manager: &str) -> bool {
+    matches!(manager, MANAGER | "kubecfg")
+}
+
+/// `spec.ports[{"port":80}].name`.
+impl fmt::Display for Claim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let step = |step: &String| match step.strip_prefix("f:") {
+            Some(name) => FieldPath::keys(&[name]).rooted()[1..].to_owned(),
+            None => format!("[{}]", &step[2..]),
+        };
+        f.write_str(self.0.iter().map(step).collect::<String>().trim_start_matches('.'))
     }
 }
 

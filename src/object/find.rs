@@ -75,7 +75,7 @@ impl Search {
     fn refuse(&mut self, fault: &str) {
         let path = self.origin.path.rooted();
         let error = Diagnostic::new(format!("{path} is not a Kubernetes object: it {fault}"))
-            .at(&self.origin, Default::default())
+            .at(&self.origin, Default::default(), true)
             .hint("an object needs apiVersion and kind; in Jsonnet, hide other fields with `::`");
         self.failure.add(error);
     }

@@ -3,6 +3,7 @@
 mod find;
 mod identity;
 mod secret;
+mod selection;
 mod stage;
 
 use std::ops::{Deref, DerefMut};
@@ -13,6 +14,7 @@ use serde_json::{Map, Value};
 pub use find::{find, fold_duplicates};
 pub use identity::{Identity, Resource, Target, is_path_segment};
 pub use secret::{fold_string_data, scrub};
+pub use selection::Selection;
 pub use stage::{Stage, built_in_is_namespaced};
 
 use crate::diagnostic::{Diagnostic, Origin};
@@ -182,6 +184,10 @@ impl Rendered {
         } else {
             format!("{subject}: {field}: {cause}")
         };
-        Diagnostic::new(message).at(&self.origin, field)
+        Diagnostic::new(message).at(
+            &self.origin,
+            field,
+            self.object.kind().contains("Secret") || self.object.get("stringData").is_some(),
+        )
     }
 }

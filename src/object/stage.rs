@@ -1,5 +1,6 @@
 //! The order in which objects are written.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Object;
@@ -7,7 +8,8 @@ use super::Object;
 const ADMISSION: &str = "admissionregistration.k8s.io";
 
 /// Each stage finishes before the next starts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Stage {
     Definitions,
     Namespaces,

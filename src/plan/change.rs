@@ -1,11 +1,12 @@
 //! The decision for one object.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::record::{self, Record};
 use super::{Desired, Mode, collect};
 use crate::diagnostic::Result;
-use crate::merge::{self, Claim, Merged, Sides};
+use crate::merge::{self, Claim, Edit, Merged, Sides, Versions};
 use crate::notice::Notices;
 use crate::object::Object;
 
@@ -19,13 +20,28 @@ pub enum Change {
 }
 
 /// What is done to an object, as reports name it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Action {
     Create,
     Update,
     Recreate,
     Collect,
     Delete,
+    /// An update is rolled back.
+    Restore,
+}
+
+impl Action {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Recreate => "recreate",
+            Self::Collect | Self::Delete => "delete",
+            Self::Restore => "restore",
+        }
+    }
 }
 
 pub struct Update {
@@ -33,7 +49,7 @@ pub struct Update {
     pub planned: Object,
     pub record: Record,
     /// What the server said that it would store, where we had to ask.
-    pub expected: Option<Object>,
+    expected: Option<Object>,
     record_is_current: bool,
     doubtful: bool,
     claims: Vec<Claim>,
@@ -97,6 +113,13 @@ impl Change {
         }
     }
 
+    pub fn update(&self) -> Option<&Update> {
+        match self {
+            Self::Update(update) | Self::Recreate(update) => Some(update),
+            _ => None,
+        }
+    }
+
     /// Why, for `-v`.
     pub fn reason(&self) -> &'static str {
         match self {
@@ -113,6 +136,37 @@ impl Change {
 }
 
 impl Update {
+    /// What the object is to become, as far as that is known.
+    pub fn outcome(&self) -> &Object {
+        self.expected.as_ref().unwrap_or(&self.planned)
+    }
+
+    /// The changes from the live object to `after`.
+    pub fn edits(&self, desired: &Desired, after: &Object) -> Vec<Edit> {
+        // The same server-owned fields on both sides, so that they make no edit.
+        let [before, after] = [&self.live, after].map(|version| {
+            let mut version = content(version);
+            version
+                .metadata_mut()
+                .insert("managedFields".into(), self.live["metadata"]["managedFields"].clone());
+            version
+        });
+        let record = self.record.object();
+        let versions = Versions {
+            record: record.map_or(&Value::Null, |record| record),
+            config: desired.object(),
+            before: &before,
+            after: &after,
+        };
+        merge::edits(
+            &desired.schema,
+            versions,
+            record.is_some_and(|record| {
+                desired.object().is_secret() || record::is_blank(record, &desired.schema)
+            }),
+        )
+    }
+
     /// Whether a dry run could show that there is nothing to write.
     pub fn may_be_needless(&self) -> bool {
         self.record_is_current

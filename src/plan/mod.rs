@@ -5,20 +5,62 @@ pub mod collect;
 mod desired;
 pub mod record;
 mod replacement;
+mod review;
 mod waves;
 
 use std::sync::Arc;
 
 pub use change::{Action, Change};
 pub use desired::{Desired, Kind, Mode, RECREATE};
+pub use review::Review;
 pub use waves::sort;
 
+use crate::merge::Edit;
 use crate::object::{Object, Stage, Target};
 
 /// What one configured object needs.
 pub struct Step {
     pub desired: Arc<Desired>,
     pub change: Change,
+}
+
+impl Step {
+    /// The fields that an update changes.
+    pub fn edits(&self) -> Vec<Edit> {
+        self.change.update().map(|update| update.edits(&self.desired, update.outcome())).unwrap_or_default()
+    }
+
+    pub fn is_unconfirmed(&self) -> bool {
+        matches!(&self.change, Change::Update(update) if update.is_unconfirmed())
+    }
+
+    pub fn restarts_pods(&self, edits: &[Edit]) -> bool {
+        let resource = &self.desired.target.resource;
+        match &self.change {
+            Change::Recreate(_) => self.desired.stage == Stage::Workloads,
+            Change::Update(update) => {
+                let spec = &update.planned["spec"];
+                let rolls = match resource.group() {
+                    "apps" => {
+                        resource.kind != "ReplicaSet"
+                            && spec["updateStrategy"]["type"] != "OnDelete"
+                            && spec["paused"] != true
+                    }
+                    // A custom workload's pod template is taken to work as a Deployment's does.
+                    group => group.contains('.') && self.desired.stage == Stage::Workloads,
+                };
+                let changed = if resource.is("", "Pod") {
+                    "spec.containers["
+                } else if rolls {
+                    "spec.template."
+                } else {
+                    return false;
+                };
+                edits.iter().any(|edit| edit.address.starts_with(changed))
+            }
+            _ => false,
+        }
+    }
 }
 
 /// An object to delete.

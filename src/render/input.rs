@@ -17,7 +17,7 @@ pub enum Input {
 #[derive(Clone)]
 pub struct Data {
     pub name: String,
-    text: String,
+    pub text: String,
     syntax: Syntax,
 }
 

@@ -49,6 +49,8 @@ impl Console {
             Event::Phase(name, total) => self.start_bar(name, total),
             Event::Advanced(count) => self.bar().iter().for_each(|bar| bar.inc(count as u64)),
             Event::Done(action, target) => self.change(action, target, ""),
+            Event::Undone(action, target) => self.change(action, target, " (rollback)"),
+            Event::Needless(_) | Event::Failed(_) => {}
         }
     }
 
@@ -59,6 +61,7 @@ impl Console {
             Action::Recreate => &["Deleting", "Creating"],
             Action::Collect => &["Garbage collecting"],
             Action::Delete => &["Deleting"],
+            Action::Restore => &["Restoring"],
         };
         verbs.iter().for_each(|verb| self.line(&printable(&format!("{verb} {target}{suffix}"))));
     }
@@ -66,6 +69,11 @@ impl Console {
     pub fn failure(&self, failure: &Failure) {
         let label = paint("error:", AnsiColor::Red.on_default().bold(), self.colour);
         failure.0.iter().for_each(|error| self.line(&format!("{label} {}", printable(&error.to_string()))));
+    }
+
+    /// Prints text that is ready to show, and ends no line of its own.
+    pub fn prompt(&self, text: &str) {
+        drop(io::stderr().write_all(text.as_bytes()));
     }
 
     /// Takes the progress bar away, before other output or the end.

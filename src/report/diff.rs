@@ -1,49 +1,98 @@
-//! The text form of `diff`.
+//! The text forms of `diff`: in full, and as a summary.
+
+use std::collections::BTreeMap;
 
 use anstyle::{AnsiColor, Style};
 
 use super::view::View;
 use super::{paint, printable, unified, wants_colour};
+use crate::diagnostic::list_some;
 use crate::plan::Action;
 
 pub fn text(views: &[View]) -> String {
     let colour = wants_colour(&std::io::stdout());
     let mut out = String::new();
     for view in views {
-        for (index, line) in lines(view).iter().enumerate() {
+        for header in [format!("--- live {}", view.target), format!("+++ config {}", view.target)] {
+            out += &(paint(&printable(&header), Style::new().bold(), colour) + "\n");
+        }
+        for line in body(view) {
             let style = match line.chars().next() {
-                _ if index < 2 => Style::new().bold(),
                 Some('-') => AnsiColor::Red.on_default(),
                 Some('+') => AnsiColor::Green.on_default(),
                 Some('@') => AnsiColor::Cyan.on_default(),
                 Some('#') => AnsiColor::Yellow.on_default(),
                 _ => Style::new(),
             };
-            out += &paint(line, style, colour);
-            out.push('\n');
+            out += &(paint(&line, style, colour) + "\n");
         }
     }
     out
 }
 
-/// Two header lines, remarks that start with `#`, and the hunks.
-fn lines(view: &View) -> Vec<String> {
-    let mut lines = vec![format!("--- live {}", view.target), format!("+++ config {}", view.target)];
-    let remark = match view.action {
+/// A line for each changed object.
+pub fn summary(views: &[View]) -> String {
+    let colour = wants_colour(&std::io::stdout());
+    let line = |view: &View| {
+        let tint = match view.action {
+            Action::Create => AnsiColor::Green,
+            _ if view.deletes() => AnsiColor::Red,
+            _ => AnsiColor::Yellow,
+        };
+        let notes: Vec<_> =
+            view.restarts_pods.then(|| "restarts pods".into()).into_iter().chain(notes(view)).collect();
+        let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join("; ")) };
+        let action = paint(&format!("{:8}", view.action.name()), tint.on_default(), colour);
+        format!("{action} {}\n", printable(&format!("{}{notes}", view.target)))
+    };
+    views.iter().map(line).collect()
+}
+
+/// The drifted fields, grouped by who holds them.
+fn drift(view: &View) -> BTreeMap<String, Vec<String>> {
+    let mut fields = BTreeMap::<_, Vec<_>>::new();
+    for edit in &view.edits {
+        let label = match edit.drift.as_deref() {
+            None => continue,
+            Some([]) => "drift".into(),
+            Some(managers) => format!("drift by {}", managers.join(" and ").replace('\n', " ")),
+        };
+        fields.entry(label).or_default().push(edit.path.to_string());
+    }
+    fields
+}
+
+/// What a reviewer should know of an object, in a few words each.
+pub(super) fn notes(view: &View) -> Vec<String> {
+    drift(view).into_keys().chain(view.unconfirmed.then(|| "unconfirmed".into())).collect()
+}
+
+/// Remarks that start with `#`, and then the hunks.
+pub(super) fn body(view: &View) -> Vec<String> {
+    let what = match view.action {
         Action::Create => Some("it does not exist, and will be created"),
         Action::Recreate => Some("the change is to an immutable field, so it will be deleted and recreated"),
         Action::Collect | Action::Delete => {
             Some("it has left the config, and will be deleted by garbage collection")
         }
-        Action::Update => (view.before == view.after).then_some("only its last-applied record changes"),
+        Action::Update | Action::Restore => {
+            (view.before == view.after).then_some("only its last-applied record changes")
+        }
     };
-    lines.extend(remark.map(|remark| format!("# {remark}")));
-    if view.unconfirmed {
-        lines.push(
-            "# unconfirmed: the server may undo some of this, and a dry run that would tell was refused"
-                .into(),
-        );
+    let mut remarks = Vec::from_iter(what.map(String::from));
+    let configured: Vec<_> =
+        view.edits.iter().filter(|edit| edit.configured).map(|edit| edit.path.to_string()).collect();
+    if !configured.is_empty() {
+        remarks.push(format!("config change: {}", list_some(&configured, 3)));
     }
-    lines.extend(unified::hunks(&view.before, &view.after));
-    lines.iter().map(|line| printable(line)).collect()
+    remarks.extend(drift(view).iter().map(|(label, fields)| format!("{label}: {}", list_some(fields, 3))));
+    remarks.extend(view.restarts_pods.then(|| "its pods will restart".into()));
+    remarks.extend(view.unconfirmed.then(|| {
+        "unconfirmed: the server may undo some of this, and a dry run that would tell was refused".into()
+    }));
+    let lines = remarks
+        .into_iter()
+        .map(|remark| format!("# {remark}"))
+        .chain(unified::hunks(&view.before, &view.after));
+    lines.map(|line| printable(&line)).collect()
 }

@@ -4,8 +4,11 @@ mod console;
 pub mod diff;
 pub mod export;
 pub mod file_name;
+pub mod json;
+pub mod markdown;
 mod redact;
 pub mod show;
+pub mod source;
 mod unified;
 pub mod view;
 

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::redact;
+use crate::merge::Edit;
 use crate::object::{Object, Target};
 use crate::plan::record::{self, Record};
 use crate::plan::{Action, Change, Desired, Plan, Step};
@@ -27,6 +28,9 @@ pub struct View<'a> {
     pub before: Object,
     pub after: Object,
     pub unconfirmed: bool,
+    pub restarts_pods: bool,
+    /// What an update changes. These hold Secret values: show only their paths.
+    pub edits: Vec<Edit>,
 }
 
 impl<'a> View<'a> {
@@ -58,8 +62,7 @@ impl<'a> View<'a> {
                 differing(update.record.object()?.clone(), desired.object().clone())?
             }
             (Change::Update(update), _) => {
-                let (mut before, mut after) =
-                    (update.live.clone(), update.expected.as_ref().unwrap_or(&update.planned).clone());
+                let (mut before, mut after) = (update.live.clone(), update.outcome().clone());
                 if strategy == Strategy::Merge {
                     (before, after)
                 } else {
@@ -72,15 +75,24 @@ impl<'a> View<'a> {
                 }
             }
         };
-        let unconfirmed = matches!(&step.change, Change::Update(update) if update.is_unconfirmed());
         let action = step.change.action().unwrap_or(Action::Update);
-        Some(Self { unconfirmed, ..Self::new(&desired.target, action, before, after) })
+        let edits = step.edits();
+        Some(Self {
+            unconfirmed: step.is_unconfirmed(),
+            restarts_pods: step.restarts_pods(&edits),
+            edits: if strategy == Strategy::Merge { edits } else { Vec::new() },
+            ..Self::new(&desired.target, action, before, after)
+        })
+    }
+
+    pub fn deletes(&self) -> bool {
+        matches!(self.action, Action::Recreate | Action::Collect | Action::Delete)
     }
 
     fn new(target: &'a Target, action: Action, before: Object, after: Object) -> Self {
         let (mut before, mut after) = (presentable(before), presentable(after));
         redact::mask(&mut before, &mut after);
-        Self { target, action, before, after, unconfirmed: false }
+        Self { target, action, before, after, unconfirmed: false, restarts_pods: false, edits: Vec::new() }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The one YAML reader and writer. Both follow go-yaml, which is what kubectl and kubecfg use.
 
+mod layout;
 mod marshal;
 mod outline;
 mod read;
@@ -7,6 +8,7 @@ mod scalar;
 mod stream;
 mod write;
 
+pub use layout::Layout;
 pub use marshal::marshal;
 pub use outline::write_for_diff;
 pub use read::read;

@@ -1,0 +1,62 @@
+//! `kubemeld explain`
+
+use super::Invocation;
+use super::patch::kind_and_name;
+use crate::diagnostic::{Diagnostic, Failure, Result, did_you_mean};
+use crate::field_path::FieldPath;
+use crate::object::{self, Identity, Rendered};
+use crate::render::{Input, Sources};
+use crate::report;
+
+#[derive(clap::Args)]
+pub struct Explain {
+    /// The Jsonnet, JSON or YAML input
+    file: String,
+    /// One of its objects, such as deployment/web
+    #[arg(value_name = "KIND/NAME", value_parser = kind_and_name)]
+    object: (String, String),
+    /// A field of that object, such as spec.template.spec.containers[0].image
+    #[arg(value_name = "FIELD.PATH")]
+    field: FieldPath,
+}
+
+impl Explain {
+    pub fn run(&self, invocation: &Invocation) -> Result<()> {
+        let sources = Sources::new(vec![Input::open(&self.file)?], invocation.jsonnet_options()?);
+        let objects = sources.render()?;
+        let rendered = self.choose(&objects, invocation.flags.connection.options().namespace)?;
+        let mut stored = rendered.object.clone();
+        object::fold_string_data(&mut stored);
+        let field = [&rendered.object, &stored].into_iter().find_map(|object| self.field.spelt_as_in(object));
+        let field =
+            field.ok_or_else(|| rendered.error(self.field.clone(), "the config does not set this field"))?;
+        let found = sources.locate_in_object(&rendered.origin, &field, rendered.object.is_secret(), true)?;
+        report::print(&report::source::explanation(&found, &rendered.origin))
+    }
+
+    fn choose<'a>(&self, objects: &'a [Rendered], namespace: Option<String>) -> Result<&'a Rendered> {
+        let (kind, name) = &self.object;
+        let matching = objects.iter().filter(|Rendered { object, .. }| {
+            let is_there =
+                namespace.as_ref().is_none_or(|namespace| [namespace, ""].contains(&object.namespace()));
+            object.kind().eq_ignore_ascii_case(kind) && object.name() == name && is_there
+        });
+        match matching.collect::<Vec<_>>()[..] {
+            [rendered] => Ok(rendered),
+            [] => {
+                let names: Vec<_> = objects
+                    .iter()
+                    .map(|Rendered { object, .. }| format!("{}/{}", object.kind(), object.name()))
+                    .collect();
+                let hint = did_you_mean(&format!("{kind}/{name}"), names.iter().map(String::as_str));
+                Err(Diagnostic::new(format!("{} has no object {kind}/{name}", self.file))
+                    .maybe_hint(hint)
+                    .into())
+            }
+            [first, second, ..] => {
+                let (first, second) = (Identity::of(&first.object), Identity::of(&second.object));
+                Err(Failure::new(format!("{kind}/{name} could be {first} or {second}; choose with -n")))
+            }
+        }
+    }
+}

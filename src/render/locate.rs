@@ -1,0 +1,73 @@
+//! Finds the source line behind a field. It evaluates again, so it is used only on demand or after an error.
+
+use super::{Input, Sources};
+use crate::diagnostic::{Failure, Location, Origin, Result};
+use crate::field_path::{FieldPath, Step};
+use crate::jsonnet::{self, guard};
+use crate::notice::Notices;
+use crate::yaml;
+
+/// Each may cost an evaluation, so further errors give only the object's path.
+const MAX_LOCATED: usize = 12;
+
+impl Sources {
+    /// The line that gave a field its value, or else the nearest field around it. With `causes`, the
+    /// lines that this value was computed from follow.
+    pub fn locate(&self, origin: &Origin, field: &FieldPath, causes: bool) -> Result<Vec<Location>> {
+        let path = FieldPath([&origin.path.0[..], &field.0].concat());
+        match self.inputs.iter().find(|(name, _)| *name == origin.file) {
+            Some((name, Input::Jsonnet(place))) => {
+                let options = jsonnet::Options { notices: Notices::default(), ..self.options_for(place) };
+                let program = jsonnet::Program { options: &options, place, transforms: &self.transforms };
+                Ok(guard::map(&[(name.clone(), ())], |_: &mut (), ()| Ok(program.locate(&path, causes)))?
+                    .concat())
+            }
+            Some((name, Input::Data(data))) => {
+                let found = yaml::Layout::of(&data.text).find(origin.document.unwrap_or(0), &path);
+                Ok(Vec::from_iter(found.map(|(line, excerpt)| Location {
+                    file: name.clone(),
+                    line,
+                    excerpt,
+                })))
+            }
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// The same for an object's field, where a Secret's `data` may have been written as `stringData`.
+    pub fn locate_in_object(
+        &self,
+        origin: &Origin,
+        field: &FieldPath,
+        is_secret: bool,
+        causes: bool,
+    ) -> Result<Vec<Location>> {
+        let mut field = field.clone();
+        if is_secret && field.0.first() == Some(&Step::from("data")) {
+            let as_text = FieldPath([&[Step::from("stringData")], &field.0[1..]].concat());
+            let written = self.render_unfiltered(|_, _| ()).unwrap_or_default();
+            if written
+                .iter()
+                .any(|rendered| rendered.origin == *origin && as_text.lookup(&rendered.object).is_some())
+            {
+                field = as_text;
+            }
+        }
+        let mut found = self.locate(origin, &field, causes)?;
+        // A cause may lie anywhere, a Secret included, so only the field's own line is quoted.
+        found.iter_mut().skip(usize::from(!is_secret)).for_each(|location| location.excerpt.clear());
+        Ok(found)
+    }
+
+    /// Adds to each error about the config the line that it concerns.
+    pub fn add_source_lines(&self, failure: &mut Failure) {
+        let quiet = Self {
+            jsonnet: jsonnet::Options { notices: Notices::default(), ..self.jsonnet.clone() },
+            ..self.clone()
+        };
+        for site in failure.0.iter_mut().filter_map(|error| error.site.as_deref_mut()).take(MAX_LOCATED) {
+            let found = quiet.locate_in_object(&site.origin, &site.field, site.may_be_secret, false);
+            site.location = found.unwrap_or_default().into_iter().next();
+        }
+    }
+}

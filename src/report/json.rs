@@ -1,0 +1,99 @@
+//! The JSON report of `diff` and `update`. It names fields, and holds no value of any object.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use serde_json::{Value, json};
+
+use crate::deploy::Event;
+use crate::diagnostic::{Diagnostic, Failure};
+use crate::merge::Edit;
+use crate::object::Target;
+use crate::plan::{Action, Plan, Step};
+
+const VERSION: u32 = 1;
+
+/// Filled in as a run goes, so that it can be printed however the run ends.
+#[derive(Default)]
+pub struct JsonReport(Mutex<Objects>);
+
+#[derive(Default)]
+struct Objects {
+    entries: Vec<Value>,
+    positions: HashMap<Target, usize>,
+}
+
+impl JsonReport {
+    fn objects(&self) -> MutexGuard<'_, Objects> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// `pending` is the outcome of a change until something happens to it. `diff` has none.
+    pub fn plan(&self, plan: &Plan, pending: Option<&str>) {
+        let steps = plan.steps.iter().map(|step| (&step.desired.target, step.change.action(), Some(step)));
+        let deletions =
+            plan.deletions.iter().map(|deletion| (&deletion.target, Some(deletion.action()), None));
+        let mut objects = self.objects();
+        for (position, (target, action, step)) in steps.chain(deletions).enumerate() {
+            let edits = step.map(Step::edits).unwrap_or_default();
+            let mut entry = json!({
+                "action": action.map_or("unchanged", Action::name),
+                "apiVersion": target.resource.api_version,
+                "kind": target.resource.kind,
+                "namespace": Some(&target.namespace).filter(|name| !name.is_empty()),
+                "name": target.name,
+                "fields": edits.iter().map(field).collect::<Value>(),
+                "restartsPods": step.is_some_and(|step| step.restarts_pods(&edits)),
+            });
+            match pending {
+                Some(pending) => entry["outcome"] = action.map_or("unchanged", |_| pending).into(),
+                None => entry["unconfirmed"] = step.is_some_and(Step::is_unconfirmed).into(),
+            }
+            objects.entries.push(entry);
+            objects.positions.insert(target.clone(), position);
+        }
+    }
+
+    pub fn event(&self, event: &Event) {
+        let (target, outcome) = match *event {
+            Event::Done(_, target) => (target, "applied"),
+            Event::Needless(target) => (target, "unchanged"),
+            Event::Failed(target) => (target, "failed"),
+            Event::Undone(_, target) => (target, "rolledBack"),
+            Event::Phase(..) | Event::Advanced(_) => return,
+        };
+        let objects = &mut *self.objects();
+        if let Some(position) = objects.positions.get(target) {
+            objects.entries[*position]["outcome"] = outcome.into();
+        }
+    }
+
+    pub fn text(&self, failure: Option<&Failure>) -> String {
+        let errors: Value = failure.iter().flat_map(|failure| &failure.0).map(error).collect();
+        format!(
+            "{:#}\n",
+            json!({"version": VERSION, "success": failure.is_none(), "objects": self.objects().entries, "errors": errors})
+        )
+    }
+}
+
+fn field(edit: &Edit) -> Value {
+    let cause = match (edit.configured, &edit.drift) {
+        (true, None) => "config",
+        (true, Some(_)) => "both",
+        (false, _) => "drift",
+    };
+    json!({"path": edit.path.to_string(), "cause": cause, "managers": edit.drift.as_deref().unwrap_or_default()})
+}
+
+fn error(error: &Diagnostic) -> Value {
+    let site = error.site.as_deref();
+    let location = site.and_then(|site| site.location.as_ref());
+    json!({
+        "message": error.message,
+        "details": error.details,
+        "hint": error.hint,
+        "file": location.map(|location| &location.file).or(site.map(|site| &site.origin.file)),
+        "line": location.map(|location| location.line),
+    })
+}

@@ -1,0 +1,119 @@
+//! `diff -o markdown`: a table and a folded diff for each object, within a GitHub comment's limit.
+
+use super::diff;
+use super::view::View;
+use crate::diagnostic::clip;
+use crate::plan::Action;
+
+/// GitHub allows 65,536 characters. The rest is for what a pipeline puts around the report.
+const MAX_BYTES: usize = 64_000;
+const MAX_LINE: usize = 400;
+/// With less room than this for each, the later diffs are left out.
+const MIN_DIFF_BYTES: usize = 1500;
+
+pub fn text(views: &[View]) -> String {
+    if views.is_empty() {
+        return String::new();
+    }
+    // What is most dangerous comes first, so that no limit cuts it.
+    let mut views: Vec<_> = views.iter().collect();
+    views.sort_by_key(|view| (!view.deletes(), !view.restarts_pods));
+    let mut out = heading(&views) + "| Action | Object | Notes |\n|---|---|---|\n";
+    for (index, view) in views.iter().enumerate() {
+        if out.len() > MAX_BYTES / 2 {
+            out += &format!("| … | {} more objects are left out for size | |\n", views.len() - index);
+            break;
+        }
+        out += &format!("| {} | {} | {} |\n", label(view), code(&view.target.to_string()), notes(view));
+    }
+    let diffs: Vec<_> = views.iter().take(MAX_BYTES / 100).map(|view| diff::body(view)).collect();
+    let sizes: Vec<_> = diffs
+        .iter()
+        .map(|lines| lines.iter().map(|line| line.len().min(4 * MAX_LINE) + 1).sum::<usize>())
+        .collect();
+    for (index, view) in views.iter().enumerate() {
+        let room = MAX_BYTES.saturating_sub(out.len() + 200);
+        // A large diff leaves room for the small ones after it.
+        let reserved: usize = sizes.iter().skip(index + 1).map(|size| (size + 200).min(MIN_DIFF_BYTES)).sum();
+        let section = diffs
+            .get(index)
+            .map(|lines| folded(view, lines, room.saturating_sub(reserved + 3000).max(MIN_DIFF_BYTES)));
+        match section.filter(|section| section.len() <= room) {
+            Some(section) => out += &section,
+            None => {
+                return out
+                    + &format!(
+                        "\n_The diffs of {} more objects are left out for size._\n",
+                        views.len() - index
+                    );
+            }
+        }
+    }
+    out
+}
+
+fn heading(views: &[&View]) -> String {
+    let count = |is: &dyn Fn(&View) -> bool| views.iter().filter(|view| is(view)).count();
+    let actions = [Action::Create, Action::Update, Action::Recreate, Action::Collect]
+        .map(|action| (count(&|view| view.action == action), action));
+    let totals: Vec<_> = actions
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, action)| format!("{count} to {}", action.name()))
+        .collect();
+    let mut out = format!("### kubemeld: {}\n\n", totals.join(", "));
+    let alerts = [
+        (count(&|view| view.deletes()), "CAUTION", "Objects deleted"),
+        (count(&|view| view.restarts_pods), "WARNING", "Workloads whose pods restart"),
+    ];
+    for (count, level, what) in alerts.into_iter().filter(|(count, ..)| *count > 0) {
+        out += &format!("> [!{level}]\n> **{what}: {count}**\n\n");
+    }
+    out
+}
+
+fn label(view: &View) -> String {
+    if view.deletes() { format!("🔴 **{}**", view.action.name()) } else { view.action.name().into() }
+}
+
+fn notes(view: &View) -> String {
+    let restart = view.restarts_pods.then(|| "⚠️ **restarts pods**".into());
+    restart
+        .into_iter()
+        .chain(diff::notes(view).iter().map(|note| escaped(&clip(note, 200))))
+        .collect::<Vec<_>>()
+        .join("; ")
+}
+
+fn code(text: &str) -> String {
+    format!("<code>{}</code>", escaped(&clip(text, 350)))
+}
+
+/// Text in which neither Markdown nor HTML sees anything but characters.
+fn escaped(text: &str) -> String {
+    let is_inert = |c: char| c.is_alphanumeric() || " .,-/".contains(c);
+    super::printable(text)
+        .chars()
+        .map(|c| if is_inert(c) { c.into() } else { format!("&#{};", c as u32) })
+        .collect()
+}
+
+fn folded(view: &View, lines: &[String], budget: usize) -> String {
+    let mut body = String::new();
+    for (index, line) in lines.iter().enumerate() {
+        let line = clip(line, MAX_LINE);
+        if body.len() + line.len() > budget {
+            body += &format!("# … {} more lines are left out for size\n", lines.len() - index);
+            break;
+        }
+        body += &(line + "\n");
+    }
+    // Only a run of backticks as long as the opening one can close a fence.
+    let longest_run = body.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    format!(
+        "\n<details><summary>{} {}</summary>\n\n{fence}diff\n{body}{fence}\n\n</details>\n",
+        view.action.name(),
+        code(&view.target.to_string())
+    )
+}
