@@ -6,10 +6,11 @@ use jrsonnet_evaluator::Span;
 use jrsonnet_evaluator::analyze::DiagLevel;
 use jrsonnet_evaluator::error::ErrorKind;
 
+use super::Place;
 use super::convert::Fault;
 use super::mend::as_written;
 use super::scan::{Token, tokens};
-use super::{MAX_CALLS, Place};
+use super::stdlib::MAX_PLAIN_CALLS;
 use crate::diagnostic::{Diagnostic, clip};
 
 /// How many frames are kept at each end of a long trace.
@@ -44,13 +45,17 @@ fn describe(
     let place = span.map_or_else(|| entry.to_string(), position);
     let mut diagnostic = Diagnostic::new(format!("{place}: {first_line}")).detail(more);
     // Code that does not compile cannot tell us whether the line belongs to a Secret.
-    let may_be_secret = |span: &Span| fault.in_secret || is_static && mentions_secret(span.0.code());
+    let may_be_secret = |span: &Span| {
+        let code = span.0.code();
+        fault.in_secret || is_static && mentions_secret(code) || lies_in_secret(code, span.1 as usize)
+    };
     if let Some(span) = span.filter(|span| !may_be_secret(span)) {
         diagnostic = diagnostic.detail(excerpt(span.0.code(), span.1 as usize));
     }
     for (index, (span, what)) in callers.iter().enumerate() {
         if index < TRACE_ENDS || index + TRACE_ENDS >= callers.len() {
-            diagnostic = diagnostic.detail(format!("from {} ({})", position(span), clip(what, 80)));
+            let what = clip(&what.replace("<builtin_", "<"), 80);
+            diagnostic = diagnostic.detail(format!("from {} ({what})", position(span)));
         } else if index == TRACE_ENDS {
             diagnostic = diagnostic.detail(format!("… {} more frames", callers.len() - 2 * TRACE_ENDS));
         }
@@ -79,7 +84,7 @@ fn cause(kind: &ErrorKind) -> (String, Option<Span>) {
             first.map_or((kind.to_string(), None), |item| (item.message.clone(), item.span.clone()))
         }
         ErrorKind::StackOverflow => {
-            (format!("endless recursion: calls are nested deeper than the limit of {MAX_CALLS}"), None)
+            (format!("endless recursion: calls are nested deeper than the limit of {MAX_PLAIN_CALLS}"), None)
         }
         ErrorKind::RuntimeError(message) => (message.to_string(), None),
         ErrorKind::UndefinedExternalVariable(name) => {
@@ -88,16 +93,18 @@ fn cause(kind: &ErrorKind) -> (String, Option<Span>) {
         ErrorKind::AssertionFailed(message) if message.as_str() == "null" => {
             ("assertion failed".into(), None)
         }
+        ErrorKind::InfiniteRecursionDetected => ("endless recursion: a value depends on itself".into(), None),
         other => (other.to_string(), None),
     };
     (clip(&message, 2000), span)
 }
 
-/// The frames that have a place, with neighbours on one line folded.
+/// The frames that have a place in the user's code, with neighbours on one line folded.
 fn frames(fault: &Fault) -> Vec<(&Span, &str)> {
     let trace = fault.error.trace().0.iter();
     let mut frames: Vec<_> =
         trace.filter_map(|frame| Some((frame.location.as_ref()?, frame.desc.as_str()))).collect();
+    frames.retain(|(span, _)| Place::of(span.0.source_path()) != Some(&Place::Library));
     frames.dedup_by(|(a, _), (b, _)| {
         let between = a.0.code().as_bytes().get(a.1.min(b.1) as usize..a.1.max(b.1) as usize);
         a.0 == b.0 && between.is_some_and(|text| !text.contains(&b'\n'))
@@ -107,6 +114,43 @@ fn frames(fault: &Fault) -> Vec<(&Span, &str)> {
 
 fn mentions_secret(code: &str) -> bool {
     code.contains("Secret") || code.contains("stringData")
+}
+
+/// Whether `offset` is within something written as a Secret. It may fail while something else is
+/// being rendered, such as a hash of it.
+fn lies_in_secret(code: &str, offset: usize) -> bool {
+    #[derive(Default)]
+    struct Scope {
+        start: usize,
+        is_object: bool,
+        is_secret: bool,
+        /// Whether the current field or statement has named a Secret, as in `kube.Secret('a') { … }`.
+        names_secret: bool,
+    }
+    let (mut scope, mut outer) = (Scope::default(), Vec::new());
+    let mut found = false;
+    for (token, range) in tokens(code) {
+        let text = &code[range.clone()];
+        match text {
+            "{" | "[" | "(" => {
+                let (is_object, is_secret) = (text == "{", scope.names_secret);
+                let inner = Scope { start: range.start, is_object, is_secret, names_secret: false };
+                outer.push(std::mem::replace(&mut scope, inner));
+            }
+            "}" | "]" | ")" => {
+                found |= scope.is_secret && (scope.start..range.end).contains(&offset);
+                scope = outer.pop().unwrap_or_default();
+            }
+            "," | ";" => scope.names_secret = false,
+            "'Secret'" | "\"Secret\"" => scope.is_secret |= scope.is_object,
+            _ if token == Token::Word => {
+                scope.names_secret |= matches!(text, "Secret" | "secret" | "stringData")
+            }
+            _ => {}
+        }
+        found |= scope.names_secret && range.contains(&offset);
+    }
+    found
 }
 
 /// `file:line`.
@@ -121,11 +165,12 @@ pub fn line_at(code: &str, offset: usize) -> usize {
 /// The numbered line at `offset`, clipped to the field there, with a caret beneath.
 pub fn excerpt(code: &str, offset: usize) -> String {
     const CONTEXT: usize = 100;
-    let offset = code.floor_char_boundary(offset);
+    let (code, offset) = &as_written(code, offset);
+    let offset = *offset;
     let field = field_around(code, offset);
-    let before = as_written(&code[field.start..offset]);
-    let before = before[before.ceil_char_boundary(before.len().saturating_sub(CONTEXT))..].trim_start();
-    let after = clip(as_written(&code[offset..field.end]).trim_end(), CONTEXT);
+    let start = code.ceil_char_boundary(field.start.max(offset.saturating_sub(CONTEXT)));
+    let before = code[start..offset].trim_start();
+    let after = clip(code[offset..field.end].trim_end(), CONTEXT);
     let line = line_at(code, offset).to_string();
     format!("{line} | {before}{after}\n{} | {}^", " ".repeat(line.len()), " ".repeat(before.chars().count()))
 }

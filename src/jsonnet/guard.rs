@@ -19,8 +19,8 @@ const MEMORY_VARIABLE: &str = "KUBEMELD_MAX_MEMORY_MIB";
 const DEFAULT_MEMORY_MIB: usize = 900;
 
 thread_local! {
-    /// What to print if this thread overflows its stack. Empty outside an evaluation.
-    static LAST_WORDS: RefCell<String> = const { RefCell::new(String::new()) };
+    /// What to print if this thread overflows its stack, or is refused memory.
+    static LAST_WORDS: RefCell<[String; 2]> = const { RefCell::new([String::new(), String::new()]) };
     static GUARDED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -80,9 +80,9 @@ fn memory_limit() -> Result<usize> {
 }
 
 fn guarded<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    LAST_WORDS.set(format!(
-        "error: {name}: endless recursion or extreme nesting: rendering used up its {STACK_MIB} MiB of stack\n"
-    ));
+    let stack =
+        format!("endless recursion or extreme nesting: rendering used up its {STACK_MIB} MiB of stack");
+    LAST_WORDS.set([&stack, "rendering ran out of memory"].map(|cause| format!("error: {name}: {cause}\n")));
     GUARDED.set(true);
     panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str);
@@ -100,7 +100,7 @@ fn install_handlers() {
                 usual(info);
             }
         }));
-        for signal in [libc::SIGSEGV, libc::SIGBUS] {
+        for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGABRT] {
             // SAFETY: a zeroed sigaction is valid, and the handler makes only signal-safe calls.
             // It runs on the alternate stack that Rust gives to every thread.
             unsafe {
@@ -115,7 +115,9 @@ fn install_handlers() {
 
 extern "C" fn on_fault(signal: libc::c_int) {
     if GUARDED.get() {
-        let _ = LAST_WORDS.try_with(|words| words.try_borrow().map(|words| exit_with(&words)));
+        // Rust aborts when an allocation fails.
+        let which = usize::from(signal == libc::SIGABRT);
+        let _ = LAST_WORDS.try_with(|words| words.try_borrow().map(|words| exit_with(&words[which])));
     }
     // SAFETY: restoring the default action lets the fault recur and end the process as usual.
     unsafe { libc::signal(signal, libc::SIG_DFL) };

@@ -13,6 +13,7 @@ pub enum Token {
     BlockComment,
     /// White space, or a comment to the end of the line.
     Blank,
+    /// A name, a keyword or a number.
     Word,
     Symbol,
 }
@@ -40,6 +41,11 @@ fn first_token(code: &str) -> Option<(Token, Option<usize>)> {
         [b'/', b'/', ..] | [b'#', ..] => (Token::Blank, code.find('\n')),
         [byte, ..] if byte.is_ascii_whitespace() => {
             (Token::Blank, bytes.iter().position(|b| !b.is_ascii_whitespace()))
+        }
+        [b'0'..=b'9', ..] => {
+            let goes_on =
+                |pair: &[u8]| is_word(&pair[1]) || matches!(pair, [_, b'.'] | [b'e' | b'E', b'+' | b'-']);
+            (Token::Word, bytes.windows(2).position(|pair| !goes_on(pair)).map(|last| last + 1))
         }
         [byte, ..] if is_word(byte) => (Token::Word, bytes.iter().position(|b| !is_word(b))),
         _ => (Token::Symbol, code.chars().next().map(char::len_utf8)),

@@ -12,5 +12,6 @@ pub use layout::Layout;
 pub use marshal::marshal;
 pub use outline::write_for_diff;
 pub use read::read;
+pub use scalar::without_separators;
 pub use stream::{read_as_jsonnet, read_as_kubecfg};
 pub use write::write;

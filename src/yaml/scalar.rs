@@ -23,7 +23,9 @@ pub fn resolve(text: &str) -> Plain {
         }
         ".nan" | ".NaN" | ".NAN" => Plain::NotFinite,
         _ if matches!(unsigned(text), ".inf" | ".Inf" | ".INF") => Plain::NotFinite,
-        _ if text.starts_with('.') => float(text).map_or(Plain::Text, Plain::Typed),
+        _ if text.starts_with('.') => {
+            without_separators(text).and_then(|bare| float(&bare)).map_or(Plain::Text, Plain::Typed)
+        }
         _ if starts_like_a_number(text) => {
             let bare = text.replace('_', "");
             integer(&bare).or_else(|| float(&bare)).map_or(Plain::Text, Plain::Typed)
@@ -36,11 +38,22 @@ pub fn starts_like_a_number(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c))
 }
 
+/// Go's `ParseFloat` allows an underscore only between two digits.
+pub fn without_separators(text: &str) -> Option<String> {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let is_between = |at: usize| text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit);
+    text.match_indices('_').all(|(at, _)| is_between(at)).then(|| text.replace('_', ""))
+}
+
 fn unsigned(text: &str) -> &str {
     text.strip_prefix(['+', '-']).unwrap_or(text)
 }
 
 fn integer(text: &str) -> Option<Value> {
+    // go-yaml allows a sign after this one prefix.
+    if let Some(bits) = text.strip_prefix("0b").filter(|bits| bits.starts_with(['+', '-'])) {
+        return i64::from_str_radix(bits, 2).ok().map(Value::from);
+    }
     let magnitude = unsigned(text);
     let (radix, digits) = match magnitude.as_bytes() {
         [b'0', b'x' | b'X', ..] => (16, &magnitude[2..]),
@@ -85,6 +98,8 @@ mod tests {
     #[case("0o17", json!(15))]
     #[case("-0x1F", json!(-31))]
     #[case("0b11", json!(3))]
+    #[case("0b-1", json!(-1))]
+    #[case(".2_5", json!(0.25))]
     #[case("089", json!(89))]
     #[case("1_000", json!(1000))]
     #[case("1e3", json!(1000))]

@@ -23,15 +23,6 @@ pub fn install(std: &mut ObjValueBuilder) {
     std.method("repeat", repeat {});
 }
 
-/// Completes a mended array comprehension, whose elements are functions that ignore their argument.
-#[builtin]
-pub fn call_each(functions: ArrValue) -> ArrValue {
-    let call = |function: Thunk<Val>| {
-        Thunk!(move || <NativeFn!((Val) -> Val)>::from_untyped(function.evaluate()?)?.call(Val::Null))
-    };
-    functions.iter_lazy().map(call).collect()
-}
-
 #[builtin]
 fn make_array(sz: i32, func: NativeFn!((u32) -> Val)) -> ArrValue {
     ArrValue::make(sz.try_into().unwrap_or(0), func)

@@ -1,6 +1,8 @@
 //! Functions that compare values. The stock ones take numbers within 2.2e-16 for equal.
 #![expect(non_snake_case, reason = "`keyF` is a parameter name in Jsonnet")]
 
+use std::cmp::Ordering;
+
 use jrsonnet_evaluator::function::{NativeFn, builtin};
 use jrsonnet_evaluator::typed::FromUntyped;
 use jrsonnet_evaluator::val::{self, ArrValue, IndexableVal};
@@ -19,6 +21,9 @@ pub fn install(std: &mut ObjValueBuilder) {
     std.method("uniq", uniq {});
     std.method("set", set {});
     std.method("setMember", set_member {});
+    std.method("setUnion", set_union {});
+    std.method("setInter", set_inter {});
+    std.method("setDiff", set_diff {});
 }
 
 fn same(a: &Val, b: &Val) -> Result<bool> {
@@ -123,4 +128,45 @@ fn set_member(x: Thunk<Val>, arr: IndexableVal, keyF: Option<Key>) -> Result<boo
         }
     }
     Ok(false)
+}
+
+#[builtin]
+fn set_union(a: IndexableVal, b: IndexableVal, keyF: Option<Key>) -> Result<ArrValue> {
+    merge(a, b, keyF.as_ref(), |_| true)
+}
+
+#[builtin]
+fn set_inter(a: IndexableVal, b: IndexableVal, keyF: Option<Key>) -> Result<ArrValue> {
+    merge(a, b, keyF.as_ref(), Ordering::is_eq)
+}
+
+#[builtin]
+fn set_diff(a: IndexableVal, b: IndexableVal, keyF: Option<Key>) -> Result<ArrValue> {
+    merge(a, b, keyF.as_ref(), Ordering::is_lt)
+}
+
+/// Walks two sets in step. `keep` is told whether an element is only in `a` (less), in both, or only
+/// in `b` (greater). Equal keys need no order, and a string is the set of its characters.
+fn merge(
+    a: IndexableVal,
+    b: IndexableVal,
+    key: Option<&Key>,
+    keep: fn(Ordering) -> bool,
+) -> Result<ArrValue> {
+    let (a, b) = (a.to_array(), b.to_array());
+    let (mut a, mut b) = (a.iter_lazy().peekable(), b.iter_lazy().peekable());
+    let mut kept = Vec::new();
+    loop {
+        let side = match (a.peek(), b.peek()) {
+            (None, None) => return Ok(kept.into()),
+            (Some(_), None) => Ordering::Less,
+            (None, Some(_)) => Ordering::Greater,
+            (Some(left), Some(right)) => {
+                let (left, right) = (key_of(left, key)?, key_of(right, key)?);
+                if same(&left, &right)? { Ordering::Equal } else { Val::try_cmp(&left, &right)? }
+            }
+        };
+        let (left, right) = (a.next_if(|_| side.is_le()), b.next_if(|_| side.is_ge()));
+        kept.extend(left.or(right).filter(|_| keep(side)));
+    }
 }

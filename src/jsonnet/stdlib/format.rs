@@ -1,5 +1,4 @@
-//! `std.format`. Jsonnet defines it in floating-point arithmetic, so its digits are not always C's.
-//! The `%` operator is jrsonnet's own, and out of reach.
+//! `std.format` and `%`. Jsonnet defines them in floating-point arithmetic, so the digits are not always C's.
 
 use jrsonnet_evaluator::function::builtin;
 use jrsonnet_evaluator::typed::FromUntyped;
@@ -15,7 +14,7 @@ pub fn install(std: &mut ObjValueBuilder) {
 }
 
 #[builtin]
-fn modulo(a: Val, b: Val) -> Result<Val> {
+pub fn modulo(a: Val, b: Val) -> Result<Val> {
     match a {
         Val::Str(template) => format(template.into_flat(), b).map(Val::string),
         _ => Val::try_mod(&a, &b),

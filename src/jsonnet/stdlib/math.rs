@@ -8,6 +8,7 @@ use jrsonnet_evaluator::{ObjValueBuilder, Result, Val};
 pub fn install(std: &mut ObjValueBuilder) {
     std.method("isEven", is_even {});
     std.method("isOdd", is_odd {});
+    std.method("abs", abs {});
     std.method("clamp", clamp {});
     std.method("sum", sum {});
     std.method("pow", pow {});
@@ -27,6 +28,12 @@ fn is_even(x: f64) -> bool {
 #[builtin]
 fn is_odd(x: f64) -> bool {
     !is_even(x)
+}
+
+/// Of 0 this gives -0, which prints with its sign.
+#[builtin]
+fn abs(n: f64) -> f64 {
+    if n > 0.0 { n } else { -n }
 }
 
 #[builtin]

@@ -7,6 +7,7 @@ mod manifest;
 mod math;
 mod natives;
 mod objects;
+mod operators;
 mod parse;
 mod renamed;
 mod strings;
@@ -22,7 +23,8 @@ use jrsonnet_evaluator::{ContextInitializer, IStr, InitialContextBuilder, ObjVal
 use jrsonnet_gcmodule::{Cc, Trace, trace_acyclic};
 use jrsonnet_stdlib::{Settings, TracePrinter};
 
-use super::mend::LAZY_CALL;
+pub use operators::MAX_PLAIN_CALLS;
+
 use super::{Options, Place, errors};
 use crate::notice::{Notice, Notices};
 
@@ -64,7 +66,7 @@ impl ContextInitializer for Std {
         std.with_super(self.0.clone());
         std.field("thisFile").hide().value(this_file.unwrap_or_default());
         context.bind("std", Thunk::evaluated(Val::Obj(std.build())));
-        context.bind(LAZY_CALL, Thunk::evaluated(Val::function(arrays::call_each {})));
+        operators::install(context);
     }
 
     fn as_any(&self) -> &dyn Any {

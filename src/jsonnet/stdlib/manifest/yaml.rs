@@ -100,15 +100,11 @@ fn may_be_bare(key: &str) -> bool {
         && !(is_date || is_binary || has_hex || is_go_float(key))
 }
 
-/// Go's `ParseFloat` takes `inf`, `nan` and single underscores between digits, and refuses overflow.
+/// Go's `ParseFloat` takes `inf` and an unsigned `nan`, and refuses a number that overflows.
 fn is_go_float(key: &str) -> bool {
-    let is_digit = |c: char| c.is_ascii_digit();
-    let well_placed = key
-        .match_indices('_')
-        .all(|(at, _)| key[..at].ends_with(is_digit) && key[at + 1..].starts_with(is_digit));
-    let parsed = key.replace('_', "").parse::<f64>();
-    well_placed
-        && parsed.is_ok_and(|n| {
-            if n.is_nan() { !key.starts_with('-') } else { n.is_finite() || !key.contains(is_digit) }
-        })
+    match crate::yaml::without_separators(key).and_then(|bare| bare.parse::<f64>().ok()) {
+        Some(n) if n.is_nan() => !key.starts_with('-'),
+        Some(n) => n.is_finite() || !key.contains(|c: char| c.is_ascii_digit()),
+        None => false,
+    }
 }

@@ -1,6 +1,6 @@
 //! Rewrites source around jrsonnet's faults before it is parsed. Line numbers stay as they are.
 
-use std::collections::HashSet;
+mod wrap;
 
 use super::scan::{Token, tokens};
 
@@ -8,29 +8,31 @@ use super::scan::{Token, tokens};
 /// the resolver is not told which kind of import it serves. No real path holds this character.
 pub const DATA_MARK: char = '\0';
 
-/// jrsonnet tries an array comprehension eagerly, and again lazily if that fails. An error under
-/// n comprehensions then takes 2^n steps to surface, and endless recursion never does. So each
-/// element is wrapped in a function, and the function of this name calls them on demand.
-pub const LAZY_CALL: &str = "__lazily__";
-const LAZY_OPEN: &str = " __lazily__([function(__unused__) ";
-const LAZY_CLOSE: &str = "]/*__lazily__*/)";
-
-/// Mended code without what was added to it, for showing to its author.
-pub fn as_written(code: &str) -> String {
-    code.replace(DATA_MARK, "").replace(LAZY_OPEN, "[").replace(LAZY_CLOSE, "]")
+/// Mended code without what was added to it, and where `offset` lies in that.
+pub fn as_written(code: &str, offset: usize) -> (String, usize) {
+    let (mut written, mut rest, mut moved) = (String::new(), code, 0);
+    while let Some(c) = rest.chars().next() {
+        let addition = wrap::ADDITIONS.iter().find(|addition| rest.starts_with(**addition));
+        rest = &rest[addition.map_or(c.len_utf8(), |addition| addition.len())..];
+        if addition.is_none() && c != DATA_MARK {
+            written.push(c);
+        }
+        if code.len() - rest.len() <= offset {
+            moved = written.len();
+        }
+    }
+    (written, moved)
 }
 
 pub fn mend(code: &str) -> String {
     let code = code.replace("\r\n", "\n");
-    let comprehensions = comprehension_brackets(&code);
+    let wrapping = wrap::plan(&code);
     let mut out = String::with_capacity(code.len());
     let mut imports_data = false;
     for (token, range) in tokens(&code) {
+        out.extend(wrapping.before(range.start));
         let (text, start) = (&code[range.clone()], out.len());
         match token {
-            Token::Symbol if matches!(text, "[" | "]") && comprehensions.contains(&range.start) => {
-                out += if text == "[" { LAZY_OPEN } else { LAZY_CLOSE };
-            }
             // jrsonnet does not see the end of `/* … **/`, and drops code up to the next comment's end.
             Token::BlockComment if text.len() > 4 && text.ends_with("**/") => {
                 out += &format!("/*{}*/", text[2..text.len() - 2].replace('*', " "));
@@ -42,6 +44,7 @@ pub fn mend(code: &str) -> String {
             }
             _ => out += text,
         }
+        out.extend(wrapping.after(range.start));
         match token {
             Token::Blank | Token::BlockComment => continue,
             Token::Quoted if imports_data => out.insert(start + 1, DATA_MARK),
@@ -51,24 +54,6 @@ pub fn mend(code: &str) -> String {
         imports_data = matches!(text, "importstr" | "importbin");
     }
     out
-}
-
-/// The offsets of both brackets of each array comprehension.
-fn comprehension_brackets(code: &str) -> HashSet<usize> {
-    let (mut found, mut open) = (HashSet::new(), Vec::new());
-    for (_, range) in tokens(code) {
-        match &code[range.clone()] {
-            bracket @ ("[" | "{" | "(") => open.push((bracket, range.start, false)),
-            "for" => open.last_mut().into_iter().for_each(|(.., has_for)| *has_for = true),
-            bracket @ ("]" | "}" | ")") => {
-                if let (Some(("[", start, true)), "]") = (open.pop(), bracket) {
-                    found.extend([start, range.start]);
-                }
-            }
-            _ => {}
-        }
-    }
-    found
 }
 
 #[cfg(test)]
@@ -93,13 +78,6 @@ mod tests {
         assert_eq!(mend(code), mended);
     }
 
-    #[test]
-    fn wraps_the_elements_of_a_comprehension() {
-        let code = "[[a][0] for a in [1]]";
-        assert_eq!(mend(code), " __lazily__([function(__unused__) [a][0] for a in [1]]/*__lazily__*/)");
-        assert_eq!(as_written(&mend(code)), code);
-    }
-
     #[rstest]
     fn leaves_text_alone(
         #[values(
@@ -107,7 +85,6 @@ mod tests {
             r"@'\/ '' /***/'",
             "|||\n  '\\/' /***/ importstr 'a'\n|||",
             "# /***/",
-            "[{[k]: 1 for k in ['for']}, format]",
             "{my_importstr: 'a'}"
         )]
         code: &str,
@@ -121,6 +98,12 @@ mod tests {
         #[test]
         fn keeps_the_lines_of_any_text(code in r#"([/*'"@\\|\n é#]|\|\|\||importstr){0,30}"#) {
             prop_assert_eq!(mend(&code).matches('\n').count(), code.matches('\n').count());
+        }
+
+        #[test]
+        fn additions_come_off_again(code in r"([\[\]()%a.,-]| for | tailstrict| importstr 'é'){0,20}") {
+            let mended = mend(&code);
+            prop_assert_eq!(as_written(&mended, mended.len()), (code.clone(), code.len()));
         }
     }
 }

@@ -1,0 +1,9 @@
+//! Jsonnet as users meet it: the built binary, driven from outside, with no cluster.
+
+mod harness;
+
+mod errors;
+mod fidelity;
+mod imports;
+mod library;
+mod runaway;

@@ -1,0 +1,53 @@
+//! Input that would never finish ends with a short error that names the file.
+
+use rstest::rstest;
+
+use crate::harness::Project;
+
+#[track_caller]
+fn assert_refused(project: Project, name: &str, text: &str, cause: &str) {
+    let error = project.file(name, text).refusal(name);
+    assert!(error.contains(name) && error.contains(cause) && error.len() < 2000, "{error:.3000}");
+}
+
+#[rstest]
+#[case::field("{ next: self {}.next }", "endless recursion")]
+#[case::two_fields("{ a: self.b, b: self.a }", "endless recursion")]
+#[case::call("local up(n) = up(n + 1) * 2; up(0)", "limit of 2000")]
+#[case::tailstrict("local up(n) = up(n + 1) tailstrict; up(0)", "limit of 100000")]
+#[case::growing_string("local up(s) = if std.length(s) > 0 then up(s + 'x'); up('x')", "limit of 2000")]
+#[case::growing_object("local up(o) = if o.n > 0 then up(o { n+: 1 }); up({ n: 1 })", "limit of 2000")]
+#[case::comprehension("local up(n) = [up(n + 1) for x in [1]][0]; up(0)", "limit of 2000")]
+#[case::condition("local up(n) = [x for x in [1] if up(n + 1)]; up(0)", "limit of 2000")]
+#[case::filter("local up(n) = std.filter(std.id, [up(n + 1)]); up(0)", "limit of 2000")]
+#[case::import_cycle("import 'endless.jsonnet'", "endless recursion")]
+#[case::cyclic_result("{ again: $ }", "limit of 100")]
+#[case::cyclic_manifest("local o = { o: o }; std.manifestYamlDoc(o)", "limit of 100")]
+#[case::cyclic_text("local o = { o: o }; '' + o", "endless recursion")]
+#[case::huge_string("'x' * 1e17", "out of memory")]
+fn endless_jsonnet(#[case] code: &str, #[case] cause: &str) {
+    assert_refused(Project::new(), "endless.jsonnet", code, cause);
+}
+
+#[rstest]
+#[case::object("local up(o) = up(o + o) tailstrict; up({ a: 1 })")]
+#[case::result("local tree(n) = if n > 0 then local half = tree(n - 1); [half, half]; tree(60)")]
+fn doubling_meets_the_memory_limit(#[case] code: &str) {
+    let project = Project::new().variable("KUBEMELD_MAX_MEMORY_MIB", "80");
+    assert_refused(project, "doubling.jsonnet", code, "limit of 80 MiB");
+}
+
+#[rstest]
+fn extreme_nesting(#[values("deep.jsonnet", "deep.json", "deep.yaml")] name: &str) {
+    let cause = if name.ends_with("jsonnet") { "extreme nesting" } else { "limit" };
+    assert_refused(Project::new(), name, &("[".repeat(500_000) + &"]".repeat(500_000)), cause);
+}
+
+#[test]
+fn alias_bomb() {
+    let levels = (1..50).map(|n| format!("- &n{n} [*n{0}, *n{0}, *n{0}]\n", n - 1));
+    let bomb = "- &n0 text\n".to_owned() + &levels.collect::<String>();
+    assert_refused(Project::new(), "bomb.yaml", &bomb, "aliases expand");
+    let project = Project::new().file("bomb.yaml", &bomb);
+    assert_refused(project, "bomb.jsonnet", "std.parseYaml(importstr 'bomb.yaml')", "aliases expand");
+}
