@@ -152,9 +152,8 @@ impl Resolver {
         let found = candidates.find(|file| file.metadata().is_ok_and(|entry| !entry.is_dir()));
         let library = || (path.trim_start_matches("./") == LIBRARY_NAME).then_some(Place::Library);
         found.map(Place::File).or_else(library).ok_or_else(|| {
-            format!(
-                "cannot import `{path}`: it is neither beside the importing file nor in a library path (-J)"
-            )
+            let importer = from.map_or_else(|| "the importing file".into(), Place::to_string);
+            format!("cannot import `{path}`: it is neither beside {importer} nor in a library path (-J)")
         })
     }
 

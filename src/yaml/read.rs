@@ -214,7 +214,7 @@ mod tests {
     #[case("a: {{ .Values.a }}", "unrendered")]
     #[case("a: !!int x", "not a !!int")]
     #[case("a:\n  b: 1\n c: 2", "line 3")]
-    #[case(&"[".repeat(150), "limit of 100")]
+    #[case(&("[".repeat(150) + &"]".repeat(150)), "limit of 100")]
     fn names_the_cause(#[case] text: &str, #[case] cause: &str) {
         let error = read(text).unwrap_err();
         assert!(error.contains(cause), "{error}");

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Project, evaluate};
+use crate::harness::Project;
 
 #[test]
 fn the_nearest_copy_wins_and_the_built_in_library_comes_last() {
@@ -45,7 +45,10 @@ fn a_linked_file_imports_the_siblings_of_the_link() {
 }
 
 #[test]
-fn a_missing_import_is_named() {
-    let error = evaluate("import 'absent.libsonnet'").unwrap_err();
-    assert!(error.contains("probe.jsonnet:1: cannot import `absent.libsonnet`"), "{error}");
+fn a_missing_import_names_its_importer() {
+    let error = Project::new()
+        .file("a.libsonnet", "import 'b.libsonnet'")
+        .evaluate("import 'a.libsonnet'")
+        .unwrap_err();
+    assert!(error.contains("cannot import `b.libsonnet`: it is neither beside a.libsonnet"), "{error}");
 }

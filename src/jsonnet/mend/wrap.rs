@@ -4,6 +4,7 @@
 //! | written | evaluated |
 //! |---|---|
 //! | `[e for …]` | `[e for _ in __lazily__() for …]` |
+//! | `for … for x in xs` | `for … for x in assert __true__; xs` |
 //! | `f(x) tailstrict` | `__tail__(function(_) f(x) tailstrict)` |
 //! | `a % b` | `__percent__(a, b)` |
 
@@ -12,6 +13,7 @@ use std::collections::HashMap;
 use crate::jsonnet::scan::{Token, tokens};
 
 const LAZILY: &str = "for __unused__ in __lazily__() ";
+const RECOMPUTE: &str = " assert __true__; ";
 const TAIL: &str = " __tail__(";
 const PERCENT: &str = " __percent__(";
 const DEFER: &str = "function(__unused__) ";
@@ -20,7 +22,7 @@ const HIDE: &str = " /*__hide__ ";
 const COMMA: &str = " __hide__*/,";
 
 /// Everything that may be inserted.
-pub const ADDITIONS: [&str; 7] = [LAZILY, TAIL, PERCENT, DEFER, CLOSE, HIDE, COMMA];
+pub const ADDITIONS: [&str; 8] = [LAZILY, RECOMPUTE, TAIL, PERCENT, DEFER, CLOSE, HIDE, COMMA];
 
 /// What to write around each token, by the token's offset.
 #[derive(Default)]
@@ -44,6 +46,18 @@ impl Wrapping {
         self.after.entry(last).or_default().push(closing);
     }
 
+    fn note_loop(&mut self, level: &mut Level, word: &str, at: usize) {
+        match word {
+            "for" if level.is_array && level.loops == 0 => self.before.entry(at).or_default().push(LAZILY),
+            // jrsonnet takes a range that uses only inner loops' variables for a constant, and computes
+            // it once, from the wrong variables. One that also uses an outer name is safe.
+            "in" if level.awaits_in && level.loops > 1 => self.after.entry(at).or_default().push(RECOMPUTE),
+            _ => {}
+        }
+        level.awaits_in = word == "for";
+        level.loops += usize::from(level.awaits_in);
+    }
+
     /// Wraps the `%` whose right operand ended with the token at `last`.
     fn finish_percent(&mut self, level: &mut Level, last: usize) {
         if let (Some(sign), Some(first), true) = (level.percent.take(), level.product, level.after_operand) {
@@ -57,8 +71,10 @@ impl Wrapping {
 #[derive(Default)]
 struct Level {
     holds_parameters: bool,
-    /// Whether a `for` here would start an array comprehension.
-    awaits_for: bool,
+    is_array: bool,
+    loops: usize,
+    /// Whether the next `in` belongs to a `for`.
+    awaits_in: bool,
     /// Whether the last token could end an expression.
     after_operand: bool,
     /// Where the current operand starts, with its calls, indexes and fields.
@@ -90,7 +106,7 @@ pub fn plan(code: &str) -> Wrapping {
                 if !level.after_operand && !holds_parameters {
                     level.start_operand(at);
                 }
-                let inner = Level { holds_parameters, awaits_for: text == "[", ..Level::default() };
+                let inner = Level { holds_parameters, is_array: text == "[", ..Level::default() };
                 outer.push(std::mem::replace(&mut level, inner));
             }
             ")" | "]" | "}" => {
@@ -113,9 +129,7 @@ pub fn plan(code: &str) -> Wrapping {
             // reveal. That `%` is dropped here, and stays jrsonnet's.
             _ if is_keyword(text) || token == Token::Symbol && text != "$" => {
                 wrapping.finish_percent(&mut level, last);
-                if text == "for" && std::mem::take(&mut level.awaits_for) {
-                    wrapping.before.entry(at).or_default().push(LAZILY);
-                }
+                wrapping.note_loop(&mut level, text, at);
                 (level.after_operand, level.product) = (false, None);
             }
             _ => {
@@ -147,6 +161,10 @@ mod tests {
     #[rstest]
     #[case("[[a][0] for a in b]", "[[a][0] L for a in b]")]
     #[case("[{[k]: 1 for k in ['for']}, format]", "[{[k]: 1 for k in ['for']}, format]")]
+    #[case(
+        "{[b]: 1 for a in s for b in a if b in t}",
+        "{[b]: 1 for a in s for b in assert __true__;  a if b in t}"
+    )]
     #[case("1 + a.b[0](x) tailstrict", "1 + T(D a.b[0](x) tailstrict)")]
     #[case("function(x) (f)(x) tailstrict", "function(x) T(D (f)(x) tailstrict)")]
     #[case("1 + -a * b % $.c { d: 1 } / 2", "1 + P(-a * b , $.c { d: 1 }) / 2")]

@@ -32,10 +32,11 @@ use crate::notice::{Notice, Notices};
 pub struct Std(ObjValue);
 
 impl Std {
+    #[allow(clippy::mutable_key_type, reason = "an interned string changes only its reference count")]
     pub fn new(options: &Options, ext_vars: HashMap<IStr, TlaArg>) -> Self {
         let settings = Settings {
             ext_vars,
-            ext_natives: natives::all(),
+            ext_natives: natives::all().collect(),
             trace_printer: Rc::new(Tracer(options.notices.clone())),
             path_resolver: PathResolver::Absolute,
         };

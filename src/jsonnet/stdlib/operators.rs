@@ -18,6 +18,7 @@ pub const MAX_PLAIN_CALLS: usize = 2_000;
 pub fn install(context: &mut InitialContextBuilder) {
     stack::set_stack_depth_limit(MAX_PLAIN_CALLS);
     context.bind("__lazily__", Thunk::evaluated(Val::function(lazily {})));
+    context.bind("__true__", Thunk::evaluated(Val::Bool(true)));
     context.bind("__tail__", Thunk::evaluated(Val::function(tailstrict {})));
     context.bind("__percent__", Thunk::evaluated(Val::function(modulo {})));
 }

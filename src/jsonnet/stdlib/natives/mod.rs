@@ -4,8 +4,6 @@
 mod image;
 mod regexp;
 
-use std::collections::HashMap;
-
 use jrsonnet_evaluator::function::{FuncVal, builtin};
 use jrsonnet_evaluator::{IStr, Result, Val, bail, error};
 use serde_json::Value;
@@ -15,7 +13,7 @@ use crate::diagnostic::clip;
 use crate::jsonnet::convert::{from_json, to_floats, to_json};
 use crate::{json, yaml};
 
-pub fn all() -> HashMap<IStr, FuncVal> {
+pub fn all() -> impl Iterator<Item = (IStr, FuncVal)> {
     let natives: [(&str, FuncVal); _] = [
         ("parseJson", parse_json {}.into()),
         ("parseYaml", parse_yaml {}.into()),
@@ -30,7 +28,7 @@ pub fn all() -> HashMap<IStr, FuncVal> {
         ("validateJSONSchema", validate_json_schema {}.into()),
         ("sha256", jrsonnet_stdlib::builtin_sha256 {}.into()),
     ];
-    natives.into_iter().map(|(name, function)| (name.into(), function)).collect()
+    natives.into_iter().map(|(name, function)| (name.into(), function))
 }
 
 #[builtin]
