@@ -4,9 +4,10 @@ use std::time::Instant;
 
 use super::Run;
 use super::rejection::rejection;
-use crate::cluster::{ApiError, Removal};
+use crate::cluster::{ApiError, Listing, Removal};
 use crate::diagnostic::{Failure, Result};
-use crate::object::Object;
+use crate::json::{entries, text};
+use crate::object::{Object, Target};
 use crate::plan::{Desired, Mode, RECREATE, collect};
 
 impl Run {
@@ -30,13 +31,46 @@ impl Run {
             return Err(with_hint(rejection(desired, immutable), hint));
         }
         let body = desired.beside(desired.body(None, &self.notices), live);
-        match self.cluster.create(&desired.target, &body, self.how(desired, true)).await {
+        let refusal = match self.cluster.create(&desired.target, &body, self.how(desired, true)).await {
             // The name is checked last, so a conflict means that all else is in order.
-            Err(error) if !error.is(409) => Err(with_hint(
-                rejection(desired, error),
-                "it needs recreating, but its replacement would be refused, so it is left as it is",
-            )),
-            _ => Ok(()),
+            Err(error) if !error.is(409) => Err(rejection(desired, error)),
+            _ => self.check_addresses(desired).await,
+        };
+        let hint = "it needs recreating, but its replacement would be refused, so it is left as it is";
+        refusal.map_err(|failure| with_hint(failure, hint))
+    }
+
+    /// A dry run does not notice that a Service's pinned address is taken, so this looks for its holder.
+    async fn check_addresses(&self, desired: &Desired) -> Result<()> {
+        let (target, wanted) = (&desired.target, addresses(desired.object()));
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        let (mut namespace, mut after) = ("", String::new());
+        loop {
+            let listing = Listing { after: &after, ..Listing::new(&target.resource, namespace, 500) };
+            let page = match self.cluster.list(&listing).await {
+                Ok(page) => page,
+                Err(error) if error.is(403) && namespace.is_empty() => {
+                    self.notices.warn(format!(
+                        "{target}: could not check that no Service in another namespace holds its address (forbidden)"
+                    ));
+                    (namespace, after) = (&target.namespace, String::new());
+                    continue;
+                }
+                Err(error) => return Err(rejection(desired, error)),
+            };
+            for service in page.items(&target.resource).filter_map(|(_, parse)| parse()) {
+                let holder = Target::new(&target.resource, &service);
+                let taken = addresses(&service).into_iter().find(|address| wanted.contains(address));
+                if let Some(address) = taken.filter(|_| holder != *target) {
+                    return Err(desired.error(&format!("the address {address} is held by {holder}")).into());
+                }
+            }
+            after = page.next().into();
+            if after.is_empty() {
+                return Ok(());
+            }
         }
     }
 
@@ -52,4 +86,11 @@ impl Run {
             _ => self.await_gone(&desired.target, live, deadline).await,
         }
     }
+}
+
+/// The cluster addresses that a Service names.
+fn addresses(object: &Object) -> Vec<&str> {
+    let spec = &object["spec"];
+    let named = entries(&spec["clusterIPs"]).iter().chain([&spec["clusterIP"]]).map(text);
+    named.filter(|address| object.is("", "Service") && !["", "None"].contains(address)).collect()
 }
