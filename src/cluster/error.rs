@@ -1,5 +1,6 @@
 //! Why a request failed, in a form short enough to show.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use serde_json::Value;
@@ -32,9 +33,13 @@ impl ApiError {
             Some(message) => message.into(),
             None => format!("the server answered {reason}"),
         };
-        let causes = entries(&status["details"]["causes"]).iter().filter(|_| code == 422);
-        let causes =
-            causes.map(|cause| (text(&cause["field"]).into(), without_long_value(text(&cause["message"]))));
+        // The server repeats each cause that both its create and its update rules find.
+        let mut seen = HashSet::new();
+        let causes = entries(&status["details"]["causes"])
+            .iter()
+            .map(|cause| (text(&cause["field"]), text(&cause["message"])))
+            .filter(|cause| code == 422 && seen.insert(*cause))
+            .map(|(field, message)| (field.into(), without_long_value(message)));
         Self { code: Some(code), message, causes: causes.collect(), retried: false }
     }
 
@@ -49,10 +54,11 @@ impl ApiError {
 
     /// Whether a 5xx has a cause that another attempt within seconds will not cure.
     pub(super) fn is_lasting(&self) -> bool {
+        const PHRASES: [&str; 4] =
+            ["conversion webhook", "denied the request", "request is too large", "larger than max"];
         self.unreachable_webhook().is_some()
-            || self.message.contains("conversion webhook")
             || self.is(501)
-            || self.message.contains("request is too large")
+            || PHRASES.iter().any(|phrase| self.message.contains(phrase))
     }
 
     /// Whether the server refuses an update that it would accept as a new object.
@@ -78,6 +84,14 @@ impl ApiError {
     /// The name in a message such as `namespaces "shop" not found`.
     pub fn missing_name(&self) -> Option<&str> {
         self.message.rsplit_once("\" not found")?.0.rsplit('"').next()
+    }
+
+    /// The name of a missing object that the refused one refers to, other than its namespace.
+    pub fn missing_reference(&self) -> Option<&str> {
+        match self.message.split_once("no PriorityClass with name ") {
+            Some((_, rest)) => rest.split(' ').next(),
+            None => self.missing_name().filter(|_| !self.message.starts_with("namespaces \"")),
+        }
     }
 
     /// The admission webhook that the server could not reach, if that is the cause.

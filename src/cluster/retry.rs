@@ -31,6 +31,7 @@ pub enum Fault {
 #[derive(Default)]
 pub struct Attempts {
     failed: u32,
+    unavailable: u32,
     silent_timeouts: u32,
 }
 
@@ -44,9 +45,10 @@ impl Attempts {
         self.failed += 1;
         self.silent_timeouts =
             if fault == (Fault::TimedOut { silent: true }) { self.silent_timeouts + 1 } else { 0 };
+        self.unavailable += u32::from(fault == Fault::Unavailable);
         let allowed = match fault {
             Fault::NeverReached => MAX_FIRST_CONNECTIONS,
-            Fault::Unavailable => MAX_UNAVAILABLE,
+            Fault::Unavailable if self.unavailable >= MAX_UNAVAILABLE => 0,
             _ => MAX_ATTEMPTS,
         };
         let asked =
@@ -73,11 +75,20 @@ mod tests {
     #[case(Fault::Broken, 12)]
     #[case(Fault::Busy(None), 12)]
     #[case(Fault::NeverReached, 3)]
+    #[case(Fault::Unavailable, 5)]
     #[case(Fault::TimedOut { silent: true }, 5)]
     #[case(Fault::TimedOut { silent: false }, 12)]
     fn attempts_are_bounded(#[case] fault: Fault, #[case] wanted: usize) {
         let mut attempts = Attempts::default();
         assert_eq!(1 + std::iter::from_fn(|| attempts.after(fault, Duration::ZERO)).count(), wanted);
+    }
+
+    #[test]
+    fn other_faults_do_not_make_an_api_unavailable() {
+        let mut attempts = Attempts::default();
+        for fault in [[Fault::Broken; 4], [Fault::Unavailable; 4]].concat() {
+            assert!(attempts.after(fault, Duration::ZERO).is_some());
+        }
     }
 
     #[test]

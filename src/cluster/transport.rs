@@ -181,7 +181,7 @@ impl Transport {
         let error = ApiError::from_reply(head.status.as_u16(), &body);
         let passes = head.status == 429 || head.status.is_server_error() && !error.is_lasting();
         let asked = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        let fault = if error.is(503) && !request.patient {
+        let fault = if error.is(503) && !request.patient && asked.is_none() {
             Fault::Unavailable
         } else {
             Fault::Busy(asked.map(Duration::from_secs))

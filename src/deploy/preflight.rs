@@ -39,8 +39,8 @@ impl Run {
         while let Some((step, reply)) = writes.next().await {
             self.emit(Event::Advanced(1));
             match reply {
-                // Such as a binding's role, or a Pod's service account.
-                Err(error) if error.missing_name().is_some_and(|name| new_names.contains(name)) => {
+                // Such as a binding's role, or a Pod's service account or priority class.
+                Err(error) if error.missing_reference().is_some_and(|name| new_names.contains(name)) => {
                     skipped.push(step.desired.target.to_string());
                 }
                 Err(error) if !error.is(409) => failures.add(rejection(&step.desired, error)),
