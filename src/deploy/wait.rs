@@ -10,13 +10,14 @@ use super::rejection::{Failures, rejection};
 use super::{Event, Run};
 use crate::cluster::Listing;
 use crate::diagnostic::{Diagnostic, Failure, Result};
-use crate::json::text;
 use crate::object::{Object, Resource};
 use crate::plan::Desired;
 use crate::readiness::{self, Readiness};
 
 /// How often objects are read where they cannot be watched.
 const POLL: Duration = Duration::from_secs(1);
+/// Watches are idle most of the time, so `--concurrency` does not bound them. Each may hold a connection.
+const MAX_WATCHES: usize = 100;
 /// How many of the objects that are not ready get their pods looked up.
 const MAX_EXPLAINED: usize = 20;
 
@@ -37,22 +38,7 @@ impl Run {
         self.emit(Event::Phase("Waiting", slow.len()));
         let mut unready = self.read_unready(slow).await?;
         if !unready.iter().any(has_failed) {
-            let mut collections = BTreeMap::<_, Vec<_>>::new();
-            for (desired, _) in &unready {
-                collections
-                    .entry((desired.target.resource.clone(), desired.target.namespace.clone()))
-                    .or_default()
-                    .push(desired.clone());
-            }
-            let watches = futures::stream::iter(collections.into_values()).map(|objects| self.watch(objects));
-            let mut failed = std::pin::pin!(
-                watches.buffer_unordered(self.cluster.concurrency).filter_map(async |result| result.err())
-            );
-            unready = match self.interrupt.within(deadline, failed.next()).await {
-                Some(None) => return Ok(()),
-                Some(Some(failed)) => vec![failed?],
-                None => self.read_unready(unready.into_iter().map(|(desired, _)| desired).collect()).await?,
-            };
+            unready = self.watch_all(unready, deadline).await?;
         }
         if unready.iter().any(has_failed) {
             unready.retain(has_failed);
@@ -91,8 +77,32 @@ impl Run {
         failures.unless_failed(unready)
     }
 
-    /// Follows objects of one kind and namespace until all are ready, one fails, or they cannot be read.
-    async fn watch(self: &Arc<Self>, mut pending: Vec<Arc<Desired>>) -> Result<(), Result<Unready>> {
+    /// What is not ready when the first object fails or the wait ends.
+    async fn watch_all(self: &Arc<Self>, unready: Vec<Unready>, deadline: Instant) -> Result<Vec<Unready>> {
+        let mut collections = BTreeMap::<_, Vec<_>>::new();
+        for (desired, _) in unready {
+            let key = (desired.target.resource.clone(), desired.target.namespace.clone());
+            collections.entry(key).or_default().push(desired);
+        }
+        let first_failure = async {
+            let watches = futures::stream::iter(collections.values_mut()).map(|pending| self.watch(pending));
+            let mut watches = watches.buffer_unordered(MAX_WATCHES);
+            while let Some(ended) = watches.next().await {
+                if !matches!(ended, Ok(None)) {
+                    return ended;
+                }
+            }
+            Ok(None)
+        };
+        match self.interrupt.within(deadline, first_failure).await {
+            Some(ended) => Ok(ended?.into_iter().collect()),
+            // Those seen to be ready are not read again: a finished Job may have gone since.
+            None => self.read_unready(collections.into_values().flatten().collect()).await,
+        }
+    }
+
+    /// Follows objects of one kind and namespace, taking each out once it is ready. Gives the first to fail.
+    async fn watch(self: &Arc<Self>, pending: &mut Vec<Arc<Desired>>) -> Result<Option<Unready>> {
         while let Some(target) = pending.first().map(|desired| desired.target.clone()) {
             let mut watch = self.cluster.watch(&target, pending.len() == 1).await;
             while let Some(events) = watch.as_mut().filter(|_| !pending.is_empty())
@@ -102,45 +112,41 @@ impl Run {
                 else {
                     continue;
                 };
-                match judge(&pending[position], Some(&live)) {
+                let desired = &pending[position];
+                match judge(desired, Some(&live)) {
                     Readiness::Ready => self.emit(Event::Advanced(1)),
                     Readiness::Pending(_) if !deleted => continue,
-                    Readiness::Pending(_) => {
-                        return Err(Ok((pending[position].clone(), judge(&pending[position], None))));
-                    }
-                    failed => return Err(Ok((pending[position].clone(), failed))),
+                    Readiness::Pending(_) => return Ok(Some((desired.clone(), judge(desired, None)))),
+                    failed => return Ok(Some((desired.clone(), failed))),
                 }
                 pending.remove(position);
             }
             if !pending.is_empty() {
                 tokio::time::sleep(POLL).await;
-                let unready = self.read_unready(pending).await.map_err(Err)?;
+                let unready = self.read_unready(pending.clone()).await?;
                 if let Some(failed) = unready.iter().find(|unready| has_failed(unready)) {
-                    return Err(Ok(failed.clone()));
+                    return Ok(Some(failed.clone()));
                 }
-                pending = unready.into_iter().map(|(desired, _)| desired).collect();
+                *pending = unready.into_iter().map(|(desired, _)| desired).collect();
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Adds what a workload's pods are waiting for, where we may read them.
     async fn with_pod_troubles(&self, desired: &Desired, error: Diagnostic) -> Diagnostic {
         let live = self.cluster.get(&desired.target).await.ok().flatten().unwrap_or_default();
-        let Some(labels) =
-            live["spec"]["selector"]["matchLabels"].as_object().filter(|labels| !labels.is_empty())
-        else {
+        let selector = readiness::selector(&live);
+        if selector.is_empty() {
             return error;
-        };
-        let selector: Vec<_> = labels.iter().map(|(name, value)| format!("{name}={}", text(value))).collect();
+        }
         let pods = Resource {
             plural: "pods".into(),
             api_version: "v1".into(),
             kind: "Pod".into(),
             ..Resource::default()
         };
-        let listing =
-            Listing { selector: &selector.join(","), ..Listing::new(&pods, &desired.target.namespace, 100) };
+        let listing = Listing { selector: &selector, ..Listing::new(&pods, &desired.target.namespace, 100) };
         let Ok(page) = self.cluster.list(&listing).await else { return error };
         let troubles =
             page.items(&pods).filter_map(|(name, parse)| Some((readiness::trouble(&parse()?)?, name)));

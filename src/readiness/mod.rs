@@ -4,7 +4,7 @@ mod conditions;
 mod pods;
 mod workloads;
 
-pub use pods::trouble;
+pub use pods::{selector, trouble};
 
 use crate::json::{entries, text};
 use crate::object::{Object, Resource};
@@ -47,7 +47,11 @@ pub fn of(resource: &Resource, schema: &Schema, live: &Object) -> Readiness {
         (live["metadata"]["generation"].as_i64(), live["status"]["observedGeneration"].as_i64());
     // These controllers always say which generation they have seen.
     let must_observe = resource.group() == "apps" || resource.is("", "ReplicationController");
-    if live.is_being_deleted() {
+    // A Job with a time to live is deleted as soon as it ends, and its result still stands.
+    let result = resource.is("batch", "Job").then(|| workloads::result(live)).flatten();
+    if let Some(result) = result {
+        result
+    } else if live.is_being_deleted() {
         Readiness::Failed("it is being deleted".into())
     } else if observed < generation && (observed.is_some() || must_observe) && !resource.is("", "Pod") {
         Readiness::Pending("its controller has not seen this version yet".into())
@@ -141,6 +145,7 @@ mod tests {
         "Backoff"
     )]
     #[case("v1 Pod", "{phase: Succeeded}", "Ready", "")]
+    #[case("v1 Pod", "{phase: Failed, reason: Evicted}", "Failed", "Evicted")]
     #[case(
         "v1 Pod",
         "{containerStatuses: [{name: a, state: {waiting: {reason: ImagePullBackOff}}}]}",

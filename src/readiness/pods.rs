@@ -20,12 +20,14 @@ pub fn pod(pod: &Object) -> Readiness {
     let why = |otherwise: &str| trouble(pod).unwrap_or_else(|| otherwise.into());
     match text(&pod["status"]["phase"]) {
         "Succeeded" => Readiness::Ready,
-        "Failed" => Readiness::Failed(why("it has failed")),
+        // Such as an eviction, which explains more than the exit code that it causes.
+        "Failed" if pod["status"]["reason"].is_string() => Readiness::Failed(explanation(&pod["status"])),
+        "Failed" => Readiness::Failed(why("it gave no reason")),
         _ if condition(pod, "Ready", "True").is_some() => Readiness::Ready,
         _ if containers(pod).any(|entry| HOPELESS.contains(&text(&entry["state"]["waiting"]["reason"]))) => {
             Readiness::Failed(why("its image cannot be pulled"))
         }
-        _ => Readiness::Pending(why("it is not ready")),
+        _ => Readiness::Pending(why("its containers are not all ready")),
     }
 }
 
@@ -45,4 +47,22 @@ pub fn trouble(pod: &Object) -> Option<String> {
         }
     };
     containers(pod).find_map(of_container).or_else(|| condition(pod, "PodScheduled", "False").map(describe))
+}
+
+/// The label selector for a workload's pods, or empty if it has none.
+pub fn selector(workload: &Object) -> String {
+    let selector = &workload["spec"]["selector"];
+    let labels = if workload.is("", "ReplicationController") { selector } else { &selector["matchLabels"] };
+    let labels =
+        labels.as_object().into_iter().flatten().map(|(key, value)| format!("{key}={}", text(value)));
+    let expressions = entries(&selector["matchExpressions"]).iter().map(|expression| {
+        let (key, values) = (text(&expression["key"]), entries(&expression["values"]));
+        let values = values.iter().map(text).collect::<Vec<_>>().join(",");
+        match text(&expression["operator"]) {
+            "Exists" => key.into(),
+            "DoesNotExist" => format!("!{key}"),
+            operator => format!("{key} {} ({values})", operator.to_lowercase()),
+        }
+    });
+    labels.chain(expressions).collect::<Vec<_>>().join(",")
 }

@@ -66,11 +66,13 @@ pub fn stateful_set(object: &Object) -> Readiness {
         }
     };
     let shortfall = short_of(object, "updatedReplicas", to_update, "updated");
+    let (field, state) = match object["spec"]["minReadySeconds"].as_i64() {
+        Some(1..) => ("availableReplicas", "available"),
+        _ => ("readyReplicas", "ready"),
+    };
     verdict(
         object,
-        shortfall
-            .or_else(|| short_of(object, "readyReplicas", replicas(object), "ready"))
-            .or_else(|| surplus(object)),
+        shortfall.or_else(|| short_of(object, field, replicas(object), state)).or_else(|| surplus(object)),
     )
 }
 
@@ -81,12 +83,18 @@ pub fn daemon_set(object: &Object) -> Readiness {
     verdict(object, shortfall.or_else(|| short_of(object, "numberAvailable", wanted, "available")))
 }
 
+/// How a Job ended, if it has.
+pub fn result(job: &Object) -> Option<Readiness> {
+    match condition(job, "Failed", "True").or(condition(job, "FailureTarget", "True")) {
+        Some(failure) => Some(Readiness::Failed(describe(failure))),
+        None => condition(job, "Complete", "True").map(|_| Readiness::Ready),
+    }
+}
+
 pub fn job(object: &Object) -> Readiness {
-    match condition(object, "Failed", "True").or(condition(object, "FailureTarget", "True")) {
-        Some(failure) => Readiness::Failed(describe(failure)),
-        None if condition(object, "Complete", "True").is_some() || object["spec"]["suspend"] == true => {
-            Readiness::Ready
-        }
+    match result(object) {
+        Some(result) => result,
+        None if object["spec"]["suspend"] == true => Readiness::Ready,
         None => Readiness::Pending(format!(
             "it has not finished ({} pods active, {} failed)",
             count(object, "active"),
