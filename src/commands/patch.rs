@@ -6,8 +6,7 @@ use super::Invocation;
 use crate::cli::execution::ExecutionFlags;
 use crate::deploy::{Detail, Policy};
 use crate::diagnostic::{Diagnostic, Failure, Origin, Result, did_you_mean};
-use crate::field_path::FieldPath;
-use crate::json::text;
+use crate::json::{describe, text};
 use crate::object::{Object, Rendered, Resource};
 use crate::plan::Mode;
 use crate::render::{Input, Sources};
@@ -66,6 +65,18 @@ impl Patch {
         namespace: Option<String>,
     ) -> Result<Rendered> {
         let object = &fragment.object;
+        let refuse = |path: &[&str], cause: &str| {
+            Err(Failure::new(format!("{}: {}: {cause}", fragment.origin, path.join("."))))
+        };
+        if !object["metadata"].is_object() && !object["metadata"].is_null() {
+            return refuse(
+                &["metadata"],
+                &format!("expected an object, found {}", describe(&object["metadata"])),
+            );
+        }
+        if object["status"].as_object().is_some_and(|status| !status.is_empty()) {
+            return refuse(&["status"], "it belongs to the object's controller, and cannot be patched");
+        }
         let version =
             if object.group() == resource.group() { object.api_version() } else { &resource.api_version };
         let namespace =
@@ -79,9 +90,7 @@ impl Patch {
         for (path, wanted) in named {
             let found = path.iter().fold(&object.0, |value, key| &value[key]);
             if !found.is_null() && text(found) != wanted {
-                return Err(fragment
-                    .error(FieldPath::keys(path), &format!("the command line names `{wanted}`"))
-                    .into());
+                return refuse(path, &format!("the command line names `{wanted}`"));
             }
         }
         let object = &mut fragment.object;

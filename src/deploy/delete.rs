@@ -35,7 +35,8 @@ impl Run {
 
     pub(super) async fn delete(&self, deletion: &Deletion, pace: Pace) -> Outcome {
         let (target, mut live) = (&deletion.target, deletion.live.clone());
-        for conflicts in (1..).take_while(|_| !deletion.live.is_being_deleted()) {
+        // One that is being deleted already is asked again, which may shorten its grace period.
+        for conflicts in 1.. {
             // Collection rests on the object's labels and record, so those must not have changed either.
             let removal = Removal {
                 unchanged: deletion.rules.is_some(),
