@@ -17,6 +17,7 @@ mod failures;
 mod input;
 mod install;
 mod kubeconfig;
+mod lifecycle;
 mod login;
 mod merge_fields;
 mod merge_lists;

@@ -1,0 +1,16 @@
+//! The life of an app after its first deploy: what `docs/lifecycle.md` describes.
+
+mod support;
+
+mod collection;
+mod collection_rules;
+mod delete;
+mod dry_run;
+mod faults;
+mod filters;
+mod recreate;
+mod replace_and_patch;
+mod signals;
+mod waiting;
+mod waves;
+mod webhooks;

@@ -1,0 +1,134 @@
+//! `kubemeld replace` and `kubemeld patch`
+
+use rstest::rstest;
+use serde_json::{Value, json};
+
+use super::support::*;
+use crate::harness::objects::*;
+use crate::harness::record::RECORD;
+use crate::harness::{Edit, Outcome, Scenario};
+
+fn replace(scenario: &Scenario, object: &Value) -> Outcome {
+    scenario.run(&["replace", scenario.sandbox.config([object])])
+}
+
+fn patch(scenario: &Scenario, target: &str, fragment: &str) -> Outcome {
+    scenario.kubemeld(&["patch", target, "-f", "-"]).stdin(fragment).run()
+}
+
+#[test]
+fn replace_drops_foreign_fields_and_writes_the_record() {
+    let (scenario, settings) = (Scenario::new(), config_map("settings"));
+    scenario.create(&settings.with("/data/theirs", "1").with("/metadata/labels/theirs", "1"));
+    let uid = scenario.field(&settings, UID);
+
+    replace(&scenario, &settings.with("/data/size", "big")).succeeds();
+
+    assert_eq!(scenario.field(&settings, "/data"), json!({"colour": "red", "size": "big"}));
+    assert_eq!([UID, "/metadata/labels"].map(|field| scenario.field(&settings, field)), [uid, Value::Null]);
+    scenario.deploy([&settings]);
+    assert_eq!(scenario.field(&settings, "/data"), json!({"colour": "red"}));
+}
+
+#[rstest]
+fn replace_creates_what_is_missing_and_is_then_silent(
+    #[values(deployment("web"), service("web"))] object: Value,
+) {
+    let scenario = Scenario::new();
+    assert!(replace(&scenario, &object).succeeds().stderr.starts_with("Creating"));
+    scenario.without_writing(|| replace(&scenario, &object)).is_silent();
+}
+
+#[test]
+fn replace_takes_force() {
+    let (scenario, changed) = (Scenario::new(), job("migrate").with(IMAGE, "server:2"));
+    scenario.create(&job("migrate"));
+
+    let refusal = replace(&scenario, &changed);
+    assert!(refusal.fails_with(&["--force"]).stderr.matches("Required value").count() <= 1, "{refusal}");
+    replace(&scenario.with_flags(&["--force"]), &changed).succeeds();
+
+    assert_eq!(scenario.field(&changed, IMAGE), "server:2");
+}
+
+#[rstest]
+#[case(
+    "deployment/web",
+    "delta.yaml",
+    "spec: {template: {spec: {containers: [{name: server, env: [{name: B, value: b}]}]}}}"
+)]
+#[case("deploy/web", "delta.json", r#"{"spec": {"template": {"spec": {"containers": [{"name": "server", "env": [{"name": "B", "value": "b"}]}]}}}}"#)]
+#[case(
+    "deployments.apps/web",
+    "delta.jsonnet",
+    "{spec: {template: {spec: {containers: [{name: 'server', env: [{name: 'B', value: std.asciiLower(self.name)}]}]}}}}"
+)]
+fn patch_merges_by_the_schema_and_leaves_the_record(
+    #[case] target: &str,
+    #[case] file: &str,
+    #[case] fragment: &str,
+) {
+    let (scenario, web) = (Scenario::new(), deployment("web").with(ENV, env("A=1")));
+    scenario.update([&web]).succeeds();
+    let record = scenario.field(&web, RECORD);
+    let args = ["patch", target, "-f", scenario.sandbox.file(file, fragment)];
+
+    assert_eq!(
+        scenario.run(&args).succeeds().changes(),
+        [format!("Updating deployments {}.web", scenario.namespace)]
+    );
+
+    scenario.without_writing(|| scenario.run(&args)).is_silent();
+    assert_eq!([RECORD, IMAGE].map(|field| scenario.field(&web, field)), [record, "server:1".into()]);
+    scenario.deploy([web.with(ENV, env("A=2"))]);
+    let mut variables = scenario.field(&web, ENV);
+    variables.as_array_mut().unwrap().sort_by_key(Value::to_string);
+    assert_eq!(variables, env("A=2 B=b"));
+}
+
+#[test]
+fn patch_clears_with_null_and_the_next_update_reverts_it() {
+    let (scenario, settings) = (Scenario::new(), config_map("settings").with("/data/size", "big"));
+    scenario.update([&settings]).succeeds();
+    let fragment = "data: {colour: null}";
+
+    scenario
+        .without_writing(|| patch(&scenario.with_flags(&["--dry-run=server"]), "cm/settings", fragment))
+        .succeeds();
+    patch(&scenario, "cm/settings", fragment).succeeds();
+    assert_eq!(scenario.field(&settings, "/data"), json!({"size": "big"}));
+
+    scenario.deploy([&settings]);
+    assert_eq!(scenario.field(&settings, "/data"), settings["data"]);
+}
+
+#[rstest]
+#[case::missing("deploy/absent", "spec: {replicas: 2}", "not found")]
+#[case::unknown_kind("deploymnt/web", "spec: {replicas: 2}", "did you mean")]
+#[case::unknown_field("deploy/web", "spec: {replcas: 2}", "did you mean `replicas`")]
+#[case::other_name(
+    "deploy/web",
+    "metadata: {name: api}",
+    "standard input: metadata.name: the command line names `web`"
+)]
+#[case::other_kind("deploy/web", "kind: Job", "the command line names `Deployment`")]
+#[case::not_an_object("deploy/web", "[1]", "one object")]
+#[case::two_documents("deploy/web", "a: 1\n---\nb: 2", "one object")]
+#[case::bad_metadata("deploy/web", "metadata: web", "expected an object")]
+#[case::status("deploy/web", "status: {replicas: 2}", "cannot be patched")]
+fn a_bad_patch_writes_nothing(#[case] target: &str, #[case] fragment: &str, #[case] error: &str) {
+    let scenario = Scenario::new();
+    scenario.create(&deployment("web"));
+    scenario.without_writing(|| patch(&scenario, target, fragment)).fails_with(&[error]);
+}
+
+#[test]
+fn patch_never_recreates() {
+    let (scenario, sealed) =
+        (Scenario::new(), config_map("sealed").with("/immutable", true).with(RECREATE, "true"));
+    scenario.update([&sealed]).succeeds();
+
+    patch(&scenario, "configmap/sealed", "data: {colour: blue}").fails_with(&["immutable"]);
+
+    assert_eq!(scenario.field(&sealed, "/data/colour"), "red");
+}
