@@ -53,7 +53,7 @@ impl Run {
                 Ok(page) => page,
                 Err(error) if error.is(403) && namespace.is_empty() => {
                     self.notices.warn(format!(
-                        "{target}: could not check that no Service in another namespace holds its address (forbidden)"
+                        "{target}: its address may be taken in a namespace that we may not list"
                     ));
                     (namespace, after) = (&target.namespace, String::new());
                     continue;

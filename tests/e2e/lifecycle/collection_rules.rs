@@ -133,7 +133,8 @@ fn holds_configured_objects() {
 fn holds_data_until_there_is_consent() {
     let scenario = collecting(&Scenario::new());
     let name = format!("{}-data", scenario.namespace);
-    let volume = json!({"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "hostPath": {"path": "/data"}});
+    let volume = json!({"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}})
+        .with("/hostPath/path", "/data");
     let holders = [
         namespace(&name),
         definition(&scenario.namespace, "Ledger", json!({})),

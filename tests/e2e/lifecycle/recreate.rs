@@ -20,7 +20,11 @@ fn pinned(name: &str, address: u8, port: u16) -> Value {
 #[rstest]
 #[case::job(job("x"), IMAGE, json!("server:2"))]
 #[case::stateful_set(workload("StatefulSet", "x"), "/spec/serviceName", json!("other"))]
-#[case::selector(deployment("x").with("/spec/template/metadata/labels/tier", "a"), "/spec/selector/matchLabels/tier", json!("a"))]
+#[case::selector(
+    deployment("x").with("/spec/template/metadata/labels/tier", "a"),
+    "/spec/selector/matchLabels/tier",
+    json!("a")
+)]
 #[case::pod(pod("x", "x"), "/spec/restartPolicy", json!("Never"))]
 #[case::role_binding(role_binding("x", "old", "someone"), "/roleRef/name", json!("new"))]
 #[case::config_map(config_map("x").with("/immutable", true), "/data/colour", json!("blue"))]

@@ -52,26 +52,19 @@ fn replace_takes_force() {
 }
 
 #[rstest]
-#[case(
-    "deployment/web",
-    "delta.yaml",
-    "spec: {template: {spec: {containers: [{name: server, env: [{name: B, value: b}]}]}}}"
-)]
-#[case("deploy/web", "delta.json", r#"{"spec": {"template": {"spec": {"containers": [{"name": "server", "env": [{"name": "B", "value": "b"}]}]}}}}"#)]
-#[case(
-    "deployments.apps/web",
-    "delta.jsonnet",
-    "{spec: {template: {spec: {containers: [{name: 'server', env: [{name: 'B', value: std.asciiLower(self.name)}]}]}}}}"
-)]
+#[case("deployment/web", "delta.yaml", "---\n")]
+#[case("deploy/web", "delta.json", "")]
+#[case("deployments.apps/web", "delta.jsonnet", "local unused = 1; ")]
 fn patch_merges_by_the_schema_and_leaves_the_record(
     #[case] target: &str,
     #[case] file: &str,
-    #[case] fragment: &str,
+    #[case] preamble: &str,
 ) {
+    let fragment = json!({}).with(CONTAINERS, json!([{"name": "server", "env": env("B=b")}]));
     let (scenario, web) = (Scenario::new(), deployment("web").with(ENV, env("A=1")));
     scenario.update([&web]).succeeds();
     let record = scenario.field(&web, RECORD);
-    let args = ["patch", target, "-f", scenario.sandbox.file(file, fragment)];
+    let args = ["patch", target, "-f", scenario.sandbox.file(file, format!("{preamble}{fragment}"))];
 
     assert_eq!(
         scenario.run(&args).succeeds().changes(),

@@ -21,24 +21,50 @@ fn wait_briefly(scenario: &Scenario, object: &Value) -> Outcome {
 
 fn waiting_for(reason: &str) -> Value {
     let state = json!({"waiting": {"reason": reason}});
-    json!({"containerStatuses": [{"name": "server", "state": state, "image": "", "imageID": "", "ready": false, "restartCount": 0}]})
+    json!({"containerStatuses": [{"name": "server", "state": state}]})
 }
 
 fn daemons(available: u8) -> Value {
-    json!({"observedGeneration": 1, "desiredNumberScheduled": 2, "updatedNumberScheduled": 2, "numberAvailable": available})
+    json!({"observedGeneration": 1, "desiredNumberScheduled": 2, "updatedNumberScheduled": 2})
+        .with("/numberAvailable", available)
 }
 
 #[rstest]
 #[case::unseen(deployment("x"), json!({}), "has not seen", rolled_out())]
 #[case::old_pods(deployment("x"), rolled_out().with("/replicas", 2), "1 old pods", rolled_out())]
-#[case::unavailable(deployment("x"), rolled_out().with("/availableReplicas", 0), "0 of 1 pods are available", rolled_out())]
-#[case::stateful_set(workload("StatefulSet", "x"), rolled_out().with("/updatedReplicas", 0), "0 of 1 pods are updated", rolled_out())]
-#[case::min_ready(workload("StatefulSet", "x").with("/spec/minReadySeconds", 9), rolled_out().with("/availableReplicas", 0), "available", rolled_out())]
+#[case::unavailable(
+    deployment("x"),
+    rolled_out().with("/availableReplicas", 0),
+    "0 of 1 pods are available",
+    rolled_out()
+)]
+#[case::stateful_set(
+    workload("StatefulSet", "x"),
+    rolled_out().with("/updatedReplicas", 0),
+    "0 of 1 pods are updated",
+    rolled_out()
+)]
+#[case::min_ready(
+    workload("StatefulSet", "x").with("/spec/minReadySeconds", 9),
+    rolled_out().with("/availableReplicas", 0),
+    "available",
+    rolled_out()
+)]
 #[case::daemon_set(workload("DaemonSet", "x"), daemons(1), "1 of 2", daemons(2))]
 #[case::job(job("x"), json!({}), "not finished", job_complete())]
-#[case::pod(pod("x", "x"), waiting_for("ImagePullBackOff"), "ImagePullBackOff", json!({"conditions": [condition("Ready", "True", "")]}))]
+#[case::pod(
+    pod("x", "x"),
+    waiting_for("ImagePullBackOff"),
+    "ImagePullBackOff",
+    json!({"conditions": [condition("Ready", "True", "")]})
+)]
 #[case::claim(claim("x"), json!({}), "not bound", json!({"phase": "Bound"}))]
-#[case::load_balancer(service("x").with("/spec/type", "LoadBalancer"), json!({}), "no address", json!({"loadBalancer": {"ingress": [{"hostname": "lb.example.com"}]}}))]
+#[case::load_balancer(
+    service("x").with("/spec/type", "LoadBalancer"),
+    json!({}),
+    "no address",
+    json!({"loadBalancer": {"ingress": [{"hostname": "lb.example.com"}]}})
+)]
 fn it_says_why_an_object_is_not_ready_and_sees_it_become_so(
     #[case] object: Value,
     #[case] unready: Value,
@@ -58,7 +84,12 @@ fn it_says_why_an_object_is_not_ready_and_sees_it_become_so(
 }
 
 #[rstest]
-#[case::deployment(deployment("x"), json!({"observedGeneration": 1, "conditions": [condition("Progressing", "False", "ProgressDeadlineExceeded")]}), "ProgressDeadlineExceeded")]
+#[case::deployment(
+    deployment("x"),
+    json!({"conditions": [condition("Progressing", "False", "ProgressDeadlineExceeded")]})
+        .with("/observedGeneration", 1),
+    "ProgressDeadlineExceeded"
+)]
 #[case::job(job("x"), job_failed(), "BackoffLimitExceeded")]
 #[case::evicted_pod(pod("x", "x"), json!({"phase": "Failed", "reason": "Evicted"}), "Evicted")]
 #[case::hopeless_image(pod("x", "x"), waiting_for("InvalidImageName"), "InvalidImageName")]

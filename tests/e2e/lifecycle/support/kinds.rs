@@ -44,7 +44,8 @@ pub fn condition(name: &str, status: &str, reason: &str) -> Value {
 
 /// The status of a new Deployment or StatefulSet whose one pod is up.
 pub fn rolled_out() -> Value {
-    json!({"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1})
+    let fields = ["observedGeneration", "replicas", "updatedReplicas", "readyReplicas", "availableReplicas"];
+    fields.into_iter().map(|field| (field, 1)).collect()
 }
 
 pub fn job_complete() -> Value {
