@@ -36,8 +36,14 @@ local typeOf(o) = o.apiVersion + '.' + o.kind;
   // regexSubst(regex, src, repl): replaces every match. `$1` and `${name}` stand for groups.
   regexSubst:: std.native('regexSubst'),
 
-  // An image's full name, with its registry and its tag or digest.
+  // An image's full name, with its registry and its tag, or under --resolve-images registry its digest.
   resolveImage:: std.native('resolveImage'),
+
+  // Renders the bytes of a chart's .tgz, as `importbin` gives them, with the `helm` program.
+  // The result has an array of objects for each template, keyed like 'CHART/templates/service.yaml'.
+  // `capabilities` may have KubeVersion.Version and APIVersions.
+  parseHelmChart(chartData, releaseName, namespace, values, capabilities={})::
+    std.native('parseHelmChart')(chartData, releaseName, namespace, values, capabilities),
 
   // validateJSONSchema(obj, schema): true, or an error that lists the faults.
   validateJSONSchema:: std.native('validateJSONSchema'),

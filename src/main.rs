@@ -6,7 +6,10 @@ mod cluster;
 mod commands;
 mod deploy;
 mod diagnostic;
+mod external;
 mod field_path;
+mod files;
+mod hooks;
 mod json;
 mod jsonnet;
 mod merge;
@@ -20,6 +23,7 @@ mod report;
 mod schema;
 #[cfg(test)]
 mod seeded;
+mod template;
 mod text;
 mod yaml;
 

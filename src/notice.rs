@@ -9,8 +9,8 @@ pub enum Notice {
     Decision(String),
     /// An HTTP request and its outcome, for `-vv`.
     Request(String),
-    /// A message from `std.trace`.
-    Trace(String),
+    /// Always printed: a message from `std.trace`, or a line of a server's log.
+    Log(String),
 }
 
 #[derive(Clone)]
@@ -27,6 +27,10 @@ impl Notices {
 
     pub fn warn(&self, text: impl Into<String>) {
         self.send(Notice::Warning(text.into()));
+    }
+
+    pub fn log(&self, text: impl Into<String>) {
+        self.send(Notice::Log(text.into()));
     }
 
     pub fn explain(&self, text: impl Into<String>) {

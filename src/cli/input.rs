@@ -2,8 +2,12 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use url::Url;
 
 use crate::diagnostic::{Context, Failure, Result};
+use crate::external::{External, Fetcher, ImageLookup, OnImageError, Settings, is_remote};
 use crate::jsonnet::{self, Binding, Place};
 use crate::notice::Notices;
 use crate::object::Selection;
@@ -15,6 +19,9 @@ pub struct JsonnetFlags {
     /// A folder to import libraries from, searched after those in KUBECFG_JPATH
     #[arg(short = 'J', long, value_name = "DIR")]
     jpath: Vec<PathBuf>,
+    /// A URL to import libraries from, searched after the folders
+    #[arg(short = 'U', long, value_name = "URL", value_parser = library_url)]
+    jurl: Vec<Url>,
     /// An external variable as text; a bare NAME reads the environment
     #[arg(short = 'V', long, value_name = "NAME[=TEXT]")]
     ext_str: Vec<String>,
@@ -39,15 +46,48 @@ pub struct JsonnetFlags {
     /// A top-level argument as a Jsonnet file
     #[arg(long, value_name = "NAME=FILE")]
     tla_code_file: Vec<String>,
+    /// Take remote files, bundles and image digests from the cache alone
+    #[arg(long)]
+    offline: bool,
+    /// Speak plain HTTP to an OCI registry that has no TLS
+    #[arg(long)]
+    insecure_registry: bool,
+    /// What resolveImage does
+    #[arg(long, value_name = "HOW", default_value = "noop")]
+    resolve_images: ImageLookup,
+    /// What to do when an image cannot be resolved
+    #[arg(long, value_name = "ACTION", default_value = "warn")]
+    resolve_images_error: OnImageError,
+}
+
+fn library_url(text: &str) -> Result<Url, String> {
+    let url = Url::parse(&format!("{}/", text.trim_end_matches('/'))).map_err(|error| error.to_string())?;
+    Some(url)
+        .filter(|url| is_remote(url) || url.scheme() == "file")
+        .ok_or("expected an http, https, oci or file URL".into())
 }
 
 impl JsonnetFlags {
-    pub fn options(&self, notices: Notices) -> Result<jsonnet::Options> {
+    pub fn options(&self, notices: Notices, timeout: Duration) -> Result<jsonnet::Options> {
         let from_environment = env::var_os("KUBECFG_JPATH").unwrap_or_default();
         let from_environment =
             env::split_paths(&from_environment).filter(|path| !path.as_os_str().is_empty());
+        let (library_urls, local): (Vec<_>, Vec<_>) = self.jurl.iter().cloned().partition(is_remote);
+        let external = External::new(Settings {
+            offline: self.offline,
+            insecure_registry: self.insecure_registry,
+            images: self.resolve_images,
+            on_image_error: self.resolve_images_error,
+            timeout,
+            locking: false,
+        });
         Ok(jsonnet::Options {
-            library_paths: from_environment.chain(self.jpath.clone()).collect(),
+            library_paths: from_environment
+                .chain(self.jpath.clone())
+                .chain(local.iter().filter_map(|url| url.to_file_path().ok()))
+                .collect(),
+            library_urls,
+            fetcher: Fetcher { external, ..Fetcher::default() },
             variables: bindings(
                 "ext",
                 [&self.ext_str, &self.ext_str_file, &self.ext_code, &self.ext_code_file],
@@ -86,7 +126,7 @@ fn bindings(family: &str, entries: [&Vec<String>; 4]) -> Result<Vec<(String, Bin
 #[group(skip)]
 #[command(next_help_heading = "Input", group = clap::ArgGroup::new("input").multiple(true).required(true))]
 pub struct InputFlags {
-    /// Jsonnet, JSON or YAML files; - reads YAML or JSON from standard input
+    /// Jsonnet, JSON or YAML files or URLs, kustomization folders, or oci:// bundles; - reads standard input
     #[arg(value_name = "FILE", group = "input")]
     files: Vec<String>,
     /// Another way to name an input

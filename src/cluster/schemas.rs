@@ -1,14 +1,14 @@
 //! Fetches OpenAPI v3 documents, and keeps them on disk under their hash URLs.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{env, fs, io};
+use std::{fs, io};
 
 use serde_json::Value;
 
 use super::transport::Request;
 use super::{ApiError, Cluster, Memo, escape, version_path};
+use crate::files;
 use crate::schema::Document;
 
 #[derive(Default)]
@@ -61,9 +61,7 @@ impl Cluster {
 
 /// One file for each server and API version, so that no server's schema is ever used for another.
 fn cache_file(server: &str, api_version: &str) -> Option<PathBuf> {
-    let home = env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
-    let folder = home.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("kubemeld/openapi-v1");
-    Some(folder.join(escape(server)).join(escape(api_version)))
+    Some(files::cache_folder()?.join("openapi-v1").join(escape(server)).join(escape(api_version)))
 }
 
 /// A cache file's first line, which tells a stale or damaged file from a good one.
@@ -80,11 +78,6 @@ fn read_cached(file: &Path, url: &str) -> Option<Document> {
 }
 
 fn write_cached(file: &Path, url: &str, document: &Document) -> io::Result<()> {
-    let folder = file.parent().unwrap_or(file);
-    fs::create_dir_all(folder)?;
     let content = serde_json::to_vec(document)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(header(url, &content).as_bytes())?;
-    draft.write_all(&content)?;
-    Ok(draft.persist(file).map(drop)?)
+    files::write_whole(file, &[header(url, &content).as_bytes(), &content].concat(), files::PRIVATE)
 }

@@ -22,13 +22,17 @@ pub struct Deps {
 impl Deps {
     pub fn run(&self, invocation: &Invocation) -> Result<()> {
         let inputs = Failure::gather(self.files.iter().map(|name| Input::open(name)))?;
-        let found = Sources::new(inputs, invocation.jsonnet_options()?).dependencies()?;
+        let sources = Sources::new(inputs, invocation.jsonnet_options()?);
+        let found = sources.dependencies()?;
+        found.iter().flat_map(|found| &found.missing).for_each(|fault| sources.jsonnet.notices.warn(fault));
         let mut lines = Vec::new();
-        for (name, mut dependencies) in self.files.iter().zip(found) {
+        for ((name, input), mut dependencies) in sources.inputs.iter().zip(found) {
             let entry = Place::file(Path::new(name));
             if let Some(changed) = &self.changed {
                 dependencies.places.insert(entry);
-                lines.extend(is_affected(&dependencies, changed).then(|| name.clone()));
+                // A kustomization may draw on any folder.
+                let is_opaque = matches!(input, Input::Kustomization(_)) && !changed.is_empty();
+                lines.extend((is_opaque || is_affected(&dependencies, changed)).then(|| name.clone()));
                 continue;
             }
             let is_listed =

@@ -40,7 +40,7 @@ impl Invocation {
     }
 
     pub fn jsonnet_options(&self) -> Result<jsonnet::Options> {
-        self.flags.jsonnet.options(self.console.notices())
+        self.flags.jsonnet.options(self.console.notices(), self.flags.connection.options().request_timeout)
     }
 
     pub fn sources(&self, input: &InputFlags) -> Result<Sources> {

@@ -6,7 +6,11 @@ mod deps;
 mod diff;
 mod eval;
 mod explain;
+mod httpd;
 mod invocation;
+mod lock;
+mod manual;
+mod pack;
 mod patch;
 mod replace;
 mod show;
@@ -45,6 +49,15 @@ pub enum Command {
     Traceback(traceback::Traceback),
     /// List the files that entry points import, or the entry points that a change affects
     Deps(deps::Deps),
+    /// Pin the remote files, bundles and images that a config uses, in kubemeld.lock
+    Lock(lock::Lock),
+    /// Push a Jsonnet program and its imports to a registry, as an OCI bundle
+    Pack(pack::Pack),
+    /// Serve Jsonnet files as POST hooks, for Metacontroller
+    Httpd(httpd::Httpd),
+    /// Write the man pages
+    #[command(hide = true)]
+    Manual(manual::Manual),
     /// Print a shell completion script
     Completion(completion::Completion),
     /// Print the version
@@ -60,6 +73,10 @@ impl Command {
             Self::Validate(command) => invocation.block_on(command.run(invocation))?,
             Self::Explain(command) => command.run(invocation)?,
             Self::Traceback(command) => command.run(invocation)?,
+            Self::Lock(command) => command.run(invocation)?,
+            Self::Pack(command) => command.run(invocation)?,
+            Self::Httpd(command) => command.run(invocation)?,
+            Self::Manual(command) => command.run()?,
             Self::Deps(command) => command.run(invocation)?,
             Self::Eval(command) => command.run(invocation)?,
             Self::Completion(command) => command.run()?,

@@ -4,6 +4,7 @@ use super::Invocation;
 use crate::cli::input::InputFlags;
 use crate::deploy::Policy;
 use crate::diagnostic::{Failure, Result};
+use crate::external::External;
 use crate::field_path::FieldPath;
 use crate::object::Rendered;
 
@@ -25,7 +26,8 @@ impl Validate {
         let policy = Policy { ignore_unknown: self.ignore_unknown, ..Policy::default() };
         let (objects, run) = invocation.render_and_connect(&sources, policy)?;
         if self.repeat_eval {
-            require_same(&objects, &sources.render_all(|_, _| ())?)?;
+            let afresh = sources.with_external(External::new(sources.jsonnet.fetcher.external.settings));
+            require_same(&objects, &afresh.render_all(|_, _| ())?)?;
         }
         run.resolve(objects).await.map(drop)
     }

@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use jrsonnet_evaluator::{IStr, ImportResolver, Source};
+use jrsonnet_evaluator::{IStr, Source};
 use jrsonnet_ir::Expr;
 use jrsonnet_ir::visit::Visitor;
 use jrsonnet_ir_parser::ParserSettings;
 
-use super::imports::{Form, Resolver};
-use super::mend::DATA_MARK;
+use super::place::Form;
+use super::resolver::{Resolver, Unresolved, unmarked};
+
 use super::{Binding, Options, Place, errors};
 use crate::diagnostic::{Failure, Result};
 
@@ -19,6 +20,8 @@ pub struct Dependencies {
     pub places: HashSet<Place>,
     /// The import paths as written, those that lead nowhere included.
     pub written: HashSet<PathBuf>,
+    /// The imports that lead nowhere. Evaluation is lazy, so a library may well name a file that its users lack.
+    pub missing: Vec<String>,
 }
 
 pub(super) fn parse(code: &str) -> Result<Expr, usize> {
@@ -40,7 +43,7 @@ impl Dependencies {
         let (resolver, mut found, mut pending) = (Resolver::new(options), Self::default(), programs.to_vec());
         for (_, binding) in options.variables.iter().chain(&options.arguments) {
             match binding {
-                Binding::Text(_) => {}
+                Binding::Text(_) | Binding::Json(_) => {}
                 Binding::TextFile(path) => drop(found.places.insert(Place::file(path))),
                 Binding::Code(place) => pending.push(place.clone()),
             }
@@ -50,23 +53,18 @@ impl Dependencies {
             if !parsed.insert(place.clone()) {
                 continue;
             }
-            let source = place.source(Form::Code);
-            let code = resolver
-                .load_file_contents(&source)
-                .map_err(|error| Failure::new(error.error().to_string()))?;
+            let code = resolver.read(&place, Form::Code).map_err(Failure::new)?;
             let (code, mut imports) = (String::from_utf8_lossy(&code), Imports(Vec::new()));
             let syntax_error =
                 |offset| Failure::new(format!("{place}:{}: syntax error", errors::line_at(&code, offset)));
             imports.visit_expr(&parse(&code).map_err(syntax_error)?);
-            for path in imports.0 {
-                found.written.insert(path.trim_start_matches(DATA_MARK).into());
-                match resolver.resolve_from(&source, &path).as_ref().map(Place::of) {
-                    Ok(Some(imported)) if path.starts_with(DATA_MARK) => {
-                        drop(found.places.insert(imported.clone()))
-                    }
-                    Ok(imported) => pending.extend(imported.cloned()),
-                    // Evaluation is lazy, so a library may well name a file that its users need not have.
-                    Err(error) => options.notices.warn(format!("{place}: {}", error.error())),
+            for (path, form) in imports.0.iter().map(|path| unmarked(path)) {
+                found.written.insert(path.into());
+                match resolver.find(Some(&place), path) {
+                    Ok(imported) if form == Form::Data => drop(found.places.insert(imported)),
+                    Ok(imported) => pending.push(imported),
+                    Err(Unresolved::Missing(cause)) => found.missing.push(format!("{place}: {cause}")),
+                    Err(Unresolved::Failed(cause)) => return Err(Failure::new(format!("{place}: {cause}"))),
                 }
             }
         }

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use jrsonnet_evaluator::val::primitive_equals;
 use jrsonnet_evaluator::{State, Val};
 
-use super::imports::Resolver;
 use super::marks::{Log, Mark, Marker, MarkingResolver, SENTINEL};
+use super::resolver::Resolver;
 use super::{Evaluator, Options, Place, bind, stdlib};
 use crate::diagnostic::Location;
 use crate::field_path::{FieldPath, Step};

@@ -14,7 +14,8 @@ use jrsonnet_ir::visit::{Visitor, visit_expr};
 use jrsonnet_ir::{Expr, FieldName, ObjBody};
 
 use super::dependencies::parse;
-use super::imports::{Form, Resolver};
+use super::place::Form;
+use super::resolver::Resolver;
 use super::scan::{Token, tokens};
 use super::{Place, errors};
 use crate::diagnostic::Location;

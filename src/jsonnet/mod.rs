@@ -4,10 +4,11 @@ mod convert;
 mod dependencies;
 mod errors;
 pub mod guard;
-mod imports;
 mod locate;
 mod marks;
 mod mend;
+mod place;
+mod resolver;
 mod scan;
 mod stdlib;
 
@@ -19,11 +20,13 @@ use jrsonnet_evaluator::{IStr, State, Thunk, Val, apply_tla, stack, with_state};
 use serde_json::Value;
 
 pub use dependencies::Dependencies;
-pub use imports::Place;
-use imports::{Form, Resolver};
 pub use locate::Program;
+use place::Form;
+pub use place::Place;
+use resolver::Resolver;
 
 use crate::diagnostic::Result;
+use crate::external::Fetcher;
 use crate::notice::Notices;
 
 /// The deepest chain of function calls. go-jsonnet stops at 500, but does not count `tailstrict` calls.
@@ -37,11 +40,15 @@ pub enum Binding {
     Text(String),
     TextFile(PathBuf),
     Code(Place),
+    Json(Value),
 }
 
 #[derive(Clone, Default)]
 pub struct Options {
     pub library_paths: Vec<PathBuf>,
+    /// Searched after the paths. Each ends in a slash.
+    pub library_urls: Vec<url::Url>,
+    pub fetcher: Fetcher,
     pub variables: Vec<(String, Binding)>,
     pub arguments: Vec<(String, Binding)>,
     pub notices: Notices,
@@ -93,9 +100,11 @@ impl Evaluator {
     }
 }
 
+#[allow(clippy::mutable_key_type, reason = "an interned string changes only its reference count")]
 fn bind(bindings: &[(String, Binding)]) -> HashMap<IStr, TlaArg> {
     let argument = |binding: &Binding| match binding {
         Binding::Text(text) => TlaArg::String(text.as_str().into()),
+        Binding::Json(value) => TlaArg::Val(convert::from_json(value.clone())),
         Binding::TextFile(path) => {
             let source = Place::file(path).source(Form::Data);
             TlaArg::Lazy(Thunk!(move || with_state(|state| state

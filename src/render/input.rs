@@ -1,9 +1,13 @@
 //! The kinds of input, told apart by their names.
 
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
 use serde_json::Value;
 use url::Url;
 
 use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::external::{Fetcher, is_remote, kustomize, without_login};
 use crate::jsonnet::Place;
 use crate::{json, text, yaml};
 
@@ -11,6 +15,9 @@ use crate::{json, text, yaml};
 pub enum Input {
     Jsonnet(Place),
     Data(Data),
+    RemoteData(Url, Syntax),
+    /// An absolute path.
+    Kustomization(PathBuf),
 }
 
 /// YAML or JSON, read once: standard input cannot be read again.
@@ -22,38 +29,119 @@ pub struct Data {
 }
 
 #[derive(Clone, Copy)]
-enum Syntax {
+pub enum Syntax {
     Json,
     Yaml,
     Either,
 }
 
+/// An input with whatever it names fetched or built.
+pub enum Content<'a> {
+    Program(Place),
+    Data(Cow<'a, Data>),
+}
+
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+fn data_syntax(path: &Path) -> Option<Syntax> {
+    match extension(path).as_str() {
+        "json" => Some(Syntax::Json),
+        "yaml" | "yml" => Some(Syntax::Yaml),
+        // What a shell makes of `<(command)`.
+        _ => ["/dev/stdin", "/dev/fd", "/proc/self/fd"]
+            .iter()
+            .any(|pipes| path.starts_with(pipes))
+            .then_some(Syntax::Either),
+    }
+}
+
 impl Input {
     /// The input that a command-line argument names, and what errors call it.
     pub fn open(argument: &str) -> Result<(String, Self)> {
-        let from_url = Url::parse(argument).ok().filter(|url| url.scheme() == "file");
-        let path = &from_url.and_then(|url| url.to_file_path().ok()).unwrap_or(argument.into());
-        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        let (name, syntax, text) = match extension.as_str() {
-            _ if argument == "-" => {
-                let text = text::read_bytes(std::io::stdin()).and_then(|bytes| text::decode(&bytes));
-                ("standard input", Syntax::Either, text)
+        if let Some(code) = argument.strip_prefix("data:,") {
+            let place = Place::Inline {
+                name: "data URL".into(),
+                code: percent_encoding::percent_decode_str(code).decode_utf8_lossy().into(),
+            };
+            return Ok((place.to_string(), Self::Jsonnet(place)));
+        }
+        let path = &match Url::parse(argument) {
+            Ok(url) if is_remote(&url) => {
+                let (name, syntax) = (
+                    without_login(&url),
+                    data_syntax(Path::new(url.path())).filter(|_| !url.scheme().starts_with("kustomize")),
+                );
+                return Ok((
+                    name,
+                    syntax.map_or(Self::Jsonnet(Place::Remote(url.clone())), |syntax| {
+                        Self::RemoteData(url, syntax)
+                    }),
+                ));
             }
-            "jsonnet" | "libsonnet" => return Ok((argument.into(), Self::Jsonnet(Place::file(path)))),
-            "json" => (argument, Syntax::Json, text::read_file(path)),
-            "yaml" | "yml" => (argument, Syntax::Yaml, text::read_file(path)),
-            // What a shell makes of `<(command)`.
-            _ if ["/dev/stdin", "/dev/fd", "/proc/self/fd"].iter().any(|pipes| path.starts_with(pipes)) => {
-                (argument, Syntax::Either, text::read_file(path))
+            Ok(url) if url.scheme() == "file" => url.to_file_path().unwrap_or(argument.into()),
+            _ => argument.into(),
+        };
+        let (name, syntax, text) = match data_syntax(path) {
+            _ if argument == "-" => (
+                "standard input",
+                Syntax::Either,
+                text::read_bytes(std::io::stdin()).and_then(|bytes| text::decode(&bytes)),
+            ),
+            _ if kustomize::is_kustomization(path) => {
+                return Ok((
+                    argument.into(),
+                    Self::Kustomization(path.canonicalize().context(|| format!("cannot read {argument}"))?),
+                ));
             }
-            _ => {
-                let fault = if path.is_dir() { "is a folder" } else { "has no known extension" };
+            Some(syntax) => (argument, syntax, text::read_file(path)),
+            None if ["jsonnet", "libsonnet"].contains(&extension(path).as_str()) => {
+                return Ok((argument.into(), Self::Jsonnet(Place::file(path))));
+            }
+            None => {
+                let fault = if path.is_dir() {
+                    "is a folder with no kustomization.yaml"
+                } else {
+                    "has no known extension"
+                };
                 let hint = "name .jsonnet, .libsonnet, .json, .yaml or .yml files, or - for standard input";
                 return Err(Diagnostic::new(format!("{argument} {fault}")).hint(hint).into());
             }
         };
         let text = text.context(|| format!("cannot read {name}"))?;
         Ok((name.into(), Self::Data(Data { name: name.into(), text, syntax })))
+    }
+
+    /// Where the search for its project and its lock file starts.
+    pub fn folder(&self) -> PathBuf {
+        match self {
+            Self::Jsonnet(Place::File(path)) => path.parent().unwrap_or(path).into(),
+            _ => std::env::current_dir().unwrap_or_default(),
+        }
+    }
+
+    pub(super) fn content(&self, name: &str, fetcher: &Fetcher) -> Result<Content<'_>> {
+        let data = |text, syntax| Content::Data(Cow::Owned(Data { name: name.into(), text, syntax }));
+        match self {
+            Self::Jsonnet(Place::Remote(url)) => {
+                fetcher.entry(url).map(|url| Content::Program(Place::Remote(url)))
+            }
+            Self::Jsonnet(place) => Ok(Content::Program(place.clone())),
+            Self::Data(data) => Ok(Content::Data(Cow::Borrowed(data))),
+            Self::RemoteData(url, syntax) => fetcher.file(url).and_then(|content| {
+                let text = text::decode(&content.ok_or("it was not found (404)")?)
+                    .map_err(|error| error.to_string())?;
+                Ok(data(text, *syntax))
+            }),
+            Self::Kustomization(folder) => {
+                let objects = fetcher.external.kustomize(&folder.to_string_lossy());
+                objects.map(|objects| {
+                    data(json::entries(&objects).iter().map(Value::to_string).collect(), Syntax::Json)
+                })
+            }
+        }
+        .context(|| format!("cannot read {name}"))
     }
 }
 

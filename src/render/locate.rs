@@ -16,8 +16,8 @@ impl Sources {
     pub fn locate(&self, origin: &Origin, field: &FieldPath, causes: bool) -> Result<Vec<Location>> {
         let path = FieldPath([&origin.path.0[..], &field.0].concat());
         match self.inputs.iter().find(|(name, _)| *name == origin.file) {
-            Some((name, Input::Jsonnet(place))) => {
-                let options = jsonnet::Options { notices: Notices::default(), ..self.options_for(place) };
+            Some((name, input @ Input::Jsonnet(place))) => {
+                let options = jsonnet::Options { notices: Notices::default(), ..self.options_for(input) };
                 let program = jsonnet::Program { options: &options, place, transforms: &self.transforms };
                 Ok(guard::map(&[(name.clone(), ())], |_: &mut (), ()| Ok(program.locate(&path, causes)))?
                     .concat())
@@ -30,7 +30,7 @@ impl Sources {
                     excerpt,
                 })))
             }
-            None => Ok(Vec::new()),
+            _ => Ok(Vec::new()),
         }
     }
 

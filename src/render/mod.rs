@@ -4,14 +4,18 @@ mod filter;
 mod input;
 mod locate;
 pub mod overlay;
+mod pack;
 pub mod settings;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use input::Content;
 pub use input::Input;
 use serde_json::Value;
 
 use crate::diagnostic::{Failure, Origin, Result};
+use crate::external::External;
 use crate::jsonnet::{self, Dependencies, Evaluator, Place, guard};
 use crate::object::{self, Rendered, Selection};
 
@@ -27,13 +31,20 @@ pub struct Sources {
     pub selection: Selection,
 }
 
-/// A thread's evaluator, kept with its parsed imports for as long as inputs share their library paths.
+/// A thread's evaluator, kept with its parsed imports for as long as inputs lie in one folder.
 #[derive(Default)]
-struct Cache(Option<(Vec<PathBuf>, Evaluator)>);
+struct Cache(Option<(PathBuf, Evaluator)>);
 
 impl Sources {
     pub fn new(inputs: Vec<(String, Input)>, jsonnet: jsonnet::Options) -> Self {
         Self { inputs, jsonnet, transforms: Vec::new(), filters: Vec::new(), selection: Selection::default() }
+    }
+
+    /// The same sources, with nothing remembered of earlier downloads and runs of helm.
+    pub fn with_external(&self, external: Arc<External>) -> Self {
+        let mut sources = self.clone();
+        sources.jsonnet.fetcher.external = external;
+        sources
     }
 
     /// The selected objects of every input, in order, with identical copies folded.
@@ -75,14 +86,18 @@ impl Sources {
     fn evaluate(&self, on_settings: impl Fn(&str, Value) + Sync) -> Result<Vec<Vec<Value>>> {
         let inputs: Vec<_> = self.inputs.iter().map(|(name, input)| (name.clone(), (name, input))).collect();
         guard::map(&inputs, |cache: &mut Cache, (name, input)| {
+            let options = self.options_for(input);
             let mut evaluate = |place: &Place, on_settings: &mut dyn FnMut(Value)| {
-                self.evaluator(cache, place).evaluate(place, &self.transforms, on_settings)
+                cache.0.take_if(|(folder, _)| *folder != options.fetcher.start);
+                let (_, evaluator) =
+                    cache.0.get_or_insert_with(|| (options.fetcher.start.clone(), Evaluator::new(&options)));
+                evaluator.evaluate(place, &self.transforms, on_settings)
             };
-            let data = match input {
-                Input::Jsonnet(place) => {
-                    return Ok(vec![evaluate(place, &mut |field| on_settings(name, field))?]);
+            let data = match input.content(name, &options.fetcher)? {
+                Content::Program(place) => {
+                    return Ok(vec![evaluate(&place, &mut |field| on_settings(name, field))?]);
                 }
-                Input::Data(data) => data,
+                Content::Data(data) => data,
             };
             if self.transforms.is_empty() {
                 on_settings(name, Value::Null);
@@ -102,32 +117,30 @@ impl Sources {
 
     /// What each input imports.
     pub fn dependencies(&self) -> Result<Vec<Dependencies>> {
-        guard::map(&self.inputs, |_: &mut (), input| match input {
-            Input::Jsonnet(place) => Dependencies::of(std::slice::from_ref(place), &self.options_for(place)),
-            Input::Data(_) => Ok(Dependencies::default()),
+        guard::map(&self.inputs, |_: &mut (), input| {
+            let options = self.options_for(input);
+            let entry = match input {
+                Input::Jsonnet(Place::Remote(url)) => {
+                    Some(Place::Remote(options.fetcher.entry(url).map_err(Failure::new)?))
+                }
+                Input::Jsonnet(place) => Some(place.clone()),
+                _ => None,
+            };
+            Dependencies::of(&Vec::from_iter(entry.into_iter().chain(self.transforms.clone())), &options)
         })
     }
 
-    fn evaluator<'a>(&self, cache: &'a mut Cache, place: &Place) -> &'a Evaluator {
-        let options = self.options_for(place);
-        cache.0.take_if(|(cached, _)| *cached != options.library_paths);
-        &cache.0.get_or_insert_with(|| (options.library_paths.clone(), Evaluator::new(&options))).1
-    }
-
-    fn options_for(&self, place: &Place) -> jsonnet::Options {
-        let mut options = self.jsonnet.clone();
+    fn options_for(&self, input: &Input) -> jsonnet::Options {
+        let (mut options, folder) = (self.jsonnet.clone(), input.folder());
         options
             .library_paths
-            .extend(project_of(place).iter().flat_map(|root| [root.join("lib"), root.join("vendor")]));
+            .extend(project_of(&folder).iter().flat_map(|root| [root.join("lib"), root.join("vendor")]));
+        options.fetcher.start = folder;
         options
     }
 }
 
-/// The nearest folder at or above a program that jsonnet-bundler manages.
-fn project_of(place: &Place) -> Option<PathBuf> {
-    let start = match place {
-        Place::File(path) => path.parent()?.to_owned(),
-        _ => std::env::current_dir().ok()?,
-    };
-    start.ancestors().find(|folder| folder.join("jsonnetfile.json").is_file()).map(PathBuf::from)
+/// The nearest folder at or above this one that jsonnet-bundler manages.
+fn project_of(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|folder| folder.join("jsonnetfile.json").is_file())
 }

@@ -37,7 +37,7 @@ impl Console {
         let console = self.clone();
         Notices::new(move |notice| match notice {
             Notice::Warning(text) => console.warn(text),
-            Notice::Trace(text) => console.line(&format!("TRACE: {}", printable(&text))),
+            Notice::Log(text) => console.line(&printable(&text)),
             Notice::Decision(text) if console.verbosity >= 1 => console.line(&printable(&text)),
             Notice::Request(text) if console.verbosity >= 2 => console.line(&printable(&text)),
             Notice::Decision(_) | Notice::Request(_) => {}

@@ -26,7 +26,7 @@ use jrsonnet_stdlib::{Settings, TracePrinter};
 pub use operators::MAX_PLAIN_CALLS;
 
 use super::{Options, Place, errors};
-use crate::notice::{Notice, Notices};
+use crate::notice::Notices;
 
 #[derive(Trace)]
 pub struct Std(ObjValue);
@@ -36,7 +36,7 @@ impl Std {
     pub fn new(options: &Options, ext_vars: HashMap<IStr, TlaArg>) -> Self {
         let settings = Settings {
             ext_vars,
-            ext_natives: natives::all().collect(),
+            ext_natives: natives::all(options).collect(),
             trace_printer: Rc::new(Tracer(options.notices.clone())),
             path_resolver: PathResolver::Absolute,
         };
@@ -81,6 +81,6 @@ trace_acyclic!(Tracer);
 impl TracePrinter for Tracer {
     fn print_trace(&self, call: CallLocation, message: IStr) {
         let place = call.0.map(|span| errors::position(span) + " ").unwrap_or_default();
-        self.0.send(Notice::Trace(format!("{place}{message}")));
+        self.0.log(format!("TRACE: {place}{message}"));
     }
 }

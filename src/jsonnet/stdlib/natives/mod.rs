@@ -1,7 +1,7 @@
 //! The functions that `std.native` gives, which `lib/kubecfg.libsonnet` is built on.
 //! Their names and parameter names are kubecfg's, since vendored libraries call them directly.
 
-mod image;
+mod outside;
 mod regexp;
 
 use jrsonnet_evaluator::function::{FuncVal, builtin};
@@ -9,11 +9,11 @@ use jrsonnet_evaluator::{IStr, Result, Val, bail, error};
 use serde_json::Value;
 
 use super::parse::read_json;
-use crate::diagnostic::clip;
+use crate::jsonnet::Options;
 use crate::jsonnet::convert::{from_json, to_floats, to_json};
 use crate::{json, yaml};
 
-pub fn all() -> impl Iterator<Item = (IStr, FuncVal)> {
+pub fn all(options: &Options) -> impl Iterator<Item = (IStr, FuncVal)> {
     let natives: [(&str, FuncVal); _] = [
         ("parseJson", parse_json {}.into()),
         ("parseYaml", parse_yaml {}.into()),
@@ -24,11 +24,10 @@ pub fn all() -> impl Iterator<Item = (IStr, FuncVal)> {
         ("escapeStringRegex", escape_string_regex {}.into()),
         ("regexMatch", regex_match {}.into()),
         ("regexSubst", regex_subst {}.into()),
-        ("resolveImage", resolve_image {}.into()),
         ("validateJSONSchema", validate_json_schema {}.into()),
         ("sha256", jrsonnet_stdlib::builtin_sha256 {}.into()),
     ];
-    natives.into_iter().map(|(name, function)| (name.into(), function))
+    natives.into_iter().chain(outside::all(options)).map(|(name, function)| (name.into(), function))
 }
 
 #[builtin]
@@ -77,14 +76,6 @@ fn regex_match(regex: IStr, string: IStr) -> Result<bool> {
 fn regex_subst(regex: IStr, src: IStr, repl: IStr) -> Result<String> {
     let regex = regexp::compile(&regex).map_err(|cause| error!("{cause}"))?;
     Ok(regexp::replace_all(&regex, &src, &repl))
-}
-
-#[builtin]
-fn resolve_image(image: IStr) -> Result<String> {
-    match image.parse::<image::ImageName>() {
-        Ok(name) => Ok(name.to_string()),
-        Err(cause) => bail!("`{}` is not an image name: {cause}", clip(&image, 200)),
-    }
 }
 
 #[builtin]

@@ -1,0 +1,71 @@
+//! `kubemeld httpd`
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::Duration;
+
+use super::Invocation;
+use crate::cli::connection::duration;
+use crate::diagnostic::{Context, Failure, Result};
+use crate::hooks::Hooks;
+use crate::jsonnet::{Binding, Place};
+use crate::render::{Input, Sources};
+use crate::{json, report, text};
+
+#[derive(clap::Args)]
+pub struct Httpd {
+    /// Jsonnet functions of `request`; hooks/sync.jsonnet is served at /hooks/sync
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<String>,
+    /// Where to listen; :8080 means every address
+    #[arg(short, long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080")]
+    listen_addr: String,
+    /// How long one evaluation may take
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
+    timeout: Duration,
+    /// Evaluate this file on standard input, as the server has a copy of itself do for each request
+    #[arg(long, hide = true)]
+    answer: Option<String>,
+}
+
+impl Httpd {
+    pub fn run(&self, invocation: &Invocation) -> Result<()> {
+        if let Some(file) = &self.answer {
+            return self.answer(file, invocation);
+        }
+        // Faulty flags and files are better found now than at each request.
+        invocation.jsonnet_options()?;
+        let mut routes = HashMap::new();
+        for file in &self.files {
+            text::read_file(Path::new(file)).context(|| format!("cannot read {file}"))?;
+            let route = file
+                .strip_suffix(".jsonnet")
+                .unwrap_or(file)
+                .trim_start_matches("./")
+                .trim_start_matches('/');
+            if let Some(other) =
+                routes.insert(format!("/{route}"), file.clone()).filter(|other| other != file)
+            {
+                return Err(Failure::new(format!("{other} and {file} would both be served at /{route}")));
+            }
+        }
+        let console = invocation.console.clone();
+        let hooks = Hooks { routes, timeout: self.timeout, notices: console.notices() };
+        hooks.serve(&self.listen_addr, |address| console.prompt(&format!("Listening on http://{address}\n")))
+    }
+
+    fn answer(&self, file: &str, invocation: &Invocation) -> Result<()> {
+        // The server kills an evaluation that takes too long. This ends one whose server has been killed.
+        // SAFETY: alarm only sets a timer.
+        unsafe { libc::alarm(self.timeout.as_secs().saturating_add(5).try_into().unwrap_or(0)) };
+        let body = text::read_bytes(std::io::stdin())
+            .and_then(|bytes| text::decode(&bytes))
+            .context(|| "cannot read the request".into())?;
+        let request = json::read(&body).context(|| "the request".into())?.pop().unwrap_or_default();
+        let mut options = invocation.jsonnet_options()?;
+        options.arguments.push(("request".into(), Binding::Json(request)));
+        let sources =
+            Sources::new(vec![(file.into(), Input::Jsonnet(Place::file(Path::new(file))))], options);
+        sources.values()?.concat().iter().try_for_each(|value| report::print(&format!("{value}\n")))
+    }
+}

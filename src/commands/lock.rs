@@ -1,0 +1,53 @@
+//! `kubemeld lock`
+
+use std::path::PathBuf;
+
+use super::Invocation;
+use crate::cli::input::InputFlags;
+use crate::diagnostic::{Context, Failure, Result};
+use crate::external::lock::{FILE_NAME, Lock as LockFile};
+use crate::external::{External, Settings};
+use crate::files;
+
+#[derive(clap::Args)]
+pub struct Lock {
+    /// Drop the entries that these inputs don't use
+    #[arg(long)]
+    prune: bool,
+    #[command(flatten)]
+    input: InputFlags,
+}
+
+impl Lock {
+    pub fn run(&self, invocation: &Invocation) -> Result<()> {
+        let sources = invocation.sources(&self.input)?;
+        let settings = Settings { locking: true, ..sources.jsonnet.fetcher.external.settings };
+        let mut locks = std::collections::BTreeMap::<PathBuf, Vec<_>>::new();
+        for input in &sources.inputs {
+            locks
+                .entry(LockFile::find(&input.1.folder()).unwrap_or(FILE_NAME.into()))
+                .or_default()
+                .push(input.clone());
+        }
+        for (file, inputs) in locks {
+            let mut sources = sources.with_external(External::new(settings));
+            sources.inputs = inputs;
+            // Reading the imports finds those that these variables leave unused; evaluating finds the images.
+            sources
+                .dependencies()?
+                .iter()
+                .flat_map(|found| &found.missing)
+                .for_each(|fault| sources.jsonnet.notices.warn(fault));
+            sources.values()?;
+            let mut lock = if file.exists() && !self.prune {
+                LockFile::read(&file).map_err(Failure::new)?
+            } else {
+                LockFile::default()
+            };
+            lock.update(sources.jsonnet.fetcher.external.fetched());
+            files::write_whole(&file, lock.to_text().as_bytes(), files::SHARED)
+                .context(|| format!("cannot write {}", file.display()))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,127 @@
+//! What a config pulls in from outside: URLs, OCI bundles, image digests, Helm charts and kustomizations.
+//! Nothing here is set up until a config uses it. Errors are plain text, for the evaluator to place.
+
+pub mod bundle;
+mod cache;
+pub mod helm;
+mod http;
+pub mod image;
+pub mod kustomize;
+pub mod lock;
+mod pinned;
+mod program;
+pub mod registry;
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+pub use pinned::{Fetcher, is_remote, without_login};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+/// The most that one URL, or one layer of a bundle, may hold.
+const MAX_DOWNLOAD_BYTES: usize = 64 << 20;
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum ImageLookup {
+    /// Only complete each name
+    #[default]
+    Noop,
+    /// Ask the registry for each image's digest
+    Registry,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum OnImageError {
+    /// Keep the tag
+    Ignore,
+    /// Keep the tag, with a warning
+    #[default]
+    Warn,
+    /// Fail
+    #[value(alias = "report")]
+    Error,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Settings {
+    pub offline: bool,
+    pub insecure_registry: bool,
+    pub images: ImageLookup,
+    pub on_image_error: OnImageError,
+    pub timeout: Duration,
+    /// Whether to ignore any lock, and note what is fetched for a new one.
+    pub locking: bool,
+}
+
+/// One rendering's dealings with the outside. Each distinct thing is fetched or run once, on any thread.
+#[derive(Default)]
+pub struct External {
+    pub settings: Settings,
+    files: Memo<String, Option<Arc<[u8]>>>,
+    bundles: Memo<String, Arc<bundle::Bundle>>,
+    digests: Memo<String, String>,
+    registries: Memo<String, registry::Registry>,
+    locks: Memo<PathBuf, Option<Arc<(PathBuf, lock::Lock)>>>,
+    runs: Memo<String, Arc<Value>>,
+    fetched: Mutex<lock::Lock>,
+}
+
+impl External {
+    pub fn new(settings: Settings) -> Arc<Self> {
+        Arc::new(Self { settings, ..Self::default() })
+    }
+
+    /// Everything fetched so far, as a lock.
+    pub fn fetched(&self) -> lock::Lock {
+        self.fetched.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Runs a request to its end, within the timeout. It must not be called from async code.
+    fn finish<T>(&self, request: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+        static RUNTIME: OnceLock<std::io::Result<tokio::runtime::Runtime>> = OnceLock::new();
+        let runtime = RUNTIME.get_or_init(|| {
+            // reqwest expects to find a provider. This fails only if kube's client has installed it already.
+            #[allow(deprecated, reason = "ring is the provider that kube is built with")]
+            drop(rustls::crypto::ring::default_provider().install_default());
+            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
+        });
+        let timeout = self.settings.timeout;
+        let finished = runtime
+            .as_ref()
+            .map_err(ToString::to_string)?
+            .block_on(async { tokio::time::timeout(timeout, request).await });
+        finished.map_err(|_| {
+            format!("timed out after {}; --request-timeout sets that", humantime::format_duration(timeout))
+        })?
+    }
+}
+
+type Answer<V> = Arc<OnceLock<Result<V, String>>>;
+
+struct Memo<K, V>(Mutex<HashMap<K, Answer<V>>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    fn get(&self, key: K, compute: impl FnOnce() -> Result<V, String>) -> Result<V, String> {
+        let answer = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        answer.get_or_init(compute).clone()
+    }
+}
+
+/// `sha256:…`, as OCI writes it.
+fn digest_of(content: &[u8]) -> String {
+    format!("sha256:{}", Sha256::digest(content).iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+}
+
+fn too_large() -> String {
+    format!("it is over the size limit of {} MiB", MAX_DOWNLOAD_BYTES >> 20)
+}

@@ -1,0 +1,184 @@
+//! How an import's path is resolved, and its content read.
+
+use std::fs::File;
+use std::path::{Component, Path};
+
+use jrsonnet_evaluator::error::ErrorKind::ImportCallbackError;
+use jrsonnet_evaluator::{AsPathLike, ImportResolver, SourcePath};
+use jrsonnet_gcmodule::trace_acyclic;
+use url::Url;
+
+use super::Options;
+use super::mend::{DATA_MARK, mend};
+use super::place::{Form, Import, LIBRARY_URL, Place};
+use crate::external::{is_remote, without_login};
+use crate::text;
+
+const LIBRARY: &str = include_str!("../../lib/kubecfg.libsonnet");
+const LIBRARY_NAME: &str = "kubecfg.libsonnet";
+
+/// Why an import failed.
+pub enum Unresolved {
+    /// No such file, which matters only if the import is evaluated.
+    Missing(String),
+    Failed(String),
+}
+
+impl From<String> for Unresolved {
+    fn from(cause: String) -> Self {
+        Self::Failed(cause)
+    }
+}
+
+pub struct Resolver(Options);
+trace_acyclic!(Resolver);
+
+impl Resolver {
+    pub fn new(options: &Options) -> Self {
+        Self(options.clone())
+    }
+
+    /// The place of `path`, as it is written in `from`.
+    pub fn find(&self, from: Option<&Place>, path: &str) -> Result<Place, Unresolved> {
+        let url = Url::parse(path).ok();
+        let shown = url.as_ref().map_or(path.into(), without_login);
+        let cannot = |cause: String| format!("cannot import `{shown}`: {cause}");
+        self.search(from, path, url).map_err(|unresolved| match unresolved {
+            Unresolved::Missing(cause) => Unresolved::Missing(cannot(cause)),
+            Unresolved::Failed(cause) => Unresolved::Failed(cannot(cause)),
+        })
+    }
+
+    fn search(&self, from: Option<&Place>, path: &str, url: Option<Url>) -> Result<Place, Unresolved> {
+        let fetcher = &self.0.fetcher;
+        let is_confined = matches!(from, Some(Place::Remote(_)));
+        let stays_inside =
+            Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        let confinement =
+            || String::from("remote code may not name a local file by an absolute path, file:// or `..`");
+        match url {
+            _ if path == LIBRARY_URL => return Ok(Place::Library),
+            Some(url) if is_remote(&url) => {
+                let url = fetcher.entry(&url)?;
+                return fetcher
+                    .file(&url)?
+                    .map(|_| Place::Remote(url))
+                    .ok_or(Unresolved::Missing("it was not found (404)".into()));
+            }
+            Some(url) if url.scheme() == "file" && is_confined => return Err(confinement().into()),
+            Some(url) if url.scheme() == "file" => {
+                return Ok(Place::file(
+                    &url.to_file_path().map_err(|()| String::from("write it as file:///absolute/path"))?,
+                ));
+            }
+            _ => {}
+        }
+        let mut candidates = self.beside(from, path)?;
+        if stays_inside || !is_confined {
+            candidates.extend(self.0.library_paths.iter().map(|folder| Place::file(&folder.join(path))));
+        }
+        if !path.starts_with('/') {
+            candidates.extend(
+                self.0
+                    .library_urls
+                    .iter()
+                    .filter_map(|base| base.join(path).ok())
+                    .filter(is_remote)
+                    .map(Place::Remote),
+            );
+        }
+        let mut passed_over = String::new();
+        for candidate in candidates {
+            let exists = match &candidate {
+                Place::Remote(url) => match fetcher.ruled_out(url)? {
+                    Some(cause) => {
+                        passed_over += &format!("\n{candidate}: {cause}");
+                        false
+                    }
+                    None => fetcher.file(url).map_err(|cause| format!("{candidate}: {cause}"))?.is_some(),
+                },
+                Place::File(file) => file.metadata().is_ok_and(|entry| !entry.is_dir()),
+                _ => false,
+            };
+            if exists {
+                return Ok(candidate);
+            }
+        }
+        if path.trim_start_matches("./") == LIBRARY_NAME {
+            return Ok(Place::Library);
+        } else if is_confined && !stays_inside {
+            passed_over += &format!("\n{}", confinement());
+        }
+        let importer = from.map_or_else(|| "the importing file".into(), Place::to_string);
+        Err(Unresolved::Missing(format!(
+            "it is neither beside {importer} nor in a library path (-J){passed_over}"
+        )))
+    }
+
+    /// The place beside the importing file, and in a bundle those in the bundle's own library paths.
+    fn beside(&self, from: Option<&Place>, path: &str) -> Result<Vec<Place>, String> {
+        let url = match from {
+            Some(Place::Remote(url)) => url,
+            Some(Place::File(file)) => {
+                return Ok(vec![Place::file(&file.parent().unwrap_or(file).join(path))]);
+            }
+            _ => return Ok(vec![Place::file(Path::new(path))]),
+        };
+        let mut urls = Vec::from_iter(url.join(path).ok().filter(is_remote));
+        if let Some((top, bundle)) = self.0.fetcher.bundle_around(url)? {
+            urls.extend(
+                bundle
+                    .library_paths
+                    .iter()
+                    .filter_map(|folder| top.join(&format!("./{folder}/{path}").replace("//", "/")).ok()),
+            );
+            urls.retain(|url| url.as_str().starts_with(top.as_str()));
+        }
+        Ok(urls.into_iter().map(Place::Remote).collect())
+    }
+
+    pub fn read(&self, place: &Place, form: Form) -> Result<Vec<u8>, String> {
+        let bytes = match place {
+            Place::File(path) => {
+                File::open(path).and_then(text::read_bytes).map_err(|error| error.to_string())
+            }
+            Place::Inline { code, .. } => Ok(code.clone().into_bytes()),
+            Place::Library => Ok(LIBRARY.into()),
+            Place::Remote(url) => self
+                .0
+                .fetcher
+                .file(url)
+                .and_then(|content| Ok(content.ok_or("it was not found (404)")?.to_vec())),
+        };
+        let content = bytes.and_then(|bytes| match form {
+            Form::Code => Ok(mend(&text::decode(&bytes).map_err(|error| error.to_string())?).into_bytes()),
+            Form::Data => Ok(bytes),
+        });
+        content.map_err(|cause| format!("cannot read {place}: {cause}"))
+    }
+}
+
+/// An import's path as it was written, and whether it is code.
+pub fn unmarked(path: &str) -> (&str, Form) {
+    path.strip_prefix(DATA_MARK).map_or((path, Form::Code), |path| (path, Form::Data))
+}
+
+impl ImportResolver for Resolver {
+    fn resolve_from(
+        &self,
+        from: &SourcePath,
+        path: &dyn AsPathLike,
+    ) -> jrsonnet_evaluator::Result<SourcePath> {
+        let path = path.as_path().to_owned().to_string();
+        let (path, form) = unmarked(&path);
+        let found = self.find(Place::of(from), path);
+        Ok(found
+            .map_err(|(Unresolved::Missing(cause) | Unresolved::Failed(cause))| ImportCallbackError(cause))?
+            .source(form))
+    }
+
+    fn load_file_contents(&self, source: &SourcePath) -> jrsonnet_evaluator::Result<Vec<u8>> {
+        let import: Result<&Import, _> = source.downcast_ref().ok_or_else(|| format!("cannot read {source}"));
+        Ok(import.and_then(|import| self.read(&import.place, import.form)).map_err(ImportCallbackError)?)
+    }
+}

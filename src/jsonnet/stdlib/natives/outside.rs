@@ -1,0 +1,136 @@
+//! The natives that reach outside the program: images, Helm and Kustomize.
+
+use std::path::{Path, PathBuf};
+
+use jrsonnet_evaluator::function::{FuncVal, builtin};
+use jrsonnet_evaluator::{IBytes, IStr, Result, Val, bail, error};
+use jrsonnet_gcmodule::trace_acyclic;
+use serde_json::{Map, Value};
+use url::Url;
+
+use crate::diagnostic::clip;
+use crate::external::Fetcher;
+use crate::external::helm::{Chart, Release};
+use crate::json::{entries, text};
+use crate::jsonnet::Options;
+use crate::jsonnet::convert::{from_json, to_json};
+use crate::notice::Notices;
+use crate::object::Object;
+use crate::template::Template;
+
+const TANKA_NAMES: &str = r#"{{ print .kind "_" .metadata.name | snakecase }}"#;
+
+#[derive(Clone)]
+struct Outside(Fetcher, Notices);
+trace_acyclic!(Outside);
+
+pub fn all(options: &Options) -> [(&'static str, FuncVal); 4] {
+    let outside = || Outside(options.fetcher.clone(), options.notices.clone());
+    [
+        ("resolveImage", resolve_image { outside: outside() }.into()),
+        ("parseHelmChart", parse_helm_chart { outside: outside() }.into()),
+        ("helmTemplate", helm_template { outside: outside() }.into()),
+        ("kustomizeBuild", kustomize_build { outside: outside() }.into()),
+    ]
+}
+
+fn plain(value: &Val) -> Result<Value> {
+    to_json(value).map_err(|fault| fault.error)
+}
+
+#[builtin(fields(outside: Outside))]
+fn resolve_image(this: &resolve_image, image: IStr) -> Result<String> {
+    let name =
+        image.parse().map_err(|cause| error!("`{}` is not an image name: {cause}", clip(&image, 200)))?;
+    this.outside.0.resolve_image(name, &this.outside.1).map_err(|cause| error!("{cause}"))
+}
+
+#[builtin(fields(outside: Outside))]
+#[allow(non_snake_case, reason = "Jsonnet callers may name the arguments")]
+fn parse_helm_chart(
+    this: &parse_helm_chart,
+    chartData: IBytes,
+    releaseName: IStr,
+    namespace: IStr,
+    values: Val,
+    capabilities: Val,
+) -> Result<Val> {
+    let (Value::Object(values), capabilities @ Value::Object(_)) = (plain(&values)?, plain(&capabilities)?)
+    else {
+        bail!("a chart's values and capabilities must be objects");
+    };
+    let release = Release {
+        values: Some(values),
+        namespace: Some(namespace.to_string()),
+        kube_version: capabilities["KubeVersion"]["Version"].as_str().map(String::from),
+        api_versions: Some(
+            entries(&capabilities["APIVersions"]).iter().map(|version| text(version).into()).collect(),
+        ),
+        ..Release::default()
+    };
+    let rendered = this.outside.0.external.helm(&releaseName, &Chart::Archive(&chartData), &release);
+    let mut templates = Value::clone(&*rendered.map_err(|cause| error!("{cause}"))?);
+    // Charts often leave the namespace to `helm install`. As in kubecfg, only the files in crds/ go without.
+    let templated =
+        templates.as_object_mut().into_iter().flatten().filter(|(path, _)| path.contains("/templates/"));
+    for value in templated
+        .filter_map(|(_, objects)| objects.as_array_mut())
+        .flatten()
+        .filter(|value| value.is_object())
+    {
+        let mut object = Object(value.take());
+        if object.namespace().is_empty() {
+            object.set_namespace(&namespace);
+        }
+        *value = object.0;
+    }
+    Ok(from_json(templates))
+}
+
+#[builtin(fields(outside: Outside))]
+fn helm_template(this: &helm_template, name: IStr, chart: IStr, opts: Val) -> Result<Val> {
+    let options = plain(&opts)?;
+    // The parser's own message may quote a value.
+    let release = serde_json::from_value(options.clone())
+        .map_err(|_| error!("helmTemplate: an option has the wrong type"))?;
+    let rendered =
+        this.outside.0.external.helm(&name, &Chart::Path(&beside_caller(&chart, &options)?), &release);
+    let templates = rendered.map_err(|cause| error!("{cause}"))?;
+    by_name(templates.as_object().into_iter().flat_map(Map::values).flat_map(entries), &options)
+}
+
+#[builtin(fields(outside: Outside))]
+fn kustomize_build(this: &kustomize_build, path: IStr, opts: Val) -> Result<Val> {
+    let options = plain(&opts)?;
+    let built = this.outside.0.external.kustomize(&beside_caller(&path, &options)?.to_string_lossy());
+    by_name(entries(&*built.map_err(|cause| error!("{cause}"))?).iter(), &options)
+}
+
+/// Tanka's natives take a path relative to `calledFrom`, which callers set to `std.thisFile`.
+fn beside_caller(path: &str, options: &Value) -> Result<PathBuf> {
+    let caller = match (text(&options["calledFrom"]), Url::parse(text(&options["calledFrom"]))) {
+        ("", _) => bail!("the option `calledFrom` must be set, to std.thisFile"),
+        (_, Ok(url)) => url
+            .to_file_path()
+            .ok()
+            .filter(|_| url.scheme() == "file")
+            .ok_or_else(|| error!("remote code may not name a local folder"))?,
+        (caller, Err(_)) => caller.into(),
+    };
+    let folder = if caller.is_dir() { &caller } else { caller.parent().unwrap_or(Path::new("/")) };
+    let found = Path::new(".").join(folder).join(path.trim_start_matches('/')).canonicalize();
+    found.map_err(|cause| error!("cannot open `{path}` in {}: {cause}", folder.display()))
+}
+
+fn by_name<'a>(objects: impl Iterator<Item = &'a Value>, options: &Value) -> Result<Val> {
+    let format = options["nameFormat"].as_str().filter(|format| !format.is_empty()).unwrap_or(TANKA_NAMES);
+    let (template, mut named) =
+        (Template::new(format).map_err(|cause| error!("nameFormat: {cause}"))?, Map::new());
+    for (index, object) in objects.enumerate() {
+        let name = template.apply(object, index).map_err(|cause| error!("nameFormat: {cause}"))?;
+        if named.insert(name.clone(), object.clone()).is_some() {
+            bail!("two objects are both named `{name}`; tell them apart with the option `nameFormat`");
+        }
+    }
+    Ok(from_json(named.into()))
+}
