@@ -10,6 +10,7 @@ mod external;
 mod field_path;
 mod files;
 mod hooks;
+mod interrupt;
 mod json;
 mod jsonnet;
 mod merge;

@@ -8,6 +8,8 @@ use serde_json::Value;
 use crate::diagnostic::{Diagnostic, Failure, clip};
 use crate::json::{entries, text};
 
+const WITHHELD: &str = "interrupted";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ApiError {
     /// The HTTP status, or `None` if the server gave no usable answer.
@@ -22,6 +24,15 @@ pub struct ApiError {
 impl ApiError {
     pub(super) fn unanswered(message: impl Into<String>) -> Self {
         Self { message: message.into(), ..Self::default() }
+    }
+
+    /// For a write that was never sent, because the run was interrupted.
+    pub(super) fn withheld() -> Self {
+        Self::unanswered(WITHHELD)
+    }
+
+    pub fn is_withheld(&self) -> bool {
+        self.code.is_none() && self.message == WITHHELD
     }
 
     pub(super) fn from_reply(code: u16, body: &[u8]) -> Self {

@@ -24,6 +24,7 @@ pub use retry::backoff;
 use tokio::sync::OnceCell;
 
 use crate::diagnostic::Result;
+use crate::interrupt::Interrupt;
 use crate::notice::Notices;
 
 pub struct Cluster {
@@ -38,16 +39,14 @@ pub struct Cluster {
 
 impl Cluster {
     /// Reads the kubeconfig. No request is sent yet.
-    pub fn new(options: &Options, notices: Notices) -> Result<Self> {
+    pub fn new(options: &Options, notices: Notices, interrupt: Arc<Interrupt>) -> Result<Self> {
         let config = config::load(options)?;
         Ok(Self {
             namespace: config.default_namespace.clone(),
             server: config.cluster_url.to_string().trim_end_matches('/').into(),
-            // More than a second's worth would only queue, and would still go out after Ctrl-C.
-            concurrency: options
-                .concurrency
-                .min(options.requests_per_second.map_or(usize::MAX, |rate| rate.ceil() as usize)),
-            transport: transport::Transport::new(config, options, notices),
+
+            concurrency: options.concurrency,
+            transport: transport::Transport::new(config, options, notices, interrupt),
             discovery: Memo::default(),
             schemas: schemas::Schemas::default(),
         })

@@ -17,6 +17,8 @@ pub struct Write {
     /// Whether the server refuses unknown fields, rather than dropping them with a warning.
     pub strict: bool,
     pub manager: &'static str,
+    /// Whether to send it even after an interrupt, as the replacement of a deleted object must be.
+    pub essential: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -142,7 +144,10 @@ impl Cluster {
         });
         // The server reads the body; audit logs show only the query.
         let path = object_path(target) + if how.dry_run { "?dryRun=All" } else { "" };
-        self.transport.send(&Request::with_body(Method::DELETE, path, &options)).await.map(drop)
+        self.transport
+            .send(&Request { optional: true, ..Request::with_body(Method::DELETE, path, &options) })
+            .await
+            .map(drop)
     }
 
     pub async fn create(&self, target: &Target, object: &Object, how: Write) -> Result<Object, ApiError> {
@@ -164,7 +169,11 @@ impl Cluster {
         let validation = if how.strict { "Strict" } else { "Warn" };
         let dry_run = if how.dry_run { "&dryRun=All" } else { "" };
         let path = format!("{path}?fieldManager={}&fieldValidation={validation}{dry_run}", how.manager);
-        match self.transport.send_quietly(&Request::with_body(method, path, object)).await {
+        match self
+            .transport
+            .send_quietly(&Request { optional: !how.essential, ..Request::with_body(method, path, object) })
+            .await
+        {
             Ok(reply) => {
                 reply
                     .warnings

@@ -1,7 +1,7 @@
 //! Sends one request: throttled, timed, retried and logged.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -15,6 +15,7 @@ use super::retry::{Attempts, Fault};
 use super::throttle::Throttle;
 use super::{ApiError, Options};
 use crate::diagnostic::root_cause;
+use crate::interrupt::Interrupt;
 use crate::notice::{Notice, Notices};
 
 pub const MAX_REPLY_BYTES: usize = 256 << 20;
@@ -29,6 +30,8 @@ pub struct Request {
     pub max_bytes: usize,
     /// False if a 503 probably means a broken APIService, which the caller can do without.
     pub patient: bool,
+    /// Whether it is dropped if the run is interrupted before its first attempt.
+    pub optional: bool,
 }
 
 impl Request {
@@ -40,6 +43,7 @@ impl Request {
             body: Bytes::new(),
             max_bytes: MAX_REPLY_BYTES,
             patient: true,
+            optional: false,
         }
     }
 
@@ -74,10 +78,11 @@ pub struct Transport {
     answers: AtomicU64,
     /// Set once the server has stopped answering, so that waiting requests fail at once.
     gone: OnceLock<ApiError>,
+    interrupt: Arc<Interrupt>,
 }
 
 impl Transport {
-    pub fn new(config: kube::Config, options: &Options, notices: Notices) -> Self {
+    pub fn new(config: kube::Config, options: &Options, notices: Notices, interrupt: Arc<Interrupt>) -> Self {
         Self {
             notices,
             server: config.cluster_url.to_string().trim_end_matches('/').into(),
@@ -86,6 +91,7 @@ impl Transport {
             timeout: options.request_timeout,
             answers: AtomicU64::new(0),
             gone: OnceLock::new(),
+            interrupt,
         }
     }
 
@@ -103,6 +109,9 @@ impl Transport {
             let turn = self.throttle.turn().await;
             if let Some(error) = self.gone.get() {
                 return Err(error.clone());
+            }
+            if request.optional && first_start.is_none() && self.interrupt.is_requested() {
+                return Err(ApiError::withheld());
             }
             let lease = self.clients.lease().await.map_err(ApiError::unanswered)?;
             let started = *first_start.get_or_insert_with(Instant::now);

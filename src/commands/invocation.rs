@@ -9,8 +9,9 @@ use crate::cli::Global;
 use crate::cli::execution::{DryRun, ExecutionFlags};
 use crate::cli::input::InputFlags;
 use crate::cluster::Cluster;
-use crate::deploy::{Interrupt, Pace, Policy, Run};
+use crate::deploy::{Pace, Policy, Run};
 use crate::diagnostic::{Context, Failure, Result};
+use crate::interrupt::Interrupt;
 use crate::jsonnet;
 use crate::object::Rendered;
 use crate::plan::{Plan, collect};
@@ -114,7 +115,7 @@ impl Invocation {
         if let Some(server) = &settings.server {
             options = options.pinned_to(server, &notices)?;
         }
-        let cluster = Cluster::new(&options, notices.clone())?;
+        let cluster = Cluster::new(&options, notices.clone(), self.interrupt.clone())?;
         Ok(Run::new(cluster, policy, notices, self.interrupt.clone(), move |event| {
             json.get().inspect(|json| json.event(&event));
             console.event(event);

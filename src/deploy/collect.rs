@@ -7,6 +7,7 @@ use futures::StreamExt;
 
 use super::Run;
 use super::policy::Collection;
+use super::rejection::refusal;
 use super::resolve::Resolved;
 use crate::cluster::{ApiError, Listing};
 use crate::diagnostic::{Diagnostic, Failure, Result};
@@ -59,8 +60,17 @@ impl Run {
         found.iter().flat_map(|found| &found.objects).for_each(|live| rules.notice(live));
         let (rules, mut deletions, mut seen) = (Arc::new(rules), Vec::new(), HashSet::new());
         for Found { resource, objects, .. } in found {
-            for live in objects {
+            for mut live in objects {
                 let target = Target::new(&resource, &live);
+                // Whether a StatefulSet takes its claims with it shows only in its spec.
+                if resource.is("apps", "StatefulSet") && rules.spare(&live).is_none() {
+                    let Some(whole) =
+                        self.cluster.get(&target).await.map_err(|error| refusal(&target, error))?
+                    else {
+                        continue;
+                    };
+                    live = whole;
+                }
                 if self.policy.selection.has(&live)
                     && self.may_collect(&rules, &target, &live)
                     && seen.insert(live.metadata("uid").to_owned())
@@ -68,11 +78,6 @@ impl Run {
                     let written =
                         live.annotation(record::ANNOTATION).and_then(|text| record::decode(text).ok());
                     let written = written.as_ref().unwrap_or(&live);
-                    if !rules.allow_data_loss && collect::holds_data(written) {
-                        self.notices
-                            .warn(format!("{target} is not collected: {}", Spared::HoldsData.reason()));
-                        continue;
-                    }
                     let rank = (0, Stage::of(written, resource.namespaced));
                     deletions.push(Deletion { target, live, rank, rules: Some(rules.clone()) });
                 }

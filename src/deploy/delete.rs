@@ -48,6 +48,7 @@ impl Run {
                 Err(error) => error,
             };
             let current = match error.code {
+                _ if error.is_withheld() => return Outcome::NotStarted,
                 Some(404) => None,
                 Some(409) if conflicts < MAX_CONFLICTS => match self.cluster.get(target).await {
                     Ok(current) => {

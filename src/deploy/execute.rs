@@ -158,7 +158,7 @@ impl Execution {
         let redefined = self.redefined.get(&(resource.group().into(), resource.kind.clone()));
         Timing {
             lag_ends: redefined.map(|at| *at + DEFINITION_LAG),
-            deadline: Instant::now() + self.pace.timeout,
+            deadline: Instant::now() + self.patience,
         }
     }
 
@@ -219,6 +219,9 @@ impl Execution {
                 }
             }
             self.write_stages(stages).await;
+        }
+        if wait {
+            self.patience = deadline.saturating_duration_since(Instant::now());
         }
         for blocked in std::mem::take(&mut self.blocked) {
             self.record(&blocked.desired.target, Outcome::Failed(blocked.failure));

@@ -3,7 +3,7 @@
 mod collect;
 mod delete;
 mod execute;
-mod interrupt;
+
 mod kinds;
 mod observe;
 mod policy;
@@ -20,12 +20,13 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use futures::{Stream, StreamExt, stream};
-pub use interrupt::Interrupt;
+
 pub use observe::Detail;
 pub use policy::{Collection, Pace, Policy};
 pub use saved::SavedPlan;
 
 use crate::cluster::Cluster;
+use crate::interrupt::Interrupt;
 use crate::notice::Notices;
 use crate::object::{Identity, Target};
 use crate::plan::{Action, Review};

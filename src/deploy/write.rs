@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::rejection::rejection;
-use super::{Detail, Run};
+use super::{Detail, Event, Run};
 use crate::cluster::{ApiError, Write, backoff};
 use crate::diagnostic::{Failure, Result};
 use crate::plan::{Action, Change, Desired};
@@ -35,11 +35,27 @@ pub struct Timing {
 
 impl Run {
     pub(super) fn how(&self, desired: &Desired, dry_run: bool) -> Write {
-        Write { dry_run, strict: self.policy.validate, manager: desired.mode.manager() }
+        Write { dry_run, strict: self.policy.validate, manager: desired.mode.manager(), essential: false }
     }
 
     pub(super) async fn write(&self, desired: &Arc<Desired>, change: Change, timing: Timing) -> Outcome {
-        let outcome = self.write_until_settled(desired, change, timing).await.unwrap_or_else(Outcome::Failed);
+        let mut done = None;
+        let outcome = match self
+            .write_until_settled(desired, change, timing, &mut done)
+            .await
+            .unwrap_or_else(Outcome::Failed)
+        {
+            Outcome::Failed(mut failure) | Outcome::Blocked(_, mut failure)
+                if done == Some(Action::Recreate) =>
+            {
+                self.emit(Event::Done(Action::Delete, &desired.target));
+                failure.0.iter_mut().for_each(|error| {
+                    error.details.push("the old object has been deleted, and has no replacement yet".into())
+                });
+                Outcome::Failed(failure)
+            }
+            outcome => outcome,
+        };
         if desired.object().is_definition()
             && matches!(outcome, Outcome::Written(_) | Outcome::Unchanged)
             && let Err(failure) = self.await_definition(desired).await
@@ -49,24 +65,33 @@ impl Run {
         outcome
     }
 
+    /// `done` holds what an earlier turn of its loop did, or may have done.
     async fn write_until_settled(
         &self,
         desired: &Arc<Desired>,
         mut change: Change,
         timing: Timing,
+        done: &mut Option<Action>,
     ) -> Result<Outcome> {
-        // What an earlier turn of the loop did, or may have done.
-        let (mut failed, mut done) = (0, None);
+        if matches!(change, Change::Recreate(_)) {
+            // Earlier stages may have taken what its replacement needs.
+            change = self.plan_again(desired).await?;
+        }
+        let mut failed = 0;
         loop {
             let lagging = timing.lag_ends.is_some_and(|end| Instant::now() < end);
             // Only a strict write notices that an old schema would drop a new field.
-            let how = Write { strict: self.policy.validate || lagging, ..self.how(desired, false) };
+            let how = Write {
+                strict: self.policy.validate || lagging,
+                essential: *done == Some(Action::Recreate),
+                ..self.how(desired, false)
+            };
             let (action, reply, body) = match &change {
                 Change::Unchanged(_) => return Ok(done.map_or(Outcome::Unchanged, Outcome::Written)),
                 Change::Recreate(update) => {
                     self.remove_for_replacement(desired, &update.live, timing.deadline).await?;
                     self.remember(desired, Action::Recreate, &change, Default::default());
-                    (change, done) = (Change::Create, Some(Action::Recreate));
+                    (change, *done) = (Change::Create, Some(Action::Recreate));
                     continue;
                 }
                 Change::Create => {
@@ -80,10 +105,13 @@ impl Run {
             };
             let error = match reply {
                 Ok(stored) => {
-                    if done != Some(Action::Recreate) {
+                    if *done != Some(Action::Recreate) {
                         self.remember(desired, action, &change, stored);
                     }
                     return Ok(Outcome::Written(done.unwrap_or(action)));
+                }
+                Err(error) if error.is_withheld() => {
+                    return Ok(done.map_or(Outcome::NotStarted, Outcome::Written));
                 }
                 Err(error) => error,
             };
@@ -96,7 +124,7 @@ impl Run {
             let is_kind_missing = error.is(404) && error.missing_name().is_none() && failed < 10;
             if is_conflict && failed < MAX_CONFLICTS {
                 // The conflict may be with our own attempt, whose reply was lost.
-                done = done.or(error.retried.then_some(action));
+                *done = done.or(error.retried.then_some(action));
                 self.notices
                     .explain(format!("{}: it changed meanwhile, so it is planned again", desired.target));
                 tokio::time::sleep(backoff(failed.min(5)) / 2).await;

@@ -29,7 +29,7 @@ use crate::diagnostic::Result;
 use crate::external::Fetcher;
 use crate::notice::Notices;
 
-/// The deepest chain of function calls. go-jsonnet stops at 500, but does not count `tailstrict` calls.
+/// The deepest chain of calls, which only `tailstrict` ones can reach: others stop at [`stdlib::MAX_PLAIN_CALLS`].
 const MAX_CALLS: usize = 100_000;
 
 const SETTINGS: &str = "kubemeld";

@@ -65,9 +65,10 @@ impl Merger<'_> {
             self.value(shape.child(name), place, sides, retain_keys)
         } else if !sides.record.is_null() {
             self.dropped(shape, place, name, sides)
-        } else if !retain_keys || shape.drops(name, sides.live) {
-            Verdict::Keep
-        } else if !special::changes_variant(parent) && self.is_server_default(place) {
+        } else if !retain_keys
+            || shape.drops(name, sides.live)
+            || !special::changes_variant(parent) && self.is_server_default(place)
+        {
             Verdict::Keep
         } else {
             Verdict::Remove

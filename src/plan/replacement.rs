@@ -3,9 +3,28 @@
 use serde_json::Value;
 
 use super::Desired;
+use crate::field_path::FieldPath;
 use crate::json::entries;
 use crate::merge;
 use crate::object::Object;
+
+const JOB_GENERATED: [&[&str]; 5] = [
+    &["spec", "selector"],
+    &["spec", "template", "metadata", "labels", "batch.kubernetes.io/controller-uid"],
+    &["spec", "template", "metadata", "labels", "batch.kubernetes.io/job-name"],
+    &["spec", "template", "metadata", "labels", "controller-uid"],
+    &["spec", "template", "metadata", "labels", "job-name"],
+];
+const CLAIM_GENERATED: [&[&str]; 2] = [&["spec", "volumeName"], &["spec", "storageClassName"]];
+
+/// Sets the field at `path`, unless it is set.
+fn fill_in(target: &mut Value, path: &[&str], value: &Value) {
+    match path.split_first() {
+        None if target.is_null() => *target = value.clone(),
+        Some((key, rest)) if target.is_null() || target.is_object() => fill_in(&mut target[key], rest, value),
+        _ => {}
+    }
+}
 
 impl Desired {
     /// The config alone, addressed to this version of the live object.
@@ -13,6 +32,17 @@ impl Desired {
         let mut whole = merge::fresh(&self.schema, self.object());
         for field in ["uid", "resourceVersion"] {
             whole.metadata_mut().insert(field.into(), live.metadata(field).into());
+        }
+        // The server filled these in, and refuses to see them go.
+        let generated: &[_] = match (live.group(), live.kind()) {
+            ("batch", "Job") if live["spec"]["manualSelector"] != true => &JOB_GENERATED,
+            ("", "PersistentVolumeClaim") => &CLAIM_GENERATED,
+            _ => &[],
+        };
+        for path in generated {
+            if let Some(value) = FieldPath::keys(path).lookup(live) {
+                fill_in(&mut whole, path, value);
+            }
         }
         // Where status is no subresource, leaving it out would erase it.
         if let Some(status) = live.get("status") {

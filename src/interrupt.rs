@@ -17,20 +17,16 @@ impl Interrupt {
         self.writing.load(Ordering::SeqCst)
     }
 
-    pub(super) fn begin_writing(&self) {
+    pub fn begin_writing(&self) {
         self.writing.store(true, Ordering::SeqCst);
     }
 
-    pub(super) fn is_requested(&self) -> bool {
+    pub fn is_requested(&self) -> bool {
         self.requested.initialized()
     }
 
     /// The result of `work`, or `None` once the deadline passes or a stop is requested.
-    pub(super) async fn within<T>(
-        &self,
-        deadline: std::time::Instant,
-        work: impl Future<Output = T>,
-    ) -> Option<T> {
+    pub async fn within<T>(&self, deadline: std::time::Instant, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             biased;
             _ = self.requested.wait() => None,
