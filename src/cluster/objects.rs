@@ -1,13 +1,10 @@
 //! Reads and writes objects, as plain JSON: kube's own types drop nulls and unknown metadata.
 
 use http::Method;
-use serde::Deserialize;
-use serde_json::Value;
-use serde_json::value::RawValue;
 
-use super::transport::{MAX_REPLY_BYTES, Request};
+use super::page::Page;
+use super::transport::{MAX_REPLY_BYTES, Reply, Request};
 use super::{ApiError, Cluster, escape, version_path};
-use crate::json;
 
 use crate::object::{self, Object, Resource, Target};
 
@@ -54,46 +51,6 @@ impl<'a> Listing<'a> {
             selector: "",
             metadata_only: false,
         }
-    }
-}
-
-#[derive(Deserialize)]
-pub struct Page {
-    #[serde(default)]
-    metadata: Value,
-    items: Option<Vec<Box<RawValue>>>,
-}
-
-impl Page {
-    /// The token for the next page, or empty on the last.
-    pub fn next(&self) -> &str {
-        json::text(&self.metadata["continue"])
-    }
-
-    /// Each item's name, and a way to parse it: most items of a crowded page are never needed.
-    pub fn items<'a>(
-        &'a self,
-        resource: &'a Resource,
-    ) -> impl Iterator<Item = (String, impl Fn() -> Option<Object> + 'a)> {
-        #[derive(Deserialize)]
-        struct Named {
-            metadata: Name,
-        }
-        #[derive(Deserialize)]
-        struct Name {
-            name: String,
-        }
-        self.items.iter().flatten().map(move |item| {
-            let name = serde_json::from_str::<Named>(item.get()).map(|named| named.metadata.name);
-            let parse = move || {
-                // A list's items may leave out their type.
-                let mut fields: serde_json::Map<_, _> = serde_json::from_str(item.get()).ok()?;
-                fields.insert("apiVersion".into(), resource.api_version.as_str().into());
-                fields.insert("kind".into(), resource.kind.as_str().into());
-                Some(Object(fields.into()))
-            };
-            (name.unwrap_or_default(), parse)
-        })
     }
 }
 
@@ -150,12 +107,13 @@ impl Cluster {
             .map(drop)
     }
 
-    pub async fn create(&self, target: &Target, object: &Object, how: Write) -> Result<Object, ApiError> {
+    /// The reply holds the stored object, which few callers need parsed.
+    pub async fn create(&self, target: &Target, object: &Object, how: Write) -> Result<Reply, ApiError> {
         self.write(Method::POST, collection_path(&target.resource, &target.namespace), object, how).await
     }
 
     /// Fails with 409 if the object has changed since the `resourceVersion` that `object` holds.
-    pub async fn replace(&self, target: &Target, object: &Object, how: Write) -> Result<Object, ApiError> {
+    pub async fn replace(&self, target: &Target, object: &Object, how: Write) -> Result<Reply, ApiError> {
         self.write(Method::PUT, object_path(target), object, how).await
     }
 
@@ -165,7 +123,7 @@ impl Cluster {
         path: String,
         object: &Object,
         how: Write,
-    ) -> Result<Object, ApiError> {
+    ) -> Result<Reply, ApiError> {
         let validation = if how.strict { "Strict" } else { "Warn" };
         let dry_run = if how.dry_run { "&dryRun=All" } else { "" };
         let path = format!("{path}?fieldManager={}&fieldValidation={validation}{dry_run}", how.manager);
@@ -179,7 +137,7 @@ impl Cluster {
                     .warnings
                     .iter()
                     .for_each(|warning| self.transport.notices.warn(object::scrub(warning, object)));
-                reply.json()
+                Ok(reply)
             }
             Err(mut error) => {
                 let texts =

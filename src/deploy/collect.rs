@@ -155,11 +155,7 @@ impl Run {
             };
             match self.cluster.list(&listing).await {
                 Ok(page) => {
-                    found.objects.extend(
-                        page.items(&found.resource)
-                            .filter_map(|(_, parse)| parse())
-                            .map(without_field_owners),
-                    );
+                    found.objects.extend(page.items(&found.resource).filter_map(|item| item.brief()));
                     after = page.next().into();
                 }
                 Err(error) => {
@@ -195,10 +191,4 @@ impl Run {
             self.notices.warn(format!("garbage collection could not check {}", gaps.join("; ")));
         }
     }
-}
-
-/// `managedFields` is most of an object's metadata, and no rule needs it.
-fn without_field_owners(mut live: Object) -> Object {
-    live.metadata_mut().remove("managedFields");
-    live
 }

@@ -61,7 +61,7 @@ impl Run {
             api_version: "apiextensions.k8s.io/v1".into(),
             ..Resource::default()
         };
-        let name = format!("{}.{}", resource.plural, resource.group());
+        let name = resource.definition_name();
         let target = Target { resource: definitions.into(), namespace: String::new(), name };
         let definition = self.cluster.get(&target).await.ok()??;
         Some(Definition::of(&definition)?.describe(&resource.api_version)?.1)

@@ -6,6 +6,7 @@ mod execute;
 
 mod kinds;
 mod observe;
+mod planning;
 mod policy;
 mod preflight;
 mod recreate;
@@ -21,7 +22,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use futures::{Stream, StreamExt, stream};
 
-pub use observe::Detail;
+pub use planning::Detail;
 pub use policy::{Collection, Pace, Policy};
 pub use saved::SavedPlan;
 

@@ -60,7 +60,7 @@ impl Run {
                 }
                 Err(error) => return Err(rejection(desired, error)),
             };
-            for service in page.items(&target.resource).filter_map(|(_, parse)| parse()) {
+            for service in page.items(&target.resource).filter_map(|item| item.brief()) {
                 let holder = Target::new(&target.resource, &service);
                 let taken = addresses(&service).into_iter().find(|address| wanted.contains(address));
                 if let Some(address) = taken.filter(|_| holder != *target) {

@@ -148,8 +148,10 @@ impl Run {
         };
         let listing = Listing { selector: &selector, ..Listing::new(&pods, &desired.target.namespace, 100) };
         let Ok(page) = self.cluster.list(&listing).await else { return error };
-        let troubles =
-            page.items(&pods).filter_map(|(name, parse)| Some((readiness::trouble(&parse()?)?, name)));
+        let troubles = page
+            .items(&pods)
+            .filter_map(|item| item.whole())
+            .filter_map(|pod| Some((readiness::trouble(&pod)?, pod.name().to_owned())));
         let troubles: BTreeMap<_, _> = troubles.collect();
         troubles
             .iter()

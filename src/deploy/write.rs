@@ -105,8 +105,8 @@ impl Run {
             };
             let error = match reply {
                 Ok(stored) => {
-                    if *done != Some(Action::Recreate) {
-                        self.remember(desired, action, &change, stored);
+                    if self.journal.get().is_some() && *done != Some(Action::Recreate) {
+                        self.remember(desired, action, &change, stored.json().unwrap_or(body));
                     }
                     return Ok(Outcome::Written(done.unwrap_or(action)));
                 }

@@ -12,9 +12,13 @@ use std::sync::{Mutex, Once, PoisonError};
 use std::thread;
 use std::time::Duration;
 
+use jrsonnet_gcmodule::ObjectSpace;
+
 use crate::diagnostic::{Context, Failure, Result};
 
 const STACK_MIB: usize = 256;
+/// Freeing an evaluation takes a third as long as running it, so up to this size the process keeps the garbage.
+const KEPT_MIB: usize = 320;
 const MEMORY_VARIABLE: &str = "KUBEMELD_MAX_MEMORY_MIB";
 const DEFAULT_MEMORY_MIB: usize = 900;
 
@@ -41,7 +45,13 @@ pub fn map<I: Sync, S: Default, T: Send>(
             let Some((name, item)) = items.get(index) else { break };
             let result = guarded(name, || work(&mut state, item));
             *results[index].lock().unwrap_or_else(PoisonError::into_inner) = Some(result);
+            if used_mib() > KEPT_MIB {
+                state = S::default();
+                jrsonnet_gcmodule::collect_thread_cycles();
+            }
         }
+        std::mem::forget(state);
+        jrsonnet_gcmodule::with_thread_object_space(ObjectSpace::leak);
     };
     thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().map_or(1, usize::from).min(items.len()).min(4) {
@@ -53,7 +63,7 @@ pub fn map<I: Sync, S: Default, T: Send>(
         }
         drop(alive);
         while all_ended.recv_timeout(Duration::from_millis(10)) == Err(RecvTimeoutError::Timeout) {
-            if memory_stats::memory_stats().is_some_and(|used| used.physical_mem >> 20 > limit) {
+            if used_mib() > limit {
                 let started = items.iter().zip(&results).take(next.load(Ordering::Relaxed));
                 let running =
                     started.filter(|(_, result)| result.lock().is_ok_and(|result| result.is_none()));
@@ -70,6 +80,10 @@ pub fn map<I: Sync, S: Default, T: Send>(
     Failure::gather(
         results.into_iter().filter_map(|result| result.into_inner().unwrap_or_else(PoisonError::into_inner)),
     )
+}
+
+fn used_mib() -> usize {
+    memory_stats::memory_stats().map_or(0, |used| used.physical_mem >> 20)
 }
 
 fn memory_limit() -> Result<usize> {

@@ -10,10 +10,20 @@ use crate::diagnostic::{Diagnostic, Failure, Origin, Result};
 use crate::field_path::Step;
 use crate::json;
 
+/// A file that is no config at all would otherwise give an error for every value in it.
+const MAX_STRAYS: usize = 10;
+
 /// The objects in `value`, in key order. Nulls are skipped; any other stray value is an error.
 pub fn find(value: Value, origin: Origin) -> Result<Vec<Rendered>> {
-    let mut search = Search { origin, found: Vec::new(), failure: Failure::default() };
+    let mut search = Search { origin, found: Vec::new(), failure: Failure::default(), strays: 0 };
     search.visit(value);
+    if search.strays > MAX_STRAYS {
+        let more = search.strays - MAX_STRAYS;
+        search.failure.add(Failure::new(format!(
+            "{more} more values in {} are not Kubernetes objects",
+            search.origin.file
+        )));
+    }
     search.failure.unless_failed(search.found)
 }
 
@@ -21,6 +31,7 @@ struct Search {
     origin: Origin,
     found: Vec<Rendered>,
     failure: Failure,
+    strays: usize,
 }
 
 impl Search {
@@ -73,6 +84,10 @@ impl Search {
     }
 
     fn refuse(&mut self, fault: &str) {
+        self.strays += 1;
+        if self.strays > MAX_STRAYS {
+            return;
+        }
         let path = self.origin.path.rooted();
         let error = Diagnostic::new(format!("{path} is not a Kubernetes object: it {fault}"))
             .at(&self.origin, Default::default(), true)
@@ -149,5 +164,11 @@ mod tests {
     #[case(json!([{"metadata": {"name": "a"}}]), "$[0] is not a Kubernetes object: it has a name but no")]
     fn refuses_stray_values(#[case] value: Value, #[case] error: &str) {
         assert!(paths(value).unwrap_err().to_string().starts_with(error));
+    }
+
+    #[test]
+    fn many_stray_values_are_counted() {
+        let errors = paths((0..100).collect()).unwrap_err().0;
+        assert_eq!((errors.len(), &errors[10].message[..7]), (11, "90 more"));
     }
 }

@@ -61,6 +61,11 @@ impl Resource {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
     }
 
+    /// The name that its CRD has, if it has one.
+    pub fn definition_name(&self) -> String {
+        format!("{}.{}", self.plural, self.group())
+    }
+
     pub fn is(&self, group: &str, kind: &str) -> bool {
         self.kind == kind && self.group() == group
     }

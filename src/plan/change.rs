@@ -188,6 +188,16 @@ impl Update {
 }
 
 impl Desired {
+    /// A quick proof of "unchanged" that needs no `managedFields`. Where it fails, [`Change::decide`] tells.
+    pub fn is_plainly_met_by(&self, live: &Object) -> bool {
+        let config = self.object();
+        let sides = Sides { record: config, config, live };
+        self.mode == Mode::Merge
+            && !live.is_being_deleted()
+            && record::is_verbatim(live, config, &self.schema)
+            && merge::merge(&self.schema, self.target.resource.scalable, sides).object.is_none()
+    }
+
     /// The object to send for `update`, or for none the object to create, with its record.
     pub fn body(&self, update: Option<&Update>, notices: &Notices) -> Object {
         let mut body =

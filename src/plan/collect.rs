@@ -84,8 +84,7 @@ impl Rules {
                 .map(|desired| desired.target.name.clone()),
         );
         let resources = desired.iter().map(|desired| &desired.target.resource);
-        let used_definitions =
-            resources.map(|resource| format!("{}.{}", resource.plural, resource.group())).collect();
+        let used_definitions = resources.map(|resource| resource.definition_name()).collect();
         Self { namespaces, configured, used_definitions, ..Self::default() }
     }
 

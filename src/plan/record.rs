@@ -65,6 +65,18 @@ impl Record {
     }
 }
 
+/// Whether `live` has the very text that we would record for `config`, which spares parsing it.
+/// If not, its record may still mean the same.
+pub fn is_verbatim(live: &Object, config: &Object, schema: &Schema) -> bool {
+    let wanted = if config.is_secret() {
+        serde_json::to_vec(&blank(config, schema))
+    } else {
+        serde_json::to_vec(config)
+    };
+    let found = live.annotation(ANNOTATION).and_then(|text| unzip(text).ok());
+    found.is_some_and(|found| wanted.is_ok_and(|wanted| found.trim_ascii_end() == wanted))
+}
+
 /// Whether `record` was written for `live`, and not copied or inherited. kubecfg's may lack the namespace.
 pub fn names(record: &Object, live: &Object) -> bool {
     record.kind() == live.kind()
@@ -164,16 +176,19 @@ fn blank_value(shape: Shape, value: &Value, filler: &str, keys: &[String]) -> Va
 
 fn encode(record: &Value) -> String {
     let mut zip = GzEncoder::new(Vec::new(), Compression::default());
-    let zipped = zip.write_all(format!("{record}\n").as_bytes()).and_then(|()| zip.finish());
+    let zipped = zip
+        .write_all(&[serde_json::to_vec(record).unwrap_or_default(), b"\n".into()].concat())
+        .and_then(|()| zip.finish());
     BASE64_STANDARD.encode(zipped.expect("writing to memory succeeds"))
 }
 
 pub fn decode(annotation: &str) -> Result<Object, String> {
+    parse(&unzip(annotation)?)
+}
+
+fn unzip(annotation: &str) -> Result<Vec<u8>, String> {
     let zipped = BASE64_STANDARD.decode(annotation).map_err(|_| "it is not base64")?;
-    parse(
-        &text::read_at_most(GzDecoder::new(&zipped[..]), MAX_DECODED_BYTES)
-            .map_err(|error| error.to_string())?,
-    )
+    text::read_at_most(GzDecoder::new(&zipped[..]), MAX_DECODED_BYTES).map_err(|error| error.to_string())
 }
 
 fn parse(bytes: &[u8]) -> Result<Object, String> {

@@ -25,6 +25,7 @@ mod overlays;
 mod proxies;
 mod quiet;
 mod record;
+mod requests;
 mod secrets;
 mod server_binaries;
 mod show;

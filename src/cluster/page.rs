@@ -1,0 +1,94 @@
+//! One page of a collection, whose items are parsed only as far as they are needed.
+
+use std::fmt;
+
+use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use crate::json;
+use crate::object::{Object, Resource};
+
+#[derive(Deserialize)]
+pub struct Page {
+    #[serde(default)]
+    metadata: Value,
+    items: Option<Vec<Box<RawValue>>>,
+}
+
+pub struct Item<'a> {
+    text: &'a str,
+    resource: &'a Resource,
+}
+
+impl Page {
+    /// The token for the next page, or empty on the last.
+    pub fn next(&self) -> &str {
+        json::text(&self.metadata["continue"])
+    }
+
+    pub fn items<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = Item<'a>> {
+        self.items.iter().flatten().map(move |item| Item { text: item.get(), resource })
+    }
+}
+
+impl Item<'_> {
+    /// `None` if it is nested too deeply to parse.
+    pub fn whole(&self) -> Option<Object> {
+        serde_json::from_str(self.text).ok().map(|fields| self.typed(fields))
+    }
+
+    /// The same without `status` and `managedFields`, which are most of an object and seldom matter.
+    pub fn brief(&self) -> Option<Object> {
+        Brief::Object
+            .deserialize(&mut serde_json::Deserializer::from_str(self.text))
+            .ok()
+            .map(|fields| self.typed(fields))
+    }
+
+    /// A list's items may leave out their type.
+    fn typed(&self, mut fields: Map<String, Value>) -> Object {
+        fields.insert("apiVersion".into(), self.resource.api_version.as_str().into());
+        fields.insert("kind".into(), self.resource.kind.as_str().into());
+        Object(fields.into())
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Brief {
+    Object,
+    Metadata,
+}
+
+impl<'de> DeserializeSeed<'de> for Brief {
+    type Value = Map<String, Value>;
+
+    fn deserialize<D: Deserializer<'de>>(self, source: D) -> Result<Self::Value, D::Error> {
+        source.deserialize_map(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Brief {
+    type Value = Map<String, Value>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut source: A) -> Result<Self::Value, A::Error> {
+        let mut fields = Map::new();
+        while let Some(name) = source.next_key::<String>()? {
+            let value = match (self, name.as_str()) {
+                (Self::Object, "status") | (Self::Metadata, "managedFields") => {
+                    source.next_value::<IgnoredAny>()?;
+                    continue;
+                }
+                (Self::Object, "metadata") => source.next_value_seed(Self::Metadata)?.into(),
+                _ => source.next_value()?,
+            };
+            fields.insert(name, value);
+        }
+        Ok(fields)
+    }
+}
