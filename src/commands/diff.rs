@@ -7,10 +7,11 @@ use std::process::ExitCode;
 use super::Invocation;
 use crate::cli::input::InputFlags;
 use crate::cli::planning::{CollectionFlags, PlanFlags};
-use crate::deploy::Detail;
+use crate::deploy::{Detail, SavedPlan};
 use crate::diagnostic::{Context, Failure, Result};
 use crate::report::view::{Strategy, View};
 use crate::report::{self, diff, markdown};
+use crate::text;
 
 const DIFFERS: u8 = 10;
 
@@ -82,11 +83,17 @@ impl Diff {
 }
 
 /// Replaces the file whole, with one of mode 0600.
-fn write_private(path: &Path, text: &str) -> std::io::Result<()> {
-    if path.metadata().is_ok_and(|entry| !entry.is_file()) {
-        return Err(std::io::Error::other("it is not a regular file"));
+fn write_private(path: &Path, plan: &str) -> std::io::Result<()> {
+    if let Ok(entry) = path.metadata() {
+        if !entry.is_file() {
+            return Err(std::io::Error::other("it is not a regular file"));
+        }
+        // `--save-plan *.jsonnet` must not cost a source file.
+        if entry.len() > 0 && !SavedPlan::is_one(&text::read_file(path)?) {
+            return Err(std::io::Error::other("it exists and is not a saved plan"));
+        }
     }
     let mut draft = tempfile::NamedTempFile::new_in(std::path::absolute(path)?.parent().unwrap_or(path))?;
-    draft.write_all(text.as_bytes())?;
+    draft.write_all(plan.as_bytes())?;
     Ok(draft.persist(path).map(drop)?)
 }

@@ -30,7 +30,13 @@ impl Explain {
         let field = [&rendered.object, &stored].into_iter().find_map(|object| self.field.spelt_as_in(object));
         let field =
             field.ok_or_else(|| rendered.error(self.field.clone(), "the config does not set this field"))?;
-        let found = sources.locate_in_object(&rendered.origin, &field, rendered.object.is_secret(), true)?;
+        let found = sources.locate_in_object(
+            &objects,
+            &rendered.origin,
+            &field,
+            rendered.object.is_secret(),
+            true,
+        )?;
         report::print(&report::source::explanation(&found, &rendered.origin))
     }
 

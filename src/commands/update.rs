@@ -90,8 +90,23 @@ async fn restore(
 ) -> Result<(Plan, Arc<Run>)> {
     let name = path.display().to_string();
     let saved = SavedPlan::parse(&name, &text::read_file(path).context(|| format!("cannot read {name}"))?)?;
-    agreed("--gc-tag", flags.tag, "the plan's tag", &Some(saved.policy.tag.clone().unwrap_or_default()))?;
-    let run = invocation.connect(Policy { max_deletions: flags.max_deletions, ..saved.policy.clone() })?;
+    let namespace = invocation.flags.connection.options().namespace;
+    agreed("--namespace", namespace, "the plan's namespace", &Some(saved.namespace.clone()))?;
+    let unsaved = [
+        ("--gc-tag", flags.tag.is_some() && saved.policy.tag.is_none()),
+        ("--force", flags.force && !saved.policy.force),
+        ("--validate=false", !flags.validate && saved.policy.validate),
+    ];
+    if let Some((flag, _)) = unsaved.iter().find(|(_, is_unsaved)| *is_unsaved) {
+        return Err(Failure::new(format!("{flag} contradicts the plan, which was saved without it")));
+    }
+    agreed("--gc-tag", flags.tag, "the plan's tag", &saved.policy.tag)?;
+    let run = invocation.connect(Policy {
+        max_deletions: flags.max_deletions,
+        // It adds nothing to the reviewed changes, but lets a rollback delete what the run has created.
+        allow_data_loss: flags.allow_data_loss || saved.policy.allow_data_loss,
+        ..saved.policy.clone()
+    })?;
     Ok((run.restore(saved, detail).await?, run))
 }
 
@@ -99,8 +114,7 @@ fn ask(invocation: &Invocation, plan: &Plan) -> Result<()> {
     invocation.console.clear();
     let views = View::all(plan, Strategy::Merge);
     report::print(&diff::text(&views))?;
-    let deleted = views.iter().filter(|view| view.deletes()).count();
-    invocation.console.prompt(&format!("Change {} objects, deleting {deleted}? [y/N] ", views.len()));
+    invocation.console.prompt(&format!("{}. Go ahead? [y/N] ", diff::totals(&views)));
     let mut answer = String::new();
     stdin().read_line(&mut answer).context(|| "cannot read the answer".into())?;
     match answer.trim().to_lowercase().as_str() {

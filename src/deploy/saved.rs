@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::rejection::{Failures, refusal};
 use super::{Detail, Policy, Run};
 use crate::diagnostic::{Context, Diagnostic, Failure, Origin, Result};
-use crate::object::{Identity, Object, Rendered, Resource, Stage, Target};
+use crate::object::{Identity, Object, Rendered, Resource, Stage, Target, is_path_segment};
 use crate::plan::collect::{Rules, Spared};
 use crate::plan::{Deletion, Plan, Review, record};
 
@@ -22,6 +22,8 @@ pub struct SavedPlan {
     format: String,
     version: u64,
     cluster: ClusterIdentity,
+    /// The namespace of the objects that named none.
+    pub namespace: String,
     pub policy: Policy,
     objects: Vec<SavedObject>,
     deletions: Vec<SavedDeletion>,
@@ -68,9 +70,10 @@ impl SavedPlan {
             .map_err(place)
             .context(|| format!("{name} is not a saved plan, or is damaged"))?;
         match (header.format.as_str(), header.version) {
-            (FORMAT, VERSION) => {
-                serde_json::from_str(text).map_err(place).context(|| format!("the plan {name} is damaged"))
-            }
+            (FORMAT, VERSION) => serde_json::from_str(text)
+                .map_err(place)
+                .and_then(Self::checked)
+                .context(|| format!("the plan {name} is damaged")),
             (FORMAT, version) => Err(Failure::new(format!(
                 "the plan {name} has format version {version}, and this kubemeld reads version {VERSION}"
             ))),
@@ -78,8 +81,45 @@ impl SavedPlan {
         }
     }
 
+    /// The rest of a run trusts what rendering has checked, and puts names into URLs.
+    fn checked(self) -> Result<Self, String> {
+        let is_object = |SavedObject { config, .. }: &SavedObject| {
+            !config.api_version().is_empty() && !config.kind().is_empty() && is_path_segment(config.name())
+        };
+        let is_target = |SavedDeletion { resource, namespace, name, .. }: &SavedDeletion| {
+            let namespace = Some(namespace.as_str()).filter(|_| resource.namespaced);
+            resource
+                .api_version
+                .split('/')
+                .chain([&*resource.plural, name])
+                .chain(namespace)
+                .all(is_path_segment)
+        };
+        if self.objects.iter().all(is_object) && self.deletions.iter().all(is_target) {
+            Ok(self)
+        } else {
+            Err("an object lacks a valid apiVersion, kind or name".into())
+        }
+    }
+
+    /// Whether a file's content is a plan of any version, whole or not.
+    pub fn is_one(text: &str) -> bool {
+        text.contains(&format!("\"{FORMAT}\""))
+    }
+
     pub fn to_text(&self) -> String {
         serde_json::to_string_pretty(self).unwrap_or_default() + "\n"
+    }
+}
+
+/// The reverse of how an origin is shown, so that a report can name the file alone.
+fn parse_origin(text: &str) -> Origin {
+    let path = text.find(", $").and_then(|at| Some((&text[..at], text[at + 2..].parse().ok()?)));
+    let (text, path) = path.unwrap_or((text, Default::default()));
+    let numbered = text.rsplit_once(", document ");
+    match numbered.and_then(|(file, number)| Some((file, number.parse::<usize>().ok()?.checked_sub(1)?))) {
+        Some((file, document)) => Origin { file: file.into(), document: Some(document), path },
+        None => Origin { file: text.into(), document: None, path },
     }
 }
 
@@ -119,6 +159,7 @@ impl Run {
             format: FORMAT.into(),
             version: VERSION,
             cluster: self.cluster_identity().await?,
+            namespace: self.cluster.namespace.clone(),
             policy: self.policy.clone(),
             objects: objects.collect(),
             deletions: deletions.collect(),
@@ -146,7 +187,7 @@ impl Run {
         let (mut objects, mut reviews) = (Vec::new(), HashMap::new());
         for SavedObject { config, origin, review } in saved.objects {
             reviews.insert(Identity::of(&config), review);
-            objects.push(Rendered { object: config, origin: Origin { file: origin, ..Origin::default() } });
+            objects.push(Rendered { object: config, origin: parse_origin(&origin) });
         }
         let resolved = self.resolve(objects).await?;
         let mut rules = Rules::new(&resolved.desired, &[], &self.cluster.namespace);
@@ -230,6 +271,17 @@ mod tests {
     #[test]
     fn the_stored_sample_opens_whole() {
         assert_eq!(SavedPlan::parse("sample", SAMPLE).unwrap().to_text(), SAMPLE);
+    }
+
+    #[test]
+    fn an_origin_is_read_back() {
+        for text in ["a.yaml", "a.yaml, document 2", "a.yaml, document 2, $.items[0]", r#"a.yaml, $["b.c"]"#]
+        {
+            assert_eq!(
+                (parse_origin(text).file, parse_origin(text).to_string()),
+                ("a.yaml".into(), text.into())
+            );
+        }
     }
 
     #[test]

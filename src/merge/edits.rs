@@ -52,6 +52,13 @@ pub fn edits(schema: &Schema, versions: Versions, blank_record: bool) -> Vec<Edi
     walk.found
 }
 
+/// Whether a change counts field by field. A struct comes and goes whole, but others may add to a map at
+/// any time, so even a new one counts as its entries.
+pub(super) fn goes_by_field(shape: Shape, before: &Value, after: &Value) -> bool {
+    let is_shared = !matches!(shape.form(), Form::Struct { .. }) || shape.definition() == "meta.ObjectMeta";
+    [before, after].iter().all(|side| side.is_object() || is_shared && side.is_null())
+}
+
 struct Walk<'a> {
     managed_fields: &'a Value,
     has_record: bool,
@@ -66,12 +73,7 @@ impl Walk<'_> {
             return;
         }
         let count = self.found.len();
-        // Others may add to a map at any time, so even a new one counts as its entries.
-        let is_shared =
-            !matches!(shape.form(), Form::Struct { .. }) || shape.definition() == "meta.ObjectMeta";
-        if before.is_object() && after.is_object()
-            || is_shared && [before, after].iter().all(|side| side.is_object() || side.is_null())
-        {
+        if goes_by_field(shape, before, after) {
             let names: BTreeSet<_> =
                 [before, after].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys()).collect();
             for name in names.into_iter().filter(|name| before[name] != after[name]) {
@@ -142,5 +144,114 @@ impl Walk<'_> {
         let is_drift = !configured || was_ours && is_touched && !self.blank_record && before != record;
         let (address, before, after) = (place.claim().to_string(), before.clone(), after.clone());
         self.found.push(Edit { path, address, before, after, configured, drift: is_drift.then_some(others) });
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use proptest::prelude::*;
+    use rstest::rstest;
+    use serde_json::json;
+
+    use super::*;
+    use crate::schema::Document;
+
+    pub fn schema() -> Schema {
+        let string = json!({"type": "string"});
+        let entry = json!({"type": "object", "properties": {"name": string, "a": string, "b": string}});
+        let document = json!({"components": {"schemas": {"io.k8s.api.core.v1.Thing": {
+            "type": "object",
+            "x-kubernetes-group-version-kind": [{"group": "", "version": "v1", "kind": "Thing"}],
+            "properties": {
+                "metadata": {}, "text": string, "struct": entry,
+                "map": {"type": "object", "additionalProperties": string},
+                "keyed": {"type": "array", "items": entry, "x-kubernetes-list-map-keys": ["name"]},
+                "set": {"type": "array", "items": string, "x-kubernetes-list-type": "set"},
+                "atomic": {"type": "array", "items": string},
+            },
+        }}}});
+        serde_json::from_str::<Document>(&document.to_string()).unwrap().schema("v1", "Thing").unwrap()
+    }
+
+    /// The fields of an object, in YAML's flow style.
+    pub fn fields(text: &str) -> Value {
+        crate::yaml::read(&format!("{{{text}}}")).unwrap().remove(0)
+    }
+
+    /// Objects from so few names and values that two of them overlap. Keys may repeat.
+    pub fn thing() -> impl Strategy<Value = Value> {
+        let word = || prop::sample::select(&["p", "q", "r"][..]);
+        let words = || prop::collection::vec(word(), 0..4).prop_map(Value::from);
+        let entry = move || (word(), word()).prop_map(|(name, a)| json!({"name": name, "a": a}));
+        let map = prop::collection::vec((word(), word()), 0..3).prop_map(Value::from_iter);
+        let keyed = prop::collection::vec(entry(), 0..4).prop_map(Value::from);
+        let values = (word().prop_map(Value::from), entry(), map, keyed, words(), words());
+        (values, any::<[bool; 6]>()).prop_map(|(values, present)| {
+            let all = ["text", "struct", "map", "keyed", "set", "atomic"].into_iter();
+            let all = all.zip(<[Value; 6]>::from(values)).zip(present);
+            all.filter_map(|(field, is_present)| is_present.then_some(field)).collect()
+        })
+    }
+
+    fn of_a_config_change(before: &Value, after: &Value) -> Vec<Edit> {
+        edits(&schema(), Versions { record: before, config: after, before, after }, false)
+    }
+
+    #[rstest]
+    #[case("text: p", "text: q", &["text"])]
+    #[case("", "map: {a: p, b: q}", &["map.a", "map.b"])]
+    #[case("", "struct: {a: p, b: q}", &["struct"])]
+    #[case("struct: {a: p}", "struct: {b: p}", &["struct.a", "struct.b"])]
+    #[case("atomic: [p, q]", "atomic: [p, r]", &["atomic"])]
+    #[case("set: [p, q]", "set: [q]", &[r#"set["p"]"#])]
+    #[case("keyed: [{name: p}, {name: q}]", "keyed: [{name: q, a: r}]", &[r#"keyed[{"name":"q"}].a"#, r#"keyed[{"name":"p"}]"#])]
+    #[case("keyed: [{name: p}, {name: q}]", "keyed: [{name: q}, {name: p}]", &["keyed"])]
+    #[case("keyed: [{name: p}, {name: p}]", "keyed: [{name: p}]", &["keyed"])]
+    fn an_edit_is_as_narrow_as_the_shape_allows(
+        #[case] before: &str,
+        #[case] after: &str,
+        #[case] at: &[&str],
+    ) {
+        let found = of_a_config_change(&fields(before), &fields(after));
+        assert_eq!(found.iter().map(|edit| &edit.address).collect::<Vec<_>>(), at);
+    }
+
+    #[rstest]
+    #[case::config("p", "q", Some("p"), "kubemeld", false, (true, None))]
+    #[case::co_owned("p", "q", Some("p"), "other", false, (true, None))]
+    #[case::drift("p", "p", Some("r"), "other", false, (false, Some(vec!["other"])))]
+    #[case::both("p", "q", Some("r"), "other", false, (true, Some(vec!["other"])))]
+    #[case::removed("p", "p", None, "kubemeld", false, (false, Some(vec![])))]
+    #[case::blank_config("", "q", Some("p"), "kubemeld", true, (true, None))]
+    #[case::blank_drift("", "p", Some("r"), "other", true, (false, Some(vec!["other"])))]
+    fn tells_a_config_change_from_drift(
+        #[case] record: &str,
+        #[case] config: &str,
+        #[case] live: Option<&str>,
+        #[case] manager: &str,
+        #[case] blank: bool,
+        #[case] cause: (bool, Option<Vec<&str>>),
+    ) {
+        let metadata = json!({"managedFields": [{"manager": manager, "fieldsV1": {"f:text": {}}}]});
+        let [record, config, before] =
+            [Some(record), Some(config), live].map(|text| json!({"metadata": metadata, "text": text}));
+        let versions = Versions { record: &record, config: &config, before: &before, after: &config };
+        let found = edits(&schema(), versions, blank);
+        let drift = found[0].drift.as_ref().map(|managers| managers.iter().map(String::as_str).collect());
+        assert_eq!((found[0].configured, drift), cause);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded::cases(500))]
+
+        /// A saved plan keeps its edits by address, so one that is missed or shared would go unreviewed.
+        #[test]
+        fn each_changed_field_has_an_edit_with_its_own_address(before in thing(), after in thing()) {
+            let found = of_a_config_change(&before, &after);
+            for name in ["text", "struct", "map", "keyed", "set", "atomic"] {
+                prop_assert_eq!(found.iter().any(|edit| edit.address.starts_with(name)), before[name] != after[name]);
+            }
+            prop_assert_eq!(found.iter().map(|edit| &edit.address).collect::<BTreeSet<_>>().len(), found.len());
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::edits::goes_by_field;
 use super::lists::Entries;
 use crate::field_path::FieldPath;
 use crate::schema::{Schema, Shape};
@@ -26,9 +27,8 @@ fn value(
     } else if current == after {
         return before.clone();
     }
-    if let Some(fields) =
-        current.as_object().filter(|_| sides.iter().all(|side| side.is_object() || side.is_null()))
-    {
+    // Half of a struct that we added or removed may be invalid, so one that others have changed stays whole.
+    if let Some(fields) = current.as_object().filter(|_| goes_by_field(shape, before, after)) {
         let mut fields = fields.clone();
         let names: BTreeSet<_> =
             [before, after].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys()).collect();
@@ -58,13 +58,67 @@ fn entries(
     let leading = now.iter().take_while(|(_, key)| !old.has(key) && !new.has(key)).count();
     let restored =
         added().take(leading).chain(old.iter()).chain(added().skip(leading)).map(|(position, key)| {
-            let sides @ [before, after, current] = [old.get(key), new.get(key), now.get(key)];
-            // Half of an entry that we added would be invalid, so one that others have changed stays whole.
-            if before.is_null() && !after.is_null() && current != after {
-                spared.push(path.child(position));
-                return current.clone();
-            }
-            value(shape.item(), path.child(position), sides, spared)
+            value(shape.item(), path.child(position), [old.get(key), new.get(key), now.get(key)], spared)
         });
     restored.filter(|entry| !entry.is_null()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use rstest::rstest;
+    use serde_json::json;
+
+    use super::super::edits::tests::{fields, schema, thing};
+    use super::*;
+
+    /// Each case is the object before our write, after it, now and once reverted.
+    #[rstest]
+    #[case(["text: p", "text: q", "text: q, map: {a: r}", "text: p, map: {a: r}"], "")]
+    #[case(["text: p", "text: q", "text: r", "text: r"], "text")]
+    #[case(["text: p", "text: q", "", ""], "text")]
+    #[case(["", "map: {a: p}", "map: {a: p, b: q}", "map: {b: q}"], "")]
+    #[case(["struct: {a: p}", "struct: {a: q}", "struct: {a: q, b: r}", "struct: {a: p, b: r}"], "")]
+    #[case(["", "struct: {a: p}", "struct: {a: p, b: q}", "struct: {a: p, b: q}"], "struct")]
+    #[case(["struct: {a: p}", "", "struct: {b: q}", "struct: {b: q}"], "struct")]
+    #[case(["set: [p]", "set: [q]", "set: [q, r]", "set: [p, r]"], "")]
+    #[case(["atomic: [p]", "atomic: [q]", "atomic: [q, r]", "atomic: [q, r]"], "atomic")]
+    #[case(["keyed: [{name: p}]", "", "keyed: [{name: r}]", "keyed: [{name: r}, {name: p}]"], "")]
+    #[case(["", "keyed: [{name: p}]", "keyed: [{name: p, a: q}]", "keyed: [{name: p, a: q}]"], "keyed[0]")]
+    fn undoes_ours_and_spares_theirs(#[case] versions: [&str; 4], #[case] left: &str) {
+        let [before, after, current, expected] = versions.map(fields);
+        let (reverted, spared) = revert(&schema(), &before, &after, &current);
+        assert_eq!((reverted, spared.iter().map(ToString::to_string).collect()), (expected, left.to_owned()));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded::cases(500))]
+
+        #[test]
+        fn an_unrelated_edit_is_all_that_remains(mut before in thing(), after in thing()) {
+            let mut current = after.clone();
+            current["metadata"] = json!({"theirs": true});
+            let reverted = revert(&schema(), &before, &after, &current);
+            before["metadata"] = json!({"theirs": true});
+            prop_assert_eq!(reverted, (before, vec![]));
+        }
+
+        /// A rollback whose reply is lost is tried again.
+        #[test]
+        fn a_second_revert_changes_no_content(before in thing(), after in thing(), current in thing()) {
+            let (once, _) = revert(&schema(), &before, &after, &current);
+            let (twice, _) = revert(&schema(), &before, &after, &once);
+            // Others' entries may move within a list.
+            let content = |mut object: Value| {
+                for list in ["keyed", "set"] {
+                    let mut entries = object[list].as_array().cloned().unwrap_or_default();
+                    entries.sort_by_key(Value::to_string);
+                    object[list] = entries.into();
+                }
+                object["map"] = object["map"].as_object().cloned().unwrap_or_default().into();
+                object
+            };
+            prop_assert_eq!(content(twice), content(once));
+        }
+    }
 }

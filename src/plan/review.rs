@@ -64,16 +64,19 @@ impl Review {
             })
         };
         let addresses: BTreeSet<_> = self.edits.keys().chain(now.edits.keys()).collect();
-        for address in addresses
+        let moved: Vec<_> = addresses
             .into_iter()
             .filter(|address| self.edits.get(*address) != now.edits.get(*address))
-            .take(MAX_SHOWN)
-        {
-            error = error.detail(format!(
-                "{address}: reviewed {}; now {}",
-                describe(self, address),
-                describe(&now, address)
-            ));
+            .collect();
+        for address in moved.iter().copied().take(MAX_SHOWN) {
+            error = error.detail(match (describe(self, address), describe(&now, address)) {
+                // Masked, or cut off before the difference.
+                (reviewed, now) if reviewed == now => format!("{address}: its live value has changed"),
+                (reviewed, now) => format!("{address}: reviewed {reviewed}; now {now}"),
+            });
+        }
+        if moved.len() > MAX_SHOWN {
+            error = error.detail(format!("and {} more", moved.len() - MAX_SHOWN));
         }
         Err(error.hint("make and review a new plan").into())
     }

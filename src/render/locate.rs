@@ -1,10 +1,13 @@
 //! Finds the source line behind a field. It evaluates again, so it is used only on demand or after an error.
 
+use std::cell::LazyCell;
+
 use super::{Input, Sources};
 use crate::diagnostic::{Failure, Location, Origin, Result};
 use crate::field_path::{FieldPath, Step};
 use crate::jsonnet::{self, guard};
 use crate::notice::Notices;
+use crate::object::{self, Rendered};
 use crate::yaml;
 
 /// Each may cost an evaluation, so further errors give only the object's path.
@@ -34,9 +37,10 @@ impl Sources {
         }
     }
 
-    /// The same for an object's field, where a Secret's `data` may have been written as `stringData`.
+    /// The same for a field of one of `objects`, where a Secret's `data` may have been written as `stringData`.
     pub fn locate_in_object(
         &self,
+        objects: &[Rendered],
         origin: &Origin,
         field: &FieldPath,
         is_secret: bool,
@@ -45,8 +49,7 @@ impl Sources {
         let mut field = field.clone();
         if is_secret && field.0.first() == Some(&Step::from("data")) {
             let as_text = FieldPath([&[Step::from("stringData")], &field.0[1..]].concat());
-            let written = self.render_unfiltered(|_, _| ()).unwrap_or_default();
-            if written
+            if objects
                 .iter()
                 .any(|rendered| rendered.origin == *origin && as_text.lookup(&rendered.object).is_some())
             {
@@ -55,7 +58,8 @@ impl Sources {
         }
         let mut found = self.locate(origin, &field, causes)?;
         // A cause may lie anywhere, a Secret included, so only the field's own line is quoted.
-        found.iter_mut().skip(usize::from(!is_secret)).for_each(|location| location.excerpt.clear());
+        let may_quote = !is_secret && found.first().is_some_and(|own| !gives_away(&own.excerpt, objects));
+        found.iter_mut().skip(usize::from(may_quote)).for_each(|location| location.excerpt.clear());
         Ok(found)
     }
 
@@ -65,9 +69,21 @@ impl Sources {
             jsonnet: jsonnet::Options { notices: Notices::default(), ..self.jsonnet.clone() },
             ..self.clone()
         };
+        let objects = LazyCell::new(|| quiet.render_unfiltered(|_, _| ()).unwrap_or_default());
         for site in failure.0.iter_mut().filter_map(|error| error.site.as_deref_mut()).take(MAX_LOCATED) {
-            let found = quiet.locate_in_object(&site.origin, &site.field, site.may_be_secret, false);
+            let found =
+                quiet.locate_in_object(&objects, &site.origin, &site.field, site.may_be_secret, false);
             site.location = found.unwrap_or_default().into_iter().next();
         }
     }
+}
+
+/// One line can make both a Secret and another object, as a function's call or an inline manifest does.
+fn gives_away(excerpt: &str, objects: &[Rendered]) -> bool {
+    objects.iter().filter(|rendered| rendered.object.is_secret()).any(|rendered| {
+        let mut secret = rendered.object.clone();
+        object::fold_string_data(&mut secret);
+        // A line that is cut short may end in part of a value, which no search would find.
+        excerpt.ends_with('…') || object::scrub(excerpt, &secret) != excerpt
+    })
 }

@@ -39,8 +39,12 @@ pub fn summary(views: &[View]) -> String {
             _ if view.deletes() => AnsiColor::Red,
             _ => AnsiColor::Yellow,
         };
-        let notes: Vec<_> =
-            view.restarts_pods.then(|| "restarts pods".into()).into_iter().chain(notes(view)).collect();
+        let notes: Vec<_> = view
+            .restarts_pods
+            .then(|| "restarts pods".into())
+            .into_iter()
+            .chain(notes(view, str::to_owned))
+            .collect();
         let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join("; ")) };
         let action = paint(&format!("{:8}", view.action.name()), tint.on_default(), colour);
         format!("{action} {}\n", printable(&format!("{}{notes}", view.target)))
@@ -48,23 +52,33 @@ pub fn summary(views: &[View]) -> String {
     views.iter().map(line).collect()
 }
 
+/// `1 to create, 2 to delete`.
+pub fn totals(views: &[View]) -> String {
+    let total = |action: &Action| {
+        let count = views.iter().filter(|view| view.action == *action).count();
+        (count > 0).then(|| format!("{count} to {}", action.name()))
+    };
+    let actions = [Action::Create, Action::Update, Action::Recreate, Action::Collect];
+    actions.iter().filter_map(total).collect::<Vec<_>>().join(", ")
+}
+
 /// The drifted fields, grouped by who holds them.
-fn drift(view: &View) -> BTreeMap<String, Vec<String>> {
+fn drift(view: &View, quote: fn(&str) -> String) -> BTreeMap<String, Vec<String>> {
     let mut fields = BTreeMap::<_, Vec<_>>::new();
     for edit in &view.edits {
         let label = match edit.drift.as_deref() {
             None => continue,
             Some([]) => "drift".into(),
-            Some(managers) => format!("drift by {}", managers.join(" and ").replace('\n', " ")),
+            Some(managers) => format!("drift by {}", quote(&managers.join(" and ").replace('\n', " "))),
         };
         fields.entry(label).or_default().push(edit.path.to_string());
     }
     fields
 }
 
-/// What a reviewer should know of an object, in a few words each.
-pub(super) fn notes(view: &View) -> Vec<String> {
-    drift(view).into_keys().chain(view.unconfirmed.then(|| "unconfirmed".into())).collect()
+/// What a reviewer should know of an object, in a few words each. `quote` sets off what others wrote.
+pub(super) fn notes(view: &View, quote: fn(&str) -> String) -> Vec<String> {
+    drift(view, quote).into_keys().chain(view.unconfirmed.then(|| "unconfirmed".into())).collect()
 }
 
 /// Remarks that start with `#`, and then the hunks.
@@ -85,7 +99,9 @@ pub(super) fn body(view: &View) -> Vec<String> {
     if !configured.is_empty() {
         remarks.push(format!("config change: {}", list_some(&configured, 3)));
     }
-    remarks.extend(drift(view).iter().map(|(label, fields)| format!("{label}: {}", list_some(fields, 3))));
+    remarks.extend(
+        drift(view, str::to_owned).iter().map(|(label, fields)| format!("{label}: {}", list_some(fields, 3))),
+    );
     remarks.extend(view.restarts_pods.then(|| "its pods will restart".into()));
     remarks.extend(view.unconfirmed.then(|| {
         "unconfirmed: the server may undo some of this, and a dry run that would tell was refused".into()

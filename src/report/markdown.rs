@@ -3,11 +3,12 @@
 use super::diff;
 use super::view::View;
 use crate::diagnostic::clip;
-use crate::plan::Action;
 
 /// GitHub allows 65,536 characters. The rest is for what a pipeline puts around the report.
 const MAX_BYTES: usize = 64_000;
 const MAX_LINE: usize = 400;
+const MAX_NAME: usize = 350;
+const MAX_NOTES: usize = 5;
 /// With less room than this for each, the later diffs are left out.
 const MIN_DIFF_BYTES: usize = 1500;
 
@@ -15,10 +16,10 @@ pub fn text(views: &[View]) -> String {
     if views.is_empty() {
         return String::new();
     }
+    let mut out = heading(views) + "| Action | Object | Notes |\n|---|---|---|\n";
     // What is most dangerous comes first, so that no limit cuts it.
     let mut views: Vec<_> = views.iter().collect();
     views.sort_by_key(|view| (!view.deletes(), !view.restarts_pods));
-    let mut out = heading(&views) + "| Action | Object | Notes |\n|---|---|---|\n";
     for (index, view) in views.iter().enumerate() {
         if out.len() > MAX_BYTES / 2 {
             out += &format!("| … | {} more objects are left out for size | |\n", views.len() - index);
@@ -52,19 +53,12 @@ pub fn text(views: &[View]) -> String {
     out
 }
 
-fn heading(views: &[&View]) -> String {
+fn heading(views: &[View]) -> String {
     let count = |is: &dyn Fn(&View) -> bool| views.iter().filter(|view| is(view)).count();
-    let actions = [Action::Create, Action::Update, Action::Recreate, Action::Collect]
-        .map(|action| (count(&|view| view.action == action), action));
-    let totals: Vec<_> = actions
-        .iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, action)| format!("{count} to {}", action.name()))
-        .collect();
-    let mut out = format!("### kubemeld: {}\n\n", totals.join(", "));
+    let mut out = format!("### kubemeld: {}\n\n", diff::totals(views));
     let alerts = [
-        (count(&|view| view.deletes()), "CAUTION", "Objects deleted"),
-        (count(&|view| view.restarts_pods), "WARNING", "Workloads whose pods restart"),
+        (count(&|view| view.deletes()), "CAUTION", "Objects that will be deleted"),
+        (count(&|view| view.restarts_pods), "WARNING", "Workloads whose pods will restart"),
     ];
     for (count, level, what) in alerts.into_iter().filter(|(count, ..)| *count > 0) {
         out += &format!("> [!{level}]\n> **{what}: {count}**\n\n");
@@ -80,16 +74,18 @@ fn notes(view: &View) -> String {
     let restart = view.restarts_pods.then(|| "⚠️ **restarts pods**".into());
     restart
         .into_iter()
-        .chain(diff::notes(view).iter().map(|note| escaped(&clip(note, 200))))
+        .chain(diff::notes(view, code).into_iter().take(MAX_NOTES))
         .collect::<Vec<_>>()
         .join("; ")
 }
 
+/// A code span for a table's cell. Anywhere else, even escaped, text can become a link or a mention.
 fn code(text: &str) -> String {
-    format!("<code>{}</code>", escaped(&clip(text, 350)))
+    let text = super::printable(&clip(text, MAX_NAME));
+    format!("`{}`", text.replace('`', "\\x60").replace('|', "\\x7c").replace('\n', " "))
 }
 
-/// Text in which neither Markdown nor HTML sees anything but characters.
+/// Text in which HTML sees nothing but characters.
 fn escaped(text: &str) -> String {
     let is_inert = |c: char| c.is_alphanumeric() || " .,-/".contains(c);
     super::printable(text)
@@ -112,8 +108,9 @@ fn folded(view: &View, lines: &[String], budget: usize) -> String {
     let longest_run = body.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
     format!(
-        "\n<details><summary>{} {}</summary>\n\n{fence}diff\n{body}{fence}\n\n</details>\n",
+        "\n<details><summary>{}{} <code>{}</code></summary>\n\n{fence}diff\n{body}{fence}\n\n</details>\n",
+        if view.deletes() { "🔴 " } else { "" },
         view.action.name(),
-        code(&view.target.to_string())
+        escaped(&clip(&view.target.to_string(), MAX_NAME))
     )
 }

@@ -30,12 +30,17 @@ pub fn mask(before: &mut Object, after: &mut Object) {
     for side in [before, after] {
         let annotations = side.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut);
         for value in annotations.into_iter().flat_map(|annotations| annotations.values_mut()) {
-            if value.as_str().is_some_and(|text| text.contains("\"data\"") || text.contains("\"stringData\""))
-            {
+            if value.as_str().is_some_and(may_be_copy) {
                 *value = "***".into();
             }
         }
     }
+}
+
+/// JSON or YAML with a Secret's fields, or in base64 a gzip stream, a zip file or a JSON object.
+fn may_be_copy(text: &str) -> bool {
+    ["\"data\"", "data:", "stringData"].iter().any(|field| text.contains(field))
+        || ["H4sI", "UEsDB", "eyJ"].iter().any(|start| text.starts_with(start))
 }
 
 #[cfg(test)]

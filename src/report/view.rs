@@ -37,7 +37,11 @@ impl<'a> View<'a> {
     pub fn all(plan: &'a Plan, strategy: Strategy) -> Vec<Self> {
         let deletions = plan.deletions.iter().map(|deletion| {
             // Collection reads only metadata, so the record stands in for the object.
-            let recorded = Record::of(&deletion.live).ok().and_then(|record| record.object().cloned());
+            let mut recorded = Record::of(&deletion.live).ok().and_then(|record| record.object().cloned());
+            // A Secret's record has blanks there.
+            if let Some(recorded) = &mut recorded {
+                *recorded.metadata_mut() = deletion.live["metadata"].as_object().cloned().unwrap_or_default();
+            }
             Self::new(
                 &deletion.target,
                 deletion.action(),
