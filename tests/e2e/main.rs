@@ -26,6 +26,7 @@ mod proxies;
 mod quiet;
 mod record;
 mod requests;
+mod review;
 mod secrets;
 mod server_binaries;
 mod show;

@@ -1,0 +1,15 @@
+//! Reviewing a deploy, and applying exactly that: `docs/reviewing.md` and `docs/ci.md`.
+
+mod fixtures;
+mod pseudo_terminal;
+
+mod deps;
+mod markdown;
+mod pipeline;
+mod reports;
+mod rollback;
+mod saved_plans;
+mod settings;
+mod source_lines;
+mod targets;
+mod terminal;

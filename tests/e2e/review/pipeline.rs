@@ -1,0 +1,103 @@
+//! The commands and the RBAC of `docs/ci.md`, read from the page itself.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::fixtures::{assert_no_password, login, rolled_out};
+use crate::harness::objects::*;
+use crate::harness::{Edit, Outcome, Scenario, eventually, project_file};
+
+struct Pipeline {
+    s: Scenario,
+    page: String,
+}
+
+impl Pipeline {
+    fn set_up() -> Self {
+        let s = Scenario::new();
+        let page = std::fs::read_to_string(project_file("docs/ci.md")).unwrap().replace("shop", &s.namespace);
+        let rights = page.split("```yaml\n").last().unwrap().split("```").next().unwrap();
+        s.run(&["update", s.sandbox.file("rbac.yaml", rights)]).succeeds();
+        // The authorizer hears of roles and bindings in order, so once this one applies so do those.
+        s.grant("nobody", &["get"]);
+        Self { s, page }
+    }
+
+    /// Runs the command that both pipelines have, as the service account of `step`.
+    fn run(&self, step: &str, command: &str) -> Outcome {
+        let lines = self.page.lines().map(|line| line.trim_start_matches([' ', '-']));
+        let lines: Vec<_> = lines.filter(|line| line.starts_with(&format!("kubemeld {command} "))).collect();
+        assert!(lines.len() == 2 && lines[0] == lines[1], "{lines:?}");
+        let args: Vec<_> = lines[0].split(' ').skip(1).filter(|word| !word.starts_with('>')).collect();
+        let account = format!("system:serviceaccount:{}:kubemeld-{step}", self.s.namespace);
+        self.s.with_flags(&["--as", &account]).run(&args)
+    }
+
+    /// The verbs and resources that the page gives to `step`.
+    fn granted(&self, step: &str) -> BTreeSet<(String, String)> {
+        let rules = self.s.field(&object(RBAC, "Role", &format!("kubemeld-{step}")), "/rules");
+        let words = |list: &Value| serde_json::from_value::<Vec<String>>(list.clone()).unwrap();
+        let mut rights = BTreeSet::new();
+        for rule in rules.as_array().unwrap() {
+            for verb in words(&rule["verbs"]) {
+                rights.extend(words(&rule["resources"]).into_iter().map(|resource| (verb.clone(), resource)));
+            }
+        }
+        rights
+    }
+
+    /// Runs a step that must succeed, and adds the rights that it used to `used`.
+    fn audit(&self, step: &str, command: &str, used: &mut BTreeSet<(String, String)>) -> Outcome {
+        let (outcome, requests) = self.s.requests_during(|| self.run(step, command));
+        assert_no_password(&outcome.succeeds().text());
+        let allowed =
+            requests.into_iter().filter(|request| request.code != 403 && !request.resource.is_empty());
+        used.extend(allowed.map(|request| (request.verb, request.resource)));
+        outcome
+    }
+}
+
+fn release(name: &str, version: &str) -> [Value; 4] {
+    let objects =
+        [config_map(name), login(version).with("/metadata/name", name), service(name), deployment(name)];
+    objects.map(|object| object.with("/metadata/labels/version", version))
+}
+
+#[test]
+fn each_step_has_the_rights_that_it_needs_and_no_more() {
+    let pipeline = Pipeline::set_up();
+    let (s, mut planning, mut applying) = (&pipeline.s, BTreeSet::new(), BTreeSet::new());
+    for (name, version, totals) in
+        [("a", "1", "4 to create"), ("a", "2", "4 to update"), ("b", "1", "4 to create, 4 to delete")]
+    {
+        s.sandbox.config(release(name, version));
+        assert!(pipeline.audit("plan", "diff", &mut planning).stdout.contains(totals));
+        std::thread::scope(|scope| {
+            let apply = scope.spawn(|| pipeline.audit("apply", "update", &mut applying));
+            let generation = eventually("the write", || {
+                let live = s.live(&deployment(name));
+                (apply.is_finished() || live["metadata"]["labels"]["version"] == version).then_some(live)
+            })["metadata"]["generation"]
+                .as_i64();
+            s.set_status(&deployment(name), rolled_out(generation.unwrap()));
+        });
+        assert_eq!(pipeline.run("plan", "diff").succeeds().stdout, "");
+    }
+    assert_eq!(planning, pipeline.granted("plan"));
+    assert_eq!(applying, pipeline.granted("apply"));
+}
+
+#[test]
+fn only_the_apply_step_can_write_and_it_can_roll_back() {
+    let pipeline = Pipeline::set_up();
+    let s = &pipeline.s;
+    s.update([config_map("web")]).succeeds();
+    let refused = deployment("web").with("/spec/replicas", -1);
+    s.sandbox.config([config_map("web").with("/data/colour", "blue"), login(""), refused]);
+    pipeline.run("plan", "diff").succeeds();
+    pipeline.run("plan", "update").fails_with(&["cannot create", "cannot update"]);
+    pipeline.run("apply", "update").fails_with(&["spec.replicas", "(rollback)"]);
+    assert!(!s.exists(&login("")));
+    s.assert_settled([config_map("web")]);
+}

@@ -1,0 +1,128 @@
+//! From a field to the line behind it: in errors, `explain`, `traceback` and `eval --trace`.
+
+use rstest::rstest;
+
+use super::fixtures::{PASSWORD, assert_no_password};
+use crate::harness::{Sandbox, Scenario};
+
+const BASE: &str = "{
+  size:: 2,
+  service: {
+    apiVersion: 'v1', kind: 'Service', metadata: { name: 'web' },
+    spec: {
+      ports: [{
+        port: $.size * 40,
+      }],
+      sessionAffinity: 'None',
+    },
+  },
+}";
+
+fn write_app(sandbox: &Sandbox, code: &str) -> &'static str {
+    sandbox.file("lib/base.libsonnet", BASE);
+    sandbox.file("app.jsonnet", format!("local base = import 'lib/base.libsonnet'; // é\n{code}"))
+}
+
+#[rstest]
+#[case::schema(
+    "base { service+: { spec+: {\n sessionAffinity: 5 } } }",
+    "app.jsonnet:3\n  3 | sessionAffinity: 5"
+)]
+#[case::unknown("base { service+: { spec+: {\n typo: 5 } } }", "app.jsonnet:3\n  3 | typo: 5")]
+#[case::server("base { size:: 9999 }", "lib/base.libsonnet:7\n  7 | port: $.size * 40")]
+#[case::last_mixin(
+    "base { service+: { spec+: { type: 'A' } } }\n + { service+: { spec+: { type: 'A' } } }",
+    "app.jsonnet:3"
+)]
+#[case::computed("base { service+: { spec+: {\n ['ty' + 'pe']: 5 } } }", "app.jsonnet:3")]
+#[case::comprehension("base { service+: { spec+: {\n [k]: 5 for k in ['type'] } } }", "app.jsonnet:3")]
+#[case::pruned("std.prune(base { service+: { spec+: {\n type: 5 } } })", "app.jsonnet:3")]
+#[case::patched("std.mergePatch(base, { service: { spec: {\n type: 5 } } })", "app.jsonnet:3")]
+#[case::odd_syntax(
+    "base { service+: { spec+: {\n type: local a = |||\n  },\n |||, b = @'}'''; assert a != b; [5][0:1][0] /* } */ } } }",
+    "app.jsonnet:3"
+)]
+#[case::parsed("base { service+: {\n spec+: std.parseYaml('type: 5') } }", "app.jsonnet:3")]
+fn an_error_shows_the_line_that_set_the_field(#[case] code: &str, #[case] place: &str) {
+    let s = Scenario::new();
+    s.run(&["update", write_app(&s.sandbox, code)]).fails_with(&["$.service", &format!("at {place}")]);
+}
+
+#[test]
+fn an_error_in_yaml_shows_its_line() {
+    let s = Scenario::new();
+    let head = "apiVersion: v1\nkind: Service\nmetadata:";
+    let text = format!(
+        "{head} {{name: a}}\nspec: {{ports: [{{port: 80}}]}}\n---\n{head} {{name: b}}\nspec:\n  ports:\n  - port: 70000\n"
+    );
+    s.run(&["update", s.sandbox.file("app.yaml", text)])
+        .fails_with(&["document 2", "at app.yaml:11\n  11 | port: 70000"]);
+}
+
+#[rstest]
+#[case::schema(
+    "app.jsonnet",
+    "{ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'a' },\n data: { key: 'PASSWORD!' } }"
+)]
+#[case::server(
+    "app.jsonnet",
+    "{ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'a' },\n stringData: { 'bad key': 'PASSWORD' } }"
+)]
+#[case::yaml("app.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: a},\n stringdata: PASSWORD}")]
+#[case::shared_line(
+    "app.jsonnet",
+    "{\n all: std.parseYaml('[{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {k: PASSWORD}}, {apiVersion: v1, kind: ConfigMap, metadata: {name: a}, bad: 1}]') }"
+)]
+fn an_error_gives_a_secrets_line_but_not_its_text(#[case] file: &str, #[case] code: &str) {
+    let s = Scenario::new();
+    let failed = s.run(&["update", "-o", "json", s.sandbox.file(file, code.replace("PASSWORD", PASSWORD))]);
+    assert_no_password(&failed.fails_with(&[&format!("at {file}:2")]).text());
+}
+
+#[test]
+fn explain_gives_the_line_and_its_causes() {
+    let sandbox = Sandbox::new();
+    let file = write_app(&sandbox, "base {\n size:: 3 }");
+    let explain = |object, field| sandbox.run(&["explain", file, object, field]);
+    let expected = "lib/base.libsonnet:7\n  7 | port: $.size * 40,\n  from app.jsonnet:3\n";
+    assert_eq!(explain("service/web", "spec.ports[0].port").succeeds().stdout, expected);
+    explain("service/web", "spec.type").fails_with(&["does not set"]);
+    explain("service/wbe", "spec").fails_with(&["did you mean", "Service/web"]);
+    explain("web", "spec").exits(2);
+}
+
+#[test]
+fn explain_quotes_no_secret() {
+    let sandbox = Sandbox::new();
+    let code = format!(
+        "local meta(kind) = {{ apiVersion: 'v1', kind: kind, metadata: {{ name: 'a' }} }};
+         [meta('Secret') {{ stringData: {{ key: '{PASSWORD}' }} }},
+          meta('ConfigMap') {{ data: {{ key: std.md5('{PASSWORD}') }} }}]"
+    );
+    let file = sandbox.file("app.jsonnet", code);
+    for (object, place) in [("secret/a", "app.jsonnet:2\n"), ("configmap/a", "app.jsonnet:3\n")] {
+        assert_eq!(sandbox.run(&["explain", file, object, "data.key"]).succeeds().text(), place);
+    }
+}
+
+#[test]
+fn traceback_and_trace_list_the_lines_behind_a_value() {
+    let sandbox = Sandbox::new();
+    let file = write_app(&sandbox, "base {\n size:: 3 }");
+    let folder = sandbox.path("").canonicalize().unwrap();
+    let expected = format!("{0}/lib/base.libsonnet:7\n{0}/app.jsonnet:3\n", folder.display());
+    let shown = sandbox.run(&["show", file, "--show-provenance"]);
+    let line = shown.succeeds().stdout.lines().position(|line| line.contains("port: 120")).unwrap() + 1;
+    sandbox.file("out.yaml", &shown.stdout);
+    assert_eq!(sandbox.run(&["traceback", &format!("out.yaml:{line}")]).succeeds().stdout, expected);
+    let computed = format!("{}/app.jsonnet:3\n", folder.display());
+    for (expression, expected) in [("$.service.spec.ports[0].port", expected), ("$.size * 40", computed)] {
+        let traced = sandbox.run(&["eval", file, "-e", expression, "--trace"]);
+        assert_eq!((traced.succeeds().stdout.trim(), &traced.stderr), ("120", &expected));
+    }
+
+    sandbox.run(&["traceback", "out.yaml:999"]).fails_with(&["no field on line 999"]);
+    sandbox.run(&["traceback", "out.yaml"]).exits(2);
+    sandbox.file("plain.yaml", &sandbox.run(&["show", file]).succeeds().stdout);
+    sandbox.run(&["traceback", "plain.yaml:3"]).fails_with(&["--show-provenance"]);
+}

@@ -1,0 +1,52 @@
+//! `--target`.
+
+use serde_json::json;
+
+use super::fixtures::{reported, tagged};
+use crate::harness::objects::{config_map, service};
+use crate::harness::{Edit, Scenario};
+
+#[test]
+fn a_targeted_run_writes_and_collects_only_its_target() {
+    let s = tagged();
+    s.update(["web-old", "db-old", "db"].map(config_map)).succeeds();
+    let next = [config_map("web-new"), config_map("db").with("/data/colour", "blue"), service("api")];
+    let targeted = s.with_flags(&["--target", "CONFIGMAP/web-.*", "--target", "service/api"]);
+    let diff = targeted.with_flags(&["-o", "json"]).diff(&next);
+    assert_eq!(reported(&diff, "action"), json!({"web-new": "create", "api": "create", "web-old": "delete"}));
+    assert_eq!(targeted.deploy(&next).len(), 3);
+    let rest = s.with_flags(&["-o", "json"]).diff(&next);
+    let actions = json!({"web-new": "unchanged", "api": "unchanged", "db": "update", "db-old": "delete"});
+    assert_eq!(reported(&rest, "action"), actions);
+
+    let collected = s.with_flags(&["--target", "configmap/db-old"]).update(&next);
+    assert_eq!(collected.warns_of(&["matches no object"]).changes().len(), 1);
+    assert!(!s.exists(&config_map("db-old")));
+}
+
+#[test]
+fn every_command_that_renders_takes_it() {
+    let s = Scenario::new();
+    s.update(["web", "db"].map(config_map)).succeeds();
+    let file =
+        s.sandbox.config([config_map("web").with("/data/colour", "blue"), config_map("db").with("/bad", 1)]);
+    let run = |command| s.run(&[command, file, "--target", "configmap/web"]);
+    for command in ["show", "eval"] {
+        let shown = run(command);
+        assert!(shown.succeeds().stdout.contains("name: web") && !shown.stdout.contains("name: db"));
+    }
+    run("validate").succeeds();
+    run("replace").succeeds();
+    assert_eq!(s.field(&config_map("web"), "/data/colour"), "blue");
+    run("delete").succeeds();
+    assert!(!s.exists(&config_map("web")) && s.exists(&config_map("db")));
+}
+
+#[test]
+fn a_target_must_be_valid_and_match() {
+    let s = Scenario::new();
+    for (target, error) in [("configmap/we", "matches no object"), ("web", "KIND/NAME"), ("(", "--target")] {
+        s.without_writing(|| s.with_flags(&["--target", target]).update([config_map("web")]))
+            .fails_with(&[error]);
+    }
+}

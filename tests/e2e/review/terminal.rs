@@ -1,0 +1,82 @@
+//! `update --confirm`, and colours.
+
+use rstest::rstest;
+
+use super::fixtures::{assert_no_password, login};
+use super::pseudo_terminal::Terminal;
+use crate::harness::objects::config_map;
+use crate::harness::{Edit, Scenario};
+
+fn with_a_change() -> Scenario {
+    let s = Scenario::new();
+    s.update([config_map("web")]).succeeds();
+    s.sandbox.config([config_map("web").with("/data/colour", "blue"), login("")]);
+    s
+}
+
+const CONFIRM: [&str; 3] = ["update", "app.jsonnet", "--confirm"];
+
+#[rstest]
+#[case::yes("y\n", 0, "blue")]
+#[case::no("n\n", 1, "red")]
+#[case::enter("\n", 1, "red")]
+#[case::end_of_input("\x04", 1, "red")]
+fn confirm_shows_the_diff_and_obeys(#[case] keys: &str, #[case] code: i32, #[case] colour: &str) {
+    let s = with_a_change();
+    let mut terminal = Terminal::start(&s, &CONFIRM, &[]);
+    let shown = terminal.await_question();
+    assert!(shown.contains("+  colour: blue") && shown.contains("1 to create, 1 to update"), "{shown}");
+    assert!(!s.exists(&login("")));
+    terminal.press(keys);
+    assert_no_password(&terminal.exits(code));
+    assert_eq!(s.field(&config_map("web"), "/data/colour"), colour);
+    assert_eq!(s.exists(&login("")), code == 0);
+}
+
+#[rstest]
+#[case::the_shown_field("/data/colour", 1, "green")]
+#[case::another_field("/data/shade", 0, "blue")]
+fn an_edit_during_the_question_is_never_overwritten(
+    #[case] field: &str,
+    #[case] code: i32,
+    #[case] colour: &str,
+) {
+    let (s, web) = (with_a_change(), config_map("web"));
+    let mut terminal = Terminal::start(&s, &CONFIRM, &[]);
+    terminal.await_question();
+    s.set(&web, field, "green");
+    terminal.press("yes\n");
+    assert_eq!(terminal.exits(code).contains("stale"), code == 1);
+    assert_eq!([s.field(&web, field), s.field(&web, "/data/colour")], ["green", colour]);
+}
+
+#[test]
+fn confirm_asks_nothing_without_a_change() {
+    let s = Scenario::new();
+    s.update([config_map("web")]).succeeds();
+    assert!(!Terminal::start(&s, &CONFIRM, &[]).exits(0).contains("[y/N]"));
+}
+
+#[test]
+fn confirm_refuses_a_pipe() {
+    let s = with_a_change();
+    s.without_writing(|| s.kubemeld(&CONFIRM).stdin("y\n").run()).fails_with(&["--confirm", "terminal"]);
+}
+
+#[test]
+fn colour_is_for_terminals_that_want_it() {
+    let s = with_a_change();
+    let diff =
+        |format, variables| Terminal::start(&s, &["diff", "app.jsonnet", "-o", format], variables).exits(10);
+    let text = diff("text", &[]);
+    assert!(
+        text.contains("\x1b[31m-  colour: red\x1b[0m") && text.contains("\x1b[32m+  colour: blue\x1b[0m")
+    );
+    assert!(diff("summary", &[]).contains("\x1b[32mcreate"));
+    for plain in
+        [diff("text", &[("NO_COLOR", "1")]), diff("text", &[("TERM", "dumb")]), diff("markdown", &[])]
+    {
+        assert!(plain.contains("-  colour: red\r\n") && !plain.contains("\x1b[0m"), "{plain:?}");
+    }
+    assert!(!s.run(&["diff", "app.jsonnet"]).differs().text().contains('\x1b'));
+}
