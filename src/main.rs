@@ -34,7 +34,7 @@ use std::process::ExitCode;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let cli = cli::Cli::from_arguments(std::env::args_os());
+    let cli = commands::Cli::from_arguments(std::env::args_os());
     let invocation = commands::Invocation::new(cli.global);
     invocation.finish(cli.command.run(&invocation))
 }

@@ -2,7 +2,7 @@
 
 use clap_complete::Shell;
 
-use crate::cli::Cli;
+use super::Cli;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::report;
 

@@ -1,6 +1,5 @@
 //! `kubemeld diff`
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -11,7 +10,7 @@ use crate::deploy::{Detail, SavedPlan};
 use crate::diagnostic::{Context, Failure, Result};
 use crate::report::view::{Strategy, View};
 use crate::report::{self, diff, markdown};
-use crate::text;
+use crate::{files, text};
 
 const DIFFERS: u8 = 10;
 
@@ -66,7 +65,7 @@ impl Diff {
             if self.diff_strategy == Strategy::All { Detail::WithUnchanged } else { Detail::ForPreview };
         let plan = run.plan(run.resolve(objects).await?, detail).await?;
         if let Some(path) = &self.save_plan {
-            write_private(path, &run.save(&plan).await?.to_text())
+            write_plan(path, &run.save(&plan).await?.to_text())
                 .context(|| format!("cannot write {}", path.display()))?;
         }
         invocation.console.clear();
@@ -83,17 +82,11 @@ impl Diff {
 }
 
 /// Replaces the file whole, with one of mode 0600.
-fn write_private(path: &Path, plan: &str) -> std::io::Result<()> {
-    if let Ok(entry) = path.metadata() {
-        if !entry.is_file() {
-            return Err(std::io::Error::other("it is not a regular file"));
-        }
-        // `--save-plan *.jsonnet` must not cost a source file.
-        if entry.len() > 0 && !SavedPlan::is_one(&text::read_file(path)?) {
-            return Err(std::io::Error::other("it exists and is not a saved plan"));
-        }
+fn write_plan(path: &Path, plan: &str) -> std::io::Result<()> {
+    // `--save-plan *.jsonnet` must not cost a source file.
+    let has_content = path.metadata().is_ok_and(|entry| entry.is_file() && entry.len() > 0);
+    if has_content && !SavedPlan::is_one(&text::read_file(path)?) {
+        return Err(std::io::Error::other("it exists and is not a saved plan"));
     }
-    let mut draft = tempfile::NamedTempFile::new_in(std::path::absolute(path)?.parent().unwrap_or(path))?;
-    draft.write_all(plan.as_bytes())?;
-    Ok(draft.persist(path).map(drop)?)
+    files::write_whole(path, plan.as_bytes(), files::PRIVATE)
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::cli::Cli;
+use super::Cli;
 use crate::diagnostic::{Context, Result};
 
 #[derive(clap::Args)]

@@ -8,10 +8,13 @@ mod eval;
 mod explain;
 mod httpd;
 mod invocation;
+mod line;
 mod lock;
 mod manual;
 mod pack;
 mod patch;
+#[cfg(test)]
+mod reference;
 mod replace;
 mod show;
 mod traceback;
@@ -22,6 +25,7 @@ mod version;
 use std::process::ExitCode;
 
 pub use invocation::Invocation;
+pub use line::Cli;
 
 use crate::diagnostic::Result;
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use futures::StreamExt;
 
 use super::rejection::Failures;
-use super::write::{DEFINITION_LAG, Outcome, Timing};
+use super::write::{DEFINITION_LAG, ESTABLISH_TIMEOUT, Outcome, Timing};
 use super::{Event, Pace, Run};
 use crate::diagnostic::{Diagnostic, Failure, Result, list_some};
 use crate::json::entries;
@@ -158,6 +158,7 @@ impl Execution {
         let redefined = self.redefined.get(&(resource.group().into(), resource.kind.clone()));
         Timing {
             lag_ends: redefined.map(|at| *at + DEFINITION_LAG),
+            established_by: Instant::now() + ESTABLISH_TIMEOUT,
             deadline: Instant::now() + self.patience,
         }
     }

@@ -13,7 +13,8 @@ use crate::readiness::{self, Readiness};
 pub const MAX_CONFLICTS: u32 = 20;
 /// How long the server may go on using a CRD's old schema, or not know a new kind.
 pub const DEFINITION_LAG: Duration = Duration::from_secs(3);
-const ESTABLISH_TIMEOUT: Duration = Duration::from_secs(30);
+/// The server establishes CRDs one at a time, and a large one takes seconds when it is busy.
+pub const ESTABLISH_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub enum Outcome {
     Written(Action),
@@ -29,6 +30,8 @@ pub enum Outcome {
 pub struct Timing {
     /// Until then, the server may not know what this run did to the object's CRD.
     pub lag_ends: Option<Instant>,
+    /// Until then, a kind that the server does not know may be one that is still being established.
+    pub established_by: Instant,
     /// How long a deleted object may take to make way for its replacement.
     pub deadline: Instant,
 }
@@ -120,8 +123,9 @@ impl Run {
             }
             failed += 1;
             let is_conflict = error.is(409) || error.is(404) && action == Action::Update;
-            // Another run may have made the CRD a moment ago.
-            let is_kind_missing = error.is(404) && error.missing_name().is_none() && failed < 10;
+            // Another run, or one that was killed, may have made the CRD a moment ago.
+            let is_kind_missing =
+                error.is(404) && error.missing_name().is_none() && Instant::now() < timing.established_by;
             if is_conflict && failed < MAX_CONFLICTS {
                 // The conflict may be with our own attempt, whose reply was lost.
                 *done = done.or(error.retried.then_some(action));

@@ -189,7 +189,7 @@ fn field_around(code: &str, offset: usize) -> Range<usize> {
         }
         if matches!(symbol, "{" | "}" | ";") || symbol == "," && open.last() == Some(&"{") {
             if range.start >= offset {
-                return start..range.end;
+                return start..if symbol == "}" && range.start > offset { range.start } else { range.end };
             }
             start = start.max(range.end);
         }
@@ -207,6 +207,7 @@ mod tests {
     #[case("{\n  port: f(1, oops),\n}", "2 | port: f(1, oops),\n  |            ^")]
     #[case("{ key: 'hidden', port: oops, more: 'hidden' }", "1 | port: oops,\n  |       ^")]
     #[case("local key = 'hidden'; oops { key: 'hidden' }", "1 | oops {\n  | ^")]
+    #[case("{key:'hidden',oops:1}", "1 | oops:1\n  | ^")]
     fn an_excerpt_shows_one_field(#[case] code: &str, #[case] shown: &str) {
         assert_eq!(excerpt(code, code.find("oops").unwrap()), shown);
     }

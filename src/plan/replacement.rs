@@ -44,6 +44,15 @@ impl Desired {
                 fill_in(&mut whole, path, value);
             }
         }
+        // Kubernetes' own finalizers guard volumes in use and load balancers.
+        let configured = entries(&whole["metadata"]["finalizers"]);
+        let is_guard = |name: &&Value| name.as_str().is_some_and(|name| name.contains("kubernetes.io/"));
+        let guards = entries(&live["metadata"]["finalizers"]).iter().filter(is_guard);
+        let finalizers: Vec<_> =
+            configured.iter().chain(guards.filter(|name| !configured.contains(name))).cloned().collect();
+        if !finalizers.is_empty() {
+            whole.metadata_mut().insert("finalizers".into(), finalizers.into());
+        }
         // Where status is no subresource, leaving it out would erase it.
         if let Some(status) = live.get("status") {
             whole["status"] = status.clone();

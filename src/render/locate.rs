@@ -1,6 +1,7 @@
 //! Finds the source line behind a field. It evaluates again, so it is used only on demand or after an error.
 
 use std::cell::LazyCell;
+use std::time::{Duration, Instant};
 
 use super::{Input, Sources};
 use crate::diagnostic::{Failure, Location, Origin, Result};
@@ -12,6 +13,7 @@ use crate::yaml;
 
 /// Each may cost an evaluation, so further errors give only the object's path.
 const MAX_LOCATED: usize = 12;
+const LOCATING_TIME: Duration = Duration::from_secs(5);
 
 impl Sources {
     /// The line that gave a field its value, or else the nearest field around it. With `causes`, the
@@ -70,7 +72,9 @@ impl Sources {
             ..self.clone()
         };
         let objects = LazyCell::new(|| quiet.render_unfiltered(|_, _| ()).unwrap_or_default());
-        for site in failure.0.iter_mut().filter_map(|error| error.site.as_deref_mut()).take(MAX_LOCATED) {
+        let deadline = Instant::now() + LOCATING_TIME;
+        let sites = failure.0.iter_mut().filter_map(|error| error.site.as_deref_mut());
+        for site in sites.take(MAX_LOCATED).take_while(|_| Instant::now() < deadline) {
             let found =
                 quiet.locate_in_object(&objects, &site.origin, &site.field, site.may_be_secret, false);
             site.location = found.unwrap_or_default().into_iter().next();

@@ -37,11 +37,27 @@ fn paint(text: &str, style: anstyle::Style, colour: bool) -> String {
     if colour { format!("{style}{text}{style:#}") } else { text.into() }
 }
 
-/// Spells out the control characters in text from a config or a server, which a terminal would obey.
+/// Spells out the characters in text from a config or a server that would steer a terminal or reorder a line.
 fn printable(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control() && !matches!(c, '\n' | '\t') { out.extend(c.escape_default()) } else { out.push(c) }
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders || c.is_control() && !matches!(c, '\n' | '\t') {
+            out.extend(c.escape_default())
+        } else {
+            out.push(c)
+        }
     }
     out
+}
+
+#[cfg(test)]
+mod tests {
+    #[rstest::rstest]
+    #[case("a\u{1b}[2Jb\r", "a\\u{1b}[2Jb\\r")]
+    #[case("a\u{202e}b\u{2066}", "a\\u{202e}b\\u{2066}")]
+    #[case("שלום\tcafé\n", "שלום\tcafé\n")]
+    fn text_cannot_steer_a_terminal(#[case] text: &str, #[case] shown: &str) {
+        assert_eq!(super::printable(text), shown);
+    }
 }

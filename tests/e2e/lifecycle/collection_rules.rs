@@ -155,6 +155,17 @@ fn holds_data_until_there_is_consent() {
     assert!(holders.iter().all(|holder| is_deleted(&scenario, holder)));
 }
 
+#[test]
+fn holds_data_by_a_policy_that_someone_else_set() {
+    let store = workload("StatefulSet", "store");
+    let scenario = deployed(&[&store]);
+    scenario.set(&store, "/spec/persistentVolumeClaimRetentionPolicy/whenDeleted", "Delete");
+
+    scenario.update([config_map("kept")]).warns_of(&["statefulsets ", "--allow-data-loss"]);
+
+    assert!(!is_deleted(&scenario, &store));
+}
+
 /// Whether a dropped object survives when `interfere` runs between its planning and its deletion.
 fn survives(interfere: fn(&Scenario, &Value)) -> bool {
     let scenario = deployed(&[&config_map("dropped")]);

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Barrier};
 
 use rstest::rstest;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::support::*;
 use crate::harness::objects::*;
@@ -198,4 +198,20 @@ fn two_runs_at_once_both_succeed() {
         run.finish().succeeds();
     }
     assert_converged(&scenario, &second, &first[..10]);
+}
+
+#[test]
+fn a_kind_is_waited_for_when_another_run_has_only_just_defined_it() {
+    let scenario = Scenario::new();
+    let pools = definition(&scenario.namespace, "Pool", json!({}));
+    let pool = instance(&pools, "main", json!({}));
+    scenario.update([&pools]).succeeds();
+    let attempts = AtomicUsize::new(0);
+    let proxy = Proxy::start(move |call| {
+        if call.is_write() && attempts.fetch_add(1, SeqCst) < 12 { Fate::Fail(404) } else { Fate::Pass }
+    });
+
+    proxy.before(&scenario).update([&pools, &pool]).succeeds();
+
+    assert!(scenario.exists(&pool));
 }

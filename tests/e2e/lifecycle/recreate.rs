@@ -135,3 +135,17 @@ fn an_object_that_does_not_go_is_an_error_that_names_its_finalizer() {
 
     scenario.update([held.with(IMAGE, "server:2")]).fails_with(&["not gone yet", "example.com/hold"]);
 }
+
+#[test]
+fn a_deletion_is_reported_when_the_replacement_then_fails() {
+    let (scenario, changed) = (forcing(&Scenario::new()), job("migrate").with(IMAGE, "server:2"));
+    scenario.update([job("migrate")]).succeeds();
+    let proxy =
+        Proxy::start(
+            |call| if call.is_write() && call.method == "POST" { Fate::Fail(403) } else { Fate::Pass },
+        );
+
+    proxy.before(&scenario).update([&changed]).fails_with(&["Deleting jobs", "no replacement yet"]);
+
+    scenario.deploy([&changed]);
+}

@@ -32,7 +32,7 @@ fn replace_drops_foreign_fields_and_writes_the_record() {
 
 #[rstest]
 fn replace_creates_what_is_missing_and_is_then_silent(
-    #[values(deployment("web"), service("web"))] object: Value,
+    #[values(deployment("web"), service("web"), job("migrate"), claim("data"))] object: Value,
 ) {
     let scenario = Scenario::new();
     assert!(replace(&scenario, &object).succeeds().stderr.starts_with("Creating"));
