@@ -12,12 +12,12 @@ use std::sync::{Mutex, Once, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use jrsonnet_gcmodule::ObjectSpace;
+use super::garbage;
 
 use crate::diagnostic::{Context, Failure, Result};
 
 const STACK_MIB: usize = 256;
-/// Freeing an evaluation takes a third as long as running it, so up to this size the process keeps the garbage.
+/// Up to this size, the process keeps the garbage of finished evaluations.
 const KEPT_MIB: usize = 320;
 const MEMORY_VARIABLE: &str = "KUBEMELD_MAX_MEMORY_MIB";
 const DEFAULT_MEMORY_MIB: usize = 900;
@@ -51,14 +51,13 @@ pub fn map<I: Sync, S: Default, T: Send>(
             }
         }
         std::mem::forget(state);
-        jrsonnet_gcmodule::with_thread_object_space(ObjectSpace::leak);
     };
     thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().map_or(1, usize::from).min(items.len()).min(4) {
             let alive = alive.clone();
             let builder = thread::Builder::new().stack_size(STACK_MIB << 20);
             builder
-                .spawn_scoped(scope, move || (worker(), drop(alive)))
+                .spawn_scoped(scope, move || (garbage::left_behind(worker), drop(alive)))
                 .context(|| "cannot start a thread".into())?;
         }
         drop(alive);

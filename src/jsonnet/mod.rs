@@ -3,7 +3,8 @@
 mod convert;
 mod dependencies;
 mod errors;
-pub mod guard;
+pub mod garbage;
+mod guard;
 mod locate;
 mod marks;
 mod mend;

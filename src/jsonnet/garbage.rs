@@ -1,0 +1,41 @@
+//! Lets a thread end without freeing what it evaluated, which takes a third as long as evaluating.
+//!
+//! gcmodule keeps a thread's objects in a ring, and `ObjectSpace::leak` frees the ring's head.
+//! jrsonnet's thread-locals are dropped later, and each object then writes to its two neighbours.
+//! So the head's own neighbours must be objects that are never dropped.
+
+use jrsonnet_gcmodule::{Cc, ObjectSpace, Trace};
+
+struct Fence;
+
+impl Trace for Fence {
+    fn is_type_tracked() -> bool {
+        true
+    }
+}
+
+fn put_up_fence() {
+    std::mem::forget(Cc::new(Fence));
+}
+
+/// Must be the first thing that its thread does with jrsonnet, and the last.
+pub fn left_behind(work: impl FnOnce()) {
+    put_up_fence();
+    work();
+    put_up_fence();
+    jrsonnet_gcmodule::with_thread_object_space(ObjectSpace::leak);
+}
+
+#[cfg(test)]
+mod tests {
+    use jrsonnet_gcmodule::{collect_thread_cycles, count_thread_tracked};
+
+    #[test]
+    fn a_fence_stands_in_the_ring_and_outlasts_a_collection() {
+        super::left_behind(|| {
+            collect_thread_cycles();
+            assert_eq!(count_thread_tracked(), 1);
+        });
+        assert_eq!(count_thread_tracked(), 0);
+    }
+}
