@@ -154,8 +154,10 @@ async fn read_body(body: Incoming) -> Result<Bytes, Refusal> {
         Ok(Err(error)) => return Err((StatusCode::BAD_REQUEST, format!("cannot read the body: {error}"))),
         Err(_) => return Err((StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time".into())),
     };
-    let is_json = serde_json::from_slice::<serde::de::IgnoredAny>(&body);
-    is_json.map(|_| body).map_err(|error| (StatusCode::BAD_REQUEST, format!("the body is not JSON: {error}")))
+    let not_json = |cause: String| (StatusCode::BAD_REQUEST, format!("the body is not JSON: {cause}"));
+    let text = str::from_utf8(&body).map_err(|error| not_json(error.to_string()))?;
+    serde_json::from_str::<serde::de::IgnoredAny>(text).map_err(|error| not_json(error.to_string()))?;
+    Ok(body)
 }
 
 async fn evaluate(file: &str, body: Bytes) -> std::io::Result<std::process::Output> {
@@ -170,10 +172,25 @@ async fn evaluate(file: &str, body: Bytes) -> std::io::Result<std::process::Outp
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .process_group(0);
-    let mut child = command.kill_on_drop(true).spawn()?;
+    let mut child = command.spawn()?;
+    let mut group = Unfinished(child.id().and_then(|id| id.try_into().ok()));
     if let Some(mut input) = child.stdin.take() {
         // If it ends before reading, its own message says why.
         let _ = input.write_all(&body).await;
     }
-    child.wait_with_output().await
+    let output = child.wait_with_output().await?;
+    group.0 = None;
+    Ok(output)
+}
+
+/// Kills the process group of an evaluation that is given up, and so any helm or kustomize that it started.
+struct Unfinished(Option<libc::pid_t>);
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        if let Some(group) = self.0 {
+            // SAFETY: killpg only sends a signal.
+            unsafe { libc::killpg(group, libc::SIGKILL) };
+        }
+    }
 }

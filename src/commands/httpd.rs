@@ -38,11 +38,9 @@ impl Httpd {
         let mut routes = HashMap::new();
         for file in &self.files {
             text::read_file(Path::new(file)).context(|| format!("cannot read {file}"))?;
-            let route = file
-                .strip_suffix(".jsonnet")
-                .unwrap_or(file)
-                .trim_start_matches("./")
-                .trim_start_matches('/');
+            // Clients tidy `.` and `..` out of a URL, so a route with them could not be reached.
+            let parts = file.strip_suffix(".jsonnet").unwrap_or(file).split('/');
+            let route = parts.filter(|part| !["", ".", ".."].contains(part)).collect::<Vec<_>>().join("/");
             if let Some(other) =
                 routes.insert(format!("/{route}"), file.clone()).filter(|other| other != file)
             {

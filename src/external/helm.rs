@@ -67,8 +67,7 @@ impl External {
             let [values, archive, out] =
                 ["values.json", "chart.tgz", "out"].map(|name| scratch.path().join(name));
             // Values may be secret, so they never go on the command line.
-            fs::write(&values, Value::from(release.values.clone().unwrap_or_default()).to_string())
-                .map_err(cannot)?;
+            fs::write(&values, values_file(release)).map_err(cannot)?;
             let chart = match chart {
                 Chart::Archive(bytes) => {
                     fs::write(&archive, bytes).map(|()| archive.as_path()).map_err(cannot)?
@@ -96,6 +95,20 @@ impl External {
             Ok(Arc::new(templates.into()))
         })
     }
+}
+
+/// helm reads this JSON as YAML, which refuses or folds some characters that JSON leaves bare.
+fn values_file(release: &Release) -> String {
+    let mut text = String::new();
+    for character in Value::from(release.values.clone().unwrap_or_default()).to_string().chars() {
+        match character {
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+                text += &format!("\\u{:04x}", u32::from(character));
+            }
+            _ => text.push(character),
+        }
+    }
+    text
 }
 
 /// None if the folder is absent, as it is when a chart renders nothing.

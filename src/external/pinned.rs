@@ -38,6 +38,10 @@ pub fn without_login(url: &Url) -> String {
 fn split_bundle_url(url: &Url) -> Result<(ImageName, String), String> {
     let text =
         percent_decode_str(&url[url::Position::BeforeHost..url::Position::AfterPath]).decode_utf8_lossy();
+    // An image's name without a registry means Docker Hub, which a mistyped host must not.
+    if !text.split_once('/').is_some_and(|(host, _)| host.contains(['.', ':'])) {
+        return Err("it must name a registry, as in oci://registry.example.com/apps/web:1.0".into());
+    }
     let version_start = text.find('/').and_then(|slash| Some(slash + text[slash..].find(':')?));
     let end = version_start.and_then(|start| Some(start + text[start..].find('/')?)).unwrap_or(text.len());
     let image = text[..end]

@@ -1,6 +1,8 @@
 //! Talks to an OCI registry, with Docker's credentials.
 
 use std::net::IpAddr;
+use std::path::PathBuf;
+use std::{env, fs};
 
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use futures::TryStreamExt;
@@ -112,7 +114,14 @@ fn login(registry: &str) -> Result<RegistryAuth, String> {
     // Registries that hand out identity tokens take one as the password of this name.
     const TOKEN_USER: &str = "00000000-0000-0000-0000-000000000000";
     let key = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry };
-    match docker_credential::get_credential(key) {
+    // The crate would not tell a malformed file from an absent one.
+    let folder =
+        env::var_os("DOCKER_CONFIG").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".docker")));
+    let config = folder.and_then(|folder| fs::read(folder.join("config.json")).ok()).unwrap_or_default();
+    if config.trim_ascii().is_empty() {
+        return Ok(RegistryAuth::Anonymous);
+    }
+    match docker_credential::get_credential_from_reader(&config[..], key) {
         Ok(DockerCredential::UsernamePassword(user, password)) => Ok(RegistryAuth::Basic(user, password)),
         Ok(DockerCredential::IdentityToken(token)) => Ok(RegistryAuth::Basic(TOKEN_USER.into(), token)),
         // A helper fails in the same way when it merely has nothing for this registry.
@@ -124,13 +133,19 @@ fn login(registry: &str) -> Result<RegistryAuth, String> {
         Err(CredentialRetrievalError::HelperCommunicationError) => {
             Err("cannot run the credential helper that Docker's config.json names".into())
         }
+        Err(CredentialRetrievalError::MalformedHelperResponse) => {
+            Err("the credential helper that Docker's config.json names gave no login".into())
+        }
+        Err(CredentialRetrievalError::ConfigReadError) => Err("Docker's config.json is malformed".into()),
         Err(_) => Ok(RegistryAuth::Anonymous),
     }
 }
 
 fn describe(error: OciDistributionError) -> String {
     match error {
-        OciDistributionError::UnauthorizedError { .. } | OciDistributionError::AuthenticationFailure(_) => {
+        OciDistributionError::UnauthorizedError { .. }
+        | OciDistributionError::AuthenticationFailure(_)
+        | OciDistributionError::ServerError { code: 401, .. } => {
             "the registry refused the credentials (unauthorized); log in with `docker login`".into()
         }
         OciDistributionError::RequestError(error) => root_cause(&error),

@@ -1,7 +1,7 @@
 //! The files that a program imports, found without evaluating it: an import's path is always a literal.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 
 use jrsonnet_evaluator::{IStr, Source};
 use jrsonnet_ir::Expr;
@@ -20,6 +20,8 @@ pub struct Dependencies {
     pub places: HashSet<Place>,
     /// The import paths as written, those that lead nowhere included.
     pub written: HashSet<PathBuf>,
+    /// The folders that import paths descend from: `lib/a.libsonnet` needs the one that holds `lib`.
+    pub bases: HashSet<PathBuf>,
     /// The imports that lead nowhere. Evaluation is lazy, so a library may well name a file that its users lack.
     pub missing: Vec<String>,
 }
@@ -27,6 +29,15 @@ pub struct Dependencies {
 pub(super) fn parse(code: &str) -> Result<Expr, usize> {
     let settings = ParserSettings { source: Source::new_virtual("".into(), code.into()) };
     jrsonnet_ir_parser::parse(code, &settings).map_err(|error| error.location.1 as usize)
+}
+
+/// How many steps down `path` ends from the highest folder that it passes.
+fn descent(path: &str) -> usize {
+    Path::new(path).components().fold(0, |depth, part| match part {
+        Component::Normal(_) => depth + 1,
+        Component::ParentDir => depth.saturating_sub(1),
+        _ => depth,
+    })
 }
 
 struct Imports(Vec<IStr>);
@@ -60,7 +71,11 @@ impl Dependencies {
             imports.visit_expr(&parse(&code).map_err(syntax_error)?);
             for (path, form) in imports.0.iter().map(|path| unmarked(path)) {
                 found.written.insert(path.into());
-                match resolver.find(Some(&place), path) {
+                let imported = resolver.find(Some(&place), path);
+                if let Ok(Place::File(file)) = &imported {
+                    found.bases.extend(file.ancestors().nth(descent(path)).map(PathBuf::from));
+                }
+                match imported {
                     Ok(imported) if form == Form::Data => drop(found.places.insert(imported)),
                     Ok(imported) => pending.push(imported),
                     Err(Unresolved::Missing(cause)) => found.missing.push(format!("{place}: {cause}")),

@@ -124,17 +124,18 @@ impl Resolver {
             }
             _ => return Ok(vec![Place::file(Path::new(path))]),
         };
-        let mut urls = Vec::from_iter(url.join(path).ok().filter(is_remote));
-        if let Some((top, bundle)) = self.0.fetcher.bundle_around(url)? {
-            urls.extend(
-                bundle
-                    .library_paths
-                    .iter()
-                    .filter_map(|folder| top.join(&format!("./{folder}/{path}").replace("//", "/")).ok()),
-            );
-            urls.retain(|url| url.as_str().starts_with(top.as_str()));
-        }
-        Ok(urls.into_iter().map(Place::Remote).collect())
+        let Some((top, bundle)) = self.0.fetcher.bundle_around(url)? else {
+            return Ok(Vec::from_iter(url.join(path).ok().filter(is_remote).map(Place::Remote)));
+        };
+        // In a bundle an import names a file, so nothing in it has a URL's meaning.
+        let join = |base: &Url, path: &str| {
+            let path = path.replace('%', "%25").replace('#', "%23").replace('?', "%3F");
+            let path = if path.starts_with('/') { path } else { format!("./{path}") };
+            base.join(&path.replace("//", "/")).ok()
+        };
+        let libraries = bundle.library_paths.iter().map(|folder| join(&top, &format!("./{folder}/{path}")));
+        let urls = [join(url, path)].into_iter().chain(libraries).flatten();
+        Ok(urls.filter(|url| url.as_str().starts_with(top.as_str())).map(Place::Remote).collect())
     }
 
     pub fn read(&self, place: &Place, form: Form) -> Result<Vec<u8>, String> {

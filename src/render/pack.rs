@@ -46,7 +46,7 @@ impl Sources {
         let top = entry
             .ancestors()
             .skip(1)
-            .find(|folder| files.iter().all(|file| file.starts_with(folder)))
+            .find(|folder| files.iter().chain(&found.bases).all(|path| path.starts_with(folder)))
             .unwrap_or(Path::new("/"));
         let short = |path: &Path| path.strip_prefix(top).ok().map(|path| path.display().to_string());
         let folders = options

@@ -15,7 +15,6 @@ use crate::json::{entries, text};
 use crate::jsonnet::Options;
 use crate::jsonnet::convert::{from_json, to_json};
 use crate::notice::Notices;
-use crate::object::Object;
 use crate::template::Template;
 
 const TANKA_NAMES: &str = r#"{{ print .kind "_" .metadata.name | snakecase }}"#;
@@ -73,18 +72,20 @@ fn parse_helm_chart(
     // Charts often leave the namespace to `helm install`. As in kubecfg, only the files in crds/ go without.
     let templated =
         templates.as_object_mut().into_iter().flatten().filter(|(path, _)| path.contains("/templates/"));
-    for value in templated
-        .filter_map(|(_, objects)| objects.as_array_mut())
-        .flatten()
-        .filter(|value| value.is_object())
-    {
-        let mut object = Object(value.take());
-        if object.namespace().is_empty() {
-            object.set_namespace(&namespace);
-        }
-        *value = object.0;
+    for value in templated.filter_map(|(_, objects)| objects.as_array_mut()).flatten() {
+        fill_namespace(value, &namespace);
     }
     Ok(from_json(templates))
+}
+
+fn fill_namespace(value: &mut Value, namespace: &str) {
+    if text(&value["kind"]).ends_with("List")
+        && let Some(items) = value.get_mut("items").and_then(Value::as_array_mut)
+    {
+        items.iter_mut().for_each(|item| fill_namespace(item, namespace));
+    } else if value["metadata"].is_object() && text(&value["metadata"]["namespace"]).is_empty() {
+        value["metadata"]["namespace"] = namespace.into();
+    }
 }
 
 #[builtin(fields(outside: Outside))]
