@@ -1,0 +1,15 @@
+mod daemon;
+#[path = "../../e2e/harness/outcome.rs"]
+#[allow(dead_code, reason = "some of its assertions are for commands that need a cluster")]
+mod outcome;
+mod project;
+mod registry;
+mod site;
+mod tools;
+
+pub use daemon::{Daemon, Reply, eventually, exchange};
+pub use outcome::Outcome;
+pub use project::{Project, digest_of};
+pub use registry::{LOGIN, Registry};
+pub use site::Site;
+pub use tools::{on_path, script, tool};

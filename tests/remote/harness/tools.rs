@@ -1,0 +1,34 @@
+//! Finds the real programs, through the project's own scripts.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use super::Outcome;
+
+pub fn script(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts").join(name)
+}
+
+pub fn on_path(name: &str) -> Option<PathBuf> {
+    find(name, &env::var("PATH").unwrap())
+}
+
+pub fn tool(name: &str) -> PathBuf {
+    static RENDERERS: LazyLock<String> = LazyLock::new(|| printed_by("render-tools"));
+    let found = match name {
+        "helm" | "kustomize" => find(name, &RENDERERS),
+        "kubectl" => find(name, &printed_by("server-binaries")),
+        _ => on_path(name),
+    };
+    found.unwrap_or_else(|| panic!("the tests need the program {name}"))
+}
+
+fn find(name: &str, folders: &str) -> Option<PathBuf> {
+    env::split_paths(folders).map(|folder| folder.join(name)).find(|file| file.is_file())
+}
+
+fn printed_by(name: &str) -> String {
+    Outcome::from(Command::new(script(name)).output().unwrap()).succeeds().stdout.trim_end().into()
+}

@@ -1,0 +1,127 @@
+//! `parseHelmChart` and `helmTemplate`.
+
+use rstest::rstest;
+use serde_json::json;
+
+use crate::harness::{Project, tool};
+
+const SETTINGS: &str = r#"
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ .Release.Name }}
+data:
+  word: {{ required "a word is needed" .Values.word | b64enc | quote }}
+  namespace: {{ .Release.Namespace }}
+  version: {{ .Capabilities.KubeVersion.Version }}
+  widgets: "{{ .Capabilities.APIVersions.Has "example.com/v1" }}"
+"#;
+const OTHERS: &str = "
+apiVersion: v1
+kind: Service
+metadata: {name: fixed, namespace: elsewhere}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: migrate, annotations: {helm.sh/hook: pre-install}}
+";
+const CRD: &str =
+    "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets}}";
+
+fn with_chart() -> Project {
+    let project = Project::new();
+    project
+        .file("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")
+        .file("web/values.yaml", "word: hi")
+        .file("web/crds/widgets.yaml", CRD)
+        .file("web/templates/NOTES.txt", "Thank you.")
+        .file("web/templates/settings.yaml", SETTINGS)
+        .file("web/templates/others.yaml", OTHERS)
+        .tar("-czf web.tgz web");
+    project
+}
+
+fn call(arguments: &str) -> String {
+    format!("k.parseHelmChart(importbin 'web.tgz', 'shop', 'prod', {arguments})")
+}
+
+fn data(arguments: &str) -> String {
+    format!("{}['web/templates/settings.yaml'][0].data", call(arguments))
+}
+
+#[test]
+fn objects_are_keyed_by_template_with_crds_hooks_and_the_namespace() {
+    let names = "function(_, objects) std.sort([o.metadata.name + '@' + std.get(o.metadata, 'namespace', '') for o in objects])";
+    assert_eq!(
+        with_chart().install(&["helm"]).eval(&format!("std.mapWithKey({names}, {})", call("{}")), "").json(),
+        json!({
+            "web/crds/widgets.yaml": ["widgets@"],
+            "web/templates/others.yaml": ["fixed@elsewhere", "migrate@prod"],
+            "web/templates/settings.yaml": ["shop@prod"],
+        })
+    );
+}
+
+#[test]
+fn the_items_of_a_list_get_the_namespace() {
+    let project = with_chart();
+    let list = "{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Secret, metadata: {name: a}}]}";
+    project.install(&["helm"]).file("web/templates/list.yaml", list).tar("-czf web.tgz web");
+    let rendered = project.eval(&call("{}"), "").json();
+    assert_eq!(rendered["web/templates/list.yaml"][0]["items"][0]["metadata"]["namespace"], "prod");
+}
+
+#[test]
+fn capabilities_reach_the_chart() {
+    let capabilities = "{}, { KubeVersion: { Version: 'v1.29.3' }, APIVersions: ['example.com/v1'] }";
+    let code = format!("[{}, {}.widgets]", data(capabilities), data("{}"));
+    assert_eq!(
+        with_chart().install(&["helm"]).eval(&code, "").json(),
+        json!([{"word": "aGk=", "namespace": "prod", "version": "v1.29.3", "widgets": "true"}, "false"])
+    );
+}
+
+#[test]
+fn any_text_reaches_the_chart_unchanged() {
+    let word = r"'a,b={c} \\ \n \u007f \u0085 \u2028 é😀'";
+    let code = format!("{}.word == std.base64(std.encodeUTF8({word}))", data(&format!("{{ word: {word} }}")));
+    assert_eq!(with_chart().install(&["helm"]).eval(&code, "").json(), true);
+}
+
+#[test]
+fn each_distinct_call_runs_once_with_its_values_in_a_passing_file() {
+    let project = with_chart();
+    project.program("helm", &format!("echo \"$*\" >>runs; exec '{}' \"$@\"", tool("helm").display()));
+    let code = format!("[{}.word for word in ['hunter2', 'other', 'hunter2']]", data("{ word: word }"));
+    assert_eq!(project.eval(&code, "").json(), json!(["aHVudGVyMg==", "b3RoZXI=", "aHVudGVyMg=="]));
+    let runs = project.read("runs");
+    assert_eq!(runs.lines().count(), 2, "{runs}");
+    assert!(runs.contains("--values") && !runs.contains("hunter2"), "{runs}");
+    assert_eq!(project.path("tmp").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_missing_helm_is_named() {
+    with_chart().eval(&call("{}"), "").fails_with(&["main.jsonnet:2", "`helm`", "PATH"]);
+}
+
+#[rstest]
+#[case(&call("{ word: '' }"), &["a word is needed", "templates/settings.yaml"])]
+#[case(&call("[]"), &["must be objects"])]
+#[case("k.parseHelmChart([1, 2], 'shop', 'prod', {})", &["helm failed"])]
+#[case("std.native('helmTemplate')('shop', 'web', {})", &["calledFrom"])]
+#[case("std.native('helmTemplate')('shop', 'absent', { calledFrom: std.thisFile })", &["absent"])]
+fn a_failing_call_says_why(#[case] code: &str, #[case] words: &[&str]) {
+    with_chart().install(&["helm"]).eval(code, "").fails_with(words);
+}
+
+#[rstest]
+#[case("", &["config_map_shop", "custom_resource_definition_widgets", "job_migrate", "service_fixed"])]
+#[case("includeCrds: false, noHooks: true, nameFormat: '{{ .metadata.name }}'", &["fixed", "shop"])]
+fn tankas_native_finds_the_chart_beside_its_caller(#[case] options: &str, #[case] keys: &[&str]) {
+    let project = with_chart();
+    let library =
+        format!("std.native('helmTemplate')('shop', '../web', {{ calledFrom: std.thisFile, {options} }})");
+    project.install(&["helm"]).file("lib/web.libsonnet", library);
+    assert_eq!(project.eval("std.objectFields(import 'lib/web.libsonnet')", "").json(), json!(keys));
+}

@@ -1,0 +1,62 @@
+//! `resolveImage`.
+
+use serde_json::json;
+
+use crate::harness::{Project, Registry};
+
+const RESOLVE: &str = "--resolve-images registry";
+
+fn resolve(registry: &Registry, name: &str) -> String {
+    format!("k.resolveImage('{}/{name}')", registry.host)
+}
+
+#[test]
+fn by_default_a_name_is_only_completed() {
+    let Some(registry) = Registry::open() else { return };
+    assert_eq!(
+        Project::new().eval(&resolve(&registry, "web"), "").json(),
+        format!("{}/web:latest", registry.host)
+    );
+    assert_eq!(registry.requests("/v2/"), 0);
+}
+
+#[test]
+fn an_index_resolves_to_its_own_digest_with_one_look_up() {
+    let Some(registry) = Registry::open() else { return };
+    let pinned =
+        format!("{}/web@{}", registry.host, registry.push_image("web", "latest", &["amd64", "arm64"]));
+    let code = format!(
+        "[{}, {}, k.resolveImage('{pinned}')]",
+        resolve(&registry, "web"),
+        resolve(&registry, "web:latest")
+    );
+    assert_eq!(Project::new().eval(&code, RESOLVE).json(), json!([pinned, pinned, pinned]));
+    assert_eq!(registry.requests("/manifests/"), 1);
+}
+
+#[test]
+fn a_failed_look_up_is_ignored_warned_of_or_an_error() {
+    let Some(registry) = Registry::open() else { return };
+    let (project, name) = (Project::new(), format!("{}/absent:1", registry.host));
+    let run = |flag: &str| project.eval(&resolve(&registry, "absent:1"), &format!("{RESOLVE} {flag}"));
+    let ignored = run("--resolve-images-error ignore");
+    assert_eq!((ignored.json(), ignored.stderr.as_str()), (json!(name), ""));
+    for flag in ["", "--resolve-images-error warn"] {
+        assert_eq!(run(flag).warns_of(&[&name]).json(), name);
+    }
+    run("--resolve-images-error error").fails_with(&[&name, "manifest unknown"]);
+}
+
+#[test]
+fn a_lock_holds_a_moved_tag_in_place_and_refuses_other_images() {
+    let Some(registry) = Registry::open() else { return };
+    let (project, code) = (Project::new(), resolve(&registry, "web:1"));
+    let pinned = format!("{}/web@{}", registry.host, registry.push_image("web", "1", &["amd64"]));
+    project.file("main.jsonnet", format!("local k = import 'kubecfg.libsonnet'; {code}"));
+    project.run("lock main.jsonnet").succeeds();
+    registry.push_image("web", "1", &["amd64", "arm64"]);
+    project.clear_cache();
+    assert_eq!(project.eval(&code, RESOLVE).json(), pinned);
+    assert_eq!(project.eval(&code, &format!("{RESOLVE} --offline")).json(), pinned);
+    project.eval(&resolve(&registry, "web:amd64"), RESOLVE).fails_with(&["web:amd64", "kubemeld.lock"]);
+}

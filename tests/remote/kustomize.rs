@@ -1,0 +1,73 @@
+//! Kustomizations as inputs, natives and imports.
+
+use rstest::rstest;
+
+use crate::harness::{Project, Site};
+
+const SETTINGS: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: web\n";
+
+fn with_overlay() -> Project {
+    let project = Project::new();
+    project
+        .file("base/kustomization.yaml", "resources: [web.yaml]")
+        .file("base/web.yaml", SETTINGS)
+        .file("prod/kustomization.yaml", "resources: [../base]\nnamePrefix: prod-");
+    project
+}
+
+#[rstest]
+fn a_folder_is_an_input(#[values("kustomize", "kubectl")] program: &str) {
+    let shown = with_overlay().install(&[program]).run("show -o json prod").json();
+    assert_eq!(shown["metadata"]["name"], "prod-web");
+}
+
+#[test]
+fn kustomize_comes_before_kubectl() {
+    let project = with_overlay();
+    project.install(&["kustomize"]).program("kubectl", "exit 1");
+    assert_eq!(project.run("show -o json base").json()["metadata"]["name"], "web");
+}
+
+#[test]
+fn the_native_keys_objects_as_tanka_does() {
+    let code = "std.native('kustomizeBuild')('prod', { calledFrom: std.thisFile })";
+    let built = with_overlay().install(&["kustomize"]).eval(code, "").json();
+    assert_eq!(built["config_map_prod_web"]["kind"], "ConfigMap", "{built}");
+}
+
+#[test]
+fn failures_say_why() {
+    let project = with_overlay();
+    project.run("show prod").fails_with(&["`kustomize`", "`kubectl`", "PATH"]);
+    project.run("show bin").fails_with(&["no kustomization.yaml"]);
+    project.install(&["kustomize"]).file("base/kustomization.yaml", "resources: [absent.yaml]");
+    project.run("show prod").fails_with(&["prod", "absent.yaml"]);
+}
+
+#[test]
+fn a_remote_kustomization_is_an_import_that_the_lock_covers() {
+    let (project, site) = (with_overlay(), Site::new());
+    project.install(&["kustomize", "git", "basename", "sed", "uname"]);
+    let publish = |steps: &[&str]| {
+        for step in steps {
+            let mut git = project.isolated("git");
+            git.args(["-c", "user.name=Ann", "-c", "user.email=ann@example.com"]).args(step.split(' '));
+            assert!(git.output().unwrap().status.success(), "git {step}");
+        }
+    };
+    publish(&["init", "add base prod", "commit -m one", "tag v1"]);
+    // Git reads the repository in place of the URL, since a plain web server cannot serve a shallow fetch.
+    let url = format!("{}/org/repo", site.url.replace("http:", "https:"));
+    project.file(
+        "home/.gitconfig",
+        format!("[url \"file://{}\"]\ninsteadOf = {url}\n", project.path("").display()),
+    );
+    let code = format!("(import 'kustomize+{url}//prod?ref=v1')[0].metadata.name");
+    assert_eq!(project.eval(&code, "").json(), "prod-web");
+
+    project.run("lock main.jsonnet").succeeds();
+    project.file("base/web.yaml", SETTINGS.replace("web", "other"));
+    publish(&["commit -am two", "tag -f v1"]);
+    project.eval(&code, "").fails_with(&["content has changed"]);
+    assert_eq!(project.eval(&code, "--offline").json(), "prod-web");
+}

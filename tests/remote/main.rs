@@ -1,0 +1,14 @@
+//! What a config pulls in from outside, against the real programs on loopback. No cluster is needed.
+
+mod bundles;
+mod harness;
+mod helm;
+mod httpd;
+mod images;
+mod kustomize;
+mod lock;
+mod logins;
+mod pack;
+mod release;
+mod render_tools;
+mod urls;
