@@ -3,8 +3,8 @@
 mod convert;
 mod dependencies;
 mod errors;
-pub mod garbage;
-mod guard;
+mod garbage;
+pub mod guard;
 mod locate;
 mod marks;
 mod mend;
