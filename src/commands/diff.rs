@@ -88,5 +88,7 @@ fn write_plan(path: &Path, plan: &str) -> std::io::Result<()> {
     if has_content && !SavedPlan::is_one(&text::read_file(path)?) {
         return Err(std::io::Error::other("it exists and is not a saved plan"));
     }
+    // A mistyped folder is an error, and no new place for Secret values.
+    std::path::absolute(path)?.parent().map(Path::metadata).transpose()?;
     files::write_whole(path, plan.as_bytes(), files::PRIVATE)
 }
