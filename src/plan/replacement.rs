@@ -8,7 +8,8 @@ use crate::json::entries;
 use crate::merge;
 use crate::object::Object;
 
-const JOB_GENERATED: [&[&str]; 5] = [
+const JOB_GENERATED: [&[&str]; 6] = [
+    &["metadata", "annotations", "batch.kubernetes.io/job-tracking"],
     &["spec", "selector"],
     &["spec", "template", "metadata", "labels", "batch.kubernetes.io/controller-uid"],
     &["spec", "template", "metadata", "labels", "batch.kubernetes.io/job-name"],
