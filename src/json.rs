@@ -20,11 +20,30 @@ pub fn read(text: &str) -> Result<Vec<Value>, String> {
     serde_json::Deserializer::from_str(&lines.join("\n"))
         .into_iter()
         .map(|document| {
-            let mut value = document.map_err(|error| error.to_string())?;
+            let mut value = document.map_err(|error| explain(&error, &lines))?;
             normalise(&mut value, 0)?;
             Ok(value)
         })
         .collect()
+}
+
+/// Names what people and chat programs commonly put around JSON. It never quotes the text.
+fn explain(error: &serde_json::Error, lines: &[&str]) -> String {
+    // Prose often comes before a fence, so the parser may have stopped short of it.
+    let is_fence = |line: &&str| ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence));
+    if let Some(index) = lines.iter().position(is_fence) {
+        return format!("line {}: a Markdown code fence is not JSON; keep only what it encloses", index + 1);
+    }
+    let line = lines.get(error.line().saturating_sub(1)).copied().unwrap_or_default();
+    let (before, rest) = line.split_at_checked(error.column().saturating_sub(1)).unwrap_or_default();
+    let is_in_string = before.replace(r"\\", "").replace(r#"\""#, "").matches('"').count() % 2 == 1;
+    if !is_in_string && ["//", "/*", "#"].iter().any(|start| rest.starts_with(start)) {
+        return format!(
+            "line {}: JSON has no comments; remove this one, or make the file .jsonnet",
+            error.line()
+        );
+    }
+    error.to_string()
 }
 
 fn normalise(value: &mut Value, depth: usize) -> Result<(), String> {
@@ -161,6 +180,8 @@ pub fn go_number(number: &Number) -> String {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use rstest::rstest;
     use serde_json::json;
 
     use super::*;
@@ -169,6 +190,34 @@ mod tests {
     fn reads_streams_and_whole_floats() {
         let values = read("{\"a\": 1.0}\r\n---\r\n[1e3, 9007199254740993] {}").unwrap();
         assert_eq!(values, [json!({"a": 1}), json!([1000, 9007199254740993_i64]), json!({})]);
+    }
+
+    #[rstest]
+    #[case("// hunter2\n{}", "line 1: JSON has no comments")]
+    #[case("{\r\n\"é\\\"\\\\\": 1, /* hunter2 */ \"b\": 2}", "line 2: JSON has no comments")]
+    #[case("{}\n---\n[1# hunter2\n]", "line 3: JSON has no comments")]
+    #[case("{\"a\": \"http://b\"}\n\n#", "line 3: JSON has no comments")]
+    #[case("1// hunter2", "line 1: JSON has no comments")]
+    #[case("```json\n{\"a\": \"hunter2\"}\n```", "line 1: a Markdown code fence")]
+    #[case("Here is hunter2:\n\n  ~~~\n{}\n  ~~~", "line 3: a Markdown code fence")]
+    #[case("{\"a\": http://hunter2}", "expected value at line 1")]
+    #[case("{\"a\": \"hunter2\\#\"}", "invalid escape at line 1")]
+    #[case("{\"a\": \"hunter2#", "EOF while parsing")]
+    fn names_a_comment_or_a_fence_without_quoting_it(#[case] text: &str, #[case] start: &str) {
+        let error = read(text).unwrap_err();
+        assert!(error.starts_with(start) && !error.contains("hunter2"), "{error}");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded::cases(500))]
+
+        #[test]
+        fn finds_a_comment_after_any_string(text in r#"[/*#`"\\é\n]{0,8}"#, comment in r"//|/\*|#") {
+            let value = Value::from(text);
+            prop_assert_eq!(read(&format!("[\n{value}]")), Ok(vec![json!([value])]));
+            let error = read(&format!("[\n{value}{comment}\n]")).unwrap_err();
+            prop_assert!(error.starts_with("line 2: JSON has no comments"), "{error}");
+        }
     }
 
     #[test]
