@@ -27,7 +27,7 @@ fn pull(registry: &Registry) -> Outcome {
 
 #[test]
 fn a_bundle_is_an_input_and_an_import_by_tag_digest_and_path() {
-    let Some(registry) = Registry::open() else { return };
+    let registry = Registry::open();
     let main =
         "function(name='web') { apiVersion: 'v1', kind: import 'kind.libsonnet', metadata: { name: name } }";
     let digest =
@@ -38,7 +38,7 @@ fn a_bundle_is_an_input_and_an_import_by_tag_digest_and_path() {
     let code = format!("[(import '{url}@{digest}')().metadata.name, import '{url}:1/vendor/kind.libsonnet']");
     assert_eq!(user.eval(&code, "").json(), json!(["web", "Secret"]));
     user.eval(&format!("import '{url}:1/absent'"), "").fails_with(&["absent", "not found"]);
-    user.run(&format!("show {url}:2")).fails_with(&["web:2", "manifest unknown"]);
+    user.run(&format!("show {url}:2")).fails_with(&["web:2", "Unknown manifest"]);
 }
 
 #[rstest]
@@ -50,7 +50,7 @@ fn an_import_that_worked_before_packing_works_after(
     #[case] file: &str,
     #[case] flags: &str,
 ) {
-    let Some(registry) = Registry::open() else { return };
+    let registry = Registry::open();
     publish(&registry, &[("app/main.jsonnet", &format!("importstr '{path}'")), (file, "found")], flags);
     assert_eq!(pull(&registry).json(), "found");
 }
@@ -62,7 +62,7 @@ fn a_host_that_is_no_registry_does_not_mean_docker_hub() {
 
 #[test]
 fn a_lock_holds_a_moved_tag_in_place() {
-    let Some(registry) = Registry::open() else { return };
+    let registry = Registry::open();
     let (user, code) = (Project::new(), format!("import 'oci://{}/web:1'", registry.host));
     let digest = publish(&registry, &[("app/main.jsonnet", "'old'")], "");
     user.file("main.jsonnet", &code).run("lock main.jsonnet").succeeds();
@@ -79,12 +79,10 @@ fn a_lock_holds_a_moved_tag_in_place() {
 
 #[rstest]
 fn content_with_another_digest_is_refused(#[values("", "/config/digest", "/layers/0/digest")] part: &str) {
-    let Some(registry) = Registry::open() else { return };
+    let registry = Registry::open();
     let digest = publish(&registry, &[("app/main.jsonnet", "1")], "");
     let (manifest, user) = (registry.manifest("web", "1"), Project::new());
-    // Each change leaves the content readable, so that only its digest can tell.
-    registry
-        .damage(manifest.pointer(part).unwrap().as_str().unwrap_or(&digest), |content| content.push(b' '));
+    registry.gate.damage(manifest.pointer(part).unwrap().as_str().unwrap_or(&digest));
     user.run(&format!("eval oci://{}/web@{digest}", registry.host)).fails_with(&["digest"]);
 }
 
@@ -114,14 +112,14 @@ fn entry(name: &str, size: u64, text: &str) -> Vec<u8> {
 #[case::no_entry_point(BODY, gzip(&entry("other", 1, "1")), "not found")]
 #[case::an_image("application/vnd.oci.image.layer.v1.tar", vec![0; 1024], "not a bundle")]
 fn a_faulty_bundle_is_refused(#[case] media_type: &str, #[case] layer: Vec<u8>, #[case] cause: &str) {
-    let Some(registry) = Registry::open() else { return };
+    let registry = Registry::open();
     registry.push("web", "1", &json!({"entrypoint": "main.jsonnet"}), media_type, &layer);
     pull(&registry).fails_with(&[cause]);
 }
 
 #[test]
 fn another_tools_bundle_cannot_name_a_local_file() {
-    let Some(registry) = Registry::open() else { return };
+    let registry = Registry::open();
     let user = Project::new();
     let private = user.file("private", "hunter2").file("vendor/a", "").path("private").display().to_string();
     for path in [&private, &format!("file://{private}"), "../private"] {

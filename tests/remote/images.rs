@@ -12,17 +12,17 @@ fn resolve(registry: &Registry, name: &str) -> String {
 
 #[test]
 fn by_default_a_name_is_only_completed() {
-    let Some(registry) = Registry::open() else { return };
+    let registry = Registry::open();
     assert_eq!(
         Project::new().eval(&resolve(&registry, "web"), "").json(),
         format!("{}/web:latest", registry.host)
     );
-    assert_eq!(registry.requests("/v2/"), 0);
+    assert_eq!(registry.gate.requests("/v2/"), 0);
 }
 
 #[test]
 fn an_index_resolves_to_its_own_digest_with_one_look_up() {
-    let Some(registry) = Registry::open() else { return };
+    let registry = Registry::open();
     let pinned =
         format!("{}/web@{}", registry.host, registry.push_image("web", "latest", &["amd64", "arm64"]));
     let code = format!(
@@ -31,12 +31,12 @@ fn an_index_resolves_to_its_own_digest_with_one_look_up() {
         resolve(&registry, "web:latest")
     );
     assert_eq!(Project::new().eval(&code, RESOLVE).json(), json!([pinned, pinned, pinned]));
-    assert_eq!(registry.requests("/manifests/"), 1);
+    assert_eq!(registry.gate.requests("/manifests/"), 1);
 }
 
 #[test]
 fn a_failed_look_up_is_ignored_warned_of_or_an_error() {
-    let Some(registry) = Registry::open() else { return };
+    let registry = Registry::open();
     let (project, name) = (Project::new(), format!("{}/absent:1", registry.host));
     let run = |flag: &str| project.eval(&resolve(&registry, "absent:1"), &format!("{RESOLVE} {flag}"));
     let ignored = run("--resolve-images-error ignore");
@@ -44,12 +44,12 @@ fn a_failed_look_up_is_ignored_warned_of_or_an_error() {
     for flag in ["", "--resolve-images-error warn"] {
         assert_eq!(run(flag).warns_of(&[&name]).json(), name);
     }
-    run("--resolve-images-error error").fails_with(&[&name, "manifest unknown"]);
+    run("--resolve-images-error error").fails_with(&[&name, "Unknown name"]);
 }
 
 #[test]
 fn a_lock_holds_a_moved_tag_in_place_and_refuses_other_images() {
-    let Some(registry) = Registry::open() else { return };
+    let registry = Registry::open();
     let (project, code) = (Project::new(), resolve(&registry, "web:1"));
     let pinned = format!("{}/web@{}", registry.host, registry.push_image("web", "1", &["amd64"]));
     project.file("main.jsonnet", format!("local k = import 'kubecfg.libsonnet'; {code}"));

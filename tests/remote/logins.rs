@@ -23,7 +23,7 @@ fn stored_login(registry: &Registry, password: &str) -> String {
 
 #[test]
 fn the_login_in_dockers_config_is_used() {
-    let Some(registry) = Registry::private() else { return };
+    let registry = Registry::private();
     let (author, user) = (Project::new(), Project::new());
     push(author.file(CONFIG, stored_login(&registry, LOGIN.1)), &registry).succeeds();
     user.file("elsewhere/config.json", stored_login(&registry, LOGIN.1));
@@ -33,7 +33,7 @@ fn the_login_in_dockers_config_is_used() {
 
 #[test]
 fn a_missing_or_wrong_login_says_how_to_log_in() {
-    let Some(registry) = Registry::private() else { return };
+    let registry = Registry::private();
     let project = Project::new();
     for config in ["{}".into(), stored_login(&registry, "hunter2")] {
         project.file(CONFIG, config);
@@ -45,7 +45,7 @@ fn a_missing_or_wrong_login_says_how_to_log_in() {
 
 #[rstest]
 fn a_credential_helper_is_asked_about_the_registry(#[values(true, false)] is_for_all: bool) {
-    let Some(registry) = Registry::private() else { return };
+    let registry = Registry::private();
     let (project, answer) = (Project::new(), json!({"Username": LOGIN.0, "Secret": LOGIN.1}));
     let config = if is_for_all {
         json!({"credsStore": "safe"})
@@ -63,7 +63,7 @@ fn a_credential_helper_is_asked_about_the_registry(#[values(true, false)] is_for
 
 #[test]
 fn a_helper_with_no_login_leaves_an_open_registry_usable() {
-    let Some(registry) = Registry::open() else { return };
+    let registry = Registry::open();
     let project = Project::new();
     project.program(
         "docker-credential-safe",
@@ -78,7 +78,7 @@ fn a_helper_with_no_login_leaves_an_open_registry_usable() {
 #[case(r#"{"credsStore": "safe"}"#, "echo hunter2", "gave no login")]
 #[case(r#"{"auths": "#, "", "config.json is malformed")]
 fn a_broken_set_up_is_named(#[case] config: &str, #[case] helper: &str, #[case] cause: &str) {
-    let Some(registry) = Registry::private() else { return };
+    let registry = Registry::private();
     let project = Project::new();
     project.file(CONFIG, config).program("docker-credential-safe", &format!("read -r _; {helper}"));
     assert!(!pull(&project, &registry).fails_with(&[cause]).text().contains("hunter2"));

@@ -43,7 +43,7 @@ fn paths_lose_their_common_prefix() {
 
 #[test]
 fn the_artifact_is_in_kubecfgs_format_with_docs_annotations_and_metadata() {
-    let Some(registry) = Registry::open() else { return };
+    let registry = Registry::open();
     let project = with_app();
     project.tar("-czf docs.tgz app/note.txt");
     let flags = "-J vendor --docs-tar-file docs.tgz --annotations a=1,b=x=y --annotations c=3";

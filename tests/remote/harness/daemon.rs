@@ -18,16 +18,17 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    /// Waits until it logs where it listens.
+    /// Waits until it logs its port on loopback.
     pub fn start(command: &mut Command) -> Self {
         let log = NamedTempFile::new().unwrap();
         let sink = || File::options().append(true).open(log.path()).unwrap();
         let child = command.stdin(Stdio::null()).stdout(sink()).stderr(sink()).spawn().unwrap();
         let mut daemon = Self { child, address: String::new(), log };
-        let listening = Regex::new(r"[Ll]istening on (?:http://)?([0-9.]+:[0-9]+)[^0-9]").unwrap();
+        let listening =
+            Regex::new(r"(?:Listening on http://127\.0\.0\.1:|serving on port )([0-9]+)\n").unwrap();
         daemon.address = eventually("the server to listen", || {
             assert!(daemon.child.try_wait().unwrap().is_none(), "the server ended:\n{}", daemon.log());
-            listening.captures(&daemon.log()).map(|found| found[1].to_owned())
+            listening.captures(&daemon.log()).map(|found| format!("127.0.0.1:{}", &found[1]))
         });
         daemon
     }

@@ -1,4 +1,5 @@
 mod daemon;
+mod gate;
 #[path = "../../e2e/harness/outcome.rs"]
 #[allow(dead_code, reason = "some of its assertions are for commands that need a cluster")]
 mod outcome;
@@ -12,4 +13,4 @@ pub use outcome::Outcome;
 pub use project::{Project, digest_of};
 pub use registry::{LOGIN, Registry};
 pub use site::Site;
-pub use tools::{on_path, script, tool};
+pub use tools::{script, tool};

@@ -4,54 +4,38 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{Daemon, Project, digest_of, eventually, on_path};
+use super::gate::Gate;
+use super::{Daemon, Project, digest_of, tool};
 
-const SWITCH: &str = "KUBEMELD_SKIP_REGISTRY_TESTS";
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 const INDEX: &str = "application/vnd.oci.image.index.v1+json";
 pub const LOGIN: (&str, &str) = ("ann", "sesame");
-const HTPASSWD: &str = "ann:$2b$04$abcdefghijklmnopqrstuuinwY/tkBVrn3xrxQI/TgnMHhkvl85RW\n";
 
 pub struct Registry {
+    /// The address of the gate. The harness's own requests go past it.
     pub host: String,
+    pub gate: Gate,
     daemon: Daemon,
     folder: Project,
 }
 
 impl Registry {
-    /// `None` only if the user has turned the registry tests off.
-    pub fn open() -> Option<Self> {
-        Self::start(false)
+    pub fn open() -> Self {
+        Self::start(None)
     }
 
     /// One that admits only [`LOGIN`].
-    pub fn private() -> Option<Self> {
-        Self::start(true)
+    pub fn private() -> Self {
+        Self::start(Some(LOGIN))
     }
 
-    fn start(is_private: bool) -> Option<Self> {
-        if std::env::var(SWITCH).is_ok_and(|value| value == "1") {
-            return None;
-        }
-        let program = on_path("docker-registry").or_else(|| on_path("registry")).unwrap_or_else(|| {
-            panic!(
-                "this test needs CNCF Distribution's `docker-registry` or `registry` on PATH. Install it, as \
-                 with `apt-get install docker-registry`, or set {SWITCH}=1 to turn the registry tests off."
-            )
-        });
+    fn start(login: Option<(&str, &str)>) -> Self {
         let folder = Project::new();
-        let mut config = json!({
-            "version": "0.1",
-            "storage": {"filesystem": {"rootdirectory": folder.path("store")}},
-            "http": {"addr": "127.0.0.1:0"},
-        });
-        if is_private {
-            config["auth"] = json!({"htpasswd": {"realm": "test", "path": folder.path("htpasswd")}});
-        }
-        folder.file("htpasswd", HTPASSWD).file("config.yml", config.to_string());
-        let mut command = folder.isolated(program);
-        let daemon = Daemon::start(command.args(["serve", "config.yml"]).env("OTEL_TRACES_EXPORTER", "none"));
-        Some(Self { host: daemon.address.clone(), daemon, folder })
+        let mut command = folder.isolated(tool("crane"));
+        // Without an address, crane would listen on every one.
+        let daemon = Daemon::start(command.args(["registry", "serve", "--address=127.0.0.1:0", "--disk=."]));
+        let gate = Gate::start(&daemon.address, login);
+        Self { host: gate.address.clone(), gate, daemon, folder }
     }
 
     pub fn manifest(&self, repository: &str, version: &str) -> Value {
@@ -59,19 +43,8 @@ impl Registry {
         serde_json::from_str(&reply.body).unwrap()
     }
 
-    fn stored(digest: &str) -> String {
-        format!("store/docker/registry/v2/blobs/sha256/{}/{}/data", &digest[7..9], &digest[7..])
-    }
-
     pub fn blob(&self, descriptor: &Value) -> Vec<u8> {
-        fs::read(self.folder.path(&Self::stored(descriptor["digest"].as_str().unwrap()))).unwrap()
-    }
-
-    /// Changes what is served under a digest, as a failing disk would.
-    pub fn damage(&self, digest: &str, change: impl Fn(&mut Vec<u8>)) {
-        let mut content = self.blob(&json!({"digest": digest}));
-        change(&mut content);
-        self.folder.file(&Self::stored(digest), content);
+        fs::read(self.folder.path(&descriptor["digest"].as_str().unwrap().replace(':', "/"))).unwrap()
     }
 
     fn put(&self, target: &str, media_type: &str, content: &[u8]) -> Value {
@@ -83,7 +56,7 @@ impl Registry {
     fn put_blob(&self, repository: &str, media_type: &str, content: &[u8]) -> Value {
         let reply = self.daemon.request(&format!("POST /v2/{repository}/blobs/uploads/"), media_type, "");
         let location = reply.head.lines().find_map(|line| line.strip_prefix("Location: ")).unwrap();
-        self.put(&format!("{location}&digest={}", digest_of(content)), media_type, content)
+        self.put(&format!("{location}?digest={}", digest_of(content)), media_type, content)
     }
 
     /// Pushes one layer, as another tool would. Gives the manifest's descriptor.
@@ -110,17 +83,5 @@ impl Registry {
         let index = json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": images.collect::<Value>()});
         self.put(&format!("/v2/{repository}/manifests/{tag}"), INDEX, index.to_string().as_bytes());
         digest_of(index.to_string())
-    }
-
-    /// How many of kubemeld's requests had `part` in their path.
-    pub fn requests(&self, part: &str) -> usize {
-        // The log trails the replies, so wait for a later request to show in it.
-        let marker = format!("/marker-{}", fastrand::u64(..));
-        self.daemon.request(&format!("GET {marker}"), MANIFEST, "");
-        let log =
-            eventually("the registry's log", || Some(self.daemon.log()).filter(|log| log.contains(&marker)));
-        let accesses =
-            log.lines().filter(|line| line.starts_with("127.0.0.1 ") && line.contains("kubemeld/"));
-        accesses.filter(|line| line.contains(part)).count()
     }
 }

@@ -11,14 +11,16 @@ pub fn script(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts").join(name)
 }
 
-pub fn on_path(name: &str) -> Option<PathBuf> {
+fn on_path(name: &str) -> Option<PathBuf> {
     find(name, &env::var("PATH").unwrap())
 }
 
 pub fn tool(name: &str) -> PathBuf {
     static RENDERERS: LazyLock<String> = LazyLock::new(|| printed_by("render-tools"));
+    static REGISTRY: LazyLock<String> = LazyLock::new(|| printed_by("registry-binary"));
     let found = match name {
         "helm" | "kustomize" => find(name, &RENDERERS),
+        "crane" => find(name, &REGISTRY),
         "kubectl" => find(name, &printed_by("server-binaries")),
         _ => on_path(name),
     };
