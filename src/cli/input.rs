@@ -8,7 +8,7 @@ use url::Url;
 
 use crate::diagnostic::{Context, Failure, Result};
 use crate::external::{External, Fetcher, ImageLookup, OnImageError, Settings, is_remote};
-use crate::jsonnet::{self, Binding, Place};
+use crate::jsonnet::{self, Binding, Dialect, Place};
 use crate::notice::Notices;
 use crate::object::Selection;
 use crate::render::{Input, Sources, overlay};
@@ -46,6 +46,9 @@ pub struct JsonnetFlags {
     /// A top-level argument as a Jsonnet file
     #[arg(long, value_name = "NAME=FILE")]
     tla_code_file: Vec<String>,
+    /// Whose native functions the config was written for
+    #[arg(long, value_name = "TOOL", env = "KUBEMELD_DIALECT", default_value = "kubemeld")]
+    dialect: Dialect,
     /// Take remote files, bundles and image digests from the cache alone
     #[arg(long)]
     offline: bool,
@@ -97,6 +100,7 @@ impl JsonnetFlags {
                 [&self.tla_str, &self.tla_str_file, &self.tla_code, &self.tla_code_file],
             )?,
             notices,
+            dialect: self.dialect,
         })
     }
 }

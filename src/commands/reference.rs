@@ -30,6 +30,9 @@ fn row(flag: &Arg) -> String {
     if let Some(default) = flag.get_default_values().first().filter(|default| *default != "false") {
         meaning += &format!(" Default: `{}`.", default.display());
     }
+    if let Some(variable) = flag.get_env() {
+        meaning += &format!(" Also `{}`.", variable.display());
+    }
     format!("| `{spelling}` | {} |\n", meaning.replace('|', "\\|"))
 }
 

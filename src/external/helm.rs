@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{External, digest_of, program};
+use crate::yaml;
 
 pub enum Chart<'a> {
     /// The bytes of a `.tgz`.
@@ -56,12 +57,18 @@ impl Release {
 
 impl External {
     /// The objects of each template, keyed by its path, such as `CHART/templates/service.yaml`.
-    pub fn helm(&self, name: &str, chart: &Chart, release: &Release) -> Result<Arc<Value>, String> {
+    pub fn helm(
+        &self,
+        name: &str,
+        chart: &Chart,
+        release: &Release,
+        rules: yaml::Rules,
+    ) -> Result<Arc<Value>, String> {
         let identity = match chart {
             Chart::Archive(bytes) => digest_of(bytes),
             Chart::Path(path) => path.display().to_string(),
         };
-        self.runs.get(serde_json::json!([name, identity, release]).to_string(), || {
+        self.runs.get((serde_json::json!([name, identity, release]).to_string(), rules), || {
             let cannot = |error: io::Error| format!("cannot use a temporary folder for helm: {error}");
             let scratch = tempfile::tempdir().map_err(cannot)?;
             let [values, archive, out] =
@@ -89,6 +96,7 @@ impl External {
                 let objects = program::documents(
                     &format!("what helm made of {template}"),
                     &fs::read(&file).map_err(cannot)?,
+                    rules,
                 )?;
                 templates.insert(template, objects.into());
             }

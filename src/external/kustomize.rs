@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{External, program};
+use crate::yaml;
 
 pub fn is_kustomization(folder: &Path) -> bool {
     ["kustomization.yaml", "kustomization.yml", "Kustomization"]
@@ -16,12 +17,12 @@ pub fn is_kustomization(folder: &Path) -> bool {
 
 impl External {
     /// The list of objects. `target` is an absolute path or a URL, and so never looks like a flag.
-    pub fn kustomize(&self, target: &str) -> Result<Arc<Value>, String> {
-        self.runs.get(format!("kustomize {target}"), || {
+    pub fn kustomize(&self, target: &str, rules: yaml::Rules) -> Result<Arc<Value>, String> {
+        self.runs.get((format!("kustomize {target}"), rules), || {
             for (name, verb) in [("kustomize", "build"), ("kubectl", "kustomize")] {
                 if let Some(output) = program::run(Command::new(name).args([verb, target]))? {
                     return Ok(Arc::new(
-                        program::documents(&format!("the output of {name}"), &output)?.into(),
+                        program::documents(&format!("the output of {name}"), &output, rules)?.into(),
                     ));
                 }
             }

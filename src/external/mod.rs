@@ -22,6 +22,8 @@ pub use pinned::{Fetcher, is_remote, without_login};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::yaml;
+
 /// The most that one URL, or one layer of a bundle, may hold.
 const MAX_DOWNLOAD_BYTES: usize = 64 << 20;
 
@@ -66,7 +68,7 @@ pub struct External {
     digests: Memo<String, String>,
     registries: Memo<String, registry::Registry>,
     locks: Memo<PathBuf, Option<Arc<(PathBuf, lock::Lock)>>>,
-    runs: Memo<String, Arc<Value>>,
+    runs: Memo<(String, yaml::Rules), Arc<Value>>,
     fetched: Mutex<lock::Lock>,
 }
 

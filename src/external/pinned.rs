@@ -12,6 +12,7 @@ use super::image::{ImageName, Version, is_digest};
 use super::lock::{Lock, Section};
 use super::{External, ImageLookup, OnImageError, cache, digest_of, http};
 use crate::notice::Notices;
+use crate::yaml;
 
 const NOT_CACHED: &str = "it is not in the cache, and --offline forbids fetching it";
 
@@ -105,7 +106,9 @@ impl Fetcher {
         }
         let content = external.files.get(name.clone(), || {
             let content = match url.as_str().strip_prefix("kustomize+") {
-                Some(target) => Some(external.kustomize(target)?.to_string().into_bytes()),
+                Some(target) => {
+                    Some(external.kustomize(target, yaml::Rules::Kubectl)?.to_string().into_bytes())
+                }
                 None => external.finish(http::download(url))?,
             };
             Ok(content.inspect(|content| drop(cache::keep(content))).map(Arc::from))

@@ -2,6 +2,7 @@
 
 mod convert;
 mod dependencies;
+mod dialect;
 mod errors;
 mod garbage;
 pub mod guard;
@@ -21,6 +22,7 @@ use jrsonnet_evaluator::{IStr, State, Thunk, Val, apply_tla, stack, with_state};
 use serde_json::Value;
 
 pub use dependencies::Dependencies;
+pub use dialect::Dialect;
 pub use locate::Program;
 use place::Form;
 pub use place::Place;
@@ -53,6 +55,7 @@ pub struct Options {
     pub variables: Vec<(String, Binding)>,
     pub arguments: Vec<(String, Binding)>,
     pub notices: Notices,
+    pub dialect: Dialect,
 }
 
 /// An interpreter with its cache of imports. Use it inside [`guard::map`].

@@ -135,7 +135,7 @@ impl Input {
                 Ok(data(text, *syntax))
             }),
             Self::Kustomization(folder) => {
-                let objects = fetcher.external.kustomize(&folder.to_string_lossy());
+                let objects = fetcher.external.kustomize(&folder.to_string_lossy(), yaml::Rules::Kubectl);
                 objects.map(|objects| {
                     data(json::entries(&objects).iter().map(Value::to_string).collect(), Syntax::Json)
                 })

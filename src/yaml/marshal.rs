@@ -9,6 +9,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::scalar::{self, Plain};
+use super::timestamp;
 use super::write::{emit_document, styled};
 use crate::json;
 
@@ -57,31 +58,23 @@ fn reread_numbers(value: &mut Value) {
 }
 
 fn style(text: &str) -> ScalarStyle {
-    static BASE_60: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?$").expect("a fixed pattern")
-    });
     if text.contains('\n') {
         ScalarStyle::Literal
-    } else if scalar::resolve(text) != Plain::Text
-        || scalar::starts_like_a_number(text) && (BASE_60.is_match(text) || is_timestamp(text))
-    {
+    } else if is_retyped(text) {
         ScalarStyle::DoubleQuoted
     } else {
         ScalarStyle::Plain
     }
 }
 
-fn is_timestamp(text: &str) -> bool {
-    static SHAPE: LazyLock<Regex> = LazyLock::new(|| {
-        let time = "([01]?[0-9]|2[0-3]):[0-5]?[0-9]:[0-5]?[0-9]([.,][0-9]+)?";
-        let zone = "(Z|[-+]([01][0-9]|2[0-4]):([0-5][0-9]|60))";
-        let date = "([0-9]{4})-([0-9]{1,2})-([0-9]{1,2})";
-        Regex::new(&format!("^{date}([Tt]{time}{zone}| +{time})?$")).expect("a fixed pattern")
+/// Whether go-yaml quotes this string, lest it be read as another type.
+pub(super) fn is_retyped(text: &str) -> bool {
+    static BASE_60: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?$").expect("a fixed pattern")
     });
-    let date = |parts: regex::Captures| {
-        jiff::civil::Date::new(parts[1].parse().ok()?, parts[2].parse().ok()?, parts[3].parse().ok()?).ok()
-    };
-    SHAPE.captures(text).and_then(date).is_some()
+    scalar::resolve(text) != Plain::Text
+        || scalar::starts_like_a_number(text)
+            && (BASE_60.is_match(text) || timestamp::to_rfc_3339(text).is_some())
 }
 
 #[cfg(test)]

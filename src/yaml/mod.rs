@@ -1,4 +1,4 @@
-//! The one YAML reader and writer. Both follow go-yaml, which is what kubectl and kubecfg use.
+//! Reads and writes YAML as go-yaml does: v2 for kubectl and kubecfg, and [`v3`] for Tanka.
 
 mod layout;
 mod marshal;
@@ -6,12 +6,21 @@ mod outline;
 mod read;
 mod scalar;
 mod stream;
+mod timestamp;
+pub mod v3;
 mod write;
 
 pub use layout::Layout;
 pub use marshal::marshal;
 pub use outline::write_for_diff;
-pub use read::read;
+pub use read::{read, read_by};
 pub use scalar::without_separators;
 pub use stream::{read_as_jsonnet, read_as_kubecfg};
 pub use write::write;
+
+/// Whose reading of a text is wanted.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Rules {
+    Kubectl,
+    Tanka,
+}

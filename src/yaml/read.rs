@@ -7,6 +7,7 @@ use granit_parser::{Event, Options, Parser, ScalarStyle, StrInput, Tag};
 use serde_json::{Map, Value};
 
 use super::scalar::{self, Plain};
+use super::{Rules, v3};
 use crate::json;
 
 /// The memory that anchors and aliases may copy, in all.
@@ -14,12 +15,22 @@ const ALIAS_BUDGET: usize = 128 << 20;
 
 /// Every document in `text`. An empty one is null. Errors give the line and never quote it.
 pub fn read(text: &str) -> Result<Vec<Value>, String> {
-    read_part(text, 0, &mut 0)
+    read_by(Rules::Kubectl, text)
+}
+
+pub fn read_by(rules: Rules, text: &str) -> Result<Vec<Value>, String> {
+    read_part(rules, text, 0, &mut 0)
 }
 
 /// Reads a part of a stream that starts after `lines_above` lines. The parts share one alias budget.
-pub(super) fn read_part(text: &str, lines_above: usize, copied: &mut usize) -> Result<Vec<Value>, String> {
-    let mut reader = Reader { parser: parser(text), line: 1, anchors: HashMap::new(), copied: *copied };
+pub(super) fn read_part(
+    rules: Rules,
+    text: &str,
+    lines_above: usize,
+    copied: &mut usize,
+) -> Result<Vec<Value>, String> {
+    let mut reader =
+        Reader { rules, text, parser: parser(text), line: 1, anchors: HashMap::new(), copied: *copied };
     let documents =
         reader.documents().map_err(|cause| format!("line {}: {cause}", lines_above + reader.line));
     *copied = reader.copied;
@@ -32,7 +43,9 @@ pub(super) fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
     Parser::new_from_str_with_options(text, options)
 }
 
-struct Reader<'a> {
+pub(super) struct Reader<'a> {
+    rules: Rules,
+    text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     line: usize,
     anchors: HashMap<usize, Value>,
@@ -40,10 +53,13 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn next(&mut self) -> Result<Event<'a>, String> {
+    pub(super) fn next(&mut self) -> Result<Event<'a>, String> {
         match self.parser.next_event() {
-            Some(Ok((event, span))) => {
+            Some(Ok((mut event, span))) => {
                 self.line = span.start.line();
+                if self.rules == Rules::Tanka {
+                    v3::drop_supplied_newline(&mut event, span, self.text);
+                }
                 Ok(event)
             }
             Some(Err(error)) => {
@@ -65,15 +81,21 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn node(&mut self, event: Event<'a>, depth: usize) -> Result<Value, String> {
+    pub(super) fn node(&mut self, event: Event<'a>, depth: usize) -> Result<Value, String> {
         if depth > json::MAX_DEPTH {
             return Err(json::too_deep());
         }
         let anchor = event.anchor_id();
         let value = match event {
-            Event::Scalar { value, style, tag, .. } => scalar(&value, style, tag.as_deref())?,
+            Event::Scalar { value, style, tag, .. } => match self.rules {
+                Rules::Kubectl => scalar(&value, style, tag.as_deref())?,
+                Rules::Tanka => v3::resolve(&value, style, tag.as_deref())?.1,
+            },
             Event::SequenceStart { .. } => self.sequence(depth)?,
-            Event::MappingStart { .. } => self.mapping(depth)?,
+            Event::MappingStart { .. } => match self.rules {
+                Rules::Kubectl => self.mapping(depth)?,
+                Rules::Tanka => v3::mapping(self, depth)?,
+            },
             Event::Alias { anchor_id, .. } => {
                 let target = self.anchors.get(&anchor_id).ok_or("an alias lies inside its own anchor")?;
                 return copy(target, depth, &mut self.copied);
@@ -118,7 +140,7 @@ impl<'a> Reader<'a> {
 }
 
 /// As in go-yaml, a merge overrides the keys above it, and the first of several maps wins.
-fn merge(map: &mut Map<String, Value>, source: Value) -> Result<(), String> {
+pub(super) fn merge(map: &mut Map<String, Value>, source: Value) -> Result<(), String> {
     match source {
         Value::Object(entries) => map.extend(entries),
         Value::Array(sources) => sources.into_iter().rev().try_for_each(|source| merge(map, source))?,
@@ -177,7 +199,7 @@ fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, St
         _ => return Ok(text.into()),
     };
     match (type_name.as_deref(), scalar::resolve(text)) {
-        (_, Plain::NotFinite) => Err("JSON has no infinity or NaN; quote the value".into()),
+        (_, Plain::NotFinite) => Err(scalar::NOT_FINITE.into()),
         (None, Plain::Text) => Ok(text.into()),
         (None, Plain::Typed(value))
         | (Some("int" | "float"), Plain::Typed(value @ Value::Number(_)))

@@ -4,6 +4,8 @@ use serde_json::Value;
 
 use crate::json;
 
+pub const NOT_FINITE: &str = "JSON has no infinity or NaN; quote the value";
+
 #[derive(Debug, PartialEq)]
 pub enum Plain {
     Text,
@@ -49,7 +51,7 @@ fn unsigned(text: &str) -> &str {
     text.strip_prefix(['+', '-']).unwrap_or(text)
 }
 
-fn integer(text: &str) -> Option<Value> {
+pub fn integer(text: &str) -> Option<Value> {
     // go-yaml allows a sign after this one prefix.
     if let Some(bits) = text.strip_prefix("0b").filter(|bits| bits.starts_with(['+', '-'])) {
         return i64::from_str_radix(bits, 2).ok().map(Value::from);

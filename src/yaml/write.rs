@@ -84,15 +84,22 @@ pub(super) fn would_be_retyped(text: &str) -> bool {
         || scalar::starts_like_a_number(text) && OTHER_READERS.is_match(text)
 }
 
+pub(super) fn sorted<T>(entries: Vec<(&String, T)>) -> Vec<(&String, T)> {
+    sorted_by(entries, natural_order)
+}
+
 /// A merge sort, because go-yaml's order is not quite total and `sort_by` may panic on that.
-pub(super) fn sorted<T>(mut entries: Vec<(&String, T)>) -> Vec<(&String, T)> {
+pub(super) fn sorted_by<T>(
+    mut entries: Vec<(&String, T)>,
+    order: fn(&str, &str) -> Ordering,
+) -> Vec<(&String, T)> {
     if entries.len() < 2 {
         return entries;
     }
-    let mut right = sorted(entries.split_off(entries.len() / 2)).into_iter().peekable();
+    let mut right = sorted_by(entries.split_off(entries.len() / 2), order).into_iter().peekable();
     let mut merged = Vec::new();
-    for entry in sorted(entries) {
-        while let Some(earlier) = right.next_if(|other| natural_order(other.0, entry.0).is_lt()) {
+    for entry in sorted_by(entries, order) {
+        while let Some(earlier) = right.next_if(|other| order(other.0, entry.0).is_lt()) {
             merged.push(earlier);
         }
         merged.push(entry);

@@ -2,6 +2,7 @@
 
 mod harness;
 
+mod dialects;
 mod errors;
 mod fidelity;
 mod imports;

@@ -1,7 +1,7 @@
 //! `parseHelmChart` and `helmTemplate`.
 
 use rstest::rstest;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::harness::{Project, tool};
 
@@ -124,4 +124,30 @@ fn tankas_native_finds_the_chart_beside_its_caller(#[case] options: &str, #[case
         format!("std.native('helmTemplate')('shop', '../web', {{ calledFrom: std.thisFile, {options} }})");
     project.install(&["helm"]).file("lib/web.libsonnet", library);
     assert_eq!(project.eval("std.objectFields(import 'lib/web.libsonnet')", "").json(), json!(keys));
+}
+
+#[rstest]
+#[case("kubemeld", json!({"switch": true, "day": "2024-01-02"}))]
+#[case("tanka", json!({"switch": "on", "day": "2024-01-02T00:00:00Z"}))]
+fn the_dialect_types_the_output(#[case] dialect: &str, #[case] spec: Value) {
+    let project = with_chart();
+    let widget = "{apiVersion: a/v1, kind: Widget, metadata: {name: w}, spec: {switch: on, day: 2024-01-02}}";
+    project.install(&["helm"]).file("web/templates/widget.yaml", widget).tar("-czf web.tgz web");
+    let code = format!(
+        "[std.native('helmTemplate')(opts={{ calledFrom: std.thisFile }}, chart='web', name='shop').widget_w.spec,
+          {}['web/templates/widget.yaml'][0].spec]",
+        call("{}")
+    );
+    assert_eq!(project.eval(&code, &format!("--dialect {dialect}")).json(), json!([spec, spec]));
+}
+
+#[test]
+fn in_tankas_dialect_options_match_in_any_letter_case() {
+    let options = "CalledFrom: std.thisFile, IncludeCRDs: false, nohooks: true, NAMESPACE: 'prod',
+        Values: { word: 'a' }, APIVersions: ['example.com/v1'], NameFormat: '{{ .metadata.name }}'";
+    let code = format!("std.native('helmTemplate')('shop', 'web', {{ {options} }})");
+    let rendered = with_chart().install(&["helm"]).eval(&code, "--dialect tanka").json();
+    assert_eq!(Vec::from_iter(rendered.as_object().unwrap().keys()), ["fixed", "shop"]);
+    let data = &rendered["shop"]["data"];
+    assert_eq!([&data["word"], &data["namespace"], &data["widgets"]], ["YQ==", "prod", "true"]);
 }

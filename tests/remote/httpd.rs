@@ -128,3 +128,12 @@ fn faults_are_found_at_the_start() {
         .run(&format!("httpd hooks/sync.jsonnet -l {}", taken.address))
         .fails_with(&["cannot listen", &taken.address]);
 }
+
+#[test]
+fn hooks_are_evaluated_in_the_servers_dialect() {
+    let project = Project::new();
+    project.file("hooks/parse.jsonnet", "function(request) std.native('parseYaml')(request)");
+    let server =
+        Daemon::start(&mut project.command("httpd hooks/parse.jsonnet -l 127.0.0.1:0 --dialect tanka"));
+    assert_reply(&server.request("POST /hooks/parse", "application/json", "\"on\""), 200, "[\"on\"]");
+}

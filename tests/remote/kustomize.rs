@@ -71,3 +71,25 @@ fn a_remote_kustomization_is_an_import_that_the_lock_covers() {
     project.eval(&code, "").fails_with(&["content has changed"]);
     assert_eq!(project.eval(&code, "--offline").json(), "prod-web");
 }
+
+#[test]
+fn in_one_run_the_native_follows_the_dialect_and_an_input_does_not() {
+    let project = with_overlay();
+    // The real program quotes whatever the two would read differently.
+    project.program("kustomize", "echo '{apiVersion: a/v1, kind: Widget, metadata: {name: w}, switch: on}'");
+    let built = "std.native('kustomizeBuild')(path='prod', opts={ CALLEDFROM: std.thisFile }).widget_w";
+    project.file("main.jsonnet", format!("{built} {{ metadata: {{ name: 'native' }} }}"));
+    let outcome = project.run("show --dialect tanka prod main.jsonnet");
+    let switches = outcome.succeeds().stdout.lines().filter(|line| line.starts_with("switch"));
+    assert_eq!(Vec::from_iter(switches), ["switch: true", "switch: \"on\""]);
+}
+
+#[test]
+fn in_tankas_dialect_a_path_climbs_out_of_a_link_and_not_its_target() {
+    let project = with_overlay();
+    let code = "std.native('kustomizeBuild')('../prod', { calledFrom: std.thisFile })";
+    project.install(&["kustomize"]).file("far/away/main.libsonnet", code);
+    std::os::unix::fs::symlink("far/away", project.path("near")).unwrap();
+    let built = project.eval("import 'near/main.libsonnet'", "--dialect tanka").json();
+    assert_eq!(built["config_map_prod_web"]["kind"], "ConfigMap", "{built}");
+}

@@ -1,33 +1,47 @@
 //! The functions that `std.native` gives, which `lib/kubecfg.libsonnet` is built on.
-//! Their names and parameter names are kubecfg's, since vendored libraries call them directly.
+//! Their names and parameter names are kubecfg's and Tanka's, since vendored libraries call them directly.
 
 mod outside;
 mod regexp;
+mod tanka_options;
 
 use jrsonnet_evaluator::function::{FuncVal, builtin};
 use jrsonnet_evaluator::{IStr, Result, Val, bail, error};
+use outside::Outside;
 use serde_json::Value;
 
 use super::parse::read_json;
-use crate::jsonnet::Options;
 use crate::jsonnet::convert::{from_json, to_floats, to_json};
+use crate::jsonnet::{Dialect, Options};
 use crate::{json, yaml};
 
 pub fn all(options: &Options) -> impl Iterator<Item = (IStr, FuncVal)> {
-    let natives: [(&str, FuncVal); _] = [
+    let (read_yaml, write_yaml): (FuncVal, FuncVal) = match options.dialect {
+        Dialect::Tanka => (parse_yaml_v3 {}.into(), manifest_yaml_v3 {}.into()),
+        Dialect::Kubemeld | Dialect::Kubecfg => (parse_yaml {}.into(), manifest_yaml_from_json {}.into()),
+    };
+    let outside = Outside::new(options);
+    let mut natives: Vec<(&str, FuncVal)> = vec![
         ("parseJson", parse_json {}.into()),
-        ("parseYaml", parse_yaml {}.into()),
+        ("parseYaml", read_yaml),
         ("manifestJson", manifest_json {}.into()),
         ("manifestYaml", manifest_yaml {}.into()),
-        ("manifestJsonFromJson", manifest_json_from_json {}.into()),
-        ("manifestYamlFromJson", manifest_yaml_from_json {}.into()),
         ("escapeStringRegex", escape_string_regex {}.into()),
         ("regexMatch", regex_match {}.into()),
         ("regexSubst", regex_subst {}.into()),
         ("validateJSONSchema", validate_json_schema {}.into()),
-        ("sha256", jrsonnet_stdlib::builtin_sha256 {}.into()),
     ];
-    natives.into_iter().chain(outside::all(options)).map(|(name, function)| (name.into(), function))
+    natives.extend(outside.of_kubecfg());
+    // Libraries test for these, and render other text where they are absent.
+    if options.dialect != Dialect::Kubecfg {
+        natives.extend([
+            ("manifestJsonFromJson", manifest_json_from_json {}.into()),
+            ("manifestYamlFromJson", write_yaml),
+            ("sha256", jrsonnet_stdlib::builtin_sha256 {}.into()),
+        ]);
+        natives.extend(outside.of_tanka());
+    }
+    natives.into_iter().map(|(name, function)| (name.into(), function))
 }
 
 #[builtin]
@@ -38,6 +52,13 @@ fn parse_json(json: IStr) -> Result<Val> {
 #[builtin]
 fn parse_yaml(yaml: IStr) -> Result<Val> {
     let documents = yaml::read_as_kubecfg(&yaml).map_err(|cause| error!("cannot parse YAML: {cause}"))?;
+    Ok(from_json(documents.into()))
+}
+
+#[builtin]
+fn parse_yaml_v3(yaml: IStr) -> Result<Val> {
+    let documents =
+        yaml::read_by(yaml::Rules::Tanka, &yaml).map_err(|cause| error!("cannot parse YAML: {cause}"))?;
     Ok(from_json(documents.into()))
 }
 
@@ -60,6 +81,11 @@ fn manifest_json_from_json(json: IStr, indent: u8) -> Result<String> {
 #[builtin]
 fn manifest_yaml_from_json(json: IStr) -> Result<String> {
     to_floats(&from_json(read_json(&json)?)).map(yaml::marshal)
+}
+
+#[builtin]
+fn manifest_yaml_v3(json: IStr) -> Result<String> {
+    Ok(yaml::v3::write(&read_json(&json)?))
 }
 
 #[builtin]

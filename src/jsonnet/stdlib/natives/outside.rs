@@ -1,6 +1,7 @@
 //! The natives that reach outside the program: images, Helm and Kustomize.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use jrsonnet_evaluator::function::{FuncVal, builtin};
 use jrsonnet_evaluator::{IBytes, IStr, Result, Val, bail, error};
@@ -8,29 +9,54 @@ use jrsonnet_gcmodule::trace_acyclic;
 use serde_json::{Map, Value};
 use url::Url;
 
+use super::tanka_options;
 use crate::diagnostic::clip;
 use crate::external::Fetcher;
 use crate::external::helm::{Chart, Release};
 use crate::json::{entries, text};
-use crate::jsonnet::Options;
 use crate::jsonnet::convert::{from_json, to_json};
+use crate::jsonnet::{Dialect, Options};
 use crate::notice::Notices;
 use crate::template::Template;
 
 const TANKA_NAMES: &str = r#"{{ print .kind "_" .metadata.name | snakecase }}"#;
 
 #[derive(Clone)]
-struct Outside(Fetcher, Notices);
+pub struct Outside {
+    fetcher: Fetcher,
+    notices: Notices,
+    dialect: Dialect,
+}
 trace_acyclic!(Outside);
 
-pub fn all(options: &Options) -> [(&'static str, FuncVal); 4] {
-    let outside = || Outside(options.fetcher.clone(), options.notices.clone());
-    [
-        ("resolveImage", resolve_image { outside: outside() }.into()),
-        ("parseHelmChart", parse_helm_chart { outside: outside() }.into()),
-        ("helmTemplate", helm_template { outside: outside() }.into()),
-        ("kustomizeBuild", kustomize_build { outside: outside() }.into()),
-    ]
+impl Outside {
+    pub fn new(options: &Options) -> Self {
+        Self { fetcher: options.fetcher.clone(), notices: options.notices.clone(), dialect: options.dialect }
+    }
+
+    pub fn of_kubecfg(&self) -> [(&'static str, FuncVal); 2] {
+        [
+            ("resolveImage", resolve_image { outside: self.clone() }.into()),
+            ("parseHelmChart", parse_helm_chart { outside: self.clone() }.into()),
+        ]
+    }
+
+    pub fn of_tanka(&self) -> [(&'static str, FuncVal); 2] {
+        [
+            ("helmTemplate", helm_template { outside: self.clone() }.into()),
+            ("kustomizeBuild", kustomize_build { outside: self.clone() }.into()),
+        ]
+    }
+
+    fn helm(&self, name: &str, chart: &Chart, release: &Release) -> Result<Arc<Value>> {
+        let rendered = self.fetcher.external.helm(name, chart, release, self.dialect.yaml_rules());
+        rendered.map_err(|cause| error!("{cause}"))
+    }
+
+    fn options(&self, opts: &Val) -> Result<Value> {
+        let options = plain(opts)?;
+        Ok(if self.dialect == Dialect::Tanka { tanka_options::respell(options) } else { options })
+    }
 }
 
 fn plain(value: &Val) -> Result<Value> {
@@ -41,7 +67,7 @@ fn plain(value: &Val) -> Result<Value> {
 fn resolve_image(this: &resolve_image, image: IStr) -> Result<String> {
     let name =
         image.parse().map_err(|cause| error!("`{}` is not an image name: {cause}", clip(&image, 200)))?;
-    this.outside.0.resolve_image(name, &this.outside.1).map_err(|cause| error!("{cause}"))
+    this.outside.fetcher.resolve_image(name, &this.outside.notices).map_err(|cause| error!("{cause}"))
 }
 
 #[builtin(fields(outside: Outside))]
@@ -67,8 +93,8 @@ fn parse_helm_chart(
         ),
         ..Release::default()
     };
-    let rendered = this.outside.0.external.helm(&releaseName, &Chart::Archive(&chartData), &release);
-    let mut templates = Value::clone(&*rendered.map_err(|cause| error!("{cause}"))?);
+    let rendered = this.outside.helm(&releaseName, &Chart::Archive(&chartData), &release)?;
+    let mut templates = Value::clone(&rendered);
     // Charts often leave the namespace to `helm install`. As in kubecfg, only the files in crds/ go without.
     let templated =
         templates.as_object_mut().into_iter().flatten().filter(|(path, _)| path.contains("/templates/"));
@@ -90,25 +116,26 @@ fn fill_namespace(value: &mut Value, namespace: &str) {
 
 #[builtin(fields(outside: Outside))]
 fn helm_template(this: &helm_template, name: IStr, chart: IStr, opts: Val) -> Result<Val> {
-    let options = plain(&opts)?;
+    let options = this.outside.options(&opts)?;
     // The parser's own message may quote a value.
     let release = serde_json::from_value(options.clone())
         .map_err(|_| error!("helmTemplate: an option has the wrong type"))?;
-    let rendered =
-        this.outside.0.external.helm(&name, &Chart::Path(&beside_caller(&chart, &options)?), &release);
-    let templates = rendered.map_err(|cause| error!("{cause}"))?;
+    let chart = beside_caller(&chart, &options, this.outside.dialect)?;
+    let templates = this.outside.helm(&name, &Chart::Path(&chart), &release)?;
     by_name(templates.as_object().into_iter().flat_map(Map::values).flat_map(entries), &options)
 }
 
 #[builtin(fields(outside: Outside))]
 fn kustomize_build(this: &kustomize_build, path: IStr, opts: Val) -> Result<Val> {
-    let options = plain(&opts)?;
-    let built = this.outside.0.external.kustomize(&beside_caller(&path, &options)?.to_string_lossy());
+    let options = this.outside.options(&opts)?;
+    let Outside { fetcher, dialect, .. } = &this.outside;
+    let folder = beside_caller(&path, &options, *dialect)?;
+    let built = fetcher.external.kustomize(&folder.to_string_lossy(), dialect.yaml_rules());
     by_name(entries(&*built.map_err(|cause| error!("{cause}"))?).iter(), &options)
 }
 
 /// Tanka's natives take a path relative to `calledFrom`, which callers set to `std.thisFile`.
-fn beside_caller(path: &str, options: &Value) -> Result<PathBuf> {
+fn beside_caller(path: &str, options: &Value, dialect: Dialect) -> Result<PathBuf> {
     let caller = match (text(&options["calledFrom"]), Url::parse(text(&options["calledFrom"]))) {
         ("", _) => bail!("the option `calledFrom` must be set, to std.thisFile"),
         (_, Ok(url)) => url
@@ -118,8 +145,13 @@ fn beside_caller(path: &str, options: &Value) -> Result<PathBuf> {
             .ok_or_else(|| error!("remote code may not name a local folder"))?,
         (caller, Err(_)) => caller.into(),
     };
-    let folder = if caller.is_dir() { &caller } else { caller.parent().unwrap_or(Path::new("/")) };
-    let found = Path::new(".").join(folder).join(path.trim_start_matches('/')).canonicalize();
+    let folder = match dialect {
+        Dialect::Tanka => tanka_options::folder_of(&caller),
+        _ if caller.is_dir() => &caller,
+        _ => caller.parent().unwrap_or(Path::new("/")),
+    };
+    let joined = Path::new(".").join(folder).join(path.trim_start_matches('/'));
+    let found = if dialect == Dialect::Tanka { tanka_options::clean(&joined) } else { joined }.canonicalize();
     found.map_err(|cause| error!("cannot open `{path}` in {}: {cause}", folder.display()))
 }
 

@@ -1,0 +1,54 @@
+//! Where v3 reads in its own way: keys, merges, and a block at the very end of the text.
+
+use std::collections::HashSet;
+
+use granit_parser::{Event, ScalarStyle, Span};
+use serde_json::{Map, Value};
+
+use super::typing;
+use crate::yaml::read::{Reader, merge};
+
+pub fn mapping(reader: &mut Reader, depth: usize) -> Result<Value, String> {
+    let (mut own, mut merged, mut spellings) = (Map::new(), Map::new(), HashSet::new());
+    loop {
+        let event = reader.next()?;
+        let (is_text, is_merge) = match &event {
+            Event::MappingEnd { .. } => break,
+            Event::Scalar { value, style, tag, .. } => {
+                if !spellings.insert(value.clone()) {
+                    return Err("a key is given twice, which Tanka refuses".into());
+                }
+                let (name, _) = typing::resolve(value, *style, tag.as_deref())?;
+                (name == "str" || name == "merge", name == "merge" && value == "<<")
+            }
+            _ => (true, false),
+        };
+        let (true, Value::String(key)) = (is_text, reader.node(event, depth + 1)?) else {
+            return Err("a key is not a string, which Tanka refuses; quote it".into());
+        };
+        let event = reader.next()?;
+        let value = reader.node(event, depth + 1)?;
+        if is_merge {
+            merge(&mut merged, value)?;
+            // The merge key itself counts as one of the map's own.
+            merged.remove("<<");
+        } else {
+            own.insert(key, value);
+        }
+    }
+    // A map's own keys win, wherever they stand.
+    merged.append(&mut own);
+    Ok(merged.into())
+}
+
+/// The parser ends a block's last line with a newline even if the text has none. go-yaml does not.
+pub fn drop_supplied_newline(event: &mut Event, span: Span, text: &str) {
+    if let Event::Scalar { value, style: ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. }, .. } =
+        event
+        && span.end.byte_offset() == Some(text.len())
+        && span.end.col() > span.start.col()
+        && value.ends_with('\n')
+    {
+        value.to_mut().pop();
+    }
+}
