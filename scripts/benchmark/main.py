@@ -1,7 +1,7 @@
 """Times kubemeld beside kubectl's server-side apply and the floor, which is the bare requests.
 
 `compare` runs all three at each distance. `cases` times kubemeld alone where it could slow down:
-an empty cache, a crowded cluster and a huge diff.
+an empty cache, a crowded cluster and a huge diff. `render`, which has its own --help, times it beside go-jsonnet.
 """
 
 import argparse
