@@ -119,7 +119,7 @@ fn bindings(family: &str, entries: [&Vec<String>; 4]) -> Result<Vec<(String, Bin
         let binding = match form {
             "str" => Binding::Text(value),
             "str-file" => Binding::TextFile(value.into()),
-            "code" => Binding::Code(Place::Inline { name: format!("--{family}-code {name}"), code: value }),
+            "code" => Binding::Code(Place::inline(format!("--{family}-code {name}"), &value)),
             _ => Binding::Code(Place::file(Path::new(&value))),
         };
         Ok((name.to_owned(), binding))
@@ -157,16 +157,13 @@ impl InputFlags {
     pub fn sources(&self, jsonnet: jsonnet::Options) -> Result<Sources> {
         let mut inputs =
             Failure::gather(self.files.iter().chain(&self.filename).map(|name| Input::open(name)))?;
-        let inline = self
-            .exec
-            .clone()
-            .filter(|code| !code.is_empty())
-            .map(|code| Place::Inline { name: "--exec".into(), code });
+        let inline =
+            self.exec.clone().filter(|code| !code.is_empty()).map(|code| Place::inline("--exec", &code));
         inputs.extend(inline.map(|place| (place.to_string(), Input::Jsonnet(place))));
         let code = self.overlay_code.as_deref().filter(|code| !code.is_empty()).map(overlay::from_code);
         let file = self.overlay_code_file.as_deref().filter(|file| !file.is_empty()).map(overlay::from_file);
         Ok(Sources {
-            transforms: code.into_iter().chain(file).collect(),
+            overlays: code.into_iter().chain(file).collect(),
             filters: self.filter.clone(),
             selection: Selection::new(&self.target)?,
             ..Sources::new(inputs, jsonnet)

@@ -30,7 +30,7 @@ impl Eval {
     pub fn run(&self, invocation: &Invocation) -> Result<()> {
         let plain = invocation.sources(&self.input)?;
         let mut sources = plain.clone();
-        sources.transforms.push(overlay::from_expression(&self.expr, self.show_keys));
+        sources.overlays.push(overlay::from_expression(&self.expr, self.show_keys));
         let values: Vec<_> = match sources.selection.unmatched() {
             // Filters and targets work on objects, so with either the value is the list of those.
             None if sources.filters.is_empty() => sources.values()?.concat(),

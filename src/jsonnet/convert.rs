@@ -1,38 +1,40 @@
 //! Between Jsonnet values and JSON. jrsonnet's own conversion skips assertions and caps numbers.
 
-use jrsonnet_evaluator::{Error, NumValue, ObjValue, Val, error};
+use jrsonnet_evaluator::{NumValue, ObjValue, Result, Val};
 use serde_json::{Map, Value};
 
+use super::cause::plain;
+use super::runtime::MAX_CALLS;
+use super::secrecy;
 use crate::field_path::{FieldPath, Step};
 use crate::json;
 
 /// An evaluation error, and the part of the result that was being computed.
 pub struct Fault {
-    pub error: Error,
+    pub error: jrsonnet_evaluator::Error,
     pub path: FieldPath,
-    pub in_secret: bool,
 }
 
-impl From<Error> for Fault {
-    fn from(error: Error) -> Self {
-        Self { error, path: FieldPath::default(), in_secret: false }
-    }
-}
-
-impl Fault {
-    fn under(mut self, step: Step) -> Self {
-        self.path.0.insert(0, step);
-        self
+impl From<jrsonnet_evaluator::Error> for Fault {
+    fn from(error: jrsonnet_evaluator::Error) -> Self {
+        Self { error, path: FieldPath::default() }
     }
 }
 
 pub fn to_json(value: &Val) -> Result<Value, Fault> {
-    convert(value, 0, json::number)
+    let mut converter = Converter::new(json::number, json::MAX_DEPTH);
+    let result = converter.convert(value, 0);
+    result.map_err(|error| Fault { error, path: FieldPath(converter.way_out.into_iter().rev().collect()) })
 }
 
 /// A function's argument as Go code sees it: every number is a float, and -0 keeps its sign.
-pub fn to_floats(value: &Val) -> Result<Value, Error> {
-    convert(value, 0, Value::from).map_err(|fault| fault.error)
+pub fn to_floats(value: &Val) -> Result<Value> {
+    Converter::new(Value::from, json::MAX_DEPTH).convert(value, 0)
+}
+
+/// The same for a value that only becomes one line of text, and so may be far deeper.
+pub fn to_deep_floats(value: &Val) -> Result<Value> {
+    Converter::new(Value::from, MAX_CALLS).convert(value, 0)
 }
 
 pub fn from_json(value: Value) -> Val {
@@ -50,42 +52,54 @@ pub fn from_json(value: Value) -> Val {
     }
 }
 
-type Numbers = fn(f64) -> Value;
-
-fn convert(value: &Val, depth: usize, numbers: Numbers) -> Result<Value, Fault> {
-    Ok(match value {
-        _ if depth > json::MAX_DEPTH => return Err(error!("{}", json::too_deep()).into()),
-        Val::Null => Value::Null,
-        Val::Bool(flag) => (*flag).into(),
-        Val::Num(number) => numbers(number.get()),
-        Val::Str(text) => text.into_flat().as_str().into(),
-        Val::Func(_) => {
-            return Err(error!("a function cannot be rendered; call it, or hide it with `::`").into());
-        }
-        Val::Arr(items) => {
-            let items = items.iter().enumerate();
-            let items = items
-                .map(|(index, item)| child(item, depth, numbers).map_err(|fault| fault.under(index.into())));
-            items.collect::<Result<_, _>>()?
-        }
-        Val::Obj(object) => fields(object, depth, numbers).map_err(|mut fault| {
-            let kind = object.get("kind".into()).ok().flatten().and_then(|kind| kind.as_str());
-            fault.in_secret |= kind.is_some_and(|kind| kind.as_str() == "Secret");
-            fault
-        })?,
-    })
+struct Converter {
+    numbers: fn(f64) -> Value,
+    max_depth: usize,
+    /// After an error, the steps to it, from the inside out.
+    way_out: Vec<Step>,
 }
 
-fn child(value: Result<Val, Error>, depth: usize, numbers: Numbers) -> Result<Value, Fault> {
-    convert(&value?, depth + 1, numbers)
-}
-
-fn fields(object: &ObjValue, depth: usize, numbers: Numbers) -> Result<Value, Fault> {
-    object.run_assertions()?;
-    let mut map = Map::new();
-    for key in object.fields() {
-        let value = child(object.get_or_bail(key.clone()), depth, numbers);
-        map.insert(key.as_str().into(), value.map_err(|fault| fault.under(key.as_str().into()))?);
+impl Converter {
+    fn new(numbers: fn(f64) -> Value, max_depth: usize) -> Self {
+        Self { numbers, max_depth, way_out: Vec::new() }
     }
-    Ok(map.into())
+
+    fn convert(&mut self, value: &Val, depth: usize) -> Result<Value> {
+        Ok(match value {
+            _ if depth > self.max_depth => {
+                return Err(plain!("values are nested deeper than the limit of {}", self.max_depth));
+            }
+            Val::Null => Value::Null,
+            Val::Bool(flag) => (*flag).into(),
+            Val::Num(number) => (self.numbers)(number.get()),
+            Val::Str(text) => text.into_flat().as_str().into(),
+            Val::Func(_) => {
+                return Err(plain!("a function cannot be rendered; call it, or hide it with `::`"));
+            }
+            Val::Arr(items) => {
+                let items =
+                    items.iter().enumerate().map(|(index, item)| self.child(item, depth, || index.into()));
+                items.collect::<Result<_>>()?
+            }
+            Val::Obj(object) => secrecy::of_whole(object, || self.fields(object, depth))?,
+        })
+    }
+
+    fn child(&mut self, value: Result<Val>, depth: usize, step: impl FnOnce() -> Step) -> Result<Value> {
+        let result = value.and_then(|value| self.convert(&value, depth + 1));
+        if result.is_err() {
+            self.way_out.push(step());
+        }
+        result
+    }
+
+    fn fields(&mut self, object: &ObjValue, depth: usize) -> Result<Value> {
+        object.run_assertions()?;
+        let mut map = Map::new();
+        for key in object.fields() {
+            let value = self.child(object.get_or_bail(key.clone()), depth, || key.as_str().into())?;
+            map.insert(key.as_str().into(), value);
+        }
+        Ok(map.into())
+    }
 }

@@ -3,15 +3,10 @@
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 
-use jrsonnet_evaluator::{IStr, Source};
-use jrsonnet_ir::Expr;
-use jrsonnet_ir::visit::Visitor;
-use jrsonnet_ir_parser::ParserSettings;
-
-use super::place::Form;
-use super::resolver::{Resolver, Unresolved, unmarked};
-
-use super::{Binding, Options, Place, errors};
+use super::resolver::Unresolved;
+use super::source::{Position, SourceFiles, Unloadable};
+use super::syntax::ImportKind;
+use super::{Binding, Options, Place};
 use crate::diagnostic::{Failure, Result};
 
 #[derive(Default)]
@@ -26,11 +21,6 @@ pub struct Dependencies {
     pub missing: Vec<String>,
 }
 
-pub(super) fn parse(code: &str) -> Result<Expr, usize> {
-    let settings = ParserSettings { source: Source::new_virtual("".into(), code.into()) };
-    jrsonnet_ir_parser::parse(code, &settings).map_err(|error| error.location.1 as usize)
-}
-
 /// How many steps down `path` ends from the highest folder that it passes.
 fn descent(path: &str) -> usize {
     Path::new(path).components().fold(0, |depth, part| match part {
@@ -40,18 +30,10 @@ fn descent(path: &str) -> usize {
     })
 }
 
-struct Imports(Vec<IStr>);
-
-impl Visitor for Imports {
-    fn visit_import(&mut self, _: bool, path: IStr) {
-        self.0.push(path);
-    }
-}
-
 impl Dependencies {
     /// Those of `programs` and of the variables in `options`. Use it inside [`super::guard::map`].
     pub fn of(programs: &[Place], options: &Options) -> Result<Self> {
-        let (resolver, mut found, mut pending) = (Resolver::new(options), Self::default(), programs.to_vec());
+        let (files, mut found, mut pending) = (SourceFiles::new(options), Self::default(), programs.to_vec());
         for (_, binding) in options.variables.iter().chain(&options.arguments) {
             match binding {
                 Binding::Text(_) | Binding::Json(_) => {}
@@ -64,22 +46,24 @@ impl Dependencies {
             if !parsed.insert(place.clone()) {
                 continue;
             }
-            let code = resolver.read(&place, Form::Code).map_err(Failure::new)?;
-            let (code, mut imports) = (String::from_utf8_lossy(&code), Imports(Vec::new()));
-            let syntax_error =
-                |offset| Failure::new(format!("{place}:{}: syntax error", errors::line_at(&code, offset)));
-            imports.visit_expr(&parse(&code).map_err(syntax_error)?);
-            for (path, form) in imports.0.iter().map(|path| unmarked(path)) {
-                found.written.insert(path.into());
-                let imported = resolver.find(Some(&place), path);
+            let file = files.load(&place).map_err(|error| match error {
+                Unloadable::Unreadable(cause) => Failure::new(cause),
+                Unloadable::Flawed(diagnostic) => diagnostic.into(),
+            })?;
+            for (kind, at, path) in file.program.imports() {
+                found.written.insert(path.as_ref().into());
+                let imported = files.resolver.find(&place, &path);
                 if let Ok(Place::File(file)) = &imported {
-                    found.bases.extend(file.ancestors().nth(descent(path)).map(PathBuf::from));
+                    found.bases.extend(file.ancestors().nth(descent(&path)).map(PathBuf::from));
                 }
+                let position = Position { file: file.clone(), at };
                 match imported {
-                    Ok(imported) if form == Form::Data => drop(found.places.insert(imported)),
-                    Ok(imported) => pending.push(imported),
-                    Err(Unresolved::Missing(cause)) => found.missing.push(format!("{place}: {cause}")),
-                    Err(Unresolved::Failed(cause)) => return Err(Failure::new(format!("{place}: {cause}"))),
+                    Ok(imported) if kind == ImportKind::Code => pending.push(imported),
+                    Ok(imported) => drop(found.places.insert(imported)),
+                    Err(Unresolved::Missing(cause)) => found.missing.push(format!("{position}: {cause}")),
+                    Err(Unresolved::Failed(cause)) => {
+                        return Err(Failure::new(format!("{position}: {cause}")));
+                    }
                 }
             }
         }

@@ -1,122 +1,147 @@
-//! Finds the field in the source that gave a value, by evaluating with marks and forcing its path alone.
+//! Finds the field or element in the source that gave a value, by evaluating with marks and forcing its
+//! path alone.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 
-use jrsonnet_evaluator::val::primitive_equals;
-use jrsonnet_evaluator::{State, Val};
+use jrsonnet_evaluator::val::{ArrValue, primitive_equals};
+use jrsonnet_evaluator::{ObjValue, Val};
 
-use super::marks::{Log, Mark, Marker, MarkingResolver, SENTINEL};
-use super::resolver::Resolver;
-use super::{Evaluator, Options, Place, bind, stdlib};
+use super::lower::{Marked, Marks};
+use super::runtime::{Log, Mark, Runtime, SENTINEL};
+use super::source::{Position, SourceFiles};
+use super::{Evaluator, Options, Place};
 use crate::diagnostic::Location;
 use crate::field_path::{FieldPath, Step};
+use crate::notice::Notices;
 
-/// How many fields with the right name and value are tried, one evaluation each.
+/// How many marks with the right name and value are tried, one evaluation each.
 const MAX_TRIALS: usize = 12;
 
 /// An input as it is rendered. Use it inside [`super::guard::map`].
-pub struct Program<'a> {
-    pub options: &'a Options,
-    pub place: &'a Place,
-    pub transforms: &'a [Place],
+pub struct Locator<'a> {
+    options: Options,
+    files: Rc<SourceFiles>,
+    place: &'a Place,
+    transforms: &'a [Place],
 }
 
-/// The value at a path, and the fields that were evaluated on the way.
+/// The value at a path, and the marks that were evaluated on the way.
 struct Forced {
     value: Val,
-    earlier: Vec<(Rc<Mark>, Val)>,
+    earlier: Vec<(Mark, Val)>,
     /// Those evaluated for the path's last step.
-    last: Vec<(Rc<Mark>, Val)>,
+    last: Vec<(Mark, Val)>,
 }
 
-impl Program<'_> {
-    /// The field behind `path` or else behind its nearest ancestor, and with `causes` the fields that it drew on.
-    pub fn locate(&self, path: &FieldPath, causes: bool) -> Vec<Location> {
-        let ancestors = (1..=path.0.len()).rev().map(|length| &path.0[..length]);
-        let found = ancestors.into_iter().find_map(|steps| {
-            let Some(Step::Key(name)) = steps.last() else { return None };
-            let forced = self.force(steps, Log::new((!causes).then(|| name.clone()), None))?;
-            Some((Some(self.source_of(steps, name, &forced)?), forced.last))
-        });
-        // The root has no field of its own, only causes.
-        let of_root = || Some((None, self.force(&[], Log::default())?.last));
-        let (source, used) = if causes && path.is_empty() { of_root() } else { found }.unwrap_or_default();
-        let used = used
-            .into_iter()
-            .filter(|(_, value)| causes && !matches!(value, Val::Obj(_)))
-            .map(|(mark, _)| mark);
-        let mut seen = std::collections::HashSet::new();
-        let locations = source
-            .into_iter()
-            .chain(used)
-            .filter(|mark| seen.insert(Rc::as_ptr(mark)))
-            .map(|mark| mark.location());
-        let mut lines = std::collections::HashSet::new();
-        locations.filter(|location| lines.insert((location.file.clone(), location.line))).collect()
+impl<'a> Locator<'a> {
+    pub fn new(options: &Options, place: &'a Place, transforms: &'a [Place]) -> Self {
+        Self::sharing(SourceFiles::new(options).into(), options, place, transforms)
     }
 
-    fn source_of(&self, steps: &[Step], name: &str, forced: &Forced) -> Option<Rc<Mark>> {
-        let is_named = |mark: &Mark| mark.name.as_deref() == Some(name);
+    pub(super) fn sharing(
+        files: Rc<SourceFiles>,
+        options: &Options,
+        place: &'a Place,
+        transforms: &'a [Place],
+    ) -> Self {
+        Self { options: Options { notices: Notices::default(), ..options.clone() }, files, place, transforms }
+    }
+
+    /// The line behind `path` or else behind its nearest ancestor, and with `causes` the fields that it drew on.
+    pub fn locate(&self, path: &FieldPath, causes: bool) -> Vec<Location> {
+        let (source, used) = if causes && path.is_empty() {
+            // The root has no field of its own, only causes.
+            let marks = Marks::Fields { elements: false };
+            (None, self.force(&[], Log { marks, ..Log::default() }).map(|forced| forced.last))
+        } else {
+            self.nearest(path, causes).unzip()
+        };
+        let used = used.into_iter().flatten().filter(|(mark, value)| {
+            causes && mark.what != Marked::Element && !matches!(value, Val::Obj(_) | Val::Func(_))
+        });
+        let (mut positions, mut lines) = (HashSet::new(), HashSet::new());
+        source
+            .into_iter()
+            .chain(used.map(|(mark, _)| mark.position))
+            .filter(|position| positions.insert((Rc::as_ptr(&position.file), position.at)))
+            .map(|position| position.location())
+            .filter(|location| lines.insert((location.file.clone(), location.line)))
+            .collect()
+    }
+
+    pub(super) fn position_of(&self, path: &FieldPath) -> Option<Position> {
+        Some(self.nearest(path, false)?.0)
+    }
+
+    fn nearest(&self, path: &FieldPath, causes: bool) -> Option<(Position, Vec<(Mark, Val)>)> {
+        (1..=path.0.len()).rev().map(|length| &path.0[..length]).find_map(|steps| {
+            let what = match steps.last()? {
+                Step::Key(name) => Marked::Field(name.clone()),
+                Step::Index(_) => Marked::Element,
+            };
+            let all = Marks::Fields { elements: what == Marked::Element };
+            let marks = if causes { all } else { Marks::Only(what.clone()) };
+            let forced = self.force(steps, Log { marks, ..Log::default() })?;
+            Some((self.source_of(steps, &what, &forced)?.position.clone(), forced.last))
+        })
+    }
+
+    fn source_of<'f>(&self, steps: &[Step], what: &Marked, forced: &'f Forced) -> Option<&'f Mark> {
         let is_alike = |value: &Val| match (value, &forced.value) {
-            (Val::Obj(_), Val::Obj(_)) | (Val::Arr(_), Val::Arr(_)) => true,
+            // A field's value may have been added to, but an element's is the very same.
+            (Val::Obj(a), Val::Obj(b)) => *what != Marked::Element || ObjValue::ptr_eq(a, b),
+            (Val::Arr(a), Val::Arr(b)) => *what != Marked::Element || ArrValue::ptr_eq(a, b),
             (a, b) => primitive_equals(a, b).unwrap_or(false),
         };
+        let matches = |(mark, value): &&(Mark, Val)| mark.what == *what && is_alike(value);
         // The last mixin's field is evaluated first. A computed name there mostly copies another field.
-        let first = forced.last.first().filter(|(mark, _)| is_named(mark));
-        if let Some((mark, _)) =
-            first.or_else(|| forced.last.iter().find(|(mark, value)| is_named(mark) && is_alike(value)))
-        {
-            return Some(mark.clone());
+        let first = forced.last.first().filter(|(mark, _)| mark.what == *what);
+        if let Some((mark, _)) = first.or_else(|| forced.last.iter().find(matches)) {
+            return Some(mark);
         }
         // Something such as std.prune has evaluated it already. Replacing each candidate tells which it was.
-        let mut candidates: Vec<&Rc<Mark>> = Vec::new();
-        for (mark, value) in &forced.earlier {
-            if is_named(mark)
-                && is_alike(value)
-                && candidates.len() < MAX_TRIALS
-                && !candidates.iter().any(|known| Rc::ptr_eq(known, mark))
-            {
+        let mut candidates: Vec<&Mark> = Vec::new();
+        for (mark, _) in forced.earlier.iter().filter(matches) {
+            if candidates.len() < MAX_TRIALS && !candidates.contains(&mark) {
                 candidates.push(mark);
             }
         }
+        if let ([only], Marked::Element, Val::Obj(_)) = (&candidates[..], what, &forced.value) {
+            return Some(only);
+        }
         let proven = candidates.into_iter().find(|mark| {
-            let trial = self.force(steps, Log::new(Some(name.into()), Some(Mark::clone(mark))));
+            let (marks, replaced) = (Marks::Only(what.clone()), Some(Mark::clone(mark)));
+            let trial = self.force(steps, Log { marks, replaced, ..Log::default() });
             trial.and_then(|trial| trial.value.as_str()).is_some_and(|text| text.as_str() == SENTINEL)
         });
-        let computed = || {
-            forced
-                .last
-                .iter()
-                .rfind(|(mark, value)| mark.name.is_none() && is_alike(value))
-                .map(|(mark, _)| mark)
+        let is_computed = |(mark, value): &&(Mark, Val)| {
+            mark.what == Marked::Computed && *what != Marked::Element && is_alike(value)
         };
-        proven.or_else(computed).cloned()
+        proven.or_else(|| forced.last.iter().rfind(is_computed).map(|(mark, _)| mark))
     }
 
     fn force(&self, steps: &[Step], log: Log) -> Option<Forced> {
-        let marker = Marker(log.into());
-        let mut builder = State::builder();
-        builder.import_resolver(MarkingResolver(Resolver::new(self.options), marker.clone()));
-        builder.context_initializer((
-            stdlib::Std::new(self.options, bind(&self.options.variables)),
-            marker.clone(),
-        ));
-        let evaluator = Evaluator { state: builder.build(), arguments: bind(&self.options.arguments) };
-        let _entered = evaluator.enter();
-        let (mut value, mut boundary) = (evaluator.root(self.place, self.transforms).ok()?, 0);
-        for step in steps {
-            if let Val::Obj(object) = &value {
-                object.run_assertions().ok()?;
+        let evaluator = Evaluator::sharing(self.files.clone(), &self.options, log);
+        evaluator.enter(|| {
+            let log = &Runtime::current().log.evaluated;
+            let (mut value, mut boundary) = (evaluator.root(self.place, self.transforms).ok()?, 0);
+            for step in steps {
+                if let Val::Obj(object) = &value {
+                    object.run_assertions().ok()?;
+                }
+                boundary = log.borrow().len();
+                value = match (step, value) {
+                    (Step::Key(name), Val::Obj(object)) => object.get(name.as_str().into()),
+                    (Step::Index(index), Val::Arr(items)) if *index < items.len() as usize => {
+                        items.get(*index as u32)
+                    }
+                    _ => return None,
+                }
+                .ok()??;
             }
-            boundary = marker.0.evaluated.borrow().len();
-            value = match (step, value) {
-                (Step::Key(name), Val::Obj(object)) => object.get(name.as_str().into()),
-                (Step::Index(index), Val::Arr(items)) => items.get((*index).try_into().ok()?),
-                _ => return None,
-            }
-            .ok()??;
-        }
-        let mut earlier = marker.0.evaluated.take();
-        Some(Forced { value, last: earlier.split_off(boundary), earlier })
+            let mut earlier = log.take();
+            Some(Forced { value, last: earlier.split_off(boundary), earlier })
+        })
     }
 }

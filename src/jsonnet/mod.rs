@@ -1,5 +1,9 @@
 //! Evaluates Jsonnet. No other module knows jrsonnet.
+//!
+//! `syntax` parses a file, `lower` writes it in a form that jrsonnet evaluates rightly, and `runtime`
+//! supplies what that form calls. `stdlib` overrides `std`.
 
+mod cause;
 mod convert;
 mod dependencies;
 mod dialect;
@@ -7,33 +11,39 @@ mod errors;
 mod garbage;
 pub mod guard;
 mod locate;
-mod marks;
-mod mend;
+mod lower;
 mod place;
 mod resolver;
-mod scan;
+mod runtime;
+mod secrecy;
+mod source;
 mod stdlib;
+mod syntax;
+mod trace;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use jrsonnet_evaluator::tla::TlaArg;
-use jrsonnet_evaluator::{IStr, State, Thunk, Val, apply_tla, stack, with_state};
+use jrsonnet_evaluator::{IStr, State, Thunk, Val, apply_tla};
 use serde_json::Value;
 
+use cause::Cause;
+use convert::Fault;
 pub use dependencies::Dependencies;
 pub use dialect::Dialect;
-pub use locate::Program;
-use place::Form;
+pub use locate::Locator;
 pub use place::Place;
-use resolver::Resolver;
+pub use resolver::Resolver;
+use runtime::{Allowance, Log, Runtime};
+use source::{Position, SourceFiles};
+use syntax::{Form, ImportKind};
+use trace::{Doing, Frame, Trace};
 
 use crate::diagnostic::Result;
 use crate::external::Fetcher;
 use crate::notice::Notices;
-
-/// The deepest chain of calls, which only `tailstrict` ones can reach: others stop at [`stdlib::MAX_PLAIN_CALLS`].
-const MAX_CALLS: usize = 100_000;
 
 const SETTINGS: &str = "kubemeld";
 
@@ -60,16 +70,26 @@ pub struct Options {
 
 /// An interpreter with its cache of imports. Use it inside [`guard::map`].
 pub struct Evaluator {
+    options: Options,
+    files: Rc<SourceFiles>,
     state: State,
     arguments: HashMap<IStr, TlaArg>,
 }
 
 impl Evaluator {
     pub fn new(options: &Options) -> Self {
-        let mut builder = State::builder();
-        builder.import_resolver(Resolver::new(options));
-        builder.context_initializer(stdlib::Std::new(options, bind(&options.variables)));
-        Self { state: builder.build(), arguments: bind(&options.arguments) }
+        Self::sharing(SourceFiles::new(options).into(), options, Log::default())
+    }
+
+    /// Another with the same files and settings, whose traces and warnings go nowhere.
+    pub fn silent(&self) -> Self {
+        let options = Options { notices: Notices::default(), ..self.options.clone() };
+        Self::sharing(self.files.clone(), &options, Log::default())
+    }
+
+    fn sharing(files: Rc<SourceFiles>, options: &Options, log: Log) -> Self {
+        let state = Runtime::start(files.clone(), stdlib::Std::new(options, bind(&options.variables)), log);
+        Self { options: options.clone(), files, state, arguments: bind(&options.arguments) }
     }
 
     /// The value of the program at `place`, called with the top-level arguments if it is a function,
@@ -81,7 +101,6 @@ impl Evaluator {
         transforms: &[Place],
         on_settings: &mut dyn FnMut(Value),
     ) -> Result<Value> {
-        let _entered = self.enter();
         let mut render = || {
             let root = self.root(place, transforms)?;
             let hidden = root.as_obj().filter(|object| !object.has_field(SETTINGS.into()));
@@ -89,36 +108,58 @@ impl Evaluator {
             on_settings(convert::to_json(&settings.unwrap_or(Val::Null))?);
             convert::to_json(&root)
         };
-        Ok(render().map_err(|fault| errors::explain(place, &fault))?)
+        let (mut trace, path) =
+            match self.enter(|| render().map_err(|Fault { error, path }| (Trace::from(error), path))) {
+                Ok(value) => return Ok(value),
+                Err(fault) => fault,
+            };
+        // Here no expression failed, but one gave a value that cannot be rendered.
+        if trace.frames.is_empty() && trace.in_library.is_none() && !matches!(*trace.cause, Cause::Flawed(_))
+        {
+            let locator = Locator::sharing(self.files.clone(), &self.options, place, transforms);
+            if let Some(position) = locator.position_of(&path).or_else(|| self.result_of(place)) {
+                trace.push(Frame { position, doing: Doing::Step });
+            }
+        }
+        Err(self.enter(|| errors::explain(place, &trace, &path)).into())
     }
 
-    fn enter(&self) -> impl Sized {
-        (self.state.enter(), stack::limit_stack_depth(MAX_CALLS))
+    /// Values may be used only in here.
+    fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (_entered, _allowance) = (self.state.enter(), Allowance::fresh());
+        let result = work();
+        secrecy::finish(&self.options.notices);
+        result
     }
 
     fn root(&self, place: &Place, transforms: &[Place]) -> jrsonnet_evaluator::Result<Val> {
-        let import = |place: &Place| self.state.import_resolved(place.source(Form::Code));
+        let import = |place: &Place| Runtime::current().import(place.clone(), ImportKind::Code);
         transforms.iter().try_fold(apply_tla(&self.arguments, import(place)?)?, |root, transform| {
             apply_tla(&HashMap::from([("root".into(), TlaArg::Val(root))]), import(transform)?)
         })
+    }
+
+    /// The expression that gives a file its value, after any locals and assertions.
+    fn result_of(&self, place: &Place) -> Option<Position> {
+        let file = self.files.load(place).ok()?;
+        let mut node = &file.program.tree[file.program.tree.root()];
+        while let Form::Local(_, rest) | Form::Assert(_, rest) = node.form {
+            node = &file.program.tree[rest];
+        }
+        Some(Position { at: node.span.start, file })
     }
 }
 
 #[allow(clippy::mutable_key_type, reason = "an interned string changes only its reference count")]
 fn bind(bindings: &[(String, Binding)]) -> HashMap<IStr, TlaArg> {
+    #[derive(jrsonnet_gcmodule::Trace)]
+    struct Import(#[trace(skip)] Place, #[trace(skip)] ImportKind);
+    let lazily = |import: Import| TlaArg::Lazy(Thunk!(move || Runtime::current().import(import.0, import.1)));
     let argument = |binding: &Binding| match binding {
         Binding::Text(text) => TlaArg::String(text.as_str().into()),
         Binding::Json(value) => TlaArg::Val(convert::from_json(value.clone())),
-        Binding::TextFile(path) => {
-            let source = Place::file(path).source(Form::Data);
-            TlaArg::Lazy(Thunk!(move || with_state(|state| state
-                .import_resolved_str(source)
-                .map(Val::string))))
-        }
-        Binding::Code(place) => {
-            let source = place.source(Form::Code);
-            TlaArg::Lazy(Thunk!(move || with_state(|state| state.import_resolved(source))))
-        }
+        Binding::TextFile(path) => lazily(Import(Place::file(path), ImportKind::Text)),
+        Binding::Code(place) => lazily(Import(place.clone(), ImportKind::Code)),
     };
     bindings.iter().map(|(name, binding)| (name.as_str().into(), argument(binding))).collect()
 }

@@ -1,13 +1,9 @@
 //! Where code comes from.
 
-use std::any::Any;
 use std::fmt;
-use std::hash::{Hash, Hasher};
+use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 
-use jrsonnet_evaluator::SourcePath;
-use jrsonnet_gcmodule::trace_acyclic;
-use jrsonnet_ir::SourcePathT;
 use url::Url;
 
 use crate::external::without_login;
@@ -19,8 +15,9 @@ pub const LIBRARY_URL: &str = "internal:///kubecfg.libsonnet";
 pub enum Place {
     /// An absolute path. Links are not followed, so a linked file imports the link's siblings.
     File(PathBuf),
-    /// Code from the command line, which imports from the working directory.
-    Inline { name: String, code: String },
+    /// Code from the command line, which imports from the working directory. Its user wrote only the
+    /// part `written`, so lines and columns count from there.
+    Inline { name: String, code: String, written: Range<usize> },
     /// The built-in library.
     Library,
     /// A file on the web or in a bundle.
@@ -32,12 +29,15 @@ impl Place {
         Self::File(absolute(path))
     }
 
-    pub(super) fn source(&self, form: Form) -> SourcePath {
-        SourcePath::new(Import { place: self.clone(), form })
+    pub fn inline(name: impl Into<String>, code: &str) -> Self {
+        Self::wrapped(name, "", code, "")
     }
 
-    pub(super) fn of(source: &SourcePath) -> Option<&Self> {
-        source.downcast_ref::<Import>().map(|import| &import.place)
+    /// Inline code with some of ours around it.
+    pub fn wrapped(name: impl Into<String>, before: &str, code: &str, after: &str) -> Self {
+        let code = unix_lines(code);
+        let written = before.len()..before.len() + code.len();
+        Self::Inline { name: name.into(), code: format!("{before}{code}{after}"), written }
     }
 
     /// What `std.thisFile` gives, which in kubecfg is a URL.
@@ -75,48 +75,7 @@ fn absolute(path: &Path) -> PathBuf {
     plain
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Form {
-    Code,
-    /// For `importstr` and `importbin`: byte for byte.
-    Data,
-}
-
-#[derive(Debug, PartialEq, Hash)]
-pub struct Import {
-    pub place: Place,
-    pub form: Form,
-}
-trace_acyclic!(Import);
-
-impl fmt::Display for Import {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.place.fmt(f)
-    }
-}
-
-impl SourcePathT for Import {
-    fn is_default(&self) -> bool {
-        false
-    }
-
-    fn path(&self) -> Option<&Path> {
-        None
-    }
-
-    fn as_any(&self) -> &dyn Any {
-        self
-    }
-
-    fn dyn_hash(&self, mut hasher: &mut dyn Hasher) {
-        self.hash(&mut hasher);
-    }
-
-    fn dyn_eq(&self, other: &dyn SourcePathT) -> bool {
-        other.as_any().downcast_ref() == Some(self)
-    }
-
-    fn dyn_debug(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.place)
-    }
+/// Source is read so, to make a text block the same in a Windows checkout.
+pub(super) fn unix_lines(code: &str) -> String {
+    code.replace("\r\n", "\n")
 }

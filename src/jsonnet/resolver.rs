@@ -3,14 +3,10 @@
 use std::fs::File;
 use std::path::{Component, Path};
 
-use jrsonnet_evaluator::error::ErrorKind::ImportCallbackError;
-use jrsonnet_evaluator::{AsPathLike, ImportResolver, SourcePath};
-use jrsonnet_gcmodule::trace_acyclic;
 use url::Url;
 
 use super::Options;
-use super::mend::{DATA_MARK, mend};
-use super::place::{Form, Import, LIBRARY_URL, Place};
+use super::place::{LIBRARY_URL, Place};
 use crate::external::{is_remote, without_login};
 use crate::text;
 
@@ -24,6 +20,13 @@ pub enum Unresolved {
     Failed(String),
 }
 
+impl Unresolved {
+    pub fn cause(self) -> String {
+        let (Self::Missing(cause) | Self::Failed(cause)) = self;
+        cause
+    }
+}
+
 impl From<String> for Unresolved {
     fn from(cause: String) -> Self {
         Self::Failed(cause)
@@ -31,7 +34,6 @@ impl From<String> for Unresolved {
 }
 
 pub struct Resolver(Options);
-trace_acyclic!(Resolver);
 
 impl Resolver {
     pub fn new(options: &Options) -> Self {
@@ -39,7 +41,7 @@ impl Resolver {
     }
 
     /// The place of `path`, as it is written in `from`.
-    pub fn find(&self, from: Option<&Place>, path: &str) -> Result<Place, Unresolved> {
+    pub fn find(&self, from: &Place, path: &str) -> Result<Place, Unresolved> {
         let url = Url::parse(path).ok();
         let shown = url.as_ref().map_or(path.into(), without_login);
         let cannot = |cause: String| format!("cannot import `{shown}`: {cause}");
@@ -49,9 +51,9 @@ impl Resolver {
         })
     }
 
-    fn search(&self, from: Option<&Place>, path: &str, url: Option<Url>) -> Result<Place, Unresolved> {
+    fn search(&self, from: &Place, path: &str, url: Option<Url>) -> Result<Place, Unresolved> {
         let fetcher = &self.0.fetcher;
-        let is_confined = matches!(from, Some(Place::Remote(_)));
+        let is_confined = matches!(from, Place::Remote(_));
         let stays_inside =
             Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
         let confinement =
@@ -109,17 +111,16 @@ impl Resolver {
         } else if is_confined && !stays_inside {
             passed_over += &format!("\n{}", confinement());
         }
-        let importer = from.map_or_else(|| "the importing file".into(), Place::to_string);
         Err(Unresolved::Missing(format!(
-            "it is neither beside {importer} nor in a library path (-J){passed_over}"
+            "it is neither beside {from} nor in a library path (-J){passed_over}"
         )))
     }
 
     /// The place beside the importing file, and in a bundle those in the bundle's own library paths.
-    fn beside(&self, from: Option<&Place>, path: &str) -> Result<Vec<Place>, String> {
+    fn beside(&self, from: &Place, path: &str) -> Result<Vec<Place>, String> {
         let url = match from {
-            Some(Place::Remote(url)) => url,
-            Some(Place::File(file)) => {
+            Place::Remote(url) => url,
+            Place::File(file) => {
                 return Ok(vec![Place::file(&file.parent().unwrap_or(file).join(path))]);
             }
             _ => return Ok(vec![Place::file(Path::new(path))]),
@@ -138,7 +139,7 @@ impl Resolver {
         Ok(urls.filter(|url| url.as_str().starts_with(top.as_str())).map(Place::Remote).collect())
     }
 
-    pub fn read(&self, place: &Place, form: Form) -> Result<Vec<u8>, String> {
+    pub fn read(&self, place: &Place) -> Result<Vec<u8>, String> {
         let bytes = match place {
             Place::File(path) => {
                 File::open(path).and_then(text::read_bytes).map_err(|error| error.to_string())
@@ -151,35 +152,6 @@ impl Resolver {
                 .file(url)
                 .and_then(|content| Ok(content.ok_or("it was not found (404)")?.to_vec())),
         };
-        let content = bytes.and_then(|bytes| match form {
-            Form::Code => Ok(mend(&text::decode(&bytes).map_err(|error| error.to_string())?).into_bytes()),
-            Form::Data => Ok(bytes),
-        });
-        content.map_err(|cause| format!("cannot read {place}: {cause}"))
-    }
-}
-
-/// An import's path as it was written, and whether it is code.
-pub fn unmarked(path: &str) -> (&str, Form) {
-    path.strip_prefix(DATA_MARK).map_or((path, Form::Code), |path| (path, Form::Data))
-}
-
-impl ImportResolver for Resolver {
-    fn resolve_from(
-        &self,
-        from: &SourcePath,
-        path: &dyn AsPathLike,
-    ) -> jrsonnet_evaluator::Result<SourcePath> {
-        let path = path.as_path().to_owned().to_string();
-        let (path, form) = unmarked(&path);
-        let found = self.find(Place::of(from), path);
-        Ok(found
-            .map_err(|(Unresolved::Missing(cause) | Unresolved::Failed(cause))| ImportCallbackError(cause))?
-            .source(form))
-    }
-
-    fn load_file_contents(&self, source: &SourcePath) -> jrsonnet_evaluator::Result<Vec<u8>> {
-        let import: Result<&Import, _> = source.downcast_ref().ok_or_else(|| format!("cannot read {source}"));
-        Ok(import.and_then(|import| self.read(&import.place, import.form)).map_err(ImportCallbackError)?)
+        bytes.map_err(|cause| format!("cannot read {place}: {cause}"))
     }
 }

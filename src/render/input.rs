@@ -45,26 +45,28 @@ fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-fn data_syntax(path: &Path) -> Option<Syntax> {
-    match extension(path).as_str() {
-        "json" => Some(Syntax::Json),
-        "yaml" | "yml" => Some(Syntax::Yaml),
-        // What a shell makes of `<(command)`.
-        _ => ["/dev/stdin", "/dev/fd", "/proc/self/fd"]
-            .iter()
-            .any(|pipes| path.starts_with(pipes))
-            .then_some(Syntax::Either),
+impl Syntax {
+    pub(super) fn by_extension(path: &Path) -> Option<Self> {
+        match extension(path).as_str() {
+            "json" => Some(Self::Json),
+            "yaml" | "yml" => Some(Self::Yaml),
+            _ => None,
+        }
     }
+}
+
+fn data_syntax(path: &Path) -> Option<Syntax> {
+    // What a shell makes of `<(command)`.
+    let is_pipe = ["/dev/stdin", "/dev/fd", "/proc/self/fd"].iter().any(|pipes| path.starts_with(pipes));
+    Syntax::by_extension(path).or(is_pipe.then_some(Syntax::Either))
 }
 
 impl Input {
     /// The input that a command-line argument names, and what errors call it.
     pub fn open(argument: &str) -> Result<(String, Self)> {
         if let Some(code) = argument.strip_prefix("data:,") {
-            let place = Place::Inline {
-                name: "data URL".into(),
-                code: percent_encoding::percent_decode_str(code).decode_utf8_lossy().into(),
-            };
+            let place =
+                Place::inline("data URL", &percent_encoding::percent_decode_str(code).decode_utf8_lossy());
             return Ok((place.to_string(), Self::Jsonnet(place)));
         }
         let path = &match Url::parse(argument) {
@@ -110,7 +112,7 @@ impl Input {
             }
         };
         let text = text.context(|| format!("cannot read {name}"))?;
-        Ok((name.into(), Self::Data(Data { name: name.into(), text, syntax })))
+        Ok((name.into(), Self::Data(Data::new(name, text, syntax))))
     }
 
     /// Where the search for its project and its lock file starts.
@@ -122,7 +124,7 @@ impl Input {
     }
 
     pub(super) fn content(&self, name: &str, fetcher: &Fetcher) -> Result<Content<'_>> {
-        let data = |text, syntax| Content::Data(Cow::Owned(Data { name: name.into(), text, syntax }));
+        let data = |text, syntax| Content::Data(Cow::Owned(Data::new(name, text, syntax)));
         match self {
             Self::Jsonnet(Place::Remote(url)) => {
                 fetcher.entry(url).map(|url| Content::Program(Place::Remote(url)))
@@ -146,9 +148,13 @@ impl Input {
 }
 
 impl Data {
+    pub(super) fn new(name: &str, text: String, syntax: Syntax) -> Self {
+        Self { name: name.into(), text, syntax }
+    }
+
     /// YAML or JSON that another program printed.
     pub fn piped(name: &str, text: String) -> Self {
-        Self { name: name.into(), text, syntax: Syntax::Either }
+        Self::new(name, text, Syntax::Either)
     }
 
     pub fn documents(&self) -> Result<Vec<Value>> {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::{Input, Sources};
 use crate::diagnostic::{Failure, Location, Origin, Result};
 use crate::field_path::{FieldPath, Step};
-use crate::jsonnet::{self, guard};
+use crate::jsonnet::{self, Locator, guard};
 use crate::notice::Notices;
 use crate::object::{self, Rendered};
 use crate::yaml;
@@ -22,10 +22,12 @@ impl Sources {
         let path = FieldPath([&origin.path.0[..], &field.0].concat());
         match self.inputs.iter().find(|(name, _)| *name == origin.file) {
             Some((name, input @ Input::Jsonnet(place))) => {
-                let options = jsonnet::Options { notices: Notices::default(), ..self.options_for(input) };
-                let program = jsonnet::Program { options: &options, place, transforms: &self.transforms };
-                Ok(guard::map(&[(name.clone(), ())], |_: &mut (), ()| Ok(program.locate(&path, causes)))?
-                    .concat())
+                let found = guard::map(&[(name.clone(), ())], |_: &mut (), ()| {
+                    let options = self.options_for(input);
+                    let overlays = self.overlay_functions(&self.overlay_data(&options)?);
+                    Ok(Locator::new(&options, place, &overlays).locate(&path, causes))
+                });
+                Ok(found?.concat())
             }
             Some((name, Input::Data(data))) => {
                 let found = yaml::Layout::of(&data.text).find(origin.document.unwrap_or(0), &path);

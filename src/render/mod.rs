@@ -2,6 +2,7 @@
 
 mod filter;
 mod input;
+mod integers;
 mod locate;
 pub mod overlay;
 mod pack;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 use input::Content;
 pub use input::Input;
+use overlay::Overlay;
 use serde_json::Value;
 
 use crate::diagnostic::{Failure, Origin, Result};
@@ -24,8 +26,8 @@ use crate::object::{self, Rendered, Selection};
 pub struct Sources {
     pub inputs: Vec<(String, Input)>,
     pub jsonnet: jsonnet::Options,
-    /// Jsonnet functions that each input's value passes through.
-    pub transforms: Vec<Place>,
+    /// What each input's value passes through.
+    pub overlays: Vec<Overlay>,
     /// Commands that the objects pass through.
     pub filters: Vec<String>,
     pub selection: Selection,
@@ -35,9 +37,16 @@ pub struct Sources {
 #[derive(Default)]
 struct Cache(Option<(PathBuf, Evaluator)>);
 
+impl Cache {
+    fn evaluator(&mut self, options: &jsonnet::Options) -> &Evaluator {
+        self.0.take_if(|(folder, _)| *folder != options.fetcher.start);
+        &self.0.get_or_insert_with(|| (options.fetcher.start.clone(), Evaluator::new(options))).1
+    }
+}
+
 impl Sources {
     pub fn new(inputs: Vec<(String, Input)>, jsonnet: jsonnet::Options) -> Self {
-        Self { inputs, jsonnet, transforms: Vec::new(), filters: Vec::new(), selection: Selection::default() }
+        Self { inputs, jsonnet, overlays: Vec::new(), filters: Vec::new(), selection: Selection::default() }
     }
 
     /// The same sources, with nothing remembered of earlier downloads and runs of helm.
@@ -87,32 +96,57 @@ impl Sources {
         let inputs: Vec<_> = self.inputs.iter().map(|(name, input)| (name.clone(), (name, input))).collect();
         guard::map(&inputs, |cache: &mut Cache, (name, input)| {
             let options = self.options_for(input);
-            let mut evaluate = |place: &Place, on_settings: &mut dyn FnMut(Value)| {
-                cache.0.take_if(|(folder, _)| *folder != options.fetcher.start);
-                let (_, evaluator) =
-                    cache.0.get_or_insert_with(|| (options.fetcher.start.clone(), Evaluator::new(&options)));
-                evaluator.evaluate(place, &self.transforms, on_settings)
-            };
-            let data = match input.content(name, &options.fetcher)? {
+            let documents = match input.content(name, &options.fetcher)? {
                 Content::Program(place) => {
-                    return Ok(vec![evaluate(&place, &mut |field| on_settings(name, field))?]);
+                    let (data, report) =
+                        (self.overlay_data(&options)?, &mut |field| on_settings(name, field));
+                    return Ok(vec![self.overlaid(
+                        cache.evaluator(&options),
+                        &data,
+                        |_| place.clone(),
+                        report,
+                    )?]);
                 }
-                Content::Data(data) => data,
+                Content::Data(data) if self.overlays.is_empty() => {
+                    on_settings(name, Value::Null);
+                    return data.documents();
+                }
+                Content::Data(data) => data.documents()?,
             };
-            if self.transforms.is_empty() {
-                on_settings(name, Value::Null);
-                return data.documents();
-            }
-            let mut settings = Value::Null;
-            let documents = data.documents()?.into_iter().map(|value| match value {
-                Value::Null => Ok(value),
-                _ => evaluate(
-                    &Place::Inline { name: data.name.clone(), code: value.to_string() },
-                    &mut |field| settings = field,
-                ),
+            let (mut data, mut settings) = (self.overlay_data(&options)?, Value::Null);
+            let last = data.len();
+            let overlaid = documents.into_iter().map(|document| {
+                if document.is_null() {
+                    return Ok(document);
+                }
+                data.splice(last.., [document]);
+                let entry = |data: &[Value]| Place::inline(*name, &data[last].to_string());
+                self.overlaid(cache.evaluator(&options), &data, entry, &mut |field| settings = field)
             });
-            documents.collect::<Result<_>>().inspect(|_| on_settings(name, settings))
+            overlaid.collect::<Result<_>>().inspect(|_| on_settings(name, settings))
         })
+    }
+
+    /// The value of `entry`, with the overlays applied. `data` has theirs, and then any that `entry` needs.
+    fn overlaid(
+        &self,
+        evaluator: &Evaluator,
+        data: &[Value],
+        entry: impl Fn(&[Value]) -> Place,
+        on_settings: &mut dyn FnMut(Value),
+    ) -> Result<Value> {
+        let value = evaluator.evaluate(&entry(data), &self.overlay_functions(data), on_settings)?;
+        integers::restore(value, data, |data| {
+            evaluator.silent().evaluate(&entry(data), &self.overlay_functions(data), &mut drop).ok()
+        })
+    }
+
+    fn overlay_data(&self, options: &jsonnet::Options) -> Result<Vec<Value>> {
+        self.overlays.iter().map(|overlay| overlay.data(options)).collect()
+    }
+
+    fn overlay_functions(&self, data: &[Value]) -> Vec<Place> {
+        self.overlays.iter().zip(data).map(|(overlay, data)| overlay.function(data)).collect()
     }
 
     /// What each input imports.
@@ -126,7 +160,8 @@ impl Sources {
                 Input::Jsonnet(place) => Some(place.clone()),
                 _ => None,
             };
-            Dependencies::of(&Vec::from_iter(entry.into_iter().chain(self.transforms.clone())), &options)
+            let overlays = self.overlays.iter().map(|overlay| overlay.function(&Value::Null));
+            Dependencies::of(&Vec::from_iter(entry.into_iter().chain(overlays)), &options)
         })
     }
 

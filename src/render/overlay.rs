@@ -1,41 +1,71 @@
 //! Jsonnet that is applied to each input's value: an overlay, or the expression of `eval`.
 
+use std::path::Path;
+
 use serde_json::Value;
 
-use super::Input;
-use crate::jsonnet::Place;
+use super::input::{Data, Syntax};
+use crate::diagnostic::{Context, Failure, Result};
+use crate::jsonnet::{Options, Place, Resolver};
+use crate::text;
+
+const FILE_FLAG: &str = "--overlay-code-file";
+
+#[derive(Clone)]
+pub enum Overlay {
+    /// A function of the value.
+    Code(Place),
+    /// A YAML or JSON file, which extends objects at every depth.
+    Data { argument: String, syntax: Syntax },
+}
+
+impl Overlay {
+    /// An array of its documents. The file is found as an import is.
+    pub(super) fn data(&self, options: &Options) -> Result<Value> {
+        let Self::Data { argument, syntax } = self else { return Ok(Value::Null) };
+        let resolver = Resolver::new(options);
+        let found = resolver.find(&Place::inline(FILE_FLAG, ""), split(argument).1);
+        let place = found.map_err(|unresolved| Failure::new(unresolved.cause()))?;
+        let bytes = resolver.read(&place).map_err(Failure::new)?;
+        let text = text::decode(&bytes).context(|| format!("cannot read {place}"))?;
+        Ok(Data::new(&place.to_string(), text, *syntax).documents()?.into())
+    }
+
+    /// The function that applies it, given its [`Self::data`].
+    pub(super) fn function(&self, data: &Value) -> Place {
+        let (path, file) = match self {
+            Self::Code(place) => return place.clone(),
+            Self::Data { argument, .. } => split(argument),
+        };
+        // The unused import makes the file a dependency.
+        let code = format!(
+            "local file = importstr {}, library = import 'internal:///kubecfg.libsonnet';\n\
+             local overlays = [library.toOverlay(d) for d in {data} if d != null];\n\
+             std.foldl(function(sum, next) sum + next, overlays[1:], (overlays + [{{}}])[0])",
+            Value::from(file)
+        );
+        added(FILE_FLAG, path, &code)
+    }
+}
 
 /// A Jsonnet function of one value. It is inline code, so it imports from the working directory.
-fn function(name: &str, body: &str) -> Place {
-    Place::Inline { name: name.into(), code: format!("function(root) {body}") }
+fn function(name: &str, [before, code, after]: [&str; 3]) -> Place {
+    Place::wrapped(name, &format!("function(root) {before}("), code, &format!("\n){after}"))
 }
 
 /// `CODE` or `path.to.field=CODE`.
-pub fn from_code(argument: &str) -> Place {
+pub fn from_code(argument: &str) -> Overlay {
     let (path, code) = split(argument);
-    overlay("--overlay-code", path, code)
+    Overlay::Code(added("--overlay-code", path, code))
 }
 
-/// `FILE` or `path.to.field=FILE`. YAML and JSON extend objects at every depth.
-pub fn from_file(argument: &str) -> Place {
+/// `FILE` or `path.to.field=FILE`.
+pub fn from_file(argument: &str) -> Overlay {
     let (path, file) = split(argument);
-    let (name, literal) = (file.to_lowercase(), Value::from(file));
-    let code = if [".yaml", ".yml", ".json"].iter().any(|extension| name.ends_with(extension)) {
-        let library = "(import 'internal:///kubecfg.libsonnet')";
-        // `importstr` searches the library paths too, but reads only UTF-8.
-        let documents = match Input::open(file) {
-            Ok((_, Input::Data(data))) => data.documents().ok().map(|all| Value::from(all).to_string()),
-            _ => None,
-        };
-        let documents = documents.unwrap_or_else(|| format!("{library}.parseYaml(importstr {literal})"));
-        format!(
-            "local overlays = [{library}.toOverlay(d) for d in {documents} if d != null];\n\
-             std.foldl(function(sum, next) sum + next, overlays[1:], (overlays + [{{}}])[0])"
-        )
-    } else {
-        format!("import {literal}")
-    };
-    overlay("--overlay-code-file", path, &code)
+    match Syntax::by_extension(Path::new(file)) {
+        Some(syntax) => Overlay::Data { argument: argument.into(), syntax },
+        None => Overlay::Code(added(FILE_FLAG, path, &format!("import {}", Value::from(file)))),
+    }
 }
 
 /// The field names before the `=`, if the argument starts with a path, and the rest.
@@ -63,20 +93,21 @@ fn first_field(text: &str) -> Option<(&str, &str)> {
     }
 }
 
-fn overlay(name: &str, path: Vec<&str>, code: &str) -> Place {
-    let nest = |inner, field| format!("{{ {}+: {inner} }}", Value::from(field));
-    function(name, &format!("root + {}", path.into_iter().rev().fold(format!("({code}\n)"), nest)))
+fn added(name: &str, path: Vec<&str>, code: &str) -> Place {
+    let fields: String = path.iter().map(|field| format!("{{ {}+: ", Value::from(*field))).collect();
+    function(name, [&format!("root + {fields}"), code, &"}".repeat(path.len())])
 }
 
 /// An expression in which `$` is the input's value, and hidden fields can be named.
-pub fn from_expression(expression: &str, keys_only: bool) -> Place {
-    let value = match expression.trim() {
-        // jrsonnet swaps `function(root) root` for a built-in whose parameter has another name.
-        "$" | "" => "local value = root; value".into(),
-        _ => format!(
-            "(if std.isObject(root) then root {{ 'kubemeld expression':: ({expression}\n) }} \
-             else error '--expr needs an input that is an object')['kubemeld expression']"
-        ),
+pub fn from_expression(expression: &str, keys_only: bool) -> Overlay {
+    let [before, code, after] = match expression.trim() {
+        "$" | "" => ["(", "root", ")"],
+        _ => [
+            "((if std.isObject(root) then root { 'kubemeld expression':: ",
+            expression,
+            " } else error '--expr needs an input that is an object')['kubemeld expression'])",
+        ],
     };
-    function("--expr", &if keys_only { format!("std.objectFields({value})") } else { value })
+    let before = format!("{}{before}", if keys_only { "std.objectFields" } else { "" });
+    Overlay::Code(function("--expr", [&before, code, after]))
 }

@@ -79,7 +79,7 @@ impl Sources {
             "local root = import {}; if std.isObject(root) then std.get(root, '{METADATA_FIELD}', {{}}) else {{}}",
             Value::from(entry.display().to_string())
         );
-        let input = Input::Jsonnet(Place::Inline { name: name.clone(), code });
+        let input = Input::Jsonnet(Place::inline(name, &code));
         let probe = Self::new(vec![(name.clone(), input)], self.options_for(root));
         match probe.values()?.concat().pop() {
             Some(Value::Object(metadata)) => Ok(metadata),

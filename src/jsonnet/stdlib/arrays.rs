@@ -6,6 +6,8 @@ use jrsonnet_evaluator::typed::FromUntyped;
 use jrsonnet_evaluator::val::{ArrValue, IndexableVal};
 use jrsonnet_evaluator::{IStr, ObjValueBuilder, Result, Thunk, Val};
 
+use crate::jsonnet::runtime;
+
 type Mapper = NativeFn!((Thunk<Val>) -> Val);
 type Predicate = NativeFn!((Thunk<Val>) -> bool);
 type Folder = NativeFn!((Thunk<Val>, Thunk<Val>) -> Val);
@@ -21,6 +23,7 @@ pub fn install(std: &mut ObjValueBuilder) {
     std.method("foldr", foldr {});
     std.method("join", join {});
     std.method("repeat", repeat {});
+    std.method("slice", slice {});
 }
 
 #[builtin]
@@ -93,4 +96,9 @@ fn join(sep: IndexableVal, arr: ArrValue) -> Result<IndexableVal> {
 #[builtin]
 fn repeat(what: Val, count: i32) -> Result<Val> {
     jrsonnet_stdlib::builtin_repeat(FromUntyped::from_untyped(what)?, count.try_into().unwrap_or(0))
+}
+
+#[builtin]
+fn slice(indexable: Val, index: Option<Val>, end: Option<Val>, step: Option<Val>) -> Result<Val> {
+    runtime::slice(indexable, index.unwrap_or_default(), end.unwrap_or_default(), step.unwrap_or_default())
 }

@@ -7,12 +7,23 @@ use jrsonnet_evaluator::function::{NativeFn, builtin};
 use jrsonnet_evaluator::typed::FromUntyped;
 use jrsonnet_evaluator::val::{self, ArrValue, IndexableVal};
 use jrsonnet_evaluator::{IStr, ObjValueBuilder, Result, Thunk, Val};
+use serde_json::Value;
+
+use super::manifest::text::one_line_json;
+use crate::diagnostic::clip;
+use crate::json;
+use crate::jsonnet::cause::{Cause, plain};
+use crate::jsonnet::convert::to_floats;
+use crate::jsonnet::runtime::field;
 
 type Key = NativeFn!((Thunk<Val>) -> Val);
 
 pub fn install(std: &mut ObjValueBuilder) {
     std.method("equals", equals {});
     std.method("primitiveEquals", primitive_equals {});
+    std.method("assertEqual", assert_equal {});
+    std.method("startsWith", starts_with {});
+    std.method("endsWith", ends_with {});
     std.method("member", member {});
     std.method("contains", contains {});
     std.method("count", count {});
@@ -26,16 +37,71 @@ pub fn install(std: &mut ObjValueBuilder) {
     std.method("setDiff", set_diff {});
 }
 
-fn same(a: &Val, b: &Val) -> Result<bool> {
-    let all_same = |a: ArrValue, b: ArrValue| {
-        let mut pairs = a.iter().zip(b.iter()).map(|(a, b)| same(&a?, &b?));
-        pairs.find(|found| !matches!(found, Ok(true))).unwrap_or(Ok(true))
-    };
+/// `==`. An object or an array equals itself without being evaluated.
+pub fn same(a: &Val, b: &Val) -> Result<bool> {
     match (a, b) {
         (Val::Num(a), Val::Num(b)) => Ok(a.get() == b.get()),
-        (Val::Arr(a), Val::Arr(b)) => Ok(a.len() == b.len() && all_same(a.clone(), b.clone())?),
-        (Val::Obj(a), Val::Obj(b)) => Ok(a.fields() == b.fields() && all_same(a.values(), b.values())?),
+        (Val::Arr(a), Val::Arr(b)) => {
+            Ok(ArrValue::ptr_eq(a, b) || a.len() == b.len() && all_same(a.iter().zip(b.iter()))?)
+        }
+        (Val::Obj(a), Val::Obj(b)) if a != b => {
+            let names = a.fields();
+            let pairs = names.iter().map(|name| (field(a, name, true), field(b, name, true)));
+            Ok(names == b.fields() && all_same(pairs)?)
+        }
         _ => val::equals(a, b),
+    }
+}
+
+fn all_same(pairs: impl Iterator<Item = (Result<Val>, Result<Val>)>) -> Result<bool> {
+    for (a, b) in pairs {
+        if !same(&a?, &b?)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+#[builtin]
+fn assert_equal(a: Val, b: Val) -> Result<bool> {
+    const FAILED: &str = "assertion failed: the two values differ";
+    fn has_secret(value: &Value) -> bool {
+        value["kind"] == "Secret"
+            || json::entries(value).iter().any(has_secret)
+            || value.as_object().is_some_and(|fields| fields.values().any(has_secret))
+    }
+    if same(&a, &b)? {
+        return Ok(true);
+    }
+    let (a, b) = (to_floats(&a)?, to_floats(&b)?);
+    if has_secret(&a) || has_secret(&b) {
+        return Err(plain!("{FAILED}"));
+    }
+    let [a, b] = [a, b].map(|value| clip(&one_line_json(&value), 900));
+    Err(Cause::revealing(format!("{FAILED}\nA: {a}\nB: {b}"), Some(FAILED.into())).into())
+}
+
+#[builtin]
+fn starts_with(a: IndexableVal, b: IndexableVal) -> Result<bool> {
+    has_at_end(a, b, |text, part| text.starts_with(part), |items| items)
+}
+
+#[builtin]
+fn ends_with(a: IndexableVal, b: IndexableVal) -> Result<bool> {
+    has_at_end(a, b, |text, part| text.ends_with(part), ArrValue::reversed)
+}
+
+fn has_at_end(
+    whole: IndexableVal,
+    part: IndexableVal,
+    in_text: fn(&str, &str) -> bool,
+    from_that_end: fn(ArrValue) -> ArrValue,
+) -> Result<bool> {
+    match (whole, part) {
+        (IndexableVal::Str(whole), IndexableVal::Str(part)) => Ok(in_text(&whole, &part)),
+        (IndexableVal::Arr(whole), IndexableVal::Arr(part)) => Ok(whole.len() >= part.len()
+            && all_same(from_that_end(whole).iter().zip(from_that_end(part).iter()))?),
+        _ => Err(plain!("both arguments must be strings, or both arrays")),
     }
 }
 

@@ -3,10 +3,11 @@
 use jrsonnet_evaluator::function::builtin;
 use jrsonnet_evaluator::typed::FromUntyped;
 use jrsonnet_evaluator::val::ArrValue;
-use jrsonnet_evaluator::{IStr, ObjValueBuilder, Result, Val, bail, error};
+use jrsonnet_evaluator::{IStr, ObjValueBuilder, Result, Val};
 
 use super::math::{log10, pow};
 use super::strings::{character, to_string};
+use crate::jsonnet::cause::plain;
 
 pub fn install(std: &mut ObjValueBuilder) {
     std.method("format", format {});
@@ -30,7 +31,7 @@ fn format(str: IStr, vals: Val) -> Result<String> {
         single => vec![single].into(),
     };
     let mut listed = listed.iter();
-    let mut next = || listed.next().unwrap_or_else(|| bail!("not enough values to format"));
+    let mut next = || listed.next().unwrap_or_else(|| Err(plain!("not enough values to format")));
     let (mut out, mut rest) = (String::new(), str.as_str());
     while let Some((text, after)) = rest.split_once('%') {
         rest = after;
@@ -38,14 +39,14 @@ fn format(str: IStr, vals: Val) -> Result<String> {
         let field = match (&named, code.key) {
             _ if code.conversion == '%' => "%".into(),
             (Some(object), Some(key)) => code.render(object.get_or_bail(key.into())?)?,
-            (Some(_), None) => bail!("to format an object, name its fields, as in %(name)s"),
+            (Some(_), None) => return Err(plain!("to format an object, name its fields, as in %(name)s")),
             (None, _) => code.render(next()?)?,
         };
         let padding = fill(" ", code.width, &field);
         out.extend(if code.has('-') { [text, &field, &padding] } else { [text, &padding, &field] });
     }
     if listed.len() > 0 {
-        bail!("too many values to format");
+        return Err(plain!("too many values to format"));
     }
     Ok(out + rest)
 }
@@ -82,7 +83,7 @@ impl<'a> Code<'a> {
         let width = size(rest)?;
         let precision = skip(rest, ".").then(|| size(rest)).transpose()?;
         skip(rest, "hlL");
-        let conversion = rest.chars().next().ok_or_else(|| error!("the format ends inside a % code"))?;
+        let conversion = rest.chars().next().ok_or_else(|| plain!("the format ends inside a % code"))?;
         *rest = &rest[conversion.len_utf8()..];
         Ok(Self { key, flags, width, precision, conversion })
     }
@@ -100,7 +101,7 @@ impl<'a> Code<'a> {
                 let text = self.number(f64::from_untyped(value)?)?;
                 Ok(if c.is_ascii_uppercase() { text.to_ascii_uppercase() } else { text })
             }
-            _ => bail!("the format has an unknown % code; write %% for a percent sign"),
+            _ => return Err(plain!("the format has an unknown % code; write %% for a percent sign")),
         }
     }
 
@@ -146,7 +147,7 @@ fn decimal(n: f64, precision: i32, keep_point: bool, keep_zeros: bool) -> Result
     let scale = pow(10.0, precision.into());
     let scaled = n.abs() * scale + 0.5;
     if !(scaled / scale).is_finite() {
-        bail!("the number is too large to format at this precision");
+        return Err(plain!("the number is too large to format at this precision"));
     }
     let whole = digits(if n == 0.0 { 0.0 } else { (scaled / scale).floor() }, 10);
     if precision <= 0 {

@@ -7,28 +7,27 @@ mod manifest;
 mod math;
 mod natives;
 mod objects;
-mod operators;
 mod parse;
 mod renamed;
 mod strings;
 
-use std::any::Any;
 use std::collections::HashMap;
 use std::rc::Rc;
 
 use jrsonnet_evaluator::function::CallLocation;
 use jrsonnet_evaluator::tla::TlaArg;
 use jrsonnet_evaluator::trace::PathResolver;
-use jrsonnet_evaluator::{ContextInitializer, IStr, InitialContextBuilder, ObjValue, Source, Thunk, Val};
-use jrsonnet_gcmodule::{Cc, Trace, trace_acyclic};
+use jrsonnet_evaluator::{IStr, ObjValue};
+use jrsonnet_gcmodule::{Cc, trace_acyclic};
 use jrsonnet_stdlib::{Settings, TracePrinter};
 
-pub use operators::MAX_PLAIN_CALLS;
+pub use equality::same;
+pub use format::modulo;
+pub use strings::to_string;
 
-use super::{Options, Place, errors};
+use super::{Options, Place, secrecy};
 use crate::notice::Notices;
 
-#[derive(Trace)]
 pub struct Std(ObjValue);
 
 impl Std {
@@ -58,20 +57,12 @@ impl Std {
         }
         Self(std.build())
     }
-}
 
-impl ContextInitializer for Std {
-    fn populate(&self, source: Source, context: &mut InitialContextBuilder) {
-        let this_file = Place::of(source.source_path()).map(Place::url);
+    pub fn for_file(&self, place: &Place) -> ObjValue {
         let mut std = ObjValue::builder();
         std.with_super(self.0.clone());
-        std.field("thisFile").hide().value(this_file.unwrap_or_default());
-        context.bind("std", Thunk::evaluated(Val::Obj(std.build())));
-        operators::install(context);
-    }
-
-    fn as_any(&self) -> &dyn Any {
-        self
+        std.field("thisFile").hide().value(place.url());
+        std.build()
     }
 }
 
@@ -79,8 +70,7 @@ struct Tracer(Notices);
 trace_acyclic!(Tracer);
 
 impl TracePrinter for Tracer {
-    fn print_trace(&self, call: CallLocation, message: IStr) {
-        let place = call.0.map(|span| errors::position(span) + " ").unwrap_or_default();
-        self.0.log(format!("TRACE: {place}{message}"));
+    fn print_trace(&self, _: CallLocation, message: IStr) {
+        secrecy::trace(&self.0, &message);
     }
 }

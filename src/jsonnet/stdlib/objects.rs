@@ -4,11 +4,15 @@ use jrsonnet_evaluator::function::{NativeFn, builtin};
 use jrsonnet_evaluator::val::ArrValue;
 use jrsonnet_evaluator::{IStr, ObjValue, ObjValueBuilder, Result, Thunk, Val};
 
+use crate::jsonnet::runtime::field;
+use crate::jsonnet::secrecy;
+
 pub fn install(std: &mut ObjValueBuilder) {
     std.method("mapWithKey", map_with_key {});
     std.method("objectKeysValues", object_keys_values {});
     std.method("objectKeysValuesAll", object_keys_values_all {});
     std.method("mergePatch", merge_patch {});
+    std.method("prune", prune {});
 }
 
 #[builtin]
@@ -50,7 +54,7 @@ fn merge_patch(target: Thunk<Val>, patch: Val) -> Result<Val> {
         merged.field(key.clone()).thunk(target.get_lazy_or_bail(key));
     }
     for key in patch.fields() {
-        let change = patch.get_or_bail(key.clone())?;
+        let change = field(&patch, &key, true)?;
         if !matches!(change, Val::Null) {
             let old = target.get_lazy(key.clone()).filter(|_| target.has_field(key.clone()));
             let old = old.unwrap_or_else(|| Thunk::evaluated(Val::Null));
@@ -58,4 +62,32 @@ fn merge_patch(target: Thunk<Val>, patch: Val) -> Result<Val> {
         }
     }
     Ok(Val::Obj(merged.build()))
+}
+
+/// Ours only so that it knows when it computes a Secret: it is often applied to a whole config.
+#[builtin]
+fn prune(a: Val) -> Result<Val> {
+    let content = |value: Result<Val>| {
+        Ok(match prune(value?)? {
+            Val::Null => None,
+            Val::Arr(items) if items.is_empty() => None,
+            Val::Obj(object) if object.is_empty() => None,
+            kept => Some(kept),
+        })
+    };
+    match a {
+        Val::Arr(items) => {
+            Ok(Val::Arr(items.iter().map(content).filter_map(Result::transpose).collect::<Result<_>>()?))
+        }
+        Val::Obj(object) => secrecy::of_whole(&object, || {
+            let mut pruned = ObjValue::builder();
+            for (name, value) in object.iter() {
+                if let Some(kept) = content(value)? {
+                    pruned.field(name).value(kept);
+                }
+            }
+            Ok(Val::Obj(pruned.build()))
+        }),
+        other => Ok(other),
+    }
 }

@@ -4,9 +4,10 @@ use base64::Engine;
 use base64::alphabet::STANDARD;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use jrsonnet_evaluator::function::builtin;
-use jrsonnet_evaluator::{IBytes, IStr, ObjValueBuilder, Result, Val, error};
+use jrsonnet_evaluator::{IBytes, IStr, ObjValueBuilder, Result, Val};
 use serde_json::Value;
 
+use crate::jsonnet::cause::plain;
 use crate::jsonnet::convert::from_json;
 use crate::yaml;
 
@@ -22,7 +23,7 @@ pub fn install(std: &mut ObjValueBuilder) {
 }
 
 pub fn read_json(text: &str) -> Result<Value> {
-    serde_json::from_str(text).map_err(|cause| error!("cannot parse JSON: {cause}"))
+    serde_json::from_str(text).map_err(|cause| plain!("cannot parse JSON: {cause}"))
 }
 
 #[builtin]
@@ -32,12 +33,12 @@ fn parse_json(str: IStr) -> Result<Val> {
 
 #[builtin]
 fn parse_yaml(str: IStr) -> Result<Val> {
-    yaml::read_as_jsonnet(&str).map(from_json).map_err(|cause| error!("cannot parse YAML: {cause}"))
+    yaml::read_as_jsonnet(&str).map(from_json).map_err(|cause| plain!("cannot parse YAML: {cause}"))
 }
 
 #[builtin]
 fn parse_int(str: IStr) -> Result<f64> {
-    str.parse::<i64>().map(|n| n as f64).map_err(|_| error!("the text is not a base 10 integer of 64 bits"))
+    str.parse::<i64>().map(|n| n as f64).map_err(|_| plain!("the text is not a base 10 integer of 64 bits"))
 }
 
 #[builtin]
@@ -53,7 +54,7 @@ fn parse_hex(str: IStr) -> Result<f64> {
 fn natural(text: &str, base: u32) -> Result<f64> {
     let value =
         text.chars().try_fold(0.0, |sum, c| Some(sum * f64::from(base) + f64::from(c.to_digit(base)?)));
-    value.filter(|_| !text.is_empty()).ok_or_else(|| error!("the text is not a base {base} integer"))
+    value.filter(|_| !text.is_empty()).ok_or_else(|| plain!("the text is not a base {base} integer"))
 }
 
 #[builtin]
@@ -67,7 +68,7 @@ fn base64_decode_bytes(str: IStr) -> Result<IBytes> {
     const LENIENT: GeneralPurpose =
         GeneralPurpose::new(&STANDARD, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
     let bytes =
-        LENIENT.decode(str.replace(['\r', '\n'], "")).map_err(|_| error!("the text is not base64"))?;
+        LENIENT.decode(str.replace(['\r', '\n'], "")).map_err(|_| plain!("the text is not base64"))?;
     Ok(bytes.as_slice().into())
 }
 

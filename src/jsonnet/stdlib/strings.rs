@@ -1,10 +1,11 @@
 //! String functions: `toString`, the `escapeString*` family, and those that Go makes Unicode-aware.
 
 use jrsonnet_evaluator::function::builtin;
-use jrsonnet_evaluator::{IStr, ObjValueBuilder, Result, Val, bail};
+use jrsonnet_evaluator::{IStr, ObjValueBuilder, Result, Val};
 
 use super::manifest::text::{display, quoted};
-use crate::jsonnet::convert::to_floats;
+use crate::jsonnet::cause::plain;
+use crate::jsonnet::convert::to_deep_floats;
 
 pub fn install(std: &mut ObjValueBuilder) {
     std.method("toString", to_string {});
@@ -22,7 +23,7 @@ pub fn install(std: &mut ObjValueBuilder) {
 pub fn to_string(a: Val) -> Result<IStr> {
     Ok(match a {
         Val::Str(text) => text.into_flat(),
-        other => display(&to_floats(&other)?).into(),
+        other => display(&to_deep_floats(&other)?).into(),
     })
 }
 
@@ -71,7 +72,7 @@ fn equals_ignore_case(str1: IStr, str2: IStr) -> bool {
 #[builtin]
 pub fn character(n: f64) -> Result<char> {
     if !(0.0..=f64::from(u32::from(char::MAX))).contains(&n) {
-        bail!("a code point must be from 0 to 0x10FFFF");
+        return Err(plain!("a code point must be from 0 to 0x10FFFF"));
     }
     Ok(char::from_u32(n as u32).unwrap_or(char::REPLACEMENT_CHARACTER))
 }

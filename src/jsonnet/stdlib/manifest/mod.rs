@@ -9,8 +9,9 @@ mod yaml;
 
 use jrsonnet_evaluator::function::builtin;
 use jrsonnet_evaluator::val::ArrValue;
-use jrsonnet_evaluator::{IStr, ObjValue, ObjValueBuilder, Result, Val, error};
+use jrsonnet_evaluator::{IStr, ObjValue, ObjValueBuilder, Result, Val};
 
+use crate::jsonnet::cause::plain;
 use crate::jsonnet::convert::to_floats;
 
 pub fn install(std: &mut ObjValueBuilder) {
@@ -76,14 +77,14 @@ fn manifest_toml(value: Val) -> Result<String> {
 
 #[builtin]
 fn manifest_toml_ex(value: Val, indent: IStr) -> Result<String> {
-    toml::write(&to_floats(&value)?, &indent).map_err(|cause| error!("{cause}"))
+    toml::write(&to_floats(&value)?, &indent).map_err(|cause| plain!("{cause}"))
 }
 
 #[builtin]
 fn manifest_ini(ini: ObjValue) -> Result<String> {
     let part = |name: &str| to_floats(&ini.get_or_bail(name.into())?);
     let main = ini.has_field("main".into()).then(|| part("main")).transpose()?;
-    ini::write(main.as_ref(), &part("sections")?).map_err(|cause| error!("{cause}"))
+    ini::write(main.as_ref(), &part("sections")?).map_err(|cause| plain!("{cause}"))
 }
 
 #[builtin]
@@ -98,5 +99,5 @@ fn manifest_python_vars(conf: ObjValue) -> Result<String> {
 
 #[builtin]
 fn manifest_xml_jsonml(value: ArrValue) -> Result<String> {
-    xml::write(&to_floats(&Val::Arr(value))?).map_err(|cause| error!("{cause}"))
+    xml::write(&to_floats(&Val::Arr(value))?).map_err(|cause| plain!("{cause}"))
 }

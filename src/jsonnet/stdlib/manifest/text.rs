@@ -4,7 +4,11 @@ use serde_json::{Number, Value};
 
 /// A string stands for itself, and anything else is JSON.
 pub fn display(value: &Value) -> String {
-    value.as_str().map_or_else(|| one_line(value, ["null", "true", "false", "[ ]", "{ }"]), String::from)
+    value.as_str().map_or_else(|| one_line_json(value), String::from)
+}
+
+pub fn one_line_json(value: &Value) -> String {
+    one_line(value, ["null", "true", "false", "[ ]", "{ }"])
 }
 
 pub fn python(value: &Value) -> String {

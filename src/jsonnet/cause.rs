@@ -1,0 +1,107 @@
+//! What went wrong in an evaluation, in words, and how much of that may be said about a Secret.
+
+use jrsonnet_evaluator::error::ErrorKind;
+use jrsonnet_evaluator::typed::ValType;
+use jrsonnet_evaluator::{IStr, ObjValue};
+
+use super::runtime::MAX_CALLS;
+use crate::diagnostic::{Diagnostic, clip, did_you_mean};
+
+pub enum Cause {
+    Failed {
+        text: String,
+        /// The same with no value in it, if it can be put so.
+        public: Option<String>,
+        hint: Option<String>,
+    },
+    /// A file that does not compile. The error has its position already.
+    Flawed(Diagnostic),
+}
+
+impl Cause {
+    /// `text` must hold nothing that the program computed.
+    pub fn plain(text: impl Into<String>) -> Self {
+        let text = text.into();
+        Self::revealing(text.clone(), Some(text))
+    }
+
+    pub fn revealing(text: impl AsRef<str>, public: Option<String>) -> Self {
+        Self::Failed { text: clip(text.as_ref(), 2000), public, hint: None }
+    }
+
+    /// A name that is computed may be a value, and so may the names that are like it.
+    pub fn no_such_field(name: &str, is_computed: bool, known: &[IStr]) -> Self {
+        let text = format!("no such field: `{}`", clip(name, 200));
+        let hint = did_you_mean(name, known.iter().map(IStr::as_str));
+        match hint {
+            Some(hint) if is_computed => {
+                Self::revealing(format!("{text}; {hint}"), Some("no such field".into()))
+            }
+            None if is_computed => Self::revealing(text, Some("no such field".into())),
+            _ => Self::Failed { public: Some(text.clone()), text, hint },
+        }
+    }
+
+    pub fn not_in(object: &ObjValue, name: &str, is_computed: bool) -> Self {
+        Self::no_such_field(name, is_computed, &object.fields_ex(true))
+    }
+
+    pub fn wrong_operands(symbol: &str, left: ValType, right: ValType) -> Self {
+        Self::plain(format!("`{symbol}` cannot take {} and {}", a(left), a(right)))
+    }
+
+    /// For an error that jrsonnet raised. Only a kind that is known to hold no value is public.
+    pub fn of(kind: &ErrorKind) -> Self {
+        use ErrorKind::*;
+        Self::plain(match kind {
+            RuntimeError(text) => return Self::revealing(text.as_str(), None),
+            NoSuchField(name, similar) => return Self::no_such_field(name, true, similar),
+            DuplicateFieldName(name) => {
+                let text = format!("duplicate field name: `{name}`");
+                return Self::revealing(text, Some("duplicate field name".into()));
+            }
+            // Of these, only a number out of bounds is quoted.
+            TypeError(_) if !kind.to_string().contains("bounds") => kind.to_string(),
+            BinaryOperatorDoesNotOperateOnValues(operator, left, right) => {
+                return Self::wrong_operands(&operator.to_string(), *left, *right);
+            }
+            UnaryOperatorDoesNotOperateOnType(operator, operand) => {
+                format!("`{operator}` cannot take {}", a(*operand))
+            }
+            StackOverflow => {
+                format!("endless recursion: calls are nested deeper than the limit of {MAX_CALLS}")
+            }
+            InfiniteRecursionDetected => "endless recursion: a value depends on itself".into(),
+            UndefinedExternalVariable(name) => {
+                format!("the external variable `{name}` is not set; give it with -V {name}=VALUE")
+            }
+            NoSuperFound => "`super` is used in an object that extends none".into(),
+            ConvertNumValue(_) => format!("the number is out of range: {kind}"),
+            DivisionByZero => "division by zero".into(),
+            UnknownFunctionParameter(_)
+            | BindingParameterASecondTime(_)
+            | TooManyArgsFunctionHas(..)
+            | FunctionParameterNotBoundInCall(..)
+            | ValueIndexMustBeTypeGot(..)
+            | TypeMismatch(..) => kind.to_string(),
+            _ => return Self::revealing(kind.to_string(), None),
+        })
+    }
+}
+
+/// "a number", "an array" or "null".
+pub fn a(kind: ValType) -> String {
+    match kind {
+        ValType::Null => "null".into(),
+        ValType::Arr | ValType::Obj => format!("an {kind}"),
+        _ => format!("a {kind}"),
+    }
+}
+
+/// An error whose message holds nothing that the program computed, so that it is shown for a Secret too.
+macro_rules! plain {
+    ($($text:tt)*) => {
+        jrsonnet_evaluator::Error::from($crate::jsonnet::cause::Cause::plain(format!($($text)*)))
+    };
+}
+pub(super) use plain;

@@ -1,0 +1,138 @@
+//! Knows when a Secret's value is being computed, so that no error or trace prints a value then.
+//!
+//! That is certain while a Secret is being rendered, and within code that is written as one. It is
+//! suspected while `data` or `stringData` is read from anything that has a `kind`. To evaluate that
+//! `kind` early could make a sound program depend on itself, so a suspicion is settled only at the end.
+
+use std::cell::RefCell;
+
+use jrsonnet_evaluator::rustc_hash::FxHashMap;
+use jrsonnet_evaluator::{IStr, ObjValue, Result, Val};
+
+use super::trace::Trace;
+use crate::notice::Notices;
+
+pub const HIDDEN: &str = "hidden, since a Secret's value was being computed";
+
+#[derive(Clone, Default)]
+pub struct Suspicion {
+    pub is_certain: bool,
+    /// Objects that may be Secrets.
+    suspects: Vec<ObjValue>,
+}
+
+impl Suspicion {
+    fn add(&mut self, suspect: Option<&ObjValue>) {
+        const MAX_SUSPECTS: usize = 16;
+        match suspect {
+            Some(suspect) if self.suspects.contains(suspect) => {}
+            Some(suspect) if self.suspects.len() < MAX_SUSPECTS => self.suspects.push(suspect.clone()),
+            _ => self.is_certain = true,
+        }
+    }
+
+    /// An object whose kind cannot be computed may well be a Secret.
+    pub fn holds(&self) -> bool {
+        self.is_certain || self.suspects.iter().any(|suspect| is_secret(suspect).unwrap_or(true))
+    }
+}
+
+struct Watch {
+    kind: IStr,
+    payloads: [IStr; 2],
+    /// What is being computed, from the outside in. `None` is a certain Secret.
+    computing: Vec<Option<ObjValue>>,
+    /// The suspect that each object was read out of.
+    owners: FxHashMap<ObjValue, ObjValue>,
+    /// Traces that wait for a suspicion to be settled, or for their turn.
+    held: Vec<(Suspicion, String)>,
+}
+
+thread_local! {
+    static WATCH: RefCell<Watch> = RefCell::new(Watch {
+        kind: "kind".into(),
+        payloads: ["data".into(), "stringData".into()],
+        computing: Vec::new(),
+        owners: FxHashMap::default(),
+        held: Vec::new(),
+    });
+}
+
+fn is_secret(object: &ObjValue) -> Result<bool> {
+    let kind = object.get(WATCH.with_borrow(|watch| watch.kind.clone()))?;
+    Ok(kind.and_then(|kind| kind.as_str()).is_some_and(|kind| kind.as_str() == "Secret"))
+}
+
+fn computing<T>(suspect: Option<&ObjValue>, compute: impl FnOnce() -> Result<T>) -> Result<T> {
+    WATCH.with_borrow_mut(|watch| watch.computing.push(suspect.cloned()));
+    let result = compute();
+    WATCH.with_borrow_mut(|watch| watch.computing.pop());
+    result.map_err(|error| {
+        let mut trace = Trace::from(error);
+        trace.suspicion.add(suspect);
+        trace.into()
+    })
+}
+
+/// Computes something that is surely a Secret's.
+pub fn of_secret<T>(compute: impl FnOnce() -> Result<T>) -> Result<T> {
+    computing(None, compute)
+}
+
+/// Computes every visible field of `object`, so that its `kind` may as well come first.
+pub fn of_whole<T>(object: &ObjValue, compute: impl FnOnce() -> Result<T>) -> Result<T> {
+    let (has_kind, owner) =
+        WATCH.with_borrow(|watch| (object.has_field(watch.kind.clone()), watch.owners.get(object).cloned()));
+    if has_kind && computing(Some(object), || is_secret(object))? {
+        return of_secret(compute);
+    }
+    match owner {
+        Some(owner) => computing(Some(&owner), compute),
+        None => compute(),
+    }
+}
+
+/// One field of `object`.
+pub fn read(object: &ObjValue, name: IStr) -> Result<Option<Val>> {
+    let owner = WATCH.with_borrow(|watch| {
+        let is_payload = watch.payloads.contains(&name) && object.has_field(watch.kind.clone());
+        watch.owners.get(object).or(is_payload.then_some(object)).cloned()
+    });
+    let Some(owner) = owner else { return object.get(name) };
+    let value = computing(Some(&owner), || object.get(name))?;
+    if let Some(Val::Obj(inner)) = &value {
+        WATCH.with_borrow_mut(|watch| watch.owners.insert(inner.clone(), owner));
+    }
+    Ok(value)
+}
+
+/// Prints a message of `std.trace`, now if it can be told whether it may be.
+pub fn trace(notices: &Notices, message: &str) {
+    WATCH.with_borrow_mut(|watch| {
+        let mut suspicion = Suspicion::default();
+        for suspect in &watch.computing {
+            suspicion.add(suspect.as_ref());
+        }
+        if watch.held.is_empty() && (suspicion.is_certain || suspicion.suspects.is_empty()) {
+            print(notices, suspicion.is_certain, message);
+        } else {
+            watch.held.push((suspicion, message.into()));
+        }
+    });
+}
+
+fn print(notices: &Notices, is_secret: bool, message: &str) {
+    notices.log(if is_secret { format!("TRACE: ({HIDDEN})") } else { format!("TRACE: {message}") });
+}
+
+/// Prints the traces that were held back, and forgets the evaluation.
+pub fn finish(notices: &Notices) {
+    for (suspicion, message) in WATCH.with_borrow_mut(|watch| std::mem::take(&mut watch.held)) {
+        print(notices, suspicion.holds(), &message);
+    }
+    WATCH.with_borrow_mut(|watch| {
+        watch.computing.clear();
+        watch.owners.clear();
+        watch.held.clear();
+    });
+}

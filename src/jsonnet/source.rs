@@ -1,0 +1,130 @@
+//! Files of code, each read and parsed once, and positions in them.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::fmt;
+use std::rc::Rc;
+
+use super::place::unix_lines;
+use super::resolver::Resolver;
+use super::syntax::{self, Flaw, Program};
+use super::{Options, Place};
+use crate::diagnostic::{Diagnostic, Location, did_you_mean};
+use crate::text;
+
+pub struct SourceFile {
+    pub place: Place,
+    pub program: Program,
+    newlines: OnceCell<Vec<u32>>,
+}
+
+pub enum Unloadable {
+    Unreadable(String),
+    /// With the position of the flaw.
+    Flawed(Diagnostic),
+}
+
+pub struct SourceFiles {
+    pub resolver: Resolver,
+    parsed: RefCell<HashMap<Place, Rc<SourceFile>>>,
+}
+
+impl SourceFiles {
+    pub fn new(options: &Options) -> Self {
+        Self { resolver: Resolver::new(options), parsed: RefCell::default() }
+    }
+
+    pub fn load(&self, place: &Place) -> Result<Rc<SourceFile>, Unloadable> {
+        if let Some(file) = self.parsed.borrow().get(place) {
+            return Ok(file.clone());
+        }
+        let text = match place {
+            Place::Inline { code, .. } => code.clone(),
+            _ => {
+                let bytes = self.resolver.read(place).map_err(Unloadable::Unreadable)?;
+                let cannot = |cause| Unloadable::Unreadable(format!("cannot read {place}: {cause}"));
+                unix_lines(&text::decode(&bytes).map_err(cannot)?)
+            }
+        };
+        let program =
+            Program::parse(&text).map_err(|flaw| Unloadable::Flawed(describe(place, &text, flaw)))?;
+        let file = Rc::new(SourceFile { place: place.clone(), program, newlines: OnceCell::new() });
+        self.parsed.borrow_mut().insert(place.clone(), file.clone());
+        Ok(file)
+    }
+}
+
+fn describe(place: &Place, text: &str, flaw: Flaw) -> Diagnostic {
+    let (written, at) = as_written(place, text, flaw.at);
+    let (line, column) = syntax::line_and_column(written, at);
+    let position = format!("{place}:{line}:{column}");
+    // Code that does not compile cannot tell which of its lines are a Secret's, and even an unknown
+    // name may be a value that lacks its quotes.
+    let may_be_secret = syntax::may_have_secret(text);
+    let mut diagnostic = Diagnostic::new(format!("{position}: {}", flaw.message));
+    if let Some((name, known)) = flaw.misspelt {
+        diagnostic.hint = did_you_mean(&name, known.iter().map(String::as_str));
+        if !may_be_secret || diagnostic.hint.is_some() {
+            diagnostic.message += &format!(" `{name}`");
+        }
+    }
+    if may_be_secret { diagnostic } else { diagnostic.detail(syntax::excerpt(written, at)) }
+}
+
+/// The part of `text` that the user wrote, and the offset in it that is nearest to `at`.
+fn as_written<'a>(place: &Place, text: &'a str, at: u32) -> (&'a str, usize) {
+    let range = if let Place::Inline { written, .. } = place { written.clone() } else { 0..text.len() };
+    (&text[range.clone()], (at as usize).clamp(range.start, range.end) - range.start)
+}
+
+#[derive(Clone)]
+pub struct Position {
+    pub file: Rc<SourceFile>,
+    pub at: u32,
+}
+
+impl Position {
+    fn written(&self) -> (&str, usize) {
+        as_written(&self.file.place, &self.file.program.text, self.at)
+    }
+
+    pub fn lies_in_secret(&self) -> bool {
+        self.file.program.lies_in_secret(self.at)
+    }
+
+    pub fn shares_line_with(&self, other: &Self) -> bool {
+        let find = || self.file.program.text.match_indices('\n').map(|(at, _)| at as u32).collect();
+        let line = |at| self.file.newlines.get_or_init(find).partition_point(|newline| *newline < at);
+        Rc::ptr_eq(&self.file, &other.file) && line(self.at) == line(other.at)
+    }
+
+    /// The numbered line, clipped to one field, with a caret beneath.
+    pub fn excerpt(&self) -> String {
+        let (text, at) = self.written();
+        syntax::excerpt(text, at)
+    }
+
+    pub fn location(&self) -> Location {
+        let (text, at) = self.written();
+        Location {
+            file: self.file.place.to_string(),
+            line: syntax::line_and_column(text, at).0,
+            excerpt: self.excerpt().lines().next().unwrap_or_default().into(),
+        }
+    }
+}
+
+impl PartialEq for Position {
+    fn eq(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.file, &other.file) && self.at == other.at
+    }
+}
+
+/// `file:line:column`
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (text, at) = self.written();
+        let (line, column) = syntax::line_and_column(text, at);
+        write!(f, "{}:{line}:{column}", self.file.place)
+    }
+}

@@ -1,0 +1,91 @@
+//! Jsonnet source as a checked syntax tree, with a position on every expression.
+//!
+//! It takes all that go-jsonnet 0.22 takes, and the few further forms that `docs/jsonnet.md` lists.
+//! Like `lower`, it uses nothing else in the crate, so that `tests/fuzz` can build the two alone.
+
+mod excerpt;
+mod literal;
+mod parse;
+mod scope;
+mod secret;
+mod token;
+mod tree;
+
+pub use excerpt::{excerpt, line_and_column};
+pub use scope::{Binding, Bound};
+pub use secret::may_have_secret;
+pub use tree::*;
+
+/// The deepest nesting of brackets and other expressions. A chain of operators, of `local`s or of
+/// `else if`s is not nesting.
+pub const MAX_NESTING: usize = 2_000;
+
+/// Why a text is no program. The message never quotes a literal, which may be a Secret's value.
+#[derive(Debug, PartialEq)]
+pub struct Flaw {
+    pub at: u32,
+    pub message: String,
+    /// A name that is unknown, and those that are known.
+    pub misspelt: Option<(String, Vec<String>)>,
+}
+
+impl Flaw {
+    fn new(at: u32, message: impl Into<String>) -> Self {
+        Self { at, message: message.into(), misspelt: None }
+    }
+
+    fn syntax(at: usize, message: &str) -> Self {
+        Self::new(at as u32, format!("syntax error: {message}"))
+    }
+}
+
+/// A text that has been parsed and checked.
+pub struct Program {
+    pub text: String,
+    pub tree: Tree,
+    /// What each variable, `self`, `super` and `$` refers to, by its node.
+    bindings: Vec<Option<Binding>>,
+    /// The parts that are written as a Secret, in order and apart.
+    secrets: Vec<Span>,
+    /// No name in the program starts with this.
+    pub free_prefix: String,
+}
+
+impl Program {
+    /// `text` must be under 4 GiB.
+    pub fn parse(text: &str) -> Result<Self, Flaw> {
+        let tree = parse::parse(text)?;
+        let (bindings, free_prefix) = scope::resolve(text, &tree)?;
+        let secrets = secret::spans(text, &tree);
+        Ok(Self { text: text.into(), tree, bindings, secrets, free_prefix })
+    }
+
+    pub fn source(&self, span: Span) -> &str {
+        span.of(&self.text)
+    }
+
+    /// The value of a string literal, or a name as it stands.
+    pub fn string(&self, token: Span) -> std::borrow::Cow<'_, str> {
+        literal::string(self.source(token))
+    }
+
+    pub fn binding(&self, id: Id) -> Option<Binding> {
+        self.bindings[id.index()]
+    }
+
+    pub fn lies_in_secret(&self, at: u32) -> bool {
+        let next = self.secrets.partition_point(|span| span.end <= at);
+        self.secrets.get(next).is_some_and(|span| span.contains(at))
+    }
+
+    /// Each import's kind, position and path.
+    pub fn imports(&self) -> impl Iterator<Item = (ImportKind, u32, std::borrow::Cow<'_, str>)> {
+        self.tree.ids().filter_map(|id| match self.tree[id].form {
+            Form::Import(kind, path) => Some((kind, self.tree[id].at, self.string(path))),
+            _ => None,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests;

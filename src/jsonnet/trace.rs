@@ -1,0 +1,154 @@
+//! An error on its way out of an evaluation: its cause, where it arose, and what led there.
+
+use std::any::Any;
+use std::fmt;
+use std::hash::Hasher;
+use std::path::Path;
+use std::rc::Rc;
+
+use jrsonnet_evaluator::error::ErrorKind;
+use jrsonnet_evaluator::{Error, SourcePath};
+use jrsonnet_gcmodule::trace_acyclic;
+use jrsonnet_ir::SourcePathT;
+
+use super::Place;
+use super::cause::Cause;
+use super::runtime::Runtime;
+use super::secrecy::Suspicion;
+use super::source::Position;
+use super::syntax::{Id, Span};
+
+/// How many callers are kept at each end. jrsonnet copies an error into each value that it passes,
+/// so a trace without a bound would cost the square of its depth.
+pub const TRACE_ENDS: usize = 4;
+
+#[derive(Clone)]
+pub struct Trace {
+    pub cause: Rc<Cause>,
+    /// The expression that failed, and then its callers.
+    pub frames: Vec<Frame>,
+    /// How many are left out of the middle.
+    pub omitted: usize,
+    /// Where it arose, if that is in the built-in library, which is blamed only when nothing else can be.
+    pub in_library: Option<Frame>,
+    pub suspicion: Suspicion,
+}
+
+#[derive(Clone)]
+pub struct Frame {
+    pub position: Position,
+    pub doing: Doing,
+}
+
+#[derive(Clone, Copy)]
+pub enum Doing {
+    Call(Id),
+    Field(Span),
+    Index,
+    Import,
+    /// Anything else, which is of interest only if it is what failed.
+    Step,
+}
+
+impl Trace {
+    pub fn push(&mut self, frame: Frame) {
+        self.suspicion.is_certain |= frame.position.lies_in_secret();
+        let has_own_position = !self.frames.is_empty() || matches!(*self.cause, Cause::Flawed(_));
+        if frame.position.file.place == Place::Library {
+            self.in_library.get_or_insert(frame);
+            return;
+        }
+        let is_repeated =
+            self.frames.last().is_some_and(|last| last.position.shares_line_with(&frame.position));
+        if is_repeated || has_own_position && matches!(frame.doing, Doing::Step) {
+            return;
+        }
+        if self.frames.len() > 2 * TRACE_ENDS {
+            self.frames.remove(TRACE_ENDS + 1);
+            self.omitted += 1;
+        }
+        self.frames.push(frame);
+    }
+}
+
+/// `error`, having passed through `position`.
+pub fn through(error: Error, position: Position, doing: Doing) -> Error {
+    let mut trace = Trace::from(error);
+    trace.push(Frame { position, doing });
+    trace.into()
+}
+
+impl From<Cause> for Trace {
+    fn from(cause: Cause) -> Self {
+        let (frames, suspicion) = Default::default();
+        Self { cause: cause.into(), frames, omitted: 0, in_library: None, suspicion }
+    }
+}
+
+/// Takes in the calls that jrsonnet has noted since the error last passed through our hands.
+impl From<Error> for Trace {
+    fn from(error: Error) -> Self {
+        let carried = match error.error() {
+            ErrorKind::ResolvedFileNotFound(carrier) => carrier.downcast_ref::<Self>().cloned(),
+            _ => None,
+        };
+        let mut trace = carried.unwrap_or_else(|| Cause::of(error.error()).into());
+        let spans = error.trace().0.iter().filter_map(|frame| frame.location.as_ref());
+        for frame in spans.filter_map(|span| Runtime::current().call_at(span)) {
+            trace.push(frame);
+        }
+        trace
+    }
+}
+
+/// jrsonnet's errors have no room for a value of ours, except as a path, which may be of any type.
+impl From<Trace> for Error {
+    fn from(trace: Trace) -> Self {
+        ErrorKind::ResolvedFileNotFound(SourcePath::new(trace)).into()
+    }
+}
+
+impl From<Cause> for Error {
+    fn from(cause: Cause) -> Self {
+        Trace::from(cause).into()
+    }
+}
+
+trace_acyclic!(Trace);
+
+impl SourcePathT for Trace {
+    fn is_default(&self) -> bool {
+        false
+    }
+
+    fn path(&self) -> Option<&Path> {
+        None
+    }
+
+    fn as_any(&self) -> &dyn Any {
+        self
+    }
+
+    fn dyn_hash(&self, _: &mut dyn Hasher) {}
+
+    fn dyn_eq(&self, other: &dyn SourcePathT) -> bool {
+        std::ptr::addr_eq(self, other)
+    }
+
+    fn dyn_debug(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// Only `errors` may put a trace into words, since it knows what is secret.
+impl fmt::Debug for Trace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an evaluation error")
+    }
+}
+
+impl fmt::Display for Trace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
