@@ -42,7 +42,9 @@ class Comparison:
                 self.note(program, expected, actual)
 
     def note(self, program: Program, expected: Outcome, actual: Outcome) -> None:
-        if found := fault(expected, actual):
+        if isinstance(expected, Value) and isinstance(actual, Refusal) and program.topic == "mistyped":
+            self.tally["refused by kubemeld alone for an argument of the wrong type, which is allowed"] += 1
+        elif found := fault(expected, actual):
             # A message hints at the cause. A wrong value has only its topic to go by.
             self.faults[f"{found} in {program.topic}" if isinstance(actual, Value) else found].append(program)
             self.tally["FAILED, " + found.partition(":")[0]] += 1

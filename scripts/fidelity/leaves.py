@@ -71,7 +71,6 @@ TEXTS = {
     "bools": "[] ¦ [<bool>] ¦ [<bool>, <bool>, <bool>] ¦ [<bool>, <lazy>] ¦ [<bool>, 1]",
     "arrs": "[] ¦ [[]] ¦ [<nums>, <nums>] ¦ [[2], [1, 2], [1], []] ¦ [<arr>, <arr>] ¦ [[1], null, [2]]",
     "records": "[] ¦ [{ k: 2, v: 'a' }, { k: 1 }, { k: 2, v: 'b' }] ¦ [{ k: 1, v: 'c' }, { k: 3 }] ¦ [{ k:: 2 }]",
-    "singles": "[] ¦ [{ a: 1 }] ¦ [{ a: 1 }, { b: self.a }] ¦ [{ a+: 1 }, { b:: 2 }]",
     "arr": "<nums> ¦ <nums> ¦ <strs> ¦ <arrs> ¦ [<any>, <any>] ¦ [null, true, 'a', 1, {}] ¦ <records> ¦ <lazies>",
     "lazy": "error 'unused' ¦ error 'unused' ¦ 1 / 0 ¦ {}.x ¦ [][0] ¦ assert false; 1",
     "lazies": "[<lazy>] ¦ [1, <lazy>] ¦ [<lazy>, 2, 3] ¦ [1, 2, <lazy>]",

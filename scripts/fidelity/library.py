@@ -48,7 +48,7 @@ TABLE = """
 
     arr makeArray: sz=size func=mapper ¦ nums range: from=size to=size ¦ any repeat: what=sequence count=size
     arr map: func=mapper arr=sequence ¦ arr mapWithIndex: func=pair arr=sequence ¦ arr filter: func=test arr=arr
-    any flatMap: func=spreader arr=sequence ¦ arr $flatMapArray: func=spreader arr=arr ¦ nums map: func=fn arr=nums
+    any flatMap: func=spreader arr=sequence ¦ nums map: func=fn arr=nums
     arr filterMap: filter_func=test map_func=mapper arr=arr ¦ any foldl foldr: func=pair arr=sequence init=atom
     any foldl foldr: func=pair arr=nums init=lazy ¦ any slice: indexable=sequence index=bound end=bound step=step
     str join: sep=part arr=strs ¦ arr join: sep=nums arr=arrs ¦ str join: sep=part arr=arr ¦ str lines: arr=strs
@@ -71,11 +71,11 @@ TABLE = """
     bool objectHasEx: obj=map fname=key hidden=bool ¦ any get: o=map f=key default?=atom inc_hidden?=bool
     any get: o=obj f=key default=lazy ¦ map objectRemoveKey: obj=map key=key ¦ map mapWithKey: func=pair obj=map
     any mergePatch: target=map patch=map ¦ any mergePatch: target=data patch=data ¦ any prune: a=data
-    map $objectFlatMerge: x=singles
 """
 
 # `native` and `thisFile` depend on the host, and `trace` writes to standard error. `pi` is among the leaves.
-NOT_CALLED = {"native", "thisFile", "trace", "pi"}
+# The names with a dollar are what Go itself turns comprehensions into.
+NOT_CALLED = {"native", "thisFile", "trace", "pi", "$flatMapArray", "$objectFlatMerge"}
 
 # Ways to look at part of a result, which show whether the rest was left unevaluated.
 GLANCES = {
@@ -105,7 +105,7 @@ class Signature:
             else:
                 named.append(f"{name.rstrip('?')}={hole}")
         random.shuffle(named)
-        function = f"std['{self.name}']" if "$" in self.name or random.random() < 0.03 else f"std.{self.name}"
+        function = f"std['{self.name}']" if random.random() < 0.03 else f"std.{self.name}"
         return self.blurred(f"{function}({', '.join(positional + named)})")
 
     def blurred(self, call: str) -> str:

@@ -1,7 +1,8 @@
 """Evaluates seeded random Jsonnet with go-jsonnet and with kubemeld.
 
 It fails if a program that Go evaluates gives anything else in kubemeld, or if any program crashes kubemeld.
-Programs that only Go refuses are counted, since kubemeld accepts some on purpose.
+Programs that only Go refuses are counted, since kubemeld accepts some on purpose. So are its refusals
+of an argument of the wrong type, which Go at times does not look at.
 """
 
 import argparse

@@ -61,7 +61,7 @@ impl Cause {
                 return Self::revealing(text, Some("duplicate field name".into()));
             }
             // Of these, only a number out of bounds is quoted.
-            TypeError(_) if !kind.to_string().contains("bounds") => kind.to_string(),
+            TypeError(_) if !kind.to_string().contains("bounds") => on_one_line(kind.to_string()),
             BinaryOperatorDoesNotOperateOnValues(operator, left, right) => {
                 return Self::wrong_operands(&operator.to_string(), *left, *right);
             }
@@ -86,6 +86,17 @@ impl Cause {
             | TypeMismatch(..) => kind.to_string(),
             _ => return Self::revealing(kind.to_string(), None),
         })
+    }
+}
+
+/// Where several types would do, jrsonnet lists them, and then gives a line to each.
+fn on_one_line(type_error: String) -> String {
+    let parts = type_error.strip_prefix("type error: every failed from ").and_then(|rest| {
+        Some((rest.split_once(":\n")?.0.replace(" | ", " or "), rest.rsplit_once(", got ")?.1.trim()))
+    });
+    match parts {
+        Some((wanted, found)) => format!("type error: expected {wanted}, got {found}"),
+        None => type_error,
     }
 }
 

@@ -16,9 +16,13 @@ mod place;
 mod resolver;
 mod runtime;
 mod secrecy;
+#[cfg(test)]
+mod soundness;
 mod source;
 mod stdlib;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod trace;
 
 use std::collections::HashMap;

@@ -1,5 +1,6 @@
 //! Agreement with go-jsonnet 0.22, and the documented exceptions to it.
 
+use rstest::rstest;
 use serde_json::{Value, json};
 
 use crate::harness::{Project, evaluate};
@@ -13,6 +14,61 @@ fn agrees_with_go_jsonnet() {
         let code = row["jsonnet"].as_str().unwrap();
         assert_eq!(evaluate(code), Ok(row["value"].clone()), "{code}");
     }
+}
+
+/// `scripts/jsonnet-fidelity --record` wrote these. Each is a file of its own, and all are rendered at once.
+#[test]
+fn agrees_with_go_jsonnet_on_random_programs() {
+    let lines = include_str!("../../testdata/go-jsonnet-generated.jsonl").lines();
+    let rows: Vec<Value> = lines.map(|line| serde_json::from_str(line).unwrap()).collect();
+    let (mut project, mut imports) = (Project::new(), String::new());
+    for (number, row) in rows.iter().enumerate() {
+        project = project.file(&format!("{number}.jsonnet"), row["jsonnet"].as_str().unwrap());
+        imports += &format!("import '{number}.jsonnet',\n");
+        for (name, text) in row["files"].as_object().into_iter().flatten() {
+            project = project.file(name, text.as_str().unwrap());
+        }
+    }
+    let values = project.evaluate(&format!("[{imports}]")).unwrap();
+    assert!(rows.len() > 3000);
+    for (number, row) in rows.iter().enumerate() {
+        assert_eq!(as_floats(&values[number]), as_floats(&row["value"]), "{}", row["jsonnet"]);
+    }
+}
+
+/// Go spells out every digit of a large number.
+fn as_floats(value: &Value) -> Value {
+    match value {
+        Value::Number(number) => number.as_f64().into(),
+        Value::Array(items) => items.iter().map(as_floats).collect(),
+        Value::Object(map) => map.iter().map(|(key, item)| (key.clone(), as_floats(item))).collect(),
+        other => other.clone(),
+    }
+}
+
+#[rstest]
+#[case("local a = 'A', b = 'B'; [a for x in [1] if b != '']", json!(["A"]))]
+#[case("[8 / -2 * 2, ~1 * 3, 1 << 63]", json!([-8, -6, -9223372036854775808.0]))]
+#[case("[0.1 + 0.2 == 0.3, [1e-17] != [0], std.startsWith([1e-17], [0])]", json!([false, true, false]))]
+#[case("['' + 0.1, '%s' % if true then 0.1]", json!(["0.10000000000000001", "0.10000000000000001"]))]
+#[case("[[1 for x in [error 'unused']], { a: 1 for x in [error 'unused'] }]", json!([[1], {"a": 1}]))]
+#[case("local __percent__ = 1, _0_ = 2, _1_ = 3; [7 % 4 + _0_ * _1_ for x in [1]]", json!([9]))]
+#[case("local std = {}; [1 % 2, [1, 2][1:], 'a' in { a: 1 }, [0] == [0]]", json!([1, [2], true, true]))]
+#[case("[std.setUnion('ab', 'bc'), std.get({ assert false }, 'a')]", json!(["[\"a\", \"b\"]c", null]))]
+fn mends_what_jrsonnet_gets_wrong(#[case] code: &str, #[case] wanted: Value) {
+    assert_eq!(evaluate(code), Ok(wanted));
+}
+
+/// A long value is compiled apart from the code around it, and must still see all of that.
+#[test]
+fn a_long_value_sees_its_scope() {
+    let pad = format!("/*{}*/", " ".repeat(1000));
+    let code = format!(
+        "local outer = 1; {{ base: 2, inner: {{ own: 3, sum: 10 }} + {{
+           local mine = 4, all: [outer, {pad} $.base, self.own, mine, {{ n: [{pad} $.base, self.m], m: 5 }}.n],
+           sum+: ({pad} super.own) + 1, unused:: ({pad} error 'no') + 1 }} }} {{ base: 6 }}"
+    );
+    assert_eq!(evaluate(&code).unwrap()["inner"], json!({"own": 3, "sum": 14, "all": [1, 6, 3, 4, [6, 5]]}));
 }
 
 #[test]

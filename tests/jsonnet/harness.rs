@@ -56,11 +56,22 @@ impl Project {
         let probe = "{ apiVersion: 'v1', kind: 'Probe', metadata: { name: 'p' }, value: value }";
         let code = format!("local k = import 'kubecfg.libsonnet'; local value = ({expression}\n);\n{probe}");
         fs::write(self.path("probe.jsonnet"), code).unwrap();
-        let output = self.show("probe.jsonnet");
+        Ok(self.render("probe.jsonnet")?["value"].take())
+    }
+
+    /// The one object in `input`, or the error.
+    #[track_caller]
+    pub fn render(&self, input: &str) -> Result<Value, String> {
+        let output = self.show(input);
         if !output.status.success() {
             return Err(error_of(&output));
         }
-        Ok(serde_json::from_slice::<Value>(&output.stdout).unwrap()["value"].take())
+        Ok(serde_json::from_slice(&output.stdout).unwrap())
+    }
+
+    /// All that rendering `input` says on standard error, whether or not it succeeds.
+    pub fn messages(&self, input: &str) -> String {
+        String::from_utf8_lossy(&self.show(input).stderr).into_owned()
     }
 }
 

@@ -7,4 +7,6 @@ mod errors;
 mod fidelity;
 mod imports;
 mod library;
+mod overlays;
 mod runaway;
+mod secrets;

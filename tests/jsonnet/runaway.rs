@@ -1,8 +1,9 @@
 //! Input that would never finish ends with a short error that names the file.
 
 use rstest::rstest;
+use serde_json::json;
 
-use crate::harness::Project;
+use crate::harness::{Project, evaluate};
 
 #[track_caller]
 fn assert_refused(project: Project, name: &str, text: &str, cause: &str) {
@@ -39,8 +40,31 @@ fn doubling_meets_the_memory_limit(#[case] code: &str) {
 
 #[rstest]
 fn extreme_nesting(#[values("deep.jsonnet", "deep.json", "deep.yaml")] name: &str) {
-    let cause = if name.ends_with("jsonnet") { "extreme nesting" } else { "limit" };
-    assert_refused(Project::new(), name, &("[".repeat(500_000) + &"]".repeat(500_000)), cause);
+    assert_refused(Project::new(), name, &("[".repeat(500_000) + &"]".repeat(500_000)), "limit");
+}
+
+#[rstest]
+#[case("(", ")")]
+#[case("[", "][0]")]
+#[case("{ a: ", "}.a")]
+#[case("+", "")]
+#[case("if true then ", "")]
+#[case("[x for x in [", "]][0]")]
+fn source_nests_up_to_the_limit(#[case] open: &str, #[case] close: &str) {
+    let nested = |depth: usize| {
+        let depth = depth / open.matches('[').count().max(1);
+        open.repeat(depth) + "1" + &close.repeat(depth)
+    };
+    assert_eq!(evaluate(&nested(1990)), Ok(json!(1)));
+    assert_refused(Project::new(), "deep.jsonnet", &nested(2010), "nested deeper than the limit of 2000");
+}
+
+#[rstest]
+#[case("0 + ")]
+#[case("local a = 0; ")]
+#[case("if false then 0 else ")]
+fn a_chain_is_not_nesting(#[case] link: &str) {
+    assert_eq!(evaluate(&(link.repeat(5000) + "1")), Ok(json!(1)));
 }
 
 #[test]

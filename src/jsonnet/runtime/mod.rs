@@ -18,7 +18,7 @@ use jrsonnet_evaluator::{
 };
 use jrsonnet_gcmodule::Trace;
 pub use marks::{Log, Mark, SENTINEL};
-pub use operators::{field, slice};
+pub use operators::{add, field, slice};
 use table::Table;
 
 use super::Place;

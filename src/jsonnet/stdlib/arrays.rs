@@ -6,6 +6,7 @@ use jrsonnet_evaluator::typed::FromUntyped;
 use jrsonnet_evaluator::val::{ArrValue, IndexableVal};
 use jrsonnet_evaluator::{IStr, ObjValueBuilder, Result, Thunk, Val};
 
+use crate::jsonnet::cause::plain;
 use crate::jsonnet::runtime;
 
 type Mapper = NativeFn!((Thunk<Val>) -> Val);
@@ -23,6 +24,7 @@ pub fn install(std: &mut ObjValueBuilder) {
     std.method("foldr", foldr {});
     std.method("join", join {});
     std.method("repeat", repeat {});
+    std.method("removeAt", remove_at {});
     std.method("slice", slice {});
 }
 
@@ -96,6 +98,15 @@ fn join(sep: IndexableVal, arr: ArrValue) -> Result<IndexableVal> {
 #[builtin]
 fn repeat(what: Val, count: i32) -> Result<Val> {
     jrsonnet_stdlib::builtin_repeat(FromUntyped::from_untyped(what)?, count.try_into().unwrap_or(0))
+}
+
+/// The stock one repeats elements if `i` is negative.
+#[builtin]
+fn remove_at(arr: ArrValue, i: i32) -> Result<ArrValue> {
+    if i < 0 {
+        return Err(plain!("the index must not be negative"));
+    }
+    Ok((0..).zip(arr.iter_lazy()).filter(|(index, _)| *index != i).map(|(_, item)| item).collect())
 }
 
 #[builtin]

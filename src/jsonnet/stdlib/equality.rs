@@ -14,7 +14,7 @@ use crate::diagnostic::clip;
 use crate::json;
 use crate::jsonnet::cause::{Cause, plain};
 use crate::jsonnet::convert::to_floats;
-use crate::jsonnet::runtime::field;
+use crate::jsonnet::runtime::{add, field};
 
 type Key = NativeFn!((Thunk<Val>) -> Val);
 
@@ -197,42 +197,41 @@ fn set_member(x: Thunk<Val>, arr: IndexableVal, keyF: Option<Key>) -> Result<boo
 }
 
 #[builtin]
-fn set_union(a: IndexableVal, b: IndexableVal, keyF: Option<Key>) -> Result<ArrValue> {
+fn set_union(a: IndexableVal, b: IndexableVal, keyF: Option<Key>) -> Result<Val> {
     merge(a, b, keyF.as_ref(), |_| true)
 }
 
 #[builtin]
-fn set_inter(a: IndexableVal, b: IndexableVal, keyF: Option<Key>) -> Result<ArrValue> {
+fn set_inter(a: IndexableVal, b: IndexableVal, keyF: Option<Key>) -> Result<Val> {
     merge(a, b, keyF.as_ref(), Ordering::is_eq)
 }
 
 #[builtin]
-fn set_diff(a: IndexableVal, b: IndexableVal, keyF: Option<Key>) -> Result<ArrValue> {
+fn set_diff(a: IndexableVal, b: IndexableVal, keyF: Option<Key>) -> Result<Val> {
     merge(a, b, keyF.as_ref(), Ordering::is_lt)
 }
 
 /// Walks two sets in step. `keep` is told whether an element is only in `a` (less), in both, or only
 /// in `b` (greater). Equal keys need no order, and a string is the set of its characters.
-fn merge(
-    a: IndexableVal,
-    b: IndexableVal,
-    key: Option<&Key>,
-    keep: fn(Ordering) -> bool,
-) -> Result<ArrValue> {
+fn merge(a: IndexableVal, b: IndexableVal, key: Option<&Key>, keep: fn(Ordering) -> bool) -> Result<Val> {
+    let [is_a_text, is_b_text] = [&a, &b].map(|set| matches!(set, IndexableVal::Str(_)));
     let (a, b) = (a.to_array(), b.to_array());
     let (mut a, mut b) = (a.iter_lazy().peekable(), b.iter_lazy().peekable());
     let mut kept = Vec::new();
-    loop {
-        let side = match (a.peek(), b.peek()) {
-            (None, None) => return Ok(kept.into()),
-            (Some(_), None) => Ordering::Less,
-            (None, Some(_)) => Ordering::Greater,
-            (Some(left), Some(right)) => {
-                let (left, right) = (key_of(left, key)?, key_of(right, key)?);
-                if same(&left, &right)? { Ordering::Equal } else { Val::try_cmp(&left, &right)? }
-            }
-        };
+    while let (Some(left), Some(right)) = (a.peek(), b.peek()) {
+        let (left, right) = (key_of(left, key)?, key_of(right, key)?);
+        let side = if same(&left, &right)? { Ordering::Equal } else { Val::try_cmp(&left, &right)? };
         let (left, right) = (a.next_if(|_| side.is_le()), b.next_if(|_| side.is_ge()));
         kept.extend(left.or(right).filter(|_| keep(side)));
+    }
+    let (side, rest, is_text) =
+        if a.peek().is_some() { (Ordering::Less, a, is_a_text) } else { (Ordering::Greater, b, is_b_text) };
+    match (keep(side), is_text) {
+        (false, _) => Ok(Val::arr(kept)),
+        (true, false) => Ok(Val::Arr(kept.into_iter().chain(rest).collect())),
+        // Go adds what is left with `+`, which makes a string of the whole.
+        (true, true) => rest
+            .chain([Thunk::evaluated(Val::string(""))])
+            .try_fold(Val::arr(kept), |sum, c| add(sum, c.evaluate()?)),
     }
 }

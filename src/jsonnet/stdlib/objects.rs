@@ -8,11 +8,20 @@ use crate::jsonnet::runtime::field;
 use crate::jsonnet::secrecy;
 
 pub fn install(std: &mut ObjValueBuilder) {
+    std.method("get", get {});
     std.method("mapWithKey", map_with_key {});
     std.method("objectKeysValues", object_keys_values {});
     std.method("objectKeysValuesAll", object_keys_values_all {});
     std.method("mergePatch", merge_patch {});
     std.method("prune", prune {});
+}
+
+#[builtin]
+fn get(o: ObjValue, f: IStr, default: Option<Thunk<Val>>, inc_hidden: Option<bool>) -> Result<Val> {
+    if o.has_field_ex(f.clone(), inc_hidden.unwrap_or(true)) {
+        return field(&o, &f, true);
+    }
+    default.map_or(Ok(Val::Null), |default| default.evaluate())
 }
 
 #[builtin]

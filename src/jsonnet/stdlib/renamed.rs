@@ -7,14 +7,8 @@ use jrsonnet_evaluator::function::{CallLocation, FuncVal, FunctionSignature, Par
 use jrsonnet_evaluator::{ObjValue, ObjValueBuilder, Result, Thunk, Val};
 use jrsonnet_gcmodule::Trace;
 
-const PARAMETERS: &[(&str, &[&str])] = &[
-    ("sha1", &["s"]),
-    ("sha256", &["s"]),
-    ("sha512", &["s"]),
-    ("sha3", &["s"]),
-    ("isNull", &["x"]),
-    ("removeAt", &["arr", "i"]),
-];
+const PARAMETERS: &[(&str, &[&str])] =
+    &[("sha1", &["s"]), ("sha256", &["s"]), ("sha512", &["s"]), ("sha3", &["s"]), ("isNull", &["x"])];
 
 pub fn install(std: &mut ObjValueBuilder, stock: &ObjValue) {
     for (name, parameters) in PARAMETERS {

@@ -86,6 +86,3 @@ impl Program {
         })
     }
 }
-
-#[cfg(test)]
-mod tests;

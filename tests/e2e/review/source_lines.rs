@@ -42,6 +42,15 @@ fn write_app(sandbox: &Sandbox, code: &str) -> &'static str {
     "base { service+: { spec+: {\n type: local a = |||\n  },\n |||, b = @'}'''; assert a != b; [5][0:1][0] /* } */ } } }",
     "app.jsonnet:3"
 )]
+#[case::in_element(
+    "base { service+: { spec+: { ports: [{ name: 'a', port: 80 }, {\n name: 'b',\n port: 'x' }] } } }",
+    "app.jsonnet:4"
+)]
+#[case::in_mapped_element(
+    "base { service+: { spec+: { ports: [p { name: 'a',\n protocol: 5 } for p in super.ports] } } }",
+    "app.jsonnet:3"
+)]
+#[case::element("base { service+: { spec+: { externalIPs: ['192.0.2.1',\n 5] } } }", "app.jsonnet:3")]
 #[case::parsed("base { service+: {\n spec+: std.parseYaml('type: 5') } }", "app.jsonnet:3")]
 fn an_error_shows_the_line_that_set_the_field(#[case] code: &str, #[case] place: &str) {
     let s = Scenario::new();

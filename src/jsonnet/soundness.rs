@@ -1,0 +1,45 @@
+//! What must hold of the parser and the lowering for any text. Property tests and `tests/fuzz` both check it.
+
+use jrsonnet_ir::Source;
+use jrsonnet_ir_parser::ParserSettings;
+
+use super::lower::{self, Entry, Marks, Unit};
+use super::syntax::{self, Program};
+
+/// Panics if anything is amiss, and says whether `text` is a program.
+pub fn check(text: &str) -> bool {
+    let program = match Program::parse(text) {
+        Ok(program) => program,
+        Err(flaw) => {
+            assert!(syntax::excerpt(text, flaw.at as usize).ends_with('^'));
+            return false;
+        }
+    };
+    for id in program.tree.ids() {
+        let node = &program.tree[id];
+        assert!(node.span.contains(node.at) && !program.source(node.span).is_empty());
+    }
+    for marks in [Marks::None, Marks::Fields { elements: true }] {
+        check_unit(&program, &marks, &lower::whole(&program, &marks), 0);
+    }
+    true
+}
+
+fn check_unit(program: &Program, marks: &Marks, unit: &Unit, depth: u8) {
+    let settings = ParserSettings { source: Source::new_virtual("unit".into(), unit.code.as_str().into()) };
+    if let Err(error) = jrsonnet_ir_parser::parse(&unit.code, &settings) {
+        panic!("jrsonnet refuses {}: {error:?}", unit.code);
+    }
+    // This also shows that the unit uses no variable but its table. Lowering may add to the nesting.
+    if let Err(flaw) = Program::parse(&format!("local {} = [];{}", program.free_prefix, unit.code)) {
+        assert!(flaw.message.contains("limit"), "{}: {flaw:?}", unit.code);
+    }
+    assert!(unit.calls.iter().all(|(at, _)| unit.code[*at as usize..].starts_with('(')));
+    assert!(unit.calls.is_sorted_by_key(|(at, _)| *at));
+    for site in &unit.sites {
+        assert!(program.text.is_char_boundary(site.at as usize));
+        if let Entry::Deferred(id) = site.entry {
+            check_unit(program, marks, &lower::deferred(program, marks, id, depth), depth + 1);
+        }
+    }
+}
