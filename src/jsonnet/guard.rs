@@ -67,6 +67,9 @@ pub fn map<I: Sync, S: Default, T: Send>(
                 let running =
                     started.filter(|(_, result)| result.lock().is_ok_and(|result| result.is_none()));
                 let names: Vec<_> = running.map(|((name, _), _)| name.as_str()).collect();
+                if names.is_empty() {
+                    continue;
+                }
                 exit_with(&format!(
                     "error: {}: rendering needs more than the limit of {limit} MiB of memory\n  \
                      hint: look for endless recursion, or raise {MEMORY_VARIABLE}\n",

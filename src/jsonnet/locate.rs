@@ -122,8 +122,9 @@ impl<'a> Locator<'a> {
     }
 
     fn force(&self, steps: &[Step], log: Log) -> Option<Forced> {
+        let again = Log { marks: log.marks.clone(), replaced: log.replaced.clone(), ..Log::default() };
         let evaluator = Evaluator::sharing(self.files.clone(), &self.options, log);
-        evaluator.enter(|| {
+        let forced = evaluator.enter(|| {
             let log = &Runtime::current().log.evaluated;
             let (mut value, mut boundary) = (evaluator.root(self.place, self.transforms).ok()?, 0);
             for step in steps {
@@ -142,6 +143,7 @@ impl<'a> Locator<'a> {
             }
             let mut earlier = log.take();
             Some(Forced { value, last: earlier.split_off(boundary), earlier })
-        })
+        });
+        if evaluator.is_abandoned() { self.force(steps, again) } else { forced }
     }
 }

@@ -105,11 +105,13 @@ impl Evaluator {
         transforms: &[Place],
         on_settings: &mut dyn FnMut(Value),
     ) -> Result<Value> {
+        let mut has_settings = false;
         let mut render = || {
             let root = self.root(place, transforms)?;
             let hidden = root.as_obj().filter(|object| !object.has_field(SETTINGS.into()));
             let settings = hidden.map(|object| object.get(SETTINGS.into())).transpose()?.flatten();
             on_settings(convert::to_json(&settings.unwrap_or(Val::Null))?);
+            has_settings = true;
             convert::to_json(&root)
         };
         let (mut trace, path) =
@@ -117,6 +119,11 @@ impl Evaluator {
                 Ok(value) => return Ok(value),
                 Err(fault) => fault,
             };
+        if self.is_abandoned() {
+            let again = Self::sharing(self.files.clone(), &self.options, Log::default());
+            let mut ignore = drop;
+            return again.evaluate(place, transforms, if has_settings { &mut ignore } else { on_settings });
+        }
         // Here no expression failed, but one gave a value that cannot be rendered.
         if trace.frames.is_empty() && trace.in_library.is_none() && !matches!(*trace.cause, Cause::Flawed(_))
         {
@@ -134,6 +141,10 @@ impl Evaluator {
         let result = work();
         secrecy::finish(&self.options.notices);
         result
+    }
+
+    fn is_abandoned(&self) -> bool {
+        self.enter(|| Runtime::current().is_abandoned.get())
     }
 
     fn root(&self, place: &Place, transforms: &[Place]) -> jrsonnet_evaluator::Result<Val> {

@@ -3,7 +3,7 @@
 use jrsonnet_ir::Source;
 use jrsonnet_ir_parser::ParserSettings;
 
-use super::lower::{self, Entry, Marks, Unit};
+use super::lower::{self, Entry, LongSums, Marks, Unit};
 use super::syntax::{self, Program};
 
 /// Panics if anything is amiss, and says whether `text` is a program.
@@ -19,13 +19,14 @@ pub fn check(text: &str) -> bool {
         let node = &program.tree[id];
         assert!(node.span.contains(node.at) && !program.source(node.span).is_empty());
     }
-    for marks in [Marks::None, Marks::Fields { elements: true }] {
-        check_unit(&program, &marks, &lower::whole(&program, &marks), 0);
+    let anywhere = (0..text.len() as u32).collect();
+    for (marks, sums) in [(Marks::None, LongSums::new()), (Marks::Fields { elements: true }, anywhere)] {
+        check_unit(&program, &marks, &sums, &lower::whole(&program, &marks, &sums), 0);
     }
     true
 }
 
-fn check_unit(program: &Program, marks: &Marks, unit: &Unit, depth: u8) {
+fn check_unit(program: &Program, marks: &Marks, sums: &LongSums, unit: &Unit, depth: u8) {
     let settings = ParserSettings { source: Source::new_virtual("unit".into(), unit.code.as_str().into()) };
     if let Err(error) = jrsonnet_ir_parser::parse(&unit.code, &settings) {
         panic!("jrsonnet refuses {}: {error:?}", unit.code);
@@ -39,7 +40,7 @@ fn check_unit(program: &Program, marks: &Marks, unit: &Unit, depth: u8) {
     for site in &unit.sites {
         assert!(program.text.is_char_boundary(site.at as usize));
         if let Entry::Deferred(id) = site.entry {
-            check_unit(program, marks, &lower::deferred(program, marks, id, depth), depth + 1);
+            check_unit(program, marks, sums, &lower::deferred(program, marks, sums, id, depth), depth + 1);
         }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::rc::Rc;
 
+use super::lower::LongSums;
 use super::place::unix_lines;
 use super::resolver::Resolver;
 use super::syntax::{self, Flaw, Program};
@@ -15,6 +16,7 @@ use crate::text;
 pub struct SourceFile {
     pub place: Place,
     pub program: Program,
+    pub long_sums: RefCell<LongSums>,
     newlines: OnceCell<Vec<u32>>,
 }
 
@@ -48,7 +50,8 @@ impl SourceFiles {
         };
         let program =
             Program::parse(&text).map_err(|flaw| Unloadable::Flawed(describe(place, &text, flaw)))?;
-        let file = Rc::new(SourceFile { place: place.clone(), program, newlines: OnceCell::new() });
+        let (long_sums, newlines) = Default::default();
+        let file = Rc::new(SourceFile { place: place.clone(), program, long_sums, newlines });
         self.parsed.borrow_mut().insert(place.clone(), file.clone());
         Ok(file)
     }

@@ -18,9 +18,18 @@ fn overlaid(project: Project) -> Value {
 #[case::untouched("{}", json!({"odd": ODD, "even": ODD - 1}))]
 #[case::swapped("spec={ odd: super.even, even: [super.odd] }", json!({"odd": ODD - 1, "even": [ODD]}))]
 #[case::replaced_by_its_float("spec={ odd: 9007199254740992 }", json!({"odd": ODD - 1, "even": ODD - 1}))]
-#[case::tested("spec={ even: if self.odd == 9007199254740993 then 1 else error '' }", json!({"odd": ODD, "even": 1}))]
+#[case::tested("spec={ even: if self.odd == 9007199254740993 then 1 else 2 }", json!({"odd": ODD, "even": 1}))]
 fn large_integers_stay_exact(#[case] code: &str, #[case] wanted: Value) {
     assert_eq!(overlaid(Project::new().flags(&["--overlay-code", code])), wanted);
+}
+
+#[test]
+fn an_overlay_that_needs_the_rounded_value_is_refused() {
+    let code = "spec={ even: if self.odd == 9007199254740993 then 1 else error '' }";
+    let project = Project::new().flags(&["--overlay-code", code]);
+    let text = format!("{{{HEAD}, spec: {{odd: {ODD}, even: {}}}}}", ODD - 1);
+    let error = project.file("big.yaml", &text).refusal("big.yaml");
+    assert!(error.contains("cannot tell apart"), "{error}");
 }
 
 #[rstest]

@@ -24,7 +24,7 @@ fn assert_refused(project: Project, name: &str, text: &str, cause: &str) {
 #[case::import_cycle("import 'endless.jsonnet'", "endless recursion")]
 #[case::cyclic_result("{ again: $ }", "limit of 100")]
 #[case::cyclic_manifest("local o = { o: o }; std.manifestYamlDoc(o)", "limit of 100")]
-#[case::cyclic_text("local o = { o: o }; '' + o", "endless recursion")]
+#[case::cyclic_text("local o = { o: o }; '' + o", "limit of 2000")]
 #[case::huge_string("'x' * 1e17", "out of memory")]
 fn endless_jsonnet(#[case] code: &str, #[case] cause: &str) {
     assert_refused(Project::new(), "endless.jsonnet", code, cause);
@@ -65,6 +65,19 @@ fn source_nests_up_to_the_limit(#[case] open: &str, #[case] close: &str) {
 #[case("if false then 0 else ")]
 fn a_chain_is_not_nesting(#[case] link: &str) {
     assert_eq!(evaluate(&(link.repeat(5000) + "1")), Ok(json!(1)));
+}
+
+#[rstest]
+#[case::objects("std.length(pile({ d: {} }, function(i) { d+: { ['k' + i]: i } }).d)", json!(6000))]
+#[case::arrays("pile({ d: [] }, function(i) { ['d']+: [i] }).d[5999]", json!(6000))]
+#[case::read_on_the_way("std.foldl(function(o, i) if o.n < i then o { n+: 1 }, std.range(1, 1200), { n: 0 }).n", json!(1200))]
+#[case::text_is_still_gos("std.length(pile({ d: '' }, function(i) { d+: 0.1 }).d)", json!(6000 * 19))]
+#[case::and_so_is_the_rest("[pile({ d: 0 }, function(i) { d+: 1 }).d, { s: '' } { s+: 0.1 }.s]", json!([6000, "0.10000000000000001"]))]
+fn a_field_may_be_added_to_thousands_of_times(#[case] code: &str, #[case] wanted: serde_json::Value) {
+    let pile = "local pile(base, layer) = std.foldl(function(o, i) o + layer(i), std.range(1, 6000), base);";
+    let code = format!("{pile} {{ apiVersion: 'a/v1', kind: 'X', metadata: {{ name: 'x' }}, spec: {code} }}");
+    let project = Project::new().variable("KUBEMELD_MAX_MEMORY_MIB", "200").file("a.jsonnet", &code);
+    assert_eq!(project.render("a.jsonnet").unwrap()["spec"], wanted);
 }
 
 #[test]

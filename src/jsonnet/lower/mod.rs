@@ -52,16 +52,19 @@ pub enum Marks {
     Fields { elements: bool },
 }
 
-pub fn whole(program: &Program, marks: &Marks) -> Unit {
+/// The positions of the `+:` fields that jrsonnet is to add up by itself.
+pub type LongSums = HashSet<u32>;
+
+pub fn whole(program: &Program, marks: &Marks, long_sums: &LongSums) -> Unit {
     let root = program.tree.root();
-    let mut writer = Writer::new(program, marks, root, 0);
+    let mut writer = Writer::new(program, marks, long_sums, root, 0);
     writer.value(root);
     writer.unit
 }
 
 /// A function that gives the value of `id` from what it uses. `depth` deferred values lie around it.
-pub fn deferred(program: &Program, marks: &Marks, id: Id, depth: u8) -> Unit {
-    let mut writer = Writer::new(program, marks, id, depth + 1);
+pub fn deferred(program: &Program, marks: &Marks, long_sums: &LongSums, id: Id, depth: u8) -> Unit {
+    let mut writer = Writer::new(program, marks, long_sums, id, depth + 1);
     writer.put("function");
     let used = writer.used_by(id).unwrap_or_default();
     writer.list(used, |writer, id| writer.name_of(id));
@@ -72,6 +75,7 @@ pub fn deferred(program: &Program, marks: &Marks, id: Id, depth: u8) -> Unit {
 struct Writer<'a> {
     program: &'a Program,
     marks: &'a Marks,
+    long_sums: &'a LongSums,
     /// The part of the program that this unit holds.
     span: Span,
     /// Off within functions and loops, where a deferred value would count as a call at each repetition.
@@ -81,9 +85,9 @@ struct Writer<'a> {
 
 /// The means of writing.
 impl<'a> Writer<'a> {
-    fn new(program: &'a Program, marks: &'a Marks, id: Id, depth: u8) -> Self {
+    fn new(program: &'a Program, marks: &'a Marks, long_sums: &'a LongSums, id: Id, depth: u8) -> Self {
         let span = program.tree[id].span;
-        Self { program, marks, span, may_defer: depth < MAX_DEFERRALS, unit: Unit::default() }
+        Self { program, marks, long_sums, span, may_defer: depth < MAX_DEFERRALS, unit: Unit::default() }
     }
 
     fn form(&self, id: Id) -> &'a Form {

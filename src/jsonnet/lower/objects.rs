@@ -100,8 +100,10 @@ impl Writer<'_> {
         self.put(open);
         self.key(field);
         self.put(close);
+        let is_long_sum = field.adds && self.long_sums.contains(&field.name.start);
+        self.put(if is_long_sum { "+" } else { "" });
         self.put(&":::"[..field.colons.into()]);
-        if !field.adds {
+        if !field.adds || is_long_sum {
             return self.own_value(field);
         }
         let number = self.entry(field.name.start, Entry::Function(Action::Inherit));

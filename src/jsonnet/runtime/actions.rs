@@ -12,7 +12,7 @@ use jrsonnet_evaluator::val::ArrValue;
 use jrsonnet_evaluator::{Error, IStr, Result, Thunk, Val};
 use jrsonnet_gcmodule::Trace;
 
-use super::{Mark, Runtime, depth, operators};
+use super::{Mark, Runtime, depth, inheritance, operators};
 use crate::jsonnet::cause::{Cause, a, plain};
 use crate::jsonnet::lower::{Action, Expected};
 use crate::jsonnet::secrecy;
@@ -108,7 +108,7 @@ impl Performer {
                 arguments.value(0).map_err(|error| self.in_super(error, *is_computed))
             }
             Action::Sum(signs) => self.sum(arguments, signs),
-            Action::Inherit => inherit(arguments),
+            Action::Inherit => inheritance::sum(&self.position, arguments.value(0)?, || inherited(arguments)),
             Action::Binary(operator) => {
                 operators::binary(*operator, arguments.value(0)?, arguments.value(1)?)
             }
@@ -200,12 +200,11 @@ pub fn expect(expected: Expected, value: Val) -> Result<Val> {
     Err(plain!("{wanted}, not {}", a(value.value_type())))
 }
 
-fn inherit(arguments: Arguments) -> Result<Val> {
-    let own = arguments.value(0)?;
-    match arguments.value(1)? {
-        Val::Func(FuncVal::Builtin(nothing)) if nothing.as_any().is::<Performer>() => Ok(own),
-        inherited => operators::add(inherited, own),
-    }
+fn inherited(arguments: Arguments) -> Result<Option<Val>> {
+    Ok(match arguments.value(1)? {
+        Val::Func(FuncVal::Builtin(nothing)) if nothing.as_any().is::<Performer>() => None,
+        inherited => Some(inherited),
+    })
 }
 
 fn comprehend(arguments: Arguments, is_filtered: bool, is_outer: bool) -> Result<Val> {

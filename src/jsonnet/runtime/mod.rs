@@ -2,12 +2,13 @@
 
 mod actions;
 mod depth;
+mod inheritance;
 mod marks;
 mod operators;
 mod table;
 
 use std::any::Any;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -32,6 +33,8 @@ use super::trace::{Doing, Frame};
 pub struct Runtime {
     pub files: Rc<SourceFiles>,
     pub log: Log,
+    /// Whether files must be lowered anew, for a reason that `inheritance` gives.
+    pub is_abandoned: Cell<bool>,
     std: Std,
     /// `None` while a file is being evaluated.
     imports: RefCell<HashMap<(Place, ImportKind), Option<Val>>>,
@@ -50,8 +53,9 @@ struct Calls {
 impl Runtime {
     /// A state that, while it is entered, makes the new runtime the current one.
     pub fn start(files: Rc<SourceFiles>, std: Std, log: Log) -> State {
-        let (imports, units) = Default::default();
-        let runtime = Self { files, log, std, imports, units, _name_of_actions: actions::NAME.into() };
+        let (is_abandoned, imports, units) = Default::default();
+        let _name_of_actions = actions::NAME.into();
+        let runtime = Self { files, log, is_abandoned, std, imports, units, _name_of_actions };
         let mut state = State::builder();
         state.context_initializer(Holder(runtime.into()));
         state.build()
@@ -90,7 +94,7 @@ impl Runtime {
                     Unloadable::Unreadable(cause) => Cause::plain(cause),
                     Unloadable::Flawed(diagnostic) => Cause::Flawed(diagnostic),
                 })?;
-                let unit = lower::whole(&file.program, &self.log.marks);
+                let unit = lower::whole(&file.program, &self.log.marks, &file.long_sums.borrow());
                 self.run(unit, &file, self.std.for_file(place), 0)
             }
         }

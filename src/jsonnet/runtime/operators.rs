@@ -99,7 +99,12 @@ pub fn slice(target: Val, start: Val, end: Val, step: Val) -> Result<Val> {
     };
     match target {
         Val::Str(text) => {
-            let characters: Vec<_> = text.into_flat().chars().collect();
+            let text = text.into_flat();
+            if text.is_ascii() {
+                let picked = positions(text.len() as f64)?.map(|at| char::from(text.as_bytes()[at as usize]));
+                return Ok(Val::string(String::from_iter(picked)));
+            }
+            let characters: Vec<_> = text.chars().collect();
             Ok(Val::string(String::from_iter(
                 positions(characters.len() as f64)?.map(|at| characters[at as usize]),
             )))

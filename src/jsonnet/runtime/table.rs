@@ -42,7 +42,13 @@ impl Table {
         match &site.entry {
             Entry::Function(action) => Ok(Val::function(Performer::new(position, action.clone()))),
             Entry::Deferred(id) => {
-                let unit = lower::deferred(program, &runtime.log.marks, *id, self.depth);
+                let unit = lower::deferred(
+                    program,
+                    &runtime.log.marks,
+                    &self.file.long_sums.borrow(),
+                    *id,
+                    self.depth,
+                );
                 runtime.run(unit, &self.file, self.std.clone(), self.depth + 1)
             }
             Entry::Import(kind, path) => {
