@@ -2,6 +2,8 @@
 
 use serde_json::{Number, Value};
 
+use crate::yaml::Shortest;
+
 /// The deepest nesting of a rendered value. The largest public CRDs reach about half of this.
 pub const MAX_DEPTH: usize = 100;
 
@@ -170,11 +172,10 @@ fn write_string(out: &mut String, text: &str) {
 }
 
 pub fn go_number(number: &Number) -> String {
-    match number.as_f64() {
-        Some(n) if number.is_f64() && n.abs() >= 1e21 => format!("{n:e}").replace('e', "e+"),
-        Some(n) if number.is_f64() && n != 0.0 && n.abs() < 1e-6 => format!("{n:e}"),
-        Some(n) if number.is_f64() => n.to_string(),
-        _ => number.to_string(),
+    match number.as_f64().filter(|_| number.is_f64()).map(Shortest::of) {
+        Some(float) if (-6..21).contains(&float.power) => float.decimal(),
+        Some(float) => format!("{}e{:+}", float.mantissa(), float.power),
+        None => number.to_string(),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Reads and writes YAML as go-yaml does: v2 for kubectl and kubecfg, and [`v3`] for Tanka.
 
+mod float;
 mod layout;
 mod marshal;
 mod outline;
@@ -10,6 +11,7 @@ mod timestamp;
 pub mod v3;
 mod write;
 
+pub use float::Shortest;
 pub use layout::Layout;
 pub use marshal::marshal;
 pub use outline::write_for_diff;

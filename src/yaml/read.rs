@@ -7,7 +7,7 @@ use granit_parser::{Event, Options, Parser, ScalarStyle, StrInput, Tag};
 use serde_json::{Map, Value};
 
 use super::scalar::{self, Plain};
-use super::{Rules, v3};
+use super::{Rules, Shortest, v3};
 use crate::json;
 
 /// The memory that anchors and aliases may copy, in all.
@@ -177,10 +177,11 @@ fn key_text(key: Value) -> Result<String, String> {
     match key {
         Value::String(text) => Ok(text),
         // kubectl prints a fractional key at single precision.
-        Value::Number(n) if n.is_f64() => {
-            let n = n.as_f64().unwrap_or_default() as f32;
-            Ok(scalar::go_float(&format!("{n:e}"), &n.to_string()))
-        }
+        Value::Number(n) if n.is_f64() => Ok(match n.as_f64().unwrap_or_default() as f32 {
+            f32::INFINITY => ".inf".into(),
+            f32::NEG_INFINITY => "-.inf".into(),
+            n => Shortest::of(n).general(),
+        }),
         Value::Number(_) | Value::Bool(_) => Ok(key.to_string()),
         Value::Object(_) => Err("a key is a map; is this an unrendered `{{ template }}`?".into()),
         other => Err(format!("a key cannot be {}", json::describe(&other))),
@@ -223,6 +224,7 @@ mod tests {
     #[case("a: |\n  x", json!([{"a": "x\n"}]))]
     #[case("[yes, 'yes', !!str 1, !!int '1', !Ref x, !!binary aGk=]", json!([[true, "yes", "1", 1, "x", "hi"]]))]
     #[case("{on: 1, 0x10: 2, 1.5: 3, '<<': 4}", json!([{"true": 1, "16": 2, "1.5": 3, "<<": 4}]))]
+    #[case("{2097152.25: 1, 1e40: 2}", json!([{"2.0971522e+06": 1, ".inf": 2}]))]
     #[case("a: 1\na: 2\nb:\nc: !!str\n", json!([{"a": 2, "b": null, "c": ""}]))]
     #[case("[&x {a: 1}, {<<: *x, a: 2}, {a: 2, <<: *x}]", json!([[{"a": 1}, {"a": 2}, {"a": 1}]]))]
     #[case("{<<: [{a: 1}, {a: 2, b: 2}]}", json!([{"a": 1, "b": 2}]))]

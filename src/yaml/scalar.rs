@@ -79,15 +79,6 @@ fn float(text: &str) -> Option<Value> {
     text.parse().ok().filter(|n: &f64| n.is_finite()).map(json::number)
 }
 
-/// Go's `%g`, from the shortest digits in Rust's `{:e}` and `{}` forms of one number.
-pub fn go_float(scientific: &str, decimal: &str) -> String {
-    let (digits, exponent) = scientific.split_once('e').unwrap_or((scientific, "0"));
-    match exponent.parse::<i32>() {
-        Ok(exponent) if !(-4..6).contains(&exponent) => format!("{digits}e{exponent:+03}"),
-        _ => decimal.to_owned(),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use rstest::rstest;

@@ -7,6 +7,7 @@ use libyaml_safer::{Emitter, Encoding, Event, MappingStyle, ScalarStyle, Sequenc
 use regex::Regex;
 use serde_json::Value;
 
+use super::Shortest;
 use super::scalar::{self, Plain};
 
 /// One document, without a `---` line, that YAML 1.1 and 1.2 both read back as `value`.
@@ -47,8 +48,7 @@ fn node(value: &Value, string: &mut impl FnMut(&str) -> Event, emit: &mut impl F
             emit(Event::mapping_end());
         }
         Value::Number(n) if n.is_f64() => {
-            let n = n.as_f64().unwrap_or_default();
-            emit(styled(&scalar::go_float(&format!("{n:e}"), &n.to_string()), ScalarStyle::Plain));
+            emit(styled(&Shortest::of(n.as_f64().unwrap_or_default()).general(), ScalarStyle::Plain));
         }
         other => emit(styled(&other.to_string(), ScalarStyle::Plain)),
     }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::order;
 use super::string::{self, Form, is_break};
-use crate::yaml::scalar::go_float;
+use crate::yaml::Shortest;
 use crate::yaml::write::sorted_by;
 
 const INDENT: usize = 4;
@@ -26,16 +26,6 @@ fn is_nested(value: &Value) -> bool {
         Value::Object(map) => !map.is_empty(),
         _ => false,
     }
-}
-
-/// The shortest digits. Where two spellings are equally near, Go takes the even one, which Rust does
-/// only when it is told how many digits to print.
-fn float(n: f64) -> String {
-    let places =
-        |text: &str| text.split(['.', 'e']).nth(1).filter(|_| text.contains('.')).map_or(0, str::len);
-    let (scientific, decimal) = (format!("{n:e}"), n.to_string());
-    let even = go_float(&format!("{n:.*e}", places(&scientific)), &format!("{n:.*}", places(&decimal)));
-    if even.parse() == Ok(n) { even } else { go_float(&scientific, &decimal) }
 }
 
 struct Page {
@@ -81,7 +71,7 @@ impl Page {
                 }
             }
             Value::String(text) => self.string(text, indent),
-            Value::Number(number) => self.put(&float(number.as_f64().unwrap_or_default())),
+            Value::Number(number) => self.put(&Shortest::of(number.as_f64().unwrap_or_default()).general()),
             other => self.put(&other.to_string()),
         }
     }

@@ -2,6 +2,8 @@
 
 use serde_json::{Number, Value};
 
+use crate::yaml::Shortest;
+
 /// A string stands for itself, and anything else is JSON.
 pub fn display(value: &Value) -> String {
     value.as_str().map_or_else(|| one_line_json(value), String::from)
@@ -38,7 +40,7 @@ fn one_line(value: &Value, words: [&str; 5]) -> String {
 
 /// The fewest digits that read back the same, and no exponent.
 pub fn short_number(number: &Number) -> String {
-    number.as_f64().unwrap_or_default().to_string()
+    Shortest::of(number.as_f64().unwrap_or_default()).decimal()
 }
 
 /// Every digit of a whole number, and C's `%.17g` for the rest.
