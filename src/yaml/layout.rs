@@ -6,13 +6,14 @@ use std::rc::Rc;
 
 use granit_parser::{Event, Parser, Span, StrInput};
 
+use super::breaks::Source;
 use super::read::parser;
 use crate::diagnostic::clip;
 use crate::field_path::{FieldPath, Step};
 
 /// The documents of a text that has been read without error, and so is within the reader's limits.
 pub struct Layout<'a> {
-    text: &'a str,
+    source: Source<'a>,
     documents: Vec<Child>,
 }
 
@@ -26,20 +27,23 @@ struct Child {
 }
 
 struct Builder<'a> {
+    source: &'a Source<'a>,
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Rc<[Child]>>,
 }
 
 impl<'a> Layout<'a> {
     pub fn of(text: &'a str) -> Self {
-        let mut builder = Builder { parser: parser(text), anchors: HashMap::new() };
+        let source = Source::of(text);
+        let mut builder = Builder { source: &source, parser: parser(&source.text), anchors: HashMap::new() };
         let mut documents = Vec::new();
         while let Some((event, span)) = builder.next() {
             if event.is_node() {
                 documents.extend(builder.child(documents.len().into(), None, &event, span));
             }
         }
-        Self { text, documents }
+        drop(builder);
+        Self { source, documents }
     }
 
     /// The line and text of the field at `path`, or of the nearest one around it.
@@ -49,8 +53,12 @@ impl<'a> Layout<'a> {
             let Some(child) = found.children.iter().rfind(|child| child.step == *step) else { break };
             found = child;
         }
-        let text =
-            self.text.get(found.bytes.clone()).and_then(|text| text.lines().next()).unwrap_or_default();
+        let text = self
+            .source
+            .text
+            .get(found.bytes.clone())
+            .and_then(|text| text.lines().next())
+            .unwrap_or_default();
         Some((
             found.line,
             if text.is_empty() { String::new() } else { format!("{} | {}", found.line, clip(text, 100)) },
@@ -114,7 +122,8 @@ impl<'a> Builder<'a> {
         self.anchors.extend(event.anchor_id().map(|id| (id, children.clone())));
         let start = key.unwrap_or(span).start;
         let end = if event.scalar().is_some() { span.end } else { key.map_or(start, |key| key.end) };
-        Some(Child { step, line: start.line(), bytes: start.byte_offset()?..end.byte_offset()?, children })
+        let line = self.source.line(start.line());
+        Some(Child { step, line, bytes: start.byte_offset()?..end.byte_offset()?, children })
     }
 }
 

@@ -1,70 +1,123 @@
 //! YAML byte for byte as kubecfg's `manifestYaml` writes it, which is by way of JSON and go-yaml v2.
 //! It quotes only what go-yaml itself would retype, where [`super::write`] allows for other readers.
 
-use std::collections::VecDeque;
 use std::sync::LazyLock;
 
-use libyaml_safer::ScalarStyle;
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Number, Value};
 
+use super::page::Page;
 use super::scalar::{self, Plain};
-use super::timestamp;
-use super::write::{emit_document, styled};
+use super::string::{self, Form};
+use super::write::sorted;
+use super::{Shortest, fold, timestamp};
 use crate::json;
 
-pub fn marshal(mut value: Value) -> String {
-    reread_numbers(&mut value);
-    // go-yaml escapes emoji and the like as `\U0001F600`, and our emitter cannot be told to. So each
-    // stands in as two characters that it does escape, and that take as many bytes and columns.
-    let json = value.to_string();
-    let unused =
-        |code: &u8| !json.contains(&format!("x{code:02X}")) && !json.contains(&format!("u{code:04x}"));
-    let stand_in = (0x0e..0x1b).find(unused);
-    let mut hidden = VecDeque::new();
-    let out = emit_document(&value, &mut |text| {
-        let mut emitted = String::with_capacity(text.len());
-        for c in text.chars() {
-            match stand_in {
-                Some(code) if c > '\u{ffff}' => {
-                    hidden.push_back(c);
-                    emitted.extend([code.into(), '\u{ffff}']);
-                }
-                _ => emitted.push(c),
+const INDENT: usize = 2;
+/// A line is folded at the first space beyond this column.
+const WIDTH: usize = 80;
+
+pub fn marshal(value: &Value) -> String {
+    let mut page = Page::new();
+    node(&mut page, value, if is_nested(value) { 0 } else { INDENT });
+    page.finish()
+}
+
+pub(super) fn is_nested(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(map) => !map.is_empty(),
+        _ => false,
+    }
+}
+
+/// `indent` is the column of the value's entries, or of its further lines.
+fn node(page: &mut Page, value: &Value, indent: usize) {
+    match value {
+        Value::Array(items) if !items.is_empty() => {
+            for item in items {
+                page.mark("- ", indent);
+                node(page, item, indent + INDENT);
             }
         }
-        styled(&emitted, style(text))
-    });
-    let Some(code) = stand_in else { return out };
-    let stand_in = format!("\\x{code:02X}\\uFFFF");
-    let escape = |c: char| format!("\\U{:08X}", u32::from(c));
-    out.split(&stand_in)
-        .map(|part| part.to_owned() + &hidden.pop_front().map(escape).unwrap_or_default())
-        .collect()
+        Value::Object(map) if !map.is_empty() => {
+            for (key, item) in sorted(map.iter().collect()) {
+                entry(page, key, item, indent);
+            }
+        }
+        // Go's JSON leaves U+0085 bare, so go-yaml folds it as it would a newline.
+        Value::String(text) if text.contains('\u{85}') => {
+            scalar(page, &fold::at_next_lines(text), indent, WIDTH);
+        }
+        Value::String(text) => scalar(page, text, indent, WIDTH),
+        Value::Number(number) => page.put(&reread(number)),
+        other => page.put(&other.to_string()),
+    }
+}
+
+fn entry(page: &mut Page, key: &str, value: &Value, indent: usize) {
+    let deeper = indent + INDENT;
+    if string::is_simple_key(key) {
+        page.move_to(indent);
+        scalar(page, key, deeper, usize::MAX);
+        page.put(if is_nested(value) { ":" } else { ": " });
+        node(page, value, if value.is_array() { indent } else { deeper });
+    } else {
+        page.mark("? ", indent);
+        scalar(page, key, deeper, WIDTH);
+        page.mark(": ", indent);
+        node(page, value, deeper);
+    }
 }
 
 /// On the way through JSON, a whole number becomes an integer if it fits in 64 bits.
-fn reread_numbers(value: &mut Value) {
-    match value {
-        Value::Number(number) => {
-            if let Plain::Typed(reread) = scalar::resolve(&json::go_number(number)) {
-                *value = reread;
-            }
-        }
-        Value::Array(items) => items.iter_mut().for_each(reread_numbers),
-        Value::Object(map) => map.values_mut().for_each(reread_numbers),
-        _ => {}
+fn reread(number: &Number) -> String {
+    match scalar::resolve(&json::go_number(number)) {
+        Plain::Typed(Value::Number(whole)) if !whole.is_f64() => whole.to_string(),
+        _ => Shortest::of(number.as_f64().unwrap_or_default()).general(),
     }
 }
 
-fn style(text: &str) -> ScalarStyle {
-    if text.contains('\n') {
-        ScalarStyle::Literal
-    } else if is_retyped(text) {
-        ScalarStyle::DoubleQuoted
-    } else {
-        ScalarStyle::Plain
+fn scalar(page: &mut Page, text: &str, indent: usize, width: usize) {
+    // Unlike v3, v2 puts no tab in a block.
+    match if text.contains('\t') { Form::DoubleQuoted } else { string::form(text, is_retyped) } {
+        Form::Plain => words(page, text, indent, width, None),
+        Form::DoubleQuoted => {
+            page.put("\"");
+            words(page, &string::escaped(text), indent, width, Some("\\"));
+            page.put("\"");
+        }
+        Form::SingleQuoted => {
+            page.put("'");
+            page.lines(&text.replace('\'', "''"), indent, |page, line| {
+                words(page, line, indent, width, None)
+            });
+            page.put("'");
+        }
+        Form::Block => {
+            page.put(&string::block_header(text, INDENT));
+            page.end_line('\n');
+            page.lines(text, indent, Page::put);
+        }
     }
+}
+
+/// Folds `text` at spaces. A new line may start with another space only if there is an `escape` for it.
+fn words(page: &mut Page, text: &str, indent: usize, width: usize, escape: Option<&str>) {
+    let mut written = 0;
+    for (at, _) in text.match_indices(' ') {
+        page.put(&text[written..at]);
+        written = at;
+        let (before, after) = (&text[..at], &text[at + 1..]);
+        let follows_a_word = !before.is_empty() && !before.ends_with(' ') && !after.is_empty();
+        let lead = if after.starts_with(' ') { escape } else { Some("") };
+        if let Some(lead) = lead.filter(|_| follows_a_word && page.column() > width) {
+            page.move_to(indent);
+            page.put(lead);
+            written += 1;
+        }
+    }
+    page.put(&text[written..]);
 }
 
 /// Whether go-yaml quotes this string, lest it be read as another type.
@@ -89,7 +142,14 @@ mod tests {
     #[case(json!(["=", "<<", "1e999", "2023-02-29"]), "- =\n- <<\n- 1e999\n- 2023-02-29\n")]
     #[case(json!(["on", "1:30", "2024-02-29"]), "- \"on\"\n- \"1:30\"\n- \"2024-02-29\"\n")]
     #[case(json!({"😀": "é\n🚀", "a": "\\x0E\\uFFFF"}), "\"\\U0001F600\": \"é\\n\\U0001F680\"\na: \\x0E\\uFFFF\n")]
+    #[case::a_tie(json!(701646454405997.0 + 0.25), "7.016464544059972e+14\n")]
+    #[case::next_lines(json!(["a \u{85} b", "a\u{85} \u{85}b", "\t\u{85}\n"]), "- a b\n- |-\n  a\n  b\n- \"\\t \\n\"\n")]
+    #[case::separators(json!(["a\u{2028}b\u{2029}", "a\n\u{2028}b", "a \u{2028}"]), "- 'a\u{2028}  b\u{2029}'\n- |-\n  a\n\u{2028}  b\n- \"a \\L\"\n")]
+    #[case::marks(json!(["\u{feff}a é", "a \u{feff}"]), "- \"\\uFEFF\\x61\\x20\\xE9\"\n- \"a \\uFEFF\"\n")]
+    #[case::complex_key(json!({"a\nb": [1, 2]}), "? |-\n  a\n  b\n: - 1\n  - 2\n")]
+    #[case::folds(json!("a".repeat(81) + "  b c"), &("a".repeat(81) + "  b\n  c\n"))]
+    #[case::folds_in_quotes(json!("a".repeat(81) + "  b\t"), &format!("\"{}\n  \\ b\\t\"\n", "a".repeat(81)))]
     fn writes_as_go_yaml_does(#[case] value: Value, #[case] text: &str) {
-        assert_eq!(marshal(value), text);
+        assert_eq!(marshal(&value), text);
     }
 }

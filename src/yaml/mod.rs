@@ -1,12 +1,16 @@
 //! Reads and writes YAML as go-yaml does: v2 for kubectl and kubecfg, and [`v3`] for Tanka.
 
+mod breaks;
 mod float;
+mod fold;
 mod layout;
 mod marshal;
 mod outline;
+mod page;
 mod read;
 mod scalar;
 mod stream;
+mod string;
 mod timestamp;
 pub mod v3;
 mod write;

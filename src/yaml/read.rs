@@ -6,6 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use granit_parser::{Event, Options, Parser, ScalarStyle, StrInput, Tag};
 use serde_json::{Map, Value};
 
+use super::breaks::{self, Source, UNICODE_BREAKS};
 use super::scalar::{self, Plain};
 use super::{Rules, Shortest, v3};
 use crate::json;
@@ -19,6 +20,13 @@ pub fn read(text: &str) -> Result<Vec<Value>, String> {
 }
 
 pub fn read_by(rules: Rules, text: &str) -> Result<Vec<Value>, String> {
+    if rules == Rules::Kubectl && !text.is_ascii() && text.contains(UNICODE_BREAKS) {
+        breaks::refuse_hidden_marker(text)?;
+        // kubectl ends the last line with a newline, even if another kind of break is there.
+        if !text.ends_with('\n') {
+            return read_part(rules, &format!("{text}\n"), 0, &mut 0);
+        }
+    }
     read_part(rules, text, 0, &mut 0)
 }
 
@@ -29,10 +37,16 @@ pub(super) fn read_part(
     lines_above: usize,
     copied: &mut usize,
 ) -> Result<Vec<Value>, String> {
-    let mut reader =
-        Reader { rules, text, parser: parser(text), line: 1, anchors: HashMap::new(), copied: *copied };
-    let documents =
-        reader.documents().map_err(|cause| format!("line {}: {cause}", lines_above + reader.line));
+    let source = &Source::of(text);
+    let parser = parser(&source.text);
+    let mut reader = Reader { rules, source, parser, line: 1, anchors: HashMap::new(), copied: *copied };
+    let documents = reader.documents().map_err(|cause| {
+        // These characters are invisible, so nobody would guess at them.
+        let hint = source.last_break(reader.line).map(|(character, line)| {
+            format!("; {} on line {} is a line break in YAML", breaks::name(character), lines_above + line)
+        });
+        format!("line {}: {cause}{}", lines_above + source.line(reader.line), hint.unwrap_or_default())
+    });
     *copied = reader.copied;
     documents
 }
@@ -45,7 +59,7 @@ pub(super) fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
 
 pub(super) struct Reader<'a> {
     rules: Rules,
-    text: &'a str,
+    source: &'a Source<'a>,
     parser: Parser<'a, StrInput<'a>>,
     line: usize,
     anchors: HashMap<usize, Value>,
@@ -58,8 +72,9 @@ impl<'a> Reader<'a> {
             Some(Ok((mut event, span))) => {
                 self.line = span.start.line();
                 if self.rules == Rules::Tanka {
-                    v3::drop_supplied_newline(&mut event, span, self.text);
+                    v3::drop_supplied_newline(&mut event, span, &self.source.text);
                 }
+                self.source.restore(&mut event, span)?;
                 Ok(event)
             }
             Some(Err(error)) => {

@@ -8,15 +8,11 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::Shortest;
+use super::breaks::UNICODE_BREAKS;
 use super::scalar::{self, Plain};
 
 /// One document, without a `---` line, that YAML 1.1 and 1.2 both read back as `value`.
 pub fn write(value: &Value) -> String {
-    emit_document(value, &mut string)
-}
-
-/// `string` gives the event for each key and string, in the order of the output.
-pub(super) fn emit_document(value: &Value, string: &mut impl FnMut(&str) -> Event) -> String {
     let mut out = Vec::new();
     let mut emitter = Emitter::new();
     emitter.set_output_string(&mut out);
@@ -25,25 +21,25 @@ pub(super) fn emit_document(value: &Value, string: &mut impl FnMut(&str) -> Even
     let mut emit = |event| emitter.emit(event).expect("well-formed events are written to memory");
     emit(Event::stream_start(Encoding::Utf8));
     emit(Event::document_start(None, &[], true));
-    node(value, string, &mut emit);
+    node(value, &mut emit);
     emit(Event::document_end(true));
     drop(emitter);
     String::from_utf8_lossy(&out).into_owned()
 }
 
-fn node(value: &Value, string: &mut impl FnMut(&str) -> Event, emit: &mut impl FnMut(Event)) {
+fn node(value: &Value, emit: &mut impl FnMut(Event)) {
     match value {
         Value::String(text) => emit(string(text)),
         Value::Array(items) => {
             emit(Event::sequence_start(None, None, true, SequenceStyle::Block));
-            items.iter().for_each(|item| node(item, string, emit));
+            items.iter().for_each(|item| node(item, emit));
             emit(Event::sequence_end());
         }
         Value::Object(map) => {
             emit(Event::mapping_start(None, None, true, MappingStyle::Block));
             for (key, item) in sorted(map.iter().collect()) {
                 emit(string(key));
-                node(item, string, emit);
+                node(item, emit);
             }
             emit(Event::mapping_end());
         }
@@ -54,13 +50,13 @@ fn node(value: &Value, string: &mut impl FnMut(&str) -> Event, emit: &mut impl F
     }
 }
 
-pub(super) fn styled(text: &str, style: ScalarStyle) -> Event {
+fn styled(text: &str, style: ScalarStyle) -> Event {
     Event::scalar(None, None, text, true, true, style)
 }
 
 fn string(text: &str) -> Event {
     // YAML 1.1 and 1.2 disagree on whether these break a line, so they must be escaped.
-    let style = if text.contains(['\u{85}', '\u{2028}', '\u{2029}']) {
+    let style = if text.contains(UNICODE_BREAKS) {
         ScalarStyle::DoubleQuoted
     } else if text.contains('\n') {
         ScalarStyle::Literal

@@ -2,7 +2,6 @@
 
 mod order;
 mod read;
-mod string;
 #[cfg(test)]
 mod tests;
 mod typing;

@@ -3,126 +3,79 @@
 
 use serde_json::Value;
 
-use super::order;
-use super::string::{self, Form, is_break};
+use super::{order, typing};
 use crate::yaml::Shortest;
+use crate::yaml::breaks::is_break;
+use crate::yaml::marshal::{is_nested, is_retyped};
+use crate::yaml::page::Page;
+use crate::yaml::string::{self, Form};
 use crate::yaml::write::sorted_by;
 
 const INDENT: usize = 4;
-/// A longer key goes on a line of its own, after `?`.
-const MAX_KEY_BYTES: usize = 128;
 
 /// One document. Every number is written as a float, which is what Go makes of JSON.
 pub fn write(value: &Value) -> String {
-    let mut page = Page { text: String::new(), margin: Some(0) };
-    page.node(value, if is_nested(value) { 0 } else { INDENT });
-    page.move_to(0);
-    page.text
+    let mut page = Page::new();
+    node(&mut page, value, if is_nested(value) { 0 } else { INDENT });
+    page.finish()
 }
 
-fn is_nested(value: &Value) -> bool {
+/// `indent` is the column of the value's entries, or of its further lines.
+fn node(page: &mut Page, value: &Value, indent: usize) {
     match value {
-        Value::Array(items) => !items.is_empty(),
-        Value::Object(map) => !map.is_empty(),
-        _ => false,
+        Value::Array(items) if !items.is_empty() => {
+            for item in items {
+                page.mark("- ", indent);
+                node(page, item, indent + 2);
+            }
+        }
+        Value::Object(map) if !map.is_empty() => {
+            for (key, item) in sorted_by(map.iter().collect(), order::compare) {
+                entry(page, key, item, indent);
+            }
+        }
+        Value::String(text) => scalar(page, text, indent),
+        Value::Number(number) => page.put(&Shortest::of(number.as_f64().unwrap_or_default()).general()),
+        other => page.put(&other.to_string()),
     }
 }
 
-struct Page {
-    text: String,
-    /// The width of the last line, for as long as it holds only spaces and the marks `-`, `?` and `:`.
-    margin: Option<usize>,
+fn entry(page: &mut Page, key: &str, value: &Value, indent: usize) {
+    let deeper = (indent + 1).next_multiple_of(INDENT);
+    if string::is_simple_key(key) {
+        page.move_to(indent);
+        scalar(page, key, deeper);
+        page.put(if is_nested(value) { ":" } else { ": " });
+    } else {
+        page.mark("? ", indent);
+        scalar(page, key, deeper);
+        page.mark(": ", indent);
+    }
+    node(page, value, deeper);
 }
 
-impl Page {
-    fn put(&mut self, text: &str) {
-        self.text += text;
-        self.margin = None;
-    }
-
-    /// Goes to a column: on this line if nothing is in the way, or else on a new one.
-    fn move_to(&mut self, column: usize) {
-        let width = self.margin.filter(|width| *width <= column);
-        if width.is_none() {
-            self.text.push('\n');
+fn scalar(page: &mut Page, text: &str, indent: usize) {
+    match string::form(text, needs_double_quotes) {
+        Form::Plain => page.put(text),
+        Form::DoubleQuoted => page.put(&format!("\"{}\"", string::escaped(text))),
+        Form::SingleQuoted => {
+            page.put("'");
+            page.lines(&text.replace('\'', "''"), indent, Page::put);
+            page.put("'");
         }
-        self.text.extend(std::iter::repeat_n(' ', column - width.unwrap_or(0)));
-        self.margin = Some(column);
-    }
-
-    fn mark(&mut self, mark: &str, column: usize) {
-        self.move_to(column);
-        self.text += mark;
-        self.margin = Some(column + mark.len());
-    }
-
-    /// `indent` is the column of the value's entries, or of its further lines.
-    fn node(&mut self, value: &Value, indent: usize) {
-        match value {
-            Value::Array(items) if !items.is_empty() => {
-                for item in items {
-                    self.mark("- ", indent);
-                    self.node(item, indent + 2);
-                }
+        Form::Block => {
+            // The digit is 4 even where the block is indented by 2.
+            page.put(&string::block_header(text, INDENT));
+            // A break that starts the text also serves to end the header, and so is lost.
+            if !text.starts_with(is_break) {
+                page.end_line('\n');
             }
-            Value::Object(map) if !map.is_empty() => {
-                for (key, item) in sorted_by(map.iter().collect(), order::compare) {
-                    self.entry(key, item, indent);
-                }
-            }
-            Value::String(text) => self.string(text, indent),
-            Value::Number(number) => self.put(&Shortest::of(number.as_f64().unwrap_or_default()).general()),
-            other => self.put(&other.to_string()),
+            page.lines(text, indent, Page::put);
         }
     }
+}
 
-    fn entry(&mut self, key: &str, value: &Value, indent: usize) {
-        let deeper = (indent + 1).next_multiple_of(INDENT);
-        if key.len() > MAX_KEY_BYTES || key.contains(is_break) {
-            self.mark("? ", indent);
-            self.string(key, deeper);
-            self.mark(": ", indent);
-        } else {
-            self.move_to(indent);
-            self.string(key, deeper);
-            self.put(if is_nested(value) { ":" } else { ": " });
-        }
-        self.node(value, deeper);
-    }
-
-    fn string(&mut self, text: &str, indent: usize) {
-        match string::form(text) {
-            Form::Plain => self.put(text),
-            Form::DoubleQuoted => self.put(&string::double_quoted(text)),
-            Form::SingleQuoted => {
-                self.put("'");
-                self.lines(&text.replace('\'', "''"), indent);
-                self.put("'");
-            }
-            Form::Block => {
-                // The digit is 4 even where the block is indented by 2.
-                self.put(if text.starts_with(|c| c == ' ' || is_break(c)) { "|4" } else { "|" });
-                self.put(match text.strip_suffix(is_break) {
-                    None => "-",
-                    Some(rest) if rest.is_empty() || rest.ends_with(is_break) => "+",
-                    Some(_) => "",
-                });
-                // A break that starts the text also serves to end the header, and so is lost.
-                if !text.starts_with(is_break) {
-                    self.move_to(indent);
-                }
-                self.lines(text, indent);
-            }
-        }
-    }
-
-    fn lines(&mut self, text: &str, indent: usize) {
-        for line in text.split_inclusive(is_break) {
-            if self.margin.is_some() && !line.starts_with(is_break) {
-                self.move_to(indent);
-            }
-            self.text += line;
-            self.margin = line.ends_with(is_break).then_some(0);
-        }
-    }
+/// What v2 would retype stays quoted, for the sake of older readers.
+fn needs_double_quotes(text: &str) -> bool {
+    typing::odd_integer(text).map_or_else(|| is_retyped(text), |(name, _)| name != "str")
 }

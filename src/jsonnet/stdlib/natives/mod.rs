@@ -69,7 +69,7 @@ fn manifest_json(json: Val, indent: u8) -> Result<String> {
 
 #[builtin]
 fn manifest_yaml(json: Val) -> Result<String> {
-    to_floats(&json).map(yaml::marshal)
+    Ok(yaml::marshal(&to_floats(&json)?))
 }
 
 #[builtin]
@@ -80,7 +80,7 @@ fn manifest_json_from_json(json: IStr, indent: u8) -> Result<String> {
 
 #[builtin]
 fn manifest_yaml_from_json(json: IStr) -> Result<String> {
-    to_floats(&from_json(read_json(&json)?)).map(yaml::marshal)
+    Ok(yaml::marshal(&to_floats(&from_json(read_json(&json)?))?))
 }
 
 #[builtin]

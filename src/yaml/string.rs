@@ -1,7 +1,6 @@
-//! Which form a string takes, and how it is escaped.
+//! Which form go-yaml gives a string, and how it escapes it.
 
-use super::typing;
-use crate::yaml::marshal::is_retyped;
+use super::breaks::is_break;
 
 pub enum Form {
     Plain,
@@ -10,7 +9,7 @@ pub enum Form {
     Block,
 }
 
-pub fn form(text: &str) -> Form {
+pub fn form(text: &str, is_retyped: fn(&str) -> bool) -> Form {
     let pairs = || text.chars().zip(text.chars().skip(1));
     let pads_a_line = pairs().any(|(c, next)| c == ' ' && is_break(next));
     let indents_a_line = pairs().any(|(c, next)| is_break(c) && next == ' ');
@@ -18,7 +17,7 @@ pub fn form(text: &str) -> Form {
         Form::DoubleQuoted
     } else if text.contains('\n') {
         if text.ends_with(' ') { Form::DoubleQuoted } else { Form::Block }
-    } else if text.contains('\t') || indents_a_line || needs_double_quotes(text) {
+    } else if text.contains('\t') || indents_a_line || is_retyped(text) {
         Form::DoubleQuoted
     } else if looks_like_syntax(text) {
         Form::SingleQuoted
@@ -27,9 +26,19 @@ pub fn form(text: &str) -> Form {
     }
 }
 
-/// What v2 would retype stays quoted, for the sake of older readers.
-fn needs_double_quotes(text: &str) -> bool {
-    typing::odd_integer(text).map_or_else(|| is_retyped(text), |(name, _)| name != "str")
+/// Any other key goes on a line of its own, after `?`.
+pub fn is_simple_key(key: &str) -> bool {
+    key.len() <= 128 && !key.contains(is_break)
+}
+
+pub fn block_header(text: &str, indent: usize) -> String {
+    let chomping = match text.strip_suffix(is_break) {
+        None => "-",
+        Some(rest) if rest.is_empty() || rest.ends_with(is_break) => "+",
+        Some(_) => "",
+    };
+    let hides_its_indent = text.starts_with(|c| c == ' ' || is_break(c));
+    if hides_its_indent { format!("|{indent}{chomping}") } else { format!("|{chomping}") }
 }
 
 fn looks_like_syntax(text: &str) -> bool {
@@ -42,19 +51,16 @@ fn looks_like_syntax(text: &str) -> bool {
         || text.contains(" #")
 }
 
-pub fn is_break(c: char) -> bool {
-    matches!(c, '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}')
-}
-
 /// go-yaml leaves out everything above U+FFFF, and so every emoji.
 fn is_printable(c: char) -> bool {
     matches!(c, '\n' | ' '..='~' | '\u{a0}'..='\u{fffd}') && c != '\u{feff}'
 }
 
-pub fn double_quoted(text: &str) -> String {
+/// What goes between double quotes.
+pub fn escaped(text: &str) -> String {
     // go-yaml means to escape a byte-order mark, but looks for it only at the start.
     let escape_all = text.starts_with('\u{feff}');
-    let mut out = String::from('"');
+    let mut out = String::new();
     for c in text.chars() {
         if escape_all || !is_printable(c) || is_break(c) || matches!(c, '"' | '\\') {
             out += &escape(c);
@@ -62,7 +68,7 @@ pub fn double_quoted(text: &str) -> String {
             out.push(c);
         }
     }
-    out + "\""
+    out
 }
 
 fn escape(c: char) -> String {
