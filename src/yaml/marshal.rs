@@ -132,6 +132,7 @@ pub(super) fn is_retyped(text: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
     use rstest::rstest;
     use serde_json::json;
 
@@ -151,5 +152,15 @@ mod tests {
     #[case::folds_in_quotes(json!("a".repeat(81) + "  b\t"), &format!("\"{}\n  \\ b\\t\"\n", "a".repeat(81)))]
     fn writes_as_go_yaml_does(#[case] value: Value, #[case] text: &str) {
         assert_eq!(marshal(&value), text);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded::cases(1000))]
+
+        #[test]
+        fn reads_back_the_same(text in "[a' \n\u{2028}\u{2029}]{0,8}|[aé \u{feff}]{0,9}|[a ']{70,200}") {
+            let value = json!({"a": [{&text: text}], "z": 0});
+            prop_assert_eq!(crate::yaml::read(&marshal(&value)), Ok(vec![value]));
+        }
     }
 }

@@ -38,7 +38,7 @@ pub(super) fn read_part(
     copied: &mut usize,
 ) -> Result<Vec<Value>, String> {
     let source = &Source::of(text);
-    let parser = parser(&source.text);
+    let parser = parser_by(rules, &source.text);
     let mut reader = Reader { rules, source, parser, line: 1, anchors: HashMap::new(), copied: *copied };
     let documents = reader.documents().map_err(|cause| {
         // These characters are invisible, so nobody would guess at them.
@@ -52,8 +52,16 @@ pub(super) fn read_part(
 }
 
 pub(super) fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
+    parser_by(Rules::Kubectl, text)
+}
+
+fn parser_by(rules: Rules, text: &str) -> Parser<'_, StrInput<'_>> {
     let mut options = Options::default();
     options.set_emit_comments(false);
+    // go-yaml takes nothing in column 1 for part of a block, even of one that is a whole document.
+    options.block_scalar_indent_at_least_one = true;
+    // kubectl supplies a last newline before go-yaml sees the text. Tanka does not.
+    options.block_scalar_eof_without_line_feed = rules == Rules::Tanka;
     Parser::new_from_str_with_options(text, options)
 }
 
@@ -71,9 +79,6 @@ impl<'a> Reader<'a> {
         match self.parser.next_event() {
             Some(Ok((mut event, span))) => {
                 self.line = span.start.line();
-                if self.rules == Rules::Tanka {
-                    v3::drop_supplied_newline(&mut event, span, &self.source.text);
-                }
                 self.source.restore(&mut event, span)?;
                 Ok(event)
             }
@@ -237,6 +242,7 @@ mod tests {
     #[case("# title\n---\n---\na: 1\n---\n", json!([null, {"a": 1}, null]))]
     #[case("a: |\r\n  x\r\n  y\r\n", json!([{"a": "x\ny\n"}]))]
     #[case("a: |\n  x", json!([{"a": "x\n"}]))]
+    #[case("|\n# a comment", json!([""]))]
     #[case("[yes, 'yes', !!str 1, !!int '1', !Ref x, !!binary aGk=]", json!([[true, "yes", "1", 1, "x", "hi"]]))]
     #[case("{on: 1, 0x10: 2, 1.5: 3, '<<': 4}", json!([{"true": 1, "16": 2, "1.5": 3, "<<": 4}]))]
     #[case("{2097152.25: 1, 1e40: 2}", json!([{"2.0971522e+06": 1, ".inf": 2}]))]

@@ -7,6 +7,6 @@ mod tests;
 mod typing;
 mod write;
 
-pub(super) use read::{drop_supplied_newline, mapping};
+pub(super) use read::mapping;
 pub(super) use typing::resolve;
 pub use write::write;

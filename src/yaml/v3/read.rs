@@ -1,8 +1,8 @@
-//! Where v3 reads in its own way: keys, merges, and a block at the very end of the text.
+//! Where v3 reads in its own way: keys and merges.
 
 use std::collections::HashSet;
 
-use granit_parser::{Event, ScalarStyle, Span};
+use granit_parser::Event;
 use serde_json::{Map, Value};
 
 use super::typing;
@@ -39,16 +39,4 @@ pub fn mapping(reader: &mut Reader, depth: usize) -> Result<Value, String> {
     // A map's own keys win, wherever they stand.
     merged.append(&mut own);
     Ok(merged.into())
-}
-
-/// The parser ends a block's last line with a newline even if the text has none. go-yaml does not.
-pub fn drop_supplied_newline(event: &mut Event, span: Span, text: &str) {
-    if let Event::Scalar { value, style: ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. }, .. } =
-        event
-        && span.end.byte_offset() == Some(text.len())
-        && span.end.col() > span.start.col()
-        && value.ends_with('\n')
-    {
-        value.to_mut().pop();
-    }
 }

@@ -73,7 +73,13 @@ fn refuses_without_quoting(#[case] text: &str, #[case] start: &str) {
 
 /// It has no block that starts with white space, and no key `<<`: go-yaml does not read those back.
 fn any_value() -> impl Strategy<Value = Value> {
-    let text = || prop_oneof!["[-+.:#?'\"0-9a-fnoxy_~= \t\r😀]{0,8}", "a[a \t\n]{0,12}", "[a: ]{120,140}"];
+    let text = || {
+        prop_oneof![
+            "[-+.:#?'\"0-9a-fnoxy_~= \t\r😀]{0,8}",
+            "a[a \t\n\u{2028}\u{2029}]{0,12}",
+            "[a: ]{120,140}"
+        ]
+    };
     let leaf = prop_oneof![
         Just(Value::Null),
         any::<bool>().prop_map(Value::from),
@@ -98,7 +104,7 @@ proptest! {
     }
 
     #[test]
-    fn any_text_is_read_or_refused_with_a_line(text in "[-?:,\\[\\]{}#&*!|>'\"\\\\<+a0é \t\r\n\u{2028}]{0,12}") {
+    fn any_text_is_read_or_refused_with_a_line(text in "[-?:,\\[\\]{}#&*!|>'\"\\\\<+a0é \t\r\n\u{85}\u{2028}]{0,12}") {
         prop_assert!(read(&text).err().is_none_or(|error| error.starts_with("line ")));
     }
 }
