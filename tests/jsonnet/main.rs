@@ -10,3 +10,4 @@ mod library;
 mod overlays;
 mod runaway;
 mod secrets;
+mod text;

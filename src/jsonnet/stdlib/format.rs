@@ -4,7 +4,9 @@ use jrsonnet_evaluator::function::builtin;
 use jrsonnet_evaluator::typed::FromUntyped;
 use jrsonnet_evaluator::val::ArrValue;
 use jrsonnet_evaluator::{IStr, ObjValueBuilder, Result, Val};
+use serde_json::Number;
 
+use super::manifest::text::long_number;
 use super::math::{log10, pow};
 use super::strings::{character, to_string};
 use crate::jsonnet::cause::plain;
@@ -52,16 +54,17 @@ fn format(str: IStr, vals: Val) -> Result<String> {
 }
 
 /// What brings `text` up to `width` characters.
-fn fill(with: &str, width: i32, text: &str) -> String {
-    with.repeat(usize::try_from(width).unwrap_or(0).saturating_sub(text.chars().count()))
+fn fill(with: &str, width: f64, text: &str) -> String {
+    with.repeat((width - text.chars().count() as f64).ceil().min(1e9) as usize)
 }
 
 /// `%(key)flags width.precision conversion`
 struct Code<'a> {
     key: Option<&'a str>,
     flags: &'a str,
-    width: i32,
-    precision: Option<i32>,
+    /// A `*` may give these any number, and its fraction counts.
+    width: f64,
+    precision: Option<f64>,
     conversion: char,
 }
 
@@ -72,19 +75,23 @@ impl<'a> Code<'a> {
             key
         });
         let flags = take_while(rest, |c| "#0- +".contains(c));
-        let mut size = |rest: &mut &str| -> Result<i32> {
-            let size = if skip(rest, "*") {
-                f64::from_untyped(next()?)?
-            } else {
-                take_while(rest, |c| c.is_ascii_digit()).parse().unwrap_or(0.0)
-            };
-            Ok(size.ceil().clamp(-1e9, 1e9) as i32)
+        let mut size = |rest: &mut &str| -> Result<Val> {
+            if skip(rest, "*") {
+                return next();
+            }
+            let size: f64 = take_while(rest, |c| c.is_ascii_digit()).parse().unwrap_or(0.0);
+            Ok(Val::try_num(size.min(f64::MAX))?)
         };
-        let width = size(rest)?;
-        let precision = skip(rest, ".").then(|| size(rest)).transpose()?;
+        let width = f64::from_untyped(size(rest)?)?;
+        let precision = if skip(rest, ".") { size(rest)? } else { Val::Null };
         skip(rest, "hlL");
         let conversion = rest.chars().next().ok_or_else(|| plain!("the format ends inside a % code"))?;
         *rest = &rest[conversion.len_utf8()..];
+        let precision = match precision {
+            Val::Null => None,
+            _ if "sc%".contains(conversion) => None,
+            given => Some(f64::from_untyped(given)?),
+        };
         Ok(Self { key, flags, width, precision, conversion })
     }
 
@@ -97,66 +104,73 @@ impl<'a> Code<'a> {
             ('s', value) => Ok(to_string(value)?.to_string()),
             ('c', Val::Num(code)) => Ok(character(code.get())?.into()),
             ('c', value) => Ok(char::from_untyped(value)?.into()),
-            (c, value) if "diuoxXeEfFgG".contains(c) => {
-                let text = self.number(f64::from_untyped(value)?)?;
-                Ok(if c.is_ascii_uppercase() { text.to_ascii_uppercase() } else { text })
-            }
+            (c, value) if "diuoxXeEfFgG".contains(c) => self.number(f64::from_untyped(value)?),
             _ => return Err(plain!("the format has an unknown % code; write %% for a percent sign")),
         }
     }
 
     fn number(&self, n: f64) -> Result<String> {
-        let alternate = self.has('#');
-        let precision = self.precision.unwrap_or(6);
         let whole = |n: f64, radix| digits(n.abs().floor(), radix);
-        let power = if n == 0.0 { 0 } else { log10(n.abs()).floor() as i32 };
-        let scientific = |precision, trailing| -> Result<String> {
-            // The smallest power of ten is itself too small for a float.
-            let lift = i32::from(power == -324);
-            let scaled = n * pow(10.0, lift.into()) / pow(10.0, (power + lift).into());
-            Ok(format!("{}e{power:+03}", decimal(scaled, precision, alternate, trailing)?))
+        let integer = |negative, prefix, digits: String| {
+            self.padded(negative, prefix, &digits, 0.0, self.precision.unwrap_or(0.0))
         };
-        let least = self.precision.unwrap_or(0);
-        let (negative, prefix, body, least) = match self.conversion.to_ascii_lowercase() {
-            'o' if alternate && n.abs() >= 1.0 => (n <= -1.0, "", format!("0{}", whole(n, 8)), least),
-            'o' => (n <= -1.0, "", whole(n, 8), least),
-            'x' => (n < 0.0, if alternate { "0x" } else { "" }, whole(n.floor(), 16), least),
-            'f' => (n < 0.0, "", decimal(n, precision, alternate, true)?, 0),
-            'e' => (n < 0.0, "", scientific(precision, true)?, 0),
-            'g' if power < -4 || power >= precision => {
-                (n < 0.0, "", scientific(precision - 1, alternate)?, 0)
+        let alternate = self.has('#');
+        let precision = self.precision.unwrap_or(6.0);
+        let power = if n == 0.0 { 0.0 } else { log10(n.abs()).floor() };
+        let hexadecimal = || integer(n < 0.0, if alternate { "0x" } else { "" }, whole(n.floor(), 16));
+        Ok(match self.conversion {
+            'o' if alternate && n.abs() >= 1.0 => integer(n <= -1.0, "", format!("0{}", whole(n, 8))),
+            'o' => integer(n <= -1.0, "", whole(n, 8)),
+            'x' => hexadecimal(),
+            'X' => hexadecimal().to_ascii_uppercase(),
+            'f' | 'F' => self.decimal(n, precision, true, "")?,
+            'e' | 'E' => self.scientific(n, power, precision, true)?,
+            'g' | 'G' if power < -4.0 || power >= precision => {
+                self.scientific(n, power, precision - 1.0, alternate)?
             }
-            'g' => (n < 0.0, "", decimal(n, precision - (power + 1).max(1), alternate, alternate)?, 0),
-            _ => (n <= -1.0, "", whole(n, 10), least),
-        };
+            'g' | 'G' => self.decimal(n, precision - (power + 1.0).max(1.0), alternate, "")?,
+            _ => integer(n <= -1.0, "", whole(n, 10)),
+        })
+    }
+
+    fn scientific(&self, n: f64, power: f64, precision: f64, keep_zeros: bool) -> Result<String> {
+        let letter = if self.conversion.is_ascii_uppercase() { 'E' } else { 'e' };
+        self.decimal(n / pow(10.0, power), precision, keep_zeros, &format!("{letter}{:+03}", power as i32))
+    }
+
+    /// Rounds half up. A precision that is negative or not whole, as that of `%.0g` comes to, leaves a
+    /// fraction in the last digit. Go prints that too, and so gives two points.
+    fn decimal(&self, n: f64, precision: f64, keep_zeros: bool, suffix: &str) -> Result<String> {
+        let scale = pow(10.0, precision);
+        let scaled = n.abs() * scale + 0.5;
+        if !(scaled / scale).is_finite() {
+            return Err(plain!("the number is too large to format at this precision"));
+        }
+        let has_point = precision != 0.0 || self.has('#');
+        // Room is left even for the zeros that `%g` drops.
+        let reserved = suffix.len() as f64 + precision + f64::from(has_point);
+        let whole = digits(if n == 0.0 { 0.0 } else { (scaled / scale).floor() }, 10);
+        let whole = self.padded(n < 0.0, "", &whole, reserved, 0.0);
+        let fraction = scaled.floor() % scale;
+        if precision == 0.0 || !keep_zeros && fraction == 0.0 {
+            return Ok(format!("{whole}{}{suffix}", if self.has('#') { "." } else { "" }));
+        }
+        let higher = if fraction < 10.0 { String::new() } else { digits((fraction / 10.0).floor(), 10) };
+        let fraction =
+            higher + &Number::from_f64(fraction % 10.0).as_ref().map(long_number).unwrap_or_default();
+        let fraction = fill("0", precision, &fraction) + &fraction;
+        Ok(format!("{whole}.{}{suffix}", if keep_zeros { &fraction } else { fraction.trim_end_matches('0') }))
+    }
+
+    /// The sign, and at least `least` digits. The `0` flag fills the width, but for what is `reserved`.
+    fn padded(&self, negative: bool, prefix: &str, digits: &str, reserved: f64, least: f64) -> String {
         let sign =
             [(negative, "-"), (self.has('+'), "+"), (self.has(' '), " ")].into_iter().find(|sign| sign.0);
         let lead = format!("{}{prefix}", sign.map_or("", |sign| sign.1));
-        let room = if self.has('0') && !self.has('-') { self.width - lead.len() as i32 } else { 0 };
-        // Zeros are counted before the trailing ones of `%g` are dropped.
-        let zeros = fill("0", room.max(least), &body);
-        Ok(format!("{lead}{zeros}{}", body.replace(DROPPED, "")))
+        let width = if self.has('0') && !self.has('-') { self.width } else { 0.0 };
+        let zeros = fill("0", (width - reserved - lead.len() as f64).max(least), digits);
+        format!("{lead}{zeros}{digits}")
     }
-}
-
-/// Holds the place of a character that counts towards zero padding, but is not printed.
-const DROPPED: &str = "_";
-
-/// The magnitude of `n`, rounded half up to `precision` places.
-fn decimal(n: f64, precision: i32, keep_point: bool, keep_zeros: bool) -> Result<String> {
-    let scale = pow(10.0, precision.into());
-    let scaled = n.abs() * scale + 0.5;
-    if !(scaled / scale).is_finite() {
-        return Err(plain!("the number is too large to format at this precision"));
-    }
-    let whole = digits(if n == 0.0 { 0.0 } else { (scaled / scale).floor() }, 10);
-    if precision <= 0 {
-        return Ok(if keep_point { whole + "." } else { whole });
-    }
-    let fraction = digits(scaled.floor() % scale, 10);
-    let fraction = format!(".{}{fraction}", fill("0", precision, &fraction));
-    let kept = if keep_zeros { &fraction } else { fraction.trim_end_matches('0').trim_end_matches('.') };
-    Ok(format!("{whole}{kept}{}", DROPPED.repeat(fraction.len() - kept.len())))
 }
 
 fn digits(mut n: f64, radix: u32) -> String {

@@ -12,6 +12,7 @@ pub fn install(std: &mut ObjValueBuilder) {
     std.method("clamp", clamp {});
     std.method("sum", sum {});
     std.method("pow", pow {});
+    std.method("log", log {});
     std.method("log2", log2 {});
     std.method("log10", log10 {});
     std.method("deg2rad", deg2rad {});
@@ -52,31 +53,52 @@ fn sum(arr: Vec<f64>) -> f64 {
     arr.iter().fold(0.0, |total, x| total + x)
 }
 
-/// Go reaches a whole power by repeated squaring, which rounds at each step.
+/// Go reaches a whole power by repeated squaring, which rounds at each step. It keeps the powers of two
+/// apart meanwhile, so that only the result can overflow.
 #[builtin]
 pub fn pow(x: f64, n: f64) -> f64 {
-    if n.fract() != 0.0 {
+    if x == 0.0 || n.abs() >= 2f64.powi(63) {
         return x.powf(n);
     }
-    let (mut result, mut square, mut bits) = (1.0, x, n.abs() as u64);
-    while bits > 0 {
-        if bits % 2 == 1 {
-            result *= square;
-        }
-        (square, bits) = (square * square, bits / 2);
+    if n.abs() == 0.5 {
+        return if n < 0.0 { 1.0 / x.sqrt() } else { x.sqrt() };
     }
-    let result = if n < 0.0 { 1.0 / result } else { result };
-    if result.is_normal() { result } else { x.powf(n) }
+    let whole = n.abs().floor() + f64::from(n.abs().fract() > 0.5);
+    let (mut result, mut twos) = (if n.abs() == whole { 1.0 } else { ((n.abs() - whole) * log(x)).exp() }, 0);
+    let ((mut square, mut square_twos), mut bits) = (split(x), whole as u64);
+    while bits > 0 {
+        if square_twos.abs() > 4096 {
+            return x.powf(n);
+        }
+        if bits % 2 == 1 {
+            (result, twos) = (result * square, twos + square_twos);
+        }
+        let (fraction, carry) = split(square * square);
+        (square, square_twos, bits) = (fraction, square_twos * 2 + carry, bits / 2);
+    }
+    let (result, twos) = if n < 0.0 { (1.0 / result, -twos) } else { (result, twos) };
+    // In two steps, since the whole factor may not be a float.
+    result * 2f64.powi(twos / 2) * 2f64.powi(twos - twos / 2)
+}
+
+/// On amd64, Go reads a subnormal number as if it had the leading 1 of a normal one.
+#[builtin]
+fn log(x: f64) -> f64 {
+    if x.is_subnormal() && x > 0.0 {
+        (0.5 + x / f64::MIN_POSITIVE / 2.0).ln() - 1022.0 * LN_2
+    } else {
+        x.ln()
+    }
 }
 
 #[builtin]
 fn log2(x: f64) -> f64 {
-    x.ln() / LN_2
+    log(x) / LN_2
 }
 
 #[builtin]
 pub fn log10(x: f64) -> f64 {
-    x.ln() / LN_10
+    log(x) / LN_10
 }
 
 #[builtin]
