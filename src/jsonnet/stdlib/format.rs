@@ -105,7 +105,7 @@ impl<'a> Code<'a> {
             ('c', Val::Num(code)) => Ok(character(code.get())?.into()),
             ('c', value) => Ok(char::from_untyped(value)?.into()),
             (c, value) if "diuoxXeEfFgG".contains(c) => self.number(f64::from_untyped(value)?),
-            _ => return Err(plain!("the format has an unknown % code; write %% for a percent sign")),
+            _ => Err(plain!("the format has an unknown % code; write %% for a percent sign")),
         }
     }
 

@@ -84,11 +84,7 @@ pub fn pow(x: f64, n: f64) -> f64 {
 /// On amd64, Go reads a subnormal number as if it had the leading 1 of a normal one.
 #[builtin]
 fn log(x: f64) -> f64 {
-    if x.is_subnormal() && x > 0.0 {
-        (0.5 + x / f64::MIN_POSITIVE / 2.0).ln() - 1022.0 * LN_2
-    } else {
-        x.ln()
-    }
+    if x.is_subnormal() && x > 0.0 { ((f64::MIN_POSITIVE + x) / 2.0).ln() } else { x.ln() }
 }
 
 #[builtin]
