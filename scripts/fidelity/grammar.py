@@ -132,7 +132,7 @@ BRANCHES = {
         { k: std.objectFields(self), j<colon> std.length(self), i: std.objectFieldsAll($) }
         { ['f']<colon> 1, ['g'](@X):: @X, k: self.g(<any member>) }
         std.objectRemoveKey(<obj>, <key>) + { d: <key> in super, a<plus> 1 }
-        <obj> + std.objectRemoveKey({ a+: 1, b: 'r', d: 'b' in super }, <key>)
+        <obj> + std.objectRemoveKey({ a+: 1, gone: 'r', d: 'b' in super }, 'gone')
     """,
     "gathering": """
         { [@X]: <any member @X:str> for @X in std.set(<strs outer>) }

@@ -44,7 +44,9 @@ def main() -> None:
     parser.add_argument("--without", nargs="+", choices=TOPICS, default=[], metavar="TOPIC", help="topics to leave out")
     parser.add_argument("--show", type=int, default=20, help="kinds of difference to shrink and print")
     args = parser.parse_args()
-    topics = [topic for topic in TOPICS if topic in args.topics and topic not in args.without]
+    # kubemeld may refuse an argument of the wrong type, so Go's answer to one is no test.
+    without = args.without + (["mistyped"] if args.record else [])
+    topics = [topic for topic in TOPICS if topic in args.topics and topic not in without]
     if not topics:
         parser.error("no topic is left")
     if args.bin and not args.bin.is_file():

@@ -114,11 +114,11 @@ impl Evaluator {
             has_settings = true;
             convert::to_json(&root)
         };
-        let (mut trace, path) =
-            match self.enter(|| render().map_err(|Fault { error, path }| (Trace::from(error), path))) {
-                Ok(value) => return Ok(value),
-                Err(fault) => fault,
-            };
+        let traced = |Fault { error, path }| (Box::new(Trace::from(error)), path);
+        let (mut trace, path) = match self.enter(|| render().map_err(traced)) {
+            Ok(value) => return Ok(value),
+            Err(fault) => fault,
+        };
         if self.is_abandoned() {
             let again = Self::sharing(self.files.clone(), &self.options, Log::default());
             let mut ignore = drop;

@@ -71,6 +71,13 @@ fn a_long_value_sees_its_scope() {
     assert_eq!(evaluate(&code).unwrap()["inner"], json!({"own": 3, "sum": 14, "all": [1, 6, 3, 4, [6, 5]]}));
 }
 
+/// go-jsonnet 0.22 gives 2.
+#[test]
+fn removing_one_key_does_not_bring_another_back() {
+    let code = "std.objectRemoveKey({ b: 1 } + std.objectRemoveKey({ b: 2 }, 'b'), 'other')";
+    assert_eq!(evaluate(code), Ok(json!({"b": 1})));
+}
+
 #[test]
 fn differs_only_as_documented() {
     let (_, section) = include_str!("../../docs/jsonnet.md").split_once("## Differences").unwrap();
