@@ -1,32 +1,22 @@
 //! kubemeld renders Jsonnet into Kubernetes objects and makes a cluster match them.
 //! `docs/architecture.md` is the map of these modules.
 
+mod base;
 mod cli;
 mod cluster;
 mod commands;
 mod deploy;
-mod diagnostic;
 mod external;
-mod field_path;
-mod files;
-mod hooks;
-mod interrupt;
-mod json;
+mod format;
 mod jsonnet;
 mod merge;
-mod notice;
 mod object;
 mod plan;
-mod quantity;
 mod readiness;
 mod render;
 mod report;
 mod schema;
-#[cfg(test)]
-mod seeded;
-mod template;
-mod text;
-mod yaml;
+mod serve;
 
 use std::process::ExitCode;
 

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use url::Url;
 
-use crate::diagnostic::{Context, Failure, Result};
+use crate::base::diagnostic::{Context, Failure, Result};
+use crate::base::notice::Notices;
 use crate::external::{External, Fetcher, ImageLookup, OnImageError, Settings, is_remote};
 use crate::jsonnet::{self, Binding, Dialect, Place};
-use crate::notice::Notices;
 use crate::object::Selection;
 use crate::render::{Input, Sources, overlay};
 

@@ -22,7 +22,7 @@ use tower::{BoxError, ServiceBuilder};
 use tower_http::decompression::DecompressionLayer;
 
 use super::credentials;
-use crate::diagnostic::root_cause;
+use crate::base::diagnostic::root_cause;
 
 pub struct Clients {
     config: Config,

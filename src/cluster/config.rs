@@ -12,9 +12,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::client::{is_loopback, proxy_address};
-use crate::diagnostic::{Context, Diagnostic, Failure, Result, did_you_mean};
-use crate::json::{entries, text};
-use crate::yaml;
+use crate::base::diagnostic::{Context, Diagnostic, Failure, Result, did_you_mean};
+use crate::format::json::{entries, text};
+use crate::format::yaml;
 
 const SERVICE_ACCOUNT_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -112,7 +112,9 @@ impl Files {
         let mut files = Vec::new();
         for path in options.kubeconfig.clone().map_or(paths, |path| vec![path]) {
             let cannot = || format!("cannot use the kubeconfig {}", path.display());
-            for document in yaml::read(&crate::text::read_file(&path).context(cannot)?).context(cannot)? {
+            for document in
+                yaml::read(&crate::base::text::read_file(&path).context(cannot)?).context(cannot)?
+            {
                 let is_config = document.is_object() && matches!(text(&document["kind"]), "" | "Config");
                 if !is_config && !document.is_null() {
                     return Err(Failure::new(format!("{}: it holds something else", cannot())));

@@ -14,7 +14,7 @@ use rustls::sign::CertifiedKey;
 use rustls::{Error::InconsistentKeys, InconsistentKeys::KeyMismatch};
 use serde_json::{Value, json};
 
-use crate::json::text;
+use crate::format::json::text;
 
 /// How long a token file is trusted not to have been rotated.
 const TOKEN_FILE_LIFE: Duration = Duration::from_secs(60);
@@ -33,7 +33,7 @@ pub async fn obtain(user: &AuthInfo) -> Result<(AuthInfo, Option<SystemTime>), S
     token.take_if(|token| token.trim().is_empty());
     if let Some(path) = user.token_file.take() {
         // The file outranks a token beside it, which serves only if the file cannot.
-        match crate::text::read_file(path.as_ref()) {
+        match crate::base::text::read_file(path.as_ref()) {
             Ok(text) if !text.trim().is_empty() => token = Some(text),
             _ if token.is_some() => {}
             Ok(_) => return Err(format!("the token file {path} is empty")),

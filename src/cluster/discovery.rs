@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::transport::Request;
 use super::{ApiError, Cluster, version_path};
-use crate::json::{entries, text};
+use crate::format::json::{entries, text};
 use crate::object::{Resource, is_path_segment};
 
 /// Aggregated discovery where the server has it, and else the plain list of groups.

@@ -5,8 +5,8 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::diagnostic::{Diagnostic, Failure, clip};
-use crate::json::{entries, text};
+use crate::base::diagnostic::{Diagnostic, Failure, clip};
+use crate::format::json::{entries, text};
 
 const WITHHELD: &str = "interrupted";
 

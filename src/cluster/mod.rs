@@ -25,9 +25,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use retry::backoff;
 use tokio::sync::OnceCell;
 
-use crate::diagnostic::Result;
-use crate::interrupt::Interrupt;
-use crate::notice::Notices;
+use crate::base::diagnostic::Result;
+use crate::base::interrupt::Interrupt;
+use crate::base::notice::Notices;
 
 pub struct Cluster {
     /// The namespace of objects that name none.

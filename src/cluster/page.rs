@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::json;
+use crate::format::json;
 use crate::object::{Object, Resource};
 
 #[derive(Deserialize)]

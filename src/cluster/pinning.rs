@@ -3,8 +3,8 @@
 use url::Url;
 
 use super::{Options, config};
-use crate::diagnostic::{Diagnostic, Result, list_some};
-use crate::notice::Notices;
+use crate::base::diagnostic::{Diagnostic, Result, list_some};
+use crate::base::notice::Notices;
 
 fn is_same_address(a: &str, b: &str) -> bool {
     let plain = |address: &str| {

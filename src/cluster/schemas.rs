@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::transport::Request;
 use super::{ApiError, Cluster, Memo, escape, version_path};
-use crate::files;
+use crate::base::files;
 use crate::schema::Document;
 
 #[derive(Default)]

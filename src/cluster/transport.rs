@@ -14,9 +14,9 @@ use super::client::{Clients, Lease};
 use super::retry::{Attempts, Fault};
 use super::throttle::Throttle;
 use super::{ApiError, Options};
-use crate::diagnostic::root_cause;
-use crate::interrupt::Interrupt;
-use crate::notice::{Notice, Notices};
+use crate::base::diagnostic::root_cause;
+use crate::base::interrupt::Interrupt;
+use crate::base::notice::{Notice, Notices};
 
 pub const MAX_REPLY_BYTES: usize = 256 << 20;
 /// The status that stands for a reply past its request's `max_bytes`.

@@ -3,7 +3,7 @@
 use clap_complete::Shell;
 
 use super::Cli;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::base::diagnostic::{Diagnostic, Result};
 use crate::report;
 
 #[derive(clap::Args)]

@@ -1,10 +1,10 @@
 //! `kubemeld delete`
 
 use super::Invocation;
+use crate::base::diagnostic::Result;
 use crate::cli::execution::ExecutionFlags;
 use crate::cli::input::InputFlags;
 use crate::deploy::{Pace, Policy};
-use crate::diagnostic::Result;
 
 #[derive(clap::Args)]
 pub struct Delete {

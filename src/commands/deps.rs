@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use super::Invocation;
-use crate::diagnostic::{Failure, Result};
+use crate::base::diagnostic::{Failure, Result};
 use crate::jsonnet::{Dependencies, Place};
 use crate::render::{Input, Sources};
 use crate::report;

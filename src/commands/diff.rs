@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::Invocation;
+use crate::base::diagnostic::{Context, Failure, Result};
+use crate::base::{files, text};
 use crate::cli::input::InputFlags;
 use crate::cli::planning::{CollectionFlags, PlanFlags};
 use crate::deploy::{Detail, SavedPlan};
-use crate::diagnostic::{Context, Failure, Result};
 use crate::report::view::{Strategy, View};
 use crate::report::{self, diff, markdown};
-use crate::{files, text};
 
 const DIFFERS: u8 = 10;
 

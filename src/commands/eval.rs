@@ -1,9 +1,9 @@
 //! `kubemeld eval`
 
 use super::Invocation;
+use crate::base::diagnostic::{Origin, Result};
 use crate::cli::input::InputFlags;
-use crate::diagnostic::{Origin, Result};
-use crate::field_path::FieldPath;
+use crate::format::field_path::FieldPath;
 use crate::render::overlay;
 use crate::report::{self, show::Format};
 

@@ -2,8 +2,8 @@
 
 use super::Invocation;
 use super::patch::kind_and_name;
-use crate::diagnostic::{Diagnostic, Failure, Result, did_you_mean};
-use crate::field_path::FieldPath;
+use crate::base::diagnostic::{Diagnostic, Failure, Result, did_you_mean};
+use crate::format::field_path::FieldPath;
 use crate::object::{self, Identity, Rendered};
 use crate::render::{Input, Sources};
 use crate::report;

@@ -5,12 +5,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::Invocation;
+use crate::base::diagnostic::{Context, Failure, Result};
+use crate::base::text;
 use crate::cli::connection::duration;
-use crate::diagnostic::{Context, Failure, Result};
-use crate::hooks::Hooks;
+use crate::format::json;
 use crate::jsonnet::{Binding, Place};
 use crate::render::{Input, Sources};
-use crate::{json, report, text};
+use crate::report;
+use crate::serve::Hooks;
 
 #[derive(clap::Args)]
 pub struct Httpd {

@@ -5,13 +5,13 @@ use std::sync::{Arc, OnceLock, mpsc};
 
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::base::diagnostic::{Context, Failure, Result};
+use crate::base::interrupt::Interrupt;
 use crate::cli::Global;
 use crate::cli::execution::{DryRun, ExecutionFlags};
 use crate::cli::input::InputFlags;
 use crate::cluster::Cluster;
 use crate::deploy::{Pace, Policy, Run};
-use crate::diagnostic::{Context, Failure, Result};
-use crate::interrupt::Interrupt;
 use crate::jsonnet;
 use crate::object::Rendered;
 use crate::plan::{Plan, collect};

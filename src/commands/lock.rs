@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use super::Invocation;
+use crate::base::diagnostic::{Context, Failure, Result};
+use crate::base::files;
 use crate::cli::input::InputFlags;
-use crate::diagnostic::{Context, Failure, Result};
 use crate::external::lock::{FILE_NAME, Lock as LockFile};
 use crate::external::{External, Settings};
-use crate::files;
 
 #[derive(clap::Args)]
 pub struct Lock {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Cli;
-use crate::diagnostic::{Context, Result};
+use crate::base::diagnostic::{Context, Result};
 
 #[derive(clap::Args)]
 pub struct Manual {

@@ -27,7 +27,7 @@ use std::process::ExitCode;
 pub use invocation::Invocation;
 pub use line::Cli;
 
-use crate::diagnostic::Result;
+use crate::base::diagnostic::Result;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

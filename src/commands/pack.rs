@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::Invocation;
+use crate::base::diagnostic::{Context, Failure, Result};
+use crate::base::{files, text};
 use crate::cli::connection::pair;
-use crate::diagnostic::{Context, Failure, Result};
 use crate::external::bundle::Artifact;
 use crate::external::image::{ImageName, Version};
 use crate::render::{Input, Sources};
-use crate::{files, report, text};
+use crate::report;
 
 #[derive(clap::Args)]
 pub struct Pack {

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::Invocation;
+use crate::base::diagnostic::{Diagnostic, Failure, Origin, Result, did_you_mean};
 use crate::cli::execution::ExecutionFlags;
 use crate::deploy::{Detail, Policy};
-use crate::diagnostic::{Diagnostic, Failure, Origin, Result, did_you_mean};
-use crate::json::{describe, text};
+use crate::format::json::{describe, text};
 use crate::object::{Object, Rendered, Resource};
 use crate::plan::Mode;
 use crate::render::{Input, Sources};

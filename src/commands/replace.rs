@@ -1,11 +1,11 @@
 //! `kubemeld replace`
 
 use super::Invocation;
+use crate::base::diagnostic::Result;
 use crate::cli::execution::ExecutionFlags;
 use crate::cli::input::InputFlags;
 use crate::cli::planning::PlanFlags;
 use crate::deploy::{Detail, Policy};
-use crate::diagnostic::Result;
 use crate::plan::Mode;
 
 #[derive(clap::Args)]

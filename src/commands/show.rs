@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::Invocation;
+use crate::base::diagnostic::Result;
 use crate::cli::input::InputFlags;
 use crate::deploy::Policy;
-use crate::diagnostic::Result;
 use crate::object::{self, Object, Rendered, Stage};
 use crate::report::file_name::{self, NameFormat};
 use crate::report::show::Format;

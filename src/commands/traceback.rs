@@ -3,10 +3,12 @@
 use std::path::Path;
 
 use super::Invocation;
-use crate::diagnostic::{Context, Diagnostic, Failure, Origin, Result};
+use crate::base::diagnostic::{Context, Diagnostic, Failure, Origin, Result};
+use crate::base::text;
+use crate::format::yaml;
 use crate::object::{Object, PROVENANCE_FILE, PROVENANCE_PATH};
 use crate::render::{Input, Sources};
-use crate::{report, text, yaml};
+use crate::report;
 
 #[derive(clap::Args)]
 pub struct Traceback {

@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Invocation;
+use crate::base::diagnostic::{Context, Failure, Result};
+use crate::base::text;
 use crate::cli::execution::{DryRun, ExecutionFlags};
 use crate::cli::input::InputFlags;
 use crate::cli::planning::{CollectionFlags, PlanFlags};
 use crate::deploy::{Detail, Pace, Policy, Run, SavedPlan};
-use crate::diagnostic::{Context, Failure, Result};
 use crate::plan::Plan;
 use crate::render::settings::agreed;
 use crate::report::view::{Strategy, View};
 use crate::report::{self, diff};
-use crate::text;
 
 /// The flags that would make a saved plan into another one.
 const RESHAPING: [&str; 10] = [

@@ -1,11 +1,11 @@
 //! `kubemeld validate`
 
 use super::Invocation;
+use crate::base::diagnostic::{Failure, Result};
 use crate::cli::input::InputFlags;
 use crate::deploy::Policy;
-use crate::diagnostic::{Failure, Result};
 use crate::external::External;
-use crate::field_path::FieldPath;
+use crate::format::field_path::FieldPath;
 use crate::object::Rendered;
 
 #[derive(clap::Args)]

@@ -1,6 +1,6 @@
 //! `kubemeld version`
 
-use crate::diagnostic::Result;
+use crate::base::diagnostic::Result;
 use crate::report;
 
 pub fn run() -> Result<()> {

@@ -9,8 +9,8 @@ use super::Run;
 use super::policy::Collection;
 use super::rejection::refusal;
 use super::resolve::Resolved;
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::cluster::{ApiError, Listing};
-use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::object::{Object, Resource, Stage, Target};
 use crate::plan::collect::{self, Rules, Spared, TAG};
 use crate::plan::{Deletion, record};
@@ -185,7 +185,9 @@ impl Run {
         ];
         let gaps = gaps.iter().filter(|(_, names, _)| !names.is_empty());
         let gaps: Vec<_> = gaps
-            .map(|(lead, names, why)| format!("{lead}{} ({why})", crate::diagnostic::list_some(names, 5)))
+            .map(|(lead, names, why)| {
+                format!("{lead}{} ({why})", crate::base::diagnostic::list_some(names, 5))
+            })
             .collect();
         if !gaps.is_empty() {
             self.notices.warn(format!("garbage collection could not check {}", gaps.join("; ")));

@@ -9,8 +9,8 @@ use super::rejection::{Failures, refusal};
 use super::resolve::Resolved;
 use super::write::{MAX_CONFLICTS, Outcome};
 use super::{Pace, Run};
+use crate::base::diagnostic::{Diagnostic, Result};
 use crate::cluster::{Removal, backoff};
-use crate::diagnostic::{Diagnostic, Result};
 use crate::object::{Object, Target};
 use crate::plan::{Deletion, Plan};
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Run;
-use crate::diagnostic::{Failure, Result, did_you_mean};
+use crate::base::diagnostic::{Failure, Result, did_you_mean};
 use crate::object::{Identity, Rendered, Resource, Target};
 use crate::plan::Kind;
 use crate::schema::{Definition, Schema};

@@ -26,9 +26,9 @@ pub use planning::Detail;
 pub use policy::{Collection, Pace, Policy};
 pub use saved::SavedPlan;
 
+use crate::base::interrupt::Interrupt;
+use crate::base::notice::Notices;
 use crate::cluster::Cluster;
-use crate::interrupt::Interrupt;
-use crate::notice::Notices;
 use crate::object::{Identity, Target};
 use crate::plan::{Action, Review};
 

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::rejection::rejection;
 use super::{Detail, Event, Run};
+use crate::base::diagnostic::Result;
 use crate::cluster::{Item, Listing};
-use crate::diagnostic::Result;
 use crate::plan::{Change, Desired};
 
 /// Up to this many objects are read one by one, which costs the same however crowded the cluster is.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Run;
 use super::rejection::{Failures, rejection};
 use super::resolve::Resolved;
-use crate::diagnostic::{Failure, Result, list_some};
+use crate::base::diagnostic::{Failure, Result, list_some};
 use crate::object::{Identity, Object, Stage};
 use crate::plan::{Action, Change, Desired, Mode, Plan, Step};
 

@@ -7,8 +7,8 @@ use futures::StreamExt;
 
 use super::rejection::{Failures, refusal, rejection};
 use super::{Event, Run};
+use crate::base::diagnostic::{Result, list_some};
 use crate::cluster::{ApiError, Removal};
-use crate::diagnostic::{Result, list_some};
 use crate::object::{Stage, Target};
 use crate::plan::{Change, Plan, Step};
 use crate::schema::Definition;

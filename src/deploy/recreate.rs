@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use super::Run;
 use super::rejection::rejection;
+use crate::base::diagnostic::{Failure, Result};
 use crate::cluster::{ApiError, Listing, Removal};
-use crate::diagnostic::{Failure, Result};
-use crate::json::{entries, text};
+use crate::format::json::{entries, text};
 use crate::object::{Object, Target};
 use crate::plan::{Desired, Mode, RECREATE, collect};
 

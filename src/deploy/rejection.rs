@@ -1,7 +1,7 @@
 //! Turns the server's refusals into errors about the config.
 
+use crate::base::diagnostic::{Failure, Result, clip};
 use crate::cluster::ApiError;
-use crate::diagnostic::{Failure, Result, clip};
 use crate::object::Target;
 use crate::plan::{Desired, Mode, RECREATE, collect};
 

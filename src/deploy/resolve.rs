@@ -6,8 +6,8 @@ use std::sync::Arc;
 use futures::StreamExt;
 
 use super::Run;
-use crate::diagnostic::{Failure, Result};
-use crate::field_path::FieldPath;
+use crate::base::diagnostic::{Failure, Result};
+use crate::format::field_path::FieldPath;
 use crate::object::{self, Identity, Object, Rendered};
 use crate::plan::{self, Desired, Kind};
 use crate::schema::{self, Definition};

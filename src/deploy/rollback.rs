@@ -6,8 +6,8 @@ use futures::StreamExt;
 
 use super::write::MAX_CONFLICTS;
 use super::{Event, Run};
+use crate::base::diagnostic::{Failure, list_some};
 use crate::cluster::{ApiError, Removal, Write, backoff};
-use crate::diagnostic::{Failure, list_some};
 use crate::merge;
 use crate::object::Object;
 use crate::plan::{Action, Change, Desired, collect, record};

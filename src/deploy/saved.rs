@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::rejection::{Failures, refusal};
 use super::{Detail, Policy, Run};
-use crate::diagnostic::{Context, Diagnostic, Failure, Origin, Result};
+use crate::base::diagnostic::{Context, Diagnostic, Failure, Origin, Result};
 use crate::object::{Identity, Object, Rendered, Resource, Stage, Target, is_path_segment};
 use crate::plan::collect::{Rules, Spared};
 use crate::plan::{Deletion, Plan, Review, record};

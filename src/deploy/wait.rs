@@ -8,8 +8,8 @@ use futures::StreamExt;
 
 use super::rejection::{Failures, rejection};
 use super::{Event, Run};
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::cluster::Listing;
-use crate::diagnostic::{Diagnostic, Failure, Result};
 use crate::object::{Object, Resource};
 use crate::plan::Desired;
 use crate::readiness::{self, Readiness};

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use super::rejection::rejection;
 use super::{Detail, Event, Run};
+use crate::base::diagnostic::{Failure, Result};
 use crate::cluster::{ApiError, Write, backoff};
-use crate::diagnostic::{Failure, Result};
 use crate::plan::{Action, Change, Desired};
 use crate::readiness::{self, Readiness};
 

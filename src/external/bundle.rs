@@ -12,7 +12,7 @@ use oci_client::manifest::OCI_IMAGE_MEDIA_TYPE;
 use serde_json::{Map, Value, json};
 
 use super::digest_of;
-use crate::json::{entries, text};
+use crate::format::json::{entries, text};
 
 const BODY: &str = "application/vnd.kubecfg.bundle.tar+gzip";
 const DOCS: &str = "application/vnd.kubecfg.bundle.docs.tar+gzip";

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::digest_of;
 use super::image::is_digest;
-use crate::files;
+use crate::base::files;
 
 fn file(kind: &str, digest: &str) -> Option<PathBuf> {
     Some(

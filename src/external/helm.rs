@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{External, digest_of, program};
-use crate::yaml;
+use crate::format::yaml;
 
 pub enum Chart<'a> {
     /// The bytes of a `.tgz`.

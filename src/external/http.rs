@@ -7,7 +7,7 @@ use reqwest::{Client, StatusCode};
 use url::Url;
 
 use super::{MAX_DOWNLOAD_BYTES, too_large};
-use crate::diagnostic::root_cause;
+use crate::base::diagnostic::root_cause;
 
 pub const USER_AGENT: &str = concat!("kubemeld/", env!("CARGO_PKG_VERSION"));
 const MAX_REDIRECTS: usize = 10;

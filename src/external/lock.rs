@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::image::is_digest;
-use crate::text;
+use crate::base::text;
 
 pub const FILE_NAME: &str = "kubemeld.lock";
 const VERSION: u64 = 1;

@@ -22,7 +22,7 @@ pub use pinned::{Fetcher, is_remote, without_login};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::yaml;
+use crate::format::yaml;
 
 /// The most that one URL, or one layer of a bundle, may hold.
 const MAX_DOWNLOAD_BYTES: usize = 64 << 20;

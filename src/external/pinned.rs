@@ -11,8 +11,8 @@ use super::bundle::Bundle;
 use super::image::{ImageName, Version, is_digest};
 use super::lock::{Lock, Section};
 use super::{External, ImageLookup, OnImageError, cache, digest_of, http};
-use crate::notice::Notices;
-use crate::yaml;
+use crate::base::notice::Notices;
+use crate::format::yaml;
 
 const NOT_CACHED: &str = "it is not in the cache, and --offline forbids fetching it";
 

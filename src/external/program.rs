@@ -5,8 +5,9 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-use crate::diagnostic::clip;
-use crate::{text, yaml};
+use crate::base::diagnostic::clip;
+use crate::base::text;
+use crate::format::yaml;
 
 /// What it printed, or `None` if it is not installed.
 pub fn run(command: &mut Command) -> Result<Option<Vec<u8>>, String> {

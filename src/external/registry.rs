@@ -14,7 +14,7 @@ use oci_client::{Client, Reference, RegistryOperation};
 
 use super::image::{ImageName, Version};
 use super::{External, MAX_DOWNLOAD_BYTES, digest_of, http, too_large};
-use crate::diagnostic::{clip, root_cause};
+use crate::base::diagnostic::{clip, root_cause};
 
 #[derive(Clone)]
 pub struct Registry {

@@ -5,7 +5,7 @@ use jrsonnet_evaluator::typed::ValType;
 use jrsonnet_evaluator::{IStr, ObjValue};
 
 use super::runtime::MAX_CALLS;
-use crate::diagnostic::{Diagnostic, clip, did_you_mean};
+use crate::base::diagnostic::{Diagnostic, clip, did_you_mean};
 
 pub enum Cause {
     Failed {

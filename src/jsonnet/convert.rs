@@ -6,8 +6,8 @@ use serde_json::{Map, Value};
 use super::cause::plain;
 use super::runtime::MAX_CALLS;
 use super::secrecy;
-use crate::field_path::{FieldPath, Step};
-use crate::json;
+use crate::format::field_path::{FieldPath, Step};
+use crate::format::json;
 
 /// An evaluation error, and the part of the result that was being computed.
 pub struct Fault {

@@ -7,7 +7,7 @@ use super::resolver::Unresolved;
 use super::source::{Position, SourceFiles, Unloadable};
 use super::syntax::ImportKind;
 use super::{Binding, Options, Place};
-use crate::diagnostic::{Failure, Result};
+use crate::base::diagnostic::{Failure, Result};
 
 #[derive(Default)]
 pub struct Dependencies {

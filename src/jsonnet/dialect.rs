@@ -1,6 +1,6 @@
 //! Whose native functions a config was written for.
 
-use crate::yaml;
+use crate::format::yaml;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
 pub enum Dialect {

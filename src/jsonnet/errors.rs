@@ -5,8 +5,8 @@ use super::cause::Cause;
 use super::secrecy::HIDDEN;
 use super::syntax::Form;
 use super::trace::{Doing, Frame, TRACE_ENDS, Trace};
-use crate::diagnostic::{Diagnostic, clip};
-use crate::field_path::FieldPath;
+use crate::base::diagnostic::{Diagnostic, clip};
+use crate::format::field_path::FieldPath;
 
 /// `path` is the part of the result that was being computed.
 pub fn explain(entry: &Place, trace: &Trace, path: &FieldPath) -> Diagnostic {

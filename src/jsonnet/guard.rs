@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use super::garbage;
 
-use crate::diagnostic::{Context, Failure, Result};
+use crate::base::diagnostic::{Context, Failure, Result};
 
 const STACK_MIB: usize = 256;
 /// Up to this size, the process keeps the garbage of finished evaluations.

@@ -11,9 +11,9 @@ use super::lower::{Marked, Marks};
 use super::runtime::{Log, Mark, Runtime, SENTINEL};
 use super::source::{Position, SourceFiles};
 use super::{Evaluator, Options, Place};
-use crate::diagnostic::Location;
-use crate::field_path::{FieldPath, Step};
-use crate::notice::Notices;
+use crate::base::diagnostic::Location;
+use crate::base::notice::Notices;
+use crate::format::field_path::{FieldPath, Step};
 
 /// How many marks with the right name and value are tried, one evaluation each.
 const MAX_TRIALS: usize = 12;

@@ -45,9 +45,9 @@ use source::{Position, SourceFiles};
 use syntax::{Form, ImportKind};
 use trace::{Doing, Frame, Trace};
 
-use crate::diagnostic::Result;
+use crate::base::diagnostic::Result;
+use crate::base::notice::Notices;
 use crate::external::Fetcher;
-use crate::notice::Notices;
 
 const SETTINGS: &str = "kubemeld";
 

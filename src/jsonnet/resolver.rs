@@ -7,8 +7,8 @@ use url::Url;
 
 use super::Options;
 use super::place::{LIBRARY_URL, Place};
+use crate::base::text;
 use crate::external::{is_remote, without_login};
-use crate::text;
 
 const LIBRARY: &str = include_str!("../../lib/kubecfg.libsonnet");
 const LIBRARY_NAME: &str = "kubecfg.libsonnet";

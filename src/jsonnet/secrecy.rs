@@ -10,7 +10,7 @@ use jrsonnet_evaluator::rustc_hash::FxHashMap;
 use jrsonnet_evaluator::{IStr, ObjValue, Result, Val};
 
 use super::trace::Trace;
-use crate::notice::Notices;
+use crate::base::notice::Notices;
 
 pub const HIDDEN: &str = "hidden, since a Secret's value was being computed";
 

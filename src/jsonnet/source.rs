@@ -10,8 +10,8 @@ use super::place::unix_lines;
 use super::resolver::Resolver;
 use super::syntax::{self, Flaw, Program};
 use super::{Options, Place};
-use crate::diagnostic::{Diagnostic, Location, did_you_mean};
-use crate::text;
+use crate::base::diagnostic::{Diagnostic, Location, did_you_mean};
+use crate::base::text;
 
 pub struct SourceFile {
     pub place: Place,

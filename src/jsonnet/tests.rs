@@ -6,7 +6,7 @@ use rstest::rstest;
 
 use super::soundness::check;
 use super::syntax::{self, Form, Id, Program};
-use crate::seeded;
+use crate::base::seeded;
 
 /// The tree, with parentheses around each operator and its operands.
 fn bracketed(program: &Program, id: Id) -> String {

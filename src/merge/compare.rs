@@ -3,8 +3,8 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use crate::json;
-use crate::quantity::Quantity;
+use crate::format::json;
+use crate::format::quantity::Quantity;
 use crate::schema::{Form, ListType, Shape};
 
 pub fn same_scalar(shape: Shape, a: &Value, b: &Value) -> bool {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::lists::Entries;
 use super::ownership::Place;
-use crate::field_path::FieldPath;
+use crate::format::field_path::FieldPath;
 use crate::schema::{Form, ListType, Schema, Shape};
 
 /// One value that changes. Null stands for an absent one.
@@ -175,7 +175,7 @@ pub(super) mod tests {
 
     /// The fields of an object, in YAML's flow style.
     pub fn fields(text: &str) -> Value {
-        crate::yaml::read(&format!("{{{text}}}")).unwrap().remove(0)
+        crate::format::yaml::read(&format!("{{{text}}}")).unwrap().remove(0)
     }
 
     /// Objects from so few names and values that two of them overlap. Keys may repeat.
@@ -242,7 +242,7 @@ pub(super) mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded::cases(500))]
+        #![proptest_config(crate::base::seeded::cases(500))]
 
         /// A saved plan keeps its edits by address, so one that is missed or shared would go unreviewed.
         #[test]

@@ -8,7 +8,7 @@ use super::compare::{covers, is_shrunk, without_nulls_in_list};
 use super::maps::or_null;
 use super::ownership::{Owner, Place};
 use super::{Merger, Sides, Verdict};
-use crate::json::entries;
+use crate::format::json::entries;
 use crate::schema::{ListType, Shape};
 
 /// An entry's key fields with their defaults, or in a set the entry itself.

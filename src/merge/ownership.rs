@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde_json::{Map, Value, json};
 
-use crate::field_path::FieldPath;
-use crate::json::{entries, text};
+use crate::format::field_path::FieldPath;
+use crate::format::json::{entries, text};
 use crate::object::Object;
 
 /// The field manager of our writes.

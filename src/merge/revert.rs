@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::edits::goes_by_field;
 use super::lists::Entries;
-use crate::field_path::FieldPath;
+use crate::format::field_path::FieldPath;
 use crate::schema::{Schema, Shape};
 
 /// `current` without the changes from `before` to `after`, and the places where that could not be done.
@@ -92,7 +92,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded::cases(500))]
+        #![proptest_config(crate::base::seeded::cases(500))]
 
         #[test]
         fn an_unrelated_edit_is_all_that_remains(mut before in thing(), after in thing()) {

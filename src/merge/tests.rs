@@ -46,7 +46,7 @@ fn merged(record: &Value, config: &Value, live: &Value) -> Value {
 }
 
 fn yaml(text: &str) -> Value {
-    crate::yaml::read(text).unwrap().remove(0)
+    crate::format::yaml::read(text).unwrap().remove(0)
 }
 
 #[rstest]
@@ -164,7 +164,7 @@ fn without_empties(mut value: Value) -> Value {
 
 /// Every fact that an object states, as text, with keyed entries named by their key.
 fn facts(object: &Value) -> Vec<String> {
-    let list = |name: &str| crate::json::entries(&object[name]);
+    let list = |name: &str| crate::format::json::entries(&object[name]);
     let whole =
         ["text", "atomic"].into_iter().filter_map(|name| Some(format!("{name}={}", object.get(name)?)));
     let map =
@@ -184,7 +184,7 @@ fn subject(fact: &str) -> &str {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded::cases(400))]
+    #![proptest_config(crate::base::seeded::cases(400))]
 
     #[test]
     fn merging_twice_equals_merging_once(record in objects(0..5), config in objects(0..5), live in objects(0..7)) {

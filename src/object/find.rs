@@ -6,9 +6,9 @@ use std::collections::hash_map::Entry;
 use serde_json::{Map, Value};
 
 use super::{Identity, Object, Rendered};
-use crate::diagnostic::{Diagnostic, Failure, Origin, Result};
-use crate::field_path::Step;
-use crate::json;
+use crate::base::diagnostic::{Diagnostic, Failure, Origin, Result};
+use crate::format::field_path::Step;
+use crate::format::json;
 
 /// A file that is no config at all would otherwise give an error for every value in it.
 const MAX_STRAYS: usize = 10;

@@ -17,9 +17,9 @@ pub use secret::{fold_string_data, scrub};
 pub use selection::Selection;
 pub use stage::{Stage, built_in_is_namespaced};
 
-use crate::diagnostic::{Diagnostic, Origin};
-use crate::field_path::FieldPath;
-use crate::json;
+use crate::base::diagnostic::{Diagnostic, Origin};
+use crate::format::field_path::FieldPath;
+use crate::format::json;
 
 pub const PROVENANCE_FILE: &str = "kubecfg.github.com/provenance-file";
 pub const PROVENANCE_PATH: &str = "kubecfg.github.com/provenance-path";

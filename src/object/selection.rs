@@ -3,7 +3,7 @@
 use regex::{RegexSet, RegexSetBuilder};
 
 use super::Object;
-use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::base::diagnostic::{Context, Diagnostic, Result};
 
 /// With no pattern, it has every object.
 #[derive(Clone, Default)]

@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::record::{self, Record};
 use super::{Desired, Mode, collect};
-use crate::diagnostic::Result;
+use crate::base::diagnostic::Result;
+use crate::base::notice::Notices;
 use crate::merge::{self, Claim, Edit, Merged, Sides, Versions};
-use crate::notice::Notices;
 use crate::object::Object;
 
 pub enum Change {

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::{Desired, record};
-use crate::json::entries;
+use crate::format::json::entries;
 use crate::object::{Identity, Object, Stage};
 use crate::schema::Definition;
 

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::{collect, record, waves};
-use crate::diagnostic::{Diagnostic, Failure, Result};
-use crate::field_path::FieldPath;
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::format::field_path::FieldPath;
+use crate::format::json;
+use crate::merge;
 use crate::object::{self, Object, Rendered, Resource, Stage, Target};
 use crate::schema::Schema;
-use crate::{json, merge};
 
 /// What is known of a kind at one API version.
 #[derive(Clone)]

@@ -8,9 +8,9 @@ use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
 use serde_json::{Map, Value, json};
 
+use crate::base::text;
 use crate::object::{self, Object};
 use crate::schema::{ListType, Schema, Shape};
-use crate::text;
 
 pub const ANNOTATION: &str = "kubecfg.ksonnet.io/last-applied-configuration";
 pub const KUBECTL_ANNOTATION: &str = "kubectl.kubernetes.io/last-applied-configuration";

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::Desired;
-use crate::field_path::FieldPath;
-use crate::json::entries;
+use crate::format::field_path::FieldPath;
+use crate::format::json::entries;
 use crate::merge;
 use crate::object::Object;
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Action, Change, Desired};
-use crate::diagnostic::{Result, clip};
+use crate::base::diagnostic::{Result, clip};
 
 /// How many of the fields that moved are shown.
 const MAX_SHOWN: usize = 10;

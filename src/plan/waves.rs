@@ -1,8 +1,8 @@
 //! Splits a config into waves, each of which is ready before the next starts.
 
 use super::Desired;
-use crate::diagnostic::Result;
-use crate::field_path::FieldPath;
+use crate::base::diagnostic::Result;
+use crate::format::field_path::FieldPath;
 use crate::object::{Rendered, Stage};
 
 const ANNOTATION: &str = "kubemeld/wave";

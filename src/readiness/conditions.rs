@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::Readiness;
-use crate::diagnostic::clip;
-use crate::json::{entries, text};
+use crate::base::diagnostic::clip;
+use crate::format::json::{entries, text};
 use crate::object::Object;
 
 /// The condition of this type, if it has this status.

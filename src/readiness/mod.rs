@@ -6,7 +6,7 @@ mod workloads;
 
 pub use pods::{selector, trouble};
 
-use crate::json::{entries, text};
+use crate::format::json::{entries, text};
 use crate::object::{Object, Resource};
 use crate::schema::Schema;
 
@@ -188,7 +188,7 @@ mod tests {
         );
         let found = format!(
             "{:?}",
-            of(&resource, &Schema::unknown(), &Object(crate::yaml::read(&text).unwrap().remove(0)))
+            of(&resource, &Schema::unknown(), &Object(crate::format::yaml::read(&text).unwrap().remove(0)))
         );
         assert!(found.starts_with(verdict) && found.contains(reason), "{found}");
     }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Readiness;
 use super::conditions::{condition, describe, explanation};
-use crate::json::{entries, text};
+use crate::format::json::{entries, text};
 use crate::object::Object;
 
 /// Waiting reasons that no retry can cure.

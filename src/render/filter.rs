@@ -7,9 +7,9 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::input::Data;
-use crate::diagnostic::{Context, Diagnostic, Failure, Origin, Result, clip};
-use crate::json::{self, entries, text};
-use crate::notice::Notices;
+use crate::base::diagnostic::{Context, Diagnostic, Failure, Origin, Result, clip};
+use crate::base::notice::Notices;
+use crate::format::json::{self, entries, text};
 use crate::object::{self, Identity, Object, Rendered};
 
 /// Annotations that function frameworks add for their own use.
@@ -35,7 +35,7 @@ pub fn apply(command: &str, objects: Vec<Rendered>, notices: &Notices) -> Result
     let safe = |text: &str| {
         clip(&secrets.iter().fold(text.to_owned(), |text, secret| object::scrub(&text, secret)), 2000)
     };
-    let reply = crate::text::decode(&output.stdout)
+    let reply = crate::base::text::decode(&output.stdout)
         .context(|| name.clone())
         .and_then(|text| Data::piped(&name, text).documents());
     let mut reply = reply

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use url::Url;
 
-use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::base::diagnostic::{Context, Diagnostic, Result};
+use crate::base::text;
 use crate::external::{Fetcher, is_remote, kustomize, without_login};
+use crate::format::{json, yaml};
 use crate::jsonnet::Place;
-use crate::{json, text, yaml};
 
 #[derive(Clone)]
 pub enum Input {

@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Number, Value};
 
-use crate::diagnostic::{Diagnostic, Result};
-use crate::field_path::{FieldPath, Step};
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::format::field_path::{FieldPath, Step};
 
 const FIRST_INEXACT: u128 = 1 << 53;
 

@@ -4,12 +4,12 @@ use std::cell::LazyCell;
 use std::time::{Duration, Instant};
 
 use super::{Input, Sources};
-use crate::diagnostic::{Failure, Location, Origin, Result};
-use crate::field_path::{FieldPath, Step};
+use crate::base::diagnostic::{Failure, Location, Origin, Result};
+use crate::base::notice::Notices;
+use crate::format::field_path::{FieldPath, Step};
+use crate::format::yaml;
 use crate::jsonnet::{self, Locator, guard};
-use crate::notice::Notices;
 use crate::object::{self, Rendered};
-use crate::yaml;
 
 /// Each may cost an evaluation, so further errors give only the object's path.
 const MAX_LOCATED: usize = 12;

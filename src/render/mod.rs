@@ -16,7 +16,7 @@ pub use input::Input;
 use overlay::Overlay;
 use serde_json::Value;
 
-use crate::diagnostic::{Failure, Origin, Result};
+use crate::base::diagnostic::{Failure, Origin, Result};
 use crate::external::External;
 use crate::jsonnet::{self, Dependencies, Evaluator, Place, guard};
 use crate::object::{self, Rendered, Selection};

@@ -5,9 +5,9 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::input::{Data, Syntax};
-use crate::diagnostic::{Context, Failure, Result};
+use crate::base::diagnostic::{Context, Failure, Result};
+use crate::base::text;
 use crate::jsonnet::{Options, Place, Resolver};
-use crate::text;
 
 const FILE_FLAG: &str = "--overlay-code-file";
 

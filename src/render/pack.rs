@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value};
 
 use super::{Input, Sources};
-use crate::diagnostic::{Context, Diagnostic, Failure, Result};
+use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
+use crate::base::text;
 use crate::external::bundle::Bundle;
 use crate::jsonnet::{Dependencies, Place, guard};
-use crate::text;
 
 const METADATA_FIELD: &str = "_kubecfg_pack_metadata";
 

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::diagnostic::{Diagnostic, Failure, Result, did_you_mean};
-use crate::json;
+use crate::base::diagnostic::{Diagnostic, Failure, Result, did_you_mean};
+use crate::format::json;
 
 #[derive(Clone, Default)]
 pub struct Settings {

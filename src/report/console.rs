@@ -9,9 +9,9 @@ use anstyle::AnsiColor;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::{paint, printable, wants_colour};
+use crate::base::diagnostic::Failure;
+use crate::base::notice::{Notice, Notices};
 use crate::deploy::Event;
-use crate::diagnostic::Failure;
-use crate::notice::{Notice, Notices};
 use crate::object::Target;
 use crate::plan::Action;
 

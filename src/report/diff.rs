@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::view::View;
 use super::{paint, printable, unified, wants_colour};
-use crate::diagnostic::list_some;
+use crate::base::diagnostic::list_some;
 use crate::plan::Action;
 
 pub fn text(views: &[View]) -> String {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::file_name::NameFormat;
 use super::show::Format;
-use crate::diagnostic::{Context, Diagnostic, Failure, Result};
+use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
 use crate::object::{Identity, Rendered};
 
 pub fn export(objects: &[Rendered], folder: &Path, names: &NameFormat, format: Format) -> Result<()> {

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::diagnostic::{Context, Result};
+use crate::base::diagnostic::{Context, Result};
+use crate::format::template::Template;
 use crate::object::Object;
-use crate::template::Template;
 
 pub const DEFAULT: &str =
     r#"{{.apiVersion}}.{{.kind}}-{{default "default" .metadata.namespace}}.{{.metadata.name}}"#;

@@ -5,8 +5,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Value, json};
 
+use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::deploy::Event;
-use crate::diagnostic::{Diagnostic, Failure};
 use crate::merge::Edit;
 use crate::object::Target;
 use crate::plan::{Action, Plan, Step};

@@ -2,7 +2,7 @@
 
 use super::diff;
 use super::view::View;
-use crate::diagnostic::clip;
+use crate::base::diagnostic::clip;
 
 /// GitHub allows 65,536 characters. The rest is for what a pipeline puts around the report.
 const MAX_BYTES: usize = 64_000;

@@ -16,7 +16,7 @@ use std::io::{self, ErrorKind, Write};
 
 pub use console::Console;
 
-use crate::diagnostic::{Context, Result};
+use crate::base::diagnostic::{Context, Result};
 
 /// Writes to standard output. A reader that has gone, such as `head`, is no error.
 pub fn print(text: &str) -> Result<()> {

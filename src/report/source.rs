@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::printable;
-use crate::diagnostic::{Location, Origin};
+use crate::base::diagnostic::{Location, Origin};
 
 /// The field's line, and then the lines that its value came from.
 pub fn explanation(found: &[Location], origin: &Origin) -> String {

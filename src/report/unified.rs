@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use similar::{Algorithm, ChangeTag, DiffOp};
 
-use crate::yaml;
+use crate::format::yaml;
 
 const CONTEXT_LINES: usize = 3;
 /// After this the diff stays correct but may stop being the shortest.

@@ -3,11 +3,12 @@
 use serde_json::Value;
 
 use super::redact;
+use crate::format::json;
+use crate::merge;
 use crate::merge::Edit;
 use crate::object::{Object, Target};
 use crate::plan::record::{self, Record};
 use crate::plan::{Action, Change, Desired, Plan, Step};
-use crate::{json, merge};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Strategy {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Schema, reader};
-use crate::json::{entries, text};
+use crate::format::json::{entries, text};
 use crate::object::{Object, Resource};
 
 #[derive(Clone, Copy)]

@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Schema, reader};
-use crate::json;
+use crate::format::json;
 
 /// Reading one skips the document's `paths`, which are most of its size.
 #[derive(Default, Serialize, Deserialize)]

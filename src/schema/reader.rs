@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::{Value, json};
 
 use super::{ANY, Field, Form, ListType, Node, NodeId, Schema};
-use crate::json::{entries, text};
+use crate::format::json::{entries, text};
 
 const BUILT_IN_PACKAGES: [&str; 4] =
     ["io.k8s.api.", "io.k8s.apimachinery.", "io.k8s.apiextensions-apiserver.", "io.k8s.kube-aggregator."];

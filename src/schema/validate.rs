@@ -4,11 +4,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::{Form, Schema, Shape};
-use crate::diagnostic::{Diagnostic, did_you_mean};
-use crate::field_path::{FieldPath, Step};
-use crate::json;
+use crate::base::diagnostic::{Diagnostic, did_you_mean};
+use crate::format::field_path::{FieldPath, Step};
+use crate::format::json;
+use crate::format::quantity::Quantity;
 use crate::object::Rendered;
-use crate::quantity::Quantity;
 
 pub fn validate(rendered: &Rendered, schema: &Schema) -> Vec<Diagnostic> {
     let mut check = Check { rendered, trail: Vec::new(), errors: Vec::new() };

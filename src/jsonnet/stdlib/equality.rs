@@ -10,8 +10,8 @@ use jrsonnet_evaluator::{IStr, ObjValueBuilder, Result, Thunk, Val};
 use serde_json::Value;
 
 use super::manifest::text::one_line_json;
-use crate::diagnostic::clip;
-use crate::json;
+use crate::base::diagnostic::clip;
+use crate::format::json;
 use crate::jsonnet::cause::{Cause, plain};
 use crate::jsonnet::convert::to_floats;
 use crate::jsonnet::runtime::{add, field};

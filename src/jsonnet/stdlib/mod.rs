@@ -26,7 +26,7 @@ pub use format::modulo;
 pub use strings::to_string;
 
 use super::{Options, Place, secrecy};
-use crate::notice::Notices;
+use crate::base::notice::Notices;
 
 pub struct Std(ObjValue);
 

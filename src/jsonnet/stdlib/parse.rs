@@ -7,9 +7,9 @@ use jrsonnet_evaluator::function::builtin;
 use jrsonnet_evaluator::{IBytes, IStr, ObjValueBuilder, Result, Val};
 use serde_json::Value;
 
+use crate::format::yaml;
 use crate::jsonnet::cause::plain;
 use crate::jsonnet::convert::from_json;
-use crate::yaml;
 
 pub fn install(std: &mut ObjValueBuilder) {
     std.method("parseJson", parse_json {});

@@ -2,7 +2,7 @@
 
 use serde_json::{Number, Value};
 
-use crate::yaml::Shortest;
+use crate::format::yaml::Shortest;
 
 /// A string stands for itself, and anything else is JSON.
 pub fn display(value: &Value) -> String {

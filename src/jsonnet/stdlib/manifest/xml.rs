@@ -8,7 +8,7 @@ pub fn write(node: &Value) -> Result<String, &'static str> {
     if let Some(text) = node.as_str() {
         return Ok(text.into());
     }
-    let (tag, attributes, children) = match crate::json::entries(node) {
+    let (tag, attributes, children) = match crate::format::json::entries(node) {
         [Value::String(tag), Value::Object(attributes), children @ ..] => (tag, Some(attributes), children),
         [Value::String(tag), children @ ..] => (tag, None, children),
         _ => return Err("a JsonML node must be a string, or an array that starts with a tag name"),

@@ -102,7 +102,7 @@ fn may_be_bare(key: &str) -> bool {
 
 /// Go's `ParseFloat` takes `inf` and an unsigned `nan`, and refuses a number that overflows.
 fn is_go_float(key: &str) -> bool {
-    match crate::yaml::without_separators(key).and_then(|bare| bare.parse::<f64>().ok()) {
+    match crate::format::yaml::without_separators(key).and_then(|bare| bare.parse::<f64>().ok()) {
         Some(n) if n.is_nan() => !key.starts_with('-'),
         Some(n) => n.is_finite() || !key.contains(|c: char| c.is_ascii_digit()),
         None => false,

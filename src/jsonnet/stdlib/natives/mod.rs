@@ -11,9 +11,9 @@ use outside::Outside;
 use serde_json::Value;
 
 use super::parse::read_json;
+use crate::format::{json, yaml};
 use crate::jsonnet::convert::{from_json, to_floats, to_json};
 use crate::jsonnet::{Dialect, Options};
-use crate::{json, yaml};
 
 pub fn all(options: &Options) -> impl Iterator<Item = (IStr, FuncVal)> {
     let (read_yaml, write_yaml): (FuncVal, FuncVal) = match options.dialect {

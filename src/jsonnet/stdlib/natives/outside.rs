@@ -10,14 +10,14 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use super::tanka_options;
-use crate::diagnostic::clip;
+use crate::base::diagnostic::clip;
+use crate::base::notice::Notices;
 use crate::external::Fetcher;
 use crate::external::helm::{Chart, Release};
-use crate::json::{entries, text};
+use crate::format::json::{entries, text};
+use crate::format::template::Template;
 use crate::jsonnet::convert::{from_json, to_json};
 use crate::jsonnet::{Dialect, Options};
-use crate::notice::Notices;
-use crate::template::Template;
 
 const TANKA_NAMES: &str = r#"{{ print .kind "_" .metadata.name | snakecase }}"#;
 

@@ -183,7 +183,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded::cases(300))]
+        #![proptest_config(crate::base::seeded::cases(300))]
 
         #[test]
         fn quoted_text_matches_itself(text in r"[\[\]{}()\\^$.*+?|&~<>#:,\-a1Qé ]{1,12}") {

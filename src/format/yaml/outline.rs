@@ -77,6 +77,6 @@ mod tests {
     #[test]
     fn matches_the_emitter_on_ordinary_objects() {
         let value = json!({"a": [{"b": "x\ny\n", "c": [[1], {}]}, "on"], "d": {"e": "--flag=1", "f": []}});
-        assert_eq!(write_for_diff(&value), crate::yaml::write(&value));
+        assert_eq!(write_for_diff(&value), crate::format::yaml::write(&value));
     }
 }

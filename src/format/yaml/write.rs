@@ -130,7 +130,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::yaml::read;
+    use crate::format::yaml::read;
 
     #[test]
     fn lays_out_as_kubecfg_does() {
@@ -173,7 +173,7 @@ mod tests {
             Just(Value::Null),
             any::<bool>().prop_map(Value::from),
             any::<i64>().prop_map(Value::from),
-            (-1e9..1e9).prop_map(crate::json::number),
+            (-1e9..1e9).prop_map(crate::format::json::number),
             text().prop_map(Value::from),
         ];
         leaf.prop_recursive(3, 24, 5, move |inner| {
@@ -185,7 +185,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded::cases(2000))]
+        #![proptest_config(crate::base::seeded::cases(2000))]
 
         #[test]
         fn reads_back_the_same(value in any_value()) {

@@ -6,8 +6,8 @@ use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use granit_parser::{ScalarStyle, Tag};
 use serde_json::Value;
 
-use crate::yaml::scalar::{self, Plain};
-use crate::yaml::timestamp;
+use crate::format::yaml::scalar::{self, Plain};
+use crate::format::yaml::timestamp;
 
 /// The name of a YAML type, such as `int`, and the value in JSON.
 pub type Typed = (&'static str, Value);

@@ -2,7 +2,7 @@
 
 use serde_json::{Number, Value};
 
-use crate::yaml::Shortest;
+use crate::format::yaml::Shortest;
 
 /// The deepest nesting of a rendered value. The largest public CRDs reach about half of this.
 pub const MAX_DEPTH: usize = 100;
@@ -210,7 +210,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded::cases(500))]
+        #![proptest_config(crate::base::seeded::cases(500))]
 
         #[test]
         fn finds_a_comment_after_any_string(text in r#"[/*#`"\\é\n]{0,8}"#, comment in r"//|/\*|#") {

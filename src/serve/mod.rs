@@ -19,8 +19,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use crate::diagnostic::{Context, Result};
-use crate::notice::Notices;
+use crate::base::diagnostic::{Context, Result};
+use crate::base::notice::Notices;
 
 const MAX_BODY_BYTES: usize = 16 << 20;
 const MAX_EVALUATIONS: u32 = 8;

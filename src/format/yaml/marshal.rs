@@ -11,7 +11,7 @@ use super::scalar::{self, Plain};
 use super::string::{self, Form};
 use super::write::sorted;
 use super::{Shortest, fold, timestamp};
-use crate::json;
+use crate::format::json;
 
 const INDENT: usize = 2;
 /// A line is folded at the first space beyond this column.
@@ -155,12 +155,12 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded::cases(1000))]
+        #![proptest_config(crate::base::seeded::cases(1000))]
 
         #[test]
         fn reads_back_the_same(text in "[a' \n\u{2028}\u{2029}]{0,8}|[aé \u{feff}]{0,9}|[a ']{70,200}") {
             let value = json!({"a": [{&text: text}], "z": 0});
-            prop_assert_eq!(crate::yaml::read(&marshal(&value)), Ok(vec![value]));
+            prop_assert_eq!(crate::format::yaml::read(&marshal(&value)), Ok(vec![value]));
         }
     }
 }

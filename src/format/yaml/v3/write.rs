@@ -4,12 +4,12 @@
 use serde_json::Value;
 
 use super::{order, typing};
-use crate::yaml::Shortest;
-use crate::yaml::breaks::is_break;
-use crate::yaml::marshal::{is_nested, is_retyped};
-use crate::yaml::page::Page;
-use crate::yaml::string::{self, Form};
-use crate::yaml::write::sorted_by;
+use crate::format::yaml::Shortest;
+use crate::format::yaml::breaks::is_break;
+use crate::format::yaml::marshal::{is_nested, is_retyped};
+use crate::format::yaml::page::Page;
+use crate::format::yaml::string::{self, Form};
+use crate::format::yaml::write::sorted_by;
 
 const INDENT: usize = 4;
 

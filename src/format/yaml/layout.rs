@@ -8,8 +8,8 @@ use granit_parser::{Event, Parser, Span, StrInput};
 
 use super::breaks::Source;
 use super::read::parser;
-use crate::diagnostic::clip;
-use crate::field_path::{FieldPath, Step};
+use crate::base::diagnostic::clip;
+use crate::format::field_path::{FieldPath, Step};
 
 /// The documents of a text that has been read without error, and so is within the reader's limits.
 pub struct Layout<'a> {

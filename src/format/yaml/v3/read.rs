@@ -6,7 +6,7 @@ use granit_parser::Event;
 use serde_json::{Map, Value};
 
 use super::typing;
-use crate::yaml::read::{Reader, merge};
+use crate::format::yaml::read::{Reader, merge};
 
 pub fn mapping(reader: &mut Reader, depth: usize) -> Result<Value, String> {
     let (mut own, mut merged, mut spellings) = (Map::new(), Map::new(), HashSet::new());

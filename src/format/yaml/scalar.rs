@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::json;
+use crate::format::json;
 
 pub const NOT_FINITE: &str = "JSON has no infinity or NaN; quote the value";
 

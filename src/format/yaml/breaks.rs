@@ -138,7 +138,7 @@ mod tests {
     use rstest::rstest;
     use serde_json::{Value, json};
 
-    use crate::yaml::{Layout, Rules, read, read_by};
+    use crate::format::yaml::{Layout, Rules, read, read_by};
 
     /// `N`, `L` and `P` stand for the three characters, as they do in YAML's escapes.
     fn spelt(text: &str) -> String {

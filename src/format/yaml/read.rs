@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::breaks::{self, Source, UNICODE_BREAKS};
 use super::scalar::{self, Plain};
 use super::{Rules, Shortest, v3};
-use crate::json;
+use crate::format::json;
 
 /// The memory that anchors and aliases may copy, in all.
 const ALIAS_BUDGET: usize = 128 << 20;

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::write;
-use crate::yaml::{Rules, read_by};
+use crate::format::yaml::{Rules, read_by};
 
 fn read(text: &str) -> Result<Value, String> {
     read_by(Rules::Tanka, text).map(Value::from)
@@ -20,7 +20,7 @@ struct Recorded {
 }
 
 fn recorded() -> Recorded {
-    serde_json::from_str(include_str!("../../../testdata/go-yaml-v3.json")).unwrap()
+    serde_json::from_str(include_str!("../../../../testdata/go-yaml-v3.json")).unwrap()
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn any_value() -> impl Strategy<Value = Value> {
         Just(Value::Null),
         any::<bool>().prop_map(Value::from),
         any::<i32>().prop_map(Value::from),
-        (-1e9..1e9).prop_map(crate::json::number),
+        (-1e9..1e9).prop_map(crate::format::json::number),
         text().prop_map(Value::from),
     ];
     leaf.prop_recursive(4, 24, 4, move |inner| {
@@ -96,7 +96,7 @@ fn any_value() -> impl Strategy<Value = Value> {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded::cases(1000))]
+    #![proptest_config(crate::base::seeded::cases(1000))]
 
     #[test]
     fn reads_back_the_same(value in any_value()) {

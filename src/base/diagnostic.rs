@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::field_path::FieldPath;
+use crate::format::field_path::FieldPath;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 

@@ -1,0 +1,9 @@
+//! Errors, notices, interruption and files. It knows nothing of Kubernetes objects.
+
+pub mod diagnostic;
+pub mod files;
+pub mod interrupt;
+pub mod notice;
+#[cfg(test)]
+pub mod seeded;
+pub mod text;

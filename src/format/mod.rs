@@ -1,0 +1,7 @@
+//! The formats that kubemeld reads and writes. It knows nothing of Kubernetes objects.
+
+pub mod field_path;
+pub mod json;
+pub mod quantity;
+pub mod template;
+pub mod yaml;
