@@ -46,9 +46,9 @@ pub struct JsonnetFlags {
     /// A top-level argument as a Jsonnet file
     #[arg(long, value_name = "NAME=FILE")]
     tla_code_file: Vec<String>,
-    /// Whose native functions the config was written for
-    #[arg(long, value_name = "TOOL", env = "KUBEMELD_DIALECT", default_value = "kubemeld")]
-    dialect: Dialect,
+    /// Whose native functions the config was written for; by default KUBEMELD_DIALECT, or else kubemeld
+    #[arg(long, value_name = "TOOL", ignore_case = true)]
+    dialect: Option<Dialect>,
     /// Take remote files, bundles and image digests from the cache alone
     #[arg(long)]
     offline: bool,
@@ -100,8 +100,17 @@ impl JsonnetFlags {
                 [&self.tla_str, &self.tla_str_file, &self.tla_code, &self.tla_code_file],
             )?,
             notices,
-            dialect: self.dialect,
+            dialect: self.dialect.map_or_else(dialect_from_environment, Ok)?,
         })
+    }
+}
+
+fn dialect_from_environment() -> Result<Dialect> {
+    match env::var("KUBEMELD_DIALECT").unwrap_or_default().as_str() {
+        "" => Ok(Dialect::default()),
+        name => clap::ValueEnum::from_str(name, true).map_err(|_| {
+            Failure::new(format!("KUBEMELD_DIALECT is `{name}`, and must be kubemeld, tanka or kubecfg"))
+        }),
     }
 }
 

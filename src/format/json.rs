@@ -1,5 +1,6 @@
 //! JSON as Kubernetes' Go tools read and write it.
 
+use serde::de::IgnoredAny;
 use serde_json::{Number, Value};
 
 use crate::format::yaml::Shortest;
@@ -36,16 +37,28 @@ fn explain(error: &serde_json::Error, lines: &[&str]) -> String {
     if let Some(index) = lines.iter().position(is_fence) {
         return format!("line {}: a Markdown code fence is not JSON; keep only what it encloses", index + 1);
     }
-    let line = lines.get(error.line().saturating_sub(1)).copied().unwrap_or_default();
-    let (before, rest) = line.split_at_checked(error.column().saturating_sub(1)).unwrap_or_default();
-    let is_in_string = before.replace(r"\\", "").replace(r#"\""#, "").matches('"').count() % 2 == 1;
-    if !is_in_string && ["//", "/*", "#"].iter().any(|start| rest.starts_with(start)) {
+    if comment_at(error, lines).is_some() {
         return format!(
             "line {}: JSON has no comments; remove this one, or make the file .jsonnet",
             error.line()
         );
     }
     error.to_string()
+}
+
+/// What opens the comment at which the parser stopped, if it stopped at one.
+fn comment_at(error: &serde_json::Error, lines: &[&str]) -> Option<&'static str> {
+    let line = lines.get(error.line().saturating_sub(1))?;
+    let (before, rest) = line.split_at_checked(error.column().saturating_sub(1))?;
+    let is_in_string = before.replace(r"\\", "").replace(r#"\""#, "").matches('"').count() % 2 == 1;
+    ["//", "/*", "#"].into_iter().find(|start| !is_in_string && rest.starts_with(start))
+}
+
+/// Whether `text` is JSON up to a comment that YAML would take for data.
+pub fn has_slash_comment(text: &str) -> bool {
+    let error = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>().find_map(Result::err);
+    let lines: Vec<_> = text.lines().collect();
+    error.and_then(|error| comment_at(&error, &lines)).is_some_and(|start| start != "#")
 }
 
 fn normalise(value: &mut Value, depth: usize) -> Result<(), String> {

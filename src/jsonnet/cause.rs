@@ -4,8 +4,9 @@ use jrsonnet_evaluator::error::ErrorKind;
 use jrsonnet_evaluator::typed::ValType;
 use jrsonnet_evaluator::{IStr, ObjValue};
 
-use super::runtime::MAX_CALLS;
-use crate::base::diagnostic::{Diagnostic, clip, did_you_mean};
+use super::runtime::{MAX_CALLS, Runtime};
+use super::source::FlawedFile;
+use crate::base::diagnostic::{clip, did_you_mean};
 
 pub enum Cause {
     Failed {
@@ -14,8 +15,7 @@ pub enum Cause {
         public: Option<String>,
         hint: Option<String>,
     },
-    /// A file that does not compile. The error has its position already.
-    Flawed(Diagnostic),
+    Flawed(Box<FlawedFile>),
 }
 
 impl Cause {
@@ -73,7 +73,12 @@ impl Cause {
             }
             InfiniteRecursionDetected => "endless recursion: a value depends on itself".into(),
             UndefinedExternalVariable(name) => {
-                format!("the external variable `{name}` is not set; give it with -V {name}=VALUE")
+                let text = format!("the external variable `{name}` is not set; give it with -V {name}=VALUE");
+                let calls = [format!("extVar('{name}')"), format!("extVar(\"{name}\")")];
+                if !calls.iter().any(|call| Runtime::current().files.any_has(call)) {
+                    return Self::revealing(text, Some("an external variable is not set".into()));
+                }
+                text
             }
             NoSuperFound => "`super` is used in an object that extends none".into(),
             ConvertNumValue(_) => format!("the number is out of range: {kind}"),

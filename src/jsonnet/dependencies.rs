@@ -48,7 +48,7 @@ impl Dependencies {
             }
             let file = files.load(&place).map_err(|error| match error {
                 Unloadable::Unreadable(cause) => Failure::new(cause),
-                Unloadable::Flawed(diagnostic) => diagnostic.into(),
+                Unloadable::Flawed(file) => file.usual.into(),
             })?;
             for (kind, at, path) in file.program.imports() {
                 found.written.insert(path.as_ref().into());

@@ -7,7 +7,7 @@
 use std::cell::RefCell;
 
 use jrsonnet_evaluator::rustc_hash::FxHashMap;
-use jrsonnet_evaluator::{IStr, ObjValue, Result, Val};
+use jrsonnet_evaluator::{IStr, ObjValue, Result, Thunk, Val};
 
 use super::trace::Trace;
 use crate::base::notice::Notices;
@@ -92,8 +92,34 @@ pub fn of_whole<T>(object: &ObjValue, compute: impl FnOnce() -> Result<T>) -> Re
     }
 }
 
+/// Computes some of the fields of `object`, of which `kind` may not be one.
+pub fn of_part<T>(object: &ObjValue, compute: impl FnOnce() -> Result<T>) -> Result<T> {
+    if has_kind(object) { computing(Some(object), compute) } else { compute() }
+}
+
+fn has_kind(object: &ObjValue) -> bool {
+    WATCH.with_borrow(|watch| object.has_field(watch.kind.clone()))
+}
+
+/// Notes that the fields of `derived` are those of `sources`.
+pub fn derive(derived: &ObjValue, sources: &[&ObjValue]) {
+    WATCH.with_borrow_mut(|watch| {
+        if let Some(owner) = sources.iter().find_map(|source| watch.owners.get(*source)) {
+            watch.owners.insert(derived.clone(), owner.clone());
+        }
+    });
+}
+
+/// A field that `object` is known to have, once it is needed.
+pub fn read_lazily(object: &ObjValue, name: IStr) -> Thunk<Val> {
+    let object = object.clone();
+    Thunk!(move || Ok(read(&object, name)?.unwrap_or(Val::Null)))
+}
+
 /// One field of `object`.
 pub fn read(object: &ObjValue, name: IStr) -> Result<Option<Val>> {
+    // Left to jrsonnet, a field that an assertion reads would be computed twice.
+    object.run_assertions().or_else(|error| of_part(object, || Err(error)))?;
     let owner = WATCH.with_borrow(|watch| {
         let is_payload = watch.payloads.contains(&name) && object.has_field(watch.kind.clone());
         watch.owners.get(object).or(is_payload.then_some(object)).cloned()

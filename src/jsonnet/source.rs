@@ -3,6 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::fmt;
+use std::path::Path;
 use std::rc::Rc;
 
 use super::lower::LongSums;
@@ -22,8 +23,14 @@ pub struct SourceFile {
 
 pub enum Unloadable {
     Unreadable(String),
-    /// With the position of the flaw.
-    Flawed(Diagnostic),
+    Flawed(Box<FlawedFile>),
+}
+
+/// The error of a file that does not compile, with its position.
+pub struct FlawedFile {
+    pub usual: Diagnostic,
+    /// The same with nothing quoted, for a file that a Secret needs.
+    pub discreet: Diagnostic,
 }
 
 pub struct SourceFiles {
@@ -55,23 +62,33 @@ impl SourceFiles {
         self.parsed.borrow_mut().insert(place.clone(), file.clone());
         Ok(file)
     }
+
+    /// Whether any file that was read has this text.
+    pub fn any_has(&self, text: &str) -> bool {
+        self.parsed.borrow().values().any(|file| file.program.text.contains(text))
+    }
 }
 
-fn describe(place: &Place, text: &str, flaw: Flaw) -> Diagnostic {
+fn describe(place: &Place, text: &str, flaw: Flaw) -> Box<FlawedFile> {
     let (written, at) = as_written(place, text, flaw.at);
     let (line, column) = syntax::line_and_column(written, at);
-    let position = format!("{place}:{line}:{column}");
-    // Code that does not compile cannot tell which of its lines are a Secret's, and even an unknown
-    // name may be a value that lacks its quotes.
-    let may_be_secret = syntax::may_have_secret(text);
-    let mut diagnostic = Diagnostic::new(format!("{position}: {}", flaw.message));
+    let mut discreet = Diagnostic::new(format!("{place}:{line}:{column}: {}", flaw.message));
+    let mut usual = discreet.clone().detail(syntax::excerpt(written, at));
+    // An unknown name may be a value that lacks its quotes.
     if let Some((name, known)) = flaw.misspelt {
-        diagnostic.hint = did_you_mean(&name, known.iter().map(String::as_str));
-        if !may_be_secret || diagnostic.hint.is_some() {
-            diagnostic.message += &format!(" `{name}`");
+        usual.message += &format!(" `{name}`");
+        usual.hint = did_you_mean(&name, known.iter().map(String::as_str));
+        if usual.hint.is_some() {
+            discreet = Diagnostic { details: Vec::new(), ..usual.clone() };
         }
     }
-    if may_be_secret { diagnostic } else { diagnostic.detail(syntax::excerpt(written, at)) }
+    // Code that does not compile cannot tell which of its lines are a Secret's, and data never can.
+    let is_code =
+        |path: &Path| path.extension().is_some_and(|end| end.as_encoded_bytes().ends_with(b"sonnet"));
+    if syntax::may_have_secret(text) || matches!(place, Place::File(path) if !is_code(path)) {
+        usual = discreet.clone();
+    }
+    Box::new(FlawedFile { usual, discreet })
 }
 
 /// The part of `text` that the user wrote, and the offset in it that is nearest to `at`.
@@ -89,6 +106,11 @@ pub struct Position {
 impl Position {
     fn written(&self) -> (&str, usize) {
         as_written(&self.file.place, &self.file.program.text, self.at)
+    }
+
+    /// False within the code that is put around an overlay or an expression.
+    pub fn is_written(&self) -> bool {
+        !matches!(&self.file.place, Place::Inline { written, .. } if !written.contains(&(self.at as usize)))
     }
 
     pub fn lies_in_secret(&self) -> bool {

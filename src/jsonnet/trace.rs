@@ -60,7 +60,9 @@ impl Trace {
         }
         let is_repeated =
             self.frames.last().is_some_and(|last| last.position.shares_line_with(&frame.position));
-        if is_repeated || has_own_position && matches!(frame.doing, Doing::Step) {
+        if is_repeated
+            || has_own_position && (matches!(frame.doing, Doing::Step) || !frame.position.is_written())
+        {
             return;
         }
         if self.frames.len() > 2 * TRACE_ENDS {

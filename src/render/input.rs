@@ -162,8 +162,11 @@ impl Data {
         match self.syntax {
             Syntax::Json => json::read(&self.text),
             // A stream of JSON values is not YAML, and YAML may start with a brace.
-            Syntax::Either if self.text.trim_start().starts_with(['{', '[']) => {
-                json::read(&self.text).or_else(|_| yaml::read(&self.text))
+            Syntax::Either if self.text.trim_start().starts_with(['{', '[', '/']) => {
+                match json::read(&self.text) {
+                    Err(_) if !json::has_slash_comment(&self.text) => yaml::read(&self.text),
+                    result => result,
+                }
             }
             Syntax::Yaml | Syntax::Either => yaml::read(&self.text),
         }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Number, Value};
 
-use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::format::field_path::{FieldPath, Step};
 
 const FIRST_INEXACT: u128 = 1 << 53;
@@ -69,6 +69,13 @@ struct Known {
 impl Known {
     /// `second` is what the second run has in the same place.
     fn restore(&self, value: &mut Value, second: Option<&Value>, path: &mut FieldPath) -> Result<()> {
+        // As when `std.set` has taken two of them for one.
+        if let (Value::Array(first), Some(Value::Array(second))) = (&*value, second)
+            && first.len() != second.len()
+            && self.by_rounded.values().any(|alike| alike.len() > 1)
+        {
+            return Err(confusion(path));
+        }
         let mut descend = |step: Step, item, second| {
             path.0.push(step);
             self.restore(item, second, path).inspect(|()| drop(path.0.pop()))
@@ -87,15 +94,17 @@ impl Known {
                 let copied = second.and_then(|second| self.by_stand_in.get(&second.to_bits()));
                 *number = match (copied.filter(|copied| copied.as_f64() == first), &candidates[..]) {
                     (Some(exact), _) | (None, [exact]) => exact.clone(),
-                    _ => {
-                        let cause = "the overlay compares integers above 2^53 that Jsonnet cannot tell apart";
-                        let error = Diagnostic::new(format!("{}: {cause}", path.rooted()));
-                        return Err(error.hint("select by another field, or write them as strings").into());
-                    }
+                    _ => return Err(confusion(path)),
                 };
                 Ok(())
             }
             _ => Ok(()),
         }
     }
+}
+
+fn confusion(path: &FieldPath) -> Failure {
+    let cause = "the overlay compares integers above 2^53 that Jsonnet cannot tell apart";
+    let error = Diagnostic::new(format!("{}: {cause}", path.rooted()));
+    error.hint("select by another field, or write them as strings").into()
 }

@@ -153,3 +153,9 @@ spec:
     });
     assert_eq!(shown[0]["spec"], expected);
 }
+
+#[test]
+fn a_comment_in_piped_json_is_not_read_as_yaml() {
+    let text = "{\"apiVersion\": \"v1\", \"kind\": \"ConfigMap\", \"data\": {\n// note\n\"a\": \"1\"}}";
+    Sandbox::new().show(&["-"]).stdin(text).run().fails_with(&["line 2", "no comments"]);
+}

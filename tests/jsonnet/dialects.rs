@@ -27,7 +27,10 @@ fn a_library_gets_the_text_that_it_would_under_that_tool(#[case] dialect: &str, 
 #[rstest]
 #[case(Project::new(), DEFAULT_TEXT)]
 #[case(Project::new().variable("KUBEMELD_DIALECT", "tanka"), TANKAS_TEXT)]
+#[case(Project::new().variable("KUBEMELD_DIALECT", "Tanka"), TANKAS_TEXT)]
+#[case(Project::new().variable("KUBEMELD_DIALECT", ""), DEFAULT_TEXT)]
 #[case(speaking("kubemeld").variable("KUBEMELD_DIALECT", "tanka"), DEFAULT_TEXT)]
+#[case(speaking("tanka").variable("KUBEMELD_DIALECT", "other"), TANKAS_TEXT)]
 fn the_flag_outranks_the_variable(#[case] project: Project, #[case] text: &str) {
     assert_eq!(project.evaluate(CONFIG_TEXT), Ok(json!(text)));
 }

@@ -71,6 +71,21 @@ fn a_long_value_sees_its_scope() {
     assert_eq!(evaluate(&code).unwrap()["inner"], json!({"own": 3, "sum": 14, "all": [1, 6, 3, 4, [6, 5]]}));
 }
 
+/// Computed twice at each level, it would never end.
+#[test]
+fn a_field_that_an_assertion_reads_is_computed_once() {
+    let code = "local f(n) = { assert self.v >= 0, v: if n == 0 then 0 else f(n - 1).v + 1 }; f(80).v";
+    assert_eq!(evaluate(code), Ok(json!(80)));
+}
+
+#[test]
+fn arrays_keep_their_order_however_they_are_joined() {
+    let code = "local parts = [std.range(n * n, n * n + 2 * n) for n in std.range(0, 40)];
+        [std.foldl(function(all, part) all + part, parts, []), std.foldr(function(part, all) part + all, parts, [])]";
+    let whole = Vec::from_iter(0..41 * 41);
+    assert_eq!(evaluate(code), Ok(json!([whole, whole])));
+}
+
 /// go-jsonnet 0.22 gives 2.
 #[test]
 fn removing_one_key_does_not_bring_another_back() {

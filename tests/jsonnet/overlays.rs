@@ -23,9 +23,10 @@ fn large_integers_stay_exact(#[case] code: &str, #[case] wanted: Value) {
     assert_eq!(overlaid(Project::new().flags(&["--overlay-code", code])), wanted);
 }
 
-#[test]
-fn an_overlay_that_needs_the_rounded_value_is_refused() {
-    let code = "spec={ even: if self.odd == 9007199254740993 then 1 else error '' }";
+#[rstest]
+#[case("spec={ even: if self.odd == 9007199254740993 then 1 else error '' }")]
+#[case("spec={ both: std.set([self.odd, self.even]) }")]
+fn an_overlay_that_needs_the_rounded_value_is_refused(#[case] code: &str) {
     let project = Project::new().flags(&["--overlay-code", code]);
     let text = format!("{{{HEAD}, spec: {{odd: {ODD}, even: {}}}}}", ODD - 1);
     let error = project.file("big.yaml", &text).refusal("big.yaml");

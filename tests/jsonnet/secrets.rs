@@ -24,6 +24,7 @@ fn hides_what_it_would_show_elsewhere(
         "error 'bad: ' + pw",
         "assert false : pw; ''",
         "{ [k]: 1 for k in [pw, pw] }",
+        "std.extVar(pw)",
         "('%(' + pw + ')s') % {}"
     )]
     value: &str,
@@ -32,7 +33,13 @@ fn hides_what_it_would_show_elsewhere(
         "std.prune([make(kind, value)])",
         "std.md5(std.toString(make(kind, value)))",
         "std.md5(std.toString(make(kind, value).data))",
-        "std.toString(make(kind, value).data.k)"
+        "std.toString(make(kind, value).data.k)",
+        "std.objectValues(make(kind, value).data)",
+        "std.mapWithKey(function(k, v) v, make(kind, value).data)",
+        "std.mergePatch(make(kind, value).data, {})",
+        "std.objectRemoveKey(make(kind, value).data + { x: 1 }, 'x')",
+        "'%(k)s' % make(kind, value).data",
+        "make(kind, 1) { other: value } == make(kind, 1) { other: 1 }"
     )]
     usage: &str,
 ) {
@@ -49,10 +56,29 @@ fn hides_what_it_would_show_elsewhere(
 #[case("std.md5(std.toString({ data: { a: std.base64('hunter2', 1) }, kind: 'Secret' }))")]
 #[case("local kube = { Secret(n): {} }; (kube.Secret('a') { data: std.char('hunter2') }).data")]
 #[case("std.assertEqual([make(kind, pw)], [])")]
+#[case("make(kind, pw) { assert false : self.data.k }.metadata.name")]
 #[case("std.parseInt(pw)")]
 #[case("std.parseYaml('a: [' + pw)")]
 #[case("std.native('validateJSONSchema')(pw, { maxLength: 1 })")]
 fn never_quotes_a_secret(#[case] code: &str) {
     let error = messages(code);
     assert!(error.contains("main.jsonnet:2:") && !error.contains("hunter2"), "{error}");
+}
+
+#[rstest]
+#[case("{ kind: 'Secret', assert std.trace(pw, true), a: 1 }.a")]
+#[case("{ kind: 'Secret', encode(x):: std.trace(x, x) }.encode(pw)")]
+fn a_secrets_assertions_and_methods_trace_nothing(#[case] code: &str) {
+    let said = messages(code);
+    assert!(said.contains("TRACE: (hidden") && !said.contains("hunter2"), "{said}");
+}
+
+#[rstest]
+#[case("values.json", r#"{ "db": "hunter2\q" }"#)]
+#[case("values.libsonnet", "{ db: 'hunter2' 1 }")]
+#[case("password.txt", "hunter2")]
+fn a_file_that_a_secret_imports_is_not_quoted(#[case] name: &str, #[case] text: &str) {
+    let secret = format!("{{ apiVersion: 'v1', kind: 'Secret', stringData: import '{name}' }}");
+    let error = Project::new().file(name, text).file("main.jsonnet", &secret).refusal("main.jsonnet");
+    assert!(error.contains(&format!("{name}:1:")) && !error.contains("hunter2"), "{error}");
 }

@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `a + b + c` | `T[0](a, b, c)` |
 //! | `a.b.c(d)` | `T[0](a)(d)` |
-//! | `a - b * c` | `T[0]((a - T[1]((b * c))))` |
+//! | `a - b / c` | `T[0]((a - T[1]((b / c))))` |
 //! | `if a then b` | `(if T[0](a) then b)` |
 //! | `[e for x in xs if c]` | `T[0](xs, function(x) e, function(x) T[1](c))` |
 //! | `{ a+: e }` | `{ a: T[0](e, if 'a' in super then super.a else T[0]) }` |
@@ -333,7 +333,7 @@ impl Writer<'_> {
         if parameters.len() == 1 && matches!(self.form(body), Form::Variable) {
             self.put("if true then ");
         }
-        self.expression(body);
+        self.value(body);
     }
 
     fn call(&mut self, id: Id, call: &Call) {
@@ -367,9 +367,12 @@ impl Writer<'_> {
     }
 
     fn assertion(&mut self, &Assertion { at, condition, message }: &Assertion) {
+        let check = |writer: &mut Self| {
+            writer.condition(condition);
+            writer.put("||");
+            writer.apply_to(at, Action::Fail { message, is_assertion: true }, message);
+        };
         self.put("assert ");
-        self.condition(condition);
-        self.put("||");
-        self.apply_to(at, Action::Fail { message, is_assertion: true }, message);
+        if self.program.lies_in_secret(at) { self.apply(at, Action::Secret, check) } else { check(self) }
     }
 }

@@ -58,7 +58,7 @@ impl Writer<'_> {
                 }
             }
             Equal | Unequal if is_plain(left) || is_plain(right) => infix(self),
-            Equal | Unequal | Modulo | ShiftLeft => {
+            Equal | Unequal | Modulo | Multiply | ShiftLeft => {
                 self.apply_to(self.at(id), Action::Binary(operator), [left, right]);
             }
             _ => self.apply(self.at(id), Action::Pass, infix),

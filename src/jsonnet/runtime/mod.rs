@@ -5,6 +5,7 @@ mod depth;
 mod inheritance;
 mod marks;
 mod operators;
+mod sequences;
 mod table;
 
 use std::any::Any;
@@ -92,7 +93,7 @@ impl Runtime {
             ImportKind::Code => {
                 let file = self.files.load(place).map_err(|error| match error {
                     Unloadable::Unreadable(cause) => Cause::plain(cause),
-                    Unloadable::Flawed(diagnostic) => Cause::Flawed(diagnostic),
+                    Unloadable::Flawed(file) => Cause::Flawed(file),
                 })?;
                 let unit = lower::whole(&file.program, &self.log.marks, &file.long_sums.borrow());
                 self.run(unit, &file, self.std.for_file(place), 0)

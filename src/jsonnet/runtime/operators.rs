@@ -1,8 +1,9 @@
 //! The operators for which jrsonnet gives another result than go-jsonnet 0.22.
 
-use jrsonnet_evaluator::val::{ArrValue, StrValue};
+use jrsonnet_evaluator::val::StrValue;
 use jrsonnet_evaluator::{IStr, ObjValue, Result, Thunk, Val};
 
+use super::sequences::{characters, join};
 use crate::jsonnet::cause::{Cause, a, plain};
 use crate::jsonnet::secrecy;
 use crate::jsonnet::stdlib::{modulo, same, to_string};
@@ -10,14 +11,16 @@ use crate::jsonnet::syntax::Operator;
 
 pub fn add(left: Val, right: Val) -> Result<Val> {
     Ok(match (left, right) {
-        (Val::Obj(left), Val::Obj(right)) => Val::Obj(right.extend_from(left)),
+        (Val::Obj(left), Val::Obj(right)) => {
+            let sum = right.extend_from(left.clone());
+            secrecy::derive(&sum, &[&left, &right]);
+            Val::Obj(sum)
+        }
         (Val::Str(left), Val::Str(right)) => Val::Str(StrValue::concat(left, right)),
         (Val::Str(left), right) => Val::Str(StrValue::concat(left, to_string(right)?.into())),
         (left, Val::Str(right)) => Val::Str(StrValue::concat(to_string(left)?.into(), right)),
         (Val::Num(left), Val::Num(right)) => Val::try_num(left.get() + right.get())?,
-        (Val::Arr(left), Val::Arr(right)) => {
-            Val::Arr(ArrValue::extended(left, right).ok_or_else(|| plain!("the array is too long"))?)
-        }
+        (Val::Arr(left), Val::Arr(right)) => Val::Arr(join(left, right)?),
         (left, right) => return Err(Cause::wrong_operands("+", left.value_type(), right.value_type()).into()),
     })
 }
@@ -28,6 +31,14 @@ pub fn binary(operator: Operator, left: Val, right: Val) -> Result<Val> {
             Ok(Val::Bool(same(&left, &right)? == (operator == Operator::Equal)))
         }
         (Operator::Modulo, ..) => modulo(left, right),
+        (Operator::Multiply, Val::Num(a), Val::Num(b)) => Ok(Val::try_num(a.get() * b.get())?),
+        (Operator::Multiply, Val::Str(text), Val::Num(times))
+        | (Operator::Multiply, Val::Num(times), Val::Str(text)) => {
+            if text.len() as f64 * times.get() >= isize::MAX as f64 {
+                return Err(plain!("the string is too long"));
+            }
+            Ok(Val::string(text.into_flat().repeat(times.get() as usize)))
+        }
         (Operator::ShiftLeft, Val::Num(_), Val::Num(by)) if by.get() < 0.0 => {
             Err(plain!("a shift cannot be negative"))
         }
@@ -66,9 +77,9 @@ pub fn index(target: &Val, index: &Val) -> Result<Val> {
             item.ok_or_else(|| outside(at.get(), items.len() as usize).into())
         }
         (Val::Str(text), Val::Num(at)) => {
-            let text = text.into_flat();
-            let found = text.chars().nth(at.get() as usize).filter(|_| at.get() > -1.0);
-            found.map(Val::string).ok_or_else(|| outside(at.get(), text.chars().count()).into())
+            let text = characters(text);
+            let found = text.get(at.get() as usize).copied().filter(|_| at.get() > -1.0);
+            found.map(Val::string).ok_or_else(|| outside(at.get(), text.len()).into())
         }
         _ => Err(plain!("cannot index {} with {}", a(target.value_type()), a(index.value_type()))),
     }
@@ -99,15 +110,8 @@ pub fn slice(target: Val, start: Val, end: Val, step: Val) -> Result<Val> {
     };
     match target {
         Val::Str(text) => {
-            let text = text.into_flat();
-            if text.is_ascii() {
-                let picked = positions(text.len() as f64)?.map(|at| char::from(text.as_bytes()[at as usize]));
-                return Ok(Val::string(String::from_iter(picked)));
-            }
-            let characters: Vec<_> = text.chars().collect();
-            Ok(Val::string(String::from_iter(
-                positions(characters.len() as f64)?.map(|at| characters[at as usize]),
-            )))
+            let text = characters(&text);
+            Ok(Val::string(String::from_iter(positions(text.len() as f64)?.map(|at| text[at as usize]))))
         }
         Val::Arr(items) => {
             let (start, end) = bounds(items.len().into());

@@ -15,6 +15,7 @@ use crate::format::json;
 use crate::jsonnet::cause::{Cause, plain};
 use crate::jsonnet::convert::to_floats;
 use crate::jsonnet::runtime::{add, field};
+use crate::jsonnet::secrecy;
 
 type Key = NativeFn!((Thunk<Val>) -> Val);
 
@@ -47,7 +48,7 @@ pub fn same(a: &Val, b: &Val) -> Result<bool> {
         (Val::Obj(a), Val::Obj(b)) if a != b => {
             let names = a.fields();
             let pairs = names.iter().map(|name| (field(a, name, true), field(b, name, true)));
-            Ok(names == b.fields() && all_same(pairs)?)
+            Ok(names == b.fields() && secrecy::of_part(a, || secrecy::of_part(b, || all_same(pairs)))?)
         }
         _ => val::equals(a, b),
     }

@@ -10,6 +10,7 @@ use super::manifest::text::long_number;
 use super::math::{log10, pow};
 use super::strings::{character, to_string};
 use crate::jsonnet::cause::plain;
+use crate::jsonnet::runtime;
 
 pub fn install(std: &mut ObjValueBuilder) {
     std.method("format", format {});
@@ -40,7 +41,7 @@ fn format(str: IStr, vals: Val) -> Result<String> {
         let code = Code::read(&mut rest, &mut next)?;
         let field = match (&named, code.key) {
             _ if code.conversion == '%' => "%".into(),
-            (Some(object), Some(key)) => code.render(object.get_or_bail(key.into())?)?,
+            (Some(object), Some(key)) => code.render(runtime::field(object, &key.into(), true)?)?,
             (Some(_), None) => return Err(plain!("to format an object, name its fields, as in %(name)s")),
             (None, _) => code.render(next()?)?,
         };

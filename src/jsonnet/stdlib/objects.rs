@@ -1,17 +1,20 @@
-//! Object functions that leave fields unevaluated until they are used, and ignore hidden ones.
+//! Object functions that leave fields unevaluated until they are used, and know when those are a Secret's.
 
 use jrsonnet_evaluator::function::{NativeFn, builtin};
 use jrsonnet_evaluator::val::ArrValue;
 use jrsonnet_evaluator::{IStr, ObjValue, ObjValueBuilder, Result, Thunk, Val};
 
 use crate::jsonnet::runtime::field;
-use crate::jsonnet::secrecy;
+use crate::jsonnet::secrecy::{self, read_lazily};
 
 pub fn install(std: &mut ObjValueBuilder) {
     std.method("get", get {});
     std.method("mapWithKey", map_with_key {});
     std.method("objectKeysValues", object_keys_values {});
     std.method("objectKeysValuesAll", object_keys_values_all {});
+    std.method("objectValues", object_values {});
+    std.method("objectValuesAll", object_values_all {});
+    std.method("objectRemoveKey", object_remove_key {});
     std.method("mergePatch", merge_patch {});
     std.method("prune", prune {});
 }
@@ -28,7 +31,7 @@ fn get(o: ObjValue, f: IStr, default: Option<Thunk<Val>>, inc_hidden: Option<boo
 fn map_with_key(func: NativeFn!((IStr, Thunk<Val>) -> Val), obj: ObjValue) -> ObjValue {
     let mut mapped = ObjValue::builder();
     for key in obj.fields() {
-        let (func, value) = (func.clone(), obj.get_lazy_or_bail(key.clone()));
+        let (func, value) = (func.clone(), read_lazily(&obj, key.clone()));
         mapped.field(key.clone()).thunk(Thunk!(move || func.call(key, value)));
     }
     mapped.build()
@@ -44,10 +47,27 @@ fn object_keys_values_all(o: ObjValue) -> ArrValue {
     entries(&o, true)
 }
 
+#[builtin]
+fn object_values(o: ObjValue) -> ArrValue {
+    o.fields().into_iter().map(|key| read_lazily(&o, key)).collect()
+}
+
+#[builtin]
+fn object_values_all(o: ObjValue) -> ArrValue {
+    o.fields_ex(true).into_iter().map(|key| read_lazily(&o, key)).collect()
+}
+
+#[builtin]
+fn object_remove_key(obj: ObjValue, key: IStr) -> ObjValue {
+    let rest = jrsonnet_stdlib::builtin_object_remove_key(obj.clone(), key);
+    secrecy::derive(&rest, &[&obj]);
+    rest
+}
+
 fn entries(object: &ObjValue, with_hidden: bool) -> ArrValue {
     let entry = |key: IStr| {
         let mut entry = ObjValue::builder_with_capacity(2);
-        entry.field("value").thunk(object.get_lazy_or_bail(key.clone()));
+        entry.field("value").thunk(read_lazily(object, key.clone()));
         entry.field("key").value(key);
         Val::Obj(entry.build())
     };
@@ -60,12 +80,12 @@ fn merge_patch(target: Thunk<Val>, patch: Val) -> Result<Val> {
     let target = target.evaluate()?.as_obj().unwrap_or_else(ObjValue::empty);
     let mut merged = ObjValue::builder();
     for key in target.fields().into_iter().filter(|key| !patch.has_field(key.clone())) {
-        merged.field(key.clone()).thunk(target.get_lazy_or_bail(key));
+        merged.field(key.clone()).thunk(read_lazily(&target, key));
     }
     for key in patch.fields() {
         let change = field(&patch, &key, true)?;
         if !matches!(change, Val::Null) {
-            let old = target.get_lazy(key.clone()).filter(|_| target.has_field(key.clone()));
+            let old = target.has_field(key.clone()).then(|| read_lazily(&target, key.clone()));
             let old = old.unwrap_or_else(|| Thunk::evaluated(Val::Null));
             merged.field(key).thunk(Thunk!(move || merge_patch(old, change)));
         }
