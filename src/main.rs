@@ -1,20 +1,22 @@
 //! kubemeld renders Jsonnet into Kubernetes objects and makes a cluster match them.
 //! `docs/architecture.md` is the map of these modules.
 
+mod apply;
 mod base;
 mod cli;
 mod cluster;
 mod commands;
-mod deploy;
 mod external;
 mod format;
 mod jsonnet;
 mod merge;
 mod object;
+mod observe;
 mod plan;
 mod readiness;
 mod render;
 mod report;
+mod resolve;
 mod schema;
 mod serve;
 

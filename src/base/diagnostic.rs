@@ -124,6 +124,10 @@ impl Failure {
         self.0.extend(other.into().0);
     }
 
+    pub fn with_hint(self, hint: &str) -> Self {
+        Self(self.0.into_iter().map(|error| error.hint(hint)).collect())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

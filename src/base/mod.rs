@@ -4,6 +4,7 @@ pub mod diagnostic;
 pub mod files;
 pub mod interrupt;
 pub mod notice;
+pub mod parallel;
 #[cfg(test)]
 pub mod seeded;
 pub mod text;

@@ -11,6 +11,10 @@ pub enum Notice {
     Request(String),
     /// Always printed: a message from `std.trace`, or a line of a server's log.
     Log(String),
+    /// A phase starts, with this many objects to get through.
+    Phase(&'static str, usize),
+    /// This many more are through.
+    Advanced(usize),
 }
 
 #[derive(Clone)]
@@ -31,6 +35,14 @@ impl Notices {
 
     pub fn log(&self, text: impl Into<String>) {
         self.send(Notice::Log(text.into()));
+    }
+
+    pub fn start_phase(&self, name: &'static str, total: usize) {
+        self.send(Notice::Phase(name, total));
+    }
+
+    pub fn advance(&self, count: usize) {
+        self.send(Notice::Advanced(count));
     }
 
     pub fn explain(&self, text: impl Into<String>) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::connection::duration;
-use crate::deploy::Pace;
+use crate::apply::Pace;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum DryRun {

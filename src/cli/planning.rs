@@ -1,7 +1,7 @@
 //! The flags that shape a plan, which `diff` and `update` share.
 
 use crate::base::diagnostic::Result;
-use crate::deploy::{Collection, Policy};
+use crate::plan::{Collection, Policy};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Plan")]

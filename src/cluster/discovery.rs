@@ -8,9 +8,9 @@ use futures::future::join_all;
 use serde_json::Value;
 
 use super::transport::Request;
-use super::{ApiError, Cluster, version_path};
+use super::{Cluster, version_path};
 use crate::format::json::{entries, text};
-use crate::object::{Resource, is_path_segment};
+use crate::object::{ApiError, Resource, is_path_segment};
 
 /// Aggregated discovery where the server has it, and else the plain list of groups.
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\

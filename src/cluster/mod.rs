@@ -2,9 +2,10 @@
 
 mod client;
 mod config;
+mod conflict;
 mod credentials;
 mod discovery;
-mod error;
+mod listing;
 mod objects;
 mod page;
 mod pinning;
@@ -18,19 +19,21 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use config::Options;
-pub use error::ApiError;
-pub use objects::{Listing, Removal, Write};
-pub use page::Item;
+pub use conflict::{Attempt, Conflict};
+pub use listing::Listing;
+pub use objects::{Removal, Write};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use retry::backoff;
 use tokio::sync::OnceCell;
+pub use transport::Reply;
 
 use crate::base::diagnostic::Result;
 use crate::base::interrupt::Interrupt;
 use crate::base::notice::Notices;
+use crate::object::ApiError;
 
 pub struct Cluster {
-    /// The namespace of objects that name none.
+    /// The namespace of `-n`, or else of the kubeconfig.
     pub namespace: String,
     pub server: String,
     pub concurrency: usize,
@@ -46,7 +49,6 @@ impl Cluster {
         Ok(Self {
             namespace: config.default_namespace.clone(),
             server: config.cluster_url.to_string().trim_end_matches('/').into(),
-
             concurrency: options.concurrency,
             transport: transport::Transport::new(config, options, notices, interrupt),
             discovery: Memo::default(),

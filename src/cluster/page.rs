@@ -24,7 +24,7 @@ pub struct Item<'a> {
 
 impl Page {
     /// The token for the next page, or empty on the last.
-    pub fn next(&self) -> &str {
+    pub(super) fn token(&self) -> &str {
         json::text(&self.metadata["continue"])
     }
 

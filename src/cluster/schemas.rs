@@ -7,8 +7,9 @@ use std::{fs, io};
 use serde_json::Value;
 
 use super::transport::Request;
-use super::{ApiError, Cluster, Memo, escape, version_path};
+use super::{Cluster, Memo, escape, version_path};
 use crate::base::files;
+use crate::object::ApiError;
 use crate::schema::Document;
 
 #[derive(Default)]

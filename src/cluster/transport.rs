@@ -10,13 +10,14 @@ use http_body_util::BodyExt;
 use kube::client::Body;
 use serde::de::DeserializeOwned;
 
+use super::Options;
 use super::client::{Clients, Lease};
 use super::retry::{Attempts, Fault};
 use super::throttle::Throttle;
-use super::{ApiError, Options};
 use crate::base::diagnostic::root_cause;
 use crate::base::interrupt::Interrupt;
 use crate::base::notice::{Notice, Notices};
+use crate::object::ApiError;
 
 pub const MAX_REPLY_BYTES: usize = 256 << 20;
 /// The status that stands for a reply past its request's `max_bytes`.
@@ -47,8 +48,8 @@ impl Request {
         }
     }
 
-    pub fn with_body(method: Method, path: String, body: &serde_json::Value) -> Self {
-        Self { method, body: serde_json::to_vec(body).unwrap_or_default().into(), ..Self::get(path) }
+    pub fn with_body(method: Method, path: String, body: Bytes) -> Self {
+        Self { method, body, ..Self::get(path) }
     }
 }
 

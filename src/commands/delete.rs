@@ -1,10 +1,11 @@
 //! `kubemeld delete`
 
 use super::Invocation;
+use crate::apply::Pace;
 use crate::base::diagnostic::Result;
 use crate::cli::execution::ExecutionFlags;
 use crate::cli::input::InputFlags;
-use crate::deploy::{Pace, Policy};
+use crate::plan::{Detail, Policy};
 
 #[derive(clap::Args)]
 pub struct Delete {
@@ -20,9 +21,10 @@ pub struct Delete {
 impl Delete {
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
         let policy = Policy { validate: false, ..Policy::default() };
-        let (objects, run) = invocation.render_and_connect(&invocation.sources(&self.input)?, policy)?;
-        let plan = run.plan_deletion(run.resolve(run.as_served(objects).await?).await?).await?;
+        let (objects, session) = invocation.render_and_connect(&invocation.sources(&self.input)?, policy)?;
+        let resolved = session.resolve(session.kinds().as_served(objects).await?).await?;
+        let plan = session.observer(Detail::ForWriting).plan_deletion(resolved).await?;
         let pace = Pace { grace_period: self.grace_period.try_into().ok(), ..self.execution.pace() };
-        invocation.carry_out(&run, plan, &self.execution, pace).await
+        invocation.carry_out(&session, plan, &self.execution, pace).await
     }
 }

@@ -8,7 +8,7 @@ use crate::base::diagnostic::{Context, Failure, Result};
 use crate::base::{files, text};
 use crate::cli::input::InputFlags;
 use crate::cli::planning::{CollectionFlags, PlanFlags};
-use crate::deploy::{Detail, SavedPlan};
+use crate::plan::{Detail, SavedPlan};
 use crate::report::view::{Strategy, View};
 use crate::report::{self, diff, markdown};
 
@@ -60,12 +60,13 @@ impl Diff {
             ));
         }
         let policy = self.collection.policy(&self.plan)?;
-        let (objects, run) = invocation.render_and_connect(&invocation.sources(&self.input)?, policy)?;
+        let (objects, session) = invocation.render_and_connect(&invocation.sources(&self.input)?, policy)?;
         let detail =
             if self.diff_strategy == Strategy::All { Detail::WithUnchanged } else { Detail::ForPreview };
-        let plan = run.plan(run.resolve(objects).await?, detail).await?;
+        let plan = session.plan(objects, detail).await?;
         if let Some(path) = &self.save_plan {
-            write_plan(path, &run.save(&plan).await?.to_text())
+            let cluster = session.observer(detail).cluster_identity().await?;
+            write_plan(path, &SavedPlan::of(&plan, cluster).to_text())
                 .context(|| format!("cannot write {}", path.display()))?;
         }
         invocation.console.clear();

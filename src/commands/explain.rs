@@ -26,7 +26,7 @@ impl Explain {
         let objects = sources.render()?;
         let rendered = self.choose(&objects, invocation.flags.connection.options().namespace)?;
         let mut stored = rendered.object.clone();
-        object::fold_string_data(&mut stored);
+        object::secret::fold_string_data(&mut stored);
         let field = [&rendered.object, &stored].into_iter().find_map(|object| self.field.spelt_as_in(object));
         let field =
             field.ok_or_else(|| rendered.error(self.field.clone(), "the config does not set this field"))?;

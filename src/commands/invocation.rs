@@ -5,16 +5,17 @@ use std::sync::{Arc, OnceLock, mpsc};
 
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::session::Session;
+use crate::apply::{self, Pace};
 use crate::base::diagnostic::{Context, Failure, Result};
 use crate::base::interrupt::Interrupt;
 use crate::cli::Global;
 use crate::cli::execution::{DryRun, ExecutionFlags};
 use crate::cli::input::InputFlags;
 use crate::cluster::Cluster;
-use crate::deploy::{Pace, Policy, Run};
 use crate::jsonnet;
 use crate::object::Rendered;
-use crate::plan::{Plan, collect};
+use crate::plan::{Detail, Plan, Policy, collect};
 use crate::render::Sources;
 use crate::render::settings::{Settings, agreed};
 use crate::report::json::JsonReport;
@@ -26,7 +27,7 @@ pub struct Invocation {
     interrupt: Arc<Interrupt>,
     /// What was rendered, for finding the lines behind errors.
     sources: OnceLock<Sources>,
-    json_report: Arc<OnceLock<JsonReport>>,
+    json_report: OnceLock<JsonReport>,
 }
 
 impl Invocation {
@@ -36,7 +37,7 @@ impl Invocation {
             flags,
             interrupt: Arc::default(),
             sources: OnceLock::new(),
-            json_report: Arc::default(),
+            json_report: OnceLock::new(),
         }
     }
 
@@ -100,13 +101,12 @@ impl Invocation {
         Ok(())
     }
 
-    pub fn connect(&self, policy: Policy) -> Result<Arc<Run>> {
+    pub fn connect(&self, policy: Policy) -> Result<Session> {
         self.connect_as_configured(policy, &Settings::default())
     }
 
-    fn connect_as_configured(&self, mut policy: Policy, settings: &Settings) -> Result<Arc<Run>> {
-        let (console, notices, json) =
-            (self.console.clone(), self.console.notices(), self.json_report.clone());
+    fn connect_as_configured(&self, mut policy: Policy, settings: &Settings) -> Result<Session> {
+        let notices = self.console.notices();
         let mut options = self.flags.connection.options();
         options.namespace =
             agreed("--namespace", options.namespace, "the config's kubemeld.namespace", &settings.namespace)?;
@@ -116,22 +116,20 @@ impl Invocation {
             options = options.pinned_to(server, &notices)?;
         }
         let cluster = Cluster::new(&options, notices.clone(), self.interrupt.clone())?;
-        Ok(Run::new(cluster, policy, notices, self.interrupt.clone(), move |event| {
-            json.get().inspect(|json| json.event(&event));
-            console.event(event);
-        }))
+        policy.namespace = cluster.namespace.clone();
+        Ok(Session { cluster: cluster.into(), policy: policy.into(), notices })
     }
 
     /// Gives every object, selected or not. The connection opens while they render, as soon as each input
     /// has said which cluster it wants. A fault in the input is reported before one in the kubeconfig.
-    pub fn render_and_connect(&self, sources: &Sources, policy: Policy) -> Result<(Vec<Rendered>, Arc<Run>)> {
+    pub fn render_and_connect(&self, sources: &Sources, policy: Policy) -> Result<(Vec<Rendered>, Session)> {
         let (sender, fields) = mpsc::channel();
         std::thread::scope(|scope| {
             let rendering = scope.spawn(move || {
                 sources.render_all(|input, field| drop(sender.send((input.to_owned(), field))))
             });
             let mut settings = Settings::default();
-            let run = sources
+            let session = sources
                 .inputs
                 .iter()
                 .try_for_each(|_| {
@@ -143,23 +141,30 @@ impl Invocation {
                         &settings,
                     )
                 })
-                .inspect(Run::warm_up);
-            Ok((rendering.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, run?))
+                .inspect(|session| session.kinds().warm_up());
+            Ok((rendering.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, session?))
         })
     }
 
     pub async fn carry_out(
         &self,
-        run: &Arc<Run>,
+        session: &Session,
         plan: Plan,
         flags: &ExecutionFlags,
         pace: Pace,
     ) -> Result<()> {
+        let observer = session.observer(Detail::ForWriting);
         if flags.preflight || flags.dry_run == DryRun::Server {
-            run.preflight(&plan).await?;
+            observer.preflight(&plan).await?;
         }
         if flags.dry_run == DryRun::None {
-            return run.execute(plan, pace).await;
+            let emit = |event: apply::Event| {
+                if let Some(json) = self.json_report.get() {
+                    json.event(&event);
+                }
+                self.console.event(event);
+            };
+            return apply::apply(plan, observer, pace, self.interrupt.clone(), &emit).await;
         }
         plan.actions().for_each(|(action, target)| self.console.change(action, target, " (dry-run)"));
         Ok(())

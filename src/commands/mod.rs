@@ -16,6 +16,7 @@ mod patch;
 #[cfg(test)]
 mod reference;
 mod replace;
+mod session;
 mod show;
 mod traceback;
 mod update;

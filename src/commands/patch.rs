@@ -5,10 +5,9 @@ use serde_json::Value;
 use super::Invocation;
 use crate::base::diagnostic::{Diagnostic, Failure, Origin, Result, did_you_mean};
 use crate::cli::execution::ExecutionFlags;
-use crate::deploy::{Detail, Policy};
 use crate::format::json::{describe, text};
 use crate::object::{Object, Rendered, Resource};
-use crate::plan::Mode;
+use crate::plan::{Detail, Mode, Policy};
 use crate::render::{Input, Sources};
 
 #[derive(clap::Args)]
@@ -40,21 +39,21 @@ impl Patch {
         let Ok([fragment @ Value::Object(_)]) = <[_; 1]>::try_from(documents) else {
             return Err(Failure::new(format!("{origin}: a fragment must be one object")));
         };
-        let run = invocation.connect(Policy {
+        let session = invocation.connect(Policy {
             mode: Mode::Patch,
             create: false,
             validate: self.validate,
             ..Policy::default()
         })?;
-        let (catalogue, kind) = (run.cluster.catalogue().await?, &self.object.0);
+        let (catalogue, kind) = (session.cluster.catalogue().await?, &self.object.0);
         let resource = catalogue.find(kind).ok_or_else(|| {
             let hint = did_you_mean(kind, catalogue.kinds.iter().map(|served| served.resource.kind.as_str()));
             Diagnostic::new(format!("the server has no kind `{kind}`")).maybe_hint(hint)
         })?;
         let namespace = invocation.flags.connection.options().namespace;
         let fragment = self.addressed(Rendered { object: Object(fragment), origin }, resource, namespace)?;
-        let plan = run.plan(run.resolve(vec![fragment]).await?, Detail::ForWriting).await?;
-        invocation.carry_out(&run, plan, &self.execution, self.execution.pace()).await
+        let plan = session.plan(vec![fragment], Detail::ForWriting).await?;
+        invocation.carry_out(&session, plan, &self.execution, self.execution.pace()).await
     }
 
     /// The fragment with the identity from the command line, which it may repeat but not contradict.

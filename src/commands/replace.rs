@@ -5,8 +5,7 @@ use crate::base::diagnostic::Result;
 use crate::cli::execution::ExecutionFlags;
 use crate::cli::input::InputFlags;
 use crate::cli::planning::PlanFlags;
-use crate::deploy::{Detail, Policy};
-use crate::plan::Mode;
+use crate::plan::{Detail, Mode, Policy};
 
 #[derive(clap::Args)]
 pub struct Replace {
@@ -21,8 +20,8 @@ pub struct Replace {
 impl Replace {
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
         let policy = Policy { mode: Mode::Replace, ..self.plan.policy()? };
-        let (objects, run) = invocation.render_and_connect(&invocation.sources(&self.input)?, policy)?;
-        let plan = run.plan(run.resolve(objects).await?, Detail::ForWriting).await?;
-        invocation.carry_out(&run, plan, &self.execution, self.execution.pace()).await
+        let (objects, session) = invocation.render_and_connect(&invocation.sources(&self.input)?, policy)?;
+        let plan = session.plan(objects, Detail::ForWriting).await?;
+        invocation.carry_out(&session, plan, &self.execution, self.execution.pace()).await
     }
 }

@@ -6,8 +6,8 @@ use std::path::Path;
 use super::Invocation;
 use crate::base::diagnostic::Result;
 use crate::cli::input::InputFlags;
-use crate::deploy::Policy;
 use crate::object::{self, Object, Rendered, Stage};
+use crate::plan::Policy;
 use crate::report::file_name::{self, NameFormat};
 use crate::report::show::Format;
 use crate::report::{self, export};
@@ -86,16 +86,16 @@ async fn scopes(invocation: &Invocation, objects: &[Rendered]) -> Result<HashMap
                 .map(|(version, _)| ((version, definition.kind().into()), definition.is_namespaced())),
         );
     }
-    let mut run = None;
+    let mut session = None;
     for Rendered { object, .. } in objects {
         if scopes.contains_key(&type_of(object)) {
             continue;
         }
         let mut namespaced = object::built_in_is_namespaced(object);
         if namespaced.is_none()
-            && let Ok(run) = run.get_or_insert_with(|| invocation.connect(Policy::default()))
+            && let Ok(session) = session.get_or_insert_with(|| invocation.connect(Policy::default()))
         {
-            let served = run.cluster.served(object.api_version()).await.unwrap_or_default();
+            let served = session.cluster.served(object.api_version()).await.unwrap_or_default();
             namespaced = served
                 .iter()
                 .find(|served| served.resource.kind == object.kind())

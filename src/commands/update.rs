@@ -2,16 +2,16 @@
 
 use std::io::{IsTerminal, stdin};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use super::Invocation;
+use super::session::Session;
+use crate::apply::Pace;
 use crate::base::diagnostic::{Context, Failure, Result};
 use crate::base::text;
 use crate::cli::execution::{DryRun, ExecutionFlags};
 use crate::cli::input::InputFlags;
 use crate::cli::planning::{CollectionFlags, PlanFlags};
-use crate::deploy::{Detail, Pace, Policy, Run, SavedPlan};
-use crate::plan::Plan;
+use crate::plan::{Detail, Plan, Policy, SavedPlan};
 use crate::render::settings::agreed;
 use crate::report::view::{Strategy, View};
 use crate::report::{self, diff};
@@ -62,22 +62,27 @@ impl Update {
         }
         let policy = self.collection.policy(&self.plan)?;
         let detail = if self.confirm || json.is_some() { Detail::ForPreview } else { Detail::ForWriting };
-        let (plan, run) = match &self.saved_plan {
+        let (mut plan, session) = match &self.saved_plan {
             Some(path) => restore(invocation, path, policy, detail).await?,
             None => {
-                let (objects, run) =
+                let (objects, session) =
                     invocation.render_and_connect(&invocation.sources(&self.input)?, policy)?;
-                (run.plan(run.resolve(objects).await?, detail).await?, run)
+                (session.plan(objects, detail).await?, session)
             }
         };
         let is_dry = self.execution.dry_run != DryRun::None;
         json.inspect(|report| report.plan(&plan, Some(if is_dry { "planned" } else { "notStarted" })));
         if self.confirm && plan.actions().next().is_some() {
             ask(invocation, &plan)?;
-            run.hold_to(&plan);
+            plan.hold_as_reviewed();
         }
         invocation
-            .carry_out(&run, plan, &self.execution, Pace { rollback: self.rollback, ..self.execution.pace() })
+            .carry_out(
+                &session,
+                plan,
+                &self.execution,
+                Pace { rollback: self.rollback, ..self.execution.pace() },
+            )
             .await
     }
 }
@@ -87,7 +92,7 @@ async fn restore(
     path: &Path,
     flags: Policy,
     detail: Detail,
-) -> Result<(Plan, Arc<Run>)> {
+) -> Result<(Plan, Session)> {
     let name = path.display().to_string();
     let saved = SavedPlan::parse(&name, &text::read_file(path).context(|| format!("cannot read {name}"))?)?;
     let namespace = invocation.flags.connection.options().namespace;
@@ -101,13 +106,16 @@ async fn restore(
         return Err(Failure::new(format!("{flag} contradicts the plan, which was saved without it")));
     }
     agreed("--gc-tag", flags.tag, "the plan's tag", &saved.policy.tag)?;
-    let run = invocation.connect(Policy {
+    let session = invocation.connect(Policy {
         max_deletions: flags.max_deletions,
         // It adds nothing to the reviewed changes, but lets a rollback delete what the run has created.
         allow_data_loss: flags.allow_data_loss || saved.policy.allow_data_loss,
         ..saved.policy.clone()
     })?;
-    Ok((run.restore(saved, detail).await?, run))
+    let observer = session.observer(detail);
+    saved.check_cluster(&observer.cluster_identity().await?)?;
+    let resolved = session.resolve(saved.config()).await?;
+    Ok((observer.restore(saved, resolved).await?, session))
 }
 
 fn ask(invocation: &Invocation, plan: &Plan) -> Result<()> {

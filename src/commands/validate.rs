@@ -3,10 +3,10 @@
 use super::Invocation;
 use crate::base::diagnostic::{Failure, Result};
 use crate::cli::input::InputFlags;
-use crate::deploy::Policy;
 use crate::external::External;
 use crate::format::field_path::FieldPath;
 use crate::object::Rendered;
+use crate::plan::Policy;
 
 #[derive(clap::Args)]
 pub struct Validate {
@@ -24,12 +24,12 @@ impl Validate {
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
         let sources = invocation.sources(&self.input)?;
         let policy = Policy { ignore_unknown: self.ignore_unknown, ..Policy::default() };
-        let (objects, run) = invocation.render_and_connect(&sources, policy)?;
+        let (objects, session) = invocation.render_and_connect(&sources, policy)?;
         if self.repeat_eval {
             let afresh = sources.with_external(External::new(sources.jsonnet.fetcher.external.settings));
             require_same(&objects, &afresh.render_all(|_, _| ())?)?;
         }
-        run.resolve(objects).await.map(drop)
+        session.resolve(objects).await.map(drop)
     }
 }
 

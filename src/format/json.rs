@@ -184,6 +184,16 @@ fn write_string(out: &mut String, text: &str) {
     }
 }
 
+/// Roughly the size of `value` as JSON.
+pub fn weight(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len() + 3,
+        Value::Array(items) => items.iter().map(weight).sum(),
+        Value::Object(fields) => fields.iter().map(|(name, value)| name.len() + 4 + weight(value)).sum(),
+        _ => 5,
+    }
+}
+
 pub fn go_number(number: &Number) -> String {
     match number.as_f64().filter(|_| number.is_f64()).map(Shortest::of) {
         Some(float) if (-6..21).contains(&float.power) => float.decimal(),

@@ -1,21 +1,24 @@
 //! Kubernetes objects: what identifies one, how they are found in a value, and their order.
 
+mod body;
 mod find;
 mod identity;
-mod secret;
+pub mod secret;
 mod selection;
 mod stage;
+mod status;
 
 use std::ops::{Deref, DerefMut};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use body::Body;
 pub use find::{find, fold_duplicates};
 pub use identity::{Identity, Resource, Target, is_path_segment};
-pub use secret::{fold_string_data, scrub};
 pub use selection::Selection;
 pub use stage::{Stage, built_in_is_namespaced};
+pub use status::ApiError;
 
 use crate::base::diagnostic::{Diagnostic, Origin};
 use crate::format::field_path::FieldPath;
@@ -89,6 +92,11 @@ impl Object {
 
     pub fn namespace(&self) -> &str {
         self.metadata("namespace")
+    }
+
+    /// Whether both are states of one stored object, and not namesakes.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.metadata("uid") == other.metadata("uid")
     }
 
     pub fn is_being_deleted(&self) -> bool {
@@ -184,10 +192,6 @@ impl Rendered {
         } else {
             format!("{subject}: {field}: {cause}")
         };
-        Diagnostic::new(message).at(
-            &self.origin,
-            field,
-            self.object.kind().contains("Secret") || self.object.get("stringData").is_some(),
-        )
+        Diagnostic::new(message).at(&self.origin, field, secret::may_be_secret(&self.object))
     }
 }

@@ -4,17 +4,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::record::{self, Record};
-use super::{Desired, Mode, collect};
+use super::{Desired, Mode, Recreation, collect};
 use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
-use crate::merge::{self, Claim, Edit, Merged, Sides, Versions};
-use crate::object::Object;
+use crate::merge::{self, Edit, Merged, Sides, Versions};
+use crate::object::{Body, Object};
 
 pub enum Change {
-    Create,
+    Create(Body),
     Update(Box<Update>),
     /// The update is refused as immutable, so the object is deleted and created from the config.
-    Recreate(Box<Update>),
+    Recreate(Box<Recreation>),
     /// The live object is kept only where a report needs it.
     Unchanged(Option<Object>),
 }
@@ -46,18 +46,21 @@ impl Action {
 
 pub struct Update {
     pub live: Object,
-    pub planned: Object,
+    pub body: Body,
     pub record: Record,
     /// What the server said that it would store, where we had to ask.
     expected: Option<Object>,
     record_is_current: bool,
     doubtful: bool,
-    claims: Vec<Claim>,
 }
 
 impl Change {
-    pub fn decide(desired: &Desired, live: Option<Object>, notices: &Notices) -> Result<Self> {
-        let Some(live) = live else { return Ok(Self::Create) };
+    pub(super) fn create(desired: &Desired, notices: &Notices) -> Self {
+        Self::Create(desired.stamped(desired.fresh(), notices))
+    }
+
+    pub(super) fn decide(desired: &Desired, live: Option<Object>, notices: &Notices) -> Result<Self> {
+        let Some(live) = live else { return Ok(Self::create(desired, notices)) };
         if live.is_being_deleted() {
             let error = desired.error(&format!("it is being deleted{}", live.held_by()));
             return Err(error.hint("run again once it is gone").into());
@@ -93,20 +96,23 @@ impl Change {
                 desired.target
             ));
         }
+        let mut planned = merged.object.unwrap_or_else(|| live.clone());
+        for claim in merged.claims.iter().filter(|_| desired.mode != Mode::Patch) {
+            claim.take_over(&mut planned);
+        }
         Ok(Self::Update(Box::new(Update {
-            planned: merged.object.unwrap_or_else(|| live.clone()),
+            body: desired.stamped(planned, notices),
             live,
             record,
             expected: None,
             record_is_current,
             doubtful: merged.doubtful,
-            claims: merged.claims,
         })))
     }
 
     pub fn action(&self) -> Option<Action> {
         match self {
-            Self::Create => Some(Action::Create),
+            Self::Create(_) => Some(Action::Create),
             Self::Update(_) => Some(Action::Update),
             Self::Recreate(_) => Some(Action::Recreate),
             Self::Unchanged(_) => None,
@@ -115,7 +121,8 @@ impl Change {
 
     pub fn update(&self) -> Option<&Update> {
         match self {
-            Self::Update(update) | Self::Recreate(update) => Some(update),
+            Self::Update(update) => Some(update),
+            Self::Recreate(recreation) => Some(&recreation.refused),
             _ => None,
         }
     }
@@ -123,7 +130,7 @@ impl Change {
     /// Why, for `-v`.
     pub fn reason(&self) -> &'static str {
         match self {
-            Self::Create => "it does not exist",
+            Self::Create(_) => "it does not exist",
             Self::Unchanged(_) => "unchanged",
             Self::Recreate(_) => "the server refuses its change as immutable",
             Self::Update(update) if update.record_is_current => "the live object differs from the config",
@@ -137,8 +144,8 @@ impl Change {
 
 impl Update {
     /// What the object is to become, as far as that is known.
-    pub fn outcome(&self) -> &Object {
-        self.expected.as_ref().unwrap_or(&self.planned)
+    pub fn outcome(&self) -> Object {
+        self.expected.clone().unwrap_or_else(|| self.body.object())
     }
 
     /// The changes from the live object to `after`.
@@ -198,21 +205,15 @@ impl Desired {
             && merge::merge(&self.schema, self.target.resource.scalable, sides).object.is_none()
     }
 
-    /// The object to send for `update`, or for none the object to create, with its record.
-    pub fn body(&self, update: Option<&Update>, notices: &Notices) -> Object {
-        let mut body =
-            update.map_or_else(|| merge::fresh(&self.schema, self.object()), |update| update.planned.clone());
-        if self.mode == Mode::Patch {
-            return body;
-        }
-        update.iter().flat_map(|update| &update.claims).for_each(|claim| claim.take_over(&mut body));
-        if !record::stamp(&mut body, self.object(), &self.schema) {
+    /// `object` as it is sent, with the record of this config.
+    pub(super) fn stamped(&self, mut object: Object, notices: &Notices) -> Body {
+        if self.mode != Mode::Patch && !record::stamp(&mut object, self.object(), &self.schema) {
             notices.warn(format!(
                 "{}: it is too large to record, so fields dropped from it will stay",
                 self.target
             ));
         }
-        body
+        Body::of(&object)
     }
 }
 

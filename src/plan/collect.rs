@@ -3,9 +3,11 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::{Desired, record};
+use super::{Desired, Policy, Resolved, record};
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::notice::Notices;
 use crate::format::json::entries;
-use crate::object::{Identity, Object, Stage};
+use crate::object::{Identity, Object, Resource, Stage, Target};
 use crate::schema::Definition;
 
 /// Written as both a label and an annotation, as kubecfg does.
@@ -64,8 +66,35 @@ pub struct Rules {
 }
 
 impl Rules {
+    /// `None` if nothing is to be collected.
+    pub fn for_config(Resolved { desired, skipped }: &Resolved, policy: &Policy) -> Result<Option<Self>> {
+        let Some(collection) = &policy.collection else { return Ok(None) };
+        let mut rules = Self::new(desired, skipped, &policy.namespace);
+        rules.allow_data_loss = policy.allow_data_loss;
+        rules.only_namespace = (!collection.all_namespaces).then(|| policy.namespace.clone());
+        rules.tags.extend(policy.tag.clone());
+        for desired in
+            desired.iter().filter(|desired| collection.tags_from_input && !opts_out(desired.object()))
+        {
+            if let Some(tag) = tag_of(desired.object()) {
+                check_tag(tag).map_err(|cause| desired.error(&cause))?;
+                rules.tags.insert(tag.into());
+            }
+        }
+        if rules.tags.is_empty() {
+            return Ok(None);
+        }
+        let is_empty = desired.is_empty() && (skipped.is_empty() || policy.selection.unmatched().is_none());
+        if is_empty && !collection.allow_empty {
+            let error =
+                Diagnostic::new("the config has no objects, so every object with its tag would be deleted");
+            return Err(error.hint("pass --allow-empty if that is what you want").into());
+        }
+        Ok(Some(rules))
+    }
+
     /// `skipped` are configured objects that this run leaves alone.
-    pub fn new(desired: &[Arc<Desired>], skipped: &[Identity], default_namespace: &str) -> Self {
+    pub(super) fn new(desired: &[Arc<Desired>], skipped: &[Identity], default_namespace: &str) -> Self {
         let configured: HashSet<_> = desired
             .iter()
             .map(|desired| Identity::of(desired.object()))
@@ -86,6 +115,33 @@ impl Rules {
         let resources = desired.iter().map(|desired| &desired.target.resource);
         let used_definitions = resources.map(|resource| resource.definition_name()).collect();
         Self { namespaces, configured, used_definitions, ..Self::default() }
+    }
+
+    /// The label selector of the objects to judge.
+    pub fn selector(&self) -> String {
+        format!("{TAG} in ({})", Vec::from_iter(self.tags.iter().cloned()).join(","))
+    }
+
+    /// Whether a kind is searched. Events expire by themselves, and are by far the dearest kind to search.
+    pub fn cover(&self, resource: &Resource) -> bool {
+        resource.kind != "Event" && (resource.namespaced || self.only_namespace.is_none())
+    }
+
+    /// Whether metadata is not enough to judge by: only its spec says if a StatefulSet takes its claims with it.
+    pub fn need_whole(&self, live: &Object) -> bool {
+        live.is("apps", "StatefulSet") && self.spare(live).is_none()
+    }
+
+    /// Whether `live` may be deleted. If not, it says why.
+    pub(super) fn allow(&self, target: &Target, live: &Object, notices: &Notices) -> bool {
+        let Some(rule) = self.spare(live) else { return true };
+        let text = format!("{target} is not collected: {}", rule.reason());
+        if rule.deserves_warning() {
+            notices.warn(text);
+        } else if rule != Spared::StillConfigured {
+            notices.explain(text);
+        }
+        false
     }
 
     /// Notes a listed object, before any is judged.

@@ -7,7 +7,7 @@ use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::format::field_path::FieldPath;
 use crate::format::json;
 use crate::merge;
-use crate::object::{self, Object, Rendered, Resource, Stage, Target};
+use crate::object::{self, Identity, Object, Rendered, Resource, Stage, Target};
 use crate::schema::Schema;
 
 /// What is known of a kind at one API version.
@@ -46,6 +46,14 @@ pub struct Desired {
     pub mode: Mode,
     /// The config as it is applied and recorded.
     pub config: Rendered,
+}
+
+/// A whole config, with its kinds known.
+pub struct Resolved {
+    /// In the order of writing.
+    pub desired: Vec<Arc<Desired>>,
+    /// Configured objects that this run leaves alone, and so must not collect.
+    pub skipped: Vec<Identity>,
 }
 
 impl Desired {
@@ -102,6 +110,11 @@ impl Desired {
 
     pub fn object(&self) -> &Object {
         &self.config.object
+    }
+
+    /// The config as a new object.
+    pub fn fresh(&self) -> Object {
+        merge::fresh(&self.schema, self.object())
     }
 
     /// An error about this object as a whole.

@@ -89,7 +89,7 @@ pub fn names(record: &Object, live: &Object) -> bool {
 /// Brings a config, or anyone's record of one, into the form in which we apply and compare it.
 pub fn normalise(object: &mut Object) {
     object.remove_server_fields();
-    object::fold_string_data(object);
+    object::secret::fold_string_data(object);
     object.remove_annotation(ANNOTATION);
     object.remove_annotation(KUBECTL_ANNOTATION);
     // Templates often leave `annotations:` empty, and don't mean to wipe what controllers keep there.

@@ -5,7 +5,6 @@ use serde_json::Value;
 use super::Desired;
 use crate::format::field_path::FieldPath;
 use crate::format::json::entries;
-use crate::merge;
 use crate::object::Object;
 
 const JOB_GENERATED: [&[&str]; 6] = [
@@ -30,7 +29,7 @@ fn fill_in(target: &mut Value, path: &[&str], value: &Value) {
 impl Desired {
     /// The config alone, addressed to this version of the live object.
     pub(super) fn in_place_of(&self, live: &Object) -> Object {
-        let mut whole = merge::fresh(&self.schema, self.object());
+        let mut whole = self.fresh();
         for field in ["uid", "resourceVersion"] {
             whole.metadata_mut().insert(field.into(), live.metadata(field).into());
         }
@@ -59,25 +58,5 @@ impl Desired {
             whole["status"] = status.clone();
         }
         whole
-    }
-
-    /// `body` for a dry-run create while `live` still exists. A Service would collide with itself,
-    /// so the ports and addresses that it holds already are left out.
-    pub fn beside(&self, mut body: Object, live: &Object) -> Object {
-        let Some(Value::Object(spec)) = body.get_mut("spec").filter(|_| live.is("", "Service")) else {
-            return body;
-        };
-        let held = &live["spec"];
-        let addresses = ["clusterIP", "clusterIPs", "healthCheckNodePort"];
-        spec.retain(|name, value| {
-            !addresses.contains(&name.as_str()) || held[name] != *value || held["clusterIP"] == "None"
-        });
-        let ports = spec.get_mut("ports").and_then(Value::as_array_mut).into_iter().flatten();
-        for port in ports.filter_map(Value::as_object_mut) {
-            port.retain(|name, value| {
-                name != "nodePort" || !entries(&held["ports"]).iter().any(|old| old[name] == *value)
-            });
-        }
-        body
     }
 }

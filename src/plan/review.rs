@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Action, Change, Desired};
-use crate::base::diagnostic::{Result, clip};
+use crate::base::diagnostic::Result;
+use crate::object::secret;
 
 /// How many of the fields that moved are shown.
 const MAX_SHOWN: usize = 10;
@@ -25,11 +26,12 @@ pub struct Review {
 
 impl Review {
     pub fn of(desired: &Desired, change: &Change) -> Self {
-        let edits = change.update().map(|update| update.edits(desired, &update.planned)).unwrap_or_default();
+        let edits =
+            change.update().map(|update| update.edits(desired, &update.body.object())).unwrap_or_default();
         Self {
             action: change.action(),
-            uid: if let Change::Recreate(update) = change {
-                Some(update.live.metadata("uid").into())
+            uid: if let Change::Recreate(recreation) = change {
+                Some(recreation.refused.live.metadata("uid").into())
             } else {
                 None
             },
@@ -55,8 +57,7 @@ impl Review {
         }
         let shown = |value: &Value| match value {
             Value::Null => "(absent)".into(),
-            _ if desired.object().is_secret() => "***".into(),
-            _ => clip(&value.to_string(), 80),
+            _ => secret::quote(value, desired.object()),
         };
         let describe = |review: &Self, address| {
             review.edits.get(address).map_or("no change".into(), |(before, after)| {

@@ -10,7 +10,7 @@ use super::input::Data;
 use crate::base::diagnostic::{Context, Diagnostic, Failure, Origin, Result, clip};
 use crate::base::notice::Notices;
 use crate::format::json::{self, entries, text};
-use crate::object::{self, Identity, Object, Rendered};
+use crate::object::{self, Identity, Object, Rendered, secret};
 
 /// Annotations that function frameworks add for their own use.
 const BOOKKEEPING: [&str; 4] = [
@@ -26,15 +26,8 @@ pub fn apply(command: &str, objects: Vec<Rendered>, notices: &Notices) -> Result
     let list = json!({"apiVersion": "config.kubernetes.io/v1", "kind": "ResourceList", "items": items});
     let output = run(command, &list).context(|| format!("cannot run {name}"))?;
     // What a filter says may quote what it was given.
-    let secrets = objects.iter().filter(|rendered| rendered.object.is_secret()).map(|rendered| {
-        let mut secret = rendered.object.clone();
-        object::fold_string_data(&mut secret);
-        secret
-    });
-    let secrets: Vec<_> = secrets.collect();
-    let safe = |text: &str| {
-        clip(&secrets.iter().fold(text.to_owned(), |text, secret| object::scrub(&text, secret)), 2000)
-    };
+    let secrets = secret::Values::of(items);
+    let safe = |text: &str| clip(&secrets.scrub(text), 2000);
     let reply = crate::base::text::decode(&output.stdout)
         .context(|| name.clone())
         .and_then(|text| Data::piped(&name, text).documents());

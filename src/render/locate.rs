@@ -9,7 +9,7 @@ use crate::base::notice::Notices;
 use crate::format::field_path::{FieldPath, Step};
 use crate::format::yaml;
 use crate::jsonnet::{self, Locator, guard};
-use crate::object::{self, Rendered};
+use crate::object::{Rendered, secret};
 
 /// Each may cost an evaluation, so further errors give only the object's path.
 const MAX_LOCATED: usize = 12;
@@ -62,7 +62,9 @@ impl Sources {
         }
         let mut found = self.locate(origin, &field, causes)?;
         // A cause may lie anywhere, a Secret included, so only the field's own line is quoted.
-        let may_quote = !is_secret && found.first().is_some_and(|own| !gives_away(&own.excerpt, objects));
+        // One line can make both a Secret and another object, as a function's call or an inline manifest does.
+        let secrets = secret::Values::of(objects.iter().map(|rendered| &rendered.object));
+        let may_quote = !is_secret && found.first().is_some_and(|own| !secrets.may_be_in(&own.excerpt));
         found.iter_mut().skip(usize::from(may_quote)).for_each(|location| location.excerpt.clear());
         Ok(found)
     }
@@ -82,14 +84,4 @@ impl Sources {
             site.location = found.unwrap_or_default().into_iter().next();
         }
     }
-}
-
-/// One line can make both a Secret and another object, as a function's call or an inline manifest does.
-fn gives_away(excerpt: &str, objects: &[Rendered]) -> bool {
-    objects.iter().filter(|rendered| rendered.object.is_secret()).any(|rendered| {
-        let mut secret = rendered.object.clone();
-        object::fold_string_data(&mut secret);
-        // A line that is cut short may end in part of a value, which no search would find.
-        excerpt.ends_with('…') || object::scrub(excerpt, &secret) != excerpt
-    })
 }

@@ -9,9 +9,9 @@ use anstyle::AnsiColor;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::{paint, printable, wants_colour};
+use crate::apply::Event;
 use crate::base::diagnostic::Failure;
 use crate::base::notice::{Notice, Notices};
-use crate::deploy::Event;
 use crate::object::Target;
 use crate::plan::Action;
 
@@ -41,13 +41,17 @@ impl Console {
             Notice::Decision(text) if console.verbosity >= 1 => console.line(&printable(&text)),
             Notice::Request(text) if console.verbosity >= 2 => console.line(&printable(&text)),
             Notice::Decision(_) | Notice::Request(_) => {}
+            Notice::Phase(name, total) => console.start_bar(name, total),
+            Notice::Advanced(count) => {
+                if let Some(bar) = &*console.bar() {
+                    bar.inc(count as u64);
+                }
+            }
         })
     }
 
     pub fn event(&self, event: Event) {
         match event {
-            Event::Phase(name, total) => self.start_bar(name, total),
-            Event::Advanced(count) => self.bar().iter().for_each(|bar| bar.inc(count as u64)),
             Event::Done(action, target) => self.change(action, target, ""),
             Event::Undone(action, target) => self.change(action, target, " (rollback)"),
             Event::Needless(_) | Event::Failed(_) => {}

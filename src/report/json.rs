@@ -5,8 +5,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Value, json};
 
+use crate::apply::Event;
 use crate::base::diagnostic::{Diagnostic, Failure};
-use crate::deploy::Event;
 use crate::merge::Edit;
 use crate::object::Target;
 use crate::plan::{Action, Plan, Step};
@@ -60,7 +60,6 @@ impl JsonReport {
             Event::Needless(target) => (target, "unchanged"),
             Event::Failed(target) => (target, "failed"),
             Event::Undone(_, target) => (target, "rolledBack"),
-            Event::Phase(..) | Event::Advanced(_) => return,
         };
         let objects = &mut *self.objects();
         if let Some(position) = objects.positions.get(target) {

@@ -6,7 +6,6 @@ pub mod export;
 pub mod file_name;
 pub mod json;
 pub mod markdown;
-mod redact;
 pub mod show;
 pub mod source;
 mod unified;

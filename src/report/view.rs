@@ -2,11 +2,9 @@
 
 use serde_json::Value;
 
-use super::redact;
 use crate::format::json;
-use crate::merge;
 use crate::merge::Edit;
-use crate::object::{Object, Target};
+use crate::object::{Object, Target, secret};
 use crate::plan::record::{self, Record};
 use crate::plan::{Action, Change, Desired, Plan, Step};
 
@@ -56,10 +54,12 @@ impl<'a> View<'a> {
     /// `None` if the strategy sees no difference.
     fn of(step: &'a Step, strategy: Strategy) -> Option<Self> {
         let desired = &step.desired;
-        let config = || merge::fresh(&desired.schema, desired.object());
+        let config = || desired.fresh();
         let (before, after) = match (&step.change, strategy) {
-            (Change::Create, _) => (Object::default(), config()),
-            (Change::Recreate(update), _) => (update.live.clone(), update.planned.clone()),
+            (Change::Create(body), _) => (Object::default(), body.object()),
+            (Change::Recreate(recreation), _) => {
+                (recreation.refused.live.clone(), recreation.refused.body.object())
+            }
             (Change::Unchanged(Some(live)), Strategy::All) => differing(live.clone(), config())?,
             (Change::Unchanged(_), _) => return None,
             (Change::Update(update), Strategy::All) => (update.live.clone(), config()),
@@ -67,7 +67,7 @@ impl<'a> View<'a> {
                 differing(update.record.object()?.clone(), desired.object().clone())?
             }
             (Change::Update(update), _) => {
-                let (mut before, mut after) = (update.live.clone(), update.outcome().clone());
+                let (mut before, mut after) = (update.live.clone(), update.outcome());
                 if strategy == Strategy::Merge {
                     (before, after)
                 } else {
@@ -96,7 +96,7 @@ impl<'a> View<'a> {
 
     fn new(target: &'a Target, action: Action, before: Object, after: Object) -> Self {
         let (mut before, mut after) = (presentable(before), presentable(after));
-        redact::mask(&mut before, &mut after);
+        secret::mask(&mut before, &mut after);
         Self { target, action, before, after, unconfirmed: false, restarts_pods: false, edits: Vec::new() }
     }
 }

@@ -1,4 +1,4 @@
-//! Watches objects until they are ready, and says why any is not.
+//! Watches objects until they are ready or gone, and says why any is not.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,14 +6,17 @@ use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 
-use super::rejection::{Failures, rejection};
-use super::{Event, Run};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
-use crate::cluster::Listing;
-use crate::object::{Object, Resource};
-use crate::plan::Desired;
+use crate::base::interrupt::Interrupt;
+use crate::base::notice::Notices;
+use crate::base::parallel;
+use crate::cluster::{Cluster, Listing, backoff};
+use crate::object::{Object, Resource, Target};
+use crate::plan::{Desired, Failures};
 use crate::readiness::{self, Readiness};
 
+/// The server establishes CRDs one at a time, and a large one takes seconds when it is busy.
+pub const ESTABLISH_TIMEOUT: Duration = Duration::from_secs(60);
 /// How often objects are read where they cannot be watched.
 const POLL: Duration = Duration::from_secs(1);
 /// Watches are idle most of the time, so `--concurrency` does not bound them. Each may hold a connection.
@@ -24,18 +27,48 @@ const MAX_EXPLAINED: usize = 20;
 /// An object that is not ready, and why.
 type Unready = (Arc<Desired>, Readiness);
 
-impl Run {
-    pub(super) async fn await_ready(
-        self: &Arc<Self>,
-        objects: &[Arc<Desired>],
-        deadline: Instant,
-    ) -> Result<()> {
+pub struct Waiter {
+    pub cluster: Arc<Cluster>,
+    pub interrupt: Arc<Interrupt>,
+    pub notices: Notices,
+}
+
+impl Waiter {
+    pub async fn await_gone(&self, target: &Target, deleted: &Object, deadline: Instant) -> Result<()> {
+        for round in 1.. {
+            let current = self.cluster.get(target).await.map_err(|error| error.about(target))?;
+            let Some(current) = current.filter(|current| current.is_same(deleted)) else { break };
+            if self.interrupt.within(deadline, tokio::time::sleep(backoff(round.min(6)))).await.is_none() {
+                let held = current.held_by();
+                return Err(Failure::new(format!("{target}: it was deleted, but is not gone yet{held}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits until a CRD's kind can be used.
+    pub async fn await_definition(&self, desired: &Desired) -> Result<()> {
+        let deadline = Instant::now() + ESTABLISH_TIMEOUT;
+        for round in 1.. {
+            let live = self.cluster.get(&desired.target).await.map_err(|error| desired.rejection(error))?;
+            match readiness::of(&desired.target.resource, &desired.schema, &live.unwrap_or_default()) {
+                Readiness::Ready => break,
+                Readiness::Pending(_) if Instant::now() < deadline => {
+                    tokio::time::sleep(backoff(round.min(5))).await
+                }
+                Readiness::Pending(why) | Readiness::Failed(why) => return Err(desired.error(&why).into()),
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn await_ready(&self, objects: &[Arc<Desired>], deadline: Instant) -> Result<()> {
         let slow: Vec<_> = objects
             .iter()
             .filter(|desired| readiness::takes_time(&desired.target.resource, &desired.schema))
             .cloned()
             .collect();
-        self.emit(Event::Phase("Waiting", slow.len()));
+        self.notices.start_phase("Waiting", slow.len());
         let mut unready = self.read_unready(slow).await?;
         if !unready.iter().any(has_failed) {
             unready = self.watch_all(unready, deadline).await?;
@@ -62,15 +95,17 @@ impl Run {
         failure.unless_failed(())
     }
 
-    async fn read_unready(self: &Arc<Self>, objects: Vec<Arc<Desired>>) -> Result<Vec<Unready>> {
-        let mut reads = self
-            .each(objects, |run, desired| async move { (run.cluster.get(&desired.target).await, desired) });
+    async fn read_unready(&self, objects: Vec<Arc<Desired>>) -> Result<Vec<Unready>> {
+        let mut reads = parallel::each(self.cluster.concurrency, objects, |desired| {
+            let cluster = self.cluster.clone();
+            async move { (cluster.get(&desired.target).await, desired) }
+        });
         let (mut unready, mut failures) = (Vec::new(), Failures::default());
         while let Some((live, desired)) = reads.next().await {
             match live.map(|live| judge(&desired, live.as_ref())) {
-                Ok(Readiness::Ready) => self.emit(Event::Advanced(1)),
+                Ok(Readiness::Ready) => self.notices.advance(1),
                 Ok(readiness) => unready.push((desired, readiness)),
-                Err(error) => failures.add(rejection(&desired, error)),
+                Err(error) => failures.add(desired.rejection(error)),
             }
         }
         unready.sort_by(|a, b| a.0.target.cmp(&b.0.target));
@@ -78,7 +113,7 @@ impl Run {
     }
 
     /// What is not ready when the first object fails or the wait ends.
-    async fn watch_all(self: &Arc<Self>, unready: Vec<Unready>, deadline: Instant) -> Result<Vec<Unready>> {
+    async fn watch_all(&self, unready: Vec<Unready>, deadline: Instant) -> Result<Vec<Unready>> {
         let mut collections = BTreeMap::<_, Vec<_>>::new();
         for (desired, _) in unready {
             let key = (desired.target.resource.clone(), desired.target.namespace.clone());
@@ -102,7 +137,7 @@ impl Run {
     }
 
     /// Follows objects of one kind and namespace, taking each out once it is ready. Gives the first to fail.
-    async fn watch(self: &Arc<Self>, pending: &mut Vec<Arc<Desired>>) -> Result<Option<Unready>> {
+    async fn watch(&self, pending: &mut Vec<Arc<Desired>>) -> Result<Option<Unready>> {
         while let Some(target) = pending.first().map(|desired| desired.target.clone()) {
             let mut watch = self.cluster.watch(&target, pending.len() == 1).await;
             while let Some(events) = watch.as_mut().filter(|_| !pending.is_empty())
@@ -114,7 +149,7 @@ impl Run {
                 };
                 let desired = &pending[position];
                 match judge(desired, Some(&live)) {
-                    Readiness::Ready => self.emit(Event::Advanced(1)),
+                    Readiness::Ready => self.notices.advance(1),
                     Readiness::Pending(_) if !deleted => continue,
                     Readiness::Pending(_) => return Ok(Some((desired.clone(), judge(desired, None)))),
                     failed => return Ok(Some((desired.clone(), failed))),
@@ -147,7 +182,7 @@ impl Run {
             ..Resource::default()
         };
         let listing = Listing { selector: &selector, ..Listing::new(&pods, &desired.target.namespace, 100) };
-        let Ok(page) = self.cluster.list(&listing).await else { return error };
+        let Ok(Some(page)) = self.cluster.pages(listing).next().await else { return error };
         let troubles = page
             .items(&pods)
             .filter_map(|item| item.whole())

@@ -1,32 +1,23 @@
-//! Looks up a kind's resource and schema: in the config's own CRDs, or else on the server.
+//! The kinds of a live server.
 
 use std::sync::Arc;
 
-use super::Run;
-use crate::base::diagnostic::{Failure, Result, did_you_mean};
+use super::kinds::{KindSource, TypeName};
+use crate::base::diagnostic::{Failure, Result};
+use crate::base::notice::Notices;
+use crate::cluster::Cluster;
 use crate::object::{Identity, Rendered, Resource, Target};
 use crate::plan::Kind;
 use crate::schema::{Definition, Schema};
 
-impl Run {
-    /// Starts on what nearly every config needs, so that it overlaps with rendering.
-    pub fn warm_up(self: &Arc<Self>) {
-        let run = self.clone();
-        tokio::spawn(async move {
-            // The first request goes alone, so that the rest share its connection.
-            if run.cluster.served("v1").await.is_ok() {
-                let cluster = &run.cluster;
-                let _ = tokio::join!(
-                    cluster.served("apps/v1"),
-                    cluster.openapi("v1"),
-                    cluster.openapi("apps/v1")
-                );
-            }
-        });
-    }
+#[derive(Clone)]
+pub struct ServerKinds {
+    pub cluster: Arc<Cluster>,
+    pub notices: Notices,
+}
 
-    /// `None` if the server lacks the kind.
-    pub(super) async fn served_kind(&self, api_version: &str, kind: &str) -> Result<Option<Kind>> {
+impl KindSource for ServerKinds {
+    async fn kind(&self, api_version: &str, kind: &str) -> Result<Option<Kind>> {
         self.cluster.served("v1").await?;
         let (served, document) =
             tokio::join!(self.cluster.served(api_version), self.cluster.openapi(api_version));
@@ -43,7 +34,7 @@ impl Run {
             document.map_err(|error| cannot("OpenAPI v3 schema", error))?.schema(api_version, kind);
         let schema = match published {
             Some(schema) => schema,
-            None => self.schema_from_definition(resource).await.unwrap_or_else(|| {
+            None => self.fresher_schema(resource).await.unwrap_or_else(|| {
                 self.notices.explain(format!("{kind} has no schema, so it is merged as plain JSON"));
                 Schema::unknown()
             }),
@@ -52,7 +43,7 @@ impl Run {
     }
 
     /// The schema in the live CRD, which the published one trails by up to a second.
-    pub(super) async fn schema_from_definition(&self, resource: &Resource) -> Option<Schema> {
+    async fn fresher_schema(&self, resource: &Resource) -> Option<Schema> {
         if !resource.group().contains('.') {
             return None;
         }
@@ -65,6 +56,30 @@ impl Run {
         let target = Target { resource: definitions.into(), namespace: String::new(), name };
         let definition = self.cluster.get(&target).await.ok()??;
         Some(Definition::of(&definition)?.describe(&resource.api_version)?.1)
+    }
+
+    async fn kinds_near(&self, api_version: &str) -> Vec<TypeName> {
+        let catalogue = self.cluster.catalogue().await.unwrap_or_default();
+        let served = self.cluster.served(api_version).await.unwrap_or_default();
+        let resources = served.iter().chain(&catalogue.kinds).map(|served| &served.resource);
+        resources.map(|resource| (resource.api_version.clone(), resource.kind.clone())).collect()
+    }
+}
+
+impl ServerKinds {
+    /// Starts on what nearly every config needs, so that it overlaps with rendering.
+    pub fn warm_up(&self) {
+        let cluster = self.cluster.clone();
+        tokio::spawn(async move {
+            // The first request goes alone, so that the rest share its connection.
+            if cluster.served("v1").await.is_ok() {
+                let _ = tokio::join!(
+                    cluster.served("apps/v1"),
+                    cluster.openapi("v1"),
+                    cluster.openapi("apps/v1")
+                );
+            }
+        });
     }
 
     /// For deleting: each object in a version that the server has, less those whose whole kind is gone.
@@ -93,29 +108,5 @@ impl Run {
             kept.push(rendered);
         }
         Ok(kept)
-    }
-
-    /// What the user may have meant by a kind that neither the server nor the config defines.
-    pub(super) async fn suggest_kind(
-        &self,
-        api_version: &str,
-        kind: &str,
-        defined: &[Definition<'_>],
-    ) -> Option<String> {
-        let catalogue = self.cluster.catalogue().await.unwrap_or_default();
-        let served = self.cluster.served(api_version).await.unwrap_or_default();
-        let resources = served.iter().chain(&catalogue.kinds).map(|served| &served.resource);
-        let mut known: Vec<_> =
-            resources.map(|resource| (resource.api_version.clone(), resource.kind.clone())).collect();
-        for definition in defined {
-            known.extend(definition.versions().map(|(version, _)| (version, definition.kind().to_owned())));
-        }
-        if let Some((version, _)) = known.iter().rfind(|(_, other)| other == kind) {
-            return Some(format!("did you mean apiVersion `{version}`?"));
-        }
-        let siblings = known.iter().filter(|(version, _)| version == api_version);
-        did_you_mean(kind, siblings.map(|(_, kind)| kind.as_str())).or_else(|| {
-            Some("install its CRD or add that to the config; --ignore-unknown skips such objects".into())
-        })
     }
 }

@@ -1,4 +1,4 @@
-//! Carries out a plan: wave by wave, stage by stage, and deletions last.
+//! The order of work: wave by wave, stage by stage, and deletions last.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -6,13 +6,19 @@ use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 
-use super::rejection::Failures;
-use super::write::{DEFINITION_LAG, ESTABLISH_TIMEOUT, Outcome, Timing};
-use super::{Event, Pace, Run};
+use super::delete::delete;
+use super::rollback::roll_back;
+use super::wait::{ESTABLISH_TIMEOUT, Waiter};
+use super::write::{DEFINITION_LAG, Timing, Writer};
+use super::{Event, Outcome, Pace};
 use crate::base::diagnostic::{Diagnostic, Failure, Result, list_some};
+use crate::base::interrupt::Interrupt;
+use crate::base::notice::Notices;
+use crate::base::parallel::{self, InOrder};
 use crate::format::json::entries;
 use crate::object::{Stage, Target};
-use crate::plan::{Change, Deletion, Desired, Plan, Step};
+use crate::observe::Observer;
+use crate::plan::{Action, Change, Deletion, Desired, Failures, Guard, Plan, Step};
 use crate::schema::Definition;
 
 /// How long a webhook is given to come up once the workloads are written, unless the run waits anyway.
@@ -27,8 +33,11 @@ struct Blocked {
     failure: Failure,
 }
 
-struct Execution {
-    run: Arc<Run>,
+struct Execution<'a> {
+    writer: Arc<Writer>,
+    interrupt: Arc<Interrupt>,
+    notices: Notices,
+    emit: &'a dyn Fn(Event),
     pace: Pace,
     /// What is left of the time for waiting.
     patience: Duration,
@@ -40,55 +49,63 @@ struct Execution {
     left: HashSet<Target>,
 }
 
-impl Run {
-    pub async fn execute(self: &Arc<Self>, plan: Plan, pace: Pace) -> Result<()> {
-        self.interrupt.begin_writing();
-        if pace.rollback {
-            self.journal.get_or_init(Default::default);
-        }
-        let order: Vec<_> = plan.actions().map(|(_, target)| target.clone()).collect();
-        let mut execution = Execution {
-            run: self.clone(),
-            pace,
-            patience: pace.timeout,
-            failures: Failures::default(),
-            blocked: Vec::new(),
-            redefined: HashMap::new(),
-            left: order.iter().cloned().collect(),
-        };
-        let mut waves = BTreeMap::<_, Vec<_>>::new();
-        plan.steps.into_iter().for_each(|step| waves.entry(step.desired.wave).or_default().push(step));
-        while let Some((_, steps)) = waves.pop_first() {
-            // A wave holds up only what is still to be changed.
-            let is_needed = waves.values().flatten().any(|step| step.change.action().is_some());
-            execution.write_wave(steps, pace.wait || is_needed).await;
-        }
-        if !execution.failures.is_empty() && pace.rollback && !self.interrupt.is_requested() {
-            execution.failures.add(self.roll_back().await);
-        }
-        execution.delete(plan.deletions).await;
-        if self.interrupt.is_requested() {
-            let left: Vec<_> = order
-                .iter()
-                .filter(|target| execution.left.contains(target))
-                .map(Target::to_string)
-                .collect();
-            let error = match left.len() {
-                0 => Diagnostic::new("interrupted, with every change made"),
-                count => Diagnostic::new(format!(
-                    "interrupted, with {count} changes left: {}",
-                    list_some(&left, 20)
-                )),
-            };
-            execution.failures.add(error.hint("run the same command again to finish").into());
-        }
-        execution.failures.unless_failed(())
+/// `observer` plans an object again after a conflict.
+pub async fn apply(
+    plan: Plan,
+    observer: Observer,
+    pace: Pace,
+    interrupt: Arc<Interrupt>,
+    emit: &dyn Fn(Event),
+) -> Result<()> {
+    interrupt.begin_writing();
+    let notices = observer.planner.notices.clone();
+    let waiter =
+        Waiter { cluster: observer.cluster.clone(), interrupt: interrupt.clone(), notices: notices.clone() };
+    let writer =
+        Writer { observer, waiter, guard: Guard::of(&plan), journal: pace.rollback.then(Default::default) };
+    let order: Vec<_> = plan.actions().map(|(_, target)| target.clone()).collect();
+    let mut execution = Execution {
+        writer: writer.into(),
+        interrupt: interrupt.clone(),
+        notices,
+        emit,
+        pace,
+        patience: pace.timeout,
+        failures: Failures::default(),
+        blocked: Vec::new(),
+        redefined: HashMap::new(),
+        left: order.iter().cloned().collect(),
+    };
+    let mut waves = BTreeMap::<_, Vec<_>>::new();
+    for step in plan.steps {
+        waves.entry(step.desired.wave).or_default().push(step);
     }
+    while let Some((_, steps)) = waves.pop_first() {
+        // A wave holds up only what is still to be changed.
+        let is_needed = waves.values().flatten().any(|step| step.change.action().is_some());
+        execution.write_wave(steps, pace.wait || is_needed).await;
+    }
+    if !execution.failures.is_empty() && pace.rollback && !interrupt.is_requested() {
+        execution.failures.add(roll_back(&execution.writer, emit).await);
+    }
+    execution.delete(plan.deletions).await;
+    if interrupt.is_requested() {
+        let left: Vec<_> =
+            order.iter().filter(|target| execution.left.contains(target)).map(Target::to_string).collect();
+        let error = match left.len() {
+            0 => Diagnostic::new("interrupted, with every change made"),
+            count => {
+                Diagnostic::new(format!("interrupted, with {count} changes left: {}", list_some(&left, 20)))
+            }
+        };
+        execution.failures.add(error.hint("run the same command again to finish").into());
+    }
+    execution.failures.unless_failed(())
 }
 
-impl Execution {
+impl Execution<'_> {
     fn may_go_on(&self) -> bool {
-        self.failures.is_empty() && !self.run.interrupt.is_requested()
+        self.failures.is_empty() && !self.interrupt.is_requested()
     }
 
     async fn write_wave(&mut self, steps: Vec<Step>, wait: bool) {
@@ -112,13 +129,14 @@ impl Execution {
     async fn await_ready(&mut self, objects: &[Arc<Desired>], wait: bool) {
         if wait && self.may_go_on() {
             let deadline = Instant::now() + self.patience;
-            self.failures.add(self.run.await_ready(objects, deadline).await.err().unwrap_or_default());
+            self.failures
+                .add(self.writer.waiter.await_ready(objects, deadline).await.err().unwrap_or_default());
             self.patience = deadline.saturating_duration_since(Instant::now());
         }
     }
 
     async fn write_stages(&mut self, stages: Stages) {
-        self.run.emit(Event::Phase("Writing", stages.values().map(Vec::len).sum()));
+        self.notices.start_phase("Writing", stages.values().map(Vec::len).sum());
         for steps in stages.into_values() {
             if self.may_go_on() {
                 self.write_stage(steps).await;
@@ -128,7 +146,7 @@ impl Execution {
 
     /// Writes the steps side by side, and reports them in their order.
     async fn write_stage(&mut self, steps: Vec<Step>) {
-        let (run, mut in_order) = (self.run.clone(), InOrder::default());
+        let (writer, mut in_order) = (self.writer.clone(), InOrder::default());
         let (followers, leaders): (Vec<_>, Vec<_>) =
             steps.into_iter().enumerate().partition(|(_, step)| step.desired.object().follows_its_stage());
         for batch in [leaders, followers] {
@@ -136,21 +154,20 @@ impl Execution {
                 .into_iter()
                 .map(|(position, step)| (position, self.timing(&step.desired), step))
                 .collect();
-            let mut outcomes =
-                run.each(batch, |run, (position, timing, Step { desired, change })| async move {
-                    let outcome = if run.interrupt.is_requested() {
-                        Outcome::NotStarted
-                    } else {
-                        run.write(&desired, change, timing).await
-                    };
-                    (position, (desired, outcome))
-                });
+            let mut outcomes = parallel::each(self.concurrency(), batch, |(position, timing, step)| {
+                let (writer, desired) = (writer.clone(), step.desired.clone());
+                async move { (position, (desired, writer.write(step, timing).await)) }
+            });
             while let Some((position, finished)) = outcomes.next().await {
-                in_order
-                    .add(position, finished)
-                    .for_each(|(desired, outcome)| self.record_write(desired, outcome));
+                for (desired, outcome) in in_order.add(position, finished) {
+                    self.record_write(desired, outcome);
+                }
             }
         }
+    }
+
+    fn concurrency(&self) -> usize {
+        self.writer.observer.cluster.concurrency
     }
 
     fn timing(&self, desired: &Desired) -> Timing {
@@ -169,7 +186,7 @@ impl Execution {
         }
         match outcome {
             Outcome::Blocked(webhook, failure) => {
-                self.run.notices.explain(format!(
+                self.notices.explain(format!(
                     "{}: the webhook {webhook} is unreachable; trying later",
                     desired.target
                 ));
@@ -181,16 +198,20 @@ impl Execution {
 
     fn record(&mut self, target: &Target, outcome: Outcome) {
         match outcome {
-            Outcome::Written(action) => self.run.emit(Event::Done(action, target)),
-            Outcome::Unchanged => self.run.emit(Event::Needless(target)),
+            Outcome::Written(action) => (self.emit)(Event::Done(action, target)),
+            Outcome::Unchanged => (self.emit)(Event::Needless(target)),
             Outcome::Failed(failure) | Outcome::Blocked(_, failure) => {
-                self.run.emit(Event::Failed(target));
+                (self.emit)(Event::Failed(target));
                 return self.failures.add(failure);
+            }
+            Outcome::Unreplaced(failure) => {
+                (self.emit)(Event::Done(Action::Delete, target));
+                return self.record(target, Outcome::Failed(failure));
             }
             Outcome::NotStarted => return,
         }
         self.left.remove(target);
-        self.run.emit(Event::Advanced(1));
+        self.notices.advance(1);
     }
 
     /// Tries the blocked objects again, since this run may have repaired their webhook. If the repair
@@ -209,12 +230,12 @@ impl Execution {
             (Instant::now() + if wait { self.patience } else { WEBHOOK_PATIENCE }, Duration::ZERO);
         while !self.blocked.is_empty()
             && self.may_go_on()
-            && self.run.interrupt.within(deadline, tokio::time::sleep(pause)).await.is_some()
+            && self.interrupt.within(deadline, tokio::time::sleep(pause)).await.is_some()
         {
             pause = (pause * 2).clamp(Duration::from_millis(250), Duration::from_secs(2));
             let mut stages = Stages::new();
             for Blocked { desired, .. } in std::mem::take(&mut self.blocked) {
-                match self.run.plan_again(&desired).await {
+                match self.writer.plan_again(&desired).await {
                     Ok(change) => stages.entry(desired.stage).or_default().push(Step { desired, change }),
                     Err(failure) => self.failures.add(failure),
                 }
@@ -230,30 +251,24 @@ impl Execution {
     }
 
     async fn delete(&mut self, deletions: Vec<Deletion>) {
-        let (run, pace, deadline) = (self.run.clone(), self.pace, Instant::now() + self.patience);
-        run.emit(Event::Phase("Deleting", deletions.len()));
+        let (writer, pace, deadline) = (self.writer.clone(), self.pace, Instant::now() + self.patience);
+        self.notices.start_phase("Deleting", deletions.len());
         let deletions: Vec<_> = deletions.into_iter().map(Arc::new).collect();
         for stage in deletions.chunk_by(|a, b| a.rank == b.rank) {
             if !self.may_go_on() {
                 return;
             }
             let (mut in_order, mut going) = (InOrder::default(), Vec::new());
-            let mut outcomes =
-                run.each(stage.iter().cloned().enumerate(), |run, (position, deletion)| async move {
-                    (
-                        position,
-                        if run.interrupt.is_requested() {
-                            Outcome::NotStarted
-                        } else {
-                            run.delete(&deletion, pace).await
-                        },
-                    )
-                });
+            let numbered = stage.iter().cloned().enumerate();
+            let mut outcomes = parallel::each(self.concurrency(), numbered, |(position, deletion)| {
+                let (cluster, notices) = (writer.waiter.cluster.clone(), writer.waiter.notices.clone());
+                async move { (position, delete(&cluster, &deletion, pace.grace_period, &notices).await) }
+            });
             while let Some((position, outcome)) = outcomes.next().await {
                 for (deletion, outcome) in in_order.add(position, (&stage[position], outcome)) {
                     // Collection does not wait: what it deletes may be held by pods that are still ending.
                     if pace.wait
-                        && deletion.rules.is_none()
+                        && deletion.action() == Action::Delete
                         && matches!(outcome, Outcome::Written(_) | Outcome::Unchanged)
                     {
                         going.push(deletion.clone());
@@ -261,31 +276,13 @@ impl Execution {
                     self.record(&deletion.target, outcome);
                 }
             }
-            let mut waits = run.each(going, |run, deletion| async move {
-                run.await_gone(&deletion.target, &deletion.live, deadline).await
+            let mut waits = parallel::each(self.concurrency(), going, |deletion| {
+                let writer = writer.clone();
+                async move { writer.waiter.await_gone(&deletion.target, &deletion.live, deadline).await }
             });
             while let Some(result) = waits.next().await {
-                self.failures.add(result.err().unwrap_or_default());
+                self.failures.or_default(result);
             }
         }
-    }
-}
-
-/// Takes numbered results as they finish, and gives them back in their order.
-struct InOrder<T> {
-    early: HashMap<usize, T>,
-    next: usize,
-}
-
-impl<T> Default for InOrder<T> {
-    fn default() -> Self {
-        Self { early: HashMap::new(), next: 0 }
-    }
-}
-
-impl<T> InOrder<T> {
-    fn add(&mut self, position: usize, result: T) -> impl Iterator<Item = T> {
-        self.early.insert(position, result);
-        std::iter::from_fn(|| self.early.remove(&self.next).inspect(|_| self.next += 1))
     }
 }

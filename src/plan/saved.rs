@@ -3,15 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 
-use super::rejection::{Failures, refusal};
-use super::{Detail, Policy, Run};
+use super::collect::{Rules, Spared};
+use super::{Deletion, Failures, Plan, Policy, Resolved, Review, Step, record};
 use crate::base::diagnostic::{Context, Diagnostic, Failure, Origin, Result};
-use crate::object::{Identity, Object, Rendered, Resource, Stage, Target, is_path_segment};
-use crate::plan::collect::{Rules, Spared};
-use crate::plan::{Deletion, Plan, Review, record};
+use crate::object::{ApiError, Identity, Object, Rendered, Resource, Stage, Target, is_path_segment};
 
 const FORMAT: &str = "kubemeld-plan";
 const VERSION: u64 = 1;
@@ -33,10 +30,10 @@ pub struct SavedPlan {
 }
 
 #[derive(Serialize, Deserialize)]
-struct ClusterIdentity {
-    server: String,
+pub struct ClusterIdentity {
+    pub server: String,
     /// The UID of `kube-system`, if it may be read. It outlives an address, and no other cluster has it.
-    uid: Option<String>,
+    pub uid: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -123,24 +120,8 @@ fn parse_origin(text: &str) -> Origin {
     }
 }
 
-impl Run {
-    async fn cluster_identity(&self) -> Result<ClusterIdentity> {
-        let namespaces =
-            Resource { plural: "namespaces".into(), api_version: "v1".into(), ..Resource::default() };
-        let target =
-            Target { resource: namespaces.into(), namespace: String::new(), name: "kube-system".into() };
-        let live = self
-            .cluster
-            .get(&target)
-            .await
-            .or_else(|error| if error.is(403) { Ok(None) } else { Err(error) })?;
-        Ok(ClusterIdentity {
-            server: self.cluster.server.clone(),
-            uid: live.map(|live| live.metadata("uid").into()),
-        })
-    }
-
-    pub async fn save(&self, plan: &Plan) -> Result<SavedPlan> {
+impl SavedPlan {
+    pub fn of(plan: &Plan, cluster: ClusterIdentity) -> Self {
         let rules = plan.deletions.iter().find_map(|deletion| deletion.rules.as_deref());
         let objects = plan.steps.iter().map(|step| SavedObject {
             config: step.desired.object().clone(),
@@ -155,110 +136,112 @@ impl Run {
             uid: live.metadata("uid").into(),
             record: live.annotation(record::ANNOTATION).map(String::from),
         });
-        Ok(SavedPlan {
+        Self {
             format: FORMAT.into(),
             version: VERSION,
-            cluster: self.cluster_identity().await?,
-            namespace: self.cluster.namespace.clone(),
-            policy: self.policy.clone(),
+            cluster,
+            namespace: plan.policy.namespace.clone(),
+            policy: Policy::clone(&plan.policy),
             objects: objects.collect(),
             deletions: deletions.collect(),
             collection_tags: rules.map(|rules| rules.tags.clone()).unwrap_or_default(),
             collection_namespaces: rules.map(|rules| rules.namespaces.clone()).unwrap_or_default(),
-        })
+        }
     }
 
-    /// Plans the saved objects afresh, and requires each change to be the reviewed one.
-    pub async fn restore(self: &Arc<Self>, saved: SavedPlan, detail: Detail) -> Result<Plan> {
-        let here = self.cluster_identity().await?;
-        if !saved
-            .cluster
-            .uid
-            .as_ref()
-            .zip(here.uid.as_ref())
-            .map_or(saved.cluster.server == here.server, |(a, b)| a == b)
-        {
-            let error = format!(
-                "the plan was made for a different cluster, at {}; this one is at {}",
-                saved.cluster.server, here.server
-            );
-            return Err(Diagnostic::new(error).hint("choose the plan's cluster with --context").into());
+    pub fn check_cluster(&self, here: &ClusterIdentity) -> Result<()> {
+        let is_same = match (&self.cluster.uid, &here.uid) {
+            (Some(saved), Some(here)) => saved == here,
+            _ => self.cluster.server == here.server,
+        };
+        if is_same {
+            return Ok(());
         }
-        let (mut objects, mut reviews) = (Vec::new(), HashMap::new());
-        for SavedObject { config, origin, review } in saved.objects {
-            reviews.insert(Identity::of(&config), review);
-            objects.push(Rendered { object: config, origin: parse_origin(&origin) });
-        }
-        let resolved = self.resolve(objects).await?;
-        let mut rules = Rules::new(&resolved.desired, &[], &self.cluster.namespace);
-        (rules.tags, rules.namespaces, rules.allow_data_loss) =
-            (saved.collection_tags, saved.collection_namespaces, self.policy.allow_data_loss);
-        let _ = self.reviews.set(reviews);
-        let (plan, deletions) = tokio::join!(
-            self.plan(resolved, detail),
-            self.restore_deletions(saved.deletions, Arc::new(rules))
+        let error = format!(
+            "the plan was made for a different cluster, at {}; this one is at {}",
+            self.cluster.server, here.server
         );
-        match (plan, deletions) {
-            (Ok(mut plan), Ok(deletions)) => {
-                plan.set_deletions(deletions);
-                self.limit_deletions(&plan).map(|()| plan)
+        Err(Diagnostic::new(error).hint("choose the plan's cluster with --context").into())
+    }
+
+    pub fn config(&self) -> Vec<Rendered> {
+        let rendered = |saved: &SavedObject| Rendered {
+            object: saved.config.clone(),
+            origin: parse_origin(&saved.origin),
+        };
+        self.objects.iter().map(rendered).collect()
+    }
+
+    pub fn deleted_targets(&self) -> Vec<Target> {
+        self.deletions.iter().map(SavedDeletion::target).collect()
+    }
+
+    /// The plan, if `steps`, which were planned afresh, are the reviewed ones, and the objects that were
+    /// read at [`Self::deleted_targets`] are still to go.
+    pub fn restore(
+        self,
+        policy: Arc<Policy>,
+        resolved: &Resolved,
+        steps: Result<Vec<Step>>,
+        mut doomed: HashMap<Target, Result<Option<Object>, ApiError>>,
+    ) -> Result<Plan> {
+        let mut failures = Failures::default();
+        let steps = failures.or_default(steps);
+        let mut saved_reviews: HashMap<_, _> =
+            self.objects.into_iter().map(|saved| (Identity::of(&saved.config), saved.review)).collect();
+        let mut reviews = HashMap::new();
+        for Step { desired, change } in &steps {
+            if let Some(review) = saved_reviews.remove(&Identity::of(desired.object())) {
+                failures.or_default(review.check(desired, change));
+                reviews.insert(desired.target.clone(), review);
             }
-            (plan, deletions) => Err(Failure(
-                [plan.err(), deletions.err()].into_iter().flatten().flat_map(|failure| failure.0).collect(),
-            )),
+        }
+        let mut rules = Rules::new(&resolved.desired, &[], &policy.namespace);
+        (rules.tags, rules.namespaces) = (self.collection_tags, self.collection_namespaces);
+        rules.allow_data_loss = policy.allow_data_loss;
+        let (rules, mut deletions) = (Arc::new(rules), Vec::new());
+        for saved in &self.deletions {
+            match doomed.remove(&saved.target()).transpose() {
+                Ok(Some(Some(live))) => deletions.extend(failures.or_default(saved.restore(live, &rules))),
+                Ok(_) => {}
+                Err(error) => failures.add(error.about(&saved.target())),
+            }
+        }
+        failures.unless_failed(())?;
+        Ok(Plan { reviews, ..Plan::new(policy, steps, deletions)? })
+    }
+}
+
+impl SavedDeletion {
+    fn target(&self) -> Target {
+        Target {
+            resource: self.resource.clone().into(),
+            namespace: self.namespace.clone(),
+            name: self.name.clone(),
         }
     }
 
-    async fn restore_deletions(
-        self: &Arc<Self>,
-        saved: Vec<SavedDeletion>,
-        rules: Arc<Rules>,
-    ) -> Result<Vec<Deletion>> {
-        let mut reads = self.each(saved, |run, saved| async move {
-            let target = Target {
-                resource: saved.resource.clone().into(),
-                namespace: saved.namespace.clone(),
-                name: saved.name.clone(),
-            };
-            (run.cluster.get(&target).await, target, saved)
-        });
-        let (mut deletions, mut failures) = (Vec::new(), Failures::default());
-        while let Some((live, target, saved)) = reads.next().await {
-            let Some(live) = live.map_err(|error| failures.add(refusal(&target, error))).ok().flatten()
-            else {
-                continue;
-            };
-            let moved = match rules.spare(&live) {
-                _ if live.metadata("uid") != saved.uid => "another object has taken its name",
-                Some(Spared::AlreadyDeleting) => continue,
-                Some(rule) => rule.reason(),
-                None if live.annotation(record::ANNOTATION) != saved.record.as_deref() => {
-                    "it has been deployed again"
-                }
-                None => {
-                    deletions.push(Deletion {
-                        target,
-                        live,
-                        rank: (0, saved.stage),
-                        rules: Some(rules.clone()),
-                    });
-                    continue;
-                }
-            };
-            let error =
-                Diagnostic::new(format!("{target}: the plan is stale: it was to be deleted, but {moved}"));
-            failures.add(error.hint("make and review a new plan").into());
-        }
-        failures.unless_failed(deletions)
-    }
-
-    /// From now on, an object that is planned again must come out as in `plan`.
-    pub fn hold_to(&self, plan: &Plan) {
-        let reviews = plan
-            .steps
-            .iter()
-            .map(|step| (Identity::of(step.desired.object()), Review::of(&step.desired, &step.change)));
-        let _ = self.reviews.set(reviews.collect());
+    fn restore(&self, live: Object, rules: &Arc<Rules>) -> Result<Option<Deletion>> {
+        let target = self.target();
+        let moved = match rules.spare(&live) {
+            _ if live.metadata("uid") != self.uid => "another object has taken its name",
+            Some(Spared::AlreadyDeleting) => return Ok(None),
+            Some(rule) => rule.reason(),
+            None if live.annotation(record::ANNOTATION) != self.record.as_deref() => {
+                "it has been deployed again"
+            }
+            None => {
+                return Ok(Some(Deletion {
+                    target,
+                    live,
+                    rank: (0, self.stage),
+                    rules: Some(rules.clone()),
+                }));
+            }
+        };
+        let error =
+            Diagnostic::new(format!("{target}: the plan is stale: it was to be deleted, but {moved}"));
+        Err(error.hint("make and review a new plan").into())
     }
 }
 

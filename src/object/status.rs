@@ -1,10 +1,11 @@
-//! Why a request failed, in a form short enough to show.
+//! Why a request failed, as the server's Status says, in a form short enough to show.
 
 use std::collections::HashSet;
 use std::fmt;
 
 use serde_json::Value;
 
+use super::Target;
 use crate::base::diagnostic::{Diagnostic, Failure, clip};
 use crate::format::json::{entries, text};
 
@@ -22,12 +23,12 @@ pub struct ApiError {
 }
 
 impl ApiError {
-    pub(super) fn unanswered(message: impl Into<String>) -> Self {
+    pub fn unanswered(message: impl Into<String>) -> Self {
         Self { message: message.into(), ..Self::default() }
     }
 
     /// For a write that was never sent, because the run was interrupted.
-    pub(super) fn withheld() -> Self {
+    pub fn withheld() -> Self {
         Self::unanswered(WITHHELD)
     }
 
@@ -35,7 +36,7 @@ impl ApiError {
         self.code.is_none() && self.message == WITHHELD
     }
 
-    pub(super) fn from_reply(code: u16, body: &[u8]) -> Self {
+    pub fn from_reply(code: u16, body: &[u8]) -> Self {
         let status: Value = serde_json::from_slice(body).unwrap_or_default();
         let reason =
             http::StatusCode::from_u16(code).map_or_else(|_| code.to_string(), |code| code.to_string());
@@ -58,13 +59,27 @@ impl ApiError {
         self.code == Some(code)
     }
 
+    /// Whether another writer has changed or deleted the object first.
+    pub fn is_conflict(&self) -> bool {
+        self.is(409) || self.is(404)
+    }
+
+    pub fn is_missing_kind(&self) -> bool {
+        self.is(404) && self.missing_name().is_none()
+    }
+
+    /// As an error about an object that is not in the config.
+    pub fn about(self, target: &Target) -> Failure {
+        if self.is_general() { self.into() } else { Failure::new(format!("{target}: {self}")) }
+    }
+
     /// Whether every other request would fail alike, so that the error is about no one object.
     pub fn is_general(&self) -> bool {
         matches!(self.code, None | Some(401))
     }
 
     /// Whether a 5xx has a cause that another attempt within seconds will not cure.
-    pub(super) fn is_lasting(&self) -> bool {
+    pub fn is_lasting(&self) -> bool {
         const PHRASES: [&str; 4] =
             ["conversion webhook", "denied the request", "request is too large", "larger than max"];
         self.unreachable_webhook().is_some()

@@ -1,0 +1,202 @@
+//! Writes one object, having it planned again whenever another writer gets in between.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::Outcome;
+use super::wait::Waiter;
+use crate::base::diagnostic::Result;
+use crate::cluster::{Attempt, Conflict, Removal, Reply, Write, backoff};
+use crate::object::{ApiError, Body, Object};
+use crate::observe::Observer;
+use crate::plan::{Action, Change, Desired, Guard, Step, Written};
+
+/// How long the server may go on using a CRD's old schema, or not know a new kind.
+pub const DEFINITION_LAG: Duration = Duration::from_secs(3);
+
+pub struct Writer {
+    pub observer: Observer,
+    pub waiter: Waiter,
+    pub guard: Guard,
+    /// The writes so far, if the run may be rolled back.
+    pub journal: Option<Mutex<Vec<Written>>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Timing {
+    /// Until then, the server may not know what this run did to the object's CRD.
+    pub lag_ends: Option<Instant>,
+    /// Until then, a kind that the server does not know may be one that is still being established.
+    pub established_by: Instant,
+    /// How long a deleted object may take to make way for its replacement.
+    pub deadline: Instant,
+}
+
+/// The writing of one object.
+struct Attempts<'a> {
+    writer: &'a Writer,
+    desired: &'a Arc<Desired>,
+    change: Change,
+    timing: Timing,
+    /// What an earlier attempt did, or may have done.
+    done: Option<Action>,
+}
+
+impl Writer {
+    pub async fn write(&self, Step { desired, change }: Step, timing: Timing) -> Outcome {
+        if self.waiter.interrupt.is_requested() {
+            return Outcome::NotStarted;
+        }
+        let mut attempts = Attempts { writer: self, desired: &desired, change, timing, done: None };
+        let outcome = match attempts.until_settled().await.unwrap_or_else(Outcome::Failed) {
+            Outcome::Failed(mut failure) | Outcome::Blocked(_, mut failure)
+                if attempts.done == Some(Action::Recreate) =>
+            {
+                for error in &mut failure.0 {
+                    error.details.push("the old object has been deleted, and has no replacement yet".into());
+                }
+                Outcome::Unreplaced(failure)
+            }
+            outcome => outcome,
+        };
+        if desired.object().is_definition()
+            && matches!(outcome, Outcome::Written(_) | Outcome::Unchanged)
+            && let Err(failure) = self.waiter.await_definition(&desired).await
+        {
+            return Outcome::Failed(failure);
+        }
+        outcome
+    }
+
+    pub async fn plan_again(&self, desired: &Desired) -> Result<Change> {
+        let live = self.observer.cluster.get(&desired.target).await;
+        self.plan_on(desired, live.map_err(|error| desired.rejection(error))?).await
+    }
+
+    async fn plan_on(&self, desired: &Desired, live: Option<Object>) -> Result<Change> {
+        self.guard.admit(desired, self.observer.decide(desired, live).await?)
+    }
+
+    /// `after` gives what was stored, or else what was sent.
+    fn remember(&self, desired: &Arc<Desired>, change: &Change, after: impl FnOnce() -> Object) {
+        if let Some(journal) = &self.journal {
+            let written = Written::new(desired, change, after());
+            journal.lock().unwrap_or_else(PoisonError::into_inner).extend(written);
+        }
+    }
+
+    pub fn take_journal(&self) -> Vec<Written> {
+        let take =
+            |journal: &Mutex<_>| std::mem::take(&mut *journal.lock().unwrap_or_else(PoisonError::into_inner));
+        self.journal.as_ref().map(take).unwrap_or_default()
+    }
+}
+
+impl Attempt<Outcome> for Attempts<'_> {
+    async fn attempt(&mut self, conflict: Option<Conflict>) -> Result<Outcome, ApiError> {
+        if let Some(Conflict { live, may_be_ours }) = conflict {
+            let Self { writer, desired, .. } = *self;
+            self.done = self.done.or(self.change.action().filter(|_| may_be_ours));
+            let explanation = format!("{}: it changed meanwhile, so it is planned again", desired.target);
+            writer.observer.planner.notices.explain(explanation);
+            self.change = match writer.plan_on(desired, live).await {
+                Ok(change) => change,
+                Err(failure) => return Ok(Outcome::Failed(failure)),
+            };
+        }
+        self.make().await
+    }
+}
+
+impl Attempts<'_> {
+    async fn until_settled(&mut self) -> Result<Outcome> {
+        let Self { writer, desired, .. } = *self;
+        if matches!(self.change, Change::Recreate(_)) {
+            // Earlier stages may have taken what its replacement needs.
+            self.change = writer.plan_again(desired).await?;
+        }
+        writer
+            .observer
+            .cluster
+            .past_conflicts(&desired.target, self)
+            .await
+            .map_err(|error| desired.rejection(error))
+    }
+
+    /// The error is a conflict.
+    async fn make(&mut self) -> Result<Outcome, ApiError> {
+        let Self { writer, desired, ref change, .. } = *self;
+        let (action, body) = match change {
+            Change::Unchanged(_) => return Ok(self.done.map_or(Outcome::Unchanged, Outcome::Written)),
+            Change::Create(body) => (Action::Create, body),
+            Change::Update(update) => (Action::Update, &update.body),
+            Change::Recreate(recreation) => {
+                if let Err(failure) = self.make_way(&recreation.refused.live).await {
+                    return Ok(Outcome::Failed(failure));
+                }
+                writer.remember(desired, change, Object::default);
+                self.done = Some(Action::Recreate);
+                (Action::Create, &recreation.body)
+            }
+        };
+        let error = match self.send(action, body).await {
+            Ok(stored) => {
+                if self.done != Some(Action::Recreate) {
+                    writer.remember(desired, change, || stored.json().unwrap_or_else(|_| body.object()));
+                }
+                return Ok(Outcome::Written(self.done.unwrap_or(action)));
+            }
+            Err(error) if error.is_withheld() => {
+                return Ok(self.done.map_or(Outcome::NotStarted, Outcome::Written));
+            }
+            Err(error) => error,
+        };
+        if error.retried && self.done.is_none() {
+            writer.remember(desired, change, || body.object());
+        }
+        if error.is(409) || error.is(404) && action == Action::Update {
+            return Err(error);
+        }
+        Ok(match error.unreachable_webhook().map(String::from) {
+            Some(webhook) => Outcome::Blocked(webhook, desired.rejection(error)),
+            None => Outcome::Failed(desired.rejection(error)),
+        })
+    }
+
+    /// Sends it until the server has caught up with the object's CRD.
+    async fn send(&self, action: Action, body: &Body) -> Result<Reply, ApiError> {
+        let (Writer { observer, .. }, target) = (self.writer, &self.desired.target);
+        let mut failed = 0;
+        loop {
+            let lagging = self.timing.lag_ends.is_some_and(|end| Instant::now() < end);
+            let mut how = Write { dry_run: false, ..observer.dry_run(self.desired) };
+            // Only a strict write notices that an old schema would drop a new field.
+            how.strict |= lagging;
+            how.essential = self.done == Some(Action::Recreate);
+            let reply = match action {
+                Action::Create => observer.cluster.create(target, body, how).await,
+                _ => observer.cluster.replace(target, body, how).await,
+            };
+            match reply {
+                Err(error) if lagging && matches!(error.code, Some(400 | 422)) => {}
+                // Another run, or one that was killed, may have made the CRD a moment ago.
+                Err(error)
+                    if action == Action::Create
+                        && error.is_missing_kind()
+                        && Instant::now() < self.timing.established_by => {}
+                reply => return reply,
+            }
+            failed += 1;
+            tokio::time::sleep(backoff(failed.min(5))).await;
+        }
+    }
+
+    /// Deletes the old object. If another writer has got in first, creating will tell.
+    async fn make_way(&self, live: &Object) -> Result<()> {
+        let (Writer { observer, waiter, .. }, target) = (self.writer, &self.desired.target);
+        match observer.cluster.delete(target, live, Removal::default()).await {
+            Err(error) if !error.is_conflict() => Err(self.desired.rejection(error)),
+            _ => waiter.await_gone(target, live, self.timing.deadline).await,
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! The one loop for a write that another writer gets in before.
+
+use super::{Cluster, backoff};
+use crate::object::{ApiError, Object, Target};
+
+const MAX_CONFLICTS: u32 = 20;
+
+/// What was found after an attempt was refused.
+pub struct Conflict {
+    pub live: Option<Object>,
+    /// Whether the other writer may have been that attempt itself, whose first reply was lost.
+    pub may_be_ours: bool,
+}
+
+/// A write, which is told of any conflict that it has met.
+pub trait Attempt<T> {
+    fn attempt(&mut self, conflict: Option<Conflict>) -> impl Future<Output = Result<T, ApiError>> + Send;
+}
+
+impl<T, F, Work> Attempt<T> for Work
+where
+    Work: FnMut(Option<Conflict>) -> F,
+    F: Future<Output = Result<T, ApiError>> + Send,
+{
+    fn attempt(&mut self, conflict: Option<Conflict>) -> impl Future<Output = Result<T, ApiError>> + Send {
+        self(conflict)
+    }
+}
+
+impl Cluster {
+    /// Repeats `write` for as long as it fails with 409 or 404, telling it what is there now.
+    pub async fn past_conflicts<T>(
+        &self,
+        target: &Target,
+        write: &mut impl Attempt<T>,
+    ) -> Result<T, ApiError> {
+        let mut result = write.attempt(None).await;
+        for conflicts in 1..MAX_CONFLICTS {
+            let may_be_ours = match &result {
+                Err(error) if error.is_conflict() => error.retried,
+                _ => break,
+            };
+            tokio::time::sleep(backoff(conflicts.min(5)) / 2).await;
+            result = write.attempt(Some(Conflict { live: self.get(target).await?, may_be_ours })).await;
+        }
+        result
+    }
+}

@@ -1,0 +1,74 @@
+//! The one pager.
+
+use super::objects::collection_path;
+use super::page::Page;
+use super::transport::{MAX_REPLY_BYTES, Request};
+use super::{Cluster, escape};
+use crate::object::{ApiError, Resource};
+
+pub struct Listing<'a> {
+    pub resource: &'a Resource,
+    /// Empty for all namespaces.
+    pub namespace: &'a str,
+    /// The most objects, and the most bytes, of one page.
+    pub limit: usize,
+    pub max_bytes: usize,
+    /// A label selector, or empty.
+    pub selector: &'a str,
+    pub metadata_only: bool,
+}
+
+impl<'a> Listing<'a> {
+    pub fn new(resource: &'a Resource, namespace: &'a str, limit: usize) -> Self {
+        Self { resource, namespace, limit, max_bytes: MAX_REPLY_BYTES, selector: "", metadata_only: false }
+    }
+
+    fn request(&self, token: &str) -> Request {
+        let mut path = format!("{}?limit={}", collection_path(self.resource, self.namespace), self.limit);
+        for (name, value) in [("labelSelector", self.selector), ("continue", token)] {
+            if !value.is_empty() {
+                path += &format!("&{name}={}", escape(value));
+            }
+        }
+        let mut request =
+            Request { max_bytes: self.max_bytes, patient: !self.metadata_only, ..Request::get(path) };
+        if self.metadata_only {
+            request.accept =
+                "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+        }
+        request
+    }
+}
+
+pub struct Pages<'a> {
+    cluster: &'a Cluster,
+    listing: Listing<'a>,
+    /// Asks for the next page. `None` after the last.
+    token: Option<String>,
+}
+
+impl Cluster {
+    /// No request is sent yet.
+    pub fn pages<'a>(&'a self, listing: Listing<'a>) -> Pages<'a> {
+        Pages { cluster: self, listing, token: Some(String::new()) }
+    }
+}
+
+impl Pages<'_> {
+    /// A kind that the server lacks has no page. The server's warnings are left out: a search through
+    /// every kind would meet every deprecation.
+    pub async fn next(&mut self) -> Result<Option<Page>, ApiError> {
+        let Some(token) = &self.token else { return Ok(None) };
+        let page: Option<Page> = match self.cluster.transport.send_quietly(&self.listing.request(token)).await
+        {
+            Err(error) if error.is(404) => None,
+            reply => Some(reply?.json()?),
+        };
+        self.token = page.as_ref().map(Page::token).filter(|token| !token.is_empty()).map(String::from);
+        Ok(page)
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.token.is_none()
+    }
+}

@@ -1,0 +1,36 @@
+//! One config's dealings with one cluster.
+
+use std::sync::Arc;
+
+use crate::base::diagnostic::Result;
+use crate::base::notice::Notices;
+use crate::cluster::Cluster;
+use crate::object::Rendered;
+use crate::observe::Observer;
+use crate::plan::{Detail, Plan, Planner, Policy, Resolved};
+use crate::resolve::{self, ServerKinds};
+
+pub struct Session {
+    pub cluster: Arc<Cluster>,
+    pub policy: Arc<Policy>,
+    pub notices: Notices,
+}
+
+impl Session {
+    pub fn kinds(&self) -> ServerKinds {
+        ServerKinds { cluster: self.cluster.clone(), notices: self.notices.clone() }
+    }
+
+    pub fn observer(&self, detail: Detail) -> Observer {
+        let planner = Planner { policy: self.policy.clone(), detail, notices: self.notices.clone() };
+        Observer { cluster: self.cluster.clone(), planner }
+    }
+
+    pub async fn resolve(&self, objects: Vec<Rendered>) -> Result<Resolved> {
+        resolve::resolve(objects, &self.kinds(), &self.policy, &self.notices).await
+    }
+
+    pub async fn plan(&self, objects: Vec<Rendered>, detail: Detail) -> Result<Plan> {
+        self.observer(detail).plan(self.resolve(objects).await?).await
+    }
+}

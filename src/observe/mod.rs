@@ -1,0 +1,66 @@
+//! Reads the cluster and sends dry runs, and hands the answers to `plan`. It changes nothing.
+
+mod garbage;
+mod preflight;
+mod read;
+mod saved;
+mod trial;
+
+use std::sync::Arc;
+
+use futures::{Stream, StreamExt};
+
+use crate::base::diagnostic::Result;
+use crate::base::parallel;
+use crate::cluster::{Cluster, Write};
+use crate::plan::{Deletion, Desired, Failures, Plan, Planner, Resolved, Step};
+
+#[derive(Clone)]
+pub struct Observer {
+    pub cluster: Arc<Cluster>,
+    pub planner: Planner,
+}
+
+impl Observer {
+    pub async fn plan(&self, resolved: Resolved) -> Result<Plan> {
+        let (steps, garbage) = tokio::try_join!(self.steps(&resolved), garbage::find(self, &resolved))?;
+        Plan::new(self.planner.policy.clone(), steps, garbage)
+    }
+
+    /// A plan to delete whichever of the configured objects exist.
+    pub async fn plan_deletion(&self, resolved: Resolved) -> Result<Plan> {
+        let mut reads = self.each(resolved.desired, |observer, desired| async move {
+            (observer.cluster.get(&desired.target).await, desired)
+        });
+        let (mut deletions, mut failures) = (Vec::new(), Failures::default());
+        while let Some((live, desired)) = reads.next().await {
+            match live {
+                Ok(Some(live)) => deletions.push(Deletion::of_configured(&desired, live)),
+                Ok(None) => self.planner.notices.explain(format!("{}: it is gone already", desired.target)),
+                Err(error) => failures.add(error.about(&desired.target)),
+            }
+        }
+        Plan::new(self.planner.policy.clone(), Vec::new(), failures.unless_failed(deletions)?)
+    }
+
+    async fn steps(&self, resolved: &Resolved) -> Result<Vec<Step>> {
+        self.planner.steps(&resolved.desired, read::all(self, &resolved.desired).await)
+    }
+
+    /// How `desired` is sent in a dry run.
+    pub fn dry_run(&self, desired: &Desired) -> Write {
+        let strict = self.planner.policy.validate;
+        Write { dry_run: true, strict, manager: desired.mode.manager(), essential: false }
+    }
+
+    fn each<I, F>(
+        &self,
+        items: impl IntoIterator<Item = I>,
+        work: impl Fn(Self, I) -> F,
+    ) -> impl Stream<Item = F::Output>
+    where
+        F: Future<Output: Send> + Send + 'static,
+    {
+        parallel::each(self.cluster.concurrency, items, move |item| work(self.clone(), item))
+    }
+}

@@ -1,0 +1,118 @@
+//! Reads the live objects, by LIST where that beats GET, and has each one planned as it arrives.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::StreamExt;
+
+use super::Observer;
+use crate::base::diagnostic::Result;
+use crate::cluster::Listing;
+use crate::format::json;
+use crate::plan::{Change, Desired, Next, Observation};
+
+/// Up to this many objects are read one by one, which costs the same however crowded the cluster is.
+const FEW_OBJECTS: usize = 128;
+/// The fewest objects of one kind and namespace that are worth a LIST.
+const WORTH_LISTING: usize = 4;
+const MAX_PAGE: usize = 250;
+
+/// An object's position in the plan, and the object.
+type Numbered = (usize, Arc<Desired>);
+
+#[derive(Default)]
+struct Progress {
+    planned: Vec<(usize, Observation)>,
+    /// To be read one by one.
+    left: Vec<Numbered>,
+}
+
+impl Progress {
+    fn decide(&mut self, position: usize, change: Result<Change>) {
+        self.planned.push((position, Observation { change, forbidden: false }));
+    }
+
+    fn add(&mut self, numbered: &Numbered, next: Option<Result<Next>>) {
+        match next {
+            Some(Ok(Next::Decided(change))) => self.decide(numbered.0, Ok(change)),
+            Some(Err(failure)) => self.decide(numbered.0, Err(failure)),
+            // It needs further requests, which go faster side by side.
+            _ => self.left.push(numbered.clone()),
+        }
+    }
+}
+
+/// One observation for each of `desired`, which is sorted, and in that order.
+pub async fn all(observer: &Observer, desired: &[Arc<Desired>]) -> Vec<Observation> {
+    let notices = &observer.planner.notices;
+    notices.start_phase("Reading", desired.len());
+    let numbered: Vec<_> = desired.iter().cloned().enumerate().collect();
+    let collections = numbered.chunk_by(|(_, a), (_, b)| {
+        a.target.resource == b.target.resource && a.target.namespace == b.target.namespace
+    });
+    let group_size = |all: usize| if desired.len() > FEW_OBJECTS && all >= WORTH_LISTING { all } else { 1 };
+    let mut groups: Vec<_> = collections
+        .flat_map(|collection| collection.chunks(group_size(collection.len())))
+        .map(<[_]>::to_vec)
+        .collect();
+    let mut observations = Vec::with_capacity(desired.len());
+    while !groups.is_empty() {
+        let mut results = observer.each(std::mem::take(&mut groups), |observer, group| async move {
+            match &group[..] {
+                [(position, desired)] => {
+                    Progress { planned: vec![(*position, one(&observer, desired).await)], left: Vec::new() }
+                }
+                _ => by_listing(&observer, &group).await,
+            }
+        });
+        while let Some(Progress { planned, left }) = results.next().await {
+            notices.advance(planned.len());
+            observations.extend(planned);
+            groups.extend(left.into_iter().map(|item| vec![item]));
+        }
+    }
+    observations.sort_by_key(|(position, _)| *position);
+    observations.into_iter().map(|(_, observation)| observation).collect()
+}
+
+async fn one(observer: &Observer, desired: &Desired) -> Observation {
+    match observer.cluster.get(&desired.target).await {
+        Ok(live) => Observation { change: observer.decide(desired, live).await, forbidden: false },
+        Err(error) => Observation { forbidden: error.is(403), change: Err(desired.rejection(error)) },
+    }
+}
+
+/// Lists a collection for as long as its pages are largely ours.
+async fn by_listing(Observer { cluster, planner }: &Observer, group: &[Numbered]) -> Progress {
+    let (target, mut progress) = (&group[0].1.target, Progress::default());
+    let mut wanted: HashMap<_, _> = group.iter().map(|item| (item.1.target.name.as_str(), item)).collect();
+    let limit = (group.len() + group.len() / 2 + 8).min(MAX_PAGE);
+    // Live objects are several times the size of their config. Far beyond that, the page is others' data.
+    let sizes = group.iter().map(|(_, desired)| json::weight(desired.object()));
+    let max_bytes = (6 * sizes.sum::<usize>() / group.len() + 8192) * limit;
+    let mut pages =
+        cluster.pages(Listing { max_bytes, ..Listing::new(&target.resource, &target.namespace, limit) });
+    let mut all_named = true;
+    while let Ok(Some(page)) = pages.next().await {
+        let before = wanted.len();
+        for item in page.items(&target.resource) {
+            let Some(brief) = item.brief() else {
+                all_named = false;
+                continue;
+            };
+            let Some(numbered @ (position, desired)) = wanted.remove(brief.name()) else { continue };
+            match planner.from_brief(desired, &brief) {
+                Some(change) => progress.decide(*position, Ok(change)),
+                None => progress.add(numbered, item.whole().map(|live| planner.start(desired, Some(live)))),
+            }
+        }
+        if wanted.is_empty() || (before - wanted.len()) * 4 < limit {
+            break;
+        }
+    }
+    let are_absent = pages.is_finished() && all_named;
+    for numbered in wanted.into_values() {
+        progress.add(numbered, are_absent.then(|| planner.start(&numbered.1, None)));
+    }
+    progress
+}

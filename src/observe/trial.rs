@@ -1,0 +1,82 @@
+//! Sends the dry runs that the planner asks for.
+
+use super::Observer;
+use crate::base::diagnostic::Result;
+use crate::cluster::{Conflict, Listing};
+use crate::object::{ApiError, Object};
+use crate::plan::{Change, Desired, Next, Recreation};
+
+impl Observer {
+    /// Plans one object, whose state is `live`.
+    pub async fn decide(&self, desired: &Desired, live: Option<Object>) -> Result<Change> {
+        let mut next = self.planner.start(desired, live)?;
+        loop {
+            next = match next {
+                Next::Decided(change) => return Ok(change),
+                Next::TryUpdate(_) => self.try_update(desired, next).await?,
+                Next::TryReplacement(recreation) => {
+                    self.try_replacement(desired, &recreation).await?;
+                    Next::Decided(Change::Recreate(recreation))
+                }
+            };
+        }
+    }
+
+    async fn try_update(&self, desired: &Desired, first: Next) -> Result<Next> {
+        let mut first = Some(first);
+        let mut attempt = |conflict: Option<Conflict>| {
+            let afresh = || self.planner.start(desired, conflict.and_then(|conflict| conflict.live));
+            self.send_trial(desired, first.take().map_or_else(afresh, Ok))
+        };
+        self.cluster
+            .past_conflicts(&desired.target, &mut attempt)
+            .await
+            .map_err(|error| desired.rejection(error))?
+    }
+
+    /// The outer error is a conflict.
+    async fn send_trial(&self, desired: &Desired, next: Result<Next>) -> Result<Result<Next>, ApiError> {
+        let update = match next {
+            Ok(Next::TryUpdate(update)) => update,
+            other => return Ok(other),
+        };
+        let reply = self.cluster.replace(&desired.target, &update.body, self.dry_run(desired)).await;
+        match reply.and_then(|stored| stored.json()) {
+            Err(error) if error.is_conflict() => Err(error),
+            answer => Ok(self.planner.after_trial(desired, update, answer)),
+        }
+    }
+
+    async fn try_replacement(&self, desired: &Desired, recreation: &Recreation) -> Result<()> {
+        let target = &desired.target;
+        let reply = self.cluster.create(target, &recreation.trial_body(), self.dry_run(desired)).await;
+        recreation.check_trial(desired, reply.map(drop))?;
+        if !Recreation::pins_address(desired) {
+            return Ok(());
+        }
+        match self.check_neighbours(desired, "").await {
+            Err(error) if error.is(403) => {
+                let warning =
+                    format!("{target}: its address may be taken in a namespace that we may not list");
+                self.planner.notices.warn(warning);
+                self.check_neighbours(desired, &target.namespace).await
+            }
+            checked => checked,
+        }
+        .map_err(|error| desired.rejection(error))?
+    }
+
+    async fn check_neighbours(&self, desired: &Desired, namespace: &str) -> Result<Result<()>, ApiError> {
+        let resource = &desired.target.resource;
+        let mut pages = self.cluster.pages(Listing::new(resource, namespace, 500));
+        while let Some(page) = pages.next().await? {
+            let mut services = page.items(resource).filter_map(|item| item.brief());
+            if let Err(clash) =
+                services.try_for_each(|service| Recreation::check_neighbour(desired, &service))
+            {
+                return Ok(Err(clash));
+            }
+        }
+        Ok(Ok(()))
+    }
+}

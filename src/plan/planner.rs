@@ -1,0 +1,83 @@
+//! The way to one object's change. Where only the server can tell, the planner asks for a dry run.
+
+use std::sync::Arc;
+
+use super::change::Update;
+use super::{Change, Desired, Policy, Recreation};
+use crate::base::diagnostic::Result;
+use crate::base::notice::Notices;
+use crate::object::{ApiError, Object};
+
+/// How much a plan is to know beyond what writing it needs.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Detail {
+    ForWriting,
+    /// Also what the server would make of each doubtful edit.
+    ForPreview,
+    /// Also the live objects that are unchanged.
+    WithUnchanged,
+}
+
+#[derive(Clone)]
+pub struct Planner {
+    pub policy: Arc<Policy>,
+    pub detail: Detail,
+    pub notices: Notices,
+}
+
+pub enum Next {
+    Decided(Change),
+    /// Send it as a dry run, and give the answer to [`Planner::after_trial`].
+    TryUpdate(Box<Update>),
+    /// It stands if its replacement passes a dry run.
+    TryReplacement(Box<Recreation>),
+}
+
+impl Planner {
+    pub fn start(&self, desired: &Desired, live: Option<Object>) -> Result<Next> {
+        Ok(match Change::decide(desired, live, &self.notices)? {
+            Change::Update(update) if self.needs_trial(desired, &update) => Next::TryUpdate(update),
+            change => self.decided(change),
+        })
+    }
+
+    /// The change, if that can be told from an object that lacks `status` and `managedFields`.
+    pub fn from_brief(&self, desired: &Desired, brief: &Object) -> Option<Change> {
+        (self.detail < Detail::WithUnchanged && desired.is_plainly_met_by(brief))
+            .then_some(Change::Unchanged(None))
+    }
+
+    fn needs_trial(&self, desired: &Desired, update: &Update) -> bool {
+        update.may_be_needless()
+            || self.policy.may_recreate(desired)
+            || self.detail >= Detail::ForPreview && update.is_unconfirmed()
+    }
+
+    /// `answer` is what the server would store, or why it would not.
+    pub fn after_trial(
+        &self,
+        desired: &Desired,
+        update: Box<Update>,
+        answer: Result<Object, ApiError>,
+    ) -> Result<Next> {
+        match answer {
+            Ok(stored) => Ok(self.decided(update.settle(stored))),
+            Err(error) if error.is_general() => Err(error.into()),
+            Err(error) if error.is_immutable() && self.policy.may_recreate(desired) => {
+                Recreation::new(self, desired, *update, error).map(Box::new).map(Next::TryReplacement)
+            }
+            Err(error) => {
+                self.notices.explain(format!("{}: a dry run was refused: {error}", desired.target));
+                Ok(Next::Decided(Change::Update(update)))
+            }
+        }
+    }
+
+    /// Lets go of an unchanged live object: they would be most of a run's memory.
+    fn decided(&self, change: Change) -> Next {
+        Next::Decided(match change {
+            Change::Unchanged(_) if self.detail < Detail::WithUnchanged => Change::Unchanged(None),
+            change => change,
+        })
+    }
+}

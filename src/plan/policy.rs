@@ -1,0 +1,88 @@
+//! The choices that shape a plan.
+
+use serde::{Deserialize, Serialize};
+
+use super::desired::RECREATE;
+use super::{Change, Desired, Mode};
+use crate::base::diagnostic::{Failure, Result, list_some};
+use crate::object::{Selection, Target};
+
+/// What decides the plan. A saved plan keeps only what planning its objects again needs.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Policy {
+    #[serde(skip)]
+    pub mode: Mode,
+    /// The namespace of the objects that name none.
+    #[serde(skip)]
+    pub namespace: String,
+    pub create: bool,
+    pub validate: bool,
+    #[serde(skip)]
+    pub ignore_unknown: bool,
+    /// Whether to recreate any object whose change the server refuses as immutable.
+    pub force: bool,
+    pub allow_data_loss: bool,
+    /// The collection tag to put on every object.
+    pub tag: Option<String>,
+    /// `None` collects nothing.
+    #[serde(skip)]
+    pub collection: Option<Collection>,
+    #[serde(skip)]
+    pub max_deletions: Option<usize>,
+    #[serde(skip)]
+    pub selection: Selection,
+}
+
+#[derive(Clone)]
+pub struct Collection {
+    pub tags_from_input: bool,
+    pub all_namespaces: bool,
+    pub allow_empty: bool,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            mode: Mode::Merge,
+            namespace: String::new(),
+            create: true,
+            validate: true,
+            ignore_unknown: false,
+            force: false,
+            allow_data_loss: false,
+            tag: None,
+            collection: None,
+            max_deletions: None,
+            selection: Selection::default(),
+        }
+    }
+}
+
+impl Policy {
+    pub(super) fn may_recreate(&self, desired: &Desired) -> bool {
+        desired.mode != Mode::Patch && (self.force || desired.object().annotation(RECREATE) == Some("true"))
+    }
+
+    /// Refuses a change that the policy forbids.
+    pub(super) fn permit(&self, desired: &Desired, change: Change) -> Result<Change> {
+        match change {
+            Change::Create(_) if desired.mode == Mode::Patch => {
+                Err(desired.error("it was not found, so it cannot be patched").into())
+            }
+            Change::Create(_) if !self.create => {
+                Err(desired.error("it does not exist, and --create=false forbids creating it").into())
+            }
+            change => Ok(change),
+        }
+    }
+
+    pub(super) fn limit_deletions(&self, deleted: &[Target]) -> Result<()> {
+        let Some(limit) = self.max_deletions.filter(|limit| deleted.len() > *limit) else { return Ok(()) };
+        let (count, names) =
+            (deleted.len(), list_some(&Vec::from_iter(deleted.iter().map(Target::to_string)), 20));
+        Err(Failure::new(format!(
+            "the plan deletes {count} objects, and --max-deletions allows {limit}: {names}"
+        )))
+    }
+}

@@ -1,0 +1,62 @@
+//! Turns the server's refusals into errors about the config.
+
+use super::desired::RECREATE;
+use super::{Desired, Mode, collect};
+use crate::base::diagnostic::{Failure, Result, clip};
+use crate::object::ApiError;
+
+/// How many of the server's objections to one object are shown.
+const MAX_CAUSES: usize = 10;
+
+impl Desired {
+    pub fn rejection(&self, error: ApiError) -> Failure {
+        if error.is_general() {
+            return error.into();
+        }
+        if error.causes.is_empty() {
+            return self.error(&error.to_string()).into();
+        }
+        let causes = error.causes.iter().take(MAX_CAUSES).map(|(field, objection)| {
+            // For a Pod, a diff of its whole spec follows the first line.
+            let objection = clip(objection.lines().next().unwrap_or_default(), 350);
+            let field = field.parse().ok().filter(|_| field != "<nil>");
+            self.config.error(field.unwrap_or_default(), &objection)
+        });
+        let mut errors: Vec<_> = causes.collect();
+        if let Some(last) = errors.last_mut().filter(|_| error.is_immutable() && self.mode != Mode::Patch) {
+            let consent =
+                if collect::holds_data(self.object()) { ", and also --allow-data-loss" } else { "" };
+            last.hint = Some(format!(
+                "to delete and recreate it, pass --force or annotate it {RECREATE}: \"true\"{consent}"
+            ));
+        }
+        Failure(errors)
+    }
+}
+
+/// The errors of many objects. One that is about no object, such as a lost server, is kept once.
+#[derive(Default)]
+pub struct Failures(Failure);
+
+impl Failures {
+    pub fn add(&mut self, failure: Failure) {
+        for error in failure.0 {
+            if error.site.is_some() || !self.0.0.contains(&error) {
+                self.0.add(error);
+            }
+        }
+    }
+
+    /// The value, or else the default, with the failure noted.
+    pub fn or_default<T: Default>(&mut self, result: Result<T>) -> T {
+        result.map_err(|failure| self.add(failure)).unwrap_or_default()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn unless_failed<T>(self, value: T) -> Result<T> {
+        self.0.unless_failed(value)
+    }
+}

@@ -1,0 +1,102 @@
+//! Looks up each kind's resource and schema: in the config's own CRDs, or else in a [`KindSource`].
+
+use std::collections::{BTreeSet, HashMap};
+
+use futures::StreamExt;
+
+use crate::base::diagnostic::{Result, did_you_mean};
+use crate::base::parallel;
+use crate::object::{Object, Rendered, Resource};
+use crate::plan::Kind;
+use crate::schema::{Definition, Schema};
+
+const SIDE_BY_SIDE: usize = 32;
+
+/// Whatever knows the kinds of a cluster. It need not be a server.
+pub trait KindSource: Clone + Send + 'static {
+    /// `None` if the cluster lacks the kind.
+    fn kind(&self, api_version: &str, kind: &str) -> impl Future<Output = Result<Option<Kind>>> + Send;
+
+    /// A schema that may be newer than the one that [`Self::kind`] gave.
+    async fn fresher_schema(&self, resource: &Resource) -> Option<Schema>;
+
+    /// Every kind of this API version, and at least one version of each other kind.
+    async fn kinds_near(&self, api_version: &str) -> Vec<TypeName>;
+}
+
+/// An API version and a kind.
+pub type TypeName = (String, String);
+
+pub fn type_name(object: &Object) -> TypeName {
+    (object.api_version().into(), object.kind().into())
+}
+
+pub enum Lookup {
+    /// `settled` unless a fresher schema may be had.
+    Known {
+        kind: Kind,
+        settled: bool,
+    },
+    Unknown {
+        hint: Option<String>,
+    },
+}
+
+pub async fn look_up(
+    objects: &[Rendered],
+    source: &impl KindSource,
+    with_hints: bool,
+) -> Result<HashMap<TypeName, Lookup>> {
+    let definitions: Vec<_> =
+        objects.iter().filter_map(|rendered| Definition::of(&rendered.object)).collect();
+    let names: BTreeSet<_> = objects.iter().map(|rendered| type_name(&rendered.object)).collect();
+    let (mut kinds, mut undefined, mut unknown) = (HashMap::new(), Vec::new(), Vec::new());
+    for name in names {
+        let group = name.0.split('/').next().unwrap_or_default();
+        let definition =
+            definitions.iter().find(|definition| definition.kind() == name.1 && definition.group() == group);
+        match definition.map(|definition| definition.describe(&name.0)) {
+            Some(Some((resource, schema))) => {
+                let kind = Kind { resource: resource.into(), schema: schema.into() };
+                kinds.insert(name, Lookup::Known { kind, settled: true });
+            }
+            Some(None) => unknown.push(name),
+            None => undefined.push(name),
+        }
+    }
+    let mut answers = parallel::each(SIDE_BY_SIDE, undefined, |name| {
+        let source = source.clone();
+        async move { (source.kind(&name.0, &name.1).await, name) }
+    });
+    while let Some((kind, name)) = answers.next().await {
+        if let Some(kind) = kind? {
+            kinds.insert(name, Lookup::Known { kind, settled: false });
+        } else {
+            unknown.push(name);
+        }
+    }
+    for name in unknown {
+        let hint =
+            if with_hints { suggest(&name, source.kinds_near(&name.0).await, &definitions) } else { None };
+        kinds.insert(name, Lookup::Unknown { hint });
+    }
+    Ok(kinds)
+}
+
+/// What the user may have meant by a kind that neither the cluster nor the config defines.
+fn suggest(
+    (api_version, kind): &TypeName,
+    mut known: Vec<TypeName>,
+    defined: &[Definition],
+) -> Option<String> {
+    for definition in defined {
+        known.extend(definition.versions().map(|(version, _)| (version, definition.kind().to_owned())));
+    }
+    if let Some((version, _)) = known.iter().rfind(|(_, other)| other == kind) {
+        return Some(format!("did you mean apiVersion `{version}`?"));
+    }
+    let siblings = known.iter().filter(|(version, _)| version == api_version);
+    did_you_mean(kind, siblings.map(|(_, kind)| kind.as_str())).or_else(|| {
+        Some("install its CRD or add that to the config; --ignore-unknown skips such objects".into())
+    })
+}
