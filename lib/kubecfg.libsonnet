@@ -12,6 +12,13 @@ local byName(o, name=o.metadata.name) = {
   [name]: o,
 };
 
+// `result`, with the hidden field in which `o` names its cluster, if that has been lost.
+local withSettingsOf(o, result) =
+  local has(v) = std.isObject(v) && std.objectHasAll(v, 'kubemeld');
+  if std.isObject(result) && has(o) && !std.objectHas(o, 'kubemeld') && !has(result)
+  then result { kubemeld:: o.kubemeld }
+  else result;
+
 local typeOf(o) = o.apiVersion + '.' + o.kind;
 
 {
@@ -68,13 +75,13 @@ local typeOf(o) = o.apiVersion + '.' + o.kind;
     else if std.member(['object', 'array', 'null'], std.type(o)) then std.type(o)
     else error 'expected Kubernetes objects, or objects and arrays that hold them, but found a ' + std.type(o),
 
-  // The same tree, with `func` applied to each Kubernetes object in it.
+  // The same tree, with `func` applied to each Kubernetes object in it. `kubemeld::` fields stay.
   deepMap(func, o)::
     local descend(child) = $.deepMap(func, child);
     {
-      resource: func(o),
-      list: o + { items: std.map(func, super.items) },
-      object: std.mapWithKey(function(_, child) descend(child), o),
+      resource: withSettingsOf(o, func(o)),
+      list: o + { items: [withSettingsOf(item, func(item)) for item in super.items] },
+      object: withSettingsOf(o, std.mapWithKey(function(_, child) descend(child), o)),
       array: std.map(descend, o),
       'null': null,
     }[role(o)],

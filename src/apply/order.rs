@@ -236,7 +236,11 @@ impl Execution<'_> {
             let mut stages = Stages::new();
             for Blocked { desired, .. } in std::mem::take(&mut self.blocked) {
                 match self.writer.plan_again(&desired).await {
-                    Ok(change) => stages.entry(desired.stage).or_default().push(Step { desired, change }),
+                    Ok(change) => stages.entry(desired.stage).or_default().push(Step {
+                        desired,
+                        change,
+                        is_provisional: false,
+                    }),
                     Err(failure) => self.failures.add(failure),
                 }
             }

@@ -1,5 +1,6 @@
 //! Undoes this run's writes, in reverse order.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::StreamExt;
@@ -18,32 +19,44 @@ type Undone = (Option<Action>, Option<String>);
 /// Gives whatever could not be undone.
 pub async fn roll_back(writer: &Arc<Writer>, emit: &dyn Fn(Event)) -> Failure {
     let notices = &writer.observer.planner.notices;
-    let journal: Vec<_> = writer.take_journal().into_iter().rev().map(Arc::new).collect();
-    notices.start_phase("Rolling back", journal.len());
+    let mut journal: Vec<_> = writer.take_journal().into_iter().rev().collect();
     let rank = |written: &Written| {
         (written.desired.wave, written.desired.stage, written.desired.object().follows_its_stage())
     };
+    writer.observer.cluster.try_again();
+    notices.start_phase("Rolling back", journal.len());
     let mut failure = Failure::default();
-    for stage in journal.chunk_by(|a, b| rank(a) == rank(b)) {
-        let undoing = parallel::each(writer.observer.cluster.concurrency, stage.to_vec(), |written| {
+    while let Some(first) = journal.first().map(rank) {
+        // After a lost reply one object may have been written twice.
+        let mut stage = BTreeMap::<_, Vec<_>>::new();
+        for written in journal.drain(..journal.iter().take_while(|written| rank(written) == first).count()) {
+            stage.entry(written.desired.target.clone()).or_default().push(written);
+        }
+        let undoing = parallel::each(writer.observer.cluster.concurrency, stage, |(target, writes)| {
             let writer = writer.clone();
-            async move { (undo(&writer, &written).await, written) }
+            async move { (target, (undo_all(&writer, &writes).await, writes.len())) }
         });
-        let mut results: Vec<_> = undoing.collect().await;
-        results.sort_by(|a, b| a.1.desired.target.cmp(&b.1.desired.target));
-        for (result, written) in results {
-            let (action, left) = result.unwrap_or_else(|error| (None, Some(error.to_string())));
-            let target = &written.desired.target;
+        for (target, ((action, left), count)) in undoing.collect::<BTreeMap<_, _>>().await {
             if let Some(action) = action {
-                emit(Event::Undone(action, target));
+                emit(Event::Undone(action, &target));
             }
             if let Some(cause) = left {
                 failure.add(Failure::new(format!("{target}: could not be rolled back: {cause}")));
             }
-            notices.advance(1);
+            notices.advance(count);
         }
     }
     failure
+}
+
+async fn undo_all(writer: &Writer, writes: &[Written]) -> Undone {
+    let mut all = (None, None);
+    for written in writes {
+        let (action, left) =
+            undo(writer, written).await.unwrap_or_else(|error| (None, Some(error.to_string())));
+        all = (action.or(all.0), all.1.or(left));
+    }
+    all
 }
 
 /// After an interrupt no write is sent, so that is the error of each that is left.

@@ -46,6 +46,17 @@ impl Waiter {
         Ok(())
     }
 
+    /// Waits until the API version of `target` is served. If it never is, the next request will tell.
+    pub async fn await_version(&self, target: &Target, deadline: Instant) {
+        for round in 1.. {
+            if !self.cluster.require(target).await.is_err_and(|error| error.is_missing_kind())
+                || self.interrupt.within(deadline, tokio::time::sleep(backoff(round.min(5)))).await.is_none()
+            {
+                break;
+            }
+        }
+    }
+
     /// Waits until a CRD's kind can be used.
     pub async fn await_definition(&self, desired: &Desired) -> Result<()> {
         let deadline = Instant::now() + ESTABLISH_TIMEOUT;

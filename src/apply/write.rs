@@ -9,7 +9,7 @@ use crate::base::diagnostic::Result;
 use crate::cluster::{Attempt, Conflict, Removal, Reply, Write, backoff};
 use crate::object::{ApiError, Body, Object};
 use crate::observe::Observer;
-use crate::plan::{Action, Change, Desired, Guard, Step, Written};
+use crate::plan::{Action, Change, Desired, Guard, Recreation, Step, Written};
 
 /// How long the server may go on using a CRD's old schema, or not know a new kind.
 pub const DEFINITION_LAG: Duration = Duration::from_secs(3);
@@ -43,12 +43,12 @@ struct Attempts<'a> {
 }
 
 impl Writer {
-    pub async fn write(&self, Step { desired, change }: Step, timing: Timing) -> Outcome {
+    pub async fn write(&self, Step { desired, change, is_provisional }: Step, timing: Timing) -> Outcome {
         if self.waiter.interrupt.is_requested() {
             return Outcome::NotStarted;
         }
         let mut attempts = Attempts { writer: self, desired: &desired, change, timing, done: None };
-        let outcome = match attempts.until_settled().await.unwrap_or_else(Outcome::Failed) {
+        let outcome = match attempts.until_settled(is_provisional).await.unwrap_or_else(Outcome::Failed) {
             Outcome::Failed(mut failure) | Outcome::Blocked(_, mut failure)
                 if attempts.done == Some(Action::Recreate) =>
             {
@@ -77,10 +77,9 @@ impl Writer {
         self.guard.admit(desired, self.observer.decide(desired, live).await?)
     }
 
-    /// `after` gives what was stored, or else what was sent.
-    fn remember(&self, desired: &Arc<Desired>, change: &Change, after: impl FnOnce() -> Object) {
+    fn remember(&self, written: impl FnOnce() -> Option<Written>) {
         if let Some(journal) = &self.journal {
-            let written = Written::new(desired, change, after());
+            let written = written();
             journal.lock().unwrap_or_else(PoisonError::into_inner).extend(written);
         }
     }
@@ -96,7 +95,13 @@ impl Attempt<Outcome> for Attempts<'_> {
     async fn attempt(&mut self, conflict: Option<Conflict>) -> Result<Outcome, ApiError> {
         if let Some(Conflict { live, may_be_ours }) = conflict {
             let Self { writer, desired, .. } = *self;
-            self.done = self.done.or(self.change.action().filter(|_| may_be_ours));
+            let lost = may_be_ours.then(|| Written::new(desired, &self.change, None)).flatten();
+            if let Some(lost) = lost.filter(|lost| live.as_ref().is_some_and(|live| lost.made(live))) {
+                if self.done != Some(Action::Recreate) {
+                    writer.remember(|| Some(lost));
+                }
+                self.done = self.done.or(self.change.action());
+            }
             let explanation = format!("{}: it changed meanwhile, so it is planned again", desired.target);
             writer.observer.planner.notices.explain(explanation);
             self.change = match writer.plan_on(desired, live).await {
@@ -109,10 +114,13 @@ impl Attempt<Outcome> for Attempts<'_> {
 }
 
 impl Attempts<'_> {
-    async fn until_settled(&mut self) -> Result<Outcome> {
+    async fn until_settled(&mut self, is_provisional: bool) -> Result<Outcome> {
         let Self { writer, desired, .. } = *self;
-        if matches!(self.change, Change::Recreate(_)) {
-            // Earlier stages may have taken what its replacement needs.
+        if is_provisional {
+            writer.waiter.await_version(&desired.target, self.timing.established_by).await;
+        }
+        // Earlier stages may have taken what a replacement needs.
+        if is_provisional || matches!(self.change, Change::Recreate(_)) {
             self.change = writer.plan_again(desired).await?;
         }
         writer
@@ -131,10 +139,10 @@ impl Attempts<'_> {
             Change::Create(body) => (Action::Create, body),
             Change::Update(update) => (Action::Update, &update.body),
             Change::Recreate(recreation) => {
-                if let Err(failure) = self.make_way(&recreation.refused.live).await {
+                if let Err(failure) = self.make_way(recreation).await {
                     return Ok(Outcome::Failed(failure));
                 }
-                writer.remember(desired, change, Object::default);
+                writer.remember(|| Written::new(desired, change, None));
                 self.done = Some(Action::Recreate);
                 (Action::Create, &recreation.body)
             }
@@ -142,7 +150,7 @@ impl Attempts<'_> {
         let error = match self.send(action, body).await {
             Ok(stored) => {
                 if self.done != Some(Action::Recreate) {
-                    writer.remember(desired, change, || stored.json().unwrap_or_else(|_| body.object()));
+                    writer.remember(|| Written::new(desired, change, stored.json().ok()));
                 }
                 return Ok(Outcome::Written(self.done.unwrap_or(action)));
             }
@@ -151,19 +159,19 @@ impl Attempts<'_> {
             }
             Err(error) => error,
         };
-        if error.retried && self.done.is_none() {
-            writer.remember(desired, change, || body.object());
-        }
         if error.is(409) || error.is(404) && action == Action::Update {
             return Err(error);
         }
+        if error.may_have_acted && self.done != Some(Action::Recreate) {
+            writer.remember(|| Written::new(desired, change, None));
+        }
         Ok(match error.unreachable_webhook().map(String::from) {
             Some(webhook) => Outcome::Blocked(webhook, desired.rejection(error)),
-            None => Outcome::Failed(desired.rejection(error)),
+            None => Outcome::Failed(change.rejection(desired, error)),
         })
     }
 
-    /// Sends it until the server has caught up with the object's CRD.
+    /// Sends it until the server has caught up with what this run has done.
     async fn send(&self, action: Action, body: &Body) -> Result<Reply, ApiError> {
         let (Writer { observer, .. }, target) = (self.writer, &self.desired.target);
         let mut failed = 0;
@@ -184,6 +192,11 @@ impl Attempts<'_> {
                     if action == Action::Create
                         && error.is_missing_kind()
                         && Instant::now() < self.timing.established_by => {}
+                // The quota's controller takes a moment to count the old object out.
+                Err(error)
+                    if how.essential
+                        && error.is_over_quota()
+                        && Instant::now() < self.timing.deadline.min(self.timing.established_by) => {}
                 reply => return reply,
             }
             failed += 1;
@@ -192,9 +205,11 @@ impl Attempts<'_> {
     }
 
     /// Deletes the old object. If another writer has got in first, creating will tell.
-    async fn make_way(&self, live: &Object) -> Result<()> {
+    async fn make_way(&self, recreation: &Recreation) -> Result<()> {
         let (Writer { observer, waiter, .. }, target) = (self.writer, &self.desired.target);
-        match observer.cluster.delete(target, live, Removal::default()).await {
+        let (live, removal) =
+            (&recreation.refused.live, Removal { orphan: recreation.orphans_pods(), ..Removal::default() });
+        match observer.cluster.delete(target, live, removal).await {
             Err(error) if !error.is_conflict() => Err(self.desired.rejection(error)),
             _ => waiter.await_gone(target, live, self.timing.deadline).await,
         }

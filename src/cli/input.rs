@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use url::Url;
 
+use super::last_of;
 use crate::base::diagnostic::{Context, Failure, Result};
 use crate::base::notice::Notices;
 use crate::external::{External, Fetcher, ImageLookup, OnImageError, Settings, is_remote};
@@ -101,6 +102,7 @@ impl JsonnetFlags {
             )?,
             notices,
             dialect: self.dialect.map_or_else(dialect_from_environment, Ok)?,
+            ..jsonnet::Options::default()
         })
     }
 }
@@ -147,13 +149,13 @@ pub struct InputFlags {
     filename: Vec<String>,
     /// Jsonnet to render, which imports from the working directory
     #[arg(short, long, value_name = "CODE", group = "input", allow_hyphen_values = true)]
-    exec: Option<String>,
+    exec: Vec<String>,
     /// Jsonnet to add to each input, or with a dotted path to one of its fields
     #[arg(long, value_name = "[PATH=]CODE", conflicts_with = "overlay_code_file")]
-    overlay_code: Option<String>,
+    overlay_code: Vec<String>,
     /// The same, from a Jsonnet, YAML or JSON file
     #[arg(long, alias = "overlay", value_name = "[PATH=]FILE")]
-    overlay_code_file: Option<String>,
+    overlay_code_file: Vec<String>,
     /// A shell command that takes and prints a ResourceList, to pass the objects through; repeatable
     #[arg(long, value_name = "COMMAND")]
     filter: Vec<String>,
@@ -166,11 +168,12 @@ impl InputFlags {
     pub fn sources(&self, jsonnet: jsonnet::Options) -> Result<Sources> {
         let mut inputs =
             Failure::gather(self.files.iter().chain(&self.filename).map(|name| Input::open(name)))?;
-        let inline =
-            self.exec.clone().filter(|code| !code.is_empty()).map(|code| Place::inline("--exec", &code));
+        let last =
+            |flag, values| last_of(flag, values, &jsonnet.notices).filter(|text: &&String| !text.is_empty());
+        let inline = last("--exec", &self.exec).map(|code| Place::inline("--exec", code));
         inputs.extend(inline.map(|place| (place.to_string(), Input::Jsonnet(place))));
-        let code = self.overlay_code.as_deref().filter(|code| !code.is_empty()).map(overlay::from_code);
-        let file = self.overlay_code_file.as_deref().filter(|file| !file.is_empty()).map(overlay::from_file);
+        let code = last("--overlay-code", &self.overlay_code).map(|code| overlay::from_code(code));
+        let file = last("--overlay-code-file", &self.overlay_code_file).map(|file| overlay::from_file(file));
         Ok(Sources {
             overlays: code.into_iter().chain(file).collect(),
             filters: self.filter.clone(),

@@ -7,6 +7,8 @@ pub mod planning;
 
 use clap::ArgAction;
 
+use crate::base::notice::Notices;
+
 /// The flags that every command takes, before or after its name.
 #[derive(clap::Args)]
 pub struct Global {
@@ -20,4 +22,13 @@ pub struct Global {
     pub jsonnet: input::JsonnetFlags,
     #[command(flatten)]
     pub connection: connection::ConnectionFlags,
+}
+
+/// As in Go the last use of a flag wins, but an input that is dropped that way is warned of.
+pub fn last_of<'a, T: PartialEq>(flag: &str, values: &'a [T], notices: &Notices) -> Option<&'a T> {
+    let last = values.last()?;
+    if values.iter().any(|value| value != last) {
+        notices.warn(format!("{flag} is given more than once, and only the last counts"));
+    }
+    Some(last)
 }

@@ -37,7 +37,7 @@ impl Cluster {
         let mut result = write.attempt(None).await;
         for conflicts in 1..MAX_CONFLICTS {
             let may_be_ours = match &result {
-                Err(error) if error.is_conflict() => error.retried,
+                Err(error) if error.is_conflict() => error.may_have_acted,
                 _ => break,
             };
             tokio::time::sleep(backoff(conflicts.min(5)) / 2).await;

@@ -8,9 +8,9 @@ use futures::future::join_all;
 use serde_json::Value;
 
 use super::transport::Request;
-use super::{Cluster, version_path};
+use super::{Cluster, Need, version_path};
 use crate::format::json::{entries, text};
-use crate::object::{ApiError, Resource, is_path_segment};
+use crate::object::{ApiError, Resource, is_built_in, is_path_segment};
 
 /// Aggregated discovery where the server has it, and else the plain list of groups.
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
@@ -35,16 +35,16 @@ pub struct Catalogue {
 impl Cluster {
     /// The kinds of one API version; none if the server lacks that version.
     pub async fn served(&self, api_version: &str) -> Result<Arc<[Served]>, ApiError> {
-        self.discovery.get(api_version, self.fetch_served(api_version, true)).await
+        self.discovery.get(api_version, self.fetch_served(api_version, Need::Essential)).await
     }
 
-    async fn fetch_served(&self, api_version: &str, patient: bool) -> Result<Arc<[Served]>, ApiError> {
+    async fn fetch_served(&self, api_version: &str, need: Need) -> Result<Arc<[Served]>, ApiError> {
         if !api_version.splitn(2, '/').all(is_path_segment) {
             return Ok([].into());
         }
         let list: Value = match self
             .transport
-            .send_quietly(&Request { patient, ..Request::get(version_path(api_version)) })
+            .send_quietly(&Request { need, ..Request::get(version_path(api_version)) })
             .await
         {
             Err(error) if error.is(404) => return Ok([].into()),
@@ -73,13 +73,17 @@ impl Cluster {
         entries(&groups["items"]).iter().for_each(|group| catalogue.add_aggregated(group));
         let versions = entries(&groups["groups"]).iter().flat_map(|group| entries(&group["versions"]));
         let versions: Vec<_> = versions.map(|version| text(&version["groupVersion"])).collect();
+        let need = |version: &str| match version.split_once('/') {
+            Some((group, _)) if !is_built_in(group) => Need::Dispensable,
+            _ => Need::Wanted,
+        };
         for (version, served) in versions
             .iter()
-            .zip(join_all(versions.iter().map(|version| self.fetch_served(version, false))).await)
+            .zip(join_all(versions.iter().map(|version| self.fetch_served(version, need(version)))).await)
         {
             match served {
                 Ok(served) => catalogue.kinds.extend_from_slice(&served),
-                Err(error) if error.is_general() => return Err(error),
+                Err(error) if error.is_general() && need(version) == Need::Wanted => return Err(error),
                 Err(_) => catalogue.unavailable.push((*version).into()),
             }
         }

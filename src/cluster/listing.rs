@@ -3,7 +3,7 @@
 use super::objects::collection_path;
 use super::page::Page;
 use super::transport::{MAX_REPLY_BYTES, Request};
-use super::{Cluster, escape};
+use super::{Cluster, Need, escape};
 use crate::object::{ApiError, Resource};
 
 pub struct Listing<'a> {
@@ -16,11 +16,20 @@ pub struct Listing<'a> {
     /// A label selector, or empty.
     pub selector: &'a str,
     pub metadata_only: bool,
+    pub need: Need,
 }
 
 impl<'a> Listing<'a> {
     pub fn new(resource: &'a Resource, namespace: &'a str, limit: usize) -> Self {
-        Self { resource, namespace, limit, max_bytes: MAX_REPLY_BYTES, selector: "", metadata_only: false }
+        Self {
+            resource,
+            namespace,
+            limit,
+            max_bytes: MAX_REPLY_BYTES,
+            selector: "",
+            metadata_only: false,
+            need: Need::Essential,
+        }
     }
 
     fn request(&self, token: &str) -> Request {
@@ -30,8 +39,7 @@ impl<'a> Listing<'a> {
                 path += &format!("&{name}={}", escape(value));
             }
         }
-        let mut request =
-            Request { max_bytes: self.max_bytes, patient: !self.metadata_only, ..Request::get(path) };
+        let mut request = Request { max_bytes: self.max_bytes, need: self.need, ..Request::get(path) };
         if self.metadata_only {
             request.accept =
                 "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";

@@ -20,10 +20,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 pub use config::Options;
 pub use conflict::{Attempt, Conflict};
+pub use discovery::Served;
 pub use listing::Listing;
 pub use objects::{Removal, Write};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-pub use retry::backoff;
+pub use retry::{Need, backoff};
 use tokio::sync::OnceCell;
 pub use transport::Reply;
 
@@ -54,6 +55,11 @@ impl Cluster {
             discovery: Memo::default(),
             schemas: schemas::Schemas::default(),
         })
+    }
+
+    /// Lets requests be sent after the run has given up on a busy server, which may yet take other ones.
+    pub fn try_again(&self) {
+        self.transport.try_again();
     }
 }
 

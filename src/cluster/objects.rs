@@ -23,6 +23,8 @@ pub struct Removal {
     /// Whether the object must be as we saw it, and not only the same object.
     pub unchanged: bool,
     pub grace_period: Option<u64>,
+    /// Whether its dependents stay. If not, they go in the background.
+    pub orphan: bool,
 }
 
 pub(super) fn collection_path(resource: &Resource, namespace: &str) -> String {
@@ -37,17 +39,22 @@ fn object_path(target: &Target) -> String {
 
 impl Cluster {
     pub async fn get(&self, target: &Target) -> Result<Option<Object>, ApiError> {
-        match self.transport.send(&Request::get(object_path(target))).await {
+        match self.require(target).await {
             Err(error) if error.is(404) => Ok(None),
-            reply => reply?.json().map(Some),
+            live => live.map(Some),
         }
     }
 
-    /// Deletes `live` and no namesake of it: for that the answer is 409. Its dependents go in the background.
+    /// Its error tells a missing object from a missing kind.
+    pub async fn require(&self, target: &Target) -> Result<Object, ApiError> {
+        self.transport.send(&Request::get(object_path(target))).await?.json()
+    }
+
+    /// Deletes `live` and no namesake of it: for that the answer is 409.
     pub async fn delete(&self, target: &Target, live: &Object, how: Removal) -> Result<(), ApiError> {
         let version = how.unchanged.then(|| live.metadata("resourceVersion"));
         let options = serde_json::json!({
-            "propagationPolicy": "Background",
+            "propagationPolicy": if how.orphan { "Orphan" } else { "Background" },
             "preconditions": {"uid": live.metadata("uid"), "resourceVersion": version},
             "gracePeriodSeconds": how.grace_period,
             "dryRun": how.dry_run.then_some(["All"]),

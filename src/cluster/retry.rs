@@ -1,5 +1,6 @@
 //! The one policy for trying a request again.
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 const MAX_ATTEMPTS: u32 = 12;
@@ -11,6 +12,55 @@ const MAX_SILENT_TIMEOUTS: u32 = 5;
 const MAX_FIRST_CONNECTIONS: u32 = 3;
 /// Attempts at an API that may well be down for good, and that a run can do without.
 const MAX_UNAVAILABLE: u32 = 5;
+
+/// A run gives up on a server that has served nothing while it refused this many attempts, or while this
+/// many requests ran out of theirs.
+const MAX_REFUSED_IN_A_ROW: u32 = 100;
+const MAX_EXHAUSTED_IN_A_ROW: u32 = 8;
+/// The least that a dispensable request may take in all. It is a quarter of the timeout if that is more.
+const DISPENSABLE_TIME: Duration = Duration::from_secs(8);
+
+/// How much a run needs the answer to a request.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    Essential,
+    /// A 503 probably means a broken APIService, which the caller can do without.
+    Wanted,
+    /// It goes to an API that is not Kubernetes' own, and that the config does not use. It gets seconds,
+    /// and its failure says nothing about the server.
+    Dispensable,
+}
+
+impl Need {
+    /// How long all attempts together may take, given the timeout of one.
+    pub fn time(self, timeout: Duration) -> Duration {
+        if self == Self::Dispensable { DISPENSABLE_TIME.max(timeout / 4) } else { Duration::MAX }
+    }
+}
+
+/// What the server has refused as busy, over all requests, since it last served one.
+#[derive(Default)]
+pub struct Streak {
+    refused: AtomicU32,
+    exhausted: AtomicU32,
+}
+
+impl Streak {
+    pub fn end(&self) {
+        self.refused.store(0, Ordering::Relaxed);
+        self.exhausted.store(0, Ordering::Relaxed);
+    }
+
+    pub fn add_refusal(&self) {
+        self.refused.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Notes a request that has run out of attempts. True if the whole run should give up.
+    pub fn add_exhausted(&self) -> bool {
+        self.exhausted.fetch_add(1, Ordering::Relaxed) + 1 >= MAX_EXHAUSTED_IN_A_ROW
+            || self.refused.load(Ordering::Relaxed) >= MAX_REFUSED_IN_A_ROW
+    }
+}
 
 /// A failure that may pass.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,10 +86,6 @@ pub struct Attempts {
 }
 
 impl Attempts {
-    pub fn any_failed(&self) -> bool {
-        self.failed > 0
-    }
-
     /// How long to wait before the next attempt, or `None` to give up.
     pub fn after(&mut self, fault: Fault, elapsed: Duration) -> Option<Duration> {
         self.failed += 1;

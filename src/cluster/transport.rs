@@ -1,7 +1,7 @@
 //! Sends one request: throttled, timed, retried and logged.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::Options;
 use super::client::{Clients, Lease};
-use super::retry::{Attempts, Fault};
+use super::retry::{Attempts, Fault, Need, Streak};
 use super::throttle::Throttle;
 use crate::base::diagnostic::root_cause;
 use crate::base::interrupt::Interrupt;
@@ -29,8 +29,7 @@ pub struct Request {
     pub accept: &'static str,
     pub body: Bytes,
     pub max_bytes: usize,
-    /// False if a 503 probably means a broken APIService, which the caller can do without.
-    pub patient: bool,
+    pub need: Need,
     /// Whether it is dropped if the run is interrupted before its first attempt.
     pub optional: bool,
 }
@@ -43,7 +42,7 @@ impl Request {
             accept: "application/json",
             body: Bytes::new(),
             max_bytes: MAX_REPLY_BYTES,
-            patient: true,
+            need: Need::Essential,
             optional: false,
         }
     }
@@ -79,6 +78,9 @@ pub struct Transport {
     answers: AtomicU64,
     /// Set once the server has stopped answering, so that waiting requests fail at once.
     gone: OnceLock<ApiError>,
+    /// The same, once it has answered only that it is busy.
+    overwhelmed: Mutex<Option<ApiError>>,
+    streak: Streak,
     interrupt: Arc<Interrupt>,
 }
 
@@ -92,6 +94,8 @@ impl Transport {
             timeout: options.request_timeout,
             answers: AtomicU64::new(0),
             gone: OnceLock::new(),
+            overwhelmed: Mutex::default(),
+            streak: Streak::default(),
             interrupt,
         }
     }
@@ -105,20 +109,33 @@ impl Transport {
 
     /// Repeating a write is safe: a second create or a stale update is refused with a conflict.
     pub async fn send_quietly(&self, request: &Request) -> Result<Reply, ApiError> {
+        let mut may_have_acted = false;
+        let result = self.persist(request, &mut may_have_acted).await;
+        result.map_err(|error| ApiError { may_have_acted, ..error })
+    }
+
+    async fn persist(&self, request: &Request, may_have_acted: &mut bool) -> Result<Reply, ApiError> {
         let (mut attempts, mut first_start, mut logged_in_again) = (Attempts::default(), None, false);
+        let (time, is_telling) = (request.need.time(self.timeout), request.need != Need::Dispensable);
         loop {
             let turn = self.throttle.turn().await;
-            if let Some(error) = self.gone.get() {
-                return Err(error.clone());
+            if let Some(error) = self.gone.get().cloned().or_else(|| self.overwhelmed().clone()) {
+                return Err(error);
             }
             if request.optional && first_start.is_none() && self.interrupt.is_requested() {
                 return Err(ApiError::withheld());
             }
             let lease = self.clients.lease().await.map_err(ApiError::unanswered)?;
             let started = *first_start.get_or_insert_with(Instant::now);
-            let outcome = self.attempt(&lease, request).await;
-            turn.finish(matches!(&outcome, Err((error, _)) if error.is(429)));
-            let (mut error, fault) = match outcome {
+            let timeout = self.timeout.min(time.saturating_sub(started.elapsed()));
+            let outcome = self.attempt(&lease, request, timeout).await;
+            turn.finish(is_telling && matches!(&outcome, Err((error, _)) if error.is(429)));
+            match &outcome {
+                Ok(_) | Err((_, None)) => self.streak.end(),
+                Err((_, Some(Fault::Busy(_)))) if is_telling => self.streak.add_refusal(),
+                Err(_) => {}
+            }
+            let (error, fault) = match outcome {
                 Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
             };
@@ -126,13 +143,36 @@ impl Transport {
                 logged_in_again = true;
                 continue;
             }
-            error.retried = attempts.any_failed();
-            match fault.map(|fault| attempts.after(fault, started.elapsed())) {
-                Some(Some(wait)) => tokio::time::sleep(wait).await,
-                Some(None) if error.code.is_none() => return Err(self.gone.get_or_init(|| error).clone()),
-                _ => return Err(error),
+            let Some(fault) = fault else { return Err(error) };
+            *may_have_acted |= !error.is(429) && fault != Fault::NeverReached;
+            match attempts.after(fault, started.elapsed()).filter(|wait| started.elapsed() + *wait < time) {
+                Some(wait) => tokio::time::sleep(wait).await,
+                None if is_telling => return Err(self.give_up(error, request.need)),
+                None => return Err(error),
             }
         }
+    }
+
+    /// The error of a request that has run out of attempts, which may end the whole run.
+    fn give_up(&self, error: ApiError, need: Need) -> ApiError {
+        if error.code.is_none() {
+            return self.gone.get_or_init(|| error).clone();
+        }
+        if need != Need::Essential || !self.streak.add_exhausted() {
+            return error;
+        }
+        let message =
+            format!("the server {} refuses every request, so the run gives up: {error}", self.server);
+        self.overwhelmed().get_or_insert(ApiError::unanswered(message)).clone()
+    }
+
+    fn overwhelmed(&self) -> std::sync::MutexGuard<'_, Option<ApiError>> {
+        self.overwhelmed.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn try_again(&self) {
+        self.streak.end();
+        self.overwhelmed().take();
     }
 
     /// The body of a reply that goes on and on. It is not retried, and takes no place in the throttle.
@@ -143,13 +183,18 @@ impl Transport {
         reply.status().is_success().then(|| reply.into_body())
     }
 
-    async fn attempt(&self, lease: &Lease, request: &Request) -> Result<Reply, (ApiError, Option<Fault>)> {
+    async fn attempt(
+        &self,
+        lease: &Lease,
+        request: &Request,
+        timeout: Duration,
+    ) -> Result<Reply, (ApiError, Option<Fault>)> {
         let (started, answers) = (Instant::now(), self.answers.load(Ordering::Relaxed));
-        let outcome = match tokio::time::timeout(self.timeout, self.exchange(lease, request)).await {
+        let outcome = match tokio::time::timeout(timeout, self.exchange(lease, request)).await {
             Ok(outcome) => outcome,
             Err(_) => {
                 self.clients.reconnect(lease).await;
-                let timeout = humantime::format_duration(self.timeout);
+                let timeout = humantime::format_duration(timeout);
                 let error = ApiError::unanswered(format!(
                     "the server {} timed out: no answer within {timeout}",
                     self.server
@@ -191,7 +236,7 @@ impl Transport {
         let error = ApiError::from_reply(head.status.as_u16(), &body);
         let passes = head.status == 429 || head.status.is_server_error() && !error.is_lasting();
         let asked = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        let fault = if error.is(503) && !request.patient && asked.is_none() {
+        let fault = if error.is(503) && request.need != Need::Essential && asked.is_none() {
             Fault::Unavailable
         } else {
             Fault::Busy(asked.map(Duration::from_secs))

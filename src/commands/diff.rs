@@ -7,7 +7,9 @@ use super::Invocation;
 use crate::base::diagnostic::{Context, Failure, Result};
 use crate::base::{files, text};
 use crate::cli::input::InputFlags;
+use crate::cli::last_of;
 use crate::cli::planning::{CollectionFlags, PlanFlags};
+use crate::observe::WithoutRights;
 use crate::plan::{Detail, SavedPlan};
 use crate::report::view::{Strategy, View};
 use crate::report::{self, diff, markdown};
@@ -25,9 +27,12 @@ pub struct Diff {
     /// Exit 0 even if there is a change
     #[arg(long)]
     exit_zero: bool,
+    /// Have the server check every change that this user may make, and exit 1 if any will be refused
+    #[arg(long)]
+    preflight: bool,
     /// Write the plan to this file, for `update --plan`; it holds Secret values
     #[arg(long, value_name = "FILE")]
-    save_plan: Option<PathBuf>,
+    save_plan: Vec<PathBuf>,
     /// Accepted for kubecfg's sake; Secret values are always masked
     #[arg(long)]
     omit_secrets: bool,
@@ -54,7 +59,8 @@ enum Output {
 impl Diff {
     pub async fn run(&self, invocation: &Invocation) -> Result<ExitCode> {
         let json = (self.output == Output::Json).then(|| invocation.start_json_report());
-        if self.diff_strategy != Strategy::Merge && (self.save_plan.is_some() || json.is_some()) {
+        let save_plan = last_of("--save-plan", &self.save_plan, &invocation.console.notices());
+        if self.diff_strategy != Strategy::Merge && (save_plan.is_some() || json.is_some()) {
             return Err(Failure::new(
                 "--save-plan and -o json describe what `update` would do, so they need --diff-strategy merge",
             ));
@@ -64,7 +70,11 @@ impl Diff {
         let detail =
             if self.diff_strategy == Strategy::All { Detail::WithUnchanged } else { Detail::ForPreview };
         let plan = session.plan(objects, detail).await?;
-        if let Some(path) = &self.save_plan {
+        let mut verdict = Ok(());
+        if self.preflight {
+            verdict = session.observer(detail).preflight(&plan, WithoutRights::Warn).await;
+        }
+        if let Some(path) = save_plan.filter(|_| verdict.is_ok()) {
             let cluster = session.observer(detail).cluster_identity().await?;
             write_plan(path, &SavedPlan::of(&plan, cluster).to_text())
                 .context(|| format!("cannot write {}", path.display()))?;
@@ -78,6 +88,7 @@ impl Diff {
             Output::Markdown => markdown::text(&views),
             Output::Json => String::new(),
         })?;
+        verdict?;
         Ok(if views.is_empty() || self.exit_zero { ExitCode::SUCCESS } else { DIFFERS.into() })
     }
 }

@@ -31,10 +31,11 @@ impl Eval {
         let plain = invocation.sources(&self.input)?;
         let mut sources = plain.clone();
         sources.overlays.push(overlay::from_expression(&self.expr, self.show_keys));
-        let values: Vec<_> = match sources.selection.unmatched() {
-            // Filters and targets work on objects, so with either the value is the list of those.
-            None if sources.filters.is_empty() => sources.values()?.concat(),
-            _ => vec![sources.render()?.into_iter().map(|rendered| rendered.object.0).collect()],
+        // Filters and targets work on objects, so with either the value is the list of those.
+        let values: Vec<_> = if sources.selection.is_everything() && sources.filters.is_empty() {
+            sources.values()?.concat()
+        } else {
+            vec![sources.render()?.into_iter().map(|rendered| rendered.object.0).collect()]
         };
         let shown = values.iter().filter(|value| values.len() == 1 || !value.is_null());
         report::print(&shown.map(|value| self.format.bare(value)).collect::<Vec<_>>().join("---\n"))?;

@@ -4,7 +4,7 @@ use super::Invocation;
 use super::patch::kind_and_name;
 use crate::base::diagnostic::{Diagnostic, Failure, Result, did_you_mean};
 use crate::format::field_path::FieldPath;
-use crate::object::{self, Identity, Rendered};
+use crate::object::{self, Identity, Rendered, Spellings};
 use crate::render::{Input, Sources};
 use crate::report;
 
@@ -42,10 +42,12 @@ impl Explain {
 
     fn choose<'a>(&self, objects: &'a [Rendered], namespace: Option<String>) -> Result<&'a Rendered> {
         let (kind, name) = &self.object;
+        let mut spellings = Spellings::default();
+        spellings.learn_definitions(objects.iter().map(|rendered| &rendered.object));
         let matching = objects.iter().filter(|Rendered { object, .. }| {
             let is_there =
                 namespace.as_ref().is_none_or(|namespace| [namespace, ""].contains(&object.namespace()));
-            object.kind().eq_ignore_ascii_case(kind) && object.name() == name && is_there
+            spellings.names(kind, object) && object.name() == name && is_there
         });
         match matching.collect::<Vec<_>>()[..] {
             [rendered] => Ok(rendered),

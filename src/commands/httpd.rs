@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::process::ExitCode;
 use std::time::Duration;
 
 use super::Invocation;
@@ -12,7 +13,7 @@ use crate::format::json;
 use crate::jsonnet::{Binding, Place};
 use crate::render::{Input, Sources};
 use crate::report;
-use crate::serve::Hooks;
+use crate::serve::{BAD_REQUEST, Hooks};
 
 #[derive(clap::Args)]
 pub struct Httpd {
@@ -31,7 +32,7 @@ pub struct Httpd {
 }
 
 impl Httpd {
-    pub fn run(&self, invocation: &Invocation) -> Result<()> {
+    pub fn run(&self, invocation: &Invocation) -> Result<ExitCode> {
         if let Some(file) = &self.answer {
             return self.answer(file, invocation);
         }
@@ -51,21 +52,31 @@ impl Httpd {
         }
         let console = invocation.console.clone();
         let hooks = Hooks { routes, timeout: self.timeout, notices: console.notices() };
-        hooks.serve(&self.listen_addr, |address| console.prompt(&format!("Listening on http://{address}\n")))
+        hooks.serve(&self.listen_addr, |address| {
+            console.prompt(&format!("Listening on http://{address}\n"))
+        })?;
+        Ok(ExitCode::SUCCESS)
     }
 
-    fn answer(&self, file: &str, invocation: &Invocation) -> Result<()> {
+    fn answer(&self, file: &str, invocation: &Invocation) -> Result<ExitCode> {
         // The server kills an evaluation that takes too long. This ends one whose server has been killed.
         // SAFETY: alarm only sets a timer.
         unsafe { libc::alarm(self.timeout.as_secs().saturating_add(5).try_into().unwrap_or(0)) };
         let body = text::read_bytes(std::io::stdin())
             .and_then(|bytes| text::decode(&bytes))
             .context(|| "cannot read the request".into())?;
-        let request = json::read(&body).context(|| "the request".into())?.pop().unwrap_or_default();
+        let request = match json::read(&body).context(|| "the request".into()) {
+            Ok(mut values) => values.pop().unwrap_or_default(),
+            Err(failure) => {
+                invocation.console.failure(&failure);
+                return Ok(BAD_REQUEST.into());
+            }
+        };
         let mut options = invocation.jsonnet_options()?;
         options.arguments.push(("request".into(), Binding::Json(request)));
         let sources =
             Sources::new(vec![(file.into(), Input::Jsonnet(Place::file(Path::new(file))))], options);
-        sources.values()?.concat().iter().try_for_each(|value| report::print(&format!("{value}\n")))
+        sources.values()?.concat().iter().try_for_each(|value| report::print(&format!("{value}\n")))?;
+        Ok(ExitCode::SUCCESS)
     }
 }

@@ -14,7 +14,9 @@ use crate::cli::execution::{DryRun, ExecutionFlags};
 use crate::cli::input::InputFlags;
 use crate::cluster::Cluster;
 use crate::jsonnet;
+use crate::jsonnet::guard::{self, LastWords};
 use crate::object::Rendered;
+use crate::observe::WithoutRights;
 use crate::plan::{Detail, Plan, Policy, collect};
 use crate::render::Sources;
 use crate::render::settings::{Settings, agreed};
@@ -27,7 +29,7 @@ pub struct Invocation {
     interrupt: Arc<Interrupt>,
     /// What was rendered, for finding the lines behind errors.
     sources: OnceLock<Sources>,
-    json_report: OnceLock<JsonReport>,
+    json_report: OnceLock<Arc<JsonReport>>,
 }
 
 impl Invocation {
@@ -51,13 +53,26 @@ impl Invocation {
 
     /// From now on the command ends with a JSON report, however it ends.
     pub fn start_json_report(&self) -> &JsonReport {
-        self.json_report.get_or_init(JsonReport::default)
+        let report = self.json_report.get_or_init(Arc::default);
+        self.leave_last_words(None);
+        report
+    }
+
+    /// A runaway evaluation ends the process. It still ends with any report, and with `failure` if that is known.
+    fn leave_last_words(&self, failure: Option<Failure>) {
+        let (console, json) = (self.console.clone(), self.json_report.get().cloned());
+        guard::set_last_words(move |runaway| {
+            let failure = failure.as_ref().unwrap_or(runaway);
+            let stdout = json.as_ref().map(|json| json.text(Some(failure))).unwrap_or_default();
+            LastWords { stdout, stderr: console.failure_text(failure) }
+        });
     }
 
     /// Reports how the command ended.
     pub fn finish(&self, mut outcome: Result<ExitCode>) -> ExitCode {
         self.console.clear();
         if let (Err(failure), Some(sources)) = (&mut outcome, self.sources.get()) {
+            self.leave_last_words(Some(failure.clone()));
             sources.add_source_lines(failure);
         }
         if let Some(json) = self.json_report.get() {
@@ -102,15 +117,19 @@ impl Invocation {
     }
 
     pub fn connect(&self, policy: Policy) -> Result<Session> {
-        self.connect_as_configured(policy, &Settings::default())
+        let mut settings = Settings::pinned_to(policy.server.clone());
+        self.connect_as_configured(policy, &mut settings)
     }
 
-    fn connect_as_configured(&self, mut policy: Policy, settings: &Settings) -> Result<Session> {
+    /// The flags join `settings`, which then hold all that is in force.
+    fn connect_as_configured(&self, mut policy: Policy, settings: &mut Settings) -> Result<Session> {
         let notices = self.console.notices();
         let mut options = self.flags.connection.options();
-        options.namespace =
+        settings.namespace =
             agreed("--namespace", options.namespace, "the config's kubemeld.namespace", &settings.namespace)?;
-        policy.tag = agreed("--gc-tag", policy.tag, "the config's kubemeld.gcTag", &settings.gc_tag)?;
+        settings.gc_tag = agreed("--gc-tag", policy.tag, "the config's kubemeld.gcTag", &settings.gc_tag)?;
+        (options.namespace, policy.tag, policy.server) =
+            (settings.namespace.clone(), settings.gc_tag.clone(), settings.server.clone());
         policy.tag.as_deref().map(collect::check_tag).transpose().map_err(Failure::new)?;
         if let Some(server) = &settings.server {
             options = options.pinned_to(server, &notices)?;
@@ -123,27 +142,34 @@ impl Invocation {
     /// Gives every object, selected or not. The connection opens while they render, as soon as each input
     /// has said which cluster it wants. A fault in the input is reported before one in the kubeconfig.
     pub fn render_and_connect(&self, sources: &Sources, policy: Policy) -> Result<(Vec<Rendered>, Session)> {
-        let (sender, fields) = mpsc::channel();
-        std::thread::scope(|scope| {
+        let (mut sources, policy) =
+            (sources.clone(), Policy { selection: sources.selection.clone(), ..policy });
+        sources.jsonnet.seeks_settings = true;
+        let ((sender, receiver), mut settings, sources) = (mpsc::channel(), Settings::default(), &sources);
+        let (rendering, session) = std::thread::scope(|scope| {
             let rendering = scope.spawn(move || {
-                sources.render_all(|input, field| drop(sender.send((input.to_owned(), field))))
+                sources.render_all(|input, found| drop(sender.send((input.to_owned(), found))))
             });
-            let mut settings = Settings::default();
-            let session = sources
-                .inputs
-                .iter()
-                .try_for_each(|_| {
-                    fields.recv().context(String::new).and_then(|(input, field)| settings.add(&input, &field))
-                })
-                .and_then(|()| {
-                    self.connect_as_configured(
-                        Policy { selection: sources.selection.clone(), ..policy },
-                        &settings,
-                    )
-                })
-                .inspect(|session| session.kinds().warm_up());
-            Ok((rendering.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, session?))
-        })
+            let connect = || -> Result<Session> {
+                for _ in &sources.inputs {
+                    let (input, found) = receiver.recv().context(String::new)?;
+                    settings.add(&input, &found)?;
+                }
+                let session = self.connect_as_configured(policy, &mut settings)?;
+                session.kinds().warm_up();
+                Ok(session)
+            };
+            let session = connect();
+            (rendering.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), session)
+        });
+        let (rendering, session) = (rendering?, session?);
+        for warning in settings.ignored(&rendering.used_settings) {
+            session.notices.warn(warning);
+        }
+        for input in rendering.empty_inputs.iter().filter(|_| session.policy.minds_empty_input()) {
+            session.notices.warn(format!("{input} holds no object, so any that it held will be collected; --allow-empty says that this is meant"));
+        }
+        Ok((rendering.objects, session))
     }
 
     pub async fn carry_out(
@@ -155,8 +181,9 @@ impl Invocation {
     ) -> Result<()> {
         let observer = session.observer(Detail::ForWriting);
         if flags.preflight || flags.dry_run == DryRun::Server {
-            observer.preflight(&plan).await?;
+            observer.preflight(&plan, WithoutRights::Fail).await?;
         }
+        plan.check_refusals()?;
         if flags.dry_run == DryRun::None {
             let emit = |event: apply::Event| {
                 if let Some(json) = self.json_report.get() {

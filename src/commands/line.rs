@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 
+use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser};
 
 use super::Command;
@@ -29,9 +30,16 @@ impl Cli {
 
     /// Exits with code 2 on wrong usage.
     pub fn from_arguments(arguments: impl Iterator<Item = OsString>) -> Self {
-        let definition = Self::definition();
+        let mut definition = Self::definition();
         let arguments = command_first(&definition, arguments.filter_map(with_count_spelt_out).collect());
-        Self::from_arg_matches(&definition.get_matches_from(arguments)).unwrap_or_else(|error| error.exit())
+        let matches = definition.try_get_matches_from_mut(arguments);
+        let line =
+            matches.and_then(|matches| Self::from_arg_matches(&matches)).unwrap_or_else(|error| error.exit());
+        if matches!(&line.command, Command::Update(update) if update.has_several_plans()) {
+            let message = "--plan takes one plan; run `update` once for each";
+            definition.error(ErrorKind::ArgumentConflict, message).exit();
+        }
+        line
     }
 }
 

@@ -80,7 +80,7 @@ impl Command {
             Self::Traceback(command) => command.run(invocation)?,
             Self::Lock(command) => command.run(invocation)?,
             Self::Pack(command) => command.run(invocation)?,
-            Self::Httpd(command) => command.run(invocation)?,
+            Self::Httpd(command) => return command.run(invocation),
             Self::Manual(command) => command.run()?,
             Self::Deps(command) => command.run(invocation)?,
             Self::Eval(command) => command.run(invocation)?,

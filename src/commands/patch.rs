@@ -5,7 +5,9 @@ use serde_json::Value;
 use super::Invocation;
 use crate::base::diagnostic::{Diagnostic, Failure, Origin, Result, did_you_mean};
 use crate::cli::execution::ExecutionFlags;
+use crate::cli::last_of;
 use crate::format::json::{describe, text};
+use crate::jsonnet;
 use crate::object::{Object, Rendered, Resource};
 use crate::plan::{Detail, Mode, Policy};
 use crate::render::{Input, Sources};
@@ -16,8 +18,8 @@ pub struct Patch {
     #[arg(value_name = "KIND/NAME", value_parser = kind_and_name)]
     object: (String, String),
     /// The partial object, as Jsonnet, JSON or YAML; - reads standard input
-    #[arg(short, long, value_name = "FILE")]
-    filename: String,
+    #[arg(short, long, value_name = "FILE", required = true)]
+    filename: Vec<String>,
     /// Check the fragment against the server's schema
     #[arg(long, default_value_t = true)]
     validate: bool,
@@ -32,7 +34,11 @@ pub fn kind_and_name(text: &str) -> Result<(String, String), &'static str> {
 
 impl Patch {
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
-        let sources = Sources::new(vec![Input::open(&self.filename)?], invocation.jsonnet_options()?);
+        // The fragment need not name its kind, and the server has not been asked yet.
+        let is_secret = self.object.0.to_lowercase().contains("secret");
+        let options = jsonnet::Options { is_secret, ..invocation.jsonnet_options()? };
+        let filename = last_of("--filename", &self.filename, &options.notices).map_or("", String::as_str);
+        let sources = Sources::new(vec![Input::open(filename)?], options);
         let origin = Origin { file: sources.inputs[0].0.clone(), ..Origin::default() };
         let documents: Vec<_> =
             sources.values()?.into_iter().flatten().filter(|document| !document.is_null()).collect();

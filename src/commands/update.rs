@@ -34,7 +34,7 @@ const RESHAPING: [&str; 10] = [
 pub struct Update {
     /// Apply a plan from `diff --save-plan`, in place of a config
     #[arg(long = "plan", value_name = "FILE", group = "input", conflicts_with_all = RESHAPING)]
-    saved_plan: Option<PathBuf>,
+    saved_plan: Vec<PathBuf>,
     /// Show the diff and ask before writing; needs a terminal
     #[arg(long, conflicts_with = "output")]
     confirm: bool,
@@ -55,6 +55,10 @@ pub struct Update {
 }
 
 impl Update {
+    pub(super) fn has_several_plans(&self) -> bool {
+        self.saved_plan.windows(2).any(|pair| pair[0] != pair[1])
+    }
+
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
         let json = self.output.as_ref().map(|_| invocation.start_json_report());
         if self.confirm && !stdin().is_terminal() {
@@ -62,7 +66,7 @@ impl Update {
         }
         let policy = self.collection.policy(&self.plan)?;
         let detail = if self.confirm || json.is_some() { Detail::ForPreview } else { Detail::ForWriting };
-        let (mut plan, session) = match &self.saved_plan {
+        let (mut plan, session) = match self.saved_plan.last() {
             Some(path) => restore(invocation, path, policy, detail).await?,
             None => {
                 let (objects, session) =
@@ -73,6 +77,7 @@ impl Update {
         let is_dry = self.execution.dry_run != DryRun::None;
         json.inspect(|report| report.plan(&plan, Some(if is_dry { "planned" } else { "notStarted" })));
         if self.confirm && plan.actions().next().is_some() {
+            plan.check_refusals()?;
             ask(invocation, &plan)?;
             plan.hold_as_reviewed();
         }

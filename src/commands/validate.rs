@@ -27,7 +27,7 @@ impl Validate {
         let (objects, session) = invocation.render_and_connect(&sources, policy)?;
         if self.repeat_eval {
             let afresh = sources.with_external(External::new(sources.jsonnet.fetcher.external.settings));
-            require_same(&objects, &afresh.render_all(|_, _| ())?)?;
+            require_same(&objects, &afresh.render_all(|_, _| ())?.objects)?;
         }
         session.resolve(objects).await.map(drop)
     }

@@ -1,15 +1,22 @@
 //! Renders a chart with `helm template`.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Seek, Write};
+use std::os::fd::AsRawFd;
+use std::path::Path;
 use std::sync::Arc;
-use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use tokio::process::Command;
 
 use super::{External, digest_of, program};
+use crate::base::text;
 use crate::format::yaml;
+
+/// What helm prints before each document, with the path of its template.
+const HEADER: &str = "\n---\n# Source: ";
 
 pub enum Chart<'a> {
     /// The bytes of a `.tgz`.
@@ -19,7 +26,7 @@ pub enum Chart<'a> {
 }
 
 /// The field names are those of Tanka's options.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Release {
     pub values: Option<Map<String, Value>>,
@@ -69,64 +76,95 @@ impl External {
             Chart::Path(path) => path.display().to_string(),
         };
         self.runs.get((serde_json::json!([name, identity, release]).to_string(), rules), || {
-            let cannot = |error: io::Error| format!("cannot use a temporary folder for helm: {error}");
-            let scratch = tempfile::tempdir().map_err(cannot)?;
-            let [values, archive, out] =
-                ["values.json", "chart.tgz", "out"].map(|name| scratch.path().join(name));
-            // Values may be secret, so they never go on the command line.
-            fs::write(&values, values_file(release)).map_err(cannot)?;
-            let chart = match chart {
-                Chart::Archive(bytes) => {
-                    fs::write(&archive, bytes).map(|()| archive.as_path()).map_err(cannot)?
+            let output = self.template(name, chart, release)?;
+            let mut parts = sections(&output)?;
+            // A file in crds/ is printed as it is, and may itself be helm's output, headers and all.
+            if parts.iter().any(|(path, _)| is_definition_file(path))
+                && parts.iter().any(|(path, text)| {
+                    !is_definition_file(path) && text.contains("CustomResourceDefinition")
+                })
+            {
+                let without = Release { include_crds: Some(false), ..release.clone() };
+                let count =
+                    parts.len().saturating_sub(sections(&self.template(name, chart, &without)?)?.len());
+                for position in 1..count {
+                    if !is_definition_file(parts[position].0) {
+                        parts[position].0 = parts[position - 1].0;
+                    }
                 }
-                Chart::Path(path) => path,
-            };
-            let mut helm = Command::new("helm");
-            helm.arg("template")
-                .args(release.flags())
-                .arg("--values")
-                .arg(&values)
-                .arg("--output-dir")
-                .arg(&out);
-            program::run(helm.args(["--", name]).arg(chart))?
-                .ok_or("a chart needs the program `helm`, which is not on PATH")?;
-            let mut templates = Map::new();
-            for file in files_under(&out).map_err(cannot)? {
-                let template = file.strip_prefix(&out).unwrap_or(&file).display().to_string();
-                let objects = program::documents(
-                    &format!("what helm made of {template}"),
-                    &fs::read(&file).map_err(cannot)?,
-                    rules,
-                )?;
-                templates.insert(template, objects.into());
             }
-            Ok(Arc::new(templates.into()))
+            by_template(&parts, rules).map(Arc::new)
         })
     }
-}
 
-/// helm reads this JSON as YAML, which refuses or folds some characters that JSON leaves bare.
-fn values_file(release: &Release) -> String {
-    let mut text = String::new();
-    for character in Value::from(release.values.clone().unwrap_or_default()).to_string().chars() {
-        match character {
-            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
-                text += &format!("\\u{:04x}", u32::from(character));
+    /// With `--output-dir` Secrets would reach the disk, and before 3.12 a hook would overwrite its neighbours.
+    fn template(&self, name: &str, chart: &Chart, release: &Release) -> Result<String, String> {
+        let mut helm = Command::new("helm");
+        helm.arg("template").args(release.flags()).args(["--values", "-", "--", name]);
+        let _archive = match chart {
+            Chart::Archive(bytes) => Some(
+                hand_over(bytes, &mut helm)
+                    .map_err(|error| format!("cannot pass the chart to helm: {error}"))?,
+            ),
+            Chart::Path(path) => {
+                helm.arg(path);
+                None
             }
-            _ => text.push(character),
-        }
+        };
+        let output = self.run(&mut helm, &release.values.clone().unwrap_or_default().into())?;
+        let output = output.ok_or("a chart needs the program `helm`, which is not on PATH")?;
+        let text =
+            text::decode(&output).map_err(|cause| format!("cannot read what helm printed: {cause}"))?;
+        Ok(format!("\n{text}"))
     }
-    text
 }
 
-/// None if the folder is absent, as it is when a chart renders nothing.
-fn files_under(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let (mut files, mut folders) = (Vec::new(), Vec::from_iter(folder.exists().then(|| folder.to_owned())));
-    while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(folder)? {
-            let path = entry?.path();
-            if path.is_dir() { &mut folders } else { &mut files }.push(path);
-        }
+/// Adds an argument that names a file with this content. It has no name on disk, so no signal can leave it behind.
+fn hand_over(content: &[u8], command: &mut Command) -> io::Result<File> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(content)?;
+    file.rewind()?;
+    let descriptor = file.as_raw_fd();
+    command.arg(format!("/dev/fd/{descriptor}"));
+    // SAFETY: fcntl is safe between fork and exec. It lets this one child keep the file open.
+    unsafe {
+        command.pre_exec(move || match libc::fcntl(descriptor, libc::F_SETFD, 0) {
+            -1 => Err(io::Error::last_os_error()),
+            _ => Ok(()),
+        });
     }
-    Ok(files)
+    Ok(file)
+}
+
+/// Each path and its text, with its final newline. `output` starts with a newline.
+fn sections(output: &str) -> Result<Vec<(&str, &str)>, String> {
+    let starts: Vec<_> = output.match_indices(HEADER).map(|(at, _)| at).collect();
+    if !output[..starts.first().copied().unwrap_or(output.len())].trim().is_empty() {
+        return Err("helm printed something that names no template".into());
+    }
+    let ends = starts.iter().skip(1).map(|at| at + 1).chain([output.len()]);
+    let section = |(start, end): (&usize, usize)| {
+        let text = &output[start + HEADER.len()..end];
+        text.split_once('\n').unwrap_or((text, ""))
+    };
+    Ok(starts.iter().zip(ends).map(section).collect())
+}
+
+fn is_definition_file(path: &str) -> bool {
+    !path.contains("/templates/") && path.split('/').any(|folder| folder == "crds")
+}
+
+fn by_template(sections: &[(&str, &str)], rules: yaml::Rules) -> Result<Value, String> {
+    // An old helm leaves the chart's name out of a CRD's path.
+    let chart = sections.iter().find_map(|(path, _)| path.split_once('/').filter(|(top, _)| *top != "crds"));
+    let mut templates = BTreeMap::<String, Vec<Value>>::new();
+    for (path, text) in sections {
+        let path = match chart {
+            Some((chart, _)) if path.starts_with("crds/") => format!("{chart}/{path}"),
+            _ => (*path).into(),
+        };
+        let objects = program::documents(&format!("what helm made of {path}"), text.as_bytes(), rules)?;
+        templates.entry(path).or_default().extend(objects);
+    }
+    Ok(templates.into_iter().collect())
 }

@@ -1,10 +1,10 @@
 //! Builds a kustomization with `kustomize`, or else with `kubectl kustomize`.
 
 use std::path::Path;
-use std::process::Command;
 use std::sync::Arc;
 
 use serde_json::Value;
+use tokio::process::Command;
 
 use super::{External, program};
 use crate::format::yaml;
@@ -20,7 +20,7 @@ impl External {
     pub fn kustomize(&self, target: &str, rules: yaml::Rules) -> Result<Arc<Value>, String> {
         self.runs.get((format!("kustomize {target}"), rules), || {
             for (name, verb) in [("kustomize", "build"), ("kubectl", "kustomize")] {
-                if let Some(output) = program::run(Command::new(name).args([verb, target]))? {
+                if let Some(output) = self.run(Command::new(name).args([verb, target]), &Value::Null)? {
                     return Ok(Arc::new(
                         program::documents(&format!("the output of {name}"), &output, rules)?.into(),
                     ));

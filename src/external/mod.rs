@@ -82,24 +82,26 @@ impl External {
         self.fetched.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// Runs a request to its end, within the timeout. It must not be called from async code.
+    /// Runs a request to its end, within the timeout.
     fn finish<T>(&self, request: impl Future<Output = Result<T, String>>) -> Result<T, String> {
-        static RUNTIME: OnceLock<std::io::Result<tokio::runtime::Runtime>> = OnceLock::new();
-        let runtime = RUNTIME.get_or_init(|| {
-            // reqwest expects to find a provider. This fails only if kube's client has installed it already.
-            #[allow(deprecated, reason = "ring is the provider that kube is built with")]
-            drop(rustls::crypto::ring::default_provider().install_default());
-            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
-        });
         let timeout = self.settings.timeout;
-        let finished = runtime
-            .as_ref()
-            .map_err(ToString::to_string)?
-            .block_on(async { tokio::time::timeout(timeout, request).await });
-        finished.map_err(|_| {
+        block_on(timeout, request)?.ok_or_else(|| {
             format!("timed out after {}; --request-timeout sets that", humantime::format_duration(timeout))
         })?
     }
+}
+
+/// `None` if it takes longer than `limit`. It must not be called from async code.
+fn block_on<T>(limit: Duration, work: impl Future<Output = T>) -> Result<Option<T>, String> {
+    static RUNTIME: OnceLock<std::io::Result<tokio::runtime::Runtime>> = OnceLock::new();
+    let runtime = RUNTIME.get_or_init(|| {
+        // reqwest expects to find a provider. This fails only if kube's client has installed it already.
+        #[allow(deprecated, reason = "ring is the provider that kube is built with")]
+        drop(rustls::crypto::ring::default_provider().install_default());
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
+    });
+    let runtime = runtime.as_ref().map_err(ToString::to_string)?;
+    Ok(runtime.block_on(async { tokio::time::timeout(limit, work).await.ok() }))
 }
 
 type Answer<V> = Arc<OnceLock<Result<V, String>>>;

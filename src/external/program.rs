@@ -1,25 +1,79 @@
-//! Runs a program that prints manifests.
+//! Runs a program that prints manifests. What goes in and out may be secret, so both go through pipes.
 
 use std::io::ErrorKind;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use serde_json::Value;
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
 
+use super::External;
 use crate::base::diagnostic::clip;
 use crate::base::text;
 use crate::format::yaml;
+use crate::object::secret;
 
-/// What it printed, or `None` if it is not installed.
-pub fn run(command: &mut Command) -> Result<Option<Vec<u8>>, String> {
-    let name = command.get_program().display().to_string();
-    match command.stdin(Stdio::null()).output() {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(format!("cannot run {name}: {error}")),
-        Ok(output) if output.status.success() => Ok(Some(output.stdout)),
-        Ok(output) => {
-            Err(format!("{name} failed: {}", clip(String::from_utf8_lossy(&output.stderr).trim(), 1500)))
+/// A program may take this many times as long as a request.
+const REQUESTS_WORTH: u32 = 3;
+
+impl External {
+    /// What it printed, or `None` if it is not installed. Its error is scrubbed of every value in `input`.
+    pub(super) fn run(&self, command: &mut Command, input: &Value) -> Result<Option<Vec<u8>>, String> {
+        let name = command.as_std().get_program().display().to_string();
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+        end_with_us(command);
+        let running = async {
+            let mut child = command.spawn()?;
+            let stdin = child.stdin.take();
+            let writing = async {
+                if let Some(mut stdin) = stdin.filter(|_| !input.is_null()) {
+                    // If it ends before reading, its own message says why.
+                    let _ = stdin.write_all(as_yaml(input).as_bytes()).await;
+                }
+            };
+            tokio::join!(writing, child.wait_with_output()).1
+        };
+        let limit = self.settings.timeout.saturating_mul(REQUESTS_WORTH);
+        match super::block_on(limit, running)? {
+            None => Err(format!(
+                "{name} timed out after {}, which is {REQUESTS_WORTH} times --request-timeout",
+                humantime::format_duration(limit)
+            )),
+            Some(Err(error)) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Some(Err(error)) => Err(format!("cannot run {name}: {error}")),
+            Some(Ok(output)) if output.status.success() => Ok(Some(output.stdout)),
+            Some(Ok(output)) => {
+                let message = secret::without_quotations(String::from_utf8_lossy(&output.stderr).trim());
+                Err(format!("{name} failed: {}", clip(&secret::Values::within(input).scrub(&message), 1500)))
+            }
         }
     }
+}
+
+/// Elsewhere a program outlives us only until it writes.
+fn end_with_us(command: &mut Command) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: prctl is safe between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            Ok(())
+        });
+    }
+}
+
+/// JSON, less the bare characters that YAML refuses or folds.
+fn as_yaml(value: &Value) -> String {
+    let mut text = String::new();
+    for character in value.to_string().chars() {
+        match character {
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+                text += &format!("\\u{:04x}", u32::from(character));
+            }
+            _ => text.push(character),
+        }
+    }
+    text
 }
 
 /// The documents in a program's YAML that are not empty.

@@ -18,6 +18,13 @@ impl Quantity {
         }
     }
 
+    /// Rounded towards zero. `None` if it is too large.
+    pub fn nanos(&self) -> Option<i128> {
+        let places = self.exponent.checked_add(9)?;
+        let factor = 10_i128.checked_pow(places.unsigned_abs())?;
+        if places < 0 { Some(self.digits / factor) } else { self.digits.checked_mul(factor) }
+    }
+
     fn parse(text: &str) -> Option<Self> {
         let is_numeric = |c: char| c.is_ascii_digit() || "+-.".contains(c);
         let (number, suffix) = text.split_at(text.find(|c| !is_numeric(c)).unwrap_or(text.len()));

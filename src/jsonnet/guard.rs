@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use super::garbage;
 
-use crate::base::diagnostic::{Context, Failure, Result};
+use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
 
 const STACK_MIB: usize = 256;
 /// Up to this size, the process keeps the garbage of finished evaluations.
@@ -22,9 +22,31 @@ const KEPT_MIB: usize = 320;
 const MEMORY_VARIABLE: &str = "KUBEMELD_MAX_MEMORY_MIB";
 const DEFAULT_MEMORY_MIB: usize = 900;
 
+/// What is printed before the process ends.
+pub struct LastWords {
+    pub stdout: String,
+    pub stderr: String,
+}
+
+type Wording = Box<dyn Fn(&Failure) -> LastWords + Send>;
+
+static WORDING: Mutex<Option<Wording>> = Mutex::new(None);
+
+/// Decides how later runaway evaluations are reported.
+pub fn set_last_words(wording: impl Fn(&Failure) -> LastWords + Send + 'static) {
+    *WORDING.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(wording));
+}
+
+fn last_words(error: Diagnostic) -> LastWords {
+    match &*WORDING.lock().unwrap_or_else(PoisonError::into_inner) {
+        Some(wording) => wording(&error.into()),
+        None => LastWords { stdout: String::new(), stderr: format!("error: {error}\n") },
+    }
+}
+
 thread_local! {
     /// What to print if this thread overflows its stack, or is refused memory.
-    static LAST_WORDS: RefCell<[String; 2]> = const { RefCell::new([String::new(), String::new()]) };
+    static LAST_WORDS: RefCell<Option<[LastWords; 2]>> = const { RefCell::new(None) };
     static GUARDED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -70,11 +92,12 @@ pub fn map<I: Sync, S: Default, T: Send>(
                 if names.is_empty() {
                     continue;
                 }
-                exit_with(&format!(
-                    "error: {}: rendering needs more than the limit of {limit} MiB of memory\n  \
-                     hint: look for endless recursion, or raise {MEMORY_VARIABLE}\n",
+                let message = format!(
+                    "{}: rendering needs more than the limit of {limit} MiB of memory",
                     names.join(", ")
-                ));
+                );
+                let hint = format!("look for endless recursion, or raise {MEMORY_VARIABLE}");
+                exit_with(&last_words(Diagnostic::new(message).hint(hint)));
             }
         }
         Ok::<_, Failure>(())
@@ -98,7 +121,8 @@ fn memory_limit() -> Result<usize> {
 fn guarded<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let stack =
         format!("endless recursion or extreme nesting: rendering used up its {STACK_MIB} MiB of stack");
-    LAST_WORDS.set([&stack, "rendering ran out of memory"].map(|cause| format!("error: {name}: {cause}\n")));
+    let causes = [&stack, "rendering ran out of memory"];
+    LAST_WORDS.set(Some(causes.map(|cause| last_words(Diagnostic::new(format!("{name}: {cause}"))))));
     GUARDED.set(true);
     panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str);
@@ -133,16 +157,21 @@ extern "C" fn on_fault(signal: libc::c_int) {
     if GUARDED.get() {
         // Rust aborts when an allocation fails.
         let which = usize::from(signal == libc::SIGABRT);
-        let _ = LAST_WORDS.try_with(|words| words.try_borrow().map(|words| exit_with(&words[which])));
+        let _ = LAST_WORDS.try_with(|words| {
+            if let Ok(Some(words)) = words.try_borrow().as_deref() {
+                exit_with(&words[which]);
+            }
+        });
     }
     // SAFETY: restoring the default action lets the fault recur and end the process as usual.
     unsafe { libc::signal(signal, libc::SIG_DFL) };
 }
 
-fn exit_with(message: &str) -> ! {
-    // SAFETY: the pointer and length are those of a live string, and both calls are signal-safe.
+fn exit_with(words: &LastWords) -> ! {
+    // SAFETY: the pointers and lengths are those of live strings, and both calls are signal-safe.
     unsafe {
-        libc::write(libc::STDERR_FILENO, message.as_ptr().cast(), message.len());
+        libc::write(libc::STDOUT_FILENO, words.stdout.as_ptr().cast(), words.stdout.len());
+        libc::write(libc::STDERR_FILENO, words.stderr.as_ptr().cast(), words.stderr.len());
         libc::_exit(1)
     }
 }

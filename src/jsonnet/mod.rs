@@ -5,6 +5,7 @@
 
 mod cause;
 mod convert;
+mod declaration;
 mod dependencies;
 mod dialect;
 mod errors;
@@ -25,6 +26,7 @@ mod syntax;
 mod tests;
 mod trace;
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -35,6 +37,7 @@ use serde_json::Value;
 
 use cause::Cause;
 use convert::Fault;
+pub use declaration::{Declaration, Standing};
 pub use dependencies::Dependencies;
 pub use dialect::Dialect;
 pub use locate::Locator;
@@ -48,8 +51,6 @@ use trace::{Doing, Frame, Trace};
 use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
 use crate::external::Fetcher;
-
-const SETTINGS: &str = "kubemeld";
 
 /// The value of an external variable or a top-level argument.
 #[derive(Clone, Debug)]
@@ -70,6 +71,10 @@ pub struct Options {
     pub arguments: Vec<(String, Binding)>,
     pub notices: Notices,
     pub dialect: Dialect,
+    /// Whether to look for `kubemeld::` below the top level too.
+    pub seeks_settings: bool,
+    /// Whether the program is part of a Secret, though it may not say so.
+    pub is_secret: bool,
 }
 
 /// An interpreter with its cache of imports. Use it inside [`guard::map`].
@@ -78,6 +83,7 @@ pub struct Evaluator {
     files: Rc<SourceFiles>,
     state: State,
     arguments: HashMap<IStr, TlaArg>,
+    used: RefCell<Vec<Declaration>>,
 }
 
 impl Evaluator {
@@ -93,36 +99,48 @@ impl Evaluator {
 
     fn sharing(files: Rc<SourceFiles>, options: &Options, log: Log) -> Self {
         let state = Runtime::start(files.clone(), stdlib::Std::new(options, bind(&options.variables)), log);
-        Self { options: options.clone(), files, state, arguments: bind(&options.arguments) }
+        Self {
+            options: options.clone(),
+            files,
+            state,
+            arguments: bind(&options.arguments),
+            used: RefCell::default(),
+        }
     }
 
     /// The value of the program at `place`, called with the top-level arguments if it is a function,
     /// and then passed through each of the functions at `transforms`. Before the rest is computed,
-    /// `on_settings` gets its hidden field `kubemeld`, or null.
+    /// `on_settings` gets its hidden fields `kubemeld`.
     pub fn evaluate(
         &self,
         place: &Place,
         transforms: &[Place],
-        on_settings: &mut dyn FnMut(Value),
+        on_settings: &mut dyn FnMut(Vec<Declaration>),
     ) -> Result<Value> {
         let mut has_settings = false;
         let mut render = || {
             let root = self.root(place, transforms)?;
-            let hidden = root.as_obj().filter(|object| !object.has_field(SETTINGS.into()));
-            let settings = hidden.map(|object| object.get(SETTINGS.into())).transpose()?.flatten();
-            on_settings(convert::to_json(&settings.unwrap_or(Val::Null))?);
+            on_settings(declaration::within(&root, self.options.seeks_settings)?);
             has_settings = true;
-            convert::to_json(&root)
+            let value = convert::to_json(&root)?;
+            if self.options.seeks_settings {
+                self.used.borrow_mut().extend(declaration::used());
+            }
+            Ok(value)
         };
         let traced = |Fault { error, path }| (Box::new(Trace::from(error)), path);
         let (mut trace, path) = match self.enter(|| render().map_err(traced)) {
             Ok(value) => return Ok(value),
             Err(fault) => fault,
         };
+        trace.suspicion.is_certain |= self.options.is_secret;
         if self.is_abandoned() {
             let again = Self::sharing(self.files.clone(), &self.options, Log::default());
             let mut ignore = drop;
-            return again.evaluate(place, transforms, if has_settings { &mut ignore } else { on_settings });
+            let result =
+                again.evaluate(place, transforms, if has_settings { &mut ignore } else { on_settings });
+            self.used.borrow_mut().extend(again.used_settings());
+            return result;
         }
         // Here no expression failed, but one gave a value that cannot be rendered.
         if trace.frames.is_empty() && trace.in_library.is_none() && !matches!(*trace.cause, Cause::Flawed(_))
@@ -135,9 +153,15 @@ impl Evaluator {
         Err(self.enter(|| errors::explain(place, &trace, &path)).into())
     }
 
+    /// The hidden fields `kubemeld` of all objects that were used since the last call, rendered or not.
+    pub fn used_settings(&self) -> Vec<Declaration> {
+        self.used.take()
+    }
+
     /// Values may be used only in here.
     fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
         let (_entered, _allowance) = (self.state.enter(), Allowance::fresh());
+        secrecy::begin(self.options.is_secret);
         let result = work();
         secrecy::finish(&self.options.notices);
         result

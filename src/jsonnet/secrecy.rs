@@ -151,6 +151,13 @@ fn print(notices: &Notices, is_secret: bool, message: &str) {
     notices.log(if is_secret { format!("TRACE: ({HIDDEN})") } else { format!("TRACE: {message}") });
 }
 
+/// Starts an evaluation, which may be a Secret's as a whole.
+pub fn begin(is_secret: bool) {
+    if is_secret {
+        WATCH.with_borrow_mut(|watch| watch.computing.push(None));
+    }
+}
+
 /// Prints the traces that were held back, and forgets the evaluation.
 pub fn finish(notices: &Notices) {
     for (suspicion, message) in WATCH.with_borrow_mut(|watch| std::mem::take(&mut watch.held)) {

@@ -63,6 +63,10 @@ impl SourceFiles {
         Ok(file)
     }
 
+    pub fn loaded(&self) -> Vec<Rc<SourceFile>> {
+        self.parsed.borrow().values().cloned().collect()
+    }
+
     /// Whether any file that was read has this text.
     pub fn any_has(&self, text: &str) -> bool {
         self.parsed.borrow().values().any(|file| file.program.text.contains(text))

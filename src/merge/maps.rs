@@ -2,8 +2,9 @@
 
 use serde_json::{Map, Value};
 
+use super::compare::{covers, is_shrunk, without_nulls};
 use super::ownership::Place;
-use super::{Merger, Sides, Verdict, special};
+use super::{Merger, Sides, Verdict, defaults, special};
 use crate::schema::{Form, ListType, Shape};
 
 static NULL: Value = Value::Null;
@@ -44,6 +45,21 @@ impl Merger<'_> {
         Verdict::Set(merged.into())
     }
 
+    /// It is replaced, unless it differs only by what the server filled in.
+    pub(super) fn atomic_map(&mut self, shape: Shape, place: &Place, sides: Sides) -> Verdict {
+        let mut replacement = without_nulls(shape, sides.config);
+        defaults::keep(shape, sides.live, &mut replacement);
+        if covers(shape, sides.live, sides.config) {
+            let as_recorded = !is_shrunk(shape, sides.record, sides.config);
+            if covers(shape, &replacement, sides.live) || as_recorded && self.is_server_default(place) {
+                return Verdict::Keep;
+            }
+        } else {
+            self.weigh_overwrite(place, sides);
+        }
+        Verdict::Set(replacement)
+    }
+
     /// Decides the field `name` of the map that `parent` holds.
     fn field(
         &mut self,
@@ -55,7 +71,7 @@ impl Merger<'_> {
     ) -> Verdict {
         let sides = parent.field(name);
         let in_config = parent.config.get(name).is_some();
-        if special::is_left_to_others(shape, place, name, parent, self.scalable) {
+        if special::is_left_to_others(shape, place, name, parent, self.manner.scalable) {
             Verdict::Keep
         } else if in_config && shape.drops(name, sides.config) {
             self.cleared(shape, place, name, parent)
@@ -67,7 +83,7 @@ impl Merger<'_> {
             self.dropped(shape, place, name, sides)
         } else if !retain_keys
             || shape.drops(name, sides.live)
-            || !special::changes_variant(parent) && self.is_server_default(place)
+            || !special::changes_variant(parent) && (self.manner.is_fragment || self.is_server_default(place))
         {
             Verdict::Keep
         } else {
@@ -78,8 +94,8 @@ impl Merger<'_> {
     /// A field that the config gives as null, or as an empty value that the server drops.
     fn cleared(&mut self, shape: Shape, place: &Place, name: &str, parent: Sides) -> Verdict {
         let (sides, child) = (parent.field(name), shape.child(name));
-        let is_shared =
-            sides.config.is_object() || sides.config.is_array() && *child.list_type() != ListType::Atomic;
+        let is_shared = sides.config.is_object() && !self.is_whole(child)
+            || sides.config.is_array() && *child.list_type() != ListType::Atomic;
         let was_cleared_before =
             parent.record.get(name).map_or(!self.has_record, |old| shape.drops(name, old));
         if shape.drops(name, sides.live) {
@@ -101,8 +117,8 @@ impl Merger<'_> {
         // Such a struct is always there, so `{}` put nothing into it.
         let always_present = parent.is_built_in()
             && parent.field(name).is_some_and(|field| field.default.as_ref().is_some_and(is_empty_map));
-        let goes_whole =
-            matches!(shape.form(), Form::Struct { .. }) && shape.definition() != "meta.ObjectMeta";
+        let goes_whole = self.is_whole(shape)
+            || matches!(shape.form(), Form::Struct { .. }) && shape.definition() != "meta.ObjectMeta";
         let nothing = match (sides.record, sides.live) {
             (record, _) if always_present && is_empty_map(record) => return Verdict::Keep,
             (Value::Object(_), Value::Object(live)) if !goes_whole && !live.is_empty() => {

@@ -4,21 +4,27 @@
 //! merge that edits nothing means "unchanged".
 
 mod compare;
+mod defaults;
 mod edits;
+mod fixed;
 mod lists;
 mod maps;
 mod ownership;
 mod revert;
 mod special;
+mod survivors;
 #[cfg(test)]
 mod tests;
 
 use serde_json::Value;
 
+pub use compare::covers;
 pub use edits::{Edit, Versions, edits};
+pub use fixed::fixed_changes;
 pub use ownership::{Claim, MANAGER};
 use ownership::{Owner, Place};
-pub use revert::revert;
+pub use revert::{as_stored, revert};
+pub use survivors::survivors;
 
 use crate::object::Object;
 use crate::schema::{ListType, Schema, Shape};
@@ -42,16 +48,24 @@ pub struct Merged {
     pub claims: Vec<Claim>,
 }
 
-/// `scalable` says that the kind has a `scale` subresource.
-pub fn merge(schema: &Schema, scalable: bool, sides: Sides) -> Merged {
+#[derive(Clone, Copy, Default)]
+pub struct Manner {
+    /// The kind has a `scale` subresource.
+    pub scalable: bool,
+    /// The config is part of an object, so what it leaves out is not thereby unwanted.
+    pub is_fragment: bool,
+}
+
+pub fn merge(schema: &Schema, manner: Manner, sides: Sides) -> Merged {
     let mut merger = Merger {
         managed_fields: &sides.live["metadata"]["managedFields"],
-        scalable,
+        manner,
         has_record: !sides.record.is_null(),
         outcome: Merged::default(),
     };
-    if let Verdict::Set(value) = merger.value(schema.root(), &Place::Root, sides, false) {
-        merger.outcome.object = Some(Object(value));
+    if let Verdict::Set(mut value) = merger.value(schema.root(), &Place::Root, sides, false) {
+        defaults::keep(schema.root(), sides.live, &mut value);
+        merger.outcome.object = (value != *sides.live).then_some(Object(value));
     }
     merger.outcome
 }
@@ -70,7 +84,7 @@ enum Verdict {
 
 struct Merger<'a> {
     managed_fields: &'a Value,
-    scalable: bool,
+    manner: Manner,
     has_record: bool,
     outcome: Merged,
 }
@@ -79,6 +93,9 @@ impl Merger<'_> {
     /// Merges a value that the config names. Null stands for a side that lacks it.
     fn value(&mut self, shape: Shape, place: &Place, sides: Sides, retain_keys: bool) -> Verdict {
         match (sides.config, sides.live) {
+            (Value::Object(_), Value::Object(_)) if self.is_whole(shape) => {
+                self.atomic_map(shape, place, sides)
+            }
             (Value::Object(_), Value::Object(_)) => self.map(shape, place, sides, retain_keys),
             (Value::Array(_), Value::Array(_)) if *shape.list_type() == ListType::Atomic => {
                 self.atomic_list(shape, place, sides)
@@ -90,6 +107,11 @@ impl Merger<'_> {
                 Verdict::Set(compare::without_nulls(shape, config))
             }
         }
+    }
+
+    /// Whether a map or struct is one value.
+    fn is_whole(&self, shape: Shape) -> bool {
+        shape.is_atomic() && !self.manner.is_fragment
     }
 
     /// Notes a doubt where writing the config over a live value may change nothing.

@@ -6,8 +6,10 @@ use serde_json::Value;
 
 use super::edits::goes_by_field;
 use super::lists::Entries;
+use super::ownership::Place;
 use crate::format::field_path::FieldPath;
-use crate::schema::{Schema, Shape};
+use crate::object::Object;
+use crate::schema::{ListType, Schema, Shape};
 
 /// `current` without the changes from `before` to `after`, and the places where that could not be done.
 pub fn revert(schema: &Schema, before: &Value, after: &Value, current: &Value) -> (Value, Vec<FieldPath>) {
@@ -61,6 +63,62 @@ fn entries(
             value(shape.item(), path.child(position), [old.get(key), new.get(key), now.get(key)], spared)
         });
     restored.filter(|entry| !entry.is_null()).collect()
+}
+
+/// What the server stored when it was sent `sent`, for a write whose reply was lost. Wherever the write
+/// changed a value and no other writer holds it, `current` shows what became of it.
+pub fn as_stored(schema: &Schema, before: &Value, sent: &Value, current: &Value) -> Object {
+    Object(stored(
+        schema.root(),
+        &Place::Root,
+        [before, sent, current],
+        &current["metadata"]["managedFields"],
+    ))
+}
+
+fn stored(
+    shape: Shape,
+    place: &Place,
+    sides @ [before, sent, current]: [&Value; 3],
+    managers: &Value,
+) -> Value {
+    if before == sent || sent == current {
+        return sent.clone();
+    }
+    if let (Some(old), Some(new), true) = (before.as_object(), sent.as_object(), current.is_object()) {
+        let names: BTreeSet<_> = old.keys().chain(new.keys()).collect();
+        let field = |name: &String| {
+            let sent = if shape.drops(name, &sent[name]) && before[name] != sent[name] {
+                &Value::Null
+            } else {
+                &sent[name]
+            };
+            let value = stored(
+                shape.child(name),
+                &Place::Field(place, name),
+                [&before[name], sent, &current[name]],
+                managers,
+            );
+            (!value.is_null() || sent.is_null() && before.get(name) == Some(sent))
+                .then(|| (name.clone(), value))
+        };
+        return names.into_iter().filter_map(field).collect();
+    }
+    if let (ListType::Keyed(names), [Some(old), Some(new), Some(now)]) =
+        (shape.list_type(), sides.map(|side| Entries::of(shape, side).filter(|_| sent.is_array())))
+    {
+        let entry = |key: &Vec<&Value>| {
+            stored(
+                shape.item(),
+                &Place::Entry(place, names, key),
+                [old.get(key), new.get(key), now.get(key)],
+                managers,
+            )
+        };
+        return new.iter().map(|(_, key)| entry(key)).collect();
+    }
+    let is_ours = !current.is_null() && place.other_managers(managers).is_empty();
+    if is_ours { current.clone() } else { sent.clone() }
 }
 
 #[cfg(test)]

@@ -50,13 +50,17 @@ pub fn is_left_to_others(shape: Shape, place: &Place, name: &str, parent: Sides,
         // A pod template's node is ours to unpin: only a Pod's is filled by the scheduler.
         "nodeName" if !matches!(place, Place::Field(Place::Field(Place::Root, _), _)) => false,
         _ => {
-            FILLED_BY_OTHERS.contains(&(shape.definition(), name))
+            is_filled_by_others(shape, name)
                 && is_empty(parent.config.get(name).unwrap_or(&parent.record[name]))
         }
     }
 }
 
-/// The fields that must go when `name` changes.
+pub fn is_filled_by_others(shape: Shape, name: &str) -> bool {
+    FILLED_BY_OTHERS.contains(&(shape.definition(), name))
+}
+
+/// The fields that must go when `name` changes. A `type` is required, so it never does.
 pub fn displaced_by<'a>(
     shape: Shape,
     name: &'a str,
@@ -65,7 +69,7 @@ pub fn displaced_by<'a>(
     let group =
         LINKED.iter().find(|(definition, group)| *definition == shape.definition() && group.contains(&name));
     let group = group.map_or(&[][..], |(_, group)| group);
-    group.iter().copied().filter(move |other| *other != name && config.get(other).is_none())
+    group.iter().copied().filter(move |other| ![name, "type"].contains(other) && config.get(other).is_none())
 }
 
 /// `updateStrategy` lacks the `retainKeys` that a Deployment's `strategy` has.

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::{Merged, Sides, merge};
+use super::{Manner, Merged, Sides, merge};
 use crate::object::Object;
 use crate::schema::{Document, Schema};
 
@@ -38,7 +38,7 @@ fn schema() -> Schema {
 }
 
 fn run(record: &Value, config: &Value, live: &Value) -> Merged {
-    merge(&schema(), false, Sides { record, config, live })
+    merge(&schema(), Manner::default(), Sides { record, config, live })
 }
 
 fn merged(record: &Value, config: &Value, live: &Value) -> Value {
@@ -106,7 +106,7 @@ fn follows_the_rules(#[case] record: &str, #[case] config: &str, #[case] live: &
 
 fn defaulted_list_written_by(manager: &str) -> Value {
     let managed = json!([{"manager": manager, "operation": "Update", "fieldsV1": {"f:atomic": {}}}]);
-    json!({"metadata": {"managedFields": managed}, "atomic": [{"port": 1, "protocol": "TCP", "name": "a"}]})
+    json!({"metadata": {"managedFields": managed}, "atomic": [{"port": 1, "protocol": "UDP", "name": "a"}]})
 }
 
 #[rstest]

@@ -5,6 +5,7 @@ mod find;
 mod identity;
 pub mod secret;
 mod selection;
+mod spelling;
 mod stage;
 mod status;
 
@@ -17,7 +18,8 @@ pub use body::Body;
 pub use find::{find, fold_duplicates};
 pub use identity::{Identity, Resource, Target, is_path_segment};
 pub use selection::Selection;
-pub use stage::{Stage, built_in_is_namespaced};
+pub use spelling::Spellings;
+pub use stage::{Stage, built_in_is_namespaced, is_built_in};
 pub use status::ApiError;
 
 use crate::base::diagnostic::{Diagnostic, Origin};

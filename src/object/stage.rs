@@ -36,8 +36,8 @@ impl Stage {
     }
 }
 
-/// The scope of a kind that Kubernetes itself defines, for ordering objects with no cluster to ask.
-pub fn built_in_is_namespaced(object: &Object) -> Option<bool> {
+/// Whether Kubernetes itself serves this API group.
+pub fn is_built_in(group: &str) -> bool {
     const GROUPS: [&str; 12] = [
         "admissionregistration",
         "apiextensions",
@@ -52,6 +52,11 @@ pub fn built_in_is_namespaced(object: &Object) -> Option<bool> {
         "scheduling",
         "storage",
     ];
+    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| GROUPS.contains(&name))
+}
+
+/// The scope of a kind that Kubernetes itself defines, for ordering objects with no cluster to ask.
+pub fn built_in_is_namespaced(object: &Object) -> Option<bool> {
     const CLUSTER_WIDE: [&str; 12] = [
         "CSIDriver",
         "CSINode",
@@ -67,9 +72,7 @@ pub fn built_in_is_namespaced(object: &Object) -> Option<bool> {
         "APIService",
     ];
     let (group, kind) = (object.group(), object.kind());
-    let is_built_in =
-        !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| GROUPS.contains(&name));
-    is_built_in
+    is_built_in(group)
         .then(|| !(kind.starts_with("Cluster") || kind.ends_with("Class") || CLUSTER_WIDE.contains(&kind)))
 }
 

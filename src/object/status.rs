@@ -18,8 +18,8 @@ pub struct ApiError {
     pub message: String,
     /// The fields that the server objects to, each with its objection.
     pub causes: Vec<(String, String)>,
-    /// Whether an earlier attempt failed, and so may have taken effect unseen.
-    pub retried: bool,
+    /// Whether an attempt may have taken effect unseen. One that got 429 has not.
+    pub may_have_acted: bool,
 }
 
 impl ApiError {
@@ -52,7 +52,7 @@ impl ApiError {
             .map(|cause| (text(&cause["field"]), text(&cause["message"])))
             .filter(|cause| code == 422 && seen.insert(*cause))
             .map(|(field, message)| (field.into(), without_long_value(message)));
-        Self { code: Some(code), message, causes: causes.collect(), retried: false }
+        Self { code: Some(code), message, causes: causes.collect(), may_have_acted: false }
     }
 
     pub fn is(&self, code: u16) -> bool {
@@ -87,24 +87,20 @@ impl ApiError {
             || PHRASES.iter().any(|phrase| self.message.contains(phrase))
     }
 
-    /// Whether the server refuses an update that it would accept as a new object.
-    pub fn is_immutable(&self) -> bool {
-        const PHRASES: [&str; 8] = [
-            "immutable",
-            "may not change",
-            "may not be changed",
-            "cannot change",
-            "cannot be changed",
-            "updates to statefulset spec",
-            "are forbidden",
-            "may not be updated",
-        ];
-        // The phrase must follow any quoted value, which could hold it too.
-        let objections =
-            self.causes.iter().filter_map(|(_, text)| text.lines().next()?.rsplit("\": ").next());
-        objections
-            .map(str::to_lowercase)
-            .any(|objection| PHRASES.iter().any(|phrase| objection.contains(phrase)))
+    /// What an admission webhook or policy gave as its reason, if one of them refused.
+    pub fn admission_denial(&self) -> Option<&str> {
+        [" denied the request: ", " denied request: "]
+            .iter()
+            .find_map(|lead| Some(self.message.split_once(lead)?.1))
+    }
+
+    /// Whether the user lacks the right to this verb, so that the object was never looked at.
+    pub fn is_unauthorised(&self) -> bool {
+        self.is(403) && self.admission_denial().is_none() && self.message.contains("\" cannot ")
+    }
+
+    pub fn is_over_quota(&self) -> bool {
+        self.is(403) && self.admission_denial().is_none() && self.message.contains("exceeded quota: ")
     }
 
     /// The name in a message such as `namespaces "shop" not found`.

@@ -8,8 +8,8 @@ use futures::StreamExt;
 use super::Observer;
 use crate::base::diagnostic::{Result, list_some};
 use crate::base::parallel;
-use crate::cluster::{Cluster, Listing};
-use crate::object::{ApiError, Object, Resource, Target};
+use crate::cluster::{Cluster, Listing, Need, Served};
+use crate::object::{self, ApiError, Object, Resource, Target};
 use crate::plan::collect::Rules;
 use crate::plan::{Deletion, Planner, Resolved};
 
@@ -26,6 +26,7 @@ struct Search {
 /// What listing one kind gave.
 struct Found {
     resource: Arc<Resource>,
+    need: Need,
     objects: Vec<Object>,
     /// Whether only the config's namespaces could be listed.
     partial: bool,
@@ -39,17 +40,20 @@ pub async fn find(observer: &Observer, resolved: &Resolved) -> Result<Vec<Deleti
         cluster: cluster.clone(),
         selector: rules.selector(),
         only_namespace: rules.only_namespace.clone(),
-        namespaces: rules.namespaces.iter().chain([&policy.namespace]).cloned().collect(),
+        namespaces: rules.namespaces.clone(),
     });
     let catalogue = cluster.catalogue().await?;
     let kinds = catalogue.kinds.iter().filter(|served| served.collectable && rules.cover(&served.resource));
-    let kinds: Vec<_> = kinds.map(|served| served.resource.clone()).collect();
-    let mut found: Vec<_> =
-        parallel::each(cluster.concurrency, kinds, |resource| search.clone().kind(resource)).collect().await;
+    let used: HashSet<_> = resolved.desired.iter().map(|desired| desired.target.resource.group()).collect();
+    let searches = parallel::each(cluster.concurrency, kinds, |Served { resource, .. }| {
+        let is_ours = object::is_built_in(resource.group()) || used.contains(resource.group());
+        search.clone().kind(resource.clone(), if is_ours { Need::Wanted } else { Need::Dispensable })
+    });
+    let mut found: Vec<_> = searches.collect().await;
     found.sort_by(|a, b| a.resource.cmp(&b.resource));
-    if let Some(error) =
-        found.iter().filter_map(|found| found.error.as_ref()).find(|error| error.is_general())
-    {
+    let mut errors =
+        found.iter().filter(|found| found.need == Need::Wanted).filter_map(|found| found.error.as_ref());
+    if let Some(error) = errors.find(|error| error.is_general()) {
         return Err(error.clone().into());
     }
     if let Some(gaps) = search.gaps(&found, &catalogue.unavailable) {
@@ -68,7 +72,7 @@ pub async fn find(observer: &Observer, resolved: &Resolved) -> Result<Vec<Deleti
                     None => continue,
                 }
             }
-            if policy.selection.has(&live) {
+            if resolved.selection.has(&live) {
                 let deletion = Deletion::of_garbage(target, live, &rules, notices);
                 deletions.extend(
                     deletion.filter(|deletion| seen.insert(deletion.live.metadata("uid").to_owned())),
@@ -81,8 +85,8 @@ pub async fn find(observer: &Observer, resolved: &Resolved) -> Result<Vec<Deleti
 
 impl Search {
     /// Lists one kind everywhere, or failing the rights for that in each of the namespaces.
-    async fn kind(self: Arc<Self>, resource: Arc<Resource>) -> Found {
-        let mut found = Found { resource, objects: Vec::new(), partial: false, error: None };
+    async fn kind(self: Arc<Self>, resource: Arc<Resource>, need: Need) -> Found {
+        let mut found = Found { resource, need, objects: Vec::new(), partial: false, error: None };
         found.error = self.list(&mut found, self.only_namespace.as_deref().unwrap_or_default()).await.err();
         if found.resource.namespaced
             && self.only_namespace.is_none()
@@ -100,8 +104,12 @@ impl Search {
 
     async fn list(&self, found: &mut Found, namespace: &str) -> Result<(), ApiError> {
         let listing = Listing::new(&found.resource, namespace, PAGE);
-        let mut pages =
-            self.cluster.pages(Listing { selector: &self.selector, metadata_only: true, ..listing });
+        let mut pages = self.cluster.pages(Listing {
+            selector: &self.selector,
+            metadata_only: true,
+            need: found.need,
+            ..listing
+        });
         while let Some(page) = pages.next().await? {
             found.objects.extend(page.items(&found.resource).filter_map(|item| item.brief()));
         }

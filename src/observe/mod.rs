@@ -10,6 +10,8 @@ use std::sync::Arc;
 
 use futures::{Stream, StreamExt};
 
+pub use preflight::WithoutRights;
+
 use crate::base::diagnostic::Result;
 use crate::base::parallel;
 use crate::cluster::{Cluster, Write};

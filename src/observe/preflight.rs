@@ -9,42 +9,60 @@ use crate::object::{ApiError, Body};
 use crate::plan::preflight::Preflight;
 use crate::plan::{Change, Failures, Plan, Step};
 
+/// What it means if the user may not send a change, even as a dry run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum WithoutRights {
+    Fail,
+    /// Someone else is to make the change.
+    Warn,
+}
+
 impl Observer {
-    /// Reports every refusal, and warns of what cannot be checked until earlier changes are made.
-    pub async fn preflight(&self, plan: &Plan) -> Result<()> {
+    /// Reports every refusal, and warns of what cannot be checked.
+    pub async fn preflight(&self, plan: &Plan, without_rights: WithoutRights) -> Result<()> {
         let (preflight, notices) = (Preflight::of(plan), &self.planner.notices);
-        let (mut skipped, mut failures) = (preflight.premature.clone(), Failures::default());
+        let mut premature =
+            Vec::from_iter(preflight.premature.iter().map(|step| step.desired.target.to_string()));
+        let (mut unchecked, mut failures) = (Vec::new(), Failures::default());
+        failures.add(preflight.refusals.clone());
+        let is_excused = |error: &ApiError| without_rights == WithoutRights::Warn && error.is_unauthorised();
         notices.start_phase("Checking", preflight.checkable.len() + plan.deletions.len());
         let writes = stream::iter(&preflight.checkable).map(async |step| (step, self.try_step(step).await));
         let mut writes = writes.buffered(self.cluster.concurrency);
-        while let Some((step, reply)) = writes.next().await {
+        while let Some((Step { desired, change, .. }, reply)) = writes.next().await {
             notices.advance(1);
             match reply {
-                Err(error) if preflight.is_premature(&error) => skipped.push(step),
-                Err(error) if !error.is(409) => failures.add(step.desired.rejection(error)),
+                Err(error) if preflight.is_premature(&error) => premature.push(desired.target.to_string()),
+                Err(error) if is_excused(&error) => unchecked.push(desired.target.to_string()),
+                Err(error) if !error.is(409) => failures.add(change.rejection(desired, error)),
                 _ => {}
             }
         }
         let removal = Removal { dry_run: true, ..Removal::default() };
         let deletions = stream::iter(&plan.deletions).map(async |deletion| {
-            (deletion, self.cluster.delete(&deletion.target, &deletion.live, removal).await)
+            (&deletion.target, self.cluster.delete(&deletion.target, &deletion.live, removal).await)
         });
         let mut deletions = deletions.buffered(self.cluster.concurrency);
-        while let Some((deletion, reply)) = deletions.next().await {
+        while let Some((target, reply)) = deletions.next().await {
             notices.advance(1);
-            if let Some(error) = reply.err().filter(|error| !error.is_conflict()) {
-                failures.add(error.about(&deletion.target));
+            match reply {
+                Err(error) if is_excused(&error) => unchecked.push(target.to_string()),
+                Err(error) if !error.is_conflict() => failures.add(error.about(target)),
+                _ => {}
             }
         }
-        if !skipped.is_empty() {
-            let names =
-                list_some(&Vec::from_iter(skipped.iter().map(|step| step.desired.target.to_string())), 5);
-            notices.warn(format!("the server dry run skipped what needs a namespace, CRD or other object from this same run: {names}"));
+        for (skipped, what) in [
+            (premature, "what needs a namespace, CRD or other object from this same run"),
+            (unchecked, "what this user may not change"),
+        ] {
+            if !skipped.is_empty() {
+                notices.warn(format!("the server dry run skipped {what}: {}", list_some(&skipped, 5)));
+            }
         }
         failures.unless_failed(())
     }
 
-    async fn try_step(&self, Step { desired, change }: &Step) -> Result<(), ApiError> {
+    async fn try_step(&self, Step { desired, change, .. }: &Step) -> Result<(), ApiError> {
         let (target, how) = (&desired.target, self.dry_run(desired));
         match change {
             Change::Create(body) => self.cluster.create(target, body, how).await.map(drop),

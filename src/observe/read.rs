@@ -9,7 +9,7 @@ use super::Observer;
 use crate::base::diagnostic::Result;
 use crate::cluster::Listing;
 use crate::format::json;
-use crate::plan::{Change, Desired, Next, Observation};
+use crate::plan::{self, Change, Desired, Next, Observation};
 
 /// Up to this many objects are read one by one, which costs the same however crowded the cluster is.
 const FEW_OBJECTS: usize = 128;
@@ -29,7 +29,7 @@ struct Progress {
 
 impl Progress {
     fn decide(&mut self, position: usize, change: Result<Change>) {
-        self.planned.push((position, Observation { change, forbidden: false }));
+        self.planned.push((position, Observation { change, forbidden: false, is_provisional: false }));
     }
 
     fn add(&mut self, numbered: &Numbered, next: Option<Result<Next>>) {
@@ -72,13 +72,39 @@ pub async fn all(observer: &Observer, desired: &[Arc<Desired>]) -> Vec<Observati
         }
     }
     observations.sort_by_key(|(position, _)| *position);
-    observations.into_iter().map(|(_, observation)| observation).collect()
+    let mut observations: Vec<_> = observations.into_iter().map(|(_, observation)| observation).collect();
+    in_older_versions(observer, desired, &mut observations).await;
+    observations
+}
+
+async fn in_older_versions(observer: &Observer, desired: &[Arc<Desired>], observations: &mut [Observation]) {
+    let mut reads = observer
+        .each(plan::older_versions(desired, observations), |observer, (position, target)| async move {
+            (position, observer.cluster.get(&target).await)
+        });
+    while let Some((position, live)) = reads.next().await {
+        let desired = &desired[position];
+        let change = match live {
+            Ok(None) => continue,
+            Ok(Some(live)) => observer.planner.converted(desired, live),
+            Err(error) => Err(desired.rejection(error)),
+        };
+        observations[position] = Observation { change, forbidden: false, is_provisional: true };
+    }
 }
 
 async fn one(observer: &Observer, desired: &Desired) -> Observation {
     match observer.cluster.get(&desired.target).await {
-        Ok(live) => Observation { change: observer.decide(desired, live).await, forbidden: false },
-        Err(error) => Observation { forbidden: error.is(403), change: Err(desired.rejection(error)) },
+        Ok(live) => Observation {
+            change: observer.decide(desired, live).await,
+            forbidden: false,
+            is_provisional: false,
+        },
+        Err(error) => Observation {
+            forbidden: error.is(403),
+            change: Err(desired.rejection(error)),
+            is_provisional: false,
+        },
     }
 }
 
@@ -101,7 +127,7 @@ async fn by_listing(Observer { cluster, planner }: &Observer, group: &[Numbered]
                 continue;
             };
             let Some(numbered @ (position, desired)) = wanted.remove(brief.name()) else { continue };
-            match planner.from_brief(desired, &brief) {
+            match planner.judge_brief(desired, &brief) {
                 Some(change) => progress.decide(*position, Ok(change)),
                 None => progress.add(numbered, item.whole().map(|live| planner.start(desired, Some(live)))),
             }

@@ -3,12 +3,13 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::immutability::{Grounds, Refusal};
 use super::record::{self, Record};
 use super::{Desired, Mode, Recreation, collect};
 use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
-use crate::merge::{self, Edit, Merged, Sides, Versions};
-use crate::object::{Body, Object};
+use crate::merge::{self, Edit, Manner, Merged, Sides, Versions};
+use crate::object::{Body, Object, Stage};
 
 pub enum Change {
     Create(Body),
@@ -48,6 +49,8 @@ pub struct Update {
     pub live: Object,
     pub body: Body,
     pub record: Record,
+    /// Present if the update cannot be made.
+    pub refusal: Option<Refusal>,
     /// What the server said that it would store, where we had to ask.
     expected: Option<Object>,
     record_is_current: bool,
@@ -79,11 +82,17 @@ impl Change {
         let merged = match desired.mode {
             // Only the server knows which of the live fields are its own defaults.
             Mode::Replace => Merged { object: Some(desired.in_place_of(&live)), ..Merged::default() },
-            _ => merge::merge(&desired.schema, desired.target.resource.scalable, sides),
+            _ => merge::merge(&desired.schema, desired.manner(), sides),
         };
         let record_is_current =
             desired.mode == Mode::Patch || record.is_current(config, &desired.schema, &live);
-        if merged.object.is_none() && record_is_current {
+        let refusal = match &merged.object {
+            None if !live.is("", "Service") => None,
+            planned => {
+                Refusal::foresee(desired, sides, &live, planned.as_ref().unwrap_or(&live), merged.doubtful)
+            }
+        };
+        if merged.object.is_none() && record_is_current && refusal.is_none() {
             return Ok(Self::Unchanged(Some(live)));
         }
         if let Some(theirs) = collect::tag_of(&live)
@@ -100,7 +109,13 @@ impl Change {
         for claim in merged.claims.iter().filter(|_| desired.mode != Mode::Patch) {
             claim.take_over(&mut planned);
         }
+        if let (Some(Grounds::Ignored), Some(Value::Object(spec))) =
+            (refusal.as_ref().map(|refusal| &refusal.grounds), planned.get_mut("spec"))
+        {
+            spec.retain(|name, _| !["clusterIP", "clusterIPs"].contains(&name.as_str()));
+        }
         Ok(Self::Update(Box::new(Update {
+            refusal,
             body: desired.stamped(planned, notices),
             live,
             record,
@@ -127,6 +142,16 @@ impl Change {
         }
     }
 
+    /// What is sent.
+    pub fn body(&self) -> Option<&Body> {
+        match self {
+            Self::Create(body) => Some(body),
+            Self::Update(update) => Some(&update.body),
+            Self::Recreate(recreation) => Some(&recreation.body),
+            Self::Unchanged(_) => None,
+        }
+    }
+
     /// Why, for `-v`.
     pub fn reason(&self) -> &'static str {
         match self {
@@ -150,8 +175,12 @@ impl Update {
 
     /// The changes from the live object to `after`.
     pub fn edits(&self, desired: &Desired, after: &Object) -> Vec<Edit> {
+        self.edits_between(desired, &self.live, after)
+    }
+
+    pub(super) fn edits_between(&self, desired: &Desired, before: &Object, after: &Object) -> Vec<Edit> {
         // The same server-owned fields on both sides, so that they make no edit.
-        let [before, after] = [&self.live, after].map(|version| {
+        let [before, after] = [before, after].map(|version| {
             let mut version = content(version);
             version
                 .metadata_mut()
@@ -184,17 +213,29 @@ impl Update {
         self.doubtful && self.expected.is_none()
     }
 
+    /// Whether it takes a value out of a pod template, which the server or a webhook may put back.
+    pub(super) fn empties_part_of_a_template(&self, desired: &Desired) -> bool {
+        let is_removal =
+            |edit: &Edit| edit.after.is_null() && edit.address.starts_with("spec.template.spec.");
+        desired.stage == Stage::Workloads && self.edits(desired, &self.body.object()).iter().any(is_removal)
+    }
+
     /// Takes in what a dry run would store.
-    pub fn settle(mut self: Box<Self>, stored: Object) -> Change {
+    pub(super) fn settle(mut self: Box<Self>, desired: &Desired, stored: Object) -> Change {
         if self.record_is_current && content(&stored) == content(&self.live) {
             return Change::Unchanged(Some(self.live));
         }
-        self.expected = self.doubtful.then_some(stored);
+        self.expected = (self.doubtful || self.empties_part_of_a_template(desired)).then_some(stored);
+        self.refusal = None;
         Change::Update(self)
     }
 }
 
 impl Desired {
+    fn manner(&self) -> Manner {
+        Manner { scalable: self.target.resource.scalable, is_fragment: self.mode == Mode::Patch }
+    }
+
     /// A quick proof of "unchanged" that needs no `managedFields`. Where it fails, [`Change::decide`] tells.
     pub fn is_plainly_met_by(&self, live: &Object) -> bool {
         let config = self.object();
@@ -202,7 +243,7 @@ impl Desired {
         self.mode == Mode::Merge
             && !live.is_being_deleted()
             && record::is_verbatim(live, config, &self.schema)
-            && merge::merge(&self.schema, self.target.resource.scalable, sides).object.is_none()
+            && merge::merge(&self.schema, self.manner(), sides).object.is_none()
     }
 
     /// `object` as it is sent, with the record of this config.
@@ -217,10 +258,11 @@ impl Desired {
     }
 }
 
-/// An object without what changes on every write.
-fn content(object: &Object) -> Object {
+/// An object without what changes on every write, and without anyone's record.
+pub(super) fn content(object: &Object) -> Object {
     let mut object = object.clone();
     object.remove_server_fields();
     object.remove_annotation(record::ANNOTATION);
+    object.remove_annotation(record::KUBECTL_ANNOTATION);
     object
 }

@@ -1,9 +1,8 @@
 //! Which tagged objects garbage collection may delete. Each reason to spare one is a named rule.
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
 
-use super::{Desired, Policy, Resolved, record};
+use super::{Policy, Resolved, record};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::notice::Notices;
 use crate::format::json::entries;
@@ -18,6 +17,7 @@ const STRATEGY: &str = "kubecfg.ksonnet.io/garbage-collect-strategy";
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Spared {
     StillConfigured,
+    MayBeConfigured,
     OtherTag,
     AlreadyDeleting,
     OwnedByController,
@@ -33,12 +33,15 @@ impl Spared {
     pub fn reason(self) -> &'static str {
         match self {
             Self::StillConfigured => "it is in the config",
+            Self::MayBeConfigured => "an object that is skipped for its unknown kind may stand for it",
             Self::OtherTag => "it does not carry our tag",
             Self::AlreadyDeleting => "it is being deleted already",
             Self::OwnedByController => "a controller owns it",
             Self::OptedOut => "its garbage-collect-strategy is not `auto`",
             Self::NotWrittenByUs => "it has no record that names it, so its tag was inherited or copied",
-            Self::AmbiguousNamespace => "its record names no namespace, and it lies outside the config's",
+            Self::AmbiguousNamespace => {
+                "its record names no namespace, and it lies outside the config's and that of -n"
+            }
             Self::OutsideNamespace => "the run is limited to one namespace",
             Self::HoldsConfigured => "deleting it would delete objects that are still in the config",
             Self::HoldsData => "it holds data; --allow-data-loss would delete it",
@@ -47,29 +50,30 @@ impl Spared {
 
     /// Whether the user most likely expects the object to go, and so must be told.
     pub fn deserves_warning(self) -> bool {
-        matches!(self, Self::HoldsConfigured | Self::HoldsData)
+        matches!(self, Self::AmbiguousNamespace | Self::HoldsConfigured | Self::HoldsData)
     }
 }
 
 #[derive(Default)]
 pub struct Rules {
     pub tags: BTreeSet<String>,
-    /// The namespaces in which the config has objects.
+    /// The namespaces in which the config has objects, and the default one.
     pub namespaces: BTreeSet<String>,
     pub only_namespace: Option<String>,
     pub allow_data_loss: bool,
     configured: HashSet<Identity>,
     /// The UIDs of configured objects, which a few kinds show under a second API group.
     configured_uids: HashSet<String>,
-    /// The names of the CRDs whose kinds the config uses.
-    used_definitions: HashSet<String>,
+    /// The configured objects whose kind the server lacks.
+    unknown: Vec<Identity>,
 }
 
 impl Rules {
     /// `None` if nothing is to be collected.
-    pub fn for_config(Resolved { desired, skipped }: &Resolved, policy: &Policy) -> Result<Option<Self>> {
+    pub fn for_config(resolved: &Resolved, policy: &Policy) -> Result<Option<Self>> {
+        let Resolved { desired, unselected, unknown, selection } = resolved;
         let Some(collection) = &policy.collection else { return Ok(None) };
-        let mut rules = Self::new(desired, skipped, &policy.namespace);
+        let mut rules = Self::new(resolved, &policy.namespace);
         rules.allow_data_loss = policy.allow_data_loss;
         rules.only_namespace = (!collection.all_namespaces).then(|| policy.namespace.clone());
         rules.tags.extend(policy.tag.clone());
@@ -84,7 +88,8 @@ impl Rules {
         if rules.tags.is_empty() {
             return Ok(None);
         }
-        let is_empty = desired.is_empty() && (skipped.is_empty() || policy.selection.unmatched().is_none());
+        let is_empty =
+            desired.is_empty() && (selection.is_everything() || unselected.is_empty() && unknown.is_empty());
         if is_empty && !collection.allow_empty {
             let error =
                 Diagnostic::new("the config has no objects, so every object with its tag would be deleted");
@@ -93,28 +98,26 @@ impl Rules {
         Ok(Some(rules))
     }
 
-    /// `skipped` are configured objects that this run leaves alone.
-    pub(super) fn new(desired: &[Arc<Desired>], skipped: &[Identity], default_namespace: &str) -> Self {
-        let configured: HashSet<_> = desired
-            .iter()
-            .map(|desired| Identity::of(desired.object()))
-            .chain(skipped.iter().cloned())
-            .collect();
+    pub(super) fn new(
+        Resolved { desired, unselected, unknown, .. }: &Resolved,
+        default_namespace: &str,
+    ) -> Self {
+        // Whether a skipped object has a namespace is unknown, so it is spared both ways.
+        let both_ways = |identity: &Identity| {
+            let named = if identity.namespace.is_empty() { default_namespace } else { &identity.namespace };
+            ["", named].map(|namespace| Identity { namespace: namespace.into(), ..identity.clone() })
+        };
+        let unknown: Vec<_> = unknown.iter().flat_map(both_ways).collect();
+        let skipped = unselected.iter().flat_map(both_ways).chain(unknown.iter().cloned());
+        let configured: HashSet<_> =
+            desired.iter().map(|desired| Identity::of(desired.object())).chain(skipped).collect();
         let mut namespaces: BTreeSet<_> =
             configured.iter().map(|identity| identity.namespace.clone()).collect();
         namespaces.remove("");
-        if namespaces.is_empty() {
-            namespaces.insert(default_namespace.into());
-        }
-        namespaces.extend(
-            desired
-                .iter()
-                .filter(|desired| desired.stage == Stage::Namespaces)
-                .map(|desired| desired.target.name.clone()),
-        );
-        let resources = desired.iter().map(|desired| &desired.target.resource);
-        let used_definitions = resources.map(|resource| resource.definition_name()).collect();
-        Self { namespaces, configured, used_definitions, ..Self::default() }
+        namespaces.insert(default_namespace.into());
+        let own = desired.iter().filter(|desired| desired.stage == Stage::Namespaces);
+        namespaces.extend(own.map(|desired| desired.target.name.clone()));
+        Self { namespaces, configured, unknown, ..Self::default() }
     }
 
     /// The label selector of the objects to judge.
@@ -124,12 +127,15 @@ impl Rules {
 
     /// Whether a kind is searched. Events expire by themselves, and are by far the dearest kind to search.
     pub fn cover(&self, resource: &Resource) -> bool {
-        resource.kind != "Event" && (resource.namespaced || self.only_namespace.is_none())
+        !resource.is("", "Event")
+            && !resource.is("events.k8s.io", "Event")
+            && (resource.namespaced || self.only_namespace.is_none())
     }
 
-    /// Whether metadata is not enough to judge by: only its spec says if a StatefulSet takes its claims with it.
+    /// Whether metadata is not enough to judge by: only its spec says if a StatefulSet takes its claims
+    /// with it, and which kind a CRD defines.
     pub fn need_whole(&self, live: &Object) -> bool {
-        live.is("apps", "StatefulSet") && self.spare(live).is_none()
+        (live.is("apps", "StatefulSet") || live.is_definition()) && self.spare(live).is_none()
     }
 
     /// Whether `live` may be deleted. If not, it says why.
@@ -161,9 +167,8 @@ impl Rules {
         let record = live.annotation(record::ANNOTATION).and_then(|text| record::decode(text).ok());
         let record = record.filter(|record| record::names(record, live) && record.group() == live.group());
         let namespace = live.namespace();
-        let is_configured_namespace =
-            |name: &str| self.configured.iter().any(|identity| identity.namespace == name);
         let rules = [
+            (Spared::MayBeConfigured, self.unknown.iter().any(|skipped| may_mean(skipped, live))),
             (Spared::OtherTag, !tag_of(live).is_some_and(|tag| self.tags.contains(tag))),
             (Spared::AlreadyDeleting, live.is_being_deleted()),
             (
@@ -179,16 +184,30 @@ impl Rules {
                     && !self.namespaces.contains(namespace),
             ),
             (Spared::OutsideNamespace, self.only_namespace.as_ref().is_some_and(|only| only != namespace)),
-            (
-                Spared::HoldsConfigured,
-                self.allow_data_loss
-                    && (live.is("", "Namespace") && is_configured_namespace(live.name())
-                        || Definition::of(live).is_some() && self.used_definitions.contains(live.name())),
-            ),
+            (Spared::HoldsConfigured, self.allow_data_loss && self.holds_configured(live)),
             (Spared::HoldsData, !self.allow_data_loss && holds_data(live)),
         ];
         rules.into_iter().find(|(_, applies)| *applies).map(|(rule, _)| rule)
     }
+
+    fn holds_configured(&self, live: &Object) -> bool {
+        let mut configured = self.configured.iter();
+        match Definition::of(live) {
+            Some(definition) => configured.any(|object| {
+                object.group == definition.group() && object.kind.eq_ignore_ascii_case(definition.kind())
+            }),
+            None => live.is("", "Namespace") && configured.any(|object| object.namespace == live.name()),
+        }
+    }
+}
+
+/// An unknown kind is often a known one in a group that it has left, or misspelt.
+fn may_mean(skipped: &Identity, live: &Object) -> bool {
+    let is_misspelt =
+        || skipped.group == live.group() && strsim::damerau_levenshtein(&skipped.kind, live.kind()) <= 2;
+    skipped.name == live.name()
+        && skipped.namespace == live.namespace()
+        && (skipped.kind.eq_ignore_ascii_case(live.kind()) || is_misspelt())
 }
 
 pub fn tag_of(object: &Object) -> Option<&str> {
@@ -245,7 +264,10 @@ mod tests {
             namespace: "a".into(),
             name: "kept".into(),
         };
-        Rules { tags: ["shop".into()].into(), ..Rules::new(&[], &[kept], "default") }
+        Rules {
+            tags: ["shop".into()].into(),
+            ..Rules::new(&Resolved { unselected: vec![kept], ..Resolved::default() }, "default")
+        }
     }
 
     #[rstest]
@@ -267,6 +289,7 @@ mod tests {
 
     #[rstest]
     #[case("a", None)]
+    #[case("default", None)]
     #[case("b", Some(Spared::AmbiguousNamespace))]
     fn a_record_without_a_namespace_counts_only_in_the_configs(
         #[case] namespace: &str,

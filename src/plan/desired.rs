@@ -7,7 +7,7 @@ use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::format::field_path::FieldPath;
 use crate::format::json;
 use crate::merge;
-use crate::object::{self, Identity, Object, Rendered, Resource, Stage, Target};
+use crate::object::{self, Identity, Object, Rendered, Resource, Selection, Stage, Target};
 use crate::schema::Schema;
 
 /// What is known of a kind at one API version.
@@ -49,11 +49,16 @@ pub struct Desired {
 }
 
 /// A whole config, with its kinds known.
+#[derive(Default)]
 pub struct Resolved {
     /// In the order of writing.
     pub desired: Vec<Arc<Desired>>,
-    /// Configured objects that this run leaves alone, and so must not collect.
-    pub skipped: Vec<Identity>,
+    /// The objects that no target selects, as the config writes them. None of them is collected.
+    pub unselected: Vec<Identity>,
+    /// The same for those whose kind the server lacks.
+    pub unknown: Vec<Identity>,
+    /// The policy's, with the names that this cluster has for its kinds.
+    pub selection: Selection,
 }
 
 impl Desired {

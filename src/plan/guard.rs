@@ -1,7 +1,7 @@
 //! Holds an object that is planned again, after a conflict, to the limits of its plan.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{Change, Desired, Plan, Policy, Review};
 use crate::base::diagnostic::Result;
@@ -10,11 +10,17 @@ use crate::object::Target;
 pub struct Guard {
     policy: Arc<Policy>,
     reviews: HashMap<Target, Review>,
+    /// What counts towards `--max-deletions`.
+    deleted: Mutex<Vec<Target>>,
 }
 
 impl Guard {
     pub fn of(plan: &Plan) -> Self {
-        Self { policy: plan.policy.clone(), reviews: plan.reviews.clone() }
+        let mut reviews = plan.reviews.clone();
+        for step in plan.steps.iter().filter(|step| step.is_provisional) {
+            reviews.entry(step.desired.target.clone()).and_modify(Review::loosen);
+        }
+        Self { policy: plan.policy.clone(), reviews, deleted: plan.limited_deletions().into() }
     }
 
     pub fn admit(&self, desired: &Desired, change: Change) -> Result<Change> {
@@ -22,6 +28,22 @@ impl Guard {
         if let Some(review) = self.reviews.get(&desired.target) {
             review.check(desired, &change)?;
         }
+        match &change {
+            Change::Update(update) if let Some(failure) = update.certain_refusal(desired) => {
+                return Err(failure);
+            }
+            Change::Recreate(_) => self.count(&desired.target)?,
+            _ => {}
+        }
         Ok(change)
+    }
+
+    fn count(&self, target: &Target) -> Result<()> {
+        let mut deleted = self.deleted.lock().unwrap_or_else(PoisonError::into_inner);
+        if !deleted.contains(target) {
+            self.policy.limit_deletions(&[&deleted[..], std::slice::from_ref(target)].concat())?;
+            deleted.push(target.clone());
+        }
+        Ok(())
     }
 }

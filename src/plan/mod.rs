@@ -1,13 +1,18 @@
 //! Every decision, with no I/O. It serves `diff` and `update` alike.
 
+mod assembly;
 mod change;
 pub mod collect;
 mod deletion;
 mod desired;
+#[cfg(test)]
+mod fixtures;
 mod guard;
+mod immutability;
 mod planner;
 mod policy;
 pub mod preflight;
+mod quota;
 pub mod record;
 mod recreation;
 mod rejection;
@@ -15,16 +20,20 @@ mod replacement;
 mod review;
 mod saved;
 mod step;
+#[cfg(test)]
+mod tests;
 mod undo;
 mod waves;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
+pub use assembly::{Observation, older_versions};
 pub use change::{Action, Change};
 pub use deletion::Deletion;
 pub use desired::{Desired, Kind, Mode, Resolved};
 pub use guard::Guard;
+pub use immutability::Refusal;
 pub use planner::{Detail, Next, Planner};
 pub use policy::{Collection, Policy};
 pub use recreation::Recreation;
@@ -35,8 +44,8 @@ pub use step::Step;
 pub use undo::{Undo, Written};
 pub use waves::sort;
 
-use crate::base::diagnostic::Result;
-use crate::object::{Stage, Target};
+use crate::base::diagnostic::{Failure, Result};
+use crate::object::Target;
 
 /// All that one config needs of one cluster.
 pub struct Plan {
@@ -47,44 +56,6 @@ pub struct Plan {
     pub deletions: Vec<Deletion>,
     /// The changes that a person has reviewed, if any: no other is made.
     reviews: HashMap<Target, Review>,
-}
-
-/// What came of reading and planning one object alone.
-pub struct Observation {
-    pub change: Result<Change>,
-    /// Whether that is an error because we may not read the object.
-    pub forbidden: bool,
-}
-
-impl Planner {
-    /// Puts the objects' changes together. There is one observation for each of `desired`, which is sorted.
-    pub fn steps(&self, desired: &[Arc<Desired>], observations: Vec<Observation>) -> Result<Vec<Step>> {
-        let (mut steps, mut failures) = (Vec::with_capacity(desired.len()), Failures::default());
-        let (mut new_namespaces, mut recreated_definitions) = (HashSet::new(), HashSet::new());
-        for (desired, observed) in desired.iter().zip(observations) {
-            let target = &desired.target;
-            // Rights in a namespace may come with it, and a recreated CRD takes its instances with it.
-            let is_new = observed.forbidden && new_namespaces.contains(&target.namespace)
-                || !recreated_definitions.is_empty()
-                    && recreated_definitions.contains(&target.resource.definition_name());
-            let change = if is_new { Ok(Change::create(desired, &self.notices)) } else { observed.change };
-            let change = match change.and_then(|change| self.policy.permit(desired, change)) {
-                Ok(change) => change,
-                Err(failure) => {
-                    failures.add(failure);
-                    continue;
-                }
-            };
-            match (desired.stage, &change) {
-                (Stage::Namespaces, Change::Create(_)) => new_namespaces.insert(&target.name),
-                (Stage::Definitions, Change::Recreate(_)) => recreated_definitions.insert(&target.name),
-                _ => false,
-            };
-            self.notices.explain(format!("{target}: {}", change.reason()));
-            steps.push(Step { desired: desired.clone(), change });
-        }
-        failures.unless_failed(steps)
-    }
 }
 
 impl Plan {
@@ -100,6 +71,16 @@ impl Plan {
     pub fn actions(&self) -> impl Iterator<Item = (Action, &Target)> {
         let writes = self.steps.iter().filter_map(|step| Some((step.change.action()?, &step.desired.target)));
         writes.chain(self.deletions.iter().map(|deletion| (deletion.action(), &deletion.target)))
+    }
+
+    /// Fails if it is certain that an update cannot be made.
+    pub fn check_refusals(&self) -> Result<()> {
+        let refusal = |Step { desired, change, .. }: &Step| match change {
+            Change::Update(update) => update.certain_refusal(desired),
+            _ => None,
+        };
+        Failure(self.steps.iter().filter_map(refusal).flat_map(|failure| failure.0).collect())
+            .unless_failed(())
     }
 
     /// What counts towards `--max-deletions`.

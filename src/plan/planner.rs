@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::change::Update;
+use super::immutability::{Grounds, Refusal};
 use super::{Change, Desired, Policy, Recreation};
 use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
@@ -35,14 +36,28 @@ pub enum Next {
 
 impl Planner {
     pub fn start(&self, desired: &Desired, live: Option<Object>) -> Result<Next> {
-        Ok(match Change::decide(desired, live, &self.notices)? {
-            Change::Update(update) if self.needs_trial(desired, &update) => Next::TryUpdate(update),
-            change => self.decided(change),
-        })
+        match Change::decide(desired, live, &self.notices)? {
+            Change::Update(update)
+                if update.refusal.as_ref().is_some_and(|refusal| refusal.grounds == Grounds::Ignored) =>
+            {
+                self.refused(desired, update)
+            }
+            Change::Update(update) if self.needs_trial(desired, &update) => Ok(Next::TryUpdate(update)),
+            change => Ok(self.decided(change)),
+        }
+    }
+
+    /// For an object whose API version the server does not have yet. `live` was read in another.
+    pub fn converted(&self, desired: &Desired, mut live: Object) -> Result<Change> {
+        live["apiVersion"] = desired.object().api_version().into();
+        match Change::decide(desired, Some(live), &self.notices)? {
+            Change::Update(update) => self.without_trial(desired, update),
+            change => Ok(change),
+        }
     }
 
     /// The change, if that can be told from an object that lacks `status` and `managedFields`.
-    pub fn from_brief(&self, desired: &Desired, brief: &Object) -> Option<Change> {
+    pub fn judge_brief(&self, desired: &Desired, brief: &Object) -> Option<Change> {
         (self.detail < Detail::WithUnchanged && desired.is_plainly_met_by(brief))
             .then_some(Change::Unchanged(None))
     }
@@ -50,27 +65,48 @@ impl Planner {
     fn needs_trial(&self, desired: &Desired, update: &Update) -> bool {
         update.may_be_needless()
             || self.policy.may_recreate(desired)
-            || self.detail >= Detail::ForPreview && update.is_unconfirmed()
+            || update.refusal.is_some()
+            || self.detail >= Detail::ForPreview
+                && (update.is_unconfirmed() || update.empties_part_of_a_template(desired))
     }
 
     /// `answer` is what the server would store, or why it would not.
     pub fn after_trial(
         &self,
         desired: &Desired,
-        update: Box<Update>,
+        mut update: Box<Update>,
         answer: Result<Object, ApiError>,
     ) -> Result<Next> {
         match answer {
-            Ok(stored) => Ok(self.decided(update.settle(stored))),
+            Ok(stored) => Ok(self.decided(update.settle(desired, stored))),
             Err(error) if error.is_general() => Err(error.into()),
-            Err(error) if error.is_immutable() && self.policy.may_recreate(desired) => {
-                Recreation::new(self, desired, *update, error).map(Box::new).map(Next::TryReplacement)
+            Err(error) if update.is_immutable(desired, &error) => {
+                update.refusal = Some(Refusal::confirmed(error, update.refusal.take()));
+                self.refused(desired, update)
             }
             Err(error) => {
                 self.notices.explain(format!("{}: a dry run was refused: {error}", desired.target));
+                if error.is_unauthorised() && self.detail >= Detail::ForPreview {
+                    return self.without_trial(desired, update).map(Next::Decided);
+                }
                 Ok(Next::Decided(Change::Update(update)))
             }
         }
+    }
+
+    fn refused(&self, desired: &Desired, update: Box<Update>) -> Result<Next> {
+        if !self.policy.may_recreate(desired) {
+            return Ok(Next::Decided(Change::Update(update)));
+        }
+        Recreation::new(self, desired, *update).map(Next::TryReplacement)
+    }
+
+    /// By our tables alone. Nothing is deleted on those: a recreation is planned again when its turn comes.
+    fn without_trial(&self, desired: &Desired, update: Box<Update>) -> Result<Change> {
+        if update.refusal.is_some() && self.policy.may_recreate(desired) {
+            return Recreation::new(self, desired, *update).map(Change::Recreate);
+        }
+        Ok(Change::Update(update))
     }
 
     /// Lets go of an unchanged live object: they would be most of a run's memory.

@@ -16,6 +16,9 @@ pub struct Policy {
     /// The namespace of the objects that name none.
     #[serde(skip)]
     pub namespace: String,
+    /// The server that the config names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
     pub create: bool,
     pub validate: bool,
     #[serde(skip)]
@@ -46,6 +49,7 @@ impl Default for Policy {
         Self {
             mode: Mode::Merge,
             namespace: String::new(),
+            server: None,
             create: true,
             validate: true,
             ignore_unknown: false,
@@ -60,6 +64,12 @@ impl Default for Policy {
 }
 
 impl Policy {
+    /// Whether an input with no object may cause deletions that nobody has agreed to.
+    pub fn minds_empty_input(&self) -> bool {
+        let collects = |collection: &Collection| self.tag.is_some() || collection.tags_from_input;
+        self.collection.as_ref().is_some_and(|collection| collects(collection) && !collection.allow_empty)
+    }
+
     pub(super) fn may_recreate(&self, desired: &Desired) -> bool {
         desired.mode != Mode::Patch && (self.force || desired.object().annotation(RECREATE) == Some("true"))
     }

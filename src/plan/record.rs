@@ -9,6 +9,7 @@ use flate2::write::GzEncoder;
 use serde_json::{Map, Value, json};
 
 use crate::base::text;
+use crate::format::json;
 use crate::object::{self, Object};
 use crate::schema::{ListType, Schema, Shape};
 
@@ -17,6 +18,10 @@ pub const KUBECTL_ANNOTATION: &str = "kubectl.kubernetes.io/last-applied-configu
 
 /// The server's limit for all of an object's annotations, less room for what controllers add later.
 const ANNOTATION_BYTES: usize = (256 << 10) - (2 << 10);
+/// etcd's usual limit for one object, less room for what the server adds.
+const OBJECT_BYTES: usize = (1536 << 10) - (32 << 10);
+/// An object that is larger still has a store that allows more.
+const LEAST_ROOM: usize = 4 << 10;
 /// More than the server accepts in any request.
 const MAX_DECODED_BYTES: u64 = 8 << 20;
 
@@ -102,12 +107,16 @@ pub fn normalise(object: &mut Object) {
 /// Writes the record of `config` onto the object about to be sent.
 /// False if even its outline is too large, so that it only names the object.
 pub fn stamp(object: &mut Object, config: &Object, schema: &Schema) -> bool {
+    if config.is_secret() {
+        // It holds the values that kubectl last applied.
+        object.remove_annotation(KUBECTL_ANNOTATION);
+    }
     let (record, text) = fit(config, schema, object);
     object.set_annotation(ANNOTATION, text);
     record != identity(config) || record == *config
 }
 
-/// The fullest record that fits beside the other annotations of `host`, and its encoding.
+/// The fullest record that fits in `host`, and its encoding.
 fn fit(config: &Object, schema: &Schema, host: &Object) -> (Object, String) {
     let others = host["metadata"]["annotations"]
         .as_object()
@@ -119,7 +128,12 @@ fn fit(config: &Object, schema: &Schema, host: &Object) -> (Object, String) {
         let text = encode(&record);
         (record, text)
     };
-    let fits = |(_, text): &(Object, String)| text.len() + taken <= ANNOTATION_BYTES;
+    // The server lets go of `managedFields` before it refuses an object for its size.
+    let replaced =
+        json::weight(&host["metadata"]["managedFields"]) + host.annotation(ANNOTATION).map_or(0, str::len);
+    let size = json::weight(host).saturating_sub(replaced);
+    let room = ANNOTATION_BYTES.saturating_sub(taken).min(OBJECT_BYTES.saturating_sub(size).max(LEAST_ROOM));
+    let fits = |(_, text): &(Object, String)| text.len() <= room;
     let whole = (!config.is_secret()).then(|| encoded(config.clone())).filter(fits);
     whole
         .or_else(|| Some(encoded(blank(config, schema))).filter(fits))

@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 
-use super::change::Update;
-use super::{Desired, Planner, collect};
+use super::change::{Update, content};
+use super::immutability::Grounds;
+use super::{Desired, Detail, Mode, Planner, collect, quota};
 use crate::base::diagnostic::{Failure, Result};
 use crate::format::json::{entries, text};
+use crate::merge::{self, Edit};
 use crate::object::{ApiError, Body, Object, Target};
 
 pub struct Recreation {
@@ -13,24 +15,59 @@ pub struct Recreation {
     pub refused: Update,
     /// The replacement.
     pub body: Body,
+    /// The same with the server's defaults, as far as the old object shows them.
+    pub outcome: Object,
 }
 
 impl Recreation {
     /// Fails unless the live object may be deleted.
-    pub(super) fn new(planner: &Planner, desired: &Desired, refused: Update, why: ApiError) -> Result<Self> {
-        if collect::holds_data(&refused.live) && !planner.policy.allow_data_loss {
+    pub(super) fn new(planner: &Planner, desired: &Desired, refused: Update) -> Result<Box<Self>> {
+        let live = &refused.live;
+        if let Some(refusal) = &refused.refusal
+            && collect::holds_data(live)
+            && !planner.policy.allow_data_loss
+        {
             let hint = "recreating it would destroy its data; --allow-data-loss allows that";
-            return Err(desired.rejection(why).with_hint(hint));
+            return Err(refusal.failure(desired).with_hint(hint));
         }
-        Ok(Self { refused, body: desired.stamped(desired.fresh(), &planner.notices) })
+        let (mut replacement, managers) = (desired.fresh(), &live["metadata"]["managedFields"]);
+        // An autoscaler may be in charge, and the default of 1 would be an outage.
+        if let (Some(count), Some(Value::Object(spec))) =
+            (live["spec"].get("replicas"), replacement.get_mut("spec"))
+            && desired.target.resource.scalable
+        {
+            spec.entry("replicas").or_insert(count.clone());
+        }
+        let mut merged = content(&refused.body.object());
+        if desired.mode == Mode::Replace {
+            merged = replacement.clone();
+        }
+        let outcome = merge::survivors(&desired.schema, &replacement, &merged, managers);
+        Ok(Box::new(Self { body: desired.stamped(replacement, &planner.notices), outcome, refused }))
     }
 
-    /// The replacement for a dry run, while the old object still exists. A Service would collide with
-    /// itself, so the ports and addresses that it holds already are left out.
+    /// What other writers have added, and the replacement lacks.
+    pub fn losses(&self, desired: &Desired) -> Vec<Edit> {
+        let mut edits = self.refused.edits_between(desired, &self.refused.body.object(), &self.outcome);
+        edits.retain(|edit| edit.drift.as_ref().is_some_and(|managers| !managers.is_empty()));
+        edits
+    }
+
+    /// Whether the pods are left running, for the replacement to adopt.
+    pub fn orphans_pods(&self) -> bool {
+        let live = &self.refused.live;
+        live.is("apps", "StatefulSet") && live["spec"]["selector"] == self.outcome["spec"]["selector"]
+    }
+
+    /// The replacement for a dry run, while the old object still exists. So that it does not collide
+    /// with that, it lacks the ports, the addresses and the place as default that are held already.
     pub fn trial_body(&self) -> Body {
         let (mut body, live) = (self.body.object(), &self.refused.live);
+        if live.is("scheduling.k8s.io", "PriorityClass") && live["globalDefault"] == true {
+            body["globalDefault"] = false.into();
+        }
         let Some(Value::Object(spec)) = body.get_mut("spec").filter(|_| live.is("", "Service")) else {
-            return self.body.clone();
+            return Body::of(&body);
         };
         let held = &live["spec"];
         let addresses = ["clusterIP", "clusterIPs", "healthCheckNodePort"];
@@ -47,12 +84,33 @@ impl Recreation {
     }
 
     /// Succeeds if the dry run of [`Self::trial_body`] shows that the replacement is valid.
-    pub fn check_trial(&self, desired: &Desired, answer: Result<(), ApiError>) -> Result<()> {
+    pub fn check_trial(
+        &self,
+        planner: &Planner,
+        desired: &Desired,
+        answer: Result<(), ApiError>,
+    ) -> Result<()> {
         match answer {
+            Ok(()) => Ok(()),
             // The name is checked last, so a conflict means that all else is in order.
-            Err(error) if !error.is(409) => Err(Self::abandon(desired.rejection(error))),
-            _ => Ok(()),
+            Err(error) if error.is(409) => Ok(()),
+            Err(error)
+                if error.is_over_quota() && quota::fits_without(&self.refused.live, &error.message) =>
+            {
+                Ok(())
+            }
+            // A reader's preview rests on our tables.
+            Err(error)
+                if error.is_unauthorised() && planner.detail >= Detail::ForPreview && self.is_unasked() =>
+            {
+                Ok(())
+            }
+            Err(error) => Err(Self::abandon(desired.rejection(error))),
         }
+    }
+
+    fn is_unasked(&self) -> bool {
+        self.refused.refusal.as_ref().is_some_and(|refusal| refusal.grounds == Grounds::Ignored)
     }
 
     /// A dry run does not notice that a Service's pinned address is taken, so other Services must be read.

@@ -1,7 +1,6 @@
 //! Turns the server's refusals into errors about the config.
 
-use super::desired::RECREATE;
-use super::{Desired, Mode, collect};
+use super::{Change, Desired};
 use crate::base::diagnostic::{Failure, Result, clip};
 use crate::object::ApiError;
 
@@ -22,15 +21,16 @@ impl Desired {
             let field = field.parse().ok().filter(|_| field != "<nil>");
             self.config.error(field.unwrap_or_default(), &objection)
         });
-        let mut errors: Vec<_> = causes.collect();
-        if let Some(last) = errors.last_mut().filter(|_| error.is_immutable() && self.mode != Mode::Patch) {
-            let consent =
-                if collect::holds_data(self.object()) { ", and also --allow-data-loss" } else { "" };
-            last.hint = Some(format!(
-                "to delete and recreate it, pass --force or annotate it {RECREATE}: \"true\"{consent}"
-            ));
+        Failure(causes.collect())
+    }
+}
+
+impl Change {
+    pub fn rejection(&self, desired: &Desired, error: ApiError) -> Failure {
+        match self {
+            Self::Update(update) => update.rejection(desired, error),
+            _ => desired.rejection(error),
         }
-        Failure(errors)
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Action, Change, Desired};
-use crate::base::diagnostic::Result;
+use crate::base::diagnostic::{Result, list_some};
 use crate::object::secret;
 
 /// How many of the fields that moved are shown.
@@ -22,27 +22,43 @@ pub struct Review {
     /// Each changing value before and after, by its address.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     edits: BTreeMap<String, (Value, Value)>,
+    /// The addresses of what others have added to an object that is recreated. Without them, none is checked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    losses: Option<BTreeSet<String>>,
+    /// Whether only the action must stay the same.
+    #[serde(skip)]
+    is_loose: bool,
 }
 
 impl Review {
     pub fn of(desired: &Desired, change: &Change) -> Self {
         let edits =
             change.update().map(|update| update.edits(desired, &update.body.object())).unwrap_or_default();
+        let recreation = if let Change::Recreate(recreation) = change { Some(recreation) } else { None };
         Self {
             action: change.action(),
-            uid: if let Change::Recreate(recreation) = change {
-                Some(recreation.refused.live.metadata("uid").into())
-            } else {
-                None
-            },
+            uid: recreation.map(|recreation| recreation.refused.live.metadata("uid").into()),
             edits: edits.into_iter().map(|edit| (edit.address, (edit.before, edit.after))).collect(),
+            losses: recreation
+                .map(|recreation| recreation.losses(desired).into_iter().map(|edit| edit.address).collect()),
+            is_loose: false,
         }
+    }
+
+    /// For an object that was reviewed in another API version, which may have other fields.
+    pub fn loosen(&mut self) {
+        self.is_loose = true;
     }
 
     /// Succeeds if `change` is the reviewed one, or what is left of it after an earlier attempt.
     pub fn check(&self, desired: &Desired, change: &Change) -> Result<()> {
         let now = Self::of(desired, change);
-        if now == *self
+        let unseen: Vec<_> = match (&self.losses, &now.losses) {
+            (Some(reviewed), Some(now)) => now.difference(reviewed).cloned().collect(),
+            _ => Vec::new(),
+        };
+        let is_alike = self.is_loose || now.edits == self.edits && unseen.is_empty();
+        if (now.action, &now.uid) == (self.action, &self.uid) && is_alike
             || now.action.is_none()
             || (self.action, now.action) == (Some(Action::Recreate), Some(Action::Create))
         {
@@ -54,6 +70,10 @@ impl Review {
             error = error.detail(format!("reviewed: {}; now: {}", verb(self), verb(&now)));
         } else if now.uid != self.uid {
             error = error.detail("another object has taken its name");
+        }
+        if !unseen.is_empty() {
+            error =
+                error.detail(format!("recreating it would now also lose {}", list_some(&unseen, MAX_SHOWN)));
         }
         let shown = |value: &Value| match value {
             Value::Null => "(absent)".into(),

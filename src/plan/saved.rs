@@ -190,13 +190,13 @@ impl SavedPlan {
         let mut saved_reviews: HashMap<_, _> =
             self.objects.into_iter().map(|saved| (Identity::of(&saved.config), saved.review)).collect();
         let mut reviews = HashMap::new();
-        for Step { desired, change } in &steps {
+        for Step { desired, change, .. } in &steps {
             if let Some(review) = saved_reviews.remove(&Identity::of(desired.object())) {
                 failures.or_default(review.check(desired, change));
                 reviews.insert(desired.target.clone(), review);
             }
         }
-        let mut rules = Rules::new(&resolved.desired, &[], &policy.namespace);
+        let mut rules = Rules::new(resolved, &policy.namespace);
         (rules.tags, rules.namespaces) = (self.collection_tags, self.collection_namespaces);
         rules.allow_data_loss = policy.allow_data_loss;
         let (rules, mut deletions) = (Arc::new(rules), Vec::new());

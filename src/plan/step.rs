@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use super::{Change, Desired};
+use super::immutability::Refusal;
+use super::{Change, Desired, record};
 use crate::merge::Edit;
-use crate::object::Stage;
+use crate::object::{Object, Stage};
 
 pub struct Step {
     pub desired: Arc<Desired>,
     pub change: Change,
+    /// Whether its API version comes only with this run, so that it is planned again once that is served.
+    pub is_provisional: bool,
 }
 
 impl Step {
@@ -21,31 +24,50 @@ impl Step {
         matches!(&self.change, Change::Update(update) if update.is_unconfirmed())
     }
 
+    /// What a recreation takes with it.
+    pub fn losses(&self) -> Vec<Edit> {
+        if let Change::Recreate(recreation) = &self.change {
+            recreation.losses(&self.desired)
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// Why the update cannot be made, if it cannot.
+    pub fn refusal(&self) -> Option<&Refusal> {
+        if let Change::Update(update) = &self.change { update.refusal.as_ref() } else { None }
+    }
+
+    pub fn drops_kubectls_record(&self) -> bool {
+        let has_it = |object: &Object| object.annotation(record::KUBECTL_ANNOTATION).is_some();
+        matches!(&self.change, Change::Update(update) if has_it(&update.live) && !has_it(&update.body.object()))
+    }
+
     pub fn restarts_pods(&self, edits: &[Edit]) -> bool {
-        let resource = &self.desired.target.resource;
         match &self.change {
-            Change::Recreate(_) => self.desired.stage == Stage::Workloads,
+            _ if self.desired.stage != Stage::Workloads => false,
+            Change::Recreate(recreation) if recreation.orphans_pods() => {
+                let all = recreation.refused.edits(&self.desired, &recreation.outcome);
+                self.rolls_out(&recreation.outcome, &all)
+            }
+            Change::Recreate(_) => true,
             Change::Update(update) => {
-                let spec = &update.body.object()["spec"];
-                let rolls = match resource.group() {
-                    "apps" => {
-                        resource.kind != "ReplicaSet"
-                            && spec["updateStrategy"]["type"] != "OnDelete"
-                            && spec["paused"] != true
-                    }
-                    // A custom workload's pod template is taken to work as a Deployment's does.
-                    group => group.contains('.') && self.desired.stage == Stage::Workloads,
-                };
-                let changed = if resource.is("", "Pod") {
-                    "spec.containers["
-                } else if rolls {
-                    "spec.template."
-                } else {
-                    return false;
-                };
-                edits.iter().any(|edit| edit.address.starts_with(changed))
+                update.refusal.is_none() && self.rolls_out(&update.body.object(), edits)
             }
             _ => false,
         }
+    }
+
+    fn rolls_out(&self, after: &Object, edits: &[Edit]) -> bool {
+        let (resource, spec) = (&self.desired.target.resource, &after["spec"]);
+        let changed = match resource.group() {
+            "" if resource.kind == "Pod" => "spec.containers[",
+            "apps" if resource.kind == "ReplicaSet" => return false,
+            "apps" if spec["updateStrategy"]["type"] == "OnDelete" || spec["paused"] == true => return false,
+            // A custom workload's pod template is taken to work as a Deployment's does.
+            group if group == "apps" || group.contains('.') => "spec.template.",
+            _ => return false,
+        };
+        edits.iter().any(|edit| edit.address.starts_with(changed))
     }
 }

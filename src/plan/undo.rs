@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::change::content;
 use super::{Action, Change, Desired, Policy, collect, record};
 use crate::base::diagnostic::list_some;
-use crate::merge;
+use crate::merge::{self, Versions};
 use crate::object::{Body, Object};
 
 /// Restored drift is written under this name, so that it is not later taken for a server default.
@@ -15,7 +16,9 @@ pub struct Written {
     pub desired: Arc<Desired>,
     action: Action,
     before: Object,
+    /// What was stored, or else what was sent.
     after: Object,
+    is_answered: bool,
     replaced_drift: bool,
 }
 
@@ -32,51 +35,76 @@ pub enum Undo {
 }
 
 impl Written {
-    /// `after` is what was stored, or else what was sent.
-    pub fn new(desired: &Arc<Desired>, change: &Change, after: Object) -> Option<Self> {
-        let update = change.update();
+    /// `stored` is the server's reply, if one came.
+    pub fn new(desired: &Arc<Desired>, change: &Change, stored: Option<Object>) -> Option<Self> {
+        let (update, body) = (change.update(), change.body()?);
         Some(Self {
             desired: desired.clone(),
             action: change.action()?,
             before: update.map(|update| update.live.clone()).unwrap_or_default(),
-            after,
+            is_answered: stored.is_some(),
+            after: stored.unwrap_or_else(|| body.object()),
             replaced_drift: update.is_some_and(|update| {
                 update.edits(desired, &update.body.object()).iter().any(|edit| edit.drift.is_some())
             }),
         })
     }
 
+    /// Whether `current` is what this write made, and not another run's.
+    pub fn made(&self, current: &Object) -> bool {
+        let is_namesake = !self.after.metadata("uid").is_empty() && !self.after.is_same(current);
+        !is_namesake && has_record_of(current, &self.after) && !self.has_other_values(current)
+    }
+
+    /// A blank record, such as a Secret's, is the same whatever values another run has written.
+    fn has_other_values(&self, current: &Object) -> bool {
+        let Self { desired, after, .. } = self;
+        let record = after.annotation(record::ANNOTATION).and_then(|text| record::decode(text).ok());
+        if !record.is_some_and(|record| record::is_blank(&record, &desired.schema)) {
+            return false;
+        }
+        let versions = Versions { record: after, config: after, before: current, after };
+        merge::edits(&desired.schema, versions, false).iter().any(|edit| {
+            // After an update, a hand edit costs only its own field.
+            edit.path.lookup(desired.object()).is_some()
+                && (self.action == Action::Create || edit.drift.is_none())
+        })
+    }
+
     pub fn undo(&self, current: Option<Object>, policy: &Policy) -> Undo {
-        let Self { before, after, .. } = self;
         let leave = |cause: &str| Undo::Nothing(Some(cause.to_owned()));
         let Some(current) = current else {
             return Undo::Nothing((self.action != Action::Create).then(|| "it no longer exists".into()));
         };
-        let is_recorded_as = |version: &Object| {
-            current.annotation(record::ANNOTATION) == version.annotation(record::ANNOTATION)
+        // An earlier attempt to undo it may have taken effect.
+        let is_restored = || {
+            self.before.is_same(&current)
+                && has_record_of(&current, &self.before)
+                && !has_record_of(&current, &self.after)
         };
-        let is_namesake = !after.metadata("uid").is_empty() && !after.is_same(&current);
         match self.action {
             Action::Recreate => leave("it was deleted to be recreated, and the old object is gone"),
-            _ if is_namesake || !is_recorded_as(after) && !is_recorded_as(before) => {
-                leave("another run has written it since")
-            }
-            Action::Create if !is_recorded_as(after) => leave("another writer has replaced it since"),
-            Action::Create if collect::holds_data(&current) && !policy.allow_data_loss => {
+            Action::Update if is_as(&current, &self.before) => Undo::Nothing(None),
+            Action::Update if self.made(&current) || is_restored() => self.restore(&current),
+            _ if !self.made(&current) => leave("another run has written it since"),
+            _ if collect::holds_data(&current) && !policy.allow_data_loss => {
                 leave("it may hold data, so it stays; --allow-data-loss would delete it")
             }
-            Action::Create => Undo::Delete(current),
-            _ => self.restore(&current),
+            _ => Undo::Delete(current),
         }
     }
 
     fn restore(&self, current: &Object) -> Undo {
-        let [before, after] = [&self.before, &self.after].map(|version| {
+        let schema = &self.desired.schema;
+        let [before, mut after] = [&self.before, &self.after].map(|version| {
             let mut content = version.clone();
             content.remove_server_fields();
             content
         });
-        let (restored, spared) = merge::revert(&self.desired.schema, &before, &after, current);
+        if !self.is_answered {
+            after = merge::as_stored(schema, &before, &after, current);
+        }
+        let (restored, spared) = merge::revert(schema, &before, &after, current);
         let spared: Vec<_> = spared.iter().map(ToString::to_string).collect();
         let left = (!spared.is_empty())
             .then(|| format!("another writer has since changed {}", list_some(&spared, 5)));
@@ -86,4 +114,12 @@ impl Written {
         let manager = if self.replaced_drift { DRIFT_MANAGER } else { self.desired.mode.manager() };
         Undo::Restore { body: Body::of(&Object(restored)), manager, left }
     }
+}
+
+fn has_record_of(current: &Object, version: &Object) -> bool {
+    current.annotation(record::ANNOTATION) == version.annotation(record::ANNOTATION)
+}
+
+fn is_as(current: &Object, version: &Object) -> bool {
+    current.is_same(version) && has_record_of(current, version) && content(current) == content(version)
 }

@@ -75,7 +75,7 @@ impl Sources {
             jsonnet: jsonnet::Options { notices: Notices::default(), ..self.jsonnet.clone() },
             ..self.clone()
         };
-        let objects = LazyCell::new(|| quiet.render_unfiltered(|_, _| ()).unwrap_or_default());
+        let objects = LazyCell::new(|| quiet.render_unfiltered(|_, _| ()).unwrap_or_default().objects);
         let deadline = Instant::now() + LOCATING_TIME;
         let sites = failure.0.iter_mut().filter_map(|error| error.site.as_deref_mut());
         for site in sites.take(MAX_LOCATED).take_while(|_| Instant::now() < deadline) {

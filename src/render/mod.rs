@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use crate::base::diagnostic::{Failure, Origin, Result};
 use crate::external::External;
-use crate::jsonnet::{self, Dependencies, Evaluator, Place, guard};
+use crate::jsonnet::{self, Declaration, Dependencies, Evaluator, Place, guard};
 use crate::object::{self, Rendered, Selection};
 
 /// Everything that decides what is rendered.
@@ -31,6 +31,15 @@ pub struct Sources {
     /// Commands that the objects pass through.
     pub filters: Vec<String>,
     pub selection: Selection,
+}
+
+#[derive(Default)]
+pub struct Rendering {
+    pub objects: Vec<Rendered>,
+    /// The names of the inputs that hold no object.
+    pub empty_inputs: Vec<String>,
+    /// Every `kubemeld::` that evaluation came across, if it was asked to look.
+    pub used_settings: Vec<Declaration>,
 }
 
 /// A thread's evaluator, kept with its parsed imports for as long as inputs lie in one folder.
@@ -58,73 +67,98 @@ impl Sources {
 
     /// The selected objects of every input, in order, with identical copies folded.
     pub fn render(&self) -> Result<Vec<Rendered>> {
-        let mut objects = self.render_all(|_, _| ())?;
-        objects.retain(|rendered| self.selection.has(&rendered.object));
-        self.selection
-            .unmatched()
-            .filter(|_| objects.is_empty())
-            .map_or(Ok(objects), |error| Err(error.into()))
+        let objects = self.render_all(|_, _| ())?.objects;
+        Ok(self.selection.clone().split(objects, false, &self.jsonnet.notices)?.0)
     }
 
-    /// The same, selected or not. `on_settings` gets each input's name and its hidden field `kubemeld`,
-    /// or null, as soon as that is known: usually long before its objects are.
-    pub fn render_all(&self, on_settings: impl Fn(&str, Value) + Sync) -> Result<Vec<Rendered>> {
-        let objects = self.render_unfiltered(on_settings)?;
-        self.filters
-            .iter()
-            .try_fold(objects, |objects, command| filter::apply(command, objects, &self.jsonnet.notices))
+    /// The same, selected or not. `on_settings` gets each input's name and its hidden fields `kubemeld` as
+    /// soon as they are known: usually long before its objects are.
+    pub fn render_all(&self, on_settings: impl Fn(&str, Vec<Declaration>) + Sync) -> Result<Rendering> {
+        let mut rendering = self.render_unfiltered(on_settings)?;
+        for command in &self.filters {
+            rendering.objects = filter::apply(command, rendering.objects, &self.jsonnet.notices)?;
+        }
+        Ok(rendering)
     }
 
-    fn render_unfiltered(&self, on_settings: impl Fn(&str, Value) + Sync) -> Result<Vec<Rendered>> {
-        let found = self.inputs.iter().zip(self.evaluate(on_settings)?).flat_map(|((name, _), documents)| {
-            let several = documents.len() > 1;
-            documents.into_iter().enumerate().map(move |(index, value)| {
+    fn render_unfiltered(&self, on_settings: impl Fn(&str, Vec<Declaration>) + Sync) -> Result<Rendering> {
+        let (mut rendering, mut failure) = (Rendering::default(), Failure::default());
+        for ((name, _), (documents, used_settings)) in self.inputs.iter().zip(self.evaluate(on_settings)?) {
+            let (several, before) = (documents.len() > 1, rendering.objects.len());
+            for (index, value) in documents.into_iter().enumerate() {
                 let origin =
                     Origin { file: name.clone(), document: several.then_some(index), ..Origin::default() };
-                object::find(value, origin)
-            })
-        });
-        object::fold_duplicates(Failure::gather(found)?.into_iter().flatten().collect())
+                match object::find(value, origin) {
+                    Ok(objects) => rendering.objects.extend(objects),
+                    Err(strays) => failure.add(strays),
+                }
+            }
+            if rendering.objects.len() == before {
+                rendering.empty_inputs.push(name.clone());
+            }
+            rendering.used_settings.extend(used_settings);
+        }
+        rendering.objects = object::fold_duplicates(failure.unless_failed(rendering.objects)?)?;
+        Ok(rendering)
     }
 
     /// The documents of each input. A Jsonnet program is one document.
     pub fn values(&self) -> Result<Vec<Vec<Value>>> {
-        self.evaluate(|_, _| ())
+        Ok(self.evaluate(|_, _| ())?.into_iter().map(|(documents, _)| documents).collect())
     }
 
-    fn evaluate(&self, on_settings: impl Fn(&str, Value) + Sync) -> Result<Vec<Vec<Value>>> {
+    fn evaluate(
+        &self,
+        on_settings: impl Fn(&str, Vec<Declaration>) + Sync,
+    ) -> Result<Vec<(Vec<Value>, Vec<Declaration>)>> {
         let inputs: Vec<_> = self.inputs.iter().map(|(name, input)| (name.clone(), (name, input))).collect();
         guard::map(&inputs, |cache: &mut Cache, (name, input)| {
-            let options = self.options_for(input);
-            let documents = match input.content(name, &options.fetcher)? {
-                Content::Program(place) => {
-                    let (data, report) =
-                        (self.overlay_data(&options)?, &mut |field| on_settings(name, field));
-                    return Ok(vec![self.overlaid(
-                        cache.evaluator(&options),
-                        &data,
-                        |_| place.clone(),
-                        report,
-                    )?]);
-                }
-                Content::Data(data) if self.overlays.is_empty() => {
-                    on_settings(name, Value::Null);
-                    return data.documents();
-                }
-                Content::Data(data) => data.documents()?,
-            };
-            let (mut data, mut settings) = (self.overlay_data(&options)?, Value::Null);
-            let last = data.len();
-            let overlaid = documents.into_iter().map(|document| {
-                if document.is_null() {
-                    return Ok(document);
-                }
-                data.splice(last.., [document]);
-                let entry = |data: &[Value]| Place::inline(*name, &data[last].to_string());
-                self.overlaid(cache.evaluator(&options), &data, entry, &mut |field| settings = field)
-            });
-            overlaid.collect::<Result<_>>().inspect(|_| on_settings(name, settings))
+            let documents =
+                self.documents(cache, name, input, &mut |settings| on_settings(name, settings))?;
+            Ok((
+                documents,
+                cache.0.as_ref().map(|(_, evaluator)| evaluator.used_settings()).unwrap_or_default(),
+            ))
         })
+    }
+
+    fn documents(
+        &self,
+        cache: &mut Cache,
+        name: &str,
+        input: &Input,
+        on_settings: &mut dyn FnMut(Vec<Declaration>),
+    ) -> Result<Vec<Value>> {
+        let options = self.options_for(input);
+        let documents = match input.content(name, &options.fetcher)? {
+            Content::Program(place) => {
+                let data = self.overlay_data(&options)?;
+                return Ok(vec![self.overlaid(
+                    cache.evaluator(&options),
+                    &data,
+                    |_| place.clone(),
+                    on_settings,
+                )?]);
+            }
+            Content::Data(data) if self.overlays.is_empty() => {
+                on_settings(Vec::new());
+                return data.documents();
+            }
+            Content::Data(data) => data.documents()?,
+        };
+        let (mut data, mut settings) = (self.overlay_data(&options)?, Vec::new());
+        let last = data.len();
+        let overlaid = documents.into_iter().map(|document| {
+            if document.is_null() {
+                return Ok(document);
+            }
+            data.splice(last.., [document]);
+            let entry = |data: &[Value]| Place::inline(name, &data[last].to_string());
+            self.overlaid(cache.evaluator(&options), &data, entry, &mut |found| settings.extend(found))
+        });
+        let documents = overlaid.collect::<Result<_>>()?;
+        on_settings(settings);
+        Ok(documents)
     }
 
     /// The value of `entry`, with the overlays applied. `data` has theirs, and then any that `entry` needs.
@@ -133,7 +167,7 @@ impl Sources {
         evaluator: &Evaluator,
         data: &[Value],
         entry: impl Fn(&[Value]) -> Place,
-        on_settings: &mut dyn FnMut(Value),
+        on_settings: &mut dyn FnMut(Vec<Declaration>),
     ) -> Result<Value> {
         let value = evaluator.evaluate(&entry(data), &self.overlay_functions(data), on_settings)?;
         integers::restore(value, data, |data| {

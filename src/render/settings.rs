@@ -1,20 +1,73 @@
-//! The hidden top-level field `kubemeld`, in which a config names its cluster.
+//! The hidden field `kubemeld`, in which a config names its cluster.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::base::diagnostic::{Diagnostic, Failure, Result, did_you_mean};
 use crate::format::json;
+use crate::jsonnet::{Declaration, Standing};
+
+const NAMES: [&str; 3] = ["server", "namespace", "gcTag"];
 
 #[derive(Clone, Default)]
 pub struct Settings {
     pub server: Option<String>,
     pub namespace: Option<String>,
     pub gc_tag: Option<String>,
+    /// The names that an input has at its top level, null or not.
+    declared: Vec<String>,
+    /// Each nested setting but the server: where it is, its name and its value.
+    nested: Vec<(String, String, String)>,
 }
 
 impl Settings {
-    /// Takes in the field of one more input, which must not contradict the others.
-    pub fn add(&mut self, input: &str, field: &Value) -> Result<()> {
+    pub fn pinned_to(server: Option<String>) -> Self {
+        Self { server, ..Self::default() }
+    }
+
+    /// Takes in the fields of one more input. A server counts wherever it is, since to ignore it would
+    /// write its objects to another cluster.
+    pub fn add(&mut self, input: &str, declarations: &[Declaration]) -> Result<()> {
+        for Declaration { standing, value } in declarations {
+            let Standing::Nested(path) = standing else {
+                self.declared.extend(value.as_object().into_iter().flatten().map(|(name, _)| name.clone()));
+                self.enforce(input, value)?;
+                continue;
+            };
+            let place = format!("{input}, {}", path.rooted());
+            self.enforce(&place, &json!({"server": value["server"]}))?;
+            let others = strings(value).filter(|(name, _)| *name != "server");
+            self.nested.extend(others.map(|(name, text)| (place.clone(), name.into(), text.into())));
+        }
+        Ok(())
+    }
+
+    /// A warning for each setting that has no effect. `used` are all that evaluation came across.
+    pub fn ignored(&self, used: &[Declaration]) -> Vec<String> {
+        let is_in_force = |name: &str, text: &str| match name {
+            "server" => self.server.as_deref() == Some(text),
+            "namespace" => self.namespace.as_deref() == Some(text),
+            _ => name == "gcTag" && self.gc_tag.as_deref() == Some(text),
+        };
+        let nested = self.nested.iter().filter(|(_, name, text)| !is_in_force(name, text));
+        let mut warnings: Vec<_> = nested
+            .map(|(place, name, text)| format!("{place}: kubemeld.{name} (`{text}`) is ignored: below the top level only the server counts"))
+            .collect();
+        for Declaration { standing, value } in used {
+            let Standing::Used(position) = standing else { continue };
+            let is_dropped = |(name, text): &(&str, &str)| {
+                NAMES.contains(name)
+                    && !is_in_force(name, text)
+                    && !self.declared.iter().any(|declared| declared == name)
+                    && !self.nested.iter().any(|nested| (&*nested.1, &*nested.2) == (name, text))
+            };
+            warnings.extend(strings(value).filter(is_dropped).map(|(name, text)| {
+                format!("{position}: kubemeld.{name} (`{text}`) is ignored: the hidden field was dropped on the way to the result, as std.prune drops it; set it at the top level")
+            }));
+        }
+        warnings
+    }
+
+    fn enforce(&mut self, input: &str, field: &Value) -> Result<()> {
         let fault = |cause: String| Diagnostic::new(format!("{input}: {cause}"));
         if !field.is_object() && !field.is_null() {
             return Err(fault(format!(
@@ -29,7 +82,7 @@ impl Settings {
                 "namespace" => &mut self.namespace,
                 "gcTag" => &mut self.gc_tag,
                 _ => {
-                    let hint = did_you_mean(name, ["server", "namespace", "gcTag"]);
+                    let hint = did_you_mean(name, NAMES);
                     return Err(fault(format!("kubemeld.{name} is not a setting"))
                         .hint("they are server, namespace and gcTag")
                         .maybe_hint(hint)
@@ -40,13 +93,18 @@ impl Settings {
             let text =
                 text.ok_or_else(|| fault(format!("kubemeld.{name} must be a string that is not empty")))?;
             if let Some(other) = slot.replace(text.into()).filter(|other| other != text) {
-                return Err(
-                    fault(format!("kubemeld.{name} is `{text}`, but another input says `{other}`")).into()
-                );
+                return Err(fault(format!(
+                    "kubemeld.{name} is `{text}`, but another part of the config says `{other}`"
+                ))
+                .into());
             }
         }
         Ok(())
     }
+}
+
+fn strings(field: &Value) -> impl Iterator<Item = (&str, &str)> {
+    field.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), json::text(value)))
 }
 
 /// The value of a flag and of the setting that it may repeat but not contradict.

@@ -71,8 +71,14 @@ impl Console {
     }
 
     pub fn failure(&self, failure: &Failure) {
+        if let Some(lines) = self.failure_text(failure).strip_suffix('\n') {
+            self.line(lines);
+        }
+    }
+
+    pub fn failure_text(&self, failure: &Failure) -> String {
         let label = paint("error:", AnsiColor::Red.on_default().bold(), self.colour);
-        failure.0.iter().for_each(|error| self.line(&format!("{label} {}", printable(&error.to_string()))));
+        failure.0.iter().map(|error| format!("{label} {}\n", printable(&error.to_string()))).collect()
     }
 
     /// Prints text that is ready to show, and ends no line of its own.

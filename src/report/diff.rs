@@ -78,7 +78,10 @@ fn drift(view: &View, quote: fn(&str) -> String) -> BTreeMap<String, Vec<String>
 
 /// What a reviewer should know of an object, in a few words each. `quote` sets off what others wrote.
 pub(super) fn notes(view: &View, quote: fn(&str) -> String) -> Vec<String> {
-    drift(view, quote).into_keys().chain(view.unconfirmed.then(|| "unconfirmed".into())).collect()
+    let refusal = view.refusal.map(|_| "will be refused as immutable".into());
+    let loss = (!view.losses.is_empty()).then(|| "loses fields that others added".into());
+    let doubt = view.unconfirmed.then(|| "unconfirmed".into());
+    refusal.into_iter().chain(loss).chain(drift(view, quote).into_keys()).chain(doubt).collect()
 }
 
 /// Remarks that start with `#`, and then the hunks.
@@ -94,6 +97,20 @@ pub(super) fn body(view: &View) -> Vec<String> {
         }
     };
     let mut remarks = Vec::from_iter(what.map(String::from));
+    if let Some(refusal) = view.refusal {
+        let fields = Vec::from_iter(refusal.fields.iter().map(ToString::to_string));
+        let fields = if fields.is_empty() { String::new() } else { format!(": {}", list_some(&fields, 3)) };
+        remarks.push(format!("will be refused as immutable{fields}; --force would recreate it"));
+    }
+    if !view.losses.is_empty() {
+        let fields = Vec::from_iter(view.losses.iter().map(|edit| edit.path.to_string()));
+        remarks.push(format!("what others added is lost: {}", list_some(&fields, 3)));
+    }
+    remarks.extend(view.orphans_pods.then(|| "its pods are kept, for the new object to adopt".into()));
+    remarks.extend(
+        view.drops_kubectls_record
+            .then(|| "kubectl's annotation, which holds its old values, is removed".into()),
+    );
     let configured: Vec<_> =
         view.edits.iter().filter(|edit| edit.configured).map(|edit| edit.path.to_string()).collect();
     if !configured.is_empty() {

@@ -45,6 +45,12 @@ impl JsonReport {
                 "fields": edits.iter().map(field).collect::<Value>(),
                 "restartsPods": step.is_some_and(|step| step.restarts_pods(&edits)),
             });
+            if let Some(refusal) = step.and_then(Step::refusal) {
+                entry["immutable"] = refusal.fields.iter().map(ToString::to_string).collect();
+            }
+            if let Some(step) = step.filter(|_| action == Some(Action::Recreate)) {
+                entry["lost"] = step.losses().iter().map(|edit| edit.path.to_string()).collect();
+            }
             match pending {
                 Some(pending) => entry["outcome"] = action.map_or("unchanged", |_| pending).into(),
                 None => entry["unconfirmed"] = step.is_some_and(Step::is_unconfirmed).into(),

@@ -19,7 +19,7 @@ pub fn text(views: &[View]) -> String {
     let mut out = heading(views) + "| Action | Object | Notes |\n|---|---|---|\n";
     // What is most dangerous comes first, so that no limit cuts it.
     let mut views: Vec<_> = views.iter().collect();
-    views.sort_by_key(|view| (!view.deletes(), !view.restarts_pods));
+    views.sort_by_key(|view| (!view.deletes(), view.refusal.is_none(), !view.restarts_pods));
     for (index, view) in views.iter().enumerate() {
         if out.len() > MAX_BYTES / 2 {
             out += &format!("| … | {} more objects are left out for size | |\n", views.len() - index);
@@ -58,6 +58,7 @@ fn heading(views: &[View]) -> String {
     let mut out = format!("### kubemeld: {}\n\n", diff::totals(views));
     let alerts = [
         (count(&|view| view.deletes()), "CAUTION", "Objects that will be deleted"),
+        (count(&|view| view.refusal.is_some()), "CAUTION", "Changes that will be refused as immutable"),
         (count(&|view| view.restarts_pods), "WARNING", "Workloads whose pods will restart"),
     ];
     for (count, level, what) in alerts.into_iter().filter(|(count, ..)| *count > 0) {

@@ -6,7 +6,7 @@ use crate::format::json;
 use crate::merge::Edit;
 use crate::object::{Object, Target, secret};
 use crate::plan::record::{self, Record};
-use crate::plan::{Action, Change, Desired, Plan, Step};
+use crate::plan::{Action, Change, Desired, Plan, Refusal, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Strategy {
@@ -30,6 +30,11 @@ pub struct View<'a> {
     pub restarts_pods: bool,
     /// What an update changes. These hold Secret values: show only their paths.
     pub edits: Vec<Edit>,
+    /// The same for what a recreation takes with it.
+    pub losses: Vec<Edit>,
+    pub refusal: Option<&'a Refusal>,
+    pub orphans_pods: bool,
+    pub drops_kubectls_record: bool,
 }
 
 impl<'a> View<'a> {
@@ -58,7 +63,7 @@ impl<'a> View<'a> {
         let (before, after) = match (&step.change, strategy) {
             (Change::Create(body), _) => (Object::default(), body.object()),
             (Change::Recreate(recreation), _) => {
-                (recreation.refused.live.clone(), recreation.refused.body.object())
+                (recreation.refused.live.clone(), recreation.outcome.clone())
             }
             (Change::Unchanged(Some(live)), Strategy::All) => differing(live.clone(), config())?,
             (Change::Unchanged(_), _) => return None,
@@ -86,6 +91,10 @@ impl<'a> View<'a> {
             unconfirmed: step.is_unconfirmed(),
             restarts_pods: step.restarts_pods(&edits),
             edits: if strategy == Strategy::Merge { edits } else { Vec::new() },
+            losses: step.losses(),
+            refusal: step.refusal(),
+            orphans_pods: matches!(&step.change, Change::Recreate(recreation) if recreation.orphans_pods()),
+            drops_kubectls_record: step.drops_kubectls_record(),
             ..Self::new(&desired.target, action, before, after)
         })
     }
@@ -97,7 +106,19 @@ impl<'a> View<'a> {
     fn new(target: &'a Target, action: Action, before: Object, after: Object) -> Self {
         let (mut before, mut after) = (presentable(before), presentable(after));
         secret::mask(&mut before, &mut after);
-        Self { target, action, before, after, unconfirmed: false, restarts_pods: false, edits: Vec::new() }
+        Self {
+            target,
+            action,
+            before,
+            after,
+            unconfirmed: false,
+            restarts_pods: false,
+            edits: Vec::new(),
+            losses: Vec::new(),
+            refusal: None,
+            orphans_pods: false,
+            drops_kubectls_record: false,
+        }
     }
 }
 

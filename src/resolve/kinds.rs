@@ -6,7 +6,7 @@ use futures::StreamExt;
 
 use crate::base::diagnostic::{Result, did_you_mean};
 use crate::base::parallel;
-use crate::object::{Object, Rendered, Resource};
+use crate::object::{Object, Rendered, Resource, Spellings};
 use crate::plan::Kind;
 use crate::schema::{Definition, Schema};
 
@@ -22,6 +22,9 @@ pub trait KindSource: Clone + Send + 'static {
 
     /// Every kind of this API version, and at least one version of each other kind.
     async fn kinds_near(&self, api_version: &str) -> Vec<TypeName>;
+
+    /// The plural and short names of its kinds.
+    async fn spellings(&self) -> Result<Spellings>;
 }
 
 /// An API version and a kind.

@@ -2,6 +2,8 @@
 
 mod kinds;
 mod server;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -25,16 +27,15 @@ pub async fn resolve(
     if !object::is_path_segment(&policy.namespace) {
         return Err(Failure::new(format!("`{}` is not a namespace's name", policy.namespace)));
     }
-    let (objects, unselected): (Vec<_>, Vec<_>) =
-        objects.into_iter().partition(|rendered| policy.selection.has(&rendered.object));
-    if let Some(error) = policy.selection.unmatched().filter(|_| objects.is_empty()) {
-        // A target may name only an object that has left the config.
-        if policy.collection.is_none() || policy.tag.is_none() {
-            return Err(error.into());
-        }
-        notices.warn(error.message);
+    let mut selection = policy.selection.clone();
+    if !selection.is_everything() {
+        selection.spellings = source.spellings().await?;
     }
-    let mut skipped: Vec<_> = unselected.iter().map(|rendered| Identity::of(&rendered.object)).collect();
+    // A target may name only an object that has left the config.
+    let may_be_empty = policy.collection.is_some() && policy.tag.is_some();
+    let (objects, unselected) = selection.split(objects, may_be_empty, notices)?;
+    let unselected = unselected.iter().map(|rendered| Identity::of(&rendered.object)).collect();
+    let mut unknown = Vec::new();
     let mut kinds = kinds::look_up(&objects, source, !policy.ignore_unknown).await?;
     let (mut placed, mut failure) = (Vec::with_capacity(objects.len()), Failure::default());
 
@@ -61,7 +62,7 @@ pub async fn resolve(
             Lookup::Unknown { .. } if policy.ignore_unknown => {
                 let (identity, version) = (Identity::of(&rendered.object), rendered.object.api_version());
                 notices.warn(format!("{identity} is skipped: the server has no such kind in {version}"));
-                skipped.push(identity);
+                unknown.push(identity);
             }
             Lookup::Unknown { hint } => {
                 let cause =
@@ -79,15 +80,9 @@ pub async fn resolve(
         Lookup::Unknown { .. } => None,
     });
     let mut desired: Vec<_> = desired.collect();
-    // Whether a skipped object has a namespace is unknown, so it is spared both ways.
-    let unplaced = skipped.iter().filter(|identity| identity.namespace.is_empty());
-    skipped.extend(
-        unplaced
-            .map(|identity| Identity { namespace: policy.namespace.clone(), ..identity.clone() })
-            .collect::<Vec<_>>(),
-    );
     plan::sort(&mut desired);
-    failure.unless_failed(Resolved { desired: desired.into_iter().map(Arc::new).collect(), skipped })
+    let desired = desired.into_iter().map(Arc::new).collect();
+    failure.unless_failed(Resolved { desired, unselected, unknown, selection })
 }
 
 async fn validate(

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::kinds::{KindSource, TypeName};
 use crate::base::diagnostic::{Failure, Result};
 use crate::base::notice::Notices;
-use crate::cluster::Cluster;
-use crate::object::{Identity, Rendered, Resource, Target};
+use crate::cluster::{Cluster, Served};
+use crate::object::{Identity, Rendered, Resource, Spellings, Target};
 use crate::plan::Kind;
 use crate::schema::{Definition, Schema};
 
@@ -63,6 +63,18 @@ impl KindSource for ServerKinds {
         let served = self.cluster.served(api_version).await.unwrap_or_default();
         let resources = served.iter().chain(&catalogue.kinds).map(|served| &served.resource);
         resources.map(|resource| (resource.api_version.clone(), resource.kind.clone())).collect()
+    }
+
+    async fn spellings(&self) -> Result<Spellings> {
+        let mut spellings = Spellings::default();
+        for Served { resource, short_names, .. } in self.cluster.catalogue().await?.kinds {
+            spellings.learn(
+                resource.group(),
+                &resource.kind,
+                short_names.into_iter().chain([resource.plural.clone()]),
+            );
+        }
+        Ok(spellings)
     }
 }
 

@@ -1,8 +1,11 @@
 //! What the merge and validation need to know of a kind, read from OpenAPI v3 or from a CRD.
 
+mod defaults;
 mod definition;
+mod immutable;
 mod openapi;
 mod reader;
+mod transition;
 mod validate;
 mod zero_values;
 
@@ -12,7 +15,11 @@ use serde_json::Value;
 
 pub use definition::Definition;
 pub use openapi::Document;
+pub use transition::{Fixes, Transition};
 pub use validate::validate;
+
+use crate::format::field_path::{FieldPath, Step};
+use crate::object::Object;
 
 /// One kind's schema, as a graph: some types contain themselves.
 #[derive(Debug)]
@@ -33,6 +40,9 @@ struct Node {
     definition: Option<String>,
     /// Whether this lies in a Go type, whose empty values the server drops.
     built_in: bool,
+    /// Whether a map or struct is one value, which has one writer.
+    is_atomic: bool,
+    transitions: Vec<Transition>,
 }
 
 #[derive(Debug, Default)]
@@ -62,6 +72,8 @@ pub struct Field {
     pub default: Option<Value>,
     /// The `retainKeys` patch strategy, which on a list applies to each entry.
     pub retain_keys: bool,
+    /// Overrides that of its type.
+    is_atomic: Option<bool>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -78,20 +90,38 @@ impl Schema {
     }
 
     pub fn root(&self) -> Shape<'_> {
-        Shape { nodes: &self.nodes, id: self.root }
+        Shape { schema: self, id: self.root, is_atomic: false }
+    }
+
+    pub fn at(&self, path: &FieldPath) -> Shape<'_> {
+        path.0.iter().fold(self.root(), |shape, step| match step {
+            Step::Key(name) => shape.child(name),
+            Step::Index(_) => shape.item(),
+        })
+    }
+
+    /// The fields that differ though this built-in kind forbids that.
+    pub fn immutable_changes(&self, before: &Object, after: &Object) -> Vec<FieldPath> {
+        if self.root().is_built_in() { immutable::changes(before, after) } else { Vec::new() }
+    }
+
+    /// Whether the server says this when a value breaks a rule that compares it with its old self.
+    pub fn is_transition_message(&self, objection: &str) -> bool {
+        self.nodes.iter().flat_map(|node| &node.transitions).any(|rule| objection.ends_with(&rule.message))
     }
 }
 
 /// A position in a schema. Stepping outside what it describes gives [`Form::Any`].
 #[derive(Clone, Copy)]
 pub struct Shape<'a> {
-    nodes: &'a [Node],
+    schema: &'a Schema,
     id: NodeId,
+    is_atomic: bool,
 }
 
 impl<'a> Shape<'a> {
     fn node(self) -> &'a Node {
-        &self.nodes[self.id]
+        &self.schema.nodes[self.id]
     }
 
     pub fn form(self) -> &'a Form {
@@ -116,16 +146,35 @@ impl<'a> Shape<'a> {
 
     /// The shape of a struct's field or a map's value.
     pub fn child(self, name: &str) -> Self {
-        let id = match self.form() {
-            Form::Map(values) => *values,
-            _ => self.field(name).map_or(ANY, |field| field.node),
-        };
-        Self { id, ..self }
+        match (self.form(), self.field(name)) {
+            (Form::Map(values), _) => self.step(*values, None),
+            (_, Some(field)) => self.step(field.node, field.is_atomic),
+            _ => self.step(ANY, None),
+        }
     }
 
     pub fn item(self) -> Self {
-        let id = if let Form::List(items, _) = self.form() { *items } else { ANY };
-        Self { id, ..self }
+        self.step(if let Form::List(items, _) = self.form() { *items } else { ANY }, None)
+    }
+
+    fn step(self, id: NodeId, is_atomic: Option<bool>) -> Self {
+        Self { id, is_atomic: is_atomic.unwrap_or(self.schema.nodes[id].is_atomic), ..self }
+    }
+
+    /// Whether this map or struct is replaced whole.
+    pub fn is_atomic(self) -> bool {
+        self.is_atomic
+    }
+
+    pub fn transitions(self) -> &'a [Transition] {
+        &self.node().transitions
+    }
+
+    /// What the server would give the field `name` of `siblings`, a value of this struct, if that is known.
+    pub fn default_of(self, name: &str, siblings: &Value) -> Option<Value> {
+        let field = self.field(name)?;
+        defaults::of(self.schema.root().definition(), self.definition(), name, siblings)
+            .or_else(|| field.default.clone())
     }
 
     pub fn list_type(self) -> &'a ListType {

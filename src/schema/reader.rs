@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Value, json};
 
-use super::{ANY, Field, Form, ListType, Node, NodeId, Schema};
+use super::{ANY, Field, Form, ListType, Node, NodeId, Schema, transition};
 use crate::format::json::{entries, text};
 
 const BUILT_IN_PACKAGES: [&str; 4] =
@@ -22,7 +22,7 @@ pub fn named(name: &str, look_up: &dyn Fn(&str) -> Option<Value>) -> Schema {
 pub fn custom_resource(schema: &Value) -> Schema {
     let mut reader = Reader::new(&|name| (name == OBJECT_META).then(object_meta));
     let form = reader.structure(schema, false, true);
-    let root = reader.add(Node { form, ..Node::default() });
+    let root = reader.add(Node::new(form, schema, false));
     Schema { nodes: reader.nodes, root }
 }
 
@@ -74,7 +74,7 @@ impl<'a> Reader<'a> {
             [type_name, _version, group, ..] if built_in => Some(format!("{group}.{type_name}")),
             _ => None,
         };
-        self.nodes[id] = Node { form, definition, built_in };
+        self.nodes[id] = Node { definition, ..Node::new(form, &schema, built_in) };
         id
     }
 
@@ -83,7 +83,7 @@ impl<'a> Reader<'a> {
             Some(target) => self.reference(target.rsplit('/').next().unwrap_or(target)),
             None => {
                 let form = self.form(schema, built_in);
-                self.add(Node { form, definition: None, built_in })
+                self.add(Node::new(form, schema, built_in))
             }
         }
     }
@@ -120,6 +120,7 @@ impl<'a> Reader<'a> {
                 node: self.node(property, built_in),
                 default: property.get("default").cloned(),
                 retain_keys: has_strategy(property, "retainKeys"),
+                is_atomic: is_atomic(property),
             };
             fields.insert(name.clone(), field);
         }
@@ -130,6 +131,17 @@ impl<'a> Reader<'a> {
         }
         if open && fields.is_empty() { Form::Any } else { Form::Struct { fields, open } }
     }
+}
+
+impl Node {
+    fn new(form: Form, schema: &Value, built_in: bool) -> Self {
+        let (is_atomic, transitions) = (is_atomic(schema) == Some(true), transition::of(schema));
+        Self { form, definition: None, built_in, is_atomic, transitions }
+    }
+}
+
+fn is_atomic(schema: &Value) -> Option<bool> {
+    schema["x-kubernetes-map-type"].as_str().map(|name| name == "atomic")
 }
 
 fn has_strategy(schema: &Value, strategy: &str) -> bool {

@@ -1,38 +1,51 @@
 //! Serves Jsonnet files as POST hooks. Each request is evaluated by a copy of this process, which can
 //! be killed, and whose stack and memory are its own.
 
+mod evaluation;
+mod reply;
+mod request;
+mod room;
+
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::net::SocketAddr;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+pub use evaluation::BAD_REQUEST;
+use evaluation::{MAX_REPLY_BYTES, evaluate};
 use http::{Method, Request, Response, StatusCode, header};
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
-use hyper::body::{Body, Incoming};
+use http_body_util::Full;
+use hyper::body::Incoming;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::io::AsyncWriteExt;
+use room::{Held, Room};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore};
 use tokio::time::timeout;
 
 use crate::base::diagnostic::{Context, Result};
 use crate::base::notice::Notices;
 
-const MAX_BODY_BYTES: usize = 16 << 20;
 const MAX_EVALUATIONS: u32 = 8;
-/// Together with the limit on a body, this bounds the server's memory.
 const MAX_CONNECTIONS: usize = 128;
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a large reply waits for others to be taken. It holds its evaluation's turn meanwhile.
+const REPLY_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Hooks {
     /// The file behind each path.
     pub routes: HashMap<String, String>,
     pub timeout: Duration,
     pub notices: Notices,
+}
+
+/// What all connections share.
+struct Capacity {
+    evaluations: Semaphore,
+    requests: Room,
+    replies: Room,
 }
 
 type Refusal = (StatusCode, String);
@@ -46,13 +59,15 @@ impl Hooks {
                 (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
             let listener = TcpListener::bind(&address).await?;
             on_listening(listener.local_addr()?);
-            let evaluations = Arc::new(Semaphore::new(MAX_EVALUATIONS as usize));
+            let evaluations = Semaphore::new(MAX_EVALUATIONS as usize);
+            let capacity =
+                Arc::new(Capacity { evaluations, requests: Room::default(), replies: Room::default() });
             tokio::select! {
-                () = Arc::new(self).accept(listener, evaluations.clone()) => {}
+                () = Arc::new(self).accept(listener, capacity.clone()) => {}
                 _ = interrupt.recv() => {}
                 _ = terminate.recv() => {}
             }
-            drop(evaluations.acquire_many(MAX_EVALUATIONS).await);
+            drop(capacity.evaluations.acquire_many(MAX_EVALUATIONS).await);
             // The last answers are still on their way out.
             tokio::time::sleep(Duration::from_millis(100)).await;
             Ok(())
@@ -62,7 +77,7 @@ impl Hooks {
             .context(|| format!("cannot listen on {address}"))
     }
 
-    async fn accept(self: Arc<Self>, listener: TcpListener, evaluations: Arc<Semaphore>) {
+    async fn accept(self: Arc<Self>, listener: TcpListener, capacity: Arc<Capacity>) {
         let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         while let Ok(place) = connections.clone().acquire_owned().await {
             let Ok((stream, _)) = listener.accept().await else {
@@ -70,15 +85,17 @@ impl Hooks {
                 tokio::time::sleep(Duration::from_millis(100)).await;
                 continue;
             };
-            let (hooks, evaluations) = (self.clone(), evaluations.clone());
+            let (hooks, capacity, hang_up) = (self.clone(), capacity.clone(), Arc::new(Notify::new()));
             tokio::spawn(async move {
-                let service = hyper::service::service_fn(|request| hooks.respond(request, &evaluations));
+                let service =
+                    hyper::service::service_fn(|request| hooks.respond(request, &capacity, &hang_up));
                 let mut server = hyper::server::conn::http1::Builder::new();
-                let _ = server
-                    .timer(TokioTimer::new())
-                    .header_read_timeout(READ_TIMEOUT)
-                    .serve_connection(TokioIo::new(stream), service)
-                    .await;
+                // Vectored writes keep a reply until it is sent, where a copy would end its timer.
+                server.timer(TokioTimer::new()).header_read_timeout(READ_TIMEOUT).writev(true);
+                tokio::select! {
+                    _ = server.serve_connection(TokioIo::new(stream), service) => {}
+                    () = hang_up.notified() => {}
+                }
                 drop(place);
             });
         }
@@ -87,35 +104,39 @@ impl Hooks {
     async fn respond(
         &self,
         request: Request<Incoming>,
-        evaluations: &Semaphore,
+        capacity: &Capacity,
+        hang_up: &Arc<Notify>,
     ) -> Result<Response<Full<Bytes>>, Infallible> {
         let line = format!("{} {}", request.method(), request.uri().path());
-        let (status, content_type, body) = match self.answer(request, evaluations).await {
+        let (status, content_type, body) = match self.answer(request, capacity).await {
             Ok(json) => (StatusCode::OK, "application/json", json),
-            Err((status, text)) => {
-                (status, "text/plain; charset=utf-8", format!("{}\n", text.trim_end()).into())
-            }
+            Err((status, text)) => (
+                status,
+                "text/plain; charset=utf-8",
+                Held { bytes: format!("{}\n", text.trim_end()).into(), room: None },
+            ),
         };
         if status.is_server_error() {
-            self.notices.log(format!("{line}: {status}\n{}", String::from_utf8_lossy(&body).trim_end()));
+            self.notices
+                .log(format!("{line}: {status}\n{}", String::from_utf8_lossy(&body.bytes).trim_end()));
         } else {
             self.notices.explain(format!("{line}: {status}"));
         }
-        let mut response = Response::new(Full::from(body));
+        let mut response = Response::new(Full::from(reply::timed(body, hang_up.clone())));
         *response.status_mut() = status;
         response.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static(content_type));
         response.headers_mut().insert(header::ALLOW, header::HeaderValue::from_static("POST"));
         Ok(response)
     }
 
-    async fn answer(&self, request: Request<Incoming>, evaluations: &Semaphore) -> Result<Vec<u8>, Refusal> {
+    async fn answer(&self, request: Request<Incoming>, capacity: &Capacity) -> Result<Held, Refusal> {
         let path = percent_encoding::percent_decode_str(request.uri().path()).decode_utf8_lossy();
         let file = self.routes.get(&*path).ok_or((StatusCode::NOT_FOUND, "no hook is served here".into()))?;
         if request.method() != Method::POST {
             return Err((StatusCode::METHOD_NOT_ALLOWED, "a hook takes only POST".into()));
         }
-        let body = read_body(request.into_body()).await?;
-        let _turn = timeout(self.timeout, evaluations.acquire())
+        let body = request::read_body(request.into_body(), &capacity.requests, self.timeout).await?;
+        let _turn = timeout(self.timeout, capacity.evaluations.acquire())
             .await
             .map_err(|_| (StatusCode::SERVICE_UNAVAILABLE, "too many requests are waiting".into()))?;
         let failed = |text: String| (StatusCode::INTERNAL_SERVER_ERROR, text);
@@ -128,7 +149,9 @@ impl Hooks {
         })?;
         let output = output.map_err(|error| failed(format!("cannot evaluate {file}: {error}")))?;
         let messages = String::from_utf8_lossy(&output.stderr).trim_end().to_owned();
-        if !output.status.success() {
+        if output.status.code() == Some(BAD_REQUEST.into()) {
+            return Err((StatusCode::BAD_REQUEST, messages));
+        } else if !output.status.success() {
             return Err(failed(if messages.is_empty() {
                 format!("{file}: the evaluation ended ({})", output.status)
             } else {
@@ -137,60 +160,13 @@ impl Hooks {
         } else if !messages.is_empty() {
             self.notices.log(messages);
         }
-        Ok(output.stdout)
-    }
-}
-
-async fn read_body(body: Incoming) -> Result<Bytes, Refusal> {
-    let too_large = || {
-        (StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over the limit of {} MiB", MAX_BODY_BYTES >> 20))
-    };
-    if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
-        return Err(too_large());
-    }
-    let body = match timeout(READ_TIMEOUT, Limited::new(body, MAX_BODY_BYTES).collect()).await {
-        Ok(Ok(body)) => body.to_bytes(),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => return Err(too_large()),
-        Ok(Err(error)) => return Err((StatusCode::BAD_REQUEST, format!("cannot read the body: {error}"))),
-        Err(_) => return Err((StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time".into())),
-    };
-    let not_json = |cause: String| (StatusCode::BAD_REQUEST, format!("the body is not JSON: {cause}"));
-    let text = str::from_utf8(&body).map_err(|error| not_json(error.to_string()))?;
-    serde_json::from_str::<serde::de::IgnoredAny>(text).map_err(|error| not_json(error.to_string()))?;
-    Ok(body)
-}
-
-async fn evaluate(file: &str, body: Bytes) -> std::io::Result<std::process::Output> {
-    let mut arguments: Vec<_> = std::env::args_os().skip(1).collect();
-    let end_of_flags = arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
-    arguments.insert(end_of_flags, format!("--answer={file}").into());
-    let mut command = tokio::process::Command::new(std::env::current_exe()?);
-    // Its own process group keeps a terminal's Ctrl-C from cutting it short.
-    command
-        .args(arguments)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .process_group(0);
-    let mut child = command.spawn()?;
-    let mut group = Unfinished(child.id().and_then(|id| id.try_into().ok()));
-    if let Some(mut input) = child.stdin.take() {
-        // If it ends before reading, its own message says why.
-        let _ = input.write_all(&body).await;
-    }
-    let output = child.wait_with_output().await?;
-    group.0 = None;
-    Ok(output)
-}
-
-/// Kills the process group of an evaluation that is given up, and so any helm or kustomize that it started.
-struct Unfinished(Option<libc::pid_t>);
-
-impl Drop for Unfinished {
-    fn drop(&mut self) {
-        if let Some(group) = self.0 {
-            // SAFETY: killpg only sends a signal.
-            unsafe { libc::killpg(group, libc::SIGKILL) };
+        if output.stdout.len() > MAX_REPLY_BYTES {
+            return Err(failed(format!(
+                "{file}: the reply is over the limit of {} MiB",
+                MAX_REPLY_BYTES >> 20
+            )));
         }
+        let room = capacity.replies.take(output.stdout.len(), REPLY_PATIENCE).await?;
+        Ok(Held { bytes: output.stdout, room })
     }
 }

@@ -9,6 +9,7 @@ mod connection_flags;
 mod control_plane;
 mod credential_plugins;
 mod custom_resources;
+mod defaults;
 mod diff;
 mod eval;
 mod examples;

@@ -70,3 +70,20 @@ fn an_object_too_big_for_an_annotation_is_still_tracked() {
     scenario.deploy([&map]);
     assert!(scenario.field(&map, "/data") == map["data"]);
 }
+
+#[test]
+fn a_record_does_not_push_an_object_past_the_stores_limit() {
+    let scenario = Scenario::new();
+    let tables =
+        definition(&scenario.namespace, "Table", json!({"x-kubernetes-preserve-unknown-fields": true}));
+    let mut noise = fastrand::Rng::with_seed(1);
+    let rows: Vec<String> = (0..1500).map(|_| (0..120).map(|_| noise.alphanumeric()).collect()).collect();
+    let rows: Vec<_> = rows.iter().flat_map(|row| [row; 8]).collect();
+    let table = instance(&tables, "big", json!({"rows": rows, "dropped": 1}));
+    scenario.update([&tables, &table]).succeeds();
+    scenario.assert_settled([&tables, &table]);
+
+    scenario.deploy([&tables, &table.with("/spec", json!({"rows": rows}))]);
+
+    assert_eq!(scenario.field(&table, "/spec/dropped"), json!(null));
+}

@@ -75,3 +75,48 @@ fn no_error_holds_a_value() {
         assert_no_leak(&scenario.update([wrong]).fails_with(&["login"]).text());
     }
 }
+
+#[test]
+fn a_misplaced_value_is_masked_too() {
+    let scenario = Scenario::new().with_flags(&["--validate=false", "-vv"]);
+    for field in [
+        "/stringdata/password",
+        "/Data/password",
+        "/password",
+        "/spec/data/password",
+        "/metadata/stringData/password",
+    ] {
+        let wrong = secret("login").with(field, NEW);
+        assert_no_leak(&scenario.diff([&wrong]).differs().text());
+        assert_no_leak(&scenario.update([&wrong]).succeeds().text());
+        assert_no_leak(&record_of(&scenario.live(&wrong)).to_string());
+    }
+}
+
+#[test]
+fn no_error_of_a_patch_holds_a_value() {
+    let scenario = Scenario::new();
+    scenario.update([secret("login")]).succeeds();
+    for (name, fragment) in [
+        ("a.jsonnet", "{ data: { a: std.base64('VALUE') + {}.typo } }"),
+        ("a.jsonnet", "{ data: { a: 'VALUE' b: 1 } }"),
+        ("a.jsonnet", "{ data: { a: error std.trace('VALUE', 'VALUE') } }"),
+        ("a.jsonnet", "{ data: { a: ['VALUE'] } }"),
+        ("a.yaml", "data: {a: VALUE"),
+        ("a.yaml", "data: {a: VALUE}"),
+    ] {
+        let file = scenario.sandbox.file(name, fragment.replace("VALUE", NEW));
+        assert_no_leak(&scenario.run(&["patch", "secret/login", "-f", file]).exits(1).text());
+    }
+}
+
+#[test]
+fn a_takeover_removes_kubectls_copy_of_the_values() {
+    let scenario = Scenario::new();
+    let old = secret("login").with("/stringData/password", OLD);
+    scenario.create(&old.with(KUBECTL_RECORD, old.to_string()));
+
+    scenario.deploy([old.with("/stringData/password", NEW)]);
+
+    assert_eq!(scenario.field(&old, KUBECTL_RECORD), json!(null));
+}

@@ -89,14 +89,20 @@ fn any_text_reaches_the_chart_unchanged() {
 }
 
 #[test]
-fn each_distinct_call_runs_once_with_its_values_in_a_passing_file() {
+fn each_distinct_call_runs_once_with_its_values_in_a_pipe() {
     let project = with_chart();
-    project.program("helm", &format!("echo \"$*\" >>runs; exec '{}' \"$@\"", tool("helm").display()));
+    project.program(
+        "helm",
+        &format!("echo \"$* $(echo tmp/*)\" >>runs; exec '{}' \"$@\"", tool("helm").display()),
+    );
     let code = format!("[{}.word for word in ['hunter2', 'other', 'hunter2']]", data("{ word: word }"));
     assert_eq!(project.eval(&code, "").json(), json!(["aHVudGVyMg==", "b3RoZXI=", "aHVudGVyMg=="]));
     let runs = project.read("runs");
     assert_eq!(runs.lines().count(), 2, "{runs}");
-    assert!(runs.contains("--values") && !runs.contains("hunter2"), "{runs}");
+    assert!(
+        runs.contains("--values - ") && runs.ends_with(" tmp/*\n") && !runs.contains("hunter2"),
+        "{runs}"
+    );
     assert_eq!(project.path("tmp").read_dir().unwrap().count(), 0);
 }
 
@@ -150,4 +156,45 @@ fn in_tankas_dialect_options_match_in_any_letter_case() {
     assert_eq!(Vec::from_iter(rendered.as_object().unwrap().keys()), ["fixed", "shop"]);
     let data = &rendered["shop"]["data"];
     assert_eq!([&data["word"], &data["namespace"], &data["widgets"]], ["YQ==", "prod", "true"]);
+}
+
+#[test]
+fn a_definition_that_helm_once_printed_stays_with_its_file() {
+    let project = with_chart();
+    let (own, templated) =
+        (format!("---\n# Source: web/templates/others.yaml\n{CRD}"), CRD.replace("widgets", "gadgets"));
+    project.install(&["helm"]).file("web/crds/widgets.yaml", own).file("web/templates/crd.yaml", templated);
+    project.tar("-czf web.tgz web");
+    let counts =
+        project.eval(&format!("std.mapWithKey(function(_, all) std.length(all), {})", call("{}")), "").json();
+    let wanted = json!({"web/crds/widgets.yaml": 1, "web/templates/crd.yaml": 1, "web/templates/others.yaml": 2, "web/templates/settings.yaml": 1});
+    assert_eq!(counts, wanted);
+}
+
+#[test]
+fn output_that_names_no_template_is_an_error() {
+    with_chart()
+        .program("helm", &format!("echo '{CRD}'"))
+        .eval(&call("{}"), "")
+        .fails_with(&["names no template"]);
+}
+
+#[rstest]
+fn no_error_holds_a_value(
+    #[values(
+        "{{ fail .Values.word }}",
+        "{{ fail (b64enc .Values.word) }}",
+        "{{ range .Values.word }}{{ end }}",
+        "{{ tpl (print \"{{\" .Values.word) . }}",
+        "a: *hunter3",
+        "a: !!int hunter3",
+        "a: { { hunter3 } }"
+    )]
+    template: &str,
+) {
+    let project = with_chart();
+    project.install(&["helm"]).file("web/templates/bad.yaml", template).tar("-czf web.tgz web");
+    let outcome = project.eval(&call("{ word: 'hunter2' }"), "");
+    let text = outcome.fails_with(&["templates/bad.yaml", "main.jsonnet:2"]).text();
+    assert!(!text.contains("hunter") && !text.contains("aHVudGVy"), "{text}");
 }

@@ -1,17 +1,20 @@
 //! `kubemeld httpd`.
 
-use std::process::Command;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::{fs, thread};
 
 use serde_json::{Value, json};
 
 use crate::harness::{Daemon, Project, Reply, eventually, exchange};
+use crate::programs::await_end;
 
 const HOOK: &str = "function(request)
   if request == 'fail' then error 'no such parent'
   else if request == 'recurse' then local f(n) = 1 + f(n + 1); f(0)
   else if request == 'spin' then local f(n) = if n == 0 then 1 else f(n - 1) + f(n - 1); f(99)
   else if request == 'helm' then (import 'kubecfg.libsonnet').parseHelmChart([], 'a', 'b', {})
+  else if std.isNumber(request) && request > 1 then std.repeat(std.repeat('x', 1024), request)
   else { got: request }";
 
 fn serve(project: &Project, flags: &str) -> Daemon {
@@ -89,7 +92,6 @@ fn the_server_outlives_failing_and_runaway_requests() {
         scope.spawn(|| assert_reply(&post(&server, r#""spin""#), 500, "timed out after 4s"));
         assert_reply(&post(&server, r#""fail""#), 500, "no such parent");
         assert_reply(&post(&server, r#""recurse""#), 500, "sync.jsonnet");
-        assert_reply(&post(&server, "[".repeat(100_000) + &"]".repeat(100_000)), 500, "the request");
     });
     assert_reply(&post(&server, "1"), 200, r#"{"got":1}"#);
 }
@@ -99,13 +101,7 @@ fn a_timeout_also_ends_the_programs_that_the_hook_started() {
     let project = Project::new();
     project.install(&["sleep"]).program("helm", "echo $$ >helm.pid; exec sleep 300");
     assert_reply(&post(&serve(&project, "--timeout 4s"), r#""helm""#), 500, "timed out");
-    let id = project.read("helm.pid").trim().to_owned();
-    eventually("helm to end", || {
-        // An orphan stays a zombie where nothing reaps it.
-        let is_zombie = fs::read_to_string(format!("/proc/{id}/stat")).is_ok_and(|stat| stat.contains(") Z"));
-        let exists = Command::new("sh").args(["-c", "kill -0 $0", &id]).output().unwrap().status.success();
-        (is_zombie || !exists).then_some(())
-    });
+    await_end(&project, "helm.pid");
 }
 
 /// Another program may hold the port, and then the error names the address.
@@ -136,4 +132,50 @@ fn hooks_are_evaluated_in_the_servers_dialect() {
     let server =
         Daemon::start(&mut project.command("httpd hooks/parse.jsonnet -l 127.0.0.1:0 --dialect tanka"));
     assert_reply(&server.request("POST /hooks/parse", "application/json", "\"on\""), 200, "[\"on\"]");
+}
+
+#[test]
+fn json_that_jsonnet_cannot_hold_is_a_bad_request() {
+    let project = Project::new();
+    let server = serve(&project, "");
+    for body in ["1e999".into(), r#""\ud800""#.into(), "[".repeat(100_000) + &"]".repeat(100_000)] {
+        assert_reply(&post(&server, body), 400, "");
+    }
+}
+
+/// Sends the head and the start of a request, and reads nothing.
+fn stalled(server: &Daemon, length: usize, body: &[u8]) -> TcpStream {
+    let mut stream = TcpStream::connect(&server.address).unwrap();
+    write!(stream, "POST /hooks/sync HTTP/1.1\r\nHost: a\r\nContent-Length: {length}\r\n\r\n").unwrap();
+    stream.write_all(body).unwrap();
+    stream
+}
+
+#[test]
+fn a_client_that_does_not_read_loses_its_connection_and_its_room() {
+    let project = Project::new();
+    let server = serve(&project, "--timeout 120s");
+    let mut deaf = stalled(&server, 5, b"40000");
+    deaf.peek(&mut [0]).unwrap();
+
+    // The two replies do not fit together.
+    eventually("the room to come free", || (post(&server, "40000").status == 200).then_some(()));
+
+    let mut taken = Vec::new();
+    let _ = deaf.read_to_end(&mut taken);
+    assert!(taken.len() < 40_000 << 10);
+}
+
+#[test]
+fn large_bodies_take_turns_and_small_ones_pass_them() {
+    let project = Project::new();
+    let server = serve(&project, "--timeout 3s");
+    let large = format!("1{}", " ".repeat(300 << 10));
+    let holders = [(); 4].map(|()| stalled(&server, 16 << 20, large.as_bytes()));
+
+    eventually("the room to be taken", || post(&server, &large).body.contains("large bodies").then_some(()));
+    assert_reply(&post(&server, "1"), 200, "got");
+
+    drop(holders);
+    assert_reply(&post(&server, &large), 200, "got");
 }

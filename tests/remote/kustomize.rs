@@ -93,3 +93,61 @@ fn in_tankas_dialect_a_path_climbs_out_of_a_link_and_not_its_target() {
     let built = project.eval("import 'near/main.libsonnet'", "--dialect tanka").json();
     assert_eq!(built["config_map_prod_web"]["kind"], "ConfigMap", "{built}");
 }
+
+#[rstest]
+fn no_error_holds_a_value(
+    #[values(
+        ("secretGenerator: [{name: s, literals: [hunter2]}]", ""),
+        ("resources: [s.yaml]", "*hunter2"),
+        ("resources: [s.yaml]", "!!int hunter2"),
+        ("resources: [s.yaml]", "{{hunter2}}"),
+        ("resources: [s.yaml]\npatches: [{patch: 'stringData: {a: hunter2}'}]", "b"),
+        ("resources: [s.yaml]\npatchesStrategicMerge: ['stringData: {a: hunter2}']", "b"),
+        ("resources: [s.yaml]\nreplacements: [{source: {fieldPath: stringData.a.b}, targets: [{select: {}}]}]", "hunter2"),
+        ("resources: [s.yaml]\nreplacements: [{source: {fieldPath: stringData.a, options: {delimiter: /, index: 3}}, targets: [{select: {}}]}]", "hunter2")
+    )]
+    files: (&str, &str),
+) {
+    let project = Project::new();
+    let secret =
+        format!("apiVersion: v1\nkind: Secret\nmetadata: {{name: s}}\nstringData: {{a: {}}}", files.1);
+    project.install(&["kustomize"]).file("app/kustomization.yaml", files.0).file("app/s.yaml", secret);
+    let text = project.run("show app").fails_with(&["kustomize failed"]).text();
+    assert!(!text.contains("hunter"), "{text}");
+}
+
+/// What local code gives to a remote function, what that asks for, and whether it may.
+#[rstest]
+#[case("std.thisFile, 'prod'", "from, path", true)]
+#[case("std.thisFile, ''", "from, './' + 'prod'", true)]
+#[case("std.thisFile, '../shared/'", "from, path + 'web'", true)]
+#[case("'app/', 'prod'", "from, path", true)]
+#[case("std.thisFile, 'prod'", "from, '../shared/web'", false)]
+#[case("std.thisFile, '../shared/'", "from, path + '../shared/web'", false)]
+#[case("std.thisFile, 'prod'", "from + '/../../shared/x', 'web'", false)]
+#[case("0, 0", "'app/main.jsonnet', 'prod'", false)]
+#[case("0, 0", "'file://TOP/app/main.jsonnet', 'prod'", false)]
+#[case("'app/', 0", "from, 'prod'", false)]
+fn remote_code_renders_only_what_it_was_handed(
+    #[case] given: &str,
+    #[case] asked: &str,
+    #[case] is_allowed: bool,
+) {
+    let (project, site) = (Project::new(), Site::new());
+    for folder in ["app/prod", "shared/web"] {
+        project
+            .file(&format!("{folder}/kustomization.yaml"), "resources: [web.yaml]")
+            .file(&format!("{folder}/web.yaml"), SETTINGS);
+    }
+    project.file(
+        "vendor/build.libsonnet",
+        "function(from, path) std.native('kustomizeBuild')(path, { calledFrom: from })",
+    );
+    let asked = asked.replace("TOP/", &project.path("").display().to_string());
+    site.file("/a", &format!("function(from, path) (import 'build.libsonnet')({asked})"));
+    project.install(&["kustomize"]).file("app/main.jsonnet", format!("(import '{}/a')({given})", site.url));
+
+    let outcome = project.run("show app/main.jsonnet -J vendor");
+
+    assert_eq!([outcome.code == 0, !outcome.stderr.contains("handed")], [is_allowed; 2], "{outcome}");
+}

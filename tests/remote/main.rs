@@ -9,6 +9,7 @@ mod kustomize;
 mod lock;
 mod logins;
 mod pack;
+mod programs;
 mod release;
 mod render_tools;
 mod urls;

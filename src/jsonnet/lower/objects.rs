@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Action, Entry, Expected, Marked, Writer};
-use crate::jsonnet::syntax::{Field, Id, Object};
+use crate::jsonnet::syntax::{Field, Id, Object, SETTINGS};
 
 impl Writer<'_> {
     pub(super) fn object(&mut self, at: u32, object: &Object) {
@@ -62,6 +62,12 @@ impl Writer<'_> {
             self.assertion(assertion);
             self.put(",");
         }
+        // Assertions run when an object is first used, even by a function that drops its hidden fields.
+        if let Some(field) = object.fields.iter().find(|field| self.is_settings(field)) {
+            self.put("assert ");
+            self.apply(field.name.start, Action::Declare, |writer| writer.put("self"));
+            self.put(",");
+        }
         self.separated(&object.fields, Self::field);
         self.object_loops(&object.loops);
         // In a comprehension, that variable is one more loop.
@@ -75,6 +81,10 @@ impl Writer<'_> {
             self.put("]");
         }
         self.put("}");
+    }
+
+    fn is_settings(&self, field: &Field) -> bool {
+        field.colons == 2 && field.computed.is_none() && self.program.string(field.name) == SETTINGS
     }
 
     fn variable_of(&mut self, field: &Field) {

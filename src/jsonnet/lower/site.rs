@@ -57,6 +57,8 @@ pub enum Action {
     Tail,
     /// `(value)`: a value in something that is written as a Secret.
     Secret,
+    /// `(self)`: true. It notes an object that names a cluster.
+    Declare,
     /// `(value)`: the value of a field or an element, whose evaluation is to be noted.
     Mark(Marked),
 }

@@ -121,6 +121,11 @@ impl Performer {
                 Ok(Val::Arr(arguments.range()?.iter_lazy().map(|item| Val::arr(vec![item])).collect()))
             }
             Action::Secret => secrecy::of_secret(|| arguments.value(0)),
+            Action::Declare => {
+                let declarer = arguments.value(0)?.as_obj().map(|object| (self.position.clone(), object));
+                Runtime::current().declarers.borrow_mut().extend(declarer);
+                Ok(Val::Bool(true))
+            }
             Action::Mark(what) => {
                 let mark = Mark { position: self.position.clone(), what: what.clone() };
                 Runtime::current().log.note(mark, arguments.lazy(0))

@@ -36,6 +36,8 @@ pub struct Runtime {
     pub log: Log,
     /// Whether files must be lowered anew, for a reason that `inheritance` gives.
     pub is_abandoned: Cell<bool>,
+    /// The objects used so far that are written with a hidden field `kubemeld`.
+    pub declarers: RefCell<Vec<(Position, ObjValue)>>,
     std: Std,
     /// `None` while a file is being evaluated.
     imports: RefCell<HashMap<(Place, ImportKind), Option<Val>>>,
@@ -54,9 +56,9 @@ struct Calls {
 impl Runtime {
     /// A state that, while it is entered, makes the new runtime the current one.
     pub fn start(files: Rc<SourceFiles>, std: Std, log: Log) -> State {
-        let (is_abandoned, imports, units) = Default::default();
+        let (is_abandoned, declarers, imports, units) = Default::default();
         let _name_of_actions = actions::NAME.into();
-        let runtime = Self { files, log, is_abandoned, std, imports, units, _name_of_actions };
+        let runtime = Self { files, log, is_abandoned, declarers, std, imports, units, _name_of_actions };
         let mut state = State::builder();
         state.context_initializer(Holder(runtime.into()));
         state.build()

@@ -20,6 +20,9 @@ pub use tree::*;
 /// `else if`s is not nesting.
 pub const MAX_NESTING: usize = 2_000;
 
+/// The hidden field in which a config names its cluster.
+pub const SETTINGS: &str = "kubemeld";
+
 /// Why a text is no program. The message never quotes a literal, which may be a Secret's value.
 #[derive(Debug, PartialEq)]
 pub struct Flaw {

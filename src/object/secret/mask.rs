@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::{HIDDEN, METADATA, is_public};
 use crate::object::Object;
 
 /// Replaces the values of both sides by marks that show only which keys change.
@@ -9,20 +10,19 @@ pub fn mask(before: &mut Object, after: &mut Object) {
     if !before.is_secret() && !after.is_secret() {
         return;
     }
-    for field in ["data", "stringData"] {
-        let (old, new) = (before[field].clone(), after[field].clone());
-        for (side, other, changed) in [(&mut *before, new, "*** (before)"), (&mut *after, old, "*** (after)")]
-        {
-            match side.get_mut(field) {
-                Some(Value::Object(values)) => {
-                    for (key, value) in values {
-                        *value =
-                            if other.get(key).is_some_and(|other| other != value) { changed } else { "***" }
-                                .into();
+    let (old, new) = (before.clone(), after.clone());
+    for (side, other, changed) in [(&mut *before, new, "*** (before)"), (&mut *after, old, "*** (after)")] {
+        for (name, field) in side.as_object_mut().into_iter().flatten() {
+            match field {
+                Value::Object(metadata) if name == "metadata" => {
+                    for (key, stray) in
+                        metadata.iter_mut().filter(|(key, _)| !METADATA.contains(&key.as_str()))
+                    {
+                        hide(stray, &other[name][key], changed);
                     }
                 }
-                Some(malformed) => *malformed = "***".into(),
-                None => {}
+                _ if is_public(name, field) => {}
+                _ => hide(field, &other[name], changed),
             }
         }
     }
@@ -34,6 +34,15 @@ pub fn mask(before: &mut Object, after: &mut Object) {
                 *value = "***".into();
             }
         }
+    }
+}
+
+fn hide(field: &mut Value, other: &Value, changed: &str) {
+    let Value::Object(values) = field else {
+        return *field = HIDDEN.into();
+    };
+    for (key, value) in values {
+        *value = if other.get(key).is_some_and(|other| other != value) { changed } else { HIDDEN }.into();
     }
 }
 

@@ -1,10 +1,12 @@
 //! The one place that knows what is secret: [`mask`] hides it in objects, and [`Values`] in text.
 
 mod mask;
+mod message;
 mod values;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 pub use mask::mask;
+pub use message::without_quotations;
 use serde_json::Value;
 pub use values::Values;
 
@@ -13,9 +15,33 @@ use crate::base::diagnostic::clip;
 
 const HIDDEN: &str = "***";
 
+/// Any other key there may be a misplaced value.
+const METADATA: [&str; 15] = [
+    "annotations",
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "finalizers",
+    "generateName",
+    "generation",
+    "labels",
+    "managedFields",
+    "name",
+    "namespace",
+    "ownerReferences",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
+
+/// Whether a field of a Secret may be shown. An unknown one may be a misspelt `stringData`.
+fn is_public(name: &str, value: &Value) -> bool {
+    ["apiVersion", "immutable", "kind", "type"].contains(&name) && !value.is_object() && !value.is_array()
+}
+
 /// Whether its source text must not be shown, though it may be too faulty to be a Secret.
 pub fn may_be_secret(object: &Object) -> bool {
-    object.kind().contains("Secret") || object.get("stringData").is_some()
+    object.kind().to_lowercase().contains("secret") || object.get("stringData").is_some()
 }
 
 /// One of the values of `object`, as a message may have it.

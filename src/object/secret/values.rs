@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::{HIDDEN, fold_string_data};
+use super::{HIDDEN, METADATA, is_public};
 use crate::object::Object;
 
 /// Shorter values would match ordinary words, and so be given away.
@@ -17,17 +17,41 @@ pub struct Values(Vec<String>);
 impl Values {
     /// Those of the Secrets among `objects`.
     pub fn of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
-        let mut spellings = Vec::new();
-        for mut secret in objects.into_iter().filter(|object| object.is_secret()).cloned() {
-            fold_string_data(&mut secret);
-            for encoded in secret["data"].as_object().into_iter().flat_map(|data| data.values()) {
-                let encoded = encoded.as_str().unwrap_or_default();
-                let plain = BASE64_STANDARD.decode(encoded).unwrap_or_default();
-                let plain = String::from_utf8_lossy(&plain);
-                let quoted = Value::from(&*plain).to_string();
-                spellings.extend([encoded, quoted.trim_matches('"')].map(String::from));
-                spellings.extend(plain.lines().map(String::from));
+        let mut values = Vec::new();
+        for secret in objects.into_iter().filter(|object| object.is_secret()) {
+            for (name, field) in secret.as_object().into_iter().flatten() {
+                match field {
+                    Value::Object(metadata) if name == "metadata" => {
+                        for (_, stray) in metadata.iter().filter(|(key, _)| !METADATA.contains(&key.as_str()))
+                        {
+                            add_leaves(stray, &mut values);
+                        }
+                    }
+                    _ if is_public(name, field) => {}
+                    _ => add_leaves(field, &mut values),
+                }
             }
+            let decoded = |encoded: &Value| BASE64_STANDARD.decode(encoded.as_str()?).ok();
+            let plain =
+                secret["data"].as_object().into_iter().flat_map(|data| data.values()).filter_map(decoded);
+            values.extend(plain.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()));
+        }
+        Self::spelt(values)
+    }
+
+    /// Every string and number in `data`, any of which may end up in a Secret.
+    pub fn within(data: &Value) -> Self {
+        let mut values = Vec::new();
+        add_leaves(data, &mut values);
+        Self::spelt(values)
+    }
+
+    fn spelt(values: Vec<String>) -> Self {
+        let mut spellings = Vec::new();
+        for plain in values {
+            let quoted = Value::from(&*plain).to_string();
+            spellings.extend([BASE64_STANDARD.encode(&plain), quoted.trim_matches('"').into()]);
+            spellings.extend(plain.lines().map(String::from));
         }
         spellings.retain(|spelling| spelling.len() >= SHORTEST);
         spellings.sort_by_key(|spelling| Reverse(spelling.len()));
@@ -41,6 +65,16 @@ impl Values {
     /// Whether a line of source may hold one. If it is cut short it may end in part of one.
     pub fn may_be_in(&self, excerpt: &str) -> bool {
         !self.0.is_empty() && excerpt.ends_with('…') || self.scrub(excerpt) != excerpt
+    }
+}
+
+fn add_leaves(value: &Value, leaves: &mut Vec<String>) {
+    match value {
+        Value::String(text) => leaves.push(text.clone()),
+        Value::Number(number) => leaves.push(number.to_string()),
+        Value::Array(items) => items.iter().for_each(|item| add_leaves(item, leaves)),
+        Value::Object(fields) => fields.values().for_each(|field| add_leaves(field, leaves)),
+        Value::Null | Value::Bool(_) => {}
     }
 }
 

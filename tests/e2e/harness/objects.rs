@@ -18,6 +18,11 @@ pub fn base64(bytes: impl AsRef<[u8]>) -> String {
     BASE64_STANDARD.encode(bytes)
 }
 
+/// `base` with more fields at `pointer`, written as JSON.
+pub fn extended(base: Value, pointer: &str, fields: &str) -> Value {
+    base.with_fields(pointer, format!("{{{fields}}}").parse().unwrap())
+}
+
 pub fn object(api_version: &str, kind: &str, name: &str) -> Value {
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}})
 }

@@ -42,6 +42,16 @@ impl Scenario {
         API.send("POST", &format!("{collection}?dryRun=All"), Some(object)).code == 201
     }
 
+    /// Whether it would let the live object be updated now.
+    pub fn would_update(&self, object: &Value) -> bool {
+        self.try_replacing(&self.live(object).with("/metadata/labels/probe", "1")).code == 200
+    }
+
+    /// What the server would store in place of the object.
+    pub(super) fn try_replacing(&self, object: &Value) -> Reply {
+        API.send("PUT", &format!("{}?dryRun=All", self.url(object).expect("a served kind")), Some(object))
+    }
+
     /// Sends a merge patch, or a JSON patch if `patch` is an array.
     #[track_caller]
     pub fn edit(&self, object: &Value, patch: Value) {
@@ -76,8 +86,25 @@ impl Scenario {
         let name = format!("grant-{}-{}", user.replace(':', "-"), verbs.join("-"));
         self.create(&objects::role(&name, &["*"], verbs));
         self.create(&objects::role_binding(&name, &name, user));
-        // The authorizer hears of them a moment later.
-        let attributes = json!({"namespace": self.namespace, "verb": verbs[0], "resource": "configmaps"});
+        self.await_right(user, verbs[0]);
+    }
+
+    /// The same scenario, as a user who may only get and list, but anywhere.
+    pub fn as_viewer(&self) -> Self {
+        let name = format!("viewer-{}", self.namespace);
+        let role = objects::role(&name, &["*"], &["get", "list"]).with("/kind", "ClusterRole");
+        if !self.exists(&role) {
+            let binding = objects::role_binding(&name, &name, &name);
+            self.create(&role);
+            self.create(&binding.with("/kind", "ClusterRoleBinding").with("/roleRef/kind", "ClusterRole"));
+            self.await_right(&name, "get");
+        }
+        self.with_flags(&["--as", &name])
+    }
+
+    /// The authorizer hears of a grant a moment later.
+    fn await_right(&self, user: &str, verb: &str) {
+        let attributes = json!({"namespace": self.namespace, "verb": verb, "resource": "configmaps"});
         let review = json!({"spec": {"user": user, "resourceAttributes": attributes}});
         eventually("the grant to apply", || {
             let reply = API.send("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", Some(&review));

@@ -77,7 +77,7 @@ impl Scenario {
         self.run(&["diff", self.sandbox.config(objects)])
     }
 
-    /// Asserts that `diff` foresees a change, that `update` makes it, and that all is then settled.
+    /// Asserts that `diff` foresees a change, that `update` stores just what was shown, and that all is then settled.
     /// Gives the lines in which `update` announced its changes.
     #[track_caller]
     pub fn deploy(&self, objects: impl IntoIterator<Item: Borrow<Value>>) -> Vec<String> {
@@ -86,10 +86,13 @@ impl Scenario {
 
     #[track_caller]
     pub fn deploy_file(&self, file: &str) -> Vec<String> {
-        self.without_writing(|| self.run(&["diff", file])).differs();
+        let shown = self.shown_by(self.without_writing(|| self.run(&["diff", file])).differs(), file);
         let update = self.run(&["update", file]);
         assert!(!update.succeeds().changes().is_empty(), "diff foresaw a change, but update made none");
         assert_eq!(update.stdout, "");
+        for object in &shown {
+            self.assert_stored_as_shown(object);
+        }
         self.assert_file_settled(file);
         update.changes().into_iter().map(String::from).collect()
     }

@@ -96,7 +96,9 @@ fn ambiguous_namespace() {
     scenario.create(&namespace(&far));
     let by_kubecfg = as_written_by_kubecfg(&tagged(&config_map("mirror"), &scenario.namespace));
     scenario.create(&by_kubecfg.with("/metadata/namespace", far));
-    assert_spared(&scenario, "mirror", "names no namespace");
+    scenario
+        .without_writing(|| scenario.update([config_map("kept")]))
+        .warns_of(&["mirror", "names no namespace"]);
 }
 
 #[test]

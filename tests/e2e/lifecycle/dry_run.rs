@@ -16,7 +16,7 @@ fn every_refusal_is_reported_before_any_write(#[values("--dry-run=server", "--pr
         deployment("web").with("/spec/replicas", -1),
         job("migrate").with(IMAGE, "server:2"),
     ];
-    scenario.with_flags(&["--dry-run"]).update(&objects).succeeds();
+    scenario.with_flags(&["--dry-run"]).update(&objects[..2]).succeeds();
 
     let outcome = scenario.without_writing(|| scenario.with_flags(&[flag]).update(&objects));
 

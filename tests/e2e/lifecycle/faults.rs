@@ -215,3 +215,20 @@ fn a_kind_is_waited_for_when_another_run_has_only_just_defined_it() {
 
     assert!(scenario.exists(&pool));
 }
+
+#[rstest]
+fn a_server_that_refuses_everything_is_given_up_on(#[values(429, 503)] code: u16) {
+    let (scenario, refusals) = (Scenario::new(), Arc::new(AtomicUsize::new(0)));
+    let counter = refusals.clone();
+    let proxy = Proxy::start(move |call| {
+        if !call.uri.contains("/namespaces/") {
+            return Fate::Pass;
+        }
+        counter.fetch_add(1, SeqCst);
+        Fate::Fail(code)
+    });
+
+    proxy.before(&scenario).update(app(0..300, "1")).fails_with(&["gives up"]);
+
+    assert!(refusals.load(SeqCst) < 600, "{refusals:?}");
+}

@@ -3,13 +3,17 @@
 mod support;
 
 mod collection;
+mod collection_edges;
 mod collection_rules;
 mod delete;
 mod dry_run;
 mod faults;
 mod filters;
+mod immutable;
 mod recreate;
+mod recreate_causes;
 mod replace_and_patch;
+mod rollback_faults;
 mod signals;
 mod waiting;
 mod waves;

@@ -19,7 +19,9 @@ fn pinned(name: &str, address: u8, port: u16) -> Value {
 
 #[rstest]
 #[case::job(job("x"), IMAGE, json!("server:2"))]
-#[case::stateful_set(workload("StatefulSet", "x"), "/spec/serviceName", json!("other"))]
+#[case::indexed_job(extended(job("x"), "/spec", r#""completionMode": "Indexed", "completions": 2"#), "/spec/completions", json!(3))]
+#[case::containers(pod("x", "x"), "/spec/containers/0/name", json!("other"))]
+#[case::tolerations(pod("x", "x").with("/spec/tolerations", json!([{"key": "a"}])), "/spec/tolerations/0/key", json!("b"))]
 #[case::selector(
     deployment("x").with("/spec/template/metadata/labels/tier", "a"),
     "/spec/selector/matchLabels/tier",
@@ -75,7 +77,9 @@ fn the_annotation_recreates_its_own_object_and_no_other() {
 
     scenario.update(jobs.iter().map(|job| job.with(IMAGE, "server:2"))).fails_with(&["silent", "immutable"]);
 
-    assert_eq!(jobs.map(|job| scenario.field(&job, IMAGE)), ["server:2", "server:1"]);
+    assert_eq!(jobs.each_ref().map(|job| scenario.field(job, IMAGE)), ["server:1", "server:1"]);
+
+    assert_eq!(scenario.deploy([&jobs[0].with(IMAGE, "server:2"), &jobs[1]]).len(), 2);
 }
 
 #[test]
@@ -148,4 +152,59 @@ fn a_deletion_is_reported_when_the_replacement_then_fails() {
     proxy.before(&scenario).update([&changed]).fails_with(&["Deleting jobs", "no replacement yet"]);
 
     scenario.deploy([&changed]);
+}
+
+fn reselected(workload: &Value) -> Value {
+    workload.with("/spec/selector/matchLabels/app", "b").with("/spec/template/metadata/labels/app", "b")
+}
+
+#[test]
+fn the_preview_shows_all_that_goes_and_the_live_count_stays() {
+    let (scenario, web) = (forcing(&Scenario::new()), deployment("web"));
+    scenario.update([&web]).succeeds();
+    scenario.edit(&web, json!({"metadata": {"labels": {"team": "ops"}}, "spec": {"replicas": 7}}));
+    scenario.set(&web, &format!("{CONTAINERS}/-"), json!({"name": "sidecar", "image": "sidecar:1"}));
+
+    for user in [scenario.clone(), scenario.as_viewer()] {
+        let diff = user.diff([reselected(&web)]);
+        let removed = diff.differs().diff_lines('-');
+        assert!(removed.contains(&"team: ops") && removed.contains(&"name: sidecar"), "{diff}");
+        assert!(
+            diff.stdout.contains("# what others added is lost") && !removed.contains(&"replicas: 7"),
+            "{diff}"
+        );
+    }
+    scenario.deploy([reselected(&web)]);
+
+    assert_eq!(scenario.field(&web, "/spec/replicas"), 7);
+}
+
+#[test]
+fn a_saved_recreation_is_stale_once_it_would_lose_more() {
+    let (scenario, web) = (Scenario::new(), deployment("web"));
+    scenario.update([&web]).succeeds();
+    forcing(&scenario).with_flags(&["--save-plan=app.plan"]).diff([reselected(&web)]).differs();
+    scenario.set(&web, "/metadata/labels", json!({"team": "ops"}));
+
+    scenario
+        .without_writing(|| scenario.run(&["update", "--plan=app.plan"]))
+        .fails_with(&["stale", "labels"]);
+}
+
+#[test]
+fn a_stateful_set_leaves_its_pods_to_its_replacement_unless_the_selector_changes() {
+    let (scenario, database) = (forcing(&Scenario::new()), workload("StatefulSet", "db"));
+    let renamed = database.with("/spec/serviceName", "other");
+    scenario.update([&database]).succeeds();
+    let diff = scenario.diff([&renamed]);
+    assert!(diff.stdout.contains("pods are kept") && !diff.stdout.contains("restart"), "{diff}");
+
+    let run = Running::start(&scenario, &["update", scenario.sandbox.config([&renamed])]);
+    eventually("the deletion", || is_deleted(&scenario, &database).then_some(()));
+    assert_eq!(scenario.field(&database, "/metadata/finalizers"), json!(["orphan"]));
+    scenario.set(&database, "/metadata/finalizers", json!([]));
+    run.finish().succeeds();
+
+    // No controller is here to end an orphaning, so this would not finish.
+    scenario.deploy([reselected(&renamed)]);
 }

@@ -125,3 +125,17 @@ fn patch_never_recreates() {
 
     assert_eq!(scenario.field(&sealed, "/data/colour"), "red");
 }
+
+#[rstest]
+#[case("spec: {strategy: {type: RollingUpdate}}", json!({"maxSurge": 5, "maxUnavailable": 0}))]
+#[case("spec: {strategy: {rollingUpdate: {maxSurge: 2}}}", json!({"maxSurge": 2, "maxUnavailable": 0}))]
+#[case("spec: {strategy: {type: Recreate}}", json!(null))]
+fn a_patch_removes_siblings_only_when_it_changes_their_type(#[case] fragment: &str, #[case] wanted: Value) {
+    let (scenario, field) = (Scenario::new(), "/spec/strategy/rollingUpdate");
+    let web = deployment("web").with(field, json!({"maxSurge": 5, "maxUnavailable": 0}));
+    scenario.update([&web]).succeeds();
+
+    scenario.kubemeld(&["patch", "deploy/web", "-f", "-"]).stdin(fragment).run().succeeds();
+
+    assert_eq!(scenario.field(&web, field), wanted);
+}

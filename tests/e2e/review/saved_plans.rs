@@ -189,3 +189,29 @@ fn the_stored_sample_still_applies() {
     assert_eq!(apply(&s).succeeds().changes(), changes);
     s.assert_settled([new, settings, secret, web]);
 }
+
+#[test]
+fn a_second_plan_is_wrong_usage() {
+    let s = planned();
+    s.without_writing(|| s.run(&["update", "--plan", "other.plan", "--plan", "app.plan"])).exits(2);
+}
+
+#[test]
+fn an_object_that_moves_to_a_new_version_is_an_update_and_its_plan_applies() {
+    let s = Scenario::new();
+    let old = definition(&s.namespace, "Pool", json!({"x-kubernetes-preserve-unknown-fields": true}));
+    let pool = instance(&old, "main", json!({"size": 1, "dropped": 1}));
+    s.update([&old, &pool]).succeeds();
+    let v1 = &old["spec"]["versions"][0];
+    let new = old.with("/spec/versions", json!([v1, v1.with("/name", "v2").with("/storage", false)]));
+    let moved = pool
+        .with("/apiVersion", pool.text("/apiVersion").replace("v1", "v2"))
+        .with("/spec", json!({"size": 2}));
+
+    let diff = s.with_flags(&["-o", "json", "--save-plan=app.plan"]).diff([&new, &moved]);
+
+    assert_eq!(reported(&diff, "action")["main"], "update");
+    apply(&s).succeeds();
+    assert_eq!(s.field(&moved, "/spec"), json!({"size": 2}));
+    s.assert_settled([new, moved]);
+}

@@ -3,7 +3,8 @@
 use rstest::rstest;
 
 use super::fixtures::{PASSWORD, assert_no_password};
-use crate::harness::{Sandbox, Scenario};
+use crate::harness::objects::deployment;
+use crate::harness::{Edit, Sandbox, Scenario};
 
 const BASE: &str = "{
   size:: 2,
@@ -134,4 +135,30 @@ fn traceback_and_trace_list_the_lines_behind_a_value() {
     sandbox.run(&["traceback", "out.yaml"]).exits(2);
     sandbox.file("plain.yaml", &sandbox.run(&["show", file]).succeeds().stdout);
     sandbox.run(&["traceback", "plain.yaml:3"]).fails_with(&["--show-provenance"]);
+}
+
+const RUNAWAY: &str = "local up(o) = up(o + o) tailstrict; up({ a: 1 })";
+
+#[test]
+fn a_runaway_evaluation_still_ends_with_the_report() {
+    let s = Scenario::new();
+    let run = s.kubemeld(&["diff", "-o", "json", s.sandbox.file("app.jsonnet", RUNAWAY)]);
+    let outcome = run.env("KUBEMELD_MAX_MEMORY_MIB", "80").run();
+    let report: serde_json::Value = outcome.fails_with(&["limit of 80 MiB"]).stdout.parse().unwrap();
+    assert_eq!(report["success"], false);
+}
+
+#[test]
+fn a_runaway_search_for_a_line_leaves_the_real_error_and_the_report() {
+    let s = Scenario::new();
+    s.sandbox.file("runaway.txt", RUNAWAY);
+    let file = s.sandbox.config([deployment("web").with("/spec/replicas", "many")]);
+    // The filter runs between the two evaluations.
+    let run = s.kubemeld(&["diff", "-o", "json", file, "--filter", &format!("cp runaway.txt {file}; cat")]);
+    let outcome = run.env("KUBEMELD_MAX_MEMORY_MIB", "120").run();
+    let report: serde_json::Value = outcome.fails_with(&["spec.replicas"]).stdout.parse().unwrap();
+    assert!(
+        report.text("/errors/0/message").contains("spec.replicas") && !outcome.stderr.contains("memory"),
+        "{outcome}"
+    );
 }

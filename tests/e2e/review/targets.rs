@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::fixtures::{reported, tagged};
-use crate::harness::objects::{config_map, service};
+use crate::harness::objects::{config_map, definition, instance, service};
 use crate::harness::{Edit, Scenario};
 
 #[test]
@@ -49,4 +49,29 @@ fn a_target_must_be_valid_and_match() {
         s.without_writing(|| s.with_flags(&["--target", target]).update([config_map("web")]))
             .fails_with(&[error]);
     }
+}
+
+#[test]
+fn a_kind_may_be_spelt_as_the_server_or_the_config_spells_it() {
+    let s = tagged();
+    let names = json!({"plural": "geese", "shortNames": [s.namespace]});
+    let kind = definition(&s.namespace, "Goose", json!({})).with_fields("/spec/names", names);
+    let kind = kind.with("/metadata/name", format!("geese.{}", kind.text("/spec/group")));
+    let goose = instance(&kind, "web", json!({}));
+    let file = s.sandbox.config([&kind, &goose]);
+    assert_eq!(s.sandbox.show(&[file, "-t", "geese/web"]).names(), ["web"]);
+    s.update([&kind, &goose, &config_map("web")]).succeeds();
+
+    let lines = s
+        .with_flags(&["-t", &format!("{}/web", s.namespace)])
+        .deploy([goose.with("/metadata/labels/a", "b")]);
+    assert_eq!(lines, [format!("Updating geese {}.web", s.namespace)]);
+    s.with_flags(&["-t", "geese/.*"]).update([config_map("web")]).succeeds();
+    assert!(!s.exists(&goose) && s.exists(&kind));
+}
+
+#[test]
+fn a_target_that_matches_nothing_beside_others_is_warned_of() {
+    let s = Scenario::new().with_flags(&["-t", "cm/web", "-t", "cm/wbe"]);
+    s.update([config_map("web")]).warns_of(&["--target cm/wbe matches no object"]);
 }

@@ -1,6 +1,7 @@
 //! The functions that `std.native` gives, which `lib/kubecfg.libsonnet` is built on.
 //! Their names and parameter names are kubecfg's and Tanka's, since vendored libraries call them directly.
 
+mod handover;
 mod outside;
 mod regexp;
 mod tanka_options;

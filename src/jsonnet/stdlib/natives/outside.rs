@@ -9,15 +9,17 @@ use jrsonnet_gcmodule::trace_acyclic;
 use serde_json::{Map, Value};
 use url::Url;
 
-use super::tanka_options;
+use super::{handover, tanka_options};
 use crate::base::diagnostic::clip;
 use crate::base::notice::Notices;
 use crate::external::Fetcher;
 use crate::external::helm::{Chart, Release};
 use crate::format::json::{entries, text};
 use crate::format::template::Template;
+use crate::jsonnet::cause::Cause;
 use crate::jsonnet::convert::{from_json, to_json};
-use crate::jsonnet::{Dialect, Options};
+use crate::jsonnet::runtime::Runtime;
+use crate::jsonnet::{Binding, Dialect, Options, secrecy};
 
 const TANKA_NAMES: &str = r#"{{ print .kind "_" .metadata.name | snakecase }}"#;
 
@@ -26,12 +28,23 @@ pub struct Outside {
     fetcher: Fetcher,
     notices: Notices,
     dialect: Dialect,
+    /// The texts of the external variables and top-level arguments.
+    variables: Vec<String>,
 }
 trace_acyclic!(Outside);
 
 impl Outside {
     pub fn new(options: &Options) -> Self {
-        Self { fetcher: options.fetcher.clone(), notices: options.notices.clone(), dialect: options.dialect }
+        let text = |(_, binding): &(String, Binding)| {
+            if let Binding::Text(text) = binding { Some(text.clone()) } else { None }
+        };
+        let variables = options.variables.iter().chain(&options.arguments).filter_map(text).collect();
+        Self {
+            fetcher: options.fetcher.clone(),
+            notices: options.notices.clone(),
+            dialect: options.dialect,
+            variables,
+        }
     }
 
     pub fn of_kubecfg(&self) -> [(&'static str, FuncVal); 2] {
@@ -50,7 +63,44 @@ impl Outside {
 
     fn helm(&self, name: &str, chart: &Chart, release: &Release) -> Result<Arc<Value>> {
         let rendered = self.fetcher.external.helm(name, chart, release, self.dialect.yaml_rules());
-        rendered.map_err(|cause| error!("{cause}"))
+        match rendered {
+            // The message has been scrubbed of the values, but the line of the call may hold them.
+            Err(cause) if release.values.as_ref().is_some_and(|values| !values.is_empty()) => {
+                secrecy::of_secret(|| Err(Cause::plain(cause).into()))
+            }
+            rendered => rendered.map_err(|cause| error!("{cause}")),
+        }
+    }
+
+    /// Tanka's natives take a path relative to `calledFrom`, which callers set to `std.thisFile`.
+    fn beside_caller(&self, path: &str, options: &Value) -> Result<PathBuf> {
+        let called_from = text(&options["calledFrom"]);
+        let caller = match Url::parse(called_from) {
+            _ if called_from.is_empty() => bail!("the option `calledFrom` must be set, to std.thisFile"),
+            Ok(url) => url
+                .to_file_path()
+                .ok()
+                .filter(|_| url.scheme() == "file")
+                .ok_or_else(|| error!("remote code may not name a local folder"))?,
+            Err(_) => called_from.into(),
+        };
+        let folder = match self.dialect {
+            Dialect::Tanka => tanka_options::folder_of(&caller),
+            _ if caller.is_dir() => &caller,
+            _ => caller.parent().unwrap_or(Path::new("/")),
+        };
+        let folder = Path::new(".").join(folder);
+        if !handover::allows(&Runtime::current().files, &self.variables, called_from, &folder, path) {
+            bail!(
+                "remote code may not name a local folder that the local config has not handed to it; write its path, and std.thisFile as `calledFrom`, in a local file"
+            );
+        }
+        let joined = folder.join(path.trim_start_matches('/'));
+        let found = if self.dialect == Dialect::Tanka { tanka_options::clean(&joined) } else { joined }
+            .canonicalize();
+        found.map_err(|cause| {
+            error!("cannot open `{path}` in {}: {cause}", folder.components().collect::<PathBuf>().display())
+        })
     }
 
     fn options(&self, opts: &Val) -> Result<Value> {
@@ -120,7 +170,7 @@ fn helm_template(this: &helm_template, name: IStr, chart: IStr, opts: Val) -> Re
     // The parser's own message may quote a value.
     let release = serde_json::from_value(options.clone())
         .map_err(|_| error!("helmTemplate: an option has the wrong type"))?;
-    let chart = beside_caller(&chart, &options, this.outside.dialect)?;
+    let chart = this.outside.beside_caller(&chart, &options)?;
     let templates = this.outside.helm(&name, &Chart::Path(&chart), &release)?;
     by_name(templates.as_object().into_iter().flat_map(Map::values).flat_map(entries), &options)
 }
@@ -129,30 +179,9 @@ fn helm_template(this: &helm_template, name: IStr, chart: IStr, opts: Val) -> Re
 fn kustomize_build(this: &kustomize_build, path: IStr, opts: Val) -> Result<Val> {
     let options = this.outside.options(&opts)?;
     let Outside { fetcher, dialect, .. } = &this.outside;
-    let folder = beside_caller(&path, &options, *dialect)?;
+    let folder = this.outside.beside_caller(&path, &options)?;
     let built = fetcher.external.kustomize(&folder.to_string_lossy(), dialect.yaml_rules());
     by_name(entries(&*built.map_err(|cause| error!("{cause}"))?).iter(), &options)
-}
-
-/// Tanka's natives take a path relative to `calledFrom`, which callers set to `std.thisFile`.
-fn beside_caller(path: &str, options: &Value, dialect: Dialect) -> Result<PathBuf> {
-    let caller = match (text(&options["calledFrom"]), Url::parse(text(&options["calledFrom"]))) {
-        ("", _) => bail!("the option `calledFrom` must be set, to std.thisFile"),
-        (_, Ok(url)) => url
-            .to_file_path()
-            .ok()
-            .filter(|_| url.scheme() == "file")
-            .ok_or_else(|| error!("remote code may not name a local folder"))?,
-        (caller, Err(_)) => caller.into(),
-    };
-    let folder = match dialect {
-        Dialect::Tanka => tanka_options::folder_of(&caller),
-        _ if caller.is_dir() => &caller,
-        _ => caller.parent().unwrap_or(Path::new("/")),
-    };
-    let joined = Path::new(".").join(folder).join(path.trim_start_matches('/'));
-    let found = if dialect == Dialect::Tanka { tanka_options::clean(&joined) } else { joined }.canonicalize();
-    found.map_err(|cause| error!("cannot open `{path}` in {}: {cause}", folder.display()))
 }
 
 fn by_name<'a>(objects: impl Iterator<Item = &'a Value>, options: &Value) -> Result<Val> {

@@ -1,0 +1,91 @@
+//! Puts the objects' changes together, where one depends on another.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::immutability::Grounds;
+use super::{Change, Desired, Failures, Planner, Step};
+use crate::base::diagnostic::Result;
+use crate::object::{Resource, Stage, Target};
+use crate::schema::Definition;
+
+/// What came of reading and planning one object alone.
+pub struct Observation {
+    pub change: Result<Change>,
+    /// Whether that is an error because we may not read the object.
+    pub forbidden: bool,
+    /// Whether it was read in another API version than the config's.
+    pub is_provisional: bool,
+}
+
+/// The objects that seem absent only because this run adds their API version to a CRD. Each is given by
+/// its position, with where it can be read now.
+pub fn older_versions(desired: &[Arc<Desired>], observations: &[Observation]) -> Vec<(usize, Target)> {
+    let changes =
+        || desired.iter().zip(observations).map(|(desired, observed)| (desired, observed.change.as_ref()));
+    let live_definitions: HashMap<_, _> = changes()
+        .filter_map(|(desired, change)| match change {
+            Ok(Change::Update(update)) => Some((&desired.target.name, Definition::of(&update.live)?)),
+            _ => None,
+        })
+        .collect();
+    let older = |desired: &Desired| {
+        let resource = &desired.target.resource;
+        let served: Vec<_> = live_definitions.get(&resource.definition_name())?.versions().collect();
+        if served.iter().any(|(version, _)| *version == resource.api_version) {
+            return None;
+        }
+        let (api_version, _) = served.into_iter().max_by_key(|(_, version)| version["storage"] == true)?;
+        let resource = Resource { api_version, ..Resource::clone(resource) }.into();
+        Some(Target { resource, ..desired.target.clone() })
+    };
+    let created = changes()
+        .enumerate()
+        .filter(|(_, (_, change))| !live_definitions.is_empty() && matches!(change, Ok(Change::Create(_))));
+    created.filter_map(|(position, (desired, _))| Some((position, older(desired)?))).collect()
+}
+
+impl Planner {
+    /// Puts the objects' changes together. There is one observation for each of `desired`, which is sorted.
+    pub fn steps(&self, desired: &[Arc<Desired>], observations: Vec<Observation>) -> Result<Vec<Step>> {
+        let (mut steps, mut failures) = (Vec::with_capacity(desired.len()), Failures::default());
+        let [mut new_namespaces, mut recreated_definitions, mut changed_definitions] =
+            <[HashSet<&String>; 3]>::default();
+        for (desired, observed) in desired.iter().zip(observations) {
+            let target = &desired.target;
+            // Rights in a namespace may come with it, and a recreated CRD takes its instances with it.
+            let is_new = observed.forbidden && new_namespaces.contains(&target.namespace)
+                || !recreated_definitions.is_empty()
+                    && recreated_definitions.contains(&target.resource.definition_name());
+            let change = if is_new { Ok(Change::create(desired, &self.notices)) } else { observed.change };
+            let mut change = match change.and_then(|change| self.policy.permit(desired, change)) {
+                Ok(change) => change,
+                Err(failure) => {
+                    failures.add(failure);
+                    continue;
+                }
+            };
+            // The old CRD's rules gave that answer.
+            if let Change::Update(update) = &mut change
+                && changed_definitions.contains(&target.resource.definition_name())
+            {
+                update.refusal.take_if(|refusal| {
+                    matches!(refusal.grounds, Grounds::Confirmed { was_foreseen: false, .. })
+                });
+            }
+            match (desired.stage, &change) {
+                (Stage::Namespaces, Change::Create(_)) => new_namespaces.insert(&target.name),
+                (Stage::Definitions, Change::Recreate(_)) => recreated_definitions.insert(&target.name),
+                (Stage::Definitions, Change::Update(_)) => changed_definitions.insert(&target.name),
+                _ => false,
+            };
+            self.notices.explain(format!("{target}: {}", change.reason()));
+            steps.push(Step {
+                desired: desired.clone(),
+                change,
+                is_provisional: observed.is_provisional && !is_new,
+            });
+        }
+        failures.unless_failed(steps)
+    }
+}

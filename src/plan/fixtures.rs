@@ -1,0 +1,70 @@
+//! Objects for the tables.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{Desired, Detail, Kind, Mode, Planner, Policy, record};
+use crate::format::yaml;
+use crate::object::{Object, Rendered, Resource, built_in_is_namespaced};
+use crate::schema::{Document, Schema};
+
+fn parse(fields: &str) -> Value {
+    yaml::read(&format!("{{{fields}}}")).unwrap().remove(0)
+}
+
+/// By default it is called `shop.web`. `fields` is YAML, as it stands between braces.
+pub fn object(api_version: &str, kind: &str, fields: &str) -> Object {
+    let mut object = Object(parse(fields));
+    (object["apiVersion"], object["kind"]) = (api_version.into(), kind.into());
+    object.metadata_mut().entry("name").or_insert("web".into());
+    if built_in_is_namespaced(&object) != Some(false) && !object.is_definition() {
+        object.set_namespace("shop");
+    }
+    object
+}
+
+/// `config` as a run has written it, and then with the fields of `since`.
+pub fn stored(config: &Object, since: &str) -> Object {
+    let mut live = config.clone();
+    record::stamp(&mut live, config, &schema(config));
+    live.metadata_mut().insert("uid".into(), "1".into());
+    overlay(&mut live, parse(since));
+    live
+}
+
+fn overlay(base: &mut Value, top: Value) {
+    match top {
+        Value::Object(fields) => fields.into_iter().for_each(|(name, value)| overlay(&mut base[name], value)),
+        other => *base = other,
+    }
+}
+
+/// That of a built-in kind whose fields are all free-form.
+fn schema(object: &Object) -> Schema {
+    let version = object.api_version().rsplit('/').next();
+    let id = json!({"group": object.group(), "version": version, "kind": object.kind()});
+    let definition = json!({"type": "object", "x-kubernetes-group-version-kind": [id], "properties": {"metadata": {}, "spec": {}, "data": {}}});
+    let document =
+        json!({"components": {"schemas": {format!("io.k8s.api.core.v1.{}", object.kind()): definition}}});
+    serde_json::from_str::<Document>(&document.to_string())
+        .unwrap()
+        .schema(object.api_version(), object.kind())
+        .unwrap()
+}
+
+pub fn desired(object: Object) -> Arc<Desired> {
+    let resource = Resource {
+        plural: object.kind().to_lowercase() + "s",
+        api_version: object.api_version().into(),
+        kind: object.kind().into(),
+        namespaced: !object.namespace().is_empty(),
+        scalable: object.group() == "apps",
+    };
+    let kind = Kind { resource: resource.into(), schema: schema(&object).into() };
+    Desired::new(Rendered { object, origin: Default::default() }, &kind, Mode::Merge, None).into()
+}
+
+pub fn planner(policy: Policy) -> Planner {
+    Planner { policy: policy.into(), detail: Detail::ForWriting, notices: Default::default() }
+}

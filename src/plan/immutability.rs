@@ -1,0 +1,174 @@
+//! Foresees that the server will refuse an update as immutable, and recognises it when it does.
+
+use serde_json::Value;
+
+use super::change::Update;
+use super::desired::RECREATE;
+use super::{Desired, Mode, collect};
+use crate::base::diagnostic::Failure;
+use crate::format::field_path::{FieldPath, Step};
+use crate::merge::{self, Sides};
+use crate::object::{ApiError, Object};
+
+/// How Kubernetes' own validation says it.
+const PHRASES: [&str; 10] = [
+    "immutable",
+    "may not change",
+    "may not be changed",
+    "cannot change",
+    "cannot be changed",
+    "updates to statefulset spec",
+    "may not be updated",
+    "may not add or remove containers",
+    "existing toleration can not be modified",
+    "can only be modified in tandem",
+];
+
+/// Why an update cannot be made.
+#[derive(Debug)]
+pub struct Refusal {
+    pub fields: Vec<FieldPath>,
+    pub grounds: Grounds,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Grounds {
+    /// By our tables alone.
+    Foreseen,
+    /// By the answer to a dry run.
+    Confirmed { error: ApiError, was_foreseen: bool },
+    /// The server would accept the update, and leave the field as it is.
+    Ignored,
+}
+
+impl Refusal {
+    /// If the merge is `doubtful`, a field that may differ only by the server's own doing does not count.
+    pub(super) fn foresee(
+        desired: &Desired,
+        sides: Sides,
+        live: &Object,
+        planned: &Object,
+        doubtful: bool,
+    ) -> Option<Self> {
+        if loses_headlessness(desired.mode, sides, planned) {
+            return Some(Self {
+                fields: vec![FieldPath::keys(&["spec", "clusterIP"])],
+                grounds: Grounds::Ignored,
+            });
+        }
+        let mut fields = desired.schema.immutable_changes(live, planned);
+        fields.extend(merge::fixed_changes(&desired.schema, live, planned));
+        fields.retain(|field| {
+            let [record, config, live] = [sides.record, sides.config, sides.live]
+                .map(|side| field.lookup(side).unwrap_or(&Value::Null));
+            let is_new = record != config
+                && (!record.is_null() || !merge::covers(desired.schema.at(field), live, config));
+            !doubtful || is_new
+        });
+        (!fields.is_empty()).then_some(Self { fields, grounds: Grounds::Foreseen })
+    }
+
+    pub(super) fn confirmed(error: ApiError, foreseen: Option<Self>) -> Self {
+        let was_foreseen = foreseen.is_some();
+        let fields = foreseen.map_or_else(|| fields_of(&error).collect(), |refusal| refusal.fields);
+        Self { fields, grounds: Grounds::Confirmed { error, was_foreseen } }
+    }
+
+    pub fn failure(&self, desired: &Desired) -> Failure {
+        let failure = match &self.grounds {
+            Grounds::Confirmed { error, .. } => desired.rejection(error.clone()),
+            _ => Failure(
+                self.fields
+                    .iter()
+                    .map(|field| desired.config.error(field.clone(), "field is immutable"))
+                    .collect(),
+            ),
+        };
+        with_remedy(failure, desired)
+    }
+}
+
+/// The server takes a missing address to mean "keep the old one", even if that is `None`.
+fn loses_headlessness(mode: Mode, Sides { record, config, live }: Sides, planned: &Object) -> bool {
+    let is_headless = |service: &Value| {
+        service["spec"]["clusterIP"] == "None" || service["spec"]["clusterIPs"][0] == "None"
+    };
+    let names_address = [&config["spec"]["clusterIP"], &config["spec"]["clusterIPs"][0]]
+        .iter()
+        .any(|address| !address.is_null() && *address != "");
+    let was_ours = match mode {
+        Mode::Merge => is_headless(record),
+        Mode::Replace => true,
+        Mode::Patch => config["spec"].get("clusterIP").is_some(),
+    };
+    planned.is("", "Service")
+        && planned["spec"]["type"] != "ExternalName"
+        && is_headless(live)
+        && was_ours
+        && !names_address
+}
+
+fn with_remedy(mut failure: Failure, desired: &Desired) -> Failure {
+    if let Some(last) = failure.0.last_mut().filter(|_| desired.mode != Mode::Patch) {
+        let consent = if collect::holds_data(desired.object()) { ", and also --allow-data-loss" } else { "" };
+        last.hint = Some(format!(
+            "to delete and recreate it, pass --force or annotate it {RECREATE}: \"true\"{consent}"
+        ));
+    }
+    failure
+}
+
+fn fields_of(error: &ApiError) -> impl Iterator<Item = FieldPath> {
+    let named = error.causes.iter().filter(|(field, _)| field != "<nil>");
+    named.filter_map(|(field, _)| field.parse().ok()).filter(|field: &FieldPath| !field.is_empty())
+}
+
+impl Update {
+    /// The error, if it is known beyond our tables that the update cannot be made.
+    pub(super) fn certain_refusal(&self, desired: &Desired) -> Option<Failure> {
+        let refusal = self.refusal.as_ref().filter(|refusal| refusal.grounds != Grounds::Foreseen)?;
+        Some(refusal.failure(desired))
+    }
+
+    /// The server's refusal of this update, with the remedy if a new object would do.
+    pub(super) fn rejection(&self, desired: &Desired, error: ApiError) -> Failure {
+        let is_immutable = self.is_immutable(desired, &error);
+        let failure = desired.rejection(error);
+        if is_immutable { with_remedy(failure, desired) } else { failure }
+    }
+
+    /// Whether `error` refuses only the change, and not the new value.
+    pub(super) fn is_immutable(&self, desired: &Desired, error: &ApiError) -> bool {
+        // The phrase must follow any quoted value, which could hold it too.
+        let has_phrase = |text: &str| {
+            let objection =
+                text.lines().next().and_then(|line| line.rsplit("\": ").next()).unwrap_or_default();
+            PHRASES.iter().any(|phrase| objection.to_lowercase().contains(phrase))
+        };
+        let by_field = error.causes.iter().any(|(field, text)| !field.is_empty() && has_phrase(text));
+        if let Some(denial) = error.admission_denial() {
+            return by_field || self.is_named_as_immutable(desired, denial);
+        }
+        let mut foreseen = self.refusal.iter().flat_map(|refusal| &refusal.fields);
+        by_field
+            || error.causes.iter().any(|(_, text)| desired.schema.is_transition_message(text))
+            || foreseen.any(|ours| {
+                fields_of(error).any(|theirs| ours.0.starts_with(&theirs.0) || theirs.0.starts_with(&ours.0))
+            })
+    }
+
+    /// A policy may forbid updates for any reason, and recreating would go round it. So a denial counts
+    /// only if it calls a field that changes "immutable".
+    fn is_named_as_immutable(&self, desired: &Desired, denial: &str) -> bool {
+        let denial = denial.to_lowercase();
+        let has_word = |word: &str| {
+            denial.split(|c: char| !c.is_alphanumeric()).any(|other| other.eq_ignore_ascii_case(word))
+        };
+        let edits = self.edits(desired, &self.body.object());
+        has_word("immutable")
+            && edits
+                .iter()
+                .flat_map(|edit| &edit.path.0)
+                .any(|step| matches!(step, Step::Key(key) if has_word(key)))
+    }
+}

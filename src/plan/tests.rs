@@ -1,0 +1,343 @@
+//! Each decision of the planner, as a table.
+
+use std::sync::Arc;
+
+use rstest::rstest;
+use serde_json::{Value, json};
+
+use super::collect::{Rules, Spared, TAG};
+use super::fixtures::{desired, object, planner, stored};
+use super::preflight::Preflight;
+use super::*;
+use crate::object::{ApiError, Identity, Object};
+
+fn settings(fields: &str) -> Object {
+    object("v1", "ConfigMap", fields)
+}
+
+fn web(app: &str) -> Object {
+    object("apps/v1", "Deployment", &format!("spec: {{selector: {{matchLabels: {{app: {app}}}}}}}"))
+}
+
+fn forcing() -> Policy {
+    Policy { force: true, ..Policy::default() }
+}
+
+fn refusal(code: u16, message: &str, causes: &[(&str, &str)]) -> ApiError {
+    let causes = causes.iter().map(|(field, text)| ((*field).into(), (*text).into())).collect();
+    ApiError { code: Some(code), message: message.into(), causes, may_have_acted: false }
+}
+
+fn immutable() -> ApiError {
+    refusal(422, "", &[("spec.selector", "field is immutable")])
+}
+
+fn name(next: Result<Next>) -> String {
+    match next {
+        Ok(Next::Decided(Change::Update(update))) if update.refusal.is_some() => "refused".into(),
+        Ok(Next::Decided(change)) => change.action().map_or("unchanged", Action::name).into(),
+        Ok(Next::TryUpdate(_)) => "try the update".into(),
+        Ok(Next::TryReplacement(_)) => "try the replacement".into(),
+        Err(_) => "error".into(),
+    }
+}
+
+fn after_trial(
+    planner: &Planner,
+    config: Object,
+    live: Object,
+    answer: Result<Object, ApiError>,
+) -> Result<Next> {
+    let desired = desired(config);
+    let Ok(Next::TryUpdate(update)) = planner.start(&desired, Some(live)) else {
+        panic!("no trial was asked for")
+    };
+    planner.after_trial(&desired, update, answer)
+}
+
+fn recreation(config: Object, live: Object) -> Box<Recreation> {
+    match after_trial(&planner(forcing()), config, live, Err(immutable())) {
+        Ok(Next::TryReplacement(recreation)) => recreation,
+        other => panic!("{}", name(other)),
+    }
+}
+
+fn step(config: Object, live: Option<Object>) -> Step {
+    let desired = desired(config);
+    let change = Change::decide(&desired, live, &Default::default()).unwrap();
+    Step { desired, change, is_provisional: false }
+}
+
+#[rstest]
+#[case::absent(settings("data: {a: b}"), None, "create")]
+#[case::as_written(settings("data: {a: b}"), Some(stored(&settings("data: {a: b}"), "")), "unchanged")]
+#[case::added_to(settings("data: {a: b}"), Some(stored(&settings("data: {a: b}"), "data: {c: d}")), "unchanged")]
+#[case::changed(settings("data: {a: c}"), Some(stored(&settings("data: {a: b}"), "")), "update")]
+#[case::without_a_record(settings("data: {a: b}"), Some(settings("data: {a: b}")), "update")]
+#[case::perhaps_rewritten(settings("data: {a: b}"), Some(stored(&settings("data: {a: b}"), "data: {a: c}")), "try the update")]
+#[case::being_deleted(settings(""), Some(stored(&settings(""), "metadata: {deletionTimestamp: now}")), "error")]
+#[case::foreseen(web("b"), Some(stored(&web("a"), "")), "try the update")]
+#[case::no_longer_headless(object("v1", "Service", "spec: {}"), Some(stored(&object("v1", "Service", "spec: {clusterIP: None}"), "")), "refused")]
+fn the_live_object_decides_what_comes_first(
+    #[case] config: Object,
+    #[case] live: Option<Object>,
+    #[case] next: &str,
+) {
+    assert_eq!(name(planner(Policy::default()).start(&desired(config), live)), next);
+}
+
+#[rstest]
+#[case::accepted_after_all(Ok(web("b")), false, "update")]
+#[case::confirmed(Err(immutable()), false, "refused")]
+#[case::forced(Err(immutable()), true, "try the replacement")]
+#[case::in_other_words(Err(refusal(422, "", &[("spec", "no")])), true, "try the replacement")]
+#[case::frozen(Err(refusal(422, "policy 'a' denied request: updates are forbidden", &[("", "cannot be changed")])), true, "refused")]
+#[case::named_by_a_webhook(Err(refusal(400, "webhook \"a\" denied the request: selector is immutable", &[])), true, "try the replacement")]
+#[case::another_field_named(Err(refusal(400, "webhook \"a\" denied the request: zone is immutable", &[])), true, "refused")]
+#[case::server_gone(Err(ApiError::unanswered("gone")), true, "error")]
+fn the_server_has_the_last_word_on_a_foreseen_refusal(
+    #[case] answer: Result<Object, ApiError>,
+    #[case] force: bool,
+    #[case] next: &str,
+) {
+    let planner = planner(Policy { force, ..Policy::default() });
+    assert_eq!(name(after_trial(&planner, web("b"), stored(&web("a"), ""), answer)), next);
+}
+
+#[rstest]
+#[case(Detail::ForPreview, "recreate")]
+#[case(Detail::ForWriting, "refused")]
+fn only_a_preview_recreates_by_the_tables_alone(#[case] detail: Detail, #[case] next: &str) {
+    let answer = Err(refusal(403, "User \"a\" cannot update resource", &[]));
+    assert_eq!(
+        name(after_trial(&Planner { detail, ..planner(forcing()) }, web("b"), stored(&web("a"), ""), answer)),
+        next
+    );
+}
+
+#[rstest]
+#[case("data: {a: c}", "unchanged")]
+#[case("data: {a: b}", "update")]
+fn a_rewrite_that_recurs_is_no_change(#[case] answer: &str, #[case] next: &str) {
+    let config = settings("data: {a: b}");
+    let (live, answer) = (stored(&config, "data: {a: c}"), Ok(stored(&config, answer)));
+    assert_eq!(name(after_trial(&planner(Policy::default()), config, live, answer)), next);
+}
+
+#[rstest]
+#[case(false, "error")]
+#[case(true, "try the replacement")]
+fn a_data_holder_is_recreated_only_with_consent(#[case] allow_data_loss: bool, #[case] next: &str) {
+    let claim = |mode| object("v1", "PersistentVolumeClaim", &format!("spec: {{volumeMode: {mode}}}"));
+    let planner = planner(Policy { allow_data_loss, ..forcing() });
+    assert_eq!(name(after_trial(&planner, claim("b"), stored(&claim("a"), ""), Err(immutable()))), next);
+}
+
+#[rstest]
+#[case(None, 7)]
+#[case(Some(2), 2)]
+fn a_replacement_keeps_a_count_that_the_config_does_not_name(
+    #[case] configured: Option<u8>,
+    #[case] sent: u8,
+) {
+    let mut config = web("b");
+    config["spec"]["replicas"] = configured.into();
+    assert_eq!(
+        recreation(config, stored(&web("a"), "spec: {replicas: 7}")).body.object()["spec"]["replicas"],
+        sent
+    );
+}
+
+#[rstest]
+#[case("StatefulSet", "a", true)]
+#[case("StatefulSet", "b", false)]
+#[case("Deployment", "a", false)]
+fn pods_are_orphaned_only_for_a_stateful_set_that_will_adopt_them(
+    #[case] kind: &str,
+    #[case] app: &str,
+    #[case] orphans: bool,
+) {
+    let workload = |app, name| {
+        object("apps/v1", kind, &format!("spec: {{selector: {{app: {app}}}, serviceName: {name}}}"))
+    };
+    assert_eq!(recreation(workload(app, "new"), stored(&workload("a", "old"), "")).orphans_pods(), orphans);
+}
+
+#[rstest]
+#[case(Ok(()), true)]
+#[case(Err(refusal(409, "already exists", &[])), true)]
+#[case(Err(refusal(403, "exceeded quota: q, requested: count/a=1, used: count/a=1, limited: count/a=1", &[])), true)]
+#[case(Err(refusal(403, "User \"a\" cannot create resource", &[])), false)]
+#[case(Err(refusal(422, "invalid", &[])), false)]
+fn a_replacement_may_collide_only_with_its_old_self(
+    #[case] answer: Result<(), ApiError>,
+    #[case] stands: bool,
+) {
+    let recreation = recreation(web("b"), stored(&web("a"), ""));
+    assert_eq!(recreation.check_trial(&planner(forcing()), &desired(web("b")), answer).is_ok(), stands);
+}
+
+#[rstest]
+#[case(Policy::default(), true)]
+#[case(Policy { create: false, ..Policy::default() }, false)]
+#[case(Policy { max_deletions: Some(0), ..Policy::default() }, true)]
+fn a_creation_after_a_conflict_meets_the_policy(#[case] policy: Policy, #[case] is_admitted: bool) {
+    let Step { desired, change, .. } = step(web("a"), None);
+    let guard = Guard::of(&Plan::new(policy.into(), Vec::new(), Vec::new()).unwrap());
+    assert_eq!(guard.admit(&desired, change).is_ok(), is_admitted);
+}
+
+#[rstest]
+fn a_recreation_counts_as_a_deletion_whenever_it_is_planned(#[values(0, 1)] limit: usize) {
+    let policy = Arc::new(Policy { max_deletions: Some(limit), ..forcing() });
+    let change = || Change::Recreate(recreation(web("b"), stored(&web("a"), "")));
+    let step = Step { desired: desired(web("b")), change: change(), is_provisional: false };
+    let guard = Guard::of(&Plan::new(policy.clone(), Vec::new(), Vec::new()).unwrap());
+    let late = [(); 2].map(|()| guard.admit(&step.desired, change()).is_ok());
+    assert_eq!((Plan::new(policy, vec![step], Vec::new()).is_ok(), late), (limit == 1, [limit == 1; 2]));
+}
+
+#[rstest]
+#[case::the_same(Some("data: {a: b}"), true)]
+#[case::beside_an_addition(Some("data: {other: c}"), true)]
+#[case::from_another_value(Some("data: {a: edited}"), false)]
+#[case::gone(None, false)]
+fn only_the_reviewed_change_is_admitted(#[case] now: Option<&str>, #[case] is_admitted: bool) {
+    let (old, new) = (settings("data: {a: b}"), settings("data: {a: new}"));
+    let mut plan =
+        Plan::new(Default::default(), vec![step(new.clone(), Some(stored(&old, "")))], Vec::new()).unwrap();
+    plan.hold_as_reviewed();
+    let Step { desired, change, .. } = step(new, now.map(|fields| stored(&old, fields)));
+    assert_eq!(Guard::of(&plan).admit(&desired, change).is_ok(), is_admitted);
+}
+
+#[rstest]
+#[case("Deployment", "", "spec: {template: {a: c}}", true)]
+#[case("Deployment", "", "spec: {template: {a: b}, replicas: 2}", false)]
+#[case("Deployment", "spec: {paused: true}", "spec: {template: {a: c}}", false)]
+#[case("DaemonSet", "spec: {updateStrategy: {type: OnDelete}}", "spec: {template: {a: c}}", false)]
+#[case("ReplicaSet", "", "spec: {template: {a: c}}", false)]
+fn a_new_template_restarts_pods(
+    #[case] kind: &str,
+    #[case] live: &str,
+    #[case] config: &str,
+    #[case] restarts: bool,
+) {
+    let step = step(
+        object("apps/v1", kind, config),
+        Some(stored(&object("apps/v1", kind, "spec: {template: {a: b}}"), live)),
+    );
+    assert_eq!(step.restarts_pods(&step.edits()), restarts);
+}
+
+fn definition(versions: &[&str]) -> Object {
+    let mut definition =
+        object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "metadata: {name: pools.a.test}");
+    let versions: Value = versions.iter().map(|name| json!({"name": name, "served": true})).collect();
+    definition["spec"] = json!({"group": "a.test", "names": {"kind": "Pool"}, "versions": versions});
+    definition
+}
+
+#[rstest]
+#[case("a.test/v2", Some("a.test/v1"))]
+#[case("a.test/v1", None)]
+fn an_object_in_a_new_version_is_looked_for_in_the_old(#[case] version: &str, #[case] older: Option<&str>) {
+    let steps = [
+        step(definition(&["v1", "v2"]), Some(stored(&definition(&["v1"]), ""))),
+        step(object(version, "Pool", ""), None),
+    ];
+    let observed = |step: Step| {
+        (step.desired, Observation { change: Ok(step.change), forbidden: false, is_provisional: false })
+    };
+    let (desired, observations): (Vec<_>, Vec<_>) = steps.into_iter().map(observed).unzip();
+    assert_eq!(
+        older_versions(&desired, &observations).first().map(|(_, target)| &*target.resource.api_version),
+        older
+    );
+}
+
+#[rstest]
+#[case(object("v1", "Namespace", "metadata: {name: shop}"), true)]
+#[case(object("v1", "Namespace", "metadata: {name: other}"), false)]
+#[case(definition(&["v1"]), true)]
+fn what_needs_an_earlier_step_cannot_be_checked(#[case] first: Object, #[case] is_premature: bool) {
+    let steps = vec![step(first, None), step(object("a.test/v1", "Pool", ""), None)];
+    let plan = Plan::new(Default::default(), steps, Vec::new()).unwrap();
+    assert_eq!(Preflight::of(&plan).premature.len(), usize::from(is_premature));
+}
+
+#[rstest]
+#[case(("a.test", "Pool", "main"), definition(&["v1"]), Some(Spared::HoldsConfigured))]
+#[case(("b.test", "Pool", "main"), definition(&["v1"]), None)]
+#[case(("extensions", "Deployment", "web"), web("a"), Some(Spared::MayBeConfigured))]
+#[case(("apps", "Deploymnet", "web"), web("a"), Some(Spared::MayBeConfigured))]
+#[case(("a.test", "Monitor", "web"), web("a"), None)]
+#[case(("extensions", "Deployment", "other"), web("a"), None)]
+fn a_skipped_object_spares_what_it_may_mean_or_need(
+    #[case] skipped: (&str, &str, &str),
+    #[case] mut written: Object,
+    #[case] spared: Option<Spared>,
+) {
+    let skipped = Identity {
+        group: skipped.0.into(),
+        kind: skipped.1.into(),
+        namespace: String::new(),
+        name: skipped.2.into(),
+    };
+    let mut rules = Rules::new(&Resolved { unknown: vec![skipped], ..Resolved::default() }, "shop");
+    (rules.tags, rules.allow_data_loss) = (["a".into()].into(), true);
+    written.set_label(TAG, "a");
+    assert_eq!(rules.spare(&stored(&written, "")), spared);
+}
+
+fn secret(value: &str) -> Object {
+    object("v1", "Secret", &format!("data: {{a: {value}}}"))
+}
+
+#[rstest]
+#[case::created(None, secret("b3Vycw"), Some(stored(&secret("b3Vycw"), "")), "delete")]
+#[case::created_and_gone(None, secret("b3Vycw"), None, "nothing")]
+#[case::secret_written_since(None, secret("b3Vycw"), Some(stored(&secret("b3RoZXI"), "")), "leave")]
+#[case::namesake(None, web("a"), Some(stored(&web("a"), "metadata: {uid: other}")), "leave")]
+#[case::holds_data(None, definition(&[]), Some(stored(&definition(&[]), "")), "leave")]
+#[case::updated(Some(settings("data: {a: b}")), settings(""), Some(stored(&settings(""), "")), "restore")]
+#[case::never_arrived(Some(settings("data: {a: b}")), settings(""), Some(stored(&settings("data: {a: b}"), "")), "nothing")]
+#[case::updated_again(Some(settings("data: {a: b}")), settings(""), Some(stored(&settings("data: {c: d}"), "")), "leave")]
+#[case::updated_and_gone(Some(settings("data: {a: b}")), settings(""), None, "leave")]
+fn a_rollback_undoes_only_this_runs_write(
+    #[case] old: Option<Object>,
+    #[case] config: Object,
+    #[case] current: Option<Object>,
+    #[case] wanted: &str,
+) {
+    let Step { desired, change, .. } = step(config.clone(), old.map(|old| stored(&old, "")));
+    let written = Written::new(&desired, &change, Some(stored(&config, ""))).unwrap();
+    let undo = match written.undo(current, &Policy::default()) {
+        Undo::Nothing(None) => "nothing",
+        Undo::Nothing(Some(_)) => "leave",
+        Undo::Delete(_) => "delete",
+        Undo::Restore { .. } => "restore",
+    };
+    assert_eq!(undo, wanted);
+}
+
+#[rstest]
+#[case("", "", [0, 0])]
+#[case("", "-1", [-1, -1])]
+#[case("2", "1", [2, 1])]
+fn a_namespace_joins_the_first_wave_unless_it_names_one(
+    #[case] own: &str,
+    #[case] other: &str,
+    #[case] waves: [i64; 2],
+) {
+    let in_wave = |mut object: Object, wave: &str| {
+        if !wave.is_empty() {
+            object.set_annotation("kubemeld/wave", wave);
+        }
+        Arc::into_inner(desired(object)).unwrap()
+    };
+    let mut all = [in_wave(web("a"), other), in_wave(object("v1", "Namespace", ""), own)];
+    sort(&mut all);
+    let wave = |kind| all.iter().find(|desired| desired.object().kind() == kind).unwrap().wave;
+    assert_eq!([wave("Namespace"), wave("Deployment")], waves);
+}

@@ -1,0 +1,68 @@
+//! Resolving needs no server.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::kinds::TypeName;
+use super::*;
+use crate::object::{Object, Resource, Selection, Spellings};
+use crate::schema::Schema;
+
+#[derive(Clone)]
+struct OnlyConfigMaps;
+
+impl KindSource for OnlyConfigMaps {
+    async fn kind(&self, api_version: &str, kind: &str) -> Result<Option<Kind>> {
+        let resource = Resource {
+            plural: "configmaps".into(),
+            api_version: api_version.into(),
+            kind: kind.into(),
+            namespaced: true,
+            scalable: false,
+        };
+        Ok((kind == "ConfigMap")
+            .then(|| Kind { resource: resource.into(), schema: Arc::new(Schema::unknown()) }))
+    }
+
+    async fn fresher_schema(&self, _: &Resource) -> Option<Schema> {
+        None
+    }
+
+    async fn kinds_near(&self, _: &str) -> Vec<TypeName> {
+        vec![("v1".into(), "ConfigMap".into())]
+    }
+
+    async fn spellings(&self) -> Result<Spellings> {
+        Ok(Spellings::default())
+    }
+}
+
+fn resolved(objects: &[(&str, &str)], policy: Policy) -> Result<Resolved> {
+    let rendered = |(kind, name): &(&str, &str)| {
+        let object: Value = json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}});
+        Rendered { object: Object(object), origin: Default::default() }
+    };
+    let (policy, notices) = (Policy { namespace: "shop".into(), ..policy }, Notices::default());
+    let resolving = resolve(objects.iter().map(rendered).collect(), &OnlyConfigMaps, &policy, &notices);
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(resolving)
+}
+
+#[test]
+fn objects_are_placed_sorted_and_set_aside() {
+    let selection = Selection::new(&[".*/[ab]".into()]).unwrap();
+    let objects = [("ConfigMap", "b"), ("ConfigMap", "a"), ("ConfigMap", "c"), ("Widget", "a")];
+    let Resolved { desired, unselected, unknown, .. } =
+        resolved(&objects, Policy { selection, ignore_unknown: true, ..Policy::default() }).unwrap();
+    assert_eq!(
+        Vec::from_iter(desired.iter().map(|desired| desired.target.to_string())),
+        ["configmaps shop.a", "configmaps shop.b"]
+    );
+    assert_eq!([unselected[0].to_string(), unknown[0].to_string()], ["ConfigMap c", "Widget a"]);
+}
+
+#[test]
+fn an_unknown_kind_gets_a_hint() {
+    let failure = resolved(&[("ConfigMpa", "a")], Policy::default()).err().unwrap();
+    assert_eq!(failure.0[0].hint.as_deref(), Some("did you mean `ConfigMap`?"));
+}

@@ -1,0 +1,102 @@
+//! What the server puts into a field of a built-in type that is left out. Its schema has few of these.
+
+use serde_json::{Value, json};
+
+use crate::format::json::text;
+
+/// By type and field, in JSON. The fields of a `{}` get their own defaults.
+const CONSTANT: &[(&str, &str, &str)] = &[
+    ("apps.DaemonSetSpec", "revisionHistoryLimit", "10"),
+    ("apps.DaemonSetUpdateStrategy", "type", r#""RollingUpdate""#),
+    ("apps.DeploymentSpec", "progressDeadlineSeconds", "600"),
+    ("apps.DeploymentSpec", "revisionHistoryLimit", "10"),
+    ("apps.DeploymentStrategy", "type", r#""RollingUpdate""#),
+    ("apps.RollingUpdateDaemonSet", "maxSurge", "0"),
+    ("apps.RollingUpdateDaemonSet", "maxUnavailable", "1"),
+    ("apps.RollingUpdateDeployment", "maxSurge", r#""25%""#),
+    ("apps.RollingUpdateDeployment", "maxUnavailable", r#""25%""#),
+    ("apps.RollingUpdateStatefulSetStrategy", "partition", "0"),
+    ("apps.StatefulSetPersistentVolumeClaimRetentionPolicy", "whenDeleted", r#""Retain""#),
+    ("apps.StatefulSetPersistentVolumeClaimRetentionPolicy", "whenScaled", r#""Retain""#),
+    ("apps.StatefulSetSpec", "persistentVolumeClaimRetentionPolicy", "{}"),
+    ("apps.StatefulSetSpec", "podManagementPolicy", r#""OrderedReady""#),
+    ("apps.StatefulSetSpec", "revisionHistoryLimit", "10"),
+    ("apps.StatefulSetUpdateStrategy", "type", r#""RollingUpdate""#),
+    ("core.ConfigMapVolumeSource", "defaultMode", "420"),
+    ("core.Container", "terminationMessagePath", r#""/dev/termination-log""#),
+    ("core.Container", "terminationMessagePolicy", r#""File""#),
+    ("core.DownwardAPIVolumeSource", "defaultMode", "420"),
+    ("core.HTTPGetAction", "path", r#""/""#),
+    ("core.HTTPGetAction", "scheme", r#""HTTP""#),
+    ("core.HostPathVolumeSource", "type", r#""""#),
+    ("core.ObjectFieldSelector", "apiVersion", r#""v1""#),
+    ("core.PersistentVolumeClaim", "apiVersion", r#""v1""#),
+    ("core.PersistentVolumeClaim", "kind", r#""PersistentVolumeClaim""#),
+    ("core.PersistentVolumeClaimSpec", "volumeMode", r#""Filesystem""#),
+    ("core.PersistentVolumeClaimStatus", "phase", r#""Pending""#),
+    ("core.PersistentVolumeSpec", "volumeMode", r#""Filesystem""#),
+    ("core.PodSpec", "dnsPolicy", r#""ClusterFirst""#),
+    ("core.PodSpec", "restartPolicy", r#""Always""#),
+    ("core.PodSpec", "schedulerName", r#""default-scheduler""#),
+    ("core.PodSpec", "securityContext", "{}"),
+    ("core.PodSpec", "terminationGracePeriodSeconds", "30"),
+    ("core.Probe", "failureThreshold", "3"),
+    ("core.Probe", "periodSeconds", "10"),
+    ("core.Probe", "successThreshold", "1"),
+    ("core.Probe", "timeoutSeconds", "1"),
+    ("core.ProjectedVolumeSource", "defaultMode", "420"),
+    ("core.ResourceFieldSelector", "divisor", r#""0""#),
+    ("core.Secret", "type", r#""Opaque""#),
+    ("core.SecretVolumeSource", "defaultMode", "420"),
+    ("core.ServiceAccountTokenProjection", "expirationSeconds", "3600"),
+    ("core.ServiceSpec", "type", r#""ClusterIP""#),
+    ("rbac.RoleRef", "apiGroup", r#""rbac.authorization.k8s.io""#),
+    ("scheduling.PriorityClass", "preemptionPolicy", r#""PreemptLowerPriority""#),
+    ("storage.CSIDriverSpec", "attachRequired", "true"),
+    ("storage.CSIDriverSpec", "volumeLifecycleModes", r#"["Persistent"]"#),
+    ("storage.StorageClass", "reclaimPolicy", r#""Delete""#),
+    ("storage.StorageClass", "volumeBindingMode", r#""Immediate""#),
+];
+
+/// The default of `field` in `siblings`, which is of the type `definition`, in an object of the type `root`.
+pub fn of(root: &str, definition: &str, field: &str, siblings: &Value) -> Option<Value> {
+    match (definition, field) {
+        ("apps.DaemonSetUpdateStrategy" | "apps.DeploymentStrategy", "rollingUpdate") => {
+            ["", "RollingUpdate"].contains(&text(&siblings["type"])).then(|| json!({}))
+        }
+        ("apps.StatefulSetUpdateStrategy", "rollingUpdate") => siblings["type"].is_null().then(|| json!({})),
+        // A CronJob's template gets none.
+        ("batch.JobSpec", "completionMode") if root == "batch.Job" => Some("NonIndexed".into()),
+        ("core.Container", "imagePullPolicy") => Some(pull_policy(text(&siblings["image"])).into()),
+        ("core.PodSpec", "serviceAccount") => siblings.get("serviceAccountName").cloned(),
+        ("core.PodSpec", "serviceAccountName") => siblings.get("serviceAccount").cloned(),
+        _ => {
+            let (.., value) = CONSTANT.iter().find(|row| (row.0, row.1) == (definition, field))?;
+            value.parse().ok()
+        }
+    }
+}
+
+fn pull_policy(image: &str) -> &'static str {
+    let (name, has_digest) = image.split_once('@').map_or((image, false), |(name, _)| (name, true));
+    match name.rsplit('/').next().and_then(|last| last.split_once(':')) {
+        Some((_, "latest")) => "Always",
+        None if !has_digest => "Always",
+        _ => "IfNotPresent",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    #[rstest]
+    #[case("web", "Always")]
+    #[case("registry.test:5000/web", "Always")]
+    #[case("web:latest@sha256:00", "Always")]
+    #[case("web:1", "IfNotPresent")]
+    #[case("web@sha256:00", "IfNotPresent")]
+    fn the_pull_policy_follows_the_tag(#[case] image: &str, #[case] policy: &str) {
+        assert_eq!(super::pull_policy(image), policy);
+    }
+}

@@ -1,0 +1,66 @@
+//! The CEL rules of a CRD that compare a value with its old self.
+
+use serde_json::Value;
+
+use crate::format::json::{entries, text};
+
+#[derive(Debug, PartialEq)]
+pub struct Transition {
+    pub fixes: Fixes,
+    /// How the server's refusal ends.
+    pub message: String,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Fixes {
+    /// `self == oldSelf`
+    Itself,
+    /// `self.name == oldSelf.name`
+    Field(String),
+    /// It takes CEL to tell.
+    Unknown,
+}
+
+/// Those of one node of a JSON schema.
+pub fn of(schema: &Value) -> Vec<Transition> {
+    let rules = entries(&schema["x-kubernetes-validations"]).iter();
+    let transitions = rules.filter(|rule| text(&rule["rule"]).contains("oldSelf")).map(|rule| {
+        let (code, message) = (text(&rule["rule"]).trim(), text(&rule["message"]).trim());
+        let message = if message.is_empty() { format!("failed rule: {code}") } else { message.into() };
+        Transition { fixes: fixed_by(code), message }
+    });
+    transitions.collect()
+}
+
+fn fixed_by(code: &str) -> Fixes {
+    let code = code.replace(char::is_whitespace, "");
+    let Some((left, right)) = code.trim_matches(['(', ')']).split_once("==") else { return Fixes::Unknown };
+    let (new, old) = if left.starts_with("old") { (right, left) } else { (left, right) };
+    match new.strip_prefix("self").filter(|rest| old.strip_prefix("oldSelf") == Some(rest)) {
+        Some("") => Fixes::Itself,
+        Some(rest) => match rest.strip_prefix('.') {
+            Some(name) if name.chars().all(char::is_alphanumeric) => Fixes::Field(name.into()),
+            _ => Fixes::Unknown,
+        },
+        None => Fixes::Unknown,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("self == oldSelf", Fixes::Itself)]
+    #[case("(oldSelf==self)\n", Fixes::Itself)]
+    #[case("self.zone == oldSelf.zone", Fixes::Field("zone".into()))]
+    #[case("self.a == oldSelf.b", Fixes::Unknown)]
+    #[case("self >= oldSelf", Fixes::Unknown)]
+    #[case("self == oldSelf || oldSelf == ''", Fixes::Unknown)]
+    #[case("self.size() == oldSelf.size()", Fixes::Unknown)]
+    fn only_a_plain_equality_fixes_a_value(#[case] code: &str, #[case] fixes: Fixes) {
+        assert_eq!(fixed_by(code), fixes);
+    }
+}

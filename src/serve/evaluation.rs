@@ -1,0 +1,66 @@
+//! Has a copy of this process answer one request.
+
+use std::io;
+use std::process::{Output, Stdio};
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+
+use super::room::Held;
+
+/// How the copy exits if the request is one that Jsonnet cannot represent.
+pub const BAD_REQUEST: u8 = 65;
+pub const MAX_REPLY_BYTES: usize = 64 << 20;
+const MAX_MESSAGE_BYTES: usize = 256 << 10;
+
+/// Each stream is cut off one byte past its limit.
+pub async fn evaluate(file: &str, body: Held) -> io::Result<Output> {
+    let mut arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let end_of_flags = arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
+    arguments.insert(end_of_flags, format!("--answer={file}").into());
+    let mut command = tokio::process::Command::new(std::env::current_exe()?);
+    // Its own process group keeps a terminal's Ctrl-C from cutting it short.
+    command
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .process_group(0);
+    let mut child = command.spawn()?;
+    let mut group = Unfinished(child.id().and_then(|id| id.try_into().ok()));
+    let input = child.stdin.take();
+    let writing = async move {
+        if let Some(mut input) = input {
+            // If it ends before reading, its own message says why.
+            let _ = input.write_all(body.as_ref()).await;
+        }
+    };
+    let ((), stdout, stderr) = tokio::join!(
+        writing,
+        read_start(child.stdout.take(), MAX_REPLY_BYTES),
+        read_start(child.stderr.take(), MAX_MESSAGE_BYTES)
+    );
+    let output = Output { status: child.wait().await?, stdout: stdout?, stderr: stderr? };
+    group.0 = None;
+    Ok(output)
+}
+
+async fn read_start(pipe: Option<impl AsyncRead + Unpin>, limit: usize) -> io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    if let Some(mut pipe) = pipe {
+        (&mut pipe).take(limit as u64 + 1).read_to_end(&mut start).await?;
+        tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
+    }
+    Ok(start)
+}
+
+/// Kills the process group of an evaluation that is given up, and so any helm or kustomize that it started.
+struct Unfinished(Option<libc::pid_t>);
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        if let Some(group) = self.0 {
+            // SAFETY: killpg only sends a signal.
+            unsafe { libc::killpg(group, libc::SIGKILL) };
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Bounds the memory that large bodies hold together. A small one never waits for them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::StatusCode;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::Refusal;
+
+pub const SMALL_BYTES: usize = 256 << 10;
+const ROOM_BYTES: usize = 64 << 20;
+
+pub struct Room(Arc<Semaphore>);
+
+/// A body, which gives its room back when it is dropped.
+#[derive(Default)]
+pub struct Held {
+    pub bytes: Vec<u8>,
+    pub room: Option<OwnedSemaphorePermit>,
+}
+
+impl Default for Room {
+    fn default() -> Self {
+        Self(Semaphore::new(ROOM_BYTES).into())
+    }
+}
+
+impl Room {
+    pub async fn take(
+        &self,
+        bytes: usize,
+        patience: Duration,
+    ) -> Result<Option<OwnedSemaphorePermit>, Refusal> {
+        if bytes <= SMALL_BYTES {
+            return Ok(None);
+        }
+        match tokio::time::timeout(patience, self.0.clone().acquire_many_owned(bytes.min(ROOM_BYTES) as u32))
+            .await
+        {
+            Ok(Ok(room)) => Ok(Some(room)),
+            _ => Err((StatusCode::SERVICE_UNAVAILABLE, "too many large bodies are under way".into())),
+        }
+    }
+}
+
+impl AsRef<[u8]> for Held {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
