@@ -12,7 +12,11 @@ pub async fn delete(
     grace_period: Option<u64>,
     notices: &Notices,
 ) -> Outcome {
-    let (target, done) = (&deletion.target, || Outcome::Written(deletion.action()));
+    let target = &match cluster.in_served_version(&deletion.target).await {
+        Ok(target) => target,
+        Err(error) => return Outcome::Failed(error.about(&deletion.target)),
+    };
+    let done = || Outcome::Written(deletion.action());
     let removal = Removal { unchanged: deletion.needs_unchanged(), grace_period, ..Removal::default() };
     let mut attempt = |conflict: Option<Conflict>| async move {
         let live = match &conflict {

@@ -119,6 +119,10 @@ impl Attempts<'_> {
         if is_provisional {
             writer.waiter.await_version(&desired.target, self.timing.established_by).await;
         }
+        if let Some(end) = self.timing.lag_ends.filter(|_| is_provisional && self.change.update().is_some()) {
+            // A dry run would not tell that the old rules have judged it.
+            writer.waiter.interrupt.within(end, std::future::pending::<()>()).await;
+        }
         // Earlier stages may have taken what a replacement needs.
         if is_provisional || matches!(self.change, Change::Recreate(_)) {
             self.change = writer.plan_again(desired).await?;

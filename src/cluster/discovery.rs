@@ -8,13 +8,15 @@ use futures::future::join_all;
 use serde_json::Value;
 
 use super::transport::Request;
-use super::{Cluster, Need, version_path};
+use super::{Cluster, Need, backoff, version_path};
 use crate::format::json::{entries, text};
-use crate::object::{ApiError, Resource, is_built_in, is_path_segment};
+use crate::object::{ApiError, Resource, Target, is_built_in, is_path_segment};
 
 /// Aggregated discovery where the server has it, and else the plain list of groups.
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
                           application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
+
+const MAX_LOOKS: u32 = 8;
 
 #[derive(Clone)]
 pub struct Served {
@@ -92,6 +94,30 @@ impl Cluster {
             seen.insert((served.resource.group().to_owned(), served.resource.plural.clone()))
         });
         Ok(catalogue)
+    }
+}
+
+impl Cluster {
+    /// `target`, in another version if its CRD has stopped serving its own.
+    pub async fn in_served_version(&self, target: &Target) -> Result<Target, ApiError> {
+        let resource = &target.resource;
+        // Discovery trails a change to a CRD.
+        for round in 1..=MAX_LOOKS {
+            if is_built_in(resource.group())
+                || !self.require(target).await.is_err_and(|error| error.is_missing_kind())
+            {
+                break;
+            }
+            let kinds = self.catalogue().await?.kinds;
+            match kinds.into_iter().find(|served| served.resource.is(resource.group(), &resource.kind)) {
+                Some(served) if served.resource.api_version == resource.api_version => {
+                    tokio::time::sleep(backoff(round)).await
+                }
+                Some(Served { resource, .. }) => return Ok(Target { resource, ..target.clone() }),
+                None => break,
+            }
+        }
+        Ok(target.clone())
     }
 }
 

@@ -73,7 +73,8 @@ fn as_yaml(value: &Value) -> String {
             _ => text.push(character),
         }
     }
-    text
+    // helm loses a last line that has no end and just fills its buffer.
+    text + "\n"
 }
 
 /// The documents in a program's YAML that are not empty.

@@ -76,6 +76,13 @@ impl FieldPath {
         })
     }
 
+    pub fn lookup_mut<'a>(&self, value: &'a mut Value) -> Option<&'a mut Value> {
+        self.0.iter().try_fold(value, |value, step| match step {
+            Step::Key(key) => value.get_mut(key),
+            Step::Index(index) => value.get_mut(index),
+        })
+    }
+
     /// This path as `value` has it, where someone wrote `data.tls.key` or `ports.0` without brackets.
     pub fn spelt_as_in(&self, mut value: &Value) -> Option<Self> {
         let (mut path, mut pending) = (Self::default(), None);

@@ -12,7 +12,9 @@ pub fn keep(shape: Shape, live: &Value, planned: &mut Value) {
     }
     match (live, &*planned) {
         (Value::Object(fields), Value::Object(_)) => {
-            let absent = fields.iter().filter(|(name, _)| planned.get(name).is_none());
+            // Go cannot tell an empty string from an absent one.
+            let is_absent = |name: &str| planned.get(name).is_none_or(|new| new == "" && shape.is_built_in());
+            let absent = fields.iter().filter(|(name, _)| is_absent(name));
             let returning: Vec<_> = absent.filter(|(name, old)| returns(shape, name, old, planned)).collect();
             for (name, old) in fields {
                 if let Some(new) = planned.get_mut(name) {

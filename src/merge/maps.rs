@@ -49,6 +49,7 @@ impl Merger<'_> {
     pub(super) fn atomic_map(&mut self, shape: Shape, place: &Place, sides: Sides) -> Verdict {
         let mut replacement = without_nulls(shape, sides.config);
         defaults::keep(shape, sides.live, &mut replacement);
+        special::keep_routing_entries(sides, &mut replacement);
         if covers(shape, sides.live, sides.config) {
             let as_recorded = !is_shrunk(shape, sides.record, sides.config);
             if covers(shape, &replacement, sides.live) || as_recorded && self.is_server_default(place) {

@@ -26,6 +26,7 @@ use ownership::{Owner, Place};
 pub use revert::{as_stored, revert};
 pub use survivors::survivors;
 
+use crate::format::field_path::FieldPath;
 use crate::object::Object;
 use crate::schema::{ListType, Schema, Shape};
 
@@ -36,6 +37,13 @@ pub struct Sides<'a> {
     pub record: &'a Value,
     pub config: &'a Value,
     pub live: &'a Value,
+}
+
+impl<'a> Sides<'a> {
+    /// The three values at `path`, with null for an absent one.
+    pub fn at(self, path: &FieldPath) -> [&'a Value; 3] {
+        [self.record, self.config, self.live].map(|side| path.lookup(side).unwrap_or(&Value::Null))
+    }
 }
 
 #[derive(Debug, Default)]

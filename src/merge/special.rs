@@ -56,6 +56,14 @@ pub fn is_left_to_others(shape: Shape, place: &Place, name: &str, parent: Sides,
     }
 }
 
+/// Argo Rollouts steers traffic by this entry of a Service's selector, which no config could know.
+pub fn keep_routing_entries(sides: Sides, selector: &mut Value) {
+    const KEY: &str = "rollouts-pod-template-hash";
+    if let (Some(hash), None, None) = (sides.live.get(KEY), sides.record.get(KEY), sides.config.get(KEY)) {
+        selector[KEY] = hash.clone();
+    }
+}
+
 pub fn is_filled_by_others(shape: Shape, name: &str) -> bool {
     FILLED_BY_OTHERS.contains(&(shape.definition(), name))
 }

@@ -86,7 +86,7 @@ async fn in_older_versions(observer: &Observer, desired: &[Arc<Desired>], observ
         let desired = &desired[position];
         let change = match live {
             Ok(None) => continue,
-            Ok(Some(live)) => observer.planner.converted(desired, live),
+            Ok(Some(live)) => observer.planner.ahead_of_its_definition(desired, live),
             Err(error) => Err(desired.rejection(error)),
         };
         observations[position] = Observation { change, forbidden: false, is_provisional: true };

@@ -24,7 +24,8 @@ impl Observer {
     /// Plans the saved objects afresh, and requires each change to be the reviewed one.
     pub async fn restore(&self, saved: SavedPlan, resolved: Resolved) -> Result<Plan> {
         let reads = self.each(saved.deleted_targets(), |observer, target| async move {
-            let live = observer.cluster.get(&target).await;
+            let cluster = &observer.cluster;
+            let live = async { cluster.get(&cluster.in_served_version(&target).await?).await }.await;
             (target, live)
         });
         let (steps, doomed) = tokio::join!(self.steps(&resolved), reads.collect());

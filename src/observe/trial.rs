@@ -50,7 +50,7 @@ impl Observer {
     async fn try_replacement(&self, desired: &Desired, recreation: &Recreation) -> Result<()> {
         let target = &desired.target;
         let reply = self.cluster.create(target, &recreation.trial_body(), self.dry_run(desired)).await;
-        recreation.check_trial(&self.planner, desired, reply.map(drop))?;
+        recreation.check_trial(desired, reply.map(drop))?;
         if !Recreation::pins_address(desired) {
             return Ok(());
         }

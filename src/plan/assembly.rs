@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::immutability::Grounds;
+use super::change::Update;
 use super::{Change, Desired, Failures, Planner, Step};
 use crate::base::diagnostic::Result;
 use crate::object::{Resource, Stage, Target};
@@ -49,7 +49,7 @@ impl Planner {
     /// Puts the objects' changes together. There is one observation for each of `desired`, which is sorted.
     pub fn steps(&self, desired: &[Arc<Desired>], observations: Vec<Observation>) -> Result<Vec<Step>> {
         let (mut steps, mut failures) = (Vec::with_capacity(desired.len()), Failures::default());
-        let [mut new_namespaces, mut recreated_definitions, mut changed_definitions] =
+        let [mut new_namespaces, mut recreated_definitions, mut changed_rules] =
             <[HashSet<&String>; 3]>::default();
         for (desired, observed) in desired.iter().zip(observations) {
             let target = &desired.target;
@@ -57,35 +57,45 @@ impl Planner {
             let is_new = observed.forbidden && new_namespaces.contains(&target.namespace)
                 || !recreated_definitions.is_empty()
                     && recreated_definitions.contains(&target.resource.definition_name());
-            let change = if is_new { Ok(Change::create(desired, &self.notices)) } else { observed.change };
-            let mut change = match change.and_then(|change| self.policy.permit(desired, change)) {
+            let has_new_rules =
+                !changed_rules.is_empty() && changed_rules.contains(&target.resource.definition_name());
+            let change = match observed.change {
+                _ if is_new => Ok(Change::create(desired, &self.notices)),
+                // Any dry run was judged by the old ones.
+                Ok(Change::Update(update)) if has_new_rules => {
+                    self.ahead_of_its_definition(desired, update.live)
+                }
+                Ok(Change::Recreate(recreation)) if has_new_rules => {
+                    self.ahead_of_its_definition(desired, recreation.refused.live)
+                }
+                change => change,
+            };
+            let change = match change.and_then(|change| self.policy.permit(desired, change)) {
                 Ok(change) => change,
                 Err(failure) => {
                     failures.add(failure);
                     continue;
                 }
             };
-            // The old CRD's rules gave that answer.
-            if let Change::Update(update) = &mut change
-                && changed_definitions.contains(&target.resource.definition_name())
-            {
-                update.refusal.take_if(|refusal| {
-                    matches!(refusal.grounds, Grounds::Confirmed { was_foreseen: false, .. })
-                });
-            }
             match (desired.stage, &change) {
                 (Stage::Namespaces, Change::Create(_)) => new_namespaces.insert(&target.name),
                 (Stage::Definitions, Change::Recreate(_)) => recreated_definitions.insert(&target.name),
-                (Stage::Definitions, Change::Update(_)) => changed_definitions.insert(&target.name),
+                (Stage::Definitions, Change::Update(update)) if changes_rules(update) => {
+                    changed_rules.insert(&target.name)
+                }
                 _ => false,
             };
             self.notices.explain(format!("{target}: {}", change.reason()));
-            steps.push(Step {
-                desired: desired.clone(),
-                change,
-                is_provisional: observed.is_provisional && !is_new,
-            });
+            let is_provisional =
+                !is_new && (observed.is_provisional || has_new_rules && change.update().is_some());
+            steps.push(Step { desired: desired.clone(), change, is_provisional });
         }
         failures.unless_failed(steps)
     }
+}
+
+fn changes_rules(update: &Update) -> bool {
+    let planned = update.body.object();
+    Definition::of(&update.live).map(Definition::transition_rules)
+        != Definition::of(&planned).map(Definition::transition_rules)
 }

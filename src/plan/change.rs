@@ -79,11 +79,17 @@ impl Change {
         let config = desired.object();
         let sides =
             Sides { record: record.object().map_or(&Value::Null, |record| record), config, live: &live };
-        let merged = match desired.mode {
+        let mut merged = match desired.mode {
             // Only the server knows which of the live fields are its own defaults.
             Mode::Replace => Merged { object: Some(desired.in_place_of(&live)), ..Merged::default() },
             _ => merge::merge(&desired.schema, desired.manner(), sides),
         };
+        if let Some(planned) = &mut merged.object
+            && desired.mode == Mode::Merge
+        {
+            Refusal::spare_settled_maps(desired, sides, &live, planned);
+            merged.object.take_if(|planned| *planned == live);
+        }
         let record_is_current =
             desired.mode == Mode::Patch || record.is_current(config, &desired.schema, &live);
         let refusal = match &merged.object {

@@ -193,21 +193,26 @@ impl Rules {
     fn holds_configured(&self, live: &Object) -> bool {
         let mut configured = self.configured.iter();
         match Definition::of(live) {
-            Some(definition) => configured.any(|object| {
-                object.group == definition.group() && object.kind.eq_ignore_ascii_case(definition.kind())
-            }),
+            Some(definition) => {
+                let (group, kind) = (definition.group(), definition.kind());
+                configured.any(|object| object.group == group && object.kind == kind)
+                    || self.unknown.iter().any(|skipped| may_be_of(skipped, group, kind))
+            }
             None => live.is("", "Namespace") && configured.any(|object| object.namespace == live.name()),
         }
     }
 }
 
 /// An unknown kind is often a known one in a group that it has left, or misspelt.
+fn may_be_of(skipped: &Identity, group: &str, kind: &str) -> bool {
+    skipped.kind.eq_ignore_ascii_case(kind)
+        || skipped.group == group && strsim::damerau_levenshtein(&skipped.kind, kind) <= 2
+}
+
 fn may_mean(skipped: &Identity, live: &Object) -> bool {
-    let is_misspelt =
-        || skipped.group == live.group() && strsim::damerau_levenshtein(&skipped.kind, live.kind()) <= 2;
     skipped.name == live.name()
         && skipped.namespace == live.namespace()
-        && (skipped.kind.eq_ignore_ascii_case(live.kind()) || is_misspelt())
+        && may_be_of(skipped, live.group(), live.kind())
 }
 
 pub fn tag_of(object: &Object) -> Option<&str> {

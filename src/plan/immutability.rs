@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::change::Update;
 use super::desired::RECREATE;
-use super::{Desired, Mode, collect};
+use super::{Desired, Mode, collect, denial};
 use crate::base::diagnostic::Failure;
 use crate::format::field_path::{FieldPath, Step};
 use crate::merge::{self, Sides};
@@ -56,16 +56,29 @@ impl Refusal {
                 grounds: Grounds::Ignored,
             });
         }
-        let mut fields = desired.schema.immutable_changes(live, planned);
-        fields.extend(merge::fixed_changes(&desired.schema, live, planned));
+        let mut fields = refused_fields(desired, live, planned);
         fields.retain(|field| {
-            let [record, config, live] = [sides.record, sides.config, sides.live]
-                .map(|side| field.lookup(side).unwrap_or(&Value::Null));
+            let [record, config, live] = sides.at(field);
             let is_new = record != config
                 && (!record.is_null() || !merge::covers(desired.schema.at(field), live, config));
             !doubtful || is_new
         });
         (!fields.is_empty()).then_some(Self { fields, grounds: Grounds::Foreseen })
+    }
+
+    /// Takes out of `planned` what only tidies an immutable map whose config has not changed. What else the
+    /// map holds has been there from the start, and so is no drift.
+    pub(super) fn spare_settled_maps(desired: &Desired, sides: Sides, live: &Object, planned: &mut Object) {
+        for field in refused_fields(desired, live, planned) {
+            let ([record, config, live], shape) = (sides.at(&field), desired.schema.at(&field));
+            if shape.is_atomic()
+                && record == config
+                && merge::covers(shape, live, config)
+                && let Some(value) = field.lookup_mut(planned)
+            {
+                *value = live.clone();
+            }
+        }
     }
 
     pub(super) fn confirmed(error: ApiError, foreseen: Option<Self>) -> Self {
@@ -86,6 +99,11 @@ impl Refusal {
         };
         with_remedy(failure, desired)
     }
+}
+
+fn refused_fields(desired: &Desired, live: &Object, planned: &Object) -> Vec<FieldPath> {
+    [desired.schema.immutable_changes(live, planned), merge::fixed_changes(&desired.schema, live, planned)]
+        .concat()
 }
 
 /// The server takes a missing address to mean "keep the old one", even if that is `None`.
@@ -145,30 +163,24 @@ impl Update {
                 text.lines().next().and_then(|line| line.rsplit("\": ").next()).unwrap_or_default();
             PHRASES.iter().any(|phrase| objection.to_lowercase().contains(phrase))
         };
-        let by_field = error.causes.iter().any(|(field, text)| !field.is_empty() && has_phrase(text));
+        let by_field = |is_meant: &dyn Fn(&str) -> bool| {
+            error.causes.iter().any(|(field, text)| !field.is_empty() && has_phrase(text) && is_meant(field))
+        };
         if let Some(denial) = error.admission_denial() {
-            return by_field || self.is_named_as_immutable(desired, denial);
+            let edits = self.edits(desired, &self.body.object());
+            let keys = edits.iter().flat_map(|edit| &edit.path.0).filter_map(|step| match step {
+                Step::Key(key) => Some(key.as_str()),
+                Step::Index(_) => None,
+            });
+            let keys: Vec<_> = keys.collect();
+            return denial::calls_immutable(denial, &keys)
+                || by_field(&|field| denial::ends_in_one_of(field, &keys));
         }
         let mut foreseen = self.refusal.iter().flat_map(|refusal| &refusal.fields);
-        by_field
+        by_field(&|_| true)
             || error.causes.iter().any(|(_, text)| desired.schema.is_transition_message(text))
             || foreseen.any(|ours| {
                 fields_of(error).any(|theirs| ours.0.starts_with(&theirs.0) || theirs.0.starts_with(&ours.0))
             })
-    }
-
-    /// A policy may forbid updates for any reason, and recreating would go round it. So a denial counts
-    /// only if it calls a field that changes "immutable".
-    fn is_named_as_immutable(&self, desired: &Desired, denial: &str) -> bool {
-        let denial = denial.to_lowercase();
-        let has_word = |word: &str| {
-            denial.split(|c: char| !c.is_alphanumeric()).any(|other| other.eq_ignore_ascii_case(word))
-        };
-        let edits = self.edits(desired, &self.body.object());
-        has_word("immutable")
-            && edits
-                .iter()
-                .flat_map(|edit| &edit.path.0)
-                .any(|step| matches!(step, Step::Key(key) if has_word(key)))
     }
 }

@@ -4,6 +4,7 @@ mod assembly;
 mod change;
 pub mod collect;
 mod deletion;
+mod denial;
 mod desired;
 #[cfg(test)]
 mod fixtures;

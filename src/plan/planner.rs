@@ -37,18 +37,13 @@ pub enum Next {
 impl Planner {
     pub fn start(&self, desired: &Desired, live: Option<Object>) -> Result<Next> {
         match Change::decide(desired, live, &self.notices)? {
-            Change::Update(update)
-                if update.refusal.as_ref().is_some_and(|refusal| refusal.grounds == Grounds::Ignored) =>
-            {
-                self.refused(desired, update)
-            }
             Change::Update(update) if self.needs_trial(desired, &update) => Ok(Next::TryUpdate(update)),
             change => Ok(self.decided(change)),
         }
     }
 
-    /// For an object whose API version the server does not have yet. `live` was read in another.
-    pub fn converted(&self, desired: &Desired, mut live: Object) -> Result<Change> {
+    /// For an object whose CRD this run gives a version or rules that the server does not have yet.
+    pub fn ahead_of_its_definition(&self, desired: &Desired, mut live: Object) -> Result<Change> {
         live["apiVersion"] = desired.object().api_version().into();
         match Change::decide(desired, Some(live), &self.notices)? {
             Change::Update(update) => self.without_trial(desired, update),
@@ -77,7 +72,9 @@ impl Planner {
         mut update: Box<Update>,
         answer: Result<Object, ApiError>,
     ) -> Result<Next> {
+        let is_ignored = update.refusal.as_ref().is_some_and(|refusal| refusal.grounds == Grounds::Ignored);
         match answer {
+            Ok(_) if is_ignored => self.refused(desired, update),
             Ok(stored) => Ok(self.decided(update.settle(desired, stored))),
             Err(error) if error.is_general() => Err(error.into()),
             Err(error) if update.is_immutable(desired, &error) => {
@@ -89,7 +86,11 @@ impl Planner {
                 if error.is_unauthorised() && self.detail >= Detail::ForPreview {
                     return self.without_trial(desired, update).map(Next::Decided);
                 }
-                Ok(Next::Decided(Change::Update(update)))
+                if is_ignored {
+                    Err(desired.rejection(error))
+                } else {
+                    Ok(Next::Decided(Change::Update(update)))
+                }
             }
         }
     }

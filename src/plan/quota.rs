@@ -27,6 +27,27 @@ pub fn fits_without(old: &Object, message: &str) -> bool {
     })
 }
 
+/// Whether every quota that counts `new` has counted `old`. A quota's scope can depend on these.
+pub fn has_same_scopes(old: &Object, new: &Object) -> bool {
+    let scopes = |object: &Object| {
+        let spec = &object["spec"];
+        let asks = |container: &Value| {
+            ["requests", "limits"].iter().any(|side| container["resources"][side].is_object())
+        };
+        let is_best_effort =
+            !["containers", "initContainers"].iter().any(|list| entries(&spec[list]).iter().any(asks));
+        let named = [
+            &spec["priorityClassName"],
+            &spec["volumeAttributesClassName"],
+            &spec["affinity"]["podAffinity"],
+            &spec["affinity"]["podAntiAffinity"],
+        ];
+        (named.map(Value::clone), spec["activeDeadlineSeconds"].is_null(), is_best_effort)
+    };
+    let is_scoped = old.is("", "Pod") || old.is("", "PersistentVolumeClaim");
+    !is_scoped || scopes(old) == scopes(new)
+}
+
 fn nanos(amount: &Value) -> Option<i128> {
     Quantity::from_json(amount)?.nanos()
 }
@@ -89,5 +110,14 @@ mod tests {
         let [requested, used, limited] = amounts.map(|amount| format!("{name}={amount}"));
         let message = format!("exceeded quota: q, requested: {requested}, used: {used}, limited: {limited}");
         assert_eq!(fits_without(&object("v1", kind, fields), &message), fits);
+    }
+
+    #[rstest]
+    #[case("spec: {hostname: a}", true)]
+    #[case("spec: {priorityClassName: high}", false)]
+    #[case("spec: {activeDeadlineSeconds: 1}", false)]
+    #[case(POD, false)]
+    fn a_pod_may_move_into_a_quotas_scope(#[case] fields: &str, #[case] is_same: bool) {
+        assert_eq!(has_same_scopes(&object("v1", "Pod", ""), &object("v1", "Pod", fields)), is_same);
     }
 }

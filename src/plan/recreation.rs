@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use super::change::{Update, content};
-use super::immutability::Grounds;
-use super::{Desired, Detail, Mode, Planner, collect, quota};
+use super::{Desired, Mode, Planner, collect, quota};
 use crate::base::diagnostic::{Failure, Result};
 use crate::format::json::{entries, text};
 use crate::merge::{self, Edit};
@@ -43,7 +42,14 @@ impl Recreation {
             merged = replacement.clone();
         }
         let outcome = merge::survivors(&desired.schema, &replacement, &merged, managers);
-        Ok(Box::new(Self { body: desired.stamped(replacement, &planner.notices), outcome, refused }))
+        let recreation = Self { body: desired.stamped(replacement, &planner.notices), outcome, refused };
+        if recreation.orphans_pods() && recreation.outgrows_pods() {
+            planner.notices.warn(format!(
+                "{}: its pods are kept, but cannot take on another service name or other claims; delete them one by one afterwards",
+                desired.target
+            ));
+        }
+        Ok(recreation.into())
     }
 
     /// What other writers have added, and the replacement lacks.
@@ -57,6 +63,19 @@ impl Recreation {
     pub fn orphans_pods(&self) -> bool {
         let live = &self.refused.live;
         live.is("apps", "StatefulSet") && live["spec"]["selector"] == self.outcome["spec"]["selector"]
+    }
+
+    fn outgrows_pods(&self) -> bool {
+        let fixed = |object: &Object| {
+            let claims = entries(&object["spec"]["volumeClaimTemplates"])
+                .iter()
+                .map(|claim| &claim["metadata"]["name"]);
+            claims
+                .chain([&object["spec"]["serviceName"]])
+                .map(|name| text(name).to_owned())
+                .collect::<Vec<_>>()
+        };
+        fixed(&self.refused.live) != fixed(&self.outcome)
     }
 
     /// The replacement for a dry run, while the old object still exists. So that it does not collide
@@ -84,33 +103,20 @@ impl Recreation {
     }
 
     /// Succeeds if the dry run of [`Self::trial_body`] shows that the replacement is valid.
-    pub fn check_trial(
-        &self,
-        planner: &Planner,
-        desired: &Desired,
-        answer: Result<(), ApiError>,
-    ) -> Result<()> {
+    pub fn check_trial(&self, desired: &Desired, answer: Result<(), ApiError>) -> Result<()> {
         match answer {
             Ok(()) => Ok(()),
             // The name is checked last, so a conflict means that all else is in order.
             Err(error) if error.is(409) => Ok(()),
             Err(error)
-                if error.is_over_quota() && quota::fits_without(&self.refused.live, &error.message) =>
-            {
-                Ok(())
-            }
-            // A reader's preview rests on our tables.
-            Err(error)
-                if error.is_unauthorised() && planner.detail >= Detail::ForPreview && self.is_unasked() =>
+                if error.is_over_quota()
+                    && quota::has_same_scopes(&self.refused.live, &self.outcome)
+                    && quota::fits_without(&self.refused.live, &error.message) =>
             {
                 Ok(())
             }
             Err(error) => Err(Self::abandon(desired.rejection(error))),
         }
-    }
-
-    fn is_unasked(&self) -> bool {
-        self.refused.refusal.as_ref().is_some_and(|refusal| refusal.grounds == Grounds::Ignored)
     }
 
     /// A dry run does not notice that a Service's pinned address is taken, so other Services must be read.

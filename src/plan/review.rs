@@ -50,6 +50,15 @@ impl Review {
         self.is_loose = true;
     }
 
+    /// A removal may turn out needless: the value has gone, or is the default.
+    fn covers(&self, now: &Self) -> bool {
+        now.edits.iter().all(|(address, edit)| self.edits.get(address) == Some(edit))
+            && self
+                .edits
+                .iter()
+                .all(|(address, (_, after))| after.is_null() || now.edits.contains_key(address))
+    }
+
     /// Succeeds if `change` is the reviewed one, or what is left of it after an earlier attempt.
     pub fn check(&self, desired: &Desired, change: &Change) -> Result<()> {
         let now = Self::of(desired, change);
@@ -57,7 +66,7 @@ impl Review {
             (Some(reviewed), Some(now)) => now.difference(reviewed).cloned().collect(),
             _ => Vec::new(),
         };
-        let is_alike = self.is_loose || now.edits == self.edits && unseen.is_empty();
+        let is_alike = self.is_loose || self.covers(&now) && unseen.is_empty();
         if (now.action, &now.uid) == (self.action, &self.uid) && is_alike
             || now.action.is_none()
             || (self.action, now.action) == (Some(Action::Recreate), Some(Action::Create))

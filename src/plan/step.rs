@@ -10,7 +10,7 @@ use crate::object::{Object, Stage};
 pub struct Step {
     pub desired: Arc<Desired>,
     pub change: Change,
-    /// Whether its API version comes only with this run, so that it is planned again once that is served.
+    /// Whether its API version or its rules come only with this run, so that it is planned again once they apply.
     pub is_provisional: bool,
 }
 

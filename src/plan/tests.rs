@@ -77,7 +77,7 @@ fn step(config: Object, live: Option<Object>) -> Step {
 #[case::perhaps_rewritten(settings("data: {a: b}"), Some(stored(&settings("data: {a: b}"), "data: {a: c}")), "try the update")]
 #[case::being_deleted(settings(""), Some(stored(&settings(""), "metadata: {deletionTimestamp: now}")), "error")]
 #[case::foreseen(web("b"), Some(stored(&web("a"), "")), "try the update")]
-#[case::no_longer_headless(object("v1", "Service", "spec: {}"), Some(stored(&object("v1", "Service", "spec: {clusterIP: None}"), "")), "refused")]
+#[case::no_longer_headless(object("v1", "Service", "spec: {}"), Some(stored(&object("v1", "Service", "spec: {clusterIP: None}"), "")), "try the update")]
 fn the_live_object_decides_what_comes_first(
     #[case] config: Object,
     #[case] live: Option<Object>,
@@ -174,7 +174,7 @@ fn a_replacement_may_collide_only_with_its_old_self(
     #[case] stands: bool,
 ) {
     let recreation = recreation(web("b"), stored(&web("a"), ""));
-    assert_eq!(recreation.check_trial(&planner(forcing()), &desired(web("b")), answer).is_ok(), stands);
+    assert_eq!(recreation.check_trial(&desired(web("b")), answer).is_ok(), stands);
 }
 
 #[rstest]
@@ -268,7 +268,8 @@ fn what_needs_an_earlier_step_cannot_be_checked(#[case] first: Object, #[case] i
 
 #[rstest]
 #[case(("a.test", "Pool", "main"), definition(&["v1"]), Some(Spared::HoldsConfigured))]
-#[case(("b.test", "Pool", "main"), definition(&["v1"]), None)]
+#[case(("b.test", "Pool", "main"), definition(&["v1"]), Some(Spared::HoldsConfigured))]
+#[case(("b.test", "Lake", "main"), definition(&["v1"]), None)]
 #[case(("extensions", "Deployment", "web"), web("a"), Some(Spared::MayBeConfigured))]
 #[case(("apps", "Deploymnet", "web"), web("a"), Some(Spared::MayBeConfigured))]
 #[case(("a.test", "Monitor", "web"), web("a"), None)]

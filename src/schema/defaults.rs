@@ -2,14 +2,37 @@
 
 use serde_json::{Value, json};
 
-use crate::format::json::text;
+use crate::format::json::{entries, text};
 
 /// By type and field, in JSON. The fields of a `{}` get their own defaults.
 const CONSTANT: &[(&str, &str, &str)] = &[
+    ("admissionregistration.MatchResources", "matchPolicy", r#""Equivalent""#),
+    ("admissionregistration.MatchResources", "namespaceSelector", "{}"),
+    ("admissionregistration.MatchResources", "objectSelector", "{}"),
+    ("admissionregistration.MutatingWebhook", "failurePolicy", r#""Fail""#),
+    ("admissionregistration.MutatingWebhook", "matchPolicy", r#""Equivalent""#),
+    ("admissionregistration.MutatingWebhook", "namespaceSelector", "{}"),
+    ("admissionregistration.MutatingWebhook", "objectSelector", "{}"),
+    ("admissionregistration.MutatingWebhook", "reinvocationPolicy", r#""Never""#),
+    ("admissionregistration.MutatingWebhook", "timeoutSeconds", "10"),
+    ("admissionregistration.NamedRuleWithOperations", "scope", r#""*""#),
+    ("admissionregistration.RuleWithOperations", "scope", r#""*""#),
+    ("admissionregistration.ServiceReference", "port", "443"),
+    ("admissionregistration.ValidatingAdmissionPolicySpec", "failurePolicy", r#""Fail""#),
+    ("admissionregistration.ValidatingWebhook", "failurePolicy", r#""Fail""#),
+    ("admissionregistration.ValidatingWebhook", "matchPolicy", r#""Equivalent""#),
+    ("admissionregistration.ValidatingWebhook", "namespaceSelector", "{}"),
+    ("admissionregistration.ValidatingWebhook", "objectSelector", "{}"),
+    ("admissionregistration.ValidatingWebhook", "timeoutSeconds", "10"),
+    ("apiextensions.CustomResourceDefinitionSpec", "conversion", r#"{"strategy": "None"}"#),
+    ("apiextensions.ServiceReference", "port", "443"),
+    ("apiregistration.ServiceReference", "port", "443"),
     ("apps.DaemonSetSpec", "revisionHistoryLimit", "10"),
+    ("apps.DaemonSetSpec", "updateStrategy", "{}"),
     ("apps.DaemonSetUpdateStrategy", "type", r#""RollingUpdate""#),
     ("apps.DeploymentSpec", "progressDeadlineSeconds", "600"),
     ("apps.DeploymentSpec", "revisionHistoryLimit", "10"),
+    ("apps.DeploymentSpec", "strategy", "{}"),
     ("apps.DeploymentStrategy", "type", r#""RollingUpdate""#),
     ("apps.RollingUpdateDaemonSet", "maxSurge", "0"),
     ("apps.RollingUpdateDaemonSet", "maxUnavailable", "1"),
@@ -21,11 +44,19 @@ const CONSTANT: &[(&str, &str, &str)] = &[
     ("apps.StatefulSetSpec", "persistentVolumeClaimRetentionPolicy", "{}"),
     ("apps.StatefulSetSpec", "podManagementPolicy", r#""OrderedReady""#),
     ("apps.StatefulSetSpec", "revisionHistoryLimit", "10"),
+    ("apps.StatefulSetSpec", "updateStrategy", "{}"),
     ("apps.StatefulSetUpdateStrategy", "type", r#""RollingUpdate""#),
+    ("autoscaling.HorizontalPodAutoscalerSpec", "minReplicas", "1"),
+    ("batch.CronJobSpec", "concurrencyPolicy", r#""Allow""#),
+    ("batch.CronJobSpec", "failedJobsHistoryLimit", "1"),
+    ("batch.CronJobSpec", "successfulJobsHistoryLimit", "3"),
+    ("batch.CronJobSpec", "suspend", "false"),
+    ("core.ClientIPConfig", "timeoutSeconds", "10800"),
     ("core.ConfigMapVolumeSource", "defaultMode", "420"),
     ("core.Container", "terminationMessagePath", r#""/dev/termination-log""#),
     ("core.Container", "terminationMessagePolicy", r#""File""#),
     ("core.DownwardAPIVolumeSource", "defaultMode", "420"),
+    ("core.GRPCAction", "service", r#""""#),
     ("core.HTTPGetAction", "path", r#""/""#),
     ("core.HTTPGetAction", "scheme", r#""HTTP""#),
     ("core.HostPathVolumeSource", "type", r#""""#),
@@ -34,6 +65,7 @@ const CONSTANT: &[(&str, &str, &str)] = &[
     ("core.PersistentVolumeClaim", "kind", r#""PersistentVolumeClaim""#),
     ("core.PersistentVolumeClaimSpec", "volumeMode", r#""Filesystem""#),
     ("core.PersistentVolumeClaimStatus", "phase", r#""Pending""#),
+    ("core.PersistentVolumeSpec", "persistentVolumeReclaimPolicy", r#""Retain""#),
     ("core.PersistentVolumeSpec", "volumeMode", r#""Filesystem""#),
     ("core.PodSpec", "dnsPolicy", r#""ClusterFirst""#),
     ("core.PodSpec", "restartPolicy", r#""Always""#),
@@ -49,8 +81,11 @@ const CONSTANT: &[(&str, &str, &str)] = &[
     ("core.Secret", "type", r#""Opaque""#),
     ("core.SecretVolumeSource", "defaultMode", "420"),
     ("core.ServiceAccountTokenProjection", "expirationSeconds", "3600"),
+    ("core.ServiceSpec", "sessionAffinity", r#""None""#),
     ("core.ServiceSpec", "type", r#""ClusterIP""#),
+    ("networking.NetworkPolicyPort", "protocol", r#""TCP""#),
     ("rbac.RoleRef", "apiGroup", r#""rbac.authorization.k8s.io""#),
+    ("resource.ExactDeviceRequest", "allocationMode", r#""ExactCount""#),
     ("scheduling.PriorityClass", "preemptionPolicy", r#""PreemptLowerPriority""#),
     ("storage.CSIDriverSpec", "attachRequired", "true"),
     ("storage.CSIDriverSpec", "volumeLifecycleModes", r#"["Persistent"]"#),
@@ -66,7 +101,35 @@ pub fn of(root: &str, definition: &str, field: &str, siblings: &Value) -> Option
         }
         ("apps.StatefulSetUpdateStrategy", "rollingUpdate") => siblings["type"].is_null().then(|| json!({})),
         // A CronJob's template gets none.
-        ("batch.JobSpec", "completionMode") if root == "batch.Job" => Some("NonIndexed".into()),
+        ("batch.JobSpec", _) if root == "batch.Job" => of_job(field, siblings),
+        ("core.ServiceSpec", _) if field != "type" && field != "sessionAffinity" => {
+            of_service(field, siblings)
+        }
+        ("apiextensions.CustomResourceDefinitionNames", "listKind") => {
+            Some(format!("{}List", text(&siblings["kind"])).into())
+        }
+        ("apiextensions.CustomResourceDefinitionNames", "singular") => {
+            Some(text(&siblings["kind"]).to_lowercase().into())
+        }
+        ("core.ImageVolumeSource", "pullPolicy") => Some(pull_policy(text(&siblings["reference"])).into()),
+        ("core.PodSpec", "enableServiceLinks") if root == "core.Pod" => Some(true.into()),
+        ("core.ReplicationControllerSpec", "selector") => {
+            siblings["template"]["metadata"].get("labels").cloned()
+        }
+        ("core.ResourceRequirements", "requests") if root == "core.Pod" => siblings.get("limits").cloned(),
+        ("core.ServicePort", "targetPort") => siblings.get("port").cloned(),
+        ("core.Volume", "emptyDir") => {
+            siblings.as_object()?.keys().all(|key| key == "name" || key == field).then(|| json!({}))
+        }
+        ("networking.NetworkPolicySpec", "policyTypes") => Some(if entries(&siblings["egress"]).is_empty() {
+            json!(["Ingress"])
+        } else {
+            json!(["Ingress", "Egress"])
+        }),
+        ("rbac.Subject", "apiGroup") => {
+            (siblings["kind"] != "ServiceAccount").then(|| "rbac.authorization.k8s.io".into())
+        }
+        ("resource.ExactDeviceRequest", "count") => (siblings["allocationMode"] != "All").then(|| 1.into()),
         ("core.Container", "imagePullPolicy") => Some(pull_policy(text(&siblings["image"])).into()),
         ("core.PodSpec", "serviceAccount") => siblings.get("serviceAccountName").cloned(),
         ("core.PodSpec", "serviceAccountName") => siblings.get("serviceAccount").cloned(),
@@ -75,6 +138,30 @@ pub fn of(root: &str, definition: &str, field: &str, siblings: &Value) -> Option
             value.parse().ok()
         }
     }
+}
+
+fn of_job(field: &str, spec: &Value) -> Option<Value> {
+    Some(match field {
+        "backoffLimit" => if spec["backoffLimitPerIndex"].is_null() { 6 } else { i32::MAX }.into(),
+        "completionMode" => "NonIndexed".into(),
+        "completions" if spec["parallelism"].is_null() => 1.into(),
+        "manualSelector" | "suspend" => false.into(),
+        "parallelism" => 1.into(),
+        "podReplacementPolicy" => {
+            if spec["podFailurePolicy"].is_null() { "TerminatingOrFailed" } else { "Failed" }.into()
+        }
+        _ => return None,
+    })
+}
+
+fn of_service(field: &str, spec: &Value) -> Option<Value> {
+    Some(match (field, text(&spec["type"])) {
+        ("allocateLoadBalancerNodePorts", "LoadBalancer") => true.into(),
+        ("externalTrafficPolicy", "LoadBalancer" | "NodePort") => "Cluster".into(),
+        ("internalTrafficPolicy", variant) if variant != "ExternalName" => "Cluster".into(),
+        ("sessionAffinityConfig", _) if spec["sessionAffinity"] == "ClientIP" => json!({"clientIP": {}}),
+        _ => return None,
+    })
 }
 
 fn pull_policy(image: &str) -> &'static str {

@@ -34,6 +34,27 @@ impl<'a> Definition<'a> {
         served.map(move |version| (format!("{}/{}", self.group(), text(&version["name"])), version))
     }
 
+    /// Each CEL rule that uses `oldSelf`, with the way to it.
+    pub fn transition_rules(self) -> Vec<(String, &'a str)> {
+        let (mut found, mut pending) = (Vec::new(), vec![(String::new(), &self.spec["versions"])]);
+        while let Some((path, value)) = pending.pop() {
+            found.extend(
+                value["rule"]
+                    .as_str()
+                    .filter(|rule| rule.contains("oldSelf"))
+                    .map(|rule| (path.clone(), rule)),
+            );
+            let fields = value
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter(|(_, child)| child.is_object() || child.is_array());
+            pending.extend(fields.map(|(name, child)| (format!("{path}.{name}"), child)));
+            pending.extend(entries(value).iter().map(|item| (path.clone(), item)));
+        }
+        found
+    }
+
     pub fn describe(self, api_version: &str) -> Option<(Resource, Schema)> {
         let (api_version, version) = self.versions().find(|(name, _)| name == api_version)?;
         let resource = Resource {

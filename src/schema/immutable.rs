@@ -76,6 +76,12 @@ const RULES: &[Rule] = &[
         entries(&before["spec"]["schedulingGates"]).is_empty()
     }),
     when(&["/Pod"], &["spec.tolerations"], loses_a_toleration),
+    when(&["/Pod"], &["spec.activeDeadlineSeconds"], |before, after| {
+        let [old, new] =
+            [before, after].map(|side| side["spec"]["activeDeadlineSeconds"].as_i64().unwrap_or(i64::MAX));
+        new > old
+    }),
+    when(&["/Pod"], &["spec.schedulingGates"], |before, after| gains(before, after, "schedulingGates")),
     when(&["/Service"], &["spec.clusterIP"], |before, after| both_name(before, after, "clusterIP")),
     when(&["/Service"], &["spec.healthCheckNodePort"], |before, after| {
         both_name(before, after, "healthCheckNodePort")
@@ -118,10 +124,14 @@ const RULES: &[Rule] = &[
         before["immutable"] == true
     }),
     always(&["/Secret"], &["type"]),
-    always(&["/ResourceQuota"], &["spec.scopes"]),
+    when(&["/ResourceQuota"], &["spec.scopes"], |a, b| gains(a, b, "scopes") || gains(b, a, "scopes")),
     always(&["apiextensions.k8s.io/CustomResourceDefinition"], &["spec.names.kind", "spec.scope"]),
     always(&["discovery.k8s.io/EndpointSlice"], &["addressType"]),
     always(&["networking.k8s.io/IngressClass"], &["spec.controller"]),
+    when(&["networking.k8s.io/ServiceCIDR"], &["spec.cidrs"], |before, after| gains(after, before, "cidrs")),
+    always(&["resource.k8s.io/ResourceClaim", "resource.k8s.io/ResourceClaimTemplate"], &["spec"]),
+    always(&["storage.k8s.io/CSIStorageCapacity"], &["nodeTopology", "storageClassName"]),
+    always(&["storage.k8s.io/VolumeAttributesClass"], &["driverName", "parameters"]),
     always(&["node.k8s.io/RuntimeClass"], &["handler"]),
     always(
         &["rbac.authorization.k8s.io/ClusterRoleBinding", "rbac.authorization.k8s.io/RoleBinding"],
@@ -137,6 +147,10 @@ const RULES: &[Rule] = &[
 
 fn has(object: &Value, field: &str) -> bool {
     !object["spec"][field].is_null()
+}
+
+fn gains(before: &Value, after: &Value, list: &str) -> bool {
+    entries(&after["spec"][list]).iter().any(|entry| !entries(&before["spec"][list]).contains(entry))
 }
 
 /// The server keeps what it has allocated if the update names nothing.

@@ -41,11 +41,21 @@ fn database() -> Value {
 #[case(furnished(deployment("x")))]
 #[case(workload("DaemonSet", "x").with(IMAGE, "server"))]
 #[case(database())]
+#[case(service("x").with("/spec/sessionAffinity", "ClientIP"))]
+#[case(object("batch/v1", "CronJob", "x").with("/spec", json!({"schedule": "@daily", "jobTemplate": {"spec": job("x")["spec"]}})))]
+#[case(object("networking.k8s.io/v1", "NetworkPolicy", "x").with("/spec", json!({"podSelector": {}, "egress": [{"ports": [{"port": 1}]}]})))]
+#[case(webhook("Mutating", "defaults"))]
 fn dropping_the_servers_own_defaults_changes_only_the_record(#[case] plain: Value) {
     let scenario = Scenario::new();
     scenario.update([&plain]).succeeds();
-    let spelt_out = scenario.field(&plain, "/spec");
-    scenario.deploy([plain.with("/spec", spelt_out.clone())]);
+    let body = if plain["spec"].is_null() { "/webhooks" } else { "/spec" };
+    let stored = scenario.field(&plain, body);
+    let mut spelt_out = stored.clone();
+    // These are allocated, and no defaults.
+    if let Some(fields) = spelt_out.as_object_mut() {
+        fields.retain(|name, _| !name.starts_with("clusterIP") && !name.starts_with("ipFamil"));
+    }
+    scenario.deploy([plain.with(body, spelt_out)]);
 
     let diff = scenario.as_viewer().diff([&plain]);
 
@@ -54,7 +64,7 @@ fn dropping_the_servers_own_defaults_changes_only_the_record(#[case] plain: Valu
         ["# only its last-applied record changes"]
     );
     scenario.deploy([&plain]);
-    assert_eq!(scenario.field(&plain, "/spec"), spelt_out);
+    assert_eq!(scenario.field(&plain, body), stored);
 }
 
 #[test]
@@ -98,4 +108,17 @@ fn a_custom_atomic_map_keeps_its_defaults_and_no_one_elses_fields() {
     scenario.deploy([&pools, &pool]);
 
     assert_eq!(scenario.field(&pool, "/spec/target"), json!({"name": "a", "kind": "A"}));
+}
+
+#[test]
+fn the_entry_by_which_argo_rollouts_steers_traffic_stays() {
+    let (scenario, web, entry) =
+        (Scenario::new(), service("web"), "/spec/selector/rollouts-pod-template-hash");
+    scenario.deploy([&web]);
+    scenario.set(&web, entry, "abc");
+
+    scenario.assert_settled([&web]);
+    scenario.deploy([web.with("/spec/selector/tier", "a")]);
+
+    assert_eq!(scenario.field(&web, entry), "abc");
 }

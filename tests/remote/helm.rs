@@ -198,3 +198,10 @@ fn no_error_holds_a_value(
     let text = outcome.fails_with(&["templates/bad.yaml", "main.jsonnet:2"]).text();
     assert!(!text.contains("hunter") && !text.contains("aHVudGVy"), "{text}");
 }
+
+#[test]
+fn values_that_just_fill_helms_buffer_arrive() {
+    let word = format!("std.repeat('x', {})", 4096 - r#"{"word":""}"#.len());
+    let code = format!("{}.word == std.base64({word})", data(&format!("{{ word: {word} }}")));
+    assert_eq!(with_chart().install(&["helm"]).eval(&code, "").json(), true);
+}

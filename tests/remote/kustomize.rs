@@ -98,6 +98,7 @@ fn in_tankas_dialect_a_path_climbs_out_of_a_link_and_not_its_target() {
 fn no_error_holds_a_value(
     #[values(
         ("secretGenerator: [{name: s, literals: [hunter2]}]", ""),
+        ("secretGenerator: [{name: s, files: [a=hunter2=]}]", ""),
         ("resources: [s.yaml]", "*hunter2"),
         ("resources: [s.yaml]", "!!int hunter2"),
         ("resources: [s.yaml]", "{{hunter2}}"),

@@ -8,6 +8,8 @@ use regex::Regex;
 static QUOTATION: LazyLock<Regex> = LazyLock::new(|| {
     let words = [
         "literal sources?",
+        "file sources: \\[[^\\]=]*=",
+        "repeats the key",
         "with config",
         "node contents",
         "for value",

@@ -91,3 +91,16 @@ fn another_teams_kind_that_cannot_be_listed_costs_only_a_warning(
 
     assert!(scenario.exists(&config_map("new")) && !scenario.exists(&config_map("dropped")));
 }
+
+#[test]
+fn an_object_is_collected_though_the_run_ends_the_version_that_it_was_found_in() {
+    let scenario = collecting(&Scenario::new());
+    let old = definition(&scenario.namespace, "Shelf", json!({}));
+    let (v1, shelf) = (&old["spec"]["versions"][0], instance(&old, "top", json!({})));
+    let both = old.with("/spec/versions", json!([v1, v1.with("/name", "v2").with("/storage", false)]));
+    scenario.update([&both, &shelf]).succeeds();
+
+    assert_eq!(scenario.update([&old]).succeeds().changes().len(), 2);
+
+    assert!(!scenario.exists(&shelf));
+}

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::support::*;
 use crate::harness::objects::*;
+use crate::harness::record::as_written_by_kubecfg;
 use crate::harness::{Edit, Scenario};
 
 fn of(api_version: &str, kind: &str, fields: &str) -> Value {
@@ -59,6 +60,22 @@ fn rows(family: &str) -> Vec<(Value, &'static str)> {
                 r#"/spec/tolerations/0/key="b""#,
             ),
             (
+                pod("x", "x").with("/spec/activeDeadlineSeconds", 9),
+                r#"/spec/activeDeadlineSeconds=8 /spec/activeDeadlineSeconds=10 /spec/activeDeadlineSeconds=null /spec/schedulingGates=[{"name":"a"}]"#,
+            ),
+            (
+                extended(pod("x", "x"), "/spec", r#""enableServiceLinks": true"#),
+                "/spec/enableServiceLinks=null",
+            ),
+            (
+                extended(
+                    pod("x", "x"),
+                    "/spec/containers/0/resources",
+                    r#""limits": {"cpu": 1}, "requests": {"cpu": 1}"#,
+                ),
+                "/spec/containers/0/resources/requests=null",
+            ),
+            (
                 pod("x", "x").with("/spec/schedulingGates", json!([{"name": "a"}])),
                 r#"/spec/nodeSelector/a="b" /spec/schedulingGates=[]"#,
             ),
@@ -84,6 +101,28 @@ fn rows(family: &str) -> Vec<(Value, &'static str)> {
             (secret("x"), r#"/type="a.test/b" /type="Opaque" /stringData/a="b""#),
             (secret("x").with("/immutable", true), r#"/stringData/a="b""#),
         ],
+        "recent" => vec![
+            (
+                of(
+                    "storage.k8s.io/v1",
+                    "VolumeAttributesClass",
+                    r#""driverName": "a", "parameters": {"a": "a"}"#,
+                ),
+                r#"/driverName="b" /parameters/a="b""#,
+            ),
+            (
+                of("storage.k8s.io/v1", "CSIStorageCapacity", r#""storageClassName": "a""#),
+                r#"/storageClassName="b" /nodeTopology={"matchLabels":{"a":"b"}} /capacity="1Gi""#,
+            ),
+            (
+                of(
+                    "resource.k8s.io/v1",
+                    "ResourceClaim",
+                    r#""spec": {"devices": {"requests": [{"name": "a", "exactly": {"deviceClassName": "a"}}]}}"#,
+                ),
+                r#"/spec/devices/requests/0/exactly/count=2 /spec/devices/requests/0/exactly/count=1"#,
+            ),
+        ],
         _ => vec![
             (service("x"), r#"/spec/clusterIP="None" /spec/type="NodePort" /spec/selector/app="b""#),
             (
@@ -95,7 +134,14 @@ fn rows(family: &str) -> Vec<(Value, &'static str)> {
                 of("v1", "ResourceQuota", r#""spec": {"hard": {"pods": 9999}}"#),
                 r#"/spec/scopes=["Terminating"] /spec/hard/pods=999"#,
             ),
-            (role_binding("x", "a", "someone"), r#"/roleRef/name="b" /subjects/0/name="b""#),
+            (
+                of("v1", "ResourceQuota", r#""spec": {"scopes": ["Terminating", "BestEffort"]}"#),
+                r#"/spec/scopes=["BestEffort","Terminating"]"#,
+            ),
+            (
+                role_binding("x", "a", "someone"),
+                r#"/roleRef/name="b" /roleRef/apiGroup="" /subjects/0/name="b""#,
+            ),
             (
                 of("discovery.k8s.io/v1", "EndpointSlice", r#""addressType": "IPv4""#),
                 r#"/addressType="IPv6""#,
@@ -126,7 +172,7 @@ fn rows(family: &str) -> Vec<(Value, &'static str)> {
 
 #[rstest]
 fn a_viewer_is_told_of_just_the_changes_that_the_server_refuses(
-    #[values("workloads", "jobs", "pods", "data", "others")] family: &str,
+    #[values("workloads", "jobs", "pods", "data", "recent", "others")] family: &str,
 ) {
     let scenario = Scenario::new();
     let (mut before, mut after, mut changes) = (Vec::new(), Vec::new(), Vec::new());
@@ -202,4 +248,38 @@ fn a_service_stops_being_headless_only_by_being_recreated() {
     scenario.with_flags(&["--force"]).deploy([service("db")]);
 
     assert_ne!(scenario.field(&service("db"), "/spec/clusterIP"), "None");
+}
+
+#[test]
+fn an_immutable_selector_that_always_had_more_is_no_drift() {
+    let (scenario, web) =
+        (Scenario::new(), deployment("web").with("/spec/template/metadata/labels/tier", "a"));
+    let stored = as_written_by_kubecfg(&web);
+    scenario.create(&stored.with("/spec/selector/matchLabels/tier", "a"));
+
+    scenario.with_flags(&["--force"]).assert_settled([web]);
+}
+
+#[rstest]
+fn a_rule_that_comes_or_goes_in_the_same_run_counts_as_it_will_be(#[values(false, true)] comes: bool) {
+    let scenario = Scenario::new();
+    let pools = |is_fixed: bool| {
+        let rules =
+            if is_fixed { json!([{"rule": "self == oldSelf", "message": "immutable"}]) } else { json!([]) };
+        definition(
+            &scenario.namespace,
+            "Pool",
+            json!({"properties": {"zone": {"type": "string", "x-kubernetes-validations": rules}}}),
+        )
+    };
+    let pool = |zone: &str| instance(&pools(true), "main", json!({"zone": zone}));
+    scenario.update([pools(!comes), pool("north")]).succeeds();
+
+    let diff = scenario.with_flags(&["--force", "--save-plan=app.plan"]).diff([pools(comes), pool("south")]);
+    let applied = scenario.run(&["update", "--plan=app.plan"]);
+
+    assert_eq!(
+        [diff.differs().stdout.contains("recreated"), applied.succeeds().stderr.contains("Deleting")],
+        [comes; 2]
+    );
 }

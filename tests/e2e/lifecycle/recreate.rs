@@ -197,6 +197,7 @@ fn a_stateful_set_leaves_its_pods_to_its_replacement_unless_the_selector_changes
     let renamed = database.with("/spec/serviceName", "other");
     scenario.update([&database]).succeeds();
     let diff = scenario.diff([&renamed]);
+    assert!(diff.stderr.contains("cannot take on another service name"), "{diff}");
     assert!(diff.stdout.contains("pods are kept") && !diff.stdout.contains("restart"), "{diff}");
 
     let run = Running::start(&scenario, &["update", scenario.sandbox.config([&renamed])]);

@@ -92,7 +92,7 @@ impl Outside {
         let folder = Path::new(".").join(folder);
         if !handover::allows(&Runtime::current().files, &self.variables, called_from, &folder, path) {
             bail!(
-                "remote code may not name a local folder that the local config has not handed to it; write its path, and std.thisFile as `calledFrom`, in a local file"
+                "remote code is loaded, and the local config has not handed over this folder; write its whole path, and std.thisFile as `calledFrom`, in a local file"
             );
         }
         let joined = folder.join(path.trim_start_matches('/'));
