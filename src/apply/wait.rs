@@ -5,10 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use tokio::sync::Semaphore;
 
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::interrupt::Interrupt;
-use crate::base::notice::Notices;
+use crate::base::notice::{Notice, Notices};
 use crate::base::parallel;
 use crate::cluster::{Cluster, Listing, backoff};
 use crate::object::{Object, Resource, Target};
@@ -20,6 +22,7 @@ pub const ESTABLISH_TIMEOUT: Duration = Duration::from_secs(60);
 /// How often objects are read where they cannot be watched.
 const POLL: Duration = Duration::from_secs(1);
 /// Watches are idle most of the time, so `--concurrency` does not bound them. Each may hold a connection.
+/// Further collections are read until a watch is free.
 const MAX_WATCHES: usize = 100;
 /// How many of the objects that are not ready get their pods looked up.
 const MAX_EXPLAINED: usize = 20;
@@ -62,7 +65,7 @@ impl Waiter {
         let deadline = Instant::now() + ESTABLISH_TIMEOUT;
         for round in 1.. {
             let live = self.cluster.get(&desired.target).await.map_err(|error| desired.rejection(error))?;
-            match readiness::of(&desired.target.resource, &desired.schema, &live.unwrap_or_default()) {
+            match readiness::of(&desired.target.resource, &desired.schema, None, &live.unwrap_or_default()) {
                 Readiness::Ready => break,
                 Readiness::Pending(_) if Instant::now() < deadline => {
                     tokio::time::sleep(backoff(round.min(5))).await
@@ -76,10 +79,12 @@ impl Waiter {
     pub async fn await_ready(&self, objects: &[Arc<Desired>], deadline: Instant) -> Result<()> {
         let slow: Vec<_> = objects
             .iter()
-            .filter(|desired| readiness::takes_time(&desired.target.resource, &desired.schema))
+            .filter(|desired| {
+                readiness::takes_time(&desired.target.resource, &desired.schema, desired.ready_when.as_ref())
+            })
             .cloned()
             .collect();
-        self.notices.start_phase("Waiting", slow.len());
+        self.notices.send(Notice::Awaiting(slow.iter().map(|desired| desired.target.to_string()).collect()));
         let mut unready = self.read_unready(slow).await?;
         if !unready.iter().any(has_failed) {
             unready = self.watch_all(unready, deadline).await?;
@@ -114,7 +119,7 @@ impl Waiter {
         let (mut unready, mut failures) = (Vec::new(), Failures::default());
         while let Some((live, desired)) = reads.next().await {
             match live.map(|live| judge(&desired, live.as_ref())) {
-                Ok(Readiness::Ready) => self.notices.advance(1),
+                Ok(Readiness::Ready) => self.notices.send(Notice::Ready(desired.target.to_string())),
                 Ok(readiness) => unready.push((desired, readiness)),
                 Err(error) => failures.add(desired.rejection(error)),
             }
@@ -131,8 +136,9 @@ impl Waiter {
             collections.entry(key).or_default().push(desired);
         }
         let first_failure = async {
-            let watches = futures::stream::iter(collections.values_mut()).map(|pending| self.watch(pending));
-            let mut watches = watches.buffer_unordered(MAX_WATCHES);
+            let permits = Semaphore::new(MAX_WATCHES);
+            let mut watches: FuturesUnordered<_> =
+                collections.values_mut().map(|pending| self.watch(pending, &permits)).collect();
             while let Some(ended) = watches.next().await {
                 if !matches!(ended, Ok(None)) {
                     return ended;
@@ -148,9 +154,13 @@ impl Waiter {
     }
 
     /// Follows objects of one kind and namespace, taking each out once it is ready. Gives the first to fail.
-    async fn watch(&self, pending: &mut Vec<Arc<Desired>>) -> Result<Option<Unready>> {
+    async fn watch(&self, pending: &mut Vec<Arc<Desired>>, permits: &Semaphore) -> Result<Option<Unready>> {
         while let Some(target) = pending.first().map(|desired| desired.target.clone()) {
-            let mut watch = self.cluster.watch(&target, pending.len() == 1).await;
+            let permit = permits.try_acquire();
+            let mut watch = match permit {
+                Ok(_) => self.cluster.watch(&target, pending.len() == 1).await,
+                Err(_) => None,
+            };
             while let Some(events) = watch.as_mut().filter(|_| !pending.is_empty())
                 && let Some((live, deleted)) = events.next().await
             {
@@ -160,7 +170,7 @@ impl Waiter {
                 };
                 let desired = &pending[position];
                 match judge(desired, Some(&live)) {
-                    Readiness::Ready => self.notices.advance(1),
+                    Readiness::Ready => self.notices.send(Notice::Ready(desired.target.to_string())),
                     Readiness::Pending(_) if !deleted => continue,
                     Readiness::Pending(_) => return Ok(Some((desired.clone(), judge(desired, None)))),
                     failed => return Ok(Some((desired.clone(), failed))),
@@ -208,7 +218,9 @@ impl Waiter {
 
 fn judge(desired: &Desired, live: Option<&Object>) -> Readiness {
     match live {
-        Some(live) => readiness::of(&desired.target.resource, &desired.schema, live),
+        Some(live) => {
+            readiness::of(&desired.target.resource, &desired.schema, desired.ready_when.as_ref(), live)
+        }
         None => Readiness::Failed("it was deleted before it was seen to be ready".into()),
     }
 }

@@ -15,6 +15,10 @@ pub enum Notice {
     Phase(&'static str, usize),
     /// This many more are through.
     Advanced(usize),
+    /// A wait for these objects starts.
+    Awaiting(Vec<String>),
+    /// One of them is through.
+    Ready(String),
 }
 
 #[derive(Clone)]

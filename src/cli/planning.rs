@@ -21,6 +21,9 @@ pub struct PlanFlags {
     /// Let collection and recreation delete Namespaces, CRDs, PersistentVolumes and their claims
     #[arg(long)]
     allow_data_loss: bool,
+    /// Count this field manager's fields as ours, so that those which the config lacks go; repeatable
+    #[arg(long, value_name = "MANAGER", value_delimiter = ',')]
+    adopt: Vec<String>,
     /// Refuse, before any write, a plan that deletes more objects than this
     #[arg(long, value_name = "N")]
     max_deletions: Option<usize>,
@@ -37,6 +40,7 @@ impl PlanFlags {
             ignore_unknown: self.ignore_unknown,
             force: self.force,
             allow_data_loss: self.allow_data_loss,
+            adopt: self.adopt.clone(),
             max_deletions: self.max_deletions,
             tag: self.gc_tag.clone().filter(|tag| !tag.is_empty()),
             ..Policy::default()

@@ -22,7 +22,7 @@ impl Session {
     }
 
     pub fn observer(&self, detail: Detail) -> Observer {
-        let planner = Planner { policy: self.policy.clone(), detail, notices: self.notices.clone() };
+        let planner = Planner::new(self.policy.clone(), detail, self.notices.clone());
         Observer { cluster: self.cluster.clone(), planner }
     }
 

@@ -104,6 +104,7 @@ async fn restore(
     agreed("--namespace", namespace, "the plan's namespace", &Some(saved.namespace.clone()))?;
     let unsaved = [
         ("--gc-tag", flags.tag.is_some() && saved.policy.tag.is_none()),
+        ("--adopt", flags.adopt.iter().any(|name| !saved.policy.adopt.contains(name))),
         ("--force", flags.force && !saved.policy.force),
         ("--validate=false", !flags.validate && saved.policy.validate),
     ];

@@ -18,6 +18,16 @@ impl Quantity {
         }
     }
 
+    /// Rounded away from zero, to a multiple of `10^power`.
+    pub fn rounded_up(self, power: i32) -> Self {
+        if self.exponent >= power || self.digits == 0 {
+            return self;
+        }
+        // The last digit is never zero, so something is always cut off.
+        let kept = 10_i128.checked_pow(power.abs_diff(self.exponent)).map_or(0, |unit| self.digits / unit);
+        Self::parse(&format!("{}e{power}", kept + self.digits.signum())).unwrap_or(self)
+    }
+
     /// Rounded towards zero. `None` if it is too large.
     pub fn nanos(&self) -> Option<i128> {
         let places = self.exponent.checked_add(9)?;
@@ -82,6 +92,17 @@ mod tests {
     fn compares_by_value(#[case] left: Value, #[case] right: &str, #[case] equal: bool) {
         let left = Quantity::from_json(&left).unwrap();
         assert_eq!(left == Quantity::parse(right).unwrap(), equal);
+    }
+
+    #[rstest]
+    #[case("0.3333333", -3, "334m")]
+    #[case("0.0001", -3, "1m")]
+    #[case("-0.0011", -3, "-2m")]
+    #[case("1e-60", -9, "1n")]
+    #[case("250m", -3, "250m")]
+    #[case("0", -3, "0")]
+    fn rounds_away_from_zero(#[case] exact: &str, #[case] power: i32, #[case] rounded: &str) {
+        assert_eq!(Quantity::parse(exact).map(|exact| exact.rounded_up(power)), Quantity::parse(rounded));
     }
 
     #[rstest]

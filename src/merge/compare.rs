@@ -13,7 +13,9 @@ pub fn same_scalar(shape: Shape, a: &Value, b: &Value) -> bool {
     }
     a == b
         || match shape.form() {
-            Form::Quantity => same_when_parsed(a, b, Quantity::from_json),
+            Form::Quantity => same_when_parsed(a, b, |amount| {
+                Some(Quantity::from_json(amount)?.rounded_up(shape.precision()))
+            }),
             Form::Base64 => same_when_parsed(a, b, |text| {
                 BASE64_STANDARD.decode(text.as_str()?.replace(['\r', '\n'], "")).ok()
             }),
@@ -25,9 +27,10 @@ pub fn same_scalar(shape: Shape, a: &Value, b: &Value) -> bool {
 /// Whether `whole` has every value that `part` has, and perhaps further fields and entries.
 pub fn covers(shape: Shape, whole: &Value, part: &Value) -> bool {
     match (whole, part) {
-        (Value::Object(_), Value::Object(fields)) => fields
-            .iter()
-            .all(|(name, value)| shape.drops(name, value) || covers(shape.child(name), &whole[name], value)),
+        (Value::Object(_), Value::Object(fields)) => fields.iter().all(|(name, value)| {
+            shape.drops(name, value)
+                || whole.get(name).is_some_and(|other| covers(shape.child(name), other, value))
+        }),
         (Value::Array(whole), Value::Array(part)) => {
             let mut rest = whole.iter();
             part.len() <= whole.len()
@@ -43,7 +46,11 @@ pub fn is_shrunk(shape: Shape, record: &Value, config: &Value) -> bool {
     match record {
         Value::Object(fields) => fields.iter().any(|(name, value)| {
             let emptied = config.get(name).is_none_or(|now| now != value && shape.drops(name, now));
-            if emptied { !value.is_null() } else { is_shrunk(shape.child(name), value, &config[name]) }
+            if emptied {
+                !value.is_null() || shape.holds_null(name)
+            } else {
+                is_shrunk(shape.child(name), value, &config[name])
+            }
         }),
         Value::Array(old) => {
             let new = json::entries(config);
@@ -53,11 +60,11 @@ pub fn is_shrunk(shape: Shape, record: &Value, config: &Value) -> bool {
     }
 }
 
-/// `value` without its null fields.
+/// `value` without its null fields, except those that are data.
 pub fn without_nulls(shape: Shape, value: &Value) -> Value {
     match value {
         Value::Object(fields) => {
-            let named = fields.iter().filter(|(_, value)| !value.is_null());
+            let named = fields.iter().filter(|(name, value)| !value.is_null() || shape.holds_null(name));
             named.map(|(name, value)| (name.clone(), without_nulls(shape.child(name), value))).collect()
         }
         Value::Array(entries) => entries.iter().map(|entry| without_nulls_in_list(shape, entry)).collect(),

@@ -46,8 +46,13 @@ impl<'a> Versions<'a> {
 /// `blank_record` says that the record has only an outline, so that ownership must tell instead.
 pub fn edits(schema: &Schema, versions: Versions, blank_record: bool) -> Vec<Edit> {
     let managed_fields = &versions.before["metadata"]["managedFields"];
-    let mut walk =
-        Walk { managed_fields, has_record: !versions.record.is_null(), blank_record, found: Vec::new() };
+    let mut walk = Walk {
+        managed_fields,
+        has_record: !versions.record.is_null(),
+        blank_record,
+        config_has_changed: versions.record != versions.config,
+        found: Vec::new(),
+    };
     walk.value(schema.root(), &Place::Root, FieldPath::default(), versions);
     walk.found
 }
@@ -63,6 +68,7 @@ struct Walk<'a> {
     managed_fields: &'a Value,
     has_record: bool,
     blank_record: bool,
+    config_has_changed: bool,
     found: Vec<Edit>,
 }
 
@@ -139,7 +145,8 @@ impl Walk<'_> {
         let configured = match () {
             () if !self.has_record => true,
             () if self.blank_record && was_ours && !config.is_null() => !is_touched,
-            () => record != config || !is_touched,
+            // What neither names, such as a derived default, follows from a change elsewhere.
+            () => record != config || !is_touched && config.is_null() && self.config_has_changed,
         };
         let is_drift = !configured || was_ours && is_touched && !self.blank_record && before != record;
         let (address, before, after) = (place.claim().to_string(), before.clone(), after.clone());

@@ -1,20 +1,20 @@
 //! Merges keyed lists and sets entry by entry, and replaces other lists.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
 use super::compare::{covers, is_shrunk, without_nulls_in_list};
 use super::maps::or_null;
 use super::ownership::{Owner, Place};
-use super::{Merger, Sides, Verdict};
+use super::{Merger, Sides, Verdict, special};
 use crate::format::json::entries;
 use crate::schema::{ListType, Shape};
 
 /// An entry's key fields with their defaults, or in a set the entry itself.
 type Key<'a> = Vec<&'a Value>;
 
-fn key<'a>(shape: Shape<'a>, entry: &'a Value) -> Key<'a> {
+pub(super) fn key<'a>(shape: Shape<'a>, entry: &'a Value) -> Key<'a> {
     let ListType::Keyed(names) = shape.list_type() else {
         return vec![entry];
     };
@@ -112,9 +112,17 @@ impl Merger<'_> {
                 edited: if let Verdict::Set(value) = edit { Some(value) } else { None },
             });
         }
+        let missing = config
+            .iter()
+            .zip(&ours)
+            .filter(|(_, ours)| ours.live_position.is_none() && ours.edited.is_some());
+        let taken: HashSet<_> =
+            missing.filter_map(|(entry, _)| special::unique_name(shape.item(), entry)).collect();
         let is_foreign = |position: usize| {
             let key = key(shape, &live[position]);
-            !in_config.contains_key(&key) && !in_record.contains_key(&key)
+            let is_renumbered =
+                special::unique_name(shape.item(), &live[position]).is_some_and(|name| taken.contains(name));
+            !in_config.contains_key(&key) && !in_record.contains_key(&key) && !is_renumbered
         };
         if is_set {
             ours.sort_by_key(|entry| entry.live_position.unwrap_or(usize::MAX));
@@ -137,6 +145,8 @@ impl Merger<'_> {
             if covers(shape, sides.config, sides.live) || as_recorded && self.is_server_default(place) {
                 return Verdict::Keep;
             }
+        } else if self.is_rewritten(place, sides) {
+            return Verdict::Keep;
         } else {
             self.weigh_overwrite(place, sides);
         }

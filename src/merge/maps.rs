@@ -3,8 +3,9 @@
 use serde_json::{Map, Value};
 
 use super::compare::{covers, is_shrunk, without_nulls};
-use super::ownership::Place;
+use super::ownership::{Owner, Place};
 use super::{Merger, Sides, Verdict, defaults, special};
+use crate::format::json::entries;
 use crate::schema::{Form, ListType, Shape};
 
 static NULL: Value = Value::Null;
@@ -32,7 +33,7 @@ impl Merger<'_> {
         let (Some(live), false) = (sides.live.as_object(), edits.is_empty()) else {
             return Verdict::Keep;
         };
-        let mut merged = live.clone();
+        let (mut merged, edited) = (live.clone(), Vec::from_iter(edits.iter().map(|(name, _)| *name)));
         for (name, edit) in edits {
             for stale in special::displaced_by(shape, name, sides.config) {
                 merged.remove(stale);
@@ -42,7 +43,38 @@ impl Merger<'_> {
                 _ => merged.remove(name),
             };
         }
-        Verdict::Set(merged.into())
+        let mut merged = merged.into();
+        for (name, sources) in shape.derived_fields() {
+            if sources.iter().any(|source| edited.contains(source)) && !self.manner.is_fragment {
+                self.derive_again(shape, &Place::Field(place, name), name, sides, &mut merged);
+            }
+        }
+        Verdict::Set(merged)
+    }
+
+    /// Gives `merged` the default that a new object would get, in place of one that the server once derived.
+    fn derive_again(&mut self, shape: Shape, place: &Place, name: &str, sides: Sides, merged: &mut Value) {
+        let Some(old) = merged.get(name).filter(|_| shape.drops(name, &sides.config[name])) else { return };
+        let new = shape.default_of(name, merged);
+        let was_derived = matches!(place.owner(self.managed_fields), Owner::Us | Owner::Nobody)
+            || shape.default_of(name, sides.live).as_ref() == Some(old);
+        if !was_derived
+            || new
+                .as_ref()
+                .is_some_and(|new| covers(shape.child(name), old, new) && old.is_object() || new == old)
+        {
+            return;
+        }
+        // The server takes a new `parallelism` alone, and Jobs are paused that way.
+        if name == "completions" && !self.manner.may_recreate {
+            return self.outcome.outdated.push(place.claim());
+        }
+        if let Value::Object(fields) = merged {
+            match new {
+                Some(new) => fields.insert(name.into(), new),
+                None => fields.remove(name),
+            };
+        }
     }
 
     /// It is replaced, unless it differs only by what the server filled in.
@@ -55,6 +87,8 @@ impl Merger<'_> {
             if covers(shape, &replacement, sides.live) || as_recorded && self.is_server_default(place) {
                 return Verdict::Keep;
             }
+        } else if self.is_rewritten(place, sides) {
+            return Verdict::Keep;
         } else {
             self.weigh_overwrite(place, sides);
         }
@@ -74,12 +108,21 @@ impl Merger<'_> {
         let in_config = parent.config.get(name).is_some();
         if special::is_left_to_others(shape, place, name, parent, self.manner.scalable) {
             Verdict::Keep
+        } else if in_config && sides.config.is_null() {
+            self.null(shape, place, name, parent)
         } else if in_config && shape.drops(name, sides.config) {
             self.cleared(shape, place, name, parent)
         } else if in_config {
+            // What the schema's default put there is no other writer's.
+            let is_default =
+                |default: &&Value| sides.live == *default || sides.record.is_null() && self.has_record;
+            let default = filled_default(shape, name).filter(|_| !self.manner.is_fragment).filter(is_default);
+            let sides = Sides { record: default.unwrap_or(sides.record), ..sides };
             let retain_keys = shape.field(name).is_some_and(|field| field.retain_keys)
                 || special::changes_strategy(name, sides);
             self.value(shape.child(name), place, sides, retain_keys)
+        } else if sides.live.is_null() && parent.record.get(name).is_some() && shape.holds_null(name) {
+            Verdict::Remove
         } else if !sides.record.is_null() {
             self.dropped(shape, place, name, sides)
         } else if !retain_keys
@@ -92,14 +135,32 @@ impl Merger<'_> {
         }
     }
 
+    /// A field that the config gives as null.
+    fn null(&mut self, shape: Shape, place: &Place, name: &str, parent: Sides) -> Verdict {
+        let (sides, child) = (parent.field(name), shape.child(name));
+        let is_shared =
+            sides.live.is_object() && special::is_shared_map(child, name) && !self.manner.is_fragment;
+        let verdict = if is_shared {
+            unless_empty(self.value(child, place, Sides { config: &Map::new().into(), ..sides }, false))
+        } else if shape.holds_null(name) && !self.manner.is_fragment {
+            if parent.live.get(name) == Some(&NULL) { Verdict::Keep } else { Verdict::Remove }
+        } else {
+            return self.cleared(shape, place, name, parent);
+        };
+        match verdict {
+            Verdict::Remove if shape.holds_null(name) => Verdict::Set(Value::Null),
+            verdict => verdict,
+        }
+    }
+
     /// A field that the config gives as null, or as an empty value that the server drops.
     fn cleared(&mut self, shape: Shape, place: &Place, name: &str, parent: Sides) -> Verdict {
         let (sides, child) = (parent.field(name), shape.child(name));
         let is_shared = sides.config.is_object() && !self.is_whole(child)
             || sides.config.is_array() && *child.list_type() != ListType::Atomic;
         let was_cleared_before =
-            parent.record.get(name).map_or(!self.has_record, |old| shape.drops(name, old));
-        if shape.drops(name, sides.live) {
+            parent.record.get(name).map_or(!self.has_record, |old| old.is_null() || shape.drops(name, old));
+        if parent.live.get(name).is_none_or(|live| shape.drops(name, live)) {
             Verdict::Keep
         } else if is_shared {
             // An empty map or keyed list names none of its entries, so others' entries stay.
@@ -132,8 +193,15 @@ impl Merger<'_> {
             }
             _ => return Verdict::Remove,
         };
-        unless_empty(self.value(shape, place, Sides { config: &nothing, ..sides }, false))
+        let config = filled_default(parent, name).unwrap_or(&nothing);
+        unless_empty(self.value(shape, place, Sides { config, ..sides }, false))
     }
+}
+
+/// The schema's default for a field, if that is a list or a map with something in it.
+fn filled_default<'a>(shape: Shape<'a>, name: &str) -> Option<&'a Value> {
+    let is_filled = |default: &&Value| !entries(default).is_empty() || names(default).next().is_some();
+    shape.field(name)?.default.as_ref().filter(is_filled)
 }
 
 /// A map or list goes with its last entry.

@@ -3,6 +3,7 @@
 //! Wherever the live value already satisfies the config it is kept as the server spells it, so a
 //! merge that edits nothing means "unchanged".
 
+mod adoption;
 mod compare;
 mod defaults;
 mod edits;
@@ -10,19 +11,23 @@ mod fixed;
 mod lists;
 mod maps;
 mod ownership;
+mod reservation;
 mod revert;
 mod special;
+mod spot;
 mod survivors;
 #[cfg(test)]
 mod tests;
 
 use serde_json::Value;
 
+pub use adoption::with_fields_of;
 pub use compare::covers;
 pub use edits::{Edit, Versions, edits};
 pub use fixed::fixed_changes;
 pub use ownership::{Claim, MANAGER};
 use ownership::{Owner, Place};
+pub use reservation::{DIGESTS, Reservations, Reserved};
 pub use revert::{as_stored, revert};
 pub use survivors::survivors;
 
@@ -54,6 +59,19 @@ pub struct Merged {
     pub doubtful: bool,
     /// The doubtful places that another writer owns, and that a write should take over.
     pub claims: Vec<Claim>,
+    /// The defaults that a new object would not have, and that only recreating could change.
+    pub outdated: Vec<Claim>,
+}
+
+/// How much a record that is not null tells.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Recall {
+    #[default]
+    Values,
+    /// Its values are blank, or were not ours.
+    Shape,
+    /// We have applied nothing yet. It only names what is to go.
+    Nothing,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -62,13 +80,15 @@ pub struct Manner {
     pub scalable: bool,
     /// The config is part of an object, so what it leaves out is not thereby unwanted.
     pub is_fragment: bool,
+    pub may_recreate: bool,
+    pub record: Recall,
 }
 
 pub fn merge(schema: &Schema, manner: Manner, sides: Sides) -> Merged {
     let mut merger = Merger {
         managed_fields: &sides.live["metadata"]["managedFields"],
         manner,
-        has_record: !sides.record.is_null(),
+        has_record: !sides.record.is_null() && manner.record != Recall::Nothing,
         outcome: Merged::default(),
     };
     if let Verdict::Set(mut value) = merger.value(schema.root(), &Place::Root, sides, false) {
@@ -110,6 +130,7 @@ impl Merger<'_> {
             }
             (Value::Array(_), Value::Array(_)) => self.merged_list(shape, place, sides, retain_keys),
             (config, live) if compare::same_scalar(shape, config, live) => Verdict::Keep,
+            _ if self.is_rewritten(place, sides) => Verdict::Keep,
             (config, _) => {
                 self.weigh_overwrite(place, sides);
                 Verdict::Set(compare::without_nulls(shape, config))
@@ -120,6 +141,14 @@ impl Merger<'_> {
     /// Whether a map or struct is one value.
     fn is_whole(&self, shape: Shape) -> bool {
         shape.is_atomic() && !self.manner.is_fragment
+    }
+
+    /// Whether we sent this very value and no one has written it since, so that what is there now is
+    /// admission's doing. Sending it again might undo that, since some webhooks act only on creation.
+    fn is_rewritten(&self, place: &Place, sides: Sides) -> bool {
+        self.manner.record == Recall::Values
+            && sides.record == sides.config
+            && place.is_ours_alone(self.managed_fields)
     }
 
     /// Notes a doubt where writing the config over a live value may change nothing.

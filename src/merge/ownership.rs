@@ -67,6 +67,26 @@ impl Place<'_> {
         reaches.into_iter().filter(|(depth, _)| Some(*depth) == deepest).map(|(_, manager)| manager).collect()
     }
 
+    /// The managers whose sets have this very place, each with what it holds within.
+    pub fn holders<'v>(&self, managed_fields: &'v Value) -> Vec<(&'v str, &'v Map<String, Value>)> {
+        let claim = self.claim();
+        let holder = |entry: &'v Value| {
+            let mut set = entry["fieldsV1"].as_object()?;
+            for step in &claim.0 {
+                set = set.get(spelling(set, step)?)?.as_object()?;
+            }
+            Some((text(&entry["manager"]), set))
+        };
+        entries(managed_fields).iter().filter_map(holder).collect()
+    }
+
+    /// An empty set does not count for what lies within: it is also what is left when another writer
+    /// has removed the last field.
+    pub fn is_ours_alone(&self, managed_fields: &Value) -> bool {
+        let holders = self.holders(managed_fields);
+        !holders.is_empty() && holders.iter().all(|(name, _)| is_us(name))
+    }
+
     pub fn other_managers(&self, managed_fields: &Value) -> Vec<String> {
         let mut others: Vec<_> =
             self.managers(managed_fields).into_iter().filter(|name| !is_us(name)).map(String::from).collect();
@@ -85,7 +105,7 @@ impl Place<'_> {
     }
 }
 
-fn is_us(manager: &str) -> bool {
+pub fn is_us(manager: &str) -> bool {
     matches!(manager, MANAGER | "kubecfg")
 }
 

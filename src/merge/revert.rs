@@ -34,9 +34,9 @@ fn value(
         let mut fields = fields.clone();
         let names: BTreeSet<_> =
             [before, after].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys()).collect();
-        for name in names.into_iter().filter(|name| before[name] != after[name]) {
+        for name in names.into_iter().filter(|name| before.get(name) != after.get(name)) {
             match value(shape.child(name), path.child(name.as_str()), sides.map(|side| &side[name]), spared) {
-                Value::Null => fields.remove(name),
+                Value::Null if before.get(name) != Some(&Value::Null) => fields.remove(name),
                 restored => fields.insert(name.clone(), restored),
             };
         }
@@ -99,7 +99,7 @@ fn stored(
                 [&before[name], sent, &current[name]],
                 managers,
             );
-            (!value.is_null() || sent.is_null() && before.get(name) == Some(sent))
+            (!value.is_null() || sent.is_null() && current.get(name) == Some(sent))
                 .then(|| (name.clone(), value))
         };
         return names.into_iter().filter_map(field).collect();

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::Sides;
 use super::ownership::Place;
+use crate::format::json::text;
 use crate::schema::Shape;
 
 /// Fields that someone else fills in when the config leaves them empty.
@@ -47,6 +48,10 @@ pub fn is_left_to_others(shape: Shape, place: &Place, name: &str, parent: Sides,
         "rules" if shape.definition() == "rbac.ClusterRole" => {
             parent.config["aggregationRule"].is_object() && is_empty(&parent.config[name])
         }
+        // Admission fills in the cluster's default class. An empty string is a choice.
+        "ingressClassName" | "storageClassName" if shape.is_built_in() => {
+            parent.config[name].is_null() && parent.record[name].is_null()
+        }
         // A pod template's node is ours to unpin: only a Pod's is filled by the scheduler.
         "nodeName" if !matches!(place, Place::Field(Place::Field(Place::Root, _), _)) => false,
         _ => {
@@ -61,6 +66,21 @@ pub fn keep_routing_entries(sides: Sides, selector: &mut Value) {
     const KEY: &str = "rollouts-pod-template-hash";
     if let (Some(hash), None, None) = (sides.live.get(KEY), sides.record.get(KEY), sides.config.get(KEY)) {
         selector[KEY] = hash.clone();
+    }
+}
+
+/// Whether a null here comes from a template with nothing to list, and so names none of the entries.
+pub fn is_shared_map(shape: Shape, name: &str) -> bool {
+    ["annotations", "binaryData", "data", "labels"].contains(&name) && !shape.is_atomic()
+        || shape.definition() == "meta.ObjectMeta"
+}
+
+/// A port's name, which no other port in its list may have. A Service's only port may go without.
+pub fn unique_name<'a>(shape: Shape, entry: &'a Value) -> Option<&'a str> {
+    match (shape.definition(), text(&entry["name"])) {
+        ("core.ContainerPort", "") => None,
+        ("core.ContainerPort" | "core.ServicePort", name) => Some(name),
+        _ => None,
     }
 }
 

@@ -24,7 +24,8 @@ fn value(shape: Shape, place: &Place, config: &Value, merged: &Value, managed_fi
             let is_allocated = configured.is_null() && special::is_filled_by_others(shape, name);
             let kept =
                 value(shape.child(name), &Place::Field(place, name), configured, child, managed_fields);
-            (!is_allocated && !kept.is_null()).then(|| (name.clone(), kept))
+            (!is_allocated && (!kept.is_null() || config.get(name).is_some() && shape.holds_null(name)))
+                .then(|| (name.clone(), kept))
         };
         let kept: serde_json::Map<_, _> = fields.iter().filter_map(field).collect();
         let is_empty = kept.is_empty();

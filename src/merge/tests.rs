@@ -12,10 +12,10 @@ use crate::schema::{Document, Schema};
 fn schema() -> Schema {
     let reference = |name: &str| json!({"$ref": format!("#/components/schemas/io.k8s.{name}")});
     let (string, integer) = (json!({"type": "string"}), json!({"type": "integer"}));
-    let port = reference("api.core.v1.ServicePort");
+    let port = reference("api.core.v1.EndpointPort");
     let document = json!({"components": {"schemas": {
         "io.k8s.apimachinery.pkg.api.resource.Quantity": {},
-        "io.k8s.api.core.v1.ServicePort": {"type": "object", "properties": {
+        "io.k8s.api.core.v1.EndpointPort": {"type": "object", "properties": {
             "port": integer, "protocol": {"type": "string", "default": "TCP"}, "name": string, "nodePort": integer,
         }},
         "io.k8s.api.core.v1.PodSpec": {

@@ -60,7 +60,7 @@ impl Planner {
             let has_new_rules =
                 !changed_rules.is_empty() && changed_rules.contains(&target.resource.definition_name());
             let change = match observed.change {
-                _ if is_new => Ok(Change::create(desired, &self.notices)),
+                _ if is_new => Ok(self.create(desired)),
                 // Any dry run was judged by the old ones.
                 Ok(Change::Update(update)) if has_new_rules => {
                     self.ahead_of_its_definition(desired, update.live)
@@ -90,6 +90,8 @@ impl Planner {
                 !is_new && (observed.is_provisional || has_new_rules && change.update().is_some());
             steps.push(Step { desired: desired.clone(), change, is_provisional });
         }
+        self.warn_of_autoscalers(&steps);
+        self.warn_of_absent_managers();
         failures.unless_failed(steps)
     }
 }

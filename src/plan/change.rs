@@ -1,14 +1,12 @@
-//! The decision for one object.
+//! What is to become of one object.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::immutability::{Grounds, Refusal};
+use super::immutability::Refusal;
 use super::record::{self, Record};
-use super::{Desired, Mode, Recreation, collect};
-use crate::base::diagnostic::Result;
-use crate::base::notice::Notices;
-use crate::merge::{self, Edit, Manner, Merged, Sides, Versions};
+use super::{Desired, Recreation};
+use crate::merge::{self, Edit, Reserved, Versions};
 use crate::object::{Body, Object, Stage};
 
 pub enum Change {
@@ -52,85 +50,15 @@ pub struct Update {
     /// Present if the update cannot be made.
     pub refusal: Option<Refusal>,
     /// What the server said that it would store, where we had to ask.
-    expected: Option<Object>,
-    record_is_current: bool,
-    doubtful: bool,
+    pub(super) expected: Option<Object>,
+    /// The record with the fields that `--adopt` adds to it.
+    pub(super) adopted: Option<Value>,
+    pub(super) reserved: Option<Box<Reserved>>,
+    pub(super) record_is_current: bool,
+    pub(super) doubtful: bool,
 }
 
 impl Change {
-    pub(super) fn create(desired: &Desired, notices: &Notices) -> Self {
-        Self::Create(desired.stamped(desired.fresh(), notices))
-    }
-
-    pub(super) fn decide(desired: &Desired, live: Option<Object>, notices: &Notices) -> Result<Self> {
-        let Some(live) = live else { return Ok(Self::create(desired, notices)) };
-        if live.is_being_deleted() {
-            let error = desired.error(&format!("it is being deleted{}", live.held_by()));
-            return Err(error.hint("run again once it is gone").into());
-        }
-        let record = if desired.mode == Mode::Patch { Ok(Record::Absent) } else { Record::of(&live) };
-        let record = record.unwrap_or_else(|cause| {
-            notices.warn(format!(
-                "{}: its last-applied record is unreadable ({cause}), so no field is removed",
-                desired.target
-            ));
-            Record::Absent
-        });
-        let config = desired.object();
-        let sides =
-            Sides { record: record.object().map_or(&Value::Null, |record| record), config, live: &live };
-        let mut merged = match desired.mode {
-            // Only the server knows which of the live fields are its own defaults.
-            Mode::Replace => Merged { object: Some(desired.in_place_of(&live)), ..Merged::default() },
-            _ => merge::merge(&desired.schema, desired.manner(), sides),
-        };
-        if let Some(planned) = &mut merged.object
-            && desired.mode == Mode::Merge
-        {
-            Refusal::spare_settled_maps(desired, sides, &live, planned);
-            merged.object.take_if(|planned| *planned == live);
-        }
-        let record_is_current =
-            desired.mode == Mode::Patch || record.is_current(config, &desired.schema, &live);
-        let refusal = match &merged.object {
-            None if !live.is("", "Service") => None,
-            planned => {
-                Refusal::foresee(desired, sides, &live, planned.as_ref().unwrap_or(&live), merged.doubtful)
-            }
-        };
-        if merged.object.is_none() && record_is_current && refusal.is_none() {
-            return Ok(Self::Unchanged(Some(live)));
-        }
-        if let Some(theirs) = collect::tag_of(&live)
-            .filter(|theirs| collect::tag_of(config) != Some(theirs) && desired.mode != Mode::Patch)
-        {
-            let ours =
-                collect::tag_of(config).map_or("without a tag".into(), |tag| format!("for the tag `{tag}`"));
-            notices.warn(format!(
-                "{} carries the tag `{theirs}`, and is being taken over {ours}",
-                desired.target
-            ));
-        }
-        let mut planned = merged.object.unwrap_or_else(|| live.clone());
-        for claim in merged.claims.iter().filter(|_| desired.mode != Mode::Patch) {
-            claim.take_over(&mut planned);
-        }
-        if let (Some(Grounds::Ignored), Some(Value::Object(spec))) =
-            (refusal.as_ref().map(|refusal| &refusal.grounds), planned.get_mut("spec"))
-        {
-            spec.retain(|name, _| !["clusterIP", "clusterIPs"].contains(&name.as_str()));
-        }
-        Ok(Self::Update(Box::new(Update {
-            refusal,
-            body: desired.stamped(planned, notices),
-            live,
-            record,
-            expected: None,
-            record_is_current,
-            doubtful: merged.doubtful,
-        })))
-    }
-
     pub fn action(&self) -> Option<Action> {
         match self {
             Self::Create(_) => Some(Action::Create),
@@ -195,7 +123,7 @@ impl Update {
         });
         let record = self.record.object();
         let versions = Versions {
-            record: record.map_or(&Value::Null, |record| record),
+            record: self.adopted.as_ref().or(record.map(|record| &record.0)).unwrap_or(&Value::Null),
             config: desired.object(),
             before: &before,
             after: &after,
@@ -234,33 +162,6 @@ impl Update {
         self.expected = (self.doubtful || self.empties_part_of_a_template(desired)).then_some(stored);
         self.refusal = None;
         Change::Update(self)
-    }
-}
-
-impl Desired {
-    fn manner(&self) -> Manner {
-        Manner { scalable: self.target.resource.scalable, is_fragment: self.mode == Mode::Patch }
-    }
-
-    /// A quick proof of "unchanged" that needs no `managedFields`. Where it fails, [`Change::decide`] tells.
-    pub fn is_plainly_met_by(&self, live: &Object) -> bool {
-        let config = self.object();
-        let sides = Sides { record: config, config, live };
-        self.mode == Mode::Merge
-            && !live.is_being_deleted()
-            && record::is_verbatim(live, config, &self.schema)
-            && merge::merge(&self.schema, self.manner(), sides).object.is_none()
-    }
-
-    /// `object` as it is sent, with the record of this config.
-    pub(super) fn stamped(&self, mut object: Object, notices: &Notices) -> Body {
-        if self.mode != Mode::Patch && !record::stamp(&mut object, self.object(), &self.schema) {
-            notices.warn(format!(
-                "{}: it is too large to record, so fields dropped from it will stay",
-                self.target
-            ));
-        }
-        Body::of(&object)
     }
 }
 

@@ -22,6 +22,7 @@ pub enum Spared {
     AlreadyDeleting,
     OwnedByController,
     OptedOut,
+    Kept,
     NotWrittenByUs,
     AmbiguousNamespace,
     OutsideNamespace,
@@ -38,6 +39,7 @@ impl Spared {
             Self::AlreadyDeleting => "it is being deleted already",
             Self::OwnedByController => "a controller owns it",
             Self::OptedOut => "its garbage-collect-strategy is not `auto`",
+            Self::Kept => "its helm.sh/resource-policy is `keep`",
             Self::NotWrittenByUs => "it has no record that names it, so its tag was inherited or copied",
             Self::AmbiguousNamespace => {
                 "its record names no namespace, and it lies outside the config's and that of -n"
@@ -176,6 +178,11 @@ impl Rules {
                 entries(&live["metadata"]["ownerReferences"]).iter().any(|owner| owner["controller"] == true),
             ),
             (Spared::OptedOut, opts_out(live)),
+            (
+                Spared::Kept,
+                live.annotation("helm.sh/resource-policy")
+                    .is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep")),
+            ),
             (Spared::NotWrittenByUs, record.is_none()),
             (
                 Spared::AmbiguousNamespace,
@@ -283,6 +290,7 @@ mod tests {
     #[case(json!({"ownerReferences": [{"controller": true}]}), Some(Spared::OwnedByController))]
     #[case(json!({"ownerReferences": [{"controller": false}]}), None)]
     #[case(json!({"annotations": {STRATEGY: "ignore"}}), Some(Spared::OptedOut))]
+    #[case(json!({"annotations": {"helm.sh/resource-policy": " Keep"}}), Some(Spared::Kept))]
     #[case(json!({"name": "copy"}), Some(Spared::NotWrittenByUs))]
     #[case(json!({"namespace": "b"}), Some(Spared::NotWrittenByUs))]
     fn each_rule_spares(#[case] metadata: Value, #[case] spared: Option<Spared>) {

@@ -6,8 +6,9 @@ use super::{collect, record, waves};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::format::field_path::FieldPath;
 use crate::format::json;
-use crate::merge;
+use crate::merge::{self, Reservations};
 use crate::object::{self, Identity, Object, Rendered, Resource, Selection, Stage, Target};
+use crate::readiness::Criterion;
 use crate::schema::Schema;
 
 /// What is known of a kind at one API version.
@@ -44,6 +45,8 @@ pub struct Desired {
     pub stage: Stage,
     pub wave: i64,
     pub mode: Mode,
+    pub reservations: Reservations,
+    pub ready_when: Option<Criterion>,
     /// The config as it is applied and recorded.
     pub config: Rendered,
 }
@@ -93,6 +96,8 @@ impl Desired {
             }
         }
         failure.add(waves::of(config).err().unwrap_or_default());
+        failure.0.extend(Reservations::of(config).err());
+        failure.0.extend(Criterion::of(config).err());
         failure.unless_failed(())
     }
 
@@ -108,6 +113,8 @@ impl Desired {
             schema: kind.schema.clone(),
             wave: 0,
             mode,
+            reservations: Reservations::of(&config).unwrap_or_default(),
+            ready_when: Criterion::of(&config).unwrap_or_default(),
             stage: Stage::of(&config.object, kind.resource.namespaced),
             config,
         }

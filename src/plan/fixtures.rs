@@ -66,5 +66,5 @@ pub fn desired(object: Object) -> Arc<Desired> {
 }
 
 pub fn planner(policy: Policy) -> Planner {
-    Planner { policy: policy.into(), detail: Detail::ForWriting, notices: Default::default() }
+    Planner::new(policy.into(), Detail::ForWriting, Default::default())
 }

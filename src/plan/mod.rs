@@ -3,6 +3,7 @@
 mod assembly;
 mod change;
 pub mod collect;
+mod decision;
 mod deletion;
 mod denial;
 mod desired;
@@ -21,6 +22,7 @@ mod replacement;
 mod review;
 mod saved;
 mod step;
+mod takeover;
 #[cfg(test)]
 mod tests;
 mod undo;

@@ -1,6 +1,7 @@
 //! The way to one object's change. Where only the server can tell, the planner asks for a dry run.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 
 use super::change::Update;
 use super::immutability::{Grounds, Refusal};
@@ -24,6 +25,8 @@ pub struct Planner {
     pub policy: Arc<Policy>,
     pub detail: Detail,
     pub notices: Notices,
+    /// The managers of `--adopt` that some object has, in lower case.
+    pub(super) adoptees: Arc<Mutex<HashSet<String>>>,
 }
 
 pub enum Next {
@@ -35,8 +38,12 @@ pub enum Next {
 }
 
 impl Planner {
+    pub fn new(policy: Arc<Policy>, detail: Detail, notices: Notices) -> Self {
+        Self { policy, detail, notices, adoptees: Arc::default() }
+    }
+
     pub fn start(&self, desired: &Desired, live: Option<Object>) -> Result<Next> {
-        match Change::decide(desired, live, &self.notices)? {
+        match self.decide(desired, live)? {
             Change::Update(update) if self.needs_trial(desired, &update) => Ok(Next::TryUpdate(update)),
             change => Ok(self.decided(change)),
         }
@@ -45,7 +52,7 @@ impl Planner {
     /// For an object whose CRD this run gives a version or rules that the server does not have yet.
     pub fn ahead_of_its_definition(&self, desired: &Desired, mut live: Object) -> Result<Change> {
         live["apiVersion"] = desired.object().api_version().into();
-        match Change::decide(desired, Some(live), &self.notices)? {
+        match self.decide(desired, Some(live))? {
             Change::Update(update) => self.without_trial(desired, update),
             change => Ok(change),
         }
@@ -53,8 +60,10 @@ impl Planner {
 
     /// The change, if that can be told from an object that lacks `status` and `managedFields`.
     pub fn judge_brief(&self, desired: &Desired, brief: &Object) -> Option<Change> {
-        (self.detail < Detail::WithUnchanged && desired.is_plainly_met_by(brief))
-            .then_some(Change::Unchanged(None))
+        (self.detail < Detail::WithUnchanged
+            && self.policy.adopt.is_empty()
+            && desired.is_plainly_met_by(brief))
+        .then_some(Change::Unchanged(None))
     }
 
     fn needs_trial(&self, desired: &Desired, update: &Update) -> bool {

@@ -26,6 +26,9 @@ pub struct Policy {
     /// Whether to recreate any object whose change the server refuses as immutable.
     pub force: bool,
     pub allow_data_loss: bool,
+    /// The field managers whose fields count as ours.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub adopt: Vec<String>,
     /// The collection tag to put on every object.
     pub tag: Option<String>,
     /// `None` collects nothing.
@@ -55,6 +58,7 @@ impl Default for Policy {
             ignore_unknown: false,
             force: false,
             allow_data_loss: false,
+            adopt: Vec::new(),
             tag: None,
             collection: None,
             max_deletions: None,

@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 
 use crate::base::text;
 use crate::format::json;
+use crate::merge::{DIGESTS, Recall};
 use crate::object::{self, Object};
 use crate::schema::{ListType, Schema, Shape};
 
@@ -53,6 +54,21 @@ impl Record {
         match self {
             Self::Absent => None,
             Self::Ours(record) | Self::Kubectl(record) => Some(record),
+        }
+    }
+
+    /// The config that it records, without our own notes.
+    pub fn config(&self) -> Option<Object> {
+        let mut config = self.object()?.clone();
+        config.as_object_mut()?.remove(DIGESTS);
+        Some(config)
+    }
+
+    pub fn recall(&self, schema: &Schema) -> Recall {
+        match self {
+            Self::Absent => Recall::Nothing,
+            Self::Ours(record) if !record.is_secret() && !is_blank(record, schema) => Recall::Values,
+            _ => Recall::Shape,
         }
     }
 
@@ -149,7 +165,16 @@ fn identity(config: &Object) -> Object {
 }
 
 pub fn is_blank(record: &Object, schema: &Schema) -> bool {
-    *record == blank(record, schema)
+    // Most records are told from blank ones by a string near the top, with no copy made.
+    let is_filled = |value: &Value| value.as_str().is_some_and(|text| !text.trim().is_empty());
+    let maps = [
+        &record["metadata"]["labels"],
+        &record["data"],
+        &record["spec"],
+        &record["spec"]["selector"]["matchLabels"],
+    ];
+    !maps.iter().filter_map(|map| map.as_object()).flat_map(Map::values).any(is_filled)
+        && *record == blank(record, schema)
 }
 
 /// Only what the merge needs: identity, shape, list keys and set values.

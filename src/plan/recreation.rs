@@ -29,20 +29,27 @@ impl Recreation {
             let hint = "recreating it would destroy its data; --allow-data-loss allows that";
             return Err(refusal.failure(desired).with_hint(hint));
         }
-        let (mut replacement, managers) = (desired.fresh(), &live["metadata"]["managedFields"]);
+        let (config, applied) = match &refused.reserved {
+            Some(reserved) => (&reserved.fresh, &reserved.applied),
+            None => (desired.object(), desired.object()),
+        };
+        let (mut replacement, managers) =
+            (merge::fresh(&desired.schema, config), &live["metadata"]["managedFields"]);
         // An autoscaler may be in charge, and the default of 1 would be an outage.
         if let (Some(count), Some(Value::Object(spec))) =
             (live["spec"].get("replicas"), replacement.get_mut("spec"))
             && desired.target.resource.scalable
+            && spec.get("replicas").is_none_or(Value::is_null)
         {
-            spec.entry("replicas").or_insert(count.clone());
+            spec.insert("replicas".into(), count.clone());
         }
         let mut merged = content(&refused.body.object());
         if desired.mode == Mode::Replace {
             merged = replacement.clone();
         }
         let outcome = merge::survivors(&desired.schema, &replacement, &merged, managers);
-        let recreation = Self { body: desired.stamped(replacement, &planner.notices), outcome, refused };
+        let recreation =
+            Self { body: desired.stamped(replacement, applied, &planner.notices), outcome, refused };
         if recreation.orphans_pods() && recreation.outgrows_pods() {
             planner.notices.warn(format!(
                 "{}: its pods are kept, but cannot take on another service name or other claims; delete them one by one afterwards",

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::Desired;
 use crate::format::field_path::FieldPath;
 use crate::format::json::entries;
+use crate::merge;
 use crate::object::Object;
 
 const JOB_GENERATED: [&[&str]; 6] = [
@@ -28,8 +29,8 @@ fn fill_in(target: &mut Value, path: &[&str], value: &Value) {
 
 impl Desired {
     /// The config alone, addressed to this version of the live object.
-    pub(super) fn in_place_of(&self, live: &Object) -> Object {
-        let mut whole = self.fresh();
+    pub(super) fn in_place_of(&self, config: &Value, live: &Object) -> Object {
+        let mut whole = merge::fresh(&self.schema, config);
         for field in ["uid", "resourceVersion"] {
             whole.metadata_mut().insert(field.into(), live.metadata(field).into());
         }

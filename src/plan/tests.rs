@@ -64,7 +64,7 @@ fn recreation(config: Object, live: Object) -> Box<Recreation> {
 
 fn step(config: Object, live: Option<Object>) -> Step {
     let desired = desired(config);
-    let change = Change::decide(&desired, live, &Default::default()).unwrap();
+    let change = planner(Policy::default()).decide(&desired, live).unwrap();
     Step { desired, change, is_provisional: false }
 }
 

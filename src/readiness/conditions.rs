@@ -14,6 +14,13 @@ pub fn condition<'a>(object: &'a Value, name: &str, status: &str) -> Option<&'a 
         .find(|entry| entry["type"] == name && entry["status"] == status)
 }
 
+/// Whether a condition is about an older generation.
+pub fn is_stale(object: &Value, entry: &Value) -> bool {
+    entry["observedGeneration"]
+        .as_i64()
+        .is_some_and(|seen| Some(seen) < object["metadata"]["generation"].as_i64())
+}
+
 /// The reason and message of a condition or of a container's state.
 pub fn explanation(entry: &Value) -> String {
     let parts: Vec<_> = [text(&entry["reason"]), text(&entry["message"])]
@@ -44,13 +51,11 @@ pub fn custom(object: &Object, expected: bool) -> Readiness {
     let all = entries(&object["status"]["conditions"]);
     let summary =
         ["Ready", "Available"].iter().find_map(|name| all.iter().find(|entry| entry["type"] == *name));
-    let generation = object["metadata"]["generation"].as_i64();
-    let is_stale =
-        |entry: &Value| entry["observedGeneration"].as_i64().is_some_and(|seen| Some(seen) < generation);
+    let is_stale = |entry: &Value| is_stale(object, entry);
     if let Some(stalled) = condition(object, "Stalled", "True").filter(|entry| !is_stale(entry)) {
         Readiness::Failed(describe(stalled))
     } else if summary.is_some_and(is_stale) {
-        Readiness::Pending("its controller has not seen this version yet".into())
+        Readiness::Pending(super::UNSEEN.into())
     } else if let Some(busy) =
         summary.filter(|entry| entry["status"] != "True").or(condition(object, "Reconciling", "True"))
     {

@@ -1,9 +1,11 @@
 //! Whether a live object is ready, judged by its status alone.
 
 mod conditions;
+mod criterion;
 mod pods;
 mod workloads;
 
+pub use criterion::Criterion;
 pub use pods::{selector, trouble};
 
 use crate::format::json::{entries, text};
@@ -17,6 +19,8 @@ pub enum Readiness {
     /// It cannot become ready without a change.
     Failed(String),
 }
+
+const UNSEEN: &str = "its controller has not seen this version yet";
 
 type Judge = fn(&Object) -> Readiness;
 
@@ -37,12 +41,28 @@ fn judge_for(resource: &Resource) -> Option<Judge> {
     JUDGES.iter().find(|(group, kind, _)| resource.is(group, kind)).map(|(.., judge)| *judge)
 }
 
-/// False for kinds that are ready as soon as they exist.
-pub fn takes_time(resource: &Resource, schema: &Schema) -> bool {
-    judge_for(resource).is_some() || !schema.root().is_built_in()
+/// False for objects that are ready as soon as they exist.
+pub fn takes_time(resource: &Resource, schema: &Schema, criterion: Option<&Criterion>) -> bool {
+    match criterion {
+        Some(criterion) => *criterion != Criterion::Exists,
+        None => judge_for(resource).is_some() || !schema.root().is_built_in(),
+    }
 }
 
-pub fn of(resource: &Resource, schema: &Schema, live: &Object) -> Readiness {
+/// A criterion decides in place of the kind's rule, which can still tell that waiting is of no use.
+pub fn of(resource: &Resource, schema: &Schema, criterion: Option<&Criterion>, live: &Object) -> Readiness {
+    match (criterion.map(|criterion| criterion.judge(live)), by_kind(resource, schema, live)) {
+        (Some(_), Readiness::Pending(why))
+            if why == UNSEEN && live["status"]["observedGeneration"].is_number() =>
+        {
+            Readiness::Pending(why)
+        }
+        (None, usual) | (Some(Readiness::Pending(_)), usual @ Readiness::Failed(_)) => usual,
+        (Some(own), _) => own,
+    }
+}
+
+fn by_kind(resource: &Resource, schema: &Schema, live: &Object) -> Readiness {
     let (generation, observed) =
         (live["metadata"]["generation"].as_i64(), live["status"]["observedGeneration"].as_i64());
     // These controllers always say which generation they have seen.
@@ -54,11 +74,14 @@ pub fn of(resource: &Resource, schema: &Schema, live: &Object) -> Readiness {
     } else if live.is_being_deleted() {
         Readiness::Failed("it is being deleted".into())
     } else if observed < generation && (observed.is_some() || must_observe) && !resource.is("", "Pod") {
-        Readiness::Pending("its controller has not seen this version yet".into())
+        Readiness::Pending(UNSEEN.into())
     } else if let Some(judge) = judge_for(resource) {
         judge(live)
     } else {
-        conditions::custom(live, schema.root().child("status").field("conditions").is_some())
+        // Istio's kinds declare conditions, and by default nothing writes them.
+        let is_reported_on = schema.root().child("status").field("conditions").is_some()
+            && !resource.group().ends_with(".istio.io");
+        conditions::custom(live, is_reported_on)
     }
 }
 
@@ -125,9 +148,15 @@ mod tests {
     )]
     #[case(
         "apps/v1 StatefulSet",
-        "{observedGeneration: 2, replicas: 2, readyReplicas: 2, currentRevision: b, updateRevision: b}",
+        "{observedGeneration: 2, replicas: 2, readyReplicas: 2, updatedReplicas: 2, currentRevision: b, updateRevision: b}",
         "Ready",
         ""
+    )]
+    #[case::reverted_halfway(
+        "apps/v1 StatefulSet",
+        "{observedGeneration: 2, replicas: 2, readyReplicas: 2, updatedReplicas: 1, currentRevision: a, updateRevision: a}",
+        "Pending",
+        "1 of 2"
     )]
     #[case(
         "apps/v1 DaemonSet",
@@ -188,7 +217,12 @@ mod tests {
         );
         let found = format!(
             "{:?}",
-            of(&resource, &Schema::unknown(), &Object(crate::format::yaml::read(&text).unwrap().remove(0)))
+            of(
+                &resource,
+                &Schema::unknown(),
+                None,
+                &Object(crate::format::yaml::read(&text).unwrap().remove(0))
+            )
         );
         assert!(found.starts_with(verdict) && found.contains(reason), "{found}");
     }

@@ -56,14 +56,12 @@ pub fn replica_set(object: &Object) -> Readiness {
 }
 
 pub fn stateful_set(object: &Object) -> Readiness {
-    let (strategy, status) = (&object["spec"]["updateStrategy"], &object["status"]);
-    let is_current =
-        status["updateRevision"].is_string() && status["updateRevision"] == status["currentRevision"];
-    let to_update = match strategy["type"] == "OnDelete" || is_current {
-        true => 0,
-        false => {
-            replicas(object).saturating_sub(strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0))
-        }
+    let strategy = &object["spec"]["updateStrategy"];
+    // Equal revisions prove nothing: they are equal as soon as a rollout is reverted.
+    let to_update = if strategy["type"] == "OnDelete" {
+        0
+    } else {
+        replicas(object).saturating_sub(strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0))
     };
     let shortfall = short_of(object, "updatedReplicas", to_update, "updated");
     let (field, state) = match object["spec"]["minReadySeconds"].as_i64() {

@@ -1,6 +1,6 @@
 //! Standard error: change lines, warnings, errors and the progress bar.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -20,6 +20,8 @@ pub struct Console {
     colour: bool,
     /// Present during a phase, and drawn only on a terminal.
     bar: Mutex<Option<ProgressBar>>,
+    /// What a wait is still waiting for.
+    pending: Mutex<BTreeSet<String>>,
     warned: Mutex<HashSet<String>>,
 }
 
@@ -29,6 +31,7 @@ impl Console {
             verbosity,
             colour: wants_colour(&io::stderr()),
             bar: Mutex::default(),
+            pending: Mutex::default(),
             warned: Mutex::default(),
         })
     }
@@ -47,6 +50,11 @@ impl Console {
                     bar.inc(count as u64);
                 }
             }
+            Notice::Awaiting(names) => {
+                console.start_bar("Waiting", names.len());
+                console.change_pending(|pending| *pending = names.into_iter().collect());
+            }
+            Notice::Ready(name) => console.change_pending(|pending| _ = pending.remove(&name)),
         })
     }
 
@@ -103,13 +111,24 @@ impl Console {
 
     fn start_bar(&self, name: &'static str, total: usize) {
         self.clear();
-        let bar = ProgressBar::with_draw_target(Some(total as u64), ProgressDrawTarget::stderr())
-            .with_message(name);
+        let bar =
+            ProgressBar::with_draw_target(Some(total as u64), ProgressDrawTarget::stderr()).with_prefix(name);
         if total > 0 && !bar.is_hidden() {
-            let style = ProgressStyle::with_template("{spinner} {msg} [{bar:30}] {pos}/{len}");
+            let style = ProgressStyle::with_template("{spinner} {prefix} [{bar:20}] {pos}/{len} {wide_msg}");
             bar.set_style(style.expect("a fixed template").progress_chars("=> "));
             bar.enable_steady_tick(Duration::from_millis(100));
             *self.bar() = Some(bar);
+        }
+    }
+
+    fn change_pending(&self, change: impl FnOnce(&mut BTreeSet<String>)) {
+        let mut pending = self.pending.lock().unwrap_or_else(PoisonError::into_inner);
+        change(&mut pending);
+        if let Some(bar) = &*self.bar() {
+            bar.set_position(bar.length().unwrap_or(0).saturating_sub(pending.len() as u64));
+            bar.set_message(
+                printable(&Vec::from_iter(pending.iter().take(5).map(String::as_str)).join(", ")).to_string(),
+            );
         }
     }
 

@@ -41,7 +41,7 @@ impl<'a> View<'a> {
     pub fn all(plan: &'a Plan, strategy: Strategy) -> Vec<Self> {
         let deletions = plan.deletions.iter().map(|deletion| {
             // Collection reads only metadata, so the record stands in for the object.
-            let mut recorded = Record::of(&deletion.live).ok().and_then(|record| record.object().cloned());
+            let mut recorded = Record::of(&deletion.live).ok().and_then(|record| record.config());
             // A Secret's record has blanks there.
             if let Some(recorded) = &mut recorded {
                 *recorded.metadata_mut() = deletion.live["metadata"].as_object().cloned().unwrap_or_default();
@@ -69,7 +69,7 @@ impl<'a> View<'a> {
             (Change::Unchanged(_), _) => return None,
             (Change::Update(update), Strategy::All) => (update.live.clone(), config()),
             (Change::Update(update), Strategy::LastApplied) if has_values(&update.record, desired) => {
-                differing(update.record.object()?.clone(), desired.object().clone())?
+                differing(update.record.config()?, desired.object().clone())?
             }
             (Change::Update(update), _) => {
                 let (mut before, mut after) = (update.live.clone(), update.outcome());

@@ -93,6 +93,21 @@ const CONSTANT: &[(&str, &str, &str)] = &[
     ("storage.StorageClass", "volumeBindingMode", r#""Immediate""#),
 ];
 
+/// The defaults that follow from other fields of their struct. The server works one out only where it is absent.
+pub const DERIVED: &[(&str, &str, &[&str])] = &[
+    ("batch.JobSpec", "backoffLimit", &["backoffLimitPerIndex"]),
+    ("batch.JobSpec", "completions", &["parallelism"]),
+    ("batch.JobSpec", "podReplacementPolicy", &["podFailurePolicy"]),
+    ("core.Container", "imagePullPolicy", &["image"]),
+    ("core.ImageVolumeSource", "pullPolicy", &["reference"]),
+    ("core.ReplicationControllerSpec", "selector", &["template"]),
+    ("core.ServiceSpec", "allocateLoadBalancerNodePorts", &["type"]),
+    ("core.ServiceSpec", "externalTrafficPolicy", &["type"]),
+    ("core.ServiceSpec", "internalTrafficPolicy", &["type"]),
+    ("core.ServiceSpec", "sessionAffinityConfig", &["sessionAffinity"]),
+    ("networking.NetworkPolicySpec", "policyTypes", &["egress"]),
+];
+
 /// The default of `field` in `siblings`, which is of the type `definition`, in an object of the type `root`.
 pub fn of(root: &str, definition: &str, field: &str, siblings: &Value) -> Option<Value> {
     match (definition, field) {

@@ -90,7 +90,7 @@ impl Schema {
     }
 
     pub fn root(&self) -> Shape<'_> {
-        Shape { schema: self, id: self.root, is_atomic: false }
+        Shape { schema: self, id: self.root, is_atomic: false, is_in_map: false }
     }
 
     pub fn at(&self, path: &FieldPath) -> Shape<'_> {
@@ -117,6 +117,7 @@ pub struct Shape<'a> {
     schema: &'a Schema,
     id: NodeId,
     is_atomic: bool,
+    is_in_map: bool,
 }
 
 impl<'a> Shape<'a> {
@@ -147,7 +148,7 @@ impl<'a> Shape<'a> {
     /// The shape of a struct's field or a map's value.
     pub fn child(self, name: &str) -> Self {
         match (self.form(), self.field(name)) {
-            (Form::Map(values), _) => self.step(*values, None),
+            (Form::Map(values), _) => Self { is_in_map: true, ..self.step(*values, None) },
             (_, Some(field)) => self.step(field.node, field.is_atomic),
             _ => self.step(ANY, None),
         }
@@ -158,12 +159,27 @@ impl<'a> Shape<'a> {
     }
 
     fn step(self, id: NodeId, is_atomic: Option<bool>) -> Self {
-        Self { id, is_atomic: is_atomic.unwrap_or(self.schema.nodes[id].is_atomic), ..self }
+        Self { id, is_atomic: is_atomic.unwrap_or(self.schema.nodes[id].is_atomic), is_in_map: false, ..self }
     }
 
     /// Whether this map or struct is replaced whole.
     pub fn is_atomic(self) -> bool {
         self.is_atomic
+    }
+
+    /// The power of ten to which the server rounds a quantity up. A map of them is a list of resources.
+    pub fn precision(self) -> i32 {
+        if self.is_in_map { -3 } else { -9 }
+    }
+
+    /// Whether the field `name` is free-form, so that the server stores a null there.
+    pub fn holds_null(self, name: &str) -> bool {
+        match self.form() {
+            Form::Struct { fields, open } => {
+                *open && self.id != self.schema.root && !fields.contains_key(name)
+            }
+            form => matches!(form, Form::Any),
+        }
     }
 
     pub fn transitions(self) -> &'a [Transition] {
@@ -177,6 +193,12 @@ impl<'a> Shape<'a> {
             .or_else(|| field.default.clone())
     }
 
+    /// The fields of this struct whose default follows from others, each with those.
+    pub fn derived_fields(self) -> impl Iterator<Item = (&'static str, &'static [&'static str])> + 'a {
+        let rows = defaults::DERIVED.iter().filter(move |row| row.0 == self.definition());
+        rows.map(|(_, field, sources)| (*field, *sources))
+    }
+
     pub fn list_type(self) -> &'a ListType {
         if let Form::List(_, list_type) = self.form() { list_type } else { &ListType::Atomic }
     }
@@ -184,7 +206,7 @@ impl<'a> Shape<'a> {
     /// Whether giving `value` to this struct's field `name` is the same as leaving the field out.
     pub fn drops(self, name: &str, value: &Value) -> bool {
         if value.is_null() || !self.is_built_in() || self.field(name).is_none() {
-            return value.is_null();
+            return value.is_null() && !self.holds_null(name);
         }
         match (self.child(name).form(), value) {
             (Form::Any | Form::Quantity, _) => false,

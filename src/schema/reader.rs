@@ -9,6 +9,7 @@ use crate::format::json::{entries, text};
 
 const BUILT_IN_PACKAGES: [&str; 4] =
     ["io.k8s.api.", "io.k8s.apimachinery.", "io.k8s.apiextensions-apiserver.", "io.k8s.kube-aggregator."];
+const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
 const OBJECT_META: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta";
 
 /// The schema of the definition `name`. `look_up` gives it and whatever it refers to.
@@ -28,11 +29,15 @@ pub fn custom_resource(schema: &Value) -> Schema {
 
 fn object_meta() -> Value {
     let string = json!({"type": "string"});
+    let flag = json!({"type": "boolean"});
+    let owner = json!({"type": "object", "properties": {
+        "apiVersion": string, "kind": string, "name": string, "uid": string, "controller": flag, "blockOwnerDeletion": flag,
+    }});
     let strings = json!({"type": "object", "additionalProperties": string});
     json!({"type": "object", "properties": {
         "name": string, "generateName": string, "namespace": string, "labels": strings, "annotations": strings,
         "finalizers": {"type": "array", "items": string, "x-kubernetes-list-type": "set"},
-        "ownerReferences": {"type": "array", "x-kubernetes-list-map-keys": ["uid"]},
+        "ownerReferences": {"type": "array", "items": owner, "x-kubernetes-list-map-keys": ["uid"]},
         "creationTimestamp": {}, "deletionGracePeriodSeconds": {}, "deletionTimestamp": {}, "generation": {},
         "managedFields": {}, "resourceVersion": {}, "selfLink": {}, "uid": {},
     }})
@@ -60,7 +65,13 @@ impl<'a> Reader<'a> {
         if let Some(id) = self.named.get(name) {
             return *id;
         }
-        let Some(schema) = (self.look_up)(name) else { return ANY };
+        let Some(mut schema) = (self.look_up)(name) else { return ANY };
+        // Platforms add their own pull secrets, though the schema calls the list atomic.
+        if name == "io.k8s.api.core.v1.ServiceAccount"
+            && let Some(Value::Object(list)) = schema.pointer_mut("/properties/imagePullSecrets")
+        {
+            list.insert("x-kubernetes-list-map-keys".into(), json!(["name"]));
+        }
         let id = self.add(Node::default());
         self.named.insert(name.into(), id);
         let built_in = BUILT_IN_PACKAGES.iter().any(|package| name.starts_with(package));
@@ -100,6 +111,12 @@ impl<'a> Reader<'a> {
             ("object", _) => {
                 self.structure(schema, built_in, schema["x-kubernetes-embedded-resource"] == true)
             }
+            // The server passes this on to the entries.
+            ("array", _) if schema[PRESERVE] == true && schema["items"].is_object() => {
+                let mut items = schema["items"].clone();
+                items[PRESERVE] = true.into();
+                Form::List(self.node(&items, built_in), list_type(schema))
+            }
             ("array", _) => Form::List(self.node(&schema["items"], built_in), list_type(schema)),
             ("string", "byte") if built_in => Form::Base64,
             ("string", "date-time") if built_in => Form::Time,
@@ -112,7 +129,7 @@ impl<'a> Reader<'a> {
     }
 
     fn structure(&mut self, schema: &Value, built_in: bool, is_resource: bool) -> Form {
-        let open = schema["x-kubernetes-preserve-unknown-fields"] == true
+        let open = schema[PRESERVE] == true
             || schema.get("additionalProperties").is_some_and(|allowed| *allowed != false);
         let mut fields = BTreeMap::new();
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {

@@ -22,6 +22,7 @@ mod lifecycle;
 mod login;
 mod merge_fields;
 mod merge_lists;
+mod neighbours;
 mod overlays;
 mod proxies;
 mod quiet;

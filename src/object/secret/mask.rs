@@ -29,8 +29,9 @@ pub fn mask(before: &mut Object, after: &mut Object) {
     // Other tools keep their own copy of the whole Secret in an annotation.
     for side in [before, after] {
         let annotations = side.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut);
-        for value in annotations.into_iter().flat_map(|annotations| annotations.values_mut()) {
-            if value.as_str().is_some_and(may_be_copy) {
+        for (name, value) in annotations.into_iter().flatten() {
+            // Ours may hold a path such as `stringData.key`.
+            if !name.starts_with("kubemeld/") && value.as_str().is_some_and(may_be_copy) {
                 *value = "***".into();
             }
         }

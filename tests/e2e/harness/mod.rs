@@ -23,6 +23,7 @@ mod proxy;
 pub mod record;
 mod sandbox;
 mod scenario;
+pub mod tools;
 
 pub use closed_port::ClosedPort;
 pub use control_plane::ControlPlane;

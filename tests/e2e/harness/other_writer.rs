@@ -42,6 +42,13 @@ impl Scenario {
         API.send("POST", &format!("{collection}?dryRun=All"), Some(object)).code == 201
     }
 
+    /// What the server would store as a new object.
+    #[track_caller]
+    pub fn as_created(&self, object: &Value) -> Value {
+        let collection = API.collection(object, &self.namespace).unwrap();
+        API.send("POST", &format!("{collection}?dryRun=All"), Some(object)).accepted()
+    }
+
     /// Whether it would let the live object be updated now.
     pub fn would_update(&self, object: &Value) -> bool {
         self.try_replacing(&self.live(object).with("/metadata/labels/probe", "1")).code == 200

@@ -10,6 +10,7 @@ mod dry_run;
 mod faults;
 mod filters;
 mod immutable;
+mod ready_when;
 mod recreate;
 mod recreate_causes;
 mod replace_and_patch;

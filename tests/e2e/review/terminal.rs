@@ -4,7 +4,7 @@ use rstest::rstest;
 
 use super::fixtures::{assert_no_password, login};
 use super::pseudo_terminal::Terminal;
-use crate::harness::objects::config_map;
+use crate::harness::objects::{config_map, deployment};
 use crate::harness::{Edit, Scenario};
 
 fn with_a_change() -> Scenario {
@@ -79,4 +79,12 @@ fn colour_is_for_terminals_that_want_it() {
         assert!(plain.contains("-  colour: red\r\n") && !plain.contains("\x1b[0m"), "{plain:?}");
     }
     assert!(!s.run(&["diff", "app.jsonnet"]).differs().text().contains('\x1b'));
+}
+
+#[test]
+fn progress_names_what_is_pending() {
+    let s = Scenario::new();
+    let args = ["update", s.sandbox.config([deployment("slow")]), "--wait", "--timeout", "2s"];
+    let shown = Terminal::start(&s, &args, &[]).exits(1);
+    assert!(shown.contains(&format!("0/1 deployments {}.slow", s.namespace)), "{shown:?}");
 }

@@ -6,6 +6,7 @@ mod outcome;
 mod project;
 mod registry;
 mod site;
+#[path = "../../e2e/harness/tools.rs"]
 mod tools;
 
 pub use daemon::{Daemon, Reply, eventually, exchange};

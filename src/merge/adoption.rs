@@ -1,0 +1,91 @@
+//! Counts another tool's fields as ours, by adding them to the record.
+
+use serde_json::{Map, Value};
+
+use super::Sides;
+use super::lists::Entries;
+use super::ownership::{Place, is_us};
+use crate::schema::{ListType, Schema, Shape};
+
+/// The server writes these in its client's name.
+const SERVERS_OWN: [&str; 2] = ["deprecated.daemonset.template.generation", "kubernetes.io/metadata.name"];
+
+/// The record, with each live field that the config lacks and that only `managers` hold.
+pub fn with_fields_of(schema: &Schema, sides: Sides, managers: &[String]) -> Value {
+    Walk { managed_fields: &sides.live["metadata"]["managedFields"], managers }.value(
+        schema.root(),
+        &Place::Root,
+        sides,
+    )
+}
+
+struct Walk<'a> {
+    managed_fields: &'a Value,
+    managers: &'a [String],
+}
+
+impl Walk<'_> {
+    fn is_adopted(&self, name: &str) -> bool {
+        self.managers.iter().any(|manager| manager.eq_ignore_ascii_case(name))
+    }
+
+    /// Whether only they made this value or entry. Another writer may have added a field within.
+    fn is_theirs(&self, place: &Place) -> bool {
+        let mut makers = place.holders(self.managed_fields);
+        makers.retain(|(name, set)| (set.is_empty() || set.contains_key(".")) && !is_us(name));
+        !makers.is_empty() && makers.iter().all(|(name, _)| self.is_adopted(name))
+    }
+
+    fn value(&self, shape: Shape, place: &Place, Sides { record, config, live }: Sides) -> Value {
+        if !place.holders(self.managed_fields).iter().any(|(name, _)| self.is_adopted(name)) {
+            return record.clone();
+        }
+        if let Some(fields) = live.as_object().filter(|fields| !fields.is_empty() && !shape.is_atomic()) {
+            let mut all: Map<_, _> = record.as_object().cloned().unwrap_or_default();
+            let is_skipped =
+                |name: &str| SERVERS_OWN.contains(&name) || name == "status" && matches!(place, Place::Root);
+            for (name, live) in fields.iter().filter(|(name, _)| !is_skipped(name)) {
+                let sides = Sides { record: &record[name], config: &config[name], live };
+                let value = self.value(shape.child(name), &Place::Field(place, name), sides);
+                all.extend((!value.is_null()).then(|| (name.clone(), value)));
+            }
+            return if all.is_empty() { record.clone() } else { all.into() };
+        }
+        if let [Some(old), Some(ours), Some(all)] =
+            [record, config, live].map(|side| Entries::of(shape, side))
+        {
+            let entry = |key: &Vec<&Value>| {
+                let sides = Sides { record: old.get(key), config: ours.get(key), live: all.get(key) };
+                match shape.list_type() {
+                    ListType::Keyed(names) => {
+                        self.entry(shape.item(), &Place::Entry(place, names, key), names, sides)
+                    }
+                    _ if self.is_theirs(&Place::Member(place, key[0])) => sides.live.clone(),
+                    _ => sides.record.clone(),
+                }
+            };
+            let gone = old.iter().filter(|(_, key)| !all.has(key)).map(|(_, key)| old.get(key).clone());
+            let entries: Vec<_> =
+                all.iter().map(|(_, key)| entry(key)).chain(gone).filter(|entry| !entry.is_null()).collect();
+            return if entries.is_empty() { record.clone() } else { entries.into() };
+        }
+        if record.is_null() && config.is_null() && self.is_theirs(place) {
+            live.clone()
+        } else {
+            record.clone()
+        }
+    }
+
+    fn entry(&self, shape: Shape, place: &Place, keys: &[String], sides: Sides) -> Value {
+        if sides.record.is_null() && sides.config.is_null() {
+            return if self.is_theirs(place) { sides.live.clone() } else { Value::Null };
+        }
+        let mut entry = self.value(shape, place, sides);
+        if let Value::Object(fields) = &mut entry {
+            for name in keys.iter().filter(|name| !sides.config[name].is_null()) {
+                fields.entry(name).or_insert(sides.config[name].clone());
+            }
+        }
+        entry
+    }
+}

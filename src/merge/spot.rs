@@ -1,0 +1,165 @@
+//! A place in an object that can be found in any version of it, since list entries go by their keys.
+
+use serde_json::Value;
+
+use super::lists::key;
+use crate::format::field_path::Step;
+use crate::format::json::{entries, text};
+use crate::schema::{Form, ListType, Shape};
+
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+enum Hop {
+    Key(String),
+    Entry(Vec<Value>),
+    /// In a list that has no keys.
+    Index(usize),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
+pub struct Spot(Vec<Hop>);
+
+impl Hop {
+    fn to_entry(shape: Shape, position: usize, entry: &Value) -> Self {
+        match shape.list_type() {
+            ListType::Atomic => Self::Index(position),
+            _ => Self::Entry(key(shape, entry).into_iter().cloned().collect()),
+        }
+    }
+
+    fn position(&self, shape: Shape, list: &Value) -> Option<usize> {
+        match self {
+            Self::Key(_) => None,
+            Self::Entry(wanted) => {
+                entries(list).iter().position(|entry| key(shape, entry).into_iter().eq(wanted))
+            }
+            Self::Index(position) => Some(*position).filter(|position| *position < entries(list).len()),
+        }
+    }
+
+    fn shape<'a>(&self, parent: Shape<'a>) -> Shape<'a> {
+        if let Self::Key(name) = self { parent.child(name) } else { parent.item() }
+    }
+
+    fn get<'a>(&self, shape: Shape, value: &'a Value) -> Option<&'a Value> {
+        if let Self::Key(name) = self { value.get(name) } else { value.get(self.position(shape, value)?) }
+    }
+}
+
+impl Spot {
+    pub fn field(&self, name: &str) -> Self {
+        self.then(Hop::Key(name.into()))
+    }
+
+    fn then(&self, hop: Hop) -> Self {
+        Self([&self.0[..], &[hop]].concat())
+    }
+
+    pub fn get<'a>(&self, root: Shape, value: &'a Value) -> Option<&'a Value> {
+        let found = self
+            .0
+            .iter()
+            .try_fold((root, value), |(shape, value), hop| Some((hop.shape(shape), hop.get(shape, value)?)));
+        found.map(|(_, value)| value).filter(|value| !value.is_null())
+    }
+
+    /// Whether `value` has the list entry that this lies in, if it lies in one.
+    pub fn has_home_in(&self, root: Shape, value: &Value) -> bool {
+        let above = &self.0[..self.0.len().saturating_sub(1)];
+        let length = above.iter().rposition(|hop| !matches!(hop, Hop::Key(_))).map_or(0, |at| at + 1);
+        Self(above[..length].to_vec()).get(root, value).is_some()
+    }
+
+    /// Sets or removes the value here. It makes any missing map on the way, and no list entry but the last.
+    pub fn put(&self, root: Shape, target: &mut Value, new: Option<&Value>) {
+        let Some((last, way)) = self.0.split_last() else { return };
+        if self.get(root, target) == new || !self.has_home_in(root, target) && !target.is_null() {
+            return;
+        }
+        let (mut shape, mut parent) = (root, target);
+        for hop in way {
+            parent = match (hop, hop.position(shape, parent)) {
+                (Hop::Key(name), _) if parent.is_object() || parent.is_null() => &mut parent[name],
+                (_, Some(position)) => &mut parent[position],
+                _ => return,
+            };
+            shape = hop.shape(shape);
+        }
+        match (last, last.position(shape, parent), parent, new) {
+            (Hop::Key(name), _, parent @ (Value::Object(_) | Value::Null), Some(new)) => {
+                parent[name] = new.clone()
+            }
+            (Hop::Key(name), _, Value::Object(fields), None) => _ = fields.remove(name),
+            (_, Some(position), parent, Some(new)) => parent[position] = new.clone(),
+            (Hop::Entry(_), Some(position), Value::Array(items), None) => _ = items.remove(position),
+            (Hop::Entry(_), None, Value::Array(items), Some(new)) => items.push(new.clone()),
+            _ => {}
+        }
+    }
+
+    /// The fields, or the keyed entries, that the value here has in any of `sides`.
+    pub fn children(&self, root: Shape, sides: &[&Value]) -> Vec<Self> {
+        let (shape, mut hops) = (self.0.iter().fold(root, |shape, hop| hop.shape(shape)), Vec::new());
+        for value in sides.iter().filter_map(|side| self.get(root, side)) {
+            let fields = value.as_object().into_iter().flatten().map(|(name, _)| Hop::Key(name.clone()));
+            let keyed = entries(value).iter().filter(|_| *shape.list_type() != ListType::Atomic);
+            hops.extend(fields.chain(keyed.map(|entry| Hop::to_entry(shape, 0, entry))));
+        }
+        let mut seen = std::collections::HashSet::new();
+        hops.retain(|hop| seen.insert(serde_json::to_string(hop).unwrap_or_default()));
+        hops.into_iter().map(|hop| self.then(hop)).collect()
+    }
+
+    /// Adds the places that `pattern` names from here. List entries are the config's, and a field is one that
+    /// the config, the live object or the schema has.
+    pub fn find(self, shape: Shape, pattern: &[Step], [config, live]: [&Value; 2], found: &mut Vec<Self>) {
+        let Some((step, rest)) = pattern.split_first() else { return found.push(self) };
+        let mut follow = |hop: Hop, rest| {
+            let sides = [config, live].map(|side| hop.get(shape, side).unwrap_or(&Value::Null));
+            self.then(hop.clone()).find(hop.shape(shape), rest, sides, found);
+        };
+        match (step, config) {
+            (_, Value::Array(items)) => {
+                for (position, entry) in
+                    items.iter().enumerate().filter(|(position, entry)| picks(step, *position, entry))
+                {
+                    follow(Hop::to_entry(shape, position, entry), rest);
+                }
+            }
+            (Step::Key(all), Value::Object(fields)) if all == "*" => {
+                for name in fields.keys() {
+                    follow(Hop::Key(name.clone()), rest);
+                }
+            }
+            _ if matches!(shape.form(), Form::List(..)) => {}
+            _ => {
+                // A key may hold dots, as `tls.key` does.
+                let mut name = String::new();
+                for (count, step) in pattern.iter().enumerate() {
+                    let Step::Key(key) = step else { return };
+                    name += key;
+                    if config.get(&name).is_some()
+                        || live.get(&name).is_some()
+                        || shape.field(&name).is_some()
+                    {
+                        return follow(Hop::Key(name), &pattern[count + 1..]);
+                    }
+                    name += ".";
+                }
+            }
+        }
+    }
+}
+
+/// `[*]`, `[0]`, `[web]` or `[name=web]`.
+fn picks(step: &Step, position: usize, entry: &Value) -> bool {
+    match step {
+        Step::Index(index) => *index == position,
+        Step::Key(key) => {
+            let (field, value) = key.split_once('=').unwrap_or(("name", key));
+            key == "*"
+                || *key == position.to_string()
+                || text(&entry[field]) == value
+                || value.parse::<Value>().is_ok_and(|value| entry[field] == value)
+        }
+    }
+}

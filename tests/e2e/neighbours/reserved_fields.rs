@@ -1,0 +1,104 @@
+//! `kubemeld/ignore-drift` and `kubemeld/create-only`.
+
+use rstest::rstest;
+use serde_json::{Value, json};
+
+use crate::harness::objects::*;
+use crate::harness::record::record_of;
+use crate::harness::{Edit, Scenario};
+
+const IGNORE_DRIFT: &str = "/metadata/annotations/kubemeld~1ignore-drift";
+const CREATE_ONLY: &str = "/metadata/annotations/kubemeld~1create-only";
+
+#[rstest]
+fn an_ignored_field_is_left_to_others_until_its_config_changes(
+    #[values("[*].image", "[0].image", "[server].image", "[name=server]", "")] path: &str,
+) {
+    let scenario = Scenario::new();
+    let web =
+        deployment("web").with(IGNORE_DRIFT, format!("spec.paused, spec.template.spec.containers{path}"));
+    scenario.deploy([&web]);
+    scenario.set(&web, IMAGE, "theirs");
+    scenario.assert_settled([&web]);
+
+    let web = web.with(ENV, env("A=1"));
+    scenario.deploy([&web]);
+    assert_eq!(scenario.field(&web, IMAGE), "theirs");
+
+    scenario.deploy([web.with(IMAGE, "server:2")]);
+    assert_eq!(scenario.field(&web, IMAGE), "server:2");
+}
+
+#[test]
+fn other_fields_still_drift() {
+    let scenario = Scenario::new();
+    let map = config_map("x").with("/data/tls.crt", "none").with(IGNORE_DRIFT, "data.tls.crt");
+    scenario.deploy([&map]);
+    scenario.set(&map, "/data", json!({"colour": "green", "tls.crt": "issued"}));
+    scenario.deploy([&map]);
+    assert_eq!(scenario.field(&map, "/data"), json!({"colour": "red", "tls.crt": "issued"}));
+}
+
+#[test]
+fn a_secret_follows_its_config_though_its_record_holds_no_value() {
+    let scenario = Scenario::new();
+    let login = |word: &str| secret("x").with("/stringData/word", word).with(IGNORE_DRIFT, "stringData.word");
+    scenario.deploy([login("first")]);
+    scenario.set(&login(""), "/data/word", base64("rotated"));
+    scenario.assert_settled([login("first")]);
+
+    scenario.deploy([login("second")]);
+
+    let live = scenario.live(&login(""));
+    assert_eq!(live["data"]["word"], base64("second"));
+    assert!(!record_of(&live).to_string().contains(&base64("second")));
+}
+
+#[test]
+fn a_create_only_field_is_set_once() {
+    let scenario = Scenario::new();
+    let login = |data| secret("x").with("/stringData", data).with(CREATE_ONLY, "data.word,data.salt");
+    scenario.deploy([login(json!({"word": "first", "salt": "1", "user": "a"}))]);
+    scenario.assert_settled([login(json!({"word": "second", "salt": "2", "user": "a"}))]);
+    scenario.edit(&secret("x"), json!({"data": {"salt": null}}));
+
+    scenario.deploy([login(json!({"word": "third", "salt": "3", "user": "b"}))]);
+
+    let expected = json!({"word": base64("first"), "salt": base64("3"), "user": base64("b")});
+    assert_eq!(scenario.field(&secret("x"), "/data"), expected);
+}
+
+#[rstest]
+fn a_star_is_the_whole_object(#[values(IGNORE_DRIFT, CREATE_ONLY)] annotation: &str) {
+    let (scenario, map) =
+        (Scenario::new(), config_map("x").with("/metadata/labels/a", "1").with(annotation, "*"));
+    scenario.deploy([&map]);
+    scenario.edit(&map, json!({"data": {"colour": "green"}, "metadata": {"labels": {"a": null}}}));
+    scenario.assert_settled([&map]);
+
+    scenario.update([map.with("/data/colour", "blue")]).succeeds();
+
+    assert_eq!(
+        scenario.field(&map, "/data/colour"),
+        if annotation == CREATE_ONLY { "green" } else { "blue" }
+    );
+}
+
+#[test]
+fn a_recreation_keeps_a_create_only_value() {
+    let scenario = Scenario::new().with_flags(&["--force"]);
+    let map = config_map("x").with("/immutable", true).with(CREATE_ONLY, "data.seed");
+    scenario.deploy([map.with("/data/seed", "1")]);
+    scenario.deploy([map.with("/data", json!({"seed": "2", "colour": "blue"}))]);
+    assert_eq!(scenario.field(&map, "/data"), json!({"seed": "1", "colour": "blue"}));
+}
+
+#[rstest]
+fn a_faulty_path_is_named(#[values(IGNORE_DRIFT, CREATE_ONLY)] annotation: &str) {
+    let (scenario, web) =
+        (Scenario::new(), |path: &str| -> Value { deployment("web").with(annotation, path) });
+    scenario
+        .without_writing(|| scenario.update([web("spec..replicas")]))
+        .fails_with(&["app.jsonnet", "is not a path"]);
+    scenario.update([web("spec.replica")]).warns_of(&["spec.replica", "names no field"]);
+}
