@@ -47,6 +47,22 @@ fn strings_have_their_value(#[case] text: &str, #[case] wanted: &str) {
 }
 
 #[rstest]
+#[case("{ a: [1, -2.5e1, 1_0, null, true], 'b c': { d: |||\n x\n||| } }", true)]
+#[case("[1e999]", false)]
+#[case("[-'a']", false)]
+#[case("{ a: 1, 'a': 2 }", false)]
+#[case("{ a:: 1 }", false)]
+#[case("{ a+: 1 }", false)]
+#[case("{ ['a']: 1 }", false)]
+#[case("{ assert false }", false)]
+#[case("{ a: [self] }", false)]
+#[case("{ kind: 'Secret', data: { a: 'b' } }", false)]
+fn plain_data_is_constant(#[case] text: &str, #[case] is_constant: bool) {
+    let program = Program::parse(text).unwrap();
+    assert_eq!(program.is_constant(program.tree.root()), is_constant);
+}
+
+#[rstest]
 #[case("", (1, 1), "found the end of the file")]
 #[case("{\n  a: 1\n  b: 2 }", (3, 3), "expected `,` or `}`")]
 #[case("['é', 'open]", (1, 7), "never closed")]

@@ -12,6 +12,7 @@
 //! | `[e for x in xs if c]` | `T[0](xs, function(x) e, function(x) T[1](c))` |
 //! | `{ a+: e }` | `{ a: T[0](e, if 'a' in super then super.a else T[0]) }` |
 //! | `import 'a'`, `std.length` | `T[0]`, `T[1]` |
+//! | a long text, or plain data | `T[0]` |
 //! | `{ a: <a long value that uses x> }` | `{ a: T[0](x) }` |
 //!
 //! The last is lowered and compiled only when it is first used, which most of a library never is.
@@ -29,6 +30,8 @@ use super::syntax::{Assertion, Bound, Call, Form, Id, Local, Parameter, Program,
 
 /// A value of at least this many bytes is deferred.
 const DEFERRED_BYTES: u32 = 200;
+/// A constant of at least this many bytes is kept from jrsonnet's parser.
+const CONSTANT_BYTES: u32 = 40;
 /// Each deferred value is searched for its variables, so deferring without end would cost the square of the depth.
 const MAX_DEFERRALS: u8 = 12;
 
@@ -176,6 +179,7 @@ impl Writer<'_> {
     fn expression(&mut self, id: Id) {
         let node = &self.program.tree[id];
         match &node.form {
+            _ if self.is_long_constant(id) => _ = self.entry(node.at, Entry::Constant(id)),
             Form::Null | Form::Boolean => self.copy(node.span),
             Form::Number => self.number(node.span),
             Form::String => self.string(&self.program.string(node.span)),
@@ -226,10 +230,15 @@ impl Writer<'_> {
         }
     }
 
+    /// Marks must be put on its parts, so with those it is lowered as usual.
+    fn is_long_constant(&self, id: Id) -> bool {
+        let span = self.program.tree[id].span;
+        span.end - span.start >= CONSTANT_BYTES && self.program.is_constant(id) && *self.marks == Marks::None
+    }
+
     fn number(&mut self, span: Span) {
-        let digits = self.program.source(span).replace('_', "");
-        if digits.parse().is_ok_and(f64::is_finite) {
-            self.put(&digits);
+        if self.program.number(span).is_some() {
+            self.put(&self.program.source(span).replace('_', ""));
         } else {
             // As in Go, too large a number is an error only once it is used.
             self.apply(span.start, Action::Pass, |writer| writer.put("1e308*10"));
@@ -288,7 +297,8 @@ impl Writer<'_> {
     /// The same for a field or a local, which is deferred if it is long.
     fn definition(&mut self, id: Id) {
         let span = self.program.tree[id].span;
-        let is_worth_it = self.may_defer && span.end - span.start >= DEFERRED_BYTES;
+        let is_worth_it =
+            self.may_defer && span.end - span.start >= DEFERRED_BYTES && !self.is_long_constant(id);
         match is_worth_it.then(|| self.used_by(id)).flatten() {
             Some(used) => {
                 self.entry(self.at(id), Entry::Deferred(id));

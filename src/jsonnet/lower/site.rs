@@ -13,6 +13,8 @@ pub struct Site {
 pub enum Entry {
     /// The function that this expression lowers to, with [`super::deferred`].
     Deferred(Id),
+    /// Plain data, whose value is built straight from the tree.
+    Constant(Id),
     Import(ImportKind, Span),
     /// A field of `std`.
     Std {

@@ -1,6 +1,7 @@
 //! Runs lowered code on jrsonnet: it compiles files, keeps their values, and fills their tables.
 
 mod actions;
+mod constant;
 mod depth;
 mod inheritance;
 mod marks;

@@ -11,8 +11,8 @@ use jrsonnet_evaluator::val::ArrayLike;
 use jrsonnet_evaluator::{ObjValue, Result, Thunk, Val};
 use jrsonnet_gcmodule::Trace;
 
-use super::Runtime;
 use super::actions::{Performer, expect};
+use super::{Runtime, constant};
 use crate::jsonnet::cause::Cause;
 use crate::jsonnet::lower::{self, Entry, Expected, Site};
 use crate::jsonnet::source::{Position, SourceFile};
@@ -41,6 +41,7 @@ impl Table {
         let runtime = Runtime::current();
         match &site.entry {
             Entry::Function(action) => Ok(Val::function(Performer::new(position, action.clone()))),
+            Entry::Constant(id) => Ok(constant::value(program, *id)),
             Entry::Deferred(id) => {
                 let unit = lower::deferred(
                     program,

@@ -3,6 +3,7 @@
 //! It takes all that go-jsonnet 0.22 takes, and the few further forms that `docs/jsonnet.md` lists.
 //! Like `lower`, it uses nothing else in the crate, so that `tests/fuzz` can build the two alone.
 
+mod constant;
 mod excerpt;
 mod literal;
 mod parse;
@@ -50,6 +51,8 @@ pub struct Program {
     bindings: Vec<Option<Binding>>,
     /// The parts that are written as a Secret, in order and apart.
     secrets: Vec<Span>,
+    /// Whether each node is plain data.
+    constants: Vec<bool>,
     /// No name in the program starts with this.
     pub free_prefix: String,
 }
@@ -60,7 +63,10 @@ impl Program {
         let tree = parse::parse(text)?;
         let (bindings, free_prefix) = scope::resolve(text, &tree)?;
         let secrets = secret::spans(text, &tree);
-        Ok(Self { text: text.into(), tree, bindings, secrets, free_prefix })
+        let mut program =
+            Self { text: text.into(), tree, bindings, secrets, constants: Vec::new(), free_prefix };
+        program.constants = constant::find(&program);
+        Ok(program)
     }
 
     pub fn source(&self, span: Span) -> &str {
@@ -70,6 +76,20 @@ impl Program {
     /// The value of a string literal, or a name as it stands.
     pub fn string(&self, token: Span) -> std::borrow::Cow<'_, str> {
         literal::string(self.source(token))
+    }
+
+    /// The value of a number literal, unless it is too large.
+    pub fn number(&self, token: Span) -> Option<f64> {
+        let written = self.source(token);
+        written
+            .parse()
+            .or_else(|_| written.replace('_', "").parse())
+            .ok()
+            .filter(|number: &f64| number.is_finite())
+    }
+
+    pub fn is_constant(&self, id: Id) -> bool {
+        self.constants[id.index()]
     }
 
     pub fn binding(&self, id: Id) -> Option<Binding> {

@@ -1,0 +1,40 @@
+//! Finds the expressions that are plain data, as JSON is: they use nothing and cannot fail.
+
+use std::collections::HashSet;
+
+use super::{Form, Id, Object, Program, Span};
+
+/// For each node, whether it is one. A Secret's parts are left out, since their evaluation is watched.
+pub fn find(program: &Program) -> Vec<bool> {
+    let mut found: Vec<bool> = Vec::with_capacity(program.tree.ids().len());
+    for id in program.tree.ids() {
+        let (node, is_constant) = (&program.tree[id], |id: Id| found[id.index()]);
+        found.push(match &node.form {
+            Form::Null | Form::Boolean | Form::String => true,
+            Form::Number => program.number(node.span).is_some(),
+            Form::Unary('-', operand) => {
+                matches!(program.tree[*operand].form, Form::Number) && is_constant(*operand)
+            }
+            Form::Array(items) => items.iter().copied().all(is_constant) && !program.lies_in_secret(node.at),
+            Form::Object(object) => {
+                object.fields.iter().all(|field| is_constant(field.value))
+                    && has_only_plain_fields(program, object)
+                    && !program.lies_in_secret(node.at)
+            }
+            _ => false,
+        });
+    }
+    found
+}
+
+fn has_only_plain_fields(program: &Program, object: &Object) -> bool {
+    let mut seen = HashSet::new();
+    let mut is_new = |name: Span| object.fields.len() == 1 || seen.insert(program.string(name));
+    object.locals.is_empty()
+        && object.assertions.is_empty()
+        && object.loops.is_empty()
+        && object
+            .fields
+            .iter()
+            .all(|field| field.computed.is_none() && !field.adds && field.colons == 1 && is_new(field.name))
+}
