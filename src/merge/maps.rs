@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::compare::{covers, is_shrunk, without_nulls};
 use super::ownership::{Owner, Place};
-use super::{Merger, Sides, Verdict, defaults, special};
+use super::{Merger, Recall, Sides, Verdict, defaults, special};
 use crate::format::json::entries;
 use crate::schema::{Form, ListType, Shape};
 
@@ -30,13 +30,14 @@ impl Merger<'_> {
                 edit => edits.push((name, edit)),
             }
         }
-        let (Some(live), false) = (sides.live.as_object(), edits.is_empty()) else {
+        let stale = self.stale_defaults(shape, sides, &edits);
+        let (Some(live), false) = (sides.live.as_object(), edits.is_empty() && stale.is_empty()) else {
             return Verdict::Keep;
         };
-        let (mut merged, edited) = (live.clone(), Vec::from_iter(edits.iter().map(|(name, _)| *name)));
+        let (mut merged, edits_nothing) = (live.clone(), edits.is_empty());
         for (name, edit) in edits {
-            for stale in special::displaced_by(shape, name, sides.config) {
-                merged.remove(stale);
+            for partner in special::displaced_by(shape, name, sides.config) {
+                merged.remove(partner);
             }
             match edit {
                 Verdict::Set(value) => merged.insert(name.into(), value),
@@ -44,12 +45,29 @@ impl Merger<'_> {
             };
         }
         let mut merged = merged.into();
-        for (name, sources) in shape.derived_fields() {
-            if sources.iter().any(|source| edited.contains(source)) && !self.manner.is_fragment {
-                self.derive_again(shape, &Place::Field(place, name), name, sides, &mut merged);
-            }
+        for name in stale {
+            self.derive_again(shape, &Place::Field(place, name), name, sides, &mut merged);
         }
-        Verdict::Set(merged)
+        if edits_nothing && merged == *sides.live { Verdict::Keep } else { Verdict::Set(merged) }
+    }
+
+    /// The derived defaults whose source changes: live, or only in the config if someone has changed it live already.
+    fn stale_defaults(&self, shape: Shape, sides: Sides, edits: &[(&str, Verdict)]) -> Vec<&'static str> {
+        if self.manner.is_fragment || edits.is_empty() && std::ptr::eq(sides.record, sides.config) {
+            return Vec::new();
+        }
+        let changes = |source: &&str| {
+            let Sides { record, config, .. } = sides.field(source);
+            edits.iter().any(|(name, _)| name == source)
+                || !record.is_null()
+                    && record != config
+                    && (config.is_null() || self.manner.record == Recall::Values)
+        };
+        shape
+            .derived_fields()
+            .filter(|(_, sources)| sources.iter().any(changes))
+            .map(|(name, _)| name)
+            .collect()
     }
 
     /// Gives `merged` the default that a new object would get, in place of one that the server once derived.

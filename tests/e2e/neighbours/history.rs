@@ -121,6 +121,16 @@ fn a_derived_default_that_someone_has_set_stays() {
 }
 
 #[test]
+fn a_derived_default_follows_a_change_that_someone_made_by_hand_first() {
+    let scenario = Scenario::new();
+    let policy = object("networking.k8s.io/v1", "NetworkPolicy", "x").with("/spec/podSelector", json!({}));
+    scenario.deploy([policy.with("/spec/egress", json!([{"ports": [{"port": 443}]}]))]);
+    scenario.edit(&policy, json!({"spec": {"egress": null}}));
+    scenario.deploy([&policy]);
+    assert_eq!(scenario.field(&policy, "/spec/policyTypes"), json!(["Ingress"]));
+}
+
+#[test]
 fn a_derived_default_is_shown() {
     let (scenario, web) = (Scenario::new(), deployment("web"));
     scenario.deploy([&web]);
