@@ -95,9 +95,7 @@ impl Cluster {
         });
         Ok(catalogue)
     }
-}
 
-impl Cluster {
     /// `target`, in another version if its CRD has stopped serving its own.
     pub async fn in_served_version(&self, target: &Target) -> Result<Target, ApiError> {
         let resource = &target.resource;

@@ -33,7 +33,7 @@ impl Eval {
         sources.overlays.push(overlay::from_expression(&self.expr, self.show_keys));
         // Filters and targets work on objects, so with either the value is the list of those.
         let values: Vec<_> = if sources.selection.is_everything() && sources.filters.is_empty() {
-            sources.values()?.into_iter().flatten().collect()
+            sources.values()?
         } else {
             vec![sources.render()?.into_iter().map(|rendered| rendered.object.0).collect()]
         };

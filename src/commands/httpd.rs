@@ -76,7 +76,7 @@ impl Httpd {
         options.arguments.push(("request".into(), Binding::Json(request)));
         let sources =
             Sources::new(vec![(file.into(), Input::Jsonnet(Place::file(Path::new(file))))], options);
-        sources.values()?.concat().iter().try_for_each(|value| report::print(&format!("{value}\n")))?;
+        sources.values()?.iter().try_for_each(|value| report::print(&format!("{value}\n")))?;
         Ok(ExitCode::SUCCESS)
     }
 }

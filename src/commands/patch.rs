@@ -41,7 +41,7 @@ impl Patch {
         let sources = Sources::new(vec![Input::open(filename)?], options);
         let origin = Origin { file: sources.inputs[0].0.clone(), ..Origin::default() };
         let documents: Vec<_> =
-            sources.values()?.into_iter().flatten().filter(|document| !document.is_null()).collect();
+            sources.values()?.into_iter().filter(|document| !document.is_null()).collect();
         let Ok([fragment @ Value::Object(_)]) = <[_; 1]>::try_from(documents) else {
             return Err(Failure::new(format!("{origin}: a fragment must be one object")));
         };

@@ -63,6 +63,14 @@ impl FieldPath {
         self.0.is_empty()
     }
 
+    /// Its keys, without its list indexes.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|step| match step {
+            Step::Key(key) => Some(key.as_str()),
+            Step::Index(_) => None,
+        })
+    }
+
     pub fn child(&self, step: impl Into<Step>) -> Self {
         let mut path = self.clone();
         path.0.push(step.into());

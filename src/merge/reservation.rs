@@ -72,8 +72,10 @@ impl Reservations {
         };
         let mut walk = Walk { root, sides, salt: Identity::of(&reserved.config).to_string(), reserved };
         let mut digests = Map::new();
+        let needs_digests = !self.ignore_drift.is_empty()
+            && (walk.reserved.config.is_secret() || json::weight(sides.config) > LARGE_BYTES);
         for (spot, _) in walk.spots(IGNORE_DRIFT, &self.ignore_drift) {
-            if walk.reserved.config.is_secret() || json::weight(sides.config) > LARGE_BYTES {
+            if needs_digests {
                 walk.add_digests(&spot, &mut digests);
             }
             if spot.has_home_in(root, sides.live) {

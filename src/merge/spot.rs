@@ -7,7 +7,7 @@ use crate::format::field_path::Step;
 use crate::format::json::{entries, text};
 use crate::schema::{Form, ListType, Shape};
 
-#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 enum Hop {
     Key(String),
     Entry(Vec<Value>),
@@ -105,7 +105,7 @@ impl Spot {
             hops.extend(fields.chain(keyed.map(|entry| Hop::to_entry(shape, 0, entry))));
         }
         let mut seen = std::collections::HashSet::new();
-        hops.retain(|hop| seen.insert(serde_json::to_string(hop).unwrap_or_default()));
+        hops.retain(|hop| seen.insert(hop.clone()));
         hops.into_iter().map(|hop| self.then(hop)).collect()
     }
 

@@ -6,7 +6,7 @@ use super::change::Update;
 use super::desired::RECREATE;
 use super::{Desired, Mode, collect, denial};
 use crate::base::diagnostic::Failure;
-use crate::format::field_path::{FieldPath, Step};
+use crate::format::field_path::FieldPath;
 use crate::merge::{self, Sides};
 use crate::object::{ApiError, Object};
 
@@ -168,11 +168,7 @@ impl Update {
         };
         if let Some(denial) = error.admission_denial() {
             let edits = self.edits(desired, &self.body.object());
-            let keys = edits.iter().flat_map(|edit| &edit.path.0).filter_map(|step| match step {
-                Step::Key(key) => Some(key.as_str()),
-                Step::Index(_) => None,
-            });
-            let keys: Vec<_> = keys.collect();
+            let keys: Vec<_> = edits.iter().flat_map(|edit| edit.path.names()).collect();
             return denial::calls_immutable(denial, &keys)
                 || by_field(&|field| denial::ends_in_one_of(field, &keys));
         }

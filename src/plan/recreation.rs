@@ -43,10 +43,8 @@ impl Recreation {
         {
             spec.insert("replicas".into(), count.clone());
         }
-        let mut merged = content(&refused.body.object());
-        if desired.mode == Mode::Replace {
-            merged = replacement.clone();
-        }
+        let merged =
+            if desired.mode == Mode::Replace { replacement.clone() } else { content(&refused.body.object()) };
         let outcome = merge::survivors(&desired.schema, &replacement, &merged, managers);
         let recreation =
             Self { body: desired.stamped(replacement, applied, &planner.notices), outcome, refused };

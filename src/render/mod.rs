@@ -102,9 +102,9 @@ impl Sources {
         Ok(rendering)
     }
 
-    /// The documents of each input. A Jsonnet program is one document.
-    pub fn values(&self) -> Result<Vec<Vec<Value>>> {
-        Ok(self.evaluate(|_, _| ())?.into_iter().map(|(documents, _)| documents).collect())
+    /// The documents of all inputs, in order. A Jsonnet program is one document.
+    pub fn values(&self) -> Result<Vec<Value>> {
+        Ok(self.evaluate(|_, _| ())?.into_iter().flat_map(|(documents, _)| documents).collect())
     }
 
     fn evaluate(

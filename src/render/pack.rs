@@ -81,7 +81,7 @@ impl Sources {
         );
         let input = Input::Jsonnet(Place::inline(name, &code));
         let probe = Self::new(vec![(name.clone(), input)], self.options_for(root));
-        match probe.values()?.concat().pop() {
+        match probe.values()?.pop() {
             Some(Value::Object(metadata)) => Ok(metadata),
             _ => Err(Failure::new(format!("{name}: {METADATA_FIELD} must be an object"))),
         }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::format::field_path::{FieldPath, Step};
+use crate::format::field_path::FieldPath;
 use crate::format::json::{entries, text};
 use crate::object::Object;
 
@@ -207,9 +207,6 @@ fn is_empty(value: &Value) -> bool {
 }
 
 fn lies_in(field: &FieldPath, inner: &FieldPath, dotted: &str) -> bool {
-    let mut keys = field.0.iter().chain(&inner.0).filter_map(|step| match step {
-        Step::Key(key) => Some(key.as_str()),
-        Step::Index(_) => None,
-    });
+    let mut keys = field.names().chain(inner.names());
     dotted.split('.').all(|key| keys.next() == Some(key))
 }

@@ -32,7 +32,7 @@ pub fn mask(before: &mut Object, after: &mut Object) {
         for (name, value) in annotations.into_iter().flatten() {
             // Ours may hold a path such as `stringData.key`.
             if !name.starts_with("kubemeld/") && value.as_str().is_some_and(may_be_copy) {
-                *value = "***".into();
+                *value = HIDDEN.into();
             }
         }
     }
