@@ -121,11 +121,11 @@ fn no_error_holds_a_value(
 #[rstest]
 #[case("std.thisFile, 'prod'", "from, path", true)]
 #[case("std.thisFile, ''", "from, './' + 'prod'", true)]
-#[case("std.thisFile, '../shared/'", "from, path + 'web'", true)]
+#[case("std.thisFile, '../common/'", "from, path + 'web'", true)]
 #[case("'app/', 'prod'", "from, path", true)]
-#[case("std.thisFile, 'prod'", "from, '../shared/web'", false)]
-#[case("std.thisFile, '../shared/'", "from, path + '../shared/web'", false)]
-#[case("std.thisFile, 'prod'", "from + '/../../shared/x', 'web'", false)]
+#[case("std.thisFile, 'prod'", "from, '../common/web'", false)]
+#[case("std.thisFile, '../common/'", "from, path + '../common/web'", false)]
+#[case("std.thisFile, 'prod'", "from + '/../../common/x', 'web'", false)]
 #[case("0, 0", "'app/main.jsonnet', 'prod'", false)]
 #[case("0, 0", "'file://TOP/app/main.jsonnet', 'prod'", false)]
 #[case("'app/', 0", "from, 'prod'", false)]
@@ -135,7 +135,7 @@ fn remote_code_renders_only_what_it_was_handed(
     #[case] is_allowed: bool,
 ) {
     let (project, site) = (Project::new(), Site::new());
-    for folder in ["app/prod", "shared/web"] {
+    for folder in ["app/prod", "common/web"] {
         project
             .file(&format!("{folder}/kustomization.yaml"), "resources: [web.yaml]")
             .file(&format!("{folder}/web.yaml"), SETTINGS);
