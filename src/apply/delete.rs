@@ -1,12 +1,119 @@
-//! Deletes one object, and only the very object that was planned.
+//! Deletes objects in their order, and only the very objects that were planned.
+
+use std::sync::Arc;
+
+use futures::StreamExt;
 
 use super::Outcome;
-use crate::base::notice::Notices;
+use super::order::Execution;
+use crate::base::diagnostic::Failure;
+use crate::base::notice::{Notice, Notices};
+use crate::base::parallel::{self, InOrder};
 use crate::cluster::{Cluster, Conflict, Removal};
-use crate::plan::Deletion;
+use crate::plan::{Action, Deletion, Step};
+
+impl Execution<'_> {
+    pub async fn delete(&mut self, deletions: Vec<Deletion>) {
+        let deletions: Vec<_> = deletions.into_iter().map(Arc::new).collect();
+        for stage in deletions.chunk_by(|a, b| a.turn() == b.turn()) {
+            if stage.iter().any(|deletion| deletion.may_be_an_operator()) && self.may_go_on() {
+                let leaving = std::mem::take(&mut self.leaving);
+                let hint =
+                    "the workloads stay, since one of them may be its operator; --target deletes them anyway";
+                let failure = self.await_gone(leaving).await.with_hint(hint);
+                self.failures.add(failure);
+            }
+            // Collection does not wait: what it deletes may be held by pods that are still ending.
+            let (awaited, others): (Vec<_>, Vec<_>) = self
+                .delete_stage(stage)
+                .await
+                .into_iter()
+                .partition(|deletion| self.pace.wait && deletion.action() == Action::Delete);
+            self.leaving.extend(others.into_iter().filter(|deletion| deletion.may_need_an_operator()));
+            let failure = self.await_gone(awaited).await;
+            self.failures.add(failure);
+        }
+    }
+
+    /// Deletes each Service that holds an address of one of `steps`, once the server has found no other fault in that step.
+    pub async fn make_way_for(&mut self, steps: &[Step]) {
+        if self.deletions.iter().all(|deletion| deletion.successor.is_none()) {
+            return;
+        }
+        for step in steps {
+            let target = &step.desired.target;
+            let displaced: Vec<_> = self
+                .deletions
+                .extract_if(.., |deletion| deletion.successor.as_ref() == Some(target))
+                .collect();
+            if displaced.is_empty() || !self.may_go_on() {
+                continue;
+            }
+            if let Err(error) = self.writer.observer.try_step(step, &Vec::from_iter(&displaced)).await
+                && !error.is(409)
+            {
+                let hint = format!("{} was to make way for it, and is left as it is", displaced[0].target);
+                self.record(target, Outcome::Failed(step.desired.rejection(error).with_hint(&hint)));
+                continue;
+            }
+            let going = self.delete_stage(&Vec::from_iter(displaced.into_iter().map(Arc::new))).await;
+            self.successors.insert(target.clone());
+            let failure = self.await_gone(going).await;
+            self.failures.add(failure);
+        }
+    }
+
+    /// Deletes them side by side, and gives those that are going.
+    async fn delete_stage(&mut self, stage: &[Arc<Deletion>]) -> Vec<Arc<Deletion>> {
+        let (mut in_order, mut going) = (InOrder::default(), Vec::new());
+        if !self.may_go_on() {
+            return going;
+        }
+        self.notices.start_phase("Deleting", stage.len());
+        let (cluster, notices, grace_period) =
+            (self.cluster().clone(), self.notices.clone(), self.pace.grace_period);
+        let mut outcomes =
+            parallel::each(cluster.concurrency, stage.iter().cloned().enumerate(), |(position, deletion)| {
+                let (cluster, notices) = (cluster.clone(), notices.clone());
+                async move { (position, delete(&cluster, &deletion, grace_period, &notices).await) }
+            });
+        while let Some((position, outcome)) = outcomes.next().await {
+            for (deletion, outcome) in in_order.add(position, (&stage[position], outcome)) {
+                // One that a rule has spared after all is not going.
+                if matches!(outcome, Outcome::Written(_))
+                    || matches!(outcome, Outcome::Unchanged) && !deletion.needs_unchanged()
+                {
+                    going.push(deletion.clone());
+                }
+                self.record(&deletion.target, outcome);
+            }
+        }
+        going
+    }
+
+    async fn await_gone(&mut self, going: Vec<Arc<Deletion>>) -> Failure {
+        if going.is_empty() {
+            return Failure::default();
+        }
+        let (writer, deadline) = (self.writer.clone(), self.deadline());
+        self.notices
+            .send(Notice::Awaiting(going.iter().map(|deletion| deletion.target.to_string()).collect()));
+        let waits = parallel::each(self.cluster().concurrency, going, |deletion| {
+            let writer = writer.clone();
+            async move {
+                writer.waiter.await_gone(&deletion.target, &deletion.live, deadline).await?;
+                writer.waiter.notices.send(Notice::Ready(deletion.target.to_string()));
+                Ok(())
+            }
+        });
+        let results: Vec<_> = waits.collect().await;
+        self.have_waited(deadline);
+        Failure::gather(results).err().unwrap_or_default()
+    }
+}
 
 /// One that is being deleted already is asked again, which may shorten its grace period.
-pub async fn delete(
+async fn delete(
     cluster: &Cluster,
     deletion: &Deletion,
     grace_period: Option<u64>,

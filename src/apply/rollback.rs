@@ -1,6 +1,6 @@
 //! Undoes this run's writes, in reverse order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use futures::StreamExt;
@@ -10,14 +10,14 @@ use super::write::Writer;
 use crate::base::diagnostic::Failure;
 use crate::base::parallel;
 use crate::cluster::{Conflict, Removal, Write};
-use crate::object::ApiError;
+use crate::object::{ApiError, Target};
 use crate::plan::{Action, Undo, Written};
 
 /// What an undo did, and what it had to leave.
 type Undone = (Option<Action>, Option<String>);
 
-/// Gives whatever could not be undone.
-pub async fn roll_back(writer: &Arc<Writer>, emit: &dyn Fn(Event)) -> Failure {
+/// Gives whatever could not be undone. The `successors` of deleted Services stay.
+pub async fn roll_back(writer: &Arc<Writer>, successors: &HashSet<Target>, emit: &dyn Fn(Event)) -> Failure {
     let notices = &writer.observer.planner.notices;
     let mut journal: Vec<_> = writer.take_journal().into_iter().rev().collect();
     let rank = |written: &Written| {
@@ -26,6 +26,10 @@ pub async fn roll_back(writer: &Arc<Writer>, emit: &dyn Fn(Event)) -> Failure {
     writer.observer.cluster.try_again();
     notices.start_phase("Rolling back", journal.len());
     let mut failure = Failure::default();
+    for written in journal.extract_if(.., |written| successors.contains(&written.desired.target)) {
+        let cause = "the Service that it succeeds is gone";
+        failure.add(Failure::new(format!("{}: could not be rolled back: {cause}", written.desired.target)));
+    }
     while let Some(first) = journal.first().map(rank) {
         // After a lost reply one object may have been written twice.
         let mut stage = BTreeMap::<_, Vec<_>>::new();

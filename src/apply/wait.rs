@@ -30,6 +30,7 @@ const MAX_EXPLAINED: usize = 20;
 /// An object that is not ready, and why.
 type Unready = (Arc<Desired>, Readiness);
 
+#[derive(Clone)]
 pub struct Waiter {
     pub cluster: Arc<Cluster>,
     pub interrupt: Arc<Interrupt>,
@@ -189,31 +190,83 @@ impl Waiter {
         Ok(None)
     }
 
-    /// Adds what a workload's pods are waiting for, where we may read them.
-    async fn with_pod_troubles(&self, desired: &Desired, error: Diagnostic) -> Diagnostic {
-        let live = self.cluster.get(&desired.target).await.ok().flatten().unwrap_or_default();
-        let selector = readiness::selector(&live);
-        if selector.is_empty() {
-            return error;
-        }
-        let pods = Resource {
-            plural: "pods".into(),
-            api_version: "v1".into(),
-            kind: "Pod".into(),
-            ..Resource::default()
+    /// Follows a hook from its creation, so that its end is seen even if it is deleted at once.
+    /// Gives its state at its end, or else at the deadline.
+    pub async fn await_end(
+        &self,
+        desired: &Desired,
+        created: &Object,
+        deadline: Instant,
+    ) -> Result<Readiness> {
+        let (target, criterion) = (&desired.target, desired.ready_when.as_ref());
+        let judge = |live: &Object, is_gone: bool| match readiness::of_hook(
+            &target.resource,
+            &desired.schema,
+            criterion,
+            live,
+        ) {
+            Readiness::Pending(_) if is_gone => {
+                Readiness::Failed("it was deleted before it was seen to end".into())
+            }
+            readiness => readiness,
         };
-        let listing = Listing { selector: &selector, ..Listing::new(&pods, &desired.target.namespace, 100) };
-        let Ok(Some(page)) = self.cluster.pages(listing).next().await else { return error };
-        let troubles = page
-            .items(&pods)
-            .filter_map(|item| item.whole())
-            .filter_map(|pod| Some((readiness::trouble(&pod)?, pod.name().to_owned())));
-        let troubles: BTreeMap<_, _> = troubles.collect();
-        troubles
-            .iter()
-            .take(3)
-            .fold(error, |error, (trouble, pod)| error.detail(format!("pod {pod}: {trouble}")))
+        let (mut readiness, mut latest) = (judge(created, false), created.clone());
+        let following = async {
+            let mut is_last_look = false;
+            while let Readiness::Pending(_) = readiness {
+                let mut watch =
+                    self.cluster.watch_from(target, true, latest.metadata("resourceVersion")).await;
+                while let (Readiness::Pending(_), Some(events)) = (&readiness, &mut watch)
+                    && let Some((live, is_gone)) = events.next().await
+                {
+                    if live.is_same(created) {
+                        (readiness, latest) = (judge(&live, is_gone), live);
+                    }
+                }
+                if let Readiness::Pending(_) = readiness {
+                    let live = self.cluster.get(target).await.map_err(|error| desired.rejection(error))?;
+                    match live.filter(|live| live.is_same(created)) {
+                        Some(live) => (readiness, latest) = (judge(&live, false), live),
+                        // A watch from the last state that was seen still has its end.
+                        None if watch.is_some() && !is_last_look => is_last_look = true,
+                        None => readiness = judge(&latest, true),
+                    }
+                }
+                if let Readiness::Pending(_) = readiness {
+                    tokio::time::sleep(POLL).await;
+                }
+            }
+            Ok::<_, Failure>(())
+        };
+        self.interrupt.within(deadline, following).await.transpose()?;
+        Ok(readiness)
     }
+
+    /// The pods of a workload, or the Pod itself, as far as we may read them.
+    pub async fn pods_of(&self, target: &Target, live: &Object) -> Vec<Object> {
+        if live.is("", "Pod") {
+            return self.cluster.get(target).await.ok().flatten().into_iter().collect();
+        }
+        let (selector, pods) = (readiness::selector(live), Resource::core("Pod"));
+        if selector.is_empty() {
+            return Vec::new();
+        }
+        let listing = Listing { selector: &selector, ..Listing::new(&pods, &target.namespace, 100) };
+        let Ok(Some(page)) = self.cluster.pages(listing).next().await else { return Vec::new() };
+        page.items(&pods).filter_map(|item| item.whole()).collect()
+    }
+
+    async fn with_pod_troubles(&self, desired: &Desired, error: Diagnostic) -> Diagnostic {
+        let live = self.cluster.get(&desired.target).await.ok().flatten().filter(|live| !live.is("", "Pod"));
+        with_troubles(error, &self.pods_of(&desired.target, &live.unwrap_or_default()).await)
+    }
+}
+
+/// Adds what the pods are waiting for.
+pub fn with_troubles(error: Diagnostic, pods: &[Object]) -> Diagnostic {
+    let troubles: BTreeMap<_, _> =
+        pods.iter().filter_map(|pod| Some((readiness::trouble(pod)?, pod.name()))).collect();
+    troubles.iter().take(3).fold(error, |error, (trouble, pod)| error.detail(format!("pod {pod}: {trouble}")))
 }
 
 fn judge(desired: &Desired, live: Option<&Object>) -> Readiness {

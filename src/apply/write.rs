@@ -68,13 +68,53 @@ impl Writer {
         outcome
     }
 
-    pub async fn plan_again(&self, desired: &Desired) -> Result<Change> {
-        let live = self.observer.cluster.get(&desired.target).await;
-        self.plan_on(desired, live.map_err(|error| desired.rejection(error))?).await
-    }
-
     async fn plan_on(&self, desired: &Desired, live: Option<Object>) -> Result<Change> {
         self.guard.admit(desired, self.observer.decide(desired, live).await?)
+    }
+
+    /// One whose writes answer to no review, and are not rolled back.
+    pub fn for_hooks(&self) -> Self {
+        let (observer, waiter) = (self.observer.clone(), self.waiter.clone());
+        Self { guard: Guard::open(&observer.planner.policy), observer, waiter, journal: None }
+    }
+
+    /// Sends it until the server has caught up with what this run has done.
+    pub async fn send(
+        &self,
+        desired: &Desired,
+        action: Action,
+        body: &Body,
+        timing: Timing,
+        essential: bool,
+    ) -> Result<Reply, ApiError> {
+        let (observer, target) = (&self.observer, &desired.target);
+        let mut failed = 0;
+        loop {
+            let lagging = timing.lag_ends.is_some_and(|end| Instant::now() < end);
+            let mut how = Write { dry_run: false, essential, ..observer.dry_run(desired) };
+            // Only a strict write notices that an old schema would drop a new field.
+            how.strict |= lagging;
+            let reply = match action {
+                Action::Create => observer.cluster.create(target, body, how).await,
+                _ => observer.cluster.replace(target, body, how).await,
+            };
+            match reply {
+                Err(error) if lagging && matches!(error.code, Some(400 | 422)) => {}
+                // Another run, or one that was killed, may have made the CRD a moment ago.
+                Err(error)
+                    if action == Action::Create
+                        && error.is_missing_kind()
+                        && Instant::now() < timing.established_by => {}
+                // The quota's controller takes a moment to count the old object out.
+                Err(error)
+                    if how.essential
+                        && error.is_over_quota()
+                        && Instant::now() < timing.deadline.min(timing.established_by) => {}
+                reply => return reply,
+            }
+            failed += 1;
+            tokio::time::sleep(backoff(failed.min(5))).await;
+        }
     }
 
     fn remember(&self, written: impl FnOnce() -> Option<Written>) {
@@ -125,21 +165,29 @@ impl Attempts<'_> {
         }
         // Earlier stages may have taken what a replacement needs.
         if is_provisional || matches!(self.change, Change::Recreate(_)) {
-            self.change = writer.plan_again(desired).await?;
+            self.change = match writer.observer.cluster.get(&desired.target).await {
+                Ok(live) => writer.plan_on(desired, live).await?,
+                Err(error) => return Ok(self.refused(error)),
+            };
         }
-        writer
-            .observer
-            .cluster
-            .past_conflicts(&desired.target, self)
-            .await
-            .map_err(|error| desired.rejection(error))
+        let outcome = writer.observer.cluster.past_conflicts(&desired.target, self).await;
+        Ok(outcome.unwrap_or_else(|error| self.refused(error)))
+    }
+
+    fn refused(&self, error: ApiError) -> Outcome {
+        match error.obstacle() {
+            Some(obstacle) => Outcome::Blocked(obstacle, self.desired.rejection(error)),
+            None => Outcome::Failed(self.change.rejection(self.desired, error)),
+        }
     }
 
     /// The error is a conflict.
     async fn make(&mut self) -> Result<Outcome, ApiError> {
         let Self { writer, desired, ref change, .. } = *self;
         let (action, body) = match change {
-            Change::Unchanged(_) => return Ok(self.done.map_or(Outcome::Unchanged, Outcome::Written)),
+            Change::Unchanged(_) | Change::Unread => {
+                return Ok(self.done.map_or(Outcome::Unchanged, Outcome::Written));
+            }
             Change::Create(body) => (Action::Create, body),
             Change::Update(update) => (Action::Update, &update.body),
             Change::Recreate(recreation) => {
@@ -151,7 +199,10 @@ impl Attempts<'_> {
                 (Action::Create, &recreation.body)
             }
         };
-        let error = match self.send(action, body).await {
+        let error = match writer
+            .send(desired, action, body, self.timing, self.done == Some(Action::Recreate))
+            .await
+        {
             Ok(stored) => {
                 if self.done != Some(Action::Recreate) {
                     writer.remember(|| Written::new(desired, change, stored.json().ok()));
@@ -169,43 +220,7 @@ impl Attempts<'_> {
         if error.may_have_acted && self.done != Some(Action::Recreate) {
             writer.remember(|| Written::new(desired, change, None));
         }
-        Ok(match error.unreachable_webhook().map(String::from) {
-            Some(webhook) => Outcome::Blocked(webhook, desired.rejection(error)),
-            None => Outcome::Failed(change.rejection(desired, error)),
-        })
-    }
-
-    /// Sends it until the server has caught up with what this run has done.
-    async fn send(&self, action: Action, body: &Body) -> Result<Reply, ApiError> {
-        let (Writer { observer, .. }, target) = (self.writer, &self.desired.target);
-        let mut failed = 0;
-        loop {
-            let lagging = self.timing.lag_ends.is_some_and(|end| Instant::now() < end);
-            let mut how = Write { dry_run: false, ..observer.dry_run(self.desired) };
-            // Only a strict write notices that an old schema would drop a new field.
-            how.strict |= lagging;
-            how.essential = self.done == Some(Action::Recreate);
-            let reply = match action {
-                Action::Create => observer.cluster.create(target, body, how).await,
-                _ => observer.cluster.replace(target, body, how).await,
-            };
-            match reply {
-                Err(error) if lagging && matches!(error.code, Some(400 | 422)) => {}
-                // Another run, or one that was killed, may have made the CRD a moment ago.
-                Err(error)
-                    if action == Action::Create
-                        && error.is_missing_kind()
-                        && Instant::now() < self.timing.established_by => {}
-                // The quota's controller takes a moment to count the old object out.
-                Err(error)
-                    if how.essential
-                        && error.is_over_quota()
-                        && Instant::now() < self.timing.deadline.min(self.timing.established_by) => {}
-                reply => return reply,
-            }
-            failed += 1;
-            tokio::time::sleep(backoff(failed.min(5))).await;
-        }
+        Ok(self.refused(error))
     }
 
     /// Deletes the old object. If another writer has got in first, creating will tell.

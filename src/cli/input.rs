@@ -162,6 +162,17 @@ pub struct InputFlags {
     /// Act only on objects that match this regular expression, in any letter case; repeatable
     #[arg(short, long, value_name = "KIND/NAME")]
     target: Vec<String>,
+    /// Whose Kubernetes version and APIs charts are rendered for
+    #[arg(long, value_name = "SOURCE", default_value = "helm")]
+    pub chart_capabilities: CapabilitySource,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum CapabilitySource {
+    /// What helm assumes with no cluster
+    Helm,
+    /// The server's
+    Cluster,
 }
 
 impl InputFlags {

@@ -26,7 +26,6 @@ pub struct Served {
     pub short_names: Vec<String>,
 }
 
-/// Every kind once, in the most preferred version that serves it.
 #[derive(Default)]
 pub struct Catalogue {
     pub kinds: Vec<Served>,
@@ -38,6 +37,11 @@ impl Cluster {
     /// The kinds of one API version; none if the server lacks that version.
     pub async fn served(&self, api_version: &str) -> Result<Arc<[Served]>, ApiError> {
         self.discovery.get(api_version, self.fetch_served(api_version, Need::Essential)).await
+    }
+
+    /// Makes the next [`Self::served`] ask again.
+    pub fn forget_served(&self, api_version: &str) {
+        self.discovery.forget(api_version);
     }
 
     async fn fetch_served(&self, api_version: &str, need: Need) -> Result<Arc<[Served]>, ApiError> {
@@ -67,7 +71,17 @@ impl Cluster {
         Ok(kinds.collect())
     }
 
+    /// Every kind once, in the most preferred version that serves it.
     pub async fn catalogue(&self) -> Result<Catalogue, ApiError> {
+        let (mut catalogue, mut seen) = (self.in_every_version().await?, HashSet::new());
+        catalogue.kinds.retain(|served| {
+            seen.insert((served.resource.group().to_owned(), served.resource.plural.clone()))
+        });
+        Ok(catalogue)
+    }
+
+    /// Each kind as often as it is served, the most preferred version first.
+    pub async fn in_every_version(&self) -> Result<Catalogue, ApiError> {
         let request = Request { accept: AGGREGATED, ..Request::get("/apis".into()) };
         let (core, groups) = tokio::try_join!(self.served("v1"), self.transport.send_quietly(&request))?;
         let groups: Value = groups.json()?;
@@ -89,11 +103,13 @@ impl Cluster {
                 Err(_) => catalogue.unavailable.push((*version).into()),
             }
         }
-        let mut seen = HashSet::new();
-        catalogue.kinds.retain(|served| {
-            seen.insert((served.resource.group().to_owned(), served.resource.plural.clone()))
-        });
         Ok(catalogue)
+    }
+
+    /// Such as `v1.34.3`.
+    pub async fn version(&self) -> Result<String, ApiError> {
+        let version: Value = self.transport.send_quietly(&Request::get("/version".into())).await?.json()?;
+        Ok(text(&version["gitVersion"]).into())
     }
 
     /// `target`, in another version if its CRD has stopped serving its own.

@@ -80,6 +80,10 @@ impl<T: Clone> Memo<T> {
             self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key.into()).or_default().clone();
         cell.get_or_init(|| fetch).await.clone()
     }
+
+    fn forget(&self, key: &str) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).remove(key);
+    }
 }
 
 /// `text` as one segment of a path, or one value of a query.

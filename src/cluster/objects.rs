@@ -3,9 +3,11 @@
 use http::Method;
 
 use super::transport::{Reply, Request};
-use super::{Cluster, escape, version_path};
+use super::{Cluster, Need, escape, version_path};
 
 use crate::object::{ApiError, Body, Object, Resource, Target, secret};
+
+const MAX_LOG_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Write {
@@ -48,6 +50,23 @@ impl Cluster {
     /// Its error tells a missing object from a missing kind.
     pub async fn require(&self, target: &Target) -> Result<Object, ApiError> {
         self.transport.send(&Request::get(object_path(target))).await?.json()
+    }
+
+    /// The end of a container's log, or with `previous` that of its run before. It may hold any secret.
+    pub async fn log(
+        &self,
+        pod: &Target,
+        container: &str,
+        previous: bool,
+        lines: usize,
+    ) -> Result<String, ApiError> {
+        let path = format!(
+            "{}/log?container={}&previous={previous}&tailLines={lines}",
+            object_path(pod),
+            escape(container)
+        );
+        let request = Request { max_bytes: MAX_LOG_BYTES, need: Need::Dispensable, ..Request::get(path) };
+        Ok(String::from_utf8_lossy(&self.transport.send_quietly(&request).await?.body).into_owned())
     }
 
     /// Deletes `live` and no namesake of it: for that the answer is 409.

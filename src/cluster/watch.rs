@@ -22,11 +22,19 @@ impl Cluster {
     /// Watches `target`, or with `alone` false its whole collection. It starts with the present state.
     /// `None` if that is not possible, which a caller makes up for by reading.
     pub async fn watch(&self, target: &Target, alone: bool) -> Option<Watch> {
+        self.watch_from(target, alone, "").await
+    }
+
+    /// The same, but with a `resourceVersion` it starts with the first change after that.
+    pub async fn watch_from(&self, target: &Target, alone: bool, version: &str) -> Option<Watch> {
         let mut path = format!(
             "{}?watch=true&timeoutSeconds={}",
             collection_path(&target.resource, &target.namespace),
             LIFE.as_secs()
         );
+        if !version.is_empty() {
+            path += &format!("&resourceVersion={}", escape(version));
+        }
         if alone && !target.name.contains([',', '=', '\\', '!']) {
             path += &format!("&fieldSelector=metadata.name%3D{}", escape(&target.name));
         }

@@ -5,7 +5,7 @@ use crate::apply::Pace;
 use crate::base::diagnostic::Result;
 use crate::cli::execution::ExecutionFlags;
 use crate::cli::input::InputFlags;
-use crate::plan::{Detail, Policy};
+use crate::plan::{Detail, Policy, Purpose};
 
 #[derive(clap::Args)]
 pub struct Delete {
@@ -20,7 +20,7 @@ pub struct Delete {
 
 impl Delete {
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
-        let policy = Policy { validate: false, ..Policy::default() };
+        let policy = Policy { purpose: Purpose::Delete, validate: false, ..Policy::default() };
         let (objects, session) = invocation.render_and_connect(&invocation.sources(&self.input)?, policy)?;
         let resolved = session.resolve(session.kinds().as_served(objects).await?).await?;
         let plan = session.observer(Detail::ForWriting).plan_deletion(resolved).await?;

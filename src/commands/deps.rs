@@ -1,6 +1,6 @@
 //! `kubemeld deps`
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Component, Path, PathBuf};
 
 use super::Invocation;
@@ -25,45 +25,81 @@ impl Deps {
         let sources = Sources::new(inputs, invocation.jsonnet_options()?);
         let found = sources.dependencies()?;
         found.iter().flat_map(|found| &found.missing).for_each(|fault| sources.jsonnet.notices.warn(fault));
-        let mut lines = Vec::new();
-        for ((name, input), mut dependencies) in sources.inputs.iter().zip(found) {
-            let entry = Place::file(Path::new(name));
-            if let Some(changed) = &self.changed {
-                dependencies.places.insert(entry);
-                // A kustomization may draw on any folder.
-                let is_opaque = matches!(input, Input::Kustomization(_)) && !changed.is_empty();
-                lines.extend((is_opaque || is_affected(&dependencies, changed)).then(|| name.clone()));
-                continue;
-            }
-            let is_listed =
-                |place: &&Place| **place != entry && !matches!(place, Place::Inline { .. } | Place::Library);
-            let names: BTreeSet<_> =
-                dependencies.places.iter().filter(is_listed).map(Place::to_string).collect();
-            let prefix = if self.files.len() > 1 { format!("{name}: ") } else { String::new() };
-            lines.extend(names.iter().map(|dependency| format!("{prefix}{dependency}")));
-        }
+        let lines = match &self.changed {
+            Some(changed) => affected(&sources, found, changed)?,
+            None => imports(&sources, &found),
+        };
         report::print(&lines.iter().map(|line| format!("{line}\n")).collect::<String>())
     }
 }
 
-fn is_affected(dependencies: &Dependencies, changed: &[PathBuf]) -> bool {
-    // A file may be named through a link on either side.
-    let spellings = |place: &Place| match place {
-        Place::File(path) => [Some(path.clone()), path.canonicalize().ok()],
-        _ => [None, None],
-    };
-    let files: Vec<_> = dependencies.places.iter().flat_map(spellings).flatten().collect();
-    changed.iter().filter(|path| !path.as_os_str().is_empty()).any(|path| {
-        let is_used = spellings(&Place::file(path))
-            .iter()
-            .flatten()
-            .any(|path| files.iter().any(|file| file.starts_with(path)));
-        // A deleted file is no longer found, but may be what an import used to lead to.
-        let was_used = |written: &PathBuf| {
-            path.ends_with(
-                written.components().filter(|part| matches!(part, Component::Normal(_))).collect::<PathBuf>(),
-            )
+fn imports(sources: &Sources, found: &[Dependencies]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for ((name, _), dependencies) in sources.inputs.iter().zip(found) {
+        let entry = Place::file(Path::new(name));
+        let is_listed =
+            |place: &&Place| **place != entry && !matches!(place, Place::Inline { .. } | Place::Library);
+        let names: BTreeSet<_> = dependencies.places.iter().filter(is_listed).map(Place::to_string).collect();
+        let prefix = if found.len() > 1 { format!("{name}: ") } else { String::new() };
+        lines.extend(names.iter().map(|dependency| format!("{prefix}{dependency}")));
+    }
+    lines
+}
+
+fn affected(sources: &Sources, found: Vec<Dependencies>, changed: &[PathBuf]) -> Result<Vec<String>> {
+    let changed: Vec<_> = changed.iter().filter(|path| !path.as_os_str().is_empty()).collect();
+    let (mut affected, mut doubtful) = (HashSet::new(), Sources { inputs: Vec::new(), ..sources.clone() });
+    for ((name, input), mut dependencies) in sources.inputs.iter().zip(found).filter(|_| !changed.is_empty())
+    {
+        dependencies.places.insert(Place::file(Path::new(name)));
+        // It may have lost a whole base, which only building it would show.
+        if matches!(input, Input::Kustomization(_)) || imports_any(&dependencies, &changed) {
+            affected.insert(name);
+        } else if dependencies.may_open_more {
+            doubtful.inputs.push((name.clone(), input.clone()));
+        }
+    }
+    for ((name, _), opened) in doubtful.inputs.iter().zip(doubtful.opened()?) {
+        match opened {
+            Ok(opened) if !overlap(&opened, &changed) => continue,
+            Ok(_) => {}
+            Err(failure) => {
+                let cause =
+                    failure.0.first().map_or("", |error| error.message.lines().next().unwrap_or_default());
+                sources.jsonnet.notices.warn(format!("{name} counts as affected, since it may open a chart or kustomization and cannot be evaluated: {cause}"));
+            }
+        }
+        affected.insert(name);
+    }
+    Ok(sources.inputs.iter().map(|(name, _)| name).filter(|name| affected.contains(name)).cloned().collect())
+}
+
+/// A file may be named through a link on either side, and a deleted one has only its folder left.
+fn spellings(path: &Path) -> Vec<PathBuf> {
+    let Place::File(path) = Place::file(path) else { return Vec::new() };
+    let real = path
+        .ancestors()
+        .find_map(|above| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?)));
+    real.into_iter().chain([path]).collect()
+}
+
+/// Whether a change is in or around any of the `opened` files and folders.
+fn overlap(opened: &[PathBuf], changed: &[&PathBuf]) -> bool {
+    let opened: HashSet<_> = opened.iter().flat_map(|path| spellings(path)).collect();
+    let around: HashSet<_> = opened.iter().flat_map(|path| path.ancestors()).collect();
+    let mut changed = changed.iter().flat_map(|path| spellings(path));
+    changed.any(|path| around.contains(&*path) || path.ancestors().any(|above| opened.contains(above)))
+}
+
+fn imports_any(dependencies: &Dependencies, changed: &[&PathBuf]) -> bool {
+    let local = |place: &Place| if let Place::File(path) = place { Some(path.clone()) } else { None };
+    // A deleted file is no longer found, but may be what an import used to lead to.
+    let was_used = |path: &&PathBuf| {
+        let steps = |written: &PathBuf| -> PathBuf {
+            written.components().filter(|part| matches!(part, Component::Normal(_))).collect()
         };
-        is_used || !path.exists() && dependencies.written.iter().any(was_used)
-    })
+        !path.exists() && dependencies.written.iter().any(|written| path.ends_with(steps(written)))
+    };
+    overlap(&Vec::from_iter(dependencies.places.iter().filter_map(local)), changed)
+        || changed.iter().any(was_used)
 }

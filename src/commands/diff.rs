@@ -66,10 +66,12 @@ impl Diff {
             ));
         }
         let policy = self.collection.policy(&self.plan)?;
-        let (objects, session) = invocation.render_and_connect(&invocation.sources(&self.input)?, policy)?;
         let detail =
             if self.diff_strategy == Strategy::All { Detail::WithUnchanged } else { Detail::ForPreview };
-        let plan = session.plan(objects, detail).await?;
+        let (plan, session) = invocation.plan(&self.input, policy, detail).await?;
+        for clash in plan.clashes().iter().filter(|_| !self.preflight) {
+            session.notices.warn(format!("{}; `update` needs --force", clash.message));
+        }
         let mut verdict = Ok(());
         if self.preflight {
             verdict = session.observer(detail).preflight(&plan, WithoutRights::Warn).await;

@@ -5,14 +5,16 @@ use std::sync::{Arc, OnceLock, mpsc};
 
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::charts;
 use super::session::Session;
 use crate::apply::{self, Pace};
-use crate::base::diagnostic::{Context, Failure, Result};
+use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
 use crate::base::interrupt::Interrupt;
 use crate::cli::Global;
 use crate::cli::execution::{DryRun, ExecutionFlags};
-use crate::cli::input::InputFlags;
+use crate::cli::input::{CapabilitySource, InputFlags};
 use crate::cluster::Cluster;
+use crate::external::helm::Capabilities;
 use crate::jsonnet;
 use crate::jsonnet::guard::{self, LastWords};
 use crate::object::Rendered;
@@ -29,6 +31,8 @@ pub struct Invocation {
     interrupt: Arc<Interrupt>,
     /// What was rendered, for finding the lines behind errors.
     sources: OnceLock<Sources>,
+    /// The server whose capabilities they were given.
+    server_of_charts: OnceLock<String>,
     json_report: OnceLock<Arc<JsonReport>>,
 }
 
@@ -39,6 +43,7 @@ impl Invocation {
             flags,
             interrupt: Arc::default(),
             sources: OnceLock::new(),
+            server_of_charts: OnceLock::new(),
             json_report: OnceLock::new(),
         }
     }
@@ -48,7 +53,31 @@ impl Invocation {
     }
 
     pub fn sources(&self, input: &InputFlags) -> Result<Sources> {
-        input.sources(self.jsonnet_options()?).inspect(|sources| drop(self.sources.set(sources.clone())))
+        let mut sources = input.sources(self.jsonnet_options()?)?;
+        if input.chart_capabilities == CapabilitySource::Cluster {
+            sources = self.for_their_cluster(&sources)?;
+        }
+        Ok(self.sources.get_or_init(|| sources).clone())
+    }
+
+    /// A config may need its charts before it can name its cluster, so it is first rendered for none.
+    fn for_their_cluster(&self, sources: &Sources) -> Result<Sources> {
+        let external = &sources.jsonnet.fetcher.external;
+        let server = sources.with_external(external.with_charts_afresh(Capabilities::Pending)).named_server();
+        let ask = || {
+            let runtime = tokio::runtime::Runtime::new().context(|| "cannot start".into())?;
+            let found = runtime.block_on(async {
+                let session = self.connect(Policy { server, ..Policy::default() })?;
+                self.server_of_charts.get_or_init(|| session.cluster.server.clone());
+                charts::capabilities(&session).await
+            });
+            runtime.shutdown_background();
+            found
+        };
+        // The caller may be in a runtime already.
+        let found = std::thread::scope(|scope| scope.spawn(ask).join());
+        let capabilities = found.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        Ok(sources.with_external(external.with_charts_afresh(capabilities)))
     }
 
     /// From now on the command ends with a JSON report, however it ends.
@@ -135,6 +164,13 @@ impl Invocation {
             options = options.pinned_to(server, &notices)?;
         }
         let cluster = Cluster::new(&options, notices.clone(), self.interrupt.clone())?;
+        if let Some(asked) = self.server_of_charts.get().filter(|asked| **asked != cluster.server) {
+            let cause = format!(
+                "charts were given the capabilities of {asked}, but the config is for {}",
+                cluster.server
+            );
+            return Err(Diagnostic::new(cause).hint("choose that cluster with --context").into());
+        }
         policy.namespace = cluster.namespace.clone();
         Ok(Session { cluster: cluster.into(), policy: policy.into(), notices })
     }
@@ -172,6 +208,15 @@ impl Invocation {
         Ok((rendering.objects, session))
     }
 
+    /// From the flags to what they would change.
+    pub async fn plan(&self, input: &InputFlags, policy: Policy, detail: Detail) -> Result<(Plan, Session)> {
+        let sources = self.sources(input)?;
+        let (objects, session) = self.render_and_connect(&sources, policy)?;
+        let plan = session.plan(objects, detail).await?;
+        charts::warn_of_random_secrets(&sources, &plan, &session.notices);
+        Ok((plan, session))
+    }
+
     pub async fn carry_out(
         &self,
         session: &Session,
@@ -193,7 +238,10 @@ impl Invocation {
             };
             return apply::apply(plan, observer, pace, self.interrupt.clone(), &emit).await;
         }
-        plan.actions().for_each(|(action, target)| self.console.change(action, target, " (dry-run)"));
+        for item in plan.agenda() {
+            let hook = item.moment.map(|moment| format!(" ({moment} hook)")).unwrap_or_default();
+            self.console.change(item.action, item.target, &format!("{hook} (dry-run)"));
+        }
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! One file for each command.
 
+mod charts;
 mod completion;
 mod delete;
 mod deps;

@@ -47,6 +47,7 @@ impl Patch {
         };
         let session = invocation.connect(Policy {
             mode: Mode::Patch,
+            ignores_hooks: true,
             create: false,
             validate: self.validate,
             ..Policy::default()

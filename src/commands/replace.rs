@@ -20,8 +20,7 @@ pub struct Replace {
 impl Replace {
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
         let policy = Policy { mode: Mode::Replace, ..self.plan.policy()? };
-        let (objects, session) = invocation.render_and_connect(&invocation.sources(&self.input)?, policy)?;
-        let plan = session.plan(objects, Detail::ForWriting).await?;
+        let (plan, session) = invocation.plan(&self.input, policy, Detail::ForWriting).await?;
         invocation.carry_out(&session, plan, &self.execution, self.execution.pace()).await
     }
 }

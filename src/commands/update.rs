@@ -68,15 +68,11 @@ impl Update {
         let detail = if self.confirm || json.is_some() { Detail::ForPreview } else { Detail::ForWriting };
         let (mut plan, session) = match self.saved_plan.last() {
             Some(path) => restore(invocation, path, policy, detail).await?,
-            None => {
-                let (objects, session) =
-                    invocation.render_and_connect(&invocation.sources(&self.input)?, policy)?;
-                (session.plan(objects, detail).await?, session)
-            }
+            None => invocation.plan(&self.input, policy, detail).await?,
         };
         let is_dry = self.execution.dry_run != DryRun::None;
         json.inspect(|report| report.plan(&plan, Some(if is_dry { "planned" } else { "notStarted" })));
-        if self.confirm && plan.actions().next().is_some() {
+        if self.confirm && !plan.agenda().is_empty() {
             plan.check_refusals()?;
             ask(invocation, &plan)?;
             plan.hold_as_reviewed();
@@ -114,6 +110,7 @@ async fn restore(
     agreed("--gc-tag", flags.tag, "the plan's tag", &saved.policy.tag)?;
     let session = invocation.connect(Policy {
         max_deletions: flags.max_deletions,
+        ignores_hooks: saved.ignores_hooks(),
         // It adds nothing to the reviewed changes, but lets a rollback delete what the run has created.
         allow_data_loss: flags.allow_data_loss || saved.policy.allow_data_loss,
         ..saved.policy.clone()

@@ -3,10 +3,9 @@
 use super::Invocation;
 use crate::base::diagnostic::{Failure, Result};
 use crate::cli::input::InputFlags;
-use crate::external::External;
 use crate::format::field_path::FieldPath;
 use crate::object::Rendered;
-use crate::plan::Policy;
+use crate::plan::{Policy, Purpose};
 
 #[derive(clap::Args)]
 pub struct Validate {
@@ -23,10 +22,11 @@ pub struct Validate {
 impl Validate {
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
         let sources = invocation.sources(&self.input)?;
-        let policy = Policy { ignore_unknown: self.ignore_unknown, ..Policy::default() };
+        let policy =
+            Policy { purpose: Purpose::Validate, ignore_unknown: self.ignore_unknown, ..Policy::default() };
         let (objects, session) = invocation.render_and_connect(&sources, policy)?;
         if self.repeat_eval {
-            let afresh = sources.with_external(External::new(sources.jsonnet.fetcher.external.settings));
+            let afresh = sources.with_external(sources.jsonnet.fetcher.external.afresh());
             require_same(&objects, &afresh.render_all(|_, _| ())?.objects)?;
         }
         session.resolve(objects).await.map(drop)

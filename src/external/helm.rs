@@ -1,6 +1,6 @@
 //! Renders a chart with `helm template`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::fd::AsRawFd;
@@ -39,7 +39,32 @@ pub struct Release {
     pub skip_tests: Option<bool>,
 }
 
+/// What charts are told of a cluster, where their call does not say.
+#[derive(Clone, Default)]
+pub enum Capabilities {
+    /// Whatever helm assumes.
+    #[default]
+    Helm,
+    /// The same for now, and a chart that fails on that is empty.
+    Pending,
+    Cluster {
+        version: String,
+        /// Each as `apps/v1`, and as `apps/v1/Deployment`.
+        apis: Arc<BTreeSet<String>>,
+    },
+}
+
 impl Release {
+    fn given(&self, capabilities: &Capabilities) -> Self {
+        let mut release = self.clone();
+        if let Capabilities::Cluster { version, apis } = capabilities {
+            release.kube_version.take_if(|own| own.is_empty());
+            release.kube_version.get_or_insert_with(|| version.clone());
+            release.api_versions.get_or_insert_default().extend(apis.iter().cloned());
+        }
+        release
+    }
+
     fn flags(&self) -> Vec<String> {
         let given = |name: &str, value: &Option<String>| {
             value.as_ref().filter(|text| !text.is_empty()).map(|text| format!("--{name}={text}"))
@@ -75,25 +100,48 @@ impl External {
             Chart::Archive(bytes) => digest_of(bytes),
             Chart::Path(path) => path.display().to_string(),
         };
-        self.runs.get((serde_json::json!([name, identity, release]).to_string(), rules), || {
-            let output = self.template(name, chart, release)?;
-            let mut parts = sections(&output)?;
-            // A file in crds/ is printed as it is, and may itself be helm's output, headers and all.
-            if parts.iter().any(|(path, _)| is_definition_file(path))
-                && parts.iter().any(|(path, text)| {
-                    !is_definition_file(path) && text.contains("CustomResourceDefinition")
-                })
-            {
-                let without = Release { include_crds: Some(false), ..release.clone() };
-                let count =
-                    parts.len().saturating_sub(sections(&self.template(name, chart, &without)?)?.len());
-                for position in 1..count {
-                    if !is_definition_file(parts[position].0) {
-                        parts[position].0 = parts[position - 1].0;
+        let rendered =
+            self.charts.get((serde_json::json!([name, identity, release]).to_string(), rules), || {
+                let release = &release.given(&self.capabilities);
+                let output = self.template(name, chart, release)?;
+                let mut parts = sections(&output)?;
+                // A file in crds/ is printed as it is, and may itself be helm's output, headers and all.
+                if parts.iter().any(|(path, _)| is_definition_file(path))
+                    && parts.iter().any(|(path, text)| {
+                        !is_definition_file(path) && text.contains("CustomResourceDefinition")
+                    })
+                {
+                    let without = Release { include_crds: Some(false), ..release.clone() };
+                    let count =
+                        parts.len().saturating_sub(sections(&self.template(name, chart, &without)?)?.len());
+                    for position in 1..count {
+                        if !is_definition_file(parts[position].0) {
+                            parts[position].0 = parts[position - 1].0;
+                        }
                     }
                 }
-            }
-            by_template(&parts, rules).map(Arc::new)
+                by_template(&parts, rules).map(Arc::new)
+            });
+        match self.capabilities {
+            Capabilities::Pending => Ok(rendered.unwrap_or_else(|_| Arc::new(Map::new().into()))),
+            _ => rendered,
+        }
+    }
+
+    pub fn has_rendered_a_chart(&self) -> bool {
+        !self.charts.is_empty()
+    }
+
+    /// One that runs helm again, and repeats nothing else.
+    pub fn with_charts_afresh(&self, capabilities: Capabilities) -> Arc<Self> {
+        Arc::new(Self {
+            settings: self.settings,
+            capabilities,
+            files: self.files.clone(),
+            bundles: self.bundles.clone(),
+            digests: self.digests.clone(),
+            kustomizations: self.kustomizations.clone(),
+            ..Self::default()
         })
     }
 

@@ -8,6 +8,7 @@ mod http;
 pub mod image;
 pub mod kustomize;
 pub mod lock;
+pub mod opened;
 mod pinned;
 mod program;
 pub mod registry;
@@ -63,18 +64,25 @@ pub struct Settings {
 #[derive(Default)]
 pub struct External {
     pub settings: Settings,
+    pub capabilities: helm::Capabilities,
     files: Memo<String, Option<Arc<[u8]>>>,
     bundles: Memo<String, Arc<bundle::Bundle>>,
     digests: Memo<String, String>,
     registries: Memo<String, registry::Registry>,
     locks: Memo<PathBuf, Option<Arc<(PathBuf, lock::Lock)>>>,
-    runs: Memo<(String, yaml::Rules), Arc<Value>>,
+    charts: Memo<(String, yaml::Rules), Arc<Value>>,
+    kustomizations: Memo<(String, yaml::Rules), Arc<Value>>,
     fetched: Mutex<lock::Lock>,
 }
 
 impl External {
     pub fn new(settings: Settings) -> Arc<Self> {
         Arc::new(Self { settings, ..Self::default() })
+    }
+
+    /// One with the same settings, that remembers nothing.
+    pub fn afresh(&self) -> Arc<Self> {
+        Arc::new(Self { settings: self.settings, capabilities: self.capabilities.clone(), ..Self::default() })
     }
 
     /// Everything fetched so far, as a lock.
@@ -114,7 +122,17 @@ impl<K, V> Default for Memo<K, V> {
     }
 }
 
+impl<K: Clone, V> Clone for Memo<K, V> {
+    fn clone(&self) -> Self {
+        Self(self.0.lock().unwrap_or_else(PoisonError::into_inner).clone().into())
+    }
+}
+
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    fn is_empty(&self) -> bool {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).is_empty()
+    }
+
     fn get(&self, key: K, compute: impl FnOnce() -> Result<V, String>) -> Result<V, String> {
         let answer = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
         answer.get_or_init(compute).clone()

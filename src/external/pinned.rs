@@ -10,6 +10,7 @@ use url::Url;
 use super::bundle::Bundle;
 use super::image::{ImageName, Version, is_digest};
 use super::lock::{Lock, Section};
+use super::opened::Opened;
 use super::{External, ImageLookup, OnImageError, cache, digest_of, http};
 use crate::base::notice::Notices;
 use crate::format::yaml;
@@ -22,6 +23,7 @@ pub struct Fetcher {
     pub external: Arc<External>,
     /// Where the search for a lock file starts.
     pub start: PathBuf,
+    pub opened: Opened,
 }
 
 pub fn is_remote(url: &Url) -> bool {

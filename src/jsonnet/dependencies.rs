@@ -19,6 +19,8 @@ pub struct Dependencies {
     pub bases: HashSet<PathBuf>,
     /// The imports that lead nowhere. Evaluation is lazy, so a library may well name a file that its users lack.
     pub missing: Vec<String>,
+    /// Whether any of them names a native function that opens a path.
+    pub may_open_more: bool,
 }
 
 /// How many steps down `path` ends from the highest folder that it passes.
@@ -50,6 +52,8 @@ impl Dependencies {
                 Unloadable::Unreadable(cause) => Failure::new(cause),
                 Unloadable::Flawed(file) => file.usual.into(),
             })?;
+            found.may_open_more |=
+                ["helmTemplate", "kustomizeBuild"].iter().any(|name| file.program.text.contains(name));
             for (kind, at, path) in file.program.imports() {
                 found.written.insert(path.as_ref().into());
                 let imported = files.resolver.find(&place, &path);

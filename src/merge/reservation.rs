@@ -14,7 +14,7 @@ use crate::object::{Identity, Object, Rendered};
 use crate::schema::{Schema, Shape};
 
 const IGNORE_DRIFT: &str = "kubemeld/ignore-drift";
-const CREATE_ONLY: &str = "kubemeld/create-only";
+pub const CREATE_ONLY: &str = "kubemeld/create-only";
 /// The field of a record whose keys tell if an ignored value has changed in the config, though the record is blank.
 pub const DIGESTS: &str = "kubemeld";
 /// No smaller config gets a blank record, unless it is a Secret.

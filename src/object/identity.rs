@@ -6,9 +6,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Object;
+use super::spelling::plural;
 
 /// An object's identity. The API version is no part of it: every version shows the same object.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Identity {
     pub group: String,
     pub kind: String,
@@ -57,6 +58,22 @@ pub struct Resource {
 }
 
 impl Resource {
+    /// A namespaced kind with the plural that it most likely has.
+    pub fn guessed(api_version: &str, kind: &str) -> Self {
+        Self {
+            plural: plural(kind),
+            api_version: api_version.into(),
+            kind: kind.into(),
+            namespaced: true,
+            scalable: false,
+        }
+    }
+
+    /// A namespaced kind of the core group, such as Pod.
+    pub fn core(kind: &str) -> Self {
+        Self::guessed("v1", kind)
+    }
+
     pub fn group(&self) -> &str {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
     }

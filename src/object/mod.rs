@@ -20,7 +20,7 @@ pub use identity::{Identity, Resource, Target, is_path_segment};
 pub use selection::Selection;
 pub use spelling::Spellings;
 pub use stage::{Stage, built_in_is_namespaced, is_built_in};
-pub use status::ApiError;
+pub use status::{ApiError, Obstacle};
 
 use crate::base::diagnostic::{Diagnostic, Origin};
 use crate::format::field_path::FieldPath;
@@ -114,6 +114,11 @@ impl Object {
         } else {
             format!(", held by the finalizers {}", finalizers.join(", "))
         }
+    }
+
+    /// Whether it is the configuration of this admission webhook.
+    pub fn has_webhook(&self, name: &str) -> bool {
+        json::entries(&self["webhooks"]).iter().any(|webhook| webhook["name"] == name)
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {

@@ -22,6 +22,22 @@ pub struct ApiError {
     pub may_have_acted: bool,
 }
 
+/// A webhook that does not answer.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Obstacle {
+    Admission(String),
+    Conversion,
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Admission(name) => write!(f, "the webhook {name} is unreachable"),
+            Self::Conversion => f.write_str("its conversion webhook does not answer"),
+        }
+    }
+}
+
 impl ApiError {
     pub fn unanswered(message: impl Into<String>) -> Self {
         Self { message: message.into(), ..Self::default() }
@@ -117,8 +133,16 @@ impl ApiError {
     }
 
     /// The admission webhook that the server could not reach, if that is the cause.
-    pub fn unreachable_webhook(&self) -> Option<&str> {
+    fn unreachable_webhook(&self) -> Option<&str> {
         self.message.split_once("failed calling webhook \"")?.1.split('"').next()
+    }
+
+    /// The cause, if it is one that a workload which comes up may take away.
+    pub fn obstacle(&self) -> Option<Obstacle> {
+        let is_conversion =
+            self.message.contains("conversion webhook for ") && self.message.contains(" failed: ");
+        let admission = self.unreachable_webhook().map(|name| Obstacle::Admission(name.into()));
+        admission.or(is_conversion.then_some(Obstacle::Conversion))
     }
 }
 

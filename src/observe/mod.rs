@@ -1,6 +1,7 @@
 //! Reads the cluster and sends dry runs, and hands the answers to `plan`. It changes nothing.
 
 mod garbage;
+mod hooks;
 mod preflight;
 mod read;
 mod saved;
@@ -15,7 +16,8 @@ pub use preflight::WithoutRights;
 use crate::base::diagnostic::Result;
 use crate::base::parallel;
 use crate::cluster::{Cluster, Write};
-use crate::plan::{Deletion, Desired, Failures, Plan, Planner, Resolved, Step};
+use crate::plan::hooks::Debt;
+use crate::plan::{Deletion, Desired, Failures, Plan, Planner, Purpose, Resolved, Step};
 
 #[derive(Clone)]
 pub struct Observer {
@@ -26,12 +28,28 @@ pub struct Observer {
 impl Observer {
     pub async fn plan(&self, resolved: Resolved) -> Result<Plan> {
         let (steps, garbage) = tokio::try_join!(self.steps(&resolved), garbage::find(self, &resolved))?;
-        Plan::new(self.planner.policy.clone(), steps, garbage)
+        self.plan_with_hooks(&resolved, steps, garbage).await
+    }
+
+    async fn plan_with_hooks(
+        &self,
+        resolved: &Resolved,
+        steps: Vec<Step>,
+        mut deletions: Vec<Deletion>,
+    ) -> Result<Plan> {
+        let fresh = match self.planner.policy.purpose {
+            _ if resolved.hooks.is_empty() => None,
+            Purpose::Delete => Debt::of_deletion(resolved, &deletions),
+            _ => Debt::of_deploy(resolved, &steps, &deletions),
+        };
+        let (schedule, spent) = self.schedule(resolved, fresh).await?;
+        deletions.extend(spent);
+        Ok(Plan::new(self.planner.policy.clone(), steps, deletions)?.with_hooks(schedule))
     }
 
     /// A plan to delete whichever of the configured objects exist.
     pub async fn plan_deletion(&self, resolved: Resolved) -> Result<Plan> {
-        let mut reads = self.each(resolved.desired, |observer, desired| async move {
+        let mut reads = self.each(resolved.desired.clone(), |observer, desired| async move {
             (observer.cluster.get(&desired.target).await, desired)
         });
         let (mut deletions, mut failures) = (Vec::new(), Failures::default());
@@ -42,7 +60,8 @@ impl Observer {
                 Err(error) => failures.add(error.about(&desired.target)),
             }
         }
-        Plan::new(self.planner.policy.clone(), Vec::new(), failures.unless_failed(deletions)?)
+        deletions.extend(failures.or_default(self.leftovers(&resolved).await));
+        self.plan_with_hooks(&resolved, Vec::new(), failures.unless_failed(deletions)?).await
     }
 
     async fn steps(&self, resolved: &Resolved) -> Result<Vec<Step>> {

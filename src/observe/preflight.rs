@@ -6,8 +6,8 @@ use super::Observer;
 use crate::base::diagnostic::{Result, list_some};
 use crate::cluster::{Conflict, Removal};
 use crate::object::{ApiError, Body};
-use crate::plan::preflight::Preflight;
-use crate::plan::{Change, Failures, Plan, Step};
+use crate::plan::preflight::{Preflight, trial_body};
+use crate::plan::{Change, Deletion, Failures, Plan, Step};
 
 /// What it means if the user may not send a change, even as a dry run.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,7 +27,13 @@ impl Observer {
         failures.add(preflight.refusals.clone());
         let is_excused = |error: &ApiError| without_rights == WithoutRights::Warn && error.is_unauthorised();
         notices.start_phase("Checking", preflight.checkable.len() + plan.deletions.len());
-        let writes = stream::iter(&preflight.checkable).map(async |step| (step, self.try_step(step).await));
+        let displaced: Vec<_> =
+            plan.deletions.iter().filter(|deletion| deletion.successor.is_some()).collect();
+        let writes = stream::iter(&preflight.checkable).map(async |step| {
+            let in_its_way =
+                displaced.iter().filter(|deletion| deletion.successor.as_ref() == Some(&step.desired.target));
+            (step, self.try_step(step, &Vec::from_iter(in_its_way.copied())).await)
+        });
         let mut writes = writes.buffered(self.cluster.concurrency);
         while let Some((Step { desired, change, .. }, reply)) = writes.next().await {
             notices.advance(1);
@@ -62,14 +68,20 @@ impl Observer {
         failures.unless_failed(())
     }
 
-    async fn try_step(&self, Step { desired, change, .. }: &Step) -> Result<(), ApiError> {
+    /// Sends a step as a dry run, as if the `displaced` Services were gone.
+    pub async fn try_step(
+        &self,
+        Step { desired, change, .. }: &Step,
+        displaced: &[&Deletion],
+    ) -> Result<(), ApiError> {
+        let trial = |body| trial_body(body, displaced.iter().copied());
         let (target, how) = (&desired.target, self.dry_run(desired));
         match change {
-            Change::Create(body) => self.cluster.create(target, body, how).await.map(drop),
+            Change::Create(body) => self.cluster.create(target, &trial(body), how).await.map(drop),
             // A conflict would be reported before any fault in the object itself.
             Change::Update(update) => {
                 let mut attempt = |conflict: Option<Conflict>| async move {
-                    let mut body = update.body.object();
+                    let mut body = trial(&update.body).object();
                     if let Some(live) = conflict.and_then(|conflict| conflict.live) {
                         body["metadata"]["resourceVersion"] = live.metadata("resourceVersion").into();
                     }
@@ -85,7 +97,7 @@ impl Observer {
                 let removal = Removal { dry_run: true, ..Removal::default() };
                 self.cluster.delete(target, &recreation.refused.live, removal).await
             }
-            Change::Unchanged(_) => Ok(()),
+            Change::Unchanged(_) | Change::Unread => Ok(()),
         }
     }
 }

@@ -29,7 +29,7 @@ struct Progress {
 
 impl Progress {
     fn decide(&mut self, position: usize, change: Result<Change>) {
-        self.planned.push((position, Observation { change, forbidden: false, is_provisional: false }));
+        self.planned.push((position, Observation { change, unread: None, is_provisional: false }));
     }
 
     fn add(&mut self, numbered: &Numbered, next: Option<Result<Next>>) {
@@ -89,20 +89,18 @@ async fn in_older_versions(observer: &Observer, desired: &[Arc<Desired>], observ
             Ok(Some(live)) => observer.planner.ahead_of_its_definition(desired, live),
             Err(error) => Err(desired.rejection(error)),
         };
-        observations[position] = Observation { change, forbidden: false, is_provisional: true };
+        observations[position] = Observation { change, unread: None, is_provisional: true };
     }
 }
 
 async fn one(observer: &Observer, desired: &Desired) -> Observation {
     match observer.cluster.get(&desired.target).await {
-        Ok(live) => Observation {
-            change: observer.decide(desired, live).await,
-            forbidden: false,
-            is_provisional: false,
-        },
+        Ok(live) => {
+            Observation { change: observer.decide(desired, live).await, unread: None, is_provisional: false }
+        }
         Err(error) => Observation {
-            forbidden: error.is(403),
-            change: Err(desired.rejection(error)),
+            change: Err(desired.rejection(error.clone())),
+            unread: Some(error),
             is_provisional: false,
         },
     }

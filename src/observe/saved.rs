@@ -22,13 +22,15 @@ impl Observer {
     }
 
     /// Plans the saved objects afresh, and requires each change to be the reviewed one.
-    pub async fn restore(&self, saved: SavedPlan, resolved: Resolved) -> Result<Plan> {
+    pub async fn restore(&self, saved: SavedPlan, mut resolved: Resolved) -> Result<Plan> {
+        saved.recall_unselected(&mut resolved);
         let reads = self.each(saved.deleted_targets(), |observer, target| async move {
             let cluster = &observer.cluster;
             let live = async { cluster.get(&cluster.in_served_version(&target).await?).await }.await;
             (target, live)
         });
         let (steps, doomed) = tokio::join!(self.steps(&resolved), reads.collect());
-        saved.restore(self.planner.policy.clone(), &resolved, steps, doomed)
+        let (steps, deletions, reviewed) = saved.restore(&self.planner.policy, &resolved, steps, doomed)?;
+        reviewed.hold(self.plan_with_hooks(&resolved, steps, deletions).await?)
     }
 }

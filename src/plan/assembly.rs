@@ -6,14 +6,14 @@ use std::sync::Arc;
 use super::change::Update;
 use super::{Change, Desired, Failures, Planner, Step};
 use crate::base::diagnostic::Result;
-use crate::object::{Resource, Stage, Target};
+use crate::object::{ApiError, Obstacle, Resource, Stage, Target};
 use crate::schema::Definition;
 
 /// What came of reading and planning one object alone.
 pub struct Observation {
     pub change: Result<Change>,
-    /// Whether that is an error because we may not read the object.
-    pub forbidden: bool,
+    /// Why the object could not be read, if that is the error.
+    pub unread: Option<ApiError>,
     /// Whether it was read in another API version than the config's.
     pub is_provisional: bool,
 }
@@ -51,16 +51,24 @@ impl Planner {
         let (mut steps, mut failures) = (Vec::with_capacity(desired.len()), Failures::default());
         let [mut new_namespaces, mut recreated_definitions, mut changed_rules] =
             <[HashSet<&String>; 3]>::default();
+        let may_repair = observations
+            .iter()
+            .any(|observed| observed.change.as_ref().is_ok_and(|change| change.action().is_some()));
         for (desired, observed) in desired.iter().zip(observations) {
+            let is_forbidden = observed.unread.as_ref().is_some_and(|error| error.is(403));
+            let is_unconverted =
+                observed.unread.and_then(|error| error.obstacle()) == Some(Obstacle::Conversion);
             let target = &desired.target;
             // Rights in a namespace may come with it, and a recreated CRD takes its instances with it.
-            let is_new = observed.forbidden && new_namespaces.contains(&target.namespace)
+            let is_new = desired.is_awaited
+                || is_forbidden && new_namespaces.contains(&target.namespace)
                 || !recreated_definitions.is_empty()
                     && recreated_definitions.contains(&target.resource.definition_name());
             let has_new_rules =
                 !changed_rules.is_empty() && changed_rules.contains(&target.resource.definition_name());
             let change = match observed.change {
                 _ if is_new => Ok(self.create(desired)),
+                Err(_) if is_unconverted && may_repair => Ok(Change::Unread),
                 // Any dry run was judged by the old ones.
                 Ok(Change::Update(update)) if has_new_rules => {
                     self.ahead_of_its_definition(desired, update.live)
@@ -86,8 +94,11 @@ impl Planner {
                 _ => false,
             };
             self.notices.explain(format!("{target}: {}", change.reason()));
-            let is_provisional =
-                !is_new && (observed.is_provisional || has_new_rules && change.update().is_some());
+            let is_provisional = desired.is_awaited
+                || !is_new
+                    && (observed.is_provisional
+                        || is_unconverted
+                        || has_new_rules && change.update().is_some());
             steps.push(Step { desired: desired.clone(), change, is_provisional });
         }
         self.warn_of_autoscalers(&steps);

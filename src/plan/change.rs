@@ -14,6 +14,8 @@ pub enum Change {
     Update(Box<Update>),
     /// The update is refused as immutable, so the object is deleted and created from the config.
     Recreate(Box<Recreation>),
+    /// It exists, but cannot be read until its conversion webhook answers, which this run may bring about.
+    Unread,
     /// The live object is kept only where a report needs it.
     Unchanged(Option<Object>),
 }
@@ -29,6 +31,8 @@ pub enum Action {
     Delete,
     /// An update is rolled back.
     Restore,
+    /// A hook.
+    Run,
 }
 
 impl Action {
@@ -39,6 +43,7 @@ impl Action {
             Self::Recreate => "recreate",
             Self::Collect | Self::Delete => "delete",
             Self::Restore => "restore",
+            Self::Run => "run",
         }
     }
 }
@@ -62,7 +67,7 @@ impl Change {
     pub fn action(&self) -> Option<Action> {
         match self {
             Self::Create(_) => Some(Action::Create),
-            Self::Update(_) => Some(Action::Update),
+            Self::Update(_) | Self::Unread => Some(Action::Update),
             Self::Recreate(_) => Some(Action::Recreate),
             Self::Unchanged(_) => None,
         }
@@ -82,7 +87,7 @@ impl Change {
             Self::Create(body) => Some(body),
             Self::Update(update) => Some(&update.body),
             Self::Recreate(recreation) => Some(&recreation.body),
-            Self::Unchanged(_) => None,
+            Self::Unchanged(_) | Self::Unread => None,
         }
     }
 
@@ -91,6 +96,7 @@ impl Change {
         match self {
             Self::Create(_) => "it does not exist",
             Self::Unchanged(_) => "unchanged",
+            Self::Unread => "its conversion webhook does not answer, so it is planned later",
             Self::Recreate(_) => "the server refuses its change as immutable",
             Self::Update(update) if update.record_is_current => "the live object differs from the config",
             Self::Update(update) if matches!(update.record, Record::Ours(_)) => {

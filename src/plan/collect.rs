@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::{Policy, Resolved, record};
+use super::hooks::Markers;
+use super::{Policy, Resolved, addresses, record};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::notice::Notices;
 use crate::format::json::entries;
-use crate::object::{Identity, Object, Resource, Stage, Target};
+use crate::object::{self, Identity, Object, Resource, Stage, Target};
 use crate::schema::Definition;
 
 /// Written as both a label and an annotation, as kubecfg does.
@@ -68,12 +69,15 @@ pub struct Rules {
     configured_uids: HashSet<String>,
     /// The configured objects whose kind the server lacks.
     unknown: Vec<Identity>,
+    has_hooks: bool,
+    /// Whether a configured Service may need what a collected one holds.
+    pins_addresses: bool,
 }
 
 impl Rules {
     /// `None` if nothing is to be collected.
     pub fn for_config(resolved: &Resolved, policy: &Policy) -> Result<Option<Self>> {
-        let Resolved { desired, unselected, unknown, selection } = resolved;
+        let Resolved { desired, unselected, unknown, selection, .. } = resolved;
         let Some(collection) = &policy.collection else { return Ok(None) };
         let mut rules = Self::new(resolved, &policy.namespace);
         rules.allow_data_loss = policy.allow_data_loss;
@@ -101,7 +105,7 @@ impl Rules {
     }
 
     pub(super) fn new(
-        Resolved { desired, unselected, unknown, .. }: &Resolved,
+        Resolved { desired, unselected, unknown, hooks, .. }: &Resolved,
         default_namespace: &str,
     ) -> Self {
         // Whether a skipped object has a namespace is unknown, so it is spared both ways.
@@ -110,16 +114,28 @@ impl Rules {
             ["", named].map(|namespace| Identity { namespace: namespace.into(), ..identity.clone() })
         };
         let unknown: Vec<_> = unknown.iter().flat_map(both_ways).collect();
-        let skipped = unselected.iter().flat_map(both_ways).chain(unknown.iter().cloned());
-        let configured: HashSet<_> =
-            desired.iter().map(|desired| Identity::of(desired.object())).chain(skipped).collect();
+        let skipped = unselected.iter().chain(&hooks.left_out).chain(&hooks.idle).flat_map(both_ways);
+        let placed = desired.iter().chain(hooks.selected.iter().map(|hook| &hook.desired));
+        let configured: HashSet<_> = placed
+            .map(|desired| Identity::of(desired.object()))
+            .chain(skipped)
+            .chain(unknown.iter().cloned())
+            .collect();
         let mut namespaces: BTreeSet<_> =
             configured.iter().map(|identity| identity.namespace.clone()).collect();
         namespaces.remove("");
         namespaces.insert(default_namespace.into());
         let own = desired.iter().filter(|desired| desired.stage == Stage::Namespaces);
         namespaces.extend(own.map(|desired| desired.target.name.clone()));
-        Self { namespaces, configured, unknown, ..Self::default() }
+        let pins_addresses = desired.iter().any(|desired| !addresses::of(desired.object()).is_empty());
+        Self {
+            namespaces,
+            configured,
+            unknown,
+            has_hooks: !hooks.is_empty(),
+            pins_addresses,
+            ..Self::default()
+        }
     }
 
     /// The label selector of the objects to judge.
@@ -135,9 +151,22 @@ impl Rules {
     }
 
     /// Whether metadata is not enough to judge by: only its spec says if a StatefulSet takes its claims
-    /// with it, and which kind a CRD defines.
+    /// with it, which kind a CRD defines, and what a webhook or a Service may stand in the way of.
     pub fn need_whole(&self, live: &Object) -> bool {
-        (live.is("apps", "StatefulSet") || live.is_definition()) && self.spare(live).is_none()
+        let has_telling_spec = live.is("apps", "StatefulSet")
+            || live.is_definition()
+            || Stage::of(live, false) == Stage::Webhooks
+            || self.pins_addresses && live.is("", "Service");
+        has_telling_spec && self.spare(live).is_none()
+    }
+
+    /// Whether `live` is a custom resource that an earlier run has collected, and that a finalizer still holds.
+    pub(super) fn is_leaving(&self, live: &Object) -> bool {
+        live.is_being_deleted() && !object::is_built_in(live.group()) && {
+            let mut before = live.clone();
+            before.metadata_mut().remove("deletionTimestamp");
+            self.spare(&before).is_none()
+        }
     }
 
     /// Whether `live` may be deleted. If not, it says why.
@@ -163,6 +192,7 @@ impl Rules {
     pub fn spare(&self, live: &Object) -> Option<Spared> {
         if self.configured.contains(&Identity::of(live))
             || self.configured_uids.contains(live.metadata("uid"))
+            || self.has_hooks && Markers::is_one(live)
         {
             return Some(Spared::StillConfigured);
         }

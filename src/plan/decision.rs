@@ -13,9 +13,13 @@ use crate::object::{Body, Object};
 
 impl Planner {
     pub(super) fn create(&self, desired: &Desired) -> Change {
+        Change::Create(self.new_body(desired))
+    }
+
+    pub(super) fn new_body(&self, desired: &Desired) -> Body {
         let reserved = self.reserve(desired, &Value::Null, &Value::Null);
         let applied = reserved.as_ref().map_or(desired.object(), |reserved| &reserved.applied);
-        Change::Create(desired.stamped(desired.fresh(), applied, &self.notices))
+        desired.stamped(desired.fresh(), applied, &self.notices)
     }
 
     pub(super) fn decide(&self, desired: &Desired, live: Option<Object>) -> Result<Change> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::hooks::Hooks;
 use super::{collect, record, waves};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::format::field_path::FieldPath;
@@ -16,6 +17,8 @@ use crate::schema::Schema;
 pub struct Kind {
     pub resource: Arc<Resource>,
     pub schema: Arc<Schema>,
+    /// Whether the server lacks it until an earlier wave's controller defines it, so that all else is a guess.
+    pub is_awaited: bool,
 }
 
 /// An object with this annotation set to `true` is recreated when an immutable field changes.
@@ -42,6 +45,7 @@ impl Mode {
 pub struct Desired {
     pub target: Target,
     pub schema: Arc<Schema>,
+    pub is_awaited: bool,
     pub stage: Stage,
     pub wave: i64,
     pub mode: Mode,
@@ -56,6 +60,7 @@ pub struct Desired {
 pub struct Resolved {
     /// In the order of writing.
     pub desired: Vec<Arc<Desired>>,
+    pub hooks: Hooks,
     /// The objects that no target selects, as the config writes them. None of them is collected.
     pub unselected: Vec<Identity>,
     /// The same for those whose kind the server lacks.
@@ -66,7 +71,7 @@ pub struct Resolved {
 
 impl Desired {
     /// The faults in `config` that would keep us from addressing or annotating it.
-    pub fn check_metadata(config: &Rendered) -> Result<()> {
+    pub fn check_metadata(config: &Rendered, is_hook: bool) -> Result<()> {
         let metadata = &config.object["metadata"];
         let mut failure = Failure::default();
         let mut refuse =
@@ -77,7 +82,8 @@ impl Desired {
                     refuse(field, &format!("expected a string, found {}", json::describe(&metadata[field])));
                 }
                 "" if field == "namespace" => {}
-                "" if metadata["generateName"].is_string() => {
+                "" if is_hook && object::is_path_segment(config.object.metadata("generateName")) => {}
+                "" if metadata["generateName"].is_string() && !is_hook => {
                     refuse(
                         field,
                         "a name is required: an object with only generateName cannot be found again",
@@ -111,12 +117,21 @@ impl Desired {
         Self {
             target: Target::new(&kind.resource, &config.object),
             schema: kind.schema.clone(),
+            is_awaited: kind.is_awaited,
             wave: 0,
             mode,
             reservations: Reservations::of(&config).unwrap_or_default(),
             ready_when: Criterion::of(&config).unwrap_or_default(),
             stage: Stage::of(&config.object, kind.resource.namespaced),
             config,
+        }
+    }
+
+    pub fn kind(&self) -> Kind {
+        Kind {
+            resource: self.target.resource.clone(),
+            schema: self.schema.clone(),
+            is_awaited: self.is_awaited,
         }
     }
 

@@ -61,7 +61,7 @@ pub fn desired(object: Object) -> Arc<Desired> {
         namespaced: !object.namespace().is_empty(),
         scalable: object.group() == "apps",
     };
-    let kind = Kind { resource: resource.into(), schema: schema(&object).into() };
+    let kind = Kind { resource: resource.into(), schema: schema(&object).into(), is_awaited: false };
     Desired::new(Rendered { object, origin: Default::default() }, &kind, Mode::Merge, None).into()
 }
 

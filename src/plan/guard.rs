@@ -23,6 +23,12 @@ impl Guard {
         Self { policy: plan.policy.clone(), reviews, deleted: plan.limited_deletions().into() }
     }
 
+    /// One that admits any change but a certain refusal.
+    pub fn open(policy: &Policy) -> Self {
+        let policy = Policy { create: true, max_deletions: None, ..policy.clone() }.into();
+        Self { policy, reviews: HashMap::new(), deleted: Mutex::default() }
+    }
+
     pub fn admit(&self, desired: &Desired, change: Change) -> Result<Change> {
         let change = self.policy.permit(desired, change)?;
         if let Some(review) = self.reviews.get(&desired.target) {

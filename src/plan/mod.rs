@@ -1,5 +1,7 @@
 //! Every decision, with no I/O. It serves `diff` and `update` alike.
 
+pub mod addresses;
+mod agenda;
 mod assembly;
 mod change;
 pub mod collect;
@@ -10,6 +12,7 @@ mod desired;
 #[cfg(test)]
 mod fixtures;
 mod guard;
+pub mod hooks;
 mod immutability;
 mod planner;
 mod policy;
@@ -36,18 +39,19 @@ pub use change::{Action, Change};
 pub use deletion::Deletion;
 pub use desired::{Desired, Kind, Mode, Resolved};
 pub use guard::Guard;
+use hooks::Schedule;
 pub use immutability::Refusal;
 pub use planner::{Detail, Next, Planner};
-pub use policy::{Collection, Policy};
+pub use policy::{Collection, Policy, Purpose};
 pub use recreation::Recreation;
 pub use rejection::Failures;
 use review::Review;
 pub use saved::{ClusterIdentity, SavedPlan};
 pub use step::Step;
 pub use undo::{Undo, Written};
-pub use waves::sort;
+pub use waves::{sort, wave_of};
 
-use crate::base::diagnostic::{Failure, Result};
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::object::Target;
 
 /// All that one config needs of one cluster.
@@ -57,23 +61,41 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// In the order of deleting, which comes after all writing.
     pub deletions: Vec<Deletion>,
+    /// The custom resources that an earlier run has collected, and that are not gone yet.
+    pub leaving: Vec<Deletion>,
+    pub schedule: Schedule,
+    /// The writes that a collected Service is certain to keep out.
+    clashes: Failure,
     /// The changes that a person has reviewed, if any: no other is made.
     reviews: HashMap<Target, Review>,
 }
 
 impl Plan {
     /// Fails if it would delete more than the policy allows.
-    pub fn new(policy: Arc<Policy>, steps: Vec<Step>, mut deletions: Vec<Deletion>) -> Result<Self> {
-        deletions.sort_by(|a, b| (b.rank, &a.target).cmp(&(a.rank, &b.target)));
-        let plan = Self { policy, steps, deletions, reviews: HashMap::new() };
+    pub fn new(policy: Arc<Policy>, steps: Vec<Step>, deletions: Vec<Deletion>) -> Result<Self> {
+        let (leaving, mut deletions): (Vec<_>, Vec<_>) =
+            deletions.into_iter().partition(Deletion::is_under_way);
+        deletions.sort_by(|a, b| (b.turn(), &a.target).cmp(&(a.turn(), &b.target)));
+        let clashes = addresses::pass_on(&steps, &mut deletions, &policy);
+        let plan = Self {
+            policy,
+            steps,
+            deletions,
+            leaving,
+            schedule: Schedule::default(),
+            clashes,
+            reviews: HashMap::new(),
+        };
         plan.policy.limit_deletions(&plan.limited_deletions())?;
         Ok(plan)
     }
 
-    /// Everything that the plan would do, in order.
-    pub fn actions(&self) -> impl Iterator<Item = (Action, &Target)> {
-        let writes = self.steps.iter().filter_map(|step| Some((step.change.action()?, &step.desired.target)));
-        writes.chain(self.deletions.iter().map(|deletion| (deletion.action(), &deletion.target)))
+    pub fn with_hooks(self, schedule: Schedule) -> Self {
+        Self { schedule, ..self }
+    }
+
+    pub fn clashes(&self) -> &[Diagnostic] {
+        &self.clashes.0
     }
 
     /// Fails if it is certain that an update cannot be made.
@@ -82,15 +104,34 @@ impl Plan {
             Change::Update(update) => update.certain_refusal(desired),
             _ => None,
         };
-        Failure(self.steps.iter().filter_map(refusal).flat_map(|failure| failure.0).collect())
-            .unless_failed(())
+        let refusals = self.steps.iter().filter_map(refusal).chain([self.clashes.clone()]);
+        Failure(refusals.flat_map(|failure| failure.0).collect()).unless_failed(())
+    }
+
+    /// Each Secret in which a value is replaced, with the keys of those values.
+    pub fn changed_secrets(&self) -> Vec<(&Desired, Vec<String>)> {
+        let hooks = self.schedule.calls.iter().map(|call| (&call.step, call.leftover.as_ref()));
+        let steps = self.steps.iter().map(|step| (step, None)).chain(hooks);
+        let changed =
+            steps.filter(|(step, _)| step.desired.object().is_secret()).filter_map(|(step, leftover)| {
+                let before =
+                    step.change.update().map(|update| &update.live).or(leftover)?["data"].as_object()?;
+                let after = step.change.body()?.object();
+                let replaced = before
+                    .iter()
+                    .filter(|(key, value)| after["data"].get(key).is_some_and(|new| new != *value));
+                let keys: Vec<_> = replaced.map(|(key, _)| key.clone()).collect();
+                (!keys.is_empty()).then_some((&*step.desired, keys))
+            });
+        changed.collect()
     }
 
     /// What counts towards `--max-deletions`.
     fn limited_deletions(&self) -> Vec<Target> {
-        let deleted =
-            self.actions().filter(|(action, _)| matches!(action, Action::Collect | Action::Recreate));
-        deleted.map(|(_, target)| target.clone()).collect()
+        let deleted = self.agenda().into_iter().filter(|item| {
+            item.moment.is_none() && matches!(item.action, Action::Collect | Action::Recreate)
+        });
+        deleted.map(|item| item.target.clone()).collect()
     }
 
     /// From now on, an object that is planned again must come out as it is here.

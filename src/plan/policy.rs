@@ -13,6 +13,11 @@ use crate::object::{Selection, Target};
 pub struct Policy {
     #[serde(skip)]
     pub mode: Mode,
+    #[serde(skip)]
+    pub purpose: Purpose,
+    /// Whether hooks are ordinary objects, as they are in a patch, and in a plan of version 1.
+    #[serde(skip)]
+    pub ignores_hooks: bool,
     /// The namespace of the objects that name none.
     #[serde(skip)]
     pub namespace: String,
@@ -40,6 +45,14 @@ pub struct Policy {
     pub selection: Selection,
 }
 
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Purpose {
+    #[default]
+    Deploy,
+    Delete,
+    Validate,
+}
+
 #[derive(Clone)]
 pub struct Collection {
     pub tags_from_input: bool,
@@ -51,6 +64,8 @@ impl Default for Policy {
     fn default() -> Self {
         Self {
             mode: Mode::Merge,
+            purpose: Purpose::Deploy,
+            ignores_hooks: false,
             namespace: String::new(),
             server: None,
             create: true,

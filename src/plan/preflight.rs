@@ -1,10 +1,12 @@
 //! Which of a plan's changes the server can check before any is made.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
-use super::{Change, Plan, Step};
+use super::hooks::UNKNOWN_END;
+use super::{Change, Deletion, Plan, Step, addresses};
 use crate::base::diagnostic::Failure;
-use crate::object::{ApiError, Stage, Target};
+use crate::object::{ApiError, Body, Stage, Target};
 use crate::schema::Definition;
 
 pub struct Preflight<'a> {
@@ -16,9 +18,27 @@ pub struct Preflight<'a> {
     new_names: HashSet<&'a str>,
 }
 
+/// A step's body as a dry run can judge it now: with a name, and less the addresses that a collected Service will give up.
+pub fn trial_body<'a>(body: &Body, displaced: impl IntoIterator<Item = &'a Deletion>) -> Body {
+    let mut object = body.object();
+    if object.name().ends_with(UNKNOWN_END) && !object.metadata("generateName").is_empty() {
+        object.metadata_mut().remove("name");
+    }
+    for deletion in displaced {
+        addresses::leave_out(&mut object, &deletion.live);
+    }
+    Body::of(&object)
+}
+
 impl<'a> Preflight<'a> {
     pub fn of(plan: &'a Plan) -> Self {
-        let changed = || plan.steps.iter().filter(|step| step.change.action().is_some());
+        let mut seen = HashSet::new();
+        let hooks: Vec<_> =
+            plan.schedule.calls.iter().filter(|call| seen.insert(Arc::as_ptr(&call.hook))).collect();
+        let changed = || {
+            let steps = plan.steps.iter().chain(hooks.iter().map(|call| &call.step));
+            steps.filter(|step| step.change.action().is_some())
+        };
         let created =
             || changed().filter(|step| matches!(step.change, Change::Create(_))).map(|step| &step.desired);
         let new_namespaces: HashSet<_> = created()
@@ -32,10 +52,12 @@ impl<'a> Preflight<'a> {
         let (premature, checkable) = open.into_iter().partition(|step| {
             let Target { resource, namespace, .. } = &step.desired.target;
             new_namespaces.contains(namespace)
+                || step.desired.is_awaited
+                || matches!(step.change, Change::Unread)
                 || definitions.iter().any(|definition| resource.is(definition.group(), definition.kind()))
         });
         Self {
-            refusals: Failure(refusals.flat_map(|failure| failure.0).collect()),
+            refusals: Failure(refusals.chain([plan.clashes.clone()]).flat_map(|failure| failure.0).collect()),
             checkable,
             premature,
             new_names: created().map(|desired| &*desired.target.name).collect(),

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::addresses::{self, Address};
 use super::change::{Update, content};
 use super::{Desired, Mode, Planner, collect, quota};
 use crate::base::diagnostic::{Failure, Result};
@@ -90,20 +91,7 @@ impl Recreation {
         if live.is("scheduling.k8s.io", "PriorityClass") && live["globalDefault"] == true {
             body["globalDefault"] = false.into();
         }
-        let Some(Value::Object(spec)) = body.get_mut("spec").filter(|_| live.is("", "Service")) else {
-            return Body::of(&body);
-        };
-        let held = &live["spec"];
-        let addresses = ["clusterIP", "clusterIPs", "healthCheckNodePort"];
-        spec.retain(|name, value| {
-            !addresses.contains(&name.as_str()) || held[name] != *value || held["clusterIP"] == "None"
-        });
-        let ports = spec.get_mut("ports").and_then(Value::as_array_mut).into_iter().flatten();
-        for port in ports.filter_map(Value::as_object_mut) {
-            port.retain(|name, value| {
-                name != "nodePort" || !entries(&held["ports"]).iter().any(|old| old[name] == *value)
-            });
-        }
+        addresses::leave_out(&mut body, live);
         Body::of(&body)
     }
 
@@ -126,16 +114,17 @@ impl Recreation {
 
     /// A dry run does not notice that a Service's pinned address is taken, so other Services must be read.
     pub fn pins_address(desired: &Desired) -> bool {
-        !addresses(desired.object()).is_empty()
+        addresses::of(desired.object()).iter().any(|address| matches!(address, Address::Cluster(_)))
     }
 
     /// Fails if `service` holds an address that the replacement needs.
     pub fn check_neighbour(desired: &Desired, service: &Object) -> Result<()> {
-        let (holder, wanted) = (Target::new(&desired.target.resource, service), addresses(desired.object()));
-        match addresses(service).into_iter().find(|address| wanted.contains(address)) {
-            Some(address) if holder != desired.target => Err(Self::abandon(
-                desired.error(&format!("the address {address} is held by {holder}")).into(),
-            )),
+        let (holder, wanted) =
+            (Target::new(&desired.target.resource, service), addresses::of(desired.object()));
+        match addresses::of(service).into_iter().find(|address| wanted.contains(address)) {
+            Some(address) if holder != desired.target => {
+                Err(Self::abandon(desired.error(&format!("{address} is held by {holder}")).into()))
+            }
             _ => Ok(()),
         }
     }
@@ -143,11 +132,4 @@ impl Recreation {
     fn abandon(failure: Failure) -> Failure {
         failure.with_hint("it needs recreating, but its replacement would be refused, so it is left as it is")
     }
-}
-
-/// The cluster addresses that a Service names.
-fn addresses(object: &Object) -> Vec<&str> {
-    let spec = &object["spec"];
-    let named = entries(&spec["clusterIPs"]).iter().chain([&spec["clusterIP"]]).map(text);
-    named.filter(|address| object.is("", "Service") && !["", "None"].contains(address)).collect()
 }

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::collect::{Rules, Spared};
+use super::hooks::{Call, Schedule};
 use super::{Deletion, Failures, Plan, Policy, Resolved, Review, Step, record};
 use crate::base::diagnostic::{Context, Diagnostic, Failure, Origin, Result};
 use crate::object::{ApiError, Identity, Object, Rendered, Resource, Stage, Target, is_path_segment};
 
 const FORMAT: &str = "kubemeld-plan";
-const VERSION: u64 = 1;
+/// Version 1 has no hooks. It is still written wherever it will do, so that earlier releases can apply it.
+const VERSION: u64 = 2;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,6 +29,8 @@ pub struct SavedPlan {
     /// What the collection rules knew.
     collection_tags: BTreeSet<String>,
     collection_namespaces: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    hooks: Option<SavedHooks>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -37,9 +41,33 @@ pub struct ClusterIdentity {
 }
 
 #[derive(Serialize, Deserialize)]
-struct SavedObject {
+struct SavedConfig {
     config: Object,
     origin: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SavedHooks {
+    /// All that an install or upgrade may run.
+    configured: Vec<SavedConfig>,
+    /// Those that were to run, each after its moment.
+    reviewed: Vec<String>,
+    /// What `--target` left out, of the hooks and of the other objects.
+    left_out: Vec<Identity>,
+    unselected: Vec<Identity>,
+}
+
+/// What a plan that is made afresh must keep to.
+pub struct Reviewed {
+    changes: HashMap<Target, Review>,
+    calls: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedObject {
+    #[serde(flatten)]
+    source: SavedConfig,
     #[serde(flatten)]
     review: Review,
 }
@@ -67,12 +95,12 @@ impl SavedPlan {
             .map_err(place)
             .context(|| format!("{name} is not a saved plan, or is damaged"))?;
         match (header.format.as_str(), header.version) {
-            (FORMAT, VERSION) => serde_json::from_str(text)
+            (FORMAT, 1..=VERSION) => serde_json::from_str(text)
                 .map_err(place)
                 .and_then(Self::checked)
                 .context(|| format!("the plan {name} is damaged")),
             (FORMAT, version) => Err(Failure::new(format!(
-                "the plan {name} has format version {version}, and this kubemeld reads version {VERSION}"
+                "the plan {name} has format version {version}, and this kubemeld reads up to version {VERSION}"
             ))),
             _ => Err(Failure::new(format!("{name} is not a saved plan"))),
         }
@@ -80,8 +108,9 @@ impl SavedPlan {
 
     /// The rest of a run trusts what rendering has checked, and puts names into URLs.
     fn checked(self) -> Result<Self, String> {
-        let is_object = |SavedObject { config, .. }: &SavedObject| {
-            !config.api_version().is_empty() && !config.kind().is_empty() && is_path_segment(config.name())
+        let is_object = |SavedConfig { config, .. }: &SavedConfig| {
+            let name = if config.name().is_empty() { config.metadata("generateName") } else { config.name() };
+            !config.api_version().is_empty() && !config.kind().is_empty() && is_path_segment(name)
         };
         let is_target = |SavedDeletion { resource, namespace, name, .. }: &SavedDeletion| {
             let namespace = Some(namespace.as_str()).filter(|_| resource.namespaced);
@@ -92,11 +121,21 @@ impl SavedPlan {
                 .chain(namespace)
                 .all(is_path_segment)
         };
-        if self.objects.iter().all(is_object) && self.deletions.iter().all(is_target) {
+        if self.sources().all(is_object) && self.deletions.iter().all(is_target) {
             Ok(self)
         } else {
             Err("an object lacks a valid apiVersion, kind or name".into())
         }
+    }
+
+    fn sources(&self) -> impl Iterator<Item = &SavedConfig> {
+        let hooks = self.hooks.iter().flat_map(|hooks| &hooks.configured);
+        self.objects.iter().map(|saved| &saved.source).chain(hooks)
+    }
+
+    /// A plan of version 1 may hold objects that are marked as hooks, and were reviewed as ordinary ones.
+    pub fn ignores_hooks(&self) -> bool {
+        self.hooks.is_none()
     }
 
     /// Whether a file's content is a plan of any version, whole or not.
@@ -122,13 +161,21 @@ fn parse_origin(text: &str) -> Origin {
 
 impl SavedPlan {
     pub fn of(plan: &Plan, cluster: ClusterIdentity) -> Self {
-        let rules = plan.deletions.iter().find_map(|deletion| deletion.rules.as_deref());
+        let collected =
+            || plan.deletions.iter().chain(&plan.leaving).filter(|deletion| deletion.rules.is_some());
+        let rules = collected().find_map(|deletion| deletion.rules.as_deref());
+        let Schedule { calls, hooks, unselected, .. } = &plan.schedule;
+        let hooks = (!hooks.selected.is_empty()).then(|| SavedHooks {
+            configured: hooks.selected.iter().map(|hook| SavedConfig::of(hook.config())).collect(),
+            reviewed: calls.iter().map(describe).collect(),
+            left_out: hooks.left_out.clone(),
+            unselected: unselected.clone(),
+        });
         let objects = plan.steps.iter().map(|step| SavedObject {
-            config: step.desired.object().clone(),
-            origin: step.desired.config.origin.to_string(),
+            source: SavedConfig::of(step.desired.config.clone()),
             review: Review::of(&step.desired, &step.change),
         });
-        let deletions = plan.deletions.iter().map(|Deletion { target, live, rank, .. }| SavedDeletion {
+        let deletions = collected().map(|Deletion { target, live, rank, .. }| SavedDeletion {
             resource: (*target.resource).clone(),
             namespace: target.namespace.clone(),
             name: target.name.clone(),
@@ -138,7 +185,8 @@ impl SavedPlan {
         });
         Self {
             format: FORMAT.into(),
-            version: VERSION,
+            version: if hooks.is_some() { VERSION } else { 1 },
+            hooks,
             cluster,
             namespace: plan.policy.namespace.clone(),
             policy: Policy::clone(&plan.policy),
@@ -165,30 +213,41 @@ impl SavedPlan {
     }
 
     pub fn config(&self) -> Vec<Rendered> {
-        let rendered = |saved: &SavedObject| Rendered {
+        let rendered = |saved: &SavedConfig| Rendered {
             object: saved.config.clone(),
             origin: parse_origin(&saved.origin),
         };
-        self.objects.iter().map(rendered).collect()
+        self.sources().map(rendered).collect()
+    }
+
+    /// Which hooks run depends on what a target left out.
+    pub fn recall_unselected(&self, resolved: &mut Resolved) {
+        if let Some(hooks) = &self.hooks {
+            (resolved.hooks.left_out, resolved.unselected) =
+                (hooks.left_out.clone(), hooks.unselected.clone());
+        }
     }
 
     pub fn deleted_targets(&self) -> Vec<Target> {
         self.deletions.iter().map(SavedDeletion::target).collect()
     }
 
-    /// The plan, if `steps`, which were planned afresh, are the reviewed ones, and the objects that were
+    /// Succeeds if `steps`, which were planned afresh, are the reviewed ones, and the objects that were
     /// read at [`Self::deleted_targets`] are still to go.
     pub fn restore(
         self,
-        policy: Arc<Policy>,
+        policy: &Policy,
         resolved: &Resolved,
         steps: Result<Vec<Step>>,
         mut doomed: HashMap<Target, Result<Option<Object>, ApiError>>,
-    ) -> Result<Plan> {
+    ) -> Result<(Vec<Step>, Vec<Deletion>, Reviewed)> {
         let mut failures = Failures::default();
         let steps = failures.or_default(steps);
-        let mut saved_reviews: HashMap<_, _> =
-            self.objects.into_iter().map(|saved| (Identity::of(&saved.config), saved.review)).collect();
+        let mut saved_reviews: HashMap<_, _> = self
+            .objects
+            .into_iter()
+            .map(|saved| (Identity::of(&saved.source.config), saved.review))
+            .collect();
         let mut reviews = HashMap::new();
         for Step { desired, change, .. } in &steps {
             if let Some(review) = saved_reviews.remove(&Identity::of(desired.object())) {
@@ -207,8 +266,34 @@ impl SavedPlan {
                 Err(error) => failures.add(error.about(&saved.target())),
             }
         }
-        failures.unless_failed(())?;
-        Ok(Plan { reviews, ..Plan::new(policy, steps, deletions)? })
+        let calls = self.hooks.map(|hooks| hooks.reviewed).unwrap_or_default();
+        failures.unless_failed((steps, deletions, Reviewed { changes: reviews, calls }))
+    }
+}
+
+impl SavedConfig {
+    fn of(Rendered { object, origin }: Rendered) -> Self {
+        Self { config: object, origin: origin.to_string() }
+    }
+}
+
+fn describe(call: &Call) -> String {
+    format!("{} {}", call.moment, Identity::of(call.step.desired.object()))
+}
+
+impl Reviewed {
+    /// Fails if `plan` would run a hook that nobody has seen it run.
+    pub fn hold(self, plan: Plan) -> Result<Plan> {
+        let unseen =
+            plan.schedule.calls.iter().filter(|call| !self.calls.contains(&describe(call))).map(|call| {
+                let error = call
+                    .step
+                    .desired
+                    .error(&format!("the plan is stale: this would now run as a {} hook", call.moment));
+                error.hint("make and review a new plan")
+            });
+        Failure(unseen.collect()).unless_failed(())?;
+        Ok(Plan { reviews: self.changes, ..plan })
     }
 }
 
@@ -225,13 +310,14 @@ impl SavedDeletion {
         let target = self.target();
         let moved = match rules.spare(&live) {
             _ if live.metadata("uid") != self.uid => "another object has taken its name",
-            Some(Spared::AlreadyDeleting) => return Ok(None),
-            Some(rule) => rule.reason(),
-            None if live.annotation(record::ANNOTATION) != self.record.as_deref() => {
+            Some(Spared::AlreadyDeleting) if !rules.is_leaving(&live) => return Ok(None),
+            Some(rule) if rule != Spared::AlreadyDeleting => rule.reason(),
+            _ if live.annotation(record::ANNOTATION) != self.record.as_deref() => {
                 "it has been deployed again"
             }
-            None => {
+            _ => {
                 return Ok(Some(Deletion {
+                    successor: None,
                     target,
                     live,
                     rank: (0, self.stage),
@@ -269,9 +355,9 @@ mod tests {
 
     #[test]
     fn a_later_version_is_refused_by_name() {
-        let error = SavedPlan::parse("sample", &SAMPLE.replacen("\"version\": 1", "\"version\": 2", 1))
+        let error = SavedPlan::parse("sample", &SAMPLE.replacen("\"version\": 1", "\"version\": 3", 1))
             .err()
             .unwrap();
-        assert!(error.to_string().contains("format version 2"));
+        assert!(error.to_string().contains("format version 3"));
     }
 }

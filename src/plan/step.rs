@@ -22,6 +22,7 @@ impl Step {
 
     pub fn is_unconfirmed(&self) -> bool {
         matches!(&self.change, Change::Update(update) if update.is_unconfirmed())
+            || matches!(self.change, Change::Unread)
     }
 
     /// What a recreation takes with it.

@@ -247,7 +247,7 @@ fn an_object_in_a_new_version_is_looked_for_in_the_old(#[case] version: &str, #[
         step(object(version, "Pool", ""), None),
     ];
     let observed = |step: Step| {
-        (step.desired, Observation { change: Ok(step.change), forbidden: false, is_provisional: false })
+        (step.desired, Observation { change: Ok(step.change), unread: None, is_provisional: false })
     };
     let (desired, observations): (Vec<_>, Vec<_>) = steps.into_iter().map(observed).unzip();
     assert_eq!(

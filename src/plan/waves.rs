@@ -15,6 +15,11 @@ pub fn of(config: &Rendered) -> Result<Option<i64>> {
     })
 }
 
+/// The wave of an object that is no CRD, Namespace or webhook.
+pub fn wave_of(config: &Rendered) -> i64 {
+    of(config).ok().flatten().unwrap_or(0)
+}
+
 /// Gives each object its wave, and puts all in the order of writing. Unless they name a wave, CRDs
 /// and Namespaces join the first, and what could block other objects joins the last.
 pub fn sort(desired: &mut [Desired]) {

@@ -6,7 +6,7 @@ mod pods;
 mod workloads;
 
 pub use criterion::Criterion;
-pub use pods::{selector, trouble};
+pub use pods::{culprit, secret_names, selector, trouble};
 
 use crate::format::json::{entries, text};
 use crate::object::{Object, Resource};
@@ -59,6 +59,30 @@ pub fn of(resource: &Resource, schema: &Schema, criterion: Option<&Criterion>, l
         }
         (None, usual) | (Some(Readiness::Pending(_)), usual @ Readiness::Failed(_)) => usual,
         (Some(own), _) => own,
+    }
+}
+
+/// A Job or Pod must run to its end. Any other hook is done once it exists, unless it has a criterion.
+pub fn of_hook(
+    resource: &Resource,
+    schema: &Schema,
+    criterion: Option<&Criterion>,
+    live: &Object,
+) -> Readiness {
+    let has_ended = if resource.is("batch", "Job") {
+        workloads::result(live).is_some()
+    } else if resource.is("", "Pod") {
+        ["Succeeded", "Failed"].contains(&text(&live["status"]["phase"]))
+    } else if criterion.is_none() && !live.is_definition() {
+        return Readiness::Ready;
+    } else {
+        true
+    };
+    match of(resource, schema, criterion, live) {
+        Readiness::Ready if !has_ended && criterion.is_none() => {
+            Readiness::Pending("it has not finished".into())
+        }
+        readiness => readiness,
     }
 }
 

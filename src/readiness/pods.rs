@@ -1,5 +1,7 @@
 //! Readiness of a Pod, and what holds one up.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::Readiness;
@@ -65,4 +67,38 @@ pub fn selector(workload: &Object) -> String {
         }
     });
     labels.chain(expressions).collect::<Vec<_>>().join(",")
+}
+
+/// The container whose log best tells why a pod has not succeeded, and whether that is its run before this one.
+pub fn culprit(pod: &Object) -> Option<(&str, bool)> {
+    let has_failed = |state: &Value| state["terminated"]["exitCode"].as_i64().is_some_and(|code| code != 0);
+    let first = |is: &dyn Fn(&Value) -> bool, previous| {
+        Some((text(&containers(pod).find(|entry| is(entry))?["name"]), previous))
+    };
+    first(&|entry| has_failed(&entry["state"]), false)
+        .or_else(|| first(&|entry| has_failed(&entry["lastState"]), true))
+        .or_else(|| first(&|entry| entry["state"]["running"].is_object(), false))
+}
+
+/// The Secrets that a pod's containers can read.
+pub fn secret_names(pod: &Object) -> BTreeSet<&str> {
+    fn add<'a>(value: &'a Value, names: &mut BTreeSet<&'a str>) {
+        match value {
+            Value::Array(items) => items.iter().for_each(|item| add(item, names)),
+            Value::Object(fields) => {
+                let references =
+                    ["secretKeyRef", "secretRef", "secret"].iter().filter_map(|name| fields.get(*name));
+                names.extend(
+                    references.filter_map(|reference| {
+                        reference["name"].as_str().or(reference["secretName"].as_str())
+                    }),
+                );
+                fields.values().for_each(|field| add(field, names));
+            }
+            _ => {}
+        }
+    }
+    let mut names = BTreeSet::new();
+    add(&pod["spec"], &mut names);
+    names
 }

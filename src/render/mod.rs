@@ -1,5 +1,6 @@
 //! From input files to objects.
 
+mod dependencies;
 mod filter;
 mod input;
 mod integers;
@@ -9,16 +10,18 @@ mod pack;
 pub mod settings;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use input::Content;
 pub use input::Input;
 use overlay::Overlay;
 use serde_json::Value;
+use settings::Settings;
 
 use crate::base::diagnostic::{Failure, Origin, Result};
+use crate::base::notice::Notices;
 use crate::external::External;
-use crate::jsonnet::{self, Declaration, Dependencies, Evaluator, Place, guard};
+use crate::jsonnet::{self, Declaration, Evaluator, Place, guard};
 use crate::object::{self, Rendered, Selection};
 
 /// Everything that decides what is rendered.
@@ -58,11 +61,27 @@ impl Sources {
         Self { inputs, jsonnet, overlays: Vec::new(), filters: Vec::new(), selection: Selection::default() }
     }
 
-    /// The same sources, with nothing remembered of earlier downloads and runs of helm.
+    /// The same sources, with another memory of downloads and runs of helm.
     pub fn with_external(&self, external: Arc<External>) -> Self {
         let mut sources = self.clone();
         sources.jsonnet.fetcher.external = external;
         sources
+    }
+
+    /// The same sources, whose traces and warnings go nowhere.
+    pub fn silent(mut self) -> Self {
+        self.jsonnet.notices = Notices::default();
+        self
+    }
+
+    /// The config's `kubemeld.server`, as far as it can be evaluated. Rendering it will report any fault.
+    pub fn named_server(self) -> Option<String> {
+        let (mut sources, found) = (self.silent(), Mutex::new(Settings::default()));
+        sources.jsonnet.seeks_settings = true;
+        let _ = sources.evaluate(|input, declarations| {
+            let _ = found.lock().unwrap_or_else(PoisonError::into_inner).add(input, &declarations);
+        });
+        found.into_inner().unwrap_or_else(PoisonError::into_inner).server
     }
 
     /// The selected objects of every input, in order, with identical copies folded.
@@ -181,22 +200,6 @@ impl Sources {
 
     fn overlay_functions(&self, data: &[Value]) -> Vec<Place> {
         self.overlays.iter().zip(data).map(|(overlay, data)| overlay.function(data)).collect()
-    }
-
-    /// What each input imports.
-    pub fn dependencies(&self) -> Result<Vec<Dependencies>> {
-        guard::map(&self.inputs, |_: &mut (), input| {
-            let options = self.options_for(input);
-            let entry = match input {
-                Input::Jsonnet(Place::Remote(url)) => {
-                    Some(Place::Remote(options.fetcher.entry(url).map_err(Failure::new)?))
-                }
-                Input::Jsonnet(place) => Some(place.clone()),
-                _ => None,
-            };
-            let overlays = self.overlays.iter().map(|overlay| overlay.function(&Value::Null));
-            Dependencies::of(&Vec::from_iter(entry.into_iter().chain(overlays)), &options)
-        })
     }
 
     fn options_for(&self, input: &Input) -> jsonnet::Options {

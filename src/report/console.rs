@@ -62,13 +62,16 @@ impl Console {
         match event {
             Event::Done(action, target) => self.change(action, target, ""),
             Event::Undone(action, target) => self.change(action, target, " (rollback)"),
-            Event::Needless(_) | Event::Failed(_) => {}
+            Event::HookStarted(moment, action, target) => {
+                self.change(action, target, &format!(" ({moment} hook)"))
+            }
+            Event::Needless(_) | Event::Failed(_) | Event::Placed(..) | Event::HookEnded(..) => {}
         }
     }
 
     pub fn change(&self, action: Action, target: &Target, suffix: &str) {
         let verbs: &[_] = match action {
-            Action::Create => &["Creating"],
+            Action::Create | Action::Run => &["Creating"],
             Action::Update => &["Updating"],
             Action::Recreate => &["Deleting", "Creating"],
             Action::Collect => &["Garbage collecting"],

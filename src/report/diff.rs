@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use anstyle::{AnsiColor, Style};
 
-use super::view::View;
+use super::view::{Peculiarity, View};
 use super::{paint, printable, unified, wants_colour};
 use crate::base::diagnostic::list_some;
 use crate::plan::Action;
+use crate::plan::hooks::Call;
 
 pub fn text(views: &[View]) -> String {
     let colour = wants_colour(&std::io::stdout());
@@ -55,10 +56,10 @@ pub fn summary(views: &[View]) -> String {
 /// `1 to create, 2 to delete`.
 pub fn totals(views: &[View]) -> String {
     let total = |action: &Action| {
-        let count = views.iter().filter(|view| view.action == *action).count();
+        let count = views.iter().filter(|view| view.action.name() == action.name()).count();
         (count > 0).then(|| format!("{count} to {}", action.name()))
     };
-    let actions = [Action::Create, Action::Update, Action::Recreate, Action::Collect];
+    let actions = [Action::Create, Action::Update, Action::Recreate, Action::Delete, Action::Run];
     actions.iter().filter_map(total).collect::<Vec<_>>().join(", ")
 }
 
@@ -81,22 +82,55 @@ pub(super) fn notes(view: &View, quote: fn(&str) -> String) -> Vec<String> {
     let refusal = view.refusal.map(|_| "will be refused as immutable".into());
     let loss = (!view.losses.is_empty()).then(|| "loses fields that others added".into());
     let doubt = view.unconfirmed.then(|| "unconfirmed".into());
-    refusal.into_iter().chain(loss).chain(drift(view, quote).into_keys()).chain(doubt).collect()
+    let peculiarity = view.peculiarity.and_then(|peculiarity| match peculiarity {
+        Peculiarity::Hook(call) => Some(format!("{} hook", call.moment)),
+        Peculiarity::AwaitedKind => Some("its kind is awaited".into()),
+        Peculiarity::MakesWayFor(_) => Some("goes first".into()),
+        Peculiarity::Unread => None,
+    });
+    peculiarity
+        .into_iter()
+        .chain(refusal)
+        .chain(loss)
+        .chain(drift(view, quote).into_keys())
+        .chain(doubt)
+        .collect()
+}
+
+fn hook_remark(Call { hook, moment, leftover, .. }: &Call) -> String {
+    let replaces = if leftover.is_some() { ", in place of its last run" } else { "" };
+    let goes = if hook.terms.goes_after_success { ", and is deleted after success" } else { "" };
+    format!("it will run as a {moment} hook{replaces}{goes}")
+}
+
+/// What happens to the object as a whole.
+fn fate(view: &View) -> Option<String> {
+    let words = match (view.peculiarity, view.action) {
+        (Some(Peculiarity::Hook(call)), _) => return Some(hook_remark(call)),
+        (Some(Peculiarity::MakesWayFor(successor)), _) => {
+            return Some(format!(
+                "it has left the config, and will be deleted first, since {successor} needs its port or address"
+            ));
+        }
+        (Some(Peculiarity::AwaitedKind), _) => {
+            "the server lacks its kind; it will be checked and created once an earlier wave has brought that"
+        }
+        (Some(Peculiarity::Unread), _) => {
+            "it cannot be read while its conversion webhook is down; this config will be merged into it later in the run"
+        }
+        (_, Action::Create) => "it does not exist, and will be created",
+        (_, Action::Recreate) => "the change is to an immutable field, so it will be deleted and recreated",
+        (_, Action::Collect) => "it has left the config, and will be deleted by garbage collection",
+        (_, Action::Delete) => "it marks hooks as owed, but none is, so it will be deleted",
+        _ if view.before == view.after => "only its last-applied record changes",
+        _ => return None,
+    };
+    Some(words.into())
 }
 
 /// Remarks that start with `#`, and then the hunks.
 pub(super) fn body(view: &View) -> Vec<String> {
-    let what = match view.action {
-        Action::Create => Some("it does not exist, and will be created"),
-        Action::Recreate => Some("the change is to an immutable field, so it will be deleted and recreated"),
-        Action::Collect | Action::Delete => {
-            Some("it has left the config, and will be deleted by garbage collection")
-        }
-        Action::Update | Action::Restore => {
-            (view.before == view.after).then_some("only its last-applied record changes")
-        }
-    };
-    let mut remarks = Vec::from_iter(what.map(String::from));
+    let mut remarks = Vec::from_iter(fate(view));
     if let Some(refusal) = view.refusal {
         let fields = Vec::from_iter(refusal.fields.iter().map(ToString::to_string));
         let fields = if fields.is_empty() { String::new() } else { format!(": {}", list_some(&fields, 3)) };
@@ -120,7 +154,8 @@ pub(super) fn body(view: &View) -> Vec<String> {
         drift(view, str::to_owned).iter().map(|(label, fields)| format!("{label}: {}", list_some(fields, 3))),
     );
     remarks.extend(view.restarts_pods.then(|| "its pods will restart".into()));
-    remarks.extend(view.unconfirmed.then(|| {
+    let is_doubtful = view.unconfirmed && !matches!(view.peculiarity, Some(Peculiarity::Unread));
+    remarks.extend(is_doubtful.then(|| {
         "unconfirmed: the server may undo some of this, and a dry run that would tell was refused".into()
     }));
     let lines = remarks

@@ -21,6 +21,7 @@ pub struct JsonReport(Mutex<Objects>);
 struct Objects {
     entries: Vec<Value>,
     positions: HashMap<Target, usize>,
+    hooks: Vec<Value>,
 }
 
 impl JsonReport {
@@ -36,15 +37,10 @@ impl JsonReport {
         let mut objects = self.objects();
         for (position, (target, action, step)) in steps.chain(deletions).enumerate() {
             let edits = step.map(Step::edits).unwrap_or_default();
-            let mut entry = json!({
-                "action": action.map_or("unchanged", Action::name),
-                "apiVersion": target.resource.api_version,
-                "kind": target.resource.kind,
-                "namespace": Some(&target.namespace).filter(|name| !name.is_empty()),
-                "name": target.name,
-                "fields": edits.iter().map(field).collect::<Value>(),
-                "restartsPods": step.is_some_and(|step| step.restarts_pods(&edits)),
-            });
+            let mut entry = identity(target);
+            entry["action"] = action.map_or("unchanged", Action::name).into();
+            entry["fields"] = edits.iter().map(field).collect();
+            entry["restartsPods"] = step.is_some_and(|step| step.restarts_pods(&edits)).into();
             if let Some(refusal) = step.and_then(Step::refusal) {
                 entry["immutable"] = refusal.fields.iter().map(ToString::to_string).collect();
             }
@@ -58,16 +54,38 @@ impl JsonReport {
             objects.entries.push(entry);
             objects.positions.insert(target.clone(), position);
         }
+        for call in &plan.schedule.calls {
+            let mut entry = identity(&call.step.desired.target);
+            entry["event"] = call.moment.to_string().into();
+            if let Some(pending) = pending {
+                entry["outcome"] = pending.into();
+            }
+            objects.hooks.push(entry);
+        }
     }
 
     pub fn event(&self, event: &Event) {
+        let objects = &mut *self.objects();
         let (target, outcome) = match *event {
+            Event::HookStarted(..) => return,
+            Event::HookEnded(position, succeeded) => {
+                if let Some(entry) = objects.hooks.get_mut(position) {
+                    entry["outcome"] = if succeeded { "succeeded" } else { "failed" }.into();
+                }
+                return;
+            }
+            Event::Placed(guess, target) => {
+                if let Some(position) = objects.positions.remove(guess) {
+                    objects.entries[position]["namespace"] = identity(target)["namespace"].take();
+                    objects.positions.insert(target.clone(), position);
+                }
+                return;
+            }
             Event::Done(_, target) => (target, "applied"),
             Event::Needless(target) => (target, "unchanged"),
             Event::Failed(target) => (target, "failed"),
             Event::Undone(_, target) => (target, "rolledBack"),
         };
-        let objects = &mut *self.objects();
         if let Some(position) = objects.positions.get(target) {
             objects.entries[*position]["outcome"] = outcome.into();
         }
@@ -75,11 +93,23 @@ impl JsonReport {
 
     pub fn text(&self, failure: Option<&Failure>) -> String {
         let errors: Value = failure.iter().flat_map(|failure| &failure.0).map(error).collect();
-        format!(
-            "{:#}\n",
-            json!({"version": VERSION, "success": failure.is_none(), "objects": self.objects().entries, "errors": errors})
-        )
+        let Objects { entries, hooks, .. } = &*self.objects();
+        let mut report =
+            json!({"version": VERSION, "success": failure.is_none(), "objects": entries, "errors": errors});
+        if !hooks.is_empty() {
+            report["hooks"] = hooks.as_slice().into();
+        }
+        format!("{report:#}\n")
     }
+}
+
+fn identity(target: &Target) -> Value {
+    json!({
+        "apiVersion": target.resource.api_version,
+        "kind": target.resource.kind,
+        "namespace": Some(&target.namespace).filter(|name| !name.is_empty()),
+        "name": target.name,
+    })
 }
 
 fn field(edit: &Edit) -> Value {

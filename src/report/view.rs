@@ -1,10 +1,13 @@
 //! Chooses the two objects that a diff compares.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use crate::format::json;
 use crate::merge::Edit;
 use crate::object::{Object, Target, secret};
+use crate::plan::hooks::{Call, Phase};
 use crate::plan::record::{self, Record};
 use crate::plan::{Action, Change, Desired, Plan, Refusal, Step};
 
@@ -18,6 +21,15 @@ pub enum Strategy {
     LastApplied,
     /// The whole live object against the config, server defaults and all
     All,
+}
+
+/// Why an object is not simply written or deleted in its turn.
+#[derive(Clone, Copy)]
+pub enum Peculiarity<'a> {
+    Hook(&'a Call),
+    AwaitedKind,
+    Unread,
+    MakesWayFor(&'a Target),
 }
 
 /// One object's difference, with Secret values masked. An absent side is null.
@@ -35,6 +47,7 @@ pub struct View<'a> {
     pub refusal: Option<&'a Refusal>,
     pub orphans_pods: bool,
     pub drops_kubectls_record: bool,
+    pub peculiarity: Option<Peculiarity<'a>>,
 }
 
 impl<'a> View<'a> {
@@ -46,14 +59,31 @@ impl<'a> View<'a> {
             if let Some(recorded) = &mut recorded {
                 *recorded.metadata_mut() = deletion.live["metadata"].as_object().cloned().unwrap_or_default();
             }
-            Self::new(
-                &deletion.target,
-                deletion.action(),
-                recorded.unwrap_or_else(|| deletion.live.clone()),
-                Object::default(),
-            )
+            let before = recorded.unwrap_or_else(|| deletion.live.clone());
+            let view = Self::new(&deletion.target, deletion.action(), before, Object::default());
+            Self { peculiarity: deletion.successor.as_ref().map(Peculiarity::MakesWayFor), ..view }
         });
-        plan.steps.iter().filter_map(|step| Self::of(step, strategy)).chain(deletions).collect()
+        let changes: Vec<_> =
+            plan.steps.iter().filter_map(|step| Self::of(step, strategy)).chain(deletions).collect();
+        if changes.is_empty() && strategy != Strategy::Merge {
+            return changes;
+        }
+        let hooks = |phase| {
+            plan.schedule
+                .of_phase(phase)
+                .filter_map(|(position, _)| Self::of_hook(&plan.schedule.calls[..=position]))
+        };
+        hooks(Phase::Pre).chain(changes).chain(hooks(Phase::Post)).collect()
+    }
+
+    /// Of the last of `calls`. A hook that runs twice is spelt out once.
+    fn of_hook(calls: &'a [Call]) -> Option<Self> {
+        let (call, earlier) = calls.split_last()?;
+        let mut view = Self::of(&call.step, Strategy::Merge)?;
+        if earlier.iter().any(|other| Arc::ptr_eq(&other.hook, &call.hook)) {
+            view.before = view.after.clone();
+        }
+        Some(Self { action: Action::Run, peculiarity: Some(Peculiarity::Hook(call)), ..view })
     }
 
     /// `None` if the strategy sees no difference.
@@ -62,6 +92,7 @@ impl<'a> View<'a> {
         let config = || desired.fresh();
         let (before, after) = match (&step.change, strategy) {
             (Change::Create(body), _) => (Object::default(), body.object()),
+            (Change::Unread, _) => (Object::default(), config()),
             (Change::Recreate(recreation), _) => {
                 (recreation.refused.live.clone(), recreation.outcome.clone())
             }
@@ -95,6 +126,10 @@ impl<'a> View<'a> {
             refusal: step.refusal(),
             orphans_pods: matches!(&step.change, Change::Recreate(recreation) if recreation.orphans_pods()),
             drops_kubectls_record: step.drops_kubectls_record(),
+            peculiarity: match step.change {
+                Change::Unread => Some(Peculiarity::Unread),
+                _ => desired.is_awaited.then_some(Peculiarity::AwaitedKind),
+            },
             ..Self::new(&desired.target, action, before, after)
         })
     }
@@ -118,6 +153,7 @@ impl<'a> View<'a> {
             refusal: None,
             orphans_pods: false,
             drops_kubectls_record: false,
+            peculiarity: None,
         }
     }
 }

@@ -6,7 +6,7 @@ use futures::StreamExt;
 
 use crate::base::diagnostic::{Result, did_you_mean};
 use crate::base::parallel;
-use crate::object::{Object, Rendered, Resource, Spellings};
+use crate::object::{Object, Rendered, Resource, Spellings, is_built_in};
 use crate::plan::Kind;
 use crate::schema::{Definition, Schema};
 
@@ -36,13 +36,9 @@ pub fn type_name(object: &Object) -> TypeName {
 
 pub enum Lookup {
     /// `settled` unless a fresher schema may be had.
-    Known {
-        kind: Kind,
-        settled: bool,
-    },
-    Unknown {
-        hint: Option<String>,
-    },
+    Known { kind: Kind, settled: bool },
+    /// `may_come` if a controller may yet define it, and it looks like no mistake.
+    Unknown { hint: Option<String>, may_come: bool },
 }
 
 pub async fn look_up(
@@ -60,7 +56,7 @@ pub async fn look_up(
             definitions.iter().find(|definition| definition.kind() == name.1 && definition.group() == group);
         match definition.map(|definition| definition.describe(&name.0)) {
             Some(Some((resource, schema))) => {
-                let kind = Kind { resource: resource.into(), schema: schema.into() };
+                let kind = Kind { resource: resource.into(), schema: schema.into(), is_awaited: false };
                 kinds.insert(name, Lookup::Known { kind, settled: true });
             }
             Some(None) => unknown.push(name),
@@ -79,22 +75,23 @@ pub async fn look_up(
         }
     }
     for name in unknown {
-        let hint =
-            if with_hints { suggest(&name, source.kinds_near(&name.0).await, &definitions) } else { None };
-        kinds.insert(name, Lookup::Unknown { hint });
+        let mut lookup = Lookup::Unknown { hint: None, may_come: false };
+        if with_hints {
+            let mut known = source.kinds_near(&name.0).await;
+            for definition in &definitions {
+                known.extend(
+                    definition.versions().map(|(version, _)| (version, definition.kind().to_owned())),
+                );
+            }
+            lookup = Lookup::Unknown { hint: suggest(&name, &known), may_come: may_come(&name, &known) };
+        }
+        kinds.insert(name, lookup);
     }
     Ok(kinds)
 }
 
 /// What the user may have meant by a kind that neither the cluster nor the config defines.
-fn suggest(
-    (api_version, kind): &TypeName,
-    mut known: Vec<TypeName>,
-    defined: &[Definition],
-) -> Option<String> {
-    for definition in defined {
-        known.extend(definition.versions().map(|(version, _)| (version, definition.kind().to_owned())));
-    }
+fn suggest((api_version, kind): &TypeName, known: &[TypeName]) -> Option<String> {
     if let Some((version, _)) = known.iter().rfind(|(_, other)| other == kind) {
         return Some(format!("did you mean apiVersion `{version}`?"));
     }
@@ -102,4 +99,16 @@ fn suggest(
     did_you_mean(kind, siblings.map(|(_, kind)| kind.as_str())).or_else(|| {
         Some("install its CRD or add that to the config; --ignore-unknown skips such objects".into())
     })
+}
+
+/// Kinds that controllers define have alike names, such as `K8sAllowedRepos` and `K8sAllowedReposV2`, so only
+/// the slightest difference counts as a slip.
+fn may_come((api_version, kind): &TypeName, known: &[TypeName]) -> bool {
+    let group_of =
+        |api_version: &'_ str| api_version.split_once('/').map_or("", |(group, _)| group).to_owned();
+    let is_meant = |(version, other): &TypeName| {
+        group_of(version) == group_of(api_version)
+            && strsim::damerau_levenshtein(&other.to_lowercase(), &kind.to_lowercase()) <= 1
+    };
+    !is_built_in(&group_of(api_version)) && !known.iter().any(is_meant)
 }

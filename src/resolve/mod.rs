@@ -1,5 +1,6 @@
 //! Gives each rendered object its kind and namespace, and validates the whole config.
 
+mod hooks;
 mod kinds;
 mod server;
 #[cfg(test)]
@@ -13,9 +14,10 @@ pub use server::ServerKinds;
 use crate::base::diagnostic::{Failure, Result};
 use crate::base::notice::Notices;
 use crate::format::field_path::FieldPath;
-use crate::object::{self, Identity, Rendered};
-use crate::plan::{self, Desired, Kind, Policy, Resolved};
-use crate::schema;
+use crate::object::{self, Identity, Rendered, Resource};
+use crate::plan::hooks::{Hook, Phase};
+use crate::plan::{self, Desired, Kind, Policy, Purpose, Resolved};
+use crate::schema::{self, Schema};
 
 /// Every fault is reported, and nothing is written.
 pub async fn resolve(
@@ -33,24 +35,29 @@ pub async fn resolve(
     }
     // A target may name only an object that has left the config.
     let may_be_empty = policy.collection.is_some() && policy.tag.is_some();
-    let (objects, unselected) = selection.split(objects, may_be_empty, notices)?;
+    let (mut objects, mut unselected) = selection.split(objects, may_be_empty, notices)?;
+    let mut hooks = hooks::set_aside(&mut objects, &mut unselected, policy, notices);
     let unselected = unselected.iter().map(|rendered| Identity::of(&rendered.object)).collect();
     let mut unknown = Vec::new();
     let mut kinds = kinds::look_up(&objects, source, !policy.ignore_unknown).await?;
     let (mut placed, mut failure) = (Vec::with_capacity(objects.len()), Failure::default());
+    let is_ready_to_write = |rendered: &&Rendered| {
+        hooks::terms(rendered, policy).is_none()
+            && matches!(kinds.get(&type_name(&rendered.object)), Some(Lookup::Known { .. }))
+    };
+    let first_wave = objects.iter().filter(is_ready_to_write).map(plan::wave_of).min();
 
     for mut rendered in objects {
-        let faults = Desired::check_metadata(&rendered).err().unwrap_or_default();
+        let terms = hooks::terms(&rendered, policy);
+        let faults = Desired::check_metadata(&rendered, terms.is_some()).err().unwrap_or_default();
+        let is_late = first_wave.is_some_and(|first| match terms {
+            Some(terms) => terms.moments.iter().all(|moment| moment.0 == Phase::Post),
+            None => plan::wave_of(&rendered) > first,
+        });
         let Some(lookup) = kinds.get_mut(&type_name(&rendered.object)) else { continue };
         match lookup {
             Lookup::Known { kind, settled } => {
-                let namespace = match rendered.object.namespace() {
-                    _ if !kind.resource.namespaced => String::new(),
-                    "" => policy.namespace.clone(),
-                    named => named.into(),
-                };
-                rendered.object.set_namespace(&namespace);
-                rendered.object.remove_server_fields();
+                place(&mut rendered, kind.resource.namespaced, policy);
                 let mut errors = Failure::default();
                 if policy.validate {
                     errors = validate(&rendered, kind, settled, source).await;
@@ -64,7 +71,12 @@ pub async fn resolve(
                 notices.warn(format!("{identity} is skipped: the server has no such kind in {version}"));
                 unknown.push(identity);
             }
-            Lookup::Unknown { hint } => {
+            Lookup::Unknown { may_come: true, .. } if is_late && policy.purpose == Purpose::Deploy => {
+                unknown.push(Identity::of(&rendered.object));
+                place(&mut rendered, true, policy);
+                placed.push(rendered);
+            }
+            Lookup::Unknown { hint, .. } => {
                 let cause =
                     format!("unknown kind: the server has no such kind in {}", rendered.object.api_version());
                 failure.add(rendered.error(FieldPath::default(), &cause).maybe_hint(hint.clone()));
@@ -75,14 +87,47 @@ pub async fn resolve(
     // Two objects that differed only in naming the default namespace are now seen to be one.
     let placed =
         object::fold_duplicates(placed).map_err(|duplicates| failure.add(duplicates)).unwrap_or_default();
-    let desired = placed.into_iter().filter_map(|rendered| match &kinds[&type_name(&rendered.object)] {
-        Lookup::Known { kind, .. } => Some(Desired::new(rendered, kind, policy.mode, policy.tag.as_deref())),
-        Lookup::Unknown { .. } => None,
-    });
-    let mut desired: Vec<_> = desired.collect();
+    let mut desired = Vec::with_capacity(placed.len());
+    for rendered in placed {
+        let kind = match &kinds[&type_name(&rendered.object)] {
+            Lookup::Known { kind, .. } => kind,
+            Lookup::Unknown { .. } => &Kind {
+                resource: Resource::guessed(rendered.object.api_version(), rendered.object.kind()).into(),
+                schema: Schema::unknown().into(),
+                is_awaited: true,
+            },
+        };
+        match hooks::terms(&rendered, policy) {
+            Some(terms) => hooks.selected.push(Hook::new(rendered, terms, kind, policy).into()),
+            None => desired.push(Desired::new(rendered, kind, policy.mode, policy.tag.as_deref())),
+        }
+    }
     plan::sort(&mut desired);
     let desired = desired.into_iter().map(Arc::new).collect();
-    failure.unless_failed(Resolved { desired, unselected, unknown, selection })
+    failure.unless_failed(Resolved { desired, hooks, unselected, unknown, selection })
+}
+
+/// For an object whose kind was awaited. `None` while the cluster still lacks it.
+pub async fn again(awaited: &Desired, source: &impl KindSource, policy: &Policy) -> Result<Option<Desired>> {
+    let mut rendered = awaited.config.clone();
+    let Some(mut kind) = source.kind(rendered.object.api_version(), rendered.object.kind()).await? else {
+        return Ok(None);
+    };
+    place(&mut rendered, kind.resource.namespaced, policy);
+    if policy.validate {
+        validate(&rendered, &mut kind, &mut false, source).await.unless_failed(())?;
+    }
+    Ok(Some(Desired { wave: awaited.wave, ..Desired::new(rendered, &kind, awaited.mode, None) }))
+}
+
+fn place(rendered: &mut Rendered, is_namespaced: bool, policy: &Policy) {
+    let namespace = match rendered.object.namespace() {
+        _ if !is_namespaced => String::new(),
+        "" => policy.namespace.clone(),
+        named => named.into(),
+    };
+    rendered.object.set_namespace(&namespace);
+    rendered.object.remove_server_fields();
 }
 
 async fn validate(

@@ -39,7 +39,7 @@ impl KindSource for ServerKinds {
                 Schema::unknown()
             }),
         };
-        Ok(Some(Kind { resource: resource.clone(), schema: schema.into() }))
+        Ok(Some(Kind { resource: resource.clone(), schema: schema.into(), is_awaited: false }))
     }
 
     /// The schema in the live CRD, which the published one trails by up to a second.

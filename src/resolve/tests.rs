@@ -21,8 +21,11 @@ impl KindSource for OnlyConfigMaps {
             namespaced: true,
             scalable: false,
         };
-        Ok((kind == "ConfigMap")
-            .then(|| Kind { resource: resource.into(), schema: Arc::new(Schema::unknown()) }))
+        Ok((kind == "ConfigMap").then(|| Kind {
+            resource: resource.into(),
+            schema: Arc::new(Schema::unknown()),
+            is_awaited: false,
+        }))
     }
 
     async fn fresher_schema(&self, _: &Resource) -> Option<Schema> {

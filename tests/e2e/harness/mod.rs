@@ -9,6 +9,7 @@
 
 mod api;
 mod audit;
+mod callee;
 mod closed_port;
 mod control_plane;
 mod edit;
@@ -25,6 +26,7 @@ mod sandbox;
 mod scenario;
 pub mod tools;
 
+pub use callee::callee;
 pub use closed_port::ClosedPort;
 pub use control_plane::ControlPlane;
 pub use edit::Edit;

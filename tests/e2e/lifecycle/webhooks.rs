@@ -1,5 +1,6 @@
 //! Admission webhooks: registered last, and given time to come back.
 
+use rstest::rstest;
 use serde_json::{Value, json};
 
 use super::support::*;
@@ -69,4 +70,18 @@ fn a_webhook_that_stays_down_is_an_error_and_nothing_is_collected() {
 
     outcome.fails_with(&["guarded", "guard.example.com", "Creating deployments"]);
     assert!(scenario.exists(&config_map("old")));
+}
+
+#[rstest]
+fn a_dead_webhook_that_is_collected_goes_first(#[values(false, true)] blocks_a_hook: bool) {
+    let scenario = collecting(&Scenario::new());
+    let (hook, mut guarded) = blockade(&scenario);
+    if blocks_a_hook {
+        guarded = guarded.with(EVENTS, "pre-install");
+    }
+
+    let update = scenario.update([&guarded, &secret("other")]);
+
+    assert!(update.succeeds().stderr.find("Garbage collecting") < update.stderr.find("guarded"), "{update}");
+    assert_eq!([scenario.exists(&hook), scenario.exists(&guarded)], [false, true]);
 }

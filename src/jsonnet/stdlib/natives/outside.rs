@@ -96,9 +96,9 @@ impl Outside {
             );
         }
         let joined = folder.join(path.trim_start_matches('/'));
-        let found = if self.dialect == Dialect::Tanka { tanka_options::clean(&joined) } else { joined }
-            .canonicalize();
-        found.map_err(|cause| {
+        let named = if self.dialect == Dialect::Tanka { tanka_options::clean(&joined) } else { joined };
+        self.fetcher.opened.note(named.clone());
+        named.canonicalize().map_err(|cause| {
             error!("cannot open `{path}` in {}: {cause}", folder.components().collect::<PathBuf>().display())
         })
     }

@@ -1,10 +1,12 @@
 //! What only these tests need: a faulty network, runs to interfere with, and a few more objects.
 
+mod jobs;
 mod kinds;
 mod proxy;
 mod running;
 mod seeded_faults;
 
+pub use jobs::*;
 pub use kinds::*;
 pub use proxy::{Call, Fate, Proxy};
 pub use running::Running;

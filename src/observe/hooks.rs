@@ -1,0 +1,94 @@
+//! Reads what earlier runs of a config's hooks have left: markers, and the hooks themselves.
+
+use futures::{StreamExt, stream};
+
+use super::Observer;
+use crate::base::diagnostic::{Failure, Result};
+use crate::cluster::Listing;
+use crate::object::{ApiError, Object};
+use crate::plan::hooks::{Call, Debt, Entrance, Hook, Markers, Schedule};
+use crate::plan::{Deletion, Resolved};
+
+impl Observer {
+    /// The hooks to run, if the plan calls for `fresh`. Also gives the deletions of spent markers.
+    pub(super) async fn schedule(
+        &self,
+        resolved: &Resolved,
+        fresh: Option<Debt>,
+    ) -> Result<(Schedule, Vec<Deletion>)> {
+        if resolved.hooks.is_empty() {
+            return Ok(Default::default());
+        }
+        let (markers, mut found) = (Markers::of(resolved, &self.planner.policy), Vec::new());
+        // A run with only some of the hooks cannot pay what is owed.
+        if resolved.hooks.left_out.is_empty() {
+            found = self.find_markers(&markers).await.or_else(|error| {
+                if !error.is(403) {
+                    return Err(error.about(&markers.target));
+                }
+                if resolved.hooks.selected.iter().any(|hook| !hook.terms.moments.is_empty()) {
+                    self.planner
+                        .notices
+                        .warn(format!("cannot tell whether an earlier run owes hooks: {error}"));
+                }
+                Ok(Vec::new())
+            })?;
+        }
+        let (mut schedule, spent) = self.planner.schedule(resolved, fresh, &markers, found);
+        let calls =
+            stream::iter(schedule.calls).map(|call| self.meet(call)).buffered(self.cluster.concurrency);
+        schedule.calls = Failure::gather(calls.collect::<Vec<_>>().await)?;
+        schedule.calls.retain(|call| call.step.change.action().is_some());
+        Ok((schedule, spent))
+    }
+
+    async fn find_markers(&self, markers: &Markers) -> Result<Vec<Object>, ApiError> {
+        let (target, mut found) = (&markers.target, Vec::new());
+        let listing =
+            Listing { selector: Markers::LABEL, ..Listing::new(&target.resource, &target.namespace, 500) };
+        let mut pages = self.cluster.pages(listing);
+        loop {
+            match pages.next().await {
+                Ok(Some(page)) => found.extend(page.items(&target.resource).filter_map(|item| item.whole())),
+                Ok(None) => break,
+                Err(error) if error.is(403) => {
+                    return Ok(self.cluster.get(target).await?.into_iter().collect());
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        found.retain(|marker| markers.has(marker) && !marker.is_being_deleted());
+        Ok(found)
+    }
+
+    /// What has the hook's name. Where that cannot be read yet, its turn will tell.
+    async fn namesake(&self, hook: &Hook) -> Result<Option<Object>> {
+        if hook.is_generated || hook.desired.is_awaited {
+            return Ok(None);
+        }
+        match self.cluster.get(&hook.desired.target).await {
+            Err(error) if error.is(403) || error.obstacle().is_some() => Ok(None),
+            live => live.map_err(|error| hook.desired.rejection(error)),
+        }
+    }
+
+    async fn meet(&self, mut call: Call) -> Result<Call> {
+        match call.hook.entrance(self.namesake(&call.hook).await?, &self.planner.policy)? {
+            Entrance::Create => {}
+            Entrance::Replace(live) => call.leftover = Some(live),
+            Entrance::Merge(live) => call.step.change = self.decide(&call.hook.desired, Some(live)).await?,
+        }
+        Ok(call)
+    }
+
+    /// For `delete`: what is left of the hooks that it does not run.
+    pub(super) async fn leftovers(&self, resolved: &Resolved) -> Result<Vec<Deletion>> {
+        let hooks = resolved.hooks.selected.iter().filter(|hook| !hook.terms.runs_on_deletion());
+        let reads = stream::iter(hooks).map(async |hook| {
+            let live = self.namesake(hook).await?.filter(Hook::is_leftover);
+            Ok(live.map(|live| Deletion::of_leftover(hook.desired.target.clone(), live)))
+        });
+        let found = Failure::gather(reads.buffered(self.cluster.concurrency).collect::<Vec<_>>().await)?;
+        Ok(found.into_iter().flatten().collect())
+    }
+}

@@ -1,0 +1,148 @@
+//! Which hooks a change calls for, and which of them an unfinished run still owes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::terms::{Moment, Occasion, Phase, Terms};
+use crate::object::{Object, Stage};
+use crate::plan::{Action, Deletion, Desired, Resolved, Step};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Debt {
+    pub occasion: Occasion,
+    /// The first phase that has not succeeded.
+    pub phase: Phase,
+    /// The releases that an upgrade installs: one config may gain another chart.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub new_releases: BTreeSet<String>,
+}
+
+/// The label by which charts name their release, now and formerly.
+fn release_of(object: &Object) -> Option<&str> {
+    let labels = &object["metadata"]["labels"];
+    labels["app.kubernetes.io/instance"].as_str().or(labels["release"].as_str())
+}
+
+/// Whether an object tells if the app is there. Namespaces and CRDs are often there before it, and after.
+fn tells(resolved: &Resolved) -> impl Fn(&Desired) -> bool {
+    let has_others = resolved.desired.iter().any(|desired| desired.stage > Stage::Namespaces);
+    move |desired| desired.stage > Stage::Namespaces || !has_others
+}
+
+impl Debt {
+    /// `None` if the plan has no change.
+    pub fn of_deploy(resolved: &Resolved, steps: &[Step], deletions: &[Deletion]) -> Option<Self> {
+        if steps.iter().all(|step| step.change.action().is_none())
+            && deletions.iter().all(Deletion::is_under_way)
+        {
+            return None;
+        }
+        // What a target leaves out may well exist.
+        if !resolved.unselected.is_empty() || steps.is_empty() {
+            return Some(Self::default());
+        }
+        let (tells, mut releases) = (tells(resolved), BTreeMap::new());
+        for Step { desired, change, .. } in steps.iter().filter(|step| tells(&step.desired)) {
+            *releases.entry(release_of(desired.object())).or_insert(true) &=
+                change.action() == Some(Action::Create);
+        }
+        if releases.values().all(|is_new| *is_new) {
+            return Some(Self { occasion: Occasion::Install, ..Self::default() });
+        }
+        let new = releases.into_iter().filter_map(|(release, is_new)| release.filter(|_| is_new));
+        Some(Self { new_releases: new.map(String::from).collect(), ..Self::default() })
+    }
+
+    /// `None` if the app is gone already.
+    pub fn of_deletion(resolved: &Resolved, deletions: &[Deletion]) -> Option<Self> {
+        let tells = tells(resolved);
+        let telling: BTreeSet<_> =
+            resolved.desired.iter().filter(|desired| tells(desired)).map(|desired| &desired.target).collect();
+        let is_there =
+            |deletion: &Deletion| telling.contains(&deletion.target) && !deletion.live.is_being_deleted();
+        deletions.iter().any(is_there).then(|| Self { occasion: Occasion::Delete, ..Self::default() })
+    }
+
+    /// An install lasts until it has succeeded: an upgrade hook may need what it has not made yet.
+    pub(super) fn joined(fresh: Option<&Self>, owed: Option<&Self>) -> Option<Self> {
+        let mut debt = owed.or(fresh)?.clone();
+        if let Some(fresh) = fresh {
+            debt.new_releases.extend(fresh.new_releases.iter().cloned());
+            if fresh.occasion == Occasion::Install {
+                debt.occasion = Occasion::Install;
+            }
+        }
+        Some(debt)
+    }
+
+    pub(super) fn installs(&self) -> bool {
+        self.occasion == Occasion::Install || !self.new_releases.is_empty()
+    }
+
+    fn occasion_of(&self, hook: &Object) -> Occasion {
+        let is_new = release_of(hook).is_some_and(|release| self.new_releases.contains(release));
+        if is_new { Occasion::Install } else { self.occasion }
+    }
+
+    /// The moment in `phase` at which a hook is to run, if any. `fresh` is the part that this run's plan adds.
+    pub(super) fn calls(
+        &self,
+        fresh: Option<&Self>,
+        phase: Phase,
+        hook: &Object,
+        terms: &Terms,
+    ) -> Option<Moment> {
+        let occasion = self.occasion_of(hook);
+        // They have succeeded once. A further change needs its migration, but no second install or farewell.
+        let is_due_again = |fresh: &Self| match occasion {
+            Occasion::Install => fresh.occasion_of(hook) == occasion || terms.has(phase, Occasion::Upgrade),
+            Occasion::Upgrade => true,
+            Occasion::Delete => false,
+        };
+        let is_due = phase == Phase::Post || self.phase == Phase::Pre || fresh.is_some_and(is_due_again);
+        (is_due && terms.has(phase, occasion)).then_some(Moment(phase, occasion))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::json;
+
+    use super::*;
+
+    fn debt(text: &str) -> Option<Debt> {
+        let (phase, occasion) = text.split_once('-')?;
+        let (occasion, releases) = occasion.split_once('+').map_or((occasion, vec![]), |(a, b)| (a, vec![b]));
+        serde_json::from_value(json!({"phase": phase, "occasion": occasion, "newReleases": releases})).ok()
+    }
+
+    #[rstest]
+    #[case::no_change("", "", "pre-upgrade,post-upgrade", "")]
+    #[case::install("pre-install", "", "pre-install,post-upgrade", "pre-install")]
+    #[case::upgrade("pre-upgrade", "", "pre-install,post-upgrade", "post-upgrade")]
+    #[case::its_chart_is_added("pre-upgrade+shop", "", "pre-install,post-upgrade", "pre-install")]
+    #[case::another_is_added("pre-upgrade+bank", "", "pre-install,post-upgrade", "post-upgrade")]
+    #[case::reverted("", "pre-upgrade", "pre-upgrade,post-upgrade", "pre-upgrade post-upgrade")]
+    #[case::post_failed("", "post-install", "pre-install,post-install", "post-install")]
+    #[case::half_installed("pre-upgrade", "post-install", "pre-upgrade,post-install", "post-install")]
+    #[case::no_second_install("pre-upgrade", "post-install", "pre-install", "")]
+    #[case::migration("pre-upgrade", "post-install", "pre-install,pre-upgrade", "pre-install")]
+    #[case::rolled_back("pre-install", "post-install", "pre-install", "pre-install")]
+    #[case::half_deleted("pre-delete", "post-delete", "pre-delete,post-delete", "post-delete")]
+    fn a_hook_runs_when_due(
+        #[case] fresh: &str,
+        #[case] owed: &str,
+        #[case] events: &str,
+        #[case] wanted: &str,
+    ) {
+        let metadata = json!({"labels": {"release": "shop"}, "annotations": {"helm.sh/hook": events}});
+        let (hook, fresh) = (Object(json!({"metadata": metadata})), debt(fresh));
+        let (debt, terms) = (Debt::joined(fresh.as_ref(), debt(owed).as_ref()), Terms::of(&hook).unwrap());
+        let moments =
+            [Phase::Pre, Phase::Post].map(|phase| debt.as_ref()?.calls(fresh.as_ref(), phase, &hook, &terms));
+        assert_eq!(Vec::from_iter(moments.iter().flatten().map(Moment::to_string)).join(" "), wanted);
+    }
+}

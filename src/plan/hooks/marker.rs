@@ -1,0 +1,158 @@
+//! The ConfigMap that says, for as long as it exists, that a config's hooks are owed.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use super::Debt;
+use crate::format::json::text;
+use crate::object::{Body, Identity, Object, Rendered, Resource, Stage, Target};
+use crate::plan::{Desired, Kind, Mode, Planner, Policy, Resolved, collect};
+use crate::schema::Schema;
+
+const VERSION: u32 = 1;
+/// How many of its config's objects a marker names.
+const SAMPLE: usize = 32;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Content {
+    version: u32,
+    #[serde(flatten)]
+    debt: Debt,
+    objects: Vec<String>,
+}
+
+/// Finds and makes the markers of one config. With no tag a config has no name, and its hooks' names may
+/// change with every edit, so a marker belongs to the config that has most of the objects that it names.
+pub struct Markers {
+    /// Where a new one goes. All lie in its namespace.
+    pub target: Target,
+    tag: Option<String>,
+    digests: BTreeSet<String>,
+}
+
+/// What a run does with its marker. Wherever there is no body, nothing is owed and the marker goes.
+pub struct Marker {
+    pub target: Target,
+    /// As an earlier run has left it.
+    pub live: Option<Object>,
+    pub during_pre: Option<Body>,
+    pub after_pre: Option<Body>,
+}
+
+fn digest(text: &str) -> String {
+    Sha256::digest(text)[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn first_namespace<'a>(objects: impl IntoIterator<Item = &'a Arc<Desired>>) -> Option<&'a String> {
+    objects.into_iter().map(|desired| &desired.target.namespace).filter(|name| !name.is_empty()).min()
+}
+
+impl Markers {
+    pub const LABEL: &str = "kubemeld/owed-hooks";
+
+    pub fn of(Resolved { desired, unselected, hooks, .. }: &Resolved, policy: &Policy) -> Self {
+        // `update` resolves only its own hooks, and `delete` must look in the same place.
+        let of_deploys =
+            hooks.selected.iter().filter(|hook| hook.terms.runs_on_deploy()).map(|hook| &hook.desired);
+        let namespace = first_namespace(of_deploys).or(first_namespace(desired)).unwrap_or(&policy.namespace);
+        let identities = desired
+            .iter()
+            .filter(|desired| desired.stage != Stage::Namespaces)
+            .map(|desired| Identity::of(desired.object()))
+            .chain(unselected.iter().filter(|identity| identity.kind != "Namespace").cloned());
+        let digests: BTreeSet<_> = identities
+            .map(|Identity { group, kind, name, .. }| digest(&format!("{group}/{kind}/{name}")))
+            .collect();
+        let key = policy.tag.clone().unwrap_or_else(|| digests.iter().map(String::as_str).collect());
+        let target = Target {
+            resource: Resource::core("ConfigMap").into(),
+            namespace: namespace.clone(),
+            name: format!("kubemeld-hooks-{}", digest(&key)),
+        };
+        Self { target, tag: policy.tag.clone(), digests }
+    }
+
+    pub fn is_one(live: &Object) -> bool {
+        live.is("", "ConfigMap") && live["metadata"]["labels"][Self::LABEL].is_string()
+    }
+
+    /// One that cannot be read owes all the hooks of an upgrade.
+    fn content(marker: &Object) -> Content {
+        serde_json::from_str(text(&marker["data"]["owed"])).unwrap_or_default()
+    }
+
+    pub(super) fn debt(marker: &Object) -> Debt {
+        Self::content(marker).debt
+    }
+
+    pub fn has(&self, marker: &Object) -> bool {
+        if let (Some(ours), Some(theirs)) = (&self.tag, collect::tag_of(marker)) {
+            return ours == theirs;
+        }
+        let named = Self::content(marker).objects;
+        let shared = named.iter().filter(|digest| self.digests.contains(*digest)).count();
+        marker.name() == self.target.name || 2 * shared > named.len()
+    }
+
+    /// With the tag and a record, so that it is collected if the config drops its hooks.
+    pub(super) fn body(&self, target: &Target, debt: Debt, planner: &Planner) -> Body {
+        let content =
+            Content { version: VERSION, debt, objects: self.digests.iter().take(SAMPLE).cloned().collect() };
+        let object = Object(json!({
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {"name": target.name, "namespace": target.namespace, "labels": {Self::LABEL: "true"}},
+            "data": {"owed": json!(content).to_string()},
+        }));
+        let kind =
+            Kind { resource: target.resource.clone(), schema: Schema::unknown().into(), is_awaited: false };
+        let config = Rendered { object, origin: Default::default() };
+        planner.new_body(&Desired::new(config, &kind, Mode::Merge, self.tag.as_deref()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::plan::fixtures::{desired, object, planner};
+    use crate::plan::hooks::terms::{Occasion, Phase};
+
+    fn markers(names: &str, tag: Option<&str>) -> Markers {
+        let map = |name| desired(object("v1", "ConfigMap", &format!("metadata: {{name: {name}}}")));
+        let resolved = Resolved { desired: names.split(' ').map(map).collect(), ..Resolved::default() };
+        Markers::of(&resolved, &Policy { tag: tag.map(String::from), ..Policy::default() })
+    }
+
+    #[rstest]
+    #[case(("a b c", None), ("a b c", None), true)]
+    #[case(("a b c", None), ("a b d e", None), true)]
+    #[case(("a b c", None), ("a d", None), false)]
+    #[case(("a b c", None), ("a b c", Some("shop")), true)]
+    #[case(("a", Some("shop")), ("b", Some("shop")), true)]
+    #[case(("a", Some("shop")), ("a", Some("bank")), false)]
+    fn a_marker_outlasts_edits_to_its_config(
+        #[case] then: (&str, Option<&str>),
+        #[case] now: (&str, Option<&str>),
+        #[case] is_found: bool,
+    ) {
+        let then = markers(then.0, then.1);
+        let marker = then.body(&then.target, Debt::default(), &planner(Policy::default())).object();
+        assert_eq!(markers(now.0, now.1).has(&marker), is_found);
+    }
+
+    #[test]
+    fn the_stored_sample_opens_whole() {
+        let sample = serde_json::from_str(include_str!("../../../testdata/marker-v1.json")).unwrap();
+        let debt =
+            Debt { occasion: Occasion::Upgrade, phase: Phase::Post, new_releases: ["cache".into()].into() };
+        assert_eq!((Markers::is_one(&sample), markers("a b c d", None).has(&sample)), (true, true));
+        assert_eq!(Markers::debt(&sample), debt);
+    }
+}

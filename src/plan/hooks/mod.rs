@@ -1,0 +1,125 @@
+//! Hooks: objects with Helm's annotations, which are run around a change and are no part of the state.
+
+mod debt;
+mod marker;
+mod schedule;
+mod terms;
+
+use std::sync::Arc;
+
+pub use debt::Debt;
+pub use marker::{Marker, Markers};
+pub use schedule::{Call, Schedule};
+pub use terms::{Moment, Phase, Terms, is_hook};
+
+use super::record::Record;
+use super::{Desired, Kind, Planner, Policy, collect};
+use crate::base::diagnostic::Result;
+use crate::object::{Body, Identity, Object, Rendered};
+
+/// Stands for the end of a generated name until the hook runs.
+pub(super) const UNKNOWN_END: &str = "*****";
+/// The server's limit for a `generateName`, and the characters that it adds.
+const LONGEST_PREFIX: usize = 58;
+const NAME_CHARACTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+
+pub struct Hook {
+    pub desired: Arc<Desired>,
+    pub terms: Terms,
+    pub is_generated: bool,
+}
+
+/// All the hooks of a config.
+#[derive(Clone, Default)]
+pub struct Hooks {
+    pub selected: Vec<Arc<Hook>>,
+    /// Those that this command would run, if a target selected them.
+    pub left_out: Vec<Identity>,
+    /// Those that this command never runs.
+    pub idle: Vec<Identity>,
+}
+
+impl Hooks {
+    pub fn is_empty(&self) -> bool {
+        self.selected.is_empty() && self.left_out.is_empty() && self.idle.is_empty()
+    }
+}
+
+/// How a hook comes to be, given what has its name.
+pub enum Entrance {
+    Create,
+    /// This is left from an earlier run, and is deleted first.
+    Replace(Object),
+    /// Deleting this would lose something, so it is merged like any other object.
+    Merge(Object),
+}
+
+impl Hook {
+    pub fn new(mut config: Rendered, terms: Terms, kind: &Kind, policy: &Policy) -> Self {
+        let is_generated = config.object.name().is_empty();
+        if is_generated {
+            let prefix: String =
+                config.object.metadata("generateName").chars().take(LONGEST_PREFIX).collect();
+            config.object.metadata_mut().insert("name".into(), (prefix + UNKNOWN_END).into());
+        }
+        Self {
+            desired: Desired::new(config, kind, policy.mode, policy.tag.as_deref()).into(),
+            terms,
+            is_generated,
+        }
+    }
+
+    /// As it can be resolved again.
+    pub fn config(&self) -> Rendered {
+        let mut config = self.desired.config.clone();
+        if self.is_generated {
+            config.object.metadata_mut().remove("name");
+        }
+        config
+    }
+
+    /// The object of one run. We choose a generated name ourselves, so that a repeated request cannot run it twice.
+    pub fn instance(&self) -> Arc<Desired> {
+        let Some(prefix) = self.desired.target.name.strip_suffix(UNKNOWN_END).filter(|_| self.is_generated)
+        else {
+            return self.desired.clone();
+        };
+        let end = UNKNOWN_END
+            .chars()
+            .filter_map(|_| fastrand::choice(NAME_CHARACTERS))
+            .map(|byte| char::from(*byte));
+        let (name, mut config) = (prefix.chars().chain(end).collect::<String>(), self.config());
+        config.object.metadata_mut().insert("name".into(), name.into());
+        Desired::new(config, &self.desired.kind(), self.desired.mode, None).into()
+    }
+
+    /// What creates an [`Self::instance`]. With a record, a generated one would be collected by the next run.
+    pub fn body(&self, instance: &Desired, planner: &Planner) -> Body {
+        if self.is_generated { Body::of(&instance.fresh()) } else { planner.new_body(instance) }
+    }
+
+    /// Whether deleting `live`, which has its name, loses nothing that the config cannot bring back.
+    pub fn may_delete(&self, live: &Object, policy: &Policy) -> bool {
+        !live.is_definition() && (policy.allow_data_loss || !collect::holds_data(live))
+    }
+
+    pub fn entrance(&self, live: Option<Object>, policy: &Policy) -> Result<Entrance> {
+        let Some(live) = live else { return Ok(Entrance::Create) };
+        let is_run = live.is("batch", "Job") || live.is("", "Pod");
+        if !self.may_delete(&live, policy) || !is_run && !self.desired.reservations.is_empty() {
+            return Ok(Entrance::Merge(live));
+        }
+        if !Self::is_leftover(&live) {
+            let error = self.desired.error("an object of this name exists, and is neither a hook nor ours");
+            return Err(error
+                .hint("a hook is deleted before it runs; rename it, or delete that object")
+                .into());
+        }
+        Ok(Entrance::Replace(live))
+    }
+
+    /// Whether an object that has a hook's name may be taken for an earlier run of it.
+    pub fn is_leftover(live: &Object) -> bool {
+        is_hook(live) || matches!(Record::of(live), Ok(Record::Ours(_)))
+    }
+}

@@ -1,0 +1,44 @@
+//! Sets aside the hooks that a command does not run, so that their kinds need not exist.
+
+use crate::base::notice::Notices;
+use crate::object::{Identity, Rendered};
+use crate::plan::hooks::{Hooks, Terms};
+use crate::plan::{Policy, Purpose};
+
+/// `None` for an ordinary object.
+pub fn terms(rendered: &Rendered, policy: &Policy) -> Option<Terms> {
+    Terms::of(&rendered.object).filter(|_| !policy.ignores_hooks)
+}
+
+/// Leaves in `selected` what is to be resolved, and in `unselected` no hook. `delete` and `validate` resolve every hook.
+pub fn set_aside(
+    selected: &mut Vec<Rendered>,
+    unselected: &mut Vec<Rendered>,
+    policy: &Policy,
+    notices: &Notices,
+) -> Hooks {
+    let mut hooks = Hooks::default();
+    let runs = |terms: &Terms| match policy.purpose {
+        Purpose::Delete => terms.runs_on_deletion(),
+        _ => terms.runs_on_deploy(),
+    };
+    selected.retain(|rendered| {
+        let Some(terms) = terms(rendered, policy) else { return true };
+        let identity = Identity::of(&rendered.object);
+        for doubt in terms.doubts.iter().filter(|_| policy.purpose != Purpose::Delete || runs(&terms)) {
+            notices.warn(format!("{identity}: {doubt}"));
+        }
+        if policy.purpose != Purpose::Deploy || runs(&terms) {
+            return true;
+        }
+        notices.explain(format!("{identity}: it is a hook for no install or upgrade"));
+        hooks.idle.push(identity);
+        false
+    });
+    unselected.retain(|rendered| {
+        let Some(terms) = terms(rendered, policy) else { return true };
+        if runs(&terms) { &mut hooks.left_out } else { &mut hooks.idle }.push(Identity::of(&rendered.object));
+        false
+    });
+    hooks
+}
