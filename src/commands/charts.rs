@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use serde_json::Value;
+
 use super::session::Session;
 use crate::base::diagnostic::{Result, list_some};
 use crate::base::notice::Notices;
 use crate::external::helm::Capabilities;
 use crate::format::field_path::FieldPath;
 use crate::merge::CREATE_ONLY;
-use crate::object::{Rendered, secret};
-use crate::plan::Plan;
+use crate::object::{Body, Object, Rendered, secret};
+use crate::plan::{Plan, Step};
 use crate::render::Sources;
 
 pub async fn capabilities(Session { cluster, notices, .. }: &Session) -> Result<Capabilities> {
@@ -25,11 +27,11 @@ pub async fn capabilities(Session { cluster, notices, .. }: &Session) -> Result<
     Ok(Capabilities::Cluster { version, apis: apis.into() })
 }
 
-/// Warns of each value that the plan changes only because a chart makes it up anew.
-pub fn warn_of_random_secrets(sources: &Sources, plan: &Plan, notices: &Notices) {
+/// Before a Secret is changed, warns of each value that changes only because a chart makes it up anew.
+pub fn warn_of_random_values(sources: &Sources, plan: &Plan, notices: &Notices) {
     let external = &sources.jsonnet.fetcher.external;
-    let changed = if external.has_rendered_a_chart() { plan.changed_secrets() } else { Vec::new() };
-    if changed.is_empty() {
+    let is_secret = |(step, live): (&Step, &Object)| live.is_secret() && !replaced(step, live).is_empty();
+    if !external.has_rendered_a_chart() || !plan.overwrites().any(is_secret) {
         return;
     }
     let again = sources.with_external(external.with_charts_afresh(external.capabilities.clone())).silent();
@@ -37,19 +39,30 @@ pub fn warn_of_random_secrets(sources: &Sources, plan: &Plan, notices: &Notices)
         return notices.warn("rendering again failed, so a Secret's new values may be a chart's random ones");
     };
     let place = |config: &Rendered| (config.origin.to_string(), config.object.name().to_owned());
-    let secrets = again.objects.into_iter().filter(|config| config.object.is_secret());
-    let mut secrets: HashMap<_, _> = secrets.map(|config| (place(&config), config.object)).collect();
-    for (desired, keys) in changed {
-        let Some(mut second) = secrets.remove(&place(&desired.config)) else { continue };
+    let mut again: HashMap<_, _> = again.objects.into_iter().map(|config| (place(&config), config.object)).collect();
+    for (step, live) in plan.overwrites() {
+        let Some(mut second) = again.remove(&place(&step.desired.config)) else { continue };
         secret::fold_string_data(&mut second);
-        let random = keys.iter().filter(|key| second["data"][key] != desired.object()["data"][key]);
-        let paths: Vec<_> = random.map(|key| FieldPath::keys(&["data", key]).to_string()).collect();
+        let (first, replaced) = (step.desired.object(), replaced(step, live));
+        let is_random = |path: &&FieldPath| {
+            path.lookup(&second).is_some_and(Value::is_string) && path.lookup(first).is_some_and(|value| replaced.contains(value))
+        };
+        let paths: Vec<_> = FieldPath::differences(first, &second).iter().filter(is_random).map(FieldPath::to_string).collect();
         if !paths.is_empty() {
             notices.warn(format!(
                 "{}: its chart gives other values at each rendering, so every run changes them; to keep the present ones, annotate it with {CREATE_ONLY}: {}",
-                desired.target,
+                step.desired.target,
                 paths.join(",")
             ));
         }
     }
+}
+
+/// The strings that a step puts in place of others.
+fn replaced(step: &Step, live: &Object) -> Vec<Value> {
+    let Some(after) = step.change.body().map(Body::object) else { return Vec::new() };
+    let paths = FieldPath::differences(live, &after).into_iter();
+    let paths = paths.filter(|path| path.lookup(live).is_some_and(Value::is_string));
+    let paths = paths.filter(|path| !live.is_secret() || path.names().next() == Some("data"));
+    paths.filter_map(|path| path.lookup(&after).filter(|value| value.is_string()).cloned()).collect()
 }

@@ -213,7 +213,7 @@ impl Invocation {
         let sources = self.sources(input)?;
         let (objects, session) = self.render_and_connect(&sources, policy)?;
         let plan = session.plan(objects, detail).await?;
-        charts::warn_of_random_secrets(&sources, &plan, &session.notices);
+        charts::warn_of_random_values(&sources, &plan, &session.notices);
         Ok((plan, session))
     }
 

@@ -52,7 +52,7 @@ pub use undo::{Undo, Written};
 pub use waves::{sort, wave_of};
 
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
-use crate::object::Target;
+use crate::object::{Object, Target};
 
 /// All that one config needs of one cluster.
 pub struct Plan {
@@ -108,22 +108,11 @@ impl Plan {
         Failure(refusals.flat_map(|failure| failure.0).collect()).unless_failed(())
     }
 
-    /// Each Secret in which a value is replaced, with the keys of those values.
-    pub fn changed_secrets(&self) -> Vec<(&Desired, Vec<String>)> {
+    /// Each step or hook that takes the place of a live object, with that object.
+    pub fn overwrites(&self) -> impl Iterator<Item = (&Step, &Object)> {
         let hooks = self.schedule.calls.iter().map(|call| (&call.step, call.leftover.as_ref()));
         let steps = self.steps.iter().map(|step| (step, None)).chain(hooks);
-        let changed =
-            steps.filter(|(step, _)| step.desired.object().is_secret()).filter_map(|(step, leftover)| {
-                let before =
-                    step.change.update().map(|update| &update.live).or(leftover)?["data"].as_object()?;
-                let after = step.change.body()?.object();
-                let replaced = before
-                    .iter()
-                    .filter(|(key, value)| after["data"].get(key).is_some_and(|new| new != *value));
-                let keys: Vec<_> = replaced.map(|(key, _)| key.clone()).collect();
-                (!keys.is_empty()).then_some((&*step.desired, keys))
-            });
-        changed.collect()
+        steps.filter_map(|(step, leftover)| Some((step, step.change.update().map(|update| &update.live).or(leftover)?)))
     }
 
     /// What counts towards `--max-deletions`.

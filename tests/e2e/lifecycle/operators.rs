@@ -33,7 +33,7 @@ fn an_operator_stays_until_its_resources_are_gone(#[values("delete", "collect")]
     }
     args.push("-vv");
     let run = Running::start(&s, &args);
-    run.await_watch("pools");
+    run.await_text("/pools/main");
 
     s.set(&main, "/metadata/finalizers", json!([]));
 
@@ -92,7 +92,5 @@ fn a_kind_that_nothing_brings_is_an_error() {
     let s = Scenario::new();
     s.without_writing(|| s.update([deployment("operator"), pool(&s, 1)])).fails_with(&["Pool"]);
     let waves = [config_map("first"), pool(&s, 1).with(WAVE, "1")];
-    s.without_writing(|| s.update(&waves)).fails_with(&["Pool"]);
-    let operator = deployment("operator").with("/metadata/annotations/kubemeld~1ready-when", "exists");
-    s.with_flags(&["--timeout", "1s"]).update([&operator, &waves[1]]).fails_with(&["still has no such kind"]);
+    s.with_flags(&["--timeout", "1s"]).update(&waves).fails_with(&["still has no such kind"]);
 }

@@ -93,3 +93,25 @@ fn the_version_is_that_of_the_configs_own_server_unless_the_call_gives_one() {
     assert_eq!(version(CALL), Outcome::from(server.unwrap()).stdout.trim().trim_start_matches("Kubernetes "));
     assert_eq!(version(&CALL.replace("{ ", "{ kubeVersion: 'v1.21.5', ")), "v1.21.5");
 }
+
+#[test]
+fn the_warning_names_all_that_must_be_marked_in_a_form_that_can_be_pasted() {
+    let s = Scenario::new();
+    let mut objects = [
+        secret("login").with("/stringData/admin-password", "{{ $word }}"),
+        deployment("web").with("/spec/template/metadata/annotations/checksum~1secret", "{{ sha256sum $word }}"),
+    ];
+    let deploy = |objects: &[Value; 2]| {
+        chart(&s, &Value::Null);
+        s.sandbox.file("shop/templates/a.yaml", format!("{{{{ $word := randAlphaNum 9 }}}}{}\n---\n{}", objects[0], objects[1]));
+        run(&s, "update main.jsonnet")
+    };
+    deploy(&objects).succeeds();
+    let again = deploy(&objects);
+    let advice = again.succeeds().stderr.lines().filter_map(|line| line.split_once("kubemeld/create-only: "));
+    for (object, (_, paths)) in objects.iter_mut().zip(advice) {
+        *object = object.with("/metadata/annotations/kubemeld~1create-only", paths);
+    }
+    deploy(&objects).succeeds();
+    deploy(&objects).is_silent();
+}
