@@ -20,6 +20,28 @@ const BOOKKEEPING: [&str; 4] = [
     "config.k8s.io/id",
 ];
 
+#[derive(Debug, PartialEq)]
+enum Severity {
+    Info,
+    Warning,
+    Error,
+}
+
+impl Severity {
+    /// The specification defaults to `error`, but also has exit 0 mean success. Its own library, kyaml,
+    /// reads no severity as `info`, and functions report their ordinary work that way.
+    fn of(stated: &str, succeeded: bool) -> Self {
+        match stated.to_lowercase().as_str() {
+            "info" => Self::Info,
+            "warning" => Self::Warning,
+            "error" => Self::Error,
+            _ if !succeeded => Self::Error,
+            "" => Self::Info,
+            _ => Self::Warning,
+        }
+    }
+}
+
 pub fn apply(command: &str, objects: Vec<Rendered>, notices: &Notices) -> Result<Vec<Rendered>> {
     let name = format!("the filter `{}`", clip(command, 80));
     let items: Vec<_> = objects.iter().map(|rendered| &rendered.object).collect();
@@ -37,10 +59,11 @@ pub fn apply(command: &str, objects: Vec<Rendered>, notices: &Notices) -> Result
         .detail(safe(&String::from_utf8_lossy(&output.stderr)));
     let mut failed = !output.status.success();
     for result in reply.iter().flatten().flat_map(|list| entries(&list["results"])) {
-        match text(&result["severity"]) {
-            "info" => notices.explain(format!("{name}: {}", safe(text(&result["message"])))),
-            "warning" => notices.warn(format!("{name}: {}", safe(text(&result["message"])))),
-            _ => (failed, error) = (true, error.detail(safe(text(&result["message"])))),
+        let message = safe(text(&result["message"]));
+        match Severity::of(text(&result["severity"]), output.status.success()) {
+            Severity::Info => notices.explain(format!("{name}: {message}")),
+            Severity::Warning => notices.warn(format!("{name}: {message}")),
+            Severity::Error => (failed, error) = (true, error.detail(message)),
         }
     }
     if failed {
@@ -85,4 +108,27 @@ fn adopt(items: Value, before: &[Rendered], name: String) -> Result<Vec<Rendered
 
 fn annotation_keys(object: &Object) -> impl Iterator<Item = &String> {
     object["metadata"]["annotations"].as_object().into_iter().flat_map(|annotations| annotations.keys())
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("", true, Severity::Info)]
+    #[case("", false, Severity::Error)]
+    #[case("Error", true, Severity::Error)]
+    #[case("warn", true, Severity::Warning)]
+    #[case("fatal", false, Severity::Error)]
+    #[case("warning", false, Severity::Warning)]
+    #[case("info", false, Severity::Info)]
+    fn the_exit_code_settles_what_a_result_leaves_open(
+        #[case] stated: &str,
+        #[case] succeeded: bool,
+        #[case] severity: Severity,
+    ) {
+        assert_eq!(Severity::of(stated, succeeded), severity);
+    }
 }

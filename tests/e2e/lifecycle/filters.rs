@@ -45,16 +45,30 @@ fn a_filter_may_answer_in_yaml_with_other_objects_and_its_own_bookkeeping() {
     sandbox.show(&args).run().warns_of(&["careful"]);
 }
 
+#[test]
+fn a_result_with_no_severity_from_a_filter_that_succeeds_is_only_a_remark() {
+    let sandbox = Sandbox::new();
+    let made = config_map("made");
+    sandbox.file("reply", format!("{{kind: ResourceList, items: [{made}], results: [{{message: 3 set}}]}}"));
+    let args = [sandbox.config([config_map("given")]), "--filter", "cat reply"];
+
+    assert_eq!(sandbox.show(&args).objects(), [made]);
+    assert_eq!(sandbox.show(&args).run().succeeds().stderr, "");
+    assert!(sandbox.show(&args).args(["-v"]).run().succeeds().stderr.contains("3 set"));
+}
+
 #[rstest]
 #[case::exit_code("cat; echo broken >&2; exit 3", "broken")]
 #[case::not_installed("./no-such-filter", "no-such-filter")]
 #[case::silence("true", "did not print a ResourceList")]
 #[case::cut_short("head -n 5", "the filter `head -n 5`")]
 #[case::error_result("cat error.yaml", "too red")]
+#[case::result_and_exit_code("sed 's/severity: error, //' error.yaml; exit 1", "too red")]
 #[case::not_objects("echo '{kind: ResourceList, items: [1]}'", "not a Kubernetes object")]
 fn a_filter_that_fails_writes_nothing(#[case] filter: &str, #[case] error: &str) {
     let scenario = Scenario::new().with_flags(&["--filter", filter]);
-    scenario.sandbox.file("error.yaml", "{kind: ResourceList, items: [], results: [{message: too red}]}");
+    let reply = "{kind: ResourceList, items: [], results: [{severity: error, message: too red}]}";
+    scenario.sandbox.file("error.yaml", reply);
     scenario.without_writing(|| scenario.update([config_map("settings")])).fails_with(&[error]);
 }
 
