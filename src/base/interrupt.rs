@@ -2,12 +2,13 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use tokio::sync::SetOnce;
+use tokio::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard, SetOnce};
 
 #[derive(Default)]
 pub struct Interrupt {
     requested: SetOnce<()>,
     writing: AtomicBool,
+    exit: RwLock<()>,
 }
 
 impl Interrupt {
@@ -23,6 +24,16 @@ impl Interrupt {
 
     pub fn is_requested(&self) -> bool {
         self.requested.initialized()
+    }
+
+    /// Keeps the process from ending until the guard is dropped, for work that must not be left half done.
+    pub async fn delay_exit(&self) -> RwLockReadGuard<'_, ()> {
+        self.exit.read().await
+    }
+
+    /// Waits for such work. No more of it starts while the guard is held.
+    pub async fn prepare_exit(&self) -> RwLockWriteGuard<'_, ()> {
+        self.exit.write().await
     }
 
     /// The result of `work`, or `None` once the deadline passes or a stop is requested.

@@ -1,4 +1,4 @@
-//! Errors, notices, interruption and files. It knows nothing of Kubernetes objects.
+//! Errors, notices, interruption, files and TLS. It knows nothing of Kubernetes objects.
 
 pub mod diagnostic;
 pub mod files;
@@ -8,3 +8,5 @@ pub mod parallel;
 #[cfg(test)]
 pub mod seeded;
 pub mod text;
+pub mod tls;
+pub mod web;

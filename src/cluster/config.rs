@@ -11,7 +11,7 @@ use rustls::pki_types::pem::PemObject;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::client::{is_loopback, proxy_address};
+use super::{oidc, proxy};
 use crate::base::diagnostic::{Context, Diagnostic, Failure, Result, did_you_mean};
 use crate::format::json::{entries, text};
 use crate::format::yaml;
@@ -45,7 +45,13 @@ pub struct Options {
     pub concurrency: usize,
 }
 
-pub fn load(options: &Options) -> Result<Config> {
+pub struct Loaded {
+    pub config: Config,
+    /// An `oidc` auth-provider, which is kept from kube.
+    pub oidc: Option<(oidc::Settings, oidc::Store)>,
+}
+
+pub fn load(options: &Options) -> Result<Loaded> {
     let files = Files::read(options)?;
     let context: Value = files.entry("context", options.context.as_deref().or(files.current_context()))?;
     let cluster_name = options.cluster.as_deref().or(context["cluster"].as_str());
@@ -55,7 +61,8 @@ pub fn load(options: &Options) -> Result<Config> {
         }
         found => found?,
     };
-    let mut user = files.entry("user", options.user.as_deref().or(context["user"].as_str()))?;
+    let user_name = options.user.as_deref().or(context["user"].as_str());
+    let mut user = files.entry("user", user_name)?;
     let pod = Pod::detect();
     if cluster.server.is_none() && options.server.is_none() {
         if let Some(name) = cluster_name {
@@ -72,7 +79,13 @@ pub fn load(options: &Options) -> Result<Config> {
     override_cluster(&mut cluster, options);
     override_user(&mut user, options);
     refuse_contradictions(&cluster, &user)?;
-    assemble(cluster, user, namespace)
+    let mut config = assemble(cluster, user, namespace)?;
+    let provider = config.auth_info.auth_provider.take_if(|provider| provider.name == "oidc");
+    let oidc = provider.zip(user_name).and_then(|(provider, name)| {
+        let store = oidc::Store { file: files.find("user", name)?.0.clone(), user: name.into() };
+        Some((oidc::Settings(provider.config), store))
+    });
+    Ok(Loaded { config, oidc })
 }
 
 pub struct NamedContext {
@@ -164,7 +177,7 @@ fn tidy(settings: &Value, folder: &Path) -> Value {
     let fields = settings.as_object().into_iter().flatten();
     let fields = fields.filter(|(_, value)| !value.is_null() && *value != "").map(|(key, value)| {
         let value = match key.as_str() {
-            "exec" => tidy(value, folder),
+            "exec" | "auth-provider" | "config" => tidy(value, folder),
             _ if !value.is_string() => value.clone(),
             "certificate-authority" | "client-certificate" | "client-key" | "tokenFile" => beside(value),
             "command" if text(value).contains('/') => beside(value),
@@ -294,9 +307,9 @@ fn assemble(cluster: config::Cluster, mut user: AuthInfo, namespace: Option<Stri
     if let Some(plugin) = user.exec.as_mut().filter(|plugin| plugin.provide_cluster_info) {
         plugin.cluster = Some(loaded);
     }
-    config.proxy_url = cluster.proxy_url.as_deref().map(proxy_address).transpose().map_err(Failure::new)?;
+    config.proxy_url = cluster.proxy_url.as_deref().map(proxy::address).transpose().map_err(Failure::new)?;
     // Credentials never cross a network in the clear.
-    let stays_local = is_loopback(&config.cluster_url) && config.proxy_url.is_none();
+    let stays_local = proxy::is_loopback(&config.cluster_url) && config.proxy_url.is_none();
     if config.cluster_url.scheme_str() == Some("https") || stays_local {
         config.auth_info = user;
     }

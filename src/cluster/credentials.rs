@@ -1,9 +1,10 @@
-//! Turns token files and exec plugins into a plain token or certificate.
+//! Turns token files, exec plugins and OIDC logins into a plain token or certificate.
 //!
 //! Left to itself, kube runs a plugin three times for each client, and sends a token file's newline.
 
 use std::io::IsTerminal;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -14,7 +15,9 @@ use rustls::sign::CertifiedKey;
 use rustls::{Error::InconsistentKeys, InconsistentKeys::KeyMismatch};
 use serde_json::{Value, json};
 
+use super::oidc::OidcLogin;
 use crate::format::json::text;
+use crate::format::yaml;
 
 /// How long a token file is trusted not to have been rotated.
 const TOKEN_FILE_LIFE: Duration = Duration::from_secs(60);
@@ -25,7 +28,10 @@ pub fn can_renew(user: &AuthInfo) -> bool {
 }
 
 /// `user` with its credentials spelt out, and when they expire.
-pub async fn obtain(user: &AuthInfo) -> Result<(AuthInfo, Option<SystemTime>), String> {
+pub async fn obtain(
+    user: &AuthInfo,
+    oidc: Option<Arc<OidcLogin>>,
+) -> Result<(AuthInfo, Option<SystemTime>), String> {
     let mut user = user.clone();
     let mut token =
         serde_json::to_value(&user).ok().and_then(|fields| fields["token"].as_str().map(String::from));
@@ -40,6 +46,11 @@ pub async fn obtain(user: &AuthInfo) -> Result<(AuthInfo, Option<SystemTime>), S
             Err(error) => return Err(format!("cannot read the token file {path}: {error}")),
         }
         expiry = Some(SystemTime::now() + TOKEN_FILE_LIFE);
+    }
+    // As in kubectl, a token or a password beside the provider outranks it.
+    if let Some(login) = oidc.filter(|_| token.is_none() && user.username.is_none()) {
+        let (id_token, end) = login.id_token().await?;
+        (token, expiry) = (Some(id_token), end);
     }
     let has_certificate = user.client_certificate.is_some() || user.client_certificate_data.is_some();
     let has_login = token.is_some() || has_certificate || user.username.is_some();
@@ -118,7 +129,7 @@ async fn run(plugin: &ExecConfig) -> Result<Value, String> {
     if !output.status.success() {
         return Err(format!("the credential plugin `{program}` failed ({})", output.status));
     }
-    let mut reply: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+    let mut reply = first_document(&output.stdout).unwrap_or_default();
     let has = |field| !text(&reply["status"][field]).is_empty();
     if !has("token") && !has("clientCertificateData") {
         return Err(format!(
@@ -126,4 +137,11 @@ async fn run(plugin: &ExecConfig) -> Result<Value, String> {
         ));
     }
     Ok(reply["status"].take())
+}
+
+/// JSON or YAML. A parser's error is dropped, since it may quote the credential.
+fn first_document(output: &[u8]) -> Option<Value> {
+    let output = crate::base::text::decode(output).ok()?;
+    let as_yaml = || yaml::read(&output).ok()?.into_iter().find(|document| !document.is_null());
+    serde_json::from_str(&output).ok().or_else(as_yaml)
 }

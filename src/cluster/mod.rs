@@ -7,8 +7,10 @@ mod credentials;
 mod discovery;
 mod listing;
 mod objects;
+mod oidc;
 mod page;
 mod pinning;
+mod proxy;
 mod retry;
 mod schemas;
 mod throttle;
@@ -46,12 +48,20 @@ pub struct Cluster {
 impl Cluster {
     /// Reads the kubeconfig. No request is sent yet.
     pub fn new(options: &Options, notices: Notices, interrupt: Arc<Interrupt>) -> Result<Self> {
-        let config = config::load(options)?;
+        let config::Loaded { config, oidc } = config::load(options)?;
+        let oidc = oidc.map(|(settings, store)| {
+            oidc::OidcLogin::new(settings, store, options.request_timeout, notices.clone(), interrupt.clone())
+        });
         Ok(Self {
             namespace: config.default_namespace.clone(),
             server: config.cluster_url.to_string().trim_end_matches('/').into(),
             concurrency: options.concurrency,
-            transport: transport::Transport::new(config, options, notices, interrupt),
+            transport: transport::Transport::new(
+                client::Clients::new(config, oidc),
+                options,
+                notices,
+                interrupt,
+            ),
             discovery: Memo::default(),
             schemas: schemas::Schemas::default(),
         })

@@ -17,7 +17,7 @@ fn is_same_address(a: &str, b: &str) -> bool {
 impl Options {
     /// Chooses a context with this address, unless flags have chosen. It sends no request.
     pub fn pinned_to(mut self, server: &str, notices: &Notices) -> Result<Self> {
-        let chosen = config::load(&self).map(|config| config.cluster_url.to_string());
+        let chosen = config::load(&self).map(|loaded| loaded.config.cluster_url.to_string());
         if chosen.as_ref().is_ok_and(|chosen| is_same_address(chosen, server)) {
             return Ok(self);
         }

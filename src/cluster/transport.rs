@@ -85,11 +85,11 @@ pub struct Transport {
 }
 
 impl Transport {
-    pub fn new(config: kube::Config, options: &Options, notices: Notices, interrupt: Arc<Interrupt>) -> Self {
+    pub fn new(clients: Clients, options: &Options, notices: Notices, interrupt: Arc<Interrupt>) -> Self {
         Self {
             notices,
-            server: config.cluster_url.to_string().trim_end_matches('/').into(),
-            clients: Clients::new(config),
+            server: clients.server(),
+            clients,
             throttle: Throttle::new(options.concurrency, options.requests_per_second),
             timeout: options.request_timeout,
             answers: AtomicU64::new(0),

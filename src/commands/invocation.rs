@@ -120,6 +120,7 @@ impl Invocation {
             self.listen_for_signals().context(|| "cannot listen for signals".into())?;
             work.await
         });
+        let _exit = runtime.block_on(self.interrupt.prepare_exit());
         // A look-up that is no longer needed must not hold up the exit.
         runtime.shutdown_background();
         result
@@ -134,10 +135,13 @@ impl Invocation {
             let mut next = async || tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () };
             next().await;
             let mut message = "interrupted before any change was made";
-            if stop.request() {
+            let _exit = if stop.request() {
                 next().await;
                 message = "interrupted again, without waiting for requests in flight";
-            }
+                None
+            } else {
+                tokio::select! { exit = stop.prepare_exit() => Some(exit), () = next() => None }
+            };
             console.clear();
             console.failure(&Failure::new(message));
             std::process::exit(1);

@@ -8,10 +8,10 @@ use std::sync::Arc;
 use flate2::Compression;
 use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
-use oci_client::manifest::OCI_IMAGE_MEDIA_TYPE;
 use serde_json::{Map, Value, json};
 
 use super::digest_of;
+use super::registry::MANIFEST_TYPE;
 use crate::format::json::{entries, text};
 
 const BODY: &str = "application/vnd.kubecfg.bundle.tar+gzip";
@@ -91,7 +91,7 @@ impl Bundle {
         let describe = |media_type: &str, content: &[u8]| json!({"mediaType": media_type, "digest": digest_of(content), "size": content.len()});
         let mut manifest = json!({
             "schemaVersion": 2,
-            "mediaType": OCI_IMAGE_MEDIA_TYPE,
+            "mediaType": MANIFEST_TYPE,
             "config": describe(CONFIG, &config),
             "layers": layers.iter().map(|(media_type, content)| describe(media_type, content)).collect::<Value>(),
             "annotations": annotations,

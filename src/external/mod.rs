@@ -102,12 +102,8 @@ impl External {
 /// `None` if it takes longer than `limit`. It must not be called from async code.
 fn block_on<T>(limit: Duration, work: impl Future<Output = T>) -> Result<Option<T>, String> {
     static RUNTIME: OnceLock<std::io::Result<tokio::runtime::Runtime>> = OnceLock::new();
-    let runtime = RUNTIME.get_or_init(|| {
-        // reqwest expects to find a provider. This fails only if kube's client has installed it already.
-        #[allow(deprecated, reason = "ring is the provider that kube is built with")]
-        drop(rustls::crypto::ring::default_provider().install_default());
-        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
-    });
+    let runtime = RUNTIME
+        .get_or_init(|| tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build());
     let runtime = runtime.as_ref().map_err(ToString::to_string)?;
     Ok(runtime.block_on(async { tokio::time::timeout(limit, work).await.ok() }))
 }
@@ -142,8 +138,4 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
 /// `sha256:…`, as OCI writes it.
 fn digest_of(content: &[u8]) -> String {
     format!("sha256:{}", Sha256::digest(content).iter().map(|byte| format!("{byte:02x}")).collect::<String>())
-}
-
-fn too_large() -> String {
-    format!("it is over the size limit of {} MiB", MAX_DOWNLOAD_BYTES >> 20)
 }

@@ -54,6 +54,32 @@ fn a_plugin_runs_once_with_its_variables_and_the_clusters_details() {
     assert!(request["spec"]["cluster"]["certificate-authority-data"].is_string());
 }
 
+#[rstest]
+#[case::block("", "\n  token: TOKEN\n  expirationTimestamp: 2999-01-01T00:00:00Z")]
+#[case::marked("# logged in\n---\n", " {token: 'TOKEN'}\n---\n")]
+#[case::folded("\u{feff}", "\r\n  token: >-\r\n    TOKEN\r\n")]
+fn a_plugin_may_print_yaml(#[case] start: &str, #[case] status: &str) {
+    let scenario = Scenario::new();
+    scenario.set_kubeconfig("/users/0/user", json!({"exec": plugin("cat reply")}));
+    let status = status.replace("TOKEN", &scenario.token("admin"));
+    scenario
+        .sandbox
+        .file("reply", format!("{start}apiVersion: {VERSION}\nkind: ExecCredential\nstatus:{status}"));
+    update(&scenario).succeeds();
+}
+
+#[test]
+fn an_expiry_in_yaml_is_honoured() {
+    let scenario = Scenario::new();
+    install(&scenario, plugin(SCRIPT), [&admin(&scenario); 2]);
+    let token = scenario.token("admin");
+    scenario
+        .sandbox
+        .file("first", format!("status:\n  token: {token}\n  expirationTimestamp: 2001-01-01T00:00:00Z"));
+    update(&scenario).succeeds();
+    assert_eq!(runs(&scenario).len(), 2);
+}
+
 #[test]
 fn a_plugins_certificate_logs_in() {
     let scenario = Scenario::new();
@@ -107,6 +133,7 @@ fn a_relative_command_lies_beside_the_kubeconfig() {
 #[case::missing(plugin("").with_fields("", json!({"command": "absent", "installHint": "ask ops"})), &["absent", "ask ops"])]
 #[case::failing(plugin("echo 'session ended' >&2; exit 3"), &["session ended", "failed"])]
 #[case::not_json(plugin("echo hunter2"), &["ExecCredential"])]
+#[case::not_yaml(plugin("echo 'status: [hunter2'"), &["ExecCredential"])]
 #[case::no_credential(plugin(SCRIPT), &["token or a certificate"])]
 #[case::no_terminal(plugin(SCRIPT).with("/interactiveMode", "Always"), &["terminal"])]
 fn a_broken_plugin_is_explained_once(#[case] plugin: Value, #[case] words: &[&str]) {

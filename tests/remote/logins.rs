@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rstest::rstest;
 use serde_json::json;
 
-use crate::harness::{LOGIN, Outcome, Project, Registry};
+use crate::harness::{Guard, IDENTITY_TOKEN, LOGIN, Outcome, Project, Registry};
 
 const CONFIG: &str = "home/.docker/config.json";
 
@@ -82,4 +82,76 @@ fn a_broken_set_up_is_named(#[case] config: &str, #[case] helper: &str, #[case] 
     let project = Project::new();
     project.file(CONFIG, config).program("docker-credential-safe", &format!("read -r _; {helper}"));
     assert!(!pull(&project, &registry).fails_with(&[cause]).text().contains("hunter2"));
+}
+
+#[rstest]
+fn the_login_reaches_a_registry_however_it_asks(
+    #[values(Guard::BasicUnannounced, Guard::Bearer, Guard::BearerUnannounced, Guard::BearerShortLived)]
+    guard: Guard,
+) {
+    let (project, registry) = (Project::new(), Registry::behind(guard));
+    push(project.file(CONFIG, stored_login(&registry, LOGIN.1)), &registry).succeeds();
+    assert_eq!(pull(&project, &registry).json(), 7);
+    let wrong = pull(project.file(CONFIG, stored_login(&registry, "hunter2")), &registry);
+    assert!(!wrong.fails_with(&[&registry.host]).text().contains("hunter2"));
+}
+
+#[test]
+fn one_token_serves_a_whole_pull_and_needs_no_login_where_the_registry_is_public() {
+    let (author, registry) = (Project::new(), Registry::behind(Guard::BearerPublic));
+    push(&author, &registry).fails_with(&["docker login"]);
+    push(author.file(CONFIG, stored_login(&registry, LOGIN.1)), &registry).succeeds();
+    assert_eq!(pull(&Project::new(), &registry).json(), 7);
+    assert_eq!(registry.gate.requests("/token"), 3);
+}
+
+#[rstest]
+fn an_identity_token_is_exchanged(
+    #[values(Guard::Bearer, Guard::BearerWithoutOauth)] guard: Guard,
+    #[values(true, false)] is_from_helper: bool,
+) {
+    let (project, registry) = (Project::new(), Registry::behind(guard));
+    let log_in = |token: &str| {
+        let answer = json!({"Username": "<token>", "Secret": token});
+        let config = json!({
+            "credsStore": if is_from_helper { "safe" } else { "" },
+            "auths": {&registry.host: {"identitytoken": if is_from_helper { "stale" } else { token }}},
+        });
+        project
+            .file(CONFIG, config.to_string())
+            .program("docker-credential-safe", &format!("echo '{answer}'"))
+    };
+    push(log_in(IDENTITY_TOKEN), &registry).succeeds();
+    assert_eq!(pull(&project, &registry).json(), 7);
+    assert!(!pull(log_in("hunter2"), &registry).fails_with(&["docker login"]).text().contains("hunter2"));
+}
+
+#[test]
+fn the_file_serves_after_no_login_where_the_store_has_none() {
+    let (project, registry) = (Project::new(), Registry::behind(Guard::BearerPublic));
+    let with_store =
+        |password| stored_login(&registry, password).replacen('{', r#"{"credsStore": "safe", "#, 1);
+    project.program("docker-credential-safe", "echo credentials not found in native keychain; exit 1");
+    push(project.file(CONFIG, with_store(LOGIN.1)), &registry).succeeds();
+    assert_eq!(pull(project.file(CONFIG, with_store("stale")), &registry).json(), 7);
+}
+
+#[test]
+fn a_stale_login_leaves_an_open_registry_usable() {
+    let (project, registry) = (Project::new(), Registry::behind(Guard::OpenButStrict));
+    push(project.file(CONFIG, stored_login(&registry, "stale")), &registry).succeeds();
+}
+
+#[test]
+fn the_variable_holds_a_login_too_and_an_empty_folder_is_the_default() {
+    let (project, registry) = (Project::new(), Registry::private());
+    let push_with = |name: &str, value: &str| {
+        let mut command =
+            project.file("app.jsonnet", "7").command(&format!("pack {}/web:1 app.jsonnet", registry.host));
+        Outcome::from(command.env(name, value).output().unwrap())
+    };
+    push_with("DOCKER_AUTH_CONFIG", &stored_login(&registry, LOGIN.1)).succeeds();
+    project.file(CONFIG, stored_login(&registry, LOGIN.1));
+    push_with("DOCKER_AUTH_CONFIG", &stored_login(&registry, "stale")).succeeds();
+    push_with("DOCKER_CONFIG", "").succeeds();
 }

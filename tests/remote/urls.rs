@@ -86,6 +86,18 @@ fn a_redirect_is_followed() {
 }
 
 #[test]
+fn a_login_follows_redirects_only_until_one_leaves_its_host() {
+    let (site, other) = (Site::new(), Site::new());
+    let to = |location: &str| format!("302 Found\r\nLocation: {location}\r\n\r\n");
+    site.raw("/a.jsonnet", &to("b")).raw("/b", &to(&format!("{}/c", other.url)));
+    other.raw("/c", &to("/d")).file("/d", "7");
+    let url = site.url.replace("//", "//ann:sesame@");
+    assert_eq!(Project::new().run(&format!("eval -o json {url}/a.jsonnet")).json(), 7);
+    let logins = |site: &Site| site.requests().concat().matches("YW5uOnNlc2FtZQ==").count();
+    assert_eq!([logins(&site), logins(&other)], [2, 0]);
+}
+
+#[test]
 fn a_login_in_the_url_is_sent_and_never_shown() {
     let (project, site) = (Project::new(), Site::new());
     site.file("/a.jsonnet", "import 'b'").file("/b", "std.thisFile").file("/bad.jsonnet", "import 'absent'");

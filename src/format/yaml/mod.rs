@@ -1,6 +1,7 @@
 //! Reads and writes YAML as go-yaml does: v2 for kubectl and kubecfg, and [`v3`] for Tanka.
 
 mod breaks;
+mod edit;
 mod float;
 mod fold;
 mod layout;
@@ -15,6 +16,7 @@ mod timestamp;
 pub mod v3;
 mod write;
 
+pub use edit::with_string;
 pub use float::Shortest;
 pub use layout::Layout;
 pub use marshal::marshal;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::OnceLock;
 
-use super::project_file;
+use super::{Proxy, project_file};
 
 pub struct ControlPlane {
     pub address: SocketAddr,
@@ -54,5 +54,12 @@ impl ControlPlane {
     /// Its files are listed at the top of `scripts/control-plane`.
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+}
+
+impl Proxy {
+    /// One to the shared control plane.
+    pub fn start() -> Self {
+        Self::to(ControlPlane::shared().address)
     }
 }

@@ -10,6 +10,7 @@
 mod api;
 mod audit;
 mod callee;
+mod certificates;
 mod closed_port;
 mod control_plane;
 mod edit;
@@ -24,9 +25,11 @@ mod proxy;
 pub mod record;
 mod sandbox;
 mod scenario;
+mod tls_front;
 pub mod tools;
 
 pub use callee::callee;
+pub use certificates::{AUTHORITY, Certificates, LOOPBACK};
 pub use closed_port::ClosedPort;
 pub use control_plane::ControlPlane;
 pub use edit::Edit;

@@ -1,11 +1,9 @@
-//! A proxy on loopback that joins every client to the shared control plane, whatever host it asks for.
+//! A proxy on loopback that joins every client to one server, whatever host it asks for.
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
-
-use super::ControlPlane;
 
 pub struct Proxy {
     pub address: SocketAddr,
@@ -14,14 +12,14 @@ pub struct Proxy {
 
 impl Proxy {
     /// It speaks HTTP's CONNECT, and SOCKS5 with a login.
-    pub fn start() -> Self {
+    pub fn to(server: SocketAddr) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let proxy = Self { address: listener.local_addr().unwrap(), greetings: Arc::default() };
         let greetings = proxy.greetings.clone();
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let greetings = greetings.clone();
-                thread::spawn(move || serve(client, &greetings).ok());
+                thread::spawn(move || serve(client, server, &greetings).ok());
             }
         });
         proxy
@@ -37,7 +35,7 @@ impl Proxy {
     }
 }
 
-fn serve(mut client: TcpStream, greetings: &Mutex<Vec<String>>) -> io::Result<()> {
+fn serve(mut client: TcpStream, server: SocketAddr, greetings: &Mutex<Vec<String>>) -> io::Result<()> {
     let mut head = take(&client, 1)?;
     let (greeting, welcome): (_, &[u8]) = if head == [5] {
         (socks_login(&client)?, &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0])
@@ -48,7 +46,7 @@ fn serve(mut client: TcpStream, greetings: &Mutex<Vec<String>>) -> io::Result<()
         (String::from_utf8_lossy(&head).into_owned(), b"HTTP/1.1 200 OK\r\n\r\n")
     };
     greetings.lock().unwrap().push(greeting);
-    let server = TcpStream::connect(ControlPlane::shared().address)?;
+    let server = TcpStream::connect(server)?;
     client.write_all(welcome)?;
     thread::scope(|scope| {
         for (mut from, mut to) in [(&client, &server), (&server, &client)] {

@@ -1,34 +1,32 @@
 //! A proxy on loopback in front of the registry, for what crane lacks: a login, a count of requests,
-//! a disk that can fail, and one header.
+//! and a disk that can fail.
 
+use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-
-const CHALLENGE: &str = "HTTP/1.0 401 Unauthorized\r\nWWW-Authenticate: Basic realm=\"test\"\r\n\r\n\
-    {\"errors\": [{\"code\": \"UNAUTHORIZED\", \"message\": \"log in first\"}]}";
+use super::guard::{Guard, Request};
 
 #[derive(Clone)]
 pub struct Gate {
     pub address: String,
     registry: String,
-    authorization: Option<String>,
+    guard: Guard,
+    tokens: Arc<Mutex<HashMap<String, String>>>,
     paths: Arc<Mutex<Vec<String>>>,
     damaged: Arc<Mutex<Vec<String>>>,
 }
 
 impl Gate {
-    pub fn start(registry: &str, login: Option<(&str, &str)>) -> Self {
+    pub fn start(registry: &str, guard: Guard) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let basic =
-            |(user, password)| format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")));
         let gate = Self {
             address: listener.local_addr().unwrap().to_string(),
             registry: registry.into(),
-            authorization: login.map(basic),
+            guard,
+            tokens: Arc::default(),
             paths: Arc::default(),
             damaged: Arc::default(),
         };
@@ -63,8 +61,13 @@ impl Gate {
         request.read_exact(&mut body)?;
         let path = head[0].split(' ').nth(1).unwrap();
         self.paths.lock().unwrap().push(path.into());
-        if self.authorization.is_some() && header(&head, "authorization") != self.authorization.as_deref() {
-            return client.write_all(CHALLENGE.as_bytes());
+        // Any name but our own address leads here through TLS.
+        let host = header(&head, "host").unwrap();
+        let origin = format!("{}://{host}", if host == self.address { "http" } else { "https" });
+        let (method, authorization) = (head[0].split(' ').next().unwrap(), header(&head, "authorization"));
+        let asked = Request { method, path, origin, authorization, body: &body };
+        if let Some(reply) = self.guard.stop(&asked, &mut self.tokens.lock().unwrap()) {
+            return write!(client, "HTTP/1.0 {reply}");
         }
 
         // With HTTP/1.0 a reply is unchunked, and ends when the connection does.
@@ -74,13 +77,6 @@ impl Gate {
         let mut reply = BufReader::new(registry);
         let (mut head, mut body) = (read_head(&mut reply), Vec::new());
         reply.read_to_end(&mut body)?;
-        // The OCI specification has a registry say where it put a blob. crane does not.
-        if let Some((repository, _)) = path.split_once("/blobs/uploads/")
-            && let Some(digest) = header(&head, "docker-content-digest")
-            && header(&head, "location").is_none()
-        {
-            head.push(format!("Location: {repository}/blobs/{digest}"));
-        }
         if self.damaged.lock().unwrap().iter().any(|digest| path.ends_with(digest)) {
             head.retain(|line| !line.starts_with("Content-Length:"));
             body.push(b' ');

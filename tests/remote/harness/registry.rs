@@ -5,11 +5,10 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::gate::Gate;
-use super::{Daemon, Project, digest_of, tool};
+use super::{Daemon, Guard, Project, digest_of, tool};
 
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 const INDEX: &str = "application/vnd.oci.image.index.v1+json";
-pub const LOGIN: (&str, &str) = ("ann", "sesame");
 
 pub struct Registry {
     /// The address of the gate. The harness's own requests go past it.
@@ -21,20 +20,20 @@ pub struct Registry {
 
 impl Registry {
     pub fn open() -> Self {
-        Self::start(None)
+        Self::behind(Guard::Open)
     }
 
-    /// One that admits only [`LOGIN`].
+    /// One that admits only [`super::LOGIN`].
     pub fn private() -> Self {
-        Self::start(Some(LOGIN))
+        Self::behind(Guard::Basic)
     }
 
-    fn start(login: Option<(&str, &str)>) -> Self {
+    pub fn behind(guard: Guard) -> Self {
         let folder = Project::new();
         let mut command = folder.isolated(tool("crane"));
         // Without an address, crane would listen on every one.
         let daemon = Daemon::start(command.args(["registry", "serve", "--address=127.0.0.1:0", "--disk=."]));
-        let gate = Gate::start(&daemon.address, login);
+        let gate = Gate::start(&daemon.address, guard);
         Self { host: gate.address.clone(), gate, daemon, folder }
     }
 

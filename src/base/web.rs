@@ -1,0 +1,89 @@
+//! What requests to servers other than the cluster have in common.
+
+use std::net::IpAddr;
+
+use reqwest::header::{AUTHORIZATION, CONTENT_LENGTH, LOCATION};
+use reqwest::redirect::Policy;
+use reqwest::{Client, ClientBuilder, Method, RequestBuilder, Response};
+use url::Url;
+
+use super::diagnostic::root_cause;
+use super::tls::Trust;
+
+const MAX_REDIRECTS: usize = 10;
+
+/// Its requests are for [`send`].
+pub fn client(trust: Trust) -> Result<ClientBuilder, String> {
+    Ok(Client::builder()
+        .user_agent(concat!("kubemeld/", env!("CARGO_PKG_VERSION")))
+        .tls_backend_preconfigured(trust.client_config().map_err(|error| error.to_string())?)
+        .redirect(Policy::none()))
+}
+
+/// What to do at a redirect from HTTPS to plain HTTP.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Downgrade {
+    Refuse,
+    Follow,
+}
+
+/// Follows redirects, and drops the login for good at the first that leads to another origin.
+/// reqwest's own following brings it back at the next one.
+pub async fn send(request: RequestBuilder, downgrade: Downgrade) -> Result<Response, String> {
+    let (client, request) = request.build_split();
+    let mut request = request.map_err(describe)?;
+    for _ in 0..=MAX_REDIRECTS {
+        let attempt = request.try_clone().ok_or("the request cannot be repeated")?;
+        let reply = client.execute(attempt).await.map_err(describe)?;
+        let location = reply.headers().get(LOCATION).map(|value| String::from_utf8_lossy(value.as_bytes()));
+        let Some(next) = location.and_then(|location| request.url().join(&location).ok()) else {
+            return Ok(reply);
+        };
+        match (reply.status().as_u16(), request.method()) {
+            (301 | 302, &Method::POST) | (303, &Method::POST | &Method::PUT) => {
+                (*request.method_mut(), *request.body_mut()) = (Method::GET, None);
+                request.headers_mut().remove(CONTENT_LENGTH);
+            }
+            (301..=303 | 307 | 308, _) => {}
+            _ => return Ok(reply),
+        }
+        if downgrade == Downgrade::Refuse && request.url().scheme() == "https" && next.scheme() != "https" {
+            return Err("it redirects from HTTPS to plain HTTP".into());
+        }
+        if next.origin() != request.url().origin() {
+            request.headers_mut().remove(AUTHORIZATION);
+        }
+        *request.url_mut() = next;
+    }
+    Err("too many redirects".into())
+}
+
+/// The URL may hold a password, so it is left out.
+pub fn describe(error: reqwest::Error) -> String {
+    root_cause(&error.without_url())
+}
+
+pub async fn body(mut reply: Response, max_bytes: usize) -> Result<Vec<u8>, String> {
+    let too_large = || format!("it is over the size limit of {} MiB", max_bytes >> 20);
+    if reply.content_length() > Some(max_bytes as u64) {
+        return Err(too_large());
+    }
+    let mut content = Vec::new();
+    while let Some(chunk) = reply.chunk().await.map_err(describe)? {
+        content.extend_from_slice(&chunk);
+        if content.len() > max_bytes {
+            return Err(too_large());
+        }
+    }
+    Ok(content)
+}
+
+pub fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+}
+
+/// Whether a credential sent there stays off the network, or is encrypted on it.
+pub fn is_private(url: &Url) -> bool {
+    url.scheme() == "https" || url.scheme() == "http" && url.host_str().is_some_and(is_loopback)
+}
