@@ -39,15 +39,21 @@ pub fn warn_of_random_values(sources: &Sources, plan: &Plan, notices: &Notices) 
         return notices.warn("rendering again failed, so a Secret's new values may be a chart's random ones");
     };
     let place = |config: &Rendered| (config.origin.to_string(), config.object.name().to_owned());
-    let mut again: HashMap<_, _> = again.objects.into_iter().map(|config| (place(&config), config.object)).collect();
+    let mut again: HashMap<_, _> =
+        again.objects.into_iter().map(|config| (place(&config), config.object)).collect();
     for (step, live) in plan.overwrites() {
         let Some(mut second) = again.remove(&place(&step.desired.config)) else { continue };
         secret::fold_string_data(&mut second);
         let (first, replaced) = (step.desired.object(), replaced(step, live));
         let is_random = |path: &&FieldPath| {
-            path.lookup(&second).is_some_and(Value::is_string) && path.lookup(first).is_some_and(|value| replaced.contains(value))
+            path.lookup(&second).is_some_and(Value::is_string)
+                && path.lookup(first).is_some_and(|value| replaced.contains(value))
         };
-        let paths: Vec<_> = FieldPath::differences(first, &second).iter().filter(is_random).map(FieldPath::to_string).collect();
+        let paths: Vec<_> = FieldPath::differences(first, &second)
+            .iter()
+            .filter(is_random)
+            .map(FieldPath::to_string)
+            .collect();
         if !paths.is_empty() {
             notices.warn(format!(
                 "{}: its chart gives other values at each rendering, so every run changes them; to keep the present ones, annotate it with {CREATE_ONLY}: {}",

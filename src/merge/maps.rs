@@ -72,8 +72,20 @@ impl Merger<'_> {
 
     /// Gives `merged` the default that a new object would get, in place of one that the server once derived.
     fn derive_again(&mut self, shape: Shape, place: &Place, name: &str, sides: Sides, merged: &mut Value) {
-        let Some(old) = merged.get(name).filter(|_| shape.drops(name, &sides.config[name])) else { return };
+        if !shape.drops(name, &sides.config[name]) {
+            return;
+        }
         let new = shape.default_of(name, merged);
+        // A Job's count is immutable, yet the server takes a new `parallelism` alone, and Jobs are paused that way.
+        let is_fixed = name == "completions" && !self.manner.may_recreate;
+        let Some(old) = merged.get(name) else {
+            if is_fixed && new.is_some() {
+                // Only a stated `parallelism` keeps the server from filling in the count.
+                merged["parallelism"] = shape.default_of("parallelism", merged).unwrap_or_default();
+                self.outcome.outdated.push(place.claim());
+            }
+            return;
+        };
         let was_derived = matches!(place.owner(self.managed_fields), Owner::Us | Owner::Nobody)
             || shape.default_of(name, sides.live).as_ref() == Some(old);
         if !was_derived
@@ -83,8 +95,7 @@ impl Merger<'_> {
         {
             return;
         }
-        // The server takes a new `parallelism` alone, and Jobs are paused that way.
-        if name == "completions" && !self.manner.may_recreate {
+        if is_fixed {
             return self.outcome.outdated.push(place.claim());
         }
         if let Value::Object(fields) = merged {

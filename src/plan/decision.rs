@@ -115,7 +115,7 @@ impl Planner {
             self.notices.warn(format!("{target} carries the tag `{theirs}`, and is being taken over {ours}"));
         }
         for field in &merged.outdated {
-            self.notices.warn(format!("{target}: {field} keeps a default that a new object would not get, and is immutable; set it, or pass --force"));
+            self.notices.warn(format!("{target}: {field} would have another default in a new object, but is immutable; set it, or pass --force"));
         }
     }
 }

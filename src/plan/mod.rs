@@ -112,7 +112,9 @@ impl Plan {
     pub fn overwrites(&self) -> impl Iterator<Item = (&Step, &Object)> {
         let hooks = self.schedule.calls.iter().map(|call| (&call.step, call.leftover.as_ref()));
         let steps = self.steps.iter().map(|step| (step, None)).chain(hooks);
-        steps.filter_map(|(step, leftover)| Some((step, step.change.update().map(|update| &update.live).or(leftover)?)))
+        steps.filter_map(|(step, leftover)| {
+            Some((step, step.change.update().map(|update| &update.live).or(leftover)?))
+        })
     }
 
     /// What counts towards `--max-deletions`.

@@ -99,11 +99,15 @@ fn the_warning_names_all_that_must_be_marked_in_a_form_that_can_be_pasted() {
     let s = Scenario::new();
     let mut objects = [
         secret("login").with("/stringData/admin-password", "{{ $word }}"),
-        deployment("web").with("/spec/template/metadata/annotations/checksum~1secret", "{{ sha256sum $word }}"),
+        deployment("web")
+            .with("/spec/template/metadata/annotations/checksum~1secret", "{{ sha256sum $word }}"),
     ];
     let deploy = |objects: &[Value; 2]| {
         chart(&s, &Value::Null);
-        s.sandbox.file("shop/templates/a.yaml", format!("{{{{ $word := randAlphaNum 9 }}}}{}\n---\n{}", objects[0], objects[1]));
+        s.sandbox.file(
+            "shop/templates/a.yaml",
+            format!("{{{{ $word := randAlphaNum 9 }}}}{}\n---\n{}", objects[0], objects[1]),
+        );
         run(&s, "update main.jsonnet")
     };
     deploy(&objects).succeeds();

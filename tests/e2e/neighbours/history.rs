@@ -138,10 +138,22 @@ fn a_derived_default_is_shown() {
     assert!(shown.differs().diff_lines('+').contains(&"imagePullPolicy: Always"), "{shown}");
 }
 
-#[test]
-fn a_jobs_outdated_count_of_completions_is_warned_of() {
-    let (scenario, work) = (Scenario::new(), job("work"));
-    scenario.deploy([&work]);
-    scenario.update([work.with("/spec/parallelism", 3)]).warns_of(&["spec.completions", "--force"]);
-    assert_eq!(scenario.field(&work, "/spec/parallelism"), 3);
+#[rstest]
+#[case::set(json!({}), json!({"parallelism": 3}), json!([3, 1]))]
+#[case::dropped(json!({"parallelism": 3}), json!({}), json!([1, null]))]
+#[case::default_dropped(json!({"parallelism": 1}), json!({}), json!([1, null]))]
+fn a_jobs_outdated_count_of_completions_is_warned_of(
+    #[case] before: Value,
+    #[case] after: Value,
+    #[case] counts: Value,
+) {
+    let (scenario, work) = (Scenario::new(), job("work").with_fields("/spec", after));
+    scenario.deploy([job("work").with_fields("/spec", before)]);
+
+    scenario.update([&work]).warns_of(&["spec.completions", "--force"]);
+
+    let spec = scenario.field(&work, "/spec");
+    assert_eq!(json!([spec["parallelism"], spec["completions"]]), counts);
+    scenario.assert_settled([&work]);
+    scenario.deploy([work.with("/spec/backoffLimit", 2)]);
 }

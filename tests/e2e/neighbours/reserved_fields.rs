@@ -4,7 +4,7 @@ use rstest::rstest;
 use serde_json::{Value, json};
 
 use crate::harness::objects::*;
-use crate::harness::record::record_of;
+use crate::harness::record::{RECORD, record_of};
 use crate::harness::{Edit, Scenario};
 
 const IGNORE_DRIFT: &str = "/metadata/annotations/kubemeld~1ignore-drift";
@@ -52,6 +52,21 @@ fn a_secret_follows_its_config_though_its_record_holds_no_value() {
     let live = scenario.live(&login(""));
     assert_eq!(live["data"]["word"], base64("second"));
     assert!(!record_of(&live).to_string().contains(&base64("second")));
+}
+
+#[test]
+fn the_stored_sample_of_a_record_with_digests_still_tells_a_change_from_drift() {
+    let scenario = Scenario::new();
+    let login = |word: &str| {
+        let login = secret("x").with("/metadata/namespace", "digests");
+        login.with("/stringData/word", word).with(IGNORE_DRIFT, "stringData.word")
+    };
+    scenario.create(&namespace("digests"));
+    let record = include_str!("../../../testdata/record-v1-digests.txt").trim();
+    scenario.create(&login("rotated").with(RECORD, record));
+
+    scenario.assert_settled([login("first")]);
+    scenario.diff([login("second")]).differs();
 }
 
 #[test]
