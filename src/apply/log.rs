@@ -39,8 +39,7 @@ impl Execution<'_> {
             Ok(log) => log,
             Err(cause) => return error.detail(format!("{subject}, cannot be read: {cause}")),
         };
-        let configured = self.secrets.iter().map(|desired| desired.object());
-        let log = secret::Values::of(configured.chain(&secrets)).scrub(&log);
+        let log = secret::Values::of(self.secrets.iter().chain(&secrets)).scrub(&log);
         let lines = log.lines().map(|line| format!("| {}", clip(line, LONGEST_LINE)));
         lines.fold(error.detail(format!("{subject}, ends:")), Diagnostic::detail)
     }

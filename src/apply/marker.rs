@@ -1,9 +1,11 @@
 //! Keeps the marker of owed hooks in step with a run.
 
 use super::order::Execution;
+use crate::base::diagnostic::Diagnostic;
 use crate::cluster::{Conflict, Removal, Write};
 use crate::merge::MANAGER;
 use crate::object::{ApiError, Body, Object};
+use crate::plan::Purpose;
 use crate::plan::hooks::{Marker, Phase};
 
 /// A marker, and what it says by now.
@@ -42,6 +44,19 @@ impl Execution<'_> {
             Err(error) if error.is_general() => self.failures.add(error.into()),
             // A user who may not write ConfigMaps can still deploy.
             Err(error) => self.notices.warn(format!("hooks that fail or are cut short may not run again, since their marker cannot be written: {error}")),
+        }
+    }
+
+    /// Without its namespace a hook would fail after the change, and no marker could say that it is owed.
+    pub fn require_a_home(&mut self, ledger: &Option<Ledger>) {
+        let Some(Ledger { marker, lacks_its_namespace: true, .. }) = ledger else { return };
+        let name = &marker.target.namespace;
+        let mut coming = self.waves.values().flatten().map(|step| step.desired.object());
+        if self.writer.observer.planner.policy.purpose != Purpose::Delete
+            && !coming.any(|object| object.is("", "Namespace") && object.name() == name)
+        {
+            let error = Diagnostic::new(format!("the hooks need the namespace {name}, which does not exist"));
+            self.failures.add(error.hint("create it, or add it to the config").into());
         }
     }
 

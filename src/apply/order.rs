@@ -17,7 +17,7 @@ use crate::base::interrupt::Interrupt;
 use crate::base::notice::Notices;
 use crate::base::parallel::{self, InOrder};
 use crate::cluster::Cluster;
-use crate::object::{Stage, Target};
+use crate::object::{Object, Stage, Target};
 use crate::observe::Observer;
 use crate::plan::hooks::Phase;
 use crate::plan::{Action, Deletion, Desired, Failures, Guard, Plan, Step};
@@ -44,7 +44,7 @@ pub(super) struct Execution<'a> {
     pub successors: HashSet<Target>,
     pub blocked: Vec<Blocked>,
     /// The config's own, which a hook's log must not give away.
-    pub secrets: Vec<Arc<Desired>>,
+    pub secrets: Arc<[Object]>,
     /// When this run wrote the CRD of a group and kind.
     redefined: HashMap<(String, String), Instant>,
     /// The changes that have not been made yet, with their positions.
@@ -67,12 +67,6 @@ pub async fn apply(
         Writer { observer, waiter, guard: Guard::of(&plan), journal: pace.rollback.then(Default::default) };
     let changes = plan.agenda().into_iter().filter(|item| item.moment.is_none());
     let left = changes.enumerate().map(|(position, item)| (item.target.clone(), position)).collect();
-    let configured = plan.steps.iter().chain(plan.schedule.calls.iter().map(|call| &call.step));
-    let secrets = configured
-        .map(|step| &step.desired)
-        .filter(|desired| desired.object().is_secret())
-        .cloned()
-        .collect();
     let (last, deletions): (Vec<_>, Vec<_>) =
         std::mem::take(&mut plan.deletions).into_iter().partition(|deletion| plan.follows_hooks(deletion));
     let is_early: Vec<_> = plan.steps.iter().map(|step| plan.precedes_hooks(step)).collect();
@@ -98,7 +92,7 @@ pub async fn apply(
         leaving: plan.leaving.into_iter().map(Arc::new).collect(),
         successors: HashSet::new(),
         blocked: Vec::new(),
-        secrets,
+        secrets: plan.schedule.secrets(),
         redefined: HashMap::new(),
         left,
     };
@@ -108,6 +102,9 @@ pub async fn apply(
     execution.owe(&mut marker, Phase::Pre).await;
     execution.run_hooks(&plan.schedule, Phase::Pre).await;
     execution.owe(&mut marker, Phase::Post).await;
+    if plan.schedule.has(Phase::Post) {
+        execution.require_a_home(&marker);
+    }
     while let Some((_, steps)) = execution.waves.pop_first() {
         // A wave holds up only what is still to be changed.
         let is_needed = execution.waves.values().flatten().any(|step| step.change.action().is_some());

@@ -51,6 +51,9 @@ pub async fn send(request: RequestBuilder, downgrade: Downgrade) -> Result<Respo
             return Err("it redirects from HTTPS to plain HTTP".into());
         }
         if next.origin() != request.url().origin() {
+            if request.method() == Method::POST && request.body().is_some() {
+                return Err("it redirects a login to another host".into());
+            }
             request.headers_mut().remove(AUTHORIZATION);
         }
         *request.url_mut() = next;

@@ -4,11 +4,22 @@ use serde_json::{Map, Value};
 
 use super::Sides;
 use super::lists::Entries;
-use super::ownership::{Place, is_us};
+use super::ownership::{Owner, Place, is_us};
 use crate::schema::{ListType, Schema, Shape};
 
 /// The server writes these in its client's name.
 const SERVERS_OWN: [&str; 2] = ["deprecated.daemonset.template.generation", "kubernetes.io/metadata.name"];
+
+/// The built-in structs whose fields are valid one without the other. Part of a probe, for one, is not.
+const DIVISIBLE: [&str; 7] = [
+    "core.Affinity",
+    "core.Capabilities",
+    "core.Lifecycle",
+    "core.PodDNSConfig",
+    "core.PodSecurityContext",
+    "core.ResourceRequirements",
+    "core.SecurityContext",
+];
 
 /// The record, with each live field that the config lacks and that only `managers` hold.
 pub fn with_fields_of(schema: &Schema, sides: Sides, managers: &[String]) -> Value {
@@ -17,6 +28,22 @@ pub fn with_fields_of(schema: &Schema, sides: Sides, managers: &[String]) -> Val
         &Place::Root,
         sides,
     )
+}
+
+/// Whether a third writer has set something in a struct that can do without the record's part of it.
+pub(super) fn is_shared(shape: Shape, place: &Place, sides: Sides, managed_fields: &Value) -> bool {
+    let is_divisible = !shape.is_built_in() || DIVISIBLE.contains(&shape.definition());
+    is_divisible && has_a_third_writer(place, sides, managed_fields)
+}
+
+fn has_a_third_writer(place: &Place, sides: Sides, managed_fields: &Value) -> bool {
+    sides.live.as_object().into_iter().flatten().any(|(name, live)| {
+        let place = Place::Field(place, name);
+        match &sides.record[name] {
+            Value::Null => place.owner(managed_fields) == Owner::Others,
+            record => has_a_third_writer(&place, Sides { record, live, ..sides }, managed_fields),
+        }
+    })
 }
 
 struct Walk<'a> {

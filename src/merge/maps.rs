@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::compare::{covers, is_shrunk, without_nulls};
 use super::ownership::{Owner, Place};
-use super::{Merger, Recall, Sides, Verdict, defaults, special};
+use super::{Merger, Recall, Sides, Verdict, adoption, defaults, special};
 use crate::format::json::entries;
 use crate::schema::{Form, ListType, Shape};
 
@@ -79,7 +79,7 @@ impl Merger<'_> {
         // A Job's count is immutable, yet the server takes a new `parallelism` alone, and Jobs are paused that way.
         let is_fixed = name == "completions" && !self.manner.may_recreate;
         let Some(old) = merged.get(name) else {
-            if is_fixed && new.is_some() {
+            if is_fixed && new.is_some() && sides.live.get(name).is_none() {
                 // Only a stated `parallelism` keeps the server from filling in the count.
                 merged["parallelism"] = shape.default_of("parallelism", merged).unwrap_or_default();
                 self.outcome.outdated.push(place.claim());
@@ -209,7 +209,9 @@ impl Merger<'_> {
         let always_present = parent.is_built_in()
             && parent.field(name).is_some_and(|field| field.default.as_ref().is_some_and(is_empty_map));
         let goes_whole = self.is_whole(shape)
-            || matches!(shape.form(), Form::Struct { .. }) && shape.definition() != "meta.ObjectMeta";
+            || matches!(shape.form(), Form::Struct { .. })
+                && shape.definition() != "meta.ObjectMeta"
+                && !(self.manner.adopts && adoption::is_shared(shape, place, sides, self.managed_fields));
         let nothing = match (sides.record, sides.live) {
             (record, _) if always_present && is_empty_map(record) => return Verdict::Keep,
             (Value::Object(_), Value::Object(live)) if !goes_whole && !live.is_empty() => {
@@ -220,7 +222,11 @@ impl Merger<'_> {
             {
                 Value::Array(Vec::new())
             }
-            _ => return Verdict::Remove,
+            _ => {
+                // If the server puts it back, it must not be the adopted manager's again.
+                self.outcome.claims.extend(self.manner.adopts.then(|| place.claim()));
+                return Verdict::Remove;
+            }
         };
         let config = filled_default(parent, name).unwrap_or(&nothing);
         unless_empty(self.value(shape, place, Sides { config, ..sides }, false))

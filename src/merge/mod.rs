@@ -81,6 +81,8 @@ pub struct Manner {
     /// The config is part of an object, so what it leaves out is not thereby unwanted.
     pub is_fragment: bool,
     pub may_recreate: bool,
+    /// The record also has another manager's fields.
+    pub adopts: bool,
     pub record: Recall,
 }
 

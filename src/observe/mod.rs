@@ -16,8 +16,7 @@ pub use preflight::WithoutRights;
 use crate::base::diagnostic::Result;
 use crate::base::parallel;
 use crate::cluster::{Cluster, Write};
-use crate::plan::hooks::Debt;
-use crate::plan::{Deletion, Desired, Failures, Plan, Planner, Purpose, Resolved, Step};
+use crate::plan::{Deletion, Desired, Failures, Plan, Planner, Resolved, Step};
 
 #[derive(Clone)]
 pub struct Observer {
@@ -37,11 +36,7 @@ impl Observer {
         steps: Vec<Step>,
         mut deletions: Vec<Deletion>,
     ) -> Result<Plan> {
-        let fresh = match self.planner.policy.purpose {
-            _ if resolved.hooks.is_empty() => None,
-            Purpose::Delete => Debt::of_deletion(resolved, &deletions),
-            _ => Debt::of_deploy(resolved, &steps, &deletions),
-        };
+        let fresh = self.planner.debt(resolved, &steps, &deletions);
         let (schedule, spent) = self.schedule(resolved, fresh).await?;
         deletions.extend(spent);
         Ok(Plan::new(self.planner.policy.clone(), steps, deletions)?.with_hooks(schedule))

@@ -41,6 +41,7 @@ impl Planner {
         };
         let manner = Manner {
             may_recreate: self.policy.may_recreate(desired),
+            adopts: adopted.is_some(),
             record: record.recall(&desired.schema),
             ..desired.manner()
         };

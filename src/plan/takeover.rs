@@ -72,7 +72,10 @@ impl Planner {
         let deployers = managed_fields(sides.live).iter().filter(|entry| is_deployer(entry));
         for name in BTreeSet::from_iter(deployers.map(|entry| text(&entry["manager"]))) {
             let record = &merge::with_fields_of(&desired.schema, sides, &[name.into()]);
-            let Some(after) = merge::merge(&desired.schema, manner, Sides { record, ..sides }).object else {
+            let Some(after) =
+                merge::merge(&desired.schema, Manner { adopts: true, ..manner }, Sides { record, ..sides })
+                    .object
+            else {
                 continue;
             };
             let edits = merge::edits(

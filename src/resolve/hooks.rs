@@ -2,7 +2,7 @@
 
 use crate::base::notice::Notices;
 use crate::object::{Identity, Rendered};
-use crate::plan::hooks::{Hooks, Terms};
+use crate::plan::hooks::{Hooks, Terms, is_hook};
 use crate::plan::{Policy, Purpose};
 
 /// `None` for an ordinary object.
@@ -17,7 +17,11 @@ pub fn set_aside(
     policy: &Policy,
     notices: &Notices,
 ) -> Hooks {
-    let mut hooks = Hooks::default();
+    let (mut hooks, all) = (Hooks::default(), || selected.iter().chain(&*unselected));
+    if all().any(|rendered| is_hook(&rendered.object)) {
+        hooks.secrets =
+            all().map(|rendered| &rendered.object).filter(|object| object.is_secret()).cloned().collect();
+    }
     let runs = |terms: &Terms| match policy.purpose {
         Purpose::Delete => terms.runs_on_deletion(),
         _ => terms.runs_on_deploy(),

@@ -97,3 +97,25 @@ fn a_registrys_error_is_shown_without_the_login() {
         resolve(site.raw(MANIFEST, &format!("403 No\r\n\r\n{errors}"))).fails_with(&["quota spent"]).text();
     assert!(!text.contains(BASIC) && !text.contains(LOGIN.1), "{text}");
 }
+
+#[test]
+fn an_identity_token_follows_no_redirect_to_another_host() {
+    let (site, other, project) = (Site::new(), Site::new(), Project::new());
+    let config = json!({"auths": {host(&site): {"identitytoken": "sesame"}}});
+    site.raw("/v2/", &challenge(&format!("{}/token", site.url)));
+    site.raw("/token", &format!("307 Moved\r\nLocation: {}/token\r\n\r\n", other.url));
+    project.file("home/.docker/config.json", config.to_string());
+    project.run(&format!("eval oci://{}/web:1", host(&site))).fails_with(&["another host"]);
+    assert!(other.requests().is_empty());
+}
+
+#[test]
+fn a_manifest_is_not_fetched_without_tls_from_a_registry_that_has_it() {
+    let (site, certificates) = (Site::new(), Certificates::new());
+    site.raw(MANIFEST, &format!("307 Moved\r\nLocation: {}/plain\r\n\r\n", site.url));
+    let project = Project::new();
+    let mut command =
+        project.command(&format!("eval oci://{}/web:1", certificates.serve("server", host(&site))));
+    command.env("SSL_CERT_FILE", certificates.certificate("authority"));
+    Outcome::from(command.output().unwrap()).fails_with(&["HTTPS to plain HTTP"]);
+}

@@ -69,7 +69,9 @@ impl Session {
         if is_open && !logins.contains(&Login::default()) {
             logins.push(Login::default());
         }
-        let state = State { service: TokenService::named_in(greeting.headers()), ..State::default() };
+        let is_its_own = greeting.url().authority() == base.authority();
+        let service = TokenService::named_in(greeting.headers()).filter(|_| is_its_own);
+        let state = State { service, ..State::default() };
         Ok(Self { base, client, is_insecure, is_open, logins, state: state.into() })
     }
 
@@ -150,6 +152,8 @@ impl Session {
 
     /// Blobs are verified, so they may come from storage that has no TLS.
     async fn execute(&self, request: Request) -> Result<Response, String> {
-        web::send(RequestBuilder::from_parts(self.client.clone(), request), Downgrade::Follow).await
+        let is_blob = request.url().path_segments().and_then(|mut path| path.nth_back(1)) == Some("blobs");
+        let downgrade = if is_blob || self.is_insecure { Downgrade::Follow } else { Downgrade::Refuse };
+        web::send(RequestBuilder::from_parts(self.client.clone(), request), downgrade).await
     }
 }

@@ -33,7 +33,7 @@ fn tells(resolved: &Resolved) -> impl Fn(&Desired) -> bool {
 
 impl Debt {
     /// `None` if the plan has no change.
-    pub fn of_deploy(resolved: &Resolved, steps: &[Step], deletions: &[Deletion]) -> Option<Self> {
+    pub(super) fn of_deploy(resolved: &Resolved, steps: &[Step], deletions: &[Deletion]) -> Option<Self> {
         if steps.iter().all(|step| step.change.action().is_none())
             && deletions.iter().all(Deletion::is_under_way)
         {
@@ -48,6 +48,15 @@ impl Debt {
             *releases.entry(release_of(desired.object())).or_insert(true) &=
                 change.action() == Some(Action::Create);
         }
+        // What replaces collected objects and has no install hook is their next version, as in a blue-green deploy.
+        if !deletions.iter().all(Deletion::is_under_way) {
+            let installers =
+                resolved.hooks.selected.iter().filter(|hook| hook.terms.runs_on(Occasion::Install));
+            let installed: BTreeSet<_> = installers.map(|hook| release_of(hook.desired.object())).collect();
+            for (release, is_new) in &mut releases {
+                *is_new &= installed.contains(release) || installed.contains(&None);
+            }
+        }
         if releases.values().all(|is_new| *is_new) {
             return Some(Self { occasion: Occasion::Install, ..Self::default() });
         }
@@ -56,7 +65,7 @@ impl Debt {
     }
 
     /// `None` if the app is gone already.
-    pub fn of_deletion(resolved: &Resolved, deletions: &[Deletion]) -> Option<Self> {
+    pub(super) fn of_deletion(resolved: &Resolved, deletions: &[Deletion]) -> Option<Self> {
         let tells = tells(resolved);
         let telling: BTreeSet<_> =
             resolved.desired.iter().filter(|desired| tells(desired)).map(|desired| &desired.target).collect();

@@ -37,6 +37,8 @@ pub struct Hooks {
     pub left_out: Vec<Identity>,
     /// Those that this command never runs.
     pub idle: Vec<Identity>,
+    /// All of the config's, selected or not, since a hook's log may quote any.
+    pub secrets: Arc<[Object]>,
 }
 
 impl Hooks {
@@ -100,7 +102,8 @@ impl Hook {
 
     /// Whether deleting `live`, which has its name, loses nothing that the config cannot bring back.
     pub fn may_delete(&self, live: &Object, policy: &Policy) -> bool {
-        !live.is_definition() && (policy.allow_data_loss || !collect::holds_data(live))
+        let holds_objects = live.is_definition() || live.is("", "Namespace");
+        !holds_objects && (policy.allow_data_loss || !collect::holds_data(live))
     }
 
     pub fn entrance(&self, live: Option<Object>, policy: &Policy) -> Result<Entrance> {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::terms::Occasion;
-use super::{Debt, Hook, Hooks, Marker, Markers, Moment, Phase};
+use super::{Debt, Hook, Hooks, Marker, Markers, Moment, Phase, Terms};
 use crate::base::diagnostic::list_some;
 use crate::object::{Identity, Object, Target};
-use crate::plan::{Change, Deletion, Planner, Purpose, Resolved, Step};
+use crate::plan::{Action, Change, Deletion, Planner, Purpose, Resolved, Step};
 
 /// One run of one hook.
 pub struct Call {
@@ -34,12 +34,50 @@ impl Schedule {
         self.calls.iter().enumerate().filter(move |(_, call)| call.moment.0 == phase)
     }
 
+    pub fn secrets(&self) -> Arc<[Object]> {
+        self.hooks.secrets.clone()
+    }
+
     pub fn has(&self, phase: Phase) -> bool {
         self.of_phase(phase).next().is_some()
     }
 }
 
 impl Planner {
+    /// What a plan's changes call for. A run that `--target` cuts short is neither an install nor a farewell.
+    pub fn debt(&self, resolved: &Resolved, steps: &[Step], deletions: &[Deletion]) -> Option<Debt> {
+        let warn_of = |what: &str, is_passed_over: &dyn Fn(&Terms) -> bool| {
+            let hooks = resolved.hooks.selected.iter().filter(|hook| is_passed_over(&hook.terms));
+            let names = Vec::from_iter(hooks.map(|hook| hook.desired.target.to_string()));
+            if !names.is_empty() {
+                self.notices.warn(format!(
+                    "--target leaves out part of the config, so these {what} hooks don't run: {}",
+                    list_some(&names, 5)
+                ));
+            }
+        };
+        if resolved.hooks.is_empty() {
+            return None;
+        }
+        if self.policy.purpose == Purpose::Delete {
+            let is_foundation =
+                |left: &Identity| ["CustomResourceDefinition", "Namespace"].contains(&left.kind.as_str());
+            if resolved.unselected.iter().all(is_foundation) {
+                return Debt::of_deletion(resolved, deletions);
+            }
+            warn_of("delete", &Terms::runs_on_deletion);
+            return None;
+        }
+        let only_creates =
+            !steps.is_empty() && steps.iter().all(|step| step.change.action() == Some(Action::Create));
+        if only_creates && !resolved.unselected.is_empty() {
+            warn_of("install", &|terms| {
+                terms.runs_on(Occasion::Install) && !terms.runs_on(Occasion::Upgrade)
+            });
+        }
+        Debt::of_deploy(resolved, steps, deletions)
+    }
+
     /// `fresh` is what the plan calls for, and `found` are the config's markers. Also gives the deletions of
     /// those that have outlived their purpose. No call knows of a leftover yet.
     pub fn schedule(
@@ -109,9 +147,9 @@ impl Planner {
         } else {
             debt.installs() && schedule.hooks.selected.iter().any(|hook| hook.terms.runs_on_deploy())
         };
-        let after = Debt { phase: Phase::Post, ..debt.clone() };
+        let [before, after] = [Phase::Pre, Phase::Post].map(|phase| Debt { phase, ..debt.clone() });
         Marker {
-            during_pre: (has_pre && !is_deletion).then(|| markers.body(&target, debt, self)),
+            during_pre: (has_pre && !is_deletion).then(|| markers.body(&target, before, self)),
             after_pre: (schedule.has(Phase::Post) || would_be_mistaken)
                 .then(|| markers.body(&target, after, self)),
             target,

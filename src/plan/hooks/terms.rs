@@ -98,8 +98,12 @@ impl Terms {
         self.moments.contains(&Moment(phase, occasion))
     }
 
+    pub fn runs_on(&self, occasion: Occasion) -> bool {
+        self.moments.iter().any(|moment| moment.1 == occasion)
+    }
+
     pub fn runs_on_deletion(&self) -> bool {
-        self.moments.iter().any(|moment| moment.1 == Occasion::Delete)
+        self.runs_on(Occasion::Delete)
     }
 
     pub fn runs_on_deploy(&self) -> bool {

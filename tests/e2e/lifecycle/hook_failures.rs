@@ -68,6 +68,26 @@ fn a_hook_that_is_cut_short_runs_again_under_any_name(#[values("KILL", "INT", "t
 }
 
 #[test]
+fn a_failed_pre_hook_is_owed_though_a_post_hook_was_already() {
+    let jobs = Jobs::start(&Scenario::new());
+    jobs.scenario.update(app("red")).succeeds();
+    for (failing, colour) in [("post-upgrade", "blue"), ("pre-upgrade", "green")] {
+        jobs.fail_once(failing);
+        jobs.scenario.update(app(colour)).fails_with(&[failing]);
+    }
+    jobs.runs();
+    jobs.scenario.update(app("blue")).succeeds();
+    assert_eq!(jobs.runs(), "pre-upgrade post-upgrade");
+}
+
+#[test]
+fn a_post_hook_with_no_namespace_stops_the_run_before_the_change() {
+    let (s, homeless) = (Scenario::new(), hook("x", "post-install").with("/metadata/namespace", "absent"));
+    s.update([homeless, config_map("settings")]).fails_with(&["namespace absent"]);
+    assert!(!s.exists(&config_map("settings")));
+}
+
+#[test]
 fn a_rollback_undoes_the_change_whose_hook_failed() {
     let jobs = Jobs::start(&Scenario::new());
     let s = &jobs.scenario;
@@ -124,8 +144,11 @@ fn a_lost_reply_does_not_run_a_hook_twice() {
     assert_eq!(s.send("GET", &secret(""), "", None)["items"].as_array().unwrap().len(), 1);
 }
 
-#[test]
-fn the_error_ends_with_the_pods_log_less_any_secret() {
+#[rstest]
+#[case(&["update"])]
+#[case(&["update", "--target", "job/.*", "--target", "configmap/.*"])]
+#[case(&["delete"])]
+fn the_error_ends_with_the_pods_log_less_any_secret(#[case] command: &[&str]) {
     let s = Scenario::new();
     let kubelet = callee(|request, _| {
         format!("{}\nlogin failed: from-the-config or from-the-vault\n", request.split('?').next().unwrap())
@@ -139,8 +162,10 @@ fn the_error_ends_with_the_pods_log_less_any_secret() {
     );
     s.create(&secret("vault").with("/stringData/password", "from-the-vault"));
     let login = secret("login").with("/stringData/password", "from-the-config");
-    let run =
-        Running::start(&s, &["update", s.sandbox.config([hook("migrate", "post-install"), login]), "-vv"]);
+    s.create(&config_map("settings"));
+    let config =
+        s.sandbox.config([hook("migrate", "post-upgrade,pre-delete"), login, config_map("settings")]);
+    let run = Running::start(&s, &[command, &[config, "-vv"]].concat());
     run.await_watch("jobs");
     let pod = pod("migrate-1", "migrate")
         .with("/metadata/labels", s.field(&job("migrate"), "/spec/template/metadata/labels"))

@@ -159,7 +159,40 @@ fn a_claim_that_is_a_hook_keeps_its_data() {
     assert_eq!((s.field(&data, UID), is_deleted(&s, &data)), (uid, false));
 }
 
+#[test]
+fn a_namespace_that_is_a_hook_is_never_made_afresh() {
+    let s = Scenario::new().with_flags(&["--allow-data-loss"]);
+    let home = namespace(&format!("{}-home", s.namespace)).with(EVENTS, "pre-install,pre-upgrade");
+    s.update([&home, &settings("red")]).succeeds();
+    s.update([&home, &settings("blue")]).succeeds();
+    assert!(!is_deleted(&s, &home));
+}
+
+#[test]
+fn deleting_a_part_runs_no_delete_hook() {
+    let (s, farewell) = (Scenario::new(), config_map("farewell").with(EVENTS, "pre-delete"));
+    s.deploy([&farewell, &settings("red"), &service("web")]);
+    s.run(&["delete", "app.jsonnet", "--target", "configmap/.*"]).warns_of(&["farewell", "don't run"]);
+    assert_eq!(
+        [farewell, settings(""), service("web")].map(|object| s.exists(&object)),
+        [false, false, true]
+    );
+}
+
+#[test]
+fn the_next_colour_of_a_release_is_an_upgrade() {
+    let jobs = Jobs::start(&Scenario::new());
+    for colour in ["blue", "green"] {
+        let objects = [hook("migrate", "pre-upgrade"), config_map(colour)];
+        collecting(&jobs.scenario)
+            .update(objects.map(|one| one.with("/metadata/labels/release", colour)))
+            .succeeds();
+    }
+    assert_eq!(jobs.runs(), "migrate");
+}
+
 #[rstest]
+#[case::partial_install(vec![hook("odd", "pre-install"), settings("red"), service("web")], &["--target", "job/.*", "--target", "configmap/.*"], "install hooks")]
 #[case::unknown_event(vec![hook("odd", "pre-instal"), settings("red")], &[], "pre-instal")]
 #[case::nothing_else(vec![hook("odd", "pre-install")], &[], "nothing but hooks")]
 #[case::left_out(vec![hook("odd", "pre-upgrade"), settings("red")], &["--target", "configmap/.*"], "--target")]

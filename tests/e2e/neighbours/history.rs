@@ -138,6 +138,14 @@ fn a_derived_default_is_shown() {
     assert!(shown.differs().diff_lines('+').contains(&"imagePullPolicy: Always"), "{shown}");
 }
 
+#[test]
+fn a_jobs_counts_may_be_dropped_at_their_defaults() {
+    let scenario = Scenario::new();
+    scenario.deploy([job("work").with_fields("/spec", json!({"parallelism": 1, "completions": 1}))]);
+    scenario.deploy([job("work")]);
+    assert_eq!(scenario.field(&job("work"), "/spec/completions"), 1);
+}
+
 #[rstest]
 #[case::set(json!({}), json!({"parallelism": 3}), json!([3, 1]))]
 #[case::dropped(json!({"parallelism": 3}), json!({}), json!([1, null]))]

@@ -50,6 +50,33 @@ fn what_a_deployer_left_is_named_and_can_be_adopted(
 }
 
 #[test]
+fn a_third_writers_field_in_an_adopted_struct_stays() {
+    let (scenario, context) = (Scenario::new(), format!("{CONTAINER}/securityContext"));
+    apply_as(&scenario, "tanka", &privileged());
+    scenario.set(&web(), &format!("{context}/runAsNonRoot"), true);
+    let adopting = scenario.with_flags(&["--adopt", "tanka"]);
+    adopting.update([web()]).succeeds();
+    assert_eq!(scenario.field(&web(), &context), json!({"runAsNonRoot": true}));
+    adopting.as_viewer().diff([web()]).is_silent();
+}
+
+#[rstest]
+#[case(job("work"))]
+#[case(object("autoscaling/v2", "HorizontalPodAutoscaler", "web").with("/spec", json!({
+    "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"},
+    "maxReplicas": 3,
+    "behavior": {"scaleDown": {"stabilizationWindowSeconds": 9}},
+})))]
+fn the_servers_defaults_are_adopted_once(#[case] object: Value) {
+    let scenario = Scenario::new().with_flags(&["--adopt", "helm"]);
+    let file = scenario.sandbox.file("old.json", object.to_string());
+    run(&scenario, "kubectl", &format!("create --field-manager helm -f {file}")).succeeds();
+    scenario.update([&object]).succeeds();
+    let diff = scenario.as_viewer().diff([&object]);
+    assert_eq!(diff.succeeds().stdout, "");
+}
+
+#[test]
 fn a_saved_plan_carries_the_adoption() {
     let (scenario, web) = (Scenario::new(), web());
     apply_as(&scenario, "tanka", &privileged());

@@ -136,7 +136,7 @@ fn a_damaged_plan_is_refused_without_being_quoted() {
     let s = planned();
     let whole = s.sandbox.read("app.plan");
     let damage = [
-        ("/version", json!(2), "version 2"),
+        ("/version", json!(99), "version 99"),
         ("/format", json!("other"), "not a saved plan"),
         ("/policy", json!(PASSWORD), "damaged"),
         ("/objects/0/config", json!(PASSWORD), "damaged"),
