@@ -31,7 +31,11 @@ pub async fn capabilities(Session { cluster, notices, .. }: &Session) -> Result<
 pub fn warn_of_random_values(sources: &Sources, plan: &Plan, notices: &Notices) {
     let external = &sources.jsonnet.fetcher.external;
     let is_secret = |(step, live): (&Step, &Object)| live.is_secret() && !replaced(step, live).is_empty();
-    if !external.has_rendered_a_chart() || !plan.overwrites().any(is_secret) {
+    // A value that is kept may still have a checksum that is not.
+    let is_kept = |step: &Step| step.desired.object().is_secret() && !step.desired.reservations.is_empty();
+    let is_suspect = plan.overwrites().any(is_secret)
+        || plan.steps.iter().any(is_kept) && plan.overwrites().next().is_some();
+    if !external.has_rendered_a_chart() || !is_suspect {
         return;
     }
     let again = sources.with_external(external.with_charts_afresh(external.capabilities.clone())).silent();

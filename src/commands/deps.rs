@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::Invocation;
 use crate::base::diagnostic::{Failure, Result};
+use crate::external::opened::Opened;
 use crate::jsonnet::{Dependencies, Place};
 use crate::render::{Input, Sources};
 use crate::report;
@@ -52,8 +53,12 @@ fn affected(sources: &Sources, found: Vec<Dependencies>, changed: &[PathBuf]) ->
     for ((name, input), mut dependencies) in sources.inputs.iter().zip(found).filter(|_| !changed.is_empty())
     {
         dependencies.places.insert(Place::file(Path::new(name)));
-        // It may have lost a whole base, which only building it would show.
-        if matches!(input, Input::Kustomization(_)) || imports_any(&dependencies, &changed) {
+        if let Input::Kustomization(folder) = input {
+            let opened = Opened::default();
+            opened.note(folder.clone());
+            dependencies.places.extend(opened.with_their_parts().into_iter().map(Place::File));
+        }
+        if imports_any(&dependencies, &changed) {
             affected.insert(name);
         } else if dependencies.may_open_more {
             doubtful.inputs.push((name.clone(), input.clone()));

@@ -4,8 +4,10 @@ use super::Invocation;
 use crate::base::diagnostic::{Failure, Result};
 use crate::cli::input::InputFlags;
 use crate::format::field_path::FieldPath;
-use crate::object::Rendered;
+use crate::merge::{CREATE_ONLY, Reservations, Sides};
+use crate::object::{Rendered, secret};
 use crate::plan::{Policy, Purpose};
+use crate::schema::Schema;
 
 #[derive(clap::Args)]
 pub struct Validate {
@@ -42,8 +44,22 @@ fn require_same(first: &[Rendered], second: &[Rendered]) -> Result<()> {
         )));
     }
     let differences = first.iter().zip(second).filter_map(|(first, second)| {
-        let field = FieldPath::differences(&first.object, &second.object).into_iter().next()?;
-        Some(first.error(field, "rendering twice gave different values"))
+        FieldPath::differences(&first.object, &second.object).first()?;
+        let field = unreserved_differences(first, second).into_iter().next()?;
+        let hint = format!("make it the same each time, or annotate the object with {CREATE_ONLY}");
+        Some(first.error(field, "rendering twice gave different values").hint(hint))
     });
     Failure(differences.collect()).unless_failed(())
+}
+
+/// The fields that `update` would change, had it deployed `first` before.
+fn unreserved_differences(first: &Rendered, second: &Rendered) -> Vec<FieldPath> {
+    let [old, new] = [first, second].map(|rendered| {
+        let mut object = rendered.object.clone();
+        secret::fold_string_data(&mut object);
+        object
+    });
+    let sides = Sides { record: &old, config: &new, live: &old };
+    let reserved = Reservations::of(second).unwrap_or_default().apply(&Schema::unknown(), sides);
+    FieldPath::differences(&old, &reserved.config)
 }

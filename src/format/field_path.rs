@@ -54,6 +54,22 @@ fn is_identifier(key: &str) -> bool {
         && !KEYWORDS.contains(&key)
 }
 
+impl Step {
+    /// Whether `[*]`, `[0]`, `[web]` or `[name=web]` means this entry of a list.
+    pub fn picks(&self, position: usize, entry: &Value) -> bool {
+        match self {
+            Self::Index(index) => *index == position,
+            Self::Key(key) => {
+                let (field, value) = key.split_once('=').unwrap_or(("name", key));
+                key == "*"
+                    || *key == position.to_string()
+                    || entry[field].as_str().unwrap_or_default() == value
+                    || value.parse::<Value>().is_ok_and(|value| entry[field] == value)
+            }
+        }
+    }
+}
+
 impl FieldPath {
     pub fn keys(keys: &[&str]) -> Self {
         Self(keys.iter().copied().map(Step::from).collect())
@@ -91,12 +107,15 @@ impl FieldPath {
         })
     }
 
-    /// This path as `value` has it, where someone wrote `data.tls.key` or `ports.0` without brackets.
+    /// This path as `value` has it, where someone wrote `data.tls.key`, `ports.0` or `ports[name=web]`.
     pub fn spelt_as_in(&self, mut value: &Value) -> Option<Self> {
         let (mut path, mut pending) = (Self::default(), None);
         for step in &self.0 {
             let step = match (step, pending.take()) {
-                (Step::Key(key), None) if value.is_array() => Step::Index(key.parse().ok()?),
+                (Step::Key(key), None) if value.is_array() && key != "*" => {
+                    let mut entries = value.as_array()?.iter().enumerate();
+                    Step::Index(entries.position(|(position, entry)| step.picks(position, entry))?)
+                }
                 (Step::Key(key), Some(prefix)) => Step::Key(format!("{prefix}.{key}")),
                 (step, None) => step.clone(),
                 (Step::Index(_), Some(_)) => return None,

@@ -23,11 +23,22 @@ const DIVISIBLE: [&str; 7] = [
 
 /// The record, with each live field that the config lacks and that only `managers` hold.
 pub fn with_fields_of(schema: &Schema, sides: Sides, managers: &[String]) -> Value {
-    Walk { managed_fields: &sides.live["metadata"]["managedFields"], managers }.value(
-        schema.root(),
-        &Place::Root,
-        sides,
-    )
+    let mut managed_fields = sides.live["metadata"]["managedFields"].clone();
+    // What was applied to a Secret as `stringData` is held under that name, and stored as `data`.
+    for set in managed_fields
+        .as_array_mut()
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.get_mut("fieldsV1")?.as_object_mut())
+    {
+        if let Some(Value::Object(keys)) =
+            set.get("f:stringData").cloned().filter(|_| sides.live["kind"] == "Secret")
+            && let Value::Object(data) = set.entry("f:data").or_insert(Map::new().into())
+        {
+            data.extend(keys);
+        }
+    }
+    Walk { managed_fields: &managed_fields, managers }.value(schema.root(), &Place::Root, sides)
 }
 
 /// Whether a third writer has set something in a struct that can do without the record's part of it.

@@ -27,7 +27,7 @@ pub use edits::{Edit, Versions, edits};
 pub use fixed::fixed_changes;
 pub use ownership::{Claim, MANAGER};
 use ownership::{Owner, Place};
-pub use reservation::{CREATE_ONLY, DIGESTS, Reservations, Reserved};
+pub use reservation::{CREATE_ONLY, DIGESTS, IGNORE_DRIFT, Reservations, Reserved};
 pub use revert::{as_stored, revert};
 pub use survivors::survivors;
 

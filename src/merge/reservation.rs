@@ -13,7 +13,7 @@ use crate::format::json;
 use crate::object::{Identity, Object, Rendered};
 use crate::schema::{Schema, Shape};
 
-const IGNORE_DRIFT: &str = "kubemeld/ignore-drift";
+pub const IGNORE_DRIFT: &str = "kubemeld/ignore-drift";
 pub const CREATE_ONLY: &str = "kubemeld/create-only";
 /// The field of a record whose keys tell if an ignored value has changed in the config, though the record is blank.
 pub const DIGESTS: &str = "kubemeld";
@@ -60,6 +60,13 @@ impl Reservations {
         self.ignore_drift.is_empty() && self.create_only.is_empty()
     }
 
+    /// Whether `config` no longer reserves all that `record` did. We may then have sent values that neither has.
+    pub fn are_lifted(record: &Object, config: &Object) -> bool {
+        [IGNORE_DRIFT, CREATE_ONLY]
+            .iter()
+            .any(|name| record.annotation(name).is_some_and(|old| config.annotation(name) != Some(old)))
+    }
+
     /// The live side is null for an object that does not exist.
     pub fn apply(&self, schema: &Schema, sides: Sides) -> Reserved {
         let (root, config) = (schema.root(), Object(sides.config.clone()));
@@ -74,15 +81,24 @@ impl Reservations {
         let mut digests = Map::new();
         let needs_digests = !self.ignore_drift.is_empty()
             && (walk.reserved.config.is_secret() || json::weight(sides.config) > LARGE_BYTES);
-        for (spot, _) in walk.spots(IGNORE_DRIFT, &self.ignore_drift) {
+        let ignored = walk.spots(IGNORE_DRIFT, &self.ignore_drift);
+        let mut set_once = walk.spots(CREATE_ONLY, &self.create_only);
+        let mut unreserved = sides.config.clone();
+        for (spot, _) in ignored.iter().chain(&set_once) {
+            spot.put(root, &mut unreserved, None);
+        }
+        // Otherwise one entry's live value would be written into another.
+        let is_aligned = |spot: &Spot| spot.is_aligned(root, &unreserved, sides.live);
+        set_once.retain(|(spot, _)| is_aligned(spot));
+        for (spot, _) in ignored {
             if needs_digests {
                 walk.add_digests(&spot, &mut digests);
             }
-            if spot.has_home_in(root, sides.live) {
+            if spot.has_home_in(root, sides.live) && is_aligned(&spot) {
                 walk.ignore_drift(&spot);
             }
         }
-        for (spot, is_whole_object) in walk.spots(CREATE_ONLY, &self.create_only) {
+        for (spot, is_whole_object) in set_once {
             if spot.get(root, sides.live).is_some() || is_whole_object && !sides.live.is_null() {
                 walk.leave(&spot);
                 spot.put(root, &mut walk.reserved.applied, spot.get(root, sides.record));

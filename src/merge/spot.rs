@@ -2,16 +2,19 @@
 
 use serde_json::Value;
 
+use super::covers;
 use super::lists::key;
 use crate::format::field_path::Step;
-use crate::format::json::{entries, text};
+use crate::format::json::entries;
 use crate::schema::{Form, ListType, Shape};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 enum Hop {
     Key(String),
     Entry(Vec<Value>),
-    /// In a list that has no keys.
+    /// In a list that has no keys, but whose entries have names of their own.
+    Named(String),
+    /// In one that has neither.
     Index(usize),
 }
 
@@ -19,9 +22,14 @@ enum Hop {
 pub struct Spot(Vec<Hop>);
 
 impl Hop {
-    fn to_entry(shape: Shape, position: usize, entry: &Value) -> Self {
+    fn to_entry(shape: Shape, list: &[Value], position: usize) -> Self {
+        let entry = &list[position];
+        let is_unique = |name: &&str| list.iter().filter(|other| other["name"] == *name).count() == 1;
         match shape.list_type() {
-            ListType::Atomic => Self::Index(position),
+            ListType::Atomic => entry["name"]
+                .as_str()
+                .filter(is_unique)
+                .map_or(Self::Index(position), |name| Self::Named(name.into())),
             _ => Self::Entry(key(shape, entry).into_iter().cloned().collect()),
         }
     }
@@ -32,6 +40,7 @@ impl Hop {
             Self::Entry(wanted) => {
                 entries(list).iter().position(|entry| key(shape, entry).into_iter().eq(wanted))
             }
+            Self::Named(name) => entries(list).iter().position(|entry| entry["name"] == **name),
             Self::Index(position) => Some(*position).filter(|position| *position < entries(list).len()),
         }
     }
@@ -69,6 +78,26 @@ impl Spot {
         Self(above[..length].to_vec()).get(root, value).is_some()
     }
 
+    /// Whether each position on the way holds the same entry in `live` as in `config`, which lacks its reserved fields.
+    pub fn is_aligned(&self, root: Shape, config: &Value, live: &Value) -> bool {
+        let (mut shape, mut sides) = (root, [config, live]);
+        for (depth, hop) in self.0.iter().enumerate() {
+            let [Some(ours), Some(theirs)] = sides.map(|side| hop.get(shape, side)) else { return true };
+            let is_same = match hop {
+                Hop::Index(_) if depth + 1 == self.0.len() => {
+                    entries(sides[0]).len() == entries(sides[1]).len()
+                }
+                Hop::Index(_) => covers(shape.item(), theirs, ours),
+                _ => true,
+            };
+            if !is_same {
+                return false;
+            }
+            (shape, sides) = (hop.shape(shape), [ours, theirs]);
+        }
+        true
+    }
+
     /// Sets or removes the value here. It makes any missing map on the way, and no list entry but the last.
     pub fn put(&self, root: Shape, target: &mut Value, new: Option<&Value>) {
         let Some((last, way)) = self.0.split_last() else { return };
@@ -101,8 +130,8 @@ impl Spot {
         let (shape, mut hops) = (self.0.iter().fold(root, |shape, hop| hop.shape(shape)), Vec::new());
         for value in sides.iter().filter_map(|side| self.get(root, side)) {
             let fields = value.as_object().into_iter().flatten().map(|(name, _)| Hop::Key(name.clone()));
-            let keyed = entries(value).iter().filter(|_| *shape.list_type() != ListType::Atomic);
-            hops.extend(fields.chain(keyed.map(|entry| Hop::to_entry(shape, 0, entry))));
+            let keyed = (0..entries(value).len()).filter(|_| *shape.list_type() != ListType::Atomic);
+            hops.extend(fields.chain(keyed.map(|position| Hop::to_entry(shape, entries(value), position))));
         }
         let mut seen = std::collections::HashSet::new();
         hops.retain(|hop| seen.insert(hop.clone()));
@@ -119,10 +148,8 @@ impl Spot {
         };
         match (step, config) {
             (_, Value::Array(items)) => {
-                for (position, entry) in
-                    items.iter().enumerate().filter(|(position, entry)| picks(step, *position, entry))
-                {
-                    follow(Hop::to_entry(shape, position, entry), rest);
+                for position in (0..items.len()).filter(|position| step.picks(*position, &items[*position])) {
+                    follow(Hop::to_entry(shape, items, position), rest);
                 }
             }
             (Step::Key(all), Value::Object(fields)) if all == "*" => {
@@ -146,20 +173,6 @@ impl Spot {
                     name += ".";
                 }
             }
-        }
-    }
-}
-
-/// `[*]`, `[0]`, `[web]` or `[name=web]`.
-fn picks(step: &Step, position: usize, entry: &Value) -> bool {
-    match step {
-        Step::Index(index) => *index == position,
-        Step::Key(key) => {
-            let (field, value) = key.split_once('=').unwrap_or(("name", key));
-            key == "*"
-                || *key == position.to_string()
-                || text(&entry[field]) == value
-                || value.parse::<Value>().is_ok_and(|value| entry[field] == value)
         }
     }
 }

@@ -8,7 +8,7 @@ use super::record::{self, Record};
 use super::{Change, Desired, Mode, Planner, collect};
 use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
-use crate::merge::{self, Manner, Merged, Reserved, Sides};
+use crate::merge::{self, Manner, Merged, Recall, Reservations, Reserved, Sides};
 use crate::object::{Body, Object};
 
 impl Planner {
@@ -39,10 +39,12 @@ impl Planner {
             }
             None => (Sides { record: ours, config: desired.object(), live: &live }, desired.object()),
         };
+        let is_lifted =
+            record.object().is_some_and(|record| Reservations::are_lifted(record, desired.object()));
         let manner = Manner {
             may_recreate: self.policy.may_recreate(desired),
             adopts: adopted.is_some(),
-            record: record.recall(&desired.schema),
+            record: if is_lifted { Recall::Shape } else { record.recall(&desired.schema) },
             ..desired.manner()
         };
         let merged = desired.merge(manner, sides, &live);

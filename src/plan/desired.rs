@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::hooks::Hooks;
 use super::{collect, record, waves};
-use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::diagnostic::{Diagnostic, Failure, Result, did_you_mean};
 use crate::format::field_path::FieldPath;
 use crate::format::json;
-use crate::merge::{self, Reservations};
+use crate::merge::{self, CREATE_ONLY, IGNORE_DRIFT, Reservations};
 use crate::object::{self, Identity, Object, Rendered, Resource, Selection, Stage, Target};
-use crate::readiness::Criterion;
+use crate::readiness::{Criterion, READY_WHEN};
 use crate::schema::Schema;
 
 /// What is known of a kind at one API version.
@@ -105,6 +105,20 @@ impl Desired {
         failure.0.extend(Reservations::of(config).err());
         failure.0.extend(Criterion::of(config).err());
         failure.unless_failed(())
+    }
+
+    /// A warning for each annotation that looks like ours and is not.
+    pub fn unknown_annotations(config: &Object) -> impl Iterator<Item = String> {
+        const KNOWN: [&str; 5] = [CREATE_ONLY, IGNORE_DRIFT, READY_WHEN, RECREATE, waves::ANNOTATION];
+        let names = config["metadata"]["annotations"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, _)| name.as_str());
+        names.filter(|name| name.starts_with("kubemeld/") && !KNOWN.contains(name)).map(|name| {
+            let hint = did_you_mean(name, KNOWN).map(|hint| format!("; {hint}")).unwrap_or_default();
+            format!("{}: the annotation {name} is unknown, and has no effect{hint}", Identity::of(config))
+        })
     }
 
     /// `config` must already name its namespace, if its kind has one.

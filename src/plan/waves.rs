@@ -5,7 +5,7 @@ use crate::base::diagnostic::Result;
 use crate::format::field_path::FieldPath;
 use crate::object::{Rendered, Stage};
 
-const ANNOTATION: &str = "kubemeld/wave";
+pub(super) const ANNOTATION: &str = "kubemeld/wave";
 
 /// The wave that an object names, if any.
 pub fn of(config: &Rendered) -> Result<Option<i64>> {

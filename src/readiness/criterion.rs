@@ -9,9 +9,9 @@ use super::conditions::{describe, is_stale};
 use crate::base::diagnostic::{Diagnostic, clip};
 use crate::format::field_path::FieldPath;
 use crate::format::json::{entries, text};
-use crate::object::{Object, Rendered};
+use crate::object::{Object, Rendered, is_built_in};
 
-const ANNOTATION: &str = "kubemeld/ready-when";
+pub const READY_WHEN: &str = "kubemeld/ready-when";
 
 #[derive(Debug, PartialEq)]
 pub enum Criterion {
@@ -22,9 +22,9 @@ pub enum Criterion {
 
 impl Criterion {
     pub fn of(config: &Rendered) -> Result<Option<Self>, Diagnostic> {
-        let parsed = config.object.annotation(ANNOTATION).map(str::parse).transpose();
+        let parsed = config.object.annotation(READY_WHEN).map(str::parse).transpose();
         parsed.map_err(|cause: String| {
-            config.error(FieldPath::keys(&["metadata", "annotations", ANNOTATION]), &cause)
+            config.error(FieldPath::keys(&["metadata", "annotations", READY_WHEN]), &cause)
         })
     }
 
@@ -44,6 +44,15 @@ impl Criterion {
                 let found = path.spelt_as_in(live).and_then(|path| path.lookup(live));
                 match found.map(|value| value.as_str().map_or_else(|| Value::to_string(value), String::from))
                 {
+                    // Go leaves a zero out, which tells once the controller has seen this generation.
+                    None if ["0", "false"].contains(&wanted.as_str())
+                        && live["status"]["observedGeneration"]
+                            .as_i64()
+                            .is_some_and(|seen| live["metadata"]["generation"] == seen)
+                        && is_built_in(live.group()) =>
+                    {
+                        None
+                    }
                     None => Some(format!("{path} is not set")),
                     Some(found) if found == *wanted => None,
                     Some(_) if live.is_secret() => Some(format!("{path} has another value")),
@@ -60,7 +69,13 @@ impl FromStr for Criterion {
 
     fn from_str(rule: &str) -> Result<Self, String> {
         let malformed = || format!("`{rule}` is none of `exists`, `condition=TYPE` and `PATH=VALUE`");
-        let Some((subject, wanted)) = rule.split_once('=').map(|(a, b)| (a.trim(), b.trim())) else {
+        let mut is_inside = false;
+        let outside_brackets = |character| {
+            is_inside = (is_inside || character == '[') && character != ']';
+            !is_inside && character == '='
+        };
+        let Some((subject, wanted)) = rule.split_once(outside_brackets).map(|(a, b)| (a.trim(), b.trim()))
+        else {
             return if rule.trim().eq_ignore_ascii_case("exists") {
                 Ok(Self::Exists)
             } else {
@@ -74,7 +89,10 @@ impl FromStr for Criterion {
             }
             // kubectl's `jsonpath={…}` would be a field that never comes.
             "" | "condition" | "jsonpath" => Err(malformed()),
-            _ if subject.contains(['{', '*']) || wanted.starts_with('=') => Err(malformed()),
+            _ if subject.contains('*') => Err(format!("`{rule}` must name one field, so it cannot hold `*`")),
+            _ if subject.contains('{') || subject.ends_with(['!', '<', '>']) || wanted.starts_with('=') => {
+                Err(malformed())
+            }
             _ => Ok(Self::Field(subject.parse()?, wanted.into())),
         }
     }
@@ -99,6 +117,8 @@ mod tests {
     #[case("status.count=3", None)]
     #[case("status.a.b/c=x=1", None)]
     #[case("status.conditions[0].status=True", None)]
+    #[case("status.conditions[type=Degraded].status=False", None)]
+    #[case("status.other=0", Some("status.other is not set"))]
     #[case("status.other=", Some("status.other is not set"))]
     fn judges(#[case] rule: &str, #[case] shortfall: Option<&str>) {
         let conditions = json!([
@@ -124,11 +144,21 @@ mod tests {
             "a[*].b=1",
             "{.a}=1",
             "jsonpath={.a}=1",
-            "a[b=c].d=1"
+            "a!=1",
+            "a >= 2"
         )]
         rule: &str,
     ) {
         assert!(rule.parse::<Criterion>().is_err());
+    }
+
+    #[rstest]
+    fn a_zero_that_the_server_leaves_out_counts_once_it_is_current(#[values(1, 2)] seen: i64) {
+        let live = Object(
+            json!({"apiVersion": "apps/v1", "metadata": {"generation": 2}, "status": {"observedGeneration": seen}}),
+        );
+        let verdict = "status.replicas=0".parse::<Criterion>().unwrap().judge(&live);
+        assert_eq!(verdict == Readiness::Ready, seen == 2);
     }
 
     #[test]

@@ -5,7 +5,7 @@ mod criterion;
 mod pods;
 mod workloads;
 
-pub use criterion::Criterion;
+pub use criterion::{Criterion, READY_WHEN};
 pub use pods::{culprit, secret_names, selector, trouble};
 
 use crate::format::json::{entries, text};

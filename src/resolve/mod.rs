@@ -50,6 +50,9 @@ pub async fn resolve(
     for mut rendered in objects {
         let terms = hooks::terms(&rendered, policy);
         let faults = Desired::check_metadata(&rendered, terms.is_some()).err().unwrap_or_default();
+        for warning in Desired::unknown_annotations(&rendered.object) {
+            notices.warn(warning);
+        }
         let is_late = first_wave.is_some_and(|first| match terms {
             Some(terms) => terms.moments.iter().all(|moment| moment.0 == Phase::Post),
             None => plan::wave_of(&rendered) > first,

@@ -70,6 +70,7 @@ pub enum Form {
 pub struct Field {
     node: NodeId,
     pub default: Option<Value>,
+    is_nullable: bool,
     /// The `retainKeys` patch strategy, which on a list applies to each entry.
     pub retain_keys: bool,
     /// Overrides that of its type.
@@ -172,12 +173,13 @@ impl<'a> Shape<'a> {
         if self.is_in_map { -3 } else { -9 }
     }
 
-    /// Whether the field `name` is free-form, so that the server stores a null there.
+    /// Whether the field `name` is free-form, or nullable with a default, so that a null there means something.
     pub fn holds_null(self, name: &str) -> bool {
         match self.form() {
-            Form::Struct { fields, open } => {
-                *open && self.id != self.schema.root && !fields.contains_key(name)
-            }
+            Form::Struct { fields, open } => match fields.get(name) {
+                Some(field) => field.is_nullable && field.default.is_some(),
+                None => *open && self.id != self.schema.root,
+            },
             form => matches!(form, Form::Any),
         }
     }

@@ -136,6 +136,7 @@ impl<'a> Reader<'a> {
             let field = Field {
                 node: self.node(property, built_in),
                 default: property.get("default").cloned(),
+                is_nullable: property["nullable"] == true,
                 retain_keys: has_strategy(property, "retainKeys"),
                 is_atomic: is_atomic(property),
             };

@@ -49,3 +49,11 @@ fn one_that_cannot_be_evaluated_counts_as_affected() {
     std::fs::remove_dir_all(project.path("base")).unwrap();
     assert_eq!(project.run(&format!("{ALL} base")).warns_of(&["prod.jsonnet"]).stdout, "prod.jsonnet\n");
 }
+
+#[rstest]
+#[case("base/web.yaml", "prod\nbase\n")]
+#[case("prod/gone.yaml", "prod\n")]
+#[case("shopping.md", "")]
+fn a_kustomization_is_affected_by_its_own_files_and_its_bases(#[case] changed: &str, #[case] affected: &str) {
+    assert_eq!(repository().run(&format!("deps prod base --changed {changed}")).succeeds().stdout, affected);
+}

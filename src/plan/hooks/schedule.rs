@@ -92,8 +92,13 @@ impl Planner {
             found.last().map(Markers::debt).filter(|debt| (debt.occasion == Occasion::Delete) == is_deletion);
         let mut schedule =
             Schedule { hooks: hooks.clone(), unselected: resolved.unselected.clone(), ..Schedule::default() };
-        if let Some(debt) = Debt::joined(fresh.as_ref(), owed.as_ref()) {
+        if let Some(mut debt) = Debt::joined(fresh.as_ref(), owed.as_ref()) {
             schedule.calls = self.calls(hooks, &debt, fresh.as_ref());
+            // The repair of a post hook may have been to make it a pre hook.
+            if schedule.calls.is_empty() && debt.occasion == Occasion::Upgrade && !debt.installs() {
+                debt.phase = Phase::Pre;
+                schedule.calls = self.calls(hooks, &debt, fresh.as_ref());
+            }
             if !hooks.left_out.is_empty() {
                 let names = Vec::from_iter(hooks.left_out.iter().map(Identity::to_string));
                 self.notices.warn(format!(

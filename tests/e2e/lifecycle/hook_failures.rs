@@ -81,6 +81,17 @@ fn a_failed_pre_hook_is_owed_though_a_post_hook_was_already() {
 }
 
 #[test]
+fn a_failed_hook_is_still_owed_under_another_event() {
+    let jobs = Jobs::start(&Scenario::new());
+    let app = |event, colour| [hook("migrate", event), config_map("settings").with("/data/colour", colour)];
+    jobs.scenario.update(app("post-upgrade", "red")).succeeds();
+    jobs.fail_once("migrate");
+    jobs.scenario.update(app("post-upgrade", "blue")).fails_with(&["migrate"]);
+    jobs.scenario.update(app("pre-upgrade", "blue")).succeeds();
+    assert_eq!(jobs.runs(), "migrate migrate");
+}
+
+#[test]
 fn a_post_hook_with_no_namespace_stops_the_run_before_the_change() {
     let (s, homeless) = (Scenario::new(), hook("x", "post-install").with("/metadata/namespace", "absent"));
     s.update([homeless, config_map("settings")]).fails_with(&["namespace absent"]);

@@ -43,6 +43,7 @@ fn a_random_password_is_warned_of_until_it_is_create_only(#[values(false, true)]
     assert!(!kept.succeeds().stderr.contains("warning"), "{kept}");
     assert_eq!(s.field(&login, "/data"), json!({"password": password, "user": base64("a")}));
     run(&s, "diff main.jsonnet").is_silent();
+    run(&s, "validate main.jsonnet").is_silent();
 }
 
 #[rstest]
@@ -116,6 +117,8 @@ fn the_warning_names_all_that_must_be_marked_in_a_form_that_can_be_pasted() {
     for (object, (_, paths)) in objects.iter_mut().zip(advice) {
         *object = object.with("/metadata/annotations/kubemeld~1create-only", paths);
     }
+    deploy(&[objects[0].clone(), objects[1].with("/metadata/annotations", json!({}))])
+        .warns_of(&["checksum"]);
     deploy(&objects).succeeds();
     deploy(&objects).is_silent();
 }

@@ -22,6 +22,7 @@ fn pools(scenario: &Scenario) -> Value {
         "zones": texts.with("/default", json!(["a"])).with("/x-kubernetes-list-type", "set"),
         "weights": {"type": "object", "additionalProperties": {"type": "integer"}, "default": {"a": 1}},
         "values": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
+        "limit": {"type": "integer", "nullable": true, "default": 5},
         "steps": {"type": "array", "items": entry, "x-kubernetes-preserve-unknown-fields": true},
     });
     definition(&scenario.namespace, "Pool", json!({"properties": properties}))
@@ -66,6 +67,7 @@ fn families(pools: &Value) -> [Family; 5] {
             json!({
                 "allow": [[], ["b"]],
                 "zones": [[], ["b"], ["b", "c"]],
+                "limit": [1, 5],
                 "weights": [{}, {"b": 2}],
                 "values": [{"limits": {"cpu": null, "memory": 1}}, {"limits": {"cpu": 1}}, {"limits": null}, {}],
                 "steps": [[{"name": "a", "extra": 1}], [{"name": "a"}]],
@@ -164,4 +166,17 @@ fn a_jobs_outdated_count_of_completions_is_warned_of(
     assert_eq!(json!([spec["parallelism"], spec["completions"]]), counts);
     scenario.assert_settled([&work]);
     scenario.deploy([work.with("/spec/backoffLimit", 2)]);
+}
+
+#[test]
+fn null_turns_off_the_default_of_a_nullable_field() {
+    let scenario = Scenario::new();
+    let pools = pools(&scenario);
+    for (spec, stored) in
+        [(json!({"limit": null}), json!(null)), (json!({}), json!(5)), (json!({"limit": null}), json!(null))]
+    {
+        let pool = instance(&pools, "x", spec);
+        scenario.deploy([&pools, &pool]);
+        assert_eq!(scenario.field(&pool, "/spec").get("limit"), Some(&stored));
+    }
 }

@@ -117,3 +117,56 @@ fn a_faulty_path_is_named(#[values(IGNORE_DRIFT, CREATE_ONLY)] annotation: &str)
         .fails_with(&["app.jsonnet", "is not a path"]);
     scenario.update([web("spec.replica")]).warns_of(&["spec.replica", "names no field"]);
 }
+
+fn role(resources: &[&str]) -> Value {
+    let rule = |resource: &&str| json!({"apiGroups": [""], "resources": [resource], "verbs": ["get"]});
+    object("rbac.authorization.k8s.io/v1", "Role", "x")
+        .with("/rules", resources.iter().map(rule).collect::<Value>())
+}
+
+#[rstest]
+fn one_entrys_live_value_never_goes_into_another(#[values(IGNORE_DRIFT, CREATE_ONLY)] annotation: &str) {
+    let (scenario, reserving) =
+        (Scenario::new(), |resources| role(resources).with(annotation, "rules[*].verbs"));
+    scenario.deploy([reserving(&["pods"])]);
+    scenario.set(&role(&[]), "/rules/0/verbs", json!(["*"]));
+    scenario.assert_settled([reserving(&["pods"])]);
+
+    scenario.deploy([reserving(&["secrets", "pods"])]);
+
+    assert_eq!(scenario.field(&role(&[]), "/rules/0/verbs"), json!(["get"]));
+}
+
+#[test]
+fn an_entry_of_a_list_without_keys_is_followed_by_its_name() {
+    let (scenario, options) = (Scenario::new(), "/spec/template/spec/dnsConfig/options");
+    let web = |names: &[&str]| {
+        let entries: Value = names.iter().map(|name| json!({"name": name, "value": "1"})).collect();
+        deployment("web")
+            .with(options, entries)
+            .with(IGNORE_DRIFT, "spec.template.spec.dnsConfig.options[*].value")
+    };
+    scenario.deploy([web(&["ndots"])]);
+    scenario.set(&web(&[]), &format!("{options}/0/value"), "5");
+    scenario.deploy([web(&["timeout", "ndots"])]);
+    assert_eq!(scenario.field(&web(&[]), options).column("value"), json!(["1", "5"]));
+}
+
+#[test]
+fn a_field_that_is_no_longer_ignored_is_put_back() {
+    let (scenario, reserving) =
+        (Scenario::new(), |resources| role(resources).with(IGNORE_DRIFT, "rules[*].verbs"));
+    scenario.deploy([reserving(&["pods"])]);
+    scenario.set(&role(&[]), "/rules/0/verbs", json!(["*"]));
+    scenario.deploy([reserving(&["pods", "services"])]);
+
+    scenario.deploy([role(&["pods", "services"])]);
+
+    assert_eq!(scenario.field(&role(&[]), "/rules/0/verbs"), json!(["get"]));
+}
+
+#[test]
+fn a_misspelt_annotation_is_warned_of() {
+    let misspelt = config_map("x").with("/metadata/annotations/kubemeld~1createonly", "data");
+    Scenario::new().update([misspelt]).warns_of(&["did you mean `kubemeld/create-only`"]);
+}

@@ -141,3 +141,12 @@ fn a_container_that_only_the_release_had_is_named() {
 
     assert_eq!(scenario.field(&web(), CONTAINERS).column("name"), json!(["server"]));
 }
+
+#[test]
+fn a_secrets_key_that_was_applied_as_text_is_named_and_can_be_adopted() {
+    let (scenario, login) = (Scenario::new(), secret("login").with("/stringData/user", "a"));
+    apply_as(&scenario, "kubectl", &login.with("/stringData/old", "b"));
+    scenario.update([&login]).warns_of(&["data.old"]);
+    scenario.with_flags(&["--adopt", "kubectl"]).update([&login]).succeeds();
+    assert_eq!(scenario.field(&login, "/data"), json!({"user": base64("a")}));
+}
