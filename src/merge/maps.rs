@@ -59,9 +59,8 @@ impl Merger<'_> {
         let changes = |source: &&str| {
             let Sides { record, config, .. } = sides.field(source);
             edits.iter().any(|(name, _)| name == source)
-                || !record.is_null()
-                    && record != config
-                    && (config.is_null() || self.manner.record == Recall::Values)
+                || record != config
+                    && (config.is_null() || self.has_record && self.manner.record == Recall::Values)
         };
         shape
             .derived_fields()
@@ -79,10 +78,15 @@ impl Merger<'_> {
         // A Job's count is immutable, yet the server takes a new `parallelism` alone, and Jobs are paused that way.
         let is_fixed = name == "completions" && !self.manner.may_recreate;
         let Some(old) = merged.get(name) else {
-            if is_fixed && new.is_some() && sides.live.get(name).is_none() {
+            let Some(new) = new.filter(|_| sides.live.get(name).is_none()) else { return };
+            let mut sources = shape.derived_fields().filter(|row| row.0 == name).flat_map(|row| row.1);
+            if is_fixed {
                 // Only a stated `parallelism` keeps the server from filling in the count.
                 merged["parallelism"] = shape.default_of("parallelism", merged).unwrap_or_default();
                 self.outcome.outdated.push(place.claim());
+            } else if sources.all(|source| merged.get(source).is_none()) {
+                // A source that is dropped at its default keeps its live value, and the server would add nothing.
+                merged[name] = new;
             }
             return;
         };

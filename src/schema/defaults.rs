@@ -44,7 +44,7 @@ const CONSTANT: &[(&str, &str, &str)] = &[
     ("apps.StatefulSetSpec", "persistentVolumeClaimRetentionPolicy", "{}"),
     ("apps.StatefulSetSpec", "podManagementPolicy", r#""OrderedReady""#),
     ("apps.StatefulSetSpec", "revisionHistoryLimit", "10"),
-    ("apps.StatefulSetSpec", "updateStrategy", "{}"),
+    ("apps.StatefulSetSpec", "updateStrategy", r#"{"rollingUpdate": {}}"#),
     ("apps.StatefulSetUpdateStrategy", "type", r#""RollingUpdate""#),
     ("autoscaling.HorizontalPodAutoscalerSpec", "minReplicas", "1"),
     ("batch.CronJobSpec", "concurrencyPolicy", r#""Allow""#),
@@ -95,6 +95,7 @@ const CONSTANT: &[(&str, &str, &str)] = &[
 
 /// The defaults that follow from other fields of their struct. The server works one out only where it is absent.
 pub const DERIVED: &[(&str, &str, &[&str])] = &[
+    ("apps.StatefulSetUpdateStrategy", "rollingUpdate", &["type"]),
     ("batch.JobSpec", "backoffLimit", &["backoffLimitPerIndex"]),
     ("batch.JobSpec", "completions", &["parallelism"]),
     ("batch.JobSpec", "podReplacementPolicy", &["podFailurePolicy"]),

@@ -180,3 +180,15 @@ fn null_turns_off_the_default_of_a_nullable_field() {
         assert_eq!(scenario.field(&pool, "/spec").get("limit"), Some(&stored));
     }
 }
+
+#[test]
+fn a_stateful_set_has_a_partition_only_while_it_names_no_strategy() {
+    let scenario = Scenario::new();
+    let plain = deployment("x").with("/kind", "StatefulSet").with("/spec/serviceName", "x");
+    let (named, partition) =
+        (plain.with("/spec/updateStrategy/type", "RollingUpdate"), json!({"partition": 0}));
+    for (set, expected) in [(&plain, &partition), (&named, &Value::Null), (&plain, &partition)] {
+        scenario.deploy([set]);
+        assert_eq!(scenario.field(set, "/spec/updateStrategy")["rollingUpdate"], *expected);
+    }
+}
