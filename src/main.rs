@@ -7,6 +7,7 @@ mod cli;
 mod cluster;
 mod commands;
 mod external;
+mod fleet;
 mod format;
 mod jsonnet;
 mod merge;

@@ -16,6 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from environments import go_jsonnet_command, write_project
 from server import Request, Server, running
 
 KUBEMELD = str(Path(os.environ["KUBEMELD"]).resolve())
@@ -148,10 +149,34 @@ def cases(shops: int) -> None:
         report("diff of 20,000 lines, all rewritten", server, ["diff", "--exit-zero", config, "-Vword=new"])
 
 
+def environments(count: int, repeat: int) -> None:
+    """Many environments in one run, beside the same objects as one config, and beside go-jsonnet on every core."""
+    with running() as server:
+        root, kubemeld = server.folder / "project", os.environ["KUBEMELD"]
+        write_project(root, count, f"https://127.0.0.1:{server.port}")
+        run(server, [kubemeld, "update", str(root / "all.jsonnet")])
+        each, names = str(root / "environments"), "{{env.spec.namespace}}/{{.kind}}-{{.metadata.name}}"
+        commands = {
+            "export": [kubemeld, "export", str(root / "out"), each, "-r", "--format", names],
+            "diff, one config": [kubemeld, "diff", str(root / "all.jsonnet")],
+            "diff --each": [kubemeld, "diff", "--each", each],
+        }
+        samples: dict[str, list[tuple[float, float]]] = {name: [] for name in commands}
+        for name in list(commands) * repeat:
+            shutil.rmtree(root / "out", ignore_errors=True)
+            samples[name].append(run(server, commands[name]))
+        samples["go-jsonnet"] = [run(server, go_jsonnet_command(root))]
+    print(f"{f'{count} environments':20}{'seconds':>10}{'peak MiB':>10}")
+    for name, runs in samples.items():
+        elapsed, peak = (statistics.median(column) for column in zip(*runs, strict=True))
+        print(f"{name:20}{elapsed:10.2f}{peak:10.0f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("mode", nargs="?", choices=["compare", "cases"], default="compare")
+    parser.add_argument("mode", nargs="?", choices=["compare", "cases", "environments"], default="compare")
     parser.add_argument("--objects", type=int, default=1000)
+    parser.add_argument("--count", type=int, default=100, help="how many environments")
     parser.add_argument("--rtt", type=int, nargs="+", default=[0, 30], help="distances, in ms")
     parser.add_argument("--repeat", type=int, default=1, help="report the median of this many runs")
     tools = ["floor", "kubectl", "kubemeld"]
@@ -159,6 +184,8 @@ def main() -> None:
     args = parser.parse_args()
     if args.mode == "cases":
         return cases(args.objects // 5)
+    if args.mode == "environments":
+        return environments(args.count, args.repeat)
     for rtt_ms in args.rtt:
         compare(args.objects // 5, rtt_ms, args.repeat, args.tools)
 

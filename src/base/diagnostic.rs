@@ -1,7 +1,9 @@
 //! Errors as users read them: a cause, where it arose and what to do.
 
 use std::fmt;
+use std::sync::Arc;
 
+use super::notice::Scope;
 use crate::format::field_path::FieldPath;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
@@ -14,6 +16,7 @@ pub struct Diagnostic {
     /// Further lines, such as a source excerpt or a trace.
     pub details: Vec<String>,
     pub hint: Option<String>,
+    pub scope: Option<Arc<Scope>>,
 }
 
 /// The place in the config that an error is about.
@@ -93,6 +96,9 @@ impl Diagnostic {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(scope) = &self.scope {
+            write!(f, "[{scope}] ")?;
+        }
         write!(f, "{}", self.message)?;
         if let Some(site) = &self.site {
             write!(f, "\n  in {}", site.origin)?;
@@ -126,6 +132,10 @@ impl Failure {
 
     pub fn with_hint(self, hint: &str) -> Self {
         Self(self.0.into_iter().map(|error| error.hint(hint)).collect())
+    }
+
+    pub fn within(self, scope: Option<&Arc<Scope>>) -> Self {
+        Self(self.0.into_iter().map(|error| Diagnostic { scope: scope.cloned(), ..error }).collect())
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,5 +1,6 @@
 //! What lower layers have to say while they work. `report` decides what is printed.
 
+use std::fmt;
 use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,12 +22,51 @@ pub enum Notice {
     Ready(String),
 }
 
+/// The environment that something is about, where a run has many.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scope {
+    pub environment: String,
+    /// The address of its server, once that is known.
+    pub server: Option<String>,
+}
+
+impl Scope {
+    pub fn cluster(&self) -> &str {
+        let server = self.server.as_deref().unwrap_or_default();
+        server.strip_prefix("https://").unwrap_or(server)
+    }
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.server {
+            Some(_) => write!(f, "{} at {}", self.environment, self.cluster()),
+            None => f.write_str(&self.environment),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Notices(Arc<dyn Fn(Notice) + Send + Sync>);
 
 impl Notices {
     pub fn new(receiver: impl Fn(Notice) + Send + Sync + 'static) -> Self {
         Self(Arc::new(receiver))
+    }
+
+    /// The same, with each text marked as being about `scope`. Progress is dropped, since many would share one bar.
+    pub fn within(&self, scope: &Scope) -> Self {
+        let (outer, scope) = (self.clone(), scope.to_string());
+        Self::new(move |notice| {
+            let marked = |text| format!("[{scope}] {text}");
+            outer.send(match notice {
+                Notice::Warning(text) => Notice::Warning(marked(text)),
+                Notice::Decision(text) => Notice::Decision(marked(text)),
+                Notice::Request(text) => Notice::Request(marked(text)),
+                Notice::Log(text) => Notice::Log(marked(text)),
+                Notice::Phase(..) | Notice::Advanced(_) | Notice::Awaiting(_) | Notice::Ready(_) => return,
+            });
+        })
     }
 
     pub fn send(&self, notice: Notice) {

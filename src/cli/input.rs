@@ -12,7 +12,7 @@ use crate::base::notice::Notices;
 use crate::external::{External, Fetcher, ImageLookup, OnImageError, Settings, is_remote};
 use crate::jsonnet::{self, Binding, Dialect, Place};
 use crate::object::Selection;
-use crate::render::{Input, Sources, overlay};
+use crate::render::{Input, Opening, Sources, overlay};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Jsonnet")]
@@ -49,7 +49,7 @@ pub struct JsonnetFlags {
     tla_code_file: Vec<String>,
     /// Whose native functions the config was written for; by default KUBEMELD_DIALECT, or else kubemeld
     #[arg(long, value_name = "TOOL", ignore_case = true)]
-    dialect: Option<Dialect>,
+    pub dialect: Option<Dialect>,
     /// Take remote files, bundles and image digests from the cache alone
     #[arg(long)]
     offline: bool,
@@ -141,12 +141,18 @@ fn bindings(family: &str, entries: [&Vec<String>; 4]) -> Result<Vec<(String, Bin
 #[group(skip)]
 #[command(next_help_heading = "Input", group = clap::ArgGroup::new("input").multiple(true).required(true))]
 pub struct InputFlags {
-    /// Jsonnet, JSON or YAML files or URLs, kustomization folders, or oci:// bundles; - reads standard input
+    /// Jsonnet, JSON or YAML files or URLs, oci:// bundles, or folders: a Tanka environment, a kustomization or manifests; - reads standard input
     #[arg(value_name = "FILE", group = "input")]
     files: Vec<String>,
     /// Another way to name an input
     #[arg(short, long, value_name = "FILE", group = "input")]
     filename: Vec<String>,
+    /// Read the subfolders of a folder of manifests too
+    #[arg(short = 'R', long)]
+    recursive: bool,
+    /// Which of a folder's inline environments to use
+    #[arg(long)]
+    name: Option<String>,
     /// Jsonnet to render, which imports from the working directory
     #[arg(short, long, value_name = "CODE", group = "input", allow_hyphen_values = true)]
     exec: Vec<String>,
@@ -159,7 +165,7 @@ pub struct InputFlags {
     /// A shell command that takes and prints a ResourceList, to pass the objects through; repeatable
     #[arg(long, value_name = "COMMAND")]
     filter: Vec<String>,
-    /// Act only on objects that match this regular expression, in any letter case; repeatable
+    /// Act only on objects that match this regular expression, in any letter case, or with ! on those that don't; repeatable
     #[arg(short, long, value_name = "KIND/NAME")]
     target: Vec<String>,
     /// Whose Kubernetes version and APIs charts are rendered for
@@ -176,20 +182,37 @@ pub enum CapabilitySource {
 }
 
 impl InputFlags {
+    pub fn arguments(&self) -> Vec<String> {
+        self.files.iter().chain(&self.filename).cloned().collect()
+    }
+
+    pub fn opening(&self) -> Opening {
+        Opening {
+            name: self.name.clone().filter(|name| !name.is_empty()),
+            recursive: self.recursive,
+            unlisted: false,
+        }
+    }
+
     pub fn sources(&self, jsonnet: jsonnet::Options) -> Result<Sources> {
-        let mut inputs =
-            Failure::gather(self.files.iter().chain(&self.filename).map(|name| Input::open(name)))?;
+        let mut sources = self.without_inputs(jsonnet)?.open(&self.arguments(), &self.opening())?;
+        let code = last_of("--exec", &self.exec, &sources.jsonnet.notices).filter(|code| !code.is_empty());
+        let inline = code.map(|code| Place::inline("--exec", code));
+        sources.inputs.extend(inline.map(|place| (place.to_string(), Input::Jsonnet(place))));
+        Ok(sources)
+    }
+
+    /// What every input shares.
+    pub fn without_inputs(&self, jsonnet: jsonnet::Options) -> Result<Sources> {
         let last =
             |flag, values| last_of(flag, values, &jsonnet.notices).filter(|text: &&String| !text.is_empty());
-        let inline = last("--exec", &self.exec).map(|code| Place::inline("--exec", code));
-        inputs.extend(inline.map(|place| (place.to_string(), Input::Jsonnet(place))));
         let code = last("--overlay-code", &self.overlay_code).map(|code| overlay::from_code(code));
         let file = last("--overlay-code-file", &self.overlay_code_file).map(|file| overlay::from_file(file));
         Ok(Sources {
             overlays: code.into_iter().chain(file).collect(),
             filters: self.filter.clone(),
             selection: Selection::new(&self.target)?,
-            ..Sources::new(inputs, jsonnet)
+            ..Sources::new(Vec::new(), jsonnet)
         })
     }
 }

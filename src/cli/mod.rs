@@ -2,6 +2,7 @@
 
 pub mod connection;
 pub mod execution;
+pub mod fleet;
 pub mod input;
 pub mod planning;
 

@@ -54,6 +54,9 @@ pub struct CollectionFlags {
     /// Tag, but delete nothing
     #[arg(long)]
     skip_gc: bool,
+    /// Also delete the objects that have a Tanka environment's label and have left it
+    #[arg(long, conflicts_with = "skip_gc")]
+    prune: bool,
     /// Also collect by the tags that the config's own objects carry
     #[arg(long)]
     gc_tags_from_input: bool,
@@ -69,6 +72,7 @@ impl CollectionFlags {
     pub fn policy(&self, plan: &PlanFlags) -> Result<Policy> {
         let collection = Collection {
             tags_from_input: self.gc_tags_from_input,
+            prunes: self.prune,
             all_namespaces: self.gc_all_namespaces,
             allow_empty: self.allow_empty,
         };

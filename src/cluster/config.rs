@@ -49,11 +49,15 @@ pub struct Loaded {
     pub config: Config,
     /// An `oidc` auth-provider, which is kept from kube.
     pub oidc: Option<(oidc::Settings, oidc::Store)>,
+    pub context: Option<String>,
+    /// The names of the cluster and the user.
+    pub login: [Option<String>; 2],
 }
 
 pub fn load(options: &Options) -> Result<Loaded> {
     let files = Files::read(options)?;
-    let context: Value = files.entry("context", options.context.as_deref().or(files.current_context()))?;
+    let context_name = options.context.as_deref().or(files.current_context());
+    let context: Value = files.entry("context", context_name)?;
     let cluster_name = options.cluster.as_deref().or(context["cluster"].as_str());
     let mut cluster: config::Cluster = match files.entry("cluster", cluster_name) {
         Err(_) if options.server.is_some() && files.find("cluster", text(&context["cluster"])).is_none() => {
@@ -85,11 +89,13 @@ pub fn load(options: &Options) -> Result<Loaded> {
         let store = oidc::Store { file: files.find("user", name)?.0.clone(), user: name.into() };
         Some((oidc::Settings(provider.config), store))
     });
-    Ok(Loaded { config, oidc })
+    let login = [cluster_name, user_name].map(|name| name.map(String::from));
+    Ok(Loaded { config, oidc, context: context_name.map(String::from), login })
 }
 
 pub struct NamedContext {
     pub name: String,
+    pub cluster: String,
     pub server: String,
     pub namespace: String,
 }
@@ -103,6 +109,7 @@ pub fn contexts(options: &Options) -> Result<Vec<NamedContext>> {
         let cluster = files.find("cluster", text(&entry["context"]["cluster"]));
         NamedContext {
             name: text(&entry["name"]).into(),
+            cluster: text(&entry["context"]["cluster"]).into(),
             server: cluster.map_or("", |(_, cluster)| text(&cluster["cluster"]["server"])).into(),
             namespace: text(&entry["context"]["namespace"]).into(),
         }

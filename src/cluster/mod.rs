@@ -26,6 +26,7 @@ pub use discovery::Served;
 pub use listing::Listing;
 pub use objects::{Removal, Write};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+pub use pinning::Destination;
 pub use retry::{Need, backoff};
 use tokio::sync::OnceCell;
 pub use transport::Reply;
@@ -35,36 +36,49 @@ use crate::base::interrupt::Interrupt;
 use crate::base::notice::Notices;
 use crate::object::ApiError;
 
+#[derive(Clone)]
 pub struct Cluster {
     /// The namespace of `-n`, or else of the kubeconfig.
     pub namespace: String,
     pub server: String,
+    pub context: Option<String>,
     pub concurrency: usize,
+    /// The kubeconfig's names of the cluster and the user. Contexts that agree on these can share a connection.
+    pub login: [Option<String>; 2],
     transport: transport::Transport,
-    discovery: Memo<Arc<[discovery::Served]>>,
-    schemas: schemas::Schemas,
+    discovery: Arc<Memo<Arc<[discovery::Served]>>>,
+    schemas: Arc<schemas::Schemas>,
 }
 
 impl Cluster {
     /// Reads the kubeconfig. No request is sent yet.
     pub fn new(options: &Options, notices: Notices, interrupt: Arc<Interrupt>) -> Result<Self> {
-        let config::Loaded { config, oidc } = config::load(options)?;
+        let config::Loaded { config, oidc, context, login } = config::load(options)?;
         let oidc = oidc.map(|(settings, store)| {
             oidc::OidcLogin::new(settings, store, options.request_timeout, notices.clone(), interrupt.clone())
         });
         Ok(Self {
             namespace: config.default_namespace.clone(),
             server: config.cluster_url.to_string().trim_end_matches('/').into(),
+            context,
             concurrency: options.concurrency,
+            login,
             transport: transport::Transport::new(
                 client::Clients::new(config, oidc),
                 options,
                 notices,
                 interrupt,
             ),
-            discovery: Memo::default(),
-            schemas: schemas::Schemas::default(),
+            discovery: Arc::default(),
+            schemas: Arc::default(),
         })
+    }
+
+    /// Goes through the connection of `other`, which has the same login, with its discovery and its limit on requests.
+    pub fn share(self, other: &Self, notices: Notices) -> Self {
+        let mut shared = Self { namespace: self.namespace, context: self.context, ..other.clone() };
+        shared.transport.notices = notices;
+        shared
     }
 
     /// Lets requests be sent after the run has given up on a busy server, which may yet take other ones.

@@ -1,10 +1,36 @@
 //! Holds a run to the server that its config names.
 
+use regex::Regex;
 use url::Url;
 
 use super::{Options, config};
-use crate::base::diagnostic::{Diagnostic, Result, list_some};
+use crate::base::diagnostic::{Context, Diagnostic, Failure, Result, list_some};
 use crate::base::notice::Notices;
+
+/// All that a config says of its cluster. Each part that is set must hold.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Destination {
+    /// Tanka's `apiServer`.
+    pub server_pattern: Option<String>,
+    /// Tanka's `contextNames`.
+    pub context_patterns: Vec<String>,
+    pub context: Option<String>,
+    pub server: Option<String>,
+    /// The context to take among several that have `server`.
+    pub preferred_context: Option<String>,
+}
+
+/// Tanka finds its pattern anywhere in an address. But an address that stops within a number is another machine's.
+fn fits(pattern: &Regex, address: &str) -> bool {
+    let is_digit = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_digit);
+    let cuts_a_number = |found: regex::Match| {
+        found.as_str() == pattern.as_str()
+            && is_digit(found.as_str().as_bytes().last())
+            && is_digit(address.as_bytes().get(found.end()))
+    };
+    is_same_address(pattern.as_str(), address)
+        || pattern.find(address).is_some_and(|found| !cuts_a_number(found))
+}
 
 fn is_same_address(a: &str, b: &str) -> bool {
     let plain = |address: &str| {
@@ -15,16 +41,122 @@ fn is_same_address(a: &str, b: &str) -> bool {
 }
 
 impl Options {
-    /// Chooses a context with this address, unless flags have chosen. It sends no request.
-    pub fn pinned_to(mut self, server: &str, notices: &Notices) -> Result<Self> {
-        let chosen = config::load(&self).map(|loaded| loaded.config.cluster_url.to_string());
+    /// Chooses a context that leads there, unless flags have chosen. It sends no request.
+    pub fn bound_for(mut self, destination: &Destination, notices: &Notices) -> Result<Self> {
+        let Destination { server_pattern, context_patterns, context, server, preferred_context } =
+            destination;
+        if let Some(pattern) = server_pattern {
+            self = self.matching_server(pattern, notices)?;
+        }
+        if !context_patterns.is_empty() {
+            self = self.matching_context(context_patterns)?;
+        }
+        if let Some(name) = context {
+            self = self.in_context(name, "the config's kubemeld.context")?;
+        }
+        let Some(server) = server else { return Ok(self) };
+        if let (Some(name), None) = (preferred_context, self.choosing_flag()) {
+            let is_it =
+                |known: &config::NamedContext| known.name == *name && is_same_address(&known.server, server);
+            self.context = config::contexts(&self)?.into_iter().find(is_it).map(|known| known.name);
+        }
+        self.pinned_to(server, notices)
+    }
+
+    /// Such as `--context prod`.
+    fn choosing_flag(&self) -> Option<String> {
+        let flags = [("--server", &self.server), ("--cluster", &self.cluster), ("--context", &self.context)];
+        flags.into_iter().find_map(|(flag, value)| Some(format!("{flag} {}", value.as_ref()?)))
+    }
+
+    fn address(&self) -> Result<String> {
+        config::load(self).map(|loaded| loaded.config.cluster_url.to_string())
+    }
+
+    /// As in Tanka, the first cluster by name, and its first context. The current context plays no part.
+    fn matching_server(mut self, written: &str, notices: &Notices) -> Result<Self> {
+        // An address such as `https://[::1]` need not be a valid pattern.
+        let pattern = Regex::new(written)
+            .or_else(|_| Regex::new(&regex::escape(written)))
+            .context(|| "spec.apiServer".into())?;
+        let is_meant = |address: &str| {
+            is_same_address(written, address) || fits(&pattern, address.trim_end_matches('/'))
+        };
+        let mut contexts = config::contexts(&self)?;
+        let is_chosen = self.choosing_flag().is_some() || contexts.is_empty();
+        if is_chosen && self.address().is_ok_and(|address| is_meant(&address)) {
+            return Ok(self);
+        }
+        if let Some(flag) = self.choosing_flag() {
+            let chosen = self.address()?;
+            return Err(Failure::new(format!(
+                "{flag} selects {chosen}, which contradicts the environment's spec.apiServer, {written}"
+            )));
+        }
+        contexts.retain(|context| is_meant(&context.server));
+        contexts.sort_by_key(|context| {
+            (!is_same_address(written, &context.server), context.cluster.clone(), context.name.clone())
+        });
+        let Some(first) = contexts.first() else {
+            return Err(Failure::new(format!(
+                "no kubeconfig context has the server {written}, which the environment names"
+            )));
+        };
+        if !is_same_address(written, &first.server)
+            && contexts.iter().any(|other| other.server != first.server)
+        {
+            notices.warn(format!(
+                "spec.apiServer {written} matches several servers; using {}, as Tanka does",
+                first.server
+            ));
+        }
+        self.context = Some(first.name.clone());
+        Ok(self)
+    }
+
+    /// The first context by name that matches the first pattern that any does.
+    fn matching_context(self, written: &[String]) -> Result<Self> {
+        let patterns = written
+            .iter()
+            .map(|pattern| Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$"))));
+        let patterns = patterns.collect::<Result<Vec<_>, _>>().context(|| "spec.contextNames".into())?;
+        let mut names = Vec::from_iter(config::contexts(&self)?.into_iter().map(|context| context.name));
+        names.sort();
+        let flagged =
+            self.context.clone().filter(|name| patterns.iter().any(|pattern| pattern.is_match(name)));
+        let first =
+            || patterns.iter().find_map(|pattern| names.iter().find(|name| pattern.is_match(name))).cloned();
+        let Some(name) = flagged.or_else(first) else {
+            return Err(Failure::new(format!(
+                "no kubeconfig context matches the environment's spec.contextNames, {}",
+                written.join(", ")
+            )));
+        };
+        self.in_context(&name, "the environment's spec.contextNames")
+    }
+
+    fn in_context(self, name: &str, setting: &str) -> Result<Self> {
+        let wanted = Self { context: Some(name.into()), ..self.clone() };
+        let contradiction =
+            |flag| Err(Failure::new(format!("{flag} contradicts {setting}, which selects `{name}`")));
+        if let Some(other) = self.context.as_ref().filter(|other| *other != name) {
+            return contradiction(format!("--context {other}"));
+        }
+        let plain = Self { server: None, cluster: None, ..wanted.clone() };
+        match self.choosing_flag() {
+            Some(flag) if !is_same_address(&wanted.address()?, &plain.address()?) => contradiction(flag),
+            _ => Ok(wanted),
+        }
+    }
+
+    fn pinned_to(mut self, server: &str, notices: &Notices) -> Result<Self> {
+        let chosen = self.address();
         if chosen.as_ref().is_ok_and(|chosen| is_same_address(chosen, server)) {
             return Ok(self);
         }
-        let flags = [("--server", &self.server), ("--cluster", &self.cluster), ("--context", &self.context)];
-        if let Some((flag, Some(value))) = flags.into_iter().find(|(_, value)| value.is_some()) {
+        if let Some(flag) = self.choosing_flag() {
             let message = format!(
-                "{flag} {value} selects {}, which contradicts the config's kubemeld.server, {server}",
+                "{flag} selects {}, which contradicts the config's kubemeld.server, {server}",
                 chosen?
             );
             return Err(Diagnostic::new(message).into());
@@ -71,5 +203,20 @@ mod tests {
     #[case("https://prod.example.test/clusters/b", false)]
     fn addresses_compare_by_meaning(#[case] address: &str, #[case] same: bool) {
         assert_eq!(is_same_address(address, "https://prod.example.test"), same);
+    }
+
+    #[rstest]
+    #[case("https://prod.test", "https://prod.test:6443", true)]
+    #[case("https://prod-.*", "https://prod-2.test", true)]
+    #[case("https://192.0.2.1", "https://192.0.2.1:6443", true)]
+    #[case("https://192.0.2.1", "https://192.0.2.12", false)]
+    #[case("https://prod.test:443", "https://prod.test", true)]
+    #[case("https://prod.test:644", "https://prod.test:6443", false)]
+    fn a_pattern_may_be_any_part_of_an_address_but_part_of_a_number(
+        #[case] pattern: &str,
+        #[case] address: &str,
+        #[case] expected: bool,
+    ) {
+        assert_eq!(fits(&Regex::new(pattern).unwrap(), address), expected);
     }
 }

@@ -69,18 +69,20 @@ impl Reply {
     }
 }
 
+/// A clone shares all but its notices.
+#[derive(Clone)]
 pub struct Transport {
     pub notices: Notices,
     server: String,
-    clients: Clients,
-    throttle: Throttle,
+    clients: Arc<Clients>,
+    throttle: Arc<Throttle>,
     timeout: Duration,
-    answers: AtomicU64,
+    answers: Arc<AtomicU64>,
     /// Set once the server has stopped answering, so that waiting requests fail at once.
-    gone: OnceLock<ApiError>,
+    gone: Arc<OnceLock<ApiError>>,
     /// The same, once it has answered only that it is busy.
-    overwhelmed: Mutex<Option<ApiError>>,
-    streak: Streak,
+    overwhelmed: Arc<Mutex<Option<ApiError>>>,
+    streak: Arc<Streak>,
     interrupt: Arc<Interrupt>,
 }
 
@@ -89,13 +91,13 @@ impl Transport {
         Self {
             notices,
             server: clients.server(),
-            clients,
-            throttle: Throttle::new(options.concurrency, options.requests_per_second),
+            clients: clients.into(),
+            throttle: Throttle::new(options.concurrency, options.requests_per_second).into(),
             timeout: options.request_timeout,
-            answers: AtomicU64::new(0),
-            gone: OnceLock::new(),
-            overwhelmed: Mutex::default(),
-            streak: Streak::default(),
+            answers: Arc::default(),
+            gone: Arc::default(),
+            overwhelmed: Arc::default(),
+            streak: Arc::default(),
             interrupt,
         }
     }

@@ -4,8 +4,9 @@ use super::Invocation;
 use crate::apply::Pace;
 use crate::base::diagnostic::Result;
 use crate::cli::execution::ExecutionFlags;
+use crate::cli::fleet::FleetFlags;
 use crate::cli::input::InputFlags;
-use crate::plan::{Detail, Policy, Purpose};
+use crate::plan::{Policy, Purpose};
 
 #[derive(clap::Args)]
 pub struct Delete {
@@ -15,16 +16,19 @@ pub struct Delete {
     #[command(flatten)]
     input: InputFlags,
     #[command(flatten)]
+    fleet: FleetFlags,
+    #[command(flatten)]
     execution: ExecutionFlags,
 }
 
 impl Delete {
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
         let policy = Policy { purpose: Purpose::Delete, validate: false, ..Policy::default() };
-        let (objects, session) = invocation.render_and_connect(&invocation.sources(&self.input)?, policy)?;
-        let resolved = session.resolve(session.kinds().as_served(objects).await?).await?;
-        let plan = session.observer(Detail::ForWriting).plan_deletion(resolved).await?;
+        let fleet = invocation
+            .render(&self.input, &self.fleet, None, policy)?
+            .plan_deletion(&invocation.console.notices())
+            .await;
         let pace = Pace { grace_period: self.grace_period.try_into().ok(), ..self.execution.pace() };
-        invocation.carry_out(&session, plan, &self.execution, pace).await
+        invocation.carry_out(fleet, &self.execution, pace).await
     }
 }

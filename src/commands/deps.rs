@@ -1,18 +1,18 @@
 //! `kubemeld deps`
 
-use std::collections::{BTreeSet, HashSet};
-use std::path::{Component, Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use super::Invocation;
-use crate::base::diagnostic::{Failure, Result};
-use crate::external::opened::Opened;
+use crate::base::diagnostic::Result;
 use crate::jsonnet::{Dependencies, Place};
-use crate::render::{Input, Sources};
+use crate::render::changes::{Changes, Effect};
+use crate::render::{Opening, Sources};
 use crate::report;
 
 #[derive(clap::Args)]
 pub struct Deps {
-    /// The entry points
+    /// The entry points, or environments' folders
     #[arg(value_name = "FILE", required = true)]
     files: Vec<String>,
     /// Print only the entry points that these files or folders affect
@@ -22,12 +22,12 @@ pub struct Deps {
 
 impl Deps {
     pub fn run(&self, invocation: &Invocation) -> Result<()> {
-        let inputs = Failure::gather(self.files.iter().map(|name| Input::open(name)))?;
-        let sources = Sources::new(inputs, invocation.jsonnet_options()?);
+        let sources = Sources::new(Vec::new(), invocation.jsonnet_options()?)
+            .open(&self.files, &Opening { unlisted: true, ..Opening::default() })?;
         let found = sources.dependencies()?;
         found.iter().flat_map(|found| &found.missing).for_each(|fault| sources.jsonnet.notices.warn(fault));
         let lines = match &self.changed {
-            Some(changed) => affected(&sources, found, changed)?,
+            Some(changed) => affected(&sources, &found, changed)?,
             None => imports(&sources, &found),
         };
         report::print(&lines.iter().map(|line| format!("{line}\n")).collect::<String>())
@@ -47,64 +47,16 @@ fn imports(sources: &Sources, found: &[Dependencies]) -> Vec<String> {
     lines
 }
 
-fn affected(sources: &Sources, found: Vec<Dependencies>, changed: &[PathBuf]) -> Result<Vec<String>> {
-    let changed: Vec<_> = changed.iter().filter(|path| !path.as_os_str().is_empty()).collect();
-    let (mut affected, mut doubtful) = (HashSet::new(), Sources { inputs: Vec::new(), ..sources.clone() });
-    for ((name, input), mut dependencies) in sources.inputs.iter().zip(found).filter(|_| !changed.is_empty())
-    {
-        dependencies.places.insert(Place::file(Path::new(name)));
-        if let Input::Kustomization(folder) = input {
-            let opened = Opened::default();
-            opened.note(folder.clone());
-            dependencies.places.extend(opened.with_their_parts().into_iter().map(Place::File));
-        }
-        if imports_any(&dependencies, &changed) {
-            affected.insert(name);
-        } else if dependencies.may_open_more {
-            doubtful.inputs.push((name.clone(), input.clone()));
-        }
-    }
-    for ((name, _), opened) in doubtful.inputs.iter().zip(doubtful.opened()?) {
-        match opened {
-            Ok(opened) if !overlap(&opened, &changed) => continue,
-            Ok(_) => {}
-            Err(failure) => {
-                let cause =
-                    failure.0.first().map_or("", |error| error.message.lines().next().unwrap_or_default());
-                sources.jsonnet.notices.warn(format!("{name} counts as affected, since it may open a chart or kustomization and cannot be evaluated: {cause}"));
-            }
-        }
-        affected.insert(name);
-    }
-    Ok(sources.inputs.iter().map(|(name, _)| name).filter(|name| affected.contains(name)).cloned().collect())
-}
-
-/// A file may be named through a link on either side, and a deleted one has only its folder left.
-fn spellings(path: &Path) -> Vec<PathBuf> {
-    let Place::File(path) = Place::file(path) else { return Vec::new() };
-    let real = path
-        .ancestors()
-        .find_map(|above| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?)));
-    real.into_iter().chain([path]).collect()
-}
-
-/// Whether a change is in or around any of the `opened` files and folders.
-fn overlap(opened: &[PathBuf], changed: &[&PathBuf]) -> bool {
-    let opened: HashSet<_> = opened.iter().flat_map(|path| spellings(path)).collect();
-    let around: HashSet<_> = opened.iter().flat_map(|path| path.ancestors()).collect();
-    let mut changed = changed.iter().flat_map(|path| spellings(path));
-    changed.any(|path| around.contains(&*path) || path.ancestors().any(|above| opened.contains(above)))
-}
-
-fn imports_any(dependencies: &Dependencies, changed: &[&PathBuf]) -> bool {
-    let local = |place: &Place| if let Place::File(path) = place { Some(path.clone()) } else { None };
-    // A deleted file is no longer found, but may be what an import used to lead to.
-    let was_used = |path: &&PathBuf| {
-        let steps = |written: &PathBuf| -> PathBuf {
-            written.components().filter(|part| matches!(part, Component::Normal(_))).collect()
-        };
-        !path.exists() && dependencies.written.iter().any(|written| path.ends_with(steps(written)))
+fn affected(sources: &Sources, found: &[Dependencies], changed: &[PathBuf]) -> Result<Vec<String>> {
+    let changes = Changes::new(changed.iter().filter(|path| !path.as_os_str().is_empty()));
+    let effects = Vec::from_iter(
+        sources.inputs.iter().zip(found).map(|(input, found)| (input, changes.effect_on(input, found))),
+    );
+    let doubtful =
+        effects.iter().filter(|(_, effect)| *effect == Effect::Possible).map(|(input, _)| (*input).clone());
+    let mut opens = Sources { inputs: doubtful.collect(), ..sources.clone() }.open_any(&changes)?.into_iter();
+    let is_affected = |(_, effect): &(_, Effect)| {
+        *effect == Effect::Certain || *effect == Effect::Possible && opens.next() == Some(true)
     };
-    overlap(&Vec::from_iter(dependencies.places.iter().filter_map(local)), changed)
-        || changed.iter().any(was_used)
+    Ok(effects.into_iter().filter(is_affected).map(|((name, _), _)| name.clone()).collect())
 }

@@ -6,11 +6,13 @@ use std::process::ExitCode;
 use super::Invocation;
 use crate::base::diagnostic::{Context, Failure, Result};
 use crate::base::{files, text};
+use crate::cli::fleet::FleetFlags;
 use crate::cli::input::InputFlags;
 use crate::cli::last_of;
 use crate::cli::planning::{CollectionFlags, PlanFlags};
+use crate::fleet::Member;
 use crate::observe::WithoutRights;
-use crate::plan::{Detail, SavedPlan};
+use crate::plan::{Detail, PlanFile};
 use crate::report::view::{Strategy, View};
 use crate::report::{self, diff, markdown};
 
@@ -36,8 +38,13 @@ pub struct Diff {
     /// Accepted for kubecfg's sake; Secret values are always masked
     #[arg(long)]
     omit_secrets: bool,
+    /// With --each, plan for a rollout in groups, by the sorted values of this label
+    #[arg(long, value_name = "LABEL")]
+    order_by: Option<String>,
     #[command(flatten)]
     input: InputFlags,
+    #[command(flatten)]
+    fleet: FleetFlags,
     #[command(flatten)]
     plan: PlanFlags,
     #[command(flatten)]
@@ -68,29 +75,37 @@ impl Diff {
         let policy = self.collection.policy(&self.plan)?;
         let detail =
             if self.diff_strategy == Strategy::All { Detail::WithUnchanged } else { Detail::ForPreview };
-        let (plan, session) = invocation.plan(&self.input, policy, detail).await?;
-        for clash in plan.clashes().iter().filter(|_| !self.preflight) {
-            session.notices.warn(format!("{}; `update` needs --force", clash.message));
-        }
-        let mut verdict = Ok(());
-        if self.preflight {
-            verdict = session.observer(detail).preflight(&plan, WithoutRights::Warn).await;
-        }
-        if let Some(path) = save_plan.filter(|_| verdict.is_ok()) {
-            let cluster = session.observer(detail).cluster_identity().await?;
-            write_plan(path, &SavedPlan::of(&plan, cluster).to_text())
+        let notices = invocation.console.notices();
+        let mut fleet = invocation
+            .render(&self.input, &self.fleet, self.order_by.clone(), policy)?
+            .plan(detail, &notices)
+            .await;
+        fleet
+            .check(async |Member { session, .. }, plan| {
+                if self.preflight {
+                    return session.observer(detail).preflight(plan, WithoutRights::Warn).await;
+                }
+                for clash in plan.clashes() {
+                    session.notices.warn(format!("{}; `update` needs --force", clash.message));
+                }
+                Ok(())
+            })
+            .await;
+        if let Some(path) = save_plan.filter(|_| fleet.faults.failure.is_empty()) {
+            write_plan(path, &fleet.to_file().await?.to_text())
                 .context(|| format!("cannot write {}", path.display()))?;
         }
         invocation.console.clear();
-        json.inspect(|report| report.plan(&plan, None));
-        let views = View::all(&plan, self.diff_strategy);
+        json.inspect(|report| report.plan(&fleet, None));
+        let views = View::of_fleet(&fleet, self.diff_strategy);
         report::print(&match self.output {
             Output::Text => diff::text(&views),
             Output::Summary => diff::summary(&views),
+            Output::Markdown if fleet.is_many => markdown::of_fleet(&fleet, &views),
             Output::Markdown => markdown::text(&views),
             Output::Json => String::new(),
         })?;
-        verdict?;
+        fleet.faults.failure.clone().unless_failed(())?;
         Ok(if views.is_empty() || self.exit_zero { ExitCode::SUCCESS } else { DIFFERS.into() })
     }
 }
@@ -99,7 +114,7 @@ impl Diff {
 fn write_plan(path: &Path, plan: &str) -> std::io::Result<()> {
     // `--save-plan *.jsonnet` must not cost a source file.
     let has_content = path.metadata().is_ok_and(|entry| entry.is_file() && entry.len() > 0);
-    if has_content && !SavedPlan::is_one(&text::read_file(path)?) {
+    if has_content && !PlanFile::is_one(&text::read_file(path)?) {
         return Err(std::io::Error::other("it exists and is not a saved plan"));
     }
     // A mistyped folder is an error, and no new place for Secret values.

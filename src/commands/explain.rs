@@ -5,12 +5,12 @@ use super::patch::kind_and_name;
 use crate::base::diagnostic::{Diagnostic, Failure, Result, did_you_mean};
 use crate::format::field_path::FieldPath;
 use crate::object::{self, Identity, Rendered, Spellings};
-use crate::render::{Input, Sources};
+use crate::render::{Opening, Sources};
 use crate::report;
 
 #[derive(clap::Args)]
 pub struct Explain {
-    /// The Jsonnet, JSON or YAML input
+    /// The Jsonnet, JSON or YAML input, or a folder
     file: String,
     /// One of its objects, such as deployment/web
     #[arg(value_name = "KIND/NAME", value_parser = kind_and_name)]
@@ -18,11 +18,15 @@ pub struct Explain {
     /// A field of that object, such as spec.template.spec.containers[0].image
     #[arg(value_name = "FIELD.PATH")]
     field: FieldPath,
+    /// Which of a folder's inline environments to use
+    #[arg(long)]
+    name: Option<String>,
 }
 
 impl Explain {
     pub fn run(&self, invocation: &Invocation) -> Result<()> {
-        let sources = Sources::new(vec![Input::open(&self.file)?], invocation.jsonnet_options()?);
+        let sources = Sources::new(Vec::new(), invocation.jsonnet_options()?)
+            .open([&self.file], &Opening { name: self.name.clone(), ..Opening::default() })?;
         let objects = sources.render()?;
         let rendered = self.choose(&objects, invocation.flags.connection.options().namespace)?;
         let mut stored = rendered.object.clone();

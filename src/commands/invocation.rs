@@ -1,27 +1,21 @@
-//! What the commands share: the global flags, the console, and the way from flags to a running deploy.
+//! What the commands share: the global flags, the console, signals, and carrying out plans.
 
 use std::process::ExitCode;
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, OnceLock};
 
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::charts;
-use super::session::Session;
 use crate::apply::{self, Pace};
-use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
+use crate::base::diagnostic::{Context, Failure, Result};
 use crate::base::interrupt::Interrupt;
 use crate::cli::Global;
 use crate::cli::execution::{DryRun, ExecutionFlags};
-use crate::cli::input::{CapabilitySource, InputFlags};
-use crate::cluster::Cluster;
-use crate::external::helm::Capabilities;
+use crate::fleet::{Connections, Fleet, Member};
 use crate::jsonnet;
 use crate::jsonnet::guard::{self, LastWords};
-use crate::object::Rendered;
 use crate::observe::WithoutRights;
-use crate::plan::{Detail, Plan, Policy, collect};
+use crate::plan::{Detail, Plan};
 use crate::render::Sources;
-use crate::render::settings::{Settings, agreed};
 use crate::report::json::JsonReport;
 use crate::report::{self, Console};
 
@@ -30,9 +24,9 @@ pub struct Invocation {
     pub console: Arc<Console>,
     interrupt: Arc<Interrupt>,
     /// What was rendered, for finding the lines behind errors.
-    sources: OnceLock<Sources>,
+    pub(super) sources: OnceLock<Sources>,
     /// The server whose capabilities they were given.
-    server_of_charts: OnceLock<String>,
+    pub(super) server_of_charts: OnceLock<String>,
     json_report: OnceLock<Arc<JsonReport>>,
 }
 
@@ -50,34 +44,6 @@ impl Invocation {
 
     pub fn jsonnet_options(&self) -> Result<jsonnet::Options> {
         self.flags.jsonnet.options(self.console.notices(), self.flags.connection.options().request_timeout)
-    }
-
-    pub fn sources(&self, input: &InputFlags) -> Result<Sources> {
-        let mut sources = input.sources(self.jsonnet_options()?)?;
-        if input.chart_capabilities == CapabilitySource::Cluster {
-            sources = self.for_their_cluster(&sources)?;
-        }
-        Ok(self.sources.get_or_init(|| sources).clone())
-    }
-
-    /// A config may need its charts before it can name its cluster, so it is first rendered for none.
-    fn for_their_cluster(&self, sources: &Sources) -> Result<Sources> {
-        let external = &sources.jsonnet.fetcher.external;
-        let server = sources.with_external(external.with_charts_afresh(Capabilities::Pending)).named_server();
-        let ask = || {
-            let runtime = tokio::runtime::Runtime::new().context(|| "cannot start".into())?;
-            let found = runtime.block_on(async {
-                let session = self.connect(Policy { server, ..Policy::default() })?;
-                self.server_of_charts.get_or_init(|| session.cluster.server.clone());
-                charts::capabilities(&session).await
-            });
-            runtime.shutdown_background();
-            found
-        };
-        // The caller may be in a runtime already.
-        let found = std::thread::scope(|scope| scope.spawn(ask).join());
-        let capabilities = found.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        Ok(sources.with_external(external.with_charts_afresh(capabilities)))
     }
 
     /// From now on the command ends with a JSON report, however it ends.
@@ -149,103 +115,50 @@ impl Invocation {
         Ok(())
     }
 
-    pub fn connect(&self, policy: Policy) -> Result<Session> {
-        let mut settings = Settings::pinned_to(policy.server.clone());
-        self.connect_as_configured(policy, &mut settings)
+    pub fn connections(&self) -> Connections {
+        Connections::new(self.flags.connection.options(), self.interrupt.clone())
     }
 
-    /// The flags join `settings`, which then hold all that is in force.
-    fn connect_as_configured(&self, mut policy: Policy, settings: &mut Settings) -> Result<Session> {
-        let notices = self.console.notices();
-        let mut options = self.flags.connection.options();
-        settings.namespace =
-            agreed("--namespace", options.namespace, "the config's kubemeld.namespace", &settings.namespace)?;
-        settings.gc_tag = agreed("--gc-tag", policy.tag, "the config's kubemeld.gcTag", &settings.gc_tag)?;
-        (options.namespace, policy.tag, policy.server) =
-            (settings.namespace.clone(), settings.gc_tag.clone(), settings.server.clone());
-        policy.tag.as_deref().map(collect::check_tag).transpose().map_err(Failure::new)?;
-        if let Some(server) = &settings.server {
-            options = options.pinned_to(server, &notices)?;
-        }
-        let cluster = Cluster::new(&options, notices.clone(), self.interrupt.clone())?;
-        if let Some(asked) = self.server_of_charts.get().filter(|asked| **asked != cluster.server) {
-            let cause = format!(
-                "charts were given the capabilities of {asked}, but the config is for {}",
-                cluster.server
-            );
-            return Err(Diagnostic::new(cause).hint("choose that cluster with --context").into());
-        }
-        policy.namespace = cluster.namespace.clone();
-        Ok(Session { cluster: cluster.into(), policy: policy.into(), notices })
-    }
-
-    /// Gives every object, selected or not. The connection opens while they render, as soon as each input
-    /// has said which cluster it wants. A fault in the input is reported before one in the kubeconfig.
-    pub fn render_and_connect(&self, sources: &Sources, policy: Policy) -> Result<(Vec<Rendered>, Session)> {
-        let (mut sources, policy) =
-            (sources.clone(), Policy { selection: sources.selection.clone(), ..policy });
-        sources.jsonnet.seeks_settings = true;
-        let ((sender, receiver), mut settings, sources) = (mpsc::channel(), Settings::default(), &sources);
-        let (rendering, session) = std::thread::scope(|scope| {
-            let rendering = scope.spawn(move || {
-                sources.render_all(|input, found| drop(sender.send((input.to_owned(), found))))
-            });
-            let connect = || -> Result<Session> {
-                for _ in &sources.inputs {
-                    let (input, found) = receiver.recv().context(String::new)?;
-                    settings.add(&input, &found)?;
+    /// Makes every check on every plan before the first write.
+    pub async fn carry_out(&self, mut fleet: Fleet<Plan>, flags: &ExecutionFlags, pace: Pace) -> Result<()> {
+        fleet
+            .check(async |member, plan| {
+                if flags.preflight || flags.dry_run == DryRun::Server {
+                    member.session.observer(Detail::ForWriting).preflight(plan, WithoutRights::Fail).await?;
                 }
-                let session = self.connect_as_configured(policy, &mut settings)?;
-                session.kinds().warm_up();
-                Ok(session)
-            };
-            let session = connect();
-            (rendering.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), session)
-        });
-        let (rendering, session) = (rendering?, session?);
-        for warning in settings.ignored(&rendering.used_settings) {
-            session.notices.warn(warning);
-        }
-        for input in rendering.empty_inputs.iter().filter(|_| session.policy.minds_empty_input()) {
-            session.notices.warn(format!("{input} holds no object, so any that it held will be collected; --allow-empty says that this is meant"));
-        }
-        Ok((rendering.objects, session))
-    }
-
-    /// From the flags to what they would change.
-    pub async fn plan(&self, input: &InputFlags, policy: Policy, detail: Detail) -> Result<(Plan, Session)> {
-        let sources = self.sources(input)?;
-        let (objects, session) = self.render_and_connect(&sources, policy)?;
-        let plan = session.plan(objects, detail).await?;
-        charts::warn_of_random_values(&sources, &plan, &session.notices);
-        Ok((plan, session))
-    }
-
-    pub async fn carry_out(
-        &self,
-        session: &Session,
-        plan: Plan,
-        flags: &ExecutionFlags,
-        pace: Pace,
-    ) -> Result<()> {
-        let observer = session.observer(Detail::ForWriting);
-        if flags.preflight || flags.dry_run == DryRun::Server {
-            observer.preflight(&plan, WithoutRights::Fail).await?;
-        }
-        plan.check_refusals()?;
-        if flags.dry_run == DryRun::None {
+                plan.check_refusals()
+            })
+            .await;
+        let (json, is_dry) = (self.json_report.get(), flags.dry_run != DryRun::None);
+        let carry_out = async |member: &Member, plan: Plan| {
+            let scope = member.scope.as_deref();
+            if is_dry {
+                for item in plan.agenda() {
+                    let hook = item.moment.map(|moment| format!(" ({moment} hook)")).unwrap_or_default();
+                    self.console.change(scope, item.action, item.target, &format!("{hook} (dry-run)"));
+                }
+                return Ok(());
+            }
             let emit = |event: apply::Event| {
-                if let Some(json) = self.json_report.get() {
-                    json.event(&event);
+                if let Some(json) = json {
+                    json.event(member, &event);
                 }
-                self.console.event(event);
+                self.console.event(scope, event);
             };
-            return apply::apply(plan, observer, pace, self.interrupt.clone(), &emit).await;
-        }
-        for item in plan.agenda() {
-            let hook = item.moment.map(|moment| format!(" ({moment} hook)")).unwrap_or_default();
-            self.console.change(item.action, item.target, &format!("{hook} (dry-run)"));
-        }
-        Ok(())
+            apply::apply(
+                plan,
+                member.session.observer(Detail::ForWriting),
+                pace,
+                self.interrupt.clone(),
+                &emit,
+            )
+            .await
+        };
+        let on_end = |member: &Member, fate| {
+            if let Some(json) = json.filter(|_| !is_dry) {
+                json.end(member, fate);
+            }
+        };
+        fleet.roll_out(&self.console.notices(), carry_out, on_end).await
     }
 }

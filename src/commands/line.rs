@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use clap::error::ErrorKind;
-use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser};
+use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser};
 
 use super::Command;
 use crate::cli::Global;
@@ -33,14 +33,26 @@ impl Cli {
         let mut definition = Self::definition();
         let arguments = command_first(&definition, arguments.filter_map(with_count_spelt_out).collect());
         let matches = definition.try_get_matches_from_mut(arguments);
-        let line =
-            matches.and_then(|matches| Self::from_arg_matches(&matches)).unwrap_or_else(|error| error.exit());
+        let matches = matches.unwrap_or_else(|error| error.exit());
+        let line = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        if let Some(flag) = matches.subcommand().and_then(|(_, flags)| lacking_each(flags)) {
+            definition.error(ErrorKind::MissingRequiredArgument, format!("{flag} needs --each")).exit();
+        }
         if matches!(&line.command, Command::Update(update) if update.has_several_plans()) {
             let message = "--plan takes one plan; run `update` once for each";
             definition.error(ErrorKind::ArgumentConflict, message).exit();
         }
         line
     }
+}
+
+/// A flag that would be ignored. clap's own `requires` is content with `--each=false`.
+fn lacking_each(flags: &ArgMatches) -> Option<&'static str> {
+    let is_given = |id: &str| flags.try_contains_id(id).unwrap_or(false);
+    let is_alone = matches!(flags.try_get_one("each"), Ok(Some(false))) && !is_given("saved_plan");
+    let needing =
+        [("selector", "--selector"), ("changed_since", "--changed-since"), ("order_by", "--order-by")];
+    needing.into_iter().find(|(id, _)| is_alone && is_given(id)).map(|(_, flag)| flag)
 }
 
 /// `-v=2` and `--verbose=2` as `-vv`, which is all that clap's counters take.

@@ -1,12 +1,14 @@
 //! One file for each command.
 
-mod charts;
 mod completion;
 mod delete;
 mod deps;
 mod diff;
+mod env;
 mod eval;
 mod explain;
+mod export;
+mod gather;
 mod httpd;
 mod invocation;
 mod line;
@@ -17,7 +19,6 @@ mod patch;
 #[cfg(test)]
 mod reference;
 mod replace;
-mod session;
 mod show;
 mod traceback;
 mod update;
@@ -47,6 +48,11 @@ pub enum Command {
     Patch(patch::Patch),
     /// Check a config against the server's schema
     Validate(validate::Validate),
+    /// Write environments' objects to files, as Tanka does
+    Export(export::Export),
+    /// Work with a project's environments
+    #[command(subcommand)]
+    Env(env::Env),
     /// Print any part of a Jsonnet program's value
     Eval(eval::Eval),
     /// Show the source line that gave a field its value
@@ -79,6 +85,8 @@ impl Command {
             Self::Validate(command) => invocation.block_on(command.run(invocation))?,
             Self::Explain(command) => command.run(invocation)?,
             Self::Traceback(command) => command.run(invocation)?,
+            Self::Export(command) => command.run(invocation)?,
+            Self::Env(command) => command.run(invocation)?,
             Self::Lock(command) => command.run(invocation)?,
             Self::Pack(command) => command.run(invocation)?,
             Self::Httpd(command) => return command.run(invocation),

@@ -6,6 +6,7 @@ use super::Invocation;
 use crate::base::diagnostic::{Diagnostic, Failure, Origin, Result, did_you_mean};
 use crate::cli::execution::ExecutionFlags;
 use crate::cli::last_of;
+use crate::fleet::Fleet;
 use crate::format::json::{describe, text};
 use crate::jsonnet;
 use crate::object::{Object, Rendered, Resource};
@@ -59,8 +60,10 @@ impl Patch {
         })?;
         let namespace = invocation.flags.connection.options().namespace;
         let fragment = self.addressed(Rendered { object: Object(fragment), origin }, resource, namespace)?;
-        let plan = session.plan(vec![fragment], Detail::ForWriting).await?;
-        invocation.carry_out(&session, plan, &self.execution, self.execution.pace()).await
+        let fleet = Fleet::of_one(session, None, vec![fragment])
+            .plan(Detail::ForWriting, &invocation.console.notices())
+            .await;
+        invocation.carry_out(fleet, &self.execution, self.execution.pace()).await
     }
 
     /// The fragment with the identity from the command line, which it may repeat but not contradict.

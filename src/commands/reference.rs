@@ -42,7 +42,7 @@ fn table<'a>(flags: impl Iterator<Item = &'a Arg>) -> String {
 }
 
 fn page(root: &Command) -> String {
-    const SHARED: [&str; 4] = ["Input", "Plan", "Collection", "Execution"];
+    const SHARED: [&str; 5] = ["Input", "Fleet", "Plan", "Collection", "Execution"];
     let is_under = |flag: &Arg, heading| flag.get_help_heading() == Some(heading);
     let mut page = String::from(
         "# Command line\n\nThis page is generated: `UPDATE_DOCS=1 cargo test` rewrites it.\n\n\

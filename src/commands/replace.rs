@@ -20,7 +20,10 @@ pub struct Replace {
 impl Replace {
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
         let policy = Policy { mode: Mode::Replace, ..self.plan.policy()? };
-        let (plan, session) = invocation.plan(&self.input, policy, Detail::ForWriting).await?;
-        invocation.carry_out(&session, plan, &self.execution, self.execution.pace()).await
+        let fleet = invocation
+            .render_one(&self.input, policy)?
+            .plan(Detail::ForWriting, &invocation.console.notices())
+            .await;
+        invocation.carry_out(fleet, &self.execution, self.execution.pace()).await
     }
 }

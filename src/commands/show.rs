@@ -1,13 +1,20 @@
 //! `kubemeld show`
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::Invocation;
-use crate::base::diagnostic::Result;
+use crate::base::diagnostic::{Failure, Result};
+use crate::base::notice::Notices;
+use crate::cli::fleet::FleetFlags;
 use crate::cli::input::InputFlags;
+use crate::fleet::{Connections, Session};
 use crate::object::{self, Object, Rendered, Stage};
 use crate::plan::Policy;
+use crate::render::settings::Settings;
+use crate::render::{Broken, Rendering, Sources, tanka};
 use crate::report::file_name::{self, NameFormat};
 use crate::report::show::Format;
 use crate::report::{self, export};
@@ -19,7 +26,7 @@ pub struct Show {
     #[arg(short = 'o', long, alias = "output", default_value = "yaml")]
     format: Format,
     /// Write each object to a file in this folder, which must be new or empty
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", conflicts_with = "each")]
     export_dir: Option<String>,
     /// A Go template for the files' names; its own slashes make folders
     #[arg(long, value_name = "TEMPLATE", default_value = file_name::DEFAULT)]
@@ -30,11 +37,16 @@ pub struct Show {
     /// Annotate each object with its file and Jsonnet path
     #[arg(long)]
     show_provenance: bool,
+    /// Give the namespace that `update` would use to each object that needs one and names none
+    #[arg(long)]
+    apply_namespace: bool,
     /// Sort the objects, which otherwise keep the input's order
     #[arg(long, value_name = "ORDER")]
     reorder: Option<Order>,
     #[command(flatten)]
     input: InputFlags,
+    #[command(flatten)]
+    fleet: FleetFlags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -50,17 +62,27 @@ enum Order {
 
 impl Show {
     pub fn run(&self, invocation: &Invocation) -> Result<()> {
-        let mut objects = invocation.sources(&self.input)?.render()?;
-        if self.show_provenance {
-            objects.iter_mut().for_each(Rendered::annotate_provenance);
+        if self.fleet.each {
+            return self.show_each(invocation);
         }
-        if let Some(Order::Server | Order::Client) = self.reorder {
-            let key = |object: &Object| [object.namespace(), object.name(), object.kind()].map(String::from);
-            objects.sort_by_cached_key(|rendered| key(&rendered.object));
-        }
-        if let Some(Order::Server) = self.reorder {
-            let scopes = invocation.block_on(scopes(invocation, &objects))?;
-            objects.sort_by_cached_key(|Rendered { object, .. }| Stage::of(object, scopes[&type_of(object)]));
+        let mut sources = invocation.sources(&self.input)?;
+        let (mut objects, settings) = if self.apply_namespace {
+            sources.jsonnet.seeks_settings = true;
+            Failure::gather(Sources::render_each(&[&sources], |_, rendering, settings| {
+                selected(&sources, rendering, settings)
+            })?)?
+            .remove(0)
+        } else {
+            (sources.render()?, Settings::of(&sources).unwrap_or_default())
+        };
+        if self.show_provenance || self.apply_namespace || self.reorder.is_some() {
+            let notices = invocation.console.notices();
+            invocation.block_on(self.arrange(
+                &mut objects,
+                settings,
+                &mut invocation.connections(),
+                &notices,
+            ))?;
         }
         let Some(folder) = self.export_dir.as_deref().filter(|folder| !folder.is_empty()) else {
             return report::print(&self.format.stream(objects.iter().map(|rendered| &rendered.object.0)));
@@ -70,6 +92,96 @@ impl Show {
             NameFormat::new(&self.export_filename_format, extension.unwrap_or(self.format.extension()))?;
         export::export(&objects, Path::new(folder), &names, self.format)
     }
+
+    /// Nothing is printed unless all have rendered, since a part of a stream may be taken for the whole.
+    fn show_each(&self, invocation: &Invocation) -> Result<()> {
+        let notices = invocation.console.notices();
+        let (mut environments, mut faults) =
+            invocation.environments(&self.input, &self.fleet.choice(&self.input))?;
+        let scopes = Vec::from_iter(environments.iter().map(|environment| Arc::new(environment.scope())));
+        for (environment, scope) in environments.iter_mut().zip(&scopes) {
+            let options = &mut environment.sources.jsonnet;
+            (options.notices, options.seeks_settings) = (notices.within(scope), self.apply_namespace);
+        }
+        let configs = Vec::from_iter(environments.iter().map(|environment| &environment.sources));
+        let rendered = Sources::render_each(&configs, |position, rendering, settings| {
+            selected(configs[position], rendering, settings)
+        })?;
+        let (mut connections, mut shown) = (invocation.connections(), Vec::new());
+        invocation.block_on(async {
+            for (scope, rendered) in scopes.iter().zip(rendered) {
+                let arranged = async {
+                    let (mut objects, settings) = rendered?;
+                    self.arrange(&mut objects, settings, &mut connections, &notices.within(scope))
+                        .await
+                        .map(|()| objects)
+                };
+                match arranged.await {
+                    Ok(objects) => shown.push((scope, objects)),
+                    Err(failure) => faults.add_broken(Broken::new(scope.clone(), failure)),
+                }
+            }
+            faults.failure.unless_failed(())
+        })?;
+        if let Some(first) = configs.first() {
+            first.selection.check_matches(shown.iter().any(|(_, objects)| !objects.is_empty()), &notices)?;
+        }
+        let values = shown
+            .iter()
+            .map(|(scope, objects)| (&***scope, objects.iter().map(|rendered| &rendered.object.0).collect()));
+        report::print(&self.format.streams(values))
+    }
+
+    async fn arrange(
+        &self,
+        objects: &mut [Rendered],
+        mut settings: Settings,
+        connections: &mut Connections,
+        notices: &Notices,
+    ) -> Result<()> {
+        if self.show_provenance {
+            objects.iter_mut().for_each(Rendered::annotate_provenance);
+        }
+        let named = connections
+            .named_namespace(&settings)
+            .or_else(|failure| if self.apply_namespace { Err(failure) } else { Ok(None) })?;
+        let session =
+            LazyCell::new(|| connections.session(Policy::default(), &mut settings, notices.clone()).ok());
+        let lacks_a_namespace = |object: &Object| {
+            self.apply_namespace
+                && object.namespace().is_empty()
+                && object.annotation(tanka::NAMESPACED).is_none_or(|value| value == "true")
+        };
+        let is_in_doubt =
+            |object: &&Object| lacks_a_namespace(object) || matches!(self.reorder, Some(Order::Server));
+        let scopes = kind_scopes(objects, is_in_doubt, &session, notices).await;
+        for Rendered { object, .. } in objects.iter_mut() {
+            if lacks_a_namespace(object) && scopes[&type_of(object)] {
+                let of_context = || session.as_ref().map_or("default", |session| &session.cluster.namespace);
+                object.set_namespace(named.as_deref().unwrap_or_else(of_context));
+            }
+        }
+        if let Some(Order::Server | Order::Client) = self.reorder {
+            let key = |object: &Object| [object.namespace(), object.name(), object.kind()].map(String::from);
+            objects.sort_by_cached_key(|rendered| key(&rendered.object));
+        }
+        if let Some(Order::Server) = self.reorder {
+            objects.sort_by_cached_key(|Rendered { object, .. }| Stage::of(object, scopes[&type_of(object)]));
+        }
+        Ok(())
+    }
+}
+
+fn selected(
+    sources: &Sources,
+    rendering: Rendering,
+    settings: Settings,
+) -> Result<(Vec<Rendered>, Settings)> {
+    let notices = &sources.jsonnet.notices;
+    for warning in settings.ignored(&rendering.used_settings) {
+        notices.warn(warning);
+    }
+    Ok((sources.selection.clone().split(rendering.objects, false, notices)?.0, settings))
 }
 
 fn type_of(object: &Object) -> (String, String) {
@@ -77,7 +189,12 @@ fn type_of(object: &Object) -> (String, String) {
 }
 
 /// Whether each kind is namespaced. The cluster is asked only about custom kinds that the config doesn't define.
-async fn scopes(invocation: &Invocation, objects: &[Rendered]) -> Result<HashMap<(String, String), bool>> {
+async fn kind_scopes(
+    objects: &[Rendered],
+    is_in_doubt: impl Fn(&&Object) -> bool,
+    session: &LazyCell<Option<Session>, impl FnOnce() -> Option<Session>>,
+    notices: &Notices,
+) -> HashMap<(String, String), bool> {
     let mut scopes = HashMap::new();
     for definition in objects.iter().filter_map(|rendered| Definition::of(&rendered.object)) {
         scopes.extend(
@@ -86,14 +203,13 @@ async fn scopes(invocation: &Invocation, objects: &[Rendered]) -> Result<HashMap
                 .map(|(version, _)| ((version, definition.kind().into()), definition.is_namespaced())),
         );
     }
-    let mut session = None;
-    for Rendered { object, .. } in objects {
+    for object in objects.iter().map(|rendered| &rendered.object).filter(is_in_doubt) {
         if scopes.contains_key(&type_of(object)) {
             continue;
         }
         let mut namespaced = object::built_in_is_namespaced(object);
         if namespaced.is_none()
-            && let Ok(session) = session.get_or_insert_with(|| invocation.connect(Policy::default()))
+            && let Some(session) = &**session
         {
             let served = session.cluster.served(object.api_version()).await.unwrap_or_default();
             namespaced = served
@@ -102,12 +218,10 @@ async fn scopes(invocation: &Invocation, objects: &[Rendered]) -> Result<HashMap
                 .map(|served| served.resource.namespaced);
         }
         if namespaced.is_none() {
-            invocation
-                .console
-                .notices()
+            notices
                 .warn(format!("no cluster could say whether {} is namespaced; assuming so", object.kind()));
         }
         scopes.insert(type_of(object), namespaced.unwrap_or(true));
     }
-    Ok(scopes)
+    scopes
 }

@@ -7,7 +7,7 @@ use crate::base::diagnostic::{Context, Diagnostic, Failure, Origin, Result};
 use crate::base::text;
 use crate::format::yaml;
 use crate::object::{Object, PROVENANCE_FILE, PROVENANCE_PATH};
-use crate::render::{Input, Sources};
+use crate::render::{Opening, Sources};
 use crate::report;
 
 #[derive(clap::Args)]
@@ -18,6 +18,9 @@ pub struct Traceback {
     /// Also give lines of inline and remote code
     #[arg(long)]
     all: bool,
+    /// Which of a folder's inline environments to use
+    #[arg(long)]
+    name: Option<String>,
 }
 
 fn file_and_line(text: &str) -> Result<(String, usize), &'static str> {
@@ -41,7 +44,8 @@ impl Traceback {
             let error = Diagnostic::new(format!("{file}:{line}: the object has no provenance annotations"));
             return Err(error.hint("render it with `show --show-provenance`").into());
         };
-        let sources = Sources::new(vec![Input::open(&resolve(source, file))?], invocation.jsonnet_options()?);
+        let sources = Sources::new(Vec::new(), invocation.jsonnet_options()?)
+            .open([&resolve(source, file)], &Opening { name: self.name.clone(), ..Opening::default() })?;
         let path = path.parse().context(|| format!("{file}: {PROVENANCE_PATH}"))?;
         let mut origin = Origin { file: sources.inputs[0].0.clone(), document: None, path };
         let is_same = |other: &Object| {
@@ -63,6 +67,6 @@ fn resolve(source: &str, rendered: &str) -> String {
     let rendered = std::path::absolute(rendered).unwrap_or_default();
     let top = rendered.ancestors().find(|folder| folder.join(".git").exists());
     let candidate =
-        top.map(|top| top.join(source)).filter(|path| path.is_file() && !Path::new(source).is_file());
+        top.map(|top| top.join(source)).filter(|path| path.exists() && !Path::new(source).exists());
     candidate.map_or(source.into(), |path| path.display().to_string())
 }

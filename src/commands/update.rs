@@ -4,20 +4,21 @@ use std::io::{IsTerminal, stdin};
 use std::path::{Path, PathBuf};
 
 use super::Invocation;
-use super::session::Session;
 use crate::apply::Pace;
 use crate::base::diagnostic::{Context, Failure, Result};
 use crate::base::text;
 use crate::cli::execution::{DryRun, ExecutionFlags};
+use crate::cli::fleet::FleetFlags;
 use crate::cli::input::InputFlags;
 use crate::cli::planning::{CollectionFlags, PlanFlags};
-use crate::plan::{Detail, Plan, Policy, SavedPlan};
+use crate::fleet::{Faults, Fleet};
+use crate::plan::{Detail, Plan, PlanFile, Policy, SavedFleet, SavedPlan};
 use crate::render::settings::agreed;
 use crate::report::view::{Strategy, View};
 use crate::report::{self, diff};
 
 /// The flags that would make a saved plan into another one.
-const RESHAPING: [&str; 10] = [
+const RESHAPING: [&str; 15] = [
     "files",
     "filename",
     "exec",
@@ -25,6 +26,11 @@ const RESHAPING: [&str; 10] = [
     "overlay_code_file",
     "filter",
     "target",
+    "recursive",
+    "name",
+    "selector",
+    "changed_since",
+    "prune",
     "create",
     "skip_gc",
     "gc_all_namespaces",
@@ -44,8 +50,13 @@ pub struct Update {
     /// Also print a report of each object's outcome
     #[arg(short = 'o', long, alias = "format", value_name = "FORMAT", value_parser = ["json"])]
     output: Option<String>,
+    /// With --each, roll out in groups, by the sorted values of this label
+    #[arg(long, value_name = "LABEL")]
+    order_by: Option<String>,
     #[command(flatten)]
     input: InputFlags,
+    #[command(flatten)]
+    fleet: FleetFlags,
     #[command(flatten)]
     plan: PlanFlags,
     #[command(flatten)]
@@ -66,36 +77,52 @@ impl Update {
         }
         let policy = self.collection.policy(&self.plan)?;
         let detail = if self.confirm || json.is_some() { Detail::ForPreview } else { Detail::ForWriting };
-        let (mut plan, session) = match self.saved_plan.last() {
-            Some(path) => restore(invocation, path, policy, detail).await?,
-            None => invocation.plan(&self.input, policy, detail).await?,
+        let notices = invocation.console.notices();
+        let mut fleet = match self.saved_plan.last() {
+            Some(path) => self.open_plan(invocation, path, &policy)?.restore(detail, &notices).await,
+            None => {
+                invocation
+                    .render(&self.input, &self.fleet, self.order_by.clone(), policy)?
+                    .plan(detail, &notices)
+                    .await
+            }
         };
         let is_dry = self.execution.dry_run != DryRun::None;
-        json.inspect(|report| report.plan(&plan, Some(if is_dry { "planned" } else { "notStarted" })));
-        if self.confirm && !plan.agenda().is_empty() {
-            plan.check_refusals()?;
-            ask(invocation, &plan)?;
-            plan.hold_as_reviewed();
+        json.inspect(|report| report.plan(&fleet, Some(if is_dry { "planned" } else { "notStarted" })));
+        let is_sound = fleet.members.iter().all(|(_, plan)| plan.check_refusals().is_ok())
+            && fleet.faults.failure.is_empty();
+        if self.confirm && is_sound && fleet.members.iter().any(|(_, plan)| !plan.agenda().is_empty()) {
+            ask(invocation, &fleet)?;
+            for (_, plan) in &mut fleet.members {
+                plan.hold_as_reviewed();
+            }
         }
         invocation
-            .carry_out(
-                &session,
-                plan,
-                &self.execution,
-                Pace { rollback: self.rollback, ..self.execution.pace() },
-            )
+            .carry_out(fleet, &self.execution, Pace { rollback: self.rollback, ..self.execution.pace() })
             .await
+    }
+
+    fn open_plan(&self, invocation: &Invocation, path: &Path, flags: &Policy) -> Result<Fleet<SavedPlan>> {
+        let name = path.display().to_string();
+        match PlanFile::parse(&name, &text::read_file(path).context(|| format!("cannot read {name}"))?)? {
+            PlanFile::One(_) if self.order_by.is_some() => Err(Failure::new(format!(
+                "--order-by needs a plan from `diff --each`, and {name} is of one config"
+            ))),
+            PlanFile::One(saved) => {
+                Ok(Fleet::of_one(invocation.connect(policy_of(invocation, &saved, flags)?)?, None, *saved))
+            }
+            PlanFile::Fleet(SavedFleet { order_by, environments, .. }) => {
+                let order_by = agreed("--order-by", self.order_by.clone(), "the plan's order", &order_by)?;
+                Ok(invocation
+                    .gathering(Faults::default(), order_by)
+                    .restore(environments, |saved| policy_of(invocation, saved, flags)))
+            }
+        }
     }
 }
 
-async fn restore(
-    invocation: &Invocation,
-    path: &Path,
-    flags: Policy,
-    detail: Detail,
-) -> Result<(Plan, Session)> {
-    let name = path.display().to_string();
-    let saved = SavedPlan::parse(&name, &text::read_file(path).context(|| format!("cannot read {name}"))?)?;
+/// The plan's, with what `flags` may add to it.
+fn policy_of(invocation: &Invocation, saved: &SavedPlan, flags: &Policy) -> Result<Policy> {
     let namespace = invocation.flags.connection.options().namespace;
     agreed("--namespace", namespace, "the plan's namespace", &Some(saved.namespace.clone()))?;
     let unsaved = [
@@ -107,25 +134,25 @@ async fn restore(
     if let Some((flag, _)) = unsaved.iter().find(|(_, is_unsaved)| *is_unsaved) {
         return Err(Failure::new(format!("{flag} contradicts the plan, which was saved without it")));
     }
-    agreed("--gc-tag", flags.tag, "the plan's tag", &saved.policy.tag)?;
-    let session = invocation.connect(Policy {
+    agreed("--gc-tag", flags.tag.clone(), "the plan's tag", &saved.policy.tag)?;
+    Ok(Policy {
         max_deletions: flags.max_deletions,
         ignores_hooks: saved.ignores_hooks(),
         // It adds nothing to the reviewed changes, but lets a rollback delete what the run has created.
         allow_data_loss: flags.allow_data_loss || saved.policy.allow_data_loss,
         ..saved.policy.clone()
-    })?;
-    let observer = session.observer(detail);
-    saved.check_cluster(&observer.cluster_identity().await?)?;
-    let resolved = session.resolve(saved.config()).await?;
-    Ok((observer.restore(saved, resolved).await?, session))
+    })
 }
 
-fn ask(invocation: &Invocation, plan: &Plan) -> Result<()> {
+fn ask(invocation: &Invocation, fleet: &Fleet<Plan>) -> Result<()> {
     invocation.console.clear();
-    let views = View::all(plan, Strategy::Merge);
+    let views = View::of_fleet(fleet, Strategy::Merge);
     report::print(&diff::text(&views))?;
-    invocation.console.prompt(&format!("{}. Go ahead? [y/N] ", diff::totals(&views)));
+    invocation.console.prompt(&format!(
+        "{}{}. Go ahead? [y/N] ",
+        diff::totals_by_environment(&views),
+        diff::totals(&views)
+    ));
     let mut answer = String::new();
     stdin().read_line(&mut answer).context(|| "cannot read the answer".into())?;
     match answer.trim().to_lowercase().as_str() {

@@ -1,12 +1,18 @@
 //! `kubemeld validate`
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use super::Invocation;
 use crate::base::diagnostic::{Failure, Result};
+use crate::cli::fleet::FleetFlags;
 use crate::cli::input::InputFlags;
+use crate::fleet::Fleet;
 use crate::format::field_path::FieldPath;
 use crate::merge::{CREATE_ONLY, Reservations, Sides};
 use crate::object::{Rendered, secret};
 use crate::plan::{Policy, Purpose};
+use crate::render::Sources;
 use crate::schema::Schema;
 
 #[derive(clap::Args)]
@@ -19,20 +25,42 @@ pub struct Validate {
     repeat_eval: bool,
     #[command(flatten)]
     input: InputFlags,
+    #[command(flatten)]
+    fleet: FleetFlags,
 }
 
 impl Validate {
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
-        let sources = invocation.sources(&self.input)?;
         let policy =
             Policy { purpose: Purpose::Validate, ignore_unknown: self.ignore_unknown, ..Policy::default() };
-        let (objects, session) = invocation.render_and_connect(&sources, policy)?;
+        let mut fleet = invocation.render(&self.input, &self.fleet, None, policy)?;
         if self.repeat_eval {
-            let afresh = sources.with_external(sources.jsonnet.fetcher.external.afresh());
-            require_same(&objects, &afresh.render_all(|_, _| ())?.objects)?;
+            let again = render_again(&fleet)?;
+            fleet = fleet
+                .advance(async |member, objects| again[&member.position].clone().map(|()| objects))
+                .await;
         }
-        session.resolve(objects).await.map(drop)
+        fleet.resolve(&invocation.console.notices()).await.faults.failure.unless_failed(())
     }
+}
+
+/// By each member's position, whether a rendering that remembers nothing gives the same objects.
+fn render_again(fleet: &Fleet<Vec<Rendered>>) -> Result<HashMap<usize, Result<()>>> {
+    let mut externals = HashMap::new();
+    let afresh = fleet.members.iter().filter_map(|(member, objects)| {
+        let sources = member.sources.as_ref()?;
+        let external = &sources.jsonnet.fetcher.external;
+        let external = externals.entry(Arc::as_ptr(external)).or_insert_with(|| external.afresh());
+        Some((member.position, objects, sources.with_external(external.clone())))
+    });
+    let afresh = Vec::from_iter(afresh);
+    if let ([(position, objects, sources)], false) = (&afresh[..], fleet.is_many) {
+        return Ok([(*position, require_same(objects, &sources.render_all(|_, _| ())?.objects))].into());
+    }
+    let configs = Vec::from_iter(afresh.iter().map(|(.., sources)| sources));
+    let verdicts =
+        Sources::render_each(&configs, |index, again, _| require_same(afresh[index].1, &again.objects))?;
+    Ok(afresh.iter().map(|(position, ..)| *position).zip(verdicts).collect())
 }
 
 fn require_same(first: &[Rendered], second: &[Rendered]) -> Result<()> {

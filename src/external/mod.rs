@@ -3,6 +3,7 @@
 
 pub mod bundle;
 mod cache;
+pub mod git;
 pub mod helm;
 mod http;
 pub mod image;

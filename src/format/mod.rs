@@ -3,5 +3,6 @@
 pub mod field_path;
 pub mod json;
 pub mod quantity;
+pub mod selector;
 pub mod template;
 pub mod yaml;

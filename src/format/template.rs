@@ -55,9 +55,19 @@ const TESTS: [(&str, Test); 3] = [
 
 impl Template {
     pub fn new(source: &str) -> Result<Self, String> {
+        Self::parse(gotmpl::Template::new("format"), source)
+    }
+
+    /// One in which the function `env` gives `environment`.
+    pub fn with_environment(source: &str, environment: &serde_json::Value) -> Result<Self, String> {
+        let environment = convert(environment);
+        Self::parse(gotmpl::Template::new("format").func("env", move |_| Ok(environment.clone())), source)
+    }
+
+    fn parse(template: gotmpl::Template, source: &str) -> Result<Self, String> {
         let misused = |name: &str| TemplateError::Exec(format!("wrong arguments for {name}"));
         let texts = |args: &[Value]| args.iter().map(Value::to_string).collect::<Vec<_>>();
-        let mut template = gotmpl::Template::new("format")
+        let mut template = template
             .func("default", |args| {
                 Ok(args
                     .iter()

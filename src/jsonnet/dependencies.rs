@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::resolver::Unresolved;
 use super::source::{Position, SourceFiles, Unloadable};
-use super::syntax::ImportKind;
+use super::syntax::{ImportKind, SETTINGS};
 use super::{Binding, Options, Place};
 use crate::base::diagnostic::{Failure, Result};
 
@@ -21,6 +21,9 @@ pub struct Dependencies {
     pub missing: Vec<String>,
     /// Whether any of them names a native function that opens a path.
     pub may_open_more: bool,
+    /// Whether any of them has the name of the field in which a config names its cluster.
+    pub may_declare: bool,
+    pub may_resolve_images: bool,
 }
 
 /// How many steps down `path` ends from the highest folder that it passes.
@@ -54,9 +57,12 @@ impl Dependencies {
             })?;
             found.may_open_more |=
                 ["helmTemplate", "kustomizeBuild"].iter().any(|name| file.program.text.contains(name));
+            let names = |name| place != Place::Library && file.program.text.contains(name);
+            found.may_declare |= names(SETTINGS);
+            found.may_resolve_images |= names("resolveImage");
             for (kind, at, path) in file.program.imports() {
                 found.written.insert(path.as_ref().into());
-                let imported = files.resolver.find(&place, &path);
+                let imported = files.resolver().find(&place, &path);
                 if let Ok(Place::File(file)) = &imported {
                     found.bases.extend(file.ancestors().nth(descent(&path)).map(PathBuf::from));
                 }

@@ -4,6 +4,8 @@
 //! jrsonnet's thread-locals are dropped later, and each object then writes to its two neighbours.
 //! So the head's own neighbours must be objects that are never dropped.
 
+use std::cell::Cell;
+
 use jrsonnet_gcmodule::{Cc, ObjectSpace, Trace};
 
 struct Fence;
@@ -24,6 +26,16 @@ pub fn left_behind(work: impl FnOnce()) {
     work();
     put_up_fence();
     jrsonnet_gcmodule::with_thread_object_space(ObjectSpace::leak);
+}
+
+/// Frees what earlier inputs have left. That also walks all that is alive, so it is done only now and then.
+pub fn note_spent_input() {
+    const INPUTS_A_SWEEP: usize = 16;
+    thread_local!(static SPENT: Cell<usize> = const { Cell::new(0) });
+    SPENT.set(SPENT.get() + 1);
+    if SPENT.get().is_multiple_of(INPUTS_A_SWEEP) {
+        jrsonnet_gcmodule::collect_thread_cycles();
+    }
 }
 
 #[cfg(test)]

@@ -19,6 +19,8 @@ use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
 const STACK_MIB: usize = 256;
 /// Up to this size, the process keeps the garbage of finished evaluations.
 const KEPT_MIB: usize = 320;
+/// Past that size, how much it may grow before it frees any again: the results of many inputs are no garbage.
+const GROWTH_MIB: usize = 64;
 const MEMORY_VARIABLE: &str = "KUBEMELD_MAX_MEMORY_MIB";
 const DEFAULT_MEMORY_MIB: usize = 900;
 
@@ -55,21 +57,30 @@ pub fn map<I: Sync, S: Default, T: Send>(
     items: &[(String, I)],
     work: impl Fn(&mut S, &I) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
+    Failure::gather(each(items, work)?)
+}
+
+/// The same, with each item's own outcome.
+pub fn each<I: Sync, S: Default, T: Send>(
+    items: &[(String, I)],
+    work: impl Fn(&mut S, &I) -> Result<T> + Sync,
+) -> Result<Vec<Result<T>>> {
     install_handlers();
     let limit = memory_limit()?;
     let next = AtomicUsize::new(0);
     let results: Vec<_> = items.iter().map(|_| Mutex::new(None)).collect();
     let (alive, all_ended) = mpsc::channel::<()>();
     let worker = || {
-        let mut state = S::default();
+        let (mut state, mut kept_mib) = (S::default(), KEPT_MIB);
         loop {
             let index = next.fetch_add(1, Ordering::Relaxed);
             let Some((name, item)) = items.get(index) else { break };
             let result = guarded(name, || work(&mut state, item));
             *results[index].lock().unwrap_or_else(PoisonError::into_inner) = Some(result);
-            if used_mib() > KEPT_MIB {
+            if used_mib() > kept_mib {
                 state = S::default();
                 jrsonnet_gcmodule::collect_thread_cycles();
+                kept_mib = KEPT_MIB.max(used_mib() + GROWTH_MIB);
             }
         }
         std::mem::forget(state);
@@ -102,9 +113,10 @@ pub fn map<I: Sync, S: Default, T: Send>(
         }
         Ok::<_, Failure>(())
     })?;
-    Failure::gather(
-        results.into_iter().filter_map(|result| result.into_inner().unwrap_or_else(PoisonError::into_inner)),
-    )
+    Ok(results
+        .into_iter()
+        .filter_map(|result| result.into_inner().unwrap_or_else(PoisonError::into_inner))
+        .collect())
 }
 
 fn used_mib() -> usize {

@@ -11,6 +11,7 @@ mod dialect;
 mod errors;
 mod garbage;
 pub mod guard;
+mod inline;
 mod locate;
 mod lower;
 mod place;
@@ -26,10 +27,11 @@ mod syntax;
 mod tests;
 mod trace;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use jrsonnet_evaluator::tla::TlaArg;
 use jrsonnet_evaluator::{IStr, State, Thunk, Val, apply_tla};
@@ -40,10 +42,12 @@ use convert::Fault;
 pub use declaration::{Declaration, Standing};
 pub use dependencies::Dependencies;
 pub use dialect::Dialect;
+pub use inline::InlineEnvironment;
 pub use locate::Locator;
-pub use place::Place;
+pub use place::{Place, absolute};
 pub use resolver::Resolver;
 use runtime::{Allowance, Log, Runtime};
+pub use source::Programs;
 use source::{Position, SourceFiles};
 use syntax::{Form, ImportKind};
 use trace::{Doing, Frame, Trace};
@@ -51,6 +55,7 @@ use trace::{Doing, Frame, Trace};
 use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
 use crate::external::Fetcher;
+use crate::external::lock::Lock;
 
 /// The value of an external variable or a top-level argument.
 #[derive(Clone, Debug)]
@@ -60,6 +65,9 @@ pub enum Binding {
     Code(Place),
     Json(Value),
 }
+
+/// A file's content at an earlier time: `None` if it is unchanged, and `Some(None)` if it did not exist.
+pub type Past = Arc<dyn Fn(&Path) -> Option<Option<Vec<u8>>> + Send + Sync>;
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -75,6 +83,11 @@ pub struct Options {
     pub seeks_settings: bool,
     /// Whether the program is part of a Secret, though it may not say so.
     pub is_secret: bool,
+    /// In a Tanka environment, the code of `(import 'tk').env`.
+    pub environment: Option<Place>,
+    /// For a run in which no file changes.
+    pub programs: Option<Programs>,
+    pub past: Option<Past>,
 }
 
 /// An interpreter with its cache of imports. Use it inside [`guard::map`].
@@ -84,6 +97,10 @@ pub struct Evaluator {
     state: State,
     arguments: HashMap<IStr, TlaArg>,
     used: RefCell<Vec<Declaration>>,
+    /// Where the natives' notices go, which is the present input's business.
+    audience: Arc<Mutex<Notices>>,
+    /// Its values may then hold errors that were another input's fault.
+    has_failed: Cell<bool>,
 }
 
 impl Evaluator {
@@ -98,14 +115,44 @@ impl Evaluator {
     }
 
     fn sharing(files: Rc<SourceFiles>, options: &Options, log: Log) -> Self {
-        let state = Runtime::start(files.clone(), stdlib::Std::new(options, bind(&options.variables)), log);
+        let audience = Arc::new(Mutex::new(options.notices.clone()));
+        let relay = audience.clone();
+        let notices =
+            Notices::new(move |notice| relay.lock().unwrap_or_else(PoisonError::into_inner).send(notice));
+        let state =
+            Runtime::start(files.clone(), stdlib::Std::new(&Options { notices, ..options.clone() }), log);
         Self {
             options: options.clone(),
             files,
             state,
             arguments: bind(&options.arguments),
             used: RefCell::default(),
+            audience,
+            has_failed: Cell::new(false),
         }
+    }
+
+    /// One for another input of the same run, with all that the two can soundly share.
+    pub fn turned_to(mut self, options: &Options) -> Self {
+        let (old, new) = (&self.options.fetcher, &options.fetcher);
+        // Once remote code is loaded, every file that was read has a say in which charts may be opened.
+        let has_remote_code =
+            || self.files.loaded().iter().any(|file| matches!(file.place, Place::Remote(_)));
+        let may_share = !self.has_failed.get()
+            && self.options.dialect == options.dialect
+            && self.options.environment.is_some() == options.environment.is_some()
+            && Arc::ptr_eq(&old.external, &new.external)
+            && (old.start == new.start
+                || Lock::find(&old.start) == Lock::find(&new.start) && !has_remote_code());
+        if may_share {
+            self.enter(|| Runtime::current().turn_to(options));
+            *self.audience.lock().unwrap_or_else(PoisonError::into_inner) = options.notices.clone();
+            (self.arguments, self.options) = (bind(&options.arguments), options.clone());
+        } else {
+            self = Self::new(options);
+        }
+        garbage::note_spent_input();
+        self
     }
 
     /// The value of the program at `place`, called with the top-level arguments if it is a function,
@@ -118,29 +165,45 @@ impl Evaluator {
         on_settings: &mut dyn FnMut(Vec<Declaration>),
     ) -> Result<Value> {
         let mut has_settings = false;
-        let mut render = || {
-            let root = self.root(place, transforms)?;
-            on_settings(declaration::within(&root, self.options.seeks_settings)?);
-            has_settings = true;
-            let value = convert::to_json(&root)?;
-            if self.options.seeks_settings {
-                self.used.borrow_mut().extend(declaration::used());
+        let (value, used) = self.compute(place, transforms, &mut |root| {
+            let settings = declaration::within(root, self.options.seeks_settings)?;
+            if !std::mem::replace(&mut has_settings, true) {
+                on_settings(settings);
             }
-            Ok(value)
-        };
+            let value = convert::to_json(root)?;
+            Ok((value, if self.options.seeks_settings { declaration::used() } else { Vec::new() }))
+        })?;
+        self.used.borrow_mut().extend(used);
+        Ok(value)
+    }
+
+    /// Only the hidden field `kubemeld` at the top of that value, if it has one.
+    pub fn settings(&self, place: &Place, transforms: &[Place]) -> Result<Vec<Declaration>> {
+        self.compute(place, transforms, &mut |root| declaration::within(root, false))
+    }
+
+    pub fn inline_environments(&self, place: &Place) -> Result<Vec<InlineEnvironment>> {
+        self.compute(place, &[], &mut inline::within)
+    }
+
+    /// `work` may be run again, on a value that is computed afresh.
+    fn compute<T>(
+        &self,
+        place: &Place,
+        transforms: &[Place],
+        work: &mut dyn FnMut(&Val) -> Result<T, Fault>,
+    ) -> Result<T> {
+        let mut render = || work(&self.root(place, transforms)?);
         let traced = |Fault { error, path }| (Box::new(Trace::from(error)), path);
         let (mut trace, path) = match self.enter(|| render().map_err(traced)) {
             Ok(value) => return Ok(value),
             Err(fault) => fault,
         };
+        self.has_failed.set(true);
         trace.suspicion.is_certain |= self.options.is_secret;
         if self.is_abandoned() {
-            let again = Self::sharing(self.files.clone(), &self.options, Log::default());
-            let mut ignore = drop;
-            let result =
-                again.evaluate(place, transforms, if has_settings { &mut ignore } else { on_settings });
-            self.used.borrow_mut().extend(again.used_settings());
-            return result;
+            return Self::sharing(self.files.clone(), &self.options, Log::default())
+                .compute(place, transforms, work);
         }
         // Here no expression failed, but one gave a value that cannot be rendered.
         if trace.frames.is_empty() && trace.in_library.is_none() && !matches!(*trace.cause, Cause::Flawed(_))

@@ -64,7 +64,7 @@ impl fmt::Display for Place {
 }
 
 /// `path` from the root, with `..` resolved by name alone.
-fn absolute(path: &Path) -> PathBuf {
+pub fn absolute(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in std::path::absolute(path).as_deref().unwrap_or(path).components() {
         match part {

@@ -11,6 +11,8 @@ use crate::base::text;
 use crate::external::{is_remote, without_login};
 
 const LIBRARY: &str = include_str!("../../lib/kubecfg.libsonnet");
+/// What `import 'tk'` gives in a Tanka environment.
+const TK: &str = "{ env: std.extVar('tanka.dev/environment') }";
 const LIBRARY_NAME: &str = "kubecfg.libsonnet";
 
 /// Why an import failed.
@@ -40,6 +42,10 @@ impl Resolver {
         Self(options.clone())
     }
 
+    pub fn options(&self) -> &Options {
+        &self.0
+    }
+
     /// The place of `path`, as it is written in `from`.
     pub fn find(&self, from: &Place, path: &str) -> Result<Place, Unresolved> {
         let url = Url::parse(path).ok();
@@ -60,6 +66,7 @@ impl Resolver {
             || String::from("remote code may not name a local file by an absolute path, file:// or `..`");
         match url {
             _ if path == LIBRARY_URL => return Ok(Place::Library),
+            _ if path == "tk" && self.0.environment.is_some() => return Ok(Place::inline("tk", TK)),
             Some(url) if is_remote(&url) => {
                 let url = fetcher.entry(&url)?;
                 return fetcher
@@ -99,7 +106,10 @@ impl Resolver {
                     }
                     None => fetcher.file(url).map_err(|cause| format!("{candidate}: {cause}"))?.is_some(),
                 },
-                Place::File(file) => file.metadata().is_ok_and(|entry| !entry.is_dir()),
+                Place::File(file) => match self.earlier(file) {
+                    Some(content) => content.is_some(),
+                    None => file.metadata().is_ok_and(|entry| !entry.is_dir()),
+                },
                 _ => false,
             };
             if exists {
@@ -139,11 +149,16 @@ impl Resolver {
         Ok(urls.filter(|url| url.as_str().starts_with(top.as_str())).map(Place::Remote).collect())
     }
 
+    fn earlier(&self, path: &Path) -> Option<Option<Vec<u8>>> {
+        self.0.past.as_ref()?(path)
+    }
+
     pub fn read(&self, place: &Place) -> Result<Vec<u8>, String> {
         let bytes = match place {
-            Place::File(path) => {
-                File::open(path).and_then(text::read_bytes).map_err(|error| error.to_string())
-            }
+            Place::File(path) => match self.earlier(path) {
+                Some(content) => content.ok_or_else(|| "it did not exist".into()),
+                None => File::open(path).and_then(text::read_bytes).map_err(|error| error.to_string()),
+            },
             Place::Inline { code, .. } => Ok(code.clone().into_bytes()),
             Place::Library => Ok(LIBRARY.into()),
             Place::Remote(url) => self

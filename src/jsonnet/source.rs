@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
 use std::rc::Rc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::lower::LongSums;
 use super::place::unix_lines;
@@ -16,7 +17,7 @@ use crate::base::text;
 
 pub struct SourceFile {
     pub place: Place,
-    pub program: Program,
+    pub program: Arc<Program>,
     pub long_sums: RefCell<LongSums>,
     newlines: OnceCell<Vec<u32>>,
 }
@@ -33,30 +34,50 @@ pub struct FlawedFile {
     pub discreet: Diagnostic,
 }
 
+/// The libraries that any thread of a run has parsed.
+#[derive(Clone, Default)]
+pub struct Programs(Arc<Mutex<HashMap<Place, Slot>>>);
+
+/// Locked while its file is parsed, so that other threads wait for that.
+type Slot = Arc<Mutex<Option<Arc<Program>>>>;
+
 pub struct SourceFiles {
-    pub resolver: Resolver,
+    resolver: RefCell<Rc<Resolver>>,
     parsed: RefCell<HashMap<Place, Rc<SourceFile>>>,
 }
 
 impl SourceFiles {
     pub fn new(options: &Options) -> Self {
-        Self { resolver: Resolver::new(options), parsed: RefCell::default() }
+        Self { resolver: Rc::new(Resolver::new(options)).into(), parsed: RefCell::default() }
+    }
+
+    pub fn resolver(&self) -> Rc<Resolver> {
+        self.resolver.borrow().clone()
+    }
+
+    /// Imports are found by `options` from now on.
+    pub fn turn_to(&self, options: &Options, is_spent: impl Fn(&Place) -> bool) {
+        self.resolver.replace(Resolver::new(options).into());
+        self.parsed.borrow_mut().retain(|place, _| !is_spent(place));
     }
 
     pub fn load(&self, place: &Place) -> Result<Rc<SourceFile>, Unloadable> {
         if let Some(file) = self.parsed.borrow().get(place) {
             return Ok(file.clone());
         }
-        let text = match place {
-            Place::Inline { code, .. } => code.clone(),
-            _ => {
-                let bytes = self.resolver.read(place).map_err(Unloadable::Unreadable)?;
-                let cannot = |cause| Unloadable::Unreadable(format!("cannot read {place}: {cause}"));
-                unix_lines(&text::decode(&bytes).map_err(cannot)?)
+        let resolver = self.resolver();
+        let Options { programs, fetcher, .. } = resolver.options();
+        let is_library = matches!(place, Place::File(path) if !path.starts_with(&fetcher.start));
+        let slot = match programs.as_ref().filter(|_| is_library) {
+            Some(all) => {
+                all.0.lock().unwrap_or_else(PoisonError::into_inner).entry(place.clone()).or_default().clone()
             }
+            None => Slot::default(),
         };
-        let program =
-            Program::parse(&text).map_err(|flaw| Unloadable::Flawed(describe(place, &text, flaw)))?;
+        let program = match &mut *slot.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(program) => program.clone(),
+            empty => empty.insert(parse(&resolver, place)?.into()).clone(),
+        };
         let (long_sums, newlines) = Default::default();
         let file = Rc::new(SourceFile { place: place.clone(), program, long_sums, newlines });
         self.parsed.borrow_mut().insert(place.clone(), file.clone());
@@ -71,6 +92,18 @@ impl SourceFiles {
     pub fn any_has(&self, text: &str) -> bool {
         self.parsed.borrow().values().any(|file| file.program.text.contains(text))
     }
+}
+
+fn parse(resolver: &Resolver, place: &Place) -> Result<Program, Unloadable> {
+    let text = match place {
+        Place::Inline { code, .. } => code.clone(),
+        _ => {
+            let bytes = resolver.read(place).map_err(Unloadable::Unreadable)?;
+            let cannot = |cause| Unloadable::Unreadable(format!("cannot read {place}: {cause}"));
+            unix_lines(&text::decode(&bytes).map_err(cannot)?)
+        }
+    };
+    Program::parse(&text).map_err(|flaw| Unloadable::Flawed(describe(place, &text, flaw)))
 }
 
 fn describe(place: &Place, text: &str, flaw: Flaw) -> Box<FlawedFile> {

@@ -160,10 +160,12 @@ pub(super) mod tests {
     use rstest::rstest;
     use serde_json::json;
 
+    use std::sync::Arc;
+
     use super::*;
     use crate::schema::Document;
 
-    pub fn schema() -> Schema {
+    pub fn schema() -> Arc<Schema> {
         let string = json!({"type": "string"});
         let entry = json!({"type": "object", "properties": {"name": string, "a": string, "b": string}});
         let document = json!({"components": {"schemas": {"io.k8s.api.core.v1.Thing": {

@@ -1,5 +1,7 @@
 //! The merge's rules as a table, and its laws as properties.
 
+use std::sync::Arc;
+
 use proptest::prelude::*;
 use rstest::rstest;
 use serde_json::{Value, json};
@@ -9,7 +11,7 @@ use crate::object::Object;
 use crate::schema::{Document, Schema};
 
 /// A built-in kind with one field of each shape.
-fn schema() -> Schema {
+fn schema() -> Arc<Schema> {
     let reference = |name: &str| json!({"$ref": format!("#/components/schemas/io.k8s.{name}")});
     let (string, integer) = (json!({"type": "string"}), json!({"type": "integer"}));
     let port = reference("api.core.v1.EndpointPort");

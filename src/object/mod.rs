@@ -26,6 +26,8 @@ use crate::base::diagnostic::{Diagnostic, Origin};
 use crate::format::field_path::FieldPath;
 use crate::format::json;
 
+/// The label by which Tanka knows an environment's objects.
+pub const TANKA_LABEL: &str = "tanka.dev/environment";
 pub const PROVENANCE_FILE: &str = "kubecfg.github.com/provenance-file";
 pub const PROVENANCE_PATH: &str = "kubecfg.github.com/provenance-path";
 

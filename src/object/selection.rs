@@ -1,5 +1,8 @@
 //! Picks objects by patterns for `KIND/NAME`.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use regex::{Regex, RegexBuilder};
 
 use super::{Object, Rendered, Spellings};
@@ -11,25 +14,32 @@ use crate::base::notice::Notices;
 pub struct Selection {
     patterns: Vec<Pattern>,
     pub spellings: Spellings,
+    /// Whether it serves many configs, so that a pattern need match in only one of them.
+    pub is_shared: bool,
 }
 
 #[derive(Clone)]
 struct Pattern {
     written: String,
+    excludes: bool,
+    /// In any config.
+    has_matched: Arc<AtomicBool>,
     whole: Regex,
     /// What may be another name of a kind. Only one that is spelt out counts, so that `.*s/web` is not every plural.
     words: Vec<String>,
 }
 
 impl Pattern {
-    fn new(written: &str) -> Result<Self, regex::Error> {
+    fn new(whole_text: &str) -> Result<Self, regex::Error> {
+        let (written, excludes) =
+            whole_text.strip_prefix('!').map_or((whole_text, false), |rest| (rest, true));
         // Alone first, since `a)|(b` would be valid inside the anchors and escape them.
         Regex::new(written)?;
         let whole = RegexBuilder::new(&format!("^(?:{written})$")).case_insensitive(true).build()?;
         let kinds = written.rsplit_once('/').map_or("", |(kinds, _)| kinds).replace(r"\.", ".");
         let words = kinds.split(|c: char| !c.is_alphanumeric() && !".-".contains(c));
         let words = words.filter(|word| !word.is_empty() && !word.ends_with('.')).map(String::from).collect();
-        Ok(Self { written: written.into(), whole, words })
+        Ok(Self { written: whole_text.into(), excludes, has_matched: Arc::default(), whole, words })
     }
 
     fn matches(&self, object: &Object, spellings: &Spellings) -> bool {
@@ -42,10 +52,10 @@ impl Pattern {
 }
 
 impl Selection {
-    /// Each pattern must match the whole of `KIND/NAME`, in any letter case.
+    /// Each pattern must match the whole of `KIND/NAME`, in any letter case. One that starts with `!` excludes.
     pub fn new(patterns: &[String]) -> Result<Self> {
         let patterns = patterns.iter().map(|pattern| Pattern::new(pattern)).collect::<Result<_, _>>();
-        Ok(Self { patterns: patterns.context(|| "--target".into())?, spellings: Spellings::default() })
+        Ok(Self { patterns: patterns.context(|| "--target".into())?, ..Self::default() })
     }
 
     pub fn is_everything(&self) -> bool {
@@ -53,7 +63,12 @@ impl Selection {
     }
 
     pub fn has(&self, object: &Object) -> bool {
-        self.is_everything() || self.patterns.iter().any(|pattern| pattern.matches(object, &self.spellings))
+        let (mut is_wanted, mut is_excluded) = (self.patterns.iter().all(|pattern| pattern.excludes), false);
+        for pattern in self.patterns.iter().filter(|pattern| pattern.matches(object, &self.spellings)) {
+            pattern.has_matched.store(true, Ordering::Relaxed);
+            *if pattern.excludes { &mut is_excluded } else { &mut is_wanted } = true;
+        }
+        is_wanted && !is_excluded
     }
 
     /// The selected objects, and the others. It warns of each pattern that selects none, and unless
@@ -70,13 +85,21 @@ impl Selection {
         self.spellings.learn_definitions(objects.iter().map(|rendered| &rendered.object));
         let (selected, others): (Vec<_>, Vec<_>) =
             objects.into_iter().partition(|rendered| self.has(&rendered.object));
-        let is_idle = |pattern: &&Pattern| {
-            !selected.iter().any(|rendered| pattern.matches(&rendered.object, &self.spellings))
+        if !self.is_shared {
+            self.check_matches(may_be_empty || !selected.is_empty(), notices)?;
+        }
+        Ok((selected, others))
+    }
+
+    /// Warns of each pattern that has matched nothing, or fails if there is no `work` for the run.
+    pub fn check_matches(&self, has_work: bool, notices: &Notices) -> Result<()> {
+        let idle = self.patterns.iter().filter(|pattern| !pattern.has_matched.load(Ordering::Relaxed));
+        let idle: Vec<_> = idle.map(|pattern| pattern.written.as_str()).collect();
+        let message = match idle[..] {
+            [] => "--target excludes every object that it selects".into(),
+            _ => format!("--target {} matches no object of the config", idle.join(" ")),
         };
-        let idle: Vec<_> =
-            self.patterns.iter().filter(is_idle).map(|pattern| pattern.written.as_str()).collect();
-        let message = format!("--target {} matches no object of the config", idle.join(" "));
-        if selected.is_empty() && !may_be_empty {
+        if !has_work && !self.is_everything() {
             let hint =
                 "a target is a regular expression for the whole of KIND/NAME, such as 'deployment/web-.*'";
             return Err(Diagnostic::new(message).hint(hint).into());
@@ -84,7 +107,7 @@ impl Selection {
         if !idle.is_empty() {
             notices.warn(message);
         }
-        Ok((selected, others))
+        Ok(())
     }
 }
 

@@ -17,7 +17,9 @@ const PAGE: usize = 500;
 
 struct Search {
     cluster: Arc<Cluster>,
-    selector: String,
+    selectors: Vec<String>,
+    /// Whether `managedFields` may be what shows who wrote an object.
+    needs_managers: bool,
     only_namespace: Option<String>,
     /// Where to look without rights across the cluster.
     namespaces: BTreeSet<String>,
@@ -38,7 +40,8 @@ pub async fn find(observer: &Observer, resolved: &Resolved) -> Result<Vec<Deleti
     let Some(mut rules) = Rules::for_config(resolved, policy)? else { return Ok(Vec::new()) };
     let search = Arc::new(Search {
         cluster: cluster.clone(),
-        selector: rules.selector(),
+        selectors: rules.selectors(),
+        needs_managers: rules.label.is_some(),
         only_namespace: rules.only_namespace.clone(),
         namespaces: rules.namespaces.clone(),
     });
@@ -103,15 +106,16 @@ impl Search {
     }
 
     async fn list(&self, found: &mut Found, namespace: &str) -> Result<(), ApiError> {
-        let listing = Listing::new(&found.resource, namespace, PAGE);
-        let mut pages = self.cluster.pages(Listing {
-            selector: &self.selector,
-            metadata_only: true,
-            need: found.need,
-            ..listing
-        });
-        while let Some(page) = pages.next().await? {
-            found.objects.extend(page.items(&found.resource).filter_map(|item| item.brief()));
+        for selector in &self.selectors {
+            let listing = Listing::new(&found.resource, namespace, PAGE);
+            let mut pages =
+                self.cluster.pages(Listing { selector, metadata_only: true, need: found.need, ..listing });
+            while let Some(page) = pages.next().await? {
+                let items = page.items(&found.resource);
+                found.objects.extend(
+                    items.filter_map(|item| if self.needs_managers { item.whole() } else { item.brief() }),
+                );
+            }
         }
         Ok(())
     }

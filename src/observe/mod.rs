@@ -60,7 +60,7 @@ impl Observer {
     }
 
     async fn steps(&self, resolved: &Resolved) -> Result<Vec<Step>> {
-        self.planner.steps(&resolved.desired, read::all(self, &resolved.desired).await)
+        self.planner.steps(&resolved.desired, read::all(self, resolved).await)
     }
 
     /// How `desired` is sent in a dry run.

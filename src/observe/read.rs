@@ -9,7 +9,7 @@ use super::Observer;
 use crate::base::diagnostic::Result;
 use crate::cluster::Listing;
 use crate::format::json;
-use crate::plan::{self, Change, Desired, Next, Observation};
+use crate::plan::{self, Change, Desired, Next, Observation, Resolved};
 
 /// Up to this many objects are read one by one, which costs the same however crowded the cluster is.
 const FEW_OBJECTS: usize = 128;
@@ -43,14 +43,15 @@ impl Progress {
 }
 
 /// One observation for each of `desired`, which is sorted, and in that order.
-pub async fn all(observer: &Observer, desired: &[Arc<Desired>]) -> Vec<Observation> {
+pub async fn all(observer: &Observer, Resolved { desired, neighbours, .. }: &Resolved) -> Vec<Observation> {
+    let is_few = desired.len().max(neighbours.len()) <= FEW_OBJECTS;
     let notices = &observer.planner.notices;
     notices.start_phase("Reading", desired.len());
     let numbered: Vec<_> = desired.iter().cloned().enumerate().collect();
     let collections = numbered.chunk_by(|(_, a), (_, b)| {
         a.target.resource == b.target.resource && a.target.namespace == b.target.namespace
     });
-    let group_size = |all: usize| if desired.len() > FEW_OBJECTS && all >= WORTH_LISTING { all } else { 1 };
+    let group_size = |all: usize| if !is_few && all >= WORTH_LISTING { all } else { 1 };
     let mut groups: Vec<_> = collections
         .flat_map(|collection| collection.chunks(group_size(collection.len())))
         .map(<[_]>::to_vec)

@@ -1,13 +1,16 @@
 //! Which tagged objects garbage collection may delete. Each reason to spare one is a named rule.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use serde_json::Value;
 
 use super::hooks::Markers;
 use super::{Policy, Resolved, addresses, record};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::notice::Notices;
 use crate::format::json::entries;
-use crate::object::{self, Identity, Object, Resource, Stage, Target};
+use crate::object::{self, Identity, Object, Resource, Stage, TANKA_LABEL, Target};
 use crate::schema::Definition;
 
 /// Written as both a label and an annotation, as kubecfg does.
@@ -18,6 +21,7 @@ const STRATEGY: &str = "kubecfg.ksonnet.io/garbage-collect-strategy";
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Spared {
     StillConfigured,
+    InAnotherEnvironment,
     MayBeConfigured,
     OtherTag,
     AlreadyDeleting,
@@ -35,6 +39,7 @@ impl Spared {
     pub fn reason(self) -> &'static str {
         match self {
             Self::StillConfigured => "it is in the config",
+            Self::InAnotherEnvironment => "another environment of this run has it",
             Self::MayBeConfigured => "an object that is skipped for its unknown kind may stand for it",
             Self::OtherTag => "it does not carry our tag",
             Self::AlreadyDeleting => "it is being deleted already",
@@ -60,11 +65,14 @@ impl Spared {
 #[derive(Default)]
 pub struct Rules {
     pub tags: BTreeSet<String>,
+    /// The value of Tanka's label that marks the config's objects.
+    pub label: Option<String>,
     /// The namespaces in which the config has objects, and the default one.
     pub namespaces: BTreeSet<String>,
     pub only_namespace: Option<String>,
     pub allow_data_loss: bool,
     configured: HashSet<Identity>,
+    neighbours: Arc<HashSet<Identity>>,
     /// The UIDs of configured objects, which a few kinds show under a second API group.
     configured_uids: HashSet<String>,
     /// The configured objects whose kind the server lacks.
@@ -83,6 +91,7 @@ impl Rules {
         rules.allow_data_loss = policy.allow_data_loss;
         rules.only_namespace = (!collection.all_namespaces).then(|| policy.namespace.clone());
         rules.tags.extend(policy.tag.clone());
+        rules.label.clone_from(&policy.pruned_label);
         for desired in
             desired.iter().filter(|desired| collection.tags_from_input && !opts_out(desired.object()))
         {
@@ -91,7 +100,7 @@ impl Rules {
                 rules.tags.insert(tag.into());
             }
         }
-        if rules.tags.is_empty() {
+        if rules.tags.is_empty() && rules.label.is_none() {
             return Ok(None);
         }
         let is_empty =
@@ -105,7 +114,7 @@ impl Rules {
     }
 
     pub(super) fn new(
-        Resolved { desired, unselected, unknown, hooks, .. }: &Resolved,
+        Resolved { desired, unselected, unknown, hooks, neighbours, .. }: &Resolved,
         default_namespace: &str,
     ) -> Self {
         // Whether a skipped object has a namespace is unknown, so it is spared both ways.
@@ -131,6 +140,7 @@ impl Rules {
         Self {
             namespaces,
             configured,
+            neighbours: neighbours.clone(),
             unknown,
             has_hooks: !hooks.is_empty(),
             pins_addresses,
@@ -138,9 +148,37 @@ impl Rules {
         }
     }
 
-    /// The label selector of the objects to judge.
-    pub fn selector(&self) -> String {
-        format!("{TAG} in ({})", Vec::from_iter(self.tags.iter().cloned()).join(","))
+    /// Every object that a config names, selected or not.
+    pub fn named_by(resolved: &Resolved, default_namespace: &str) -> HashSet<Identity> {
+        Self::new(resolved, default_namespace).configured
+    }
+
+    /// The label selectors of the objects to judge.
+    pub fn selectors(&self) -> Vec<String> {
+        let by_tag = (!self.tags.is_empty())
+            .then(|| format!("{TAG} in ({})", Vec::from_iter(self.tags.iter().cloned()).join(",")));
+        by_tag.into_iter().chain(self.label.iter().map(|label| format!("{TANKA_LABEL}={label}"))).collect()
+    }
+
+    fn has_label(&self, live: &Object) -> bool {
+        self.label.as_ref().is_some_and(|label| live["metadata"]["labels"][TANKA_LABEL] == **label)
+    }
+
+    /// The config from which `live` was deployed, as far as it can be told. Tanka leaves kubectl's record, or else its own name.
+    fn proof_of_authorship(&self, live: &Object) -> Option<Object> {
+        let is_tagged = tag_of(live).is_some_and(|tag| self.tags.contains(tag));
+        let is_by_tanka = |entry: &Value| entry["manager"] == "tanka" && entry["operation"] == "Apply";
+        let record = match (live.annotation(record::ANNOTATION), live.annotation(record::KUBECTL_ANNOTATION))
+        {
+            (Some(ours), _) => record::decode(ours).ok()?,
+            _ if !self.has_label(live) => return None,
+            _ if entries(&live["metadata"]["managedFields"]).iter().any(is_by_tanka) => live.clone(),
+            (None, kubectls) => record::parse(kubectls?.as_bytes()).ok()?,
+        };
+        // A config that has taken the object over may have left the label on it.
+        let is_marked = is_tagged || record["metadata"]["labels"].get(TANKA_LABEL).is_some();
+        Some(record)
+            .filter(|record| is_marked && record::names(record, live) && record.group() == live.group())
     }
 
     /// Whether a kind is searched. Events expire by themselves, and are by far the dearest kind to search.
@@ -196,12 +234,15 @@ impl Rules {
         {
             return Some(Spared::StillConfigured);
         }
-        let record = live.annotation(record::ANNOTATION).and_then(|text| record::decode(text).ok());
-        let record = record.filter(|record| record::names(record, live) && record.group() == live.group());
+        let record = self.proof_of_authorship(live);
         let namespace = live.namespace();
         let rules = [
+            (Spared::InAnotherEnvironment, self.neighbours.contains(&Identity::of(live))),
             (Spared::MayBeConfigured, self.unknown.iter().any(|skipped| may_mean(skipped, live))),
-            (Spared::OtherTag, !tag_of(live).is_some_and(|tag| self.tags.contains(tag))),
+            (
+                Spared::OtherTag,
+                !tag_of(live).map_or_else(|| self.has_label(live), |tag| self.tags.contains(tag)),
+            ),
             (Spared::AlreadyDeleting, live.is_being_deleted()),
             (
                 Spared::OwnedByController,
@@ -228,7 +269,7 @@ impl Rules {
     }
 
     fn holds_configured(&self, live: &Object) -> bool {
-        let mut configured = self.configured.iter();
+        let mut configured = self.configured.iter().chain(&*self.neighbours);
         match Definition::of(live) {
             Some(definition) => {
                 let (group, kind) = (definition.group(), definition.kind());

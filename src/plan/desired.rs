@@ -1,5 +1,6 @@
 //! A configured object, made ready to compare and to write.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::hooks::Hooks;
@@ -67,6 +68,8 @@ pub struct Resolved {
     pub unknown: Vec<Identity>,
     /// The policy's, with the names that this cluster has for its kinds.
     pub selection: Selection,
+    /// What any environment of the run has in this cluster, if the run has many.
+    pub neighbours: Arc<HashSet<Identity>>,
 }
 
 impl Desired {

@@ -41,7 +41,7 @@ fn overlay(base: &mut Value, top: Value) {
 }
 
 /// That of a built-in kind whose fields are all free-form.
-fn schema(object: &Object) -> Schema {
+fn schema(object: &Object) -> Arc<Schema> {
     let version = object.api_version().rsplit('/').next();
     let id = json!({"group": object.group(), "version": version, "kind": object.kind()});
     let definition = json!({"type": "object", "x-kubernetes-group-version-kind": [id], "properties": {"metadata": {}, "spec": {}, "data": {}}});
@@ -61,7 +61,7 @@ pub fn desired(object: Object) -> Arc<Desired> {
         namespaced: !object.namespace().is_empty(),
         scalable: object.group() == "apps",
     };
-    let kind = Kind { resource: resource.into(), schema: schema(&object).into(), is_awaited: false };
+    let kind = Kind { resource: resource.into(), schema: schema(&object), is_awaited: false };
     Desired::new(Rendered { object, origin: Default::default() }, &kind, Mode::Merge, None).into()
 }
 

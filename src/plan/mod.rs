@@ -9,6 +9,7 @@ mod decision;
 mod deletion;
 mod denial;
 mod desired;
+mod file;
 #[cfg(test)]
 mod fixtures;
 mod guard;
@@ -38,6 +39,7 @@ pub use assembly::{Observation, older_versions};
 pub use change::{Action, Change};
 pub use deletion::Deletion;
 pub use desired::{Desired, Kind, Mode, Resolved};
+pub use file::{PlanFile, SavedEnvironment, SavedFleet};
 pub use guard::Guard;
 use hooks::Schedule;
 pub use immutability::Refusal;
@@ -118,7 +120,7 @@ impl Plan {
     }
 
     /// What counts towards `--max-deletions`.
-    fn limited_deletions(&self) -> Vec<Target> {
+    pub fn limited_deletions(&self) -> Vec<Target> {
         let deleted = self.agenda().into_iter().filter(|item| {
             item.moment.is_none() && matches!(item.action, Action::Collect | Action::Recreate)
         });

@@ -1,11 +1,13 @@
 //! The choices that shape a plan.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::desired::RECREATE;
 use super::{Change, Desired, Mode};
 use crate::base::diagnostic::{Failure, Result, list_some};
-use crate::object::{Selection, Target};
+use crate::object::{Object, Selection, Target};
 
 /// What decides the plan. A saved plan keeps only what planning its objects again needs.
 #[derive(Clone, Serialize, Deserialize)]
@@ -24,6 +26,9 @@ pub struct Policy {
     /// The server that the config names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
+    /// The context by which an environment has reached it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
     pub create: bool,
     pub validate: bool,
     #[serde(skip)]
@@ -36,6 +41,9 @@ pub struct Policy {
     pub adopt: Vec<String>,
     /// The collection tag to put on every object.
     pub tag: Option<String>,
+    /// The value of Tanka's label to collect by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pruned_label: Option<String>,
     /// `None` collects nothing.
     #[serde(skip)]
     pub collection: Option<Collection>,
@@ -43,6 +51,9 @@ pub struct Policy {
     pub max_deletions: Option<usize>,
     #[serde(skip)]
     pub selection: Selection,
+    /// The CRDs of the environments that go before this one in its cluster.
+    #[serde(skip)]
+    pub earlier_definitions: Vec<Arc<Object>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -56,6 +67,8 @@ pub enum Purpose {
 #[derive(Clone)]
 pub struct Collection {
     pub tags_from_input: bool,
+    /// Whether to collect by a Tanka environment's label too.
+    pub prunes: bool,
     pub all_namespaces: bool,
     pub allow_empty: bool,
 }
@@ -68,6 +81,7 @@ impl Default for Policy {
             ignores_hooks: false,
             namespace: String::new(),
             server: None,
+            context: None,
             create: true,
             validate: true,
             ignore_unknown: false,
@@ -75,17 +89,24 @@ impl Default for Policy {
             allow_data_loss: false,
             adopt: Vec::new(),
             tag: None,
+            pruned_label: None,
             collection: None,
             max_deletions: None,
             selection: Selection::default(),
+            earlier_definitions: Vec::new(),
         }
     }
 }
 
 impl Policy {
+    pub fn collects_by_its_own_mark(&self) -> bool {
+        self.collection.is_some() && (self.tag.is_some() || self.pruned_label.is_some())
+    }
+
     /// Whether an input with no object may cause deletions that nobody has agreed to.
     pub fn minds_empty_input(&self) -> bool {
-        let collects = |collection: &Collection| self.tag.is_some() || collection.tags_from_input;
+        let collects =
+            |collection: &Collection| self.collects_by_its_own_mark() || collection.tags_from_input;
         self.collection.as_ref().is_some_and(|collection| collects(collection) && !collection.allow_empty)
     }
 
@@ -106,7 +127,7 @@ impl Policy {
         }
     }
 
-    pub(super) fn limit_deletions(&self, deleted: &[Target]) -> Result<()> {
+    pub fn limit_deletions(&self, deleted: &[Target]) -> Result<()> {
         let Some(limit) = self.max_deletions.filter(|limit| deleted.len() > *limit) else { return Ok(()) };
         let (count, names) =
             (deleted.len(), list_some(&Vec::from_iter(deleted.iter().map(Target::to_string)), 20));

@@ -230,7 +230,7 @@ fn unzip(annotation: &str) -> Result<Vec<u8>, String> {
     text::read_at_most(GzDecoder::new(&zipped[..]), MAX_DECODED_BYTES).map_err(|error| error.to_string())
 }
 
-fn parse(bytes: &[u8]) -> Result<Object, String> {
+pub(super) fn parse(bytes: &[u8]) -> Result<Object, String> {
     match serde_json::from_slice(bytes).map(Object) {
         Ok(record) if !record.kind().is_empty() => Ok(record),
         _ => Err("it does not hold a JSON object with a kind".into()),

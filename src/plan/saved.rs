@@ -8,12 +8,14 @@ use serde::{Deserialize, Serialize};
 use super::collect::{Rules, Spared};
 use super::hooks::{Call, Schedule};
 use super::{Deletion, Failures, Plan, Policy, Resolved, Review, Step, record};
-use crate::base::diagnostic::{Context, Diagnostic, Failure, Origin, Result};
+use crate::base::diagnostic::{Diagnostic, Failure, Origin, Result};
 use crate::object::{ApiError, Identity, Object, Rendered, Resource, Stage, Target, is_path_segment};
 
-const FORMAT: &str = "kubemeld-plan";
+pub(super) const FORMAT: &str = "kubemeld-plan";
 /// Version 1 has no hooks. It is still written wherever it will do, so that earlier releases can apply it.
-const VERSION: u64 = 2;
+pub(super) const VERSION: u64 = 2;
+/// One that holds a plan for each of many environments.
+pub(super) const FLEET_VERSION: u64 = 3;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -33,7 +35,7 @@ pub struct SavedPlan {
     hooks: Option<SavedHooks>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ClusterIdentity {
     pub server: String,
     /// The UID of `kube-system`, if it may be read. It outlives an address, and no other cluster has it.
@@ -83,31 +85,8 @@ struct SavedDeletion {
 }
 
 impl SavedPlan {
-    pub fn parse(name: &str, text: &str) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Header {
-            format: String,
-            version: u64,
-        }
-        // The parser's own message may quote a Secret's value.
-        let place = |error: serde_json::Error| format!("line {}", error.line());
-        let header: Header = serde_json::from_str(text)
-            .map_err(place)
-            .context(|| format!("{name} is not a saved plan, or is damaged"))?;
-        match (header.format.as_str(), header.version) {
-            (FORMAT, 1..=VERSION) => serde_json::from_str(text)
-                .map_err(place)
-                .and_then(Self::checked)
-                .context(|| format!("the plan {name} is damaged")),
-            (FORMAT, version) => Err(Failure::new(format!(
-                "the plan {name} has format version {version}, and this kubemeld reads up to version {VERSION}"
-            ))),
-            _ => Err(Failure::new(format!("{name} is not a saved plan"))),
-        }
-    }
-
     /// The rest of a run trusts what rendering has checked, and puts names into URLs.
-    fn checked(self) -> Result<Self, String> {
+    pub(super) fn check(&self) -> Result<(), String> {
         let is_object = |SavedConfig { config, .. }: &SavedConfig| {
             let name = if config.name().is_empty() { config.metadata("generateName") } else { config.name() };
             !config.api_version().is_empty() && !config.kind().is_empty() && is_path_segment(name)
@@ -121,8 +100,10 @@ impl SavedPlan {
                 .chain(namespace)
                 .all(is_path_segment)
         };
-        if self.sources().all(is_object) && self.deletions.iter().all(is_target) {
-            Ok(self)
+        if self.version > VERSION {
+            Err("it holds a plan of a later version".into())
+        } else if self.sources().all(is_object) && self.deletions.iter().all(is_target) {
+            Ok(())
         } else {
             Err("an object lacks a valid apiVersion, kind or name".into())
         }
@@ -136,15 +117,6 @@ impl SavedPlan {
     /// A plan of version 1 may hold objects that are marked as hooks, and were reviewed as ordinary ones.
     pub fn ignores_hooks(&self) -> bool {
         self.hooks.is_none()
-    }
-
-    /// Whether a file's content is a plan of any version, whole or not.
-    pub fn is_one(text: &str) -> bool {
-        text.contains(&format!("\"{FORMAT}\""))
-    }
-
-    pub fn to_text(&self) -> String {
-        serde_json::to_string_pretty(self).unwrap_or_default() + "\n"
     }
 }
 
@@ -181,7 +153,7 @@ impl SavedPlan {
             name: target.name.clone(),
             stage: rank.1,
             uid: live.metadata("uid").into(),
-            record: live.annotation(record::ANNOTATION).map(String::from),
+            record: record_text(live).map(String::from),
         });
         Self {
             format: FORMAT.into(),
@@ -195,6 +167,10 @@ impl SavedPlan {
             collection_tags: rules.map(|rules| rules.tags.clone()).unwrap_or_default(),
             collection_namespaces: rules.map(|rules| rules.namespaces.clone()).unwrap_or_default(),
         }
+    }
+
+    pub fn server(&self) -> &str {
+        &self.cluster.server
     }
 
     pub fn check_cluster(&self, here: &ClusterIdentity) -> Result<()> {
@@ -257,7 +233,7 @@ impl SavedPlan {
         }
         let mut rules = Rules::new(resolved, &policy.namespace);
         (rules.tags, rules.namespaces) = (self.collection_tags, self.collection_namespaces);
-        rules.allow_data_loss = policy.allow_data_loss;
+        (rules.label, rules.allow_data_loss) = (policy.pruned_label.clone(), policy.allow_data_loss);
         let (rules, mut deletions) = (Arc::new(rules), Vec::new());
         for saved in &self.deletions {
             match doomed.remove(&saved.target()).transpose() {
@@ -275,6 +251,11 @@ impl SavedConfig {
     fn of(Rendered { object, origin }: Rendered) -> Self {
         Self { config: object, origin: origin.to_string() }
     }
+}
+
+/// What changes whenever an object is deployed, by us or by Tanka.
+fn record_text(live: &Object) -> Option<&str> {
+    live.annotation(record::ANNOTATION).or(live.annotation(record::KUBECTL_ANNOTATION))
 }
 
 fn describe(call: &Call) -> String {
@@ -312,9 +293,7 @@ impl SavedDeletion {
             _ if live.metadata("uid") != self.uid => "another object has taken its name",
             Some(Spared::AlreadyDeleting) if !rules.is_leaving(&live) => return Ok(None),
             Some(rule) if rule != Spared::AlreadyDeleting => rule.reason(),
-            _ if live.annotation(record::ANNOTATION) != self.record.as_deref() => {
-                "it has been deployed again"
-            }
+            _ if record_text(&live) != self.record.as_deref() => "it has been deployed again",
             _ => {
                 return Ok(Some(Deletion {
                     successor: None,
@@ -335,13 +314,6 @@ impl SavedDeletion {
 mod tests {
     use super::*;
 
-    const SAMPLE: &str = include_str!("../../testdata/plan-v1.json");
-
-    #[test]
-    fn the_stored_sample_opens_whole() {
-        assert_eq!(SavedPlan::parse("sample", SAMPLE).unwrap().to_text(), SAMPLE);
-    }
-
     #[test]
     fn an_origin_is_read_back() {
         for text in ["a.yaml", "a.yaml, document 2", "a.yaml, document 2, $.items[0]", r#"a.yaml, $["b.c"]"#]
@@ -351,13 +323,5 @@ mod tests {
                 ("a.yaml".into(), text.into())
             );
         }
-    }
-
-    #[test]
-    fn a_later_version_is_refused_by_name() {
-        let error = SavedPlan::parse("sample", &SAMPLE.replacen("\"version\": 1", "\"version\": 3", 1))
-            .err()
-            .unwrap();
-        assert!(error.to_string().contains("format version 3"));
     }
 }

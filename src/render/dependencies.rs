@@ -12,25 +12,30 @@ use crate::jsonnet::{Dependencies, Place, guard};
 impl Sources {
     /// What each input imports.
     pub fn dependencies(&self) -> Result<Vec<Dependencies>> {
-        guard::map(&self.inputs, |_: &mut (), input| {
+        Failure::gather(self.dependencies_of_each()?)
+    }
+
+    pub fn dependencies_of_each(&self) -> Result<Vec<Result<Dependencies>>> {
+        guard::each(&self.inputs, |_: &mut (), input| {
             let options = self.options_for(input);
-            let entry = match input {
-                Input::Jsonnet(Place::Remote(url)) => {
-                    Some(Place::Remote(options.fetcher.entry(url).map_err(Failure::new)?))
-                }
-                Input::Jsonnet(place) => Some(place.clone()),
-                _ => None,
-            };
             let overlays = self.overlays.iter().map(|overlay| overlay.function(&Value::Null));
-            Dependencies::of(&Vec::from_iter(entry.into_iter().chain(overlays)), &options)
+            let programs = input.program(&options.fetcher)?.into_iter().chain(overlays);
+            let mut found = Dependencies::of(&Vec::from_iter(programs), &options)?;
+            if let Input::Tanka(environment) = input
+                && environment.folder.is_static()
+            {
+                found.places.insert(Place::file(&environment.folder.spec_file()));
+            }
+            Ok(found)
         })
     }
 
     /// What the charts and kustomizations of each input consist of. Only evaluating it can tell.
     pub fn opened(&self) -> Result<Vec<Result<Vec<PathBuf>>>> {
         let inputs: Vec<_> = self.inputs.iter().map(|(name, input)| (name.clone(), (name, input))).collect();
+        let bare = Self { inputs: Vec::new(), ..self.clone_silently() };
         guard::map(&inputs, |_: &mut (), (name, input)| {
-            let mut sources = Self { inputs: Vec::new(), ..self.clone() }.silent();
+            let mut sources = bare.clone();
             sources.jsonnet.fetcher.opened = Opened::default();
             // An evaluator of its own: a shared import would be evaluated only once.
             let documents = sources.documents(&mut Cache::default(), name, input, &mut drop);

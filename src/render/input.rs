@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::Value;
 use url::Url;
 
-use crate::base::diagnostic::{Context, Diagnostic, Result};
+use super::tanka::TankaEnvironment;
+use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
 use crate::base::text;
 use crate::external::{Fetcher, is_remote, kustomize, without_login};
 use crate::format::{json, yaml};
@@ -19,6 +21,7 @@ pub enum Input {
     RemoteData(Url, Syntax),
     /// An absolute path.
     Kustomization(PathBuf),
+    Tanka(Arc<TankaEnvironment>),
 }
 
 /// YAML or JSON, read once: standard input cannot be read again.
@@ -44,6 +47,10 @@ pub enum Content<'a> {
 
 fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+pub(super) fn is_jsonnet(path: &Path) -> bool {
+    extension(path) == "jsonnet"
 }
 
 impl Syntax {
@@ -120,8 +127,21 @@ impl Input {
     pub fn folder(&self) -> PathBuf {
         match self {
             Self::Jsonnet(Place::File(path)) => path.parent().unwrap_or(path).into(),
+            Self::Tanka(environment) => environment.folder.base.clone(),
             _ => std::env::current_dir().unwrap_or_default(),
         }
+    }
+
+    /// The entry point, if it is Jsonnet.
+    pub(super) fn program(&self, fetcher: &Fetcher) -> Result<Option<Place>> {
+        Ok(match self {
+            Self::Jsonnet(Place::Remote(url)) => {
+                Some(Place::Remote(fetcher.entry(url).map_err(Failure::new)?))
+            }
+            Self::Jsonnet(place) => Some(place.clone()),
+            Self::Tanka(environment) => Some(Place::file(&environment.folder.entry)),
+            Self::Data(_) | Self::RemoteData(..) | Self::Kustomization(_) => None,
+        })
     }
 
     pub(super) fn content(&self, name: &str, fetcher: &Fetcher) -> Result<Content<'_>> {
@@ -131,6 +151,7 @@ impl Input {
                 fetcher.entry(url).map(|url| Content::Program(Place::Remote(url)))
             }
             Self::Jsonnet(place) => Ok(Content::Program(place.clone())),
+            Self::Tanka(environment) => Ok(Content::Program(Place::file(&environment.folder.entry))),
             Self::Data(data) => Ok(Content::Data(Cow::Borrowed(data))),
             Self::RemoteData(url, syntax) => fetcher.file(url).and_then(|content| {
                 let text = text::decode(&content.ok_or("it was not found (404)")?)

@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 
 use super::{Input, Sources};
 use crate::base::diagnostic::{Failure, Location, Origin, Result};
-use crate::base::notice::Notices;
 use crate::format::field_path::{FieldPath, Step};
 use crate::format::yaml;
-use crate::jsonnet::{self, Locator, guard};
+use crate::jsonnet::{Locator, guard};
 use crate::object::{Rendered, secret};
 
 /// Each may cost an evaluation, so further errors give only the object's path.
@@ -21,11 +20,12 @@ impl Sources {
     pub fn locate(&self, origin: &Origin, field: &FieldPath, causes: bool) -> Result<Vec<Location>> {
         let path = FieldPath([&origin.path.0[..], &field.0].concat());
         match self.inputs.iter().find(|(name, _)| *name == origin.file) {
-            Some((name, input @ Input::Jsonnet(place))) => {
+            Some((name, input @ (Input::Jsonnet(_) | Input::Tanka(_)))) => {
                 let found = guard::map(&[(name.clone(), ())], |_: &mut (), ()| {
                     let options = self.options_for(input);
-                    let overlays = self.overlay_functions(&self.overlay_data(&options)?);
-                    Ok(Locator::new(&options, place, &overlays).locate(&path, causes))
+                    let transforms = self.transforms(input, &self.overlay_data(&options)?);
+                    let locate = |entry| Locator::new(&options, &entry, &transforms).locate(&path, causes);
+                    Ok(input.program(&options.fetcher)?.map(locate).unwrap_or_default())
                 });
                 Ok(found?.concat())
             }
@@ -71,11 +71,9 @@ impl Sources {
 
     /// Adds to each error about the config the line that it concerns.
     pub fn add_source_lines(&self, failure: &mut Failure) {
-        let quiet = Self {
-            jsonnet: jsonnet::Options { notices: Notices::default(), ..self.jsonnet.clone() },
-            ..self.clone()
-        };
-        let objects = LazyCell::new(|| quiet.render_unfiltered(|_, _| ()).unwrap_or_default().objects);
+        let quiet = self.clone_silently();
+        let render = || quiet.assemble(quiet.evaluate(|_, _| ())?);
+        let objects = LazyCell::new(|| render().unwrap_or_default().objects);
         let deadline = Instant::now() + LOCATING_TIME;
         let sites = failure.0.iter_mut().filter_map(|error| error.site.as_deref_mut());
         for site in sites.take(MAX_LOCATED).take_while(|_| Instant::now() < deadline) {

@@ -1,19 +1,26 @@
 //! From input files to objects.
 
+pub mod changes;
 mod dependencies;
+mod environment;
 mod filter;
 mod input;
 mod integers;
 mod locate;
+mod opening;
 pub mod overlay;
 mod pack;
+pub mod search;
 pub mod settings;
+pub mod tanka;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
+pub use environment::{Broken, Environment};
 use input::Content;
 pub use input::Input;
+pub use opening::Opening;
 use overlay::Overlay;
 use serde_json::Value;
 use settings::Settings;
@@ -45,16 +52,20 @@ pub struct Rendering {
     pub used_settings: Vec<Declaration>,
 }
 
-/// A thread's evaluator, kept with its parsed imports for as long as inputs lie in one folder.
+/// A thread's evaluator, kept from input to input with the imports that they can share.
 #[derive(Default)]
-struct Cache(Option<(PathBuf, Evaluator)>);
+struct Cache(Option<Evaluator>);
 
 impl Cache {
     fn evaluator(&mut self, options: &jsonnet::Options) -> &Evaluator {
-        self.0.take_if(|(folder, _)| *folder != options.fetcher.start);
-        &self.0.get_or_insert_with(|| (options.fetcher.start.clone(), Evaluator::new(options))).1
+        let evaluator =
+            self.0.take().map_or_else(|| Evaluator::new(options), |earlier| earlier.turned_to(options));
+        self.0.insert(evaluator)
     }
 }
+
+/// An input's documents, and every `kubemeld::` that its evaluation came across.
+type Evaluated = (Vec<Value>, Vec<Declaration>);
 
 impl Sources {
     pub fn new(inputs: Vec<(String, Input)>, jsonnet: jsonnet::Options) -> Self {
@@ -69,19 +80,21 @@ impl Sources {
     }
 
     /// The same sources, whose traces and warnings go nowhere.
-    pub fn silent(mut self) -> Self {
-        self.jsonnet.notices = Notices::default();
-        self
+    pub fn clone_silently(&self) -> Self {
+        let mut sources = self.clone();
+        sources.jsonnet.notices = Notices::default();
+        sources
     }
 
-    /// The config's `kubemeld.server`, as far as it can be evaluated. Rendering it will report any fault.
-    pub fn named_server(self) -> Option<String> {
-        let (mut sources, found) = (self.silent(), Mutex::new(Settings::default()));
+    /// The config's settings, as far as they can be evaluated. Rendering it will report any fault.
+    pub fn settings(&self) -> Settings {
+        let (mut sources, found) =
+            (self.clone_silently(), Mutex::new(Settings::of(self).unwrap_or_default()));
         sources.jsonnet.seeks_settings = true;
         let _ = sources.evaluate(|input, declarations| {
             let _ = found.lock().unwrap_or_else(PoisonError::into_inner).add(input, &declarations);
         });
-        found.into_inner().unwrap_or_else(PoisonError::into_inner).server
+        found.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The selected objects of every input, in order, with identical copies folded.
@@ -93,21 +106,28 @@ impl Sources {
     /// The same, selected or not. `on_settings` gets each input's name and its hidden fields `kubemeld` as
     /// soon as they are known: usually long before its objects are.
     pub fn render_all(&self, on_settings: impl Fn(&str, Vec<Declaration>) + Sync) -> Result<Rendering> {
-        let mut rendering = self.render_unfiltered(on_settings)?;
+        self.filtered(self.assemble(self.evaluate(on_settings)?)?)
+    }
+
+    fn filtered(&self, mut rendering: Rendering) -> Result<Rendering> {
         for command in &self.filters {
             rendering.objects = filter::apply(command, rendering.objects, &self.jsonnet.notices)?;
         }
         Ok(rendering)
     }
 
-    fn render_unfiltered(&self, on_settings: impl Fn(&str, Vec<Declaration>) + Sync) -> Result<Rendering> {
+    fn assemble(&self, evaluated: Vec<Evaluated>) -> Result<Rendering> {
         let (mut rendering, mut failure) = (Rendering::default(), Failure::default());
-        for ((name, _), (documents, used_settings)) in self.inputs.iter().zip(self.evaluate(on_settings)?) {
+        for ((name, input), (documents, used_settings)) in self.inputs.iter().zip(evaluated) {
             let (several, before) = (documents.len() > 1, rendering.objects.len());
             for (index, value) in documents.into_iter().enumerate() {
                 let origin =
                     Origin { file: name.clone(), document: several.then_some(index), ..Origin::default() };
-                match object::find(value, origin) {
+                let found = match input {
+                    Input::Tanka(environment) => environment.spec.objects(value, origin),
+                    _ => object::find(value, origin),
+                };
+                match found {
                     Ok(objects) => rendering.objects.extend(objects),
                     Err(strays) => failure.add(strays),
                 }
@@ -126,19 +146,22 @@ impl Sources {
         Ok(self.evaluate(|_, _| ())?.into_iter().flat_map(|(documents, _)| documents).collect())
     }
 
-    fn evaluate(
-        &self,
-        on_settings: impl Fn(&str, Vec<Declaration>) + Sync,
-    ) -> Result<Vec<(Vec<Value>, Vec<Declaration>)>> {
+    fn evaluate(&self, on_settings: impl Fn(&str, Vec<Declaration>) + Sync) -> Result<Vec<Evaluated>> {
         let inputs: Vec<_> = self.inputs.iter().map(|(name, input)| (name.clone(), (name, input))).collect();
         guard::map(&inputs, |cache: &mut Cache, (name, input)| {
-            let documents =
-                self.documents(cache, name, input, &mut |settings| on_settings(name, settings))?;
-            Ok((
-                documents,
-                cache.0.as_ref().map(|(_, evaluator)| evaluator.used_settings()).unwrap_or_default(),
-            ))
+            self.evaluate_one(cache, name, input, &mut |settings| on_settings(name, settings))
         })
+    }
+
+    fn evaluate_one(
+        &self,
+        cache: &mut Cache,
+        name: &str,
+        input: &Input,
+        on_settings: &mut dyn FnMut(Vec<Declaration>),
+    ) -> Result<Evaluated> {
+        let documents = self.documents(cache, name, input, on_settings)?;
+        Ok((documents, cache.0.as_ref().map(Evaluator::used_settings).unwrap_or_default()))
     }
 
     fn documents(
@@ -154,6 +177,7 @@ impl Sources {
                 let data = self.overlay_data(&options)?;
                 return Ok(vec![self.overlaid(
                     cache.evaluator(&options),
+                    input,
                     &data,
                     |_| place.clone(),
                     on_settings,
@@ -173,7 +197,7 @@ impl Sources {
             }
             data.splice(last.., [document]);
             let entry = |data: &[Value]| Place::inline(name, &data[last].to_string());
-            self.overlaid(cache.evaluator(&options), &data, entry, &mut |found| settings.extend(found))
+            self.overlaid(cache.evaluator(&options), input, &data, entry, &mut |found| settings.extend(found))
         });
         let documents = overlaid.collect::<Result<_>>()?;
         on_settings(settings);
@@ -184,13 +208,14 @@ impl Sources {
     fn overlaid(
         &self,
         evaluator: &Evaluator,
+        input: &Input,
         data: &[Value],
         entry: impl Fn(&[Value]) -> Place,
         on_settings: &mut dyn FnMut(Vec<Declaration>),
     ) -> Result<Value> {
-        let value = evaluator.evaluate(&entry(data), &self.overlay_functions(data), on_settings)?;
+        let value = evaluator.evaluate(&entry(data), &self.transforms(input, data), on_settings)?;
         integers::restore(value, data, |data| {
-            evaluator.silent().evaluate(&entry(data), &self.overlay_functions(data), &mut drop).ok()
+            evaluator.silent().evaluate(&entry(data), &self.transforms(input, data), &mut drop).ok()
         })
     }
 
@@ -198,15 +223,23 @@ impl Sources {
         self.overlays.iter().map(|overlay| overlay.data(options)).collect()
     }
 
-    fn overlay_functions(&self, data: &[Value]) -> Vec<Place> {
-        self.overlays.iter().zip(data).map(|(overlay, data)| overlay.function(data)).collect()
+    /// The functions that an input's value passes through, given the overlays' `data`.
+    fn transforms(&self, input: &Input, data: &[Value]) -> Vec<Place> {
+        let picker = if let Input::Tanka(environment) = input { environment.picker() } else { None };
+        picker
+            .into_iter()
+            .chain(self.overlays.iter().zip(data).map(|(overlay, data)| overlay.function(data)))
+            .collect()
     }
 
     fn options_for(&self, input: &Input) -> jsonnet::Options {
         let (mut options, folder) = (self.jsonnet.clone(), input.folder());
-        options
-            .library_paths
-            .extend(project_of(&folder).iter().flat_map(|root| [root.join("lib"), root.join("vendor")]));
+        match input {
+            Input::Tanka(environment) => environment.configure(&mut options),
+            _ => options
+                .library_paths
+                .extend(project_of(&folder).iter().flat_map(|root| [root.join("lib"), root.join("vendor")])),
+        }
         options.fetcher.start = folder;
         options
     }

@@ -1,21 +1,34 @@
 //! The hidden field `kubemeld`, in which a config names its cluster.
 
+use std::sync::Arc;
+
+use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::Sources;
+use super::tanka::TankaEnvironment;
 use crate::base::diagnostic::{Diagnostic, Failure, Result, did_you_mean};
 use crate::format::json;
+use crate::format::selector::Labels;
 use crate::jsonnet::{Declaration, Standing};
 
-const NAMES: [&str; 3] = ["server", "namespace", "gcTag"];
+const NAMES: [&str; 6] = ["server", "context", "namespace", "gcTag", "name", "labels"];
+/// These choose the cluster.
+const PINS: [&str; 2] = ["server", "context"];
 
 #[derive(Clone, Default)]
 pub struct Settings {
     pub server: Option<String>,
+    pub context: Option<String>,
     pub namespace: Option<String>,
     pub gc_tag: Option<String>,
+    pub name: Option<String>,
+    pub labels: Labels,
+    /// The environment that the config is, whose spec has settings of its own.
+    pub tanka: Option<Arc<TankaEnvironment>>,
     /// The names that an input has at its top level, null or not.
     declared: Vec<String>,
-    /// Each nested setting but the server: where it is, its name and its value.
+    /// Each nested setting that chooses no cluster: where it is, its name and its value.
     nested: Vec<(String, String, String)>,
 }
 
@@ -24,7 +37,27 @@ impl Settings {
         Self { server, ..Self::default() }
     }
 
-    /// Takes in the fields of one more input. A server counts wherever it is, since to ignore it would
+    /// What is known before anything is evaluated.
+    pub fn of(sources: &Sources) -> Result<Self> {
+        let Some(tanka) = sources.environments().next() else { return Ok(Self::default()) };
+        if sources.inputs.len() > 1 {
+            let error = Diagnostic::new(format!(
+                "{} is an environment, and cannot be joined with other inputs",
+                tanka.input().0
+            ));
+            return Err(error.hint("--each takes every input as an environment of its own").into());
+        }
+        let unless_empty = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
+        Ok(Self {
+            namespace: unless_empty(&tanka.spec.namespace),
+            name: unless_empty(&tanka.spec.name),
+            labels: tanka.spec.labels.clone(),
+            tanka: Some(tanka.clone()),
+            ..Self::default()
+        })
+    }
+
+    /// Takes in the fields of one more input. A server or a context counts wherever it is, since to ignore it would
     /// write its objects to another cluster.
     pub fn add(&mut self, input: &str, declarations: &[Declaration]) -> Result<()> {
         for Declaration { standing, value } in declarations {
@@ -34,8 +67,8 @@ impl Settings {
                 continue;
             };
             let place = format!("{input}, {}", path.rooted());
-            self.enforce(&place, &json!({"server": value["server"]}))?;
-            let others = strings(value).filter(|(name, _)| *name != "server");
+            self.enforce(&place, &json!({"server": value["server"], "context": value["context"]}))?;
+            let others = strings(value).filter(|(name, _)| !PINS.contains(name));
             self.nested.extend(others.map(|(name, text)| (place.clone(), name.into(), text.into())));
         }
         Ok(())
@@ -45,12 +78,14 @@ impl Settings {
     pub fn ignored(&self, used: &[Declaration]) -> Vec<String> {
         let is_in_force = |name: &str, text: &str| match name {
             "server" => self.server.as_deref() == Some(text),
+            "context" => self.context.as_deref() == Some(text),
             "namespace" => self.namespace.as_deref() == Some(text),
+            "name" => self.name.as_deref() == Some(text),
             _ => name == "gcTag" && self.gc_tag.as_deref() == Some(text),
         };
         let nested = self.nested.iter().filter(|(_, name, text)| !is_in_force(name, text));
         let mut warnings: Vec<_> = nested
-            .map(|(place, name, text)| format!("{place}: kubemeld.{name} (`{text}`) is ignored: below the top level only the server counts"))
+            .map(|(place, name, text)| format!("{place}: kubemeld.{name} (`{text}`) is ignored: below the top level only the server and the context count"))
             .collect();
         for Declaration { standing, value } in used {
             let Standing::Used(position) = standing else { continue };
@@ -81,10 +116,19 @@ impl Settings {
                 "server" => &mut self.server,
                 "namespace" => &mut self.namespace,
                 "gcTag" => &mut self.gc_tag,
+                "context" => &mut self.context,
+                "name" => &mut self.name,
+                "labels" => {
+                    let labels = Labels::deserialize(value);
+                    self.labels.extend(
+                        labels.map_err(|_| fault("kubemeld.labels must be an object of strings".into()))?,
+                    );
+                    continue;
+                }
                 _ => {
                     let hint = did_you_mean(name, NAMES);
                     return Err(fault(format!("kubemeld.{name} is not a setting"))
-                        .hint("they are server, namespace and gcTag")
+                        .hint("they are server, context, namespace, gcTag, name and labels")
                         .maybe_hint(hint)
                         .into());
                 }

@@ -11,7 +11,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use super::{paint, printable, wants_colour};
 use crate::apply::Event;
 use crate::base::diagnostic::Failure;
-use crate::base::notice::{Notice, Notices};
+use crate::base::notice::{Notice, Notices, Scope};
 use crate::object::Target;
 use crate::plan::Action;
 
@@ -58,18 +58,18 @@ impl Console {
         })
     }
 
-    pub fn event(&self, event: Event) {
+    pub fn event(&self, scope: Option<&Scope>, event: Event) {
         match event {
-            Event::Done(action, target) => self.change(action, target, ""),
-            Event::Undone(action, target) => self.change(action, target, " (rollback)"),
+            Event::Done(action, target) => self.change(scope, action, target, ""),
+            Event::Undone(action, target) => self.change(scope, action, target, " (rollback)"),
             Event::HookStarted(moment, action, target) => {
-                self.change(action, target, &format!(" ({moment} hook)"))
+                self.change(scope, action, target, &format!(" ({moment} hook)"))
             }
             Event::Needless(_) | Event::Failed(_) | Event::Placed(..) | Event::HookEnded(..) => {}
         }
     }
 
-    pub fn change(&self, action: Action, target: &Target, suffix: &str) {
+    pub fn change(&self, scope: Option<&Scope>, action: Action, target: &Target, suffix: &str) {
         let verbs: &[_] = match action {
             Action::Create | Action::Run => &["Creating"],
             Action::Update => &["Updating"],
@@ -78,7 +78,8 @@ impl Console {
             Action::Delete => &["Deleting"],
             Action::Restore => &["Restoring"],
         };
-        verbs.iter().for_each(|verb| self.line(&printable(&format!("{verb} {target}{suffix}"))));
+        let scope = scope.map(|scope| format!("[{scope}] ")).unwrap_or_default();
+        verbs.iter().for_each(|verb| self.line(&printable(&format!("{scope}{verb} {target}{suffix}"))));
     }
 
     pub fn failure(&self, failure: &Failure) {

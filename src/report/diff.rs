@@ -14,7 +14,7 @@ pub fn text(views: &[View]) -> String {
     let colour = wants_colour(&std::io::stdout());
     let mut out = String::new();
     for view in views {
-        for header in [format!("--- live {}", view.target), format!("+++ config {}", view.target)] {
+        for header in [format!("--- live {}", view.subject()), format!("+++ config {}", view.subject())] {
             out += &(paint(&printable(&header), Style::new().bold(), colour) + "\n");
         }
         for line in body(view) {
@@ -48,19 +48,25 @@ pub fn summary(views: &[View]) -> String {
             .collect();
         let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join("; ")) };
         let action = paint(&format!("{:8}", view.action.name()), tint.on_default(), colour);
-        format!("{action} {}\n", printable(&format!("{}{notes}", view.target)))
+        format!("{action} {}\n", printable(&format!("{}{notes}", view.subject())))
     };
     views.iter().map(line).collect()
 }
 
 /// `1 to create, 2 to delete`.
-pub fn totals(views: &[View]) -> String {
+pub fn totals<'a>(views: impl IntoIterator<Item = &'a View<'a>> + Clone) -> String {
     let total = |action: &Action| {
-        let count = views.iter().filter(|view| view.action.name() == action.name()).count();
+        let count = views.clone().into_iter().filter(|view| view.action.name() == action.name()).count();
         (count > 0).then(|| format!("{count} to {}", action.name()))
     };
     let actions = [Action::Create, Action::Update, Action::Recreate, Action::Delete, Action::Run];
     actions.iter().filter_map(total).collect::<Vec<_>>().join(", ")
+}
+
+/// A line for each environment that changes, if the run has many.
+pub fn totals_by_environment(views: &[View]) -> String {
+    let line = |own: &[View]| Some(printable(&format!("[{}] {}\n", own[0].scope?, totals(own))));
+    views.chunk_by(|a, b| a.scope == b.scope).filter_map(line).collect()
 }
 
 /// The drifted fields, grouped by who holds them.

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use serde_json::Value;
+
 use crate::base::diagnostic::{Context, Result};
 use crate::format::template::Template;
 use crate::object::Object;
@@ -19,13 +21,23 @@ pub struct NameFormat {
 
 impl NameFormat {
     pub fn new(format: &str, extension: &str) -> Result<Self> {
+        let template = Template::new(&Self::marked(format)).context(|| "--export-filename-format".into())?;
+        Ok(Self { template, extension: extension.into() })
+    }
+
+    /// Tanka's kind, in which `env` gives the environment.
+    pub fn for_environment(format: &str, extension: &str, environment: &Value) -> Result<Self> {
+        let template =
+            Template::with_environment(&Self::marked(format), environment).context(|| "--format".into())?;
+        Ok(Self { template, extension: extension.into() })
+    }
+
+    fn marked(format: &str) -> String {
         let pieces = format.split_inclusive("}}").map(|piece| {
             let (text, action) = piece.split_at(piece.find("{{").unwrap_or(piece.len()));
             text.replace('/', FOLDER_MARK) + action
         });
-        let template =
-            Template::new(&pieces.collect::<String>()).context(|| "--export-filename-format".into())?;
-        Ok(Self { template, extension: extension.into() })
+        pieces.collect()
     }
 
     /// A relative path that cannot lead out of its folder.

@@ -1,12 +1,15 @@
 //! The JSON report of `diff` and `update`. It names fields, and holds no value of any object.
 
-use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Value, json};
 
 use crate::apply::Event;
 use crate::base::diagnostic::{Diagnostic, Failure};
+use crate::base::notice::Scope;
+use crate::fleet::{Fate, Fleet, Member};
 use crate::merge::Edit;
 use crate::object::Target;
 use crate::plan::{Action, Plan, Step};
@@ -15,26 +18,104 @@ const VERSION: u32 = 1;
 
 /// Filled in as a run goes, so that it can be printed however the run ends.
 #[derive(Default)]
-pub struct JsonReport(Mutex<Objects>);
+pub struct JsonReport {
+    /// By each member's position.
+    sections: Mutex<BTreeMap<usize, Section>>,
+    is_of_fleet: AtomicBool,
+}
 
 #[derive(Default)]
-struct Objects {
+struct Section {
+    scope: Option<Arc<Scope>>,
+    context: Option<String>,
+    outcome: &'static str,
     entries: Vec<Value>,
     positions: HashMap<Target, usize>,
     hooks: Vec<Value>,
 }
 
 impl JsonReport {
-    fn objects(&self) -> MutexGuard<'_, Objects> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    fn sections(&self) -> MutexGuard<'_, BTreeMap<usize, Section>> {
+        self.sections.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// `pending` is the outcome of a change until something happens to it. `diff` has none.
-    pub fn plan(&self, plan: &Plan, pending: Option<&str>) {
+    pub fn plan(&self, fleet: &Fleet<Plan>, pending: Option<&'static str>) {
+        self.is_of_fleet.store(fleet.is_many, Ordering::Relaxed);
+        for (member, plan) in &fleet.members {
+            let outcome = if plan.agenda().is_empty() { "unchanged" } else { pending.unwrap_or("changed") };
+            let (scope, context) = (member.scope.clone(), member.session.cluster.context.clone());
+            let mut section = Section { scope, context, outcome, ..Section::default() };
+            section.plan(plan, pending);
+            self.sections().insert(member.position, section);
+        }
+    }
+
+    pub fn event(&self, member: &Member, event: &Event) {
+        if let Some(section) = self.sections().get_mut(&member.position) {
+            section.event(event);
+        }
+    }
+
+    pub fn end(&self, member: &Member, fate: Fate) {
+        if let Some(section) = self.sections().get_mut(&member.position).filter(|_| fate == Fate::Applied) {
+            section.outcome = "applied";
+        }
+    }
+
+    pub fn text(&self, failure: Option<&Failure>) -> String {
+        let (sections, errors) = (self.sections(), || failure.iter().flat_map(|failure| &failure.0));
+        let all = |part: fn(&Section) -> &Vec<Value>| -> Vec<Value> {
+            let placed = |section| {
+                part(section).iter().map(move |entry| within(entry.clone(), section.scope.as_deref()))
+            };
+            sections.values().flat_map(placed).collect()
+        };
+        let mut report = json!({
+            "version": VERSION,
+            "success": failure.is_none(),
+            "objects": all(|section| &section.entries),
+            "errors": errors().map(|one| within(error(one), one.scope.as_deref())).collect::<Value>(),
+        });
+        let hooks = all(|section| &section.hooks);
+        if !hooks.is_empty() {
+            report["hooks"] = hooks.into();
+        }
+        if self.is_of_fleet.load(Ordering::Relaxed) {
+            let mut failed = Vec::from_iter(errors().filter_map(|error| error.scope.as_ref()));
+            report["environments"] = environments(&sections, &mut failed);
+        }
+        format!("{report:#}\n")
+    }
+}
+
+fn within(mut entry: Value, scope: Option<&Scope>) -> Value {
+    if let Some(scope) = scope {
+        (entry["environment"], entry["server"]) = (json!(scope.environment), json!(scope.server));
+    }
+    entry
+}
+
+fn environments(sections: &BTreeMap<usize, Section>, failed: &mut Vec<&Arc<Scope>>) -> Value {
+    let entry = |scope: &Scope, context: Option<&str>, outcome| json!({"name": scope.environment, "server": scope.server, "context": context, "outcome": outcome});
+    let mut entries = Vec::new();
+    for (section, scope) in sections.values().filter_map(|section| Some((section, section.scope.as_ref()?))) {
+        entries.push(entry(
+            scope,
+            section.context.as_deref(),
+            if failed.contains(&scope) { "failed" } else { section.outcome },
+        ));
+        failed.retain(|other| *other != scope);
+    }
+    failed.dedup();
+    entries.into_iter().chain(failed.iter().map(|scope| entry(scope, None, "failed"))).collect()
+}
+
+impl Section {
+    fn plan(&mut self, plan: &Plan, pending: Option<&str>) {
         let steps = plan.steps.iter().map(|step| (&step.desired.target, step.change.action(), Some(step)));
         let deletions =
             plan.deletions.iter().map(|deletion| (&deletion.target, Some(deletion.action()), None));
-        let mut objects = self.objects();
         for (position, (target, action, step)) in steps.chain(deletions).enumerate() {
             let edits = step.map(Step::edits).unwrap_or_default();
             let mut entry = identity(target);
@@ -51,8 +132,8 @@ impl JsonReport {
                 Some(pending) => entry["outcome"] = action.map_or("unchanged", |_| pending).into(),
                 None => entry["unconfirmed"] = step.is_some_and(Step::is_unconfirmed).into(),
             }
-            objects.entries.push(entry);
-            objects.positions.insert(target.clone(), position);
+            self.entries.push(entry);
+            self.positions.insert(target.clone(), position);
         }
         for call in &plan.schedule.calls {
             let mut entry = identity(&call.step.desired.target);
@@ -60,24 +141,23 @@ impl JsonReport {
             if let Some(pending) = pending {
                 entry["outcome"] = pending.into();
             }
-            objects.hooks.push(entry);
+            self.hooks.push(entry);
         }
     }
 
-    pub fn event(&self, event: &Event) {
-        let objects = &mut *self.objects();
+    fn event(&mut self, event: &Event) {
         let (target, outcome) = match *event {
             Event::HookStarted(..) => return,
             Event::HookEnded(position, succeeded) => {
-                if let Some(entry) = objects.hooks.get_mut(position) {
+                if let Some(entry) = self.hooks.get_mut(position) {
                     entry["outcome"] = if succeeded { "succeeded" } else { "failed" }.into();
                 }
                 return;
             }
             Event::Placed(guess, target) => {
-                if let Some(position) = objects.positions.remove(guess) {
-                    objects.entries[position]["namespace"] = identity(target)["namespace"].take();
-                    objects.positions.insert(target.clone(), position);
+                if let Some(position) = self.positions.remove(guess) {
+                    self.entries[position]["namespace"] = identity(target)["namespace"].take();
+                    self.positions.insert(target.clone(), position);
                 }
                 return;
             }
@@ -86,20 +166,9 @@ impl JsonReport {
             Event::Failed(target) => (target, "failed"),
             Event::Undone(_, target) => (target, "rolledBack"),
         };
-        if let Some(position) = objects.positions.get(target) {
-            objects.entries[*position]["outcome"] = outcome.into();
+        if let Some(position) = self.positions.get(target) {
+            self.entries[*position]["outcome"] = outcome.into();
         }
-    }
-
-    pub fn text(&self, failure: Option<&Failure>) -> String {
-        let errors: Value = failure.iter().flat_map(|failure| &failure.0).map(error).collect();
-        let Objects { entries, hooks, .. } = &*self.objects();
-        let mut report =
-            json!({"version": VERSION, "success": failure.is_none(), "objects": entries, "errors": errors});
-        if !hooks.is_empty() {
-            report["hooks"] = hooks.as_slice().into();
-        }
-        format!("{report:#}\n")
     }
 }
 

@@ -8,6 +8,8 @@ pub mod json;
 pub mod markdown;
 pub mod show;
 pub mod source;
+pub mod table;
+pub mod tanka_export;
 mod unified;
 pub mod view;
 

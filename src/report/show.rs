@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
 use serde_json::{Serializer, Value};
 
+use crate::base::notice::Scope;
 use crate::format::{json, yaml};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -41,6 +42,18 @@ impl Format {
             Self::Yaml => format!("---\n{}", yaml::write(value)),
             Self::Json => json::pretty(value, 2),
         }
+    }
+
+    /// Several environments' values. In YAML, a comment names each document's.
+    pub fn streams<'a>(self, environments: impl Iterator<Item = (&'a Scope, Vec<&'a Value>)>) -> String {
+        if self == Self::Json {
+            return self.stream(environments.flat_map(|(_, values)| values));
+        }
+        let documents = environments.flat_map(|(scope, values)| {
+            let name = super::printable(&scope.to_string()).replace(['\n', '\u{2028}', '\u{2029}'], " ");
+            values.into_iter().map(move |value| format!("---\n# {name}\n{}", yaml::write(value)))
+        });
+        documents.collect()
     }
 
     /// Several values, with `---` before each YAML document and between JSON documents.

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::base::notice::Scope;
+use crate::fleet::Fleet;
 use crate::format::json;
 use crate::merge::Edit;
 use crate::object::{Object, Target, secret};
@@ -35,6 +37,8 @@ pub enum Peculiarity<'a> {
 /// One object's difference, with Secret values masked. An absent side is null.
 pub struct View<'a> {
     pub target: &'a Target,
+    /// Its environment, if the run has many.
+    pub scope: Option<&'a Scope>,
     pub action: Action,
     pub before: Object,
     pub after: Object,
@@ -51,7 +55,19 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    pub fn all(plan: &'a Plan, strategy: Strategy) -> Vec<Self> {
+    pub fn of_fleet(fleet: &'a Fleet<Plan>, strategy: Strategy) -> Vec<Self> {
+        let views = fleet.members.iter().flat_map(|(member, plan)| {
+            Self::all(plan, strategy).into_iter().map(|view| Self { scope: member.scope.as_deref(), ..view })
+        });
+        views.collect()
+    }
+
+    /// The object, with its environment.
+    pub fn subject(&self) -> String {
+        self.scope.map_or_else(|| self.target.to_string(), |scope| format!("{} [{scope}]", self.target))
+    }
+
+    fn all(plan: &'a Plan, strategy: Strategy) -> Vec<Self> {
         let deletions = plan.deletions.iter().map(|deletion| {
             // Collection reads only metadata, so the record stands in for the object.
             let mut recorded = Record::of(&deletion.live).ok().and_then(|record| record.config());
@@ -143,6 +159,7 @@ impl<'a> View<'a> {
         secret::mask(&mut before, &mut after);
         Self {
             target,
+            scope: None,
             action,
             before,
             after,

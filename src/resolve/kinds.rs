@@ -1,6 +1,7 @@
 //! Looks up each kind's resource and schema: in the config's own CRDs, or else in a [`KindSource`].
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use futures::StreamExt;
 
@@ -41,13 +42,19 @@ pub enum Lookup {
     Unknown { hint: Option<String>, may_come: bool },
 }
 
+/// `earlier` are the CRDs that the run writes before any of `objects`.
 pub async fn look_up(
     objects: &[Rendered],
+    earlier: &[Arc<Object>],
     source: &impl KindSource,
     with_hints: bool,
 ) -> Result<HashMap<TypeName, Lookup>> {
-    let definitions: Vec<_> =
-        objects.iter().filter_map(|rendered| Definition::of(&rendered.object)).collect();
+    let definitions: Vec<_> = objects
+        .iter()
+        .map(|rendered| &rendered.object)
+        .chain(earlier.iter().map(Arc::as_ref))
+        .filter_map(Definition::of)
+        .collect();
     let names: BTreeSet<_> = objects.iter().map(|rendered| type_name(&rendered.object)).collect();
     let (mut kinds, mut undefined, mut unknown) = (HashMap::new(), Vec::new(), Vec::new());
     for name in names {

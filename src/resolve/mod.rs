@@ -34,12 +34,13 @@ pub async fn resolve(
         selection.spellings = source.spellings().await?;
     }
     // A target may name only an object that has left the config.
-    let may_be_empty = policy.collection.is_some() && policy.tag.is_some();
+    let may_be_empty = policy.collects_by_its_own_mark();
     let (mut objects, mut unselected) = selection.split(objects, may_be_empty, notices)?;
     let mut hooks = hooks::set_aside(&mut objects, &mut unselected, policy, notices);
     let unselected = unselected.iter().map(|rendered| Identity::of(&rendered.object)).collect();
     let mut unknown = Vec::new();
-    let mut kinds = kinds::look_up(&objects, source, !policy.ignore_unknown).await?;
+    let mut kinds =
+        kinds::look_up(&objects, &policy.earlier_definitions, source, !policy.ignore_unknown).await?;
     let (mut placed, mut failure) = (Vec::with_capacity(objects.len()), Failure::default());
     let is_ready_to_write = |rendered: &&Rendered| {
         hooks::terms(rendered, policy).is_none()
@@ -107,7 +108,14 @@ pub async fn resolve(
     }
     plan::sort(&mut desired);
     let desired = desired.into_iter().map(Arc::new).collect();
-    failure.unless_failed(Resolved { desired, hooks, unselected, unknown, selection })
+    failure.unless_failed(Resolved {
+        desired,
+        hooks,
+        unselected,
+        unknown,
+        selection,
+        neighbours: Arc::default(),
+    })
 }
 
 /// For an object whose kind was awaited. `None` while the cluster still lacks it.

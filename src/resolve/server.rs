@@ -34,12 +34,16 @@ impl KindSource for ServerKinds {
             document.map_err(|error| cannot("OpenAPI v3 schema", error))?.schema(api_version, kind);
         let schema = match published {
             Some(schema) => schema,
-            None => self.fresher_schema(resource).await.unwrap_or_else(|| {
-                self.notices.explain(format!("{kind} has no schema, so it is merged as plain JSON"));
-                Schema::unknown()
-            }),
+            None => self
+                .fresher_schema(resource)
+                .await
+                .unwrap_or_else(|| {
+                    self.notices.explain(format!("{kind} has no schema, so it is merged as plain JSON"));
+                    Schema::unknown()
+                })
+                .into(),
         };
-        Ok(Some(Kind { resource: resource.clone(), schema: schema.into(), is_awaited: false }))
+        Ok(Some(Kind { resource: resource.clone(), schema, is_awaited: false }))
     }
 
     /// The schema in the live CRD, which the published one trails by up to a second.

@@ -1,6 +1,7 @@
 //! One API version's OpenAPI v3 document. Its definitions stay unparsed until a kind needs them.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -14,7 +15,12 @@ use crate::format::json;
 pub struct Document {
     #[serde(default)]
     components: Components,
+    /// By kind. Many environments ask for the same ones.
+    #[serde(skip)]
+    built: Mutex<BTreeMap<String, Slot>>,
 }
+
+type Slot = Arc<OnceLock<Option<Arc<Schema>>>>;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Components {
@@ -23,7 +29,13 @@ struct Components {
 }
 
 impl Document {
-    pub fn schema(&self, api_version: &str, kind: &str) -> Option<Schema> {
+    pub fn schema(&self, api_version: &str, kind: &str) -> Option<Arc<Schema>> {
+        let slot =
+            self.built.lock().unwrap_or_else(PoisonError::into_inner).entry(kind.into()).or_default().clone();
+        slot.get_or_init(|| self.build(api_version, kind).map(Arc::new)).clone()
+    }
+
+    fn build(&self, api_version: &str, kind: &str) -> Option<Schema> {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         let look_up =
             |name: &str| serde_json::from_str::<Value>(self.components.schemas.get(name)?.get()).ok();

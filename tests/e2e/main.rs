@@ -15,6 +15,7 @@ mod eval;
 mod examples;
 mod export;
 mod failures;
+mod fleet;
 mod input;
 mod install;
 mod kubeconfig;

@@ -17,9 +17,26 @@ const INDENT: usize = 2;
 /// A line is folded at the first space beyond this column.
 const WIDTH: usize = 80;
 
+/// How a value reaches go-yaml.
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    ThroughJson,
+    /// Every number is then a float.
+    Straight,
+}
+
 pub fn marshal(value: &Value) -> String {
+    written(value, Way::ThroughJson)
+}
+
+/// As Tanka writes an object to a file.
+pub fn marshal_as_tanka(value: &Value) -> String {
+    written(value, Way::Straight)
+}
+
+fn written(value: &Value, way: Way) -> String {
     let mut page = Page::new();
-    node(&mut page, value, if is_nested(value) { 0 } else { INDENT });
+    node(&mut page, value, if is_nested(value) { 0 } else { INDENT }, way);
     page.finish()
 }
 
@@ -32,41 +49,42 @@ pub(super) fn is_nested(value: &Value) -> bool {
 }
 
 /// `indent` is the column of the value's entries, or of its further lines.
-fn node(page: &mut Page, value: &Value, indent: usize) {
+fn node(page: &mut Page, value: &Value, indent: usize, way: Way) {
     match value {
         Value::Array(items) if !items.is_empty() => {
             for item in items {
                 page.mark("- ", indent);
-                node(page, item, indent + INDENT);
+                node(page, item, indent + INDENT, way);
             }
         }
         Value::Object(map) if !map.is_empty() => {
             for (key, item) in sorted(map.iter().collect()) {
-                entry(page, key, item, indent);
+                entry(page, key, item, indent, way);
             }
         }
         // Go's JSON leaves U+0085 bare, so go-yaml folds it as it would a newline.
-        Value::String(text) if text.contains('\u{85}') => {
+        Value::String(text) if way == Way::ThroughJson && text.contains('\u{85}') => {
             scalar(page, &fold::at_next_lines(text), indent, WIDTH);
         }
         Value::String(text) => scalar(page, text, indent, WIDTH),
-        Value::Number(number) => page.put(&reread(number)),
+        Value::Number(number) if way == Way::ThroughJson => page.put(&reread(number)),
+        Value::Number(number) => page.put(&Shortest::of(number.as_f64().unwrap_or_default()).general()),
         other => page.put(&other.to_string()),
     }
 }
 
-fn entry(page: &mut Page, key: &str, value: &Value, indent: usize) {
+fn entry(page: &mut Page, key: &str, value: &Value, indent: usize, way: Way) {
     let deeper = indent + INDENT;
     if string::is_simple_key(key) {
         page.move_to(indent);
         scalar(page, key, deeper, usize::MAX);
         page.put(if is_nested(value) { ":" } else { ": " });
-        node(page, value, if value.is_array() { indent } else { deeper });
+        node(page, value, if value.is_array() { indent } else { deeper }, way);
     } else {
         page.mark("? ", indent);
         scalar(page, key, deeper, WIDTH);
         page.mark(": ", indent);
-        node(page, value, deeper);
+        node(page, value, deeper, way);
     }
 }
 

@@ -19,7 +19,7 @@ mod write;
 pub use edit::with_string;
 pub use float::Shortest;
 pub use layout::Layout;
-pub use marshal::marshal;
+pub use marshal::{marshal, marshal_as_tanka};
 pub use outline::write_for_diff;
 pub use read::{read, read_by};
 pub use scalar::without_separators;

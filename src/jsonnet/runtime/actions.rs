@@ -122,8 +122,9 @@ impl Performer {
             }
             Action::Secret => secrecy::of_secret(|| arguments.value(0)),
             Action::Declare => {
-                let declarer = arguments.value(0)?.as_obj().map(|object| (self.position.clone(), object));
-                Runtime::current().declarers.borrow_mut().extend(declarer);
+                if let Some(object) = arguments.value(0)?.as_obj() {
+                    Runtime::current().declare(&self.position, object);
+                }
                 Ok(Val::Bool(true))
             }
             Action::Mark(what) => {

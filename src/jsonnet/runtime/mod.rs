@@ -8,6 +8,7 @@ mod marks;
 mod operators;
 mod sequences;
 mod table;
+mod ties;
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -15,6 +16,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 pub use depth::{Allowance, MAX_CALLS};
+use jrsonnet_evaluator::error::ErrorKind;
 use jrsonnet_evaluator::{
     ContextInitializer, IBytes, IStr, InitialContextBuilder, ObjValue, Result, Source, SourceVirtual, Span,
     State, Thunk, Val, with_state,
@@ -23,14 +25,18 @@ use jrsonnet_gcmodule::Trace;
 pub use marks::{Log, Mark, SENTINEL};
 pub use operators::{add, field, slice};
 use table::Table;
+use ties::Ties;
 
-use super::Place;
 use super::cause::{Cause, plain};
 use super::lower::{self, Unit};
 use super::source::{Position, SourceFile, SourceFiles, Unloadable};
 use super::stdlib::Std;
 use super::syntax::{Id, ImportKind};
 use super::trace::{Doing, Frame};
+use super::{Binding, Options, Place, convert};
+
+/// The external variable that describes a Tanka environment.
+const ENVIRONMENT: &str = "tanka.dev/environment";
 
 pub struct Runtime {
     pub files: Rc<SourceFiles>,
@@ -39,11 +45,13 @@ pub struct Runtime {
     pub is_abandoned: Cell<bool>,
     /// The objects used so far that are written with a hidden field `kubemeld`.
     pub declarers: RefCell<Vec<(Position, ObjValue)>>,
+    ties: RefCell<Ties>,
     std: Std,
     /// `None` while a file is being evaluated.
     imports: RefCell<HashMap<(Place, ImportKind), Option<Val>>>,
     /// By the name that jrsonnet knows each unit under.
     units: RefCell<HashMap<IStr, Calls>>,
+    units_run: Cell<u64>,
     /// jrsonnet interns a built-in's name at each call, which is quick only while something holds it.
     _name_of_actions: IStr,
 }
@@ -57,9 +65,20 @@ struct Calls {
 impl Runtime {
     /// A state that, while it is entered, makes the new runtime the current one.
     pub fn start(files: Rc<SourceFiles>, std: Std, log: Log) -> State {
-        let (is_abandoned, declarers, imports, units) = Default::default();
+        let (is_abandoned, declarers, ties, imports, units, units_run) = Default::default();
         let _name_of_actions = actions::NAME.into();
-        let runtime = Self { files, log, is_abandoned, declarers, std, imports, units, _name_of_actions };
+        let runtime = Self {
+            files,
+            log,
+            is_abandoned,
+            declarers,
+            ties,
+            std,
+            imports,
+            units,
+            units_run,
+            _name_of_actions,
+        };
         let mut state = State::builder();
         state.context_initializer(Holder(runtime.into()));
         state.build()
@@ -70,6 +89,57 @@ impl Runtime {
             let holder = state.context_initializer().as_any().downcast_ref::<Holder>();
             holder.expect("values are used only while their state is entered").0.clone()
         })
+    }
+
+    /// Makes ready for another input, and keeps each value that is the same under its `options`.
+    pub fn turn_to(&self, options: &Options) {
+        let before = self.files.resolver();
+        let left = &before.options().fetcher.start;
+        let is_spent = |place: &Place| {
+            *left != options.fetcher.start && matches!(place, Place::File(path) if path.starts_with(left))
+        };
+        self.files.turn_to(options, is_spent);
+        let mut imports = self.imports.borrow_mut();
+        let spent = imports.keys().map(|(place, _)| place).filter(|place| is_spent(place)).cloned();
+        let stale = self.ties.borrow_mut().cut(&self.files.resolver(), spent);
+        imports.retain(|(place, _), _| !stale.contains(place));
+        self.units.borrow_mut().retain(|_, calls| !stale.contains(&calls.file.place));
+        self.declarers.take();
+    }
+
+    /// Notes an object that is written with a hidden field `kubemeld`. Each input must come across it anew.
+    fn declare(&self, position: &Position, object: ObjValue) {
+        self.ties.borrow_mut().bind(&position.file.place);
+        self.declarers.borrow_mut().push((position.clone(), object));
+    }
+
+    /// `std.extVar`, as the file at `reader` calls it.
+    pub fn variable(&self, reader: &Place, name: IStr) -> Result<Val> {
+        let resolver = self.files.resolver();
+        let Options { environment, variables, .. } = resolver.options();
+        if let Some(place) = environment.as_ref().filter(|_| name.as_str() == ENVIRONMENT) {
+            self.ties.borrow_mut().bind(place);
+            return self.import_for(reader, place.clone(), ImportKind::Code);
+        }
+        match variables.iter().rfind(|(known, _)| known == name.as_str()).map(|(_, binding)| binding) {
+            None => Err(ErrorKind::UndefinedExternalVariable(name).into()),
+            Some(Binding::Text(text)) => Ok(Val::string(text.as_str())),
+            Some(Binding::Json(value)) => Ok(convert::from_json(value.clone())),
+            Some(Binding::TextFile(path)) => self.import_for(reader, Place::file(path), ImportKind::Text),
+            Some(Binding::Code(place)) => self.import_for(reader, place.clone(), ImportKind::Code),
+        }
+    }
+
+    /// An import as it is written in the file at `importer`.
+    fn follow(&self, importer: &Place, path: &str, kind: ImportKind) -> Result<Val> {
+        let found = self.files.resolver().find(importer, path);
+        self.ties.borrow_mut().note_search(importer, path, found.as_ref().ok());
+        self.import_for(importer, found.map_err(|unresolved| Cause::plain(unresolved.cause()))?, kind)
+    }
+
+    fn import_for(&self, importer: &Place, place: Place, kind: ImportKind) -> Result<Val> {
+        self.ties.borrow_mut().note_import(importer, &place);
+        self.import(place, kind)
     }
 
     pub fn import(&self, place: Place, kind: ImportKind) -> Result<Val> {
@@ -87,7 +157,7 @@ impl Runtime {
     }
 
     fn read(&self, place: &Place, kind: ImportKind) -> Result<Val> {
-        let bytes = || self.files.resolver.read(place).map_err(Cause::plain);
+        let bytes = || self.files.resolver().read(place).map_err(Cause::plain);
         match kind {
             ImportKind::Bytes => Ok(Val::arr(IBytes::from(&bytes()?[..]))),
             ImportKind::Text => String::from_utf8(bytes()?)
@@ -106,7 +176,7 @@ impl Runtime {
 
     /// `depth` deferred values lie around the unit.
     fn run(&self, unit: Unit, file: &Rc<SourceFile>, std: ObjValue, depth: u8) -> Result<Val> {
-        let name = IStr::from(self.units.borrow().len().to_string());
+        let name = IStr::from(self.units_run.replace(self.units_run.get() + 1).to_string());
         self.units.borrow_mut().insert(name.clone(), Calls { file: file.clone(), by_offset: unit.calls });
         let table = Val::arr(Table::new(file, unit.sites, std.clone(), depth));
         let names = Names(

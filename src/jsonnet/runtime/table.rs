@@ -52,13 +52,9 @@ impl Table {
                 );
                 runtime.run(unit, &self.file, self.std.clone(), self.depth + 1)
             }
-            Entry::Import(kind, path) => {
-                let place = runtime.files.resolver.find(&self.file.place, &program.string(*path));
-                place
-                    .map_err(|unresolved| Cause::plain(unresolved.cause()).into())
-                    .and_then(|place| runtime.import(place, *kind))
-                    .map_err(|error| through(error, position, Doing::Import))
-            }
+            Entry::Import(kind, path) => runtime
+                .follow(&self.file.place, &program.string(*path), *kind)
+                .map_err(|error| through(error, position, Doing::Import)),
             Entry::Std { name, is_called } => self
                 .in_std(*name, *is_called, &position)
                 .map_err(|error| through(error, position, Doing::Step)),

@@ -11,13 +11,11 @@ mod parse;
 mod renamed;
 mod strings;
 
-use std::collections::HashMap;
 use std::rc::Rc;
 
-use jrsonnet_evaluator::function::CallLocation;
-use jrsonnet_evaluator::tla::TlaArg;
+use jrsonnet_evaluator::function::{CallLocation, builtin};
 use jrsonnet_evaluator::trace::PathResolver;
-use jrsonnet_evaluator::{IStr, ObjValue};
+use jrsonnet_evaluator::{IStr, ObjValue, Result, Val};
 use jrsonnet_gcmodule::{Cc, trace_acyclic};
 use jrsonnet_stdlib::{Settings, TracePrinter};
 
@@ -25,16 +23,20 @@ pub use equality::same;
 pub use format::modulo;
 pub use strings::to_string;
 
+use super::runtime::Runtime;
 use super::{Options, Place, secrecy};
 use crate::base::notice::Notices;
 
-pub struct Std(ObjValue);
+pub struct Std {
+    shared: ObjValue,
+    /// Whether `std.thisFile` is a path, as in Tanka, and not a URL.
+    names_paths: bool,
+}
 
 impl Std {
-    #[allow(clippy::mutable_key_type, reason = "an interned string changes only its reference count")]
-    pub fn new(options: &Options, ext_vars: HashMap<IStr, TlaArg>) -> Self {
+    pub fn new(options: &Options) -> Self {
         let settings = Settings {
-            ext_vars,
+            ext_vars: Default::default(),
             ext_natives: natives::all(options).collect(),
             trace_printer: Rc::new(Tracer(options.notices.clone())),
             path_resolver: PathResolver::Absolute,
@@ -55,15 +57,29 @@ impl Std {
         ] {
             install(&mut std);
         }
-        Self(std.build())
+        Self { shared: std.build(), names_paths: options.environment.is_some() }
     }
 
     pub fn for_file(&self, place: &Place) -> ObjValue {
         let mut std = ObjValue::builder();
-        std.with_super(self.0.clone());
-        std.field("thisFile").hide().value(place.url());
+        std.with_super(self.shared.clone());
+        std.field("thisFile").hide().value(match place {
+            Place::File(path) if self.names_paths => path.display().to_string(),
+            _ => place.url(),
+        });
+        std.method("extVar", ext_var { reader: Reader(place.clone()) });
         std.build()
     }
+}
+
+/// The file whose `std` a function belongs to.
+#[derive(Clone)]
+struct Reader(Place);
+trace_acyclic!(Reader);
+
+#[builtin(fields(reader: Reader))]
+fn ext_var(this: &ext_var, x: IStr) -> Result<Val> {
+    Runtime::current().variable(&this.reader.0, x)
 }
 
 struct Tracer(Notices);

@@ -14,6 +14,10 @@ impl ClosedPort {
         Self { client: TcpStream::connect(server.local_addr().unwrap()).unwrap(), _server: server }
     }
 
+    pub fn url(&self) -> String {
+        format!("https://{}", self.address())
+    }
+
     pub fn address(&self) -> SocketAddr {
         self.client.local_addr().unwrap()
     }

@@ -36,5 +36,5 @@ pub use edit::Edit;
 pub use outcome::Outcome;
 pub use patience::eventually;
 pub use proxy::Proxy;
-pub use sandbox::{Sandbox, project_file};
+pub use sandbox::{Invocation, Sandbox, project_file};
 pub use scenario::Scenario;

@@ -1,7 +1,7 @@
 //! Reviewing a deploy, and applying exactly that: `docs/reviewing.md` and `docs/ci.md`.
 
 mod fixtures;
-mod pseudo_terminal;
+pub mod pseudo_terminal;
 
 mod deps;
 mod markdown;

@@ -26,7 +26,13 @@ impl Pipeline {
 
     /// Runs the command that both pipelines have, as the service account of `step`.
     fn run(&self, step: &str, command: &str) -> Outcome {
-        let lines = self.page.lines().map(|line| line.trim_start_matches([' ', '-']));
+        let lines = self
+            .page
+            .split("## A fleet")
+            .next()
+            .unwrap()
+            .lines()
+            .map(|line| line.trim_start_matches([' ', '-']));
         let lines: Vec<_> = lines.filter(|line| line.starts_with(&format!("kubemeld {command} "))).collect();
         assert!(lines.len() == 2 && lines[0] == lines[1], "{lines:?}");
         let args: Vec<_> = lines[0].split(' ').skip(1).filter(|word| !word.starts_with('>')).collect();

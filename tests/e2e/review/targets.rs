@@ -75,3 +75,13 @@ fn a_target_that_matches_nothing_beside_others_is_warned_of() {
     let s = Scenario::new().with_flags(&["-t", "cm/web", "-t", "cm/wbe"]);
     s.update([config_map("web")]).warns_of(&["--target cm/wbe matches no object"]);
 }
+
+#[test]
+fn a_target_that_starts_with_an_exclamation_mark_excludes() {
+    let sandbox = crate::harness::Sandbox::new();
+    let config = sandbox.config([config_map("a"), config_map("b"), service("c")]);
+    assert_eq!(sandbox.show(&[config, "-t", "!configmap/a"]).names(), ["b", "c"]);
+    assert_eq!(sandbox.show(&[config, "-t", "configmap/.*", "-t", "!.*/a"]).names(), ["b"]);
+    sandbox.show(&[config, "-t", "!configmap/typo"]).run().warns_of(&["!configmap/typo"]);
+    sandbox.show(&[config, "-t", "!.*"]).run().fails_with(&["excludes every object"]);
+}

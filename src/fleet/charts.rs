@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::Value;
 
 use super::session::Session;
-use crate::base::diagnostic::{Result, list_some};
+use crate::base::diagnostic::{Diagnostic, Result, list_some};
 use crate::base::notice::Notices;
 use crate::external::helm::Capabilities;
 use crate::format::field_path::FieldPath;
@@ -27,6 +27,14 @@ pub async fn capabilities(Session { cluster, notices, .. }: &Session) -> Result<
     Ok(Capabilities::Cluster { version, apis: apis.into() })
 }
 
+/// A config may name its cluster only after its charts have been given those of `asked`.
+pub fn check_server(asked: Option<&str>, session: &Session) -> Result<()> {
+    let server = &session.cluster.server;
+    let Some(asked) = asked.filter(|asked| asked != server) else { return Ok(()) };
+    let cause = format!("charts were given the capabilities of {asked}, but the config is for {server}");
+    Err(Diagnostic::new(cause).hint("choose that cluster with --context").into())
+}
+
 /// Before a Secret is changed, warns of each value that changes only because a chart makes it up anew.
 pub fn warn_of_random_values(sources: &Sources, plan: &Plan, notices: &Notices) {
     let external = &sources.jsonnet.fetcher.external;
@@ -38,7 +46,8 @@ pub fn warn_of_random_values(sources: &Sources, plan: &Plan, notices: &Notices) 
     if !external.has_rendered_a_chart() || !is_suspect {
         return;
     }
-    let again = sources.with_external(external.with_charts_afresh(external.capabilities.clone())).silent();
+    let again =
+        sources.with_external(external.with_charts_afresh(external.capabilities.clone())).clone_silently();
     let Ok(again) = again.render_all(|_, _| ()) else {
         return notices.warn("rendering again failed, so a Secret's new values may be a chart's random ones");
     };

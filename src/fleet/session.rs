@@ -7,9 +7,10 @@ use crate::base::notice::Notices;
 use crate::cluster::Cluster;
 use crate::object::Rendered;
 use crate::observe::Observer;
-use crate::plan::{Detail, Plan, Planner, Policy, Resolved};
+use crate::plan::{Detail, Planner, Policy, Resolved};
 use crate::resolve::{self, ServerKinds};
 
+#[derive(Clone)]
 pub struct Session {
     pub cluster: Arc<Cluster>,
     pub policy: Arc<Policy>,
@@ -28,9 +29,5 @@ impl Session {
 
     pub async fn resolve(&self, objects: Vec<Rendered>) -> Result<Resolved> {
         resolve::resolve(objects, &self.kinds(), &self.policy, &self.notices).await
-    }
-
-    pub async fn plan(&self, objects: Vec<Rendered>, detail: Detail) -> Result<Plan> {
-        self.observer(detail).plan(self.resolve(objects).await?).await
     }
 }

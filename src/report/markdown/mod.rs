@@ -1,33 +1,52 @@
 //! `diff -o markdown`: a table and a folded diff for each object, within a GitHub comment's limit.
 
+mod fleet;
+
+pub use fleet::of_fleet;
+
 use super::diff;
 use super::view::View;
-use crate::base::diagnostic::clip;
+use crate::base::diagnostic::{clip, list_some};
+use crate::base::notice::Scope;
 
 /// GitHub allows 65,536 characters. The rest is for what a pipeline puts around the report.
 const MAX_BYTES: usize = 64_000;
 const MAX_LINE: usize = 400;
 const MAX_NAME: usize = 350;
 const MAX_NOTES: usize = 5;
+const MAX_SCOPES: usize = 10;
 /// With less room than this for each, the later diffs are left out.
 const MIN_DIFF_BYTES: usize = 1500;
+
+/// A change, and the environments that have it.
+struct Entry<'a> {
+    view: &'a View<'a>,
+    scopes: Vec<&'a Scope>,
+}
 
 pub fn text(views: &[View]) -> String {
     if views.is_empty() {
         return String::new();
     }
-    let mut out = heading(views) + "| Action | Object | Notes |\n|---|---|---|\n";
+    let opening = format!("### kubemeld: {}\n\n{}", diff::totals(views), alerts(views));
+    with_changes(opening, views.iter().map(|view| Entry { view, scopes: Vec::new() }).collect())
+}
+
+fn with_changes(mut out: String, mut views: Vec<Entry>) -> String {
+    let has_scopes = views.iter().any(|entry| !entry.scopes.is_empty());
+    let (title, rule) = if has_scopes { (" Environments |", "---|") } else { ("", "") };
+    out += &format!("| Action | Object |{title} Notes |\n|---|---|{rule}---|\n");
     // What is most dangerous comes first, so that no limit cuts it.
-    let mut views: Vec<_> = views.iter().collect();
-    views.sort_by_key(|view| (!view.deletes(), view.refusal.is_none(), !view.restarts_pods));
-    for (index, view) in views.iter().enumerate() {
+    views.sort_by_key(|Entry { view, .. }| (!view.deletes(), view.refusal.is_none(), !view.restarts_pods));
+    for (index, entry @ Entry { view, .. }) in views.iter().enumerate() {
         if out.len() > MAX_BYTES / 2 {
             out += &format!("| … | {} more objects are left out for size | |\n", views.len() - index);
             break;
         }
-        out += &format!("| {} | {} | {} |\n", label(view), code(&view.target.to_string()), notes(view));
+        let scopes = if has_scopes { format!(" {} |", entry.environments(code)) } else { String::new() };
+        out += &format!("| {} | {} |{scopes} {} |\n", label(view), code(&entry.object()), notes(view));
     }
-    let diffs: Vec<_> = views.iter().take(MAX_BYTES / 100).map(|view| diff::body(view)).collect();
+    let diffs: Vec<_> = views.iter().take(MAX_BYTES / 100).map(|entry| diff::body(entry.view)).collect();
     let sizes: Vec<_> = diffs
         .iter()
         .map(|lines| lines.iter().map(|line| line.len().min(4 * MAX_LINE) + 1).sum::<usize>())
@@ -53,9 +72,28 @@ pub fn text(views: &[View]) -> String {
     out
 }
 
-fn heading(views: &[View]) -> String {
+impl Entry<'_> {
+    /// Each environment may have it in a namespace of its own.
+    fn object(&self) -> String {
+        let target = self.view.target;
+        if self.scopes.len() > 1 {
+            format!("{} {}", target.resource.plural, target.name)
+        } else {
+            target.to_string()
+        }
+    }
+
+    fn environments(&self, quote: fn(&str) -> String) -> String {
+        list_some(
+            &Vec::from_iter(self.scopes.iter().map(|scope| quote(&clip(&scope.environment, MAX_NAME / 4)))),
+            MAX_SCOPES,
+        )
+    }
+}
+
+fn alerts(views: &[View]) -> String {
     let count = |is: &dyn Fn(&View) -> bool| views.iter().filter(|view| is(view)).count();
-    let mut out = format!("### kubemeld: {}\n\n", diff::totals(views));
+    let mut out = String::new();
     let alerts = [
         (count(&|view| view.deletes()), "CAUTION", "Objects that will be deleted"),
         (count(&|view| view.refusal.is_some()), "CAUTION", "Changes that will be refused as immutable"),
@@ -95,8 +133,17 @@ fn escaped(text: &str) -> String {
         .collect()
 }
 
-fn folded(view: &View, lines: &[String], budget: usize) -> String {
+fn folded(entry @ Entry { view, scopes }: &Entry, lines: &[String], budget: usize) -> String {
     let mut body = String::new();
+    let place = match scopes[..] {
+        [] => String::new(),
+        [only] => format!(" in <code>{}</code>", escaped(&clip(&only.to_string(), MAX_NAME))),
+        _ => format!(
+            " in {} environments, as shown for the first: <code>{}</code>",
+            scopes.len(),
+            entry.environments(escaped)
+        ),
+    };
     for (index, line) in lines.iter().enumerate() {
         let line = clip(line, MAX_LINE);
         if body.len() + line.len() > budget {
@@ -109,9 +156,9 @@ fn folded(view: &View, lines: &[String], budget: usize) -> String {
     let longest_run = body.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
     format!(
-        "\n<details><summary>{}{} <code>{}</code></summary>\n\n{fence}diff\n{body}{fence}\n\n</details>\n",
+        "\n<details><summary>{}{} <code>{}</code>{place}</summary>\n\n{fence}diff\n{body}{fence}\n\n</details>\n",
         if view.deletes() { "🔴 " } else { "" },
         view.action.name(),
-        escaped(&clip(&view.target.to_string(), MAX_NAME))
+        escaped(&clip(&entry.object(), MAX_NAME))
     )
 }

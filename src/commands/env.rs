@@ -1,0 +1,69 @@
+//! `kubemeld env`
+
+use serde_json::Value;
+
+use super::Invocation;
+use crate::base::diagnostic::{Failure, Result};
+use crate::fleet::Choice;
+use crate::format::json;
+use crate::format::selector::Selector;
+use crate::render::{Environment, Sources};
+use crate::report::{self, table};
+
+#[derive(clap::Subcommand)]
+pub enum Env {
+    /// List the environments in a folder, without rendering them
+    List(List),
+}
+
+#[derive(clap::Args)]
+pub struct List {
+    /// The folders to search
+    #[arg(value_name = "PATH", default_value = ".")]
+    paths: Vec<String>,
+    /// Only the environments with these labels
+    #[arg(short = 'l', long, value_name = "SELECTOR")]
+    selector: Vec<Selector>,
+    /// The form of the list
+    #[arg(short = 'o', long, alias = "format", value_name = "FORMAT", default_value = "table")]
+    output: Output,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Output {
+    /// Each one's name, namespace and server
+    Table,
+    /// Only the names
+    Name,
+    /// An array of Tanka's Environment objects
+    Json,
+}
+
+impl Env {
+    pub fn run(&self, invocation: &Invocation) -> Result<()> {
+        let Self::List(List { paths, selector, output }) = self;
+        let choice =
+            Choice { selector: selector.iter().cloned().collect(), may_be_empty: true, ..Choice::default() };
+        let (environments, broken) =
+            choice.environments(paths, Sources::new(Vec::new(), invocation.jsonnet_options()?))?;
+        Failure::gather(broken.into_iter().map(|broken| Err::<(), _>(broken.failure)))?;
+        report::print(&match output {
+            Output::Table => table::text(
+                [["NAME", "NAMESPACE", "SERVER"].map(String::from)]
+                    .into_iter()
+                    .chain(environments.iter().map(row)),
+            ),
+            Output::Name => table::text(environments.iter().map(|environment| [environment.name.clone()])),
+            Output::Json => json::pretty(&environments.iter().map(Environment::object).collect::<Value>(), 2),
+        })
+    }
+}
+
+fn row(environment: &Environment) -> [String; 3] {
+    let spec = &environment.object()["spec"];
+    let contexts = Vec::from_iter(
+        json::entries(&spec["contextNames"]).iter().map(|name| format!("context {}", json::text(name))),
+    );
+    let server = environment.server().map_or_else(|| contexts.join(", "), String::from);
+    [environment.name.clone(), json::text(&spec["namespace"]).into(), server]
+}

@@ -1,0 +1,143 @@
+//! From the input flags to rendered objects and their clusters.
+
+use std::sync::mpsc;
+
+use super::Invocation;
+use crate::base::diagnostic::{Context, Failure, Result};
+use crate::cli::fleet::FleetFlags;
+use crate::cli::input::{CapabilitySource, InputFlags};
+use crate::external::helm::Capabilities;
+use crate::fleet::{Choice, Faults, Fleet, Gathering, Session, charts, warn_of_settings};
+use crate::jsonnet::Dialect;
+use crate::object::Rendered;
+use crate::plan::Policy;
+use crate::render::settings::Settings;
+use crate::render::{Environment, Sources};
+
+/// Runs `work` in a runtime of its own, since the caller may be in one already.
+fn aside<T: Send>(work: impl AsyncFnOnce() -> Result<T> + Send) -> Result<T> {
+    let run = || {
+        let runtime = tokio::runtime::Runtime::new().context(|| "cannot start".into())?;
+        let found = runtime.block_on(work());
+        runtime.shutdown_background();
+        found
+    };
+    std::thread::scope(|scope| scope.spawn(run).join())
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+/// A config may need its charts before it can name its cluster, so it is first evaluated for none.
+fn for_no_cluster(sources: &Sources) -> Sources {
+    sources.with_external(sources.jsonnet.fetcher.external.with_charts_afresh(Capabilities::Pending))
+}
+
+impl Invocation {
+    pub fn sources(&self, input: &InputFlags) -> Result<Sources> {
+        let mut sources = input.sources(self.jsonnet_options()?)?;
+        self.check_dialect(&sources)?;
+        if input.chart_capabilities == CapabilitySource::Cluster {
+            let mut settings = for_no_cluster(&sources).settings();
+            (settings.namespace, settings.gc_tag) = (settings.tanka.as_ref().and(settings.namespace), None);
+            let capabilities = aside(async || {
+                let session = self.connect_as(Policy::default(), &mut settings)?;
+                self.server_of_charts.get_or_init(|| session.cluster.server.clone());
+                charts::capabilities(&session).await
+            })?;
+            sources =
+                sources.with_external(sources.jsonnet.fetcher.external.with_charts_afresh(capabilities));
+        }
+        Ok(self.sources.get_or_init(|| sources).clone())
+    }
+
+    pub fn check_dialect(&self, sources: &Sources) -> Result<()> {
+        match (sources.environments().next(), self.flags.jsonnet.dialect) {
+            (Some(environment), Some(Dialect::Kubemeld | Dialect::Kubecfg)) => Err(Failure::new(format!(
+                "--dialect contradicts {}, which is a Tanka environment",
+                environment.input().0
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn gathering(&self, faults: Faults, order_by: Option<String>) -> Gathering {
+        Gathering { connections: self.connections(), notices: self.console.notices(), faults, order_by }
+    }
+
+    /// The environments of `--each`, ready to render.
+    pub fn environments(&self, input: &InputFlags, choice: &Choice) -> Result<(Vec<Environment>, Faults)> {
+        let shared = input.without_inputs(self.jsonnet_options()?)?;
+        let asks_clusters = input.chart_capabilities == CapabilitySource::Cluster;
+        let (environments, broken) = choice
+            .environments(&input.arguments(), if asks_clusters { for_no_cluster(&shared) } else { shared })?;
+        let mut faults = Faults::default();
+        for broken in broken {
+            faults.add_broken(broken);
+        }
+        for environment in &environments {
+            self.check_dialect(&environment.sources)?;
+            environment.sources.warn_of_specs();
+        }
+        if !asks_clusters {
+            return Ok((environments, faults));
+        }
+        aside(async || {
+            let mut gathering = self.gathering(faults, None);
+            Ok((gathering.ask_for_capabilities(environments).await, gathering.faults))
+        })
+    }
+
+    pub fn connect(&self, policy: Policy) -> Result<Session> {
+        let mut settings = Settings::pinned_to(policy.server.clone());
+        self.connect_as(policy, &mut settings)
+    }
+
+    pub fn connect_as(&self, policy: Policy, settings: &mut Settings) -> Result<Session> {
+        let session = self.connections().session(policy, settings, self.console.notices())?;
+        charts::check_server(self.server_of_charts.get().map(String::as_str), &session)?;
+        Ok(session)
+    }
+
+    /// Every object of every environment, selected or not.
+    pub fn render(
+        &self,
+        input: &InputFlags,
+        fleet: &FleetFlags,
+        order_by: Option<String>,
+        policy: Policy,
+    ) -> Result<Fleet<Vec<Rendered>>> {
+        if !fleet.each {
+            return self.render_one(input, policy);
+        }
+        let (environments, faults) = self.environments(input, &fleet.choice(input))?;
+        self.gathering(faults, order_by).render(environments, &policy)
+    }
+
+    /// The connection opens while the inputs render, as soon as each has said which cluster it wants.
+    /// A fault in the input is reported before one in the kubeconfig.
+    pub fn render_one(&self, input: &InputFlags, policy: Policy) -> Result<Fleet<Vec<Rendered>>> {
+        let sources = self.sources(input)?;
+        let (mut seeking, policy) =
+            (sources.clone(), Policy { selection: sources.selection.clone(), ..policy });
+        seeking.jsonnet.seeks_settings = true;
+        let ((sender, receiver), mut settings) = (mpsc::channel(), Settings::of(&sources)?);
+        let (rendering, session) = std::thread::scope(|scope| {
+            let rendering = scope.spawn(move || {
+                seeking.render_all(|input, found| drop(sender.send((input.to_owned(), found))))
+            });
+            let connect = || -> Result<Session> {
+                for _ in &sources.inputs {
+                    let (input, found) = receiver.recv().context(String::new)?;
+                    settings.add(&input, &found)?;
+                }
+                let session = self.connect_as(policy, &mut settings)?;
+                session.kinds().warm_up();
+                Ok(session)
+            };
+            let session = connect();
+            (rendering.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), session)
+        });
+        let (rendering, session) = (rendering?, session?);
+        warn_of_settings(&rendering, &settings, &session);
+        Ok(Fleet::of_one(session, Some(sources), rendering.objects))
+    }
+}

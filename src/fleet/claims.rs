@@ -1,0 +1,106 @@
+//! What each environment lays claim to in its cluster. No two may claim the same.
+
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use futures::future::join_all;
+
+use super::{Fleet, Member};
+use crate::base::diagnostic::{Diagnostic, Failure, list_some};
+use crate::object::{Identity, TANKA_LABEL};
+use crate::plan::collect::{self, Rules};
+use crate::plan::{Detail, Resolved};
+
+#[derive(PartialEq, Eq, Hash)]
+enum Claim {
+    Object(Identity),
+    Tag(String),
+    Label(String),
+}
+
+fn claims_of(member: &Member, resolved: &Resolved) -> HashSet<Claim> {
+    let hooks = resolved.hooks.selected.iter().filter(|hook| !hook.is_generated).map(|hook| &hook.desired);
+    let objects = resolved.desired.iter().chain(hooks).map(|desired| desired.object());
+    let policy = &member.session.policy;
+    let takes_tags = policy.collection.as_ref().is_some_and(|collection| collection.tags_from_input);
+    let tags =
+        objects.clone().filter(|_| takes_tags).filter_map(collect::tag_of).chain(policy.tag.as_deref());
+    let labels = objects.clone().filter_map(|object| object["metadata"]["labels"][TANKA_LABEL].as_str());
+    let labels = labels.take(1).chain(policy.pruned_label.as_deref()).map(|label| Claim::Label(label.into()));
+    objects
+        .map(|object| Claim::Object(Identity::of(object)))
+        .chain(tags.map(|tag| Claim::Tag(tag.into())))
+        .chain(labels)
+        .collect()
+}
+
+impl<T> Fleet<T> {
+    /// By each member's position, what tells its cluster from the others. One cluster may have several addresses.
+    pub(super) async fn cluster_keys(&self) -> HashMap<usize, String> {
+        let server_of = |member: &Member| member.session.cluster.server.clone();
+        let askers: HashMap<_, _> =
+            self.members.iter().map(|(member, _)| (server_of(member), member)).collect();
+        let ask = async |(server, member): (&String, &&Member)| {
+            let identity = member.session.observer(Detail::ForWriting).cluster_identity().await;
+            Some((server.clone(), identity.ok()?.uid?))
+        };
+        let uids: HashMap<_, _> = join_all(askers.iter().filter(|_| askers.len() > 1).map(ask))
+            .await
+            .into_iter()
+            .flatten()
+            .collect();
+        let key = |server: String| uids.get(&server).cloned().unwrap_or(server);
+        self.members.iter().map(|(member, _)| (member.position, key(server_of(member)))).collect()
+    }
+}
+
+impl<T> Fleet<(Resolved, T)> {
+    /// Refuses every double claim, and keeps each environment from collecting what has moved to another.
+    pub(super) fn settle_claims(&mut self, clusters: &HashMap<usize, String>) {
+        let (mut owners, mut named) = (HashMap::new(), HashMap::<_, HashSet<_>>::new());
+        for (member, (resolved, _)) in &self.members {
+            let (cluster, mut clashes) =
+                (&clusters[&member.position], HashMap::<_, (&Member, BTreeSet<_>)>::new());
+            named
+                .entry(cluster)
+                .or_default()
+                .extend(Rules::named_by(resolved, &member.session.policy.namespace));
+            for claim in claims_of(member, resolved) {
+                match owners.entry((cluster, claim)) {
+                    Entry::Vacant(entry) => _ = entry.insert(member),
+                    Entry::Occupied(entry) => {
+                        let (other, what) = (*entry.get(), entry.key().1.describe());
+                        clashes.entry(other.position).or_insert((other, BTreeSet::new())).1.insert(what);
+                    }
+                }
+            }
+            let mut clashes = Vec::from_iter(clashes.into_values());
+            clashes.sort_by_key(|(other, _)| other.position);
+            let errors = clashes.into_iter().map(|(other, claims)| {
+                let other = other.scope.as_ref().map_or("", |scope| &scope.environment);
+                let error =
+                    format!("{other} also claims {} in this cluster", list_some(&Vec::from_iter(claims), 5));
+                Diagnostic::new(error)
+                    .hint("each would undo or collect the other's work; leave it to one of them")
+            });
+            if let Err(failure) = Failure(errors.collect()).unless_failed(()) {
+                self.faults.add(member, failure);
+            }
+        }
+        let named: HashMap<_, _> = named.into_iter().map(|(cluster, all)| (cluster, Arc::new(all))).collect();
+        for (member, (resolved, _)) in &mut self.members {
+            resolved.neighbours = named[&clusters[&member.position]].clone();
+        }
+    }
+}
+
+impl Claim {
+    fn describe(&self) -> String {
+        match self {
+            Self::Object(identity) => identity.to_string(),
+            Self::Tag(tag) => format!("the tag `{tag}`"),
+            Self::Label(label) => format!("the label {TANKA_LABEL}={label}"),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! From a config's settings to its cluster. Configs with one login share a connection.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::Session;
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::interrupt::Interrupt;
+use crate::base::notice::Notices;
+use crate::cluster::{Cluster, Destination, Options};
+use crate::plan::{Policy, collect};
+use crate::render::settings::{Settings, agreed};
+use crate::render::tanka::Spec;
+
+pub struct Connections {
+    flags: Options,
+    interrupt: Arc<Interrupt>,
+    /// Each also by whether the config names a namespace, which settles a choice between contexts.
+    found: HashMap<(Destination, bool), Result<Cluster>>,
+    open: HashMap<[Option<String>; 2], Cluster>,
+}
+
+impl Connections {
+    pub fn new(flags: Options, interrupt: Arc<Interrupt>) -> Self {
+        Self { flags, interrupt, found: HashMap::new(), open: HashMap::new() }
+    }
+
+    /// That of `-n` or of the config, which may not differ.
+    pub fn named_namespace(&self, settings: &Settings) -> Result<Option<String>> {
+        let setting = if settings.tanka.is_some() {
+            "the environment's spec.namespace"
+        } else {
+            "the config's kubemeld.namespace"
+        };
+        agreed("--namespace", self.flags.namespace.clone(), setting, &settings.namespace)
+    }
+
+    /// The flags join `settings`, which then hold all that is in force. No request is sent yet.
+    pub fn session(
+        &mut self,
+        mut policy: Policy,
+        settings: &mut Settings,
+        notices: Notices,
+    ) -> Result<Session> {
+        let tanka = settings.tanka.clone();
+        let spec = tanka.as_ref().map(|tanka| &tanka.spec);
+        settings.namespace = self.named_namespace(settings)?;
+        settings.gc_tag =
+            agreed("--gc-tag", policy.tag.take(), "the config's kubemeld.gcTag", &settings.gc_tag)?;
+        policy.tag.clone_from(&settings.gc_tag);
+        policy.tag.as_deref().map(collect::check_tag).transpose().map_err(Failure::new)?;
+        if policy.collection.as_ref().is_some_and(|collection| collection.prunes) {
+            policy.pruned_label = label_to_prune(spec, &policy)?;
+        }
+        let destination = Destination {
+            context: settings.context.clone(),
+            server: settings.server.clone(),
+            preferred_context: policy.context.clone(),
+            ..spec.map(destination_of).transpose()?.unwrap_or_default()
+        };
+        let cluster = self.cluster(destination, settings.namespace.clone(), &notices)?;
+        (policy.namespace, policy.server) = (cluster.namespace.clone(), settings.server.clone());
+        if spec.is_some() || settings.context.is_some() {
+            // A saved plan may be applied where the contexts have other names.
+            (policy.server, policy.context) = (Some(cluster.server.clone()), cluster.context.clone());
+        }
+        Ok(Session { cluster: cluster.into(), policy: policy.into(), notices })
+    }
+
+    fn cluster(
+        &mut self,
+        destination: Destination,
+        namespace: Option<String>,
+        notices: &Notices,
+    ) -> Result<Cluster> {
+        let find = |(destination, _): &(Destination, bool)| {
+            let options = Options { namespace: namespace.clone(), ..self.flags.clone() }
+                .bound_for(destination, notices)?;
+            Cluster::new(&options, notices.clone(), self.interrupt.clone())
+        };
+        let mut cluster =
+            self.found.entry((destination, namespace.is_some())).or_insert_with_key(find).clone()?;
+        if let Some(namespace) = namespace {
+            cluster.namespace = namespace;
+        }
+        let first = self.open.entry(cluster.login.clone()).or_insert_with(|| cluster.clone());
+        Ok(cluster.share(first, notices.clone()))
+    }
+}
+
+fn destination_of(spec: &Spec) -> Result<Destination> {
+    let fault = match (spec.api_server.is_empty(), spec.context_names.is_empty()) {
+        (true, true) => "names no cluster; set spec.apiServer or spec.contextNames",
+        (false, false) => "sets both spec.apiServer and spec.contextNames; keep one",
+        _ if spec.namespace.is_empty() => "has an empty spec.namespace; name one",
+        (has_no_server, _) => {
+            let server_pattern = (!has_no_server).then(|| spec.api_server.clone());
+            return Ok(Destination {
+                server_pattern,
+                context_patterns: spec.context_names.clone(),
+                ..Destination::default()
+            });
+        }
+    };
+    Err(Failure::new(format!("the environment {} {fault}", spec.name)))
+}
+
+fn label_to_prune(spec: Option<&Spec>, policy: &Policy) -> Result<Option<String>> {
+    let label = spec.and_then(|spec| spec.label.clone());
+    if label.is_none() && policy.tag.is_none() {
+        let hint = if spec.is_some() {
+            "set spec.injectLabels to true, and update once"
+        } else {
+            "give it a tag, with --gc-tag or kubemeld.gcTag"
+        };
+        return Err(Diagnostic::new("--prune cannot tell which objects are this config's").hint(hint).into());
+    }
+    Ok(label)
+}

@@ -1,0 +1,131 @@
+//! From a fleet's objects to its plans. Every environment is resolved before any is planned.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::{Fleet, Member, charts};
+use crate::base::diagnostic::Result;
+use crate::base::notice::Notices;
+use crate::object::Rendered;
+use crate::plan::{Detail, Plan, PlanFile, Policy, Resolved, SavedEnvironment, SavedPlan};
+
+impl<T> Fleet<(Vec<Rendered>, T)> {
+    async fn resolve_with(mut self, notices: &Notices) -> Fleet<(Resolved, T)> {
+        let resolve =
+            async |member: &Member, (objects, rest)| Ok((member.session.resolve(objects).await?, rest));
+        if !self.is_many {
+            return self.advance(resolve).await;
+        }
+        let clusters = self.cluster_keys().await;
+        self.hand_on_definitions(&clusters);
+        let mut fleet = self.advance(resolve).await;
+        fleet.settle_claims(&clusters);
+        let has_work = |(member, (resolved, _)): &(Member, (Resolved, T))| {
+            !resolved.desired.is_empty()
+                || !resolved.hooks.selected.is_empty()
+                || member.session.policy.collects_by_its_own_mark()
+        };
+        if let Some((first, _)) = fleet.members.first().filter(|_| fleet.faults.broken.is_empty()) {
+            let checked =
+                first.session.policy.selection.check_matches(fleet.members.iter().any(has_work), notices);
+            fleet.faults.failure.add(checked.err().unwrap_or_default());
+        }
+        notices.start_phase("Planning", fleet.members.len());
+        fleet
+    }
+
+    /// A kind that one group defines exists by the time the next is written.
+    fn hand_on_definitions(&mut self, clusters: &HashMap<usize, String>) {
+        let mut defined = HashMap::<_, Vec<_>>::new();
+        for group in self.groups() {
+            for index in &group {
+                let member = &mut self.members[*index].0;
+                if let Some(earlier) = defined.get(&clusters[&member.position]) {
+                    Arc::make_mut(&mut member.session.policy).earlier_definitions.clone_from(earlier);
+                }
+            }
+            for (member, (objects, _)) in
+                group.iter().map(|index| &self.members[*index]).filter(|_| self.order_by.is_some())
+            {
+                let is_written = |rendered: &&Rendered| {
+                    rendered.object.is_definition() && member.session.policy.selection.has(&rendered.object)
+                };
+                let definitions =
+                    objects.iter().filter(is_written).map(|rendered| Arc::new(rendered.object.clone()));
+                defined.entry(&clusters[&member.position]).or_default().extend(definitions);
+            }
+        }
+    }
+}
+
+impl Fleet<Vec<Rendered>> {
+    pub async fn resolve(self, notices: &Notices) -> Fleet<(Resolved, ())> {
+        self.advance(async |_, objects| Ok((objects, ()))).await.resolve_with(notices).await
+    }
+
+    pub async fn plan(self, detail: Detail, notices: &Notices) -> Fleet<Plan> {
+        let is_many = self.is_many;
+        let plan = async |member: &Member, (resolved, ())| {
+            let plan = member.session.observer(detail).plan(resolved).await?;
+            if let Some(sources) = &member.sources {
+                charts::warn_of_random_values(sources, &plan, &member.session.notices);
+            }
+            notices.advance(is_many.into());
+            Ok(plan)
+        };
+        self.resolve(notices).await.advance(plan).await.within_limit()
+    }
+
+    pub async fn plan_deletion(self, notices: &Notices) -> Fleet<Plan> {
+        let served =
+            self.advance(async |member, objects| member.session.kinds().as_served(objects).await).await;
+        let plan = async |member: &Member, (resolved, ())| {
+            member.session.observer(Detail::ForWriting).plan_deletion(resolved).await
+        };
+        served.resolve(notices).await.advance(plan).await
+    }
+}
+
+impl Fleet<SavedPlan> {
+    /// Plans each afresh, and requires it to come out as it was reviewed.
+    pub async fn restore(self, detail: Detail, notices: &Notices) -> Fleet<Plan> {
+        let in_its_cluster = async |member: &Member, saved: SavedPlan| {
+            saved.check_cluster(&member.session.observer(detail).cluster_identity().await?)?;
+            Ok((saved.config(), saved))
+        };
+        let restore = async |member: &Member, (resolved, saved)| {
+            member.session.observer(detail).restore(saved, resolved).await
+        };
+        self.advance(in_its_cluster).await.resolve_with(notices).await.advance(restore).await.within_limit()
+    }
+}
+
+impl Fleet<Plan> {
+    /// `--max-deletions` is for the whole run.
+    fn within_limit(mut self) -> Self {
+        if let Some((_, first)) = self.members.first().filter(|_| self.is_many) {
+            let deleted = Vec::from_iter(self.members.iter().flat_map(|(_, plan)| plan.limited_deletions()));
+            self.faults
+                .failure
+                .add(Policy::limit_deletions(&first.policy, &deleted).err().unwrap_or_default());
+        }
+        self
+    }
+
+    pub async fn to_file(&self) -> Result<PlanFile> {
+        let (mut identities, mut saved) = (HashMap::new(), Vec::new());
+        for (Member { session, scope, labels, .. }, plan) in &self.members {
+            if !identities.contains_key(&session.cluster.login) {
+                let identity = session.observer(Detail::ForWriting).cluster_identity().await;
+                identities.insert(
+                    &session.cluster.login,
+                    identity.map_err(|failure| failure.within(scope.as_ref()))?,
+                );
+            }
+            let plan = SavedPlan::of(plan, identities[&session.cluster.login].clone());
+            let Some(scope) = scope else { return Ok(PlanFile::One(plan.into())) };
+            saved.push(SavedEnvironment { name: scope.environment.clone(), labels: labels.clone(), plan });
+        }
+        Ok(PlanFile::of_fleet(saved, self.order_by.clone()))
+    }
+}

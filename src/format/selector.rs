@@ -1,0 +1,116 @@
+//! Label selectors, in kubectl's syntax.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+pub type Labels = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Selector(Vec<(String, Demand)>);
+
+#[derive(Clone, Debug)]
+enum Demand {
+    Present,
+    Absent,
+    Among(Vec<String>),
+    NotAmong(Vec<String>),
+    Above(i64),
+    Below(i64),
+}
+
+impl Selector {
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.0.iter().all(|(key, demand)| {
+            let value = labels.get(key);
+            let number = || value.and_then(|value| value.parse::<i64>().ok());
+            match demand {
+                Demand::Present => value.is_some(),
+                Demand::Absent => value.is_none(),
+                Demand::Among(values) => value.is_some_and(|value| values.contains(value)),
+                Demand::NotAmong(values) => value.is_none_or(|value| !values.contains(value)),
+                Demand::Above(bound) => number().is_some_and(|number| number > *bound),
+                Demand::Below(bound) => number().is_some_and(|number| number < *bound),
+            }
+        })
+    }
+}
+
+/// One that demands all that they do.
+impl FromIterator<Self> for Selector {
+    fn from_iter<I: IntoIterator<Item = Self>>(all: I) -> Self {
+        Self(all.into_iter().flat_map(|selector| selector.0).collect())
+    }
+}
+
+impl FromStr for Selector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut is_inside = false;
+        let terms = text.split(move |character| {
+            is_inside = (is_inside || character == '(') && character != ')';
+            !is_inside && character == ','
+        });
+        let terms = terms.map(str::trim).filter(|_| !text.trim().is_empty());
+        let malformed = |term| {
+            format!("`{term}` is none of KEY, !KEY, KEY=VALUE, KEY!=VALUE, KEY in (A,B) and KEY notin (A,B)")
+        };
+        terms.map(|term| demand(term).ok_or_else(|| malformed(term))).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+fn demand(term: &str) -> Option<(String, Demand)> {
+    static TERM: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(!?)\s*([\w./-]+)(?:\s*(==|!=|=|>|<)\s*([\w./-]*)|\s+(in|notin)\s*\(([\w./,\s-]*)\))?$")
+            .expect("a fixed pattern")
+    });
+    let parts = TERM.captures(term)?;
+    let either = |first, second| parts.get(first).or(parts.get(second)).map_or("", |part| part.as_str());
+    let (operator, operand) = (either(3, 5), either(4, 6));
+    let values = || operand.split(',').map(|value| value.trim().to_owned()).collect();
+    let demand = match (&parts[1], operator) {
+        ("!", "") => Demand::Absent,
+        ("!", _) => return None,
+        (_, "") => Demand::Present,
+        (_, "=" | "==" | "in") => Demand::Among(values()),
+        (_, "!=" | "notin") => Demand::NotAmong(values()),
+        (_, ">") => Demand::Above(operand.parse().ok()?),
+        _ => Demand::Below(operand.parse().ok()?),
+    };
+    Some((parts[2].into(), demand))
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("", true)]
+    #[case("tier=prod, ring == 2", true)]
+    #[case("tier=prod,ring=1", false)]
+    #[case("tier!=dev,zone!=a", true)]
+    #[case("tier in (dev, prod),ring notin (1,3)", true)]
+    #[case("zone in (a)", false)]
+    #[case("tier,!zone", true)]
+    #[case("!tier", false)]
+    #[case("ring>1,ring<10", true)]
+    #[case("tier>1", false)]
+    #[case("a.b/c=", true)]
+    fn selects(#[case] selector: &str, #[case] matches: bool) {
+        let labels =
+            [("tier", "prod"), ("ring", "2"), ("a.b/c", "")].map(|(key, value)| (key.into(), value.into()));
+        assert_eq!(selector.parse::<Selector>().unwrap().matches(&labels.into()), matches);
+    }
+
+    #[rstest]
+    fn refuses(
+        #[values("a,", "=b", "a=b=c", "!a=b", "a in b", "a in (b", "a b", "a>b", "a=*")] selector: &str,
+    ) {
+        assert!(selector.parse::<Selector>().is_err());
+    }
+}

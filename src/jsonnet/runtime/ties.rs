@@ -1,0 +1,56 @@
+//! What each imported file's value rests on, so that the next environment can keep the values that still hold.
+//!
+//! A value depends only on its file's text, on what that file has imported, and on what its `std` has told it.
+//! A function that an environment calls leaves nothing behind in the file that defines it.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::jsonnet::{Place, Resolver};
+
+#[derive(Default)]
+pub struct Ties {
+    importers: HashMap<Place, HashSet<Place>>,
+    /// Where each import led that was not beside its file, and so may lead elsewhere next time.
+    searches: HashMap<(Place, String), Option<Place>>,
+    /// The files whose values hold for one environment alone.
+    bound: HashSet<Place>,
+}
+
+impl Ties {
+    pub fn note_import(&mut self, importer: &Place, imported: &Place) {
+        self.importers.entry(imported.clone()).or_default().insert(importer.clone());
+    }
+
+    pub fn note_search(&mut self, importer: &Place, path: &str, found: Option<&Place>) {
+        let is_beside = match (importer, found) {
+            (Place::File(file), Some(Place::File(found))) => file.with_file_name(path) == *found,
+            _ => false,
+        };
+        if !is_beside {
+            self.searches.insert((importer.clone(), path.into()), found.cloned());
+        }
+    }
+
+    pub fn bind(&mut self, place: &Place) {
+        self.bound.insert(place.clone());
+    }
+
+    /// Forgets, and gives, the files whose values may be wrong under `resolver`: those that are `spent`, those
+    /// that were bound or would now import something else, and all that have imported any of these.
+    pub fn cut(&mut self, resolver: &Resolver, spent: impl Iterator<Item = Place>) -> HashSet<Place> {
+        let mut pending: Vec<_> = spent.chain(self.bound.drain()).collect();
+        let moved =
+            self.searches.iter().filter(|((from, path), found)| resolver.find(from, path).ok() != **found);
+        pending.extend(moved.map(|((from, _), _)| from.clone()));
+        let mut stale = HashSet::new();
+        while let Some(place) = pending.pop() {
+            pending.extend(self.importers.remove(&place).into_iter().flatten());
+            stale.insert(place);
+        }
+        self.searches.retain(|(from, _), _| !stale.contains(from));
+        for importers in self.importers.values_mut() {
+            importers.retain(|importer| !stale.contains(importer));
+        }
+        stale
+    }
+}

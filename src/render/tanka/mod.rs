@@ -1,0 +1,136 @@
+//! Tanka's environments: a folder with a `spec.json`, or Environment objects inline in a program.
+
+mod folder;
+mod objects;
+mod spec;
+
+use std::sync::Arc;
+
+pub use folder::{ENTRY, Folder, SPEC};
+pub use objects::NAMESPACED;
+use serde_json::Value;
+pub use spec::Spec;
+
+use super::{Cache, Input, Sources};
+use crate::base::diagnostic::{Context, Diagnostic, Failure, Result, list_some};
+use crate::base::text;
+use crate::format::field_path::{FieldPath, Step};
+use crate::format::json;
+use crate::jsonnet::{Dialect, InlineEnvironment, Options, Place};
+
+const NO_SPEC: &str =
+    "error \"`tk.env` is set only in an environment that has a spec.json, and this one is inline\"";
+
+pub struct TankaEnvironment {
+    pub folder: Folder,
+    pub spec: Spec,
+    /// Where an inline one is in the entry file's value.
+    path: Option<FieldPath>,
+    /// How many that file holds.
+    pub count_in_file: usize,
+}
+
+impl TankaEnvironment {
+    /// The entry file as a whole, with Tanka's imports. That is enough to list it, or to read what it imports.
+    pub fn unlisted(folder: Folder) -> Arc<Self> {
+        let spec = folder.is_static().then(|| read_spec(&folder).ok()).flatten().unwrap_or_default();
+        Arc::new(Self { folder, spec, path: None, count_in_file: 1 })
+    }
+
+    /// As an input, with what errors call it.
+    pub fn input(self: &Arc<Self>) -> (String, Input) {
+        let Folder { base, entry, .. } = &self.folder;
+        let name = Place::file(if entry.ends_with(ENTRY) { base } else { entry }).to_string();
+        (if name.is_empty() { ".".into() } else { name }, Input::Tanka(self.clone()))
+    }
+
+    pub fn is_inline(&self) -> bool {
+        self.path.is_some()
+    }
+
+    pub(super) fn configure(&self, options: &mut Options) {
+        let is_known = !self.is_inline() && !self.spec.object.is_null();
+        let code = if is_known { self.spec.object.to_string() } else { NO_SPEC.into() };
+        options.environment = Some(Place::inline("environment", &code));
+        options.dialect = Dialect::Tanka;
+        options.library_paths.splice(..0, self.folder.library_paths());
+    }
+
+    /// For an inline one, the function that picks its `data` from the entry file's value.
+    pub(super) fn picker(&self) -> Option<Place> {
+        let index = |step: &Step| match step {
+            Step::Key(name) => format!("[{}]", Value::from(name.as_str())),
+            Step::Index(position) => format!("[{position}]"),
+        };
+        let steps: String = self.path.as_ref()?.0.iter().map(index).collect();
+        let code = format!("function(root) std.get(root{steps}, 'data', inc_hidden=false)");
+        Some(Place::wrapped("environment", &code, "", ""))
+    }
+}
+
+fn read_spec(folder: &Folder) -> Result<Spec> {
+    let file = folder.spec_file();
+    let name = || Place::file(&file).to_string();
+    let documents =
+        json::read(&text::read_file(&file).context(|| format!("cannot read {}", name()))?).context(name)?;
+    let [object] = &documents[..] else {
+        return Err(Failure::new(format!("{}: it must hold one JSON object", name())));
+    };
+    Spec::read(object, &folder.relative(&folder.entry), Some(&folder.relative(&folder.base))).context(name)
+}
+
+impl Sources {
+    /// The environments of an entry file, by name. No `data` is computed, and for a static one nothing is.
+    pub(super) fn environments_in(
+        &self,
+        cache: &mut Cache,
+        folder: &Folder,
+    ) -> Result<Vec<Arc<TankaEnvironment>>> {
+        let mut specs = Vec::new();
+        if folder.is_static() {
+            specs.push((read_spec(folder)?, None));
+        } else {
+            let options =
+                self.clone_silently().options_for(&Input::Tanka(TankaEnvironment::unlisted(folder.clone())));
+            let entry = Place::file(&folder.entry);
+            for InlineEnvironment { path, head } in cache.evaluator(&options).inline_environments(&entry)? {
+                let spec = Spec::read(&head, &folder.relative(&folder.entry), None);
+                specs.push((spec.context(|| format!("{entry}, {}", path.rooted()))?, Some(path)));
+            }
+        }
+        specs.sort_by(|(a, _), (b, _)| a.name.cmp(&b.name));
+        let count_in_file = specs.len();
+        Ok(specs
+            .into_iter()
+            .map(|(spec, path)| {
+                Arc::new(TankaEnvironment { folder: folder.clone(), spec, path, count_in_file })
+            })
+            .collect())
+    }
+}
+
+/// The one of `all` whose name is `name`, or else has it as a part.
+pub fn choose<'a, T>(
+    all: &'a [T],
+    name_of: fn(&T) -> &str,
+    name: Option<&str>,
+    input: &str,
+) -> Result<&'a T> {
+    let with = |fits: &dyn Fn(&str) -> bool| Vec::from_iter(all.iter().filter(|one| fits(name_of(one))));
+    let mut matching = with(&|known| Some(known) == name);
+    if matching.is_empty() {
+        matching = with(&|known| known.contains(name.unwrap_or_default()));
+    }
+    let (cause, shown) = match (&matching[..], name) {
+        ([one], _) => return Ok(one),
+        ([], _) => {
+            (format!("has no environment named `{}`, only", name.unwrap_or_default()), with(&|_| true))
+        }
+        (_, Some(name)) => (format!("has several environments that match `{name}`:"), matching),
+        (_, None) => ("has several environments:".into(), matching),
+    };
+    let names = Vec::from_iter(shown.into_iter().map(|one| name_of(one).to_owned()));
+    Err(Diagnostic::new(format!("{input} {cause} {}", list_some(&names, 50)))
+        .hint("choose one with --name")
+        .into())
+}

@@ -1,0 +1,116 @@
+//! `--changed-since`, with the real git.
+
+use std::fs;
+
+use rstest::rstest;
+use serde_json::json;
+
+use super::*;
+use crate::harness::objects::*;
+
+fn inlines(names: &[&str]) -> String {
+    format!(
+        "[{}]",
+        Vec::from_iter(names.iter().map(|name| inline(name, json!({}), config_map(name)))).join(", ")
+    )
+}
+
+fn checkout() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let using = |name, code| format!("{} + {{ data: {{ key: {code} }} }}", config_map(name));
+    environment(&sandbox, "lib", using("lib", "import 'shared.libsonnet'"), json!({}));
+    environment(&sandbox, "vendored", using("vendored", "import 'k.libsonnet'"), json!({}));
+    environment(
+        &sandbox,
+        "chart",
+        "std.native('helmTemplate')('a', '../../charts/web', { calledFrom: std.thisFile })",
+        json!({}),
+    );
+    sandbox.file("charts/web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}");
+    sandbox.file("charts/web/templates/a.yaml", config_map("chart").to_string());
+    sandbox.file("environments/inline/main.jsonnet", "import 'regions.libsonnet'");
+    sandbox.file("lib/regions.libsonnet", inlines(&["eu", "us"]));
+    sandbox.file(
+        "environments/plain.jsonnet",
+        format!("{{ kubemeld:: {{ name: 'plain' }}, map: {} }}", config_map("plain")),
+    );
+    for file in ["lib/shared.libsonnet", "vendor/shared.libsonnet", "vendor/k.libsonnet"] {
+        sandbox.file(file, "'1'");
+    }
+    sandbox.file(".gitignore", "/vendor\n/home\n");
+    commit(&sandbox);
+    sandbox
+}
+
+fn show(sandbox: &Sandbox, arguments: &str) -> crate::harness::Invocation {
+    let path = std::env::join_paths(
+        [tool("helm").parent().unwrap().into()]
+            .into_iter()
+            .chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())),
+    );
+    sandbox.show(&["--each", "--changed-since"]).args(words(arguments)).env("PATH", path.unwrap())
+}
+
+#[rstest]
+#[case("lib/shared.libsonnet", "'2'", &["lib"])]
+#[case("environments/vendored/k.libsonnet", "'shadows'", &["vendored"])]
+#[case("environments/lib/spec.json", "{ }", &["lib"])]
+#[case("environments/lib/README.md", "", &[])]
+#[case("charts/web/values.yaml", "a: 1", &["chart"])]
+#[case("jsonnetfile.lock.json", "{}", &["vendored"])]
+#[case("environments/inline/main.jsonnet", "(import 'regions.libsonnet')", &["eu", "us"])]
+fn only_the_affected_run_whether_or_not_the_change_is_committed(
+    #[case] file: &str,
+    #[case] content: &str,
+    #[case] affected: &[&str],
+) {
+    let sandbox = checkout();
+    sandbox.file(file, content);
+    assert_eq!(show(&sandbox, "HEAD environments").names(), affected);
+    commit(&sandbox);
+    assert_eq!(show(&sandbox, "HEAD~1 environments").names(), affected);
+    show(&sandbox, "HEAD environments").run().is_silent();
+}
+
+#[test]
+fn a_deleted_import_affects_what_now_finds_another() {
+    let sandbox = checkout();
+    fs::remove_file(sandbox.path("lib/shared.libsonnet")).unwrap();
+    assert_eq!(show(&sandbox, "HEAD environments").names(), ["lib"]);
+}
+
+#[rstest]
+#[case("environments/lib", &["environments/lib"])]
+#[case("environments/inline", &["eu", "us"])]
+#[case("environments/plain.jsonnet", &["plain"])]
+fn a_removed_environment_is_warned_of(
+    #[case] path: &str,
+    #[case] names: &[&str],
+    #[values("environments", "environments/chart environments/vendored")] inputs: &str,
+) {
+    let sandbox = checkout();
+    program(&sandbox, "git", &format!("rm -rq {path}")).succeeds();
+    let outcome = show(&sandbox, &format!("HEAD {inputs}")).run();
+    let removed: Vec<_> =
+        outcome.succeeds().stderr.lines().map(|line| line.split(' ').nth(3).unwrap()).collect();
+    assert_eq!(removed, names, "{outcome}");
+    outcome.warns_of(&["has been removed", "objects remain"]);
+}
+
+#[test]
+fn so_is_an_inline_one_that_a_library_no_longer_lists() {
+    let sandbox = checkout();
+    sandbox.file("lib/regions.libsonnet", inlines(&["eu", "asia"]));
+    let outcome = show(&sandbox, "HEAD environments").run();
+    assert_eq!(outcome.warns_of(&["the environment us has been removed"]).stderr.lines().count(), 1);
+}
+
+#[rstest]
+fn a_revision_is_only_ever_a_revision(
+    #[values("absent", "--output=stolen", "HEAD..HEAD", "^HEAD", "")] revision: &str,
+) {
+    let sandbox = checkout();
+    offline(&sandbox, &format!("show --each environments --changed-since={revision}"))
+        .fails_with(&["--changed-since"]);
+    assert!(!sandbox.path("stolen").exists());
+}

@@ -1,0 +1,54 @@
+//! Folders of manifests, and `show --apply-namespace`.
+
+use serde_json::json;
+
+use super::*;
+use crate::harness::objects::*;
+
+#[test]
+fn a_folder_gives_its_yaml_and_json_by_name() {
+    let sandbox = Sandbox::new();
+    for (file, name) in [("b.YAML", "b"), ("a.json", "a"), ("c.yml", "c"), ("deeper/d.yaml", "d")] {
+        sandbox.file(&format!("manifests/{file}"), config_map(name).to_string());
+    }
+    sandbox.file("manifests/README.md", "text");
+    sandbox.file("manifests/empty.yaml", "");
+    assert_eq!(sandbox.show(&["manifests"]).names(), ["a", "b", "c"]);
+    assert_eq!(sandbox.show(&["-Rf", "manifests"]).names(), ["a", "b", "c", "d"]);
+    assert_eq!(sandbox.show(&["--each", "manifests", "manifests/deeper"]).names(), ["a", "b", "c", "d"]);
+
+    sandbox.file("manifests/more.jsonnet", "{}");
+    offline(&sandbox, "show manifests").warns_of(&["more.jsonnet"]);
+    offline(&sandbox, "show home").fails_with(&["no YAML or JSON"]);
+}
+
+#[test]
+fn a_folder_of_manifests_in_an_environment_is_not_taken_for_it_in_silence() {
+    let sandbox = Sandbox::new();
+    environment(&sandbox, "prod", config_map("whole"), json!({}));
+    sandbox.file("environments/prod/extra/a.yaml", config_map("part").to_string());
+    offline(&sandbox, "show environments/prod/extra")
+        .warns_of(&["stands for the environment environments/prod", "-R"]);
+    assert_eq!(sandbox.show(&["-R", "environments/prod/extra"]).names(), ["part"]);
+}
+
+#[test]
+fn the_namespace_is_filled_in_where_update_would() {
+    let s = Scenario::new();
+    let kind = definition(&s.namespace, "Region", json!({})).with("/spec/scope", "Cluster");
+    s.deploy([&kind]);
+    let own = config_map("b").with("/metadata/namespace", "own");
+    let objects = json!([config_map("a"), own, namespace("c"), instance(&kind, "d", json!({}))]);
+    s.sandbox.file("app.jsonnet", objects.to_string());
+    s.sandbox.file("named.jsonnet", format!("{{ kubemeld:: {{ namespace: 'shop' }}, all: {objects} }}"));
+    let namespaces = |arguments: &str| {
+        let shown = s.kubemeld(&words("show -o json --apply-namespace")).args(words(arguments)).objects();
+        Value::from_iter(shown.iter().map(|object| object["metadata"]["namespace"].clone()))
+    };
+    assert_eq!(namespaces("app.jsonnet"), json!([s.namespace, "own", null, null]));
+    assert_eq!(namespaces("app.jsonnet -n shop"), json!(["shop", "own", null, null]));
+    assert_eq!(namespaces("named.jsonnet"), json!(["shop", "own", null, null]));
+    assert_eq!(namespaces("--each named.jsonnet"), json!(["shop", "own", null, null]));
+    run(&s, "show --apply-namespace named.jsonnet -n other").fails_with(&["contradicts"]);
+    offline(&s.sandbox, "show --apply-namespace app.jsonnet -n shop").warns_of(&["Region", "assuming so"]);
+}
