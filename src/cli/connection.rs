@@ -118,6 +118,7 @@ impl ConnectionFlags {
             request_timeout: self.request_timeout,
             requests_per_second: self.qps_limit.filter(|rate| *rate > 0.0),
             concurrency: self.concurrency.into(),
+            files: Default::default(),
         }
     }
 }

@@ -3,6 +3,7 @@
 use super::input::InputFlags;
 use crate::fleet::Choice;
 use crate::format::selector::Selector;
+use crate::render::search::Search;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Fleet")]
@@ -25,7 +26,7 @@ impl FleetFlags {
             selector: self.selector.iter().cloned().collect(),
             name: opening.name,
             changed_since: self.changed_since.clone(),
-            recursive: opening.recursive,
+            search: Search { recursive: opening.recursive, is_like_tankas: false },
             may_be_empty: false,
         }
     }

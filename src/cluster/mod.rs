@@ -5,6 +5,7 @@ mod config;
 mod conflict;
 mod credentials;
 mod discovery;
+mod kubeconfig;
 mod listing;
 mod objects;
 mod oidc;

@@ -3,7 +3,7 @@
 use regex::Regex;
 use url::Url;
 
-use super::{Options, config};
+use super::{Options, config, kubeconfig};
 use crate::base::diagnostic::{Context, Diagnostic, Failure, Result, list_some};
 use crate::base::notice::Notices;
 
@@ -20,16 +20,34 @@ pub struct Destination {
     pub preferred_context: Option<String>,
 }
 
-/// Tanka finds its pattern anywhere in an address. But an address that stops within a number is another machine's.
-fn fits(pattern: &Regex, address: &str) -> bool {
-    let is_digit = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_digit);
-    let cuts_a_number = |found: regex::Match| {
-        found.as_str() == pattern.as_str()
-            && is_digit(found.as_str().as_bytes().last())
-            && is_digit(address.as_bytes().get(found.end()))
-    };
-    is_same_address(pattern.as_str(), address)
-        || pattern.find(address).is_some_and(|found| !cuts_a_number(found))
+/// Tanka's `apiServer`, which may be any part of an address.
+enum ServerPattern<'a> {
+    /// Its dots are only dots, and it cannot stop within a number: either would be another machine.
+    Address(&'a str),
+    Expression(Regex),
+}
+
+impl<'a> ServerPattern<'a> {
+    fn new(written: &'a str) -> Self {
+        let is_plain = !written.contains(['\\', '+', '*', '?', '(', ')', '|', '[', ']', '{', '}', '^', '$']);
+        let is_ipv6 = Url::parse(written).is_ok_and(|url| matches!(url.host(), Some(url::Host::Ipv6(_))));
+        match (!is_plain && !is_ipv6).then(|| Regex::new(written)) {
+            Some(Ok(expression)) => Self::Expression(expression),
+            _ => Self::Address(written),
+        }
+    }
+
+    fn fits(&self, address: &str) -> bool {
+        let is_digit = |character: char| character.is_ascii_digit();
+        match self {
+            Self::Expression(expression) => expression.is_match(address.trim_end_matches('/')),
+            Self::Address(part) => {
+                let is_whole = |rest: &str| !(part.ends_with(is_digit) && rest.starts_with(is_digit));
+                address.split_once(part).is_some_and(|(_, rest)| is_whole(rest))
+                    || is_same_address(part, address)
+            }
+        }
+    }
 }
 
 fn is_same_address(a: &str, b: &str) -> bool {
@@ -56,9 +74,10 @@ impl Options {
         }
         let Some(server) = server else { return Ok(self) };
         if let (Some(name), None) = (preferred_context, self.choosing_flag()) {
-            let is_it =
-                |known: &config::NamedContext| known.name == *name && is_same_address(&known.server, server);
-            self.context = config::contexts(&self)?.into_iter().find(is_it).map(|known| known.name);
+            let is_it = |known: &kubeconfig::NamedContext| {
+                known.name == *name && is_same_address(&known.server, server)
+            };
+            self.context = kubeconfig::contexts(&self)?.into_iter().find(is_it).map(|known| known.name);
         }
         self.pinned_to(server, notices)
     }
@@ -69,22 +88,16 @@ impl Options {
         flags.into_iter().find_map(|(flag, value)| Some(format!("{flag} {}", value.as_ref()?)))
     }
 
-    fn address(&self) -> Result<String> {
+    pub fn address(&self) -> Result<String> {
         config::load(self).map(|loaded| loaded.config.cluster_url.to_string())
     }
 
     /// As in Tanka, the first cluster by name, and its first context. The current context plays no part.
     fn matching_server(mut self, written: &str, notices: &Notices) -> Result<Self> {
-        // An address such as `https://[::1]` need not be a valid pattern.
-        let pattern = Regex::new(written)
-            .or_else(|_| Regex::new(&regex::escape(written)))
-            .context(|| "spec.apiServer".into())?;
-        let is_meant = |address: &str| {
-            is_same_address(written, address) || fits(&pattern, address.trim_end_matches('/'))
-        };
-        let mut contexts = config::contexts(&self)?;
+        let pattern = ServerPattern::new(written);
+        let mut contexts = kubeconfig::contexts(&self)?;
         let is_chosen = self.choosing_flag().is_some() || contexts.is_empty();
-        if is_chosen && self.address().is_ok_and(|address| is_meant(&address)) {
+        if is_chosen && self.address().is_ok_and(|address| pattern.fits(&address)) {
             return Ok(self);
         }
         if let Some(flag) = self.choosing_flag() {
@@ -93,7 +106,7 @@ impl Options {
                 "{flag} selects {chosen}, which contradicts the environment's spec.apiServer, {written}"
             )));
         }
-        contexts.retain(|context| is_meant(&context.server));
+        contexts.retain(|context| pattern.fits(&context.server));
         contexts.sort_by_key(|context| {
             (!is_same_address(written, &context.server), context.cluster.clone(), context.name.clone())
         });
@@ -120,7 +133,7 @@ impl Options {
             .iter()
             .map(|pattern| Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$"))));
         let patterns = patterns.collect::<Result<Vec<_>, _>>().context(|| "spec.contextNames".into())?;
-        let mut names = Vec::from_iter(config::contexts(&self)?.into_iter().map(|context| context.name));
+        let mut names = Vec::from_iter(kubeconfig::contexts(&self)?.into_iter().map(|context| context.name));
         names.sort();
         let flagged =
             self.context.clone().filter(|name| patterns.iter().any(|pattern| pattern.is_match(name)));
@@ -161,7 +174,7 @@ impl Options {
             );
             return Err(Diagnostic::new(message).into());
         }
-        let mut contexts = config::contexts(&self)?;
+        let mut contexts = kubeconfig::contexts(&self)?;
         contexts.retain(|context| is_same_address(&context.server, server));
         let names: Vec<_> = contexts.iter().map(|context| context.name.clone()).collect();
         let several = format!("several contexts have the server {server}: {}", list_some(&names, 5));
@@ -210,6 +223,9 @@ mod tests {
     #[case("https://prod-.*", "https://prod-2.test", true)]
     #[case("https://192.0.2.1", "https://192.0.2.1:6443", true)]
     #[case("https://192.0.2.1", "https://192.0.2.12", false)]
+    #[case("https://prod.eu", "https://prod-eu.test", false)]
+    #[case("https://[::1]:6443", "https://[::1]:6443/", true)]
+    #[case("https://[::1]", "https://192.0.2.1", false)]
     #[case("https://prod.test:443", "https://prod.test", true)]
     #[case("https://prod.test:644", "https://prod.test:6443", false)]
     fn a_pattern_may_be_any_part_of_an_address_but_part_of_a_number(
@@ -217,6 +233,6 @@ mod tests {
         #[case] address: &str,
         #[case] expected: bool,
     ) {
-        assert_eq!(fits(&Regex::new(pattern).unwrap(), address), expected);
+        assert_eq!(ServerPattern::new(pattern).fits(address), expected);
     }
 }

@@ -13,6 +13,9 @@ pub struct Delete {
     /// The seconds that pods get to end; if negative, their own setting
     #[arg(long, value_name = "SECONDS", default_value_t = -1, allow_negative_numbers = true)]
     grace_period: i64,
+    /// With --each, delete in groups, by the sorted values of this label, the last first
+    #[arg(long, value_name = "LABEL")]
+    order_by: Option<String>,
     #[command(flatten)]
     input: InputFlags,
     #[command(flatten)]
@@ -25,7 +28,7 @@ impl Delete {
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
         let policy = Policy { purpose: Purpose::Delete, validate: false, ..Policy::default() };
         let fleet = invocation
-            .render(&self.input, &self.fleet, None, policy)?
+            .render(&self.input, &self.fleet, self.order_by.clone(), policy)?
             .plan_deletion(&invocation.console.notices())
             .await;
         let pace = Pace { grace_period: self.grace_period.try_into().ok(), ..self.execution.pace() };

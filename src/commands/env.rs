@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Invocation;
-use crate::base::diagnostic::{Failure, Result};
+use crate::base::diagnostic::Result;
 use crate::fleet::Choice;
 use crate::format::json;
 use crate::format::selector::Selector;
@@ -42,11 +42,9 @@ enum Output {
 impl Env {
     pub fn run(&self, invocation: &Invocation) -> Result<()> {
         let Self::List(List { paths, selector, output }) = self;
-        let choice =
-            Choice { selector: selector.iter().cloned().collect(), may_be_empty: true, ..Choice::default() };
-        let (environments, broken) =
-            choice.environments(paths, Sources::new(Vec::new(), invocation.jsonnet_options()?))?;
-        Failure::gather(broken.into_iter().map(|broken| Err::<(), _>(broken.failure)))?;
+        let choice = Choice { may_be_empty: true, ..Choice::like_tankas(selector) };
+        let shared = Sources::new(Vec::new(), invocation.jsonnet_options()?);
+        let environments = choice.environments(paths, shared)?.unless_broken()?;
         report::print(&match output {
             Output::Table => table::text(
                 [["NAME", "NAMESPACE", "SERVER"].map(String::from)]

@@ -81,27 +81,28 @@ impl Export {
         };
         let files = Failure::gather(environments.iter().zip(rendered).map(scoped))?;
         shared.selection.check_matches(true, &notices)?;
-        let mut left_out = HashMap::new();
-        for (environment, files) in environments.iter().zip(&files) {
-            *left_out
-                .entry(&files.entry)
-                .or_insert(environment.tanka().map_or(1, |tanka| tanka.count_in_file)) -= 1;
+        let mut exported = HashMap::<_, usize>::new();
+        for environment in &environments {
+            *exported.entry(&environment.source).or_default() += 1;
         }
-        let partial =
-            left_out.into_iter().filter(|(_, count)| *count > 0).map(|(entry, _)| entry.clone()).collect();
+        let has_siblings_left_out = |(environment, _): &(&Environment, &Files)| {
+            environment.tanka().is_some_and(|tanka| tanka.count_in_file > exported[&environment.source])
+        };
+        let partial = environments
+            .iter()
+            .zip(&files)
+            .filter(has_siblings_left_out)
+            .map(|(_, files)| files.entry.clone())
+            .collect();
         let (strategy, deleted) = (self.merge_strategy, &self.merge_deleted_envs);
         tanka_export::Export { files, strategy, deleted, partial, keeps_index: !self.skip_manifest }
             .write(&self.out, &notices)
     }
 
     fn environments(&self, shared: Sources) -> Result<Vec<Environment>> {
-        let mut choice = Choice { selector: self.selector.iter().cloned().collect(), ..Choice::default() };
+        let mut choice = Choice::like_tankas(&self.selector);
         let name = self.name.clone().filter(|name| !name.is_empty());
-        let list = |choice: &Choice, paths: &[String]| {
-            let (environments, broken) = choice.environments(paths, shared)?;
-            Failure::gather(broken.into_iter().map(|broken| Err::<(), _>(broken.failure)))
-                .map(|_| environments)
-        };
+        let list = |choice: &Choice, paths: &[String]| choice.environments(paths, shared)?.unless_broken();
         if self.recursive {
             (choice.name, choice.may_be_empty) = (name, !self.merge_deleted_envs.is_empty());
             return list(&choice, &self.paths);

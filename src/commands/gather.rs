@@ -7,7 +7,7 @@ use crate::base::diagnostic::{Context, Failure, Result};
 use crate::cli::fleet::FleetFlags;
 use crate::cli::input::{CapabilitySource, InputFlags};
 use crate::external::helm::Capabilities;
-use crate::fleet::{Choice, Faults, Fleet, Gathering, Session, charts, warn_of_settings};
+use crate::fleet::{Absent, Choice, Chosen, Faults, Fleet, Gathering, Session, charts, warn_of_settings};
 use crate::jsonnet::Dialect;
 use crate::object::Rendered;
 use crate::plan::Policy;
@@ -64,10 +64,14 @@ impl Invocation {
     }
 
     /// The environments of `--each`, ready to render.
-    pub fn environments(&self, input: &InputFlags, choice: &Choice) -> Result<(Vec<Environment>, Faults)> {
+    pub fn environments(
+        &self,
+        input: &InputFlags,
+        choice: &Choice,
+    ) -> Result<(Vec<Environment>, Absent, Faults)> {
         let shared = input.without_inputs(self.jsonnet_options()?)?;
         let asks_clusters = input.chart_capabilities == CapabilitySource::Cluster;
-        let (environments, broken) = choice
+        let Chosen { environments, broken, absent } = choice
             .environments(&input.arguments(), if asks_clusters { for_no_cluster(&shared) } else { shared })?;
         let mut faults = Faults::default();
         for broken in broken {
@@ -78,11 +82,11 @@ impl Invocation {
             environment.sources.warn_of_specs();
         }
         if !asks_clusters {
-            return Ok((environments, faults));
+            return Ok((environments, absent, faults));
         }
         aside(async || {
             let mut gathering = self.gathering(faults, None);
-            Ok((gathering.ask_for_capabilities(environments).await, gathering.faults))
+            Ok((gathering.ask_for_capabilities(environments).await, absent, gathering.faults))
         })
     }
 
@@ -108,8 +112,8 @@ impl Invocation {
         if !fleet.each {
             return self.render_one(input, policy);
         }
-        let (environments, faults) = self.environments(input, &fleet.choice(input))?;
-        self.gathering(faults, order_by).render(environments, &policy)
+        let (environments, absent, faults) = self.environments(input, &fleet.choice(input))?;
+        self.gathering(faults, order_by).render(environments, &absent, &policy)
     }
 
     /// The connection opens while the inputs render, as soon as each has said which cluster it wants.

@@ -96,7 +96,7 @@ impl Show {
     /// Nothing is printed unless all have rendered, since a part of a stream may be taken for the whole.
     fn show_each(&self, invocation: &Invocation) -> Result<()> {
         let notices = invocation.console.notices();
-        let (mut environments, mut faults) =
+        let (mut environments, _, mut faults) =
             invocation.environments(&self.input, &self.fleet.choice(&self.input))?;
         let scopes = Vec::from_iter(environments.iter().map(|environment| Arc::new(environment.scope())));
         for (environment, scope) in environments.iter_mut().zip(&scopes) {

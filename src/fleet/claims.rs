@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 
-use super::{Fleet, Member};
+use super::{Absent, Connections, Fleet, Member};
 use crate::base::diagnostic::{Diagnostic, Failure, list_some};
 use crate::object::{Identity, TANKA_LABEL};
 use crate::plan::collect::{self, Rules};
 use crate::plan::{Detail, Resolved};
+use crate::render::Environment;
 
 #[derive(PartialEq, Eq, Hash)]
 enum Claim {
@@ -33,6 +34,42 @@ fn claims_of(member: &Member, resolved: &Resolved) -> HashSet<Claim> {
         .chain(tags.map(|tag| Claim::Tag(tag.into())))
         .chain(labels)
         .collect()
+}
+
+/// The members that would collect the objects of an environment which is not in the run. `flag` is `--gc-tag`.
+pub(super) fn threats_to<'a>(
+    absent: &Absent,
+    flag: Option<&str>,
+    members: &[&'a Member],
+    connections: &Connections,
+) -> Vec<(&'a Member, Diagnostic)> {
+    let marks = |tag: Option<&str>, label: Option<&str>| {
+        [tag.map(|tag| Claim::Tag(tag.into())), label.map(|label| Claim::Label(label.into()))]
+            .into_iter()
+            .flatten()
+    };
+    let mut collectors = HashMap::<_, HashMap<_, _>>::new();
+    for member in members.iter().filter(|member| member.session.policy.collection.is_some()) {
+        let policy = &member.session.policy;
+        for mark in marks(policy.tag.as_deref(), policy.pruned_label.as_deref()) {
+            collectors.entry(mark).or_default().insert(member.session.cluster.server.as_str(), *member);
+        }
+    }
+    let threat = |(other, flag): (&Environment, Option<&str>)| {
+        let label = other.tanka().and_then(|tanka| tanka.spec.label.as_deref());
+        marks(other.settings.gc_tag.as_deref().or(flag), label).find_map(|mark| {
+            let member = collectors.get(&mark)?.get(connections.server_of(&other.settings)?.as_str())?;
+            let error = format!(
+                "{}, which is not in this run, also has {} in this cluster",
+                other.scope().environment,
+                mark.describe()
+            );
+            Some((*member, Diagnostic::new(error).hint("its objects would be collected; give each its own")))
+        })
+    };
+    // Another run may give an unselected one another tag.
+    let unselected = absent.unselected.iter().map(|other| (other, None));
+    unselected.chain(absent.unaffected.iter().map(|other| (other, flag))).filter_map(threat).collect()
 }
 
 impl<T> Fleet<T> {

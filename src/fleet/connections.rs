@@ -52,12 +52,7 @@ impl Connections {
         if policy.collection.as_ref().is_some_and(|collection| collection.prunes) {
             policy.pruned_label = label_to_prune(spec, &policy)?;
         }
-        let destination = Destination {
-            context: settings.context.clone(),
-            server: settings.server.clone(),
-            preferred_context: policy.context.clone(),
-            ..spec.map(destination_of).transpose()?.unwrap_or_default()
-        };
+        let destination = Destination { preferred_context: policy.context.clone(), ..destination(settings)? };
         let cluster = self.cluster(destination, settings.namespace.clone(), &notices)?;
         (policy.namespace, policy.server) = (cluster.namespace.clone(), settings.server.clone());
         if spec.is_some() || settings.context.is_some() {
@@ -65,6 +60,18 @@ impl Connections {
             (policy.server, policy.context) = (Some(cluster.server.clone()), cluster.context.clone());
         }
         Ok(Session { cluster: cluster.into(), policy: policy.into(), notices })
+    }
+
+    /// Where a config that is not in this run would go. Its own choice of a cluster outranks the flags.
+    pub fn server_of(&self, settings: &Settings) -> Option<String> {
+        let (destination, mut flags) = (destination(settings).ok()?, self.flags.clone());
+        if destination != Destination::default() {
+            (flags.context, flags.cluster, flags.server) = (None, None, None);
+        }
+        // Contexts that differ only in their namespaces lead to one server.
+        flags.namespace = Some("default".into());
+        let address = flags.bound_for(&destination, &Notices::default()).ok()?.address().ok()?;
+        Some(address.trim_end_matches('/').into())
     }
 
     fn cluster(
@@ -86,6 +93,15 @@ impl Connections {
         let first = self.open.entry(cluster.login.clone()).or_insert_with(|| cluster.clone());
         Ok(cluster.share(first, notices.clone()))
     }
+}
+
+fn destination(settings: &Settings) -> Result<Destination> {
+    let of_tanka = settings.tanka.as_ref().map(|tanka| destination_of(&tanka.spec)).transpose()?;
+    Ok(Destination {
+        context: settings.context.clone(),
+        server: settings.server.clone(),
+        ..of_tanka.unwrap_or_default()
+    })
 }
 
 fn destination_of(spec: &Spec) -> Result<Destination> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 
-use super::{Connections, Faults, Fleet, Member, Session, charts};
+use super::{Absent, Connections, Faults, Fleet, Member, Session, charts, claims};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::notice::{Notices, Scope};
 use crate::object::Rendered;
@@ -82,6 +82,7 @@ impl Gathering {
     pub fn render(
         mut self,
         mut environments: Vec<Environment>,
+        absent: &Absent,
         policy: &Policy,
     ) -> Result<Fleet<Vec<Rendered>>> {
         let mut scopes = Vec::new();
@@ -129,6 +130,12 @@ impl Gathering {
                     self.faults.add_broken(Broken::new(early, failure));
                 }
             }
+        }
+        let collectors = Vec::from_iter(members.iter().map(|(member, _)| member));
+        for (member, error) in
+            claims::threats_to(absent, policy.tag.as_deref(), &collectors, &self.connections)
+        {
+            self.faults.add(member, error.into());
         }
         Ok(self.into_fleet(members))
     }

@@ -5,14 +5,16 @@ mod choice;
 mod claims;
 mod connections;
 mod gathering;
+mod order;
 mod planning;
+mod removal;
 mod revision;
 mod rollout;
 mod session;
 
 use std::sync::Arc;
 
-pub use choice::Choice;
+pub use choice::{Absent, Choice, Chosen};
 pub use connections::Connections;
 use futures::future::join_all;
 pub use gathering::{Gathering, warn_of_settings};

@@ -1,13 +1,13 @@
 //! From a fleet's objects to its plans. Every environment is resolved before any is planned.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::{Fleet, Member, charts};
 use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
 use crate::object::Rendered;
-use crate::plan::{Detail, Plan, PlanFile, Policy, Resolved, SavedEnvironment, SavedPlan};
+use crate::plan::{Detail, Plan, PlanFile, Policy, Purpose, Resolved, SavedEnvironment, SavedPlan};
 
 impl<T> Fleet<(Vec<Rendered>, T)> {
     async fn resolve_with(mut self, notices: &Notices) -> Fleet<(Resolved, T)> {
@@ -17,7 +17,10 @@ impl<T> Fleet<(Vec<Rendered>, T)> {
             return self.advance(resolve).await;
         }
         let clusters = self.cluster_keys().await;
-        self.hand_on_definitions(&clusters);
+        if self.members.iter().all(|(member, _)| member.session.policy.purpose != Purpose::Delete) {
+            self.hand_on_definitions(&clusters);
+            self.hand_on_namespaces(&clusters);
+        }
         let mut fleet = self.advance(resolve).await;
         fleet.settle_claims(&clusters);
         let has_work = |(member, (resolved, _)): &(Member, (Resolved, T))| {
@@ -32,6 +35,26 @@ impl<T> Fleet<(Vec<Rendered>, T)> {
         }
         notices.start_phase("Planning", fleet.members.len());
         fleet
+    }
+
+    /// A namespace exists by the time that any other environment of its group, or of a later one, is written.
+    fn hand_on_namespaces(&mut self, clusters: &HashMap<usize, String>) {
+        let mut known = HashMap::<_, Arc<HashSet<_>>>::new();
+        for group in self.groups() {
+            for (member, (objects, _)) in group.iter().map(|index| &self.members[*index]) {
+                let objects = objects.iter().map(|rendered| &rendered.object);
+                let written = objects.filter(|object| {
+                    object.is("", "Namespace") && member.session.policy.selection.has(object)
+                });
+                Arc::make_mut(known.entry(&clusters[&member.position]).or_default())
+                    .extend(written.map(|object| object.name().to_owned()));
+            }
+            for index in group {
+                let member = &mut self.members[index].0;
+                Arc::make_mut(&mut member.session.policy).earlier_namespaces =
+                    known[&clusters[&member.position]].clone();
+            }
+        }
     }
 
     /// A kind that one group defines exists by the time the next is written.

@@ -1,39 +1,48 @@
-//! `--changed-since`: the environments that a checkout's changes affect, and those that they have removed.
+//! `--changed-since`: the environments that a checkout's changes affect.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Choice;
+use super::{Choice, Chosen};
 use crate::base::diagnostic::{Context, Failure, Result};
 use crate::base::text;
 use crate::external::git::History;
 use crate::format::yaml;
-use crate::jsonnet::Place;
 use crate::render::changes::{Changes, Effect, real};
-use crate::render::search::{Candidate, is_searched};
-use crate::render::tanka::{ENTRY, SPEC};
-use crate::render::{Broken, Environment, Input, Sources};
+use crate::render::search::Candidate;
+use crate::render::{Input, Sources};
 
 pub struct Revision<'a> {
-    name: &'a str,
-    history: Arc<History>,
+    pub name: &'a str,
+    pub history: Arc<History>,
+    pub arguments: &'a [String],
     /// Where a deleted file would have been found.
-    searched: BTreeSet<PathBuf>,
-    shared: &'a Sources,
+    pub searched: BTreeSet<PathBuf>,
+    /// The deleted files, and the folders that held them.
+    thinned: HashSet<PathBuf>,
+    pub choice: &'a Choice,
+    pub shared: &'a Sources,
 }
 
 impl<'a> Revision<'a> {
-    pub fn open(name: &'a str, arguments: &[String], shared: &'a Sources) -> Result<Self> {
+    pub fn open(
+        name: &'a str,
+        arguments: &'a [String],
+        choice: &'a Choice,
+        shared: &'a Sources,
+    ) -> Result<Self> {
         let paths = Vec::from_iter(arguments.iter().map(|argument| real(Path::new(argument))));
         let start = paths
             .first()
             .and_then(|path| path.ancestors().find(|above| above.is_dir()))
             .unwrap_or(Path::new("."));
         let history = History::since(name, start).context(|| format!("--changed-since {name}"))?;
-        if let Some((argument, _)) =
-            arguments.iter().zip(&paths).find(|(_, path)| !path.starts_with(&history.top) || !path.exists())
-        {
+        let deleted = history.changed.iter().filter(|file| !file.exists());
+        let thinned: HashSet<_> = deleted.flat_map(|file| file.ancestors()).map(PathBuf::from).collect();
+        let is_known =
+            |path: &PathBuf| path.starts_with(&history.top) && (path.exists() || thinned.contains(path));
+        if let Some((argument, _)) = arguments.iter().zip(&paths).find(|(_, path)| !is_known(path)) {
             return Err(Failure::new(format!(
                 "--changed-since: {argument} is not in the checkout {}",
                 history.top.display()
@@ -44,36 +53,35 @@ impl<'a> Revision<'a> {
         let shared_parents =
             paths.iter().filter_map(|path| path.parent()).filter(|parent| !parents.insert(*parent));
         let searched = shared_parents.map(PathBuf::from).chain(paths.iter().cloned()).collect();
-        Ok(Self { name, history: history.into(), searched, shared })
+        Ok(Self { name, history: history.into(), arguments, searched, thinned, choice, shared })
     }
 
-    pub fn affected(
-        &self,
-        mut candidates: Vec<Candidate>,
-        choice: &Choice,
-    ) -> Result<(Vec<Environment>, Vec<Broken>)> {
+    /// Whether it has been deleted, or any file in it.
+    pub fn has_thinned(&self, argument: &str) -> bool {
+        self.thinned.contains(&real(Path::new(argument)))
+    }
+
+    /// Keeps what the changes affect. True if they have also removed a selected environment.
+    pub fn narrow(&self, chosen: &mut Chosen, mut candidates: Vec<Candidate>) -> Result<bool> {
         let vendored =
             Vec::from_iter(self.history.changed.iter().filter_map(|file| self.folder_filled_by(file)));
         let changes = Changes::new(self.history.changed.iter().chain(&vendored));
         let effects = self.effects(&candidates, &changes)?;
-        candidates.retain(|candidate| effects[&candidate.name] > Effect::None);
-        let (mut found, broken) = self.shared.list_environments(&candidates)?;
-        candidates.retain(|candidate| {
-            effects[&candidate.name] == Effect::Certain
-                && broken.iter().all(|broken| broken.scope.environment != candidate.name)
-        });
-        self.warn_of_removed(candidates, &found, choice)?;
-        found.retain(|environment| choice.has(environment));
-        let (doubtful, mut affected): (Vec<_>, Vec<_>) =
-            found.into_iter().partition(|one| effects[&one.source] == Effect::Possible);
-        let opens = self
-            .with(doubtful.iter().filter_map(|one| one.sources.inputs.first().cloned()))
-            .open_any(&changes)?;
-        affected.extend(
-            doubtful.into_iter().zip(opens).filter_map(|(environment, opens)| opens.then_some(environment)),
-        );
-        affected.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok((affected, broken))
+        let broken: HashSet<_> = chosen.broken.iter().map(|broken| &broken.scope.environment).collect();
+        candidates.retain(|one| effects[&one.name] == Effect::Certain && !broken.contains(&one.name));
+        let has_removed = self.warn_of_removed(candidates, chosen)?;
+        chosen.broken.retain(|broken| effects[&broken.scope.environment] > Effect::None);
+        let doubtful = chosen.environments.iter().filter(|one| effects[&one.source] == Effect::Possible);
+        let opens =
+            self.with(doubtful.filter_map(|one| one.sources.inputs.first().cloned())).open_any(&changes)?;
+        let mut opens = opens.into_iter();
+        (chosen.environments, chosen.absent.unaffected) = std::mem::take(&mut chosen.environments)
+            .into_iter()
+            .partition(|one| match effects[&one.source] {
+                Effect::Possible => opens.next().unwrap_or(true),
+                effect => effect == Effect::Certain,
+            });
+        Ok(has_removed)
     }
 
     fn with(&self, inputs: impl IntoIterator<Item = (String, Input)>) -> Sources {
@@ -113,54 +121,5 @@ impl<'a> Revision<'a> {
             _ => return None,
         };
         self.history.changed.iter().all(|other| !other.starts_with(&folder)).then_some(folder)
-    }
-
-    /// `changed` still exist, and may have held other environments than they do now.
-    fn warn_of_removed(
-        &self,
-        mut changed: Vec<Candidate>,
-        present: &[Environment],
-        choice: &Choice,
-    ) -> Result<()> {
-        let was_searched =
-            |file: &Path| self.searched.iter().any(|top| file.starts_with(top) && is_searched(top, file));
-        let (mut removed, deleted) =
-            (BTreeSet::new(), self.history.changed.iter().filter(|file| !file.exists()));
-        changed.retain(|candidate| !candidate.is_static());
-        for file in deleted {
-            let (entry, folder) = (file.with_file_name(ENTRY), file.parent().unwrap_or(file));
-            let had_spec = self.history.changed.contains(&file.with_file_name(SPEC))
-                && !file.with_file_name(SPEC).exists();
-            if file.ends_with(SPEC)
-                && was_searched(&entry)
-                && (entry.exists() || self.history.changed.contains(&entry))
-            {
-                let is_there =
-                    present.iter().any(|environment| real(Path::new(&environment.source)) == entry);
-                removed.extend((!is_there).then(|| Place::file(folder).to_string()));
-            } else if was_searched(file) && !had_spec {
-                changed.push(Candidate::of_file(Path::new(&Place::file(file).to_string()), false));
-            }
-        }
-        let (mut earlier, history) = (self.shared.clone_silently(), self.history.clone());
-        earlier.jsonnet.programs = None;
-        earlier.jsonnet.past = Some(Arc::new(move |path: &Path| {
-            let path = real(path);
-            history.changed.contains(&path).then(|| history.content(&path))
-        }));
-        let (then, unreadable) = earlier.list_environments(&changed)?;
-        let names: HashSet<_> = present.iter().map(|environment| &environment.name).collect();
-        removed.extend(
-            then.into_iter().filter(|old| choice.has(old) && !names.contains(&old.name)).map(|old| old.name),
-        );
-        let unreadable = unreadable.into_iter().map(|broken| broken.scope.environment.clone());
-        removed.extend(unreadable.filter(|file| !Path::new(file).exists()));
-        for name in removed {
-            self.shared.jsonnet.notices.warn(format!(
-                "the environment {name} has been removed since {}, and its objects remain; run `delete` on it at that revision",
-                self.name
-            ));
-        }
-        Ok(())
     }
 }

@@ -18,27 +18,6 @@ pub enum Fate {
     NotStarted,
 }
 
-/// Runs of digits compare as numbers, so that ring 10 follows ring 9.
-fn sort_key(value: &str) -> (Vec<(usize, &[u8])>, &str) {
-    let runs = value.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()).map(|run| {
-        let digits = &run[run.iter().take_while(|byte| **byte == b'0').count()..];
-        if run[0].is_ascii_digit() { (digits.len(), digits) } else { (usize::MAX, run) }
-    });
-    (runs.collect(), value)
-}
-
-impl<T> Fleet<T> {
-    /// The members' indexes, in the order of rolling out.
-    pub(super) fn groups(&self) -> Vec<Vec<usize>> {
-        let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for (index, (member, _)) in self.members.iter().enumerate() {
-            let value = self.order_by.as_ref().and_then(|label| member.labels.get(label));
-            groups.entry(value.map(|value| sort_key(value))).or_default().push(index);
-        }
-        groups.into_values().collect()
-    }
-}
-
 impl Fleet<Plan> {
     /// Nothing starts unless every environment is planned, and no group unless all before it have succeeded.
     pub async fn roll_out(
@@ -47,7 +26,7 @@ impl Fleet<Plan> {
         carry_out: impl AsyncFn(&Member, Plan) -> Result<()>,
         on_end: impl Fn(&Member, Fate),
     ) -> Result<()> {
-        let (groups, Self { members, mut faults, is_many, .. }) = (self.groups(), self);
+        let (groups, Self { members, mut faults, is_many, .. }) = (self.turns(), self);
         let (members, mut plans): (Vec<_>, Vec<_>) =
             members.into_iter().map(|(member, plan)| (member, Some(plan))).unzip();
         let mut fates = vec![Fate::NotStarted; members.len()];
@@ -111,13 +90,4 @@ fn account<'a>(fates: impl Iterator<Item = (&'a Arc<Scope>, Fate)>, faults: &'a 
             ))
         },
     )
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn numbers_in_a_labels_values_sort_as_numbers() {
-        let sorted = ["", "0", "01", "1", "2", "10", "a", "ring-9", "ring-10", "ring-a", "z"];
-        assert!(sorted.is_sorted_by(|a, b| super::sort_key(a) < super::sort_key(b)));
-    }
 }

@@ -13,7 +13,7 @@ pub struct Template(gotmpl::Template);
 type Function = fn(&[String]) -> Option<String>;
 
 /// As in sprig, the piped value comes last.
-const STRING_FUNCTIONS: [(&str, Function); 14] = [
+const STRING_FUNCTIONS: [(&str, Function); 16] = [
     ("lower", |args| Some(args.first()?.to_lowercase())),
     ("upper", |args| Some(args.first()?.to_uppercase())),
     ("title", |args| {
@@ -26,6 +26,8 @@ const STRING_FUNCTIONS: [(&str, Function); 14] = [
     }),
     ("kebabcase", |args| Some(joined_words(args.first()?, "-"))),
     ("snakecase", |args| Some(joined_words(args.first()?, "_"))),
+    ("base", |args| args.first()?.trim_end_matches('/').rsplit('/').next().map(String::from)),
+    ("dir", |args| Some(args.first()?.rsplit_once('/').map_or(".", |(folder, _)| folder).into())),
     ("toString", |args| args.first().cloned()),
     ("trim", |args| Some(args.first()?.trim().into())),
     ("trimAll", |args| Some(args.get(1)?.trim_matches(|c| args[0].contains(c)).into())),
@@ -98,7 +100,14 @@ impl Template {
                 _ => Err(misused(name)),
             });
         }
-        template.parse(source).map(Self).map_err(|error| error.to_string())
+        template.parse(source).map(Self).map_err(|error| match error.to_string() {
+            cause if cause.contains("undefined function") => {
+                let names =
+                    STRING_FUNCTIONS.map(|(name, _)| name).into_iter().chain(TESTS.map(|(name, _)| name));
+                format!("{cause}; of sprig's, there are default, {}", Vec::from_iter(names).join(", "))
+            }
+            cause => cause,
+        })
     }
 
     /// `index` is what `resourceIndex` gives. A NUL in the result is the template's own, never a value's.

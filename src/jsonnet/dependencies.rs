@@ -23,6 +23,8 @@ pub struct Dependencies {
     pub may_open_more: bool,
     /// Whether any of them has the name of the field in which a config names its cluster.
     pub may_declare: bool,
+    /// Whether any of them has the API group of an inline environment.
+    pub may_be_tankas: bool,
     pub may_resolve_images: bool,
 }
 
@@ -59,6 +61,7 @@ impl Dependencies {
                 ["helmTemplate", "kustomizeBuild"].iter().any(|name| file.program.text.contains(name));
             let names = |name| place != Place::Library && file.program.text.contains(name);
             found.may_declare |= names(SETTINGS);
+            found.may_be_tankas |= names("tanka.dev/");
             found.may_resolve_images |= names("resolveImage");
             for (kind, at, path) in file.program.imports() {
                 found.written.insert(path.as_ref().into());

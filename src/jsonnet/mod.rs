@@ -101,6 +101,8 @@ pub struct Evaluator {
     audience: Arc<Mutex<Notices>>,
     /// Its values may then hold errors that were another input's fault.
     has_failed: Cell<bool>,
+    /// The last entry file's value, called with the arguments. Its inline environments all draw on it.
+    called: RefCell<Option<(Place, Val)>>,
 }
 
 impl Evaluator {
@@ -129,6 +131,7 @@ impl Evaluator {
             used: RefCell::default(),
             audience,
             has_failed: Cell::new(false),
+            called: RefCell::default(),
         }
     }
 
@@ -144,14 +147,19 @@ impl Evaluator {
             && Arc::ptr_eq(&old.external, &new.external)
             && (old.start == new.start
                 || Lock::find(&old.start) == Lock::find(&new.start) && !has_remote_code());
+        let has_moved = old.start != new.start;
         if may_share {
-            self.enter(|| Runtime::current().turn_to(options));
+            if self.enter(|| Runtime::current().turn_to(options)) {
+                self.called.take();
+            }
             *self.audience.lock().unwrap_or_else(PoisonError::into_inner) = options.notices.clone();
             (self.arguments, self.options) = (bind(&options.arguments), options.clone());
         } else {
             self = Self::new(options);
         }
-        garbage::note_spent_input();
+        if has_moved || self.called.borrow().is_none() {
+            garbage::note_spent_input();
+        }
         self
     }
 
@@ -177,9 +185,9 @@ impl Evaluator {
         Ok(value)
     }
 
-    /// Only the hidden field `kubemeld` at the top of that value, if it has one.
-    pub fn settings(&self, place: &Place, transforms: &[Place]) -> Result<Vec<Declaration>> {
-        self.compute(place, transforms, &mut |root| declaration::within(root, false))
+    /// Only the hidden field `kubemeld` at the top of that value, and with `nested` those within it.
+    pub fn settings(&self, place: &Place, transforms: &[Place], nested: bool) -> Result<Vec<Declaration>> {
+        self.compute(place, transforms, &mut |root| declaration::within(root, nested))
     }
 
     pub fn inline_environments(&self, place: &Place) -> Result<Vec<InlineEnvironment>> {
@@ -236,7 +244,10 @@ impl Evaluator {
 
     fn root(&self, place: &Place, transforms: &[Place]) -> jrsonnet_evaluator::Result<Val> {
         let import = |place: &Place| Runtime::current().import(place.clone(), ImportKind::Code);
-        transforms.iter().try_fold(apply_tla(&self.arguments, import(place)?)?, |root, transform| {
+        let known = self.called.take().filter(|(called, _)| called == place);
+        let root = known.map_or_else(|| apply_tla(&self.arguments, import(place)?), |(_, root)| Ok(root))?;
+        self.called.replace(Some((place.clone(), root.clone())));
+        transforms.iter().try_fold(root, |root, transform| {
             apply_tla(&HashMap::from([("root".into(), TlaArg::Val(root))]), import(transform)?)
         })
     }

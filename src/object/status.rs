@@ -124,11 +124,15 @@ impl ApiError {
         self.message.rsplit_once("\" not found")?.0.rsplit('"').next()
     }
 
+    pub fn missing_namespace(&self) -> Option<&str> {
+        self.missing_name().filter(|_| self.message.starts_with("namespaces \""))
+    }
+
     /// The name of a missing object that the refused one refers to, other than its namespace.
     pub fn missing_reference(&self) -> Option<&str> {
         match self.message.split_once("no PriorityClass with name ") {
             Some((_, rest)) => rest.split(' ').next(),
-            None => self.missing_name().filter(|_| !self.message.starts_with("namespaces \"")),
+            None => self.missing_name().filter(|_| self.missing_namespace().is_none()),
         }
     }
 

@@ -1,5 +1,6 @@
 //! The choices that shape a plan.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -54,6 +55,9 @@ pub struct Policy {
     /// The CRDs of the environments that go before this one in its cluster.
     #[serde(skip)]
     pub earlier_definitions: Vec<Arc<Object>>,
+    /// The namespaces that the run has written by then.
+    #[serde(skip)]
+    pub earlier_namespaces: Arc<HashSet<String>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -94,6 +98,7 @@ impl Default for Policy {
             max_deletions: None,
             selection: Selection::default(),
             earlier_definitions: Vec::new(),
+            earlier_namespaces: Arc::default(),
         }
     }
 }

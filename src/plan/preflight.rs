@@ -16,6 +16,7 @@ pub struct Preflight<'a> {
     /// Those that need a namespace or a CRD from the same run.
     pub premature: Vec<&'a Step>,
     new_names: HashSet<&'a str>,
+    earlier_namespaces: &'a HashSet<String>,
 }
 
 /// A step's body as a dry run can judge it now: with a name, and less the addresses that a collected Service will give up.
@@ -61,11 +62,13 @@ impl<'a> Preflight<'a> {
             checkable,
             premature,
             new_names: created().map(|desired| &*desired.target.name).collect(),
+            earlier_namespaces: &plan.policy.earlier_namespaces,
         }
     }
 
     /// Whether the server only misses what the run creates, such as a binding's role.
     pub fn is_premature(&self, error: &ApiError) -> bool {
         error.missing_reference().is_some_and(|name| self.new_names.contains(name))
+            || error.missing_namespace().is_some_and(|name| self.earlier_namespaces.contains(name))
     }
 }

@@ -55,6 +55,16 @@ impl Environment {
         of_tanka.or(self.settings.server.as_deref())
     }
 
+    /// Its cluster and namespace, as they are written.
+    pub fn whereabouts(&self) -> String {
+        let contexts =
+            self.tanka().map_or(self.settings.context.as_slice(), |tanka| &tanka.spec.context_names);
+        let parts = self.server().map(String::from).into_iter();
+        let parts = parts.chain(contexts.iter().map(|name| format!("context {name}")));
+        let parts = parts.chain(self.settings.namespace.iter().map(|name| format!("namespace {name}")));
+        Vec::from_iter(parts).join(", ")
+    }
+
     pub fn scope(&self) -> Scope {
         Scope { environment: self.title.clone(), server: self.server().map(String::from) }
     }
@@ -102,34 +112,36 @@ impl Sources {
                         all.iter().map(|one| self.environment(candidate, vec![one.input()], &[])),
                     )?);
                 }
-                Err(failure) if candidate.is_static() || candidate.entry().ends_with(ENTRY) => {
-                    fail(candidate, failure)
-                }
-                _ => plain.push((name, candidate)),
+                Err(failure) if candidate.is_static() => fail(candidate, failure),
+                listed => plain
+                    .push((name, (candidate, listed.err().filter(|_| candidate.entry().ends_with(ENTRY))))),
             }
         }
-        let declared = guard::each(&plain, |cache: &mut Cache, candidate| {
+        let declared = guard::each(&plain, |cache: &mut Cache, (candidate, _)| {
             Ok(Failure::gather(candidate.inputs.iter().map(|(_, input)| self.declared(cache, input)))?
                 .concat())
         })?;
-        for ((name, candidate), declared) in plain.into_iter().zip(declared) {
-            let notices = &self.jsonnet.notices;
+        let mut passed_over = Vec::new();
+        for ((name, (candidate, unlistable)), declared) in plain.into_iter().zip(declared) {
+            let is_ours = declared.as_ref().is_ok_and(|declared| !declared.is_empty());
+            // A config of ours need not work by Tanka's rules.
+            if let Some(failure) = unlistable.filter(|_| !is_ours) {
+                fail(candidate, failure);
+                continue;
+            }
             match declared {
-                Ok(declared) if declared.is_empty() && !candidate.is_named => {
-                    notices.explain(format!(
-                        "{name} is no environment: it has no spec.json, inline Environment or `kubemeld::`"
-                    ));
-                }
+                Ok(_) if !is_ours && !candidate.is_named => passed_over.extend(candidate.inputs.clone()),
                 Ok(declared) => match self.environment(candidate, candidate.inputs.clone(), &declared) {
                     Ok(environment) => found.push(environment),
                     Err(failure) => fail(candidate, failure),
                 },
                 Err(failure) if candidate.is_named || self.may_declare(candidate) => fail(candidate, failure),
-                Err(_) => notices.explain(format!(
+                Err(_) => self.jsonnet.notices.explain(format!(
                     "{name} is no environment: it fails, and nothing in it names `kubemeld`"
                 )),
             }
         }
+        self.report_passed_over(&passed_over)?;
         found.sort_by(|a, b| a.name.cmp(&b.name));
         for namesakes in found.chunk_by_mut(|a, b| a.name == b.name).filter(|namesakes| namesakes.len() > 1) {
             for environment in namesakes {
@@ -171,7 +183,11 @@ impl Sources {
     pub(super) fn declared(&self, cache: &mut Cache, input: &Input) -> Result<Vec<Declaration>> {
         let options = self.clone_silently().options_for(input);
         let Some(entry) = input.program(&options.fetcher)? else { return Ok(Vec::new()) };
-        cache.evaluator(&options).settings(&entry, &self.transforms(input, &self.overlay_data(&options)?))
+        cache.evaluator(&options).settings(
+            &entry,
+            &self.transforms(input, &self.overlay_data(&options)?),
+            false,
+        )
     }
 
     /// Renders many configs side by side, with the libraries that they share evaluated once for each thread.

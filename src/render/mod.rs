@@ -7,9 +7,11 @@ mod filter;
 mod input;
 mod integers;
 mod locate;
+mod manifests;
 mod opening;
 pub mod overlay;
 mod pack;
+mod passed_over;
 pub mod search;
 pub mod settings;
 pub mod tanka;
@@ -131,6 +133,12 @@ impl Sources {
                     Ok(objects) => rendering.objects.extend(objects),
                     Err(strays) => failure.add(strays),
                 }
+            }
+            let is_environment = |found: &Rendered| found.object.is("tanka.dev", "Environment");
+            if matches!(input, Input::Jsonnet(_)) && rendering.objects[before..].iter().any(is_environment) {
+                self.jsonnet.notices.warn(format!(
+                    "the inline environments of {name} are taken for plain objects; name its folder, or pass --each"
+                ));
             }
             if rendering.objects.len() == before {
                 rendering.empty_inputs.push(name.clone());

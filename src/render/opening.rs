@@ -1,14 +1,12 @@
 //! From a command line's arguments to the inputs of one config. Here a folder is given its meaning.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use walkdir::WalkDir;
-
-use super::input::{Syntax, is_jsonnet};
+use super::manifests::{files_in, is_manifest};
 use super::tanka::{self, ENTRY, Folder, SPEC, TankaEnvironment};
 use super::{Cache, Input, Sources};
-use crate::base::diagnostic::{Context, Diagnostic, Failure, Result, list_some};
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::external::kustomize::is_kustomization;
 use crate::jsonnet::{Place, absolute, guard};
 
@@ -39,7 +37,9 @@ impl Sources {
         let takes =
             |name: &str| self.environments().any(|one| one.is_inline() || one.spec.name.contains(name));
         if let Some(name) = opening.name.as_ref().filter(|name| !takes(name)) {
-            notices.warn(format!("--name {name} is ignored, since no input has inline environments"));
+            notices.warn(format!(
+                "--name {name} is ignored, since no input is a folder with inline environments"
+            ));
         }
         Ok(self)
     }
@@ -62,6 +62,11 @@ impl Sources {
         let path = Path::new(argument);
         if path.is_dir() && !is_kustomization(path) {
             return self.open_folder(argument, opening);
+        }
+        if Folder::at(path).is_some() {
+            self.jsonnet.notices.warn(format!(
+                "{argument} is read as a kustomization, and its {ENTRY} is ignored; --each takes that instead"
+            ));
         }
         if path.ends_with(ENTRY) && path.with_file_name(SPEC).is_file() {
             let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
@@ -96,24 +101,33 @@ impl Sources {
                 let name = opening.name.as_deref().filter(|_| !folder.is_static());
                 let input = tanka::choose(&all, |one| &one.spec.name, name, argument)?.input();
                 if folder.base != absolute(path)
-                    && !files_in(path, false)?.iter().all(|file| Syntax::by_extension(file).is_none())
+                    && files_in(path, false)?.iter().any(|file| is_manifest(file))
                 {
-                    self.jsonnet.notices.warn(format!(
-                        "{argument} stands for the environment {}; -R would read its own files",
+                    let error = format!(
+                        "{argument} may mean its own YAML and JSON files, or the environment {}",
                         input.0
-                    ));
+                    );
+                    return Err(Diagnostic::new(error)
+                        .hint("pass -R for the files, or name the environment")
+                        .into());
                 }
                 return Ok(vec![input]);
             }
         }
         if !has_entry {
-            return self.manifests(argument, opening.recursive);
+            let manifests = self.manifests(argument, opening.recursive)?;
+            if manifests.is_empty() {
+                let error = format!(
+                    "{argument} is a folder with no kustomization.yaml, no {ENTRY}, and no YAML or JSON file"
+                );
+                let hint = "-R reads its subfolders too, and --each searches it for environments";
+                return Err(Diagnostic::new(error).hint(hint).into());
+            }
+            return Ok(manifests);
         }
         refuse_rootless(&entry)?;
         let (name, input) = (entry.display().to_string(), Input::Jsonnet(Place::file(&entry)));
-        let declared =
-            guard::map(&[(name.clone(), ())], |cache: &mut Cache, ()| self.declared(cache, &input))?;
-        if declared.concat().is_empty() {
+        if !self.has_settings(&entry)? {
             let error = format!(
                 "{argument} is no environment: it has no {SPEC}, no inline Environment and no field `kubemeld::`"
             );
@@ -126,32 +140,18 @@ impl Sources {
 
     fn list(&self, folder: &Folder) -> Result<Vec<Arc<TankaEnvironment>>> {
         let name = Place::file(&folder.entry).to_string();
-        Ok(guard::map(&[(name, ())], |cache: &mut Cache, ()| self.environments_in(cache, folder))?.concat())
+        match guard::map(&[(name, ())], |cache: &mut Cache, ()| self.environments_in(cache, folder)) {
+            // A config of ours need not work by Tanka's rules.
+            Err(_) if !folder.is_static() && self.has_settings(&folder.entry).unwrap_or(false) => {
+                Ok(Vec::new())
+            }
+            listed => Ok(listed?.concat()),
+        }
     }
 
-    /// The YAML and JSON files of a folder, by name.
-    pub(super) fn manifests(&self, argument: &str, recursive: bool) -> Result<Inputs> {
-        let (data, others): (Vec<_>, Vec<_>) = files_in(Path::new(argument), recursive)?
-            .into_iter()
-            .partition(|file| Syntax::by_extension(file).is_some());
-        if data.is_empty() {
-            let error = format!(
-                "{argument} is a folder with no kustomization.yaml, no {ENTRY}, and no YAML or JSON file"
-            );
-            return Err(Diagnostic::new(error)
-                .hint("-R reads its subfolders too, and --each searches it for environments")
-                .into());
-        }
-        let skipped = Vec::from_iter(
-            others.iter().filter(|file| is_jsonnet(file)).map(|file| file.display().to_string()),
-        );
-        if !skipped.is_empty() {
-            self.jsonnet.notices.warn(format!(
-                "only the YAML and JSON files of {argument} are read, and not {}",
-                list_some(&skipped, 3)
-            ));
-        }
-        Failure::gather(data.iter().map(|file| Input::open(&file.to_string_lossy())))
+    fn has_settings(&self, entry: &Path) -> Result<bool> {
+        let input = (Place::file(entry).to_string(), Input::Jsonnet(Place::file(entry)));
+        Ok(!guard::map(&[input], |cache: &mut Cache, input| self.declared(cache, input))?.concat().is_empty())
     }
 }
 
@@ -165,20 +165,4 @@ pub(super) fn refuse_rootless(entry: &Path) -> Result<()> {
         return Err(Diagnostic::new(error).hint("create one at the top of the project").into());
     }
     Ok(())
-}
-
-/// Sorted. Links to folders are not followed.
-pub(super) fn files_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
-    let walk = WalkDir::new(folder)
-        .min_depth(1)
-        .max_depth(if recursive { usize::MAX } else { 1 })
-        .sort_by_file_name();
-    let mut files = Vec::new();
-    for entry in walk.into_iter().filter_entry(|entry| entry.file_name() != ".git") {
-        let entry = entry.context(|| format!("cannot read {}", folder.display()))?;
-        if !(entry.file_type().is_dir() || entry.path_is_symlink() && entry.path().is_dir()) {
-            files.push(entry.into_path());
-        }
-    }
-    Ok(files)
 }

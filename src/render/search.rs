@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::input::is_jsonnet;
-use super::opening::{files_in, refuse_rootless};
-use super::tanka::{ENTRY, Folder, TankaEnvironment};
+use super::manifests::files_in;
+use super::opening::refuse_rootless;
+use super::tanka::{ENTRY, Folder, TankaEnvironment, is_stray_spec};
 use super::{Input, Sources};
 use crate::base::diagnostic::{Failure, Result};
 use crate::external::kustomize::is_kustomization;
@@ -49,42 +50,64 @@ impl Candidate {
     }
 }
 
-/// Whether a search of `top` takes `file`: any `main.jsonnet`, and other programs outside libraries and those folders.
-pub fn is_searched(top: &Path, file: &Path) -> bool {
-    let is_others = |folder: &Path| {
-        let is_library = ["lib", "vendor"].iter().any(|name| folder.ends_with(name)) && folder != top;
-        is_library
-            || folder.join(ENTRY).is_file()
-                && Folder::of_entry(&folder.join(ENTRY)).is_some_and(|found| found.is_static())
-    };
-    file.ends_with(ENTRY)
-        || is_jsonnet(file)
-            && !file.ancestors().skip(1).take_while(|above| above.starts_with(top)).any(is_others)
+/// How folders are searched.
+#[derive(Clone, Copy, Default)]
+pub struct Search {
+    /// Whether a folder of manifests takes in its subfolders.
+    pub recursive: bool,
+    /// Whether to take a `main.jsonnet` in `vendor` too, which is some library's example and must not be deployed.
+    pub is_like_tankas: bool,
+}
+
+/// Whether a folder between `top` and `file` has one of these names.
+fn is_within(top: &Path, file: &Path, names: &[&str]) -> bool {
+    let below = file.parent().and_then(|folder| folder.strip_prefix(top).ok());
+    below.is_some_and(|below| below.iter().any(|part| names.iter().any(|name| part == *name)))
+}
+
+impl Search {
+    /// Whether a search of `top` takes `file`: a `main.jsonnet`, or another program outside libraries and static environments.
+    pub fn takes(self, top: &Path, file: &Path) -> bool {
+        if file.ends_with(ENTRY) {
+            return self.is_like_tankas || !is_within(top, file, &["vendor"]);
+        }
+        let mut folders = file.ancestors().skip(1).take_while(|above| above.starts_with(top));
+        is_jsonnet(file)
+            && !is_within(top, file, &["lib", "vendor"])
+            && !folders.any(|folder| Folder::at(folder).is_some_and(|found| found.is_static()))
+    }
 }
 
 impl Sources {
-    /// `recursive` is for a folder that holds only manifests.
-    pub fn search(&self, arguments: &[String], recursive: bool) -> Result<Vec<Candidate>> {
-        let found = Failure::gather(arguments.iter().map(|argument| self.candidates(argument, recursive)))?;
+    pub fn search(&self, arguments: &[String], search: Search) -> Result<Vec<Candidate>> {
+        let found = Failure::gather(arguments.iter().map(|argument| self.candidates(argument, search)))?;
         let mut seen = HashSet::new();
         Ok(found.into_iter().flatten().filter(|candidate| seen.insert(candidate.entry())).collect())
     }
 
-    fn candidates(&self, argument: &str, recursive: bool) -> Result<Vec<Candidate>> {
+    fn candidates(&self, argument: &str, search: Search) -> Result<Vec<Candidate>> {
         let path = Path::new(argument);
         if path.is_file() && is_jsonnet(path) {
             refuse_rootless(path)?;
             return Ok(vec![Candidate::of_file(path, true)]);
         }
-        if !path.is_dir() || is_kustomization(path) {
+        if !path.is_dir() || is_kustomization(path) && Folder::at(path).is_none() {
             return Ok(vec![Candidate::of_inputs(argument, vec![Input::open(argument)?])]);
         }
         let mut files = files_in(path, true)?;
-        files.retain(|file| is_searched(path, file));
-        Failure::gather(files.iter().map(|file| refuse_rootless(file)))?;
-        if files.is_empty() {
-            return Ok(vec![Candidate::of_inputs(argument, self.manifests(argument, recursive)?)]);
+        for spec in
+            files.iter().filter(|file| is_stray_spec(file) && !is_within(path, file, &["lib", "vendor"]))
+        {
+            self.jsonnet
+                .notices
+                .warn(format!("{} is ignored, since there is no {ENTRY} beside it", spec.display()));
         }
-        Ok(files.iter().map(|file| Candidate::of_file(file, false)).collect())
+        files.retain(|file| search.takes(path, file));
+        Failure::gather(files.iter().map(|file| refuse_rootless(file)))?;
+        if !files.is_empty() {
+            return Ok(files.iter().map(|file| Candidate::of_file(file, false)).collect());
+        }
+        let manifests = self.manifests(argument, search.recursive)?;
+        Ok(Vec::from_iter((!manifests.is_empty()).then(|| Candidate::of_inputs(argument, manifests))))
     }
 }

@@ -91,8 +91,8 @@ impl Runtime {
         })
     }
 
-    /// Makes ready for another input, and keeps each value that is the same under its `options`.
-    pub fn turn_to(&self, options: &Options) {
+    /// Makes ready for another input, and keeps each value that is the same under its `options`. True if any is lost.
+    pub fn turn_to(&self, options: &Options) -> bool {
         let before = self.files.resolver();
         let left = &before.options().fetcher.start;
         let is_spent = |place: &Place| {
@@ -105,6 +105,7 @@ impl Runtime {
         imports.retain(|(place, _), _| !stale.contains(place));
         self.units.borrow_mut().retain(|_, calls| !stale.contains(&calls.file.place));
         self.declarers.take();
+        !stale.is_empty()
     }
 
     /// Notes an object that is written with a hidden field `kubemeld`. Each input must come across it anew.

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::base::text;
 use crate::jsonnet::absolute;
 
 pub const ENTRY: &str = "main.jsonnet";
@@ -20,12 +21,27 @@ fn root_of(folder: &Path) -> Option<&Path> {
     nearest_with("tkrc.yaml").or_else(|| nearest_with("jsonnetfile.json"))
 }
 
+/// Whether it is Tanka's `spec.json`, and not some other file of that name, in a folder with no entry file.
+pub fn is_stray_spec(file: &Path) -> bool {
+    let is_tankas = |text: String| {
+        ["tanka.dev/", "\"apiServer\"", "\"contextNames\""].iter().any(|word| text.contains(word))
+    };
+    file.ends_with(SPEC)
+        && !file.with_file_name(ENTRY).is_file()
+        && text::read_file(file).is_ok_and(is_tankas)
+}
+
 impl Folder {
     /// `None` outside any project.
     pub fn of_entry(file: &Path) -> Option<Self> {
         let entry = absolute(file);
         let base = entry.parent()?;
         Some(Self { root: root_of(base)?.into(), base: base.into(), entry: entry.clone() })
+    }
+
+    /// That of the `main.jsonnet` in `folder` itself.
+    pub fn at(folder: &Path) -> Option<Self> {
+        Some(folder.join(ENTRY)).filter(|entry| entry.is_file()).and_then(|entry| Self::of_entry(&entry))
     }
 
     /// That of the nearest `main.jsonnet` at or above `folder`, within its project.

@@ -6,7 +6,7 @@ mod spec;
 
 use std::sync::Arc;
 
-pub use folder::{ENTRY, Folder, SPEC};
+pub use folder::{ENTRY, Folder, SPEC, is_stray_spec};
 pub use objects::NAMESPACED;
 use serde_json::Value;
 pub use spec::Spec;
@@ -16,7 +16,7 @@ use crate::base::diagnostic::{Context, Diagnostic, Failure, Result, list_some};
 use crate::base::text;
 use crate::format::field_path::{FieldPath, Step};
 use crate::format::json;
-use crate::jsonnet::{Dialect, InlineEnvironment, Options, Place};
+use crate::jsonnet::{Dialect, InlineEnvironment, Options, Past, Place};
 
 const NO_SPEC: &str =
     "error \"`tk.env` is set only in an environment that has a spec.json, and this one is inline\"";
@@ -33,7 +33,7 @@ pub struct TankaEnvironment {
 impl TankaEnvironment {
     /// The entry file as a whole, with Tanka's imports. That is enough to list it, or to read what it imports.
     pub fn unlisted(folder: Folder) -> Arc<Self> {
-        let spec = folder.is_static().then(|| read_spec(&folder).ok()).flatten().unwrap_or_default();
+        let spec = folder.is_static().then(|| read_spec(&folder, None).ok()).flatten().unwrap_or_default();
         Arc::new(Self { folder, spec, path: None, count_in_file: 1 })
     }
 
@@ -68,11 +68,14 @@ impl TankaEnvironment {
     }
 }
 
-fn read_spec(folder: &Folder) -> Result<Spec> {
+fn read_spec(folder: &Folder, past: Option<&Past>) -> Result<Spec> {
     let file = folder.spec_file();
     let name = || Place::file(&file).to_string();
-    let documents =
-        json::read(&text::read_file(&file).context(|| format!("cannot read {}", name()))?).context(name)?;
+    let text = match past.and_then(|past| past(&file)) {
+        Some(earlier) => text::decode(&earlier.unwrap_or_default()),
+        None => text::read_file(&file),
+    };
+    let documents = json::read(&text.context(|| format!("cannot read {}", name()))?).context(name)?;
     let [object] = &documents[..] else {
         return Err(Failure::new(format!("{}: it must hold one JSON object", name())));
     };
@@ -88,7 +91,7 @@ impl Sources {
     ) -> Result<Vec<Arc<TankaEnvironment>>> {
         let mut specs = Vec::new();
         if folder.is_static() {
-            specs.push((read_spec(folder)?, None));
+            specs.push((read_spec(folder, self.jsonnet.past.as_ref())?, None));
         } else {
             let options =
                 self.clone_silently().options_for(&Input::Tanka(TankaEnvironment::unlisted(folder.clone())));

@@ -135,12 +135,8 @@ impl Export<'_> {
         {
             notices.warn(format!("the folder has no {INDEX}, so none of its files is replaced or deleted"));
         }
-        let old: Index = match &stored {
-            Some(text) if !text.trim().is_empty() => serde_json::from_str::<Option<Index>>(text)
-                .map_err(|error| folder.error(&format!("its {INDEX} is damaged: {error}")))?
-                .unwrap_or_default(),
-            _ => Index::new(),
-        };
+        let old = stored.as_deref().map_or(Ok(Index::new()), serde_json::from_str::<Index>);
+        let old = old.map_err(|error| folder.error(&format!("its {INDEX} is damaged: {error}")))?;
         let outdated = self.outdated(&old, fresh, notices);
         let mut new: BTreeMap<_, _> =
             old.iter().map(|(name, entry)| (name.as_str(), entry.as_str())).collect();

@@ -106,6 +106,44 @@ fn so_is_an_inline_one_that_a_library_no_longer_lists() {
 }
 
 #[rstest]
+fn so_is_the_last_one_of_a_folder(#[values("environments/lib", "manifests")] folder: &str) {
+    let sandbox = checkout();
+    sandbox.file("manifests/a.yaml", config_map("a").to_string());
+    commit(&sandbox);
+    program(&sandbox, "git", &format!("rm -rq {folder}")).succeeds();
+    show(&sandbox, &format!("HEAD {folder}")).run().warns_of(&[folder, "has been removed"]);
+    show(&sandbox, "HEAD typo").run().fails_with(&["typo"]);
+}
+
+#[test]
+fn one_that_has_moved_is_warned_of() {
+    let sandbox = checkout();
+    for server in ["old.test", "new.test"] {
+        commit(&sandbox);
+        sandbox.file("environments/lib/spec.json", json!({"spec": {"apiServer": server}}).to_string());
+    }
+    show(&sandbox, "HEAD environments").run().warns_of(&["environments/lib has moved", "https://old.test"]);
+}
+
+#[test]
+fn a_selection_must_match_though_nothing_has_changed() {
+    let sandbox = checkout();
+    show(&sandbox, "HEAD environments -l tier=typo").run().fails_with(&["none of the 6 environments"]);
+    show(&sandbox, "HEAD environments --name plain").run().is_silent();
+    fs::remove_file(sandbox.path("environments/plain.jsonnet")).unwrap();
+    show(&sandbox, "HEAD environments --name plain").run().warns_of(&["plain has been removed"]);
+}
+
+#[test]
+fn a_broken_environment_that_is_not_affected_stops_nothing() {
+    let sandbox = checkout();
+    sandbox.file("environments/broken/main.jsonnet", "error 'broken'");
+    commit(&sandbox);
+    sandbox.file("lib/shared.libsonnet", "'2'");
+    assert_eq!(show(&sandbox, "HEAD environments").names(), ["lib"]);
+}
+
+#[rstest]
 fn a_revision_is_only_ever_a_revision(
     #[values("absent", "--output=stolen", "HEAD..HEAD", "^HEAD", "")] revision: &str,
 ) {

@@ -155,7 +155,7 @@ fn a_later_group_may_use_a_kind_that_an_earlier_one_defines() {
 
 #[rstest]
 #[case("update --each environments -l ring=1", 1, "none of the 2 environments")]
-#[case("update --each home", 1, "no YAML or JSON")]
+#[case("update --each environments home", 1, "no environment in home")]
 #[case("update --each environments --order-by zone", 1, "no label `zone`")]
 #[case("update --each environments -t configmap/typo", 1, "matches no object")]
 #[case("update environments/a -l ring=1", 2, "--each")]

@@ -159,6 +159,26 @@ fn one_inline_environment_does_not_delete_its_siblings_files() {
 }
 
 #[test]
+fn two_projects_may_have_one_entry_path() {
+    let sandbox = Sandbox::new();
+    for name in ["a", "b"] {
+        sandbox.file(&format!("{name}/jsonnetfile.json"), "{}");
+        sandbox.file(&format!("{name}/prod/spec.json"), "{}");
+        sandbox.file(&format!("{name}/prod/main.jsonnet"), config_map(name).to_string());
+    }
+    offline(&sandbox, "export out a b -r --format {{env.metadata.namespace|dir}}/{{.metadata.name}}")
+        .is_silent();
+    assert_eq!(names(&sandbox), "prod/a.yaml prod/b.yaml");
+}
+
+#[test]
+fn an_emptied_index_is_not_taken_for_one_with_no_files() {
+    let sandbox = exported();
+    sandbox.file("out/manifest.json", "");
+    offline(&sandbox, ALL).fails_with(&["manifest.json is damaged"]);
+}
+
+#[test]
 fn what_a_killed_export_has_left_does_not_stop_the_next() {
     let sandbox = exported();
     let whole = tree(&sandbox, "out");

@@ -28,8 +28,17 @@ fn a_folder_of_manifests_in_an_environment_is_not_taken_for_it_in_silence() {
     environment(&sandbox, "prod", config_map("whole"), json!({}));
     sandbox.file("environments/prod/extra/a.yaml", config_map("part").to_string());
     offline(&sandbox, "show environments/prod/extra")
-        .warns_of(&["stands for the environment environments/prod", "-R"]);
+        .fails_with(&["or the environment environments/prod", "-R"]);
     assert_eq!(sandbox.show(&["-R", "environments/prod/extra"]).names(), ["part"]);
+}
+
+#[test]
+fn an_export_is_a_folder_of_manifests() {
+    let sandbox = Sandbox::new();
+    environment(&sandbox, "prod", config_map("a"), json!({}));
+    offline(&sandbox, "export out environments/prod").is_silent();
+    sandbox.file("out/own/manifest.json", config_map("b").to_string());
+    assert_eq!(sandbox.show(&["-R", "out"]).names(), ["b", "a"]);
 }
 
 #[test]

@@ -5,9 +5,11 @@ mod clusters;
 mod each;
 mod export;
 mod folders;
+mod order;
 mod pipelines;
 mod pruning;
 mod reports;
+mod searching;
 mod sharing;
 mod tanka;
 

@@ -136,3 +136,32 @@ fn the_limit_on_deletions_is_for_the_whole_run() {
     s.without_writing(|| run(&s, "update --each environments --prune --max-deletions 1"))
         .fails_with(&["deletes 2 objects"]);
 }
+
+#[rstest]
+#[case::label("-l ring=1 --prune", "the label tanka.dev/environment")]
+#[case::flag("--changed-since HEAD --gc-tag TAG", "the tag")]
+fn nothing_is_collected_by_a_mark_that_an_absent_environment_has_too(
+    #[case] flags: &str,
+    #[case] mark: &str,
+) {
+    let s = Scenario::new();
+    for (name, ring) in [("a", "1"), ("b", "2")] {
+        let head = labelled(&s).with("/spec/tankaEnvLabelFromFields", json!([".spec.namespace"]));
+        environment(&s.sandbox, name, config_map(name), head.with("/metadata/labels/ring", ring));
+    }
+    commit(&s.sandbox);
+    s.sandbox.file("environments/a/main.jsonnet", config_map("changed").to_string());
+    let line = format!("update --each environments {}", flags.replace("TAG", &s.namespace));
+    s.without_writing(|| run(&s, &line)).fails_with(&["environments/b, which is not in this run", mark]);
+    run(&s, &format!("{line} --skip-gc").replace(" --prune", "")).succeeds();
+}
+
+#[test]
+fn a_tag_on_the_command_line_is_only_the_selected_environments() {
+    let s = Scenario::new();
+    for name in ["a", "b"] {
+        environment(&s.sandbox, name, config_map(name), here(&s));
+    }
+    run(&s, &format!("update --each environments --name environments/a --gc-tag {}", s.namespace)).succeeds();
+    assert!(s.exists(&config_map("a")) && !s.exists(&config_map("b")));
+}
