@@ -18,6 +18,7 @@ mod readiness;
 mod render;
 mod report;
 mod resolve;
+mod rules;
 mod schema;
 mod serve;
 

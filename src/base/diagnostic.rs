@@ -27,6 +27,10 @@ pub struct Site {
     pub field: FieldPath,
     /// Whether its source text must not be shown.
     pub may_be_secret: bool,
+    /// The name of the rule that it breaks.
+    pub rule: Option<&'static str>,
+    /// Whether the last key of `field` is at fault, whatever its value.
+    pub is_of_key: bool,
     /// The line that gave the field its value, once that has been looked for.
     pub location: Option<Location>,
 }
@@ -89,7 +93,46 @@ impl Diagnostic {
 
     pub fn at(mut self, origin: &Origin, field: FieldPath, may_be_secret: bool) -> Self {
         let origin = origin.clone();
-        self.site = Some(Box::new(Site { origin, field, may_be_secret, location: None }));
+        self.site = Some(Box::new(Site {
+            origin,
+            field,
+            may_be_secret,
+            rule: None,
+            is_of_key: false,
+            location: None,
+        }));
+        self
+    }
+
+    /// Of its site, or else as an error in Jsonnet starts: `file:line:column: `.
+    pub fn file_and_line(&self) -> (Option<&str>, Option<usize>) {
+        if let Some(site) = &self.site {
+            let location = site.location.as_ref();
+            return (
+                Some(location.map_or(&site.origin.file, |found| &found.file)),
+                location.map(|found| found.line),
+            );
+        }
+        let mut parts = self.message.split(": ").next().unwrap_or_default().rsplitn(3, ':');
+        let [column, line] = [(); 2].map(|()| parts.next().and_then(|number| number.parse().ok()));
+        column.and(parts.next().zip(line)).unzip()
+    }
+
+    /// The message of an error about a field, from that field on.
+    pub fn objection(&self) -> &str {
+        let field = self
+            .site
+            .as_ref()
+            .filter(|site| !site.field.is_empty())
+            .map(|site| format!(": {}: ", site.field));
+        let start = self.message.find(field.as_deref().unwrap_or(": "));
+        start.map_or(&self.message, |start| &self.message[start + 2..])
+    }
+
+    pub fn of_key(mut self) -> Self {
+        if let Some(site) = &mut self.site {
+            site.is_of_key = true;
+        }
         self
     }
 }

@@ -3,9 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::diagnostic::Diagnostic;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Notice {
     Warning(String),
+    /// A warning about a place in the config.
+    Doubt(Diagnostic),
     /// Why something was or was not done, for `-v`.
     Decision(String),
     /// An HTTP request and its outcome, for `-vv`.
@@ -56,11 +60,12 @@ impl Notices {
 
     /// The same, with each text marked as being about `scope`. Progress is dropped, since many would share one bar.
     pub fn within(&self, scope: &Scope) -> Self {
-        let (outer, scope) = (self.clone(), scope.to_string());
+        let (outer, scope) = (self.clone(), Arc::new(scope.clone()));
         Self::new(move |notice| {
             let marked = |text| format!("[{scope}] {text}");
             outer.send(match notice {
                 Notice::Warning(text) => Notice::Warning(marked(text)),
+                Notice::Doubt(doubt) => Notice::Doubt(Diagnostic { scope: Some(scope.clone()), ..doubt }),
                 Notice::Decision(text) => Notice::Decision(marked(text)),
                 Notice::Request(text) => Notice::Request(marked(text)),
                 Notice::Log(text) => Notice::Log(marked(text)),
@@ -75,6 +80,10 @@ impl Notices {
 
     pub fn warn(&self, text: impl Into<String>) {
         self.send(Notice::Warning(text.into()));
+    }
+
+    pub fn doubt(&self, doubt: Diagnostic) {
+        self.send(Notice::Doubt(doubt));
     }
 
     pub fn log(&self, text: impl Into<String>) {

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use url::Url;
@@ -9,6 +10,7 @@ use url::Url;
 use super::last_of;
 use crate::base::diagnostic::{Context, Failure, Result};
 use crate::base::notice::Notices;
+use crate::external::sops::Sops;
 use crate::external::{External, Fetcher, ImageLookup, OnImageError, Settings, is_remote};
 use crate::jsonnet::{self, Binding, Dialect, Place};
 use crate::object::Selection;
@@ -72,19 +74,22 @@ fn library_url(text: &str) -> Result<Url, String> {
 }
 
 impl JsonnetFlags {
-    pub fn options(&self, notices: Notices, timeout: Duration) -> Result<jsonnet::Options> {
+    pub fn options(&self, notices: Notices, timeout: Duration, sops: Arc<Sops>) -> Result<jsonnet::Options> {
         let from_environment = env::var_os("KUBECFG_JPATH").unwrap_or_default();
         let from_environment =
             env::split_paths(&from_environment).filter(|path| !path.as_os_str().is_empty());
         let (library_urls, local): (Vec<_>, Vec<_>) = self.jurl.iter().cloned().partition(is_remote);
-        let external = External::new(Settings {
-            offline: self.offline,
-            insecure_registry: self.insecure_registry,
-            images: self.resolve_images,
-            on_image_error: self.resolve_images_error,
-            timeout,
-            locking: false,
-        });
+        let external = External::new(
+            Settings {
+                offline: self.offline,
+                insecure_registry: self.insecure_registry,
+                images: self.resolve_images,
+                on_image_error: self.resolve_images_error,
+                timeout,
+                locking: false,
+            },
+            sops,
+        );
         Ok(jsonnet::Options {
             library_paths: from_environment
                 .chain(self.jpath.clone())
@@ -137,7 +142,7 @@ fn bindings(family: &str, entries: [&Vec<String>; 4]) -> Result<Vec<(String, Bin
     }))
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Input", group = clap::ArgGroup::new("input").multiple(true).required(true))]
 pub struct InputFlags {
@@ -171,6 +176,8 @@ pub struct InputFlags {
     /// Whose Kubernetes version and APIs charts are rendered for
     #[arg(long, value_name = "SOURCE", default_value = "helm")]
     pub chart_capabilities: CapabilitySource,
+    #[arg(skip)]
+    pub may_be_absent: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -186,11 +193,16 @@ impl InputFlags {
         self.files.iter().chain(&self.filename).cloned().collect()
     }
 
+    pub fn with_arguments(&self, files: Vec<String>) -> Self {
+        Self { files, filename: Vec::new(), ..self.clone() }
+    }
+
     pub fn opening(&self) -> Opening {
         Opening {
             name: self.name.clone().filter(|name| !name.is_empty()),
             recursive: self.recursive,
             unlisted: false,
+            may_be_absent: self.may_be_absent,
         }
     }
 

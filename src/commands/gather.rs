@@ -6,6 +6,7 @@ use super::Invocation;
 use crate::base::diagnostic::{Context, Failure, Result};
 use crate::cli::fleet::FleetFlags;
 use crate::cli::input::{CapabilitySource, InputFlags};
+use crate::cli::offline::SchemaFlags;
 use crate::external::helm::Capabilities;
 use crate::fleet::{Absent, Choice, Chosen, Faults, Fleet, Gathering, Session, charts, warn_of_settings};
 use crate::jsonnet::Dialect;
@@ -13,6 +14,7 @@ use crate::object::Rendered;
 use crate::plan::Policy;
 use crate::render::settings::Settings;
 use crate::render::{Environment, Sources};
+use crate::resolve::KnownKinds;
 
 /// Runs `work` in a runtime of its own, since the caller may be in one already.
 fn aside<T: Send>(work: impl AsyncFnOnce() -> Result<T> + Send) -> Result<T> {
@@ -35,7 +37,7 @@ impl Invocation {
     pub fn sources(&self, input: &InputFlags) -> Result<Sources> {
         let mut sources = input.sources(self.jsonnet_options()?)?;
         self.check_dialect(&sources)?;
-        if input.chart_capabilities == CapabilitySource::Cluster {
+        if self.asks_for_capabilities(input) {
             let mut settings = for_no_cluster(&sources).settings();
             (settings.namespace, settings.gc_tag) = (settings.tanka.as_ref().and(settings.namespace), None);
             let capabilities = aside(async || {
@@ -47,6 +49,19 @@ impl Invocation {
                 sources.with_external(sources.jsonnet.fetcher.external.with_charts_afresh(capabilities));
         }
         Ok(self.sources.get_or_init(|| sources).clone())
+    }
+
+    fn asks_for_capabilities(&self, input: &InputFlags) -> bool {
+        input.chart_capabilities == CapabilitySource::Cluster && self.stand_in.get().is_none()
+    }
+
+    /// From now on these kinds stand for the cluster, for charts too.
+    pub fn without_cluster(&self, schemas: &SchemaFlags, input: &InputFlags) -> Result<KnownKinds> {
+        let kinds = schemas.kinds()?;
+        if input.chart_capabilities == CapabilitySource::Cluster {
+            self.stand_in.get_or_init(|| kinds.capabilities());
+        }
+        Ok(kinds)
     }
 
     pub fn check_dialect(&self, sources: &Sources) -> Result<()> {
@@ -70,7 +85,7 @@ impl Invocation {
         choice: &Choice,
     ) -> Result<(Vec<Environment>, Absent, Faults)> {
         let shared = input.without_inputs(self.jsonnet_options()?)?;
-        let asks_clusters = input.chart_capabilities == CapabilitySource::Cluster;
+        let asks_clusters = self.asks_for_capabilities(input);
         let Chosen { environments, broken, absent } = choice
             .environments(&input.arguments(), if asks_clusters { for_no_cluster(&shared) } else { shared })?;
         let mut faults = Faults::default();

@@ -10,6 +10,9 @@ use crate::base::diagnostic::{Context, Failure, Result};
 use crate::base::interrupt::Interrupt;
 use crate::cli::Global;
 use crate::cli::execution::{DryRun, ExecutionFlags};
+use crate::cli::offline::DecryptionFlags;
+use crate::external::helm::Capabilities;
+use crate::external::sops::Sops;
 use crate::fleet::{Connections, Fleet, Member};
 use crate::jsonnet;
 use crate::jsonnet::guard::{self, LastWords};
@@ -27,6 +30,9 @@ pub struct Invocation {
     pub(super) sources: OnceLock<Sources>,
     /// The server whose capabilities they were given.
     pub(super) server_of_charts: OnceLock<String>,
+    /// What charts are told in place of a cluster's own, in a run that has none.
+    pub(super) stand_in: OnceLock<Capabilities>,
+    sops: OnceLock<Arc<Sops>>,
     json_report: OnceLock<Arc<JsonReport>>,
 }
 
@@ -38,12 +44,27 @@ impl Invocation {
             interrupt: Arc::default(),
             sources: OnceLock::new(),
             server_of_charts: OnceLock::new(),
+            stand_in: OnceLock::new(),
+            sops: OnceLock::new(),
             json_report: OnceLock::new(),
         }
     }
 
     pub fn jsonnet_options(&self) -> Result<jsonnet::Options> {
-        self.flags.jsonnet.options(self.console.notices(), self.flags.connection.options().request_timeout)
+        let (sops, timeout) = (
+            self.sops.get_or_init(|| Sops::new(None).into()),
+            self.flags.connection.options().request_timeout,
+        );
+        let mut options = self.flags.jsonnet.options(self.console.notices(), timeout, sops.clone())?;
+        if let Some(capabilities) = self.stand_in.get() {
+            options.fetcher.external = options.fetcher.external.with_charts_afresh(capabilities.clone());
+        }
+        Ok(options)
+    }
+
+    /// Before anything is rendered.
+    pub fn set_decryption(&self, flags: &DecryptionFlags) {
+        self.sops.get_or_init(|| Sops::new(flags.no_decrypt.then(|| self.console.notices())).into());
     }
 
     /// From now on the command ends with a JSON report, however it ends.

@@ -38,6 +38,13 @@ impl Cli {
         if let Some(flag) = matches.subcommand().and_then(|(_, flags)| lacking_each(flags)) {
             definition.error(ErrorKind::MissingRequiredArgument, format!("{flag} needs --each")).exit();
         }
+        if let Command::Diff(diff) = &line.command
+            && let Some(flag) = diff.lacking_against()
+        {
+            definition
+                .error(ErrorKind::MissingRequiredArgument, format!("with `diff`, {flag} needs --against"))
+                .exit();
+        }
         if matches!(&line.command, Command::Update(update) if update.has_several_plans()) {
             let message = "--plan takes one plan; run `update` once for each";
             definition.error(ErrorKind::ArgumentConflict, message).exit();

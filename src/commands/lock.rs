@@ -7,7 +7,6 @@ use crate::base::diagnostic::{Context, Failure, Result};
 use crate::base::files;
 use crate::cli::input::InputFlags;
 use crate::external::lock::{FILE_NAME, Lock as LockFile};
-use crate::external::{External, Settings};
 
 #[derive(clap::Args)]
 pub struct Lock {
@@ -21,7 +20,6 @@ pub struct Lock {
 impl Lock {
     pub fn run(&self, invocation: &Invocation) -> Result<()> {
         let sources = invocation.sources(&self.input)?;
-        let settings = Settings { locking: true, ..sources.jsonnet.fetcher.external.settings };
         let mut locks = std::collections::BTreeMap::<PathBuf, Vec<_>>::new();
         for input in &sources.inputs {
             locks
@@ -30,7 +28,7 @@ impl Lock {
                 .push(input.clone());
         }
         for (file, inputs) in locks {
-            let mut sources = sources.with_external(External::new(settings));
+            let mut sources = sources.with_external(sources.jsonnet.fetcher.external.for_locking());
             sources.inputs = inputs;
             // Reading the imports finds those that these variables leave unused; evaluating finds the images.
             sources

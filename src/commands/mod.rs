@@ -19,6 +19,7 @@ mod patch;
 #[cfg(test)]
 mod reference;
 mod replace;
+mod schemas;
 mod show;
 mod traceback;
 mod update;
@@ -46,8 +47,10 @@ pub enum Command {
     Replace(replace::Replace),
     /// Merge a partial object into a live one
     Patch(patch::Patch),
-    /// Check a config against the server's schema
+    /// Check a config as the server would, with or without a cluster
     Validate(validate::Validate),
+    /// Take a snapshot of a cluster's kinds, to validate with
+    Schemas(schemas::Schemas),
     /// Write environments' objects to files, as Tanka does
     Export(export::Export),
     /// Work with a project's environments
@@ -83,6 +86,7 @@ impl Command {
             Self::Replace(command) => invocation.block_on(command.run(invocation))?,
             Self::Patch(command) => invocation.block_on(command.run(invocation))?,
             Self::Validate(command) => invocation.block_on(command.run(invocation))?,
+            Self::Schemas(command) => invocation.block_on(command.run(invocation))?,
             Self::Explain(command) => command.run(invocation)?,
             Self::Traceback(command) => command.run(invocation)?,
             Self::Export(command) => command.run(invocation)?,

@@ -6,10 +6,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Invocation;
-use crate::base::diagnostic::{Failure, Result};
+use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
 use crate::cli::fleet::FleetFlags;
 use crate::cli::input::InputFlags;
+use crate::cli::offline::DecryptionFlags;
 use crate::fleet::{Connections, Session};
 use crate::object::{self, Object, Rendered, Stage};
 use crate::plan::Policy;
@@ -44,6 +45,8 @@ pub struct Show {
     #[arg(long, value_name = "ORDER")]
     reorder: Option<Order>,
     #[command(flatten)]
+    decryption: DecryptionFlags,
+    #[command(flatten)]
     input: InputFlags,
     #[command(flatten)]
     fleet: FleetFlags,
@@ -62,16 +65,15 @@ enum Order {
 
 impl Show {
     pub fn run(&self, invocation: &Invocation) -> Result<()> {
+        invocation.set_decryption(&self.decryption);
         if self.fleet.each {
             return self.show_each(invocation);
         }
         let mut sources = invocation.sources(&self.input)?;
         let (mut objects, settings) = if self.apply_namespace {
             sources.jsonnet.seeks_settings = true;
-            Failure::gather(Sources::render_each(&[&sources], |_, rendering, settings| {
-                selected(&sources, rendering, settings)
-            })?)?
-            .remove(0)
+            let (rendering, settings) = sources.render_with_settings()?;
+            selected(&sources, rendering, settings)?
         } else {
             (sources.render()?, Settings::of(&sources).unwrap_or_default())
         };

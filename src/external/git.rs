@@ -14,8 +14,12 @@ pub struct History {
     pub changed: BTreeSet<PathBuf>,
 }
 
-fn git<S: AsRef<OsStr>>(folder: &Path, arguments: &[S]) -> Result<Vec<u8>, String> {
-    let output = Command::new("git").args(arguments).current_dir(folder).stdin(Stdio::null()).output();
+pub(super) fn git<S: AsRef<OsStr>>(folder: &Path, arguments: &[S]) -> Result<Vec<u8>, String> {
+    output_of(Command::new("git").args(arguments).current_dir(folder))
+}
+
+pub(super) fn output_of(git: &mut Command) -> Result<Vec<u8>, String> {
+    let output = git.stdin(Stdio::null()).output();
     let output = output.map_err(|error| format!("cannot run git: {error}"))?;
     if output.status.success() {
         Ok(output.stdout)
@@ -24,26 +28,38 @@ fn git<S: AsRef<OsStr>>(folder: &Path, arguments: &[S]) -> Result<Vec<u8>, Strin
     }
 }
 
+/// The top of the checkout that holds `folder`, and the commit that `revision` names there.
+pub(super) fn find(revision: &str, folder: &Path) -> Result<(PathBuf, String), String> {
+    let top = git(folder, &["rev-parse", "--show-toplevel"])?;
+    let top = PathBuf::from(OsStr::from_bytes(top.strip_suffix(b"\n").unwrap_or(&top)));
+    let commit = git(&top, &["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")])
+        .map_err(|_| "git knows no such commit; a shallow clone must fetch it first")?;
+    let commit = String::from_utf8_lossy(&commit).trim().to_owned();
+    if !commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return Err("it must name one commit".into());
+    }
+    Ok((top, commit))
+}
+
+/// The paths in what git prints with `-z`.
+pub(super) fn paths_in(listing: &[u8]) -> impl Iterator<Item = &Path> {
+    listing
+        .split(|byte| *byte == 0)
+        .filter(|name| !name.is_empty())
+        .map(|name| Path::new(OsStr::from_bytes(name)))
+}
+
 impl History {
     /// Of the checkout that holds `folder`.
     pub fn since(revision: &str, folder: &Path) -> Result<Self, String> {
-        let top = git(folder, &["rev-parse", "--show-toplevel"])?;
-        let top = PathBuf::from(OsStr::from_bytes(top.strip_suffix(b"\n").unwrap_or(&top)));
-        let commit =
-            git(&top, &["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")])
-                .map_err(|_| "git knows no such commit; a shallow clone must fetch it first")?;
-        let commit = String::from_utf8_lossy(&commit).trim().to_owned();
-        if !commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            return Err("it must name one commit".into());
-        }
+        let (top, commit) = find(revision, folder)?;
         let tracked = git(
             &top,
             &["diff", "--name-only", "-z", "--no-renames", "--ignore-submodules=none", &commit, "--"],
         )?;
         let untracked = git(&top, &["ls-files", "-z", "--others", "--exclude-standard"])?;
-        let names = [tracked, untracked].concat();
-        let names = names.split(|byte| *byte == 0).filter(|name| !name.is_empty());
-        Ok(Self { changed: names.map(|name| top.join(OsStr::from_bytes(name))).collect(), top, commit })
+        let changed = paths_in(&[tracked, untracked].concat()).map(|name| top.join(name)).collect();
+        Ok(Self { changed, top, commit })
     }
 
     /// What a file held at the revision, if it existed.

@@ -137,6 +137,7 @@ impl External {
         Arc::new(Self {
             settings: self.settings,
             capabilities,
+            sops: self.sops.clone(),
             files: self.files.clone(),
             bundles: self.bundles.clone(),
             digests: self.digests.clone(),

@@ -13,6 +13,9 @@ pub mod opened;
 mod pinned;
 mod program;
 pub mod registry;
+pub mod replica;
+pub mod sops;
+pub mod vendoring;
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -66,6 +69,7 @@ pub struct Settings {
 pub struct External {
     pub settings: Settings,
     pub capabilities: helm::Capabilities,
+    sops: Arc<sops::Sops>,
     files: Memo<String, Option<Arc<[u8]>>>,
     bundles: Memo<String, Arc<bundle::Bundle>>,
     digests: Memo<String, String>,
@@ -77,13 +81,23 @@ pub struct External {
 }
 
 impl External {
-    pub fn new(settings: Settings) -> Arc<Self> {
-        Arc::new(Self { settings, ..Self::default() })
+    pub fn new(settings: Settings, sops: Arc<sops::Sops>) -> Arc<Self> {
+        Arc::new(Self { settings, sops, ..Self::default() })
     }
 
-    /// One with the same settings, that remembers nothing.
+    /// One with the same settings, that remembers only what was decrypted.
     pub fn afresh(&self) -> Arc<Self> {
-        Arc::new(Self { settings: self.settings, capabilities: self.capabilities.clone(), ..Self::default() })
+        Arc::new(Self {
+            settings: self.settings,
+            capabilities: self.capabilities.clone(),
+            sops: self.sops.clone(),
+            ..Self::default()
+        })
+    }
+
+    /// One that ignores any lock, and notes what is fetched for a new one.
+    pub fn for_locking(&self) -> Arc<Self> {
+        Self::new(Settings { locking: true, ..self.settings }, self.sops.clone())
     }
 
     /// Everything fetched so far, as a lock.

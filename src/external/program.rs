@@ -1,7 +1,7 @@
 //! Runs a program that prints manifests. What goes in and out may be secret, so both go through pipes.
 
 use std::io::ErrorKind;
-use std::process::Stdio;
+use std::process::{Output, Stdio};
 
 use serde_json::Value;
 use tokio::io::AsyncWriteExt;
@@ -20,15 +20,26 @@ impl External {
     /// What it printed, or `None` if it is not installed. Its error is scrubbed of every value in `input`.
     pub(super) fn run(&self, command: &mut Command, input: &Value) -> Result<Option<Vec<u8>>, String> {
         let name = command.as_std().get_program().display().to_string();
+        match self.output_of(command, &if input.is_null() { String::new() } else { as_yaml(input) })? {
+            Some(output) if !output.status.success() => {
+                let message = secret::without_quotations(String::from_utf8_lossy(&output.stderr).trim());
+                Err(format!("{name} failed: {}", clip(&secret::Values::within(input).scrub(&message), 1500)))
+            }
+            output => Ok(output.map(|output| output.stdout)),
+        }
+    }
+
+    pub(super) fn output_of(&self, command: &mut Command, input: &str) -> Result<Option<Output>, String> {
+        let name = command.as_std().get_program().display().to_string();
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         end_with_us(command);
         let running = async {
             let mut child = command.spawn()?;
             let stdin = child.stdin.take();
             let writing = async {
-                if let Some(mut stdin) = stdin.filter(|_| !input.is_null()) {
+                if let Some(mut stdin) = stdin {
                     // If it ends before reading, its own message says why.
-                    let _ = stdin.write_all(as_yaml(input).as_bytes()).await;
+                    let _ = stdin.write_all(input.as_bytes()).await;
                 }
             };
             tokio::join!(writing, child.wait_with_output()).1
@@ -41,11 +52,7 @@ impl External {
             )),
             Some(Err(error)) if error.kind() == ErrorKind::NotFound => Ok(None),
             Some(Err(error)) => Err(format!("cannot run {name}: {error}")),
-            Some(Ok(output)) if output.status.success() => Ok(Some(output.stdout)),
-            Some(Ok(output)) => {
-                let message = secret::without_quotations(String::from_utf8_lossy(&output.stderr).trim());
-                Err(format!("{name} failed: {}", clip(&secret::Values::within(input).scrub(&message), 1500)))
-            }
+            Some(Ok(output)) => Ok(Some(output)),
         }
     }
 }

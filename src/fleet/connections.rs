@@ -9,7 +9,7 @@ use crate::base::interrupt::Interrupt;
 use crate::base::notice::Notices;
 use crate::cluster::{Cluster, Destination, Options};
 use crate::plan::{Policy, collect};
-use crate::render::settings::{Settings, agreed};
+use crate::render::settings::Settings;
 use crate::render::tanka::Spec;
 
 pub struct Connections {
@@ -25,14 +25,8 @@ impl Connections {
         Self { flags, interrupt, found: HashMap::new(), open: HashMap::new() }
     }
 
-    /// That of `-n` or of the config, which may not differ.
     pub fn named_namespace(&self, settings: &Settings) -> Result<Option<String>> {
-        let setting = if settings.tanka.is_some() {
-            "the environment's spec.namespace"
-        } else {
-            "the config's kubemeld.namespace"
-        };
-        agreed("--namespace", self.flags.namespace.clone(), setting, &settings.namespace)
+        settings.namespace_with(self.flags.namespace.clone())
     }
 
     /// The flags join `settings`, which then hold all that is in force. No request is sent yet.
@@ -45,8 +39,7 @@ impl Connections {
         let tanka = settings.tanka.clone();
         let spec = tanka.as_ref().map(|tanka| &tanka.spec);
         settings.namespace = self.named_namespace(settings)?;
-        settings.gc_tag =
-            agreed("--gc-tag", policy.tag.take(), "the config's kubemeld.gcTag", &settings.gc_tag)?;
+        settings.gc_tag = settings.tag_with(policy.tag.take())?;
         policy.tag.clone_from(&settings.gc_tag);
         policy.tag.as_deref().map(collect::check_tag).transpose().map_err(Failure::new)?;
         if policy.collection.as_ref().is_some_and(|collection| collection.prunes) {

@@ -123,12 +123,7 @@ impl Gathering {
                     members
                         .push((Member { position, scope: Some(scope), labels, session, sources }, objects));
                 }
-                Err(mut failure) => {
-                    if self.faults.broken.len() < super::MAX_LOCATED {
-                        environment.sources.add_source_lines(&mut failure);
-                    }
-                    self.faults.add_broken(Broken::new(early, failure));
-                }
+                Err(failure) => self.faults.add_of(Some(&early), Some(&environment.sources), failure),
             }
         }
         let collectors = Vec::from_iter(members.iter().map(|(member, _)| member));

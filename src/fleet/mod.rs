@@ -4,10 +4,14 @@ pub mod charts;
 mod choice;
 mod claims;
 mod connections;
+mod draft;
+mod earlier;
 mod gathering;
 mod order;
+mod pair;
 mod planning;
 mod removal;
+mod repetition;
 mod revision;
 mod rollout;
 mod session;
@@ -16,8 +20,12 @@ use std::sync::Arc;
 
 pub use choice::{Absent, Choice, Chosen};
 pub use connections::Connections;
+pub use draft::Draft;
+pub use earlier::Earlier;
 use futures::future::join_all;
 pub use gathering::{Gathering, warn_of_settings};
+pub use pair::Pair;
+pub use repetition::Repetition;
 pub use rollout::Fate;
 pub use session::Session;
 
@@ -64,9 +72,13 @@ impl Faults {
         self.failure.add(failure);
     }
 
-    fn add(&mut self, member: &Member, mut failure: Failure) {
-        let Some(scope) = &member.scope else { return self.failure.add(failure) };
-        if let Some(sources) = member.sources.as_ref().filter(|_| self.broken.len() < MAX_LOCATED) {
+    fn add(&mut self, member: &Member, failure: Failure) {
+        self.add_of(member.scope.as_ref(), member.sources.as_ref(), failure);
+    }
+
+    pub fn add_of(&mut self, scope: Option<&Arc<Scope>>, sources: Option<&Sources>, mut failure: Failure) {
+        let Some(scope) = scope else { return self.failure.add(failure) };
+        if let Some(sources) = sources.filter(|_| self.broken.len() < MAX_LOCATED) {
             sources.add_source_lines(&mut failure);
         }
         self.add_broken(Broken::new(scope.clone(), failure));

@@ -6,9 +6,8 @@ use std::sync::Arc;
 
 use super::{Choice, Chosen};
 use crate::base::diagnostic::{Context, Failure, Result};
-use crate::base::text;
 use crate::external::git::History;
-use crate::format::yaml;
+use crate::external::vendoring;
 use crate::render::changes::{Changes, Effect, real};
 use crate::render::search::Candidate;
 use crate::render::{Input, Sources};
@@ -107,19 +106,9 @@ impl<'a> Revision<'a> {
         Ok(effects)
     }
 
-    /// Vendored code is often kept out of git, and then only the file that lists it shows a change.
+    /// Unless git shows a change in the folder itself.
     fn folder_filled_by(&self, file: &Path) -> Option<PathBuf> {
-        let folder = match file.file_name()?.to_str()? {
-            "jsonnetfile.lock.json" => file.with_file_name("vendor"),
-            "chartfile.yaml" => {
-                let documents =
-                    text::read_file(file).ok().and_then(|text| yaml::read(&text).ok()).unwrap_or_default();
-                file.with_file_name(
-                    documents.first().and_then(|listing| listing["directory"].as_str()).unwrap_or("charts"),
-                )
-            }
-            _ => return None,
-        };
-        self.history.changed.iter().all(|other| !other.starts_with(&folder)).then_some(folder)
+        vendoring::folder_filled_by(file)
+            .filter(|folder| self.history.changed.iter().all(|other| !other.starts_with(folder)))
     }
 }

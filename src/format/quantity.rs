@@ -39,11 +39,13 @@ impl Quantity {
         let is_numeric = |c: char| c.is_ascii_digit() || "+-.".contains(c);
         let (number, suffix) = text.split_at(text.find(|c| !is_numeric(c)).unwrap_or(text.len()));
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        if fraction.contains(['+', '-']) {
+        if fraction.contains(['+', '-']) || text.is_empty() {
             return None;
         }
         let (factor, power) = scale(suffix)?;
-        let mut digits = format!("{whole}{fraction}").parse::<i128>().ok()?.checked_mul(factor)?;
+        // The server takes a bare unit for 0.
+        let zero = if number.contains(|c: char| c.is_ascii_digit()) { "" } else { "0" };
+        let mut digits = format!("{whole}{fraction}{zero}").parse::<i128>().ok()?.checked_mul(factor)?;
         let mut exponent = power.checked_sub(fraction.len().try_into().ok()?)?;
         if digits == 0 {
             exponent = 0;
@@ -107,7 +109,7 @@ mod tests {
 
     #[rstest]
     fn refuses_other_text(
-        #[values("", "Mi", "1GB", "1K", "1 Gi", "1.2.3", ".-1", "1e99999999999")] text: &str,
+        #[values("", "MiB", "1GB", "1K", "1 Gi", "1.2.3", ".-1", "1e99999999999")] text: &str,
     ) {
         assert_eq!(Quantity::parse(text), None);
     }

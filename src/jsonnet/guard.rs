@@ -119,6 +119,20 @@ pub fn each<I: Sync, S: Default, T: Send>(
         .collect())
 }
 
+/// Runs another interpreter on a stack as large, where a panic prints nothing.
+pub fn sheltered<T: Send>(name: &str, work: impl FnOnce() -> T + Send) -> Result<T> {
+    install_handlers();
+    thread::scope(|scope| {
+        let running = thread::Builder::new()
+            .stack_size(STACK_MIB << 20)
+            .spawn_scoped(scope, || guarded(name, || Ok(work())));
+        running
+            .context(|| "cannot start a thread".into())?
+            .join()
+            .unwrap_or_else(|panic| panic::resume_unwind(panic))
+    })
+}
+
 fn used_mib() -> usize {
     memory_stats::memory_stats().map_or(0, |used| used.physical_mem >> 20)
 }
@@ -139,7 +153,7 @@ fn guarded<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no reason given");
-        Err(Failure::new(format!("{name}: the Jsonnet interpreter failed: {text}")))
+        Err(Failure::new(format!("{name}: the interpreter failed: {text}")))
     })
 }
 

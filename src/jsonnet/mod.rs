@@ -244,6 +244,7 @@ impl Evaluator {
 
     fn root(&self, place: &Place, transforms: &[Place]) -> jrsonnet_evaluator::Result<Val> {
         let import = |place: &Place| Runtime::current().import(place.clone(), ImportKind::Code);
+        Runtime::current().entry_is_remote.set(matches!(place, Place::Remote(_)));
         let known = self.called.take().filter(|(called, _)| called == place);
         let root = known.map_or_else(|| apply_tla(&self.arguments, import(place)?), |(_, root)| Ok(root))?;
         self.called.replace(Some((place.clone(), root.clone())));

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::path::{Component, Path};
+use std::sync::LazyLock;
 
 use url::Url;
 
@@ -14,6 +15,13 @@ const LIBRARY: &str = include_str!("../../lib/kubecfg.libsonnet");
 /// What `import 'tk'` gives in a Tanka environment.
 const TK: &str = "{ env: std.extVar('tanka.dev/environment') }";
 const LIBRARY_NAME: &str = "kubecfg.libsonnet";
+const OWN_LIBRARY_NAME: &str = "kubemeld.libsonnet";
+
+pub fn own_library() -> &'static Place {
+    static PLACE: LazyLock<Place> =
+        LazyLock::new(|| Place::inline(OWN_LIBRARY_NAME, include_str!("../../lib/kubemeld.libsonnet")));
+    &PLACE
+}
 
 /// Why an import failed.
 pub enum Unresolved {
@@ -118,6 +126,8 @@ impl Resolver {
         }
         if path.trim_start_matches("./") == LIBRARY_NAME {
             return Ok(Place::Library);
+        } else if path.trim_start_matches("./") == OWN_LIBRARY_NAME {
+            return Ok(own_library().clone());
         } else if is_confined && !stays_inside {
             passed_over += &format!("\n{}", confinement());
         }

@@ -1,5 +1,6 @@
 //! Reads the cluster and sends dry runs, and hands the answers to `plan`. It changes nothing.
 
+mod foresight;
 mod garbage;
 mod hooks;
 mod preflight;

@@ -3,7 +3,7 @@
 use futures::{StreamExt, stream};
 
 use super::Observer;
-use crate::base::diagnostic::{Result, list_some};
+use crate::base::diagnostic::{Failure, Result, list_some};
 use crate::cluster::{Conflict, Removal};
 use crate::object::{ApiError, Body};
 use crate::plan::preflight::{Preflight, trial_body};
@@ -18,11 +18,10 @@ pub enum WithoutRights {
 }
 
 impl Observer {
-    /// Reports every refusal, and warns of what cannot be checked.
+    /// Reports every refusal, and warns of what the server cannot check. For that, any objections of ours stand.
     pub async fn preflight(&self, plan: &Plan, without_rights: WithoutRights) -> Result<()> {
         let (preflight, notices) = (Preflight::of(plan), &self.planner.notices);
-        let mut premature =
-            Vec::from_iter(preflight.premature.iter().map(|step| step.desired.target.to_string()));
+        let mut premature = Vec::from_iter(preflight.premature.iter().map(|step| &step.desired.target));
         let (mut unchecked, mut failures) = (Vec::new(), Failures::default());
         failures.add(preflight.refusals.clone());
         let is_excused = |error: &ApiError| without_rights == WithoutRights::Warn && error.is_unauthorised();
@@ -38,8 +37,8 @@ impl Observer {
         while let Some((Step { desired, change, .. }, reply)) = writes.next().await {
             notices.advance(1);
             match reply {
-                Err(error) if preflight.is_premature(&error) => premature.push(desired.target.to_string()),
-                Err(error) if is_excused(&error) => unchecked.push(desired.target.to_string()),
+                Err(error) if preflight.is_premature(&error) => premature.push(&desired.target),
+                Err(error) if is_excused(&error) => unchecked.push(&desired.target),
                 Err(error) if !error.is(409) => failures.add(change.rejection(desired, error)),
                 _ => {}
             }
@@ -52,7 +51,7 @@ impl Observer {
         while let Some((target, reply)) = deletions.next().await {
             notices.advance(1);
             match reply {
-                Err(error) if is_excused(&error) => unchecked.push(target.to_string()),
+                Err(error) if is_excused(&error) => unchecked.push(target),
                 Err(error) if !error.is_conflict() => failures.add(error.about(target)),
                 _ => {}
             }
@@ -61,7 +60,11 @@ impl Observer {
             (premature, "what needs a namespace, CRD or other object from this same run"),
             (unchecked, "what this user may not change"),
         ] {
+            failures.add(Failure(
+                skipped.iter().flat_map(|target| plan.objections_to(target)).cloned().collect(),
+            ));
             if !skipped.is_empty() {
+                let skipped = Vec::from_iter(skipped.iter().map(ToString::to_string));
                 notices.warn(format!("the server dry run skipped {what}: {}", list_some(&skipped, 5)));
             }
         }

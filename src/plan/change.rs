@@ -81,6 +81,13 @@ impl Change {
         }
     }
 
+    pub fn live(&self) -> Option<&Object> {
+        match self {
+            Self::Unchanged(live) => live.as_ref(),
+            _ => self.update().map(|update| &update.live),
+        }
+    }
+
     /// What is sent.
     pub fn body(&self) -> Option<&Body> {
         match self {
@@ -174,8 +181,6 @@ impl Update {
 /// An object without what changes on every write, and without anyone's record.
 pub(super) fn content(object: &Object) -> Object {
     let mut object = object.clone();
-    object.remove_server_fields();
-    object.remove_annotation(record::ANNOTATION);
-    object.remove_annotation(record::KUBECTL_ANNOTATION);
+    record::remove_bookkeeping(&mut object);
     object
 }

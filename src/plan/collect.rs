@@ -249,11 +249,7 @@ impl Rules {
                 entries(&live["metadata"]["ownerReferences"]).iter().any(|owner| owner["controller"] == true),
             ),
             (Spared::OptedOut, opts_out(live)),
-            (
-                Spared::Kept,
-                live.annotation("helm.sh/resource-policy")
-                    .is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep")),
-            ),
+            (Spared::Kept, is_kept(live)),
             (Spared::NotWrittenByUs, record.is_none()),
             (
                 Spared::AmbiguousNamespace,
@@ -295,6 +291,12 @@ fn may_mean(skipped: &Identity, live: &Object) -> bool {
 
 pub fn tag_of(object: &Object) -> Option<&str> {
     object["metadata"]["labels"][TAG].as_str().or(object.annotation(TAG)).filter(|tag| !tag.is_empty())
+}
+
+pub fn is_kept(object: &Object) -> bool {
+    object
+        .annotation("helm.sh/resource-policy")
+        .is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
 }
 
 pub fn opts_out(object: &Object) -> bool {

@@ -9,7 +9,7 @@ use super::{Change, Desired, Mode, Planner, collect};
 use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
 use crate::merge::{self, Manner, Merged, Recall, Reservations, Reserved, Sides};
-use crate::object::{Body, Object};
+use crate::object::{Body, Object, secret};
 
 impl Planner {
     pub(super) fn create(&self, desired: &Desired) -> Change {
@@ -158,6 +158,7 @@ impl Desired {
 
     /// `object` as it is sent, with the record of `applied`.
     pub(super) fn stamped(&self, mut object: Object, applied: &Object, notices: &Notices) -> Body {
+        secret::marks::note(&mut object, self.object());
         if self.mode != Mode::Patch && !record::stamp(&mut object, applied, &self.schema) {
             notices.warn(format!(
                 "{}: it is too large to record, so fields dropped from it will stay",

@@ -101,7 +101,7 @@ impl Refusal {
     }
 }
 
-fn refused_fields(desired: &Desired, live: &Object, planned: &Object) -> Vec<FieldPath> {
+pub(super) fn refused_fields(desired: &Desired, live: &Object, planned: &Object) -> Vec<FieldPath> {
     [desired.schema.immutable_changes(live, planned), merge::fixed_changes(&desired.schema, live, planned)]
         .concat()
 }

@@ -5,6 +5,7 @@ mod agenda;
 mod assembly;
 mod change;
 pub mod collect;
+mod comparison;
 mod decision;
 mod deletion;
 mod denial;
@@ -37,6 +38,7 @@ use std::sync::Arc;
 
 pub use assembly::{Observation, older_versions};
 pub use change::{Action, Change};
+pub use comparison::Comparison;
 pub use deletion::Deletion;
 pub use desired::{Desired, Kind, Mode, Resolved};
 pub use file::{PlanFile, SavedEnvironment, SavedFleet};
@@ -66,6 +68,8 @@ pub struct Plan {
     /// The custom resources that an earlier run has collected, and that are not gone yet.
     pub leaving: Vec<Deletion>,
     pub schedule: Schedule,
+    /// Why the server will refuse a change, by our rules. Only `diff` looks for these, and no write heeds them.
+    pub objections: HashMap<Target, Vec<Diagnostic>>,
     /// The writes that a collected Service is certain to keep out.
     clashes: Failure,
     /// The changes that a person has reviewed, if any: no other is made.
@@ -81,6 +85,7 @@ impl Plan {
         let clashes = addresses::pass_on(&steps, &mut deletions, &policy);
         let plan = Self {
             policy,
+            objections: HashMap::new(),
             steps,
             deletions,
             leaving,
@@ -94,6 +99,10 @@ impl Plan {
 
     pub fn with_hooks(self, schedule: Schedule) -> Self {
         Self { schedule, ..self }
+    }
+
+    pub fn objections_to(&self, target: &Target) -> &[Diagnostic] {
+        self.objections.get(target).map_or(&[], Vec::as_slice)
     }
 
     pub fn clashes(&self) -> &[Diagnostic] {

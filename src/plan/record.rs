@@ -109,15 +109,21 @@ pub fn names(record: &Object, live: &Object) -> bool {
 
 /// Brings a config, or anyone's record of one, into the form in which we apply and compare it.
 pub fn normalise(object: &mut Object) {
-    object.remove_server_fields();
+    remove_bookkeeping(object);
     object::secret::fold_string_data(object);
-    object.remove_annotation(ANNOTATION);
-    object.remove_annotation(KUBECTL_ANNOTATION);
     // Templates often leave `annotations:` empty, and don't mean to wipe what controllers keep there.
     object.metadata_mut().retain(|key, value| {
         let is_empty = value.as_object().is_some_and(Map::is_empty);
         !(key == "annotations" && (is_empty || value.is_null()) || key == "labels" && is_empty)
     });
+}
+
+/// Removes what the server and the tools note on an object, which is never a reason to write it.
+pub fn remove_bookkeeping(object: &mut Object) {
+    object.remove_server_fields();
+    for annotation in [ANNOTATION, KUBECTL_ANNOTATION, object::secret::marks::ANNOTATION] {
+        object.remove_annotation(annotation);
+    }
 }
 
 /// Writes the record of `config` onto the object about to be sent.

@@ -9,6 +9,7 @@ use super::collect::{Rules, Spared};
 use super::hooks::{Call, Schedule};
 use super::{Deletion, Failures, Plan, Policy, Resolved, Review, Step, record};
 use crate::base::diagnostic::{Diagnostic, Failure, Origin, Result};
+use crate::object::secret::DECRYPTED;
 use crate::object::{ApiError, Identity, Object, Rendered, Resource, Stage, Target, is_path_segment};
 
 pub(super) const FORMAT: &str = "kubemeld-plan";
@@ -33,6 +34,9 @@ pub struct SavedPlan {
     collection_namespaces: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     hooks: Option<SavedHooks>,
+    /// The values in its objects that SOPS has decrypted, which the run that applies it must mask too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub decrypted: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -109,7 +113,7 @@ impl SavedPlan {
         }
     }
 
-    fn sources(&self) -> impl Iterator<Item = &SavedConfig> {
+    fn sources(&self) -> impl Iterator<Item = &SavedConfig> + Clone {
         let hooks = self.hooks.iter().flat_map(|hooks| &hooks.configured);
         self.objects.iter().map(|saved| &saved.source).chain(hooks)
     }
@@ -155,7 +159,8 @@ impl SavedPlan {
             uid: live.metadata("uid").into(),
             record: record_text(live).map(String::from),
         });
-        Self {
+        let mut saved = Self {
+            decrypted: Vec::new(),
             format: FORMAT.into(),
             version: if hooks.is_some() { VERSION } else { 1 },
             hooks,
@@ -166,7 +171,9 @@ impl SavedPlan {
             deletions: deletions.collect(),
             collection_tags: rules.map(|rules| rules.tags.clone()).unwrap_or_default(),
             collection_namespaces: rules.map(|rules| rules.namespaces.clone()).unwrap_or_default(),
-        }
+        };
+        saved.decrypted = DECRYPTED.found_in(saved.sources().map(|source| &source.config.0));
+        saved
     }
 
     pub fn server(&self) -> &str {

@@ -49,18 +49,21 @@ impl Step {
             _ if self.desired.stage != Stage::Workloads => false,
             Change::Recreate(recreation) if recreation.orphans_pods() => {
                 let all = recreation.refused.edits(&self.desired, &recreation.outcome);
-                self.rolls_out(&recreation.outcome, &all)
+                self.desired.rolls_out(&recreation.outcome, &all)
             }
             Change::Recreate(_) => true,
             Change::Update(update) => {
-                update.refusal.is_none() && self.rolls_out(&update.body.object(), edits)
+                update.refusal.is_none() && self.desired.rolls_out(&update.body.object(), edits)
             }
             _ => false,
         }
     }
+}
 
-    fn rolls_out(&self, after: &Object, edits: &[Edit]) -> bool {
-        let (resource, spec) = (&self.desired.target.resource, &after["spec"]);
+impl Desired {
+    /// Whether these edits, which lead to `after`, replace its pods.
+    pub(super) fn rolls_out(&self, after: &Object, edits: &[Edit]) -> bool {
+        let (resource, spec) = (&self.target.resource, &after["spec"]);
         let changed = match resource.group() {
             "" if resource.kind == "Pod" => "spec.containers[",
             "apps" if resource.kind == "ReplicaSet" => return false,

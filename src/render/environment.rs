@@ -48,21 +48,14 @@ impl Environment {
         self.settings.tanka.as_ref()
     }
 
-    /// The server as it is written, which may be a pattern.
     pub fn server(&self) -> Option<&str> {
-        let of_tanka =
-            self.tanka().map(|tanka| tanka.spec.api_server.as_str()).filter(|server| !server.is_empty());
-        of_tanka.or(self.settings.server.as_deref())
+        self.settings.written_server()
     }
 
     /// Its cluster and namespace, as they are written.
     pub fn whereabouts(&self) -> String {
-        let contexts =
-            self.tanka().map_or(self.settings.context.as_slice(), |tanka| &tanka.spec.context_names);
-        let parts = self.server().map(String::from).into_iter();
-        let parts = parts.chain(contexts.iter().map(|name| format!("context {name}")));
-        let parts = parts.chain(self.settings.namespace.iter().map(|name| format!("namespace {name}")));
-        Vec::from_iter(parts).join(", ")
+        let namespace = self.settings.namespace.iter().map(|name| format!("namespace {name}"));
+        [self.settings.cluster(), namespace.collect()].concat().join(", ")
     }
 
     pub fn scope(&self) -> Scope {

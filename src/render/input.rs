@@ -10,7 +10,7 @@ use url::Url;
 use super::tanka::TankaEnvironment;
 use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
 use crate::base::text;
-use crate::external::{Fetcher, is_remote, kustomize, without_login};
+use crate::external::{Fetcher, is_remote, kustomize, sops, without_login};
 use crate::format::{json, yaml};
 use crate::jsonnet::Place;
 
@@ -177,6 +177,17 @@ impl Data {
     /// YAML or JSON that another program printed.
     pub fn piped(name: &str, text: String) -> Self {
         Self::new(name, text, Syntax::Either)
+    }
+
+    /// Its documents, through `sops` if they are encrypted.
+    pub(super) fn decrypted(&self, fetcher: &Fetcher) -> Result<Vec<Value>> {
+        let documents = self.documents()?;
+        if !documents.iter().any(sops::is_encrypted) || documents.iter().any(sops::is_for_an_operator) {
+            return Ok(documents);
+        }
+        let plain =
+            fetcher.external.decrypt(&self.text).context(|| format!("cannot decrypt {}", self.name))?;
+        Ok(plain.to_vec())
     }
 
     pub fn documents(&self) -> Result<Vec<Value>> {

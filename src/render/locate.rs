@@ -13,11 +13,24 @@ use crate::object::{Rendered, secret};
 /// Each may cost an evaluation, so further errors give only the object's path.
 const MAX_LOCATED: usize = 12;
 const LOCATING_TIME: Duration = Duration::from_secs(5);
+/// Where finding faults is the whole job.
+const PATIENT_TIME: Duration = Duration::from_secs(60);
 
 impl Sources {
     /// The line that gave a field its value, or else the nearest field around it. With `causes`, the
     /// lines that this value was computed from follow.
     pub fn locate(&self, origin: &Origin, field: &FieldPath, causes: bool) -> Result<Vec<Location>> {
+        self.locate_in(&mut None, origin, field, causes)
+    }
+
+    /// `last` keeps the layout of a file, since errors come file by file.
+    fn locate_in<'a>(
+        &'a self,
+        last: &mut Option<(&'a str, yaml::Layout<'a>)>,
+        origin: &Origin,
+        field: &FieldPath,
+        causes: bool,
+    ) -> Result<Vec<Location>> {
         let path = FieldPath([&origin.path.0[..], &field.0].concat());
         match self.inputs.iter().find(|(name, _)| *name == origin.file) {
             Some((name, input @ (Input::Jsonnet(_) | Input::Tanka(_)))) => {
@@ -30,7 +43,9 @@ impl Sources {
                 Ok(found?.concat())
             }
             Some((name, Input::Data(data))) => {
-                let found = yaml::Layout::of(&data.text).find(origin.document.unwrap_or(0), &path);
+                last.take_if(|(known, _)| known != name);
+                let (_, layout) = last.get_or_insert_with(|| (name, yaml::Layout::of(&data.text)));
+                let found = layout.find(origin.document.unwrap_or(0), &path);
                 Ok(Vec::from_iter(found.map(|(line, excerpt)| Location {
                     file: name.clone(),
                     line,
@@ -50,16 +65,7 @@ impl Sources {
         is_secret: bool,
         causes: bool,
     ) -> Result<Vec<Location>> {
-        let mut field = field.clone();
-        if is_secret && field.0.first() == Some(&Step::from("data")) {
-            let as_text = FieldPath([&[Step::from("stringData")], &field.0[1..]].concat());
-            if objects
-                .iter()
-                .any(|rendered| rendered.origin == *origin && as_text.lookup(&rendered.object).is_some())
-            {
-                field = as_text;
-            }
-        }
+        let field = if is_secret { as_written(objects, origin, field) } else { field.clone() };
         let mut found = self.locate(origin, &field, causes)?;
         // A cause may lie anywhere, a Secret included, so only the field's own line is quoted.
         // One line can make both a Secret and another object, as a function's call or an inline manifest does.
@@ -71,15 +77,38 @@ impl Sources {
 
     /// Adds to each error about the config the line that it concerns.
     pub fn add_source_lines(&self, failure: &mut Failure) {
-        let quiet = self.clone_silently();
+        let mut quiet = self.clone_silently();
+        quiet.jsonnet.programs.get_or_insert_default();
         let render = || quiet.assemble(quiet.evaluate(|_, _| ())?);
         let objects = LazyCell::new(|| render().unwrap_or_default().objects);
-        let deadline = Instant::now() + LOCATING_TIME;
+        let secrets = LazyCell::new(|| secret::Values::of(objects.iter().map(|rendered| &rendered.object)));
+        let (most, time) =
+            if self.locates_all { (usize::MAX, PATIENT_TIME) } else { (MAX_LOCATED, LOCATING_TIME) };
+        let (deadline, mut layout) = (Instant::now() + time, None);
         let sites = failure.0.iter_mut().filter_map(|error| error.site.as_deref_mut());
-        for site in sites.take(MAX_LOCATED).take_while(|_| Instant::now() < deadline) {
-            let found =
-                quiet.locate_in_object(&objects, &site.origin, &site.field, site.may_be_secret, false);
+        for site in
+            sites.filter(|site| site.location.is_none()).take(most).take_while(|_| Instant::now() < deadline)
+        {
+            let field = if site.may_be_secret {
+                as_written(&objects, &site.origin, &site.field)
+            } else {
+                site.field.clone()
+            };
+            let found = quiet.locate_in(&mut layout, &site.origin, &field, false);
             site.location = found.unwrap_or_default().into_iter().next();
+            if let Some(own) =
+                site.location.as_mut().filter(|own| site.may_be_secret || secrets.may_be_in(&own.excerpt))
+            {
+                own.excerpt.clear();
+            }
         }
     }
+}
+
+fn as_written(objects: &[Rendered], origin: &Origin, field: &FieldPath) -> FieldPath {
+    let Some((Step::Key(first), rest)) = field.0.split_first() else { return field.clone() };
+    let as_text = FieldPath([&[Step::from("stringData")], rest].concat());
+    let has_it =
+        |rendered: &Rendered| rendered.origin == *origin && as_text.lookup(&rendered.object).is_some();
+    if first == "data" && objects.iter().any(has_it) { as_text } else { field.clone() }
 }

@@ -28,8 +28,8 @@ impl Sources {
     }
 }
 
-pub(super) fn is_manifest(file: &Path) -> bool {
-    Syntax::by_extension(file).is_some() && !is_index_of_export(file)
+pub fn is_manifest(file: &Path) -> bool {
+    Syntax::by_extension(file).is_some() && !file.ends_with(".sops.yaml") && !is_index_of_export(file)
 }
 
 fn is_index_of_export(file: &Path) -> bool {
@@ -40,7 +40,7 @@ fn is_index_of_export(file: &Path) -> bool {
 }
 
 /// Sorted. Links to folders are not followed.
-pub(super) fn files_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
+pub fn files_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
     let walk = WalkDir::new(folder)
         .min_depth(1)
         .max_depth(if recursive { usize::MAX } else { 1 })

@@ -7,7 +7,7 @@ mod filter;
 mod input;
 mod integers;
 mod locate;
-mod manifests;
+pub mod manifests;
 mod opening;
 pub mod overlay;
 mod pack;
@@ -16,12 +16,13 @@ pub mod search;
 pub mod settings;
 pub mod tanka;
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use environment::{Broken, Environment};
 use input::Content;
-pub use input::Input;
+pub use input::{Data, Input};
 pub use opening::Opening;
 use overlay::Overlay;
 use serde_json::Value;
@@ -29,7 +30,7 @@ use settings::Settings;
 
 use crate::base::diagnostic::{Failure, Origin, Result};
 use crate::base::notice::Notices;
-use crate::external::External;
+use crate::external::{External, sops};
 use crate::jsonnet::{self, Declaration, Evaluator, Place, guard};
 use crate::object::{self, Rendered, Selection};
 
@@ -43,6 +44,8 @@ pub struct Sources {
     /// Commands that the objects pass through.
     pub filters: Vec<String>,
     pub selection: Selection,
+    /// Whether every error is to get its source line, and not only the first few.
+    pub locates_all: bool,
 }
 
 #[derive(Default)]
@@ -71,7 +74,14 @@ type Evaluated = (Vec<Value>, Vec<Declaration>);
 
 impl Sources {
     pub fn new(inputs: Vec<(String, Input)>, jsonnet: jsonnet::Options) -> Self {
-        Self { inputs, jsonnet, overlays: Vec::new(), filters: Vec::new(), selection: Selection::default() }
+        Self {
+            inputs,
+            jsonnet,
+            overlays: Vec::new(),
+            filters: Vec::new(),
+            selection: Selection::default(),
+            locates_all: false,
+        }
     }
 
     /// The same sources, with another memory of downloads and runs of helm.
@@ -111,6 +121,19 @@ impl Sources {
         self.filtered(self.assemble(self.evaluate(on_settings)?)?)
     }
 
+    /// The same, with the settings in force.
+    pub fn render_with_settings(&self) -> Result<(Rendering, Settings)> {
+        let (mut settings, declared) = (Settings::of(self)?, Mutex::new(HashMap::new()));
+        let rendering = self.render_all(|input, found| {
+            declared.lock().unwrap_or_else(PoisonError::into_inner).insert(input.to_owned(), found);
+        })?;
+        let mut declared = declared.into_inner().unwrap_or_else(PoisonError::into_inner);
+        for (name, _) in &self.inputs {
+            settings.add(name, &declared.remove(name).unwrap_or_default())?;
+        }
+        Ok((rendering, settings))
+    }
+
     fn filtered(&self, mut rendering: Rendering) -> Result<Rendering> {
         for command in &self.filters {
             rendering.objects = filter::apply(command, rendering.objects, &self.jsonnet.notices)?;
@@ -139,6 +162,12 @@ impl Sources {
                 self.jsonnet.notices.warn(format!(
                     "the inline environments of {name} are taken for plain objects; name its folder, or pass --each"
                 ));
+            }
+            for Rendered { object, .. } in
+                rendering.objects[before..].iter().filter(|found| sops::holds_ciphertext(&found.object))
+            {
+                let identity = object::Identity::of(object);
+                self.jsonnet.notices.warn(format!("{identity} holds a value that is still encrypted; read its file with `decrypt(importstr …)`"));
             }
             if rendering.objects.len() == before {
                 rendering.empty_inputs.push(name.clone());
@@ -193,9 +222,9 @@ impl Sources {
             }
             Content::Data(data) if self.overlays.is_empty() => {
                 on_settings(Vec::new());
-                return data.documents();
+                return data.decrypted(&options.fetcher);
             }
-            Content::Data(data) => data.documents()?,
+            Content::Data(data) => data.decrypted(&options.fetcher)?,
         };
         let (mut data, mut settings) = (self.overlay_data(&options)?, Vec::new());
         let last = data.len();

@@ -19,6 +19,8 @@ pub struct Opening {
     pub recursive: bool,
     /// Whether to leave an environment's file unevaluated, and take it as a whole.
     pub unlisted: bool,
+    /// Whether a folder may lack its manifests, or the environment of that name.
+    pub may_be_absent: bool,
 }
 
 type Inputs = Vec<(String, Input)>;
@@ -99,6 +101,11 @@ impl Sources {
             };
             if !all.is_empty() {
                 let name = opening.name.as_deref().filter(|_| !folder.is_static());
+                if opening.may_be_absent
+                    && all.iter().all(|one| !one.spec.name.contains(name.unwrap_or_default()))
+                {
+                    return Ok(Vec::new());
+                }
                 let input = tanka::choose(&all, |one| &one.spec.name, name, argument)?.input();
                 if folder.base != absolute(path)
                     && files_in(path, false)?.iter().any(|file| is_manifest(file))
@@ -116,7 +123,7 @@ impl Sources {
         }
         if !has_entry {
             let manifests = self.manifests(argument, opening.recursive)?;
-            if manifests.is_empty() {
+            if manifests.is_empty() && !opening.may_be_absent {
                 let error = format!(
                     "{argument} is a folder with no kustomization.yaml, no {ENTRY}, and no YAML or JSON file"
                 );

@@ -28,7 +28,7 @@ impl Overlay {
         let place = found.map_err(|unresolved| Failure::new(unresolved.cause()))?;
         let bytes = resolver.read(&place).map_err(Failure::new)?;
         let text = text::decode(&bytes).context(|| format!("cannot read {place}"))?;
-        Ok(Data::new(&place.to_string(), text, *syntax).documents()?.into())
+        Ok(Data::new(&place.to_string(), text, *syntax).decrypted(&options.fetcher)?.into())
     }
 
     /// The function that applies it, given its [`Self::data`].

@@ -57,6 +57,40 @@ impl Settings {
         })
     }
 
+    /// That of `-n` or of the config, which may not differ.
+    pub fn namespace_with(&self, flag: Option<String>) -> Result<Option<String>> {
+        let setting = if self.tanka.is_some() {
+            "the environment's spec.namespace"
+        } else {
+            "the config's kubemeld.namespace"
+        };
+        agreed("--namespace", flag, setting, &self.namespace)
+    }
+
+    pub fn tag_with(&self, flag: Option<String>) -> Result<Option<String>> {
+        agreed("--gc-tag", flag, "the config's kubemeld.gcTag", &self.gc_tag)
+    }
+
+    /// The server as it is written, which may be a pattern.
+    pub fn written_server(&self) -> Option<&str> {
+        let of_tanka = self
+            .tanka
+            .as_ref()
+            .map(|tanka| tanka.spec.api_server.as_str())
+            .filter(|server| !server.is_empty());
+        of_tanka.or(self.server.as_deref())
+    }
+
+    /// All that is written of its cluster.
+    pub fn cluster(&self) -> Vec<String> {
+        let contexts = self.tanka.as_ref().map_or(self.context.as_slice(), |tanka| &tanka.spec.context_names);
+        self.written_server()
+            .map(String::from)
+            .into_iter()
+            .chain(contexts.iter().map(|name| format!("context {name}")))
+            .collect()
+    }
+
     /// Takes in the fields of one more input. A server or a context counts wherever it is, since to ignore it would
     /// write its objects to another cluster.
     pub fn add(&mut self, input: &str, declarations: &[Declaration]) -> Result<()> {

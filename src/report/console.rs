@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::{paint, printable, wants_colour};
 use crate::apply::Event;
-use crate::base::diagnostic::Failure;
+use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::notice::{Notice, Notices, Scope};
 use crate::object::Target;
 use crate::plan::Action;
@@ -23,6 +23,7 @@ pub struct Console {
     /// What a wait is still waiting for.
     pending: Mutex<BTreeSet<String>>,
     warned: Mutex<HashSet<String>>,
+    warnings: Mutex<Vec<Diagnostic>>,
 }
 
 impl Console {
@@ -33,13 +34,15 @@ impl Console {
             bar: Mutex::default(),
             pending: Mutex::default(),
             warned: Mutex::default(),
+            warnings: Mutex::default(),
         })
     }
 
     pub fn notices(self: &Arc<Self>) -> Notices {
         let console = self.clone();
         Notices::new(move |notice| match notice {
-            Notice::Warning(text) => console.warn(text),
+            Notice::Warning(text) => console.warn(Diagnostic::new(text)),
+            Notice::Doubt(doubt) => console.warn(doubt),
             Notice::Log(text) => console.line(&printable(&text)),
             Notice::Decision(text) if console.verbosity >= 1 => console.line(&printable(&text)),
             Notice::Request(text) if console.verbosity >= 2 => console.line(&printable(&text)),
@@ -103,9 +106,18 @@ impl Console {
         self.bar().take().iter().for_each(ProgressBar::finish_and_clear);
     }
 
-    fn warn(&self, text: String) {
+    /// Those so far, each once.
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn warn(&self, warning: Diagnostic) {
+        let scope = warning.scope.as_ref().map(|scope| format!("[{scope}] ")).unwrap_or_default();
+        let hint = warning.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
+        let text = format!("{scope}{}{hint}", warning.message);
         let line = printable(&text.replace('\n', " "));
         if self.warned.lock().unwrap_or_else(PoisonError::into_inner).insert(text) {
+            self.warnings.lock().unwrap_or_else(PoisonError::into_inner).push(warning);
             self.line(&format!(
                 "{} {line}",
                 paint("warning:", AnsiColor::Yellow.on_default().bold(), self.colour)

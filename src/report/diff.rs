@@ -10,11 +10,15 @@ use crate::base::diagnostic::list_some;
 use crate::plan::Action;
 use crate::plan::hooks::Call;
 
+const MAX_OBJECTIONS: usize = 10;
+
 pub fn text(views: &[View]) -> String {
     let colour = wants_colour(&std::io::stdout());
     let mut out = String::new();
     for view in views {
-        for header in [format!("--- live {}", view.subject()), format!("+++ config {}", view.subject())] {
+        for header in
+            [format!("--- {} {}", view.baseline, view.subject()), format!("+++ config {}", view.subject())]
+        {
             out += &(paint(&printable(&header), Style::new().bold(), colour) + "\n");
         }
         for line in body(view) {
@@ -86,17 +90,21 @@ fn drift(view: &View, quote: fn(&str) -> String) -> BTreeMap<String, Vec<String>
 /// What a reviewer should know of an object, in a few words each. `quote` sets off what others wrote.
 pub(super) fn notes(view: &View, quote: fn(&str) -> String) -> Vec<String> {
     let refusal = view.refusal.map(|_| "will be refused as immutable".into());
+    let objection =
+        view.objections.first().map(|first| format!("will be refused: {}", quote(first.objection())));
     let loss = (!view.losses.is_empty()).then(|| "loses fields that others added".into());
     let doubt = view.unconfirmed.then(|| "unconfirmed".into());
     let peculiarity = view.peculiarity.and_then(|peculiarity| match peculiarity {
         Peculiarity::Hook(call) => Some(format!("{} hook", call.moment)),
         Peculiarity::AwaitedKind => Some("its kind is awaited".into()),
         Peculiarity::MakesWayFor(_) => Some("goes first".into()),
+        Peculiarity::Abandoned => Some("left the config, and is not collected".into()),
         Peculiarity::Unread => None,
     });
     peculiarity
         .into_iter()
         .chain(refusal)
+        .chain(objection)
         .chain(loss)
         .chain(drift(view, quote).into_keys())
         .chain(doubt)
@@ -124,6 +132,10 @@ fn fate(view: &View) -> Option<String> {
         (Some(Peculiarity::Unread), _) => {
             "it cannot be read while its conversion webhook is down; this config will be merged into it later in the run"
         }
+        (Some(Peculiarity::Abandoned), _) => {
+            "it has left the config; nothing collects it, so it stays until it is deleted"
+        }
+        (_, Action::Create) if view.baseline != "live" => "it is new to the config",
         (_, Action::Create) => "it does not exist, and will be created",
         (_, Action::Recreate) => "the change is to an immutable field, so it will be deleted and recreated",
         (_, Action::Collect) => "it has left the config, and will be deleted by garbage collection",
@@ -142,6 +154,12 @@ pub(super) fn body(view: &View) -> Vec<String> {
         let fields = if fields.is_empty() { String::new() } else { format!(": {}", list_some(&fields, 3)) };
         remarks.push(format!("will be refused as immutable{fields}; --force would recreate it"));
     }
+    remarks.extend(
+        view.objections
+            .iter()
+            .take(MAX_OBJECTIONS)
+            .map(|one| format!("will be refused: {}", one.objection().replace('\n', " "))),
+    );
     if !view.losses.is_empty() {
         let fields = Vec::from_iter(view.losses.iter().map(|edit| edit.path.to_string()));
         remarks.push(format!("what others added is lost: {}", list_some(&fields, 3)));

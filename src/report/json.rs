@@ -1,8 +1,8 @@
-//! The JSON report of `diff` and `update`. It names fields, and holds no value of any object.
+//! The JSON report of `diff`, `update` and `validate`. It names fields, and holds no value of any object.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use serde_json::{Value, json};
 
@@ -12,7 +12,8 @@ use crate::base::notice::Scope;
 use crate::fleet::{Fate, Fleet, Member};
 use crate::merge::Edit;
 use crate::object::Target;
-use crate::plan::{Action, Plan, Step};
+use crate::object::secret::DECRYPTED;
+use crate::plan::{Action, Comparison, Plan, Refusal, Step};
 
 const VERSION: u32 = 1;
 
@@ -22,6 +23,7 @@ pub struct JsonReport {
     /// By each member's position.
     sections: Mutex<BTreeMap<usize, Section>>,
     is_of_fleet: AtomicBool,
+    warnings: OnceLock<Vec<Diagnostic>>,
 }
 
 #[derive(Default)]
@@ -41,7 +43,7 @@ impl JsonReport {
 
     /// `pending` is the outcome of a change until something happens to it. `diff` has none.
     pub fn plan(&self, fleet: &Fleet<Plan>, pending: Option<&'static str>) {
-        self.is_of_fleet.store(fleet.is_many, Ordering::Relaxed);
+        self.list_environments(fleet.is_many);
         for (member, plan) in &fleet.members {
             let outcome = if plan.agenda().is_empty() { "unchanged" } else { pending.unwrap_or("changed") };
             let (scope, context) = (member.scope.clone(), member.session.cluster.context.clone());
@@ -49,6 +51,29 @@ impl JsonReport {
             section.plan(plan, pending);
             self.sections().insert(member.position, section);
         }
+    }
+
+    /// Of one config against a revision. `scope` is `None` unless the run has many.
+    pub fn comparisons(&self, position: usize, scope: Option<Arc<Scope>>, comparisons: &[Comparison]) {
+        let is_changed = comparisons.iter().any(|one| one.action.is_some());
+        let entries = comparisons.iter().map(
+            |Comparison { desired, action, edits, restarts_pods, refusal, objections, .. }| {
+                let mut entry = change(&desired.target, *action, edits, refusal.as_ref(), objections);
+                (entry["restartsPods"], entry["unconfirmed"]) = ((*restarts_pods).into(), false.into());
+                entry
+            },
+        );
+        let outcome = if is_changed { "changed" } else { "unchanged" };
+        self.sections()
+            .insert(position, Section { scope, outcome, entries: entries.collect(), ..Section::default() });
+    }
+
+    pub fn list_environments(&self, is_many: bool) {
+        self.is_of_fleet.store(is_many, Ordering::Relaxed);
+    }
+
+    pub fn add_warnings(&self, warnings: Vec<Diagnostic>) {
+        self.warnings.get_or_init(|| warnings);
     }
 
     pub fn event(&self, member: &Member, event: &Event) {
@@ -85,7 +110,30 @@ impl JsonReport {
             let mut failed = Vec::from_iter(errors().filter_map(|error| error.scope.as_ref()));
             report["environments"] = environments(&sections, &mut failed);
         }
+        if let Some(warnings) = self.warnings.get() {
+            report["warnings"] =
+                warnings.iter().map(|one| within(error(one), one.scope.as_deref())).collect();
+        }
+        if !DECRYPTED.is_empty() {
+            scrub(&mut report);
+        }
         format!("{report:#}\n")
+    }
+}
+
+/// Words that scripts match on are our own, and stay.
+fn scrub(value: &mut Value) {
+    const OURS: [&str; 7] = ["action", "apiVersion", "cause", "event", "kind", "outcome", "rule"];
+    match value {
+        Value::String(text) => *text = DECRYPTED.scrub(text).into_owned(),
+        Value::Array(items) => items.iter_mut().for_each(scrub),
+        Value::Object(fields) => {
+            fields
+                .iter_mut()
+                .filter(|(name, _)| !OURS.contains(&name.as_str()))
+                .for_each(|(_, field)| scrub(field));
+        }
+        _ => {}
     }
 }
 
@@ -118,13 +166,9 @@ impl Section {
             plan.deletions.iter().map(|deletion| (&deletion.target, Some(deletion.action()), None));
         for (position, (target, action, step)) in steps.chain(deletions).enumerate() {
             let edits = step.map(Step::edits).unwrap_or_default();
-            let mut entry = identity(target);
-            entry["action"] = action.map_or("unchanged", Action::name).into();
-            entry["fields"] = edits.iter().map(field).collect();
+            let mut entry =
+                change(target, action, &edits, step.and_then(Step::refusal), plan.objections_to(target));
             entry["restartsPods"] = step.is_some_and(|step| step.restarts_pods(&edits)).into();
-            if let Some(refusal) = step.and_then(Step::refusal) {
-                entry["immutable"] = refusal.fields.iter().map(ToString::to_string).collect();
-            }
             if let Some(step) = step.filter(|_| action == Some(Action::Recreate)) {
                 entry["lost"] = step.losses().iter().map(|edit| edit.path.to_string()).collect();
             }
@@ -172,6 +216,25 @@ impl Section {
     }
 }
 
+fn change(
+    target: &Target,
+    action: Option<Action>,
+    edits: &[Edit],
+    refusal: Option<&Refusal>,
+    objections: &[Diagnostic],
+) -> Value {
+    let mut entry = identity(target);
+    entry["action"] = action.map_or("unchanged", Action::name).into();
+    entry["fields"] = edits.iter().map(field).collect();
+    if let Some(refusal) = refusal {
+        entry["immutable"] = refusal.fields.iter().map(ToString::to_string).collect();
+    }
+    if !objections.is_empty() {
+        entry["refused"] = objections.iter().map(Diagnostic::objection).collect();
+    }
+    entry
+}
+
 fn identity(target: &Target) -> Value {
     json!({
         "apiVersion": target.resource.api_version,
@@ -191,13 +254,10 @@ fn field(edit: &Edit) -> Value {
 }
 
 fn error(error: &Diagnostic) -> Value {
-    let site = error.site.as_deref();
-    let location = site.and_then(|site| site.location.as_ref());
-    json!({
-        "message": error.message,
-        "details": error.details,
-        "hint": error.hint,
-        "file": location.map(|location| &location.file).or(site.map(|site| &site.origin.file)),
-        "line": location.map(|location| location.line),
-    })
+    let (file, line) = error.file_and_line();
+    let mut entry = json!({"message": error.message, "details": error.details, "hint": error.hint, "file": file, "line": line});
+    if let Some(rule) = error.site.as_ref().and_then(|site| site.rule) {
+        entry["rule"] = rule.into();
+    }
+    entry
 }

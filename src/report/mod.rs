@@ -4,6 +4,7 @@ mod console;
 pub mod diff;
 pub mod export;
 pub mod file_name;
+pub mod github;
 pub mod json;
 pub mod markdown;
 pub mod show;
@@ -18,6 +19,7 @@ use std::io::{self, ErrorKind, Write};
 pub use console::Console;
 
 use crate::base::diagnostic::{Context, Result};
+use crate::object::secret::DECRYPTED;
 
 /// Writes to standard output. A reader that has gone, such as `head`, is no error.
 pub fn print(text: &str) -> Result<()> {
@@ -38,10 +40,11 @@ fn paint(text: &str, style: anstyle::Style, colour: bool) -> String {
     if colour { format!("{style}{text}{style:#}") } else { text.into() }
 }
 
-/// Spells out the characters in text from a config or a server that would steer a terminal or reorder a line.
+/// Makes text from a config or a server fit to show. It masks decrypted values, and spells out the characters that
+/// would steer a terminal or reorder a line.
 fn printable(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
-    for c in text.chars() {
+    for c in DECRYPTED.scrub(text).chars() {
         let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
         if reorders || c.is_control() && !matches!(c, '\n' | '\t') {
             out.extend(c.escape_default())

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::base::diagnostic::Diagnostic;
 use crate::base::notice::Scope;
 use crate::fleet::Fleet;
 use crate::format::json;
@@ -11,7 +12,7 @@ use crate::merge::Edit;
 use crate::object::{Object, Target, secret};
 use crate::plan::hooks::{Call, Phase};
 use crate::plan::record::{self, Record};
-use crate::plan::{Action, Change, Desired, Plan, Refusal, Step};
+use crate::plan::{Action, Change, Comparison, Desired, Plan, Refusal, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Strategy {
@@ -31,6 +32,8 @@ pub enum Peculiarity<'a> {
     Hook(&'a Call),
     AwaitedKind,
     Unread,
+    /// It has left the config, and nothing collects it.
+    Abandoned,
     MakesWayFor(&'a Target),
 }
 
@@ -39,6 +42,8 @@ pub struct View<'a> {
     pub target: &'a Target,
     /// Its environment, if the run has many.
     pub scope: Option<&'a Scope>,
+    /// What `before` is of: `live`, or a revision.
+    pub baseline: &'a str,
     pub action: Action,
     pub before: Object,
     pub after: Object,
@@ -49,6 +54,8 @@ pub struct View<'a> {
     /// The same for what a recreation takes with it.
     pub losses: Vec<Edit>,
     pub refusal: Option<&'a Refusal>,
+    /// Why the server will refuse it, by our rules.
+    pub objections: &'a [Diagnostic],
     pub orphans_pods: bool,
     pub drops_kubectls_record: bool,
     pub peculiarity: Option<Peculiarity<'a>>,
@@ -57,9 +64,37 @@ pub struct View<'a> {
 impl<'a> View<'a> {
     pub fn of_fleet(fleet: &'a Fleet<Plan>, strategy: Strategy) -> Vec<Self> {
         let views = fleet.members.iter().flat_map(|(member, plan)| {
-            Self::all(plan, strategy).into_iter().map(|view| Self { scope: member.scope.as_deref(), ..view })
+            Self::all(plan, strategy).into_iter().map(|view| Self {
+                scope: member.scope.as_deref(),
+                objections: plan.objections_to(view.target),
+                ..view
+            })
         });
         views.collect()
+    }
+
+    /// `None` if it is unchanged since the revision `baseline`.
+    pub fn of_comparison(
+        comparison: &'a Comparison,
+        scope: Option<&'a Scope>,
+        baseline: &'a str,
+    ) -> Option<Self> {
+        let Comparison { desired, action, before, after, edits, restarts_pods, refusal, objections } =
+            comparison;
+        Some(Self {
+            scope,
+            baseline,
+            edits: edits.clone(),
+            restarts_pods: *restarts_pods,
+            refusal: refusal.as_ref(),
+            objections,
+            peculiarity: (*action == Some(Action::Delete)).then_some(Peculiarity::Abandoned),
+            ..Self::new(&desired.target, (*action)?, [before.clone(), after.clone()], after, &Value::Null)
+        })
+    }
+
+    pub fn is_refused(&self) -> bool {
+        self.refusal.is_some() || !self.objections.is_empty()
     }
 
     /// The object, with its environment.
@@ -76,7 +111,13 @@ impl<'a> View<'a> {
                 *recorded.metadata_mut() = deletion.live["metadata"].as_object().cloned().unwrap_or_default();
             }
             let before = recorded.unwrap_or_else(|| deletion.live.clone());
-            let view = Self::new(&deletion.target, deletion.action(), before, Object::default());
+            let view = Self::new(
+                &deletion.target,
+                deletion.action(),
+                [before, Object::default()],
+                &Value::Null,
+                &deletion.live,
+            );
             Self { peculiarity: deletion.successor.as_ref().map(Peculiarity::MakesWayFor), ..view }
         });
         let changes: Vec<_> =
@@ -133,7 +174,7 @@ impl<'a> View<'a> {
             }
         };
         let action = step.change.action().unwrap_or(Action::Update);
-        let edits = step.edits();
+        let (edits, live) = (step.edits(), step.change.live().map_or(&Value::Null, |live| live));
         Some(Self {
             unconfirmed: step.is_unconfirmed(),
             restarts_pods: step.restarts_pods(&edits),
@@ -146,7 +187,7 @@ impl<'a> View<'a> {
                 Change::Unread => Some(Peculiarity::Unread),
                 _ => desired.is_awaited.then_some(Peculiarity::AwaitedKind),
             },
-            ..Self::new(&desired.target, action, before, after)
+            ..Self::new(&desired.target, action, [before, after], desired.object(), live)
         })
     }
 
@@ -154,12 +195,15 @@ impl<'a> View<'a> {
         matches!(self.action, Action::Recreate | Action::Collect | Action::Delete)
     }
 
-    fn new(target: &'a Target, action: Action, before: Object, after: Object) -> Self {
-        let (mut before, mut after) = (presentable(before), presentable(after));
+    fn new(target: &'a Target, action: Action, sides: [Object; 2], config: &Value, live: &Value) -> Self {
+        let [mut before, mut after] = sides.map(presentable);
         secret::mask(&mut before, &mut after);
+        secret::marks::mask([&mut before, &mut after], config, live);
         Self {
             target,
             scope: None,
+            baseline: "live",
+            objections: &[],
             action,
             before,
             after,
@@ -186,9 +230,7 @@ fn differing(before: Object, after: Object) -> Option<(Object, Object)> {
 
 fn presentable(mut object: Object) -> Object {
     if !object.is_null() {
-        object.remove_server_fields();
-        object.remove_annotation(record::ANNOTATION);
-        object.remove_annotation(record::KUBECTL_ANNOTATION);
+        record::remove_bookkeeping(&mut object);
     }
     object
 }

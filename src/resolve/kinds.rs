@@ -26,6 +26,24 @@ pub trait KindSource: Clone + Send + 'static {
 
     /// The plural and short names of its kinds.
     async fn spellings(&self) -> Result<Spellings>;
+
+    /// That of Kubernetes, such as 34.
+    async fn minor_version(&self) -> Option<u32>;
+
+    /// Whether a server is known to take this object, whatever our rules say.
+    async fn accepts(&self, _: &Object, _: &Kind) -> bool {
+        false
+    }
+
+    /// What the CRD of a kind says of a deprecated version.
+    fn deprecation(&self, _: &TypeName) -> Option<String> {
+        None
+    }
+
+    /// With no server to speak for itself, what it means that a kind is unknown. `is_defined` in another version.
+    fn absence(&self, _: &TypeName, _is_defined: bool) -> Option<Absence> {
+        None
+    }
 }
 
 /// An API version and a kind.
@@ -35,11 +53,20 @@ pub fn type_name(object: &Object) -> TypeName {
     (object.api_version().into(), object.kind().into())
 }
 
+#[derive(Clone)]
+pub enum Absence {
+    /// The server would refuse it for this cause.
+    Certain(String),
+    Removed(String),
+    /// Its CRD may well be installed.
+    NoSchema,
+}
+
 pub enum Lookup {
     /// `settled` unless a fresher schema may be had.
     Known { kind: Kind, settled: bool },
     /// `may_come` if a controller may yet define it, and it looks like no mistake.
-    Unknown { hint: Option<String>, may_come: bool },
+    Unknown { hint: Option<String>, may_come: bool, absence: Option<Absence> },
 }
 
 /// `earlier` are the CRDs that the run writes before any of `objects`.
@@ -57,11 +84,12 @@ pub async fn look_up(
         .collect();
     let names: BTreeSet<_> = objects.iter().map(|rendered| type_name(&rendered.object)).collect();
     let (mut kinds, mut undefined, mut unknown) = (HashMap::new(), Vec::new(), Vec::new());
+    let definition_of = |(api_version, kind): &TypeName| {
+        let group = api_version.split('/').next().unwrap_or_default();
+        definitions.iter().find(|definition| definition.kind() == kind && definition.group() == group)
+    };
     for name in names {
-        let group = name.0.split('/').next().unwrap_or_default();
-        let definition =
-            definitions.iter().find(|definition| definition.kind() == name.1 && definition.group() == group);
-        match definition.map(|definition| definition.describe(&name.0)) {
+        match definition_of(&name).map(|definition| definition.describe(&name.0)) {
             Some(Some((resource, schema))) => {
                 let kind = Kind { resource: resource.into(), schema: schema.into(), is_awaited: false };
                 kinds.insert(name, Lookup::Known { kind, settled: true });
@@ -82,17 +110,27 @@ pub async fn look_up(
         }
     }
     for name in unknown {
-        let mut lookup = Lookup::Unknown { hint: None, may_come: false };
-        if with_hints {
+        let is_defined = definition_of(&name).is_some();
+        let (mut hint, mut is_expected, absence) = (None, false, source.absence(&name, is_defined));
+        if with_hints || absence.is_some() {
             let mut known = source.kinds_near(&name.0).await;
             for definition in &definitions {
                 known.extend(
                     definition.versions().map(|(version, _)| (version, definition.kind().to_owned())),
                 );
             }
-            lookup = Lookup::Unknown { hint: suggest(&name, &known), may_come: may_come(&name, &known) };
+            let advice = match absence {
+                None => {
+                    Some("install its CRD or add that to the config; --ignore-unknown skips such objects")
+                }
+                Some(Absence::NoSchema) => Some("--schemas takes its CRD, or a snapshot of the cluster"),
+                Some(_) => None,
+            };
+            let is_named = matches!(absence, Some(Absence::Removed(_)));
+            hint = suggest(&name, &known).filter(|_| !is_named).or(advice.map(String::from));
+            is_expected = may_come(&name, &known);
         }
-        kinds.insert(name, lookup);
+        kinds.insert(name, Lookup::Unknown { hint, may_come: is_expected, absence });
     }
     Ok(kinds)
 }
@@ -103,9 +141,7 @@ fn suggest((api_version, kind): &TypeName, known: &[TypeName]) -> Option<String>
         return Some(format!("did you mean apiVersion `{version}`?"));
     }
     let siblings = known.iter().filter(|(version, _)| version == api_version);
-    did_you_mean(kind, siblings.map(|(_, kind)| kind.as_str())).or_else(|| {
-        Some("install its CRD or add that to the config; --ignore-unknown skips such objects".into())
-    })
+    did_you_mean(kind, siblings.map(|(_, kind)| kind.as_str()))
 }
 
 /// Kinds that controllers define have alike names, such as `K8sAllowedRepos` and `K8sAllowedReposV2`, so only

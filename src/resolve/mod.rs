@@ -1,14 +1,18 @@
 //! Gives each rendered object its kind and namespace, and validates the whole config.
 
 mod hooks;
+pub mod judge;
 mod kinds;
+mod known;
 mod server;
+mod snapshot;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
 use kinds::{KindSource, Lookup, type_name};
+pub use known::{BUILT_IN_VERSIONS, KnownKinds};
 pub use server::ServerKinds;
 
 use crate::base::diagnostic::{Failure, Result};
@@ -38,7 +42,7 @@ pub async fn resolve(
     let (mut objects, mut unselected) = selection.split(objects, may_be_empty, notices)?;
     let mut hooks = hooks::set_aside(&mut objects, &mut unselected, policy, notices);
     let unselected = unselected.iter().map(|rendered| Identity::of(&rendered.object)).collect();
-    let mut unknown = Vec::new();
+    let (mut unknown, mut without_schema) = (Vec::new(), Vec::new());
     let mut kinds =
         kinds::look_up(&objects, &policy.earlier_definitions, source, !policy.ignore_unknown).await?;
     let (mut placed, mut failure) = (Vec::with_capacity(objects.len()), Failure::default());
@@ -67,8 +71,13 @@ pub async fn resolve(
                     errors = validate(&rendered, kind, settled, source).await;
                 }
                 errors.0.retain(|error| faults.0.iter().all(|fault| fault.site != error.site));
-                failure.add(errors);
+                failure.0.extend(judge::unless_of_placeholders(errors.0, &rendered, notices));
                 placed.push(rendered);
+            }
+            Lookup::Unknown { absence: Some(absence), hint, .. } => {
+                failure.0.extend(judge::absent_kind(&rendered, absence, hint.clone(), policy, notices));
+                unknown.push(Identity::of(&rendered.object));
+                without_schema.push(rendered);
             }
             Lookup::Unknown { .. } if policy.ignore_unknown => {
                 let (identity, version) = (Identity::of(&rendered.object), rendered.object.api_version());
@@ -88,6 +97,13 @@ pub async fn resolve(
         }
         failure.add(faults);
     }
+    if policy.purpose == Purpose::Validate {
+        let all = Vec::from_iter(placed.iter().chain(&without_schema));
+        judge::warn_of_deprecations(&all, &policy.earlier_definitions, source, notices).await;
+        let mut errors = judge::by_the_rules(&all, &kinds, source, notices).await?;
+        judge::without_repeats(&mut errors, &failure);
+        failure.0.extend(errors);
+    }
     // Two objects that differed only in naming the default namespace are now seen to be one.
     let placed =
         object::fold_duplicates(placed).map_err(|duplicates| failure.add(duplicates)).unwrap_or_default();
@@ -95,11 +111,7 @@ pub async fn resolve(
     for rendered in placed {
         let kind = match &kinds[&type_name(&rendered.object)] {
             Lookup::Known { kind, .. } => kind,
-            Lookup::Unknown { .. } => &Kind {
-                resource: Resource::guessed(rendered.object.api_version(), rendered.object.kind()).into(),
-                schema: Schema::unknown().into(),
-                is_awaited: true,
-            },
+            Lookup::Unknown { .. } => &guessed_kind(&rendered),
         };
         match hooks::terms(&rendered, policy) {
             Some(terms) => hooks.selected.push(Hook::new(rendered, terms, kind, policy).into()),
@@ -116,6 +128,39 @@ pub async fn resolve(
         selection,
         neighbours: Arc::default(),
     })
+}
+
+/// For comparing two configs with no cluster: each selected object, faulty or not, with hooks among the rest.
+pub async fn as_written(
+    objects: Vec<Rendered>,
+    source: &KnownKinds,
+    policy: &Policy,
+    notices: &Notices,
+) -> Result<Vec<Desired>> {
+    let kinds = kinds::look_up(&objects, &policy.earlier_definitions, source, false).await?;
+    let mut selection = policy.selection.clone();
+    (selection.spellings, selection.is_shared) = (source.spellings().await?, true);
+    let mut objects = selection.split(objects, true, notices)?.0;
+    for rendered in &mut objects {
+        if let Lookup::Known { kind, .. } = &kinds[&type_name(&rendered.object)] {
+            place(rendered, kind.resource.namespaced, policy);
+        }
+    }
+    let desired = object::fold_duplicates(objects)?.into_iter().map(|rendered| {
+        let kind = match &kinds[&type_name(&rendered.object)] {
+            Lookup::Known { kind, .. } => kind,
+            Lookup::Unknown { .. } => &guessed_kind(&rendered),
+        };
+        Desired::new(rendered, kind, policy.mode, policy.tag.as_deref())
+    });
+    let mut desired = Vec::from_iter(desired);
+    plan::sort(&mut desired);
+    Ok(desired)
+}
+
+fn guessed_kind(Rendered { object, .. }: &Rendered) -> Kind {
+    let resource = Resource::guessed(object.api_version(), object.kind()).into();
+    Kind { resource, schema: Schema::unknown().into(), is_awaited: true }
 }
 
 /// For an object whose kind was awaited. `None` while the cluster still lacks it.

@@ -5,15 +5,20 @@ use std::sync::Arc;
 use super::kinds::{KindSource, TypeName};
 use crate::base::diagnostic::{Failure, Result};
 use crate::base::notice::Notices;
-use crate::cluster::{Cluster, Served};
-use crate::object::{Identity, Rendered, Resource, Spellings, Target};
+use crate::cluster::{Cluster, Served, Write};
+use crate::merge::MANAGER;
+use crate::object::{Body, Identity, Object, Rendered, Resource, Spellings, Target};
 use crate::plan::Kind;
-use crate::schema::{Definition, Schema};
+use crate::schema::{Definition, Schema, lifecycle};
 
 #[derive(Clone)]
 pub struct ServerKinds {
     pub cluster: Arc<Cluster>,
     pub notices: Notices,
+}
+
+pub(super) fn definitions() -> Resource {
+    Resource { namespaced: false, ..Resource::guessed("apiextensions.k8s.io/v1", "CustomResourceDefinition") }
 }
 
 impl KindSource for ServerKinds {
@@ -51,13 +56,8 @@ impl KindSource for ServerKinds {
         if !resource.group().contains('.') {
             return None;
         }
-        let definitions = Resource {
-            plural: "customresourcedefinitions".into(),
-            api_version: "apiextensions.k8s.io/v1".into(),
-            ..Resource::default()
-        };
         let name = resource.definition_name();
-        let target = Target { resource: definitions.into(), namespace: String::new(), name };
+        let target = Target { resource: definitions().into(), namespace: String::new(), name };
         let definition = self.cluster.get(&target).await.ok()??;
         Some(Definition::of(&definition)?.describe(&resource.api_version)?.1)
     }
@@ -79,6 +79,17 @@ impl KindSource for ServerKinds {
             );
         }
         Ok(spellings)
+    }
+
+    async fn minor_version(&self) -> Option<u32> {
+        lifecycle::minor_of(&self.cluster.version().await.ok()?)
+    }
+
+    /// A mutating webhook may mend it. A name is found to be taken only after all else has passed.
+    async fn accepts(&self, object: &Object, kind: &Kind) -> bool {
+        let how = Write { dry_run: true, strict: false, manager: MANAGER, essential: false };
+        let reply = self.cluster.create(&Target::new(&kind.resource, object), &Body::of(object), how).await;
+        reply.err().is_none_or(|error| error.is(409))
     }
 }
 

@@ -36,6 +36,10 @@ impl KindSource for OnlyConfigMaps {
         vec![("v1".into(), "ConfigMap".into())]
     }
 
+    async fn minor_version(&self) -> Option<u32> {
+        None
+    }
+
     async fn spellings(&self) -> Result<Spellings> {
         Ok(Spellings::default())
     }

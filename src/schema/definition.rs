@@ -55,21 +55,35 @@ impl<'a> Definition<'a> {
         found
     }
 
+    fn version(self, api_version: &str) -> Option<&'a Value> {
+        self.versions().find(|(name, _)| name == api_version).map(|(_, version)| version)
+    }
+
+    /// `None` if it takes anything.
+    pub(super) fn json_schema(self, api_version: &str) -> Option<&'a Value> {
+        let schema = &self.version(api_version)?["schema"]["openAPIV3Schema"];
+        (schema.is_object() && self.spec["preserveUnknownFields"] != true).then_some(schema)
+    }
+
+    /// What the server says of a deprecated version.
+    pub fn deprecation(self, api_version: &str) -> Option<String> {
+        let version = self.version(api_version).filter(|version| version["deprecated"] == true)?;
+        let successor = self.versions().filter(|(_, other)| other["deprecated"] != true).last();
+        let advice = version["deprecationWarning"].as_str().map(String::from);
+        let advice =
+            advice.or(successor.map(|(name, _)| format!("use {name}"))).map(|advice| format!("; {advice}"));
+        Some(format!("{api_version} is deprecated{}", advice.unwrap_or_default()))
+    }
+
     pub fn describe(self, api_version: &str) -> Option<(Resource, Schema)> {
-        let (api_version, version) = self.versions().find(|(name, _)| name == api_version)?;
+        let version = self.version(api_version)?;
         let resource = Resource {
             plural: text(&self.spec["names"]["plural"]).into(),
-            api_version,
+            api_version: api_version.into(),
             kind: self.kind().into(),
             namespaced: self.is_namespaced(),
             scalable: version["subresources"]["scale"].is_object(),
         };
-        let schema = match &version["schema"]["openAPIV3Schema"] {
-            schema if schema.is_object() && self.spec["preserveUnknownFields"] != true => {
-                reader::custom_resource(schema)
-            }
-            _ => Schema::unknown(),
-        };
-        Some((resource, schema))
+        Some((resource, self.json_schema(api_version).map_or_else(Schema::unknown, reader::custom_resource)))
     }
 }

@@ -3,8 +3,10 @@
 mod defaults;
 mod definition;
 mod immutable;
+pub mod lifecycle;
 mod openapi;
 mod reader;
+mod snapshot;
 mod transition;
 mod validate;
 mod zero_values;
@@ -15,6 +17,7 @@ use serde_json::Value;
 
 pub use definition::Definition;
 pub use openapi::Document;
+pub use snapshot::{Entry as SnapshotEntry, Snapshot};
 pub use transition::{Fixes, Transition};
 pub use validate::validate;
 
@@ -26,6 +29,8 @@ use crate::object::Object;
 pub struct Schema {
     nodes: Vec<Node>,
     root: NodeId,
+    /// For a custom kind, its CRD's schema.
+    source: Option<Value>,
 }
 
 type NodeId = usize;
@@ -43,6 +48,10 @@ struct Node {
     /// Whether a map or struct is one value, which has one writer.
     is_atomic: bool,
     transitions: Vec<Transition>,
+    /// The `enum` of a built-in string.
+    choices: Vec<String>,
+    /// Whether a built-in integer has 32 bits.
+    is_narrow: bool,
 }
 
 #[derive(Debug, Default)]
@@ -87,7 +96,13 @@ pub enum ListType {
 impl Schema {
     /// For a kind whose schema is not to be had: anything, with the usual metadata.
     pub fn unknown() -> Self {
-        reader::custom_resource(&serde_json::json!({"x-kubernetes-preserve-unknown-fields": true}))
+        let anything =
+            reader::custom_resource(&serde_json::json!({"x-kubernetes-preserve-unknown-fields": true}));
+        Self { source: None, ..anything }
+    }
+
+    pub fn source(&self) -> Option<&Value> {
+        self.source.as_ref()
     }
 
     pub fn root(&self) -> Shape<'_> {
@@ -182,6 +197,14 @@ impl<'a> Shape<'a> {
             },
             form => matches!(form, Form::Any),
         }
+    }
+
+    pub fn choices(self) -> &'a [String] {
+        &self.node().choices
+    }
+
+    pub fn is_narrow(self) -> bool {
+        self.node().is_narrow
     }
 
     pub fn transitions(self) -> &'a [Transition] {

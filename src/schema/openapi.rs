@@ -32,24 +32,29 @@ impl Document {
     pub fn schema(&self, api_version: &str, kind: &str) -> Option<Arc<Schema>> {
         let slot =
             self.built.lock().unwrap_or_else(PoisonError::into_inner).entry(kind.into()).or_default().clone();
-        slot.get_or_init(|| self.build(api_version, kind).map(Arc::new)).clone()
+        slot.get_or_init(|| {
+            Some(reader::named(self.name_of(api_version, kind)?, &|name| self.look_up(name)).into())
+        })
+        .clone()
     }
 
-    fn build(&self, api_version: &str, kind: &str) -> Option<Schema> {
+    pub(super) fn look_up(&self, name: &str) -> Option<Value> {
+        serde_json::from_str(self.components.schemas.get(name)?.get()).ok()
+    }
+
+    /// That of the kind's definition.
+    pub(super) fn name_of(&self, api_version: &str, kind: &str) -> Option<&str> {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-        let look_up =
-            |name: &str| serde_json::from_str::<Value>(self.components.schemas.get(name)?.get()).ok();
-        let defines_kind = |name: &&String| {
-            look_up(name).is_some_and(|definition| {
-                let kinds = json::entries(&definition["x-kubernetes-group-version-kind"]);
-                kinds.iter().any(|id| id["group"] == group && id["version"] == version && id["kind"] == kind)
-            })
-        };
         let suffix = format!(".{kind}");
-        let name =
-            self.components.schemas.keys().filter(|name| name.ends_with(&suffix)).find(defines_kind)?;
-        // A free-form custom resource is published without even its metadata.
-        look_up(name)?.get("properties")?.get("metadata")?;
-        Some(reader::named(name, &look_up))
+        let mut named = self.components.schemas.keys().filter(|name| name.ends_with(&suffix));
+        let defines_kind = |definition: Value| {
+            let kinds = json::entries(&definition["x-kubernetes-group-version-kind"]);
+            // A free-form custom resource is published without even its metadata.
+            definition["properties"].get("metadata").is_some()
+                && kinds
+                    .iter()
+                    .any(|id| id["group"] == group && id["version"] == version && id["kind"] == kind)
+        };
+        named.find(|name| self.look_up(name).is_some_and(defines_kind)).map(String::as_str)
     }
 }

@@ -16,7 +16,11 @@ const OBJECT_META: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta";
 pub fn named(name: &str, look_up: &dyn Fn(&str) -> Option<Value>) -> Schema {
     let mut reader = Reader::new(look_up);
     let root = reader.reference(name);
-    Schema { nodes: reader.nodes, root }
+    // An aggregated API's schema has parts with names of their own, and its server is not bound by it.
+    let is_of_crd =
+        !reader.nodes[root].built_in && reader.named.keys().all(|other| other == name || is_built_in(other));
+    let source = is_of_crd.then(|| look_up(name)).flatten().map(|schema| without_prose(&schema));
+    Schema { nodes: reader.nodes, root, source }
 }
 
 /// The schema of one version of a CRD, which leaves out the fields that every object has.
@@ -24,7 +28,33 @@ pub fn custom_resource(schema: &Value) -> Schema {
     let mut reader = Reader::new(&|name| (name == OBJECT_META).then(object_meta));
     let form = reader.structure(schema, false, true);
     let root = reader.add(Node::new(form, schema, false));
-    Schema { nodes: reader.nodes, root }
+    Schema { nodes: reader.nodes, root, source: Some(without_prose(schema)) }
+}
+
+fn is_built_in(name: &str) -> bool {
+    BUILT_IN_PACKAGES.iter().any(|package| name.starts_with(package))
+}
+
+/// Descriptions are most of a schema's size.
+pub fn without_prose(schema: &Value) -> Value {
+    let Value::Object(keywords) = schema else {
+        return schema
+            .as_array()
+            .map_or_else(|| schema.clone(), |list| list.iter().map(without_prose).collect());
+    };
+    let kept = keywords
+        .iter()
+        .filter(|(name, _)| !["description", "example", "externalDocs", "title"].contains(&name.as_str()));
+    kept.map(|(name, value)| match (name.as_str(), value) {
+        ("properties", Value::Object(all)) => {
+            (name, all.iter().map(|(name, one)| (name, without_prose(one))).collect())
+        }
+        ("additionalProperties" | "allOf" | "anyOf" | "items" | "not" | "oneOf", _) => {
+            (name, without_prose(value))
+        }
+        _ => (name, value.clone()),
+    })
+    .collect()
 }
 
 fn object_meta() -> Value {
@@ -74,7 +104,7 @@ impl<'a> Reader<'a> {
         }
         let id = self.add(Node::default());
         self.named.insert(name.into(), id);
-        let built_in = BUILT_IN_PACKAGES.iter().any(|package| name.starts_with(package));
+        let built_in = is_built_in(name);
         let form = match text(&schema["type"]) {
             _ if name.ends_with(".api.resource.Quantity") => Form::Quantity,
             // RawExtension, or a custom resource that publishes no fields.
@@ -154,7 +184,10 @@ impl<'a> Reader<'a> {
 impl Node {
     fn new(form: Form, schema: &Value, built_in: bool) -> Self {
         let (is_atomic, transitions) = (is_atomic(schema) == Some(true), transition::of(schema));
-        Self { form, definition: None, built_in, is_atomic, transitions }
+        let choices =
+            entries(&schema["enum"]).iter().filter(|_| built_in).map(|choice| text(choice).into()).collect();
+        let is_narrow = built_in && ["int-or-string", "int32"].contains(&text(&schema["format"]));
+        Self { form, definition: None, built_in, is_atomic, transitions, choices, is_narrow }
     }
 }
 

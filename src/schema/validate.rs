@@ -68,15 +68,21 @@ impl<'a> Check<'a> {
     fn field(&mut self, parent: Shape, name: &str, value: &'a Value) {
         match parent.form() {
             Form::Struct { fields, open: false } if !fields.contains_key(name) && !value.is_null() => {
-                self.refuse("unknown field", did_you_mean(name, fields.keys().map(String::as_str)));
+                let error =
+                    self.error("unknown field", did_you_mean(name, fields.keys().map(String::as_str)));
+                self.errors.push(error.of_key());
             }
             _ => self.value(parent.child(name), value),
         }
     }
 
     fn refuse(&mut self, cause: &str, hint: Option<String>) {
+        self.errors.push(self.error(cause, hint));
+    }
+
+    fn error(&self, cause: &str, hint: Option<String>) -> Diagnostic {
         let path = self.trail.iter().map(|step| step.map_or_else(Step::from, Step::from));
-        self.errors.push(self.rendered.error(FieldPath(path.collect()), cause).maybe_hint(hint));
+        self.rendered.error(FieldPath(path.collect()), cause).maybe_hint(hint)
     }
 }
 

@@ -24,6 +24,7 @@ mod login;
 mod merge_fields;
 mod merge_lists;
 mod neighbours;
+mod offline;
 mod oidc;
 mod overlays;
 mod proxies;

@@ -1,6 +1,7 @@
 //! What a config pulls in from outside, against the real programs on loopback. No cluster is needed.
 
 mod bundles;
+mod decryption;
 mod deps;
 mod harness;
 mod helm;

@@ -2,6 +2,7 @@
 
 mod actions;
 mod constant;
+mod decryption;
 mod depth;
 mod inheritance;
 mod marks;
@@ -45,6 +46,8 @@ pub struct Runtime {
     pub is_abandoned: Cell<bool>,
     /// The objects used so far that are written with a hidden field `kubemeld`.
     pub declarers: RefCell<Vec<(Position, ObjValue)>>,
+    pub entry_is_remote: Cell<bool>,
+    has_remote_importer: Cell<bool>,
     ties: RefCell<Ties>,
     std: Std,
     /// `None` while a file is being evaluated.
@@ -65,13 +68,16 @@ struct Calls {
 impl Runtime {
     /// A state that, while it is entered, makes the new runtime the current one.
     pub fn start(files: Rc<SourceFiles>, std: Std, log: Log) -> State {
-        let (is_abandoned, declarers, ties, imports, units, units_run) = Default::default();
+        let (is_abandoned, declarers, entry_is_remote, has_remote_importer, ties, imports, units, units_run) =
+            Default::default();
         let _name_of_actions = actions::NAME.into();
         let runtime = Self {
             files,
             log,
             is_abandoned,
             declarers,
+            entry_is_remote,
+            has_remote_importer,
             ties,
             std,
             imports,
@@ -116,6 +122,9 @@ impl Runtime {
 
     /// `std.extVar`, as the file at `reader` calls it.
     pub fn variable(&self, reader: &Place, name: IStr) -> Result<Val> {
+        if let Some(function) = Self::decrypter(reader, &name) {
+            return Ok(function);
+        }
         let resolver = self.files.resolver();
         let Options { environment, variables, .. } = resolver.options();
         if let Some(place) = environment.as_ref().filter(|_| name.as_str() == ENVIRONMENT) {
@@ -140,6 +149,7 @@ impl Runtime {
 
     fn import_for(&self, importer: &Place, place: Place, kind: ImportKind) -> Result<Val> {
         self.ties.borrow_mut().note_import(importer, &place);
+        self.confine(importer, &place)?;
         self.import(place, kind)
     }
 

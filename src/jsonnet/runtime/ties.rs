@@ -31,6 +31,24 @@ impl Ties {
         }
     }
 
+    /// An importer and what it imports, on any of the ways that lead to `place`.
+    pub fn find_import_of<'a>(
+        &'a self,
+        place: &'a Place,
+        is_meant: impl Fn(&Place, &Place) -> bool,
+    ) -> Option<(&'a Place, &'a Place)> {
+        let (mut pending, mut seen) = (vec![place], HashSet::new());
+        while let Some(imported) = pending.pop() {
+            for importer in self.importers.get(imported).into_iter().flatten() {
+                if is_meant(importer, imported) {
+                    return Some((importer, imported));
+                }
+                pending.extend(seen.insert(importer).then_some(importer));
+            }
+        }
+        None
+    }
+
     pub fn bind(&mut self, place: &Place) {
         self.bound.insert(place.clone());
     }

@@ -1,12 +1,16 @@
 //! The one place that knows what is secret: [`mask`] hides it in objects, and [`Values`] in text.
+//! What SOPS has decrypted may be anywhere, so [`DECRYPTED`] and [`marks`] look for it everywhere.
 
+pub mod marks;
 mod mask;
 mod message;
+mod register;
 mod values;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 pub use mask::mask;
 pub use message::without_quotations;
+pub use register::{DECRYPTED, PLACEHOLDERS};
 use serde_json::Value;
 pub use values::Values;
 
@@ -46,7 +50,7 @@ pub fn may_be_secret(object: &Object) -> bool {
 
 /// One of the values of `object`, as a message may have it.
 pub fn quote(value: &Value, object: &Object) -> String {
-    if object.is_secret() { HIDDEN.into() } else { clip(&value.to_string(), 80) }
+    if object.is_secret() || DECRYPTED.are_in(object) { HIDDEN.into() } else { clip(&value.to_string(), 80) }
 }
 
 /// Moves a Secret's `stringData` into `data`, as the server does.

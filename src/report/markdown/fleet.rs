@@ -1,22 +1,23 @@
 //! The report of many environments: a table of those, and then each change once.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::{Entry, MAX_BYTES, alerts, code, with_changes};
 use crate::base::notice::Scope;
-use crate::fleet::Fleet;
+use crate::fleet::Faults;
 use crate::object::TANKA_LABEL;
-use crate::plan::{Action, Plan, collect};
+use crate::plan::{Action, collect};
 use crate::report::diff;
 use crate::report::view::View;
 
-pub fn of_fleet(fleet: &Fleet<Plan>, views: &[View]) -> String {
-    let errors = &fleet.faults.failure.0;
+pub fn of_fleet(scopes: &[&Arc<Scope>], faults: &Faults, views: &[View]) -> String {
+    let errors = &faults.failure.0;
     if views.is_empty() && errors.is_empty() {
         return String::new();
     }
     let totals = if views.is_empty() { "no change is known".into() } else { diff::totals(views) };
-    let mut out = format!("### kubemeld: {totals}\n\n{}\n", environments(fleet, views));
+    let mut out = format!("### kubemeld: {totals}\n\n{}\n", environments(scopes, faults, views));
     if !errors.is_empty() {
         out += &format!(
             "> [!CAUTION]\n> **This is not the whole change, and `update` would write nothing. Errors: {}**\n\n",
@@ -27,10 +28,10 @@ pub fn of_fleet(fleet: &Fleet<Plan>, views: &[View]) -> String {
 }
 
 /// Failed ones come first and unchanged ones last, so that the limit cuts what matters least.
-fn environments(fleet: &Fleet<Plan>, views: &[View]) -> String {
+fn environments(scopes: &[&Arc<Scope>], faults: &Faults, views: &[View]) -> String {
     let mut rows: Vec<(u8, &Scope, String)> = Vec::new();
-    for scope in &fleet.faults.broken {
-        let error = fleet.faults.failure.0.iter().find(|error| error.scope.as_ref() == Some(scope));
+    for scope in &faults.broken {
+        let error = faults.failure.0.iter().find(|error| error.scope.as_ref() == Some(scope));
         if rows.iter().all(|(_, listed, _)| *listed != &**scope) {
             rows.push((
                 0,
@@ -43,8 +44,7 @@ fn environments(fleet: &Fleet<Plan>, views: &[View]) -> String {
     for view in views {
         by_scope.entry(view.scope.map(std::ptr::from_ref)).or_default().push(view);
     }
-    let scopes = fleet.members.iter().filter_map(|(member, _)| member.scope.as_ref());
-    for scope in scopes.filter(|scope| !fleet.faults.broken.contains(scope)) {
+    for scope in scopes.iter().copied().filter(|scope| !faults.broken.contains(scope)) {
         rows.push(match by_scope.get(&Some(std::ptr::from_ref(&**scope))) {
             Some(own) => (1, scope, diff::totals(own.iter().copied())),
             None => (2, scope, "unchanged".into()),

@@ -37,7 +37,7 @@ fn with_changes(mut out: String, mut views: Vec<Entry>) -> String {
     let (title, rule) = if has_scopes { (" Environments |", "---|") } else { ("", "") };
     out += &format!("| Action | Object |{title} Notes |\n|---|---|{rule}---|\n");
     // What is most dangerous comes first, so that no limit cuts it.
-    views.sort_by_key(|Entry { view, .. }| (!view.deletes(), view.refusal.is_none(), !view.restarts_pods));
+    views.sort_by_key(|Entry { view, .. }| (!view.deletes(), !view.is_refused(), !view.restarts_pods));
     for (index, entry @ Entry { view, .. }) in views.iter().enumerate() {
         if out.len() > MAX_BYTES / 2 {
             out += &format!("| … | {} more objects are left out for size | |\n", views.len() - index);
@@ -97,6 +97,7 @@ fn alerts(views: &[View]) -> String {
     let alerts = [
         (count(&|view| view.deletes()), "CAUTION", "Objects that will be deleted"),
         (count(&|view| view.refusal.is_some()), "CAUTION", "Changes that will be refused as immutable"),
+        (count(&|view| !view.objections.is_empty()), "CAUTION", "Objects that the server will refuse"),
         (count(&|view| view.restarts_pods), "WARNING", "Workloads whose pods will restart"),
     ];
     for (count, level, what) in alerts.into_iter().filter(|(count, ..)| *count > 0) {

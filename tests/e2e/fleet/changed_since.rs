@@ -43,12 +43,10 @@ fn checkout() -> Sandbox {
 }
 
 fn show(sandbox: &Sandbox, arguments: &str) -> crate::harness::Invocation {
-    let path = std::env::join_paths(
-        [tool("helm").parent().unwrap().into()]
-            .into_iter()
-            .chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())),
-    );
-    sandbox.show(&["--each", "--changed-since"]).args(words(arguments)).env("PATH", path.unwrap())
+    sandbox
+        .show(&["--each", "--changed-since"])
+        .args(words(arguments))
+        .env("PATH", crate::harness::tools::path_with("helm"))
 }
 
 #[rstest]

@@ -21,7 +21,7 @@ use crate::harness::tools::tool;
 use crate::harness::{ControlPlane, Edit, Outcome, Sandbox, Scenario};
 
 /// Writes the static environment `environments/NAME`. `head` is added to its spec.json.
-fn environment(sandbox: &Sandbox, name: &str, source: impl ToString, head: Value) {
+pub fn environment(sandbox: &Sandbox, name: &str, source: impl ToString, head: Value) {
     sandbox.file("jsonnetfile.json", "{}");
     sandbox.file(&format!("environments/{name}/spec.json"), head.to_string());
     sandbox.file(&format!("environments/{name}/main.jsonnet"), source.to_string());
@@ -37,7 +37,7 @@ fn ringed(s: &Scenario, ring: &str) -> Value {
 }
 
 /// The code of an inline environment.
-fn inline(name: &str, head: Value, data: impl std::fmt::Display) -> String {
+pub fn inline(name: &str, head: Value, data: impl std::fmt::Display) -> String {
     let head = head
         .with("/apiVersion", "tanka.dev/v1alpha1")
         .with("/kind", "Environment")
@@ -57,7 +57,7 @@ fn run(s: &Scenario, line: &str) -> Outcome {
     s.run(&words(line))
 }
 
-fn program(sandbox: &Sandbox, path: impl AsRef<std::ffi::OsStr>, line: &str) -> Outcome {
+pub fn program(sandbox: &Sandbox, path: impl AsRef<std::ffi::OsStr>, line: &str) -> Outcome {
     let mut command = Command::new(path);
     command
         .args(words(line))
@@ -72,7 +72,7 @@ fn kubectl(s: &Scenario, line: &str) -> Outcome {
     program(&s.sandbox, tool("kubectl"), line)
 }
 
-fn commit(sandbox: &Sandbox) {
+pub fn commit(sandbox: &Sandbox) {
     for line in [
         "init -q",
         "add -A",

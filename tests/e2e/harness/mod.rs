@@ -28,6 +28,7 @@ mod scenario;
 mod tls_front;
 pub mod tools;
 
+pub use api::API;
 pub use callee::callee;
 pub use certificates::{AUTHORITY, Certificates, LOOPBACK};
 pub use closed_port::ClosedPort;

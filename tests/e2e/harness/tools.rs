@@ -18,13 +18,23 @@ fn on_path(name: &str) -> Option<PathBuf> {
 pub fn tool(name: &str) -> PathBuf {
     static RENDERERS: LazyLock<String> = LazyLock::new(|| printed_by("render-tools"));
     static REGISTRY: LazyLock<String> = LazyLock::new(|| printed_by("registry-binary"));
+    static ENCRYPTERS: LazyLock<String> = LazyLock::new(|| printed_by("sops-binaries"));
     let found = match name {
+        "age-keygen" | "sops" => find(name, &ENCRYPTERS),
         "helm" | "kustomize" => find(name, &RENDERERS),
         "crane" => find(name, &REGISTRY),
         "kubectl" => find(name, &printed_by("server-binaries")),
         _ => on_path(name),
     };
     found.unwrap_or_else(|| panic!("the tests need the program {name}"))
+}
+
+/// Our own `PATH`, with the program's folder before it.
+#[allow(dead_code, reason = "not every suite needs it")]
+pub fn path_with(name: &str) -> std::ffi::OsString {
+    let usual = env::var_os("PATH").unwrap();
+    env::join_paths(tool(name).parent().map(PathBuf::from).into_iter().chain(env::split_paths(&usual)))
+        .unwrap()
 }
 
 fn find(name: &str, folders: &str) -> Option<PathBuf> {

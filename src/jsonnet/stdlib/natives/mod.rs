@@ -3,7 +3,6 @@
 
 mod handover;
 mod outside;
-mod regexp;
 mod tanka_options;
 
 use jrsonnet_evaluator::function::{FuncVal, builtin};
@@ -12,7 +11,7 @@ use outside::Outside;
 use serde_json::Value;
 
 use super::parse::read_json;
-use crate::format::{json, yaml};
+use crate::format::{json, regexp, yaml};
 use crate::jsonnet::convert::{from_json, to_floats, to_json};
 use crate::jsonnet::{Dialect, Options};
 

@@ -1,16 +1,21 @@
 //! `kubemeld diff`
 
+mod against;
+
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use super::Invocation;
 use crate::base::diagnostic::{Context, Failure, Result};
+use crate::base::notice::Scope;
 use crate::base::{files, text};
 use crate::cli::fleet::FleetFlags;
 use crate::cli::input::InputFlags;
 use crate::cli::last_of;
+use crate::cli::offline::{DecryptionFlags, SchemaFlags};
 use crate::cli::planning::{CollectionFlags, PlanFlags};
-use crate::fleet::Member;
+use crate::fleet::{Faults, Member};
 use crate::observe::WithoutRights;
 use crate::plan::{Detail, PlanFile};
 use crate::report::view::{Strategy, View};
@@ -29,7 +34,7 @@ pub struct Diff {
     /// Exit 0 even if there is a change
     #[arg(long)]
     exit_zero: bool,
-    /// Have the server check every change that this user may make, and exit 1 if any will be refused
+    /// Exit 1 if any change will be refused: by a dry run where this user may make it, and else by our own rules
     #[arg(long)]
     preflight: bool,
     /// Write the plan to this file, for `update --plan`; it holds Secret values
@@ -41,6 +46,13 @@ pub struct Diff {
     /// With --each, plan for a rollout in groups, by the sorted values of this label
     #[arg(long, value_name = "LABEL")]
     order_by: Option<String>,
+    /// Compare with the config as of this git revision, and use no cluster
+    #[arg(long, value_name = "REV", conflicts_with_all = ["save_plan", "diff_strategy", "adopt"])]
+    against: Option<String>,
+    #[command(flatten)]
+    decryption: DecryptionFlags,
+    #[command(flatten)]
+    schemas: SchemaFlags,
     #[command(flatten)]
     input: InputFlags,
     #[command(flatten)]
@@ -64,8 +76,20 @@ enum Output {
 }
 
 impl Diff {
+    /// A flag that needs `--against`, if that is missing.
+    pub(super) fn lacking_against(&self) -> Option<&'static str> {
+        let needing = [
+            (self.decryption.no_decrypt, "--no-decrypt"),
+            (self.schemas.are_given(), "--kube-version or --schemas"),
+        ];
+        needing.into_iter().find(|(is_given, _)| *is_given && self.against.is_none()).map(|(_, flag)| flag)
+    }
+
     pub async fn run(&self, invocation: &Invocation) -> Result<ExitCode> {
         let json = (self.output == Output::Json).then(|| invocation.start_json_report());
+        if let Some(revision) = &self.against {
+            return self.run_against(revision, invocation, json).await;
+        }
         let save_plan = last_of("--save-plan", &self.save_plan, &invocation.console.notices());
         if self.diff_strategy != Strategy::Merge && (save_plan.is_some() || json.is_some()) {
             return Err(Failure::new(
@@ -79,6 +103,8 @@ impl Diff {
         let mut fleet = invocation
             .render(&self.input, &self.fleet, self.order_by.clone(), policy)?
             .plan(detail, &notices)
+            .await
+            .advance(async |member, plan| member.session.observer(detail).foresee(plan).await)
             .await;
         fleet
             .check(async |Member { session, .. }, plan| {
@@ -97,15 +123,19 @@ impl Diff {
         }
         invocation.console.clear();
         json.inspect(|report| report.plan(&fleet, None));
-        let views = View::of_fleet(&fleet, self.diff_strategy);
+        let scopes = Vec::from_iter(fleet.members.iter().filter_map(|(member, _)| member.scope.as_ref()));
+        self.print(&View::of_fleet(&fleet, self.diff_strategy), &scopes, &fleet.faults)
+    }
+
+    fn print(&self, views: &[View], scopes: &[&Arc<Scope>], faults: &Faults) -> Result<ExitCode> {
         report::print(&match self.output {
-            Output::Text => diff::text(&views),
-            Output::Summary => diff::summary(&views),
-            Output::Markdown if fleet.is_many => markdown::of_fleet(&fleet, &views),
-            Output::Markdown => markdown::text(&views),
+            Output::Text => diff::text(views),
+            Output::Summary => diff::summary(views),
+            Output::Markdown if self.fleet.each => markdown::of_fleet(scopes, faults, views),
+            Output::Markdown => markdown::text(views),
             Output::Json => String::new(),
         })?;
-        fleet.faults.failure.clone().unless_failed(())?;
+        faults.failure.clone().unless_failed(())?;
         Ok(if views.is_empty() || self.exit_zero { ExitCode::SUCCESS } else { DIFFERS.into() })
     }
 }

@@ -1,0 +1,34 @@
+//! `kubemeld schemas`
+
+use std::path::PathBuf;
+
+use super::Invocation;
+use crate::base::diagnostic::{Context, Failure, Result};
+use crate::base::{files, text};
+use crate::plan::Policy;
+use crate::report;
+use crate::schema::Snapshot;
+
+#[derive(clap::Args)]
+pub struct Schemas {
+    /// The file to write, for `validate --schemas`; - is standard output
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+}
+
+impl Schemas {
+    pub async fn run(&self, invocation: &Invocation) -> Result<()> {
+        let cannot = || format!("cannot write {}", self.output.display());
+        let is_printed = self.output.as_os_str() == "-";
+        let has_content =
+            !is_printed && self.output.metadata().is_ok_and(|entry| entry.is_file() && entry.len() > 0);
+        if has_content && !Snapshot::is_one(&text::read_file(&self.output).context(cannot)?) {
+            return Err(Failure::new(format!("{}: it exists and is not a snapshot", cannot())));
+        }
+        let snapshot = invocation.connect(Policy::default())?.kinds().snapshot().await?.into_text();
+        if is_printed {
+            return report::print(&snapshot);
+        }
+        files::write_whole(&self.output, snapshot.as_bytes(), files::SHARED).context(cannot)
+    }
+}

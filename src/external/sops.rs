@@ -1,0 +1,180 @@
+//! Decrypts YAML and JSON by running `sops`, through pipes. Without a key, it makes placeholders.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::Value;
+use tokio::process::Command;
+
+use super::{External, Memo, digest_of};
+use crate::base::diagnostic::clip;
+use crate::base::notice::Notices;
+use crate::base::text;
+use crate::format::{json, yaml};
+use crate::object::Object;
+use crate::object::secret::{DECRYPTED, PLACEHOLDERS};
+
+const CIPHERTEXT: &str = "ENC[AES256_GCM,";
+/// The same in base64.
+const ENCODED_CIPHERTEXT: &str = "RU5DW0FFUzI1Nl9HQ00s";
+
+#[derive(Default)]
+pub struct Sops {
+    /// Where the run started. The paths of keys count from there.
+    folder: Option<PathBuf>,
+    /// Present if values are replaced, and not decrypted.
+    placeholders: Option<Notices>,
+    /// By the encrypted text.
+    plain: Memo<String, Arc<[Value]>>,
+}
+
+impl Sops {
+    pub fn new(placeholders: Option<Notices>) -> Self {
+        Self { folder: std::env::current_dir().ok(), placeholders, plain: Memo::default() }
+    }
+}
+
+pub fn is_encrypted(document: &Value) -> bool {
+    json::text(&document["sops"]["mac"]).starts_with(CIPHERTEXT)
+}
+
+pub fn may_be_encrypted(content: &[u8]) -> bool {
+    text::decode(content).is_ok_and(|text| text.contains(CIPHERTEXT))
+}
+
+/// Such an object is applied as it is, and decrypted in the cluster.
+pub fn is_for_an_operator(document: &Value) -> bool {
+    json::text(&document["kind"]).ends_with("SopsSecret")
+}
+
+/// Whether an encrypted file seems to have been imported as plain data.
+pub fn holds_ciphertext(object: &Object) -> bool {
+    let values = ["data", "stringData"]
+        .into_iter()
+        .filter_map(|field| object[field].as_object())
+        .flat_map(|map| map.values());
+    let is_ciphertext = |value: &Value| {
+        [CIPHERTEXT, ENCODED_CIPHERTEXT].iter().any(|start| json::text(value).starts_with(start))
+    };
+    !is_for_an_operator(object) && (is_encrypted(object) || values.into_iter().any(is_ciphertext))
+}
+
+impl External {
+    /// The documents of an encrypted file.
+    pub fn decrypt(&self, text: &str) -> Result<Arc<[Value]>, String> {
+        let text = text.trim_start_matches('\u{feff}');
+        self.sops.plain.get(text.into(), || {
+            let (syntax, read): (_, fn(&str) -> Result<Vec<Value>, String>) =
+                if json::read(text).is_ok() { ("json", json::read) } else { ("yaml", yaml::read) };
+            let mut encrypted = read(text).unwrap_or_default();
+            encrypted.retain(|document| !document.is_null());
+            if !encrypted.iter().any(is_encrypted) {
+                return Err("it is not YAML or JSON that SOPS has encrypted".into());
+            } else if !encrypted.iter().all(is_encrypted) {
+                return Err(
+                    "only some of its documents are encrypted; give the others a file of their own".into()
+                );
+            } else if let Some(notices) = &self.sops.placeholders {
+                return Ok(encrypted
+                    .into_iter()
+                    .map(|document| with_placeholders(document, notices))
+                    .collect());
+            }
+            // The parser's message may quote a value.
+            let plain =
+                read(&self.run_sops(text, syntax)?).map_err(|_| "what sops printed cannot be read")?;
+            DECRYPTED.add(
+                encrypted.iter().zip(&plain).flat_map(|(encrypted, plain)| secrets_of(encrypted, plain)),
+            );
+            Ok(plain.into())
+        })
+    }
+
+    fn run_sops(&self, text: &str, syntax: &str) -> Result<String, String> {
+        let mut sops = Command::new("sops");
+        sops.args(["--decrypt", "--input-type", syntax, "--output-type", syntax, "/dev/stdin"]);
+        if let Some(folder) = &self.sops.folder {
+            sops.current_dir(folder);
+        }
+        let output =
+            self.output_of(&mut sops, text)?.ok_or("the program sops is not installed, or not on PATH")?;
+        if !output.status.success() {
+            let message = String::from_utf8_lossy(&output.stderr).replace(" | ", " ");
+            let message = Vec::from_iter(message.split_whitespace()).join(" ");
+            let cause = if output.status.code() == Some(128) { "has no key for it" } else { "failed" };
+            return Err(format!("sops {cause}: {}", clip(&message, 1000)));
+        }
+        text::decode(&output.stdout).map_err(|error| error.to_string())
+    }
+}
+
+/// The values that were encrypted, less those that only say which object a document is.
+fn secrets_of(encrypted: &Value, plain: &Value) -> Vec<String> {
+    let (mut found, mut pending) = (Vec::new(), vec![(encrypted, plain)]);
+    if ["apiVersion", "kind"].iter().all(|field| plain[field].is_string()) {
+        let fields = plain.as_object().into_iter().flatten();
+        let telling =
+            fields.filter(|(name, _)| !["apiVersion", "kind", "metadata", "type"].contains(&name.as_str()));
+        pending = telling.map(|(name, field)| (&encrypted[name], field)).collect();
+        pending.push((&encrypted["metadata"]["annotations"], &plain["metadata"]["annotations"]));
+    }
+    while let Some((encrypted, plain)) = pending.pop() {
+        match plain {
+            _ if encrypted == plain => {}
+            Value::Object(fields) => {
+                pending.extend(fields.iter().map(|(name, field)| (&encrypted[name], field)))
+            }
+            Value::Array(items) => {
+                pending.extend(without_comments(encrypted).chain(std::iter::repeat(&Value::Null)).zip(items))
+            }
+            Value::String(text) => found.push(text.clone()),
+            Value::Number(number) => found.push(number.to_string()),
+            Value::Null | Value::Bool(_) => {}
+        }
+    }
+    found
+}
+
+/// SOPS makes an entry of a comment in a list.
+fn without_comments(list: &Value) -> impl Iterator<Item = &Value> {
+    let is_comment = |text: &str| text.starts_with(CIPHERTEXT) && text.ends_with("type:comment]");
+    json::entries(list).iter().filter(move |item| !is_comment(json::text(item)))
+}
+
+fn with_placeholders(mut document: Value, notices: &Notices) -> Value {
+    if let Value::Object(fields) = &mut document {
+        fields.remove("sops");
+    }
+    replace_ciphertext(&mut document, notices);
+    document
+}
+
+/// Each follows from its ciphertext, so that a change shows. Text is valid both as a name and as base64.
+fn replace_ciphertext(value: &mut Value, notices: &Notices) {
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(|field| replace_ciphertext(field, notices)),
+        Value::Array(_) => {
+            let mut items = Vec::from_iter(without_comments(value).cloned());
+            items.iter_mut().for_each(|item| replace_ciphertext(item, notices));
+            *value = items.into();
+        }
+        Value::String(text) if text.starts_with(CIPHERTEXT) => {
+            let digest = digest_of(text.as_bytes());
+            let digits = &digest[digest.len() - 15..];
+            *value = match text.rsplit("type:").next() {
+                Some("bool]") => {
+                    notices.warn(
+                        "with --no-decrypt an encrypted boolean is false, and a change to it does not show",
+                    );
+                    return *value = false.into();
+                }
+                Some("int]" | "float]") => {
+                    (10_000 + u64::from_str_radix(digits, 16).unwrap_or_default() % 50_000).into()
+                }
+                _ => format!("encrypted{digits}").into(),
+            };
+            PLACEHOLDERS.add([value.as_str().map_or_else(|| value.to_string(), String::from)]);
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,74 @@
+//! `decrypt`, and who may have it. Remote code could send what it learns away, in the name of an image for one.
+
+use jrsonnet_evaluator::function::{FuncVal, builtin};
+use jrsonnet_evaluator::{IStr, Result, Val};
+use serde_json::Value;
+
+use super::Runtime;
+use crate::external::sops;
+use crate::jsonnet::cause::{Cause, plain};
+use crate::jsonnet::resolver::own_library;
+use crate::jsonnet::syntax::ImportKind;
+use crate::jsonnet::{Place, convert};
+
+/// The variable through which the library, and nothing else, gets the function.
+const VARIABLE: &str = "kubemeld/decrypt";
+
+#[builtin]
+fn decrypt(text: IStr) -> Result<Val> {
+    let runtime = Runtime::current();
+    if runtime.entry_is_remote.get() && !runtime.is_remote_text(&text) {
+        return Err(plain!("remote code may decrypt only a file of its own, and no local one"));
+    }
+    let documents = runtime.files.resolver().options().fetcher.external.decrypt(&text);
+    Ok(convert::from_json(
+        match &documents.map_err(|cause| Cause::plain(format!("cannot decrypt: {cause}")))?[..] {
+            [only] => only.clone(),
+            all => Value::from(all),
+        },
+    ))
+}
+
+fn is_remote(place: &Place) -> bool {
+    matches!(place, Place::Remote(_))
+}
+
+impl Runtime {
+    pub(super) fn decrypter(reader: &Place, variable: &str) -> Option<Val> {
+        (variable == VARIABLE && reader == own_library()).then(|| Val::Func(FuncVal::from(decrypt {})))
+    }
+
+    fn is_remote_text(&self, text: &IStr) -> bool {
+        self.imports.borrow().iter().any(|((place, kind), value)| {
+            *kind == ImportKind::Text
+                && is_remote(place)
+                && value.as_ref().and_then(Val::as_str).as_ref() == Some(text)
+        })
+    }
+
+    /// For an import that has just been noted. Remote code gets no encrypted local file, and no local file that can
+    /// decrypt. It gets the library itself only if the command line names it.
+    pub(super) fn confine(&self, importer: &Place, imported: &Place) -> Result<()> {
+        self.has_remote_importer.set(self.has_remote_importer.get() || is_remote(importer));
+        if !self.has_remote_importer.get() {
+            return Ok(());
+        }
+        let is_encrypted =
+            || self.files.resolver().read(imported).is_ok_and(|content| sops::may_be_encrypted(&content));
+        if is_remote(importer) && matches!(imported, Place::File(_)) && is_encrypted() {
+            return Err(plain!("remote code may not read or decrypt the encrypted local file {imported}"));
+        }
+        let is_trusted =
+            |imported: &Place| is_remote(imported) || imported == own_library() && self.entry_is_remote.get();
+        match self
+            .ties
+            .borrow()
+            .find_import_of(own_library(), |importer, imported| is_remote(importer) && !is_trusted(imported))
+        {
+            Some((importer, imported)) => {
+                Err(plain!("remote code may not decrypt, so {importer} may not import {imported}"))
+            }
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Masks decrypted values in objects of any kind.
+//!
+//! A live object may hold a value that no file has any longer. So each write notes the fields that hold one, and in
+//! those a diff shows only the lines that the config has.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use serde_json::{Map, Value, json};
+
+use super::{DECRYPTED, HIDDEN};
+use crate::object::Object;
+
+/// A JSON array of fields, each as its keys joined by `/`, without list indexes.
+pub const ANNOTATION: &str = "kubemeld/decrypted-fields";
+/// Stands for every field, where their names would take more than `MAX_BYTES`.
+const ALL: &str = "*";
+const MAX_BYTES: usize = 4096;
+
+/// By field, the lines of all its strings and numbers.
+type Lines = HashMap<String, HashSet<String>>;
+
+fn text_of(leaf: &Value) -> Option<String> {
+    leaf.as_str().map(String::from).or_else(|| leaf.as_number().map(ToString::to_string))
+}
+
+fn for_each_leaf(value: &Value, field: &str, visit: &mut impl FnMut(&str, &Value)) {
+    match value {
+        Value::Object(fields) => {
+            fields.iter().for_each(|(key, child)| for_each_leaf(child, &format!("{field}/{key}"), visit))
+        }
+        Value::Array(items) => items.iter().for_each(|item| for_each_leaf(item, field, visit)),
+        leaf => visit(field, leaf),
+    }
+}
+
+fn lines_of(object: &Value) -> Lines {
+    let mut lines = Lines::new();
+    for_each_leaf(object, "", &mut |field, leaf| {
+        lines
+            .entry(field.into())
+            .or_default()
+            .extend(text_of(leaf).iter().flat_map(|text| text.split('\n')).map(String::from));
+    });
+    lines
+}
+
+fn noted_on(object: &Value) -> BTreeSet<String> {
+    let noted = object["metadata"]["annotations"][ANNOTATION].as_str();
+    noted.map(|text| serde_json::from_str(text).unwrap_or_else(|_| [ALL.into()].into())).unwrap_or_default()
+}
+
+fn add_holders(object: &Value, fields: &mut BTreeSet<String>) {
+    for_each_leaf(object, "", &mut |field, leaf| {
+        if DECRYPTED.are_in(leaf) {
+            fields.insert(field.into());
+        }
+    });
+}
+
+/// Brings the note up to date on an object that is about to be written for `config`.
+pub fn note(object: &mut Object, config: &Value) {
+    let mut fields = noted_on(object);
+    if fields.is_empty() && DECRYPTED.is_empty() || object.is_secret() {
+        return;
+    }
+    let (stored, configured) = (lines_of(object), lines_of(config));
+    let keeps_an_old_value = |field: &String| {
+        stored
+            .get(field)
+            .is_some_and(|lines| configured.get(field).is_none_or(|known| !lines.is_subset(known)))
+    };
+    fields.retain(keeps_an_old_value);
+    add_holders(config, &mut fields);
+    match json!(fields).to_string() {
+        _ if fields.is_empty() => object.remove_annotation(ANNOTATION),
+        text if text.len() > MAX_BYTES => object.set_annotation(ANNOTATION, json!([ALL]).to_string()),
+        text => object.set_annotation(ANNOTATION, text),
+    }
+}
+
+/// `live` is the stored object with its annotations, or null.
+pub fn mask(sides: [&mut Object; 2], config: &Value, live: &Value) {
+    let mut fields = noted_on(live);
+    if fields.is_empty() && DECRYPTED.is_empty() {
+        return;
+    }
+    let [before, after] = sides;
+    [&before.0, &after.0, config].into_iter().for_each(|object| add_holders(object, &mut fields));
+    if before.is_secret() || after.is_secret() {
+        fields.retain(|field| !field.starts_with("/data/"));
+    }
+    let (configured, old, new) = (lines_of(config), lines_of(before), lines_of(after));
+    for (side, other, changed) in [(before, new, "*** (before)"), (after, old, "*** (after)")] {
+        Masking { fields: &fields, configured: &configured, other: &other, changed }.hide(side, "");
+    }
+}
+
+struct Masking<'a> {
+    fields: &'a BTreeSet<String>,
+    configured: &'a Lines,
+    /// Those of the diff's other side.
+    other: &'a Lines,
+    changed: &'a str,
+}
+
+impl Masking<'_> {
+    fn hide(&self, value: &mut Value, field: &str) {
+        match value {
+            Value::Object(fields) => {
+                let mut masked = Map::new();
+                for (key, mut child) in std::mem::take(fields) {
+                    self.hide(&mut child, &format!("{field}/{key}"));
+                    let mut key = DECRYPTED.scrub(&key).into_owned();
+                    if masked.contains_key(&key) {
+                        key += &format!(" ({})", masked.len());
+                    }
+                    masked.insert(key, child);
+                }
+                *fields = masked;
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| self.hide(item, field)),
+            leaf if self.fields.contains(field) || self.fields.contains(ALL) => {
+                let Some(text) = text_of(leaf) else { return };
+                let masked = Vec::from_iter(text.split('\n').map(|line| self.line(line, field))).join("\n");
+                if masked != text {
+                    *leaf = masked.into();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn line(&self, line: &str, field: &str) -> String {
+        let is_among = |lines: &Lines| lines.get(field).is_some_and(|lines| lines.contains(line));
+        match () {
+            () if line.is_empty() || is_among(self.configured) => DECRYPTED.scrub_field(line).into_owned(),
+            () if is_among(self.other) || !self.other.contains_key(field) => HIDDEN.into(),
+            () => self.changed.into(),
+        }
+    }
+}

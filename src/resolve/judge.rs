@@ -1,0 +1,217 @@
+//! Holds objects to the server's rules, as far as the source of kinds lets those be known.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+use serde_json::Value;
+
+use super::KnownKinds;
+use super::kinds::{Absence, KindSource, Lookup, TypeName, type_name};
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::notice::Notices;
+use crate::format::field_path::FieldPath;
+use crate::jsonnet::guard;
+use crate::object::secret::PLACEHOLDERS;
+use crate::object::{Object, Rendered};
+use crate::plan::{Desired, Policy};
+use crate::rules::{self, Fault};
+use crate::schema::{self, Definition, Schema, lifecycle};
+
+const DRY_RUNS_AT_ONCE: usize = 8;
+
+/// Each object's faults by the rules of the source's version, which is asked for only if there is any.
+pub async fn faults(
+    objects: &[(&Object, Option<&Schema>)],
+    source: &impl KindSource,
+) -> Result<Vec<Vec<Fault>>> {
+    let find = || Vec::from_iter(objects.iter().map(|(object, schema)| rules::faults(object, *schema)));
+    let has_programs = objects.iter().any(|(_, schema)| schema.and_then(Schema::source).is_some());
+    let mut all = if has_programs { guard::sheltered("the rules of a CRD", find)? } else { find() };
+    let is_universal = |fault: &Fault| fault.versions == (0..=u32::MAX);
+    if !all.iter().flatten().all(is_universal) {
+        let minor = source.minor_version().await;
+        let holds =
+            |fault: &Fault| minor.map_or(is_universal(fault), |minor| fault.versions.contains(&minor));
+        all.iter_mut().for_each(|faults| faults.retain(holds));
+    }
+    Ok(all)
+}
+
+pub(super) async fn by_the_rules(
+    objects: &[&Rendered],
+    kinds: &HashMap<TypeName, Lookup>,
+    source: &impl KindSource,
+    notices: &Notices,
+) -> Result<Vec<Diagnostic>> {
+    let kind_of = |rendered: &Rendered| match kinds.get(&type_name(&rendered.object))? {
+        Lookup::Known { kind, .. } => Some(kind),
+        Lookup::Unknown { .. } => None,
+    };
+    let judged =
+        Vec::from_iter(objects.iter().map(|one| (&one.object, kind_of(one).map(|kind| &*kind.schema))));
+    let faulty = objects.iter().zip(faults(&judged, source).await?).filter(|(_, faults)| !faults.is_empty());
+    // The server would judge it by the CRD that it has now.
+    let definitions = Vec::from_iter(objects.iter().filter_map(|rendered| Definition::of(&rendered.object)));
+    let is_redefined =
+        |object: &Object| definitions.iter().any(|known| object.is(known.group(), known.kind()));
+    let errors = stream::iter(faulty).map(async |(rendered, faults)| match kind_of(rendered) {
+        Some(kind) if !is_redefined(&rendered.object) && source.accepts(&rendered.object, kind).await => {
+            Vec::new()
+        }
+        _ => certain(&faults, rendered, notices),
+    });
+    Ok(errors.buffered(DRY_RUNS_AT_ONCE).concat().await)
+}
+
+/// For each of `desired`, why a server of these kinds would refuse it.
+pub async fn objections(
+    desired: &[&Desired],
+    source: &KnownKinds,
+    policy: &Policy,
+    notices: &Notices,
+) -> Result<Vec<Vec<Diagnostic>>> {
+    let judged =
+        Vec::from_iter(desired.iter().map(|one| (one.object(), (!one.is_awaited).then_some(&*one.schema))));
+    let each = desired.iter().zip(faults(&judged, source).await?).map(|(desired, faults)| {
+        let (config, name) = (&desired.config, type_name(desired.object()));
+        let mut errors = Failure::default();
+        match source.absence(&name, false).filter(|_| desired.is_awaited) {
+            Some(Absence::NoSchema) => {
+                notices.explain(format!("{}: its kind has no schema here", desired.target))
+            }
+            Some(absence) => errors.0.extend(absent_kind(config, &absence, None, policy, notices)),
+            None if policy.validate => {
+                errors.0 = unless_of_placeholders(schema::validate(config, &desired.schema), config, notices)
+            }
+            None => {}
+        }
+        let mut more = certain(&faults, config, notices);
+        without_repeats(&mut more, &errors);
+        [errors.0, more].concat()
+    });
+    Ok(each.collect())
+}
+
+/// The rest are warned of.
+fn certain(faults: &[Fault], rendered: &Rendered, notices: &Notices) -> Vec<Diagnostic> {
+    let (certain, unchecked): (Vec<_>, Vec<_>) = faults.iter().partition(|fault| fault.is_certain);
+    unchecked.into_iter().for_each(|fault| notices.doubt(fault.about(rendered)));
+    unless_of_placeholders(
+        certain.into_iter().map(|fault| fault.about(rendered)).collect(),
+        rendered,
+        notices,
+    )
+}
+
+pub fn one_for_each_field(mut errors: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    without_repeats(&mut errors, &Failure::default());
+    errors
+}
+
+/// Keeps one error for each field, except where a CRD has several things to say, and none where the schema has spoken.
+pub(super) fn without_repeats(errors: &mut Vec<Diagnostic>, earlier: &Failure) {
+    let place =
+        |error: &Diagnostic| error.site.as_ref().map(|site| format!("{} {}", site.origin, site.field));
+    let (by_schema, mut seen) = (HashSet::<_>::from_iter(earlier.0.iter().map(place)), HashSet::new());
+    errors.retain(|error| {
+        let is_general =
+            error.site.as_ref().is_some_and(|site| site.field.is_empty() || site.rule == Some("cel"));
+        let key = (place(error), is_general.then(|| error.message.clone()));
+        (is_general || !by_schema.contains(&key.0)) && seen.insert(key)
+    });
+}
+
+/// A fault in or beside a value that stands for an encrypted one may be no fault of the real one.
+pub(super) fn unless_of_placeholders(
+    mut errors: Vec<Diagnostic>,
+    rendered: &Rendered,
+    notices: &Notices,
+) -> Vec<Diagnostic> {
+    errors.retain(|error| {
+        let Some(site) = error.site.as_ref().filter(|site| !site.is_of_key && !PLACEHOLDERS.is_empty())
+        else {
+            return true;
+        };
+        let parent = FieldPath(site.field.0[..site.field.0.len().saturating_sub(1)].to_vec());
+        let siblings = parent
+            .lookup(&rendered.object)
+            .and_then(Value::as_object)
+            .into_iter()
+            .flat_map(|map| map.values());
+        let mut near = siblings
+            .filter(|value| !value.is_object() && !value.is_array())
+            .chain(site.field.lookup(&rendered.object));
+        let is_unknown = near.any(|value| PLACEHOLDERS.are_in(value));
+        if is_unknown {
+            notices.explain(format!(
+                "{}: not checked, since it is encrypted",
+                rendered.error(site.field.clone(), "").message.trim_end_matches([':', ' '])
+            ));
+        }
+        !is_unknown
+    });
+    errors
+}
+
+/// The error, unless it is only worth a warning.
+pub(super) fn absent_kind(
+    rendered: &Rendered,
+    absence: &Absence,
+    hint: Option<String>,
+    policy: &Policy,
+    notices: &Notices,
+) -> Option<Diagnostic> {
+    let object = &rendered.object;
+    if ["apiVersion", "kind"].iter().any(|field| PLACEHOLDERS.are_in(&object[field])) {
+        notices.warn(format!("{} is not checked, since even its kind is encrypted", rendered.origin));
+        return None;
+    }
+    let error =
+        |field, cause: &str| rendered.error(FieldPath::keys(&[field]), cause).maybe_hint(hint.clone());
+    match absence {
+        Absence::Certain(cause) => Some(error("kind", cause)),
+        Absence::Removed(cause) => Some(error("apiVersion", cause)),
+        Absence::NoSchema => {
+            let error = error(
+                "kind",
+                &format!("it is not checked, since there is no schema for it in {}", object.api_version()),
+            );
+            if policy.ignore_unknown {
+                notices.doubt(error);
+                return None;
+            }
+            Some(error)
+        }
+    }
+}
+
+pub(super) async fn warn_of_deprecations(
+    objects: &[&Rendered],
+    earlier: &[Arc<Object>],
+    source: &impl KindSource,
+    notices: &Notices,
+) {
+    let all = objects.iter().map(|rendered| &rendered.object).chain(earlier.iter().map(Arc::as_ref));
+    let (definitions, mut said) = (Vec::from_iter(all.filter_map(Definition::of)), HashMap::new());
+    for rendered in objects {
+        let (object, name) = (&rendered.object, type_name(&rendered.object));
+        if !said.contains_key(&name) {
+            let deprecation = match definitions.iter().find(|known| object.is(known.group(), known.kind())) {
+                Some(definition) => definition.deprecation(&name.0),
+                None if lifecycle::is_ending(&name.0, &name.1) => {
+                    let minor = source
+                        .minor_version()
+                        .await
+                        .filter(|minor| lifecycle::removal(&name.0, &name.1, *minor).is_none());
+                    minor.and_then(|minor| lifecycle::deprecation(&name.0, &name.1, minor))
+                }
+                None => source.deprecation(&name),
+            };
+            said.insert(name.clone(), deprecation);
+        }
+        if let Some(deprecation) = &said[&name] {
+            notices.doubt(rendered.error(FieldPath::keys(&["apiVersion"]), deprecation));
+        }
+    }
+}

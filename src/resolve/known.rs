@@ -1,0 +1,206 @@
+//! The kinds that are known with no server: the built-in ones, and those of snapshots and of CRDs in files.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use flate2::read::GzDecoder;
+
+use super::kinds::{Absence, KindSource, TypeName};
+use crate::base::diagnostic::{Context, Diagnostic, Failure, Origin, Result};
+use crate::base::text;
+use crate::external::helm::Capabilities;
+use crate::object::{self, Object, Resource, Spellings, is_built_in};
+use crate::plan::Kind;
+use crate::render::{Data, manifests};
+use crate::schema::{Definition, Schema, Snapshot, SnapshotEntry, lifecycle};
+
+/// By minor version, the newest first. `scripts/built-in-schemas` makes them.
+pub const BUILT_IN_VERSIONS: [(u32, &[u8]); 2] =
+    [(34, include_bytes!("built_in/1.34.json.gz")), (33, include_bytes!("built_in/1.33.json.gz"))];
+
+#[derive(Clone)]
+pub struct KnownKinds(Arc<Known>);
+
+#[derive(Default)]
+struct Known {
+    minor: u32,
+    /// The first has the built-in kinds, and the others only add custom ones.
+    snapshots: Vec<Snapshot>,
+    /// These outrank the snapshots.
+    definitions: Vec<Object>,
+    built: Mutex<HashMap<TypeName, Option<Kind>>>,
+}
+
+fn built_in(minor: u32) -> Result<Snapshot> {
+    let (_, packed) =
+        BUILT_IN_VERSIONS.iter().find(|(known, _)| *known == minor).unwrap_or(&BUILT_IN_VERSIONS[0]);
+    let text = std::io::read_to_string(GzDecoder::new(*packed)).context(|| "the built-in schemas".into())?;
+    Snapshot::parse(&text).map_err(Failure::new)
+}
+
+impl Known {
+    fn read(&mut self, path: &Path) -> Result<()> {
+        let before = (self.snapshots.len(), self.definitions.len());
+        let mut files = if path.is_dir() { manifests::files_in(path, true)? } else { vec![path.into()] };
+        files.retain(|file| file == path || manifests::is_manifest(file));
+        for file in files {
+            let name = file.display().to_string();
+            let text = text::read_file(&file).context(|| format!("cannot read {name}"))?;
+            if Snapshot::is_one(&text) {
+                self.snapshots.push(Snapshot::parse(&text).context(|| name)?);
+                continue;
+            }
+            let objects = Data::piped(&name, text)
+                .documents()?
+                .into_iter()
+                .map(|value| object::find(value, Origin::default()));
+            let objects = objects.flatten().flatten().map(|rendered| rendered.object);
+            self.definitions.extend(
+                objects.filter(|object| object.is_definition() && object.api_version().ends_with("/v1")),
+            );
+        }
+        if before == (self.snapshots.len(), self.definitions.len()) {
+            let error = format!(
+                "--schemas: {} holds no CRD of apiextensions.k8s.io/v1, and no snapshot",
+                path.display()
+            );
+            return Err(Diagnostic::new(error)
+                .hint("`kubemeld schemas --output FILE` takes a snapshot")
+                .into());
+        }
+        Ok(())
+    }
+
+    fn definitions(&self) -> impl Iterator<Item = Definition<'_>> {
+        self.definitions.iter().filter_map(Definition::of)
+    }
+
+    fn definition_of(&self, (api_version, kind): &TypeName) -> Option<Definition<'_>> {
+        self.definitions().find(|known| known.kind() == kind && known.group() == group_of(api_version))
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (&Snapshot, &SnapshotEntry)> {
+        let all = self
+            .snapshots
+            .iter()
+            .enumerate()
+            .flat_map(|(index, one)| one.kinds.iter().map(move |entry| (index, one, entry)));
+        all.filter(|(index, _, entry)| *index == 0 || !is_kubernetes_own(entry.resource.group()))
+            .map(|(_, one, entry)| (one, entry))
+    }
+
+    fn entry_of(&self, (api_version, kind): &TypeName) -> Option<(&Snapshot, &SnapshotEntry)> {
+        self.entries()
+            .find(|(_, entry)| entry.resource.api_version == *api_version && entry.resource.kind == *kind)
+    }
+
+    fn build(&self, name: &TypeName) -> Option<Kind> {
+        let (resource, schema) = match self.definition_of(name) {
+            Some(definition) => definition.describe(&name.0)?,
+            None => self
+                .entry_of(name)
+                .map(|(snapshot, entry)| (entry.resource.clone(), snapshot.schema_of(entry)))?,
+        };
+        Some(Kind { resource: resource.into(), schema: schema.into(), is_awaited: false })
+    }
+
+    fn names(&self) -> impl Iterator<Item = TypeName> {
+        let listed = self
+            .entries()
+            .map(|(_, entry)| (entry.resource.api_version.clone(), entry.resource.kind.clone()));
+        let defined = self
+            .definitions()
+            .flat_map(|one| one.versions().map(move |(version, _)| (version, one.kind().into())));
+        listed.filter(|name| self.definition_of(name).is_none()).chain(defined)
+    }
+}
+
+fn is_kubernetes_own(group: &str) -> bool {
+    const MORE: [&str; 4] =
+        ["authentication.k8s.io", "authorization.k8s.io", "events.k8s.io", "resource.k8s.io"];
+    is_built_in(group) || MORE.contains(&group)
+}
+
+fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+impl KnownKinds {
+    /// With no `minor` version, a snapshot's own, or else the newest.
+    pub fn load(minor: Option<u32>, paths: &[impl AsRef<Path>]) -> Result<Self> {
+        let mut known = Known::default();
+        Failure::gather(paths.iter().map(|path| known.read(path.as_ref())))?;
+        if minor.is_some() || known.snapshots.is_empty() {
+            known.snapshots.insert(0, built_in(minor.unwrap_or_default())?);
+        }
+        known.minor = known.snapshots[0]
+            .minor()
+            .ok_or_else(|| Failure::new("the snapshot names no version of Kubernetes"))?;
+        Ok(Self(known.into()))
+    }
+
+    /// What charts would be told by such a cluster.
+    pub fn capabilities(&self) -> Capabilities {
+        let apis = self.0.names().flat_map(|(version, kind)| [format!("{version}/{kind}"), version]);
+        Capabilities::Cluster {
+            version: format!("v1.{}.0", self.0.minor),
+            apis: BTreeSet::from_iter(apis).into(),
+        }
+    }
+}
+
+impl KindSource for KnownKinds {
+    async fn kind(&self, api_version: &str, kind: &str) -> Result<Option<Kind>> {
+        let mut built = self.0.built.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(built
+            .entry((api_version.into(), kind.into()))
+            .or_insert_with_key(|name| self.0.build(name))
+            .clone())
+    }
+
+    async fn fresher_schema(&self, _: &Resource) -> Option<Schema> {
+        None
+    }
+
+    async fn kinds_near(&self, _: &str) -> Vec<TypeName> {
+        self.0.names().collect()
+    }
+
+    async fn spellings(&self) -> Result<Spellings> {
+        let mut spellings = Spellings::default();
+        for (_, entry) in self.0.entries() {
+            let names = entry.short_names.iter().chain([&entry.resource.plural]).cloned();
+            spellings.learn(entry.resource.group(), &entry.resource.kind, names);
+        }
+        spellings.learn_definitions(&self.0.definitions);
+        Ok(spellings)
+    }
+
+    async fn minor_version(&self) -> Option<u32> {
+        Some(self.0.minor)
+    }
+
+    fn deprecation(&self, name: &TypeName) -> Option<String> {
+        match self.0.definition_of(name) {
+            Some(definition) => definition.deprecation(&name.0),
+            None => self.0.entry_of(name)?.1.deprecation.clone(),
+        }
+    }
+
+    fn absence(&self, (api_version, kind): &TypeName, is_defined: bool) -> Option<Absence> {
+        let (group, minor) = (group_of(api_version), self.0.minor);
+        let is_served_otherwise =
+            || self.0.names().any(|(version, other)| other == *kind && group_of(&version) == group);
+        Some(match lifecycle::removal(api_version, kind, minor) {
+            Some(cause) => Absence::Removed(cause),
+            None if is_kubernetes_own(group) => Absence::Certain(format!(
+                "unknown kind: Kubernetes 1.{minor} does not serve it in {api_version}"
+            )),
+            None if is_defined || is_served_otherwise() => {
+                Absence::Certain(format!("its CRD does not serve it in {api_version}"))
+            }
+            None => Absence::NoSchema,
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! Webhooks, CRDs and APIServices.
+
+use super::spot::{PORTS, Spot, unique};
+use super::syntax::*;
+use super::{Rule, rule};
+
+const WEBHOOK: &[&str] =
+    &["admissionregistration.MutatingWebhook", "admissionregistration.ValidatingWebhook"];
+const DEFINITION: &[&str] = &["apiextensions.CustomResourceDefinition"];
+
+fn name_joins<'a>(at: &Spot<'a>, first: &'a str) {
+    let (name, [start, group]) =
+        (at.at("metadata.name"), [first, "spec.group"].map(|field| at.at(field).text()));
+    name.refuse_if(
+        name.text() != format!("{start}.{group}"),
+        &format!("it must be {first}, a dot and spec.group"),
+    );
+}
+
+/// The part of a CRD's schema that says what is stored.
+fn structural(schema: &Spot) {
+    let is_open = ["x-kubernetes-int-or-string", "x-kubernetes-preserve-unknown-fields"]
+        .iter()
+        .any(|flag| schema.value[flag] == true);
+    let kind = schema.at("type");
+    kind.refuse_if(kind.is_blank() && !is_open, "it is required in a structural schema");
+    kind.among(&["array", "boolean", "integer", "number", "object", "string"]);
+    if kind.text() == "array" {
+        schema.at("items").present();
+    }
+    schema.at("uniqueItems").forbidden("in a CRD; use x-kubernetes-list-type: set");
+    let properties = schema.at("properties").entries().map(|(_, property)| property);
+    let children = properties.chain([schema.at("items"), schema.at("additionalProperties")]);
+    children.filter(|child| child.value.is_object()).for_each(|child| structural(&child));
+}
+
+pub const RULES: &[Rule] = &[
+    rule(
+        "webhook-name",
+        &[
+            "admissionregistration.MutatingWebhookConfiguration",
+            "admissionregistration.ValidatingWebhookConfiguration",
+        ],
+        |at| {
+            for name in at.at("webhooks").items().map(|webhook| webhook.at("name")) {
+                let is_domain = (SUBDOMAIN.accepts)(name.text()) && name.text().split('.').count() >= 3;
+                name.refuse_if(!is_domain, "it must be a lower-case domain of at least three parts");
+            }
+            unique(at.at("webhooks").items(), "name");
+        },
+    ),
+    rule("webhook-terms", WEBHOOK, |at| {
+        at.at("sideEffects").required().among(&["None", "NoneOnDryRun"]);
+        at.at("timeoutSeconds").within(1..=30);
+        let versions = at.at("admissionReviewVersions");
+        versions.refuse_if(
+            !versions.items().any(|one| ["v1", "v1beta1"].contains(&one.text())),
+            "it must include v1 or v1beta1",
+        );
+    }),
+    rule("webhook-address", WEBHOOK, |at| {
+        let client = at.at("clientConfig");
+        client.one_of(&["service", "url"]);
+        let url = client.at("url");
+        url.refuse_if(
+            url.is_set() && !url.text().to_lowercase().starts_with("https://"),
+            "it must start with https://",
+        );
+        if client.at("service").is_set() {
+            ["service.name", "service.namespace"]
+                .into_iter()
+                .for_each(|field| _ = client.at(field).required());
+        }
+        client.at("service.port").within(PORTS);
+        client.at("service.path").is(ABSOLUTE_PATH);
+    }),
+    rule("webhook-rule", &["admissionregistration.RuleWithOperations"], |at| {
+        for field in ["apiGroups", "apiVersions", "operations"] {
+            let list = at.at(field);
+            let has_more = list.required().items().any(|one| one.text() == "*") && list.items().count() > 1;
+            list.refuse_if(has_more, "`*` must stand alone");
+        }
+        at.all(&["apiVersions", "operations", "resources"]).for_each(|one| _ = one.required());
+        at.at("resources").required();
+        at.at("scope").among(&["*", "Cluster", "Namespaced"]);
+    }),
+    rule("definition-name", DEFINITION, |at| {
+        name_joins(at, "spec.names.plural");
+        let group = at.at("spec.group");
+        group.is(SUBDOMAIN);
+        group.refuse_if(!group.text().contains('.'), "it must be a domain with a dot");
+        let names = [at.at("spec.names.plural"), at.at("spec.names.singular")];
+        names
+            .into_iter()
+            .chain(at.all(&["spec.names.categories", "spec.names.shortNames"]))
+            .for_each(|name| name.is(SERVICE_NAME));
+        let kind = at.at("spec.names.kind");
+        kind.refuse_if(
+            !(SERVICE_NAME.accepts)(&kind.text().to_lowercase()),
+            "it must be letters, digits and `-`, starting with a letter",
+        );
+        at.at("spec.scope").required().among(&["Cluster", "Namespaced"]);
+    }),
+    rule("definition-versions", DEFINITION, |at| {
+        let versions = at.at("spec.versions");
+        let stored = versions.items().filter(|version| version.at("storage").is_true()).count();
+        versions.refuse_if(stored != 1, "exactly one must have storage: true");
+        versions.items().for_each(|version| version.at("name").required().is(SERVICE_NAME));
+        unique(versions.items(), "name");
+    }),
+    rule("definition-schema", &["apiextensions.CustomResourceDefinitionVersion"], |at| {
+        let schema = at.at("schema.openAPIV3Schema");
+        if schema.present().value.is_object() {
+            structural(&schema);
+        }
+    }),
+    rule("api-service", &["apiregistration.APIService"], |at| {
+        name_joins(at, "spec.version");
+        at.at("spec.groupPriorityMinimum").present().within(1..=20000);
+        at.at("spec.versionPriority").present().within(1..=1000);
+    }),
+];

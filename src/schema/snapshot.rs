@@ -1,0 +1,136 @@
+//! The file of `kubemeld schemas`: all of a cluster's kinds, with their schemas.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
+
+use super::{Definition, Document, Schema, lifecycle, reader};
+use crate::object::Resource;
+
+const FORMAT: &str = "kubemeld-schemas";
+const VERSION: u64 = 1;
+
+/// Its schemas stay unparsed until a kind needs them.
+#[derive(Deserialize)]
+pub struct Snapshot {
+    /// Such as `1.34`. A patch release changes no schema.
+    kubernetes: String,
+    pub kinds: Vec<Entry>,
+    definitions: BTreeMap<String, Box<RawValue>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    pub resource: Resource,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub short_names: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deprecation: Option<String>,
+    /// Its name among the definitions, if it is published.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    definition: Option<String>,
+    /// Its CRD's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    schema: Option<Box<RawValue>>,
+}
+
+impl Entry {
+    pub fn has_schema(&self) -> bool {
+        self.definition.is_some() || self.schema.is_some()
+    }
+}
+
+impl Snapshot {
+    pub fn new(minor: u32) -> Self {
+        Self { kubernetes: format!("1.{minor}"), kinds: Vec::new(), definitions: BTreeMap::new() }
+    }
+
+    /// Whether a file's content is a snapshot of any version, whole or not.
+    pub fn is_one(text: &str) -> bool {
+        text.trim_start().starts_with('{') && text.contains(&format!("\"{FORMAT}\""))
+    }
+
+    pub fn parse(text: &str) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u64,
+        }
+        let damaged = |error| format!("the snapshot is damaged: {error}");
+        match serde_json::from_str(text).map_err(damaged)? {
+            Header { version: VERSION } => serde_json::from_str(text).map_err(damaged),
+            Header { version } => Err(format!(
+                "the snapshot has format version {version}, and this kubemeld reads version {VERSION}"
+            )),
+        }
+    }
+
+    pub fn minor(&self) -> Option<u32> {
+        lifecycle::minor_of(&self.kubernetes)
+    }
+
+    /// A CRD tells more than the published document does.
+    pub fn add(
+        &mut self,
+        resource: Resource,
+        short_names: Vec<String>,
+        source: Result<Definition, &Document>,
+    ) {
+        let mut entry = Entry { resource, short_names, deprecation: None, definition: None, schema: None };
+        let Resource { api_version, kind, .. } = &entry.resource;
+        match source {
+            Ok(definition) => {
+                let schema = definition.json_schema(api_version).map(reader::without_prose);
+                entry.schema = schema.and_then(|schema| to_raw_value(&schema).ok());
+                entry.deprecation = definition.deprecation(api_version);
+            }
+            Err(document) => {
+                entry.definition = document.name_of(api_version, kind).map(String::from);
+                self.add_definitions(Vec::from_iter(entry.definition.clone()), document);
+            }
+        }
+        self.kinds.push(entry);
+    }
+
+    fn add_definitions(&mut self, mut pending: Vec<String>, document: &Document) {
+        while let Some(name) = pending.pop() {
+            let known = || self.definitions.contains_key(&name);
+            let Some(schema) = (!known()).then(|| document.look_up(&name)).flatten() else { continue };
+            let mut schema = reader::without_prose(&schema);
+            // It lists every group that uses the type.
+            if let Value::Object(keywords) = &mut schema {
+                keywords.remove("x-kubernetes-group-version-kind");
+            }
+            let Ok(raw) = to_raw_value(&schema) else { continue };
+            let references = raw.get().split("\"#/components/schemas/").skip(1);
+            pending.extend(references.filter_map(|rest| Some(rest.split_once('"')?.0.to_owned())));
+            self.definitions.insert(name, raw);
+        }
+    }
+
+    pub fn schema_of(&self, entry: &Entry) -> Schema {
+        let parse = |raw: &RawValue| serde_json::from_str::<Value>(raw.get()).ok();
+        match (&entry.definition, entry.schema.as_deref().and_then(parse)) {
+            (Some(name), _) => reader::named(name, &|name| parse(self.definitions.get(name)?)),
+            (_, Some(schema)) => reader::custom_resource(&schema),
+            _ => Schema::unknown(),
+        }
+    }
+
+    /// Sorted, with a line for each kind and each definition, so that a change is a small diff.
+    pub fn into_text(mut self) -> String {
+        self.kinds
+            .sort_by_cached_key(|entry| (entry.resource.api_version.clone(), entry.resource.kind.clone()));
+        let kinds = Vec::from_iter(self.kinds.iter().filter_map(|entry| serde_json::to_string(entry).ok()));
+        let definitions =
+            Vec::from_iter(self.definitions.iter().map(|(name, raw)| format!("{}:{raw}", json!(name))));
+        format!(
+            "{{\"format\":\"{FORMAT}\",\"version\":{VERSION},\"kubernetes\":\"{}\",\"kinds\":[\n{}\n],\"definitions\":{{\n{}\n}}}}\n",
+            self.kubernetes,
+            kinds.join(",\n"),
+            definitions.join(",\n")
+        )
+    }
+}

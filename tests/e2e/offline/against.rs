@@ -1,0 +1,266 @@
+//! `diff --against`, with the real git and no cluster.
+
+use std::fs;
+
+use rstest::rstest;
+use serde_json::json;
+
+use super::*;
+use crate::fleet::{commit, environment, inline, program};
+use crate::harness::objects::*;
+use crate::harness::{Outcome, tools};
+
+fn diff(sandbox: &Sandbox, line: &str) -> Outcome {
+    sandbox
+        .kubemeld(&words("diff --against HEAD"))
+        .args(words(line))
+        .env("PATH", tools::path_with("helm"))
+        .run()
+}
+
+fn changed(before: impl IntoIterator<Item = Value>, after: impl IntoIterator<Item = Value>) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.config(before);
+    commit(&sandbox);
+    sandbox.config(after);
+    sandbox
+}
+
+fn summary(sandbox: &Sandbox, line: &str) -> Vec<String> {
+    let outcome = diff(sandbox, &format!("-o summary {line}"));
+    outcome.differs().stdout.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")).collect()
+}
+
+fn coloured(code: &str) -> String {
+    format!("{} + {{ data: {{ colour: {code} }} }}", config_map("a"))
+}
+
+#[test]
+fn it_marks_what_diff_would_and_leaves_the_checkout_alone() {
+    let word = |word| secret("login").with("/stringData/word", word);
+    let image = "/spec/template/spec/containers/0/image";
+    let sandbox = changed(
+        [deployment("web"), job("once"), word("hunter-old"), config_map("dropped"), config_map("same")],
+        [
+            deployment("web").with(image, "new"),
+            job("once").with(image, "new"),
+            word("hunter-new"),
+            config_map("Web_1"),
+            config_map("same"),
+        ],
+    );
+    sandbox.file("staged", "");
+    program(&sandbox, "git", "add staged").succeeds();
+    let state = || {
+        (program(&sandbox, "git", "status --short").stdout, program(&sandbox, "git", "worktree list").stdout)
+    };
+    let before = state();
+
+    let lines = summary(&sandbox, "app.jsonnet -n shop");
+
+    assert!(
+        lines[0].starts_with("create configmaps shop.Web_1 (will be refused: metadata.name"),
+        "{lines:?}"
+    );
+    assert_eq!(
+        lines[1..],
+        [
+            "update secrets shop.login",
+            "update deployments shop.web (restarts pods)",
+            "update jobs shop.once (will be refused as immutable)",
+            "delete configmaps shop.dropped (left the config, and is not collected)",
+        ]
+    );
+    for form in ["text", "markdown", "json"] {
+        let text = diff(&sandbox, &format!("app.jsonnet -o {form}")).differs().text();
+        assert!(
+            text.contains("dropped") && !text.contains("hunter") && !text.contains(&base64("hunter-old")),
+            "{text}"
+        );
+    }
+    assert!(
+        diff(&sandbox, "app.jsonnet --gc-tag a --exit-zero")
+            .succeeds()
+            .stdout
+            .contains("deleted by garbage collection")
+    );
+    assert!(summary(&sandbox, "app.jsonnet --force -t job/once")[0].starts_with("recreate jobs"));
+    diff(&sandbox, "app.jsonnet --preflight").fails_with(&["metadata.name", "immutable", "app.jsonnet:"]);
+    diff(&sandbox, "app.jsonnet -t configmap/same").is_silent();
+    assert_eq!(state(), before);
+}
+
+#[test]
+fn to_spell_out_a_default_restarts_nothing() {
+    let with = |fields| workload("StatefulSet", "db").with_fields("/spec/template/spec/containers/0", fields);
+    let plain = with(json!({"resources": {"limits": {"cpu": 1}}}));
+    let spelt = with(json!({"resources": {"limits": {"cpu": "1000m"}}, "terminationMessagePolicy": "File"}));
+    let sandbox = changed([plain], [spelt.with("/spec/podManagementPolicy", "OrderedReady")]);
+    assert_eq!(summary(&sandbox, "app.jsonnet"), ["update statefulsets default.db"]);
+}
+
+#[rstest]
+#[case::library("import 'colour.libsonnet'", "lib/colour.libsonnet", "")]
+#[case::flag("import 'colour.libsonnet'", "other/colour.libsonnet", " -J TOP/other")]
+#[case::absolute("import 'TOP/colour.libsonnet'", "colour.libsonnet", "")]
+#[case::variable("std.extVar('colour')", "colour.libsonnet", " --ext-code-file colour=colour.libsonnet")]
+#[case::chart(
+    "std.objectValues(std.native('helmTemplate')('a', 'chart', { calledFrom: std.thisFile }))[0].data.colour",
+    "chart/colour",
+    ""
+)]
+#[case::rooted(
+    "std.objectValues(std.native('helmTemplate')('a', 'chart', { calledFrom: std.extVar('root') }))[0].data.colour",
+    "chart/colour",
+    " -V root=TOP/"
+)]
+fn the_revision_has_its_own_files(
+    #[case] code: &str,
+    #[case] file: &str,
+    #[case] flags: &str,
+    #[values("app.jsonnet", "TOP/app.jsonnet")] input: &str,
+) {
+    let sandbox = Sandbox::new();
+    let placed = |text: &str| text.replace("TOP", sandbox.path("").to_str().unwrap().trim_end_matches('/'));
+    sandbox.file("jsonnetfile.json", "{}");
+    sandbox.file(".gitattributes", "* export-ignore");
+    sandbox.file("chart/Chart.yaml", "{apiVersion: v2, name: chart, version: 1.0.0}");
+    sandbox.file(
+        "chart/templates/a.yaml",
+        config_map("a").with("/data/colour", "{{ .Files.Get `colour` | trimAll `'` }}").to_string(),
+    );
+    sandbox.file("app.jsonnet", placed(&coloured(code)) + " + { data+: { file: std.thisFile } }");
+    sandbox.file(file, "'red'");
+    commit(&sandbox);
+    let line = placed(&format!("{input}{flags}"));
+    diff(&sandbox, &line).is_silent();
+    sandbox.file(file, "'blue'");
+    let outcome = diff(&sandbox, &line);
+    assert!(outcome.differs().stdout.starts_with("--- HEAD configmaps"), "{outcome}");
+    assert_eq!([outcome.diff_lines('-'), outcome.diff_lines('+')], [["colour: red"], ["colour: blue"]]);
+}
+
+#[test]
+fn a_vendor_folder_that_git_lacks_serves_while_its_lock_is_unchanged() {
+    let sandbox = Sandbox::new();
+    for (file, content) in [
+        ("jsonnetfile.json", "{}"),
+        ("jsonnetfile.lock.json", "{}"),
+        (".gitignore", "vendor\nlocal.txt"),
+        ("local.txt", "!"),
+        ("own/a", "'red'"),
+        ("vendor/b", "''"),
+    ] {
+        sandbox.file(file, content);
+    }
+    std::os::unix::fs::symlink("../own", sandbox.path("vendor/linked")).unwrap();
+    sandbox.file("app.jsonnet", coloured("(import 'linked/a') + (import 'b') + importstr 'local.txt'"));
+    commit(&sandbox);
+    sandbox.file("own/a", "'blue'");
+    assert_eq!(diff(&sandbox, "app.jsonnet").differs().diff_lines('-'), ["colour: red!"]);
+    sandbox.file("jsonnetfile.lock.json", "{ }");
+    diff(&sandbox, "app.jsonnet").fails_with(&["at HEAD: app.jsonnet:1", "vendor is not in git"]);
+}
+
+#[test]
+fn a_submodule_is_as_it_was_too() {
+    let sandbox = Sandbox::new();
+    let set = |colour: &str| {
+        sandbox.file("module/colour", colour);
+        for line in
+            ["init -q", "add -A", "-c user.name=test -c user.email=test@example.com commit -qm change"]
+        {
+            program(&sandbox, "git", &format!("-C module {line}")).succeeds();
+        }
+    };
+    set("red");
+    sandbox.file("app.jsonnet", coloured("importstr 'module/colour'"));
+    commit(&sandbox);
+    set("blue");
+    assert_eq!(diff(&sandbox, "app.jsonnet").differs().diff_lines('-'), ["colour: red"]);
+}
+
+#[test]
+fn an_input_may_be_new_or_gone_and_the_checkout_may_lie_below() {
+    let sandbox = Sandbox::new();
+    sandbox.file("repo/old.yaml", config_map("old").to_string());
+    for line in [
+        "init -q",
+        "add -A",
+        "-c user.name=test -c user.email=test@example.com commit -qm change",
+        "mv old.yaml new.yaml",
+    ] {
+        program(&sandbox, "git", &format!("-C repo {line}")).succeeds();
+    }
+    assert_eq!(summary(&sandbox, "repo/new.yaml"), ["create configmaps default.old"]);
+    assert!(summary(&sandbox, "repo/old.yaml")[0].starts_with("delete configmaps default.old"));
+    diff(&sandbox, "repo/old.yaml repo/new.yaml").is_silent();
+    diff(&sandbox, "repo/typo.yaml").fails_with(&["typo.yaml"]);
+    diff(&sandbox, &format!("repo/new.yaml {}", sandbox.config([config_map("a")])))
+        .fails_with(&["not in the checkout"]);
+}
+
+#[test]
+fn environments_come_go_move_and_fail_each_on_its_own() {
+    let sandbox = Sandbox::new();
+    let at = |server: &str| json!({"spec": {"apiServer": server}});
+    for name in ["changed", "gone", "moved", "same"] {
+        environment(&sandbox, name, config_map("a"), at("a.test"));
+    }
+    environment(&sandbox, "mended", "error 'was broken'", at("a.test"));
+    sandbox.file("environments/inline/main.jsonnet", inline("eu", json!({}), config_map("a")));
+    commit(&sandbox);
+    environment(&sandbox, "changed", coloured("'blue'"), at("a.test"));
+    environment(&sandbox, "moved", config_map("a"), at("b.test"));
+    environment(&sandbox, "mended", config_map("a"), at("a.test"));
+    sandbox.file("environments/inline/main.jsonnet", inline("us", json!({}), config_map("a")));
+    fs::remove_dir_all(sandbox.path("environments/gone")).unwrap();
+
+    let outcome = diff(&sandbox, "--each environments -o json");
+
+    let report: Value = outcome
+        .fails_with(&["[environments/mended at a.test] at HEAD", "was broken", "another cluster"])
+        .stdout
+        .parse()
+        .unwrap();
+    let changes = report["objects"].as_array().unwrap().iter().map(|one| {
+        format!("{} {}", one.text("/action"), one.text("/environment").replace("environments/", ""))
+    });
+    let expected = [
+        "update changed",
+        "create moved",
+        "unchanged same",
+        "create us",
+        "delete gone",
+        "delete moved",
+        "delete eu",
+    ];
+    assert_eq!(Vec::from_iter(changes), expected);
+    assert!(
+        diff(&sandbox, "--each environments -o markdown")
+            .exits(1)
+            .stdout
+            .contains("| `environments/same` | `https://a.test` | unchanged |")
+    );
+    assert_eq!(summary(&sandbox, "--each environments --name environments/changed").len(), 1);
+    assert_eq!(summary(&sandbox, "environments/inline --name us"), ["create configmaps default.a"]);
+}
+
+#[rstest]
+fn a_revision_is_only_ever_a_revision(
+    #[values("absent", "--output=stolen", "--index-output=stolen", "HEAD..HEAD", "")] revision: &str,
+) {
+    let sandbox = changed([config_map("a")], []);
+    sandbox.run(&["diff", "app.jsonnet", &format!("--against={revision}")]).fails_with(&["--against"]);
+    assert!(!sandbox.path("stolen").exists());
+}
+
+#[rstest]
+#[case("diff app.jsonnet --against HEAD --save-plan a.plan", 2)]
+#[case("diff app.jsonnet --against HEAD --diff-strategy all", 2)]
+#[case("diff app.jsonnet --kube-version 1.34", 2)]
+#[case("diff - --against HEAD", 1)]
+fn what_cannot_be_honoured_is_refused(#[case] line: &str, #[case] code: i32) {
+    let outcome = changed([config_map("a")], []).run(&words(line));
+    assert!(outcome.exits(code).stderr.contains("--against"), "{outcome}");
+}

@@ -1,0 +1,222 @@
+//! Encrypted input, with the real sops and age.
+
+use rstest::rstest;
+use serde_json::json;
+
+use super::*;
+use crate::fleet::{commit, program};
+use crate::harness::objects::*;
+use crate::harness::tools::{path_with, tool};
+use crate::harness::{Invocation, Outcome};
+
+const DECRYPT: &str = "(import 'kubemeld.libsonnet').decrypt";
+
+/// Encrypts the fields that match `pattern`, for the sandbox's file `key`.
+fn encrypt(sandbox: &Sandbox, file: &str, content: impl ToString, pattern: &str) {
+    if !sandbox.path("key").exists() {
+        program(sandbox, tool("age-keygen"), "-o key").succeeds();
+    }
+    let recipient = program(sandbox, tool("age-keygen"), "-y key").stdout;
+    sandbox.file(file, content.to_string());
+    program(
+        sandbox,
+        tool("sops"),
+        &format!("-e -i --age {} --encrypted-regex {pattern} {file}", recipient.trim()),
+    )
+    .succeeds();
+}
+
+fn with_key(invocation: Invocation) -> Invocation {
+    invocation.env("PATH", path_with("sops")).env("SOPS_AGE_KEY_FILE", "key")
+}
+
+fn run(s: &Scenario, line: &str) -> Outcome {
+    with_key(s.kubemeld(&words(line))).run()
+}
+
+#[track_caller]
+fn shows_no_value(outcome: &Outcome) -> &Outcome {
+    let text = outcome.text();
+    assert!(
+        !text.contains("hunter")
+            && !text.contains("aHVudGVy")
+            && !text.contains("dW50ZX")
+            && !text.contains("bnRlci"),
+        "{outcome}"
+    );
+    outcome
+}
+
+/// A config that puts the token in places where no mask for Secrets would look.
+fn spread(sandbox: &Sandbox, token: &str) {
+    encrypt(sandbox, "values.yaml", format!("token: {token}\nlist:\n# a comment\n- 1\n"), ".");
+    let variables = "[{ name: 'PLAIN', value: 'visible' }, { name: 'AUTH', value: 'Basic ' + std.base64('me:' + token) }]";
+    let data =
+        "{ url: 'https://a.test/?t=' + token, file: std.lines(['first', 'password = ' + token, 'last']) }";
+    sandbox.file("app.jsonnet", format!(
+        "local token = {DECRYPT}(importstr 'values.yaml').token;\n[{} + {{ data: {data} }}, {} + {{ spec+: {{ template+: {{ spec+: {{ containers: [super.containers[0] {{ env: {variables} }}] }} }} }} }}]",
+        config_map("settings"), deployment("web")
+    ));
+}
+
+#[rstest]
+#[case::some_fields("secret.yaml", "^stringData$")]
+#[case::all_fields("secret.json", ".")]
+fn an_encrypted_manifest_is_deployed(#[case] file: &str, #[case] pattern: &str) {
+    let s = Scenario::new();
+    encrypt(&s.sandbox, file, secret("login").with("/stringData/word", "hunter-one"), pattern);
+    s.sandbox.file(file, format!("\u{feff}{}", s.sandbox.read(file).replace('\n', "\r\n")));
+
+    shows_no_value(run(&s, &format!("diff {file} -vv")).differs());
+    let update = run(&s, &format!("update {file}"));
+
+    assert_eq!(update.succeeds().changes(), [format!("Creating secrets {}.login", s.namespace)]);
+    assert_eq!(s.field(&secret("login"), "/data/word"), base64("hunter-one"));
+    run(&s, &format!("diff {file}")).is_silent();
+}
+
+#[test]
+fn a_value_is_masked_wherever_it_lands_and_so_is_the_one_before_it() {
+    let s = Scenario::new();
+    let every_report = || {
+        for form in ["summary", "markdown", "json"] {
+            shows_no_value(
+                run(&s, &format!("diff app.jsonnet --gc-tag {} -o {form}", s.namespace)).differs(),
+            );
+        }
+        let text = run(&s, &format!("diff app.jsonnet --gc-tag {} -vv", s.namespace));
+        shows_no_value(text.differs()).stdout.clone()
+    };
+    let update = || run(&s, &format!("update app.jsonnet --gc-tag {}", s.namespace));
+    spread(&s.sandbox, "hunter-one");
+    assert!(every_report().contains("url: https://a.test/?t=***"));
+    update().succeeds();
+    update().is_silent();
+    assert_eq!(s.field(&config_map("settings"), "/data/url"), "https://a.test/?t=hunter-one");
+
+    spread(&s.sandbox, "hunter-two");
+    let rotation = every_report();
+    assert!(
+        rotation.contains("     first\n-    *** (before)\n+    password = ***\n")
+            && rotation.contains("value: visible"),
+        "{rotation}"
+    );
+    for strategy in ["all", "subset", "last-applied"] {
+        shows_no_value(run(&s, &format!("diff app.jsonnet --diff-strategy {strategy}")).differs());
+    }
+    run(&s, &format!("diff app.jsonnet --gc-tag {} --save-plan a.plan", s.namespace)).differs();
+    s.run(&words("update --plan a.plan")).succeeds();
+
+    // No file has the value any longer: one object drops its fields, and the other is collected.
+    s.sandbox.config([config_map("settings")]);
+    every_report();
+    update().succeeds();
+    assert!(!s.field(&config_map("settings"), "/metadata/annotations").to_string().contains("decrypted"));
+}
+
+#[rstest]
+#[case::error("error 'bad ' + token")]
+#[case::trace("std.trace(token, [])")]
+#[case::index("{}[token]")]
+#[case::long("std.parseInt(std.repeat('x', 70) + token + std.repeat('y', 300))")]
+#[case::name("{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: token + '_' } }")]
+#[case::server(
+    "{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a', labels: { a: token + ' ' } } }"
+)]
+fn no_error_or_log_has_one(
+    #[case] code: &str,
+    #[values("update -v -o json", "validate -o github")] command: &str,
+) {
+    let s = Scenario::new();
+    encrypt(&s.sandbox, "values.json", json!({"token": "hunter-one"}), ".");
+    s.sandbox.file("app.jsonnet", format!("local token = {DECRYPT}(importstr 'values.json').token; {code}"));
+    assert_ne!(shows_no_value(&run(&s, &format!("{command} app.jsonnet"))).stderr, "");
+}
+
+#[test]
+fn each_file_is_decrypted_once_and_leaves_nothing_on_the_disk() {
+    let s = Scenario::new();
+    spread(&s.sandbox, "hunter-one");
+    s.sandbox.file(
+        "other.jsonnet",
+        format!("{} + {{ data: {{ a: {DECRYPT}(importstr 'values.yaml').token }} }}", config_map("b")),
+    );
+    s.sandbox
+        .file("bin/sops", format!("#!/bin/sh\necho run >>runs\nexec {} \"$@\"\n", tool("sops").display()));
+    program(&s.sandbox, "chmod", "+x bin/sops").succeeds();
+    std::fs::create_dir(s.sandbox.path("tmp")).unwrap();
+
+    let validate = with_key(s.kubemeld(&words("validate app.jsonnet other.jsonnet")));
+    validate.env("PATH", s.sandbox.path("bin")).env("TMPDIR", s.sandbox.path("tmp")).run().is_silent();
+
+    assert_eq!(s.sandbox.read("runs"), "run\n");
+    program(&s.sandbox, "grep", "-r hunter .").exits(1);
+}
+
+#[test]
+fn a_missing_program_or_key_stops_the_run_before_any_write() {
+    let s = Scenario::new();
+    spread(&s.sandbox, "hunter-one");
+    let update = || with_key(s.kubemeld(&["update", "app.jsonnet"]));
+    s.without_writing(|| update().env("PATH", "/absent").run())
+        .fails_with(&["sops is not installed", "app.jsonnet:1"]);
+    s.without_writing(|| update().env("SOPS_AGE_KEY_FILE", "absent").run()).fails_with(&["sops has no key"]);
+    s.sandbox.file(
+        "values.yaml",
+        format!("more_unencrypted: 1\n{}", s.sandbox.read("values.yaml")).replace("list:", "lost:"),
+    );
+    s.without_writing(|| update().run()).fails_with(&["sops failed"]);
+    s.sandbox.file("values.yaml", "token: plain");
+    s.without_writing(|| update().run()).fails_with(&["not YAML or JSON that SOPS has encrypted"]);
+}
+
+#[test]
+fn placeholders_serve_where_nothing_is_written() {
+    let sandbox = Sandbox::new();
+    let login = |word: &str| {
+        secret("login")
+            .with("/type", "kubernetes.io/dockerconfigjson")
+            .with("/data", json!({".dockerconfigjson": base64(word)}))
+    };
+    let limits = deployment("db")
+        .with("/spec/template/spec/containers/0/resources", json!({"limits": {"cpu": "1"}}))
+        .with("/spec/replicas", 2);
+    spread(&sandbox, "hunter-one");
+    encrypt(&sandbox, "login.yaml", login("{}"), "^data$");
+    encrypt(&sandbox, "limits.json", limits, "^(cpu|replicas)$");
+    commit(&sandbox);
+    let keyless =
+        |line: &str| sandbox.run(&words(&format!("{line} app.jsonnet login.yaml limits.json --no-decrypt")));
+
+    keyless("validate --kube-version 1.34").is_silent();
+    assert!(keyless("show").succeeds().stdout.contains("https://a.test/?t=encrypted"));
+    keyless("diff --against HEAD").is_silent();
+    encrypt(&sandbox, "login.yaml", login("{ }").with("/data/a b", ""), "^data$");
+    keyless("validate --kube-version 1.34").fails_with(&["data[\"a b\"]"]);
+    assert!(keyless("diff --against HEAD").differs().stdout.contains("*** (after)"));
+    for command in ["update", "delete", "replace", "diff", "export out", "pack"] {
+        keyless(command).exits(2);
+    }
+
+    spread(&sandbox, "hunter-two");
+    let with_keys = with_key(sandbox.kubemeld(&words("diff app.jsonnet --against HEAD"))).run();
+    assert!(shows_no_value(with_keys.differs()).stdout.contains("*** (before)"));
+}
+
+#[test]
+fn ciphertext_is_not_deployed_in_silence_unless_an_operator_is_to_have_it() {
+    let sandbox = Sandbox::new();
+    encrypt(&sandbox, "values.json", json!({"token": "hunter-one"}), ".");
+    sandbox.file(
+        "app.jsonnet",
+        format!("{} + {{ stringData: {{ a: (import 'values.json').token }} }}", secret("a")),
+    );
+    sandbox.run(&["show", "app.jsonnet"]).warns_of(&["still encrypted"]);
+    encrypt(
+        &sandbox,
+        "operator.yaml",
+        object("isindir.github.com/v1alpha3", "SopsSecret", "a").with("/spec/a", "hunter"),
+        "^spec$",
+    );
+    assert!(sandbox.run(&["show", "operator.yaml"]).succeeds().stdout.contains("ENC["));
+}

@@ -1,0 +1,63 @@
+//! Remote code, and what SOPS has encrypted.
+
+use rstest::rstest;
+use serde_json::json;
+
+use crate::harness::{Outcome, Project, Site, tool};
+
+const DECRYPT: &str = "(import 'kubemeld.libsonnet').decrypt";
+
+/// With `lib/secrets.json`, which its own key opens.
+fn project() -> Project {
+    let project = Project::new();
+    let run = |program: &str, line: &str| {
+        let outcome = Outcome::from(project.isolated(tool(program)).args(line.split(' ')).output().unwrap());
+        outcome.succeeds().stdout.trim().to_owned()
+    };
+    project.install(&["sops"]).file("lib/secrets.json", json!({"token": "hunter"}).to_string());
+    project.file("lib/opened.libsonnet", format!("{DECRYPT}(importstr 'secrets.json')"));
+    project.file("lib/text.libsonnet", "importstr 'secrets.json'");
+    run("age-keygen", "-o key");
+    run("sops", &format!("-e -i --age {} lib/secrets.json", run("age-keygen", "-y key")));
+    project
+}
+
+fn eval(project: &Project, input: &str) -> Outcome {
+    project
+        .command(&format!("eval -o json -J lib {input}"))
+        .env("SOPS_AGE_KEY_FILE", "key")
+        .output()
+        .unwrap()
+        .into()
+}
+
+#[rstest]
+#[case::itself(&format!("{DECRYPT}(importstr 'secrets.json')"))]
+#[case::through_a_library("import 'opened.libsonnet'")]
+#[case::by_its_text(&format!("{DECRYPT}(import 'text.libsonnet')"))]
+#[case::by_the_variable("std.extVar('kubemeld/decrypt')(import 'text.libsonnet')")]
+fn remote_code_cannot_decrypt_a_local_file(#[case] code: &str, #[values(false, true)] is_entry: bool) {
+    let (project, site) = (project(), Site::new());
+    site.file("/app.jsonnet", code);
+    // The local config has the value already, which must not make it the remote code's.
+    project.file(
+        "app.jsonnet",
+        format!("[(import 'opened.libsonnet').token == '', import '{}/app.jsonnet']", site.url),
+    );
+    let outcome =
+        eval(&project, &if is_entry { format!("{}/app.jsonnet", site.url) } else { "app.jsonnet".into() });
+    assert!(!outcome.exits(1).text().contains("hunter") && outcome.stderr.contains("decrypt"), "{outcome}");
+}
+
+#[test]
+fn only_remote_code_that_is_the_input_may_decrypt_a_file_of_its_own() {
+    let (project, site) = (project(), Site::new());
+    site.file("/own.json", &project.read("lib/secrets.json"));
+    site.file("/app.jsonnet", &format!("{DECRYPT}(importstr 'own.json')"))
+        .file("/echo.libsonnet", "function(a) a");
+    assert_eq!(eval(&project, &format!("{}/app.jsonnet", site.url)).json(), json!({"token": "hunter"}));
+    project.file("app.jsonnet", format!("import '{}/app.jsonnet'", site.url));
+    eval(&project, "app.jsonnet").fails_with(&["remote code may not decrypt"]);
+    project.file("app.jsonnet", format!("(import '{}/echo.libsonnet')(import 'opened.libsonnet')", site.url));
+    assert_eq!(eval(&project, "app.jsonnet").json(), json!({"token": "hunter"}));
+}
