@@ -64,8 +64,8 @@ impl External {
     pub fn decrypt(&self, text: &str) -> Result<Arc<[Value]>, String> {
         let text = text.trim_start_matches('\u{feff}');
         self.sops.plain.get(text.into(), || {
-            let (syntax, read): (_, fn(&str) -> Result<Vec<Value>, String>) =
-                if json::read(text).is_ok() { ("json", json::read) } else { ("yaml", yaml::read) };
+            let syntax = if json::read(text).is_ok() { "json" } else { "yaml" };
+            let read = if syntax == "json" { json::read } else { yaml::read };
             let mut encrypted = read(text).unwrap_or_default();
             encrypted.retain(|document| !document.is_null());
             if !encrypted.iter().any(is_encrypted) {

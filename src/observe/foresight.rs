@@ -38,9 +38,9 @@ impl Observer {
             let config = &step.desired.config;
             unchecked.iter().for_each(|fault| notices.explain(fault.about(config).message));
             let may_ask = *is_checkable && !matches!(step.change, Change::Recreate(_));
-            let is_refused = !certain.is_empty() && !(may_ask && self.try_step(step, &[]).await.is_ok());
+            let is_sound = certain.is_empty() || may_ask && self.try_step(step, &[]).await.is_ok();
             let errors =
-                Vec::from_iter(certain.iter().filter(|_| is_refused).map(|fault| fault.about(config)));
+                Vec::from_iter(certain.iter().filter(|_| !is_sound).map(|fault| fault.about(config)));
             Ok((step.desired.target.clone(), judge::one_for_each_field(errors)))
         });
         let confirmed: Vec<Result<_>> = confirmed.buffered(self.cluster.concurrency).collect().await;

@@ -16,7 +16,7 @@ use crate::object::secret::PLACEHOLDERS;
 use crate::object::{Object, Rendered};
 use crate::plan::{Desired, Policy};
 use crate::rules::{self, Fault};
-use crate::schema::{self, Definition, Schema, lifecycle};
+use crate::schema::{self, Definition, Findings, Schema, lifecycle};
 
 const DRY_RUNS_AT_ONCE: usize = 8;
 
@@ -82,7 +82,7 @@ pub async fn objections(
             }
             Some(absence) => errors.0.extend(absent_kind(config, &absence, None, policy, notices)),
             None if policy.validate => {
-                errors.0 = unless_of_placeholders(schema::validate(config, &desired.schema), config, notices)
+                errors.0 = errors_of(schema::validate(config, &desired.schema), config, notices)
             }
             None => {}
         }
@@ -93,15 +93,15 @@ pub async fn objections(
     Ok(each.collect())
 }
 
-/// The rest are warned of.
 fn certain(faults: &[Fault], rendered: &Rendered, notices: &Notices) -> Vec<Diagnostic> {
-    let (certain, unchecked): (Vec<_>, Vec<_>) = faults.iter().partition(|fault| fault.is_certain);
-    unchecked.into_iter().for_each(|fault| notices.doubt(fault.about(rendered)));
-    unless_of_placeholders(
-        certain.into_iter().map(|fault| fault.about(rendered)).collect(),
-        rendered,
-        notices,
-    )
+    let about = |is_certain| {
+        faults
+            .iter()
+            .filter(|fault| fault.is_certain == is_certain)
+            .map(|fault| fault.about(rendered))
+            .collect()
+    };
+    errors_of(Findings { errors: about(true), doubts: about(false) }, rendered, notices)
 }
 
 pub fn one_for_each_field(mut errors: Vec<Diagnostic>) -> Vec<Diagnostic> {
@@ -122,12 +122,13 @@ pub(super) fn without_repeats(errors: &mut Vec<Diagnostic>, earlier: &Failure) {
     });
 }
 
-/// A fault in or beside a value that stands for an encrypted one may be no fault of the real one.
-pub(super) fn unless_of_placeholders(
-    mut errors: Vec<Diagnostic>,
+/// Warns of the doubts. A fault in or beside a placeholder may be no fault of the encrypted value, and is left out.
+pub(super) fn errors_of(
+    Findings { mut errors, doubts }: Findings,
     rendered: &Rendered,
     notices: &Notices,
 ) -> Vec<Diagnostic> {
+    doubts.into_iter().for_each(|doubt| notices.doubt(doubt));
     errors.retain(|error| {
         let Some(site) = error.site.as_ref().filter(|site| !site.is_of_key && !PLACEHOLDERS.is_empty())
         else {

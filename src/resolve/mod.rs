@@ -21,7 +21,7 @@ use crate::format::field_path::FieldPath;
 use crate::object::{self, Identity, Rendered, Resource};
 use crate::plan::hooks::{Hook, Phase};
 use crate::plan::{self, Desired, Kind, Policy, Purpose, Resolved};
-use crate::schema::{self, Schema};
+use crate::schema::{self, Findings, Schema};
 
 /// Every fault is reported, and nothing is written.
 pub async fn resolve(
@@ -66,12 +66,12 @@ pub async fn resolve(
         match lookup {
             Lookup::Known { kind, settled } => {
                 place(&mut rendered, kind.resource.namespaced, policy);
-                let mut errors = Failure::default();
+                let mut findings = Findings::default();
                 if policy.validate {
-                    errors = validate(&rendered, kind, settled, source).await;
+                    findings = validate(&rendered, kind, settled, source).await;
                 }
-                errors.0.retain(|error| faults.0.iter().all(|fault| fault.site != error.site));
-                failure.0.extend(judge::unless_of_placeholders(errors.0, &rendered, notices));
+                findings.errors.retain(|error| faults.0.iter().all(|fault| fault.site != error.site));
+                failure.0.extend(judge::errors_of(findings, &rendered, notices));
                 placed.push(rendered);
             }
             Lookup::Unknown { absence: Some(absence), hint, .. } => {
@@ -171,7 +171,7 @@ pub async fn again(awaited: &Desired, source: &impl KindSource, policy: &Policy)
     };
     place(&mut rendered, kind.resource.namespaced, policy);
     if policy.validate {
-        validate(&rendered, &mut kind, &mut false, source).await.unless_failed(())?;
+        Failure(validate(&rendered, &mut kind, &mut false, source).await.errors).unless_failed(())?;
     }
     Ok(Some(Desired { wave: awaited.wave, ..Desired::new(rendered, &kind, awaited.mode, None) }))
 }
@@ -191,14 +191,14 @@ async fn validate(
     kind: &mut Kind,
     settled: &mut bool,
     source: &impl KindSource,
-) -> Failure {
-    let mut errors = schema::validate(rendered, &kind.schema);
-    if !errors.is_empty()
+) -> Findings {
+    let mut findings = schema::validate(rendered, &kind.schema);
+    if !findings.errors.is_empty()
         && !std::mem::replace(settled, true)
         && let Some(fresher) = source.fresher_schema(&kind.resource).await
     {
         kind.schema = fresher.into();
-        errors = schema::validate(rendered, &kind.schema);
+        findings = schema::validate(rendered, &kind.schema);
     }
-    Failure(errors)
+    findings
 }

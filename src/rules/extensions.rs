@@ -29,7 +29,16 @@ fn structural(schema: &Spot) {
         schema.at("items").present();
     }
     schema.at("uniqueItems").forbidden("in a CRD; use x-kubernetes-list-type: set");
+    let keys = schema.at("x-kubernetes-list-map-keys");
+    schema.at("x-kubernetes-list-type").among(&["atomic", "map", "set"]);
+    if schema.at("x-kubernetes-list-type").text() == "map" {
+        let is_property = |key: &Spot| schema.value["items"]["properties"].get(key.text()).is_some();
+        keys.required()
+            .items()
+            .for_each(|key| key.refuse_if(!is_property(&key), "the entries have no such property"));
+    }
     let properties = schema.at("properties").entries().map(|(_, property)| property);
+    let properties = properties.inspect(|one| one.refuse_if(!one.value.is_object(), "it must be a schema"));
     let children = properties.chain([schema.at("items"), schema.at("additionalProperties")]);
     children.filter(|child| child.value.is_object()).for_each(|child| structural(&child));
 }
@@ -114,8 +123,23 @@ pub const RULES: &[Rule] = &[
             structural(&schema);
         }
     }),
+    rule("definition-approval", DEFINITION, |at| {
+        let group = format!(".{}", at.at("spec.group").text());
+        if group.ends_with(".k8s.io") || group.ends_with(".kubernetes.io") {
+            at.at("metadata.annotations").key("api-approved.kubernetes.io").required();
+        }
+    }),
+    rule("printer-column", &["apiextensions.CustomResourceColumnDefinition"], |at| {
+        at.at("jsonPath").refuse_if(!at.at("jsonPath").text().starts_with('.'), "it must start with a dot");
+        at.at("type").among(&["boolean", "date", "integer", "number", "string"]);
+    }),
     rule("api-service", &["apiregistration.APIService"], |at| {
         name_joins(at, "spec.version");
+        if at.at("spec.service").is_set() {
+            ["spec.service.name", "spec.service.namespace"]
+                .into_iter()
+                .for_each(|field| _ = at.at(field).required());
+        }
         at.at("spec.groupPriorityMinimum").present().within(1..=20000);
         at.at("spec.versionPriority").present().within(1..=1000);
     }),

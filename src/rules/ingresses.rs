@@ -42,6 +42,7 @@ pub const RULES: &[Rule] = &[
         path.refuse_if(is_crooked, "it may not hold `//`, `.` or `..` as a step, or an encoded slash");
     }),
     rule("ingress-backend", &["networking.IngressBackend"], |at| at.one_of(&["resource", "service"])),
+    rule("ingress-path-backend", &["networking.HTTPIngressPath"], |at| _ = at.at("backend").present()),
     rule("ingress-service", &["networking.IngressServiceBackend"], |at| {
         at.at("name").required().is(DNS_LABEL);
         let [name, number] = [at.at("port.name"), at.at("port.number")];

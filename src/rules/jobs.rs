@@ -22,12 +22,14 @@ pub const RULES: &[Rule] = &[
     rule("cron-job-name", &["batch.CronJob"], |at| name_within(at, 52)),
     rule("job-restarts", JOB, |at| {
         let policy = at.at("template.spec.restartPolicy");
-        match at.at("podFailurePolicy").is_set() {
-            true => policy.refuse_if(policy.text() != "Never", "it must be Never, given a podFailurePolicy"),
-            false => policy
-                .refuse_if(!["Never", "OnFailure"].contains(&policy.text()), "it must be Never or OnFailure"),
-        }
+        policy.refuse_if(!["Never", "OnFailure"].contains(&policy.text()), "it must be Never or OnFailure");
     }),
+    rule("failure-policy", JOB, |at| {
+        if at.at("podFailurePolicy").is_set() {
+            at.at("template.spec.restartPolicy").among(&["Never"]);
+        }
+    })
+    .since(26),
     rule("job-counts", JOB, |at| {
         at.not_negative(&[
             "activeDeadlineSeconds",

@@ -91,6 +91,15 @@ pub const RULES: &[Rule] = &[
         }
     }),
     rule("namespace-name", &["core.Namespace"], |at| at.at("metadata.name").is(DNS_LABEL)),
+    rule("pod-security-level", &["core.Namespace"], |at| {
+        for mode in [
+            "pod-security.kubernetes.io/audit",
+            "pod-security.kubernetes.io/enforce",
+            "pod-security.kubernetes.io/warn",
+        ] {
+            at.at("metadata.labels").key(mode).among(&["baseline", "privileged", "restricted"]);
+        }
+    }),
     rule("namespace", &[ANY_OBJECT], |at| at.at("metadata.namespace").is(DNS_LABEL)),
     rule("labels", &[ANY_OBJECT, "core.PodTemplateSpec", "core.PersistentVolumeClaimTemplate"], |at| {
         labels(&at.at("metadata.labels"));

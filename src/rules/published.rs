@@ -7,21 +7,35 @@ use std::sync::LazyLock;
 use super::spot::Spot;
 use crate::schema::{Form, Shape};
 
-/// By type, each field with its demand: `present`, `filled` (not empty either) or `choice` (one of its `enum`).
-static ENFORCED: LazyLock<HashMap<&str, Vec<(&str, &str)>>> = LazyLock::new(|| {
+struct Demand {
+    field: &'static str,
+    /// `present`, `filled` (not empty either) or `choice` (one of its `enum`).
+    kind: &'static str,
+    since: u32,
+}
+
+/// A line has a type, and then each `FIELD:KIND`, with any `:MINOR` since which it holds.
+static ENFORCED: LazyLock<HashMap<&str, Vec<Demand>>> = LazyLock::new(|| {
+    let demand = |mark: &'static str| {
+        let mut parts = mark.split(':');
+        Some(Demand {
+            field: parts.next()?,
+            kind: parts.next()?,
+            since: parts.next().map_or(Some(0), |minor| minor.parse().ok())?,
+        })
+    };
     let lines = include_str!("enforced.txt").lines().filter_map(|line| line.split_once(' '));
-    let marks = |marks: &'static str| marks.split(' ').filter_map(|mark| mark.split_once(':')).collect();
-    lines.map(|(name, rest)| (name, marks(rest))).collect()
+    lines.map(|(name, marks)| (name, marks.split(' ').filter_map(demand).collect())).collect()
 });
 
 /// Of the fields of a struct.
 pub fn check(shape: Shape, at: &Spot, since: u32) {
-    for (field, demand) in ENFORCED.get(shape.definition()).into_iter().flatten() {
-        let (child, inner) = (at.key(field), shape.child(field));
+    for demand in ENFORCED.get(shape.definition()).into_iter().flatten() {
+        let (child, inner) = (at.key(demand.field), shape.child(demand.field));
         at.under(
-            if *demand == "choice" { "choice" } else { "required" },
-            since..=u32::MAX,
-            |_| match *demand {
+            if demand.kind == "choice" { "choice" } else { "required" },
+            since.max(demand.since)..=u32::MAX,
+            |_| match demand.kind {
                 "present" => _ = child.present(),
                 "filled" => _ = child.required(),
                 _ if child.value.is_array() => {

@@ -96,5 +96,11 @@ pub const RULES: &[Rule] = &[
             at.at("sessionAffinityConfig.clientIP.timeoutSeconds").within(1..=86400);
         }
     }),
+    rule("endpoint-subset", &["core.EndpointSubset"], |at| {
+        at.refuse_if(
+            at.all(&["addresses", "notReadyAddresses"]).next().is_none(),
+            "it needs addresses or notReadyAddresses",
+        );
+    }),
     rule("endpoint-address", &["core.EndpointAddress"], |at| at.at("ip").required().is(IP)),
 ];

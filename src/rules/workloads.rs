@@ -57,6 +57,15 @@ pub const RULES: &[Rule] = &[
         let is_missed = misses(&selector, &at.at("template.metadata.labels"));
         selector.refuse_if(is_missed, "it does not match the labels of the pod template");
     }),
+    rule("replication-controller", &["core.ReplicationController"], |at| {
+        let (selector, labels) = (at.at("spec.selector"), at.at("spec.template.metadata.labels"));
+        at.at("spec.template").present();
+        at.not_negative(&["spec.replicas"]);
+        // With none, it selects by those labels.
+        let is_missed = labels.is_blank()
+            || selector.entries().any(|(key, wanted)| labels.value.get(key) != Some(wanted.value));
+        selector.refuse_if(is_missed, "it does not match the labels of the pod template");
+    }),
     rule("workload-counts", SPECS, |at| at.not_negative(&["minReadySeconds", "ordinals.start", "replicas"])),
     rule("workload-history", &["apps.DaemonSetSpec", "apps.DeploymentSpec"], |at| {
         at.not_negative(&["revisionHistoryLimit"])

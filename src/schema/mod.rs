@@ -19,7 +19,7 @@ pub use definition::Definition;
 pub use openapi::Document;
 pub use snapshot::{Entry as SnapshotEntry, Snapshot};
 pub use transition::{Fixes, Transition};
-pub use validate::validate;
+pub use validate::{Findings, validate};
 
 use crate::format::field_path::{FieldPath, Step};
 use crate::object::Object;

@@ -10,17 +10,24 @@ use crate::format::json;
 use crate::format::quantity::Quantity;
 use crate::object::Rendered;
 
-pub fn validate(rendered: &Rendered, schema: &Schema) -> Vec<Diagnostic> {
-    let mut check = Check { rendered, trail: Vec::new(), errors: Vec::new() };
+#[derive(Default)]
+pub struct Findings {
+    pub errors: Vec<Diagnostic>,
+    /// What the server takes, and ignores.
+    pub doubts: Vec<Diagnostic>,
+}
+
+pub fn validate(rendered: &Rendered, schema: &Schema) -> Findings {
+    let mut check = Check { rendered, trail: Vec::new(), findings: Findings::default() };
     check.value(schema.root(), &rendered.object);
-    check.errors
+    check.findings
 }
 
 struct Check<'a> {
     rendered: &'a Rendered,
     /// The keys and indexes down to the present value.
     trail: Vec<Result<&'a str, usize>>,
-    errors: Vec<Diagnostic>,
+    findings: Findings,
 }
 
 impl<'a> Check<'a> {
@@ -70,14 +77,21 @@ impl<'a> Check<'a> {
             Form::Struct { fields, open: false } if !fields.contains_key(name) && !value.is_null() => {
                 let error =
                     self.error("unknown field", did_you_mean(name, fields.keys().map(String::as_str)));
-                self.errors.push(error.of_key());
+                // Below these, the server reads a CRD's schema in a way that drops what it does not know.
+                let is_union =
+                    |step: &Result<&str, usize>| matches!(step, Ok("additionalProperties" | "items"));
+                if parent.definition() == "apiextensions.JSONSchemaProps" && self.trail.iter().any(is_union) {
+                    self.findings.doubts.push(error);
+                } else {
+                    self.findings.errors.push(error.of_key());
+                }
             }
             _ => self.value(parent.child(name), value),
         }
     }
 
     fn refuse(&mut self, cause: &str, hint: Option<String>) {
-        self.errors.push(self.error(cause, hint));
+        self.findings.errors.push(self.error(cause, hint));
     }
 
     fn error(&self, cause: &str, hint: Option<String>) -> Diagnostic {
@@ -128,7 +142,7 @@ mod tests {
             }}}}));
         let object =
             Object(json!({"apiVersion": "a/v1", "kind": "Box", "metadata": {"name": "b"}, "spec": spec}));
-        let errors = validate(&Rendered { object, origin: Default::default() }, &schema);
+        let errors = validate(&Rendered { object, origin: Default::default() }, &schema).errors;
         errors
             .into_iter()
             .map(|error| format!("{} [{}]", error.message, error.hint.unwrap_or_default()))

@@ -11,16 +11,17 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kube_cel::KubeCelExt;
+use kube_cel::cel::extractors::{Arguments, This};
 use kube_cel::cel::objects::OptionalValue;
 use kube_cel::cel::parser::{Expression, Parser};
-use kube_cel::cel::{self, Context, ExecutionError};
+use kube_cel::cel::{self, Context, ExecutionError, FunctionContext};
 use serde_json::Value;
 
 use super::schema_of;
 use crate::base::diagnostic::clip;
-use crate::format::duration;
 use crate::format::field_path::FieldPath;
 use crate::format::json::{entries, text};
+use crate::format::{duration, regexp};
 use crate::rules::spot::Spot;
 
 /// The server's limit is 100,000, but the parser's time grows faster than a rule does.
@@ -51,8 +52,54 @@ const RESERVED: [&str; 21] = [
 ];
 
 thread_local! {
-    static FUNCTIONS: Context<'static> = Context::default().with_all();
+    static FUNCTIONS: Context<'static> = functions();
     static PARSED: RefCell<HashMap<String, Option<Rc<Expression>>>> = RefCell::default();
+}
+
+fn functions() -> Context<'static> {
+    let mut functions = Context::default().with_all();
+    functions.add_function("size", size);
+    functions.add_function("matches", matches);
+    functions.add_function("dyn", |value: cel::Value| Ok::<_, ExecutionError>(value));
+    functions.add_function("type", |value: cel::Value| {
+        Ok::<_, ExecutionError>(type_named(&value.type_of().to_string()))
+    });
+    for (name, own_name) in [
+        ("bool", "bool"),
+        ("double", "float"),
+        ("int", "int"),
+        ("list", "list"),
+        ("map", "map"),
+        ("string", "string"),
+    ] {
+        functions.add_variable_from_value(name, type_named(own_name));
+    }
+    functions
+}
+
+/// cel has no values for types, and rules only compare them.
+fn type_named(name: &str) -> cel::Value {
+    format!("\0{name}").into()
+}
+
+/// cel's own counts a string's bytes, and hides a missing key.
+fn size(call: &FunctionContext, Arguments(arguments): Arguments) -> Result<i64, ExecutionError> {
+    Ok(match call.this.as_ref().or(arguments.first()) {
+        Some(cel::Value::String(text)) => text.chars().count(),
+        Some(cel::Value::Bytes(bytes)) => bytes.len(),
+        Some(cel::Value::List(items)) => items.len(),
+        Some(cel::Value::Map(entries)) => entries.map.len(),
+        _ => return Err(ExecutionError::NoSuchOverload),
+    } as i64)
+}
+
+/// By Go's syntax.
+fn matches(
+    call: &FunctionContext,
+    This(text): This<Arc<String>>,
+    pattern: Arc<String>,
+) -> Result<bool, ExecutionError> {
+    Ok(regexp::compile(&pattern).map_err(|cause| call.error(cause))?.is_match(&text))
 }
 
 pub fn check(at: &Spot, schema: &Value) {
@@ -60,15 +107,21 @@ pub fn check(at: &Spot, schema: &Value) {
     if rules.is_empty() {
         return;
     }
-    FUNCTIONS.with(|functions| {
-        let mut scope = functions.new_inner_scope();
-        scope.add_variable_from_value("self", convert(at.value, schema));
-        scope.add_variable_from_value("oldSelf", cel::Value::Opaque(Arc::new(OptionalValue::none())));
-        rules.iter().for_each(|rule| at.under("cel", 0..=u32::MAX, |at| judge(at, rule, &scope)));
-    });
+    let value = convert(at.value, schema, false);
+    rules.iter().for_each(|rule| at.under("cel", 0..=u32::MAX, |at| judge(at, schema, rule, &value)));
 }
 
-fn judge(at: &Spot, rule: &Value, scope: &Context) {
+/// `None` after a panic.
+fn run(expression: &Expression, value: cel::Value) -> Option<Result<cel::Value, ExecutionError>> {
+    FUNCTIONS.with(|functions| {
+        let mut scope = functions.new_inner_scope();
+        scope.add_variable_from_value("self", value);
+        scope.add_variable_from_value("oldSelf", cel::Value::Opaque(Arc::new(OptionalValue::none())));
+        catch_unwind(AssertUnwindSafe(|| scope.resolve(expression))).ok()
+    })
+}
+
+fn judge(at: &Spot, schema: &Value, rule: &Value, value: &cel::Value) {
     let code = text(&rule["rule"]).trim();
     let shown = || clip(&Vec::from_iter(code.split_whitespace()).join(" "), 200);
     let unchecked = |why: &str| at.warn(format!("the rule `{}` was not checked: {why}", shown()));
@@ -76,11 +129,15 @@ fn judge(at: &Spot, rule: &Value, scope: &Context) {
     if expression.references().has_variable("oldSelf") && rule["optionalOldSelf"] != true {
         return;
     }
-    // On the server, a loop can make up for an error in one of its rounds.
-    let has_loop = [".all(", ".exists("].iter().any(|call| code.contains(call));
-    match catch_unwind(AssertUnwindSafe(|| scope.resolve(&expression))) {
-        Ok(Ok(cel::Value::Bool(true))) => {}
-        Ok(Ok(cel::Value::Bool(false))) => {
+    // On the server, a loop can make up for an error in one of its rounds, and `?` for a missing key.
+    let may_recover = [".all(", ".exists(", ".?", "[?"].iter().any(|part| code.contains(part));
+    let passes_when_sorted = || run(&expression, convert(at.value, schema, true)) == Some(Ok(true.into()));
+    match run(&expression, value.clone()) {
+        Some(Ok(cel::Value::Bool(true))) => {}
+        Some(Ok(cel::Value::Bool(false))) if passes_when_sorted() => {
+            unchecked("it depends on the order of a set")
+        }
+        Some(Ok(cel::Value::Bool(false))) => {
             // A messageExpression is left out, since it would quote values.
             let message = text(&rule["message"]).trim();
             let cause = if message.is_empty() {
@@ -90,10 +147,10 @@ fn judge(at: &Spot, rule: &Value, scope: &Context) {
             };
             at.refuse_below(text(&rule["fieldPath"]).parse::<FieldPath>().unwrap_or_default(), cause);
         }
-        Ok(Err(ExecutionError::NoSuchKey(key))) if !has_loop && code.contains(key.as_str()) => {
+        Some(Err(ExecutionError::NoSuchKey(key))) if !may_recover && code.contains(key.as_str()) => {
             at.refuse(format!("the rule `{}` needs the field `{key}`", shown()));
         }
-        Ok(Err(ExecutionError::UndeclaredReference(name))) => {
+        Some(Err(ExecutionError::UndeclaredReference(name))) => {
             unchecked(&format!("`{name}` is not available here"))
         }
         _ => unchecked("it cannot be evaluated here"),
@@ -108,7 +165,8 @@ fn parse(code: &str) -> Option<Rc<Expression>> {
     })
 }
 
-fn convert(value: &Value, schema: &Value) -> cel::Value {
+/// The server compares sets and keyed lists in any order, and `sorts` them to do the same.
+fn convert(value: &Value, schema: &Value, sorts: bool) -> cel::Value {
     match value {
         Value::Null => cel::Value::Null,
         Value::Bool(flag) => (*flag).into(),
@@ -120,13 +178,17 @@ fn convert(value: &Value, schema: &Value) -> cel::Value {
             formatted(string, text(&schema["format"])).unwrap_or_else(|| string.as_str().into())
         }
         Value::Array(items) => {
-            Vec::from_iter(items.iter().map(|item| convert(item, &schema["items"]))).into()
+            let mut items = Vec::from_iter(items);
+            if sorts && ["map", "set"].contains(&text(&schema["x-kubernetes-list-type"])) {
+                items.sort_by_cached_key(|item| item.to_string());
+            }
+            Vec::from_iter(items.into_iter().map(|item| convert(item, &schema["items"], sorts))).into()
         }
         Value::Object(fields) => {
             let mut map = HashMap::new();
             for (name, field) in fields {
                 let is_property = schema["properties"].get(name).is_some();
-                let converted = convert(field, schema_of(name, schema));
+                let converted = convert(field, schema_of(name, schema), sorts);
                 // A reserved word has two spellings. A property that is null counts as absent.
                 match is_property {
                     true if field.is_null() => {}

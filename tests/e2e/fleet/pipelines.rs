@@ -1,4 +1,4 @@
-//! The fleet's commands and the Argo CD plugin of `docs/ci.md`, read from the page itself, on `examples/fleet`.
+//! The fleet's commands, the job for forks and the Argo CD plugin of `docs/ci.md`, read from the page itself.
 
 use std::path::Path;
 
@@ -96,4 +96,21 @@ fn the_plugin_prints_objects_with_their_namespace_or_fails() {
     );
     sandbox.file("web/my app.jsonnet", "{}");
     assert_eq!(generate("web", "shop", "my app.jsonnet").fails_with(&["no object"]).stdout, "");
+}
+
+#[test]
+fn the_job_for_forks_needs_no_cluster() {
+    let sandbox = Sandbox::new();
+    sandbox.file("check.yaml", &blocks("A job for forks")[0]);
+    let workflow: Value = offline(&sandbox, "eval -o json check.yaml").succeeds().stdout.parse().unwrap();
+    sandbox.file("cluster.schemas", std::fs::read(project_file("testdata/schemas-v1.json")).unwrap());
+    let check = |name: &str| {
+        sandbox.config([config_map(name)]);
+        commit(&sandbox);
+        let steps = workflow["jobs"]["check"]["steps"].as_array().unwrap();
+        shell(&sandbox, "", steps.last().unwrap().text("/run"), &[("GITHUB_STEP_SUMMARY", "summary.md")])
+    };
+    assert!(check("Web_1").exits(1).stdout.starts_with("::error file=app.jsonnet,line="));
+    check("web").is_silent();
+    assert!(sandbox.read("summary.md").contains("1 to create, 1 to delete"));
 }

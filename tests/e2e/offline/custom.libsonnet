@@ -15,7 +15,7 @@ local spec = struct({
   note: text { nullable: true },
   port: { 'x-kubernetes-int-or-string': true, anyOf: [integer, { type: 'string' }], pattern: '^[a-z]+$' },
   range: struct({ low: integer, high: integer { default: 10 } }) { required: ['low'] } + rules(['self.low <= self.high']),
-  pair: struct({ a: integer, b: integer }) + rules([{ rule: 'self.a < self.b', message: 'a must be below b', fieldPath: '.a' }]),
+  pair: struct({ a: integer, b: integer }) + rules([{ rule: 'self.a < self.b', message: 'a must be below b' }]),
   target: struct({ namespace: text, 'x-y': text }) + rules(['has(self.__namespace__)', "!has(self.x__dash__y) || self.x__dash__y.startsWith('x')"]),
   tags: list(text) { 'x-kubernetes-list-type': 'set', minItems: 1 },
   ports: list(struct({ name: text, protocol: text { default: 'TCP' } }) { required: ['name'] })

@@ -1,6 +1,7 @@
 //! Checks that need no cluster, held against the real one: `docs/validation.md` and `docs/secrets.md`.
 
 mod against;
+mod expressions;
 mod foresight;
 mod mutations;
 mod published;
@@ -61,7 +62,7 @@ fn errors_of(s: &Scenario, objects: &[Value]) -> Vec<Vec<Value>> {
     let (definitions, others): (Vec<_>, Vec<_>) =
         files.iter().zip(objects).partition(|(_, object)| object["kind"] == "CustomResourceDefinition");
     let mut errors = HashMap::<_, Vec<_>>::new();
-    for batch in definitions.chunks(1000).chain(others.chunks(1000)) {
+    for batch in definitions.chunks(50).chain(others.chunks(1000)) {
         for error in report_of(&s.sandbox, &flags, batch.iter().map(|(file, _)| *file)) {
             errors.entry(error.text("/environment").to_owned()).or_default().push(error);
         }

@@ -98,6 +98,7 @@ fn corpus(s: &Scenario) -> Vec<Value> {
         .show(&["-R", "--each"])
         .args(std::fs::read_dir(folder).unwrap().map(|file| file.unwrap().path()))
         .objects();
+    objects.retain(|object| object["metadata"]["name"].is_string());
     for object in &mut objects {
         object.as_object_mut().unwrap().remove("status");
         object["metadata"]

@@ -7,10 +7,15 @@ use serde_json::json;
 use super::*;
 
 const TABLE: &str = "src/rules/enforced.txt";
+/// To make the table anew, run this test with `UPDATE_TABLES=1` on each of these, in this order.
+const VERSIONS: [u32; 4] = [34, 33, 29, 25];
 const UNHEARD: &str = "Unheard";
 /// The server does not look into these, or not in every version.
 const SKIPPED: [&str; 5] =
     ["ephemeralContainers", "metadata", "openAPIV3Schema", "status", "volumeClaimTemplates"];
+
+/// By type, field and demand, the first minor version that is known to enforce it.
+type Table = BTreeMap<(String, String, String), u32>;
 
 struct Prober<'a> {
     s: &'a Scenario,
@@ -42,6 +47,20 @@ fn plausible(schema: &Value) -> Value {
 }
 
 impl Prober<'_> {
+    fn as_table(&self) -> Table {
+        let each = self.held.iter().flat_map(|((name, field), held)| {
+            let is_telling = |demand: &&&str| match **demand {
+                "present" => !held.contains("filled"),
+                "filled" => held.contains("present"),
+                _ => true,
+            };
+            held.iter()
+                .filter(is_telling)
+                .map(|demand| ((name.clone(), field.clone(), demand.to_string()), 0))
+        });
+        each.collect()
+    }
+
     /// What the server says about `field`.
     fn causes(&self, object: &Value, field: &str) -> BTreeSet<String> {
         let status = refusal(self.s, object).unwrap_or_default();
@@ -112,30 +131,51 @@ fn the_server_enforces_each_demand_that_we_take_from_its_schema() {
         prober.probe(kind.text("/definition"), &|fields| head.with_fields("", fields));
     }
 
-    if std::env::var_os("UPDATE_TABLES").is_some() {
-        let mut lines = BTreeMap::<_, String>::new();
-        for ((name, field), held) in &prober.held {
-            let demands = held.iter().filter(|demand| match **demand {
-                "present" => !held.contains("filled"),
-                "filled" => held.contains("present"),
-                _ => true,
-            });
-            demands.for_each(|demand| *lines.entry(name).or_default() += &format!(" {field}:{demand}"));
-        }
-        let text: String = lines.iter().map(|(name, demands)| format!("{name}{demands}\n")).collect();
-        std::fs::write(project_file(TABLE), text).unwrap();
-    }
-    let (table, mut confirmed, mut unfounded) =
-        (std::fs::read_to_string(project_file(TABLE)).unwrap(), 0, Vec::new());
-    for (name, demands) in table.lines().map(|line| line.split_once(' ').unwrap()) {
-        for (field, demand) in demands.split(' ').map(|one| one.split_once(':').unwrap()) {
-            // An older server may lack the field.
-            match prober.held.get(&(name.into(), field.into())).map(|held| held.contains(demand)) {
-                Some(true) => confirmed += 1,
-                Some(false) => unfounded.push(format!("{name} {field}:{demand}")),
-                None => {}
+    let (minor, is_rewriting) = (minor_version(), std::env::var_os("UPDATE_TABLES").is_some());
+    let mut table = if is_rewriting && minor == VERSIONS[0] { prober.as_table() } else { read_table() };
+    let (mut confirmed, mut unfounded) = (0, Vec::new());
+    for ((name, field, demand), since) in table.iter_mut().filter(|(_, since)| **since <= minor) {
+        // An older server may lack the field.
+        match prober.held.get(&(name.clone(), field.clone())).map(|held| held.contains(demand.as_str())) {
+            Some(true) => confirmed += 1,
+            Some(false) if is_rewriting => {
+                *since = VERSIONS.into_iter().rfind(|later| *later > minor).unwrap()
             }
+            Some(false) => unfounded.push(format!("{name} {field}:{demand}")),
+            None => {}
         }
+    }
+    if is_rewriting {
+        write_table(&table);
     }
     assert_eq!((unfounded, confirmed > 100), (vec![], true));
+}
+
+fn read_table() -> Table {
+    let text = std::fs::read_to_string(project_file(TABLE)).unwrap();
+    let marks = text
+        .lines()
+        .map(|line| line.split_once(' ').unwrap())
+        .flat_map(|(name, marks)| marks.split(' ').map(move |mark| (name, mark)));
+    let entries = marks.map(|(name, mark)| {
+        let parts = Vec::from_iter(mark.split(':'));
+        (
+            (name.into(), parts[0].into(), parts[1].into()),
+            parts.get(2).map_or(0, |since| since.parse().unwrap()),
+        )
+    });
+    entries.collect()
+}
+
+fn write_table(table: &Table) {
+    let mut lines = BTreeMap::<_, String>::new();
+    for ((name, field, demand), since) in table {
+        let since = if *since > 0 { format!(":{since}") } else { String::new() };
+        *lines.entry(name).or_default() += &format!(" {field}:{demand}{since}");
+    }
+    std::fs::write(
+        project_file(TABLE),
+        String::from_iter(lines.iter().map(|(name, marks)| format!("{name}{marks}\n"))),
+    )
+    .unwrap();
 }

@@ -21,6 +21,12 @@ local scaling(fields) = o.autoscaler({ behavior: { scaleDown: fields } });
 local servicePorts(all) = o.service({ ports: all });
 local peer(fields) = o.policy({ ingress: [{ from: [fields] }] });
 local reading = { apiGroups: [''], resources: ['pods'], verbs: ['get'] };
+local keyed(keys) = {
+  type: 'array',
+  items: { type: 'object', required: ['a'], properties: { a: { type: 'string' } } },
+  'x-kubernetes-list-type': 'map',
+  'x-kubernetes-list-map-keys': keys,
+};
 local schemaOf(property) = o.definition({ versions: [o.version({ type: 'object', properties: { spec: property } })] });
 
 {
@@ -40,6 +46,7 @@ local schemaOf(property) = o.definition({ versions: [o.version({ type: 'object',
   ),
   'custom-name': c([o.named('Web_1', thing({}))], [o.named('a.b', thing({})), o.named('system:Web_1', o.rbac('Role', {})), o.named('Web_1', o.budget({}))]),
   'namespace-name': both(names(o.object('v1', 'Namespace')), ['a.b', o.long(64)], ['1-a']),
+  'pod-security-level': both(function(level) o.object('v1', 'Namespace', { metadata+: { labels: { 'pod-security.kubernetes.io/enforce': level } } }), ['Restricted'], ['baseline']),
   'namespace': c([o.meta({ namespace: 'A_1' })], [o.meta({ namespace: 'default' })]),
   'labels': c(
     each(function(labels) o.meta({ labels: labels }), [{ v: '1.0+build' }, { v: o.long(64) }, { 'a/b/c': '' }, { 'A.test/b': '' }, { '': '' }])
@@ -63,7 +70,7 @@ local schemaOf(property) = o.definition({ versions: [o.version({ type: 'object',
     [ports([{ hostPort: 80 }, { hostPort: 80 }]), o.container({ ports: [{ containerPort: 80, hostPort: 81 }] }, { hostNetwork: true })],
     [ports([{ hostPort: 80 }, { hostPort: 80, protocol: 'UDP' }]), o.container({ ports: [{ containerPort: 80 }] }, { hostNetwork: true })],
   ),
-  'mounted-volume': c([o.mount({ name: 'absent' })], [o.mount({}), o.workload('StatefulSet', {
+  'mounted-volume': c([o.mount({ name: 'absent' }) { kind: kind } for kind in ['Deployment', 'StatefulSet']], [o.mount({}), o.workload('StatefulSet', {
     template: o.template({ containers: [o.main { volumeMounts: [{ name: 'data', mountPath: '/data' }] }] }),
     volumeClaimTemplates: [{ metadata: { name: 'data' }, spec: o.claimSpec }],
   })]),
@@ -151,6 +158,11 @@ local schemaOf(property) = o.definition({ versions: [o.version({ type: 'object',
     [null, {}, { matchLabels: { app: 'other' } }, { matchExpressions: [{ key: 'app', operator: 'DoesNotExist' }] }],
     [{ matchExpressions: [{ key: 'tier', operator: 'NotIn', values: ['a'] }] }],
   ),
+  'replication-controller': both(
+    function(more) o.object('v1', 'ReplicationController', { spec: { template: o.template() } + more }),
+    [{ template: null }, { selector: { app: 'other' } }, { replicas: -1 }],
+    [{ selector: { app: 'app' } }],
+  ),
   'workload-counts': c([o.deployment({ replicas: -1 }), o.workload('DaemonSet', { minReadySeconds: -1 })], [o.deployment({ replicas: 0 })]),
   'workload-history': c([o.deployment({ revisionHistoryLimit: -1 })], [o.workload('StatefulSet', { revisionHistoryLimit: -1 })]),
   'workload-restarts': both(o.pod, [{ restartPolicy: 'Never' }, { activeDeadlineSeconds: 1 }], [{ restartPolicy: '' }]),
@@ -173,10 +185,8 @@ local schemaOf(property) = o.definition({ versions: [o.version({ type: 'object',
 
   'job-name': both(names(o.job()), [o.long(64)], [o.long(63)]),
   'cron-job-name': both(names(o.cronJob()), [o.long(53)], [o.long(52)]),
-  'job-restarts': c(
-    [o.job({ template: o.template() }), o.job({ template: o.template({ restartPolicy: 'OnFailure' }), podFailurePolicy: { rules: [] } })],
-    [o.job({ template: o.template({ restartPolicy: 'OnFailure' }) })],
-  ),
+  'job-restarts': both(function(policy) o.job({ template: o.template({ restartPolicy: policy }) }), [null, 'Always'], ['OnFailure']),
+  'failure-policy': both(function(policy) o.job({ template: o.template({ restartPolicy: policy }), podFailurePolicy: { rules: [] } }), ['OnFailure'], ['Never']),
   'job-counts': both(o.job, [{ backoffLimit: -1 }], [{ parallelism: 0, activeDeadlineSeconds: 0 }]),
   'indexed-job': c([o.job({ completionMode: 'Indexed', parallelism: 2 })], [o.job({ completionMode: 'Indexed' })]),
   'job-index-limits': both(function(mode) o.job({ backoffLimitPerIndex: 1, completionMode: mode }), ['NonIndexed'], ['Indexed']),
@@ -220,6 +230,7 @@ local schemaOf(property) = o.definition({ versions: [o.version({ type: 'object',
   ),
   'external-traffic': both(function(more) o.service({ externalTrafficPolicy: 'Local' } + more), [{}], [{ type: 'NodePort' }, { externalIPs: ['192.0.2.1'] }]),
   'session-affinity': both(function(kind) o.service({ sessionAffinity: kind, sessionAffinityConfig: { clientIP: { timeoutSeconds: 86401 } } }), ['ClientIP'], ['None']),
+  'endpoint-subset': both(function(subset) o.object('v1', 'Endpoints', { subsets: [subset] }), [{ ports: [{ port: 80 }] }], [{ notReadyAddresses: [{ ip: '192.0.2.1' }] }]),
   'endpoint-address': both(function(ip) o.object('v1', 'Endpoints', { subsets: [{ addresses: [{ ip: ip }], ports: [{ port: 80 }] }] }), ['a.test'], ['192.0.2.1']),
 
   'ingress-routes': both(o.ingress, [{ defaultBackend: null }], [{ defaultBackend: null, rules: [{}] }]),
@@ -229,6 +240,7 @@ local schemaOf(property) = o.definition({ versions: [o.version({ type: 'object',
   'ingress-tls': both(function(tls) o.ingress({ tls: [tls] }), [{ hosts: [''] }, { secretName: 'A' }], [{ hosts: ['*.a.test'] }]),
   'ingress-path': both(o.path, [{ pathType: null }, { path: 'a' }, { path: '' }, { path: '/a//b' }, { path: 'a', pathType: 'ImplementationSpecific' }], [{ path: '/a(/|$)(.*)' }, { path: '', pathType: 'ImplementationSpecific' }]),
   'ingress-backend': both(function(backend) o.path({ backend: backend }), [{}, o.backend { resource: { kind: 'A', name: 'a' } }], [{ resource: { kind: 'A', name: 'a' } }]),
+  'ingress-path-backend': both(o.path, [{ backend: null }], [{}]),
   'ingress-service': both(function(more) o.path({ backend+: { service+: more } }), [{ name: 'A' }, { port: {} }, { port+: { name: 'a' } }, { port: { name: '80' } }, { port: { number: 70000 } }], [{ port: { name: 'a', number: 0 } }]),
 
   'policy-types': both(function(all) o.policy({ policyTypes: all }), [['Ingress', 'Egress', 'Egress']], [['Egress', 'Egress']]),
@@ -237,7 +249,11 @@ local schemaOf(property) = o.definition({ versions: [o.version({ type: 'object',
   'policy-network': both(function(block) peer({ ipBlock: { cidr: '192.0.2.0/24' } + block }), [{ cidr: '192.0.2.1' }, { except: ['192.0.3.0/25'] }, { except: ['192.0.2.0/24'] }, { except: ['::1/128'] }], [{ cidr: '192.0.2.1/24', except: ['192.0.2.128/25'] }]),
 
   'access-modes': both(function(modes) o.claim({ accessModes: modes }), [[], ['ReadWriteOncePod', 'ReadOnlyMany']], [['ReadWriteOnce', 'ReadOnlyMany']]),
-  'claim-size': both(function(requests) o.claim({ resources: { requests: requests } }), [{}, { storage: 0 }], [{ storage: 1, other: 1 }]),
+  'claim-size': c(
+    [o.claim({ resources: { requests: one } }) for one in [{}, { storage: 0 }]]
+    + [o.workload('StatefulSet', { volumeClaimTemplates: [{ metadata: { name: 'a' }, spec: o.claimSpec { resources: {} } }] })],
+    [o.claim({ resources: { requests: { storage: 1, other: 1 } } })],
+  ),
   'storage-class-name': both(function(name) o.claim({ storageClassName: name }), ['A'], ['']),
   'volume-capacity': both(function(capacity) o.persistentVolume({ capacity: capacity }), [null, { storage: '0' }], [{ storage: 1 }]),
   'persistent-volume-source': both(o.persistentVolume, [{ hostPath: null }, { nfs: { server: 'a', path: '/' } }, { hostPath: null, 'local': { path: '/a' } }], [{ claimRef: { name: 'a' } }]),
@@ -279,10 +295,16 @@ local schemaOf(property) = o.definition({ versions: [o.version({ type: 'object',
   'webhook-rule': both(function(more) o.webhook({ rules: [o.hook.rules[0] + more] }), [{ operations: ['*', 'CREATE'] }, { apiVersions: [] }, { resources: [''] }, { scope: 'All' }], [{ apiVersions: ['*'] }]),
   'definition-name': c([o.named('a.rules.example.test', o.definition()), o.definition({}, 'nodot'), o.definition({ scope: 'namespaced' }), o.definition({ names+: { shortNames: ['T'] } })], [o.definition({ names+: { shortNames: ['t'] } })]),
   'definition-versions': both(function(more) o.definition({ versions+: [o.version({ type: 'object' }) + more] }), [{ name: 'v2' }, { storage: false }], [{ name: 'v2', storage: false }]),
-  'definition-schema': both(schemaOf, [{}, { type: 'array' }, { type: 'int' }], [{ 'x-kubernetes-preserve-unknown-fields': true }, { type: 'object', additionalProperties: true }]),
+  'definition-schema': both(schemaOf, [{}, { type: 'array' }, { type: 'int' }, keyed([]), keyed(['b'])], [keyed(['a']), { type: 'array', items: { type: 'string', mininum: 1 } }, { 'x-kubernetes-preserve-unknown-fields': true }, { type: 'object', additionalProperties: true }]),
+  'definition-approval': both(function(all) o.definition({}, 'rules.k8s.io') { metadata+: { annotations: all } }, [{}], [{ 'api-approved.kubernetes.io': 'unapproved' }]),
+  'printer-column': both(
+    function(more) o.definition({ versions: [o.version({ type: 'object' }) { additionalPrinterColumns: [{ name: 'a', type: 'date', jsonPath: '.a' } + more] }] }),
+    [{ jsonPath: 'a' }, { type: 'time' }],
+    [{}],
+  ),
   'api-service': both(
     function(more) o.named('v1.absent.example.test', o.object('apiregistration.k8s.io/v1', 'APIService', { spec: { group: 'absent.example.test', version: 'v1', groupPriorityMinimum: 1, versionPriority: 1 } + more })),
-    [{ version: 'v2' }, { versionPriority: 0 }],
+    [{ version: 'v2' }, { service: { name: 'a' } }, { versionPriority: 0 }],
     [{}],
   ),
 

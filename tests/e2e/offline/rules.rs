@@ -25,6 +25,7 @@ fn each_rule_refuses_what_the_server_does_and_nothing_near_it() {
         let fault = match &refusal {
             None if !errors.is_empty() => "a false alarm",
             _ if is_tabled && refusal.is_some() != is_refused => "the server disagrees with the table",
+            Some(_) if is_refused && errors.is_empty() && minor_version() >= 33 => "it is missed",
             Some(_) if is_tabled && errors.iter().all(|error| error["rule"] != **rule) => {
                 "the rule misses it"
             }

@@ -198,3 +198,15 @@ fn a_unit_with_no_number_passes_as_on_the_server_with_a_warning() {
     s.update([&bare]).succeeds();
     s.assert_settled([&bare]);
 }
+
+#[test]
+fn a_rule_may_name_its_field_and_its_message() {
+    let sandbox = Sandbox::new();
+    let rule = json!({"rule": "self.size > 5", "fieldPath": ".size", "message": "too small", "messageExpression": "string(self.size)"});
+    let kind = seeds().with(
+        "/spec/versions/0/schema/openAPIV3Schema/properties/spec/x-kubernetes-validations",
+        json!([rule]),
+    );
+    validate(&sandbox, sandbox.config([instance(&kind, "a", json!({"size": 1})), kind]))
+        .fails_with(&["spec.size: too small"]);
+}
