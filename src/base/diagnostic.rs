@@ -29,8 +29,8 @@ pub struct Site {
     pub may_be_secret: bool,
     /// The name of the rule that it breaks.
     pub rule: Option<&'static str>,
-    /// Whether the last key of `field` is at fault, whatever its value.
-    pub is_of_key: bool,
+    /// Whether a key or a type is at fault, whatever the value.
+    pub is_of_shape: bool,
     /// The line that gave the field its value, once that has been looked for.
     pub location: Option<Location>,
 }
@@ -98,7 +98,7 @@ impl Diagnostic {
             field,
             may_be_secret,
             rule: None,
-            is_of_key: false,
+            is_of_shape: false,
             location: None,
         }));
         self
@@ -129,9 +129,9 @@ impl Diagnostic {
         start.map_or(&self.message, |start| &self.message[start + 2..])
     }
 
-    pub fn of_key(mut self) -> Self {
+    pub fn of_shape(mut self) -> Self {
         if let Some(site) = &mut self.site {
-            site.is_of_key = true;
+            site.is_of_shape = true;
         }
         self
     }

@@ -22,6 +22,11 @@ impl Interrupt {
         self.writing.store(true, Ordering::SeqCst);
     }
 
+    /// For a command that runs until it is asked to stop, and then ends by itself.
+    pub fn end_gently(&self) {
+        self.begin_writing();
+    }
+
     pub fn is_requested(&self) -> bool {
         self.requested.initialized()
     }
@@ -38,10 +43,14 @@ impl Interrupt {
 
     /// The result of `work`, or `None` once the deadline passes or a stop is requested.
     pub async fn within<T>(&self, deadline: std::time::Instant, work: impl Future<Output = T>) -> Option<T> {
+        self.unless_requested(tokio::time::timeout_at(deadline.into(), work)).await?.ok()
+    }
+
+    pub async fn unless_requested<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             biased;
             _ = self.requested.wait() => None,
-            result = tokio::time::timeout_at(deadline.into(), work) => result.ok(),
+            result = work => Some(result),
         }
     }
 }

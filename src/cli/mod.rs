@@ -10,6 +10,7 @@ pub mod planning;
 use clap::ArgAction;
 
 use crate::base::notice::Notices;
+use crate::report::Colour;
 
 /// The flags that every command takes, before or after its name.
 #[derive(clap::Args)]
@@ -17,6 +18,9 @@ pub struct Global {
     /// Explain decisions; given twice, also log each request
     #[arg(short, long, action = ArgAction::Count)]
     pub verbose: u8,
+    /// When to colour the output
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    pub color: Colour,
     /// Accepted for kubecfg's sake; no feature needs it
     #[arg(long)]
     alpha: bool,

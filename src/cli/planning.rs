@@ -30,6 +30,9 @@ pub struct PlanFlags {
     /// Tag every object; `update` also deletes those with this tag that have left the config
     #[arg(long, value_name = "TAG")]
     gc_tag: Option<String>,
+    /// Note the repository, entry point and commit on each object that is written
+    #[arg(long, default_value_t = true)]
+    origin: bool,
 }
 
 impl PlanFlags {
@@ -41,6 +44,7 @@ impl PlanFlags {
             force: self.force,
             allow_data_loss: self.allow_data_loss,
             adopt: self.adopt.clone(),
+            omits_lineage: !self.origin,
             max_deletions: self.max_deletions,
             tag: self.gc_tag.clone().filter(|tag| !tag.is_empty()),
             ..Policy::default()
@@ -66,6 +70,9 @@ pub struct CollectionFlags {
     /// Collect even if the config has no objects
     #[arg(long)]
     allow_empty: bool,
+    /// Collect even what another repository or entry point has deployed with this tag
+    #[arg(long)]
+    take_tag: bool,
 }
 
 impl CollectionFlags {
@@ -75,6 +82,7 @@ impl CollectionFlags {
             prunes: self.prune,
             all_namespaces: self.gc_all_namespaces,
             allow_empty: self.allow_empty,
+            takes_tag: self.take_tag,
         };
         Ok(Policy { collection: (!self.skip_gc).then_some(collection), ..plan.policy()? })
     }

@@ -1,12 +1,15 @@
 //! `kubemeld delete`
 
 use super::Invocation;
+use super::confirmation::Confirmation;
 use crate::apply::Pace;
-use crate::base::diagnostic::Result;
+use crate::base::diagnostic::{Failure, Result};
 use crate::cli::execution::ExecutionFlags;
 use crate::cli::fleet::FleetFlags;
 use crate::cli::input::InputFlags;
-use crate::plan::{Policy, Purpose};
+use crate::fleet::Fleet;
+use crate::plan::{Collection, Detail, Policy, Purpose};
+use crate::report::diff;
 
 #[derive(clap::Args)]
 pub struct Delete {
@@ -16,6 +19,18 @@ pub struct Delete {
     /// With --each, delete in groups, by the sorted values of this label, the last first
     #[arg(long, value_name = "LABEL")]
     order_by: Option<String>,
+    /// Show what is to go, and ask before deleting
+    #[arg(long)]
+    confirm: bool,
+    /// In place of a config's objects, those that have this tag, by the rules of garbage collection
+    #[arg(long, value_name = "TAG", group = "input", conflicts_with_all = ["files", "filename", "exec", "each"])]
+    gc_tag: Option<String>,
+    /// With --gc-tag, also delete Namespaces, CRDs, PersistentVolumes and their claims
+    #[arg(long)]
+    allow_data_loss: bool,
+    /// With --gc-tag, delete everywhere; if false, only inside the namespace of -n
+    #[arg(long, default_value_t = true)]
+    gc_all_namespaces: bool,
     #[command(flatten)]
     input: InputFlags,
     #[command(flatten)]
@@ -27,10 +42,34 @@ pub struct Delete {
 impl Delete {
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
         let policy = Policy { purpose: Purpose::Delete, validate: false, ..Policy::default() };
-        let fleet = invocation
-            .render(&self.input, &self.fleet, self.order_by.clone(), policy)?
-            .plan_deletion(&invocation.console.notices())
-            .await;
+        let (confirmation, notices) =
+            (self.confirm.then(Confirmation::on_terminal).transpose()?, invocation.console.notices());
+        let mut fleet = if self.gc_tag.is_some() {
+            let all_namespaces = self.gc_all_namespaces;
+            let collection = Collection { all_namespaces, allow_empty: true, ..Collection::default() };
+            let mut selection = self.input.without_inputs(invocation.jsonnet_options()?)?.selection;
+            selection.is_shared = true;
+            let policy = Policy {
+                tag: self.gc_tag.clone(),
+                collection: Some(collection),
+                allow_data_loss: self.allow_data_loss,
+                selection,
+                ..policy
+            };
+            Fleet::of_one(invocation.connect(policy)?, None, Vec::new())
+                .plan(Detail::ForWriting, &notices)
+                .await
+        } else if !self.gc_all_namespaces {
+            return Err(Failure::new("--gc-all-namespaces=false needs --gc-tag"));
+        } else {
+            invocation
+                .render(&self.input, &self.fleet, self.order_by.clone(), policy)?
+                .plan_deletion(&notices)
+                .await
+        };
+        if let Some(confirmation) = confirmation {
+            confirmation.obtain(invocation, &mut fleet, diff::lines)?;
+        }
         let pace = Pace { grace_period: self.grace_period.try_into().ok(), ..self.execution.pace() };
         invocation.carry_out(fleet, &self.execution, pace).await
     }

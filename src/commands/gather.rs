@@ -8,7 +8,9 @@ use crate::cli::fleet::FleetFlags;
 use crate::cli::input::{CapabilitySource, InputFlags};
 use crate::cli::offline::SchemaFlags;
 use crate::external::helm::Capabilities;
-use crate::fleet::{Absent, Choice, Chosen, Faults, Fleet, Gathering, Session, charts, warn_of_settings};
+use crate::fleet::{
+    Absent, Choice, Chosen, Faults, Fleet, Gathering, Session, charts, policy_for, warn_of_settings,
+};
 use crate::jsonnet::Dialect;
 use crate::object::Rendered;
 use crate::plan::Policy;
@@ -135,8 +137,7 @@ impl Invocation {
     /// A fault in the input is reported before one in the kubeconfig.
     pub fn render_one(&self, input: &InputFlags, policy: Policy) -> Result<Fleet<Vec<Rendered>>> {
         let sources = self.sources(input)?;
-        let (mut seeking, policy) =
-            (sources.clone(), Policy { selection: sources.selection.clone(), ..policy });
+        let (mut seeking, policy) = (sources.clone(), policy_for(&sources, policy));
         seeking.jsonnet.seeks_settings = true;
         let ((sender, receiver), mut settings) = (mpsc::channel(), Settings::of(&sources)?);
         let (rendering, session) = std::thread::scope(|scope| {

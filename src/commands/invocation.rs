@@ -25,7 +25,7 @@ use crate::report::{self, Console};
 pub struct Invocation {
     pub flags: Global,
     pub console: Arc<Console>,
-    interrupt: Arc<Interrupt>,
+    pub(super) interrupt: Arc<Interrupt>,
     /// What was rendered, for finding the lines behind errors.
     pub(super) sources: OnceLock<Sources>,
     /// The server whose capabilities they were given.
@@ -38,6 +38,7 @@ pub struct Invocation {
 
 impl Invocation {
     pub fn new(flags: Global) -> Self {
+        report::choose_colour(flags.color);
         Self {
             console: Console::new(flags.verbose),
             flags,

@@ -1,6 +1,7 @@
 //! One file for each command.
 
 mod completion;
+mod confirmation;
 mod delete;
 mod deps;
 mod diff;
@@ -12,6 +13,7 @@ mod gather;
 mod httpd;
 mod invocation;
 mod line;
+mod list;
 mod lock;
 mod manual;
 mod pack;
@@ -21,6 +23,7 @@ mod reference;
 mod replace;
 mod schemas;
 mod show;
+mod status;
 mod traceback;
 mod update;
 mod validate;
@@ -33,6 +36,9 @@ pub use line::Cli;
 
 use crate::base::diagnostic::Result;
 
+/// The exit code for a difference.
+const DIFFERS: u8 = 10;
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Print the objects that a config renders to
@@ -41,8 +47,12 @@ pub enum Command {
     Diff(diff::Diff),
     /// Make the cluster match a config
     Update(update::Update),
-    /// Delete a config's objects
+    /// Delete a config's objects, or a tag's
     Delete(delete::Delete),
+    /// List the tags and Tanka environments that are deployed, and where each came from
+    List(list::List),
+    /// Show whether each object is ready, and any drift; exit 10 unless all is well
+    Status(status::Status),
     /// Store a config as the whole of its objects, dropping what others have added
     Replace(replace::Replace),
     /// Merge a partial object into a live one
@@ -83,6 +93,8 @@ impl Command {
     pub fn run(&self, invocation: &Invocation) -> Result<ExitCode> {
         match self {
             Self::Delete(command) => invocation.block_on(command.run(invocation))?,
+            Self::List(command) => invocation.block_on(command.run(invocation))?,
+            Self::Status(command) => return invocation.block_on(command.run(invocation)),
             Self::Replace(command) => invocation.block_on(command.run(invocation))?,
             Self::Patch(command) => invocation.block_on(command.run(invocation))?,
             Self::Validate(command) => invocation.block_on(command.run(invocation))?,

@@ -1,9 +1,9 @@
 //! `kubemeld update`
 
-use std::io::{IsTerminal, stdin};
 use std::path::{Path, PathBuf};
 
 use super::Invocation;
+use super::confirmation::Confirmation;
 use crate::apply::Pace;
 use crate::base::diagnostic::{Context, Failure, Result};
 use crate::base::text;
@@ -13,10 +13,9 @@ use crate::cli::input::InputFlags;
 use crate::cli::planning::{CollectionFlags, PlanFlags};
 use crate::fleet::{Faults, Fleet};
 use crate::object::secret::DECRYPTED;
-use crate::plan::{Detail, Plan, PlanFile, Policy, SavedFleet, SavedPlan};
+use crate::plan::{Detail, LazyLineage, PlanFile, Policy, SavedFleet, SavedPlan};
 use crate::render::settings::agreed;
-use crate::report::view::{Strategy, View};
-use crate::report::{self, diff};
+use crate::report::diff;
 
 /// The flags that would make a saved plan into another one.
 const RESHAPING: [&str; 15] = [
@@ -73,9 +72,7 @@ impl Update {
 
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
         let json = self.output.as_ref().map(|_| invocation.start_json_report());
-        if self.confirm && !stdin().is_terminal() {
-            return Err(Failure::new("--confirm needs a terminal on standard input, to ask on"));
-        }
+        let confirmation = self.confirm.then(Confirmation::on_terminal).transpose()?;
         let policy = self.collection.policy(&self.plan)?;
         let detail = if self.confirm || json.is_some() { Detail::ForPreview } else { Detail::ForWriting };
         let notices = invocation.console.notices();
@@ -90,13 +87,8 @@ impl Update {
         };
         let is_dry = self.execution.dry_run != DryRun::None;
         json.inspect(|report| report.plan(&fleet, Some(if is_dry { "planned" } else { "notStarted" })));
-        let is_sound = fleet.members.iter().all(|(_, plan)| plan.check_refusals().is_ok())
-            && fleet.faults.failure.is_empty();
-        if self.confirm && is_sound && fleet.members.iter().any(|(_, plan)| !plan.agenda().is_empty()) {
-            ask(invocation, &fleet)?;
-            for (_, plan) in &mut fleet.members {
-                plan.hold_as_reviewed();
-            }
+        if let Some(confirmation) = confirmation {
+            confirmation.obtain(invocation, &mut fleet, diff::text)?;
         }
         invocation
             .carry_out(fleet, &self.execution, Pace { rollback: self.rollback, ..self.execution.pace() })
@@ -137,28 +129,14 @@ fn policy_of(invocation: &Invocation, saved: &SavedPlan, flags: &Policy) -> Resu
         return Err(Failure::new(format!("{flag} contradicts the plan, which was saved without it")));
     }
     agreed("--gc-tag", flags.tag.clone(), "the plan's tag", &saved.policy.tag)?;
+    let origin = saved.origin.clone();
     Ok(Policy {
+        lineage: LazyLineage::new(|| origin),
+        omits_lineage: flags.omits_lineage,
         max_deletions: flags.max_deletions,
         ignores_hooks: saved.ignores_hooks(),
         // It adds nothing to the reviewed changes, but lets a rollback delete what the run has created.
         allow_data_loss: flags.allow_data_loss || saved.policy.allow_data_loss,
         ..saved.policy.clone()
     })
-}
-
-fn ask(invocation: &Invocation, fleet: &Fleet<Plan>) -> Result<()> {
-    invocation.console.clear();
-    let views = View::of_fleet(fleet, Strategy::Merge);
-    report::print(&diff::text(&views))?;
-    invocation.console.prompt(&format!(
-        "{}{}. Go ahead? [y/N] ",
-        diff::totals_by_environment(&views),
-        diff::totals(&views)
-    ));
-    let mut answer = String::new();
-    stdin().read_line(&mut answer).context(|| "cannot read the answer".into())?;
-    match answer.trim().to_lowercase().as_str() {
-        "y" | "yes" => Ok(()),
-        _ => Err(Failure::new("not confirmed, so nothing was changed")),
-    }
 }

@@ -15,7 +15,14 @@ pub struct History {
 }
 
 pub(super) fn git<S: AsRef<OsStr>>(folder: &Path, arguments: &[S]) -> Result<Vec<u8>, String> {
-    output_of(Command::new("git").args(arguments).current_dir(folder))
+    output_of(command_in(folder).args(arguments))
+}
+
+/// The folder alone says which checkout is meant. A hook is given these variables, which may be relative.
+pub(super) fn command_in(folder: &Path) -> Command {
+    let mut git = Command::new("git");
+    git.current_dir(folder).env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
+    git
 }
 
 pub(super) fn output_of(git: &mut Command) -> Result<Vec<u8>, String> {
@@ -32,6 +39,11 @@ pub(super) fn output_of(git: &mut Command) -> Result<Vec<u8>, String> {
 pub(super) fn find(revision: &str, folder: &Path) -> Result<(PathBuf, String), String> {
     let top = git(folder, &["rev-parse", "--show-toplevel"])?;
     let top = PathBuf::from(OsStr::from_bytes(top.strip_suffix(b"\n").unwrap_or(&top)));
+    if revision.contains("..") {
+        return Err(
+            "it must name one commit, and no range; `git merge-base` gives the start of a branch".into()
+        );
+    }
     let commit = git(&top, &["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")])
         .map_err(|_| "git knows no such commit; a shallow clone must fetch it first")?;
     let commit = String::from_utf8_lossy(&commit).trim().to_owned();

@@ -3,6 +3,7 @@
 
 pub mod bundle;
 mod cache;
+pub mod checkout;
 pub mod git;
 pub mod helm;
 mod http;

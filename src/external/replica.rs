@@ -6,13 +6,12 @@
 use std::collections::BTreeSet;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::{fs, io};
 
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use super::git::{find, git, output_of, paths_in};
+use super::git::{command_in, find, git, output_of, paths_in};
 use super::vendoring::folder_filled_by;
 
 pub struct Replica {
@@ -23,6 +22,8 @@ pub struct Replica {
     pub top: PathBuf,
     /// The vendored folders that git lacks and whose listing has changed, so that what they held is unknown.
     pub lost: BTreeSet<PathBuf>,
+    /// The submodules that it had, and that are no longer checked out.
+    pub lost_modules: Vec<PathBuf>,
 }
 
 fn described(error: io::Error) -> String {
@@ -35,7 +36,8 @@ impl Replica {
         let (top, commit) = find(revision, inside)?;
         let folder = tempfile::Builder::new().prefix("kubemeld.").tempdir().map_err(described)?;
         let root = folder.path().canonicalize().map_err(described)?.join("root");
-        let mut replica = Self { folder, root, top: top.clone(), lost: BTreeSet::new() };
+        let mut replica =
+            Self { folder, root, top: top.clone(), lost: BTreeSet::new(), lost_modules: Vec::new() };
         for place in [&top, start] {
             fs::create_dir_all(replica.copy_of(place)).map_err(described)?;
         }
@@ -54,6 +56,24 @@ impl Replica {
         self.root.join(path.strip_prefix("/").unwrap_or(path))
     }
 
+    /// The target for a link in the copy.
+    fn inward(&self, target: PathBuf) -> PathBuf {
+        if target.starts_with(&self.top) { self.copy_of(&target) } else { target }
+    }
+
+    /// The copy of an absolute path that leads into the checkout. Links are followed only as far as that, since
+    /// those within may have changed.
+    pub fn earlier(&self, path: &Path) -> Option<PathBuf> {
+        let entering = |above: &Path| {
+            Some((
+                above.canonicalize().ok().filter(|real| real.starts_with(&self.top))?,
+                path.strip_prefix(above).ok()?,
+            ))
+        };
+        let (real, rest) = Vec::from_iter(path.ancestors()).into_iter().rev().find_map(entering)?;
+        Some(self.copy_of(&real).components().chain(rest.components()).collect())
+    }
+
     /// With each path into the copy changed to the one that it stands for.
     pub fn as_original(&self, text: &str) -> String {
         text.replace(&*self.root.to_string_lossy(), "")
@@ -62,7 +82,7 @@ impl Replica {
     fn check_out(&mut self, top: &Path, commit: &str) -> Result<(), String> {
         let (index, copy) = (self.folder.path().join("index"), self.copy_of(top));
         let with_own_index = || {
-            let mut git = Command::new("git");
+            let mut git = command_in(top);
             git.args([
                 "-c",
                 "core.splitIndex=false",
@@ -71,7 +91,7 @@ impl Replica {
                 "-c",
                 "core.hooksPath=/dev/null",
             ]);
-            git.current_dir(top).env("GIT_INDEX_FILE", &index);
+            git.env("GIT_INDEX_FILE", &index);
             git
         };
         output_of(with_own_index().args(["read-tree", "--no-sparse-checkout", commit]))?;
@@ -85,9 +105,27 @@ impl Replica {
             let path = top.join(name);
             if let Some(commit) = head.strip_prefix("160000 commit ").filter(|_| path.join(".git").exists()) {
                 self.check_out(&path, commit).map_err(|cause| format!("the submodule {name}: {cause}"))?;
+            } else if head.starts_with("160000 ") {
+                // One that was never initialised is empty on both sides.
+                let is_empty = fs::read_dir(&path).is_ok_and(|mut entries| entries.next().is_none());
+                self.lost_modules.extend((!is_empty).then_some(path));
+            } else if let Some(target) =
+                head.starts_with("120000 ").then(|| fs::read_link(self.copy_of(&path)).ok()).flatten()
+            {
+                let link = self.copy_of(&path);
+                fs::remove_file(&link)
+                    .and_then(|()| symlink(self.inward(target), link))
+                    .map_err(described)?;
             } else if let Some(folder) = folder_filled_by(&path) {
                 vendored.push((folder, fs::read(&path).ok() == fs::read(self.copy_of(&path)).ok()));
             }
+        }
+        // What a sparse checkout leaves out has not been deleted.
+        let tagged = git(top, &["ls-files", "-z", "-t"])?;
+        let left_out =
+            paths_in(&tagged).filter_map(|entry| Some(top.join(entry.to_str()?.strip_prefix("S ")?)));
+        for path in left_out.filter(|path| !path.exists()) {
+            let _ = fs::remove_file(self.copy_of(&path));
         }
         self.add_what_git_lacks(top, &vendored)
     }
@@ -124,8 +162,7 @@ impl Replica {
             let copy = self.copy_of(entry.path());
             make_parent(&copy)?;
             if entry.path_is_symlink() {
-                let target = fs::read_link(entry.path())?;
-                symlink(if target.starts_with(&self.top) { self.copy_of(&target) } else { target }, copy)?;
+                symlink(self.inward(fs::read_link(entry.path())?), copy)?;
             } else if entry.file_type().is_file() {
                 fs::copy(entry.path(), copy)?;
             }

@@ -14,6 +14,7 @@ use crate::format::{json, yaml};
 use crate::object::Object;
 use crate::object::secret::{DECRYPTED, PLACEHOLDERS};
 
+const EXACT_DIGITS: usize = 13;
 const CIPHERTEXT: &str = "ENC[AES256_GCM,";
 /// The same in base64.
 const ENCODED_CIPHERTEXT: &str = "RU5DW0FFUzI1Nl9HQ00s";
@@ -127,9 +128,29 @@ fn secrets_of(encrypted: &Value, plain: &Value) -> Vec<String> {
             Value::Array(items) => {
                 pending.extend(without_comments(encrypted).chain(std::iter::repeat(&Value::Null)).zip(items))
             }
-            Value::String(text) => found.push(text.clone()),
-            Value::Number(number) => found.push(number.to_string()),
+            Value::String(text) => found.extend(long_strings_in(text).into_iter().chain([text.clone()])),
+            Value::Number(number) => {
+                let text = number.to_string();
+                // However Jsonnet rounds and prints a large one, its first digits stay.
+                found.extend(text.get(..EXACT_DIGITS).map(String::from));
+                found.push(text);
+            }
             Value::Null | Value::Bool(_) => {}
+        }
+    }
+    found
+}
+
+/// Of a value that is JSON itself, as a cloud's key file is. Its short strings are seldom the secret.
+fn long_strings_in(text: &str) -> Vec<String> {
+    const SHORTEST: usize = 8;
+    let (mut found, mut pending) = (Vec::new(), Vec::from_iter(text.parse::<Value>().ok()));
+    while let Some(value) = pending.pop() {
+        match value {
+            Value::Array(items) => pending.extend(items),
+            Value::Object(fields) => pending.extend(fields.into_values()),
+            Value::String(text) if text.len() >= SHORTEST => found.push(text),
+            _ => {}
         }
     }
     found

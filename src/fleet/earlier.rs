@@ -52,14 +52,24 @@ impl<'a> Earlier<'a> {
     }
 
     /// The arguments for now and for then. Each side goes without what only the other has.
-    pub fn arguments(&self, arguments: &[String]) -> [Vec<String>; 2] {
+    pub fn arguments(&self, arguments: &[String], notices: &Notices) -> [Vec<String>; 2] {
+        for module in &self.replica.lost_modules {
+            notices.warn(format!(
+                "the submodule {} is not checked out, so it counts as empty at {}",
+                Place::file(module),
+                self.revision
+            ));
+        }
         let (mut now, mut then) = (Vec::new(), Vec::new());
         for argument in arguments {
             let (mut moved, mut exist) = (argument.clone(), [true; 2]);
             if let Some(path) = path_of(argument) {
                 let is_plain = path.is_relative() && absolute(&path).starts_with(&self.replica.top);
-                let copy = self.replica.copy_of(&if is_plain { absolute(&path) } else { real(&path) });
+                let copy = self.replica.earlier(&absolute(&path)).unwrap_or_default();
                 exist = [path.exists(), copy.exists()];
+                if exist[0] && real(&copy) == real(&path) {
+                    notices.warn(format!("git ignores {argument}, so it is the same on both sides"));
+                }
                 if !is_plain {
                     moved = copy.display().to_string();
                 }
@@ -83,10 +93,7 @@ impl<'a> Earlier<'a> {
 
     /// Makes the absolute paths into the checkout lead into the copy. What was wrong then is no news now.
     pub fn options(&self, mut options: Options) -> Options {
-        let moved = |path: &Path| {
-            (path.is_absolute() && real(path).starts_with(&self.replica.top))
-                .then(|| self.replica.copy_of(&real(path)))
-        };
+        let moved = |path: &Path| path.is_absolute().then(|| self.replica.earlier(path)).flatten();
         for path in &mut options.library_paths {
             *path = moved(path).unwrap_or_else(|| path.clone());
         }
@@ -103,10 +110,8 @@ impl<'a> Earlier<'a> {
             }
         }
         let replica = self.replica.clone();
-        options.past = Some(Arc::new(move |path: &Path| {
-            let path = real(path);
-            path.starts_with(&replica.top).then(|| fs::read(replica.copy_of(&path)).ok())
-        }));
+        options.past =
+            Some(Arc::new(move |path: &Path| replica.earlier(path).map(|copy| fs::read(copy).ok())));
         Options { notices: Notices::default(), ..options }
     }
 

@@ -8,8 +8,9 @@ use futures::future::join_all;
 use super::{Absent, Connections, Faults, Fleet, Member, Session, charts, claims};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::notice::{Notices, Scope};
+use crate::external::checkout;
 use crate::object::Rendered;
-use crate::plan::{Policy, SavedEnvironment, SavedPlan};
+use crate::plan::{LazyLineage, Policy, SavedEnvironment, SavedPlan};
 use crate::render::settings::Settings;
 use crate::render::{Broken, Environment, Rendering, Sources};
 
@@ -18,6 +19,13 @@ pub struct Gathering {
     pub notices: Notices,
     pub faults: Faults,
     pub order_by: Option<String>,
+}
+
+/// With what the sources add to it.
+pub fn policy_for(sources: &Sources, policy: Policy) -> Policy {
+    let entries = sources.entry_points();
+    let lineage = LazyLineage::new(move || checkout::lineage_of(&entries));
+    Policy { selection: sources.selection.clone(), lineage, ..policy }
 }
 
 /// Of the settings and inputs that have no effect.
@@ -111,7 +119,7 @@ impl Gathering {
             environments.into_iter().zip(scopes).zip(renderings).enumerate()
         {
             let seated = rendering.and_then(|(rendering, mut settings)| {
-                let policy = Policy { selection: environment.sources.selection.clone(), ..policy.clone() };
+                let policy = policy_for(&environment.sources, policy.clone());
                 let (scope, session) = self.connect(&early, policy, &mut settings)?;
                 charts::check_server(environment.server_of_charts.as_deref(), &session)?;
                 warn_of_settings(&rendering, &settings, &session);

@@ -23,6 +23,26 @@ pub struct Edit {
     pub drift: Option<Vec<String>>,
 }
 
+impl Edit {
+    /// Its place as a person names it: `containers[web].env[LOG_LEVEL]`.
+    pub fn label(&self) -> String {
+        let (mut label, mut rest) = (String::new(), self.address.as_str());
+        while let Some((before, inside)) = rest.split_once('[') {
+            let mut values = serde_json::Deserializer::from_str(inside).into_iter::<Value>();
+            let keys = values.next().and_then(Result::ok);
+            let (written, after) = inside.split_at(values.byte_offset());
+            let word = |key: &Value| key.as_str().map_or_else(|| key.to_string(), String::from);
+            let entry = keys
+                .as_ref()
+                .and_then(Value::as_object)
+                .map(|keys| Vec::from_iter(keys.values().map(word)).join("/"));
+            label.extend([before, "[", entry.as_deref().unwrap_or(written)]);
+            rest = after;
+        }
+        label + rest
+    }
+}
+
 /// The versions that [`edits`] walks side by side.
 #[derive(Clone, Copy)]
 pub struct Versions<'a> {

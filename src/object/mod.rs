@@ -3,6 +3,7 @@
 mod body;
 mod find;
 mod identity;
+pub mod lineage;
 pub mod secret;
 mod selection;
 mod spelling;

@@ -30,8 +30,9 @@ impl Observer {
             if let Change::Update(update) = &step.change {
                 // The server mostly lets an object keep a fault that it has.
                 let old = self.faults_of([(*step, &update.live)]).await?.concat();
-                let old: HashSet<_> = old.iter().map(|fault| (fault.rule, fault.field.to_string())).collect();
-                faults.retain(|fault| !old.contains(&(fault.rule, fault.field.to_string())));
+                let old: HashSet<_> =
+                    old.iter().map(|fault| (fault.cause.clone(), fault.field.to_string())).collect();
+                faults.retain(|fault| !old.contains(&(fault.cause.clone(), fault.field.to_string())));
             }
             let (certain, unchecked): (Vec<_>, Vec<_>) =
                 faults.into_iter().partition(|fault| fault.is_certain);

@@ -1,11 +1,15 @@
 //! Reads the cluster and sends dry runs, and hands the answers to `plan`. It changes nothing.
 
+mod bystanders;
 mod foresight;
 mod garbage;
 mod hooks;
+pub mod inventory;
 mod preflight;
 mod read;
 mod saved;
+mod search;
+mod status;
 mod trial;
 
 use std::sync::Arc;
@@ -40,6 +44,7 @@ impl Observer {
         let fresh = self.planner.debt(resolved, &steps, &deletions);
         let (schedule, spent) = self.schedule(resolved, fresh).await?;
         deletions.extend(spent);
+        self.warn_of_bystanders(resolved, &deletions).await;
         Ok(Plan::new(self.planner.policy.clone(), steps, deletions)?.with_hooks(schedule))
     }
 

@@ -10,7 +10,7 @@ use super::{Policy, Resolved, addresses, record};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::notice::Notices;
 use crate::format::json::entries;
-use crate::object::{self, Identity, Object, Resource, Stage, TANKA_LABEL, Target};
+use crate::object::{self, Identity, Object, Stage, TANKA_LABEL, Target};
 use crate::schema::Definition;
 
 /// Written as both a label and an annotation, as kubecfg does.
@@ -164,6 +164,15 @@ impl Rules {
         self.label.as_ref().is_some_and(|label| live["metadata"]["labels"][TANKA_LABEL] == **label)
     }
 
+    /// Whether `live` was deployed with its tag or Tanka's label, and has not inherited or copied that.
+    pub fn was_deployed(live: &Object) -> bool {
+        let (tags, label) =
+            (tag_of(live).map(String::from), live["metadata"]["labels"][TANKA_LABEL].as_str());
+        let rules =
+            Self { tags: tags.into_iter().collect(), label: label.map(String::from), ..Self::default() };
+        !Markers::is_one(live) && rules.proof_of_authorship(live).is_some()
+    }
+
     /// The config from which `live` was deployed, as far as it can be told. Tanka leaves kubectl's record, or else its own name.
     fn proof_of_authorship(&self, live: &Object) -> Option<Object> {
         let is_tagged = tag_of(live).is_some_and(|tag| self.tags.contains(tag));
@@ -179,13 +188,6 @@ impl Rules {
         let is_marked = is_tagged || record["metadata"]["labels"].get(TANKA_LABEL).is_some();
         Some(record)
             .filter(|record| is_marked && record::names(record, live) && record.group() == live.group())
-    }
-
-    /// Whether a kind is searched. Events expire by themselves, and are by far the dearest kind to search.
-    pub fn cover(&self, resource: &Resource) -> bool {
-        !resource.is("", "Event")
-            && !resource.is("events.k8s.io", "Event")
-            && (resource.namespaced || self.only_namespace.is_none())
     }
 
     /// Whether metadata is not enough to judge by: only its spec says if a StatefulSet takes its claims
@@ -226,12 +228,13 @@ impl Rules {
         }
     }
 
+    pub fn is_configured(&self, live: &Object) -> bool {
+        self.configured.contains(&Identity::of(live)) || self.configured_uids.contains(live.metadata("uid"))
+    }
+
     /// The first rule that spares `live`, of which only the type and metadata are needed.
     pub fn spare(&self, live: &Object) -> Option<Spared> {
-        if self.configured.contains(&Identity::of(live))
-            || self.configured_uids.contains(live.metadata("uid"))
-            || self.has_hooks && Markers::is_one(live)
-        {
+        if self.is_configured(live) || self.has_hooks && Markers::is_one(live) {
             return Some(Spared::StillConfigured);
         }
         let record = self.proof_of_authorship(live);

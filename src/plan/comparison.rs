@@ -90,6 +90,12 @@ impl Comparison {
         fields.retain(|field| {
             field.lookup(&old).zip(field.lookup(&new)).is_none_or(|(a, b)| differs(field, a, b))
         });
+        let headless = [&old, &new].map(|side| side["spec"]["clusterIP"] == "None");
+        let has_address =
+            [&old, &new].iter().all(|side| side.is("", "Service") && side["spec"]["type"] != "ExternalName");
+        if has_address && headless[0] != headless[1] && fields.is_empty() {
+            fields.push(FieldPath::keys(&["spec", "clusterIP"]));
+        }
         // A hook is always created anew.
         let is_hook = is_hook(&after);
         let is_refused = !fields.is_empty() && !is_hook;

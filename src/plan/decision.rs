@@ -7,8 +7,8 @@ use super::immutability::{Grounds, Refusal};
 use super::record::{self, Record};
 use super::{Change, Desired, Mode, Planner, collect};
 use crate::base::diagnostic::Result;
-use crate::base::notice::Notices;
 use crate::merge::{self, Manner, Merged, Recall, Reservations, Reserved, Sides};
+use crate::object::lineage::Lineage;
 use crate::object::{Body, Object, secret};
 
 impl Planner {
@@ -19,7 +19,7 @@ impl Planner {
     pub(super) fn new_body(&self, desired: &Desired) -> Body {
         let reserved = self.reserve(desired, &Value::Null, &Value::Null);
         let applied = reserved.as_ref().map_or(desired.object(), |reserved| &reserved.applied);
-        desired.stamped(desired.fresh(), applied, &self.notices)
+        desired.stamped(desired.fresh(), applied, self)
     }
 
     pub(super) fn decide(&self, desired: &Desired, live: Option<Object>) -> Result<Change> {
@@ -71,7 +71,7 @@ impl Planner {
         {
             spec.retain(|name, _| !["clusterIP", "clusterIPs"].contains(&name.as_str()));
         }
-        let body = desired.stamped(planned, applied, &self.notices);
+        let body = desired.stamped(planned, applied, self);
         let (doubtful, reserved) = (merged.doubtful, reserved.map(Box::new));
         Ok(Change::Update(Box::new(Update {
             live,
@@ -157,7 +157,15 @@ impl Desired {
     }
 
     /// `object` as it is sent, with the record of `applied`.
-    pub(super) fn stamped(&self, mut object: Object, applied: &Object, notices: &Notices) -> Body {
+    pub(super) fn stamped(
+        &self,
+        mut object: Object,
+        applied: &Object,
+        Planner { policy, notices, .. }: &Planner,
+    ) -> Body {
+        if self.mode != Mode::Patch {
+            Lineage::note(policy.noted_lineage(), &mut object);
+        }
         secret::marks::note(&mut object, self.object());
         if self.mode != Mode::Patch && !record::stamp(&mut object, applied, &self.schema) {
             notices.warn(format!(

@@ -113,15 +113,19 @@ impl Desired {
     /// A warning for each annotation that looks like ours and is not.
     pub fn unknown_annotations(config: &Object) -> impl Iterator<Item = String> {
         const KNOWN: [&str; 5] = [CREATE_ONLY, IGNORE_DRIFT, READY_WHEN, RECREATE, waves::ANNOTATION];
+        // A config that was copied from a cluster has these.
+        const NOTES: [&str; 2] = [object::lineage::ANNOTATION, object::secret::marks::ANNOTATION];
         let names = config["metadata"]["annotations"]
             .as_object()
             .into_iter()
             .flatten()
             .map(|(name, _)| name.as_str());
-        names.filter(|name| name.starts_with("kubemeld/") && !KNOWN.contains(name)).map(|name| {
-            let hint = did_you_mean(name, KNOWN).map(|hint| format!("; {hint}")).unwrap_or_default();
-            format!("{}: the annotation {name} is unknown, and has no effect{hint}", Identity::of(config))
-        })
+        names
+            .filter(|name| name.starts_with("kubemeld/") && !KNOWN.contains(name) && !NOTES.contains(name))
+            .map(|name| {
+                let hint = did_you_mean(name, KNOWN).map(|hint| format!("; {hint}")).unwrap_or_default();
+                format!("{}: the annotation {name} is unknown, and has no effect{hint}", Identity::of(config))
+            })
     }
 
     /// `config` must already name its namespace, if its kind has one.

@@ -1,13 +1,14 @@
 //! The choices that shape a plan.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 
 use super::desired::RECREATE;
 use super::{Change, Desired, Mode};
 use crate::base::diagnostic::{Failure, Result, list_some};
+use crate::object::lineage::Lineage;
 use crate::object::{Object, Selection, Target};
 
 /// What decides the plan. A saved plan keeps only what planning its objects again needs.
@@ -45,6 +46,11 @@ pub struct Policy {
     /// The value of Tanka's label to collect by.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pruned_label: Option<String>,
+    #[serde(skip)]
+    pub lineage: LazyLineage,
+    /// Whether writes leave that out.
+    #[serde(skip)]
+    pub omits_lineage: bool,
     /// `None` collects nothing.
     #[serde(skip)]
     pub collection: Option<Collection>,
@@ -68,13 +74,37 @@ pub enum Purpose {
     Validate,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Collection {
     pub tags_from_input: bool,
     /// Whether to collect by a Tanka environment's label too.
     pub prunes: bool,
     pub all_namespaces: bool,
     pub allow_empty: bool,
+    /// Whether to collect what another config has deployed with the same tag.
+    pub takes_tag: bool,
+}
+
+type Asking = Box<dyn FnOnce() -> Option<Lineage> + Send>;
+
+/// Where the config comes from. git is asked only if anything is to be written or collected.
+#[derive(Clone)]
+pub struct LazyLineage(Arc<LazyLock<Option<Lineage>, Asking>>);
+
+impl LazyLineage {
+    pub fn new(ask: impl FnOnce() -> Option<Lineage> + Send + 'static) -> Self {
+        Self(Arc::new(LazyLock::new(Box::new(ask))))
+    }
+
+    pub fn get(&self) -> Option<&Lineage> {
+        LazyLock::force(&self.0).as_ref()
+    }
+}
+
+impl Default for LazyLineage {
+    fn default() -> Self {
+        Self::new(|| None)
+    }
 }
 
 impl Default for Policy {
@@ -94,6 +124,8 @@ impl Default for Policy {
             adopt: Vec::new(),
             tag: None,
             pruned_label: None,
+            lineage: LazyLineage::default(),
+            omits_lineage: false,
             collection: None,
             max_deletions: None,
             selection: Selection::default(),
@@ -104,6 +136,10 @@ impl Default for Policy {
 }
 
 impl Policy {
+    pub fn noted_lineage(&self) -> Option<&Lineage> {
+        (!self.omits_lineage).then(|| self.lineage.get()).flatten()
+    }
+
     pub fn collects_by_its_own_mark(&self) -> bool {
         self.collection.is_some() && (self.tag.is_some() || self.pruned_label.is_some())
     }

@@ -121,7 +121,9 @@ pub fn normalise(object: &mut Object) {
 /// Removes what the server and the tools note on an object, which is never a reason to write it.
 pub fn remove_bookkeeping(object: &mut Object) {
     object.remove_server_fields();
-    for annotation in [ANNOTATION, KUBECTL_ANNOTATION, object::secret::marks::ANNOTATION] {
+    for annotation in
+        [ANNOTATION, KUBECTL_ANNOTATION, object::lineage::ANNOTATION, object::secret::marks::ANNOTATION]
+    {
         object.remove_annotation(annotation);
     }
 }

@@ -47,8 +47,7 @@ impl Recreation {
         let merged =
             if desired.mode == Mode::Replace { replacement.clone() } else { content(&refused.body.object()) };
         let outcome = merge::survivors(&desired.schema, &replacement, &merged, managers);
-        let recreation =
-            Self { body: desired.stamped(replacement, applied, &planner.notices), outcome, refused };
+        let recreation = Self { body: desired.stamped(replacement, applied, planner), outcome, refused };
         if recreation.orphans_pods() && recreation.outgrows_pods() {
             planner.notices.warn(format!(
                 "{}: its pods are kept, but cannot take on another service name or other claims; delete them one by one afterwards",

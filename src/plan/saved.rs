@@ -9,6 +9,7 @@ use super::collect::{Rules, Spared};
 use super::hooks::{Call, Schedule};
 use super::{Deletion, Failures, Plan, Policy, Resolved, Review, Step, record};
 use crate::base::diagnostic::{Diagnostic, Failure, Origin, Result};
+use crate::object::lineage::Lineage;
 use crate::object::secret::DECRYPTED;
 use crate::object::{ApiError, Identity, Object, Rendered, Resource, Stage, Target, is_path_segment};
 
@@ -34,6 +35,8 @@ pub struct SavedPlan {
     collection_namespaces: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     hooks: Option<SavedHooks>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Lineage>,
     /// The values in its objects that SOPS has decrypted, which the run that applies it must mask too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub decrypted: Vec<String>,
@@ -113,7 +116,7 @@ impl SavedPlan {
         }
     }
 
-    fn sources(&self) -> impl Iterator<Item = &SavedConfig> + Clone {
+    fn sources(&self) -> impl Iterator<Item = &SavedConfig> {
         let hooks = self.hooks.iter().flat_map(|hooks| &hooks.configured);
         self.objects.iter().map(|saved| &saved.source).chain(hooks)
     }
@@ -160,6 +163,7 @@ impl SavedPlan {
             record: record_text(live).map(String::from),
         });
         let mut saved = Self {
+            origin: plan.policy.noted_lineage().cloned(),
             decrypted: Vec::new(),
             format: FORMAT.into(),
             version: if hooks.is_some() { VERSION } else { 1 },

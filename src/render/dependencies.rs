@@ -4,12 +4,26 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use super::changes::real;
 use super::{Cache, Input, Sources};
 use crate::base::diagnostic::{Failure, Result};
 use crate::external::opened::Opened;
 use crate::jsonnet::{Dependencies, Place, guard};
 
 impl Sources {
+    /// The local files and folders that the inputs are.
+    pub fn entry_points(&self) -> Vec<PathBuf> {
+        let paths = self.inputs.iter().filter_map(|(name, input)| match input {
+            Input::Jsonnet(Place::File(path)) | Input::Kustomization(path) => Some(path.clone()),
+            Input::Tanka(environment) => Some(environment.folder.entry.clone()),
+            Input::Data(_) => {
+                Some(PathBuf::from(name)).filter(|path| path.is_file() && !path.starts_with("/dev"))
+            }
+            Input::Jsonnet(_) | Input::RemoteData(..) => None,
+        });
+        paths.map(|path| real(&path)).collect()
+    }
+
     /// What each input imports.
     pub fn dependencies(&self) -> Result<Vec<Dependencies>> {
         Failure::gather(self.dependencies_of_each()?)

@@ -1,11 +1,14 @@
 //! The text forms of `diff`: in full, and as a summary.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use anstyle::{AnsiColor, Style};
 
+use super::definitions::SchemaChange;
+use super::digest::{Digest, Entry, Shared};
 use super::view::{Peculiarity, View};
-use super::{paint, printable, unified, wants_colour};
+use super::{paint, printable, unified, wants_colour, words};
 use crate::base::diagnostic::list_some;
 use crate::plan::Action;
 use crate::plan::hooks::Call;
@@ -21,22 +24,61 @@ pub fn text(views: &[View]) -> String {
         {
             out += &(paint(&printable(&header), Style::new().bold(), colour) + "\n");
         }
-        for line in body(view) {
-            let style = match line.chars().next() {
-                Some('-') => AnsiColor::Red.on_default(),
-                Some('+') => AnsiColor::Green.on_default(),
-                Some('@') => AnsiColor::Cyan.on_default(),
-                Some('#') => AnsiColor::Yellow.on_default(),
-                _ => Style::new(),
-            };
-            out += &(paint(&line, style, colour) + "\n");
-        }
+        let lines = body(view);
+        out += &if colour { painted(&lines) } else { lines.iter().map(|line| format!("{line}\n")).collect() };
     }
     out
 }
 
-/// A line for each changed object.
+/// Where as many lines come as go, each is held against its counterpart, and the words that differ are marked.
+fn painted(lines: &[String]) -> String {
+    let mut marks = vec![Vec::new(); lines.len()];
+    let (runs, mut start) = (Vec::from_iter(lines.chunk_by(|a, b| a.chars().next() == b.chars().next())), 0);
+    for pair in runs.windows(2) {
+        let (old, new) = (pair[0], pair[1]);
+        if old[0].starts_with('-') && new[0].starts_with('+') && old.len() == new.len() {
+            for (index, (before, after)) in old.iter().zip(new).enumerate() {
+                let changes = words::changes(&before[1..], &after[1..]).into_iter().map(|[a, b]| (a, b));
+                (marks[start + index], marks[start + old.len() + index]) = changes.unzip();
+            }
+        }
+        start += old.len();
+    }
+    let line = |(line, marks): (&String, Vec<Range<usize>>)| {
+        let style = match line.chars().next() {
+            Some('-') => AnsiColor::Red.on_default(),
+            Some('+') => AnsiColor::Green.on_default(),
+            Some('@') => AnsiColor::Cyan.on_default(),
+            Some('#') => AnsiColor::Yellow.on_default(),
+            _ => Style::new(),
+        };
+        let (mut out, mut done) = (String::new(), 0);
+        for mark in marks.into_iter().filter(|mark| !mark.is_empty()).map(|mark| mark.start + 1..mark.end + 1)
+        {
+            out += &(paint(&line[done..mark.start], style, true)
+                + &paint(&line[mark.clone()], style.invert(), true));
+            done = mark.end;
+        }
+        out + &paint(&line[done..], style, done < line.len()) + "\n"
+    };
+    lines.iter().zip(marks).map(line).collect()
+}
+
+/// A line for each changed object, or for a change that many share.
 pub fn summary(views: &[View]) -> String {
+    let Digest { entries, shared } = Digest::of(views.iter().map(Entry::alone).collect());
+    let action = paint("update  ", AnsiColor::Yellow.on_default(), wants_colour(&std::io::stdout()));
+    let shared = shared.iter().map(|Shared { replacements, count, names }| {
+        let paths = list_some(&Vec::from_iter(replacements.iter().map(|one| one.path.clone())), 3);
+        format!(
+            "{action} {}\n",
+            printable(&format!("{count} objects ({}): {names}", paths.replace('\n', " ")))
+        )
+    });
+    lines(&Vec::from_iter(entries.into_iter().map(|entry| entry.view))) + &String::from_iter(shared)
+}
+
+pub fn lines(views: &[View]) -> String {
     let colour = wants_colour(&std::io::stdout());
     let line = |view: &View| {
         let tint = match view.action {
@@ -82,7 +124,7 @@ fn drift(view: &View, quote: fn(&str) -> String) -> BTreeMap<String, Vec<String>
             Some([]) => "drift".into(),
             Some(managers) => format!("drift by {}", quote(&managers.join(" and ").replace('\n', " "))),
         };
-        fields.entry(label).or_default().push(edit.path.to_string());
+        fields.entry(label).or_default().push(edit.label());
     }
     fields
 }
@@ -106,6 +148,7 @@ pub(super) fn notes(view: &View, quote: fn(&str) -> String) -> Vec<String> {
         .chain(refusal)
         .chain(objection)
         .chain(loss)
+        .chain(view.schema_change.as_ref().and_then(SchemaChange::note))
         .chain(drift(view, quote).into_keys())
         .chain(doubt)
         .collect()
@@ -140,7 +183,10 @@ fn fate(view: &View) -> Option<String> {
         (_, Action::Recreate) => "the change is to an immutable field, so it will be deleted and recreated",
         (_, Action::Collect) => "it has left the config, and will be deleted by garbage collection",
         (_, Action::Delete) => "it marks hooks as owed, but none is, so it will be deleted",
-        _ if view.before == view.after => "only its last-applied record changes",
+        _ if view.shares_a_change => "it also has a change that many objects share, which is shown once",
+        _ if view.before == view.after && view.schema_change.is_none() => {
+            "only its last-applied record changes"
+        }
         _ => return None,
     };
     Some(words.into())
@@ -161,7 +207,7 @@ pub(super) fn body(view: &View) -> Vec<String> {
             .map(|one| format!("will be refused: {}", one.objection().replace('\n', " "))),
     );
     if !view.losses.is_empty() {
-        let fields = Vec::from_iter(view.losses.iter().map(|edit| edit.path.to_string()));
+        let fields = Vec::from_iter(view.losses.iter().map(|edit| edit.label()));
         remarks.push(format!("what others added is lost: {}", list_some(&fields, 3)));
     }
     remarks.extend(view.orphans_pods.then(|| "its pods are kept, for the new object to adopt".into()));
@@ -170,7 +216,7 @@ pub(super) fn body(view: &View) -> Vec<String> {
             .then(|| "kubectl's annotation, which holds its old values, is removed".into()),
     );
     let configured: Vec<_> =
-        view.edits.iter().filter(|edit| edit.configured).map(|edit| edit.path.to_string()).collect();
+        view.edits.iter().filter(|edit| edit.configured).map(|edit| edit.label()).collect();
     if !configured.is_empty() {
         remarks.push(format!("config change: {}", list_some(&configured, 3)));
     }
@@ -182,9 +228,15 @@ pub(super) fn body(view: &View) -> Vec<String> {
     remarks.extend(is_doubtful.then(|| {
         "unconfirmed: the server may undo some of this, and a dry run that would tell was refused".into()
     }));
+    remarks.extend(view.schema_change.as_ref().and_then(SchemaChange::note));
     let lines = remarks
         .into_iter()
-        .map(|remark| format!("# {remark}"))
+        .map(|remark| format!("# {}", remark.replace('\n', "\\n")))
+        .chain(
+            view.schema_change
+                .iter()
+                .flat_map(|change| change.lines.iter().map(|line| line.replace('\n', " "))),
+        )
         .chain(unified::hunks(&view.before, &view.after));
     lines.map(|line| printable(&line)).collect()
 }

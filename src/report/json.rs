@@ -122,8 +122,8 @@ impl JsonReport {
 }
 
 /// Words that scripts match on are our own, and stay.
-fn scrub(value: &mut Value) {
-    const OURS: [&str; 7] = ["action", "apiVersion", "cause", "event", "kind", "outcome", "rule"];
+pub(super) fn scrub(value: &mut Value) {
+    const OURS: [&str; 8] = ["action", "apiVersion", "cause", "event", "kind", "outcome", "rule", "state"];
     match value {
         Value::String(text) => *text = DECRYPTED.scrub(text).into_owned(),
         Value::Array(items) => items.iter_mut().for_each(scrub),
@@ -137,7 +137,7 @@ fn scrub(value: &mut Value) {
     }
 }
 
-fn within(mut entry: Value, scope: Option<&Scope>) -> Value {
+pub(super) fn within(mut entry: Value, scope: Option<&Scope>) -> Value {
     if let Some(scope) = scope {
         (entry["environment"], entry["server"]) = (json!(scope.environment), json!(scope.server));
     }
@@ -235,7 +235,7 @@ fn change(
     entry
 }
 
-fn identity(target: &Target) -> Value {
+pub(super) fn identity(target: &Target) -> Value {
     json!({
         "apiVersion": target.resource.api_version,
         "kind": target.resource.kind,

@@ -1,10 +1,13 @@
 //! Everything that kubemeld prints.
 
 mod console;
+mod definitions;
 pub mod diff;
+mod digest;
 pub mod export;
 pub mod file_name;
 pub mod github;
+pub mod inventory;
 pub mod json;
 pub mod markdown;
 pub mod show;
@@ -13,8 +16,10 @@ pub mod table;
 pub mod tanka_export;
 mod unified;
 pub mod view;
+mod words;
 
 use std::io::{self, ErrorKind, Write};
+use std::sync::OnceLock;
 
 pub use console::Console;
 
@@ -30,10 +35,30 @@ pub fn print(text: &str) -> Result<()> {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Colour {
+    /// On a terminal, unless NO_COLOR is set
+    Auto,
+    Always,
+    Never,
+}
+
+static COLOUR: OnceLock<Colour> = OnceLock::new();
+
+/// Before anything is printed.
+pub fn choose_colour(choice: Colour) {
+    COLOUR.get_or_init(|| choice);
+}
+
 /// Whether to colour what goes to `stream`.
 fn wants_colour(stream: &impl io::IsTerminal) -> bool {
     let variable = |name| std::env::var_os(name).unwrap_or_default();
-    stream.is_terminal() && variable("NO_COLOR").is_empty() && variable("TERM") != "dumb"
+    match COLOUR.get() {
+        Some(Colour::Auto) | None => {
+            stream.is_terminal() && variable("NO_COLOR").is_empty() && variable("TERM") != "dumb"
+        }
+        Some(choice) => *choice == Colour::Always,
+    }
 }
 
 fn paint(text: &str, style: anstyle::Style, colour: bool) -> String {

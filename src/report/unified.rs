@@ -3,8 +3,10 @@
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use similar::{Algorithm, ChangeTag, DiffOp};
+use similar::{Algorithm, DiffTag};
 
+use super::words;
+use crate::base::diagnostic::clip;
 use crate::format::yaml;
 
 const CONTEXT_LINES: usize = 3;
@@ -24,16 +26,36 @@ pub fn hunks(before: &Value, after: &Value) -> Vec<String> {
     let mut out = Vec::new();
     for hunk in similar::group_diff_ops(edits, CONTEXT_LINES) {
         out.push(similar::udiff::UnifiedHunkHeader::new(&hunk).to_string());
-        for change in hunk.iter().flat_map(|edit: &DiffOp| edit.iter_changes(&old, &new)) {
-            let sign = match change.tag() {
-                ChangeTag::Equal => ' ',
-                ChangeTag::Delete => '-',
-                ChangeTag::Insert => '+',
-            };
-            out.push(format!("{sign}{}", change.value()));
+        for edit in &hunk {
+            let (tag, before, after) = edit.as_tag_tuple();
+            let (before, after) = (&old[before], &new[after]);
+            if tag == DiffTag::Equal {
+                out.extend(before.iter().map(|line| format!(" {}", clip(line, words::LONG_LINE))));
+            } else {
+                add_changed(&mut out, before, after);
+            }
         }
     }
     out
+}
+
+/// Long lines that have changed a little are cut down to that.
+fn add_changed(out: &mut Vec<String>, before: &[&str], after: &[&str]) {
+    let mut added = Vec::new();
+    for index in 0..before.len().max(after.len()) {
+        let (old, new) = (before.get(index), after.get(index));
+        match old.zip(new).and_then(|(old, new)| words::excerpts(old, new)) {
+            Some(pairs) => {
+                out.append(&mut added);
+                out.extend(pairs.iter().flat_map(|[old, new]| [format!("-{old}"), format!("+{new}")]));
+            }
+            None => {
+                out.extend(old.map(|line| format!("-{line}")));
+                added.extend(new.map(|line| format!("+{line}")));
+            }
+        }
+    }
+    out.append(&mut added);
 }
 
 fn lines(object: &Value) -> String {

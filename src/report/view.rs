@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::definitions::SchemaChange;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::notice::Scope;
 use crate::fleet::Fleet;
@@ -38,6 +39,7 @@ pub enum Peculiarity<'a> {
 }
 
 /// One object's difference, with Secret values masked. An absent side is null.
+#[derive(Clone)]
 pub struct View<'a> {
     pub target: &'a Target,
     /// Its environment, if the run has many.
@@ -59,6 +61,9 @@ pub struct View<'a> {
     pub orphans_pods: bool,
     pub drops_kubectls_record: bool,
     pub peculiarity: Option<Peculiarity<'a>>,
+    /// These two tell what a digest has taken out of both sides.
+    pub schema_change: Option<SchemaChange>,
+    pub shares_a_change: bool,
 }
 
 impl<'a> View<'a> {
@@ -215,6 +220,8 @@ impl<'a> View<'a> {
             orphans_pods: false,
             drops_kubectls_record: false,
             peculiarity: None,
+            schema_change: None,
+            shares_a_change: false,
         }
     }
 }

@@ -55,11 +55,23 @@ pub(super) async fn by_the_rules(
     let definitions = Vec::from_iter(objects.iter().filter_map(|rendered| Definition::of(&rendered.object)));
     let is_redefined =
         |object: &Object| definitions.iter().any(|known| object.is(known.group(), known.kind()));
-    let errors = stream::iter(faulty).map(async |(rendered, faults)| match kind_of(rendered) {
-        Some(kind) if !is_redefined(&rendered.object) && source.accepts(&rendered.object, kind).await => {
-            Vec::new()
+    let errors = stream::iter(faulty).map(async |(rendered, mut faults)| {
+        let object = &rendered.object;
+        if let Some(kind) = kind_of(rendered) {
+            if !is_redefined(object) && source.accepts(object, kind).await {
+                return Vec::new();
+            }
+            // An update may leave out what is stored, and keep a fault that is.
+            if let Some(live) = source.live(object, kind).await {
+                faults.retain(|fault| {
+                    fault
+                        .field
+                        .lookup(object)
+                        .is_some_and(|value| !value.is_null() && fault.field.lookup(&live) != Some(value))
+                });
+            }
         }
-        _ => certain(&faults, rendered, notices),
+        certain(&faults, rendered, notices)
     });
     Ok(errors.buffered(DRY_RUNS_AT_ONCE).concat().await)
 }
@@ -130,7 +142,7 @@ pub(super) fn errors_of(
 ) -> Vec<Diagnostic> {
     doubts.into_iter().for_each(|doubt| notices.doubt(doubt));
     errors.retain(|error| {
-        let Some(site) = error.site.as_ref().filter(|site| !site.is_of_key && !PLACEHOLDERS.is_empty())
+        let Some(site) = error.site.as_ref().filter(|site| !site.is_of_shape && !PLACEHOLDERS.is_empty())
         else {
             return true;
         };

@@ -35,6 +35,11 @@ pub trait KindSource: Clone + Send + 'static {
         false
     }
 
+    /// The object of that name, if a server is known to have one.
+    async fn live(&self, _: &Object, _: &Kind) -> Option<Object> {
+        None
+    }
+
     /// What the CRD of a kind says of a deprecated version.
     fn deprecation(&self, _: &TypeName) -> Option<String> {
         None

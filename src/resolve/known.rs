@@ -43,7 +43,9 @@ impl Known {
     fn read(&mut self, path: &Path) -> Result<()> {
         let before = (self.snapshots.len(), self.definitions.len());
         let mut files = if path.is_dir() { manifests::files_in(path, true)? } else { vec![path.into()] };
-        files.retain(|file| file == path || manifests::is_manifest(file));
+        files.retain(|file| {
+            file == path || manifests::is_manifest(file) || file.extension() == Some("schemas".as_ref())
+        });
         for file in files {
             let name = file.display().to_string();
             let text = text::read_file(&file).context(|| format!("cannot read {name}"))?;

@@ -11,7 +11,8 @@ mod tests;
 
 use std::sync::Arc;
 
-use kinds::{KindSource, Lookup, type_name};
+pub use kinds::KindSource;
+use kinds::{Lookup, type_name};
 pub use known::{BUILT_IN_VERSIONS, KnownKinds};
 pub use server::ServerKinds;
 
@@ -70,7 +71,12 @@ pub async fn resolve(
                 if policy.validate {
                     findings = validate(&rendered, kind, settled, source).await;
                 }
-                findings.errors.retain(|error| faults.0.iter().all(|fault| fault.site != error.site));
+                findings.errors.retain(|error| {
+                    faults.0.iter().all(|fault| {
+                        fault.site.as_ref().map(|site| &site.field)
+                            != error.site.as_ref().map(|site| &site.field)
+                    })
+                });
                 failure.0.extend(judge::errors_of(findings, &rendered, notices));
                 placed.push(rendered);
             }

@@ -85,6 +85,10 @@ impl KindSource for ServerKinds {
         lifecycle::minor_of(&self.cluster.version().await.ok()?)
     }
 
+    async fn live(&self, object: &Object, kind: &Kind) -> Option<Object> {
+        self.cluster.get(&Target::new(&kind.resource, object)).await.ok()?
+    }
+
     /// A mutating webhook may mend it. A name is found to be taken only after all else has passed.
     async fn accepts(&self, object: &Object, kind: &Kind) -> bool {
         let how = Write { dry_run: true, strict: false, manager: MANAGER, essential: false };

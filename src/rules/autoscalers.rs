@@ -68,6 +68,8 @@ pub const RULES: &[Rule] = &[
     rule("pods-metric", &["autoscaling.PodsMetricSource"], |at| _ = at.at("target.averageValue").present()),
     rule("scaling-rules", &["autoscaling.HPAScalingRules"], |at| {
         at.at("stabilizationWindowSeconds").within(0..=3600);
+        at.at("policies")
+            .refuse_if(at.at("policies").value.as_array().is_some_and(Vec::is_empty), "it may not be empty");
         at.at("selectPolicy").among(&["Disabled", "Max", "Min"]);
     }),
     rule("scaling-policy", &["autoscaling.HPAScalingPolicy"], |at| {

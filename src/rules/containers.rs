@@ -65,7 +65,13 @@ pub const RULES: &[Rule] = &[
     }),
     rule("init-container", POD, |at| {
         for container in at.at("initContainers").items().filter(|one| !one.at("restartPolicy").is_set()) {
-            for field in ["lifecycle", "livenessProbe", "readinessProbe", "startupProbe"] {
+            for field in [
+                "lifecycle.postStart",
+                "lifecycle.preStop",
+                "livenessProbe",
+                "readinessProbe",
+                "startupProbe",
+            ] {
                 container.at(field).absent("on an init container without restartPolicy: Always");
             }
         }

@@ -3,6 +3,7 @@
 use super::spot::{PORTS, Spot, unique};
 use super::syntax::*;
 use super::{Rule, rule};
+use crate::format::regexp;
 
 const WEBHOOK: &[&str] =
     &["admissionregistration.MutatingWebhook", "admissionregistration.ValidatingWebhook"];
@@ -29,6 +30,21 @@ fn structural(schema: &Spot) {
         schema.at("items").present();
     }
     schema.at("uniqueItems").forbidden("in a CRD; use x-kubernetes-list-type: set");
+    if !schema.at("properties").is_blank() && schema.value["additionalProperties"] != true {
+        schema.at("additionalProperties").absent("together with properties");
+    }
+    let (default, choices) = (schema.at("default"), schema.at("enum"));
+    let is_unlisted = default.value.is_string()
+        && !choices.is_blank()
+        && choices.items().all(|one| one.value != default.value);
+    let is_text = ["", "string"].contains(&kind.text());
+    default.refuse_if(is_unlisted || default.value.is_string() && !is_text, "it does not fit its own schema");
+    let looks_around =
+        ["(?!", "(?=", "(?<!", "(?<="].iter().any(|part| schema.at("pattern").text().contains(part));
+    schema.at("pattern").refuse_if(
+        looks_around && regexp::compile(schema.at("pattern").text()).is_err(),
+        "Go's regular expressions cannot look ahead or behind",
+    );
     let keys = schema.at("x-kubernetes-list-map-keys");
     schema.at("x-kubernetes-list-type").among(&["atomic", "map", "set"]);
     if schema.at("x-kubernetes-list-type").text() == "map" {

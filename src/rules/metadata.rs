@@ -47,7 +47,9 @@ pub fn own_name<'a>(at: &Spot<'a>) -> Option<Spot<'a>> {
 
 pub fn labels(at: &Spot) {
     at.keys_are(QUALIFIED_NAME);
-    at.entries().for_each(|(_, value)| value.is(LABEL_VALUE));
+    // The server overwrites this one.
+    let is_given = |key| key == "kubernetes.io/metadata.name" && at.inspection.object.is("", "Namespace");
+    at.entries().filter(|(key, _)| !is_given(*key)).for_each(|(_, value)| value.is(LABEL_VALUE));
 }
 
 fn annotations(at: &Spot) {

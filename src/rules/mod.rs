@@ -45,8 +45,8 @@ pub struct Fault {
     pub rule: &'static str,
     pub field: FieldPath,
     pub cause: String,
-    /// Whether the last key of `field` is at fault, whatever its value.
-    pub is_of_key: bool,
+    /// Whether a key or a type is at fault, whatever the value.
+    pub is_of_shape: bool,
     /// False for a warning, such as of a rule that could not be evaluated.
     pub is_certain: bool,
     /// The minor versions of Kubernetes that have the rule.
@@ -57,7 +57,7 @@ impl Fault {
     pub fn about(&self, rendered: &Rendered) -> Diagnostic {
         let mut error = rendered.error(self.field.clone(), &self.cause);
         if let Some(site) = &mut error.site {
-            (site.rule, site.is_of_key) = (Some(self.rule), self.is_of_key);
+            (site.rule, site.is_of_shape) = (Some(self.rule), self.is_of_shape);
         }
         error
     }
@@ -113,13 +113,14 @@ const RULES: [&[Rule]; 20] = [
 ];
 
 /// By type and field, what the server does not look into before this minor version.
-const UNEXAMINED: [(&str, &str, u32); 6] = [
+const UNEXAMINED: [(&str, &str, u32); 7] = [
     ("apiextensions.CustomResourceValidation", "openAPIV3Schema", u32::MAX),
     ("apps.StatefulSetSpec", "template", 34),
     ("apps.StatefulSetSpec", "volumeClaimTemplates", 34),
     ("autoscaling.MetricIdentifier", "selector", u32::MAX),
     ("core.PersistentVolumeClaim", "status", u32::MAX),
     ("core.PodSpec", "ephemeralContainers", u32::MAX),
+    ("core.VolumeProjection", "clusterTrustBundle", u32::MAX),
 ];
 
 /// Of an object that is to be created. `schema` is `None` if its kind is unknown.
@@ -150,6 +151,9 @@ fn visit(shape: Shape, at: &Spot, since: u32) {
                     visit(shape.child(name), &child, since);
                 }
             }
+        }
+        (Form::List(..), _) if shape.item().definition() == "core.Volume" => {
+            volumes::in_force(at).for_each(|volume| visit(shape.item(), &volume, since));
         }
         (Form::List(..), _) => at.items().for_each(|item| visit(shape.item(), &item, since)),
         _ => {}

@@ -1,6 +1,6 @@
 //! Probes and lifecycle handlers.
 
-use super::containers::{CONTAINER, port_or_name};
+use super::containers::{CONTAINER, POD, port_or_name};
 use super::spot::{PORTS, POSITIVE};
 use super::syntax::HEADER_NAME;
 use super::{Rule, rule};
@@ -10,6 +10,21 @@ pub const RULES: &[Rule] = &[
     rule("lifecycle-handler", &["core.LifecycleHandler"], |at| {
         at.one_of(&["exec", "httpGet", "sleep", "tcpSocket"])
     }),
+    rule("sleep", POD, |at| {
+        let grace = at.at("terminationGracePeriodSeconds").int().unwrap_or(30);
+        for container in at.all(&["containers", "initContainers"]) {
+            for seconds in [
+                container.at("lifecycle.postStart.sleep.seconds"),
+                container.at("lifecycle.preStop.sleep.seconds"),
+            ] {
+                seconds.refuse_if(
+                    seconds.int() > Some(grace.max(1)),
+                    "it may not be above terminationGracePeriodSeconds, which is 30 by default",
+                );
+            }
+        }
+    })
+    .since(30),
     rule("probe-timing", &["core.Probe"], |at| {
         at.not_negative(&[
             "failureThreshold",

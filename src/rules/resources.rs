@@ -47,6 +47,12 @@ pub const RULES: &[Rule] = &[
             }
         }
     }),
+    rule("huge-pages", CONTAINER, |at| {
+        let names = || lists(at).into_iter().flat_map(|list| list.entries()).map(|(name, _)| name);
+        let is_alone = names().any(|name| name.starts_with("hugepages-"))
+            && !names().any(|name| ["cpu", "memory"].contains(&name));
+        at.at("resources").refuse_if(is_alone, "huge pages need cpu or memory too");
+    }),
     rule("request-above-limit", CONTAINER, |at| {
         let [requests, limits] = lists(at);
         for (name, request) in requests.entries() {

@@ -102,5 +102,13 @@ pub const RULES: &[Rule] = &[
             "it needs addresses or notReadyAddresses",
         );
     }),
+    rule("slice-address", &["discovery.EndpointSlice"], |at| {
+        if ["IPv4", "IPv6"].contains(&at.at("addressType").text()) {
+            at.at("endpoints")
+                .items()
+                .flat_map(|one| one.at("addresses").items())
+                .for_each(|address| address.must_be(IP));
+        }
+    }),
     rule("endpoint-address", &["core.EndpointAddress"], |at| at.at("ip").required().is(IP)),
 ];

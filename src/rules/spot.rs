@@ -130,13 +130,13 @@ impl<'a> Spot<'a> {
         check(self);
     }
 
-    fn report(&self, below: FieldPath, cause: String, is_of_key: bool, is_certain: bool) {
+    fn report(&self, below: FieldPath, cause: String, is_of_shape: bool, is_certain: bool) {
         let trail = std::iter::successors(self.trail.as_deref(), |trail| trail.before.as_deref());
         let mut steps = Vec::from_iter(trail.map(|trail| trail.step.map_or_else(Step::from, Step::from)));
         steps.reverse();
         let ((rule, since, until), field) =
             (self.inspection.rule.get(), FieldPath([steps, below.0].concat()));
-        let fault = Fault { rule, field, cause, is_of_key, is_certain, versions: since..=until };
+        let fault = Fault { rule, field, cause, is_of_shape, is_certain, versions: since..=until };
         self.inspection.faults.borrow_mut().push(fault);
     }
 

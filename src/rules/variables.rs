@@ -42,13 +42,15 @@ pub const RULES: &[Rule] = &[
     rule("variable-name", &["core.EnvVar"], |at| at.at("name").required().is(VARIABLE_NAME)),
     rule("variable-source", &["core.EnvVar"], |at| {
         if at.at("valueFrom").is_set() {
-            at.at("valueFrom").one_of(&[
-                "configMapKeyRef",
-                "fieldRef",
-                "fileKeyRef",
-                "resourceFieldRef",
-                "secretKeyRef",
-            ]);
+            // The server drops a fileKeyRef while that feature is off.
+            if !at.at("valueFrom.fileKeyRef").is_set() {
+                at.at("valueFrom").one_of(&[
+                    "configMapKeyRef",
+                    "fieldRef",
+                    "resourceFieldRef",
+                    "secretKeyRef",
+                ]);
+            }
             at.at("value").forbidden("together with valueFrom");
         }
     }),

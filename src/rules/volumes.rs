@@ -1,7 +1,9 @@
 //! A pod's volumes.
 
+use std::collections::HashSet;
+
 use super::containers::POD;
-use super::spot::unique;
+use super::spot::{Spot, unique};
 use super::syntax::*;
 use super::{Rule, rule};
 
@@ -14,10 +16,17 @@ const WITH_MODES: &[&str] = &[
     "core.SecretVolumeSource",
 ];
 
+/// A StatefulSet's claim template takes the place of a volume of its name.
+pub fn in_force<'a>(volumes: &Spot<'a>) -> impl Iterator<Item = Spot<'a>> + use<'a> {
+    let claims = volumes.inspection.top().at("spec.volumeClaimTemplates").items();
+    let claimed = HashSet::<_>::from_iter(claims.map(|claim| claim.at("metadata.name").text()));
+    volumes.items().filter(move |volume| !claimed.contains(volume.at("name").text()))
+}
+
 pub const RULES: &[Rule] = &[
     rule("volume-name", POD, |at| {
-        at.at("volumes").items().for_each(|volume| volume.at("name").required().is(DNS_LABEL));
-        unique(at.at("volumes").items(), "name");
+        in_force(&at.at("volumes")).for_each(|volume| volume.at("name").required().is(DNS_LABEL));
+        unique(in_force(&at.at("volumes")), "name");
     }),
     rule("volume-source", &["core.Volume", "core.VolumeProjection"], |at| {
         // The server drops the sources whose feature is off.

@@ -63,10 +63,9 @@ impl<'a> Check<'a> {
                         (Form::Base64 | Form::Quantity, Value::String(_)) => "other text",
                         _ => json::describe(value),
                     };
-                    self.refuse(
-                        &format!("expected {expected}, found {found}"),
-                        quotable.then(|| "put it in quotes".into()),
-                    );
+                    let hint = quotable.then(|| "put it in quotes".into());
+                    let error = self.error(&format!("expected {expected}, found {found}"), hint);
+                    self.findings.errors.push(if found == "other text" { error } else { error.of_shape() });
                 }
             }
         }
@@ -83,7 +82,7 @@ impl<'a> Check<'a> {
                 if parent.definition() == "apiextensions.JSONSchemaProps" && self.trail.iter().any(is_union) {
                     self.findings.doubts.push(error);
                 } else {
-                    self.findings.errors.push(error.of_key());
+                    self.findings.errors.push(error.of_shape());
                 }
             }
             _ => self.value(parent.child(name), value),

@@ -3,6 +3,8 @@
 //! Start with `harness`. Each other module is one topic.
 
 mod harness;
+#[path = "../support/mod.rs"]
+mod support;
 
 mod command_line;
 mod connection_flags;
@@ -18,6 +20,7 @@ mod failures;
 mod fleet;
 mod input;
 mod install;
+mod inventory;
 mod kubeconfig;
 mod lifecycle;
 mod login;

@@ -1,30 +1,28 @@
-//! A temporary folder in which to run `kubemeld show`.
+//! Files, flags and variables with which to run `kubemeld show` in a sandbox.
 
-use std::fs;
 use std::path::PathBuf;
-use std::process::{Command, Output};
 
 use serde_json::Value;
-use tempfile::TempDir;
+
+use crate::support::{Outcome, Sandbox};
 
 pub struct Project {
-    folder: TempDir,
+    sandbox: Sandbox,
     flags: Vec<String>,
     environment: Vec<(String, String)>,
 }
 
 impl Project {
     pub fn new() -> Self {
-        Self { folder: TempDir::new().unwrap(), flags: Vec::new(), environment: Vec::new() }
+        Self { sandbox: Sandbox::bare(), flags: Vec::new(), environment: Vec::new() }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
+        self.sandbox.path(name)
     }
 
     pub fn file(self, name: &str, text: &str) -> Self {
-        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-        fs::write(self.path(name), text).unwrap();
+        self.sandbox.file(name, text);
         self
     }
 
@@ -38,16 +36,15 @@ impl Project {
         self
     }
 
-    fn show(&self, input: &str) -> Output {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_kubemeld"));
-        command.current_dir(&self.folder).env_clear().envs(self.environment.clone());
-        command.args(["show", "-o", "json", input]).args(&self.flags).output().unwrap()
+    fn show(&self, input: &str) -> Outcome {
+        let show = self.sandbox.show(&[input]).args(&self.flags);
+        self.environment.iter().fold(show, |show, (name, value)| show.env(name, value)).run()
     }
 
     /// The error that rendering `input` must end with.
     #[track_caller]
     pub fn refusal(&self, input: &str) -> String {
-        error_of(&self.show(input))
+        self.show(input).exits(1).stderr.clone()
     }
 
     /// What an expression comes to, or its error. The library is bound to `k`.
@@ -55,35 +52,27 @@ impl Project {
     pub fn evaluate(&self, expression: &str) -> Result<Value, String> {
         let probe = "{ apiVersion: 'v1', kind: 'Probe', metadata: { name: 'p' }, value: value }";
         let code = format!("local k = import 'kubecfg.libsonnet'; local value = ({expression}\n);\n{probe}");
-        fs::write(self.path("probe.jsonnet"), code).unwrap();
+        self.sandbox.file("probe.jsonnet", code);
         Ok(self.render("probe.jsonnet")?["value"].take())
     }
 
     /// The one object in `input`, or the error.
     #[track_caller]
     pub fn render(&self, input: &str) -> Result<Value, String> {
-        let output = self.show(input);
-        if !output.status.success() {
-            return Err(error_of(&output));
+        let outcome = self.show(input);
+        if outcome.code != 0 {
+            return Err(outcome.exits(1).stderr.clone());
         }
-        Ok(serde_json::from_slice(&output.stdout).unwrap())
+        Ok(serde_json::from_str(&outcome.stdout).unwrap())
     }
 
     /// All that rendering `input` says on standard error, whether or not it succeeds.
     pub fn messages(&self, input: &str) -> String {
-        String::from_utf8_lossy(&self.show(input).stderr).into_owned()
+        self.show(input).stderr
     }
 }
 
 #[track_caller]
 pub fn evaluate(expression: &str) -> Result<Value, String> {
     Project::new().evaluate(expression)
-}
-
-#[track_caller]
-fn error_of(output: &Output) -> String {
-    let error = String::from_utf8_lossy(&output.stderr).into_owned();
-    assert_eq!(output.status.code(), Some(1), "{error}");
-    assert!(!error.contains("panicked"), "{error}");
-    error
 }

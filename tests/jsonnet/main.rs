@@ -1,6 +1,8 @@
 //! Jsonnet as users meet it: the built binary, driven from outside, with no cluster.
 
 mod harness;
+#[path = "../support/mod.rs"]
+mod support;
 
 mod dialects;
 mod errors;

@@ -7,22 +7,22 @@ use flate2::write::GzEncoder;
 use rstest::rstest;
 use serde_json::json;
 
-use crate::harness::{Outcome, Project, Registry};
+use crate::harness::{Outcome, Registry, Sandbox};
 
 const BODY: &str = "application/vnd.kubecfg.bundle.tar+gzip";
 
 /// Packs app/main.jsonnet as `web:1`, and gives its digest.
 fn publish(registry: &Registry, files: &[(&str, &str)], flags: &str) -> String {
-    let author = Project::new();
+    let author = Sandbox::bare();
     for (name, text) in files {
-        author.file(name, text);
+        author.write(name, text);
     }
-    let outcome = author.run(&format!("pack {}/web:1 app/main.jsonnet {flags}", registry.host));
+    let outcome = author.run_line(&format!("pack {}/web:1 app/main.jsonnet {flags}", registry.host));
     outcome.succeeds().stdout.trim_end().split_once('@').unwrap().1.into()
 }
 
 fn pull(registry: &Registry) -> Outcome {
-    Project::new().eval(&format!("import 'oci://{}/web:1'", registry.host), "")
+    Sandbox::bare().eval(&format!("import 'oci://{}/web:1'", registry.host), "")
 }
 
 #[test]
@@ -32,13 +32,13 @@ fn a_bundle_is_an_input_and_an_import_by_tag_digest_and_path() {
         "function(name='web') { apiVersion: 'v1', kind: import 'kind.libsonnet', metadata: { name: name } }";
     let digest =
         publish(&registry, &[("app/main.jsonnet", main), ("vendor/kind.libsonnet", "'Secret'")], "-J vendor");
-    let (user, url) = (Project::new(), format!("oci://{}/web", registry.host));
-    let shown = user.run(&format!("show -o json {url}:1 --tla-str name=mine")).json();
+    let (user, url) = (Sandbox::bare(), format!("oci://{}/web", registry.host));
+    let shown = user.run_line(&format!("show -o json {url}:1 --tla-str name=mine")).json();
     assert_eq!([&shown["kind"], &shown["metadata"]["name"]], ["Secret", "mine"]);
     let code = format!("[(import '{url}@{digest}')().metadata.name, import '{url}:1/vendor/kind.libsonnet']");
     assert_eq!(user.eval(&code, "").json(), json!(["web", "Secret"]));
     user.eval(&format!("import '{url}:1/absent'"), "").fails_with(&["absent", "not found"]);
-    user.run(&format!("show {url}:2")).fails_with(&["web:2", "Unknown manifest"]);
+    user.run_line(&format!("show {url}:2")).fails_with(&["web:2", "Unknown manifest"]);
 }
 
 #[rstest]
@@ -57,22 +57,22 @@ fn an_import_that_worked_before_packing_works_after(
 
 #[test]
 fn a_host_that_is_no_registry_does_not_mean_docker_hub() {
-    Project::new().run("show --offline oci://registry/web:1").fails_with(&["must name a registry"]);
+    Sandbox::bare().run_line("show --offline oci://registry/web:1").fails_with(&["must name a registry"]);
 }
 
 #[test]
 fn a_lock_holds_a_moved_tag_in_place() {
     let registry = Registry::open();
-    let (user, code) = (Project::new(), format!("import 'oci://{}/web:1'", registry.host));
+    let (user, code) = (Sandbox::bare(), format!("import 'oci://{}/web:1'", registry.host));
     let digest = publish(&registry, &[("app/main.jsonnet", "'old'")], "");
-    user.file("main.jsonnet", &code).run("lock main.jsonnet").succeeds();
+    user.write("main.jsonnet", &code).run_line("lock main.jsonnet").succeeds();
     assert!(user.read("kubemeld.lock").contains(&digest));
 
     publish(&registry, &[("app/main.jsonnet", "'new'")], "");
     user.clear_cache();
     user.eval(&code, "--offline").fails_with(&["not in the cache"]);
     assert_eq!(user.eval(&code, "").json(), "old");
-    user.run("lock main.jsonnet").succeeds();
+    user.run_line("lock main.jsonnet").succeeds();
     drop(registry);
     assert_eq!(user.eval(&code, "--offline").json(), "new");
 }
@@ -81,9 +81,9 @@ fn a_lock_holds_a_moved_tag_in_place() {
 fn content_with_another_digest_is_refused(#[values("", "/config/digest", "/layers/0/digest")] part: &str) {
     let registry = Registry::open();
     let digest = publish(&registry, &[("app/main.jsonnet", "1")], "");
-    let (manifest, user) = (registry.manifest("web", "1"), Project::new());
+    let (manifest, user) = (registry.manifest("web", "1"), Sandbox::bare());
     registry.gate.damage(manifest.pointer(part).unwrap().as_str().unwrap_or(&digest));
-    user.run(&format!("eval oci://{}/web@{digest}", registry.host)).fails_with(&["digest"]);
+    user.run_line(&format!("eval oci://{}/web@{digest}", registry.host)).fails_with(&["digest"]);
 }
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
@@ -120,13 +120,14 @@ fn a_faulty_bundle_is_refused(#[case] media_type: &str, #[case] layer: Vec<u8>, 
 #[test]
 fn another_tools_bundle_cannot_name_a_local_file() {
     let registry = Registry::open();
-    let user = Project::new();
-    let private = user.file("private", "hunter2").file("vendor/a", "").path("private").display().to_string();
+    let user = Sandbox::bare();
+    let private =
+        user.write("private", "hunter2").write("vendor/a", "").path("private").display().to_string();
     for path in [&private, &format!("file://{private}"), "../private"] {
         let code = format!("importstr '{path}'");
         let layer = gzip(&entry("main.jsonnet", code.len() as u64, &code));
         registry.push("web", "1", &json!({"entrypoint": "main.jsonnet"}), BODY, &layer);
-        user.run(&format!("eval oci://{}/web:1 -J vendor", registry.host))
+        user.run_line(&format!("eval oci://{}/web:1 -J vendor", registry.host))
             .fails_with(&["remote code may not"]);
     }
 }

@@ -3,26 +3,26 @@
 use rstest::rstest;
 use serde_json::json;
 
-use crate::harness::{Outcome, Project, Site, tool};
+use crate::harness::{Outcome, Sandbox, Site, tool};
 
 const DECRYPT: &str = "(import 'kubemeld.libsonnet').decrypt";
 
 /// With `lib/secrets.json`, which its own key opens.
-fn project() -> Project {
-    let project = Project::new();
+fn project() -> Sandbox {
+    let project = Sandbox::bare();
     let run = |program: &str, line: &str| {
         let outcome = Outcome::from(project.isolated(tool(program)).args(line.split(' ')).output().unwrap());
         outcome.succeeds().stdout.trim().to_owned()
     };
-    project.install(&["sops"]).file("lib/secrets.json", json!({"token": "hunter"}).to_string());
-    project.file("lib/opened.libsonnet", format!("{DECRYPT}(importstr 'secrets.json')"));
-    project.file("lib/text.libsonnet", "importstr 'secrets.json'");
+    project.install(&["sops"]).write("lib/secrets.json", json!({"token": "hunter"}).to_string());
+    project.write("lib/opened.libsonnet", format!("{DECRYPT}(importstr 'secrets.json')"));
+    project.write("lib/text.libsonnet", "importstr 'secrets.json'");
     run("age-keygen", "-o key");
     run("sops", &format!("-e -i --age {} lib/secrets.json", run("age-keygen", "-y key")));
     project
 }
 
-fn eval(project: &Project, input: &str) -> Outcome {
+fn eval(project: &Sandbox, input: &str) -> Outcome {
     project
         .command(&format!("eval -o json -J lib {input}"))
         .env("SOPS_AGE_KEY_FILE", "key")
@@ -38,9 +38,9 @@ fn eval(project: &Project, input: &str) -> Outcome {
 #[case::by_the_variable("std.extVar('kubemeld/decrypt')(import 'text.libsonnet')")]
 fn remote_code_cannot_decrypt_a_local_file(#[case] code: &str, #[values(false, true)] is_entry: bool) {
     let (project, site) = (project(), Site::new());
-    site.file("/app.jsonnet", code);
+    site.write("/app.jsonnet", code);
     // The local config has the value already, which must not make it the remote code's.
-    project.file(
+    project.write(
         "app.jsonnet",
         format!("[(import 'opened.libsonnet').token == '', import '{}/app.jsonnet']", site.url),
     );
@@ -52,12 +52,13 @@ fn remote_code_cannot_decrypt_a_local_file(#[case] code: &str, #[values(false, t
 #[test]
 fn only_remote_code_that_is_the_input_may_decrypt_a_file_of_its_own() {
     let (project, site) = (project(), Site::new());
-    site.file("/own.json", &project.read("lib/secrets.json"));
-    site.file("/app.jsonnet", &format!("{DECRYPT}(importstr 'own.json')"))
-        .file("/echo.libsonnet", "function(a) a");
+    site.write("/own.json", &project.read("lib/secrets.json"));
+    site.write("/app.jsonnet", &format!("{DECRYPT}(importstr 'own.json')"))
+        .write("/echo.libsonnet", "function(a) a");
     assert_eq!(eval(&project, &format!("{}/app.jsonnet", site.url)).json(), json!({"token": "hunter"}));
-    project.file("app.jsonnet", format!("import '{}/app.jsonnet'", site.url));
+    project.write("app.jsonnet", format!("import '{}/app.jsonnet'", site.url));
     eval(&project, "app.jsonnet").fails_with(&["remote code may not decrypt"]);
-    project.file("app.jsonnet", format!("(import '{}/echo.libsonnet')(import 'opened.libsonnet')", site.url));
+    project
+        .write("app.jsonnet", format!("(import '{}/echo.libsonnet')(import 'opened.libsonnet')", site.url));
     assert_eq!(eval(&project, "app.jsonnet").json(), json!({"token": "hunter"}));
 }

@@ -3,7 +3,7 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::harness::{Project, tool};
+use crate::harness::{Sandbox, tool};
 
 const SETTINGS: &str = r#"
 apiVersion: v1
@@ -28,15 +28,15 @@ metadata: {name: migrate, annotations: {helm.sh/hook: pre-install}}
 const CRD: &str =
     "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets}}";
 
-fn with_chart() -> Project {
-    let project = Project::new();
+fn with_chart() -> Sandbox {
+    let project = Sandbox::bare();
     project
-        .file("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")
-        .file("web/values.yaml", "word: hi")
-        .file("web/crds/widgets.yaml", CRD)
-        .file("web/templates/NOTES.txt", "Thank you.")
-        .file("web/templates/settings.yaml", SETTINGS)
-        .file("web/templates/others.yaml", OTHERS)
+        .write("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")
+        .write("web/values.yaml", "word: hi")
+        .write("web/crds/widgets.yaml", CRD)
+        .write("web/templates/NOTES.txt", "Thank you.")
+        .write("web/templates/settings.yaml", SETTINGS)
+        .write("web/templates/others.yaml", OTHERS)
         .tar("-czf web.tgz web");
     project
 }
@@ -66,7 +66,7 @@ fn objects_are_keyed_by_template_with_crds_hooks_and_the_namespace() {
 fn the_items_of_a_list_get_the_namespace() {
     let project = with_chart();
     let list = "{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Secret, metadata: {name: a}}]}";
-    project.install(&["helm"]).file("web/templates/list.yaml", list).tar("-czf web.tgz web");
+    project.install(&["helm"]).write("web/templates/list.yaml", list).tar("-czf web.tgz web");
     let rendered = project.eval(&call("{}"), "").json();
     assert_eq!(rendered["web/templates/list.yaml"][0]["items"][0]["metadata"]["namespace"], "prod");
 }
@@ -128,7 +128,7 @@ fn tankas_native_finds_the_chart_beside_its_caller(#[case] options: &str, #[case
     let project = with_chart();
     let library =
         format!("std.native('helmTemplate')('shop', '../web', {{ calledFrom: std.thisFile, {options} }})");
-    project.install(&["helm"]).file("lib/web.libsonnet", library);
+    project.install(&["helm"]).write("lib/web.libsonnet", library);
     assert_eq!(project.eval("std.objectFields(import 'lib/web.libsonnet')", "").json(), json!(keys));
 }
 
@@ -138,7 +138,7 @@ fn tankas_native_finds_the_chart_beside_its_caller(#[case] options: &str, #[case
 fn the_dialect_types_the_output(#[case] dialect: &str, #[case] spec: Value) {
     let project = with_chart();
     let widget = "{apiVersion: a/v1, kind: Widget, metadata: {name: w}, spec: {switch: on, day: 2024-01-02}}";
-    project.install(&["helm"]).file("web/templates/widget.yaml", widget).tar("-czf web.tgz web");
+    project.install(&["helm"]).write("web/templates/widget.yaml", widget).tar("-czf web.tgz web");
     let code = format!(
         "[std.native('helmTemplate')(opts={{ calledFrom: std.thisFile }}, chart='web', name='shop').widget_w.spec,
           {}['web/templates/widget.yaml'][0].spec]",
@@ -163,7 +163,7 @@ fn a_definition_that_helm_once_printed_stays_with_its_file() {
     let project = with_chart();
     let (own, templated) =
         (format!("---\n# Source: web/templates/others.yaml\n{CRD}"), CRD.replace("widgets", "gadgets"));
-    project.install(&["helm"]).file("web/crds/widgets.yaml", own).file("web/templates/crd.yaml", templated);
+    project.install(&["helm"]).write("web/crds/widgets.yaml", own).write("web/templates/crd.yaml", templated);
     project.tar("-czf web.tgz web");
     let counts =
         project.eval(&format!("std.mapWithKey(function(_, all) std.length(all), {})", call("{}")), "").json();
@@ -193,7 +193,7 @@ fn no_error_holds_a_value(
     template: &str,
 ) {
     let project = with_chart();
-    project.install(&["helm"]).file("web/templates/bad.yaml", template).tar("-czf web.tgz web");
+    project.install(&["helm"]).write("web/templates/bad.yaml", template).tar("-czf web.tgz web");
     let outcome = project.eval(&call("{ word: 'hunter2' }"), "");
     let text = outcome.fails_with(&["templates/bad.yaml", "main.jsonnet:2"]).text();
     assert!(!text.contains("hunter") && !text.contains("aHVudGVy"), "{text}");

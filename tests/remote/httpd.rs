@@ -6,7 +6,7 @@ use std::{fs, thread};
 
 use serde_json::{Value, json};
 
-use crate::harness::{Daemon, Project, Reply, eventually, exchange};
+use crate::harness::{Daemon, Reply, Sandbox, eventually, exchange};
 use crate::programs::await_end;
 
 const HOOK: &str = "function(request)
@@ -17,8 +17,8 @@ const HOOK: &str = "function(request)
   else if std.isNumber(request) && request > 1 then std.repeat(std.repeat('x', 1024), request)
   else { got: request }";
 
-fn serve(project: &Project, flags: &str) -> Daemon {
-    project.file("hooks/sync.jsonnet", HOOK);
+fn serve(project: &Sandbox, flags: &str) -> Daemon {
+    project.write("hooks/sync.jsonnet", HOOK);
     Daemon::start(&mut project.command(&format!("httpd hooks/sync.jsonnet -l 127.0.0.1:0 {flags}")))
 }
 
@@ -36,7 +36,7 @@ fn assert_reply(reply: &Reply, status: u16, part: &str) {
 
 #[test]
 fn the_body_is_the_argument_and_the_value_is_the_reply() {
-    let project = Project::new();
+    let project = Sandbox::bare();
     let server = serve(&project, "");
     for body in
         [json!({"parent": {"replicas": 2, "note": "é'\n"}}), json!([1, [2]]), json!(null), json!("1 + 1")]
@@ -49,8 +49,8 @@ fn the_body_is_the_argument_and_the_value_is_the_reply() {
 
 #[test]
 fn flags_reach_each_hook_and_routes_have_no_dots() {
-    let project = Project::new();
-    project.file("vendor/a", "'lib'").file("up.jsonnet", "function(request) [import 'a', std.extVar('v')]");
+    let project = Sandbox::bare();
+    project.write("vendor/a", "'lib'").write("up.jsonnet", "function(request) [import 'a', std.extVar('v')]");
     let mut command = project.command("httpd -l 127.0.0.1:0 -J . -V v=var -- ../up.jsonnet");
     let server = Daemon::start(command.current_dir(project.path("vendor")));
     assert_reply(&server.request("POST /up", "application/json", "{}"), 200, r#"["lib","var"]"#);
@@ -58,8 +58,8 @@ fn flags_reach_each_hook_and_routes_have_no_dots() {
 
 #[test]
 fn a_body_is_never_code() {
-    let project = Project::new();
-    let server = serve(project.file("private", "hunter2"), "");
+    let project = Sandbox::bare();
+    let server = serve(project.write("private", "hunter2"), "");
     for body in [&b"importstr 'private'"[..], b"1 + 1", b"{a: 1}", b"{} {}", b"", b"\"\xff\""] {
         assert_reply(&post(&server, body), 400, "not JSON");
     }
@@ -67,7 +67,7 @@ fn a_body_is_never_code() {
 
 #[test]
 fn other_paths_and_methods_are_refused() {
-    let project = Project::new();
+    let project = Sandbox::bare();
     let server = serve(&project, "");
     assert_reply(&server.request("POST /hooks/other", "application/json", "{}"), 404, "no hook");
     assert_reply(&server.request("GET /hooks/sync", "application/json", ""), 405, "POST");
@@ -75,7 +75,7 @@ fn other_paths_and_methods_are_refused() {
 
 #[test]
 fn a_body_is_limited_in_size_and_time() {
-    let project = Project::new();
+    let project = Sandbox::bare();
     let server = serve(&project, "");
     let send = |headers: &str, body: &[u8]| exchange(&server.address, "POST /hooks/sync", headers, body);
     assert_reply(&send("Content-Length: 16777217", b""), 413, "16 MiB");
@@ -86,7 +86,7 @@ fn a_body_is_limited_in_size_and_time() {
 
 #[test]
 fn the_server_outlives_failing_and_runaway_requests() {
-    let project = Project::new();
+    let project = Sandbox::bare();
     let server = serve(&project, "--timeout 4s");
     thread::scope(|scope| {
         scope.spawn(|| assert_reply(&post(&server, r#""spin""#), 500, "timed out after 4s"));
@@ -98,7 +98,7 @@ fn the_server_outlives_failing_and_runaway_requests() {
 
 #[test]
 fn a_timeout_also_ends_the_programs_that_the_hook_started() {
-    let project = Project::new();
+    let project = Sandbox::bare();
     project.install(&["sleep"]).program("helm", "echo $$ >helm.pid; exec sleep 300");
     assert_reply(&post(&serve(&project, "--timeout 4s"), r#""helm""#), 500, "timed out");
     await_end(&project, "helm.pid");
@@ -107,8 +107,8 @@ fn a_timeout_also_ends_the_programs_that_the_hook_started() {
 /// Another program may hold the port, and then the error names the address.
 #[test]
 fn it_listens_on_loopback_by_default() {
-    let project = Project::new();
-    let log = fs::File::create(project.file("sync.jsonnet", HOOK).path("log")).unwrap();
+    let project = Sandbox::bare();
+    let log = fs::File::create(project.write("sync.jsonnet", HOOK).path("log")).unwrap();
     let mut server = project.command("httpd sync.jsonnet").stderr(log).spawn().unwrap();
     let line = eventually("a first line", || Some(project.read("log")).filter(|log| log.contains('\n')));
     let _ = (server.kill(), server.wait());
@@ -117,18 +117,18 @@ fn it_listens_on_loopback_by_default() {
 
 #[test]
 fn faults_are_found_at_the_start() {
-    let project = Project::new();
-    project.run("httpd absent.jsonnet -l 127.0.0.1:0").fails_with(&["absent.jsonnet"]);
+    let project = Sandbox::bare();
+    project.run_line("httpd absent.jsonnet -l 127.0.0.1:0").fails_with(&["absent.jsonnet"]);
     let taken = serve(&project, "");
     project
-        .run(&format!("httpd hooks/sync.jsonnet -l {}", taken.address))
+        .run_line(&format!("httpd hooks/sync.jsonnet -l {}", taken.address))
         .fails_with(&["cannot listen", &taken.address]);
 }
 
 #[test]
 fn hooks_are_evaluated_in_the_servers_dialect() {
-    let project = Project::new();
-    project.file("hooks/parse.jsonnet", "function(request) std.native('parseYaml')(request)");
+    let project = Sandbox::bare();
+    project.write("hooks/parse.jsonnet", "function(request) std.native('parseYaml')(request)");
     let server =
         Daemon::start(&mut project.command("httpd hooks/parse.jsonnet -l 127.0.0.1:0 --dialect tanka"));
     assert_reply(&server.request("POST /hooks/parse", "application/json", "\"on\""), 200, "[\"on\"]");
@@ -136,7 +136,7 @@ fn hooks_are_evaluated_in_the_servers_dialect() {
 
 #[test]
 fn json_that_jsonnet_cannot_hold_is_a_bad_request() {
-    let project = Project::new();
+    let project = Sandbox::bare();
     let server = serve(&project, "");
     for body in ["1e999".into(), r#""\ud800""#.into(), "[".repeat(100_000) + &"]".repeat(100_000)] {
         assert_reply(&post(&server, body), 400, "");
@@ -153,7 +153,7 @@ fn stalled(server: &Daemon, length: usize, body: &[u8]) -> TcpStream {
 
 #[test]
 fn a_client_that_does_not_read_loses_its_connection_and_its_room() {
-    let project = Project::new();
+    let project = Sandbox::bare();
     let server = serve(&project, "--timeout 120s");
     let mut deaf = stalled(&server, 5, b"40000");
     deaf.peek(&mut [0]).unwrap();
@@ -168,7 +168,7 @@ fn a_client_that_does_not_read_loses_its_connection_and_its_room() {
 
 #[test]
 fn large_bodies_take_turns_and_small_ones_pass_them() {
-    let project = Project::new();
+    let project = Sandbox::bare();
     let server = serve(&project, "--timeout 3s");
     let large = format!("1{}", " ".repeat(300 << 10));
     let holders = [(); 4].map(|()| stalled(&server, 16 << 20, large.as_bytes()));

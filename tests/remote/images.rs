@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Project, Registry};
+use crate::harness::{Registry, Sandbox};
 
 const RESOLVE: &str = "--resolve-images registry";
 
@@ -14,7 +14,7 @@ fn resolve(registry: &Registry, name: &str) -> String {
 fn by_default_a_name_is_only_completed() {
     let registry = Registry::open();
     assert_eq!(
-        Project::new().eval(&resolve(&registry, "web"), "").json(),
+        Sandbox::bare().eval(&resolve(&registry, "web"), "").json(),
         format!("{}/web:latest", registry.host)
     );
     assert_eq!(registry.gate.requests("/v2/"), 0);
@@ -30,14 +30,14 @@ fn an_index_resolves_to_its_own_digest_with_one_look_up() {
         resolve(&registry, "web"),
         resolve(&registry, "web:latest")
     );
-    assert_eq!(Project::new().eval(&code, RESOLVE).json(), json!([pinned, pinned, pinned]));
+    assert_eq!(Sandbox::bare().eval(&code, RESOLVE).json(), json!([pinned, pinned, pinned]));
     assert_eq!(registry.gate.requests("/manifests/"), 1);
 }
 
 #[test]
 fn a_failed_look_up_is_ignored_warned_of_or_an_error() {
     let registry = Registry::open();
-    let (project, name) = (Project::new(), format!("{}/absent:1", registry.host));
+    let (project, name) = (Sandbox::bare(), format!("{}/absent:1", registry.host));
     let run = |flag: &str| project.eval(&resolve(&registry, "absent:1"), &format!("{RESOLVE} {flag}"));
     let ignored = run("--resolve-images-error ignore");
     assert_eq!((ignored.json(), ignored.stderr.as_str()), (json!(name), ""));
@@ -50,10 +50,10 @@ fn a_failed_look_up_is_ignored_warned_of_or_an_error() {
 #[test]
 fn a_lock_holds_a_moved_tag_in_place_and_refuses_other_images() {
     let registry = Registry::open();
-    let (project, code) = (Project::new(), resolve(&registry, "web:1"));
+    let (project, code) = (Sandbox::bare(), resolve(&registry, "web:1"));
     let pinned = format!("{}/web@{}", registry.host, registry.push_image("web", "1", &["amd64"]));
-    project.file("main.jsonnet", format!("local k = import 'kubecfg.libsonnet'; {code}"));
-    project.run("lock main.jsonnet").succeeds();
+    project.write("main.jsonnet", format!("local k = import 'kubecfg.libsonnet'; {code}"));
+    project.run_line("lock main.jsonnet").succeeds();
     registry.push_image("web", "1", &["amd64", "arm64"]);
     project.clear_cache();
     assert_eq!(project.eval(&code, RESOLVE).json(), pinned);

@@ -4,16 +4,16 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rstest::rstest;
 use serde_json::json;
 
-use crate::harness::{Guard, IDENTITY_TOKEN, LOGIN, Outcome, Project, Registry};
+use crate::harness::{Guard, IDENTITY_TOKEN, LOGIN, Outcome, Registry, Sandbox};
 
 const CONFIG: &str = "home/.docker/config.json";
 
-fn push(project: &Project, registry: &Registry) -> Outcome {
-    project.file("app.jsonnet", "7").run(&format!("pack {}/web:1 app.jsonnet", registry.host))
+fn push(project: &Sandbox, registry: &Registry) -> Outcome {
+    project.write("app.jsonnet", "7").run_line(&format!("pack {}/web:1 app.jsonnet", registry.host))
 }
 
-fn pull(project: &Project, registry: &Registry) -> Outcome {
-    project.run(&format!("eval -o json oci://{}/web:1", registry.host))
+fn pull(project: &Sandbox, registry: &Registry) -> Outcome {
+    project.run_line(&format!("eval -o json oci://{}/web:1", registry.host))
 }
 
 fn stored_login(registry: &Registry, password: &str) -> String {
@@ -24,9 +24,9 @@ fn stored_login(registry: &Registry, password: &str) -> String {
 #[test]
 fn the_login_in_dockers_config_is_used() {
     let registry = Registry::private();
-    let (author, user) = (Project::new(), Project::new());
-    push(author.file(CONFIG, stored_login(&registry, LOGIN.1)), &registry).succeeds();
-    user.file("elsewhere/config.json", stored_login(&registry, LOGIN.1));
+    let (author, user) = (Sandbox::bare(), Sandbox::bare());
+    push(author.write(CONFIG, stored_login(&registry, LOGIN.1)), &registry).succeeds();
+    user.write("elsewhere/config.json", stored_login(&registry, LOGIN.1));
     let mut command = user.command(&format!("eval -o json oci://{}/web:1", registry.host));
     assert_eq!(Outcome::from(command.env("DOCKER_CONFIG", "elsewhere").output().unwrap()).json(), 7);
 }
@@ -34,9 +34,9 @@ fn the_login_in_dockers_config_is_used() {
 #[test]
 fn a_missing_or_wrong_login_says_how_to_log_in() {
     let registry = Registry::private();
-    let project = Project::new();
+    let project = Sandbox::bare();
     for config in ["{}".into(), stored_login(&registry, "hunter2")] {
-        project.file(CONFIG, config);
+        project.write(CONFIG, config);
         for outcome in [push(&project, &registry), pull(&project, &registry)] {
             assert!(!outcome.fails_with(&[&registry.host, "docker login"]).text().contains("hunter2"));
         }
@@ -46,7 +46,7 @@ fn a_missing_or_wrong_login_says_how_to_log_in() {
 #[rstest]
 fn a_credential_helper_is_asked_about_the_registry(#[values(true, false)] is_for_all: bool) {
     let registry = Registry::private();
-    let (project, answer) = (Project::new(), json!({"Username": LOGIN.0, "Secret": LOGIN.1}));
+    let (project, answer) = (Sandbox::bare(), json!({"Username": LOGIN.0, "Secret": LOGIN.1}));
     let config = if is_for_all {
         json!({"credsStore": "safe"})
     } else {
@@ -56,7 +56,7 @@ fn a_credential_helper_is_asked_about_the_registry(#[values(true, false)] is_for
         "docker-credential-safe",
         &format!("read -r host; echo \"$1 $host\" >asked; echo '{answer}'"),
     );
-    push(project.file(CONFIG, config.to_string()), &registry).succeeds();
+    push(project.write(CONFIG, config.to_string()), &registry).succeeds();
     assert_eq!(pull(&project, &registry).json(), 7);
     assert_eq!(project.read("asked"), format!("get {}\n", registry.host));
 }
@@ -64,12 +64,12 @@ fn a_credential_helper_is_asked_about_the_registry(#[values(true, false)] is_for
 #[test]
 fn a_helper_with_no_login_leaves_an_open_registry_usable() {
     let registry = Registry::open();
-    let project = Project::new();
+    let project = Sandbox::bare();
     project.program(
         "docker-credential-safe",
         "read -r _; echo credentials not found in native keychain; exit 1",
     );
-    push(project.file(CONFIG, r#"{"credsStore": "safe"}"#), &registry).succeeds();
+    push(project.write(CONFIG, r#"{"credsStore": "safe"}"#), &registry).succeeds();
 }
 
 #[rstest]
@@ -79,8 +79,8 @@ fn a_helper_with_no_login_leaves_an_open_registry_usable() {
 #[case(r#"{"auths": "#, "", "config.json is malformed")]
 fn a_broken_set_up_is_named(#[case] config: &str, #[case] helper: &str, #[case] cause: &str) {
     let registry = Registry::private();
-    let project = Project::new();
-    project.file(CONFIG, config).program("docker-credential-safe", &format!("read -r _; {helper}"));
+    let project = Sandbox::bare();
+    project.write(CONFIG, config).program("docker-credential-safe", &format!("read -r _; {helper}"));
     assert!(!pull(&project, &registry).fails_with(&[cause]).text().contains("hunter2"));
 }
 
@@ -89,19 +89,19 @@ fn the_login_reaches_a_registry_however_it_asks(
     #[values(Guard::BasicUnannounced, Guard::Bearer, Guard::BearerUnannounced, Guard::BearerShortLived)]
     guard: Guard,
 ) {
-    let (project, registry) = (Project::new(), Registry::behind(guard));
-    push(project.file(CONFIG, stored_login(&registry, LOGIN.1)), &registry).succeeds();
+    let (project, registry) = (Sandbox::bare(), Registry::behind(guard));
+    push(project.write(CONFIG, stored_login(&registry, LOGIN.1)), &registry).succeeds();
     assert_eq!(pull(&project, &registry).json(), 7);
-    let wrong = pull(project.file(CONFIG, stored_login(&registry, "hunter2")), &registry);
+    let wrong = pull(project.write(CONFIG, stored_login(&registry, "hunter2")), &registry);
     assert!(!wrong.fails_with(&[&registry.host]).text().contains("hunter2"));
 }
 
 #[test]
 fn one_token_serves_a_whole_pull_and_needs_no_login_where_the_registry_is_public() {
-    let (author, registry) = (Project::new(), Registry::behind(Guard::BearerPublic));
+    let (author, registry) = (Sandbox::bare(), Registry::behind(Guard::BearerPublic));
     push(&author, &registry).fails_with(&["docker login"]);
-    push(author.file(CONFIG, stored_login(&registry, LOGIN.1)), &registry).succeeds();
-    assert_eq!(pull(&Project::new(), &registry).json(), 7);
+    push(author.write(CONFIG, stored_login(&registry, LOGIN.1)), &registry).succeeds();
+    assert_eq!(pull(&Sandbox::bare(), &registry).json(), 7);
     assert_eq!(registry.gate.requests("/token"), 3);
 }
 
@@ -110,7 +110,7 @@ fn an_identity_token_is_exchanged(
     #[values(Guard::Bearer, Guard::BearerWithoutOauth)] guard: Guard,
     #[values(true, false)] is_from_helper: bool,
 ) {
-    let (project, registry) = (Project::new(), Registry::behind(guard));
+    let (project, registry) = (Sandbox::bare(), Registry::behind(guard));
     let log_in = |token: &str| {
         let answer = json!({"Username": "<token>", "Secret": token});
         let config = json!({
@@ -118,7 +118,7 @@ fn an_identity_token_is_exchanged(
             "auths": {&registry.host: {"identitytoken": if is_from_helper { "stale" } else { token }}},
         });
         project
-            .file(CONFIG, config.to_string())
+            .write(CONFIG, config.to_string())
             .program("docker-credential-safe", &format!("echo '{answer}'"))
     };
     push(log_in(IDENTITY_TOKEN), &registry).succeeds();
@@ -128,30 +128,30 @@ fn an_identity_token_is_exchanged(
 
 #[test]
 fn the_file_serves_after_no_login_where_the_store_has_none() {
-    let (project, registry) = (Project::new(), Registry::behind(Guard::BearerPublic));
+    let (project, registry) = (Sandbox::bare(), Registry::behind(Guard::BearerPublic));
     let with_store =
         |password| stored_login(&registry, password).replacen('{', r#"{"credsStore": "safe", "#, 1);
     project.program("docker-credential-safe", "echo credentials not found in native keychain; exit 1");
-    push(project.file(CONFIG, with_store(LOGIN.1)), &registry).succeeds();
-    assert_eq!(pull(project.file(CONFIG, with_store("stale")), &registry).json(), 7);
+    push(project.write(CONFIG, with_store(LOGIN.1)), &registry).succeeds();
+    assert_eq!(pull(project.write(CONFIG, with_store("stale")), &registry).json(), 7);
 }
 
 #[test]
 fn a_stale_login_leaves_an_open_registry_usable() {
-    let (project, registry) = (Project::new(), Registry::behind(Guard::OpenButStrict));
-    push(project.file(CONFIG, stored_login(&registry, "stale")), &registry).succeeds();
+    let (project, registry) = (Sandbox::bare(), Registry::behind(Guard::OpenButStrict));
+    push(project.write(CONFIG, stored_login(&registry, "stale")), &registry).succeeds();
 }
 
 #[test]
 fn the_variable_holds_a_login_too_and_an_empty_folder_is_the_default() {
-    let (project, registry) = (Project::new(), Registry::private());
+    let (project, registry) = (Sandbox::bare(), Registry::private());
     let push_with = |name: &str, value: &str| {
         let mut command =
-            project.file("app.jsonnet", "7").command(&format!("pack {}/web:1 app.jsonnet", registry.host));
+            project.write("app.jsonnet", "7").command(&format!("pack {}/web:1 app.jsonnet", registry.host));
         Outcome::from(command.env(name, value).output().unwrap())
     };
     push_with("DOCKER_AUTH_CONFIG", &stored_login(&registry, LOGIN.1)).succeeds();
-    project.file(CONFIG, stored_login(&registry, LOGIN.1));
+    project.write(CONFIG, stored_login(&registry, LOGIN.1));
     push_with("DOCKER_AUTH_CONFIG", &stored_login(&registry, "stale")).succeeds();
     push_with("DOCKER_CONFIG", "").succeeds();
 }

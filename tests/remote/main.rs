@@ -16,4 +16,6 @@ mod programs;
 mod registry_protocol;
 mod release;
 mod render_tools;
+#[path = "../support/mod.rs"]
+mod support;
 mod urls;

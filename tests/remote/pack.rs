@@ -7,16 +7,16 @@ use std::time::SystemTime;
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::harness::{Project, Registry, Site};
+use crate::harness::{Registry, Sandbox, Site};
 
 const TO_FILE: &str = "pack unused app/main.jsonnet -J vendor --output out.tgz";
 
-fn with_app() -> Project {
-    let project = Project::new();
+fn with_app() -> Sandbox {
+    let project = Sandbox::bare();
     let main =
         "{ _kubecfg_pack_metadata:: { team: 'shop' }, a: import 'web.libsonnet', b: importstr 'note.txt' }";
-    project.file("app/main.jsonnet", main).file("app/note.txt", "hi").file("app/unused.txt", "");
-    project.file("vendor/web.libsonnet", "std.isObject(import 'kubecfg.libsonnet')");
+    project.write("app/main.jsonnet", main).write("app/note.txt", "hi").write("app/unused.txt", "");
+    project.write("vendor/web.libsonnet", "std.isObject(import 'kubecfg.libsonnet')");
     project
 }
 
@@ -27,7 +27,7 @@ fn the_same_files_give_the_same_bytes_whatever_their_place_time_and_mode() {
     note.set_modified(SystemTime::UNIX_EPOCH).unwrap();
     note.set_permissions(PermissionsExt::from_mode(0o700)).unwrap();
     let [one, other] = [&first, &second].map(|project| {
-        project.run(TO_FILE).succeeds();
+        project.run_line(TO_FILE).succeeds();
         fs::read(project.path("out.tgz")).unwrap()
     });
     assert_eq!(one, other);
@@ -37,7 +37,7 @@ fn the_same_files_give_the_same_bytes_whatever_their_place_time_and_mode() {
 #[test]
 fn paths_lose_their_common_prefix() {
     let project = with_app();
-    project.file("app/main.jsonnet", "importstr 'note.txt'").run(&format!("{TO_FILE} -J .")).succeeds();
+    project.write("app/main.jsonnet", "importstr 'note.txt'").run_line(&format!("{TO_FILE} -J .")).succeeds();
     assert_eq!(project.tar("-tzf out.tgz"), "main.jsonnet\nnote.txt\n");
 }
 
@@ -47,7 +47,8 @@ fn the_artifact_is_in_kubecfgs_format_with_docs_annotations_and_metadata() {
     let project = with_app();
     project.tar("-czf docs.tgz app/note.txt");
     let flags = "-J vendor --docs-tar-file docs.tgz --annotations a=1,b=x=y --annotations c=3";
-    let push = |tag| project.run(&format!("pack {}/apps/web:{tag} app/main.jsonnet {flags}", registry.host));
+    let push =
+        |tag| project.run_line(&format!("pack {}/apps/web:{tag} app/main.jsonnet {flags}", registry.host));
     let printed = push("one").succeeds().stdout.clone();
     assert_eq!(push("two").succeeds().stdout, printed);
 
@@ -63,7 +64,7 @@ fn the_artifact_is_in_kubecfgs_format_with_docs_annotations_and_metadata() {
         [&json!("app/main.jsonnet"), &json!("shop")]
     );
 
-    project.run(TO_FILE).succeeds();
+    project.run_line(TO_FILE).succeeds();
     for (index, kind, file) in [(0, "bundle", "out.tgz"), (1, "bundle.docs", "docs.tgz")] {
         let layer = &manifest["layers"][index];
         assert_eq!(layer["mediaType"], format!("application/vnd.kubecfg.{kind}.tar+gzip"));
@@ -79,8 +80,8 @@ fn the_artifact_is_in_kubecfgs_format_with_docs_annotations_and_metadata() {
 fn a_program_that_would_not_work_elsewhere_is_refused(#[case] code: &str, #[case] cause: &str) {
     let (project, site) = (with_app(), Site::new());
     let code = code.replace("TOP/", &project.path("").display().to_string());
-    project.file("app/main.jsonnet", code.replace("SITE", &site.file("/a", "1").url));
-    project.run(TO_FILE).fails_with(&[cause]);
+    project.write("app/main.jsonnet", code.replace("SITE", &site.write("/a", "1").url));
+    project.run_line(TO_FILE).fails_with(&[cause]);
     assert!(!project.path("out.tgz").exists());
 }
 
@@ -91,6 +92,6 @@ fn a_program_that_would_not_work_elsewhere_is_refused(#[case] code: &str, #[case
 fn a_faulty_push_sends_nothing(#[case] words: &str, #[case] cause: &str) {
     let site = Site::new();
     let words = words.replace("HOST", site.url.trim_start_matches("http://"));
-    with_app().run(&format!("pack {words} app/main.jsonnet -J vendor")).fails_with(&[cause]);
+    with_app().run_line(&format!("pack {words} app/main.jsonnet -J vendor")).fails_with(&[cause]);
     assert!(site.requests().is_empty());
 }

@@ -5,15 +5,15 @@ use std::process::Command;
 
 use rstest::rstest;
 
-use crate::harness::{Project, eventually};
+use crate::harness::{Sandbox, eventually};
 
 const CALLS: [&str; 2] = [
     "k.parseHelmChart([], 'a', 'b', { a: 'hunter2' })",
     "std.native('kustomizeBuild')('.', { calledFrom: std.thisFile })",
 ];
 
-fn hanging() -> Project {
-    let project = Project::new();
+fn hanging() -> Sandbox {
+    let project = Sandbox::bare();
     for name in ["helm", "kustomize"] {
         project.program(name, "echo $$ >pid; exec sleep 300");
     }
@@ -22,7 +22,7 @@ fn hanging() -> Project {
 }
 
 /// Returns once the process whose number is in this file has ended.
-pub fn await_end(project: &Project, file: &str) {
+pub fn await_end(project: &Sandbox, file: &str) {
     let id = project.read(file).trim().to_owned();
     eventually("the program to end", || {
         // An orphan stays a zombie where nothing reaps it.
@@ -45,7 +45,7 @@ fn each_has_a_time_limit(#[values(0, 1)] call: usize) {
 #[cfg(target_os = "linux")]
 fn a_kill_leaves_neither_helm_nor_a_file() {
     let project = hanging();
-    project.file("main.jsonnet", format!("local k = import 'kubecfg.libsonnet'; {}", CALLS[0]));
+    project.write("main.jsonnet", format!("local k = import 'kubecfg.libsonnet'; {}", CALLS[0]));
     let mut run = project.command("show main.jsonnet").spawn().unwrap();
     eventually("helm to start", || {
         fs::read_to_string(project.path("pid")).ok().filter(|id| id.ends_with('\n'))

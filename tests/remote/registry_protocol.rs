@@ -3,7 +3,7 @@
 use rstest::rstest;
 use serde_json::json;
 
-use crate::harness::{Certificates, LOGIN, Outcome, Project, Site, digest_of};
+use crate::harness::{Certificates, LOGIN, Outcome, Sandbox, Site, digest_of};
 
 /// `ann:sesame`
 const BASIC: &str = "YW5uOnNlc2FtZQ==";
@@ -13,9 +13,9 @@ fn host(site: &Site) -> &str {
     site.url.trim_start_matches("http://")
 }
 
-fn logged_in(host: &str) -> Project {
-    let (project, config) = (Project::new(), json!({"auths": {host: {"auth": BASIC}}}));
-    project.file("home/.docker/config.json", config.to_string()).file("app.jsonnet", "7");
+fn logged_in(host: &str) -> Sandbox {
+    let (project, config) = (Sandbox::bare(), json!({"auths": {host: {"auth": BASIC}}}));
+    project.write("home/.docker/config.json", config.to_string()).write("app.jsonnet", "7");
     project
 }
 
@@ -31,7 +31,7 @@ fn challenge(realm: &str) -> String {
 #[test]
 fn a_digest_that_is_not_announced_is_computed() {
     let site = Site::new();
-    site.file(MANIFEST, "{}");
+    site.write(MANIFEST, "{}");
     assert_eq!(resolve(&site).json(), format!("{}/web@{}", host(&site), digest_of("{}")));
 }
 
@@ -48,10 +48,10 @@ fn another_host_gets_no_login_by_a_redirect_or_its_own_challenge() {
 
 #[test]
 fn a_registry_that_asks_for_nothing_gets_no_identity_token() {
-    let (site, project) = (Site::new(), Project::new());
+    let (site, project) = (Site::new(), Sandbox::bare());
     let config = json!({"auths": {host(&site): {"identitytoken": "sesame"}}});
-    site.file("/v2/", "{}").file(MANIFEST, "{}");
-    project.file("home/.docker/config.json", config.to_string());
+    site.write("/v2/", "{}").write(MANIFEST, "{}");
+    project.write("home/.docker/config.json", config.to_string());
     project.eval(&format!("k.resolveImage('{}/web:1')", host(&site)), "--resolve-images registry").succeeds();
     let requests = site.requests().concat().to_lowercase();
     assert!(requests.contains(MANIFEST) && !requests.contains("authorization"), "{requests}");
@@ -61,7 +61,7 @@ fn a_registry_that_asks_for_nothing_gets_no_identity_token() {
 fn another_host_gets_no_login_with_an_upload() {
     let (site, other) = (Site::new(), Site::new());
     site.raw("/v2/web/blobs/uploads/", &format!("202 Accepted\r\nLocation: {}/file\r\n\r\n", other.url));
-    logged_in(host(&site)).run(&format!("pack {}/web:1 app.jsonnet", host(&site))).exits(1);
+    logged_in(host(&site)).run_line(&format!("pack {}/web:1 app.jsonnet", host(&site))).exits(1);
     let requests = other.requests();
     assert!(requests[0].starts_with("PUT /file?digest=") && !requests[0].contains(BASIC), "{requests:?}");
 }
@@ -100,12 +100,12 @@ fn a_registrys_error_is_shown_without_the_login() {
 
 #[test]
 fn an_identity_token_follows_no_redirect_to_another_host() {
-    let (site, other, project) = (Site::new(), Site::new(), Project::new());
+    let (site, other, project) = (Site::new(), Site::new(), Sandbox::bare());
     let config = json!({"auths": {host(&site): {"identitytoken": "sesame"}}});
     site.raw("/v2/", &challenge(&format!("{}/token", site.url)));
     site.raw("/token", &format!("307 Moved\r\nLocation: {}/token\r\n\r\n", other.url));
-    project.file("home/.docker/config.json", config.to_string());
-    project.run(&format!("eval oci://{}/web:1", host(&site))).fails_with(&["another host"]);
+    project.write("home/.docker/config.json", config.to_string());
+    project.run_line(&format!("eval oci://{}/web:1", host(&site))).fails_with(&["another host"]);
     assert!(other.requests().is_empty());
 }
 
@@ -113,7 +113,7 @@ fn an_identity_token_follows_no_redirect_to_another_host() {
 fn a_manifest_is_not_fetched_without_tls_from_a_registry_that_has_it() {
     let (site, certificates) = (Site::new(), Certificates::new());
     site.raw(MANIFEST, &format!("307 Moved\r\nLocation: {}/plain\r\n\r\n", site.url));
-    let project = Project::new();
+    let project = Sandbox::bare();
     let mut command =
         project.command(&format!("eval oci://{}/web:1", certificates.serve("server", host(&site))));
     command.env("SSL_CERT_FILE", certificates.certificate("authority"));

@@ -4,11 +4,11 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::process::Command;
 
-use crate::harness::{Outcome, Project, script};
+use crate::harness::{Outcome, Sandbox, script};
 
 #[test]
 fn the_archive_holds_a_stripped_binary_man_pages_completions_and_docs() {
-    let project = Project::new();
+    let project = Sandbox::bare();
     symlink(env!("CARGO_BIN_EXE_kubemeld"), project.path("built")).unwrap();
     let mut release = Command::new(script("release"));
     release.arg("dist").current_dir(project.path("")).env("KUBEMELD", "built");

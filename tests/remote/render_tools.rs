@@ -2,19 +2,19 @@
 
 use std::path::Path;
 
-use crate::harness::{Outcome, Project, script};
+use crate::harness::{Outcome, Sandbox, script};
 
 const INSTALLER: &str = r#"echo "$*" >>installs
 while [ "$1" != --prefix ]; do shift; done
 mkdir -p "$2/bin" && ln -s "$0" "$2/bin/helm" && ln -s "$0" "$2/bin/kustomize""#;
 
-fn machine() -> Project {
-    let machine = Project::new();
+fn machine() -> Sandbox {
+    let machine = Sandbox::bare();
     machine.install(&["bash", "dirname", "ln", "mkdir", "mktemp", "readlink", "rm"]);
     machine
 }
 
-fn run(machine: &Project) -> Outcome {
+fn run(machine: &Sandbox) -> Outcome {
     machine.isolated(script("render-tools")).output().unwrap().into()
 }
 

@@ -24,8 +24,9 @@ impl Diff {
         let (kinds, flags) =
             (invocation.without_cluster(&self.schemas, &self.input)?, self.collection.policy(&self.plan)?);
         let earlier = Earlier::open(revision, &self.input.arguments())?;
-        let [now, mut then] =
-            earlier.arguments(&self.input.arguments()).map(|arguments| self.input.with_arguments(arguments));
+        let [now, mut then] = earlier
+            .arguments(&self.input.arguments(), &invocation.console.notices())
+            .map(|arguments| self.input.with_arguments(arguments));
         then.may_be_absent = true;
         let (mut faults, inputs) = (Faults::default(), [&now, &then]);
         let [now, mut then] = match self.fleet.each {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use super::Invocation;
+use super::{DIFFERS, Invocation};
 use crate::base::diagnostic::{Context, Failure, Result};
 use crate::base::notice::Scope;
 use crate::base::{files, text};
@@ -20,8 +20,6 @@ use crate::observe::WithoutRights;
 use crate::plan::{Detail, PlanFile};
 use crate::report::view::{Strategy, View};
 use crate::report::{self, diff, markdown};
-
-const DIFFERS: u8 = 10;
 
 #[derive(clap::Args)]
 pub struct Diff {

@@ -57,10 +57,14 @@ fn add_holders(object: &Value, fields: &mut BTreeSet<String>) {
     });
 }
 
+fn is_masked_anyway(object: &Object, field: &str) -> bool {
+    object.is_secret() && field.starts_with("/data/")
+}
+
 /// Brings the note up to date on an object that is about to be written for `config`.
 pub fn note(object: &mut Object, config: &Value) {
     let mut fields = noted_on(object);
-    if fields.is_empty() && DECRYPTED.is_empty() || object.is_secret() {
+    if fields.is_empty() && DECRYPTED.is_empty() {
         return;
     }
     let (stored, configured) = (lines_of(object), lines_of(config));
@@ -71,6 +75,7 @@ pub fn note(object: &mut Object, config: &Value) {
     };
     fields.retain(keeps_an_old_value);
     add_holders(config, &mut fields);
+    fields.retain(|field| !is_masked_anyway(object, field));
     match json!(fields).to_string() {
         _ if fields.is_empty() => object.remove_annotation(ANNOTATION),
         text if text.len() > MAX_BYTES => object.set_annotation(ANNOTATION, json!([ALL]).to_string()),
@@ -86,9 +91,7 @@ pub fn mask(sides: [&mut Object; 2], config: &Value, live: &Value) {
     }
     let [before, after] = sides;
     [&before.0, &after.0, config].into_iter().for_each(|object| add_holders(object, &mut fields));
-    if before.is_secret() || after.is_secret() {
-        fields.retain(|field| !field.starts_with("/data/"));
-    }
+    fields.retain(|field| !is_masked_anyway(before, field) && !is_masked_anyway(after, field));
     let (configured, old, new) = (lines_of(config), lines_of(before), lines_of(after));
     for (side, other, changed) in [(before, new, "*** (before)"), (after, old, "*** (after)")] {
         Masking { fields: &fields, configured: &configured, other: &other, changed }.hide(side, "");
@@ -121,7 +124,13 @@ impl Masking<'_> {
             Value::Array(items) => items.iter_mut().for_each(|item| self.hide(item, field)),
             leaf if self.fields.contains(field) || self.fields.contains(ALL) => {
                 let Some(text) = text_of(leaf) else { return };
-                let masked = Vec::from_iter(text.split('\n').map(|line| self.line(line, field))).join("\n");
+                // A value may be folded over several lines.
+                let scrubbed = DECRYPTED.scrub(&text);
+                let lines = text
+                    .split('\n')
+                    .zip(scrubbed.split('\n'))
+                    .map(|(line, scrubbed)| self.line(line, scrubbed, field));
+                let masked = Vec::from_iter(lines).join("\n");
                 if masked != text {
                     *leaf = masked.into();
                 }
@@ -130,10 +139,12 @@ impl Masking<'_> {
         }
     }
 
-    fn line(&self, line: &str, field: &str) -> String {
+    fn line(&self, line: &str, scrubbed: &str, field: &str) -> String {
         let is_among = |lines: &Lines| lines.get(field).is_some_and(|lines| lines.contains(line));
         match () {
-            () if line.is_empty() || is_among(self.configured) => DECRYPTED.scrub_field(line).into_owned(),
+            () if line.is_empty() || is_among(self.configured) => {
+                DECRYPTED.scrub_field(scrubbed).into_owned()
+            }
             () if is_among(self.other) || !self.other.contains_key(field) => HIDDEN.into(),
             () => self.changed.into(),
         }

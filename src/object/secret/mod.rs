@@ -1,6 +1,7 @@
 //! The one place that knows what is secret: [`mask`] hides it in objects, and [`Values`] in text.
 //! What SOPS has decrypted may be anywhere, so [`DECRYPTED`] and [`marks`] look for it everywhere.
 
+mod finder;
 pub mod marks;
 mod mask;
 mod message;

@@ -86,7 +86,7 @@ fn merged<'a>(views: &'a [View<'a>]) -> Vec<Entry<'a>> {
             Some(position) => entries[*position].scopes.extend(view.scope),
             None => {
                 positions.insert(key, entries.len());
-                entries.push(Entry { view, scopes: Vec::from_iter(view.scope) });
+                entries.push(Entry::alone(view));
             }
         }
     }

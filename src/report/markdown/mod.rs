@@ -5,9 +5,9 @@ mod fleet;
 pub use fleet::of_fleet;
 
 use super::diff;
+use super::digest::{Digest, Entry, Shared};
 use super::view::View;
 use crate::base::diagnostic::{clip, list_some};
-use crate::base::notice::Scope;
 
 /// GitHub allows 65,536 characters. The rest is for what a pipeline puts around the report.
 const MAX_BYTES: usize = 64_000;
@@ -18,26 +18,23 @@ const MAX_SCOPES: usize = 10;
 /// With less room than this for each, the later diffs are left out.
 const MIN_DIFF_BYTES: usize = 1500;
 
-/// A change, and the environments that have it.
-struct Entry<'a> {
-    view: &'a View<'a>,
-    scopes: Vec<&'a Scope>,
-}
-
 pub fn text(views: &[View]) -> String {
     if views.is_empty() {
         return String::new();
     }
     let opening = format!("### kubemeld: {}\n\n{}", diff::totals(views), alerts(views));
-    with_changes(opening, views.iter().map(|view| Entry { view, scopes: Vec::new() }).collect())
+    with_changes(opening, views.iter().map(Entry::alone).collect())
 }
 
-fn with_changes(mut out: String, mut views: Vec<Entry>) -> String {
+fn with_changes(mut out: String, entries: Vec<Entry>) -> String {
+    let Digest { entries: views, shared } = Digest::of(entries);
+    let shared = shared_changes(&shared);
+    if views.is_empty() {
+        return out + &shared;
+    }
     let has_scopes = views.iter().any(|entry| !entry.scopes.is_empty());
     let (title, rule) = if has_scopes { (" Environments |", "---|") } else { ("", "") };
     out += &format!("| Action | Object |{title} Notes |\n|---|---|{rule}---|\n");
-    // What is most dangerous comes first, so that no limit cuts it.
-    views.sort_by_key(|Entry { view, .. }| (!view.deletes(), !view.is_refused(), !view.restarts_pods));
     for (index, entry @ Entry { view, .. }) in views.iter().enumerate() {
         if out.len() > MAX_BYTES / 2 {
             out += &format!("| … | {} more objects are left out for size | |\n", views.len() - index);
@@ -46,7 +43,8 @@ fn with_changes(mut out: String, mut views: Vec<Entry>) -> String {
         let scopes = if has_scopes { format!(" {} |", entry.environments(code)) } else { String::new() };
         out += &format!("| {} | {} |{scopes} {} |\n", label(view), code(&entry.object()), notes(view));
     }
-    let diffs: Vec<_> = views.iter().take(MAX_BYTES / 100).map(|entry| diff::body(entry.view)).collect();
+    out += &shared;
+    let diffs: Vec<_> = views.iter().take(MAX_BYTES / 100).map(|entry| diff::body(&entry.view)).collect();
     let sizes: Vec<_> = diffs
         .iter()
         .map(|lines| lines.iter().map(|line| line.len().min(4 * MAX_LINE) + 1).sum::<usize>())
@@ -72,15 +70,38 @@ fn with_changes(mut out: String, mut views: Vec<Entry>) -> String {
     out
 }
 
-impl Entry<'_> {
-    /// Each environment may have it in a namespace of its own.
-    fn object(&self) -> String {
-        let target = self.view.target;
-        if self.scopes.len() > 1 {
-            format!("{} {}", target.resource.plural, target.name)
-        } else {
-            target.to_string()
+/// Within a quarter of the room.
+fn shared_changes(all: &[Shared]) -> String {
+    let mut out = String::new();
+    for (index, Shared { replacements, count, names }) in all.iter().enumerate() {
+        let room = (MAX_BYTES / 4).saturating_sub(out.len());
+        if room < MIN_DIFF_BYTES {
+            return out
+                + &format!(
+                    "\n_{} more changes that many objects share are left out for size._\n",
+                    all.len() - index
+                );
         }
+        let sides =
+            replacements.iter().flat_map(|one| [('-', &one.path, &one.before), ('+', &one.path, &one.after)]);
+        let lines = sides
+            .filter(|(.., value)| !value.is_null())
+            .map(|(sign, path, value)| format!("{sign}{}: {value}", path.replace('\n', " ")));
+        let block = fenced("diff", &Vec::from_iter(lines.map(|line| super::printable(&line))), room / 2);
+        let names = super::printable(&names[..names.floor_char_boundary(room / 2)])
+            + if names.len() > room / 2 { "…" } else { "" };
+        out += &format!(
+            "\n<details><summary>update <b>{count} objects</b> alike: <code>{}</code></summary>\n\n{block}\n{}\n</details>\n",
+            escaped(&clip(&replacements[0].path, MAX_NAME / 4)),
+            fence("", &(names + "\n"))
+        );
+    }
+    out
+}
+
+impl Entry<'_> {
+    fn object(&self) -> String {
+        format!("{} {}", self.view.target.resource.plural, self.name())
     }
 
     fn environments(&self, quote: fn(&str) -> String) -> String {
@@ -135,7 +156,6 @@ fn escaped(text: &str) -> String {
 }
 
 fn folded(entry @ Entry { view, scopes }: &Entry, lines: &[String], budget: usize) -> String {
-    let mut body = String::new();
     let place = match scopes[..] {
         [] => String::new(),
         [only] => format!(" in <code>{}</code>", escaped(&clip(&only.to_string(), MAX_NAME))),
@@ -145,6 +165,17 @@ fn folded(entry @ Entry { view, scopes }: &Entry, lines: &[String], budget: usiz
             entry.environments(escaped)
         ),
     };
+    format!(
+        "\n<details><summary>{}{} <code>{}</code>{place}</summary>\n\n{}\n</details>\n",
+        if view.deletes() { "🔴 " } else { "" },
+        view.action.name(),
+        escaped(&clip(&entry.object(), MAX_NAME)),
+        fenced("diff", lines, budget)
+    )
+}
+
+fn fenced(language: &str, lines: &[String], budget: usize) -> String {
+    let mut body = String::new();
     for (index, line) in lines.iter().enumerate() {
         let line = clip(line, MAX_LINE);
         if body.len() + line.len() > budget {
@@ -153,13 +184,12 @@ fn folded(entry @ Entry { view, scopes }: &Entry, lines: &[String], budget: usiz
         }
         body += &(line + "\n");
     }
-    // Only a run of backticks as long as the opening one can close a fence.
+    fence(language, &body)
+}
+
+/// Only a run of backticks as long as the opening one can close it.
+fn fence(language: &str, body: &str) -> String {
     let longest_run = body.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
-    format!(
-        "\n<details><summary>{}{} <code>{}</code>{place}</summary>\n\n{fence}diff\n{body}{fence}\n\n</details>\n",
-        if view.deletes() { "🔴 " } else { "" },
-        view.action.name(),
-        escaped(&clip(&entry.object(), MAX_NAME))
-    )
+    format!("{fence}{language}\n{body}{fence}\n")
 }

@@ -1,6 +1,6 @@
 //! Runs the CEL rules of a CRD's schema, as for a new object.
 //!
-//! kube-cel supplies Kubernetes' functions. Its own walk is not used: that parses every rule of a schema for
+//! kube-cel's own walk is not used: that parses every rule of a schema for
 //! each object, and takes a field such as `namespace` for absent.
 
 use std::cell::RefCell;
@@ -10,18 +10,16 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use kube_cel::KubeCelExt;
-use kube_cel::cel::extractors::{Arguments, This};
 use kube_cel::cel::objects::OptionalValue;
 use kube_cel::cel::parser::{Expression, Parser};
-use kube_cel::cel::{self, Context, ExecutionError, FunctionContext};
+use kube_cel::cel::{self, Context, ExecutionError};
 use serde_json::Value;
 
 use super::schema_of;
 use crate::base::diagnostic::clip;
+use crate::format::duration;
 use crate::format::field_path::FieldPath;
 use crate::format::json::{entries, text};
-use crate::format::{duration, regexp};
 use crate::rules::spot::Spot;
 
 /// The server's limit is 100,000, but the parser's time grows faster than a rule does.
@@ -52,54 +50,8 @@ const RESERVED: [&str; 21] = [
 ];
 
 thread_local! {
-    static FUNCTIONS: Context<'static> = functions();
+    static FUNCTIONS: Context<'static> = super::functions::all();
     static PARSED: RefCell<HashMap<String, Option<Rc<Expression>>>> = RefCell::default();
-}
-
-fn functions() -> Context<'static> {
-    let mut functions = Context::default().with_all();
-    functions.add_function("size", size);
-    functions.add_function("matches", matches);
-    functions.add_function("dyn", |value: cel::Value| Ok::<_, ExecutionError>(value));
-    functions.add_function("type", |value: cel::Value| {
-        Ok::<_, ExecutionError>(type_named(&value.type_of().to_string()))
-    });
-    for (name, own_name) in [
-        ("bool", "bool"),
-        ("double", "float"),
-        ("int", "int"),
-        ("list", "list"),
-        ("map", "map"),
-        ("string", "string"),
-    ] {
-        functions.add_variable_from_value(name, type_named(own_name));
-    }
-    functions
-}
-
-/// cel has no values for types, and rules only compare them.
-fn type_named(name: &str) -> cel::Value {
-    format!("\0{name}").into()
-}
-
-/// cel's own counts a string's bytes, and hides a missing key.
-fn size(call: &FunctionContext, Arguments(arguments): Arguments) -> Result<i64, ExecutionError> {
-    Ok(match call.this.as_ref().or(arguments.first()) {
-        Some(cel::Value::String(text)) => text.chars().count(),
-        Some(cel::Value::Bytes(bytes)) => bytes.len(),
-        Some(cel::Value::List(items)) => items.len(),
-        Some(cel::Value::Map(entries)) => entries.map.len(),
-        _ => return Err(ExecutionError::NoSuchOverload),
-    } as i64)
-}
-
-/// By Go's syntax.
-fn matches(
-    call: &FunctionContext,
-    This(text): This<Arc<String>>,
-    pattern: Arc<String>,
-) -> Result<bool, ExecutionError> {
-    Ok(regexp::compile(&pattern).map_err(|cause| call.error(cause))?.is_match(&text))
 }
 
 pub fn check(at: &Spot, schema: &Value) {
@@ -137,6 +89,14 @@ fn judge(at: &Spot, schema: &Value, rule: &Value, value: &cel::Value) {
         Some(Ok(cel::Value::Bool(false))) if passes_when_sorted() => {
             unchecked("it depends on the order of a set")
         }
+        Some(Ok(cel::Value::Bool(false))) if may_differ(code, schema) => {
+            unchecked("its result here may not be the server's")
+        }
+        Some(Err(ExecutionError::FunctionError { function, .. }))
+            if function == "duration" && !may_recover =>
+        {
+            at.refuse(format!("the rule `{}` needs a duration such as 1h30m", shown()));
+        }
         Some(Ok(cel::Value::Bool(false))) => {
             // A messageExpression is left out, since it would quote values.
             let message = text(&rule["message"]).trim();
@@ -155,6 +115,13 @@ fn judge(at: &Spot, schema: &Value, rule: &Value, value: &cel::Value) {
         }
         _ => unchecked("it cannot be evaluated here"),
     }
+}
+
+/// Uses in which the crates are known to differ from the server.
+fn may_differ(code: &str, schema: &Value) -> bool {
+    let has_any = |parts: &[&str]| parts.iter().any(|part| code.contains(part));
+    has_any(&[".split('')", ".split(\"\")", "-1)", "string(duration(", ".sum() == 0"])
+        || schema["x-kubernetes-list-type"] == "set" && has_any(&["self + ", "self == ["])
 }
 
 fn parse(code: &str) -> Option<Rc<Expression>> {
@@ -216,7 +183,9 @@ fn formatted(string: &str, format: &str) -> Option<cel::Value> {
             duration::nanos(string).map(|nanos| cel::Value::Duration(chrono::Duration::nanoseconds(nanos)))
         }
         "date" => formatted(&format!("{string}T00:00:00Z"), "date-time"),
-        "date-time" => chrono::DateTime::parse_from_rfc3339(string).ok().map(cel::Value::Timestamp),
+        "date-time" => chrono::DateTime::parse_from_rfc3339(string)
+            .ok()
+            .map(|time| cel::Value::Timestamp(time.to_utc().fixed_offset())),
         _ => None,
     }
 }

@@ -4,10 +4,6 @@ use crate::rules::spot::Spot;
 use crate::rules::syntax::{address, network};
 
 pub fn check(at: &Spot, format: &str) {
-    if format == "int32" {
-        // Only recent servers refuse it, but none can hand it to a controller.
-        return at.under("format", 34..=u32::MAX, |at| at.within(i32::MIN.into()..=i32::MAX.into()));
-    }
     let Some(text) = at.value.as_str() else { return };
     let is_date = |text: &str| text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok();
     let (fits, description) = match format {
@@ -28,6 +24,7 @@ pub fn check(at: &Spot, format: &str) {
             "a duration such as 1h30m",
         ),
         "email" => (text.contains('@'), "an email address"),
+        "hostname" => (!text.contains(['_', ' ', '/', ':']), "a host name"),
         "ipv4" => (address(text).is_some() && text.contains('.'), "an IPv4 address"),
         "ipv6" => (address(text).is_some() && text.contains(':'), "an IPv6 address"),
         "uri" => (text.starts_with(['/', '*']) || text.contains(':'), "an absolute URL or path"),

@@ -3,6 +3,7 @@
 mod cel;
 mod constraints;
 mod formats;
+mod functions;
 
 use serde_json::Value;
 

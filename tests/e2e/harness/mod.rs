@@ -10,32 +10,22 @@
 mod api;
 mod audit;
 mod callee;
-mod certificates;
 mod closed_port;
 mod control_plane;
 mod edit;
 mod login;
 pub mod objects;
 mod other_writer;
-mod outcome;
 mod outline;
-mod patience;
 mod preview;
-mod proxy;
 pub mod record;
-mod sandbox;
 mod scenario;
-mod tls_front;
-pub mod tools;
 
 pub use api::API;
 pub use callee::callee;
-pub use certificates::{AUTHORITY, Certificates, LOOPBACK};
 pub use closed_port::ClosedPort;
 pub use control_plane::ControlPlane;
 pub use edit::Edit;
-pub use outcome::Outcome;
-pub use patience::eventually;
-pub use proxy::Proxy;
-pub use sandbox::{Invocation, Sandbox, project_file};
 pub use scenario::Scenario;
+
+pub use crate::support::*;

@@ -121,7 +121,7 @@ fn content(object: &Value) -> Value {
     metadata.retain(|name, _| !SERVER_OWNED.contains(&name.as_str()));
     if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
         annotations.retain(|name, _| {
-            ![RECORD, KUBECTL_RECORD]
+            ![RECORD, KUBECTL_RECORD, "/metadata/annotations/kubemeld~1origin"]
                 .iter()
                 .any(|record| *record == format!("/metadata/annotations/{}", name.replace('/', "~1")))
         });

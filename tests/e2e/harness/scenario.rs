@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
-use super::sandbox::Invocation;
+use super::Invocation;
 use super::{ControlPlane, Outcome, Sandbox, objects};
 
 const USERS: [&str; 3] = ["admin", "reader", "nobody"];

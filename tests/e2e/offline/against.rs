@@ -58,18 +58,16 @@ fn it_marks_what_diff_would_and_leaves_the_checkout_alone() {
 
     let lines = summary(&sandbox, "app.jsonnet -n shop");
 
+    let expected = [
+        "delete configmaps shop.dropped (left the config, and is not collected)",
+        "create configmaps shop.Web_1 (will be refused: metadata.name",
+        "update jobs shop.once (will be refused as immutable)",
+        "update deployments shop.web (restarts pods)",
+        "update secrets shop.login",
+    ];
     assert!(
-        lines[0].starts_with("create configmaps shop.Web_1 (will be refused: metadata.name"),
+        lines.len() == 5 && lines.iter().zip(expected).all(|(line, start)| line.starts_with(start)),
         "{lines:?}"
-    );
-    assert_eq!(
-        lines[1..],
-        [
-            "update secrets shop.login",
-            "update deployments shop.web (restarts pods)",
-            "update jobs shop.once (will be refused as immutable)",
-            "delete configmaps shop.dropped (left the config, and is not collected)",
-        ]
     );
     for form in ["text", "markdown", "json"] {
         let text = diff(&sandbox, &format!("app.jsonnet -o {form}")).differs().text();
@@ -178,6 +176,64 @@ fn a_submodule_is_as_it_was_too() {
     commit(&sandbox);
     set("blue");
     assert_eq!(diff(&sandbox, "app.jsonnet").differs().diff_lines('-'), ["colour: red"]);
+    fs::remove_dir_all(sandbox.path("module")).unwrap();
+    sandbox.config([config_map("a")]);
+    diff(&sandbox, "app.jsonnet").fails_with(&["the submodule module is not checked out"]);
+}
+
+#[rstest]
+fn a_link_leads_where_it_did(
+    #[values("", "TOP")] target: &str,
+    #[values("current", "TOP/current/a.yaml")] input: &str,
+) {
+    let sandbox = Sandbox::new();
+    let top = sandbox.path("").canonicalize().unwrap();
+    let link = |name: &str| {
+        sandbox.file(&format!("{name}/a.yaml"), config_map("a").with("/data/colour", name).to_string());
+        let _ = fs::remove_file(sandbox.path("current"));
+        std::os::unix::fs::symlink(
+            if target.is_empty() { name.into() } else { top.join(name) },
+            sandbox.path("current"),
+        )
+        .unwrap();
+    };
+    link("red");
+    commit(&sandbox);
+    link("blue");
+    sandbox.file("red/a.yaml", config_map("a").with("/data/colour", "blue").to_string());
+    assert_eq!(
+        diff(&sandbox, &input.replace("TOP", top.to_str().unwrap())).differs().diff_lines('-'),
+        ["colour: red"]
+    );
+}
+
+#[test]
+fn neither_a_hooks_variables_nor_a_sparse_checkout_is_a_change() {
+    let sandbox = Sandbox::new();
+    for name in ["a", "b"] {
+        environment(&sandbox, name, config_map(name), json!({}));
+    }
+    commit(&sandbox);
+    program(&sandbox, "git", "sparse-checkout set environments/a").succeeds();
+    let line = words("diff --each environments --against HEAD");
+    sandbox.kubemeld(&line).env("GIT_DIR", ".git").env("GIT_INDEX_FILE", ".git/index").run().is_silent();
+}
+
+#[test]
+fn what_git_cannot_tell_is_warned_of() {
+    let sandbox = changed([], []);
+    sandbox.file(".gitignore", "made.yaml");
+    diff(&sandbox, sandbox.file("made.yaml", config_map("a").to_string()))
+        .warns_of(&["git ignores made.yaml"]);
+}
+
+#[rstest]
+fn a_service_cannot_become_headless_or_stop(#[values(false, true)] was: bool) {
+    let side = |is: bool| [service("web").with("/spec/clusterIP", is.then_some("None"))];
+    assert_eq!(
+        summary(&changed(side(was), side(!was)), "app.jsonnet"),
+        ["update services default.web (will be refused as immutable)"]
+    );
 }
 
 #[test]

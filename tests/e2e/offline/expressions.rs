@@ -28,6 +28,21 @@ fn table() -> Vec<(Value, &'static str, Value)> {
             "isURL(self) && url(self).getScheme() == 'https'",
             json!(["https://a.test/b", "http://a.test", "a"]),
         ),
+        texts(
+            "url(self).getHost() == 'A.test:443' && url(self).getEscapedPath() == ''",
+            json!(["https://me@A.test:443?a", "https://A.test:443/"]),
+        ),
+        texts(
+            "isURL(self) && url(self).getHostname() == '::1' && url(self).getPort() != ''",
+            json!(["a://[::1]:99999", "a://[::1]", "a://b:c"]),
+        ),
+        texts("duration(self) > duration('0s')", json!(["1µs", "1d"])),
+        (
+            text.with("/format", "date-time"),
+            "self.getHours() == 10",
+            json!(["2030-01-31T12:00:00+02:00", "2030-01-31T10:00:00+02:00"]),
+        ),
+        (integer.with("/format", "int32"), "self > 0", json!([3_000_000_000_u64])),
         texts("isIP(self) && ip(self).family() == 4", json!(["192.0.2.1", "::1", "a"])),
         texts("isCIDR(self) && cidr(self).prefixLength() >= 24", json!(["192.0.2.0/24", "192.0.0.0/8"])),
         texts("!format.dns1123Label().validate(self).hasValue()", json!(["a", "A"])),

@@ -115,6 +115,44 @@ fn a_value_is_masked_wherever_it_lands_and_so_is_the_one_before_it() {
 }
 
 #[rstest]
+#[case::go_json("std.native('manifestJson')(s, 2)")]
+#[case::folded("std.native('manifestYaml')(s)")]
+#[case::json_in_json("std.manifestJson({ a: std.manifestJson(s) })")]
+#[case::shell_and_xml("std.escapeStringBash(s.odd) + std.escapeStringXML(s.odd)")]
+#[case::parsed("std.parseJson(s.file).key")]
+#[case::twice_in_base64("std.base64(std.manifestJson({ auth: std.base64('me:' + s.odd) }))")]
+#[case::rounded("'%s %d' % [s.big, s.big]")]
+fn no_spelling_gives_one_away(#[case] code: &str) {
+    let s = Scenario::new();
+    let long = Vec::from_iter((0..20).map(|n| format!("hunter{n}"))).join(" ");
+    let values = json!({"odd": "hunter&<'\"\t1", "long": long, "file": r#"{"key": "hunter-inner"}"#, "big": 1_234_567_890_123_456_789_u64});
+    encrypt(&s.sandbox, "values.yaml", values, ".");
+    s.sandbox.file(
+        "app.jsonnet",
+        format!(
+            "local s = {DECRYPT}(importstr 'values.yaml'); {} + {{ data: {{ a: {code} }} }}",
+            config_map("a")
+        ),
+    );
+    let diff = run(&s, "diff app.jsonnet");
+    assert!(
+        shows_no_value(diff.differs()).stdout.contains("***") && !diff.stdout.contains("12345678901"),
+        "{diff}"
+    );
+}
+
+#[test]
+fn an_old_value_outside_a_secrets_data_stays_masked() {
+    let s = Scenario::new();
+    encrypt(&s.sandbox, "values.json", json!({"token": "hunter-one"}), ".");
+    let note =
+        format!("{{ metadata+: {{ annotations: {{ note: {DECRYPT}(importstr 'values.json').token }} }} }}");
+    s.sandbox.file("app.jsonnet", format!("{} + {note}", secret("a")));
+    run(&s, "update app.jsonnet").succeeds();
+    shows_no_value(s.diff([secret("a")]).differs());
+}
+
+#[rstest]
 #[case::error("error 'bad ' + token")]
 #[case::trace("std.trace(token, [])")]
 #[case::index("{}[token]")]
@@ -194,6 +232,8 @@ fn placeholders_serve_where_nothing_is_written() {
     encrypt(&sandbox, "login.yaml", login("{ }").with("/data/a b", ""), "^data$");
     keyless("validate --kube-version 1.34").fails_with(&["data[\"a b\"]"]);
     assert!(keyless("diff --against HEAD").differs().stdout.contains("*** (after)"));
+    encrypt(&sandbox, "limits.json", secret("pin").with("/stringData/pin", 1234), "^stringData$");
+    keyless("validate --kube-version 1.34").fails_with(&["stringData.pin: expected a string"]);
     for command in ["update", "delete", "replace", "diff", "export out", "pack"] {
         keyless(command).exits(2);
     }

@@ -210,3 +210,14 @@ fn a_rule_may_name_its_field_and_its_message() {
     validate(&sandbox, sandbox.config([instance(&kind, "a", json!({"size": 1})), kind]))
         .fails_with(&["spec.size: too small"]);
 }
+
+#[test]
+fn with_a_cluster_a_config_may_leave_out_what_is_stored() {
+    let s = Scenario::new();
+    s.create(&deployment("web"));
+    let part = |replicas: i32| {
+        s.sandbox.config([object("apps/v1", "Deployment", "web").with("/spec/replicas", replicas)])
+    };
+    s.run(&["validate", part(3)]).is_silent();
+    s.run(&["validate", part(-1)]).fails_with(&["spec.replicas"]);
+}

@@ -6,6 +6,7 @@ pub mod pseudo_terminal;
 mod deps;
 mod markdown;
 mod pipeline;
+mod readable;
 mod reports;
 mod rollback;
 mod saved_plans;

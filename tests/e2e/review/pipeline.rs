@@ -28,7 +28,7 @@ impl Pipeline {
     fn run(&self, step: &str, command: &str) -> Outcome {
         let lines = self
             .page
-            .split("## A fleet")
+            .split("## A job for forks")
             .next()
             .unwrap()
             .lines()

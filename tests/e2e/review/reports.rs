@@ -35,9 +35,9 @@ fn the_json_reports_match_the_stored_sample() {
 fn the_summary_has_a_line_for_each_change() {
     let s = mixed();
     let summary = s.run(&["diff", "app.jsonnet", "-o", "summary", "--exit-zero"]);
-    let expected = "create   configmaps NS.old\n\
+    let expected = "delete   configmaps NS.new\n\
                     update   deployments NS.web (restarts pods; drift by other-writer)\n\
-                    delete   configmaps NS.new\n";
+                    create   configmaps NS.old\n";
     assert_eq!(summary.succeeds().stdout, expected.replace("NS", &s.namespace));
     s.run(&["update", "app.jsonnet"]).succeeds();
     for format in ["summary", "markdown"] {

@@ -23,7 +23,7 @@ const CONFIRM: [&str; 3] = ["update", "app.jsonnet", "--confirm"];
 #[case::end_of_input("\x04", 1, "red")]
 fn confirm_shows_the_diff_and_obeys(#[case] keys: &str, #[case] code: i32, #[case] colour: &str) {
     let s = with_a_change();
-    let mut terminal = Terminal::start(&s, &CONFIRM, &[]);
+    let mut terminal = Terminal::start(&s, &CONFIRM, &[("NO_COLOR", "1")]);
     let shown = terminal.await_question();
     assert!(shown.contains("+  colour: blue") && shown.contains("1 to create, 1 to update"), "{shown}");
     assert!(!s.exists(&login("")));
@@ -69,9 +69,11 @@ fn colour_is_for_terminals_that_want_it() {
     let diff =
         |format, variables| Terminal::start(&s, &["diff", "app.jsonnet", "-o", format], variables).exits(10);
     let text = diff("text", &[]);
-    assert!(
-        text.contains("\x1b[31m-  colour: red\x1b[0m") && text.contains("\x1b[32m+  colour: blue\x1b[0m")
-    );
+    for marked in
+        ["\x1b[31m-  colour: \x1b[0m\x1b[7m\x1b[31mred", "\x1b[32m+  colour: \x1b[0m\x1b[7m\x1b[32mblue"]
+    {
+        assert!(text.contains(marked), "{text:?}");
+    }
     assert!(diff("summary", &[]).contains("\x1b[32mcreate"));
     for plain in
         [diff("text", &[("NO_COLOR", "1")]), diff("text", &[("TERM", "dumb")]), diff("markdown", &[])]

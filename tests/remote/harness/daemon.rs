@@ -4,12 +4,11 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
 
 use regex::Regex;
 use tempfile::NamedTempFile;
 
-const PATIENCE: Duration = Duration::from_secs(120);
+use super::{PATIENCE, eventually};
 
 pub struct Daemon {
     pub child: Child,
@@ -72,16 +71,4 @@ pub fn exchange(address: &str, line: &str, headers: &str, body: &[u8]) -> Reply 
     let reply = String::from_utf8_lossy(&reply);
     let (head, body) = reply.split_once("\r\n\r\n").expect("a reply");
     Reply { status: head[9..12].parse().unwrap(), head: head.into(), body: body.into() }
-}
-
-#[track_caller]
-pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
-    let pause = Duration::from_millis(20);
-    for _ in 0..PATIENCE.as_millis() / pause.as_millis() {
-        if let Some(found) = check() {
-            return found;
-        }
-        std::thread::sleep(pause);
-    }
-    panic!("gave up waiting for {what}");
 }

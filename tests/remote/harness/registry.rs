@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::gate::Gate;
-use super::{Daemon, Guard, Project, digest_of, tool};
+use super::{Daemon, Guard, Sandbox, digest_of, tool};
 
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 const INDEX: &str = "application/vnd.oci.image.index.v1+json";
@@ -15,7 +15,7 @@ pub struct Registry {
     pub host: String,
     pub gate: Gate,
     daemon: Daemon,
-    folder: Project,
+    folder: Sandbox,
 }
 
 impl Registry {
@@ -29,7 +29,7 @@ impl Registry {
     }
 
     pub fn behind(guard: Guard) -> Self {
-        let folder = Project::new();
+        let folder = Sandbox::bare();
         let mut command = folder.isolated(tool("crane"));
         // Without an address, crane would listen on every one.
         let daemon = Daemon::start(command.args(["registry", "serve", "--address=127.0.0.1:0", "--disk=."]));

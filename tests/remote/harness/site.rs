@@ -52,7 +52,7 @@ impl Site {
         self.page(path, Arc::new(move |stream| stream.write_all(reply.as_bytes())))
     }
 
-    pub fn file(&self, path: &str, text: &str) -> &Self {
+    pub fn write(&self, path: &str, text: &str) -> &Self {
         self.raw(path, &format!("200 OK\r\nContent-Length: {}\r\n\r\n{text}", text.len()))
     }
 

@@ -1,7 +1,7 @@
 //! A folder in which kubemeld runs, cut off from the developer's environment, home and cluster.
 
 use std::borrow::Borrow;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
@@ -21,12 +21,24 @@ pub fn project_file(path: &str) -> String {
 
 pub struct Sandbox {
     folder: TempDir,
+    /// The value of PATH.
+    programs: OsString,
 }
 
 impl Sandbox {
     pub fn new() -> Self {
-        let sandbox = Self { folder: TempDir::new().unwrap() };
+        let sandbox = Self { folder: TempDir::new().unwrap(), programs: std::env::var_os("PATH").unwrap() };
         fs::create_dir(sandbox.path("home")).unwrap();
+        sandbox
+    }
+
+    /// PATH is its own empty folder `bin`, and temporary files go to its `tmp`.
+    pub fn bare() -> Self {
+        let mut sandbox = Self::new();
+        for folder in ["bin", "tmp"] {
+            fs::create_dir(sandbox.path(folder)).unwrap();
+        }
+        sandbox.programs = sandbox.path("bin").into();
         sandbox
     }
 
@@ -42,6 +54,11 @@ impl Sandbox {
         name
     }
 
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
+        self.file(name, content);
+        self
+    }
+
     #[track_caller]
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
@@ -53,10 +70,21 @@ impl Sandbox {
         self.file("app.jsonnet", format!("{array:#}"))
     }
 
+    pub fn isolated(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command
+            .current_dir(&self.folder)
+            .env_clear()
+            .env("HOME", self.path("home"))
+            .env("PATH", &self.programs);
+        command
+            .envs(Some(self.path("tmp")).filter(|folder| folder.exists()).map(|folder| ("TMPDIR", folder)));
+        command
+    }
+
     pub fn kubemeld(&self, args: &[&str]) -> Invocation {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_kubemeld"));
-        command.args(args).current_dir(self.folder.path()).env_clear();
-        command.env("HOME", self.path("home")).envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        let mut command = self.isolated(env!("CARGO_BIN_EXE_kubemeld"));
+        command.args(args);
         Invocation { command, stdin: Vec::new() }
     }
 

@@ -1,0 +1,29 @@
+//! `kubemeld list`
+
+use super::Invocation;
+use crate::base::diagnostic::Result;
+use crate::plan::{Detail, Policy};
+use crate::report::{self, inventory};
+
+#[derive(clap::Args)]
+pub struct List {
+    /// The form of the list
+    #[arg(short = 'o', long, alias = "format", value_name = "FORMAT", default_value = "table", value_parser = ["table", "json"])]
+    output: String,
+}
+
+impl List {
+    pub async fn run(&self, invocation: &Invocation) -> Result<()> {
+        let session = invocation.connect(Policy::default())?;
+        let namespace = invocation.flags.connection.options().namespace;
+        let found = session.observer(Detail::ForWriting).inventory(None, namespace).await?;
+        if let Some(unseen) = &found.unseen {
+            session.notices.warn(format!("could not look into {unseen}"));
+        }
+        report::print(&if self.output == "json" {
+            inventory::list_as_json(&found)
+        } else {
+            inventory::list(&found)
+        })
+    }
+}

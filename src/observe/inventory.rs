@@ -1,0 +1,83 @@
+//! What is deployed in a cluster, told from its objects alone.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use super::Observer;
+use super::search::Search;
+use crate::base::diagnostic::Result;
+use crate::format::json::{entries, text};
+use crate::object::lineage::Lineage;
+use crate::object::{Object, TANKA_LABEL, Target};
+use crate::plan::collect::{self, Rules};
+
+/// The field managers that deploy: ours, kubecfg's, and Tanka's in its two strategies.
+const DEPLOYERS: [&str; 4] = [crate::merge::MANAGER, "kubecfg", "kubectl-client-side-apply", "tanka"];
+
+/// What sets one config's objects apart.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mark {
+    Tag(String),
+    TankaLabel(String),
+}
+
+/// One config's objects.
+#[derive(Default)]
+pub struct Installation {
+    pub targets: Vec<Target>,
+    pub namespaces: BTreeSet<String>,
+    /// As the server writes times.
+    pub last_write: Option<String>,
+    /// That of the last write.
+    pub lineage: Option<Lineage>,
+}
+
+pub struct Inventory {
+    pub installations: BTreeMap<Mark, Installation>,
+    /// What could not be searched.
+    pub unseen: Option<String>,
+}
+
+fn last_write(live: &Object) -> Option<&str> {
+    let ours = entries(&live["metadata"]["managedFields"])
+        .iter()
+        .filter(|entry| DEPLOYERS.contains(&text(&entry["manager"])));
+    ours.filter_map(|entry| entry["time"].as_str()).max().or(live["metadata"]["creationTimestamp"].as_str())
+}
+
+impl Observer {
+    /// Of one `tag` or of all, in one namespace or in all.
+    pub async fn inventory(&self, tag: Option<&str>, only_namespace: Option<String>) -> Result<Inventory> {
+        let selectors = match tag {
+            Some(tag) => vec![format!("{}={tag}", collect::TAG)],
+            None => vec![collect::TAG.into(), TANKA_LABEL.into()],
+        };
+        let namespaces = BTreeSet::from([self.cluster.namespace.clone()]);
+        let search = Search {
+            cluster: self.cluster.clone(),
+            selectors,
+            needs_managers: true,
+            only_namespace,
+            namespaces,
+        };
+        let (found, unseen) = search.run(|_| true, |_| false).await?;
+        let (mut installations, mut seen) = (BTreeMap::<_, Installation>::new(), HashSet::new());
+        for (resource, live) in
+            found.iter().flat_map(|found| found.objects.iter().map(|live| (&found.resource, live)))
+        {
+            if !Rules::was_deployed(live) || !seen.insert(live.metadata("uid")) {
+                continue;
+            }
+            let label = || Mark::TankaLabel(text(&live["metadata"]["labels"][TANKA_LABEL]).into());
+            let installation = installations
+                .entry(collect::tag_of(live).map_or_else(label, |tag| Mark::Tag(tag.into())))
+                .or_default();
+            installation.targets.push(Target::new(resource, live));
+            installation.namespaces.extend(Some(live.namespace().to_owned()).filter(|name| !name.is_empty()));
+            let (time, lineage) = (last_write(live).map(String::from), Lineage::of(live));
+            if (&time, lineage.is_some()) > (&installation.last_write, installation.lineage.is_some()) {
+                (installation.last_write, installation.lineage) = (time, lineage);
+            }
+        }
+        Ok(Inventory { installations, unseen })
+    }
+}

@@ -1,0 +1,119 @@
+//! Lists the metadata of objects across kinds.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use futures::StreamExt;
+
+use crate::base::diagnostic::{Result, list_some};
+use crate::base::parallel;
+use crate::cluster::{Cluster, Listing, Need};
+use crate::object::{self, ApiError, Object, Resource};
+
+const PAGE: usize = 500;
+
+pub struct Search {
+    pub cluster: Arc<Cluster>,
+    /// An empty one finds every object.
+    pub selectors: Vec<String>,
+    /// Whether to keep `managedFields`.
+    pub needs_managers: bool,
+    pub only_namespace: Option<String>,
+    /// Where to look without rights across the cluster.
+    pub namespaces: BTreeSet<String>,
+}
+
+/// What listing one kind gave.
+pub struct Found {
+    pub resource: Arc<Resource>,
+    need: Need,
+    pub objects: Vec<Object>,
+    /// Whether only those namespaces could be listed.
+    partial: bool,
+    error: Option<ApiError>,
+}
+
+impl Search {
+    /// By kind, and what could not be searched. Events expire by themselves, and are by far the dearest kind to search.
+    /// A kind that is neither built in nor `is_used` may fail to answer.
+    pub async fn run(
+        self,
+        covers: impl Fn(&Resource) -> bool,
+        is_used: impl Fn(&Resource) -> bool,
+    ) -> Result<(Vec<Found>, Option<String>)> {
+        let (catalogue, search) = (self.cluster.catalogue().await?, Arc::new(self));
+        let kinds = catalogue.kinds.iter().filter(|served| served.collectable).map(|served| &served.resource);
+        let kinds = kinds.filter(|resource| {
+            let is_event = resource.is("", "Event") || resource.is("events.k8s.io", "Event");
+            !is_event && (resource.namespaced || search.only_namespace.is_none()) && covers(resource)
+        });
+        let searches = parallel::each(search.cluster.concurrency, kinds, |resource| {
+            let is_wanted = object::is_built_in(resource.group()) || is_used(resource);
+            search.clone().kind(resource.clone(), if is_wanted { Need::Wanted } else { Need::Dispensable })
+        });
+        let mut found: Vec<_> = searches.collect().await;
+        found.sort_by(|a, b| a.resource.cmp(&b.resource));
+        let mut errors =
+            found.iter().filter(|found| found.need == Need::Wanted).filter_map(|found| found.error.as_ref());
+        if let Some(error) = errors.find(|error| error.is_general()) {
+            return Err(error.clone().into());
+        }
+        let gaps = search.gaps(&found, &catalogue.unavailable);
+        Ok((found, gaps))
+    }
+
+    /// Lists one kind everywhere, or failing the rights for that in each of the namespaces.
+    async fn kind(self: Arc<Self>, resource: Arc<Resource>, need: Need) -> Found {
+        let mut found = Found { resource, need, objects: Vec::new(), partial: false, error: None };
+        found.error = self.list(&mut found, self.only_namespace.as_deref().unwrap_or_default()).await.err();
+        if found.resource.namespaced
+            && self.only_namespace.is_none()
+            && found.error.take_if(|error| error.is(403)).is_some()
+        {
+            found.partial = true;
+            for namespace in &self.namespaces {
+                if let Err(error) = self.list(&mut found, namespace).await {
+                    found.error = Some(error);
+                }
+            }
+        }
+        found
+    }
+
+    async fn list(&self, found: &mut Found, namespace: &str) -> Result<(), ApiError> {
+        for selector in &self.selectors {
+            let listing = Listing::new(&found.resource, namespace, PAGE);
+            let mut pages =
+                self.cluster.pages(Listing { selector, metadata_only: true, need: found.need, ..listing });
+            while let Some(page) = pages.next().await? {
+                let items = page.items(&found.resource);
+                found.objects.extend(
+                    items.filter_map(|item| if self.needs_managers { item.whole() } else { item.brief() }),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// What could not be searched, and why.
+    fn gaps(&self, found: &[Found], unavailable: &[String]) -> Option<String> {
+        let failed = |forbidden: bool| {
+            let failed = found
+                .iter()
+                .filter(|found| found.error.as_ref().is_some_and(|error| error.is(403) == forbidden));
+            failed.map(|found| found.resource.plural.clone()).collect::<Vec<_>>()
+        };
+        let is_partial = found.iter().any(|found| found.partial);
+        let searched = Vec::from_iter(self.namespaces.iter().filter(|_| is_partial).cloned());
+        let gaps = [
+            ("", unavailable.to_vec(), "unavailable"),
+            ("", failed(false), "listing failed"),
+            ("", failed(true), "forbidden"),
+            ("namespaces other than ", searched, "forbidden"),
+        ];
+        let gaps = gaps.iter().filter(|(_, names, _)| !names.is_empty());
+        let gaps: Vec<_> =
+            gaps.map(|(lead, names, why)| format!("{lead}{} ({why})", list_some(names, 5))).collect();
+        (!gaps.is_empty()).then(|| gaps.join("; "))
+    }
+}

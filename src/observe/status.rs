@@ -1,0 +1,50 @@
+//! Reads objects to tell how each stands. It needs only the right to get them.
+
+use futures::StreamExt;
+
+use super::Observer;
+use crate::base::diagnostic::Result;
+use crate::object::{Object, Target};
+use crate::plan::record::Record;
+use crate::plan::{Kind, Standing};
+use crate::resolve::{KindSource, ServerKinds};
+
+impl Observer {
+    /// In the order of `targets`.
+    pub async fn standings(&self, targets: Vec<Target>) -> Result<Vec<Standing>> {
+        let reads = self.each(targets.into_iter().enumerate(), |observer, (position, target)| async move {
+            (position, observer.standing(target).await)
+        });
+        let mut standings: Vec<_> = reads.collect().await;
+        standings.sort_by_key(|(position, _)| *position);
+        standings.into_iter().map(|(_, standing)| standing).collect()
+    }
+
+    async fn standing(&self, target: Target) -> Result<Standing> {
+        let mut live = match self.cluster.get(&target).await {
+            Ok(Some(live)) => live,
+            Ok(None) => return Ok(Standing::missing(target)),
+            Err(error) if error.is_general() => return Err(error.into()),
+            Err(error) => return Ok(Standing::unseen(target, &error)),
+        };
+        // A record is in the version in which it was written.
+        let recorded = Record::of(&live).ok().and_then(|record| record.config());
+        let mut kind = self.kind_of(recorded.as_ref().unwrap_or(&live)).await?;
+        match kind.as_ref().filter(|kind| kind.resource != target.resource) {
+            Some(other) => {
+                live = self.cluster.get(&Target::new(&other.resource, &live)).await?.unwrap_or(live)
+            }
+            None if kind.is_none() => kind = self.kind_of(&live).await?,
+            None => {}
+        }
+        Ok(match kind {
+            Some(kind) => self.planner.standing(target, &kind, live),
+            None => Standing::missing(target),
+        })
+    }
+
+    async fn kind_of(&self, object: &Object) -> Result<Option<Kind>> {
+        let kinds = ServerKinds { cluster: self.cluster.clone(), notices: self.planner.notices.clone() };
+        kinds.kind(object.api_version(), object.kind()).await
+    }
+}

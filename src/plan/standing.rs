@@ -1,0 +1,68 @@
+//! How a live object stands: whether it is ready, and where it has drifted from its record.
+
+use std::collections::BTreeMap;
+
+use super::record::Record;
+use super::{Change, Desired, Kind, Mode, Next, Planner};
+use crate::base::diagnostic::Origin;
+use crate::base::notice::Notices;
+use crate::object::{ApiError, Object, Rendered, Target};
+use crate::readiness::{self, Readiness};
+
+#[derive(Clone, PartialEq)]
+pub struct Standing {
+    pub target: Target,
+    pub state: State,
+    /// The drifted fields, each as its path and its label, by the field managers that hold them. `None` with no record.
+    pub drift: Option<BTreeMap<Vec<String>, Vec<[String; 2]>>>,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum State {
+    Seen(Readiness),
+    Missing,
+    Unseen(String),
+}
+
+impl Standing {
+    pub fn missing(target: Target) -> Self {
+        Self { target, state: State::Missing, drift: None }
+    }
+
+    pub fn unseen(target: Target, error: &ApiError) -> Self {
+        Self { target, state: State::Unseen(error.to_string()), drift: None }
+    }
+
+    pub fn is_well(&self) -> bool {
+        self.state == State::Seen(Readiness::Ready) && self.drift.as_ref().is_none_or(BTreeMap::is_empty)
+    }
+}
+
+impl Planner {
+    /// It plans the object's own record, so that drift is just what `update` would undo.
+    pub fn standing(&self, target: Target, kind: &Kind, live: Object) -> Standing {
+        let record = Record::of(&live).ok().and_then(|record| record.config());
+        let record = record.filter(|record| record.api_version() == live.api_version());
+        let desired = record.map(|object| {
+            Desired::new(Rendered { object, origin: Origin::default() }, kind, Mode::Merge, None)
+        });
+        let criterion = desired.as_ref().and_then(|desired| desired.ready_when.as_ref());
+        let state = State::Seen(readiness::of(&kind.resource, &kind.schema, criterion, &live));
+        let drift = desired.map(|desired| {
+            let (mut drift, quiet) =
+                (BTreeMap::<_, Vec<_>>::new(), Self { notices: Notices::default(), ..self.clone() });
+            if let Ok(Next::TryUpdate(update) | Next::Decided(Change::Update(update))) =
+                quiet.start(&desired, Some(live))
+            {
+                for edit in update.edits(&desired, &update.body.object()) {
+                    let names = [edit.path.to_string(), edit.label()];
+                    if let Some(managers) = edit.drift {
+                        drift.entry(managers).or_default().push(names);
+                    }
+                }
+            }
+            drift
+        });
+        Standing { target, state, drift }
+    }
+}

@@ -1,0 +1,161 @@
+//! Condenses a diff for the Markdown and summary forms: what matters most first, and what many share once.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::Value;
+
+use super::definitions::SchemaChange;
+use super::view::View;
+use crate::base::notice::Scope;
+use crate::format::field_path::{FieldPath, Step};
+use crate::plan::Action;
+
+/// With fewer objects, a change is easier to read where it is.
+const MANY: usize = 5;
+
+/// A change, and the environments that have it.
+pub struct Entry<'a> {
+    pub view: View<'a>,
+    pub scopes: Vec<&'a Scope>,
+}
+
+/// One value, before and after. Null stands for an absent one.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Replacement {
+    pub path: String,
+    pub before: Value,
+    pub after: Value,
+}
+
+/// The replacements that the same objects have.
+pub struct Shared {
+    pub replacements: Vec<Replacement>,
+    pub count: usize,
+    /// Grouped by kind.
+    pub names: String,
+}
+
+pub struct Digest<'a> {
+    /// Without what is shared. One that has nothing else to tell is left out.
+    pub entries: Vec<Entry<'a>>,
+    pub shared: Vec<Shared>,
+}
+
+impl<'a> Entry<'a> {
+    pub fn alone(view: &View<'a>) -> Self {
+        Self { view: view.clone(), scopes: Vec::from_iter(view.scope) }
+    }
+
+    /// Each environment may have it in a namespace of its own.
+    pub fn name(&self) -> String {
+        let target = self.view.target;
+        let is_placed = self.scopes.len() <= 1 && !target.namespace.is_empty();
+        let name =
+            if is_placed { format!("{}.{}", target.namespace, target.name) } else { target.name.clone() };
+        name.replace('\n', "\\n")
+    }
+}
+
+/// Those of scalars. A masked value is not known to be the same as another.
+fn replacements(view: &View) -> Vec<(FieldPath, Replacement)> {
+    let is_plain = view.action == Action::Update && !view.is_refused() && view.peculiarity.is_none();
+    let paths = if is_plain { FieldPath::differences(&view.before, &view.after) } else { Vec::new() };
+    let replacement = |path: FieldPath| {
+        let [before, after] =
+            [&view.before, &view.after].map(|side| path.lookup(side).cloned().unwrap_or_default());
+        let is_brief = |value: &Value| {
+            !value.is_object()
+                && !value.is_array()
+                && value.as_str().is_none_or(|text| text.len() < 300 && !text.contains("***"))
+        };
+        let edit = view.edits.iter().find(|edit| edit.path == path);
+        let label = edit.map_or_else(|| path.to_string(), |edit| edit.label());
+        let is_in_place = edit.is_some() || path.0.iter().all(|step| matches!(step, Step::Key(_)));
+        (is_brief(&before) && is_brief(&after) && is_in_place)
+            .then_some((path, Replacement { path: label, before, after }))
+    };
+    paths.into_iter().filter_map(replacement).collect()
+}
+
+/// Makes the two sides agree at `path`, and drops a map that this leaves empty on one side alone.
+fn set_aside(view: &mut View, path: &FieldPath) {
+    view.edits.retain(|edit| edit.path != *path || edit.drift.is_some());
+    match path.lookup(&view.after).cloned().zip(path.lookup_mut(&mut view.before)) {
+        Some((after, before)) => *before = after,
+        None => [&mut view.before, &mut view.after].into_iter().for_each(|side| remove(side, &path.0)),
+    }
+}
+
+fn remove(value: &mut Value, steps: &[Step]) {
+    match (steps, value) {
+        ([Step::Key(key), rest @ ..], Value::Object(fields)) => {
+            fields.get_mut(key).into_iter().for_each(|child| remove(child, rest));
+            if rest.is_empty()
+                || fields.get(key).is_some_and(|child| child.as_object().is_some_and(|map| map.is_empty()))
+            {
+                fields.remove(key);
+            }
+        }
+        ([Step::Index(index), rest @ ..], Value::Array(items)) => {
+            items.get_mut(*index).into_iter().for_each(|item| remove(item, rest))
+        }
+        _ => {}
+    }
+}
+
+fn names(entries: impl Iterator<Item = (String, String)>) -> String {
+    let mut by_kind = BTreeMap::<_, Vec<_>>::new();
+    entries.for_each(|(kind, name)| by_kind.entry(kind).or_default().push(name));
+    Vec::from_iter(by_kind.iter().map(|(kind, names)| format!("{kind} {}", names.join(", ")))).join("; ")
+}
+
+impl<'a> Digest<'a> {
+    pub fn of(mut entries: Vec<Entry<'a>>) -> Self {
+        for Entry { view, .. } in entries
+            .iter_mut()
+            .filter(|entry| entry.view.target.resource.is("apiextensions.k8s.io", "CustomResourceDefinition"))
+        {
+            view.schema_change = Some(SchemaChange::take(&mut view.before, &mut view.after))
+                .filter(|change| change.note().is_some());
+        }
+        let found = Vec::from_iter(entries.iter().map(|entry| replacements(&entry.view)));
+        let mut holders = HashMap::<_, Vec<_>>::new();
+        for (index, own) in found.iter().enumerate() {
+            own.iter().for_each(|(_, replacement)| holders.entry(replacement).or_default().push(index));
+        }
+        holders.retain(|_, indexes| indexes.len() >= MANY);
+        let mut by_holders = BTreeMap::<_, Vec<_>>::new();
+        holders.iter().for_each(|(replacement, indexes)| {
+            by_holders.entry(indexes).or_default().push((*replacement).clone())
+        });
+        let shared = by_holders.into_iter().map(|(indexes, mut replacements)| {
+            replacements.sort_by(|a, b| a.path.cmp(&b.path));
+            let named = indexes.iter().map(|index| &entries[*index]).map(|entry| {
+                let scopes =
+                    Vec::from_iter(entry.scopes.iter().map(|scope| scope.environment.as_str())).join(" ");
+                let name =
+                    if scopes.is_empty() { entry.name() } else { format!("{} [{scopes}]", entry.name()) };
+                (entry.view.target.resource.plural.clone(), name)
+            });
+            Shared { replacements, count: indexes.len(), names: names(named) }
+        });
+        let shared = Vec::from_iter(shared);
+        for (Entry { view, .. }, own) in entries.iter_mut().zip(&found) {
+            for (path, _) in own.iter().filter(|(_, replacement)| holders.contains_key(replacement)) {
+                set_aside(view, path);
+                view.shares_a_change = true;
+            }
+        }
+        entries.retain(|Entry { view, .. }| {
+            let has_more = view.before != view.after
+                || view.schema_change.is_some()
+                || view.edits.iter().any(|edit| edit.drift.is_some());
+            !view.shares_a_change || has_more || view.restarts_pods || view.unconfirmed
+        });
+        entries.sort_by_key(|Entry { view, .. }| {
+            let is_of_rights = view.target.resource.group() == "rbac.authorization.k8s.io";
+            (!view.deletes(), !view.is_refused(), !view.restarts_pods, !is_of_rights)
+        });
+        Self { entries, shared }
+    }
+}

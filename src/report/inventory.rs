@@ -1,0 +1,115 @@
+//! The output of `list` and `status`. It holds no value of any object.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::json::{identity, within};
+use super::table;
+use crate::base::diagnostic::{clip, list_some};
+use crate::base::notice::Scope;
+use crate::observe::inventory::{Installation, Inventory, Mark};
+use crate::plan::{Standing, State};
+use crate::readiness::Readiness;
+
+const VERSION: u32 = 1;
+
+fn named(mark: &Mark) -> [&str; 2] {
+    match mark {
+        Mark::Tag(tag) => [tag, "tag"],
+        Mark::TankaLabel(label) => [label, "tanka"],
+    }
+}
+
+pub fn list(inventory: &Inventory) -> String {
+    let row = |(mark, Installation { targets, namespaces, last_write, lineage }): (&Mark, &Installation)| {
+        let [name, kind] = named(mark).map(String::from);
+        let commit = lineage.as_ref().and_then(|lineage| {
+            let short = String::from_iter(lineage.commit.as_ref()?.chars().take(12));
+            Some(if lineage.dirty { short + "-dirty" } else { short })
+        });
+        let namespaces =
+            Some(list_some(&Vec::from_iter(namespaces.iter().cloned()), 3)).filter(|text| !text.is_empty());
+        let [namespaces, origin, commit, time] = [
+            namespaces,
+            lineage.as_ref().map(|lineage| lineage.home.to_string()),
+            commit,
+            last_write.clone(),
+        ]
+        .map(|cell| cell.unwrap_or("-".into()));
+        [name, kind, targets.len().to_string(), namespaces, origin, commit, time]
+    };
+    let heading = ["NAME", "BY", "OBJECTS", "NAMESPACES", "ORIGIN", "COMMIT", "LAST WRITE"].map(String::from);
+    table::text([heading].into_iter().chain(inventory.installations.iter().map(row)))
+}
+
+pub fn list_as_json(Inventory { installations, unseen }: &Inventory) -> String {
+    let entry = |(mark, Installation { targets, namespaces, last_write, lineage }): (
+        &Mark,
+        &Installation,
+    )| {
+        let [name, kind] = named(mark);
+        let origin = lineage.as_ref().map(|lineage| {
+            json!({"repository": lineage.home.repository, "paths": lineage.home.paths, "commit": lineage.commit, "dirty": lineage.dirty})
+        });
+        json!({"name": name, "by": kind, "objects": targets.len(), "namespaces": namespaces, "origin": origin, "lastWrite": last_write})
+    };
+    format!(
+        "{:#}\n",
+        json!({"version": VERSION, "deployments": Value::from_iter(installations.iter().map(entry)), "unseen": unseen})
+    )
+}
+
+/// With its environment, if the run has many.
+pub type Placed = (Option<Arc<Scope>>, Standing);
+
+fn state_of(standing: &Standing) -> (&'static str, Option<&String>) {
+    match &standing.state {
+        State::Seen(Readiness::Ready) => ("ready", None),
+        State::Seen(Readiness::Pending(why)) => ("pending", Some(why)),
+        State::Seen(Readiness::Failed(why)) => ("failed", Some(why)),
+        State::Missing => ("missing", None),
+        State::Unseen(why) => ("unseen", Some(why)),
+    }
+}
+
+pub fn status(standings: &[Placed]) -> String {
+    let row = |(scope, standing): &Placed| {
+        let (state, why) = state_of(standing);
+        let drift = standing.drift.iter().flatten().map(|(managers, fields)| {
+            let by =
+                if managers.is_empty() { String::new() } else { format!(" by {}", managers.join(" and ")) };
+            format!(
+                "drift{by}: {}",
+                list_some(&Vec::from_iter(fields.iter().map(|[_, label]| label.clone())), 3)
+            )
+        });
+        let lacks_record = standing.drift.is_none() && matches!(standing.state, State::Seen(_));
+        let notes = why
+            .map(|why| clip(why, 200))
+            .into_iter()
+            .chain(drift)
+            .chain(lacks_record.then(|| "no record".into()));
+        let scope = scope.as_ref().map(|scope| format!(" [{scope}]")).unwrap_or_default();
+        [state.into(), format!("{}{scope}", standing.target), Vec::from_iter(notes).join("; ")]
+    };
+    table::text(standings.iter().map(row))
+}
+
+pub fn status_as_json(standings: &[Placed], unseen: Option<&str>) -> Value {
+    let entry = |(scope, standing): &Placed| {
+        let (mut entry, (state, why)) =
+            (within(identity(&standing.target), scope.as_deref()), state_of(standing));
+        let drift = standing.drift.as_ref().map(|drift| {
+            let fields = drift.iter().flat_map(|(managers, fields)| {
+                fields.iter().map(move |[path, _]| json!({"path": path, "managers": managers}))
+            });
+            Value::from_iter(fields)
+        });
+        (entry["state"], entry["reason"], entry["drift"]) = (json!(state), json!(why), json!(drift));
+        entry
+    };
+    let mut report = json!({"version": VERSION, "objects": Value::from_iter(standings.iter().map(entry)), "unseen": unseen});
+    super::json::scrub(&mut report);
+    report
+}

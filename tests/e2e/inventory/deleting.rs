@@ -1,0 +1,83 @@
+//! `delete` by a tag, with a question, and with what a holder takes along.
+
+use serde_json::json;
+
+use super::*;
+use crate::harness::Edit;
+use crate::harness::objects::*;
+use crate::review::pseudo_terminal::Terminal;
+
+fn claim(name: &str) -> Value {
+    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    object("v1", "PersistentVolumeClaim", name).with("/spec", spec)
+}
+
+#[test]
+fn a_tags_objects_go_by_the_rules_of_collection() {
+    let s = Scenario::new();
+    s.with_flags(&["--gc-tag", &format!("{}-other", s.namespace)]).update([config_map("theirs")]).succeeds();
+    s.with_flags(&["--gc-tag", &s.namespace])
+        .update([config_map("a"), config_map("b"), claim("data")])
+        .succeeds();
+    s.create(
+        &config_map("inherited").with("/metadata/labels", s.field(&config_map("a"), "/metadata/labels")),
+    );
+
+    assert_eq!(s.without_writing(|| run(&s, "delete --gc-tag TAG --dry-run")).succeeds().changes().len(), 2);
+    assert_eq!(run(&s, "delete --gc-tag TAG -t cm/a").succeeds().changes().len(), 1);
+    run(&s, "delete --gc-tag TAG --wait").warns_of(&["data is not collected", "--allow-data-loss"]);
+
+    assert_eq!(
+        [config_map("b"), config_map("theirs"), config_map("inherited"), claim("data")]
+            .map(|one| s.exists(&one)),
+        [false, true, true, true]
+    );
+    assert_eq!(run(&s, "delete --gc-tag TAG --allow-data-loss").succeeds().changes().len(), 1);
+    run(&s, "delete --gc-tag TAG-typo").warns_of(&["no object has the tag"]);
+    run(&s, "delete --gc-tag=").exits(1);
+    run(&s, "delete --gc-tag TAG app.jsonnet").exits(2);
+}
+
+#[test]
+fn it_can_ask_first() {
+    let s = Scenario::new();
+    s.deploy([config_map("a")]);
+    s.without_writing(|| run(&s, "delete app.jsonnet --confirm")).fails_with(&["terminal"]);
+    for (answer, code) in [("n\n", 1), ("y\n", 0)] {
+        assert!(s.exists(&config_map("a")));
+        let mut terminal = Terminal::start(&s, &["delete", "app.jsonnet", "--confirm"], &[("NO_COLOR", "1")]);
+        assert!(terminal.await_question().contains(&format!("delete   configmaps {}.a", s.namespace)));
+        terminal.press(answer);
+        terminal.exits(code);
+    }
+    assert!(!s.exists(&config_map("a")));
+}
+
+#[test]
+fn a_namespace_or_a_definition_names_what_goes_with_it() {
+    let s = Scenario::new();
+    let (name, kind) = (format!("{}-shared", s.namespace), definition(&s.namespace, "Seed", json!({})));
+    let inside = |object: Value| object.with("/metadata/namespace", &*name);
+    s.update([
+        namespace(&name),
+        inside(config_map("ours")),
+        kind.clone(),
+        instance(&kind, "ours", json!({})),
+    ])
+    .succeeds();
+    for theirs in [
+        inside(config_map("theirs")),
+        inside(claim("data")),
+        inside(config_map("kube-root-ca.crt")),
+        instance(&kind, "theirs", json!({})),
+    ] {
+        s.create(&theirs);
+    }
+
+    let dry = s.without_writing(|| run(&s, "delete app.jsonnet --dry-run"));
+
+    dry.warns_of(&[
+        &format!("deleting namespaces {name} also deletes persistentvolumeclaims {name}.data, configmaps {name}.theirs"),
+        &format!("also deletes seeds {}.theirs", s.namespace),
+    ]);
+}

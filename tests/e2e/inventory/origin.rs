@@ -1,0 +1,144 @@
+//! The annotation `kubemeld/origin`, the guard that rests on it, and `list`.
+
+use rstest::rstest;
+use serde_json::json;
+
+use super::*;
+use crate::fleet::{commit, environment, program};
+use crate::harness::objects::*;
+use crate::harness::{ControlPlane, Edit};
+
+fn origin(s: &Scenario, name: &str) -> Value {
+    let note = s.field(&config_map(name), "/metadata/annotations/kubemeld~1origin");
+    note.as_str().map_or(Value::Null, |text| text.parse().unwrap())
+}
+
+fn write(s: &Scenario, file: &str, names: &[&str]) {
+    s.sandbox.file(file, Value::from_iter(names.iter().map(|name| config_map(name))).to_string());
+}
+
+/// With `shop/main.jsonnet` committed and deployed.
+fn shop() -> Scenario {
+    let s = Scenario::new();
+    s.sandbox.file(".gitignore", "/home");
+    write(&s, "shop/main.jsonnet", &["a", "b"]);
+    commit(&s.sandbox);
+    program(&s.sandbox, "git", "remote add origin https://me:hunter@git.example.com/shop.git").succeeds();
+    s.sandbox.file("report.md", "");
+    run(&s, "update shop/main.jsonnet --gc-tag TAG").succeeds();
+    s
+}
+
+fn head(s: &Scenario) -> String {
+    program(&s.sandbox, "git", "rev-parse HEAD").stdout.trim().into()
+}
+
+#[test]
+fn a_write_notes_it_and_nothing_else_does() {
+    let s = shop();
+    let first = json!({"version": 1, "repository": "https://git.example.com/shop.git", "paths": ["shop/main.jsonnet"], "commit": head(&s), "dirty": false});
+    assert_eq!(origin(&s, "a"), first);
+    commit(&s.sandbox);
+    for user in [s.clone(), s.as_viewer()] {
+        s.without_writing(|| run(&user, "diff shop/main.jsonnet --gc-tag TAG --skip-gc")).is_silent();
+    }
+    s.without_writing(|| run(&s, "update shop/main.jsonnet --gc-tag TAG")).is_silent();
+
+    s.sandbox.file(
+        "shop/main.jsonnet",
+        json!([config_map("a").with("/data/colour", "blue"), config_map("b")]).to_string(),
+    );
+    let diff = run(&s, "diff shop/main.jsonnet --gc-tag TAG --save-plan a.plan");
+    let commit = head(&s);
+    std::fs::remove_dir_all(s.sandbox.path(".git")).unwrap();
+    run(&s, "update --plan a.plan").succeeds();
+
+    assert!(!diff.differs().stdout.contains("origin"), "{diff}");
+    assert_eq!(
+        [origin(&s, "a"), origin(&s, "b")],
+        [first.with("/commit", commit).with("/dirty", true), first]
+    );
+}
+
+#[rstest]
+fn a_write_without_one_removes_the_old(#[values(false, true)] is_in_git: bool) {
+    let s = shop();
+    if !is_in_git {
+        std::fs::remove_dir_all(s.sandbox.path(".git")).unwrap();
+    }
+    run(&s, &format!("update shop/main.jsonnet --origin={}", !is_in_git)).succeeds();
+    assert_eq!(origin(&s, "a"), Value::Null);
+}
+
+#[rstest]
+#[case::entry_point("billing/main.jsonnet", "https://git.example.com/shop")]
+#[case::repository("shop/main.jsonnet", "git@git.example.com:billing.git")]
+fn a_copied_tag_collects_nothing_without_consent(#[case] file: &str, #[case] remote: &str) {
+    let s = shop();
+    write(&s, file, &["c"]);
+    program(&s.sandbox, "git", &format!("remote set-url origin {remote}")).succeeds();
+    let refusal = ["shop/main.jsonnet in https://git.example.com/shop.git", "--take-tag"];
+    for command in ["diff", "update", "update --origin=false"] {
+        s.without_writing(|| run(&s, &format!("{command} {file} --gc-tag TAG"))).fails_with(&refusal);
+    }
+    // Objects of its own do not make the others its own.
+    run(&s, &format!("update {file} --gc-tag TAG --skip-gc")).succeeds();
+    run(&s, &format!("update {file} --gc-tag TAG")).fails_with(&refusal);
+    run(&s, &format!("update {file} --gc-tag TAG --take-tag")).succeeds();
+    assert!(!s.exists(&config_map("a")));
+}
+
+#[test]
+fn an_app_may_move_to_another_file_or_namespace() {
+    let s = shop();
+    let blue = config_map("a").with("/data/colour", "blue");
+    s.sandbox.config([&blue, &config_map("b")]);
+    run(&s, "update app.jsonnet --gc-tag TAG").succeeds();
+    // Only `b` still names the old file.
+    s.sandbox.config([&blue]);
+    assert_eq!(run(&s, "update app.jsonnet --gc-tag TAG").succeeds().changes().len(), 1);
+    s.create(&namespace(&format!("{}-new", s.namespace)));
+    assert_eq!(run(&s, "update app.jsonnet --gc-tag TAG -n TAG-new").succeeds().changes().len(), 2);
+}
+
+#[test]
+fn list_names_each_tag_and_environment_for_a_user_who_may_only_read() {
+    let s = shop();
+    let spec = json!({"apiServer": ControlPlane::shared().url(), "namespace": s.namespace, "injectLabels": true, "tankaEnvLabelFromFields": [".spec.namespace"]});
+    environment(
+        &s.sandbox,
+        "prod",
+        secret("login").with("/stringData/word", "hunter"),
+        json!({"spec": spec}),
+    );
+    run(&s, "update environments/prod").succeeds();
+    s.create(
+        &config_map("inherited").with("/metadata/labels", s.field(&config_map("a"), "/metadata/labels")),
+    );
+    s.grant("reader", &["get", "list"]);
+
+    let (table, json) = (run(&s, "list -n TAG --context reader"), run(&s, "list -o json --context reader"));
+
+    let row = Vec::from_iter(table.succeeds().stdout.lines().nth(1).unwrap().split_whitespace());
+    assert_eq!(
+        row[..8],
+        [
+            &s.namespace,
+            "tag",
+            "2",
+            &s.namespace,
+            "shop/main.jsonnet",
+            "in",
+            "https://git.example.com/shop.git",
+            &head(&s)[..12]
+        ]
+    );
+    let found = report(json.warns_of(&["could not look into", "forbidden"]));
+    assert_eq!(found["deployments"].column("by"), json!(["tag", "tanka"]));
+    assert_eq!(found["deployments"][1]["origin"]["paths"], json!(["environments/prod/main.jsonnet"]));
+    assert!(
+        found["unseen"].is_string()
+            && found["deployments"][0]["lastWrite"].is_string()
+            && !json.text().contains("hunter")
+    );
+}
