@@ -22,11 +22,11 @@ fn imports_follow_the_table_of_modules() {
     let position = |name: &str| {
         order.iter().position(|module| *module == name).unwrap_or_else(|| panic!("{name} is not listed"))
     };
-    for file in files_under(&root.join("src")) {
+    for file in files_under(&root.join("src")).iter().filter(|file| file.extension() == Some("rs".as_ref())) {
         let module = file.strip_prefix(root.join("src")).unwrap().iter().next().unwrap().to_str().unwrap();
         // `base` and `format` need each other: an error holds a field's path.
         let own = position(module.trim_end_matches(".rs")).max(position("format"));
-        for import in used.captures_iter(&fs::read_to_string(&file).unwrap()) {
+        for import in used.captures_iter(&fs::read_to_string(file).unwrap()) {
             assert!(position(&import[1]) <= own, "{} uses {}", file.display(), &import[1]);
         }
     }

@@ -33,7 +33,7 @@ pub struct Timing {
 }
 
 /// The writing of one object.
-struct Attempts<'a> {
+struct Writing<'a> {
     writer: &'a Writer,
     desired: &'a Arc<Desired>,
     change: Change,
@@ -47,7 +47,7 @@ impl Writer {
         if self.waiter.interrupt.is_requested() {
             return Outcome::NotStarted;
         }
-        let mut attempts = Attempts { writer: self, desired: &desired, change, timing, done: None };
+        let mut attempts = Writing { writer: self, desired: &desired, change, timing, done: None };
         let outcome = match attempts.until_settled(is_provisional).await.unwrap_or_else(Outcome::Failed) {
             Outcome::Failed(mut failure) | Outcome::Blocked(_, mut failure)
                 if attempts.done == Some(Action::Recreate) =>
@@ -131,7 +131,7 @@ impl Writer {
     }
 }
 
-impl Attempt<Outcome> for Attempts<'_> {
+impl Attempt<Outcome> for Writing<'_> {
     async fn attempt(&mut self, conflict: Option<Conflict>) -> Result<Outcome, ApiError> {
         if let Some(Conflict { live, may_be_ours }) = conflict {
             let Self { writer, desired, .. } = *self;
@@ -153,7 +153,7 @@ impl Attempt<Outcome> for Attempts<'_> {
     }
 }
 
-impl Attempts<'_> {
+impl Writing<'_> {
     async fn until_settled(&mut self, is_provisional: bool) -> Result<Outcome> {
         let Self { writer, desired, .. } = *self;
         if is_provisional {

@@ -91,10 +91,10 @@ pub fn pair(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl ConnectionFlags {
-    pub fn options(&self) -> cluster::Options {
+    pub fn options(&self) -> cluster::ConnectionOptions {
         // Scripts pass `--context="$UNSET"`, which kubectl takes as no flag.
         let given = |flag: &Option<String>| flag.clone().filter(|value| !value.is_empty());
-        cluster::Options {
+        cluster::ConnectionOptions {
             kubeconfig: given(&self.kubeconfig).map(PathBuf::from),
             context: given(&self.context),
             cluster: given(&self.cluster),

@@ -3,7 +3,7 @@
 use super::input::InputFlags;
 use crate::fleet::Choice;
 use crate::format::selector::Selector;
-use crate::render::search::Search;
+use crate::render::search::FolderSearch;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Fleet")]
@@ -26,7 +26,7 @@ impl FleetFlags {
             selector: self.selector.iter().cloned().collect(),
             name: opening.name,
             changed_since: self.changed_since.clone(),
-            search: Search { recursive: opening.recursive, is_like_tankas: false },
+            search: FolderSearch { recursive: opening.recursive, is_like_tankas: false },
             may_be_empty: false,
         }
     }

@@ -11,7 +11,7 @@ use super::last_of;
 use crate::base::diagnostic::{Context, Failure, Result};
 use crate::base::notice::Notices;
 use crate::external::sops::Sops;
-use crate::external::{External, Fetcher, ImageLookup, OnImageError, Settings, is_remote};
+use crate::external::{External, ExternalSettings, Fetcher, ImageLookup, OnImageError, is_remote};
 use crate::jsonnet::{self, Binding, Dialect, Place};
 use crate::object::Selection;
 use crate::render::{Input, Opening, Sources, overlay};
@@ -80,7 +80,7 @@ impl JsonnetFlags {
             env::split_paths(&from_environment).filter(|path| !path.as_os_str().is_empty());
         let (library_urls, local): (Vec<_>, Vec<_>) = self.jurl.iter().cloned().partition(is_remote);
         let external = External::new(
-            Settings {
+            ExternalSettings {
                 offline: self.offline,
                 insecure_registry: self.insecure_registry,
                 images: self.resolve_images,

@@ -26,11 +26,11 @@ use crate::base::tls::{Authorities, Trust};
 pub struct Clients {
     config: Config,
     oidc: Option<Arc<OidcLogin>>,
-    state: Mutex<State>,
+    state: Mutex<ClientState>,
 }
 
 #[derive(Default)]
-struct State {
+struct ClientState {
     /// The config with its credentials spelt out, and their expiry.
     login: Option<Result<(Config, Option<SystemTime>), String>>,
     client: Option<Client>,

@@ -11,7 +11,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::Value;
 
-use super::kubeconfig::Files;
+use super::kubeconfig::Kubeconfigs;
 use super::{oidc, proxy};
 use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
 use crate::format::json::text;
@@ -19,7 +19,7 @@ use crate::format::json::text;
 const SERVICE_ACCOUNT_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 #[derive(Clone, Default)]
-pub struct Options {
+pub struct ConnectionOptions {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
     pub cluster: Option<String>,
@@ -43,20 +43,20 @@ pub struct Options {
     pub request_timeout: Duration,
     pub requests_per_second: Option<f64>,
     pub concurrency: usize,
-    pub files: Arc<OnceLock<Result<Files>>>,
+    pub files: Arc<OnceLock<Result<Kubeconfigs>>>,
 }
 
 pub struct Loaded {
     pub config: Config,
     /// An `oidc` auth-provider, which is kept from kube.
-    pub oidc: Option<(oidc::Settings, oidc::Store)>,
+    pub oidc: Option<(oidc::ProviderSettings, oidc::Store)>,
     pub context: Option<String>,
     /// The names of the cluster and the user.
     pub login: [Option<String>; 2],
 }
 
-pub fn load(options: &Options) -> Result<Loaded> {
-    let files = Files::of(options)?;
+pub fn load(options: &ConnectionOptions) -> Result<Loaded> {
+    let files = Kubeconfigs::of(options)?;
     let context_name = options.context.as_deref().or(files.current_context());
     let context: Value = files.entry("context", context_name)?;
     let cluster_name = options.cluster.as_deref().or(context["cluster"].as_str());
@@ -88,7 +88,7 @@ pub fn load(options: &Options) -> Result<Loaded> {
     let provider = config.auth_info.auth_provider.take_if(|provider| provider.name == "oidc");
     let oidc = provider.zip(user_name).and_then(|(provider, name)| {
         let store = oidc::Store { file: files.find("user", name)?.0.clone(), user: name.into() };
-        Some((oidc::Settings(provider.config), store))
+        Some((oidc::ProviderSettings(provider.config), store))
     });
     let login = [cluster_name, user_name].map(|name| name.map(String::from));
     Ok(Loaded { config, oidc, context: context_name.map(String::from), login })
@@ -136,7 +136,7 @@ fn replace<T: From<String>>(field: &mut Option<T>, flag: &Option<String>) {
     }
 }
 
-fn override_cluster(cluster: &mut config::Cluster, options: &Options) {
+fn override_cluster(cluster: &mut config::Cluster, options: &ConnectionOptions) {
     if options.insecure_skip_tls_verify || options.certificate_authority.is_some() {
         cluster.insecure_skip_tls_verify = Some(options.insecure_skip_tls_verify);
         cluster.certificate_authority = options.certificate_authority.clone();
@@ -153,7 +153,7 @@ fn override_cluster(cluster: &mut config::Cluster, options: &Options) {
     cluster.disable_compression = options.disable_compression.then_some(true).or(cluster.disable_compression);
 }
 
-fn override_user(user: &mut AuthInfo, options: &Options) {
+fn override_user(user: &mut AuthInfo, options: &ConnectionOptions) {
     // Each flag also clears the fields that would outrank it.
     if options.token.is_some() {
         (user.token_file, user.auth_provider, user.username) = (None, None, None);

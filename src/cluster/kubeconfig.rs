@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::Options;
+use super::ConnectionOptions;
 use crate::base::diagnostic::{Context, Diagnostic, Failure, Result, did_you_mean};
 use crate::format::json::{entries, text};
 use crate::format::yaml;
@@ -19,8 +19,8 @@ pub struct NamedContext {
     pub namespace: String,
 }
 
-pub fn contexts(options: &Options) -> Result<Vec<NamedContext>> {
-    let files = Files::of(options)?;
+pub fn contexts(options: &ConnectionOptions) -> Result<Vec<NamedContext>> {
+    let files = Kubeconfigs::of(options)?;
     let in_force = files.all("context").map(|(_, entry)| entry).filter(|entry| {
         files.find("context", text(&entry["name"])).is_some_and(|(_, first)| std::ptr::eq(first, *entry))
     });
@@ -39,19 +39,19 @@ pub fn contexts(options: &Options) -> Result<Vec<NamedContext>> {
 /// The kubeconfig documents with their paths. The first to define a name wins.
 ///
 /// kube's own reader takes an empty string for a setting, and quotes credentials in its errors.
-pub struct Files {
+pub struct Kubeconfigs {
     documents: Vec<(PathBuf, Value)>,
     /// By section and name, the numbers of the document and of the entry.
     positions: HashMap<(&'static str, String), (usize, usize)>,
 }
 
-impl Files {
+impl Kubeconfigs {
     /// Read once for all the copies of `options`.
-    pub fn of(options: &Options) -> Result<&Self> {
+    pub fn of(options: &ConnectionOptions) -> Result<&Self> {
         options.files.get_or_init(|| Self::read(options)).as_ref().map_err(Failure::clone)
     }
 
-    fn read(options: &Options) -> Result<Self> {
+    fn read(options: &ConnectionOptions) -> Result<Self> {
         let mut paths: Vec<_> = match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
             Some(list) => env::split_paths(&list).collect(),
             None => env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),

@@ -15,6 +15,8 @@ pub struct Listing<'a> {
     pub max_bytes: usize,
     /// A label selector, or empty.
     pub selector: &'a str,
+    /// A field selector, or empty.
+    pub fields: &'a str,
     pub metadata_only: bool,
     pub need: Need,
 }
@@ -27,6 +29,7 @@ impl<'a> Listing<'a> {
             limit,
             max_bytes: MAX_REPLY_BYTES,
             selector: "",
+            fields: "",
             metadata_only: false,
             need: Need::Essential,
         }
@@ -34,7 +37,9 @@ impl<'a> Listing<'a> {
 
     fn request(&self, token: &str) -> Request {
         let mut path = format!("{}?limit={}", collection_path(self.resource, self.namespace), self.limit);
-        for (name, value) in [("labelSelector", self.selector), ("continue", token)] {
+        for (name, value) in
+            [("labelSelector", self.selector), ("fieldSelector", self.fields), ("continue", token)]
+        {
             if !value.is_empty() {
                 path += &format!("&{name}={}", escape(value));
             }

@@ -21,7 +21,7 @@ mod watch;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-pub use config::Options;
+pub use config::ConnectionOptions;
 pub use conflict::{Attempt, Conflict};
 pub use discovery::Served;
 pub use listing::Listing;
@@ -53,7 +53,7 @@ pub struct Cluster {
 
 impl Cluster {
     /// Reads the kubeconfig. No request is sent yet.
-    pub fn new(options: &Options, notices: Notices, interrupt: Arc<Interrupt>) -> Result<Self> {
+    pub fn new(options: &ConnectionOptions, notices: Notices, interrupt: Arc<Interrupt>) -> Result<Self> {
         let config::Loaded { config, oidc, context, login } = config::load(options)?;
         let oidc = oidc.map(|(settings, store)| {
             oidc::OidcLogin::new(settings, store, options.request_timeout, notices.clone(), interrupt.clone())

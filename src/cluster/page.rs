@@ -17,7 +17,7 @@ pub struct Page {
     items: Option<Vec<Box<RawValue>>>,
 }
 
-pub struct Item<'a> {
+pub struct PageItem<'a> {
     text: &'a str,
     resource: &'a Resource,
 }
@@ -28,12 +28,12 @@ impl Page {
         json::text(&self.metadata["continue"])
     }
 
-    pub fn items<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = Item<'a>> {
-        self.items.iter().flatten().map(move |item| Item { text: item.get(), resource })
+    pub fn items<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = PageItem<'a>> {
+        self.items.iter().flatten().map(move |item| PageItem { text: item.get(), resource })
     }
 }
 
-impl Item<'_> {
+impl PageItem<'_> {
     /// `None` if it is nested too deeply to parse.
     pub fn whole(&self) -> Option<Object> {
         serde_json::from_str(self.text).ok().map(|fields| self.typed(fields))

@@ -3,7 +3,7 @@
 use regex::Regex;
 use url::Url;
 
-use super::{Options, config, kubeconfig};
+use super::{ConnectionOptions, config, kubeconfig};
 use crate::base::diagnostic::{Context, Diagnostic, Failure, Result, list_some};
 use crate::base::notice::Notices;
 
@@ -58,7 +58,7 @@ fn is_same_address(a: &str, b: &str) -> bool {
     plain(a) == plain(b)
 }
 
-impl Options {
+impl ConnectionOptions {
     /// Chooses a context that leads there, unless flags have chosen. It sends no request.
     pub fn bound_for(mut self, destination: &Destination, notices: &Notices) -> Result<Self> {
         let Destination { server_pattern, context_patterns, context, server, preferred_context } =

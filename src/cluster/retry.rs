@@ -64,7 +64,7 @@ impl Streak {
 
 /// A failure that may pass.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fault {
+pub enum Setback {
     /// 429 or 5xx, with the wait that the server asked for.
     Busy(Option<Duration>),
     /// The connection broke, or could not be made to a server that has answered before.
@@ -87,18 +87,18 @@ pub struct Attempts {
 
 impl Attempts {
     /// How long to wait before the next attempt, or `None` to give up.
-    pub fn after(&mut self, fault: Fault, elapsed: Duration) -> Option<Duration> {
+    pub fn after(&mut self, fault: Setback, elapsed: Duration) -> Option<Duration> {
         self.failed += 1;
         self.silent_timeouts =
-            if fault == (Fault::TimedOut { silent: true }) { self.silent_timeouts + 1 } else { 0 };
-        self.unavailable += u32::from(fault == Fault::Unavailable);
+            if fault == (Setback::TimedOut { silent: true }) { self.silent_timeouts + 1 } else { 0 };
+        self.unavailable += u32::from(fault == Setback::Unavailable);
         let allowed = match fault {
-            Fault::NeverReached => MAX_FIRST_CONNECTIONS,
-            Fault::Unavailable if self.unavailable >= MAX_UNAVAILABLE => 0,
+            Setback::NeverReached => MAX_FIRST_CONNECTIONS,
+            Setback::Unavailable if self.unavailable >= MAX_UNAVAILABLE => 0,
             _ => MAX_ATTEMPTS,
         };
         let asked =
-            if let Fault::Busy(Some(asked)) = fault { asked.min(MAX_ELAPSED) } else { Duration::ZERO };
+            if let Setback::Busy(Some(asked)) = fault { asked.min(MAX_ELAPSED) } else { Duration::ZERO };
         let wait = asked + backoff(self.failed);
         (self.failed < allowed && self.silent_timeouts < MAX_SILENT_TIMEOUTS && elapsed + wait < MAX_ELAPSED)
             .then_some(wait)
@@ -118,13 +118,13 @@ mod tests {
     use super::*;
 
     #[rstest]
-    #[case(Fault::Broken, 12)]
-    #[case(Fault::Busy(None), 12)]
-    #[case(Fault::NeverReached, 3)]
-    #[case(Fault::Unavailable, 5)]
-    #[case(Fault::TimedOut { silent: true }, 5)]
-    #[case(Fault::TimedOut { silent: false }, 12)]
-    fn attempts_are_bounded(#[case] fault: Fault, #[case] wanted: usize) {
+    #[case(Setback::Broken, 12)]
+    #[case(Setback::Busy(None), 12)]
+    #[case(Setback::NeverReached, 3)]
+    #[case(Setback::Unavailable, 5)]
+    #[case(Setback::TimedOut { silent: true }, 5)]
+    #[case(Setback::TimedOut { silent: false }, 12)]
+    fn attempts_are_bounded(#[case] fault: Setback, #[case] wanted: usize) {
         let mut attempts = Attempts::default();
         assert_eq!(1 + std::iter::from_fn(|| attempts.after(fault, Duration::ZERO)).count(), wanted);
     }
@@ -132,7 +132,7 @@ mod tests {
     #[test]
     fn other_faults_do_not_make_an_api_unavailable() {
         let mut attempts = Attempts::default();
-        for fault in [[Fault::Broken; 4], [Fault::Unavailable; 4]].concat() {
+        for fault in [[Setback::Broken; 4], [Setback::Unavailable; 4]].concat() {
             assert!(attempts.after(fault, Duration::ZERO).is_some());
         }
     }
@@ -140,7 +140,7 @@ mod tests {
     #[test]
     fn retry_after_is_honoured_within_the_deadline() {
         let busy = |seconds| {
-            Attempts::default().after(Fault::Busy(Some(Duration::from_secs(seconds))), Duration::ZERO)
+            Attempts::default().after(Setback::Busy(Some(Duration::from_secs(seconds))), Duration::ZERO)
         };
         assert!(busy(3) > Some(Duration::from_secs(3)));
         assert_eq!(busy(u64::MAX), None);

@@ -10,10 +10,10 @@ use tokio::time::Instant;
 pub struct Throttle {
     permits: Semaphore,
     interval: Option<Duration>,
-    state: Mutex<State>,
+    state: Mutex<ThrottleState>,
 }
 
-struct State {
+struct ThrottleState {
     window: Window,
     /// Permits to withdraw as requests in flight return them.
     owed: usize,
@@ -56,11 +56,11 @@ impl Throttle {
         Self {
             permits: Semaphore::new(concurrency),
             interval: requests_per_second.map(|rate| Duration::from_secs_f64(rate.recip().min(3600.0))),
-            state: Mutex::new(State { window, owed: 0, next_start: Instant::now() }),
+            state: Mutex::new(ThrottleState { window, owed: 0, next_start: Instant::now() }),
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, ThrottleState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -10,9 +10,9 @@ use http_body_util::BodyExt;
 use kube::client::Body;
 use serde::de::DeserializeOwned;
 
-use super::Options;
+use super::ConnectionOptions;
 use super::client::{Clients, Lease};
-use super::retry::{Attempts, Fault, Need, Streak};
+use super::retry::{Attempts, Need, Setback, Streak};
 use super::throttle::Throttle;
 use crate::base::diagnostic::root_cause;
 use crate::base::interrupt::Interrupt;
@@ -87,7 +87,12 @@ pub struct Transport {
 }
 
 impl Transport {
-    pub fn new(clients: Clients, options: &Options, notices: Notices, interrupt: Arc<Interrupt>) -> Self {
+    pub fn new(
+        clients: Clients,
+        options: &ConnectionOptions,
+        notices: Notices,
+        interrupt: Arc<Interrupt>,
+    ) -> Self {
         Self {
             notices,
             server: clients.server(),
@@ -134,7 +139,7 @@ impl Transport {
             turn.finish(is_telling && matches!(&outcome, Err((error, _)) if error.is(429)));
             match &outcome {
                 Ok(_) | Err((_, None)) => self.streak.end(),
-                Err((_, Some(Fault::Busy(_)))) if is_telling => self.streak.add_refusal(),
+                Err((_, Some(Setback::Busy(_)))) if is_telling => self.streak.add_refusal(),
                 Err(_) => {}
             }
             let (error, fault) = match outcome {
@@ -146,7 +151,7 @@ impl Transport {
                 continue;
             }
             let Some(fault) = fault else { return Err(error) };
-            *may_have_acted |= !error.is(429) && fault != Fault::NeverReached;
+            *may_have_acted |= !error.is(429) && fault != Setback::NeverReached;
             match attempts.after(fault, started.elapsed()).filter(|wait| started.elapsed() + *wait < time) {
                 Some(wait) => tokio::time::sleep(wait).await,
                 None if is_telling => return Err(self.give_up(error, request.need)),
@@ -190,7 +195,7 @@ impl Transport {
         lease: &Lease,
         request: &Request,
         timeout: Duration,
-    ) -> Result<Reply, (ApiError, Option<Fault>)> {
+    ) -> Result<Reply, (ApiError, Option<Setback>)> {
         let (started, answers) = (Instant::now(), self.answers.load(Ordering::Relaxed));
         let outcome = match tokio::time::timeout(timeout, self.exchange(lease, request)).await {
             Ok(outcome) => outcome,
@@ -203,7 +208,7 @@ impl Transport {
                 ));
                 Err((
                     error,
-                    Some(Fault::TimedOut { silent: answers == self.answers.load(Ordering::Relaxed) }),
+                    Some(Setback::TimedOut { silent: answers == self.answers.load(Ordering::Relaxed) }),
                 ))
             }
         };
@@ -219,7 +224,7 @@ impl Transport {
         outcome
     }
 
-    async fn exchange(&self, lease: &Lease, request: &Request) -> Result<Reply, (ApiError, Option<Fault>)> {
+    async fn exchange(&self, lease: &Lease, request: &Request) -> Result<Reply, (ApiError, Option<Setback>)> {
         let (head, mut stream) = self.open(lease, request).await?.into_parts();
         let mut body = Vec::new();
         while let Some(frame) = stream.frame().await {
@@ -239,9 +244,9 @@ impl Transport {
         let passes = head.status == 429 || head.status.is_server_error() && !error.is_lasting();
         let asked = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         let fault = if error.is(503) && request.need != Need::Essential && asked.is_none() {
-            Fault::Unavailable
+            Setback::Unavailable
         } else {
-            Fault::Busy(asked.map(Duration::from_secs))
+            Setback::Busy(asked.map(Duration::from_secs))
         };
         Err((error, passes.then_some(fault)))
     }
@@ -250,7 +255,7 @@ impl Transport {
         &self,
         lease: &Lease,
         request: &Request,
-    ) -> Result<Response<Body>, (ApiError, Option<Fault>)> {
+    ) -> Result<Response<Body>, (ApiError, Option<Setback>)> {
         let built = http::Request::builder()
             .method(&request.method)
             .uri(&request.path)
@@ -262,7 +267,7 @@ impl Transport {
         lease.client.send(built).await.map_err(|error| self.broken(&error))
     }
 
-    fn broken(&self, error: &kube::Error) -> (ApiError, Option<Fault>) {
+    fn broken(&self, error: &kube::Error) -> (ApiError, Option<Setback>) {
         let cause = root_cause(error);
         let fault = match error {
             _ if cause.contains("certificate") || matches!(error, kube::Error::Auth(_)) => None,
@@ -270,9 +275,9 @@ impl Transport {
                 && !cause.contains("reset")
                 && error.to_string().contains("Connect") =>
             {
-                Some(Fault::NeverReached)
+                Some(Setback::NeverReached)
             }
-            _ => Some(Fault::Broken),
+            _ => Some(Setback::Broken),
         };
         (ApiError::unanswered(format!("cannot reach the server {}: {cause}", self.server)), fault)
     }

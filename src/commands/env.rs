@@ -13,11 +13,11 @@ use crate::report::{self, table};
 #[derive(clap::Subcommand)]
 pub enum Env {
     /// List the environments in a folder, without rendering them
-    List(List),
+    List(ListEnvironments),
 }
 
 #[derive(clap::Args)]
-pub struct List {
+pub struct ListEnvironments {
     /// The folders to search
     #[arg(value_name = "PATH", default_value = ".")]
     paths: Vec<String>,
@@ -26,11 +26,11 @@ pub struct List {
     selector: Vec<Selector>,
     /// The form of the list
     #[arg(short = 'o', long, alias = "format", value_name = "FORMAT", default_value = "table")]
-    output: Output,
+    output: ListFormat,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Output {
+enum ListFormat {
     /// Each one's name, namespace and server
     Table,
     /// Only the names
@@ -41,18 +41,22 @@ enum Output {
 
 impl Env {
     pub fn run(&self, invocation: &Invocation) -> Result<()> {
-        let Self::List(List { paths, selector, output }) = self;
+        let Self::List(ListEnvironments { paths, selector, output }) = self;
         let choice = Choice { may_be_empty: true, ..Choice::like_tankas(selector) };
         let shared = Sources::new(Vec::new(), invocation.jsonnet_options()?);
         let environments = choice.environments(paths, shared)?.unless_broken()?;
         report::print(&match output {
-            Output::Table => table::text(
+            ListFormat::Table => table::text(
                 [["NAME", "NAMESPACE", "SERVER"].map(String::from)]
                     .into_iter()
                     .chain(environments.iter().map(row)),
             ),
-            Output::Name => table::text(environments.iter().map(|environment| [environment.name.clone()])),
-            Output::Json => json::pretty(&environments.iter().map(Environment::object).collect::<Value>(), 2),
+            ListFormat::Name => {
+                table::text(environments.iter().map(|environment| [environment.name.clone()]))
+            }
+            ListFormat::Json => {
+                json::pretty(&environments.iter().map(Environment::object).collect::<Value>(), 2)
+            }
         })
     }
 }

@@ -95,7 +95,7 @@ impl Export {
             .map(|(_, files)| files.entry.clone())
             .collect();
         let (strategy, deleted) = (self.merge_strategy, &self.merge_deleted_envs);
-        tanka_export::Export { files, strategy, deleted, partial, keeps_index: !self.skip_manifest }
+        tanka_export::ExportTree { files, strategy, deleted, partial, keeps_index: !self.skip_manifest }
             .write(&self.out, &notices)
     }
 

@@ -13,7 +13,7 @@ use crate::format::json;
 use crate::jsonnet::{Binding, Place};
 use crate::render::{Input, Sources};
 use crate::report;
-use crate::serve::{BAD_REQUEST, Hooks};
+use crate::serve::{BAD_REQUEST, Endpoints};
 
 #[derive(clap::Args)]
 pub struct Httpd {
@@ -51,7 +51,7 @@ impl Httpd {
             }
         }
         let console = invocation.console.clone();
-        let hooks = Hooks { routes, timeout: self.timeout, notices: console.notices() };
+        let hooks = Endpoints { routes, timeout: self.timeout, notices: console.notices() };
         hooks.serve(&self.listen_addr, |address| {
             console.prompt(&format!("Listening on http://{address}\n"))
         })?;

@@ -6,10 +6,10 @@ use super::Invocation;
 use crate::base::diagnostic::{Context, Failure, Result};
 use crate::base::files;
 use crate::cli::input::InputFlags;
-use crate::external::lock::{FILE_NAME, Lock as LockFile};
+use crate::external::lock::{FILE_NAME, Lock};
 
 #[derive(clap::Args)]
-pub struct Lock {
+pub struct LockCommand {
     /// Drop the entries that these inputs don't use
     #[arg(long)]
     prune: bool,
@@ -17,13 +17,13 @@ pub struct Lock {
     input: InputFlags,
 }
 
-impl Lock {
+impl LockCommand {
     pub fn run(&self, invocation: &Invocation) -> Result<()> {
         let sources = invocation.sources(&self.input)?;
         let mut locks = std::collections::BTreeMap::<PathBuf, Vec<_>>::new();
         for input in &sources.inputs {
             locks
-                .entry(LockFile::find(&input.1.folder()).unwrap_or(FILE_NAME.into()))
+                .entry(Lock::find(&input.1.folder()).unwrap_or(FILE_NAME.into()))
                 .or_default()
                 .push(input.clone());
         }
@@ -38,9 +38,9 @@ impl Lock {
                 .for_each(|fault| sources.jsonnet.notices.warn(fault));
             sources.values()?;
             let mut lock = if file.exists() && !self.prune {
-                LockFile::read(&file).map_err(Failure::new)?
+                Lock::read(&file).map_err(Failure::new)?
             } else {
-                LockFile::default()
+                Lock::default()
             };
             lock.update(sources.jsonnet.fetcher.external.fetched());
             files::write_whole(&file, lock.to_text().as_bytes(), files::SHARED)

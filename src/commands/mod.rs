@@ -46,7 +46,7 @@ pub enum Command {
     /// Show what `update` would change; exit 10 if that is anything
     Diff(diff::Diff),
     /// Make the cluster match a config
-    Update(update::Update),
+    Update(update::UpdateCommand),
     /// Delete a config's objects, or a tag's
     Delete(delete::Delete),
     /// List the tags and Tanka environments that are deployed, and where each came from
@@ -60,7 +60,7 @@ pub enum Command {
     /// Check a config as the server would, with or without a cluster
     Validate(validate::Validate),
     /// Take a snapshot of a cluster's kinds, to validate with
-    Schemas(schemas::Schemas),
+    Schemas(schemas::SchemasCommand),
     /// Write environments' objects to files, as Tanka does
     Export(export::Export),
     /// Work with a project's environments
@@ -75,7 +75,7 @@ pub enum Command {
     /// List the files that entry points import, or the entry points that a change affects
     Deps(deps::Deps),
     /// Pin the remote files, bundles and images that a config uses, in kubemeld.lock
-    Lock(lock::Lock),
+    Lock(lock::LockCommand),
     /// Push a Jsonnet program and its imports to a registry, as an OCI bundle
     Pack(pack::Pack),
     /// Serve Jsonnet files as POST hooks, for Metacontroller

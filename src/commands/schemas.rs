@@ -10,13 +10,13 @@ use crate::report;
 use crate::schema::Snapshot;
 
 #[derive(clap::Args)]
-pub struct Schemas {
+pub struct SchemasCommand {
     /// The file to write, for `validate --schemas`; - is standard output
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
 }
 
-impl Schemas {
+impl SchemasCommand {
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
         let cannot = || format!("cannot write {}", self.output.display());
         let is_printed = self.output.as_os_str() == "-";

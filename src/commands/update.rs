@@ -37,7 +37,7 @@ const RESHAPING: [&str; 15] = [
 ];
 
 #[derive(clap::Args)]
-pub struct Update {
+pub struct UpdateCommand {
     /// Apply a plan from `diff --save-plan`, in place of a config
     #[arg(long = "plan", value_name = "FILE", group = "input", conflicts_with_all = RESHAPING)]
     saved_plan: Vec<PathBuf>,
@@ -65,7 +65,7 @@ pub struct Update {
     execution: ExecutionFlags,
 }
 
-impl Update {
+impl UpdateCommand {
     pub(super) fn has_several_plans(&self) -> bool {
         self.saved_plan.windows(2).any(|pair| pair[0] != pair[1])
     }
@@ -86,7 +86,9 @@ impl Update {
             }
         };
         let is_dry = self.execution.dry_run != DryRun::None;
-        json.inspect(|report| report.plan(&fleet, Some(if is_dry { "planned" } else { "notStarted" })));
+        if let Some(report) = json {
+            report.plan(&fleet, Some(if is_dry { "planned" } else { "notStarted" }));
+        }
         if let Some(confirmation) = confirmation {
             confirmation.obtain(invocation, &mut fleet, diff::text)?;
         }

@@ -25,7 +25,7 @@ pub struct Validate {
     repeat_eval: bool,
     /// Also print the errors and warnings in this form
     #[arg(short = 'o', long, alias = "format", value_name = "FORMAT")]
-    output: Option<Output>,
+    output: Option<FaultFormat>,
     #[command(flatten)]
     decryption: DecryptionFlags,
     #[command(flatten)]
@@ -37,7 +37,7 @@ pub struct Validate {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Output {
+enum FaultFormat {
     /// The JSON report
     Json,
     /// Annotations for GitHub Actions
@@ -53,7 +53,7 @@ fn name_of(scope: Option<&Arc<Scope>>) -> Option<String> {
 
 impl Validate {
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
-        let json = (self.output == Some(Output::Json)).then(|| invocation.start_json_report());
+        let json = (self.output == Some(FaultFormat::Json)).then(|| invocation.start_json_report());
         invocation.set_decryption(&self.decryption);
         let policy =
             Policy { purpose: Purpose::Validate, ignore_unknown: self.ignore_unknown, ..Policy::default() };
@@ -67,7 +67,7 @@ impl Validate {
         let warnings = || located(invocation.console.warnings(), &configs);
         if let Some(json) = json {
             json.add_warnings(warnings());
-        } else if self.output == Some(Output::Github) {
+        } else if self.output == Some(FaultFormat::Github) {
             report::print(&github::annotations(&errors, &warnings()))?;
         }
         Failure(errors).unless_failed(())

@@ -94,7 +94,7 @@ impl External {
         name: &str,
         chart: &Chart,
         release: &Release,
-        rules: yaml::Rules,
+        rules: yaml::Flavour,
     ) -> Result<Arc<Value>, String> {
         let identity = match chart {
             Chart::Archive(bytes) => digest_of(bytes),
@@ -203,7 +203,7 @@ fn is_definition_file(path: &str) -> bool {
     !path.contains("/templates/") && path.split('/').any(|folder| folder == "crds")
 }
 
-fn by_template(sections: &[(&str, &str)], rules: yaml::Rules) -> Result<Value, String> {
+fn by_template(sections: &[(&str, &str)], rules: yaml::Flavour) -> Result<Value, String> {
     // An old helm leaves the chart's name out of a CRD's path.
     let chart = sections.iter().find_map(|(path, _)| path.split_once('/').filter(|(top, _)| *top != "crds"));
     let mut templates = BTreeMap::<String, Vec<Value>>::new();

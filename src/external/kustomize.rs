@@ -26,7 +26,7 @@ pub fn is_kustomization(folder: &Path) -> bool {
 /// What the kustomization in `folder` builds on, if there is one.
 pub(super) fn references(folder: &Path) -> Vec<PathBuf> {
     let content = file_in(folder).and_then(|file| std::fs::read(file).ok()).unwrap_or_default();
-    let documents = program::documents("", &content, yaml::Rules::Kubectl).unwrap_or_default();
+    let documents = program::documents("", &content, yaml::Flavour::Kubectl).unwrap_or_default();
     // kustomize takes its keys in any letter case.
     let fields = documents.iter().filter_map(Value::as_object).flatten();
     let lists = fields.filter(|(key, _)| REFERENCES.contains(&key.to_lowercase().as_str()));
@@ -39,7 +39,7 @@ pub(super) fn references(folder: &Path) -> Vec<PathBuf> {
 
 impl External {
     /// The list of objects. `target` is an absolute path or a URL, and so never looks like a flag.
-    pub fn kustomize(&self, target: &str, rules: yaml::Rules) -> Result<Arc<Value>, String> {
+    pub fn kustomize(&self, target: &str, rules: yaml::Flavour) -> Result<Arc<Value>, String> {
         self.kustomizations.get((target.into(), rules), || {
             for (name, verb) in [("kustomize", "build"), ("kubectl", "kustomize")] {
                 if let Some(output) = self.run(Command::new(name).args([verb, target]), &Value::Null)? {

@@ -55,7 +55,7 @@ pub enum OnImageError {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Settings {
+pub struct ExternalSettings {
     pub offline: bool,
     pub insecure_registry: bool,
     pub images: ImageLookup,
@@ -68,21 +68,21 @@ pub struct Settings {
 /// One rendering's dealings with the outside. Each distinct thing is fetched or run once, on any thread.
 #[derive(Default)]
 pub struct External {
-    pub settings: Settings,
+    pub settings: ExternalSettings,
     pub capabilities: helm::Capabilities,
     sops: Arc<sops::Sops>,
-    files: Memo<String, Option<Arc<[u8]>>>,
-    bundles: Memo<String, Arc<bundle::Bundle>>,
-    digests: Memo<String, String>,
-    registries: Memo<String, registry::Registry>,
-    locks: Memo<PathBuf, Option<Arc<(PathBuf, lock::Lock)>>>,
-    charts: Memo<(String, yaml::Rules), Arc<Value>>,
-    kustomizations: Memo<(String, yaml::Rules), Arc<Value>>,
+    files: BlockingMemo<String, Option<Arc<[u8]>>>,
+    bundles: BlockingMemo<String, Arc<bundle::Bundle>>,
+    digests: BlockingMemo<String, String>,
+    registries: BlockingMemo<String, registry::Registry>,
+    locks: BlockingMemo<PathBuf, Option<Arc<(PathBuf, lock::Lock)>>>,
+    charts: BlockingMemo<(String, yaml::Flavour), Arc<Value>>,
+    kustomizations: BlockingMemo<(String, yaml::Flavour), Arc<Value>>,
     fetched: Mutex<lock::Lock>,
 }
 
 impl External {
-    pub fn new(settings: Settings, sops: Arc<sops::Sops>) -> Arc<Self> {
+    pub fn new(settings: ExternalSettings, sops: Arc<sops::Sops>) -> Arc<Self> {
         Arc::new(Self { settings, sops, ..Self::default() })
     }
 
@@ -98,7 +98,7 @@ impl External {
 
     /// One that ignores any lock, and notes what is fetched for a new one.
     pub fn for_locking(&self) -> Arc<Self> {
-        Self::new(Settings { locking: true, ..self.settings }, self.sops.clone())
+        Self::new(ExternalSettings { locking: true, ..self.settings }, self.sops.clone())
     }
 
     /// Everything fetched so far, as a lock.
@@ -124,23 +124,23 @@ fn block_on<T>(limit: Duration, work: impl Future<Output = T>) -> Result<Option<
     Ok(runtime.block_on(async { tokio::time::timeout(limit, work).await.ok() }))
 }
 
-type Answer<V> = Arc<OnceLock<Result<V, String>>>;
+type Remembered<V> = Arc<OnceLock<Result<V, String>>>;
 
-struct Memo<K, V>(Mutex<HashMap<K, Answer<V>>>);
+struct BlockingMemo<K, V>(Mutex<HashMap<K, Remembered<V>>>);
 
-impl<K, V> Default for Memo<K, V> {
+impl<K, V> Default for BlockingMemo<K, V> {
     fn default() -> Self {
         Self(Mutex::default())
     }
 }
 
-impl<K: Clone, V> Clone for Memo<K, V> {
+impl<K: Clone, V> Clone for BlockingMemo<K, V> {
     fn clone(&self) -> Self {
         Self(self.0.lock().unwrap_or_else(PoisonError::into_inner).clone().into())
     }
 }
 
-impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+impl<K: Eq + Hash, V: Clone> BlockingMemo<K, V> {
     fn is_empty(&self) -> bool {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).is_empty()
     }

@@ -109,11 +109,14 @@ impl Fetcher {
         let content = external.files.get(name.clone(), || {
             let content = match url.as_str().strip_prefix("kustomize+") {
                 Some(target) => {
-                    Some(external.kustomize(target, yaml::Rules::Kubectl)?.to_string().into_bytes())
+                    Some(external.kustomize(target, yaml::Flavour::Kubectl)?.to_string().into_bytes())
                 }
                 None => external.finish(http::download(url))?,
             };
-            Ok(content.inspect(|content| drop(cache::keep(content))).map(Arc::from))
+            if let Some(content) = &content {
+                cache::keep(content);
+            }
+            Ok(content.map(Arc::from))
         })?;
         match (locked, content.as_deref().map(digest_of)) {
             (Some(_), None) => Err("the lock has it, but the server no longer does".into()),
@@ -121,7 +124,9 @@ impl Fetcher {
                 "its content has changed: kubemeld.lock has {wanted}, and the server sent {found}; run `kubemeld lock` to accept that"
             )),
             (_, found) => {
-                found.inspect(|digest| self.note(Section::Files, &name, digest));
+                if let Some(digest) = &found {
+                    self.note(Section::Files, &name, digest);
+                }
                 Ok(content)
             }
         }

@@ -85,7 +85,7 @@ fn as_yaml(value: &Value) -> String {
 }
 
 /// The documents in a program's YAML that are not empty.
-pub fn documents(name: &str, output: &[u8], rules: yaml::Rules) -> Result<Vec<Value>, String> {
+pub fn documents(name: &str, output: &[u8], rules: yaml::Flavour) -> Result<Vec<Value>, String> {
     let documents =
         text::decode(output).map_err(|error| error.to_string()).and_then(|text| yaml::read_by(rules, &text));
     let mut documents = documents.map_err(|cause| format!("cannot read {name}: {cause}"))?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio::process::Command;
 
-use super::{External, Memo, digest_of};
+use super::{BlockingMemo, External, digest_of};
 use crate::base::diagnostic::clip;
 use crate::base::notice::Notices;
 use crate::base::text;
@@ -26,12 +26,12 @@ pub struct Sops {
     /// Present if values are replaced, and not decrypted.
     placeholders: Option<Notices>,
     /// By the encrypted text.
-    plain: Memo<String, Arc<[Value]>>,
+    plain: BlockingMemo<String, Arc<[Value]>>,
 }
 
 impl Sops {
     pub fn new(placeholders: Option<Notices>) -> Self {
-        Self { folder: std::env::current_dir().ok(), placeholders, plain: Memo::default() }
+        Self { folder: std::env::current_dir().ok(), placeholders, plain: BlockingMemo::default() }
     }
 }
 

@@ -7,7 +7,7 @@ use super::revision::Revision;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::format::selector::Selector;
 use crate::jsonnet::{Programs, absolute};
-use crate::render::search::Search;
+use crate::render::search::FolderSearch;
 use crate::render::{Broken, Environment, Sources};
 
 #[derive(Default)]
@@ -17,7 +17,7 @@ pub struct Choice {
     pub name: Option<String>,
     /// A git revision.
     pub changed_since: Option<String>,
-    pub search: Search,
+    pub search: FolderSearch,
     /// Whether it is no error if there is none.
     pub may_be_empty: bool,
 }
@@ -49,7 +49,7 @@ impl Chosen {
 impl Choice {
     /// For the commands that stand in for Tanka's.
     pub fn like_tankas(selectors: &[Selector]) -> Self {
-        let search = Search { recursive: false, is_like_tankas: true };
+        let search = FolderSearch { recursive: false, is_like_tankas: true };
         Self { selector: selectors.iter().cloned().collect(), search, ..Self::default() }
     }
 

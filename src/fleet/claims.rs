@@ -14,13 +14,13 @@ use crate::plan::{Detail, Resolved};
 use crate::render::Environment;
 
 #[derive(PartialEq, Eq, Hash)]
-enum Claim {
+enum Stake {
     Object(Identity),
     Tag(String),
     Label(String),
 }
 
-fn claims_of(member: &Member, resolved: &Resolved) -> HashSet<Claim> {
+fn claims_of(member: &Member, resolved: &Resolved) -> HashSet<Stake> {
     let hooks = resolved.hooks.selected.iter().filter(|hook| !hook.is_generated).map(|hook| &hook.desired);
     let objects = resolved.desired.iter().chain(hooks).map(|desired| desired.object());
     let policy = &member.session.policy;
@@ -28,10 +28,10 @@ fn claims_of(member: &Member, resolved: &Resolved) -> HashSet<Claim> {
     let tags =
         objects.clone().filter(|_| takes_tags).filter_map(collect::tag_of).chain(policy.tag.as_deref());
     let labels = objects.clone().filter_map(|object| object["metadata"]["labels"][TANKA_LABEL].as_str());
-    let labels = labels.take(1).chain(policy.pruned_label.as_deref()).map(|label| Claim::Label(label.into()));
+    let labels = labels.take(1).chain(policy.pruned_label.as_deref()).map(|label| Stake::Label(label.into()));
     objects
-        .map(|object| Claim::Object(Identity::of(object)))
-        .chain(tags.map(|tag| Claim::Tag(tag.into())))
+        .map(|object| Stake::Object(Identity::of(object)))
+        .chain(tags.map(|tag| Stake::Tag(tag.into())))
         .chain(labels)
         .collect()
 }
@@ -44,7 +44,7 @@ pub(super) fn threats_to<'a>(
     connections: &Connections,
 ) -> Vec<(&'a Member, Diagnostic)> {
     let marks = |tag: Option<&str>, label: Option<&str>| {
-        [tag.map(|tag| Claim::Tag(tag.into())), label.map(|label| Claim::Label(label.into()))]
+        [tag.map(|tag| Stake::Tag(tag.into())), label.map(|label| Stake::Label(label.into()))]
             .into_iter()
             .flatten()
     };
@@ -132,7 +132,7 @@ impl<T> Fleet<(Resolved, T)> {
     }
 }
 
-impl Claim {
+impl Stake {
     fn describe(&self) -> String {
         match self {
             Self::Object(identity) => identity.to_string(),

@@ -7,13 +7,13 @@ use super::Session;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::interrupt::Interrupt;
 use crate::base::notice::Notices;
-use crate::cluster::{Cluster, Destination, Options};
+use crate::cluster::{Cluster, ConnectionOptions, Destination};
 use crate::plan::{Policy, collect};
 use crate::render::settings::Settings;
 use crate::render::tanka::Spec;
 
 pub struct Connections {
-    flags: Options,
+    flags: ConnectionOptions,
     interrupt: Arc<Interrupt>,
     /// Each also by whether the config names a namespace, which settles a choice between contexts.
     found: HashMap<(Destination, bool), Result<Cluster>>,
@@ -21,7 +21,7 @@ pub struct Connections {
 }
 
 impl Connections {
-    pub fn new(flags: Options, interrupt: Arc<Interrupt>) -> Self {
+    pub fn new(flags: ConnectionOptions, interrupt: Arc<Interrupt>) -> Self {
         Self { flags, interrupt, found: HashMap::new(), open: HashMap::new() }
     }
 
@@ -74,7 +74,7 @@ impl Connections {
         notices: &Notices,
     ) -> Result<Cluster> {
         let find = |(destination, _): &(Destination, bool)| {
-            let options = Options { namespace: namespace.clone(), ..self.flags.clone() }
+            let options = ConnectionOptions { namespace: namespace.clone(), ..self.flags.clone() }
                 .bound_for(destination, notices)?;
             Cluster::new(&options, notices.clone(), self.interrupt.clone())
         };

@@ -36,7 +36,7 @@ impl Fleet<Plan> {
         if !self.is_many {
             return groups;
         }
-        let ties = Vec::from_iter(self.members.iter().map(|(member, plan)| Ties::of(member, plan)));
+        let ties = Vec::from_iter(self.members.iter().map(|(member, plan)| Prerequisites::of(member, plan)));
         groups.into_iter().flat_map(|group| layers(group, &ties)).collect()
     }
 }
@@ -45,12 +45,12 @@ impl Fleet<Plan> {
 type Holder<'a> = (&'a str, &'static str, String);
 
 /// An environment goes after those that settle anything which it awaits.
-struct Ties<T> {
+struct Prerequisites<T> {
     settles: HashSet<T>,
     awaits: HashSet<T>,
 }
 
-impl<'a> Ties<Holder<'a>> {
+impl<'a> Prerequisites<Holder<'a>> {
     fn of(member: &'a Member, plan: &Plan) -> Self {
         const NAMESPACES: &str = "namespaces";
         const DEFINITIONS: &str = "customresourcedefinitions.apiextensions.k8s.io";
@@ -70,7 +70,7 @@ impl<'a> Ties<Holder<'a>> {
 }
 
 /// Those that await each other go together.
-fn layers<T: Eq + std::hash::Hash>(mut left: Vec<usize>, ties: &[Ties<T>]) -> Vec<Vec<usize>> {
+fn layers<T: Eq + std::hash::Hash>(mut left: Vec<usize>, ties: &[Prerequisites<T>]) -> Vec<Vec<usize>> {
     let mut layers = Vec::new();
     while !left.is_empty() {
         let mut unsettled = HashMap::<_, usize>::new();
@@ -78,7 +78,7 @@ fn layers<T: Eq + std::hash::Hash>(mut left: Vec<usize>, ties: &[Ties<T>]) -> Ve
             *unsettled.entry(key).or_default() += 1;
         }
         let is_free = |index: &usize| {
-            let Ties { settles, awaits } = &ties[*index];
+            let Prerequisites { settles, awaits } = &ties[*index];
             awaits
                 .iter()
                 .all(|key| unsettled.get(key).copied().unwrap_or(0) == usize::from(settles.contains(key)))
@@ -113,7 +113,7 @@ mod tests {
     #[case("a/b b/a c/", &[&[2][..], &[0, 1]])]
     fn each_follows_what_it_awaits(#[case] written: &str, #[case] expected: &[&[usize]]) {
         let ties = written.split(' ').map(|one| one.split_once('/').unwrap());
-        let ties = Vec::from_iter(ties.map(|(settles, awaits)| Ties {
+        let ties = Vec::from_iter(ties.map(|(settles, awaits)| Prerequisites {
             settles: settles.chars().collect(),
             awaits: awaits.chars().collect(),
         }));

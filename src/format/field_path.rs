@@ -7,25 +7,25 @@ use std::str::FromStr;
 use serde_json::Value;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Step {
+pub enum Segment {
     Key(String),
     Index(usize),
 }
 
-impl From<&str> for Step {
+impl From<&str> for Segment {
     fn from(key: &str) -> Self {
         Self::Key(key.to_owned())
     }
 }
 
-impl From<usize> for Step {
+impl From<usize> for Segment {
     fn from(index: usize) -> Self {
         Self::Index(index)
     }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct FieldPath(pub Vec<Step>);
+pub struct FieldPath(pub Vec<Segment>);
 
 const KEYWORDS: [&str; 18] = [
     "assert",
@@ -54,7 +54,7 @@ fn is_identifier(key: &str) -> bool {
         && !KEYWORDS.contains(&key)
 }
 
-impl Step {
+impl Segment {
     /// Whether `[*]`, `[0]`, `[web]` or `[name=web]` means this entry of a list.
     pub fn picks(&self, position: usize, entry: &Value) -> bool {
         match self {
@@ -72,7 +72,7 @@ impl Step {
 
 impl FieldPath {
     pub fn keys(keys: &[&str]) -> Self {
-        Self(keys.iter().copied().map(Step::from).collect())
+        Self(keys.iter().copied().map(Segment::from).collect())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -82,12 +82,12 @@ impl FieldPath {
     /// Its keys, without its list indexes.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(|step| match step {
-            Step::Key(key) => Some(key.as_str()),
-            Step::Index(_) => None,
+            Segment::Key(key) => Some(key.as_str()),
+            Segment::Index(_) => None,
         })
     }
 
-    pub fn child(&self, step: impl Into<Step>) -> Self {
+    pub fn child(&self, step: impl Into<Segment>) -> Self {
         let mut path = self.clone();
         path.0.push(step.into());
         path
@@ -95,15 +95,15 @@ impl FieldPath {
 
     pub fn lookup<'a>(&self, value: &'a Value) -> Option<&'a Value> {
         self.0.iter().try_fold(value, |value, step| match step {
-            Step::Key(key) => value.get(key),
-            Step::Index(index) => value.get(index),
+            Segment::Key(key) => value.get(key),
+            Segment::Index(index) => value.get(index),
         })
     }
 
     pub fn lookup_mut<'a>(&self, value: &'a mut Value) -> Option<&'a mut Value> {
         self.0.iter().try_fold(value, |value, step| match step {
-            Step::Key(key) => value.get_mut(key),
-            Step::Index(index) => value.get_mut(index),
+            Segment::Key(key) => value.get_mut(key),
+            Segment::Index(index) => value.get_mut(index),
         })
     }
 
@@ -112,18 +112,18 @@ impl FieldPath {
         let (mut path, mut pending) = (Self::default(), None);
         for step in &self.0 {
             let step = match (step, pending.take()) {
-                (Step::Key(key), None) if value.is_array() && key != "*" => {
+                (Segment::Key(key), None) if value.is_array() && key != "*" => {
                     let mut entries = value.as_array()?.iter().enumerate();
-                    Step::Index(entries.position(|(position, entry)| step.picks(position, entry))?)
+                    Segment::Index(entries.position(|(position, entry)| step.picks(position, entry))?)
                 }
-                (Step::Key(key), Some(prefix)) => Step::Key(format!("{prefix}.{key}")),
+                (Segment::Key(key), Some(prefix)) => Segment::Key(format!("{prefix}.{key}")),
                 (step, None) => step.clone(),
-                (Step::Index(_), Some(_)) => return None,
+                (Segment::Index(_), Some(_)) => return None,
             };
             match (Self(vec![step.clone()]).lookup(value), step) {
                 (Some(child), step) => (value, path) = (child, path.child(step)),
-                (None, Step::Key(key)) => pending = Some(key),
-                (None, Step::Index(_)) => return None,
+                (None, Segment::Key(key)) => pending = Some(key),
+                (None, Segment::Index(_)) => return None,
             }
         }
         pending.is_none().then_some(path)
@@ -164,9 +164,9 @@ impl FieldPath {
         let mut text = String::from("$");
         for step in &self.0 {
             text += &match step {
-                Step::Key(key) if is_identifier(key) => format!(".{key}"),
-                Step::Key(key) => format!("[{}]", Value::from(key.as_str())),
-                Step::Index(index) => format!("[{index}]"),
+                Segment::Key(key) if is_identifier(key) => format!(".{key}"),
+                Segment::Key(key) => format!("[{}]", Value::from(key.as_str())),
+                Segment::Index(index) => format!("[{index}]"),
             };
         }
         text
@@ -207,14 +207,14 @@ impl FromStr for FieldPath {
 }
 
 /// The step before the closing bracket, and the text after it.
-fn bracketed(text: &str) -> Option<(Step, &str)> {
+fn bracketed(text: &str) -> Option<(Segment, &str)> {
     if text.starts_with('"') {
         let mut strings = serde_json::Deserializer::from_str(text).into_iter::<String>();
         let key = strings.next()?.ok()?;
-        return Some((Step::Key(key), text[strings.byte_offset()..].strip_prefix(']')?));
+        return Some((Segment::Key(key), text[strings.byte_offset()..].strip_prefix(']')?));
     }
     let (inside, after) = text.split_once(']')?;
-    let step = inside.parse().map_or_else(|_| inside.trim_matches('\'').into(), Step::Index);
+    let step = inside.parse().map_or_else(|_| inside.trim_matches('\'').into(), Segment::Index);
     Some((step, after))
 }
 

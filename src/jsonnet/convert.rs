@@ -6,25 +6,28 @@ use serde_json::{Map, Value};
 use super::cause::plain;
 use super::runtime::MAX_CALLS;
 use super::secrecy;
-use crate::format::field_path::{FieldPath, Step};
+use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
 
 /// An evaluation error, and the part of the result that was being computed.
-pub struct Fault {
+pub struct PlacedError {
     pub error: jrsonnet_evaluator::Error,
     pub path: FieldPath,
 }
 
-impl From<jrsonnet_evaluator::Error> for Fault {
+impl From<jrsonnet_evaluator::Error> for PlacedError {
     fn from(error: jrsonnet_evaluator::Error) -> Self {
         Self { error, path: FieldPath::default() }
     }
 }
 
-pub fn to_json(value: &Val) -> Result<Value, Fault> {
+pub fn to_json(value: &Val) -> Result<Value, PlacedError> {
     let mut converter = Converter::new(json::number, json::MAX_DEPTH);
     let result = converter.convert(value, 0);
-    result.map_err(|error| Fault { error, path: FieldPath(converter.way_out.into_iter().rev().collect()) })
+    result.map_err(|error| PlacedError {
+        error,
+        path: FieldPath(converter.way_out.into_iter().rev().collect()),
+    })
 }
 
 /// A function's argument as Go code sees it: every number is a float, and -0 keeps its sign.
@@ -56,7 +59,7 @@ struct Converter {
     numbers: fn(f64) -> Value,
     max_depth: usize,
     /// After an error, the steps to it, from the inside out.
-    way_out: Vec<Step>,
+    way_out: Vec<Segment>,
 }
 
 impl Converter {
@@ -85,7 +88,7 @@ impl Converter {
         })
     }
 
-    fn child(&mut self, value: Result<Val>, depth: usize, step: impl FnOnce() -> Step) -> Result<Value> {
+    fn child(&mut self, value: Result<Val>, depth: usize, step: impl FnOnce() -> Segment) -> Result<Value> {
         let result = value.and_then(|value| self.convert(&value, depth + 1));
         if result.is_err() {
             self.way_out.push(step());

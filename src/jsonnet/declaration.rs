@@ -3,22 +3,22 @@
 use jrsonnet_evaluator::{ObjValue, Result, Val};
 use serde_json::Value;
 
-use super::convert::{self, Fault};
+use super::convert::{self, PlacedError};
 use super::runtime::Runtime;
 use super::secrecy;
 use super::source::Position;
 use super::syntax::SETTINGS;
-use crate::format::field_path::{FieldPath, Step};
+use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
 
 #[derive(Clone, Debug)]
 pub struct Declaration {
-    pub standing: Standing,
+    pub standing: Depth,
     pub value: Value,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Standing {
+pub enum Depth {
     TopLevel,
     /// On the way to the objects, or on one of them.
     Nested(FieldPath),
@@ -46,13 +46,13 @@ fn lenient(object: &ObjValue) -> Result<Option<Value>> {
 }
 
 /// That of `root`, and with `nested` those within it. No Kubernetes object is computed beyond its kind.
-pub fn within(root: &Val, nested: bool) -> Result<Vec<Declaration>, Fault> {
-    let mut search = Search::default();
+pub fn within(root: &Val, nested: bool) -> Result<Vec<Declaration>, PlacedError> {
+    let mut search = DeclarationSearch::default();
     if let Some(settings) = root.as_obj().map(|object| field_of(&object)).transpose()?.flatten() {
-        search.found.push(Declaration { standing: Standing::TopLevel, value: convert::to_json(&settings)? });
+        search.found.push(Declaration { standing: Depth::TopLevel, value: convert::to_json(&settings)? });
     }
     if nested && let Err(error) = search.visit(root) {
-        return Err(Fault { error, path: search.path });
+        return Err(PlacedError { error, path: search.path });
     }
     Ok(search.found)
 }
@@ -60,18 +60,18 @@ pub fn within(root: &Val, nested: bool) -> Result<Vec<Declaration>, Fault> {
 /// Those of all objects that have been used so far.
 pub fn used() -> Vec<Declaration> {
     let declaration = |(position, object): (Position, ObjValue)| {
-        Some(Declaration { standing: Standing::Used(position.to_string()), value: lenient(&object).ok()?? })
+        Some(Declaration { standing: Depth::Used(position.to_string()), value: lenient(&object).ok()?? })
     };
     Runtime::current().declarers.take().into_iter().filter_map(declaration).collect()
 }
 
 #[derive(Default)]
-struct Search {
+struct DeclarationSearch {
     found: Vec<Declaration>,
     path: FieldPath,
 }
 
-impl Search {
+impl DeclarationSearch {
     fn visit(&mut self, value: &Val) -> Result<()> {
         match value {
             // Rendering will refuse it.
@@ -89,7 +89,7 @@ impl Search {
         if !self.path.is_empty()
             && let Some(value) = lenient(object)?
         {
-            self.found.push(Declaration { standing: Standing::Nested(self.path.clone()), value });
+            self.found.push(Declaration { standing: Depth::Nested(self.path.clone()), value });
         }
         let kind =
             if object.has_field("kind".into()) { object.get_or_bail("kind".into())?.as_str() } else { None };
@@ -102,7 +102,7 @@ impl Search {
     }
 
     /// After an error, the path leads to it.
-    fn descend(&mut self, step: Step, child: impl FnOnce() -> Result<Val>) -> Result<()> {
+    fn descend(&mut self, step: Segment, child: impl FnOnce() -> Result<Val>) -> Result<()> {
         self.path.0.push(step);
         self.visit(&child()?)?;
         self.path.0.pop();

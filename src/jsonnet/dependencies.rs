@@ -44,7 +44,9 @@ impl Dependencies {
         for (_, binding) in options.variables.iter().chain(&options.arguments) {
             match binding {
                 Binding::Text(_) | Binding::Json(_) => {}
-                Binding::TextFile(path) => drop(found.places.insert(Place::file(path))),
+                Binding::TextFile(path) => {
+                    found.places.insert(Place::file(path));
+                }
                 Binding::Code(place) => pending.push(place.clone()),
             }
         }
@@ -72,7 +74,9 @@ impl Dependencies {
                 let position = Position { file: file.clone(), at };
                 match imported {
                     Ok(imported) if kind == ImportKind::Code => pending.push(imported),
-                    Ok(imported) => drop(found.places.insert(imported)),
+                    Ok(imported) => {
+                        found.places.insert(imported);
+                    }
                     Err(Unresolved::Missing(cause)) => found.missing.push(format!("{position}: {cause}")),
                     Err(Unresolved::Failed(cause)) => {
                         return Err(Failure::new(format!("{position}: {cause}")));

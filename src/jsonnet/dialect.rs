@@ -15,10 +15,10 @@ pub enum Dialect {
 
 impl Dialect {
     /// How the natives read what helm and kustomize print.
-    pub(super) fn yaml_rules(self) -> yaml::Rules {
+    pub(super) fn yaml_rules(self) -> yaml::Flavour {
         match self {
-            Self::Tanka => yaml::Rules::Tanka,
-            Self::Kubemeld | Self::Kubecfg => yaml::Rules::Kubectl,
+            Self::Tanka => yaml::Flavour::Tanka,
+            Self::Kubemeld | Self::Kubecfg => yaml::Flavour::Kubectl,
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::Place;
 use super::cause::Cause;
 use super::secrecy::HIDDEN;
-use super::syntax::Form;
+use super::syntax::Expression;
 use super::trace::{Doing, Frame, TRACE_ENDS, Trace};
 use crate::base::diagnostic::{Diagnostic, clip};
 use crate::format::field_path::FieldPath;
@@ -51,9 +51,9 @@ fn describe(frame: &Frame) -> String {
     let named = |what: &str, name| format!("{what} `{}`", clip(program.source(name), 80));
     match frame.doing {
         Doing::Call(id) => match &program.tree[id].form {
-            Form::Call(call) => match program.tree[call.callee].form {
-                Form::Variable => named("call of", program.tree[call.callee].span),
-                Form::Member(_, name) => named("call of", name),
+            Expression::Call(call) => match program.tree[call.callee].form {
+                Expression::Variable => named("call of", program.tree[call.callee].span),
+                Expression::Member(_, name) => named("call of", name),
                 _ => "call".into(),
             },
             _ => "call".into(),

@@ -3,8 +3,8 @@
 use jrsonnet_evaluator::{ObjValue, Val};
 use serde_json::{Map, Value};
 
-use super::convert::{self, Fault};
-use crate::format::field_path::{FieldPath, Step};
+use super::convert::{self, PlacedError};
+use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
 
 /// An Environment object without its `data`, and where it is.
@@ -13,22 +13,24 @@ pub struct InlineEnvironment {
     pub head: Value,
 }
 
-pub fn within(root: &Val) -> Result<Vec<InlineEnvironment>, Fault> {
-    let mut search = Search::default();
+pub fn within(root: &Val) -> Result<Vec<InlineEnvironment>, PlacedError> {
+    let mut search = InlineSearch::default();
     match search.visit(root) {
         Ok(()) => Ok(search.found),
-        Err(Fault { error, path }) => Err(Fault { error, path: FieldPath([search.path.0, path.0].concat()) }),
+        Err(PlacedError { error, path }) => {
+            Err(PlacedError { error, path: FieldPath([search.path.0, path.0].concat()) })
+        }
     }
 }
 
 #[derive(Default)]
-struct Search {
+struct InlineSearch {
     found: Vec<InlineEnvironment>,
     path: FieldPath,
 }
 
-impl Search {
-    fn visit(&mut self, value: &Val) -> Result<(), Fault> {
+impl InlineSearch {
+    fn visit(&mut self, value: &Val) -> Result<(), PlacedError> {
         match value {
             _ if self.path.0.len() > json::MAX_DEPTH => Ok(()),
             Val::Arr(items) => items.iter_lazy().enumerate().try_for_each(|(index, item)| {
@@ -46,7 +48,7 @@ impl Search {
         }
     }
 
-    fn visit_typed(&mut self, object: &ObjValue) -> Result<(), Fault> {
+    fn visit_typed(&mut self, object: &ObjValue) -> Result<(), PlacedError> {
         if object.get_or_bail("kind".into())?.as_str().is_none_or(|kind| kind.as_str() != "Environment") {
             return Ok(());
         }
@@ -63,9 +65,9 @@ impl Search {
     /// After an error, the path leads to it.
     fn descend<T>(
         &mut self,
-        step: Step,
-        work: impl FnOnce(&mut Self) -> Result<T, Fault>,
-    ) -> Result<T, Fault> {
+        step: Segment,
+        work: impl FnOnce(&mut Self) -> Result<T, PlacedError>,
+    ) -> Result<T, PlacedError> {
         self.path.0.push(step);
         let result = work(self)?;
         self.path.0.pop();

@@ -13,7 +13,7 @@ use super::source::{Position, SourceFiles};
 use super::{Evaluator, Options, Place};
 use crate::base::diagnostic::Location;
 use crate::base::notice::Notices;
-use crate::format::field_path::{FieldPath, Step};
+use crate::format::field_path::{FieldPath, Segment};
 
 /// How many marks with the right name and value are tried, one evaluation each.
 const MAX_TRIALS: usize = 12;
@@ -77,8 +77,8 @@ impl<'a> Locator<'a> {
     fn nearest(&self, path: &FieldPath, causes: bool) -> Option<(Position, Vec<(Mark, Val)>)> {
         (1..=path.0.len()).rev().map(|length| &path.0[..length]).find_map(|steps| {
             let what = match steps.last()? {
-                Step::Key(name) => Marked::Field(name.clone()),
-                Step::Index(_) => Marked::Element,
+                Segment::Key(name) => Marked::Field(name.clone()),
+                Segment::Index(_) => Marked::Element,
             };
             let all = Marks::Fields { elements: what == Marked::Element };
             let marks = if causes { all } else { Marks::Only(what.clone()) };
@@ -87,7 +87,7 @@ impl<'a> Locator<'a> {
         })
     }
 
-    fn source_of<'f>(&self, steps: &[Step], what: &Marked, forced: &'f Forced) -> Option<&'f Mark> {
+    fn source_of<'f>(&self, steps: &[Segment], what: &Marked, forced: &'f Forced) -> Option<&'f Mark> {
         let is_alike = |value: &Val| match (value, &forced.value) {
             // A field's value may have been added to, but an element's is the very same.
             (Val::Obj(a), Val::Obj(b)) => *what != Marked::Element || ObjValue::ptr_eq(a, b),
@@ -121,7 +121,7 @@ impl<'a> Locator<'a> {
         proven.or_else(|| forced.last.iter().rfind(is_computed).map(|(mark, _)| mark))
     }
 
-    fn force(&self, steps: &[Step], log: Log) -> Option<Forced> {
+    fn force(&self, steps: &[Segment], log: Log) -> Option<Forced> {
         let again = Log { marks: log.marks.clone(), replaced: log.replaced.clone(), ..Log::default() };
         let evaluator = Evaluator::sharing(self.files.clone(), &self.options, log);
         let forced = evaluator.enter(|| {
@@ -133,8 +133,8 @@ impl<'a> Locator<'a> {
                 }
                 boundary = log.borrow().len();
                 value = match (step, value) {
-                    (Step::Key(name), Val::Obj(object)) => object.get(name.as_str().into()),
-                    (Step::Index(index), Val::Arr(items)) if *index < items.len() as usize => {
+                    (Segment::Key(name), Val::Obj(object)) => object.get(name.as_str().into()),
+                    (Segment::Index(index), Val::Arr(items)) if *index < items.len() as usize => {
                         items.get(*index as u32)
                     }
                     _ => return None,

@@ -38,8 +38,8 @@ use jrsonnet_evaluator::{IStr, State, Thunk, Val, apply_tla};
 use serde_json::Value;
 
 use cause::Cause;
-use convert::Fault;
-pub use declaration::{Declaration, Standing};
+use convert::PlacedError;
+pub use declaration::{Declaration, Depth};
 pub use dependencies::Dependencies;
 pub use dialect::Dialect;
 pub use inline::InlineEnvironment;
@@ -49,7 +49,7 @@ pub use resolver::Resolver;
 use runtime::{Allowance, Log, Runtime};
 pub use source::Programs;
 use source::{Position, SourceFiles};
-use syntax::{Form, ImportKind};
+use syntax::{Expression, ImportKind};
 use trace::{Doing, Frame, Trace};
 
 use crate::base::diagnostic::Result;
@@ -199,10 +199,10 @@ impl Evaluator {
         &self,
         place: &Place,
         transforms: &[Place],
-        work: &mut dyn FnMut(&Val) -> Result<T, Fault>,
+        work: &mut dyn FnMut(&Val) -> Result<T, PlacedError>,
     ) -> Result<T> {
         let mut render = || work(&self.root(place, transforms)?);
-        let traced = |Fault { error, path }| (Box::new(Trace::from(error)), path);
+        let traced = |PlacedError { error, path }| (Box::new(Trace::from(error)), path);
         let (mut trace, path) = match self.enter(|| render().map_err(traced)) {
             Ok(value) => return Ok(value),
             Err(fault) => fault,
@@ -257,7 +257,7 @@ impl Evaluator {
     fn result_of(&self, place: &Place) -> Option<Position> {
         let file = self.files.load(place).ok()?;
         let mut node = &file.program.tree[file.program.tree.root()];
-        while let Form::Local(_, rest) | Form::Assert(_, rest) = node.form {
+        while let Expression::Local(_, rest) | Expression::Assert(_, rest) = node.form {
             node = &file.program.tree[rest];
         }
         Some(Position { at: node.span.start, file })

@@ -37,7 +37,7 @@ impl Suspicion {
     }
 }
 
-struct Watch {
+struct SecretWatch {
     kind: IStr,
     payloads: [IStr; 2],
     /// What is being computed, from the outside in. `None` is a certain Secret.
@@ -49,7 +49,7 @@ struct Watch {
 }
 
 thread_local! {
-    static WATCH: RefCell<Watch> = RefCell::new(Watch {
+    static WATCH: RefCell<SecretWatch> = RefCell::new(SecretWatch {
         kind: "kind".into(),
         payloads: ["data".into(), "stringData".into()],
         computing: Vec::new(),

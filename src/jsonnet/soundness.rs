@@ -3,7 +3,7 @@
 use jrsonnet_ir::Source;
 use jrsonnet_ir_parser::ParserSettings;
 
-use super::lower::{self, Entry, LongSums, Marks, Unit};
+use super::lower::{self, LongSums, Marks, TableEntry, Unit};
 use super::syntax::{self, Program};
 
 /// Panics if anything is amiss, and says whether `text` is a program.
@@ -39,7 +39,7 @@ fn check_unit(program: &Program, marks: &Marks, sums: &LongSums, unit: &Unit, de
     assert!(unit.calls.is_sorted_by_key(|(at, _)| *at));
     for site in &unit.sites {
         assert!(program.text.is_char_boundary(site.at as usize));
-        if let Entry::Deferred(id) = site.entry {
+        if let TableEntry::Deferred(id) = site.entry {
             check_unit(program, marks, sums, &lower::deferred(program, marks, sums, id, depth), depth + 1);
         }
     }

@@ -36,10 +36,10 @@ pub struct FlawedFile {
 
 /// The libraries that any thread of a run has parsed.
 #[derive(Clone, Default)]
-pub struct Programs(Arc<Mutex<HashMap<Place, Slot>>>);
+pub struct Programs(Arc<Mutex<HashMap<Place, ParsedSlot>>>);
 
 /// Locked while its file is parsed, so that other threads wait for that.
-type Slot = Arc<Mutex<Option<Arc<Program>>>>;
+type ParsedSlot = Arc<Mutex<Option<Arc<Program>>>>;
 
 pub struct SourceFiles {
     resolver: RefCell<Rc<Resolver>>,
@@ -72,7 +72,7 @@ impl SourceFiles {
             Some(all) => {
                 all.0.lock().unwrap_or_else(PoisonError::into_inner).entry(place.clone()).or_default().clone()
             }
-            None => Slot::default(),
+            None => ParsedSlot::default(),
         };
         let program = match &mut *slot.lock().unwrap_or_else(PoisonError::into_inner) {
             Some(program) => program.clone(),

@@ -5,17 +5,17 @@ use proptest::sample::{Index, select};
 use rstest::rstest;
 
 use super::soundness::check;
-use super::syntax::{self, Form, Id, Program};
+use super::syntax::{self, Expression, Id, Program};
 use crate::base::seeded;
 
 /// The tree, with parentheses around each operator and its operands.
 fn bracketed(program: &Program, id: Id) -> String {
     let inner = |id| bracketed(program, id);
     match program.tree[id].form {
-        Form::Binary(operator, left, right) => {
+        Expression::Binary(operator, left, right) => {
             format!("({} {} {})", inner(left), operator.symbol(), inner(right))
         }
-        Form::Unary(sign, operand) => format!("({sign}{})", inner(operand)),
+        Expression::Unary(sign, operand) => format!("({sign}{})", inner(operand)),
         _ => program.source(program.tree[id].span).into(),
     }
 }

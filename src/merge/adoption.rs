@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::Sides;
 use super::lists::Entries;
-use super::ownership::{Owner, Place, is_us};
+use super::ownership::{Descent, Owner, is_us};
 use crate::schema::{ListType, Schema, Shape};
 
 /// The server writes these in its client's name.
@@ -38,18 +38,18 @@ pub fn with_fields_of(schema: &Schema, sides: Sides, managers: &[String]) -> Val
             data.extend(keys);
         }
     }
-    Walk { managed_fields: &managed_fields, managers }.value(schema.root(), &Place::Root, sides)
+    AdoptionWalk { managed_fields: &managed_fields, managers }.value(schema.root(), &Descent::Root, sides)
 }
 
 /// Whether a third writer has set something in a struct that can do without the record's part of it.
-pub(super) fn is_shared(shape: Shape, place: &Place, sides: Sides, managed_fields: &Value) -> bool {
+pub(super) fn is_shared(shape: Shape, place: &Descent, sides: Sides, managed_fields: &Value) -> bool {
     let is_divisible = !shape.is_built_in() || DIVISIBLE.contains(&shape.definition());
     is_divisible && has_a_third_writer(place, sides, managed_fields)
 }
 
-fn has_a_third_writer(place: &Place, sides: Sides, managed_fields: &Value) -> bool {
+fn has_a_third_writer(place: &Descent, sides: Sides, managed_fields: &Value) -> bool {
     sides.live.as_object().into_iter().flatten().any(|(name, live)| {
-        let place = Place::Field(place, name);
+        let place = Descent::Field(place, name);
         match &sides.record[name] {
             Value::Null => place.owner(managed_fields) == Owner::Others,
             record => has_a_third_writer(&place, Sides { record, live, ..sides }, managed_fields),
@@ -57,34 +57,35 @@ fn has_a_third_writer(place: &Place, sides: Sides, managed_fields: &Value) -> bo
     })
 }
 
-struct Walk<'a> {
+struct AdoptionWalk<'a> {
     managed_fields: &'a Value,
     managers: &'a [String],
 }
 
-impl Walk<'_> {
+impl AdoptionWalk<'_> {
     fn is_adopted(&self, name: &str) -> bool {
         self.managers.iter().any(|manager| manager.eq_ignore_ascii_case(name))
     }
 
     /// Whether only they made this value or entry. Another writer may have added a field within.
-    fn is_theirs(&self, place: &Place) -> bool {
+    fn is_theirs(&self, place: &Descent) -> bool {
         let mut makers = place.holders(self.managed_fields);
         makers.retain(|(name, set)| (set.is_empty() || set.contains_key(".")) && !is_us(name));
         !makers.is_empty() && makers.iter().all(|(name, _)| self.is_adopted(name))
     }
 
-    fn value(&self, shape: Shape, place: &Place, Sides { record, config, live }: Sides) -> Value {
+    fn value(&self, shape: Shape, place: &Descent, Sides { record, config, live }: Sides) -> Value {
         if !place.holders(self.managed_fields).iter().any(|(name, _)| self.is_adopted(name)) {
             return record.clone();
         }
         if let Some(fields) = live.as_object().filter(|fields| !fields.is_empty() && !shape.is_atomic()) {
             let mut all: Map<_, _> = record.as_object().cloned().unwrap_or_default();
-            let is_skipped =
-                |name: &str| SERVERS_OWN.contains(&name) || name == "status" && matches!(place, Place::Root);
+            let is_skipped = |name: &str| {
+                SERVERS_OWN.contains(&name) || name == "status" && matches!(place, Descent::Root)
+            };
             for (name, live) in fields.iter().filter(|(name, _)| !is_skipped(name)) {
                 let sides = Sides { record: &record[name], config: &config[name], live };
-                let value = self.value(shape.child(name), &Place::Field(place, name), sides);
+                let value = self.value(shape.child(name), &Descent::Field(place, name), sides);
                 all.extend((!value.is_null()).then(|| (name.clone(), value)));
             }
             return if all.is_empty() { record.clone() } else { all.into() };
@@ -96,9 +97,9 @@ impl Walk<'_> {
                 let sides = Sides { record: old.get(key), config: ours.get(key), live: all.get(key) };
                 match shape.list_type() {
                     ListType::Keyed(names) => {
-                        self.entry(shape.item(), &Place::Entry(place, names, key), names, sides)
+                        self.entry(shape.item(), &Descent::Entry(place, names, key), names, sides)
                     }
-                    _ if self.is_theirs(&Place::Member(place, key[0])) => sides.live.clone(),
+                    _ if self.is_theirs(&Descent::Member(place, key[0])) => sides.live.clone(),
                     _ => sides.record.clone(),
                 }
             };
@@ -114,7 +115,7 @@ impl Walk<'_> {
         }
     }
 
-    fn entry(&self, shape: Shape, place: &Place, keys: &[String], sides: Sides) -> Value {
+    fn entry(&self, shape: Shape, place: &Descent, keys: &[String], sides: Sides) -> Value {
         if sides.record.is_null() && sides.config.is_null() {
             return if self.is_theirs(place) { sides.live.clone() } else { Value::Null };
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::lists::Entries;
-use super::ownership::Place;
+use super::ownership::Descent;
 use crate::format::field_path::FieldPath;
 use crate::schema::{Form, ListType, Schema, Shape};
 
@@ -73,7 +73,7 @@ pub fn edits(schema: &Schema, versions: Versions, blank_record: bool) -> Vec<Edi
         config_has_changed: versions.record != versions.config,
         found: Vec::new(),
     };
-    walk.value(schema.root(), &Place::Root, FieldPath::default(), versions);
+    walk.value(schema.root(), &Descent::Root, FieldPath::default(), versions);
     walk.found
 }
 
@@ -93,7 +93,7 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn value(&mut self, shape: Shape, place: &Place, path: FieldPath, versions: Versions) {
+    fn value(&mut self, shape: Shape, place: &Descent, path: FieldPath, versions: Versions) {
         let Versions { before, after, .. } = versions;
         if before == after {
             return;
@@ -105,7 +105,7 @@ impl Walk<'_> {
             for name in names.into_iter().filter(|name| before[name] != after[name]) {
                 self.value(
                     shape.child(name),
-                    &Place::Field(place, name),
+                    &Descent::Field(place, name),
                     path.child(name.as_str()),
                     versions.map(|side| &side[name]),
                 );
@@ -121,7 +121,7 @@ impl Walk<'_> {
     fn entries(
         &mut self,
         shape: Shape,
-        place: &Place,
+        place: &Descent,
         path: &FieldPath,
         versions: Versions,
         [old, new]: [Entries; 2],
@@ -137,10 +137,15 @@ impl Walk<'_> {
                 after: new.get(key),
             };
             match shape.list_type() {
-                ListType::Keyed(names) => {
-                    self.value(shape.item(), &Place::Entry(place, names, key), path.child(position), versions)
+                ListType::Keyed(names) => self.value(
+                    shape.item(),
+                    &Descent::Entry(place, names, key),
+                    path.child(position),
+                    versions,
+                ),
+                _ => {
+                    self.value(shape.item(), &Descent::Member(place, key[0]), path.child(position), versions)
                 }
-                _ => self.value(shape.item(), &Place::Member(place, key[0]), path.child(position), versions),
             }
         }
         // Only the order of the config's own entries is ours to change.
@@ -158,7 +163,12 @@ impl Walk<'_> {
         }
     }
 
-    fn note(&mut self, place: &Place, path: FieldPath, Versions { record, config, before, after }: Versions) {
+    fn note(
+        &mut self,
+        place: &Descent,
+        path: FieldPath,
+        Versions { record, config, before, after }: Versions,
+    ) {
         let others = place.other_managers(self.managed_fields);
         let was_ours = self.has_record && !record.is_null();
         let is_touched = !others.is_empty() || before.is_null() && was_ours;

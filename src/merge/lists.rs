@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::compare::{covers, is_shrunk, without_nulls_in_list};
 use super::maps::or_null;
-use super::ownership::{Owner, Place};
+use super::ownership::{Descent, Owner};
 use super::{Merger, Sides, Verdict, special};
 use crate::format::json::entries;
 use crate::schema::{ListType, Shape};
@@ -75,7 +75,7 @@ impl Merger<'_> {
     pub(super) fn merged_list(
         &mut self,
         shape: Shape,
-        place: &Place,
+        place: &Descent,
         sides: Sides,
         retain_keys: bool,
     ) -> Verdict {
@@ -102,7 +102,7 @@ impl Merger<'_> {
             };
             let edit = match shape.list_type() {
                 ListType::Keyed(names) => {
-                    self.value(shape.item(), &Place::Entry(place, names, &key), sides, retain_keys)
+                    self.value(shape.item(), &Descent::Entry(place, names, &key), sides, retain_keys)
                 }
                 _ if live_position.is_some() => Verdict::Keep,
                 _ => Verdict::Set(entry.clone()),
@@ -137,7 +137,7 @@ impl Merger<'_> {
     }
 
     /// A list without keys is one value: it is replaced, unless it differs only by what the server filled in.
-    pub(super) fn atomic_list(&mut self, shape: Shape, place: &Place, sides: Sides) -> Verdict {
+    pub(super) fn atomic_list(&mut self, shape: Shape, place: &Descent, sides: Sides) -> Verdict {
         let (record, config, live) = (entries(sides.record), entries(sides.config), entries(sides.live));
         if covers(shape, sides.live, sides.config) {
             let as_recorded = !self.has_record

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::compare::{covers, is_shrunk, without_nulls};
-use super::ownership::{Owner, Place};
+use super::ownership::{Descent, Owner};
 use super::{Merger, Recall, Sides, Verdict, adoption, defaults, special};
 use crate::format::json::entries;
 use crate::schema::{Form, ListType, Shape};
@@ -21,11 +21,11 @@ fn names(value: &Value) -> impl Iterator<Item = &str> {
 }
 
 impl Merger<'_> {
-    pub(super) fn map(&mut self, shape: Shape, place: &Place, sides: Sides, retain_keys: bool) -> Verdict {
+    pub(super) fn map(&mut self, shape: Shape, place: &Descent, sides: Sides, retain_keys: bool) -> Verdict {
         let mut edits = Vec::new();
         let unnamed = names(sides.live).filter(|name| sides.config.get(name).is_none());
         for name in names(sides.config).chain(unnamed) {
-            match self.field(shape, &Place::Field(place, name), name, sides, retain_keys) {
+            match self.field(shape, &Descent::Field(place, name), name, sides, retain_keys) {
                 Verdict::Keep => {}
                 edit => edits.push((name, edit)),
             }
@@ -46,7 +46,7 @@ impl Merger<'_> {
         }
         let mut merged = merged.into();
         for name in stale {
-            self.derive_again(shape, &Place::Field(place, name), name, sides, &mut merged);
+            self.derive_again(shape, &Descent::Field(place, name), name, sides, &mut merged);
         }
         if edits_nothing && merged == *sides.live { Verdict::Keep } else { Verdict::Set(merged) }
     }
@@ -70,7 +70,7 @@ impl Merger<'_> {
     }
 
     /// Gives `merged` the default that a new object would get, in place of one that the server once derived.
-    fn derive_again(&mut self, shape: Shape, place: &Place, name: &str, sides: Sides, merged: &mut Value) {
+    fn derive_again(&mut self, shape: Shape, place: &Descent, name: &str, sides: Sides, merged: &mut Value) {
         if !shape.drops(name, &sides.config[name]) {
             return;
         }
@@ -111,7 +111,7 @@ impl Merger<'_> {
     }
 
     /// It is replaced, unless it differs only by what the server filled in.
-    pub(super) fn atomic_map(&mut self, shape: Shape, place: &Place, sides: Sides) -> Verdict {
+    pub(super) fn atomic_map(&mut self, shape: Shape, place: &Descent, sides: Sides) -> Verdict {
         let mut replacement = without_nulls(shape, sides.config);
         defaults::keep(shape, sides.live, &mut replacement);
         special::keep_routing_entries(sides, &mut replacement);
@@ -132,7 +132,7 @@ impl Merger<'_> {
     fn field(
         &mut self,
         shape: Shape,
-        place: &Place,
+        place: &Descent,
         name: &str,
         parent: Sides,
         retain_keys: bool,
@@ -169,7 +169,7 @@ impl Merger<'_> {
     }
 
     /// A field that the config gives as null.
-    fn null(&mut self, shape: Shape, place: &Place, name: &str, parent: Sides) -> Verdict {
+    fn null(&mut self, shape: Shape, place: &Descent, name: &str, parent: Sides) -> Verdict {
         let (sides, child) = (parent.field(name), shape.child(name));
         let is_shared =
             sides.live.is_object() && special::is_shared_map(child, name) && !self.manner.is_fragment;
@@ -187,7 +187,7 @@ impl Merger<'_> {
     }
 
     /// A field that the config gives as null, or as an empty value that the server drops.
-    fn cleared(&mut self, shape: Shape, place: &Place, name: &str, parent: Sides) -> Verdict {
+    fn cleared(&mut self, shape: Shape, place: &Descent, name: &str, parent: Sides) -> Verdict {
         let (sides, child) = (parent.field(name), shape.child(name));
         let is_shared = sides.config.is_object() && !self.is_whole(child)
             || sides.config.is_array() && *child.list_type() != ListType::Atomic;
@@ -206,7 +206,7 @@ impl Merger<'_> {
     }
 
     /// A field that the record has and the config no longer has.
-    fn dropped(&mut self, parent: Shape, place: &Place, name: &str, sides: Sides) -> Verdict {
+    fn dropped(&mut self, parent: Shape, place: &Descent, name: &str, sides: Sides) -> Verdict {
         let shape = parent.child(name);
         let is_empty_map = |value: &Value| value.as_object().is_some_and(Map::is_empty);
         // Such a struct is always there, so `{}` put nothing into it.

@@ -26,7 +26,7 @@ pub use compare::covers;
 pub use edits::{Edit, Versions, edits};
 pub use fixed::fixed_changes;
 pub use ownership::{Claim, MANAGER};
-use ownership::{Owner, Place};
+use ownership::{Descent, Owner};
 pub use reservation::{CREATE_ONLY, DIGESTS, IGNORE_DRIFT, Reservations, Reserved};
 pub use revert::{as_stored, revert};
 pub use survivors::survivors;
@@ -93,7 +93,7 @@ pub fn merge(schema: &Schema, manner: Manner, sides: Sides) -> Merged {
         has_record: !sides.record.is_null() && manner.record != Recall::Nothing,
         outcome: Merged::default(),
     };
-    if let Verdict::Set(mut value) = merger.value(schema.root(), &Place::Root, sides, false) {
+    if let Verdict::Set(mut value) = merger.value(schema.root(), &Descent::Root, sides, false) {
         defaults::keep(schema.root(), sides.live, &mut value);
         merger.outcome.object = (value != *sides.live).then_some(Object(value));
     }
@@ -121,7 +121,7 @@ struct Merger<'a> {
 
 impl Merger<'_> {
     /// Merges a value that the config names. Null stands for a side that lacks it.
-    fn value(&mut self, shape: Shape, place: &Place, sides: Sides, retain_keys: bool) -> Verdict {
+    fn value(&mut self, shape: Shape, place: &Descent, sides: Sides, retain_keys: bool) -> Verdict {
         match (sides.config, sides.live) {
             (Value::Object(_), Value::Object(_)) if self.is_whole(shape) => {
                 self.atomic_map(shape, place, sides)
@@ -147,14 +147,14 @@ impl Merger<'_> {
 
     /// Whether we sent this very value and no one has written it since, so that what is there now is
     /// admission's doing. Sending it again might undo that, since some webhooks act only on creation.
-    fn is_rewritten(&self, place: &Place, sides: Sides) -> bool {
+    fn is_rewritten(&self, place: &Descent, sides: Sides) -> bool {
         self.manner.record == Recall::Values
             && sides.record == sides.config
             && place.is_ours_alone(self.managed_fields)
     }
 
     /// Notes a doubt where writing the config over a live value may change nothing.
-    fn weigh_overwrite(&mut self, place: &Place, sides: Sides) {
+    fn weigh_overwrite(&mut self, place: &Descent, sides: Sides) {
         // If we wrote this very value last, then the server or a webhook has rewritten it.
         let rewritten = sides.record == sides.config
             && match place.owner(self.managed_fields) {
@@ -167,7 +167,7 @@ impl Merger<'_> {
 
     /// Whether a live value that the config did not put there is the server's own. If it may be
     /// another writer's, the caller must remove it.
-    fn is_server_default(&mut self, place: &Place) -> bool {
+    fn is_server_default(&mut self, place: &Descent) -> bool {
         if self.has_record && matches!(place.owner(self.managed_fields), Owner::Us | Owner::Nobody) {
             return true;
         }

@@ -12,13 +12,13 @@ use crate::object::Object;
 pub const MANAGER: &str = "kubemeld";
 
 /// The way from an object's root to a value, kept on the stack while the merge descends.
-pub enum Place<'a> {
+pub enum Descent<'a> {
     Root,
-    Field(&'a Place<'a>, &'a str),
+    Field(&'a Descent<'a>, &'a str),
     /// An entry of a keyed list, with the names and values of its key.
-    Entry(&'a Place<'a>, &'a [String], &'a [&'a Value]),
+    Entry(&'a Descent<'a>, &'a [String], &'a [&'a Value]),
     /// A value of a set.
-    Member(&'a Place<'a>, &'a Value),
+    Member(&'a Descent<'a>, &'a Value),
 }
 
 #[derive(Debug, PartialEq)]
@@ -36,7 +36,7 @@ pub enum Owner {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Claim(Vec<String>);
 
-impl Place<'_> {
+impl Descent<'_> {
     pub fn claim(&self) -> Claim {
         let (parent, step) = match self {
             Self::Root => return Claim(Vec::new()),

@@ -6,9 +6,9 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::Sides;
-use super::spot::Spot;
+use super::spot::Route;
 use crate::base::diagnostic::Diagnostic;
-use crate::format::field_path::{FieldPath, Step};
+use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
 use crate::object::{Identity, Object, Rendered};
 use crate::schema::{Schema, Shape};
@@ -77,7 +77,8 @@ impl Reservations {
             config,
             idle: Vec::new(),
         };
-        let mut walk = Walk { root, sides, salt: Identity::of(&reserved.config).to_string(), reserved };
+        let mut walk =
+            ReservationWalk { root, sides, salt: Identity::of(&reserved.config).to_string(), reserved };
         let mut digests = Map::new();
         let needs_digests = !self.ignore_drift.is_empty()
             && (walk.reserved.config.is_secret() || json::weight(sides.config) > LARGE_BYTES);
@@ -88,7 +89,7 @@ impl Reservations {
             spot.put(root, &mut unreserved, None);
         }
         // Otherwise one entry's live value would be written into another.
-        let is_aligned = |spot: &Spot| spot.is_aligned(root, &unreserved, sides.live);
+        let is_aligned = |spot: &Route| spot.is_aligned(root, &unreserved, sides.live);
         set_once.retain(|(spot, _)| is_aligned(spot));
         for (spot, _) in ignored {
             if needs_digests {
@@ -122,23 +123,23 @@ fn split(list: &str) -> impl Iterator<Item = &str> {
     parts.map(str::trim).filter(|part| !part.is_empty())
 }
 
-struct Walk<'a> {
+struct ReservationWalk<'a> {
     root: Shape<'a>,
     sides: Sides<'a>,
     salt: String,
     reserved: Reserved,
 }
 
-impl Walk<'_> {
+impl ReservationWalk<'_> {
     /// Each with whether it stands for the whole object.
-    fn spots(&mut self, annotation: &str, paths: &[FieldPath]) -> Vec<(Spot, bool)> {
+    fn spots(&mut self, annotation: &str, paths: &[FieldPath]) -> Vec<(Route, bool)> {
         let mut all = Vec::new();
         for path in paths {
-            let (is_whole, mut found) = (path.0 == [Step::from("*")], Vec::new());
+            let (is_whole, mut found) = (path.0 == [Segment::from("*")], Vec::new());
             if is_whole {
                 found = self.whole_object();
             } else {
-                Spot::default().find(self.root, &path.0, [self.sides.config, self.sides.live], &mut found);
+                Route::default().find(self.root, &path.0, [self.sides.config, self.sides.live], &mut found);
             }
             if found.is_empty() && !is_whole {
                 self.reserved.idle.push(format!(
@@ -152,8 +153,8 @@ impl Walk<'_> {
     }
 
     /// All but its identity, and the marks by which we manage it.
-    fn whole_object(&self) -> Vec<Spot> {
-        let (top, sides) = (Spot::default(), [self.sides.config, self.sides.record]);
+    fn whole_object(&self) -> Vec<Route> {
+        let (top, sides) = (Route::default(), [self.sides.config, self.sides.record]);
         let metadata = top.field("metadata");
         let mut spots = top.children(self.root, &sides);
         spots.retain(|spot| {
@@ -168,14 +169,14 @@ impl Walk<'_> {
         spots
     }
 
-    fn leave(&mut self, spot: &Spot) {
+    fn leave(&mut self, spot: &Route) {
         let live = spot.get(self.root, self.sides.live);
         spot.put(self.root, &mut self.reserved.record, live);
         spot.put(self.root, &mut self.reserved.config, live);
     }
 
     /// Leaves each part whose config is as it was. With no record, no change is known.
-    fn ignore_drift(&mut self, spot: &Spot) {
+    fn ignore_drift(&mut self, spot: &Route) {
         let Sides { record, config, live } = self.sides;
         let (children, exists) =
             (spot.children(self.root, &[config, record]), spot.get(self.root, live).is_some());
@@ -190,7 +191,7 @@ impl Walk<'_> {
         }
     }
 
-    fn is_as_recorded(&self, spot: &Spot) -> bool {
+    fn is_as_recorded(&self, spot: &Route) -> bool {
         let Sides { record, config, .. } = self.sides;
         let [old, new] = [record, config].map(|side| spot.get(self.root, side));
         let (Some(digests), Some(_), Some(new)) = (record[DIGESTS].as_object(), old, new) else {
@@ -203,7 +204,7 @@ impl Walk<'_> {
         }
     }
 
-    fn add_digests(&self, spot: &Spot, digests: &mut Map<String, Value>) {
+    fn add_digests(&self, spot: &Route, digests: &mut Map<String, Value>) {
         let children = spot.children(self.root, &[self.sides.config]);
         if let Some(value) = spot.get(self.root, self.sides.config).filter(|_| children.is_empty()) {
             digests.insert(self.digest(spot, value), "".into());
@@ -214,7 +215,7 @@ impl Walk<'_> {
     }
 
     /// Short enough that very many values share it, and long enough that a change will not.
-    fn digest(&self, spot: &Spot, value: &Value) -> String {
+    fn digest(&self, spot: &Route, value: &Value) -> String {
         let input = serde_json::to_vec(&(&self.salt, spot, value)).unwrap_or_default();
         Sha256::digest(input).iter().take(4).map(|byte| format!("{byte:02x}")).collect()
     }

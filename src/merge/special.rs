@@ -5,7 +5,7 @@
 use serde_json::Value;
 
 use super::Sides;
-use super::ownership::Place;
+use super::ownership::Descent;
 use crate::format::json::text;
 use crate::schema::Shape;
 
@@ -35,14 +35,14 @@ const LINKED: [(&str, &[&str]); 8] = [
 ];
 
 /// Whether the live value of the field `name` stays, though the config clears it or has dropped it.
-pub fn is_left_to_others(shape: Shape, place: &Place, name: &str, parent: Sides, scalable: bool) -> bool {
+pub fn is_left_to_others(shape: Shape, place: &Descent, name: &str, parent: Sides, scalable: bool) -> bool {
     // Scaffolding tools write an encoded newline as a placeholder.
     let is_empty = |value: &Value| shape.drops(name, value) || name == "caBundle" && value == "Cg==";
     match name {
         // An autoscaler may be taking over.
         "replicas" => {
             scalable
-                && matches!(place, Place::Field(Place::Field(Place::Root, "spec"), _))
+                && matches!(place, Descent::Field(Descent::Field(Descent::Root, "spec"), _))
                 && parent.config[name].is_null()
         }
         "rules" if shape.definition() == "rbac.ClusterRole" => {
@@ -53,7 +53,7 @@ pub fn is_left_to_others(shape: Shape, place: &Place, name: &str, parent: Sides,
             parent.config[name].is_null() && parent.record[name].is_null()
         }
         // A pod template's node is ours to unpin: only a Pod's is filled by the scheduler.
-        "nodeName" if !matches!(place, Place::Field(Place::Field(Place::Root, _), _)) => false,
+        "nodeName" if !matches!(place, Descent::Field(Descent::Field(Descent::Root, _), _)) => false,
         _ => {
             is_filled_by_others(shape, name)
                 && is_empty(parent.config.get(name).unwrap_or(&parent.record[name]))

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::covers;
 use super::lists::key;
-use crate::format::field_path::Step;
+use crate::format::field_path::Segment;
 use crate::format::json::entries;
 use crate::schema::{Form, ListType, Shape};
 
@@ -19,7 +19,7 @@ enum Hop {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
-pub struct Spot(Vec<Hop>);
+pub struct Route(Vec<Hop>);
 
 impl Hop {
     fn to_entry(shape: Shape, list: &[Value], position: usize) -> Self {
@@ -54,7 +54,7 @@ impl Hop {
     }
 }
 
-impl Spot {
+impl Route {
     pub fn field(&self, name: &str) -> Self {
         self.then(Hop::Key(name.into()))
     }
@@ -140,7 +140,7 @@ impl Spot {
 
     /// Adds the places that `pattern` names from here. List entries are the config's, and a field is one that
     /// the config, the live object or the schema has.
-    pub fn find(self, shape: Shape, pattern: &[Step], [config, live]: [&Value; 2], found: &mut Vec<Self>) {
+    pub fn find(self, shape: Shape, pattern: &[Segment], [config, live]: [&Value; 2], found: &mut Vec<Self>) {
         let Some((step, rest)) = pattern.split_first() else { return found.push(self) };
         let mut follow = |hop: Hop, rest| {
             let sides = [config, live].map(|side| hop.get(shape, side).unwrap_or(&Value::Null));
@@ -152,7 +152,7 @@ impl Spot {
                     follow(Hop::to_entry(shape, items, position), rest);
                 }
             }
-            (Step::Key(all), Value::Object(fields)) if all == "*" => {
+            (Segment::Key(all), Value::Object(fields)) if all == "*" => {
                 for name in fields.keys() {
                     follow(Hop::Key(name.clone()), rest);
                 }
@@ -162,7 +162,7 @@ impl Spot {
                 // A key may hold dots, as `tls.key` does.
                 let mut name = String::new();
                 for (count, step) in pattern.iter().enumerate() {
-                    let Step::Key(key) = step else { return };
+                    let Segment::Key(key) = step else { return };
                     name += key;
                     if config.get(&name).is_some()
                         || live.get(&name).is_some()

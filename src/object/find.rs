@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::{Identity, Object, Rendered};
 use crate::base::diagnostic::{Diagnostic, Failure, Origin, Result};
-use crate::format::field_path::Step;
+use crate::format::field_path::Segment;
 use crate::format::json;
 
 /// A file that is no config at all would otherwise give an error for every value in it.
@@ -15,7 +15,7 @@ const MAX_STRAYS: usize = 10;
 
 /// The objects in `value`, in key order. Nulls are skipped; any other stray value is an error.
 pub fn find(value: Value, origin: Origin) -> Result<Vec<Rendered>> {
-    let mut search = Search { origin, found: Vec::new(), failure: Failure::default(), strays: 0 };
+    let mut search = Harvest { origin, found: Vec::new(), failure: Failure::default(), strays: 0 };
     search.visit(value);
     if search.strays > MAX_STRAYS {
         let more = search.strays - MAX_STRAYS;
@@ -27,14 +27,14 @@ pub fn find(value: Value, origin: Origin) -> Result<Vec<Rendered>> {
     search.failure.unless_failed(search.found)
 }
 
-struct Search {
+struct Harvest {
     origin: Origin,
     found: Vec<Rendered>,
     failure: Failure,
     strays: usize,
 }
 
-impl Search {
+impl Harvest {
     fn visit(&mut self, value: Value) {
         match value {
             Value::Null => {}
@@ -48,7 +48,7 @@ impl Search {
         }
     }
 
-    fn visit_child(&mut self, step: Step, value: Value) {
+    fn visit_child(&mut self, step: Segment, value: Value) {
         self.origin.path.0.push(step);
         self.visit(value);
         self.origin.path.0.pop();
@@ -63,7 +63,9 @@ impl Search {
             (false, false) if map.get("metadata").is_some_and(|metadata| metadata["name"].is_string()) => {
                 self.refuse("has a name but no apiVersion or kind");
             }
-            (false, false) => map.into_iter().for_each(|(key, item)| self.visit_child(Step::Key(key), item)),
+            (false, false) => {
+                map.into_iter().for_each(|(key, item)| self.visit_child(Segment::Key(key), item))
+            }
         }
     }
 

@@ -3,16 +3,21 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::Observer;
-use super::search::{Found, Search};
+use super::search::{Found, Listed, Search};
+use super::{Observer, read};
 use crate::base::diagnostic::Result;
 use crate::object::Target;
 use crate::plan::collect::Rules;
 use crate::plan::{Deletion, Planner, Purpose, Resolved, strangers};
 
-pub async fn find(observer: &Observer, resolved: &Resolved) -> Result<Vec<Deletion>> {
+/// `listed` is what reading the configured objects has come across.
+pub async fn find(
+    observer: &Observer,
+    resolved: &Resolved,
+    mut rules: Rules,
+    listed: impl Future<Output = Vec<Listed>>,
+) -> Result<Vec<Deletion>> {
     let Observer { cluster, planner: Planner { policy, notices, .. } } = observer;
-    let Some(mut rules) = Rules::for_config(resolved, policy)? else { return Ok(Vec::new()) };
     let search = Search {
         cluster: cluster.clone(),
         selectors: rules.selectors(),
@@ -21,7 +26,14 @@ pub async fn find(observer: &Observer, resolved: &Resolved) -> Result<Vec<Deleti
         namespaces: rules.namespaces.clone(),
     };
     let used: HashSet<_> = resolved.desired.iter().map(|desired| desired.target.resource.group()).collect();
-    let (found, gaps) = search.run(|_| true, |resource| used.contains(resource.group())).await?;
+    let (found, gaps) = search
+        .run_beside(
+            &read::kinds_to_list(resolved),
+            listed,
+            |_| true,
+            |resource| used.contains(resource.group()),
+        )
+        .await?;
     if let Some(gaps) = gaps {
         notices.warn(format!("garbage collection could not check {gaps}"));
     }

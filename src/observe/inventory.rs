@@ -15,7 +15,7 @@ const DEPLOYERS: [&str; 4] = [crate::merge::MANAGER, "kubecfg", "kubectl-client-
 
 /// What sets one config's objects apart.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub enum Mark {
+pub enum Badge {
     Tag(String),
     TankaLabel(String),
 }
@@ -32,7 +32,7 @@ pub struct Installation {
 }
 
 pub struct Inventory {
-    pub installations: BTreeMap<Mark, Installation>,
+    pub installations: BTreeMap<Badge, Installation>,
     /// What could not be searched.
     pub unseen: Option<String>,
 }
@@ -67,9 +67,9 @@ impl Observer {
             if !Rules::was_deployed(live) || !seen.insert(live.metadata("uid")) {
                 continue;
             }
-            let label = || Mark::TankaLabel(text(&live["metadata"]["labels"][TANKA_LABEL]).into());
+            let label = || Badge::TankaLabel(text(&live["metadata"]["labels"][TANKA_LABEL]).into());
             let installation = installations
-                .entry(collect::tag_of(live).map_or_else(label, |tag| Mark::Tag(tag.into())))
+                .entry(collect::tag_of(live).map_or_else(label, |tag| Badge::Tag(tag.into())))
                 .or_default();
             installation.targets.push(Target::new(resource, live));
             installation.namespaces.extend(Some(live.namespace().to_owned()).filter(|name| !name.is_empty()));

@@ -15,12 +15,14 @@ mod trial;
 use std::sync::Arc;
 
 use futures::{Stream, StreamExt};
+use tokio::sync::oneshot;
 
 pub use preflight::WithoutRights;
 
 use crate::base::diagnostic::Result;
 use crate::base::parallel;
 use crate::cluster::{Cluster, Write};
+use crate::plan::collect::Rules;
 use crate::plan::{Deletion, Desired, Failures, Plan, Planner, Resolved, Step};
 
 #[derive(Clone)]
@@ -31,7 +33,17 @@ pub struct Observer {
 
 impl Observer {
     pub async fn plan(&self, resolved: Resolved) -> Result<Plan> {
-        let (steps, garbage) = tokio::try_join!(self.steps(&resolved), garbage::find(self, &resolved))?;
+        let Some(rules) = Rules::for_config(&resolved, &self.planner.policy)? else {
+            return self.plan_with_hooks(&resolved, self.steps(&resolved).await?, Vec::new()).await;
+        };
+        let ((sender, receiver), for_reading) = (oneshot::channel(), Arc::new(rules.clone()));
+        let steps = async {
+            let (observations, listed) = read::all(self, &resolved, Some(for_reading)).await;
+            sender.send(listed).ok();
+            self.planner.steps(&resolved.desired, observations)
+        };
+        let garbage = garbage::find(self, &resolved, rules, async { receiver.await.unwrap_or_default() });
+        let (steps, garbage) = tokio::try_join!(steps, garbage)?;
         self.plan_with_hooks(&resolved, steps, garbage).await
     }
 
@@ -66,7 +78,7 @@ impl Observer {
     }
 
     async fn steps(&self, resolved: &Resolved) -> Result<Vec<Step>> {
-        self.planner.steps(&resolved.desired, read::all(self, resolved).await)
+        self.planner.steps(&resolved.desired, read::all(self, resolved, None).await.0)
     }
 
     /// How `desired` is sent in a dry run.

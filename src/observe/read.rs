@@ -1,14 +1,17 @@
 //! Reads the live objects, by LIST where that beats GET, and has each one planned as it arrives.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::StreamExt;
 
 use super::Observer;
+use super::search::Listed;
 use crate::base::diagnostic::Result;
 use crate::cluster::Listing;
 use crate::format::json;
+use crate::object::{Object, Resource};
+use crate::plan::collect::Rules;
 use crate::plan::{self, Change, Desired, Next, Observation, Resolved};
 
 /// Up to this many objects are read one by one, which costs the same however crowded the cluster is.
@@ -25,6 +28,7 @@ struct Progress {
     planned: Vec<(usize, Observation)>,
     /// To be read one by one.
     left: Vec<Numbered>,
+    listed: Option<Listed>,
 }
 
 impl Progress {
@@ -42,31 +46,49 @@ impl Progress {
     }
 }
 
-/// One observation for each of `desired`, which is sorted, and in that order.
-pub async fn all(observer: &Observer, Resolved { desired, neighbours, .. }: &Resolved) -> Vec<Observation> {
+/// Each group is read by one LIST or, if it is a single object, by a GET.
+fn groups(Resolved { desired, neighbours, .. }: &Resolved) -> Vec<Vec<Numbered>> {
     let is_few = desired.len().max(neighbours.len()) <= FEW_OBJECTS;
-    let notices = &observer.planner.notices;
-    notices.start_phase("Reading", desired.len());
     let numbered: Vec<_> = desired.iter().cloned().enumerate().collect();
     let collections = numbered.chunk_by(|(_, a), (_, b)| {
         a.target.resource == b.target.resource && a.target.namespace == b.target.namespace
     });
     let group_size = |all: usize| if !is_few && all >= WORTH_LISTING { all } else { 1 };
-    let mut groups: Vec<_> = collections
+    collections
         .flat_map(|collection| collection.chunks(group_size(collection.len())))
         .map(<[_]>::to_vec)
-        .collect();
-    let mut observations = Vec::with_capacity(desired.len());
+        .collect()
+}
+
+pub fn kinds_to_list(resolved: &Resolved) -> HashSet<Arc<Resource>> {
+    let listed = groups(resolved).into_iter().filter(|group| group.len() > 1);
+    listed.map(|group| group[0].1.target.resource.clone()).collect()
+}
+
+/// One observation for each configured object, in their order. With `rules`, also what those select in each
+/// collection that was listed to its end.
+pub async fn all(
+    observer: &Observer,
+    resolved: &Resolved,
+    rules: Option<Arc<Rules>>,
+) -> (Vec<Observation>, Vec<Listed>) {
+    let (desired, notices) = (&resolved.desired, &observer.planner.notices);
+    notices.start_phase("Reading", desired.len());
+    let (mut groups, mut observations, mut collections) =
+        (groups(resolved), Vec::with_capacity(desired.len()), Vec::new());
     while !groups.is_empty() {
-        let mut results = observer.each(std::mem::take(&mut groups), |observer, group| async move {
+        let work = std::mem::take(&mut groups).into_iter().map(|group| (group, rules.clone()));
+        let mut results = observer.each(work, |observer, (group, rules)| async move {
             match &group[..] {
-                [(position, desired)] => {
-                    Progress { planned: vec![(*position, one(&observer, desired).await)], left: Vec::new() }
-                }
-                _ => by_listing(&observer, &group).await,
+                [(position, desired)] => Progress {
+                    planned: vec![(*position, one(&observer, desired).await)],
+                    ..Progress::default()
+                },
+                _ => by_listing(&observer, &group, rules.as_deref()).await,
             }
         });
-        while let Some(Progress { planned, left }) = results.next().await {
+        while let Some(Progress { planned, left, listed }) = results.next().await {
+            collections.extend(listed);
             notices.advance(planned.len());
             observations.extend(planned);
             groups.extend(left.into_iter().map(|item| vec![item]));
@@ -75,7 +97,7 @@ pub async fn all(observer: &Observer, Resolved { desired, neighbours, .. }: &Res
     observations.sort_by_key(|(position, _)| *position);
     let mut observations: Vec<_> = observations.into_iter().map(|(_, observation)| observation).collect();
     in_older_versions(observer, desired, &mut observations).await;
-    observations
+    (observations, collections)
 }
 
 async fn in_older_versions(observer: &Observer, desired: &[Arc<Desired>], observations: &mut [Observation]) {
@@ -108,7 +130,11 @@ async fn one(observer: &Observer, desired: &Desired) -> Observation {
 }
 
 /// Lists a collection for as long as its pages are largely ours.
-async fn by_listing(Observer { cluster, planner }: &Observer, group: &[Numbered]) -> Progress {
+async fn by_listing(
+    Observer { cluster, planner }: &Observer,
+    group: &[Numbered],
+    rules: Option<&Rules>,
+) -> Progress {
     let (target, mut progress) = (&group[0].1.target, Progress::default());
     let mut wanted: HashMap<_, _> = group.iter().map(|item| (item.1.target.name.as_str(), item)).collect();
     let limit = (group.len() + group.len() / 2 + 8).min(MAX_PAGE);
@@ -117,7 +143,7 @@ async fn by_listing(Observer { cluster, planner }: &Observer, group: &[Numbered]
     let max_bytes = (6 * sizes.sum::<usize>() / group.len() + 8192) * limit;
     let mut pages =
         cluster.pages(Listing { max_bytes, ..Listing::new(&target.resource, &target.namespace, limit) });
-    let mut all_named = true;
+    let (mut all_named, mut selected) = (true, Vec::new());
     while let Ok(Some(page)) = pages.next().await {
         let before = wanted.len();
         for item in page.items(&target.resource) {
@@ -125,19 +151,39 @@ async fn by_listing(Observer { cluster, planner }: &Observer, group: &[Numbered]
                 all_named = false;
                 continue;
             };
-            let Some(numbered @ (position, desired)) = wanted.remove(brief.name()) else { continue };
+            let is_selected = rules.is_some_and(|rules| rules.select(&brief));
+            let Some(numbered @ (position, desired)) = wanted.remove(brief.name()) else {
+                if is_selected {
+                    // Its managers may be what shows who wrote it.
+                    selected.push(metadata_of(item.whole().unwrap_or(brief)));
+                }
+                continue;
+            };
             match planner.judge_brief(desired, &brief) {
                 Some(change) => progress.decide(*position, Ok(change)),
                 None => progress.add(numbered, item.whole().map(|live| planner.start(desired, Some(live)))),
             }
+            selected.extend(is_selected.then(|| metadata_of(brief)));
         }
         if wanted.is_empty() || (before - wanted.len()) * 4 < limit {
             break;
         }
     }
     let are_absent = pages.is_finished() && all_named;
+    progress.listed = (are_absent && rules.is_some()).then(|| Listed {
+        resource: target.resource.clone(),
+        namespace: target.namespace.clone(),
+        selected,
+    });
     for numbered in wanted.into_values() {
         progress.add(numbered, are_absent.then(|| planner.start(&numbered.1, None)));
     }
     progress
+}
+
+fn metadata_of(mut live: Object) -> Object {
+    if let Some(fields) = live.as_object_mut() {
+        fields.retain(|name, _| ["apiVersion", "kind", "metadata"].contains(&name.as_str()));
+    }
+    live
 }

@@ -1,6 +1,6 @@
 //! Lists the metadata of objects across kinds.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use futures::StreamExt;
@@ -11,6 +11,8 @@ use crate::cluster::{Cluster, Listing, Need};
 use crate::object::{self, ApiError, Object, Resource};
 
 const PAGE: usize = 500;
+/// So many fit in the 8 KB that proxies commonly allow a URL, however long their names.
+const MAX_SKIPPED_NAMESPACES: usize = 64;
 
 pub struct Search {
     pub cluster: Arc<Cluster>,
@@ -21,6 +23,15 @@ pub struct Search {
     pub only_namespace: Option<String>,
     /// Where to look without rights across the cluster.
     pub namespaces: BTreeSet<String>,
+}
+
+/// A collection that has been listed whole for another purpose, and that a search need not list again.
+pub struct Listed {
+    pub resource: Arc<Resource>,
+    /// Empty for a cluster-wide kind.
+    pub namespace: String,
+    /// The metadata of what the search's selectors would find in it.
+    pub selected: Vec<Object>,
 }
 
 /// What listing one kind gave.
@@ -41,17 +52,44 @@ impl Search {
         covers: impl Fn(&Resource) -> bool,
         is_used: impl Fn(&Resource) -> bool,
     ) -> Result<(Vec<Found>, Option<String>)> {
+        self.run_beside(&HashSet::new(), async { Vec::new() }, covers, is_used).await
+    }
+
+    /// The same while someone else lists parts of the `awaited` kinds. Those are searched last, and only elsewhere.
+    pub async fn run_beside(
+        self,
+        awaited: &HashSet<Arc<Resource>>,
+        listed: impl Future<Output = Vec<Listed>>,
+        covers: impl Fn(&Resource) -> bool,
+        is_used: impl Fn(&Resource) -> bool,
+    ) -> Result<(Vec<Found>, Option<String>)> {
         let (catalogue, search) = (self.cluster.catalogue().await?, Arc::new(self));
         let kinds = catalogue.kinds.iter().filter(|served| served.collectable).map(|served| &served.resource);
         let kinds = kinds.filter(|resource| {
             let is_event = resource.is("", "Event") || resource.is("events.k8s.io", "Event");
             !is_event && (resource.namespaced || search.only_namespace.is_none()) && covers(resource)
         });
-        let searches = parallel::each(search.cluster.concurrency, kinds, |resource| {
-            let is_wanted = object::is_built_in(resource.group()) || is_used(resource);
-            search.clone().kind(resource.clone(), if is_wanted { Need::Wanted } else { Need::Dispensable })
-        });
-        let mut found: Vec<_> = searches.collect().await;
+        // An aggregated API may not know the field selector that leaves namespaces out.
+        let (late, early): (Vec<_>, Vec<_>) = kinds
+            .cloned()
+            .partition(|resource| awaited.contains(resource) && object::is_built_in(resource.group()));
+        let through = |kinds: Vec<Arc<Resource>>, mut listed: Vec<Listed>| {
+            let work = kinds.into_iter().map(move |resource| {
+                (Vec::from_iter(listed.extract_if(.., |listed| listed.resource == resource)), resource)
+            });
+            let searches = parallel::each(search.cluster.concurrency, work, |(listed, resource)| {
+                let is_wanted = object::is_built_in(resource.group()) || is_used(&resource);
+                search.clone().kind(
+                    resource,
+                    if is_wanted { Need::Wanted } else { Need::Dispensable },
+                    listed,
+                )
+            });
+            searches.collect::<Vec<_>>()
+        };
+        let (mut found, late) =
+            tokio::join!(through(early, Vec::new()), async { through(late, listed.await).await });
+        found.extend(late);
         found.sort_by(|a, b| a.resource.cmp(&b.resource));
         let mut errors =
             found.iter().filter(|found| found.need == Need::Wanted).filter_map(|found| found.error.as_ref());
@@ -63,16 +101,21 @@ impl Search {
     }
 
     /// Lists one kind everywhere, or failing the rights for that in each of the namespaces.
-    async fn kind(self: Arc<Self>, resource: Arc<Resource>, need: Need) -> Found {
+    async fn kind(self: Arc<Self>, resource: Arc<Resource>, need: Need, mut listed: Vec<Listed>) -> Found {
         let mut found = Found { resource, need, objects: Vec::new(), partial: false, error: None };
-        found.error = self.list(&mut found, self.only_namespace.as_deref().unwrap_or_default()).await.err();
+        listed.retain(|listed| self.only_namespace.as_ref().is_none_or(|only| *only == listed.namespace));
+        listed.truncate(MAX_SKIPPED_NAMESPACES);
+        let done = Vec::from_iter(listed.iter().map(|listed| listed.namespace.clone()));
+        found.objects.extend(listed.into_iter().flat_map(|listed| listed.selected));
+        found.error =
+            self.list(&mut found, self.only_namespace.as_deref().unwrap_or_default(), &done).await.err();
         if found.resource.namespaced
             && self.only_namespace.is_none()
             && found.error.take_if(|error| error.is(403)).is_some()
         {
             found.partial = true;
             for namespace in &self.namespaces {
-                if let Err(error) = self.list(&mut found, namespace).await {
+                if let Err(error) = self.list(&mut found, namespace, &done).await {
                     found.error = Some(error);
                 }
             }
@@ -80,11 +123,21 @@ impl Search {
         found
     }
 
-    async fn list(&self, found: &mut Found, namespace: &str) -> Result<(), ApiError> {
+    async fn list(&self, found: &mut Found, namespace: &str, done: &[String]) -> Result<(), ApiError> {
+        if done.iter().any(|done| done == namespace) {
+            return Ok(());
+        }
+        let skipped = done.iter().filter(|_| namespace.is_empty());
+        let fields = &Vec::from_iter(skipped.map(|name| format!("metadata.namespace!={name}"))).join(",");
         for selector in &self.selectors {
             let listing = Listing::new(&found.resource, namespace, PAGE);
-            let mut pages =
-                self.cluster.pages(Listing { selector, metadata_only: true, need: found.need, ..listing });
+            let mut pages = self.cluster.pages(Listing {
+                selector,
+                fields,
+                metadata_only: true,
+                need: found.need,
+                ..listing
+            });
             while let Some(page) = pages.next().await? {
                 let items = page.items(&found.resource);
                 found.objects.extend(

@@ -62,7 +62,7 @@ impl Spared {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Rules {
     pub tags: BTreeSet<String>,
     /// The value of Tanka's label that marks the config's objects.
@@ -158,6 +158,12 @@ impl Rules {
         let by_tag = (!self.tags.is_empty())
             .then(|| format!("{TAG} in ({})", Vec::from_iter(self.tags.iter().cloned()).join(",")));
         by_tag.into_iter().chain(self.label.iter().map(|label| format!("{TANKA_LABEL}={label}"))).collect()
+    }
+
+    /// Whether one of those selectors finds `live`.
+    pub fn select(&self, live: &Object) -> bool {
+        live["metadata"]["labels"][TAG].as_str().is_some_and(|tag| self.tags.contains(tag))
+            || self.has_label(live)
     }
 
     fn has_label(&self, live: &Object) -> bool {

@@ -53,7 +53,7 @@ pub use recreation::Recreation;
 pub use rejection::Failures;
 use review::Review;
 pub use saved::{ClusterIdentity, SavedPlan};
-pub use standing::{Standing, State};
+pub use standing::{Condition, Standing};
 pub use step::Step;
 pub use undo::{Undo, Written};
 pub use waves::{sort, wave_of};

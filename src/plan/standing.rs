@@ -12,13 +12,13 @@ use crate::readiness::{self, Readiness};
 #[derive(Clone, PartialEq)]
 pub struct Standing {
     pub target: Target,
-    pub state: State,
+    pub state: Condition,
     /// The drifted fields, each as its path and its label, by the field managers that hold them. `None` with no record.
     pub drift: Option<BTreeMap<Vec<String>, Vec<[String; 2]>>>,
 }
 
 #[derive(Clone, PartialEq)]
-pub enum State {
+pub enum Condition {
     Seen(Readiness),
     Missing,
     Unseen(String),
@@ -26,15 +26,15 @@ pub enum State {
 
 impl Standing {
     pub fn missing(target: Target) -> Self {
-        Self { target, state: State::Missing, drift: None }
+        Self { target, state: Condition::Missing, drift: None }
     }
 
     pub fn unseen(target: Target, error: &ApiError) -> Self {
-        Self { target, state: State::Unseen(error.to_string()), drift: None }
+        Self { target, state: Condition::Unseen(error.to_string()), drift: None }
     }
 
     pub fn is_well(&self) -> bool {
-        self.state == State::Seen(Readiness::Ready) && self.drift.as_ref().is_none_or(BTreeMap::is_empty)
+        self.state == Condition::Seen(Readiness::Ready) && self.drift.as_ref().is_none_or(BTreeMap::is_empty)
     }
 }
 
@@ -47,7 +47,7 @@ impl Planner {
             Desired::new(Rendered { object, origin: Origin::default() }, kind, Mode::Merge, None)
         });
         let criterion = desired.as_ref().and_then(|desired| desired.ready_when.as_ref());
-        let state = State::Seen(readiness::of(&kind.resource, &kind.schema, criterion, &live));
+        let state = Condition::Seen(readiness::of(&kind.resource, &kind.schema, criterion, &live));
         let drift = desired.map(|desired| {
             let (mut drift, quiet) =
                 (BTreeMap::<_, Vec<_>>::new(), Self { notices: Notices::default(), ..self.clone() });

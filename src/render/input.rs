@@ -18,7 +18,7 @@ use crate::jsonnet::Place;
 pub enum Input {
     Jsonnet(Place),
     Data(Data),
-    RemoteData(Url, Syntax),
+    RemoteData(Url, InputSyntax),
     /// An absolute path.
     Kustomization(PathBuf),
     Tanka(Arc<TankaEnvironment>),
@@ -29,11 +29,11 @@ pub enum Input {
 pub struct Data {
     pub name: String,
     pub text: String,
-    syntax: Syntax,
+    syntax: InputSyntax,
 }
 
 #[derive(Clone, Copy)]
-pub enum Syntax {
+pub enum InputSyntax {
     Json,
     Yaml,
     Either,
@@ -53,7 +53,7 @@ pub(super) fn is_jsonnet(path: &Path) -> bool {
     extension(path) == "jsonnet"
 }
 
-impl Syntax {
+impl InputSyntax {
     pub(super) fn by_extension(path: &Path) -> Option<Self> {
         match extension(path).as_str() {
             "json" => Some(Self::Json),
@@ -63,10 +63,10 @@ impl Syntax {
     }
 }
 
-fn data_syntax(path: &Path) -> Option<Syntax> {
+fn data_syntax(path: &Path) -> Option<InputSyntax> {
     // What a shell makes of `<(command)`.
     let is_pipe = ["/dev/stdin", "/dev/fd", "/proc/self/fd"].iter().any(|pipes| path.starts_with(pipes));
-    Syntax::by_extension(path).or(is_pipe.then_some(Syntax::Either))
+    InputSyntax::by_extension(path).or(is_pipe.then_some(InputSyntax::Either))
 }
 
 impl Input {
@@ -96,7 +96,7 @@ impl Input {
         let (name, syntax, text) = match data_syntax(path) {
             _ if argument == "-" => (
                 "standard input",
-                Syntax::Either,
+                InputSyntax::Either,
                 text::read_bytes(std::io::stdin()).and_then(|bytes| text::decode(&bytes)),
             ),
             _ if kustomize::is_kustomization(path) => {
@@ -159,9 +159,9 @@ impl Input {
                 Ok(data(text, *syntax))
             }),
             Self::Kustomization(folder) => {
-                let objects = fetcher.external.kustomize(&folder.to_string_lossy(), yaml::Rules::Kubectl);
+                let objects = fetcher.external.kustomize(&folder.to_string_lossy(), yaml::Flavour::Kubectl);
                 objects.map(|objects| {
-                    data(json::entries(&objects).iter().map(Value::to_string).collect(), Syntax::Json)
+                    data(json::entries(&objects).iter().map(Value::to_string).collect(), InputSyntax::Json)
                 })
             }
         }
@@ -170,13 +170,13 @@ impl Input {
 }
 
 impl Data {
-    pub(super) fn new(name: &str, text: String, syntax: Syntax) -> Self {
+    pub(super) fn new(name: &str, text: String, syntax: InputSyntax) -> Self {
         Self { name: name.into(), text, syntax }
     }
 
     /// YAML or JSON that another program printed.
     pub fn piped(name: &str, text: String) -> Self {
-        Self::new(name, text, Syntax::Either)
+        Self::new(name, text, InputSyntax::Either)
     }
 
     /// Its documents, through `sops` if they are encrypted.
@@ -192,15 +192,15 @@ impl Data {
 
     pub fn documents(&self) -> Result<Vec<Value>> {
         match self.syntax {
-            Syntax::Json => json::read(&self.text),
+            InputSyntax::Json => json::read(&self.text),
             // A stream of JSON values is not YAML, and YAML may start with a brace.
-            Syntax::Either if self.text.trim_start().starts_with(['{', '[', '/']) => {
+            InputSyntax::Either if self.text.trim_start().starts_with(['{', '[', '/']) => {
                 match json::read(&self.text) {
                     Err(_) if !json::has_slash_comment(&self.text) => yaml::read(&self.text),
                     result => result,
                 }
             }
-            Syntax::Yaml | Syntax::Either => yaml::read(&self.text),
+            InputSyntax::Yaml | InputSyntax::Either => yaml::read(&self.text),
         }
         .context(|| self.name.clone())
     }

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::{Number, Value};
 
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
-use crate::format::field_path::{FieldPath, Step};
+use crate::format::field_path::{FieldPath, Segment};
 
 const FIRST_INEXACT: u128 = 1 << 53;
 
@@ -24,7 +24,7 @@ pub fn restore(
     if large.is_empty() {
         return Ok(result);
     }
-    let (mut known, mut stand_ins, mut last) = (Known::default(), HashMap::new(), f64::MIN);
+    let (mut known, mut stand_ins, mut last) = (LargeIntegers::default(), HashMap::new(), f64::MIN);
     for (integer, number) in large {
         // Staying close and in order leaves most comparisons in the program as they were.
         last = last.max(integer as f64).next_up();
@@ -61,12 +61,12 @@ fn replace(value: &mut Value, stand_ins: &HashMap<Number, f64>) {
 
 /// The large integers, by the bits of floats.
 #[derive(Default)]
-struct Known {
+struct LargeIntegers {
     by_stand_in: HashMap<u64, Number>,
     by_rounded: HashMap<u64, Vec<Number>>,
 }
 
-impl Known {
+impl LargeIntegers {
     /// `second` is what the second run has in the same place.
     fn restore(&self, value: &mut Value, second: Option<&Value>, path: &mut FieldPath) -> Result<()> {
         // As when `std.set` has taken two of them for one.
@@ -76,9 +76,11 @@ impl Known {
         {
             return Err(confusion(path));
         }
-        let mut descend = |step: Step, item, second| {
+        let mut descend = |step: Segment, item, second| {
             path.0.push(step);
-            self.restore(item, second, path).inspect(|()| drop(path.0.pop()))
+            self.restore(item, second, path)?;
+            path.0.pop();
+            Ok(())
         };
         match value {
             Value::Array(items) => items.iter_mut().enumerate().try_for_each(|(index, item)| {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::{Input, Sources};
 use crate::base::diagnostic::{Failure, Location, Origin, Result};
-use crate::format::field_path::{FieldPath, Step};
+use crate::format::field_path::{FieldPath, Segment};
 use crate::format::yaml;
 use crate::jsonnet::{Locator, guard};
 use crate::object::{Rendered, secret};
@@ -106,8 +106,8 @@ impl Sources {
 }
 
 fn as_written(objects: &[Rendered], origin: &Origin, field: &FieldPath) -> FieldPath {
-    let Some((Step::Key(first), rest)) = field.0.split_first() else { return field.clone() };
-    let as_text = FieldPath([&[Step::from("stringData")], rest].concat());
+    let Some((Segment::Key(first), rest)) = field.0.split_first() else { return field.clone() };
+    let as_text = FieldPath([&[Segment::from("stringData")], rest].concat());
     let has_it =
         |rendered: &Rendered| rendered.origin == *origin && as_text.lookup(&rendered.object).is_some();
     if first == "data" && objects.iter().any(has_it) { as_text } else { field.clone() }

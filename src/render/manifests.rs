@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::input::{Syntax, is_jsonnet};
+use super::input::{InputSyntax, is_jsonnet};
 use super::{Input, Sources};
 use crate::base::diagnostic::{Context, Failure, Result, list_some};
 use crate::base::text;
@@ -29,7 +29,7 @@ impl Sources {
 }
 
 pub fn is_manifest(file: &Path) -> bool {
-    Syntax::by_extension(file).is_some() && !file.ends_with(".sops.yaml") && !is_index_of_export(file)
+    InputSyntax::by_extension(file).is_some() && !file.ends_with(".sops.yaml") && !is_index_of_export(file)
 }
 
 fn is_index_of_export(file: &Path) -> bool {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::input::{Data, Syntax};
+use super::input::{Data, InputSyntax};
 use crate::base::diagnostic::{Context, Failure, Result};
 use crate::base::text;
 use crate::jsonnet::{Options, Place, Resolver};
@@ -16,7 +16,7 @@ pub enum Overlay {
     /// A function of the value.
     Code(Place),
     /// A YAML or JSON file, which extends objects at every depth.
-    Data { argument: String, syntax: Syntax },
+    Data { argument: String, syntax: InputSyntax },
 }
 
 impl Overlay {
@@ -62,7 +62,7 @@ pub fn from_code(argument: &str) -> Overlay {
 /// `FILE` or `path.to.field=FILE`.
 pub fn from_file(argument: &str) -> Overlay {
     let (path, file) = split(argument);
-    match Syntax::by_extension(Path::new(file)) {
+    match InputSyntax::by_extension(Path::new(file)) {
         Some(syntax) => Overlay::Data { argument: argument.into(), syntax },
         None => Overlay::Code(added(FILE_FLAG, path, &format!("import {}", Value::from(file)))),
     }

@@ -52,7 +52,7 @@ impl Candidate {
 
 /// How folders are searched.
 #[derive(Clone, Copy, Default)]
-pub struct Search {
+pub struct FolderSearch {
     /// Whether a folder of manifests takes in its subfolders.
     pub recursive: bool,
     /// Whether to take a `main.jsonnet` in `vendor` too, which is some library's example and must not be deployed.
@@ -65,7 +65,7 @@ fn is_within(top: &Path, file: &Path, names: &[&str]) -> bool {
     below.is_some_and(|below| below.iter().any(|part| names.iter().any(|name| part == *name)))
 }
 
-impl Search {
+impl FolderSearch {
     /// Whether a search of `top` takes `file`: a `main.jsonnet`, or another program outside libraries and static environments.
     pub fn takes(self, top: &Path, file: &Path) -> bool {
         if file.ends_with(ENTRY) {
@@ -79,13 +79,13 @@ impl Search {
 }
 
 impl Sources {
-    pub fn search(&self, arguments: &[String], search: Search) -> Result<Vec<Candidate>> {
+    pub fn search(&self, arguments: &[String], search: FolderSearch) -> Result<Vec<Candidate>> {
         let found = Failure::gather(arguments.iter().map(|argument| self.candidates(argument, search)))?;
         let mut seen = HashSet::new();
         Ok(found.into_iter().flatten().filter(|candidate| seen.insert(candidate.entry())).collect())
     }
 
-    fn candidates(&self, argument: &str, search: Search) -> Result<Vec<Candidate>> {
+    fn candidates(&self, argument: &str, search: FolderSearch) -> Result<Vec<Candidate>> {
         let path = Path::new(argument);
         if path.is_file() && is_jsonnet(path) {
             refuse_rootless(path)?;

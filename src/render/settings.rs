@@ -10,7 +10,7 @@ use super::tanka::TankaEnvironment;
 use crate::base::diagnostic::{Diagnostic, Failure, Result, did_you_mean};
 use crate::format::json;
 use crate::format::selector::Labels;
-use crate::jsonnet::{Declaration, Standing};
+use crate::jsonnet::{Declaration, Depth};
 
 const NAMES: [&str; 6] = ["server", "context", "namespace", "gcTag", "name", "labels"];
 /// These choose the cluster.
@@ -95,7 +95,7 @@ impl Settings {
     /// write its objects to another cluster.
     pub fn add(&mut self, input: &str, declarations: &[Declaration]) -> Result<()> {
         for Declaration { standing, value } in declarations {
-            let Standing::Nested(path) = standing else {
+            let Depth::Nested(path) = standing else {
                 self.declared.extend(value.as_object().into_iter().flatten().map(|(name, _)| name.clone()));
                 self.enforce(input, value)?;
                 continue;
@@ -122,7 +122,7 @@ impl Settings {
             .map(|(place, name, text)| format!("{place}: kubemeld.{name} (`{text}`) is ignored: below the top level only the server and the context count"))
             .collect();
         for Declaration { standing, value } in used {
-            let Standing::Used(position) = standing else { continue };
+            let Depth::Used(position) = standing else { continue };
             let is_dropped = |(name, text): &(&str, &str)| {
                 NAMES.contains(name)
                     && !is_in_force(name, text)

@@ -103,7 +103,9 @@ impl Console {
 
     /// Takes the progress bar away, before other output or the end.
     pub fn clear(&self) {
-        self.bar().take().iter().for_each(ProgressBar::finish_and_clear);
+        if let Some(bar) = self.bar().take() {
+            bar.finish_and_clear();
+        }
     }
 
     /// Those so far, each once.

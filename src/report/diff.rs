@@ -6,7 +6,7 @@ use std::ops::Range;
 use anstyle::{AnsiColor, Style};
 
 use super::definitions::SchemaChange;
-use super::digest::{Digest, Entry, Shared};
+use super::digest::{Digest, Shared, Topic};
 use super::view::{Peculiarity, View};
 use super::{paint, printable, unified, wants_colour, words};
 use crate::base::diagnostic::list_some;
@@ -66,7 +66,7 @@ fn painted(lines: &[String]) -> String {
 
 /// A line for each changed object, or for a change that many share.
 pub fn summary(views: &[View]) -> String {
-    let Digest { entries, shared } = Digest::of(views.iter().map(Entry::alone).collect());
+    let Digest { entries, shared } = Digest::of(views.iter().map(Topic::alone).collect());
     let action = paint("update  ", AnsiColor::Yellow.on_default(), wants_colour(&std::io::stdout()));
     let shared = shared.iter().map(|Shared { replacements, count, names }| {
         let paths = list_some(&Vec::from_iter(replacements.iter().map(|one| one.path.clone())), 3);

@@ -7,14 +7,14 @@ use serde_json::Value;
 use super::definitions::SchemaChange;
 use super::view::View;
 use crate::base::notice::Scope;
-use crate::format::field_path::{FieldPath, Step};
+use crate::format::field_path::{FieldPath, Segment};
 use crate::plan::Action;
 
 /// With fewer objects, a change is easier to read where it is.
 const MANY: usize = 5;
 
 /// A change, and the environments that have it.
-pub struct Entry<'a> {
+pub struct Topic<'a> {
     pub view: View<'a>,
     pub scopes: Vec<&'a Scope>,
 }
@@ -37,11 +37,11 @@ pub struct Shared {
 
 pub struct Digest<'a> {
     /// Without what is shared. One that has nothing else to tell is left out.
-    pub entries: Vec<Entry<'a>>,
+    pub entries: Vec<Topic<'a>>,
     pub shared: Vec<Shared>,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> Topic<'a> {
     pub fn alone(view: &View<'a>) -> Self {
         Self { view: view.clone(), scopes: Vec::from_iter(view.scope) }
     }
@@ -70,7 +70,7 @@ fn replacements(view: &View) -> Vec<(FieldPath, Replacement)> {
         };
         let edit = view.edits.iter().find(|edit| edit.path == path);
         let label = edit.map_or_else(|| path.to_string(), |edit| edit.label());
-        let is_in_place = edit.is_some() || path.0.iter().all(|step| matches!(step, Step::Key(_)));
+        let is_in_place = edit.is_some() || path.0.iter().all(|step| matches!(step, Segment::Key(_)));
         (is_brief(&before) && is_brief(&after) && is_in_place)
             .then_some((path, Replacement { path: label, before, after }))
     };
@@ -86,18 +86,22 @@ fn set_aside(view: &mut View, path: &FieldPath) {
     }
 }
 
-fn remove(value: &mut Value, steps: &[Step]) {
+fn remove(value: &mut Value, steps: &[Segment]) {
     match (steps, value) {
-        ([Step::Key(key), rest @ ..], Value::Object(fields)) => {
-            fields.get_mut(key).into_iter().for_each(|child| remove(child, rest));
+        ([Segment::Key(key), rest @ ..], Value::Object(fields)) => {
+            if let Some(child) = fields.get_mut(key) {
+                remove(child, rest);
+            }
             if rest.is_empty()
                 || fields.get(key).is_some_and(|child| child.as_object().is_some_and(|map| map.is_empty()))
             {
                 fields.remove(key);
             }
         }
-        ([Step::Index(index), rest @ ..], Value::Array(items)) => {
-            items.get_mut(*index).into_iter().for_each(|item| remove(item, rest))
+        ([Segment::Index(index), rest @ ..], Value::Array(items)) => {
+            if let Some(item) = items.get_mut(*index) {
+                remove(item, rest);
+            }
         }
         _ => {}
     }
@@ -110,8 +114,8 @@ fn names(entries: impl Iterator<Item = (String, String)>) -> String {
 }
 
 impl<'a> Digest<'a> {
-    pub fn of(mut entries: Vec<Entry<'a>>) -> Self {
-        for Entry { view, .. } in entries
+    pub fn of(mut entries: Vec<Topic<'a>>) -> Self {
+        for Topic { view, .. } in entries
             .iter_mut()
             .filter(|entry| entry.view.target.resource.is("apiextensions.k8s.io", "CustomResourceDefinition"))
         {
@@ -140,19 +144,19 @@ impl<'a> Digest<'a> {
             Shared { replacements, count: indexes.len(), names: names(named) }
         });
         let shared = Vec::from_iter(shared);
-        for (Entry { view, .. }, own) in entries.iter_mut().zip(&found) {
+        for (Topic { view, .. }, own) in entries.iter_mut().zip(&found) {
             for (path, _) in own.iter().filter(|(_, replacement)| holders.contains_key(replacement)) {
                 set_aside(view, path);
                 view.shares_a_change = true;
             }
         }
-        entries.retain(|Entry { view, .. }| {
+        entries.retain(|Topic { view, .. }| {
             let has_more = view.before != view.after
                 || view.schema_change.is_some()
                 || view.edits.iter().any(|edit| edit.drift.is_some());
             !view.shares_a_change || has_more || view.restarts_pods || view.unconfirmed
         });
-        entries.sort_by_key(|Entry { view, .. }| {
+        entries.sort_by_key(|Topic { view, .. }| {
             let is_of_rights = view.target.resource.group() == "rbac.authorization.k8s.io";
             (!view.deletes(), !view.is_refused(), !view.restarts_pods, !is_of_rights)
         });

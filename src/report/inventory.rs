@@ -8,21 +8,21 @@ use super::json::{identity, within};
 use super::table;
 use crate::base::diagnostic::{clip, list_some};
 use crate::base::notice::Scope;
-use crate::observe::inventory::{Installation, Inventory, Mark};
-use crate::plan::{Standing, State};
+use crate::observe::inventory::{Badge, Installation, Inventory};
+use crate::plan::{Condition, Standing};
 use crate::readiness::Readiness;
 
 const VERSION: u32 = 1;
 
-fn named(mark: &Mark) -> [&str; 2] {
+fn named(mark: &Badge) -> [&str; 2] {
     match mark {
-        Mark::Tag(tag) => [tag, "tag"],
-        Mark::TankaLabel(label) => [label, "tanka"],
+        Badge::Tag(tag) => [tag, "tag"],
+        Badge::TankaLabel(label) => [label, "tanka"],
     }
 }
 
 pub fn list(inventory: &Inventory) -> String {
-    let row = |(mark, Installation { targets, namespaces, last_write, lineage }): (&Mark, &Installation)| {
+    let row = |(mark, Installation { targets, namespaces, last_write, lineage }): (&Badge, &Installation)| {
         let [name, kind] = named(mark).map(String::from);
         let commit = lineage.as_ref().and_then(|lineage| {
             let short = String::from_iter(lineage.commit.as_ref()?.chars().take(12));
@@ -45,7 +45,7 @@ pub fn list(inventory: &Inventory) -> String {
 
 pub fn list_as_json(Inventory { installations, unseen }: &Inventory) -> String {
     let entry = |(mark, Installation { targets, namespaces, last_write, lineage }): (
-        &Mark,
+        &Badge,
         &Installation,
     )| {
         let [name, kind] = named(mark);
@@ -65,11 +65,11 @@ pub type Placed = (Option<Arc<Scope>>, Standing);
 
 fn state_of(standing: &Standing) -> (&'static str, Option<&String>) {
     match &standing.state {
-        State::Seen(Readiness::Ready) => ("ready", None),
-        State::Seen(Readiness::Pending(why)) => ("pending", Some(why)),
-        State::Seen(Readiness::Failed(why)) => ("failed", Some(why)),
-        State::Missing => ("missing", None),
-        State::Unseen(why) => ("unseen", Some(why)),
+        Condition::Seen(Readiness::Ready) => ("ready", None),
+        Condition::Seen(Readiness::Pending(why)) => ("pending", Some(why)),
+        Condition::Seen(Readiness::Failed(why)) => ("failed", Some(why)),
+        Condition::Missing => ("missing", None),
+        Condition::Unseen(why) => ("unseen", Some(why)),
     }
 }
 
@@ -84,7 +84,7 @@ pub fn status(standings: &[Placed]) -> String {
                 list_some(&Vec::from_iter(fields.iter().map(|[_, label]| label.clone())), 3)
             )
         });
-        let lacks_record = standing.drift.is_none() && matches!(standing.state, State::Seen(_));
+        let lacks_record = standing.drift.is_none() && matches!(standing.state, Condition::Seen(_));
         let notes = why
             .map(|why| clip(why, 200))
             .into_iter()

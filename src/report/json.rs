@@ -21,13 +21,13 @@ const VERSION: u32 = 1;
 #[derive(Default)]
 pub struct JsonReport {
     /// By each member's position.
-    sections: Mutex<BTreeMap<usize, Section>>,
+    sections: Mutex<BTreeMap<usize, EnvironmentReport>>,
     is_of_fleet: AtomicBool,
     warnings: OnceLock<Vec<Diagnostic>>,
 }
 
 #[derive(Default)]
-struct Section {
+struct EnvironmentReport {
     scope: Option<Arc<Scope>>,
     context: Option<String>,
     outcome: &'static str,
@@ -37,7 +37,7 @@ struct Section {
 }
 
 impl JsonReport {
-    fn sections(&self) -> MutexGuard<'_, BTreeMap<usize, Section>> {
+    fn sections(&self) -> MutexGuard<'_, BTreeMap<usize, EnvironmentReport>> {
         self.sections.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -47,7 +47,7 @@ impl JsonReport {
         for (member, plan) in &fleet.members {
             let outcome = if plan.agenda().is_empty() { "unchanged" } else { pending.unwrap_or("changed") };
             let (scope, context) = (member.scope.clone(), member.session.cluster.context.clone());
-            let mut section = Section { scope, context, outcome, ..Section::default() };
+            let mut section = EnvironmentReport { scope, context, outcome, ..EnvironmentReport::default() };
             section.plan(plan, pending);
             self.sections().insert(member.position, section);
         }
@@ -64,8 +64,10 @@ impl JsonReport {
             },
         );
         let outcome = if is_changed { "changed" } else { "unchanged" };
-        self.sections()
-            .insert(position, Section { scope, outcome, entries: entries.collect(), ..Section::default() });
+        self.sections().insert(
+            position,
+            EnvironmentReport { scope, outcome, entries: entries.collect(), ..EnvironmentReport::default() },
+        );
     }
 
     pub fn list_environments(&self, is_many: bool) {
@@ -90,7 +92,7 @@ impl JsonReport {
 
     pub fn text(&self, failure: Option<&Failure>) -> String {
         let (sections, errors) = (self.sections(), || failure.iter().flat_map(|failure| &failure.0));
-        let all = |part: fn(&Section) -> &Vec<Value>| -> Vec<Value> {
+        let all = |part: fn(&EnvironmentReport) -> &Vec<Value>| -> Vec<Value> {
             let placed = |section| {
                 part(section).iter().map(move |entry| within(entry.clone(), section.scope.as_deref()))
             };
@@ -144,7 +146,7 @@ pub(super) fn within(mut entry: Value, scope: Option<&Scope>) -> Value {
     entry
 }
 
-fn environments(sections: &BTreeMap<usize, Section>, failed: &mut Vec<&Arc<Scope>>) -> Value {
+fn environments(sections: &BTreeMap<usize, EnvironmentReport>, failed: &mut Vec<&Arc<Scope>>) -> Value {
     let entry = |scope: &Scope, context: Option<&str>, outcome| json!({"name": scope.environment, "server": scope.server, "context": context, "outcome": outcome});
     let mut entries = Vec::new();
     for (section, scope) in sections.values().filter_map(|section| Some((section, section.scope.as_ref()?))) {
@@ -159,7 +161,7 @@ fn environments(sections: &BTreeMap<usize, Section>, failed: &mut Vec<&Arc<Scope
     entries.into_iter().chain(failed.iter().map(|scope| entry(scope, None, "failed"))).collect()
 }
 
-impl Section {
+impl EnvironmentReport {
     fn plan(&mut self, plan: &Plan, pending: Option<&str>) {
         let steps = plan.steps.iter().map(|step| (&step.desired.target, step.change.action(), Some(step)));
         let deletions =

@@ -86,7 +86,11 @@ pub fn values_fit_operator(term: &Spot) {
 }
 
 pub const RULES: &[Rule] = &[
-    rule("name", NAMED_AS_SUBDOMAINS, |at| own_name(at).into_iter().for_each(|name| name.is(SUBDOMAIN))),
+    rule("name", NAMED_AS_SUBDOMAINS, |at| {
+        if let Some(name) = own_name(at) {
+            name.is(SUBDOMAIN);
+        }
+    }),
     rule("custom-name", &[ANY_OBJECT], |at| {
         if at.inspection.is_custom {
             at.at("metadata.name").is(SUBDOMAIN);

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use super::spot::Spot;
 use crate::schema::{Form, Shape};
 
-struct Demand {
+struct FieldDemand {
     field: &'static str,
     /// `present`, `filled` (not empty either) or `choice` (one of its `enum`).
     kind: &'static str,
@@ -15,10 +15,10 @@ struct Demand {
 }
 
 /// A line has a type, and then each `FIELD:KIND`, with any `:MINOR` since which it holds.
-static ENFORCED: LazyLock<HashMap<&str, Vec<Demand>>> = LazyLock::new(|| {
+static ENFORCED: LazyLock<HashMap<&str, Vec<FieldDemand>>> = LazyLock::new(|| {
     let demand = |mark: &'static str| {
         let mut parts = mark.split(':');
-        Some(Demand {
+        Some(FieldDemand {
             field: parts.next()?,
             kind: parts.next()?,
             since: parts.next().map_or(Some(0), |minor| minor.parse().ok())?,

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Fault;
 use super::syntax::Syntax;
-use crate::format::field_path::{FieldPath, Step};
+use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
 use crate::format::quantity::Quantity;
 use crate::object::Object;
@@ -132,7 +132,8 @@ impl<'a> Spot<'a> {
 
     fn report(&self, below: FieldPath, cause: String, is_of_shape: bool, is_certain: bool) {
         let trail = std::iter::successors(self.trail.as_deref(), |trail| trail.before.as_deref());
-        let mut steps = Vec::from_iter(trail.map(|trail| trail.step.map_or_else(Step::from, Step::from)));
+        let mut steps =
+            Vec::from_iter(trail.map(|trail| trail.step.map_or_else(Segment::from, Segment::from)));
         steps.reverse();
         let ((rule, since, until), field) =
             (self.inspection.rule.get(), FieldPath([steps, below.0].concat()));

@@ -7,7 +7,7 @@ use crate::format::json::{entries, text};
 use crate::object::Object;
 
 /// Fields are named without their list indexes.
-struct Rule {
+struct FixedFields {
     /// Each as `group/Kind`.
     kinds: &'static [&'static str],
     fields: &'static [&'static str],
@@ -16,19 +16,19 @@ struct Rule {
     applies: fn(&Value, &Value) -> bool,
 }
 
-const fn always(kinds: &'static [&'static str], fields: &'static [&'static str]) -> Rule {
-    Rule { kinds, fields, except: &[], applies: |_, _| true }
+const fn always(kinds: &'static [&'static str], fields: &'static [&'static str]) -> FixedFields {
+    FixedFields { kinds, fields, except: &[], applies: |_, _| true }
 }
 
 const fn when(
     kinds: &'static [&'static str],
     fields: &'static [&'static str],
     applies: fn(&Value, &Value) -> bool,
-) -> Rule {
-    Rule { kinds, fields, except: &[], applies }
+) -> FixedFields {
+    FixedFields { kinds, fields, except: &[], applies }
 }
 
-const RULES: &[Rule] = &[
+const RULES: &[FixedFields] = &[
     always(&["apps/DaemonSet", "apps/Deployment", "apps/ReplicaSet"], &["spec.selector"]),
     always(
         &["apps/StatefulSet"],
@@ -50,7 +50,7 @@ const RULES: &[Rule] = &[
         spec["completionMode"] != "Indexed" || spec["completions"] != spec["parallelism"]
     }),
     when(&["batch/Job"], &["spec.template"], |before, _| !is_unstarted(before)),
-    Rule {
+    FixedFields {
         except: &[
             "spec.template.metadata",
             "spec.template.spec.affinity.nodeAffinity",
@@ -60,7 +60,7 @@ const RULES: &[Rule] = &[
         ],
         ..when(&["batch/Job"], &["spec.template"], |before, _| is_unstarted(before))
     },
-    Rule {
+    FixedFields {
         except: &[
             "spec.activeDeadlineSeconds",
             "spec.affinity.nodeAffinity",
@@ -89,7 +89,7 @@ const RULES: &[Rule] = &[
     when(&["/Service"], &["spec.loadBalancerClass"], |before, after| {
         [before, after].iter().all(|side| side["spec"]["type"] == "LoadBalancer")
     }),
-    Rule {
+    FixedFields {
         except: &[
             "spec.resources.requests",
             "spec.storageClassName",
@@ -105,7 +105,7 @@ const RULES: &[Rule] = &[
         has(before, "storageClassName")
     }),
     when(&["/PersistentVolumeClaim"], &["spec.volumeName"], |before, _| has(before, "volumeName")),
-    Rule {
+    FixedFields {
         except: &[
             "spec.accessModes",
             "spec.capacity",

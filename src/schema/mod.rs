@@ -21,13 +21,13 @@ pub use snapshot::{Entry as SnapshotEntry, Snapshot};
 pub use transition::{Fixes, Transition};
 pub use validate::{Findings, validate};
 
-use crate::format::field_path::{FieldPath, Step};
+use crate::format::field_path::{FieldPath, Segment};
 use crate::object::Object;
 
 /// One kind's schema, as a graph: some types contain themselves.
 #[derive(Debug)]
 pub struct Schema {
-    nodes: Vec<Node>,
+    nodes: Vec<SchemaNode>,
     root: NodeId,
     /// For a custom kind, its CRD's schema.
     source: Option<Value>,
@@ -39,7 +39,7 @@ type NodeId = usize;
 const ANY: NodeId = 0;
 
 #[derive(Debug, Default)]
-struct Node {
+struct SchemaNode {
     form: Form,
     /// For a Kubernetes Go type its group and name, such as `core.PodSpec`.
     definition: Option<String>,
@@ -111,8 +111,8 @@ impl Schema {
 
     pub fn at(&self, path: &FieldPath) -> Shape<'_> {
         path.0.iter().fold(self.root(), |shape, step| match step {
-            Step::Key(name) => shape.child(name),
-            Step::Index(_) => shape.item(),
+            Segment::Key(name) => shape.child(name),
+            Segment::Index(_) => shape.item(),
         })
     }
 
@@ -137,7 +137,7 @@ pub struct Shape<'a> {
 }
 
 impl<'a> Shape<'a> {
-    fn node(self) -> &'a Node {
+    fn node(self) -> &'a SchemaNode {
         &self.schema.nodes[self.id]
     }
 

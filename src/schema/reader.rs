@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Value, json};
 
-use super::{ANY, Field, Form, ListType, Node, NodeId, Schema, transition};
+use super::{ANY, Field, Form, ListType, NodeId, Schema, SchemaNode, transition};
 use crate::format::json::{entries, text};
 
 const BUILT_IN_PACKAGES: [&str; 4] =
@@ -14,7 +14,7 @@ const OBJECT_META: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta";
 
 /// The schema of the definition `name`. `look_up` gives it and whatever it refers to.
 pub fn named(name: &str, look_up: &dyn Fn(&str) -> Option<Value>) -> Schema {
-    let mut reader = Reader::new(look_up);
+    let mut reader = SchemaReader::new(look_up);
     let root = reader.reference(name);
     // An aggregated API's schema has parts with names of their own, and its server is not bound by it.
     let is_of_crd =
@@ -25,9 +25,9 @@ pub fn named(name: &str, look_up: &dyn Fn(&str) -> Option<Value>) -> Schema {
 
 /// The schema of one version of a CRD, which leaves out the fields that every object has.
 pub fn custom_resource(schema: &Value) -> Schema {
-    let mut reader = Reader::new(&|name| (name == OBJECT_META).then(object_meta));
+    let mut reader = SchemaReader::new(&|name| (name == OBJECT_META).then(object_meta));
     let form = reader.structure(schema, false, true);
-    let root = reader.add(Node::new(form, schema, false));
+    let root = reader.add(SchemaNode::new(form, schema, false));
     Schema { nodes: reader.nodes, root, source: Some(without_prose(schema)) }
 }
 
@@ -73,18 +73,18 @@ fn object_meta() -> Value {
     }})
 }
 
-struct Reader<'a> {
+struct SchemaReader<'a> {
     look_up: &'a dyn Fn(&str) -> Option<Value>,
-    nodes: Vec<Node>,
+    nodes: Vec<SchemaNode>,
     named: HashMap<String, NodeId>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> SchemaReader<'a> {
     fn new(look_up: &'a dyn Fn(&str) -> Option<Value>) -> Self {
-        Self { look_up, nodes: vec![Node::default()], named: HashMap::new() }
+        Self { look_up, nodes: vec![SchemaNode::default()], named: HashMap::new() }
     }
 
-    fn add(&mut self, node: Node) -> NodeId {
+    fn add(&mut self, node: SchemaNode) -> NodeId {
         self.nodes.push(node);
         self.nodes.len() - 1
     }
@@ -102,7 +102,7 @@ impl<'a> Reader<'a> {
         {
             list.insert("x-kubernetes-list-map-keys".into(), json!(["name"]));
         }
-        let id = self.add(Node::default());
+        let id = self.add(SchemaNode::default());
         self.named.insert(name.into(), id);
         let built_in = is_built_in(name);
         let form = match text(&schema["type"]) {
@@ -115,7 +115,7 @@ impl<'a> Reader<'a> {
             [type_name, _version, group, ..] if built_in => Some(format!("{group}.{type_name}")),
             _ => None,
         };
-        self.nodes[id] = Node { definition, ..Node::new(form, &schema, built_in) };
+        self.nodes[id] = SchemaNode { definition, ..SchemaNode::new(form, &schema, built_in) };
         id
     }
 
@@ -124,7 +124,7 @@ impl<'a> Reader<'a> {
             Some(target) => self.reference(target.rsplit('/').next().unwrap_or(target)),
             None => {
                 let form = self.form(schema, built_in);
-                self.add(Node::new(form, schema, built_in))
+                self.add(SchemaNode::new(form, schema, built_in))
             }
         }
     }
@@ -181,7 +181,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-impl Node {
+impl SchemaNode {
     fn new(form: Form, schema: &Value, built_in: bool) -> Self {
         let (is_atomic, transitions) = (is_atomic(schema) == Some(true), transition::of(schema));
         let choices =

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Form, Schema, Shape};
 use crate::base::diagnostic::{Diagnostic, did_you_mean};
-use crate::format::field_path::{FieldPath, Step};
+use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
 use crate::format::quantity::Quantity;
 use crate::object::Rendered;
@@ -94,7 +94,7 @@ impl<'a> Check<'a> {
     }
 
     fn error(&self, cause: &str, hint: Option<String>) -> Diagnostic {
-        let path = self.trail.iter().map(|step| step.map_or_else(Step::from, Step::from));
+        let path = self.trail.iter().map(|step| step.map_or_else(Segment::from, Segment::from));
         self.rendered.error(FieldPath(path.collect()), cause).maybe_hint(hint)
     }
 }

@@ -3,11 +3,11 @@
 
 use serde_json::Value;
 
-type Table = &'static [(&'static str, &'static [&'static str])];
+type FieldsByType = &'static [(&'static str, &'static [&'static str])];
 
 /// Whether the server treats `value` in this field of a built-in type as if it were absent.
 pub fn is_dropped(definition: &str, field: &str, value: &Value) -> bool {
-    let listed = |table: Table| {
+    let listed = |table: FieldsByType| {
         table.binary_search_by_key(&definition, |row| row.0).is_ok_and(|row| table[row].1.contains(&field))
     };
     match value {
@@ -18,7 +18,7 @@ pub fn is_dropped(definition: &str, field: &str, value: &Value) -> bool {
 
 /// Every other `false` and `0` is kept.
 #[rustfmt::skip]
-const DROPS_FALSE_AND_ZERO: Table = &[
+const DROPS_FALSE_AND_ZERO: FieldsByType = &[
     ("apiextensions.CustomResourceColumnDefinition", &["priority"]),
     ("apiextensions.CustomResourceDefinitionSpec", &["preserveUnknownFields"]),
     ("apiextensions.CustomResourceDefinitionVersion", &["deprecated"]),
@@ -79,7 +79,7 @@ const DROPS_FALSE_AND_ZERO: Table = &[
 
 /// Every other `""` is dropped.
 #[rustfmt::skip]
-const KEEPS_EMPTY_STRING: Table = &[
+const KEEPS_EMPTY_STRING: FieldsByType = &[
     ("admissionregistration.MatchResources", &["matchPolicy"]),
     ("admissionregistration.MutatingAdmissionPolicySpec", &["failurePolicy"]),
     ("admissionregistration.MutatingWebhook", &["failurePolicy", "matchPolicy", "reinvocationPolicy"]),
@@ -169,7 +169,9 @@ mod tests {
     }
 
     #[rstest]
-    fn tables_are_sorted_for_searching(#[values(DROPS_FALSE_AND_ZERO, KEEPS_EMPTY_STRING)] table: Table) {
+    fn tables_are_sorted_for_searching(
+        #[values(DROPS_FALSE_AND_ZERO, KEEPS_EMPTY_STRING)] table: FieldsByType,
+    ) {
         assert!(table.is_sorted_by_key(|row| row.0));
     }
 }

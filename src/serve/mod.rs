@@ -34,7 +34,7 @@ const READ_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a large reply waits for others to be taken. It holds its evaluation's turn meanwhile.
 const REPLY_PATIENCE: Duration = Duration::from_secs(2);
 
-pub struct Hooks {
+pub struct Endpoints {
     /// The file behind each path.
     pub routes: HashMap<String, String>,
     pub timeout: Duration,
@@ -48,9 +48,9 @@ struct Capacity {
     replies: Room,
 }
 
-type Refusal = (StatusCode, String);
+type Rejection = (StatusCode, String);
 
-impl Hooks {
+impl Endpoints {
     /// Runs until Ctrl-C or SIGTERM, and then finishes the evaluations under way.
     pub fn serve(self, address: &str, on_listening: impl FnOnce(SocketAddr)) -> Result<()> {
         let address = if address.starts_with(':') { format!("0.0.0.0{address}") } else { address.into() };
@@ -129,7 +129,7 @@ impl Hooks {
         Ok(response)
     }
 
-    async fn answer(&self, request: Request<Incoming>, capacity: &Capacity) -> Result<Held, Refusal> {
+    async fn answer(&self, request: Request<Incoming>, capacity: &Capacity) -> Result<Held, Rejection> {
         let path = percent_encoding::percent_decode_str(request.uri().path()).decode_utf8_lossy();
         let file = self.routes.get(&*path).ok_or((StatusCode::NOT_FOUND, "no hook is served here".into()))?;
         if request.method() != Method::POST {

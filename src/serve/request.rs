@@ -8,12 +8,12 @@ use hyper::body::{Body, Incoming};
 use tokio::time::{Instant, timeout_at};
 
 use super::room::{Held, Room, SMALL_BYTES};
-use super::{READ_TIMEOUT, Refusal};
+use super::{READ_TIMEOUT, Rejection};
 
 const MAX_BODY_BYTES: usize = 16 << 20;
 
 /// A large body waits for `room`, for up to `patience`.
-pub async fn read_body(mut body: Incoming, room: &Room, patience: Duration) -> Result<Held, Refusal> {
+pub async fn read_body(mut body: Incoming, room: &Room, patience: Duration) -> Result<Held, Rejection> {
     let too_large = || {
         (StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over the limit of {} MiB", MAX_BODY_BYTES >> 20))
     };

@@ -6,7 +6,7 @@ use std::time::Duration;
 use http::StatusCode;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::Refusal;
+use super::Rejection;
 
 pub const SMALL_BYTES: usize = 256 << 10;
 const ROOM_BYTES: usize = 64 << 20;
@@ -31,7 +31,7 @@ impl Room {
         &self,
         bytes: usize,
         patience: Duration,
-    ) -> Result<Option<OwnedSemaphorePermit>, Refusal> {
+    ) -> Result<Option<OwnedSemaphorePermit>, Rejection> {
         if bytes <= SMALL_BYTES {
             return Ok(None);
         }

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::fs;
 
+use rstest::rstest;
 use serde_json::Value;
 
-use crate::harness::objects::{config_map, deployment};
+use crate::harness::objects::{config_map, deployment, object};
 use crate::harness::{Edit, Scenario};
 
 /// The requests of an unchanged `update`, counted by verb and resource. Discovery and schemas have none.
@@ -36,6 +37,35 @@ fn an_unchanged_run_lists_each_kind_once() {
     assert_eq!(
         unchanged_run(&scenario, &objects),
         counts([("get", 3), ("list configmaps", 1), ("list deployments", 1)])
+    );
+}
+
+#[rstest]
+#[case::everywhere(&[], 2)]
+#[case::in_one_namespace(&["--gc-all-namespaces=false"], 1)]
+fn collection_lists_nothing_twice_and_misses_nothing(#[case] flags: &[&str], #[case] lists: usize) {
+    let scenario = Scenario::new();
+    let (tag, elsewhere) = (&scenario.namespace, format!("{}-other", scenario.namespace));
+    scenario.create(&object("v1", "Namespace", &elsewhere));
+    let (near, far) = (config_map("old"), config_map("ours-1").with("/metadata/namespace", elsewhere));
+    let tagged = scenario.with_flags(&["--gc-tag", tag]);
+    tagged.update([many_config_maps(), vec![near.clone(), far.clone()]].concat()).succeeds();
+    scenario.with_flags(&["--gc-tag", "another"]).update([config_map("theirs")]).succeeds();
+
+    let collecting = scenario.with_flags(&[&["--gc-tag", tag], flags].concat());
+    let (outcome, requests) = scenario.requests_during(|| collecting.update(many_config_maps()));
+
+    outcome.succeeds();
+    let left = [&near, &far, &config_map("theirs")].map(|object| scenario.exists(object));
+    assert_eq!(left, [false, !flags.is_empty(), true]);
+    let listings =
+        Vec::from_iter(requests.iter().filter(|one| one.verb == "list" && one.resource == "configmaps"));
+    assert!(
+        listings.len() == lists
+            && listings
+                .iter()
+                .all(|one| one.uri.contains(&format!("/{tag}/")) != one.uri.contains("fieldSelector")),
+        "{listings:?}"
     );
 }
 

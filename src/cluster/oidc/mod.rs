@@ -26,49 +26,49 @@ const MARGIN: Duration = Duration::from_secs(10);
 
 /// An auth-provider's `config`.
 #[derive(Clone, PartialEq)]
-pub struct Settings(pub HashMap<String, String>);
+pub struct ProviderSettings(pub HashMap<String, String>);
 
-impl Settings {
+impl ProviderSettings {
     fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
-    fn valid_token(&self) -> Option<Token> {
+    fn valid_token(&self) -> Option<IdToken> {
         let token = self.get(ID_TOKEN)?;
         Some((token.into(), Some(valid_until(token, SystemTime::now())?)))
     }
 }
 
 /// With the time from which it is no longer to be used.
-type Token = (String, Option<SystemTime>);
+type IdToken = (String, Option<SystemTime>);
 
 pub struct OidcLogin {
     store: Store,
     timeout: Duration,
     notices: Notices,
     interrupt: Arc<Interrupt>,
-    known: Mutex<Known>,
+    known: Mutex<Logins>,
 }
 
-struct Known {
-    newest: Settings,
+struct Logins {
+    newest: ProviderSettings,
     /// What the file held when it was last read or written. It lags only after a failure to save.
-    stored: Settings,
+    stored: ProviderSettings,
 }
 
 impl OidcLogin {
     pub fn new(
-        settings: Settings,
+        settings: ProviderSettings,
         store: Store,
         timeout: Duration,
         notices: Notices,
         interrupt: Arc<Interrupt>,
     ) -> Arc<Self> {
-        let known = Known { newest: settings.clone(), stored: settings }.into();
+        let known = Logins { newest: settings.clone(), stored: settings }.into();
         Arc::new(Self { store, timeout, notices, interrupt, known })
     }
 
-    pub async fn id_token(self: Arc<Self>) -> Result<Token, String> {
+    pub async fn id_token(self: Arc<Self>) -> Result<IdToken, String> {
         // A task of its own runs to its end, even if the request that needs it is dropped.
         let task = tokio::spawn(async move {
             let known = &mut *self.known.lock().await;
@@ -83,7 +83,7 @@ impl OidcLogin {
         task.await.map_err(|_| "the OIDC login was cut short")?
     }
 
-    async fn refresh(&self, known: &mut Known) -> Result<Token, String> {
+    async fn refresh(&self, known: &mut Logins) -> Result<IdToken, String> {
         let _turn = self.store.turn(self.timeout.saturating_mul(provider::MAX_REQUESTS)).await?;
         if let Some(token) = self.catch_up(known) {
             return Ok(token);
@@ -116,9 +116,9 @@ impl OidcLogin {
     }
 
     /// Takes in what another process has saved since, and gives its token if that is valid.
-    fn catch_up(&self, known: &mut Known) -> Option<Token> {
+    fn catch_up(&self, known: &mut Logins) -> Option<IdToken> {
         let stored = self.store.read().ok().filter(|stored| *stored != known.stored)?;
-        *known = Known { newest: stored.clone(), stored };
+        *known = Logins { newest: stored.clone(), stored };
         known.newest.valid_token()
     }
 }

@@ -8,7 +8,7 @@ use reqwest::{Client, Proxy, RequestBuilder, StatusCode};
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
-use super::{ID_TOKEN, REFRESH_TOKEN, Settings};
+use super::{ID_TOKEN, ProviderSettings, REFRESH_TOKEN};
 use crate::base::tls::{Authorities, Trust};
 use crate::base::web::{self, Downgrade};
 use crate::cluster::proxy;
@@ -36,7 +36,11 @@ pub struct Provider {
 
 impl Provider {
     /// `folder` is the kubeconfig's.
-    pub async fn discover(settings: &Settings, folder: &Path, timeout: Duration) -> Result<Self, String> {
+    pub async fn discover(
+        settings: &ProviderSettings,
+        folder: &Path,
+        timeout: Duration,
+    ) -> Result<Self, String> {
         let required = |name| settings.get(name).ok_or_else(|| format!("its auth-provider has no {name}"));
         let (issuer, client_id) = (required("idp-issuer-url")?, required("client-id")?.into());
         let url = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
@@ -61,7 +65,7 @@ impl Provider {
     /// The tokens that were issued, by their names in a kubeconfig. Either may be missing.
     ///
     /// Providers differ in where they want the client named. As Go does, this tries the header and then the form.
-    pub async fn redeem(&self, refresh_token: &str) -> Result<Settings, String> {
+    pub async fn redeem(&self, refresh_token: &str) -> Result<ProviderSettings, String> {
         let mut form = vec![("grant_type", "refresh_token"), ("refresh_token", refresh_token)];
         let escape = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
         let post = || self.client.post(self.endpoint.clone());
@@ -76,7 +80,7 @@ impl Provider {
             if status.is_success() && text(&reply["error"]).is_empty() {
                 let tokens = [(ID_TOKEN, "id_token"), (REFRESH_TOKEN, "refresh_token")].into_iter();
                 let tokens = tokens.map(|(ours, theirs)| (ours.to_owned(), text(&reply[theirs]).to_owned()));
-                return Ok(Settings(tokens.filter(|(_, token)| !token.is_empty()).collect()));
+                return Ok(ProviderSettings(tokens.filter(|(_, token)| !token.is_empty()).collect()));
             }
             codes.push(text(&reply["error"]).to_owned());
             last_status = status;
@@ -109,7 +113,7 @@ async fn exchange(request: RequestBuilder, url: &Url) -> Result<(StatusCode, Val
     Ok((status, serde_json::from_slice(&body).unwrap_or_else(|_| form_urlencoded::parse(&body).collect())))
 }
 
-fn trust(settings: &Settings, folder: &Path) -> Result<Trust, String> {
+fn trust(settings: &ProviderSettings, folder: &Path) -> Result<Trust, String> {
     const SETTING: &str = "idp-certificate-authority";
     let pem = if let Some(data) = settings.get(&format!("{SETTING}-data")) {
         let data: String = data.split_whitespace().collect();

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::{ID_TOKEN, REFRESH_TOKEN, Settings};
+use super::{ID_TOKEN, ProviderSettings, REFRESH_TOKEN};
 use crate::base::text;
-use crate::format::field_path::{FieldPath, Step};
+use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json::entries;
 use crate::format::yaml;
 
@@ -45,7 +45,7 @@ impl Store {
         Ok(Some(file))
     }
 
-    pub(super) fn read(&self) -> Result<Settings, String> {
+    pub(super) fn read(&self) -> Result<ProviderSettings, String> {
         Ok(self.find(&self.text()?)?.1)
     }
 
@@ -58,7 +58,7 @@ impl Store {
     }
 
     /// Writes the tokens of `settings` into the file as it is now. Gives what the entry then holds.
-    pub(super) async fn save(&self, settings: &Settings) -> Result<Settings, String> {
+    pub(super) async fn save(&self, settings: &ProviderSettings) -> Result<ProviderSettings, String> {
         let _lock = LockFile::take(&self.file).await?;
         let mut content = self.text()?;
         let (path, mut stored) = self.find(&content)?;
@@ -94,11 +94,11 @@ impl Store {
     }
 
     /// Where the user's settings are in the file's documents, and what they are.
-    fn find(&self, content: &str) -> Result<(FieldPath, Settings), String> {
+    fn find(&self, content: &str) -> Result<(FieldPath, ProviderSettings), String> {
         let documents = yaml::read(content)?;
         let found = documents.iter().enumerate().find_map(|(document, config)| {
             let position = entries(&config["users"]).iter().position(|user| user["name"] == *self.user)?;
-            Some(vec![Step::Index(document), "users".into(), Step::Index(position), "user".into()])
+            Some(vec![Segment::Index(document), "users".into(), Segment::Index(position), "user".into()])
         });
         let (documents, user) = (Value::Array(documents), found.map(FieldPath));
         let path = user.map(|user| user.child("auth-provider").child("config"));
@@ -107,7 +107,7 @@ impl Store {
             return Err(format!("the user `{}` has no auth-provider there any more", self.user));
         };
         let strings = config.iter().filter_map(|(name, value)| Some((name.clone(), value.as_str()?.into())));
-        Ok((path, Settings(strings.collect())))
+        Ok((path, ProviderSettings(strings.collect())))
     }
 
     /// In place, which keeps the file's owner, mode, links and mounts, and puts no token in another file.

@@ -120,7 +120,9 @@ impl Diff {
                 .context(|| format!("cannot write {}", path.display()))?;
         }
         invocation.console.clear();
-        json.inspect(|report| report.plan(&fleet, None));
+        if let Some(report) = json {
+            report.plan(&fleet, None);
+        }
         let scopes = Vec::from_iter(fleet.members.iter().filter_map(|(member, _)| member.scope.as_ref()));
         self.print(&View::of_fleet(&fleet, self.diff_strategy), &scopes, &fleet.faults)
     }

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
 use reqwest::{Method, Response, StatusCode};
 use serde_json::Value;
-use session::{Access, Session};
+use session::{Access, RegistrySession};
 use url::Url;
 
 use super::image::{ImageName, Version};
@@ -28,13 +28,13 @@ const IMAGE_TYPES: &str = "application/vnd.docker.distribution.manifest.v2+json,
 const MAX_ERROR_BYTES: usize = 1 << 20;
 
 #[derive(Clone)]
-pub struct Registry(Arc<Session>);
+pub struct Registry(Arc<RegistrySession>);
 
 impl External {
     pub(super) fn registry(&self, image: &ImageName) -> Result<Registry, String> {
         let host = &image.registry;
         self.registries.get(host.clone(), || {
-            let session = Session::open(host, self.settings.insecure_registry, logins::find(host)?);
+            let session = RegistrySession::open(host, self.settings.insecure_registry, logins::find(host)?);
             Ok(Registry(self.finish(session)?.into()))
         })
     }

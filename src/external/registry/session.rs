@@ -32,7 +32,7 @@ impl Access {
     }
 }
 
-pub struct Session {
+pub struct RegistrySession {
     /// `SCHEME://HOST/v2/`
     pub base: Url,
     pub client: &'static Client,
@@ -40,18 +40,18 @@ pub struct Session {
     /// Whether `/v2/` asked for no login.
     is_open: bool,
     logins: Vec<Login>,
-    state: Mutex<State>,
+    state: Mutex<LoginState>,
 }
 
 #[derive(Default)]
-struct State {
+struct LoginState {
     /// The last that the registry named. Until it names one, a login is sent as it is.
     service: Option<TokenService>,
     /// By the place of the login that each was traded for.
     tokens: HashMap<(usize, Access), String>,
 }
 
-impl Session {
+impl RegistrySession {
     pub async fn open(host: &str, is_insecure: bool, mut logins: Vec<Login>) -> Result<Self, String> {
         let host = if host == "docker.io" { "index.docker.io" } else { host };
         let mut base = Url::parse(&format!("https://{host}/v2/")).map_err(|error| error.to_string())?;
@@ -71,7 +71,7 @@ impl Session {
         }
         let is_its_own = greeting.url().authority() == base.authority();
         let service = TokenService::named_in(greeting.headers()).filter(|_| is_its_own);
-        let state = State { service, ..State::default() };
+        let state = LoginState { service, ..LoginState::default() };
         Ok(Self { base, client, is_insecure, is_open, logins, state: state.into() })
     }
 

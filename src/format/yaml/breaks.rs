@@ -138,7 +138,7 @@ mod tests {
     use rstest::rstest;
     use serde_json::{Value, json};
 
-    use crate::format::yaml::{Layout, Rules, read, read_by};
+    use crate::format::yaml::{Flavour, Layout, read, read_by};
 
     /// `N`, `L` and `P` stand for the three characters, as they do in YAML's escapes.
     fn spelt(text: &str) -> String {
@@ -159,7 +159,7 @@ mod tests {
     fn reads_as_go_yaml_does(
         #[case] text: &str,
         #[case] value: Value,
-        #[values(Rules::Kubectl, Rules::Tanka)] rules: Rules,
+        #[values(Flavour::Kubectl, Flavour::Tanka)] rules: Flavour,
     ) {
         let value: Value = serde_json::from_str(&spelt(&value.to_string())).unwrap();
         assert_eq!(read_by(rules, &spelt(text)), Ok(vec![value]));

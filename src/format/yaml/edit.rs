@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::read::{parser, read};
 use super::write;
-use crate::format::field_path::{FieldPath, Step};
+use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
 
 /// `text` with `key` set to `value` in the map at `path`, whose first step is the document's position.
@@ -33,10 +33,10 @@ fn in_place(text: &str, path: &FieldPath, key: &str, value: &str) -> Option<Stri
     let mut events: Vec<_> = parser(text).collect::<Result<_, _>>().ok()?;
     events.retain(|(event, _)| event.is_node() || depth_change(event) != 0);
     let mut steps = path.0.iter();
-    let Step::Index(document) = steps.next()? else { return None };
+    let Segment::Index(document) = steps.next()? else { return None };
     let map = steps.try_fold(*nodes(&events).get(*document)?, |node, step| match step {
-        Step::Index(index) => children(node).get(*index).copied(),
-        Step::Key(key) => Some(entry(node, key)?.1),
+        Segment::Index(index) => children(node).get(*index).copied(),
+        Segment::Key(key) => Some(entry(node, key)?.1),
     })?;
     let is_flow = matches!(map.first()?.0, Event::MappingStart { style: StructureStyle::Flow, .. });
     let quoted = Value::from(value).to_string();
@@ -104,7 +104,7 @@ mod tests {
     use super::*;
 
     fn set(text: &str, value: &str) -> Result<String, String> {
-        with_string(text, &FieldPath(vec![Step::Index(0), "m".into()]), "k", value)
+        with_string(text, &FieldPath(vec![Segment::Index(0), "m".into()]), "k", value)
     }
 
     #[rstest]

@@ -9,7 +9,7 @@ use granit_parser::{Event, Parser, Span, StrInput};
 use super::breaks::Source;
 use super::read::parser;
 use crate::base::diagnostic::clip;
-use crate::format::field_path::{FieldPath, Step};
+use crate::format::field_path::{FieldPath, Segment};
 
 /// The documents of a text that has been read without error, and so is within the reader's limits.
 pub struct Layout<'a> {
@@ -19,7 +19,7 @@ pub struct Layout<'a> {
 
 #[derive(Clone)]
 struct Child {
-    step: Step,
+    step: Segment,
     line: usize,
     /// The key, and with it the value if that is a scalar.
     bytes: Range<usize>,
@@ -83,7 +83,7 @@ impl<'a> Builder<'a> {
         self.parser.next_event()?.ok()
     }
 
-    fn child(&mut self, step: Step, key: Option<Span>, event: &Event, span: Span) -> Option<Child> {
+    fn child(&mut self, step: Segment, key: Option<Span>, event: &Event, span: Span) -> Option<Child> {
         let mut children = Vec::new();
         match event {
             Event::SequenceStart { .. } => {

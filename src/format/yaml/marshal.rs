@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Number, Value};
 
-use super::page::Page;
+use super::page::Sheet;
 use super::scalar::{self, Plain};
-use super::string::{self, Form};
+use super::string::{self, Quoting};
 use super::write::sorted;
 use super::{Shortest, fold, timestamp};
 use crate::format::json;
@@ -35,7 +35,7 @@ pub fn marshal_as_tanka(value: &Value) -> String {
 }
 
 fn written(value: &Value, way: Way) -> String {
-    let mut page = Page::new();
+    let mut page = Sheet::new();
     node(&mut page, value, if is_nested(value) { 0 } else { INDENT }, way);
     page.finish()
 }
@@ -49,7 +49,7 @@ pub(super) fn is_nested(value: &Value) -> bool {
 }
 
 /// `indent` is the column of the value's entries, or of its further lines.
-fn node(page: &mut Page, value: &Value, indent: usize, way: Way) {
+fn node(page: &mut Sheet, value: &Value, indent: usize, way: Way) {
     match value {
         Value::Array(items) if !items.is_empty() => {
             for item in items {
@@ -73,7 +73,7 @@ fn node(page: &mut Page, value: &Value, indent: usize, way: Way) {
     }
 }
 
-fn entry(page: &mut Page, key: &str, value: &Value, indent: usize, way: Way) {
+fn entry(page: &mut Sheet, key: &str, value: &Value, indent: usize, way: Way) {
     let deeper = indent + INDENT;
     if string::is_simple_key(key) {
         page.move_to(indent);
@@ -96,32 +96,32 @@ fn reread(number: &Number) -> String {
     }
 }
 
-fn scalar(page: &mut Page, text: &str, indent: usize, width: usize) {
+fn scalar(page: &mut Sheet, text: &str, indent: usize, width: usize) {
     // Unlike v3, v2 puts no tab in a block.
-    match if text.contains('\t') { Form::DoubleQuoted } else { string::form(text, is_retyped) } {
-        Form::Plain => words(page, text, indent, width, None),
-        Form::DoubleQuoted => {
+    match if text.contains('\t') { Quoting::DoubleQuoted } else { string::form(text, is_retyped) } {
+        Quoting::Plain => words(page, text, indent, width, None),
+        Quoting::DoubleQuoted => {
             page.put("\"");
             words(page, &string::escaped(text), indent, width, Some("\\"));
             page.put("\"");
         }
-        Form::SingleQuoted => {
+        Quoting::SingleQuoted => {
             page.put("'");
             page.lines(&text.replace('\'', "''"), indent, |page, line| {
                 words(page, line, indent, width, None)
             });
             page.put("'");
         }
-        Form::Block => {
+        Quoting::Block => {
             page.put(&string::block_header(text, INDENT));
             page.end_line('\n');
-            page.lines(text, indent, Page::put);
+            page.lines(text, indent, Sheet::put);
         }
     }
 }
 
 /// Folds `text` at spaces. A new line may start with another space only if there is an `escape` for it.
-fn words(page: &mut Page, text: &str, indent: usize, width: usize, escape: Option<&str>) {
+fn words(page: &mut Sheet, text: &str, indent: usize, width: usize, escape: Option<&str>) {
     let mut written = 0;
     for (at, _) in text.match_indices(' ') {
         page.put(&text[written..at]);

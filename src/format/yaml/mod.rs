@@ -28,7 +28,7 @@ pub use write::write;
 
 /// Whose reading of a text is wanted.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Rules {
+pub enum Flavour {
     Kubectl,
     Tanka,
 }

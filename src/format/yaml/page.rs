@@ -2,14 +2,14 @@
 
 use super::breaks::is_break;
 
-pub struct Page {
+pub struct Sheet {
     text: String,
     column: usize,
     /// Whether the last line holds only spaces and the marks `-`, `?` and `:`.
     is_margin: bool,
 }
 
-impl Page {
+impl Sheet {
     pub fn new() -> Self {
         Self { text: String::new(), column: 0, is_margin: true }
     }

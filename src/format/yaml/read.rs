@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::breaks::{self, Source, UNICODE_BREAKS};
 use super::scalar::{self, Plain};
-use super::{Rules, Shortest, v3};
+use super::{Flavour, Shortest, v3};
 use crate::format::json;
 
 /// The memory that anchors and aliases may copy, in all.
@@ -16,11 +16,11 @@ const ALIAS_BUDGET: usize = 128 << 20;
 
 /// Every document in `text`. An empty one is null. Errors give the line and never quote it.
 pub fn read(text: &str) -> Result<Vec<Value>, String> {
-    read_by(Rules::Kubectl, text)
+    read_by(Flavour::Kubectl, text)
 }
 
-pub fn read_by(rules: Rules, text: &str) -> Result<Vec<Value>, String> {
-    if rules == Rules::Kubectl && !text.is_ascii() && text.contains(UNICODE_BREAKS) {
+pub fn read_by(rules: Flavour, text: &str) -> Result<Vec<Value>, String> {
+    if rules == Flavour::Kubectl && !text.is_ascii() && text.contains(UNICODE_BREAKS) {
         breaks::refuse_hidden_marker(text)?;
         // kubectl ends the last line with a newline, even if another kind of break is there.
         if !text.ends_with('\n') {
@@ -32,7 +32,7 @@ pub fn read_by(rules: Rules, text: &str) -> Result<Vec<Value>, String> {
 
 /// Reads a part of a stream that starts after `lines_above` lines. The parts share one alias budget.
 pub(super) fn read_part(
-    rules: Rules,
+    rules: Flavour,
     text: &str,
     lines_above: usize,
     copied: &mut usize,
@@ -52,21 +52,21 @@ pub(super) fn read_part(
 }
 
 pub(super) fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
-    parser_by(Rules::Kubectl, text)
+    parser_by(Flavour::Kubectl, text)
 }
 
-fn parser_by(rules: Rules, text: &str) -> Parser<'_, StrInput<'_>> {
+fn parser_by(rules: Flavour, text: &str) -> Parser<'_, StrInput<'_>> {
     let mut options = Options::default();
     options.set_emit_comments(false);
     // go-yaml takes nothing in column 1 for part of a block, even of one that is a whole document.
     options.block_scalar_indent_at_least_one = true;
     // kubectl supplies a last newline before go-yaml sees the text. Tanka does not.
-    options.block_scalar_eof_without_line_feed = rules == Rules::Tanka;
+    options.block_scalar_eof_without_line_feed = rules == Flavour::Tanka;
     Parser::new_from_str_with_options(text, options)
 }
 
 pub(super) struct Reader<'a> {
-    rules: Rules,
+    rules: Flavour,
     source: &'a Source<'a>,
     parser: Parser<'a, StrInput<'a>>,
     line: usize,
@@ -108,13 +108,13 @@ impl<'a> Reader<'a> {
         let anchor = event.anchor_id();
         let value = match event {
             Event::Scalar { value, style, tag, .. } => match self.rules {
-                Rules::Kubectl => scalar(&value, style, tag.as_deref())?,
-                Rules::Tanka => v3::resolve(&value, style, tag.as_deref())?.1,
+                Flavour::Kubectl => scalar(&value, style, tag.as_deref())?,
+                Flavour::Tanka => v3::resolve(&value, style, tag.as_deref())?.1,
             },
             Event::SequenceStart { .. } => self.sequence(depth)?,
             Event::MappingStart { .. } => match self.rules {
-                Rules::Kubectl => self.mapping(depth)?,
-                Rules::Tanka => v3::mapping(self, depth)?,
+                Flavour::Kubectl => self.mapping(depth)?,
+                Flavour::Tanka => v3::mapping(self, depth)?,
             },
             Event::Alias { anchor_id, .. } => {
                 let target = self.anchors.get(&anchor_id).ok_or("an alias lies inside its own anchor")?;
@@ -152,7 +152,9 @@ impl<'a> Reader<'a> {
             let event = self.next()?;
             let value = self.node(event, depth + 1)?;
             match key {
-                Some(key) => drop(map.insert(key, value)),
+                Some(key) => {
+                    map.insert(key, value);
+                }
                 None => merge(&mut map, value)?,
             }
         }

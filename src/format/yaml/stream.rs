@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use super::Rules;
+use super::Flavour;
 use super::read::read_part;
 
 /// For `std.parseYaml`: an array if there is any `---` line, or else the one value.
@@ -40,7 +40,7 @@ fn read_parts(text: &str, is_marker: impl Fn(&str) -> bool, keep_marker: bool) -
     let parts = parts.iter().filter(|(_, part)| !part.is_empty());
     parts
         .map(|(above, part)| {
-            Ok(read_part(Rules::Kubectl, part, *above, &mut copied)?.into_iter().next().unwrap_or_default())
+            Ok(read_part(Flavour::Kubectl, part, *above, &mut copied)?.into_iter().next().unwrap_or_default())
         })
         .collect()
 }

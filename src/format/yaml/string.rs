@@ -2,27 +2,27 @@
 
 use super::breaks::is_break;
 
-pub enum Form {
+pub enum Quoting {
     Plain,
     SingleQuoted,
     DoubleQuoted,
     Block,
 }
 
-pub fn form(text: &str, is_retyped: fn(&str) -> bool) -> Form {
+pub fn form(text: &str, is_retyped: fn(&str) -> bool) -> Quoting {
     let pairs = || text.chars().zip(text.chars().skip(1));
     let pads_a_line = pairs().any(|(c, next)| c == ' ' && is_break(next));
     let indents_a_line = pairs().any(|(c, next)| is_break(c) && next == ' ');
     if pads_a_line || text.contains(|c| c != '\t' && !is_printable(c)) {
-        Form::DoubleQuoted
+        Quoting::DoubleQuoted
     } else if text.contains('\n') {
-        if text.ends_with(' ') { Form::DoubleQuoted } else { Form::Block }
+        if text.ends_with(' ') { Quoting::DoubleQuoted } else { Quoting::Block }
     } else if text.contains('\t') || indents_a_line || is_retyped(text) {
-        Form::DoubleQuoted
+        Quoting::DoubleQuoted
     } else if looks_like_syntax(text) {
-        Form::SingleQuoted
+        Quoting::SingleQuoted
     } else {
-        Form::Plain
+        Quoting::Plain
     }
 }
 

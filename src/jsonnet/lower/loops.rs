@@ -1,17 +1,18 @@
 //! Comprehensions. jrsonnet's own evaluate each element that they loop over, and its arrays try to
 //! compute their elements early, from the wrong variables.
 
-use super::{Action, Writer};
+use super::{Lowering, Operation};
 use crate::jsonnet::syntax::{Id, Loop};
 
-impl Writer<'_> {
+impl Lowering<'_> {
     pub(super) fn comprehension(&mut self, item: Id, loops: &[Loop]) {
         let Some((each, inner)) = loops.split_first() else { return self.element(item) };
         let function = |writer: &mut Self| {
             writer.put(",function");
             writer.parenthesised(|writer| writer.copy(each.name));
         };
-        let action = Action::Loop { is_filtered: !each.conditions.is_empty(), is_outer: !inner.is_empty() };
+        let action =
+            Operation::Loop { is_filtered: !each.conditions.is_empty(), is_outer: !inner.is_empty() };
         self.apply(self.at(each.over), action, |writer| {
             writer.expression(each.over);
             function(writer);
@@ -34,7 +35,7 @@ impl Writer<'_> {
             self.put(" for ");
             self.copy(each.name);
             self.put(" in ");
-            self.apply_to(self.at(each.over), Action::Enclose, [each.over]);
+            self.apply_to(self.at(each.over), Operation::Enclose, [each.over]);
             for condition in &each.conditions {
                 self.put("if ");
                 self.condition(*condition);

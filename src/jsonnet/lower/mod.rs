@@ -1,7 +1,7 @@
 //! Writes a program's tree as Jsonnet that jrsonnet is known to evaluate rightly.
 //!
 //! jrsonnet keeps scopes, functions, objects and laziness. Whatever it gets wrong, or may refuse without
-//! saying where, goes through a table of [`Site`]s, here `T`, which `runtime` fills:
+//! saying where, goes through a table of [`LoweredSite`]s, here `T`, which `runtime` fills:
 //!
 //! | written | lowered |
 //! |---|---|
@@ -24,9 +24,9 @@ mod site;
 
 use std::collections::HashSet;
 
-pub use site::{Action, Entry, Expected, Marked, Site};
+pub use site::{Expected, LoweredSite, Marked, Operation, TableEntry};
 
-use super::syntax::{Assertion, Bound, Call, Form, Id, Local, Parameter, Program, Span};
+use super::syntax::{Application, Assertion, Bound, Expression, Id, Local, Parameter, Program, Span};
 
 /// A value of at least this many bytes is deferred.
 const DEFERRED_BYTES: u32 = 200;
@@ -39,12 +39,12 @@ const MAX_DEFERRALS: u8 = 12;
 #[derive(Default)]
 pub struct Unit {
     pub code: String,
-    pub sites: Vec<Site>,
+    pub sites: Vec<LoweredSite>,
     /// Where each call's arguments start in `code`, in order.
     pub calls: Vec<(u32, Id)>,
 }
 
-/// Which values get an [`Action::Mark`].
+/// Which values get an [`Operation::Mark`].
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Marks {
     #[default]
@@ -60,14 +60,14 @@ pub type LongSums = HashSet<u32>;
 
 pub fn whole(program: &Program, marks: &Marks, long_sums: &LongSums) -> Unit {
     let root = program.tree.root();
-    let mut writer = Writer::new(program, marks, long_sums, root, 0);
+    let mut writer = Lowering::new(program, marks, long_sums, root, 0);
     writer.value(root);
     writer.unit
 }
 
 /// A function that gives the value of `id` from what it uses. `depth` deferred values lie around it.
 pub fn deferred(program: &Program, marks: &Marks, long_sums: &LongSums, id: Id, depth: u8) -> Unit {
-    let mut writer = Writer::new(program, marks, long_sums, id, depth + 1);
+    let mut writer = Lowering::new(program, marks, long_sums, id, depth + 1);
     writer.put("function");
     let used = writer.used_by(id).unwrap_or_default();
     writer.list(used, |writer, id| writer.name_of(id));
@@ -75,7 +75,7 @@ pub fn deferred(program: &Program, marks: &Marks, long_sums: &LongSums, id: Id, 
     writer.unit
 }
 
-struct Writer<'a> {
+struct Lowering<'a> {
     program: &'a Program,
     marks: &'a Marks,
     long_sums: &'a LongSums,
@@ -87,13 +87,13 @@ struct Writer<'a> {
 }
 
 /// The means of writing.
-impl<'a> Writer<'a> {
+impl<'a> Lowering<'a> {
     fn new(program: &'a Program, marks: &'a Marks, long_sums: &'a LongSums, id: Id, depth: u8) -> Self {
         let span = program.tree[id].span;
         Self { program, marks, long_sums, span, may_defer: depth < MAX_DEFERRALS, unit: Unit::default() }
     }
 
-    fn form(&self, id: Id) -> &'a Form {
+    fn form(&self, id: Id) -> &'a Expression {
         &self.program.tree[id].form
     }
 
@@ -143,9 +143,9 @@ impl<'a> Writer<'a> {
     }
 
     /// Adds an entry to the table, writes a reference to it, and gives its number.
-    fn entry(&mut self, at: u32, entry: Entry) -> usize {
+    fn entry(&mut self, at: u32, entry: TableEntry) -> usize {
         let number = self.unit.sites.len();
-        self.unit.sites.push(Site { at, entry });
+        self.unit.sites.push(LoweredSite { at, entry });
         self.refer(number);
         number
     }
@@ -157,12 +157,12 @@ impl<'a> Writer<'a> {
         self.put("]");
     }
 
-    fn apply(&mut self, at: u32, action: Action, arguments: impl FnOnce(&mut Self)) {
-        self.entry(at, Entry::Function(action));
+    fn apply(&mut self, at: u32, action: Operation, arguments: impl FnOnce(&mut Self)) {
+        self.entry(at, TableEntry::Function(action));
         self.parenthesised(arguments);
     }
 
-    fn apply_to(&mut self, at: u32, action: Action, arguments: impl IntoIterator<Item = Id>) {
+    fn apply_to(&mut self, at: u32, action: Operation, arguments: impl IntoIterator<Item = Id>) {
         self.apply(at, action, |writer| writer.separated(arguments, Self::expression));
     }
 
@@ -174,59 +174,63 @@ impl<'a> Writer<'a> {
 }
 
 /// Expressions.
-impl Writer<'_> {
+impl Lowering<'_> {
     /// Writes `id` where any expression may stand.
     fn expression(&mut self, id: Id) {
         let node = &self.program.tree[id];
         match &node.form {
-            _ if self.is_long_constant(id) => _ = self.entry(node.at, Entry::Constant(id)),
-            Form::Null | Form::Boolean => self.copy(node.span),
-            Form::Number => self.number(node.span),
-            Form::String => self.string(&self.program.string(node.span)),
-            Form::Variable if self.bound(id) == Some(Bound::Unfinished) => {
-                self.apply(node.at, Action::Pass, |writer| writer.reference(id));
+            _ if self.is_long_constant(id) => _ = self.entry(node.at, TableEntry::Constant(id)),
+            Expression::Null | Expression::Boolean => self.copy(node.span),
+            Expression::Number => self.number(node.span),
+            Expression::String => self.string(&self.program.string(node.span)),
+            Expression::Variable if self.bound(id) == Some(Bound::Unfinished) => {
+                self.apply(node.at, Operation::Pass, |writer| writer.reference(id));
             }
-            Form::Variable | Form::This | Form::Outermost => self.reference(id),
-            Form::Super => self.apply(node.at, Action::Pass, |writer| writer.put("super")),
-            Form::Array(items) => {
+            Expression::Variable | Expression::This | Expression::Outermost => self.reference(id),
+            Expression::Super => self.apply(node.at, Operation::Pass, |writer| writer.put("super")),
+            Expression::Array(items) => {
                 self.put("[");
                 self.separated(items.iter().copied(), Self::element);
                 self.put("]");
             }
-            Form::Comprehension(item, loops) => self.repeated(|writer| writer.comprehension(*item, loops)),
-            Form::Object(object) => self.object(node.at, object),
-            Form::Member(..) => self.members(id, false),
-            Form::Index(target, index) => self.index(node.at, *target, *index),
-            Form::Slice(target, bounds) => self.slice(node.at, *target, **bounds),
-            Form::Call(call) if call.is_tailstrict => {
-                self.apply(node.at, Action::Tail, |writer| writer.call(id, call));
+            Expression::Comprehension(item, loops) => {
+                self.repeated(|writer| writer.comprehension(*item, loops))
             }
-            Form::Call(call) => self.call(id, call),
-            Form::Function(parameters, body) => self.repeated(|writer| writer.function(parameters, *body)),
-            Form::Local(locals, body) => {
+            Expression::Object(object) => self.object(node.at, object),
+            Expression::Member(..) => self.members(id, false),
+            Expression::Index(target, index) => self.index(node.at, *target, *index),
+            Expression::Slice(target, bounds) => self.slice(node.at, *target, **bounds),
+            Expression::Call(call) if call.is_tailstrict => {
+                self.apply(node.at, Operation::Tail, |writer| writer.call(id, call));
+            }
+            Expression::Call(call) => self.call(id, call),
+            Expression::Function(parameters, body) => {
+                self.repeated(|writer| writer.function(parameters, *body))
+            }
+            Expression::Local(locals, body) => {
                 self.put("local ");
                 self.separated(locals, Self::local);
                 self.put(";");
                 self.expression(*body);
             }
-            Form::Assert(assertion, rest) => {
+            Expression::Assert(assertion, rest) => {
                 self.assertion(assertion);
                 self.put(";");
                 self.expression(*rest);
             }
-            Form::If(condition, then, otherwise) => self.conditional(*condition, *then, *otherwise),
-            Form::Error(message) => {
+            Expression::If(condition, then, otherwise) => self.conditional(*condition, *then, *otherwise),
+            Expression::Error(message) => {
                 self.apply_to(
                     node.at,
-                    Action::Fail { message: Some(*message), is_assertion: false },
+                    Operation::Fail { message: Some(*message), is_assertion: false },
                     [*message],
                 );
             }
-            Form::Import(kind, path) => {
-                self.entry(node.at, Entry::Import(*kind, *path));
+            Expression::Import(kind, path) => {
+                self.entry(node.at, TableEntry::Import(*kind, *path));
             }
-            Form::Unary(sign, operand) => self.unary(node.at, *sign, *operand),
-            Form::Binary(operator, left, right) => self.binary(id, *operator, *left, *right),
+            Expression::Unary(sign, operand) => self.unary(node.at, *sign, *operand),
+            Expression::Binary(operator, left, right) => self.binary(id, *operator, *left, *right),
         }
     }
 
@@ -241,7 +245,7 @@ impl Writer<'_> {
             self.put(&self.program.source(span).replace('_', ""));
         } else {
             // As in Go, too large a number is an error only once it is used.
-            self.apply(span.start, Action::Pass, |writer| writer.put("1e308*10"));
+            self.apply(span.start, Operation::Pass, |writer| writer.put("1e308*10"));
         }
     }
 
@@ -260,8 +264,8 @@ impl Writer<'_> {
     /// The parameter by which a deferred value gets a variable, `self` or `$`.
     fn name_of(&mut self, id: Id) {
         let suffix = match self.form(id) {
-            Form::This => "self",
-            Form::Outermost => "outermost",
+            Expression::This => "self",
+            Expression::Outermost => "outermost",
             _ => return self.copy(self.program.tree[id].span),
         };
         self.put(&self.program.free_prefix);
@@ -276,7 +280,7 @@ impl Writer<'_> {
             let Some(binding) = self.program.binding(inner) else { continue };
             match tree[inner].form {
                 _ if binding.to == Bound::Std || tree[id].span.contains(binding.at) => {}
-                Form::Super => return None,
+                Expression::Super => return None,
                 _ if seen.insert(self.program.source(tree[inner].span)) => used.push(inner),
                 _ => {}
             }
@@ -286,9 +290,12 @@ impl Writer<'_> {
 
     /// Writes a value that is computed only when something else asks for it.
     fn value(&mut self, id: Id) {
-        let is_inert = matches!(self.form(id), Form::Null | Form::Boolean | Form::Number | Form::String);
+        let is_inert = matches!(
+            self.form(id),
+            Expression::Null | Expression::Boolean | Expression::Number | Expression::String
+        );
         if !is_inert && self.program.lies_in_secret(self.at(id)) {
-            self.apply_to(self.at(id), Action::Secret, [id]);
+            self.apply_to(self.at(id), Operation::Secret, [id]);
         } else {
             self.expression(id);
         }
@@ -301,7 +308,7 @@ impl Writer<'_> {
             self.may_defer && span.end - span.start >= DEFERRED_BYTES && !self.is_long_constant(id);
         match is_worth_it.then(|| self.used_by(id)).flatten() {
             Some(used) => {
-                self.entry(self.at(id), Entry::Deferred(id));
+                self.entry(self.at(id), TableEntry::Deferred(id));
                 self.list(used, Self::reference);
             }
             None => self.value(id),
@@ -315,7 +322,7 @@ impl Writer<'_> {
             Marks::Fields { elements } => *elements || *what != Marked::Element,
         };
         match (*self.marks != Marks::None).then(what).filter(is_wanted) {
-            Some(what) => self.apply(at, Action::Mark(what), value),
+            Some(what) => self.apply(at, Operation::Mark(what), value),
             None => value(self),
         }
     }
@@ -340,17 +347,19 @@ impl Writer<'_> {
             }
         });
         // jrsonnet would swap `function(a) a` for a built-in whose parameter has another name.
-        if parameters.len() == 1 && matches!(self.form(body), Form::Variable) {
+        if parameters.len() == 1 && matches!(self.form(body), Expression::Variable) {
             self.put("if true then ");
         }
         self.value(body);
     }
 
-    fn call(&mut self, id: Id, call: &Call) {
+    fn call(&mut self, id: Id, call: &Application) {
         match self.form(call.callee) {
-            Form::Member(..) => self.members(call.callee, true),
-            Form::Variable if self.bound(call.callee) == Some(Bound::Function) => self.reference(call.callee),
-            _ => self.apply_to(self.at(id), Action::Expect(Expected::Callee), [call.callee]),
+            Expression::Member(..) => self.members(call.callee, true),
+            Expression::Variable if self.bound(call.callee) == Some(Bound::Function) => {
+                self.reference(call.callee)
+            }
+            _ => self.apply_to(self.at(id), Operation::Expect(Expected::Callee), [call.callee]),
         }
         self.unit.calls.push((self.unit.code.len() as u32, id));
         self.list(&call.arguments, |writer, (name, argument)| {
@@ -380,9 +389,9 @@ impl Writer<'_> {
         let check = |writer: &mut Self| {
             writer.condition(condition);
             writer.put("||");
-            writer.apply_to(at, Action::Fail { message, is_assertion: true }, message);
+            writer.apply_to(at, Operation::Fail { message, is_assertion: true }, message);
         };
         self.put("assert ");
-        if self.program.lies_in_secret(at) { self.apply(at, Action::Secret, check) } else { check(self) }
+        if self.program.lies_in_secret(at) { self.apply(at, Operation::Secret, check) } else { check(self) }
     }
 }

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::{Action, Entry, Expected, Marked, Writer};
-use crate::jsonnet::syntax::{Field, Id, Object, SETTINGS};
+use super::{Expected, Lowering, Marked, Operation, TableEntry};
+use crate::jsonnet::syntax::{FieldDefinition, Id, ObjectLiteral, SETTINGS};
 
-impl Writer<'_> {
-    pub(super) fn object(&mut self, at: u32, object: &Object) {
+impl Lowering<'_> {
+    pub(super) fn object(&mut self, at: u32, object: &ObjectLiteral) {
         let write = |writer: &mut Self| {
             if object.loops.is_empty() {
                 writer.literal(object);
@@ -15,13 +15,13 @@ impl Writer<'_> {
             }
         };
         match self.possible_duplicate(at, object) {
-            Some(at) => self.apply(at, Action::Pass, write),
+            Some(at) => self.apply(at, Operation::Pass, write),
             None => write(self),
         }
     }
 
     /// What to blame if two of the fields have one name, unless they cannot.
-    fn possible_duplicate(&self, at: u32, object: &Object) -> Option<u32> {
+    fn possible_duplicate(&self, at: u32, object: &ObjectLiteral) -> Option<u32> {
         if let [field] = &object.fields[..] {
             return (!object.loops.is_empty()).then_some(field.name.start);
         }
@@ -37,7 +37,7 @@ impl Writer<'_> {
     }
 
     /// A field `[name]+:` needs its name again in its value, so that is first put in a variable.
-    fn literal(&mut self, object: &Object) {
+    fn literal(&mut self, object: &ObjectLiteral) {
         let mut named = object.fields.iter().filter_map(|field| Some((field, added_name(field)?))).peekable();
         if named.peek().is_some() {
             self.put("local ");
@@ -51,7 +51,7 @@ impl Writer<'_> {
         self.members_of(object);
     }
 
-    fn members_of(&mut self, object: &Object) {
+    fn members_of(&mut self, object: &ObjectLiteral) {
         self.put("{");
         for local in &object.locals {
             self.put("local ");
@@ -65,7 +65,7 @@ impl Writer<'_> {
         // Assertions run when an object is first used, even by a function that drops its hidden fields.
         if let Some(field) = object.fields.iter().find(|field| self.is_settings(field)) {
             self.put("assert ");
-            self.apply(field.name.start, Action::Declare, |writer| writer.put("self"));
+            self.apply(field.name.start, Operation::Declare, |writer| writer.put("self"));
             self.put(",");
         }
         self.separated(&object.fields, Self::field);
@@ -83,21 +83,21 @@ impl Writer<'_> {
         self.put("}");
     }
 
-    fn is_settings(&self, field: &Field) -> bool {
+    fn is_settings(&self, field: &FieldDefinition) -> bool {
         field.colons == 2 && field.computed.is_none() && self.program.string(field.name) == SETTINGS
     }
 
-    fn variable_of(&mut self, field: &Field) {
+    fn variable_of(&mut self, field: &FieldDefinition) {
         self.put(&self.program.free_prefix);
         self.put(itoa::Buffer::new().format(field.name.start));
     }
 
     fn computed_name(&mut self, name: Id) {
-        self.apply_to(self.at(name), Action::Expect(Expected::FieldName), [name]);
+        self.apply_to(self.at(name), Operation::Expect(Expected::FieldName), [name]);
     }
 
     /// The field's name, as an expression.
-    fn key(&mut self, field: &Field) {
+    fn key(&mut self, field: &FieldDefinition) {
         match field.computed {
             None => self.string(&self.program.string(field.name)),
             Some(_) if field.adds => self.variable_of(field),
@@ -105,7 +105,7 @@ impl Writer<'_> {
         }
     }
 
-    fn field(&mut self, field: &Field) {
+    fn field(&mut self, field: &FieldDefinition) {
         let [open, close] = if field.computed.is_some() { ["[", "]"] } else { ["", ""] };
         self.put(open);
         self.key(field);
@@ -116,7 +116,7 @@ impl Writer<'_> {
         if !field.adds || is_long_sum {
             return self.own_value(field);
         }
-        let number = self.entry(field.name.start, Entry::Function(Action::Inherit));
+        let number = self.entry(field.name.start, TableEntry::Function(Operation::Inherit));
         self.parenthesised(|writer| {
             writer.own_value(field);
             writer.put(",if ");
@@ -128,7 +128,7 @@ impl Writer<'_> {
         });
     }
 
-    fn own_value(&mut self, field: &Field) {
+    fn own_value(&mut self, field: &FieldDefinition) {
         let program = self.program;
         let what = || match field.computed {
             Some(_) => Marked::Computed,
@@ -138,6 +138,6 @@ impl Writer<'_> {
     }
 }
 
-fn added_name(field: &Field) -> Option<Id> {
+fn added_name(field: &FieldDefinition) -> Option<Id> {
     field.computed.filter(|_| field.adds)
 }

@@ -1,9 +1,9 @@
 //! Operators, indexes and slices.
 
-use super::{Action, Entry, Expected, Writer};
-use crate::jsonnet::syntax::{Bound, Form, Id, Operator};
+use super::{Expected, Lowering, Operation, TableEntry};
+use crate::jsonnet::syntax::{Bound, Expression, Id, Operator};
 
-impl Writer<'_> {
+impl Lowering<'_> {
     /// Writes `id` so that no operator around it can take it apart.
     fn operand(&mut self, id: Id) {
         self.parenthesised(|writer| writer.expression(id));
@@ -13,12 +13,12 @@ impl Writer<'_> {
     pub(super) fn condition(&mut self, id: Id) {
         use Operator::*;
         match self.form(id) {
-            Form::Boolean
-            | Form::Unary('!', _)
-            | Form::Binary(Or | And | Equal | Unequal | Less | AtMost | Greater | AtLeast | In, ..) => {
+            Expression::Boolean
+            | Expression::Unary('!', _)
+            | Expression::Binary(Or | And | Equal | Unequal | Less | AtMost | Greater | AtLeast | In, ..) => {
                 self.operand(id);
             }
-            _ => self.apply_to(self.at(id), Action::Expect(Expected::Condition), [id]),
+            _ => self.apply_to(self.at(id), Operation::Expect(Expected::Condition), [id]),
         }
     }
 
@@ -28,9 +28,9 @@ impl Writer<'_> {
             if sign == '!' { writer.condition(operand) } else { writer.operand(operand) }
         };
         match (sign, self.form(operand)) {
-            ('~', _) => self.apply_to(at, Action::Complement, [operand]),
-            ('!', _) | (_, Form::Number) => signed(self),
-            _ => self.apply(at, Action::Pass, signed),
+            ('~', _) => self.apply_to(at, Operation::Complement, [operand]),
+            ('!', _) | (_, Expression::Number) => signed(self),
+            _ => self.apply(at, Operation::Pass, signed),
         }
     }
 
@@ -40,16 +40,17 @@ impl Writer<'_> {
             writer.operand(left);
             writer.put(operator.symbol());
             match (operator, writer.form(right)) {
-                (In, Form::Super) => writer.put(" super"),
+                (In, Expression::Super) => writer.put(" super"),
                 _ => writer.operand(right),
             }
         };
         // jrsonnet compares only numbers wrongly, and fails only on two functions.
-        let is_plain = |id| matches!(self.form(id), Form::Null | Form::Boolean | Form::String);
+        let is_plain =
+            |id| matches!(self.form(id), Expression::Null | Expression::Boolean | Expression::String);
         match operator {
             Add => {
                 let (operands, signs) = self.chain(id, operator);
-                self.apply_to(self.at(id), Action::Sum(signs), operands);
+                self.apply_to(self.at(id), Operation::Sum(signs), operands);
             }
             And | Or => {
                 for (index, operand) in self.chain(id, operator).0.into_iter().enumerate() {
@@ -59,16 +60,16 @@ impl Writer<'_> {
             }
             Equal | Unequal if is_plain(left) || is_plain(right) => infix(self),
             Equal | Unequal | Modulo | Multiply | ShiftLeft => {
-                self.apply_to(self.at(id), Action::Binary(operator), [left, right]);
+                self.apply_to(self.at(id), Operation::Binary(operator), [left, right]);
             }
-            _ => self.apply(self.at(id), Action::Pass, infix),
+            _ => self.apply(self.at(id), Operation::Pass, infix),
         }
     }
 
     /// The operands of `a + b + c` and the positions of its signs. Written flat, its length is no depth.
     fn chain(&self, mut id: Id, operator: Operator) -> (Vec<Id>, Vec<u32>) {
         let (mut operands, mut signs) = (Vec::new(), Vec::new());
-        while let Form::Binary(inner, left, right) = *self.form(id)
+        while let Expression::Binary(inner, left, right) = *self.form(id)
             && inner == operator
         {
             operands.push(right);
@@ -84,9 +85,9 @@ impl Writer<'_> {
     /// `target.a.b`
     pub(super) fn members(&mut self, id: Id, is_called: bool) {
         let (mut target, mut names) = (id, Vec::new());
-        while let Form::Member(inner, name) = *self.form(target) {
+        while let Expression::Member(inner, name) = *self.form(target) {
             // `super.a` is no member of a value.
-            if matches!(self.form(inner), Form::Super) && !names.is_empty() {
+            if matches!(self.form(inner), Expression::Super) && !names.is_empty() {
                 break;
             }
             names.push(name);
@@ -94,31 +95,31 @@ impl Writer<'_> {
         }
         names.reverse();
         match (self.form(target), &names[..]) {
-            (Form::Super, &[name]) => {
+            (Expression::Super, &[name]) => {
                 let inherited = |writer: &mut Self| {
-                    writer.apply(name.start, Action::Super { is_computed: false }, |writer| {
+                    writer.apply(name.start, Operation::Super { is_computed: false }, |writer| {
                         writer.put("super.");
                         writer.copy(name);
                     });
                 };
                 if is_called {
-                    self.apply(name.start, Action::Expect(Expected::Callee), inherited);
+                    self.apply(name.start, Operation::Expect(Expected::Callee), inherited);
                 } else {
                     inherited(self);
                 }
             }
-            (Form::Variable, &[name]) if self.bound(target) == Some(Bound::Std) => {
-                self.entry(name.start, Entry::Std { name, is_called });
+            (Expression::Variable, &[name]) if self.bound(target) == Some(Bound::Std) => {
+                self.entry(name.start, TableEntry::Std { name, is_called });
             }
-            _ => self.apply_to(self.at(id), Action::Members { names, is_called }, [target]),
+            _ => self.apply_to(self.at(id), Operation::Members { names, is_called }, [target]),
         }
     }
 
     pub(super) fn index(&mut self, at: u32, target: Id, index: Id) {
-        if !matches!(self.form(target), Form::Super) {
-            return self.apply_to(at, Action::Index, [target, index]);
+        if !matches!(self.form(target), Expression::Super) {
+            return self.apply_to(at, Operation::Index, [target, index]);
         }
-        self.apply(at, Action::Super { is_computed: true }, |writer| {
+        self.apply(at, Operation::Super { is_computed: true }, |writer| {
             writer.put("super[");
             writer.expression(index);
             writer.put("]");
@@ -126,7 +127,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn slice(&mut self, at: u32, target: Id, [start, end, step]: [Option<Id>; 3]) {
-        self.apply(at, Action::Slice, |writer| {
+        self.apply(at, Operation::Slice, |writer| {
             writer.separated([Some(target), start, end, step], |writer, part| match part {
                 Some(part) => writer.expression(part),
                 None => writer.put("null"),

@@ -4,13 +4,13 @@ use crate::jsonnet::syntax::{Id, ImportKind, Operator, Span};
 
 /// One entry of the table: a step of evaluation, and the position that is blamed if it fails.
 #[derive(Clone, Debug)]
-pub struct Site {
+pub struct LoweredSite {
     pub at: u32,
-    pub entry: Entry,
+    pub entry: TableEntry,
 }
 
 #[derive(Clone, Debug)]
-pub enum Entry {
+pub enum TableEntry {
     /// The function that this expression lowers to, with [`super::deferred`].
     Deferred(Id),
     /// Plain data, whose value is built straight from the tree.
@@ -22,12 +22,12 @@ pub enum Entry {
         is_called: bool,
     },
     /// A function that does this with its arguments.
-    Function(Action),
+    Function(Operation),
 }
 
 /// The arguments of each are in brackets. All are lazy.
 #[derive(Clone, Debug)]
-pub enum Action {
+pub enum Operation {
     /// `(value)`: the value. It only gives a position to what jrsonnet gets right.
     Pass,
     /// `(value)`: the same, which must be of this type.
@@ -80,7 +80,7 @@ pub enum Marked {
     Element,
 }
 
-impl Action {
+impl Operation {
     pub fn arity(&self) -> usize {
         match self {
             Self::Fail { message, .. } => usize::from(message.is_some()),

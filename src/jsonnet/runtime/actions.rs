@@ -1,4 +1,4 @@
-//! The functions in a table. Each carries out one [`Action`], and gives its position to any error.
+//! The functions in a table. Each carries out one [`Operation`], and gives its position to any error.
 
 use std::any::Any;
 
@@ -14,11 +14,11 @@ use jrsonnet_gcmodule::Trace;
 
 use super::{Mark, Runtime, depth, inheritance, operators};
 use crate::jsonnet::cause::{Cause, a, plain};
-use crate::jsonnet::lower::{Action, Expected};
+use crate::jsonnet::lower::{Expected, Operation};
 use crate::jsonnet::secrecy;
 use crate::jsonnet::source::Position;
 use crate::jsonnet::stdlib::to_string;
-use crate::jsonnet::syntax::{Form, Id, Operator, Program, Span};
+use crate::jsonnet::syntax::{Expression, Id, Operator, Program, Span};
 use crate::jsonnet::trace::{Doing, through};
 
 pub const NAME: &str = "action";
@@ -28,8 +28,8 @@ pub struct Performer {
     #[trace(skip)]
     position: Position,
     #[trace(skip)]
-    action: Action,
-    /// Those of [`Action::Members`], interned.
+    action: Operation,
+    /// Those of [`Operation::Members`], interned.
     names: Vec<IStr>,
     signature: FunctionSignature,
 }
@@ -64,7 +64,7 @@ impl Builtin for Performer {
 
     fn call(&self, _: CallLocation<'_>, arguments: &[Option<Thunk<Val>>]) -> Result<Val> {
         let result = match self.action {
-            Action::Tail => depth::tail_call(|| Arguments(arguments).value(0)),
+            Operation::Tail => depth::tail_call(|| Arguments(arguments).value(0)),
             _ => depth::step(|| self.perform(Arguments(arguments))),
         };
         result.map_err(|error| self.blame(error, self.position.at, Doing::Step))
@@ -76,9 +76,9 @@ impl Builtin for Performer {
 }
 
 impl Performer {
-    pub fn new(position: Position, action: Action) -> Self {
+    pub fn new(position: Position, action: Operation) -> Self {
         let names = match &action {
-            Action::Members { names, .. } => {
+            Operation::Members { names, .. } => {
                 names.iter().map(|name| position.file.program.source(*name).into()).collect()
             }
             _ => Vec::new(),
@@ -94,40 +94,42 @@ impl Performer {
 
     fn perform(&self, arguments: Arguments) -> Result<Val> {
         match &self.action {
-            Action::Pass | Action::Tail => arguments.value(0),
-            Action::Expect(expected) => expect(*expected, arguments.value(0)?),
-            Action::Members { names, is_called } => self.members(arguments.value(0)?, names, *is_called),
-            Action::Index => self.index(arguments),
-            Action::Slice => operators::slice(
+            Operation::Pass | Operation::Tail => arguments.value(0),
+            Operation::Expect(expected) => expect(*expected, arguments.value(0)?),
+            Operation::Members { names, is_called } => self.members(arguments.value(0)?, names, *is_called),
+            Operation::Index => self.index(arguments),
+            Operation::Slice => operators::slice(
                 arguments.value(0)?,
                 arguments.value(1)?,
                 arguments.value(2)?,
                 arguments.value(3)?,
             ),
-            Action::Super { is_computed } => {
+            Operation::Super { is_computed } => {
                 arguments.value(0).map_err(|error| self.in_super(error, *is_computed))
             }
-            Action::Sum(signs) => self.sum(arguments, signs),
-            Action::Inherit => inheritance::sum(&self.position, arguments.value(0)?, || inherited(arguments)),
-            Action::Binary(operator) => {
+            Operation::Sum(signs) => self.sum(arguments, signs),
+            Operation::Inherit => {
+                inheritance::sum(&self.position, arguments.value(0)?, || inherited(arguments))
+            }
+            Operation::Binary(operator) => {
                 operators::binary(*operator, arguments.value(0)?, arguments.value(1)?)
             }
-            Action::Complement => operators::complement(&arguments.value(0)?),
-            Action::Fail { message, is_assertion } => {
+            Operation::Complement => operators::complement(&arguments.value(0)?),
+            Operation::Fail { message, is_assertion } => {
                 Err(self.failure(arguments, *message, *is_assertion)?.into())
             }
-            Action::Loop { is_filtered, is_outer } => comprehend(arguments, *is_filtered, *is_outer),
-            Action::Enclose => {
+            Operation::Loop { is_filtered, is_outer } => comprehend(arguments, *is_filtered, *is_outer),
+            Operation::Enclose => {
                 Ok(Val::Arr(arguments.range()?.iter_lazy().map(|item| Val::arr(vec![item])).collect()))
             }
-            Action::Secret => secrecy::of_secret(|| arguments.value(0)),
-            Action::Declare => {
+            Operation::Secret => secrecy::of_secret(|| arguments.value(0)),
+            Operation::Declare => {
                 if let Some(object) = arguments.value(0)?.as_obj() {
                     Runtime::current().declare(&self.position, object);
                 }
                 Ok(Val::Bool(true))
             }
-            Action::Mark(what) => {
+            Operation::Mark(what) => {
                 let mark = Mark { position: self.position.clone(), what: what.clone() };
                 Runtime::current().log.note(mark, arguments.lazy(0))
             }
@@ -185,9 +187,9 @@ impl Performer {
 /// What the source itself says of a message: its literal text, with stars for whatever is computed.
 fn literal_parts(program: &Program, id: Id) -> String {
     match program.tree[id].form {
-        Form::String => program.string(program.tree[id].span).into(),
-        Form::Binary(Operator::Modulo, template, _) => literal_parts(program, template),
-        Form::Binary(Operator::Add, left, right) => {
+        Expression::String => program.string(program.tree[id].span).into(),
+        Expression::Binary(Operator::Modulo, template, _) => literal_parts(program, template),
+        Expression::Binary(Operator::Add, left, right) => {
             literal_parts(program, left) + &literal_parts(program, right)
         }
         _ => "***".into(),

@@ -2,7 +2,7 @@
 
 use jrsonnet_evaluator::{NumValue, ObjValue, Val};
 
-use crate::jsonnet::syntax::{Form, Id, Program};
+use crate::jsonnet::syntax::{Expression, Id, Program};
 
 /// `id` must be a constant.
 pub fn value(program: &Program, id: Id) -> Val {
@@ -12,12 +12,12 @@ pub fn value(program: &Program, id: Id) -> Val {
     };
     let node = &program.tree[id];
     match &node.form {
-        Form::Boolean => Val::Bool(program.source(node.span) == "true"),
-        Form::Number => number(id, 1.0),
-        Form::Unary(_, operand) => number(*operand, -1.0),
-        Form::String => Val::string(&*program.string(node.span)),
-        Form::Array(items) => Val::Arr(items.iter().map(|item| value(program, *item)).collect()),
-        Form::Object(written) => {
+        Expression::Boolean => Val::Bool(program.source(node.span) == "true"),
+        Expression::Number => number(id, 1.0),
+        Expression::Unary(_, operand) => number(*operand, -1.0),
+        Expression::String => Val::string(&*program.string(node.span)),
+        Expression::Array(items) => Val::Arr(items.iter().map(|item| value(program, *item)).collect()),
+        Expression::Object(written) => {
             let mut object = ObjValue::builder_with_capacity(written.fields.len());
             for field in &written.fields {
                 object.field(&*program.string(field.name)).value(value(program, field.value));

@@ -86,13 +86,13 @@ impl Runtime {
             _name_of_actions,
         };
         let mut state = State::builder();
-        state.context_initializer(Holder(runtime.into()));
+        state.context_initializer(RuntimeHolder(runtime.into()));
         state.build()
     }
 
     pub fn current() -> Rc<Self> {
         with_state(|state| {
-            let holder = state.context_initializer().as_any().downcast_ref::<Holder>();
+            let holder = state.context_initializer().as_any().downcast_ref::<RuntimeHolder>();
             holder.expect("values are used only while their state is entered").0.clone()
         })
     }
@@ -210,9 +210,9 @@ impl Runtime {
 
 /// Keeps the runtime in jrsonnet's state, where any built-in can find it.
 #[derive(Trace)]
-struct Holder(#[trace(skip)] Rc<Runtime>);
+struct RuntimeHolder(#[trace(skip)] Rc<Runtime>);
 
-impl ContextInitializer for Holder {
+impl ContextInitializer for RuntimeHolder {
     fn populate(&self, _: Source, _: &mut InitialContextBuilder) {}
 
     fn as_any(&self) -> &dyn Any {

@@ -14,7 +14,7 @@ use jrsonnet_gcmodule::Trace;
 use super::actions::{Performer, expect};
 use super::{Runtime, constant};
 use crate::jsonnet::cause::Cause;
-use crate::jsonnet::lower::{self, Entry, Expected, Site};
+use crate::jsonnet::lower::{self, Expected, LoweredSite, TableEntry};
 use crate::jsonnet::source::{Position, SourceFile};
 use crate::jsonnet::syntax::Span;
 use crate::jsonnet::trace::{Doing, through};
@@ -24,7 +24,7 @@ pub struct Table {
     #[trace(skip)]
     file: Rc<SourceFile>,
     #[trace(skip)]
-    sites: Vec<Site>,
+    sites: Vec<LoweredSite>,
     made: Vec<OnceCell<Val>>,
     std: ObjValue,
     /// How many deferred values lie around the unit.
@@ -32,17 +32,17 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(file: &Rc<SourceFile>, sites: Vec<Site>, std: ObjValue, depth: u8) -> Self {
+    pub fn new(file: &Rc<SourceFile>, sites: Vec<LoweredSite>, std: ObjValue, depth: u8) -> Self {
         Self { file: file.clone(), made: vec![OnceCell::new(); sites.len()], sites, std, depth }
     }
 
-    fn make(&self, site: &Site) -> Result<Val> {
+    fn make(&self, site: &LoweredSite) -> Result<Val> {
         let (program, position) = (&self.file.program, Position { file: self.file.clone(), at: site.at });
         let runtime = Runtime::current();
         match &site.entry {
-            Entry::Function(action) => Ok(Val::function(Performer::new(position, action.clone()))),
-            Entry::Constant(id) => Ok(constant::value(program, *id)),
-            Entry::Deferred(id) => {
+            TableEntry::Function(action) => Ok(Val::function(Performer::new(position, action.clone()))),
+            TableEntry::Constant(id) => Ok(constant::value(program, *id)),
+            TableEntry::Deferred(id) => {
                 let unit = lower::deferred(
                     program,
                     &runtime.log.marks,
@@ -52,10 +52,10 @@ impl Table {
                 );
                 runtime.run(unit, &self.file, self.std.clone(), self.depth + 1)
             }
-            Entry::Import(kind, path) => runtime
+            TableEntry::Import(kind, path) => runtime
                 .follow(&self.file.place, &program.string(*path), *kind)
                 .map_err(|error| through(error, position, Doing::Import)),
-            Entry::Std { name, is_called } => self
+            TableEntry::Std { name, is_called } => self
                 .in_std(*name, *is_called, &position)
                 .map_err(|error| through(error, position, Doing::Step)),
         }

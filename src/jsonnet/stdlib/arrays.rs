@@ -11,7 +11,7 @@ use crate::jsonnet::runtime;
 
 type Mapper = NativeFn!((Thunk<Val>) -> Val);
 type Predicate = NativeFn!((Thunk<Val>) -> bool);
-type Folder = NativeFn!((Thunk<Val>, Thunk<Val>) -> Val);
+type FoldFunction = NativeFn!((Thunk<Val>, Thunk<Val>) -> Val);
 
 pub fn install(std: &mut ObjValueBuilder) {
     std.method("makeArray", make_array {});
@@ -72,12 +72,12 @@ fn flat_map(func: Mapper, arr: IndexableVal) -> Result<IndexableVal> {
 }
 
 #[builtin]
-fn foldl(func: Folder, arr: IndexableVal, init: Val) -> Result<Val> {
+fn foldl(func: FoldFunction, arr: IndexableVal, init: Val) -> Result<Val> {
     arr.to_array().iter_lazy().try_fold(init, |result, item| func.call(Thunk::evaluated(result), item))
 }
 
 #[builtin]
-fn foldr(func: Folder, arr: IndexableVal, init: Val) -> Result<Val> {
+fn foldr(func: FoldFunction, arr: IndexableVal, init: Val) -> Result<Val> {
     arr.to_array().iter_lazy().try_rfold(init, |result, item| func.call(item, Thunk::evaluated(result)))
 }
 

@@ -17,7 +17,7 @@ use crate::jsonnet::convert::to_floats;
 use crate::jsonnet::runtime::{add, field};
 use crate::jsonnet::secrecy;
 
-type Key = NativeFn!((Thunk<Val>) -> Val);
+type KeyFunction = NativeFn!((Thunk<Val>) -> Val);
 
 pub fn install(std: &mut ObjValueBuilder) {
     std.method("equals", equals {});
@@ -150,12 +150,12 @@ fn remove(arr: ArrValue, elem: Val) -> Result<ArrValue> {
     Ok((0..).zip(arr.iter_lazy()).filter(|(index, _)| Some(*index) != first).map(|(_, item)| item).collect())
 }
 
-fn key_of(item: &Thunk<Val>, key: Option<&Key>) -> Result<Val> {
+fn key_of(item: &Thunk<Val>, key: Option<&KeyFunction>) -> Result<Val> {
     key.map_or_else(|| item.evaluate(), |key| key.call(item.clone()))
 }
 
 #[builtin]
-fn uniq(arr: IndexableVal, keyF: Option<Key>) -> Result<ArrValue> {
+fn uniq(arr: IndexableVal, keyF: Option<KeyFunction>) -> Result<ArrValue> {
     let items = arr.to_array();
     if items.len() < 2 {
         return Ok(items);
@@ -175,12 +175,12 @@ fn uniq(arr: IndexableVal, keyF: Option<Key>) -> Result<ArrValue> {
 fn set(arr: ArrValue, keyF: Option<Val>) -> Result<ArrValue> {
     let order = keyF.clone().map(FromUntyped::from_untyped).transpose()?.unwrap_or_default();
     let sorted = jrsonnet_stdlib::builtin_sort(arr, order)?;
-    uniq(IndexableVal::Arr(sorted), keyF.map(Key::from_untyped).transpose()?)
+    uniq(IndexableVal::Arr(sorted), keyF.map(KeyFunction::from_untyped).transpose()?)
 }
 
 /// Scans from the front. People pass unsorted arrays, on which a binary search answers differently.
 #[builtin]
-fn set_member(x: Thunk<Val>, arr: IndexableVal, keyF: Option<Key>) -> Result<bool> {
+fn set_member(x: Thunk<Val>, arr: IndexableVal, keyF: Option<KeyFunction>) -> Result<bool> {
     if arr.is_empty() {
         return Ok(false);
     }
@@ -198,23 +198,28 @@ fn set_member(x: Thunk<Val>, arr: IndexableVal, keyF: Option<Key>) -> Result<boo
 }
 
 #[builtin]
-fn set_union(a: IndexableVal, b: IndexableVal, keyF: Option<Key>) -> Result<Val> {
+fn set_union(a: IndexableVal, b: IndexableVal, keyF: Option<KeyFunction>) -> Result<Val> {
     merge(a, b, keyF.as_ref(), |_| true)
 }
 
 #[builtin]
-fn set_inter(a: IndexableVal, b: IndexableVal, keyF: Option<Key>) -> Result<Val> {
+fn set_inter(a: IndexableVal, b: IndexableVal, keyF: Option<KeyFunction>) -> Result<Val> {
     merge(a, b, keyF.as_ref(), Ordering::is_eq)
 }
 
 #[builtin]
-fn set_diff(a: IndexableVal, b: IndexableVal, keyF: Option<Key>) -> Result<Val> {
+fn set_diff(a: IndexableVal, b: IndexableVal, keyF: Option<KeyFunction>) -> Result<Val> {
     merge(a, b, keyF.as_ref(), Ordering::is_lt)
 }
 
 /// Walks two sets in step. `keep` is told whether an element is only in `a` (less), in both, or only
 /// in `b` (greater). Equal keys need no order, and a string is the set of its characters.
-fn merge(a: IndexableVal, b: IndexableVal, key: Option<&Key>, keep: fn(Ordering) -> bool) -> Result<Val> {
+fn merge(
+    a: IndexableVal,
+    b: IndexableVal,
+    key: Option<&KeyFunction>,
+    keep: fn(Ordering) -> bool,
+) -> Result<Val> {
     let [is_a_text, is_b_text] = [&a, &b].map(|set| matches!(set, IndexableVal::Str(_)));
     let (a, b) = (a.to_array(), b.to_array());
     let (mut a, mut b) = (a.iter_lazy().peekable(), b.iter_lazy().peekable());

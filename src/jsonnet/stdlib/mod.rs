@@ -67,17 +67,17 @@ impl Std {
             Place::File(path) if self.names_paths => path.display().to_string(),
             _ => place.url(),
         });
-        std.method("extVar", ext_var { reader: Reader(place.clone()) });
+        std.method("extVar", ext_var { reader: CallingFile(place.clone()) });
         std.build()
     }
 }
 
 /// The file whose `std` a function belongs to.
 #[derive(Clone)]
-struct Reader(Place);
-trace_acyclic!(Reader);
+struct CallingFile(Place);
+trace_acyclic!(CallingFile);
 
-#[builtin(fields(reader: Reader))]
+#[builtin(fields(reader: CallingFile))]
 fn ext_var(this: &ext_var, x: IStr) -> Result<Val> {
     Runtime::current().variable(&this.reader.0, x)
 }

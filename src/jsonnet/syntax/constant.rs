@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Form, Id, Object, Program, Span};
+use super::{Expression, Id, ObjectLiteral, Program, Span};
 
 /// For each node, whether it is one. A Secret's parts are left out, since their evaluation is watched.
 pub fn find(program: &Program) -> Vec<bool> {
@@ -10,13 +10,15 @@ pub fn find(program: &Program) -> Vec<bool> {
     for id in program.tree.ids() {
         let (node, is_constant) = (&program.tree[id], |id: Id| found[id.index()]);
         found.push(match &node.form {
-            Form::Null | Form::Boolean | Form::String => true,
-            Form::Number => program.number(node.span).is_some(),
-            Form::Unary('-', operand) => {
-                matches!(program.tree[*operand].form, Form::Number) && is_constant(*operand)
+            Expression::Null | Expression::Boolean | Expression::String => true,
+            Expression::Number => program.number(node.span).is_some(),
+            Expression::Unary('-', operand) => {
+                matches!(program.tree[*operand].form, Expression::Number) && is_constant(*operand)
             }
-            Form::Array(items) => items.iter().copied().all(is_constant) && !program.lies_in_secret(node.at),
-            Form::Object(object) => {
+            Expression::Array(items) => {
+                items.iter().copied().all(is_constant) && !program.lies_in_secret(node.at)
+            }
+            Expression::Object(object) => {
                 object.fields.iter().all(|field| is_constant(field.value))
                     && has_only_plain_fields(program, object)
                     && !program.lies_in_secret(node.at)
@@ -27,7 +29,7 @@ pub fn find(program: &Program) -> Vec<bool> {
     found
 }
 
-fn has_only_plain_fields(program: &Program, object: &Object) -> bool {
+fn has_only_plain_fields(program: &Program, object: &ObjectLiteral) -> bool {
     let mut seen = HashSet::new();
     let mut is_new = |name: Span| object.fields.len() == 1 || seen.insert(program.string(name));
     object.locals.is_empty()

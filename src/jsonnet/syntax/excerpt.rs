@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::token::{self, Kind};
+use super::token::{self, TokenKind};
 
 /// Both count from 1, and the column counts characters.
 pub fn line_and_column(text: &str, at: usize) -> (usize, usize) {
@@ -33,7 +33,7 @@ fn field_around(text: &str, at: usize) -> Range<usize> {
         && (token.span.start as usize) < end
     {
         read = token.span.end;
-        let symbol = if token.kind == Kind::Symbol { token.span.of(text) } else { "" };
+        let symbol = if token.kind == TokenKind::Symbol { token.span.of(text) } else { "" };
         match symbol {
             "{" | "[" | "(" => open.push(symbol),
             "}" | "]" | ")" => open.truncate(open.len().saturating_sub(1)),

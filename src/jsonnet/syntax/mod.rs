@@ -13,7 +13,7 @@ mod token;
 mod tree;
 
 pub use excerpt::{excerpt, line_and_column};
-pub use scope::{Binding, Bound};
+pub use scope::{Bound, Referent};
 pub use secret::may_have_secret;
 pub use tree::*;
 
@@ -48,7 +48,7 @@ pub struct Program {
     pub text: String,
     pub tree: Tree,
     /// What each variable, `self`, `super` and `$` refers to, by its node.
-    bindings: Vec<Option<Binding>>,
+    bindings: Vec<Option<Referent>>,
     /// The parts that are written as a Secret, in order and apart.
     secrets: Vec<Span>,
     /// Whether each node is plain data.
@@ -92,7 +92,7 @@ impl Program {
         self.constants[id.index()]
     }
 
-    pub fn binding(&self, id: Id) -> Option<Binding> {
+    pub fn binding(&self, id: Id) -> Option<Referent> {
         self.bindings[id.index()]
     }
 
@@ -104,7 +104,7 @@ impl Program {
     /// Each import's kind, position and path.
     pub fn imports(&self) -> impl Iterator<Item = (ImportKind, u32, std::borrow::Cow<'_, str>)> {
         self.tree.ids().filter_map(|id| match self.tree[id].form {
-            Form::Import(kind, path) => Some((kind, self.tree[id].at, self.string(path))),
+            Expression::Import(kind, path) => Some((kind, self.tree[id].at, self.string(path))),
             _ => None,
         })
     }

@@ -1,6 +1,6 @@
 //! From tokens to the tree.
 
-use super::token::{self, Kind, Token};
+use super::token::{self, Token, TokenKind};
 use super::tree::*;
 use super::{Flaw, MAX_NESTING};
 
@@ -9,7 +9,7 @@ type Result<T> = std::result::Result<T, Flaw>;
 pub fn parse(text: &str) -> Result<Tree> {
     let mut parser = Parser { text, token: token::next(text, 0)?, read: 0, depth: 0, tree: Tree::default() };
     parser.expression()?;
-    if parser.token.kind != Kind::End {
+    if parser.token.kind != TokenKind::End {
         return Err(parser.expected("the end of the file"));
     }
     Ok(parser.tree)
@@ -33,7 +33,7 @@ impl<'a> Parser<'a> {
 
     /// The next token if it is a symbol, or else nothing.
     fn symbol(&self) -> &'a str {
-        if self.token.kind == Kind::Symbol { self.token.span.of(self.text) } else { "" }
+        if self.token.kind == TokenKind::Symbol { self.token.span.of(self.text) } else { "" }
     }
 
     fn advance(&mut self) -> Result<Span> {
@@ -55,16 +55,16 @@ impl<'a> Parser<'a> {
     }
 
     fn name(&mut self) -> Result<Span> {
-        if self.token.kind == Kind::Name { self.advance() } else { Err(self.expected("a name")) }
+        if self.token.kind == TokenKind::Name { self.advance() } else { Err(self.expected("a name")) }
     }
 
     fn expected(&self, what: &str) -> Flaw {
         let (at, found) = match self.token.kind {
-            Kind::Name => (self.here(), "a name".into()),
-            Kind::Number => (self.here(), "a number".into()),
-            Kind::String => (self.here(), "a string".into()),
-            Kind::Symbol => (self.here(), format!("`{}`", self.symbol())),
-            Kind::End => (self.read, "the end of the file".into()),
+            TokenKind::Name => (self.here(), "a name".into()),
+            TokenKind::Number => (self.here(), "a number".into()),
+            TokenKind::String => (self.here(), "a string".into()),
+            TokenKind::Symbol => (self.here(), format!("`{}`", self.symbol())),
+            TokenKind::End => (self.read, "the end of the file".into()),
         };
         Flaw::syntax(at as usize, &format!("expected {what}, found {found}"))
     }
@@ -86,7 +86,7 @@ impl<'a> Parser<'a> {
         self.skip(symbol)?.then(|| self.expression()).transpose()
     }
 
-    fn add(&mut self, start: u32, at: u32, form: Form) -> Id {
+    fn add(&mut self, start: u32, at: u32, form: Expression) -> Id {
         self.tree.add(Node { span: Span { start, end: self.read }, at, form })
     }
 
@@ -115,7 +115,7 @@ impl Parser<'_> {
         while let Some(operator) = Operator::written_as(self.symbol()).filter(|next| next.power() > power) {
             let at = self.advance()?.start;
             let right = self.nested(|parser| parser.binary(operator.power()))?;
-            left = self.add(start, at, Form::Binary(operator, left, right));
+            left = self.add(start, at, Expression::Binary(operator, left, right));
         }
         Ok(left)
     }
@@ -126,27 +126,27 @@ impl Parser<'_> {
         let form = match self.symbol() {
             sign @ ("-" | "+" | "!" | "~") => {
                 self.advance()?;
-                Form::Unary(char::from(sign.as_bytes()[0]), self.nested(Self::operand)?)
+                Expression::Unary(char::from(sign.as_bytes()[0]), self.nested(Self::operand)?)
             }
             "local" => {
                 self.advance()?;
                 let locals = self.list(&[";"], Self::local)?;
                 self.advance()?;
-                Form::Local(locals.into(), self.binary(0)?)
+                Expression::Local(locals.into(), self.binary(0)?)
             }
             "assert" => {
                 let assertion = self.assertion()?;
                 self.require(";")?;
-                Form::Assert(assertion, self.binary(0)?)
+                Expression::Assert(assertion, self.binary(0)?)
             }
             "if" => self.conditional()?,
             "function" => {
                 self.advance()?;
-                Form::Function(self.parameters()?, self.expression()?)
+                Expression::Function(self.parameters()?, self.expression()?)
             }
             "error" => {
                 self.advance()?;
-                Form::Error(self.expression()?)
+                Expression::Error(self.expression()?)
             }
             "import" => self.import(ImportKind::Code)?,
             "importstr" => self.import(ImportKind::Text)?,
@@ -156,19 +156,19 @@ impl Parser<'_> {
         Ok(self.add(start, start, form))
     }
 
-    fn conditional(&mut self) -> Result<Form> {
+    fn conditional(&mut self) -> Result<Expression> {
         self.advance()?;
         let condition = self.expression()?;
         self.require("then")?;
         let then = self.expression()?;
-        Ok(Form::If(condition, then, self.skip("else")?.then(|| self.binary(0)).transpose()?))
+        Ok(Expression::If(condition, then, self.skip("else")?.then(|| self.binary(0)).transpose()?))
     }
 
-    fn import(&mut self, kind: ImportKind) -> Result<Form> {
+    fn import(&mut self, kind: ImportKind) -> Result<Expression> {
         let at = self.advance()?.start;
         let path = self.expression()?;
         match self.tree[path].form {
-            Form::String => Ok(Form::Import(kind, self.tree[path].span)),
+            Expression::String => Ok(Expression::Import(kind, self.tree[path].span)),
             _ => Err(Flaw::syntax(
                 at as usize,
                 "an import's path must be one string; to use its value, write (import '…')",
@@ -184,14 +184,14 @@ impl Parser<'_> {
                 "." => {
                     self.advance()?;
                     let name = self.name()?;
-                    (name.start, Form::Member(target, name))
+                    (name.start, Expression::Member(target, name))
                 }
                 "[" => (self.here(), self.index(target)?),
-                "(" if matches!(self.tree[target].form, Form::Variable | Form::Member(..)) => {
+                "(" if matches!(self.tree[target].form, Expression::Variable | Expression::Member(..)) => {
                     (self.tree[target].at, self.call(target)?)
                 }
                 "(" => (self.here(), self.call(target)?),
-                "{" => (self.here(), Form::Binary(Operator::Add, target, self.primary()?)),
+                "{" => (self.here(), Expression::Binary(Operator::Add, target, self.primary()?)),
                 _ => return Ok(target),
             };
             target = self.add(start, at, form);
@@ -201,14 +201,14 @@ impl Parser<'_> {
     fn primary(&mut self) -> Result<Id> {
         let start = self.here();
         let form = match (self.token.kind, self.symbol()) {
-            (Kind::Name, _) => Form::Variable,
-            (Kind::Number, _) => Form::Number,
-            (Kind::String, _) => Form::String,
-            (_, "null") => Form::Null,
-            (_, "true" | "false") => Form::Boolean,
-            (_, "self") => Form::This,
-            (_, "$") => Form::Outermost,
-            (_, "super") => Form::Super,
+            (TokenKind::Name, _) => Expression::Variable,
+            (TokenKind::Number, _) => Expression::Number,
+            (TokenKind::String, _) => Expression::String,
+            (_, "null") => Expression::Null,
+            (_, "true" | "false") => Expression::Boolean,
+            (_, "self") => Expression::This,
+            (_, "$") => Expression::Outermost,
+            (_, "super") => Expression::Super,
             (_, "[") => self.array()?,
             (_, "{") => self.object()?,
             (_, "(") => {
@@ -224,7 +224,7 @@ impl Parser<'_> {
         Ok(self.add(start, start, form))
     }
 
-    fn index(&mut self, target: Id) -> Result<Form> {
+    fn index(&mut self, target: Id) -> Result<Expression> {
         self.advance()?;
         let bound = |parser: &mut Self| {
             (!matches!(parser.symbol(), ":" | "]")).then(|| parser.expression()).transpose()
@@ -233,19 +233,19 @@ impl Parser<'_> {
         let form = if self.skip(":")? {
             let end = bound(self)?;
             let step = if self.skip(":")? { bound(self)? } else { None };
-            Form::Slice(target, [first, end, step].into())
+            Expression::Slice(target, [first, end, step].into())
         } else {
-            Form::Index(target, first.ok_or_else(|| self.expected("an index"))?)
+            Expression::Index(target, first.ok_or_else(|| self.expected("an index"))?)
         };
         self.require("]")?;
         Ok(form)
     }
 
-    fn call(&mut self, callee: Id) -> Result<Form> {
+    fn call(&mut self, callee: Id) -> Result<Expression> {
         self.advance()?;
         let mut any_named = false;
         let arguments = self.list(&[")"], |parser| {
-            let is_named = parser.token.kind == Kind::Name
+            let is_named = parser.token.kind == TokenKind::Name
                 && token::next(parser.text, parser.token.span.end)?.span.of(parser.text) == "=";
             if any_named && !is_named {
                 return Err(parser.expected("a named argument, since one came before"));
@@ -258,7 +258,9 @@ impl Parser<'_> {
             Ok((name, parser.expression()?))
         })?;
         self.advance()?;
-        Ok(Form::Call(Call { callee, arguments, is_tailstrict: self.skip("tailstrict")? }.into()))
+        Ok(Expression::Call(
+            Application { callee, arguments, is_tailstrict: self.skip("tailstrict")? }.into(),
+        ))
     }
 
     fn parameters(&mut self) -> Result<Box<[Parameter]>> {
@@ -274,7 +276,7 @@ impl Parser<'_> {
         let start = self.here();
         let parameters = (self.symbol() == "(").then(|| self.parameters()).transpose()?;
         let (sign, value) = (sign(self)?, self.expression()?);
-        Ok((sign, parameters.map_or(value, |list| self.add(start, start, Form::Function(list, value)))))
+        Ok((sign, parameters.map_or(value, |list| self.add(start, start, Expression::Function(list, value)))))
     }
 
     fn local(&mut self) -> Result<Local> {
@@ -288,19 +290,19 @@ impl Parser<'_> {
 
 /// Arrays and objects. Each stops before its closing bracket.
 impl Parser<'_> {
-    fn array(&mut self) -> Result<Form> {
+    fn array(&mut self) -> Result<Expression> {
         self.advance()?;
         let items = self.list(&["]", "for"], Self::expression)?;
         match (self.symbol(), &items[..]) {
-            ("]", _) => Ok(Form::Array(items.into())),
-            (_, [item]) => Ok(Form::Comprehension(*item, self.loops("]")?)),
+            ("]", _) => Ok(Expression::Array(items.into())),
+            (_, [item]) => Ok(Expression::Comprehension(*item, self.loops("]")?)),
             _ => Err(Flaw::syntax(self.here() as usize, "exactly one element must come before `for`")),
         }
     }
 
-    fn object(&mut self) -> Result<Form> {
+    fn object(&mut self) -> Result<Expression> {
         self.advance()?;
-        let mut object = Object::default();
+        let mut object = ObjectLiteral::default();
         self.list(&["}", "for"], |parser| {
             if parser.skip("local")? {
                 object.locals.push(parser.local()?);
@@ -319,15 +321,15 @@ impl Parser<'_> {
             object.loops = self.loops("}")?;
         }
         object.fields.shrink_to_fit();
-        Ok(Form::Object(object.into()))
+        Ok(Expression::Object(object.into()))
     }
 
-    fn field(&mut self) -> Result<Field> {
+    fn field(&mut self) -> Result<FieldDefinition> {
         let name = self.token.span;
         let computed = self.after("[")?;
         if computed.is_some() {
             self.require("]")?;
-        } else if matches!(self.token.kind, Kind::Name | Kind::String) {
+        } else if matches!(self.token.kind, TokenKind::Name | TokenKind::String) {
             self.advance()?;
         } else if self.symbol().starts_with(char::is_alphabetic) {
             return Err(Flaw::syntax(name.start as usize, "this is a keyword; to name a field so, quote it"));
@@ -340,7 +342,7 @@ impl Parser<'_> {
             parser.require(":")?;
             Ok((adds, 1 + u8::from(parser.skip(":")?) + u8::from(parser.skip(":")?)))
         })?;
-        Ok(Field { name, computed, adds, colons, value })
+        Ok(FieldDefinition { name, computed, adds, colons, value })
     }
 
     fn loops(&mut self, end: &str) -> Result<Box<[Loop]>> {

@@ -8,7 +8,7 @@ use super::tree::*;
 type Result<T = ()> = std::result::Result<T, Flaw>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Binding {
+pub struct Referent {
     /// Where the name is defined, or the object starts.
     pub at: u32,
     pub to: Bound,
@@ -28,11 +28,11 @@ pub enum Bound {
 }
 
 /// The binding of each node, and a prefix that no defined name has.
-pub fn resolve(text: &str, tree: &Tree) -> Result<(Vec<Option<Binding>>, String)> {
+pub fn resolve(text: &str, tree: &Tree) -> Result<(Vec<Option<Referent>>, String)> {
     let mut scopes = Scopes {
         text,
         tree,
-        names: HashMap::from([("std", vec![Binding { at: 0, to: Bound::Std }])]),
+        names: HashMap::from([("std", vec![Referent { at: 0, to: Bound::Std }])]),
         objects: Vec::new(),
         found: vec![None; tree.ids().len()],
     };
@@ -47,47 +47,55 @@ struct Scopes<'a> {
     text: &'a str,
     tree: &'a Tree,
     /// Every name defined so far, with its definitions that are in scope, the innermost last.
-    names: HashMap<&'a str, Vec<Binding>>,
+    names: HashMap<&'a str, Vec<Referent>>,
     /// Where each enclosing object starts.
     objects: Vec<u32>,
-    found: Vec<Option<Binding>>,
+    found: Vec<Option<Referent>>,
 }
 
 impl<'a> Scopes<'a> {
     fn visit(&mut self, id: Id) -> Result {
         let node = &self.tree[id];
         match &node.form {
-            Form::Null | Form::Boolean | Form::Number | Form::String | Form::Import(..) => Ok(()),
-            Form::Variable | Form::This | Form::Super | Form::Outermost => {
+            Expression::Null
+            | Expression::Boolean
+            | Expression::Number
+            | Expression::String
+            | Expression::Import(..) => Ok(()),
+            Expression::Variable | Expression::This | Expression::Super | Expression::Outermost => {
                 self.found[id.index()] = Some(self.look_up(node)?);
                 Ok(())
             }
-            Form::Member(inner, _) | Form::Error(inner) | Form::Unary(_, inner) => self.visit(*inner),
-            Form::Index(left, right) | Form::Binary(_, left, right) => self.visit_all([*left, *right]),
-            Form::Array(items) => self.visit_all(items.iter().copied()),
-            Form::Slice(target, bounds) => {
+            Expression::Member(inner, _) | Expression::Error(inner) | Expression::Unary(_, inner) => {
+                self.visit(*inner)
+            }
+            Expression::Index(left, right) | Expression::Binary(_, left, right) => {
+                self.visit_all([*left, *right])
+            }
+            Expression::Array(items) => self.visit_all(items.iter().copied()),
+            Expression::Slice(target, bounds) => {
                 self.visit_all([*target].into_iter().chain(bounds.into_iter().flatten()))
             }
-            Form::If(condition, then, otherwise) => {
+            Expression::If(condition, then, otherwise) => {
                 self.visit_all([*condition, *then].into_iter().chain(*otherwise))
             }
-            Form::Call(call) => {
+            Expression::Call(call) => {
                 self.visit(call.callee)?;
                 self.visit_all(call.arguments.iter().map(|argument| argument.1))
             }
-            Form::Assert(assertion, rest) => {
+            Expression::Assert(assertion, rest) => {
                 self.assertion(assertion)?;
                 self.visit(*rest)
             }
-            Form::Local(locals, body) => self.with_locals(locals, |scopes| scopes.visit(*body)),
-            Form::Function(parameters, body) => {
+            Expression::Local(locals, body) => self.with_locals(locals, |scopes| scopes.visit(*body)),
+            Expression::Function(parameters, body) => {
                 let group = parameters.iter().map(|parameter| (parameter.name, parameter.default, false));
                 self.with_group(group, |scopes| scopes.visit(*body))
             }
-            Form::Comprehension(item, loops) => {
+            Expression::Comprehension(item, loops) => {
                 self.with_loops(loops, Bound::Value, |scopes| scopes.visit(*item))
             }
-            Form::Object(object) => self.with_loops(&object.loops, Bound::ObjectLoop, |scopes| {
+            Expression::Object(object) => self.with_loops(&object.loops, Bound::ObjectLoop, |scopes| {
                 scopes.object(node.span.start, object)
             }),
         }
@@ -102,7 +110,7 @@ impl<'a> Scopes<'a> {
     }
 
     /// Computed names lie outside the object, and see neither it nor its locals.
-    fn object(&mut self, start: u32, object: &'a Object) -> Result {
+    fn object(&mut self, start: u32, object: &'a ObjectLiteral) -> Result {
         self.visit_all(object.fields.iter().filter_map(|field| field.computed))?;
         self.objects.push(start);
         self.with_locals(&object.locals, |scopes| {
@@ -113,18 +121,18 @@ impl<'a> Scopes<'a> {
         Ok(())
     }
 
-    fn look_up(&self, node: &Node) -> Result<Binding> {
+    fn look_up(&self, node: &Node) -> Result<Referent> {
         let name = node.span.of(self.text);
         let object = match node.form {
-            Form::Variable => {
+            Expression::Variable => {
                 let innermost = self.names.get(name).and_then(|definitions| definitions.last());
                 return innermost.copied().ok_or_else(|| self.unknown(name, node.at));
             }
-            Form::Outermost => self.objects.first(),
+            Expression::Outermost => self.objects.first(),
             _ => self.objects.last(),
         };
         let outside = || Flaw::new(node.at, format!("`{name}` is used outside an object"));
-        Ok(Binding { at: *object.ok_or_else(outside)?, to: Bound::Value })
+        Ok(Referent { at: *object.ok_or_else(outside)?, to: Bound::Value })
     }
 
     fn unknown(&self, name: &str, at: u32) -> Flaw {
@@ -134,13 +142,13 @@ impl<'a> Scopes<'a> {
         Flaw { misspelt, ..Flaw::new(at, "unknown variable") }
     }
 
-    fn definitions(&mut self, name: Span) -> &mut Vec<Binding> {
+    fn definitions(&mut self, name: Span) -> &mut Vec<Referent> {
         self.names.entry(name.of(self.text)).or_default()
     }
 
     fn with_locals(&mut self, locals: &'a [Local], body: impl FnOnce(&mut Self) -> Result) -> Result {
         let tree = self.tree;
-        let is_function = |local: &Local| matches!(tree[local.value].form, Form::Function(..));
+        let is_function = |local: &Local| matches!(tree[local.value].form, Expression::Function(..));
         self.with_group(locals.iter().map(|local| (local.name, Some(local.value), is_function(local))), body)
     }
 
@@ -156,7 +164,7 @@ impl<'a> Scopes<'a> {
                 return Err(Flaw::new(name.start, format!("`{}` is defined twice", name.of(self.text))));
             }
             let to = if is_function { Bound::Function } else { Bound::Unfinished };
-            self.definitions(name).push(Binding { at: name.start, to });
+            self.definitions(name).push(Referent { at: name.start, to });
         }
         for (name, value, is_function) in group.clone() {
             self.visit_all(value)?;
@@ -174,7 +182,7 @@ impl<'a> Scopes<'a> {
     fn with_loops(&mut self, loops: &[Loop], to: Bound, body: impl FnOnce(&mut Self) -> Result) -> Result {
         for each in loops {
             self.visit(each.over)?;
-            self.definitions(each.name).push(Binding { at: each.name.start, to });
+            self.definitions(each.name).push(Referent { at: each.name.start, to });
             self.visit_all(each.conditions.iter().copied())?;
         }
         body(self)?;

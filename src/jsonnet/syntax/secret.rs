@@ -14,7 +14,8 @@ pub fn spans(text: &str, tree: &Tree) -> Vec<Span> {
         matches!(&*literal::string(name.of(text)), "Secret" | "secret" | "stringData" | "withStringData")
     };
     let is_the_kind = |id: Id| {
-        matches!(tree[id].form, Form::String) && matches!(tree[id].span.of(text), "'Secret'" | "\"Secret\"")
+        matches!(tree[id].form, Expression::String)
+            && matches!(tree[id].span.of(text), "'Secret'" | "\"Secret\"")
     };
     // Whether each expression is a Secret, or something that makes one.
     let mut is_secret: Vec<bool> = Vec::with_capacity(tree.ids().len());
@@ -22,18 +23,18 @@ pub fn spans(text: &str, tree: &Tree) -> Vec<Span> {
         let node = &tree[id];
         let named = |(name, value): (Span, Id)| is_telling(name).then_some(tree[value].span);
         let verdict = match &node.form {
-            Form::Variable => is_telling(node.span),
-            Form::Member(target, name) => is_secret[target.index()] || is_telling(*name),
-            Form::Call(call) => {
+            Expression::Variable => is_telling(node.span),
+            Expression::Member(target, name) => is_secret[target.index()] || is_telling(*name),
+            Expression::Call(call) => {
                 is_secret[call.callee.index()]
                     || call.arguments.iter().any(|argument| is_the_kind(argument.1))
             }
-            Form::Binary(Operator::Add, left, _) => is_secret[left.index()],
-            Form::Local(locals, _) => {
+            Expression::Binary(Operator::Add, left, _) => is_secret[left.index()],
+            Expression::Local(locals, _) => {
                 spans.extend(locals.iter().map(|local| (local.name, local.value)).filter_map(named));
                 false
             }
-            Form::Object(object) => {
+            Expression::Object(object) => {
                 let fields = object.fields.iter().map(|field| (field.name, field.value));
                 let locals = object.locals.iter().map(|local| (local.name, local.value));
                 spans.extend(fields.chain(locals).filter_map(named));
@@ -43,7 +44,7 @@ pub fn spans(text: &str, tree: &Tree) -> Vec<Span> {
         };
         is_secret.push(verdict);
         // A bare reference to a Secret holds no value.
-        if verdict && !matches!(node.form, Form::Variable | Form::Member(..)) {
+        if verdict && !matches!(node.form, Expression::Variable | Expression::Member(..)) {
             spans.push(node.span);
         }
     }

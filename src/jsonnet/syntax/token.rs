@@ -3,7 +3,7 @@
 use super::{Flaw, Span, literal};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum TokenKind {
     Name,
     Number,
     String,
@@ -14,7 +14,7 @@ pub enum Kind {
 
 #[derive(Clone, Copy)]
 pub struct Token {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub span: Span,
 }
 
@@ -24,20 +24,20 @@ pub fn next(text: &str, from: u32) -> Result<Token, Flaw> {
     let rest = &text[start..];
     let of_literal = |(at, cause): literal::Malformed| Flaw::syntax(start + at, cause);
     let (kind, length) = match rest.as_bytes() {
-        [] => (Kind::End, 0),
+        [] => (TokenKind::End, 0),
         [b'"' | b'\'', ..] | [b'@', b'"' | b'\'', ..] | [b'|', b'|', b'|', ..] => {
-            (Kind::String, literal::read_string(rest, &mut |_| ()).map_err(of_literal)?)
+            (TokenKind::String, literal::read_string(rest, &mut |_| ()).map_err(of_literal)?)
         }
-        [b'0'..=b'9', ..] => (Kind::Number, literal::number_length(rest).map_err(of_literal)?),
+        [b'0'..=b'9', ..] => (TokenKind::Number, literal::number_length(rest).map_err(of_literal)?),
         [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] => {
             let length =
                 rest.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_').count();
-            (if is_keyword(&rest[..length]) { Kind::Symbol } else { Kind::Name }, length)
+            (if is_keyword(&rest[..length]) { TokenKind::Symbol } else { TokenKind::Name }, length)
         }
-        [b'=' | b'!' | b'<' | b'>', b'=', ..] => (Kind::Symbol, 2),
-        [first @ (b'|' | b'&' | b'<' | b'>'), second, ..] if first == second => (Kind::Symbol, 2),
+        [b'=' | b'!' | b'<' | b'>', b'=', ..] => (TokenKind::Symbol, 2),
+        [first @ (b'|' | b'&' | b'<' | b'>'), second, ..] if first == second => (TokenKind::Symbol, 2),
         [b'`', b'`', b'`', ..] => return Err(Flaw::syntax(start, "remove this Markdown code fence")),
-        [byte, ..] if b"{}[]().,;:$=!<>|&^~+-*/%".contains(byte) => (Kind::Symbol, 1),
+        [byte, ..] if b"{}[]().,;:$=!<>|&^~+-*/%".contains(byte) => (TokenKind::Symbol, 1),
         _ => return Err(Flaw::syntax(start, stray(rest))),
     };
     Ok(Token { kind, span: Span { start: start as u32, end: (start + length) as u32 } })

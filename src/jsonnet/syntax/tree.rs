@@ -64,10 +64,10 @@ pub struct Node {
     pub span: Span,
     /// Where an error points: at an operator, at a field's or a callee's name, or else at the start.
     pub at: u32,
-    pub form: Form,
+    pub form: Expression,
 }
 
-pub enum Form {
+pub enum Expression {
     Null,
     Boolean,
     Number,
@@ -80,12 +80,12 @@ pub enum Form {
     Super,
     Array(Box<[Id]>),
     Comprehension(Id, Box<[Loop]>),
-    Object(Box<Object>),
+    Object(Box<ObjectLiteral>),
     /// `object.name`
     Member(Id, Span),
     Index(Id, Id),
     Slice(Id, Box<[Option<Id>; 3]>),
-    Call(Box<Call>),
+    Call(Box<Application>),
     Function(Box<[Parameter]>, Id),
     Local(Box<[Local]>, Id),
     Assert(Assertion, Id),
@@ -112,16 +112,16 @@ pub struct Loop {
 }
 
 #[derive(Default)]
-pub struct Object {
+pub struct ObjectLiteral {
     pub locals: Vec<Local>,
     pub assertions: Vec<Assertion>,
-    pub fields: Vec<Field>,
+    pub fields: Vec<FieldDefinition>,
     /// Empty unless it is a comprehension.
     pub loops: Box<[Loop]>,
 }
 
 /// A method is a field whose value is a function.
-pub struct Field {
+pub struct FieldDefinition {
     /// The name, or the bracket before a computed one.
     pub name: Span,
     pub computed: Option<Id>,
@@ -149,7 +149,7 @@ pub struct Assertion {
     pub message: Option<Id>,
 }
 
-pub struct Call {
+pub struct Application {
     pub callee: Id,
     /// Named ones come last.
     pub arguments: Vec<(Option<Span>, Id)>,

@@ -19,7 +19,7 @@ const SAMPLE: usize = 32;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Content {
+struct MarkerData {
     version: u32,
     #[serde(flatten)]
     debt: Debt,
@@ -82,7 +82,7 @@ impl Markers {
     }
 
     /// One that cannot be read owes all the hooks of an upgrade.
-    fn content(marker: &Object) -> Content {
+    fn content(marker: &Object) -> MarkerData {
         serde_json::from_str(text(&marker["data"]["owed"])).unwrap_or_default()
     }
 
@@ -101,8 +101,11 @@ impl Markers {
 
     /// With the tag and a record, so that it is collected if the config drops its hooks.
     pub(super) fn body(&self, target: &Target, debt: Debt, planner: &Planner) -> Body {
-        let content =
-            Content { version: VERSION, debt, objects: self.digests.iter().take(SAMPLE).cloned().collect() };
+        let content = MarkerData {
+            version: VERSION,
+            debt,
+            objects: self.digests.iter().take(SAMPLE).cloned().collect(),
+        };
         let object = Object(json!({
             "apiVersion": "v1",
             "kind": "ConfigMap",

@@ -14,7 +14,7 @@ pub use spec::Spec;
 use super::{Cache, Input, Sources};
 use crate::base::diagnostic::{Context, Diagnostic, Failure, Result, list_some};
 use crate::base::text;
-use crate::format::field_path::{FieldPath, Step};
+use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
 use crate::jsonnet::{Dialect, InlineEnvironment, Options, Past, Place};
 
@@ -58,9 +58,9 @@ impl TankaEnvironment {
 
     /// For an inline one, the function that picks its `data` from the entry file's value.
     pub(super) fn picker(&self) -> Option<Place> {
-        let index = |step: &Step| match step {
-            Step::Key(name) => format!("[{}]", Value::from(name.as_str())),
-            Step::Index(position) => format!("[{position}]"),
+        let index = |step: &Segment| match step {
+            Segment::Key(name) => format!("[{}]", Value::from(name.as_str())),
+            Segment::Index(position) => format!("[{position}]"),
         };
         let steps: String = self.path.as_ref()?.0.iter().map(index).collect();
         let code = format!("function(root) std.get(root{steps}, 'data', inc_hidden=false)");

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Entry, MAX_BYTES, alerts, code, with_changes};
+use super::{MAX_BYTES, Topic, alerts, code, with_changes};
 use crate::base::notice::Scope;
 use crate::fleet::Faults;
 use crate::object::TANKA_LABEL;
@@ -65,8 +65,8 @@ fn environments(scopes: &[&Arc<Scope>], faults: &Faults, views: &[View]) -> Stri
 }
 
 /// Changes are the same if they differ only in their context lines, and in the marks of their own environments.
-fn merged<'a>(views: &'a [View<'a>]) -> Vec<Entry<'a>> {
-    let (mut entries, mut positions) = (Vec::<Entry>::new(), HashMap::new());
+fn merged<'a>(views: &'a [View<'a>]) -> Vec<Topic<'a>> {
+    let (mut entries, mut positions) = (Vec::<Topic>::new(), HashMap::new());
     for view in views {
         let is_whole = view.action != Action::Update;
         let is_own_mark = |line: &str| {
@@ -86,7 +86,7 @@ fn merged<'a>(views: &'a [View<'a>]) -> Vec<Entry<'a>> {
             Some(position) => entries[*position].scopes.extend(view.scope),
             None => {
                 positions.insert(key, entries.len());
-                entries.push(Entry::alone(view));
+                entries.push(Topic::alone(view));
             }
         }
     }

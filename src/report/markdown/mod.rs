@@ -5,7 +5,7 @@ mod fleet;
 pub use fleet::of_fleet;
 
 use super::diff;
-use super::digest::{Digest, Entry, Shared};
+use super::digest::{Digest, Shared, Topic};
 use super::view::View;
 use crate::base::diagnostic::{clip, list_some};
 
@@ -23,10 +23,10 @@ pub fn text(views: &[View]) -> String {
         return String::new();
     }
     let opening = format!("### kubemeld: {}\n\n{}", diff::totals(views), alerts(views));
-    with_changes(opening, views.iter().map(Entry::alone).collect())
+    with_changes(opening, views.iter().map(Topic::alone).collect())
 }
 
-fn with_changes(mut out: String, entries: Vec<Entry>) -> String {
+fn with_changes(mut out: String, entries: Vec<Topic>) -> String {
     let Digest { entries: views, shared } = Digest::of(entries);
     let shared = shared_changes(&shared);
     if views.is_empty() {
@@ -35,7 +35,7 @@ fn with_changes(mut out: String, entries: Vec<Entry>) -> String {
     let has_scopes = views.iter().any(|entry| !entry.scopes.is_empty());
     let (title, rule) = if has_scopes { (" Environments |", "---|") } else { ("", "") };
     out += &format!("| Action | Object |{title} Notes |\n|---|---|{rule}---|\n");
-    for (index, entry @ Entry { view, .. }) in views.iter().enumerate() {
+    for (index, entry @ Topic { view, .. }) in views.iter().enumerate() {
         if out.len() > MAX_BYTES / 2 {
             out += &format!("| … | {} more objects are left out for size | |\n", views.len() - index);
             break;
@@ -99,7 +99,7 @@ fn shared_changes(all: &[Shared]) -> String {
     out
 }
 
-impl Entry<'_> {
+impl Topic<'_> {
     fn object(&self) -> String {
         format!("{} {}", self.view.target.resource.plural, self.name())
     }
@@ -155,7 +155,7 @@ fn escaped(text: &str) -> String {
         .collect()
 }
 
-fn folded(entry @ Entry { view, scopes }: &Entry, lines: &[String], budget: usize) -> String {
+fn folded(entry @ Topic { view, scopes }: &Topic, lines: &[String], budget: usize) -> String {
     let place = match scopes[..] {
         [] => String::new(),
         [only] => format!(" in <code>{}</code>", escaped(&clip(&only.to_string(), MAX_NAME))),

@@ -17,23 +17,23 @@ pub fn is_reserved(name: &str) -> bool {
     Path::new(name).starts_with(ASIDE)
 }
 
-enum Undo {
+enum Reversal {
     RemoveFolder(PathBuf),
     RemoveFile(Box<Path>),
     /// From the place aside, by its number.
     Restore(usize, PathBuf),
 }
 
-pub struct Folder {
+pub struct ExportFolder {
     path: PathBuf,
-    journal: RefCell<Vec<Undo>>,
+    journal: RefCell<Vec<Reversal>>,
     /// The folders that are known to exist.
     made: RefCell<HashSet<PathBuf>>,
     /// Keeps another export out for as long as it is open.
     _lock: Option<File>,
 }
 
-impl Folder {
+impl ExportFolder {
     pub fn open(path: &Path) -> Result<Self> {
         let mut folder =
             Self { path: path.into(), journal: RefCell::default(), made: RefCell::default(), _lock: None };
@@ -122,7 +122,7 @@ impl Folder {
         if !path.is_dir() {
             path.parent().map(|parent| self.make_folder(parent)).transpose()?;
             fs::create_dir(path)?;
-            self.journal.borrow_mut().push(Undo::RemoveFolder(path.into()));
+            self.journal.borrow_mut().push(Reversal::RemoveFolder(path.into()));
         }
         self.made.borrow_mut().insert(path.into());
         Ok(())
@@ -135,7 +135,7 @@ impl Folder {
             name,
             self.make_folder(path.parent().unwrap_or(&self.path)).and_then(|()| File::create_new(&path)),
         )?;
-        self.journal.borrow_mut().push(Undo::RemoveFile(path.into()));
+        self.journal.borrow_mut().push(Reversal::RemoveFile(path.into()));
         self.about(name, file.write_all(content))
     }
 
@@ -144,7 +144,7 @@ impl Folder {
         let (path, number) = (self.path.join(name), self.journal.borrow().len());
         self.about(ASIDE, self.make_folder(&self.path.join(ASIDE)))?;
         match fs::rename(&path, self.aside(number)) {
-            Ok(()) => self.journal.borrow_mut().push(Undo::Restore(number, path)),
+            Ok(()) => self.journal.borrow_mut().push(Reversal::Restore(number, path)),
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             failed => self.about(name, failed)?,
         }
@@ -160,8 +160,8 @@ impl Folder {
         )?;
         let number = self.journal.borrow().len();
         let undo = match fs::copy(&path, self.aside(number)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Undo::RemoveFile(path.clone().into()),
-            copied => self.about(name, copied).map(|_| Undo::Restore(number, path.clone()))?,
+            Err(error) if error.kind() == ErrorKind::NotFound => Reversal::RemoveFile(path.clone().into()),
+            copied => self.about(name, copied).map(|_| Reversal::Restore(number, path.clone()))?,
         };
         self.about(name, fs::rename(&draft, &path))?;
         self.journal.borrow_mut().push(undo);
@@ -180,10 +180,10 @@ impl Folder {
         };
         for undo in self.journal.take().into_iter().rev() {
             let undone = match undo {
-                Undo::RemoveFolder(path) if path == aside => fs::remove_dir_all(path),
-                Undo::RemoveFolder(path) => fs::remove_dir(path),
-                Undo::RemoveFile(path) => fs::remove_file(path),
-                Undo::Restore(number, path) => fs::rename(self.aside(number), path),
+                Reversal::RemoveFolder(path) if path == aside => fs::remove_dir_all(path),
+                Reversal::RemoveFolder(path) => fs::remove_dir(path),
+                Reversal::RemoveFile(path) => fs::remove_file(path),
+                Reversal::Restore(number, path) => fs::rename(self.aside(number), path),
             };
             if let Err(error) = undone {
                 failure.add(

@@ -9,7 +9,7 @@ use std::path::Path;
 use flate2::Compression;
 use flate2::bufread::DeflateDecoder;
 use flate2::write::DeflateEncoder;
-use folder::Folder;
+use folder::ExportFolder;
 use serde_json::json;
 
 use super::file_name::NameFormat;
@@ -60,7 +60,7 @@ impl Files {
         Ok(Self { environment: environment.into(), entry: entry.into(), names, packed })
     }
 
-    fn write(&self, folder: &Folder) -> Result<()> {
+    fn write(&self, folder: &ExportFolder) -> Result<()> {
         let mut contents = Vec::new();
         DeflateDecoder::new(&self.packed[..])
             .read_to_end(&mut contents)
@@ -73,7 +73,7 @@ impl Files {
     }
 }
 
-pub struct Export<'a> {
+pub struct ExportTree<'a> {
     pub files: Vec<Files>,
     pub strategy: Option<MergeStrategy>,
     /// The entry files that are gone, and whose files go too.
@@ -83,10 +83,10 @@ pub struct Export<'a> {
     pub keeps_index: bool,
 }
 
-impl Export<'_> {
+impl ExportTree<'_> {
     pub fn write(&self, path: &Path, notices: &Notices) -> Result<()> {
         let fresh = self.fresh_names()?;
-        let folder = Folder::open(path)?;
+        let folder = ExportFolder::open(path)?;
         let written = self.write_into(&folder, &fresh, notices);
         folder.close(written)
     }
@@ -120,7 +120,12 @@ impl Export<'_> {
         failure.unless_failed(owners)
     }
 
-    fn write_into(&self, folder: &Folder, fresh: &BTreeMap<&str, &Files>, notices: &Notices) -> Result<()> {
+    fn write_into(
+        &self,
+        folder: &ExportFolder,
+        fresh: &BTreeMap<&str, &Files>,
+        notices: &Notices,
+    ) -> Result<()> {
         let is_empty = folder.is_empty()?;
         if self.strategy.is_none() && !is_empty {
             return Err(folder

@@ -69,7 +69,7 @@ pub fn patched(old: &[String], diff: &[&str]) -> String {
             ("+", text) => new.push(text),
             ("-", _) => taken += 1,
             (_, text) => {
-                new.push(text);
+                new.push(if text.ends_with('…') { &old[taken] } else { text });
                 taken += 1;
             }
         }

@@ -76,8 +76,8 @@ fn a_namespace_or_a_definition_names_what_goes_with_it() {
 
     let dry = s.without_writing(|| run(&s, "delete app.jsonnet --dry-run"));
 
-    dry.warns_of(&[
-        &format!("deleting namespaces {name} also deletes persistentvolumeclaims {name}.data, configmaps {name}.theirs"),
-        &format!("also deletes seeds {}.theirs", s.namespace),
-    ]);
+    dry.warns_of(&[&format!(
+        "deleting namespaces {name} also deletes persistentvolumeclaims {name}.data, configmaps {name}.theirs"
+    )]);
+    dry.warns_of(&[&format!("also deletes seeds {}.theirs", s.namespace)]);
 }

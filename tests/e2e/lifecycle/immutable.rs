@@ -236,7 +236,8 @@ fn preflight_has_the_server_check_what_the_user_may_change() {
 
     assert!(checked.fails_with(&["spec.replicas"]).stdout.contains("replicas: -1"), "{checked}");
     assert!(!scenario.sandbox.path("app.plan").exists());
-    scenario.as_viewer().diff(&invalid).warns_of(&["may not change", "web"]);
+    scenario.as_viewer().diff([deployment("web")]).warns_of(&["may not change", "web"]);
+    scenario.as_viewer().diff(&invalid).fails_with(&["spec.replicas"]);
 }
 
 #[test]

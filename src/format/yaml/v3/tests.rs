@@ -4,10 +4,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::write;
-use crate::format::yaml::{Rules, read_by};
+use crate::format::yaml::{Flavour, read_by};
 
 fn read(text: &str) -> Result<Value, String> {
-    read_by(Rules::Tanka, text).map(Value::from)
+    read_by(Flavour::Tanka, text).map(Value::from)
 }
 
 /// Random inputs, with the answers of go-yaml 3.0.1 and Go 1.26's `encoding/json`.

@@ -7,21 +7,21 @@ use super::{order, typing};
 use crate::format::yaml::Shortest;
 use crate::format::yaml::breaks::is_break;
 use crate::format::yaml::marshal::{is_nested, is_retyped};
-use crate::format::yaml::page::Page;
-use crate::format::yaml::string::{self, Form};
+use crate::format::yaml::page::Sheet;
+use crate::format::yaml::string::{self, Quoting};
 use crate::format::yaml::write::sorted_by;
 
 const INDENT: usize = 4;
 
 /// One document. Every number is written as a float, which is what Go makes of JSON.
 pub fn write(value: &Value) -> String {
-    let mut page = Page::new();
+    let mut page = Sheet::new();
     node(&mut page, value, if is_nested(value) { 0 } else { INDENT });
     page.finish()
 }
 
 /// `indent` is the column of the value's entries, or of its further lines.
-fn node(page: &mut Page, value: &Value, indent: usize) {
+fn node(page: &mut Sheet, value: &Value, indent: usize) {
     match value {
         Value::Array(items) if !items.is_empty() => {
             for item in items {
@@ -40,7 +40,7 @@ fn node(page: &mut Page, value: &Value, indent: usize) {
     }
 }
 
-fn entry(page: &mut Page, key: &str, value: &Value, indent: usize) {
+fn entry(page: &mut Sheet, key: &str, value: &Value, indent: usize) {
     let deeper = (indent + 1).next_multiple_of(INDENT);
     if string::is_simple_key(key) {
         page.move_to(indent);
@@ -54,23 +54,23 @@ fn entry(page: &mut Page, key: &str, value: &Value, indent: usize) {
     node(page, value, deeper);
 }
 
-fn scalar(page: &mut Page, text: &str, indent: usize) {
+fn scalar(page: &mut Sheet, text: &str, indent: usize) {
     match string::form(text, needs_double_quotes) {
-        Form::Plain => page.put(text),
-        Form::DoubleQuoted => page.put(&format!("\"{}\"", string::escaped(text))),
-        Form::SingleQuoted => {
+        Quoting::Plain => page.put(text),
+        Quoting::DoubleQuoted => page.put(&format!("\"{}\"", string::escaped(text))),
+        Quoting::SingleQuoted => {
             page.put("'");
-            page.lines(&text.replace('\'', "''"), indent, Page::put);
+            page.lines(&text.replace('\'', "''"), indent, Sheet::put);
             page.put("'");
         }
-        Form::Block => {
+        Quoting::Block => {
             // The digit is 4 even where the block is indented by 2.
             page.put(&string::block_header(text, INDENT));
             // A break that starts the text also serves to end the header, and so is lost.
             if !text.starts_with(is_break) {
                 page.end_line('\n');
             }
-            page.lines(text, indent, Page::put);
+            page.lines(text, indent, Sheet::put);
         }
     }
 }

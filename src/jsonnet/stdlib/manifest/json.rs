@@ -4,13 +4,13 @@ use serde_json::Value;
 
 use super::text::{push_quoted, short_number};
 
-pub struct Layout<'a> {
+pub struct JsonLayout<'a> {
     pub indent: &'a str,
     pub newline: &'a str,
     pub colon: &'a str,
 }
 
-impl Layout<'_> {
+impl JsonLayout<'_> {
     pub fn write(&self, value: &Value) -> String {
         let mut out = String::new();
         self.node(&mut out, value, 0);

@@ -46,7 +46,7 @@ fn manifest_json_ex(
     key_val_sep: Option<IStr>,
 ) -> Result<String> {
     let (newline, colon) = (newline.as_deref().unwrap_or("\n"), key_val_sep.as_deref().unwrap_or(": "));
-    Ok(json::Layout { indent: &indent, newline, colon }.write(&to_floats(&value)?))
+    Ok(json::JsonLayout { indent: &indent, newline, colon }.write(&to_floats(&value)?))
 }
 
 #[builtin]
@@ -55,7 +55,7 @@ fn manifest_yaml_doc(
     #[default(false)] indent_array_in_object: bool,
     #[default(true)] quote_keys: bool,
 ) -> Result<String> {
-    Ok(yaml::Layout { indent_array_in_object, quote_keys }.write(&to_floats(&value)?))
+    Ok(yaml::YamlLayout { indent_array_in_object, quote_keys }.write(&to_floats(&value)?))
 }
 
 #[builtin]

@@ -4,12 +4,12 @@ use serde_json::Value;
 
 use super::text::{push_quoted, short_number};
 
-pub struct Layout {
+pub struct YamlLayout {
     pub indent_array_in_object: bool,
     pub quote_keys: bool,
 }
 
-impl Layout {
+impl YamlLayout {
     pub fn write(&self, value: &Value) -> String {
         let mut out = String::new();
         self.node(&mut out, value, 0);

@@ -7,7 +7,7 @@ use std::path::{Component, Path};
 
 use crate::jsonnet::Place;
 use crate::jsonnet::source::{SourceFile, SourceFiles};
-use crate::jsonnet::syntax::Form;
+use crate::jsonnet::syntax::Expression;
 
 /// `folder` is that of `called_from`, and `path` starts there.
 pub fn allows(
@@ -35,7 +35,7 @@ pub fn allows(
 
 fn has_string(file: &SourceFile, test: &dyn Fn(&str) -> bool) -> bool {
     let (program, tree) = (&file.program, &file.program.tree);
-    tree.ids().any(|id| matches!(tree[id].form, Form::String) && test(&program.string(tree[id].span)))
+    tree.ids().any(|id| matches!(tree[id].form, Expression::String) && test(&program.string(tree[id].span)))
 }
 
 /// Whether the file lies in `folder` and uses `std.thisFile`.
@@ -45,7 +45,8 @@ fn hands_over(file: &SourceFile, folder: &Path) -> bool {
         _ => Path::new("."),
     };
     let (program, tree) = (&file.program, &file.program.tree);
-    tree.ids().any(|id| matches!(tree[id].form, Form::Member(_, name) if program.source(name) == "thisFile"))
+    tree.ids()
+        .any(|id| matches!(tree[id].form, Expression::Member(_, name) if program.source(name) == "thisFile"))
         && own.canonicalize().is_ok_and(|own| folder.canonicalize().is_ok_and(|folder| own == folder))
 }
 

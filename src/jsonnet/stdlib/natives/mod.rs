@@ -58,7 +58,7 @@ fn parse_yaml(yaml: IStr) -> Result<Val> {
 #[builtin]
 fn parse_yaml_v3(yaml: IStr) -> Result<Val> {
     let documents =
-        yaml::read_by(yaml::Rules::Tanka, &yaml).map_err(|cause| error!("cannot parse YAML: {cause}"))?;
+        yaml::read_by(yaml::Flavour::Tanka, &yaml).map_err(|cause| error!("cannot parse YAML: {cause}"))?;
     Ok(from_json(documents.into()))
 }
 
