@@ -1,17 +1,20 @@
 //! `diff -o markdown`: a table and a folded diff for each object, within a GitHub comment's limit.
 
 mod fleet;
+mod tighten;
 
 pub use fleet::of_fleet;
 
 use super::diff;
 use super::digest::{Digest, Shared, Topic};
 use super::view::View;
+use super::words::LONG_LINE;
 use crate::base::diagnostic::{clip, list_some};
 
 /// GitHub allows 65,536 characters. The rest is for what a pipeline puts around the report.
 const MAX_BYTES: usize = 64_000;
-const MAX_LINE: usize = 400;
+/// Above the length from which a line is cut down to its changes.
+const MAX_LINE: usize = LONG_LINE + 100;
 const MAX_NAME: usize = 350;
 const MAX_NOTES: usize = 5;
 const MAX_SCOPES: usize = 10;
@@ -44,18 +47,23 @@ fn with_changes(mut out: String, entries: Vec<Topic>) -> String {
         out += &format!("| {} | {} |{scopes} {} |\n", label(view), code(&entry.object()), notes(view));
     }
     out += &shared;
-    let diffs: Vec<_> = views.iter().take(MAX_BYTES / 100).map(|entry| diff::body(&entry.view)).collect();
-    let sizes: Vec<_> = diffs
-        .iter()
-        .map(|lines| lines.iter().map(|line| line.len().min(4 * MAX_LINE) + 1).sum::<usize>())
-        .collect();
+    let mut diffs: Vec<_> = views.iter().take(MAX_BYTES / 100).map(|entry| diff::body(&entry.view)).collect();
+    // Context gives way before any changed line does.
+    for context in [1, 0] {
+        if out.len() + diffs.iter().map(|lines| size(lines) + 200).sum::<usize>() + 500 > MAX_BYTES {
+            diffs =
+                diffs.iter().map(|lines| tighten::dedented(&tighten::with_context(lines, context))).collect();
+        }
+    }
+    let sizes = Vec::from_iter(diffs.iter().map(|lines| size(lines)));
     for (index, view) in views.iter().enumerate() {
         let room = MAX_BYTES.saturating_sub(out.len() + 200);
         // A large diff leaves room for the small ones after it.
         let reserved: usize = sizes.iter().skip(index + 1).map(|size| (size + 200).min(MIN_DIFF_BYTES)).sum();
+        let frame = folded(view, &[], 0).len() + 100;
         let section = diffs
             .get(index)
-            .map(|lines| folded(view, lines, room.saturating_sub(reserved + 3000).max(MIN_DIFF_BYTES)));
+            .map(|lines| folded(view, lines, room.saturating_sub(reserved + frame).max(MIN_DIFF_BYTES)));
         match section.filter(|section| section.len() <= room) {
             Some(section) => out += &section,
             None => {
@@ -68,6 +76,10 @@ fn with_changes(mut out: String, entries: Vec<Topic>) -> String {
         }
     }
     out
+}
+
+fn size(lines: &[String]) -> usize {
+    lines.iter().map(|line| line.len().min(4 * MAX_LINE) + 1).sum()
 }
 
 /// Within a quarter of the room.
