@@ -109,9 +109,11 @@ impl<'a> Earlier<'a> {
                 _ => {}
             }
         }
-        let replica = self.replica.clone();
-        options.past =
-            Some(Arc::new(move |path: &Path| replica.earlier(path).map(|copy| fs::read(copy).ok())));
+        // Evaluators are never freed, and must not keep the copy from being removed.
+        let replica = Arc::downgrade(&self.replica);
+        options.past = Some(Arc::new(move |path: &Path| {
+            replica.upgrade()?.earlier(path).map(|copy| fs::read(copy).ok())
+        }));
         Options { notices: Notices::default(), ..options }
     }
 

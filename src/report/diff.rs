@@ -24,7 +24,7 @@ pub fn text(views: &[View]) -> String {
         {
             out += &(paint(&printable(&header), Style::new().bold(), colour) + "\n");
         }
-        let lines = body(view);
+        let lines = body(view, unified::CONTEXT_LINES);
         out += &if colour { painted(&lines) } else { lines.iter().map(|line| format!("{line}\n")).collect() };
     }
     out
@@ -193,7 +193,7 @@ fn fate(view: &View) -> Option<String> {
 }
 
 /// Remarks that start with `#`, and then the hunks.
-pub(super) fn body(view: &View) -> Vec<String> {
+pub(super) fn body(view: &View, context: usize) -> Vec<String> {
     let mut remarks = Vec::from_iter(fate(view));
     if let Some(refusal) = view.refusal {
         let fields = Vec::from_iter(refusal.fields.iter().map(ToString::to_string));
@@ -237,6 +237,6 @@ pub(super) fn body(view: &View) -> Vec<String> {
                 .iter()
                 .flat_map(|change| change.lines.iter().map(|line| line.replace('\n', " "))),
         )
-        .chain(unified::hunks(&view.before, &view.after));
+        .chain(unified::hunks(&view.before, &view.after, context));
     lines.map(|line| printable(&line)).collect()
 }

@@ -1,20 +1,21 @@
 //! A unified diff of two objects as YAML.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use similar::{Algorithm, DiffTag};
+use similar::{Algorithm, DiffOp, DiffTag};
 
 use super::words;
 use crate::base::diagnostic::clip;
 use crate::format::yaml;
 
-const CONTEXT_LINES: usize = 3;
+pub const CONTEXT_LINES: usize = 3;
 /// After this the diff stays correct but may stop being the shortest.
 const SEARCH_TIME: Duration = Duration::from_millis(300);
 
-/// The hunks, as lines that start with `@`, `-`, `+` or a space.
-pub fn hunks(before: &Value, after: &Value) -> Vec<String> {
+/// The hunks, as lines that start with `@`, `-`, `+` or a space. Each has `context` unchanged lines at its ends.
+pub fn hunks(before: &Value, after: &Value, context: usize) -> Vec<String> {
     let (before, after) = (lines(before), lines(after));
     let (old, new): (Vec<_>, Vec<_>) = (before.lines().collect(), after.lines().collect());
     let edits = similar::capture_diff_slices_deadline(
@@ -24,8 +25,12 @@ pub fn hunks(before: &Value, after: &Value) -> Vec<String> {
         Some(Instant::now() + SEARCH_TIME),
     );
     let mut out = Vec::new();
-    for hunk in similar::group_diff_ops(edits, CONTEXT_LINES) {
-        out.push(similar::udiff::UnifiedHunkHeader::new(&hunk).to_string());
+    for hunk in similar::group_diff_ops(edits, context) {
+        out.push(format!(
+            "@@ -{} +{} @@",
+            extent(&hunk, DiffOp::old_range),
+            extent(&hunk, DiffOp::new_range)
+        ));
         for edit in &hunk {
             let (tag, before, after) = edit.as_tag_tuple();
             let (before, after) = (&old[before], &new[after]);
@@ -37,6 +42,16 @@ pub fn hunks(before: &Value, after: &Value) -> Vec<String> {
         }
     }
     out
+}
+
+/// One side of a hunk's header. similar's own comes with a feature that is dear to build.
+fn extent(hunk: &[DiffOp], side: fn(&DiffOp) -> Range<usize>) -> String {
+    let start = hunk.first().map_or(0, |edit| side(edit).start);
+    match hunk.iter().map(|edit| side(edit).len()).sum() {
+        0 => format!("{start},0"),
+        1 => format!("{}", start + 1),
+        count => format!("{},{count}", start + 1),
+    }
 }
 
 /// Long lines that have changed a little are cut down to that.
@@ -76,7 +91,7 @@ mod tests {
         let file = |changed: usize| {
             (0..50).map(|n| format!("line {}{ending}", if n == changed { 99 } else { n })).collect::<String>()
         };
-        let lines = hunks(&json!({"file": file(50)}), &json!({"file": file(20)}));
+        let lines = hunks(&json!({"file": file(50)}), &json!({"file": file(20)}), CONTEXT_LINES);
         let changed: Vec<_> =
             lines.iter().filter(|line| line.starts_with(['-', '+'])).map(|line| &line[..10]).collect();
         assert_eq!(changed, ["-  line 20", "+  line 99"]);
@@ -88,6 +103,14 @@ mod tests {
     #[case("a\r\nb\n", "a\nb\n")]
     #[case("a \nb\n", "a\nb\n")]
     fn invisible_differences_show(#[case] before: &str, #[case] after: &str) {
-        assert!(!hunks(&json!({"file": before}), &json!({"file": after})).is_empty());
+        assert!(!hunks(&json!({"file": before}), &json!({"file": after}), CONTEXT_LINES).is_empty());
+    }
+
+    #[rstest]
+    #[case(json!(null), 3, "@@ -0,0 +1,3 @@|+a: 1|+b: 2|+c: 3")]
+    #[case(json!({"a": 0, "b": 2}), 1, "@@ -1,2 +1,3 @@|-a: 0|+a: 1| b: 2|+c: 3")]
+    #[case(json!({"a": 0, "b": 2}), 0, "@@ -1 +1 @@|-a: 0|+a: 1|@@ -2,0 +3 @@|+c: 3")]
+    fn a_header_counts_the_lines_below_it(#[case] before: Value, #[case] context: usize, #[case] diff: &str) {
+        assert_eq!(hunks(&before, &json!({"a": 1, "b": 2, "c": 3}), context).join("|"), diff);
     }
 }

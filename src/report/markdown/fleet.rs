@@ -8,8 +8,8 @@ use crate::base::notice::Scope;
 use crate::fleet::Faults;
 use crate::object::TANKA_LABEL;
 use crate::plan::{Action, collect};
-use crate::report::diff;
 use crate::report::view::View;
+use crate::report::{diff, unified};
 
 pub fn of_fleet(scopes: &[&Arc<Scope>], faults: &Faults, views: &[View]) -> String {
     let errors = &faults.failure.0;
@@ -74,7 +74,7 @@ fn merged<'a>(views: &'a [View<'a>]) -> Vec<Topic<'a>> {
             line == format!("  namespace: {}", view.target.namespace)
                 || marks.iter().any(|mark| line.starts_with(mark))
         };
-        let mut lines = diff::body(view);
+        let mut lines = diff::body(view, unified::CONTEXT_LINES);
         lines.retain(|line| line.starts_with(['#', '+', '-']) && !(is_whole && is_own_mark(&line[1..])));
         let paths = Vec::from_iter(view.edits.iter().map(|edit| edit.path.to_string()));
         let key = (view.action.name(), &view.target.resource, &view.target.name, paths, lines);

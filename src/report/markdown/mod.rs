@@ -1,14 +1,14 @@
 //! `diff -o markdown`: a table and a folded diff for each object, within a GitHub comment's limit.
 
+mod dedent;
 mod fleet;
-mod tighten;
 
 pub use fleet::of_fleet;
 
-use super::diff;
 use super::digest::{Digest, Shared, Topic};
 use super::view::View;
 use super::words::LONG_LINE;
+use super::{diff, unified};
 use crate::base::diagnostic::{clip, list_some};
 
 /// GitHub allows 65,536 characters. The rest is for what a pipeline puts around the report.
@@ -47,12 +47,13 @@ fn with_changes(mut out: String, entries: Vec<Topic>) -> String {
         out += &format!("| {} | {} |{scopes} {} |\n", label(view), code(&entry.object()), notes(view));
     }
     out += &shared;
-    let mut diffs: Vec<_> = views.iter().take(MAX_BYTES / 100).map(|entry| diff::body(&entry.view)).collect();
+    let bodies =
+        |context| views.iter().take(MAX_BYTES / 100).map(move |entry| diff::body(&entry.view, context));
+    let mut diffs = Vec::from_iter(bodies(unified::CONTEXT_LINES));
     // Context gives way before any changed line does.
     for context in [1, 0] {
         if out.len() + diffs.iter().map(|lines| size(lines) + 200).sum::<usize>() + 500 > MAX_BYTES {
-            diffs =
-                diffs.iter().map(|lines| tighten::dedented(&tighten::with_context(lines, context))).collect();
+            diffs = bodies(context).map(|lines| dedent::hunks(&lines)).collect();
         }
     }
     let sizes = Vec::from_iter(diffs.iter().map(|lines| size(lines)));
