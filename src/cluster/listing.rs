@@ -65,6 +65,13 @@ impl Cluster {
     pub fn pages<'a>(&'a self, listing: Listing<'a>) -> Pages<'a> {
         Pages { cluster: self, listing, token: Some(String::new()) }
     }
+
+    /// How many objects a collection has, if the server will say. That costs it a count of keys.
+    pub async fn count(&self, resource: &Resource, namespace: &str) -> Option<usize> {
+        let listing =
+            Listing { metadata_only: true, need: Need::Dispensable, ..Listing::new(resource, namespace, 1) };
+        self.pages(listing).next().await.ok()??.total()
+    }
 }
 
 impl Pages<'_> {

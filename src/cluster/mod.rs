@@ -26,6 +26,7 @@ pub use conflict::{Attempt, Conflict};
 pub use discovery::Served;
 pub use listing::Listing;
 pub use objects::{Removal, Write};
+pub use page::{Page, PageItem};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use pinning::Destination;
 pub use retry::{Need, backoff};

@@ -28,6 +28,23 @@ impl Page {
         json::text(&self.metadata["continue"])
     }
 
+    /// The size of the whole collection, if this is its first page and the server has said.
+    pub(super) fn total(&self) -> Option<usize> {
+        let remaining = match self.token() {
+            "" => 0,
+            _ => usize::try_from(self.metadata["remainingItemCount"].as_u64()?).ok()?,
+        };
+        remaining.checked_add(self.items.as_ref().map_or(0, Vec::len))
+    }
+
+    pub fn into_pieces(self, size: usize) -> impl Iterator<Item = Self> {
+        let mut items = self.items.unwrap_or_default().into_iter();
+        std::iter::from_fn(move || {
+            let piece = Vec::from_iter(items.by_ref().take(size));
+            (!piece.is_empty()).then_some(Self { metadata: Value::Null, items: Some(piece) })
+        })
+    }
+
     pub fn items<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = PageItem<'a>> {
         self.items.iter().flatten().map(move |item| PageItem { text: item.get(), resource })
     }

@@ -26,8 +26,8 @@ pub enum Need {
     Essential,
     /// A 503 probably means a broken APIService, which the caller can do without.
     Wanted,
-    /// It goes to an API that is not Kubernetes' own, and that the config does not use. It gets seconds,
-    /// and its failure says nothing about the server.
+    /// It only saves time, or goes to an API that is not Kubernetes' own and that the config does not use.
+    /// It gets seconds, and its failure says nothing about the server.
     Dispensable,
 }
 

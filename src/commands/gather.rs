@@ -1,6 +1,8 @@
 //! From the input flags to rendered objects and their clusters.
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
+
+use serde_json::Value;
 
 use super::Invocation;
 use crate::base::diagnostic::{Context, Failure, Result};
@@ -13,7 +15,8 @@ use crate::fleet::{
 };
 use crate::jsonnet::Dialect;
 use crate::object::Rendered;
-use crate::plan::Policy;
+use crate::observe::Lookout;
+use crate::plan::{Detail, Plan, Policy};
 use crate::render::settings::Settings;
 use crate::render::{Environment, Sources};
 use crate::resolve::KnownKinds;
@@ -127,36 +130,75 @@ impl Invocation {
         policy: Policy,
     ) -> Result<Fleet<Vec<Rendered>>> {
         if !fleet.each {
-            return self.render_one(input, policy);
+            return self.render_one(input, policy, None);
         }
         let (environments, absent, faults) = self.environments(input, &fleet.choice(input))?;
         self.gathering(faults, order_by).render(environments, &absent, &policy)
     }
 
+    /// Renders and plans. One config's live objects may be read while it renders.
+    pub async fn plan(
+        &self,
+        input: &InputFlags,
+        fleet: &FleetFlags,
+        order_by: Option<String>,
+        policy: Policy,
+        detail: Detail,
+    ) -> Result<Fleet<Plan>> {
+        let rendered = if fleet.each || !policy.selection.is_everything() {
+            self.render(input, fleet, order_by, policy)?
+        } else {
+            self.render_one(input, policy, Some(Lookout::default()))?
+        };
+        let planned = rendered.plan(detail, &self.console.notices()).await;
+        // The process ends soon after it has done with them, and so frees them faster.
+        for step in planned.members.iter().flat_map(|(_, plan)| &plan.steps) {
+            std::mem::forget(step.desired.clone());
+        }
+        Ok(planned)
+    }
+
     /// The connection opens while the inputs render, as soon as each has said which cluster it wants.
     /// A fault in the input is reported before one in the kubeconfig.
-    pub fn render_one(&self, input: &InputFlags, policy: Policy) -> Result<Fleet<Vec<Rendered>>> {
+    pub fn render_one(
+        &self,
+        input: &InputFlags,
+        policy: Policy,
+        lookout: Option<Lookout>,
+    ) -> Result<Fleet<Vec<Rendered>>> {
         let sources = self.sources(input)?;
         let (mut seeking, policy) = (sources.clone(), policy_for(&sources, policy));
         seeking.jsonnet.seeks_settings = true;
+        seeking.jsonnet.onlooker =
+            lookout.clone().map(|lookout| Arc::new(move |object: &Value| lookout.note(object)) as _);
         let ((sender, receiver), mut settings) = (mpsc::channel(), Settings::of(&sources)?);
         let (rendering, session) = std::thread::scope(|scope| {
             let rendering = scope.spawn(move || {
-                seeking.render_all(|input, found| drop(sender.send((input.to_owned(), found))))
+                seeking.render_all(|input, found| {
+                    // Connecting may have failed already.
+                    let _ = sender.send((input.to_owned(), found));
+                })
             });
             let connect = || -> Result<Session> {
                 for _ in &sources.inputs {
                     let (input, found) = receiver.recv().context(String::new)?;
                     settings.add(&input, &found)?;
                 }
-                let session = self.connect_as(policy, &mut settings)?;
+                let mut session = self.connect_as(policy, &mut settings)?;
                 session.kinds().warm_up();
+                if let Some(lookout) = &lookout {
+                    session.ahead =
+                        lookout.read_from(session.cluster.clone(), session.policy.namespace.clone());
+                }
                 Ok(session)
             };
             let session = connect();
             (rendering.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), session)
         });
         let (rendering, session) = (rendering?, session?);
+        if let Some(lookout) = lookout {
+            lookout.finish();
+        }
         warn_of_settings(&rendering, &settings, &session);
         Ok(Fleet::of_one(session, Some(sources), rendering.objects))
     }

@@ -21,7 +21,7 @@ impl Replace {
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
         let policy = Policy { mode: Mode::Replace, ..self.plan.policy()? };
         let fleet = invocation
-            .render_one(&self.input, policy)?
+            .render_one(&self.input, policy, None)?
             .plan(Detail::ForWriting, &invocation.console.notices())
             .await;
         invocation.carry_out(fleet, &self.execution, self.execution.pace()).await

@@ -78,12 +78,7 @@ impl UpdateCommand {
         let notices = invocation.console.notices();
         let mut fleet = match self.saved_plan.last() {
             Some(path) => self.open_plan(invocation, path, &policy)?.restore(detail, &notices).await,
-            None => {
-                invocation
-                    .render(&self.input, &self.fleet, self.order_by.clone(), policy)?
-                    .plan(detail, &notices)
-                    .await
-            }
+            None => invocation.plan(&self.input, &self.fleet, self.order_by.clone(), policy, detail).await?,
         };
         let is_dry = self.execution.dry_run != DryRun::None;
         if let Some(report) = json {

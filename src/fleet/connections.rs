@@ -52,7 +52,7 @@ impl Connections {
             // A saved plan may be applied where the contexts have other names.
             (policy.server, policy.context) = (Some(cluster.server.clone()), cluster.context.clone());
         }
-        Ok(Session { cluster: cluster.into(), policy: policy.into(), notices })
+        Ok(Session { cluster: cluster.into(), policy: policy.into(), notices, ahead: Default::default() })
     }
 
     /// Where a config that is not in this run would go. Its own choice of a cluster outranks the flags.

@@ -89,7 +89,7 @@ impl Fleet<Vec<Rendered>> {
     pub async fn plan(self, detail: Detail, notices: &Notices) -> Fleet<Plan> {
         let is_many = self.is_many;
         let plan = async |member: &Member, (resolved, ())| {
-            let plan = member.session.observer(detail).plan(resolved).await?;
+            let plan = member.session.observer(detail).plan(resolved, &member.session.ahead).await?;
             if let Some(sources) = &member.sources {
                 charts::warn_of_random_values(sources, &plan, &member.session.notices);
             }

@@ -6,7 +6,7 @@ use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
 use crate::cluster::Cluster;
 use crate::object::Rendered;
-use crate::observe::Observer;
+use crate::observe::{Observer, ReadAhead};
 use crate::plan::{Detail, Planner, Policy, Resolved};
 use crate::resolve::{self, ServerKinds};
 
@@ -15,6 +15,7 @@ pub struct Session {
     pub cluster: Arc<Cluster>,
     pub policy: Arc<Policy>,
     pub notices: Notices,
+    pub ahead: ReadAhead,
 }
 
 impl Session {

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::cause::plain;
 use super::runtime::MAX_CALLS;
-use super::secrecy;
+use super::{Onlooker, secrecy};
 use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
 
@@ -22,7 +22,11 @@ impl From<jrsonnet_evaluator::Error> for PlacedError {
 }
 
 pub fn to_json(value: &Val) -> Result<Value, PlacedError> {
-    let mut converter = Converter::new(json::number, json::MAX_DEPTH);
+    to_json_in_view(value, None)
+}
+
+pub fn to_json_in_view(value: &Val, onlooker: Option<Onlooker>) -> Result<Value, PlacedError> {
+    let mut converter = Converter { onlooker, ..Converter::new(json::number, json::MAX_DEPTH) };
     let result = converter.convert(value, 0);
     result.map_err(|error| PlacedError {
         error,
@@ -49,7 +53,9 @@ pub fn from_json(value: Value) -> Val {
         Value::Array(items) => Val::Arr(items.into_iter().map(from_json).collect()),
         Value::Object(map) => {
             let mut object = ObjValue::builder_with_capacity(map.len());
-            map.into_iter().for_each(|(key, item)| object.field(key).value(from_json(item)));
+            for (key, item) in map {
+                object.field(key).value(from_json(item));
+            }
             Val::Obj(object.build())
         }
     }
@@ -60,11 +66,12 @@ struct Converter {
     max_depth: usize,
     /// After an error, the steps to it, from the inside out.
     way_out: Vec<Segment>,
+    onlooker: Option<Onlooker>,
 }
 
 impl Converter {
     fn new(numbers: fn(f64) -> Value, max_depth: usize) -> Self {
-        Self { numbers, max_depth, way_out: Vec::new() }
+        Self { numbers, max_depth, way_out: Vec::new(), onlooker: None }
     }
 
     fn convert(&mut self, value: &Val, depth: usize) -> Result<Value> {
@@ -98,11 +105,16 @@ impl Converter {
 
     fn fields(&mut self, object: &ObjValue, depth: usize) -> Result<Value> {
         object.run_assertions()?;
-        let mut map = Map::new();
+        let (mut map, mut has_kind) = (Map::new(), false);
         for key in object.fields() {
+            has_kind |= key.as_str() == "kind";
             let value = self.child(object.get_or_bail(key.clone()), depth, || key.as_str().into())?;
             map.insert(key.as_str().into(), value);
         }
-        Ok(map.into())
+        let object = Value::Object(map);
+        if let Some(onlooker) = self.onlooker.as_ref().filter(|_| has_kind) {
+            onlooker(&object);
+        }
+        Ok(object)
     }
 }

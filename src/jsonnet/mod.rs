@@ -69,6 +69,9 @@ pub enum Binding {
 /// A file's content at an earlier time: `None` if it is unchanged, and `Some(None)` if it did not exist.
 pub type Past = Arc<dyn Fn(&Path) -> Option<Option<Vec<u8>>> + Send + Sync>;
 
+/// Gets each object with a `kind` as soon as it is computed. It may yet be changed or left out.
+pub type Onlooker = Arc<dyn Fn(&Value) + Send + Sync>;
+
 #[derive(Clone, Default)]
 pub struct Options {
     pub library_paths: Vec<PathBuf>,
@@ -88,6 +91,7 @@ pub struct Options {
     /// For a run in which no file changes.
     pub programs: Option<Programs>,
     pub past: Option<Past>,
+    pub onlooker: Option<Onlooker>,
 }
 
 /// An interpreter with its cache of imports. Use it inside [`guard::map`].
@@ -178,7 +182,7 @@ impl Evaluator {
             if !std::mem::replace(&mut has_settings, true) {
                 on_settings(settings);
             }
-            let value = convert::to_json(root)?;
+            let value = convert::to_json_in_view(root, self.options.onlooker.clone())?;
             Ok((value, if self.options.seeks_settings { declaration::used() } else { Vec::new() }))
         })?;
         self.used.borrow_mut().extend(used);

@@ -3,37 +3,32 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::Observer;
 use super::search::{Found, Listed, Search};
-use super::{Observer, read};
 use crate::base::diagnostic::Result;
-use crate::object::Target;
+use crate::object::{Resource, Target};
 use crate::plan::collect::Rules;
 use crate::plan::{Deletion, Planner, Purpose, Resolved, strangers};
 
-/// `listed` is what reading the configured objects has come across.
+/// `listed` is what reading the configured objects has come across, in the `listed_kinds`.
 pub async fn find(
     observer: &Observer,
     resolved: &Resolved,
     mut rules: Rules,
+    listed_kinds: &HashSet<Arc<Resource>>,
     listed: impl Future<Output = Vec<Listed>>,
 ) -> Result<Vec<Deletion>> {
     let Observer { cluster, planner: Planner { policy, notices, .. } } = observer;
     let search = Search {
         cluster: cluster.clone(),
-        selectors: rules.selectors(),
-        needs_managers: rules.label.is_some(),
+        selectors: rules.marks.selectors(),
+        needs_managers: rules.marks.label.is_some(),
         only_namespace: rules.only_namespace.clone(),
         namespaces: rules.namespaces.clone(),
     };
     let used: HashSet<_> = resolved.desired.iter().map(|desired| desired.target.resource.group()).collect();
-    let (found, gaps) = search
-        .run_beside(
-            &read::kinds_to_list(resolved),
-            listed,
-            |_| true,
-            |resource| used.contains(resource.group()),
-        )
-        .await?;
+    let (found, gaps) =
+        search.run_beside(listed_kinds, listed, |_| true, |resource| used.contains(resource.group())).await?;
     if let Some(gaps) = gaps {
         notices.warn(format!("garbage collection could not check {gaps}"));
     }

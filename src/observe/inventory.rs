@@ -8,7 +8,7 @@ use crate::base::diagnostic::Result;
 use crate::format::json::{entries, text};
 use crate::object::lineage::Lineage;
 use crate::object::{Object, TANKA_LABEL, Target};
-use crate::plan::collect::{self, Rules};
+use crate::plan::collect::{self, Marks};
 
 /// The field managers that deploy: ours, kubecfg's, and Tanka's in its two strategies.
 const DEPLOYERS: [&str; 4] = [crate::merge::MANAGER, "kubecfg", "kubectl-client-side-apply", "tanka"];
@@ -64,7 +64,7 @@ impl Observer {
         for (resource, live) in
             found.iter().flat_map(|found| found.objects.iter().map(|live| (&found.resource, live)))
         {
-            if !Rules::was_deployed(live) || !seen.insert(live.metadata("uid")) {
+            if !Marks::was_deployed(live) || !seen.insert(live.metadata("uid")) {
                 continue;
             }
             let label = || Badge::TankaLabel(text(&live["metadata"]["labels"][TANKA_LABEL]).into());

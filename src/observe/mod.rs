@@ -1,10 +1,13 @@
 //! Reads the cluster and sends dry runs, and hands the answers to `plan`. It changes nothing.
 
+mod ahead;
 mod bystanders;
+mod census;
 mod foresight;
 mod garbage;
 mod hooks;
 pub mod inventory;
+mod pages;
 mod preflight;
 mod read;
 mod saved;
@@ -17,7 +20,9 @@ use std::sync::Arc;
 use futures::{Stream, StreamExt};
 use tokio::sync::oneshot;
 
+pub use ahead::{Lookout, ReadAhead};
 pub use preflight::WithoutRights;
+use read::Read;
 
 use crate::base::diagnostic::Result;
 use crate::base::parallel;
@@ -32,17 +37,22 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub async fn plan(&self, resolved: Resolved) -> Result<Plan> {
-        let Some(rules) = Rules::for_config(&resolved, &self.planner.policy)? else {
-            return self.plan_with_hooks(&resolved, self.steps(&resolved).await?, Vec::new()).await;
-        };
-        let ((sender, receiver), for_reading) = (oneshot::channel(), Arc::new(rules.clone()));
+    pub async fn plan(&self, resolved: Resolved, ahead: &ReadAhead) -> Result<Plan> {
+        let rules = Rules::for_config(&resolved, &self.planner.policy)?;
+        let reads = Read::all_of(&resolved, ahead.take().await);
+        let (marks, listed_kinds) =
+            (rules.as_ref().map(|rules| rules.marks.clone().into()), Read::listed_kinds(&reads));
+        let (sender, receiver) = oneshot::channel();
         let steps = async {
-            let (observations, listed) = read::all(self, &resolved, Some(for_reading)).await;
+            let (observations, listed) = read::all(self, &resolved.desired, reads, marks).await;
             sender.send(listed).ok();
             self.planner.steps(&resolved.desired, observations)
         };
-        let garbage = garbage::find(self, &resolved, rules, async { receiver.await.unwrap_or_default() });
+        let garbage = async {
+            let Some(rules) = rules else { return Ok(Vec::new()) };
+            let listed = async { receiver.await.unwrap_or_default() };
+            garbage::find(self, &resolved, rules, &listed_kinds, listed).await
+        };
         let (steps, garbage) = tokio::try_join!(steps, garbage)?;
         self.plan_with_hooks(&resolved, steps, garbage).await
     }
@@ -78,7 +88,8 @@ impl Observer {
     }
 
     async fn steps(&self, resolved: &Resolved) -> Result<Vec<Step>> {
-        self.planner.steps(&resolved.desired, read::all(self, resolved, None).await.0)
+        let reads = Read::all_of(resolved, Vec::new());
+        self.planner.steps(&resolved.desired, read::all(self, &resolved.desired, reads, None).await.0)
     }
 
     /// How `desired` is sent in a dry run.

@@ -28,10 +28,10 @@ pub struct Search {
 /// A collection that has been listed whole for another purpose, and that a search need not list again.
 pub struct Listed {
     pub resource: Arc<Resource>,
-    /// Empty for a cluster-wide kind.
+    /// Empty for the whole cluster.
     pub namespace: String,
     /// The metadata of what the search's selectors would find in it.
-    pub selected: Vec<Object>,
+    pub marked: Vec<Object>,
 }
 
 /// What listing one kind gave.
@@ -106,7 +106,7 @@ impl Search {
         listed.retain(|listed| self.only_namespace.as_ref().is_none_or(|only| *only == listed.namespace));
         listed.truncate(MAX_SKIPPED_NAMESPACES);
         let done = Vec::from_iter(listed.iter().map(|listed| listed.namespace.clone()));
-        found.objects.extend(listed.into_iter().flat_map(|listed| listed.selected));
+        found.objects.extend(listed.into_iter().flat_map(|listed| listed.marked));
         found.error =
             self.list(&mut found, self.only_namespace.as_deref().unwrap_or_default(), &done).await.err();
         if found.resource.namespaced

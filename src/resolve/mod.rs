@@ -11,7 +11,7 @@ mod tests;
 
 use std::sync::Arc;
 
-pub use kinds::KindSource;
+pub use kinds::{KindSource, TypeName};
 use kinds::{Lookup, type_name};
 pub use known::{BUILT_IN_VERSIONS, KnownKinds};
 pub use server::ServerKinds;

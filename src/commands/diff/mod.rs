@@ -97,11 +97,9 @@ impl Diff {
         let policy = self.collection.policy(&self.plan)?;
         let detail =
             if self.diff_strategy == Strategy::All { Detail::WithUnchanged } else { Detail::ForPreview };
-        let notices = invocation.console.notices();
         let mut fleet = invocation
-            .render(&self.input, &self.fleet, self.order_by.clone(), policy)?
-            .plan(detail, &notices)
-            .await
+            .plan(&self.input, &self.fleet, self.order_by.clone(), policy, detail)
+            .await?
             .advance(async |member, plan| member.session.observer(detail).foresee(plan).await)
             .await;
         fleet

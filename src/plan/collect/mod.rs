@@ -1,20 +1,20 @@
 //! Which tagged objects garbage collection may delete. Each reason to spare one is a named rule.
 
+mod marks;
+
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use serde_json::Value;
+pub use marks::{Marks, TAG, check_tag, tag_of};
 
 use super::hooks::Markers;
-use super::{Policy, Resolved, addresses, record};
+use super::{Policy, Resolved, addresses};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::notice::Notices;
 use crate::format::json::entries;
-use crate::object::{self, Identity, Object, Stage, TANKA_LABEL, Target};
+use crate::object::{self, Identity, Object, Stage, Target};
 use crate::schema::Definition;
 
-/// Written as both a label and an annotation, as kubecfg does.
-pub const TAG: &str = "kubecfg.ksonnet.io/garbage-collect-tag";
 const STRATEGY: &str = "kubecfg.ksonnet.io/garbage-collect-strategy";
 
 /// The safety rules, in the order in which they are tried.
@@ -64,9 +64,7 @@ impl Spared {
 
 #[derive(Clone, Default)]
 pub struct Rules {
-    pub tags: BTreeSet<String>,
-    /// The value of Tanka's label that marks the config's objects.
-    pub label: Option<String>,
+    pub marks: Marks,
     /// The namespaces in which the config has objects, and the default one.
     pub namespaces: BTreeSet<String>,
     pub only_namespace: Option<String>,
@@ -90,17 +88,17 @@ impl Rules {
         let mut rules = Self::new(resolved, &policy.namespace);
         rules.allow_data_loss = policy.allow_data_loss;
         rules.only_namespace = (!collection.all_namespaces).then(|| policy.namespace.clone());
-        rules.tags.extend(policy.tag.clone());
-        rules.label.clone_from(&policy.pruned_label);
+        rules.marks.tags.extend(policy.tag.clone());
+        rules.marks.label.clone_from(&policy.pruned_label);
         for desired in
             desired.iter().filter(|desired| collection.tags_from_input && !opts_out(desired.object()))
         {
             if let Some(tag) = tag_of(desired.object()) {
                 check_tag(tag).map_err(|cause| desired.error(&cause))?;
-                rules.tags.insert(tag.into());
+                rules.marks.tags.insert(tag.into());
             }
         }
-        if rules.tags.is_empty() && rules.label.is_none() {
+        if rules.marks.tags.is_empty() && rules.marks.label.is_none() {
             return Ok(None);
         }
         let is_empty =
@@ -153,49 +151,6 @@ impl Rules {
         Self::new(resolved, default_namespace).configured
     }
 
-    /// The label selectors of the objects to judge.
-    pub fn selectors(&self) -> Vec<String> {
-        let by_tag = (!self.tags.is_empty())
-            .then(|| format!("{TAG} in ({})", Vec::from_iter(self.tags.iter().cloned()).join(",")));
-        by_tag.into_iter().chain(self.label.iter().map(|label| format!("{TANKA_LABEL}={label}"))).collect()
-    }
-
-    /// Whether one of those selectors finds `live`.
-    pub fn select(&self, live: &Object) -> bool {
-        live["metadata"]["labels"][TAG].as_str().is_some_and(|tag| self.tags.contains(tag))
-            || self.has_label(live)
-    }
-
-    fn has_label(&self, live: &Object) -> bool {
-        self.label.as_ref().is_some_and(|label| live["metadata"]["labels"][TANKA_LABEL] == **label)
-    }
-
-    /// Whether `live` was deployed with its tag or Tanka's label, and has not inherited or copied that.
-    pub fn was_deployed(live: &Object) -> bool {
-        let (tags, label) =
-            (tag_of(live).map(String::from), live["metadata"]["labels"][TANKA_LABEL].as_str());
-        let rules =
-            Self { tags: tags.into_iter().collect(), label: label.map(String::from), ..Self::default() };
-        !Markers::is_one(live) && rules.proof_of_authorship(live).is_some()
-    }
-
-    /// The config from which `live` was deployed, as far as it can be told. Tanka leaves kubectl's record, or else its own name.
-    fn proof_of_authorship(&self, live: &Object) -> Option<Object> {
-        let is_tagged = tag_of(live).is_some_and(|tag| self.tags.contains(tag));
-        let is_by_tanka = |entry: &Value| entry["manager"] == "tanka" && entry["operation"] == "Apply";
-        let record = match (live.annotation(record::ANNOTATION), live.annotation(record::KUBECTL_ANNOTATION))
-        {
-            (Some(ours), _) => record::decode(ours).ok()?,
-            _ if !self.has_label(live) => return None,
-            _ if entries(&live["metadata"]["managedFields"]).iter().any(is_by_tanka) => live.clone(),
-            (None, kubectls) => record::parse(kubectls?.as_bytes()).ok()?,
-        };
-        // A config that has taken the object over may have left the label on it.
-        let is_marked = is_tagged || record["metadata"]["labels"].get(TANKA_LABEL).is_some();
-        Some(record)
-            .filter(|record| is_marked && record::names(record, live) && record.group() == live.group())
-    }
-
     /// Whether metadata is not enough to judge by: only its spec says if a StatefulSet takes its claims
     /// with it, which kind a CRD defines, and what a webhook or a Service may stand in the way of.
     pub fn need_whole(&self, live: &Object) -> bool {
@@ -243,15 +198,12 @@ impl Rules {
         if self.is_configured(live) || self.has_hooks && Markers::is_one(live) {
             return Some(Spared::StillConfigured);
         }
-        let record = self.proof_of_authorship(live);
+        let record = self.marks.proof_of_authorship(live);
         let namespace = live.namespace();
         let rules = [
             (Spared::InAnotherEnvironment, self.neighbours.contains(&Identity::of(live))),
             (Spared::MayBeConfigured, self.unknown.iter().any(|skipped| may_mean(skipped, live))),
-            (
-                Spared::OtherTag,
-                !tag_of(live).map_or_else(|| self.has_label(live), |tag| self.tags.contains(tag)),
-            ),
+            (Spared::OtherTag, !self.marks.claim(live)),
             (Spared::AlreadyDeleting, live.is_being_deleted()),
             (
                 Spared::OwnedByController,
@@ -298,10 +250,6 @@ fn may_mean(skipped: &Identity, live: &Object) -> bool {
         && may_be_of(skipped, live.group(), live.kind())
 }
 
-pub fn tag_of(object: &Object) -> Option<&str> {
-    object["metadata"]["labels"][TAG].as_str().or(object.annotation(TAG)).filter(|tag| !tag.is_empty())
-}
-
 pub fn is_kept(object: &Object) -> bool {
     object
         .annotation("helm.sh/resource-policy")
@@ -320,24 +268,13 @@ pub fn holds_data(object: &Object) -> bool {
             && object["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
 }
 
-/// A tag goes into a label and a selector, where other text would be refused or match too much.
-pub fn check_tag(tag: &str) -> Result<(), String> {
-    let is_edge = |c: char| c.is_ascii_alphanumeric();
-    let is_valid = tag.len() <= 63
-        && tag.starts_with(is_edge)
-        && tag.ends_with(is_edge)
-        && tag.chars().all(|c| is_edge(c) || "-_.".contains(c));
-    is_valid.then_some(()).ok_or_else(|| {
-        format!("the tag {tag:?} is not a valid label value: use up to 63 letters, digits, `-`, `_` or `.`, with a letter or digit at each end")
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use rstest::rstest;
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::plan::record;
     use crate::schema::Schema;
 
     /// An object that a tagged run wrote as `recorded`, and that has since taken on `metadata`.
@@ -359,7 +296,7 @@ mod tests {
             name: "kept".into(),
         };
         Rules {
-            tags: ["shop".into()].into(),
+            marks: Marks { tags: ["shop".into()].into(), label: None },
             ..Rules::new(&Resolved { unselected: vec![kept], ..Resolved::default() }, "default")
         }
     }
@@ -416,12 +353,5 @@ mod tests {
         let (mut rules, recorded) = (rules(), json!({"name": "kept", "namespace": "a"}));
         rules.notice(&live("ConfigMap", &recorded, &json!({})));
         assert_eq!(rules.spare(&live("Alias", &recorded, &json!({}))), Some(Spared::StillConfigured));
-    }
-
-    #[rstest]
-    fn a_tag_cannot_widen_the_selector(
-        #[values("", "a,b", "a)", "a b", "-a", "é", &"a".repeat(64))] tag: &str,
-    ) {
-        assert!(check_tag(tag).is_err());
     }
 }
