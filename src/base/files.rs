@@ -1,9 +1,12 @@
-//! The cache folder, and writing a file so that no reader sees half of it.
+//! The cache folder, scratch folders, and writing a file so that no reader sees half of it.
 
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use tempfile::TempDir;
 
 pub const PRIVATE: u32 = 0o600;
 /// Less the umask, as for any new file.
@@ -12,6 +15,21 @@ pub const SHARED: u32 = 0o666;
 pub fn cache_folder() -> Option<PathBuf> {
     let home = std::env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
     Some(home.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("kubemeld"))
+}
+
+static SCRATCH_FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+pub fn scratch_folder() -> io::Result<TempDir> {
+    let folder = tempfile::Builder::new().prefix("kubemeld.").tempdir()?;
+    SCRATCH_FOLDERS.lock().unwrap_or_else(PoisonError::into_inner).push(folder.path().into());
+    Ok(folder)
+}
+
+/// For an exit that drops nothing. No link is followed.
+pub fn remove_scratch_folders() {
+    for folder in SCRATCH_FOLDERS.lock().unwrap_or_else(PoisonError::into_inner).drain(..) {
+        let _ = fs::remove_dir_all(folder);
+    }
 }
 
 /// Replaces the file whole, making its folder if need be.
@@ -24,5 +42,6 @@ pub fn write_whole(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
     fs::create_dir_all(folder)?;
     let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
     draft.write_all(content)?;
-    Ok(draft.persist(&path).map(drop)?)
+    draft.persist(&path)?;
+    Ok(())
 }

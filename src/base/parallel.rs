@@ -34,6 +34,10 @@ impl<T> Default for InOrder<T> {
 impl<T> InOrder<T> {
     pub fn add(&mut self, position: usize, result: T) -> impl Iterator<Item = T> {
         self.early.insert(position, result);
-        std::iter::from_fn(|| self.early.remove(&self.next).inspect(|_| self.next += 1))
+        std::iter::from_fn(|| {
+            let result = self.early.remove(&self.next)?;
+            self.next += 1;
+            Some(result)
+        })
     }
 }

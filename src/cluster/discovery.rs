@@ -86,7 +86,9 @@ impl Cluster {
         let (core, groups) = tokio::try_join!(self.served("v1"), self.transport.send_quietly(&request))?;
         let groups: Value = groups.json()?;
         let mut catalogue = Catalogue { kinds: core.to_vec(), unavailable: Vec::new() };
-        entries(&groups["items"]).iter().for_each(|group| catalogue.add_aggregated(group));
+        for group in entries(&groups["items"]) {
+            catalogue.add_aggregated(group);
+        }
         let versions = entries(&groups["groups"]).iter().flat_map(|group| entries(&group["versions"]));
         let versions: Vec<_> = versions.map(|version| text(&version["groupVersion"])).collect();
         let need = |version: &str| match version.split_once('/') {

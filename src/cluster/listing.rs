@@ -82,7 +82,7 @@ impl Pages<'_> {
         let page: Option<Page> = match self.cluster.transport.send_quietly(&self.listing.request(token)).await
         {
             Err(error) if error.is(404) => None,
-            reply => Some(reply?.json()?),
+            reply => Some(Page::of(&reply?)?),
         };
         self.token = page.as_ref().map(Page::token).filter(|token| !token.is_empty()).map(String::from);
         Ok(page)

@@ -2,19 +2,28 @@
 
 use std::fmt;
 
+use bytes::Bytes;
 use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use super::Reply;
 use crate::format::json;
-use crate::object::{Object, Resource};
+use crate::object::{ApiError, Object, Resource};
+
+pub struct Page {
+    metadata: Value,
+    /// Slices of the reply.
+    items: Vec<Bytes>,
+}
 
 #[derive(Deserialize)]
-pub struct Page {
+struct Outline<'a> {
     #[serde(default)]
     metadata: Value,
-    items: Option<Vec<Box<RawValue>>>,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
 }
 
 pub struct PageItem<'a> {
@@ -23,6 +32,12 @@ pub struct PageItem<'a> {
 }
 
 impl Page {
+    pub(super) fn of(reply: &Reply) -> Result<Self, ApiError> {
+        let Outline { metadata, items } = reply.json()?;
+        let items = items.into_iter().flatten().map(|item| reply.body.slice_ref(item.get().as_bytes()));
+        Ok(Self { metadata, items: items.collect() })
+    }
+
     /// The token for the next page, or empty on the last.
     pub(super) fn token(&self) -> &str {
         json::text(&self.metadata["continue"])
@@ -34,19 +49,17 @@ impl Page {
             "" => 0,
             _ => usize::try_from(self.metadata["remainingItemCount"].as_u64()?).ok()?,
         };
-        remaining.checked_add(self.items.as_ref().map_or(0, Vec::len))
+        remaining.checked_add(self.items.len())
     }
 
-    pub fn into_pieces(self, size: usize) -> impl Iterator<Item = Self> {
-        let mut items = self.items.unwrap_or_default().into_iter();
-        std::iter::from_fn(move || {
-            let piece = Vec::from_iter(items.by_ref().take(size));
-            (!piece.is_empty()).then_some(Self { metadata: Value::Null, items: Some(piece) })
-        })
+    pub fn pieces(&self, size: usize) -> impl Iterator<Item = Self> {
+        self.items.chunks(size).map(|items| Self { metadata: Value::Null, items: items.into() })
     }
 
     pub fn items<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = PageItem<'a>> {
-        self.items.iter().flatten().map(move |item| PageItem { text: item.get(), resource })
+        self.items
+            .iter()
+            .map(move |item| PageItem { text: str::from_utf8(item).unwrap_or_default(), resource })
     }
 }
 

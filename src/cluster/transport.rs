@@ -8,7 +8,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Method, Response, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
 
 use super::ConnectionOptions;
 use super::client::{Clients, Lease};
@@ -53,12 +53,12 @@ impl Request {
 }
 
 pub struct Reply {
-    pub body: Vec<u8>,
+    pub body: Bytes,
     pub warnings: Vec<String>,
 }
 
 impl Reply {
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T, ApiError> {
+    pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, ApiError> {
         // The parser's own message may quote the reply.
         serde_json::from_slice(&self.body).map_err(|error| {
             ApiError::unanswered(format!(
@@ -110,7 +110,9 @@ impl Transport {
     /// Sends `request` and passes on the server's warnings.
     pub async fn send(&self, request: &Request) -> Result<Reply, ApiError> {
         let reply = self.send_quietly(request).await?;
-        reply.warnings.iter().for_each(|warning| self.notices.warn(warning));
+        for warning in &reply.warnings {
+            self.notices.warn(warning);
+        }
         Ok(reply)
     }
 
@@ -238,7 +240,7 @@ impl Transport {
         }
         self.answers.fetch_add(1, Ordering::Relaxed);
         if head.status.is_success() {
-            return Ok(Reply { body, warnings: warnings(&head.headers) });
+            return Ok(Reply { body: body.into(), warnings: warnings(&head.headers) });
         }
         let error = ApiError::from_reply(head.status.as_u16(), &body);
         let passes = head.status == 429 || head.status.is_server_error() && !error.is_lasting();

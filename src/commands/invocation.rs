@@ -7,6 +7,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::apply::{self, Pace};
 use crate::base::diagnostic::{Context, Failure, Result};
+use crate::base::files;
 use crate::base::interrupt::Interrupt;
 use crate::cli::Global;
 use crate::cli::execution::{DryRun, ExecutionFlags};
@@ -132,6 +133,7 @@ impl Invocation {
             };
             console.clear();
             console.failure(&Failure::new(message));
+            files::remove_scratch_folders();
             std::process::exit(1);
         });
         Ok(())

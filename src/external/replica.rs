@@ -13,6 +13,7 @@ use walkdir::WalkDir;
 
 use super::git::{command_in, find, git, output_of, paths_in};
 use super::vendoring::folder_filled_by;
+use crate::base::files;
 
 pub struct Replica {
     folder: TempDir,
@@ -34,7 +35,7 @@ impl Replica {
     /// Of the checkout that holds `inside`. The folder `start` is there afterwards, wherever it is.
     pub fn of(revision: &str, inside: &Path, start: &Path) -> Result<Self, String> {
         let (top, commit) = find(revision, inside)?;
-        let folder = tempfile::Builder::new().prefix("kubemeld.").tempdir().map_err(described)?;
+        let folder = files::scratch_folder().map_err(described)?;
         let root = folder.path().canonicalize().map_err(described)?.join("root");
         let mut replica =
             Self { folder, root, top: top.clone(), lost: BTreeSet::new(), lost_modules: Vec::new() };

@@ -90,7 +90,10 @@ pub fn each<I: Sync, S: Default, T: Send>(
             let alive = alive.clone();
             let builder = thread::Builder::new().stack_size(STACK_MIB << 20);
             builder
-                .spawn_scoped(scope, move || (garbage::left_behind(worker), drop(alive)))
+                .spawn_scoped(scope, move || {
+                    garbage::left_behind(worker);
+                    drop(alive);
+                })
                 .context(|| "cannot start a thread".into())?;
         }
         drop(alive);

@@ -12,7 +12,9 @@ static NULL: Value = Value::Null;
 
 impl<'a> Sides<'a> {
     fn field(self, name: &str) -> Sides<'a> {
-        Sides { record: &self.record[name], config: &self.config[name], live: &self.live[name] }
+        let config = &self.config[name];
+        let record = if std::ptr::eq(self.record, self.config) { config } else { &self.record[name] };
+        Sides { record, config, live: &self.live[name] }
     }
 }
 

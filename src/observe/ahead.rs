@@ -100,6 +100,7 @@ impl EarlyReader {
             Some("") => self.default_namespace.clone(),
             named => named.unwrap_or_default().into(),
         };
+        tokio::spawn(prepare_schema(self.cluster.clone(), resource.clone()));
         let size = self.cluster.count(&resource, &namespace).await?;
         let has_enough = |census: &Census| census.kinds[&kind].count * LEAST_SHARE >= size;
         let mean_bytes = {
@@ -111,6 +112,13 @@ impl EarlyReader {
         let max_bytes = census::most_bytes(mean_bytes, size.clamp(1, PAGE));
         let pages = tokio::spawn(list(self.cluster, resource.clone(), namespace.clone(), max_bytes));
         Some(EarlyList { resource, namespace, pages })
+    }
+}
+
+/// The document keeps what it has built.
+async fn prepare_schema(cluster: Arc<Cluster>, resource: Arc<Resource>) {
+    if let Ok(document) = cluster.openapi(&resource.api_version).await {
+        document.schema(&resource.api_version, &resource.kind);
     }
 }
 

@@ -120,7 +120,7 @@ pub async fn from_early_list(
     marks: Option<Arc<Marks>>,
 ) -> Option<Progress> {
     let (sought, mut finds) = (Arc::new(Sought::new(&observer.planner, configured, marks)), Finds::default());
-    let pieces = Vec::from_iter(pages.await.ok()??.into_iter().flat_map(|page| page.into_pieces(PIECE)));
+    let pieces = Vec::from_iter(pages.await.ok()??.iter().flat_map(|page| page.pieces(PIECE)));
     let mut results = observer.each(pieces, |_, piece| {
         let (sought, resource, mut finds) = (sought.clone(), resource.clone(), Finds::default());
         async move {

@@ -69,10 +69,7 @@ impl Search {
             let is_event = resource.is("", "Event") || resource.is("events.k8s.io", "Event");
             !is_event && (resource.namespaced || search.only_namespace.is_none()) && covers(resource)
         });
-        // An aggregated API may not know the field selector that leaves namespaces out.
-        let (late, early): (Vec<_>, Vec<_>) = kinds
-            .cloned()
-            .partition(|resource| awaited.contains(resource) && object::is_built_in(resource.group()));
+        let (late, early): (Vec<_>, Vec<_>) = kinds.cloned().partition(|resource| awaited.contains(resource));
         let through = |kinds: Vec<Arc<Resource>>, mut listed: Vec<Listed>| {
             let work = kinds.into_iter().map(move |resource| {
                 (Vec::from_iter(listed.extract_if(.., |listed| listed.resource == resource)), resource)
@@ -103,7 +100,11 @@ impl Search {
     /// Lists one kind everywhere, or failing the rights for that in each of the namespaces.
     async fn kind(self: Arc<Self>, resource: Arc<Resource>, need: Need, mut listed: Vec<Listed>) -> Found {
         let mut found = Found { resource, need, objects: Vec::new(), partial: false, error: None };
-        listed.retain(|listed| self.only_namespace.as_ref().is_none_or(|only| *only == listed.namespace));
+        listed.retain(|listed| match &self.only_namespace {
+            Some(only) => *only == listed.namespace,
+            // An aggregated API may not know the field selector that leaves namespaces out.
+            None => listed.namespace.is_empty() || object::is_built_in(found.resource.group()),
+        });
         listed.truncate(MAX_SKIPPED_NAMESPACES);
         let done = Vec::from_iter(listed.iter().map(|listed| listed.namespace.clone()));
         found.objects.extend(listed.into_iter().flat_map(|listed| listed.marked));

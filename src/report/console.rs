@@ -98,7 +98,7 @@ impl Console {
 
     /// Prints text that is ready to show, and ends no line of its own.
     pub fn prompt(&self, text: &str) {
-        drop(io::stderr().write_all(text.as_bytes()));
+        let _ = io::stderr().write_all(text.as_bytes());
     }
 
     /// Takes the progress bar away, before other output or the end.
@@ -156,7 +156,9 @@ impl Console {
 
     fn line(&self, text: &str) {
         // With standard error gone there is no one left to tell, and a deploy must not stop halfway.
-        let write = || drop(io::stderr().write_all(format!("{text}\n").as_bytes()));
+        let write = || {
+            let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
+        };
         match &*self.bar() {
             Some(bar) => bar.suspend(write),
             None => write(),

@@ -113,3 +113,36 @@ pub fn status_as_json(standings: &[Placed], unseen: Option<&str>) -> Value {
     super::json::scrub(&mut report);
     report
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::object::{Resource, Target};
+
+    fn target(name: &str) -> Target {
+        let resource = Resource::guessed("apps/v1", "Deployment").into();
+        Target { resource, namespace: "shop".into(), name: name.into() }
+    }
+
+    #[test]
+    fn the_list_matches_the_stored_sample() {
+        let installation = Installation {
+            targets: vec![target("web"), target("worker")],
+            namespaces: ["shop".into()].into(),
+            last_write: Some("2026-01-02T03:04:05Z".into()),
+            lineage: serde_json::from_str(include_str!("../../testdata/origin-v1.json")).ok(),
+        };
+        let inventory =
+            Inventory { installations: [(Badge::Tag("shop".into()), installation)].into(), unseen: None };
+        assert_eq!(list_as_json(&inventory), include_str!("../../testdata/list-v1.json"));
+    }
+
+    #[test]
+    fn the_status_matches_the_stored_sample() {
+        let drift = [(vec!["kubectl".into()], vec![["spec.replicas"; 2].map(String::from)])];
+        let state = Condition::Seen(Readiness::Pending("1 of 2 replicas are available".into()));
+        let drifted = Standing { target: target("web"), state, drift: Some(drift.into()) };
+        let report = status_as_json(&[(None, drifted), (None, Standing::missing(target("worker")))], None);
+        assert_eq!(format!("{report:#}\n"), include_str!("../../testdata/status-v1.json"));
+    }
+}

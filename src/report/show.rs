@@ -27,10 +27,9 @@ impl Format {
         match self {
             Self::Yaml => out = yaml::write(value).into(),
             Self::Json => {
-                drop(value.serialize(&mut Serializer::with_formatter(
-                    &mut out,
-                    PrettyFormatter::with_indent(b"   "),
-                )))
+                let indented = PrettyFormatter::with_indent(b"   ");
+                // Neither a `Value` nor a `Vec` can fail.
+                let _ = value.serialize(&mut Serializer::with_formatter(&mut out, indented));
             }
         }
         String::from_utf8_lossy(&out).into_owned() + "\n"

@@ -53,10 +53,18 @@ fn structural(schema: &Spot) {
             .items()
             .for_each(|key| key.refuse_if(!is_property(&key), "the entries have no such property"));
     }
-    let properties = schema.at("properties").entries().map(|(_, property)| property);
-    let properties = properties.inspect(|one| one.refuse_if(!one.value.is_object(), "it must be a schema"));
-    let children = properties.chain([schema.at("items"), schema.at("additionalProperties")]);
-    children.filter(|child| child.value.is_object()).for_each(|child| structural(&child));
+    for (_, property) in schema.at("properties").entries() {
+        if property.value.is_object() {
+            structural(&property);
+        } else {
+            property.refuse("it must be a schema");
+        }
+    }
+    for child in [schema.at("items"), schema.at("additionalProperties")] {
+        if child.value.is_object() {
+            structural(&child);
+        }
+    }
 }
 
 pub const RULES: &[Rule] = &[

@@ -32,6 +32,7 @@ mod oidc;
 mod overlays;
 mod proxies;
 mod quiet;
+mod reading_ahead;
 mod record;
 mod requests;
 mod review;

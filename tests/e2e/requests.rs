@@ -29,14 +29,15 @@ fn many_config_maps() -> Vec<Value> {
 }
 
 #[test]
-fn an_unchanged_run_lists_each_kind_once() {
+fn an_unchanged_run_counts_and_lists_each_kind_once() {
     let scenario = Scenario::new();
     let objects = [many_config_maps(), (0..10).map(|n| deployment(&format!("web-{n}"))).collect()].concat();
     scenario.update(&objects).succeeds();
     // Two API versions' kinds and the index of schemas; the schemas themselves are cached.
+    // Each kind is counted before it is listed.
     assert_eq!(
         unchanged_run(&scenario, &objects),
-        counts([("get", 3), ("list configmaps", 1), ("list deployments", 1)])
+        counts([("get", 3), ("list configmaps", 2), ("list deployments", 2)])
     );
 }
 
@@ -59,7 +60,9 @@ fn collection_lists_nothing_twice_and_misses_nothing(#[case] flags: &[&str], #[c
     let left = [&near, &far, &config_map("theirs")].map(|object| scenario.exists(object));
     assert_eq!(left, [false, !flags.is_empty(), true]);
     let listings =
-        Vec::from_iter(requests.iter().filter(|one| one.verb == "list" && one.resource == "configmaps"));
+        Vec::from_iter(requests.iter().filter(|one| {
+            one.verb == "list" && one.resource == "configmaps" && !one.uri.ends_with("?limit=1")
+        }));
     assert!(
         listings.len() == lists
             && listings
@@ -87,7 +90,8 @@ fn listing_gives_way_to_reading_among_others_data() {
         scenario.create(&config_map(&format!("foreign-{n}")).with("/data/blob", "x".repeat(900_000)));
     }
     let counts = unchanged_run(&scenario, &objects);
-    assert_eq!((counts["list configmaps"], counts["get configmaps"]), (1, objects.len()));
+    // The count, the list beside the rendering, and the one after it.
+    assert_eq!((counts["list configmaps"], counts["get configmaps"]), (3, objects.len()));
 }
 
 #[test]

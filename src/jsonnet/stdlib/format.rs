@@ -6,7 +6,7 @@ use jrsonnet_evaluator::val::ArrValue;
 use jrsonnet_evaluator::{IStr, ObjValueBuilder, Result, Val};
 use serde_json::Number;
 
-use super::manifest::text::long_number;
+use super::manifest::text::{counting_number, long_number};
 use super::math::{log10, pow};
 use super::strings::{character, to_string};
 use crate::jsonnet::cause::plain;
@@ -35,7 +35,7 @@ fn format(str: IStr, vals: Val) -> Result<String> {
     };
     let mut listed = listed.iter();
     let mut next = || listed.next().unwrap_or_else(|| Err(plain!("not enough values to format")));
-    let (mut out, mut rest) = (String::new(), str.as_str());
+    let (mut out, mut rest) = (String::with_capacity(2 * str.len()), str.as_str());
     while let Some((text, after)) = rest.split_once('%') {
         rest = after;
         let code = Code::read(&mut rest, &mut next)?;
@@ -56,6 +56,9 @@ fn format(str: IStr, vals: Val) -> Result<String> {
 
 /// What brings `text` up to `width` characters.
 fn fill(with: &str, width: f64, text: &str) -> String {
+    if width <= 0.0 {
+        return String::new();
+    }
     with.repeat((width - text.chars().count() as f64).ceil().min(1e9) as usize)
 }
 
@@ -102,7 +105,14 @@ impl<'a> Code<'a> {
 
     fn render(&self, value: Val) -> Result<String> {
         match (self.conversion, value) {
-            ('s', value) => Ok(to_string(value)?.to_string()),
+            ('s', value) => Ok(to_string(value)?.as_str().into()),
+            ('d', Val::Num(n))
+                if self.flags.is_empty()
+                    && self.precision.is_none()
+                    && let Some(digits) = counting_number(n.get()) =>
+            {
+                Ok(digits)
+            }
             ('c', Val::Num(code)) => Ok(character(code.get())?.into()),
             ('c', value) => Ok(char::from_untyped(value)?.into()),
             (c, value) if "diuoxXeEfFgG".contains(c) => self.number(f64::from_untyped(value)?),

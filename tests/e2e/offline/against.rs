@@ -320,3 +320,26 @@ fn what_cannot_be_honoured_is_refused(#[case] line: &str, #[case] code: i32) {
     let outcome = changed([config_map("a")], []).run(&words(line));
     assert!(outcome.exits(code).stderr.contains("--against"), "{outcome}");
 }
+
+#[rstest]
+fn the_earlier_checkout_is_removed(#[values(false, true)] is_interrupted: bool) {
+    let sandbox = changed([config_map("a")], [config_map("b")]);
+    let scratch = tempfile::tempdir().unwrap();
+    // The filter's parent is kubemeld.
+    sandbox.file("stop.sh", "kill -INT \"$1\"; exec sleep 5 >/dev/null 2>&1");
+    let filter = if is_interrupted { "exec sh stop.sh $PPID" } else { "cat" };
+
+    let outcome = sandbox
+        .kubemeld(&words("diff --against HEAD app.jsonnet --filter"))
+        .args([filter])
+        .env("TMPDIR", scratch.path())
+        .run();
+
+    if is_interrupted {
+        outcome.fails_with(&["interrupted"])
+    } else {
+        outcome.differs()
+    };
+    assert_eq!(fs::read_dir(scratch.path()).unwrap().count(), 0);
+    assert!(sandbox.path("app.jsonnet").exists());
+}

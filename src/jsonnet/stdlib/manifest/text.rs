@@ -38,16 +38,23 @@ fn one_line(value: &Value, words: [&str; 5]) -> String {
     }
 }
 
+/// Most numbers are these, which every way of printing spells alike.
+pub fn counting_number(n: f64) -> Option<String> {
+    let whole = n as u32;
+    (f64::from(whole).to_bits() == n.to_bits()).then(|| whole.to_string())
+}
+
 /// The fewest digits that read back the same, and no exponent.
 pub fn short_number(number: &Number) -> String {
-    Shortest::of(number.as_f64().unwrap_or_default()).decimal()
+    let n = number.as_f64().unwrap_or_default();
+    counting_number(n).unwrap_or_else(|| Shortest::of(n).decimal())
 }
 
 /// Every digit of a whole number, and C's `%.17g` for the rest.
 pub fn long_number(number: &Number) -> String {
     let n = number.as_f64().unwrap_or_default();
     if n.fract() == 0.0 {
-        return format!("{n:.0}");
+        return counting_number(n).unwrap_or_else(|| format!("{n:.0}"));
     }
     let trimmed = |digits: &str| digits.trim_end_matches('0').trim_end_matches('.').to_owned();
     let scientific = format!("{n:.16e}");
