@@ -1,5 +1,6 @@
 //! What the commands share: the global flags, the console, signals, and carrying out plans.
 
+use std::pin::{Pin, pin};
 use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 
@@ -105,10 +106,12 @@ impl Invocation {
 
     pub fn block_on<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let runtime = tokio::runtime::Runtime::new().context(|| "cannot start".into())?;
-        let result = runtime.block_on(async {
+        let work = pin!(async {
             self.listen_for_signals().context(|| "cannot listen for signals".into())?;
             work.await
         });
+        // The runtime's own code is then not compiled anew for each command.
+        let result = runtime.block_on(work as Pin<&mut dyn Future<Output = Result<T>>>);
         let _exit = runtime.block_on(self.interrupt.prepare_exit());
         // A look-up that is no longer needed must not hold up the exit.
         runtime.shutdown_background();
