@@ -10,7 +10,7 @@ use crate::base::diagnostic::Failure;
 use crate::base::notice::{Notice, Notices};
 use crate::base::parallel::{self, InOrder};
 use crate::cluster::{Cluster, Conflict, Removal};
-use crate::plan::{Action, Deletion, Step};
+use crate::plan::{Action, Deletion, Purpose, Step};
 
 impl Execution<'_> {
     pub async fn delete(&mut self, deletions: Vec<Deletion>) {
@@ -23,16 +23,25 @@ impl Execution<'_> {
                 let failure = self.await_gone(leaving).await.with_hint(hint);
                 self.failures.add(failure);
             }
-            // Collection does not wait: what it deletes may be held by pods that are still ending.
-            let (awaited, others): (Vec<_>, Vec<_>) = self
-                .delete_stage(stage)
-                .await
-                .into_iter()
-                .partition(|deletion| self.pace.wait && deletion.action() == Action::Delete);
+            let (awaited, others): (Vec<_>, Vec<_>) =
+                self.delete_stage(stage).await.into_iter().partition(|deletion| self.waits_for(deletion));
             self.leaving.extend(others.into_iter().filter(|deletion| deletion.may_need_an_operator()));
             let failure = self.await_gone(awaited).await;
             self.failures.add(failure);
         }
+    }
+
+    /// Collection in an update does not wait: what it deletes may be held by pods that are still ending.
+    fn waits_for(&self, deletion: &Deletion) -> bool {
+        let purpose = self.writer.observer.planner.policy.purpose;
+        self.pace.wait && (deletion.action() == Action::Delete || purpose == Purpose::Delete)
+    }
+
+    /// For what an earlier run has deleted.
+    pub async fn await_earlier(&mut self, mut under_way: Vec<Arc<Deletion>>) {
+        under_way.retain(|deletion| self.waits_for(deletion) && self.may_go_on());
+        let failure = self.await_gone(under_way).await;
+        self.failures.add(failure);
     }
 
     /// Deletes each Service that holds an address of one of `steps`, once the server has found no other fault in that step.

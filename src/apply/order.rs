@@ -79,6 +79,7 @@ pub async fn apply(
         }
         .push(step);
     }
+    let under_way = Vec::from_iter(plan.leaving.into_iter().map(Arc::new));
     let mut execution = Execution {
         writer: writer.into(),
         interrupt,
@@ -89,7 +90,7 @@ pub async fn apply(
         failures: Failures::default(),
         waves,
         deletions: last,
-        leaving: plan.leaving.into_iter().map(Arc::new).collect(),
+        leaving: under_way.iter().filter(|deletion| deletion.may_need_an_operator()).cloned().collect(),
         successors: HashSet::new(),
         blocked: Vec::new(),
         secrets: plan.schedule.secrets(),
@@ -111,6 +112,7 @@ pub async fn apply(
         execution.write_wave(steps, pace.wait || is_needed, &mut marker).await;
     }
     execution.delete(deletions).await;
+    execution.await_earlier(under_way).await;
     execution.run_hooks(&plan.schedule, Phase::Post).await;
     if !execution.failures.is_empty() && pace.rollback && !execution.interrupt.is_requested() {
         execution.failures.add(roll_back(&execution.writer, &execution.successors, emit).await);

@@ -180,6 +180,21 @@ pub struct InputFlags {
     pub may_be_absent: bool,
 }
 
+/// The flags that name, change or narrow a config, and so mean nothing beside a tag that stands for one.
+pub const OF_A_CONFIG: [&str; 11] = [
+    "files",
+    "filename",
+    "exec",
+    "recursive",
+    "name",
+    "overlay_code",
+    "overlay_code_file",
+    "filter",
+    "each",
+    "selector",
+    "changed_since",
+];
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum CapabilitySource {
     /// What helm assumes with no cluster

@@ -30,7 +30,7 @@ pub struct PlanFlags {
     /// Tag every object; `update` also deletes those with this tag that have left the config
     #[arg(long, value_name = "TAG")]
     gc_tag: Option<String>,
-    /// Note the repository, entry point and commit on each object that is written
+    /// Note the repository, entry point and commit on each object that is written; if false, a write removes the note
     #[arg(long, default_value_t = true)]
     origin: bool,
 }

@@ -145,7 +145,7 @@ impl Invocation {
         policy: Policy,
         detail: Detail,
     ) -> Result<Fleet<Plan>> {
-        let rendered = if fleet.each || !policy.selection.is_everything() {
+        let rendered = if fleet.each {
             self.render(input, fleet, order_by, policy)?
         } else {
             self.render_one(input, policy, Some(Lookout::default()))?
@@ -169,6 +169,7 @@ impl Invocation {
         let sources = self.sources(input)?;
         let (mut seeking, policy) = (sources.clone(), policy_for(&sources, policy));
         seeking.jsonnet.seeks_settings = true;
+        let lookout = lookout.filter(|_| policy.selection.is_everything());
         seeking.jsonnet.onlooker =
             lookout.clone().map(|lookout| Arc::new(move |object: &Value| lookout.note(object)) as _);
         let ((sender, receiver), mut settings) = (mpsc::channel(), Settings::of(&sources)?);

@@ -20,6 +20,9 @@ impl List {
         if let Some(unseen) = &found.unseen {
             session.notices.warn(format!("could not look into {unseen}"));
         }
+        for warning in inventory::mixed_origins(&found) {
+            session.notices.warn(warning);
+        }
         report::print(&if self.output == "json" {
             inventory::list_as_json(&found)
         } else {

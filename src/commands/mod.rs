@@ -49,7 +49,7 @@ pub enum Command {
     Update(update::UpdateCommand),
     /// Delete a config's objects, or a tag's
     Delete(delete::Delete),
-    /// List the tags and Tanka environments that are deployed, and where each came from
+    /// List the tags and Tanka environments that are deployed, and where each came from; -n limits it to a namespace
     List(list::List),
     /// Show whether each object is ready, and any drift; exit 10 unless all is well
     Status(status::Status),

@@ -46,11 +46,16 @@ fn page(root: &Command) -> String {
     let is_under = |flag: &Arg, heading| flag.get_help_heading() == Some(heading);
     let mut page = String::from(
         "# Command line\n\nThis page is generated: `UPDATE_DOCS=1 cargo test` rewrites it.\n\n\
-         Every switch also takes `=true` or `=false`. Exit codes: 0 success, 10 `diff` found a change, 1 failure,\n2 wrong usage.\n",
+         Every switch also takes `=true` or `=false`. Exit codes: 0 success, 10 `diff` found a change or `status` found\ndrift or an object that is not ready, 1 failure, 2 wrong usage.\n",
     );
-    for command in root.get_subcommands().filter(|command| !command.is_hide_set()) {
-        page +=
-            &format!("\n## kubemeld {}\n\n{}.", command.get_name(), command.get_about().unwrap_or_default());
+    let commands = root.get_subcommands().filter(|command| !command.is_hide_set()).flat_map(|command| {
+        let inner = command
+            .get_subcommands()
+            .map(|inner| (format!("{} {}", command.get_name(), inner.get_name()), inner));
+        [(command.get_name().to_owned(), command)].into_iter().chain(inner)
+    });
+    for (name, command) in commands {
+        page += &format!("\n## kubemeld {name}\n\n{}.", command.get_about().unwrap_or_default());
         let taken =
             SHARED.into_iter().filter(|heading| command.get_arguments().any(|flag| is_under(flag, heading)));
         let links: Vec<_> =

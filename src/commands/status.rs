@@ -9,9 +9,9 @@ use futures::future::{pending, try_join_all};
 use super::{DIFFERS, Invocation};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::cli::fleet::FleetFlags;
-use crate::cli::input::InputFlags;
+use crate::cli::input::{InputFlags, OF_A_CONFIG};
 use crate::fleet::{Fleet, Member};
-use crate::object::Target;
+use crate::observe::{self, Watched};
 use crate::plan::{Detail, Policy};
 use crate::report;
 use crate::report::inventory::{self, Placed};
@@ -22,8 +22,8 @@ const ROUNDS_A_SEARCH: u32 = 5;
 
 #[derive(clap::Args)]
 pub struct Status {
-    /// The objects that have this tag, in place of a config's
-    #[arg(long, value_name = "TAG", group = "input", conflicts_with_all = ["files", "filename", "exec", "each", "target"])]
+    /// In place of a config's objects, those that have this tag in any namespace
+    #[arg(long, value_name = "TAG", group = "input", conflicts_with_all = OF_A_CONFIG, conflicts_with = "target")]
     gc_tag: Option<String>,
     /// Go on until interrupted, and print each line that changes
     #[arg(short, long)]
@@ -79,7 +79,7 @@ impl Status {
     }
 
     /// With a tag, no object yet.
-    async fn configured(&self, invocation: &Invocation) -> Result<Fleet<Vec<Target>>> {
+    async fn configured(&self, invocation: &Invocation) -> Result<Fleet<Vec<Watched>>> {
         let policy = Policy { validate: false, tag: self.gc_tag.clone(), ..Policy::default() };
         if self.gc_tag.is_some() {
             return Ok(Fleet::of_one(invocation.connect(policy)?, None, Vec::new()));
@@ -90,7 +90,11 @@ impl Status {
             .await;
         Ok(resolved
             .advance(async |_, (resolved, ())| {
-                Ok(resolved.desired.iter().map(|desired| desired.target.clone()).collect())
+                Ok(resolved
+                    .desired
+                    .into_iter()
+                    .map(|desired| Watched { target: desired.target.clone(), config: Some(desired) })
+                    .collect())
             })
             .await)
     }
@@ -99,17 +103,18 @@ impl Status {
     async fn search(
         &self,
         tag: &str,
-        (member, targets): &mut (Member, Vec<Target>),
+        (member, targets): &mut (Member, Vec<Watched>),
     ) -> Result<Option<String>> {
         let found = member.session.observer(Detail::ForWriting).inventory(Some(tag), None).await?;
         if let Some(unseen) = &found.unseen {
             member.session.notices.warn(format!("could not look into {unseen}"));
         }
-        targets.extend(found.installations.into_values().flat_map(|installation| installation.targets));
-        targets.sort();
-        targets.dedup();
+        let tagged = found.installations.into_values().flat_map(|installation| installation.targets);
+        targets.extend(tagged.map(|target| Watched { target, config: None }));
+        targets.sort_by(|a, b| a.target.cmp(&b.target));
+        targets.dedup_by(|a, b| a.target == b.target);
         if targets.is_empty() && !self.watch {
-            return Err(Diagnostic::new(format!("no object has the tag `{tag}`"))
+            return Err(Diagnostic::new(observe::absence(tag, found.unseen.is_some()))
                 .hint("`kubemeld list` shows the tags")
                 .into());
         }
@@ -117,7 +122,7 @@ impl Status {
     }
 }
 
-async fn read(fleet: &Fleet<Vec<Target>>) -> Result<Vec<Placed>> {
+async fn read(fleet: &Fleet<Vec<Watched>>) -> Result<Vec<Placed>> {
     let each = fleet.members.iter().map(async |(Member { session, scope, .. }, targets)| -> Result<_> {
         let standings = session.observer(Detail::ForWriting).standings(targets.clone()).await;
         let standings = standings.map_err(|failure| failure.within(scope.as_ref()))?;

@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use url::Url;
 
 use super::git::{git, paths_in};
+use crate::base::notice::Notices;
 use crate::object::lineage::{Home, Lineage};
 
 /// With more entry points, the folder that holds them stands for them.
@@ -34,27 +35,19 @@ fn without_login(remote: &str) -> String {
 }
 
 impl Checkout {
-    fn read(top: &Path) -> Option<Self> {
+    fn read(top: &Path) -> Result<Self, String> {
         let text =
             |arguments: &[&str]| Some(String::from_utf8_lossy(&git(top, arguments).ok()?).trim().to_owned());
         let status = git(
             top,
-            &[
-                "--no-optional-locks",
-                "status",
-                "--porcelain",
-                "-z",
-                "--no-renames",
-                "--untracked-files=normal",
-            ],
-        )
-        .ok()?;
+            &["--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"],
+        )?;
         let entries = Vec::from_iter(paths_in(&status).map(Path::to_string_lossy));
         let untracked =
             Vec::from_iter(entries.iter().filter_map(|entry| Some(top.join(entry.strip_prefix("?? ")?))));
         let remotes = text(&["remote"]).unwrap_or_default();
         let remote = remotes.lines().min_by_key(|name| *name != "origin");
-        Some(Self {
+        Ok(Self {
             repository: remote
                 .and_then(|name| text(&["config", "--get", &format!("remote.{name}.url")]))
                 .map(|url| without_login(&url)),
@@ -66,15 +59,22 @@ impl Checkout {
 }
 
 /// Of a config with these local entry points, which have no link on the way. `None` outside git.
-pub fn lineage_of(entries: &[PathBuf]) -> Option<Lineage> {
+pub fn lineage_of(entries: &[PathBuf], notices: &Notices) -> Option<Lineage> {
     // A fleet's environments share one.
     static CHECKOUTS: LazyLock<Mutex<HashMap<PathBuf, Option<Arc<Checkout>>>>> =
         LazyLock::new(Mutex::default);
     let start = entries.first().cloned().or_else(|| std::env::current_dir().ok())?;
     let top = start.ancestors().find(|folder| folder.join(".git").exists())?;
     let mut checkouts = CHECKOUTS.lock().unwrap_or_else(PoisonError::into_inner);
-    let checkout =
-        checkouts.entry(top.into()).or_insert_with(|| Checkout::read(top).map(Arc::new)).clone()?;
+    let read = || match Checkout::read(top) {
+        Ok(checkout) => Some(Arc::new(checkout)),
+        Err(cause) => {
+            let cause = cause.lines().next().unwrap_or_default();
+            notices.warn(format!("git cannot tell the origin, so none is noted to guard against a copied tag: {cause}; --origin=false says that this is meant"));
+            None
+        }
+    };
+    let checkout = checkouts.entry(top.into()).or_insert_with(read).clone()?;
     let mut paths = Vec::from_iter(entries.iter().filter_map(|entry| entry.strip_prefix(top).ok()));
     if paths.len() > MAX_PATHS {
         paths = Vec::from_iter(

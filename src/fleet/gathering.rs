@@ -23,8 +23,8 @@ pub struct Gathering {
 
 /// With what the sources add to it.
 pub fn policy_for(sources: &Sources, policy: Policy) -> Policy {
-    let entries = sources.entry_points();
-    let lineage = LazyLineage::new(move || checkout::lineage_of(&entries));
+    let (entries, notices) = (sources.entry_points(), sources.jsonnet.notices.clone());
+    let lineage = LazyLineage::new(move || checkout::lineage_of(&entries, &notices));
     Policy { selection: sources.selection.clone(), lineage, ..policy }
 }
 

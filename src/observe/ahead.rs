@@ -10,6 +10,7 @@ use tokio::task::JoinHandle;
 use super::census::{self, Census, LEAST_SHARE};
 use crate::cluster::{Cluster, Listing, Need, Page};
 use crate::object::Resource;
+use crate::plan::Desired;
 use crate::resolve::TypeName;
 
 const PAGE: usize = 500;
@@ -22,7 +23,10 @@ pub struct Lookout(watch::Sender<Census>);
 
 /// The planner's end. It serves one plan, and by default has nothing.
 #[derive(Clone, Default)]
-pub struct ReadAhead(Arc<Mutex<Option<JoinHandle<Vec<EarlyList>>>>>);
+pub struct ReadAhead(Arc<Mutex<Option<JoinHandle<Begun>>>>);
+
+/// Each kind's one namespace, if it has one, and the task that decides whether to list it.
+type Begun = HashMap<TypeName, (Option<String>, JoinHandle<Option<EarlyList>>)>;
 
 pub struct EarlyList {
     pub resource: Arc<Resource>,
@@ -51,12 +55,19 @@ impl Lookout {
 }
 
 impl ReadAhead {
-    /// Their pages may still be on the way.
-    pub(super) async fn take(&self) -> Vec<EarlyList> {
-        let Some(lists) = self.0.lock().unwrap_or_else(PoisonError::into_inner).take() else {
+    /// Their pages may still be on the way. A kind that only lay within other objects is not waited for.
+    pub(super) async fn take(&self, desired: &[Arc<Desired>]) -> Vec<EarlyList> {
+        let Some(following) = self.0.lock().unwrap_or_else(PoisonError::into_inner).take() else {
             return Vec::new();
         };
-        lists.await.unwrap_or_default()
+        let mut lists = Vec::new();
+        for ((version, kind), (_, task)) in following.await.unwrap_or_default() {
+            let mut resources = desired.iter().map(|desired| &desired.target.resource);
+            if resources.any(|resource| resource.kind == kind && resource.api_version == version) {
+                lists.extend(task.await.ok().flatten());
+            }
+        }
+        lists
     }
 }
 
@@ -69,8 +80,8 @@ struct EarlyReader {
 
 impl EarlyReader {
     /// A kind is begun again, across the cluster, when it turns up in a second namespace.
-    async fn follow(mut self) -> Vec<EarlyList> {
-        let (mut begun, mut is_complete) = (HashMap::<TypeName, (Option<String>, _)>::new(), false);
+    async fn follow(mut self) -> Begun {
+        let (mut begun, mut is_complete) = (Begun::new(), false);
         while !is_complete {
             let latest = self.census.clone();
             {
@@ -85,11 +96,7 @@ impl EarlyReader {
             }
             is_complete = is_complete || self.census.changed().await.is_err();
         }
-        let mut lists = Vec::new();
-        for (_, task) in begun.into_values() {
-            lists.extend(task.await.ok().flatten());
-        }
-        lists
+        begun
     }
 
     /// Starts to list as soon as the config has enough of the collection. Any fault is left for ordinary reading to meet.

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::Observer;
-use super::search::{Found, Listed, Search};
-use crate::base::diagnostic::Result;
+use super::search::{self, Found, Listed, Search};
+use crate::base::diagnostic::{Diagnostic, Result};
 use crate::object::{Resource, Target};
 use crate::plan::collect::Rules;
 use crate::plan::{Deletion, Planner, Purpose, Resolved, strangers};
@@ -21,19 +21,23 @@ pub async fn find(
     let Observer { cluster, planner: Planner { policy, notices, .. } } = observer;
     let search = Search {
         cluster: cluster.clone(),
-        selectors: rules.marks.selectors(),
-        needs_managers: rules.marks.label.is_some(),
+        selectors: rules.badges.selectors(),
+        needs_managers: rules.badges.label.is_some(),
         only_namespace: rules.only_namespace.clone(),
         namespaces: rules.namespaces.clone(),
     };
     let used: HashSet<_> = resolved.desired.iter().map(|desired| desired.target.resource.group()).collect();
     let (found, gaps) =
         search.run_beside(listed_kinds, listed, |_| true, |resource| used.contains(resource.group())).await?;
-    if let Some(gaps) = gaps {
+    if let Some(gaps) = &gaps {
         notices.warn(format!("garbage collection could not check {gaps}"));
     }
     if policy.purpose == Purpose::Delete && found.iter().all(|found| found.objects.is_empty()) {
-        notices.warn(format!("no object has the tag `{}`", policy.tag.as_deref().unwrap_or_default()));
+        let absence = search::absence(policy.tag.as_deref().unwrap_or_default(), gaps.is_some());
+        if found.iter().all(Found::has_failed) {
+            return Err(Diagnostic::new(absence).hint("it needs the right to list").into());
+        }
+        notices.warn(absence);
     }
     for live in found.iter().flat_map(|found| &found.objects) {
         rules.notice(live);
@@ -62,9 +66,7 @@ pub async fn find(
         }
     }
     // With an empty config, consent has been given to collect everything.
-    if !resolved.desired.is_empty()
-        && policy.collection.as_ref().is_some_and(|collection| !collection.takes_tag)
-    {
+    if !resolved.is_empty() && policy.collection.as_ref().is_some_and(|collection| !collection.takes_tag) {
         strangers::refuse(&deletions, shared.iter(), policy)?;
     }
     Ok(deletions)

@@ -6,9 +6,9 @@ use super::Observer;
 use super::search::Search;
 use crate::base::diagnostic::Result;
 use crate::format::json::{entries, text};
-use crate::object::lineage::Lineage;
+use crate::object::lineage::{Home, Lineage};
 use crate::object::{Object, TANKA_LABEL, Target};
-use crate::plan::collect::{self, Marks};
+use crate::plan::collect::{self, Badges};
 
 /// The field managers that deploy: ours, kubecfg's, and Tanka's in its two strategies.
 const DEPLOYERS: [&str; 4] = [crate::merge::MANAGER, "kubecfg", "kubectl-client-side-apply", "tanka"];
@@ -29,6 +29,20 @@ pub struct Installation {
     pub last_write: Option<String>,
     /// That of the last write.
     pub lineage: Option<Lineage>,
+    /// Each home that an object names, with all that those objects have had.
+    pub homes: BTreeMap<Home, BTreeSet<Home>>,
+}
+
+impl Installation {
+    /// The homes that are neither that of the last write nor one that its config has moved from.
+    pub fn other_homes(&self) -> impl Iterator<Item = &Home> {
+        let own = self
+            .lineage
+            .iter()
+            .flat_map(|last| self.homes.iter().filter(|(home, _)| home.may_be(&last.home)));
+        let own = Vec::from_iter(own.flat_map(|(_, former)| former));
+        self.homes.keys().filter(move |home| !own.is_empty() && !own.iter().any(|own| own.may_be(home)))
+    }
 }
 
 pub struct Inventory {
@@ -64,7 +78,7 @@ impl Observer {
         for (resource, live) in
             found.iter().flat_map(|found| found.objects.iter().map(|live| (&found.resource, live)))
         {
-            if !Marks::was_deployed(live) || !seen.insert(live.metadata("uid")) {
+            if !Badges::was_deployed(live) || !seen.insert(live.metadata("uid")) {
                 continue;
             }
             let label = || Badge::TankaLabel(text(&live["metadata"]["labels"][TANKA_LABEL]).into());
@@ -74,6 +88,9 @@ impl Observer {
             installation.targets.push(Target::new(resource, live));
             installation.namespaces.extend(Some(live.namespace().to_owned()).filter(|name| !name.is_empty()));
             let (time, lineage) = (last_write(live).map(String::from), Lineage::of(live));
+            if let Some(lineage) = &lineage {
+                installation.homes.entry(lineage.home.clone()).or_default().extend(lineage.homes().cloned());
+            }
             if (&time, lineage.is_some()) > (&installation.last_write, installation.lineage.is_some()) {
                 (installation.last_write, installation.lineage) = (time, lineage);
             }

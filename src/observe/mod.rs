@@ -23,6 +23,8 @@ use tokio::sync::oneshot;
 pub use ahead::{Lookout, ReadAhead};
 pub use preflight::WithoutRights;
 use read::Read;
+pub use search::absence;
+pub use status::Watched;
 
 use crate::base::diagnostic::Result;
 use crate::base::parallel;
@@ -39,12 +41,12 @@ pub struct Observer {
 impl Observer {
     pub async fn plan(&self, resolved: Resolved, ahead: &ReadAhead) -> Result<Plan> {
         let rules = Rules::for_config(&resolved, &self.planner.policy)?;
-        let reads = Read::all_of(&resolved, ahead.take().await);
-        let (marks, listed_kinds) =
-            (rules.as_ref().map(|rules| rules.marks.clone().into()), Read::listed_kinds(&reads));
+        let reads = Read::all_of(&resolved, ahead.take(&resolved.desired).await);
+        let (badges, listed_kinds) =
+            (rules.as_ref().map(|rules| rules.badges.clone().into()), Read::listed_kinds(&reads));
         let (sender, receiver) = oneshot::channel();
         let steps = async {
-            let (observations, listed) = read::all(self, &resolved.desired, reads, marks).await;
+            let (observations, listed) = read::all(self, &resolved.desired, reads, badges).await;
             sender.send(listed).ok();
             self.planner.steps(&resolved.desired, observations)
         };

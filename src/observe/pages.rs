@@ -14,7 +14,7 @@ use crate::cluster::{Listing, PageItem};
 use crate::format::json;
 use crate::object::{Object, Resource};
 use crate::plan::Planner;
-use crate::plan::collect::Marks;
+use crate::plan::collect::Badges;
 
 const MAX_PAGE: usize = 250;
 /// A page that was read ahead is compared in pieces of this many objects, so that all cores share it.
@@ -25,7 +25,7 @@ struct Sought {
     planner: Planner,
     /// By namespace and name.
     configured: HashMap<(String, String), Numbered>,
-    marks: Option<Arc<Marks>>,
+    badges: Option<Arc<Badges>>,
 }
 
 #[derive(Default)]
@@ -37,11 +37,11 @@ struct Finds {
 }
 
 impl Sought {
-    fn new(planner: &Planner, configured: &[Numbered], marks: Option<Arc<Marks>>) -> Self {
+    fn new(planner: &Planner, configured: &[Numbered], badges: Option<Arc<Badges>>) -> Self {
         let by_place = configured.iter().map(|numbered @ (_, desired)| {
             ((desired.target.namespace.clone(), desired.target.name.clone()), numbered.clone())
         });
-        Self { planner: planner.clone(), configured: by_place.collect(), marks }
+        Self { planner: planner.clone(), configured: by_place.collect(), badges }
     }
 
     fn look_at(&self, item: &PageItem, finds: &mut Finds) {
@@ -49,7 +49,7 @@ impl Sought {
             finds.has_nameless = true;
             return;
         };
-        let is_marked = self.marks.as_ref().is_some_and(|marks| marks.are_on(&brief));
+        let is_marked = self.badges.as_ref().is_some_and(|badges| badges.are_on(&brief));
         let Some(numbered @ (position, desired)) =
             self.configured.get(&(brief.namespace().into(), brief.name().into()))
         else {
@@ -73,7 +73,7 @@ impl Sought {
         for numbered in self.configured.values().filter(|(position, _)| !finds.positions.contains(position)) {
             progress.add(numbered, is_whole.then(|| self.planner.start(&numbered.1, None)));
         }
-        progress.listed = (is_whole && self.marks.is_some()).then(|| Listed {
+        progress.listed = (is_whole && self.badges.is_some()).then(|| Listed {
             resource: resource.clone(),
             namespace: namespace.into(),
             marked: finds.marked,
@@ -93,8 +93,8 @@ impl Finds {
 }
 
 /// Lists the collection of `group` for as long as its pages are largely ours.
-pub async fn by_listing(observer: &Observer, group: &[Numbered], marks: Option<Arc<Marks>>) -> Progress {
-    let (target, sought) = (&group[0].1.target, Sought::new(&observer.planner, group, marks));
+pub async fn by_listing(observer: &Observer, group: &[Numbered], badges: Option<Arc<Badges>>) -> Progress {
+    let (target, sought) = (&group[0].1.target, Sought::new(&observer.planner, group, badges));
     let limit = (group.len() + group.len() / 2 + 8).min(MAX_PAGE);
     let sizes = group.iter().map(|(_, desired)| json::weight(desired.object()));
     let max_bytes = census::most_bytes(sizes.sum::<usize>() / group.len(), limit);
@@ -117,9 +117,10 @@ pub async fn from_early_list(
     observer: &Observer,
     EarlyList { resource, namespace, pages }: EarlyList,
     configured: &[Numbered],
-    marks: Option<Arc<Marks>>,
+    badges: Option<Arc<Badges>>,
 ) -> Option<Progress> {
-    let (sought, mut finds) = (Arc::new(Sought::new(&observer.planner, configured, marks)), Finds::default());
+    let (sought, mut finds) =
+        (Arc::new(Sought::new(&observer.planner, configured, badges)), Finds::default());
     let pieces = Vec::from_iter(pages.await.ok()??.iter().flat_map(|page| page.pieces(PIECE)));
     let mut results = observer.each(pieces, |_, piece| {
         let (sought, resource, mut finds) = (sought.clone(), resource.clone(), Finds::default());

@@ -11,7 +11,7 @@ use super::search::Listed;
 use super::{Observer, pages};
 use crate::base::diagnostic::Result;
 use crate::object::Resource;
-use crate::plan::collect::Marks;
+use crate::plan::collect::Badges;
 use crate::plan::{self, Change, Desired, Next, Observation, Resolved};
 
 /// An object's position in the plan, and the object.
@@ -90,33 +90,33 @@ impl Read {
         kinds.cloned().collect()
     }
 
-    async fn run(self, observer: Observer, marks: Option<Arc<Marks>>) -> Progress {
+    async fn run(self, observer: Observer, badges: Option<Arc<Badges>>) -> Progress {
         match self {
             Self::Get((position, desired)) => {
                 Progress { planned: vec![(position, one(&observer, &desired).await)], ..Progress::default() }
             }
-            Self::List(group) => pages::by_listing(&observer, &group, marks).await,
-            Self::Early(list, objects) => pages::from_early_list(&observer, list, &objects, marks)
+            Self::List(group) => pages::by_listing(&observer, &group, badges).await,
+            Self::Early(list, objects) => pages::from_early_list(&observer, list, &objects, badges)
                 .await
                 .unwrap_or_else(|| Progress { left: Self::by_collection(&objects), ..Progress::default() }),
         }
     }
 }
 
-/// One observation for each of `desired`, in their order. With `marks`, also what has those in each
+/// One observation for each of `desired`, in their order. With `badges`, also what has those in each
 /// collection that was listed to its end.
 pub async fn all(
     observer: &Observer,
     desired: &[Arc<Desired>],
     mut reads: Vec<Read>,
-    marks: Option<Arc<Marks>>,
+    badges: Option<Arc<Badges>>,
 ) -> (Vec<Observation>, Vec<Listed>) {
     let notices = &observer.planner.notices;
     notices.start_phase("Reading", desired.len());
     let (mut observations, mut collections) = (Vec::with_capacity(desired.len()), Vec::new());
     while !reads.is_empty() {
         let mut results =
-            observer.each(std::mem::take(&mut reads), |observer, read| read.run(observer, marks.clone()));
+            observer.each(std::mem::take(&mut reads), |observer, read| read.run(observer, badges.clone()));
         while let Some(Progress { planned, left, listed }) = results.next().await {
             collections.extend(listed);
             notices.advance(planned.len());

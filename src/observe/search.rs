@@ -44,6 +44,18 @@ pub struct Found {
     error: Option<ApiError>,
 }
 
+impl Found {
+    pub fn has_failed(&self) -> bool {
+        self.error.is_some()
+    }
+}
+
+/// What to say of a tag that was not found.
+pub fn absence(tag: &str, has_gaps: bool) -> String {
+    let limit = if has_gaps { ", among those that could be listed" } else { "" };
+    format!("no object has the tag `{tag}`{limit}")
+}
+
 impl Search {
     /// By kind, and what could not be searched. Events expire by themselves, and are by far the dearest kind to search.
     /// A kind that is neither built in nor `is_used` may fail to answer.

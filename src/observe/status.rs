@@ -1,17 +1,26 @@
 //! Reads objects to tell how each stands. It needs only the right to get them.
 
+use std::sync::Arc;
+
 use futures::StreamExt;
 
 use super::Observer;
 use crate::base::diagnostic::Result;
 use crate::object::{Object, Target};
 use crate::plan::record::Record;
-use crate::plan::{Kind, Standing};
+use crate::plan::{Desired, Kind, Standing};
 use crate::resolve::{KindSource, ServerKinds};
+
+#[derive(Clone)]
+pub struct Watched {
+    pub target: Target,
+    /// `None` if it was found by its tag.
+    pub config: Option<Arc<Desired>>,
+}
 
 impl Observer {
     /// In the order of `targets`.
-    pub async fn standings(&self, targets: Vec<Target>) -> Result<Vec<Standing>> {
+    pub async fn standings(&self, targets: Vec<Watched>) -> Result<Vec<Standing>> {
         let reads = self.each(targets.into_iter().enumerate(), |observer, (position, target)| async move {
             (position, observer.standing(target).await)
         });
@@ -20,7 +29,7 @@ impl Observer {
         standings.into_iter().map(|(_, standing)| standing).collect()
     }
 
-    async fn standing(&self, target: Target) -> Result<Standing> {
+    async fn standing(&self, Watched { target, config }: Watched) -> Result<Standing> {
         let mut live = match self.cluster.get(&target).await {
             Ok(Some(live)) => live,
             Ok(None) => return Ok(Standing::missing(target)),
@@ -38,7 +47,7 @@ impl Observer {
             None => {}
         }
         Ok(match kind {
-            Some(kind) => self.planner.standing(target, &kind, live),
+            Some(kind) => self.planner.standing(target, &kind, live, config.as_deref()),
             None => Standing::missing(target),
         })
     }

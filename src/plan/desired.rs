@@ -72,6 +72,14 @@ pub struct Resolved {
     pub neighbours: Arc<HashSet<Identity>>,
 }
 
+impl Resolved {
+    /// A config of which a target selects nothing is not empty.
+    pub fn is_empty(&self) -> bool {
+        self.desired.is_empty()
+            && (self.selection.is_everything() || self.unselected.is_empty() && self.unknown.is_empty())
+    }
+}
+
 impl Desired {
     /// The faults in `config` that would keep us from addressing or annotating it.
     pub fn check_metadata(config: &Rendered, is_hook: bool) -> Result<()> {

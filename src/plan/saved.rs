@@ -173,7 +173,7 @@ impl SavedPlan {
             policy: Policy::clone(&plan.policy),
             objects: objects.collect(),
             deletions: deletions.collect(),
-            collection_tags: rules.map(|rules| rules.marks.tags.clone()).unwrap_or_default(),
+            collection_tags: rules.map(|rules| rules.badges.tags.clone()).unwrap_or_default(),
             collection_namespaces: rules.map(|rules| rules.namespaces.clone()).unwrap_or_default(),
         };
         saved.decrypted = DECRYPTED.found_in(saved.sources().map(|source| &source.config.0));
@@ -243,8 +243,8 @@ impl SavedPlan {
             }
         }
         let mut rules = Rules::new(resolved, &policy.namespace);
-        (rules.marks.tags, rules.namespaces) = (self.collection_tags, self.collection_namespaces);
-        (rules.marks.label, rules.allow_data_loss) = (policy.pruned_label.clone(), policy.allow_data_loss);
+        (rules.badges.tags, rules.namespaces) = (self.collection_tags, self.collection_namespaces);
+        (rules.badges.label, rules.allow_data_loss) = (policy.pruned_label.clone(), policy.allow_data_loss);
         let (rules, mut deletions) = (Arc::new(rules), Vec::new());
         for saved in &self.deletions {
             match doomed.remove(&saved.target()).transpose() {

@@ -6,6 +6,7 @@ use super::record::Record;
 use super::{Change, Desired, Kind, Mode, Next, Planner};
 use crate::base::diagnostic::Origin;
 use crate::base::notice::Notices;
+use crate::format::field_path::FieldPath;
 use crate::object::{ApiError, Object, Rendered, Target};
 use crate::readiness::{self, Readiness};
 
@@ -39,8 +40,9 @@ impl Standing {
 }
 
 impl Planner {
-    /// It plans the object's own record, so that drift is just what `update` would undo.
-    pub fn standing(&self, target: Target, kind: &Kind, live: Object) -> Standing {
+    /// It plans the object's own record, so that drift is just what `update` would undo. A Secret's record has no
+    /// values, so only its `config` can tell that another writer has left one as it should be.
+    pub fn standing(&self, target: Target, kind: &Kind, live: Object, config: Option<&Desired>) -> Standing {
         let record = Record::of(&live).ok().and_then(|record| record.config());
         let record = record.filter(|record| record.api_version() == live.api_version());
         let desired = record.map(|object| {
@@ -48,6 +50,15 @@ impl Planner {
         });
         let criterion = desired.as_ref().and_then(|desired| desired.ready_when.as_ref());
         let state = Condition::Seen(readiness::of(&kind.resource, &kind.schema, criterion, &live));
+        let secret = config
+            .map(Desired::object)
+            .filter(|config| config.is_secret())
+            .map(|config| (config, live.clone()));
+        let is_as_configured = |path: &FieldPath| {
+            secret.as_ref().is_some_and(|(config, live)| {
+                path.lookup(config).is_some_and(|value| path.lookup(live) == Some(value))
+            })
+        };
         let drift = desired.map(|desired| {
             let (mut drift, quiet) =
                 (BTreeMap::<_, Vec<_>>::new(), Self { notices: Notices::default(), ..self.clone() });
@@ -56,7 +67,7 @@ impl Planner {
             {
                 for edit in update.edits(&desired, &update.body.object()) {
                     let names = [edit.path.to_string(), edit.label()];
-                    if let Some(managers) = edit.drift {
+                    if let Some(managers) = edit.drift.filter(|_| !is_as_configured(&edit.path)) {
                         drift.entry(managers).or_default().push(names);
                     }
                 }

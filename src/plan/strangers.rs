@@ -23,12 +23,14 @@ pub fn refuse<'a>(
     if by_home.is_empty() {
         return Ok(());
     }
-    let lineages = Vec::from_iter(shared.filter_map(Lineage::of));
+    // Projects that have nothing to do with each other often have these in common.
+    let telling = shared.filter(|live| !live.is("", "Namespace") && !live.is_definition());
+    let lineages = Vec::from_iter(telling.filter_map(Lineage::of));
     let former = BTreeSet::from_iter(lineages.iter().flat_map(Lineage::homes));
     let strangers = by_home.into_iter().filter(|(home, _)| !former.iter().any(|former| former.may_be(home)));
     let errors = strangers.map(|(home, names)| {
         Diagnostic::new(format!(
-            "this would collect what was deployed from {home}, with which the config shares no object: {}",
+            "this would collect what was deployed from {home}, with which the config shares no object, Namespaces and CRDs aside: {}",
             list_some(&names, 5)
         ))
         .hint("give each project a tag of its own, or pass --take-tag if this config replaces that one")

@@ -286,7 +286,7 @@ fn a_skipped_object_spares_what_it_may_mean_or_need(
         name: skipped.2.into(),
     };
     let mut rules = Rules::new(&Resolved { unknown: vec![skipped], ..Resolved::default() }, "shop");
-    (rules.marks.tags, rules.allow_data_loss) = (["a".into()].into(), true);
+    (rules.badges.tags, rules.allow_data_loss) = (["a".into()].into(), true);
     written.set_label(TAG, "a");
     assert_eq!(rules.spare(&stored(&written, "")), spared);
 }

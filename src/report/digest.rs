@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::definitions::SchemaChange;
 use super::view::View;
@@ -46,6 +46,16 @@ impl<'a> Topic<'a> {
         Self { view: view.clone(), scopes: Vec::from_iter(view.scope) }
     }
 
+    /// Whether anything is left of its diff once what is shared has been set aside.
+    pub fn has_more_to_show(&self) -> bool {
+        let view = &self.view;
+        !view.shares_a_change
+            || view.before != view.after
+            || view.schema_change.is_some()
+            || view.unconfirmed
+            || view.edits.iter().any(|edit| edit.drift.is_some())
+    }
+
     /// Each environment may have it in a namespace of its own.
     pub fn name(&self) -> String {
         let target = self.view.target;
@@ -71,10 +81,22 @@ fn replacements(view: &View) -> Vec<(FieldPath, Replacement)> {
         let edit = view.edits.iter().find(|edit| edit.path == path);
         let label = edit.map_or_else(|| path.to_string(), |edit| edit.label());
         let is_in_place = edit.is_some() || path.0.iter().all(|step| matches!(step, Segment::Key(_)));
-        (is_brief(&before) && is_brief(&after) && is_in_place)
+        let is_emptied = [&view.before, &view.after].iter().any(|side| ends_at_an_empty_map(side, &path));
+        (is_brief(&before) && is_brief(&after) && is_in_place && !is_emptied)
             .then_some((path, Replacement { path: label, before, after }))
     };
     paths.into_iter().filter_map(replacement).collect()
+}
+
+/// An empty map may mean the opposite of an absent one, as a selector does.
+fn ends_at_an_empty_map(side: &Value, path: &FieldPath) -> bool {
+    let is_empty = |length| {
+        FieldPath(path.0[..length].to_vec())
+            .lookup(side)
+            .and_then(Value::as_object)
+            .is_some_and(Map::is_empty)
+    };
+    (1..path.0.len()).any(is_empty)
 }
 
 /// Makes the two sides agree at `path`, and drops a map that this leaves empty on one side alone.
@@ -150,12 +172,7 @@ impl<'a> Digest<'a> {
                 view.shares_a_change = true;
             }
         }
-        entries.retain(|Topic { view, .. }| {
-            let has_more = view.before != view.after
-                || view.schema_change.is_some()
-                || view.edits.iter().any(|edit| edit.drift.is_some());
-            !view.shares_a_change || has_more || view.restarts_pods || view.unconfirmed
-        });
+        entries.retain(|entry| entry.has_more_to_show() || entry.view.restarts_pods);
         entries.sort_by_key(|Topic { view, .. }| {
             let is_of_rights = view.target.resource.group() == "rbac.authorization.k8s.io";
             (!view.deletes(), !view.is_refused(), !view.restarts_pods, !is_of_rights)

@@ -22,29 +22,39 @@ fn named(mark: &Badge) -> [&str; 2] {
 }
 
 pub fn list(inventory: &Inventory) -> String {
-    let row = |(mark, Installation { targets, namespaces, last_write, lineage }): (&Badge, &Installation)| {
-        let [name, kind] = named(mark).map(String::from);
-        let commit = lineage.as_ref().and_then(|lineage| {
-            let short = String::from_iter(lineage.commit.as_ref()?.chars().take(12));
-            Some(if lineage.dirty { short + "-dirty" } else { short })
-        });
-        let namespaces =
-            Some(list_some(&Vec::from_iter(namespaces.iter().cloned()), 3)).filter(|text| !text.is_empty());
-        let [namespaces, origin, commit, time] = [
-            namespaces,
-            lineage.as_ref().map(|lineage| lineage.home.to_string()),
-            commit,
-            last_write.clone(),
-        ]
-        .map(|cell| cell.unwrap_or("-".into()));
-        [name, kind, targets.len().to_string(), namespaces, origin, commit, time]
-    };
+    let row =
+        |(mark, Installation { targets, namespaces, last_write, lineage, .. }): (&Badge, &Installation)| {
+            let [name, kind] = named(mark).map(String::from);
+            let commit = lineage.as_ref().and_then(|lineage| {
+                let short = String::from_iter(lineage.commit.as_ref()?.chars().take(12));
+                Some(if lineage.dirty { short + "-dirty" } else { short })
+            });
+            let namespaces = Some(list_some(&Vec::from_iter(namespaces.iter().cloned()), 3))
+                .filter(|text| !text.is_empty());
+            let [namespaces, origin, commit, time] = [
+                namespaces,
+                lineage.as_ref().map(|lineage| lineage.home.to_string()),
+                commit,
+                last_write.clone(),
+            ]
+            .map(|cell| cell.unwrap_or("-".into()));
+            [name, kind, targets.len().to_string(), namespaces, origin, commit, time]
+        };
     let heading = ["NAME", "BY", "OBJECTS", "NAMESPACES", "ORIGIN", "COMMIT", "LAST WRITE"].map(String::from);
     table::text([heading].into_iter().chain(inventory.installations.iter().map(row)))
 }
 
+/// A row has room for one origin, which would hide a copied tag.
+pub fn mixed_origins(inventory: &Inventory) -> impl Iterator<Item = String> {
+    inventory.installations.iter().filter_map(|(mark, installation)| {
+        let others = Vec::from_iter(installation.other_homes().map(ToString::to_string));
+        let [name, _] = named(mark);
+        (!others.is_empty()).then(|| format!("`{name}` is also on objects from {}", list_some(&others, 3)))
+    })
+}
+
 pub fn list_as_json(Inventory { installations, unseen }: &Inventory) -> String {
-    let entry = |(mark, Installation { targets, namespaces, last_write, lineage }): (
+    let entry = |(mark, Installation { targets, namespaces, last_write, lineage, .. }): (
         &Badge,
         &Installation,
     )| {
@@ -131,6 +141,7 @@ mod tests {
             namespaces: ["shop".into()].into(),
             last_write: Some("2026-01-02T03:04:05Z".into()),
             lineage: serde_json::from_str(include_str!("../../testdata/origin-v1.json")).ok(),
+            ..Installation::default()
         };
         let inventory =
             Inventory { installations: [(Badge::Tag("shop".into()), installation)].into(), unseen: None };

@@ -47,7 +47,8 @@ fn excerpt(line: &str, part: &Range<usize>) -> String {
     }
 }
 
-/// For two long lines, a pair of excerpts around each group of changes. `None` if those would not be shorter.
+/// For two long lines, a pair of excerpts around each group of changes. `None` if those would not be shorter,
+/// and the lines differ early enough to be told apart when they are clipped.
 pub fn excerpts(old: &str, new: &str) -> Option<Vec<[String; 2]>> {
     if old.len().min(new.len()) <= LONG_LINE {
         return None;
@@ -61,7 +62,8 @@ pub fn excerpts(old: &str, new: &str) -> Option<Vec<[String; 2]>> {
     }
     let pairs =
         Vec::from_iter(groups.iter().map(|[before, after]| [excerpt(old, before), excerpt(new, after)]));
-    (pairs.iter().flatten().map(String::len).sum::<usize>() < old.len().max(new.len())).then_some(pairs)
+    let is_shorter = pairs.iter().flatten().map(String::len).sum::<usize>() < old.len().max(new.len());
+    (is_shorter || groups.first().is_some_and(|[before, _]| before.start > LONG_LINE)).then_some(pairs)
 }
 
 #[cfg(test)]
@@ -69,6 +71,13 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn lines_that_start_alike_are_shown_from_where_they_differ() {
+        let [old, new] = ["a", "b"].map(|tail| "same ".repeat(140) + &tail.repeat(2000));
+        let [[old, new]] = &excerpts(&old, &new).unwrap()[..] else { panic!("one change") };
+        assert!(old[..200].contains("aaa") && new[..200].contains("bbb"));
+    }
 
     #[test]
     fn a_change_of_formatting_alone_shows() {

@@ -111,3 +111,11 @@ fn what_another_namespace_holds_is_not_taken_for_absent() {
 
     scenario.run(&["update", files[0], files[1]]).is_silent();
 }
+
+#[test]
+fn a_target_reads_only_what_it_selects() {
+    let widgets = Widgets::new();
+    let (scenario, objects) = (&widgets.scenario, widgets.many(140));
+    let (_, reads) = widgets.update(&scenario.with_flags(&["-t", "widget/w-0"]), &objects);
+    assert!(reads.len() == 2 && reads.iter().all(|read| read.ends_with("/w-0")), "{reads:?}");
+}

@@ -65,7 +65,7 @@ pub struct Diff {
 enum Output {
     /// A unified diff
     Text,
-    /// A line for each changed object
+    /// A line for each changed object, and for each change that many share
     Summary,
     /// A table and folded diffs, for a pull request
     Markdown,

@@ -1,14 +1,14 @@
 //! Which tagged objects garbage collection may delete. Each reason to spare one is a named rule.
 
-mod marks;
+mod badges;
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-pub use marks::{Marks, TAG, check_tag, tag_of};
+pub use badges::{Badges, TAG, check_tag, tag_of};
 
 use super::hooks::Markers;
-use super::{Policy, Resolved, addresses};
+use super::{Policy, Purpose, Resolved, addresses};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::notice::Notices;
 use crate::format::json::entries;
@@ -64,7 +64,7 @@ impl Spared {
 
 #[derive(Clone, Default)]
 pub struct Rules {
-    pub marks: Marks,
+    pub badges: Badges,
     /// The namespaces in which the config has objects, and the default one.
     pub namespaces: BTreeSet<String>,
     pub only_namespace: Option<String>,
@@ -76,6 +76,8 @@ pub struct Rules {
     /// The configured objects whose kind the server lacks.
     unknown: Vec<Identity>,
     has_hooks: bool,
+    /// Whether the run is a `delete`, which may be told to wait for all that is going.
+    deletes_all: bool,
     /// Whether a configured Service may need what a collected one holds.
     pins_addresses: bool,
 }
@@ -83,27 +85,27 @@ pub struct Rules {
 impl Rules {
     /// `None` if nothing is to be collected.
     pub fn for_config(resolved: &Resolved, policy: &Policy) -> Result<Option<Self>> {
-        let Resolved { desired, unselected, unknown, selection, .. } = resolved;
         let Some(collection) = &policy.collection else { return Ok(None) };
         let mut rules = Self::new(resolved, &policy.namespace);
         rules.allow_data_loss = policy.allow_data_loss;
+        rules.deletes_all = policy.purpose == Purpose::Delete;
         rules.only_namespace = (!collection.all_namespaces).then(|| policy.namespace.clone());
-        rules.marks.tags.extend(policy.tag.clone());
-        rules.marks.label.clone_from(&policy.pruned_label);
-        for desired in
-            desired.iter().filter(|desired| collection.tags_from_input && !opts_out(desired.object()))
+        rules.badges.tags.extend(policy.tag.clone());
+        rules.badges.label.clone_from(&policy.pruned_label);
+        for desired in resolved
+            .desired
+            .iter()
+            .filter(|desired| collection.tags_from_input && !opts_out(desired.object()))
         {
             if let Some(tag) = tag_of(desired.object()) {
                 check_tag(tag).map_err(|cause| desired.error(&cause))?;
-                rules.marks.tags.insert(tag.into());
+                rules.badges.tags.insert(tag.into());
             }
         }
-        if rules.marks.tags.is_empty() && rules.marks.label.is_none() {
+        if rules.badges.tags.is_empty() && rules.badges.label.is_none() {
             return Ok(None);
         }
-        let is_empty =
-            desired.is_empty() && (selection.is_everything() || unselected.is_empty() && unknown.is_empty());
-        if is_empty && !collection.allow_empty {
+        if resolved.is_empty() && !collection.allow_empty {
             let error =
                 Diagnostic::new("the config has no objects, so every object with its tag would be deleted");
             return Err(error.hint("pass --allow-empty if that is what you want").into());
@@ -161,9 +163,9 @@ impl Rules {
         has_telling_spec && self.spare(live).is_none()
     }
 
-    /// Whether `live` is a custom resource that an earlier run has collected, and that a finalizer still holds.
+    /// Whether an earlier run has collected `live`, a finalizer still holds it, and it may have to be waited for.
     pub(super) fn is_leaving(&self, live: &Object) -> bool {
-        live.is_being_deleted() && !object::is_built_in(live.group()) && {
+        live.is_being_deleted() && (self.deletes_all || !object::is_built_in(live.group())) && {
             let mut before = live.clone();
             before.metadata_mut().remove("deletionTimestamp");
             self.spare(&before).is_none()
@@ -198,12 +200,12 @@ impl Rules {
         if self.is_configured(live) || self.has_hooks && Markers::is_one(live) {
             return Some(Spared::StillConfigured);
         }
-        let record = self.marks.proof_of_authorship(live);
+        let record = self.badges.proof_of_authorship(live);
         let namespace = live.namespace();
         let rules = [
             (Spared::InAnotherEnvironment, self.neighbours.contains(&Identity::of(live))),
             (Spared::MayBeConfigured, self.unknown.iter().any(|skipped| may_mean(skipped, live))),
-            (Spared::OtherTag, !self.marks.claim(live)),
+            (Spared::OtherTag, !self.badges.claim(live)),
             (Spared::AlreadyDeleting, live.is_being_deleted()),
             (
                 Spared::OwnedByController,
@@ -296,7 +298,7 @@ mod tests {
             name: "kept".into(),
         };
         Rules {
-            marks: Marks { tags: ["shop".into()].into(), label: None },
+            badges: Badges { tags: ["shop".into()].into(), label: None },
             ..Rules::new(&Resolved { unselected: vec![kept], ..Resolved::default() }, "default")
         }
     }

@@ -47,6 +47,7 @@ fn with_changes(mut out: String, entries: Vec<Topic>) -> String {
         out += &format!("| {} | {} |{scopes} {} |\n", label(view), code(&entry.object()), notes(view));
     }
     out += &shared;
+    let views = Vec::from_iter(views.into_iter().filter(Topic::has_more_to_show));
     let bodies =
         |context| views.iter().take(MAX_BYTES / 100).map(move |entry| diff::body(&entry.view, context));
     let mut diffs = Vec::from_iter(bodies(unified::CONTEXT_LINES));

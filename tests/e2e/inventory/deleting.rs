@@ -35,7 +35,32 @@ fn a_tags_objects_go_by_the_rules_of_collection() {
     assert_eq!(run(&s, "delete --gc-tag TAG --allow-data-loss").succeeds().changes().len(), 1);
     run(&s, "delete --gc-tag TAG-typo").warns_of(&["no object has the tag"]);
     run(&s, "delete --gc-tag=").exits(1);
-    run(&s, "delete --gc-tag TAG app.jsonnet").exits(2);
+    for narrowing in ["app.jsonnet", "--name a", "--filter false", "-l a=b"] {
+        run(&s, &format!("delete --gc-tag TAG {narrowing}")).exits(2);
+    }
+}
+
+#[test]
+fn it_says_where_a_tag_reaches_further_or_less_far_than_it_seems() {
+    let s = Scenario::new();
+    s.with_flags(&["--gc-tag", &s.namespace]).update([config_map("a")]).succeeds();
+    run(&s, "delete --gc-tag TAG -t cm/typo").warns_of(&["cm/typo matches no object"]);
+    run(&s, "delete --gc-tag TAG -n default --dry-run").warns_of(&["outside the namespace of -n"]);
+    run(&s, "delete --gc-tag TAG --context nobody").fails_with(&["among those that could be listed"]);
+    assert!(s.exists(&config_map("a")));
+}
+
+#[test]
+fn it_waits_until_a_tags_objects_are_gone_even_when_run_again() {
+    let (s, held) =
+        (Scenario::new(), config_map("held").with("/metadata/finalizers", json!(["example.com/hold"])));
+    s.with_flags(&["--gc-tag", &s.namespace]).update([&held]).succeeds();
+    for _ in 0..2 {
+        run(&s, "delete --gc-tag TAG --wait --timeout 1s").fails_with(&["example.com/hold"]);
+    }
+    assert!(run(&s, "delete --gc-tag TAG").succeeds().changes().is_empty());
+    s.set(&held, "/metadata/finalizers", json!([]));
+    run(&s, "delete --gc-tag TAG --wait").succeeds();
 }
 
 #[test]

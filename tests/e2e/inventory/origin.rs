@@ -142,3 +142,43 @@ fn list_names_each_tag_and_environment_for_a_user_who_may_only_read() {
             && !json.text().contains("hunter")
     );
 }
+
+#[test]
+fn neither_a_target_nor_a_shared_namespace_is_consent() {
+    let (s, file) = (shop(), "billing/main.jsonnet");
+    let common = namespace(&format!("{}-common", s.namespace));
+    s.sandbox.file("shop/main.jsonnet", json!([config_map("a"), config_map("b"), common]).to_string());
+    run(&s, "update shop/main.jsonnet --gc-tag TAG").succeeds();
+    s.sandbox.file(file, json!([config_map("c"), common]).to_string());
+    for flags in ["", " -t cm/a"] {
+        s.without_writing(|| run(&s, &format!("update {file} --gc-tag TAG{flags}")))
+            .fails_with(&["--take-tag"]);
+    }
+}
+
+#[test]
+fn list_warns_of_a_tag_that_two_projects_use_and_not_of_a_move() {
+    let s = shop();
+    s.sandbox.config([config_map("a").with("/data/colour", "blue"), config_map("b")]);
+    // The server notes times in seconds.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    run(&s, "update app.jsonnet --gc-tag TAG").succeeds();
+    assert!(!run(&s, "list -n TAG").succeeds().text().contains("is also on"));
+    write(&s, "billing/main.jsonnet", &["c"]);
+    run(&s, "update billing/main.jsonnet --gc-tag TAG --skip-gc").succeeds();
+    run(&s, "list -n TAG").warns_of(&["is also on objects from"]);
+}
+
+#[test]
+fn a_source_in_a_new_folder_is_a_change_and_a_broken_checkout_a_warning() {
+    let s = shop();
+    s.sandbox.file("lib/more.libsonnet", config_map("c").to_string());
+    s.delete(&config_map("a"));
+    run(&s, "update shop/main.jsonnet --gc-tag TAG").succeeds();
+    assert_eq!(origin(&s, "a")["dirty"], true);
+
+    s.sandbox.file(".git/index", "damaged");
+    s.delete(&config_map("a"));
+    run(&s, "update shop/main.jsonnet --gc-tag TAG")
+        .warns_of(&["git cannot tell the origin", "--origin=false"]);
+}

@@ -65,6 +65,16 @@ fn it_tells_readiness_and_drift_to_a_user_who_may_only_read(
 }
 
 #[test]
+fn a_secrets_value_that_was_put_back_is_no_drift_if_the_config_is_at_hand() {
+    let (s, login) = (Scenario::new(), secret("login").with("/stringData/word", "hunter"));
+    s.deploy([&login]);
+    s.set(&login, "/data/word", base64("other"));
+    run(&s, "status app.jsonnet").differs();
+    s.set(&login, "/data/word", base64("hunter"));
+    assert_eq!(lines(run(&s, "status app.jsonnet").succeeds(), &s), ["ready secrets login"]);
+}
+
+#[test]
 fn all_is_well_only_if_every_object_is_there_and_can_be_seen() {
     let s = Scenario::new();
     s.create(&config_map("foreign"));

@@ -88,3 +88,29 @@ fn a_large_report_fits_a_comment_and_counts_what_it_omits() {
     assert!(prose.contains(&format!("The diffs of {} more objects", 202 - folds)), "{prose}");
     assert!(diff.stdout.contains("more lines are left out"));
 }
+
+#[test]
+fn an_emptied_selector_is_not_alike_to_a_dropped_one_and_no_diff_is_empty() {
+    let s = Scenario::new();
+    let budget =
+        |n| object("policy/v1", "PodDisruptionBudget", &format!("b{n}")).with("/spec/minAvailable", 1);
+    let workloads = |image| {
+        (0..5).map(move |n| {
+            deployment(&format!("web{n}")).with("/spec/template/spec/containers/0/image", image)
+        })
+    };
+    let selecting = (0..6).map(|n| budget(n).with("/spec/selector/matchLabels/app", "web"));
+    s.update(selecting.chain(workloads("server:1"))).succeeds();
+    let emptied = budget(5).with("/spec/selector", serde_json::json!({}));
+    s.sandbox.config((0..5).map(budget).chain([emptied]).chain(workloads("server:2")));
+
+    let outcome = s.run(&["diff", "app.jsonnet", "-o", "markdown"]);
+
+    let report = &outcome.differs().stdout;
+    assert_eq!(
+        (report.matches("5 objects</b> alike").count(), report.matches("<details>").count()),
+        (2, 3),
+        "{report}"
+    );
+    assert!(report.contains("+  selector: {}"), "{report}");
+}

@@ -13,13 +13,13 @@ use crate::plan::record;
 pub const TAG: &str = "kubecfg.ksonnet.io/garbage-collect-tag";
 
 #[derive(Clone, Default)]
-pub struct Marks {
+pub struct Badges {
     pub tags: BTreeSet<String>,
     /// The value of Tanka's label that marks the config's objects.
     pub label: Option<String>,
 }
 
-impl Marks {
+impl Badges {
     /// The label selectors of the objects to judge.
     pub fn selectors(&self) -> Vec<String> {
         let by_tag = (!self.tags.is_empty())
@@ -46,8 +46,8 @@ impl Marks {
     pub fn was_deployed(live: &Object) -> bool {
         let (tags, label) =
             (tag_of(live).map(String::from), live["metadata"]["labels"][TANKA_LABEL].as_str());
-        let marks = Self { tags: tags.into_iter().collect(), label: label.map(String::from) };
-        !Markers::is_one(live) && marks.proof_of_authorship(live).is_some()
+        let badges = Self { tags: tags.into_iter().collect(), label: label.map(String::from) };
+        !Markers::is_one(live) && badges.proof_of_authorship(live).is_some()
     }
 
     /// The config from which `live` was deployed, as far as it can be told. Tanka leaves kubectl's record, or else its own name.
