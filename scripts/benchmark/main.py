@@ -1,6 +1,7 @@
 """Times kubemeld beside kubectl's server-side apply and the floor, which is the bare requests.
 
-`compare` runs all three at each distance. `cases` times kubemeld alone where it could slow down:
+`compare` runs them at each distance, and kubemeld also with a collection tag.
+`cases` times kubemeld alone where it could slow down:
 an empty cache, a crowded cluster and a huge diff. `render`, which has its own --help, times it beside go-jsonnet.
 """
 
@@ -62,9 +63,13 @@ def time_phases(server: Server, commands: list[list[str]]) -> Figures:
     return {**dict(zip(PHASES, times)), "peak MiB": max(peaks)}
 
 
-def time_kubemeld(server: Server, shops: int) -> Figures:
+def time_kubemeld(server: Server, shops: int, *flags: str) -> Figures:
     steps = [("update", 1), ("update", 1), ("update", 2), ("diff", 2)]
-    return time_phases(server, [[KUBEMELD, verb, *fleet(shops, release)] for verb, release in steps])
+    return time_phases(server, [[KUBEMELD, verb, *fleet(shops, release), *flags] for verb, release in steps])
+
+
+def time_tagged(server: Server, shops: int) -> Figures:
+    return time_kubemeld(server, shops, "--gc-tag=fleet")
 
 
 def time_kubectl(server: Server, shops: int) -> Figures:
@@ -83,7 +88,12 @@ def time_floor(server: Server, shops: int) -> Figures:
 
 
 def compare(shops: int, rtt_ms: int, repeat: int, names: list[str]) -> None:
-    tools = {"floor": time_floor, "kubectl": time_kubectl, "kubemeld": time_kubemeld}
+    tools: dict[str, Callable[[Server, int], Figures]] = {
+        "floor": time_floor,
+        "kubectl": time_kubectl,
+        "kubemeld": time_kubemeld,
+        "tagged": time_tagged,
+    }
     runs: dict[str, list[Figures]] = {name: [] for name in names}
     for name in names * repeat:
         with running(rtt_ms) as server:
@@ -179,7 +189,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=100, help="how many environments")
     parser.add_argument("--rtt", type=int, nargs="+", default=[0, 30], help="distances, in ms")
     parser.add_argument("--repeat", type=int, default=1, help="report the median of this many runs")
-    tools = ["floor", "kubectl", "kubemeld"]
+    tools = ["floor", "kubectl", "kubemeld", "tagged"]
     parser.add_argument("--tools", nargs="+", choices=tools, default=tools)
     args = parser.parse_args()
     if args.mode == "cases":
