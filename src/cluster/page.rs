@@ -1,5 +1,6 @@
 //! One page of a collection, whose items are parsed only as far as they are needed.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use bytes::Bytes;
@@ -52,8 +53,31 @@ impl Page {
         remaining.checked_add(self.items.len())
     }
 
+    pub fn of_items(items: Vec<Bytes>) -> Self {
+        Self { metadata: Value::Null, items }
+    }
+
+    /// The items, by namespace and name. `None` if one has no name.
+    pub fn by_name(pages: &[Self]) -> Option<HashMap<(String, String), Bytes>> {
+        #[derive(Deserialize)]
+        struct Named {
+            metadata: Names,
+        }
+        #[derive(Deserialize)]
+        struct Names {
+            #[serde(default)]
+            namespace: String,
+            name: String,
+        }
+        let entry = |item: &Bytes| {
+            let Named { metadata } = serde_json::from_str(str::from_utf8(item).ok()?).ok()?;
+            Some(((metadata.namespace, metadata.name), item.clone()))
+        };
+        pages.iter().flat_map(|page| &page.items).map(entry).collect()
+    }
+
     pub fn pieces(&self, size: usize) -> impl Iterator<Item = Self> {
-        self.items.chunks(size).map(|items| Self { metadata: Value::Null, items: items.into() })
+        self.items.chunks(size).map(|items| Self::of_items(items.into()))
     }
 
     pub fn items<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = PageItem<'a>> {

@@ -3,10 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use futures::future::join_all;
+
 use super::{Fleet, Member, charts};
 use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
 use crate::object::Rendered;
+use crate::observe::{self, EarlyList};
 use crate::plan::{Detail, Plan, PlanFile, Policy, Purpose, Resolved, SavedEnvironment, SavedPlan};
 
 impl<T> Fleet<(Vec<Rendered>, T)> {
@@ -88,15 +91,15 @@ impl Fleet<Vec<Rendered>> {
 
     pub async fn plan(self, detail: Detail, notices: &Notices) -> Fleet<Plan> {
         let is_many = self.is_many;
-        let plan = async |member: &Member, (resolved, ())| {
-            let plan = member.session.observer(detail).plan(resolved, &member.session.ahead).await?;
+        let plan = async |member: &Member, (resolved, early)| {
+            let plan = member.session.observer(detail).plan(resolved, early).await?;
             if let Some(sources) = &member.sources {
                 charts::warn_of_random_values(sources, &plan, &member.session.notices);
             }
             notices.advance(is_many.into());
             Ok(plan)
         };
-        self.resolve(notices).await.advance(plan).await.within_limit()
+        self.resolve(notices).await.with_early_lists().await.advance(plan).await.within_limit()
     }
 
     pub async fn plan_deletion(self, notices: &Notices) -> Fleet<Plan> {
@@ -106,6 +109,33 @@ impl Fleet<Vec<Rendered>> {
             member.session.observer(Detail::ForWriting).plan_deletion(resolved).await
         };
         served.resolve(notices).await.advance(plan).await
+    }
+}
+
+impl Fleet<(Resolved, ())> {
+    /// Environments that have the same login share theirs.
+    async fn with_early_lists(self) -> Fleet<(Resolved, Vec<EarlyList>)> {
+        let is_many = self.is_many;
+        let mut fleet = self
+            .advance(async |member, (resolved, ())| {
+                let early = member.session.ahead.take(&resolved.desired).await;
+                Ok((resolved, early))
+            })
+            .await;
+        let mut by_login = HashMap::<_, Vec<_>>::new();
+        for (Member { session, .. }, state) in fleet.members.iter_mut().filter(|_| is_many) {
+            let cluster = &session.cluster;
+            by_login.entry(&cluster.login).or_default().push((cluster, state));
+        }
+        let deals = by_login.into_values().map(async |group| {
+            let configs = Vec::from_iter(group.iter().map(|(_, (resolved, _))| &resolved.desired[..]));
+            let hands = observe::deal(group[0].0.clone(), &configs).await;
+            for ((_, (_, early)), hand) in group.into_iter().zip(hands) {
+                *early = hand;
+            }
+        });
+        join_all(deals).await;
+        fleet
     }
 }
 

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
@@ -32,8 +34,10 @@ pub struct EarlyList {
     pub resource: Arc<Resource>,
     /// Empty for all namespaces.
     pub namespace: String,
-    /// The whole collection, or `None` if that could not be had.
-    pub pages: JoinHandle<Option<Vec<Page>>>,
+    /// Every configured object that exists there, or `None` if the list has failed.
+    pub pages: BoxFuture<'static, Option<Vec<Page>>>,
+    /// Whether the pages also have the rest of the collection.
+    pub has_others: bool,
 }
 
 impl Lookout {
@@ -56,7 +60,7 @@ impl Lookout {
 
 impl ReadAhead {
     /// Their pages may still be on the way. A kind that only lay within other objects is not waited for.
-    pub(super) async fn take(&self, desired: &[Arc<Desired>]) -> Vec<EarlyList> {
+    pub async fn take(&self, desired: &[Arc<Desired>]) -> Vec<EarlyList> {
         let Some(following) = self.0.lock().unwrap_or_else(PoisonError::into_inner).take() else {
             return Vec::new();
         };
@@ -118,7 +122,7 @@ impl EarlyReader {
         };
         let max_bytes = census::most_bytes(mean_bytes, size.clamp(1, PAGE));
         let pages = tokio::spawn(list(self.cluster, resource.clone(), namespace.clone(), max_bytes));
-        Some(EarlyList { resource, namespace, pages })
+        Some(EarlyList { resource, namespace, pages: async { pages.await.ok()? }.boxed(), has_others: true })
     }
 }
 

@@ -3,6 +3,7 @@
 mod ahead;
 mod bystanders;
 mod census;
+mod dealing;
 mod foresight;
 mod garbage;
 mod hooks;
@@ -20,7 +21,8 @@ use std::sync::Arc;
 use futures::{Stream, StreamExt};
 use tokio::sync::oneshot;
 
-pub use ahead::{Lookout, ReadAhead};
+pub use ahead::{EarlyList, Lookout, ReadAhead};
+pub use dealing::deal;
 pub use preflight::WithoutRights;
 use read::Read;
 pub use search::absence;
@@ -39,9 +41,9 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub async fn plan(&self, resolved: Resolved, ahead: &ReadAhead) -> Result<Plan> {
+    pub async fn plan(&self, resolved: Resolved, early: Vec<EarlyList>) -> Result<Plan> {
         let rules = Rules::for_config(&resolved, &self.planner.policy)?;
-        let reads = Read::all_of(&resolved, ahead.take(&resolved.desired).await);
+        let reads = Read::all_of(&resolved, early);
         let (badges, listed_kinds) =
             (rules.as_ref().map(|rules| rules.badges.clone().into()), Read::listed_kinds(&reads));
         let (sender, receiver) = oneshot::channel();

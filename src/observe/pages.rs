@@ -115,13 +115,14 @@ pub async fn by_listing(observer: &Observer, group: &[Numbered], badges: Option<
 /// `configured` all belong in that list. `None` if it has failed.
 pub async fn from_early_list(
     observer: &Observer,
-    EarlyList { resource, namespace, pages }: EarlyList,
+    EarlyList { resource, namespace, pages, has_others }: EarlyList,
     configured: &[Numbered],
     badges: Option<Arc<Badges>>,
 ) -> Option<Progress> {
+    let badges = badges.filter(|_| has_others);
     let (sought, mut finds) =
         (Arc::new(Sought::new(&observer.planner, configured, badges)), Finds::default());
-    let pieces = Vec::from_iter(pages.await.ok()??.iter().flat_map(|page| page.pieces(PIECE)));
+    let pieces = Vec::from_iter(pages.await?.iter().flat_map(|page| page.pieces(PIECE)));
     let mut results = observer.each(pieces, |_, piece| {
         let (sought, resource, mut finds) = (sought.clone(), resource.clone(), Finds::default());
         async move {

@@ -85,7 +85,7 @@ impl Read {
         let kinds = reads.iter().filter_map(|read| match read {
             Self::Get(_) => None,
             Self::List(group) => Some(&group[0].1.target.resource),
-            Self::Early(list, _) => Some(&list.resource),
+            Self::Early(list, _) => list.has_others.then_some(&list.resource),
         });
         kinds.cloned().collect()
     }

@@ -119,3 +119,37 @@ fn a_target_reads_only_what_it_selects() {
     let (_, reads) = widgets.update(&scenario.with_flags(&["-t", "widget/w-0"]), &objects);
     assert!(reads.len() == 2 && reads.iter().all(|read| read.ends_with("/w-0")), "{reads:?}");
 }
+
+#[test]
+fn environments_share_one_list_and_each_still_finds_its_own_garbage() {
+    let widgets = Widgets::new();
+    let (scenario, objects) = (&widgets.scenario, widgets.many(140));
+    let (old, tag) = (widgets.one(0, "old"), |side| format!("{}-{side}", scenario.namespace));
+    let update = |extra: &[Value]| {
+        for side in [0, 1] {
+            let own = objects.iter().skip(side).step_by(2).chain(extra.iter().filter(|_| side == 0));
+            let config = format!(
+                "{{ kubemeld:: {{ gcTag: '{}' }}, all: {} }}",
+                tag(side),
+                Value::from_iter(own.cloned())
+            );
+            scenario.sandbox.file(&format!("{side}.jsonnet"), config);
+        }
+        scenario.run(&["update", "--each", "0.jsonnet", "1.jsonnet"])
+    };
+    update(std::slice::from_ref(&old)).succeeds();
+    scenario.set(&objects[3], "/spec/size", 2);
+    scenario.delete(&objects[8]);
+
+    update(&[]).succeeds();
+
+    assert!(!scenario.exists(&old) && scenario.exists(&objects[8]));
+    assert_eq!(scenario.field(&objects[3], "/spec/size"), 1);
+    let (outcome, requests) = scenario.requests_during(|| update(&[]));
+    outcome.is_silent();
+    let reads = requests.iter().filter(|one| one.resource == "widgets" && !one.uri.contains("labelSelector"));
+    assert_eq!(
+        Vec::from_iter(reads.filter_map(|one| one.uri.rsplit('/').next())),
+        ["widgets?limit=1", "widgets?limit=500"]
+    );
+}
