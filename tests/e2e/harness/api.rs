@@ -89,3 +89,8 @@ impl Api {
         Some(format!("{root}/namespaces/{namespace}/{plural}"))
     }
 }
+
+/// Of the test server.
+pub fn minor_version() -> u32 {
+    API.send("GET", "/version", None).accepted().text("/minor").parse().unwrap()
+}

@@ -20,8 +20,9 @@ mod outline;
 mod preview;
 pub mod record;
 mod scenario;
+mod webhook;
 
-pub use api::API;
+pub use api::{API, minor_version};
 pub use callee::callee;
 pub use closed_port::ClosedPort;
 pub use control_plane::ControlPlane;

@@ -5,14 +5,25 @@ use serde_json::{Value, json};
 
 use super::support::*;
 use crate::harness::objects::*;
-use crate::harness::{ControlPlane, Edit, Sandbox, Scenario, eventually};
+use crate::harness::{ControlPlane, Edit, Sandbox, Scenario, eventually, minor_version};
 
 fn forcing() -> Scenario {
     Scenario::new().with_flags(&["--force"])
 }
 
-/// Has an admission policy refuse every update of the scenario's ConfigMap `settings`.
-fn forbid_updates(scenario: &Scenario, message: &str) {
+fn forbid_updates_by_webhook(scenario: &Scenario, message: &'static str) {
+    scenario.add_webhook(
+        "Validating",
+        &["UPDATE"],
+        move |_| json!({"allowed": false, "status": {"message": message}}),
+    );
+}
+
+/// Before 1.30, a policy engine is a webhook.
+fn forbid_updates_by_policy(scenario: &Scenario, message: &'static str) {
+    if minor_version() < 30 {
+        return forbid_updates_by_webhook(scenario, message);
+    }
     let (version, name) = ("admissionregistration.k8s.io/v1", &scenario.namespace);
     let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["configmaps"]});
     let scope = json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}}, "resourceRules": [rule]});
@@ -21,7 +32,6 @@ fn forbid_updates(scenario: &Scenario, message: &str) {
     scenario.create(&object(version, "ValidatingAdmissionPolicy", name).with("/spec", spec));
     let spec = json!({"policyName": name, "validationActions": ["Deny"]});
     scenario.create(&object(version, "ValidatingAdmissionPolicyBinding", name).with("/spec", spec));
-    eventually("the policy to apply", || (!scenario.would_update(&config_map("settings"))).then_some(()));
 }
 
 #[rstest]
@@ -30,13 +40,18 @@ fn forbid_updates(scenario: &Scenario, message: &str) {
 #[case("production is immutable until Monday", false)]
 #[case("data.colour is immutable", true)]
 fn a_denial_counts_only_if_it_calls_a_changed_field_immutable(
-    #[case] message: &str,
+    #[case] message: &'static str,
     #[case] is_recreated: bool,
+    #[values(forbid_updates_by_policy, forbid_updates_by_webhook)] forbid_updates: fn(
+        &Scenario,
+        &'static str,
+    ),
 ) {
     let (scenario, settings) = (forcing(), config_map("settings"));
     scenario.update([&settings]).succeeds();
     let uid = scenario.field(&settings, UID);
     forbid_updates(&scenario, message);
+    eventually("the denial to apply", || (!scenario.would_update(&settings)).then_some(()));
 
     let outcome = scenario.update([settings.with("/data/colour", "blue")]);
 

@@ -14,7 +14,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::harness::{API, Edit, Sandbox, Scenario, project_file};
+use crate::harness::{API, Edit, Sandbox, Scenario, minor_version, project_file};
 
 fn words(line: &str) -> Vec<&str> {
     line.split(' ').collect()
@@ -36,10 +36,6 @@ fn install_things(s: &Scenario) {
 fn install(s: &Scenario, definitions: &[Value]) {
     s.sandbox.file("schemas/crds.json", Value::from(definitions).to_string());
     s.run(&["update", "--wait", "schemas/crds.json"]).succeeds();
-}
-
-fn minor_version() -> u32 {
-    API.send("GET", "/version", None).accepted().text("/minor").parse().unwrap()
 }
 
 /// Why the server would not create it, if it would not. A name is found to be taken only after all else has passed.
