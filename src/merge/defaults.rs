@@ -39,8 +39,9 @@ pub fn keep(shape: Shape, live: &Value, planned: &mut Value) {
 }
 
 fn returns(shape: Shape, name: &str, old: &Value, siblings: &Value) -> bool {
-    shape.default_of(name, siblings).is_some_and(|mut default| {
-        keep(shape.child(name), old, &mut default);
-        default == *old
-    })
+    shape.prints_unset_as(name, old)
+        || shape.default_of(name, siblings).is_some_and(|mut default| {
+            keep(shape.child(name), old, &mut default);
+            default == *old
+        })
 }

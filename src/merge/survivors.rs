@@ -24,8 +24,9 @@ fn value(shape: Shape, place: &Descent, config: &Value, merged: &Value, managed_
             let is_allocated = configured.is_null() && special::is_filled_by_others(shape, name);
             let kept =
                 value(shape.child(name), &Descent::Field(place, name), configured, child, managed_fields);
-            (!is_allocated && (!kept.is_null() || config.get(name).is_some() && shape.holds_null(name)))
-                .then(|| (name.clone(), kept))
+            let keeps_null =
+                shape.prints_unset_as(name, child) || config.get(name).is_some() && shape.holds_null(name);
+            (!is_allocated && (!kept.is_null() || keeps_null)).then(|| (name.clone(), kept))
         };
         let kept: serde_json::Map<_, _> = fields.iter().filter_map(field).collect();
         let is_empty = kept.is_empty();

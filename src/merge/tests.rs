@@ -65,6 +65,12 @@ fn yaml(text: &str) -> Value {
 #[case::other_text_does_not("{text: '0.5'}", "{text: '0.5'}", "{text: 500m}", "{text: '0.5'}")]
 #[case::dropped_zeros_are_absent("{}", "{hostPID: false, text: '', set: []}", "{}", "{}")]
 #[case::kept_zeros_are_not("{}", "{privileged: false, struct: {}}", "{}", "{privileged: false, struct: {}}")]
+#[case::a_printed_null_stays(
+    "{atomic: [{port: 1}]}",
+    "{atomic: [{port: 2}]}",
+    "{atomic: [{port: 1, name: ~}]}",
+    "{atomic: [{port: 2, name: ~}]}"
+)]
 #[case::a_mirror_field_follows(
     "{serviceAccountName: a}",
     "{}",
@@ -217,4 +223,10 @@ proptest! {
             prop_assert!(has(&configured) || !has(&result), "{fact} is still in {result:?}");
         }
     }
+}
+
+#[test]
+fn a_printed_null_survives_recreation() {
+    let stored = yaml("{struct: {port: 1, name: ~}}");
+    assert_eq!(super::survivors(&schema(), &yaml("{struct: {port: 1}}"), &stored, &Value::Null).0, stored);
 }

@@ -199,6 +199,12 @@ impl<'a> Shape<'a> {
         }
     }
 
+    /// Whether `stored` is only how the server prints this field when it is unset. Before 1.34, every template
+    /// has `creationTimestamp: null`.
+    pub fn prints_unset_as(self, name: &str, stored: &Value) -> bool {
+        stored.is_null() && self.is_built_in() && self.field(name).is_some()
+    }
+
     pub fn choices(self) -> &'a [String] {
         &self.node().choices
     }
