@@ -9,7 +9,8 @@ const SERVER_OWNED: [&str; 6] =
     ["creationTimestamp", "deletionTimestamp", "generation", "managedFields", "resourceVersion", "uid"];
 
 /// What the server adds to a new object, and would not add again in an update.
-const GIVEN_AT_CREATION: [(&str, &str); 15] = [
+const GIVEN_AT_CREATION: [(&str, &str); 16] = [
+    ("Job", "/metadata/annotations/batch.kubernetes.io~1job-tracking"),
     ("Job", "/metadata/labels"),
     ("Job", "/metadata/labels/batch.kubernetes.io~1controller-uid"),
     ("Job", "/metadata/labels/batch.kubernetes.io~1job-name"),

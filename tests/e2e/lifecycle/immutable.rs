@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::support::*;
 use crate::harness::objects::*;
 use crate::harness::record::as_written_by_kubecfg;
-use crate::harness::{Edit, Scenario};
+use crate::harness::{Edit, Scenario, minor_version};
 
 fn of(api_version: &str, kind: &str, fields: &str) -> Value {
     extended(object(api_version, kind, "x"), "", fields)
@@ -15,6 +15,19 @@ fn of(api_version: &str, kind: &str, fields: &str) -> Value {
 fn selecting(kind: &str) -> Value {
     workload(kind, "x").with("/spec/template/metadata/labels/tier", "a")
 }
+
+/// What older servers lack or are stricter about, each with the first minor version that is as the table says.
+const SINCE: [(&str, u32); 9] = [
+    ("/spec/storageClassName=\"a\"", 26),
+    ("podFailurePolicy", 26),
+    ("schedulingGates", 27),
+    ("backoffLimitPerIndex", 29),
+    ("revisionHistoryLimit", 31),
+    ("successPolicy", 31),
+    ("managedBy", 32),
+    ("ResourceClaim", 34),
+    ("VolumeAttributesClass", 34),
+];
 
 /// Objects, each with changes as `POINTER=JSON`. Some are refused and some are not: the server says which.
 fn rows(family: &str) -> Vec<(Value, &'static str)> {
@@ -174,10 +187,13 @@ fn rows(family: &str) -> Vec<(Value, &'static str)> {
 fn a_viewer_is_told_of_just_the_changes_that_the_server_refuses(
     #[values("workloads", "jobs", "pods", "data", "recent", "others")] family: &str,
 ) {
-    let scenario = Scenario::new();
+    let (scenario, minor) = (Scenario::new(), minor_version());
     let (mut before, mut after, mut changes) = (Vec::new(), Vec::new(), Vec::new());
     for (object, row) in rows(family) {
-        for (pointer, value) in row.split(' ').map(|change| change.split_once('=').unwrap()) {
+        let applies = |change: &&str| {
+            SINCE.iter().all(|(word, since)| minor >= *since || !format!("{object} {change}").contains(word))
+        };
+        for (pointer, value) in row.split(' ').filter(applies).map(|change| change.split_once('=').unwrap()) {
             let name = format!("{}-{}", scenario.namespace, before.len());
             let object = object.with("/metadata/name", &*name);
             changes.push((name, format!("{} {pointer}={value}", object["kind"])));
