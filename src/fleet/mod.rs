@@ -14,6 +14,7 @@ mod removal;
 mod repetition;
 mod revision;
 mod rollout;
+mod saved;
 mod session;
 
 use std::sync::Arc;

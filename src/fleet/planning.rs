@@ -6,14 +6,13 @@ use std::sync::Arc;
 use futures::future::join_all;
 
 use super::{Fleet, Member, charts};
-use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
 use crate::object::Rendered;
 use crate::observe::{self, EarlyList};
-use crate::plan::{Detail, Plan, PlanFile, Policy, Purpose, Resolved, SavedEnvironment, SavedPlan};
+use crate::plan::{Detail, Plan, Policy, Purpose, Resolved};
 
 impl<T> Fleet<(Vec<Rendered>, T)> {
-    async fn resolve_with(mut self, notices: &Notices) -> Fleet<(Resolved, T)> {
+    pub(super) async fn resolve_with(mut self, notices: &Notices) -> Fleet<(Resolved, T)> {
         let resolve =
             async |member: &Member, (objects, rest)| Ok((member.session.resolve(objects).await?, rest));
         if !self.is_many {
@@ -139,23 +138,9 @@ impl Fleet<(Resolved, ())> {
     }
 }
 
-impl Fleet<SavedPlan> {
-    /// Plans each afresh, and requires it to come out as it was reviewed.
-    pub async fn restore(self, detail: Detail, notices: &Notices) -> Fleet<Plan> {
-        let in_its_cluster = async |member: &Member, saved: SavedPlan| {
-            saved.check_cluster(&member.session.observer(detail).cluster_identity().await?)?;
-            Ok((saved.config(), saved))
-        };
-        let restore = async |member: &Member, (resolved, saved)| {
-            member.session.observer(detail).restore(saved, resolved).await
-        };
-        self.advance(in_its_cluster).await.resolve_with(notices).await.advance(restore).await.within_limit()
-    }
-}
-
 impl Fleet<Plan> {
     /// `--max-deletions` is for the whole run.
-    fn within_limit(mut self) -> Self {
+    pub(super) fn within_limit(mut self) -> Self {
         if let Some((_, first)) = self.members.first().filter(|_| self.is_many) {
             let deleted = Vec::from_iter(self.members.iter().flat_map(|(_, plan)| plan.limited_deletions()));
             self.faults
@@ -163,22 +148,5 @@ impl Fleet<Plan> {
                 .add(Policy::limit_deletions(&first.policy, &deleted).err().unwrap_or_default());
         }
         self
-    }
-
-    pub async fn to_file(&self) -> Result<PlanFile> {
-        let (mut identities, mut saved) = (HashMap::new(), Vec::new());
-        for (Member { session, scope, labels, .. }, plan) in &self.members {
-            if !identities.contains_key(&session.cluster.login) {
-                let identity = session.observer(Detail::ForWriting).cluster_identity().await;
-                identities.insert(
-                    &session.cluster.login,
-                    identity.map_err(|failure| failure.within(scope.as_ref()))?,
-                );
-            }
-            let plan = SavedPlan::of(plan, identities[&session.cluster.login].clone());
-            let Some(scope) = scope else { return Ok(PlanFile::One(plan.into())) };
-            saved.push(SavedEnvironment { name: scope.environment.clone(), labels: labels.clone(), plan });
-        }
-        Ok(PlanFile::of_fleet(saved, self.order_by.clone()))
     }
 }

@@ -70,6 +70,8 @@ pub struct Resolved {
     pub selection: Selection,
     /// What any environment of the run has in this cluster, if the run has many.
     pub neighbours: Arc<HashSet<Identity>>,
+    /// Whether any object names no namespace, and so has taken the run's.
+    pub uses_default_namespace: bool,
 }
 
 impl Resolved {
@@ -112,28 +114,30 @@ impl Desired {
                 refuse(field, &format!("expected an object, found {}", json::describe(&metadata[field])));
             }
         }
+        failure.add(Self::check_annotations(config));
         failure.add(waves::of(config).err().unwrap_or_default());
         failure.0.extend(Reservations::of(config).err());
         failure.0.extend(Criterion::of(config).err());
         failure.unless_failed(())
     }
 
-    /// A warning for each annotation that looks like ours and is not.
-    pub fn unknown_annotations(config: &Object) -> impl Iterator<Item = String> {
+    /// An error for each annotation that looks like ours and is not, since what it asks for would not be done.
+    fn check_annotations(config: &Rendered) -> Failure {
         const KNOWN: [&str; 5] = [CREATE_ONLY, IGNORE_DRIFT, READY_WHEN, RECREATE, waves::ANNOTATION];
         // A config that was copied from a cluster has these.
         const NOTES: [&str; 2] = [object::lineage::ANNOTATION, object::secret::marks::ANNOTATION];
-        let names = config["metadata"]["annotations"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(name, _)| name.as_str());
-        names
-            .filter(|name| name.starts_with("kubemeld/") && !KNOWN.contains(name) && !NOTES.contains(name))
-            .map(|name| {
-                let hint = did_you_mean(name, KNOWN).map(|hint| format!("; {hint}")).unwrap_or_default();
-                format!("{}: the annotation {name} is unknown, and has no effect{hint}", Identity::of(config))
-            })
+        let mut failure = Failure::default();
+        for (name, _) in config.object["metadata"]["annotations"].as_object().into_iter().flatten() {
+            if name.starts_with("kubemeld/") && !KNOWN.contains(&&**name) && !NOTES.contains(&&**name) {
+                let field = FieldPath::keys(&["metadata", "annotations", name]);
+                failure.add(
+                    config
+                        .error(field, "kubemeld has no such annotation")
+                        .maybe_hint(did_you_mean(name, KNOWN)),
+                );
+            }
+        }
+        failure
     }
 
     /// `config` must already name its namespace, if its kind has one.

@@ -108,10 +108,6 @@ impl Plan {
         self.objections.get(target).map_or(&[], Vec::as_slice)
     }
 
-    pub fn clashes(&self) -> &[Diagnostic] {
-        &self.clashes.0
-    }
-
     /// Fails if it is certain that an update cannot be made.
     pub fn check_refusals(&self) -> Result<()> {
         let refusal = |Step { desired, change, .. }: &Step| match change {

@@ -47,6 +47,7 @@ pub async fn resolve(
     let mut kinds =
         kinds::look_up(&objects, &policy.earlier_definitions, source, !policy.ignore_unknown).await?;
     let (mut placed, mut failure) = (Vec::with_capacity(objects.len()), Failure::default());
+    let mut uses_default_namespace = false;
     let is_ready_to_write = |rendered: &&Rendered| {
         hooks::terms(rendered, policy).is_none()
             && matches!(kinds.get(&type_name(&rendered.object)), Some(Lookup::Known { .. }))
@@ -56,9 +57,7 @@ pub async fn resolve(
     for mut rendered in objects {
         let terms = hooks::terms(&rendered, policy);
         let faults = Desired::check_metadata(&rendered, terms.is_some()).err().unwrap_or_default();
-        for warning in Desired::unknown_annotations(&rendered.object) {
-            notices.warn(warning);
-        }
+
         let is_late = first_wave.is_some_and(|first| match terms {
             Some(terms) => terms.moments.iter().all(|moment| moment.0 == Phase::Post),
             None => plan::wave_of(&rendered) > first,
@@ -66,6 +65,7 @@ pub async fn resolve(
         let Some(lookup) = kinds.get_mut(&type_name(&rendered.object)) else { continue };
         match lookup {
             Lookup::Known { kind, settled } => {
+                uses_default_namespace |= kind.resource.namespaced && rendered.object.namespace().is_empty();
                 place(&mut rendered, kind.resource.namespaced, policy);
                 let mut findings = Findings::default();
                 if policy.validate {
@@ -132,7 +132,8 @@ pub async fn resolve(
         unselected,
         unknown,
         selection,
-        neighbours: Arc::default(),
+        uses_default_namespace,
+        ..Resolved::default()
     })
 }
 

@@ -107,10 +107,7 @@ impl Diff {
                 if self.preflight {
                     return session.observer(detail).preflight(plan, WithoutRights::Warn).await;
                 }
-                for clash in plan.clashes() {
-                    session.notices.warn(format!("{}; `update` needs --force", clash.message));
-                }
-                Ok(())
+                plan.check_refusals()
             })
             .await;
         if let Some(path) = save_plan.filter(|_| fleet.faults.failure.is_empty()) {

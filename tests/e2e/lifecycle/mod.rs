@@ -1,6 +1,6 @@
 //! The life of an app after its first deploy: what `docs/lifecycle.md` describes.
 
-mod support;
+pub mod support;
 
 mod collection;
 mod collection_edges;

@@ -1,0 +1,1 @@
+//! A run reaches the cluster and the namespace that its config names, and no other.

@@ -1,0 +1,1 @@
+//! Exit 0 means that all was seen and done.

@@ -1,0 +1,1 @@
+//! No secret value leaves through a report, an error, a saved plan or a file that others can read.
