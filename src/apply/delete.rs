@@ -88,13 +88,10 @@ impl Execution<'_> {
             });
         while let Some((position, outcome)) = outcomes.next().await {
             for (deletion, outcome) in in_order.add(position, (&stage[position], outcome)) {
-                // One that a rule has spared after all is not going.
-                if matches!(outcome, Outcome::Written(_))
-                    || matches!(outcome, Outcome::Unchanged) && !deletion.needs_unchanged()
-                {
+                if matches!(outcome, Some(Outcome::Written(_) | Outcome::Unchanged)) {
                     going.push(deletion.clone());
                 }
-                self.record(&deletion.target, outcome);
+                self.record(&deletion.target, outcome.unwrap_or(Outcome::Unchanged));
             }
         }
         going
@@ -121,31 +118,34 @@ impl Execution<'_> {
     }
 }
 
-/// One that is being deleted already is asked again, which may shorten its grace period.
+/// `None` if the object has changed and is spared after all. One that is being deleted already is asked
+/// again, which may shorten its grace period.
 async fn delete(
     cluster: &Cluster,
     deletion: &Deletion,
     grace_period: Option<u64>,
     notices: &Notices,
-) -> Outcome {
+) -> Option<Outcome> {
     let target = &match cluster.in_served_version(&deletion.target).await {
         Ok(target) => target,
-        Err(error) => return Outcome::Failed(error.about(&deletion.target)),
+        Err(error) => return Some(Outcome::Failed(error.about(&deletion.target))),
     };
-    let done = || Outcome::Written(deletion.action());
-    let removal = Removal { unchanged: deletion.needs_unchanged(), grace_period, ..Removal::default() };
+    let done = || Some(Outcome::Written(deletion.action()));
     let mut attempt = |conflict: Option<Conflict>| async move {
         let live = match &conflict {
             None => &deletion.live,
             Some(Conflict { live, may_be_ours }) if deletion.is_done(live.as_ref()) => {
-                return Ok(if *may_be_ours { done() } else { Outcome::Unchanged });
+                return Ok(if *may_be_ours { done() } else { Some(Outcome::Unchanged) });
             }
             Some(Conflict { live: Some(live), .. }) if deletion.still_applies(live, notices) => live,
-            Some(_) => return Ok(Outcome::Unchanged),
+            Some(_) => return Ok(None),
         };
+        let removal = Removal { unchanged: !live.is_being_deleted(), grace_period, ..Removal::default() };
         cluster.delete(target, live, removal).await.map(|()| done())
     };
-    cluster.past_conflicts(target, &mut attempt).await.unwrap_or_else(|error| {
-        if error.is_withheld() { Outcome::NotStarted } else { Outcome::Failed(error.about(target)) }
-    })
+    match cluster.past_conflicts(target, &mut attempt).await {
+        Ok(outcome) => outcome,
+        Err(error) if error.is_withheld() => Some(Outcome::NotStarted),
+        Err(error) => Some(Outcome::Failed(error.about(target))),
+    }
 }

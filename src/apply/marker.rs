@@ -41,7 +41,7 @@ impl Execution<'_> {
         match stored {
             Ok(live) => (open.marker.live, open.phase) = (Some(live), Some(phase)),
             Err(error) if error.is(404) || error.is_withheld() => {}
-            Err(error) if error.is_general() => self.failures.add(error.into()),
+            Err(error) if !error.is(403) => self.failures.add(error.about(&open.marker.target)),
             // A user who may not write ConfigMaps can still deploy.
             Err(error) => self.notices.warn(format!("hooks that fail or are cut short may not run again, since their marker cannot be written: {error}")),
         }

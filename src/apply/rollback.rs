@@ -9,8 +9,9 @@ use super::Event;
 use super::write::Writer;
 use crate::base::diagnostic::Failure;
 use crate::base::parallel;
-use crate::cluster::{Conflict, Removal, Write};
+use crate::cluster::{Attempt, Conflict, Removal, Write};
 use crate::object::{ApiError, Target};
+use crate::observe::Observer;
 use crate::plan::{Action, Undo, Written};
 
 /// What an undo did, and what it had to leave.
@@ -56,8 +57,11 @@ pub async fn roll_back(writer: &Arc<Writer>, successors: &HashSet<Target>, emit:
 async fn undo_all(writer: &Writer, writes: &[Written]) -> Undone {
     let mut all = (None, None);
     for written in writes {
-        let (action, left) =
-            undo(writer, written).await.unwrap_or_else(|error| (None, Some(error.to_string())));
+        let (action, left) = undo(writer, written).await.unwrap_or_else(|error| {
+            let doubt =
+                if error.may_have_acted { "; the reply was lost, so it may have been after all" } else { "" };
+            (None, Some(format!("{error}{doubt}")))
+        });
         all = (action.or(all.0), all.1.or(left));
     }
     all
@@ -65,24 +69,52 @@ async fn undo_all(writer: &Writer, writes: &[Written]) -> Undone {
 
 /// After an interrupt no write is sent, so that is the error of each that is left.
 async fn undo(Writer { observer, .. }: &Writer, written: &Written) -> Result<Undone, ApiError> {
-    let (cluster, target) = (&observer.cluster, &written.desired.target);
-    let mut attempt = |conflict: Option<Conflict>| async move {
+    let mut undoing = Undoing { observer, written, sent: None, done: None };
+    observer.cluster.past_conflicts(&written.desired.target, &mut undoing).await
+}
+
+/// The undoing of one write.
+struct Undoing<'a> {
+    observer: &'a Observer,
+    written: &'a Written,
+    /// What the last attempt has sent.
+    sent: Option<Action>,
+    /// What an attempt may have done although its reply was lost.
+    done: Option<Action>,
+}
+
+impl Attempt<Undone> for Undoing<'_> {
+    async fn attempt(&mut self, conflict: Option<Conflict>) -> Result<Undone, ApiError> {
+        let Self { observer, written, .. } = *self;
+        let cluster = &observer.cluster;
+        let target = &written.desired.target;
+        if conflict.as_ref().is_some_and(|conflict| conflict.may_be_ours) {
+            self.done = self.sent;
+        }
         let current = match conflict {
             Some(conflict) => conflict.live,
             None => cluster.get(target).await?,
         };
         match written.undo(current, &observer.planner.policy) {
-            Undo::Nothing(left) => Ok((None, left)),
+            Undo::Nothing(left) => Ok((self.done, left)),
+            Undo::Delete(current) if current.is_being_deleted() => Ok((self.done, None)),
             Undo::Delete(current) => {
-                cluster.delete(target, &current, Removal::default()).await?;
-                Ok((Some(Action::Delete), None))
+                if let Some(cause) = observer.claim_at_risk(&current).await? {
+                    return Ok((
+                        None,
+                        Some(format!("{cause}, so it stays; --allow-data-loss would delete it")),
+                    ));
+                }
+                self.sent = Some(Action::Delete);
+                cluster.delete(target, &current, Removal { unchanged: true, ..Removal::default() }).await?;
+                Ok((self.sent, None))
             }
             Undo::Restore { body, manager, left } => {
                 let how = Write { dry_run: false, manager, ..observer.dry_run(&written.desired) };
+                self.sent = Some(Action::Restore);
                 cluster.replace(target, &body, how).await?;
-                Ok((Some(Action::Restore), left))
+                Ok((self.sent, left))
             }
         }
-    };
-    cluster.past_conflicts(target, &mut attempt).await
+    }
 }

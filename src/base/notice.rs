@@ -1,7 +1,7 @@
 //! What lower layers have to say while they work. `report` decides what is printed.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use super::diagnostic::Diagnostic;
 
@@ -74,6 +74,17 @@ impl Notices {
         })
     }
 
+    /// Notices whose warnings and explanations go on only if they are released. Progress goes on at once.
+    pub fn held_back(&self) -> (Self, HeldNotices) {
+        let (sender, held) = mpsc::channel();
+        let outer = self.clone();
+        let holding = Self::new(move |notice| match notice {
+            Notice::Warning(_) | Notice::Doubt(_) | Notice::Decision(_) => _ = sender.send(notice),
+            _ => outer.send(notice),
+        });
+        (holding, HeldNotices { held, outer: self.clone() })
+    }
+
     pub fn send(&self, notice: Notice) {
         (self.0)(notice);
     }
@@ -100,6 +111,17 @@ impl Notices {
 
     pub fn explain(&self, text: impl Into<String>) {
         self.send(Notice::Decision(text.into()));
+    }
+}
+
+pub struct HeldNotices {
+    held: mpsc::Receiver<Notice>,
+    outer: Notices,
+}
+
+impl HeldNotices {
+    pub fn release(self) {
+        self.held.try_iter().for_each(|notice| self.outer.send(notice));
     }
 }
 

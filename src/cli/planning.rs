@@ -18,19 +18,22 @@ pub struct PlanFlags {
     /// Delete and recreate an object whose change the server refuses as immutable
     #[arg(long)]
     force: bool,
-    /// Let collection and recreation delete Namespaces, CRDs, PersistentVolumes and their claims
+    /// Let the run delete Namespaces, CRDs, volumes, claims and their owners, and drop fields that custom resources use
     #[arg(long)]
     allow_data_loss: bool,
-    /// Count this field manager's fields as ours, so that those which the config lacks go; repeatable
+    /// Count this field manager's fields as ours, so that those which the config lacks go; `helm` takes over a release; repeatable
     #[arg(long, value_name = "MANAGER", value_delimiter = ',')]
     adopt: Vec<String>,
+    /// Take over objects that have another app's tag or Tanka label, and collect what has this tag from another origin or namespace
+    #[arg(long)]
+    take_tag: bool,
     /// Refuse, before any write, a plan that deletes more objects than this
     #[arg(long, value_name = "N")]
     max_deletions: Option<usize>,
     /// Tag every object; `update` also deletes those with this tag that have left the config
     #[arg(long, value_name = "TAG")]
     gc_tag: Option<String>,
-    /// Note the repository, entry point and commit on each object that is written; if false, a write removes the note
+    /// Note the repository, entry point, namespace and commit on each object that is written; if false, a write removes the note
     #[arg(long, default_value_t = true)]
     origin: bool,
 }
@@ -44,6 +47,7 @@ impl PlanFlags {
             force: self.force,
             allow_data_loss: self.allow_data_loss,
             adopt: self.adopt.clone(),
+            take_tag: self.take_tag,
             omits_lineage: !self.origin,
             max_deletions: self.max_deletions,
             tag: self.gc_tag.clone().filter(|tag| !tag.is_empty()),
@@ -67,12 +71,9 @@ pub struct CollectionFlags {
     /// Collect everywhere; if false, only inside the namespace of -n
     #[arg(long, default_value_t = true)]
     gc_all_namespaces: bool,
-    /// Collect even if the config has no objects
+    /// Collect even if the config, or one of its inputs, has no objects
     #[arg(long)]
     allow_empty: bool,
-    /// Collect even what another repository or entry point has deployed with this tag
-    #[arg(long)]
-    take_tag: bool,
 }
 
 impl CollectionFlags {
@@ -82,7 +83,6 @@ impl CollectionFlags {
             prunes: self.prune,
             all_namespaces: self.gc_all_namespaces,
             allow_empty: self.allow_empty,
-            takes_tag: self.take_tag,
         };
         Ok(Policy { collection: (!self.skip_gc).then_some(collection), ..plan.policy()? })
     }

@@ -22,15 +22,22 @@ pub struct Delete {
     /// Show what is to go, and ask before deleting; needs a terminal
     #[arg(long)]
     confirm: bool,
-    /// In place of a config's objects, those that have this tag in any namespace, by the rules of garbage collection
+    /// In place of a config's objects, those that have this tag; -n limits it to a namespace
     #[arg(long, value_name = "TAG", group = "input", conflicts_with_all = OF_A_CONFIG, conflicts_with = "order_by")]
     gc_tag: Option<String>,
-    /// With --gc-tag, also delete Namespaces, CRDs, PersistentVolumes and their claims
+    /// Also delete Namespaces, CRDs, volumes, claims and their owners
     #[arg(long)]
     allow_data_loss: bool,
-    /// With --gc-tag, delete everywhere; if false, only inside the namespace of -n
-    #[arg(long, default_value_t = true)]
-    gc_all_namespaces: bool,
+    /// Also delete objects that have another app's tag or Tanka label
+    #[arg(long)]
+    take_tag: bool,
+    /// With `helm`, also delete objects of a Helm release
+    #[arg(long, value_name = "MANAGER", value_delimiter = ',')]
+    adopt: Vec<String>,
+    /// With --gc-tag, whether to delete everywhere or only inside the run's namespace; by default everywhere unless -n is given
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
+    gc_all_namespaces: Option<bool>,
     #[command(flatten)]
     input: InputFlags,
     #[command(flatten)]
@@ -41,17 +48,26 @@ pub struct Delete {
 
 impl Delete {
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
-        let policy = Policy { purpose: Purpose::Delete, validate: false, ..Policy::default() };
+        let policy = Policy {
+            purpose: Purpose::Delete,
+            validate: false,
+            allow_data_loss: self.allow_data_loss,
+            take_tag: self.take_tag,
+            adopt: self.adopt.clone(),
+            ..Policy::default()
+        };
+        let namespace = invocation.flags.connection.options().namespace;
         let (confirmation, notices) =
             (self.confirm.then(Confirmation::on_terminal).transpose()?, invocation.console.notices());
         let mut fleet = if self.gc_tag.is_some() {
-            self.plan_by_tag(invocation, policy).await?
-        } else if !self.gc_all_namespaces {
+            self.plan_by_tag(invocation, policy, self.gc_all_namespaces.unwrap_or(namespace.is_none()))
+                .await?
+        } else if self.gc_all_namespaces == Some(false) {
             return Err(Failure::new("--gc-all-namespaces=false needs --gc-tag"));
         } else {
             invocation
                 .render(&self.input, &self.fleet, self.order_by.clone(), policy)?
-                .plan_deletion(&notices)
+                .plan_deletion(namespace.as_deref(), &notices)
                 .await
         };
         if let Some(confirmation) = confirmation {
@@ -61,27 +77,26 @@ impl Delete {
         invocation.carry_out(fleet, &self.execution, pace).await
     }
 
-    async fn plan_by_tag(&self, invocation: &Invocation, policy: Policy) -> Result<Fleet<Plan>> {
-        let (all_namespaces, notices) = (self.gc_all_namespaces, invocation.console.notices());
+    async fn plan_by_tag(
+        &self,
+        invocation: &Invocation,
+        policy: Policy,
+        all_namespaces: bool,
+    ) -> Result<Fleet<Plan>> {
+        let notices = invocation.console.notices();
         let mut selection = self.input.without_inputs(invocation.jsonnet_options()?)?.selection;
         selection.is_shared = true;
         let policy = Policy {
             tag: self.gc_tag.clone(),
             collection: Some(Collection { all_namespaces, allow_empty: true, ..Collection::default() }),
-            allow_data_loss: self.allow_data_loss,
             selection: selection.clone(),
             ..policy
         };
         let fleet = Fleet::of_one(invocation.connect(policy)?, None, Vec::new())
             .plan(Detail::ForWriting, &notices)
             .await;
-        for (_, plan) in &fleet.members {
+        if fleet.faults.failure.is_empty() {
             selection.check_matches(true, &notices)?;
-            let named = invocation.flags.connection.options().namespace;
-            let mut namespaces = plan.deletions.iter().map(|deletion| deletion.target.namespace.as_str());
-            if named.is_some_and(|named| namespaces.any(|other| !["", &named].contains(&other))) {
-                notices.warn("the tag's objects outside the namespace of -n go too; --gc-all-namespaces=false spares them");
-            }
         }
         Ok(fleet)
     }

@@ -1,6 +1,6 @@
 //! What git says of the checkout that a config lies in.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
@@ -10,13 +10,15 @@ use super::git::{git, paths_in};
 use crate::base::notice::Notices;
 use crate::object::lineage::{Home, Lineage};
 
-/// With more entry points, the folder that holds them stands for them.
+/// With more entry points, their folders stand for them.
 const MAX_PATHS: usize = 8;
 const SOURCES: [&str; 5] = ["json", "jsonnet", "libsonnet", "yaml", "yml"];
 
+#[derive(Default)]
 struct Checkout {
     repository: Option<String>,
     commit: Option<String>,
+    commit_time: Option<i64>,
     has_changes: bool,
     untracked: Vec<PathBuf>,
 }
@@ -47,53 +49,70 @@ impl Checkout {
             Vec::from_iter(entries.iter().filter_map(|entry| Some(top.join(entry.strip_prefix("?? ")?))));
         let remotes = text(&["remote"]).unwrap_or_default();
         let remote = remotes.lines().min_by_key(|name| *name != "origin");
+        let head = text(&["rev-list", "--max-count=1", "--timestamp", "HEAD", "--"]).unwrap_or_default();
+        let (time, commit) = head.split_once(' ').unzip();
         Ok(Self {
             repository: remote
                 .and_then(|name| text(&["config", "--get", &format!("remote.{name}.url")]))
                 .map(|url| without_login(&url)),
-            commit: text(&["rev-parse", "--verify", "--quiet", "HEAD"]),
+            commit: commit.map(String::from),
+            commit_time: time.and_then(|time| time.parse().ok()),
             has_changes: untracked.len() < entries.len(),
             untracked,
         })
     }
 }
 
-/// Of a config with these local entry points, which have no link on the way. `None` outside git.
-pub fn lineage_of(entries: &[PathBuf], notices: &Notices) -> Option<Lineage> {
-    // A fleet's environments share one.
-    static CHECKOUTS: LazyLock<Mutex<HashMap<PathBuf, Option<Arc<Checkout>>>>> =
-        LazyLock::new(Mutex::default);
-    let start = entries.first().cloned().or_else(|| std::env::current_dir().ok())?;
-    let top = start.ancestors().find(|folder| folder.join(".git").exists())?;
-    let mut checkouts = CHECKOUTS.lock().unwrap_or_else(PoisonError::into_inner);
-    let read = || match Checkout::read(top) {
-        Ok(checkout) => Some(Arc::new(checkout)),
-        Err(cause) => {
+/// The checkout at `top`, which a fleet's environments share. It is empty if git cannot read it.
+fn checkout_at(top: &Path, notices: &Notices) -> Arc<Checkout> {
+    static CHECKOUTS: LazyLock<Mutex<HashMap<PathBuf, Arc<Checkout>>>> = LazyLock::new(Mutex::default);
+    let read = || {
+        Checkout::read(top).unwrap_or_else(|cause| {
             let cause = cause.lines().next().unwrap_or_default();
-            notices.warn(format!("git cannot tell the origin, so none is noted to guard against a copied tag: {cause}; --origin=false says that this is meant"));
-            None
-        }
+            notices.warn(format!(
+                "git cannot read the checkout, so the origin names no repository or commit: {cause}"
+            ));
+            Checkout::default()
+        })
     };
-    let checkout = checkouts.entry(top.into()).or_insert_with(read).clone()?;
-    let mut paths = Vec::from_iter(entries.iter().filter_map(|entry| entry.strip_prefix(top).ok()));
-    if paths.len() > MAX_PATHS {
-        paths = Vec::from_iter(
-            paths[0].ancestors().find(|folder| paths.iter().all(|path| path.starts_with(folder))),
-        );
-    }
-    let paths =
-        paths.iter().map(|path| if *path == Path::new("") { ".".into() } else { path.display().to_string() });
+    let mut checkouts = CHECKOUTS.lock().unwrap_or_else(PoisonError::into_inner);
+    checkouts.entry(top.into()).or_insert_with(|| read().into()).clone()
+}
+
+/// The origin of a config with these local entry points, which have no link on the way.
+pub fn lineage_of(entries: &[PathBuf], notices: &Notices) -> Option<Lineage> {
+    let start = entries.first().cloned().or_else(|| std::env::current_dir().ok())?;
+    let Some(top) = start.ancestors().find(|folder| folder.join(".git").exists()) else {
+        let paths = shortened(entries.iter().map(PathBuf::as_path).collect());
+        return Some(Lineage::new(Home { paths, ..Home::default() }, Path::new("/")));
+    };
+    let checkout = checkout_at(top, notices);
+    let paths = shortened(entries.iter().filter_map(|entry| entry.strip_prefix(top).ok()).collect());
     // A pipeline leaves reports and plans about, which are no change to the config.
     let is_source = |path: &PathBuf| {
         entries.iter().any(|entry| entry.starts_with(path))
             || path.extension().is_some_and(|found| SOURCES.iter().any(|known| found == *known))
     };
-    let home = Home { repository: checkout.repository.clone(), paths: paths.collect() };
-    Some(Lineage::new(
-        home,
-        checkout.commit.clone(),
-        checkout.has_changes || checkout.untracked.iter().any(is_source),
-    ))
+    let mut lineage =
+        Lineage::new(Home { repository: checkout.repository.clone(), paths, namespace: None }, top);
+    lineage.commit.clone_from(&checkout.commit);
+    lineage.commit_time = checkout.commit_time;
+    lineage.dirty = checkout.has_changes || checkout.untracked.iter().any(is_source);
+    Some(lineage)
+}
+
+/// The paths as text. While they are too many, the deepest give way to their folders.
+fn shortened(mut paths: BTreeSet<&Path>) -> Vec<String> {
+    while paths.len() > MAX_PATHS {
+        let deepest = paths.iter().map(|path| path.components().count()).max().unwrap_or(0);
+        let is_deepest = |path: &Path| path.components().count() == deepest;
+        paths = paths
+            .into_iter()
+            .map(|path| path.parent().filter(|_| is_deepest(path)).unwrap_or(path))
+            .collect();
+    }
+    let as_text = |path: &Path| if path == Path::new("") { ".".into() } else { path.display().to_string() };
+    paths.into_iter().map(as_text).collect()
 }
 
 #[cfg(test)]

@@ -39,6 +39,16 @@ pub struct Release {
     pub skip_tests: Option<bool>,
 }
 
+/// All that one rendering of a chart depends on, but for the cluster's capabilities.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Call {
+    name: String,
+    /// The chart's path, or the digest of its archive.
+    identity: String,
+    release: Value,
+    rules: yaml::Flavour,
+}
+
 /// What charts are told of a cluster, where their call does not say.
 #[derive(Clone, Default)]
 pub enum Capabilities {
@@ -100,8 +110,9 @@ impl External {
             Chart::Archive(bytes) => digest_of(bytes),
             Chart::Path(path) => path.display().to_string(),
         };
-        let rendered =
-            self.charts.get((serde_json::json!([name, identity, release]).to_string(), rules), || {
+        let rendered = self.charts.get(
+            Call { name: name.into(), identity, release: serde_json::json!(release), rules },
+            || {
                 let release = &release.given(&self.capabilities);
                 let output = self.template(name, chart, release)?;
                 let mut parts = sections(&output)?;
@@ -121,7 +132,8 @@ impl External {
                     }
                 }
                 by_template(&parts, rules).map(Arc::new)
-            });
+            },
+        );
         match self.capabilities {
             Capabilities::Pending => Ok(rendered.unwrap_or_else(|_| Arc::new(Map::new().into()))),
             _ => rendered,
@@ -130,6 +142,11 @@ impl External {
 
     pub fn has_rendered_a_chart(&self) -> bool {
         !self.charts.is_empty()
+    }
+
+    /// The values that each chart so far has been given.
+    pub fn chart_values(&self) -> Vec<Value> {
+        self.charts.keys().into_iter().map(|key| key.release["values"].clone()).collect()
     }
 
     /// One that runs helm again, and repeats nothing else.

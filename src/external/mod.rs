@@ -11,6 +11,7 @@ pub mod image;
 pub mod kustomize;
 pub mod lock;
 pub mod opened;
+pub mod origin_history;
 mod pinned;
 mod program;
 pub mod registry;
@@ -76,7 +77,7 @@ pub struct External {
     digests: BlockingMemo<String, String>,
     registries: BlockingMemo<String, registry::Registry>,
     locks: BlockingMemo<PathBuf, Option<Arc<(PathBuf, lock::Lock)>>>,
-    charts: BlockingMemo<(String, yaml::Flavour), Arc<Value>>,
+    charts: BlockingMemo<helm::Call, Arc<Value>>,
     kustomizations: BlockingMemo<(String, yaml::Flavour), Arc<Value>>,
     fetched: Mutex<lock::Lock>,
 }
@@ -86,12 +87,13 @@ impl External {
         Arc::new(Self { settings, sops, ..Self::default() })
     }
 
-    /// One with the same settings, that remembers only what was decrypted.
+    /// One with the same settings, that remembers only what was decrypted and the charts, whose generated values are no fault.
     pub fn afresh(&self) -> Arc<Self> {
         Arc::new(Self {
             settings: self.settings,
             capabilities: self.capabilities.clone(),
             sops: self.sops.clone(),
+            charts: self.charts.clone(),
             ..Self::default()
         })
     }
@@ -143,6 +145,13 @@ impl<K: Clone, V> Clone for BlockingMemo<K, V> {
 impl<K: Eq + Hash, V: Clone> BlockingMemo<K, V> {
     fn is_empty(&self) -> bool {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).is_empty()
+    }
+
+    fn keys(&self) -> Vec<K>
+    where
+        K: Clone,
+    {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned().collect()
     }
 
     fn get(&self, key: K, compute: impl FnOnce() -> Result<V, String>) -> Result<V, String> {

@@ -10,6 +10,7 @@ use super::{Absent, Connections, Fleet, Member};
 use crate::base::diagnostic::{Diagnostic, Failure, list_some};
 use crate::object::{Identity, TANKA_LABEL};
 use crate::plan::collect::{self, Rules};
+use crate::plan::ownership::App;
 use crate::plan::{Detail, Resolved};
 use crate::render::Environment;
 
@@ -128,6 +129,23 @@ impl<T> Fleet<(Resolved, T)> {
         let named: HashMap<_, _> = named.into_iter().map(|(cluster, all)| (cluster, Arc::new(all))).collect();
         for (member, (resolved, _)) in &mut self.members {
             resolved.neighbours = named[&clusters[&member.position]].clone();
+        }
+    }
+
+    /// Tells each environment which apps the run deploys to its cluster, since it may take an object that one of those has dropped.
+    pub(super) fn introduce_peers(&mut self, clusters: &HashMap<usize, String>) {
+        let mut apps = HashMap::<_, Vec<_>>::new();
+        for (member, _) in &self.members {
+            let policy = &member.session.policy;
+            let tanka = member.sources.as_ref().and_then(|sources| sources.environments().next());
+            let label = tanka.and_then(|tanka| tanka.spec.label.clone());
+            let app = App { tag: policy.tag.clone(), label, origin: policy.lineage.clone() };
+            apps.entry(&clusters[&member.position]).or_default().push(app);
+        }
+        let apps: HashMap<_, Arc<[App]>> =
+            apps.into_iter().map(|(cluster, apps)| (cluster, apps.into())).collect();
+        for (member, _) in &mut self.members {
+            Arc::make_mut(&mut member.session.policy).peers = apps[&clusters[&member.position]].clone();
         }
     }
 }

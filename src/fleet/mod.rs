@@ -7,6 +7,7 @@ mod connections;
 mod draft;
 mod earlier;
 mod gathering;
+mod generated_values;
 mod order;
 mod pair;
 mod planning;

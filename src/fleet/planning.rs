@@ -5,26 +5,30 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 
-use super::{Fleet, Member, charts};
+use super::{Fleet, Member, generated_values};
 use crate::base::notice::Notices;
 use crate::object::Rendered;
 use crate::observe::{self, EarlyList};
-use crate::plan::{Detail, Plan, Policy, Purpose, Resolved};
+use crate::plan::{Autoscalers, Detail, Plan, Purpose, Resolved};
 
 impl<T> Fleet<(Vec<Rendered>, T)> {
     pub(super) async fn resolve_with(mut self, notices: &Notices) -> Fleet<(Resolved, T)> {
-        let resolve =
-            async |member: &Member, (objects, rest)| Ok((member.session.resolve(objects).await?, rest));
+        for (member, (objects, _)) in &mut self.members {
+            let policy = Arc::make_mut(&mut member.session.policy);
+            policy.autoscalers =
+                Autoscalers::among(objects.iter().map(|rendered| &rendered.object), &policy.namespace).into();
+        }
         if !self.is_many {
-            return self.advance(resolve).await;
+            return self.resolve_each().await;
         }
         let clusters = self.cluster_keys().await;
         if self.members.iter().all(|(member, _)| member.session.policy.purpose != Purpose::Delete) {
             self.hand_on_definitions(&clusters);
             self.hand_on_namespaces(&clusters);
         }
-        let mut fleet = self.advance(resolve).await;
+        let mut fleet = self.resolve_each().await;
         fleet.settle_claims(&clusters);
+        fleet.introduce_peers(&clusters);
         let has_work = |(member, (resolved, _)): &(Member, (Resolved, T))| {
             !resolved.desired.is_empty()
                 || !resolved.hooks.selected.is_empty()
@@ -36,6 +40,20 @@ impl<T> Fleet<(Vec<Rendered>, T)> {
             fleet.faults.failure.add(checked.err().unwrap_or_default());
         }
         notices.start_phase("Planning", fleet.members.len());
+        fleet
+    }
+
+    /// Resolves each config, and adds the run's namespace to the origin of those that depend on it.
+    async fn resolve_each(self) -> Fleet<(Resolved, T)> {
+        let mut fleet = self
+            .advance(async |member, (objects, rest)| Ok((member.session.resolve(objects).await?, rest)))
+            .await;
+        for (member, (resolved, _)) in &mut fleet.members {
+            if member.sources.is_some() && resolved.may_use_default_namespace() {
+                let policy = Arc::make_mut(&mut member.session.policy);
+                policy.lineage = policy.lineage.clone().in_namespace(policy.namespace.clone());
+            }
+        }
         fleet
     }
 
@@ -91,23 +109,32 @@ impl Fleet<Vec<Rendered>> {
     pub async fn plan(self, detail: Detail, notices: &Notices) -> Fleet<Plan> {
         let is_many = self.is_many;
         let plan = async |member: &Member, (resolved, early)| {
-            let plan = member.session.observer(detail).plan(resolved, early).await?;
-            if let Some(sources) = &member.sources {
-                charts::warn_of_random_values(sources, &plan, &member.session.notices);
-            }
+            let session = &member.session;
+            let plan = match member
+                .sources
+                .as_ref()
+                .filter(|sources| sources.jsonnet.fetcher.external.has_rendered_a_chart())
+            {
+                Some(sources) => generated_values::plan(session, sources, detail, resolved, early).await?,
+                None => session.observer(detail).plan(resolved, early).await?,
+            };
             notices.advance(is_many.into());
             Ok(plan)
         };
         self.resolve(notices).await.with_early_lists().await.advance(plan).await.within_limit()
     }
 
-    pub async fn plan_deletion(self, notices: &Notices) -> Fleet<Plan> {
+    /// `namespace` is that of `-n`.
+    pub async fn plan_deletion(self, namespace: Option<&str>, notices: &Notices) -> Fleet<Plan> {
         let served =
             self.advance(async |member, objects| member.session.kinds().as_served(objects).await).await;
-        let plan = async |member: &Member, (resolved, ())| {
+        let plan = async |member: &Member, (resolved, ()): (Resolved, ())| {
+            if let Some(namespace) = namespace {
+                resolved.require_an_object_in(namespace)?;
+            }
             member.session.observer(Detail::ForWriting).plan_deletion(resolved).await
         };
-        served.resolve(notices).await.advance(plan).await
+        served.resolve(notices).await.advance(plan).await.within_limit()
     }
 }
 
@@ -139,14 +166,18 @@ impl Fleet<(Resolved, ())> {
 }
 
 impl Fleet<Plan> {
-    /// `--max-deletions` is for the whole run.
+    /// Makes the checks on what the whole run deletes: `--max-deletions`, and the exclusions of `--target`.
     pub(super) fn within_limit(mut self) -> Self {
-        if let Some((_, first)) = self.members.first().filter(|_| self.is_many) {
-            let deleted = Vec::from_iter(self.members.iter().flat_map(|(_, plan)| plan.limited_deletions()));
-            self.faults
-                .failure
-                .add(Policy::limit_deletions(&first.policy, &deleted).err().unwrap_or_default());
+        let Some((_, first)) = self.members.first() else { return self };
+        let plans = || self.members.iter().map(|(_, plan)| plan);
+        let limited = Vec::from_iter(plans().flat_map(Plan::limited_deletions));
+        let failure = &mut self.faults.failure;
+        let deletes = !limited.is_empty() || plans().any(|plan| !plan.deletions.is_empty());
+        // An environment that has failed may be the one that an exclusion is for.
+        if deletes && failure.is_empty() {
+            failure.add(first.policy.selection.check_exclusions().err().unwrap_or_default());
         }
+        failure.add(first.policy.limit_deletions(&limited).err().unwrap_or_default());
         self
     }
 }

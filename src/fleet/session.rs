@@ -25,7 +25,7 @@ impl Session {
 
     pub fn observer(&self, detail: Detail) -> Observer {
         let planner = Planner::new(self.policy.clone(), detail, self.notices.clone());
-        Observer { cluster: self.cluster.clone(), planner }
+        Observer::new(self.cluster.clone(), planner)
     }
 
     pub async fn resolve(&self, objects: Vec<Rendered>) -> Result<Resolved> {

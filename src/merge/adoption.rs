@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value};
 
-use super::Sides;
 use super::lists::Entries;
 use super::ownership::{Descent, Owner, is_us};
+use super::{Sides, special};
 use crate::schema::{ListType, Schema, Shape};
 
 /// The server writes these in its client's name.
@@ -81,7 +81,9 @@ impl AdoptionWalk<'_> {
         if let Some(fields) = live.as_object().filter(|fields| !fields.is_empty() && !shape.is_atomic()) {
             let mut all: Map<_, _> = record.as_object().cloned().unwrap_or_default();
             let is_skipped = |name: &str| {
-                SERVERS_OWN.contains(&name) || name == "status" && matches!(place, Descent::Root)
+                SERVERS_OWN.contains(&name)
+                    || special::is_filled_by_admission(shape, name)
+                    || name == "status" && matches!(place, Descent::Root)
             };
             for (name, live) in fields.iter().filter(|(name, _)| !is_skipped(name)) {
                 let sides = Sides { record: &record[name], config: &config[name], live };

@@ -2,11 +2,11 @@
 //!
 //! Before the merge, the record and the config are given the live values there. So it finds nothing to do.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use super::Sides;
 use super::spot::Route;
+use super::{Sides, covers};
 use crate::base::diagnostic::Diagnostic;
 use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
@@ -34,8 +34,31 @@ pub struct Reserved {
     pub applied: Object,
     /// What a replacement is made from.
     pub fresh: Object,
-    /// A warning for each path that names nothing.
-    pub idle: Vec<String>,
+    /// The `create-only` fields whose config has changed, and that keep their live values all the same.
+    pub unapplied: Vec<String>,
+}
+
+impl Reserved {
+    /// With no field left to others.
+    pub fn nothing(record: &Value, config: &Object) -> Self {
+        Self {
+            record: record.clone(),
+            config: config.clone(),
+            applied: config.clone(),
+            fresh: config.clone(),
+            unapplied: Vec::new(),
+        }
+    }
+
+    /// Has the merge, and any replacement, keep the live value of a field that the config has. The record gets the config's.
+    pub fn keep_live(&mut self, field: &FieldPath, live: &Value) {
+        let Some(value) = field.lookup(live) else { return };
+        for version in [&mut self.record, &mut self.config.0, &mut self.fresh.0] {
+            if let Some(slot) = field.lookup_mut(version) {
+                slot.clone_from(value);
+            }
+        }
+    }
 }
 
 impl Reservations {
@@ -67,23 +90,32 @@ impl Reservations {
             .any(|name| record.annotation(name).is_some_and(|old| config.annotation(name) != Some(old)))
     }
 
+    /// Each annotation with a path of it that names nothing in the config, the live object or the schema.
+    pub fn unknown_paths(
+        &self,
+        schema: &Schema,
+        config: &Value,
+        live: &Value,
+    ) -> Vec<(&'static str, &FieldPath)> {
+        let ignored = self.ignore_drift.iter().map(|path| (IGNORE_DRIFT, path));
+        let set_once = self.create_only.iter().map(|path| (CREATE_ONLY, path));
+        ignored
+            .chain(set_once)
+            .filter(|(_, path)| !names_something(schema.root(), &path.0, config, live))
+            .collect()
+    }
+
     /// The live side is null for an object that does not exist.
     pub fn apply(&self, schema: &Schema, sides: Sides) -> Reserved {
-        let (root, config) = (schema.root(), Object(sides.config.clone()));
-        let reserved = Reserved {
-            record: sides.record.clone(),
-            applied: config.clone(),
-            fresh: config.clone(),
-            config,
-            idle: Vec::new(),
-        };
+        let root = schema.root();
+        let reserved = Reserved::nothing(sides.record, &Object(sides.config.clone()));
         let mut walk =
             ReservationWalk { root, sides, salt: Identity::of(&reserved.config).to_string(), reserved };
         let mut digests = Map::new();
         let needs_digests = !self.ignore_drift.is_empty()
             && (walk.reserved.config.is_secret() || json::weight(sides.config) > LARGE_BYTES);
-        let ignored = walk.spots(IGNORE_DRIFT, &self.ignore_drift);
-        let mut set_once = walk.spots(CREATE_ONLY, &self.create_only);
+        let ignored = walk.spots(&self.ignore_drift);
+        let mut set_once = walk.spots(&self.create_only);
         let mut unreserved = sides.config.clone();
         for (spot, _) in ignored.iter().chain(&set_once) {
             spot.put(root, &mut unreserved, None);
@@ -101,6 +133,7 @@ impl Reservations {
         }
         for (spot, is_whole_object) in set_once {
             if spot.get(root, sides.live).is_some() || is_whole_object && !sides.live.is_null() {
+                walk.note_unapplied(&spot);
                 walk.leave(&spot);
                 spot.put(root, &mut walk.reserved.applied, spot.get(root, sides.record));
                 spot.put(root, &mut walk.reserved.fresh, spot.get(root, sides.live));
@@ -111,6 +144,21 @@ impl Reservations {
         }
         walk.reserved
     }
+}
+
+/// A `*` over a map or list that the config leaves empty is no mistake.
+fn names_something(root: Shape, path: &[Segment], config: &Value, live: &Value) -> bool {
+    let find = |path| {
+        let mut found = Vec::new();
+        Route::default().find(root, path, [config, live], &mut found);
+        found
+    };
+    let is_empty =
+        |spot: &Route| spot.get(root, config).is_none_or(|value| *value == json!([]) || *value == json!({}));
+    let mut wildcards = (0..path.len()).filter(|at| path[*at] == Segment::from("*"));
+    path == [Segment::from("*")]
+        || !find(path).is_empty()
+        || wildcards.any(|at| find(&path[..at]).iter().any(is_empty))
 }
 
 /// At commas and line ends that are outside brackets.
@@ -132,7 +180,7 @@ struct ReservationWalk<'a> {
 
 impl ReservationWalk<'_> {
     /// Each with whether it stands for the whole object.
-    fn spots(&mut self, annotation: &str, paths: &[FieldPath]) -> Vec<(Route, bool)> {
+    fn spots(&self, paths: &[FieldPath]) -> Vec<(Route, bool)> {
         let mut all = Vec::new();
         for path in paths {
             let (is_whole, mut found) = (path.0 == [Segment::from("*")], Vec::new());
@@ -141,12 +189,7 @@ impl ReservationWalk<'_> {
             } else {
                 Route::default().find(self.root, &path.0, [self.sides.config, self.sides.live], &mut found);
             }
-            if found.is_empty() && !is_whole {
-                self.reserved.idle.push(format!(
-                    "{annotation}: `{}` names no field",
-                    path.to_string().replace("[\"*\"]", "[*]")
-                ));
-            }
+
             all.extend(found.into_iter().map(|spot| (spot, is_whole)));
         }
         all
@@ -167,6 +210,31 @@ impl ReservationWalk<'_> {
             spots.extend(names.map(|name| metadata.field(map).field(name)));
         }
         spots
+    }
+
+    /// Notes each value at or below `spot` that differs from the live one because the config has changed.
+    fn note_unapplied(&mut self, spot: &Route) {
+        let Sides { record, config, live } = self.sides;
+        let children = spot.children(self.root, &[config]);
+        for child in &children {
+            self.note_unapplied(child);
+        }
+        let (Some(configured), Some(current)) = (spot.get(self.root, config), spot.get(self.root, live))
+        else {
+            return;
+        };
+        if !children.is_empty() || covers(spot.shape(self.root), current, configured) {
+            return;
+        }
+        let is_blank = |value: &&Value| value.as_str().is_some_and(|text| text.trim().is_empty());
+        let has_changed = match spot.get(self.root, record).filter(|value| !is_blank(value)) {
+            Some(recorded) => recorded != configured,
+            // With no value recorded, the live one is what we wrote unless another writer holds it.
+            None => spot.is_held_by_us(self.root, live),
+        };
+        if has_changed {
+            self.reserved.unapplied.push(spot.to_string());
+        }
     }
 
     fn leave(&mut self, spot: &Route) {

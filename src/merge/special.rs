@@ -48,8 +48,8 @@ pub fn is_left_to_others(shape: Shape, place: &Descent, name: &str, parent: Side
         "rules" if shape.definition() == "rbac.ClusterRole" => {
             parent.config["aggregationRule"].is_object() && is_empty(&parent.config[name])
         }
-        // Admission fills in the cluster's default class. An empty string is a choice.
-        "ingressClassName" | "storageClassName" if shape.is_built_in() => {
+        // An empty string is a choice.
+        _ if is_filled_by_admission(shape, name) => {
             parent.config[name].is_null() && parent.record[name].is_null()
         }
         // A pod template's node is ours to unpin: only a Pod's is filled by the scheduler.
@@ -82,6 +82,11 @@ pub fn unique_name<'a>(shape: Shape, entry: &'a Value) -> Option<&'a str> {
         ("core.ContainerPort" | "core.ServicePort", name) => Some(name),
         _ => None,
     }
+}
+
+/// Whether admission gives a new object the cluster's default here. It does not do so again once the field is cleared.
+pub fn is_filled_by_admission(shape: Shape, name: &str) -> bool {
+    shape.is_built_in() && ["ingressClassName", "loadBalancerClass", "storageClassName"].contains(&name)
 }
 
 pub fn is_filled_by_others(shape: Shape, name: &str) -> bool {

@@ -1,9 +1,12 @@
 //! A place in an object that can be found in any version of it, since list entries go by their keys.
 
+use std::fmt;
+
 use serde_json::Value;
 
 use super::covers;
 use super::lists::key;
+use super::ownership::{Descent, Owner};
 use crate::format::field_path::Segment;
 use crate::format::json::entries;
 use crate::schema::{Form, ListType, Shape};
@@ -54,7 +57,46 @@ impl Hop {
     }
 }
 
+impl fmt::Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let word = |key: &Value| key.as_str().map_or_else(|| key.to_string(), String::from);
+        for (position, hop) in self.0.iter().enumerate() {
+            match hop {
+                Hop::Key(name) if position == 0 => f.write_str(name)?,
+                Hop::Key(name) => write!(f, ".{name}")?,
+                Hop::Entry(keys) => write!(f, "[{}]", Vec::from_iter(keys.iter().map(word)).join("/"))?,
+                Hop::Named(name) => write!(f, "[{name}]")?,
+                Hop::Index(index) => write!(f, "[{index}]")?,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Who holds the place that `hops` lead to from `place`. An entry of a list with no keys is held with its list.
+fn owner(hops: &[Hop], shape: Shape, place: &Descent, managed_fields: &Value) -> Owner {
+    match (hops.split_first(), shape.list_type()) {
+        (Some((Hop::Key(name), rest)), _) => {
+            owner(rest, shape.child(name), &Descent::Field(place, name), managed_fields)
+        }
+        (Some((Hop::Entry(keys), rest)), ListType::Keyed(names)) => {
+            let keys = Vec::from_iter(keys);
+            owner(rest, shape.item(), &Descent::Entry(place, names, &keys), managed_fields)
+        }
+        _ => place.owner(managed_fields),
+    }
+}
+
 impl Route {
+    pub fn shape<'a>(&self, root: Shape<'a>) -> Shape<'a> {
+        self.0.iter().fold(root, |shape, hop| hop.shape(shape))
+    }
+
+    /// Whether kubemeld or kubecfg was the last to write the live value here.
+    pub fn is_held_by_us(&self, root: Shape, live: &Value) -> bool {
+        owner(&self.0, root, &Descent::Root, &live["metadata"]["managedFields"]) == Owner::Us
+    }
+
     pub fn field(&self, name: &str) -> Self {
         self.then(Hop::Key(name.into()))
     }
@@ -127,7 +169,8 @@ impl Route {
 
     /// The fields, or the keyed entries, that the value here has in any of `sides`.
     pub fn children(&self, root: Shape, sides: &[&Value]) -> Vec<Self> {
-        let (shape, mut hops) = (self.0.iter().fold(root, |shape, hop| hop.shape(shape)), Vec::new());
+        let shape = self.shape(root);
+        let mut hops = Vec::new();
         for value in sides.iter().filter_map(|side| self.get(root, side)) {
             let fields = value.as_object().into_iter().flatten().map(|(name, _)| Hop::Key(name.clone()));
             let keyed = (0..entries(value).len()).filter(|_| *shape.list_type() != ListType::Atomic);

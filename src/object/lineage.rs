@@ -1,23 +1,27 @@
 //! Where a deployed object came from, as each write notes it in an annotation.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::Object;
 
 pub const ANNOTATION: &str = "kubemeld/origin";
-const VERSION: u32 = 1;
+/// Version 1 has no namespace and no commit time, and was written only in git.
+const VERSION: u32 = 2;
 const MAX_FORMER: usize = 3;
 
-/// A config's place in version control.
+/// Where a config lies, and the namespace that it was deployed to.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Home {
     /// `None` if the checkout has no remote.
     pub repository: Option<String>,
-    /// Its entry points, from the top of the repository. None is known for standard input or a URL.
+    /// Its entry points, from the top of the repository. Outside git they are absolute.
     pub paths: Vec<String>,
+    /// The run's namespace, if any object took it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,10 +31,16 @@ pub struct Lineage {
     pub home: Home,
     /// `None` before the first commit.
     pub commit: Option<String>,
+    /// The commit's committer time in Unix seconds, which orders commits in a shallow clone.
+    #[serde(default, rename = "commitTime", skip_serializing_if = "Option::is_none")]
+    pub commit_time: Option<i64>,
     pub dirty: bool,
     /// The object's earlier homes, which objects that have not been written since may still name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     formerly: Vec<Home>,
+    /// The folder that `paths` start from. Only a run that has the config's source knows it.
+    #[serde(skip)]
+    pub root: Option<PathBuf>,
 }
 
 /// The same for `https://host/team/app.git` and `host:team/app`.
@@ -45,29 +55,64 @@ fn plain_address(repository: &str) -> String {
 }
 
 impl Home {
-    /// What is not known is no difference. A folder stands for the files in it.
+    /// Whether both share an entry point, or one's folder holds the other's, and nothing else that is known differs.
     pub fn may_be(&self, other: &Self) -> bool {
-        let repositories = self.repository.as_deref().zip(other.repository.as_deref());
-        let overlap = |a: &String, b: &String| Path::new(a).starts_with(b) || Path::new(b).starts_with(a);
-        let is_unplaced = self.paths.is_empty() || other.paths.is_empty();
-        repositories.is_none_or(|(a, b)| plain_address(a) == plain_address(b))
-            && (is_unplaced || self.paths.iter().any(|a| other.paths.iter().any(|b| overlap(a, b))))
+        self.may_share_repository(other)
+            && self.shares_an_entry_point(other)
+            && self.agrees_on_namespace(other)
     }
+
+    pub fn may_share_repository(&self, other: &Self) -> bool {
+        match (&self.repository, &other.repository) {
+            (Some(ours), Some(theirs)) => plain_address(ours) == plain_address(theirs),
+            _ => true,
+        }
+    }
+
+    pub fn agrees_on_namespace(&self, other: &Self) -> bool {
+        self.namespace.is_none() || other.namespace.is_none() || self.namespace == other.namespace
+    }
+
+    /// Two configs from standard input have no entry point, and count as one.
+    fn shares_an_entry_point(&self, other: &Self) -> bool {
+        let overlaps =
+            |ours: &String| other.paths.iter().any(|theirs| holds(ours, theirs) || holds(theirs, ours));
+        self.paths == other.paths || self.paths.iter().any(overlaps)
+    }
+}
+
+/// Whether `path` is `folder`, or lies in it.
+fn holds(folder: &str, path: &str) -> bool {
+    let path = Path::new(path);
+    if folder == "." { path.is_relative() } else { path.starts_with(folder) }
 }
 
 impl fmt::Display for Home {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.repository, self.paths.join(", ")) {
-            (Some(repository), paths) if paths.is_empty() => f.write_str(repository),
-            (Some(repository), paths) => write!(f, "{paths} in {repository}"),
-            (None, paths) => f.write_str(if paths.is_empty() { "a local repository" } else { &paths }),
+        if self.paths.is_empty() {
+            f.write_str("standard input")?;
         }
+        f.write_str(&self.paths.join(", "))?;
+        if let Some(repository) = &self.repository {
+            write!(f, " in {repository}")?;
+        }
+        Ok(())
     }
 }
 
 impl Lineage {
-    pub fn new(home: Home, commit: Option<String>, dirty: bool) -> Self {
-        Self { version: VERSION, home, commit, dirty, formerly: Vec::new() }
+    /// With no commit yet.
+    pub fn new(home: Home, root: &Path) -> Self {
+        let root = Some(root.into());
+        Self {
+            version: VERSION,
+            home,
+            commit: None,
+            commit_time: None,
+            dirty: false,
+            formerly: Vec::new(),
+            root,
+        }
     }
 
     /// `None` too if it is damaged.
@@ -98,24 +143,34 @@ mod tests {
     fn home(text: &str) -> Home {
         let (repository, paths) = text.split_once(' ').unwrap_or((text, ""));
         let repository = Some(repository.to_owned()).filter(|name| name != "-");
-        Home { repository, paths: paths.split_whitespace().map(String::from).collect() }
+        let (paths, namespace) =
+            paths.split_once(" -n ").map_or((paths, None), |(paths, name)| (paths, Some(name.into())));
+        Home { repository, paths: paths.split_whitespace().map(String::from).collect(), namespace }
     }
 
     #[rstest]
     #[case("git.test:team/shop shop/main.jsonnet", true)]
     #[case("ssh://git.test:22/Team/shop.git/ other.yaml shop", true)]
     #[case("- shop/main.jsonnet", true)]
-    #[case("https://git.test/team/shop", true)]
+    #[case("- shop/main.jsonnet -n prod", true)]
+    #[case("- shop/main.jsonnet -n staging", false)]
+    #[case("https://git.test/team/shop", false)]
+    #[case("- /shop/main.jsonnet", false)]
     #[case("https://git.test/team/billing shop/main.jsonnet", false)]
     #[case("https://git.test/team/shop shop/main", false)]
-    #[case("- .", false)]
+    #[case("- .", true)]
     fn a_home_is_the_same_however_it_is_spelt(#[case] other: &str, #[case] expected: bool) {
-        assert_eq!(home("https://git.test/team/shop.git shop/main.jsonnet").may_be(&home(other)), expected);
+        assert_eq!(
+            home("https://git.test/team/shop.git shop/main.jsonnet -n prod").may_be(&home(other)),
+            expected
+        );
     }
 
-    #[test]
-    fn the_stored_sample_is_read_whole() {
-        let (sample, mut object) = (include_str!("../../testdata/origin-v1.json"), Object::default());
+    #[rstest]
+    #[case(include_str!("../../testdata/origin-v1.json"))]
+    #[case(include_str!("../../testdata/origin-v2.json"))]
+    fn each_stored_sample_is_read_whole(#[case] sample: &str) {
+        let mut object = Object::default();
         object.set_annotation(ANNOTATION, sample);
         assert_eq!(serde_json::json!(Lineage::of(&object)), sample.parse::<serde_json::Value>().unwrap());
     }

@@ -29,6 +29,8 @@ use crate::format::json;
 
 /// The label by which Tanka knows an environment's objects.
 pub const TANKA_LABEL: &str = "tanka.dev/environment";
+/// On a ConfigMap or Secret, it changes with the data, so that a chart's generated checksums can follow that.
+pub const REVISION: &str = "kubemeld/revision";
 pub const PROVENANCE_FILE: &str = "kubecfg.github.com/provenance-file";
 pub const PROVENANCE_PATH: &str = "kubecfg.github.com/provenance-path";
 

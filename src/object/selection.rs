@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use regex::{Regex, RegexBuilder};
 
 use super::{Object, Rendered, Spellings};
-use crate::base::diagnostic::{Context, Diagnostic, Result};
+use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
 use crate::base::notice::Notices;
 
 /// With no pattern, it has every object.
@@ -89,6 +89,19 @@ impl Selection {
             self.check_matches(may_be_empty || !selected.is_empty(), notices)?;
         }
         Ok((selected, others))
+    }
+
+    /// For a run that deletes: fails if an exclusion has matched nothing, since what it was to protect may then go.
+    pub fn check_exclusions(&self) -> Result<()> {
+        let idle = self
+            .patterns
+            .iter()
+            .filter(|pattern| pattern.excludes && !pattern.has_matched.load(Ordering::Relaxed));
+        let errors = idle.map(|pattern| {
+            Diagnostic::new(format!("--target {} excludes no object, and this run deletes", pattern.written))
+                .hint("mend it or leave it out; it must match the whole of KIND/NAME")
+        });
+        Failure(errors.collect()).unless_failed(())
     }
 
     /// Warns of each pattern that has matched nothing, or fails if there is no `work` for the run.

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use super::Observer;
 use super::search::{self, Found, Listed, Search};
-use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::object::{Resource, Target};
-use crate::plan::collect::Rules;
-use crate::plan::{Deletion, Planner, Purpose, Resolved, strangers};
+use crate::plan::collect::{self, Rules};
+use crate::plan::{Deletion, Planner, Purpose, Resolved};
 
+/// Gives the deletions, and any reasons to refuse them.
 /// `listed` is what reading the configured objects has come across, in the `listed_kinds`.
 pub async fn find(
     observer: &Observer,
@@ -17,8 +18,8 @@ pub async fn find(
     mut rules: Rules,
     listed_kinds: &HashSet<Arc<Resource>>,
     listed: impl Future<Output = Vec<Listed>>,
-) -> Result<Vec<Deletion>> {
-    let Observer { cluster, planner: Planner { policy, notices, .. } } = observer;
+) -> Result<(Vec<Deletion>, Failure)> {
+    let Observer { cluster, planner: Planner { policy, notices, .. }, .. } = observer;
     let search = Search {
         cluster: cluster.clone(),
         selectors: rules.badges.selectors(),
@@ -43,11 +44,11 @@ pub async fn find(
         rules.notice(live);
     }
     let (rules, mut deletions, mut seen) = (Arc::new(rules), Vec::new(), HashSet::new());
-    let mut shared = Vec::new();
+    let mut staying = Vec::new();
     for Found { resource, objects, .. } in found {
         for mut live in objects {
             if rules.is_configured(&live) {
-                shared.push(live);
+                staying.push(live);
                 continue;
             }
             let target = Target::new(&resource, &live);
@@ -65,9 +66,6 @@ pub async fn find(
             }
         }
     }
-    // With an empty config, consent has been given to collect everything.
-    if !resolved.is_empty() && policy.collection.as_ref().is_some_and(|collection| !collection.takes_tag) {
-        strangers::refuse(&deletions, shared.iter(), policy)?;
-    }
-    Ok(deletions)
+    let refusals = collect::refusals(&deletions, &staying, resolved, policy);
+    Ok((deletions, refusals))
 }

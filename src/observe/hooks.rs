@@ -86,7 +86,8 @@ impl Observer {
         let hooks = resolved.hooks.selected.iter().filter(|hook| !hook.terms.runs_on_deletion());
         let reads = stream::iter(hooks).map(async |hook| {
             let live = self.namesake(hook).await?.filter(Hook::is_leftover);
-            Ok(live.map(|live| Deletion::of_leftover(hook.desired.target.clone(), live)))
+            let Some(live) = live else { return Ok(None) };
+            Deletion::of_configured(&hook.desired, live, &self.planner.policy, &self.planner.notices)
         });
         let found = Failure::gather(reads.buffered(self.cluster.concurrency).collect::<Vec<_>>().await)?;
         Ok(found.into_iter().flatten().collect())

@@ -1,8 +1,10 @@
 //! Reads the cluster and sends dry runs, and hands the answers to `plan`. It changes nothing.
 
 mod ahead;
-mod bystanders;
+mod cascade;
 mod census;
+mod claim_owners;
+mod crd_fields;
 mod dealing;
 mod foresight;
 mod garbage;
@@ -16,12 +18,14 @@ mod search;
 mod status;
 mod trial;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures::{Stream, StreamExt};
-use tokio::sync::oneshot;
+use tokio::sync::{Mutex, oneshot};
 
 pub use ahead::{EarlyList, Lookout, ReadAhead};
+use claim_owners::ClaimOwners;
 pub use dealing::deal;
 pub use preflight::WithoutRights;
 use read::Read;
@@ -30,7 +34,8 @@ pub use status::Watched;
 
 use crate::base::diagnostic::Result;
 use crate::base::parallel;
-use crate::cluster::{Cluster, Write};
+use crate::cluster::{Cluster, Listing, Write};
+use crate::object::{ApiError, Object, Resource};
 use crate::plan::collect::Rules;
 use crate::plan::{Deletion, Desired, Failures, Plan, Planner, Resolved, Step};
 
@@ -38,9 +43,15 @@ use crate::plan::{Deletion, Desired, Failures, Plan, Planner, Resolved, Step};
 pub struct Observer {
     pub cluster: Arc<Cluster>,
     pub planner: Planner,
+    /// By namespace, as far as they have been needed.
+    claim_owners: Arc<Mutex<HashMap<String, ClaimOwners>>>,
 }
 
 impl Observer {
+    pub fn new(cluster: Arc<Cluster>, planner: Planner) -> Self {
+        Self { cluster, planner, claim_owners: Arc::default() }
+    }
+
     pub async fn plan(&self, resolved: Resolved, early: Vec<EarlyList>) -> Result<Plan> {
         let rules = Rules::for_config(&resolved, &self.planner.policy)?;
         let reads = Read::all_of(&resolved, early);
@@ -53,25 +64,30 @@ impl Observer {
             self.planner.steps(&resolved.desired, observations)
         };
         let garbage = async {
-            let Some(rules) = rules else { return Ok(Vec::new()) };
+            let Some(rules) = rules else { return Ok(Default::default()) };
             let listed = async { receiver.await.unwrap_or_default() };
             garbage::find(self, &resolved, rules, &listed_kinds, listed).await
         };
-        let (steps, garbage) = tokio::try_join!(steps, garbage)?;
-        self.plan_with_hooks(&resolved, steps, garbage).await
+        let (steps, (garbage, refusals)) = tokio::try_join!(steps, garbage)?;
+        let mut plan = self.plan_with_hooks(&resolved, steps, garbage).await?;
+        plan.refuse(refusals);
+        Ok(plan)
     }
 
     async fn plan_with_hooks(
         &self,
         resolved: &Resolved,
         steps: Vec<Step>,
-        mut deletions: Vec<Deletion>,
+        deletions: Vec<Deletion>,
     ) -> Result<Plan> {
+        let deletions = self.spare_claim_owners(deletions).await?;
+        let mut deletions = self.check_cascades(resolved, deletions).await?;
         let fresh = self.planner.debt(resolved, &steps, &deletions);
         let (schedule, spent) = self.schedule(resolved, fresh).await?;
         deletions.extend(spent);
-        self.warn_of_bystanders(resolved, &deletions).await;
-        Ok(Plan::new(self.planner.policy.clone(), steps, deletions)?.with_hooks(schedule))
+        let mut plan = Plan::new(self.planner.policy.clone(), steps, deletions).with_hooks(schedule);
+        plan.refuse(self.check_dropped_fields(&plan).await?);
+        Ok(plan)
     }
 
     /// A plan to delete whichever of the configured objects exist.
@@ -82,7 +98,11 @@ impl Observer {
         let (mut deletions, mut failures) = (Vec::new(), Failures::default());
         while let Some((live, desired)) = reads.next().await {
             match live {
-                Ok(Some(live)) => deletions.push(Deletion::of_configured(&desired, live)),
+                Ok(Some(live)) => {
+                    let deletion =
+                        Deletion::of_configured(&desired, live, &self.planner.policy, &self.planner.notices);
+                    deletions.extend(failures.or_default(deletion));
+                }
                 Ok(None) => self.planner.notices.explain(format!("{}: it is gone already", desired.target)),
                 Err(error) => failures.add(error.about(&desired.target)),
             }
@@ -94,6 +114,25 @@ impl Observer {
     async fn steps(&self, resolved: &Resolved) -> Result<Vec<Step>> {
         let reads = Read::all_of(resolved, Vec::new());
         self.planner.steps(&resolved.desired, read::all(self, &resolved.desired, reads, None).await.0)
+    }
+
+    /// A collection's objects, less their `managedFields`. `namespace` is empty for all. `None` if the user may not list them.
+    async fn list_if_allowed(
+        &self,
+        resource: &Arc<Resource>,
+        namespace: &str,
+    ) -> Result<Option<Vec<Object>>, ApiError> {
+        let mut pages = self.cluster.pages(Listing::new(resource, namespace, 500));
+        let mut objects = Vec::new();
+        loop {
+            match pages.next().await {
+                Ok(Some(page)) => objects
+                    .extend(page.items(resource).filter_map(|item| item.whole()).map(without_managed_fields)),
+                Ok(None) => return Ok(Some(objects)),
+                Err(error) if error.is(403) => return Ok(None),
+                Err(error) => return Err(error),
+            }
+        }
     }
 
     /// How `desired` is sent in a dry run.
@@ -112,4 +151,9 @@ impl Observer {
     {
         parallel::each(self.cluster.concurrency, items, move |item| work(self.clone(), item))
     }
+}
+
+fn without_managed_fields(mut live: Object) -> Object {
+    live.metadata_mut().remove("managedFields");
+    live
 }

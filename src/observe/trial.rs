@@ -3,7 +3,7 @@
 use super::Observer;
 use crate::base::diagnostic::Result;
 use crate::cluster::{Conflict, Listing};
-use crate::object::{ApiError, Object};
+use crate::object::{ApiError, Object, Resource};
 use crate::plan::{Change, Desired, Next, Recreation};
 
 impl Observer {
@@ -12,7 +12,17 @@ impl Observer {
         let mut next = self.planner.start(desired, live)?;
         loop {
             next = match next {
+                Next::Decided(Change::Recreate(recreation)) => {
+                    self.check_claims(desired, &recreation).await?;
+                    return Ok(Change::Recreate(recreation));
+                }
                 Next::Decided(change) => return Ok(change),
+                Next::ListAutoscalers(live) => {
+                    self.list_autoscalers(live.namespace())
+                        .await
+                        .map_err(|error| desired.rejection(error))?;
+                    self.planner.start(desired, Some(live))?
+                }
                 Next::TryUpdate(_) => self.try_update(desired, next).await?,
                 Next::TryReplacement(recreation) => {
                     self.try_replacement(desired, &recreation).await?;
@@ -20,6 +30,25 @@ impl Observer {
                 }
             };
         }
+    }
+
+    /// Tells the planner of a namespace's HorizontalPodAutoscalers.
+    pub(super) async fn list_autoscalers(&self, namespace: &str) -> Result<(), ApiError> {
+        let resource = Resource::guessed("autoscaling/v1", "HorizontalPodAutoscaler").into();
+        self.planner.note_autoscalers(namespace, self.list_if_allowed(&resource, namespace).await?);
+        Ok(())
+    }
+
+    /// Fails if deleting the old object would take a claim with it.
+    async fn check_claims(&self, desired: &Desired, recreation: &Recreation) -> Result<()> {
+        if recreation.orphans_pods() {
+            return Ok(());
+        }
+        let risk =
+            self.claim_at_risk(&recreation.refused.live).await.map_err(|error| desired.rejection(error))?;
+        let Some(cause) = risk else { return Ok(()) };
+        let error = desired.error(&format!("it needs recreating, but {cause}"));
+        Err(error.hint("recreating it would destroy that data; --allow-data-loss allows that").into())
     }
 
     async fn try_update(&self, desired: &Desired, first: Next) -> Result<Next> {
@@ -51,24 +80,22 @@ impl Observer {
         let target = &desired.target;
         let reply = self.cluster.create(target, &recreation.trial_body(), self.dry_run(desired)).await;
         recreation.check_trial(desired, reply.map(drop))?;
-        if !Recreation::pins_address(desired) {
+        if !recreation.pins_another_address(desired) {
             return Ok(());
         }
-        match self.check_neighbours(desired, "").await {
+        match self.check_neighbours(desired).await {
+            Ok(checked) => checked,
             Err(error) if error.is(403) => {
-                let warning =
-                    format!("{target}: its address may be taken in a namespace that we may not list");
-                self.planner.notices.warn(warning);
-                self.check_neighbours(desired, &target.namespace).await
+                let error = desired.error("it needs recreating, but its new address may be taken in a namespace that this user may not list");
+                Err(error.hint("make sure that the address is free, and delete the Service yourself").into())
             }
-            checked => checked,
+            Err(error) => Err(desired.rejection(error)),
         }
-        .map_err(|error| desired.rejection(error))?
     }
 
-    async fn check_neighbours(&self, desired: &Desired, namespace: &str) -> Result<Result<()>, ApiError> {
+    async fn check_neighbours(&self, desired: &Desired) -> Result<Result<()>, ApiError> {
         let resource = &desired.target.resource;
-        let mut pages = self.cluster.pages(Listing::new(resource, namespace, 500));
+        let mut pages = self.cluster.pages(Listing::new(resource, "", 500));
         while let Some(page) = pages.next().await? {
             let mut services = page.items(resource).filter_map(|item| item.brief());
             if let Err(clash) =

@@ -101,7 +101,7 @@ impl Planner {
                         || has_new_rules && change.update().is_some());
             steps.push(Step { desired: desired.clone(), change, is_provisional });
         }
-        self.warn_of_autoscalers(&steps);
+
         self.warn_of_absent_managers();
         failures.unless_failed(steps)
     }

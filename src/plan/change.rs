@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::immutability::Refusal;
 use super::record::{self, Record};
 use super::{Desired, Recreation};
+use crate::base::diagnostic::Diagnostic;
 use crate::merge::{self, Edit, Reserved, Versions};
 use crate::object::{Body, Object, Stage};
 
@@ -54,6 +55,8 @@ pub struct Update {
     pub record: Record,
     /// Present if the update cannot be made.
     pub refusal: Option<Refusal>,
+    /// Present if the update would take the object from another owner, and no flag allows that.
+    pub(super) needs_consent: Option<Diagnostic>,
     /// What the server said that it would store, where we had to ask.
     pub(super) expected: Option<Object>,
     /// The record with the fields that `--adopt` adds to it.

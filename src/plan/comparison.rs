@@ -44,8 +44,7 @@ impl Comparison {
         });
         let kept = Vec::from_iter(kept);
         let gone = old.into_iter().rev().flatten().map(|desired| {
-            let is_spared = collect::opts_out(desired.object())
-                || collect::is_kept(desired.object())
+            let is_spared = collect::keep_mark(desired.object()).is_some()
                 || collect::holds_data(desired.object()) && !policy.allow_data_loss;
             let action = if collects && !is_spared { Action::Collect } else { Action::Delete };
             Self { before: desired.object().clone(), ..Self::new(desired, Some(action)) }

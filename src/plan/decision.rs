@@ -4,10 +4,12 @@ use serde_json::Value;
 
 use super::change::Update;
 use super::immutability::{Grounds, Refusal};
+use super::ownership::Ownership;
 use super::record::{self, Record};
 use super::{Change, Desired, Mode, Planner, collect};
-use crate::base::diagnostic::Result;
-use crate::merge::{self, Manner, Merged, Recall, Reservations, Reserved, Sides};
+use crate::base::diagnostic::{Result, list_some};
+use crate::format::field_path::FieldPath;
+use crate::merge::{self, CREATE_ONLY, Manner, Merged, Recall, Reservations, Reserved, Sides};
 use crate::object::lineage::Lineage;
 use crate::object::{Body, Object, secret};
 
@@ -32,7 +34,20 @@ impl Planner {
         let recorded = record.object().map_or(&Value::Null, |record| record);
         let adopted = self.adopt(desired, recorded, &live);
         let ours = adopted.as_ref().unwrap_or(recorded);
-        let reserved = self.reserve(desired, ours, &live);
+        let ownership = match desired.mode {
+            Mode::Patch => Ownership::Ours,
+            Mode::Merge | Mode::Replace => Ownership::of(&live, desired.object(), &self.policy),
+        };
+        let mut reserved = self.reserve(desired, ours, &live);
+        let as_configured = || Reserved::nothing(ours, desired.object());
+        if let Ownership::OursWithTag(tag) = &ownership {
+            keep_tag(tag, desired.mode, reserved.get_or_insert_with(as_configured));
+        }
+        if self.leaves_replicas(desired, recorded, &live) {
+            reserved
+                .get_or_insert_with(as_configured)
+                .keep_live(&FieldPath::keys(&["spec", "replicas"]), &live);
+        }
         let (sides, applied) = match &reserved {
             Some(reserved) => {
                 (Sides { record: &reserved.record, config: &reserved.config, live: &live }, &reserved.applied)
@@ -58,10 +73,13 @@ impl Planner {
         if merged.object.is_none() && record_is_current && refusal.is_none() {
             return Ok(Change::Unchanged(Some(live)));
         }
-        if desired.mode == Mode::Merge && !matches!(record, Record::Ours(_)) {
-            self.warn_of_leftovers(desired, manner, sides, planned);
-        }
-        self.warn_of_surprises(desired, &live, &merged);
+        let is_takeover = desired.mode == Mode::Merge && !matches!(record, Record::Ours(_));
+        let needs_consent = match &ownership {
+            Ownership::Foreign(owner) => Some(owner.refusal(desired, &live)),
+            _ if is_takeover => self.check_leftovers(desired, manner, sides, planned).err(),
+            _ => None,
+        };
+        self.warn_of_outdated_defaults(desired, &merged);
         let mut planned = merged.object.unwrap_or_else(|| live.clone());
         for claim in merged.claims.iter().filter(|_| desired.mode != Mode::Patch) {
             claim.take_over(&mut planned);
@@ -78,6 +96,7 @@ impl Planner {
             body,
             record,
             refusal,
+            needs_consent,
             adopted,
             reserved,
             expected: None,
@@ -97,28 +116,36 @@ impl Planner {
         })
     }
 
+    /// What the merge is to leave as it is. `None` if there is nothing.
     fn reserve(&self, desired: &Desired, record: &Value, live: &Value) -> Option<Reserved> {
         if desired.reservations.is_empty() || desired.mode == Mode::Patch {
             return None;
         }
         let reserved =
             desired.reservations.apply(&desired.schema, Sides { record, config: desired.object(), live });
-        for warning in &reserved.idle {
-            self.notices.warn(format!("{}: {warning}", desired.target));
+        if !reserved.unapplied.is_empty() {
+            self.notices.warn(format!(
+                "{}: the config's new value is not applied to {}; to apply it, take it out of {CREATE_ONLY} for one run",
+                desired.target,
+                list_some(&reserved.unapplied, 5)
+            ));
         }
         Some(reserved)
     }
 
-    fn warn_of_surprises(&self, desired: &Desired, live: &Object, merged: &Merged) {
-        let (target, tag) = (&desired.target, collect::tag_of(desired.object()));
-        if let Some(theirs) =
-            collect::tag_of(live).filter(|theirs| tag != Some(theirs) && desired.mode != Mode::Patch)
-        {
-            let ours = tag.map_or("without a tag".into(), |tag| format!("for the tag `{tag}`"));
-            self.notices.warn(format!("{target} carries the tag `{theirs}`, and is being taken over {ours}"));
-        }
+    fn warn_of_outdated_defaults(&self, desired: &Desired, merged: &Merged) {
         for field in &merged.outdated {
-            self.notices.warn(format!("{target}: {field} would have another default in a new object, but is immutable; set it, or pass --force"));
+            self.notices.warn(format!("{}: {field} would have another default in a new object, but is immutable; set it, or pass --force", desired.target));
+        }
+    }
+}
+
+/// Has the merge keep a tag that the run was not given. One that we did not write stays anyway, unless the object is replaced.
+fn keep_tag(tag: &str, mode: Mode, reserved: &mut Reserved) {
+    let was_ours = reserved.record["metadata"]["labels"].get(collect::TAG).is_some();
+    if was_ours || mode == Mode::Replace {
+        for version in [&mut reserved.config, &mut reserved.applied, &mut reserved.fresh] {
+            collect::set_tag(version, tag);
         }
     }
 }

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use super::collect::Rules;
-use super::{Action, Desired, record};
+use super::collect::{self, Rules, Spared};
+use super::ownership::{Owner, Ownership, label_of};
+use super::{Action, Desired, Policy, record};
+use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
-use crate::object::{self, Object, Stage, Target};
+use crate::object::{self, Object, Stage, Target, lineage};
 
 pub struct Deletion {
     pub target: Target,
@@ -20,9 +22,31 @@ pub struct Deletion {
 }
 
 impl Deletion {
-    /// Of an object that the config names.
-    pub fn of_configured(desired: &Desired, live: Object) -> Self {
-        Self { rank: (desired.wave, desired.stage), ..Self::of_leftover(desired.target.clone(), live) }
+    /// For `delete`, of an object that the config names. `None`, with a warning, if the rules of collection spare it.
+    pub fn of_configured(
+        desired: &Desired,
+        live: Object,
+        policy: &Policy,
+        notices: &Notices,
+    ) -> Result<Option<Self>> {
+        let deletion =
+            Self { rank: (desired.wave, desired.stage), ..Self::of_leftover(desired.target.clone(), live) };
+        let live = &deletion.live;
+        let keep_mark = collect::keep_mark(live).or(collect::keep_mark(desired.object()));
+        let reason = match (Ownership::of(live, desired.object(), policy), keep_mark) {
+            _ if live.is_being_deleted() => return Ok(Some(deletion)),
+            (Ownership::Foreign(owner @ Owner::HelmRelease(_)), _) => {
+                return Err(owner.refusal(desired, live).into());
+            }
+            (Ownership::Foreign(owner), _) => {
+                format!("it belongs to {owner}; {} would delete it", owner.flag())
+            }
+            (_, Some(mark)) => format!("it is marked {mark}"),
+            _ if collect::holds_data(live) && !policy.allow_data_loss => Spared::HoldsData.reason().into(),
+            _ => return Ok(Some(deletion)),
+        };
+        deletion.warn_that_it_stays(&reason, notices);
+        Ok(None)
     }
 
     /// Of what running hooks has left.
@@ -71,18 +95,43 @@ impl Deletion {
         if self.rules.is_some() { Action::Collect } else { Action::Delete }
     }
 
-    /// Collection rests on the object's labels and record, so those must not have changed either.
-    pub fn needs_unchanged(&self) -> bool {
-        self.rules.is_some()
-    }
-
     /// Whether `current`, which was read after a conflict, shows that the planned object has gone.
     pub fn is_done(&self, current: Option<&Object>) -> bool {
         current.is_none_or(|current| !current.is_same(&self.live) || current.is_being_deleted())
     }
 
-    /// Whether the object is to go even as it is now.
+    /// Whether the object is to go even as it is now, though it has changed since it was planned.
     pub fn still_applies(&self, current: &Object, notices: &Notices) -> bool {
-        self.rules.as_ref().is_none_or(|rules| rules.allow(&self.target, current, notices))
+        if self.is_deployed_again(current) {
+            self.warn_that_it_stays("another run has written it since this one was planned", notices);
+            return false;
+        }
+        match (&self.rules, collect::keep_mark(current)) {
+            (Some(rules), _) => rules.allow(&self.target, current, notices),
+            (None, Some(mark)) => {
+                self.warn_that_it_stays(&format!("it is marked {mark}"), notices);
+                false
+            }
+            (None, None) => true,
+        }
+    }
+
+    pub fn warn_that_it_stays(&self, reason: &str, notices: &Notices) {
+        let verb = if self.rules.is_some() { "collected" } else { "deleted" };
+        notices.warn(format!("{} is not {verb}: {reason}", self.target));
+    }
+
+    /// `delete` removes an object whatever its own app has written to it, and collection does not.
+    fn is_deployed_again(&self, current: &Object) -> bool {
+        let planned = &self.live;
+        if self.rules.is_none() {
+            return collect::tag_of(planned) != collect::tag_of(current)
+                || label_of(planned) != label_of(current);
+        }
+        let mut notes = [record::ANNOTATION, record::KUBECTL_ANNOTATION, lineage::ANNOTATION].into_iter();
+        // A Secret's record is the same whatever its values, so any change to one counts.
+        let is_rewritten_secret =
+            planned.is_secret() && planned.metadata("resourceVersion") != current.metadata("resourceVersion");
+        is_rewritten_secret || notes.any(|note| planned.annotation(note) != current.annotation(note))
     }
 }

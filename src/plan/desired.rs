@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::hooks::Hooks;
-use super::{collect, record, waves};
-use crate::base::diagnostic::{Diagnostic, Failure, Result, did_you_mean};
+use super::{annotations, collect, record, waves};
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::format::field_path::FieldPath;
 use crate::format::json;
-use crate::merge::{self, CREATE_ONLY, IGNORE_DRIFT, Reservations};
+use crate::merge::{self, Reservations};
 use crate::object::{self, Identity, Object, Rendered, Resource, Selection, Stage, Target};
-use crate::readiness::{Criterion, READY_WHEN};
+use crate::readiness::Criterion;
 use crate::schema::Schema;
 
 /// What is known of a kind at one API version.
@@ -57,7 +57,7 @@ pub struct Desired {
 }
 
 /// A whole config, with its kinds known.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Resolved {
     /// In the order of writing.
     pub desired: Vec<Arc<Desired>>,
@@ -75,6 +75,33 @@ pub struct Resolved {
 }
 
 impl Resolved {
+    /// Whether the objects might lie elsewhere with another `-n`. That cannot be told of unselected ones, or of none.
+    pub fn may_use_default_namespace(&self) -> bool {
+        self.uses_default_namespace
+            || self.desired.is_empty()
+            || self.unselected.iter().any(|identity| identity.namespace.is_empty())
+    }
+
+    /// Fails if the config has objects, and all lie outside `namespace`. An object's own namespace outranks `-n`.
+    pub fn require_an_object_in(&self, namespace: &str) -> Result<()> {
+        let is_within = |desired: &Arc<Desired>| {
+            desired.target.namespace == namespace
+                || desired.stage == Stage::Namespaces && desired.target.name == namespace
+        };
+        let may_be_within = |identity: &Identity| ["", namespace].contains(&identity.namespace.as_str());
+        if self.desired.is_empty()
+            || self.desired.iter().any(is_within)
+            || self.unselected.iter().any(may_be_within)
+        {
+            return Ok(());
+        }
+        let error = format!(
+            "no object of the config lies in the namespace {namespace}, which -n names: this would delete {}",
+            self.desired[0].target
+        );
+        Err(Diagnostic::new(error).hint("leave -n out to delete the objects where they are").into())
+    }
+
     /// A config of which a target selects nothing is not empty.
     pub fn is_empty(&self) -> bool {
         self.desired.is_empty()
@@ -114,38 +141,18 @@ impl Desired {
                 refuse(field, &format!("expected an object, found {}", json::describe(&metadata[field])));
             }
         }
-        failure.add(Self::check_annotations(config));
+        failure.add(annotations::check_names(config));
         failure.add(waves::of(config).err().unwrap_or_default());
         failure.0.extend(Reservations::of(config).err());
         failure.0.extend(Criterion::of(config).err());
         failure.unless_failed(())
     }
 
-    /// An error for each annotation that looks like ours and is not, since what it asks for would not be done.
-    fn check_annotations(config: &Rendered) -> Failure {
-        const KNOWN: [&str; 5] = [CREATE_ONLY, IGNORE_DRIFT, READY_WHEN, RECREATE, waves::ANNOTATION];
-        // A config that was copied from a cluster has these.
-        const NOTES: [&str; 2] = [object::lineage::ANNOTATION, object::secret::marks::ANNOTATION];
-        let mut failure = Failure::default();
-        for (name, _) in config.object["metadata"]["annotations"].as_object().into_iter().flatten() {
-            if name.starts_with("kubemeld/") && !KNOWN.contains(&&**name) && !NOTES.contains(&&**name) {
-                let field = FieldPath::keys(&["metadata", "annotations", name]);
-                failure.add(
-                    config
-                        .error(field, "kubemeld has no such annotation")
-                        .maybe_hint(did_you_mean(name, KNOWN)),
-                );
-            }
-        }
-        failure
-    }
-
     /// `config` must already name its namespace, if its kind has one.
     pub fn new(mut config: Rendered, kind: &Kind, mode: Mode, tag: Option<&str>) -> Self {
         record::normalise(&mut config.object);
         if let Some(tag) = tag {
-            config.object.set_label(collect::TAG, tag);
-            config.object.set_annotation(collect::TAG, tag);
+            collect::set_tag(&mut config.object, tag);
         }
         Self {
             target: Target::new(&kind.resource, &config.object),

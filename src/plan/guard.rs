@@ -34,6 +34,9 @@ impl Guard {
         if let Some(review) = self.reviews.get(&desired.target) {
             review.check(desired, &change)?;
         }
+        if let Some(error) = change.update().and_then(|update| update.needs_consent.clone()) {
+            return Err(error.into());
+        }
         match &change {
             Change::Update(update) if let Some(failure) = update.certain_refusal(desired) => {
                 return Err(failure);

@@ -2,10 +2,14 @@
 
 pub mod addresses;
 mod agenda;
+mod annotations;
 mod assembly;
+mod autoscaling;
+pub mod cascade;
 mod change;
 pub mod collect;
 mod comparison;
+pub mod crd_fields;
 mod decision;
 mod deletion;
 mod denial;
@@ -13,9 +17,12 @@ mod desired;
 mod file;
 #[cfg(test)]
 mod fixtures;
+pub mod generated;
 mod guard;
 pub mod hooks;
 mod immutability;
+mod origin;
+pub mod ownership;
 mod planner;
 mod policy;
 pub mod preflight;
@@ -28,7 +35,7 @@ mod review;
 mod saved;
 mod standing;
 mod step;
-pub mod strangers;
+
 mod takeover;
 #[cfg(test)]
 mod tests;
@@ -39,6 +46,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use assembly::{Observation, older_versions};
+pub use autoscaling::Autoscalers;
 pub use change::{Action, Change};
 pub use comparison::Comparison;
 pub use deletion::Deletion;
@@ -47,8 +55,9 @@ pub use file::{PlanFile, SavedEnvironment, SavedFleet};
 pub use guard::Guard;
 use hooks::Schedule;
 pub use immutability::Refusal;
+pub use origin::LazyLineage;
 pub use planner::{Detail, Next, Planner};
-pub use policy::{Collection, LazyLineage, Policy, Purpose};
+pub use policy::{Collection, Policy, Purpose};
 pub use recreation::Recreation;
 pub use rejection::Failures;
 use review::Review;
@@ -73,48 +82,51 @@ pub struct Plan {
     pub schedule: Schedule,
     /// Why the server will refuse a change, by our rules. Only `diff` looks for these, and no write heeds them.
     pub objections: HashMap<Target, Vec<Diagnostic>>,
-    /// The writes that a collected Service is certain to keep out.
-    clashes: Failure,
+    /// Why the plan may not be carried out, immutable fields aside. `diff` still shows it.
+    refusals: Failure,
     /// The changes that a person has reviewed, if any: no other is made.
     reviews: HashMap<Target, Review>,
 }
 
 impl Plan {
-    /// Fails if it would delete more than the policy allows.
-    pub fn new(policy: Arc<Policy>, steps: Vec<Step>, deletions: Vec<Deletion>) -> Result<Self> {
+    pub fn new(policy: Arc<Policy>, steps: Vec<Step>, deletions: Vec<Deletion>) -> Self {
         let (leaving, mut deletions): (Vec<_>, Vec<_>) =
             deletions.into_iter().partition(Deletion::is_under_way);
         deletions.sort_by(|a, b| (b.turn(), &a.target).cmp(&(a.turn(), &b.target)));
-        let clashes = addresses::pass_on(&steps, &mut deletions, &policy);
-        let plan = Self {
+        let mut refusals = addresses::pass_on(&steps, &mut deletions, &policy);
+        refusals.0.extend(steps.iter().filter_map(|step| step.change.update()?.needs_consent.clone()));
+        Self {
             policy,
             objections: HashMap::new(),
             steps,
             deletions,
             leaving,
             schedule: Schedule::default(),
-            clashes,
+            refusals,
             reviews: HashMap::new(),
-        };
-        plan.policy.limit_deletions(&plan.limited_deletions())?;
-        Ok(plan)
+        }
     }
 
     pub fn with_hooks(self, schedule: Schedule) -> Self {
         Self { schedule, ..self }
     }
 
+    /// Adds reasons why the plan may not be carried out.
+    pub fn refuse(&mut self, failure: Failure) {
+        self.refusals.add(failure);
+    }
+
     pub fn objections_to(&self, target: &Target) -> &[Diagnostic] {
         self.objections.get(target).map_or(&[], Vec::as_slice)
     }
 
-    /// Fails if it is certain that an update cannot be made.
+    /// Fails if the plan is refused, or if it is certain that an update cannot be made.
     pub fn check_refusals(&self) -> Result<()> {
         let refusal = |Step { desired, change, .. }: &Step| match change {
             Change::Update(update) => update.certain_refusal(desired),
             _ => None,
         };
-        let refusals = self.steps.iter().filter_map(refusal).chain([self.clashes.clone()]);
+        let refusals = self.steps.iter().filter_map(refusal).chain([self.refusals.clone()]);
         Failure(refusals.flat_map(|failure| failure.0).collect()).unless_failed(())
     }
 

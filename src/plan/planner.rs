@@ -1,11 +1,11 @@
 //! The way to one object's change. Where only the server can tell, the planner asks for a dry run.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use super::change::Update;
 use super::immutability::{Grounds, Refusal};
-use super::{Change, Desired, Policy, Recreation};
+use super::{Autoscalers, Change, Desired, Policy, Recreation};
 use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
 use crate::object::{ApiError, Object};
@@ -27,10 +27,14 @@ pub struct Planner {
     pub notices: Notices,
     /// The managers of `--adopt` that some object has, in lower case.
     pub(super) adoptees: Arc<Mutex<HashSet<String>>>,
+    /// The live autoscalers of each namespace that has been asked for. `None` if they may not be listed.
+    pub(super) live_autoscalers: Arc<Mutex<HashMap<String, Option<Autoscalers>>>>,
 }
 
 pub enum Next {
     Decided(Change),
+    /// List the namespace's HorizontalPodAutoscalers for [`Planner::note_autoscalers`], and start again with this live object.
+    ListAutoscalers(Object),
     /// Send it as a dry run, and give the answer to [`Planner::after_trial`].
     TryUpdate(Box<Update>),
     /// It stands if its replacement passes a dry run.
@@ -39,10 +43,17 @@ pub enum Next {
 
 impl Planner {
     pub fn new(policy: Arc<Policy>, detail: Detail, notices: Notices) -> Self {
-        Self { policy, detail, notices, adoptees: Arc::default() }
+        Self { policy, detail, notices, adoptees: Arc::default(), live_autoscalers: Arc::default() }
     }
 
     pub fn start(&self, desired: &Desired, live: Option<Object>) -> Result<Next> {
+        desired.check_paths(live.as_ref())?;
+        let live = match live {
+            Some(live) if self.needs_live_autoscalers(desired, &live) => {
+                return Ok(Next::ListAutoscalers(live));
+            }
+            live => live,
+        };
         match self.decide(desired, live)? {
             Change::Update(update) if self.needs_trial(desired, &update) => Ok(Next::TryUpdate(update)),
             change => Ok(self.decided(change)),
@@ -67,6 +78,9 @@ impl Planner {
     }
 
     fn needs_trial(&self, desired: &Desired, update: &Update) -> bool {
+        if update.needs_consent.is_some() {
+            return false;
+        }
         update.may_be_needless()
             || self.policy.may_recreate(desired)
             || update.refusal.is_some()

@@ -1,12 +1,13 @@
 //! The choices that shape a plan.
 
 use std::collections::HashSet;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::desired::RECREATE;
-use super::{Change, Desired, Mode};
+use super::ownership::App;
+use super::{Autoscalers, Change, Desired, LazyLineage, Mode};
 use crate::base::diagnostic::{Failure, Result, list_some};
 use crate::object::lineage::Lineage;
 use crate::object::{Object, Selection, Target};
@@ -41,6 +42,9 @@ pub struct Policy {
     /// The field managers whose fields count as ours.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub adopt: Vec<String>,
+    /// Whether to write and delete objects that have another app's tag or label, and to collect those of another origin.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub take_tag: bool,
     /// The collection tag to put on every object.
     pub tag: Option<String>,
     /// The value of Tanka's label to collect by.
@@ -64,6 +68,15 @@ pub struct Policy {
     /// The namespaces that the run has written by then.
     #[serde(skip)]
     pub earlier_namespaces: Arc<HashSet<String>>,
+    /// The apps that the run deploys to this cluster, if it has many environments.
+    #[serde(skip)]
+    pub peers: Arc<[App]>,
+    /// The config's own autoscalers, selected or not.
+    #[serde(skip)]
+    pub autoscalers: Arc<Autoscalers>,
+    /// A sentence for each input that gave no object, or that was passed over.
+    #[serde(skip)]
+    pub unread_inputs: Vec<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -81,30 +94,6 @@ pub struct Collection {
     pub prunes: bool,
     pub all_namespaces: bool,
     pub allow_empty: bool,
-    /// Whether to collect what another config has deployed with the same tag.
-    pub takes_tag: bool,
-}
-
-type Asking = Box<dyn FnOnce() -> Option<Lineage> + Send>;
-
-/// Where the config comes from. git is asked only if anything is to be written or collected.
-#[derive(Clone)]
-pub struct LazyLineage(Arc<LazyLock<Option<Lineage>, Asking>>);
-
-impl LazyLineage {
-    pub fn new(ask: impl FnOnce() -> Option<Lineage> + Send + 'static) -> Self {
-        Self(Arc::new(LazyLock::new(Box::new(ask))))
-    }
-
-    pub fn get(&self) -> Option<&Lineage> {
-        LazyLock::force(&self.0).as_ref()
-    }
-}
-
-impl Default for LazyLineage {
-    fn default() -> Self {
-        Self::new(|| None)
-    }
 }
 
 impl Default for Policy {
@@ -122,6 +111,7 @@ impl Default for Policy {
             force: false,
             allow_data_loss: false,
             adopt: Vec::new(),
+            take_tag: false,
             tag: None,
             pruned_label: None,
             lineage: LazyLineage::default(),
@@ -131,6 +121,9 @@ impl Default for Policy {
             selection: Selection::default(),
             earlier_definitions: Vec::new(),
             earlier_namespaces: Arc::default(),
+            peers: Arc::default(),
+            autoscalers: Arc::default(),
+            unread_inputs: Vec::new(),
         }
     }
 }
@@ -146,9 +139,7 @@ impl Policy {
 
     /// Whether an input with no object may cause deletions that nobody has agreed to.
     pub fn minds_empty_input(&self) -> bool {
-        let collects =
-            |collection: &Collection| self.collects_by_its_own_mark() || collection.tags_from_input;
-        self.collection.as_ref().is_some_and(|collection| collects(collection) && !collection.allow_empty)
+        self.collection.as_ref().is_some_and(|collection| !collection.allow_empty)
     }
 
     pub(super) fn may_recreate(&self, desired: &Desired) -> bool {

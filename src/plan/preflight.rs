@@ -58,7 +58,9 @@ impl<'a> Preflight<'a> {
                 || definitions.iter().any(|definition| resource.is(definition.group(), definition.kind()))
         });
         Self {
-            refusals: Failure(refusals.chain([plan.clashes.clone()]).flat_map(|failure| failure.0).collect()),
+            refusals: Failure(
+                refusals.chain([plan.refusals.clone()]).flat_map(|failure| failure.0).collect(),
+            ),
             checkable,
             premature,
             new_names: created().map(|desired| &*desired.target.name).collect(),

@@ -112,8 +112,11 @@ impl Recreation {
     }
 
     /// A dry run does not notice that a Service's pinned address is taken, so other Services must be read.
-    pub fn pins_address(desired: &Desired) -> bool {
-        addresses::of(desired.object()).iter().any(|address| matches!(address, Address::Cluster(_)))
+    pub fn pins_another_address(&self, desired: &Desired) -> bool {
+        let held = addresses::of(&self.refused.live);
+        addresses::of(desired.object())
+            .iter()
+            .any(|address| matches!(address, Address::Cluster(_)) && !held.contains(address))
     }
 
     /// Fails if `service` holds an address that the replacement needs.

@@ -1,12 +1,12 @@
-//! What other tools have set: the deployer before us, and autoscalers.
+//! Taking an object over from the tool that deployed it before.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::PoisonError;
 
 use serde_json::Value;
 
-use super::{Desired, Mode, Planner, Step};
-use crate::base::diagnostic::list_some;
+use super::{Desired, Mode, Planner};
+use crate::base::diagnostic::{Diagnostic, list_some};
 use crate::format::json::{entries, text};
 use crate::merge::{self, Manner, Sides, Versions};
 use crate::object::Object;
@@ -61,75 +61,75 @@ impl Planner {
         }
     }
 
-    /// Names what `--adopt` would take out of `planned`.
-    pub(super) fn warn_of_leftovers(
+    /// For an object with no record of ours: refuses to leave another deployer's container running beside the
+    /// config's, and warns of whatever else `--adopt` would take out of `planned`.
+    pub(super) fn check_leftovers(
         &self,
         desired: &Desired,
         manner: Manner,
         sides: Sides,
         planned: &Object,
-    ) {
-        let deployers = managed_fields(sides.live).iter().filter(|entry| is_deployer(entry));
-        for name in BTreeSet::from_iter(deployers.map(|entry| text(&entry["manager"]))) {
-            let record = &merge::with_fields_of(&desired.schema, sides, &[name.into()]);
-            let Some(after) =
-                merge::merge(&desired.schema, Manner { adopts: true, ..manner }, Sides { record, ..sides })
-                    .object
-            else {
+    ) -> Result<(), Diagnostic> {
+        // If no container of the config is live, whoever wrote the live ones has deployed the object.
+        let replaces_all_containers = container_names(sides.config).is_disjoint(&container_names(sides.live));
+        let entries = managed_fields(sides.live).iter();
+        let managers =
+            BTreeMap::from_iter(entries.map(|entry| (text(&entry["manager"]), is_deployer(entry))));
+        let extra_containers = &container_names(planned) - &container_names(sides.config);
+        for (manager, is_deployer) in managers {
+            let may_own_a_container = replaces_all_containers && !extra_containers.is_empty();
+            if !is_deployer && !may_own_a_container {
                 continue;
-            };
-            let edits = merge::edits(
-                &desired.schema,
-                Versions { record, config: sides.config, before: planned, after: &after },
-                false,
-            );
-            let is_bookkeeping = |address: &str| {
-                address.starts_with("metadata.") && BOOKKEEPING.iter().any(|key| address.contains(key))
-            };
-            let left: Vec<_> = edits
-                .into_iter()
-                .map(|edit| edit.address)
-                .filter(|address| !is_bookkeeping(address))
-                .collect();
-            if !left.is_empty() {
-                self.notices.warn(format!(
-                    "{}: {name} set what the config lacks, and it stays: {}; --adopt {name} removes it",
-                    desired.target,
-                    list_some(&left, 10)
-                ));
+            }
+            let record = &merge::with_fields_of(&desired.schema, sides, &[manager.into()]);
+            let merged =
+                merge::merge(&desired.schema, Manner { adopts: true, ..manner }, Sides { record, ..sides });
+            let Some(adopted) = merged.object else { continue };
+            if let Some(container) = extra_containers.difference(&container_names(&adopted)).next() {
+                let error = desired.error(&format!("the container `{container}`, which {manager} set, would go on running beside the config's"));
+                return Err(
+                    error.hint(format!("pass --adopt {manager} to remove it, or add it to the config"))
+                );
+            }
+            if is_deployer {
+                self.warn_of_leftovers(
+                    desired,
+                    manager,
+                    Versions { record, config: sides.config, before: planned, after: &adopted },
+                );
             }
         }
+        Ok(())
     }
 
-    /// An autoscaler is known by its way of writing, or from the config.
-    pub(super) fn warn_of_autoscalers(&self, steps: &[Step]) {
-        let configs = steps.iter().map(|step| step.desired.object());
-        let scalers = configs.filter(|config| {
-            config.is("autoscaling", "HorizontalPodAutoscaler") || config.is("keda.sh", "ScaledObject")
-        });
-        let scaled: HashSet<_> = scalers
-            .map(|scaler| (scaler.namespace(), text(&scaler["spec"]["scaleTargetRef"]["name"])))
-            .collect();
-        for Step { desired, change, .. } in steps.iter().filter(|step| step.desired.mode != Mode::Patch) {
-            let (Some(update), wanted) = (change.update(), &desired.object()["spec"]["replicas"]) else {
-                continue;
-            };
-            let count = &update.live["spec"]["replicas"];
-            let is_autoscaler = |entry: &Value| {
-                entry["subresource"] == "scale"
-                    && (!text(&entry["manager"]).starts_with("kubectl")
-                        || scaled.contains(&(&desired.target.namespace, &desired.target.name)))
-            };
-            if wanted.is_number()
-                && count != wanted
-                && managed_fields(&update.live).iter().any(is_autoscaler)
-                && change.body().is_some_and(|body| body.object()["spec"]["replicas"] == *wanted)
-            {
-                self.notices.warn(format!(
-                    "{}: the config sets spec.replicas to {wanted}, over the {count} that an autoscaler chose; drop it from the config to leave it to that",
-                    desired.target
-                ));
-            }
+    /// `versions` lead from the planned object to what `--adopt` would make of it.
+    fn warn_of_leftovers(&self, desired: &Desired, manager: &str, versions: Versions) {
+        let is_bookkeeping = |address: &str| {
+            address.starts_with("metadata.") && BOOKKEEPING.iter().any(|key| address.contains(key))
+        };
+        let mut left = Vec::from_iter(
+            merge::edits(&desired.schema, versions, false).into_iter().map(|edit| edit.address),
+        );
+        left.retain(|address| !is_bookkeeping(address));
+        if !left.is_empty() {
+            self.notices.warn(format!(
+                "{}: {manager} set what the config lacks, and it stays: {}; --adopt {manager} removes it",
+                desired.target,
+                list_some(&left, 10)
+            ));
         }
     }
+}
+
+/// The names of the containers and init containers of every pod template in the object's spec.
+fn container_names(object: &Value) -> BTreeSet<&str> {
+    let mut names = BTreeSet::new();
+    let mut pending = vec![&object["spec"]];
+    while let Some(value) = pending.pop() {
+        for list in ["containers", "initContainers"] {
+            names.extend(entries(&value[list]).iter().filter_map(|container| container["name"].as_str()));
+        }
+        pending.extend(value.as_object().into_iter().flat_map(|fields| fields.values()));
+    }
+    names
 }

@@ -38,6 +38,7 @@ fn name(next: Result<Next>) -> String {
         Ok(Next::Decided(change)) => change.action().map_or("unchanged", Action::name).into(),
         Ok(Next::TryUpdate(_)) => "try the update".into(),
         Ok(Next::TryReplacement(_)) => "try the replacement".into(),
+        Ok(Next::ListAutoscalers(_)) => "list the autoscalers".into(),
         Err(_) => "error".into(),
     }
 }
@@ -183,7 +184,7 @@ fn a_replacement_may_collide_only_with_its_old_self(
 #[case(Policy { max_deletions: Some(0), ..Policy::default() }, true)]
 fn a_creation_after_a_conflict_meets_the_policy(#[case] policy: Policy, #[case] is_admitted: bool) {
     let Step { desired, change, .. } = step(web("a"), None);
-    let guard = Guard::of(&Plan::new(policy.into(), Vec::new(), Vec::new()).unwrap());
+    let guard = Guard::of(&Plan::new(policy.into(), Vec::new(), Vec::new()));
     assert_eq!(guard.admit(&desired, change).is_ok(), is_admitted);
 }
 
@@ -192,9 +193,10 @@ fn a_recreation_counts_as_a_deletion_whenever_it_is_planned(#[values(0, 1)] limi
     let policy = Arc::new(Policy { max_deletions: Some(limit), ..forcing() });
     let change = || Change::Recreate(recreation(web("b"), stored(&web("a"), "")));
     let step = Step { desired: desired(web("b")), change: change(), is_provisional: false };
-    let guard = Guard::of(&Plan::new(policy.clone(), Vec::new(), Vec::new()).unwrap());
+    let guard = Guard::of(&Plan::new(policy.clone(), Vec::new(), Vec::new()));
     let late = [(); 2].map(|()| guard.admit(&step.desired, change()).is_ok());
-    assert_eq!((Plan::new(policy, vec![step], Vec::new()).is_ok(), late), (limit == 1, [limit == 1; 2]));
+    let deleted = Plan::new(policy.clone(), vec![step], Vec::new()).limited_deletions();
+    assert_eq!((policy.limit_deletions(&deleted).is_ok(), late), (limit == 1, [limit == 1; 2]));
 }
 
 #[rstest]
@@ -204,8 +206,7 @@ fn a_recreation_counts_as_a_deletion_whenever_it_is_planned(#[values(0, 1)] limi
 #[case::gone(None, false)]
 fn only_the_reviewed_change_is_admitted(#[case] now: Option<&str>, #[case] is_admitted: bool) {
     let (old, new) = (settings("data: {a: b}"), settings("data: {a: new}"));
-    let mut plan =
-        Plan::new(Default::default(), vec![step(new.clone(), Some(stored(&old, "")))], Vec::new()).unwrap();
+    let mut plan = Plan::new(Default::default(), vec![step(new.clone(), Some(stored(&old, "")))], Vec::new());
     plan.hold_as_reviewed();
     let Step { desired, change, .. } = step(new, now.map(|fields| stored(&old, fields)));
     assert_eq!(Guard::of(&plan).admit(&desired, change).is_ok(), is_admitted);
@@ -262,7 +263,7 @@ fn an_object_in_a_new_version_is_looked_for_in_the_old(#[case] version: &str, #[
 #[case(definition(&["v1"]), true)]
 fn what_needs_an_earlier_step_cannot_be_checked(#[case] first: Object, #[case] is_premature: bool) {
     let steps = vec![step(first, None), step(object("a.test/v1", "Pool", ""), None)];
-    let plan = Plan::new(Default::default(), steps, Vec::new()).unwrap();
+    let plan = Plan::new(Default::default(), steps, Vec::new());
     assert_eq!(Preflight::of(&plan).premature.len(), usize::from(is_premature));
 }
 

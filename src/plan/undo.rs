@@ -87,6 +87,9 @@ impl Written {
             Action::Update if is_as(&current, &self.before) => Undo::Nothing(None),
             Action::Update if self.made(&current) || is_restored() => self.restore(&current),
             _ if !self.made(&current) => leave("another run has written it since"),
+            _ if let Some(mark) = collect::keep_mark(&current) => {
+                leave(&format!("it is marked {mark}, so it stays"))
+            }
             _ if collect::holds_data(&current) && !policy.allow_data_loss => {
                 leave("it may hold data, so it stays; --allow-data-loss would delete it")
             }

@@ -20,6 +20,7 @@ mod exit_codes;
 mod export;
 mod failures;
 mod fleet;
+mod generated_values;
 mod input;
 mod install;
 mod inventory;

@@ -72,6 +72,11 @@ pub fn tag_of(object: &Object) -> Option<&str> {
     object["metadata"]["labels"][TAG].as_str().or(object.annotation(TAG)).filter(|tag| !tag.is_empty())
 }
 
+pub fn set_tag(object: &mut Object, tag: &str) {
+    object.set_label(TAG, tag);
+    object.set_annotation(TAG, tag);
+}
+
 /// A tag goes into a label and a selector, where other text would be refused or match too much.
 pub fn check_tag(tag: &str) -> Result<(), String> {
     let is_edge = |c: char| c.is_ascii_alphanumeric();

@@ -1,21 +1,25 @@
 //! Which tagged objects garbage collection may delete. Each reason to spare one is a named rule.
 
 mod badges;
+mod protection;
+mod refusals;
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-pub use badges::{Badges, TAG, check_tag, tag_of};
+pub use badges::{Badges, TAG, check_tag, set_tag, tag_of};
+use protection::opts_out;
+pub use protection::{holds_data, keep_mark};
+pub use refusals::refusals;
 
 use super::hooks::Markers;
 use super::{Policy, Purpose, Resolved, addresses};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::notice::Notices;
 use crate::format::json::entries;
+use crate::object::lineage::Lineage;
 use crate::object::{self, Identity, Object, Stage, Target};
 use crate::schema::Definition;
-
-const STRATEGY: &str = "kubecfg.ksonnet.io/garbage-collect-strategy";
 
 /// The safety rules, in the order in which they are tried.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,11 +30,11 @@ pub enum Spared {
     OtherTag,
     AlreadyDeleting,
     OwnedByController,
-    OptedOut,
     Kept,
     NotWrittenByUs,
     AmbiguousNamespace,
     OutsideNamespace,
+    UnknownOrigin,
     HoldsConfigured,
     HoldsData,
 }
@@ -44,11 +48,13 @@ impl Spared {
             Self::OtherTag => "it does not carry our tag",
             Self::AlreadyDeleting => "it is being deleted already",
             Self::OwnedByController => "a controller owns it",
-            Self::OptedOut => "its garbage-collect-strategy is not `auto`",
-            Self::Kept => "its helm.sh/resource-policy is `keep`",
+            Self::Kept => "it is marked to be kept",
             Self::NotWrittenByUs => "it has no record that names it, so its tag was inherited or copied",
             Self::AmbiguousNamespace => {
                 "its record names no namespace, and it lies outside the config's and that of -n"
+            }
+            Self::UnknownOrigin => {
+                "Tanka may have deployed it from another repository, since it lies outside the config's namespaces; --take-tag would delete it"
             }
             Self::OutsideNamespace => "the run is limited to one namespace",
             Self::HoldsConfigured => "deleting it would delete objects that are still in the config",
@@ -58,7 +64,10 @@ impl Spared {
 
     /// Whether the user most likely expects the object to go, and so must be told.
     pub fn deserves_warning(self) -> bool {
-        matches!(self, Self::AmbiguousNamespace | Self::HoldsConfigured | Self::HoldsData)
+        matches!(
+            self,
+            Self::AmbiguousNamespace | Self::UnknownOrigin | Self::HoldsConfigured | Self::HoldsData
+        )
     }
 }
 
@@ -69,6 +78,7 @@ pub struct Rules {
     pub namespaces: BTreeSet<String>,
     pub only_namespace: Option<String>,
     pub allow_data_loss: bool,
+    pub take_tag: bool,
     configured: HashSet<Identity>,
     neighbours: Arc<HashSet<Identity>>,
     /// The UIDs of configured objects, which a few kinds show under a second API group.
@@ -88,6 +98,7 @@ impl Rules {
         let Some(collection) = &policy.collection else { return Ok(None) };
         let mut rules = Self::new(resolved, &policy.namespace);
         rules.allow_data_loss = policy.allow_data_loss;
+        rules.take_tag = policy.take_tag;
         rules.deletes_all = policy.purpose == Purpose::Delete;
         rules.only_namespace = (!collection.all_namespaces).then(|| policy.namespace.clone());
         rules.badges.tags.extend(policy.tag.clone());
@@ -202,6 +213,9 @@ impl Rules {
         }
         let record = self.badges.proof_of_authorship(live);
         let namespace = live.namespace();
+        let is_elsewhere = !namespace.is_empty() && !self.namespaces.contains(namespace);
+        // Tanka's label is a hash of a name and a path, which another repository may have too.
+        let has_only_a_label = tag_of(live).is_none() && Lineage::of(live).is_none();
         let rules = [
             (Spared::InAnotherEnvironment, self.neighbours.contains(&Identity::of(live))),
             (Spared::MayBeConfigured, self.unknown.iter().any(|skipped| may_mean(skipped, live))),
@@ -211,16 +225,14 @@ impl Rules {
                 Spared::OwnedByController,
                 entries(&live["metadata"]["ownerReferences"]).iter().any(|owner| owner["controller"] == true),
             ),
-            (Spared::OptedOut, opts_out(live)),
-            (Spared::Kept, is_kept(live)),
+            (Spared::Kept, keep_mark(live).is_some()),
             (Spared::NotWrittenByUs, record.is_none()),
             (
                 Spared::AmbiguousNamespace,
-                record.is_some_and(|record| record.namespace() != namespace)
-                    && !namespace.is_empty()
-                    && !self.namespaces.contains(namespace),
+                is_elsewhere && record.is_some_and(|record| record.namespace() != namespace),
             ),
             (Spared::OutsideNamespace, self.only_namespace.as_ref().is_some_and(|only| only != namespace)),
+            (Spared::UnknownOrigin, is_elsewhere && has_only_a_label && !self.take_tag),
             (Spared::HoldsConfigured, self.allow_data_loss && self.holds_configured(live)),
             (Spared::HoldsData, !self.allow_data_loss && holds_data(live)),
         ];
@@ -250,24 +262,6 @@ fn may_mean(skipped: &Identity, live: &Object) -> bool {
     skipped.name == live.name()
         && skipped.namespace == live.namespace()
         && may_be_of(skipped, live.group(), live.kind())
-}
-
-pub fn is_kept(object: &Object) -> bool {
-    object
-        .annotation("helm.sh/resource-policy")
-        .is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
-}
-
-pub fn opts_out(object: &Object) -> bool {
-    object.annotation(STRATEGY).is_some_and(|strategy| strategy != "auto")
-}
-
-/// Whether deleting the object can destroy what no config could bring back.
-pub fn holds_data(object: &Object) -> bool {
-    object.is_definition()
-        || ["Namespace", "PersistentVolume", "PersistentVolumeClaim"].iter().any(|kind| object.is("", kind))
-        || object.is("apps", "StatefulSet")
-            && object["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
 }
 
 #[cfg(test)]
@@ -310,7 +304,6 @@ mod tests {
     #[case(json!({"deletionTimestamp": "now"}), Some(Spared::AlreadyDeleting))]
     #[case(json!({"ownerReferences": [{"controller": true}]}), Some(Spared::OwnedByController))]
     #[case(json!({"ownerReferences": [{"controller": false}]}), None)]
-    #[case(json!({"annotations": {STRATEGY: "ignore"}}), Some(Spared::OptedOut))]
     #[case(json!({"annotations": {"helm.sh/resource-policy": " Keep"}}), Some(Spared::Kept))]
     #[case(json!({"name": "copy"}), Some(Spared::NotWrittenByUs))]
     #[case(json!({"namespace": "b"}), Some(Spared::NotWrittenByUs))]

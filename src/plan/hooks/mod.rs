@@ -12,6 +12,7 @@ pub use marker::{Marker, Markers};
 pub use schedule::{Call, Schedule};
 pub use terms::{Moment, Phase, Terms, is_hook};
 
+use super::ownership::Ownership;
 use super::record::Record;
 use super::{Desired, Kind, Planner, Policy, collect};
 use crate::base::diagnostic::Result;
@@ -108,6 +109,9 @@ impl Hook {
 
     pub fn entrance(&self, live: Option<Object>, policy: &Policy) -> Result<Entrance> {
         let Some(live) = live else { return Ok(Entrance::Create) };
+        if let Ownership::Foreign(owner) = Ownership::of(&live, self.desired.object(), policy) {
+            return Err(owner.refusal(&self.desired, &live).into());
+        }
         let is_run = live.is("batch", "Job") || live.is("", "Pod");
         if !self.may_delete(&live, policy) || !is_run && !self.desired.reservations.is_empty() {
             return Ok(Entrance::Merge(live));

@@ -1,4 +1,4 @@
-//! Charts that ask about their cluster, or make up passwords. They run in the real helm.
+//! Charts that ask about their cluster. They run in the real helm.
 
 use rstest::rstest;
 use serde_json::{Value, json};
@@ -17,33 +17,6 @@ fn chart(s: &Scenario, object: &Value) {
 
 fn run(s: &Scenario, words: &str) -> Outcome {
     s.kubemeld(&Vec::from_iter(words.split(' '))).env("PATH", tool("helm").parent().unwrap()).run()
-}
-
-#[rstest]
-fn a_random_password_is_warned_of_until_it_is_create_only(#[values(false, true)] is_hook: bool) {
-    let s = Scenario::new();
-    let mut login =
-        secret("login").with("/stringData", json!({"password": "{{ randAlphaNum 20 }}", "user": "a"}));
-    if is_hook {
-        login = login.with("/metadata/annotations/helm.sh~1hook", "pre-install,pre-upgrade");
-    }
-    let deploy = |login: &Value, colour: &str| {
-        chart(&s, login);
-        s.sandbox.file("shop/templates/b.yaml", config_map("b").with("/data/colour", colour).to_string());
-        run(&s, "update main.jsonnet")
-    };
-    assert!(!deploy(&login, "red").succeeds().stderr.contains("warning"));
-
-    let again = deploy(&login.with("/stringData/user", "b"), "green");
-
-    again.warns_of(&["login", "kubemeld/create-only: data.password"]);
-    let password = s.field(&login, "/data/password");
-    assert!(!again.stderr.contains("data.user") && !again.text().contains(password.as_str().unwrap()));
-    let kept = deploy(&login.with("/metadata/annotations/kubemeld~1create-only", "data.password"), "blue");
-    assert!(!kept.succeeds().stderr.contains("warning"), "{kept}");
-    assert_eq!(s.field(&login, "/data"), json!({"password": password, "user": base64("a")}));
-    run(&s, "diff main.jsonnet").is_silent();
-    run(&s, "validate main.jsonnet").is_silent();
 }
 
 #[rstest]
@@ -93,32 +66,4 @@ fn the_version_is_that_of_the_configs_own_server_unless_the_call_gives_one() {
         .output();
     assert_eq!(version(CALL), Outcome::from(server.unwrap()).stdout.trim().trim_start_matches("Kubernetes "));
     assert_eq!(version(&CALL.replace("{ ", "{ kubeVersion: 'v1.21.5', ")), "v1.21.5");
-}
-
-#[test]
-fn the_warning_names_all_that_must_be_marked_in_a_form_that_can_be_pasted() {
-    let s = Scenario::new();
-    let mut objects = [
-        secret("login").with("/stringData/admin-password", "{{ $word }}"),
-        deployment("web")
-            .with("/spec/template/metadata/annotations/checksum~1secret", "{{ sha256sum $word }}"),
-    ];
-    let deploy = |objects: &[Value; 2]| {
-        chart(&s, &Value::Null);
-        s.sandbox.file(
-            "shop/templates/a.yaml",
-            format!("{{{{ $word := randAlphaNum 9 }}}}{}\n---\n{}", objects[0], objects[1]),
-        );
-        run(&s, "update main.jsonnet")
-    };
-    deploy(&objects).succeeds();
-    let again = deploy(&objects);
-    let advice = again.succeeds().stderr.lines().filter_map(|line| line.split_once("kubemeld/create-only: "));
-    for (object, (_, paths)) in objects.iter_mut().zip(advice) {
-        *object = object.with("/metadata/annotations/kubemeld~1create-only", paths);
-    }
-    deploy(&[objects[0].clone(), objects[1].with("/metadata/annotations", json!({}))])
-        .warns_of(&["checksum"]);
-    deploy(&objects).succeeds();
-    deploy(&objects).is_silent();
 }

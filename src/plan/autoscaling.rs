@@ -1,0 +1,108 @@
+//! Leaves a workload's `replicas` to its autoscaler, until the config changes that field.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{MutexGuard, PoisonError};
+
+use serde_json::Value;
+
+use super::{Desired, Mode, Planner, collect};
+use crate::format::json::{entries, text};
+use crate::object::Object;
+
+/// Some HorizontalPodAutoscalers and KEDA ScaledObjects.
+#[derive(Default)]
+pub struct Autoscalers {
+    /// The namespace and name of each.
+    names: HashSet<[String; 2]>,
+    /// The namespace, kind and name of each one's workload.
+    workloads: HashSet<[String; 3]>,
+}
+
+impl Autoscalers {
+    /// The autoscalers among `objects`, of which those that name no namespace lie in `default_namespace`.
+    pub fn among<'a>(objects: impl IntoIterator<Item = &'a Object>, default_namespace: &str) -> Self {
+        let mut found = Self::default();
+        for object in objects {
+            if !object.is("autoscaling", "HorizontalPodAutoscaler") && !object.is("keda.sh", "ScaledObject") {
+                continue;
+            }
+            let namespace =
+                if object.namespace().is_empty() { default_namespace } else { object.namespace() };
+            let workload = &object["spec"]["scaleTargetRef"];
+            // KEDA's default.
+            let kind = workload["kind"].as_str().unwrap_or("Deployment");
+            found.names.insert([namespace, object.name()].map(String::from));
+            found.workloads.insert([namespace, kind, text(&workload["name"])].map(String::from));
+        }
+        found
+    }
+
+    fn has(&self, autoscaler: &Object) -> bool {
+        self.names.contains(&[autoscaler.namespace(), autoscaler.name()].map(String::from))
+    }
+
+    fn scale(&self, workload: &Object) -> bool {
+        self.workloads.contains(&[workload.namespace(), workload.kind(), workload.name()].map(String::from))
+    }
+}
+
+impl Planner {
+    /// Whether the live count stays. `record` is null if there is none, and then no change is known.
+    pub(super) fn leaves_replicas(&self, desired: &Desired, record: &Value, live: &Object) -> bool {
+        let is_as_recorded =
+            record.is_null() || record["spec"]["replicas"] == desired.object()["spec"]["replicas"];
+        has_another_count(desired, live) && is_as_recorded && self.is_autoscaled(live)
+    }
+
+    /// Whether only the live autoscalers of its namespace can tell if `live` has one, and they have not been listed yet.
+    pub fn needs_live_autoscalers(&self, desired: &Desired, live: &Object) -> bool {
+        has_another_count(desired, live)
+            && !self.policy.autoscalers.scale(live)
+            && !self.live_autoscalers().contains_key(live.namespace())
+    }
+
+    /// `listed` is `None` if the user may not list them.
+    pub fn note_autoscalers(&self, namespace: &str, listed: Option<Vec<Object>>) {
+        let policy = &self.policy;
+        let is_to_be_collected = |autoscaler: &Object| {
+            let has_our_tag = policy.tag.is_some() && collect::tag_of(autoscaler) == policy.tag.as_deref();
+            let has_our_label = policy.pruned_label.is_some()
+                && super::ownership::label_of(autoscaler) == policy.pruned_label.as_deref();
+            policy.collection.is_some() && (has_our_tag || has_our_label)
+        };
+        // What the config says of an autoscaler outranks its live state.
+        let counts =
+            |autoscaler: &&Object| !policy.autoscalers.has(autoscaler) && !is_to_be_collected(autoscaler);
+        let found = listed.map(|listed| Autoscalers::among(listed.iter().filter(counts), namespace));
+        self.live_autoscalers().insert(namespace.into(), found);
+    }
+
+    fn is_autoscaled(&self, live: &Object) -> bool {
+        if self.policy.autoscalers.scale(live) {
+            return true;
+        }
+        let writes = entries(&live["metadata"]["managedFields"]).iter();
+        let mut scalers =
+            writes.filter(|entry| entry["subresource"] == "scale").map(|entry| text(&entry["manager"]));
+        match self.live_autoscalers().get(live.namespace()) {
+            // Some need no HorizontalPodAutoscaler, such as cluster-proportional-autoscaler.
+            Some(Some(listed)) => listed.scale(live) || scalers.any(|manager| manager.contains("scaler")),
+            _ => scalers.any(|manager| !manager.starts_with("kubectl")),
+        }
+    }
+
+    fn live_autoscalers(&self) -> MutexGuard<'_, HashMap<String, Option<Autoscalers>>> {
+        self.live_autoscalers.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Whether the config names a count of replicas, and the live object has another.
+fn has_another_count(desired: &Desired, live: &Object) -> bool {
+    let configured = &desired.object()["spec"]["replicas"];
+    let current = &live["spec"]["replicas"];
+    desired.target.resource.scalable
+        && desired.mode != Mode::Patch
+        && configured.is_number()
+        && current.is_number()
+        && configured != current
+}

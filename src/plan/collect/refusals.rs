@@ -1,0 +1,85 @@
+//! The reasons to refuse a whole run for what it would collect.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::base::diagnostic::{Diagnostic, Failure, list_some};
+use crate::external::origin_history::OriginMatch;
+use crate::object::Object;
+use crate::object::lineage::Lineage;
+use crate::plan::{Deletion, Policy, Resolved};
+
+/// `staying` are the live objects that have the config's tag or label and are still in the config.
+pub fn refusals(garbage: &[Deletion], staying: &[Object], resolved: &Resolved, policy: &Policy) -> Failure {
+    let garbage = Vec::from_iter(garbage.iter().filter(|deletion| !deletion.is_under_way()));
+    let mut failure = Failure::default();
+    if garbage.is_empty() {
+        return failure;
+    }
+    if !policy.take_tag {
+        failure.0.extend(of_foreign_origins(&garbage, policy));
+        if failure.is_empty() {
+            failure.0.extend(of_a_change_of_namespace(&garbage, staying, resolved));
+        }
+    }
+    if policy.minds_empty_input() && !policy.unread_inputs.is_empty() {
+        let error =
+            format!("{}, and this would collect {}", policy.unread_inputs.join("; "), names(&garbage));
+        failure.add(
+            Diagnostic::new(error).hint("mend that input, or pass --allow-empty if those objects are to go"),
+        );
+    }
+    failure
+}
+
+/// A second project with a copied tag, or a second copy of the app, would collect the whole first one.
+fn of_foreign_origins(garbage: &[&Deletion], policy: &Policy) -> Vec<Diagnostic> {
+    let mut by_home = BTreeMap::<_, Vec<_>>::new();
+    for deletion in garbage {
+        let Some(theirs) = Lineage::of(&deletion.live) else { continue };
+        let is_from_a_peer =
+            || policy.peers.iter().any(|peer| peer.origin.compare(&theirs) == OriginMatch::Same);
+        if policy.lineage.compare(&theirs) == OriginMatch::Other && !is_from_a_peer() {
+            by_home.entry(theirs.home).or_default().push(*deletion);
+        }
+    }
+    let errors = by_home.into_iter().map(|(home, deletions)| {
+        let namespace = home.namespace.as_ref().map(|name| format!(" to the namespace {name}")).unwrap_or_default();
+        Diagnostic::new(format!("this would collect what was deployed from {home}{namespace}: {}", names(&deletions)))
+            .hint("a tag covers the whole cluster, so give each app and environment its own, or pass --take-tag if this config replaces that one")
+    });
+    errors.collect()
+}
+
+/// A run that empties one namespace of the app while it enters another is a move or a second copy.
+fn of_a_change_of_namespace(
+    garbage: &[&Deletion],
+    staying: &[Object],
+    resolved: &Resolved,
+) -> Option<Diagnostic> {
+    let losing = BTreeSet::from_iter(garbage.iter().map(|deletion| deletion.target.namespace.as_str()));
+    let keeping = BTreeSet::from_iter(staying.iter().map(Object::namespace));
+    let mut configured =
+        BTreeSet::from_iter(resolved.desired.iter().map(|desired| desired.target.namespace.as_str()));
+    configured.extend(resolved.unselected.iter().map(|identity| identity.namespace.as_str()));
+
+    let emptied = losing
+        .iter()
+        .find(|name| !name.is_empty() && !keeping.contains(*name) && !configured.contains(*name))?;
+    let entered = configured
+        .iter()
+        .find(|name| !name.is_empty() && !keeping.contains(*name) && !losing.contains(*name))?;
+    let lost =
+        Vec::from_iter(garbage.iter().copied().filter(|deletion| deletion.target.namespace == *emptied));
+    let error = format!(
+        "this would deploy the app to the namespace {entered}, and collect it from the namespace {emptied}: {}",
+        names(&lost)
+    );
+    Some(
+        Diagnostic::new(error)
+            .hint("give a second copy a tag of its own, or pass --take-tag if the app is to move"),
+    )
+}
+
+fn names(deletions: &[&Deletion]) -> String {
+    list_some(&Vec::from_iter(deletions.iter().map(|deletion| deletion.target.to_string())), 5)
+}

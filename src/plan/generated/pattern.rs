@@ -1,0 +1,268 @@
+//! Tells the fixed parts of a text from the generated ones, by comparing several renderings of it.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+const PEM: &str = r"(?s:-----BEGIN [A-Z ]+-----.*?-----END [A-Z ]+-----)";
+const BCRYPT: &str = r"\$2[aby]\$[0-9]{2}\$[./A-Za-z0-9]{53}";
+const TIME: &str =
+    r"(?:[0-9]{4}-[0-9]{2}-[0-9]{2}[T ])?[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?|\b[12][0-9]{9,13}\b";
+const DIGEST: &str = r"\b[0-9a-f]{32,}\b";
+
+/// A line. A PEM block within it does not end it.
+static LINE: LazyLock<Regex> = LazyLock::new(|| fixed_regex(&format!(r"(?:{PEM}|[^\n])*\n?")));
+/// A value of a known form, a run of letters and digits, or any other character.
+static WORD: LazyLock<Regex> = LazyLock::new(|| {
+    fixed_regex(&format!(
+        "(?<pem>{PEM})|(?<bcrypt>{BCRYPT})|(?<time>{TIME})|(?<digest>{DIGEST})|[A-Za-z0-9]+|(?s:.)"
+    ))
+});
+
+fn fixed_regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a fixed pattern")
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    /// A certificate or a key.
+    Pem,
+    Bcrypt,
+    Time,
+    /// It has the same length in every rendering.
+    FixedLength,
+    AnyLength,
+}
+
+/// One generated value, as the first rendering has it.
+#[derive(Debug, PartialEq)]
+pub struct Token {
+    pub text: String,
+    pub form: Form,
+}
+
+#[derive(Debug)]
+enum Part {
+    Fixed(String),
+    Generated(Token),
+}
+
+/// A text as lines of fixed and generated parts.
+#[derive(Debug)]
+pub struct Pattern(Vec<Vec<Part>>);
+
+/// What a live text has in the places of a pattern's tokens.
+#[derive(Debug, Default)]
+pub struct Found {
+    /// By each token's text.
+    pub values: HashMap<String, String>,
+    /// Whether the live text has a line that the pattern lacks, which may hold the value of a token that was not found.
+    pub has_other_lines: bool,
+}
+
+pub fn has_a_time(text: &str) -> bool {
+    WORD.captures_iter(text).any(|word| word.name("time").is_some())
+}
+
+fn lines(text: &str) -> Vec<&str> {
+    LINE.find_iter(text).map(|line| line.as_str()).filter(|line| !line.is_empty()).collect()
+}
+
+impl Pattern {
+    /// `renderings` are at least one, and the first is the one to be deployed.
+    pub fn of(renderings: &[String]) -> Self {
+        let split = Vec::from_iter(renderings.iter().map(|text| lines(text)));
+        if split.iter().any(|lines| lines.len() != split[0].len()) {
+            return Self(vec![between_common_ends(&Vec::from_iter(renderings.iter().map(String::as_str)))]);
+        }
+        Self(
+            (0..split[0].len())
+                .map(|at| parts_of_line(&Vec::from_iter(split.iter().map(|lines| lines[at]))))
+                .collect(),
+        )
+    }
+
+    pub fn tokens(&self) -> impl Iterator<Item = &Token> {
+        self.0.iter().flat_map(|line| tokens_of(line))
+    }
+
+    /// The first rendering, with `value_of` each token in its place.
+    pub fn fill(&self, value_of: impl Fn(&Token) -> String) -> String {
+        let text_of = |part: &Part| match part {
+            Part::Fixed(text) => text.clone(),
+            Part::Generated(token) => value_of(token),
+        };
+        self.0.iter().flatten().map(text_of).collect()
+    }
+
+    /// Looks for each line that has a token among the lines of `live`, so that other lines may come, go and change.
+    pub fn find_in(&self, live: &str) -> Found {
+        let mut unmatched = lines(live);
+        let mut found = Found::default();
+        if let ([line], [_]) = (&self.0[..], &unmatched[..])
+            && let [Part::Generated(token)] = &line[..]
+        {
+            // A field that is nothing but a generated value keeps whatever it has, such as a password once given.
+            found.values.insert(token.text.clone(), live.into());
+            return found;
+        }
+        if self.0.len() == 1 && unmatched.len() > 1 {
+            unmatched.insert(0, live);
+        }
+        let (generated, fixed): (Vec<_>, Vec<_>) =
+            self.0.iter().partition(|line| tokens_of(line).next().is_some());
+        let fixed =
+            std::collections::HashSet::<String>::from_iter(fixed.into_iter().map(|line| fixed_text(line)));
+        unmatched.retain(|line| !fixed.contains(line.trim_end_matches('\n')));
+        for line in generated {
+            let Some(regex) = regex_of(line) else { continue };
+            let Some(position) = unmatched.iter().position(|live| regex.is_match(live)) else { continue };
+            let captures = regex.captures(unmatched.remove(position));
+            let values = captures.iter().flat_map(|captures| captures.iter().skip(1).flatten());
+            found.values.extend(
+                tokens_of(line).zip(values).map(|(token, value)| (token.text.clone(), value.as_str().into())),
+            );
+        }
+        found.has_other_lines = !unmatched.is_empty();
+        found
+    }
+}
+
+fn tokens_of(line: &[Part]) -> impl Iterator<Item = &Token> {
+    line.iter().filter_map(|part| if let Part::Generated(token) = part { Some(token) } else { None })
+}
+
+/// Without its line break.
+fn fixed_text(line: &[Part]) -> String {
+    let text = String::from_iter(
+        line.iter().filter_map(|part| if let Part::Fixed(text) = part { Some(&**text) } else { None }),
+    );
+    text.trim_end_matches('\n').into()
+}
+
+/// It has a group for each token. `None` if the line is too large for one.
+fn regex_of(line: &[Part]) -> Option<Regex> {
+    let source = String::from_iter(line.iter().map(|part| match part {
+        Part::Fixed(text) => regex::escape(text),
+        Part::Generated(Token { form: Form::Pem, .. }) => format!("({PEM})"),
+        Part::Generated(Token { form: Form::Bcrypt, .. }) => format!("({BCRYPT})"),
+        Part::Generated(Token { form: Form::Time, .. }) => format!("({TIME})"),
+        Part::Generated(Token { form: Form::FixedLength, text }) => {
+            format!("(.{{{}}})", text.chars().count())
+        }
+        Part::Generated(Token { form: Form::AnyLength, text }) if text.contains('\n') => "((?s:.*?))".into(),
+        Part::Generated(Token { form: Form::AnyLength, .. }) => "(.*?)".into(),
+    }));
+    regex::RegexBuilder::new(&format!(r"\A{}\n?\z", source.trim_end_matches('\n')))
+        .size_limit(64 << 20)
+        .build()
+        .ok()
+}
+
+/// Word by word where all renderings have the same punctuation, so that a line may have several tokens.
+fn parts_of_line(renderings: &[&str]) -> Vec<Part> {
+    if renderings.iter().all(|line| *line == renderings[0]) {
+        return vec![Part::Fixed(renderings[0].into())];
+    }
+    let split = Vec::from_iter(renderings.iter().map(|line| Vec::from_iter(WORD.captures_iter(line))));
+    let is_punctuation = |word: &str| word.chars().count() == 1 && !word.starts_with(char::is_alphanumeric);
+    let is_alike = |words: &Vec<regex::Captures>| {
+        let agree = |(a, b): (&regex::Captures, &regex::Captures)| {
+            a[0] == b[0] || !is_punctuation(&a[0]) && !is_punctuation(&b[0])
+        };
+        words.len() == split[0].len() && words.iter().zip(&split[0]).all(agree)
+    };
+    if !split.iter().all(is_alike) {
+        return between_common_ends(renderings);
+    }
+    let mut parts = Vec::new();
+    for (at, first) in split[0].iter().enumerate() {
+        let words = Vec::from_iter(split.iter().map(|words| &words[at][0]));
+        let known_forms = [
+            ("pem", Form::Pem),
+            ("bcrypt", Form::Bcrypt),
+            ("time", Form::Time),
+            ("digest", Form::FixedLength),
+        ];
+        match known_forms.into_iter().find(|(group, _)| first.name(group).is_some()) {
+            _ if words.iter().all(|word| *word == words[0]) => parts.push(Part::Fixed(words[0].into())),
+            Some((_, form)) => parts.push(Part::Generated(Token { text: words[0].into(), form })),
+            None => parts.extend(between_common_ends(&words)),
+        }
+    }
+    parts
+}
+
+/// One token, between the start and the end that all renderings share.
+fn between_common_ends(renderings: &[&str]) -> Vec<Part> {
+    let first = renderings[0];
+    let start = renderings.iter().map(|other| common_bytes(first.chars(), other.chars())).min().unwrap_or(0);
+    let rests = Vec::from_iter(renderings.iter().map(|text| &text[start..]));
+    let end = rests
+        .iter()
+        .map(|other| common_bytes(rests[0].chars().rev(), other.chars().rev()))
+        .min()
+        .unwrap_or(0);
+    let (text, tail) = rests[0].split_at(rests[0].len() - end);
+    let has_one_length = renderings.iter().all(|other| other.len() == first.len()) && !text.contains('\n');
+    let token =
+        Token { text: text.into(), form: if has_one_length { Form::FixedLength } else { Form::AnyLength } };
+    let mut parts =
+        vec![Part::Fixed(first[..start].into()), Part::Generated(token), Part::Fixed(tail.into())];
+    parts.retain(|part| !matches!(part, Part::Fixed(text) if text.is_empty()));
+    parts
+}
+
+fn common_bytes(a: impl Iterator<Item = char>, b: impl Iterator<Item = char>) -> usize {
+    a.zip(b).take_while(|(a, b)| a == b).map(|(same, _)| same.len_utf8()).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use rstest::rstest;
+
+    use super::*;
+
+    /// The first rendering with the live values, and `?` for each that is not found.
+    fn kept(renderings: [&str; 2], live: &str) -> String {
+        let pattern = Pattern::of(&renderings.map(String::from));
+        let found = pattern.find_in(live);
+        pattern.fill(|token| found.values.get(&token.text).cloned().unwrap_or("?".into()))
+    }
+
+    #[rstest]
+    #[case::whole_field(["aaaa", "bbbb"], "once given!", "once given!")]
+    #[case::two_in_a_line(["u:aaaa@h/cc", "u:bbbb@h/dd"], "u:x+yz@h/ee", "u:x+yz@h/ee")]
+    #[case::with_punctuation(["pw=a!b?", "pw=cd(e"], "pw=wxyz", "pw=wxyz")]
+    #[case::another_line_changes(["level: 2\nkey: aaaa", "level: 2\nkey: bbbb"], "level: 1\nkey: xxxx", "level: 2\nkey: xxxx")]
+    #[case::a_line_is_added(["key: aaaa\nnew", "key: bbbb\nnew"], "key: xxxx", "key: xxxx\nnew")]
+    #[case::its_own_line_changes(["u:aaaa@new", "u:bbbb@new"], "u:xxxx@old", "u:?@new")]
+    #[case::a_prefix_changes(["newaaaa", "newbbbb"], "oldxxxx", "new?")]
+    #[case::a_suffix_is_dropped(["k=aaaa", "k=bbbb"], "k=xxxx;debug", "k=?")]
+    #[case::a_time(["at 2026-01-02T03:04:05Z", "at 2026-01-02T03:04:06Z"], "at 2020-11-12T13:14:15Z", "at 2020-11-12T13:14:15Z")]
+    #[case::a_key(
+        ["-----BEGIN KEY-----\naa\n-----END KEY-----\n", "-----BEGIN KEY-----\nbb\ncc\n-----END KEY-----\n"],
+        "-----BEGIN KEY-----\nxx\n-----END KEY-----\n",
+        "-----BEGIN KEY-----\nxx\n-----END KEY-----\n"
+    )]
+    fn live_values_take_the_places_of_generated_ones(
+        #[case] renderings: [&str; 2],
+        #[case] live: &str,
+        #[case] expected: &str,
+    ) {
+        assert_eq!(kept(renderings, live), expected);
+    }
+
+    proptest! {
+        #![proptest_config(crate::base::seeded::cases(256))]
+
+        #[test]
+        fn any_rendering_fits_its_own_pattern(first in "[a-cé:\n]{1,12}", second in "[a-cé:\n]{1,12}") {
+            let pattern = Pattern::of(&[first.clone(), second.clone()]);
+            prop_assert_eq!(pattern.fill(|token| token.text.clone()), first.clone());
+            prop_assert_eq!(kept([&first, &second], &first), first);
+        }
+    }
+}

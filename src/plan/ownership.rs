@@ -1,0 +1,207 @@
+//! Whose a live object is, read from its tag, its Tanka label, its origin and Helm's annotation.
+
+use std::fmt;
+
+use super::record::{self, Record};
+use super::{Desired, LazyLineage, Policy, collect};
+use crate::base::diagnostic::Diagnostic;
+use crate::external::origin_history::OriginMatch;
+use crate::object::lineage::Lineage;
+use crate::object::{Object, TANKA_LABEL};
+
+const HELM_RELEASE: &str = "meta.helm.sh/release-name";
+
+/// What one tag or one Tanka label names in a cluster.
+pub struct App {
+    pub tag: Option<String>,
+    pub label: Option<String>,
+    pub origin: LazyLineage,
+}
+
+/// What a config may do with a live object that it names.
+#[derive(Debug, PartialEq)]
+pub enum Ownership {
+    /// It has no owner, is this app's, or has been let go by its owner.
+    Ours,
+    /// It is this config's, and has a tag that the run was not given. The tag stays.
+    OursWithTag(String),
+    Foreign(Owner),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Owner {
+    Tag(String),
+    TankaLabel(String),
+    HelmRelease(String),
+}
+
+impl Ownership {
+    pub fn of(live: &Object, config: &Object, policy: &Policy) -> Self {
+        if let Some(release) = helm_release(live) {
+            // Flux's and Terraform's field managers have the word too.
+            if !policy.adopt.iter().any(|manager| manager.to_lowercase().contains("helm")) {
+                return Self::Foreign(Owner::HelmRelease(release.into()));
+            }
+        }
+        if policy.take_tag {
+            return Self::Ours;
+        }
+        let Some(their_tag) = collect::tag_of(live) else { return Self::by_label(live, config, policy) };
+        let our_tag = collect::tag_of(config);
+        // No two environments of a run may name one object, so a peer has dropped it.
+        if our_tag == Some(their_tag)
+            || policy.peers.iter().any(|peer| peer.tag.as_deref() == Some(their_tag))
+        {
+            return Self::Ours;
+        }
+        match (our_tag, origin_of(live, policy)) {
+            (Some(_), Some(OriginMatch::Removed | OriginMatch::NoSource)) => Self::Ours,
+            (Some(_), _) | (None, Some(OriginMatch::Other)) => Self::Foreign(Owner::Tag(their_tag.into())),
+            (None, _) => match Self::by_label(live, config, policy) {
+                Self::Ours => Self::OursWithTag(their_tag.into()),
+                foreign => foreign,
+            },
+        }
+    }
+
+    fn by_label(live: &Object, config: &Object, policy: &Policy) -> Self {
+        let our_label = label_of(config);
+        let Some(their_label) = label_of(live).filter(|label| Some(*label) != our_label) else {
+            return Self::Ours;
+        };
+        if is_label_left_over(live)
+            || policy.peers.iter().any(|peer| peer.label.as_deref() == Some(their_label))
+        {
+            return Self::Ours;
+        }
+        match origin_of(live, policy) {
+            Some(OriginMatch::Removed | OriginMatch::NoSource) => Self::Ours,
+            // The environment has turned `injectLabels` off.
+            Some(OriginMatch::Same) if our_label.is_none() => Self::Ours,
+            _ => Self::Foreign(Owner::TankaLabel(their_label.into())),
+        }
+    }
+}
+
+impl Owner {
+    /// The flag that takes an object from this owner.
+    pub fn flag(&self) -> &'static str {
+        match self {
+            Self::Tag(_) | Self::TankaLabel(_) => "--take-tag",
+            Self::HelmRelease(_) => "--adopt helm",
+        }
+    }
+
+    /// The error for a run that would write or delete `live`.
+    pub fn refusal(&self, desired: &Desired, live: &Object) -> Diagnostic {
+        let origin = Lineage::of(live).map(|origin| format!(", deployed from {}", origin.home));
+        let error = desired.error(&format!("it belongs to {self}{}", origin.unwrap_or_default()));
+        error.hint(format!("take it out of this config, or pass {} to take it over", self.flag()))
+    }
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tag(tag) => write!(f, "the app with the tag `{tag}`"),
+            Self::TankaLabel(label) => write!(f, "the Tanka environment with the label {label}"),
+            Self::HelmRelease(name) => write!(f, "the Helm release `{name}`"),
+        }
+    }
+}
+
+pub fn label_of(object: &Object) -> Option<&str> {
+    object["metadata"]["labels"][TANKA_LABEL].as_str().filter(|label| !label.is_empty())
+}
+
+/// The release that `live` belongs to, unless we have taken it over since.
+pub fn helm_release(live: &Object) -> Option<&str> {
+    live.annotation(HELM_RELEASE).filter(|_| live.annotation(record::ANNOTATION).is_none())
+}
+
+/// `None` if `live` notes no origin.
+fn origin_of(live: &Object, policy: &Policy) -> Option<OriginMatch> {
+    Some(policy.lineage.compare(&Lineage::of(live)?))
+}
+
+/// Whether a config with no label has taken `live` over from Tanka, whose label then stays on it.
+fn is_label_left_over(live: &Object) -> bool {
+    matches!(Record::of(live), Ok(Record::Ours(record)) if record["metadata"]["labels"].get(TANKA_LABEL).is_none())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use rstest::rstest;
+    use serde_json::json;
+
+    use super::*;
+    use crate::object::lineage::{ANNOTATION, Home};
+    use crate::plan::fixtures::object;
+
+    /// A ConfigMap with the marks in `words`, such as `tag=web origin=/shop`.
+    fn marked(words: &str) -> Object {
+        let mut marked = object("v1", "ConfigMap", "data: {}");
+        for (mark, value) in words.split_whitespace().filter_map(|word| word.split_once('=')) {
+            match mark {
+                "tag" => marked.set_label(collect::TAG, value),
+                "label" => marked.set_label(TANKA_LABEL, value),
+                "helm" => marked.set_annotation(HELM_RELEASE, value),
+                _ => marked.set_annotation(ANNOTATION, json!(origin(value)).to_string()),
+            }
+        }
+        marked
+    }
+
+    fn origin(path: &str) -> Lineage {
+        Lineage::new(Home { paths: vec![path.into()], ..Home::default() }, Path::new("/"))
+    }
+
+    fn policy() -> Policy {
+        let peer =
+            App { tag: Some("peer".into()), label: Some("peer".into()), origin: LazyLineage::default() };
+        Policy {
+            lineage: LazyLineage::new(|| Some(origin("/shop"))),
+            peers: [peer].into(),
+            ..Policy::default()
+        }
+    }
+
+    fn foreign_tag() -> Ownership {
+        Ownership::Foreign(Owner::Tag("a".into()))
+    }
+
+    fn foreign_label() -> Ownership {
+        Ownership::Foreign(Owner::TankaLabel("a".into()))
+    }
+
+    #[rstest]
+    #[case::no_owner("origin=/billing", "tag=a", Ownership::Ours)]
+    #[case::our_tag_and_another_origin("tag=a origin=/billing", "tag=a", Ownership::Ours)]
+    #[case::another_tag("tag=a origin=/shop", "tag=b", foreign_tag())]
+    #[case::another_tag_from_kubecfg("tag=a", "tag=b", foreign_tag())]
+    #[case::forgotten_tag("tag=a origin=/shop", "", Ownership::OursWithTag("a".into()))]
+    #[case::forgotten_tag_from_kubecfg("tag=a", "", Ownership::OursWithTag("a".into()))]
+    #[case::no_tag_and_another_origin("tag=a origin=/billing", "", foreign_tag())]
+    #[case::tag_of_a_peer("tag=peer origin=/billing", "", Ownership::Ours)]
+    #[case::tag_counts_before_label("tag=a label=a", "tag=a label=b", Ownership::Ours)]
+    #[case::another_label("label=a origin=/shop", "label=b", foreign_label())]
+    #[case::label_from_tanka("label=a", "tag=a", foreign_label())]
+    #[case::label_turned_off("label=a origin=/shop", "", Ownership::Ours)]
+    #[case::label_of_a_peer("label=peer", "label=b", Ownership::Ours)]
+    fn the_marks_tell_the_owner(#[case] live: &str, #[case] config: &str, #[case] expected: Ownership) {
+        assert_eq!(Ownership::of(&marked(live), &marked(config), &policy()), expected);
+        let taking = Policy { take_tag: true, ..policy() };
+        assert_eq!(Ownership::of(&marked(live), &marked(config), &taking), Ownership::Ours);
+    }
+
+    #[rstest]
+    #[case("kubectl", Ownership::Foreign(Owner::HelmRelease("shop".into())))]
+    #[case("helm", Ownership::Ours)]
+    #[case("helm-controller", Ownership::Ours)]
+    fn only_adopting_helm_takes_a_release(#[case] manager: &str, #[case] expected: Ownership) {
+        let policy = Policy { take_tag: true, adopt: vec![manager.into()], ..policy() };
+        assert_eq!(Ownership::of(&marked("helm=shop"), &marked(""), &policy), expected);
+    }
+}
