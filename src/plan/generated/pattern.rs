@@ -1,6 +1,6 @@
 //! Tells the fixed parts of a text from the generated ones, by comparing several renderings of it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -50,7 +50,11 @@ enum Part {
 
 /// A text as lines of fixed and generated parts.
 #[derive(Debug)]
-pub struct Pattern(Vec<Vec<Part>>);
+pub struct Pattern {
+    lines: Vec<Vec<Part>>,
+    /// Whether the renderings have different lines, so that the whole text counts as one.
+    is_undivided: bool,
+}
 
 /// What a live text has in the places of a pattern's tokens.
 #[derive(Debug, Default)]
@@ -73,18 +77,17 @@ impl Pattern {
     /// `renderings` are at least one, and the first is the one to be deployed.
     pub fn of(renderings: &[String]) -> Self {
         let split = Vec::from_iter(renderings.iter().map(|text| lines(text)));
-        if split.iter().any(|lines| lines.len() != split[0].len()) {
-            return Self(vec![between_common_ends(&Vec::from_iter(renderings.iter().map(String::as_str)))]);
+        let shape = |lines: &[&str]| (lines.len(), lines.last().is_some_and(|last| last.ends_with('\n')));
+        if split.iter().any(|lines| shape(lines) != shape(&split[0])) {
+            let texts = Vec::from_iter(renderings.iter().map(String::as_str));
+            return Self { lines: vec![between_common_ends(&texts)], is_undivided: true };
         }
-        Self(
-            (0..split[0].len())
-                .map(|at| parts_of_line(&Vec::from_iter(split.iter().map(|lines| lines[at]))))
-                .collect(),
-        )
+        let line = |at: usize| parts_of_line(&Vec::from_iter(split.iter().map(|lines| lines[at])));
+        Self { lines: (0..split[0].len()).map(line).collect(), is_undivided: false }
     }
 
     pub fn tokens(&self) -> impl Iterator<Item = &Token> {
-        self.0.iter().flat_map(|line| tokens_of(line))
+        self.lines.iter().flat_map(|line| tokens_of(line))
     }
 
     /// The first rendering, with `value_of` each token in its place.
@@ -93,30 +96,27 @@ impl Pattern {
             Part::Fixed(text) => text.clone(),
             Part::Generated(token) => value_of(token),
         };
-        self.0.iter().flatten().map(text_of).collect()
+        self.lines.iter().flatten().map(text_of).collect()
     }
 
     /// Looks for each line that has a token among the lines of `live`, so that other lines may come, go and change.
     pub fn find_in(&self, live: &str) -> Found {
-        let mut unmatched = lines(live);
+        let mut unmatched = if self.is_undivided { vec![live] } else { lines(live) };
         let mut found = Found::default();
-        if let ([line], [_]) = (&self.0[..], &unmatched[..])
+        if let ([line], [_]) = (&self.lines[..], &unmatched[..])
             && let [Part::Generated(token)] = &line[..]
         {
             // A field that is nothing but a generated value keeps whatever it has, such as a password once given.
             found.values.insert(token.text.clone(), live.into());
             return found;
         }
-        if self.0.len() == 1 && unmatched.len() > 1 {
-            unmatched.insert(0, live);
-        }
+
         let (generated, fixed): (Vec<_>, Vec<_>) =
-            self.0.iter().partition(|line| tokens_of(line).next().is_some());
-        let fixed =
-            std::collections::HashSet::<String>::from_iter(fixed.into_iter().map(|line| fixed_text(line)));
+            self.lines.iter().partition(|line| tokens_of(line).next().is_some());
+        let fixed = HashSet::<String>::from_iter(fixed.into_iter().map(|line| fixed_text(line)));
         unmatched.retain(|line| !fixed.contains(line.trim_end_matches('\n')));
         for line in generated {
-            let Some(regex) = regex_of(line) else { continue };
+            let Some(regex) = regex_of(line, self.is_undivided) else { continue };
             let Some(position) = unmatched.iter().position(|live| regex.is_match(live)) else { continue };
             let captures = regex.captures(unmatched.remove(position));
             let values = captures.iter().flat_map(|captures| captures.iter().skip(1).flatten());
@@ -142,7 +142,7 @@ fn fixed_text(line: &[Part]) -> String {
 }
 
 /// It has a group for each token. `None` if the line is too large for one.
-fn regex_of(line: &[Part]) -> Option<Regex> {
+fn regex_of(line: &[Part], is_whole_text: bool) -> Option<Regex> {
     let source = String::from_iter(line.iter().map(|part| match part {
         Part::Fixed(text) => regex::escape(text),
         Part::Generated(Token { form: Form::Pem, .. }) => format!("({PEM})"),
@@ -151,13 +151,15 @@ fn regex_of(line: &[Part]) -> Option<Regex> {
         Part::Generated(Token { form: Form::FixedLength, text }) => {
             format!("(.{{{}}})", text.chars().count())
         }
-        Part::Generated(Token { form: Form::AnyLength, text }) if text.contains('\n') => "((?s:.*?))".into(),
         Part::Generated(Token { form: Form::AnyLength, .. }) => "(.*?)".into(),
     }));
-    regex::RegexBuilder::new(&format!(r"\A{}\n?\z", source.trim_end_matches('\n')))
-        .size_limit(64 << 20)
-        .build()
-        .ok()
+    // A line may have been the last one, or become it.
+    let source = if is_whole_text {
+        format!(r"(?s)\A{source}\z")
+    } else {
+        format!(r"\A{}\n?\z", source.trim_end_matches('\n'))
+    };
+    regex::RegexBuilder::new(&source).size_limit(64 << 20).build().ok()
 }
 
 /// Word by word where all renderings have the same punctuation, so that a line may have several tokens.
