@@ -1,6 +1,6 @@
 //! Watches objects until they are ready or gone, and says why any is not.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -106,6 +106,7 @@ impl Waiter {
             failure.add(if index < MAX_EXPLAINED {
                 self.with_pod_troubles(desired, error).await
             } else {
+                self.cluster.remember_secrets(readiness::quotable_secrets(desired.object())).await;
                 error
             });
         }
@@ -243,7 +244,15 @@ impl Waiter {
     }
 
     /// The pods of a workload, or the Pod itself, as far as we may read them.
+    /// The Secrets that they or the workload name are read too, since what they report may quote one.
     pub async fn pods_of(&self, target: &Target, live: &Object) -> Vec<Object> {
+        let pods = self.read_pods(target, live).await;
+        let secrets = BTreeSet::from_iter(pods.iter().chain([live]).flat_map(readiness::quotable_secrets));
+        self.cluster.remember_secrets(Vec::from_iter(secrets)).await;
+        pods
+    }
+
+    async fn read_pods(&self, target: &Target, live: &Object) -> Vec<Object> {
         if live.is("", "Pod") {
             return self.cluster.get(target).await.ok().flatten().into_iter().collect();
         }
@@ -257,8 +266,9 @@ impl Waiter {
     }
 
     async fn with_pod_troubles(&self, desired: &Desired, error: Diagnostic) -> Diagnostic {
-        let live = self.cluster.get(&desired.target).await.ok().flatten().filter(|live| !live.is("", "Pod"));
-        with_troubles(error, &self.pods_of(&desired.target, &live.unwrap_or_default()).await)
+        let live = self.cluster.get(&desired.target).await.ok().flatten().unwrap_or_default();
+        let pods = self.pods_of(&desired.target, &live).await;
+        if live.is("", "Pod") { error } else { with_troubles(error, &pods) }
     }
 }
 

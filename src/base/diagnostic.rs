@@ -129,6 +129,13 @@ impl Diagnostic {
         start.map_or(&self.message, |start| &self.message[start + 2..])
     }
 
+    /// Its environment, message and hint, with no line break.
+    pub fn on_one_line(&self) -> String {
+        let scope = self.scope.as_ref().map(|scope| format!("[{scope}] ")).unwrap_or_default();
+        let hint = self.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
+        format!("{scope}{}{hint}", self.message).replace('\n', " ")
+    }
+
     pub fn of_shape(mut self) -> Self {
         if let Some(site) = &mut self.site {
             site.is_of_shape = true;

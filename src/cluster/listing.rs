@@ -1,11 +1,15 @@
 //! The one pager.
 
 use super::objects::collection_path;
-use super::page::Page;
+use super::page::{Page, PageItem};
 use super::transport::{MAX_REPLY_BYTES, Request};
 use super::{Cluster, Need, escape};
-use crate::object::{ApiError, Resource};
+use crate::object::{ApiError, Object, Resource, is_built_in};
 
+/// How often a list is begun before a 410 counts as its failure.
+const MAX_STARTS: usize = 4;
+
+#[derive(Clone, Copy)]
 pub struct Listing<'a> {
     pub resource: &'a Resource,
     /// Empty for all namespaces.
@@ -66,6 +70,30 @@ impl Cluster {
         Pages { cluster: self, listing, token: Some(String::new()) }
     }
 
+    /// What `read` makes of each object of a collection. The list starts again if the server answers 410, which says
+    /// that it has dropped the snapshot that the earlier pages came from.
+    pub async fn list(
+        &self,
+        listing: Listing<'_>,
+        read: impl Fn(&PageItem) -> Option<Object>,
+    ) -> Result<Vec<Object>, ApiError> {
+        let mut objects = Vec::new();
+        let mut pages = self.pages(listing);
+        let mut starts = 1;
+        loop {
+            match pages.next().await {
+                Ok(Some(page)) => objects.extend(page.items(listing.resource).filter_map(|item| read(&item))),
+                Ok(None) => return Ok(objects),
+                Err(error) if error.is(410) && starts < MAX_STARTS => {
+                    objects.clear();
+                    pages = self.pages(listing);
+                    starts += 1;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
     /// How many objects a collection has, if the server will say. That costs it a count of keys.
     pub async fn count(&self, resource: &Resource, namespace: &str) -> Option<usize> {
         let listing =
@@ -75,13 +103,13 @@ impl Cluster {
 }
 
 impl Pages<'_> {
-    /// A kind that the server lacks has no page. The server's warnings are left out: a search through
+    /// A custom kind that the server lacks has no page. The server's warnings are left out: a search through
     /// every kind would meet every deprecation.
     pub async fn next(&mut self) -> Result<Option<Page>, ApiError> {
         let Some(token) = &self.token else { return Ok(None) };
         let page: Option<Page> = match self.cluster.transport.send_quietly(&self.listing.request(token)).await
         {
-            Err(error) if error.is(404) => None,
+            Err(error) if error.is(404) && !is_built_in(self.listing.resource.group()) => None,
             reply => Some(Page::of(&reply?)?),
         };
         self.token = page.as_ref().map(Page::token).filter(|token| !token.is_empty()).map(String::from);

@@ -49,7 +49,19 @@ impl Cluster {
 
     /// Its error tells a missing object from a missing kind.
     pub async fn require(&self, target: &Target) -> Result<Object, ApiError> {
-        self.transport.send(&Request::get(object_path(target))).await?.json()
+        let live = self.transport.send(&Request::get(object_path(target))).await?.json()?;
+        secret::remember(&live);
+        Ok(live)
+    }
+
+    /// Reads these Secrets, as far as this user may, so that their values are masked in later messages.
+    pub async fn remember_secrets(&self, secrets: Vec<Target>) {
+        for target in secrets {
+            let request = Request { need: Need::Dispensable, ..Request::get(object_path(&target)) };
+            if let Ok(live) = self.transport.send_quietly(&request).await.and_then(|reply| reply.json()) {
+                secret::remember(&live);
+            }
+        }
     }
 
     /// The end of a container's log, or with `previous` that of its run before. It may hold any secret.

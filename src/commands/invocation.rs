@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::apply::{self, Pace};
-use crate::base::diagnostic::{Context, Failure, Result};
+use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
 use crate::base::files;
 use crate::base::interrupt::Interrupt;
 use crate::cli::Global;
@@ -22,7 +22,7 @@ use crate::observe::WithoutRights;
 use crate::plan::{Detail, Plan};
 use crate::render::Sources;
 use crate::report::json::JsonReport;
-use crate::report::{self, Console};
+use crate::report::{self, ClosingReport, Console};
 
 pub struct Invocation {
     pub flags: Global,
@@ -36,13 +36,16 @@ pub struct Invocation {
     pub(super) stand_in: OnceLock<Capabilities>,
     sops: OnceLock<Arc<Sops>>,
     json_report: OnceLock<Arc<JsonReport>>,
+    pub(super) closing_report: Arc<ClosingReport>,
 }
 
 impl Invocation {
     pub fn new(flags: Global) -> Self {
         report::choose_colour(flags.color);
+        let console = Console::new(flags.verbose);
         Self {
-            console: Console::new(flags.verbose),
+            closing_report: ClosingReport::new(console.clone()).into(),
+            console,
             flags,
             interrupt: Arc::default(),
             sources: OnceLock::new(),
@@ -73,17 +76,24 @@ impl Invocation {
     /// From now on the command ends with a JSON report, however it ends.
     pub fn start_json_report(&self) -> &JsonReport {
         let report = self.json_report.get_or_init(Arc::default);
-        self.leave_last_words(None);
+        let json = report.clone();
+        self.end_with(move |failure, warnings| json.text(failure, warnings));
         report
+    }
+
+    /// From now on the command ends by printing what `wording` makes of its failure, if any, and of its warnings.
+    pub fn end_with(&self, wording: impl Fn(Option<&Failure>, &[Diagnostic]) -> String + Send + 'static) {
+        self.closing_report.set(wording);
+        self.leave_last_words(None);
     }
 
     /// A runaway evaluation ends the process. It still ends with any report, and with `failure` if that is known.
     fn leave_last_words(&self, failure: Option<Failure>) {
-        let (console, json) = (self.console.clone(), self.json_report.get().cloned());
+        let console = self.console.clone();
+        let report = self.closing_report.clone();
         guard::set_last_words(move |runaway| {
             let failure = failure.as_ref().unwrap_or(runaway);
-            let stdout = json.as_ref().map(|json| json.text(Some(failure))).unwrap_or_default();
-            LastWords { stdout, stderr: console.failure_text(failure) }
+            LastWords { stdout: report.text(failure), stderr: console.failure_text(failure) }
         });
     }
 
@@ -94,10 +104,8 @@ impl Invocation {
             self.leave_last_words(Some(failure.clone()));
             sources.add_source_lines(failure);
         }
-        if let Some(json) = self.json_report.get() {
-            let printed = report::print(&json.text(outcome.as_ref().err()));
-            outcome = outcome.and_then(|code| printed.map(|()| code));
-        }
+        let printed = self.closing_report.print(outcome.as_ref().err());
+        let outcome = outcome.and_then(|code| printed.map(|()| code));
         outcome.unwrap_or_else(|failure| {
             self.console.failure(&failure);
             ExitCode::FAILURE
@@ -122,7 +130,9 @@ impl Invocation {
     fn listen_for_signals(&self) -> std::io::Result<()> {
         let (mut interrupt, mut terminate) =
             (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        let (console, stop) = (self.console.clone(), self.interrupt.clone());
+        let console = self.console.clone();
+        let stop = self.interrupt.clone();
+        let report = self.closing_report.clone();
         tokio::spawn(async move {
             let mut next = async || tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () };
             next().await;
@@ -135,7 +145,9 @@ impl Invocation {
                 tokio::select! { exit = stop.prepare_exit() => Some(exit), () = next() => None }
             };
             console.clear();
-            console.failure(&Failure::new(message));
+            let mut failure = Failure::new(message);
+            failure.add(report.print(Some(&failure)).err().unwrap_or_default());
+            console.failure(&failure);
             files::remove_scratch_folders();
             std::process::exit(1);
         });

@@ -1,7 +1,7 @@
 //! `kubemeld list`
 
 use super::Invocation;
-use crate::base::diagnostic::Result;
+use crate::base::diagnostic::{Failure, Result};
 use crate::plan::{Detail, Policy};
 use crate::report::{self, inventory};
 
@@ -14,6 +14,10 @@ pub struct List {
 
 impl List {
     pub async fn run(&self, invocation: &Invocation) -> Result<()> {
+        let is_json = self.output == "json";
+        if is_json {
+            invocation.end_with(inventory::failure_as_json);
+        }
         let session = invocation.connect(Policy::default())?;
         let namespace = invocation.flags.connection.options().namespace;
         let found = session.observer(Detail::ForWriting).inventory(None, namespace).await?;
@@ -23,10 +27,12 @@ impl List {
         for warning in inventory::mixed_origins(&found) {
             session.notices.warn(warning);
         }
-        report::print(&if self.output == "json" {
-            inventory::list_as_json(&found)
-        } else {
-            inventory::list(&found)
-        })
+        if !is_json {
+            return report::print(&inventory::list(&found));
+        }
+        let warnings = invocation.console.warnings();
+        let report =
+            inventory::with_messages(inventory::list_as_json(&found), &Failure::default(), &warnings);
+        invocation.closing_report.print_instead(&format!("{report:#}\n"))
     }
 }

@@ -22,7 +22,7 @@ impl SchemasCommand {
         let is_printed = self.output.as_os_str() == "-";
         let has_content =
             !is_printed && self.output.metadata().is_ok_and(|entry| entry.is_file() && entry.len() > 0);
-        if has_content && !Snapshot::is_one(&text::read_file(&self.output).context(cannot)?) {
+        if has_content && !is_snapshot(&text::read_file(&self.output).context(cannot)?) {
             return Err(Failure::new(format!("{}: it exists and is not a snapshot", cannot())));
         }
         let snapshot = invocation.connect(Policy::default())?.kinds().snapshot().await?.into_text();
@@ -31,4 +31,9 @@ impl SchemasCommand {
         }
         files::write_whole(&self.output, snapshot.as_bytes(), files::SHARED).context(cannot)
     }
+}
+
+/// Any JSON file may name the format, so only one that can be read as a snapshot counts.
+fn is_snapshot(text: &str) -> bool {
+    Snapshot::is_one(text) && Snapshot::parse(text).is_ok()
 }

@@ -10,10 +10,11 @@ use super::{DIFFERS, Invocation};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::cli::fleet::FleetFlags;
 use crate::cli::input::{InputFlags, OF_A_CONFIG};
+use crate::external::sops;
 use crate::fleet::{Fleet, Member};
+use crate::object::Rendered;
 use crate::observe::{self, Watched};
 use crate::plan::{Detail, Policy};
-use crate::report;
 use crate::report::inventory::{self, Placed};
 
 const PAUSE: Duration = Duration::from_secs(2);
@@ -39,7 +40,11 @@ pub struct Status {
 
 impl Status {
     pub async fn run(&self, invocation: &Invocation) -> Result<ExitCode> {
-        let (mut fleet, mut unseen) = (self.configured(invocation).await?, None);
+        if self.output == "json" && !self.watch {
+            invocation.end_with(inventory::failure_as_json);
+        }
+        let mut fleet = self.configured(invocation).await?;
+        let mut unseen = None;
         let (mut shown, mut is_well) = (HashMap::new(), false);
         if self.watch {
             invocation.interrupt.end_gently();
@@ -55,19 +60,21 @@ impl Status {
             else {
                 break;
             };
-            is_well = !standings.is_empty() && standings.iter().all(|(_, standing)| standing.is_well());
+            is_well = unseen.is_none()
+                && !standings.is_empty()
+                && standings.iter().all(|(_, standing)| standing.is_well());
             standings.retain(|(scope, now)| {
                 let place = (scope.as_ref().map(|scope| scope.to_string()), now.target.clone());
                 shown.insert(place, now.clone()).as_ref() != Some(now)
             });
             invocation.console.clear();
-            report::print(&match (self.output.as_str(), self.watch) {
-                ("json", false) => {
-                    format!("{:#}\n", inventory::status_as_json(&standings, unseen.as_deref()))
-                }
-                ("json", true) if round == 0 || !standings.is_empty() => {
-                    format!("{}\n", inventory::status_as_json(&standings, unseen.as_deref()))
-                }
+            let json = || {
+                let report = inventory::status_as_json(&standings, unseen.as_deref());
+                inventory::with_messages(report, &fleet.faults.failure, &invocation.console.warnings())
+            };
+            invocation.closing_report.print_instead(&match (self.output.as_str(), self.watch) {
+                ("json", false) => format!("{:#}\n", json()),
+                ("json", true) if round == 0 || !standings.is_empty() => format!("{}\n", json()),
                 _ => inventory::status(&standings),
             })?;
             if !self.watch || !fleet.faults.failure.is_empty() {
@@ -86,6 +93,8 @@ impl Status {
         }
         let resolved = invocation
             .render(&self.input, &self.fleet, None, policy)?
+            .advance(async |_, objects| Ok(without_ciphertext(objects)))
+            .await
             .resolve(&invocation.console.notices())
             .await;
         Ok(resolved
@@ -120,6 +129,18 @@ impl Status {
         }
         Ok(found.unseen)
     }
+}
+
+/// Nothing is written, so a value that is still encrypted is no fault. It is only not known.
+fn without_ciphertext(mut objects: Vec<Rendered>) -> Vec<Rendered> {
+    for Rendered { object, .. } in &mut objects {
+        for field in sops::encrypted_fields(object) {
+            if let Some(value) = field.lookup_mut(object) {
+                value.take();
+            }
+        }
+    }
+    objects
 }
 
 async fn read(fleet: &Fleet<Vec<Watched>>) -> Result<Vec<Placed>> {

@@ -12,7 +12,6 @@ use crate::cli::fleet::FleetFlags;
 use crate::cli::input::InputFlags;
 use crate::cli::planning::{CollectionFlags, PlanFlags};
 use crate::fleet::{Faults, Fleet};
-use crate::object::secret::DECRYPTED;
 use crate::plan::{Detail, LazyLineage, PlanFile, Policy, SavedFleet, SavedPlan};
 use crate::render::settings::agreed;
 use crate::report::diff;
@@ -113,7 +112,6 @@ impl UpdateCommand {
 
 /// The plan's, with what `flags` may add to it.
 fn policy_of(invocation: &Invocation, saved: &SavedPlan, flags: &Policy) -> Result<Policy> {
-    DECRYPTED.add(saved.decrypted.iter().cloned());
     let namespace = invocation.flags.connection.options().namespace;
     agreed("--namespace", namespace, "the plan's namespace", &Some(saved.namespace.clone()))?;
     let unsaved = [

@@ -17,7 +17,7 @@ use crate::resolve;
 
 #[derive(clap::Args)]
 pub struct Validate {
-    /// Only warn of kinds that the server lacks, or with no cluster of custom kinds that have no schema
+    /// Only warn of custom kinds that the server lacks, or that have no schema
     #[arg(long, default_value_t = true)]
     ignore_unknown: bool,
     /// Render twice, and require the same result
@@ -66,7 +66,7 @@ impl Validate {
         let errors = located(checked.err().unwrap_or_default().0, &configs);
         let warnings = || located(invocation.console.warnings(), &configs);
         if let Some(json) = json {
-            json.add_warnings(warnings());
+            json.set_located_warnings(warnings());
         } else if self.output == Some(FaultFormat::Github) {
             report::print(&github::annotations(&errors, &warnings()))?;
         }

@@ -10,8 +10,10 @@ use crate::plan::{Detail, Plan, PlanFile, SavedEnvironment, SavedPlan};
 impl Fleet<SavedPlan> {
     /// Plans each afresh, and requires it to come out as it was reviewed.
     pub async fn restore(self, detail: Detail, notices: &Notices) -> Fleet<Plan> {
-        let in_its_cluster = async |member: &Member, saved: SavedPlan| {
-            saved.check_cluster(&member.session.observer(detail).cluster_identity().await?)?;
+        let in_its_cluster = async |member: &Member, mut saved: SavedPlan| {
+            let observer = member.session.observer(detail);
+            saved.check_cluster(&observer.cluster_identity().await?)?;
+            observer.fill_in(&mut saved).await?;
             Ok((saved.config(), saved))
         };
         let restore = async |member: &Member, (resolved, saved)| {
@@ -32,7 +34,9 @@ impl Fleet<Plan> {
                     identity.map_err(|failure| failure.within(scope.as_ref()))?,
                 );
             }
-            let plan = SavedPlan::of(plan, identities[&session.cluster.login].clone());
+            let identity = identities[&session.cluster.login].clone();
+            let plan = session.observer(Detail::ForWriting).save(plan, identity).await;
+            let plan = plan.map_err(|failure| failure.within(scope.as_ref()))?;
             let Some(scope) = scope else { return Ok(PlanFile::One(plan.into())) };
             saved.push(SavedEnvironment { name: scope.environment.clone(), labels: labels.clone(), plan });
         }

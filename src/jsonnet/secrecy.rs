@@ -3,14 +3,19 @@
 //! That is certain while a Secret is being rendered, and within code that is written as one. It is
 //! suspected while `data` or `stringData` is read from anything that has a `kind`. To evaluate that
 //! `kind` early could make a sound program depend on itself, so a suspicion is settled only at the end.
+//!
+//! Jsonnet computes a value once, and another object may need it before the Secret does. So every trace waits for
+//! the end, when the Secrets' values are known and can be masked.
 
 use std::cell::RefCell;
 
 use jrsonnet_evaluator::rustc_hash::FxHashMap;
-use jrsonnet_evaluator::{IStr, ObjValue, Result, Thunk, Val};
+use jrsonnet_evaluator::{Error, IStr, ObjValue, Result, Thunk, Val};
+use serde_json::json;
 
 use super::trace::Trace;
 use crate::base::notice::Notices;
+use crate::object::{Object, secret};
 
 pub const HIDDEN: &str = "hidden, since a Secret's value was being computed";
 
@@ -44,8 +49,10 @@ struct SecretWatch {
     computing: Vec<Option<ObjValue>>,
     /// The suspect that each object was read out of.
     owners: FxHashMap<ObjValue, ObjValue>,
-    /// Traces that wait for a suspicion to be settled, or for their turn.
+    /// The traces so far, which are printed at the end.
     held: Vec<(Suspicion, String)>,
+    /// The Secrets that have been computed.
+    secrets: Vec<ObjValue>,
 }
 
 thread_local! {
@@ -55,6 +62,7 @@ thread_local! {
         computing: Vec::new(),
         owners: FxHashMap::default(),
         held: Vec::new(),
+        secrets: Vec::new(),
     });
 }
 
@@ -84,6 +92,7 @@ pub fn of_whole<T>(object: &ObjValue, compute: impl FnOnce() -> Result<T>) -> Re
     let (has_kind, owner) =
         WATCH.with_borrow(|watch| (object.has_field(watch.kind.clone()), watch.owners.get(object).cloned()));
     if has_kind && computing(Some(object), || is_secret(object))? {
+        WATCH.with_borrow_mut(|watch| watch.secrets.push(object.clone()));
         return of_secret(compute);
     }
     match owner {
@@ -132,15 +141,15 @@ pub fn read(object: &ObjValue, name: IStr) -> Result<Option<Val>> {
     Ok(value)
 }
 
-/// Prints a message of `std.trace`, now if it can be told whether it may be.
+/// Holds a message of `std.trace` until [`finish`], unless it is certain to be hidden and no other waits.
 pub fn trace(notices: &Notices, message: &str) {
     WATCH.with_borrow_mut(|watch| {
         let mut suspicion = Suspicion::default();
         for suspect in &watch.computing {
             suspicion.add(suspect.as_ref());
         }
-        if watch.held.is_empty() && (suspicion.is_certain || suspicion.suspects.is_empty()) {
-            print(notices, suspicion.is_certain, message);
+        if suspicion.is_certain && watch.held.is_empty() {
+            print(notices, true, message);
         } else {
             watch.held.push((suspicion, message.into()));
         }
@@ -149,6 +158,31 @@ pub fn trace(notices: &Notices, message: &str) {
 
 fn print(notices: &Notices, is_secret: bool, message: &str) {
     notices.log(if is_secret { format!("TRACE: ({HIDDEN})") } else { format!("TRACE: {message}") });
+}
+
+/// Has the values of a Secret masked in every later message. Gives the errors of those that cannot be computed.
+fn remember_values(secret: &ObjValue) -> Vec<Error> {
+    let mut known = json!({"apiVersion": "v1", "kind": "Secret"});
+    let mut errors = Vec::new();
+    for payload in WATCH.with_borrow(|watch| watch.payloads.clone()) {
+        match secret.get(payload.clone()) {
+            Ok(Some(Val::Obj(values))) => {
+                for key in values.fields() {
+                    match values.get(key.clone()) {
+                        Ok(value) => {
+                            let text = value.and_then(|value| value.as_str());
+                            known[payload.as_str()][key.as_str()] = text.as_deref().into();
+                        }
+                        Err(error) => errors.push(error),
+                    }
+                }
+            }
+            Ok(_) => {}
+            Err(error) => errors.push(error),
+        }
+    }
+    secret::remember(&Object(known));
+    errors
 }
 
 /// Starts an evaluation, which may be a Secret's as a whole.
@@ -160,12 +194,19 @@ pub fn begin(is_secret: bool) {
 
 /// Prints the traces that were held back, and forgets the evaluation.
 pub fn finish(notices: &Notices) {
-    for (suspicion, message) in WATCH.with_borrow_mut(|watch| std::mem::take(&mut watch.held)) {
+    let held = WATCH.with_borrow_mut(|watch| std::mem::take(&mut watch.held));
+    if !held.is_empty() {
+        for secret in WATCH.with_borrow_mut(|watch| std::mem::take(&mut watch.secrets)) {
+            remember_values(&secret);
+        }
+    }
+    for (suspicion, message) in held {
         print(notices, suspicion.holds(), &message);
     }
     WATCH.with_borrow_mut(|watch| {
         watch.computing.clear();
         watch.owners.clear();
         watch.held.clear();
+        watch.secrets.clear();
     });
 }

@@ -12,7 +12,7 @@ use super::read::{Numbered, Progress};
 use super::search::Listed;
 use crate::cluster::{Listing, PageItem};
 use crate::format::json;
-use crate::object::{Object, Resource};
+use crate::object::{Object, Resource, secret};
 use crate::plan::Planner;
 use crate::plan::collect::Badges;
 
@@ -57,6 +57,7 @@ impl Sought {
             finds.marked.extend(is_marked.then(|| metadata_of(item.whole().unwrap_or(brief))));
             return;
         };
+        secret::remember(&brief);
         finds.positions.insert(*position);
         match self.planner.judge_brief(desired, &brief) {
             Some(change) => finds.progress.decide(*position, Ok(change)),

@@ -1,10 +1,12 @@
 //! Reads what saving a plan, and checking a saved one, need to know.
 
+use std::collections::HashMap;
+
 use futures::StreamExt;
 
 use super::Observer;
 use crate::base::diagnostic::Result;
-use crate::object::{Resource, Target};
+use crate::object::{ApiError, Object, Resource, Target};
 use crate::plan::{ClusterIdentity, Plan, Resolved, SavedPlan};
 
 impl Observer {
@@ -21,16 +23,41 @@ impl Observer {
         Ok(ClusterIdentity { server: self.cluster.server.clone(), uid })
     }
 
+    /// What to save of `plan`, which must have its unchanged live objects.
+    pub async fn save(&self, plan: &Plan, cluster: ClusterIdentity) -> Result<SavedPlan> {
+        let mut whole = HashMap::new();
+        for (target, live) in self.read_each(SavedPlan::secret_deletions(plan)).await {
+            match live {
+                Ok(Some(live)) => _ = whole.insert(target, live),
+                // Without it, any write to the object makes the plan stale.
+                Ok(None) => {}
+                Err(error) if error.is(403) => {}
+                Err(error) => return Err(error.about(&target)),
+            }
+        }
+        Ok(SavedPlan::of(plan, cluster, &whole))
+    }
+
+    /// Gives `saved` the secret values that it leaves out.
+    pub async fn fill_in(&self, saved: &mut SavedPlan) -> Result<()> {
+        saved.fill_in(self.read_each(saved.targets_to_fill_from()).await)
+    }
+
     /// Plans the saved objects afresh, and requires each change to be the reviewed one.
     pub async fn restore(&self, saved: SavedPlan, mut resolved: Resolved) -> Result<Plan> {
         saved.recall_unselected(&mut resolved);
-        let reads = self.each(saved.deleted_targets(), |observer, target| async move {
+        let (steps, doomed) = tokio::join!(self.steps(&resolved), self.read_each(saved.deleted_targets()));
+        let (steps, deletions, reviewed) = saved.restore(&self.planner.policy, &resolved, steps, doomed)?;
+        reviewed.hold(self.plan_with_hooks(&resolved, steps, deletions).await?)
+    }
+
+    /// Reads each object in a version that the server has.
+    async fn read_each(&self, targets: Vec<Target>) -> HashMap<Target, Result<Option<Object>, ApiError>> {
+        let reads = self.each(targets, |observer, target| async move {
             let cluster = &observer.cluster;
             let live = async { cluster.get(&cluster.in_served_version(&target).await?).await }.await;
             (target, live)
         });
-        let (steps, doomed) = tokio::join!(self.steps(&resolved), reads.collect());
-        let (steps, deletions, reviewed) = saved.restore(&self.planner.policy, &resolved, steps, doomed)?;
-        reviewed.hold(self.plan_with_hooks(&resolved, steps, deletions).await?)
+        reads.collect().await
     }
 }

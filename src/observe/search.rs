@@ -1,14 +1,15 @@
 //! Lists the metadata of objects across kinds.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use futures::StreamExt;
 
-use crate::base::diagnostic::{Result, list_some};
+use crate::base::diagnostic::{Diagnostic, Failure, Result, list_some};
 use crate::base::parallel;
-use crate::cluster::{Cluster, Listing, Need};
-use crate::object::{self, ApiError, Object, Resource};
+use crate::cluster::{Cluster, Listing, Need, PageItem};
+use crate::object::{self, ApiError, Object, Resource, secret};
+use crate::resolve::is_kubernetes_own;
 
 const PAGE: usize = 500;
 /// So many fit in the 8 KB that proxies commonly allow a URL, however long their names.
@@ -56,9 +57,35 @@ pub fn absence(tag: &str, has_gaps: bool) -> String {
     format!("no object has the tag `{tag}`{limit}")
 }
 
+/// Fails if any of Kubernetes' own kinds is missing from what was `found`, other than for lack of rights.
+fn require_built_in_kinds(found: &[Found], unavailable: &[String]) -> Result<()> {
+    let mut causes = BTreeMap::<String, Vec<String>>::new();
+    for Found { resource, error, .. } in
+        found.iter().filter(|found| is_kubernetes_own(found.resource.group()))
+    {
+        if let Some(error) = error.as_ref().filter(|error| !error.is(403)) {
+            causes.entry(error.to_string()).or_default().push(resource.plural.clone());
+        }
+    }
+    for api_version in unavailable {
+        if api_version.split_once('/').is_some_and(|(group, _)| is_kubernetes_own(group)) {
+            causes
+                .entry("the API does not answer".into())
+                .or_default()
+                .push(format!("the kinds of {api_version}"));
+        }
+    }
+    let errors = causes.iter().map(|(cause, kinds)| {
+        Diagnostic::new(format!("cannot list {}: {cause}", list_some(kinds, 5)))
+            .hint("run again once the server answers")
+    });
+    Failure(errors.collect()).unless_failed(())
+}
+
 impl Search {
     /// By kind, and what could not be searched. Events expire by themselves, and are by far the dearest kind to search.
-    /// A kind that is neither built in nor `is_used` may fail to answer.
+    /// It fails if a built-in kind cannot be listed for any reason but rights. A kind that is neither built in nor
+    /// `is_used` gets only seconds to answer.
     pub async fn run(
         self,
         covers: impl Fn(&Resource) -> bool,
@@ -87,7 +114,7 @@ impl Search {
                 (Vec::from_iter(listed.extract_if(.., |listed| listed.resource == resource)), resource)
             });
             let searches = parallel::each(search.cluster.concurrency, work, |(listed, resource)| {
-                let is_wanted = object::is_built_in(resource.group()) || is_used(&resource);
+                let is_wanted = is_kubernetes_own(resource.group()) || is_used(&resource);
                 search.clone().kind(
                     resource,
                     if is_wanted { Need::Wanted } else { Need::Dispensable },
@@ -104,6 +131,10 @@ impl Search {
             found.iter().filter(|found| found.need == Need::Wanted).filter_map(|found| found.error.as_ref());
         if let Some(error) = errors.find(|error| error.is_general()) {
             return Err(error.clone().into());
+        }
+        require_built_in_kinds(&found, &catalogue.unavailable)?;
+        for live in found.iter().flat_map(|found| &found.objects) {
+            secret::remember(live);
         }
         let gaps = search.gaps(&found, &catalogue.unavailable);
         Ok((found, gaps))
@@ -129,7 +160,8 @@ impl Search {
             found.partial = true;
             for namespace in &self.namespaces {
                 if let Err(error) = self.list(&mut found, namespace, &done).await {
-                    found.error = Some(error);
+                    // A lack of rights in one namespace must not hide a failure in another.
+                    found.error = found.error.take().filter(|earlier| !earlier.is(403)).or(Some(error));
                 }
             }
         }
@@ -144,19 +176,9 @@ impl Search {
         let fields = &Vec::from_iter(skipped.map(|name| format!("metadata.namespace!={name}"))).join(",");
         for selector in &self.selectors {
             let listing = Listing::new(&found.resource, namespace, PAGE);
-            let mut pages = self.cluster.pages(Listing {
-                selector,
-                fields,
-                metadata_only: true,
-                need: found.need,
-                ..listing
-            });
-            while let Some(page) = pages.next().await? {
-                let items = page.items(&found.resource);
-                found.objects.extend(
-                    items.filter_map(|item| if self.needs_managers { item.whole() } else { item.brief() }),
-                );
-            }
+            let listing = Listing { selector, fields, metadata_only: true, need: found.need, ..listing };
+            let read = |item: &PageItem| if self.needs_managers { item.whole() } else { item.brief() };
+            found.objects.extend(self.cluster.list(listing, read).await?);
         }
         Ok(())
     }

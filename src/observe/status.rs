@@ -8,7 +8,8 @@ use super::Observer;
 use crate::base::diagnostic::Result;
 use crate::object::{Object, Target};
 use crate::plan::record::Record;
-use crate::plan::{Desired, Kind, Standing};
+use crate::plan::{Condition, Desired, Kind, Standing};
+use crate::readiness::{self, Readiness};
 use crate::resolve::{KindSource, ServerKinds};
 
 #[derive(Clone)]
@@ -46,10 +47,13 @@ impl Observer {
             None if kind.is_none() => kind = self.kind_of(&live).await?,
             None => {}
         }
-        Ok(match kind {
-            Some(kind) => self.planner.standing(target, &kind, live, config.as_deref()),
-            None => Standing::missing(target),
-        })
+        let Some(kind) = kind else { return Ok(Standing::missing(target)) };
+        let secrets = readiness::quotable_secrets(&live);
+        let standing = self.planner.standing(target, &kind, live, config.as_deref());
+        if standing.state != Condition::Seen(Readiness::Ready) {
+            self.cluster.remember_secrets(secrets).await;
+        }
+        Ok(standing)
     }
 
     async fn kind_of(&self, object: &Object) -> Result<Option<Kind>> {

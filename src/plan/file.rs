@@ -1,9 +1,10 @@
 //! The file of `--save-plan`: one config's plan, or a fleet's.
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::SavedPlan;
-use super::saved::{FLEET_VERSION, FORMAT, VERSION};
+use super::saved::{EARLIER_FLEET_VERSION, FORMAT, VERSION};
 use crate::base::diagnostic::{Context, Failure, Result};
 use crate::format::selector::Labels;
 
@@ -31,28 +32,32 @@ pub struct SavedEnvironment {
     pub plan: SavedPlan,
 }
 
+#[derive(Deserialize)]
+struct Header {
+    format: String,
+    version: u64,
+    /// Only a fleet's plan has these.
+    environments: Option<IgnoredAny>,
+}
+
 impl PlanFile {
     pub fn of_fleet(environments: Vec<SavedEnvironment>, order_by: Option<String>) -> Self {
-        Self::Fleet(SavedFleet { format: FORMAT.into(), version: FLEET_VERSION, order_by, environments })
+        Self::Fleet(SavedFleet { format: FORMAT.into(), version: VERSION, order_by, environments })
     }
 
     pub fn parse(name: &str, text: &str) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Header {
-            format: String,
-            version: u64,
-        }
         // The parser's own message may quote a Secret's value.
         let place = |error: serde_json::Error| format!("line {}", error.line());
         let header: Header = serde_json::from_str(text)
             .map_err(place)
             .context(|| format!("{name} is not a saved plan, or is damaged"))?;
         let file = match (header.format.as_str(), header.version) {
+            (FORMAT, EARLIER_FLEET_VERSION) => serde_json::from_str(text).map(Self::Fleet),
+            (FORMAT, VERSION) if header.environments.is_some() => serde_json::from_str(text).map(Self::Fleet),
             (FORMAT, 1..=VERSION) => serde_json::from_str(text).map(Self::One),
-            (FORMAT, FLEET_VERSION) => serde_json::from_str(text).map(Self::Fleet),
             (FORMAT, version) => {
                 return Err(Failure::new(format!(
-                    "the plan {name} has format version {version}, and this kubemeld reads up to version {FLEET_VERSION}"
+                    "the plan {name} has format version {version}, and this kubemeld reads up to version {VERSION}"
                 )));
             }
             _ => return Err(Failure::new(format!("{name} is not a saved plan"))),
@@ -70,9 +75,9 @@ impl PlanFile {
         Ok(self)
     }
 
-    /// Whether a file's content is a plan of any version, whole or not.
+    /// Whether a file's content is a plan of any version.
     pub fn is_one(text: &str) -> bool {
-        text.contains(&format!("\"{FORMAT}\""))
+        serde_json::from_str::<Header>(text).is_ok_and(|header| header.format == FORMAT)
     }
 
     pub fn to_text(&self) -> String {
@@ -92,8 +97,18 @@ mod tests {
     #[case(FIRST)]
     #[case(include_str!("../../testdata/plan-v2.json"))]
     #[case(include_str!("../../testdata/plan-v3.json"))]
+    #[case(include_str!("../../testdata/plan-v4.json"))]
     fn a_stored_sample_opens_whole(#[case] sample: &str) {
         assert_eq!(PlanFile::parse("sample", sample).unwrap().to_text(), sample);
+    }
+
+    #[rstest]
+    #[case(FIRST, true)]
+    #[case(r#"{"format": "kubemeld-plan", "version": 99}"#, true)]
+    #[case(r#"{"kind": "ServiceAccount", "metadata": {"name": "kubemeld-plan"}}"#, false)]
+    #[case(r#"{ format: "kubemeld-plan", version: 1 }"#, false)]
+    fn only_its_header_makes_a_file_a_plan(#[case] text: &str, #[case] is_plan: bool) {
+        assert_eq!(PlanFile::is_one(text), is_plan);
     }
 
     #[test]

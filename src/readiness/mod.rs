@@ -3,10 +3,12 @@
 mod conditions;
 mod criterion;
 mod pods;
+mod references;
 mod workloads;
 
 pub use criterion::{Criterion, READY_WHEN};
 pub use pods::{culprit, secret_names, selector, trouble};
+pub use references::quotable_secrets;
 
 use crate::format::json::{entries, text};
 use crate::object::{Object, Resource};

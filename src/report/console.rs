@@ -8,7 +8,7 @@ use std::time::Duration;
 use anstyle::AnsiColor;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::{paint, printable, wants_colour};
+use super::{paint, printable, printable_message, wants_colour};
 use crate::apply::Event;
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::notice::{Notice, Notices, Scope};
@@ -43,8 +43,8 @@ impl Console {
         Notices::new(move |notice| match notice {
             Notice::Warning(text) => console.warn(Diagnostic::new(text)),
             Notice::Doubt(doubt) => console.warn(doubt),
-            Notice::Log(text) => console.line(&printable(&text)),
-            Notice::Decision(text) if console.verbosity >= 1 => console.line(&printable(&text)),
+            Notice::Log(text) => console.line(&printable_message(&text)),
+            Notice::Decision(text) if console.verbosity >= 1 => console.line(&printable_message(&text)),
             Notice::Request(text) if console.verbosity >= 2 => console.line(&printable(&text)),
             Notice::Decision(_) | Notice::Request(_) => {}
             Notice::Phase(name, total) => console.start_bar(name, total),
@@ -93,7 +93,7 @@ impl Console {
 
     pub fn failure_text(&self, failure: &Failure) -> String {
         let label = paint("error:", AnsiColor::Red.on_default().bold(), self.colour);
-        failure.0.iter().map(|error| format!("{label} {}\n", printable(&error.to_string()))).collect()
+        failure.0.iter().map(|error| format!("{label} {}\n", printable_message(&error.to_string()))).collect()
     }
 
     /// Prints text that is ready to show, and ends no line of its own.
@@ -108,16 +108,14 @@ impl Console {
         }
     }
 
-    /// Those so far, each once.
+    /// The warnings that have been printed, each once.
     pub fn warnings(&self) -> Vec<Diagnostic> {
         self.warnings.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     fn warn(&self, warning: Diagnostic) {
-        let scope = warning.scope.as_ref().map(|scope| format!("[{scope}] ")).unwrap_or_default();
-        let hint = warning.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
-        let text = format!("{scope}{}{hint}", warning.message);
-        let line = printable(&text.replace('\n', " "));
+        let text = warning.on_one_line();
+        let line = printable_message(&text);
         if self.warned.lock().unwrap_or_else(PoisonError::into_inner).insert(text) {
             self.warnings.lock().unwrap_or_else(PoisonError::into_inner).push(warning);
             self.line(&format!(

@@ -8,8 +8,8 @@ use anstyle::{AnsiColor, Style};
 use super::definitions::SchemaChange;
 use super::digest::{Digest, Shared, Topic};
 use super::view::{Peculiarity, View};
-use super::{paint, printable, unified, wants_colour, words};
-use crate::base::diagnostic::list_some;
+use super::{paint, printable, printable_message, unified, wants_colour, words};
+use crate::base::diagnostic::{Diagnostic, list_some};
 use crate::plan::Action;
 use crate::plan::hooks::Call;
 
@@ -76,6 +76,12 @@ pub fn summary(views: &[View]) -> String {
         )
     });
     lines(&Vec::from_iter(entries.into_iter().map(|entry| entry.view))) + &String::from_iter(shared)
+}
+
+/// The lines with which the summary of a `diff` that has failed starts.
+pub fn error_lines(errors: &[Diagnostic]) -> String {
+    let label = paint("error   ", AnsiColor::Red.on_default(), wants_colour(&std::io::stdout()));
+    errors.iter().map(|error| format!("{label} {}\n", printable_message(&error.on_one_line()))).collect()
 }
 
 pub fn lines(views: &[View]) -> String {

@@ -2,13 +2,25 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use super::file_name::NameFormat;
 use super::show::Format;
 use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
-use crate::object::{Identity, Rendered};
+use crate::base::files;
+use crate::object::{Identity, Object, Rendered, secret};
+
+/// The permissions of an object's file. Only this user may read a secret value.
+pub(super) fn mode_for(object: &Object) -> u32 {
+    if secret::is_held_by(object) { files::PRIVATE } else { files::SHARED }
+}
+
+/// Fails if the file exists.
+pub(super) fn create_new(path: &Path, mode: u32) -> io::Result<File> {
+    File::options().write(true).create_new(true).mode(mode).open(path)
+}
 
 pub fn export(objects: &[Rendered], folder: &Path, names: &NameFormat, format: Format) -> Result<()> {
     // A fault in the template would be the same for every object, so the first is enough.
@@ -28,7 +40,8 @@ pub fn export(objects: &[Rendered], folder: &Path, names: &NameFormat, format: F
     objects.iter().zip(paths).try_for_each(|(rendered, path)| {
         let path = folder.join(path);
         fs::create_dir_all(path.parent().unwrap_or(folder))
-            .and_then(|()| File::create_new(&path)?.write_all(format.document(&rendered.object).as_bytes()))
+            .and_then(|()| create_new(&path, mode_for(&rendered.object)))
+            .and_then(|mut file| file.write_all(format.document(&rendered.object).as_bytes()))
             .context(|| cannot(&path))
     })
 }

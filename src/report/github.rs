@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::printable;
 use crate::base::diagnostic::Diagnostic;
 use crate::jsonnet::absolute;
+use crate::object::secret;
 
 pub fn annotations(errors: &[Diagnostic], warnings: &[Diagnostic]) -> String {
     let errors = errors.iter().map(|error| annotation("error", error));
@@ -25,7 +26,7 @@ fn annotation(level: &str, diagnostic: &Diagnostic) -> String {
     });
     let scope = diagnostic.scope.as_ref().map(|scope| format!("[{scope}] ")).unwrap_or_default();
     let hint = diagnostic.hint.as_ref().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
-    let message = escaped(&format!("{scope}{}{hint}", diagnostic.message));
+    let message = escaped(&secret::scrub_message(&format!("{scope}{}{hint}", diagnostic.message)));
     format!("::{level} {}::{message}\n", Vec::from_iter(properties).join(","))
 }
 

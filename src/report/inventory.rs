@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::json::{identity, within};
+use super::json::{diagnostics, identity, scrub, within};
 use super::table;
-use crate::base::diagnostic::{clip, list_some};
+use crate::base::diagnostic::{Diagnostic, Failure, clip, list_some};
 use crate::base::notice::Scope;
+use crate::object::secret;
 use crate::observe::inventory::{Badge, Installation, Inventory};
 use crate::plan::{Condition, Standing};
 use crate::readiness::Readiness;
@@ -53,7 +54,7 @@ pub fn mixed_origins(inventory: &Inventory) -> impl Iterator<Item = String> {
     })
 }
 
-pub fn list_as_json(Inventory { installations, unseen }: &Inventory) -> String {
+pub fn list_as_json(Inventory { installations, unseen }: &Inventory) -> Value {
     let entry = |(mark, Installation { targets, namespaces, last_write, lineage, .. }): (
         &Badge,
         &Installation,
@@ -64,22 +65,36 @@ pub fn list_as_json(Inventory { installations, unseen }: &Inventory) -> String {
         });
         json!({"name": name, "by": kind, "objects": targets.len(), "namespaces": namespaces, "origin": origin, "lastWrite": last_write})
     };
-    format!(
-        "{:#}\n",
-        json!({"version": VERSION, "deployments": Value::from_iter(installations.iter().map(entry)), "unseen": unseen})
-    )
+    json!({"version": VERSION, "deployments": Value::from_iter(installations.iter().map(entry)), "unseen": unseen})
+}
+
+/// The JSON report of a `list` or `status` that has failed before it had a result.
+pub fn failure_as_json(failure: Option<&Failure>, warnings: &[Diagnostic]) -> String {
+    let Some(failure) = failure else { return String::new() };
+    format!("{:#}\n", with_messages(json!({"version": VERSION}), failure, warnings))
+}
+
+/// A JSON report of `list` or `status`, with `errors` and `warnings` if there are any.
+pub fn with_messages(mut report: Value, failure: &Failure, warnings: &[Diagnostic]) -> Value {
+    for (name, messages) in [("errors", &failure.0[..]), ("warnings", warnings)] {
+        if !messages.is_empty() {
+            report[name] = diagnostics(messages);
+            scrub(&mut report[name]);
+        }
+    }
+    report
 }
 
 /// With its environment, if the run has many.
 pub type Placed = (Option<Arc<Scope>>, Standing);
 
-fn state_of(standing: &Standing) -> (&'static str, Option<&String>) {
+fn state_of(standing: &Standing) -> (&'static str, Option<String>) {
     match &standing.state {
         Condition::Seen(Readiness::Ready) => ("ready", None),
-        Condition::Seen(Readiness::Pending(why)) => ("pending", Some(why)),
-        Condition::Seen(Readiness::Failed(why)) => ("failed", Some(why)),
+        Condition::Seen(Readiness::Pending(why)) => ("pending", Some(secret::scrub_message(why))),
+        Condition::Seen(Readiness::Failed(why)) => ("failed", Some(secret::scrub_message(why))),
         Condition::Missing => ("missing", None),
-        Condition::Unseen(why) => ("unseen", Some(why)),
+        Condition::Unseen(why) => ("unseen", Some(secret::scrub_message(why))),
     }
 }
 
@@ -96,7 +111,7 @@ pub fn status(standings: &[Placed]) -> String {
         });
         let lacks_record = standing.drift.is_none() && matches!(standing.state, Condition::Seen(_));
         let notes = why
-            .map(|why| clip(why, 200))
+            .map(|why| clip(&why, 200))
             .into_iter()
             .chain(drift)
             .chain(lacks_record.then(|| "no record".into()));
@@ -120,7 +135,7 @@ pub fn status_as_json(standings: &[Placed], unseen: Option<&str>) -> Value {
         entry
     };
     let mut report = json!({"version": VERSION, "objects": Value::from_iter(standings.iter().map(entry)), "unseen": unseen});
-    super::json::scrub(&mut report);
+    scrub(&mut report);
     report
 }
 
@@ -145,7 +160,7 @@ mod tests {
         };
         let inventory =
             Inventory { installations: [(Badge::Tag("shop".into()), installation)].into(), unseen: None };
-        assert_eq!(list_as_json(&inventory), include_str!("../../testdata/list-v1.json"));
+        assert_eq!(format!("{:#}\n", list_as_json(&inventory)), include_str!("../../testdata/list-v1.json"));
     }
 
     #[test]

@@ -12,7 +12,7 @@ use crate::base::notice::Scope;
 use crate::fleet::{Fate, Fleet, Member};
 use crate::merge::Edit;
 use crate::object::Target;
-use crate::object::secret::DECRYPTED;
+use crate::object::secret::{self, DECRYPTED};
 use crate::plan::{Action, Comparison, Plan, Refusal, Step};
 
 const VERSION: u32 = 1;
@@ -23,7 +23,8 @@ pub struct JsonReport {
     /// By each member's position.
     sections: Mutex<BTreeMap<usize, EnvironmentReport>>,
     is_of_fleet: AtomicBool,
-    warnings: OnceLock<Vec<Diagnostic>>,
+    /// The warnings with their source lines, if the command has looked for those.
+    located_warnings: OnceLock<Vec<Diagnostic>>,
 }
 
 #[derive(Default)]
@@ -74,8 +75,8 @@ impl JsonReport {
         self.is_of_fleet.store(is_many, Ordering::Relaxed);
     }
 
-    pub fn add_warnings(&self, warnings: Vec<Diagnostic>) {
-        self.warnings.get_or_init(|| warnings);
+    pub fn set_located_warnings(&self, warnings: Vec<Diagnostic>) {
+        self.located_warnings.get_or_init(|| warnings);
     }
 
     pub fn event(&self, member: &Member, event: &Event) {
@@ -90,7 +91,7 @@ impl JsonReport {
         }
     }
 
-    pub fn text(&self, failure: Option<&Failure>) -> String {
+    pub fn text(&self, failure: Option<&Failure>, warnings: &[Diagnostic]) -> String {
         let (sections, errors) = (self.sections(), || failure.iter().flat_map(|failure| &failure.0));
         let all = |part: fn(&EnvironmentReport) -> &Vec<Value>| -> Vec<Value> {
             let placed = |section| {
@@ -102,7 +103,8 @@ impl JsonReport {
             "version": VERSION,
             "success": failure.is_none(),
             "objects": all(|section| &section.entries),
-            "errors": errors().map(|one| within(error(one), one.scope.as_deref())).collect::<Value>(),
+            "errors": diagnostics(errors()),
+            "warnings": diagnostics(self.located_warnings.get().map_or(warnings, Vec::as_slice)),
         });
         let hooks = all(|section| &section.hooks);
         if !hooks.is_empty() {
@@ -111,10 +113,6 @@ impl JsonReport {
         if self.is_of_fleet.load(Ordering::Relaxed) {
             let mut failed = Vec::from_iter(errors().filter_map(|error| error.scope.as_ref()));
             report["environments"] = environments(&sections, &mut failed);
-        }
-        if let Some(warnings) = self.warnings.get() {
-            report["warnings"] =
-                warnings.iter().map(|one| within(error(one), one.scope.as_deref())).collect();
         }
         if !DECRYPTED.is_empty() {
             scrub(&mut report);
@@ -255,9 +253,17 @@ fn field(edit: &Edit) -> Value {
     json!({"path": edit.path.to_string(), "cause": cause, "managers": edit.drift.as_deref().unwrap_or_default()})
 }
 
+/// The entries of `errors` or `warnings`.
+pub(super) fn diagnostics<'a>(all: impl IntoIterator<Item = &'a Diagnostic>) -> Value {
+    all.into_iter().map(|one| within(error(one), one.scope.as_deref())).collect()
+}
+
 fn error(error: &Diagnostic) -> Value {
     let (file, line) = error.file_and_line();
-    let mut entry = json!({"message": error.message, "details": error.details, "hint": error.hint, "file": file, "line": line});
+    let message = secret::scrub_message(&error.message);
+    let details = Vec::from_iter(error.details.iter().map(|line| secret::scrub_message(line)));
+    let hint = error.hint.as_deref().map(secret::scrub_message);
+    let mut entry = json!({"message": message, "details": details, "hint": hint, "file": file, "line": line});
     if let Some(rule) = error.site.as_ref().and_then(|site| site.rule) {
         entry["rule"] = rule.into();
     }

@@ -1,5 +1,6 @@
 //! Everything that kubemeld prints.
 
+mod closing;
 mod console;
 mod definitions;
 pub mod diff;
@@ -21,10 +22,11 @@ mod words;
 use std::io::{self, ErrorKind, Write};
 use std::sync::OnceLock;
 
+pub use closing::ClosingReport;
 pub use console::Console;
 
 use crate::base::diagnostic::{Context, Result};
-use crate::object::secret::DECRYPTED;
+use crate::object::secret::{self, DECRYPTED};
 
 /// Writes to standard output. A reader that has gone, such as `head`, is no error.
 pub fn print(text: &str) -> Result<()> {
@@ -78,6 +80,12 @@ fn printable(text: &str) -> String {
         }
     }
     out
+}
+
+/// The same for an error, a warning or a line of a log. A server, a controller or a program may have put any Secret's
+/// value into one of those.
+fn printable_message(message: &str) -> String {
+    printable(&secret::scrub_message(message))
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ use crate::base::notice::Scope;
 use crate::fleet::Fleet;
 use crate::format::json;
 use crate::merge::Edit;
+use crate::object::secret::SecretFields;
 use crate::object::{Object, Target, secret};
 use crate::plan::hooks::{Call, Phase};
 use crate::plan::record::{self, Record};
@@ -179,7 +180,13 @@ impl<'a> View<'a> {
             }
         };
         let action = step.change.action().unwrap_or(Action::Update);
-        let (edits, live) = (step.edits(), step.change.live().map_or(&Value::Null, |live| live));
+        let absent = Object::default();
+        let live = step.change.live().unwrap_or(&absent);
+        let mut edits = step.edits();
+        let secret_fields = SecretFields::of(desired.object(), live);
+        for edit in edits.iter_mut().filter(|edit| secret_fields.include(&edit.path)) {
+            edit.address = secret::address_without_value(&edit.address, [&edit.before, &edit.after]);
+        }
         Some(Self {
             unconfirmed: step.is_unconfirmed(),
             restarts_pods: step.restarts_pods(&edits),

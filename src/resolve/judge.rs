@@ -8,8 +8,9 @@ use serde_json::Value;
 
 use super::KnownKinds;
 use super::kinds::{Absence, KindSource, Lookup, TypeName, type_name};
-use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::diagnostic::{Diagnostic, Failure, Result, list_some};
 use crate::base::notice::Notices;
+use crate::external::sops;
 use crate::format::field_path::FieldPath;
 use crate::jsonnet::guard;
 use crate::object::secret::PLACEHOLDERS;
@@ -98,11 +99,29 @@ pub async fn objections(
             }
             None => {}
         }
+        errors.0.extend(ciphertext(config));
         let mut more = certain(&faults, config, notices);
         without_repeats(&mut more, &errors);
         [errors.0, more].concat()
     });
     Ok(each.collect())
+}
+
+/// An error if the object has a value that is still encrypted, which would take the place of the working one.
+pub(super) fn ciphertext(rendered: &Rendered) -> Option<Diagnostic> {
+    if !sops::holds_ciphertext(&rendered.object) {
+        return None;
+    }
+    let mut fields = sops::encrypted_fields(&rendered.object);
+    fields.sort_by_key(|field| *field == FieldPath::keys(&["sops"]));
+    let (first, others) = fields.split_first()?;
+    let mut error =
+        rendered.error(first.clone(), "it is still encrypted by SOPS, and its ciphertext would be written");
+    if !others.is_empty() {
+        let names = Vec::from_iter(others.iter().map(ToString::to_string));
+        error = error.detail(format!("also encrypted: {}", list_some(&names, 5)));
+    }
+    Some(error.hint("read its file with `decrypt(importstr 'FILE')` from kubemeld.libsonnet, or name the file as an input"))
 }
 
 fn certain(faults: &[Fault], rendered: &Rendered, notices: &Notices) -> Vec<Diagnostic> {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 
+use super::known::{group_of, is_kubernetes_own};
 use crate::base::diagnostic::{Result, did_you_mean};
 use crate::base::parallel;
 use crate::object::{Object, Rendered, Resource, Spellings, is_built_in};
 use crate::plan::Kind;
-use crate::schema::{Definition, Schema};
+use crate::schema::{Definition, Schema, lifecycle};
 
 const SIDE_BY_SIDE: usize = 32;
 
@@ -70,8 +71,14 @@ pub enum Absence {
 pub enum Lookup {
     /// `settled` unless a fresher schema may be had.
     Known { kind: Kind, settled: bool },
-    /// `may_come` if a controller may yet define it, and it looks like no mistake.
-    Unknown { hint: Option<String>, may_come: bool, absence: Option<Absence> },
+    Unknown {
+        hint: Option<String>,
+        /// Whether a controller may yet define it, and it looks like no mistake.
+        may_come: bool,
+        absence: Option<Absence>,
+        /// What is wrong, if it is meant to be a built-in kind, so that no CRD could supply it.
+        mistake: Option<String>,
+    },
 }
 
 /// `earlier` are the CRDs that the run writes before any of `objects`.
@@ -117,6 +124,7 @@ pub async fn look_up(
     for name in unknown {
         let is_defined = definition_of(&name).is_some();
         let (mut hint, mut is_expected, absence) = (None, false, source.absence(&name, is_defined));
+        let mut mistake = None;
         if with_hints || absence.is_some() {
             let mut known = source.kinds_near(&name.0).await;
             for definition in &definitions {
@@ -124,7 +132,16 @@ pub async fn look_up(
                     definition.versions().map(|(version, _)| (version, definition.kind().to_owned())),
                 );
             }
+            if absence.is_none() && is_meant_to_be_built_in(&name, &known) {
+                let removal = source
+                    .minor_version()
+                    .await
+                    .and_then(|minor| lifecycle::removal(&name.0, &name.1, minor));
+                let unknown = format!("unknown kind: the server has no such kind in {}", name.0);
+                mistake = Some(removal.map_or(unknown.clone(), |removal| format!("{unknown}: {removal}")));
+            }
             let advice = match absence {
+                None if mistake.is_some() => None,
                 None => {
                     Some("install its CRD or add that to the config; --ignore-unknown skips such objects")
                 }
@@ -135,9 +152,21 @@ pub async fn look_up(
             hint = suggest(&name, &known).filter(|_| !is_named).or(advice.map(String::from));
             is_expected = may_come(&name, &known);
         }
-        kinds.insert(name, Lookup::Unknown { hint, may_come: is_expected, absence });
+        kinds.insert(name, Lookup::Unknown { hint, may_come: is_expected, absence, mistake });
     }
     Ok(kinds)
+}
+
+/// Whether its group is one of Kubernetes' own, or is a letter away from the group of a built-in kind of that name.
+fn is_meant_to_be_built_in((api_version, kind): &TypeName, known: &[TypeName]) -> bool {
+    let group = group_of(api_version);
+    let is_near = |(other_version, other_kind): &TypeName| {
+        let other_group = group_of(other_version);
+        other_kind == kind
+            && is_kubernetes_own(other_group)
+            && strsim::damerau_levenshtein(group, other_group) <= 1
+    };
+    is_kubernetes_own(group) || known.iter().any(is_near)
 }
 
 /// What the user may have meant by a kind that neither the cluster nor the config defines.
@@ -152,11 +181,9 @@ fn suggest((api_version, kind): &TypeName, known: &[TypeName]) -> Option<String>
 /// Kinds that controllers define have alike names, such as `K8sAllowedRepos` and `K8sAllowedReposV2`, so only
 /// the slightest difference counts as a slip.
 fn may_come((api_version, kind): &TypeName, known: &[TypeName]) -> bool {
-    let group_of =
-        |api_version: &'_ str| api_version.split_once('/').map_or("", |(group, _)| group).to_owned();
     let is_meant = |(version, other): &TypeName| {
         group_of(version) == group_of(api_version)
             && strsim::damerau_levenshtein(&other.to_lowercase(), &kind.to_lowercase()) <= 1
     };
-    !is_built_in(&group_of(api_version)) && !known.iter().any(is_meant)
+    !is_built_in(group_of(api_version)) && !known.iter().any(is_meant)
 }

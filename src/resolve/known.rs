@@ -118,13 +118,14 @@ impl Known {
     }
 }
 
-fn is_kubernetes_own(group: &str) -> bool {
+/// Whether Kubernetes itself defines the kinds of this API group.
+pub fn is_kubernetes_own(group: &str) -> bool {
     const MORE: [&str; 4] =
         ["authentication.k8s.io", "authorization.k8s.io", "events.k8s.io", "resource.k8s.io"];
     is_built_in(group) || MORE.contains(&group)
 }
 
-fn group_of(api_version: &str) -> &str {
+pub(super) fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 

@@ -13,14 +13,14 @@ use std::sync::Arc;
 
 pub use kinds::{KindSource, TypeName};
 use kinds::{Lookup, type_name};
-pub use known::{BUILT_IN_VERSIONS, KnownKinds};
+pub use known::{BUILT_IN_VERSIONS, KnownKinds, is_kubernetes_own};
 pub use server::ServerKinds;
 
 use crate::base::diagnostic::{Failure, Result};
 use crate::base::notice::Notices;
 use crate::format::field_path::FieldPath;
-use crate::object::{self, Identity, Rendered, Resource};
-use crate::plan::hooks::{Hook, Phase};
+use crate::object::{self, Identity, Rendered, Resource, secret};
+use crate::plan::hooks::{Hook, Phase, Terms};
 use crate::plan::{self, Desired, Kind, Policy, Purpose, Resolved};
 use crate::schema::{self, Findings, Schema};
 
@@ -34,6 +34,9 @@ pub async fn resolve(
     if !object::is_path_segment(&policy.namespace) {
         return Err(Failure::new(format!("`{}` is not a namespace's name", policy.namespace)));
     }
+    for rendered in &objects {
+        secret::remember(&rendered.object);
+    }
     let mut selection = policy.selection.clone();
     if !selection.is_everything() {
         selection.spellings = source.spellings().await?;
@@ -44,8 +47,9 @@ pub async fn resolve(
     let mut hooks = hooks::set_aside(&mut objects, &mut unselected, policy, notices);
     let unselected = unselected.iter().map(|rendered| Identity::of(&rendered.object)).collect();
     let (mut unknown, mut without_schema) = (Vec::new(), Vec::new());
-    let mut kinds =
-        kinds::look_up(&objects, &policy.earlier_definitions, source, !policy.ignore_unknown).await?;
+    let is_validation = policy.purpose == Purpose::Validate;
+    let with_hints = is_validation || !policy.ignore_unknown;
+    let mut kinds = kinds::look_up(&objects, &policy.earlier_definitions, source, with_hints).await?;
     let (mut placed, mut failure) = (Vec::with_capacity(objects.len()), Failure::default());
     let mut uses_default_namespace = false;
     let is_ready_to_write = |rendered: &&Rendered| {
@@ -57,6 +61,9 @@ pub async fn resolve(
     for mut rendered in objects {
         let terms = hooks::terms(&rendered, policy);
         let faults = Desired::check_metadata(&rendered, terms.is_some()).err().unwrap_or_default();
+        if policy.purpose != Purpose::Delete || terms.as_ref().is_some_and(Terms::runs_on_deletion) {
+            failure.0.extend(judge::ciphertext(&rendered));
+        }
 
         let is_late = first_wave.is_some_and(|first| match terms {
             Some(terms) => terms.moments.iter().all(|moment| moment.0 == Phase::Post),
@@ -85,6 +92,9 @@ pub async fn resolve(
                 unknown.push(Identity::of(&rendered.object));
                 without_schema.push(rendered);
             }
+            Lookup::Unknown { mistake: Some(cause), hint, .. } if is_validation || !policy.ignore_unknown => {
+                failure.add(rendered.error(FieldPath::default(), cause).maybe_hint(hint.clone()));
+            }
             Lookup::Unknown { .. } if policy.ignore_unknown => {
                 let (identity, version) = (Identity::of(&rendered.object), rendered.object.api_version());
                 notices.warn(format!("{identity} is skipped: the server has no such kind in {version}"));
@@ -103,7 +113,7 @@ pub async fn resolve(
         }
         failure.add(faults);
     }
-    if policy.purpose == Purpose::Validate {
+    if is_validation {
         let all = Vec::from_iter(placed.iter().chain(&without_schema));
         judge::warn_of_deprecations(&all, &policy.earlier_definitions, source, notices).await;
         let mut errors = judge::by_the_rules(&all, &kinds, source, notices).await?;
@@ -144,6 +154,9 @@ pub async fn as_written(
     policy: &Policy,
     notices: &Notices,
 ) -> Result<Vec<Desired>> {
+    for rendered in &objects {
+        secret::remember(&rendered.object);
+    }
     let kinds = kinds::look_up(&objects, &policy.earlier_definitions, source, false).await?;
     let mut selection = policy.selection.clone();
     (selection.spellings, selection.is_shared) = (source.spellings().await?, true);

@@ -55,13 +55,8 @@ impl ServerKinds {
 
     /// By name.
     async fn definitions(&self) -> Result<HashMap<String, Object>, ApiError> {
-        let (resource, mut all) = (definitions(), HashMap::new());
-        let mut pages = self.cluster.pages(Listing::new(&resource, "", PAGE));
-        while let Some(page) = pages.next().await? {
-            all.extend(
-                page.items(&resource).filter_map(|item| item.brief()).map(|one| (one.name().to_owned(), one)),
-            );
-        }
-        Ok(all)
+        let resource = definitions();
+        let all = self.cluster.list(Listing::new(&resource, "", PAGE), |item| item.brief()).await?;
+        Ok(all.into_iter().map(|definition| (definition.name().to_owned(), definition)).collect())
     }
 }

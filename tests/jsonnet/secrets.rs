@@ -82,3 +82,11 @@ fn a_file_that_a_secret_imports_is_not_quoted(#[case] name: &str, #[case] text: 
     let error = Project::new().file(name, text).file("main.jsonnet", &secret).refusal("main.jsonnet");
     assert!(error.contains(&format!("{name}:1:")) && !error.contains("hunter2"), "{error}");
 }
+
+#[rstest]
+#[case("[make('ConfigMap', std.md5(value)), make(kind, std.base64(value))]")]
+#[case("{ a: make('ConfigMap', std.md5(value)), b: make(kind, '') { stringData: { k: value } } }")]
+fn a_trace_does_not_show_a_value_that_a_secret_gets_later(#[case] config: &str) {
+    let said = messages(&format!("local value = std.trace('got ' + pw, pw);\n{config}"));
+    assert!(said.contains("TRACE: got ***") && !said.contains("hunter2"), "{said}");
+}

@@ -4,10 +4,10 @@ mod against;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::{DIFFERS, Invocation};
-use crate::base::diagnostic::{Context, Failure, Result};
+use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
 use crate::base::notice::Scope;
 use crate::base::{files, text};
 use crate::cli::fleet::FleetFlags;
@@ -18,8 +18,9 @@ use crate::cli::planning::{CollectionFlags, PlanFlags};
 use crate::fleet::{Faults, Member};
 use crate::observe::WithoutRights;
 use crate::plan::{Detail, PlanFile};
+use crate::report::markdown::Messages;
 use crate::report::view::{Strategy, View};
-use crate::report::{self, diff, markdown};
+use crate::report::{ClosingReport, diff, markdown};
 
 #[derive(clap::Args)]
 pub struct Diff {
@@ -35,7 +36,7 @@ pub struct Diff {
     /// Exit 1 if any change will be refused: by a dry run where this user may make it, and else by our own rules
     #[arg(long)]
     preflight: bool,
-    /// Write the plan to this file, for `update --plan`; it holds Secret values
+    /// Write the plan to this file, for `update --plan`; it holds the Secret values that are to be written
     #[arg(long, value_name = "FILE")]
     save_plan: Vec<PathBuf>,
     /// Accepted for kubecfg's sake; Secret values are always masked
@@ -59,6 +60,9 @@ pub struct Diff {
     plan: PlanFlags,
     #[command(flatten)]
     collection: CollectionFlags,
+    /// Where the diff is printed, once the command runs.
+    #[arg(skip)]
+    report: OnceLock<Arc<ClosingReport>>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -85,6 +89,15 @@ impl Diff {
 
     pub async fn run(&self, invocation: &Invocation) -> Result<ExitCode> {
         let json = (self.output == Output::Json).then(|| invocation.start_json_report());
+        self.report.get_or_init(|| invocation.closing_report.clone());
+        // These stand for the diff if the run ends before it has one.
+        match self.output {
+            Output::Summary => invocation.end_with(|failure, _| diff::error_lines(errors_of(failure))),
+            Output::Markdown => invocation.end_with(|failure, warnings| {
+                markdown::text(&[], Messages { errors: errors_of(failure), warnings })
+            }),
+            Output::Text | Output::Json => {}
+        }
         if let Some(revision) = &self.against {
             return self.run_against(revision, invocation, json).await;
         }
@@ -95,8 +108,9 @@ impl Diff {
             ));
         }
         let policy = self.collection.policy(&self.plan)?;
-        let detail =
-            if self.diff_strategy == Strategy::All { Detail::WithUnchanged } else { Detail::ForPreview };
+        // A saved plan leaves out the values that the live objects have.
+        let needs_unchanged = self.diff_strategy == Strategy::All || save_plan.is_some();
+        let detail = if needs_unchanged { Detail::WithUnchanged } else { Detail::ForPreview };
         let mut fleet = invocation
             .plan(&self.input, &self.fleet, self.order_by.clone(), policy, detail)
             .await?
@@ -105,14 +119,16 @@ impl Diff {
         fleet
             .check(async |Member { session, .. }, plan| {
                 if self.preflight {
-                    return session.observer(detail).preflight(plan, WithoutRights::Warn).await;
+                    session.observer(detail).preflight(plan, WithoutRights::Warn).await?;
                 }
                 plan.check_refusals()
             })
             .await;
         if let Some(path) = save_plan.filter(|_| fleet.faults.failure.is_empty()) {
-            write_plan(path, &fleet.to_file().await?.to_text())
-                .context(|| format!("cannot write {}", path.display()))?;
+            let saved = fleet.to_file().await.and_then(|file| {
+                write_plan(path, &file.to_text()).context(|| format!("cannot write {}", path.display()))
+            });
+            fleet.faults.failure.add(saved.err().unwrap_or_default());
         }
         invocation.console.clear();
         if let Some(report) = json {
@@ -123,16 +139,27 @@ impl Diff {
     }
 
     fn print(&self, views: &[View], scopes: &[&Arc<Scope>], faults: &Faults) -> Result<ExitCode> {
-        report::print(&match self.output {
-            Output::Text => diff::text(views),
-            Output::Summary => diff::summary(views),
-            Output::Markdown if self.fleet.each => markdown::of_fleet(scopes, faults, views),
-            Output::Markdown => markdown::text(views),
-            Output::Json => String::new(),
+        let Some(report) = self.report.get().filter(|_| self.output != Output::Json) else {
+            return self.exit_code(views, faults);
+        };
+        let messages = Messages { errors: &faults.failure.0, warnings: &report.warnings() };
+        report.print_instead(&match self.output {
+            Output::Summary => diff::error_lines(messages.errors) + &diff::summary(views),
+            Output::Markdown if self.fleet.each => markdown::of_fleet(scopes, faults, views, messages),
+            Output::Markdown => markdown::text(views, messages),
+            Output::Text | Output::Json => diff::text(views),
         })?;
+        self.exit_code(views, faults)
+    }
+
+    fn exit_code(&self, views: &[View], faults: &Faults) -> Result<ExitCode> {
         faults.failure.clone().unless_failed(())?;
         Ok(if views.is_empty() || self.exit_zero { ExitCode::SUCCESS } else { DIFFERS.into() })
     }
+}
+
+fn errors_of(failure: Option<&Failure>) -> &[Diagnostic] {
+    failure.map_or(&[], |failure| &failure.0)
 }
 
 /// Replaces the file whole, with one of mode 0600.

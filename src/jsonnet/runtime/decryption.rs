@@ -20,7 +20,7 @@ fn decrypt(text: IStr) -> Result<Val> {
     if runtime.entry_is_remote.get() && !runtime.is_remote_text(&text) {
         return Err(plain!("remote code may decrypt only a file of its own, and no local one"));
     }
-    let documents = runtime.files.resolver().options().fetcher.external.decrypt(&text);
+    let documents = runtime.files.resolver().options().fetcher.external.decrypt_values(&text);
     Ok(convert::from_json(
         match &documents.map_err(|cause| Cause::plain(format!("cannot decrypt: {cause}")))?[..] {
             [only] => only.clone(),

@@ -8,6 +8,9 @@ use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_N
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value;
 
+use super::parts::{self, Slices};
+use super::{HIDDEN, names};
+
 /// A value this long is found as a whole word, and a longer one anywhere. A shorter one must be a whole field.
 const WORD: usize = 3;
 /// With fewer letters and digits, those alone would be found by chance.
@@ -20,9 +23,35 @@ pub struct Finder {
     /// The spellings, by their first bytes.
     by_start: HashMap<Vec<u8>, Vec<String>>,
     short: BTreeSet<String>,
+    /// The spellings of the values' parts. Like a slice, a part is not found within the name of an object.
+    parts: Option<AhoCorasick>,
+    slices: Slices,
+    /// Texts that hold a value at an unknown place, and are found only whole.
+    fields: BTreeSet<String>,
 }
 
-fn spellings(value: &str) -> impl Iterator<Item = String> {
+pub(super) fn is_word(text: &str, range: &Range<usize>) -> bool {
+    !text[..range.start].ends_with(char::is_alphanumeric)
+        && !text[range.end..].starts_with(char::is_alphanumeric)
+}
+
+/// `text` with a mark in place of each of the ranges, which may overlap. It keeps every line break.
+pub(super) fn hide(text: &str, mut found: Vec<Range<usize>>) -> String {
+    found.sort_by_key(|range| range.start);
+    let mut scrubbed = String::new();
+    let mut done = 0;
+    for range in found {
+        if range.start > done || scrubbed.is_empty() {
+            scrubbed.extend([&text[done..range.start], HIDDEN]);
+        }
+        let breaks = text.get(done.max(range.start)..range.end).unwrap_or_default().matches('\n');
+        scrubbed.extend(breaks.flat_map(|_| ["\n", HIDDEN]));
+        done = done.max(range.end);
+    }
+    scrubbed + &text[done..]
+}
+
+pub(super) fn spellings(value: &str) -> impl Iterator<Item = String> {
     let quoted = Value::from(value).to_string();
     let in_url = utf8_percent_encode(value, URL_ESCAPED).to_string();
     let written = [
@@ -83,7 +112,7 @@ fn automaton(patterns: impl IntoIterator<Item: AsRef<[u8]>>) -> Option<AhoCorasi
 }
 
 impl Finder {
-    pub fn of(values: &BTreeSet<String>) -> Self {
+    pub fn of(values: &BTreeSet<String>, fields: BTreeSet<String>) -> Self {
         let (short, long): (BTreeSet<_>, BTreeSet<_>) =
             values.iter().cloned().partition(|value| value.len() < WORD);
         let (all, mut by_start) = (
@@ -94,24 +123,31 @@ impl Finder {
             .iter()
             .map(|value| bytes_at(value, &skeleton(value)))
             .filter(|bytes| bytes.len() >= LEAST_SKELETON);
-        let (spellings, skeletons) = (automaton(&all), automaton(skeletons));
+        let parts = automaton(long.iter().flat_map(|value| parts::of(value)).flat_map(spellings));
+        let mut slices = Slices::default();
+        for value in &long {
+            slices.add(value);
+        }
+        let spellings = automaton(&all);
+        let skeletons = automaton(skeletons);
         for spelling in all.into_iter().filter(|spelling| spelling.len() > WORD) {
             by_start.entry(spelling.as_bytes()[..=WORD].to_vec()).or_default().push(spelling);
         }
-        Self { spellings, skeletons, by_start, short }
+        Self { spellings, skeletons, by_start, short, parts, slices, fields }
     }
 
-    /// Sorted by their starts. They may overlap.
+    /// The ranges of `text` that show a value, a part of one or a long slice. They may overlap.
     pub fn find(&self, text: &str) -> Vec<Range<usize>> {
-        let (Some(spellings), Some(skeletons)) = (&self.spellings, &self.skeletons) else {
-            return Vec::from_iter(std::iter::once(0..text.len()));
+        let all_of_it = || Vec::from_iter(std::iter::once(0..text.len()));
+        let (Some(spellings), Some(skeletons), Some(parts)) = (&self.spellings, &self.skeletons, &self.parts)
+        else {
+            return all_of_it();
         };
-        let is_word = |found: &Range<usize>| {
-            !text[..found.start].ends_with(char::is_alphanumeric)
-                && !text[found.end..].starts_with(char::is_alphanumeric)
-        };
+        if self.fields.contains(text) {
+            return all_of_it();
+        }
         let whole = spellings.find_overlapping_iter(text).map(|found| found.range());
-        let mut found = Vec::from_iter(whole.filter(|found| found.len() > WORD || is_word(found)));
+        let mut found = Vec::from_iter(whole.filter(|found| found.len() > WORD || is_word(text, found)));
         let positions = skeleton(text);
         let bones = bytes_at(text, &positions);
         found.extend(
@@ -120,7 +156,9 @@ impl Finder {
                 .map(|found| positions[found.start()]..positions[found.end() - 1] + 1),
         );
         found.extend(self.cut_short(text));
-        found.sort_by_key(|range| range.start);
+        let mut pieces = self.slices.find(text);
+        pieces.extend(parts.find_overlapping_iter(text).map(|found| found.range()));
+        found.extend(pieces.into_iter().filter(|piece| !names::cover(text, piece)));
         found
     }
 

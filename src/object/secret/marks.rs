@@ -13,7 +13,7 @@ use crate::object::Object;
 /// A JSON array of fields, each as its keys joined by `/`, without list indexes.
 pub const ANNOTATION: &str = "kubemeld/decrypted-fields";
 /// Stands for every field, where their names would take more than `MAX_BYTES`.
-const ALL: &str = "*";
+pub(super) const ALL: &str = "*";
 const MAX_BYTES: usize = 4096;
 
 /// By field, the lines of all its strings and numbers.
@@ -44,9 +44,24 @@ fn lines_of(object: &Value) -> Lines {
     lines
 }
 
-fn noted_on(object: &Value) -> BTreeSet<String> {
+pub(super) fn noted_on(object: &Value) -> BTreeSet<String> {
     let noted = object["metadata"]["annotations"][ANNOTATION].as_str();
     noted.map(|text| serde_json::from_str(text).unwrap_or_else(|_| [ALL.into()].into())).unwrap_or_default()
+}
+
+/// The strings and numbers of a live object that may have been decrypted, going by its note.
+pub(super) fn noted_values(live: &Value) -> Vec<String> {
+    let fields = noted_on(live);
+    let mut values = Vec::new();
+    if fields.is_empty() {
+        return values;
+    }
+    for_each_leaf(live, "", &mut |field, leaf| {
+        if fields.contains(field) || fields.contains(ALL) && !is_bookkeeping(field) {
+            values.extend(text_of(leaf));
+        }
+    });
+    values
 }
 
 fn add_holders(object: &Value, fields: &mut BTreeSet<String>) {
@@ -55,6 +70,13 @@ fn add_holders(object: &Value, fields: &mut BTreeSet<String>) {
             fields.insert(field.into());
         }
     });
+}
+
+/// Whether a field says which object this is or how it stands, so that [`ALL`] does not stand for a value in it.
+fn is_bookkeeping(field: &str) -> bool {
+    ["/apiVersion", "/kind"].contains(&field)
+        || field.starts_with("/metadata/")
+        || field.starts_with("/status/")
 }
 
 fn is_masked_anyway(object: &Object, field: &str) -> bool {
@@ -68,12 +90,21 @@ pub fn note(object: &mut Object, config: &Value) {
         return;
     }
     let (stored, configured) = (lines_of(object), lines_of(config));
+    if fields.remove(ALL) {
+        let content = stored.keys().filter(|field| !is_bookkeeping(field));
+        fields.extend(content.cloned());
+    }
     let keeps_an_old_value = |field: &String| {
         stored
             .get(field)
             .is_some_and(|lines| configured.get(field).is_none_or(|known| !lines.is_subset(known)))
     };
     fields.retain(keeps_an_old_value);
+    write_note(object, config, fields);
+}
+
+/// Notes `fields`, and those in which `config` has a decrypted value.
+fn write_note(object: &mut Object, config: &Value, mut fields: BTreeSet<String>) {
     add_holders(config, &mut fields);
     fields.retain(|field| !is_masked_anyway(object, field));
     match json!(fields).to_string() {

@@ -30,8 +30,7 @@ pub fn mask(before: &mut Object, after: &mut Object) {
     for side in [before, after] {
         let annotations = side.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut);
         for (name, value) in annotations.into_iter().flatten() {
-            // Ours may hold a path such as `stringData.key`.
-            if !name.starts_with("kubemeld/") && value.as_str().is_some_and(may_be_copy) {
+            if may_be_copy(name, value) {
                 *value = HIDDEN.into();
             }
         }
@@ -47,8 +46,13 @@ fn hide(field: &mut Value, other: &Value, changed: &str) {
     }
 }
 
-/// JSON or YAML with a Secret's fields, or in base64 a gzip stream, a zip file or a JSON object.
-fn may_be_copy(text: &str) -> bool {
+/// Whether an annotation is JSON or YAML with a Secret's fields, or in base64 a gzip stream, a zip file or a JSON object.
+pub(super) fn may_be_copy(name: &str, value: &Value) -> bool {
+    // Ours may hold a path such as `stringData.key`.
+    if name.starts_with("kubemeld/") {
+        return false;
+    }
+    let text = value.as_str().unwrap_or_default();
     ["\"data\"", "data:", "stringData"].iter().any(|field| text.contains(field))
         || ["H4sI", "UEsDB", "eyJ"].iter().any(|start| text.starts_with(start))
 }

@@ -1,22 +1,28 @@
 //! The one place that knows what is secret: [`mask`] hides it in objects, and [`Values`] in text.
 //! What SOPS has decrypted may be anywhere, so [`DECRYPTED`] and [`marks`] look for it everywhere.
+//! [`scrub_message`] hides in a message the values of every object that was given to [`remember`].
 
 mod finder;
 pub mod marks;
 mod mask;
 mod message;
+mod names;
+mod parts;
+mod places;
 mod register;
+mod seen;
 mod values;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 pub use mask::mask;
 pub use message::without_quotations;
+pub use places::{SecretFields, address_without_value, field_name, overlap, places};
 pub use register::{DECRYPTED, PLACEHOLDERS};
+pub use seen::{remember, remember_values, scrub_message};
 use serde_json::Value;
 pub use values::Values;
 
 use super::{Object, as_map};
-use crate::base::diagnostic::clip;
 
 const HIDDEN: &str = "***";
 
@@ -49,9 +55,9 @@ pub fn may_be_secret(object: &Object) -> bool {
     object.kind().to_lowercase().contains("secret") || object.get("stringData").is_some()
 }
 
-/// One of the values of `object`, as a message may have it.
-pub fn quote(value: &Value, object: &Object) -> String {
-    if object.is_secret() || DECRYPTED.are_in(object) { HIDDEN.into() } else { clip(&value.to_string(), 80) }
+/// Whether it is a Secret, or has a decrypted value in any field.
+pub fn is_held_by(object: &Object) -> bool {
+    object.is_secret() || DECRYPTED.are_in(object)
 }
 
 /// Moves a Secret's `stringData` into `data`, as the server does.

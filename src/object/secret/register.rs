@@ -7,77 +7,71 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use serde_json::Value;
 
 use super::HIDDEN;
-use super::finder::Finder;
+use super::finder::{self, Finder};
 
 /// These belong to the process, so that no way of printing can be left without them.
 pub static DECRYPTED: Register = Register::new();
 /// What stands for encrypted values where there is no key.
 pub static PLACEHOLDERS: Register = Register::new();
 
-pub struct Register(Mutex<(BTreeSet<String>, Option<Arc<Finder>>)>);
+pub struct Register(Mutex<Contents>);
+
+struct Contents {
+    values: BTreeSet<String>,
+    fields: BTreeSet<String>,
+    /// Made from the two sets when it is first needed.
+    finder: Option<Arc<Finder>>,
+}
 
 impl Register {
     pub const fn new() -> Self {
-        Self(Mutex::new((BTreeSet::new(), None)))
+        Self(Mutex::new(Contents { values: BTreeSet::new(), fields: BTreeSet::new(), finder: None }))
     }
 
-    fn lock(&self) -> MutexGuard<'_, (BTreeSet<String>, Option<Arc<Finder>>)> {
+    fn lock(&self) -> MutexGuard<'_, Contents> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn add(&self, values: impl IntoIterator<Item = String>) {
-        let (known, finder) = &mut *self.lock();
-        known.extend(values.into_iter().filter(|value| !value.trim().is_empty()));
-        *finder = None;
+        let mut contents = self.lock();
+        contents.values.extend(values.into_iter().filter(|value| !value.trim().is_empty()));
+        contents.finder = None;
+    }
+
+    /// Adds the texts of fields that hold a value somewhere. Each is recognised only as a whole field.
+    pub fn add_fields(&self, texts: impl IntoIterator<Item = String>) {
+        let mut contents = self.lock();
+        contents.fields.extend(texts.into_iter().filter(|text| !text.trim().is_empty()));
+        contents.finder = None;
     }
 
     pub fn is_empty(&self) -> bool {
-        self.lock().0.is_empty()
+        let contents = self.lock();
+        contents.values.is_empty() && contents.fields.is_empty()
     }
 
     fn finder(&self) -> Option<Arc<Finder>> {
-        let (known, finder) = &mut *self.lock();
-        (!known.is_empty()).then(|| finder.get_or_insert_with(|| Finder::of(known).into()).clone())
+        if self.is_empty() {
+            return None;
+        }
+        let Contents { values, fields, finder } = &mut *self.lock();
+        Some(finder.get_or_insert_with(|| Finder::of(values, fields.clone()).into()).clone())
     }
 
     pub fn are_in(&self, value: &Value) -> bool {
         self.finder().is_some_and(|finder| finder.is_within(value))
     }
 
-    /// Those that `holders` have.
-    pub fn found_in<'a>(&self, holders: impl Iterator<Item = &'a Value>) -> Vec<String> {
-        let Some(all) = self.finder() else { return Vec::new() };
-        let (mut pending, mut leaves) = (Vec::from_iter(holders), Vec::new());
-        while let Some(value) = pending.pop() {
-            match value {
-                Value::Array(items) => pending.extend(items),
-                Value::Object(fields) => pending.extend(fields.values()),
-                leaf => leaves.extend(all.is_within(leaf).then_some(leaf)),
-            }
-        }
-        let is_held = |value: &&String| {
-            let finder = Finder::of(&[(*value).clone()].into());
-            leaves.iter().any(|leaf| finder.is_within(leaf))
-        };
-        self.lock().0.iter().filter(is_held).cloned().collect()
+    /// The pieces of `text` that show a value, as `text` spells them.
+    pub fn found_in<'a>(&self, text: &'a str) -> Vec<&'a str> {
+        let found = self.finder().map(|finder| finder.find(text)).unwrap_or_default();
+        found.into_iter().map(|range| &text[range]).collect()
     }
 
-    /// It keeps every line break.
+    /// `text` with a mark in place of each value. It keeps every line break.
     pub fn scrub<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let found = self.finder().map(|finder| finder.find(text)).unwrap_or_default();
-        if found.is_empty() {
-            return text.into();
-        }
-        let (mut scrubbed, mut done) = (String::new(), 0);
-        for range in found {
-            if range.start > done || scrubbed.is_empty() {
-                scrubbed.extend([&text[done..range.start], HIDDEN]);
-            }
-            let breaks = text.get(done.max(range.start)..range.end).unwrap_or_default().matches('\n');
-            scrubbed.extend(breaks.flat_map(|_| ["\n", HIDDEN]));
-            done = done.max(range.end);
-        }
-        (scrubbed + &text[done..]).into()
+        if found.is_empty() { text.into() } else { finder::hide(text, found).into() }
     }
 
     /// The same for a field, which is hidden whole if a value cannot be cut out of it.
@@ -120,6 +114,7 @@ mod tests {
     #[case("a pin, spinning at line 42", "a ***, spinning at line 42")]
     #[case(r#"Tr0ub\u0026dor\\\"9, Tr0ub&amp;dor&quot;9"#, "***, ***")]
     #[case("a: correct horse\n  battery staple\nb: 1", "a: ***\n***\nb: 1")]
+    #[case("id-horse battery st!", "id-***!")]
     #[case("wörterwörter wört…", "*** ***…")]
     fn text_is_scrubbed_of_each_spelling(#[case] text: &str, #[case] scrubbed: &str) {
         assert_eq!(register().scrub(text), scrubbed);

@@ -3,27 +3,19 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{MAX_BYTES, Topic, alerts, code, with_changes};
+use super::{MAX_BYTES, Messages, Topic, alerts, code, heading, with_changes};
 use crate::base::notice::Scope;
 use crate::fleet::Faults;
-use crate::object::TANKA_LABEL;
+use crate::object::{TANKA_LABEL, secret};
 use crate::plan::{Action, collect};
 use crate::report::view::View;
 use crate::report::{diff, unified};
 
-pub fn of_fleet(scopes: &[&Arc<Scope>], faults: &Faults, views: &[View]) -> String {
-    let errors = &faults.failure.0;
-    if views.is_empty() && errors.is_empty() {
+pub fn of_fleet(scopes: &[&Arc<Scope>], faults: &Faults, views: &[View], messages: Messages) -> String {
+    if views.is_empty() && messages.is_empty() {
         return String::new();
     }
-    let totals = if views.is_empty() { "no change is known".into() } else { diff::totals(views) };
-    let mut out = format!("### kubemeld: {totals}\n\n{}\n", environments(scopes, faults, views));
-    if !errors.is_empty() {
-        out += &format!(
-            "> [!CAUTION]\n> **This is not the whole change, and `update` would write nothing. Errors: {}**\n\n",
-            errors.len()
-        );
-    }
+    let out = heading(views, messages) + &environments(scopes, faults, views) + "\n" + &messages.text();
     if views.is_empty() { out } else { with_changes(out + &alerts(views), merged(views)) }
 }
 
@@ -36,7 +28,10 @@ fn environments(scopes: &[&Arc<Scope>], faults: &Faults, views: &[View]) -> Stri
             rows.push((
                 0,
                 scope,
-                format!("❌ **failed**: {}", code(error.map_or("", |error| &error.message))),
+                format!(
+                    "❌ **failed**: {}",
+                    code(&secret::scrub_message(error.map_or("", |error| &error.message)))
+                ),
             ));
         }
     }

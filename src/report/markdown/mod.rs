@@ -2,8 +2,10 @@
 
 mod dedent;
 mod fleet;
+mod messages;
 
 pub use fleet::of_fleet;
+pub use messages::Messages;
 
 use super::digest::{Digest, Shared, Topic};
 use super::view::View;
@@ -21,12 +23,23 @@ const MAX_SCOPES: usize = 10;
 /// With less room than this for each, the later diffs are left out.
 const MIN_DIFF_BYTES: usize = 1500;
 
-pub fn text(views: &[View]) -> String {
-    if views.is_empty() {
+pub fn text(views: &[View], messages: Messages) -> String {
+    if views.is_empty() && messages.is_empty() {
         return String::new();
     }
-    let opening = format!("### kubemeld: {}\n\n{}", diff::totals(views), alerts(views));
+    let opening = heading(views, messages) + &messages.text() + &alerts(views);
     with_changes(opening, views.iter().map(Topic::alone).collect())
+}
+
+fn heading(views: &[View], messages: Messages) -> String {
+    let totals = if !views.is_empty() {
+        diff::totals(views)
+    } else if messages.errors.is_empty() {
+        "no changes".into()
+    } else {
+        "failed".into()
+    };
+    format!("### kubemeld: {totals}\n\n")
 }
 
 fn with_changes(mut out: String, entries: Vec<Topic>) -> String {

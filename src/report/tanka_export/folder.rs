@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::text;
+use crate::report::export::create_new;
 
 /// Holds the old files until the export has succeeded.
 const ASIDE: &str = ".kubemeld-export";
@@ -129,11 +130,11 @@ impl ExportFolder {
     }
 
     /// Never over another file, which also tells where the file system takes two names for one.
-    pub fn create(&self, name: &str, content: &[u8]) -> Result<()> {
+    pub fn create(&self, name: &str, content: &[u8], mode: u32) -> Result<()> {
         let path = self.path.join(name);
         let mut file = self.about(
             name,
-            self.make_folder(path.parent().unwrap_or(&self.path)).and_then(|()| File::create_new(&path)),
+            self.make_folder(path.parent().unwrap_or(&self.path)).and_then(|()| create_new(&path, mode)),
         )?;
         self.journal.borrow_mut().push(Reversal::RemoveFile(path.into()));
         self.about(name, file.write_all(content))

@@ -12,6 +12,7 @@ use flate2::write::DeflateEncoder;
 use folder::ExportFolder;
 use serde_json::json;
 
+use super::export::mode_for;
 use super::file_name::NameFormat;
 use crate::base::diagnostic::{Context, Diagnostic, Failure, Result, list_some};
 use crate::base::notice::Notices;
@@ -36,28 +37,35 @@ pub enum MergeStrategy {
 pub struct Files {
     pub environment: String,
     pub entry: String,
-    /// With the length of each one's content.
-    names: Vec<(String, usize)>,
+    files: Vec<FileHeader>,
     /// The contents in a row, deflated, since a whole fleet's are held until all have rendered.
     packed: Vec<u8>,
 }
 
+struct FileHeader {
+    name: String,
+    length: usize,
+    mode: u32,
+}
+
 impl Files {
     pub fn new(environment: &str, entry: &str, objects: &[Rendered], format: &NameFormat) -> Result<Self> {
-        let (mut names, mut contents) = (Vec::with_capacity(objects.len()), String::new());
+        let mut files = Vec::with_capacity(objects.len());
+        let mut contents = String::new();
         for (position, rendered) in objects.iter().enumerate() {
             let path = format
                 .path(&rendered.object, position)
                 .map_err(|cause| rendered.error(Default::default(), &cause))?;
             let content = yaml::marshal_as_tanka(&rendered.object);
-            names.push((path.to_string_lossy().into_owned(), content.len()));
+            let name = path.to_string_lossy().into_owned();
+            files.push(FileHeader { name, length: content.len(), mode: mode_for(&rendered.object) });
             contents += &content;
         }
         let mut packer = DeflateEncoder::new(Vec::new(), Compression::fast());
         let packed = packer.write_all(contents.as_bytes()).and_then(|()| packer.finish());
         let mut packed = packed.context(|| "cannot hold the files".into())?;
         packed.shrink_to_fit();
-        Ok(Self { environment: environment.into(), entry: entry.into(), names, packed })
+        Ok(Self { environment: environment.into(), entry: entry.into(), files, packed })
     }
 
     fn write(&self, folder: &ExportFolder) -> Result<()> {
@@ -66,8 +74,8 @@ impl Files {
             .read_to_end(&mut contents)
             .context(|| "cannot hold the files".into())?;
         let mut rest = &contents[..];
-        for (name, length) in &self.names {
-            folder.create(name, rest.split_off(..*length).unwrap_or_default())?;
+        for FileHeader { name, length, mode } in &self.files {
+            folder.create(name, rest.split_off(..*length).unwrap_or_default(), *mode)?;
         }
         Ok(())
     }
@@ -97,7 +105,7 @@ impl ExportTree<'_> {
         for (files, name) in self
             .files
             .iter()
-            .flat_map(|files| files.names.iter().map(move |(name, _)| (files, name.as_str())))
+            .flat_map(|files| files.files.iter().map(move |file| (files, file.name.as_str())))
         {
             let cause = match owners.insert(name, files) {
                 Some(other) if std::ptr::eq(other, files) => {

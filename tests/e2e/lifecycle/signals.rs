@@ -90,3 +90,26 @@ fn a_signal_ends_a_wait_and_says_what_is_not_ready() {
 
     run.finish().fails_with(&["migrate: it is not ready", "interrupted"]);
 }
+
+#[rstest]
+#[case::before_the_first_write("update", |call: &Call| call.uri.contains("/configmaps/"), &["INT"], "before any change")]
+#[case::after_a_second_signal("update", Call::is_write, &["INT", "TERM"], "interrupted again")]
+#[case::diff("diff", |call: &Call| call.uri.contains("/configmaps/"), &["TERM"], "before any change")]
+#[case::status("status", |call: &Call| call.uri.contains("/configmaps/"), &["TERM"], "before any change")]
+fn the_json_report_is_printed_after_a_signal(
+    #[case] command: &str,
+    #[case] is_held: fn(&Call) -> bool,
+    #[case] signals: &[&str],
+    #[case] message: &str,
+) {
+    let scenario = Scenario::new();
+    let gate = Gate::new(is_held);
+    let run = gate.hold(&scenario, &[command, scenario.sandbox.config([config_map("a")]), "-o", "json"]);
+
+    for signal in signals {
+        run.signal(signal);
+    }
+
+    let report: serde_json::Value = run.finish().exits(1).stdout.parse().unwrap();
+    assert!(report["errors"][0]["message"].as_str().unwrap().contains(message), "{report}");
+}

@@ -7,7 +7,7 @@ mod mutations;
 mod published;
 mod rules;
 mod snapshots;
-mod sops;
+pub mod sops;
 mod validate;
 
 use std::collections::HashMap;

@@ -1,7 +1,7 @@
 //! Encrypted input, with the real sops and age.
 
 use rstest::rstest;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::fleet::{commit, program};
@@ -9,15 +9,19 @@ use crate::harness::objects::*;
 use crate::harness::tools::{path_with, tool};
 use crate::harness::{Invocation, Outcome};
 
-const DECRYPT: &str = "(import 'kubemeld.libsonnet').decrypt";
+pub const DECRYPT: &str = "(import 'kubemeld.libsonnet').decrypt";
 
 /// Encrypts the fields that match `pattern`, for the sandbox's file `key`.
-fn encrypt(sandbox: &Sandbox, file: &str, content: impl ToString, pattern: &str) {
+pub fn encrypt(sandbox: &Sandbox, file: &str, content: impl ToString, pattern: &str) {
+    encrypt_bytes(sandbox, file, content.to_string().as_bytes(), pattern);
+}
+
+fn encrypt_bytes(sandbox: &Sandbox, file: &str, content: &[u8], pattern: &str) {
     if !sandbox.path("key").exists() {
         program(sandbox, tool("age-keygen"), "-o key").succeeds();
     }
     let recipient = program(sandbox, tool("age-keygen"), "-y key").stdout;
-    sandbox.file(file, content.to_string());
+    sandbox.file(file, content);
     program(
         sandbox,
         tool("sops"),
@@ -30,12 +34,12 @@ fn with_key(invocation: Invocation) -> Invocation {
     invocation.env("PATH", path_with("sops")).env("SOPS_AGE_KEY_FILE", "key")
 }
 
-fn run(s: &Scenario, line: &str) -> Outcome {
+pub fn run(s: &Scenario, line: &str) -> Outcome {
     with_key(s.kubemeld(&words(line))).run()
 }
 
 #[track_caller]
-fn shows_no_value(outcome: &Outcome) -> &Outcome {
+pub fn shows_no_value(outcome: &Outcome) -> &Outcome {
     let text = outcome.text();
     assert!(
         !text.contains("hunter")
@@ -48,7 +52,7 @@ fn shows_no_value(outcome: &Outcome) -> &Outcome {
 }
 
 /// A config that puts the token in places where no mask for Secrets would look.
-fn spread(sandbox: &Sandbox, token: &str) {
+pub fn spread(sandbox: &Sandbox, token: &str) {
     encrypt(sandbox, "values.yaml", format!("token: {token}\nlist:\n# a comment\n- 1\n"), ".");
     let variables = "[{ name: 'PLAIN', value: 'visible' }, { name: 'AUTH', value: 'Basic ' + std.base64('me:' + token) }]";
     let data =
@@ -121,6 +125,7 @@ fn a_value_is_masked_wherever_it_lands_and_so_is_the_one_before_it() {
 #[case::shell_and_xml("std.escapeStringBash(s.odd) + std.escapeStringXML(s.odd)")]
 #[case::parsed("std.parseJson(s.file).key")]
 #[case::twice_in_base64("std.base64(std.manifestJson({ auth: std.base64('me:' + s.odd) }))")]
+#[case::slice("'id-' + std.substr(s.long, 8, 15)")]
 #[case::rounded("'%s %d' % [s.big, s.big]")]
 fn no_spelling_gives_one_away(#[case] code: &str) {
     let s = Scenario::new();
@@ -243,20 +248,82 @@ fn placeholders_serve_where_nothing_is_written() {
     assert!(shows_no_value(with_keys.differs()).stdout.contains("*** (before)"));
 }
 
+#[rstest]
+#[case::secret(secret("a").with("/stringData/a", "VALUE"), "token", "stringData.a")]
+#[case::base64(secret("a").with("/data/a", "VALUE"), "std.base64('me:' + token)", "data.a")]
+#[case::within_text(deployment("a").with(ENV, env("URL=VALUE")), "'db://me:%s@db' % token", "env[0].value")]
+fn ciphertext_is_never_written(#[case] object: Value, #[case] code: &str, #[case] field: &str) {
+    let s = Scenario::new();
+    s.update([secret("a"), deployment("a")]).succeeds();
+    encrypt(&s.sandbox, "values.json", json!({"token": "hunter-one"}), ".");
+    let source = object.to_string().replace("\"VALUE\"", code);
+    s.sandbox.file("app.jsonnet", format!("local token = (import 'values.json').token; {source}"));
+    let patch = format!("patch {}/a -f", object.text("/kind"));
+
+    for command in [
+        "update",
+        "update --validate=false",
+        "diff",
+        "replace",
+        &patch,
+        "validate",
+        "validate --kube-version 1.34",
+    ] {
+        s.without_writing(|| run(&s, &format!("{command} app.jsonnet"))).fails_with(&[
+            field,
+            "encrypted",
+            "decrypt(",
+        ]);
+    }
+
+    run(&s, "show app.jsonnet").succeeds();
+    assert!(run(&s, "status app.jsonnet").stdout.contains(&format!("{}.a", s.namespace)));
+    run(&s, "delete app.jsonnet").succeeds();
+    assert!(!s.exists(&object));
+}
+
 #[test]
-fn ciphertext_is_not_deployed_in_silence_unless_an_operator_is_to_have_it() {
+fn an_operator_gets_its_ciphertext() {
     let sandbox = Sandbox::new();
-    encrypt(&sandbox, "values.json", json!({"token": "hunter-one"}), ".");
-    sandbox.file(
-        "app.jsonnet",
-        format!("{} + {{ stringData: {{ a: (import 'values.json').token }} }}", secret("a")),
-    );
-    sandbox.run(&["show", "app.jsonnet"]).warns_of(&["still encrypted"]);
-    encrypt(
-        &sandbox,
-        "operator.yaml",
-        object("isindir.github.com/v1alpha3", "SopsSecret", "a").with("/spec/a", "hunter"),
-        "^spec$",
-    );
+    let object = object("isindir.github.com/v1alpha3", "SopsSecret", "a").with("/spec/a", "hunter");
+    encrypt(&sandbox, "operator.yaml", object, "^spec$");
     assert!(sandbox.run(&["show", "operator.yaml"]).succeeds().stdout.contains("ENC["));
+    sandbox.run(&words("validate operator.yaml --kube-version 1.34")).succeeds();
+}
+
+fn decrypted(sandbox: &Sandbox, file: &str) -> Outcome {
+    sandbox.file("main.jsonnet", format!("{DECRYPT}(importstr '{file}')"));
+    with_key(sandbox.kubemeld(&words("eval -o json main.jsonnet"))).run()
+}
+
+#[test]
+fn decrypting_gives_the_exact_bytes_or_an_error() {
+    let sandbox = Sandbox::new();
+    let text = "zürich \u{fffd}\r\n\0 ";
+    encrypt(&sandbox, "text.bin", text, ".");
+    assert_eq!(
+        decrypted(&sandbox, "text.bin").succeeds().stdout.parse::<Value>().unwrap(),
+        json!({"data": text})
+    );
+
+    let yaml = "a: yes\nb: '1'\nc: |\n  one\n\n  two\nd:\n# note\n- '12:30'\n- ' x '\n";
+    encrypt(&sandbox, "values.yaml", yaml, ".");
+    let values = json!({"a": "yes", "b": "1", "c": "one\n\ntwo\n", "d": ["12:30", " x "]});
+    assert_eq!(decrypted(&sandbox, "values.yaml").succeeds().stdout.parse::<Value>().unwrap(), values);
+
+    encrypt_bytes(&sandbox, "store.p12", b"key\xff\xfe", ".");
+    decrypted(&sandbox, "store.p12").fails_with(&["`data` is not UTF-8", "base64"]);
+}
+
+#[test]
+fn a_file_in_which_nothing_is_encrypted_is_refused_unless_it_has_only_ordinary_objects() {
+    let sandbox = Sandbox::new();
+    encrypt(&sandbox, "values.json", json!({"password": "hunter-one"}), "^data$");
+    encrypt(&sandbox, "login.json", secret("login").with("/stringData/word", "hunter-one"), "^data$");
+    encrypt(&sandbox, "web.json", deployment("web"), "^data$");
+    let show = |file| with_key(sandbox.kubemeld(&["show", file])).run();
+
+    shows_no_value(decrypted(&sandbox, "values.json").fails_with(&["no value in it is encrypted"]));
+    show("login.json").fails_with(&["no value in it is encrypted"]);
+    assert!(show("web.json").succeeds().stdout.contains("name: web"));
 }

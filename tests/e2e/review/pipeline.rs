@@ -88,7 +88,8 @@ fn each_step_has_the_rights_that_it_needs_and_no_more() {
                 .as_i64();
             s.set_status(&deployment(name), rolled_out(generation.unwrap()));
         });
-        assert_eq!(pipeline.run("plan", "diff").succeeds().stdout, "");
+        let settled = pipeline.run("plan", "diff");
+        assert!(settled.succeeds().stdout.starts_with("### kubemeld: no changes\n"), "{settled}");
     }
     assert_eq!(planning, pipeline.granted("plan"));
     assert_eq!(applying, pipeline.granted("apply"));

@@ -1,5 +1,6 @@
 //! The JSON report, the summary, and why each field changes.
 
+use rstest::rstest;
 use serde_json::{Value, json};
 
 use super::fixtures::{PASSWORD, assert_no_password, login, reported, tagged};
@@ -109,4 +110,39 @@ fn no_report_holds_a_secret_value() {
         assert_no_password(&diff.text());
     }
     assert_no_password(&s.run(&["update", "app.jsonnet", "-vv", "-o", "json"]).succeeds().text());
+}
+
+#[rstest]
+#[case::a_refusal(json!([job("migrate").with(IMAGE, "server:2"), config_map("new")]).to_string(), "immutable", true)]
+#[case::a_schema_error(config_map("new").with("/data/port", 80).to_string(), "data.port", false)]
+#[case::a_jsonnet_error("error 'no config'".into(), "no config", false)]
+fn a_diff_that_fails_says_so_in_its_report(
+    #[case] source: String,
+    #[case] cause: &str,
+    #[case] has_diff: bool,
+) {
+    let s = Scenario::new();
+    s.update([job("migrate")]).succeeds();
+    s.sandbox.file("app.jsonnet", source);
+    for (form, label) in [("markdown", "error: "), ("summary", "error    ")] {
+        let diff = s.run(&["diff", "app.jsonnet", "-o", form, "--exit-zero"]);
+        let report = &diff.fails_with(&[cause]).stdout;
+        assert!(report.lines().any(|line| line.starts_with(label) && line.contains(cause)), "{diff}");
+        assert_eq!(report.contains(&format!("configmaps {}.new", s.namespace)), has_diff, "{diff}");
+        assert!(!report.contains("no changes"), "{diff}");
+    }
+}
+
+#[test]
+fn warnings_are_in_the_markdown_and_json_reports() {
+    let s = Scenario::new().with_flags(&["--ignore-unknown"]);
+    s.sandbox.config([object("absent.example.com/v1", "Gadget", "a")]);
+    let warning = "Gadget a is skipped: the server has no such kind in absent.example.com/v1";
+    for command in ["diff", "update", "validate"] {
+        let report: Value = s.run(&[command, "app.jsonnet", "-o", "json"]).succeeds().stdout.parse().unwrap();
+        assert_eq!(report["warnings"].column("message"), json!([warning]));
+    }
+    let markdown = s.run(&["diff", "app.jsonnet", "-o", "markdown"]);
+    assert!(markdown.succeeds().stdout.starts_with("### kubemeld: no changes"), "{markdown}");
+    assert!(markdown.stdout.contains(&format!("\nwarning: {warning}\n")), "{markdown}");
 }

@@ -77,7 +77,7 @@ fn unrelated_edits_are_kept_and_nothing_more_is_collected() {
 #[rstest]
 #[case::a_reviewed_field(|s: &Scenario| s.set(&deployment("web"), IMAGE, "hotfix:1"), r#"reviewed "server:1" -> "server:2"; now "hotfix:1" -> "server:2""#)]
 #[case::an_unchanged_object(|s: &Scenario| s.set(&config_map("same"), "/data/colour", "pink"), "reviewed: leave unchanged; now: update")]
-#[case::a_secret(|s: &Scenario| s.set(&login(""), "/data/password", base64(PASSWORD)), "data.password: its live value has changed")]
+#[case::a_secret(|s: &Scenario| s.set(&login(""), "/data/password", base64(PASSWORD)), "secret values may have changed: it has been written again by other-writer")]
 #[case::a_taken_name(|s: &Scenario| s.create(&config_map("new")), "reviewed: create; now: update")]
 #[case::a_deleted_object(|s: &Scenario| s.delete(&login("")), "reviewed: update; now: create")]
 #[case::a_replaced_deletion(|s: &Scenario| { s.delete(&config_map("old")); s.create(&config_map("old")) }, "another object has taken its name")]
@@ -161,10 +161,11 @@ fn saving_replaces_a_plan_but_no_other_file() {
     save(&s, &[config_map("second")]);
     assert!(s.sandbox.read("app.plan").contains("second"));
     assert_eq!(s.sandbox.path("app.plan").metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    for file in [s.sandbox.file("other.jsonnet", "{}"), "home", "no/such/folder"] {
+    let other = r#"{"name": "kubemeld-plan"}"#;
+    for file in [s.sandbox.file("other.jsonnet", other), "home", "no/such/folder"] {
         s.with_flags(&["--save-plan", file]).diff([config_map("web")]).fails_with(&["cannot write", file]);
     }
-    assert_eq!(s.sandbox.read("other.jsonnet"), "{}");
+    assert_eq!(s.sandbox.read("other.jsonnet"), other);
 }
 
 #[test]
@@ -214,4 +215,30 @@ fn an_object_that_moves_to_a_new_version_is_an_update_and_its_plan_applies() {
     apply(&s).succeeds();
     assert_eq!(s.field(&moved, "/spec"), json!({"size": 2}));
     s.assert_settled([new, moved]);
+}
+
+#[test]
+fn the_sample_of_version_4_is_what_is_written_and_applies() {
+    let s = Scenario::new();
+    let deploying = s.with_flags(&["--gc-tag", "plan-v4", "-n", "plan-v4"]);
+    s.create(&namespace("plan-v4"));
+    let login = |password| secret("login").with("/stringData", json!({"user": "shop", "password": password}));
+    deploying.update([login("first"), config_map("old")]).succeeds();
+    save(&deploying, &[login("second")]);
+    let written: Value = s.sandbox.read("app.plan").parse().unwrap();
+    let mut sample: Value =
+        fs::read_to_string(project_file("testdata/plan-v4.json")).unwrap().parse().unwrap();
+    for of_this_run in
+        ["/cluster", "/objects/0/leftOut/version", "/deletions/0/uid", "/deletions/0/recordDigest"]
+    {
+        sample = sample.with(of_this_run, written.pointer(of_this_run).unwrap().clone());
+    }
+    assert_eq!(sample["objects"], written["objects"]);
+    assert_eq!(written["version"], 4);
+
+    s.sandbox.file("app.plan", sample.to_string());
+
+    let changes = ["Updating secrets plan-v4.login", "Garbage collecting configmaps plan-v4.old"];
+    assert_eq!(apply(&s).succeeds().changes(), changes);
+    deploying.assert_settled([login("second")]);
 }

@@ -1,6 +1,6 @@
 //! A run of kubemeld that a test acts on while it lasts.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Command, Output};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
@@ -58,8 +58,10 @@ impl Running {
         let is_request = |line: &&str| line.split(' ').nth(1).is_some_and(|word| word.starts_with('/'));
         let stderr = self.stderr.lock().unwrap().clone();
         let lines: Vec<_> = stderr.lines().filter(|line| !is_request(line)).collect();
+        let mut stdout = Vec::new();
+        self.child.stdout.take().unwrap().read_to_end(&mut stdout).unwrap();
         let status = self.child.wait().unwrap();
-        Output { status, stdout: Vec::new(), stderr: lines.join("\n").into() }.into()
+        Output { status, stdout, stderr: lines.join("\n").into() }.into()
     }
 }
 

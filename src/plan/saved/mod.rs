@@ -1,23 +1,33 @@
 //! Saved plans: what was reviewed, in a file that a later run applies with no source at hand.
 
+mod config;
+mod version;
+
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use config::SavedConfig;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use version::LiveVersion;
 
 use super::collect::{Rules, Spared};
-use super::hooks::{Call, Schedule};
+use super::hooks::{Call, Hook, Schedule};
+use super::record::Record;
 use super::{Deletion, Failures, Plan, Policy, Resolved, Review, Step, record};
-use crate::base::diagnostic::{Diagnostic, Failure, Origin, Result};
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::object::lineage::Lineage;
-use crate::object::secret::DECRYPTED;
+use crate::object::secret::{self, DECRYPTED, SecretFields};
 use crate::object::{ApiError, Identity, Object, Rendered, Resource, Stage, Target, is_path_segment};
 
 pub(super) const FORMAT: &str = "kubemeld-plan";
-/// Version 1 has no hooks. It is still written wherever it will do, so that earlier releases can apply it.
-pub(super) const VERSION: u64 = 2;
-/// One that holds a plan for each of many environments.
-pub(super) const FLEET_VERSION: u64 = 3;
+/// The version that is written, for one config and for a fleet.
+pub(super) const VERSION: u64 = 4;
+/// The earlier version for a fleet. The plans within it, like lone ones, have version 1, or with hooks 2.
+pub(super) const EARLIER_FLEET_VERSION: u64 = 3;
+
+/// What was read at some targets, by target.
+type LiveObjects = HashMap<Target, Result<Option<Object>, ApiError>>;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,9 +47,9 @@ pub struct SavedPlan {
     hooks: Option<SavedHooks>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Lineage>,
-    /// The values in its objects that SOPS has decrypted, which the run that applies it must mask too.
+    /// The pieces of its objects that SOPS has decrypted, which the run that applies it must mask too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub decrypted: Vec<String>,
+    decrypted: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -47,12 +57,6 @@ pub struct ClusterIdentity {
     pub server: String,
     /// The UID of `kube-system`, if it may be read. It outlives an address, and no other cluster has it.
     pub uid: Option<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct SavedConfig {
-    config: Object,
-    origin: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -82,13 +86,22 @@ struct SavedObject {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct SavedDeletion {
     resource: Resource,
     namespace: String,
     name: String,
     stage: Stage,
     uid: String,
+    /// The object's last-applied record, in a plan before version 4.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     record: Option<String>,
+    /// The record's SHA-256, if the object has no secret value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    record_digest: Option<String>,
+    /// Who wrote the record and when, if the object has a secret value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    version: Option<LiveVersion>,
 }
 
 impl SavedPlan {
@@ -98,7 +111,7 @@ impl SavedPlan {
             let name = if config.name().is_empty() { config.metadata("generateName") } else { config.name() };
             !config.api_version().is_empty() && !config.kind().is_empty() && is_path_segment(name)
         };
-        let is_target = |SavedDeletion { resource, namespace, name, .. }: &SavedDeletion| {
+        let is_target = |Target { resource, namespace, name }: &Target| {
             let namespace = Some(namespace.as_str()).filter(|_| resource.namespaced);
             resource
                 .api_version
@@ -107,9 +120,10 @@ impl SavedPlan {
                 .chain(namespace)
                 .all(is_path_segment)
         };
+        let targets = [self.deleted_targets(), self.targets_to_fill_from()].concat();
         if self.version > VERSION {
             Err("it holds a plan of a later version".into())
-        } else if self.sources().all(is_object) && self.deletions.iter().all(is_target) {
+        } else if self.sources().all(is_object) && targets.iter().all(is_target) {
             Ok(())
         } else {
             Err("an object lacks a valid apiVersion, kind or name".into())
@@ -127,46 +141,47 @@ impl SavedPlan {
     }
 }
 
-/// The reverse of how an origin is shown, so that a report can name the file alone.
-fn parse_origin(text: &str) -> Origin {
-    let path = text.find(", $").and_then(|at| Some((&text[..at], text[at + 2..].parse().ok()?)));
-    let (text, path) = path.unwrap_or((text, Default::default()));
-    let numbered = text.rsplit_once(", document ");
-    match numbered.and_then(|(file, number)| Some((file, number.parse::<usize>().ok()?.checked_sub(1)?))) {
-        Some((file, document)) => Origin { file: file.into(), document: Some(document), path },
-        None => Origin { file: text.into(), document: None, path },
-    }
-}
-
 impl SavedPlan {
-    pub fn of(plan: &Plan, cluster: ClusterIdentity) -> Self {
+    /// The objects that `plan` collects and that may hold a secret value. [`Self::of`] needs their `managedFields`.
+    pub fn secret_deletions(plan: &Plan) -> Vec<Target> {
+        let collected =
+            plan.deletions.iter().chain(&plan.leaving).filter(|deletion| deletion.rules.is_some());
+        collected
+            .filter(|deletion| may_have_secret_record(&deletion.live))
+            .map(|one| one.target.clone())
+            .collect()
+    }
+
+    /// `plan` must have its unchanged live objects. `whole` is what was read at [`Self::secret_deletions`].
+    pub fn of(plan: &Plan, cluster: ClusterIdentity, whole: &HashMap<Target, Object>) -> Self {
         let collected =
             || plan.deletions.iter().chain(&plan.leaving).filter(|deletion| deletion.rules.is_some());
         let rules = collected().find_map(|deletion| deletion.rules.as_deref());
         let Schedule { calls, hooks, unselected, .. } = &plan.schedule;
+        let save_hook = |hook: &Arc<Hook>| {
+            if calls.iter().any(|call| Arc::ptr_eq(&call.hook, hook)) {
+                SavedConfig::whole(hook.config())
+            } else {
+                SavedConfig::of_idle_hook(hook.config(), &hook.desired.target.resource)
+            }
+        };
         let hooks = (!hooks.selected.is_empty()).then(|| SavedHooks {
-            configured: hooks.selected.iter().map(|hook| SavedConfig::of(hook.config())).collect(),
+            configured: hooks.selected.iter().map(save_hook).collect(),
             reviewed: calls.iter().map(describe).collect(),
             left_out: hooks.left_out.clone(),
             unselected: unselected.clone(),
         });
-        let objects = plan.steps.iter().map(|step| SavedObject {
-            source: SavedConfig::of(step.desired.config.clone()),
-            review: Review::of(&step.desired, &step.change),
+        let objects = plan.steps.iter().map(|step| {
+            let mut review = Review::of(&step.desired, &step.change);
+            let concealed = review.conceal();
+            SavedObject { source: SavedConfig::of_step(step, concealed), review }
         });
-        let deletions = collected().map(|Deletion { target, live, rank, .. }| SavedDeletion {
-            resource: (*target.resource).clone(),
-            namespace: target.namespace.clone(),
-            name: target.name.clone(),
-            stage: rank.1,
-            uid: live.metadata("uid").into(),
-            record: record_text(live).map(String::from),
-        });
+        let deletions = collected().map(|deletion| SavedDeletion::of(deletion, whole.get(&deletion.target)));
         let mut saved = Self {
             origin: plan.policy.noted_lineage().cloned(),
             decrypted: Vec::new(),
             format: FORMAT.into(),
-            version: if hooks.is_some() { VERSION } else { 1 },
+            version: VERSION,
             hooks,
             cluster,
             namespace: plan.policy.namespace.clone(),
@@ -176,8 +191,49 @@ impl SavedPlan {
             collection_tags: rules.map(|rules| rules.badges.tags.clone()).unwrap_or_default(),
             collection_namespaces: rules.map(|rules| rules.namespaces.clone()).unwrap_or_default(),
         };
-        saved.decrypted = DECRYPTED.found_in(saved.sources().map(|source| &source.config.0));
+        let mut decrypted = BTreeSet::new();
+        for texts in saved.sources().map(SavedConfig::decrypted_texts) {
+            for text in texts.fields.iter().chain(&texts.keys) {
+                decrypted.extend(DECRYPTED.found_in(text).into_iter().map(String::from));
+            }
+        }
+        saved.decrypted = Vec::from_iter(decrypted);
         saved
+    }
+
+    /// The live objects that have the values which the plan leaves out.
+    pub fn targets_to_fill_from(&self) -> Vec<Target> {
+        self.sources().filter_map(SavedConfig::target).collect()
+    }
+
+    /// Completes the config from what was read at [`Self::targets_to_fill_from`], and has its decrypted values masked.
+    pub fn fill_in(&mut self, read: LiveObjects) -> Result<()> {
+        let mut failures = Failures::default();
+        for SavedObject { source, review } in &mut self.objects {
+            let Some(target) = source.target() else { continue };
+            match read.get(&target) {
+                Some(Ok(live)) => review.set_outdated(source.fill_in(live.as_ref())),
+                Some(Err(error)) => failures.add(error.clone().about(&target)),
+                None => {}
+            }
+        }
+        for hook in self.hooks.iter_mut().flat_map(|hooks| &mut hooks.configured) {
+            let live = hook.target().and_then(|target| read.get(&target)?.as_ref().ok()?.as_ref());
+            hook.fill_in(live);
+        }
+        self.mask_decrypted_values();
+        failures.unless_failed(())
+    }
+
+    fn mask_decrypted_values(&self) {
+        if self.version < VERSION {
+            return DECRYPTED.add(self.decrypted.clone());
+        }
+        // A field may be mostly plain text, which must not make other fields count as decrypted.
+        let mut texts = self.decrypted.clone();
+        texts.extend(self.sources().flat_map(|source| source.decrypted_texts().fields));
+        DECRYPTED.add_fields(texts.clone());
+        secret::remember_values(texts);
     }
 
     pub fn server(&self) -> &str {
@@ -200,11 +256,7 @@ impl SavedPlan {
     }
 
     pub fn config(&self) -> Vec<Rendered> {
-        let rendered = |saved: &SavedConfig| Rendered {
-            object: saved.config.clone(),
-            origin: parse_origin(&saved.origin),
-        };
-        self.sources().map(rendered).collect()
+        self.sources().map(SavedConfig::rendered).collect()
     }
 
     /// Which hooks run depends on what a target left out.
@@ -226,7 +278,7 @@ impl SavedPlan {
         policy: &Policy,
         resolved: &Resolved,
         steps: Result<Vec<Step>>,
-        mut doomed: HashMap<Target, Result<Option<Object>, ApiError>>,
+        mut doomed: LiveObjects,
     ) -> Result<(Vec<Step>, Vec<Deletion>, Reviewed)> {
         let mut failures = Failures::default();
         let steps = failures.or_default(steps);
@@ -237,8 +289,9 @@ impl SavedPlan {
             .collect();
         let mut reviews = HashMap::new();
         for Step { desired, change, .. } in &steps {
-            if let Some(review) = saved_reviews.remove(&Identity::of(desired.object())) {
+            if let Some(mut review) = saved_reviews.remove(&Identity::of(desired.object())) {
                 failures.or_default(review.check(desired, change));
+                review.learn_concealed_edits(desired, change);
                 reviews.insert(desired.target.clone(), review);
             }
         }
@@ -258,15 +311,20 @@ impl SavedPlan {
     }
 }
 
-impl SavedConfig {
-    fn of(Rendered { object, origin }: Rendered) -> Self {
-        Self { config: object, origin: origin.to_string() }
-    }
-}
-
 /// What changes whenever an object is deployed, by us or by Tanka.
 fn record_text(live: &Object) -> Option<&str> {
     live.annotation(record::ANNOTATION).or(live.annotation(record::KUBECTL_ANNOTATION))
+}
+
+fn digest_of_record(live: &Object) -> Option<String> {
+    let digest = Sha256::digest(record_text(live)?);
+    Some(digest.iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
+/// Whether a secret value could be guessed from a digest of the object's record.
+fn may_have_secret_record(live: &Object) -> bool {
+    let recorded = Record::of(live).ok().and_then(|record| record.config()).unwrap_or_default();
+    live.is_secret() || !SecretFields::of(&recorded, live).is_empty()
 }
 
 fn describe(call: &Call) -> String {
@@ -290,6 +348,38 @@ impl Reviewed {
 }
 
 impl SavedDeletion {
+    /// `whole` is the same object, read again with its `managedFields`.
+    fn of(Deletion { target, live, rank, .. }: &Deletion, whole: Option<&Object>) -> Self {
+        let mut saved = Self {
+            resource: (*target.resource).clone(),
+            namespace: target.namespace.clone(),
+            name: target.name.clone(),
+            stage: rank.1,
+            uid: live.metadata("uid").into(),
+            record: None,
+            record_digest: None,
+            version: None,
+        };
+        if may_have_secret_record(live) {
+            let as_planned =
+                whole.filter(|whole| whole.is_same(live) && record_text(whole) == record_text(live));
+            let records = [record::ANNOTATION, record::KUBECTL_ANNOTATION];
+            let fields = records.iter().map(|name| format!("/metadata/annotations/{name}")).collect();
+            saved.version = Some(LiveVersion::of(as_planned.unwrap_or(live), fields));
+        } else {
+            saved.record_digest = digest_of_record(live);
+        }
+        saved
+    }
+
+    fn is_deployed_again(&self, live: &Object) -> bool {
+        match (&self.version, &self.record_digest) {
+            (Some(version), _) => !live.is_being_deleted() && version.change_in(live).is_some(),
+            (None, Some(digest)) => digest_of_record(live).as_ref() != Some(digest),
+            (None, None) => record_text(live) != self.record.as_deref(),
+        }
+    }
+
     fn target(&self) -> Target {
         Target {
             resource: self.resource.clone().into(),
@@ -304,7 +394,7 @@ impl SavedDeletion {
             _ if live.metadata("uid") != self.uid => "another object has taken its name",
             Some(Spared::AlreadyDeleting) if !rules.is_leaving(&live) => return Ok(None),
             Some(rule) if rule != Spared::AlreadyDeleting => rule.reason(),
-            _ if record_text(&live) != self.record.as_deref() => "it has been deployed again",
+            _ if self.is_deployed_again(&live) => "it has been deployed again",
             _ => {
                 return Ok(Some(Deletion {
                     successor: None,
@@ -318,21 +408,5 @@ impl SavedDeletion {
         let error =
             Diagnostic::new(format!("{target}: the plan is stale: it was to be deleted, but {moved}"));
         Err(error.hint("make and review a new plan").into())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_origin_is_read_back() {
-        for text in ["a.yaml", "a.yaml, document 2", "a.yaml, document 2, $.items[0]", r#"a.yaml, $["b.c"]"#]
-        {
-            assert_eq!(
-                (parse_origin(text).file, parse_origin(text).to_string()),
-                ("a.yaml".into(), text.into())
-            );
-        }
     }
 }

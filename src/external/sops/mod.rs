@@ -1,8 +1,13 @@
 //! Decrypts YAML and JSON by running `sops`, through pipes. Without a key, it makes placeholders.
 
+mod ciphertext;
+mod file;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use ciphertext::{encrypted_fields, holds_ciphertext};
+use file::{EncryptedFile, first_inexact};
 use serde_json::Value;
 use tokio::process::Command;
 
@@ -10,14 +15,12 @@ use super::{BlockingMemo, External, digest_of};
 use crate::base::diagnostic::clip;
 use crate::base::notice::Notices;
 use crate::base::text;
+use crate::format::field_path::FieldPath;
 use crate::format::{json, yaml};
-use crate::object::Object;
 use crate::object::secret::{DECRYPTED, PLACEHOLDERS};
 
 const EXACT_DIGITS: usize = 13;
 const CIPHERTEXT: &str = "ENC[AES256_GCM,";
-/// The same in base64.
-const ENCODED_CIPHERTEXT: &str = "RU5DW0FFUzI1Nl9HQ00s";
 
 #[derive(Default)]
 pub struct Sops {
@@ -48,45 +51,35 @@ pub fn is_for_an_operator(document: &Value) -> bool {
     json::text(&document["kind"]).ends_with("SopsSecret")
 }
 
-/// Whether an encrypted file seems to have been imported as plain data.
-pub fn holds_ciphertext(object: &Object) -> bool {
-    let values = ["data", "stringData"]
-        .into_iter()
-        .filter_map(|field| object[field].as_object())
-        .flat_map(|map| map.values());
-    let is_ciphertext = |value: &Value| {
-        [CIPHERTEXT, ENCODED_CIPHERTEXT].iter().any(|start| json::text(value).starts_with(start))
-    };
-    !is_for_an_operator(object) && (is_encrypted(object) || values.into_iter().any(is_ciphertext))
-}
-
 impl External {
-    /// The documents of an encrypted file.
+    /// The documents of an encrypted file of values, for the function `decrypt`.
+    pub fn decrypt_values(&self, text: &str) -> Result<Arc<[Value]>, String> {
+        EncryptedFile::read(text)?.require_an_encrypted_value()?;
+        self.decrypt(text)
+    }
+
+    /// The documents of an encrypted input file.
     pub fn decrypt(&self, text: &str) -> Result<Arc<[Value]>, String> {
-        let text = text.trim_start_matches('\u{feff}');
         self.sops.plain.get(text.into(), || {
-            let syntax = if json::read(text).is_ok() { "json" } else { "yaml" };
-            let read = if syntax == "json" { json::read } else { yaml::read };
-            let mut encrypted = read(text).unwrap_or_default();
-            encrypted.retain(|document| !document.is_null());
-            if !encrypted.iter().any(is_encrypted) {
-                return Err("it is not YAML or JSON that SOPS has encrypted".into());
-            } else if !encrypted.iter().all(is_encrypted) {
-                return Err(
-                    "only some of its documents are encrypted; give the others a file of their own".into()
-                );
-            } else if let Some(notices) = &self.sops.placeholders {
-                return Ok(encrypted
-                    .into_iter()
-                    .map(|document| with_placeholders(document, notices))
-                    .collect());
+            let file = EncryptedFile::read(text)?;
+            if !file.has_only_ordinary_objects() {
+                file.require_an_encrypted_value()?;
             }
+            if let Some(notices) = &self.sops.placeholders {
+                return Ok(file.documents.into_iter().map(|document| with_placeholders(document, notices)).collect());
+            }
+            let read = if file.syntax == "json" { json::read } else { yaml::read };
             // The parser's message may quote a value.
             let plain =
-                read(&self.run_sops(text, syntax)?).map_err(|_| "what sops printed cannot be read")?;
-            DECRYPTED.add(
-                encrypted.iter().zip(&plain).flat_map(|(encrypted, plain)| secrets_of(encrypted, plain)),
-            );
+                read(&self.run_sops(file.text, file.syntax)?).map_err(|_| "what sops printed cannot be read")?;
+            for (encrypted, plain) in file.documents.iter().zip(plain.iter().filter(|plain| !plain.is_null())) {
+                DECRYPTED.add(secrets_of(encrypted, plain));
+                if let Some(path) = first_inexact(encrypted, plain, FieldPath::default()) {
+                    return Err(format!(
+                        "the value of `{path}` is not UTF-8 text, so its bytes would be changed; encode it in base64 before you encrypt it"
+                    ));
+                }
+            }
             Ok(plain.into())
         })
     }

@@ -1,0 +1,95 @@
+//! Where an object holds secret values, for code that must leave them out and not only mask them.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{DECRYPTED, METADATA, is_public, marks, mask};
+use crate::format::field_path::FieldPath;
+use crate::object::Object;
+
+/// The path of each secret string or number in `object`, and of each map that has a decrypted key.
+pub fn places(object: &Object) -> Vec<FieldPath> {
+    let mut found = Vec::new();
+    if object.is_secret() || !DECRYPTED.is_empty() {
+        add_places(object, object, FieldPath::default(), &mut found);
+    }
+    found
+}
+
+fn add_places(object: &Object, value: &Value, path: FieldPath, found: &mut Vec<FieldPath>) {
+    match value {
+        Value::Object(fields) => {
+            if fields.keys().any(|key| DECRYPTED.are_in(&key.as_str().into())) {
+                found.push(path.clone());
+            }
+            for (key, field) in fields {
+                add_places(object, field, path.child(key.as_str()), found);
+            }
+        }
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                add_places(object, item, path.child(index), found);
+            }
+        }
+        Value::String(text) if text.is_empty() => {}
+        Value::String(_) | Value::Number(_) => {
+            if is_value_of_secret(object, &path, value) || DECRYPTED.are_in(value) {
+                found.push(path);
+            }
+        }
+        Value::Null | Value::Bool(_) => {}
+    }
+}
+
+fn is_value_of_secret(object: &Object, path: &FieldPath, leaf: &Value) -> bool {
+    if !object.is_secret() {
+        return false;
+    }
+    match Vec::from_iter(path.names())[..] {
+        ["metadata", "annotations", name] => mask::may_be_copy(name, leaf),
+        ["metadata", name, ..] => !METADATA.contains(&name),
+        [name, ..] => !is_public(name, &object[name]),
+        [] => false,
+    }
+}
+
+/// A path as its keys, each after a `/`, without list indexes. It names the same field in every version of an object.
+pub fn field_name(path: &FieldPath) -> String {
+    path.names().flat_map(|name| ["/", name]).collect()
+}
+
+/// Whether two [`field_name`]s are the same, or one lies within the other.
+pub fn overlap(a: &str, b: &str) -> bool {
+    let holds =
+        |outer: &str, inner: &str| inner.strip_prefix(outer).is_some_and(|rest| rest.starts_with('/'));
+    a == b || holds(a, b) || holds(b, a)
+}
+
+/// The fields in which a change may show a secret value, old or new.
+pub struct SecretFields(BTreeSet<String>);
+
+impl SecretFields {
+    pub fn of(config: &Object, live: &Object) -> Self {
+        let mut fields = marks::noted_on(live);
+        for object in [config, live] {
+            fields.extend(places(object).iter().map(field_name));
+        }
+        Self(fields)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn include(&self, path: &FieldPath) -> bool {
+        let name = field_name(path);
+        self.0.iter().any(|field| field == marks::ALL || overlap(field, &name))
+    }
+}
+
+/// The address of a change between two values. That of a set's member ends in the member, which is taken off.
+pub fn address_without_value(address: &str, values: [&Value; 2]) -> String {
+    let mut members = values.into_iter().filter(|value| value.is_string());
+    members.find_map(|member| address.strip_suffix(&format!("[{member}]"))).unwrap_or(address).into()
+}

@@ -1,0 +1,300 @@
+//! One object's config in a saved plan, less the secret values that the plan does not write.
+//! The run that applies the plan takes those from the cluster.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::version::LiveVersion;
+use crate::base::diagnostic::Origin;
+use crate::format::field_path::{FieldPath, Segment};
+use crate::merge::IGNORE_DRIFT;
+use crate::object::secret::{self, DECRYPTED};
+use crate::object::{Object, Rendered, Resource, Target};
+use crate::plan::record::Record;
+use crate::plan::{Change, Desired, Step};
+
+/// Takes the place of a value that the cluster lacks too. It is valid as a name, as a quantity and as base64.
+const STAND_IN: &str = "0000";
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SavedConfig {
+    /// Each value that is left out is null, or for a number 0.
+    pub config: Object,
+    origin: String,
+    /// The paths of the values that SOPS has decrypted, which the run that applies the plan must mask too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    decrypted_fields: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    left_out: Option<LeftOut>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct LeftOut {
+    resource: Resource,
+    /// By path.
+    values: BTreeMap<String, Source>,
+    /// Present if the plan is stale once a value that it does not hold has changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    version: Option<LiveVersion>,
+}
+
+/// Where a value is taken from.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Source {
+    Live,
+    /// The live object's last-applied record.
+    Record,
+    /// The live object if it has the value. Nothing depends on it.
+    Optional,
+}
+
+/// The versions of an object that tell whether a plan writes one of its values.
+struct Sides<'a> {
+    desired: &'a Desired,
+    live: &'a Object,
+    record: Object,
+    /// What is sent, if anything is.
+    body: Option<Object>,
+}
+
+impl Sides<'_> {
+    /// Where the configured `value` at `path` can be taken from. `None` if the plan must hold it.
+    fn source_of(&self, config: &Object, path: &FieldPath, value: &Value) -> Option<Source> {
+        let stored = counterpart(config, path, self.live);
+        if self.body.as_ref().is_some_and(|body| counterpart(config, path, body) != stored) {
+            return None;
+        }
+        if counterpart(config, path, &self.record) == Some(value) {
+            return Some(Source::Record);
+        }
+        if value.is_object() {
+            return None;
+        }
+        if stored == Some(value) {
+            return Some(Source::Live);
+        }
+        // The live value stays in place of the configured one, as a create-only value does.
+        let may_be_another_entry = path.0.iter().any(|step| matches!(step, Segment::Index(_)));
+        let is_digest_written = self.desired.object().annotation(IGNORE_DRIFT).is_some();
+        if self.body.is_some() && (may_be_another_entry || is_digest_written) {
+            None
+        } else if self.desired.reservations.is_empty() && stored.is_some() {
+            Some(Source::Live)
+        } else {
+            Some(Source::Optional)
+        }
+    }
+}
+
+impl SavedConfig {
+    /// With all its values, for an object that is to be created.
+    pub fn whole(Rendered { object, origin }: Rendered) -> Self {
+        let is_decrypted = |path: &FieldPath| {
+            let is_masked_anyway = object.is_secret() && path.names().next() == Some("data");
+            !is_masked_anyway
+                && path.lookup(&object).is_some_and(|value| value.is_object() || DECRYPTED.are_in(value))
+        };
+        let decrypted = secret::places(&object).into_iter().filter(is_decrypted);
+        let decrypted_fields = decrypted.map(|path| path.to_string()).collect();
+        Self { config: object, origin: origin.to_string(), decrypted_fields, left_out: None }
+    }
+
+    /// With no secret value, for a hook that is not to run.
+    pub fn of_idle_hook(config: Rendered, resource: &Resource) -> Self {
+        let mut saved = Self::whole(config);
+        let values = saved.leave_out(|_, _, value| (!value.is_object()).then_some(Source::Optional));
+        if !values.is_empty() {
+            saved.left_out =
+                Some(LeftOut { resource: resource.clone(), values: by_text(values), version: None });
+        }
+        saved
+    }
+
+    /// With the secret values that `step` writes. `concealed` names the fields whose edits are saved with no values.
+    pub fn of_step(Step { desired, change, .. }: &Step, concealed: BTreeSet<String>) -> Self {
+        let mut saved = Self::whole(desired.config.clone());
+        let Some(live) = change.live() else { return saved };
+        let mut watched = concealed;
+        let mut values = BTreeMap::new();
+        // A replacement is made from the config alone, perhaps after the live object has gone.
+        if !matches!(change, Change::Recreate(_)) && !secret::places(&saved.config).is_empty() {
+            let body = change.body().map(|body| body.object());
+            let sides = Sides { desired, live, record: recorded_values(live), body };
+            values = saved.leave_out(|config, path, value| sides.source_of(config, path, value));
+            let needed = values.iter().filter(|(_, source)| **source != Source::Optional);
+            watched.extend(needed.map(|(path, _)| secret::field_name(path)));
+        }
+        let version = (!watched.is_empty()).then(|| LiveVersion::of(live, watched));
+        if version.is_some() || !values.is_empty() {
+            let resource = Resource::clone(&desired.target.resource);
+            saved.left_out = Some(LeftOut { resource, values: by_text(values), version });
+        }
+        saved
+    }
+
+    /// Takes out each secret value for which `source_of` gives a source. That is given the config without the value.
+    fn leave_out(
+        &mut self,
+        source_of: impl Fn(&Object, &FieldPath, &Value) -> Option<Source>,
+    ) -> BTreeMap<FieldPath, Source> {
+        let mut places = secret::places(&self.config);
+        places.retain(|path| !steers_the_run(path));
+        // Names come first, since whether an entry keeps its name decides how its other fields are found.
+        places.sort_by_key(|path| (path.names().last() != Some("name"), path.0.len()));
+        let mut sources = BTreeMap::new();
+        for path in places {
+            let Some(value) = path.lookup_mut(&mut self.config).map(Value::take) else { continue };
+            let source = source_of(&self.config, &path, &value);
+            if let Some(slot) = path.lookup_mut(&mut self.config) {
+                *slot = match source {
+                    None => value,
+                    Some(_) if value.is_number() => 0.into(),
+                    Some(_) => Value::Null,
+                };
+            }
+            if let Some(source) = source {
+                sources.retain(|inner: &FieldPath, _| !inner.0.starts_with(&path.0));
+                sources.insert(path, source);
+            }
+        }
+        // A path within a map that is left out may hold a decrypted key.
+        self.decrypted_fields
+            .retain(|path| path.parse::<FieldPath>().is_ok_and(|path| path.lookup(&self.config).is_some()));
+        sources
+    }
+
+    /// The live object that [`Self::fill_in`] needs, if it needs one.
+    pub fn target(&self) -> Option<Target> {
+        let left_out = self.left_out.as_ref()?;
+        if self.config.name().is_empty() {
+            return None;
+        }
+        Some(Target::new(&left_out.resource.clone().into(), &self.config))
+    }
+
+    /// Puts back the values that were left out. Gives the reason if they may no longer be the configured ones.
+    pub fn fill_in(&mut self, live: Option<&Object>) -> Option<String> {
+        let LeftOut { values, version, .. } = self.left_out.take()?;
+        let absent = Object::default();
+        let stored = live.unwrap_or(&absent);
+        let record = recorded_values(stored);
+        let saved = self.config.clone();
+        let mut change = live.zip(version).and_then(|(live, version)| version.change_in(live));
+        for (path, source) in values {
+            let Ok(path) = path.parse::<FieldPath>() else { continue };
+            let found = counterpart(&saved, &path, if source == Source::Record { &record } else { stored });
+            if found.is_none() && source != Source::Optional {
+                change.get_or_insert(format!("{path} is gone, and the plan does not hold its value"));
+            }
+            match (path.lookup_mut(&mut self.config), found) {
+                (Some(slot), Some(value)) => *slot = value.clone(),
+                (Some(slot @ Value::Null), None) => *slot = STAND_IN.into(),
+                _ => {}
+            }
+        }
+        change
+    }
+
+    /// The text of each field that has a decrypted value, and of each key that may have one.
+    pub fn decrypted_texts(&self) -> DecryptedTexts {
+        let mut texts = DecryptedTexts::default();
+        for path in self.decrypted_fields.iter().filter_map(|path| path.parse::<FieldPath>().ok()) {
+            match path.lookup(&self.config) {
+                Some(Value::String(text)) if text != STAND_IN => texts.fields.push(text.clone()),
+                Some(Value::Number(number)) if number.as_u64() != Some(0) => {
+                    texts.fields.push(number.to_string())
+                }
+                Some(Value::Object(fields)) => texts.keys.extend(fields.keys().cloned()),
+                _ => {}
+            }
+        }
+        texts
+    }
+
+    pub fn rendered(&self) -> Rendered {
+        Rendered { object: self.config.clone(), origin: parse_origin(&self.origin) }
+    }
+}
+
+#[derive(Default)]
+pub struct DecryptedTexts {
+    pub fields: Vec<String>,
+    pub keys: Vec<String>,
+}
+
+fn by_text(sources: BTreeMap<FieldPath, Source>) -> BTreeMap<String, Source> {
+    sources.into_iter().map(|(path, source)| (path.to_string(), source)).collect()
+}
+
+/// The config that `live` was last given. A Secret's record has no values.
+fn recorded_values(live: &Object) -> Object {
+    match Record::of(live) {
+        Ok(record @ Record::Ours(_)) if !live.is_secret() => record.config().unwrap_or_default(),
+        _ => Object::default(),
+    }
+}
+
+/// Whether the field says which object this is, or when it is written, so that a plan cannot do without it.
+fn steers_the_run(path: &FieldPath) -> bool {
+    match Vec::from_iter(path.names())[..] {
+        [] | ["apiVersion" | "kind" | "metadata"] => true,
+        ["metadata", "name" | "generateName" | "namespace" | "annotations" | "labels"] => true,
+        ["metadata", "annotations", key] => key.starts_with("helm.sh/") || key.starts_with("kubemeld/"),
+        ["metadata", "labels", key] => ["app.kubernetes.io/instance", "release"].contains(&key),
+        _ => false,
+    }
+}
+
+/// What `other` has where `config` has `path`. A list's entry is found by its name, if it alone has that.
+fn counterpart<'a>(mut config: &Value, path: &FieldPath, mut other: &'a Value) -> Option<&'a Value> {
+    for step in &path.0 {
+        match step {
+            Segment::Key(key) => {
+                other = other.get(key)?;
+                config = config.get(key)?;
+            }
+            Segment::Index(index) => {
+                let name = &config.get(index)?["name"];
+                let namesakes = config.as_array()?.iter().filter(|entry| entry["name"] == *name).count();
+                other = if name.is_string() && namesakes == 1 {
+                    other.as_array()?.iter().find(|entry| entry["name"] == *name)?
+                } else {
+                    other.get(index)?
+                };
+                config = config.get(index)?;
+            }
+        }
+    }
+    Some(other)
+}
+
+/// The reverse of how an origin is shown, so that a report can name the file alone.
+fn parse_origin(text: &str) -> Origin {
+    let path = text.find(", $").and_then(|at| Some((&text[..at], text[at + 2..].parse().ok()?)));
+    let (text, path) = path.unwrap_or((text, Default::default()));
+    let numbered = text.rsplit_once(", document ");
+    match numbered.and_then(|(file, number)| Some((file, number.parse::<usize>().ok()?.checked_sub(1)?))) {
+        Some((file, document)) => Origin { file: file.into(), document: Some(document), path },
+        None => Origin { file: text.into(), document: None, path },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_origin_is_read_back() {
+        for text in ["a.yaml", "a.yaml, document 2", "a.yaml, document 2, $.items[0]", r#"a.yaml, $["b.c"]"#]
+        {
+            assert_eq!(
+                (parse_origin(text).file, parse_origin(text).to_string()),
+                ("a.yaml".into(), text.into())
+            );
+        }
+    }
+}
