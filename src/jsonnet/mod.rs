@@ -205,7 +205,11 @@ impl Evaluator {
         transforms: &[Place],
         work: &mut dyn FnMut(&Val) -> Result<T, PlacedError>,
     ) -> Result<T> {
-        let mut render = || work(&self.root(place, transforms)?);
+        let mut render = || {
+            let root = self.root(place, transforms)?;
+            work(&root)
+                .map_err(|fault| PlacedError { error: secrecy::after_failure(&root, fault.error), ..fault })
+        };
         let traced = |PlacedError { error, path }| (Box::new(Trace::from(error)), path);
         let (mut trace, path) = match self.enter(|| render().map_err(traced)) {
             Ok(value) => return Ok(value),

@@ -8,16 +8,23 @@
 //! the end, when the Secrets' values are known and can be masked.
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
 
 use jrsonnet_evaluator::rustc_hash::FxHashMap;
 use jrsonnet_evaluator::{Error, IStr, ObjValue, Result, Thunk, Val};
 use serde_json::json;
 
+use super::cause::Cause;
 use super::trace::Trace;
 use crate::base::notice::Notices;
 use crate::object::{Object, secret};
 
 pub const HIDDEN: &str = "hidden, since a Secret's value was being computed";
+
+/// After a failure, the search for Secrets ends with this time or this many values.
+const SEARCH_TIME: Duration = Duration::from_secs(3);
+const MAX_SEARCHED: usize = 100_000;
 
 #[derive(Clone, Default)]
 pub struct Suspicion {
@@ -183,6 +190,55 @@ fn remember_values(secret: &ObjValue) -> Vec<Error> {
     }
     secret::remember(&Object(known));
     errors
+}
+
+/// Looks at the Secrets in `root` that a failed evaluation has not reached. Their values are masked from then on, and
+/// `error` counts as a Secret's if one of them fails in the same way.
+pub fn after_failure(root: &Val, error: Error) -> Error {
+    let mut trace = Trace::from(error);
+    let Cause::Failed { text, .. } = &*trace.cause else { return trace.into() };
+    if trace.suspicion.is_certain && WATCH.with_borrow(|watch| watch.held.is_empty()) {
+        return trace.into();
+    }
+    // What the search itself traces is dropped.
+    let held = WATCH.with_borrow_mut(|watch| {
+        let held = std::mem::take(&mut watch.held);
+        watch.held.push(Default::default());
+        held
+    });
+    let errors = Vec::from_iter(secrets_within(root).iter().flat_map(remember_values));
+    WATCH.with_borrow_mut(|watch| watch.held = held);
+    let is_alike = |error: Error| matches!(&*Trace::from(error).cause, Cause::Failed { text: other, .. } if other == text);
+    trace.suspicion.is_certain |= errors.into_iter().any(is_alike);
+    trace.into()
+}
+
+/// It looks into no other Kubernetes object, and passes over what cannot be computed.
+fn secrets_within(root: &Val) -> Vec<ObjValue> {
+    let deadline = Instant::now() + SEARCH_TIME;
+    let mut pending = VecDeque::from([Thunk::evaluated(root.clone())]);
+    let mut searched = 0;
+    let mut secrets = Vec::new();
+    while let Some(value) = pending.pop_front()
+        && searched + pending.len() < MAX_SEARCHED
+        && Instant::now() < deadline
+    {
+        searched += 1;
+        match value.evaluate() {
+            Ok(Val::Arr(items)) => pending.extend(items.iter_lazy().take(MAX_SEARCHED)),
+            Ok(Val::Obj(object)) if is_secret(&object).unwrap_or(false) => secrets.push(object),
+            Ok(Val::Obj(object)) => {
+                let mut names = object.fields();
+                if has_kind(&object) {
+                    // A List has objects in `items`, and a Tanka environment in `data`.
+                    names.retain(|name| ["items", "data"].contains(&name.as_str()));
+                }
+                pending.extend(names.into_iter().map(|name| read_lazily(&object, name)));
+            }
+            _ => {}
+        }
+    }
+    secrets
 }
 
 /// Starts an evaluation, which may be a Secret's as a whole.

@@ -64,8 +64,9 @@ impl Planner {
         };
         let merged = desired.merge(manner, sides, &live);
         let planned = merged.object.as_ref().unwrap_or(&live);
-        let record_is_current =
-            desired.mode == Mode::Patch || record.is_current(applied, &desired.schema, &live);
+        let record_is_current = desired.mode == Mode::Patch
+            || record.is_current(applied, &desired.schema, &live)
+                && secret::marks::are_noted(&live, desired.object());
         let may_be_refused = merged.object.is_some() || live.is("", "Service");
         let refusal = may_be_refused
             .then(|| Refusal::foresee(desired, sides, &live, planned, merged.doubtful))
@@ -180,6 +181,7 @@ impl Desired {
             && self.reservations.is_empty()
             && !live.is_being_deleted()
             && record::is_verbatim(live, config, &self.schema)
+            && secret::marks::are_noted(live, config)
             && merge::merge(&self.schema, self.manner(), sides).object.is_none()
     }
 
@@ -193,7 +195,11 @@ impl Desired {
         if self.mode != Mode::Patch {
             Lineage::note(policy.noted_lineage(), &mut object);
         }
-        secret::marks::note(&mut object, self.object());
+        if self.mode == Mode::Patch {
+            secret::marks::note_patch(&mut object, self.object());
+        } else {
+            secret::marks::note(&mut object, self.object());
+        }
         if self.mode != Mode::Patch && !record::stamp(&mut object, applied, &self.schema) {
             notices.warn(format!(
                 "{}: it is too large to record, so fields dropped from it will stay",

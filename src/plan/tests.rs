@@ -50,6 +50,7 @@ fn after_trial(
     answer: Result<Object, ApiError>,
 ) -> Result<Next> {
     let desired = desired(config);
+    planner.note_autoscalers(live.namespace(), Some(Vec::new()));
     let Ok(Next::TryUpdate(update)) = planner.start(&desired, Some(live)) else {
         panic!("no trial was asked for")
     };

@@ -90,3 +90,19 @@ fn a_trace_does_not_show_a_value_that_a_secret_gets_later(#[case] config: &str) 
     let said = messages(&format!("local value = std.trace('got ' + pw, pw);\n{config}"));
     assert!(said.contains("TRACE: got ***") && !said.contains("hunter2"), "{said}");
 }
+
+#[rstest]
+#[case("error 'bad: ' + pw", "std.md5(value)", "value", "hidden, since a Secret")]
+#[case("std.char('hunter2')", "std.md5(value)", "value", "main.jsonnet:2:")]
+#[case("pw", "error 'too short: ' + value", "std.base64(value)", "too short: ***")]
+#[case("std.trace(pw, pw)", "std.md5(value) + error 'other'", "std.base64(value)", "TRACE: ***")]
+fn an_error_does_not_show_a_value_that_a_secret_gets_later(
+    #[case] value: &str,
+    #[case] first: &str,
+    #[case] secret: &str,
+    #[case] shown: &str,
+) {
+    let said =
+        messages(&format!("local value = {value};\n[make('ConfigMap', {first}), make(kind, {secret})]"));
+    assert!(said.contains(shown) && !said.contains("hunter2"), "{said}");
+}

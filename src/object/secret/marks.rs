@@ -103,6 +103,22 @@ pub fn note(object: &mut Object, config: &Value) {
     write_note(object, config, fields);
 }
 
+/// The same for a patch, which drops no field from the note: the last-applied record keeps its old values.
+pub fn note_patch(object: &mut Object, fragment: &Value) {
+    write_note(object, fragment, noted_on(object));
+}
+
+/// Whether the note on `live` has every field in which `config` has a decrypted value.
+pub fn are_noted(live: &Object, config: &Value) -> bool {
+    if DECRYPTED.is_empty() {
+        return true;
+    }
+    let noted = noted_on(live);
+    let mut holders = BTreeSet::new();
+    add_holders(config, &mut holders);
+    noted.contains(ALL) || holders.iter().all(|field| noted.contains(field) || is_masked_anyway(live, field))
+}
+
 /// Notes `fields`, and those in which `config` has a decrypted value.
 fn write_note(object: &mut Object, config: &Value, mut fields: BTreeSet<String>) {
     add_holders(config, &mut fields);

@@ -78,7 +78,7 @@ fn a_cluster_that_is_down_hides_no_diff_and_stops_every_write() {
     add_context(&s, "down", json!({"server": closed.url()}));
     environment(&s.sandbox, "asia", settings("gold"), here(&s).with("/spec/apiServer", closed.url()));
     let diff = run(&s, "diff --each environments -o summary");
-    assert_eq!(diff.fails_with(&["[environments/asia", "cannot reach"]).stdout.lines().count(), 2, "{diff}");
+    assert_eq!(diff.fails_with(&["[environments/asia", "cannot reach"]).stdout.lines().count(), 3, "{diff}");
     run(&s, "update --each environments").exits(1);
     assert_eq!(colours(&s), ["", ""]);
 }

@@ -91,3 +91,34 @@ fn a_stale_plan_shows_no_value_that_only_the_cluster_has() {
 
     shows_no_value(s.run(&["update", "--plan", "app.plan", "-o", "json"]).fails_with(&["stale"]));
 }
+
+#[test]
+fn the_value_that_a_patch_has_replaced_stays_masked_in_the_record() {
+    let s = Scenario::new();
+    let tagged = s.with_flags(&["--gc-tag", &s.namespace]);
+    spread(&s.sandbox, "hunter-one");
+    run(&tagged, "update app.jsonnet").succeeds();
+    s.sandbox.file("part.json", json!({"data": {"url": "none", "file": null}}).to_string());
+
+    run(&s, "patch configmap/settings -f part.json").succeeds();
+
+    shows_no_value(
+        s.with_flags(&["--diff-strategy", "last-applied"]).diff([config_map("settings")]).differs(),
+    );
+    shows_no_value(tagged.diff([config_map("other")]).differs());
+}
+
+#[rstest]
+fn a_value_that_moved_into_sops_unchanged_is_masked_when_it_goes(#[values(false, true)] is_planned: bool) {
+    let s = Scenario::new();
+    let settings = config_map("settings");
+    s.update([settings.with("/data/token", "hunter-one")]).succeeds();
+    encrypt(&s.sandbox, "values.json", json!({"token": "hunter-one"}), ".");
+    s.sandbox.file("app.jsonnet", format!("{settings} + {{ data+: {DECRYPT}(importstr 'values.json') }}"));
+
+    shows_no_value(run(&s, "diff app.jsonnet --save-plan app.plan").differs());
+    run(&s, if is_planned { "update --plan app.plan" } else { "update app.jsonnet" }).succeeds();
+
+    run(&s, "update app.jsonnet").is_silent();
+    shows_no_value(s.diff([settings]).differs());
+}

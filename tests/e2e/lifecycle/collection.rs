@@ -167,11 +167,11 @@ fn with_rights_in_one_namespace_it_looks_there_and_warns_once() {
 }
 
 #[test]
-fn a_kind_that_cannot_be_listed_gives_a_warning_and_the_rest_is_collected() {
+fn a_kind_that_may_not_be_listed_gives_a_warning_and_the_rest_is_collected() {
     let scenario = collecting(&Scenario::new());
     scenario.update([config_map("dropped"), secret("unseen")]).succeeds();
     let proxy =
-        Proxy::start(|call| if call.uri.contains("/secrets?") { Fate::Fail(503) } else { Fate::Pass });
+        Proxy::start(|call| if call.uri.contains("/secrets?") { Fate::Fail(403) } else { Fate::Pass });
 
     proxy.before(&scenario).update([config_map("new")]).warns_of(&["could not check secrets"]);
 
