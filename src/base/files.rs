@@ -19,8 +19,10 @@ pub fn cache_folder() -> Option<PathBuf> {
 
 static SCRATCH_FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
+/// A temporary folder that only the user can enter, from its creation on.
 pub fn scratch_folder() -> io::Result<TempDir> {
-    let folder = tempfile::Builder::new().prefix("kubemeld.").tempdir()?;
+    let private = Permissions::from_mode(0o700);
+    let folder = tempfile::Builder::new().prefix("kubemeld.").permissions(private).tempdir()?;
     SCRATCH_FOLDERS.lock().unwrap_or_else(PoisonError::into_inner).push(folder.path().into());
     Ok(folder)
 }
@@ -44,4 +46,15 @@ pub fn write_whole(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
     draft.write_all(content)?;
     draft.persist(&path)?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scratch_folder_is_private() {
+        let folder = scratch_folder().unwrap();
+        assert_eq!(folder.path().metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    }
 }
