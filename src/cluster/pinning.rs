@@ -58,13 +58,24 @@ fn is_same_address(a: &str, b: &str) -> bool {
     plain(a) == plain(b)
 }
 
+/// Refuses a pattern that fits several clusters, since the order of their names is no choice between them.
+fn require_one_server(setting: &str, contexts: &[kubeconfig::NamedContext]) -> Result<()> {
+    if contexts.windows(2).all(|pair| is_same_address(&pair[0].server, &pair[1].server)) {
+        return Ok(());
+    }
+    let choices =
+        Vec::from_iter(contexts.iter().map(|context| format!("{} ({})", context.name, context.server)));
+    let error = Diagnostic::new(format!("{setting} matches several servers: {}", list_some(&choices, 5)));
+    Err(error.hint("write it in full, or choose one with --context").into())
+}
+
 impl ConnectionOptions {
     /// Chooses a context that leads there, unless flags have chosen. It sends no request.
     pub fn bound_for(mut self, destination: &Destination, notices: &Notices) -> Result<Self> {
         let Destination { server_pattern, context_patterns, context, server, preferred_context } =
             destination;
         if let Some(pattern) = server_pattern {
-            self = self.matching_server(pattern, notices)?;
+            self = self.matching_server(pattern)?;
         }
         if !context_patterns.is_empty() {
             self = self.matching_context(context_patterns)?;
@@ -92,8 +103,8 @@ impl ConnectionOptions {
         config::load(self).map(|loaded| loaded.config.cluster_url.to_string())
     }
 
-    /// As in Tanka, the first cluster by name, and its first context. The current context plays no part.
-    fn matching_server(mut self, written: &str, notices: &Notices) -> Result<Self> {
+    /// The one server that fits, through its first cluster and context by name. The current context plays no part.
+    fn matching_server(mut self, written: &str) -> Result<Self> {
         let pattern = ServerPattern::new(written);
         let mut contexts = kubeconfig::contexts(&self)?;
         let is_chosen = self.choosing_flag().is_some() || contexts.is_empty();
@@ -115,13 +126,8 @@ impl ConnectionOptions {
                 "no kubeconfig context has the server {written}, which the environment names"
             )));
         };
-        if !is_same_address(written, &first.server)
-            && contexts.iter().any(|other| other.server != first.server)
-        {
-            notices.warn(format!(
-                "spec.apiServer {written} matches several servers; using {}, as Tanka does",
-                first.server
-            ));
+        if !is_same_address(written, &first.server) {
+            require_one_server(&format!("spec.apiServer {written}"), &contexts)?;
         }
         self.context = Some(first.name.clone());
         Ok(self)
@@ -133,19 +139,28 @@ impl ConnectionOptions {
             .iter()
             .map(|pattern| Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$"))));
         let patterns = patterns.collect::<Result<Vec<_>, _>>().context(|| "spec.contextNames".into())?;
-        let mut names = Vec::from_iter(kubeconfig::contexts(&self)?.into_iter().map(|context| context.name));
-        names.sort();
-        let flagged =
-            self.context.clone().filter(|name| patterns.iter().any(|pattern| pattern.is_match(name)));
-        let first =
-            || patterns.iter().find_map(|pattern| names.iter().find(|name| pattern.is_match(name))).cloned();
-        let Some(name) = flagged.or_else(first) else {
+        let setting = "the environment's spec.contextNames";
+        if let Some(name) = self.context.clone()
+            && patterns.iter().any(|pattern| pattern.is_match(&name))
+        {
+            return self.in_context(&name, setting);
+        }
+        let mut contexts = kubeconfig::contexts(&self)?;
+        let is_used = |pattern: &Regex| contexts.iter().any(|context| pattern.is_match(&context.name));
+        let Some((text, pattern)) = written.iter().zip(&patterns).find(|(_, pattern)| is_used(pattern))
+        else {
             return Err(Failure::new(format!(
-                "no kubeconfig context matches the environment's spec.contextNames, {}",
+                "no kubeconfig context matches {setting}, {}",
                 written.join(", ")
             )));
         };
-        self.in_context(&name, "the environment's spec.contextNames")
+        contexts.retain(|context| pattern.is_match(&context.name));
+        contexts.sort_by_key(|context| (context.name != *text, context.name.clone()));
+        let name = contexts[0].name.clone();
+        if name != *text {
+            require_one_server(&format!("`{text}` in spec.contextNames"), &contexts)?;
+        }
+        self.in_context(&name, setting)
     }
 
     fn in_context(self, name: &str, setting: &str) -> Result<Self> {
