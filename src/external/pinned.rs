@@ -221,8 +221,9 @@ impl Fetcher {
                     image.version = Version::Digest(digest)
                 }
                 // Under a lock, a tag left as it is would be other content.
-                (Err(error), action) if action == OnImageError::Error || self.lock()?.is_some() => {
-                    return Err(error);
+                (Err(error), _) if self.lock()?.is_some() => return Err(error),
+                (Err(error), OnImageError::Error) => {
+                    return Err(format!("{error}; `--resolve-images-error warn` keeps the tag"));
                 }
                 (Err(error), OnImageError::Warn) => notices.warn(error),
                 _ => {}
