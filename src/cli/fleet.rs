@@ -14,7 +14,7 @@ pub struct FleetFlags {
     /// With --each, only the environments with these labels, such as 'tier=prod,ring in (1,2)'
     #[arg(short = 'l', long, value_name = "SELECTOR")]
     selector: Vec<Selector>,
-    /// With --each, only the environments that the changes since this git revision affect
+    /// With --each, only the environments that the changes since the merge base with this git revision affect
     #[arg(long, value_name = "REV")]
     changed_since: Option<String>,
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::last_of;
+use super::environment_name;
 use crate::base::diagnostic::{Context, Failure, Result};
 use crate::base::notice::Notices;
 use crate::external::sops::Sops;
@@ -49,7 +49,7 @@ pub struct JsonnetFlags {
     /// A top-level argument as a Jsonnet file
     #[arg(long, value_name = "NAME=FILE")]
     tla_code_file: Vec<String>,
-    /// Whose native functions the config was written for; by default KUBEMELD_DIALECT, or else kubemeld
+    /// Whose native functions the config was written for; by default KUBEMELD_DIALECT, or else kubecfg
     #[arg(long, value_name = "TOOL", ignore_case = true)]
     pub dialect: Option<Dialect>,
     /// Take remote files, bundles and image digests from the cache alone
@@ -62,7 +62,7 @@ pub struct JsonnetFlags {
     #[arg(long, value_name = "HOW", default_value = "noop")]
     resolve_images: ImageLookup,
     /// What to do when an image cannot be resolved
-    #[arg(long, value_name = "ACTION", default_value = "warn")]
+    #[arg(long, value_name = "ACTION", default_value = "error")]
     resolve_images_error: OnImageError,
 }
 
@@ -115,9 +115,8 @@ impl JsonnetFlags {
 fn dialect_from_environment() -> Result<Dialect> {
     match env::var("KUBEMELD_DIALECT").unwrap_or_default().as_str() {
         "" => Ok(Dialect::default()),
-        name => clap::ValueEnum::from_str(name, true).map_err(|_| {
-            Failure::new(format!("KUBEMELD_DIALECT is `{name}`, and must be kubemeld, tanka or kubecfg"))
-        }),
+        name => clap::ValueEnum::from_str(name, true)
+            .map_err(|_| Failure::new(format!("KUBEMELD_DIALECT is `{name}`, and must be kubecfg or tanka"))),
     }
 }
 
@@ -155,9 +154,9 @@ pub struct InputFlags {
     /// Read the subfolders of a folder of manifests too
     #[arg(short = 'R', long)]
     recursive: bool,
-    /// Which of a folder's inline environments to use
-    #[arg(long)]
-    name: Option<String>,
+    /// The name of the environment to use, where an input holds several
+    #[arg(long, value_parser = environment_name)]
+    name: Vec<String>,
     /// Jsonnet to render, which imports from the working directory
     #[arg(short, long, value_name = "CODE", group = "input", allow_hyphen_values = true)]
     exec: Vec<String>,
@@ -214,7 +213,7 @@ impl InputFlags {
 
     pub fn opening(&self) -> Opening {
         Opening {
-            name: self.name.clone().filter(|name| !name.is_empty()),
+            name: self.name.last().cloned(),
             recursive: self.recursive,
             unlisted: false,
             may_be_absent: self.may_be_absent,
@@ -223,7 +222,7 @@ impl InputFlags {
 
     pub fn sources(&self, jsonnet: jsonnet::Options) -> Result<Sources> {
         let mut sources = self.without_inputs(jsonnet)?.open(&self.arguments(), &self.opening())?;
-        let code = last_of("--exec", &self.exec, &sources.jsonnet.notices).filter(|code| !code.is_empty());
+        let code = self.exec.last().filter(|code| !code.is_empty());
         let inline = code.map(|code| Place::inline("--exec", code));
         sources.inputs.extend(inline.map(|place| (place.to_string(), Input::Jsonnet(place))));
         Ok(sources)
@@ -231,10 +230,13 @@ impl InputFlags {
 
     /// What every input shares.
     pub fn without_inputs(&self, jsonnet: jsonnet::Options) -> Result<Sources> {
-        let last =
-            |flag, values| last_of(flag, values, &jsonnet.notices).filter(|text: &&String| !text.is_empty());
-        let code = last("--overlay-code", &self.overlay_code).map(|code| overlay::from_code(code));
-        let file = last("--overlay-code-file", &self.overlay_code_file).map(|file| overlay::from_file(file));
+        let code =
+            self.overlay_code.last().filter(|code| !code.is_empty()).map(|code| overlay::from_code(code));
+        let file = self
+            .overlay_code_file
+            .last()
+            .filter(|file| !file.is_empty())
+            .map(|file| overlay::from_file(file));
         Ok(Sources {
             overlays: code.into_iter().chain(file).collect(),
             filters: self.filter.clone(),

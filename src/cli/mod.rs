@@ -30,6 +30,14 @@ pub struct Global {
     pub connection: connection::ConnectionFlags,
 }
 
+/// The value of `--name`. An empty one is a variable that was not set, and must not stand for every environment.
+pub fn environment_name(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() {
+        return Err("a name cannot be empty; leave the flag out to give none");
+    }
+    Ok(text.into())
+}
+
 /// As in Go the last use of a flag wins, but an input that is dropped that way is warned of.
 pub fn last_of<'a, T: PartialEq>(flag: &str, values: &'a [T], notices: &Notices) -> Option<&'a T> {
     let last = values.last()?;

@@ -22,8 +22,10 @@ pub struct Deps {
 
 impl Deps {
     pub fn run(&self, invocation: &Invocation) -> Result<()> {
-        let sources = Sources::new(Vec::new(), invocation.jsonnet_options()?)
-            .open(&self.files, &Opening { unlisted: true, ..Opening::default() })?;
+        let opening = Opening { unlisted: true, ..Opening::default() };
+        let mut sources =
+            Sources::new(Vec::new(), invocation.jsonnet_options()?).open(&self.files, &opening)?;
+        sources.open_inline_environments(&opening)?;
         let found = sources.dependencies()?;
         found.iter().flat_map(|found| &found.missing).for_each(|fault| sources.jsonnet.notices.warn(fault));
         let lines = match &self.changed {
@@ -48,7 +50,7 @@ fn imports(sources: &Sources, found: &[Dependencies]) -> Vec<String> {
 }
 
 fn affected(sources: &Sources, found: &[Dependencies], changed: &[PathBuf]) -> Result<Vec<String>> {
-    let changes = Changes::new(changed.iter().filter(|path| !path.as_os_str().is_empty()));
+    let changes = Changes::new(changed.iter().filter(|path| !path.as_os_str().is_empty()), None);
     let effects = Vec::from_iter(
         sources.inputs.iter().zip(found).map(|(input, found)| (input, changes.effect_on(input, found))),
     );

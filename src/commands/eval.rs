@@ -28,7 +28,8 @@ pub struct Eval {
 
 impl Eval {
     pub fn run(&self, invocation: &Invocation) -> Result<()> {
-        let plain = invocation.sources(&self.input)?;
+        let mut plain = invocation.sources(&self.input)?;
+        plain.open_inline_environments(&self.input.opening())?;
         let mut sources = plain.clone();
         sources.overlays.push(overlay::from_expression(&self.expr, self.show_keys));
         // Filters and targets work on objects, so with either the value is the list of those.

@@ -3,6 +3,7 @@
 use super::Invocation;
 use super::patch::kind_and_name;
 use crate::base::diagnostic::{Diagnostic, Failure, Result, did_you_mean};
+use crate::cli::environment_name;
 use crate::format::field_path::FieldPath;
 use crate::object::{self, Identity, Rendered, Spellings};
 use crate::render::{Opening, Sources};
@@ -18,16 +19,16 @@ pub struct Explain {
     /// A field of that object, such as spec.template.spec.containers[0].image
     #[arg(value_name = "FIELD.PATH")]
     field: FieldPath,
-    /// Which of a folder's inline environments to use
-    #[arg(long)]
+    /// The name of the environment to use, where the input holds several
+    #[arg(long, value_parser = environment_name)]
     name: Option<String>,
 }
 
 impl Explain {
     pub fn run(&self, invocation: &Invocation) -> Result<()> {
-        let sources = Sources::new(Vec::new(), invocation.jsonnet_options()?)
+        let mut sources = Sources::new(Vec::new(), invocation.jsonnet_options()?)
             .open([&self.file], &Opening { name: self.name.clone(), ..Opening::default() })?;
-        let objects = sources.render()?;
+        let objects = sources.or_as_environment(Sources::render)?;
         let rendered = self.choose(&objects, invocation.flags.connection.options().namespace)?;
         let mut stored = rendered.object.clone();
         object::secret::fold_string_data(&mut stored);

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Invocation;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::cli::environment_name;
 use crate::fleet::Choice;
 use crate::format::json;
 use crate::format::selector::Selector;
@@ -30,8 +31,8 @@ pub struct Export {
     #[arg(short = 'l', long, value_name = "SELECTOR")]
     selector: Vec<Selector>,
     /// Which of a folder's inline environments to export; with -r, its whole name
-    #[arg(long)]
-    name: Option<String>,
+    #[arg(long, value_parser = environment_name)]
+    name: Vec<String>,
     /// Only the objects that match this regular expression, or with ! those that don't; repeatable
     #[arg(short, long, value_name = "KIND/NAME", value_delimiter = ',')]
     target: Vec<String>,
@@ -68,7 +69,9 @@ impl Export {
         }
         notices.start_phase("Rendering", environments.len());
         let configs = Vec::from_iter(environments.iter().map(|environment| &environment.sources));
-        let rendered = Sources::render_each(&configs, |position, rendering, _| {
+        let rendered = Sources::render_each(&configs, |position, mut rendering, settings| {
+            settings.require_in_force(&rendering.used_settings)?;
+            rendering.fill_namespace(&settings);
             let (environment, object) = (&environments[position], environments[position].object());
             let (objects, _) =
                 environment.sources.selection.clone().split(rendering.objects, true, &notices)?;
@@ -101,7 +104,7 @@ impl Export {
 
     fn environments(&self, shared: Sources) -> Result<Vec<Environment>> {
         let mut choice = Choice::like_tankas(&self.selector);
-        let name = self.name.clone().filter(|name| !name.is_empty());
+        let name = self.name.last().cloned();
         let list = |choice: &Choice, paths: &[String]| choice.environments(paths, shared)?.unless_broken();
         if self.recursive {
             (choice.name, choice.may_be_empty) = (name, !self.merge_deleted_envs.is_empty());
@@ -118,7 +121,13 @@ impl Export {
                 .into());
         }
         let all = list(&choice, &[entry.unwrap_or_else(|| path.clone())])?;
-        let name = name.filter(|_| all.iter().any(|one| one.tanka().is_none_or(|tanka| tanka.is_inline())));
+        if let ([only], Some(name)) = (&all[..], &name) {
+            if only.answers_to(name) {
+                return Ok(all);
+            }
+            let error = format!("--name {name} is not the name of the environment: that is `{}`", only.name);
+            return Err(Diagnostic::new(error).hint("correct --name, or leave it out").into());
+        }
         let chosen = tanka::choose(&all, |one| &one.name, name.as_deref(), path);
         Ok(vec![
             chosen

@@ -18,7 +18,7 @@ use crate::object::Rendered;
 use crate::observe::Lookout;
 use crate::plan::{Detail, Plan, Policy};
 use crate::render::settings::Settings;
-use crate::render::{Environment, Sources};
+use crate::render::{Environment, Rendering, Sources};
 use crate::resolve::KnownKinds;
 
 /// Runs `work` in a runtime of its own, since the caller may be in one already.
@@ -43,6 +43,9 @@ impl Invocation {
         let mut sources = input.sources(self.jsonnet_options()?)?;
         self.check_dialect(&sources)?;
         if self.asks_for_capabilities(input) {
+            let mut undecided = for_no_cluster(&sources);
+            undecided.open_inline_environments(&input.opening())?;
+            sources.inputs = undecided.inputs;
             let mut settings = for_no_cluster(&sources).settings();
             (settings.namespace, settings.gc_tag) = (settings.tanka.as_ref().and(settings.namespace), None);
             let capabilities = aside(async || {
@@ -71,7 +74,7 @@ impl Invocation {
 
     pub fn check_dialect(&self, sources: &Sources) -> Result<()> {
         match (sources.environments().next(), self.flags.jsonnet.dialect) {
-            (Some(environment), Some(Dialect::Kubemeld | Dialect::Kubecfg)) => Err(Failure::new(format!(
+            (Some(environment), Some(Dialect::Kubecfg)) => Err(Failure::new(format!(
                 "--dialect contradicts {}, which is a Tanka environment",
                 environment.input().0
             ))),
@@ -158,24 +161,36 @@ impl Invocation {
         Ok(planned)
     }
 
-    /// The connection opens while the inputs render, as soon as each has said which cluster it wants.
-    /// A fault in the input is reported before one in the kubeconfig.
     pub fn render_one(
         &self,
         input: &InputFlags,
         policy: Policy,
         lookout: Option<Lookout>,
     ) -> Result<Fleet<Vec<Rendered>>> {
-        let sources = self.sources(input)?;
-        let (mut seeking, policy) = (sources.clone(), policy_for(&sources, policy));
-        seeking.jsonnet.seeks_settings = true;
+        let mut sources = self.sources(input)?;
+        let (rendering, session) = sources.or_as_environment(|sources| {
+            self.check_dialect(sources)?;
+            self.render_and_connect(sources, policy_for(sources, policy.clone()), lookout.clone())
+        })?;
+        Ok(Fleet::of_one(session, Some(sources), rendering.objects))
+    }
+
+    /// The connection opens while the inputs render, as soon as each has said which cluster it wants.
+    /// A fault in the input is reported before one in the kubeconfig.
+    fn render_and_connect(
+        &self,
+        sources: &Sources,
+        policy: Policy,
+        lookout: Option<Lookout>,
+    ) -> Result<(Rendering, Session)> {
+        let mut seeking = sources.clone();
         let lookout = lookout.filter(|_| policy.selection.is_everything());
         seeking.jsonnet.onlooker =
             lookout.clone().map(|lookout| Arc::new(move |object: &Value| lookout.note(object)) as _);
-        let ((sender, receiver), mut settings) = (mpsc::channel(), Settings::of(&sources)?);
+        let ((sender, receiver), mut settings) = (mpsc::channel(), Settings::of(sources)?);
         let (rendering, session) = std::thread::scope(|scope| {
             let rendering = scope.spawn(move || {
-                seeking.render_all(|input, found| {
+                seeking.render_as_opened(|input, found| {
                     // Connecting may have failed already.
                     let _ = sender.send((input.to_owned(), found));
                 })
@@ -200,7 +215,7 @@ impl Invocation {
         if let Some(lookout) = lookout {
             lookout.finish();
         }
-        warn_of_settings(&rendering, &settings, &session);
-        Ok(Fleet::of_one(session, Some(sources), rendering.objects))
+        warn_of_settings(&rendering, &settings, &session)?;
+        Ok((rendering, session))
     }
 }

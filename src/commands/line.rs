@@ -1,5 +1,6 @@
 //! The whole command line, read as Go's flags would read it.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 
 use clap::error::ErrorKind;
@@ -38,6 +39,12 @@ impl Cli {
         if let Some(flag) = matches.subcommand().and_then(|(_, flags)| lacking_each(flags)) {
             definition.error(ErrorKind::MissingRequiredArgument, format!("{flag} needs --each")).exit();
         }
+        if let Some((name, flags)) = matches.subcommand()
+            && let Some(flag) = given_twice(name, flags)
+        {
+            let message = format!("{flag} is given more than once, and takes one value");
+            definition.error(ErrorKind::ArgumentConflict, message).exit();
+        }
         if let Command::Diff(diff) = &line.command
             && let Some(flag) = diff.lacking_against()
         {
@@ -60,6 +67,19 @@ fn lacking_each(flags: &ArgMatches) -> Option<&'static str> {
     let needing =
         [("selector", "--selector"), ("changed_since", "--changed-since"), ("order_by", "--order-by")];
     needing.into_iter().find(|(id, _)| is_alone && is_given(id)).map(|(_, flag)| flag)
+}
+
+/// A flag with two values, of which the first would be dropped with what it names.
+fn given_twice(command: &str, flags: &ArgMatches) -> Option<String> {
+    let mut single = vec!["exec", "overlay_code", "overlay_code_file", "name", "save_plan"];
+    if command == "patch" {
+        single.push("filename");
+    }
+    let has_several = |id: &&str| {
+        let values = flags.try_get_raw(id).ok().flatten();
+        values.is_some_and(|values| values.collect::<HashSet<_>>().len() > 1)
+    };
+    single.into_iter().find(has_several).map(|id| format!("--{}", id.replace('_', "-")))
 }
 
 /// `-v=2` and `--verbose=2` as `-vv`, which is all that clap's counters take.

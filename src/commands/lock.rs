@@ -7,6 +7,7 @@ use crate::base::diagnostic::{Context, Failure, Result};
 use crate::base::files;
 use crate::cli::input::InputFlags;
 use crate::external::lock::{FILE_NAME, Lock};
+use crate::render::Opening;
 
 #[derive(clap::Args)]
 pub struct LockCommand {
@@ -19,7 +20,8 @@ pub struct LockCommand {
 
 impl LockCommand {
     pub fn run(&self, invocation: &Invocation) -> Result<()> {
-        let sources = invocation.sources(&self.input)?;
+        let mut sources = invocation.sources(&self.input)?;
+        sources.open_inline_environments(&Opening { unlisted: true, ..Opening::default() })?;
         let mut locks = std::collections::BTreeMap::<PathBuf, Vec<_>>::new();
         for input in &sources.inputs {
             locks

@@ -12,8 +12,9 @@ use crate::cli::fleet::FleetFlags;
 use crate::cli::input::InputFlags;
 use crate::cli::offline::DecryptionFlags;
 use crate::fleet::{Connections, Session};
-use crate::object::{self, Object, Rendered, Stage};
+use crate::object::{Object, Rendered, Stage};
 use crate::plan::Policy;
+use crate::render::namespace::built_in_is_namespaced;
 use crate::render::settings::Settings;
 use crate::render::{Broken, Rendering, Sources, tanka};
 use crate::report::file_name::{self, NameFormat};
@@ -70,13 +71,17 @@ impl Show {
             return self.show_each(invocation);
         }
         let mut sources = invocation.sources(&self.input)?;
-        let (mut objects, settings) = if self.apply_namespace {
-            sources.jsonnet.seeks_settings = true;
-            let (rendering, settings) = sources.render_with_settings()?;
-            selected(&sources, rendering, settings)?
-        } else {
-            (sources.render()?, Settings::of(&sources).unwrap_or_default())
-        };
+        let (rendering, settings) = sources.or_as_environment(|sources| {
+            invocation.check_dialect(sources)?;
+            // Several environments can be printed together, though they cannot be deployed so.
+            let known = match Settings::of(sources) {
+                Err(_) if !self.apply_namespace => Settings::default(),
+                known => known?,
+            };
+            sources.render_with_settings(known)
+        })?;
+        let flag = invocation.flags.connection.options().namespace;
+        let (mut objects, settings) = self.selected(&sources, rendering, settings, flag)?;
         if self.show_provenance || self.apply_namespace || self.reorder.is_some() {
             let notices = invocation.console.notices();
             invocation.block_on(self.arrange(
@@ -102,12 +107,12 @@ impl Show {
             invocation.environments(&self.input, &self.fleet.choice(&self.input))?;
         let scopes = Vec::from_iter(environments.iter().map(|environment| Arc::new(environment.scope())));
         for (environment, scope) in environments.iter_mut().zip(&scopes) {
-            let options = &mut environment.sources.jsonnet;
-            (options.notices, options.seeks_settings) = (notices.within(scope), self.apply_namespace);
+            environment.sources.jsonnet.notices = notices.within(scope);
         }
         let configs = Vec::from_iter(environments.iter().map(|environment| &environment.sources));
+        let flag = invocation.flags.connection.options().namespace;
         let rendered = Sources::render_each(&configs, |position, rendering, settings| {
-            selected(configs[position], rendering, settings)
+            self.selected(configs[position], rendering, settings, flag.clone())
         })?;
         let (mut connections, mut shown) = (invocation.connections(), Vec::new());
         invocation.block_on(async {
@@ -144,9 +149,7 @@ impl Show {
         if self.show_provenance {
             objects.iter_mut().for_each(Rendered::annotate_provenance);
         }
-        let named = connections
-            .named_namespace(&settings)
-            .or_else(|failure| if self.apply_namespace { Err(failure) } else { Ok(None) })?;
+        let named = connections.named_namespace(&settings)?;
         let session =
             LazyCell::new(|| connections.session(Policy::default(), &mut settings, notices.clone()).ok());
         let lacks_a_namespace = |object: &Object| {
@@ -172,18 +175,27 @@ impl Show {
         }
         Ok(())
     }
-}
 
-fn selected(
-    sources: &Sources,
-    rendering: Rendering,
-    settings: Settings,
-) -> Result<(Vec<Rendered>, Settings)> {
-    let notices = &sources.jsonnet.notices;
-    for warning in settings.ignored(&rendering.used_settings) {
-        notices.warn(warning);
+    /// The objects to print, with the config's own namespace. `flag` is the value of `-n`.
+    fn selected(
+        &self,
+        sources: &Sources,
+        mut rendering: Rendering,
+        mut settings: Settings,
+        flag: Option<String>,
+    ) -> Result<(Vec<Rendered>, Settings)> {
+        // `-n` may never contradict the config, but it is in force only with --apply-namespace.
+        if self.apply_namespace {
+            settings.namespace = settings.namespace_with(flag)?;
+        } else {
+            settings.namespace_with(flag)?;
+            rendering.fill_namespace(&settings);
+        }
+        settings.require_in_force(&rendering.used_settings)?;
+        let (objects, _) =
+            sources.selection.clone().split(rendering.objects, false, &sources.jsonnet.notices)?;
+        Ok((objects, settings))
     }
-    Ok((sources.selection.clone().split(rendering.objects, false, notices)?.0, settings))
 }
 
 fn type_of(object: &Object) -> (String, String) {
@@ -209,7 +221,7 @@ async fn kind_scopes(
         if scopes.contains_key(&type_of(object)) {
             continue;
         }
-        let mut namespaced = object::built_in_is_namespaced(object);
+        let mut namespaced = built_in_is_namespaced(object);
         if namespaced.is_none()
             && let Some(session) = &**session
         {

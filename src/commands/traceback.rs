@@ -5,6 +5,7 @@ use std::path::Path;
 use super::Invocation;
 use crate::base::diagnostic::{Context, Diagnostic, Failure, Origin, Result};
 use crate::base::text;
+use crate::cli::environment_name;
 use crate::format::yaml;
 use crate::object::{Object, PROVENANCE_FILE, PROVENANCE_PATH};
 use crate::render::{Opening, Sources};
@@ -18,8 +19,8 @@ pub struct Traceback {
     /// Also give lines of inline and remote code
     #[arg(long)]
     all: bool,
-    /// Which of a folder's inline environments to use
-    #[arg(long)]
+    /// The name of the environment to use, where the input holds several
+    #[arg(long, value_parser = environment_name)]
     name: Option<String>,
 }
 
@@ -44,7 +45,7 @@ impl Traceback {
             let error = Diagnostic::new(format!("{file}:{line}: the object has no provenance annotations"));
             return Err(error.hint("render it with `show --show-provenance`").into());
         };
-        let sources = Sources::new(Vec::new(), invocation.jsonnet_options()?)
+        let mut sources = Sources::new(Vec::new(), invocation.jsonnet_options()?)
             .open([&resolve(source, file)], &Opening { name: self.name.clone(), ..Opening::default() })?;
         let path = path.parse().context(|| format!("{file}: {PROVENANCE_PATH}"))?;
         let mut origin = Origin { file: sources.inputs[0].0.clone(), document: None, path };
@@ -52,7 +53,9 @@ impl Traceback {
             (other.kind(), other.namespace(), other.name())
                 == (object.kind(), object.namespace(), object.name())
         };
-        if let Some(rendered) = sources.render()?.into_iter().find(|rendered| is_same(&rendered.object)) {
+        if let Some(rendered) =
+            sources.or_as_environment(Sources::render)?.into_iter().find(|rendered| is_same(&rendered.object))
+        {
             origin = rendered.origin;
         }
         match &sources.locate(&origin, &field, true)?[..] {

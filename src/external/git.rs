@@ -1,10 +1,34 @@
-//! Asks git what has changed in a checkout since a revision.
+//! Asks git what has changed in a checkout since it parted from a revision.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+
+use super::vendoring;
+
+/// The files whose changes git reports.
+pub struct Coverage {
+    top: PathBuf,
+    /// The files and folders that git ignores.
+    ignored: BTreeSet<PathBuf>,
+    /// The folders whose content is fixed by a file that git tracks.
+    vendored: BTreeSet<PathBuf>,
+}
+
+impl Coverage {
+    /// Whether git reports a change to this absolute path, or to the file that lists it.
+    pub fn includes(&self, path: &Path) -> bool {
+        let real = path.canonicalize().unwrap_or_else(|_| path.into());
+        let lies_in =
+            |folders: &BTreeSet<PathBuf>, path: &Path| path.ancestors().any(|above| folders.contains(above));
+        if lies_in(&self.vendored, path) || lies_in(&self.vendored, &real) {
+            return true;
+        }
+        real.starts_with(&self.top) && !lies_in(&self.ignored, &real)
+    }
+}
 
 pub struct History {
     /// The top of the checkout, with no link on the way.
@@ -35,14 +59,13 @@ pub(super) fn output_of(git: &mut Command) -> Result<Vec<u8>, String> {
     }
 }
 
-/// The top of the checkout that holds `folder`, and the commit that `revision` names there.
+/// The top of the checkout that holds `folder`, and the merge base of `revision` and `HEAD` there.
+/// What `revision` has gained since then is others' work, and no change of this checkout.
 pub(super) fn find(revision: &str, folder: &Path) -> Result<(PathBuf, String), String> {
     let top = git(folder, &["rev-parse", "--show-toplevel"])?;
     let top = PathBuf::from(OsStr::from_bytes(top.strip_suffix(b"\n").unwrap_or(&top)));
     if revision.contains("..") {
-        return Err(
-            "it must name one commit, and no range; `git merge-base` gives the start of a branch".into()
-        );
+        return Err("it must name one commit, and no range; name only the branch to compare with".into());
     }
     let commit = git(&top, &["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")])
         .map_err(|_| "git knows no such commit; a shallow clone must fetch it first")?;
@@ -50,7 +73,18 @@ pub(super) fn find(revision: &str, folder: &Path) -> Result<(PathBuf, String), S
     if !commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         return Err("it must name one commit".into());
     }
-    Ok((top, commit))
+    let base = merge_base(&top, &commit)?;
+    Ok((top, base))
+}
+
+fn merge_base(top: &Path, commit: &str) -> Result<String, String> {
+    if let Ok(base) = git(top, &["merge-base", commit, "HEAD"]) {
+        return Ok(String::from_utf8_lossy(&base).trim().into());
+    }
+    if git(top, &["rev-parse", "--is-shallow-repository"])?.starts_with(b"true") {
+        return Err("this shallow clone lacks its merge base with HEAD; run `git fetch --unshallow`".into());
+    }
+    Err("it has no commit in common with HEAD; name a revision that HEAD descends from".into())
 }
 
 /// The paths in what git prints with `-z`.
@@ -72,6 +106,21 @@ impl History {
         let untracked = git(&top, &["ls-files", "-z", "--others", "--exclude-standard"])?;
         let changed = paths_in(&[tracked, untracked].concat()).map(|name| top.join(name)).collect();
         Ok(Self { changed, top, commit })
+    }
+
+    /// Which files of the checkout git would report a change to.
+    pub fn coverage(&self) -> Result<Coverage, String> {
+        let paths = |arguments: &[&str]| -> Result<Vec<PathBuf>, String> {
+            Ok(paths_in(&git(&self.top, arguments)?).map(|name| self.top.join(name)).collect())
+        };
+        let ignored =
+            paths(&["ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard"])?;
+        let tracked = paths(&["ls-files", "-z"])?;
+        Ok(Coverage {
+            top: self.top.clone(),
+            ignored: ignored.into_iter().collect(),
+            vendored: tracked.iter().filter_map(|file| vendoring::folder_pinned_by(file)).collect(),
+        })
     }
 
     /// What a file held at the revision, if it existed.

@@ -20,3 +20,12 @@ pub fn folder_filled_by(listing: &Path) -> Option<PathBuf> {
         _ => return None,
     })
 }
+
+/// The folder that `listing` fills, if nothing but the listing decides its content. Helm copies a `file://`
+/// dependency as it is, whatever its version says.
+pub fn folder_pinned_by(listing: &Path) -> Option<PathBuf> {
+    let folder = folder_filled_by(listing)?;
+    let copies_a_local_chart = listing.ends_with("Chart.lock")
+        && text::read_file(listing).is_ok_and(|text| text.contains("file://"));
+    if copies_a_local_chart { None } else { Some(folder) }
+}

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::Faults;
 use crate::base::diagnostic::{Failure, Result};
 use crate::base::notice::{Notices, Scope};
+use crate::jsonnet::Declaration;
 use crate::object::{Object, Rendered};
 use crate::plan::{Policy, collect};
 use crate::render::settings::Settings;
@@ -18,22 +19,24 @@ pub struct Draft {
     pub sources: Sources,
     pub settings: Settings,
     pub objects: Vec<Rendered>,
+    /// Every `kubemeld::` that evaluation came across.
+    used_settings: Vec<Declaration>,
     /// The CRDs of all the run's environments that name the same cluster.
     definitions: Vec<Arc<Object>>,
 }
 
 impl Draft {
     pub fn of_one(mut sources: Sources) -> Result<Self> {
-        sources.jsonnet.seeks_settings = true;
-        let (rendering, settings) = sources.render_with_settings()?;
+        let (rendering, settings) =
+            sources.or_as_environment(|sources| sources.render_with_settings(Settings::of(sources)?))?;
         Ok(Self::new(sources, rendering, settings))
     }
 
     /// Those that fail are added to `faults`.
     pub fn of_each(mut environments: Vec<Environment>, faults: &mut Faults) -> Result<Vec<Self>> {
         for environment in &mut environments {
-            let (scope, options) = (environment.scope(), &mut environment.sources.jsonnet);
-            (options.notices, options.seeks_settings) = (options.notices.within(&scope), true);
+            let notices = environment.sources.jsonnet.notices.within(&environment.scope());
+            environment.sources.jsonnet.notices = notices;
         }
         let configs = Vec::from_iter(environments.iter().map(|environment| &environment.sources));
         let rendered = Sources::render_each(&configs, |_, rendering, settings| Ok((rendering, settings)))?;
@@ -63,15 +66,13 @@ impl Draft {
     }
 
     fn new(sources: Sources, rendering: Rendering, settings: Settings) -> Self {
-        for warning in settings.ignored(&rendering.used_settings) {
-            sources.jsonnet.notices.warn(warning);
-        }
         Self {
             name: None,
             scope: None,
             sources,
             settings,
             objects: rendering.objects,
+            used_settings: rendering.used_settings,
             definitions: Vec::new(),
         }
     }
@@ -82,11 +83,16 @@ impl Draft {
 
     /// The flags' policy, joined with the config's settings. `namespace` is that of `-n`.
     pub fn policy(&self, flags: &Policy, namespace: Option<String>) -> Result<Policy> {
-        let tag = self.settings.tag_with(flags.tag.clone())?;
-        tag.as_deref().map(collect::check_tag).transpose().map_err(Failure::new)?;
+        let mut settings = self.settings.clone();
+        settings.gc_tag = settings.tag_with(flags.tag.clone())?;
+        settings.namespace = settings.namespace_with(namespace)?;
+        settings.gc_tag.as_deref().map(collect::check_tag).transpose().map_err(Failure::new)?;
+        if !self.sources.jsonnet.is_earlier() {
+            settings.require_in_force(&self.used_settings)?;
+        }
         Ok(Policy {
-            namespace: self.settings.namespace_with(namespace)?.unwrap_or("default".into()),
-            tag,
+            namespace: settings.namespace.unwrap_or("default".into()),
+            tag: settings.gc_tag,
             selection: self.sources.selection.clone(),
             earlier_definitions: self.definitions.clone(),
             ..flags.clone()

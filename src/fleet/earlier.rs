@@ -52,7 +52,7 @@ impl<'a> Earlier<'a> {
     }
 
     /// The arguments for now and for then. Each side goes without what only the other has.
-    pub fn arguments(&self, arguments: &[String], notices: &Notices) -> [Vec<String>; 2] {
+    pub fn arguments(&self, arguments: &[String], notices: &Notices) -> Result<[Vec<String>; 2]> {
         for module in &self.replica.lost_modules {
             notices.warn(format!(
                 "the submodule {} is not checked out, so it counts as empty at {}",
@@ -68,7 +68,10 @@ impl<'a> Earlier<'a> {
                 let copy = self.replica.earlier(&absolute(&path)).unwrap_or_default();
                 exist = [path.exists(), copy.exists()];
                 if exist[0] && real(&copy) == real(&path) {
-                    notices.warn(format!("git ignores {argument}, so it is the same on both sides"));
+                    let error = Diagnostic::new(format!(
+                        "--against: git ignores {argument}, so it has no earlier revision"
+                    ));
+                    return Err(error.hint("commit it, or leave it out").into());
                 }
                 if !is_plain {
                     moved = copy.display().to_string();
@@ -77,7 +80,7 @@ impl<'a> Earlier<'a> {
             now.extend((exist[0] || !exist[1]).then(|| argument.clone()));
             then.extend((exist[1] || !exist[0]).then_some(moved));
         }
-        [now, then]
+        Ok([now, then])
     }
 
     /// Runs `work` in the copy's working directory. Nothing else may use a relative path meanwhile.

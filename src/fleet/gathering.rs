@@ -28,14 +28,15 @@ pub fn policy_for(sources: &Sources, policy: Policy) -> Policy {
     Policy { selection: sources.selection.clone(), lineage, ..policy }
 }
 
-/// Of the settings and inputs that have no effect.
-pub fn warn_of_settings(rendering: &Rendering, settings: &Settings, session: &Session) {
-    for warning in settings.ignored(&rendering.used_settings) {
-        session.notices.warn(warning);
+/// Refuses a setting that is not in force, and explains why objects may be missing from a run that collects.
+pub fn warn_of_settings(rendering: &Rendering, settings: &Settings, session: &Session) -> Result<()> {
+    settings.require_in_force(&rendering.used_settings)?;
+    if session.policy.minds_empty_input() {
+        for omission in &rendering.omissions {
+            session.notices.explain(omission);
+        }
     }
-    for input in rendering.empty_inputs.iter().filter(|_| session.policy.minds_empty_input()) {
-        session.notices.warn(format!("{input} holds no object, so any that it held will be collected; --allow-empty says that this is meant"));
-    }
+    Ok(())
 }
 
 impl Gathering {
@@ -105,7 +106,6 @@ impl Gathering {
                 },
             );
             environment.sources.jsonnet.notices = self.notices.within(&scope);
-            environment.sources.jsonnet.seeks_settings = true;
             scopes.push(scope);
         }
         let configs = Vec::from_iter(environments.iter().map(|environment| &environment.sources));
@@ -122,7 +122,7 @@ impl Gathering {
                 let policy = policy_for(&environment.sources, policy.clone());
                 let (scope, session) = self.connect(&early, policy, &mut settings)?;
                 charts::check_server(environment.server_of_charts.as_deref(), &session)?;
-                warn_of_settings(&rendering, &settings, &session);
+                warn_of_settings(&rendering, &settings, &session)?;
                 Ok((scope, session, rendering.objects))
             });
             match seated {

@@ -6,12 +6,20 @@ use std::sync::Arc;
 
 use super::Chosen;
 use super::revision::Revision;
-use crate::base::diagnostic::Result;
+use crate::base::diagnostic::{Result, list_some};
 use crate::jsonnet::Place;
 use crate::render::changes::real;
 use crate::render::search::Candidate;
 use crate::render::tanka::{ENTRY, SPEC};
 use crate::render::{Environment, Sources};
+
+/// The names of the `present` environments that the `changed` files did not hold `then`.
+fn added_names(present: &[&Environment], changed: &[Candidate], then: &[Environment]) -> Vec<String> {
+    let changed: HashSet<_> = changed.iter().map(|candidate| &candidate.name).collect();
+    let old_names: HashSet<_> = then.iter().map(|old| &old.name).collect();
+    let added = present.iter().filter(|one| changed.contains(&one.source) && !old_names.contains(&one.name));
+    added.map(|one| one.name.clone()).collect()
+}
 
 impl Revision<'_> {
     /// `changed` still exist, and may have held other environments than they do now. True if any is removed.
@@ -32,9 +40,15 @@ impl Revision<'_> {
         let unreadable = unreadable.into_iter().map(|broken| broken.scope.environment.clone());
         removed.extend(unreadable.filter(|file| !Path::new(file).exists()));
         let (notices, since) = (&self.shared.jsonnet.notices, self.name);
+        let added = added_names(&present, &changed, &then);
         for name in &removed {
+            let advice = if added.is_empty() {
+                "unless another environment has taken them over, run `delete` on it at that revision".into()
+            } else {
+                format!("if it was renamed to {}, they are in use and must stay", list_some(&added, 3))
+            };
             notices.warn(format!(
-                "the environment {name} has been removed since {since}, and its objects remain; run `delete` on it at that revision"
+                "the environment {name} has been removed since {since}, and its objects remain; {advice}"
             ));
         }
         for (name, place) in moved {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Choice, Chosen};
 use crate::base::diagnostic::{Context, Failure, Result};
-use crate::external::git::History;
+use crate::external::git::{Coverage, History};
 use crate::external::vendoring;
 use crate::render::changes::{Changes, Effect, real};
 use crate::render::search::Candidate;
@@ -64,8 +64,9 @@ impl<'a> Revision<'a> {
     pub fn narrow(&self, chosen: &mut Chosen, mut candidates: Vec<Candidate>) -> Result<bool> {
         let vendored =
             Vec::from_iter(self.history.changed.iter().filter_map(|file| self.folder_filled_by(file)));
-        let changes = Changes::new(self.history.changed.iter().chain(&vendored));
-        let effects = self.effects(&candidates, &changes)?;
+        let coverage = self.history.coverage().context(|| format!("--changed-since {}", self.name))?;
+        let changes = Changes::new(self.history.changed.iter().chain(&vendored), Some(&coverage));
+        let effects = self.effects(&candidates, &changes, &coverage)?;
         let broken: HashSet<_> = chosen.broken.iter().map(|broken| &broken.scope.environment).collect();
         candidates.retain(|one| effects[&one.name] == Effect::Certain && !broken.contains(&one.name));
         let has_removed = self.warn_of_removed(candidates, chosen)?;
@@ -88,7 +89,12 @@ impl<'a> Revision<'a> {
     }
 
     /// By each candidate's name. One whose imports cannot be read is affected, so that its fault is reported.
-    fn effects(&self, candidates: &[Candidate], changes: &Changes) -> Result<HashMap<String, Effect>> {
+    fn effects(
+        &self,
+        candidates: &[Candidate],
+        changes: &Changes,
+        coverage: &Coverage,
+    ) -> Result<HashMap<String, Effect>> {
         let readings = candidates
             .iter()
             .flat_map(|candidate| candidate.readings().into_iter().map(move |input| (candidate, input)));
@@ -97,7 +103,12 @@ impl<'a> Revision<'a> {
         for ((candidate, input), found) in
             owners.into_iter().zip(&sources.inputs).zip(sources.dependencies_of_each()?)
         {
-            let effect = found.map_or(Effect::Certain, |found| changes.effect_on(input, &found));
+            let mut effect = found.as_ref().map_or(Effect::Certain, |found| changes.effect_on(input, found));
+            if let Some(part) = found.ok().and_then(|found| sources.unseen_part(&input.1, &found, coverage)) {
+                let reason = format!("{} counts as affected, since git shows no change to {part}", input.0);
+                self.shared.jsonnet.notices.explain(reason);
+                effect = Effect::Certain;
+            }
             // A folder of manifests may have lost a file.
             let is_changed_within = candidate.entry().is_dir() && changes.touch([&candidate.entry()]);
             let known = effects.entry(candidate.name.clone()).or_insert(Effect::None);

@@ -49,12 +49,15 @@ impl FromStr for Selector {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        if text.trim().is_empty() {
+            return Err("an empty selector would select everything; leave the flag out for that".into());
+        }
         let mut is_inside = false;
         let terms = text.split(move |character| {
             is_inside = (is_inside || character == '(') && character != ')';
             !is_inside && character == ','
         });
-        let terms = terms.map(str::trim).filter(|_| !text.trim().is_empty());
+        let terms = terms.map(str::trim);
         let malformed = |term| {
             format!("`{term}` is none of KEY, !KEY, KEY=VALUE, KEY!=VALUE, KEY in (A,B) and KEY notin (A,B)")
         };
@@ -90,7 +93,6 @@ mod tests {
     use super::*;
 
     #[rstest]
-    #[case("", true)]
     #[case("tier=prod, ring == 2", true)]
     #[case("tier=prod,ring=1", false)]
     #[case("tier!=dev,zone!=a", true)]
@@ -109,7 +111,8 @@ mod tests {
 
     #[rstest]
     fn refuses(
-        #[values("a,", "=b", "a=b=c", "!a=b", "a in b", "a in (b", "a b", "a>b", "a=*")] selector: &str,
+        #[values("", " ", "a,", "=b", "a=b=c", "!a=b", "a in b", "a in (b", "a b", "a>b", "a=*")]
+        selector: &str,
     ) {
         assert!(selector.parse::<Selector>().is_err());
     }

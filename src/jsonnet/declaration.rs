@@ -1,15 +1,22 @@
 //! Finds the hidden fields `kubemeld`, in which a config names its cluster.
 
-use jrsonnet_evaluator::{ObjValue, Result, Val};
-use serde_json::Value;
+use jrsonnet_evaluator::{IStr, ObjValue, Result, Thunk, Val};
+use serde_json::{Map, Value};
 
 use super::convert::{self, PlacedError};
 use super::runtime::Runtime;
-use super::secrecy;
 use super::source::Position;
-use super::syntax::SETTINGS;
+use super::syntax::{SETTINGS, resembles_settings};
+use super::{inline, secrecy};
 use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
+
+/// The keys of the field `kubemeld`.
+pub const SETTING_NAMES: [&str; 6] = ["server", "context", "namespace", "gcTag", "name", "labels"];
+
+/// A value that shares its parts can be endless to search, and yet never meet the limit of memory.
+/// A setting beyond this many values is refused as not in force.
+const MAX_VISITED: usize = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Declaration {
@@ -24,6 +31,42 @@ pub enum Depth {
     Nested(FieldPath),
     /// In an object that was used, at this position. It may not have reached the result.
     Used(String),
+    /// Inherited, and replaced by the field at this position, which has no `+`.
+    Replaced(String),
+    /// In a field that is written nearly as `kubemeld::`.
+    Misspelt {
+        position: String,
+        written: String,
+    },
+}
+
+/// An object that has been used, and that is written with a hidden field named `kubemeld` or nearly so.
+pub struct Declarer {
+    pub position: Position,
+    pub field: String,
+    pub object: ObjValue,
+    /// The inherited value that the field replaces, or null.
+    pub replaced: Thunk<Val>,
+}
+
+impl Declarer {
+    fn declarations(self) -> Vec<Declaration> {
+        let position = self.position.to_string();
+        if self.field != SETTINGS {
+            let written = format!("{}::", self.field);
+            let value = misspelt(&self.object, &self.field);
+            return Vec::from_iter(
+                value.map(|value| Declaration { standing: Depth::Misspelt { position, written }, value }),
+            );
+        }
+        let own = computable(field_of(&self.object).unwrap_or_default());
+        let mut replaced = computable(self.replaced.evaluate().ok());
+        replaced.retain(|name, _| !own.contains_key(name));
+        vec![
+            Declaration { standing: Depth::Used(position.clone()), value: own.into() },
+            Declaration { standing: Depth::Replaced(position), value: replaced.into() },
+        ]
+    }
 }
 
 fn field_of(object: &ObjValue) -> Result<Option<Val>> {
@@ -33,23 +76,48 @@ fn field_of(object: &ObjValue) -> Result<Option<Val>> {
     object.get(SETTINGS.into())
 }
 
-/// Elsewhere than at the top, the name may be in use for something else. So only strings count.
-fn lenient(object: &ObjValue) -> Result<Option<Value>> {
-    let Some(Val::Obj(settings)) = field_of(object)? else { return Ok(None) };
-    let mut strings = serde_json::Map::new();
-    for name in settings.fields() {
-        if let Some(text) = settings.get_or_bail(name.clone())?.as_str() {
-            strings.insert(name.as_str().into(), text.as_str().into());
+/// Elsewhere than at the top, the name may be in use for something else. So only strings, nulls and labels count.
+fn entries(field: Option<Val>) -> Vec<Result<(String, Value)>> {
+    let Some(Val::Obj(settings)) = field else { return Vec::new() };
+    let entry = |name: IStr| {
+        let value = settings.get_or_bail(name.clone())?;
+        if !matches!(value, Val::Str(_) | Val::Null) && name.as_str() != "labels" {
+            return Ok(None);
         }
+        Ok(Some((name.as_str().into(), convert::to_json(&value).map_err(|fault| fault.error)?)))
+    };
+    settings.fields().into_iter().filter_map(|name| entry(name).transpose()).collect()
+}
+
+/// The entries that do not fail. A library may leave one as an `error`, for its users to override.
+fn computable(field: Option<Val>) -> Map<String, Value> {
+    entries(field).into_iter().flatten().collect()
+}
+
+/// The value of `field`, if that looks like settings. The less its name resembles `kubemeld`, the more its keys must.
+fn misspelt(object: &ObjValue, field: &str) -> Option<Value> {
+    let value = object.get(field.into()).ok()??;
+    let keys = value.as_obj()?.fields();
+    let known = keys.iter().filter(|key| SETTING_NAMES.contains(&key.as_str())).count();
+    if known < keys.len() && !resembles_settings(field, 1) {
+        return None;
     }
-    Ok(Some(strings.into()))
+    Some(computable(Some(value)).into())
+}
+
+/// What a value says of where it belongs.
+#[derive(Default)]
+pub struct Declared {
+    pub settings: Vec<Declaration>,
+    pub has_inline_environment: bool,
 }
 
 /// That of `root`, and with `nested` those within it. No Kubernetes object is computed beyond its kind.
-pub fn within(root: &Val, nested: bool) -> Result<Vec<Declaration>, PlacedError> {
+pub fn within(root: &Val, nested: bool) -> Result<Declared, PlacedError> {
     let mut search = DeclarationSearch::default();
     if let Some(settings) = root.as_obj().map(|object| field_of(&object)).transpose()?.flatten() {
-        search.found.push(Declaration { standing: Depth::TopLevel, value: convert::to_json(&settings)? });
+        let value = convert::to_json(&settings)?;
+        search.found.settings.push(Declaration { standing: Depth::TopLevel, value });
     }
     if nested && let Err(error) = search.visit(root) {
         return Err(PlacedError { error, path: search.path });
@@ -57,25 +125,32 @@ pub fn within(root: &Val, nested: bool) -> Result<Vec<Declaration>, PlacedError>
     Ok(search.found)
 }
 
+/// The settings in a top-level field `kubemeld` that is written with one colon.
+pub fn visible(root: &Val, position: String) -> Option<Declaration> {
+    let object = root.as_obj().filter(|object| object.has_field(SETTINGS.into()))?;
+    let standing = Depth::Misspelt { position, written: format!("{SETTINGS}:") };
+    Some(Declaration { standing, value: misspelt(&object, SETTINGS)? })
+}
+
 /// Those of all objects that have been used so far.
 pub fn used() -> Vec<Declaration> {
-    let declaration = |(position, object): (Position, ObjValue)| {
-        Some(Declaration { standing: Depth::Used(position.to_string()), value: lenient(&object).ok()?? })
-    };
-    Runtime::current().declarers.take().into_iter().filter_map(declaration).collect()
+    Runtime::current().declarers.take().into_iter().flat_map(Declarer::declarations).collect()
 }
 
 #[derive(Default)]
 struct DeclarationSearch {
-    found: Vec<Declaration>,
+    found: Declared,
+    visited: usize,
     path: FieldPath,
 }
 
 impl DeclarationSearch {
     fn visit(&mut self, value: &Val) -> Result<()> {
+        self.visited += 1;
         match value {
             // Rendering will refuse it.
             _ if self.path.0.len() > json::MAX_DEPTH => Ok(()),
+            _ if self.visited > MAX_VISITED => Ok(()),
             Val::Arr(items) => items
                 .iter_lazy()
                 .enumerate()
@@ -86,11 +161,15 @@ impl DeclarationSearch {
     }
 
     fn visit_object(&mut self, object: &ObjValue) -> Result<()> {
+        object.run_assertions()?;
         if !self.path.is_empty()
-            && let Some(value) = lenient(object)?
+            && let field @ Some(Val::Obj(_)) = field_of(object)?
         {
-            self.found.push(Declaration { standing: Depth::Nested(self.path.clone()), value });
+            let standing = Depth::Nested(self.path.clone());
+            let value = entries(field).into_iter().collect::<Result<_>>()?;
+            self.found.settings.push(Declaration { standing, value });
         }
+        self.found.has_inline_environment |= inline::is_environment(object)?;
         let kind =
             if object.has_field("kind".into()) { object.get_or_bail("kind".into())?.as_str() } else { None };
         let names = match kind {

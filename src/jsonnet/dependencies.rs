@@ -1,7 +1,10 @@
 //! The files that a program imports, found without evaluating it: an import's path is always a literal.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Component, Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::resolver::Unresolved;
 use super::source::{Position, SourceFiles, Unloadable};
@@ -21,11 +24,28 @@ pub struct Dependencies {
     pub missing: Vec<String>,
     /// Whether any of them names a native function that opens a path.
     pub may_open_more: bool,
-    /// Whether any of them has the name of the field in which a config names its cluster.
+    /// Whether any of them has the name of the field in which a config names its cluster, or nearly that name.
     pub may_declare: bool,
     /// Whether any of them has the API group of an inline environment.
     pub may_be_tankas: bool,
     pub may_resolve_images: bool,
+    /// The variables and top-level arguments that any of them may read, and whose values are in no file.
+    pub given_values: BTreeSet<String>,
+}
+
+/// Whether `text` may call `std.extVar` with this name. A name that is computed may be any.
+fn may_read_variable(text: &str, name: &str) -> bool {
+    static LITERAL: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"^\(\s*['"]([^'"\\]*)['"]\s*\)"#).expect("a fixed pattern"));
+    let mut calls = text.split("extVar").skip(1);
+    calls.any(|call| LITERAL.captures(call).is_none_or(|literal| &literal[1] == name))
+}
+
+/// The names of the bindings whose values are given on the command line or in the environment.
+fn given_names(bindings: &[(String, Binding)]) -> impl Iterator<Item = &String> {
+    let is_in_a_file =
+        |binding: &Binding| matches!(binding, Binding::TextFile(_) | Binding::Code(Place::File(_)));
+    bindings.iter().filter(move |(_, binding)| !is_in_a_file(binding)).map(|(name, _)| name)
 }
 
 /// How many steps down `path` ends from the highest folder that it passes.
@@ -62,9 +82,15 @@ impl Dependencies {
             found.may_open_more |=
                 ["helmTemplate", "kustomizeBuild"].iter().any(|name| file.program.text.contains(name));
             let names = |name| place != Place::Library && file.program.text.contains(name);
-            found.may_declare |= names(SETTINGS);
+            found.may_declare |= names(SETTINGS) || file.program.has_misspelt_settings();
             found.may_be_tankas |= names("tanka.dev/");
             found.may_resolve_images |= names("resolveImage");
+            let variables =
+                given_names(&options.variables).filter(|name| may_read_variable(&file.program.text, name));
+            let arguments = given_names(&options.arguments).filter(|name| file.program.text.contains(*name));
+            if place != Place::Library {
+                found.given_values.extend(variables.chain(arguments).cloned());
+            }
             for (kind, at, path) in file.program.imports() {
                 found.written.insert(path.as_ref().into());
                 let imported = files.resolver().find(&place, &path);
@@ -86,5 +112,23 @@ impl Dependencies {
         }
         found.places.extend(parsed);
         Ok(found)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("std.extVar('tag')", true)]
+    #[case("std.extVar( \"tag\" )", true)]
+    #[case("std.extVar('other') + 'tag'", false)]
+    #[case("std.extVar('t' + 'ag')", true)]
+    #[case("local read = std.extVar; read(name)", true)]
+    #[case("{ tag: 1 }", false)]
+    fn a_variable_may_be_read_by_its_name_or_a_computed_one(#[case] text: &str, #[case] expected: bool) {
+        assert_eq!(may_read_variable(text, "tag"), expected);
     }
 }

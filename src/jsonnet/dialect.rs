@@ -4,13 +4,11 @@ use crate::format::yaml;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
 pub enum Dialect {
-    /// The natives of both tools, with kubecfg's YAML
+    /// kubecfg's natives and YAML, with helmTemplate and kustomizeBuild
     #[default]
-    Kubemeld,
+    Kubecfg,
     /// The natives of both tools, with Tanka's YAML, option names and paths
     Tanka,
-    /// Only the natives that kubecfg has
-    Kubecfg,
 }
 
 impl Dialect {
@@ -18,7 +16,7 @@ impl Dialect {
     pub(super) fn yaml_rules(self) -> yaml::Flavour {
         match self {
             Self::Tanka => yaml::Flavour::Tanka,
-            Self::Kubemeld | Self::Kubecfg => yaml::Flavour::Kubectl,
+            Self::Kubecfg => yaml::Flavour::Kubectl,
         }
     }
 }

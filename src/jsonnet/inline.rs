@@ -3,14 +3,33 @@
 use jrsonnet_evaluator::{ObjValue, Val};
 use serde_json::{Map, Value};
 
+use super::Place;
 use super::convert::{self, PlacedError};
+use crate::base::diagnostic::Diagnostic;
 use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
 
-/// An Environment object without its `data`, and where it is.
+/// An Environment object with null for its `data`, and where it is.
 pub struct InlineEnvironment {
     pub path: FieldPath,
     pub head: Value,
+}
+
+/// Whether it is Tanka's Environment, and not another project's kind of that name.
+pub fn is_environment(object: &ObjValue) -> jrsonnet_evaluator::Result<bool> {
+    let has = |name: &str| object.has_field(name.into());
+    let text =
+        |name: &str| object.get_or_bail(name.into()).map(|value| value.as_str().unwrap_or_else(|| "".into()));
+    if !has("apiVersion") || !has("kind") || text("kind")?.as_str() != "Environment" {
+        return Ok(false);
+    }
+    Ok(text("apiVersion")?.starts_with("tanka.dev/") || has("spec") && has("data"))
+}
+
+/// The error of a program that was taken for a plain config, and holds inline environments.
+pub fn not_a_plain_config(entry: &Place) -> Diagnostic {
+    Diagnostic::new(format!("{entry} holds inline environments, but is no file of a Tanka project"))
+        .hint("it must be a local file, with a jsonnetfile.json or tkrc.yaml at or above it")
 }
 
 pub fn within(root: &Val) -> Result<Vec<InlineEnvironment>, PlacedError> {
@@ -49,7 +68,7 @@ impl InlineSearch {
     }
 
     fn visit_typed(&mut self, object: &ObjValue) -> Result<(), PlacedError> {
-        if object.get_or_bail("kind".into())?.as_str().is_none_or(|kind| kind.as_str() != "Environment") {
+        if !is_environment(object)? {
             return Ok(());
         }
         let mut head = Map::new();
@@ -57,6 +76,9 @@ impl InlineSearch {
             let value =
                 self.descend(name.as_str().into(), |_| convert::to_json(&object.get_or_bail(name.clone())?))?;
             head.insert(name.as_str().into(), value);
+        }
+        if object.has_field("data".into()) {
+            head.insert("data".into(), Value::Null);
         }
         self.found.push(InlineEnvironment { path: self.path.clone(), head: head.into() });
         Ok(())

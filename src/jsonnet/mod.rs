@@ -39,10 +39,10 @@ use serde_json::Value;
 
 use cause::Cause;
 use convert::PlacedError;
-pub use declaration::{Declaration, Depth};
+pub use declaration::{Declaration, Depth, SETTING_NAMES};
 pub use dependencies::Dependencies;
 pub use dialect::Dialect;
-pub use inline::InlineEnvironment;
+pub use inline::{InlineEnvironment, not_a_plain_config};
 pub use locate::Locator;
 pub use place::{Place, absolute};
 pub use resolver::Resolver;
@@ -82,7 +82,7 @@ pub struct Options {
     pub arguments: Vec<(String, Binding)>,
     pub notices: Notices,
     pub dialect: Dialect,
-    /// Whether to look for `kubemeld::` below the top level too.
+    /// Whether the value is taken for objects. It is then searched for inline environments and nested `kubemeld::`.
     pub seeks_settings: bool,
     /// Whether the program is part of a Secret, though it may not say so.
     pub is_secret: bool,
@@ -92,6 +92,13 @@ pub struct Options {
     pub programs: Option<Programs>,
     pub past: Option<Past>,
     pub onlooker: Option<Onlooker>,
+}
+
+impl Options {
+    /// Whether the config is an earlier revision's. Its slips are then no errors, so that a change can mend them.
+    pub fn is_earlier(&self) -> bool {
+        self.past.is_some()
+    }
 }
 
 /// An interpreter with its cache of imports. Use it inside [`guard::map`].
@@ -177,21 +184,38 @@ impl Evaluator {
         on_settings: &mut dyn FnMut(Vec<Declaration>),
     ) -> Result<Value> {
         let mut has_settings = false;
-        let (value, used) = self.compute(place, transforms, &mut |root| {
-            let settings = declaration::within(root, self.options.seeks_settings)?;
+        let computed = self.compute(place, transforms, &mut |root| {
+            let declared = declaration::within(root, self.options.seeks_settings)?;
+            if declared.has_inline_environment && self.options.environment.is_none() {
+                // A fault in an Environment's own fields is the better error.
+                inline::within(root)?;
+                return Ok(None);
+            }
             if !std::mem::replace(&mut has_settings, true) {
-                on_settings(settings);
+                on_settings(declared.settings);
             }
             let value = convert::to_json_in_view(root, self.options.onlooker.clone())?;
-            Ok((value, if self.options.seeks_settings { declaration::used() } else { Vec::new() }))
+            Ok(Some((value, if self.options.seeks_settings { declaration::used() } else { Vec::new() })))
         })?;
+        let (value, used) = computed.ok_or_else(|| not_a_plain_config(place))?;
         self.used.borrow_mut().extend(used);
         Ok(value)
     }
 
-    /// Only the hidden field `kubemeld` at the top of that value, and with `nested` those within it.
-    pub fn settings(&self, place: &Place, transforms: &[Place], nested: bool) -> Result<Vec<Declaration>> {
-        self.compute(place, transforms, &mut |root| declaration::within(root, nested))
+    /// Only the hidden field `kubemeld` at the top of that value.
+    pub fn settings(&self, place: &Place, transforms: &[Place]) -> Result<Vec<Declaration>> {
+        self.compute(place, transforms, &mut |root| Ok(declaration::within(root, false)?.settings))
+    }
+
+    /// The settings that a program has anywhere on the way to its objects, as far as it can be evaluated.
+    pub fn stray_settings(&self, place: &Place) -> Result<Vec<Declaration>> {
+        self.compute(place, &[], &mut |root| {
+            // The search uses each object on that way, which is what notes its settings.
+            let _ = declaration::within(root, true);
+            let mut found = declaration::used();
+            found.extend(declaration::visible(root, place.to_string()));
+            Ok(found)
+        })
     }
 
     pub fn inline_environments(&self, place: &Place) -> Result<Vec<InlineEnvironment>> {

@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::{Input, Sources};
 use crate::base::diagnostic::Result;
+use crate::external::git::Coverage;
 use crate::external::lock::Lock;
 use crate::external::opened::Opened;
 use crate::jsonnet::{Dependencies, Place, absolute};
@@ -18,12 +19,14 @@ pub enum Effect {
 }
 
 /// Changed files and folders.
-pub struct Changes {
+pub struct Changes<'a> {
     /// In each of their spellings.
     paths: HashSet<PathBuf>,
     /// Those, and all the folders that hold them.
     ways: HashSet<PathBuf>,
     deleted: Vec<PathBuf>,
+    /// The files of which the list can tell. `None` if it can tell of all.
+    coverage: Option<&'a Coverage>,
 }
 
 /// An absolute path with no link in it. A deleted file has only its folder left to follow.
@@ -47,11 +50,21 @@ fn spellings(path: &Path) -> [PathBuf; 2] {
     [real(path), absolute(path)]
 }
 
-impl Changes {
-    pub fn new<'a>(changed: impl Iterator<Item = &'a PathBuf> + Clone) -> Self {
+impl<'c> Changes<'c> {
+    pub fn new<'a>(
+        changed: impl Iterator<Item = &'a PathBuf> + Clone,
+        coverage: Option<&'c Coverage>,
+    ) -> Self {
         let paths: HashSet<_> = changed.clone().flat_map(|path| spellings(path)).collect();
         let ways = paths.iter().flat_map(|path| path.ancestors()).map(PathBuf::from).collect();
-        Self { paths, ways, deleted: changed.filter(|path| !path.exists()).cloned().collect() }
+        Self { paths, ways, deleted: changed.filter(|path| !path.exists()).cloned().collect(), coverage }
+    }
+
+    /// Whether any of these files may have changed without being listed. One that does not exist stands for
+    /// something remote, such as the base of a kustomization.
+    fn may_omit(&self, used: &[PathBuf]) -> bool {
+        let Some(coverage) = self.coverage else { return false };
+        used.iter().any(|path| !path.exists() || !coverage.includes(&absolute(path)))
     }
 
     /// Whether a change is in or around any of these files and folders.
@@ -86,14 +99,15 @@ impl Changes {
         };
         let was_used =
             |path: &PathBuf| dependencies.written.iter().any(|written| path.ends_with(steps(written)));
-        match () {
-            () if self.paths.is_empty() => Effect::None,
-            () if self.touch(imported.chain(&own).chain(&lock)) || self.deleted.iter().any(was_used) => {
-                Effect::Certain
-            }
-            () if dependencies.may_open_more => Effect::Possible,
-            () => Effect::None,
+        let is_data = matches!(input, Input::Data(_) | Input::Kustomization(_));
+        if is_data && self.may_omit(&own) {
+            return Effect::Certain;
         }
+        if self.touch(imported.chain(&own).chain(&lock)) || self.deleted.iter().any(was_used) {
+            return Effect::Certain;
+        }
+        let is_unchanged = self.paths.is_empty() && self.coverage.is_none();
+        if dependencies.may_open_more && !is_unchanged { Effect::Possible } else { Effect::None }
     }
 }
 
@@ -101,7 +115,7 @@ impl Sources {
     /// For each input, whether a chart or kustomization that it opens has changed. One that fails counts as having done so.
     pub fn open_any(&self, changes: &Changes) -> Result<Vec<bool>> {
         let judge = |((name, _), opened): (&(String, Input), Result<Vec<PathBuf>>)| match opened {
-            Ok(opened) => changes.touch(&opened),
+            Ok(opened) => changes.touch(&opened) || changes.may_omit(&opened),
             Err(failure) => {
                 let cause =
                     failure.0.first().map_or("", |error| error.message.lines().next().unwrap_or_default());

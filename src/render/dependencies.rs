@@ -1,5 +1,6 @@
 //! The files and folders that inputs draw on.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use serde_json::Value;
@@ -29,6 +30,23 @@ impl Sources {
         Failure::gather(self.dependencies_of_each()?)
     }
 
+    /// The local files that any of `inputs` imports, as far as that can be told. An input does not import itself.
+    pub(super) fn files_imported_by(&self, inputs: Vec<(String, Input)>) -> Result<HashSet<PathBuf>> {
+        let sources = Self { inputs, ..self.clone_silently() };
+        let mut files = HashSet::new();
+        for ((_, input), found) in sources.inputs.iter().zip(sources.dependencies_of_each()?) {
+            let entry = input.program(&sources.jsonnet.fetcher).ok().flatten();
+            for place in found.unwrap_or_default().places {
+                if let Place::File(path) = &place
+                    && entry.as_ref() != Some(&place)
+                {
+                    files.insert(real(path));
+                }
+            }
+        }
+        Ok(files)
+    }
+
     pub fn dependencies_of_each(&self) -> Result<Vec<Result<Dependencies>>> {
         guard::each(&self.inputs, |_: &mut (), input| {
             let options = self.options_for(input);
@@ -50,6 +68,7 @@ impl Sources {
         let bare = Self { inputs: Vec::new(), ..self.clone_silently() };
         guard::map(&inputs, |_: &mut (), (name, input)| {
             let mut sources = bare.clone();
+            sources.jsonnet.seeks_settings = false;
             sources.jsonnet.fetcher.opened = Opened::default();
             // An evaluator of its own: a shared import would be evaluated only once.
             let documents = sources.documents(&mut Cache::default(), name, input, &mut drop);

@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 
 use super::search::Candidate;
 use super::settings::Settings;
-use super::tanka::{ENTRY, TankaEnvironment};
+use super::tanka::{ENTRY, Folder, TankaEnvironment};
 use super::{Cache, Input, Rendering, Sources};
 use crate::base::diagnostic::{Failure, Result};
 use crate::base::notice::Scope;
 use crate::format::selector::Labels;
-use crate::jsonnet::{Declaration, guard};
+use crate::jsonnet::{Declaration, Place, guard};
 
 #[derive(Clone)]
 pub struct Environment {
@@ -37,6 +37,10 @@ impl Broken {
     pub fn new(scope: Arc<Scope>, failure: Failure) -> Self {
         Self { failure: failure.within(Some(&scope)), scope }
     }
+
+    pub(super) fn of_candidate(candidate: &Candidate, failure: Failure) -> Self {
+        Self::new(Scope { environment: candidate.name.clone(), server: None }.into(), failure)
+    }
 }
 
 impl Environment {
@@ -46,6 +50,11 @@ impl Environment {
 
     pub fn tanka(&self) -> Option<&Arc<TankaEnvironment>> {
         self.settings.tanka.as_ref()
+    }
+
+    /// Whether `--name` may call it so, where it has been chosen by its path.
+    pub fn answers_to(&self, name: &str) -> bool {
+        self.tanka().map_or(self.name == name, |tanka| tanka.answers_to(name))
     }
 
     pub fn server(&self) -> Option<&str> {
@@ -86,16 +95,14 @@ impl Sources {
     /// The environments that `candidates` hold, by name, and the candidates that cannot tell. No object is computed.
     pub fn list_environments(&self, candidates: &[Candidate]) -> Result<(Vec<Environment>, Vec<Broken>)> {
         let (mut found, mut broken, mut plain) = (Vec::new(), Vec::new(), Vec::new());
-        let mut fail = |candidate: &Candidate, failure| {
-            broken.push(Broken::new(
-                Scope { environment: candidate.name.clone(), server: None }.into(),
-                failure,
-            ));
-        };
+        let mut fail = |candidate: &Candidate, failure| broken.push(Broken::of_candidate(candidate, failure));
         // Tanka's first and then the others, since an evaluator cannot serve both.
         let named = Vec::from_iter(candidates.iter().map(|candidate| (candidate.name.clone(), candidate)));
         let listed = guard::each(&named, |cache: &mut Cache, candidate| match &candidate.folder {
-            Some(folder) => self.environments_in(cache, folder),
+            Some(folder) => match self.environments_in(cache, folder) {
+                Err(_) if !self.is_meant_for_tanka(cache, folder) => Ok(Vec::new()),
+                listed => listed,
+            },
             None => Ok(Vec::new()),
         })?;
         for ((name, candidate), listed) in named.into_iter().zip(listed) {
@@ -106,8 +113,7 @@ impl Sources {
                     )?);
                 }
                 Err(failure) if candidate.is_static() => fail(candidate, failure),
-                listed => plain
-                    .push((name, (candidate, listed.err().filter(|_| candidate.entry().ends_with(ENTRY))))),
+                listed => plain.push((name, (candidate, listed.err()))),
             }
         }
         let declared = guard::each(&plain, |cache: &mut Cache, (candidate, _)| {
@@ -115,7 +121,7 @@ impl Sources {
                 .concat())
         })?;
         let mut passed_over = Vec::new();
-        for ((name, (candidate, unlistable)), declared) in plain.into_iter().zip(declared) {
+        for ((_, (candidate, unlistable)), declared) in plain.into_iter().zip(declared) {
             let is_ours = declared.as_ref().is_ok_and(|declared| !declared.is_empty());
             // A config of ours need not work by Tanka's rules.
             if let Some(failure) = unlistable.filter(|_| !is_ours) {
@@ -123,18 +129,16 @@ impl Sources {
                 continue;
             }
             match declared {
-                Ok(_) if !is_ours && !candidate.is_named => passed_over.extend(candidate.inputs.clone()),
+                Ok(_) if !is_ours && !candidate.is_named => passed_over.push(candidate),
                 Ok(declared) => match self.environment(candidate, candidate.inputs.clone(), &declared) {
                     Ok(environment) => found.push(environment),
                     Err(failure) => fail(candidate, failure),
                 },
                 Err(failure) if candidate.is_named || self.may_declare(candidate) => fail(candidate, failure),
-                Err(_) => self.jsonnet.notices.explain(format!(
-                    "{name} is no environment: it fails, and nothing in it names `kubemeld`"
-                )),
+                Err(_) => passed_over.push(candidate),
             }
         }
-        self.report_passed_over(&passed_over)?;
+        self.look_closer(&passed_over, &mut found, &mut broken)?;
         found.sort_by(|a, b| a.name.cmp(&b.name));
         for namesakes in found.chunk_by_mut(|a, b| a.name == b.name).filter(|namesakes| namesakes.len() > 1) {
             for environment in namesakes {
@@ -142,6 +146,16 @@ impl Sources {
             }
         }
         Ok((found, broken))
+    }
+
+    /// For a file that cannot be listed by Tanka's rules: whether it has Tanka's name, a spec or inline environments.
+    fn is_meant_for_tanka(&self, cache: &mut Cache, folder: &Folder) -> bool {
+        if folder.entry.ends_with(ENTRY) || folder.is_static() {
+            return true;
+        }
+        let entry = Place::file(&folder.entry);
+        let options = self.clone_silently().options_for(&Input::Jsonnet(entry.clone()));
+        cache.evaluator(&options).inline_environments(&entry).is_ok_and(|all| !all.is_empty())
     }
 
     /// For a program that fails: whether it, or anything that it imports, has the word. Where that cannot be told, it may.
@@ -152,13 +166,13 @@ impl Sources {
             .map_or(true, |found| found.iter().any(|found| found.may_declare || !found.missing.is_empty()))
     }
 
-    fn environment(
+    pub(super) fn environment(
         &self,
         candidate: &Candidate,
         inputs: Vec<(String, Input)>,
         declared: &[Declaration],
     ) -> Result<Environment> {
-        let sources = Self { inputs, ..self.clone() };
+        let sources = Self { inputs, passed_over: candidate.passed_over.clone(), ..self.clone() };
         let mut settings = Settings::of(&sources)?;
         settings.add(&candidate.name, declared)?;
         let name = settings.name.clone().unwrap_or_else(|| candidate.name.clone());
@@ -176,11 +190,7 @@ impl Sources {
     pub(super) fn declared(&self, cache: &mut Cache, input: &Input) -> Result<Vec<Declaration>> {
         let options = self.clone_silently().options_for(input);
         let Some(entry) = input.program(&options.fetcher)? else { return Ok(Vec::new()) };
-        cache.evaluator(&options).settings(
-            &entry,
-            &self.transforms(input, &self.overlay_data(&options)?),
-            false,
-        )
+        cache.evaluator(&options).settings(&entry, &self.transforms(input, &self.overlay_data(&options)?))
     }
 
     /// Renders many configs side by side, with the libraries that they share evaluated once for each thread.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use url::Url;
 
-use super::tanka::TankaEnvironment;
+use super::tanka::{TankaEnvironment, is_spec};
 use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
 use crate::base::text;
 use crate::external::{Fetcher, is_remote, kustomize, sops, without_login};
@@ -51,6 +51,11 @@ fn extension(path: &Path) -> String {
 
 pub(super) fn is_jsonnet(path: &Path) -> bool {
     extension(path) == "jsonnet"
+}
+
+/// Whether it is read as Jsonnet when it is named. A search takes no `.libsonnet`.
+fn is_program(path: &Path) -> bool {
+    ["jsonnet", "libsonnet"].contains(&extension(path).as_str())
 }
 
 impl InputSyntax {
@@ -105,8 +110,13 @@ impl Input {
                     Self::Kustomization(path.canonicalize().context(|| format!("cannot read {argument}"))?),
                 ));
             }
+            _ if is_spec(path) => {
+                let error =
+                    Diagnostic::new(format!("{argument} describes an environment, and is no manifest"));
+                return Err(error.hint("name its folder").into());
+            }
             Some(syntax) => (argument, syntax, text::read_file(path)),
-            None if ["jsonnet", "libsonnet"].contains(&extension(path).as_str()) => {
+            None if is_program(path) => {
                 return Ok((argument.into(), Self::Jsonnet(Place::file(path))));
             }
             None => {

@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::time::{Duration, Instant};
 
-use super::{Input, Sources};
+use super::{Input, Opening, Sources};
 use crate::base::diagnostic::{Failure, Location, Origin, Result};
 use crate::format::field_path::{FieldPath, Segment};
 use crate::format::yaml;
@@ -79,6 +79,10 @@ impl Sources {
     pub fn add_source_lines(&self, failure: &mut Failure) {
         let mut quiet = self.clone_silently();
         quiet.jsonnet.programs.get_or_insert_default();
+        if failure.0.iter().any(|error| error.site.is_some()) {
+            // Whatever is wrong with the choice of an environment is among the errors already.
+            let _ = quiet.open_inline_environments(&Opening::default());
+        }
         let render = || quiet.assemble(quiet.evaluate(|_, _| ())?);
         let objects = LazyCell::new(|| render().unwrap_or_default().objects);
         let secrets = LazyCell::new(|| secret::Values::of(objects.iter().map(|rendered| &rendered.object)));

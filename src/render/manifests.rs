@@ -6,15 +6,26 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::input::{InputSyntax, is_jsonnet};
+use super::opening::Contents;
+use super::tanka::{SPEC, is_spec};
 use super::{Input, Sources};
-use crate::base::diagnostic::{Context, Failure, Result, list_some};
+use crate::base::diagnostic::{Context, Diagnostic, Failure, Result, list_some};
 use crate::base::text;
 
 impl Sources {
     /// The folder's YAML and JSON files, by name. There may be none.
-    pub(super) fn manifests(&self, argument: &str, recursive: bool) -> Result<Vec<(String, Input)>> {
+    pub(super) fn manifests(&self, argument: &str, recursive: bool) -> Result<Contents> {
         let (data, others): (Vec<_>, Vec<_>) =
             files_in(Path::new(argument), recursive)?.into_iter().partition(|file| is_manifest(file));
+        if let Some(file) = data.iter().find(|file| is_spec(&file.with_file_name(SPEC))) {
+            let error = format!(
+                "{} lies beside a {SPEC}, whose cluster and namespace it would not get",
+                file.display()
+            );
+            return Err(Diagnostic::new(error)
+                .hint("pass --each for the environments, or name each manifest")
+                .into());
+        }
         let skipped = Vec::from_iter(
             others.iter().filter(|file| is_jsonnet(file)).map(|file| file.display().to_string()),
         );
@@ -24,12 +35,16 @@ impl Sources {
                 list_some(&skipped, 3)
             ));
         }
-        Failure::gather(data.iter().map(|file| Input::open(&file.to_string_lossy())))
+        let inputs = Failure::gather(data.iter().map(|file| Input::open(&file.to_string_lossy())))?;
+        Ok(Contents { inputs, passed_over: skipped })
     }
 }
 
 pub fn is_manifest(file: &Path) -> bool {
-    InputSyntax::by_extension(file).is_some() && !file.ends_with(".sops.yaml") && !is_index_of_export(file)
+    InputSyntax::by_extension(file).is_some()
+        && !file.ends_with(".sops.yaml")
+        && !is_index_of_export(file)
+        && !is_spec(file)
 }
 
 fn is_index_of_export(file: &Path) -> bool {

@@ -4,10 +4,13 @@ pub mod changes;
 mod dependencies;
 mod environment;
 mod filter;
+mod inline;
 mod input;
 mod integers;
 mod locate;
 pub mod manifests;
+pub mod namespace;
+mod near_miss;
 mod opening;
 pub mod overlay;
 mod pack;
@@ -15,6 +18,7 @@ mod passed_over;
 pub mod search;
 pub mod settings;
 pub mod tanka;
+mod unseen;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -28,9 +32,9 @@ use overlay::Overlay;
 use serde_json::Value;
 use settings::Settings;
 
-use crate::base::diagnostic::{Failure, Origin, Result};
+use crate::base::diagnostic::{Diagnostic, Failure, Origin, Result};
 use crate::base::notice::Notices;
-use crate::external::{External, sops};
+use crate::external::External;
 use crate::jsonnet::{self, Declaration, Evaluator, Place, guard};
 use crate::object::{self, Rendered, Selection};
 
@@ -46,14 +50,16 @@ pub struct Sources {
     pub selection: Selection,
     /// Whether every error is to get its source line, and not only the first few.
     pub locates_all: bool,
+    /// The Jsonnet files in the config's folder that are not read.
+    pub passed_over: Vec<String>,
 }
 
 #[derive(Default)]
 pub struct Rendering {
     pub objects: Vec<Rendered>,
-    /// The names of the inputs that hold no object.
-    pub empty_inputs: Vec<String>,
-    /// Every `kubemeld::` that evaluation came across, if it was asked to look.
+    /// A sentence for each reason why objects may be missing: an input that gave none, or Jsonnet that was not read.
+    pub omissions: Vec<String>,
+    /// Every `kubemeld::` that evaluation came across.
     pub used_settings: Vec<Declaration>,
 }
 
@@ -76,11 +82,12 @@ impl Sources {
     pub fn new(inputs: Vec<(String, Input)>, jsonnet: jsonnet::Options) -> Self {
         Self {
             inputs,
-            jsonnet,
+            jsonnet: jsonnet::Options { seeks_settings: true, ..jsonnet },
             overlays: Vec::new(),
             filters: Vec::new(),
             selection: Selection::default(),
             locates_all: false,
+            passed_over: Vec::new(),
         }
     }
 
@@ -100,9 +107,8 @@ impl Sources {
 
     /// The config's settings, as far as they can be evaluated. Rendering it will report any fault.
     pub fn settings(&self) -> Settings {
-        let (mut sources, found) =
-            (self.clone_silently(), Mutex::new(Settings::of(self).unwrap_or_default()));
-        sources.jsonnet.seeks_settings = true;
+        let sources = self.clone_silently();
+        let found = Mutex::new(Settings::of(self).unwrap_or_default());
         let _ = sources.evaluate(|input, declarations| {
             let _ = found.lock().unwrap_or_else(PoisonError::into_inner).add(input, &declarations);
         });
@@ -111,20 +117,25 @@ impl Sources {
 
     /// The selected objects of every input, in order, with identical copies folded.
     pub fn render(&self) -> Result<Vec<Rendered>> {
-        let objects = self.render_all(|_, _| ())?.objects;
+        let objects = self.render_as_opened(|_, _| ())?.objects;
         Ok(self.selection.clone().split(objects, false, &self.jsonnet.notices)?.0)
     }
 
     /// The same, selected or not. `on_settings` gets each input's name and its hidden fields `kubemeld` as
     /// soon as they are known: usually long before its objects are.
     pub fn render_all(&self, on_settings: impl Fn(&str, Vec<Declaration>) + Sync) -> Result<Rendering> {
+        self.clone().or_as_environment(|sources| sources.render_as_opened(&on_settings))
+    }
+
+    /// Like [`Self::render_all`], but it fails on a file that turns out to hold inline environments.
+    pub fn render_as_opened(&self, on_settings: impl Fn(&str, Vec<Declaration>) + Sync) -> Result<Rendering> {
         self.filtered(self.assemble(self.evaluate(on_settings)?)?)
     }
 
-    /// The same, with the settings in force.
-    pub fn render_with_settings(&self) -> Result<(Rendering, Settings)> {
-        let (mut settings, declared) = (Settings::of(self)?, Mutex::new(HashMap::new()));
-        let rendering = self.render_all(|input, found| {
+    /// The same, with the inputs' settings added to `settings`.
+    pub fn render_with_settings(&self, mut settings: Settings) -> Result<(Rendering, Settings)> {
+        let declared = Mutex::new(HashMap::new());
+        let rendering = self.render_as_opened(|input, found| {
             declared.lock().unwrap_or_else(PoisonError::into_inner).insert(input.to_owned(), found);
         })?;
         let mut declared = declared.into_inner().unwrap_or_else(PoisonError::into_inner);
@@ -157,30 +168,26 @@ impl Sources {
                     Err(strays) => failure.add(strays),
                 }
             }
-            let is_environment = |found: &Rendered| found.object.is("tanka.dev", "Environment");
-            if matches!(input, Input::Jsonnet(_)) && rendering.objects[before..].iter().any(is_environment) {
-                self.jsonnet.notices.warn(format!(
-                    "the inline environments of {name} are taken for plain objects; name its folder, or pass --each"
-                ));
-            }
-            for Rendered { object, .. } in
-                rendering.objects[before..].iter().filter(|found| sops::holds_ciphertext(&found.object))
-            {
-                let identity = object::Identity::of(object);
-                self.jsonnet.notices.warn(format!("{identity} holds a value that is still encrypted; read its file with `decrypt(importstr …)`"));
+            if rendering.objects[before..].iter().any(|found| found.object.is("tanka.dev", "Environment")) {
+                let error =
+                    Diagnostic::new(format!("{name} holds a Tanka Environment, which no cluster takes"));
+                failure.add(error.hint("name the environment's folder or its Jsonnet file"));
             }
             if rendering.objects.len() == before {
-                rendering.empty_inputs.push(name.clone());
+                rendering.omissions.push(format!("{name} holds no object"));
             }
             rendering.used_settings.extend(used_settings);
         }
+        rendering.omissions.extend(self.passed_over.iter().map(|file| format!("{file} is not read")));
         rendering.objects = object::fold_duplicates(failure.unless_failed(rendering.objects)?)?;
         Ok(rendering)
     }
 
     /// The documents of all inputs, in order. A Jsonnet program is one document.
     pub fn values(&self) -> Result<Vec<Value>> {
-        Ok(self.evaluate(|_, _| ())?.into_iter().flat_map(|(documents, _)| documents).collect())
+        let mut sources = self.clone();
+        sources.jsonnet.seeks_settings = false;
+        Ok(sources.evaluate(|_, _| ())?.into_iter().flat_map(|(documents, _)| documents).collect())
     }
 
     fn evaluate(&self, on_settings: impl Fn(&str, Vec<Declaration>) + Sync) -> Result<Vec<Evaluated>> {

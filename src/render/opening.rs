@@ -1,19 +1,21 @@
-//! From a command line's arguments to the inputs of one config. Here a folder is given its meaning.
+//! From a command line's arguments to the inputs of one config. Here a file or folder is given its meaning.
 
 use std::path::Path;
 use std::sync::Arc;
 
+use super::changes::real;
+use super::input::is_jsonnet;
 use super::manifests::{files_in, is_manifest};
-use super::tanka::{self, ENTRY, Folder, SPEC, TankaEnvironment};
+use super::tanka::{self, ENTRY, Folder, SPEC, TankaEnvironment, is_spec};
 use super::{Cache, Input, Sources};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::external::kustomize::is_kustomization;
-use crate::jsonnet::{Place, absolute, guard};
+use crate::jsonnet::{Declaration, Place, absolute, guard};
 
 /// How folders are read.
 #[derive(Clone, Default)]
 pub struct Opening {
-    /// That of an inline environment.
+    /// The name that the environment must have.
     pub name: Option<String>,
     /// Whether a folder of manifests takes in its subfolders.
     pub recursive: bool,
@@ -23,7 +25,34 @@ pub struct Opening {
     pub may_be_absent: bool,
 }
 
-type Inputs = Vec<(String, Input)>;
+impl Opening {
+    /// The one of a file's environments that is asked for. `None` if it is absent, and may be.
+    pub(super) fn choose(
+        &self,
+        all: &[Arc<TankaEnvironment>],
+        argument: &str,
+    ) -> Result<Option<Arc<TankaEnvironment>>> {
+        let name = self.name.as_deref().filter(|_| all.iter().any(|one| one.is_inline()));
+        if self.may_be_absent && name.is_some_and(|name| !all.iter().any(|one| one.answers_to(name))) {
+            return Ok(None);
+        }
+        Ok(Some(tanka::choose(all, |one| &one.spec.name, name, argument)?.clone()))
+    }
+}
+
+/// What one argument stands for.
+#[derive(Clone, Default)]
+pub(super) struct Contents {
+    pub inputs: Vec<(String, Input)>,
+    /// The Jsonnet files of a folder that are not read.
+    pub passed_over: Vec<String>,
+}
+
+impl Contents {
+    pub fn of(input: (String, Input)) -> Self {
+        Self { inputs: vec![input], passed_over: Vec::new() }
+    }
+}
 
 impl Sources {
     /// Adds the inputs that `arguments` name.
@@ -32,18 +61,40 @@ impl Sources {
         arguments: impl IntoIterator<Item = &'a String>,
         opening: &Opening,
     ) -> Result<Self> {
-        let opened = Failure::gather(arguments.into_iter().map(|argument| self.open_one(argument, opening)))?;
-        self.inputs.extend(opened.into_iter().flatten());
-        let notices = &self.jsonnet.notices;
-        self.warn_of_specs();
-        let takes =
-            |name: &str| self.environments().any(|one| one.is_inline() || one.spec.name.contains(name));
-        if let Some(name) = opening.name.as_ref().filter(|name| !takes(name)) {
-            notices.warn(format!(
-                "--name {name} is ignored, since no input is a folder with inline environments"
-            ));
+        for contents in
+            Failure::gather(arguments.into_iter().map(|argument| self.open_one(argument, opening)))?
+        {
+            self.inputs.extend(contents.inputs);
+            self.passed_over.extend(contents.passed_over);
         }
+        if let Some(name) = &opening.name {
+            self.replace_files(opening, |_| true)?;
+            if !opening.may_be_absent {
+                self.require_name(name)?;
+            }
+        }
+        self.warn_of_specs();
         Ok(self)
+    }
+
+    /// Refuses a `--name` that is not the config's.
+    fn require_name(&self, name: &str) -> Result<()> {
+        let refusal = |cause: String| {
+            let error = Diagnostic::new(format!("--name {name} is not the name of the environment: {cause}"));
+            Err(error.hint("correct --name, or leave it out").into())
+        };
+        if let Some(other) = self.environments().find(|one| !one.answers_to(name)) {
+            return refusal(format!("that is `{}`", other.spec.name));
+        }
+        if self.environments().next().is_some() {
+            return Ok(());
+        }
+        let declared = self.settings_of(&self.inputs)?;
+        match declared.iter().find_map(|settings| settings.value["name"].as_str()) {
+            Some(own) if own == name => Ok(()),
+            Some(own) => refusal(format!("that is `{own}`")),
+            None => refusal("no input has inline environments or sets kubemeld.name".into()),
+        }
     }
 
     pub fn warn_of_specs(&self) {
@@ -60,39 +111,73 @@ impl Sources {
             .filter_map(|(_, input)| if let Input::Tanka(one) = input { Some(one) } else { None })
     }
 
-    fn open_one(&self, argument: &str, opening: &Opening) -> Result<Inputs> {
+    fn open_one(&self, argument: &str, opening: &Opening) -> Result<Contents> {
         let path = Path::new(argument);
-        if path.is_dir() && !is_kustomization(path) {
+        if self.is_only_a_kustomization(path)? {
+            return Ok(Contents::of(Input::open(argument)?));
+        }
+        if path.is_dir() {
             return self.open_folder(argument, opening);
         }
-        if Folder::at(path).is_some() {
-            self.jsonnet.notices.warn(format!(
-                "{argument} is read as a kustomization, and its {ENTRY} is ignored; --each takes that instead"
-            ));
-        }
-        if path.ends_with(ENTRY) && path.with_file_name(SPEC).is_file() {
-            let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-            self.jsonnet.notices.warn(format!(
-                "the {SPEC} beside {argument} is ignored, with its cluster and namespace; name the folder {} to use it",
-                folder.display()
-            ));
-        }
-        Input::open(argument).map(|input| vec![input]).or_else(|failure| {
-            // In an environment's folder, Tanka takes what is no path for a name.
-            let here = Folder::around(Path::new(".")).filter(|_| !path.exists() && opening.name.is_none());
-            let mut all = here.and_then(|here| self.list(&here).ok()).unwrap_or_default();
-            all.retain(|one| one.is_inline() && one.spec.name.contains(argument));
-            if all.is_empty() {
-                Err(failure)
-            } else {
-                Ok(vec![tanka::choose(&all, |one| &one.spec.name, Some(argument), ".")?.input()])
+        match Input::open(argument) {
+            Ok((name, Input::Jsonnet(Place::File(file)))) => {
+                Ok(Contents::of((name, self.open_program(&file, opening)?)))
             }
-        })
+            Ok(input) => Ok(Contents::of(input)),
+            // In an environment's folder, Tanka takes what is no path for a name.
+            Err(failure) => {
+                let here =
+                    Folder::around(Path::new(".")).filter(|_| !path.exists() && opening.name.is_none());
+                let mut all = here.and_then(|here| self.list(&here).ok()).unwrap_or_default();
+                all.retain(|one| one.is_inline() && one.answers_to(argument));
+                if all.is_empty() {
+                    return Err(failure);
+                }
+                Ok(Contents::of(tanka::choose(&all, |one| &one.spec.name, Some(argument), ".")?.input()))
+            }
+        }
     }
 
-    fn open_folder(&self, argument: &str, opening: &Opening) -> Result<Inputs> {
-        let (path, entry) = (Path::new(argument), Path::new(argument).join(ENTRY));
+    /// A Jsonnet file beside a `spec.json` is that environment.
+    fn open_program(&self, file: &Path, opening: &Opening) -> Result<Input> {
+        refuse_rootless(file)?;
+        let environment = match Folder::of_entry(file).filter(Folder::is_static) {
+            Some(folder) if opening.unlisted => Some(TankaEnvironment::unlisted(folder)),
+            Some(folder) => self.list(&folder)?.pop(),
+            None => None,
+        };
+        Ok(environment.map_or_else(|| Input::Jsonnet(Place::file(file)), Input::Tanka))
+    }
+
+    /// Whether the folder is a kustomization. It is an error if it is an environment too.
+    pub(super) fn is_only_a_kustomization(&self, folder: &Path) -> Result<bool> {
+        if !is_kustomization(folder) {
+            return Ok(false);
+        }
+        let entry = folder.join(ENTRY);
+        let has_inline_ones =
+            || Folder::at(folder).is_some_and(|at| self.list(&at).is_ok_and(|all| !all.is_empty()));
+        let has_settings = || entry.is_file() && self.has_settings(&entry).unwrap_or(false);
+        if !(is_spec(&folder.join(SPEC)) || has_inline_ones() || has_settings()) {
+            return Ok(true);
+        }
+        if self.jsonnet.is_earlier() {
+            return Ok(false);
+        }
+        let error =
+            Diagnostic::new(format!("{} is both an environment and a kustomization", folder.display()));
+        Err(error
+            .hint(format!("name {}, or move the kustomization to another folder", entry.display()))
+            .into())
+    }
+
+    fn open_folder(&self, argument: &str, opening: &Opening) -> Result<Contents> {
+        let path = Path::new(argument);
+        let entry = path.join(ENTRY);
         let has_entry = entry.is_file();
+        if !has_entry && is_spec(&path.join(SPEC)) {
+            return Err(lacks_entry(&path.join(SPEC)).into());
+        }
         if let Some(folder) = Folder::around(path).filter(|_| has_entry || !opening.recursive) {
             let all = if opening.unlisted && has_entry {
                 vec![TankaEnvironment::unlisted(folder.clone())]
@@ -100,13 +185,8 @@ impl Sources {
                 self.list(&folder)?
             };
             if !all.is_empty() {
-                let name = opening.name.as_deref().filter(|_| !folder.is_static());
-                if opening.may_be_absent
-                    && all.iter().all(|one| !one.spec.name.contains(name.unwrap_or_default()))
-                {
-                    return Ok(Vec::new());
-                }
-                let input = tanka::choose(&all, |one| &one.spec.name, name, argument)?.input();
+                let Some(chosen) = opening.choose(&all, argument)? else { return Ok(Contents::default()) };
+                let input = chosen.input();
                 if folder.base != absolute(path)
                     && files_in(path, false)?.iter().any(|file| is_manifest(file))
                 {
@@ -118,12 +198,12 @@ impl Sources {
                         .hint("pass -R for the files, or name the environment")
                         .into());
                 }
-                return Ok(vec![input]);
+                return Ok(Contents::of(input));
             }
         }
         if !has_entry {
             let manifests = self.manifests(argument, opening.recursive)?;
-            if manifests.is_empty() && !opening.may_be_absent {
+            if manifests.inputs.is_empty() && !opening.may_be_absent {
                 let error = format!(
                     "{argument} is a folder with no kustomization.yaml, no {ENTRY}, and no YAML or JSON file"
                 );
@@ -133,7 +213,7 @@ impl Sources {
             return Ok(manifests);
         }
         refuse_rootless(&entry)?;
-        let (name, input) = (entry.display().to_string(), Input::Jsonnet(Place::file(&entry)));
+        let name = entry.display().to_string();
         if !self.has_settings(&entry)? {
             let error = format!(
                 "{argument} is no environment: it has no {SPEC}, no inline Environment and no field `kubemeld::`"
@@ -142,10 +222,17 @@ impl Sources {
                 .hint(format!("name {name} to use it with the current context"))
                 .into());
         }
-        Ok(vec![(name, input)])
+        let inputs = vec![(name, Input::Jsonnet(Place::file(&entry)))];
+        let mut others = files_in(path, false)?;
+        others.retain(|file| is_jsonnet(file) && *file != entry);
+        if !others.is_empty() {
+            let imported = self.files_imported_by(inputs.clone())?;
+            others.retain(|file| !imported.contains(&real(file)));
+        }
+        Ok(Contents { inputs, passed_over: others.iter().map(|file| file.display().to_string()).collect() })
     }
 
-    fn list(&self, folder: &Folder) -> Result<Vec<Arc<TankaEnvironment>>> {
+    pub(super) fn list(&self, folder: &Folder) -> Result<Vec<Arc<TankaEnvironment>>> {
         let name = Place::file(&folder.entry).to_string();
         match guard::map(&[(name, ())], |cache: &mut Cache, ()| self.environments_in(cache, folder)) {
             // A config of ours need not work by Tanka's rules.
@@ -158,16 +245,27 @@ impl Sources {
 
     fn has_settings(&self, entry: &Path) -> Result<bool> {
         let input = (Place::file(entry).to_string(), Input::Jsonnet(Place::file(entry)));
-        Ok(!guard::map(&[input], |cache: &mut Cache, input| self.declared(cache, input))?.concat().is_empty())
+        Ok(!self.settings_of(&[input])?.is_empty())
     }
+
+    /// The fields `kubemeld` at the top of these inputs.
+    fn settings_of(&self, inputs: &[(String, Input)]) -> Result<Vec<Declaration>> {
+        Ok(guard::map(inputs, |cache: &mut Cache, input| self.declared(cache, input))?.concat())
+    }
+}
+
+/// The error for an environment's `spec.json` in a folder with no entry file.
+pub(super) fn lacks_entry(spec: &Path) -> Diagnostic {
+    Diagnostic::new(format!("{} has no {ENTRY} beside it", spec.display()))
+        .hint(format!("add one, name the environment's Jsonnet file, or remove the {SPEC}"))
 }
 
 /// A static environment outside any project would otherwise lose its cluster in silence.
 pub(super) fn refuse_rootless(entry: &Path) -> Result<()> {
-    if entry.with_file_name(SPEC).is_file() && Folder::of_entry(entry).is_none() {
+    if is_spec(&entry.with_file_name(SPEC)) && Folder::of_entry(entry).is_none() {
         let error = format!(
             "{} has a {SPEC}, but no folder at or above it has a jsonnetfile.json or tkrc.yaml",
-            entry.display()
+            Place::file(entry)
         );
         return Err(Diagnostic::new(error).hint("create one at the top of the project").into());
     }

@@ -9,6 +9,7 @@ use crate::base::diagnostic::{Context, Failure, Result};
 use crate::base::text;
 use crate::jsonnet::{Options, Place, Resolver};
 
+const CODE_FLAG: &str = "--overlay-code";
 const FILE_FLAG: &str = "--overlay-code-file";
 
 #[derive(Clone)]
@@ -20,6 +21,11 @@ pub enum Overlay {
 }
 
 impl Overlay {
+    /// Whether its code is in no file.
+    pub(super) fn is_on_command_line(&self) -> bool {
+        matches!(self, Self::Code(Place::Inline { name, .. }) if name == CODE_FLAG)
+    }
+
     /// An array of its documents. The file is found as an import is.
     pub(super) fn data(&self, options: &Options) -> Result<Value> {
         let Self::Data { argument, syntax } = self else { return Ok(Value::Null) };
@@ -56,7 +62,7 @@ fn function(name: &str, [before, code, after]: [&str; 3]) -> Place {
 /// `CODE` or `path.to.field=CODE`.
 pub fn from_code(argument: &str) -> Overlay {
     let (path, code) = split(argument);
-    Overlay::Code(added("--overlay-code", path, code))
+    Overlay::Code(added(CODE_FLAG, path, code))
 }
 
 /// `FILE` or `path.to.field=FILE`.

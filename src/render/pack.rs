@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
+use super::tanka::{SPEC, is_spec};
 use super::{Input, Sources};
 use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
 use crate::base::text;
@@ -18,6 +19,12 @@ impl Sources {
         let [(name, input @ Input::Jsonnet(root @ Place::File(entry)))] = &self.inputs[..] else {
             return Err(Failure::new("a bundle's entry point must be a local Jsonnet file"));
         };
+        if is_spec(&entry.with_file_name(SPEC)) {
+            let error = format!(
+                "{name} is an environment, and a bundle would lose the cluster and namespace of its {SPEC}"
+            );
+            return Err(Diagnostic::new(error).hint("pack a file in another folder that imports it").into());
+        }
         // Variables are given again when the bundle is rendered, so their files stay out.
         let mut options = self.options_for(input);
         (options.variables, options.arguments) = Default::default();

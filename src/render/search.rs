@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::input::is_jsonnet;
 use super::manifests::files_in;
-use super::opening::refuse_rootless;
-use super::tanka::{ENTRY, Folder, TankaEnvironment, is_stray_spec};
+use super::opening::{Contents, lacks_entry, refuse_rootless};
+use super::tanka::{ENTRY, Folder, TankaEnvironment, is_spec};
 use super::{Input, Sources};
 use crate::base::diagnostic::{Failure, Result};
-use crate::external::kustomize::is_kustomization;
 use crate::jsonnet::{Place, absolute};
 
 /// What holds any number of environments.
@@ -18,6 +17,8 @@ pub struct Candidate {
     pub name: String,
     /// What it is, unless it turns out to be Tanka's.
     pub(super) inputs: Vec<(String, Input)>,
+    /// The Jsonnet files that a folder of manifests goes without.
+    pub(super) passed_over: Vec<String>,
     pub(super) folder: Option<Folder>,
     /// Whether the command line names it, so that it need not say that it is an environment.
     pub(super) is_named: bool,
@@ -26,18 +27,28 @@ pub struct Candidate {
 impl Candidate {
     pub fn of_file(file: &Path, is_named: bool) -> Self {
         let name = file.strip_prefix(".").unwrap_or(file).display().to_string();
-        let folder = Folder::of_entry(file).filter(|_| is_named || file.ends_with(ENTRY));
-        Self { inputs: vec![(name.clone(), Input::Jsonnet(Place::file(file)))], name, folder, is_named }
+        let folder =
+            Folder::of_entry(file).filter(|folder| is_named || file.ends_with(ENTRY) || folder.is_static());
+        let inputs = vec![(name.clone(), Input::Jsonnet(Place::file(file)))];
+        Self { inputs, name, passed_over: Vec::new(), folder, is_named }
     }
 
-    fn of_inputs(name: &str, inputs: Vec<(String, Input)>) -> Self {
-        Self { name: name.into(), inputs, folder: None, is_named: true }
+    fn of_contents(name: &str, Contents { inputs, passed_over }: Contents) -> Self {
+        Self { name: name.into(), inputs, passed_over, folder: None, is_named: true }
+    }
+
+    /// Where it lies in a Tanka project, if it is a Jsonnet file in one.
+    pub(super) fn place_in_project(&self) -> Option<Folder> {
+        match &self.inputs[..] {
+            [(_, Input::Jsonnet(Place::File(file)))] => Folder::of_entry(file),
+            _ => None,
+        }
     }
 
     /// Each way in which it may be rendered.
     pub fn readings(&self) -> Vec<(String, Input)> {
-        let as_tankas = self.folder.clone().map(|folder| TankaEnvironment::unlisted(folder).input());
-        let is_static = self.folder.as_ref().is_some_and(Folder::is_static);
+        let as_tankas = self.place_in_project().map(|folder| TankaEnvironment::unlisted(folder).input());
+        let is_static = self.is_static();
         as_tankas.into_iter().chain(self.inputs.iter().filter(|_| !is_static).cloned()).collect()
     }
 
@@ -87,20 +98,25 @@ impl Sources {
 
     fn candidates(&self, argument: &str, search: FolderSearch) -> Result<Vec<Candidate>> {
         let path = Path::new(argument);
-        if path.is_file() && is_jsonnet(path) {
-            refuse_rootless(path)?;
-            return Ok(vec![Candidate::of_file(path, true)]);
-        }
-        if !path.is_dir() || is_kustomization(path) && Folder::at(path).is_none() {
-            return Ok(vec![Candidate::of_inputs(argument, vec![Input::open(argument)?])]);
+        if !path.is_dir() || self.is_only_a_kustomization(path)? {
+            let input = Input::open(argument)?;
+            let Input::Jsonnet(Place::File(file)) = &input.1 else {
+                return Ok(vec![Candidate::of_contents(argument, Contents::of(input))]);
+            };
+            refuse_rootless(file)?;
+            return Ok(vec![Candidate::of_file(if path.is_file() { path } else { file }, true)]);
         }
         let mut files = files_in(path, true)?;
-        for spec in
-            files.iter().filter(|file| is_stray_spec(file) && !is_within(path, file, &["lib", "vendor"]))
-        {
-            self.jsonnet
-                .notices
-                .warn(format!("{} is ignored, since there is no {ENTRY} beside it", spec.display()));
+        let programs: HashSet<_> =
+            files.iter().filter(|file| is_jsonnet(file)).map(|file| file.parent()).collect();
+        for spec in files.iter().filter(|file| !programs.contains(&file.parent()) && is_spec(file)) {
+            if is_within(path, spec, &["lib", "vendor"]) || self.jsonnet.is_earlier() {
+                continue;
+            }
+            if !search.is_like_tankas {
+                return Err(lacks_entry(spec).into());
+            }
+            self.jsonnet.notices.warn(lacks_entry(spec).message);
         }
         files.retain(|file| search.takes(path, file));
         Failure::gather(files.iter().map(|file| refuse_rootless(file)))?;
@@ -108,6 +124,9 @@ impl Sources {
             return Ok(files.iter().map(|file| Candidate::of_file(file, false)).collect());
         }
         let manifests = self.manifests(argument, search.recursive)?;
-        Ok(Vec::from_iter((!manifests.is_empty()).then(|| Candidate::of_inputs(argument, manifests))))
+        if manifests.inputs.is_empty() {
+            return Ok(Vec::new());
+        }
+        Ok(vec![Candidate::of_contents(argument, manifests)])
     }
 }

@@ -3,18 +3,15 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::Sources;
+use super::near_miss::is_near_miss;
 use super::tanka::TankaEnvironment;
 use crate::base::diagnostic::{Diagnostic, Failure, Result, did_you_mean};
 use crate::format::json;
 use crate::format::selector::Labels;
-use crate::jsonnet::{Declaration, Depth};
-
-const NAMES: [&str; 6] = ["server", "context", "namespace", "gcTag", "name", "labels"];
-/// These choose the cluster.
-const PINS: [&str; 2] = ["server", "context"];
+use crate::jsonnet::{Declaration, Depth, SETTING_NAMES};
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -26,10 +23,10 @@ pub struct Settings {
     pub labels: Labels,
     /// The environment that the config is, whose spec has settings of its own.
     pub tanka: Option<Arc<TankaEnvironment>>,
-    /// The names that an input has at its top level, null or not.
-    declared: Vec<String>,
-    /// Each nested setting that chooses no cluster: where it is, its name and its value.
-    nested: Vec<(String, String, String)>,
+    /// The settings that the inputs have at their top level, null or not.
+    top_level: Map<String, Value>,
+    /// Each field `kubemeld` below the top level, with its place.
+    nested: Vec<(String, Value)>,
 }
 
 impl Settings {
@@ -96,44 +93,88 @@ impl Settings {
     pub fn add(&mut self, input: &str, declarations: &[Declaration]) -> Result<()> {
         for Declaration { standing, value } in declarations {
             let Depth::Nested(path) = standing else {
-                self.declared.extend(value.as_object().into_iter().flatten().map(|(name, _)| name.clone()));
+                self.top_level.extend(value.as_object().cloned().unwrap_or_default());
                 self.enforce(input, value)?;
                 continue;
             };
             let place = format!("{input}, {}", path.rooted());
+            refuse_near_miss(&place, value)?;
             self.enforce(&place, &json!({"server": value["server"], "context": value["context"]}))?;
-            let others = strings(value).filter(|(name, _)| !PINS.contains(name));
-            self.nested.extend(others.map(|(name, text)| (place.clone(), name.into(), text.into())));
+            self.nested.push((place, value.clone()));
         }
         Ok(())
     }
 
-    /// A warning for each setting that has no effect. `used` are all that evaluation came across.
-    pub fn ignored(&self, used: &[Declaration]) -> Vec<String> {
-        let is_in_force = |name: &str, text: &str| match name {
-            "server" => self.server.as_deref() == Some(text),
-            "context" => self.context.as_deref() == Some(text),
-            "namespace" => self.namespace.as_deref() == Some(text),
-            "name" => self.name.as_deref() == Some(text),
-            _ => name == "gcTag" && self.gc_tag.as_deref() == Some(text),
+    /// Refuses each setting that has no effect. `used` are all that evaluation came across.
+    pub fn require_in_force(&self, used: &[Declaration]) -> Result<()> {
+        let mut errors = Vec::new();
+        let mut refused = Vec::new();
+        let mut refuse = |place: &str, setting: (&str, &Value), cause: &str, hint: String| {
+            let (name, value) = setting;
+            let described = format!("kubemeld.{name} ({value})");
+            if !refused.contains(&described) {
+                errors.push(
+                    Diagnostic::new(format!("{place}: {described} is not in force: {cause}")).hint(hint),
+                );
+                refused.push(described);
+            }
         };
-        let nested = self.nested.iter().filter(|(_, name, text)| !is_in_force(name, text));
-        let mut warnings: Vec<_> = nested
-            .map(|(place, name, text)| format!("{place}: kubemeld.{name} (`{text}`) is ignored: below the top level only the server and the context count"))
-            .collect();
-        for Declaration { standing, value } in used {
-            let Depth::Used(position) = standing else { continue };
-            let is_dropped = |(name, text): &(&str, &str)| {
-                NAMES.contains(name)
-                    && !is_in_force(name, text)
-                    && !self.declared.iter().any(|declared| declared == name)
-                    && !self.nested.iter().any(|nested| (&*nested.1, &*nested.2) == (name, text))
-            };
-            warnings.extend(strings(value).filter(is_dropped).map(|(name, text)| {
-                format!("{position}: kubemeld.{name} (`{text}`) is ignored: the hidden field was dropped on the way to the result, as std.prune drops it; set it at the top level")
-            }));
+        let at_the_top = |name| {
+            format!(
+                "set `{name}` in the `kubemeld::` of the top level; null there says that it is not wanted"
+            )
+        };
+        for (place, field) in &self.nested {
+            for (name, value) in self.without_effect(field) {
+                // A config that joins others has a name and labels of its own.
+                let is_overruled = |top: &Value| top.is_null() || ["name", "labels"].contains(&name);
+                if !self.top_level.get(name).is_some_and(is_overruled) {
+                    refuse(place, (name, value), "it is below the top level", at_the_top(name));
+                }
+            }
         }
-        warnings
+        for Declaration { standing, value } in used {
+            if let Depth::Used(position) | Depth::Misspelt { position, .. } = standing {
+                refuse_near_miss(position, value)?;
+            }
+            for setting @ (name, _) in self.without_effect(value) {
+                match standing {
+                    Depth::Misspelt { position, written } => {
+                        let cause = format!("the field is written `{written}`");
+                        refuse(position, setting, &cause, "did you mean `kubemeld::`?".into());
+                    }
+                    _ if self.top_level.contains_key(name) => {}
+                    Depth::Used(position) => {
+                        let cause = "the hidden field does not reach the top level of the result";
+                        refuse(position, setting, cause, at_the_top(name));
+                    }
+                    Depth::Replaced(position) => {
+                        let hint = format!("write `kubemeld+::` to keep it, or `{name}: null` to drop it");
+                        refuse(position, setting, "this field replaces the one that sets it", hint);
+                    }
+                    Depth::TopLevel | Depth::Nested(_) => {}
+                }
+            }
+        }
+        Failure(errors).unless_failed(())
+    }
+
+    /// The settings of a field `kubemeld` that have another value here, or none.
+    fn without_effect<'a>(&self, field: &'a Value) -> Vec<(&'a str, &'a Value)> {
+        let is_in_force = |name: &str, value: &Value| match name {
+            "server" => self.written_server() == value.as_str() || self.server.as_deref() == value.as_str(),
+            "context" => self.context.as_deref() == value.as_str(),
+            "namespace" => self.namespace.as_deref() == value.as_str(),
+            "gcTag" => self.gc_tag.as_deref() == value.as_str(),
+            "name" => self.name.as_deref() == value.as_str(),
+            "labels" => {
+                let mut labels = value.as_object().into_iter().flatten();
+                labels.all(|(key, label)| self.labels.get(key).map(String::as_str) == label.as_str())
+            }
+            _ => true,
+        };
+        let settings = field.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value));
+        settings.filter(|(name, value)| !value.is_null() && !is_in_force(name, value)).collect()
     }
 
     fn enforce(&mut self, input: &str, field: &Value) -> Result<()> {
@@ -160,7 +201,7 @@ impl Settings {
                     continue;
                 }
                 _ => {
-                    let hint = did_you_mean(name, NAMES);
+                    let hint = did_you_mean(name, SETTING_NAMES);
                     return Err(fault(format!("kubemeld.{name} is not a setting"))
                         .hint("they are server, context, namespace, gcTag, name and labels")
                         .maybe_hint(hint)
@@ -181,8 +222,15 @@ impl Settings {
     }
 }
 
-fn strings(field: &Value) -> impl Iterator<Item = (&str, &str)> {
-    field.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), json::text(value)))
+/// Below the top level a field `kubemeld` may have other keys, but none that is a slip of a setting's name.
+fn refuse_near_miss(place: &str, field: &Value) -> Result<()> {
+    for key in field.as_object().into_iter().flat_map(Map::keys) {
+        if let Some(name) = SETTING_NAMES.iter().find(|name| key != **name && is_near_miss(key, name)) {
+            let error = Diagnostic::new(format!("{place}: kubemeld.{key} is not a setting"));
+            return Err(error.hint(format!("did you mean `{name}`?")).into());
+        }
+    }
+    Ok(())
 }
 
 /// The value of a flag and of the setting that it may repeat but not contradict.

@@ -159,12 +159,3 @@ fn a_comment_in_piped_json_is_not_read_as_yaml() {
     let text = "{\"apiVersion\": \"v1\", \"kind\": \"ConfigMap\", \"data\": {\n// note\n\"a\": \"1\"}}";
     Sandbox::new().show(&["-"]).stdin(text).run().fails_with(&["line 2", "no comments"]);
 }
-
-#[test]
-fn an_input_that_a_repeated_flag_drops_is_warned_of() {
-    let sandbox = Sandbox::new();
-    sandbox.run(&["show", "-e", "[]", "-e", "{}"]).warns_of(&["--exec", "only the last"]);
-    sandbox
-        .run(&["show", "-e", "{}", "--overlay-code={}", "--overlay-code={a::1}"])
-        .warns_of(&["--overlay-code"]);
-}

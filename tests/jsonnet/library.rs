@@ -32,9 +32,6 @@ const TREE: &str = "
 #[case("k.objectHasPath({ a: { b: error 'unused' } }, 'a.b')", json!(true))]
 #[case("k.deepMap(name, k.fold(k.layouts.gvkName, tree, {}))", json!({"v1.A": {"x": "x"}, "v1.B": {"y": "y"}}))]
 #[case("k.deepMap(name, k.fold(k.layouts.gvkNsName, tree, {}))", json!({"v1.A": {"_": {"x": "x"}}, "v1.B": {"n": {"y": "y"}}}))]
-#[case(r#"std.native('manifestJsonFromJson')(' {"b":1.0,"a":[ ],"c":["\\",{"]} ', 1)"#, json!("{\n \"b\": 1.0,\n \"a\": [],\n \"c\": [\n  \"\\\",{\"\n ]\n}\n"))]
-#[case(r#"std.native('manifestYamlFromJson')('{"a": ["y"]}')"#, json!("a:\n- \"y\"\n"))]
-#[case("std.native('sha256')('a') == std.sha256('a')", json!(true))]
 #[case("std.native('unknown')", json!(null))]
 fn gives(#[case] expression: &str, #[case] value: Value) {
     assert_eq!(evaluate(&format!("{TREE}{expression}")), Ok(value));

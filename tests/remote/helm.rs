@@ -133,7 +133,7 @@ fn tankas_native_finds_the_chart_beside_its_caller(#[case] options: &str, #[case
 }
 
 #[rstest]
-#[case("kubemeld", json!({"switch": true, "day": "2024-01-02"}))]
+#[case("kubecfg", json!({"switch": true, "day": "2024-01-02"}))]
 #[case("tanka", json!({"switch": "on", "day": "2024-01-02T00:00:00Z"}))]
 fn the_dialect_types_the_output(#[case] dialect: &str, #[case] spec: Value) {
     let project = with_chart();

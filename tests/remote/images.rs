@@ -35,16 +35,16 @@ fn an_index_resolves_to_its_own_digest_with_one_look_up() {
 }
 
 #[test]
-fn a_failed_look_up_is_ignored_warned_of_or_an_error() {
+fn a_failed_look_up_is_an_error_unless_a_flag_says_otherwise() {
     let registry = Registry::open();
     let (project, name) = (Sandbox::bare(), format!("{}/absent:1", registry.host));
     let run = |flag: &str| project.eval(&resolve(&registry, "absent:1"), &format!("{RESOLVE} {flag}"));
     let ignored = run("--resolve-images-error ignore");
     assert_eq!((ignored.json(), ignored.stderr.as_str()), (json!(name), ""));
-    for flag in ["", "--resolve-images-error warn"] {
-        assert_eq!(run(flag).warns_of(&[&name]).json(), name);
+    assert_eq!(run("--resolve-images-error warn").warns_of(&[&name]).json(), name);
+    for flag in ["", "--resolve-images-error error"] {
+        run(flag).fails_with(&[&name, "Unknown name", "--resolve-images-error warn"]);
     }
-    run("--resolve-images-error error").fails_with(&[&name, "Unknown name"]);
 }
 
 #[test]

@@ -127,3 +127,25 @@ fn a_lock_that_cannot_be_read_stops_only_remote_imports(#[case] text: &str, #[ca
     project.write("kubemeld.lock", text).run_line(EVAL).fails_with(&["kubemeld.lock", cause]);
     assert_eq!(project.eval("1", "").json(), 1);
 }
+
+#[test]
+fn without_it_a_remote_import_counts_as_changed() {
+    let project = Sandbox::bare();
+    let site = Site::new();
+    site.write("/a", "{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a' } }");
+    project.install(&["git"]).write("main.jsonnet", format!("import '{}/a'", site.url));
+    project.write(".gitignore", "/home\n");
+    let commit = || {
+        for line in
+            ["init -q", "add -A", "-c user.name=test -c user.email=test@example.com commit -q -m change"]
+        {
+            assert!(project.isolated("git").args(line.split(' ')).status().unwrap().success());
+        }
+    };
+    let affected = || project.show(&["--each", "main.jsonnet", "--changed-since", "HEAD"]).names();
+    commit();
+    assert_eq!(affected(), ["a"]);
+    project.run_line("lock main.jsonnet").succeeds();
+    commit();
+    assert_eq!(affected(), [""; 0]);
+}

@@ -25,7 +25,7 @@ impl Diff {
             (invocation.without_cluster(&self.schemas, &self.input)?, self.collection.policy(&self.plan)?);
         let earlier = Earlier::open(revision, &self.input.arguments())?;
         let [now, mut then] = earlier
-            .arguments(&self.input.arguments(), &invocation.console.notices())
+            .arguments(&self.input.arguments(), &invocation.console.notices())?
             .map(|arguments| self.input.with_arguments(arguments));
         then.may_be_absent = true;
         let (mut faults, inputs) = (Faults::default(), [&now, &then]);

@@ -63,10 +63,9 @@ impl Lowering<'_> {
             self.put(",");
         }
         // Assertions run when an object is first used, even by a function that drops its hidden fields.
-        if let Some(field) = object.fields.iter().find(|field| self.is_settings(field)) {
-            self.put("assert ");
-            self.apply(field.name.start, Operation::Declare, |writer| writer.put("self"));
-            self.put(",");
+        let program = self.program;
+        for field in object.fields.iter().filter(|field| program.may_be_settings(field)) {
+            self.declaration(field);
         }
         self.separated(&object.fields, Self::field);
         self.object_loops(&object.loops);
@@ -83,8 +82,18 @@ impl Lowering<'_> {
         self.put("}");
     }
 
-    fn is_settings(&self, field: &FieldDefinition) -> bool {
-        field.colons == 2 && field.computed.is_none() && self.program.string(field.name) == SETTINGS
+    /// An assertion that hands the runtime the object, and the inherited settings that `field` replaces.
+    fn declaration(&mut self, field: &FieldDefinition) {
+        let may_replace = !field.adds && self.program.string(field.name) == SETTINGS;
+        self.put("assert ");
+        self.apply(field.name.start, Operation::Declare(field.name), |writer| {
+            if may_replace {
+                writer.put(&format!("self,if '{SETTINGS}' in super then super.{SETTINGS}"));
+            } else {
+                writer.put("self,null");
+            }
+        });
+        self.put(",");
     }
 
     fn variable_of(&mut self, field: &FieldDefinition) {

@@ -59,8 +59,8 @@ pub enum Operation {
     Tail,
     /// `(value)`: a value in something that is written as a Secret.
     Secret,
-    /// `(self)`: true. It notes an object that names a cluster.
-    Declare,
+    /// `(self, replaced)`: true. It notes an object that may name a cluster in the field of this name.
+    Declare(Span),
     /// `(value)`: the value of a field or an element, whose evaluation is to be noted.
     Mark(Marked),
 }
@@ -84,7 +84,7 @@ impl Operation {
     pub fn arity(&self) -> usize {
         match self {
             Self::Fail { message, .. } => usize::from(message.is_some()),
-            Self::Index | Self::Inherit | Self::Binary(_) => 2,
+            Self::Index | Self::Inherit | Self::Binary(_) | Self::Declare(_) => 2,
             Self::Loop { is_filtered, .. } => 2 + usize::from(*is_filtered),
             Self::Slice => 4,
             Self::Sum(signs) => signs.len() + 1,

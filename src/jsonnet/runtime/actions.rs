@@ -14,6 +14,7 @@ use jrsonnet_gcmodule::Trace;
 
 use super::{Mark, Runtime, depth, inheritance, operators};
 use crate::jsonnet::cause::{Cause, a, plain};
+use crate::jsonnet::declaration::Declarer;
 use crate::jsonnet::lower::{Expected, Operation};
 use crate::jsonnet::secrecy;
 use crate::jsonnet::source::Position;
@@ -123,9 +124,14 @@ impl Performer {
                 Ok(Val::Arr(arguments.range()?.iter_lazy().map(|item| Val::arr(vec![item])).collect()))
             }
             Operation::Secret => secrecy::of_secret(|| arguments.value(0)),
-            Operation::Declare => {
+            Operation::Declare(name) => {
                 if let Some(object) = arguments.value(0)?.as_obj() {
-                    Runtime::current().declare(&self.position, object);
+                    Runtime::current().declare(Declarer {
+                        position: self.position.clone(),
+                        field: self.position.file.program.string(*name).into(),
+                        object,
+                        replaced: arguments.lazy(1).clone(),
+                    });
                 }
                 Ok(Val::Bool(true))
             }

@@ -29,6 +29,7 @@ use table::Table;
 use ties::Ties;
 
 use super::cause::{Cause, plain};
+use super::declaration::Declarer;
 use super::lower::{self, Unit};
 use super::source::{Position, SourceFile, SourceFiles, Unloadable};
 use super::stdlib::Std;
@@ -45,7 +46,7 @@ pub struct Runtime {
     /// Whether files must be lowered anew, for a reason that `inheritance` gives.
     pub is_abandoned: Cell<bool>,
     /// The objects used so far that are written with a hidden field `kubemeld`.
-    pub declarers: RefCell<Vec<(Position, ObjValue)>>,
+    pub declarers: RefCell<Vec<Declarer>>,
     pub entry_is_remote: Cell<bool>,
     has_remote_importer: Cell<bool>,
     ties: RefCell<Ties>,
@@ -115,9 +116,9 @@ impl Runtime {
     }
 
     /// Notes an object that is written with a hidden field `kubemeld`. Each input must come across it anew.
-    fn declare(&self, position: &Position, object: ObjValue) {
-        self.ties.borrow_mut().bind(&position.file.place);
-        self.declarers.borrow_mut().push((position.clone(), object));
+    fn declare(&self, declarer: Declarer) {
+        self.ties.borrow_mut().bind(&declarer.position.file.place);
+        self.declarers.borrow_mut().push(declarer);
     }
 
     /// `std.extVar`, as the file at `reader` calls it.

@@ -6,6 +6,7 @@ use jrsonnet_evaluator::{IStr, ObjValue, ObjValueBuilder, Result, Thunk, Val};
 
 use crate::jsonnet::runtime::field;
 use crate::jsonnet::secrecy::{self, read_lazily};
+use crate::jsonnet::syntax::SETTINGS;
 
 pub fn install(std: &mut ObjValueBuilder) {
     std.method("get", get {});
@@ -109,6 +110,10 @@ fn prune(a: Val) -> Result<Val> {
             Ok(Val::Arr(items.iter().map(content).filter_map(Result::transpose).collect::<Result<_>>()?))
         }
         Val::Obj(object) => secrecy::of_whole(&object, || {
+            // An assertion notes the settings that are dropped here, and none runs if no field is read.
+            if object.has_field_include_hidden(SETTINGS.into()) {
+                object.run_assertions()?;
+            }
             let mut pruned = ObjValue::builder();
             for (name, value) in object.iter() {
                 if let Some(kept) = content(value)? {

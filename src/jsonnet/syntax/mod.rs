@@ -9,20 +9,19 @@ mod literal;
 mod parse;
 mod scope;
 mod secret;
+mod settings;
 mod token;
 mod tree;
 
 pub use excerpt::{excerpt, line_and_column};
 pub use scope::{Bound, Referent};
 pub use secret::may_have_secret;
+pub use settings::{SETTINGS, resembles_settings};
 pub use tree::*;
 
 /// The deepest nesting of brackets and other expressions. A chain of operators, of `local`s or of
 /// `else if`s is not nesting.
 pub const MAX_NESTING: usize = 2_000;
-
-/// The hidden field in which a config names its cluster.
-pub const SETTINGS: &str = "kubemeld";
 
 /// Why a text is no program. The message never quotes a literal, which may be a Secret's value.
 #[derive(Debug, PartialEq)]

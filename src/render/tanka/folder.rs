@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use super::keys;
 use crate::base::text;
+use crate::format::json;
 use crate::jsonnet::absolute;
 
 pub const ENTRY: &str = "main.jsonnet";
@@ -21,14 +23,19 @@ fn root_of(folder: &Path) -> Option<&Path> {
     nearest_with("tkrc.yaml").or_else(|| nearest_with("jsonnetfile.json"))
 }
 
-/// Whether it is Tanka's `spec.json`, and not some other file of that name, in a folder with no entry file.
-pub fn is_stray_spec(file: &Path) -> bool {
-    let is_tankas = |text: String| {
-        ["tanka.dev/", "\"apiServer\"", "\"contextNames\""].iter().any(|word| text.contains(word))
-    };
-    file.ends_with(SPEC)
-        && !file.with_file_name(ENTRY).is_file()
-        && text::read_file(file).is_ok_and(is_tankas)
+/// Whether it is an environment's `spec.json`, and not some other file of that name.
+pub fn is_spec(file: &Path) -> bool {
+    if !file.ends_with(SPEC) || file.symlink_metadata().is_err() {
+        return false;
+    }
+    if file.parent().and_then(Folder::at).is_some() {
+        return true;
+    }
+    let text = text::read_file(file).unwrap_or_default();
+    match json::read(&text).as_deref() {
+        Ok([object]) => keys::is_environment(object),
+        _ => ["tanka.dev/v1", "\"apiServer\"", "\"contextNames\""].iter().any(|word| text.contains(word)),
+    }
 }
 
 impl Folder {
@@ -58,7 +65,7 @@ impl Folder {
     }
 
     pub fn is_static(&self) -> bool {
-        self.spec_file().symlink_metadata().is_ok()
+        is_spec(&self.spec_file())
     }
 
     /// In the order in which imports are looked for.

@@ -1,12 +1,14 @@
 //! Tanka's environments: a folder with a `spec.json`, or Environment objects inline in a program.
 
 mod folder;
+mod keys;
 mod objects;
 mod spec;
 
+use std::path::Path;
 use std::sync::Arc;
 
-pub use folder::{ENTRY, Folder, SPEC, is_stray_spec};
+pub use folder::{ENTRY, Folder, SPEC, is_spec};
 pub use objects::NAMESPACED;
 use serde_json::Value;
 pub use spec::Spec;
@@ -48,6 +50,14 @@ impl TankaEnvironment {
         self.path.is_some()
     }
 
+    /// Whether `--name` may call it so: by a part of an inline one's name, or the end of a static one's path.
+    pub fn answers_to(&self, name: &str) -> bool {
+        if self.is_inline() {
+            return has_words(&self.spec.name, name);
+        }
+        Path::new(&self.spec.name).ends_with(name)
+    }
+
     pub(super) fn configure(&self, options: &mut Options) {
         let is_known = !self.is_inline() && !self.spec.object.is_null();
         let code = if is_known { self.spec.object.to_string() } else { NO_SPEC.into() };
@@ -83,6 +93,13 @@ fn read_spec(folder: &Folder, past: Option<&Past>) -> Result<Spec> {
 }
 
 impl Sources {
+    fn without_slip(&self, spec: Spec) -> Result<Spec, String> {
+        match spec.slip {
+            Some(slip) if !self.jsonnet.is_earlier() => Err(slip),
+            _ => Ok(spec),
+        }
+    }
+
     /// The environments of an entry file, by name. No `data` is computed, and for a static one nothing is.
     pub(super) fn environments_in(
         &self,
@@ -91,13 +108,18 @@ impl Sources {
     ) -> Result<Vec<Arc<TankaEnvironment>>> {
         let mut specs = Vec::new();
         if folder.is_static() {
-            specs.push((read_spec(folder, self.jsonnet.past.as_ref())?, None));
+            let spec = read_spec(folder, self.jsonnet.past.as_ref())?;
+            specs.push((
+                self.without_slip(spec).context(|| Place::file(&folder.spec_file()).to_string())?,
+                None,
+            ));
         } else {
             let options =
                 self.clone_silently().options_for(&Input::Tanka(TankaEnvironment::unlisted(folder.clone())));
             let entry = Place::file(&folder.entry);
             for InlineEnvironment { path, head } in cache.evaluator(&options).inline_environments(&entry)? {
                 let spec = Spec::read(&head, &folder.relative(&folder.entry), None);
+                let spec = spec.and_then(|spec| self.without_slip(spec));
                 specs.push((spec.context(|| format!("{entry}, {}", path.rooted()))?, Some(path)));
             }
         }
@@ -112,7 +134,15 @@ impl Sources {
     }
 }
 
-/// The one of `all` whose name is `name`, or else has it as a part.
+/// Whether `name` has `part` as one or more whole words: `prod` is in `eu-prod`, and not in `preprod`.
+fn has_words(name: &str, part: &str) -> bool {
+    let splits_a_word = |at: usize| {
+        name[..at].ends_with(char::is_alphanumeric) && name[at..].starts_with(char::is_alphanumeric)
+    };
+    name.match_indices(part).any(|(at, _)| !splits_a_word(at) && !splits_a_word(at + part.len()))
+}
+
+/// The one of `all` whose name is `name`, or else has it as whole words.
 pub fn choose<'a, T>(
     all: &'a [T],
     name_of: fn(&T) -> &str,
@@ -122,7 +152,7 @@ pub fn choose<'a, T>(
     let with = |fits: &dyn Fn(&str) -> bool| Vec::from_iter(all.iter().filter(|one| fits(name_of(one))));
     let mut matching = with(&|known| Some(known) == name);
     if matching.is_empty() {
-        matching = with(&|known| known.contains(name.unwrap_or_default()));
+        matching = with(&|known| name.is_none_or(|name| has_words(known, name)));
     }
     let (cause, shown) = match (&matching[..], name) {
         ([one], _) => return Ok(one),

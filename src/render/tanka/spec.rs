@@ -4,6 +4,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::keys;
 use crate::format::json;
 use crate::format::selector::Labels;
 
@@ -24,6 +25,8 @@ pub struct Spec {
     /// The object as `import 'tk'` and `env list` give it.
     pub object: Value,
     pub warnings: Vec<String>,
+    /// Describes a setting that is written, and has no effect.
+    pub slip: Option<String>,
 }
 
 /// The value at a dotted path. Null is the same as none.
@@ -61,6 +64,7 @@ impl Spec {
             namespace: optional("spec.namespace")?.unwrap_or("default".into()),
             default_labels: map("spec.resourceDefaults.labels")?,
             default_annotations: map("spec.resourceDefaults.annotations")?,
+            slip: keys::check(object).err(),
             ..Self::default()
         };
         for (old, new) in
@@ -74,9 +78,12 @@ impl Spec {
             };
             if slot.is_empty() {
                 *slot = value;
+            } else if *slot != value {
+                spec.slip = Some(format!(
+                    "the top-level `{old}` is not in force, since {new} is `{slot}`; write only {new}"
+                ));
             }
-            spec.warnings
-                .push(format!("the top-level `{old}` is outdated; write {new}, which is now `{slot}`"));
+            spec.warnings.push(format!("the top-level `{old}` is outdated; write {new}"));
         }
         if !spec.api_server.is_empty() && !spec.api_server.contains("://") {
             spec.api_server.insert_str(0, "https://");

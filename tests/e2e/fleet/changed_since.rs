@@ -37,6 +37,7 @@ fn checkout() -> Sandbox {
     for file in ["lib/shared.libsonnet", "vendor/shared.libsonnet", "vendor/k.libsonnet"] {
         sandbox.file(file, "'1'");
     }
+    sandbox.file("jsonnetfile.lock.json", "{ }");
     sandbox.file(".gitignore", "/vendor\n/home\n");
     commit(&sandbox);
     sandbox
@@ -149,4 +150,71 @@ fn a_revision_is_only_ever_a_revision(
     offline(&sandbox, &format!("show --each environments --changed-since={revision}"))
         .fails_with(&["--changed-since"]);
     assert!(!sandbox.path("stolen").exists());
+}
+
+#[test]
+fn a_renamed_environment_is_not_advised_to_be_deleted() {
+    let sandbox = checkout();
+    program(&sandbox, "git", "mv environments/lib environments/renamed").succeeds();
+    let outcome = show(&sandbox, "HEAD environments").run();
+    outcome.warns_of(&["environments/lib has been removed", "renamed to environments/renamed"]);
+    assert!(!outcome.stderr.contains("`delete`"), "{outcome}");
+}
+
+#[rstest]
+#[case("--filter cat", &["chart", "lib", "reader", "vendored", "eu", "plain", "us"])]
+#[case("--overlay-code {}", &["chart", "lib", "reader", "vendored", "eu", "plain", "us"])]
+#[case("--overlay-code-file home/value.json", &["chart", "lib", "reader", "vendored", "eu", "plain", "us"])]
+#[case("--overlay-code-file tracked.json", &[])]
+#[case("--ext-code-file other=tracked.json", &[])]
+#[case("-V other=1", &[])]
+#[case("-V release=1", &["reader"])]
+#[case("-A replicas=1", &["reader"])]
+fn a_flag_whose_value_git_cannot_see_affects_what_may_use_it(#[case] flags: &str, #[case] affected: &[&str]) {
+    let sandbox = checkout();
+    let reader =
+        format!("function(replicas=1) {} + {{ unused:: std.extVar('release') }}", config_map("reader"));
+    environment(&sandbox, "reader", reader, json!({}));
+    sandbox.file("tracked.json", "{}");
+    sandbox.file("home/value.json", "{}");
+    commit(&sandbox);
+    assert_eq!(show(&sandbox, &format!("HEAD environments {flags}")).names(), affected);
+}
+
+#[rstest]
+#[case::library("lib/shared.libsonnet", "lib")]
+#[case::chart("charts/web/templates/a.yaml", "chart")]
+#[case::listing("jsonnetfile.lock.json", "vendored")]
+fn a_file_that_git_ignores_affects_its_users(#[case] file: &str, #[case] affected: &str) {
+    let sandbox = checkout();
+    program(&sandbox, "git", &format!("rm -q --cached {file}")).succeeds();
+    sandbox.file(".gitignore", format!("/vendor\n/home\n/{file}\n"));
+    commit(&sandbox);
+    assert_eq!(show(&sandbox, "HEAD environments").names(), [affected]);
+}
+
+#[test]
+fn a_library_outside_the_checkout_affects_its_users() {
+    let sandbox = checkout();
+    let outside = Sandbox::new();
+    outside.file("far.libsonnet", config_map("far").to_string());
+    environment(&sandbox, "far", "import 'far.libsonnet'", json!({}));
+    commit(&sandbox);
+    assert_eq!(show(&sandbox, "HEAD environments -J").args([outside.path("")]).names(), ["far"]);
+}
+
+#[test]
+fn a_change_in_a_submodule_affects_its_users() {
+    let sandbox = checkout();
+    let library = Sandbox::new();
+    library.file("map.libsonnet", config_map("old").to_string());
+    commit(&library);
+    let add =
+        format!("-c protocol.file.allow=always submodule add -q {} lib/module", library.path("").display());
+    program(&sandbox, "git", &add).succeeds();
+    environment(&sandbox, "module", "import 'module/map.libsonnet'", json!({}));
+    commit(&sandbox);
+    show(&sandbox, "HEAD environments").run().is_silent();
+    sandbox.file("lib/module/map.libsonnet", config_map("new").to_string());
+    assert_eq!(show(&sandbox, "HEAD environments").names(), ["new"]);
 }

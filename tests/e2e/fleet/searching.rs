@@ -13,10 +13,14 @@ fn project() -> Sandbox {
 }
 
 #[rstest]
-#[case("eu.jsonnet", inline("eu", json!({}), "{}"), "inline environments")]
+#[case("eu.jsonnet", "std.prune({ kubemeld:: { context: 'eu' }, app: {} })".into(), "top level")]
+#[case("eu.jsonnet", "{ kubmeld:: { context: 'eu' } }".into(), "`kubmeld::`")]
+#[case("eu.jsonnet", "{ kubemeld: { context: 'eu' } }".into(), "`kubemeld:`")]
+#[case("eu/main.jsonnet", "{ KubeMeld:: { labels: { a: 'b' } } }".into(), "`KubeMeld::`")]
+#[case("eu.jsonnet", inline("eu", json!({"spec": {"namspace": "a"}}), "{}"), "namspace")]
 #[case("eu.jsonnet", "{ app: { kubemeld:: { context: 'eu' } } }".into(), "top level")]
 #[case("eu/spec.json", json!({"spec": {"apiServer": "eu.test"}}).to_string(), "no main.jsonnet")]
-fn what_was_meant_as_an_environment_is_not_passed_over_in_silence(
+fn what_was_meant_as_an_environment_is_not_passed_over(
     #[case] file: &str,
     #[case] content: String,
     #[case] reason: &str,
@@ -26,7 +30,19 @@ fn what_was_meant_as_an_environment_is_not_passed_over_in_silence(
     sandbox.file("environments/api/spec.json", json!({"openapi": "3.0.0"}).to_string());
     sandbox.file("environments/helper.jsonnet", "{ note: 'kubemeld tanka.dev/' }");
     let outcome = offline(&sandbox, "show --each environments");
-    assert_eq!(outcome.warns_of(&[file, reason]).stderr.lines().count(), 1, "{outcome}");
+    assert_eq!(outcome.fails_with(&[file, reason]).stderr.matches("error:").count(), 1, "{outcome}");
+}
+
+#[test]
+fn a_search_takes_every_file_of_environments_and_no_part_of_one() {
+    let sandbox = project();
+    sandbox.file("environments/eu.jsonnet", inline("eu", json!({}), config_map("eu")));
+    sandbox.file("environments/solo/spec.json", "{}");
+    sandbox.file("environments/solo/app.jsonnet", config_map("solo").to_string());
+    sandbox.file("environments/us/base.jsonnet", inline("template", json!({}), config_map("us")));
+    sandbox.file("environments/us/main.jsonnet", "(import 'base.jsonnet') { metadata+: { name: 'us' } }");
+    sandbox.file("environments/all.jsonnet", "[import 'us/main.jsonnet']");
+    assert_eq!(sandbox.show(&["--each", "environments"]).names(), ["prod", "solo", "eu", "us"]);
 }
 
 #[test]
@@ -43,13 +59,18 @@ fn a_librarys_example_is_listed_as_by_tanka_and_never_deployed() {
 }
 
 #[test]
-fn a_kustomization_beside_an_environment_hides_it_from_no_search() {
+fn a_folder_cannot_be_both_an_environment_and_a_kustomization() {
     let sandbox = project();
-    sandbox.file("environments/prod/kustomization.yaml", "resources: [own.yaml]");
-    sandbox.file("environments/prod/own.yaml", config_map("own").to_string());
-    assert_eq!(sandbox.show(&["--each", "environments/prod"]).names(), ["prod"]);
-    let alone = sandbox.show(&["environments/prod"]).env("PATH", tool("kustomize").parent().unwrap()).run();
-    assert!(alone.warns_of(&["main.jsonnet is ignored"]).stdout.contains("own"), "{alone}");
+    sandbox.file("inline/main.jsonnet", inline("eu", json!({}), config_map("prod")));
+    sandbox.file("ours/main.jsonnet", format!("{{ kubemeld:: {{}}, map: {} }}", config_map("prod")));
+    for folder in ["environments/prod", "inline", "ours"] {
+        sandbox.file(&format!("{folder}/kustomization.yaml"), "resources: []");
+        for command in ["show", "show --each"] {
+            offline(&sandbox, &format!("{command} {folder}"))
+                .fails_with(&["both an environment and a kustomization"]);
+        }
+        assert_eq!(sandbox.show(&[&format!("{folder}/main.jsonnet")]).names(), ["prod"]);
+    }
 }
 
 #[rstest]
@@ -59,14 +80,6 @@ fn a_config_of_ours_need_not_work_by_tankas_rules(#[values("app", "--each app")]
     sandbox
         .file("app/main.jsonnet", format!("{{ kubemeld:: {{}}, a: {}, b: {under_tanka} }}", config_map("a")));
     assert_eq!(sandbox.show(&words(input)).names(), ["a"]);
-}
-
-#[test]
-fn a_file_of_inline_environments_is_not_taken_for_objects_in_silence() {
-    let sandbox = project();
-    sandbox.file("regions/main.jsonnet", inline("eu", json!({}), config_map("eu")));
-    offline(&sandbox, "show regions/main.jsonnet").warns_of(&["name its folder"]);
-    assert_eq!(sandbox.show(&["--each", "regions/main.jsonnet"]).names(), ["eu"]);
 }
 
 #[test]

@@ -70,8 +70,7 @@ fn a_folder_that_would_lose_its_cluster_is_refused() {
     offline(&sandbox, "show app").fails_with(&["no environment", "app/main.jsonnet"]);
     sandbox.file("app/spec.json", "{}");
     offline(&sandbox, "show app").fails_with(&["jsonnetfile.json"]);
-    let as_released = sandbox.show(&["app/main.jsonnet"]).run();
-    assert!(!as_released.warns_of(&["spec.json", "ignored"]).stdout.contains("namespace"));
+    offline(&sandbox, "show app/main.jsonnet").fails_with(&["jsonnetfile.json"]);
 }
 
 #[test]
@@ -95,7 +94,7 @@ fn an_inline_environment_is_chosen_by_name_and_no_other_is_computed() {
     );
     assert_eq!(sandbox.show(&["eu"]).names(), ["a"]);
     offline(&sandbox, "show .").fails_with(&["eu, eu-east, us-west", "--name"]);
-    offline(&sandbox, "show . --name e").fails_with(&["several"]);
+    offline(&sandbox, "show . --name e").fails_with(&["no environment named `e`"]);
     offline(&sandbox, "show . --name asia").fails_with(&["no environment named `asia`"]);
     offline(&sandbox, "show . --name east").fails_with(&["main.jsonnet:1", "east"]);
     offline(&sandbox, "show . --name west").fails_with(&["inline"]);

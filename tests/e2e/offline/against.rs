@@ -220,11 +220,11 @@ fn neither_a_hooks_variables_nor_a_sparse_checkout_is_a_change() {
 }
 
 #[test]
-fn what_git_cannot_tell_is_warned_of() {
+fn an_input_that_git_ignores_is_refused() {
     let sandbox = changed([], []);
     sandbox.file(".gitignore", "made.yaml");
     diff(&sandbox, sandbox.file("made.yaml", config_map("a").to_string()))
-        .warns_of(&["git ignores made.yaml"]);
+        .fails_with(&["git ignores made.yaml"]);
 }
 
 #[rstest]

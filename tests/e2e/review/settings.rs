@@ -123,14 +123,27 @@ fn two_servers_are_an_error() {
 #[case("gcTag", "std.objectValues(web)", "web.jsonnet:1")]
 #[case("namespace", "{ [name]: web[name] for name in std.objectFields(web) }", "web.jsonnet:1")]
 #[case("server", "{ shop: std.mergePatch(web, {}) }", "web.jsonnet:1")]
-fn a_setting_without_effect_is_warned_of_once(
-    #[case] name: &str,
-    #[case] wrapper: &str,
-    #[case] place: &str,
-) {
+#[case("context", "web.object", "web.jsonnet:1")]
+#[case("name", "[web]", "$[0]")]
+#[case("server", "web + { kubemeld:: { gcTag: 'a' } }", "kubemeld+::")]
+#[case("namespace", "{ kubemeld:: { namespace: 'other' }, shop: web }", "$.shop")]
+fn a_setting_without_effect_is_refused_once(#[case] name: &str, #[case] wrapper: &str, #[case] place: &str) {
     let s = Scenario::new();
-    let outcome = s.run(&["update", wrapped(&s, json!({name: "elsewhere"}), wrapper)]);
-    assert_eq!(outcome.warns_of(&[name, place, "ignored"]).stderr.matches("warning").count(), 1, "{outcome}");
+    let file = wrapped(&s, json!({name: "elsewhere"}), wrapper);
+    for command in ["update", "diff", "delete", "validate", "show", "update --each", "show --each"] {
+        let arguments = Vec::from_iter(command.split(' ').chain([file]));
+        let outcome = s.without_writing(|| s.run(&arguments));
+        outcome.fails_with(&[name, place]);
+        assert_eq!(outcome.stderr.matches("is not in force").count(), 1, "{outcome}");
+    }
+    s.sandbox.run(&["export", "out", file]).fails_with(&["is not in force"]);
+}
+
+#[test]
+fn a_flag_puts_a_dropped_setting_in_force() {
+    let s = Scenario::new();
+    let file = wrapped(&s, json!({"namespace": s.namespace}), "std.prune(web)");
+    s.with_flags(&["-n", &s.namespace]).deploy_file(file);
 }
 
 #[rstest]
@@ -139,7 +152,9 @@ fn a_setting_that_is_in_force_or_overridden_is_not(
         "std.prune(web) { kubemeld:: web.kubemeld }",
         "{ kubemeld:: web.kubemeld, shop: web }",
         "web { kubemeld+:: { gcTag: super.gcTag + '-b' } }",
-        "{ kubemeld:: { gcTag: null }, object: web.object }"
+        "{ kubemeld:: { gcTag: null }, object: web.object }",
+        "{ kubemeld:: { gcTag: null }, shop: web }",
+        "web { kubemeld:: { gcTag: null } }"
     )]
     wrapper: &str,
 ) {

@@ -16,11 +16,10 @@ use crate::jsonnet::convert::{from_json, to_floats, to_json};
 use crate::jsonnet::{Dialect, Options};
 
 pub fn all(options: &Options) -> impl Iterator<Item = (IStr, FuncVal)> {
-    let (read_yaml, write_yaml): (FuncVal, FuncVal) = match options.dialect {
-        Dialect::Tanka => (parse_yaml_v3 {}.into(), manifest_yaml_v3 {}.into()),
-        Dialect::Kubemeld | Dialect::Kubecfg => (parse_yaml {}.into(), manifest_yaml_from_json {}.into()),
+    let read_yaml: FuncVal = match options.dialect {
+        Dialect::Tanka => parse_yaml_v3 {}.into(),
+        Dialect::Kubecfg => parse_yaml {}.into(),
     };
-    let outside = Outside::new(options);
     let mut natives: Vec<(&str, FuncVal)> = vec![
         ("parseJson", parse_json {}.into()),
         ("parseYaml", read_yaml),
@@ -31,15 +30,14 @@ pub fn all(options: &Options) -> impl Iterator<Item = (IStr, FuncVal)> {
         ("regexSubst", regex_subst {}.into()),
         ("validateJSONSchema", validate_json_schema {}.into()),
     ];
-    natives.extend(outside.of_kubecfg());
+    natives.extend(Outside::new(options).natives());
     // Libraries test for these, and render other text where they are absent.
-    if options.dialect != Dialect::Kubecfg {
+    if options.dialect == Dialect::Tanka {
         natives.extend([
             ("manifestJsonFromJson", manifest_json_from_json {}.into()),
-            ("manifestYamlFromJson", write_yaml),
+            ("manifestYamlFromJson", manifest_yaml_v3 {}.into()),
             ("sha256", jrsonnet_stdlib::builtin_sha256 {}.into()),
         ]);
-        natives.extend(outside.of_tanka());
     }
     natives.into_iter().map(|(name, function)| (name.into(), function))
 }
@@ -76,11 +74,6 @@ fn manifest_yaml(json: Val) -> Result<String> {
 fn manifest_json_from_json(json: IStr, indent: u8) -> Result<String> {
     read_json(&json)?;
     Ok(json::reindent(&json, indent.into()))
-}
-
-#[builtin]
-fn manifest_yaml_from_json(json: IStr) -> Result<String> {
-    Ok(yaml::marshal(&to_floats(&from_json(read_json(&json)?))?))
 }
 
 #[builtin]

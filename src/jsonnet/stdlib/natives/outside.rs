@@ -47,15 +47,10 @@ impl Outside {
         }
     }
 
-    pub fn of_kubecfg(&self) -> [(&'static str, FuncVal); 2] {
+    pub fn natives(&self) -> [(&'static str, FuncVal); 4] {
         [
             ("resolveImage", resolve_image { outside: self.clone() }.into()),
             ("parseHelmChart", parse_helm_chart { outside: self.clone() }.into()),
-        ]
-    }
-
-    pub fn of_tanka(&self) -> [(&'static str, FuncVal); 2] {
-        [
             ("helmTemplate", helm_template { outside: self.clone() }.into()),
             ("kustomizeBuild", kustomize_build { outside: self.clone() }.into()),
         ]

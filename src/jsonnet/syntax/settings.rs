@@ -1,0 +1,70 @@
+//! Recognises the hidden field in which a config names its cluster, and slips in its name.
+
+use super::{Expression, FieldDefinition, Program};
+
+/// The name of that field.
+pub const SETTINGS: &str = "kubemeld";
+
+/// Whether at most `limit` insertions, deletions, replacements and swaps of neighbours turn `a` into `b`.
+fn is_within(limit: usize, a: &[u8], b: &[u8]) -> bool {
+    let common = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+    let a = &a[common..];
+    let b = &b[common..];
+    if a.is_empty() || b.is_empty() || limit == 0 {
+        return a.len() + b.len() <= limit;
+    }
+    let is_swap = a.get(1) == b.first() && b.get(1) == a.first();
+    is_within(limit - 1, &a[1..], b)
+        || is_within(limit - 1, a, &b[1..])
+        || is_within(limit - 1, &a[1..], &b[1..])
+        || is_swap && is_within(limit - 1, &a[2..], &b[2..])
+}
+
+/// Whether `name` is at most `limit` slips from [`SETTINGS`]. Letter case and punctuation do not count.
+pub fn resembles_settings(name: &str, limit: usize) -> bool {
+    let letters = name.bytes().filter(u8::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase());
+    if letters.clone().count().abs_diff(SETTINGS.len()) > limit {
+        return false;
+    }
+    is_within(limit, &Vec::from_iter(letters), SETTINGS.as_bytes())
+}
+
+impl Program {
+    /// Whether the field is hidden, and is named [`SETTINGS`] or nearly so.
+    pub fn may_be_settings(&self, field: &FieldDefinition) -> bool {
+        field.colons == 2 && field.computed.is_none() && resembles_settings(&self.string(field.name), 2)
+    }
+
+    /// Whether any hidden field's name is nearly [`SETTINGS`].
+    pub fn has_misspelt_settings(&self) -> bool {
+        let is_misspelt =
+            |field: &FieldDefinition| self.may_be_settings(field) && self.string(field.name) != SETTINGS;
+        self.tree.ids().any(|id| match &self.tree[id].form {
+            Expression::Object(object) => object.fields.iter().any(is_misspelt),
+            _ => false,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slips_are_counted_without_case_or_punctuation() {
+        let cases = [
+            ("KubeMeld", Some(0)),
+            ("_kube_meld", Some(0)),
+            ("kubmeld", Some(1)),
+            ("kubemled", Some(1)),
+            ("kubemelds", Some(1)),
+            ("cubemelt", Some(2)),
+            ("kubelet", None),
+            ("kubecfg", None),
+            ("", None),
+        ];
+        for (name, slips) in cases {
+            assert_eq!((0..=2).find(|limit| resembles_settings(name, *limit)), slips, "{name}");
+        }
+    }
+}

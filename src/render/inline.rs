@@ -1,0 +1,74 @@
+//! Finds that a named file holds inline environments, which only evaluation can tell.
+//!
+//! A file is first rendered as a plain config, so that a plain config is evaluated once. That stops at an inline
+//! environment, before any `data` is computed or any cluster is chosen, and the file is then opened by Tanka's rules.
+
+use super::tanka::{Folder, TankaEnvironment};
+use super::{Input, Opening, Sources};
+use crate::base::diagnostic::Result;
+use crate::jsonnet::{Place, not_a_plain_config};
+
+/// Where the input would lie as a file of inline environments, if it can be one.
+fn folder_of(input: &Input) -> Option<Folder> {
+    match input {
+        Input::Jsonnet(Place::File(path)) => Folder::of_entry(path),
+        _ => None,
+    }
+}
+
+impl Sources {
+    /// Runs `render`. If that fails and a file holds inline environments, the file becomes its environment and
+    /// `render` runs again.
+    pub fn or_as_environment<T>(&mut self, render: impl Fn(&Self) -> Result<T>) -> Result<T> {
+        let failure = match render(self) {
+            Ok(rendered) => return Ok(rendered),
+            Err(failure) => failure,
+        };
+        let holds_any =
+            |folder: &Folder| failure.0.contains(&not_a_plain_config(&Place::file(&folder.entry)));
+        if self.replace_files(&Opening::default(), holds_any)? { render(self) } else { Err(failure) }
+    }
+
+    /// Looks for inline environments at once, for a command that evaluates no object. Only a file that
+    /// has Tanka's API group, itself or in an import, is evaluated for that.
+    pub fn open_inline_environments(&mut self, opening: &Opening) -> Result<()> {
+        let folders = self.inputs.iter().filter_map(|(_, input)| folder_of(input));
+        let inputs = folders.map(|folder| TankaEnvironment::unlisted(folder).input()).collect();
+        let imports = Self { inputs, ..self.clone_silently() }.dependencies_of_each()?;
+        if imports.iter().flatten().any(|imports| imports.may_be_tankas) {
+            self.replace_files(opening, |_| false)?;
+        }
+        Ok(())
+    }
+
+    /// Puts the chosen environment in place of each file that holds inline ones, and tells whether any does.
+    /// A file that cannot be listed stays a plain config, unless it `must_be_listed`.
+    pub(super) fn replace_files(
+        &mut self,
+        opening: &Opening,
+        must_be_listed: impl Fn(&Folder) -> bool,
+    ) -> Result<bool> {
+        let mut inputs = Vec::new();
+        let mut has_replaced = false;
+        for (name, input) in &self.inputs {
+            let all = match folder_of(input) {
+                Some(folder) if must_be_listed(&folder) => self.list(&folder)?,
+                Some(folder) => self.list(&folder).unwrap_or_default(),
+                None => Vec::new(),
+            };
+            let Some(first) = all.first() else {
+                inputs.push((name.clone(), input.clone()));
+                continue;
+            };
+            let chosen = if opening.unlisted {
+                Some(TankaEnvironment::unlisted(first.folder.clone()))
+            } else {
+                opening.choose(&all, name)?
+            };
+            inputs.extend(chosen.map(|environment| (name.clone(), Input::Tanka(environment))));
+            has_replaced = true;
+        }
+        self.inputs = inputs;
+        Ok(has_replaced)
+    }
+}

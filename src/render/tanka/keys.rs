@@ -1,0 +1,131 @@
+//! The keys of an Environment object. Tanka ignores any other, so a slip would silently give the default.
+
+use serde_json::Value;
+
+use crate::render::near_miss::is_near_miss;
+
+const SPEC_KEYS: &[&str] = &[
+    "apiServer",
+    "contextNames",
+    "namespace",
+    "injectLabels",
+    "tankaEnvLabelFromFields",
+    "resourceDefaults",
+    "applyStrategy",
+    "diffStrategy",
+    "expectVersions",
+    "exportJsonnetImplementation",
+];
+
+/// Each part's path, and its keys.
+const PARTS: [(&[&str], &[&str]); 4] = [
+    (&[], &["apiVersion", "kind", "metadata", "spec", "data"]),
+    (&["metadata"], &["name", "namespace", "labels"]),
+    (&["spec"], SPEC_KEYS),
+    (&["spec", "resourceDefaults"], &["labels", "annotations"]),
+];
+
+/// The top-level keys of old specs, which Tanka still reads.
+const OUTDATED: [&str; 3] = ["server", "namespace", "team"];
+
+/// The value at a path whose keys may be in any letter case.
+fn find<'a>(object: &'a Value, path: &[&str]) -> Option<&'a Value> {
+    path.iter().try_fold(object, |value, name| {
+        let mut fields = value.as_object()?.iter();
+        fields.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, inner)| inner)
+    })
+}
+
+/// A key that Tanka does not know.
+struct UnknownKey {
+    path: String,
+    /// The path of a key that it resembles, and that the object lacks.
+    meant: Option<String>,
+}
+
+fn unknown_keys(object: &Value) -> Vec<UnknownKey> {
+    let mut unknown = Vec::new();
+    for (part, known) in PARTS {
+        let Some(Value::Object(fields)) = find(object, part) else { continue };
+        for key in fields.keys() {
+            let is_key = |name: &&str| key.eq_ignore_ascii_case(name);
+            if known.iter().any(is_key) || part.is_empty() && OUTDATED.iter().any(is_key) {
+                continue;
+            }
+            let beside = known.iter().map(|name| [part, &[*name]].concat());
+            let in_spec = SPEC_KEYS.iter().map(|name| vec!["spec", *name]);
+            let mut candidates = beside.chain(in_spec).filter(|path| find(object, path).is_none());
+            let meant = candidates.find(|path| path.last().is_some_and(|name| is_near_miss(key, name)));
+            unknown.push(UnknownKey {
+                path: [part, &[key.as_str()]].concat().join("."),
+                meant: meant.map(|path| path.join(".")),
+            });
+        }
+    }
+    unknown
+}
+
+/// Refuses a key that is misspelt or misplaced.
+pub fn check(object: &Value) -> Result<(), String> {
+    for UnknownKey { path, meant } in unknown_keys(object) {
+        if let Some(meant) = meant {
+            return Err(format!("{path} is not a setting; did you mean `{meant}`?"));
+        }
+    }
+    // Tanka writes the path of the entry file there.
+    let written = find(object, &["metadata", "namespace"]).and_then(Value::as_str).unwrap_or_default();
+    let is_a_namespace = !["", "default"].contains(&written) && !written.contains(['/', '.']);
+    if is_a_namespace && find(object, &["spec", "namespace"]).is_none() {
+        return Err("metadata.namespace does not choose the namespace; did you mean `spec.namespace`?".into());
+    }
+    Ok(())
+}
+
+/// Whether the content of a `spec.json` is an Environment, and not a manifest or some other data.
+pub fn is_environment(object: &Value) -> bool {
+    let text = |key| find(object, &[key]).and_then(Value::as_str);
+    if let Some(kind) = text("kind") {
+        let version = text("apiVersion");
+        return version.map_or(kind == "Environment", |version| version.starts_with("tanka.dev/"));
+    }
+    let names_a_cluster =
+        ["apiServer", "contextNames"].iter().any(|key| find(object, &["spec", key]).is_some());
+    names_a_cluster || object.is_object() && unknown_keys(object).iter().all(|key| key.meant.is_some())
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::json;
+
+    use super::*;
+
+    #[rstest]
+    #[case(json!({"spec": {"namespce": "a"}}), Some("spec.namespace"))]
+    #[case(json!({"spec": {"api_server": "a"}}), Some("spec.apiServer"))]
+    #[case(json!({"Spec": {"contextName": ["a"]}}), Some("spec.contextNames"))]
+    #[case(json!({"specs": {}}), Some("spec"))]
+    #[case(json!({"injectLabels": true}), Some("spec.injectLabels"))]
+    #[case(json!({"metadata": {"lables": {}}}), Some("metadata.labels"))]
+    #[case(json!({"metadata": {"namespace": "shop"}}), Some("spec.namespace"))]
+    #[case(json!({"spec": {"resourceDefaults": {"label": {}}}}), Some("spec.resourceDefaults.labels"))]
+    #[case(json!({"spec": {"namespace": "a", "namespaces": ["b"]}}), None)]
+    #[case(json!({"metadata": {"namespace": "prod/main.jsonnet", "annotations": {}}}), None)]
+    #[case(json!({"$schema": "a", "spec": {"NAMESPACE": "a", "cluster": "eu"}}), None)]
+    fn a_slip_is_refused_and_another_key_is_not(#[case] object: Value, #[case] meant: Option<&str>) {
+        let error = check(&object).err();
+        assert_eq!(error.as_deref().and_then(|error| error.split('`').nth(1)), meant);
+    }
+
+    #[rstest]
+    #[case(json!({"apiVersion": "tanka.dev/v1alpha1", "kind": "Environment"}), true)]
+    #[case(json!({"spec": {"apiServer": "a", "owner": "b"}}), true)]
+    #[case(json!({"spec": {"namespce": "a"}}), true)]
+    #[case(json!({"apiVersion": "v1", "kind": "Service", "spec": {}}), false)]
+    #[case(json!({"spec": {"containers": []}}), false)]
+    #[case(json!({"openapi": "3.0.0"}), false)]
+    #[case(json!([]), false)]
+    fn other_files_have_that_name_too(#[case] object: Value, #[case] expected: bool) {
+        assert_eq!(is_environment(&object), expected);
+    }
+}
