@@ -1,8 +1,10 @@
 //! Errors, notices, interruption, files and TLS. It knows nothing of Kubernetes objects.
 
 pub mod diagnostic;
+pub mod digest;
 pub mod files;
 pub mod interrupt;
+pub mod near_miss;
 pub mod notice;
 pub mod parallel;
 #[cfg(test)]

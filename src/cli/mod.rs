@@ -9,7 +9,6 @@ pub mod planning;
 
 use clap::ArgAction;
 
-use crate::base::notice::Notices;
 use crate::report::Colour;
 
 /// The flags that every command takes, before or after its name.
@@ -36,13 +35,4 @@ pub fn environment_name(text: &str) -> Result<String, &'static str> {
         return Err("a name cannot be empty; leave the flag out to give none");
     }
     Ok(text.into())
-}
-
-/// As in Go the last use of a flag wins, but an input that is dropped that way is warned of.
-pub fn last_of<'a, T: PartialEq>(flag: &str, values: &'a [T], notices: &Notices) -> Option<&'a T> {
-    let last = values.last()?;
-    if values.iter().any(|value| value != last) {
-        notices.warn(format!("{flag} is given more than once, and only the last counts"));
-    }
-    Some(last)
 }

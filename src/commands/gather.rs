@@ -11,7 +11,7 @@ use crate::cli::input::{CapabilitySource, InputFlags};
 use crate::cli::offline::SchemaFlags;
 use crate::external::helm::Capabilities;
 use crate::fleet::{
-    Absent, Choice, Chosen, Faults, Fleet, Gathering, Session, charts, policy_for, warn_of_settings,
+    Absent, Choice, Chosen, Faults, Fleet, Gathering, Session, accept_rendering, charts, policy_for,
 };
 use crate::jsonnet::Dialect;
 use crate::object::Rendered;
@@ -211,11 +211,12 @@ impl Invocation {
             let session = connect();
             (rendering.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), session)
         });
-        let (rendering, session) = (rendering?, session?);
+        let rendering = rendering?;
+        let mut session = session?;
         if let Some(lookout) = lookout {
             lookout.finish();
         }
-        warn_of_settings(&rendering, &settings, &session)?;
+        accept_rendering(&rendering, &settings, &mut session)?;
         Ok((rendering, session))
     }
 }

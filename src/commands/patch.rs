@@ -5,13 +5,12 @@ use serde_json::Value;
 use super::Invocation;
 use crate::base::diagnostic::{Diagnostic, Failure, Origin, Result, did_you_mean};
 use crate::cli::execution::ExecutionFlags;
-use crate::cli::last_of;
 use crate::fleet::Fleet;
 use crate::format::json::{describe, text};
 use crate::jsonnet;
 use crate::object::{Object, Rendered, Resource};
 use crate::plan::{Detail, Mode, Policy};
-use crate::render::{Input, Sources};
+use crate::render::{Opening, Sources};
 
 #[derive(clap::Args)]
 pub struct Patch {
@@ -38,21 +37,21 @@ impl Patch {
         // The fragment need not name its kind, and the server has not been asked yet.
         let is_secret = self.object.0.to_lowercase().contains("secret");
         let options = jsonnet::Options { is_secret, ..invocation.jsonnet_options()? };
-        let filename = last_of("--filename", &self.filename, &options.notices).map_or("", String::as_str);
-        let sources = Sources::new(vec![Input::open(filename)?], options);
+        let sources = Sources::new(Vec::new(), options).open(self.filename.last(), &Opening::default())?;
         let origin = Origin { file: sources.inputs[0].0.clone(), ..Origin::default() };
         let documents: Vec<_> =
             sources.values()?.into_iter().filter(|document| !document.is_null()).collect();
         let Ok([fragment @ Value::Object(_)]) = <[_; 1]>::try_from(documents) else {
             return Err(Failure::new(format!("{origin}: a fragment must be one object")));
         };
-        let session = invocation.connect(Policy {
+        let policy = Policy {
             mode: Mode::Patch,
             ignores_hooks: true,
             create: false,
             validate: self.validate,
             ..Policy::default()
-        })?;
+        };
+        let session = invocation.connect_as(policy, &mut sources.settings())?;
         let (catalogue, kind) = (session.cluster.catalogue().await?, &self.object.0);
         let resource = catalogue.find(kind).ok_or_else(|| {
             let hint = did_you_mean(kind, catalogue.kinds.iter().map(|served| served.resource.kind.as_str()));

@@ -27,8 +27,8 @@ use std::time::Duration;
 
 pub use pinned::{Fetcher, is_remote, without_login};
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
+use crate::base::digest::sha256;
 use crate::format::yaml;
 
 /// The most that one URL, or one layer of a bundle, may hold.
@@ -48,9 +48,9 @@ pub enum OnImageError {
     /// Keep the tag
     Ignore,
     /// Keep the tag, with a warning
-    #[default]
     Warn,
     /// Fail
+    #[default]
     #[value(alias = "report")]
     Error,
 }
@@ -162,5 +162,5 @@ impl<K: Eq + Hash, V: Clone> BlockingMemo<K, V> {
 
 /// `sha256:…`, as OCI writes it.
 fn digest_of(content: &[u8]) -> String {
-    format!("sha256:{}", Sha256::digest(content).iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+    format!("sha256:{}", sha256(content))
 }

@@ -28,14 +28,10 @@ pub fn policy_for(sources: &Sources, policy: Policy) -> Policy {
     Policy { selection: sources.selection.clone(), lineage, ..policy }
 }
 
-/// Refuses a setting that is not in force, and explains why objects may be missing from a run that collects.
-pub fn warn_of_settings(rendering: &Rendering, settings: &Settings, session: &Session) -> Result<()> {
+/// Refuses a setting that is not in force, and tells the session's policy why objects may be missing.
+pub fn accept_rendering(rendering: &Rendering, settings: &Settings, session: &mut Session) -> Result<()> {
     settings.require_in_force(&rendering.used_settings)?;
-    if session.policy.minds_empty_input() {
-        for omission in &rendering.omissions {
-            session.notices.explain(omission);
-        }
-    }
+    Arc::make_mut(&mut session.policy).omissions.clone_from(&rendering.omissions);
     Ok(())
 }
 
@@ -120,9 +116,9 @@ impl Gathering {
         {
             let seated = rendering.and_then(|(rendering, mut settings)| {
                 let policy = policy_for(&environment.sources, policy.clone());
-                let (scope, session) = self.connect(&early, policy, &mut settings)?;
+                let (scope, mut session) = self.connect(&early, policy, &mut settings)?;
                 charts::check_server(environment.server_of_charts.as_deref(), &session)?;
-                warn_of_settings(&rendering, &settings, &session)?;
+                accept_rendering(&rendering, &settings, &mut session)?;
                 Ok((scope, session, rendering.objects))
             });
             match seated {

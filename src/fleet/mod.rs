@@ -25,7 +25,7 @@ pub use connections::Connections;
 pub use draft::Draft;
 pub use earlier::Earlier;
 use futures::future::join_all;
-pub use gathering::{Gathering, policy_for, warn_of_settings};
+pub use gathering::{Gathering, accept_rendering, policy_for};
 pub use pair::Pair;
 pub use repetition::Repetition;
 pub use rollout::Fate;

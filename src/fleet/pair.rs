@@ -1,10 +1,12 @@
 //! One config, now and at a revision.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Draft, Earlier};
+use super::{Draft, Earlier, generated_values};
 use crate::base::diagnostic::Result;
 use crate::base::notice::{Notices, Scope};
+use crate::object::{Identity, Object, secret};
 use crate::plan::{Comparison, Policy};
 use crate::render::settings::Settings;
 use crate::resolve::{self, KnownKinds, judge};
@@ -56,6 +58,25 @@ impl Pair {
         self.now.as_ref().or(self.then.as_ref())?.scope.clone()
     }
 
+    /// The earlier objects stand for the live ones, so that a value which a chart generates is no change.
+    async fn keep_generated_values(&mut self) -> Result<()> {
+        let (Some(then), Some(now)) = (&mut self.then, &mut self.now) else { return Ok(()) };
+        if !now.sources.jsonnet.fetcher.external.has_rendered_a_chart() {
+            return Ok(());
+        }
+        let mut earlier = HashMap::new();
+        for rendered in &then.objects {
+            let mut object = rendered.object.clone();
+            secret::fold_string_data(&mut object);
+            earlier.insert(Identity::of(&object), object);
+        }
+        let live_of = async |object: &Object| Ok(earlier.get(&Identity::of(object)).cloned());
+        if let Some(objects) = generated_values::with_live_values(&now.sources, live_of).await? {
+            now.objects = objects;
+        }
+        Ok(())
+    }
+
     /// `namespace` is that of `-n`.
     pub async fn compare(
         &mut self,
@@ -64,6 +85,7 @@ impl Pair {
         namespace: &Option<String>,
         earlier: &Earlier<'_>,
     ) -> Result<Vec<Comparison>> {
+        self.keep_generated_values().await?;
         let resolved = async |draft: &mut Option<Draft>| -> Result<_> {
             let Some(draft) = draft else { return Ok((Vec::new(), Policy::default(), None)) };
             let policy = draft.policy(flags, namespace.clone())?;

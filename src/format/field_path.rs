@@ -12,6 +12,23 @@ pub enum Segment {
     Index(usize),
 }
 
+impl Segment {
+    /// What `other` has at this step into `value`. A list's entry is found by its name, if it alone has that.
+    pub fn counterpart<'a>(&self, value: &Value, other: &'a Value) -> Option<&'a Value> {
+        match self {
+            Self::Key(key) => other.get(key),
+            Self::Index(index) => {
+                let name = &value.get(index)?["name"];
+                let has_the_name = |entry: &&Value| entry["name"] == *name;
+                if name.is_string() && value.as_array()?.iter().filter(has_the_name).count() == 1 {
+                    return other.as_array()?.iter().find(has_the_name);
+                }
+                other.get(index)
+            }
+        }
+    }
+}
+
 impl From<&str> for Segment {
     fn from(key: &str) -> Self {
         Self::Key(key.to_owned())
@@ -98,6 +115,15 @@ impl FieldPath {
             Segment::Key(key) => value.get(key),
             Segment::Index(index) => value.get(index),
         })
+    }
+
+    /// What `other` has where `value` has this path.
+    pub fn counterpart<'a>(&self, mut value: &Value, mut other: &'a Value) -> Option<&'a Value> {
+        for step in &self.0 {
+            other = step.counterpart(value, other)?;
+            value = step.counterpart(value, value)?;
+        }
+        Some(other)
     }
 
     pub fn lookup_mut<'a>(&self, value: &'a mut Value) -> Option<&'a mut Value> {

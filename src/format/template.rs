@@ -4,7 +4,8 @@ use std::sync::{Arc, LazyLock};
 
 use gotmpl::{TemplateError, Value};
 use regex::Regex;
-use sha2::{Digest, Sha256};
+
+use crate::base::digest::sha256;
 
 const INDEX_KEY: &str = "\0index";
 
@@ -37,9 +38,7 @@ const STRING_FUNCTIONS: [(&str, Function); 16] = [
     ("regexReplaceAll", |args| {
         Some(Regex::new(args.first()?).ok()?.replace_all(args.get(1)?, args.get(2)?).into())
     }),
-    ("sha256sum", |args| {
-        Some(Sha256::digest(args.first()?).iter().map(|byte| format!("{byte:02x}")).collect())
-    }),
+    ("sha256sum", |args| Some(sha256(args.first()?))),
     ("trunc", |args| {
         let (count, text): (isize, Vec<_>) = (args.first()?.parse().ok()?, args.get(1)?.chars().collect());
         let kept = count.unsigned_abs().min(text.len());

@@ -3,11 +3,11 @@
 //! Before the merge, the record and the config are given the live values there. So it finds nothing to do.
 
 use serde_json::{Map, Value, json};
-use sha2::{Digest, Sha256};
 
 use super::spot::Route;
 use super::{Sides, covers};
 use crate::base::diagnostic::Diagnostic;
+use crate::base::digest::sha256;
 use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
 use crate::object::{Identity, Object, Rendered};
@@ -285,6 +285,6 @@ impl ReservationWalk<'_> {
     /// Short enough that very many values share it, and long enough that a change will not.
     fn digest(&self, spot: &Route, value: &Value) -> String {
         let input = serde_json::to_vec(&(&self.salt, spot, value)).unwrap_or_default();
-        Sha256::digest(input).iter().take(4).map(|byte| format!("{byte:02x}")).collect()
+        sha256(input)[..8].into()
     }
 }

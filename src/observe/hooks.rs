@@ -43,20 +43,13 @@ impl Observer {
     }
 
     async fn find_markers(&self, markers: &Markers) -> Result<Vec<Object>, ApiError> {
-        let (target, mut found) = (&markers.target, Vec::new());
+        let target = &markers.target;
         let listing =
             Listing { selector: Markers::LABEL, ..Listing::new(&target.resource, &target.namespace, 500) };
-        let mut pages = self.cluster.pages(listing);
-        loop {
-            match pages.next().await {
-                Ok(Some(page)) => found.extend(page.items(&target.resource).filter_map(|item| item.whole())),
-                Ok(None) => break,
-                Err(error) if error.is(403) => {
-                    return Ok(self.cluster.get(target).await?.into_iter().collect());
-                }
-                Err(error) => return Err(error),
-            }
-        }
+        let mut found = match self.cluster.list(listing, |item| item.whole()).await {
+            Err(error) if error.is(403) => return Ok(self.cluster.get(target).await?.into_iter().collect()),
+            listed => listed?,
+        };
         found.retain(|marker| markers.has(marker) && !marker.is_being_deleted());
         Ok(found)
     }

@@ -122,16 +122,10 @@ impl Observer {
         resource: &Arc<Resource>,
         namespace: &str,
     ) -> Result<Option<Vec<Object>>, ApiError> {
-        let mut pages = self.cluster.pages(Listing::new(resource, namespace, 500));
-        let mut objects = Vec::new();
-        loop {
-            match pages.next().await {
-                Ok(Some(page)) => objects
-                    .extend(page.items(resource).filter_map(|item| item.whole()).map(without_managed_fields)),
-                Ok(None) => return Ok(Some(objects)),
-                Err(error) if error.is(403) => return Ok(None),
-                Err(error) => return Err(error),
-            }
+        let listing = Listing::new(resource, namespace, 500);
+        match self.cluster.list(listing, |item| item.whole().map(without_managed_fields)).await {
+            Err(error) if error.is(403) => Ok(None),
+            listed => listed.map(Some),
         }
     }
 

@@ -94,16 +94,8 @@ impl Observer {
     }
 
     async fn check_neighbours(&self, desired: &Desired) -> Result<Result<()>, ApiError> {
-        let resource = &desired.target.resource;
-        let mut pages = self.cluster.pages(Listing::new(resource, "", 500));
-        while let Some(page) = pages.next().await? {
-            let mut services = page.items(resource).filter_map(|item| item.brief());
-            if let Err(clash) =
-                services.try_for_each(|service| Recreation::check_neighbour(desired, &service))
-            {
-                return Ok(Err(clash));
-            }
-        }
-        Ok(Ok(()))
+        let listing = Listing::new(&desired.target.resource, "", 500);
+        let services = self.cluster.list(listing, |item| item.brief()).await?;
+        Ok(services.iter().try_for_each(|service| Recreation::check_neighbour(desired, service)))
     }
 }

@@ -76,7 +76,7 @@ pub struct Policy {
     pub autoscalers: Arc<Autoscalers>,
     /// A sentence for each input that gave no object, or that was passed over.
     #[serde(skip)]
-    pub unread_inputs: Vec<String>,
+    pub omissions: Vec<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -123,7 +123,7 @@ impl Default for Policy {
             earlier_namespaces: Arc::default(),
             peers: Arc::default(),
             autoscalers: Arc::default(),
-            unread_inputs: Vec::new(),
+            omissions: Vec::new(),
         }
     }
 }

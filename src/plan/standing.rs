@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::record::Record;
-use super::{Change, Desired, Kind, Mode, Next, Planner};
+use super::{Change, Desired, Kind, Mode, Planner};
 use crate::base::diagnostic::Origin;
 use crate::base::notice::Notices;
 use crate::format::field_path::FieldPath;
@@ -39,15 +39,23 @@ impl Standing {
     }
 }
 
+impl Desired {
+    /// The config that `live` was last deployed from, if its record is in the same version.
+    pub fn as_recorded(live: &Object, kind: &Kind) -> Option<Self> {
+        let object = Record::of(live).ok()?.config()?;
+        if object.api_version() != live.api_version() {
+            return None;
+        }
+        Some(Self::new(Rendered { object, origin: Origin::default() }, kind, Mode::Merge, None))
+    }
+}
+
 impl Planner {
     /// It plans the object's own record, so that drift is just what `update` would undo. A Secret's record has no
     /// values, so only its `config` can tell that another writer has left one as it should be.
     pub fn standing(&self, target: Target, kind: &Kind, live: Object, config: Option<&Desired>) -> Standing {
-        let record = Record::of(&live).ok().and_then(|record| record.config());
-        let record = record.filter(|record| record.api_version() == live.api_version());
-        let desired = record.map(|object| {
-            Desired::new(Rendered { object, origin: Origin::default() }, kind, Mode::Merge, None)
-        });
+        let desired = Desired::as_recorded(&live, kind);
+
         let criterion = desired.as_ref().and_then(|desired| desired.ready_when.as_ref());
         let state = Condition::Seen(readiness::of(&kind.resource, &kind.schema, criterion, &live));
         let secret = config
@@ -62,9 +70,7 @@ impl Planner {
         let drift = desired.map(|desired| {
             let (mut drift, quiet) =
                 (BTreeMap::<_, Vec<_>>::new(), Self { notices: Notices::default(), ..self.clone() });
-            if let Ok(Next::TryUpdate(update) | Next::Decided(Change::Update(update))) =
-                quiet.start(&desired, Some(live))
-            {
+            if let Ok(Change::Update(update)) = quiet.decide(&desired, Some(live)) {
                 for edit in update.edits(&desired, &update.body.object()) {
                     let names = [edit.path.to_string(), edit.label()];
                     if let Some(managers) = edit.drift.filter(|_| !is_as_configured(&edit.path)) {

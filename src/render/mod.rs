@@ -10,7 +10,7 @@ mod integers;
 mod locate;
 pub mod manifests;
 pub mod namespace;
-mod near_miss;
+
 mod opening;
 pub mod overlay;
 mod pack;

@@ -6,9 +6,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::Sources;
-use super::near_miss::is_near_miss;
+
 use super::tanka::TankaEnvironment;
 use crate::base::diagnostic::{Diagnostic, Failure, Result, did_you_mean};
+use crate::base::near_miss::is_near_miss;
 use crate::format::json;
 use crate::format::selector::Labels;
 use crate::jsonnet::{Declaration, Depth, SETTING_NAMES};

@@ -1,6 +1,8 @@
 //! Sets aside the hooks that a command does not run, so that their kinds need not exist.
 
+use crate::base::diagnostic::Failure;
 use crate::base::notice::Notices;
+use crate::format::field_path::FieldPath;
 use crate::object::{Identity, Rendered};
 use crate::plan::hooks::{Hooks, Terms, is_hook};
 use crate::plan::{Policy, Purpose};
@@ -8,6 +10,15 @@ use crate::plan::{Policy, Purpose};
 /// `None` for an ordinary object.
 pub fn terms(rendered: &Rendered, policy: &Policy) -> Option<Terms> {
     Terms::of(&rendered.object).filter(|_| !policy.ignores_hooks)
+}
+
+/// An error for each hook that a slip in an annotation would keep from running in its turn.
+pub fn check(objects: &[Rendered], policy: &Policy) -> Failure {
+    let errors = objects.iter().filter_map(|rendered| {
+        let (annotation, cause) = terms(rendered, policy)?.fault?;
+        Some(rendered.error(FieldPath::keys(&["metadata", "annotations", annotation]), &cause))
+    });
+    Failure(errors.collect())
 }
 
 /// Leaves in `selected` what is to be resolved, and in `unselected` no hook. `delete` and `validate` resolve every hook.

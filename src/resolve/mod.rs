@@ -44,13 +44,14 @@ pub async fn resolve(
     // A target may name only an object that has left the config.
     let may_be_empty = policy.collects_by_its_own_mark();
     let (mut objects, mut unselected) = selection.split(objects, may_be_empty, notices)?;
+    let mut failure = hooks::check(&objects, policy);
     let mut hooks = hooks::set_aside(&mut objects, &mut unselected, policy, notices);
     let unselected = unselected.iter().map(|rendered| Identity::of(&rendered.object)).collect();
     let (mut unknown, mut without_schema) = (Vec::new(), Vec::new());
     let is_validation = policy.purpose == Purpose::Validate;
     let with_hints = is_validation || !policy.ignore_unknown;
     let mut kinds = kinds::look_up(&objects, &policy.earlier_definitions, source, with_hints).await?;
-    let (mut placed, mut failure) = (Vec::with_capacity(objects.len()), Failure::default());
+    let mut placed = Vec::with_capacity(objects.len());
     let mut uses_default_namespace = false;
     let is_ready_to_write = |rendered: &&Rendered| {
         hooks::terms(rendered, policy).is_none()
@@ -132,6 +133,12 @@ pub async fn resolve(
         match hooks::terms(&rendered, policy) {
             Some(terms) => hooks.selected.push(Hook::new(rendered, terms, kind, policy).into()),
             None => desired.push(Desired::new(rendered, kind, policy.mode, policy.tag.as_deref())),
+        }
+    }
+    if is_validation {
+        // Planning checks the paths of any other run, with the live objects at hand.
+        for desired in &desired {
+            failure.add(desired.check_paths(None).err().unwrap_or_default());
         }
     }
     plan::sort(&mut desired);

@@ -34,6 +34,7 @@ mod neighbours;
 mod offline;
 mod oidc;
 mod overlays;
+mod ownership;
 mod proxies;
 mod quiet;
 mod reading_ahead;

@@ -69,7 +69,7 @@ impl Diff {
                 .filter_map(|comparison| View::of_comparison(comparison, scope.as_deref(), revision))
         });
         let scopes = Vec::from_iter(compared.iter().filter_map(|(scope, _)| scope.as_ref()));
-        self.print(&Vec::from_iter(views), &scopes, &faults)
+        self.print(&invocation.closing_report, &Vec::from_iter(views), &scopes, &faults)
     }
 
     /// Now, and then. One that fails on either side is on neither.

@@ -4,7 +4,7 @@ mod against;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::{DIFFERS, Invocation};
 use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
@@ -12,7 +12,6 @@ use crate::base::notice::Scope;
 use crate::base::{files, text};
 use crate::cli::fleet::FleetFlags;
 use crate::cli::input::InputFlags;
-use crate::cli::last_of;
 use crate::cli::offline::{DecryptionFlags, SchemaFlags};
 use crate::cli::planning::{CollectionFlags, PlanFlags};
 use crate::fleet::{Faults, Member};
@@ -60,9 +59,6 @@ pub struct Diff {
     plan: PlanFlags,
     #[command(flatten)]
     collection: CollectionFlags,
-    /// Where the diff is printed, once the command runs.
-    #[arg(skip)]
-    report: OnceLock<Arc<ClosingReport>>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -89,7 +85,7 @@ impl Diff {
 
     pub async fn run(&self, invocation: &Invocation) -> Result<ExitCode> {
         let json = (self.output == Output::Json).then(|| invocation.start_json_report());
-        self.report.get_or_init(|| invocation.closing_report.clone());
+
         // These stand for the diff if the run ends before it has one.
         match self.output {
             Output::Summary => invocation.end_with(|failure, _| diff::error_lines(errors_of(failure))),
@@ -101,7 +97,7 @@ impl Diff {
         if let Some(revision) = &self.against {
             return self.run_against(revision, invocation, json).await;
         }
-        let save_plan = last_of("--save-plan", &self.save_plan, &invocation.console.notices());
+        let save_plan = self.save_plan.last();
         if self.diff_strategy != Strategy::Merge && (save_plan.is_some() || json.is_some()) {
             return Err(Failure::new(
                 "--save-plan and -o json describe what `update` would do, so they need --diff-strategy merge",
@@ -135,13 +131,24 @@ impl Diff {
             report.plan(&fleet, None);
         }
         let scopes = Vec::from_iter(fleet.members.iter().filter_map(|(member, _)| member.scope.as_ref()));
-        self.print(&View::of_fleet(&fleet, self.diff_strategy), &scopes, &fleet.faults)
+        self.print(
+            &invocation.closing_report,
+            &View::of_fleet(&fleet, self.diff_strategy),
+            &scopes,
+            &fleet.faults,
+        )
     }
 
-    fn print(&self, views: &[View], scopes: &[&Arc<Scope>], faults: &Faults) -> Result<ExitCode> {
-        let Some(report) = self.report.get().filter(|_| self.output != Output::Json) else {
+    fn print(
+        &self,
+        report: &ClosingReport,
+        views: &[View],
+        scopes: &[&Arc<Scope>],
+        faults: &Faults,
+    ) -> Result<ExitCode> {
+        if self.output == Output::Json {
             return self.exit_code(views, faults);
-        };
+        }
         let messages = Messages { errors: &faults.failure.0, warnings: &report.warnings() };
         report.print_instead(&match self.output {
             Output::Summary => diff::error_lines(messages.errors) + &diff::summary(views),

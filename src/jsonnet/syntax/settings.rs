@@ -5,28 +5,13 @@ use super::{Expression, FieldDefinition, Program};
 /// The name of that field.
 pub const SETTINGS: &str = "kubemeld";
 
-/// Whether at most `limit` insertions, deletions, replacements and swaps of neighbours turn `a` into `b`.
-fn is_within(limit: usize, a: &[u8], b: &[u8]) -> bool {
-    let common = a.iter().zip(b).take_while(|(a, b)| a == b).count();
-    let a = &a[common..];
-    let b = &b[common..];
-    if a.is_empty() || b.is_empty() || limit == 0 {
-        return a.len() + b.len() <= limit;
-    }
-    let is_swap = a.get(1) == b.first() && b.get(1) == a.first();
-    is_within(limit - 1, &a[1..], b)
-        || is_within(limit - 1, a, &b[1..])
-        || is_within(limit - 1, &a[1..], &b[1..])
-        || is_swap && is_within(limit - 1, &a[2..], &b[2..])
-}
-
 /// Whether `name` is at most `limit` slips from [`SETTINGS`]. Letter case and punctuation do not count.
 pub fn resembles_settings(name: &str, limit: usize) -> bool {
-    let letters = name.bytes().filter(u8::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase());
+    let letters = name.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase());
     if letters.clone().count().abs_diff(SETTINGS.len()) > limit {
         return false;
     }
-    is_within(limit, &Vec::from_iter(letters), SETTINGS.as_bytes())
+    strsim::damerau_levenshtein(&String::from_iter(letters), SETTINGS) <= limit
 }
 
 impl Program {

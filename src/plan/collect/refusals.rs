@@ -21,9 +21,8 @@ pub fn refusals(garbage: &[Deletion], staying: &[Object], resolved: &Resolved, p
             failure.0.extend(of_a_change_of_namespace(&garbage, staying, resolved));
         }
     }
-    if policy.minds_empty_input() && !policy.unread_inputs.is_empty() {
-        let error =
-            format!("{}, and this would collect {}", policy.unread_inputs.join("; "), names(&garbage));
+    if policy.minds_empty_input() && !policy.omissions.is_empty() {
+        let error = format!("{}, and this would collect {}", policy.omissions.join("; "), names(&garbage));
         failure.add(
             Diagnostic::new(error).hint("mend that input, or pass --allow-empty if those objects are to go"),
         );

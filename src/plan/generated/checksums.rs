@@ -6,7 +6,8 @@
 
 use serde_json::Value;
 
-use super::{Generated, sha256};
+use super::Generated;
+use crate::base::digest::sha256;
 use crate::format::field_path::FieldPath;
 use crate::object::{Object, REVISION};
 use crate::plan::record::Record;

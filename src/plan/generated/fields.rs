@@ -44,32 +44,10 @@ fn collect_differences(value: &Value, others: &[&Value], path: &FieldPath, paths
         Value::Null | Value::Bool(_) => return,
     };
     for step in steps {
-        let Some(inner) = counterpart(&step, value, value) else { continue };
-        let others = Vec::from_iter(others.iter().filter_map(|other| counterpart(&step, value, other)));
+        let Some(inner) = step.counterpart(value, value) else { continue };
+        let others = Vec::from_iter(others.iter().filter_map(|other| step.counterpart(value, other)));
         collect_differences(inner, &others, &path.child(step), paths);
     }
-}
-
-/// What `other` has at this step into `value`. A list's entry is known by its name, if it has one.
-fn counterpart<'a>(step: &Segment, value: &Value, other: &'a Value) -> Option<&'a Value> {
-    match step {
-        Segment::Key(name) => other.get(name),
-        Segment::Index(at) => {
-            let name = &value[*at]["name"];
-            let is_named =
-                name.is_string() && entries(value).iter().filter(|entry| entry["name"] == *name).count() == 1;
-            if is_named { entries(other).iter().find(|entry| entry["name"] == *name) } else { other.get(*at) }
-        }
-    }
-}
-
-/// What `other` has at `steps` into `value`.
-fn follow<'a>(steps: &[Segment], mut value: &Value, mut other: &'a Value) -> Option<&'a Value> {
-    for step in steps {
-        other = counterpart(step, value, other)?;
-        value = counterpart(step, value, value)?;
-    }
-    Some(other)
 }
 
 fn text_of(leaf: &Value) -> Option<String> {
@@ -79,10 +57,11 @@ fn text_of(leaf: &Value) -> Option<String> {
 /// The live text at `path`. An entry of a list of strings, such as `args`, may have moved, so that is all its entries.
 fn live_text(path: &FieldPath, object: &Value, live: &Value) -> Option<String> {
     let text = match path.0.split_last()? {
-        (Segment::Index(_), list) => {
-            Vec::from_iter(entries(follow(list, object, live)?).iter().filter_map(text_of)).join("\n")
-        }
-        _ => text_of(follow(&path.0, object, live)?)?,
+        (Segment::Index(_), list) => Vec::from_iter(
+            entries(FieldPath(list.into()).counterpart(object, live)?).iter().filter_map(text_of),
+        )
+        .join("\n"),
+        _ => text_of(path.counterpart(object, live)?)?,
     };
     Some(text).filter(|text| !text.is_empty())
 }
@@ -96,7 +75,8 @@ fn decoded(text: &str, is_secret_data: bool) -> Option<String> {
 impl Field {
     pub fn new(path: FieldPath, object: &Object, others: &[&Value], live: Option<&Object>) -> Self {
         let all = [&object.0].into_iter().chain(others.iter().copied());
-        let mut renderings = Vec::from_iter(all.filter_map(|other| text_of(follow(&path.0, object, other)?)));
+        let mut renderings =
+            Vec::from_iter(all.filter_map(|other| text_of(path.counterpart(object, other)?)));
         let mut live = live.and_then(|live| live_text(&path, object, live));
         let mut encodings = 0;
         loop {

@@ -15,7 +15,6 @@ use std::collections::HashMap;
 use fields::Field;
 pub use pattern::has_a_time;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use super::hooks::is_hook;
 use crate::base::diagnostic::Result;
@@ -158,8 +157,4 @@ fn fold_string_data(object: &mut Object) {
     if object["stringData"].as_object().is_some_and(is_valid) {
         secret::fold_string_data(object);
     }
-}
-
-fn sha256(text: &str) -> String {
-    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -111,6 +111,9 @@ impl Pattern {
             return found;
         }
 
+        if let Some(values) = self.values_in_place(&unmatched) {
+            return Found { values, has_other_lines: false };
+        }
         let (generated, fixed): (Vec<_>, Vec<_>) =
             self.lines.iter().partition(|line| tokens_of(line).next().is_some());
         let fixed = HashSet::<String>::from_iter(fixed.into_iter().map(|line| fixed_text(line)));
@@ -118,15 +121,34 @@ impl Pattern {
         for line in generated {
             let Some(regex) = regex_of(line, self.is_undivided) else { continue };
             let Some(position) = unmatched.iter().position(|live| regex.is_match(live)) else { continue };
-            let captures = regex.captures(unmatched.remove(position));
-            let values = captures.iter().flat_map(|captures| captures.iter().skip(1).flatten());
-            found.values.extend(
-                tokens_of(line).zip(values).map(|(token, value)| (token.text.clone(), value.as_str().into())),
-            );
+            found.values.extend(values_in(unmatched.remove(position), line, &regex).unwrap_or_default());
         }
         found.has_other_lines = !unmatched.is_empty();
         found
     }
+
+    /// The tokens' values, if each of the `live` lines fits the pattern's line of the same number.
+    fn values_in_place(&self, live: &[&str]) -> Option<HashMap<String, String>> {
+        if live.len() != self.lines.len() {
+            return None;
+        }
+        let mut values = HashMap::new();
+        for (line, live) in self.lines.iter().zip(live) {
+            if tokens_of(line).next().is_some() {
+                values.extend(values_in(live, line, &regex_of(line, self.is_undivided)?)?);
+            } else if fixed_text(line) != live.trim_end_matches('\n') {
+                return None;
+            }
+        }
+        Some(values)
+    }
+}
+
+/// Each token's text with what `live` has in its place. `regex` is that of `line`.
+fn values_in(live: &str, line: &[Part], regex: &Regex) -> Option<Vec<(String, String)>> {
+    let captures = regex.captures(live)?;
+    let values = captures.iter().skip(1).flatten().map(|value| value.as_str().to_owned());
+    Some(tokens_of(line).map(|token| token.text.clone()).zip(values).collect())
 }
 
 fn tokens_of(line: &[Part]) -> impl Iterator<Item = &Token> {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use super::Debt;
+use crate::base::digest::sha256;
 use crate::format::json::text;
 use crate::object::{Body, Identity, Object, Rendered, Resource, Stage, Target};
 use crate::plan::{Desired, Kind, Mode, Planner, Policy, Resolved, collect};
@@ -45,7 +45,7 @@ pub struct Marker {
 }
 
 fn digest(text: &str) -> String {
-    Sha256::digest(text)[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+    sha256(text)[..12].into()
 }
 
 fn first_namespace<'a>(objects: impl IntoIterator<Item = &'a Arc<Desired>>) -> Option<&'a String> {

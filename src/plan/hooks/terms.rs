@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::near_miss::is_near_miss;
 use crate::object::Object;
 
 const EVENTS: &str = "helm.sh/hook";
@@ -53,8 +54,10 @@ pub struct Terms {
     pub weight: i64,
     pub goes_after_success: bool,
     pub goes_after_failure: bool,
-    /// What Helm would pass over in silence.
+    /// What Helm would pass over in silence, and does no harm.
     pub doubts: Vec<String>,
+    /// An annotation that would keep the hook from running in its turn, and what is wrong with it.
+    pub fault: Option<(&'static str, String)>,
 }
 
 pub fn is_hook(object: &Object) -> bool {
@@ -73,15 +76,15 @@ impl Terms {
             .map(|occasion| [Moment(Phase::Pre, occasion), Moment(Phase::Post, occasion)]);
         for event in events.iter().filter(|event| !NEVER_RUN.contains(&event.as_str())) {
             let Some(moment) = all.as_flattened().iter().find(|moment| moment.to_string() == *event) else {
-                let doubt = format!("{EVENTS} names the unknown event `{event}`, so it is skipped");
-                return Some(Self { doubts: vec![doubt], ..Self::default() });
+                return Some(Self::of_unknown_event(event, all.as_flattened()));
             };
             terms.moments.push(*moment);
         }
-        if let Some(weight) = object.annotation(WEIGHT) {
-            match weight.trim().parse() {
+        if let Some(weight) = object.annotation(WEIGHT).map(str::trim).filter(|weight| !weight.is_empty()) {
+            match weight.parse() {
                 Ok(weight) => terms.weight = weight,
-                Err(_) => terms.doubts.push(format!("{WEIGHT} is not a whole number, so it counts as 0")),
+                Err(_) if terms.moments.is_empty() => {}
+                Err(_) => terms.fault = Some((WEIGHT, "it must be a whole number".into())),
             }
         }
         for policy in words(object.annotation(POLICY).unwrap_or_default()) {
@@ -92,6 +95,21 @@ impl Terms {
             }
         }
         Some(terms)
+    }
+
+    /// Helm skips such a hook, and old charts rely on that for `crd-install`. A slip must not skip a migration.
+    fn of_unknown_event(event: &str, known: &[Moment]) -> Self {
+        let mut terms = Self::default();
+        let is_meant = |moment: &&Moment| event != "crd-install" && is_near_miss(event, &moment.to_string());
+        match known.iter().find(is_meant) {
+            Some(meant) => {
+                terms.fault = Some((EVENTS, format!("`{event}` is no event; did you mean `{meant}`?")))
+            }
+            None => {
+                terms.doubts.push(format!("{EVENTS} names the unknown event `{event}`, so it is skipped"))
+            }
+        }
+        terms
     }
 
     pub fn has(&self, phase: Phase, occasion: Occasion) -> bool {
@@ -132,9 +150,21 @@ mod tests {
     }
 
     #[rstest]
+    #[case("pre-upgrde", "1", Some(EVENTS))]
+    #[case("pre-install,post_install", "1", Some(EVENTS))]
+    #[case("crd-install", "1", None)]
+    #[case("pre-install", "1.5", Some(WEIGHT))]
+    #[case("pre-install", "", None)]
+    #[case("test", "first", None)]
+    fn a_slip_is_a_fault(#[case] events: &str, #[case] weight: &str, #[case] expected: Option<&str>) {
+        let hook = Object(json!({"metadata": {"annotations": {EVENTS: events, WEIGHT: weight}}}));
+        assert_eq!(Terms::of(&hook).unwrap().fault.map(|(annotation, _)| annotation), expected);
+    }
+
+    #[rstest]
     #[case("-5", "Hook-Succeeded, hook-failed", (-5, true, true, 0))]
     #[case("+2", "before-hook-creation", (2, false, false, 0))]
-    #[case("1.5", "hook-succeded", (0, false, false, 2))]
+    #[case("1.5", "hook-succeded", (0, false, false, 1))]
     fn so_are_weights_and_policies(
         #[case] weight: &str,
         #[case] policy: &str,

@@ -64,11 +64,11 @@ struct Sides<'a> {
 impl Sides<'_> {
     /// Where the configured `value` at `path` can be taken from. `None` if the plan must hold it.
     fn source_of(&self, config: &Object, path: &FieldPath, value: &Value) -> Option<Source> {
-        let stored = counterpart(config, path, self.live);
-        if self.body.as_ref().is_some_and(|body| counterpart(config, path, body) != stored) {
+        let stored = path.counterpart(config, self.live);
+        if self.body.as_ref().is_some_and(|body| path.counterpart(config, body) != stored) {
             return None;
         }
-        if counterpart(config, path, &self.record) == Some(value) {
+        if path.counterpart(config, &self.record) == Some(value) {
             return Some(Source::Record);
         }
         if value.is_object() {
@@ -186,7 +186,7 @@ impl SavedConfig {
         let mut change = live.zip(version).and_then(|(live, version)| version.change_in(live));
         for (path, source) in values {
             let Ok(path) = path.parse::<FieldPath>() else { continue };
-            let found = counterpart(&saved, &path, if source == Source::Record { &record } else { stored });
+            let found = path.counterpart(&saved, if source == Source::Record { &record } else { stored });
             if found.is_none() && source != Source::Optional {
                 change.get_or_insert(format!("{path} is gone, and the plan does not hold its value"));
             }
@@ -247,29 +247,6 @@ fn steers_the_run(path: &FieldPath) -> bool {
         ["metadata", "labels", key] => ["app.kubernetes.io/instance", "release"].contains(&key),
         _ => false,
     }
-}
-
-/// What `other` has where `config` has `path`. A list's entry is found by its name, if it alone has that.
-fn counterpart<'a>(mut config: &Value, path: &FieldPath, mut other: &'a Value) -> Option<&'a Value> {
-    for step in &path.0 {
-        match step {
-            Segment::Key(key) => {
-                other = other.get(key)?;
-                config = config.get(key)?;
-            }
-            Segment::Index(index) => {
-                let name = &config.get(index)?["name"];
-                let namesakes = config.as_array()?.iter().filter(|entry| entry["name"] == *name).count();
-                other = if name.is_string() && namesakes == 1 {
-                    other.as_array()?.iter().find(|entry| entry["name"] == *name)?
-                } else {
-                    other.get(index)?
-                };
-                config = config.get(index)?;
-            }
-        }
-    }
-    Some(other)
 }
 
 /// The reverse of how an origin is shown, so that a report can name the file alone.

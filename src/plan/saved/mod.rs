@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use config::SavedConfig;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use version::LiveVersion;
 
 use super::collect::{Rules, Spared};
@@ -16,6 +15,7 @@ use super::hooks::{Call, Hook, Schedule};
 use super::record::Record;
 use super::{Deletion, Failures, Plan, Policy, Resolved, Review, Step, record};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::digest::sha256;
 use crate::object::lineage::Lineage;
 use crate::object::secret::{self, DECRYPTED, SecretFields};
 use crate::object::{ApiError, Identity, Object, Rendered, Resource, Stage, Target, is_path_segment};
@@ -296,9 +296,13 @@ impl SavedPlan {
             }
         }
         let mut rules = Rules::new(resolved, &policy.namespace);
-        (rules.badges.tags, rules.namespaces) = (self.collection_tags, self.collection_namespaces);
-        (rules.badges.label, rules.allow_data_loss) = (policy.pruned_label.clone(), policy.allow_data_loss);
-        let (rules, mut deletions) = (Arc::new(rules), Vec::new());
+        rules.badges.tags = self.collection_tags;
+        rules.badges.label.clone_from(&policy.pruned_label);
+        rules.namespaces = self.collection_namespaces;
+        rules.allow_data_loss = policy.allow_data_loss;
+        rules.take_tag = policy.take_tag;
+        let rules = Arc::new(rules);
+        let mut deletions = Vec::new();
         for saved in &self.deletions {
             match doomed.remove(&saved.target()).transpose() {
                 Ok(Some(Some(live))) => deletions.extend(failures.or_default(saved.restore(live, &rules))),
@@ -317,8 +321,7 @@ fn record_text(live: &Object) -> Option<&str> {
 }
 
 fn digest_of_record(live: &Object) -> Option<String> {
-    let digest = Sha256::digest(record_text(live)?);
-    Some(digest.iter().map(|byte| format!("{byte:02x}")).collect())
+    record_text(live).map(sha256)
 }
 
 /// Whether a secret value could be guessed from a digest of the object's record.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::render::near_miss::is_near_miss;
+use crate::base::near_miss::is_near_miss;
 
 const SPEC_KEYS: &[&str] = &[
     "apiServer",

@@ -2,9 +2,9 @@
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::keys;
+use crate::base::digest::sha256;
 use crate::format::json;
 use crate::format::selector::Labels;
 
@@ -127,11 +127,7 @@ fn label(environment: &Value, fields: &[String]) -> Result<String, String> {
     };
     let parts =
         if fields.is_empty() { &usual } else { fields }.iter().map(part).collect::<Result<Vec<_>, _>>()?;
-    Ok(Sha256::digest(parts.join(":"))
-        .iter()
-        .take(LABEL_DIGITS / 2)
-        .map(|byte| format!("{byte:02x}"))
-        .collect())
+    Ok(sha256(parts.join(":"))[..LABEL_DIGITS].into())
 }
 
 /// Go's `omitempty`, which most of the fields have.

@@ -133,3 +133,17 @@ fn a_spec_is_never_an_object() {
     sandbox.file("all/prod/b.yaml", config_map("b").to_string());
     offline(&sandbox, "show -R all").fails_with(&["all/prod/b.yaml", "spec.json"]);
 }
+
+#[test]
+fn a_patch_goes_to_the_cluster_of_its_file() {
+    let s = Scenario::new();
+    let closed = ClosedPort::reserve();
+    project(&s.sandbox, json!({"apiServer": closed.url()}));
+    s.sandbox
+        .file("pinned.jsonnet", format!("{{ kubemeld:: {{ server: '{}' }}, data: {{}} }}", closed.url()));
+    for file in ["environments/prod/extra.jsonnet", "pinned.jsonnet"] {
+        let (outcome, requests) = s.requests_during(|| s.run(&["patch", "cm/app", "-f", file]));
+        outcome.fails_with(&["no kubeconfig context has the server"]);
+        assert!(requests.is_empty(), "{requests:#?}");
+    }
+}

@@ -151,7 +151,7 @@ fn one_inline_environment_does_not_delete_its_siblings_files() {
     write("a");
     offline(&sandbox, ALL).is_silent();
     write("b");
-    offline(&sandbox, &format!("{} --name e", ALL.replace("environments -r", "environments/all")))
+    offline(&sandbox, &format!("{} --name eu", ALL.replace("environments -r", "environments/all")))
         .warns_of(&["only some environments"]);
     assert_eq!(names(&sandbox), "eu/a.yaml eu/b.yaml us/a.yaml");
     offline(&sandbox, ALL).is_silent();

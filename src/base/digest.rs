@@ -1,0 +1,8 @@
+//! SHA-256 as text.
+
+use sha2::{Digest, Sha256};
+
+/// 64 hexadecimal digits, in lower case.
+pub fn sha256(content: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(content))
+}
