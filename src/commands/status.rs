@@ -123,7 +123,7 @@ impl Status {
         targets.sort_by(|a, b| a.target.cmp(&b.target));
         targets.dedup_by(|a, b| a.target == b.target);
         if targets.is_empty() && !self.watch {
-            return Err(Diagnostic::new(observe::absence(tag, found.unseen.is_some()))
+            return Err(Diagnostic::new(observe::absence(tag, None, found.unseen.is_some()))
                 .hint("`kubemeld list` shows the tags")
                 .into());
         }

@@ -34,7 +34,8 @@ pub async fn find(
         notices.warn(format!("garbage collection could not check {gaps}"));
     }
     if policy.purpose == Purpose::Delete && found.iter().all(|found| found.objects.is_empty()) {
-        let absence = search::absence(policy.tag.as_deref().unwrap_or_default(), gaps.is_some());
+        let tag = policy.tag.as_deref().unwrap_or_default();
+        let absence = search::absence(tag, rules.only_namespace.as_deref(), gaps.is_some());
         if found.iter().all(Found::has_failed) {
             return Err(Diagnostic::new(absence).hint("it needs the right to list").into());
         }

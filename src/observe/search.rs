@@ -51,10 +51,11 @@ impl Found {
     }
 }
 
-/// What to say of a tag that was not found.
-pub fn absence(tag: &str, has_gaps: bool) -> String {
+/// What to say of a tag that was not found. `namespace` is the only one that was searched.
+pub fn absence(tag: &str, namespace: Option<&str>, has_gaps: bool) -> String {
+    let place = namespace.map(|name| format!(" in the namespace {name}")).unwrap_or_default();
     let limit = if has_gaps { ", among those that could be listed" } else { "" };
-    format!("no object has the tag `{tag}`{limit}")
+    format!("no object{place} has the tag `{tag}`{limit}")
 }
 
 /// Fails if any of Kubernetes' own kinds is missing from what was `found`, other than for lack of rights.

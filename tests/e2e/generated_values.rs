@@ -4,8 +4,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rstest::rstest;
 use serde_json::{Value, json};
 
+use crate::fleet::commit;
 use crate::harness::objects::*;
-use crate::harness::tools::tool;
+use crate::harness::tools::path_with;
 use crate::harness::{Edit, Outcome, Scenario};
 
 const CHECKSUM: &str = "/spec/template/metadata/annotations/checksum~1secret";
@@ -35,7 +36,7 @@ impl Chart {
     }
 
     fn run(&self, line: &str) -> Outcome {
-        self.0.kubemeld(&Vec::from_iter(line.split(' '))).env("PATH", tool("helm").parent().unwrap()).run()
+        self.0.kubemeld(&Vec::from_iter(line.split(' '))).env("PATH", path_with("helm")).run()
     }
 
     /// Updates, and asserts that a second run is silent. Gives the number of changes.
@@ -162,6 +163,21 @@ fn a_checksum_changes_with_a_real_change_and_only_then() {
     chart.run("update main.jsonnet -t secret/login").succeeds();
     assert_eq!(chart.deploy(), 1);
     assert_ne!(chart.0.field(&web, CHECKSUM), first);
+}
+
+#[test]
+fn a_comparison_with_a_revision_shows_only_real_changes() {
+    let chart = Chart::new(PASSWORD, &[&login(), &web("{{ $word | sha256sum }}")]);
+    commit(&chart.0.sandbox);
+
+    let compare = || chart.run("diff main.jsonnet --against HEAD");
+    compare().is_silent();
+
+    chart.set_values(json!({"user": "b"}));
+
+    let diff = compare();
+    assert!(diff.differs().stdout.contains("# config change: data.user\n"), "{diff}");
+    assert!(diff.stdout.contains("its pods will restart"), "{diff}");
 }
 
 #[test]

@@ -51,7 +51,7 @@ fn collection_lists_nothing_twice_and_misses_nothing(#[case] flags: &[&str], #[c
     let (near, far) = (config_map("old"), config_map("ours-1").with("/metadata/namespace", elsewhere));
     let tagged = scenario.with_flags(&["--gc-tag", tag]);
     tagged.update([many_config_maps(), vec![near.clone(), far.clone()]].concat()).succeeds();
-    scenario.with_flags(&["--gc-tag", "another"]).update([config_map("theirs")]).succeeds();
+    scenario.with_flags(&["--gc-tag", &format!("{tag}-other")]).update([config_map("theirs")]).succeeds();
 
     let collecting = scenario.with_flags(&[&["--gc-tag", tag], flags].concat());
     let (outcome, requests) = scenario.requests_during(|| collecting.update(many_config_maps()));

@@ -1,4 +1,4 @@
-//! A run that collects knows why objects may be missing from its config.
+//! A run does not collect if objects may be missing from its config.
 
 use rstest::rstest;
 
@@ -6,12 +6,12 @@ use super::*;
 use crate::harness::objects::*;
 
 #[rstest]
-#[case("manifests", &["manifests/b.json holds no object", "manifests/c.jsonnet is not read"])]
+#[case("manifests", &["manifests/b.json holds no object; manifests/c.jsonnet is not read"])]
 #[case("manifests/a.json manifests/b.json", &["manifests/b.json holds no object"])]
 #[case("--each data", &["data/b.yaml holds no object"])]
 #[case("app", &["app/extra.jsonnet is not read"])]
 #[case("--each app", &["app/extra.jsonnet is not read"])]
-#[case("app/main.jsonnet", &[])]
+
 fn each_cause_is_named(#[case] inputs: &str, #[case] causes: &[&str]) {
     let s = Scenario::new();
     for file in
@@ -23,10 +23,11 @@ fn each_cause_is_named(#[case] inputs: &str, #[case] causes: &[&str]) {
     s.sandbox.file("data/b.yaml", "# nothing\n");
     s.sandbox.file("app/main.jsonnet", "{ kubemeld:: {}, app: import 'part.jsonnet' }");
 
-    let outcome = run(&s, &format!("diff -v --gc-tag {} {inputs}", s.namespace));
+    s.with_flags(&["--gc-tag", &s.namespace, "--origin=false"]).update([config_map("old")]).succeeds();
+    let update = format!("update --gc-tag {} {inputs}", s.namespace);
 
-    let is_cause = |line: &&str| line.ends_with("holds no object") || line.ends_with("is not read");
-    let found = Vec::from_iter(outcome.differs().stderr.lines().filter(is_cause));
-    assert_eq!(found.len(), causes.len(), "{outcome}");
-    assert!(found.iter().zip(causes).all(|(line, cause)| line.ends_with(cause)), "{outcome}");
+    s.without_writing(|| run(&s, &update)).fails_with(&[causes, &["--allow-empty"]].concat());
+
+    run(&s, &format!("{update} --allow-empty")).succeeds();
+    assert!(!s.exists(&config_map("old")));
 }

@@ -22,7 +22,7 @@ fn a_namespace_comes_before_its_users_and_goes_after_them(#[values("", " --order
 
     let dry = s.without_writing(|| run(&s, &format!("update --each environments --dry-run=server{flags}")));
     let update = run(&s, &format!("update --each environments{flags}"));
-    let delete = run(&s, &format!("delete --each environments{flags}"));
+    let delete = run(&s, &format!("delete --each environments --allow-data-loss{flags}"));
 
     dry.warns_of(&["skipped what needs a namespace"]);
     assert_eq!(environments_of(&update), ["base", "app"]);
@@ -36,5 +36,5 @@ fn a_definition_goes_after_its_users() {
     environment(&s.sandbox, "base", &kind, ringed(&s, "1"));
     environment(&s.sandbox, "user", instance(&kind, "seed", json!({})), ringed(&s, "2"));
     run(&s, "update --each environments --order-by ring").succeeds();
-    assert_eq!(environments_of(&run(&s, "delete --each environments")), ["user", "base"]);
+    assert_eq!(environments_of(&run(&s, "delete --each environments --allow-data-loss")), ["user", "base"]);
 }

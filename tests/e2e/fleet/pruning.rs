@@ -72,7 +72,7 @@ fn the_label_alone_proves_nothing() {
     s.create(&with_label("copy").with(record, s.field(&config_map("original"), record)));
     apply(&s, &with_label("others"), "apply --server-side --field-manager argocd-controller");
     apply(&s, &with_label("taken"), "apply --server-side --field-manager tanka");
-    s.update([config_map("taken")]).succeeds();
+    s.with_flags(&["--take-tag"]).update([config_map("taken")]).succeeds();
     apply(
         &s,
         &with_label("opted-out").with("/metadata/annotations/helm.sh~1resource-policy", "keep"),

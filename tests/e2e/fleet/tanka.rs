@@ -207,7 +207,7 @@ fn after_tankas_apply_only_the_record_changes(
 ) {
     let s = Scenario::new();
     let defaults = json!({"labels": {"team": "shop"}, "annotations": {"owner": "ops"}});
-    let head = here(&s).with_fields("/spec", json!({"injectLabels": true, "resourceDefaults": defaults}));
+    let head = here(&s).with_fields("/spec", json!({"injectLabels": true, "tankaEnvLabelFromFields": [".spec.namespace"], "resourceDefaults": defaults}));
     environment(&s.sandbox, "prod", json!([deployment("web"), service("web")]), head);
     run(&s, "export out environments/prod --skip-manifest").is_silent();
     kubectl(&s, &format!("apply -f out{strategy}")).succeeds();

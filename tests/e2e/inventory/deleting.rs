@@ -45,7 +45,8 @@ fn it_says_where_a_tag_reaches_further_or_less_far_than_it_seems() {
     let s = Scenario::new();
     s.with_flags(&["--gc-tag", &s.namespace]).update([config_map("a")]).succeeds();
     run(&s, "delete --gc-tag TAG -t cm/typo").warns_of(&["cm/typo matches no object"]);
-    run(&s, "delete --gc-tag TAG -n default --dry-run").warns_of(&["outside the namespace of -n"]);
+    run(&s, "delete --gc-tag TAG -n default --dry-run")
+        .warns_of(&["no object in the namespace default has the tag"]);
     run(&s, "delete --gc-tag TAG --context nobody").fails_with(&["among those that could be listed"]);
     assert!(s.exists(&config_map("a")));
 }
@@ -99,7 +100,7 @@ fn a_namespace_or_a_definition_names_what_goes_with_it() {
         s.create(&theirs);
     }
 
-    let dry = s.without_writing(|| run(&s, "delete app.jsonnet --dry-run"));
+    let dry = s.without_writing(|| run(&s, "delete app.jsonnet --dry-run --allow-data-loss"));
 
     dry.warns_of(&[&format!(
         "deleting namespaces {name} also deletes persistentvolumeclaims {name}.data, configmaps {name}.theirs"

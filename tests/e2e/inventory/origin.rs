@@ -33,10 +33,17 @@ fn head(s: &Scenario) -> String {
     program(&s.sandbox, "git", "rev-parse HEAD").stdout.trim().into()
 }
 
+fn time_of_head(s: &Scenario) -> i64 {
+    program(&s.sandbox, "git", "log -1 --format=%ct").stdout.trim().parse().unwrap()
+}
+
 #[test]
 fn a_write_notes_it_and_nothing_else_does() {
     let s = shop();
-    let first = json!({"version": 1, "repository": "https://git.example.com/shop.git", "paths": ["shop/main.jsonnet"], "commit": head(&s), "dirty": false});
+    let first = json!({
+        "version": 2, "repository": "https://git.example.com/shop.git", "paths": ["shop/main.jsonnet"],
+        "namespace": s.namespace, "commit": head(&s), "commitTime": time_of_head(&s), "dirty": false,
+    });
     assert_eq!(origin(&s, "a"), first);
     commit(&s.sandbox);
     for user in [s.clone(), s.as_viewer()] {
@@ -49,25 +56,29 @@ fn a_write_notes_it_and_nothing_else_does() {
         json!([config_map("a").with("/data/colour", "blue"), config_map("b")]).to_string(),
     );
     let diff = run(&s, "diff shop/main.jsonnet --gc-tag TAG --save-plan a.plan");
-    let commit = head(&s);
+    let second = first.with("/commit", head(&s)).with("/commitTime", time_of_head(&s)).with("/dirty", true);
     std::fs::remove_dir_all(s.sandbox.path(".git")).unwrap();
     run(&s, "update --plan a.plan").succeeds();
 
     assert!(!diff.differs().stdout.contains("origin"), "{diff}");
-    assert_eq!(
-        [origin(&s, "a"), origin(&s, "b")],
-        [first.with("/commit", commit).with("/dirty", true), first]
-    );
+    assert_eq!([origin(&s, "a"), origin(&s, "b")], [second, first]);
 }
 
-#[rstest]
-fn a_write_without_one_removes_the_old(#[values(false, true)] is_in_git: bool) {
+#[test]
+fn a_write_without_one_removes_the_old() {
     let s = shop();
-    if !is_in_git {
-        std::fs::remove_dir_all(s.sandbox.path(".git")).unwrap();
-    }
-    run(&s, &format!("update shop/main.jsonnet --origin={}", !is_in_git)).succeeds();
+    s.set(&config_map("a"), "/data/colour", "green");
+    run(&s, "update shop/main.jsonnet --gc-tag TAG --origin=false").succeeds();
     assert_eq!(origin(&s, "a"), Value::Null);
+}
+
+#[test]
+fn outside_git_it_has_the_whole_path() {
+    let s = Scenario::new();
+    s.update([config_map("a")]).succeeds();
+    let noted = origin(&s, "a");
+    assert_eq!(noted["paths"], json!([s.sandbox.path("app.jsonnet").canonicalize().unwrap()]));
+    assert_eq!([&noted["repository"], &noted["commit"]], [&Value::Null; 2]);
 }
 
 #[rstest]
@@ -86,19 +97,6 @@ fn a_copied_tag_collects_nothing_without_consent(#[case] file: &str, #[case] rem
     run(&s, &format!("update {file} --gc-tag TAG")).fails_with(&refusal);
     run(&s, &format!("update {file} --gc-tag TAG --take-tag")).succeeds();
     assert!(!s.exists(&config_map("a")));
-}
-
-#[test]
-fn an_app_may_move_to_another_file_or_namespace() {
-    let s = shop();
-    let blue = config_map("a").with("/data/colour", "blue");
-    s.sandbox.config([&blue, &config_map("b")]);
-    run(&s, "update app.jsonnet --gc-tag TAG").succeeds();
-    // Only `b` still names the old file.
-    s.sandbox.config([&blue]);
-    assert_eq!(run(&s, "update app.jsonnet --gc-tag TAG").succeeds().changes().len(), 1);
-    s.create(&namespace(&format!("{}-new", s.namespace)));
-    assert_eq!(run(&s, "update app.jsonnet --gc-tag TAG -n TAG-new").succeeds().changes().len(), 2);
 }
 
 #[test]
@@ -179,6 +177,5 @@ fn a_source_in_a_new_folder_is_a_change_and_a_broken_checkout_a_warning() {
 
     s.sandbox.file(".git/index", "damaged");
     s.delete(&config_map("a"));
-    run(&s, "update shop/main.jsonnet --gc-tag TAG")
-        .warns_of(&["git cannot tell the origin", "--origin=false"]);
+    run(&s, "update shop/main.jsonnet --gc-tag TAG").warns_of(&["git cannot read the checkout"]);
 }

@@ -68,7 +68,10 @@ fn the_search_asks_for_metadata_by_label_and_in_pages() {
     assert_eq!(outcome.succeeds().changes().len(), 2);
     assert!(!scenario.exists(&config_map("old")));
     let lists: Vec<_> = requests.iter().filter(|request| request.verb == "list").collect();
-    assert!(lists.iter().all(|list| list.uri.contains("labelSelector=") && list.uri.contains("limit=")));
+    assert!(lists.iter().all(|list| list.uri.contains("limit=")));
+    // The namespace's claims are read for their owners.
+    let unlabelled = lists.iter().filter(|list| !list.uri.contains("labelSelector="));
+    assert_eq!(Vec::from_iter(unlabelled.map(|list| &list.resource)), ["persistentvolumeclaims"]);
     assert!(lists.iter().any(|list| list.uri.contains("continue=")));
 }
 
@@ -211,13 +214,13 @@ fn a_broken_api_service_gives_a_warning_and_the_rest_is_collected() {
 }
 
 #[test]
-fn taking_over_an_object_from_another_tag_warns_and_ends_its_claim() {
+fn taking_over_an_object_from_another_tag_ends_its_claim() {
     let scenario = Scenario::new();
     let theirs = format!("{}-theirs", scenario.namespace);
     let other_app = scenario.with_flags(&["--gc-tag", &theirs]);
     other_app.update([config_map("moved"), config_map("stays")]).succeeds();
 
-    collecting(&scenario).update([config_map("moved")]).warns_of(&["moved", &theirs, "taken over"]);
+    collecting(&scenario).with_flags(&["--take-tag"]).update([config_map("moved")]).succeeds();
 
     other_app.assert_settled([config_map("stays")]);
 }

@@ -42,16 +42,25 @@ fn a_skipped_object_is_not_collected(#[case] object: Value, #[case] field: &str,
 #[case("b.json", "")]
 #[case("b.yaml", "# nothing\n---\n")]
 #[case("b.jsonnet", "{ app: null }")]
-fn an_input_with_no_object_is_warned_of(#[case] name: &str, #[case] text: &str) {
-    let scenario = Scenario::new();
-    let (full, empty) = (scenario.sandbox.config([config_map("a")]), scenario.sandbox.file(name, text));
+fn an_input_with_no_object_collects_only_with_consent(#[case] name: &str, #[case] text: &str) {
+    let s = collecting(&Scenario::new());
+    let full = s.sandbox.config([config_map("a")]);
+    let other = s.sandbox.file(name, config_map("b").to_string());
+    s.run(&["update", full, other]).succeeds();
+    s.sandbox.file(name, text);
 
-    collecting(&scenario).run(&["update", full, empty]).warns_of(&[name, "no object"]);
-
-    collecting(&scenario).run(&["update", full, full]).is_silent();
-    for flag in ["--allow-empty", "--skip-gc"] {
-        collecting(&scenario).run(&["update", full, empty, flag]).is_silent();
+    for command in ["diff", "update"] {
+        s.without_writing(|| s.run(&[command, full, other])).fails_with(&[
+            name,
+            "no object",
+            "--allow-empty",
+        ]);
     }
+    s.run(&["update", full, other, "--skip-gc"]).is_silent();
+    s.run(&["update", full, other, "--allow-empty"]).succeeds();
+
+    assert!(!s.exists(&config_map("b")));
+    s.run(&["update", full, other]).is_silent();
 }
 
 #[test]
@@ -71,7 +80,9 @@ fn what_kubecfg_wrote_into_the_default_namespace_is_collected_though_the_config_
     let (scenario, elsewhere) = (collecting(&Scenario::new()), Scenario::new());
     scenario.create(&as_written_by_kubecfg(&tagged(&config_map("old"), &scenario.namespace)));
 
-    scenario.deploy([config_map("new").with("/metadata/namespace", &*elsewhere.namespace)]);
+    let moved = [config_map("new").with("/metadata/namespace", &*elsewhere.namespace)];
+    scenario.without_writing(|| scenario.update(&moved)).fails_with(&["--take-tag"]);
+    scenario.with_flags(&["--take-tag"]).deploy(&moved);
 
     assert!(!scenario.exists(&config_map("old")));
 }

@@ -66,7 +66,7 @@ fn owned_by_a_controller_but_not_by_a_mere_owner() {
 #[rstest]
 fn opted_out(#[values("ignore", "misspelt")] strategy: &str) {
     let scenario = deployed(&[&config_map("precious").with(STRATEGY, strategy)]);
-    assert_spared(&scenario, "precious", "garbage-collect-strategy");
+    assert_spared(&scenario, "precious", "marked to be kept");
 }
 
 #[test]

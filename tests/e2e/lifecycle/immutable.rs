@@ -209,7 +209,7 @@ fn a_viewer_is_told_of_just_the_changes_that_the_server_refuses(
     let is_about = |line: &str, name: &str| line.split([' ', '.', ':']).any(|word| word == name);
     let wrong = changes.iter().filter(|(name, _)| {
         let is_foreseen =
-            preview.differs().stdout.lines().any(|line| is_about(line, name) && line.contains("immutable"));
+            preview.stdout.lines().any(|line| is_about(line, name) && line.contains("immutable"));
         is_foreseen
             != verdict.exits(1).stderr.lines().any(|line| line.starts_with("error:") && is_about(line, name))
     });

@@ -74,10 +74,15 @@ fn a_create_only_field_is_set_once() {
     let scenario = Scenario::new();
     let login = |data| secret("x").with("/stringData", data).with(CREATE_ONLY, "data.word,data.salt");
     scenario.deploy([login(json!({"word": "first", "salt": "1", "user": "a"}))]);
-    scenario.assert_settled([login(json!({"word": "second", "salt": "2", "user": "a"}))]);
+    let rotation = [login(json!({"word": "second", "salt": "2", "user": "a"}))];
+    scenario
+        .without_writing(|| scenario.update(&rotation))
+        .warns_of(&["not applied to data.word, data.salt"]);
     scenario.edit(&secret("x"), json!({"data": {"salt": null}}));
 
-    scenario.deploy([login(json!({"word": "third", "salt": "3", "user": "b"}))]);
+    scenario
+        .update([login(json!({"word": "third", "salt": "3", "user": "b"}))])
+        .warns_of(&["not applied to data.word;"]);
 
     let expected = json!({"word": base64("first"), "salt": base64("3"), "user": base64("b")});
     assert_eq!(scenario.field(&secret("x"), "/data"), expected);
@@ -104,7 +109,7 @@ fn a_recreation_keeps_a_create_only_value() {
     let scenario = Scenario::new().with_flags(&["--force"]);
     let map = config_map("x").with("/immutable", true).with(CREATE_ONLY, "data.seed");
     scenario.deploy([map.with("/data/seed", "1")]);
-    scenario.deploy([map.with("/data", json!({"seed": "2", "colour": "blue"}))]);
+    scenario.update([map.with("/data", json!({"seed": "2", "colour": "blue"}))]).warns_of(&["data.seed"]);
     assert_eq!(scenario.field(&map, "/data"), json!({"seed": "1", "colour": "blue"}));
 }
 
@@ -115,7 +120,9 @@ fn a_faulty_path_is_named(#[values(IGNORE_DRIFT, CREATE_ONLY)] annotation: &str)
     scenario
         .without_writing(|| scenario.update([web("spec..replicas")]))
         .fails_with(&["app.jsonnet", "is not a path"]);
-    scenario.update([web("spec.replica")]).warns_of(&["spec.replica", "names no field"]);
+    let unknown = ["spec.replica", "names no field"];
+    scenario.without_writing(|| scenario.update([web("spec.replica")])).fails_with(&unknown);
+    scenario.run(&["validate", "app.jsonnet"]).fails_with(&unknown);
 }
 
 fn role(resources: &[&str]) -> Value {
@@ -166,7 +173,7 @@ fn a_field_that_is_no_longer_ignored_is_put_back() {
 }
 
 #[test]
-fn a_misspelt_annotation_is_warned_of() {
+fn a_misspelt_annotation_is_refused() {
     let misspelt = config_map("x").with("/metadata/annotations/kubemeld~1createonly", "data");
-    Scenario::new().update([misspelt]).warns_of(&["did you mean `kubemeld/create-only`"]);
+    Scenario::new().update([misspelt]).fails_with(&["did you mean `kubemeld/create-only`"]);
 }

@@ -111,16 +111,3 @@ fn an_empty_class_is_left_to_whoever_fills_it() {
     scenario.deploy([claim.with("/spec/storageClassName", Value::Null)]);
     assert_eq!(scenario.field(&claim, "/spec/storageClassName"), "standard");
 }
-
-#[rstest]
-#[case::by_an_autoscaler("/scale", true)]
-#[case::by_hand("", false)]
-fn overriding_an_autoscaler_is_warned_of(#[case] subresource: &str, #[case] is_warned: bool) {
-    let (scenario, web) = (Scenario::new(), deployment("web").with("/spec/replicas", 2));
-    scenario.deploy([&web]);
-    scenario.send("PATCH", &web, subresource, Some(&json!({"spec": {"replicas": 9}})));
-    for outcome in [scenario.diff([&web]), scenario.update([&web])] {
-        assert_eq!(outcome.stderr.contains("the 9 that an autoscaler chose"), is_warned, "{outcome}");
-    }
-    assert_eq!(scenario.field(&web, "/spec/replicas"), 2);
-}

@@ -112,12 +112,13 @@ fn a_release_is_taken_over_and_retired() {
 
     let kubemeld = |args: &[&str]| scenario.kubemeld(args).env("PATH", tool("helm").parent().unwrap()).run();
 
-    let first = kubemeld(&["update", config]);
+    kubemeld(&["update", config]).fails_with(&["Helm release `shop`", "--adopt helm"]);
+    let first = kubemeld(&["update", config, "--adopt", "helm"]);
     assert!(first.succeeds().changes().len() == 2 && !first.stderr.contains("warning"), "{first}");
     assert_eq!(identity(), before);
 
     scenario.sandbox.file("shop/templates/web.yaml", web().to_string());
-    kubemeld(&["update", config, "--adopt", "helm"]).succeeds();
+    kubemeld(&["update", config]).succeeds();
     run(&scenario, "kubectl", "delete secret -l owner=helm,name=shop").succeeds();
 
     assert_eq!(run(&scenario, "helm", "list -q").succeeds().stdout, "");
@@ -128,7 +129,7 @@ fn a_release_is_taken_over_and_retired() {
 }
 
 #[test]
-fn a_container_that_only_the_release_had_is_named() {
+fn a_container_that_only_the_release_had_goes_with_adoption() {
     let scenario = Scenario::new();
     scenario.sandbox.file("shop/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}");
     scenario
@@ -136,7 +137,7 @@ fn a_container_that_only_the_release_had_is_named() {
         .file("shop/templates/web.yaml", web().with(&format!("{CONTAINER}/name"), "old").to_string());
     run(&scenario, "helm", "install shop ./shop").succeeds();
 
-    assert!(scenario.diff([web()]).differs().stderr.contains(r#"containers[{"name":"old"}]"#));
+    scenario.diff([web()]).fails_with(&["--adopt helm"]);
     scenario.with_flags(&["--adopt", "helm"]).update([web()]).succeeds();
 
     assert_eq!(scenario.field(&web(), CONTAINERS).column("name"), json!(["server"]));

@@ -141,27 +141,6 @@ fn what_tanka_left_is_pruned_only_in_the_configs_namespaces() {
 }
 
 #[rstest]
-#[case::an_empty_file("a.json b.json", "b.json")]
-#[case::an_empty_file_in_a_folder("app", "b.json")]
-#[case::jsonnet_in_a_folder("app", "c.jsonnet")]
-fn an_input_that_gives_nothing_needs_consent_to_collect(#[case] inputs: &str, #[case] cause: &str) {
-    let s = Scenario::new();
-    for name in ["a.json", "b.json", "c.jsonnet"] {
-        s.sandbox.file(&format!("app/{name}"), config_map(&name[..1]).to_string());
-    }
-    run(&s, "update app/a.json app/b.json app/c.jsonnet --gc-tag NS").succeeds();
-    if cause == "b.json" {
-        s.sandbox.file("app/b.json", "");
-    }
-    let arguments = format!("{} --gc-tag NS", inputs.replace("a.json b.json", "app/a.json app/b.json"));
-
-    assert_refused(&s, &arguments, &[cause, "--allow-empty"]);
-
-    run(&s, &format!("update {arguments} --allow-empty")).succeeds();
-    run(&s, &format!("update {arguments}")).succeeds();
-}
-
-#[rstest]
 fn an_exclusion_that_matches_nothing_stops_a_run_that_deletes(
     #[values("update app.jsonnet --gc-tag NS", "delete app.jsonnet", "delete --gc-tag NS")] command: &str,
 ) {

@@ -25,7 +25,7 @@ fn it_gives_the_namespace_and_the_tag() {
     s.run(&["update", config(&s, "first.jsonnet", settings.clone())]).succeeds();
     assert!(elsewhere.exists(&config_map("first")) && !s.exists(&config_map("first")));
     let second = config(&s, "second.jsonnet", settings);
-    s.run(&["update", second, "-n", &elsewhere.namespace, "--gc-tag", &s.namespace]).succeeds();
+    s.run(&["update", second, "-n", &elsewhere.namespace, "--gc-tag", &s.namespace, "--take-tag"]).succeeds();
     assert!(elsewhere.exists(&config_map("second")) && !elsewhere.exists(&config_map("first")));
     assert_eq!(s.sandbox.show(&[second]).names(), ["second"]);
 }
