@@ -59,7 +59,7 @@ impl Pair {
     }
 
     /// The earlier objects stand for the live ones, so that a value which a chart generates is no change.
-    async fn keep_generated_values(&mut self) -> Result<()> {
+    async fn keep_generated_values(&mut self, revision: &str) -> Result<()> {
         let (Some(then), Some(now)) = (&mut self.then, &mut self.now) else { return Ok(()) };
         if !now.sources.jsonnet.fetcher.external.has_rendered_a_chart() {
             return Ok(());
@@ -68,6 +68,7 @@ impl Pair {
         for rendered in &then.objects {
             let mut object = rendered.object.clone();
             secret::fold_string_data(&mut object);
+            object.metadata_mut().insert("resourceVersion".into(), revision.into());
             earlier.insert(Identity::of(&object), object);
         }
         let live_of = async |object: &Object| Ok(earlier.get(&Identity::of(object)).cloned());
@@ -85,7 +86,7 @@ impl Pair {
         namespace: &Option<String>,
         earlier: &Earlier<'_>,
     ) -> Result<Vec<Comparison>> {
-        self.keep_generated_values().await?;
+        self.keep_generated_values(earlier.revision).await?;
         let resolved = async |draft: &mut Option<Draft>| -> Result<_> {
             let Some(draft) = draft else { return Ok((Vec::new(), Policy::default(), None)) };
             let policy = draft.policy(flags, namespace.clone())?;

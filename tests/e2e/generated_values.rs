@@ -167,7 +167,8 @@ fn a_checksum_changes_with_a_real_change_and_only_then() {
 
 #[test]
 fn a_comparison_with_a_revision_shows_only_real_changes() {
-    let chart = Chart::new(PASSWORD, &[&login(), &web("{{ $word | sha256sum }}")]);
+    let chart =
+        Chart::new(PASSWORD, &[&login(), &web("{{ print (randAlphaNum 20) .Values.user | sha256sum }}")]);
     commit(&chart.0.sandbox);
 
     let compare = || chart.run("diff main.jsonnet --against HEAD");

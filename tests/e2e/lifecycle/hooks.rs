@@ -193,7 +193,7 @@ fn the_next_colour_of_a_release_is_an_upgrade() {
 
 #[rstest]
 #[case::partial_install(vec![hook("odd", "pre-install"), settings("red"), service("web")], &["--target", "job/.*", "--target", "configmap/.*"], "install hooks")]
-#[case::unknown_event(vec![hook("odd", "pre-instal"), settings("red")], &[], "pre-instal")]
+#[case::unknown_event(vec![hook("odd", "crd-install"), settings("red")], &[], "crd-install")]
 #[case::nothing_else(vec![hook("odd", "pre-install")], &[], "nothing but hooks")]
 #[case::left_out(vec![hook("odd", "pre-upgrade"), settings("red")], &["--target", "configmap/.*"], "--target")]
 fn a_hook_that_will_not_run_is_warned_of(
@@ -204,6 +204,14 @@ fn a_hook_that_will_not_run_is_warned_of(
     let s = Scenario::new();
     s.with_flags(flags).update(objects).warns_of(&[word]);
     assert!(!s.exists(&job("odd")));
+}
+
+#[rstest]
+#[case::event(hook("odd", "pre-instal"), "did you mean `pre-install`")]
+#[case::weight(hook("odd", "pre-install").with(WEIGHT, "first"), "whole number")]
+fn a_slip_in_a_hook_stops_the_run(#[case] hook: Value, #[case] cause: &str) {
+    let s = Scenario::new();
+    s.without_writing(|| s.update([hook, settings("red")])).fails_with(&[cause]);
 }
 
 #[test]
