@@ -177,7 +177,7 @@ fn a_comparison_with_a_revision_shows_only_real_changes() {
     chart.set_values(json!({"user": "b"}));
 
     let diff = compare();
-    assert!(diff.differs().stdout.contains("# config change: data.user\n"), "{diff}");
+    assert!(diff.differs().stdout.contains("# config change: data.user, metadata"), "{diff}");
     assert!(diff.stdout.contains("its pods will restart"), "{diff}");
 }
 
