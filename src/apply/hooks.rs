@@ -101,7 +101,7 @@ impl Execution<'_> {
         let (writer, cluster, target) = (self.writer.for_hooks(), self.cluster(), &desired.target);
         let planner = &writer.observer.planner;
         let live = cluster.get(target).await.map_err(|error| Outcome::of(desired, error))?;
-        let action = match call.hook.entrance(live, &planner.policy).map_err(Outcome::Failed)? {
+        let action = match writer.observer.entrance(&call.hook, live).await.map_err(Outcome::Failed)? {
             Entrance::Merge(_) => {
                 let step = Step { desired: desired.clone(), change: Change::Unread, is_provisional: true };
                 match writer.write(step, self.timing(desired)).await {
@@ -136,7 +136,10 @@ impl Execution<'_> {
     }
 
     async fn discard(&self, call: &Call, desired: &Desired, live: &Object) -> Result<()> {
-        if !call.hook.may_delete(live, &self.writer.observer.planner.policy) {
+        let observer = &self.writer.observer;
+        if !call.hook.may_delete(live, &observer.planner.policy)
+            || observer.holds_a_claim(&call.hook, live).await?
+        {
             self.notices.explain(format!("{}: the hook may hold data, so it stays", desired.target));
             return Ok(());
         }

@@ -91,6 +91,11 @@ pub fn pair(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl ConnectionFlags {
+    /// Whether `-n` is given with no value, as an unset variable gives it.
+    pub fn has_empty_namespace(&self) -> bool {
+        self.namespace.as_deref() == Some("")
+    }
+
     pub fn options(&self) -> cluster::ConnectionOptions {
         // Scripts pass `--context="$UNSET"`, which kubectl takes as no flag.
         let given = |flag: &Option<String>| flag.clone().filter(|value| !value.is_empty());

@@ -57,6 +57,11 @@ impl Delete {
             ..Policy::default()
         };
         let namespace = invocation.flags.connection.options().namespace;
+        if self.gc_tag.is_some() && invocation.flags.connection.has_empty_namespace() {
+            return Err(Failure::new(
+                "-n is empty; name a namespace, or leave the flag out to delete in all",
+            ));
+        }
         let (confirmation, notices) =
             (self.confirm.then(Confirmation::on_terminal).transpose()?, invocation.console.notices());
         let mut fleet = if self.gc_tag.is_some() {

@@ -23,6 +23,9 @@ pub struct Patch {
     /// Check the fragment against the server's schema
     #[arg(long, default_value_t = true)]
     validate: bool,
+    /// Also make a change that loses data, such as dropping a CRD's field that is in use
+    #[arg(long)]
+    allow_data_loss: bool,
     #[command(flatten)]
     execution: ExecutionFlags,
 }
@@ -49,6 +52,7 @@ impl Patch {
             ignores_hooks: true,
             create: false,
             validate: self.validate,
+            allow_data_loss: self.allow_data_loss,
             ..Policy::default()
         };
         let session = invocation.connect_as(policy, &mut sources.settings())?;

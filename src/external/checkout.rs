@@ -23,7 +23,7 @@ struct Checkout {
     untracked: Vec<PathBuf>,
 }
 
-fn without_login(remote: &str) -> String {
+fn public_address(remote: &str) -> String {
     match Url::parse(remote) {
         Ok(mut url) if url.has_host() && !url.path().contains('@') => {
             let _ = (url.set_username(""), url.set_password(None));
@@ -54,7 +54,7 @@ impl Checkout {
         Ok(Self {
             repository: remote
                 .and_then(|name| text(&["config", "--get", &format!("remote.{name}.url")]))
-                .map(|url| without_login(&url)),
+                .map(|url| public_address(&url)),
             commit: commit.map(String::from),
             commit_time: time.and_then(|time| time.parse().ok()),
             has_changes: untracked.len() < entries.len(),
@@ -63,16 +63,17 @@ impl Checkout {
     }
 }
 
-/// The checkout at `top`, which a fleet's environments share. It is empty if git cannot read it.
+/// The checkout at `top`, which a fleet's environments share.
 fn checkout_at(top: &Path, notices: &Notices) -> Arc<Checkout> {
     static CHECKOUTS: LazyLock<Mutex<HashMap<PathBuf, Arc<Checkout>>>> = LazyLock::new(Mutex::default);
     let read = || {
         Checkout::read(top).unwrap_or_else(|cause| {
             let cause = cause.lines().next().unwrap_or_default();
-            notices.warn(format!(
-                "git cannot read the checkout, so the origin names no repository or commit: {cause}"
-            ));
-            Checkout::default()
+            notices.warn(format!("git cannot read the checkout, so the origin names no commit: {cause}"));
+            // git refuses another user's checkout, as in many a CI container, and still reads its config file.
+            let remote = git(top, &["config", "--file", ".git/config", "--get", "remote.origin.url"]).ok();
+            let repository = remote.map(|url| public_address(String::from_utf8_lossy(&url).trim()));
+            Checkout { repository, ..Checkout::default() }
         })
     };
     let mut checkouts = CHECKOUTS.lock().unwrap_or_else(PoisonError::into_inner);
@@ -124,6 +125,6 @@ mod tests {
     #[case("git@git.test:team/a.git", "git.test:team/a.git")]
     #[case("../a", "../a")]
     fn no_login_is_kept(#[case] remote: &str, #[case] kept: &str) {
-        assert_eq!(super::without_login(remote), kept);
+        assert_eq!(super::public_address(remote), kept);
     }
 }

@@ -5,18 +5,23 @@ use std::path::Path;
 use super::git::git;
 use crate::object::lineage::{Home, Lineage};
 
+/// How many renames of one entry point are followed.
+const MAX_RENAMES: usize = 20;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum OriginMatch {
     Same,
-    /// Its entry points have been removed from the run's repository, as by a rename.
+    /// Its entry points have been removed from the run's repository, or renamed to the run's own.
     Removed,
+    /// A shallow clone of a later commit lacks its entry points, and cannot tell what became of them.
+    Absent,
     Other,
     /// The run has no source to compare with. It applies a reviewed plan, or deletes by a tag.
-    NoSource,
+    Unknown,
 }
 
 pub fn compare(ours: &Lineage, theirs: &Lineage) -> OriginMatch {
-    let Some(root) = &ours.root else { return OriginMatch::NoSource };
+    let Some(root) = &ours.root else { return OriginMatch::Unknown };
     let mut their_home = theirs.home.clone();
     if ours.home.paths.iter().all(|path| Path::new(path).is_relative()) {
         make_relative(&mut their_home, root);
@@ -27,11 +32,14 @@ pub fn compare(ours: &Lineage, theirs: &Lineage) -> OriginMatch {
     if ours.home.may_be(&their_home) {
         return OriginMatch::Same;
     }
-    let paths = &their_home.paths;
-    if !paths.is_empty() && paths.iter().all(|path| is_removed(path, root, ours, theirs)) {
-        return OriginMatch::Removed;
+    let fates = Vec::from_iter(their_home.paths.iter().map(|path| fate_of(path, root, ours, theirs)));
+    if fates.is_empty() || fates.contains(&OriginMatch::Other) {
+        OriginMatch::Other
+    } else if fates.contains(&OriginMatch::Absent) {
+        OriginMatch::Absent
+    } else {
+        OriginMatch::Removed
     }
-    OriginMatch::Other
 }
 
 /// A config may have been deployed from this folder before that was a checkout.
@@ -54,19 +62,51 @@ fn is_same_repository(ours: &Lineage, theirs: &Lineage, root: &Path) -> bool {
     }
 }
 
-/// A file that the checkout lacks may also have been added later, or on another branch, or be left out of a sparse checkout.
-fn is_removed(path: &str, root: &Path, ours: &Lineage, theirs: &Lineage) -> bool {
-    if Path::new(path).is_absolute() || root.join(path).exists() {
-        return false;
+/// What has become of one of their entry points. A file that the checkout lacks may also have been added later, or
+/// on another branch, or be generated, or be left out of a sparse checkout.
+fn fate_of(path: &str, root: &Path, ours: &Lineage, theirs: &Lineage) -> OriginMatch {
+    let is_in_the_checkout = |path: &str| {
+        let indexed = || output(root, &["ls-files", "-t", "--", path]);
+        root.join(path).exists() || indexed().is_none_or(|indexed| indexed.starts_with('S'))
+    };
+    if Path::new(path).is_absolute() || is_in_the_checkout(path) {
+        return OriginMatch::Other;
     }
-    let Some(indexed) = output(root, &["ls-files", "-t", "--", path]) else { return false };
-    if indexed.starts_with('S') {
-        return false;
+    if last_commit_of(path, root).is_none() {
+        let is_older = theirs.commit_time.zip(ours.commit_time).is_some_and(|(theirs, ours)| theirs < ours);
+        let may_be_generated = theirs.dirty || git(root, &["check-ignore", "--", path]).is_ok();
+        return if is_older && !may_be_generated && is_shallow(root) {
+            OriginMatch::Absent
+        } else {
+            OriginMatch::Other
+        };
     }
-    let was_committed = output(root, &["rev-list", "--max-count=1", "HEAD", "--", path])
-        .is_some_and(|commit| !commit.is_empty());
-    let is_older = theirs.commit_time.zip(ours.commit_time).is_some_and(|(theirs, ours)| theirs < ours);
-    was_committed || is_older && is_shallow(root)
+    // An unchanged object keeps the old name, while its app lives on under the new one.
+    let mut later_names =
+        std::iter::successors(new_name_of(path, root), |path| new_name_of(path, root)).take(MAX_RENAMES);
+    let Some(current) = later_names.find(|path| is_in_the_checkout(path)) else {
+        return OriginMatch::Removed;
+    };
+    let renamed = Home { paths: vec![current], ..Home::default() };
+    if ours.home.may_be(&renamed) { OriginMatch::Removed } else { OriginMatch::Other }
+}
+
+fn last_commit_of(path: &str, root: &Path) -> Option<String> {
+    output(root, &["rev-list", "--max-count=1", "HEAD", "--", path]).filter(|commit| !commit.is_empty())
+}
+
+/// What the last commit that touched `path` has renamed it to. For a folder, that of its first file.
+fn new_name_of(path: &str, root: &Path) -> Option<String> {
+    let commit = last_commit_of(path, root)?;
+    let renames = output(
+        root,
+        &["diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", "--no-commit-id", &commit],
+    )?;
+    let fields = Vec::from_iter(renames.split('\0'));
+    fields.chunks(3).find_map(|rename| match rename {
+        [_, old, new] if Path::new(old).starts_with(path) => Some((*new).to_owned()),
+        _ => None,
+    })
 }
 
 fn has_commit(root: &Path, commit: &str) -> bool {

@@ -52,10 +52,20 @@ pub async fn with_live_values(
     let sources = sources.clone_silently();
     let external = &sources.jsonnet.fetcher.external;
     let render = |sources: &Sources| sources.render_all(|_, _| ()).map(|rendering| rendering.objects);
+    let afresh = || sources.with_external(external.with_charts_afresh(external.capabilities.clone()));
+    // A fleet shares its charts' output, so only a rendering of its own tells which charts this config has.
+    let alone = afresh();
+    let mut second = Some(render(&alone)?);
+    let chart_values = alone.jsonnet.fetcher.external.chart_values();
+    if chart_values.is_empty() {
+        return Ok(None);
+    }
     let mut renderings = Renderings::new(render(&sources)?);
+    if !sources.filters.is_empty() {
+        renderings.add_control(render(&sources)?);
+    }
     for count in 2..=MAX_RENDERINGS {
-        renderings
-            .add(render(&sources.with_external(external.with_charts_afresh(external.capabilities.clone())))?);
+        renderings.add(second.take().map_or_else(|| render(&afresh()), Ok)?);
         let unread = renderings.objects_to_read();
         if count == 2 && unread.is_empty() {
             return Ok(None);
@@ -70,7 +80,7 @@ pub async fn with_live_values(
             break;
         }
     }
-    renderings.with_live_values(&external.chart_values()).map(Some)
+    renderings.with_live_values(&chart_values).map(Some)
 }
 
 async fn read(session: &Session, object: &Object) -> Result<Option<Object>> {

@@ -24,7 +24,7 @@ fn is_derived(object: &Object) -> bool {
 
 impl Observer {
     /// Takes each Namespace and CRD out of `deletions` that holds an object which must stay, and warns of what the others hold.
-    pub(super) async fn check_cascades(
+    pub(super) async fn spare_holders(
         &self,
         resolved: &Resolved,
         deletions: Vec<Deletion>,

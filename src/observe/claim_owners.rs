@@ -12,7 +12,7 @@ use crate::plan::Deletion;
 pub struct ClaimOwners {
     /// A claim by the UID of each object that owns it, directly or through others.
     claims: HashMap<String, Target>,
-    /// Whether the user lacks the right to list the claims, or to read one of their owners.
+    /// Whether the user lacks the right to list the claims, or one of their owners cannot be read.
     has_gaps: bool,
 }
 
@@ -58,6 +58,11 @@ impl Observer {
         Ok(known[namespace].risk_of(live))
     }
 
+    /// For a later look, by which operators may have made new claims.
+    pub async fn forget_claims(&self) {
+        self.claim_owners.lock().await.clear();
+    }
+
     /// `namespace` is empty for the whole cluster, in which a cluster-wide object may own a claim anywhere.
     async fn find_claim_owners(&self, namespace: &str) -> Result<ClaimOwners, ApiError> {
         let resource = Resource::core("PersistentVolumeClaim").into();
@@ -76,8 +81,8 @@ impl Observer {
                     }
                     match self.read_owner(reference, &target.namespace).await {
                         Ok(owner) => dependents.extend(owner),
-                        Err(error) if error.is(403) => owners.has_gaps = true,
-                        Err(error) => return Err(error),
+                        Err(error) if error.is_general() => return Err(error),
+                        Err(_) => owners.has_gaps = true,
                     }
                 }
             }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::Observer;
 use super::search::{self, Found, Listed, Search};
-use crate::base::diagnostic::{Diagnostic, Failure, Result};
-use crate::object::{Resource, Target};
-use crate::plan::collect::{self, Rules};
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::object::{Object, Resource, Target};
+use crate::plan::collect::Rules;
 use crate::plan::{Deletion, Planner, Purpose, Resolved};
 
-/// Gives the deletions, and any reasons to refuse them.
+/// Gives the deletions, and the tagged objects that are still in the config.
 /// `listed` is what reading the configured objects has come across, in the `listed_kinds`.
 pub async fn find(
     observer: &Observer,
@@ -18,7 +18,7 @@ pub async fn find(
     mut rules: Rules,
     listed_kinds: &HashSet<Arc<Resource>>,
     listed: impl Future<Output = Vec<Listed>>,
-) -> Result<(Vec<Deletion>, Failure)> {
+) -> Result<(Vec<Deletion>, Vec<Object>)> {
     let Observer { cluster, planner: Planner { policy, notices, .. }, .. } = observer;
     let search = Search {
         cluster: cluster.clone(),
@@ -67,6 +67,5 @@ pub async fn find(
             }
         }
     }
-    let refusals = collect::refusals(&deletions, &staying, resolved, policy);
-    Ok((deletions, refusals))
+    Ok((deletions, staying))
 }

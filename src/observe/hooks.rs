@@ -65,8 +65,24 @@ impl Observer {
         }
     }
 
+    /// How a hook takes the place of `live`, which has its name. The owner of a claim is merged, and not deleted.
+    pub async fn entrance(&self, hook: &Hook, live: Option<Object>) -> Result<Entrance> {
+        match hook.entrance(live, &self.planner.policy)? {
+            Entrance::Replace(live) if self.holds_a_claim(hook, &live).await? => Ok(Entrance::Merge(live)),
+            entrance => Ok(entrance),
+        }
+    }
+
+    /// A Job or Pod runs only by being created, so its claim counts as scratch space.
+    pub async fn holds_a_claim(&self, hook: &Hook, live: &Object) -> Result<bool> {
+        if live.is("batch", "Job") || live.is("", "Pod") {
+            return Ok(false);
+        }
+        Ok(self.claim_at_risk(live).await.map_err(|error| hook.desired.rejection(error))?.is_some())
+    }
+
     async fn meet(&self, mut call: Call) -> Result<Call> {
-        match call.hook.entrance(self.namesake(&call.hook).await?, &self.planner.policy)? {
+        match self.entrance(&call.hook, self.namesake(&call.hook).await?).await? {
             Entrance::Create => {}
             Entrance::Replace(live) => call.leftover = Some(live),
             Entrance::Merge(live) => call.step.change = self.decide(&call.hook.desired, Some(live)).await?,

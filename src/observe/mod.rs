@@ -36,7 +36,7 @@ use crate::base::diagnostic::Result;
 use crate::base::parallel;
 use crate::cluster::{Cluster, Listing, Write};
 use crate::object::{ApiError, Object, Resource};
-use crate::plan::collect::Rules;
+use crate::plan::collect::{self, Rules};
 use crate::plan::{Deletion, Desired, Failures, Plan, Planner, Resolved, Step};
 
 #[derive(Clone)]
@@ -68,20 +68,28 @@ impl Observer {
             let listed = async { receiver.await.unwrap_or_default() };
             garbage::find(self, &resolved, rules, &listed_kinds, listed).await
         };
-        let (steps, (garbage, refusals)) = tokio::try_join!(steps, garbage)?;
-        let mut plan = self.plan_with_hooks(&resolved, steps, garbage).await?;
+        let (steps, (garbage, staying)) = tokio::try_join!(steps, garbage)?;
+        let garbage = self.spare_data(&resolved, garbage).await?;
+        let refusals = collect::refusals(&garbage, &staying, &resolved, &self.planner.policy);
+        let mut plan = self.finish_plan(&resolved, steps, garbage).await?;
         plan.refuse(refusals);
         Ok(plan)
     }
 
-    async fn plan_with_hooks(
+    /// Takes out of `deletions` what must stay for the sake of other objects.
+    async fn spare_data(&self, resolved: &Resolved, deletions: Vec<Deletion>) -> Result<Vec<Deletion>> {
+        let deletions = self.planner.spare_used_secrets(resolved, deletions);
+        let deletions = self.spare_claim_owners(deletions).await?;
+        self.spare_holders(resolved, deletions).await
+    }
+
+    /// Adds the hooks, and the refusals of CRDs that drop a field.
+    async fn finish_plan(
         &self,
         resolved: &Resolved,
         steps: Vec<Step>,
-        deletions: Vec<Deletion>,
+        mut deletions: Vec<Deletion>,
     ) -> Result<Plan> {
-        let deletions = self.spare_claim_owners(deletions).await?;
-        let mut deletions = self.check_cascades(resolved, deletions).await?;
         let fresh = self.planner.debt(resolved, &steps, &deletions);
         let (schedule, spent) = self.schedule(resolved, fresh).await?;
         deletions.extend(spent);
@@ -108,7 +116,8 @@ impl Observer {
             }
         }
         deletions.extend(failures.or_default(self.leftovers(&resolved).await));
-        self.plan_with_hooks(&resolved, Vec::new(), failures.unless_failed(deletions)?).await
+        let deletions = self.spare_data(&resolved, failures.unless_failed(deletions)?).await?;
+        self.finish_plan(&resolved, Vec::new(), deletions).await
     }
 
     async fn steps(&self, resolved: &Resolved) -> Result<Vec<Step>> {

@@ -1,6 +1,7 @@
 //! Reads what saving a plan, and checking a saved one, need to know.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use futures::StreamExt;
 
@@ -46,9 +47,14 @@ impl Observer {
     /// Plans the saved objects afresh, and requires each change to be the reviewed one.
     pub async fn restore(&self, saved: SavedPlan, mut resolved: Resolved) -> Result<Plan> {
         saved.recall_unselected(&mut resolved);
-        let (steps, doomed) = tokio::join!(self.steps(&resolved), self.read_each(saved.deleted_targets()));
+        let mut observer = self.clone();
+        let policy = Arc::make_mut(&mut observer.planner.policy);
+        Arc::make_mut(&mut policy.autoscalers).add_deleted(&saved.deleted_targets());
+        let (steps, doomed) =
+            tokio::join!(observer.steps(&resolved), self.read_each(saved.deleted_targets()));
         let (steps, deletions, reviewed) = saved.restore(&self.planner.policy, &resolved, steps, doomed)?;
-        reviewed.hold(self.plan_with_hooks(&resolved, steps, deletions).await?)
+        reviewed
+            .hold(observer.finish_plan(&resolved, steps, self.spare_data(&resolved, deletions).await?).await?)
     }
 
     /// Reads each object in a version that the server has.

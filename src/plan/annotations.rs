@@ -15,7 +15,7 @@ const KNOWN: [&str; 5] = [CREATE_ONLY, IGNORE_DRIFT, READY_WHEN, RECREATE, waves
 /// kubemeld writes these itself, so a config that was copied from a cluster has them.
 const NOTES: [&str; 3] = [object::lineage::ANNOTATION, object::secret::marks::ANNOTATION, object::REVISION];
 
-/// An error for each annotation that is unknown, has a misspelt prefix, or stands among the labels.
+/// An error for each annotation that is unknown, has a misspelt prefix, or stands in the wrong place.
 pub fn check_names(config: &Rendered) -> Failure {
     let keys = |map| config.object["metadata"][map].as_object().into_iter().flat_map(|map| map.keys());
     let field = |map, name| FieldPath::keys(&["metadata", map, name]);
@@ -27,6 +27,18 @@ pub fn check_names(config: &Rendered) -> Failure {
     for name in keys("labels").filter(|name| KNOWN.contains(&name.as_str())) {
         failure.add(
             config.error(field("labels", name), "it has no effect as a label").hint("make it an annotation"),
+        );
+    }
+    // A chart's common annotations go on the object and on its pod template alike.
+    let of_pods = &config.object["spec"]["template"]["metadata"]["annotations"];
+    for name in
+        KNOWN.iter().filter(|name| of_pods.get(name).is_some() && config.object.annotation(name).is_none())
+    {
+        let field = FieldPath::keys(&["spec", "template", "metadata", "annotations", name]);
+        failure.add(
+            config
+                .error(field, "it has no effect on a template")
+                .hint("move it to the object's own annotations"),
         );
     }
     if config.object.annotation(RECREATE).is_some_and(|value| !["true", "false"].contains(&value)) {

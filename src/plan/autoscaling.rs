@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::{Desired, Mode, Planner, collect};
 use crate::format::json::{entries, text};
-use crate::object::Object;
+use crate::object::{Object, Target};
 
 /// Some HorizontalPodAutoscalers and KEDA ScaledObjects.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Autoscalers {
     /// The namespace and name of each.
     names: HashSet<[String; 2]>,
@@ -37,11 +37,18 @@ impl Autoscalers {
         found
     }
 
-    fn has(&self, autoscaler: &Object) -> bool {
+    /// Adds those among the `targets` of a saved plan's deletions, which then manage no workload.
+    pub fn add_deleted(&mut self, targets: &[Target]) {
+        let autoscalers =
+            targets.iter().filter(|target| target.resource.is("autoscaling", "HorizontalPodAutoscaler"));
+        self.names.extend(autoscalers.map(|target| [target.namespace.clone(), target.name.clone()]));
+    }
+
+    fn contains(&self, autoscaler: &Object) -> bool {
         self.names.contains(&[autoscaler.namespace(), autoscaler.name()].map(String::from))
     }
 
-    fn scale(&self, workload: &Object) -> bool {
+    fn manage(&self, workload: &Object) -> bool {
         self.workloads.contains(&[workload.namespace(), workload.kind(), workload.name()].map(String::from))
     }
 }
@@ -57,7 +64,7 @@ impl Planner {
     /// Whether only the live autoscalers of its namespace can tell if `live` has one, and they have not been listed yet.
     pub fn needs_live_autoscalers(&self, desired: &Desired, live: &Object) -> bool {
         has_another_count(desired, live)
-            && !self.policy.autoscalers.scale(live)
+            && !self.policy.autoscalers.manage(live)
             && !self.live_autoscalers().contains_key(live.namespace())
     }
 
@@ -68,17 +75,19 @@ impl Planner {
             let has_our_tag = policy.tag.is_some() && collect::tag_of(autoscaler) == policy.tag.as_deref();
             let has_our_label = policy.pruned_label.is_some()
                 && super::ownership::label_of(autoscaler) == policy.pruned_label.as_deref();
-            policy.collection.is_some() && (has_our_tag || has_our_label)
+            let is_spared = collect::keep_mark(autoscaler).is_some() || !policy.selection.has(autoscaler);
+            policy.collection.is_some() && (has_our_tag || has_our_label) && !is_spared
         };
         // What the config says of an autoscaler outranks its live state.
-        let counts =
-            |autoscaler: &&Object| !policy.autoscalers.has(autoscaler) && !is_to_be_collected(autoscaler);
+        let counts = |autoscaler: &&Object| {
+            !policy.autoscalers.contains(autoscaler) && !is_to_be_collected(autoscaler)
+        };
         let found = listed.map(|listed| Autoscalers::among(listed.iter().filter(counts), namespace));
         self.live_autoscalers().insert(namespace.into(), found);
     }
 
     fn is_autoscaled(&self, live: &Object) -> bool {
-        if self.policy.autoscalers.scale(live) {
+        if self.policy.autoscalers.manage(live) {
             return true;
         }
         let writes = entries(&live["metadata"]["managedFields"]).iter();
@@ -86,7 +95,7 @@ impl Planner {
             writes.filter(|entry| entry["subresource"] == "scale").map(|entry| text(&entry["manager"]));
         match self.live_autoscalers().get(live.namespace()) {
             // Some need no HorizontalPodAutoscaler, such as cluster-proportional-autoscaler.
-            Some(Some(listed)) => listed.scale(live) || scalers.any(|manager| manager.contains("scaler")),
+            Some(Some(listed)) => listed.manage(live) || scalers.any(|manager| manager.contains("scaler")),
             _ => scalers.any(|manager| !manager.starts_with("kubectl")),
         }
     }

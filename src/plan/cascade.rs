@@ -18,7 +18,7 @@ pub fn protection(content: &Object, holder: &Object, resolved: &Resolved, policy
         return Some("--target leaves out".into());
     }
     let has_an_owner = collect::Badges::was_deployed(content) || ownership::helm_release(content).is_some();
-    match Ownership::of(content, holder, policy) {
+    match Ownership::of_content(content, holder, policy) {
         Ownership::Foreign(owner) if has_an_owner => {
             Some(format!("belongs to {owner}; {} would delete both", owner.flag()))
         }

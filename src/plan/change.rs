@@ -55,7 +55,7 @@ pub struct Update {
     pub record: Record,
     /// Present if the update cannot be made.
     pub refusal: Option<Refusal>,
-    /// Present if the update would take the object from another owner, and no flag allows that.
+    /// The refusal, if the update would take the object from another owner or lose data, and no flag allows that.
     pub(super) needs_consent: Option<Diagnostic>,
     /// What the server said that it would store, where we had to ask.
     pub(super) expected: Option<Object>,

@@ -7,8 +7,9 @@ use super::immutability::{Grounds, Refusal};
 use super::ownership::Ownership;
 use super::record::{self, Record};
 use super::{Change, Desired, Mode, Planner, collect};
-use crate::base::diagnostic::{Result, list_some};
+use crate::base::diagnostic::{Diagnostic, Result, list_some};
 use crate::format::field_path::FieldPath;
+use crate::format::json::entries;
 use crate::merge::{self, CREATE_ONLY, Manner, Merged, Recall, Reservations, Reserved, Sides};
 use crate::object::lineage::Lineage;
 use crate::object::{Body, Object, secret};
@@ -66,7 +67,8 @@ impl Planner {
         let planned = merged.object.as_ref().unwrap_or(&live);
         let record_is_current = desired.mode == Mode::Patch
             || record.is_current(applied, &desired.schema, &live)
-                && secret::marks::are_noted(&live, desired.object());
+                && secret::marks::are_noted(&live, desired.object())
+                && !self.takes_from_another_origin(&live);
         let may_be_refused = merged.object.is_some() || live.is("", "Service");
         let refusal = may_be_refused
             .then(|| Refusal::foresee(desired, sides, &live, planned, merged.doubtful))
@@ -80,6 +82,7 @@ impl Planner {
             _ if is_takeover => self.check_leftovers(desired, manner, sides, planned).err(),
             _ => None,
         };
+        let needs_consent = needs_consent.or_else(|| self.check_scale_down(desired, &live, planned));
         self.warn_of_outdated_defaults(desired, &merged);
         let mut planned = merged.object.unwrap_or_else(|| live.clone());
         for claim in merged.claims.iter().filter(|_| desired.mode != Mode::Patch) {
@@ -104,6 +107,30 @@ impl Planner {
             record_is_current,
             doubtful,
         })))
+    }
+
+    /// Whether `--take-tag` is to put the run's origin on `live`, so that later runs need no flag.
+    fn takes_from_another_origin(&self, live: &Object) -> bool {
+        let theirs = self.policy.take_tag.then(|| Lineage::of(live)).flatten();
+        theirs.is_some_and(|theirs| {
+            self.policy.noted_lineage().is_some_and(|ours| !ours.home.may_be(&theirs.home))
+        })
+    }
+
+    /// Refuses to scale down a StatefulSet that deletes the claims of the pods that go.
+    fn check_scale_down(&self, desired: &Desired, live: &Object, planned: &Object) -> Option<Diagnostic> {
+        let spec = &planned["spec"];
+        let deletes_claims = planned.is("apps", "StatefulSet")
+            && spec["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete"
+            && !entries(&spec["volumeClaimTemplates"]).is_empty();
+        let before = live["spec"]["replicas"].as_u64()?;
+        let after = spec["replicas"].as_u64()?;
+        if !deletes_claims || after >= before || self.policy.allow_data_loss {
+            return None;
+        }
+        let error = desired
+            .error(&format!("scaling it from {before} to {after} deletes the claims of the pods that go"));
+        Some(error.hint("keep the count, or pass --allow-data-loss"))
     }
 
     fn record_of(&self, desired: &Desired, live: &Object) -> Record {

@@ -36,7 +36,7 @@ impl LazyLineage {
 
     /// How the origin that a live object notes relates to this one.
     pub fn compare(&self, theirs: &Lineage) -> OriginMatch {
-        let Some(ours) = self.get() else { return OriginMatch::NoSource };
+        let Some(ours) = self.get() else { return OriginMatch::Unknown };
         let mut compared = self.compared.lock().unwrap_or_else(PoisonError::into_inner);
         let key = (theirs.home.clone(), theirs.commit.clone());
         *compared.entry(key).or_insert_with(|| origin_history::compare(ours, theirs))

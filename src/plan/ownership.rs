@@ -36,9 +36,20 @@ pub enum Owner {
 }
 
 impl Ownership {
+    /// For an object that the config names. A saved plan cannot ask git, but the run that made it has.
     pub fn of(live: &Object, config: &Object, policy: &Policy) -> Self {
+        Self::judge(live, config, policy, &[OriginMatch::Removed, OriginMatch::Unknown])
+    }
+
+    /// For an object that would be deleted with the Namespace or CRD `holder`, and that no review has shown.
+    pub fn of_content(live: &Object, holder: &Object, policy: &Policy) -> Self {
+        Self::judge(live, holder, policy, &[OriginMatch::Removed])
+    }
+
+    /// Another owner has let go if its origin is one of `released`.
+    fn judge(live: &Object, config: &Object, policy: &Policy, released: &[OriginMatch]) -> Self {
         if let Some(release) = helm_release(live) {
-            // Flux's and Terraform's field managers have the word too.
+            // `--adopt helm-controller` and `--adopt terraform-provider-helm` take a release too.
             if !policy.adopt.iter().any(|manager| manager.to_lowercase().contains("helm")) {
                 return Self::Foreign(Owner::HelmRelease(release.into()));
             }
@@ -46,7 +57,9 @@ impl Ownership {
         if policy.take_tag {
             return Self::Ours;
         }
-        let Some(their_tag) = collect::tag_of(live) else { return Self::by_label(live, config, policy) };
+        let Some(their_tag) = collect::tag_of(live) else {
+            return Self::by_label(live, config, policy, released);
+        };
         let our_tag = collect::tag_of(config);
         // No two environments of a run may name one object, so a peer has dropped it.
         if our_tag == Some(their_tag)
@@ -54,17 +67,23 @@ impl Ownership {
         {
             return Self::Ours;
         }
-        match (our_tag, origin_of(live, policy)) {
-            (Some(_), Some(OriginMatch::Removed | OriginMatch::NoSource)) => Self::Ours,
-            (Some(_), _) | (None, Some(OriginMatch::Other)) => Self::Foreign(Owner::Tag(their_tag.into())),
-            (None, _) => match Self::by_label(live, config, policy) {
-                Self::Ours => Self::OursWithTag(their_tag.into()),
-                foreign => foreign,
-            },
+        let origin = origin_of(live, policy);
+        if our_tag.is_some() {
+            let has_let_go = origin.is_some_and(|origin| released.contains(&origin));
+            return if has_let_go { Self::Ours } else { Self::Foreign(Owner::Tag(their_tag.into())) };
+        }
+        let is_forgotten_tag =
+            origin.is_none_or(|origin| origin == OriginMatch::Same || released.contains(&origin));
+        if !is_forgotten_tag {
+            return Self::Foreign(Owner::Tag(their_tag.into()));
+        }
+        match Self::by_label(live, config, policy, released) {
+            Self::Ours => Self::OursWithTag(their_tag.into()),
+            foreign => foreign,
         }
     }
 
-    fn by_label(live: &Object, config: &Object, policy: &Policy) -> Self {
+    fn by_label(live: &Object, config: &Object, policy: &Policy, released: &[OriginMatch]) -> Self {
         let our_label = label_of(config);
         let Some(their_label) = label_of(live).filter(|label| Some(*label) != our_label) else {
             return Self::Ours;
@@ -75,7 +94,7 @@ impl Ownership {
             return Self::Ours;
         }
         match origin_of(live, policy) {
-            Some(OriginMatch::Removed | OriginMatch::NoSource) => Self::Ours,
+            Some(origin) if released.contains(&origin) => Self::Ours,
             // The environment has turned `injectLabels` off.
             Some(OriginMatch::Same) if our_label.is_none() => Self::Ours,
             _ => Self::Foreign(Owner::TankaLabel(their_label.into())),

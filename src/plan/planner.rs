@@ -73,6 +73,7 @@ impl Planner {
     pub fn judge_brief(&self, desired: &Desired, brief: &Object) -> Option<Change> {
         (self.detail < Detail::WithUnchanged
             && self.policy.adopt.is_empty()
+            && !self.policy.take_tag
             && desired.is_plainly_met_by(brief))
         .then_some(Change::Unchanged(None))
     }

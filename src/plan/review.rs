@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Action, Change, Desired};
 use crate::base::diagnostic::{Diagnostic, Result, clip, list_some};
-use crate::merge::Edit;
+use crate::merge::{Edit, IGNORE_DRIFT};
 use crate::object::Object;
 use crate::object::secret::{self, SecretFields};
 
@@ -103,13 +103,13 @@ impl Review {
     }
 
     /// Takes the concealed values from a `change` that has passed the check, so that a later change is held to them.
-    pub fn learn_concealed_edits(&mut self, desired: &Desired, change: &Change) {
+    pub fn fill_in_secret_edits(&mut self, desired: &Desired, change: &Change) {
         if self.concealed.is_empty() {
             return;
         }
         let now = Self::of(desired, change);
         for (address, edit) in &now.edits {
-            if self.conceals(address, &now) {
+            if self.lacks_values_for(address, &now) {
                 self.edits.insert(address.clone(), edit.clone());
             }
         }
@@ -117,7 +117,7 @@ impl Review {
     }
 
     /// Whether an edit of `now` is one whose values this review does not have.
-    fn conceals(&self, address: &str, now: &Self) -> bool {
+    fn lacks_values_for(&self, address: &str, now: &Self) -> bool {
         self.concealed.contains(now.public_address(address))
     }
 
@@ -125,15 +125,24 @@ impl Review {
         self.secret_edits.get(address).map_or(address, |secret| &secret.address)
     }
 
+    /// Whether an object that was to stay unchanged would now get only a new record. A saved plan puts the live value in
+    /// place of a secret one under `ignore-drift`, which changes its digest in the record.
+    pub fn is_unchanged_but_for_a_digest(&self, desired: &Desired, change: &Change) -> bool {
+        if self.action.is_some() || desired.object().annotation(IGNORE_DRIFT).is_none() {
+            return false;
+        }
+        let now = Self::of(desired, change);
+        now.action == Some(Action::Update) && now.has_secrets && now.edits.is_empty()
+    }
+
     /// A removal may turn out needless: the value has gone, or is the default.
     fn covers(&self, now: &Self) -> bool {
-        now.edits
+        now.edits.iter().all(|(address, edit)| {
+            self.edits.get(address) == Some(edit) || self.lacks_values_for(address, now)
+        }) && self
+            .edits
             .iter()
-            .all(|(address, edit)| self.edits.get(address) == Some(edit) || self.conceals(address, now))
-            && self
-                .edits
-                .iter()
-                .all(|(address, (_, after))| after.is_null() || now.edits.contains_key(address))
+            .all(|(address, (_, after))| after.is_null() || now.edits.contains_key(address))
     }
 
     /// Succeeds if `change` is the reviewed one, or what is left of it after an earlier attempt.
@@ -182,7 +191,7 @@ impl Review {
         };
         let mut moved = BTreeSet::from_iter(self.edits.keys().chain(now.edits.keys()));
         moved.retain(|address| {
-            self.edits.get(*address) != now.edits.get(*address) && !self.conceals(address, now)
+            self.edits.get(*address) != now.edits.get(*address) && !self.lacks_values_for(address, now)
         });
         for address in moved.iter().copied().take(MAX_SHOWN) {
             let name = self.public_address(now.public_address(address));

@@ -118,7 +118,7 @@ impl Known {
     }
 }
 
-/// Whether Kubernetes itself defines the kinds of this API group.
+/// Whether Kubernetes itself defines the kinds of this API group, though a server may lack it or store none of them.
 pub fn is_kubernetes_own(group: &str) -> bool {
     const MORE: [&str; 4] =
         ["authentication.k8s.io", "authorization.k8s.io", "events.k8s.io", "resource.k8s.io"];

@@ -263,3 +263,75 @@ fn a_generated_value_that_is_create_only_gets_no_warning() {
     let login = login().with("/metadata/annotations/kubemeld~1create-only", "data.password");
     assert_eq!(Chart::new(PASSWORD, &[&login]).deploy(), 1);
 }
+
+#[test]
+fn each_user_keeps_their_own_password() {
+    let text =
+        "users:\n{{ range .Values.users }}- name: {{ . }}\n  password: {{ randAlphaNum 12 }}\n{{ end }}";
+
+    let accounts = secret("accounts").with("/stringData/file", text);
+    let chart = Chart::new("", &[&accounts]);
+    let deploy = |users: Value| {
+        chart.set_values(json!({"users": users}));
+        chart.deploy();
+        let stored = chart.stored(&accounts, "file");
+        Vec::from_iter(stored.lines().filter(|line| line.contains("password")).map(String::from))
+    };
+    let first = deploy(json!(["bob", "carol"]));
+
+    let more = deploy(json!(["alice", "bob", "carol"]));
+    assert_eq!(more[1..], first);
+    assert!(!first.contains(&more[0]));
+
+    assert_eq!(deploy(json!(["carol"])), first[1..]);
+}
+
+#[rstest]
+fn a_list_of_passwords_in_one_line_cannot_change_its_length(#[values(1, 3)] count: u32) {
+    let list = "{{ $first }}{{ range until (sub .Values.count 1 | int) }},{{ randAlphaNum 10 }}{{ end }}";
+    let passwords = secret("passwords").with("/stringData", json!({"first": "{{ $first }}", "all": list}));
+    let chart = Chart::new("{{ $first := randAlphaNum 10 }}", &[&passwords]);
+    chart.set_values(json!({"count": 2}));
+    chart.deploy();
+
+    chart.set_values(json!({"count": count}));
+
+    chart.run("update main.jsonnet").fails_with(&["data.all", "give the chart that value"]);
+}
+
+#[test]
+fn a_generated_argument_is_known_by_its_flag() {
+    let arguments = |all: Value| deployment("web").with(&format!("{CONTAINER}/args"), all);
+    let token = "{{ randAlphaNum 16 }}";
+    let first = arguments(json!(["--log-level=info", "--token", token, "--key={{ randAlphaNum 12 }}"]));
+    let chart = Chart::new("", &[&first]);
+    let live = || chart.0.field(&first, &format!("{CONTAINER}/args"));
+    chart.deploy();
+    let before = live();
+
+    let moved = json!([
+        "--key={{ randAlphaNum 12 }}",
+        "--log-level=warn",
+        "--salt",
+        "{{ randAlphaNum 9 }}",
+        "--token",
+        token
+    ]);
+    chart.set_template("", &[&arguments(moved)]);
+    chart.run("update main.jsonnet").succeeds();
+
+    let after = live();
+    assert_eq!([&after[0], &after[1], &after[5]], [&before[3], &json!("--log-level=warn"), &before[2]]);
+}
+
+#[test]
+fn what_a_filter_makes_anew_is_not_kept() {
+    let chart = Chart::new(PASSWORD, &[&login(), &config_map("sealed").with("/data/colour", "SEAL")]);
+    let update = || {
+        let arguments = ["update", "main.jsonnet", "--filter", "sed s/SEAL/$$/"];
+        chart.0.kubemeld(&arguments).env("PATH", path_with("helm")).run()
+    };
+    update().succeeds();
+
+    assert_eq!(update().succeeds().changes(), [format!("Updating configmaps {}.sealed", chart.0.namespace)]);
+}

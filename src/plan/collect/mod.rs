@@ -3,6 +3,7 @@
 mod badges;
 mod protection;
 mod refusals;
+mod used_secrets;
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;

@@ -55,18 +55,18 @@ fn of_a_change_of_namespace(
     staying: &[Object],
     resolved: &Resolved,
 ) -> Option<Diagnostic> {
-    let losing = BTreeSet::from_iter(garbage.iter().map(|deletion| deletion.target.namespace.as_str()));
-    let keeping = BTreeSet::from_iter(staying.iter().map(Object::namespace));
+    let with_garbage = BTreeSet::from_iter(garbage.iter().map(|deletion| deletion.target.namespace.as_str()));
+    let with_live_config = BTreeSet::from_iter(staying.iter().map(Object::namespace));
     let mut configured =
         BTreeSet::from_iter(resolved.desired.iter().map(|desired| desired.target.namespace.as_str()));
     configured.extend(resolved.unselected.iter().map(|identity| identity.namespace.as_str()));
 
-    let emptied = losing
+    let emptied = with_garbage
         .iter()
-        .find(|name| !name.is_empty() && !keeping.contains(*name) && !configured.contains(*name))?;
-    let entered = configured
-        .iter()
-        .find(|name| !name.is_empty() && !keeping.contains(*name) && !losing.contains(*name))?;
+        .find(|name| !name.is_empty() && !with_live_config.contains(*name) && !configured.contains(*name))?;
+    let entered = configured.iter().find(|name| {
+        !name.is_empty() && !with_live_config.contains(*name) && !with_garbage.contains(*name)
+    })?;
     let lost =
         Vec::from_iter(garbage.iter().copied().filter(|deletion| deletion.target.namespace == *emptied));
     let error = format!(

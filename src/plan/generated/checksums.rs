@@ -6,7 +6,7 @@
 
 use serde_json::Value;
 
-use super::Generated;
+use super::RenderedObject;
 use crate::base::digest::sha256;
 use crate::format::field_path::FieldPath;
 use crate::object::{Object, REVISION};
@@ -36,7 +36,7 @@ fn has_text(value: &Value, text: &str) -> bool {
 }
 
 /// The revision that a ConfigMap or Secret is to have. It has none until its data changes under a live workload.
-pub fn revision(used: &Generated, live_workload: Option<&Object>) -> Option<String> {
+pub fn revision(used: &RenderedObject, live_workload: Option<&Object>) -> Option<String> {
     match &used.live {
         Some(live) if has_new_data(used, live) => Some(live.metadata("resourceVersion").into()),
         Some(live) => live.annotation(REVISION).map(String::from),
@@ -44,7 +44,7 @@ pub fn revision(used: &Generated, live_workload: Option<&Object>) -> Option<Stri
     }
 }
 
-fn has_new_data(used: &Generated, live: &Object) -> bool {
+fn has_new_data(used: &RenderedObject, live: &Object) -> bool {
     let config = used.as_merged();
     let record = Record::of(live).ok().and_then(|record| record.config()).unwrap_or_default();
     ["data", "binaryData"].iter().any(|map| {

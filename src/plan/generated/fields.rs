@@ -3,6 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
+use super::list_entries::Versions;
 use super::pattern::{Found, Pattern};
 use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json::entries;
@@ -54,16 +55,21 @@ fn text_of(leaf: &Value) -> Option<String> {
     leaf.as_str().map(String::from).or_else(|| leaf.as_number().map(ToString::to_string))
 }
 
-/// The live text at `path`. An entry of a list of strings, such as `args`, may have moved, so that is all its entries.
-fn live_text(path: &FieldPath, object: &Value, live: &Value) -> Option<String> {
-    let text = match path.0.split_last()? {
-        (Segment::Index(_), list) => Vec::from_iter(
-            entries(FieldPath(list.into()).counterpart(object, live)?).iter().filter_map(text_of),
-        )
-        .join("\n"),
-        _ => text_of(path.counterpart(object, live)?)?,
+/// The versions of the list that the field at `path` is an entry of, and its index there.
+fn list_around<'a>(
+    path: &FieldPath,
+    object: &'a Value,
+    others: &[&'a Value],
+    live: &'a Value,
+) -> Option<(Versions<'a>, usize)> {
+    let (Segment::Index(index), steps) = path.0.split_last()? else { return None };
+    let list = FieldPath(steps.into());
+    let versions = Versions {
+        rendered: entries(list.lookup(object)?),
+        other_renderings: others.iter().filter_map(|other| list.counterpart(object, other)).collect(),
+        live: entries(list.counterpart(object, live)?),
     };
-    Some(text).filter(|text| !text.is_empty())
+    Some((versions, *index))
 }
 
 fn decoded(text: &str, is_secret_data: bool) -> Option<String> {
@@ -77,7 +83,12 @@ impl Field {
         let all = [&object.0].into_iter().chain(others.iter().copied());
         let mut renderings =
             Vec::from_iter(all.filter_map(|other| text_of(path.counterpart(object, other)?)));
-        let mut live = live.and_then(|live| live_text(&path, object, live));
+        let list = live.and_then(|live| list_around(&path, object, others, live));
+        let live = match &list {
+            Some((list, index)) => list.live_entry_in_place(*index),
+            None => live.and_then(|live| path.counterpart(object, live)),
+        };
+        let mut live = live.and_then(text_of).filter(|text| !text.is_empty());
         let mut encodings = 0;
         loop {
             let is_secret_data = encodings == 0 && object.is_secret() && path.names().next() == Some("data");
@@ -88,15 +99,24 @@ impl Field {
             encodings += 1;
         }
         let pattern = Pattern::of(&renderings);
-        let found = live.as_deref().map(|live| pattern.find_in(live)).unwrap_or_default();
+        let mut found = live.as_deref().map(|live| pattern.find_in(live)).unwrap_or_default();
+        if let Some((list, _)) = list.filter(|_| found.values.is_empty()) {
+            found = list.find_elsewhere(&pattern);
+        }
         let is_number = path.lookup(object).is_some_and(Value::is_number);
         Self { path, renderings, live, encodings, is_number, pattern, found }
     }
 
     /// Whether the live text may hold a token's value that the pattern does not find.
     pub fn is_unmatched(&self) -> bool {
-        self.found.has_other_lines
+        self.found.has_unmatched_lines
             && self.pattern.tokens().any(|token| !self.found.values.contains_key(&token.text))
+    }
+
+    /// Whether one value is to take the place of a list of them, so that nothing tells which should stay.
+    pub fn replaces_a_list(&self) -> bool {
+        let token = self.pattern.only_token();
+        token.zip(self.live.as_deref()).is_some_and(|(token, live)| token.lookalikes_in(live) > 1)
     }
 
     /// The text of the rendering that is to be deployed.

@@ -3,9 +3,11 @@
 //! What differs between renderings of one config is generated. Each such token is looked up in the live object, and its live
 //! value takes its place wherever the rendering has it. The config is then planned like any other.
 
+mod alignment;
 mod certificates;
 mod checksums;
 mod fields;
+mod list_entries;
 mod password_hashes;
 mod pattern;
 mod values;
@@ -25,24 +27,32 @@ use crate::schema::Schema;
 
 /// Several renderings of one config.
 pub struct Renderings {
-    objects: Vec<Generated>,
+    objects: Vec<RenderedObject>,
 }
 
 /// One object of the rendering that is to be deployed.
-struct Generated {
+struct RenderedObject {
     config: Rendered,
     /// The same object in the other renderings. It is in none if its name is generated.
     others: Vec<Object>,
     live: Option<Object>,
+    /// The fields that differ between renderings though the charts' output is the same, as a filter may make them.
+    unsteady: Vec<FieldPath>,
 }
 
-impl Generated {
+impl RenderedObject {
+    fn new(config: Rendered, live: Option<Object>) -> Self {
+        Self { config, others: Vec::new(), live, unsteady: Vec::new() }
+    }
+
     fn others(&self) -> Vec<&Value> {
         self.others.iter().map(|other| &other.0).collect()
     }
 
     fn generated_paths(&self) -> Vec<FieldPath> {
-        fields::differing_paths(&self.config.object, &self.others())
+        let mut paths = fields::differing_paths(&self.config.object, &self.others());
+        paths.retain(|path| !self.unsteady.contains(path));
+        paths
     }
 
     fn fields(&self) -> Vec<Field> {
@@ -67,7 +77,7 @@ impl Renderings {
     pub fn new(first: Vec<Rendered>) -> Self {
         let objects = first.into_iter().map(|mut config| {
             fold_string_data(&mut config.object);
-            Generated { config, others: Vec::new(), live: None }
+            RenderedObject::new(config, None)
         });
         Self { objects: objects.collect() }
     }
@@ -84,10 +94,20 @@ impl Renderings {
         }
     }
 
+    /// Takes what differs in `rendering` for no chart's doing, since that was made from the same output of the charts.
+    /// It must come before any [`Self::add`].
+    pub fn add_control(&mut self, rendering: Vec<Rendered>) {
+        self.add(rendering);
+        for generated in &mut self.objects {
+            generated.unsteady = generated.generated_paths();
+            generated.others.clear();
+        }
+    }
+
     /// The objects whose live state is needed and not known, each with its position. With none, nothing is generated.
     pub fn objects_to_read(&self) -> Vec<(usize, &Object)> {
         let workloads = Vec::from_iter(self.objects.iter().filter(|one| one.has_a_generated_checksum()));
-        let is_needed = |one: &Generated| {
+        let is_needed = |one: &RenderedObject| {
             let object = &one.config.object;
             let is_checksummed =
                 || workloads.iter().any(|workload| checksums::is_used_by(object, &workload.config.object));
@@ -112,12 +132,12 @@ impl Renderings {
     /// It fails where a live value would be lost.
     pub fn with_live_values(&self, chart_values: &[Value]) -> Result<Vec<Rendered>> {
         let settled = values::settle(&self.objects, chart_values)?;
-        let mut objects =
-            Vec::from_iter(self.objects.iter().zip(settled.configs).map(|(one, config)| Generated {
-                config,
-                others: Vec::new(),
-                live: one.live.clone(),
-            }));
+        let mut objects = Vec::from_iter(
+            self.objects
+                .iter()
+                .zip(settled.configs)
+                .map(|(one, config)| RenderedObject::new(config, one.live.clone())),
+        );
         for (position, field) in settled.checksums {
             let revisions = note_revisions(&mut objects, position);
             if !revisions.is_empty() {
@@ -132,7 +152,7 @@ impl Renderings {
 }
 
 /// Puts its revision on each ConfigMap and Secret that the workload at `position` uses, and gives those.
-fn note_revisions(objects: &mut [Generated], position: usize) -> Vec<String> {
+fn note_revisions(objects: &mut [RenderedObject], position: usize) -> Vec<String> {
     let workload = objects[position].config.object.clone();
     let live_workload = objects[position].live.clone();
     let mut revisions = Vec::new();

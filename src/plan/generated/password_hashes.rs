@@ -2,7 +2,6 @@
 
 /// A check takes some 70 ms at Helm's cost, and twice as long for each step above it.
 const MAX_COST: u32 = 14;
-const MAX_CANDIDATES: usize = 24;
 
 /// A text that a chart may have hashed.
 pub struct Password {
@@ -17,8 +16,8 @@ pub fn choose(rendered: &str, live: Option<&str>, candidates: &[Password]) -> St
         let is_cheap = hash.parse::<bcrypt::HashParts>().is_ok_and(|parts| parts.get_cost() <= MAX_COST);
         is_cheap && bcrypt::verify(password, hash).unwrap_or(false)
     };
-    let mut candidates = candidates.iter().take(MAX_CANDIDATES);
-    let Some(password) = candidates.find(|password| is_hash_of(rendered, &password.rendered)) else {
+
+    let Some(password) = candidates.iter().find(|password| is_hash_of(rendered, &password.rendered)) else {
         return live.unwrap_or(rendered).into();
     };
     if let Some(live) = live.filter(|live| is_hash_of(live, &password.deployed)) {

@@ -1,9 +1,12 @@
 //! Tells the fixed parts of a text from the generated ones, by comparing several renderings of it.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
+
+use super::alignment;
 
 const PEM: &str = r"(?s:-----BEGIN [A-Z ]+-----.*?-----END [A-Z ]+-----)";
 const BCRYPT: &str = r"\$2[aby]\$[0-9]{2}\$[./A-Za-z0-9]{53}";
@@ -42,6 +45,23 @@ pub struct Token {
     pub form: Form,
 }
 
+impl Token {
+    /// How many words of `text` could be a value of this token.
+    pub fn lookalikes_in(&self, text: &str) -> usize {
+        if self.form != Form::FixedLength || !self.text.chars().all(char::is_alphanumeric) {
+            return 0;
+        }
+        text.split(|letter: char| !letter.is_alphanumeric())
+            .filter(|word| word.len() == self.text.len())
+            .count()
+    }
+
+    /// Whether `text` has a value of this token and more: a prefix, or the other entries of a list.
+    fn is_only_a_part_of(&self, text: &str) -> bool {
+        text.trim_end().len() > self.text.len() && self.lookalikes_in(text) > 0
+    }
+}
+
 #[derive(Debug)]
 enum Part {
     Fixed(String),
@@ -62,7 +82,7 @@ pub struct Found {
     /// By each token's text.
     pub values: HashMap<String, String>,
     /// Whether the live text has a line that the pattern lacks, which may hold the value of a token that was not found.
-    pub has_other_lines: bool,
+    pub has_unmatched_lines: bool,
 }
 
 pub fn has_a_time(text: &str) -> bool {
@@ -99,31 +119,73 @@ impl Pattern {
         self.lines.iter().flatten().map(text_of).collect()
     }
 
+    /// The token, if the text is nothing else.
+    pub fn only_token(&self) -> Option<&Token> {
+        match &self.lines[..] {
+            [line] => match &line[..] {
+                [Part::Generated(token)] => Some(token),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
     /// Looks for each line that has a token among the lines of `live`, so that other lines may come, go and change.
     pub fn find_in(&self, live: &str) -> Found {
-        let mut unmatched = if self.is_undivided { vec![live] } else { lines(live) };
-        let mut found = Found::default();
-        if let ([line], [_]) = (&self.lines[..], &unmatched[..])
-            && let [Part::Generated(token)] = &line[..]
+        let live_lines = if self.is_undivided { vec![live] } else { lines(live) };
+        // A field that is nothing but a generated value keeps whatever it has, such as a password once given.
+        if let Some(token) = self.only_token()
+            && live_lines.len() == 1
+            && !token.is_only_a_part_of(live)
         {
-            // A field that is nothing but a generated value keeps whatever it has, such as a password once given.
-            found.values.insert(token.text.clone(), live.into());
-            return found;
+            return Found { values: [(token.text.clone(), live.into())].into(), has_unmatched_lines: false };
         }
+        match self.values_in_place(&live_lines) {
+            Some(values) => Found { values, has_unmatched_lines: false },
+            None => self.find_among(&live_lines),
+        }
+    }
 
-        if let Some(values) = self.values_in_place(&unmatched) {
-            return Found { values, has_other_lines: false };
+    /// For live lines that are not the pattern's, one for one.
+    fn find_among(&self, live_lines: &[&str]) -> Found {
+        // A generated line's key is its regular expression, so that alike lines have one key.
+        let regexes = Vec::from_iter(self.lines.iter().map(|line| {
+            tokens_of(line).next()?;
+            regex_of(line, self.is_undivided)
+        }));
+        let texts = Vec::from_iter(self.lines.iter().map(|line| fixed_text(line)));
+        let keys = Vec::from_iter(
+            regexes
+                .iter()
+                .zip(&texts)
+                .map(|(regex, text)| regex.as_ref().map_or(text.as_str(), Regex::as_str)),
+        );
+        // A live line that fits several is taken for the one with the most fixed text.
+        let mut forms = Vec::from_iter(
+            regexes.iter().zip(&texts).filter_map(|(regex, text)| Some((regex.as_ref()?, text))),
+        );
+        forms.sort_by_key(|(regex, text)| (Reverse(text.len()), regex.as_str()));
+        forms.dedup_by_key(|(regex, _)| regex.as_str());
+        let fixed = HashSet::<&str>::from_iter(keys.iter().copied());
+        let live_keys = Vec::from_iter(live_lines.iter().map(|line| {
+            let text = line.trim_end_matches('\n');
+            let form = forms.iter().find(|(regex, _)| !fixed.contains(text) && regex.is_match(line));
+            form.map_or(text, |(regex, _)| regex.as_str())
+        }));
+
+        let mut found = Found::default();
+        let mut matched = HashSet::new();
+        for (regex, _) in &forms {
+            for (ours, theirs) in alignment::pairs(&keys, &live_keys, regex.as_str()) {
+                found
+                    .values
+                    .extend(values_in(live_lines[theirs], &self.lines[ours], regex).unwrap_or_default());
+                matched.insert(theirs);
+            }
         }
-        let (generated, fixed): (Vec<_>, Vec<_>) =
-            self.lines.iter().partition(|line| tokens_of(line).next().is_some());
-        let fixed = HashSet::<String>::from_iter(fixed.into_iter().map(|line| fixed_text(line)));
-        unmatched.retain(|line| !fixed.contains(line.trim_end_matches('\n')));
-        for line in generated {
-            let Some(regex) = regex_of(line, self.is_undivided) else { continue };
-            let Some(position) = unmatched.iter().position(|live| regex.is_match(live)) else { continue };
-            found.values.extend(values_in(unmatched.remove(position), line, &regex).unwrap_or_default());
-        }
-        found.has_other_lines = !unmatched.is_empty();
+        let is_known =
+            |(at, line): (usize, &&str)| matched.contains(&at) || fixed.contains(line.trim_end_matches('\n'));
+        found.has_unmatched_lines = !live_lines.iter().enumerate().all(is_known);
         found
     }
 
@@ -211,6 +273,12 @@ fn parts_of_line(renderings: &[&str]) -> Vec<Part> {
         ];
         match known_forms.into_iter().find(|(group, _)| first.name(group).is_some()) {
             _ if words.iter().all(|word| *word == words[0]) => parts.push(Part::Fixed(words[0].into())),
+            // Random digits can look like Unix time, but do not start alike.
+            Some((_, Form::Time))
+                if words.iter().any(|word| !word.contains(':') && word.get(..6) != words[0].get(..6)) =>
+            {
+                parts.extend(between_common_ends(&words))
+            }
             Some((_, form)) => parts.push(Part::Generated(Token { text: words[0].into(), form })),
             None => parts.extend(between_common_ends(&words)),
         }
@@ -257,7 +325,7 @@ mod tests {
     }
 
     #[rstest]
-    #[case::whole_field(["aaaa", "bbbb"], "once given!", "once given!")]
+    #[case::whole_field(["aaaa", "bbbb"], "my own one!", "my own one!")]
     #[case::two_in_a_line(["u:aaaa@h/cc", "u:bbbb@h/dd"], "u:x+yz@h/ee", "u:x+yz@h/ee")]
     #[case::with_punctuation(["pw=a!b?", "pw=cd(e"], "pw=wxyz", "pw=wxyz")]
     #[case::another_line_changes(["level: 2\nkey: aaaa", "level: 2\nkey: bbbb"], "level: 1\nkey: xxxx", "level: 2\nkey: xxxx")]
@@ -265,6 +333,9 @@ mod tests {
     #[case::its_own_line_changes(["u:aaaa@new", "u:bbbb@new"], "u:xxxx@old", "u:?@new")]
     #[case::a_prefix_changes(["newaaaa", "newbbbb"], "oldxxxx", "new?")]
     #[case::a_suffix_is_dropped(["k=aaaa", "k=bbbb"], "k=xxxx;debug", "k=?")]
+    #[case::a_list_gets_shorter(["aaaa", "bbbb"], "xxxx,yyyy", "?")]
+    #[case::a_user_is_added(["ann\npw=aaaa\nbob\npw=cccc", "ann\npw=bbbb\nbob\npw=dddd"], "bob\npw=xxxx", "ann\npw=?\nbob\npw=xxxx")]
+    #[case::digits_like_a_time(["pin=1234567890", "pin=7654321098"], "pin=9999999999", "pin=9999999999")]
     #[case::a_time(["at 2026-01-02T03:04:05Z", "at 2026-01-02T03:04:06Z"], "at 2020-11-12T13:14:15Z", "at 2020-11-12T13:14:15Z")]
     #[case::a_key(
         ["-----BEGIN KEY-----\naa\n-----END KEY-----\n", "-----BEGIN KEY-----\nbb\ncc\n-----END KEY-----\n"],

@@ -1,6 +1,6 @@
 //! Chooses the value of each generated token, and puts those values into the config.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::SystemTime;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::fields::Field;
 use super::password_hashes::{self, Password};
 use super::pattern::{Form, Token};
-use super::{Generated, certificates, checksums};
+use super::{RenderedObject, certificates, checksums};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::digest::sha256;
 use crate::merge::CREATE_ONLY;
@@ -18,6 +18,8 @@ use crate::plan::hooks::is_hook;
 
 /// Equal tokens of this length are one value. Shorter ones may be equal by chance.
 const SHORTEST_SHARED: usize = 8;
+/// How many of the charts' values are tried as a hash's password though their keys do not say so. Each try is slow.
+const MAX_UNLIKELY: usize = 24;
 
 pub struct Settled {
     pub configs: Vec<Rendered>,
@@ -28,7 +30,7 @@ pub struct Settled {
 /// A generated field, and what is known of its object.
 struct Place<'a> {
     position: usize,
-    object: &'a Generated,
+    object: &'a RenderedObject,
     field: Field,
     /// Whether the merge keeps the live value anyway, as for a `create-only` field.
     is_left_alone: bool,
@@ -47,7 +49,7 @@ struct Choices {
     derived: Vec<(String, String)>,
 }
 
-pub fn settle(objects: &[Generated], chart_values: &[Value]) -> Result<Settled> {
+pub fn settle(objects: &[RenderedObject], chart_values: &[Value]) -> Result<Settled> {
     let places = places_in(objects);
     let mut choices = Choices::from_live(&places);
     choices.renew_names(&places, objects);
@@ -61,7 +63,8 @@ pub fn settle(objects: &[Generated], chart_values: &[Value]) -> Result<Settled> 
     for place in places {
         let derived = choices.derived_text(&place);
         let is_checksum = derived.is_none() && place.may_be_a_checksum();
-        if derived.is_none() && !is_checksum && choices.loses_a_value(&place) {
+        let loses_a_value = derived.is_none() && !is_checksum && choices.loses_a_value(&place);
+        if loses_a_value || place.is_in_a_secret() && !place.is_left_alone && place.field.replaces_a_list() {
             failure.add(place.refusal());
         }
         let text = derived.unwrap_or_else(|| choices.text_of(&place));
@@ -77,7 +80,7 @@ pub fn settle(objects: &[Generated], chart_values: &[Value]) -> Result<Settled> 
 }
 
 /// Those of Secrets first.
-fn places_in(objects: &[Generated]) -> Vec<Place<'_>> {
+fn places_in(objects: &[RenderedObject]) -> Vec<Place<'_>> {
     let mut places = Vec::new();
     for (position, object) in objects.iter().enumerate() {
         let config = &object.config.object;
@@ -131,7 +134,7 @@ impl Choices {
     }
 
     /// An object with a generated name is a new one each time, and what refers to it must follow.
-    fn renew_names(&mut self, places: &[Place], objects: &[Generated]) {
+    fn renew_names(&mut self, places: &[Place], objects: &[RenderedObject]) {
         let names = Vec::from_iter(
             objects.iter().filter(|one| one.others.is_empty()).map(|one| one.config.object.name()),
         );
@@ -166,7 +169,7 @@ impl Choices {
         for place in places.iter().filter(|place| place.is_in_a_secret()) {
             let rendered = place.field.text();
             let deployed = self.text_of(place);
-            if rendered.len() >= SHORTEST_SHARED && rendered != deployed {
+            if rendered.len() >= SHORTEST_SHARED && rendered != deployed && !self.loses_a_value(place) {
                 self.derived.push((BASE64_STANDARD.encode(rendered), BASE64_STANDARD.encode(&deployed)));
                 self.derived.push((sha256(rendered), sha256(&deployed)));
                 self.derived.push((rendered.into(), deployed));
@@ -187,7 +190,11 @@ impl Choices {
         let generated = generated
             .map(|place| Password { rendered: place.field.text().into(), deployed: self.text_of(place) });
         let candidates = Vec::from_iter(
-            likely.into_iter().map(given).chain(generated).chain(unlikely.into_iter().map(given)),
+            likely
+                .into_iter()
+                .map(given)
+                .chain(generated)
+                .chain(unlikely.into_iter().take(MAX_UNLIKELY).map(given)),
         );
         for hash in hashes {
             let chosen = password_hashes::choose(hash, self.live.get(hash).map(String::as_str), &candidates);
@@ -229,7 +236,7 @@ impl Choices {
         let is_lost = |token: &Token| {
             let matters =
                 token.form != Form::Time && (place.is_in_a_secret() || token.text.len() >= SHORTEST_SHARED);
-            matters && place.field.found.has_other_lines && self.value_of(token, place).is_none()
+            matters && place.field.found.has_unmatched_lines && self.value_of(token, place).is_none()
         };
         place.tokens().any(|token| self.refused.contains(&token.text) || is_lost(token))
     }
@@ -254,18 +261,18 @@ impl Choices {
 }
 
 /// The strings among the charts' values: those whose key speaks of a password, and the others.
-fn given_strings(chart_values: &[Value]) -> (Vec<&str>, Vec<&str>) {
-    let mut likely = Vec::new();
-    let mut unlikely = Vec::new();
+fn given_strings(chart_values: &[Value]) -> (BTreeSet<&str>, BTreeSet<&str>) {
+    let mut likely = BTreeSet::new();
+    let mut unlikely = BTreeSet::new();
     let mut pending = Vec::from_iter(chart_values.iter().map(|values| ("", values)));
     while let Some((key, value)) = pending.pop() {
         match value {
             Value::Object(fields) => pending.extend(fields.iter().map(|(key, field)| (key.as_str(), field))),
             Value::Array(items) => pending.extend(items.iter().map(|item| (key, item))),
             Value::String(text) if ["pass", "pw"].iter().any(|word| key.to_lowercase().contains(word)) => {
-                likely.push(text.as_str())
+                likely.insert(text.as_str());
             }
-            Value::String(text) => unlikely.push(text.as_str()),
+            Value::String(text) => _ = unlikely.insert(text.as_str()),
             _ => {}
         }
     }

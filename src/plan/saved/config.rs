@@ -48,7 +48,7 @@ enum Source {
     Live,
     /// The live object's last-applied record.
     Record,
-    /// The live object if it has the value. Nothing depends on it.
+    /// The live object, if it has the value. Its absence does not make the plan stale.
     Optional,
 }
 
@@ -136,7 +136,7 @@ impl SavedConfig {
         saved
     }
 
-    /// Takes out each secret value for which `source_of` gives a source. That is given the config without the value.
+    /// Takes out each secret value for which `source_of` gives a source. `source_of` sees the config with that value already removed.
     fn leave_out(
         &mut self,
         source_of: impl Fn(&Object, &FieldPath, &Value) -> Option<Source>,

@@ -13,7 +13,7 @@ use version::LiveVersion;
 use super::collect::{Rules, Spared};
 use super::hooks::{Call, Hook, Schedule};
 use super::record::Record;
-use super::{Deletion, Failures, Plan, Policy, Resolved, Review, Step, record};
+use super::{Change, Deletion, Failures, Plan, Policy, Resolved, Review, Step, record};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::digest::sha256;
 use crate::object::lineage::Lineage;
@@ -139,9 +139,7 @@ impl SavedPlan {
     pub fn ignores_hooks(&self) -> bool {
         self.hooks.is_none()
     }
-}
 
-impl SavedPlan {
     /// The objects that `plan` collects and that may hold a secret value. [`Self::of`] needs their `managedFields`.
     pub fn secret_deletions(plan: &Plan) -> Vec<Target> {
         let collected =
@@ -281,17 +279,20 @@ impl SavedPlan {
         mut doomed: LiveObjects,
     ) -> Result<(Vec<Step>, Vec<Deletion>, Reviewed)> {
         let mut failures = Failures::default();
-        let steps = failures.or_default(steps);
+        let mut steps = failures.or_default(steps);
         let mut saved_reviews: HashMap<_, _> = self
             .objects
             .into_iter()
             .map(|saved| (Identity::of(&saved.source.config), saved.review))
             .collect();
         let mut reviews = HashMap::new();
-        for Step { desired, change, .. } in &steps {
+        for Step { desired, change, .. } in &mut steps {
             if let Some(mut review) = saved_reviews.remove(&Identity::of(desired.object())) {
+                if review.is_unchanged_but_for_a_digest(desired, change) {
+                    *change = Change::Unchanged(change.live().cloned());
+                }
                 failures.or_default(review.check(desired, change));
-                review.learn_concealed_edits(desired, change);
+                review.fill_in_secret_edits(desired, change);
                 reviews.insert(desired.target.clone(), review);
             }
         }

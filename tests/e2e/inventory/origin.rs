@@ -178,4 +178,5 @@ fn a_source_in_a_new_folder_is_a_change_and_a_broken_checkout_a_warning() {
     s.sandbox.file(".git/index", "damaged");
     s.delete(&config_map("a"));
     run(&s, "update shop/main.jsonnet --gc-tag TAG").warns_of(&["git cannot read the checkout"]);
+    assert_eq!(origin(&s, "a")["repository"], "https://git.example.com/shop.git");
 }

@@ -81,3 +81,26 @@ fn a_recreated_workload_keeps_the_autoscalers_count() {
 
     assert_eq!(replicas(&s), 9);
 }
+
+#[test]
+fn a_saved_plan_that_collects_the_autoscaler_puts_the_count_back() {
+    let s = Scenario::new();
+    let tagged = s.with_flags(&["--gc-tag", &s.namespace]);
+    tagged.deploy([web(2), autoscaler()]);
+    scale_to_nine(&s);
+    tagged.with_flags(&["--save-plan", "a.plan"]).diff([web(2)]).differs();
+
+    s.run(&["update", "--plan", "a.plan"]).succeeds();
+
+    assert_eq!(replicas(&s), 2);
+}
+
+#[test]
+fn an_autoscaler_that_collection_spares_keeps_its_count() {
+    let s = Scenario::new();
+    let s = s.with_flags(&["--gc-tag", &s.namespace]);
+    s.deploy([web(2), autoscaler().with("/metadata/annotations/helm.sh~1resource-policy", "keep")]);
+    scale_to_nine(&s);
+
+    s.assert_settled([web(2)]);
+}

@@ -177,3 +177,25 @@ fn a_misspelt_annotation_is_refused() {
     let misspelt = config_map("x").with("/metadata/annotations/kubemeld~1createonly", "data");
     Scenario::new().update([misspelt]).fails_with(&["did you mean `kubemeld/create-only`"]);
 }
+
+#[test]
+fn an_annotation_on_the_pod_template_alone_is_refused() {
+    let s = Scenario::new();
+    let misplaced = deployment("web").with("/spec/template/metadata/annotations/kubemeld~1wave", "1");
+    s.update([&misplaced]).fails_with(&["no effect on a template"]);
+    s.deploy([misplaced.with("/metadata/annotations/kubemeld~1wave", "1")]);
+}
+
+#[test]
+fn a_saved_plan_applies_though_an_ignored_secret_value_has_drifted() {
+    let s = Scenario::new();
+    let login = secret("login").with("/stringData/word", "first").with(IGNORE_DRIFT, "stringData.word");
+    s.deploy([&login]);
+    s.set(&login, "/data/word", base64("rotated"));
+    s.with_flags(&["--save-plan", "a.plan"]).diff([&login, &config_map("new")]).differs();
+
+    assert_eq!(s.run(&["update", "--plan", "a.plan"]).succeeds().changes().len(), 1);
+
+    s.assert_settled([&login, &config_map("new")]);
+    assert_eq!(s.field(&login, "/data/word"), base64("rotated"));
+}

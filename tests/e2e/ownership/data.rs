@@ -91,3 +91,73 @@ fn a_crd_may_drop_a_field_that_the_run_takes_out_of_its_objects() {
     s.update([databases(&s, json!({"size": text})), instance(&newer, "ours", json!({"size": "1"}))])
         .succeeds();
 }
+
+#[test]
+fn a_rollback_restores_a_renamed_field_with_its_crd() {
+    let s = Scenario::new();
+    let version = |field: &str| {
+        let kind = databases(&s, json!({field: {"type": "string"}}));
+        [instance(&kind, "ours", json!({field: "1"})), kind]
+    };
+    s.update(version("size")).succeeds();
+    let [renamed, kind] = version("capacity");
+
+    let failing = s.with_flags(&["--wait", "--timeout", "3s", "--rollback"]);
+    let outcome = failing.update([&renamed, &kind, &deployment("never-ready")]);
+
+    assert!(!outcome.exits(1).stderr.contains("could not be rolled back"), "{outcome}");
+    assert_eq!(s.field(&renamed, "/spec"), json!({"size": "1"}));
+}
+
+#[test]
+fn a_hook_that_owns_a_claim_is_merged() {
+    let s = Scenario::new();
+    let kind = databases(&s, json!({}));
+    s.deploy([&kind]);
+    let hook = instance(&kind, "db", json!({}))
+        .with("/metadata/annotations/helm.sh~1hook", "pre-install,pre-upgrade");
+    s.update([&hook, &config_map("a")]).succeeds();
+    owned_by(&s, claim("data"), &hook);
+    let uid = s.field(&hook, "/metadata/uid");
+
+    s.update([&hook, &config_map("b")]).succeeds();
+
+    assert_eq!(s.field(&hook, "/metadata/uid"), uid);
+}
+
+#[test]
+fn a_scale_down_that_deletes_claims_needs_consent() {
+    let s = Scenario::new();
+    let set = |replicas: u32| {
+        workload("StatefulSet", "db")
+            .with("/spec/replicas", replicas)
+            .with("/spec/persistentVolumeClaimRetentionPolicy/whenScaled", "Delete")
+            .with("/spec/volumeClaimTemplates", json!([claim("data")]))
+    };
+    s.deploy([set(2)]);
+    s.deploy([set(3)]);
+    s.sandbox.config([set(1)]);
+
+    assert_refused(&s, "app.jsonnet", &["from 3 to 1", "--allow-data-loss"]);
+
+    s.sandbox.file("fewer.json", json!({"spec": {"replicas": 2}}).to_string());
+    run(&s, "patch sts/db -f fewer.json").fails_with(&["--allow-data-loss"]);
+    run(&s, "patch sts/db -f fewer.json --allow-data-loss").succeeds();
+    run(&s, "update app.jsonnet --allow-data-loss").succeeds();
+    assert_eq!(s.field(&set(1), "/spec/replicas"), 1);
+}
+
+#[test]
+fn a_secret_that_the_config_still_refers_to_is_collected_only_with_consent() {
+    let s = Scenario::new();
+    let web =
+        deployment("web").with(&format!("{CONTAINER}/envFrom"), json!([{"secretRef": {"name": "login"}}]));
+    s.with_flags(&["--gc-tag", &s.namespace]).deploy([&web, &secret("login"), &secret("unused")]);
+    s.sandbox.config([&web]);
+
+    run(&s, "update app.jsonnet --gc-tag NS").warns_of(&["login is not collected", "web still refers to it"]);
+    assert!(s.exists(&secret("login")) && !s.exists(&secret("unused")));
+
+    run(&s, "update app.jsonnet --gc-tag NS --allow-data-loss").succeeds();
+    assert!(!s.exists(&secret("login")));
+}

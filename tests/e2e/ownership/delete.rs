@@ -45,11 +45,13 @@ fn another_apps_object_stays_until_it_is_taken() {
 fn a_namespace_stays_with_an_object_that(#[case] content: Value, #[case] tag: &str, #[case] cause: &str) {
     let s = Scenario::new();
     let shared = namespace(&format!("{}-shared", s.namespace));
-    s.deploy([&shared]);
+    s.with_flags(&["--gc-tag", &s.namespace]).deploy([&shared]);
     write(&s, "theirs.json", &[content]);
     run(&s, &format!("update theirs.json -n NS-shared{tag}")).succeeds();
 
-    run(&s, "delete app.jsonnet --allow-data-loss").warns_of(&["-shared is not deleted", cause]);
+    for what in ["app.jsonnet", "--gc-tag NS"] {
+        run(&s, &format!("delete {what} --allow-data-loss")).warns_of(&["-shared is not", cause]);
+    }
 
     assert!(stays(&s, &shared));
 }
@@ -67,4 +69,11 @@ fn a_namespace_flag_narrows_a_tag_and_must_fit_a_config() {
 
     run(&s, "delete --gc-tag NS -n NS --gc-all-namespaces").succeeds();
     assert!(!s.exists(&far));
+}
+
+#[test]
+fn an_empty_namespace_flag_does_not_stand_for_all() {
+    let s = Scenario::new();
+    s.with_flags(&["--gc-tag", &s.namespace]).deploy([config_map("a")]);
+    s.without_writing(|| run(&s, "delete --gc-tag NS --namespace=")).fails_with(&["-n is empty"]);
 }

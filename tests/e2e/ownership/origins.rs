@@ -90,6 +90,60 @@ fn a_renamed_entry_point_needs_no_flag(#[case] is_shallow: bool) {
 }
 
 #[test]
+fn a_renamed_app_has_not_let_go_for_another() {
+    let s = Scenario::new();
+    write(&s, "billing.jsonnet", &[config_map("settings")]);
+    start_repository(&s);
+    run(&s, "update billing.jsonnet --gc-tag NS-billing").succeeds();
+    for line in ["mv billing.jsonnet interim.jsonnet", "mv interim.jsonnet payments.jsonnet"] {
+        git(&s, line);
+        commit(&s.sandbox);
+    }
+    write(&s, "shop.jsonnet", &[config_map("settings").with("/data/colour", "blue")]);
+    commit(&s.sandbox);
+
+    assert_refused(&s, "shop.jsonnet --gc-tag NS", &["billing", "--take-tag"]);
+
+    git(&s, "rm payments.jsonnet");
+    commit(&s.sandbox);
+    run(&s, "update shop.jsonnet --gc-tag NS").succeeds();
+}
+
+#[test]
+fn a_generated_entry_point_that_a_shallow_clone_lacks_has_not_let_go() {
+    let s = Scenario::new();
+    s.sandbox.file(".gitignore", "/home\n/build");
+    commit(&s.sandbox);
+    write(&s, "build/billing.json", &[config_map("billing")]);
+    run(&s, "update build/billing.json --gc-tag NS").succeeds();
+    std::fs::remove_file(s.sandbox.path("build/billing.json")).unwrap();
+    // A commit's time is in seconds.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    commit(&s.sandbox);
+    s.sandbox.file(".git/shallow", &program(&s.sandbox, "git", "rev-parse HEAD").stdout);
+    write(&s, "build/shop.json", &[config_map("shop")]);
+
+    assert_refused(&s, "build/shop.json --gc-tag NS", &["billing.json", "--take-tag"]);
+}
+
+#[test]
+fn taking_the_tag_once_moves_every_object_to_the_new_origin() {
+    let s = Scenario::new();
+    write(&s, "shop.jsonnet", &[config_map("a"), config_map("b")]);
+    start_repository(&s);
+    git(&s, "remote add origin https://git.example.com/old.git");
+    run(&s, "update shop.jsonnet --gc-tag NS").succeeds();
+    git(&s, "remote set-url origin https://git.example.com/new.git");
+
+    assert_eq!(run(&s, "update shop.jsonnet --gc-tag NS --take-tag").succeeds().changes().len(), 2);
+    run(&s, "update shop.jsonnet --gc-tag NS --take-tag").is_silent();
+
+    write(&s, "shop.jsonnet", &[config_map("a")]);
+    run(&s, "update shop.jsonnet --gc-tag NS").succeeds();
+    assert!(!s.exists(&config_map("b")));
+}
+
+#[test]
 fn an_entry_point_that_a_later_commit_adds_has_not_let_go() {
     let s = Scenario::new();
     write(&s, "billing.jsonnet", &[config_map("billing")]);
