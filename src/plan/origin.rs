@@ -6,14 +6,15 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use crate::external::origin_history::{self, OriginMatch};
 use crate::object::lineage::{Home, Lineage};
 
+type HomeAndCommit = (Home, Option<String>);
 type Asking = Box<dyn FnOnce() -> Option<Lineage> + Send>;
 
 /// git is asked only if the origin is needed, which it is not for an unchanged config.
 #[derive(Clone)]
 pub struct LazyLineage {
     lineage: Arc<LazyLock<Option<Lineage>, Asking>>,
-    /// The results of [`Self::compare`], by the other origin's home and commit.
-    compared: Arc<Mutex<HashMap<(Home, Option<String>), OriginMatch>>>,
+    /// The results of [`Self::compare`], by the other origin.
+    compared: Arc<Mutex<HashMap<HomeAndCommit, OriginMatch>>>,
 }
 
 impl LazyLineage {

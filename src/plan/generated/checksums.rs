@@ -59,5 +59,5 @@ fn has_new_data(used: &RenderedObject, live: &Object) -> bool {
 
 /// A checksum that stands for these revisions, no longer than the chart's own.
 pub fn of_revisions(revisions: &[String], rendered: &str) -> String {
-    sha256(&revisions.join(",")).chars().take(rendered.len()).collect()
+    sha256(revisions.join(",")).chars().take(rendered.len()).collect()
 }
