@@ -37,7 +37,9 @@ pub async fn plan(
         }
         if let Some(objects) = with_live_values(sources, async |object| read(session, object).await).await? {
             let resolved = Resolved { neighbours, ..session.resolve(objects).await? };
-            return session.observer(detail).plan(resolved, Vec::new()).await;
+            let mut plan = session.observer(detail).plan(resolved, Vec::new()).await?;
+            plan.has_generated_values = true;
+            return Ok(plan);
         }
     }
     held.release();

@@ -1,6 +1,6 @@
 //! Holds an object that is planned again, after a conflict, to the limits of its plan.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{Change, Desired, Plan, Policy, Review};
@@ -10,6 +10,8 @@ use crate::object::Target;
 pub struct Guard {
     policy: Arc<Policy>,
     reviews: HashMap<Target, Review>,
+    /// The Secrets that are to be created, if they may hold generated values.
+    first_secrets: HashSet<Target>,
     /// What counts towards `--max-deletions`.
     deleted: Mutex<Vec<Target>>,
 }
@@ -20,13 +22,18 @@ impl Guard {
         for step in plan.steps.iter().filter(|step| step.is_provisional) {
             reviews.entry(step.desired.target.clone()).and_modify(Review::loosen);
         }
-        Self { policy: plan.policy.clone(), reviews, deleted: plan.limited_deletions().into() }
+        let created = plan.steps.iter().filter(|step| matches!(step.change, Change::Create(_)));
+        let first_secrets = created
+            .filter(|step| plan.has_generated_values && step.desired.object().is_secret())
+            .map(|step| step.desired.target.clone())
+            .collect();
+        Self { policy: plan.policy.clone(), reviews, first_secrets, deleted: plan.limited_deletions().into() }
     }
 
     /// One that admits any change but a certain refusal.
     pub fn open(policy: &Policy) -> Self {
         let policy = Policy { create: true, max_deletions: None, ..policy.clone() }.into();
-        Self { policy, reviews: HashMap::new(), deleted: Mutex::default() }
+        Self { policy, reviews: HashMap::new(), first_secrets: HashSet::new(), deleted: Mutex::default() }
     }
 
     pub fn admit(&self, desired: &Desired, change: Change) -> Result<Change> {
@@ -36,6 +43,12 @@ impl Guard {
         }
         if let Some(error) = change.update().and_then(|update| update.needs_consent.clone()) {
             return Err(error.into());
+        }
+        if self.first_secrets.contains(&desired.target) && change.update().is_some() {
+            let error = desired.error(
+                "it was created meanwhile, and this run would replace the values that a chart has generated",
+            );
+            return Err(error.hint("run again, which keeps them").into());
         }
         match &change {
             Change::Update(update) if let Some(failure) = update.certain_refusal(desired) => {

@@ -82,6 +82,8 @@ pub struct Plan {
     pub schedule: Schedule,
     /// Why the server will refuse a change, by our rules. Only `diff` looks for these, and no write heeds them.
     pub objections: HashMap<Target, Vec<Diagnostic>>,
+    /// Whether a chart of the config makes up values, which another run would make differently.
+    pub has_generated_values: bool,
     /// Why the plan may not be carried out, immutable fields aside. `diff` still shows it.
     refusals: Failure,
     /// The changes that a person has reviewed, if any: no other is made.
@@ -102,6 +104,7 @@ impl Plan {
             deletions,
             leaving,
             schedule: Schedule::default(),
+            has_generated_values: false,
             refusals,
             reviews: HashMap::new(),
         }

@@ -1,5 +1,7 @@
 //! A value that a chart makes up is made once. The charts run in the real helm.
 
+use std::sync::{Arc, OnceLock};
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rstest::rstest;
 use serde_json::{Value, json};
@@ -8,6 +10,7 @@ use crate::fleet::commit;
 use crate::harness::objects::*;
 use crate::harness::tools::path_with;
 use crate::harness::{Edit, Outcome, Scenario};
+use crate::lifecycle::support::{Fate, Proxy};
 
 const CHECKSUM: &str = "/spec/template/metadata/annotations/checksum~1secret";
 const PASSWORD: &str = "{{ $word := .Values.word | default (randAlphaNum 20) }}";
@@ -334,4 +337,24 @@ fn what_a_filter_makes_anew_is_not_kept() {
     update().succeeds();
 
     assert_eq!(update().succeeds().changes(), [format!("Updating configmaps {}.sealed", chart.0.namespace)]);
+}
+
+#[test]
+fn of_two_first_installs_the_later_does_not_replace_the_password() {
+    let chart = Chart::new(PASSWORD, &[&login()]);
+    let other = Chart(chart.0.clone());
+    let first = Arc::new(OnceLock::new());
+    let noted = first.clone();
+    let proxy = Proxy::start(move |call| {
+        if call.method == "POST" {
+            other.deploy();
+            noted.get_or_init(|| other.stored(&login(), "password"));
+        }
+        Fate::Pass
+    });
+
+    Chart(proxy.before(&chart.0)).run("update main.jsonnet").fails_with(&["created meanwhile", "run again"]);
+
+    assert_eq!(Some(&chart.stored(&login(), "password")), first.get());
+    assert_eq!(chart.deploy(), 0);
 }
