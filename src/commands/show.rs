@@ -12,9 +12,9 @@ use crate::cli::fleet::FleetFlags;
 use crate::cli::input::InputFlags;
 use crate::cli::offline::DecryptionFlags;
 use crate::fleet::{Connections, Session};
-use crate::object::{Object, Rendered, Stage};
+use crate::object::{Object, Rendered, Stage, built_in_is_namespaced};
 use crate::plan::Policy;
-use crate::render::namespace::built_in_is_namespaced;
+
 use crate::render::settings::Settings;
 use crate::render::{Broken, Rendering, Sources, tanka};
 use crate::report::file_name::{self, NameFormat};

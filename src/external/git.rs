@@ -77,11 +77,15 @@ pub(super) fn find(revision: &str, folder: &Path) -> Result<(PathBuf, String), S
     Ok((top, base))
 }
 
+pub(super) fn is_shallow(top: &Path) -> Result<bool, String> {
+    Ok(git(top, &["rev-parse", "--is-shallow-repository"])?.starts_with(b"true"))
+}
+
 fn merge_base(top: &Path, commit: &str) -> Result<String, String> {
     if let Ok(base) = git(top, &["merge-base", commit, "HEAD"]) {
         return Ok(String::from_utf8_lossy(&base).trim().into());
     }
-    if git(top, &["rev-parse", "--is-shallow-repository"])?.starts_with(b"true") {
+    if is_shallow(top)? {
         return Err("this shallow clone lacks its merge base with HEAD; run `git fetch --unshallow`".into());
     }
     Err("it has no commit in common with HEAD; name a revision that HEAD descends from".into())

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::git::git;
+use super::git::{git, is_shallow};
 use crate::object::lineage::{Home, Lineage};
 
 /// How many renames of one entry point are followed.
@@ -57,7 +57,9 @@ fn is_same_repository(ours: &Lineage, theirs: &Lineage, root: &Path) -> bool {
         return ours.home.may_share_repository(&theirs.home);
     }
     match &theirs.commit {
-        Some(commit) => theirs.commit == ours.commit || has_commit(root, commit) || is_shallow(root),
+        Some(commit) => {
+            theirs.commit == ours.commit || has_commit(root, commit) || is_shallow(root) == Ok(true)
+        }
         None => true,
     }
 }
@@ -75,7 +77,7 @@ fn fate_of(path: &str, root: &Path, ours: &Lineage, theirs: &Lineage) -> OriginM
     if last_commit_of(path, root).is_none() {
         let is_older = theirs.commit_time.zip(ours.commit_time).is_some_and(|(theirs, ours)| theirs < ours);
         let may_be_generated = theirs.dirty || git(root, &["check-ignore", "--", path]).is_ok();
-        return if is_older && !may_be_generated && is_shallow(root) {
+        return if is_older && !may_be_generated && is_shallow(root) == Ok(true) {
             OriginMatch::Absent
         } else {
             OriginMatch::Other
@@ -112,10 +114,6 @@ fn new_name_of(path: &str, root: &Path) -> Option<String> {
 fn has_commit(root: &Path, commit: &str) -> bool {
     output(root, &["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{commit}^{{commit}}")])
         .is_some()
-}
-
-fn is_shallow(root: &Path) -> bool {
-    output(root, &["rev-parse", "--is-shallow-repository"]).is_some_and(|answer| answer == "true")
 }
 
 /// `None` if git fails. The paths come from the cluster, and are no patterns.

@@ -98,6 +98,11 @@ pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// The text of a string or a number.
+pub fn scalar_text(leaf: &Value) -> Option<String> {
+    leaf.as_str().map(String::from).or_else(|| leaf.as_number().map(ToString::to_string))
+}
+
 /// What Go's `MarshalIndent` gives, and a final newline.
 pub fn pretty(value: &Value, indent: usize) -> String {
     let mut out = String::new();

@@ -71,6 +71,9 @@ pub fn built_in_is_namespaced(object: &Object) -> Option<bool> {
         "VolumeAttachment",
         "APIService",
     ];
+    if ["apiextensions.k8s.io", "admissionregistration.k8s.io"].contains(&object.group()) {
+        return Some(false);
+    }
     let (group, kind) = (object.group(), object.kind());
     is_built_in(group)
         .then(|| !(kind.starts_with("Cluster") || kind.ends_with("Class") || CLUSTER_WIDE.contains(&kind)))

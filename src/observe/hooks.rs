@@ -75,7 +75,7 @@ impl Observer {
 
     /// A Job or Pod runs only by being created, so its claim counts as scratch space.
     pub async fn holds_a_claim(&self, hook: &Hook, live: &Object) -> Result<bool> {
-        if live.is("batch", "Job") || live.is("", "Pod") {
+        if Hook::is_job_or_pod(live) {
             return Ok(false);
         }
         Ok(self.claim_at_risk(live).await.map_err(|error| hook.desired.rejection(error))?.is_some())

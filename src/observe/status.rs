@@ -49,11 +49,11 @@ impl Observer {
         }
         let Some(kind) = kind else { return Ok(Standing::missing(target)) };
         let recorded = Desired::as_recorded(&live, &kind);
-        if recorded.is_some_and(|recorded| self.planner.needs_live_autoscalers(&recorded, &live)) {
+        if recorded.as_ref().is_some_and(|recorded| self.planner.needs_live_autoscalers(recorded, &live)) {
             self.list_autoscalers(live.namespace()).await.map_err(|error| error.about(&target))?;
         }
         let secrets = readiness::quotable_secrets(&live);
-        let standing = self.planner.standing(target, &kind, live, config.as_deref());
+        let standing = self.planner.standing(target, &kind, live, recorded, config.as_deref());
         if standing.state != Condition::Seen(Readiness::Ready) {
             self.cluster.remember_secrets(secrets).await;
         }

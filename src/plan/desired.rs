@@ -57,7 +57,7 @@ pub struct Desired {
 }
 
 /// A whole config, with its kinds known.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Resolved {
     /// In the order of writing.
     pub desired: Vec<Arc<Desired>>,

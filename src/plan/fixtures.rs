@@ -18,7 +18,7 @@ pub fn object(api_version: &str, kind: &str, fields: &str) -> Object {
     let mut object = Object(parse(fields));
     (object["apiVersion"], object["kind"]) = (api_version.into(), kind.into());
     object.metadata_mut().entry("name").or_insert("web".into());
-    if built_in_is_namespaced(&object) != Some(false) && !object.is_definition() {
+    if built_in_is_namespaced(&object) != Some(false) {
         object.set_namespace("shop");
     }
     object

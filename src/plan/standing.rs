@@ -51,12 +51,17 @@ impl Desired {
 }
 
 impl Planner {
-    /// It plans the object's own record, so that drift is just what `update` would undo. A Secret's record has no
+    /// It plans `recorded`, the object's own record, so that drift is just what `update` would undo. A Secret's record has no
     /// values, so only its `config` can tell that another writer has left one as it should be.
-    pub fn standing(&self, target: Target, kind: &Kind, live: Object, config: Option<&Desired>) -> Standing {
-        let desired = Desired::as_recorded(&live, kind);
-
-        let criterion = desired.as_ref().and_then(|desired| desired.ready_when.as_ref());
+    pub fn standing(
+        &self,
+        target: Target,
+        kind: &Kind,
+        live: Object,
+        recorded: Option<Desired>,
+        config: Option<&Desired>,
+    ) -> Standing {
+        let criterion = recorded.as_ref().and_then(|recorded| recorded.ready_when.as_ref());
         let state = Condition::Seen(readiness::of(&kind.resource, &kind.schema, criterion, &live));
         let secret = config
             .map(Desired::object)
@@ -67,7 +72,7 @@ impl Planner {
                 path.lookup(config).is_some_and(|value| path.lookup(live) == Some(value))
             })
         };
-        let drift = desired.map(|desired| {
+        let drift = recorded.map(|desired| {
             let (mut drift, quiet) =
                 (BTreeMap::<_, Vec<_>>::new(), Self { notices: Notices::default(), ..self.clone() });
             if let Ok(Change::Update(update)) = quiet.decide(&desired, Some(live)) {

@@ -9,7 +9,7 @@ mod input;
 mod integers;
 mod locate;
 pub mod manifests;
-pub mod namespace;
+mod namespace;
 
 mod opening;
 pub mod overlay;

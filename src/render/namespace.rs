@@ -5,16 +5,8 @@ use std::collections::HashMap;
 use super::Rendering;
 use super::settings::Settings;
 use super::tanka::NAMESPACED;
-use crate::object::{self, Object, Rendered};
+use crate::object::{Rendered, built_in_is_namespaced};
 use crate::schema::Definition;
-
-/// Whether the object's kind has a namespace. `None` unless Kubernetes itself defines the kind.
-pub fn built_in_is_namespaced(object: &Object) -> Option<bool> {
-    if ["apiextensions.k8s.io", "admissionregistration.k8s.io"].contains(&object.group()) {
-        return Some(false);
-    }
-    object::built_in_is_namespaced(object)
-}
 
 impl Rendering {
     /// Gives `kubemeld.namespace` to each object that names none, unless its kind is known to be cluster-wide.

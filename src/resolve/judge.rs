@@ -109,9 +109,6 @@ pub async fn objections(
 
 /// An error if the object has a value that is still encrypted, which would take the place of the working one.
 pub(super) fn ciphertext(rendered: &Rendered) -> Option<Diagnostic> {
-    if !sops::holds_ciphertext(&rendered.object) {
-        return None;
-    }
     let mut fields = sops::encrypted_fields(&rendered.object);
     fields.sort_by_key(|field| *field == FieldPath::keys(&["sops"]));
     let (first, others) = fields.split_first()?;

@@ -29,7 +29,7 @@ fn has_ciphertext(text: &str) -> bool {
 }
 
 /// Whether any value in it is still encrypted, other than for an operator.
-pub fn holds_ciphertext(value: &Value) -> bool {
+fn holds_ciphertext(value: &Value) -> bool {
     match value {
         Value::String(text) => has_ciphertext(text),
         Value::Array(items) => items.iter().any(holds_ciphertext),

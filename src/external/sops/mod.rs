@@ -6,7 +6,7 @@ mod file;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use ciphertext::{encrypted_fields, holds_ciphertext};
+pub use ciphertext::encrypted_fields;
 use file::{EncryptedFile, first_inexact};
 use serde_json::Value;
 use tokio::process::Command;

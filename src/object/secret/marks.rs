@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use serde_json::{Map, Value, json};
 
 use super::{DECRYPTED, HIDDEN};
+use crate::format::json::scalar_text;
 use crate::object::Object;
 
 /// A JSON array of fields, each as its keys joined by `/`, without list indexes.
@@ -18,10 +19,6 @@ const MAX_BYTES: usize = 4096;
 
 /// By field, the lines of all its strings and numbers.
 type Lines = HashMap<String, HashSet<String>>;
-
-fn text_of(leaf: &Value) -> Option<String> {
-    leaf.as_str().map(String::from).or_else(|| leaf.as_number().map(ToString::to_string))
-}
 
 fn for_each_leaf(value: &Value, field: &str, visit: &mut impl FnMut(&str, &Value)) {
     match value {
@@ -39,7 +36,7 @@ fn lines_of(object: &Value) -> Lines {
         lines
             .entry(field.into())
             .or_default()
-            .extend(text_of(leaf).iter().flat_map(|text| text.split('\n')).map(String::from));
+            .extend(scalar_text(leaf).iter().flat_map(|text| text.split('\n')).map(String::from));
     });
     lines
 }
@@ -58,7 +55,7 @@ pub(super) fn noted_values(live: &Value) -> Vec<String> {
     }
     for_each_leaf(live, "", &mut |field, leaf| {
         if fields.contains(field) || fields.contains(ALL) && !is_bookkeeping(field) {
-            values.extend(text_of(leaf));
+            values.extend(scalar_text(leaf));
         }
     });
     values
@@ -170,7 +167,7 @@ impl Masking<'_> {
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.hide(item, field)),
             leaf if self.fields.contains(field) || self.fields.contains(ALL) => {
-                let Some(text) = text_of(leaf) else { return };
+                let Some(text) = scalar_text(leaf) else { return };
                 // A value may be folded over several lines.
                 let scrubbed = DECRYPTED.scrub(&text);
                 let lines = text

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::list_entries::Versions;
 use super::pattern::{Found, Pattern};
 use crate::format::field_path::{FieldPath, Segment};
-use crate::format::json::entries;
+use crate::format::json::{entries, scalar_text};
 use crate::object::Object;
 
 /// Shorter text may be valid base64 of other text by chance.
@@ -51,10 +51,6 @@ fn collect_differences(value: &Value, others: &[&Value], path: &FieldPath, paths
     }
 }
 
-fn text_of(leaf: &Value) -> Option<String> {
-    leaf.as_str().map(String::from).or_else(|| leaf.as_number().map(ToString::to_string))
-}
-
 /// The versions of the list that the field at `path` is an entry of, and its index there.
 fn list_around<'a>(
     path: &FieldPath,
@@ -82,13 +78,13 @@ impl Field {
     pub fn new(path: FieldPath, object: &Object, others: &[&Value], live: Option<&Object>) -> Self {
         let all = [&object.0].into_iter().chain(others.iter().copied());
         let mut renderings =
-            Vec::from_iter(all.filter_map(|other| text_of(path.counterpart(object, other)?)));
+            Vec::from_iter(all.filter_map(|other| scalar_text(path.counterpart(object, other)?)));
         let list = live.and_then(|live| list_around(&path, object, others, live));
         let live = match &list {
             Some((list, index)) => list.live_entry_in_place(*index),
             None => live.and_then(|live| path.counterpart(object, live)),
         };
-        let mut live = live.and_then(text_of).filter(|text| !text.is_empty());
+        let mut live = live.and_then(scalar_text).filter(|text| !text.is_empty());
         let mut encodings = 0;
         loop {
             let is_secret_data = encodings == 0 && object.is_secret() && path.names().next() == Some("data");

@@ -112,8 +112,10 @@ impl Hook {
         if let Ownership::Foreign(owner) = Ownership::of(&live, self.desired.object(), policy) {
             return Err(owner.refusal(&self.desired, &live).into());
         }
-        let is_run = live.is("batch", "Job") || live.is("", "Pod");
-        if !self.may_delete(&live, policy) || !is_run && !self.desired.reservations.is_empty() {
+
+        if !self.may_delete(&live, policy)
+            || !Self::is_job_or_pod(&live) && !self.desired.reservations.is_empty()
+        {
             return Ok(Entrance::Merge(live));
         }
         if !Self::is_leftover(&live) {
@@ -123,6 +125,11 @@ impl Hook {
                 .into());
         }
         Ok(Entrance::Replace(live))
+    }
+
+    /// These run only by being created, so a merge cannot stand in for that.
+    pub fn is_job_or_pod(live: &Object) -> bool {
+        live.is("batch", "Job") || live.is("", "Pod")
     }
 
     /// Whether an object that has a hook's name may be taken for an earlier run of it.

@@ -142,9 +142,7 @@ impl SavedPlan {
 
     /// The objects that `plan` collects and that may hold a secret value. [`Self::of`] needs their `managedFields`.
     pub fn secret_deletions(plan: &Plan) -> Vec<Target> {
-        let collected =
-            plan.deletions.iter().chain(&plan.leaving).filter(|deletion| deletion.rules.is_some());
-        collected
+        collected_by(plan)
             .filter(|deletion| may_have_secret_record(&deletion.live))
             .map(|one| one.target.clone())
             .collect()
@@ -152,9 +150,7 @@ impl SavedPlan {
 
     /// `plan` must have its unchanged live objects. `whole` is what was read at [`Self::secret_deletions`].
     pub fn of(plan: &Plan, cluster: ClusterIdentity, whole: &HashMap<Target, Object>) -> Self {
-        let collected =
-            || plan.deletions.iter().chain(&plan.leaving).filter(|deletion| deletion.rules.is_some());
-        let rules = collected().find_map(|deletion| deletion.rules.as_deref());
+        let rules = collected_by(plan).find_map(|deletion| deletion.rules.as_deref());
         let Schedule { calls, hooks, unselected, .. } = &plan.schedule;
         let save_hook = |hook: &Arc<Hook>| {
             if calls.iter().any(|call| Arc::ptr_eq(&call.hook, hook)) {
@@ -174,7 +170,8 @@ impl SavedPlan {
             let concealed = review.conceal();
             SavedObject { source: SavedConfig::of_step(step, concealed), review }
         });
-        let deletions = collected().map(|deletion| SavedDeletion::of(deletion, whole.get(&deletion.target)));
+        let deletions =
+            collected_by(plan).map(|deletion| SavedDeletion::of(deletion, whole.get(&deletion.target)));
         let mut saved = Self {
             origin: plan.policy.noted_lineage().cloned(),
             decrypted: Vec::new(),
@@ -314,6 +311,11 @@ impl SavedPlan {
         let calls = self.hooks.map(|hooks| hooks.reviewed).unwrap_or_default();
         failures.unless_failed((steps, deletions, Reviewed { changes: reviews, calls }))
     }
+}
+
+/// The deletions that are due to garbage collection, those under way included.
+fn collected_by(plan: &Plan) -> impl Iterator<Item = &Deletion> {
+    plan.deletions.iter().chain(&plan.leaving).filter(|deletion| deletion.rules.is_some())
 }
 
 /// What changes whenever an object is deployed, by us or by Tanka.

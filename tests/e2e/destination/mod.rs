@@ -7,16 +7,5 @@ mod namespaces;
 mod omissions;
 mod revisions;
 
-use crate::harness::{Outcome, Sandbox, Scenario};
-
-fn words(line: &str) -> Vec<&str> {
-    line.split(' ').collect()
-}
-
-fn run(s: &Scenario, line: &str) -> Outcome {
-    s.run(&words(line))
-}
-
-fn offline(sandbox: &Sandbox, line: &str) -> Outcome {
-    sandbox.run(&words(line))
-}
+use crate::fleet::{offline, run, words};
+use crate::harness::{Sandbox, Scenario};

@@ -45,15 +45,15 @@ pub fn inline(name: &str, head: Value, data: impl std::fmt::Display) -> String {
     format!("{head} + {{ data: {data} }}")
 }
 
-fn words(line: &str) -> Vec<&str> {
+pub fn words(line: &str) -> Vec<&str> {
     line.split(' ').collect()
 }
 
-fn offline(sandbox: &Sandbox, line: &str) -> Outcome {
+pub fn offline(sandbox: &Sandbox, line: &str) -> Outcome {
     sandbox.run(&words(line))
 }
 
-fn run(s: &Scenario, line: &str) -> Outcome {
+pub fn run(s: &Scenario, line: &str) -> Outcome {
     s.run(&words(line))
 }
 

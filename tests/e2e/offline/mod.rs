@@ -14,11 +14,8 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use crate::fleet::words;
 use crate::harness::{API, Edit, Sandbox, Scenario, minor_version, project_file};
-
-fn words(line: &str) -> Vec<&str> {
-    line.split(' ').collect()
-}
 
 /// The value of Jsonnet that may import this folder's files.
 fn evaluated(s: &Scenario, code: &str) -> Value {
