@@ -1,7 +1,9 @@
 //! Writes one object, having it planned again whenever another writer gets in between.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use super::Outcome;
 use super::wait::Waiter;
@@ -120,13 +122,12 @@ impl Writer {
     fn remember(&self, written: impl FnOnce() -> Option<Written>) {
         if let Some(journal) = &self.journal {
             let written = written();
-            journal.lock().unwrap_or_else(PoisonError::into_inner).extend(written);
+            journal.lock().extend(written);
         }
     }
 
     pub fn take_journal(&self) -> Vec<Written> {
-        let take =
-            |journal: &Mutex<_>| std::mem::take(&mut *journal.lock().unwrap_or_else(PoisonError::into_inner));
+        let take = |journal: &Mutex<_>| std::mem::take(&mut *journal.lock());
         self.journal.as_ref().map(take).unwrap_or_default()
     }
 }

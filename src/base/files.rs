@@ -4,8 +4,8 @@ use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
 pub const PRIVATE: u32 = 0o600;
@@ -23,13 +23,13 @@ static SCRATCH_FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 pub fn scratch_folder() -> io::Result<TempDir> {
     let private = Permissions::from_mode(0o700);
     let folder = tempfile::Builder::new().prefix("kubemeld.").permissions(private).tempdir()?;
-    SCRATCH_FOLDERS.lock().unwrap_or_else(PoisonError::into_inner).push(folder.path().into());
+    SCRATCH_FOLDERS.lock().push(folder.path().into());
     Ok(folder)
 }
 
 /// For an exit that drops nothing. No link is followed.
 pub fn remove_scratch_folders() {
-    for folder in SCRATCH_FOLDERS.lock().unwrap_or_else(PoisonError::into_inner).drain(..) {
+    for folder in SCRATCH_FOLDERS.lock().drain(..) {
         let _ = fs::remove_dir_all(folder);
     }
 }

@@ -19,7 +19,7 @@ mod transport;
 mod watch;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 pub use config::ConnectionOptions;
 pub use conflict::{Attempt, Conflict};
@@ -27,6 +27,7 @@ pub use discovery::Served;
 pub use listing::Listing;
 pub use objects::{Removal, Write};
 pub use page::{Page, PageItem};
+use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use pinning::Destination;
 pub use retry::{Need, backoff};
@@ -102,13 +103,12 @@ impl<T> Default for Memo<T> {
 
 impl<T: Clone> Memo<T> {
     async fn get(&self, key: &str, fetch: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
-        let cell =
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key.into()).or_default().clone();
+        let cell = self.0.lock().entry(key.into()).or_default().clone();
         cell.get_or_init(|| fetch).await.clone()
     }
 
     fn forget(&self, key: &str) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).remove(key);
+        self.0.lock().remove(key);
     }
 }
 

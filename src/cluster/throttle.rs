@@ -1,9 +1,9 @@
 //! Limits the requests in flight and their rate. The first limit halves when the server says 429,
 //! and grows back as it answers.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
@@ -61,7 +61,7 @@ impl Throttle {
     }
 
     fn state(&self) -> MutexGuard<'_, ThrottleState> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     pub async fn turn(&self) -> Turn<'_> {

@@ -1,13 +1,14 @@
 //! Sends one request: throttled, timed, retried and logged.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::{HeaderMap, Method, Response, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
+use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::ConnectionOptions;
@@ -175,8 +176,8 @@ impl Transport {
         self.overwhelmed().get_or_insert(ApiError::unanswered(message)).clone()
     }
 
-    fn overwhelmed(&self) -> std::sync::MutexGuard<'_, Option<ApiError>> {
-        self.overwhelmed.lock().unwrap_or_else(PoisonError::into_inner)
+    fn overwhelmed(&self) -> parking_lot::MutexGuard<'_, Option<ApiError>> {
+        self.overwhelmed.lock()
     }
 
     pub fn try_again(&self) {

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock};
 
+use parking_lot::Mutex;
 use url::Url;
 
 use super::git::{git, paths_in};
@@ -76,7 +77,7 @@ fn checkout_at(top: &Path, notices: &Notices) -> Arc<Checkout> {
             Checkout { repository, ..Checkout::default() }
         })
     };
-    let mut checkouts = CHECKOUTS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut checkouts = CHECKOUTS.lock();
     checkouts.entry(top.into()).or_insert_with(|| read().into()).clone()
 }
 

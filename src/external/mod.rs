@@ -22,9 +22,10 @@ pub mod vendoring;
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 pub use pinned::{Fetcher, is_remote, without_login};
 use serde_json::Value;
 
@@ -105,7 +106,7 @@ impl External {
 
     /// Everything fetched so far, as a lock.
     pub fn fetched(&self) -> lock::Lock {
-        self.fetched.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.fetched.lock().clone()
     }
 
     /// Runs a request to its end, within the timeout.
@@ -138,24 +139,24 @@ impl<K, V> Default for BlockingMemo<K, V> {
 
 impl<K: Clone, V> Clone for BlockingMemo<K, V> {
     fn clone(&self) -> Self {
-        Self(self.0.lock().unwrap_or_else(PoisonError::into_inner).clone().into())
+        Self(self.0.lock().clone().into())
     }
 }
 
 impl<K: Eq + Hash, V: Clone> BlockingMemo<K, V> {
     fn is_empty(&self) -> bool {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).is_empty()
+        self.0.lock().is_empty()
     }
 
     fn keys(&self) -> Vec<K>
     where
         K: Clone,
     {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned().collect()
+        self.0.lock().keys().cloned().collect()
     }
 
     fn get(&self, key: K, compute: impl FnOnce() -> Result<V, String>) -> Result<V, String> {
-        let answer = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        let answer = self.0.lock().entry(key).or_default().clone();
         answer.get_or_init(compute).clone()
     }
 }

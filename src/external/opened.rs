@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::kustomize;
 
@@ -12,12 +14,12 @@ pub struct Opened(Arc<Mutex<BTreeSet<PathBuf>>>);
 
 impl Opened {
     pub fn note(&self, path: PathBuf) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(path);
+        self.0.lock().insert(path);
     }
 
     /// Those paths, all below them, and whatever links and kustomizations lead to from there.
     pub fn with_their_parts(&self) -> Vec<PathBuf> {
-        let mut pending = Vec::from_iter(self.0.lock().unwrap_or_else(PoisonError::into_inner).clone());
+        let mut pending = Vec::from_iter(self.0.lock().clone());
         let (mut found, mut followed) = (Vec::new(), BTreeSet::new());
         while let Some(path) = pending.pop() {
             if let Some(real) = path.canonicalize().ok().filter(|real| followed.insert(real.clone())) {

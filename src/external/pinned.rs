@@ -1,7 +1,7 @@
 //! Gets remote content under the lock: from the network, or offline from the cache, and always verified.
 
 use std::path::PathBuf;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
 
@@ -75,7 +75,7 @@ impl Fetcher {
         if !self.external.settings.offline {
             cache::keep_digest(name, digest);
         }
-        self.external.fetched.lock().unwrap_or_else(PoisonError::into_inner).set(section, name, digest);
+        self.external.fetched.lock().set(section, name, digest);
     }
 
     /// Why `url` cannot be had without asking its server, if the lock or `--offline` rules it out.

@@ -6,11 +6,13 @@
 
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Mutex, Once, PoisonError};
 use std::thread;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use super::garbage;
 
@@ -36,11 +38,11 @@ static WORDING: Mutex<Option<Wording>> = Mutex::new(None);
 
 /// Decides how later runaway evaluations are reported.
 pub fn set_last_words(wording: impl Fn(&Failure) -> LastWords + Send + 'static) {
-    *WORDING.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(wording));
+    *WORDING.lock() = Some(Box::new(wording));
 }
 
 fn last_words(error: Diagnostic) -> LastWords {
-    match &*WORDING.lock().unwrap_or_else(PoisonError::into_inner) {
+    match &*WORDING.lock() {
         Some(wording) => wording(&error.into()),
         None => LastWords { stdout: String::new(), stderr: format!("error: {error}\n") },
     }
@@ -76,7 +78,7 @@ pub fn each<I: Sync, S: Default, T: Send>(
             let index = next.fetch_add(1, Ordering::Relaxed);
             let Some((name, item)) = items.get(index) else { break };
             let result = guarded(name, || work(&mut state, item));
-            *results[index].lock().unwrap_or_else(PoisonError::into_inner) = Some(result);
+            *results[index].lock() = Some(result);
             if used_mib() > kept_mib {
                 state = S::default();
                 jrsonnet_gcmodule::collect_thread_cycles();
@@ -100,8 +102,7 @@ pub fn each<I: Sync, S: Default, T: Send>(
         while all_ended.recv_timeout(Duration::from_millis(10)) == Err(RecvTimeoutError::Timeout) {
             if used_mib() > limit {
                 let started = items.iter().zip(&results).take(next.load(Ordering::Relaxed));
-                let running =
-                    started.filter(|(_, result)| result.lock().is_ok_and(|result| result.is_none()));
+                let running = started.filter(|(_, result)| result.lock().is_none());
                 let names: Vec<_> = running.map(|((name, _), _)| name.as_str()).collect();
                 if names.is_empty() {
                     continue;
@@ -116,10 +117,7 @@ pub fn each<I: Sync, S: Default, T: Send>(
         }
         Ok::<_, Failure>(())
     })?;
-    Ok(results
-        .into_iter()
-        .filter_map(|result| result.into_inner().unwrap_or_else(PoisonError::into_inner))
-        .collect())
+    Ok(results.into_iter().filter_map(|result| result.into_inner()).collect())
 }
 
 /// Runs another interpreter on a stack as large, where a panic prints nothing.

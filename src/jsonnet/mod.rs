@@ -31,10 +31,11 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use jrsonnet_evaluator::tla::TlaArg;
 use jrsonnet_evaluator::{IStr, State, Thunk, Val, apply_tla};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use cause::Cause;
@@ -130,8 +131,7 @@ impl Evaluator {
     fn sharing(files: Rc<SourceFiles>, options: &Options, log: Log) -> Self {
         let audience = Arc::new(Mutex::new(options.notices.clone()));
         let relay = audience.clone();
-        let notices =
-            Notices::new(move |notice| relay.lock().unwrap_or_else(PoisonError::into_inner).send(notice));
+        let notices = Notices::new(move |notice| relay.lock().send(notice));
         let state =
             Runtime::start(files.clone(), stdlib::Std::new(&Options { notices, ..options.clone() }), log);
         Self {
@@ -163,7 +163,7 @@ impl Evaluator {
             if self.enter(|| Runtime::current().turn_to(options)) {
                 self.called.take();
             }
-            *self.audience.lock().unwrap_or_else(PoisonError::into_inner) = options.notices.clone();
+            *self.audience.lock() = options.notices.clone();
             (self.arguments, self.options) = (bind(&options.arguments), options.clone());
         } else {
             self = Self::new(options);

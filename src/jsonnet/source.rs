@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
 use std::rc::Rc;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::lower::LongSums;
 use super::place::unix_lines;
@@ -69,12 +71,10 @@ impl SourceFiles {
         let Options { programs, fetcher, .. } = resolver.options();
         let is_library = matches!(place, Place::File(path) if !path.starts_with(&fetcher.start));
         let slot = match programs.as_ref().filter(|_| is_library) {
-            Some(all) => {
-                all.0.lock().unwrap_or_else(PoisonError::into_inner).entry(place.clone()).or_default().clone()
-            }
+            Some(all) => all.0.lock().entry(place.clone()).or_default().clone(),
             None => ParsedSlot::default(),
         };
-        let program = match &mut *slot.lock().unwrap_or_else(PoisonError::into_inner) {
+        let program = match &mut *slot.lock() {
             Some(program) => program.clone(),
             empty => empty.insert(parse(&resolver, place)?.into()).clone(),
         };

@@ -1,10 +1,11 @@
 //! Lists the collections that a large config mostly owns, while the config is still being rendered.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
@@ -61,7 +62,7 @@ impl Lookout {
 impl ReadAhead {
     /// Their pages may still be on the way. A kind that only lay within other objects is not waited for.
     pub async fn take(&self, desired: &[Arc<Desired>]) -> Vec<EarlyList> {
-        let Some(following) = self.0.lock().unwrap_or_else(PoisonError::into_inner).take() else {
+        let Some(following) = self.0.lock().take() else {
             return Vec::new();
         };
         let mut lists = Vec::new();

@@ -1,8 +1,8 @@
 //! Leaves a workload's `replicas` to its autoscaler, until the config changes that field.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{MutexGuard, PoisonError};
 
+use parking_lot::MutexGuard;
 use serde_json::Value;
 
 use super::{Desired, Mode, Planner, collect};
@@ -101,7 +101,7 @@ impl Planner {
     }
 
     fn live_autoscalers(&self) -> MutexGuard<'_, HashMap<String, Option<Autoscalers>>> {
-        self.live_autoscalers.lock().unwrap_or_else(PoisonError::into_inner)
+        self.live_autoscalers.lock()
     }
 }
 

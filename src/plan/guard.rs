@@ -1,7 +1,9 @@
 //! Holds an object that is planned again, after a conflict, to the limits of its plan.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::{Change, Desired, Plan, Policy, Review};
 use crate::base::diagnostic::Result;
@@ -61,7 +63,7 @@ impl Guard {
     }
 
     fn count(&self, target: &Target) -> Result<()> {
-        let mut deleted = self.deleted.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut deleted = self.deleted.lock();
         if !deleted.contains(target) {
             self.policy.limit_deletions(&[&deleted[..], std::slice::from_ref(target)].concat())?;
             deleted.push(target.clone());

@@ -1,7 +1,9 @@
 //! The origin of the config that a run deploys.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::Mutex;
 
 use crate::external::origin_history::{self, OriginMatch};
 use crate::object::lineage::{Home, Lineage};
@@ -38,7 +40,7 @@ impl LazyLineage {
     /// How the origin that a live object notes relates to this one.
     pub fn compare(&self, theirs: &Lineage) -> OriginMatch {
         let Some(ours) = self.get() else { return OriginMatch::Unknown };
-        let mut compared = self.compared.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut compared = self.compared.lock();
         let key = (theirs.home.clone(), theirs.commit.clone());
         *compared.entry(key).or_insert_with(|| origin_history::compare(ours, theirs))
     }

@@ -1,7 +1,9 @@
 //! The way to one object's change. Where only the server can tell, the planner asks for a dry run.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::change::Update;
 use super::immutability::{Grounds, Refusal};

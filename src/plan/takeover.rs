@@ -1,7 +1,6 @@
 //! Taking an object over from the tool that deployed it before.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::PoisonError;
 
 use serde_json::Value;
 
@@ -48,13 +47,13 @@ impl Planner {
         if present.is_empty() {
             return None;
         }
-        self.adoptees.lock().unwrap_or_else(PoisonError::into_inner).extend(present.clone());
+        self.adoptees.lock().extend(present.clone());
         let sides = Sides { record, config: desired.object(), live };
         (desired.mode == Mode::Merge).then(|| merge::with_fields_of(&desired.schema, sides, &present))
     }
 
     pub(super) fn warn_of_absent_managers(&self) {
-        let present = self.adoptees.lock().unwrap_or_else(PoisonError::into_inner);
+        let present = self.adoptees.lock();
         for name in self.policy.adopt.iter().filter(|name| !present.contains(&name.to_lowercase())) {
             self.notices
                 .warn(format!("--adopt {name}: no object of the config has a field manager of that name"));

@@ -22,13 +22,14 @@ mod unseen;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 pub use environment::{Broken, Environment};
 use input::Content;
 pub use input::{Data, Input};
 pub use opening::Opening;
 use overlay::Overlay;
+use parking_lot::Mutex;
 use serde_json::Value;
 use settings::Settings;
 
@@ -110,9 +111,9 @@ impl Sources {
         let sources = self.clone_silently();
         let found = Mutex::new(Settings::of(self).unwrap_or_default());
         let _ = sources.evaluate(|input, declarations| {
-            let _ = found.lock().unwrap_or_else(PoisonError::into_inner).add(input, &declarations);
+            let _ = found.lock().add(input, &declarations);
         });
-        found.into_inner().unwrap_or_else(PoisonError::into_inner)
+        found.into_inner()
     }
 
     /// The selected objects of every input, in order, with identical copies folded.
@@ -136,9 +137,9 @@ impl Sources {
     pub fn render_with_settings(&self, mut settings: Settings) -> Result<(Rendering, Settings)> {
         let declared = Mutex::new(HashMap::new());
         let rendering = self.render_as_opened(|input, found| {
-            declared.lock().unwrap_or_else(PoisonError::into_inner).insert(input.to_owned(), found);
+            declared.lock().insert(input.to_owned(), found);
         })?;
-        let mut declared = declared.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut declared = declared.into_inner();
         for (name, _) in &self.inputs {
             settings.add(name, &declared.remove(name).unwrap_or_default())?;
         }

@@ -1,6 +1,8 @@
 //! The report that a command still owes to standard output, whether it ends by itself, by an error or by a signal.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::Console;
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
@@ -19,7 +21,7 @@ impl ClosingReport {
     }
 
     fn wording(&self) -> MutexGuard<'_, Option<Wording>> {
-        self.wording.lock().unwrap_or_else(PoisonError::into_inner)
+        self.wording.lock()
     }
 
     pub fn set(&self, wording: impl Fn(Option<&Failure>, &[Diagnostic]) -> String + Send + 'static) {

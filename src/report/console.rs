@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anstyle::AnsiColor;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use parking_lot::Mutex;
 
 use super::{paint, printable, printable_message, wants_colour};
 use crate::apply::Event;
@@ -110,14 +111,14 @@ impl Console {
 
     /// The warnings that have been printed, each once.
     pub fn warnings(&self) -> Vec<Diagnostic> {
-        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.warnings.lock().clone()
     }
 
     fn warn(&self, warning: Diagnostic) {
         let text = warning.on_one_line();
         let line = printable_message(&text);
-        if self.warned.lock().unwrap_or_else(PoisonError::into_inner).insert(text) {
-            self.warnings.lock().unwrap_or_else(PoisonError::into_inner).push(warning);
+        if self.warned.lock().insert(text) {
+            self.warnings.lock().push(warning);
             self.line(&format!(
                 "{} {line}",
                 paint("warning:", AnsiColor::Yellow.on_default().bold(), self.colour)
@@ -138,7 +139,7 @@ impl Console {
     }
 
     fn change_pending(&self, change: impl FnOnce(&mut BTreeSet<String>)) {
-        let mut pending = self.pending.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pending = self.pending.lock();
         change(&mut pending);
         if let Some(bar) = &*self.bar() {
             bar.set_position(bar.length().unwrap_or(0).saturating_sub(pending.len() as u64));
@@ -148,8 +149,8 @@ impl Console {
         }
     }
 
-    fn bar(&self) -> std::sync::MutexGuard<'_, Option<ProgressBar>> {
-        self.bar.lock().unwrap_or_else(PoisonError::into_inner)
+    fn bar(&self) -> parking_lot::MutexGuard<'_, Option<ProgressBar>> {
+        self.bar.lock()
     }
 
     fn line(&self, text: &str) {

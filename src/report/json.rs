@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
 use crate::apply::Event;
@@ -39,7 +40,7 @@ struct EnvironmentReport {
 
 impl JsonReport {
     fn sections(&self) -> MutexGuard<'_, BTreeMap<usize, EnvironmentReport>> {
-        self.sections.lock().unwrap_or_else(PoisonError::into_inner)
+        self.sections.lock()
     }
 
     /// `pending` is the outcome of a change until something happens to it. `diff` has none.

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use flate2::read::GzDecoder;
+use parking_lot::Mutex;
 
 use super::kinds::{Absence, KindSource, TypeName};
 use crate::base::diagnostic::{Context, Diagnostic, Failure, Origin, Result};
@@ -155,7 +156,7 @@ impl KnownKinds {
 
 impl KindSource for KnownKinds {
     async fn kind(&self, api_version: &str, kind: &str) -> Result<Option<Kind>> {
-        let mut built = self.0.built.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut built = self.0.built.lock();
         Ok(built
             .entry((api_version.into(), kind.into()))
             .or_insert_with_key(|name| self.0.build(name))

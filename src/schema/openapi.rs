@@ -1,8 +1,9 @@
 //! One API version's OpenAPI v3 document. Its definitions stay unparsed until a kind needs them.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -30,8 +31,7 @@ struct Components {
 
 impl Document {
     pub fn schema(&self, api_version: &str, kind: &str) -> Option<Arc<Schema>> {
-        let slot =
-            self.built.lock().unwrap_or_else(PoisonError::into_inner).entry(kind.into()).or_default().clone();
+        let slot = self.built.lock().entry(kind.into()).or_default().clone();
         slot.get_or_init(|| {
             Some(reader::named(self.name_of(api_version, kind)?, &|name| self.look_up(name)).into())
         })

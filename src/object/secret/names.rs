@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use crate::object::Object;
 
@@ -15,7 +16,7 @@ pub fn add(object: &Object) {
         let maps = ["data", "stringData"].into_iter().filter_map(|field| object[field].as_object());
         added.extend(maps.flat_map(|map| map.keys()).map(String::as_str));
     }
-    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut names = NAMES.lock();
     for name in added {
         if !names.contains(name) {
             names.insert(name.into());
@@ -32,7 +33,7 @@ pub fn cover(text: &str, range: &Range<usize>) -> bool {
     if word.is_empty() {
         return false;
     }
-    let names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+    let names = NAMES.lock();
     names.iter().any(|name| {
         name.match_indices(word).any(|(offset, _)| {
             text[..start].ends_with(&name[..offset]) && text[start..].starts_with(&name[offset..])

@@ -4,7 +4,9 @@
 //! a server, a controller or a program, and not in the fields of other objects.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{Values, finder, marks, names, values};
 use crate::object::Object;
@@ -21,7 +23,7 @@ struct Seen {
 static SEEN: Mutex<Seen> = Mutex::new(Seen { values: BTreeSet::new(), spellings: None });
 
 fn seen() -> MutexGuard<'static, Seen> {
-    SEEN.lock().unwrap_or_else(PoisonError::into_inner)
+    SEEN.lock()
 }
 
 /// Notes what a message may say of a configured or live object, and what it may not.
