@@ -1,152 +1,169 @@
 //! Runs hooks, one at a time.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use super::order::Execution;
-use super::unblock::{WEBHOOK_PATIENCE, longer};
-use super::wait::with_troubles;
-use super::{Event, Outcome};
+use super::execution::Execution;
+use super::progress::Outcome;
+use super::webhooks::{self, WEBHOOK_TIMEOUT};
+use super::{Event, hook_log, kinds, readiness};
 use crate::base::diagnostic::{Failure, Result};
 use crate::base::notice::Notice;
+use crate::base::poll::{Polled, poll_until_mut};
 use crate::cluster::Removal;
 use crate::object::Object;
 use crate::plan::hooks::{Call, Entrance, Phase, Schedule};
 use crate::plan::{Action, Change, Desired, Step};
 use crate::readiness::Readiness;
 
-/// A hook as this run has made it.
+/// A hook's object, as this run has written it.
 struct Started {
     desired: Arc<Desired>,
     live: Object,
 }
 
-impl Execution<'_> {
-    pub async fn run_hooks(&mut self, schedule: &Schedule, phase: Phase) {
-        let mut spent = Vec::new();
-        for (position, call) in schedule.of_phase(phase) {
-            if !self.may_go_on() {
-                return;
-            }
-            let result = self.run_hook(call).await;
-            if !matches!(result, Ok(None)) {
-                (self.emit)(Event::HookEnded(position, result.is_ok()));
-            }
-            let started = self.failures.or_default(result).filter(|_| call.hook.terms.goes_after_success);
-            spent.extend(started.map(|started| (call, started)));
+/// Runs the hooks at these positions of the schedule, and then deletes those that ask to go after success.
+pub async fn run_all(execution: &mut Execution<'_>, schedule: &Schedule, positions: &[usize]) {
+    let mut to_delete = Vec::new();
+    for &position in positions {
+        if !execution.progress.may_go_on() {
+            return;
         }
-        // Only now, so that a Job's ServiceAccount outlives it.
-        for (call, Started { desired, live }) in spent.iter().rev() {
-            if self.may_go_on() {
-                let result = self.discard(call, desired, live).await;
-                self.failures.or_default(result);
-            }
-        }
-    }
-
-    /// `None` if the run was interrupted first.
-    async fn run_hook(&mut self, call: &Call) -> Result<Option<Started>> {
-        let Some(Started { desired, live }) = self.start(call).await? else { return Ok(None) };
-        self.notices.send(Notice::Awaiting(vec![desired.target.to_string()]));
-        let deadline = self.deadline();
-        let readiness = self.writer.waiter.await_end(&desired, &live, deadline).await?;
-        self.have_waited(deadline);
-        let error = match readiness {
-            Readiness::Ready => return Ok(Some(Started { desired, live })),
-            Readiness::Pending(_) if self.interrupt.is_requested() => {
-                return Err(desired.error(&format!("the {} hook is still running", call.moment)).into());
-            }
-            Readiness::Pending(why) => desired.error(&format!("the {} hook timed out: {why}", call.moment)),
-            Readiness::Failed(why) => desired.error(&format!("the {} hook failed: {why}", call.moment)),
-        };
-        let pods = self.writer.waiter.pods_of(&desired.target, &live).await;
-        let error = if live.is("", "Pod") { error } else { with_troubles(error, &pods) };
-        let mut failure = Failure::from(self.with_log(error, &desired.target.namespace, &pods).await);
-        if call.hook.terms.goes_after_failure {
-            failure.add(self.discard(call, &desired, &live).await.err().unwrap_or_default());
-        }
-        Err(failure)
-    }
-
-    /// Makes the hook, past any webhook that this run has yet to repair, or has only just brought up.
-    async fn start(&mut self, call: &Call) -> Result<Option<Started>> {
-        let Some(desired) = self.await_kind(call.hook.instance()).await? else { return Ok(None) };
-        let patience = if call.moment.0 == Phase::Pre { WEBHOOK_PATIENCE } else { self.patience };
-        let (deadline, mut pause) = (Instant::now() + patience, Duration::ZERO);
-        loop {
-            let (obstacle, failure) = match self.enter(call, &desired).await {
-                Ok((action, live)) => {
-                    self.note_write(&desired);
-                    if let Some(action) = action {
-                        (self.emit)(Event::HookStarted(call.moment, action, &desired.target));
-                    }
-                    return Ok(Some(Started { desired, live }));
+        let run = &schedule.calls[position];
+        match run_one(execution, run, &schedule.secrets()).await {
+            Ok(Some(started)) => {
+                (execution.progress.emit)(Event::HookEnded(position, true));
+                if run.hook.terms.goes_after_success {
+                    to_delete.push((run, started));
                 }
-                Err(Outcome::Blocked(obstacle, failure)) => (obstacle, failure),
-                Err(Outcome::Failed(failure) | Outcome::Unreplaced(failure)) => return Err(failure),
-                Err(_) => return Ok(None),
+            }
+            Ok(None) => {}
+            Err(failure) => {
+                (execution.progress.emit)(Event::HookEnded(position, false));
+                execution.progress.fail(failure);
+            }
+        }
+    }
+    // They go only now, so that a Job's ServiceAccount outlives the Job.
+    for (run, started) in to_delete.iter().rev() {
+        if execution.progress.may_go_on() {
+            let deleted = delete(execution, run, &started.desired, &started.live).await;
+            execution.progress.note(deleted);
+        }
+    }
+}
+
+/// Starts a hook and waits for its end. `None` if the run was interrupted before it started.
+async fn run_one(execution: &mut Execution<'_>, run: &Call, secrets: &[Object]) -> Result<Option<Started>> {
+    let Some(Started { desired, live }) = start(execution, run).await? else { return Ok(None) };
+    let waiter = execution.writer.waiter.clone();
+    execution.notices.send(Notice::Awaiting(vec![desired.target.to_string()]));
+    let deadline = execution.wait_budget.deadline();
+    let ending = waiter.await_end(&desired, &live, deadline).await?;
+    execution.wait_budget.charge(deadline);
+
+    let event = run.moment;
+    let mut error = match ending {
+        Readiness::Ready => return Ok(Some(Started { desired, live })),
+        Readiness::Pending(_) if execution.interrupt.is_requested() => {
+            return Err(desired.error(&format!("the {event} hook is still running")).into());
+        }
+        Readiness::Pending(why) => desired.error(&format!("the {event} hook timed out: {why}")),
+        Readiness::Failed(why) => desired.error(&format!("the {event} hook failed: {why}")),
+    };
+    let pods = readiness::pods_of(&waiter.cluster, &desired.target, &live).await;
+    if !live.is("", "Pod") {
+        error = readiness::with_pod_problems(error, &pods);
+    }
+    let mut failure = Failure::from(hook_log::add_to(error, &waiter.cluster, &pods, secrets).await);
+    if run.hook.terms.goes_after_failure
+        && let Err(undeleted) = delete(execution, run, &desired, &live).await
+    {
+        failure.add(undeleted);
+    }
+    Err(failure)
+}
+
+/// Writes the hook's object, past any webhook that this run has yet to repair or has only just brought up.
+async fn start(execution: &mut Execution<'_>, run: &Call) -> Result<Option<Started>> {
+    let Some(desired) = kinds::await_one(execution, run.hook.instance()).await? else { return Ok(None) };
+    let deadline = match run.moment.0 {
+        Phase::Pre => Instant::now() + WEBHOOK_TIMEOUT,
+        Phase::Post => execution.wait_budget.deadline(),
+    };
+    let interrupt = execution.interrupt.clone();
+    let attempt = async || match write(execution, run, &desired).await {
+        Err(Outcome::Blocked(obstacle, failure)) => {
+            execution.notices.explain(format!("{}: {obstacle}; trying again", desired.target));
+            webhooks::bring_repairs_forward(execution, &[obstacle]).await;
+            let failed = Err(Outcome::Failed(failure));
+            if execution.progress.may_go_on() { Polled::Pending(failed) } else { Polled::Done(failed) }
+        }
+        written => Polled::Done(written),
+    };
+    match poll_until_mut(&interrupt, deadline, attempt).await {
+        Ok((action, live)) => {
+            execution.crd_writes.note(desired.object());
+            if let Some(action) = action {
+                (execution.progress.emit)(Event::HookStarted(run.moment, action, &desired.target));
+            }
+            Ok(Some(Started { desired, live }))
+        }
+        Err(Outcome::Failed(failure) | Outcome::Unreplaced(failure)) => Err(failure),
+        Err(_) => Ok(None),
+    }
+}
+
+/// Makes one attempt to write the hook's object. It gives what was done, if anything, and the object as it is stored.
+async fn write(
+    execution: &Execution<'_>,
+    run: &Call,
+    desired: &Arc<Desired>,
+) -> Result<(Option<Action>, Object), Outcome> {
+    let writer = execution.writer.for_hooks();
+    let cluster = execution.cluster();
+    let target = &desired.target;
+    let read_back = async || cluster.require(target).await.map_err(|error| Outcome::of(desired, error));
+
+    let live = cluster.get(target).await.map_err(|error| Outcome::of(desired, error))?;
+    match writer.observer.entrance(&run.hook, live).await.map_err(Outcome::Failed)? {
+        Entrance::Create => {}
+        Entrance::Replace(leftover) => {
+            delete(execution, run, desired, &leftover).await.map_err(Outcome::Failed)?;
+            let deadline = execution.wait_budget.deadline();
+            writer.waiter.await_gone(target, &leftover, deadline).await.map_err(Outcome::Failed)?;
+        }
+        Entrance::Merge(_) => {
+            let step = Step { desired: desired.clone(), change: Change::Unread, is_provisional: true };
+            return match writer.write(step, execution.timing(desired)).await {
+                Outcome::Written(action) => Ok((Some(action), read_back().await?)),
+                Outcome::Unchanged => Ok((None, read_back().await?)),
+                outcome => Err(outcome),
             };
-            self.notices.explain(format!("{}: {obstacle}; trying again", desired.target));
-            self.clear(&[obstacle], &mut Vec::new()).await;
-            pause = longer(pause);
-            if !self.may_go_on() || self.interrupt.within(deadline, tokio::time::sleep(pause)).await.is_none()
-            {
-                return Err(failure);
-            }
         }
     }
-
-    /// What was done, and the object that it made.
-    async fn enter(&self, call: &Call, desired: &Arc<Desired>) -> Result<(Option<Action>, Object), Outcome> {
-        let (writer, cluster, target) = (self.writer.for_hooks(), self.cluster(), &desired.target);
-        let planner = &writer.observer.planner;
-        let live = cluster.get(target).await.map_err(|error| Outcome::of(desired, error))?;
-        let action = match writer.observer.entrance(&call.hook, live).await.map_err(Outcome::Failed)? {
-            Entrance::Merge(_) => {
-                let step = Step { desired: desired.clone(), change: Change::Unread, is_provisional: true };
-                match writer.write(step, self.timing(desired)).await {
-                    Outcome::Written(action) => Some(action),
-                    Outcome::Unchanged => None,
-                    outcome => return Err(outcome),
-                }
-            }
-            entrance => {
-                if let Entrance::Replace(leftover) = entrance {
-                    self.discard(call, desired, &leftover).await.map_err(Outcome::Failed)?;
-                    writer
-                        .waiter
-                        .await_gone(target, &leftover, self.deadline())
-                        .await
-                        .map_err(Outcome::Failed)?;
-                }
-                let body = call.hook.body(desired, planner);
-                match writer
-                    .send(desired, Action::Create, &body, self.timing(desired), false)
-                    .await
-                    .and_then(|reply| reply.json())
-                {
-                    Ok(created) => return Ok((Some(Action::Create), created)),
-                    // The reply was lost, or another run has just started the same hook.
-                    Err(error) if error.is(409) => Some(Action::Create),
-                    Err(error) => return Err(Outcome::of(desired, error)),
-                }
-            }
-        };
-        Ok((action, cluster.require(target).await.map_err(|error| Outcome::of(desired, error))?))
+    let body = run.hook.body(desired, &writer.observer.planner);
+    let reply = writer.send(desired, Action::Create, &body, execution.timing(desired), false).await;
+    match reply.and_then(|reply| reply.json()) {
+        Ok(created) => Ok((Some(Action::Create), created)),
+        // The reply was lost, or another run has just started the same hook.
+        Err(error) if error.is(409) => Ok((Some(Action::Create), read_back().await?)),
+        Err(error) => Err(Outcome::of(desired, error)),
     }
+}
 
-    async fn discard(&self, call: &Call, desired: &Desired, live: &Object) -> Result<()> {
-        let observer = &self.writer.observer;
-        if !call.hook.may_delete(live, &observer.planner.policy)
-            || observer.holds_a_claim(&call.hook, live).await?
-        {
-            self.notices.explain(format!("{}: the hook may hold data, so it stays", desired.target));
-            return Ok(());
-        }
-        self.notices.explain(format!("{}: deleting a run of this hook", desired.target));
-        match self.cluster().delete(&desired.target, live, Removal::default()).await {
-            Err(error) if !error.is_conflict() && !error.is_withheld() => Err(desired.rejection(error)),
-            _ => Ok(()),
-        }
+/// Deletes `live`, which is a run of the hook, unless it may hold data.
+async fn delete(execution: &Execution<'_>, run: &Call, desired: &Desired, live: &Object) -> Result<()> {
+    let observer = &execution.writer.observer;
+    let target = &desired.target;
+    if !run.hook.may_delete(live, &observer.planner.policy) || observer.holds_a_claim(&run.hook, live).await?
+    {
+        execution.notices.explain(format!("{target}: the hook may hold data, so it stays"));
+        return Ok(());
+    }
+    execution.notices.explain(format!("{target}: deleting a run of this hook"));
+    match observer.cluster.delete(target, live, Removal::default()).await {
+        Err(error) if !error.is_conflict() && !error.is_withheld() => Err(desired.rejection(error)),
+        _ => Ok(()),
     }
 }

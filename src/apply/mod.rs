@@ -1,25 +1,55 @@
-//! Carries out a plan, and decides nothing: after a conflict it asks the planner again. It only emits events.
+//! Walks the tasks of a plan. It decides nothing: after a conflict it asks the planner again. It only emits events.
 
-mod awaited;
-mod delete;
+mod crd_writes;
+mod deletions;
+mod execution;
+mod hook_log;
+mod hook_state;
 mod hooks;
-mod log;
-mod marker;
-mod order;
+mod kinds;
+mod progress;
+mod readiness;
 mod rollback;
-mod unblock;
-mod wait;
-mod write;
+mod stages;
+mod waiter;
+mod webhooks;
+mod writer;
 
+use std::sync::Arc;
 use std::time::Duration;
 
-pub use order::apply;
+pub use crd_writes::CrdWrites;
+use execution::Execution;
+use hook_state::HookStateStore;
 
-use crate::base::diagnostic::Failure;
-use crate::object::{ApiError, Obstacle, Target};
-use crate::plan::hooks::Moment;
-use crate::plan::{Action, Desired};
+use crate::base::diagnostic::Result;
+use crate::base::interrupt::Interrupt;
+use crate::object::Target;
+use crate::observe::Observer;
+use crate::plan::hooks::{Moment, Schedule};
+use crate::plan::{Action, Plan, Task};
 
+/// The flags that say how a plan is carried out.
+#[derive(Clone, Copy)]
+pub struct ApplyOptions {
+    /// Whether to wait for the last wave too, and for deleted objects to be gone.
+    pub wait: bool,
+    /// How long all waiting may take.
+    pub timeout: Duration,
+    /// The seconds that the pods of a deleted object get to end, in place of their own setting.
+    pub grace_period: Option<u64>,
+    /// Whether a failed write or wait undoes the run.
+    pub rollback: bool,
+}
+
+/// What all the plans of one run share while they are applied.
+pub struct Shared {
+    pub options: ApplyOptions,
+    pub interrupt: Arc<Interrupt>,
+    pub crd_writes: CrdWrites,
+}
+
+/// Something that has happened to an object of the plan.
 pub enum Event<'a> {
     /// A change was made. These come in sorted order within each stage.
     Done(Action, &'a Target),
@@ -28,44 +58,68 @@ pub enum Event<'a> {
     Failed(&'a Target),
     /// A change was rolled back, by this action.
     Undone(Action, &'a Target),
-    /// An awaited kind has come, and the first target, which was a guess, is really the second.
+    /// An awaited kind has come, and the first object, which was a guess, is really the second.
     Placed(&'a Target, &'a Target),
     HookStarted(Moment, Action, &'a Target),
     /// The hook at this position in the schedule has succeeded, or not.
     HookEnded(usize, bool),
 }
 
-/// How a plan is carried out.
-#[derive(Clone, Copy)]
-pub struct Pace {
-    /// Whether to wait for the last wave too, and for deleted objects to be gone.
-    pub wait: bool,
-    /// How long all waiting may take.
-    pub timeout: Duration,
-    pub grace_period: Option<u64>,
-    /// Whether a failed write or wait undoes the run.
-    pub rollback: bool,
-}
-
-/// What came of one step or deletion.
-enum Outcome {
-    Written(Action),
-    Unchanged,
-    Blocked(Obstacle, Failure),
-    Failed(Failure),
-    /// The old object was deleted, and its replacement failed.
-    Unreplaced(Failure),
-    /// The run was interrupted first.
-    NotStarted,
-}
-
-impl Outcome {
-    /// Of a request about `desired` that has failed.
-    fn of(desired: &Desired, error: ApiError) -> Self {
-        match error.obstacle() {
-            Some(obstacle) => Self::Blocked(obstacle, desired.rejection(error)),
-            None if error.is_withheld() => Self::NotStarted,
-            None => Self::Failed(desired.rejection(error)),
+/// Carries out `plan`, and stops after the first task that fails. `observer` plans an object again after a conflict.
+pub async fn apply(mut plan: Plan, observer: Observer, shared: &Shared, emit: &dyn Fn(Event)) -> Result<()> {
+    shared.interrupt.begin_writing();
+    let mut execution = Execution::new(&mut plan, observer, shared, emit);
+    let mut hook_state = HookStateStore::new(plan.schedule.marker.take());
+    let mut may_roll_back = shared.options.rollback;
+    for task in &plan.tasks {
+        if !execution.progress.may_go_on() {
+            break;
         }
+        if *task == Task::Commit {
+            may_roll_back = false;
+        }
+        run_task(task, &plan.schedule, &mut execution, &mut hook_state).await;
+    }
+    webhooks::fail_blocked(&mut execution);
+    if may_roll_back && execution.progress.has_failed() && !shared.interrupt.is_requested() {
+        let failure = rollback::roll_back(&execution.writer, &execution.successors, emit).await;
+        execution.progress.fail(failure);
+    }
+    execution.progress.finish()
+}
+
+async fn run_task(
+    task: &Task,
+    schedule: &Schedule,
+    execution: &mut Execution<'_>,
+    hook_state: &mut HookStateStore,
+) {
+    match task {
+        Task::SavePendingHooks { phase, needs_namespace } => {
+            let saved = hook_state.save(&execution.writer.observer, *phase, *needs_namespace).await;
+            execution.progress.note(saved);
+        }
+        Task::ClearPendingHooks => {
+            let cleared = hook_state.clear(execution.cluster()).await;
+            execution.progress.note(cleared);
+        }
+        Task::RunHooks(runs) => hooks::run_all(execution, schedule, runs).await,
+        Task::AwaitKinds(steps) => kinds::await_all(execution, steps).await,
+        Task::FreeAddresses { step, deletions } => {
+            deletions::free_addresses(execution, *step, deletions).await
+        }
+        Task::Write(steps) => {
+            let steps = execution.take_steps(steps);
+            stages::write(execution, steps).await
+        }
+        Task::RetryBlocked(waiting) => webhooks::retry_blocked(execution, *waiting).await,
+        Task::AwaitReady(steps, waiting) => readiness::await_steps(execution, steps, *waiting).await,
+        Task::AwaitCustomResourcesGone => deletions::await_custom_resources(execution).await,
+        Task::Delete(deletions) => {
+            let deletions = execution.take_deletions(deletions);
+            deletions::delete(execution, deletions).await
+        }
+        Task::AwaitTerminating => deletions::await_terminating(execution).await,
+        Task::Commit => {}
     }
 }

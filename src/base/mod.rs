@@ -7,6 +7,7 @@ pub mod interrupt;
 pub mod near_miss;
 pub mod notice;
 pub mod parallel;
+pub mod poll;
 #[cfg(test)]
 pub mod seeded;
 pub mod text;

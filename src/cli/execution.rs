@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::connection::duration;
-use crate::apply::Pace;
+use crate::apply::ApplyOptions;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum DryRun {
@@ -35,7 +35,7 @@ pub struct ExecutionFlags {
 }
 
 impl ExecutionFlags {
-    pub fn pace(&self) -> Pace {
-        Pace { wait: self.wait, timeout: self.timeout, grace_period: None, rollback: false }
+    pub fn pace(&self) -> ApplyOptions {
+        ApplyOptions { wait: self.wait, timeout: self.timeout, grace_period: None, rollback: false }
     }
 }

@@ -1,6 +1,7 @@
 //! The one loop for a write that another writer gets in before.
 
-use super::{Cluster, backoff};
+use super::Cluster;
+use super::retry::backoff;
 use crate::object::{ApiError, Object, Target};
 
 const MAX_CONFLICTS: u32 = 20;

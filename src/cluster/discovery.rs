@@ -3,12 +3,14 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use serde_json::Value;
 
 use super::transport::Request;
-use super::{Cluster, Need, backoff, version_path};
+use super::{Cluster, Need, version_path};
+use crate::base::poll::{Polled, poll_until};
 use crate::format::json::{entries, text};
 use crate::object::{ApiError, Resource, Target, is_built_in, is_path_segment};
 
@@ -16,7 +18,8 @@ use crate::object::{ApiError, Resource, Target, is_built_in, is_path_segment};
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
                           application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
-const MAX_LOOKS: u32 = 8;
+/// How long discovery may trail a change to a CRD.
+const DISCOVERY_LAG: Duration = Duration::from_secs(4);
 
 #[derive(Clone)]
 pub struct Served {
@@ -117,23 +120,26 @@ impl Cluster {
     /// `target`, in another version if its CRD has stopped serving its own.
     pub async fn in_served_version(&self, target: &Target) -> Result<Target, ApiError> {
         let resource = &target.resource;
-        // Discovery trails a change to a CRD.
-        for round in 1..=MAX_LOOKS {
-            if is_built_in(resource.group())
-                || !self.require(target).await.is_err_and(|error| error.is_missing_kind())
-            {
-                break;
+        if is_built_in(resource.group()) {
+            return Ok(target.clone());
+        }
+        let look = || async move {
+            if !self.require(target).await.is_err_and(|error| error.is_missing_kind()) {
+                return Polled::Done(Ok(target.clone()));
             }
-            let kinds = self.catalogue().await?.kinds;
+            let kinds = match self.catalogue().await {
+                Ok(catalogue) => catalogue.kinds,
+                Err(error) => return Polled::Done(Err(error)),
+            };
             match kinds.into_iter().find(|served| served.resource.is(resource.group(), &resource.kind)) {
                 Some(served) if served.resource.api_version == resource.api_version => {
-                    tokio::time::sleep(backoff(round)).await
+                    Polled::Pending(Ok(target.clone()))
                 }
-                Some(Served { resource, .. }) => return Ok(Target { resource, ..target.clone() }),
-                None => break,
+                Some(served) => Polled::Done(Ok(Target { resource: served.resource, ..target.clone() })),
+                None => Polled::Done(Ok(target.clone())),
             }
-        }
-        Ok(target.clone())
+        };
+        poll_until(&self.transport.interrupt, Instant::now() + DISCOVERY_LAG, look).await
     }
 }
 

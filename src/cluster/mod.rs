@@ -30,7 +30,7 @@ pub use page::{Page, PageItem};
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use pinning::Destination;
-pub use retry::{Need, backoff};
+pub use retry::Need;
 use tokio::sync::OnceCell;
 pub use transport::Reply;
 

@@ -84,7 +84,7 @@ pub struct Transport {
     /// The same, once it has answered only that it is busy.
     overwhelmed: Arc<Mutex<Option<ApiError>>>,
     streak: Arc<Streak>,
-    interrupt: Arc<Interrupt>,
+    pub interrupt: Arc<Interrupt>,
 }
 
 impl Transport {

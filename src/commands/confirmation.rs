@@ -27,7 +27,7 @@ impl Confirmation {
     ) -> Result<()> {
         let plans = || fleet.members.iter().map(|(_, plan)| plan);
         let is_sound = plans().all(|plan| plan.check_refusals().is_ok()) && fleet.faults.failure.is_empty();
-        if !is_sound || plans().all(|plan| plan.agenda().is_empty()) {
+        if !is_sound || plans().all(|plan| !plan.has_changes()) {
             return Ok(());
         }
         invocation.console.clear();

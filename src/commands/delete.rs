@@ -2,7 +2,7 @@
 
 use super::Invocation;
 use super::confirmation::Confirmation;
-use crate::apply::Pace;
+use crate::apply::ApplyOptions;
 use crate::base::diagnostic::{Failure, Result};
 use crate::cli::execution::ExecutionFlags;
 use crate::cli::fleet::FleetFlags;
@@ -78,7 +78,7 @@ impl Delete {
         if let Some(confirmation) = confirmation {
             confirmation.obtain(invocation, &mut fleet, diff::lines)?;
         }
-        let pace = Pace { grace_period: self.grace_period.try_into().ok(), ..self.execution.pace() };
+        let pace = ApplyOptions { grace_period: self.grace_period.try_into().ok(), ..self.execution.pace() };
         invocation.carry_out(fleet, &self.execution, pace).await
     }
 

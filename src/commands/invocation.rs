@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::apply::{self, Pace};
+use crate::apply::{self, ApplyOptions};
 use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
 use crate::base::files;
 use crate::base::interrupt::Interrupt;
@@ -159,7 +159,12 @@ impl Invocation {
     }
 
     /// Makes every check on every plan before the first write.
-    pub async fn carry_out(&self, mut fleet: Fleet<Plan>, flags: &ExecutionFlags, pace: Pace) -> Result<()> {
+    pub async fn carry_out(
+        &self,
+        mut fleet: Fleet<Plan>,
+        flags: &ExecutionFlags,
+        pace: ApplyOptions,
+    ) -> Result<()> {
         fleet
             .check(async |member, plan| {
                 if flags.preflight || flags.dry_run == DryRun::Server {
@@ -169,11 +174,16 @@ impl Invocation {
             })
             .await;
         let (json, is_dry) = (self.json_report.get(), flags.dry_run != DryRun::None);
+        let shared = apply::Shared {
+            options: pace,
+            interrupt: self.interrupt.clone(),
+            crd_writes: Default::default(),
+        };
         let carry_out = async |member: &Member, plan: Plan| {
             let scope = member.scope.as_deref();
             if is_dry {
-                for item in plan.agenda() {
-                    let hook = item.moment.map(|moment| format!(" ({moment} hook)")).unwrap_or_default();
+                for item in plan.changes() {
+                    let hook = item.hook_event.map(|moment| format!(" ({moment} hook)")).unwrap_or_default();
                     self.console.change(scope, item.action, item.target, &format!("{hook} (dry-run)"));
                 }
                 return Ok(());
@@ -184,14 +194,7 @@ impl Invocation {
                 }
                 self.console.event(scope, event);
             };
-            apply::apply(
-                plan,
-                member.session.observer(Detail::ForWriting),
-                pace,
-                self.interrupt.clone(),
-                &emit,
-            )
-            .await
+            apply::apply(plan, member.session.observer(Detail::ForWriting), &shared, &emit).await
         };
         let on_end = |member: &Member, fate| {
             if let Some(json) = json.filter(|_| !is_dry) {

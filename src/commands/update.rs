@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Invocation;
 use super::confirmation::Confirmation;
-use crate::apply::Pace;
+use crate::apply::ApplyOptions;
 use crate::base::diagnostic::{Context, Failure, Result};
 use crate::base::text;
 use crate::cli::execution::{DryRun, ExecutionFlags};
@@ -87,7 +87,11 @@ impl UpdateCommand {
             confirmation.obtain(invocation, &mut fleet, diff::text)?;
         }
         invocation
-            .carry_out(fleet, &self.execution, Pace { rollback: self.rollback, ..self.execution.pace() })
+            .carry_out(
+                fleet,
+                &self.execution,
+                ApplyOptions { rollback: self.rollback, ..self.execution.pace() },
+            )
             .await
     }
 

@@ -30,7 +30,7 @@ pub async fn plan(
     // What the first plan warns of may be due to a generated value.
     let (notices, held) = session.notices.held_back();
     let first = Session { notices, ..session.clone() }.observer(detail).plan(resolved, early).await;
-    let is_unchanged = first.as_ref().is_ok_and(|plan| plan.agenda().is_empty());
+    let is_unchanged = first.as_ref().is_ok_and(|plan| !plan.has_changes());
     if !is_unchanged || has_reserved_fields {
         if first.as_ref().is_ok_and(may_change_a_time) {
             next_second().await;

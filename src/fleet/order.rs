@@ -57,7 +57,7 @@ impl<'a> Prerequisites<Holder<'a>> {
         let (server, deletes) =
             (member.session.cluster.server.as_str(), plan.policy.purpose == Purpose::Delete);
         let (mut held, mut used) = (HashSet::new(), HashSet::new());
-        for item in plan.agenda() {
+        for item in plan.changes() {
             let (target, resource) = (item.target, item.target.resource.definition_name());
             let holder =
                 [NAMESPACES, DEFINITIONS].into_iter().find(|name| *name == resource.trim_end_matches('.'));

@@ -40,7 +40,7 @@ impl Fleet<Plan> {
             }
             let started = group.into_iter().filter_map(|index| Some((index, plans[index].take()?)));
             let runs = started.map(async |(index, plan)| {
-                let fate = if plan.agenda().is_empty() { Fate::Unchanged } else { Fate::Applied };
+                let fate = if !plan.has_changes() { Fate::Unchanged } else { Fate::Applied };
                 let result = carry_out(&members[index], plan).await;
                 if let Some(name) = name(&index) {
                     notices.send(Notice::Ready(name));

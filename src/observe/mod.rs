@@ -93,7 +93,7 @@ impl Observer {
         let fresh = self.planner.debt(resolved, &steps, &deletions);
         let (schedule, spent) = self.schedule(resolved, fresh).await?;
         deletions.extend(spent);
-        let mut plan = Plan::new(self.planner.policy.clone(), steps, deletions).with_hooks(schedule);
+        let mut plan = Plan::new(self.planner.policy.clone(), steps, deletions, schedule);
         plan.refuse(self.check_dropped_fields(&plan).await?);
         Ok(plan)
     }

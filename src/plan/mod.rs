@@ -1,7 +1,7 @@
 //! Every decision, with no I/O. It serves `diff` and `update` alike.
 
 pub mod addresses;
-mod agenda;
+
 mod annotations;
 mod assembly;
 mod autoscaling;
@@ -37,6 +37,7 @@ mod standing;
 mod step;
 
 mod takeover;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod undo;
@@ -64,6 +65,7 @@ use review::Review;
 pub use saved::{ClusterIdentity, SavedPlan};
 pub use standing::{Condition, Standing};
 pub use step::Step;
+pub use tasks::{PlannedChange, Task, Waiting};
 pub use undo::{Undo, Written};
 pub use waves::{sort, wave_of};
 
@@ -80,6 +82,8 @@ pub struct Plan {
     /// The custom resources that an earlier run has collected, and that are not gone yet.
     pub leaving: Vec<Deletion>,
     pub schedule: Schedule,
+    /// The work, in the order in which it is done.
+    pub tasks: Vec<Task>,
     /// Why the server will refuse a change, by our rules. Only `diff` looks for these, and no write heeds them.
     pub objections: HashMap<Target, Vec<Diagnostic>>,
     /// Whether a chart of the config makes up values, which another run would make differently.
@@ -91,27 +95,35 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(policy: Arc<Policy>, steps: Vec<Step>, deletions: Vec<Deletion>) -> Self {
+    pub fn new(policy: Arc<Policy>, steps: Vec<Step>, deletions: Vec<Deletion>, schedule: Schedule) -> Self {
         let (leaving, mut deletions): (Vec<_>, Vec<_>) =
             deletions.into_iter().partition(Deletion::is_under_way);
         deletions.sort_by(|a, b| (b.turn(), &a.target).cmp(&(a.turn(), &b.target)));
         let mut refusals = addresses::pass_on(&steps, &mut deletions, &policy);
         refusals.0.extend(steps.iter().filter_map(|step| step.change.update()?.needs_consent.clone()));
-        Self {
+        let mut plan = Self {
             policy,
             objections: HashMap::new(),
             steps,
             deletions,
             leaving,
-            schedule: Schedule::default(),
+            schedule,
+            tasks: Vec::new(),
             has_generated_values: false,
             refusals,
             reviews: HashMap::new(),
-        }
+        };
+        plan.tasks = tasks::in_order(&plan);
+        plan
     }
 
-    pub fn with_hooks(self, schedule: Schedule) -> Self {
-        Self { schedule, ..self }
+    /// Each change that the plan makes, in order.
+    pub fn changes(&self) -> Vec<PlannedChange<'_>> {
+        self.tasks.iter().flat_map(|task| task.changes(self)).collect()
+    }
+
+    pub fn has_changes(&self) -> bool {
+        self.tasks.iter().any(|task| !task.changes(self).is_empty())
     }
 
     /// Adds reasons why the plan may not be carried out.
@@ -144,10 +156,13 @@ impl Plan {
 
     /// What counts towards `--max-deletions`.
     pub fn limited_deletions(&self) -> Vec<Target> {
-        let deleted = self.agenda().into_iter().filter(|item| {
-            item.moment.is_none() && matches!(item.action, Action::Collect | Action::Recreate)
-        });
-        deleted.map(|item| item.target.clone()).collect()
+        let mut deleted = Vec::new();
+        for change in self.changes() {
+            if change.hook_event.is_none() && matches!(change.action, Action::Collect | Action::Recreate) {
+                deleted.push(change.target.clone());
+            }
+        }
+        deleted
     }
 
     /// From now on, an object that is planned again must come out as it is here.

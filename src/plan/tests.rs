@@ -185,7 +185,7 @@ fn a_replacement_may_collide_only_with_its_old_self(
 #[case(Policy { max_deletions: Some(0), ..Policy::default() }, true)]
 fn a_creation_after_a_conflict_meets_the_policy(#[case] policy: Policy, #[case] is_admitted: bool) {
     let Step { desired, change, .. } = step(web("a"), None);
-    let guard = Guard::of(&Plan::new(policy.into(), Vec::new(), Vec::new()));
+    let guard = Guard::of(&Plan::new(policy.into(), Vec::new(), Vec::new(), Default::default()));
     assert_eq!(guard.admit(&desired, change).is_ok(), is_admitted);
 }
 
@@ -194,9 +194,9 @@ fn a_recreation_counts_as_a_deletion_whenever_it_is_planned(#[values(0, 1)] limi
     let policy = Arc::new(Policy { max_deletions: Some(limit), ..forcing() });
     let change = || Change::Recreate(recreation(web("b"), stored(&web("a"), "")));
     let step = Step { desired: desired(web("b")), change: change(), is_provisional: false };
-    let guard = Guard::of(&Plan::new(policy.clone(), Vec::new(), Vec::new()));
+    let guard = Guard::of(&Plan::new(policy.clone(), Vec::new(), Vec::new(), Default::default()));
     let late = [(); 2].map(|()| guard.admit(&step.desired, change()).is_ok());
-    let deleted = Plan::new(policy.clone(), vec![step], Vec::new()).limited_deletions();
+    let deleted = Plan::new(policy.clone(), vec![step], Vec::new(), Default::default()).limited_deletions();
     assert_eq!((policy.limit_deletions(&deleted).is_ok(), late), (limit == 1, [limit == 1; 2]));
 }
 
@@ -207,7 +207,12 @@ fn a_recreation_counts_as_a_deletion_whenever_it_is_planned(#[values(0, 1)] limi
 #[case::gone(None, false)]
 fn only_the_reviewed_change_is_admitted(#[case] now: Option<&str>, #[case] is_admitted: bool) {
     let (old, new) = (settings("data: {a: b}"), settings("data: {a: new}"));
-    let mut plan = Plan::new(Default::default(), vec![step(new.clone(), Some(stored(&old, "")))], Vec::new());
+    let mut plan = Plan::new(
+        Default::default(),
+        vec![step(new.clone(), Some(stored(&old, "")))],
+        Vec::new(),
+        Default::default(),
+    );
     plan.hold_as_reviewed();
     let Step { desired, change, .. } = step(new, now.map(|fields| stored(&old, fields)));
     assert_eq!(Guard::of(&plan).admit(&desired, change).is_ok(), is_admitted);
@@ -264,7 +269,7 @@ fn an_object_in_a_new_version_is_looked_for_in_the_old(#[case] version: &str, #[
 #[case(definition(&["v1"]), true)]
 fn what_needs_an_earlier_step_cannot_be_checked(#[case] first: Object, #[case] is_premature: bool) {
     let steps = vec![step(first, None), step(object("a.test/v1", "Pool", ""), None)];
-    let plan = Plan::new(Default::default(), steps, Vec::new());
+    let plan = Plan::new(Default::default(), steps, Vec::new(), Default::default());
     assert_eq!(Preflight::of(&plan).premature.len(), usize::from(is_premature));
 }
 

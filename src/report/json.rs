@@ -47,7 +47,7 @@ impl JsonReport {
     pub fn plan(&self, fleet: &Fleet<Plan>, pending: Option<&'static str>) {
         self.list_environments(fleet.is_many);
         for (member, plan) in &fleet.members {
-            let outcome = if plan.agenda().is_empty() { "unchanged" } else { pending.unwrap_or("changed") };
+            let outcome = if !plan.has_changes() { "unchanged" } else { pending.unwrap_or("changed") };
             let (scope, context) = (member.scope.clone(), member.session.cluster.context.clone());
             let mut section = EnvironmentReport { scope, context, outcome, ..EnvironmentReport::default() };
             section.plan(plan, pending);

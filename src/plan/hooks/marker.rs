@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Debt;
+use super::{Debt, Phase};
 use crate::base::digest::sha256;
 use crate::format::json::text;
 use crate::object::{Body, Identity, Object, Rendered, Resource, Stage, Target};
@@ -42,6 +42,16 @@ pub struct Marker {
     pub live: Option<Object>,
     pub during_pre: Option<Body>,
     pub after_pre: Option<Body>,
+}
+
+impl Marker {
+    /// What the ConfigMap says while the hooks from `phase` on are pending. `None` if it need not exist then.
+    pub fn body(&self, phase: Phase) -> Option<&Body> {
+        match phase {
+            Phase::Pre => self.during_pre.as_ref(),
+            Phase::Post => self.after_pre.as_ref(),
+        }
+    }
 }
 
 fn digest(text: &str) -> String {

@@ -1,0 +1,150 @@
+//! Deletes the very objects that were planned, and no namesake of them, and waits until they are gone.
+
+use std::sync::Arc;
+
+use futures::StreamExt;
+
+use super::execution::Execution;
+use super::progress::Outcome;
+use crate::base::diagnostic::{Failure, Result};
+use crate::base::notice::{Notice, Notices};
+use crate::base::parallel::{self, InOrder};
+use crate::cluster::{Cluster, Conflict, Removal};
+use crate::plan::{Action, Deletion, Purpose};
+
+/// Makes the deletions side by side. With `--wait`, it then waits until the objects are gone.
+pub async fn delete(execution: &mut Execution<'_>, deletions: Vec<Arc<Deletion>>) {
+    let purpose = execution.writer.observer.planner.policy.purpose;
+    let mut awaited = Vec::new();
+    for deletion in send_all(execution, &deletions).await {
+        // The garbage of an update is not awaited, since pods that are still ending may hold it.
+        let is_garbage_of_an_update = deletion.action() == Action::Collect && purpose != Purpose::Delete;
+        if execution.options.wait && !is_garbage_of_an_update {
+            awaited.push(deletion);
+        } else if deletion.may_need_an_operator() {
+            execution.deleted_custom_resources.push(deletion);
+        }
+    }
+    let gone = await_gone(execution, awaited).await;
+    execution.progress.note(gone);
+}
+
+/// Waits until the custom resources that have been deleted so far are gone.
+pub async fn await_custom_resources(execution: &mut Execution<'_>) {
+    let deleted = std::mem::take(&mut execution.deleted_custom_resources);
+    if let Err(failure) = await_gone(execution, deleted).await {
+        let hint = "the workloads stay, since one of them may be its operator; --target deletes them anyway";
+        execution.progress.fail(failure.with_hint(hint));
+    }
+}
+
+/// With `--wait`, waits until the objects that an earlier run has deleted are gone.
+pub async fn await_terminating(execution: &mut Execution<'_>) {
+    if execution.options.wait {
+        let terminating = std::mem::take(&mut execution.terminating);
+        let gone = await_gone(execution, terminating).await;
+        execution.progress.note(gone);
+    }
+}
+
+/// Deletes the Services that hold an address of one step, once a dry run has found no other fault in that step.
+pub async fn free_addresses(execution: &mut Execution<'_>, step: usize, deletions: &[usize]) {
+    let holders = execution.take_deletions(deletions);
+    let (Some(step), Some(first_holder)) = (&execution.steps[step], holders.first()) else { return };
+    let desired = step.desired.clone();
+    let displaced = Vec::from_iter(holders.iter().map(Arc::as_ref));
+    if let Err(error) = execution.writer.observer.try_step(step, &displaced).await
+        && !error.is(409)
+    {
+        let hint = format!("{} was to make way for it, and is left as it is", first_holder.target);
+        let failure = desired.rejection(error).with_hint(&hint);
+        return execution.progress.record(&desired.target, Outcome::Failed(failure));
+    }
+    let deleted = send_all(execution, &holders).await;
+    execution.successors.insert(desired.target.clone());
+    let gone = await_gone(execution, deleted).await;
+    execution.progress.note(gone);
+}
+
+/// Sends the deletions side by side, and gives those whose objects are gone or going.
+async fn send_all(execution: &mut Execution<'_>, deletions: &[Arc<Deletion>]) -> Vec<Arc<Deletion>> {
+    if deletions.is_empty() || !execution.progress.may_go_on() {
+        return Vec::new();
+    }
+    execution.notices.start_phase("Deleting", deletions.len());
+    let mut requests = Vec::new();
+    for (position, deletion) in deletions.iter().cloned().enumerate() {
+        let cluster = execution.cluster().clone();
+        let notices = execution.notices.clone();
+        let grace_period = execution.options.grace_period;
+        requests.push(async move { (position, send(&cluster, &deletion, grace_period, &notices).await) });
+    }
+    let mut outcomes = parallel::each(execution.cluster().concurrency, requests, |request| request);
+    let mut in_order = InOrder::default();
+    let mut deleted = Vec::new();
+    while let Some((position, outcome)) = outcomes.next().await {
+        for (deletion, outcome) in in_order.add(position, (&deletions[position], outcome)) {
+            if matches!(outcome, Some(Outcome::Written(_) | Outcome::Unchanged)) {
+                deleted.push(deletion.clone());
+            }
+            execution.progress.record(&deletion.target, outcome.unwrap_or(Outcome::Unchanged));
+        }
+    }
+    deleted
+}
+
+/// Deletes one object. `None` if the object has changed since it was planned, and is spared after all.
+///
+/// An object that is being deleted already is deleted again, which may shorten its grace period.
+async fn send(
+    cluster: &Cluster,
+    deletion: &Deletion,
+    grace_period: Option<u64>,
+    notices: &Notices,
+) -> Option<Outcome> {
+    let target = &match cluster.in_served_version(&deletion.target).await {
+        Ok(target) => target,
+        Err(error) => return Some(Outcome::Failed(error.about(&deletion.target))),
+    };
+    let mut attempt = |conflict: Option<Conflict>| async move {
+        let live = match &conflict {
+            None => &deletion.live,
+            Some(Conflict { live, may_be_ours }) if deletion.is_done(live.as_ref()) => {
+                let outcome =
+                    if *may_be_ours { Outcome::Written(deletion.action()) } else { Outcome::Unchanged };
+                return Ok(Some(outcome));
+            }
+            Some(Conflict { live: Some(live), .. }) if deletion.still_applies(live, notices) => live,
+            Some(_) => return Ok(None),
+        };
+        let params = Removal { unchanged: !live.is_being_deleted(), grace_period, ..Removal::default() };
+        cluster.delete(target, live, params).await?;
+        Ok(Some(Outcome::Written(deletion.action())))
+    };
+    match cluster.past_conflicts(target, &mut attempt).await {
+        Ok(outcome) => outcome,
+        Err(error) if error.is_withheld() => Some(Outcome::NotStarted),
+        Err(error) => Some(Outcome::Failed(error.about(target))),
+    }
+}
+
+async fn await_gone(execution: &mut Execution<'_>, deleted: Vec<Arc<Deletion>>) -> Result<()> {
+    if deleted.is_empty() {
+        return Ok(());
+    }
+    let deadline = execution.wait_budget.deadline();
+    let names = deleted.iter().map(|deletion| deletion.target.to_string()).collect();
+    execution.notices.send(Notice::Awaiting(names));
+    let waits = parallel::each(execution.cluster().concurrency, deleted, |deletion| {
+        let waiter = execution.writer.waiter.clone();
+        async move {
+            waiter.await_gone(&deletion.target, &deletion.live, deadline).await?;
+            waiter.notices.send(Notice::Ready(deletion.target.to_string()));
+            Ok(())
+        }
+    });
+    let results: Vec<_> = waits.collect().await;
+    execution.wait_budget.charge(deadline);
+    Failure::gather(results)?;
+    Ok(())
+}

@@ -1,0 +1,118 @@
+//! The state that the tasks of one plan share while it is applied.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::progress::Progress;
+use super::waiter::{ESTABLISH_TIMEOUT, Waiter};
+use super::webhooks::Blocked;
+use super::writer::{Timing, Writer};
+use super::{ApplyOptions, CrdWrites, Event, Shared};
+use crate::base::interrupt::Interrupt;
+use crate::base::notice::Notices;
+use crate::cluster::Cluster;
+use crate::object::Target;
+use crate::observe::Observer;
+use crate::plan::{Deletion, Desired, Guard, Plan, Step, Waiting};
+
+pub struct Execution<'a> {
+    pub writer: Arc<Writer>,
+    pub options: ApplyOptions,
+    pub interrupt: Arc<Interrupt>,
+    pub notices: Notices,
+    pub crd_writes: CrdWrites,
+    pub progress: Progress<'a>,
+    pub wait_budget: WaitBudget,
+    /// The configured objects, by the positions of their steps.
+    pub desired: Vec<Arc<Desired>>,
+    /// The plan's steps. One that has begun is `None`, so that a step which is brought forward is not written twice.
+    pub steps: Vec<Option<Step>>,
+    /// The plan's deletions. One that has begun is `None`.
+    pub deletions: Vec<Option<Deletion>>,
+    /// The objects that an earlier run has deleted, and that were not gone when this one was planned.
+    pub terminating: Vec<Arc<Deletion>>,
+    /// The deleted custom resources that may not be gone yet.
+    pub deleted_custom_resources: Vec<Arc<Deletion>>,
+    /// The Services for which another Service was deleted, to free its address.
+    pub successors: HashSet<Target>,
+    /// The writes that a webhook has blocked, and that are to be tried again.
+    pub blocked: Vec<Blocked>,
+}
+
+/// What is left of `--timeout`. Only the time spent waiting counts.
+pub struct WaitBudget(Duration);
+
+impl WaitBudget {
+    /// When a wait that starts now must end.
+    pub fn deadline(&self) -> Instant {
+        Instant::now() + self.0
+    }
+
+    /// Takes off the time that a wait with this deadline has used.
+    pub fn charge(&mut self, deadline: Instant) {
+        self.0 = deadline.saturating_duration_since(Instant::now());
+    }
+}
+
+impl<'a> Execution<'a> {
+    /// Takes the steps and the deletions out of `plan`.
+    pub fn new(plan: &mut Plan, observer: Observer, shared: &Shared, emit: &'a dyn Fn(Event)) -> Self {
+        let notices = observer.planner.notices.clone();
+        let interrupt = shared.interrupt.clone();
+        let progress = Progress::new(plan, interrupt.clone(), notices.clone(), emit);
+        let waiter = Waiter {
+            cluster: observer.cluster.clone(),
+            interrupt: interrupt.clone(),
+            notices: notices.clone(),
+        };
+        let writer = Writer::new(observer, waiter, Guard::of(plan), shared.options.rollback);
+        let terminating = Vec::from_iter(plan.leaving.drain(..).map(Arc::new));
+        let mut deleted_custom_resources = terminating.clone();
+        deleted_custom_resources.retain(|deletion| deletion.may_need_an_operator());
+        Self {
+            writer: writer.into(),
+            options: shared.options,
+            interrupt,
+            notices,
+            crd_writes: shared.crd_writes.clone(),
+            progress,
+            wait_budget: WaitBudget(shared.options.timeout),
+            desired: plan.steps.iter().map(|step| step.desired.clone()).collect(),
+            steps: plan.steps.drain(..).map(Some).collect(),
+            deletions: plan.deletions.drain(..).map(Some).collect(),
+            terminating,
+            deleted_custom_resources,
+            successors: HashSet::new(),
+            blocked: Vec::new(),
+        }
+    }
+
+    pub fn cluster(&self) -> &Arc<Cluster> {
+        &self.writer.observer.cluster
+    }
+
+    /// Takes those of these steps that have not begun.
+    pub fn take_steps(&mut self, positions: &[usize]) -> Vec<Step> {
+        positions.iter().filter_map(|at| self.steps[*at].take()).collect()
+    }
+
+    /// Takes those of these deletions that have not begun.
+    pub fn take_deletions(&mut self, positions: &[usize]) -> Vec<Arc<Deletion>> {
+        positions.iter().filter_map(|at| self.deletions[*at].take()).map(Arc::new).collect()
+    }
+
+    /// Whether a task that waits on this condition does so in this run.
+    pub fn waits(&self, waiting: Waiting) -> bool {
+        waiting == Waiting::Always || self.options.wait
+    }
+
+    /// The deadlines of a write of `desired` that starts now.
+    pub fn timing(&self, desired: &Desired) -> Timing {
+        Timing {
+            lag_ends: self.crd_writes.lag_ends(&desired.target.resource),
+            established_by: Instant::now() + ESTABLISH_TIMEOUT,
+            deadline: self.wait_budget.deadline(),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! The last lines that a failed hook has logged, less the values of Secrets.
+
+use crate::base::diagnostic::{Diagnostic, clip};
+use crate::cluster::Cluster;
+use crate::object::{Object, Resource, Target, secret};
+use crate::readiness;
+
+const LINES: usize = 20;
+const LONGEST_LINE: usize = 400;
+
+/// Adds to `error` the log of the newest of `pods` that has run.
+///
+/// The values of `config_secrets` are masked, and so are those of the Secrets that the pod uses.
+pub async fn add_to(
+    mut error: Diagnostic,
+    cluster: &Cluster,
+    pods: &[Object],
+    config_secrets: &[Object],
+) -> Diagnostic {
+    let started = pods.iter().filter_map(|pod| Some((pod, readiness::culprit(pod)?)));
+    let newest = started.max_by_key(|(pod, _)| pod.metadata("creationTimestamp"));
+    let Some((pod, (container, is_previous_run))) = newest else { return error };
+    let beside_the_pod = |kind, name: &str| Target {
+        resource: Resource::core(kind).into(),
+        namespace: pod.namespace().into(),
+        name: name.into(),
+    };
+    let subject = format!("the log of pod {}, container {container}", pod.name());
+
+    let mut pod_secrets = Vec::new();
+    for name in readiness::secret_names(pod) {
+        let Ok(secret) = cluster.get(&beside_the_pod("Secret", name)).await else {
+            return error.detail(format!(
+                "{subject}, is not shown: it may quote the Secret {name}, which cannot be read"
+            ));
+        };
+        pod_secrets.extend(secret);
+    }
+    let log = match cluster.log(&beside_the_pod("Pod", pod.name()), container, is_previous_run, LINES).await {
+        Ok(log) if log.trim().is_empty() => return error.detail(format!("{subject}, is empty")),
+        Ok(log) => log,
+        Err(cause) => return error.detail(format!("{subject}, cannot be read: {cause}")),
+    };
+    let log = secret::Values::of(config_secrets.iter().chain(&pod_secrets)).scrub(&log);
+    error = error.detail(format!("{subject}, ends:"));
+    for line in log.lines() {
+        error = error.detail(format!("| {}", clip(line, LONGEST_LINE)));
+    }
+    error
+}

@@ -1,0 +1,85 @@
+//! Keeps the ConfigMap that names the pending hooks in step with a run.
+
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::cluster::{Cluster, Conflict, Removal, Write};
+use crate::merge::MANAGER;
+use crate::object::{ApiError, Body, Object};
+use crate::observe::Observer;
+use crate::plan::hooks::{Marker, Phase};
+
+pub struct HookStateStore {
+    /// The ConfigMap. `None` if the plan has none, or once it is cleared.
+    state: Option<Marker>,
+    /// The phase that this run has saved last.
+    saved_phase: Option<Phase>,
+}
+
+impl HookStateStore {
+    pub fn new(state: Option<Marker>) -> Self {
+        Self { state, saved_phase: None }
+    }
+
+    /// Notes that the hooks from `phase` on are pending. A missing namespace is an error only with `needs_namespace`.
+    pub async fn save(&mut self, observer: &Observer, phase: Phase, needs_namespace: bool) -> Result<()> {
+        let Some(state) = &mut self.state else { return Ok(()) };
+        let Some(body) = state.body(phase) else { return Ok(()) };
+        if self.saved_phase == Some(phase) {
+            return Ok(());
+        }
+        match write(&observer.cluster, state, body).await {
+            Ok(live) => {
+                state.live = Some(live);
+                self.saved_phase = Some(phase);
+                Ok(())
+            }
+            Err(error) if error.is(404) && needs_namespace => {
+                let namespace = &state.target.namespace;
+                let error = Diagnostic::new(format!(
+                    "the hooks need the namespace {namespace}, which does not exist"
+                ));
+                Err(error.hint("create it, or add it to the config").into())
+            }
+            Err(error) if error.is(404) || error.is_withheld() => Ok(()),
+            // A user who may not write ConfigMaps can still deploy.
+            Err(error) if error.is(403) => {
+                observer.planner.notices.warn(format!(
+                    "hooks that fail or are cut short may not run again, since their marker cannot be written: {error}"
+                ));
+                Ok(())
+            }
+            Err(error) => Err(error.about(&state.target)),
+        }
+    }
+
+    /// Deletes the ConfigMap, since no hook is pending.
+    pub async fn clear(&mut self, cluster: &Cluster) -> Result<()> {
+        let Some(Marker { target, live: Some(live), .. }) = self.state.take() else { return Ok(()) };
+        match cluster.delete(&target, &live, Removal::default()).await {
+            Err(error) if !error.is_conflict() && !error.is_withheld() => {
+                Err(error.about(&target).with_hint("while this marker exists, each run runs the hooks again"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Creates or replaces the ConfigMap, and gives it as it is stored.
+async fn write(cluster: &Cluster, state: &Marker, body: &Body) -> Result<Object, ApiError> {
+    let target = &state.target;
+    let params = Write { dry_run: false, strict: false, manager: MANAGER, essential: false };
+    let mut attempt = |conflict: Option<Conflict>| async move {
+        let exists = match conflict {
+            Some(conflict) => conflict.live.is_some(),
+            None => state.live.is_some(),
+        };
+        if exists {
+            return cluster.replace(target, body, params).await.map(Ok);
+        }
+        // Here a 404 means that the namespace is missing, which another attempt would not mend.
+        match cluster.create(target, body, params).await {
+            Err(error) if error.is(409) => Err(error),
+            reply => Ok(reply),
+        }
+    };
+    cluster.past_conflicts(target, &mut attempt).await??.json()
+}

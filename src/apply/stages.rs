@@ -1,0 +1,52 @@
+//! Writes the objects of one stage side by side, and reports them in their order.
+
+use std::sync::Arc;
+
+use futures::StreamExt;
+
+use super::execution::Execution;
+use super::progress::Outcome;
+use super::webhooks::Blocked;
+use crate::base::parallel::{self, InOrder};
+use crate::plan::{Desired, Step};
+
+/// An object that the server checks against another of its stage, as it does a RoleBinding, is sent after the rest.
+pub async fn write(execution: &mut Execution<'_>, steps: Vec<Step>) {
+    execution.notices.start_phase("Writing", steps.len());
+    let mut independent = Vec::new();
+    let mut dependent = Vec::new();
+    for (position, step) in steps.into_iter().enumerate() {
+        if step.desired.object().follows_its_stage() {
+            dependent.push((position, step));
+        } else {
+            independent.push((position, step));
+        }
+    }
+    let mut in_order = InOrder::default();
+    for batch in [independent, dependent] {
+        let mut writes = Vec::new();
+        for (position, step) in batch {
+            let writer = execution.writer.clone();
+            let desired = step.desired.clone();
+            let timing = execution.timing(&desired);
+            writes.push(async move { (position, desired, writer.write(step, timing).await) });
+        }
+        let mut outcomes = parallel::each(execution.cluster().concurrency, writes, |write| write);
+        while let Some((position, desired, outcome)) = outcomes.next().await {
+            for (desired, outcome) in in_order.add(position, (desired, outcome)) {
+                record(execution, desired, outcome);
+            }
+        }
+    }
+}
+
+fn record(execution: &mut Execution<'_>, desired: Arc<Desired>, outcome: Outcome) {
+    execution.crd_writes.note(desired.object());
+    match outcome {
+        Outcome::Blocked(obstacle, failure) => {
+            execution.notices.explain(format!("{}: {obstacle}; trying later", desired.target));
+            execution.blocked.push(Blocked { desired, obstacle, failure });
+        }
+        outcome => execution.progress.record(&desired.target, outcome),
+    }
+}

@@ -1,0 +1,139 @@
+//! Waits for one object: until it is gone, its kind is served, or its run as a hook has ended.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::base::diagnostic::{Failure, Result};
+use crate::base::interrupt::Interrupt;
+use crate::base::notice::Notices;
+use crate::base::poll::{Polled, poll_until, poll_until_mut};
+use crate::cluster::Cluster;
+use crate::object::{Object, Target};
+use crate::plan::Desired;
+use crate::readiness::{self, Readiness};
+
+/// The server establishes CRDs one at a time, and a large one takes seconds when it is busy.
+pub const ESTABLISH_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub struct Waiter {
+    pub cluster: Arc<Cluster>,
+    pub interrupt: Arc<Interrupt>,
+    pub notices: Notices,
+}
+
+impl Waiter {
+    /// Waits until the object `deleted` is gone from `target`.
+    pub async fn await_gone(&self, target: &Target, deleted: &Object, deadline: Instant) -> Result<()> {
+        let look = || async move {
+            match self.cluster.get(target).await {
+                Ok(Some(current)) if current.is_same(deleted) => {
+                    let message =
+                        format!("{target}: it was deleted, but is not gone yet{}", current.held_by());
+                    Polled::Pending(Err(Failure::new(message)))
+                }
+                Ok(_) => Polled::Done(Ok(())),
+                Err(error) => Polled::Done(Err(error.about(target))),
+            }
+        };
+        poll_until(&self.interrupt, deadline, look).await
+    }
+
+    /// Waits until the API version of `target` is served. If it never is, the next request will tell.
+    pub async fn await_version(&self, target: &Target, deadline: Instant) {
+        let look = || async move {
+            match self.cluster.require(target).await {
+                Err(error) if error.is_missing_kind() => Polled::Pending(()),
+                _ => Polled::Done(()),
+            }
+        };
+        poll_until(&self.interrupt, deadline, look).await
+    }
+
+    /// Waits until the kind of a CRD can be used. An interrupt ends the wait with no error, since the CRD is written.
+    pub async fn await_established(&self, crd: &Desired) -> Result<()> {
+        let look = || async move {
+            match self.cluster.get(&crd.target).await {
+                Ok(live) => {
+                    match readiness::of(&crd.target.resource, &crd.schema, None, &live.unwrap_or_default()) {
+                        pending @ Readiness::Pending(_) => Polled::Pending(Ok(pending)),
+                        settled => Polled::Done(Ok(settled)),
+                    }
+                }
+                Err(error) => Polled::Done(Err(crd.rejection(error))),
+            }
+        };
+        match poll_until(&self.interrupt, Instant::now() + ESTABLISH_TIMEOUT, look).await? {
+            Readiness::Ready => Ok(()),
+            Readiness::Pending(_) if self.interrupt.is_requested() => Ok(()),
+            Readiness::Pending(why) | Readiness::Failed(why) => Err(crd.error(&why).into()),
+        }
+    }
+
+    /// Follows a hook from its creation, so that its end is seen even if it is deleted at once.
+    /// It gives the hook's state at its end, or else at the deadline.
+    pub async fn await_end(&self, hook: &Desired, created: &Object, deadline: Instant) -> Result<Readiness> {
+        let mut running = RunningHook { hook, latest: created.clone(), is_gone: false, was_missing: false };
+        let look = async || match running.follow(&self.cluster).await {
+            Ok(()) if running.is_pending() => Polled::Pending(Ok(())),
+            ended => Polled::Done(ended),
+        };
+        // A look lasts as long as its watch, so the deadline must be able to cut it short.
+        let following = poll_until_mut(&self.interrupt, deadline, look);
+        self.interrupt.within(deadline, following).await.transpose()?;
+        Ok(running.readiness())
+    }
+}
+
+/// What is known of a hook that has been started.
+struct RunningHook<'a> {
+    hook: &'a Desired,
+    /// The last state of its object that was seen.
+    latest: Object,
+    is_gone: bool,
+    /// Whether a read has found it missing while a watch could still show how it ended.
+    was_missing: bool,
+}
+
+impl RunningHook<'_> {
+    fn readiness(&self) -> Readiness {
+        let Desired { target, schema, ready_when, .. } = self.hook;
+        match readiness::of_hook(&target.resource, schema, ready_when.as_ref(), &self.latest) {
+            Readiness::Pending(_) if self.is_gone => {
+                Readiness::Failed("it was deleted before it was seen to end".into())
+            }
+            readiness => readiness,
+        }
+    }
+
+    fn is_pending(&self) -> bool {
+        matches!(self.readiness(), Readiness::Pending(_))
+    }
+
+    /// Watches the hook until it ends or the watch does. If it is still pending then, it is read once.
+    async fn follow(&mut self, cluster: &Cluster) -> Result<()> {
+        if !self.is_pending() {
+            return Ok(());
+        }
+        let target = &self.hook.target;
+        let mut watch = cluster.watch_from(target, true, self.latest.metadata("resourceVersion")).await;
+        while let Some(events) = &mut watch
+            && let Some((live, is_gone)) = events.next().await
+        {
+            if live.is_same(&self.latest) {
+                self.latest = live;
+                self.is_gone = is_gone;
+            }
+            if !self.is_pending() {
+                return Ok(());
+            }
+        }
+        match cluster.get(target).await.map_err(|error| self.hook.rejection(error))? {
+            Some(live) if live.is_same(&self.latest) => self.latest = live,
+            // Another watch from the last state that was seen still has its end.
+            _ if watch.is_some() && !self.was_missing => self.was_missing = true,
+            _ => self.is_gone = true,
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,94 @@
+//! Gets past a webhook that does not answer, where this run repairs or removes it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::execution::Execution;
+use super::progress::Outcome;
+use super::{deletions, stages};
+use crate::base::diagnostic::Failure;
+use crate::base::poll::{Polled, poll_until_mut};
+use crate::object::{Obstacle, Stage};
+use crate::plan::{Change, Deletion, Desired, Step, Waiting};
+
+/// How long a webhook is given to come up once the workloads are written, unless the run waits anyway.
+pub const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A write that failed because a webhook did not answer.
+pub struct Blocked {
+    pub desired: Arc<Desired>,
+    pub obstacle: Obstacle,
+    pub failure: Failure,
+}
+
+/// Writes the blocked objects again, until none is blocked or the time is up. Those that are still blocked then fail.
+pub async fn retry_blocked(execution: &mut Execution<'_>, waiting: Waiting) {
+    if execution.blocked.is_empty() {
+        return;
+    }
+    let waits = execution.waits(waiting);
+    let deadline = if waits { execution.wait_budget.deadline() } else { Instant::now() + WEBHOOK_TIMEOUT };
+    let interrupt = execution.interrupt.clone();
+    let retry = async || {
+        let obstacles = Vec::from_iter(execution.blocked.iter().map(|blocked| blocked.obstacle.clone()));
+        bring_repairs_forward(execution, &obstacles).await;
+        write_blocked(execution).await;
+        if execution.blocked.is_empty() || !execution.progress.may_go_on() {
+            Polled::Done(())
+        } else {
+            Polled::Pending(())
+        }
+    };
+    poll_until_mut(&interrupt, deadline, retry).await;
+    if waits {
+        execution.wait_budget.charge(deadline);
+    }
+    fail_blocked(execution);
+}
+
+/// Reports each write that is still blocked as failed.
+pub fn fail_blocked(execution: &mut Execution<'_>) {
+    for blocked in std::mem::take(&mut execution.blocked) {
+        execution.progress.record(&blocked.desired.target, Outcome::Failed(blocked.failure));
+    }
+}
+
+/// Plans each blocked object again and writes it, stage by stage.
+async fn write_blocked(execution: &mut Execution<'_>) {
+    let mut waiting = std::mem::take(&mut execution.blocked);
+    while let Some(stage) = waiting.iter().map(|blocked| blocked.desired.stage).min() {
+        if !execution.progress.may_go_on() {
+            return execution.blocked.append(&mut waiting);
+        }
+        let of_stage = waiting.extract_if(.., |blocked| blocked.desired.stage == stage);
+        let steps = of_stage.map(|blocked| Step {
+            desired: blocked.desired,
+            change: Change::Unread,
+            is_provisional: true,
+        });
+        stages::write(execution, steps.collect()).await;
+    }
+}
+
+/// Makes at once whatever change the plan has for the configurations of these admission webhooks.
+pub async fn bring_repairs_forward(execution: &mut Execution<'_>, obstacles: &[Obstacle]) {
+    let mut names = Vec::new();
+    for obstacle in obstacles {
+        if let Obstacle::Admission(name) = obstacle {
+            names.push(name);
+        }
+    }
+    let is_repair = |step: &mut Step| {
+        let Some(update) = step.change.update() else { return false };
+        step.desired.stage == Stage::Webhooks && names.iter().any(|name| update.live.has_webhook(name))
+    };
+    let repairs = Vec::from_iter(execution.steps.iter_mut().filter_map(|step| step.take_if(is_repair)));
+    if !repairs.is_empty() {
+        stages::write(execution, repairs).await;
+    }
+
+    let is_removal = |deletion: &mut Deletion| names.iter().any(|name| deletion.has_webhook(name));
+    let removals = execution.deletions.iter_mut().filter_map(|deletion| deletion.take_if(is_removal));
+    let removals = removals.map(Arc::new).collect();
+    deletions::delete(execution, removals).await;
+}
