@@ -35,6 +35,7 @@ mod offline;
 mod oidc;
 mod overlays;
 mod ownership;
+mod pipeline;
 mod proxies;
 mod quiet;
 mod reading_ahead;

@@ -23,10 +23,14 @@ pub struct Scenario {
 
 impl Scenario {
     pub fn new() -> Self {
+        Self::in_namespace(|uid| format!("test-{uid}"))
+    }
+
+    /// Creates a scenario whose namespace `name` makes from a number that no other scenario has.
+    pub fn in_namespace(name: impl FnOnce(usize) -> String) -> Self {
         static NEXT_UID: AtomicUsize = AtomicUsize::new(1);
         let uid = NEXT_UID.fetch_add(1, Ordering::Relaxed);
-        let scenario =
-            Self { sandbox: Arc::new(Sandbox::new()), namespace: format!("test-{uid}"), uid, flags: vec![] };
+        let scenario = Self { sandbox: Arc::new(Sandbox::new()), namespace: name(uid), uid, flags: vec![] };
         scenario.create(&objects::namespace(&scenario.namespace));
         scenario.sandbox.file("kubeconfig", scenario.kubeconfig().to_string());
         scenario
