@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rstest::rstest;
 use serde_json::Value;
 
+use crate::harness::faults::{Fate, Proxy};
 use crate::harness::objects::*;
 use crate::harness::{Edit, Scenario};
-use crate::lifecycle::support::{Fate, Proxy};
 
 #[rstest]
 fn a_built_in_kind_that_cannot_be_listed_fails_the_run(#[values(400, 404, 410, 503)] code: u16) {

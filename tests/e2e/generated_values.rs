@@ -6,11 +6,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::fleet::commit;
+use crate::harness::faults::{Fate, Proxy};
 use crate::harness::objects::*;
+use crate::harness::programs::commit;
 use crate::harness::tools::path_with;
 use crate::harness::{Edit, Outcome, Scenario};
-use crate::lifecycle::support::{Fate, Proxy};
 
 const CHECKSUM: &str = "/spec/template/metadata/annotations/checksum~1secret";
 const PASSWORD: &str = "{{ $word := .Values.word | default (randAlphaNum 20) }}";

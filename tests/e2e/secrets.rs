@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use crate::harness::last_applied::{KUBECTL_RECORD, as_written_by_kubecfg, record_of};
 use crate::harness::objects::*;
-use crate::harness::record::{KUBECTL_RECORD, as_written_by_kubecfg, record_of};
 use crate::harness::{Edit, Scenario};
 
 const OLD: &str = "swordfish-of-1932";

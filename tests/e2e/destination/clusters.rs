@@ -3,10 +3,10 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::*;
-use crate::fleet::environment;
+use crate::harness::environments::environment;
 use crate::harness::objects::*;
-use crate::harness::{ClosedPort, Edit};
+use crate::harness::programs::run;
+use crate::harness::{ClosedPort, Edit, Scenario};
 
 #[rstest]
 #[case(json!({"apiServer": "127.0.0.1:[0-9]+"}))]

@@ -3,10 +3,10 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::*;
-use crate::fleet::{environment, inline};
+use crate::harness::environments::{environment, inline};
 use crate::harness::objects::*;
-use crate::harness::{ClosedPort, ControlPlane};
+use crate::harness::programs::{offline, run, words};
+use crate::harness::{ClosedPort, ControlPlane, Sandbox, Scenario};
 
 /// Writes a static and an inline environment with this spec. Each file gives the ConfigMap `app`.
 fn project(sandbox: &Sandbox, spec: Value) {

@@ -3,9 +3,10 @@
 use rstest::rstest;
 use serde_json::json;
 
-use super::*;
-use crate::fleet::{environment, inline};
+use crate::harness::Sandbox;
+use crate::harness::environments::{environment, inline};
 use crate::harness::objects::*;
+use crate::harness::programs::offline;
 
 fn project() -> Sandbox {
     let sandbox = Sandbox::new();

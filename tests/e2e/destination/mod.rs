@@ -6,6 +6,3 @@ mod flags;
 mod namespaces;
 mod omissions;
 mod revisions;
-
-use crate::fleet::{offline, run, words};
-use crate::harness::{Sandbox, Scenario};

@@ -3,10 +3,10 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::*;
-use crate::fleet::{environment, inline};
-use crate::harness::Edit;
+use crate::harness::environments::{environment, inline};
 use crate::harness::objects::*;
+use crate::harness::programs::{offline, run, words};
+use crate::harness::{Edit, Sandbox, Scenario};
 
 #[rstest]
 #[case("{ kubmeld:: SETTINGS, app: APP }", "`kubmeld::`")]

@@ -2,8 +2,9 @@
 
 use rstest::rstest;
 
-use super::*;
+use crate::harness::Scenario;
 use crate::harness::objects::*;
+use crate::harness::programs::run;
 
 #[rstest]
 #[case("manifests", &["manifests/b.json holds no object; manifests/c.jsonnet is not read"])]

@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use super::*;
-use crate::fleet::{commit, environment, program};
-use crate::harness::Edit;
+use crate::harness::environments::environment;
 use crate::harness::objects::*;
+use crate::harness::programs::{commit, offline, program, words};
+use crate::harness::{Edit, Sandbox};
 
 fn paint(sandbox: &Sandbox, name: &str, colour: &str) {
     environment(sandbox, name, config_map(name).with("/data/colour", colour), json!({}));

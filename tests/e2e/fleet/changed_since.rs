@@ -5,8 +5,10 @@ use std::fs;
 use rstest::rstest;
 use serde_json::json;
 
-use super::*;
+use crate::harness::Sandbox;
+use crate::harness::environments::{environment, inline};
 use crate::harness::objects::*;
+use crate::harness::programs::{commit, offline, program, words};
 
 fn inlines(names: &[&str]) -> String {
     format!(

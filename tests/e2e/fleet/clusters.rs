@@ -2,11 +2,12 @@
 
 use std::sync::LazyLock;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
+use crate::harness::environments::{environment, here, ringed};
 use crate::harness::objects::*;
-use crate::harness::{ClosedPort, Proxy, project_file};
+use crate::harness::programs::{kubectl, run};
+use crate::harness::{ClosedPort, ControlPlane, Edit, Proxy, Scenario, project_file};
 
 static SECOND: LazyLock<ControlPlane> = LazyLock::new(|| ControlPlane::start().unwrap());
 

@@ -1,11 +1,13 @@
 //! `--each` in one cluster: choosing, planning all before any write, and rolling out in groups.
 
 use rstest::rstest;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
+use crate::harness::environments::{environment, here, ringed};
 use crate::harness::objects::*;
-use crate::review::pseudo_terminal::Terminal;
+use crate::harness::programs::{run, words};
+use crate::harness::tools::tool;
+use crate::harness::{ControlPlane, Edit, Scenario, Terminal};
 
 fn two_rings() -> Scenario {
     let s = Scenario::new();

@@ -5,11 +5,12 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use rstest::rstest;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
+use crate::harness::environments::{environment, inline};
 use crate::harness::objects::*;
-use crate::harness::project_file;
+use crate::harness::programs::offline;
+use crate::harness::{Edit, Sandbox, project_file};
 
 const ALL: &str = "export out environments -r --merge-strategy replace-envs --format {{env.spec.namespace}}/{{.metadata.name}}";
 

@@ -1,9 +1,11 @@
 //! Folders of manifests, and `show --apply-namespace`.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
+use crate::harness::environments::environment;
 use crate::harness::objects::*;
+use crate::harness::programs::{offline, run, words};
+use crate::harness::{Edit, Sandbox, Scenario};
 
 #[test]
 fn a_folder_gives_its_yaml_and_json_by_name() {

@@ -3,8 +3,10 @@
 use rstest::rstest;
 use serde_json::json;
 
-use super::*;
+use crate::harness::environments::{environment, ringed};
 use crate::harness::objects::*;
+use crate::harness::programs::run;
+use crate::harness::{Edit, Outcome, Scenario};
 
 fn environments_of(outcome: &Outcome) -> Vec<String> {
     let lines = outcome.succeeds().stderr.lines().filter_map(|line| line.strip_prefix("[environments/"));

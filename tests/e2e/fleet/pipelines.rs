@@ -1,12 +1,13 @@
 //! The fleet's commands, the job for forks and the Argo CD plugin of `docs/ci.md`, read from the page itself.
 
 use std::path::Path;
+use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
 use crate::harness::objects::*;
-use crate::harness::project_file;
+use crate::harness::programs::{commit, offline};
+use crate::harness::{Edit, Outcome, Sandbox, Scenario, project_file};
 
 /// The code blocks of one section.
 fn blocks(heading: &str) -> Vec<String> {

@@ -3,8 +3,10 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::*;
+use crate::harness::environments::{environment, here};
 use crate::harness::objects::*;
+use crate::harness::programs::{commit, kubectl, run};
+use crate::harness::{Edit, Scenario};
 
 const LABEL: &str = "/metadata/labels/tanka.dev~1environment";
 

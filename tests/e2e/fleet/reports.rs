@@ -1,9 +1,11 @@
 //! The Markdown and JSON reports of a fleet.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
+use crate::harness::environments::{environment, here};
 use crate::harness::objects::*;
+use crate::harness::programs::run;
+use crate::harness::{ControlPlane, Edit, Scenario};
 
 /// `a` and `b` change alike, `c` otherwise, and `d` not at all. Each has a namespace of its own.
 fn changed() -> Scenario {

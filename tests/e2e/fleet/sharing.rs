@@ -3,8 +3,10 @@
 use rstest::rstest;
 use serde_json::json;
 
-use super::*;
+use crate::harness::environments::environment;
 use crate::harness::objects::*;
+use crate::harness::programs::offline;
+use crate::harness::{Edit, Sandbox};
 
 const COUNT: usize = 14;
 const LIBRARIES: usize = 6;

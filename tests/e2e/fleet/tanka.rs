@@ -3,9 +3,10 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::*;
+use crate::harness::environments::{environment, here, inline};
 use crate::harness::objects::*;
-use crate::harness::{ClosedPort, ControlPlane};
+use crate::harness::programs::{kubectl, offline, run, words};
+use crate::harness::{ClosedPort, ControlPlane, Edit, Sandbox, Scenario};
 
 fn data(sandbox: &Sandbox, arguments: &str) -> Value {
     sandbox.show(&words(arguments)).objects()[0]["data"].clone()

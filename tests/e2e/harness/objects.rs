@@ -12,6 +12,11 @@ pub const CONTAINER: &str = "/spec/template/spec/containers/0";
 pub const IMAGE: &str = "/spec/template/spec/containers/0/image";
 pub const ENV: &str = "/spec/template/spec/containers/0/env";
 
+/// Pointers into any object.
+pub const RECREATE: &str = "/metadata/annotations/kubemeld~1recreate";
+pub const WAVE: &str = "/metadata/annotations/kubemeld~1wave";
+pub const UID: &str = "/metadata/uid";
+
 pub const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
 pub fn base64(bytes: impl AsRef<[u8]>) -> String {
@@ -61,6 +66,17 @@ pub fn deployment(name: &str) -> Value {
 pub fn job(name: &str) -> Value {
     let template = pod_template(name).with("/spec/restartPolicy", "Never");
     object("batch/v1", "Job", name).with("/spec/template", template)
+}
+
+pub fn claim(name: &str) -> Value {
+    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    object("v1", "PersistentVolumeClaim", name).with("/spec", spec)
+}
+
+/// A pod that the workload called `app` selects.
+pub fn pod(name: &str, app: &str) -> Value {
+    let spec = deployment(app)["spec"]["template"]["spec"].clone();
+    object("v1", "Pod", name).with("/metadata/labels/app", app).with("/spec", spec)
 }
 
 /// A container's `env`, from `"NAME=value NAME=value"`.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::record::{KUBECTL_RECORD, RECORD};
+use super::last_applied::{KUBECTL_RECORD, RECORD};
 use super::{Edit, Outcome, Scenario, eventually, outline};
 
 const SERVER_OWNED: [&str; 6] =

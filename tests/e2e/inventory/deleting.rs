@@ -1,16 +1,10 @@
 //! `delete` by a tag, with a question, and with what a holder takes along.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
-use crate::harness::Edit;
 use crate::harness::objects::*;
-use crate::review::pseudo_terminal::Terminal;
-
-fn claim(name: &str) -> Value {
-    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
-    object("v1", "PersistentVolumeClaim", name).with("/spec", spec)
-}
+use crate::harness::programs::run_with_tag;
+use crate::harness::{Edit, Scenario, Terminal};
 
 #[test]
 fn a_tags_objects_go_by_the_rules_of_collection() {
@@ -23,20 +17,23 @@ fn a_tags_objects_go_by_the_rules_of_collection() {
         &config_map("inherited").with("/metadata/labels", s.field(&config_map("a"), "/metadata/labels")),
     );
 
-    assert_eq!(s.without_writing(|| run(&s, "delete --gc-tag TAG --dry-run")).succeeds().changes().len(), 2);
-    assert_eq!(run(&s, "delete --gc-tag TAG -t cm/a").succeeds().changes().len(), 1);
-    run(&s, "delete --gc-tag TAG --wait").warns_of(&["data is not collected", "--allow-data-loss"]);
+    assert_eq!(
+        s.without_writing(|| run_with_tag(&s, "delete --gc-tag TAG --dry-run")).succeeds().changes().len(),
+        2
+    );
+    assert_eq!(run_with_tag(&s, "delete --gc-tag TAG -t cm/a").succeeds().changes().len(), 1);
+    run_with_tag(&s, "delete --gc-tag TAG --wait").warns_of(&["data is not collected", "--allow-data-loss"]);
 
     assert_eq!(
         [config_map("b"), config_map("theirs"), config_map("inherited"), claim("data")]
             .map(|one| s.exists(&one)),
         [false, true, true, true]
     );
-    assert_eq!(run(&s, "delete --gc-tag TAG --allow-data-loss").succeeds().changes().len(), 1);
-    run(&s, "delete --gc-tag TAG-typo").warns_of(&["no object has the tag"]);
-    run(&s, "delete --gc-tag=").exits(1);
+    assert_eq!(run_with_tag(&s, "delete --gc-tag TAG --allow-data-loss").succeeds().changes().len(), 1);
+    run_with_tag(&s, "delete --gc-tag TAG-typo").warns_of(&["no object has the tag"]);
+    run_with_tag(&s, "delete --gc-tag=").exits(1);
     for narrowing in ["app.jsonnet", "--name a", "--filter false", "-l a=b"] {
-        run(&s, &format!("delete --gc-tag TAG {narrowing}")).exits(2);
+        run_with_tag(&s, &format!("delete --gc-tag TAG {narrowing}")).exits(2);
     }
 }
 
@@ -44,10 +41,11 @@ fn a_tags_objects_go_by_the_rules_of_collection() {
 fn it_says_where_a_tag_reaches_further_or_less_far_than_it_seems() {
     let s = Scenario::new();
     s.with_flags(&["--gc-tag", &s.namespace]).update([config_map("a")]).succeeds();
-    run(&s, "delete --gc-tag TAG -t cm/typo").warns_of(&["cm/typo matches no object"]);
-    run(&s, "delete --gc-tag TAG -n default --dry-run")
+    run_with_tag(&s, "delete --gc-tag TAG -t cm/typo").warns_of(&["cm/typo matches no object"]);
+    run_with_tag(&s, "delete --gc-tag TAG -n default --dry-run")
         .warns_of(&["no object in the namespace default has the tag"]);
-    run(&s, "delete --gc-tag TAG --context nobody").fails_with(&["among those that could be listed"]);
+    run_with_tag(&s, "delete --gc-tag TAG --context nobody")
+        .fails_with(&["among those that could be listed"]);
     assert!(s.exists(&config_map("a")));
 }
 
@@ -57,18 +55,18 @@ fn it_waits_until_a_tags_objects_are_gone_even_when_run_again() {
         (Scenario::new(), config_map("held").with("/metadata/finalizers", json!(["example.com/hold"])));
     s.with_flags(&["--gc-tag", &s.namespace]).update([&held]).succeeds();
     for _ in 0..2 {
-        run(&s, "delete --gc-tag TAG --wait --timeout 1s").fails_with(&["example.com/hold"]);
+        run_with_tag(&s, "delete --gc-tag TAG --wait --timeout 1s").fails_with(&["example.com/hold"]);
     }
-    assert!(run(&s, "delete --gc-tag TAG").succeeds().changes().is_empty());
+    assert!(run_with_tag(&s, "delete --gc-tag TAG").succeeds().changes().is_empty());
     s.set(&held, "/metadata/finalizers", json!([]));
-    run(&s, "delete --gc-tag TAG --wait").succeeds();
+    run_with_tag(&s, "delete --gc-tag TAG --wait").succeeds();
 }
 
 #[test]
 fn it_can_ask_first() {
     let s = Scenario::new();
     s.deploy([config_map("a")]);
-    s.without_writing(|| run(&s, "delete app.jsonnet --confirm")).fails_with(&["terminal"]);
+    s.without_writing(|| run_with_tag(&s, "delete app.jsonnet --confirm")).fails_with(&["terminal"]);
     for (answer, code) in [("n\n", 1), ("y\n", 0)] {
         assert!(s.exists(&config_map("a")));
         let mut terminal = Terminal::start(&s, &["delete", "app.jsonnet", "--confirm"], &[("NO_COLOR", "1")]);
@@ -100,7 +98,7 @@ fn a_namespace_or_a_definition_names_what_goes_with_it() {
         s.create(&theirs);
     }
 
-    let dry = s.without_writing(|| run(&s, "delete app.jsonnet --dry-run --allow-data-loss"));
+    let dry = s.without_writing(|| run_with_tag(&s, "delete app.jsonnet --dry-run --allow-data-loss"));
 
     dry.warns_of(&[&format!(
         "deleting namespaces {name} also deletes persistentvolumeclaims {name}.data, configmaps {name}.theirs"

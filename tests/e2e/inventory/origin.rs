@@ -1,12 +1,13 @@
 //! The annotation `kubemeld/origin`, the guard that rests on it, and `list`.
 
 use rstest::rstest;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
-use crate::fleet::{commit, environment, program};
+use crate::harness::environments::environment;
 use crate::harness::objects::*;
-use crate::harness::{ControlPlane, Edit};
+use crate::harness::programs::{commit, program, run_with_tag};
+use crate::harness::reports::report;
+use crate::harness::{ControlPlane, Edit, Scenario};
 
 fn origin(s: &Scenario, name: &str) -> Value {
     let note = s.field(&config_map(name), "/metadata/annotations/kubemeld~1origin");
@@ -25,7 +26,7 @@ fn shop() -> Scenario {
     commit(&s.sandbox);
     program(&s.sandbox, "git", "remote add origin https://me:hunter@git.example.com/shop.git").succeeds();
     s.sandbox.file("report.md", "");
-    run(&s, "update shop/main.jsonnet --gc-tag TAG").succeeds();
+    run_with_tag(&s, "update shop/main.jsonnet --gc-tag TAG").succeeds();
     s
 }
 
@@ -47,18 +48,19 @@ fn a_write_notes_it_and_nothing_else_does() {
     assert_eq!(origin(&s, "a"), first);
     commit(&s.sandbox);
     for user in [s.clone(), s.as_viewer()] {
-        s.without_writing(|| run(&user, "diff shop/main.jsonnet --gc-tag TAG --skip-gc")).is_silent();
+        s.without_writing(|| run_with_tag(&user, "diff shop/main.jsonnet --gc-tag TAG --skip-gc"))
+            .is_silent();
     }
-    s.without_writing(|| run(&s, "update shop/main.jsonnet --gc-tag TAG")).is_silent();
+    s.without_writing(|| run_with_tag(&s, "update shop/main.jsonnet --gc-tag TAG")).is_silent();
 
     s.sandbox.file(
         "shop/main.jsonnet",
         json!([config_map("a").with("/data/colour", "blue"), config_map("b")]).to_string(),
     );
-    let diff = run(&s, "diff shop/main.jsonnet --gc-tag TAG --save-plan a.plan");
+    let diff = run_with_tag(&s, "diff shop/main.jsonnet --gc-tag TAG --save-plan a.plan");
     let second = first.with("/commit", head(&s)).with("/commitTime", time_of_head(&s)).with("/dirty", true);
     std::fs::remove_dir_all(s.sandbox.path(".git")).unwrap();
-    run(&s, "update --plan a.plan").succeeds();
+    run_with_tag(&s, "update --plan a.plan").succeeds();
 
     assert!(!diff.differs().stdout.contains("origin"), "{diff}");
     assert_eq!([origin(&s, "a"), origin(&s, "b")], [second, first]);
@@ -68,7 +70,7 @@ fn a_write_notes_it_and_nothing_else_does() {
 fn a_write_without_one_removes_the_old() {
     let s = shop();
     s.set(&config_map("a"), "/data/colour", "green");
-    run(&s, "update shop/main.jsonnet --gc-tag TAG --origin=false").succeeds();
+    run_with_tag(&s, "update shop/main.jsonnet --gc-tag TAG --origin=false").succeeds();
     assert_eq!(origin(&s, "a"), Value::Null);
 }
 
@@ -90,12 +92,13 @@ fn a_copied_tag_collects_nothing_without_consent(#[case] file: &str, #[case] rem
     program(&s.sandbox, "git", &format!("remote set-url origin {remote}")).succeeds();
     let refusal = ["shop/main.jsonnet in https://git.example.com/shop.git", "--take-tag"];
     for command in ["diff", "update", "update --origin=false"] {
-        s.without_writing(|| run(&s, &format!("{command} {file} --gc-tag TAG"))).fails_with(&refusal);
+        s.without_writing(|| run_with_tag(&s, &format!("{command} {file} --gc-tag TAG")))
+            .fails_with(&refusal);
     }
     // Objects of its own do not make the others its own.
-    run(&s, &format!("update {file} --gc-tag TAG --skip-gc")).succeeds();
-    run(&s, &format!("update {file} --gc-tag TAG")).fails_with(&refusal);
-    run(&s, &format!("update {file} --gc-tag TAG --take-tag")).succeeds();
+    run_with_tag(&s, &format!("update {file} --gc-tag TAG --skip-gc")).succeeds();
+    run_with_tag(&s, &format!("update {file} --gc-tag TAG")).fails_with(&refusal);
+    run_with_tag(&s, &format!("update {file} --gc-tag TAG --take-tag")).succeeds();
     assert!(!s.exists(&config_map("a")));
 }
 
@@ -109,13 +112,14 @@ fn list_names_each_tag_and_environment_for_a_user_who_may_only_read() {
         secret("login").with("/stringData/word", "hunter"),
         json!({"spec": spec}),
     );
-    run(&s, "update environments/prod").succeeds();
+    run_with_tag(&s, "update environments/prod").succeeds();
     s.create(
         &config_map("inherited").with("/metadata/labels", s.field(&config_map("a"), "/metadata/labels")),
     );
     s.grant("reader", &["get", "list"]);
 
-    let (table, json) = (run(&s, "list -n TAG --context reader"), run(&s, "list -o json --context reader"));
+    let (table, json) =
+        (run_with_tag(&s, "list -n TAG --context reader"), run_with_tag(&s, "list -o json --context reader"));
 
     let row = Vec::from_iter(table.succeeds().stdout.lines().nth(1).unwrap().split_whitespace());
     assert_eq!(
@@ -146,10 +150,10 @@ fn neither_a_target_nor_a_shared_namespace_is_consent() {
     let (s, file) = (shop(), "billing/main.jsonnet");
     let common = namespace(&format!("{}-common", s.namespace));
     s.sandbox.file("shop/main.jsonnet", json!([config_map("a"), config_map("b"), common]).to_string());
-    run(&s, "update shop/main.jsonnet --gc-tag TAG").succeeds();
+    run_with_tag(&s, "update shop/main.jsonnet --gc-tag TAG").succeeds();
     s.sandbox.file(file, json!([config_map("c"), common]).to_string());
     for flags in ["", " -t cm/a"] {
-        s.without_writing(|| run(&s, &format!("update {file} --gc-tag TAG{flags}")))
+        s.without_writing(|| run_with_tag(&s, &format!("update {file} --gc-tag TAG{flags}")))
             .fails_with(&["--take-tag"]);
     }
 }
@@ -160,11 +164,11 @@ fn list_warns_of_a_tag_that_two_projects_use_and_not_of_a_move() {
     s.sandbox.config([config_map("a").with("/data/colour", "blue"), config_map("b")]);
     // The server notes times in seconds.
     std::thread::sleep(std::time::Duration::from_secs(1));
-    run(&s, "update app.jsonnet --gc-tag TAG").succeeds();
-    assert!(!run(&s, "list -n TAG").succeeds().text().contains("is also on"));
+    run_with_tag(&s, "update app.jsonnet --gc-tag TAG").succeeds();
+    assert!(!run_with_tag(&s, "list -n TAG").succeeds().text().contains("is also on"));
     write(&s, "billing/main.jsonnet", &["c"]);
-    run(&s, "update billing/main.jsonnet --gc-tag TAG --skip-gc").succeeds();
-    run(&s, "list -n TAG").warns_of(&["is also on objects from"]);
+    run_with_tag(&s, "update billing/main.jsonnet --gc-tag TAG --skip-gc").succeeds();
+    run_with_tag(&s, "list -n TAG").warns_of(&["is also on objects from"]);
 }
 
 #[test]
@@ -172,11 +176,11 @@ fn a_source_in_a_new_folder_is_a_change_and_a_broken_checkout_a_warning() {
     let s = shop();
     s.sandbox.file("lib/more.libsonnet", config_map("c").to_string());
     s.delete(&config_map("a"));
-    run(&s, "update shop/main.jsonnet --gc-tag TAG").succeeds();
+    run_with_tag(&s, "update shop/main.jsonnet --gc-tag TAG").succeeds();
     assert_eq!(origin(&s, "a")["dirty"], true);
 
     s.sandbox.file(".git/index", "damaged");
     s.delete(&config_map("a"));
-    run(&s, "update shop/main.jsonnet --gc-tag TAG").warns_of(&["git cannot read the checkout"]);
+    run_with_tag(&s, "update shop/main.jsonnet --gc-tag TAG").warns_of(&["git cannot read the checkout"]);
     assert_eq!(origin(&s, "a")["repository"], "https://git.example.com/shop.git");
 }

@@ -5,9 +5,10 @@ use std::io::{BufRead, BufReader};
 use rstest::rstest;
 use serde_json::json;
 
-use super::*;
-use crate::harness::Edit;
 use crate::harness::objects::*;
+use crate::harness::programs::run_with_tag;
+use crate::harness::reports::report;
+use crate::harness::{Edit, Outcome, Scenario};
 
 fn lines(outcome: &Outcome, s: &Scenario) -> Vec<String> {
     let plain = |line: &str| {
@@ -33,7 +34,7 @@ fn it_tells_readiness_and_drift_to_a_user_who_may_only_read(
         service("web"),
         web.clone(),
     ]);
-    run(&s, "update app.jsonnet --gc-tag TAG").succeeds();
+    run_with_tag(&s, "update app.jsonnet --gc-tag TAG").succeeds();
     s.edit(&config_map("edited"), json!({"data": {"colour": null, "added": "by others"}}));
     s.set(&login("login"), "/data/word", base64("hunter-two"));
     s.set(&web, "/spec/template/spec/containers/0/env/1/value", "debug");
@@ -41,7 +42,7 @@ fn it_tells_readiness_and_drift_to_a_user_who_may_only_read(
     s.sandbox.file("app.jsonnet", s.sandbox.read("app.jsonnet").replace("red", "blue"));
     let viewer = s.as_viewer();
 
-    let (outcome, requests) = s.requests_during(|| run(&viewer, &format!("status {input}")));
+    let (outcome, requests) = s.requests_during(|| run_with_tag(&viewer, &format!("status {input}")));
 
     let shown = lines(outcome.differs(), &s);
     assert!(
@@ -57,7 +58,7 @@ fn it_tells_readiness_and_drift_to_a_user_who_may_only_read(
     ];
     assert_eq!(shown[1..], expected);
     assert!(requests.iter().all(|request| !request.uri.contains("dryRun")));
-    let json = run(&viewer, &format!("status {input} -o json"));
+    let json = run_with_tag(&viewer, &format!("status {input} -o json"));
     let objects = report(json.differs())["objects"].as_array().unwrap().clone();
     let login = objects.iter().find(|object| object["name"] == "login").unwrap();
     assert_eq!(login["drift"], json!([{"path": "data.word", "managers": ["other-writer"]}]));
@@ -69,9 +70,9 @@ fn a_secrets_value_that_was_put_back_is_no_drift_if_the_config_is_at_hand() {
     let (s, login) = (Scenario::new(), secret("login").with("/stringData/word", "hunter"));
     s.deploy([&login]);
     s.set(&login, "/data/word", base64("other"));
-    run(&s, "status app.jsonnet").differs();
+    run_with_tag(&s, "status app.jsonnet").differs();
     s.set(&login, "/data/word", base64("hunter"));
-    assert_eq!(lines(run(&s, "status app.jsonnet").succeeds(), &s), ["ready secrets login"]);
+    assert_eq!(lines(run_with_tag(&s, "status app.jsonnet").succeeds(), &s), ["ready secrets login"]);
 }
 
 #[test]
@@ -79,17 +80,20 @@ fn all_is_well_only_if_every_object_is_there_and_can_be_seen() {
     let s = Scenario::new();
     s.create(&config_map("foreign"));
     s.sandbox.config([config_map("foreign")]);
-    assert_eq!(lines(run(&s, "status app.jsonnet").succeeds(), &s), ["ready configmaps foreign no record"]);
+    assert_eq!(
+        lines(run_with_tag(&s, "status app.jsonnet").succeeds(), &s),
+        ["ready configmaps foreign no record"]
+    );
     assert!(
-        lines(run(&s, "status app.jsonnet --context nobody").differs(), &s)[0]
+        lines(run_with_tag(&s, "status app.jsonnet --context nobody").differs(), &s)[0]
             .starts_with("unseen configmaps foreign")
     );
     s.sandbox.config([config_map("absent")]);
-    assert_eq!(lines(run(&s, "status app.jsonnet").differs(), &s), ["missing configmaps absent"]);
-    run(&s, "status --gc-tag TAG").fails_with(&["no object has the tag"]);
-    run(&s, "status --gc-tag a,b").fails_with(&["not a valid label value"]);
-    run(&s, "status --gc-tag TAG app.jsonnet").exits(2);
-    run(&s, "status").exits(2);
+    assert_eq!(lines(run_with_tag(&s, "status app.jsonnet").differs(), &s), ["missing configmaps absent"]);
+    run_with_tag(&s, "status --gc-tag TAG").fails_with(&["no object has the tag"]);
+    run_with_tag(&s, "status --gc-tag a,b").fails_with(&["not a valid label value"]);
+    run_with_tag(&s, "status --gc-tag TAG app.jsonnet").exits(2);
+    run_with_tag(&s, "status").exits(2);
 }
 
 #[test]

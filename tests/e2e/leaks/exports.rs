@@ -6,8 +6,8 @@ use rstest::rstest;
 use serde_json::json;
 
 use crate::harness::objects::*;
+use crate::harness::sops::{DECRYPT, encrypt, run};
 use crate::harness::{Edit, Scenario};
-use crate::offline::sops::{DECRYPT, encrypt, run};
 
 #[rstest]
 #[case("show env/main.jsonnet --export-dir out --export-filename-format {{.metadata.name}}")]

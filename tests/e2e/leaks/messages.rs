@@ -4,8 +4,8 @@ use rstest::rstest;
 use serde_json::{Value, json};
 
 use crate::harness::objects::*;
+use crate::harness::sops::{DECRYPT, encrypt, run, shows_no_value, spread};
 use crate::harness::{Edit, Scenario};
-use crate::offline::sops::{DECRYPT, encrypt, run, shows_no_value, spread};
 
 fn login() -> Value {
     secret("login").with("/stringData/password", "hunter-two")

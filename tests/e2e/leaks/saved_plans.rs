@@ -3,11 +3,11 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
+use crate::harness::jobs::EVENTS;
+use crate::harness::last_applied::RECORD;
 use crate::harness::objects::*;
-use crate::harness::record::RECORD;
+use crate::harness::sops::{run, shows_no_value, spread};
 use crate::harness::{Edit, Outcome, Scenario};
-use crate::lifecycle::support::EVENTS;
-use crate::offline::sops::{run, shows_no_value, spread};
 
 fn holding(name: &str, values: Value) -> Value {
     secret(name).with("/stringData", values)

@@ -3,9 +3,10 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::support::*;
+use crate::harness::faults::{Fate, Proxy};
+use crate::harness::gc::{TAG_ANNOTATION, TAG_LABEL, collecting, tagged};
+use crate::harness::last_applied::as_written_by_kubecfg;
 use crate::harness::objects::*;
-use crate::harness::record::as_written_by_kubecfg;
 use crate::harness::{ControlPlane, Edit, Sandbox, Scenario, eventually};
 
 #[test]

@@ -5,9 +5,10 @@ use std::sync::Once;
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::support::*;
+use crate::harness::faults::{Fate, Proxy};
+use crate::harness::gc::{STRATEGY, TAG_LABEL, collecting, is_deleted, tagged};
+use crate::harness::last_applied::as_written_by_kubecfg;
 use crate::harness::objects::*;
-use crate::harness::record::as_written_by_kubecfg;
 use crate::harness::{Edit, Scenario};
 
 /// Asserts that a run with only `kept` in its config writes nothing, and that `-v` gives this reason.

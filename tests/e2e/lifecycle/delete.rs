@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::support::*;
 use crate::harness::objects::*;
-use crate::harness::{Edit, Outcome, Scenario};
+use crate::harness::{Edit, Outcome, Running, Scenario};
 
 fn delete(scenario: &Scenario, objects: &[Value], flags: &[&str]) -> Outcome {
     scenario.with_flags(flags).run(&["delete", scenario.sandbox.config(objects)])

@@ -6,9 +6,11 @@ use std::sync::{Arc, Barrier};
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::support::*;
+use crate::harness::faults::{FAULTS, Fate, LOST_REPLIES, Proxy, one_in_five};
+use crate::harness::gc::{collecting, tagged};
 use crate::harness::objects::*;
-use crate::harness::{Edit, Scenario, eventually};
+use crate::harness::statuses::rolled_out;
+use crate::harness::{Edit, Running, Scenario, eventually};
 
 /// Numbered objects of several kinds and stages.
 fn app(numbers: std::ops::Range<usize>, release: &str) -> Vec<Value> {
@@ -135,7 +137,7 @@ fn a_wait_outlives_a_broken_watch() {
     let (controller, watches) = (scenario.clone(), AtomicUsize::new(0));
     let proxy = Proxy::start(move |call| {
         if call.uri.contains("watch=true") && watches.fetch_add(1, SeqCst) == 1 {
-            controller.set_status(&deployment("web"), rolled_out());
+            controller.set_status(&deployment("web"), rolled_out(1));
         }
         if call.uri.contains("watch=true") { Fate::Reset } else { Fate::Pass }
     });

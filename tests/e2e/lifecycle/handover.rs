@@ -3,7 +3,7 @@
 use rstest::rstest;
 use serde_json::Value;
 
-use super::support::*;
+use crate::harness::gc::collecting;
 use crate::harness::objects::*;
 use crate::harness::{Edit, Scenario};
 

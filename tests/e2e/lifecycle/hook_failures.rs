@@ -3,9 +3,12 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::support::*;
+use crate::harness::faults::{Fate, Proxy};
+use crate::harness::gc::collecting;
+use crate::harness::jobs::{DELETE_POLICY, EVENTS, Jobs, hook};
 use crate::harness::objects::*;
-use crate::harness::{Edit, Scenario, callee};
+use crate::harness::statuses::{job_complete, job_failed};
+use crate::harness::{Edit, Running, Scenario, callee};
 
 fn app(colour: &str) -> Vec<Value> {
     let hooks =

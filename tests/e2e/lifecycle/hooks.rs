@@ -3,7 +3,8 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::support::*;
+use crate::harness::gc::{collecting, is_deleted};
+use crate::harness::jobs::{DELETE_POLICY, EVENTS, Jobs, WEIGHT, hook};
 use crate::harness::objects::*;
 use crate::harness::{Edit, Scenario, project_file};
 

@@ -3,9 +3,8 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::support::*;
+use crate::harness::last_applied::as_written_by_kubecfg;
 use crate::harness::objects::*;
-use crate::harness::record::as_written_by_kubecfg;
 use crate::harness::{Edit, Scenario, minor_version};
 
 fn of(api_version: &str, kind: &str, fields: &str) -> Value {

@@ -1,7 +1,5 @@
 //! The life of an app after its first deploy: what `docs/lifecycle.md` describes.
 
-pub mod support;
-
 mod collection;
 mod collection_edges;
 mod collection_rules;

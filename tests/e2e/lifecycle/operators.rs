@@ -3,9 +3,10 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::support::*;
+use crate::harness::gc::{collecting, is_deleted};
 use crate::harness::objects::*;
-use crate::harness::{Edit, Scenario, eventually};
+use crate::harness::statuses::rolled_out;
+use crate::harness::{Edit, Running, Scenario, eventually};
 
 fn kind(s: &Scenario) -> Value {
     definition(&s.namespace, "Pool", json!({"properties": {"size": {"type": "integer"}}}))
@@ -65,7 +66,7 @@ fn a_dead_conversion_webhook_does_not_hold_up_its_own_deployment(#[values(false,
 
     // As if the new workload had brought the webhook back.
     s.set(&plain, "/spec/conversion", json!({"strategy": "None"}));
-    s.set_status(&deployment("converter"), rolled_out());
+    s.set_status(&deployment("converter"), rolled_out(1));
 
     run.finish().succeeds();
     assert_eq!(s.field(&main, "/spec/size"), 2);
@@ -79,7 +80,7 @@ fn a_kind_that_an_earlier_wave_brings_is_awaited() {
     assert!(s.diff(&objects).differs().stdout.contains("the server lacks its kind"));
     let run = Running::start(&s, &["update", "app.jsonnet"]);
     run.await_text("Creating deployments");
-    s.set_status(&objects[0], rolled_out());
+    s.set_status(&objects[0], rolled_out(1));
 
     s.create(&kind(&s));
 

@@ -3,9 +3,9 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::support::*;
 use crate::harness::objects::*;
-use crate::harness::{Edit, Scenario};
+use crate::harness::statuses::{condition, job_failed, rolled_out};
+use crate::harness::{Edit, Running, Scenario};
 
 const READY_WHEN: &str = "/metadata/annotations/kubemeld~1ready-when";
 
@@ -29,7 +29,7 @@ fn a_field_makes_any_kind_wait() {
 #[rstest]
 #[case::existing("exists", json!({}), 0, "")]
 #[case::met("condition=Available", json!({"observedGeneration": 1, "conditions": [condition("Available", "True", "")]}), 0, "")]
-#[case::unmet("condition=Available", rolled_out(), 1, "no condition Available")]
+#[case::unmet("condition=Available", rolled_out(1), 1, "no condition Available")]
 #[case::hopeless(
     "condition=Available",
     json!({"observedGeneration": 1, "conditions": [condition("Progressing", "False", "ProgressDeadlineExceeded")]}),

@@ -3,9 +3,10 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::support::*;
+use crate::harness::faults::{Fate, Proxy};
+use crate::harness::gc::is_deleted;
 use crate::harness::objects::*;
-use crate::harness::{Edit, Scenario, eventually};
+use crate::harness::{Edit, Running, Scenario, eventually};
 
 fn forcing(scenario: &Scenario) -> Scenario {
     scenario.with_flags(&["--force"])

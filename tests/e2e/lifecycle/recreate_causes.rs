@@ -3,7 +3,7 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::support::*;
+use crate::harness::faults::{Fate, Proxy};
 use crate::harness::objects::*;
 use crate::harness::{ControlPlane, Edit, Sandbox, Scenario, eventually, minor_version};
 

@@ -3,9 +3,8 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::support::*;
+use crate::harness::last_applied::RECORD;
 use crate::harness::objects::*;
-use crate::harness::record::RECORD;
 use crate::harness::{Edit, Outcome, Scenario};
 
 fn replace(scenario: &Scenario, object: &Value) -> Outcome {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::support::*;
+use crate::harness::faults::{Fate, Proxy};
 use crate::harness::objects::*;
 use crate::harness::{Edit, Scenario};
 

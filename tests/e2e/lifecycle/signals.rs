@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use rstest::rstest;
 
-use super::support::*;
+use crate::harness::faults::{Call, Fate, Proxy};
+use crate::harness::gc::collecting;
 use crate::harness::objects::*;
-use crate::harness::{Scenario, eventually};
+use crate::harness::{Running, Scenario, eventually};
 
 /// A proxy that holds back the requests that `is_held` picks.
 struct Gate {

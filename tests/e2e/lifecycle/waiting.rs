@@ -3,9 +3,11 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::support::*;
+use crate::harness::faults::{Fate, Proxy};
+use crate::harness::gc::is_deleted;
 use crate::harness::objects::*;
-use crate::harness::{Edit, Outcome, Scenario};
+use crate::harness::statuses::{condition, job_complete, job_failed, rolled_out};
+use crate::harness::{Edit, Outcome, Running, Scenario};
 
 /// Starts a run that would wait for ever, and returns once it watches the first of `objects`.
 fn start_waiting(scenario: &Scenario, objects: &[&Value]) -> Running {
@@ -30,25 +32,25 @@ fn daemons(available: u8) -> Value {
 }
 
 #[rstest]
-#[case::unseen(deployment("x"), json!({}), "has not seen", rolled_out())]
-#[case::old_pods(deployment("x"), rolled_out().with("/replicas", 2), "1 old pods", rolled_out())]
+#[case::unseen(deployment("x"), json!({}), "has not seen", rolled_out(1))]
+#[case::old_pods(deployment("x"), rolled_out(1).with("/replicas", 2), "1 old pods", rolled_out(1))]
 #[case::unavailable(
     deployment("x"),
-    rolled_out().with("/availableReplicas", 0),
+    rolled_out(1).with("/availableReplicas", 0),
     "0 of 1 pods are available",
-    rolled_out()
+    rolled_out(1)
 )]
 #[case::stateful_set(
     workload("StatefulSet", "x"),
-    rolled_out().with("/updatedReplicas", 0),
+    rolled_out(1).with("/updatedReplicas", 0),
     "0 of 1 pods are updated",
-    rolled_out()
+    rolled_out(1)
 )]
 #[case::min_ready(
     workload("StatefulSet", "x").with("/spec/minReadySeconds", 9),
-    rolled_out().with("/availableReplicas", 0),
+    rolled_out(1).with("/availableReplicas", 0),
     "available",
-    rolled_out()
+    rolled_out(1)
 )]
 #[case::daemon_set(workload("DaemonSet", "x"), daemons(1), "1 of 2", daemons(2))]
 #[case::job(job("x"), json!({}), "not finished", job_complete())]
@@ -113,7 +115,7 @@ fn it_fails_early_though_others_are_pending(
 fn a_status_for_the_previous_version_does_not_count() {
     let (scenario, web) = (Scenario::new(), deployment("web"));
     scenario.update([&web]).succeeds();
-    scenario.set_status(&web, rolled_out());
+    scenario.set_status(&web, rolled_out(1));
 
     wait_briefly(&scenario, &web.with(IMAGE, "server:2")).fails_with(&["has not seen this version"]);
 }
@@ -228,7 +230,7 @@ fn without_the_right_to_watch_it_reads() {
     scenario.grant("nobody", &["get", "create"]);
     let run = start_waiting(&scenario.as_user("nobody"), &[&web]);
 
-    scenario.set_status(&web, rolled_out());
+    scenario.set_status(&web, rolled_out(1));
 
     run.finish().succeeds();
 }

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::support::*;
 use crate::harness::objects::*;
-use crate::harness::{Edit, Scenario};
+use crate::harness::statuses::{job_complete, job_failed};
+use crate::harness::{Edit, Running, Scenario};
 
 fn migration_and_app() -> [Value; 3] {
     [job("migrate").with(WAVE, "-1").with(RECREATE, "true"), config_map("settings"), deployment("web")]

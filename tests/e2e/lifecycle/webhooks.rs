@@ -3,9 +3,11 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::support::*;
+use crate::harness::gc::collecting;
+use crate::harness::jobs::EVENTS;
 use crate::harness::objects::*;
-use crate::harness::{Edit, Scenario, eventually};
+use crate::harness::statuses::rolled_out;
+use crate::harness::{Edit, Running, Scenario, eventually};
 
 /// Registers a webhook that cannot be reached, and gives it with an object that it keeps out.
 fn blockade(scenario: &Scenario) -> (Value, Value) {
@@ -25,7 +27,7 @@ fn with_wait_a_webhook_is_registered_only_once_the_workloads_are_ready() {
     run.await_watch("deployments");
     assert!(!scenario.exists(&objects[1]));
 
-    scenario.set_status(&objects[0], rolled_out());
+    scenario.set_status(&objects[0], rolled_out(1));
 
     run.finish().succeeds();
     assert!(scenario.exists(&objects[1]));
@@ -42,7 +44,7 @@ fn a_blocked_object_is_tried_again_after_the_workloads() {
 
     // As if the new workload had brought the webhook back.
     scenario.delete(&hook);
-    scenario.set_status(&deployment("guard"), rolled_out());
+    scenario.set_status(&deployment("guard"), rolled_out(1));
 
     run.finish().succeeds();
     assert!(scenario.exists(&guarded));

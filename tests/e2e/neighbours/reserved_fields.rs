@@ -3,8 +3,8 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
+use crate::harness::last_applied::{RECORD, record_of};
 use crate::harness::objects::*;
-use crate::harness::record::{RECORD, record_of};
 use crate::harness::{Edit, Scenario};
 
 const IGNORE_DRIFT: &str = "/metadata/annotations/kubemeld~1ignore-drift";

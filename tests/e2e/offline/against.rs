@@ -3,12 +3,12 @@
 use std::fs;
 
 use rstest::rstest;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
-use crate::fleet::{commit, environment, inline, program};
+use crate::harness::environments::{environment, inline};
 use crate::harness::objects::*;
-use crate::harness::{Outcome, tools};
+use crate::harness::programs::{commit, program, words};
+use crate::harness::{Edit, Outcome, Sandbox, tools};
 
 fn diff(sandbox: &Sandbox, line: &str) -> Outcome {
     sandbox

@@ -1,9 +1,10 @@
 //! CEL as real CRDs use it, judged by the server and by `validate`.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
+use super::{errors_of, install, refusal};
 use crate::harness::objects::*;
+use crate::harness::{Edit, Scenario, minor_version};
 
 /// A type, a rule, and values of which the server takes some.
 fn table() -> Vec<(Value, &'static str, Value)> {

@@ -1,10 +1,10 @@
 //! What `diff` foresees by the rules, and that `update` does not heed them.
 
 use rstest::rstest;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
 use crate::harness::objects::*;
+use crate::harness::{Edit, Scenario};
 
 fn misspelt() -> Value {
     deployment("web").with("/spec/template/spec/containers/0/imagePullPolicy", "always")

@@ -7,14 +7,14 @@ mod mutations;
 mod published;
 mod rules;
 mod snapshots;
-pub mod sops;
+mod sops;
 mod validate;
 
 use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::fleet::words;
+use crate::harness::programs::words;
 use crate::harness::{API, Edit, Sandbox, Scenario, minor_version, project_file};
 
 /// The value of Jsonnet that may import this folder's files.

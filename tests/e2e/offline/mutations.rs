@@ -1,11 +1,13 @@
 //! Random mutations of valid objects, judged by the server and by `validate`. `docs/validation.md` has the method.
 
+use std::collections::HashMap;
 use std::env;
 
 use fastrand::Rng;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
+use super::{errors_of, evaluated, install, install_things, refusal};
+use crate::harness::{API, Edit, Scenario};
 
 /// Each value's JSON pointer, but for what says where an object is sent.
 fn pointers(value: &Value, pointer: &str, found: &mut Vec<String>) {

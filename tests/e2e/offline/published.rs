@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
+use super::refusal;
+use crate::harness::{Edit, Scenario, minor_version, project_file};
 
 const TABLE: &str = "src/rules/enforced.txt";
 /// To make the table anew, run this test with `UPDATE_TABLES=1` on each of these, in this order.

@@ -1,6 +1,9 @@
 //! Each rule against the server's dry run, in both directions.
 
-use super::*;
+use serde_json::Value;
+
+use super::{errors_of, evaluated, install_things, refusal};
+use crate::harness::{Edit, Scenario, minor_version};
 
 #[test]
 fn each_rule_refuses_what_the_server_does_and_nothing_near_it() {

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use rstest::rstest;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
 use crate::harness::objects::*;
+use crate::harness::{Edit, Sandbox, Scenario, minor_version, project_file};
 
 #[rstest]
 fn a_snapshot_stands_in_for_its_cluster(#[values("admin", "nobody")] user: &str) {

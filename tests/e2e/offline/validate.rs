@@ -1,11 +1,11 @@
 //! `validate` with no cluster, as a user meets it.
 
 use rstest::rstest;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
 use crate::harness::objects::*;
-use crate::harness::{Outcome, tools};
+use crate::harness::programs::words;
+use crate::harness::{Edit, Outcome, Sandbox, Scenario, tools};
 
 fn validate(sandbox: &Sandbox, line: &str) -> Outcome {
     sandbox.kubemeld(&words("validate --kube-version 1.34")).args(words(line)).run()

@@ -28,12 +28,6 @@ fn write(s: &Scenario, file: &str, objects: &[Value]) {
     s.sandbox.file(file, Value::from(objects).to_string());
 }
 
-fn claim(name: &str) -> Value {
-    let spec =
-        serde_json::json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
-    object("v1", "PersistentVolumeClaim", name).with("/spec", spec)
-}
-
 /// Whether the object exists, and no deletion waits for a finalizer.
 fn stays(s: &Scenario, object: &Value) -> bool {
     s.exists(object) && s.field(object, "/metadata/deletionTimestamp").is_null()

@@ -4,8 +4,9 @@ use rstest::rstest;
 use serde_json::json;
 
 use super::*;
-use crate::fleet::{commit, environment, program};
 use crate::harness::ControlPlane;
+use crate::harness::environments::environment;
+use crate::harness::programs::{commit, program};
 use crate::harness::tools::tool;
 
 fn git(s: &Scenario, line: &str) {

@@ -4,9 +4,9 @@ use rstest::rstest;
 use serde_json::json;
 
 use super::*;
-use crate::fleet::program;
+use crate::harness::faults::{Fate, Proxy};
+use crate::harness::programs::program;
 use crate::harness::tools::tool;
-use crate::lifecycle::support::{Fate, Proxy};
 
 const TAG: &str = "/metadata/labels/kubecfg.ksonnet.io~1garbage-collect-tag";
 

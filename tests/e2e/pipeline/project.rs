@@ -5,10 +5,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::fleet::{commit, environment, program, words};
-use crate::harness::objects::{config_map, definition, instance, namespace, object};
+use crate::harness::environments::environment;
+use crate::harness::jobs::EVENTS;
+use crate::harness::objects::{WAVE, config_map, definition, instance, namespace, object};
+use crate::harness::programs::{commit, program, words};
 use crate::harness::{ControlPlane, Edit, Outcome, Scenario, eventually};
-use crate::lifecycle::support::{EVENTS, WAVE};
 
 /// Stands for the project's namespace in objects, command lines and output. It also serves as a tag.
 /// It is as long as the real name, so that columns stay aligned.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::fixtures::tagged;
+use crate::harness::gc::tagged_scenario;
 use crate::harness::objects::*;
 use crate::harness::{Edit, Scenario};
 
@@ -25,7 +25,7 @@ fn prose(markdown: &str) -> Vec<&str> {
 
 #[test]
 fn deletions_and_restarts_come_first() {
-    let s = tagged();
+    let s = tagged_scenario();
     s.update([config_map("old"), deployment("web")]).succeeds();
     let diff = s
         .with_flags(&["-o", "markdown"])
@@ -75,7 +75,7 @@ fn nothing_in_an_object_breaks_out() {
 
 #[test]
 fn a_large_report_fits_a_comment_and_counts_what_it_omits() {
-    let s = tagged();
+    let s = tagged_scenario();
     s.update([config_map("old")]).succeeds();
     let huge = config_map("a").with("/data/file", format!("{}\n", "é`".repeat(300)).repeat(300));
     let many = (0..200).map(|number| config_map(&format!("{}{number}", "b".repeat(200))));

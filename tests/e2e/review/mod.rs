@@ -1,8 +1,5 @@
 //! Reviewing a deploy, and applying exactly that: `docs/reviewing.md` and `docs/ci.md`.
 
-mod fixtures;
-pub mod pseudo_terminal;
-
 mod deps;
 mod markdown;
 mod pipeline;

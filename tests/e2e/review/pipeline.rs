@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::fixtures::{assert_no_password, login, rolled_out};
 use crate::harness::objects::*;
+use crate::harness::secrets::{assert_no_password, login};
+use crate::harness::statuses::rolled_out;
 use crate::harness::{Edit, Outcome, Scenario, eventually, project_file};
 
 struct Pipeline {

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::fleet::commit;
 use crate::harness::objects::*;
+use crate::harness::programs::commit;
 use crate::harness::{Edit, Outcome, Sandbox};
 
 /// The reports are the same with a cluster, and quicker without.

@@ -3,13 +3,15 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::fixtures::{PASSWORD, assert_no_password, login, reported, tagged};
+use crate::harness::gc::tagged_scenario;
 use crate::harness::objects::*;
+use crate::harness::reports::reported;
+use crate::harness::secrets::{PASSWORD, assert_no_password, login};
 use crate::harness::{Edit, Scenario, project_file};
 
 /// The deploy of `testdata/report-v1.json`: one of each action, with drift and a config change.
 fn mixed() -> Scenario {
-    let (s, web) = (tagged(), deployment("web").with("/spec/replicas", 2));
+    let (s, web) = (tagged_scenario(), deployment("web").with("/spec/replicas", 2));
     s.update([&config_map("new"), &config_map("web"), &secret("web"), &web]).succeeds();
     s.set(&web, "/spec/replicas", 5);
     s.sandbox.config([config_map("old"), config_map("web"), secret("web"), web.with(IMAGE, "server:2")]);
@@ -88,7 +90,7 @@ fn a_failed_update_still_reports_each_outcome() {
 
 #[test]
 fn no_report_holds_a_secret_value() {
-    let s = tagged();
+    let s = tagged_scenario();
     let named = |name: &str, suffix| login(suffix).with("/metadata/name", name);
     s.update([named("changed", "-1"), named("drifted", "-1"), named("dropped", "-1")]).succeeds();
     s.set(&secret("drifted"), "/data/password", base64(format!("{PASSWORD}-3")));

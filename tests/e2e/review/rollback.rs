@@ -2,8 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::fixtures::{assert_no_password, login, reported, rolled_out, stuck, tagged};
+use crate::harness::gc::tagged_scenario;
 use crate::harness::objects::*;
+use crate::harness::reports::reported;
+use crate::harness::secrets::{assert_no_password, login};
+use crate::harness::statuses::{rolled_out, stuck};
 use crate::harness::{Edit, Outcome, Scenario, eventually};
 
 fn refused() -> Value {
@@ -23,7 +26,7 @@ fn while_waiting(s: &Scenario, objects: &[Value], meanwhile: impl FnOnce()) -> O
 
 #[test]
 fn a_refused_write_undoes_the_run_in_reverse_and_collects_nothing() {
-    let s = tagged();
+    let s = tagged_scenario();
     let first = [config_map("old"), login("-1"), deployment("web")];
     s.update(&first).succeeds();
     let second = [config_map("new"), login("-2"), deployment("web").with(IMAGE, "server:2"), refused()];
@@ -40,7 +43,7 @@ fn a_refused_write_undoes_the_run_in_reverse_and_collects_nothing() {
 
 #[test]
 fn success_keeps_the_changes_and_collects() {
-    let (s, web) = (tagged(), deployment("web"));
+    let (s, web) = (tagged_scenario(), deployment("web"));
     s.update([&config_map("old"), &web]).succeeds();
     let next = [web.with(IMAGE, "server:2")];
     let update = while_waiting(&s, &next, || {

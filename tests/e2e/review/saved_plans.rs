@@ -6,9 +6,12 @@ use std::os::unix::fs::PermissionsExt;
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::fixtures::{PASSWORD, assert_no_password, login, reported, rolled_out, tagged};
+use crate::harness::gc::tagged_scenario;
+use crate::harness::last_applied::RECORD;
 use crate::harness::objects::*;
-use crate::harness::record::RECORD;
+use crate::harness::reports::reported;
+use crate::harness::secrets::{PASSWORD, assert_no_password, login};
+use crate::harness::statuses::rolled_out;
 use crate::harness::{Edit, Outcome, Scenario, project_file};
 
 fn save(s: &Scenario, objects: &[Value]) {
@@ -31,7 +34,7 @@ fn next_release() -> [Value; 4] {
 
 /// A plan that leaves `same`, creates `new`, updates `login` and `web`, and deletes `old`.
 fn planned() -> Scenario {
-    let s = tagged();
+    let s = tagged_scenario();
     s.update([config_map("same"), config_map("old"), login("-1"), deployment("web")]).succeeds();
     save(&s, &next_release());
     s

@@ -2,8 +2,8 @@
 
 use rstest::rstest;
 
-use super::fixtures::{PASSWORD, assert_no_password};
 use crate::harness::objects::deployment;
+use crate::harness::secrets::{PASSWORD, assert_no_password};
 use crate::harness::{Edit, Sandbox, Scenario};
 
 const BASE: &str = "{

@@ -2,13 +2,14 @@
 
 use serde_json::json;
 
-use super::fixtures::{reported, tagged};
+use crate::harness::gc::tagged_scenario;
 use crate::harness::objects::{config_map, definition, instance, service};
+use crate::harness::reports::reported;
 use crate::harness::{Edit, Scenario};
 
 #[test]
 fn a_targeted_run_writes_and_collects_only_its_target() {
-    let s = tagged();
+    let s = tagged_scenario();
     s.update(["web-old", "db-old", "db"].map(config_map)).succeeds();
     let next = [config_map("web-new"), config_map("db").with("/data/colour", "blue"), service("api")];
     let targeted = s.with_flags(&["--target", "CONFIGMAP/web-.*", "--target", "service/api"]);
@@ -53,7 +54,7 @@ fn a_target_must_be_valid_and_match() {
 
 #[test]
 fn a_kind_may_be_spelt_as_the_server_or_the_config_spells_it() {
-    let s = tagged();
+    let s = tagged_scenario();
     let names = json!({"plural": "geese", "shortNames": [s.namespace]});
     let kind = definition(&s.namespace, "Goose", json!({})).with_fields("/spec/names", names);
     let kind = kind.with("/metadata/name", format!("geese.{}", kind.text("/spec/group")));

@@ -2,10 +2,9 @@
 
 use rstest::rstest;
 
-use super::fixtures::{assert_no_password, login};
-use super::pseudo_terminal::Terminal;
 use crate::harness::objects::{config_map, deployment};
-use crate::harness::{Edit, Scenario};
+use crate::harness::secrets::{assert_no_password, login};
+use crate::harness::{Edit, Scenario, Terminal};
 
 fn with_a_change() -> Scenario {
     let s = Scenario::new();

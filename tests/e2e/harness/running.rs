@@ -5,7 +5,7 @@ use std::process::{Child, Command, Output};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
-use crate::harness::{Outcome, Scenario, eventually};
+use super::{Outcome, Scenario, eventually};
 
 pub struct Running {
     child: Child,

@@ -4,9 +4,10 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
-use super::{Fate, Proxy, job_complete, job_failed};
-use crate::harness::objects::job;
-use crate::harness::{Edit, Scenario};
+use super::faults::{Fate, Proxy};
+use super::objects::job;
+use super::statuses::{job_complete, job_failed};
+use super::{Edit, Scenario};
 
 pub const EVENTS: &str = "/metadata/annotations/helm.sh~1hook";
 pub const WEIGHT: &str = "/metadata/annotations/helm.sh~1hook-weight";

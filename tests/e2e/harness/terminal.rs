@@ -7,7 +7,7 @@ use std::process::{Child, Command};
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
 
-use crate::harness::{Scenario, eventually};
+use super::{Scenario, eventually};
 
 pub struct Terminal {
     child: Child,
