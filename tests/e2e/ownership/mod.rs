@@ -1,8 +1,10 @@
 //! A run touches only what is its own, and loses no data unasked: `docs/ownership.md`.
 
-mod data;
+mod adopt;
+mod data_loss;
 mod delete;
-mod origins;
+mod foreign_origin;
+mod origin_annotation;
 mod other_apps;
 
 use serde_json::Value;

@@ -1,0 +1,9 @@
+//! Finding the API server, trusting it and logging in: `docs/logins.md`.
+
+mod credential_plugins;
+mod flags;
+mod kubeconfig;
+mod login;
+mod oidc;
+mod proxies;
+mod server_certificates;

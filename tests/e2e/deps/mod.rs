@@ -1,0 +1,3 @@
+//! `kubemeld deps` lists imports: `docs/reviewing.md`.
+
+mod imports;

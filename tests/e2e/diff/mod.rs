@@ -1,0 +1,8 @@
+//! `kubemeld diff` shows what `update` would change: `docs/reviewing.md`.
+
+mod against;
+mod json_and_summary;
+mod large_changes;
+mod markdown;
+mod text_and_strategies;
+mod validate;

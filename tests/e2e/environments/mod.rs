@@ -1,0 +1,11 @@
+//! Many environments in one run, with `--each`: `docs/fleets.md`.
+
+mod changed_since;
+mod each;
+mod merge_base;
+mod order;
+mod reports;
+mod search;
+mod selection_flags;
+mod several_clusters;
+mod shared_evaluation;

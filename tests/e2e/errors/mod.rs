@@ -1,0 +1,4 @@
+//! Exit codes, and the source lines in errors.
+
+mod exit_codes;
+mod source_lines;

@@ -1,0 +1,3 @@
+//! `kubemeld eval` prints a Jsonnet value.
+
+mod expressions;

@@ -1,0 +1,3 @@
+//! `kubemeld export` writes environments' objects to files: `docs/tanka.md`.
+
+mod files;

@@ -1,0 +1,3 @@
+//! `kubemeld patch` merges a partial object into a live one.
+
+mod partial_objects;

@@ -1,0 +1,5 @@
+//! Changes to immutable fields, and recreating an object to make them: `docs/lifecycle.md`.
+
+mod causes;
+mod force;
+mod immutable_fields;

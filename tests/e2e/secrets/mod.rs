@@ -1,0 +1,6 @@
+//! No secret value leaves through a report, an error or a file that others can read: `docs/secrets.md`.
+
+mod exported_files;
+mod masking;
+mod messages;
+mod sops;

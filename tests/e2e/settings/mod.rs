@@ -1,0 +1,4 @@
+//! A config names its own cluster, namespace and tag: `docs/reviewing.md`.
+
+mod cluster;
+mod namespace;

@@ -1,0 +1,3 @@
+//! `kubemeld status` shows readiness and drift: `docs/inventory.md`.
+
+mod readiness_and_drift;

@@ -1,0 +1,6 @@
+//! Tanka's environments: `docs/tanka.md`.
+
+mod ambiguous_cluster;
+mod entry_files;
+mod environments;
+mod prune;

@@ -1,0 +1,4 @@
+//! Waiting for objects to be ready: `docs/lifecycle.md`.
+
+mod readiness;
+mod ready_when;
