@@ -11,11 +11,15 @@ mod delete;
 mod deps;
 mod diff;
 mod eval;
+mod explain;
 mod export;
+mod list;
 mod patch;
+mod replace;
 mod schemas;
 mod show;
 mod status;
+mod traceback;
 mod update;
 mod validate;
 

@@ -1,28 +1,11 @@
-//! From a field to the line behind it: in errors, `explain`, `traceback` and `eval --trace`.
+//! An error about a field shows the source line that set the field.
 
 use rstest::rstest;
 
 use crate::harness::objects::deployment;
 use crate::harness::secrets::{PASSWORD, assert_no_password};
-use crate::harness::{Edit, Sandbox, Scenario};
-
-const BASE: &str = "{
-  size:: 2,
-  service: {
-    apiVersion: 'v1', kind: 'Service', metadata: { name: 'web' },
-    spec: {
-      ports: [{
-        port: $.size * 40,
-      }],
-      sessionAffinity: 'None',
-    },
-  },
-}";
-
-fn write_app(sandbox: &Sandbox, code: &str) -> &'static str {
-    sandbox.file("lib/base.libsonnet", BASE);
-    sandbox.file("app.jsonnet", format!("local base = import 'lib/base.libsonnet'; // é\n{code}"))
-}
+use crate::harness::source_lines::write_app;
+use crate::harness::{Edit, Scenario};
 
 #[rstest]
 #[case::schema(
@@ -87,54 +70,6 @@ fn an_error_gives_a_secrets_line_but_not_its_text(#[case] file: &str, #[case] co
     let s = Scenario::new();
     let failed = s.run(&["update", "-o", "json", s.sandbox.file(file, code.replace("PASSWORD", PASSWORD))]);
     assert_no_password(&failed.fails_with(&[&format!("at {file}:2")]).text());
-}
-
-#[test]
-fn explain_gives_the_line_and_its_causes() {
-    let sandbox = Sandbox::new();
-    let file = write_app(&sandbox, "base {\n size:: 3 }");
-    let explain = |object, field| sandbox.run(&["explain", file, object, field]);
-    let expected = "lib/base.libsonnet:7\n  7 | port: $.size * 40,\n  from app.jsonnet:3\n";
-    assert_eq!(explain("service/web", "spec.ports[0].port").succeeds().stdout, expected);
-    explain("service/web", "spec.type").fails_with(&["does not set"]);
-    explain("service/wbe", "spec").fails_with(&["did you mean", "Service/web"]);
-    explain("web", "spec").exits(2);
-}
-
-#[test]
-fn explain_quotes_no_secret() {
-    let sandbox = Sandbox::new();
-    let code = format!(
-        "local meta(kind) = {{ apiVersion: 'v1', kind: kind, metadata: {{ name: 'a' }} }};
-         [meta('Secret') {{ stringData: {{ key: '{PASSWORD}' }} }},
-          meta('ConfigMap') {{ data: {{ key: std.md5('{PASSWORD}') }} }}]"
-    );
-    let file = sandbox.file("app.jsonnet", code);
-    for (object, place) in [("secret/a", "app.jsonnet:2\n"), ("configmap/a", "app.jsonnet:3\n")] {
-        assert_eq!(sandbox.run(&["explain", file, object, "data.key"]).succeeds().text(), place);
-    }
-}
-
-#[test]
-fn traceback_and_trace_list_the_lines_behind_a_value() {
-    let sandbox = Sandbox::new();
-    let file = write_app(&sandbox, "base {\n size:: 3 }");
-    let folder = sandbox.path("").canonicalize().unwrap();
-    let expected = format!("{0}/lib/base.libsonnet:7\n{0}/app.jsonnet:3\n", folder.display());
-    let shown = sandbox.run(&["show", file, "--show-provenance"]);
-    let line = shown.succeeds().stdout.lines().position(|line| line.contains("port: 120")).unwrap() + 1;
-    sandbox.file("out.yaml", &shown.stdout);
-    assert_eq!(sandbox.run(&["traceback", &format!("out.yaml:{line}")]).succeeds().stdout, expected);
-    let computed = format!("{}/app.jsonnet:3\n", folder.display());
-    for (expression, expected) in [("$.service.spec.ports[0].port", expected), ("$.size * 40", computed)] {
-        let traced = sandbox.run(&["eval", file, "-e", expression, "--trace"]);
-        assert_eq!((traced.succeeds().stdout.trim(), &traced.stderr), ("120", &expected));
-    }
-
-    sandbox.run(&["traceback", "out.yaml:999"]).fails_with(&["no field on line 999"]);
-    sandbox.run(&["traceback", "out.yaml"]).exits(2);
-    sandbox.file("plain.yaml", &sandbox.run(&["show", file]).succeeds().stdout);
-    sandbox.run(&["traceback", "plain.yaml:3"]).fails_with(&["--show-provenance"]);
 }
 
 const RUNAWAY: &str = "local up(o) = up(o + o) tailstrict; up({ a: 1 })";

@@ -1,11 +1,11 @@
-//! Folders of manifests, and `show --apply-namespace`.
+//! A folder of manifests as an input.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
+use crate::harness::Sandbox;
 use crate::harness::environments::environment;
 use crate::harness::objects::*;
-use crate::harness::programs::{offline, run, words};
-use crate::harness::{Edit, Sandbox, Scenario};
+use crate::harness::programs::offline;
 
 #[test]
 fn a_folder_gives_its_yaml_and_json_by_name() {
@@ -41,25 +41,4 @@ fn an_export_is_a_folder_of_manifests() {
     offline(&sandbox, "export out environments/prod").is_silent();
     sandbox.file("out/own/manifest.json", config_map("b").to_string());
     assert_eq!(sandbox.show(&["-R", "out"]).names(), ["b", "a"]);
-}
-
-#[test]
-fn the_namespace_is_filled_in_where_update_would() {
-    let s = Scenario::new();
-    let kind = definition(&s.namespace, "Region", json!({})).with("/spec/scope", "Cluster");
-    s.deploy([&kind]);
-    let own = config_map("b").with("/metadata/namespace", "own");
-    let objects = json!([config_map("a"), own, namespace("c"), instance(&kind, "d", json!({}))]);
-    s.sandbox.file("app.jsonnet", objects.to_string());
-    s.sandbox.file("named.jsonnet", format!("{{ kubemeld:: {{ namespace: 'shop' }}, all: {objects} }}"));
-    let namespaces = |arguments: &str| {
-        let shown = s.kubemeld(&words("show -o json --apply-namespace")).args(words(arguments)).objects();
-        Value::from_iter(shown.iter().map(|object| object["metadata"]["namespace"].clone()))
-    };
-    assert_eq!(namespaces("app.jsonnet"), json!([s.namespace, "own", null, null]));
-    assert_eq!(namespaces("app.jsonnet -n shop"), json!(["shop", "own", null, null]));
-    assert_eq!(namespaces("named.jsonnet"), json!(["shop", "own", null, null]));
-    assert_eq!(namespaces("--each named.jsonnet"), json!(["shop", "own", null, null]));
-    run(&s, "show --apply-namespace named.jsonnet -n other").fails_with(&["contradicts"]);
-    offline(&s.sandbox, "show --apply-namespace app.jsonnet -n shop").warns_of(&["Region", "assuming so"]);
 }

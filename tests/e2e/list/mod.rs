@@ -1,0 +1,3 @@
+//! `kubemeld list` shows what is deployed: `docs/inventory.md`.
+
+mod deployments;

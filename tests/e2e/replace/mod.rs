@@ -1,0 +1,3 @@
+//! `kubemeld replace` overwrites live objects.
+
+mod whole_objects;

@@ -1,0 +1,28 @@
+//! `show --apply-namespace` gives each object the namespace that `update` would.
+
+use serde_json::{Value, json};
+
+use crate::harness::objects::*;
+use crate::harness::programs::{offline, run, words};
+use crate::harness::{Edit, Scenario};
+
+#[test]
+fn the_namespace_is_filled_in_where_update_would() {
+    let s = Scenario::new();
+    let kind = definition(&s.namespace, "Region", json!({})).with("/spec/scope", "Cluster");
+    s.deploy([&kind]);
+    let own = config_map("b").with("/metadata/namespace", "own");
+    let objects = json!([config_map("a"), own, namespace("c"), instance(&kind, "d", json!({}))]);
+    s.sandbox.file("app.jsonnet", objects.to_string());
+    s.sandbox.file("named.jsonnet", format!("{{ kubemeld:: {{ namespace: 'shop' }}, all: {objects} }}"));
+    let namespaces = |arguments: &str| {
+        let shown = s.kubemeld(&words("show -o json --apply-namespace")).args(words(arguments)).objects();
+        Value::from_iter(shown.iter().map(|object| object["metadata"]["namespace"].clone()))
+    };
+    assert_eq!(namespaces("app.jsonnet"), json!([s.namespace, "own", null, null]));
+    assert_eq!(namespaces("app.jsonnet -n shop"), json!(["shop", "own", null, null]));
+    assert_eq!(namespaces("named.jsonnet"), json!(["shop", "own", null, null]));
+    assert_eq!(namespaces("--each named.jsonnet"), json!(["shop", "own", null, null]));
+    run(&s, "show --apply-namespace named.jsonnet -n other").fails_with(&["contradicts"]);
+    offline(&s.sandbox, "show --apply-namespace app.jsonnet -n shop").warns_of(&["Region", "assuming so"]);
+}
