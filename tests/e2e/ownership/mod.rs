@@ -1,8 +1,10 @@
 //! A run touches only what is its own, and loses no data unasked: `docs/ownership.md`.
 
-mod data;
+mod adopt;
+mod data_loss;
 mod delete;
-mod origins;
+mod foreign_origin;
+mod origin_annotation;
 mod other_apps;
 
 use serde_json::Value;
@@ -26,12 +28,6 @@ fn assert_refused(s: &Scenario, arguments: &str, words: &[&str]) {
 
 fn write(s: &Scenario, file: &str, objects: &[Value]) {
     s.sandbox.file(file, Value::from(objects).to_string());
-}
-
-fn claim(name: &str) -> Value {
-    let spec =
-        serde_json::json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
-    object("v1", "PersistentVolumeClaim", name).with("/spec", spec)
 }
 
 /// Whether the object exists, and no deletion waits for a finalizer.
