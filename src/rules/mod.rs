@@ -179,7 +179,7 @@ mod tests {
 
     #[test]
     fn each_rule_has_its_own_name_and_cases_for_the_server() {
-        let (cases, mut names) = (include_str!("../../tests/e2e/offline/rules.jsonnet"), HashSet::new());
+        let (cases, mut names) = (include_str!("../../tests/e2e/validate/rules.jsonnet"), HashSet::new());
         for rule in super::RULES.into_iter().flatten() {
             assert!(names.insert(rule.name), "{}", rule.name);
             assert!(cases.contains(&format!("\n  '{}': ", rule.name)), "{}", rule.name);
