@@ -3,16 +3,18 @@
 //! Go ignores that mark on a server's certificate, and rustls refuses it. So rustls is shown a copy
 //! without the mark, and makes all its other checks on that. The issuer's signature is checked on the original.
 
-use std::sync::LazyLock;
-
-use regex::bytes::Regex;
 use rustls::pki_types::{
     AlgorithmIdentifier, CertificateDer, InvalidSignature, SignatureVerificationAlgorithm,
 };
+use x509_cert::der::asn1::AnyRef;
+use x509_cert::der::oid::AssociatedOid;
+use x509_cert::der::{Decode, SliceReader, Tag, TagNumber, Tagged};
+use x509_cert::ext::pkix::BasicConstraints;
 
-/// The DER of basicConstraints: its OID, perhaps `critical`, two headers, and `cA` as TRUE in the last byte.
-static AUTHORITY_MARK: LazyLock<Result<Regex, regex::Error>> =
-    LazyLock::new(|| Regex::new(r"(?s-u)\x06\x03\x55\x1d\x13(?:\x01\x01.)?\x04.\x30.\x01\x01\xff"));
+/// The tag of the field `extensions` of a TBSCertificate.
+const EXTENSIONS: Tag = Tag::ContextSpecific { constructed: true, number: TagNumber(3) };
+const DER_TRUE: u8 = 0xff;
+const DER_FALSE: u8 = 0;
 
 #[derive(Debug)]
 pub struct Demoted<'a> {
@@ -24,8 +26,8 @@ pub struct Demoted<'a> {
 impl<'a> Demoted<'a> {
     pub fn new(original: &'a [u8]) -> Self {
         let mut copy = original.to_vec();
-        if let Some(mark) = AUTHORITY_MARK.as_ref().ok().and_then(|mark| mark.find(original)) {
-            copy[mark.end() - 1] = 0;
+        if let Some(offset) = offset_of_ca_true(original) {
+            copy[offset] = DER_FALSE;
         }
         Self { original, copy: copy.into() }
     }
@@ -37,6 +39,39 @@ impl<'a> Demoted<'a> {
     pub fn as_signed(&'a self, algorithm: &'a dyn SignatureVerificationAlgorithm) -> AsSigned<'a> {
         AsSigned { demoted: self, algorithm }
     }
+}
+
+/// The offset of the byte that says TRUE for `cA` in the certificate's basicConstraints.
+///
+/// Only the elements that lead there are decoded. `x509_cert::Certificate` decodes all, and refuses some
+/// certificates that rustls accepts, such as one with a long serial number.
+fn offset_of_ca_true(certificate: &[u8]) -> Option<usize> {
+    let signed = first_element(certificate)?;
+    let to_be_signed = first_element(signed.value())?;
+    let tagged_extensions = elements(to_be_signed.value()).find(|field| field.tag() == EXTENSIONS)?;
+    let extensions = first_element(tagged_extensions.value())?;
+    let extension = elements(extensions.value()).find(is_basic_constraints)?;
+    let extension_value = elements(extension.value()).find(|field| field.tag() == Tag::OctetString)?;
+    let constraints = first_element(extension_value.value())?;
+    let ca = first_element(constraints.value())?;
+    match (ca.tag(), ca.value()) {
+        (Tag::Boolean, [byte @ DER_TRUE]) => certificate.element_offset(byte),
+        _ => None,
+    }
+}
+
+fn is_basic_constraints(extension: &AnyRef) -> bool {
+    first_element(extension.value()).is_some_and(|id| id.value() == BasicConstraints::OID.as_bytes())
+}
+
+/// The DER elements that follow one another in `bytes`, up to the first malformed one.
+fn elements(bytes: &[u8]) -> impl Iterator<Item = AnyRef<'_>> {
+    let mut reader = SliceReader::new(bytes).ok();
+    std::iter::from_fn(move || AnyRef::decode(reader.as_mut()?).ok())
+}
+
+fn first_element(bytes: &[u8]) -> Option<AnyRef<'_>> {
+    elements(bytes).next()
 }
 
 /// An algorithm that, asked about a part of the copy, checks that part of the original.
@@ -61,5 +96,92 @@ impl SignatureVerificationAlgorithm for AsSigned<'_> {
 
     fn signature_alg_id(&self) -> AlgorithmIdentifier {
         self.algorithm.signature_alg_id()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use rstest::rstest;
+    use rustls::pki_types::{ServerName, UnixTime};
+    use x509_cert::der::Encode;
+    use x509_cert::der::oid::ObjectIdentifier;
+    use x509_cert::ext::pkix::SubjectAltName;
+
+    use super::*;
+    use crate::base::tls::Authorities;
+
+    const HOST: &str = "server.test";
+    const ED25519: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.3.101.112");
+    const UNKNOWN_EXTENSION: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.3.4");
+
+    fn element(tag: Tag, content: &[u8]) -> Vec<u8> {
+        AnyRef::new(tag, content).unwrap().to_der().unwrap()
+    }
+
+    fn sequence(fields: &[Vec<u8>]) -> Vec<u8> {
+        element(Tag::Sequence, &fields.concat())
+    }
+
+    fn extension(id: ObjectIdentifier, value: &[u8]) -> Vec<u8> {
+        sequence(&[id.to_der().unwrap(), element(Tag::OctetString, value)])
+    }
+
+    fn basic_constraints(ca: u8) -> Vec<u8> {
+        extension(BasicConstraints::OID, &sequence(&[element(Tag::Boolean, &[ca])]))
+    }
+
+    /// A certificate for `HOST` that is valid from 1970 to 2049. Its key and its signature are zeros.
+    fn certificate(serial_number: &[u8], more_extensions: &[Vec<u8>]) -> Vec<u8> {
+        let version = Tag::ContextSpecific { constructed: true, number: TagNumber(0) };
+        let dns_name = Tag::ContextSpecific { constructed: false, number: TagNumber(2) };
+        let names = extension(SubjectAltName::OID, &sequence(&[element(dns_name, HOST.as_bytes())]));
+        let algorithm = sequence(&[ED25519.to_der().unwrap()]);
+        let empty_name = sequence(&[]);
+        let to_be_signed = sequence(&[
+            element(version, &element(Tag::Integer, &[2])),
+            element(Tag::Integer, serial_number),
+            algorithm.clone(),
+            empty_name.clone(),
+            sequence(&[element(Tag::UtcTime, b"700101000000Z"), element(Tag::UtcTime, b"490101000000Z")]),
+            empty_name,
+            sequence(&[algorithm.clone(), element(Tag::BitString, &[0; 33])]),
+            element(EXTENSIONS, &sequence(&[names, more_extensions.concat()])),
+        ]);
+        sequence(&[to_be_signed, algorithm, element(Tag::BitString, &[0; 65])])
+    }
+
+    fn demoted(certificate: &[u8]) -> Vec<u8> {
+        Demoted::new(certificate).certificate().to_vec()
+    }
+
+    #[rstest]
+    fn the_bytes_of_the_mark_stay_where_they_are_not_the_mark(#[values(DER_TRUE, DER_FALSE)] ca: u8) {
+        let lookalike = basic_constraints(DER_TRUE);
+        let unknown = extension(UNKNOWN_EXTENSION, &lookalike);
+        let with_ca = |ca| certificate(&lookalike, &[unknown.clone(), basic_constraints(ca)]);
+        assert_eq!(demoted(&with_ca(ca)), with_ca(DER_FALSE));
+    }
+
+    #[test]
+    fn a_marked_certificate_is_trusted_though_a_strict_parser_refuses_it() {
+        let marked = |serial_number| certificate(serial_number, &[basic_constraints(DER_TRUE)]);
+        assert!(x509_cert::Certificate::from_der(&marked(&[1; 20])).is_ok());
+        let server = CertificateDer::from(marked(&[1; 30]));
+        assert!(x509_cert::Certificate::from_der(&server).is_err());
+
+        let authorities = Authorities::new(vec![server.clone()]).unwrap();
+        let name = ServerName::try_from(HOST).unwrap();
+        let now = UnixTime::since_unix_epoch(Duration::from_secs(1));
+        assert_eq!(authorities.verify(&server, &[], &name, now), Ok(()));
+    }
+
+    #[test]
+    fn a_truncated_certificate_is_left_as_it_is() {
+        let whole = certificate(&[1], &[basic_constraints(DER_TRUE)]);
+        for length in 0..whole.len() {
+            assert_eq!(demoted(&whole[..length]), whole[..length]);
+        }
     }
 }
