@@ -2,6 +2,7 @@
 
 pub mod diagnostic;
 pub mod digest;
+pub mod error_chain;
 pub mod files;
 pub mod interrupt;
 pub mod near_miss;

@@ -1,5 +1,6 @@
 //! Builds the HTTP client, and builds it again when its credentials expire or its connection hangs.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -20,7 +21,6 @@ use tower_http::decompression::DecompressionLayer;
 
 use super::oidc::OidcLogin;
 use super::{credentials, proxy};
-use crate::base::diagnostic::root_cause;
 use crate::base::tls::{Authorities, Trust};
 
 pub struct Clients {
@@ -41,6 +41,32 @@ struct ClientState {
 pub struct Lease {
     pub client: Client,
     generation: u64,
+}
+
+/// A failure to connect through a proxy.
+#[derive(Debug)]
+pub struct ProxyError {
+    /// The proxy's host and port, without its login.
+    address: String,
+    cause: BoxError,
+}
+
+impl ProxyError {
+    pub fn new(address: &str, cause: impl Into<BoxError>) -> Self {
+        Self { address: address.into(), cause: cause.into() }
+    }
+}
+
+impl fmt::Display for ProxyError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "through the proxy {}", self.address)
+    }
+}
+
+impl std::error::Error for ProxyError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&*self.cause)
+    }
 }
 
 impl Clients {
@@ -110,9 +136,6 @@ fn build(config: &Config) -> Result<Client, BoxError> {
         [name, password].map(|part| percent_decode_str(part).decode_utf8_lossy().into_owned())
     });
     let address = address.to_owned();
-    let blame = move |error: &(dyn std::error::Error + 'static)| {
-        BoxError::from(format!("through the proxy {address}: {}", root_cause(error)))
-    };
     if matches!(proxy.scheme_str(), Some("socks5" | "socks5h")) {
         let port = proxy.port_u16().unwrap_or(1080);
         let mut socks =
@@ -120,14 +143,14 @@ fn build(config: &Config) -> Result<Client, BoxError> {
         if let Some([name, password]) = login {
             socks = socks.with_auth(name, password);
         }
-        return build_over(MapErr::new(socks, move |error| blame(&error)), config);
+        return build_over(MapErr::new(socks, move |error| ProxyError::new(&address, error)), config);
     }
     let to_proxy = HttpsConnectorBuilder::new().with_tls_config(tls(config)?).https_or_http().enable_http1();
     let mut tunnel = Tunnel::new(proxy.clone(), to_proxy.wrap_connector(tcp));
     if let Some(login) = login {
         tunnel = tunnel.with_auth(format!("Basic {}", BASE64_STANDARD.encode(login.join(":"))).parse()?);
     }
-    build_over(MapErr::new(tunnel, move |error| blame(&error)), config)
+    build_over(MapErr::new(tunnel, move |error| ProxyError::new(&address, error)), config)
 }
 
 fn build_over<C>(connector: C, config: &Config) -> Result<Client, BoxError>

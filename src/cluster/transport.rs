@@ -1,5 +1,6 @@
 //! Sends one request: throttled, timed, retried and logged.
 
+use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -7,17 +8,20 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use http::{HeaderMap, Method, Response, header};
 use http_body_util::BodyExt;
+use hyper_util::client::legacy;
 use kube::client::Body;
 use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::ConnectionOptions;
-use super::client::{Clients, Lease};
+use super::client::{Clients, Lease, ProxyError};
 use super::retry::{Attempts, Need, Setback, Streak};
 use super::throttle::Throttle;
 use crate::base::diagnostic::root_cause;
+use crate::base::error_chain::causes_of_type;
 use crate::base::interrupt::Interrupt;
 use crate::base::notice::{Notice, Notices};
+use crate::base::tls;
 use crate::object::ApiError;
 
 pub const MAX_REPLY_BYTES: usize = 256 << 20;
@@ -271,18 +275,35 @@ impl Transport {
     }
 
     fn broken(&self, error: &kube::Error) -> (ApiError, Option<Setback>) {
-        let cause = root_cause(error);
-        let fault = match error {
-            _ if cause.contains("certificate") || matches!(error, kube::Error::Auth(_)) => None,
-            _ if self.answers.load(Ordering::Relaxed) == 0
-                && !cause.contains("reset")
-                && error.to_string().contains("Connect") =>
-            {
-                Some(Setback::NeverReached)
-            }
-            _ => Some(Setback::Broken),
-        };
-        (ApiError::unanswered(format!("cannot reach the server {}: {cause}", self.server)), fault)
+        let message = format!("cannot reach the server {}: {}", self.server, describe(error));
+        let has_answered = self.answers.load(Ordering::Relaxed) > 0;
+        (ApiError::unanswered(message), setback_of(error, has_answered))
+    }
+}
+
+/// The cause of a failed exchange, after the proxy's address if no connection could be made through it.
+fn describe(error: &kube::Error) -> String {
+    let cause = root_cause(error);
+    match causes_of_type::<ProxyError>(error).next() {
+        Some(proxy) => format!("{proxy}: {cause}"),
+        None => cause,
+    }
+}
+
+/// How a failed exchange is retried, or `None` if another attempt would fail alike.
+/// `has_answered` is whether the server has answered any request of this run.
+fn setback_of(error: &kube::Error, has_answered: bool) -> Option<Setback> {
+    if tls::is_certificate_error(error) || matches!(error, kube::Error::Auth(_)) {
+        return None;
+    }
+    let could_not_connect = causes_of_type::<legacy::Error>(error).any(legacy::Error::is_connect);
+    // A reset shows that something listens at the address.
+    let was_reset =
+        causes_of_type::<io::Error>(error).any(|error| error.kind() == io::ErrorKind::ConnectionReset);
+    if could_not_connect && !was_reset && !has_answered {
+        Some(Setback::NeverReached)
+    } else {
+        Some(Setback::Broken)
     }
 }
 
@@ -293,4 +314,66 @@ fn warnings(headers: &HeaderMap) -> Vec<String> {
         serde_json::Deserializer::from_str(&header[header.find('"')?..]).into_iter().next()?.ok()
     };
     headers.get_all(header::WARNING).iter().filter_map(text).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::ErrorKind::{ConnectionRefused, ConnectionReset};
+
+    use hyper_util::rt::{TokioExecutor, TokioIo};
+    use rstest::rstest;
+    use rustls::{AlertDescription, CertificateError};
+    use tokio::net::TcpStream;
+    use tower::BoxError;
+
+    use super::*;
+
+    /// The error of a request whose connector fails with `cause`. No socket is opened.
+    async fn connect_error(cause: BoxError) -> kube::Error {
+        let cause = Arc::new(Mutex::new(Some(cause)));
+        let connector = tower::service_fn(move |_: http::Uri| {
+            std::future::ready(Err::<TokioIo<TcpStream>, _>(cause.lock().take().unwrap()))
+        });
+        let client = legacy::Client::builder(TokioExecutor::new()).build::<_, Body>(connector);
+        let request = http::Request::get("https://server.test").body(Body::empty()).unwrap();
+        kube::Error::Service(client.request(request).await.unwrap_err().into())
+    }
+
+    /// Wraps `error` twice, as tokio-rustls and then hyper-rustls do.
+    fn in_handshake(error: rustls::Error) -> io::Error {
+        io::Error::other(io::Error::new(io::ErrorKind::InvalidData, error))
+    }
+
+    #[rstest]
+    #[case::refused(ConnectionRefused.into(), Some(Setback::NeverReached))]
+    #[case::reset(ConnectionReset.into(), Some(Setback::Broken))]
+    #[case::reset_in_handshake(io::Error::other(io::Error::from(ConnectionReset)), Some(Setback::Broken))]
+    #[case::untrusted(in_handshake(CertificateError::UnknownIssuer.into()), None)]
+    #[case::alert(
+        in_handshake(rustls::Error::AlertReceived(AlertDescription::InternalError)),
+        Some(Setback::NeverReached)
+    )]
+    #[case::misleading_words(io::Error::other("reset the certificate"), Some(Setback::NeverReached))]
+    #[tokio::test]
+    async fn the_type_of_a_cause_decides_on_retries(
+        #[case] cause: io::Error,
+        #[case] expected: Option<Setback>,
+        #[values(false, true)] has_proxy: bool,
+    ) {
+        let cause = if has_proxy { ProxyError::new("proxy.test:3128", cause).into() } else { cause.into() };
+        assert_eq!(setback_of(&connect_error(cause).await, false), expected);
+    }
+
+    #[tokio::test]
+    async fn a_server_that_has_answered_counts_as_reached() {
+        let error = connect_error(io::Error::from(ConnectionRefused).into()).await;
+        assert_eq!(setback_of(&error, true), Some(Setback::Broken));
+    }
+
+    #[tokio::test]
+    async fn a_proxy_is_named_before_the_cause() {
+        let cause = ProxyError::new("proxy.test:3128", io::Error::from(ConnectionRefused));
+        let error = connect_error(cause.into()).await;
+        assert_eq!(describe(&error), "through the proxy proxy.test:3128: connection refused");
+    }
 }

@@ -9,8 +9,6 @@ use super::Target;
 use crate::base::diagnostic::{Diagnostic, Failure, clip};
 use crate::format::json::{entries, text};
 
-const WITHHELD: &str = "interrupted";
-
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ApiError {
     /// The HTTP status, or `None` if the server gave no usable answer.
@@ -20,6 +18,8 @@ pub struct ApiError {
     pub causes: Vec<(String, String)>,
     /// Whether an attempt may have taken effect unseen. One that got 429 has not.
     pub may_have_acted: bool,
+    /// Whether the request was never sent, because the run was interrupted.
+    pub withheld: bool,
 }
 
 /// A webhook that does not answer.
@@ -45,11 +45,11 @@ impl ApiError {
 
     /// For a write that was never sent, because the run was interrupted.
     pub fn withheld() -> Self {
-        Self::unanswered(WITHHELD)
+        Self { withheld: true, ..Self::unanswered("interrupted") }
     }
 
     pub fn is_withheld(&self) -> bool {
-        self.code.is_none() && self.message == WITHHELD
+        self.withheld
     }
 
     pub fn from_reply(code: u16, body: &[u8]) -> Self {
@@ -68,7 +68,7 @@ impl ApiError {
             .map(|cause| (text(&cause["field"]), text(&cause["message"])))
             .filter(|cause| code == 422 && seen.insert(*cause))
             .map(|(field, message)| (field.into(), without_long_value(message)));
-        Self { code: Some(code), message, causes: causes.collect(), may_have_acted: false }
+        Self { code: Some(code), message, causes: causes.collect(), ..Self::default() }
     }
 
     pub fn is(&self, code: u16) -> bool {

@@ -25,7 +25,7 @@ fn forcing() -> Policy {
 
 fn refusal(code: u16, message: &str, causes: &[(&str, &str)]) -> ApiError {
     let causes = causes.iter().map(|(field, text)| ((*field).into(), (*text).into())).collect();
-    ApiError { code: Some(code), message: message.into(), causes, may_have_acted: false }
+    ApiError { code: Some(code), message: message.into(), causes, ..ApiError::default() }
 }
 
 fn immutable() -> ApiError {

@@ -13,6 +13,8 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 use rustls_platform_verifier::Verifier;
 
+use super::error_chain::causes_of_type;
+
 #[allow(deprecated, reason = "ring is the provider that kube is built with")]
 static CRYPTO: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| rustls::crypto::ring::default_provider().into());
@@ -95,6 +97,14 @@ impl ServerCertVerifier for Trust {
         }
         schemes
     }
+}
+
+/// Whether `error` arose because we do not trust a server's certificate, or the server showed none.
+pub fn is_certificate_error(error: &(dyn std::error::Error + 'static)) -> bool {
+    // `Error::Other` is what `refusal` makes.
+    causes_of_type::<Error>(error).any(|error| {
+        matches!(error, Error::InvalidCertificate(_) | Error::NoCertificatesPresented | Error::Other(_))
+    })
 }
 
 fn refusal(cause: &str) -> Error {
