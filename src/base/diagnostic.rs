@@ -13,6 +13,8 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 pub struct Diagnostic {
     pub message: String,
     pub site: Option<Box<Site>>,
+    /// The place in the source that the message starts with, for an error in Jsonnet.
+    pub position: Option<Box<SourcePosition>>,
     /// Further lines, such as a source excerpt or a trace.
     pub details: Vec<String>,
     pub hint: Option<String>,
@@ -25,6 +27,8 @@ pub struct Site {
     pub origin: Origin,
     /// The field within the object; empty for the object as a whole.
     pub field: FieldPath,
+    /// The error's message without the name of its object: the field, if there is one, and its fault.
+    pub objection: String,
     /// Whether its source text must not be shown.
     pub may_be_secret: bool,
     /// The name of the rule that it breaks.
@@ -46,6 +50,24 @@ pub struct Location {
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+/// Where in the source an error arose, as exactly as that is known.
+#[derive(Clone, Debug, PartialEq)]
+pub enum SourcePosition {
+    /// Shown as `file:line:column`. Lines and columns count from 1.
+    Exact { file: String, line: usize, column: usize },
+    /// The name of an input, or of a part of its value.
+    Input(String),
+}
+
+impl fmt::Display for SourcePosition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exact { file, line, column } => write!(f, "{file}:{line}:{column}"),
+            Self::Input(name) => f.write_str(name),
+        }
     }
 }
 
@@ -76,6 +98,18 @@ impl Diagnostic {
         Self { message: message.into(), ..Self::default() }
     }
 
+    /// An error whose message is `position: cause`.
+    pub fn in_source(position: SourcePosition, cause: impl fmt::Display) -> Self {
+        let message = format!("{position}: {cause}");
+        Self { position: Some(position.into()), ..Self::new(message) }
+    }
+
+    /// Puts the name of the object that the error is about before its message.
+    pub fn about(mut self, object: impl fmt::Display) -> Self {
+        self.message = format!("{object}: {}", self.message);
+        self
+    }
+
     pub fn hint(self, hint: impl Into<String>) -> Self {
         self.maybe_hint(Some(hint.into()))
     }
@@ -91,11 +125,13 @@ impl Diagnostic {
         self
     }
 
+    /// Gives the error its site. The message so far becomes the site's `objection`.
     pub fn at(mut self, origin: &Origin, field: FieldPath, may_be_secret: bool) -> Self {
         let origin = origin.clone();
         self.site = Some(Box::new(Site {
             origin,
             field,
+            objection: self.message.clone(),
             may_be_secret,
             rule: None,
             is_of_shape: false,
@@ -104,7 +140,7 @@ impl Diagnostic {
         self
     }
 
-    /// Of its site, or else as an error in Jsonnet starts: `file:line:column: `.
+    /// The file and line of the error's site, or else of its position in Jsonnet.
     pub fn file_and_line(&self) -> (Option<&str>, Option<usize>) {
         if let Some(site) = &self.site {
             let location = site.location.as_ref();
@@ -113,20 +149,15 @@ impl Diagnostic {
                 location.map(|found| found.line),
             );
         }
-        let mut parts = self.message.split(": ").next().unwrap_or_default().rsplitn(3, ':');
-        let [column, line] = [(); 2].map(|()| parts.next().and_then(|number| number.parse().ok()));
-        column.and(parts.next().zip(line)).unzip()
+        match self.position.as_deref() {
+            Some(SourcePosition::Exact { file, line, .. }) => (Some(file), Some(*line)),
+            Some(SourcePosition::Input(_)) | None => (None, None),
+        }
     }
 
-    /// The message of an error about a field, from that field on.
+    /// The message without the name of the object that it is about.
     pub fn objection(&self) -> &str {
-        let field = self
-            .site
-            .as_ref()
-            .filter(|site| !site.field.is_empty())
-            .map(|site| format!(": {}: ", site.field));
-        let start = self.message.find(field.as_deref().unwrap_or(": "));
-        start.map_or(&self.message, |start| &self.message[start + 2..])
+        self.site.as_ref().map_or(&self.message, |site| &site.objection)
     }
 
     /// Its environment, message and hint, with no line break.
@@ -281,6 +312,23 @@ mod tests {
     fn suggests_only_near_words(#[case] word: &str, #[case] nearest: Option<&str>) {
         let hint = did_you_mean(word, ["replicas", "selector", "paused"]);
         assert_eq!(hint, nearest.map(|name| format!("did you mean `{name}`?")));
+    }
+
+    #[test]
+    fn the_file_and_line_come_from_the_position_and_not_from_the_message() {
+        let position = SourcePosition::Exact { file: "a: b.jsonnet".into(), line: 2, column: 7 };
+        let error = Diagnostic::in_source(position, "no such field");
+        assert_eq!(error.message, "a: b.jsonnet:2:7: no such field");
+        assert_eq!(error.file_and_line(), (Some("a: b.jsonnet"), Some(2)));
+        assert_eq!(Diagnostic::new("roles team:1:2: it is forbidden").file_and_line(), (None, None));
+    }
+
+    #[test]
+    fn an_objection_leaves_out_the_whole_name_of_its_object() {
+        let error = Diagnostic::new("it is refused").at(&Origin::default(), FieldPath::default(), false);
+        let error = error.about("Role team: admins");
+        assert_eq!(error.message, "Role team: admins: it is refused");
+        assert_eq!(error.objection(), "it is refused");
     }
 
     #[test]

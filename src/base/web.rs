@@ -1,5 +1,6 @@
 //! What requests to servers other than the cluster have in common.
 
+use std::fmt;
 use std::net::IpAddr;
 
 use reqwest::header::{AUTHORIZATION, CONTENT_LENGTH, LOCATION};
@@ -8,7 +9,7 @@ use reqwest::{Client, ClientBuilder, Method, RequestBuilder, Response};
 use url::Url;
 
 use super::diagnostic::root_cause;
-use super::tls::Trust;
+use super::tls::{self, Trust};
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -27,14 +28,57 @@ pub enum Downgrade {
     Follow,
 }
 
+/// Why [`send`] got no reply.
+#[derive(Debug)]
+pub enum SendError {
+    /// The client's error, without the URL, which may hold a password.
+    Client(reqwest::Error),
+    NotRepeatable,
+    RedirectToPlainHttp,
+    RedirectOfLogin,
+    TooManyRedirects,
+}
+
+impl SendError {
+    /// Whether the server speaks TLS, with a certificate that we do not trust.
+    pub fn is_certificate_error(&self) -> bool {
+        matches!(self, Self::Client(error) if tls::is_certificate_error(error))
+    }
+}
+
+impl From<reqwest::Error> for SendError {
+    fn from(error: reqwest::Error) -> Self {
+        Self::Client(error.without_url())
+    }
+}
+
+impl fmt::Display for SendError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Client(error) => f.write_str(&root_cause(error)),
+            Self::NotRepeatable => f.write_str("the request cannot be repeated"),
+            Self::RedirectToPlainHttp => f.write_str("it redirects from HTTPS to plain HTTP"),
+            Self::RedirectOfLogin => f.write_str("it redirects a login to another host"),
+            Self::TooManyRedirects => f.write_str("too many redirects"),
+        }
+    }
+}
+
+/// For the callers that only show the error.
+impl From<SendError> for String {
+    fn from(error: SendError) -> Self {
+        error.to_string()
+    }
+}
+
 /// Follows redirects, and drops the login for good at the first that leads to another origin.
 /// reqwest's own following brings it back at the next one.
-pub async fn send(request: RequestBuilder, downgrade: Downgrade) -> Result<Response, String> {
+pub async fn send(request: RequestBuilder, downgrade: Downgrade) -> Result<Response, SendError> {
     let (client, request) = request.build_split();
-    let mut request = request.map_err(describe)?;
+    let mut request = request?;
     for _ in 0..=MAX_REDIRECTS {
-        let attempt = request.try_clone().ok_or("the request cannot be repeated")?;
-        let reply = client.execute(attempt).await.map_err(describe)?;
+        let attempt = request.try_clone().ok_or(SendError::NotRepeatable)?;
+        let reply = client.execute(attempt).await?;
         let location = reply.headers().get(LOCATION).map(|value| String::from_utf8_lossy(value.as_bytes()));
         let Some(next) = location.and_then(|location| request.url().join(&location).ok()) else {
             return Ok(reply);
@@ -48,17 +92,17 @@ pub async fn send(request: RequestBuilder, downgrade: Downgrade) -> Result<Respo
             _ => return Ok(reply),
         }
         if downgrade == Downgrade::Refuse && request.url().scheme() == "https" && next.scheme() != "https" {
-            return Err("it redirects from HTTPS to plain HTTP".into());
+            return Err(SendError::RedirectToPlainHttp);
         }
         if next.origin() != request.url().origin() {
             if request.method() == Method::POST && request.body().is_some() {
-                return Err("it redirects a login to another host".into());
+                return Err(SendError::RedirectOfLogin);
             }
             request.headers_mut().remove(AUTHORIZATION);
         }
         *request.url_mut() = next;
     }
-    Err("too many redirects".into())
+    Err(SendError::TooManyRedirects)
 }
 
 /// The URL may hold a password, so it is left out.

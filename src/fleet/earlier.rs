@@ -151,6 +151,7 @@ impl<'a> Earlier<'a> {
                 message: self.as_original(&format!("at {}: {}", self.revision, error.message)),
                 details: origin.chain(error.details).map(|line| self.as_original(&line)).collect(),
                 site: None,
+                position: None,
                 hint: lost.clone().or(error.hint),
                 scope: error.scope,
             }

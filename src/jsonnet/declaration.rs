@@ -8,6 +8,7 @@ use super::runtime::Runtime;
 use super::source::Position;
 use super::syntax::{SETTINGS, resembles_settings};
 use super::{inline, secrecy};
+use crate::base::diagnostic::SourcePosition;
 use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
 
@@ -30,12 +31,12 @@ pub enum Depth {
     /// On the way to the objects, or on one of them.
     Nested(FieldPath),
     /// In an object that was used, at this position. It may not have reached the result.
-    Used(String),
+    Used(SourcePosition),
     /// Inherited, and replaced by the field at this position, which has no `+`.
-    Replaced(String),
+    Replaced(SourcePosition),
     /// In a field that is written nearly as `kubemeld::`.
     Misspelt {
-        position: String,
+        position: SourcePosition,
         written: String,
     },
 }
@@ -51,7 +52,7 @@ pub struct Declarer {
 
 impl Declarer {
     fn declarations(self) -> Vec<Declaration> {
-        let position = self.position.to_string();
+        let position = self.position.in_source();
         if self.field != SETTINGS {
             let written = format!("{}::", self.field);
             let value = misspelt(&self.object, &self.field);
@@ -126,8 +127,9 @@ pub fn within(root: &Val, nested: bool) -> Result<Declared, PlacedError> {
 }
 
 /// The settings in a top-level field `kubemeld` that is written with one colon.
-pub fn visible(root: &Val, position: String) -> Option<Declaration> {
+pub fn visible(root: &Val, input: String) -> Option<Declaration> {
     let object = root.as_obj().filter(|object| object.has_field(SETTINGS.into()))?;
+    let position = SourcePosition::Input(input);
     let standing = Depth::Misspelt { position, written: format!("{SETTINGS}:") };
     Some(Declaration { standing, value: misspelt(&object, SETTINGS)? })
 }

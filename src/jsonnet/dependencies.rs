@@ -10,7 +10,7 @@ use super::resolver::Unresolved;
 use super::source::{Position, SourceFiles, Unloadable};
 use super::syntax::{ImportKind, SETTINGS};
 use super::{Binding, Options, Place};
-use crate::base::diagnostic::{Failure, Result};
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
 
 #[derive(Default)]
 pub struct Dependencies {
@@ -105,7 +105,7 @@ impl Dependencies {
                     }
                     Err(Unresolved::Missing(cause)) => found.missing.push(format!("{position}: {cause}")),
                     Err(Unresolved::Failed(cause)) => {
-                        return Err(Failure::new(format!("{position}: {cause}")));
+                        return Err(Diagnostic::in_source(position.in_source(), cause).into());
                     }
                 }
             }

@@ -5,7 +5,7 @@ use super::cause::Cause;
 use super::secrecy::HIDDEN;
 use super::syntax::Expression;
 use super::trace::{Doing, Frame, TRACE_ENDS, Trace};
-use crate::base::diagnostic::{Diagnostic, clip};
+use crate::base::diagnostic::{Diagnostic, SourcePosition, clip};
 use crate::format::field_path::FieldPath;
 
 /// `path` is the part of the result that was being computed.
@@ -23,10 +23,13 @@ pub fn explain(entry: &Place, trace: &Trace, path: &FieldPath) -> Diagnostic {
                 None => format!("{} failed (the message is {HIDDEN})", own.map_or("it".into(), describe)),
             };
             let (first_line, more) = message.split_once('\n').unwrap_or((&message, ""));
-            let place = own.map_or_else(|| entry.to_string(), |frame| frame.position.to_string());
+            let position = match own {
+                Some(frame) => frame.position.in_source(),
+                None => SourcePosition::Input(entry.to_string()),
+            };
             let excerpt =
                 own.filter(|_| !is_secret).map(|frame| frame.position.excerpt()).unwrap_or_default();
-            let diagnostic = Diagnostic::new(format!("{place}: {first_line}")).detail(more).detail(excerpt);
+            let diagnostic = Diagnostic::in_source(position, first_line).detail(more).detail(excerpt);
             (diagnostic.maybe_hint(hint.clone()), trace.frames.get(1..).unwrap_or_default())
         }
     };

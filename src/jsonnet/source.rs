@@ -14,7 +14,7 @@ use super::place::unix_lines;
 use super::resolver::Resolver;
 use super::syntax::{self, Flaw, Program};
 use super::{Options, Place};
-use crate::base::diagnostic::{Diagnostic, Location, did_you_mean};
+use crate::base::diagnostic::{Diagnostic, Location, SourcePosition, did_you_mean};
 use crate::base::text;
 
 pub struct SourceFile {
@@ -109,7 +109,8 @@ fn parse(resolver: &Resolver, place: &Place) -> Result<Program, Unloadable> {
 fn describe(place: &Place, text: &str, flaw: Flaw) -> Box<FlawedFile> {
     let (written, at) = as_written(place, text, flaw.at);
     let (line, column) = syntax::line_and_column(written, at);
-    let mut discreet = Diagnostic::new(format!("{place}:{line}:{column}: {}", flaw.message));
+    let position = SourcePosition::Exact { file: place.to_string(), line, column };
+    let mut discreet = Diagnostic::in_source(position, &flaw.message);
     let mut usual = discreet.clone().detail(syntax::excerpt(written, at));
     // An unknown name may be a value that lacks its quotes.
     if let Some((name, known)) = flaw.misspelt {
@@ -166,6 +167,13 @@ impl Position {
         syntax::excerpt(text, at)
     }
 
+    /// The file, line and column, as an error carries them.
+    pub fn in_source(&self) -> SourcePosition {
+        let (text, at) = self.written();
+        let (line, column) = syntax::line_and_column(text, at);
+        SourcePosition::Exact { file: self.file.place.to_string(), line, column }
+    }
+
     pub fn location(&self) -> Location {
         let (text, at) = self.written();
         Location {
@@ -185,8 +193,6 @@ impl PartialEq for Position {
 /// `file:line:column`
 impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (text, at) = self.written();
-        let (line, column) = syntax::line_and_column(text, at);
-        write!(f, "{}:{line}:{column}", self.file.place)
+        self.in_source().fmt(f)
     }
 }

@@ -198,12 +198,9 @@ impl Rendered {
 
     /// An error about one field of this object, or with an empty path about all of it.
     pub fn error(&self, field: FieldPath, cause: &str) -> Diagnostic {
-        let subject = Identity::of(&self.object);
-        let message = if field.is_empty() {
-            format!("{subject}: {cause}")
-        } else {
-            format!("{subject}: {field}: {cause}")
-        };
-        Diagnostic::new(message).at(&self.origin, field, secret::may_be_secret(&self.object))
+        let objection = if field.is_empty() { cause.to_owned() } else { format!("{field}: {cause}") };
+        Diagnostic::new(objection)
+            .at(&self.origin, field, secret::may_be_secret(&self.object))
+            .about(Identity::of(&self.object))
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::Sources;
 
 use super::tanka::TankaEnvironment;
-use crate::base::diagnostic::{Diagnostic, Failure, Result, did_you_mean};
+use crate::base::diagnostic::{Diagnostic, Failure, Result, SourcePosition, did_you_mean};
 use crate::base::near_miss::is_near_miss;
 use crate::format::json;
 use crate::format::selector::Labels;
@@ -99,7 +99,7 @@ impl Settings {
                 continue;
             };
             let place = format!("{input}, {}", path.rooted());
-            refuse_near_miss(&place, value)?;
+            refuse_near_miss(&SourcePosition::Input(place.clone()), value)?;
             self.enforce(&place, &json!({"server": value["server"], "context": value["context"]}))?;
             self.nested.push((place, value.clone()));
         }
@@ -110,12 +110,13 @@ impl Settings {
     pub fn require_in_force(&self, used: &[Declaration]) -> Result<()> {
         let mut errors = Vec::new();
         let mut refused = Vec::new();
-        let mut refuse = |place: &str, setting: (&str, &Value), cause: &str, hint: String| {
+        let mut refuse = |place: &SourcePosition, setting: (&str, &Value), cause: &str, hint: String| {
             let (name, value) = setting;
             let described = format!("kubemeld.{name} ({value})");
             if !refused.contains(&described) {
                 errors.push(
-                    Diagnostic::new(format!("{place}: {described} is not in force: {cause}")).hint(hint),
+                    Diagnostic::in_source(place.clone(), format!("{described} is not in force: {cause}"))
+                        .hint(hint),
                 );
                 refused.push(described);
             }
@@ -126,6 +127,7 @@ impl Settings {
             )
         };
         for (place, field) in &self.nested {
+            let place = &SourcePosition::Input(place.clone());
             for (name, value) in self.without_effect(field) {
                 // A config that joins others has a name and labels of its own.
                 let is_overruled = |top: &Value| top.is_null() || ["name", "labels"].contains(&name);
@@ -224,10 +226,10 @@ impl Settings {
 }
 
 /// Below the top level a field `kubemeld` may have other keys, but none that is a slip of a setting's name.
-fn refuse_near_miss(place: &str, field: &Value) -> Result<()> {
+fn refuse_near_miss(place: &SourcePosition, field: &Value) -> Result<()> {
     for key in field.as_object().into_iter().flat_map(Map::keys) {
         if let Some(name) = SETTING_NAMES.iter().find(|name| key != **name && is_near_miss(key, name)) {
-            let error = Diagnostic::new(format!("{place}: kubemeld.{key} is not a setting"));
+            let error = Diagnostic::in_source(place.clone(), format!("kubemeld.{key} is not a setting"));
             return Err(error.hint(format!("did you mean `{name}`?")).into());
         }
     }

@@ -173,10 +173,7 @@ pub(super) fn errors_of(
             .chain(site.field.lookup(&rendered.object));
         let is_unknown = near.any(|value| PLACEHOLDERS.are_in(value));
         if is_unknown {
-            notices.explain(format!(
-                "{}: not checked, since it is encrypted",
-                rendered.error(site.field.clone(), "").message.trim_end_matches([':', ' '])
-            ));
+            notices.explain(rendered.error(site.field.clone(), "not checked, since it is encrypted").message);
         }
         !is_unknown
     });

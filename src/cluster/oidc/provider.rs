@@ -107,7 +107,7 @@ fn private_url(text: &str, what: &str) -> Result<Url, String> {
 /// The body is JSON, or from some older providers a form.
 async fn exchange(request: RequestBuilder, url: &Url) -> Result<(StatusCode, Value), String> {
     let broken = |cause| format!("cannot reach {}: {cause}", name(url));
-    let reply = web::send(request, Downgrade::Refuse).await.map_err(broken)?;
+    let reply = web::send(request, Downgrade::Refuse).await.map_err(|error| broken(error.to_string()))?;
     let status = reply.status();
     let body = web::body(reply, MAX_REPLY_BYTES).await.map_err(broken)?;
     Ok((status, serde_json::from_slice(&body).unwrap_or_else(|_| form_urlencoded::parse(&body).collect())))

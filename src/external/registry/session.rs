@@ -59,7 +59,7 @@ impl RegistrySession {
         let mut greeting = web::send(client.get(base.clone()), Downgrade::Follow).await;
         // As in Docker, HTTPS comes first. A certificate that is not trusted still shows that there is TLS.
         let may_be_plain = is_insecure || base.host_str().is_some_and(web::is_loopback);
-        if may_be_plain && greeting.as_ref().is_err_and(|cause| !cause.contains("certificate")) {
+        if may_be_plain && greeting.as_ref().is_err_and(|error| !error.is_certificate_error()) {
             base = Url::parse(&format!("http://{host}/v2/")).map_err(|error| error.to_string())?;
             greeting = web::send(client.get(base.clone()), Downgrade::Follow).await;
         }
@@ -154,6 +154,6 @@ impl RegistrySession {
     async fn execute(&self, request: Request) -> Result<Response, String> {
         let is_blob = request.url().path_segments().and_then(|mut path| path.nth_back(1)) == Some("blobs");
         let downgrade = if is_blob || self.is_insecure { Downgrade::Follow } else { Downgrade::Refuse };
-        web::send(RequestBuilder::from_parts(self.client.clone(), request), downgrade).await
+        Ok(web::send(RequestBuilder::from_parts(self.client.clone(), request), downgrade).await?)
     }
 }

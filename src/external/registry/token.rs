@@ -83,7 +83,7 @@ impl TokenService {
 /// The token, or the status that the request was turned down with. No body is ever quoted.
 async fn ask(request: RequestBuilder, name: &str) -> Result<Result<String, StatusCode>, String> {
     let broken = |cause| format!("cannot reach {name}: {cause}");
-    let reply = web::send(request, Downgrade::Refuse).await.map_err(broken)?;
+    let reply = web::send(request, Downgrade::Refuse).await.map_err(|error| broken(error.to_string()))?;
     if !reply.status().is_success() {
         return Ok(Err(reply.status()));
     }

@@ -23,12 +23,44 @@ const STAND_IN: &str = "0000";
 pub struct SavedConfig {
     /// Each value that is left out is null, or for a number 0.
     pub config: Object,
-    origin: String,
+    origin: SavedOrigin,
     /// The paths of the values that SOPS has decrypted, which the run that applies the plan must mask too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     decrypted_fields: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     left_out: Option<LeftOut>,
+}
+
+/// Where in the input the object was found.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum SavedOrigin {
+    Parts {
+        file: String,
+        /// The position, from 0, in a file of several documents.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        document: Option<usize>,
+        path: Vec<Segment>,
+    },
+    /// The form in plans of versions 1 to 3, such as `app.yaml, document 2, $.items[0]`.
+    Text(String),
+}
+
+impl From<Origin> for SavedOrigin {
+    fn from(Origin { file, document, path }: Origin) -> Self {
+        Self::Parts { file, document, path: path.0 }
+    }
+}
+
+impl SavedOrigin {
+    fn to_origin(&self) -> Origin {
+        match self {
+            Self::Parts { file, document, path } => {
+                Origin { file: file.clone(), document: *document, path: FieldPath(path.clone()) }
+            }
+            Self::Text(text) => parse_origin(text),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -100,7 +132,7 @@ impl SavedConfig {
         };
         let decrypted = secret::places(&object).into_iter().filter(is_decrypted);
         let decrypted_fields = decrypted.map(|path| path.to_string()).collect();
-        Self { config: object, origin: origin.to_string(), decrypted_fields, left_out: None }
+        Self { config: object, origin: origin.into(), decrypted_fields, left_out: None }
     }
 
     /// With no secret value, for a hook that is not to run.
@@ -216,7 +248,7 @@ impl SavedConfig {
     }
 
     pub fn rendered(&self) -> Rendered {
-        Rendered { object: self.config.clone(), origin: parse_origin(&self.origin) }
+        Rendered { object: self.config.clone(), origin: self.origin.to_origin() }
     }
 }
 
@@ -249,7 +281,7 @@ fn steers_the_run(path: &FieldPath) -> bool {
     }
 }
 
-/// The reverse of how an origin is shown, so that a report can name the file alone.
+/// Reads the text that plans of versions 1 to 3 have for an origin, so that a report can name the file alone.
 fn parse_origin(text: &str) -> Origin {
     let path = text.find(", $").and_then(|at| Some((&text[..at], text[at + 2..].parse().ok()?)));
     let (text, path) = path.unwrap_or((text, Default::default()));
@@ -262,16 +294,32 @@ fn parse_origin(text: &str) -> Origin {
 
 #[cfg(test)]
 mod tests {
+    use rstest::rstest;
+    use serde_json::json;
+
     use super::*;
 
+    fn read(saved: &Value) -> Origin {
+        SavedOrigin::deserialize(saved).unwrap().to_origin()
+    }
+
+    #[rstest]
+    #[case("a.yaml")]
+    #[case("a.yaml, document 2")]
+    #[case("a.yaml, document 2, $.items[0]")]
+    #[case(r#"a.yaml, $["b.c"]"#)]
+    fn the_origin_in_an_earlier_plan_is_read_from_its_text(#[case] text: &str) {
+        let origin = read(&json!(text));
+        assert_eq!(origin.file, "a.yaml");
+        assert_eq!(origin.to_string(), text);
+    }
+
     #[test]
-    fn an_origin_is_read_back() {
-        for text in ["a.yaml", "a.yaml, document 2", "a.yaml, document 2, $.items[0]", r#"a.yaml, $["b.c"]"#]
-        {
-            assert_eq!(
-                (parse_origin(text).file, parse_origin(text).to_string()),
-                ("a.yaml".into(), text.into())
-            );
-        }
+    fn an_origin_is_saved_in_parts_whatever_its_file_is_called() {
+        let path = FieldPath::keys(&["0"]).child(0);
+        let origin = Origin { file: "a, document 7".into(), document: Some(1), path };
+        let saved = json!(SavedOrigin::from(origin.clone()));
+        assert_eq!(saved, json!({"file": "a, document 7", "document": 1, "path": ["0", 0]}));
+        assert_eq!(read(&saved), origin);
     }
 }
