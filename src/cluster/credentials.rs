@@ -27,14 +27,18 @@ pub fn can_renew(user: &AuthInfo) -> bool {
     user.exec.is_some() || user.token_file.is_some()
 }
 
+/// The fields of `user` as a kubeconfig has them, its secret ones included.
+fn fields_of(user: &AuthInfo) -> Result<Value, String> {
+    serde_json::to_value(user).map_err(|error| format!("cannot read the user's credentials: {error}"))
+}
+
 /// `user` with its credentials spelt out, and when they expire.
 pub async fn obtain(
     user: &AuthInfo,
     oidc: Option<Arc<OidcLogin>>,
 ) -> Result<(AuthInfo, Option<SystemTime>), String> {
     let mut user = user.clone();
-    let mut token =
-        serde_json::to_value(&user).ok().and_then(|fields| fields["token"].as_str().map(String::from));
+    let mut token = fields_of(&user)?["token"].as_str().map(String::from);
     let mut expiry = None;
     token.take_if(|token| token.trim().is_empty());
     if let Some(path) = user.token_file.take() {
@@ -74,7 +78,7 @@ pub async fn obtain(
 ///
 /// kube refuses X.509 version 1, which the server takes and `openssl x509 -req` long wrote by default.
 pub fn identity(user: &AuthInfo) -> Result<Option<CertifiedKey>, String> {
-    let fields = serde_json::to_value(user).unwrap_or_default();
+    let fields = fields_of(user)?;
     let load = |name: &str| match (fields[format!("{name}-data")].as_str(), fields[name].as_str()) {
         (Some(data), _) => {
             BASE64_STANDARD.decode(data).map(Some).map_err(|_| format!("{name}-data is not base64"))

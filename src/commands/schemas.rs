@@ -25,7 +25,8 @@ impl SchemasCommand {
         if has_content && !is_snapshot(&text::read_file(&self.output).context(cannot)?) {
             return Err(Failure::new(format!("{}: it exists and is not a snapshot", cannot())));
         }
-        let snapshot = invocation.connect(Policy::default())?.kinds().snapshot().await?.into_text();
+        let snapshot =
+            invocation.connect(Policy::default())?.kinds().snapshot().await?.into_text().context(cannot)?;
         if is_printed {
             return report::print(&snapshot);
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::json;
 
 use super::image::is_digest;
 use crate::base::text;
@@ -60,7 +60,7 @@ impl Lock {
     }
 
     pub fn to_text(&self) -> String {
-        let mut fields = serde_json::to_value(&self.0).unwrap_or(Value::Null);
+        let mut fields = json!(self.0);
         fields["version"] = VERSION.into();
         format!("{fields:#}\n")
     }

@@ -284,7 +284,7 @@ impl ReservationWalk<'_> {
 
     /// Short enough that very many values share it, and long enough that a change will not.
     fn digest(&self, spot: &Route, value: &Value) -> String {
-        let input = serde_json::to_vec(&(&self.salt, spot, value)).unwrap_or_default();
+        let input = json!([self.salt, spot, value]).to_string();
         sha256(input)[..8].into()
     }
 }

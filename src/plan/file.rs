@@ -80,8 +80,9 @@ impl PlanFile {
         serde_json::from_str::<Header>(text).is_ok_and(|header| header.format == FORMAT)
     }
 
-    pub fn to_text(&self) -> String {
-        serde_json::to_string_pretty(self).unwrap_or_default() + "\n"
+    pub fn to_text(&self) -> Result<String> {
+        let json = serde_json::to_string_pretty(self).context(|| "cannot turn the plan into JSON".into())?;
+        Ok(json + "\n")
     }
 }
 
@@ -99,7 +100,7 @@ mod tests {
     #[case(include_str!("../../testdata/plan-v3.json"))]
     #[case(include_str!("../../testdata/plan-v4.json"))]
     fn a_stored_sample_opens_whole(#[case] sample: &str) {
-        assert_eq!(PlanFile::parse("sample", sample).unwrap().to_text(), sample);
+        assert_eq!(PlanFile::parse("sample", sample).unwrap().to_text().unwrap(), sample);
     }
 
     #[rstest]

@@ -89,13 +89,9 @@ impl Record {
 /// Whether `live` has the very text that we would record for `config`, which spares parsing it.
 /// If not, its record may still mean the same.
 pub fn is_verbatim(live: &Object, config: &Object, schema: &Schema) -> bool {
-    let wanted = if config.is_secret() {
-        serde_json::to_vec(&blank(config, schema))
-    } else {
-        serde_json::to_vec(config)
-    };
+    let wanted = if config.is_secret() { blank(config, schema).to_string() } else { config.to_string() };
     let found = live.annotation(ANNOTATION).and_then(|text| unzip(text).ok());
-    found.is_some_and(|found| wanted.is_ok_and(|wanted| found.trim_ascii_end() == wanted))
+    found.is_some_and(|found| found.trim_ascii_end() == wanted.as_bytes())
 }
 
 /// Whether `record` was written for `live`, and not copied or inherited. kubecfg's may lack the namespace.
@@ -223,9 +219,7 @@ fn blank_value(shape: Shape, value: &Value, filler: &str, keys: &[String]) -> Va
 
 fn encode(record: &Value) -> String {
     let mut zip = GzEncoder::new(Vec::new(), Compression::default());
-    let zipped = zip
-        .write_all(&[serde_json::to_vec(record).unwrap_or_default(), b"\n".into()].concat())
-        .and_then(|()| zip.finish());
+    let zipped = zip.write_all(format!("{record}\n").as_bytes()).and_then(|()| zip.finish());
     BASE64_STANDARD.encode(zipped.expect("writing to memory succeeds"))
 }
 

@@ -120,17 +120,17 @@ impl Snapshot {
     }
 
     /// Sorted, with a line for each kind and each definition, so that a change is a small diff.
-    pub fn into_text(mut self) -> String {
+    pub fn into_text(mut self) -> serde_json::Result<String> {
         self.kinds
             .sort_by_cached_key(|entry| (entry.resource.api_version.clone(), entry.resource.kind.clone()));
-        let kinds = Vec::from_iter(self.kinds.iter().filter_map(|entry| serde_json::to_string(entry).ok()));
+        let kinds = self.kinds.iter().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()?;
         let definitions =
             Vec::from_iter(self.definitions.iter().map(|(name, raw)| format!("{}:{raw}", json!(name))));
-        format!(
+        Ok(format!(
             "{{\"format\":\"{FORMAT}\",\"version\":{VERSION},\"kubernetes\":\"{}\",\"kinds\":[\n{}\n],\"definitions\":{{\n{}\n}}}}\n",
             self.kubernetes,
             kinds.join(",\n"),
             definitions.join(",\n")
-        )
+        ))
     }
 }

@@ -122,7 +122,7 @@ impl Diff {
             .await;
         if let Some(path) = save_plan.filter(|_| fleet.faults.failure.is_empty()) {
             let saved = fleet.to_file().await.and_then(|file| {
-                write_plan(path, &file.to_text()).context(|| format!("cannot write {}", path.display()))
+                write_plan(path, &file.to_text()?).context(|| format!("cannot write {}", path.display()))
             });
             fleet.faults.failure.add(saved.err().unwrap_or_default());
         }
