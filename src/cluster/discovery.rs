@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::transport::Request;
 use super::{Cluster, Need, backoff, version_path};
 use crate::format::json::{entries, text};
-use crate::object::{ApiError, Resource, Target, is_built_in, is_path_segment};
+use crate::object::{ApiError, KindName, Resource, Target, group_of, is_built_in, is_path_segment};
 
 /// Aggregated discovery where the server has it, and else the plain list of groups.
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
@@ -91,10 +91,8 @@ impl Cluster {
         }
         let versions = entries(&groups["groups"]).iter().flat_map(|group| entries(&group["versions"]));
         let versions: Vec<_> = versions.map(|version| text(&version["groupVersion"])).collect();
-        let need = |version: &str| match version.split_once('/') {
-            Some((group, _)) if !is_built_in(group) => Need::Dispensable,
-            _ => Need::Wanted,
-        };
+        let need =
+            |version: &str| if is_built_in(group_of(version)) { Need::Wanted } else { Need::Dispensable };
         for (version, served) in versions
             .iter()
             .zip(join_all(versions.iter().map(|version| self.fetch_served(version, need(version)))).await)
@@ -124,12 +122,11 @@ impl Cluster {
             {
                 break;
             }
-            let kinds = self.catalogue().await?.kinds;
-            match kinds.into_iter().find(|served| served.resource.is(resource.group(), &resource.kind)) {
-                Some(served) if served.resource.api_version == resource.api_version => {
+            match self.catalogue().await?.preferred_version(resource.group(), &resource.kind).cloned() {
+                Some(served) if served.api_version == resource.api_version => {
                     tokio::time::sleep(backoff(round)).await
                 }
-                Some(Served { resource, .. }) => return Ok(Target { resource, ..target.clone() }),
+                Some(resource) => return Ok(Target { resource, ..target.clone() }),
                 None => break,
             }
         }
@@ -160,18 +157,18 @@ impl Catalogue {
 
     /// The kind that kubectl would take `name` for: `deploy`, `Deployment`, `deployments.apps` and so on.
     pub fn find(&self, name: &str) -> Option<&Arc<Resource>> {
-        let name = name.to_lowercase();
-        let (name, qualifier) = name.split_once('.').unwrap_or((&name, ""));
-        let in_group = self.kinds.iter().filter(|Served { resource, .. }| {
-            let version = resource.api_version.rsplit('/').next().unwrap_or_default();
-            ["", resource.group(), &format!("{version}.{}", resource.group())].contains(&qualifier)
-        });
-        let by_name = in_group
+        let name = KindName::new(name);
+        let mut candidates = self.kinds.iter().filter(|served| name.allows(&served.resource.api_version));
+        let by_full_name = candidates
             .clone()
-            .find(|Served { resource, .. }| resource.plural == name || resource.kind.to_lowercase() == name);
-        by_name
-            .or_else(|| in_group.clone().find(|served| served.short_names.iter().any(|short| short == name)))
-            .map(|served| &served.resource)
+            .find(|served| name.is_kind_or_plural(&served.resource.kind, &served.resource.plural));
+        let found = by_full_name.or_else(|| candidates.find(|served| name.is_among(&served.short_names)))?;
+        Some(&found.resource)
+    }
+
+    /// The kind in the most preferred API version that serves it, or `None` if no version does.
+    pub fn preferred_version(&self, group: &str, kind: &str) -> Option<&Arc<Resource>> {
+        self.kinds.iter().map(|served| &served.resource).find(|resource| resource.is(group, kind))
     }
 }
 

@@ -3,8 +3,9 @@
 use serde_json::{Map, Value};
 
 use super::lists::Entries;
-use super::ownership::{Descent, Owner, is_us};
+use super::ownership::{Descent, Owner};
 use super::{Sides, special};
+use crate::object::managers::is_us;
 use crate::schema::{ListType, Schema, Shape};
 
 /// The server writes these in its client's name.

@@ -25,7 +25,7 @@ pub use adoption::with_fields_of;
 pub use compare::covers;
 pub use edits::{Edit, Versions, edits};
 pub use fixed::fixed_changes;
-pub use ownership::{Claim, MANAGER};
+pub use ownership::Claim;
 use ownership::{Descent, Owner};
 pub use reservation::{CREATE_ONLY, DIGESTS, IGNORE_DRIFT, Reservations, Reserved};
 pub use revert::{as_stored, revert};
@@ -33,6 +33,7 @@ pub use survivors::survivors;
 
 use crate::format::field_path::FieldPath;
 use crate::object::Object;
+pub use crate::object::managers::MANAGER;
 use crate::schema::{ListType, Schema, Shape};
 
 /// The three sides of a merge.

@@ -7,9 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::format::field_path::FieldPath;
 use crate::format::json::{entries, text};
 use crate::object::Object;
-
-/// The field manager of our writes.
-pub const MANAGER: &str = "kubemeld";
+use crate::object::managers::{MANAGER, is_us};
 
 /// The way from an object's root to a value, kept on the stack while the merge descends.
 pub enum Descent<'a> {
@@ -103,10 +101,6 @@ impl Descent<'_> {
             _ => Owner::Others,
         }
     }
-}
-
-pub fn is_us(manager: &str) -> bool {
-    matches!(manager, MANAGER | "kubecfg")
 }
 
 /// `spec.ports[{"port":80}].name`.

@@ -1,9 +1,12 @@
 //! Kubernetes objects: what identifies one, how they are found in a value, and their order.
 
 mod body;
+mod crd_names;
 mod find;
+mod groups;
 mod identity;
 pub mod lineage;
+pub mod managers;
 pub mod secret;
 mod selection;
 mod spelling;
@@ -16,11 +19,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use body::Body;
+pub use crd_names::CrdNames;
 pub use find::{find, fold_duplicates};
+pub use groups::{group_of, is_built_in, is_kubernetes_own, version_of};
 pub use identity::{Identity, Resource, Target, is_path_segment};
 pub use selection::Selection;
-pub use spelling::Spellings;
-pub use stage::{Stage, built_in_is_namespaced, is_built_in};
+pub use spelling::{KindName, Spellings};
+pub use stage::{Stage, built_in_is_namespaced};
 pub use status::{ApiError, Obstacle};
 
 use crate::base::diagnostic::{Diagnostic, Origin};
@@ -70,7 +75,7 @@ impl Object {
     }
 
     pub fn group(&self) -> &str {
-        self.api_version().split_once('/').map_or("", |(group, _)| group)
+        group_of(self.api_version())
     }
 
     pub fn kind(&self) -> &str {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Object;
+use super::{Object, is_built_in};
 
 const ADMISSION: &str = "admissionregistration.k8s.io";
 
@@ -34,25 +34,6 @@ impl Stage {
             _ => Self::Namespaced,
         }
     }
-}
-
-/// Whether Kubernetes itself serves this API group.
-pub fn is_built_in(group: &str) -> bool {
-    const GROUPS: [&str; 12] = [
-        "admissionregistration",
-        "apiextensions",
-        "apiregistration",
-        "certificates",
-        "coordination",
-        "discovery",
-        "flowcontrol.apiserver",
-        "networking",
-        "node",
-        "rbac.authorization",
-        "scheduling",
-        "storage",
-    ];
-    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| GROUPS.contains(&name))
 }
 
 /// The scope of a kind that Kubernetes itself defines, for ordering objects with no cluster to ask.

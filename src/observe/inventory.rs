@@ -7,11 +7,8 @@ use super::search::Search;
 use crate::base::diagnostic::Result;
 use crate::format::json::{entries, text};
 use crate::object::lineage::{Home, Lineage};
-use crate::object::{Object, TANKA_LABEL, Target};
+use crate::object::{Object, TANKA_LABEL, Target, managers};
 use crate::plan::collect::{self, Badges};
-
-/// The field managers that deploy: ours, kubecfg's, and Tanka's in its two strategies.
-const DEPLOYERS: [&str; 4] = [crate::merge::MANAGER, "kubecfg", "kubectl-client-side-apply", "tanka"];
 
 /// What sets one config's objects apart.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -54,7 +51,7 @@ pub struct Inventory {
 fn last_write(live: &Object) -> Option<&str> {
     let ours = entries(&live["metadata"]["managedFields"])
         .iter()
-        .filter(|entry| DEPLOYERS.contains(&text(&entry["manager"])));
+        .filter(|entry| managers::deploys_tagged_objects(text(&entry["manager"])));
     ours.filter_map(|entry| entry["time"].as_str()).max().or(live["metadata"]["creationTimestamp"].as_str())
 }
 

@@ -8,8 +8,7 @@ use futures::StreamExt;
 use crate::base::diagnostic::{Diagnostic, Failure, Result, list_some};
 use crate::base::parallel;
 use crate::cluster::{Cluster, Listing, Need, PageItem};
-use crate::object::{self, ApiError, Object, Resource, secret};
-use crate::resolve::is_kubernetes_own;
+use crate::object::{self, ApiError, Object, Resource, group_of, is_kubernetes_own, secret};
 
 const PAGE: usize = 500;
 /// So many fit in the 8 KB that proxies commonly allow a URL, however long their names.
@@ -69,7 +68,7 @@ fn require_built_in_kinds(found: &[Found], unavailable: &[String]) -> Result<()>
         }
     }
     for api_version in unavailable {
-        if api_version.split_once('/').is_some_and(|(group, _)| is_kubernetes_own(group)) {
+        if is_kubernetes_own(group_of(api_version)) {
             causes
                 .entry("the API does not answer".into())
                 .or_default()

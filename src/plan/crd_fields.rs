@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::format::field_path::FieldPath;
-use crate::format::json::{entries, text};
+use crate::format::json::entries;
 use crate::object::{Object, Resource};
 use crate::schema::Definition;
 
@@ -32,7 +32,7 @@ pub fn narrowing_changes<'a>(live: &'a Object, planned: &'a Object) -> Vec<Schem
             let [old, new] = [old, new].map(|version| &version["schema"]["openAPIV3Schema"]);
             if may_drop_a_field(old, new) {
                 let mut resource = Resource::guessed(&api_version, definition.kind());
-                resource.plural = text(&live["spec"]["names"]["plural"]).into();
+                resource.plural = definition.plural().into();
                 changes.push(SchemaChange { resource, old, new });
             }
         }

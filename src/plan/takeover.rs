@@ -9,10 +9,9 @@ use crate::base::diagnostic::{Diagnostic, list_some};
 use crate::format::json::{entries, text};
 use crate::merge::{self, Manner, Sides, Versions};
 use crate::object::Object;
+use crate::object::managers::is_other_deploy_tool;
 
-/// How the field managers of Helm, Tanka, Argo CD and Flux start.
-const DEPLOYERS: [&str; 5] = ["argocd", "helm", "kustomize-controller", "tanka", "terraform-provider-helm"];
-/// The labels and annotations by which those tools know their objects. They change nothing.
+/// The labels and annotations by which Helm, Tanka, Argo CD and Flux know their objects. They change nothing.
 const BOOKKEEPING: [&str; 8] = [
     "app.kubernetes.io/instance",
     "app.kubernetes.io/managed-by",
@@ -26,14 +25,6 @@ const BOOKKEEPING: [&str; 8] = [
 
 fn managed_fields(live: &Value) -> &[Value] {
     entries(&live["metadata"]["managedFields"])
-}
-
-fn is_deployer(entry: &Value) -> bool {
-    let name = text(&entry["manager"]);
-    // kubectl's other verbs are edits by hand.
-    name == "kubectl" && entry["operation"] == "Apply"
-        || name == "kubectl-client-side-apply"
-        || DEPLOYERS.iter().any(|start| name.starts_with(start))
 }
 
 impl Planner {
@@ -73,7 +64,7 @@ impl Planner {
         let replaces_all_containers = container_names(sides.config).is_disjoint(&container_names(sides.live));
         let entries = managed_fields(sides.live).iter();
         let managers =
-            BTreeMap::from_iter(entries.map(|entry| (text(&entry["manager"]), is_deployer(entry))));
+            BTreeMap::from_iter(entries.map(|entry| (text(&entry["manager"]), is_other_deploy_tool(entry))));
         let extra_containers = &container_names(planned) - &container_names(sides.config);
         for (manager, is_deployer) in managers {
             let may_own_a_container = replaces_all_containers && !extra_containers.is_empty();

@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 
-use super::known::{group_of, is_kubernetes_own};
 use crate::base::diagnostic::{Result, did_you_mean};
 use crate::base::parallel;
-use crate::object::{Object, Rendered, Resource, Spellings, is_built_in};
+use crate::object::{Object, Rendered, Resource, Spellings, group_of, is_built_in, is_kubernetes_own};
 use crate::plan::Kind;
 use crate::schema::{Definition, Schema, lifecycle};
 

@@ -11,7 +11,7 @@ use super::kinds::{Absence, KindSource, TypeName};
 use crate::base::diagnostic::{Context, Diagnostic, Failure, Origin, Result};
 use crate::base::text;
 use crate::external::helm::Capabilities;
-use crate::object::{self, Object, Resource, Spellings, is_built_in};
+use crate::object::{self, Object, Resource, Spellings, group_of, is_kubernetes_own};
 use crate::plan::Kind;
 use crate::render::{Data, manifests};
 use crate::schema::{Definition, Schema, Snapshot, SnapshotEntry, lifecycle};
@@ -117,17 +117,6 @@ impl Known {
             .flat_map(|one| one.versions().map(move |(version, _)| (version, one.kind().into())));
         listed.filter(|name| self.definition_of(name).is_none()).chain(defined)
     }
-}
-
-/// Whether Kubernetes itself defines the kinds of this API group, though a server may lack it or store none of them.
-pub fn is_kubernetes_own(group: &str) -> bool {
-    const MORE: [&str; 4] =
-        ["authentication.k8s.io", "authorization.k8s.io", "events.k8s.io", "resource.k8s.io"];
-    is_built_in(group) || MORE.contains(&group)
-}
-
-pub(super) fn group_of(api_version: &str) -> &str {
-    api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
 impl KnownKinds {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub use kinds::{KindSource, TypeName};
 use kinds::{Lookup, type_name};
-pub use known::{BUILT_IN_VERSIONS, KnownKinds, is_kubernetes_own};
+pub use known::{BUILT_IN_VERSIONS, KnownKinds};
 pub use server::ServerKinds;
 
 use crate::base::diagnostic::{Failure, Result};

@@ -128,13 +128,13 @@ impl ServerKinds {
                 if catalogue.is_none() {
                     catalogue = Some(self.cluster.catalogue().await?);
                 }
-                let mut kinds = catalogue.iter().flat_map(|catalogue| &catalogue.kinds);
-                let Some(other) = kinds.find(|served| served.resource.is(object.group(), object.kind()))
+                let Some(other) =
+                    catalogue.as_ref().and_then(|all| all.preferred_version(object.group(), object.kind()))
                 else {
                     self.notices.explain(format!("{}: the server has no such kind", Identity::of(object)));
                     continue;
                 };
-                object["apiVersion"] = other.resource.api_version.as_str().into();
+                object["apiVersion"] = other.api_version.as_str().into();
             }
             kept.push(rendered);
         }

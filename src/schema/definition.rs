@@ -4,24 +4,30 @@ use serde_json::Value;
 
 use super::{Schema, reader};
 use crate::format::json::{entries, text};
-use crate::object::{Object, Resource};
+use crate::object::{CrdNames, Object, Resource};
 
 #[derive(Clone, Copy)]
 pub struct Definition<'a> {
     spec: &'a Value,
+    names: CrdNames<'a>,
 }
 
 impl<'a> Definition<'a> {
     pub fn of(object: &'a Object) -> Option<Self> {
-        object.is_definition().then(|| Self { spec: &object["spec"] })
+        let names = CrdNames::of(object)?;
+        Some(Self { spec: &object["spec"], names })
     }
 
     pub fn group(self) -> &'a str {
-        text(&self.spec["group"])
+        self.names.group()
     }
 
     pub fn kind(self) -> &'a str {
-        text(&self.spec["names"]["kind"])
+        self.names.kind()
+    }
+
+    pub fn plural(self) -> &'a str {
+        self.names.plural()
     }
 
     pub fn is_namespaced(self) -> bool {
@@ -78,7 +84,7 @@ impl<'a> Definition<'a> {
     pub fn describe(self, api_version: &str) -> Option<(Resource, Schema)> {
         let version = self.version(api_version)?;
         let resource = Resource {
-            plural: text(&self.spec["names"]["plural"]).into(),
+            plural: self.plural().into(),
             api_version: api_version.into(),
             kind: self.kind().into(),
             namespaced: self.is_namespaced(),

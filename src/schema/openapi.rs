@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 
 use super::{Schema, reader};
 use crate::format::json;
+use crate::object::{group_of, version_of};
 
 /// Reading one skips the document's `paths`, which are most of its size.
 #[derive(Default, Serialize, Deserialize)]
@@ -44,7 +45,8 @@ impl Document {
 
     /// That of the kind's definition.
     pub(super) fn name_of(&self, api_version: &str, kind: &str) -> Option<&str> {
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let group = group_of(api_version);
+        let version = version_of(api_version);
         let suffix = format!(".{kind}");
         let mut named = self.components.schemas.keys().filter(|name| name.ends_with(&suffix));
         let defines_kind = |definition: Value| {

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
 use crate::format::json::entries;
+use crate::object::managers::is_tanka_apply;
 use crate::object::{Object, TANKA_LABEL};
 use crate::plan::hooks::Markers;
 use crate::plan::record;
@@ -53,12 +52,11 @@ impl Badges {
     /// The config from which `live` was deployed, as far as it can be told. Tanka leaves kubectl's record, or else its own name.
     pub(super) fn proof_of_authorship(&self, live: &Object) -> Option<Object> {
         let is_tagged = tag_of(live).is_some_and(|tag| self.tags.contains(tag));
-        let is_by_tanka = |entry: &Value| entry["manager"] == "tanka" && entry["operation"] == "Apply";
         let record = match (live.annotation(record::ANNOTATION), live.annotation(record::KUBECTL_ANNOTATION))
         {
             (Some(ours), _) => record::decode(ours).ok()?,
             _ if !self.has_label(live) => return None,
-            _ if entries(&live["metadata"]["managedFields"]).iter().any(is_by_tanka) => live.clone(),
+            _ if entries(&live["metadata"]["managedFields"]).iter().any(is_tanka_apply) => live.clone(),
             (None, kubectls) => record::parse(kubectls?.as_bytes()).ok()?,
         };
         // A config that has taken the object over may have left the label on it.

@@ -1,0 +1,38 @@
+//! The names that a CustomResourceDefinition gives to the kind that it defines.
+
+use serde_json::Value;
+
+use super::Object;
+use crate::format::json::{entries, text};
+
+/// A view of a CRD's `spec.group` and `spec.names`. A name that is absent or malformed is `""`.
+#[derive(Clone, Copy)]
+pub struct CrdNames<'a> {
+    spec: &'a Value,
+}
+
+impl<'a> CrdNames<'a> {
+    /// `None` if `object` is not a CRD.
+    pub fn of(object: &'a Object) -> Option<Self> {
+        object.is_definition().then(|| Self { spec: &object["spec"] })
+    }
+
+    pub fn group(self) -> &'a str {
+        text(&self.spec["group"])
+    }
+
+    pub fn kind(self) -> &'a str {
+        text(&self.spec["names"]["kind"])
+    }
+
+    pub fn plural(self) -> &'a str {
+        text(&self.spec["names"]["plural"])
+    }
+
+    /// The other names by which a command line may call the kind: its short names, plural and singular.
+    pub fn aliases(self) -> impl Iterator<Item = &'a str> {
+        let names = &self.spec["names"];
+        let short_names = entries(&names["shortNames"]).iter();
+        short_names.chain([&names["plural"], &names["singular"]]).filter_map(Value::as_str)
+    }
+}
