@@ -5,9 +5,7 @@ mod apply;
 mod base;
 mod cli;
 mod cluster;
-mod commands;
 mod external;
-mod fleet;
 mod format;
 mod jsonnet;
 mod merge;
@@ -19,6 +17,7 @@ mod render;
 mod report;
 mod resolve;
 mod rules;
+mod run;
 mod schema;
 mod serve;
 
@@ -28,7 +27,5 @@ use std::process::ExitCode;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let cli = commands::Cli::from_arguments(std::env::args_os());
-    let invocation = commands::Invocation::new(cli.global);
-    invocation.finish(cli.command.run(&invocation))
+    cli::main()
 }

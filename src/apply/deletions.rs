@@ -10,11 +10,12 @@ use crate::base::diagnostic::{Failure, Result};
 use crate::base::notice::{Notice, Notices};
 use crate::base::parallel::{self, InOrder};
 use crate::cluster::{Cluster, Conflict, Removal};
+use crate::observe::preflight;
 use crate::plan::{Action, Deletion, Purpose};
 
 /// Makes the deletions side by side. With `--wait`, it then waits until the objects are gone.
 pub async fn delete(execution: &mut Execution<'_>, deletions: Vec<Arc<Deletion>>) {
-    let purpose = execution.writer.observer.planner.policy.purpose;
+    let purpose = execution.writer.observer.planner.options.purpose;
     let mut awaited = Vec::new();
     for deletion in send_all(execution, &deletions).await {
         // The garbage of an update is not awaited, since pods that are still ending may hold it.
@@ -53,7 +54,7 @@ pub async fn free_addresses(execution: &mut Execution<'_>, step: usize, deletion
     let (Some(step), Some(first_holder)) = (&execution.steps[step], holders.first()) else { return };
     let desired = step.desired.clone();
     let displaced = Vec::from_iter(holders.iter().map(Arc::as_ref));
-    if let Err(error) = execution.writer.observer.try_step(step, &displaced).await
+    if let Err(error) = preflight::dry_run_step(&execution.writer.observer, step, &displaced).await
         && !error.is(409)
     {
         let hint = format!("{} was to make way for it, and is left as it is", first_holder.target);

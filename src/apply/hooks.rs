@@ -12,6 +12,7 @@ use crate::base::notice::Notice;
 use crate::base::poll::{Polled, poll_until_mut};
 use crate::cluster::Removal;
 use crate::object::Object;
+use crate::observe;
 use crate::plan::hooks::{Call, Entrance, Phase, Schedule};
 use crate::plan::{Action, Change, Desired, Step};
 use crate::readiness::Readiness;
@@ -126,7 +127,7 @@ async fn write(
     let read_back = async || cluster.require(target).await.map_err(|error| Outcome::of(desired, error));
 
     let live = cluster.get(target).await.map_err(|error| Outcome::of(desired, error))?;
-    match writer.observer.entrance(&run.hook, live).await.map_err(Outcome::Failed)? {
+    match observe::hooks::entrance(&writer.observer, &run.hook, live).await.map_err(Outcome::Failed)? {
         Entrance::Create => {}
         Entrance::Replace(leftover) => {
             delete(execution, run, desired, &leftover).await.map_err(Outcome::Failed)?;
@@ -156,7 +157,8 @@ async fn write(
 async fn delete(execution: &Execution<'_>, run: &Call, desired: &Desired, live: &Object) -> Result<()> {
     let observer = &execution.writer.observer;
     let target = &desired.target;
-    if !run.hook.may_delete(live, &observer.planner.policy) || observer.holds_a_claim(&run.hook, live).await?
+    if !run.hook.may_delete(live, &observer.planner.options)
+        || observe::hooks::holds_a_claim(observer, &run.hook, live).await?
     {
         execution.notices.explain(format!("{target}: the hook may hold data, so it stays"));
         return Ok(());

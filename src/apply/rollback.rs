@@ -50,7 +50,7 @@ pub async fn roll_back(writer: &Arc<Writer>, successors: &HashSet<Target>, emit:
     let mut journal = writer.take_journal();
     journal.reverse();
     observer.cluster.try_again();
-    observer.forget_claims().await;
+    observer.claim_owners.forget().await;
     observer.planner.notices.start_phase("Rolling back", journal.len());
 
     let mut failure = Failure::default();
@@ -150,7 +150,7 @@ impl Attempt<Undone> for Undoing<'_> {
             Some(conflict) => conflict.live,
             None => cluster.get(target).await?,
         };
-        match written.undo(current, &observer.planner.policy) {
+        match written.undo(current, &observer.planner.options) {
             Undo::Nothing(left) => undone(self.done, left),
             Undo::Delete(current) if current.is_being_deleted() => undone(self.done, None),
             Undo::Delete(current) => {

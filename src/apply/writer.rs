@@ -42,7 +42,7 @@ impl Writer {
 
     /// A writer for hooks, whose writes are held to no review and are not rolled back.
     pub fn for_hooks(&self) -> Self {
-        let guard = Guard::open(&self.observer.planner.policy);
+        let guard = Guard::open(&self.observer.planner.options);
         Self::new(self.observer.clone(), self.waiter.clone(), guard, false)
     }
 

@@ -9,6 +9,7 @@ pub mod near_miss;
 pub mod notice;
 pub mod parallel;
 pub mod poll;
+pub mod runtime;
 #[cfg(test)]
 pub mod seeded;
 pub mod text;

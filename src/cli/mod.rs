@@ -1,38 +1,214 @@
-//! The flags that commands share. They keep kubecfg's and kubectl's names and spellings.
+//! The command line: the flags, and one file for each command.
 
-pub mod connection;
-pub mod execution;
-pub mod fleet;
-pub mod input;
-pub mod offline;
-pub mod planning;
+mod completion;
+mod delete;
+mod deps;
+mod diff;
+mod env;
+mod eval;
+mod explain;
+mod export;
+mod flags;
+mod httpd;
+mod line;
+mod list;
+mod lock;
+mod manual;
+mod output;
+mod pack;
+mod patch;
+#[cfg(test)]
+mod reference;
+mod replace;
+mod reporter;
+mod schemas;
+mod show;
+mod signals;
+mod status;
+mod traceback;
+mod update;
+mod validate;
+mod version;
 
-use clap::ArgAction;
+use std::process::ExitCode;
+use std::sync::Arc;
 
-use crate::report::Colour;
+use flags::Global;
+use flags::offline::{DecryptionFlags, SchemaFlags};
+use line::Cli;
+use output::Output;
 
-/// The flags that every command takes, before or after its name.
-#[derive(clap::Args)]
-pub struct Global {
-    /// Explain decisions; given twice, also log each request
-    #[arg(short, long, action = ArgAction::Count)]
-    pub verbose: u8,
-    /// When to colour the output
-    #[arg(long, value_name = "WHEN", default_value = "auto")]
-    pub color: Colour,
-    /// Accepted for kubecfg's sake; no feature needs it
-    #[arg(long)]
-    alpha: bool,
-    #[command(flatten)]
-    pub jsonnet: input::JsonnetFlags,
-    #[command(flatten)]
-    pub connection: connection::ConnectionFlags,
+use crate::base::diagnostic::{Context as _, Result};
+use crate::base::interrupt::Interrupt;
+use crate::base::runtime;
+use crate::external::sops::Sops;
+use crate::report::ReportForm;
+use crate::run::{Clusters, Connections, Context};
+
+/// The exit code for a difference.
+const DIFFERS: u8 = 10;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Print the objects that a config renders to
+    Show(show::Show),
+    /// Show what `update` would change; exit 10 if that is anything
+    Diff(diff::Diff),
+    /// Make the cluster match a config
+    Update(update::UpdateCommand),
+    /// Delete a config's objects, or a tag's
+    Delete(delete::Delete),
+    /// List the tags and Tanka environments that are deployed, and where each came from; -n limits it to a namespace
+    List(list::List),
+    /// Show whether each object is ready, and any drift; exit 10 unless all is well
+    Status(status::Status),
+    /// Store a config as the whole of its objects, dropping what others have added
+    Replace(replace::Replace),
+    /// Merge a partial object into a live one
+    Patch(patch::Patch),
+    /// Check a config as the server would, with or without a cluster
+    Validate(validate::Validate),
+    /// Take a snapshot of a cluster's kinds, to validate with
+    Schemas(schemas::SchemasCommand),
+    /// Write environments' objects to files, as Tanka does
+    Export(export::Export),
+    /// Work with a project's environments
+    #[command(subcommand)]
+    Env(env::Env),
+    /// Print any part of a Jsonnet program's value
+    Eval(eval::Eval),
+    /// Show the source line that gave a field its value
+    Explain(explain::Explain),
+    /// Show the source lines behind a line of rendered YAML
+    Traceback(traceback::Traceback),
+    /// List the files that entry points import, or the entry points that a change affects
+    Deps(deps::Deps),
+    /// Pin the remote files, bundles and images that a config uses, in kubemeld.lock
+    Lock(lock::LockCommand),
+    /// Push a Jsonnet program and its imports to a registry, as an OCI bundle
+    Pack(pack::Pack),
+    /// Serve Jsonnet files as POST hooks, for Metacontroller
+    Httpd(httpd::Httpd),
+    /// Write the man pages
+    #[command(hide = true)]
+    Manual(manual::Manual),
+    /// Print a shell completion script
+    Completion(completion::Completion),
+    /// Print the version
+    Version,
 }
 
-/// The value of `--name`. An empty one is a variable that was not set, and must not stand for every environment.
-pub fn environment_name(text: &str) -> Result<String, &'static str> {
-    if text.trim().is_empty() {
-        return Err("a name cannot be empty; leave the flag out to give none");
+/// Reads the command line, runs its command, and reports how that has ended.
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::from_arguments(std::env::args_os());
+    let output = Output::new(&global, command.report_form());
+    let outcome = start(&command, &global, &output);
+    output.finish(outcome)
+}
+
+fn start(command: &Command, global: &Global, output: &Output) -> Result<ExitCode> {
+    runtime::start().context(|| "cannot start".into())?;
+    let interrupt = Arc::new(Interrupt::default());
+    runtime::block_on(async {
+        if command.may_ask_a_cluster() {
+            signals::listen(interrupt.clone(), output.clone())
+                .context(|| "cannot listen for signals".into())?;
+        }
+        let context = command.context(global, output, interrupt.clone())?;
+        let outcome = command.run(&context, global, output).await;
+        // Work that must not be left half done, such as saving a new token, ends first. No more of it starts.
+        std::mem::forget(interrupt.prepare_exit().await);
+        outcome
+    })
+}
+
+impl Command {
+    /// Resolves the flags that every stage of a run needs.
+    fn context(&self, global: &Global, output: &Output, interrupt: Arc<Interrupt>) -> Result<Context> {
+        let notices = output.console.notices();
+        let connection = global.connection.options();
+        let uses_placeholders = self.decryption().is_some_and(|flags| flags.no_decrypt);
+        let sops = Sops::new(if uses_placeholders { Some(notices.clone()) } else { None });
+        let clusters = match self.offline_schemas() {
+            Some(schemas) => Clusters::Offline(schemas.kinds()?),
+            None => Clusters::Live,
+        };
+        Ok(Context {
+            jsonnet: global.jsonnet.options(notices.clone(), connection.request_timeout, sops.into()),
+            connections: Connections::new(connection, interrupt.clone()),
+            clusters,
+            notices,
+            interrupt,
+        })
     }
-    Ok(text.into())
+
+    async fn run(&self, context: &Context, global: &Global, output: &Output) -> Result<ExitCode> {
+        match self {
+            Self::Show(command) => command.run(context).await?,
+            Self::Diff(command) => return command.run(context, output).await,
+            Self::Update(command) => command.run(context, output).await?,
+            Self::Delete(command) => command.run(context, &global.connection, output).await?,
+            Self::List(command) => command.run(context, output).await?,
+            Self::Status(command) => return command.run(context, output).await,
+            Self::Replace(command) => command.run(context, output).await?,
+            Self::Patch(command) => command.run(context, output).await?,
+            Self::Validate(command) => command.run(context, output).await?,
+            Self::Schemas(command) => command.run(context).await?,
+            Self::Export(command) => command.run(context)?,
+            Self::Env(command) => command.run(context)?,
+            Self::Eval(command) => command.run(context, output).await?,
+            Self::Explain(command) => command.run(context)?,
+            Self::Traceback(command) => command.run(context)?,
+            Self::Deps(command) => command.run(context)?,
+            Self::Lock(command) => command.run(context).await?,
+            Self::Pack(command) => command.run(context)?,
+            Self::Httpd(command) => return command.run(context, output).await,
+            Self::Manual(command) => command.run()?,
+            Self::Completion(command) => command.run()?,
+            Self::Version => version::run()?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// The report that the command ends with, however it ends.
+    fn report_form(&self) -> ReportForm {
+        match self {
+            Self::Diff(command) => command.report_form(),
+            Self::Update(command) => command.review.report_form(),
+            Self::Delete(command) => command.review.report_form(),
+            Self::Replace(command) => command.review.report_form(),
+            Self::Validate(command) => command.report_form(),
+            Self::List(command) => command.report_form(),
+            Self::Status(command) => command.report_form(),
+            _ => ReportForm::None,
+        }
+    }
+
+    /// The flags that say which kinds stand for the cluster, if the command is to ask none.
+    fn offline_schemas(&self) -> Option<&SchemaFlags> {
+        match self {
+            Self::Diff(command) if command.against.is_some() => Some(&command.schemas),
+            Self::Validate(command) if command.schemas.are_given() => Some(&command.schemas),
+            _ => None,
+        }
+    }
+
+    fn decryption(&self) -> Option<&DecryptionFlags> {
+        match self {
+            Self::Show(command) => Some(&command.decryption),
+            Self::Diff(command) => Some(&command.decryption),
+            Self::Validate(command) => Some(&command.decryption),
+            _ => None,
+        }
+    }
+
+    /// Whether Ctrl-C must let requests in flight finish. It ends any other command at once.
+    fn may_ask_a_cluster(&self) -> bool {
+        match self {
+            Self::Show(command) => command.may_ask_a_cluster(),
+            Self::Diff(_) | Self::Update(_) | Self::Delete(_) | Self::Replace(_) | Self::Patch(_) => true,
+            Self::List(_) | Self::Status(_) | Self::Validate(_) | Self::Schemas(_) => true,
+            _ => false,
+        }
+    }
 }

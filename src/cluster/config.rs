@@ -46,6 +46,20 @@ pub struct ConnectionOptions {
     pub files: Arc<OnceLock<Result<Kubeconfigs>>>,
 }
 
+impl ConnectionOptions {
+    /// These options without those that choose a cluster, or say how to reach it and as whom.
+    pub fn kubeconfig_only(&self) -> Self {
+        Self {
+            kubeconfig: self.kubeconfig.clone(),
+            request_timeout: self.request_timeout,
+            requests_per_second: self.requests_per_second,
+            concurrency: self.concurrency,
+            files: self.files.clone(),
+            ..Self::default()
+        }
+    }
+}
+
 pub struct Loaded {
     pub config: Config,
     /// An `oidc` auth-provider, which is kept from kube.

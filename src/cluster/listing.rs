@@ -94,6 +94,23 @@ impl Cluster {
         }
     }
 
+    /// A collection's objects, less their `managedFields`. `namespace` is empty for all. `None` if the user may not list them.
+    pub async fn list_if_allowed(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+    ) -> Result<Option<Vec<Object>>, ApiError> {
+        let read = |item: &PageItem| {
+            let mut live = item.whole()?;
+            live.metadata_mut().remove("managedFields");
+            Some(live)
+        };
+        match self.list(Listing::new(resource, namespace, 500), read).await {
+            Err(error) if error.is(403) => Ok(None),
+            listed => listed.map(Some),
+        }
+    }
+
     /// How many objects a collection has, if the server will say. That costs it a count of keys.
     pub async fn count(&self, resource: &Resource, namespace: &str) -> Option<usize> {
         let listing =

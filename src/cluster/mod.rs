@@ -29,15 +29,25 @@ pub use objects::{Removal, Write};
 pub use page::{Page, PageItem};
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-pub use pinning::Destination;
+pub use pinning::{ClusterSelector, Tie};
 pub use retry::Need;
+use serde_json::Value;
 use tokio::sync::OnceCell;
 pub use transport::Reply;
 
 use crate::base::diagnostic::Result;
 use crate::base::interrupt::Interrupt;
 use crate::base::notice::Notices;
-use crate::object::ApiError;
+use crate::object::{ApiError, ClusterInfo, Resource, Target};
+
+/// What contexts must agree on to share a connection.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct ConnectionKey {
+    /// The name of the cluster's entry in the kubeconfig.
+    pub cluster_name: Option<String>,
+    user_name: Option<String>,
+    server: String,
+}
 
 #[derive(Clone)]
 pub struct Cluster {
@@ -46,8 +56,9 @@ pub struct Cluster {
     pub server: String,
     pub context: Option<String>,
     pub concurrency: usize,
-    /// The kubeconfig's names of the cluster and the user. Contexts that agree on these can share a connection.
-    pub login: [Option<String>; 2],
+    connection_key: ConnectionKey,
+    /// The UID of `kube-system`, once it has been asked for.
+    uids: Arc<Memo<Option<String>>>,
     transport: transport::Transport,
     discovery: Arc<Memo<Arc<[discovery::Served]>>>,
     schemas: Arc<schemas::Schemas>,
@@ -60,12 +71,15 @@ impl Cluster {
         let oidc = oidc.map(|(settings, store)| {
             oidc::OidcLogin::new(settings, store, options.request_timeout, notices.clone(), interrupt.clone())
         });
+        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        let [cluster_name, user_name] = login;
         Ok(Self {
             namespace: config.default_namespace.clone(),
-            server: config.cluster_url.to_string().trim_end_matches('/').into(),
+            connection_key: ConnectionKey { cluster_name, user_name, server: server.clone() },
+            uids: Arc::default(),
+            server,
             context,
             concurrency: options.concurrency,
-            login,
             transport: transport::Transport::new(
                 client::Clients::new(config, oidc),
                 options,
@@ -77,11 +91,51 @@ impl Cluster {
         })
     }
 
-    /// Goes through the connection of `other`, which has the same login, with its discovery and its limit on requests.
-    pub fn share(self, other: &Self, notices: Notices) -> Self {
-        let mut shared = Self { namespace: self.namespace, context: self.context, ..other.clone() };
-        shared.transport.notices = notices;
-        shared
+    pub fn connection_key(&self) -> ConnectionKey {
+        self.connection_key.clone()
+    }
+
+    /// This context over the connection of `other`, which has the same key. They share discovery and the limit on requests.
+    pub fn over_connection_of(self, other: &Self) -> Self {
+        Self { namespace: self.namespace, context: self.context, ..other.clone() }
+    }
+
+    /// The same cluster, whose warnings and logged requests go to `notices`.
+    pub fn with_notices(&self, notices: &Notices) -> Self {
+        let mut cluster = self.clone();
+        cluster.transport.notices = notices.clone();
+        cluster
+    }
+
+    /// What is known of this cluster with no request: its address.
+    pub fn info(&self) -> ClusterInfo {
+        ClusterInfo { address: Some(self.server.clone()), ..ClusterInfo::default() }
+    }
+
+    /// The address, and the UID of `kube-system` if this user may read that. A connection asks once.
+    pub async fn info_with_uid(&self, need: Need) -> Result<ClusterInfo, ApiError> {
+        let read = async {
+            let resource = Resource { namespaced: false, ..Resource::core("Namespace") }.into();
+            let target = Target { resource, namespace: String::new(), name: "kube-system".into() };
+            let request =
+                transport::Request { need, ..transport::Request::get(objects::object_path(&target)) };
+            match self.transport.send_quietly(&request).await {
+                Err(error) if error.is(403) || error.is(404) => Ok(None),
+                reply => Ok(reply?.json::<Value>()?["metadata"]["uid"].as_str().map(String::from)),
+            }
+        };
+        // A hasty attempt that has failed does not stand for a patient one.
+        let attempt = if need == Need::Essential { "patient" } else { "hasty" };
+        Ok(ClusterInfo { uid: self.uids.get(attempt, read).await?, ..self.info() })
+    }
+
+    /// Like [`Self::info_with_uid`], but a cluster that does not answer within the time for `need` is known by its address.
+    pub async fn info_or_address(&self, need: Need) -> ClusterInfo {
+        // The limit also covers a credential plugin that waits for someone to log in.
+        match tokio::time::timeout(self.transport.time_for(need), self.info_with_uid(need)).await {
+            Ok(Ok(info)) => info,
+            _ => self.info(),
+        }
     }
 
     /// Lets requests be sent after the run has given up on a busy server, which may yet take other ones.

@@ -35,7 +35,7 @@ pub(super) fn collection_path(resource: &Resource, namespace: &str) -> String {
     format!("{}{scope}/{}", version_path(&resource.api_version), escape(&resource.plural))
 }
 
-fn object_path(target: &Target) -> String {
+pub(super) fn object_path(target: &Target) -> String {
     format!("{}/{}", collection_path(&target.resource, &target.namespace), escape(&target.name))
 }
 

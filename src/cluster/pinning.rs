@@ -3,13 +3,14 @@
 use regex::Regex;
 use url::Url;
 
+use super::kubeconfig::Kubeconfigs;
 use super::{ConnectionOptions, config, kubeconfig};
 use crate::base::diagnostic::{Context, Diagnostic, Failure, Result, list_some};
-use crate::base::notice::Notices;
+use crate::object::is_same_address;
 
 /// All that a config says of its cluster. Each part that is set must hold.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Destination {
+pub struct ClusterSelector {
     /// Tanka's `apiServer`.
     pub server_pattern: Option<String>,
     /// Tanka's `contextNames`.
@@ -50,12 +51,32 @@ impl<'a> ServerPattern<'a> {
     }
 }
 
-fn is_same_address(a: &str, b: &str) -> bool {
-    let plain = |address: &str| {
-        let full = if address.contains("://") { address.to_owned() } else { format!("https://{address}") };
-        Url::parse(&full).map_or(full, String::from).trim_end_matches('/').to_owned()
-    };
-    plain(a) == plain(b)
+/// Several contexts that fit a config equally well, and that have one address. They may still lead to several clusters.
+pub struct Tie {
+    /// What the config says, as an error names it.
+    pub setting: String,
+    /// The names of the contexts. The first has been chosen.
+    pub contexts: Vec<String>,
+    /// The kubeconfig's current context, which may be one of them.
+    pub current_context: Option<String>,
+    /// What to say if the first is taken.
+    pub warning: Option<String>,
+}
+
+impl Tie {
+    /// `None` unless there are several `contexts`.
+    fn among(
+        contexts: &[kubeconfig::NamedContext],
+        setting: String,
+        options: &ConnectionOptions,
+    ) -> Option<Self> {
+        if contexts.len() < 2 {
+            return None;
+        }
+        let current_context = Kubeconfigs::of(options).ok()?.current_context().map(String::from);
+        let contexts = contexts.iter().map(|context| context.name.clone()).collect();
+        Some(Self { setting, contexts, current_context, warning: None })
+    }
 }
 
 /// Refuses a pattern that fits several clusters, since the order of their names is no choice between them.
@@ -70,27 +91,30 @@ fn require_one_server(setting: &str, contexts: &[kubeconfig::NamedContext]) -> R
 }
 
 impl ConnectionOptions {
-    /// Chooses a context that leads there, unless flags have chosen. It sends no request.
-    pub fn bound_for(mut self, destination: &Destination, notices: &Notices) -> Result<Self> {
-        let Destination { server_pattern, context_patterns, context, server, preferred_context } =
-            destination;
+    /// Chooses a context that leads there, unless flags have chosen, and gives any others that fit as well. It sends no request.
+    pub fn bound_for(mut self, selector: &ClusterSelector) -> Result<(Self, Option<Tie>)> {
+        let ClusterSelector { server_pattern, context_patterns, context, server, preferred_context } =
+            selector;
+        let mut tie = None;
         if let Some(pattern) = server_pattern {
-            self = self.matching_server(pattern)?;
+            (self, tie) = self.matching_server(pattern)?;
         }
         if !context_patterns.is_empty() {
-            self = self.matching_context(context_patterns)?;
+            (self, tie) = self.matching_context(context_patterns)?;
         }
         if let Some(name) = context {
             self = self.in_context(name, "the config's kubemeld.context")?;
+            tie = None;
         }
-        let Some(server) = server else { return Ok(self) };
+        let Some(server) = server else { return Ok((self, tie)) };
         if let (Some(name), None) = (preferred_context, self.choosing_flag()) {
             let is_it = |known: &kubeconfig::NamedContext| {
                 known.name == *name && is_same_address(&known.server, server)
             };
             self.context = kubeconfig::contexts(&self)?.into_iter().find(is_it).map(|known| known.name);
         }
-        self.pinned_to(server, notices)
+        let (pinned, server_tie) = self.pinned_to(server)?;
+        Ok((pinned, server_tie.or(tie)))
     }
 
     /// Such as `--context prod`.
@@ -103,13 +127,13 @@ impl ConnectionOptions {
         config::load(self).map(|loaded| loaded.config.cluster_url.to_string())
     }
 
-    /// The one server that fits, through its first cluster and context by name. The current context plays no part.
-    fn matching_server(mut self, written: &str) -> Result<Self> {
+    /// The one server that fits, through its first cluster and context by name.
+    fn matching_server(mut self, written: &str) -> Result<(Self, Option<Tie>)> {
         let pattern = ServerPattern::new(written);
         let mut contexts = kubeconfig::contexts(&self)?;
         let is_chosen = self.choosing_flag().is_some() || contexts.is_empty();
         if is_chosen && self.address().is_ok_and(|address| pattern.fits(&address)) {
-            return Ok(self);
+            return Ok((self, None));
         }
         if let Some(flag) = self.choosing_flag() {
             let chosen = self.address()?;
@@ -130,11 +154,14 @@ impl ConnectionOptions {
             require_one_server(&format!("spec.apiServer {written}"), &contexts)?;
         }
         self.context = Some(first.name.clone());
-        Ok(self)
+        let address = first.server.clone();
+        contexts.retain(|context| is_same_address(&context.server, &address));
+        let tie = Tie::among(&contexts, format!("spec.apiServer {written}"), &self);
+        Ok((self, tie))
     }
 
     /// The first context by name that matches the first pattern that any does.
-    fn matching_context(self, written: &[String]) -> Result<Self> {
+    fn matching_context(self, written: &[String]) -> Result<(Self, Option<Tie>)> {
         let patterns = written
             .iter()
             .map(|pattern| Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$"))));
@@ -143,7 +170,7 @@ impl ConnectionOptions {
         if let Some(name) = self.context.clone()
             && patterns.iter().any(|pattern| pattern.is_match(&name))
         {
-            return self.in_context(&name, setting);
+            return Ok((self.in_context(&name, setting)?, None));
         }
         let mut contexts = kubeconfig::contexts(&self)?;
         let is_used = |pattern: &Regex| contexts.iter().any(|context| pattern.is_match(&context.name));
@@ -157,10 +184,13 @@ impl ConnectionOptions {
         contexts.retain(|context| pattern.is_match(&context.name));
         contexts.sort_by_key(|context| (context.name != *text, context.name.clone()));
         let name = contexts[0].name.clone();
+        let mut tie = None;
         if name != *text {
-            require_one_server(&format!("`{text}` in spec.contextNames"), &contexts)?;
+            let written = format!("`{text}` in spec.contextNames");
+            require_one_server(&written, &contexts)?;
+            tie = Tie::among(&contexts, written, &self);
         }
-        self.in_context(&name, setting)
+        Ok((self.in_context(&name, setting)?, tie))
     }
 
     fn in_context(self, name: &str, setting: &str) -> Result<Self> {
@@ -177,10 +207,10 @@ impl ConnectionOptions {
         }
     }
 
-    fn pinned_to(mut self, server: &str, notices: &Notices) -> Result<Self> {
+    fn pinned_to(mut self, server: &str) -> Result<(Self, Option<Tie>)> {
         let chosen = self.address();
         if chosen.as_ref().is_ok_and(|chosen| is_same_address(chosen, server)) {
-            return Ok(self);
+            return Ok((self, None));
         }
         if let Some(flag) = self.choosing_flag() {
             let message = format!(
@@ -203,10 +233,7 @@ impl ConnectionOptions {
             [_] => {}
             [first, rest @ ..]
                 if self.namespace.is_some()
-                    || rest.iter().all(|other| other.namespace == first.namespace) =>
-            {
-                notices.warn(format!("{several}; using the first"));
-            }
+                    || rest.iter().all(|other| other.namespace == first.namespace) => {}
             _ => {
                 return Err(Diagnostic::new(several)
                     .hint("their namespaces differ, so choose one with --context")
@@ -214,7 +241,8 @@ impl ConnectionOptions {
             }
         }
         self.context = names.into_iter().next();
-        Ok(self)
+        let tie = Tie::among(&contexts, format!("kubemeld.server {server}"), &self);
+        Ok((self, tie.map(|tie| Tie { warning: Some(format!("{several}; using the first")), ..tie })))
     }
 }
 
@@ -223,15 +251,6 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-
-    #[rstest]
-    #[case("https://Prod.example.test:443/", true)]
-    #[case("prod.example.test", true)]
-    #[case("https://prod.example.test:6443", false)]
-    #[case("https://prod.example.test/clusters/b", false)]
-    fn addresses_compare_by_meaning(#[case] address: &str, #[case] same: bool) {
-        assert_eq!(is_same_address(address, "https://prod.example.test"), same);
-    }
 
     #[rstest]
     #[case("https://prod.test", "https://prod.test:6443", true)]

@@ -112,6 +112,11 @@ impl Transport {
         }
     }
 
+    /// How long all the attempts at a request may take.
+    pub fn time_for(&self, need: Need) -> Duration {
+        need.time(self.timeout)
+    }
+
     /// Sends `request` and passes on the server's warnings.
     pub async fn send(&self, request: &Request) -> Result<Reply, ApiError> {
         let reply = self.send_quietly(request).await?;

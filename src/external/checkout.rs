@@ -22,6 +22,8 @@ struct Checkout {
     commit_time: Option<i64>,
     has_changes: bool,
     untracked: Vec<PathBuf>,
+    /// Why git cannot read it, until that has been reported.
+    problem: Mutex<Option<String>>,
 }
 
 fn public_address(remote: &str) -> String {
@@ -60,35 +62,43 @@ impl Checkout {
             commit_time: time.and_then(|time| time.parse().ok()),
             has_changes: untracked.len() < entries.len(),
             untracked,
+            problem: Mutex::default(),
         })
     }
 }
 
 /// The checkout at `top`, which a fleet's environments share.
-fn checkout_at(top: &Path, notices: &Notices) -> Arc<Checkout> {
+fn checkout_at(top: &Path) -> Arc<Checkout> {
     static CHECKOUTS: LazyLock<Mutex<HashMap<PathBuf, Arc<Checkout>>>> = LazyLock::new(Mutex::default);
     let read = || {
         Checkout::read(top).unwrap_or_else(|cause| {
-            let cause = cause.lines().next().unwrap_or_default();
-            notices.warn(format!("git cannot read the checkout, so the origin names no commit: {cause}"));
+            let problem = Mutex::new(Some(cause.lines().next().unwrap_or_default().to_owned()));
             // git refuses another user's checkout, as in many a CI container, and still reads its config file.
             let remote = git(top, &["config", "--file", ".git/config", "--get", "remote.origin.url"]).ok();
             let repository = remote.map(|url| public_address(String::from_utf8_lossy(&url).trim()));
-            Checkout { repository, ..Checkout::default() }
+            Checkout { repository, problem, ..Checkout::default() }
         })
     };
     let mut checkouts = CHECKOUTS.lock();
     checkouts.entry(top.into()).or_insert_with(|| read().into()).clone()
 }
 
+/// Warns, once in a run, if git cannot read the checkout that `origin` lies in.
+pub fn warn_if_unreadable(origin: &Lineage, notices: &Notices) {
+    let Some(top) = origin.root.as_ref().filter(|root| root.join(".git").exists()) else { return };
+    if let Some(cause) = checkout_at(top).problem.lock().take() {
+        notices.warn(format!("git cannot read the checkout, so the origin names no commit: {cause}"));
+    }
+}
+
 /// The origin of a config with these local entry points, which have no link on the way.
-pub fn lineage_of(entries: &[PathBuf], notices: &Notices) -> Option<Lineage> {
+pub fn lineage_of(entries: &[PathBuf]) -> Option<Lineage> {
     let start = entries.first().cloned().or_else(|| std::env::current_dir().ok())?;
     let Some(top) = start.ancestors().find(|folder| folder.join(".git").exists()) else {
         let paths = shortened(entries.iter().map(PathBuf::as_path).collect());
         return Some(Lineage::new(Home { paths, ..Home::default() }, Path::new("/")));
     };
-    let checkout = checkout_at(top, notices);
+    let checkout = checkout_at(top);
     let paths = shortened(entries.iter().filter_map(|entry| entry.strip_prefix(top).ok()).collect());
     // A pipeline leaves reports and plans about, which are no change to the config.
     let is_source = |path: &PathBuf| {

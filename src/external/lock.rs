@@ -26,7 +26,12 @@ pub struct Lock(BTreeMap<Section, BTreeMap<String, String>>);
 impl Lock {
     /// The lock file at or above `start`, or else at or above the working directory.
     pub fn find(start: &Path) -> Option<PathBuf> {
-        let here = std::env::current_dir().unwrap_or_default();
+        Self::find_from(start, Path::new(""))
+    }
+
+    /// Like [`Self::find`], with `working_directory` in place of that of the process, unless it is empty.
+    pub fn find_from(start: &Path, working_directory: &Path) -> Option<PathBuf> {
+        let here = std::env::current_dir().unwrap_or_default().join(working_directory);
         start
             .ancestors()
             .chain(here.ancestors())

@@ -30,6 +30,7 @@ pub use pinned::{Fetcher, is_remote, without_login};
 use serde_json::Value;
 
 use crate::base::digest::sha256;
+use crate::base::runtime;
 use crate::format::yaml;
 
 /// The most that one URL, or one layer of a bundle, may hold.
@@ -78,7 +79,7 @@ pub struct External {
     digests: BlockingMemo<String, String>,
     registries: BlockingMemo<String, registry::Registry>,
     locks: BlockingMemo<PathBuf, Option<Arc<(PathBuf, lock::Lock)>>>,
-    charts: BlockingMemo<helm::Call, Arc<Value>>,
+    charts: Arc<BlockingMemo<helm::Call, Arc<Value>>>,
     kustomizations: BlockingMemo<(String, yaml::Flavour), Arc<Value>>,
     fetched: Mutex<lock::Lock>,
 }
@@ -112,19 +113,15 @@ impl External {
     /// Runs a request to its end, within the timeout.
     fn finish<T>(&self, request: impl Future<Output = Result<T, String>>) -> Result<T, String> {
         let timeout = self.settings.timeout;
-        block_on(timeout, request)?.ok_or_else(|| {
+        block_on(timeout, request).ok_or_else(|| {
             format!("timed out after {}; --request-timeout sets that", humantime::format_duration(timeout))
         })?
     }
 }
 
-/// `None` if it takes longer than `limit`. It must not be called from async code.
-fn block_on<T>(limit: Duration, work: impl Future<Output = T>) -> Result<Option<T>, String> {
-    static RUNTIME: OnceLock<std::io::Result<tokio::runtime::Runtime>> = OnceLock::new();
-    let runtime = RUNTIME
-        .get_or_init(|| tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build());
-    let runtime = runtime.as_ref().map_err(ToString::to_string)?;
-    Ok(runtime.block_on(async { tokio::time::timeout(limit, work).await.ok() }))
+/// Runs `work` to its end. `None` if it takes longer than `limit`.
+fn block_on<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+    runtime::block_on(async { tokio::time::timeout(limit, work).await.ok() })
 }
 
 type Remembered<V> = Arc<OnceLock<Result<V, String>>>;

@@ -3,29 +3,20 @@
 use std::path::Path;
 
 use super::git::{git, is_shallow};
-use crate::object::lineage::{Home, Lineage};
+use crate::object::lineage::{Home, Lineage, OriginMatch};
 
 /// How many renames of one entry point are followed.
 const MAX_RENAMES: usize = 20;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum OriginMatch {
-    Same,
-    /// Its entry points have been removed from the run's repository, or renamed to the run's own.
-    Removed,
-    /// A shallow clone of a later commit lacks its entry points, and cannot tell what became of them.
-    Absent,
-    Other,
-    /// The run has no source to compare with. It applies a reviewed plan, or deletes by a tag.
-    Unknown,
+/// Whether [`compare`] would give `Same`. It asks git only if the paths agree.
+pub fn is_same(ours: &Lineage, theirs: &Lineage) -> bool {
+    let Some(root) = &ours.root else { return false };
+    ours.home.may_be(&as_seen_from(ours, theirs, root)) && is_same_repository(ours, theirs, root)
 }
 
 pub fn compare(ours: &Lineage, theirs: &Lineage) -> OriginMatch {
     let Some(root) = &ours.root else { return OriginMatch::Unknown };
-    let mut their_home = theirs.home.clone();
-    if ours.home.paths.iter().all(|path| Path::new(path).is_relative()) {
-        make_relative(&mut their_home, root);
-    }
+    let their_home = as_seen_from(ours, theirs, root);
     if !is_same_repository(ours, theirs, root) || !ours.home.agrees_on_namespace(&their_home) {
         return OriginMatch::Other;
     }
@@ -42,13 +33,17 @@ pub fn compare(ours: &Lineage, theirs: &Lineage) -> OriginMatch {
     }
 }
 
-/// A config may have been deployed from this folder before that was a checkout.
-fn make_relative(home: &mut Home, root: &Path) {
-    for path in &mut home.paths {
-        if let Ok(relative) = Path::new(path).strip_prefix(root) {
-            *path = relative.display().to_string();
+/// Their paths, written as ours are. A config may have been deployed from this folder before that was a checkout.
+fn as_seen_from(ours: &Lineage, theirs: &Lineage, root: &Path) -> Home {
+    let mut home = theirs.home.clone();
+    if ours.home.paths.iter().all(|path| Path::new(path).is_relative()) {
+        for path in &mut home.paths {
+            if let Ok(relative) = Path::new(path).strip_prefix(root) {
+                *path = relative.display().to_string();
+            }
         }
     }
+    home
 }
 
 /// Where either has no remote, the repository is known by its commits.

@@ -23,6 +23,8 @@ pub struct Fetcher {
     pub external: Arc<External>,
     /// Where the search for a lock file starts.
     pub start: PathBuf,
+    /// What relative paths start from. It is empty for the working directory of the process.
+    pub working_directory: PathBuf,
     pub opened: Opened,
 }
 
@@ -55,9 +57,14 @@ fn split_bundle_url(url: &Url) -> Result<(ImageName, String), String> {
 }
 
 impl Fetcher {
+    /// The lock file that applies, if there is one.
+    pub fn lock_file(&self) -> Option<PathBuf> {
+        Lock::find_from(&self.start, &self.working_directory)
+    }
+
     fn lock(&self) -> Result<Option<Arc<(PathBuf, Lock)>>, String> {
         self.external.locks.get(self.start.clone(), || {
-            let file = Lock::find(&self.start).filter(|_| !self.external.settings.locking);
+            let file = self.lock_file().filter(|_| !self.external.settings.locking);
             file.map(|file| Lock::read(&file).map(|lock| Arc::new((file, lock)))).transpose()
         })
     }

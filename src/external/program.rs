@@ -45,7 +45,7 @@ impl External {
             tokio::join!(writing, child.wait_with_output()).1
         };
         let limit = self.settings.timeout.saturating_mul(REQUESTS_WORTH);
-        match super::block_on(limit, running)? {
+        match super::block_on(limit, running) {
             None => Err(format!(
                 "{name} timed out after {}, which is {REQUESTS_WORTH} times --request-timeout",
                 humantime::format_duration(limit)

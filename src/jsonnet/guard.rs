@@ -41,10 +41,22 @@ pub fn set_last_words(wording: impl Fn(&Failure) -> LastWords + Send + 'static) 
     *WORDING.lock() = Some(Box::new(wording));
 }
 
+/// The errors that a runaway evaluation reports in place of its own.
+static KNOWN_FAILURE: Mutex<Option<Failure>> = Mutex::new(None);
+
+/// Runs `work`, which evaluates only to say more about `failure`. If that runs away, `failure` is what is reported.
+pub fn reporting<T>(failure: &Failure, work: impl FnOnce() -> T) -> T {
+    *KNOWN_FAILURE.lock() = Some(failure.clone());
+    let result = work();
+    *KNOWN_FAILURE.lock() = None;
+    result
+}
+
 fn last_words(error: Diagnostic) -> LastWords {
+    let failure = KNOWN_FAILURE.lock().clone().unwrap_or_else(|| error.into());
     match &*WORDING.lock() {
-        Some(wording) => wording(&error.into()),
-        None => LastWords { stdout: String::new(), stderr: format!("error: {error}\n") },
+        Some(wording) => wording(&failure),
+        None => LastWords { stdout: String::new(), stderr: format!("error: {failure}\n") },
     }
 }
 

@@ -56,7 +56,6 @@ use trace::{Doing, Frame, Trace};
 use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
 use crate::external::Fetcher;
-use crate::external::lock::Lock;
 
 /// The value of an external variable or a top-level argument.
 #[derive(Clone, Debug)]
@@ -83,6 +82,8 @@ pub struct Options {
     pub arguments: Vec<(String, Binding)>,
     pub notices: Notices,
     pub dialect: Dialect,
+    /// Whether `--dialect` has chosen that, so that an environment may not have another.
+    pub is_dialect_given: bool,
     /// Whether the value is taken for objects. It is then searched for inline environments and nested `kubemeld::`.
     pub seeks_settings: bool,
     /// Whether the program is part of a Secret, though it may not say so.
@@ -156,8 +157,7 @@ impl Evaluator {
             && self.options.dialect == options.dialect
             && self.options.environment.is_some() == options.environment.is_some()
             && Arc::ptr_eq(&old.external, &new.external)
-            && (old.start == new.start
-                || Lock::find(&old.start) == Lock::find(&new.start) && !has_remote_code());
+            && (old.start == new.start || old.lock_file() == new.lock_file() && !has_remote_code());
         let has_moved = old.start != new.start;
         if may_share {
             if self.enter(|| Runtime::current().turn_to(options)) {

@@ -41,10 +41,10 @@ impl Place {
     }
 
     /// What `std.thisFile` gives, which in kubecfg is a URL.
-    pub(super) fn url(&self) -> String {
+    pub(super) fn url(&self, working_directory: &Path) -> String {
         let url = match self {
             Self::File(path) => Url::from_file_path(path),
-            Self::Inline { .. } => Url::from_directory_path(absolute(Path::new("."))),
+            Self::Inline { .. } => Url::from_directory_path(absolute(&working_directory.join("."))),
             Self::Library => return LIBRARY_URL.into(),
             Self::Remote(url) => return without_login(url),
         };

@@ -143,7 +143,7 @@ impl Resolver {
             Place::File(file) => {
                 return Ok(vec![Place::file(&file.parent().unwrap_or(file).join(path))]);
             }
-            _ => return Ok(vec![Place::file(Path::new(path))]),
+            _ => return Ok(vec![Place::file(&self.0.fetcher.working_directory.join(path))]),
         };
         let Some((top, bundle)) = self.0.fetcher.bundle_around(url)? else {
             return Ok(Vec::from_iter(url.join(path).ok().filter(is_remote).map(Place::Remote)));

@@ -27,6 +27,12 @@ impl Identity {
             name: object.name().into(),
         }
     }
+
+    /// The two keys that an object may have while it is unknown whether its kind is namespaced.
+    pub fn in_either_scope(&self, default_namespace: &str) -> [Self; 2] {
+        let named = if self.namespace.is_empty() { default_namespace } else { &self.namespace };
+        ["", named].map(|namespace| Self { namespace: namespace.into(), ..self.clone() })
+    }
 }
 
 impl fmt::Display for Identity {

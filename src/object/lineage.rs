@@ -43,6 +43,21 @@ pub struct Lineage {
     pub root: Option<PathBuf>,
 }
 
+/// How the origin that a live object notes relates to that of the config.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum OriginMatch {
+    Same,
+    /// Its entry points have been removed from the run's repository, or renamed to the run's own.
+    Removed,
+    /// A shallow clone of a later commit lacks its entry points, and cannot tell what became of them.
+    Absent,
+    /// It is that of another environment of the run.
+    Peer,
+    Other,
+    /// The run has no source to compare with. It applies a reviewed plan, or deletes by a tag.
+    Unknown,
+}
+
 /// The same for `https://host/team/app.git` and `host:team/app`.
 fn plain_address(repository: &str) -> String {
     let (host, path) = match repository.split_once("://") {
@@ -113,6 +128,11 @@ impl Lineage {
             formerly: Vec::new(),
             root,
         }
+    }
+
+    /// An origin of which nothing is known, for objects that only stand for deployed ones.
+    pub fn unknown() -> Self {
+        Self { root: None, ..Self::new(Home::default(), Path::new("/")) }
     }
 
     /// `None` too if it is damaged.

@@ -1,6 +1,7 @@
 //! Kubernetes objects: what identifies one, how they are found in a value, and their order.
 
 mod body;
+mod cluster_id;
 mod crd_names;
 mod find;
 mod groups;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use body::Body;
+pub use cluster_id::{ClusterId, ClusterInfo, Sameness, is_same_address};
 pub use crd_names::CrdNames;
 pub use find::{find, fold_duplicates};
 pub use groups::{group_of, is_built_in, is_kubernetes_own, version_of};
@@ -199,6 +201,15 @@ impl Rendered {
     pub fn annotate_provenance(&mut self) {
         self.object.set_annotation(PROVENANCE_FILE, &self.origin.file);
         self.object.set_annotation(PROVENANCE_PATH, self.origin.path.rooted());
+    }
+
+    /// Fails if the object could not be read back once it is written.
+    pub fn check_keys(&self) -> Result<(), Diagnostic> {
+        if body::has_reserved_key(&self.object) {
+            return Err(self
+                .error(FieldPath::default(), &format!("the key `{}` is not supported", body::RESERVED_KEY)));
+        }
+        Ok(())
     }
 
     /// An error about one field of this object, or with an empty path about all of it.

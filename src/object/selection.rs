@@ -14,8 +14,6 @@ use crate::base::notice::Notices;
 pub struct Selection {
     patterns: Vec<Pattern>,
     pub spellings: Spellings,
-    /// Whether it serves many configs, so that a pattern need match in only one of them.
-    pub is_shared: bool,
 }
 
 #[derive(Clone)]
@@ -71,24 +69,13 @@ impl Selection {
         is_wanted && !is_excluded
     }
 
-    /// The selected objects, and the others. It warns of each pattern that selects none, and unless
-    /// `may_be_empty` fails if all do.
-    pub fn split(
-        &mut self,
-        objects: Vec<Rendered>,
-        may_be_empty: bool,
-        notices: &Notices,
-    ) -> Result<(Vec<Rendered>, Vec<Rendered>)> {
+    /// The selected objects, and the others. It learns the names of the kinds that `objects` define.
+    pub fn split(&mut self, objects: Vec<Rendered>) -> (Vec<Rendered>, Vec<Rendered>) {
         if self.is_everything() {
-            return Ok((objects, Vec::new()));
+            return (objects, Vec::new());
         }
         self.spellings.learn_definitions(objects.iter().map(|rendered| &rendered.object));
-        let (selected, others): (Vec<_>, Vec<_>) =
-            objects.into_iter().partition(|rendered| self.has(&rendered.object));
-        if !self.is_shared {
-            self.check_matches(may_be_empty || !selected.is_empty(), notices)?;
-        }
-        Ok((selected, others))
+        objects.into_iter().partition(|rendered| self.has(&rendered.object))
     }
 
     /// For a run that deletes: fails if an exclusion has matched nothing, since what it was to protect may then go.
@@ -104,7 +91,7 @@ impl Selection {
         Failure(errors.collect()).unless_failed(())
     }
 
-    /// Warns of each pattern that has matched nothing, or fails if there is no `work` for the run.
+    /// Warns of each pattern that has matched nothing in any config of the run, or fails if there is no `work` for the run.
     pub fn check_matches(&self, has_work: bool, notices: &Notices) -> Result<()> {
         let idle = self.patterns.iter().filter(|pattern| !pattern.has_matched.load(Ordering::Relaxed));
         let idle: Vec<_> = idle.map(|pattern| pattern.written.as_str()).collect();

@@ -6,83 +6,103 @@ use super::Observer;
 use super::search::{Found, Search};
 use crate::base::diagnostic::{Result, list_some};
 use crate::format::json::entries;
-use crate::object::{Identity, Object, Resource, Target};
+use crate::object::{Identity, Object, Target};
 use crate::plan::{Deletion, Resolved, cascade};
 
 const MAX_NAMED: usize = 10;
 
-/// What Kubernetes makes of itself, or a controller for an owner. A claim holds data all the same.
+/// Takes each Namespace and CRD out of `deletions` that holds an object which must stay, and warns of what the others hold.
+pub async fn spare_holders(
+    observer: &Observer,
+    resolved: &Resolved,
+    deletions: Vec<Deletion>,
+) -> Result<Vec<Deletion>> {
+    let deleted_uids =
+        HashSet::<_>::from_iter(deletions.iter().map(|deletion| deletion.live.metadata("uid").to_owned()));
+    let mut allowed = Vec::new();
+    for deletion in deletions {
+        let takes_others = cascade::is_holder(&deletion.live) && !deletion.live.is_being_deleted();
+        if !takes_others || may_delete_holder(observer, resolved, &deletion, &deleted_uids).await? {
+            allowed.push(deletion);
+        }
+    }
+    Ok(allowed)
+}
+
+/// Whether a Namespace or CRD may go. Either way it warns: of why the holder stays, or of what goes with it.
+async fn may_delete_holder(
+    observer: &Observer,
+    resolved: &Resolved,
+    holder: &Deletion,
+    deleted_uids: &HashSet<String>,
+) -> Result<bool> {
+    let planner = &observer.planner;
+    let (mut contents, gaps) = contents_of(observer, holder).await?;
+    contents.retain(|(_, content)| {
+        !deleted_uids.contains(content.metadata("uid")) && !content.is_being_deleted()
+    });
+    for (target, content) in &contents {
+        observer.compare_origin(content);
+        if let Some(reason) = cascade::protection(content, &holder.live, resolved, planner) {
+            holder.warn_that_it_stays(&format!("it holds {target}, which {reason}"), &planner.notices);
+            return Ok(false);
+        }
+    }
+    // Another environment of the run deletes those.
+    contents.retain(|(_, content)| !planner.peers.objects.contains(&Identity::of(content)));
+    contents.sort_by_key(|(target, _)| !target.resource.is("", "PersistentVolumeClaim"));
+    let names = Vec::from_iter(contents.iter().map(|(target, _)| target.to_string()));
+    if !names.is_empty() {
+        planner.notices.warn(format!(
+            "deleting {} also deletes {}",
+            holder.target,
+            list_some(&names, MAX_NAMED)
+        ));
+    }
+    if let Some(gaps) = gaps {
+        planner.notices.warn(format!("deleting {} may delete more, in {gaps}", holder.target));
+    }
+    Ok(true)
+}
+
+/// The objects in a Namespace or of a CRD, and a description of what could not be searched.
+async fn contents_of(
+    observer: &Observer,
+    holder: &Deletion,
+) -> Result<(Vec<(Target, Object)>, Option<String>)> {
+    let mut search = Search {
+        cluster: observer.cluster.clone(),
+        selectors: vec![String::new()],
+        needs_managers: false,
+        only_namespace: None,
+        fallback_namespaces: BTreeSet::from([observer.planner.destination.namespace.clone()]),
+        only_crd: None,
+        used_groups: HashSet::new(),
+    };
+    let is_namespace = holder.live.is("", "Namespace");
+    if is_namespace {
+        search.only_namespace = Some(holder.target.name.clone());
+    } else {
+        search.only_crd = Some(holder.target.name.clone());
+    }
+    let (found, gaps) = search.run().await?;
+    let mut contents = Vec::new();
+    for Found { resource, objects, .. } in found {
+        for live in objects {
+            if !is_namespace || !is_derived(&live) {
+                contents.push((Target::new(&resource, &live), live));
+            }
+        }
+    }
+    Ok((contents, gaps))
+}
+
+/// Whether Kubernetes makes `object` by itself, or a controller does for an owner. A claim holds data all the same.
 fn is_derived(object: &Object) -> bool {
-    let is_given = object.is("", "ServiceAccount") && object.name() == "default"
+    let is_made_by_kubernetes = object.is("", "ServiceAccount") && object.name() == "default"
         || object.is("", "ConfigMap") && object.name() == "kube-root-ca.crt"
         || object.is("", "Endpoints")
         || object.is("coordination.k8s.io", "Lease");
-    is_given
-        || !entries(&object["metadata"]["ownerReferences"]).is_empty()
-            && !object.is("", "PersistentVolumeClaim")
-}
-
-impl Observer {
-    /// Takes each Namespace and CRD out of `deletions` that holds an object which must stay, and warns of what the others hold.
-    pub(super) async fn spare_holders(
-        &self,
-        resolved: &Resolved,
-        deletions: Vec<Deletion>,
-    ) -> Result<Vec<Deletion>> {
-        let notices = &self.planner.notices;
-        let doomed: HashSet<_> =
-            deletions.iter().map(|deletion| deletion.live.metadata("uid").to_owned()).collect();
-        let mut going = Vec::new();
-        for deletion in deletions {
-            let Deletion { target, live, .. } = &deletion;
-            if live.is_being_deleted() || !live.is("", "Namespace") && !live.is_definition() {
-                going.push(deletion);
-                continue;
-            }
-            let (mut contents, gaps) = self.contents_of(&deletion).await?;
-            contents.retain(|(_, content)| {
-                !doomed.contains(content.metadata("uid")) && !content.is_being_deleted()
-            });
-            let protected = contents.iter().find_map(|(target, content)| {
-                let reason = cascade::protection(content, live, resolved, &self.planner.policy)?;
-                Some(format!("it holds {target}, which {reason}"))
-            });
-            if let Some(reason) = protected {
-                deletion.warn_that_it_stays(&reason, notices);
-                continue;
-            }
-            // Another environment of the run deletes those.
-            contents.retain(|(_, content)| !resolved.neighbours.contains(&Identity::of(content)));
-            contents.sort_by_key(|(target, _)| !target.resource.is("", "PersistentVolumeClaim"));
-            let names = Vec::from_iter(contents.iter().map(|(target, _)| target.to_string()));
-            if !names.is_empty() {
-                notices.warn(format!("deleting {target} also deletes {}", list_some(&names, MAX_NAMED)));
-            }
-            if let Some(gaps) = gaps {
-                notices.warn(format!("deleting {target} may delete more, in {gaps}"));
-            }
-            going.push(deletion);
-        }
-        Ok(going)
-    }
-
-    /// The objects in a Namespace or of a CRD, and what could not be searched.
-    async fn contents_of(&self, holder: &Deletion) -> Result<(Vec<(Target, Object)>, Option<String>)> {
-        let is_namespace = holder.live.is("", "Namespace");
-        let search = Search {
-            cluster: self.cluster.clone(),
-            selectors: vec![String::new()],
-            needs_managers: false,
-            only_namespace: is_namespace.then(|| holder.target.name.clone()),
-            namespaces: BTreeSet::from([self.planner.policy.namespace.clone()]),
-        };
-        let covers = |resource: &Resource| is_namespace || resource.definition_name() == holder.target.name;
-        let (found, gaps) = search.run(covers, |_| false).await?;
-        let mut contents = Vec::new();
-        for Found { resource, objects, .. } in found {
-            let deliberate = objects.into_iter().filter(|live| !is_namespace || !is_derived(live));
-            contents.extend(deliberate.map(|live| (Target::new(&resource, &live), live)));
-        }
-        Ok((contents, gaps))
-    }
+    let has_an_owner = !entries(&object["metadata"]["ownerReferences"]).is_empty();
+    is_made_by_kubernetes || has_an_owner && !object.is("", "PersistentVolumeClaim")
 }

@@ -1,15 +1,24 @@
 //! Finds the objects that own a PersistentVolumeClaim, which Kubernetes deletes with them.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use super::Observer;
-use crate::base::diagnostic::Result;
+use serde_json::Value;
+use tokio::sync::Mutex;
+
+use crate::cluster::Cluster;
 use crate::format::json::{entries, text};
 use crate::object::{self, ApiError, Object, Resource, Target};
-use crate::plan::Deletion;
+
+/// The owners of a cluster's claims. Each namespace is read when it is first needed.
+pub struct ClaimOwners {
+    cluster: Arc<Cluster>,
+    /// The empty name stands for the whole cluster, since a cluster-wide object may own a claim anywhere.
+    by_namespace: Mutex<HashMap<String, Owners>>,
+}
 
 /// The owners of the claims in one namespace, or in all.
-pub struct ClaimOwners {
+struct Owners {
     /// A claim by the UID of each object that owns it, directly or through others.
     claims: HashMap<String, Target>,
     /// Whether the user lacks the right to list the claims, or one of their owners cannot be read.
@@ -17,57 +26,36 @@ pub struct ClaimOwners {
 }
 
 impl ClaimOwners {
-    /// Why deleting `live` may lose a claim. Where that cannot be told, only a custom resource is suspected.
-    fn risk_of(&self, live: &Object) -> Option<String> {
-        match self.claims.get(live.metadata("uid")) {
-            Some(claim) => Some(format!("it owns {claim}")),
-            None if self.has_gaps && !object::is_built_in(live.group()) => {
-                Some("it may own a PersistentVolumeClaim that this user cannot see".into())
-            }
-            None => None,
-        }
-    }
-}
-
-impl Observer {
-    /// Takes the owners of claims out of `deletions`, unless data may be lost.
-    pub(super) async fn spare_claim_owners(&self, deletions: Vec<Deletion>) -> Result<Vec<Deletion>> {
-        let mut going = Vec::new();
-        for deletion in deletions {
-            match self.claim_at_risk(&deletion.live).await.map_err(|error| error.about(&deletion.target))? {
-                Some(cause) => deletion.warn_that_it_stays(
-                    &format!("{cause}; --allow-data-loss would delete it"),
-                    &self.planner.notices,
-                ),
-                None => going.push(deletion),
-            }
-        }
-        Ok(going)
+    pub fn new(cluster: Arc<Cluster>) -> Self {
+        Self { cluster, by_namespace: Mutex::default() }
     }
 
-    /// Why deleting `live` may lose a claim, unless the user has allowed that. Each namespace is read once.
-    pub async fn claim_at_risk(&self, live: &Object) -> Result<Option<String>, ApiError> {
-        if self.planner.policy.allow_data_loss || live.is_being_deleted() {
-            return Ok(None);
-        }
-        let mut known = self.claim_owners.lock().await;
+    /// Why deleting `live` may lose a claim. Where the claims cannot be seen, only a custom resource is suspected.
+    pub async fn risk_of_deleting(&self, live: &Object) -> Result<Option<String>, ApiError> {
         let namespace = live.namespace();
-        if !known.contains_key(namespace) {
-            known.insert(namespace.into(), self.find_claim_owners(namespace).await?);
+        let mut by_namespace = self.by_namespace.lock().await;
+        if !by_namespace.contains_key(namespace) {
+            by_namespace.insert(namespace.into(), self.find_owners(namespace).await?);
         }
-        Ok(known[namespace].risk_of(live))
+        let owners = &by_namespace[namespace];
+        if let Some(claim) = owners.claims.get(live.metadata("uid")) {
+            return Ok(Some(format!("it owns {claim}")));
+        }
+        if owners.has_gaps && !object::is_built_in(live.group()) {
+            return Ok(Some("it may own a PersistentVolumeClaim that this user cannot see".into()));
+        }
+        Ok(None)
     }
 
-    /// For a later look, by which operators may have made new claims.
-    pub async fn forget_claims(&self) {
-        self.claim_owners.lock().await.clear();
+    /// Forgets what has been read, since operators may have made new claims meanwhile.
+    pub async fn forget(&self) {
+        self.by_namespace.lock().await.clear();
     }
 
-    /// `namespace` is empty for the whole cluster, in which a cluster-wide object may own a claim anywhere.
-    async fn find_claim_owners(&self, namespace: &str) -> Result<ClaimOwners, ApiError> {
-        let resource = Resource::core("PersistentVolumeClaim").into();
-        let listed = self.list_if_allowed(&resource, namespace).await?;
-        let mut owners = ClaimOwners { claims: HashMap::new(), has_gaps: listed.is_none() };
+    async fn find_owners(&self, namespace: &str) -> Result<Owners, ApiError> {
+        let resource = Arc::new(Resource::core("PersistentVolumeClaim"));
+        let listed = self.cluster.list_if_allowed(&resource, namespace).await?;
+        let mut owners = Owners { claims: HashMap::new(), has_gaps: listed.is_none() };
         for claim in listed.unwrap_or_default() {
             let target = Target::new(&resource, &claim);
             let mut dependents = vec![claim];
@@ -90,11 +78,8 @@ impl Observer {
         Ok(owners)
     }
 
-    async fn read_owner(
-        &self,
-        reference: &serde_json::Value,
-        namespace: &str,
-    ) -> Result<Option<Object>, ApiError> {
+    /// Reads the object that an owner reference in `namespace` names.
+    async fn read_owner(&self, reference: &Value, namespace: &str) -> Result<Option<Object>, ApiError> {
         let served = self.cluster.served(text(&reference["apiVersion"])).await?;
         let Some(kind) = served.iter().find(|served| reference["kind"] == served.resource.kind) else {
             return Ok(None);

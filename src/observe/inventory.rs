@@ -1,97 +1,115 @@
 //! What is deployed in a cluster, told from its objects alone.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
 
-use super::Observer;
-use super::search::Search;
+use super::search::{Found, Search};
 use crate::base::diagnostic::Result;
+use crate::cluster::Cluster;
 use crate::format::json::{entries, text};
 use crate::object::lineage::{Home, Lineage};
 use crate::object::{Object, TANKA_LABEL, Target, managers};
 use crate::plan::collect::{self, Badges};
 
-/// What sets one config's objects apart.
+/// What sets the objects of one app apart.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub enum Badge {
+pub enum AppName {
     Tag(String),
     TankaLabel(String),
 }
 
-/// One config's objects.
+/// The live objects that have one tag or one Tanka label.
 #[derive(Default)]
-pub struct Installation {
+pub struct App {
     pub targets: Vec<Target>,
     pub namespaces: BTreeSet<String>,
-    /// As the server writes times.
+    /// When a deploy last wrote any of the objects, as the server writes times.
     pub last_write: Option<String>,
-    /// That of the last write.
+    /// The origin that this last write has noted.
     pub lineage: Option<Lineage>,
-    /// Each home that an object names, with all that those objects have had.
+    /// Each path that an object's origin names, with all the paths that those objects have had.
     pub homes: BTreeMap<Home, BTreeSet<Home>>,
 }
 
-impl Installation {
-    /// The homes that are neither that of the last write nor one that its config has moved from.
-    pub fn other_homes(&self) -> impl Iterator<Item = &Home> {
-        let own = self
-            .lineage
-            .iter()
-            .flat_map(|last| self.homes.iter().filter(|(home, _)| home.may_be(&last.home)));
-        let own = Vec::from_iter(own.flat_map(|(_, former)| former));
-        self.homes.keys().filter(move |home| !own.is_empty() && !own.iter().any(|own| own.may_be(home)))
-    }
-}
-
 pub struct Inventory {
-    pub installations: BTreeMap<Badge, Installation>,
-    /// What could not be searched.
+    pub apps: BTreeMap<AppName, App>,
+    /// A description of what could not be searched.
     pub unseen: Option<String>,
 }
 
-fn last_write(live: &Object) -> Option<&str> {
-    let ours = entries(&live["metadata"]["managedFields"])
-        .iter()
-        .filter(|entry| managers::deploys_tagged_objects(text(&entry["manager"])));
-    ours.filter_map(|entry| entry["time"].as_str()).max().or(live["metadata"]["creationTimestamp"].as_str())
-}
-
-impl Observer {
-    /// Of one `tag` or of all, in one namespace or in all.
-    pub async fn inventory(&self, tag: Option<&str>, only_namespace: Option<String>) -> Result<Inventory> {
-        let selectors = match tag {
-            Some(tag) => vec![format!("{}={tag}", collect::TAG)],
-            None => vec![collect::TAG.into(), TANKA_LABEL.into()],
-        };
-        let namespaces = BTreeSet::from([self.cluster.namespace.clone()]);
-        let search = Search {
-            cluster: self.cluster.clone(),
-            selectors,
-            needs_managers: true,
-            only_namespace,
-            namespaces,
-        };
-        let (found, unseen) = search.run(|_| true, |_| false).await?;
-        let (mut installations, mut seen) = (BTreeMap::<_, Installation>::new(), HashSet::new());
-        for (resource, live) in
-            found.iter().flat_map(|found| found.objects.iter().map(|live| (&found.resource, live)))
-        {
-            if !Badges::was_deployed(live) || !seen.insert(live.metadata("uid")) {
-                continue;
-            }
-            let label = || Badge::TankaLabel(text(&live["metadata"]["labels"][TANKA_LABEL]).into());
-            let installation = installations
-                .entry(collect::tag_of(live).map_or_else(label, |tag| Badge::Tag(tag.into())))
-                .or_default();
-            installation.targets.push(Target::new(resource, live));
-            installation.namespaces.extend(Some(live.namespace().to_owned()).filter(|name| !name.is_empty()));
-            let (time, lineage) = (last_write(live).map(String::from), Lineage::of(live));
-            if let Some(lineage) = &lineage {
-                installation.homes.entry(lineage.home.clone()).or_default().extend(lineage.homes().cloned());
-            }
-            if (&time, lineage.is_some()) > (&installation.last_write, installation.lineage.is_some()) {
-                (installation.last_write, installation.lineage) = (time, lineage);
+impl App {
+    /// The paths that are neither that of the last write nor one that its config has moved from.
+    pub fn other_homes(&self) -> Vec<&Home> {
+        let Some(last) = &self.lineage else { return Vec::new() };
+        let mut own = Vec::new();
+        for (home, former) in &self.homes {
+            if home.may_be(&last.home) {
+                own.extend(former);
             }
         }
-        Ok(Inventory { installations, unseen })
+        self.homes.keys().filter(|home| !own.iter().any(|own| own.may_be(home))).collect()
     }
+
+    fn add(&mut self, target: Target, live: &Object) {
+        if !target.namespace.is_empty() {
+            self.namespaces.insert(target.namespace.clone());
+        }
+        self.targets.push(target);
+        let written = last_write(live).map(String::from);
+        let origin = Lineage::of(live);
+        if let Some(origin) = &origin {
+            self.homes.entry(origin.home.clone()).or_default().extend(origin.homes().cloned());
+        }
+        let is_later = written > self.last_write;
+        let tells_more = written == self.last_write && origin.is_some() && self.lineage.is_none();
+        if is_later || tells_more {
+            self.last_write = written;
+            self.lineage = origin;
+        }
+    }
+}
+
+/// Searches the cluster for the app that has `tag`, or else for all apps, in one namespace or in all.
+pub async fn search(
+    cluster: &Arc<Cluster>,
+    tag: Option<&str>,
+    only_namespace: Option<String>,
+) -> Result<Inventory> {
+    let selectors = match tag {
+        Some(tag) => vec![format!("{}={tag}", collect::TAG)],
+        None => vec![collect::TAG.into(), TANKA_LABEL.into()],
+    };
+    let search = Search {
+        cluster: cluster.clone(),
+        selectors,
+        needs_managers: true,
+        only_namespace,
+        fallback_namespaces: BTreeSet::from([cluster.namespace.clone()]),
+        only_crd: None,
+        used_groups: HashSet::new(),
+    };
+    let (found, unseen) = search.run().await?;
+    let mut apps = BTreeMap::<_, App>::new();
+    let mut seen_uids = HashSet::new();
+    for Found { resource, objects, .. } in &found {
+        for live in objects {
+            if !Badges::was_deployed(live) || !seen_uids.insert(live.metadata("uid")) {
+                continue;
+            }
+            let name = match collect::tag_of(live) {
+                Some(tag) => AppName::Tag(tag.into()),
+                None => AppName::TankaLabel(text(&live["metadata"]["labels"][TANKA_LABEL]).into()),
+            };
+            apps.entry(name).or_default().add(Target::new(resource, live), live);
+        }
+    }
+    Ok(Inventory { apps, unseen })
+}
+
+/// When a deploy last wrote `live`, or else when it was created.
+fn last_write(live: &Object) -> Option<&str> {
+    let writes = entries(&live["metadata"]["managedFields"]).iter();
+    let deploys = writes.filter(|entry| managers::deploys_tagged_objects(text(&entry["manager"])));
+    let latest = deploys.filter_map(|entry| entry["time"].as_str()).max();
+    latest.or(live["metadata"]["creationTimestamp"].as_str())
 }

@@ -5,140 +5,174 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 
-use super::Observer;
-use super::ahead::EarlyList;
-use super::census::{self, LEAST_SHARE};
-use super::read::{Numbered, Progress};
+use super::kind_counts::{self, LEAST_SHARE};
+use super::read::{Numbered, Read, ReadResult};
 use super::search::Listed;
+use super::{Observer, PrefetchedList};
 use crate::cluster::{Listing, PageItem};
 use crate::format::json;
 use crate::object::{Object, Resource, secret};
-use crate::plan::Planner;
+use crate::plan::Change;
 use crate::plan::collect::Badges;
 
 const MAX_PAGE: usize = 250;
-/// A page that was read ahead is compared in pieces of this many objects, so that all cores share it.
+/// A prefetched page is compared in pieces of this many objects, so that all cores share it.
 const PIECE: usize = 32;
 
-/// What is sought in one collection.
-struct Sought {
-    planner: Planner,
-    /// By namespace and name.
-    configured: HashMap<(String, String), Numbered>,
-    badges: Option<Arc<Badges>>,
-}
+/// Lists the collection of `objects`, which are of one kind and namespace, for as long as its pages are largely ours.
+pub async fn list(observer: &Observer, objects: &[Numbered], selector: Option<Arc<Badges>>) -> ReadResult {
+    let target = &objects[0].1.target;
+    let wanted = Wanted::new(observer, objects, selector);
+    let page_size = (objects.len() + objects.len() / 2 + 8).min(MAX_PAGE);
+    let config_bytes: usize = objects.iter().map(|(_, desired)| json::weight(desired.object())).sum();
+    let mut params = Listing::new(&target.resource, &target.namespace, page_size);
+    params.max_bytes = kind_counts::most_bytes(config_bytes / objects.len(), page_size);
 
-#[derive(Default)]
-struct Finds {
-    progress: Progress,
-    positions: HashSet<usize>,
-    marked: Vec<Object>,
-    has_nameless: bool,
-}
-
-impl Sought {
-    fn new(planner: &Planner, configured: &[Numbered], badges: Option<Arc<Badges>>) -> Self {
-        let by_place = configured.iter().map(|numbered @ (_, desired)| {
-            ((desired.target.namespace.clone(), desired.target.name.clone()), numbered.clone())
-        });
-        Self { planner: planner.clone(), configured: by_place.collect(), badges }
-    }
-
-    fn look_at(&self, item: &PageItem, finds: &mut Finds) {
-        let Some(brief) = item.brief() else {
-            finds.has_nameless = true;
-            return;
-        };
-        let is_marked = self.badges.as_ref().is_some_and(|badges| badges.are_on(&brief));
-        let Some(numbered @ (position, desired)) =
-            self.configured.get(&(brief.namespace().into(), brief.name().into()))
-        else {
-            // Its managers may be what shows who wrote it.
-            finds.marked.extend(is_marked.then(|| metadata_of(item.whole().unwrap_or(brief))));
-            return;
-        };
-        secret::remember(&brief);
-        finds.positions.insert(*position);
-        match self.planner.judge_brief(desired, &brief) {
-            Some(change) => finds.progress.decide(*position, Ok(change)),
-            None => {
-                finds.progress.add(numbered, item.whole().map(|live| self.planner.start(desired, Some(live))))
-            }
-        }
-        finds.marked.extend(is_marked.then(|| metadata_of(brief)));
-    }
-
-    /// What a whole collection lacks does not exist.
-    fn conclude(&self, finds: Finds, is_whole: bool, resource: &Arc<Resource>, namespace: &str) -> Progress {
-        let (mut progress, is_whole) = (finds.progress, is_whole && !finds.has_nameless);
-        for numbered in self.configured.values().filter(|(position, _)| !finds.positions.contains(position)) {
-            progress.add(numbered, is_whole.then(|| self.planner.start(&numbered.1, None)));
-        }
-        progress.listed = (is_whole && self.badges.is_some()).then(|| Listed {
-            resource: resource.clone(),
-            namespace: namespace.into(),
-            marked: finds.marked,
-        });
-        progress
-    }
-}
-
-impl Finds {
-    fn add(&mut self, more: Self) {
-        self.progress.planned.extend(more.progress.planned);
-        self.progress.left.extend(more.progress.left);
-        self.positions.extend(more.positions);
-        self.marked.extend(more.marked);
-        self.has_nameless |= more.has_nameless;
-    }
-}
-
-/// Lists the collection of `group` for as long as its pages are largely ours.
-pub async fn by_listing(observer: &Observer, group: &[Numbered], badges: Option<Arc<Badges>>) -> Progress {
-    let (target, sought) = (&group[0].1.target, Sought::new(&observer.planner, group, badges));
-    let limit = (group.len() + group.len() / 2 + 8).min(MAX_PAGE);
-    let sizes = group.iter().map(|(_, desired)| json::weight(desired.object()));
-    let max_bytes = census::most_bytes(sizes.sum::<usize>() / group.len(), limit);
-    let listing = Listing { max_bytes, ..Listing::new(&target.resource, &target.namespace, limit) };
-    let (mut pages, mut finds) = (observer.cluster.pages(listing), Finds::default());
+    let mut pages = observer.cluster.pages(params);
+    let mut seen = Seen::default();
     while let Ok(Some(page)) = pages.next().await {
-        let before = finds.positions.len();
+        let found_before = seen.positions.len();
         for item in page.items(&target.resource) {
-            sought.look_at(&item, &mut finds);
+            wanted.look_at(&item, &mut seen);
         }
-        if finds.positions.len() == group.len() || (finds.positions.len() - before) * LEAST_SHARE < limit {
+        let found_in_page = seen.positions.len() - found_before;
+        if seen.positions.len() == objects.len() || found_in_page * LEAST_SHARE < page_size {
             break;
         }
     }
-    sought.conclude(finds, pages.is_finished(), &target.resource, &target.namespace)
+    wanted.conclude(seen, pages.is_finished(), &target.resource, &target.namespace)
 }
 
-/// `configured` all belong in that list. `None` if it has failed.
-pub async fn from_early_list(
+/// Plans `objects`, which all belong in `list`. `None` if that list has failed.
+pub async fn read_prefetched(
     observer: &Observer,
-    EarlyList { resource, namespace, pages, has_others }: EarlyList,
-    configured: &[Numbered],
-    badges: Option<Arc<Badges>>,
-) -> Option<Progress> {
-    let badges = badges.filter(|_| has_others);
-    let (sought, mut finds) =
-        (Arc::new(Sought::new(&observer.planner, configured, badges)), Finds::default());
-    let pieces = Vec::from_iter(pages.await?.iter().flat_map(|page| page.pieces(PIECE)));
+    list: PrefetchedList,
+    objects: &[Numbered],
+    selector: Option<Arc<Badges>>,
+) -> Option<ReadResult> {
+    let selector = if list.is_whole { selector } else { None };
+    let wanted = Arc::new(Wanted::new(observer, objects, selector));
+    let pieces = Vec::from_iter(list.pages.await?.iter().flat_map(|page| page.pieces(PIECE)));
     let mut results = observer.each(pieces, |_, piece| {
-        let (sought, resource, mut finds) = (sought.clone(), resource.clone(), Finds::default());
+        let wanted = wanted.clone();
+        let resource = list.resource.clone();
         async move {
+            let mut seen = Seen::default();
             for item in piece.items(&resource) {
-                sought.look_at(&item, &mut finds);
+                wanted.look_at(&item, &mut seen);
             }
-            finds
+            seen
         }
     });
+    let mut seen = Seen::default();
     while let Some(more) = results.next().await {
-        finds.add(more);
+        seen.add(more);
     }
-    Some(sought.conclude(finds, true, &resource, &namespace))
+    Some(wanted.conclude(seen, true, &list.resource, &list.namespace))
 }
 
+/// What is looked for in one collection.
+struct Wanted {
+    observer: Observer,
+    /// The configured objects, by namespace and name.
+    configured: HashMap<(String, String), Numbered>,
+    /// The tags and the label that garbage is collected by.
+    selector: Option<Arc<Badges>>,
+}
+
+/// What the items of a list have shown so far.
+#[derive(Default)]
+struct Seen {
+    result: ReadResult,
+    /// The positions of the configured objects that were among them.
+    positions: HashSet<usize>,
+    /// The metadata of the items that the selector finds.
+    selected: Vec<Object>,
+    /// Whether an item could not be read, so that it may be any of the configured objects.
+    has_unreadable: bool,
+}
+
+impl Wanted {
+    fn new(observer: &Observer, objects: &[Numbered], selector: Option<Arc<Badges>>) -> Self {
+        let mut configured = HashMap::with_capacity(objects.len());
+        for object in objects {
+            let target = &object.1.target;
+            configured.insert((target.namespace.clone(), target.name.clone()), object.clone());
+        }
+        Self { observer: observer.clone(), configured, selector }
+    }
+
+    /// Plans `item` if it is a configured object. Most are unchanged, which is told without parsing them in full.
+    fn look_at(&self, item: &PageItem, seen: &mut Seen) {
+        let Some(stripped) = item.brief() else {
+            seen.has_unreadable = true;
+            return;
+        };
+        let is_selected = self.selector.as_ref().is_some_and(|selector| selector.are_on(&stripped));
+        let name = (stripped.namespace().into(), stripped.name().into());
+        let Some(object @ (position, desired)) = self.configured.get(&name) else {
+            if is_selected {
+                // Only its field managers may show who wrote it.
+                seen.selected.push(metadata_of(item.whole().unwrap_or(stripped)));
+            }
+            return;
+        };
+        secret::remember(&stripped);
+        seen.positions.insert(*position);
+        if self.observer.planner.is_plainly_unchanged(desired, &stripped) {
+            seen.result.decide(*position, Ok(Change::Unchanged(None)));
+        } else if let Some(live) = item.whole() {
+            seen.result.add(object, self.observer.start(desired, Some(live)));
+        } else {
+            seen.result.left.push(Read::Get(object.clone()));
+        }
+        if is_selected {
+            seen.selected.push(metadata_of(stripped));
+        }
+    }
+
+    /// Deals with the configured objects that were not seen. If the list has come to its end, they do not exist.
+    fn conclude(
+        &self,
+        seen: Seen,
+        is_finished: bool,
+        resource: &Arc<Resource>,
+        namespace: &str,
+    ) -> ReadResult {
+        let mut result = seen.result;
+        let is_complete = is_finished && !seen.has_unreadable;
+        for object @ (position, desired) in self.configured.values() {
+            if seen.positions.contains(position) {
+                continue;
+            }
+            if is_complete {
+                result.add(object, self.observer.start(desired, None));
+            } else {
+                result.left.push(Read::Get(object.clone()));
+            }
+        }
+        if is_complete && self.selector.is_some() {
+            result.listed = Some(Listed {
+                resource: resource.clone(),
+                namespace: namespace.into(),
+                selected: seen.selected,
+            });
+        }
+        result
+    }
+}
+
+impl Seen {
+    fn add(&mut self, more: Self) {
+        self.result.planned.extend(more.result.planned);
+        self.result.left.extend(more.result.left);
+        self.positions.extend(more.positions);
+        self.selected.extend(more.selected);
+        self.has_unreadable |= more.has_unreadable;
+    }
+}
+
+/// `live` with only its type and its metadata.
 fn metadata_of(mut live: Object) -> Object {
     if let Some(fields) = live.as_object_mut() {
         fields.retain(|name, _| ["apiVersion", "kind", "metadata"].contains(&name.as_str()));

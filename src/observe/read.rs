@@ -5,73 +5,79 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 
-use super::ahead::EarlyList;
-use super::census::{FEW_OBJECTS, WORTH_LISTING};
+use super::kind_counts::{FEW_OBJECTS, WORTH_LISTING};
 use super::search::Listed;
-use super::{Observer, pages};
+use super::{Observer, PrefetchedList, pages};
 use crate::base::diagnostic::Result;
 use crate::object::Resource;
 use crate::plan::collect::Badges;
-use crate::plan::{self, Change, Desired, Next, Observation, Resolved};
+use crate::plan::{self, Change, Desired, Next, Observation, Peers, Resolved};
 
-/// An object's position in the plan, and the object.
+/// A configured object, after its position among the plan's steps.
 pub type Numbered = (usize, Arc<Desired>);
 
 /// One way to read some objects.
 pub enum Read {
     Get(Numbered),
-    /// They are of one kind and namespace.
+    /// A LIST for objects of one kind and namespace.
     List(Vec<Numbered>),
-    Early(EarlyList, Vec<Numbered>),
+    /// A list that has been started already, and the objects that belong in it.
+    Prefetched(PrefetchedList, Vec<Numbered>),
 }
 
+/// What came of one [`Read`].
 #[derive(Default)]
-pub struct Progress {
+pub struct ReadResult {
+    /// The objects that are planned, by their positions.
     pub planned: Vec<(usize, Observation)>,
+    /// The reads that are still needed for the other objects.
     pub left: Vec<Read>,
+    /// The collection, if it was listed to its end and garbage is being collected.
     pub listed: Option<Listed>,
 }
 
-impl Progress {
+impl ReadResult {
     pub fn decide(&mut self, position: usize, change: Result<Change>) {
         self.planned.push((position, Observation { change, unread: None, is_provisional: false }));
     }
 
-    pub fn add(&mut self, numbered: &Numbered, next: Option<Result<Next>>) {
+    /// Takes the planner's first answer for an object. One that needs requests is left to a GET, since those go side by side.
+    pub fn add(&mut self, object: &Numbered, next: Result<Next>) {
         match next {
-            Some(Ok(Next::Decided(change))) => self.decide(numbered.0, Ok(change)),
-            Some(Err(failure)) => self.decide(numbered.0, Err(failure)),
-            // It needs further requests, which go faster side by side.
-            _ => self.left.push(Read::Get(numbered.clone())),
+            Ok(Next::Decided(change)) => self.decide(object.0, Ok(change)),
+            Err(failure) => self.decide(object.0, Err(failure)),
+            Ok(_) => self.left.push(Read::Get(object.clone())),
         }
     }
 }
 
 impl Read {
-    /// How each configured object is to be read.
-    pub fn all_of(Resolved { desired, neighbours, .. }: &Resolved, early: Vec<EarlyList>) -> Vec<Self> {
-        let (mut rest, mut reads) = (Vec::from_iter(desired.iter().cloned().enumerate()), Vec::new());
-        for list in early {
-            let within = rest.extract_if(.., |(_, desired)| {
+    /// Chooses how each configured object is to be read.
+    pub fn all_of(resolved: &Resolved, peers: &Peers, prefetched: Vec<PrefetchedList>) -> Vec<Self> {
+        let mut unread = Vec::from_iter(resolved.desired.iter().cloned().enumerate());
+        let mut reads = Vec::new();
+        for list in prefetched {
+            let within = Vec::from_iter(unread.extract_if(.., |(_, desired)| {
                 desired.target.resource == list.resource
                     && (list.namespace.is_empty() || list.namespace == desired.target.namespace)
-            });
-            let within = within.collect();
-            reads.push(Self::Early(list, within));
+            }));
+            reads.push(Self::Prefetched(list, within));
         }
-        if desired.len().max(neighbours.len()) <= FEW_OBJECTS {
-            reads.extend(rest.into_iter().map(Self::Get));
+        if resolved.desired.len().max(peers.objects.len()) <= FEW_OBJECTS {
+            reads.extend(unread.into_iter().map(Self::Get));
         } else {
-            reads.extend(Self::by_collection(&rest));
+            reads.extend(Self::by_collection(&unread));
         }
         reads
     }
 
+    /// A LIST for each kind and namespace that has enough of these objects, and a GET for each of the rest.
     fn by_collection(objects: &[Numbered]) -> Vec<Self> {
-        let mut reads = Vec::new();
-        for collection in objects.chunk_by(|(_, a), (_, b)| {
+        let are_listed_together = |(_, a): &Numbered, (_, b): &Numbered| {
             a.target.resource == b.target.resource && a.target.namespace == b.target.namespace
-        }) {
+        };
+        let mut reads = Vec::new();
+        for collection in objects.chunk_by(are_listed_together) {
             if collection.len() >= WORTH_LISTING {
                 reads.push(Self::List(collection.to_vec()));
             } else {
@@ -81,72 +87,95 @@ impl Read {
         reads
     }
 
+    /// The kinds of which these reads may list a whole collection.
     pub fn listed_kinds(reads: &[Self]) -> HashSet<Arc<Resource>> {
-        let kinds = reads.iter().filter_map(|read| match read {
-            Self::Get(_) => None,
-            Self::List(group) => Some(&group[0].1.target.resource),
-            Self::Early(list, _) => list.has_others.then_some(&list.resource),
-        });
-        kinds.cloned().collect()
+        let mut kinds = HashSet::new();
+        for read in reads {
+            match read {
+                Self::List(objects) => kinds.insert(objects[0].1.target.resource.clone()),
+                Self::Prefetched(list, _) if list.is_whole => kinds.insert(list.resource.clone()),
+                _ => continue,
+            };
+        }
+        kinds
     }
 
-    async fn run(self, observer: Observer, badges: Option<Arc<Badges>>) -> Progress {
+    async fn run(self, observer: Observer, selector: Option<Arc<Badges>>) -> ReadResult {
         match self {
-            Self::Get((position, desired)) => {
-                Progress { planned: vec![(position, one(&observer, &desired).await)], ..Progress::default() }
+            Self::Get((position, desired)) => ReadResult {
+                planned: vec![(position, get(&observer, &desired).await)],
+                ..ReadResult::default()
+            },
+            Self::List(objects) => pages::list(&observer, &objects, selector).await,
+            Self::Prefetched(list, objects) => {
+                match pages::read_prefetched(&observer, list, &objects, selector).await {
+                    Some(result) => result,
+                    None => ReadResult { left: Self::by_collection(&objects), ..ReadResult::default() },
+                }
             }
-            Self::List(group) => pages::by_listing(&observer, &group, badges).await,
-            Self::Early(list, objects) => pages::from_early_list(&observer, list, &objects, badges)
-                .await
-                .unwrap_or_else(|| Progress { left: Self::by_collection(&objects), ..Progress::default() }),
         }
     }
 }
 
-/// One observation for each of `desired`, in their order. With `badges`, also what has those in each
-/// collection that was listed to its end.
+/// Gives one observation for each of `desired`, in their order.
+///
+/// With a `selector`, it also gives the objects which that finds in each collection that was listed to its end.
 pub async fn all(
     observer: &Observer,
     desired: &[Arc<Desired>],
     mut reads: Vec<Read>,
-    badges: Option<Arc<Badges>>,
+    selector: Option<Arc<Badges>>,
 ) -> (Vec<Observation>, Vec<Listed>) {
     let notices = &observer.planner.notices;
     notices.start_phase("Reading", desired.len());
-    let (mut observations, mut collections) = (Vec::with_capacity(desired.len()), Vec::new());
+    let mut numbered = Vec::with_capacity(desired.len());
+    let mut listed = Vec::new();
     while !reads.is_empty() {
-        let mut results =
-            observer.each(std::mem::take(&mut reads), |observer, read| read.run(observer, badges.clone()));
-        while let Some(Progress { planned, left, listed }) = results.next().await {
-            collections.extend(listed);
-            notices.advance(planned.len());
-            observations.extend(planned);
-            reads.extend(left);
+        let round = std::mem::take(&mut reads);
+        let mut results = observer.each(round, |observer, read| read.run(observer, selector.clone()));
+        while let Some(result) = results.next().await {
+            notices.advance(result.planned.len());
+            numbered.extend(result.planned);
+            listed.extend(result.listed);
+            reads.extend(result.left);
         }
     }
-    observations.sort_by_key(|(position, _)| *position);
-    let mut observations: Vec<_> = observations.into_iter().map(|(_, observation)| observation).collect();
-    in_older_versions(observer, desired, &mut observations).await;
-    (observations, collections)
+    numbered.sort_by_key(|(position, _)| *position);
+    let mut observations = Vec::from_iter(numbered.into_iter().map(|(_, observation)| observation));
+    read_older_versions(observer, desired, &mut observations).await;
+    let is_unchanged = |observation: &Observation| matches!(observation.change, Ok(Change::Unchanged(_)));
+    if !observations.iter().all(is_unchanged) {
+        // Putting the changes together may create an object that could not be read, or whose CRD is recreated.
+        observer.read_own_origin();
+    }
+    (observations, listed)
 }
 
-async fn in_older_versions(observer: &Observer, desired: &[Arc<Desired>], observations: &mut [Observation]) {
-    let mut reads = observer
-        .each(plan::older_versions(desired, observations), |observer, (position, target)| async move {
-            (position, observer.cluster.get(&target).await)
-        });
+/// Plans again each object that seems absent only because this run adds its API version to a CRD.
+async fn read_older_versions(
+    observer: &Observer,
+    desired: &[Arc<Desired>],
+    observations: &mut [Observation],
+) {
+    let older = plan::older_versions(desired, observations);
+    let mut reads = observer.each(older, |observer, (position, target)| async move {
+        (position, observer.cluster.get(&target).await)
+    });
     while let Some((position, live)) = reads.next().await {
         let desired = &desired[position];
         let change = match live {
             Ok(None) => continue,
-            Ok(Some(live)) => observer.planner.ahead_of_its_definition(desired, live),
+            Ok(Some(live)) => {
+                observer.compare_origin(&live);
+                observer.planner.ahead_of_its_definition(desired, live)
+            }
             Err(error) => Err(desired.rejection(error)),
         };
         observations[position] = Observation { change, unread: None, is_provisional: true };
     }
 }
 
-async fn one(observer: &Observer, desired: &Desired) -> Observation {
+async fn get(observer: &Observer, desired: &Desired) -> Observation {
     match observer.cluster.get(&desired.target).await {
         Ok(live) => {
             Observation { change: observer.decide(desired, live).await, unread: None, is_provisional: false }

@@ -11,18 +11,23 @@ use crate::cluster::{Cluster, Listing, Need, PageItem};
 use crate::object::{self, ApiError, Object, Resource, group_of, is_kubernetes_own, secret};
 
 const PAGE: usize = 500;
-/// So many fit in the 8 KB that proxies commonly allow a URL, however long their names.
+/// This many namespaces fit in the 8 KB that proxies commonly allow a URL, however long their names.
 const MAX_SKIPPED_NAMESPACES: usize = 64;
 
 pub struct Search {
     pub cluster: Arc<Cluster>,
-    /// An empty one finds every object.
+    /// The label selectors. An empty one finds every object.
     pub selectors: Vec<String>,
-    /// Whether to keep `managedFields`.
+    /// Whether the objects keep their `managedFields`.
     pub needs_managers: bool,
+    /// The namespace that the search is limited to, if any.
     pub only_namespace: Option<String>,
-    /// Where to look without rights across the cluster.
-    pub namespaces: BTreeSet<String>,
+    /// Where to look if the user may not list across the cluster.
+    pub fallback_namespaces: BTreeSet<String>,
+    /// The name of the CRD whose kind the search is limited to, if any.
+    pub only_crd: Option<String>,
+    /// The API groups that the config uses. Any other that is not Kubernetes' own gets only seconds to answer.
+    pub used_groups: HashSet<String>,
 }
 
 /// A collection that has been listed whole for another purpose, and that a search need not list again.
@@ -31,16 +36,16 @@ pub struct Listed {
     /// Empty for the whole cluster.
     pub namespace: String,
     /// The metadata of what the search's selectors would find in it.
-    pub marked: Vec<Object>,
+    pub selected: Vec<Object>,
 }
 
 /// What listing one kind gave.
 pub struct Found {
     pub resource: Arc<Resource>,
-    need: Need,
     pub objects: Vec<Object>,
-    /// Whether only those namespaces could be listed.
-    partial: bool,
+    need: Need,
+    /// Whether only the fallback namespaces could be listed.
+    is_partial: bool,
     error: Option<ApiError>,
 }
 
@@ -50,87 +55,50 @@ impl Found {
     }
 }
 
-/// What to say of a tag that was not found. `namespace` is the only one that was searched.
+/// The sentence that says that no object has `tag`. `namespace` is the only one that was searched.
 pub fn absence(tag: &str, namespace: Option<&str>, has_gaps: bool) -> String {
     let place = namespace.map(|name| format!(" in the namespace {name}")).unwrap_or_default();
     let limit = if has_gaps { ", among those that could be listed" } else { "" };
     format!("no object{place} has the tag `{tag}`{limit}")
 }
 
-/// Fails if any of Kubernetes' own kinds is missing from what was `found`, other than for lack of rights.
-fn require_built_in_kinds(found: &[Found], unavailable: &[String]) -> Result<()> {
-    let mut causes = BTreeMap::<String, Vec<String>>::new();
-    for Found { resource, error, .. } in
-        found.iter().filter(|found| is_kubernetes_own(found.resource.group()))
-    {
-        if let Some(error) = error.as_ref().filter(|error| !error.is(403)) {
-            causes.entry(error.to_string()).or_default().push(resource.plural.clone());
-        }
-    }
-    for api_version in unavailable {
-        if is_kubernetes_own(group_of(api_version)) {
-            causes
-                .entry("the API does not answer".into())
-                .or_default()
-                .push(format!("the kinds of {api_version}"));
-        }
-    }
-    let errors = causes.iter().map(|(cause, kinds)| {
-        Diagnostic::new(format!("cannot list {}: {cause}", list_some(kinds, 5)))
-            .hint("run again once the server answers")
-    });
-    Failure(errors.collect()).unless_failed(())
-}
-
 impl Search {
-    /// By kind, and what could not be searched. Events expire by themselves, and are by far the dearest kind to search.
-    /// It fails if a built-in kind cannot be listed for any reason but rights. A kind that is neither built in nor
-    /// `is_used` gets only seconds to answer.
-    pub async fn run(
-        self,
-        covers: impl Fn(&Resource) -> bool,
-        is_used: impl Fn(&Resource) -> bool,
-    ) -> Result<(Vec<Found>, Option<String>)> {
-        self.run_beside(&HashSet::new(), async { Vec::new() }, covers, is_used).await
+    /// Gives what was found of each kind, and a description of what could not be searched.
+    ///
+    /// It fails if one of Kubernetes' own kinds cannot be listed, for any reason but rights.
+    pub async fn run(self) -> Result<(Vec<Found>, Option<String>)> {
+        self.run_beside(&HashSet::new(), async { Vec::new() }).await
     }
 
-    /// The same while someone else lists parts of the `awaited` kinds. Those are searched last, and only elsewhere.
+    /// Like [`Self::run`], while another task lists parts of the `shared_kinds` and gives them as `listed`.
+    /// Those kinds are searched last, and only where that task has not been.
     pub async fn run_beside(
         self,
-        awaited: &HashSet<Arc<Resource>>,
+        shared_kinds: &HashSet<Arc<Resource>>,
         listed: impl Future<Output = Vec<Listed>>,
-        covers: impl Fn(&Resource) -> bool,
-        is_used: impl Fn(&Resource) -> bool,
     ) -> Result<(Vec<Found>, Option<String>)> {
-        let (catalogue, search) = (self.cluster.catalogue().await?, Arc::new(self));
-        let kinds = catalogue.kinds.iter().filter(|served| served.collectable).map(|served| &served.resource);
-        let kinds = kinds.filter(|resource| {
-            let is_event = resource.is("", "Event") || resource.is("events.k8s.io", "Event");
-            !is_event && (resource.namespaced || search.only_namespace.is_none()) && covers(resource)
-        });
-        let (late, early): (Vec<_>, Vec<_>) = kinds.cloned().partition(|resource| awaited.contains(resource));
-        let through = |kinds: Vec<Arc<Resource>>, mut listed: Vec<Listed>| {
-            let work = kinds.into_iter().map(move |resource| {
-                (Vec::from_iter(listed.extract_if(.., |listed| listed.resource == resource)), resource)
-            });
-            let searches = parallel::each(search.cluster.concurrency, work, |(listed, resource)| {
-                let is_wanted = is_kubernetes_own(resource.group()) || is_used(&resource);
-                search.clone().kind(
-                    resource,
-                    if is_wanted { Need::Wanted } else { Need::Dispensable },
-                    listed,
-                )
-            });
-            searches.collect::<Vec<_>>()
-        };
-        let (mut found, late) =
-            tokio::join!(through(early, Vec::new()), async { through(late, listed.await).await });
-        found.extend(late);
+        let search = Arc::new(self);
+        let catalogue = search.cluster.catalogue().await?;
+        let mut first = Vec::new();
+        let mut last = Vec::new();
+        for served in
+            catalogue.kinds.iter().filter(|served| served.collectable && search.covers(&served.resource))
+        {
+            if shared_kinds.contains(&served.resource) {
+                last.push(served.resource.clone());
+            } else {
+                first.push(served.resource.clone());
+            }
+        }
+        let (mut found, found_last) =
+            tokio::join!(search.kinds(first, Vec::new()), async { search.kinds(last, listed.await).await });
+        found.extend(found_last);
         found.sort_by(|a, b| a.resource.cmp(&b.resource));
-        let mut errors =
-            found.iter().filter(|found| found.need == Need::Wanted).filter_map(|found| found.error.as_ref());
-        if let Some(error) = errors.find(|error| error.is_general()) {
-            return Err(error.clone().into());
+
+        for kind in found.iter().filter(|kind| kind.need == Need::Wanted) {
+            if let Some(error) = kind.error.as_ref().filter(|error| error.is_general()) {
+                return Err(error.clone().into());
+            }
         }
         require_built_in_kinds(&found, &catalogue.unavailable)?;
         for live in found.iter().flat_map(|found| &found.objects) {
@@ -140,68 +108,128 @@ impl Search {
         Ok((found, gaps))
     }
 
-    /// Lists one kind everywhere, or failing the rights for that in each of the namespaces.
-    async fn kind(self: Arc<Self>, resource: Arc<Resource>, need: Need, mut listed: Vec<Listed>) -> Found {
-        let mut found = Found { resource, need, objects: Vec::new(), partial: false, error: None };
+    /// Whether the search takes in this kind. Events expire by themselves, and are by far the dearest kind to search.
+    fn covers(&self, resource: &Resource) -> bool {
+        let is_event = resource.is("", "Event") || resource.is("events.k8s.io", "Event");
+        !is_event
+            && (resource.namespaced || self.only_namespace.is_none())
+            && self.only_crd.as_ref().is_none_or(|name| *name == resource.definition_name())
+    }
+
+    /// Searches these kinds side by side.
+    async fn kinds(self: &Arc<Self>, kinds: Vec<Arc<Resource>>, mut listed: Vec<Listed>) -> Vec<Found> {
+        let mut searches = Vec::new();
+        for resource in kinds {
+            let listed = listed.extract_if(.., |listed| listed.resource == resource).collect();
+            searches.push(self.clone().kind(resource, listed));
+        }
+        parallel::each(self.cluster.concurrency, searches, |search| search).collect().await
+    }
+
+    /// Lists one kind everywhere, or else, without the right to that, in each of the fallback namespaces.
+    async fn kind(self: Arc<Self>, resource: Arc<Resource>, mut listed: Vec<Listed>) -> Found {
+        let group = resource.group();
+        let is_wanted = is_kubernetes_own(group) || self.used_groups.contains(group);
+        let need = if is_wanted { Need::Wanted } else { Need::Dispensable };
         listed.retain(|listed| match &self.only_namespace {
             Some(only) => *only == listed.namespace,
             // An aggregated API may not know the field selector that leaves namespaces out.
-            None => listed.namespace.is_empty() || object::is_built_in(found.resource.group()),
+            None => listed.namespace.is_empty() || object::is_built_in(group),
         });
         listed.truncate(MAX_SKIPPED_NAMESPACES);
         let done = Vec::from_iter(listed.iter().map(|listed| listed.namespace.clone()));
-        found.objects.extend(listed.into_iter().flat_map(|listed| listed.marked));
-        found.error =
-            self.list(&mut found, self.only_namespace.as_deref().unwrap_or_default(), &done).await.err();
-        if found.resource.namespaced
-            && self.only_namespace.is_none()
-            && found.error.take_if(|error| error.is(403)).is_some()
-        {
-            found.partial = true;
-            for namespace in &self.namespaces {
-                if let Err(error) = self.list(&mut found, namespace, &done).await {
-                    // A lack of rights in one namespace must not hide a failure in another.
-                    found.error = found.error.take().filter(|earlier| !earlier.is(403)).or(Some(error));
-                }
+        let objects = listed.into_iter().flat_map(|listed| listed.selected).collect();
+        let mut found = Found { resource, objects, need, is_partial: false, error: None };
+
+        let scope = self.only_namespace.as_deref().unwrap_or_default();
+        let Err(error) = self.list(&mut found, scope, &done).await else { return found };
+        if !error.is(403) || !found.resource.namespaced || self.only_namespace.is_some() {
+            found.error = Some(error);
+            return found;
+        }
+        found.is_partial = true;
+        for namespace in &self.fallback_namespaces {
+            // A lack of rights in one namespace must not hide a failure in another.
+            if let Err(error) = self.list(&mut found, namespace, &done).await
+                && found.error.as_ref().is_none_or(|earlier| earlier.is(403))
+            {
+                found.error = Some(error);
             }
         }
         found
     }
 
+    /// Adds the objects of `namespace`, which is empty for all, to `found`. The namespaces in `done` are left out.
     async fn list(&self, found: &mut Found, namespace: &str, done: &[String]) -> Result<(), ApiError> {
         if done.iter().any(|done| done == namespace) {
             return Ok(());
         }
-        let skipped = done.iter().filter(|_| namespace.is_empty());
-        let fields = &Vec::from_iter(skipped.map(|name| format!("metadata.namespace!={name}"))).join(",");
+        let mut fields = String::new();
+        if namespace.is_empty() {
+            fields = Vec::from_iter(done.iter().map(|name| format!("metadata.namespace!={name}"))).join(",");
+        }
+        let read = |item: &PageItem| if self.needs_managers { item.whole() } else { item.brief() };
         for selector in &self.selectors {
-            let listing = Listing::new(&found.resource, namespace, PAGE);
-            let listing = Listing { selector, fields, metadata_only: true, need: found.need, ..listing };
-            let read = |item: &PageItem| if self.needs_managers { item.whole() } else { item.brief() };
-            found.objects.extend(self.cluster.list(listing, read).await?);
+            let params = Listing {
+                selector,
+                fields: &fields,
+                metadata_only: true,
+                need: found.need,
+                ..Listing::new(&found.resource, namespace, PAGE)
+            };
+            found.objects.extend(self.cluster.list(params, read).await?);
         }
         Ok(())
     }
 
-    /// What could not be searched, and why.
+    /// Describes what could not be searched, and why. `None` if all could.
     fn gaps(&self, found: &[Found], unavailable: &[String]) -> Option<String> {
-        let failed = |forbidden: bool| {
-            let failed = found
-                .iter()
-                .filter(|found| found.error.as_ref().is_some_and(|error| error.is(403) == forbidden));
-            failed.map(|found| found.resource.plural.clone()).collect::<Vec<_>>()
-        };
-        let is_partial = found.iter().any(|found| found.partial);
-        let searched = Vec::from_iter(self.namespaces.iter().filter(|_| is_partial).cloned());
-        let gaps = [
-            ("", unavailable.to_vec(), "unavailable"),
-            ("", failed(false), "listing failed"),
-            ("", failed(true), "forbidden"),
-            ("namespaces other than ", searched, "forbidden"),
-        ];
-        let gaps = gaps.iter().filter(|(_, names, _)| !names.is_empty());
-        let gaps: Vec<_> =
-            gaps.map(|(lead, names, why)| format!("{lead}{} ({why})", list_some(names, 5))).collect();
-        (!gaps.is_empty()).then(|| gaps.join("; "))
+        let mut failed = Vec::new();
+        let mut forbidden = Vec::new();
+        for kind in found {
+            match &kind.error {
+                Some(error) if error.is(403) => forbidden.push(kind.resource.plural.clone()),
+                Some(_) => failed.push(kind.resource.plural.clone()),
+                None => {}
+            }
+        }
+        let mut gaps = Vec::new();
+        for (names, cause) in
+            [(unavailable, "unavailable"), (&failed, "listing failed"), (&forbidden, "forbidden")]
+        {
+            if !names.is_empty() {
+                gaps.push(format!("{} ({cause})", list_some(names, 5)));
+            }
+        }
+        if found.iter().any(|kind| kind.is_partial) {
+            let searched = Vec::from_iter(self.fallback_namespaces.iter().cloned());
+            gaps.push(format!("namespaces other than {} (forbidden)", list_some(&searched, 5)));
+        }
+        if gaps.is_empty() { None } else { Some(gaps.join("; ")) }
     }
+}
+
+/// Fails if any of Kubernetes' own kinds is missing from what was `found`, other than for lack of rights.
+fn require_built_in_kinds(found: &[Found], unavailable: &[String]) -> Result<()> {
+    let mut by_cause = BTreeMap::<String, Vec<String>>::new();
+    for Found { resource, error, .. } in found {
+        if let Some(error) = error
+            && !error.is(403)
+            && is_kubernetes_own(resource.group())
+        {
+            by_cause.entry(error.to_string()).or_default().push(resource.plural.clone());
+        }
+    }
+    for api_version in unavailable {
+        if is_kubernetes_own(group_of(api_version)) {
+            let kinds = by_cause.entry("the API does not answer".into()).or_default();
+            kinds.push(format!("the kinds of {api_version}"));
+        }
+    }
+    let mut failure = Failure::default();
+    for (cause, kinds) in by_cause {
+        let error = Diagnostic::new(format!("cannot list {}: {cause}", list_some(&kinds, 5)));
+        failure.add(error.hint("run again once the server answers"));
+    }
+    failure.unless_failed(())
 }

@@ -1,4 +1,4 @@
-//! Reads objects to tell how each stands. It needs only the right to get them.
+//! Reads objects to tell whether each is ready and has drifted. It needs only the right to get them.
 
 use std::sync::Arc;
 
@@ -10,58 +10,67 @@ use crate::object::{Object, Target};
 use crate::plan::record::Record;
 use crate::plan::{Condition, Desired, Kind, Standing};
 use crate::readiness::{self, Readiness};
-use crate::resolve::{KindSource, ServerKinds};
+use crate::resolve::KindSource;
 
+/// An object that `status` reports on.
 #[derive(Clone)]
 pub struct Watched {
     pub target: Target,
-    /// `None` if it was found by its tag.
+    /// Its config. `None` if the object was found by its tag.
     pub config: Option<Arc<Desired>>,
 }
 
-impl Observer {
-    /// In the order of `targets`.
-    pub async fn standings(&self, targets: Vec<Watched>) -> Result<Vec<Standing>> {
-        let reads = self.each(targets.into_iter().enumerate(), |observer, (position, target)| async move {
-            (position, observer.standing(target).await)
-        });
-        let mut standings: Vec<_> = reads.collect().await;
-        standings.sort_by_key(|(position, _)| *position);
-        standings.into_iter().map(|(_, standing)| standing).collect()
-    }
+/// Gives the status of each of `objects`, in their order.
+pub async fn of_each(observer: &Observer, objects: Vec<Watched>) -> Result<Vec<Standing>> {
+    let reads = observer.each(objects.into_iter().enumerate(), |observer, (position, object)| async move {
+        (position, of_one(&observer, object).await)
+    });
+    let mut statuses: Vec<_> = reads.collect().await;
+    statuses.sort_by_key(|(position, _)| *position);
+    statuses.into_iter().map(|(_, status)| status).collect()
+}
 
-    async fn standing(&self, Watched { target, config }: Watched) -> Result<Standing> {
-        let mut live = match self.cluster.get(&target).await {
-            Ok(Some(live)) => live,
-            Ok(None) => return Ok(Standing::missing(target)),
-            Err(error) if error.is_general() => return Err(error.into()),
-            Err(error) => return Ok(Standing::unseen(target, &error)),
-        };
-        // A record is in the version in which it was written.
-        let recorded = Record::of(&live).ok().and_then(|record| record.config());
-        let mut kind = self.kind_of(recorded.as_ref().unwrap_or(&live)).await?;
-        match kind.as_ref().filter(|kind| kind.resource != target.resource) {
-            Some(other) => {
-                live = self.cluster.get(&Target::new(&other.resource, &live)).await?.unwrap_or(live)
-            }
-            None if kind.is_none() => kind = self.kind_of(&live).await?,
-            None => {}
-        }
-        let Some(kind) = kind else { return Ok(Standing::missing(target)) };
-        let recorded = Desired::as_recorded(&live, &kind);
-        if recorded.as_ref().is_some_and(|recorded| self.planner.needs_live_autoscalers(recorded, &live)) {
-            self.list_autoscalers(live.namespace()).await.map_err(|error| error.about(&target))?;
-        }
-        let secrets = readiness::quotable_secrets(&live);
-        let standing = self.planner.standing(target, &kind, live, recorded, config.as_deref());
-        if standing.state != Condition::Seen(Readiness::Ready) {
-            self.cluster.remember_secrets(secrets).await;
-        }
-        Ok(standing)
+async fn of_one(observer: &Observer, Watched { target, config }: Watched) -> Result<Standing> {
+    let live = match observer.cluster.get(&target).await {
+        Ok(Some(live)) => live,
+        Ok(None) => return Ok(Standing::missing(target)),
+        Err(error) if error.is_general() => return Err(error.into()),
+        Err(error) => return Ok(Standing::unseen(target, &error)),
+    };
+    let Some((kind, live)) = in_last_applied_version(observer, &target, live).await? else {
+        return Ok(Standing::missing(target));
+    };
+    let last_applied = Desired::as_recorded(&live, &kind);
+    if let Some(last_applied) = &last_applied
+        && observer.planner.needs_live_autoscalers(last_applied, &live)
+    {
+        observer.list_autoscalers(live.namespace()).await.map_err(|error| error.about(&target))?;
     }
+    let secrets = readiness::quotable_secrets(&live);
+    let status = observer.planner.standing(target, &kind, live, last_applied, config.as_deref());
+    if status.state != Condition::Seen(Readiness::Ready) {
+        // The reason why it is not ready may quote one of them.
+        observer.cluster.remember_secrets(secrets).await;
+    }
+    Ok(status)
+}
 
-    async fn kind_of(&self, object: &Object) -> Result<Option<Kind>> {
-        let kinds = ServerKinds { cluster: self.cluster.clone(), notices: self.planner.notices.clone() };
-        kinds.kind(object.api_version(), object.kind()).await
+/// Gives `live` and its kind in the API version that it was last applied in, if the server still has that.
+/// `None` if the server no longer has the kind at all.
+async fn in_last_applied_version(
+    observer: &Observer,
+    target: &Target,
+    live: Object,
+) -> Result<Option<(Kind, Object)>> {
+    let kinds = observer.kinds();
+    if let Ok(last_applied) = Record::of(&live)
+        && let Some(config) = last_applied.object()
+        && config.api_version() != target.resource.api_version
+        && let Some(kind) = kinds.kind(config.api_version(), config.kind()).await?
+    {
+        let converted = observer.cluster.get(&Target::new(&kind.resource, &live)).await?;
+        return Ok(Some((kind, converted.unwrap_or(live))));
     }
+    let kind = kinds.kind(live.api_version(), live.kind()).await?;
+    Ok(kind.map(|kind| (kind, live)))
 }

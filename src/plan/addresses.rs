@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::{Deletion, Policy, Step};
+use super::{Deletion, PlanOptions, Step};
 use crate::base::diagnostic::Failure;
 use crate::format::json::{entries, text};
 use crate::object::Object;
@@ -58,9 +58,9 @@ pub fn leave_out(service: &mut Object, holder: &Object) {
     }
 }
 
-/// Gives each deletion the first step that needs one of its addresses, where the policy allows that gap
+/// Gives each deletion the first step that needs one of its addresses, where the options allow that gap
 /// in service. Any other such step is certain to be refused.
-pub(super) fn pass_on(steps: &[Step], deletions: &mut [Deletion], policy: &Policy) -> Failure {
+pub(super) fn pass_on(steps: &[Step], deletions: &mut [Deletion], options: &PlanOptions) -> Failure {
     let holders = deletions.iter().enumerate();
     let holders: HashMap<_, _> = holders
         .flat_map(|(position, deletion)| of(&deletion.live).into_iter().map(move |held| (held, position)))
@@ -71,7 +71,7 @@ pub(super) fn pass_on(steps: &[Step], deletions: &mut [Deletion], policy: &Polic
     {
         let mut needed =
             of(desired.object()).into_iter().filter_map(|address| Some((address, *holders.get(&address)?)));
-        if policy.may_recreate(desired) {
+        if options.may_recreate(desired) {
             successions.extend(needed.map(|(_, position)| (position, desired.target.clone())));
         } else if let Some((address, position)) = needed.next() {
             let cause = format!(

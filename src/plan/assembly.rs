@@ -78,7 +78,7 @@ impl Planner {
                 }
                 change => change,
             };
-            let change = match change.and_then(|change| self.policy.permit(desired, change)) {
+            let change = match change.and_then(|change| self.options.permit(desired, change)) {
                 Ok(change) => change,
                 Err(failure) => {
                     failures.add(failure);

@@ -64,30 +64,31 @@ impl Planner {
     /// Whether only the live autoscalers of its namespace can tell if `live` has one, and they have not been listed yet.
     pub fn needs_live_autoscalers(&self, desired: &Desired, live: &Object) -> bool {
         has_another_count(desired, live)
-            && !self.policy.autoscalers.manage(live)
+            && !self.autoscalers.manage(live)
             && !self.live_autoscalers().contains_key(live.namespace())
     }
 
     /// `listed` is `None` if the user may not list them.
     pub fn note_autoscalers(&self, namespace: &str, listed: Option<Vec<Object>>) {
-        let policy = &self.policy;
+        let destination = &self.destination;
         let is_to_be_collected = |autoscaler: &Object| {
-            let has_our_tag = policy.tag.is_some() && collect::tag_of(autoscaler) == policy.tag.as_deref();
-            let has_our_label = policy.pruned_label.is_some()
-                && super::ownership::label_of(autoscaler) == policy.pruned_label.as_deref();
-            let is_spared = collect::keep_mark(autoscaler).is_some() || !policy.selection.has(autoscaler);
-            policy.collection.is_some() && (has_our_tag || has_our_label) && !is_spared
+            let has_our_tag =
+                destination.tag.is_some() && collect::tag_of(autoscaler) == destination.tag.as_deref();
+            let has_our_label = destination.pruned_label.is_some()
+                && super::ownership::label_of(autoscaler) == destination.pruned_label.as_deref();
+            let is_spared =
+                collect::keep_mark(autoscaler).is_some() || !self.options.selection.has(autoscaler);
+            self.options.gc.is_some() && (has_our_tag || has_our_label) && !is_spared
         };
         // What the config says of an autoscaler outranks its live state.
-        let counts = |autoscaler: &&Object| {
-            !policy.autoscalers.contains(autoscaler) && !is_to_be_collected(autoscaler)
-        };
+        let counts =
+            |autoscaler: &&Object| !self.autoscalers.contains(autoscaler) && !is_to_be_collected(autoscaler);
         let found = listed.map(|listed| Autoscalers::among(listed.iter().filter(counts), namespace));
         self.live_autoscalers().insert(namespace.into(), found);
     }
 
     fn is_autoscaled(&self, live: &Object) -> bool {
-        if self.policy.autoscalers.manage(live) {
+        if self.autoscalers.manage(live) {
             return true;
         }
         let writes = entries(&live["metadata"]["managedFields"]).iter();

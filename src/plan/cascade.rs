@@ -1,24 +1,43 @@
 //! Which objects keep the Namespace or the CRD that holds them from being deleted.
 
 use super::ownership::{self, Ownership};
-use super::{Policy, Resolved, collect};
+use super::{Planner, Resolved, collect};
 use crate::object::{Identity, Object};
+use crate::schema::Definition;
+
+/// Whether deleting `object` also deletes others: it is a Namespace or a CRD.
+pub fn is_holder(object: &Object) -> bool {
+    object.is("", "Namespace") || object.is_definition()
+}
+
+/// Whether deleting `holder` also deletes the object that has this key.
+pub fn holds(holder: &Object, content: &Identity) -> bool {
+    match Definition::of(holder) {
+        Some(crd) => content.group == crd.group() && content.kind == crd.kind(),
+        None => holder.is("", "Namespace") && content.namespace == holder.name(),
+    }
+}
 
 /// Why `content` must not go with `holder`, as words to follow "which".
-pub fn protection(content: &Object, holder: &Object, resolved: &Resolved, policy: &Policy) -> Option<String> {
+pub fn protection(
+    content: &Object,
+    holder: &Object,
+    resolved: &Resolved,
+    planner: &Planner,
+) -> Option<String> {
     if let Some(mark) = collect::keep_mark(content) {
         return Some(format!("is marked {mark}"));
     }
     let mut identity = Identity::of(content);
     let is_unselected = resolved.unselected.contains(&identity);
-    if identity.namespace == policy.namespace {
+    if identity.namespace == planner.destination.namespace {
         identity.namespace.clear();
     }
     if is_unselected || resolved.unselected.contains(&identity) {
         return Some("--target leaves out".into());
     }
     let has_an_owner = collect::Badges::was_deployed(content) || ownership::helm_release(content).is_some();
-    match Ownership::of_content(content, holder, policy) {
+    match Ownership::of_content(content, holder, planner) {
         Ownership::Foreign(owner) if has_an_owner => {
             Some(format!("belongs to {owner}; {} would delete both", owner.flag()))
         }

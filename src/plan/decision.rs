@@ -37,7 +37,7 @@ impl Planner {
         let ours = adopted.as_ref().unwrap_or(recorded);
         let ownership = match desired.mode {
             Mode::Patch => Ownership::Ours,
-            Mode::Merge | Mode::Replace => Ownership::of(&live, desired.object(), &self.policy),
+            Mode::Merge | Mode::Replace => Ownership::of(&live, desired.object(), self),
         };
         let mut reserved = self.reserve(desired, ours, &live);
         let as_configured = || Reserved::nothing(ours, desired.object());
@@ -58,7 +58,7 @@ impl Planner {
         let is_lifted =
             record.object().is_some_and(|record| Reservations::are_lifted(record, desired.object()));
         let manner = Manner {
-            may_recreate: self.policy.may_recreate(desired),
+            may_recreate: self.options.may_recreate(desired),
             adopts: adopted.is_some(),
             record: if is_lifted { Recall::Shape } else { record.recall(&desired.schema) },
             ..desired.manner()
@@ -111,10 +111,8 @@ impl Planner {
 
     /// Whether `--take-tag` is to put the run's origin on `live`, so that later runs need no flag.
     fn takes_from_another_origin(&self, live: &Object) -> bool {
-        let theirs = self.policy.take_tag.then(|| Lineage::of(live)).flatten();
-        theirs.is_some_and(|theirs| {
-            self.policy.noted_lineage().is_some_and(|ours| !ours.home.may_be(&theirs.home))
-        })
+        let theirs = self.options.take_tag.then(|| Lineage::of(live)).flatten();
+        theirs.is_some_and(|theirs| self.noted_origin().is_some_and(|ours| !ours.home.may_be(&theirs.home)))
     }
 
     /// Refuses to scale down a StatefulSet that deletes the claims of the pods that go.
@@ -125,7 +123,7 @@ impl Planner {
             && !entries(&spec["volumeClaimTemplates"]).is_empty();
         let before = live["spec"]["replicas"].as_u64()?;
         let after = spec["replicas"].as_u64()?;
-        if !deletes_claims || after >= before || self.policy.allow_data_loss {
+        if !deletes_claims || after >= before || self.options.allow_data_loss {
             return None;
         }
         let error = desired
@@ -213,14 +211,9 @@ impl Desired {
     }
 
     /// `object` as it is sent, with the record of `applied`.
-    pub(super) fn stamped(
-        &self,
-        mut object: Object,
-        applied: &Object,
-        Planner { policy, notices, .. }: &Planner,
-    ) -> Body {
+    pub(super) fn stamped(&self, mut object: Object, applied: &Object, planner: &Planner) -> Body {
         if self.mode != Mode::Patch {
-            Lineage::note(policy.noted_lineage(), &mut object);
+            Lineage::note(planner.noted_origin(), &mut object);
         }
         if self.mode == Mode::Patch {
             secret::marks::note_patch(&mut object, self.object());
@@ -228,7 +221,7 @@ impl Desired {
             secret::marks::note(&mut object, self.object());
         }
         if self.mode != Mode::Patch && !record::stamp(&mut object, applied, &self.schema) {
-            notices.warn(format!(
+            planner.notices.warn(format!(
                 "{}: it is too large to record, so fields dropped from it will stay",
                 self.target
             ));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::collect::{self, Rules, Spared};
 use super::ownership::{Owner, Ownership, label_of};
-use super::{Action, Desired, Policy, record};
+use super::{Action, Desired, Planner, record};
 use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
 use crate::object::{self, Object, Stage, Target, lineage};
@@ -23,17 +23,12 @@ pub struct Deletion {
 
 impl Deletion {
     /// For `delete`, of an object that the config names. `None`, with a warning, if the rules of collection spare it.
-    pub fn of_configured(
-        desired: &Desired,
-        live: Object,
-        policy: &Policy,
-        notices: &Notices,
-    ) -> Result<Option<Self>> {
+    pub fn of_configured(desired: &Desired, live: Object, planner: &Planner) -> Result<Option<Self>> {
         let deletion =
             Self { rank: (desired.wave, desired.stage), ..Self::of_leftover(desired.target.clone(), live) };
         let live = &deletion.live;
         let keep_mark = collect::keep_mark(live).or(collect::keep_mark(desired.object()));
-        let reason = match (Ownership::of(live, desired.object(), policy), keep_mark) {
+        let reason = match (Ownership::of(live, desired.object(), planner), keep_mark) {
             _ if live.is_being_deleted() => return Ok(Some(deletion)),
             (Ownership::Foreign(owner @ Owner::HelmRelease(_)), _) => {
                 return Err(owner.refusal(desired, live).into());
@@ -42,10 +37,12 @@ impl Deletion {
                 format!("it belongs to {owner}; {} would delete it", owner.flag())
             }
             (_, Some(mark)) => format!("it is marked {mark}"),
-            _ if collect::holds_data(live) && !policy.allow_data_loss => Spared::HoldsData.reason().into(),
+            _ if collect::holds_data(live) && !planner.options.allow_data_loss => {
+                Spared::HoldsData.reason().into()
+            }
             _ => return Ok(Some(deletion)),
         };
-        deletion.warn_that_it_stays(&reason, notices);
+        deletion.warn_that_it_stays(&reason, &planner.notices);
         Ok(None)
     }
 

@@ -66,15 +66,30 @@ pub struct Resolved {
     pub unselected: Vec<Identity>,
     /// The same for those whose kind the server lacks.
     pub unknown: Vec<Identity>,
-    /// The policy's, with the names that this cluster has for its kinds.
+    /// What `--target` selects, with the names that this cluster has for its kinds.
     pub selection: Selection,
-    /// What any environment of the run has in this cluster, if the run has many.
-    pub neighbours: Arc<HashSet<Identity>>,
+    /// A sentence for each input that gave no object, or that was passed over.
+    pub omissions: Vec<String>,
+    /// Whether `--target` has selected any object at all.
+    pub has_selected_objects: bool,
     /// Whether any object names no namespace, and so has taken the run's.
     pub uses_default_namespace: bool,
 }
 
 impl Resolved {
+    /// The key of every object that the config names, selected or not. One whose scope is unknown has two.
+    pub fn object_keys(&self, default_namespace: &str) -> HashSet<Identity> {
+        let mut keys = HashSet::new();
+        let hooks = self.hooks.selected.iter().map(|hook| &hook.desired);
+        for desired in self.desired.iter().chain(hooks) {
+            keys.insert(Identity::of(desired.object()));
+        }
+        for skipped in [&self.unselected, &self.unknown, &self.hooks.left_out, &self.hooks.idle] {
+            keys.extend(skipped.iter().flat_map(|key| key.in_either_scope(default_namespace)));
+        }
+        keys
+    }
+
     /// Whether the objects might lie elsewhere with another `-n`. That cannot be told of unselected ones, or of none.
     pub fn may_use_default_namespace(&self) -> bool {
         self.uses_default_namespace
@@ -141,6 +156,7 @@ impl Desired {
                 refuse(field, &format!("expected an object, found {}", json::describe(&metadata[field])));
             }
         }
+        failure.0.extend(config.check_keys().err());
         failure.add(annotations::check_names(config));
         failure.add(waves::of(config).err().unwrap_or_default());
         failure.0.extend(Reservations::of(config).err());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Desired, Detail, Kind, Mode, Planner, Policy, record};
+use super::{Desired, Destination, Kind, Mode, Origins, PlanOptions, Planner, record};
 use crate::format::yaml;
 use crate::object::{Object, Rendered, Resource, built_in_is_namespaced};
 use crate::schema::{Document, Schema};
@@ -65,6 +65,7 @@ pub fn desired(object: Object) -> Arc<Desired> {
     Desired::new(Rendered { object, origin: Default::default() }, &kind, Mode::Merge, None).into()
 }
 
-pub fn planner(policy: Policy) -> Planner {
-    Planner::new(policy.into(), Detail::ForWriting, Default::default())
+pub fn planner(options: PlanOptions) -> Planner {
+    let destination = Destination { namespace: "shop".into(), ..Destination::default() };
+    Planner::new(options.into(), destination, Origins::fixed(None), Default::default())
 }

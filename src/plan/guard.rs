@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Change, Desired, Plan, Policy, Review};
+use super::{Change, Desired, Plan, PlanOptions, Review};
 use crate::base::diagnostic::Result;
 use crate::object::Target;
 
 pub struct Guard {
-    policy: Arc<Policy>,
+    options: Arc<PlanOptions>,
     reviews: HashMap<Target, Review>,
     /// The Secrets that are to be created, if they may hold generated values.
     first_secrets: HashSet<Target>,
@@ -29,17 +29,22 @@ impl Guard {
             .filter(|step| plan.has_generated_values && step.desired.object().is_secret())
             .map(|step| step.desired.target.clone())
             .collect();
-        Self { policy: plan.policy.clone(), reviews, first_secrets, deleted: plan.limited_deletions().into() }
+        Self {
+            options: plan.options.clone(),
+            reviews,
+            first_secrets,
+            deleted: plan.limited_deletions().into(),
+        }
     }
 
     /// One that admits any change but a certain refusal.
-    pub fn open(policy: &Policy) -> Self {
-        let policy = Policy { create: true, max_deletions: None, ..policy.clone() }.into();
-        Self { policy, reviews: HashMap::new(), first_secrets: HashSet::new(), deleted: Mutex::default() }
+    pub fn open(options: &PlanOptions) -> Self {
+        let options = PlanOptions { create: true, max_deletions: None, ..options.clone() }.into();
+        Self { options, reviews: HashMap::new(), first_secrets: HashSet::new(), deleted: Mutex::default() }
     }
 
     pub fn admit(&self, desired: &Desired, change: Change) -> Result<Change> {
-        let change = self.policy.permit(desired, change)?;
+        let change = self.options.permit(desired, change)?;
         if let Some(review) = self.reviews.get(&desired.target) {
             review.check(desired, &change)?;
         }
@@ -65,7 +70,7 @@ impl Guard {
     fn count(&self, target: &Target) -> Result<()> {
         let mut deleted = self.deleted.lock();
         if !deleted.contains(target) {
-            self.policy.limit_deletions(&[&deleted[..], std::slice::from_ref(target)].concat())?;
+            self.options.limit_deletions(&[&deleted[..], std::slice::from_ref(target)].concat())?;
             deleted.push(target.clone());
         }
         Ok(())

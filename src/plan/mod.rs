@@ -8,12 +8,13 @@ mod autoscaling;
 pub mod cascade;
 mod change;
 pub mod collect;
-mod comparison;
+
 pub mod crd_fields;
 mod decision;
 mod deletion;
 mod denial;
 mod desired;
+mod destination;
 mod file;
 #[cfg(test)]
 mod fixtures;
@@ -21,10 +22,11 @@ pub mod generated;
 mod guard;
 pub mod hooks;
 mod immutability;
-mod origin;
+mod options;
+mod origins;
 pub mod ownership;
 mod planner;
-mod policy;
+
 pub mod preflight;
 mod quota;
 pub mod record;
@@ -32,6 +34,7 @@ mod recreation;
 mod rejection;
 mod replacement;
 mod review;
+pub mod revision;
 mod saved;
 mod standing;
 mod step;
@@ -49,20 +52,21 @@ use std::sync::Arc;
 pub use assembly::{Observation, older_versions};
 pub use autoscaling::Autoscalers;
 pub use change::{Action, Change};
-pub use comparison::Comparison;
+
 pub use deletion::Deletion;
 pub use desired::{Desired, Kind, Mode, Resolved};
-pub use file::{PlanFile, SavedEnvironment, SavedFleet};
+pub use destination::{Destination, Peers};
+pub use file::{PlanFile, SavedEnvironment};
 pub use guard::Guard;
 use hooks::Schedule;
 pub use immutability::Refusal;
-pub use origin::LazyLineage;
+pub use options::{GcOptions, PlanOptions, Purpose};
+pub use origins::Origins;
 pub use planner::{Detail, Next, Planner};
-pub use policy::{Collection, Policy, Purpose};
 pub use recreation::Recreation;
 pub use rejection::Failures;
 use review::Review;
-pub use saved::{ClusterIdentity, SavedPlan};
+pub use saved::{SavedOptions, SavedPlan};
 pub use standing::{Condition, Standing};
 pub use step::Step;
 pub use tasks::{PlannedChange, Task, Waiting};
@@ -74,7 +78,7 @@ use crate::object::{Object, Target};
 
 /// All that one config needs of one cluster.
 pub struct Plan {
-    pub policy: Arc<Policy>,
+    pub options: Arc<PlanOptions>,
     /// Every configured object, in the order of writing.
     pub steps: Vec<Step>,
     /// In the order of deleting, which comes after all writing.
@@ -95,14 +99,19 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(policy: Arc<Policy>, steps: Vec<Step>, deletions: Vec<Deletion>, schedule: Schedule) -> Self {
+    pub fn new(
+        options: Arc<PlanOptions>,
+        steps: Vec<Step>,
+        deletions: Vec<Deletion>,
+        schedule: Schedule,
+    ) -> Self {
         let (leaving, mut deletions): (Vec<_>, Vec<_>) =
             deletions.into_iter().partition(Deletion::is_under_way);
         deletions.sort_by(|a, b| (b.turn(), &a.target).cmp(&(a.turn(), &b.target)));
-        let mut refusals = addresses::pass_on(&steps, &mut deletions, &policy);
+        let mut refusals = addresses::pass_on(&steps, &mut deletions, &options);
         refusals.0.extend(steps.iter().filter_map(|step| step.change.update()?.needs_consent.clone()));
         let mut plan = Self {
-            policy,
+            options,
             objections: HashMap::new(),
             steps,
             deletions,

@@ -3,20 +3,13 @@
 use std::fmt;
 
 use super::record::{self, Record};
-use super::{Desired, LazyLineage, Policy, collect};
+use super::{Desired, Planner, collect};
 use crate::base::diagnostic::Diagnostic;
-use crate::external::origin_history::OriginMatch;
-use crate::object::lineage::Lineage;
+
+use crate::object::lineage::{Lineage, OriginMatch};
 use crate::object::{Object, TANKA_LABEL};
 
 const HELM_RELEASE: &str = "meta.helm.sh/release-name";
-
-/// What one tag or one Tanka label names in a cluster.
-pub struct App {
-    pub tag: Option<String>,
-    pub label: Option<String>,
-    pub origin: LazyLineage,
-}
 
 /// What a config may do with a live object that it names.
 #[derive(Debug, PartialEq)]
@@ -37,37 +30,40 @@ pub enum Owner {
 
 impl Ownership {
     /// For an object that the config names. A saved plan cannot ask git, but the run that made it has.
-    pub fn of(live: &Object, config: &Object, policy: &Policy) -> Self {
-        Self::judge(live, config, policy, &[OriginMatch::Removed, OriginMatch::Unknown])
+    pub fn of(live: &Object, config: &Object, planner: &Planner) -> Self {
+        Self::judge(live, config, planner, &[OriginMatch::Removed, OriginMatch::Unknown])
+    }
+
+    /// Whether the origin that `live` notes may bear on whose it is. It does not if `config` has the same tag and label.
+    pub fn depends_on_origin(live: &Object, config: &Object) -> bool {
+        collect::tag_of(live) != collect::tag_of(config) || label_of(live) != label_of(config)
     }
 
     /// For an object that would be deleted with the Namespace or CRD `holder`, and that no review has shown.
-    pub fn of_content(live: &Object, holder: &Object, policy: &Policy) -> Self {
-        Self::judge(live, holder, policy, &[OriginMatch::Removed])
+    pub fn of_content(live: &Object, holder: &Object, planner: &Planner) -> Self {
+        Self::judge(live, holder, planner, &[OriginMatch::Removed])
     }
 
     /// Another owner has let go if its origin is one of `released`.
-    fn judge(live: &Object, config: &Object, policy: &Policy, released: &[OriginMatch]) -> Self {
+    fn judge(live: &Object, config: &Object, planner: &Planner, released: &[OriginMatch]) -> Self {
         if let Some(release) = helm_release(live) {
             // `--adopt helm-controller` and `--adopt terraform-provider-helm` take a release too.
-            if !policy.adopt.iter().any(|manager| manager.to_lowercase().contains("helm")) {
+            if !planner.options.adopt.iter().any(|manager| manager.to_lowercase().contains("helm")) {
                 return Self::Foreign(Owner::HelmRelease(release.into()));
             }
         }
-        if policy.take_tag {
+        if planner.options.take_tag {
             return Self::Ours;
         }
         let Some(their_tag) = collect::tag_of(live) else {
-            return Self::by_label(live, config, policy, released);
+            return Self::by_label(live, config, planner, released);
         };
         let our_tag = collect::tag_of(config);
         // No two environments of a run may name one object, so a peer has dropped it.
-        if our_tag == Some(their_tag)
-            || policy.peers.iter().any(|peer| peer.tag.as_deref() == Some(their_tag))
-        {
+        if our_tag == Some(their_tag) || planner.peers.tags.contains(their_tag) {
             return Self::Ours;
         }
-        let origin = origin_of(live, policy);
+        let origin = origin_of(live, planner);
         if our_tag.is_some() {
             let has_let_go = origin.is_some_and(|origin| released.contains(&origin));
             return if has_let_go { Self::Ours } else { Self::Foreign(Owner::Tag(their_tag.into())) };
@@ -77,23 +73,21 @@ impl Ownership {
         if !is_forgotten_tag {
             return Self::Foreign(Owner::Tag(their_tag.into()));
         }
-        match Self::by_label(live, config, policy, released) {
+        match Self::by_label(live, config, planner, released) {
             Self::Ours => Self::OursWithTag(their_tag.into()),
             foreign => foreign,
         }
     }
 
-    fn by_label(live: &Object, config: &Object, policy: &Policy, released: &[OriginMatch]) -> Self {
+    fn by_label(live: &Object, config: &Object, planner: &Planner, released: &[OriginMatch]) -> Self {
         let our_label = label_of(config);
         let Some(their_label) = label_of(live).filter(|label| Some(*label) != our_label) else {
             return Self::Ours;
         };
-        if is_label_left_over(live)
-            || policy.peers.iter().any(|peer| peer.label.as_deref() == Some(their_label))
-        {
+        if is_label_left_over(live) || planner.peers.labels.contains(their_label) {
             return Self::Ours;
         }
-        match origin_of(live, policy) {
+        match origin_of(live, planner) {
             Some(origin) if released.contains(&origin) => Self::Ours,
             // The environment has turned `injectLabels` off.
             Some(OriginMatch::Same) if our_label.is_none() => Self::Ours,
@@ -139,8 +133,8 @@ pub fn helm_release(live: &Object) -> Option<&str> {
 }
 
 /// `None` if `live` notes no origin.
-fn origin_of(live: &Object, policy: &Policy) -> Option<OriginMatch> {
-    Some(policy.lineage.compare(&Lineage::of(live)?))
+fn origin_of(live: &Object, planner: &Planner) -> Option<OriginMatch> {
+    Some(planner.origins.compare(&Lineage::of(live)?))
 }
 
 /// Whether a config with no label has taken `live` over from Tanka, whose label then stays on it.
@@ -158,6 +152,7 @@ mod tests {
     use super::*;
     use crate::object::lineage::{ANNOTATION, Home};
     use crate::plan::fixtures::object;
+    use crate::plan::{Origins, PlanOptions};
 
     /// A ConfigMap with the marks in `words`, such as `tag=web origin=/shop`.
     fn marked(words: &str) -> Object {
@@ -177,14 +172,15 @@ mod tests {
         Lineage::new(Home { paths: vec![path.into()], ..Home::default() }, Path::new("/"))
     }
 
-    fn policy() -> Policy {
-        let peer =
-            App { tag: Some("peer".into()), label: Some("peer".into()), origin: LazyLineage::default() };
-        Policy {
-            lineage: LazyLineage::new(|| Some(origin("/shop"))),
-            peers: [peer].into(),
-            ..Policy::default()
-        }
+    /// That of the config at `/shop`, in a run that also deploys the app `peer`.
+    fn planner(options: PlanOptions) -> Planner {
+        let origins = Origins::fixed(Some(origin("/shop")));
+        origins.learn_match(&origin("/shop"), || OriginMatch::Same);
+        origins.learn_match(&origin("/billing"), || OriginMatch::Other);
+        let mut planner = Planner::new(options.into(), Default::default(), origins, Default::default());
+        planner.peers.tags = std::collections::HashSet::from(["peer".to_owned()]).into();
+        planner.peers.labels = planner.peers.tags.clone();
+        planner
     }
 
     fn foreign_tag() -> Ownership {
@@ -210,8 +206,8 @@ mod tests {
     #[case::label_turned_off("label=a origin=/shop", "", Ownership::Ours)]
     #[case::label_of_a_peer("label=peer", "label=b", Ownership::Ours)]
     fn the_marks_tell_the_owner(#[case] live: &str, #[case] config: &str, #[case] expected: Ownership) {
-        assert_eq!(Ownership::of(&marked(live), &marked(config), &policy()), expected);
-        let taking = Policy { take_tag: true, ..policy() };
+        assert_eq!(Ownership::of(&marked(live), &marked(config), &planner(PlanOptions::default())), expected);
+        let taking = planner(PlanOptions { take_tag: true, ..PlanOptions::default() });
         assert_eq!(Ownership::of(&marked(live), &marked(config), &taking), Ownership::Ours);
     }
 
@@ -220,7 +216,8 @@ mod tests {
     #[case("helm", Ownership::Ours)]
     #[case("helm-controller", Ownership::Ours)]
     fn only_adopting_helm_takes_a_release(#[case] manager: &str, #[case] expected: Ownership) {
-        let policy = Policy { take_tag: true, adopt: vec![manager.into()], ..policy() };
-        assert_eq!(Ownership::of(&marked("helm=shop"), &marked(""), &policy), expected);
+        let planner =
+            planner(PlanOptions { take_tag: true, adopt: vec![manager.into()], ..PlanOptions::default() });
+        assert_eq!(Ownership::of(&marked("helm=shop"), &marked(""), &planner), expected);
     }
 }

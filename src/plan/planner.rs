@@ -7,9 +7,10 @@ use parking_lot::Mutex;
 
 use super::change::Update;
 use super::immutability::{Grounds, Refusal};
-use super::{Autoscalers, Change, Desired, Policy, Recreation};
+use super::{Autoscalers, Change, Desired, Destination, Origins, Peers, PlanOptions, Recreation};
 use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
+use crate::object::lineage::Lineage;
 use crate::object::{ApiError, Object};
 
 /// How much a plan is to know beyond what writing it needs.
@@ -22,10 +23,15 @@ pub enum Detail {
     WithUnchanged,
 }
 
+/// Makes the decisions for one environment. It does no I/O: `observe` brings it what it needs to know.
 #[derive(Clone)]
 pub struct Planner {
-    pub policy: Arc<Policy>,
-    pub detail: Detail,
+    pub options: Arc<PlanOptions>,
+    pub destination: Arc<Destination>,
+    pub peers: Peers,
+    pub origins: Arc<Origins>,
+    /// The config's own autoscalers, selected or not.
+    pub autoscalers: Arc<Autoscalers>,
     pub notices: Notices,
     /// The managers of `--adopt` that some object has, in lower case.
     pub(super) adoptees: Arc<Mutex<HashSet<String>>>,
@@ -44,10 +50,42 @@ pub enum Next {
 }
 
 impl Planner {
-    pub fn new(policy: Arc<Policy>, detail: Detail, notices: Notices) -> Self {
-        Self { policy, detail, notices, adoptees: Arc::default(), live_autoscalers: Arc::default() }
+    pub fn new(
+        options: Arc<PlanOptions>,
+        destination: Destination,
+        origins: Origins,
+        notices: Notices,
+    ) -> Self {
+        Self {
+            options,
+            destination: destination.into(),
+            peers: Peers::default(),
+            origins: origins.into(),
+            autoscalers: Arc::default(),
+            notices,
+            adoptees: Arc::default(),
+            live_autoscalers: Arc::default(),
+        }
     }
 
+    /// The same planner for applying a plan: it previews nothing, and has forgotten the live autoscalers.
+    pub fn for_writing(&self) -> Self {
+        let options = PlanOptions { detail: Detail::ForWriting, ..PlanOptions::clone(&self.options) };
+        Self { options: options.into(), live_autoscalers: Arc::default(), ..self.clone() }
+    }
+
+    /// Whether the run collects garbage by the config's own tag or Tanka label.
+    pub fn collects_garbage(&self) -> bool {
+        self.options.gc.is_some()
+            && (self.destination.tag.is_some() || self.destination.pruned_label.is_some())
+    }
+
+    /// The origin that each write notes on its object.
+    pub fn noted_origin(&self) -> Option<&Lineage> {
+        if self.options.notes_origin { self.origins.ours() } else { None }
+    }
+
+    /// Begins to plan one object, whose state is `live`. `origins` must know the config's origin and that of `live`.
     pub fn start(&self, desired: &Desired, live: Option<Object>) -> Result<Next> {
         desired.check_paths(live.as_ref())?;
         let live = match live {
@@ -71,13 +109,13 @@ impl Planner {
         }
     }
 
-    /// The change, if that can be told from an object that lacks `status` and `managedFields`.
-    pub fn judge_brief(&self, desired: &Desired, brief: &Object) -> Option<Change> {
-        (self.detail < Detail::WithUnchanged
-            && self.policy.adopt.is_empty()
-            && !self.policy.take_tag
-            && desired.is_plainly_met_by(brief))
-        .then_some(Change::Unchanged(None))
+    /// Whether `live` is unchanged by a quick proof, which needs no `status`, no `managedFields` and no origin.
+    /// Where the proof fails, [`Self::start`] tells.
+    pub fn is_plainly_unchanged(&self, desired: &Desired, live: &Object) -> bool {
+        self.options.detail < Detail::WithUnchanged
+            && self.options.adopt.is_empty()
+            && !self.options.take_tag
+            && desired.is_plainly_met_by(live)
     }
 
     fn needs_trial(&self, desired: &Desired, update: &Update) -> bool {
@@ -85,9 +123,9 @@ impl Planner {
             return false;
         }
         update.may_be_needless()
-            || self.policy.may_recreate(desired)
+            || self.options.may_recreate(desired)
             || update.refusal.is_some()
-            || self.detail >= Detail::ForPreview
+            || self.options.detail >= Detail::ForPreview
                 && (update.is_unconfirmed() || update.empties_part_of_a_template(desired))
     }
 
@@ -109,7 +147,7 @@ impl Planner {
             }
             Err(error) => {
                 self.notices.explain(format!("{}: a dry run was refused: {error}", desired.target));
-                if error.is_unauthorised() && self.detail >= Detail::ForPreview {
+                if error.is_unauthorised() && self.options.detail >= Detail::ForPreview {
                     return self.without_trial(desired, update).map(Next::Decided);
                 }
                 if is_ignored {
@@ -122,7 +160,7 @@ impl Planner {
     }
 
     fn refused(&self, desired: &Desired, update: Box<Update>) -> Result<Next> {
-        if !self.policy.may_recreate(desired) {
+        if !self.options.may_recreate(desired) {
             return Ok(Next::Decided(Change::Update(update)));
         }
         Recreation::new(self, desired, *update).map(Next::TryReplacement)
@@ -130,7 +168,7 @@ impl Planner {
 
     /// By our tables alone. Nothing is deleted on those: a recreation is planned again when its turn comes.
     fn without_trial(&self, desired: &Desired, update: Box<Update>) -> Result<Change> {
-        if update.refusal.is_some() && self.policy.may_recreate(desired) {
+        if update.refusal.is_some() && self.options.may_recreate(desired) {
             return Recreation::new(self, desired, *update).map(Change::Recreate);
         }
         Ok(Change::Update(update))
@@ -139,7 +177,7 @@ impl Planner {
     /// Lets go of an unchanged live object: they would be most of a run's memory.
     fn decided(&self, change: Change) -> Next {
         Next::Decided(match change {
-            Change::Unchanged(_) if self.detail < Detail::WithUnchanged => Change::Unchanged(None),
+            Change::Unchanged(_) if self.options.detail < Detail::WithUnchanged => Change::Unchanged(None),
             change => change,
         })
     }

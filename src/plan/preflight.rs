@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::hooks::UNKNOWN_END;
-use super::{Change, Deletion, Plan, Step, addresses};
+use super::{Change, Deletion, Peers, Plan, Step, addresses};
 use crate::base::diagnostic::Failure;
 use crate::object::{ApiError, Body, Stage, Target};
 use crate::schema::Definition;
@@ -32,7 +32,7 @@ pub fn trial_body<'a>(body: &Body, displaced: impl IntoIterator<Item = &'a Delet
 }
 
 impl<'a> Preflight<'a> {
-    pub fn of(plan: &'a Plan) -> Self {
+    pub fn of(plan: &'a Plan, peers: &'a Peers) -> Self {
         let mut seen = HashSet::new();
         let hooks: Vec<_> =
             plan.schedule.calls.iter().filter(|call| seen.insert(Arc::as_ptr(&call.hook))).collect();
@@ -53,6 +53,7 @@ impl<'a> Preflight<'a> {
         let (premature, checkable) = open.into_iter().partition(|step| {
             let Target { resource, namespace, .. } = &step.desired.target;
             new_namespaces.contains(namespace)
+                || peers.changed_crds.contains(&resource.definition_name())
                 || step.desired.is_awaited
                 || matches!(step.change, Change::Unread)
                 || definitions.iter().any(|definition| resource.is(definition.group(), definition.kind()))
@@ -64,7 +65,7 @@ impl<'a> Preflight<'a> {
             checkable,
             premature,
             new_names: created().map(|desired| &*desired.target.name).collect(),
-            earlier_namespaces: &plan.policy.earlier_namespaces,
+            earlier_namespaces: &peers.namespaces,
         }
     }
 

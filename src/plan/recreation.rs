@@ -25,7 +25,7 @@ impl Recreation {
         let live = &refused.live;
         if let Some(refusal) = &refused.refusal
             && collect::holds_data(live)
-            && !planner.policy.allow_data_loss
+            && !planner.options.allow_data_loss
         {
             let hint = "recreating it would destroy its data; --allow-data-loss allows that";
             return Err(refusal.failure(desired).with_hint(hint));

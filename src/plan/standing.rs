@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::record::Record;
-use super::{Change, Desired, Kind, Mode, Planner};
+use super::{Change, Desired, Kind, Mode, Origins, Planner};
 use crate::base::diagnostic::Origin;
 use crate::base::notice::Notices;
 use crate::format::field_path::FieldPath;
@@ -73,8 +73,10 @@ impl Planner {
             })
         };
         let drift = recorded.map(|desired| {
-            let (mut drift, quiet) =
-                (BTreeMap::<_, Vec<_>>::new(), Self { notices: Notices::default(), ..self.clone() });
+            let (mut drift, quiet) = (
+                BTreeMap::<_, Vec<_>>::new(),
+                Self { notices: Notices::default(), origins: Origins::fixed(None).into(), ..self.clone() },
+            );
             if let Ok(Change::Update(update)) = quiet.decide(&desired, Some(live)) {
                 for edit in update.edits(&desired, &update.body.object()) {
                     let names = [edit.path.to_string(), edit.label()];

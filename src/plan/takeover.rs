@@ -34,7 +34,7 @@ impl Planner {
             managed_fields(live).iter().any(|entry| text(&entry["manager"]).eq_ignore_ascii_case(name))
         };
         let present: Vec<_> =
-            self.policy.adopt.iter().filter(has_it).map(|name| name.to_lowercase()).collect();
+            self.options.adopt.iter().filter(has_it).map(|name| name.to_lowercase()).collect();
         if present.is_empty() {
             return None;
         }
@@ -45,7 +45,7 @@ impl Planner {
 
     pub(super) fn warn_of_absent_managers(&self) {
         let present = self.adoptees.lock();
-        for name in self.policy.adopt.iter().filter(|name| !present.contains(&name.to_lowercase())) {
+        for name in self.options.adopt.iter().filter(|name| !present.contains(&name.to_lowercase())) {
             self.notices
                 .warn(format!("--adopt {name}: no object of the config has a field manager of that name"));
         }

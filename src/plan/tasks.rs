@@ -99,7 +99,7 @@ pub(super) fn in_order(plan: &Plan) -> Vec<Task> {
         list.write_wave(wave);
     }
     list.delete(|deletion| !follows_hooks(plan, deletion));
-    if plan.policy.purpose == Purpose::Delete && !plan.leaving.is_empty() {
+    if plan.options.purpose == Purpose::Delete && !plan.leaving.is_empty() {
         list.tasks.push(Task::AwaitTerminating);
     }
     list.run_hooks(Phase::Post);
@@ -121,7 +121,7 @@ fn precedes_hooks(plan: &Plan, step: &Step) -> bool {
 
 /// Whether a deletion waits for the last hook. Garbage collection does, and so does what a `post-delete` hook may need.
 fn follows_hooks(plan: &Plan, deletion: &Deletion) -> bool {
-    if plan.policy.purpose != Purpose::Delete {
+    if plan.options.purpose != Purpose::Delete {
         return true;
     }
     let may_be_needed = deletion.rank.1 <= Stage::Namespaces || is_hook(&deletion.live);
@@ -149,7 +149,7 @@ impl TaskList<'_> {
         // Without the namespace a post hook would fail after the change, and nothing could note that it is pending.
         let needs_namespace = phase == Phase::Post
             && self.plan.schedule.has(Phase::Post)
-            && self.plan.policy.purpose != Purpose::Delete
+            && self.plan.options.purpose != Purpose::Delete
             && !self.plan.steps.iter().any(is_the_namespace);
         self.tasks.push(Task::SavePendingHooks { phase, needs_namespace });
     }
@@ -282,9 +282,9 @@ mod tests {
         let gone = gone.split_whitespace().map(written);
         let deletions = gone.map(|old| Deletion::of_leftover(old.target, old.config.object)).collect();
         let pending = if resolved.hooks.is_empty() { None } else { Some(Debt::default()) };
-        let markers = Markers::of(&resolved, &planner.policy);
+        let markers = Markers::of(&resolved, &planner.destination);
         let (schedule, _) = planner.schedule(&resolved, pending, &markers, Vec::new());
-        Plan::new(planner.policy.clone(), steps, deletions, schedule)
+        Plan::new(planner.options.clone(), steps, deletions, schedule)
     }
 
     fn describe(task: &Task, plan: &Plan) -> String {

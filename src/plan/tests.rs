@@ -19,8 +19,8 @@ fn web(app: &str) -> Object {
     object("apps/v1", "Deployment", &format!("spec: {{selector: {{matchLabels: {{app: {app}}}}}}}"))
 }
 
-fn forcing() -> Policy {
-    Policy { force: true, ..Policy::default() }
+fn forcing() -> PlanOptions {
+    PlanOptions { force: true, ..PlanOptions::default() }
 }
 
 fn refusal(code: u16, message: &str, causes: &[(&str, &str)]) -> ApiError {
@@ -66,7 +66,7 @@ fn recreation(config: Object, live: Object) -> Box<Recreation> {
 
 fn step(config: Object, live: Option<Object>) -> Step {
     let desired = desired(config);
-    let change = planner(Policy::default()).decide(&desired, live).unwrap();
+    let change = planner(PlanOptions::default()).decide(&desired, live).unwrap();
     Step { desired, change, is_provisional: false }
 }
 
@@ -85,7 +85,7 @@ fn the_live_object_decides_what_comes_first(
     #[case] live: Option<Object>,
     #[case] next: &str,
 ) {
-    assert_eq!(name(planner(Policy::default()).start(&desired(config), live)), next);
+    assert_eq!(name(planner(PlanOptions::default()).start(&desired(config), live)), next);
 }
 
 #[rstest]
@@ -102,7 +102,7 @@ fn the_server_has_the_last_word_on_a_foreseen_refusal(
     #[case] force: bool,
     #[case] next: &str,
 ) {
-    let planner = planner(Policy { force, ..Policy::default() });
+    let planner = planner(PlanOptions { force, ..PlanOptions::default() });
     assert_eq!(name(after_trial(&planner, web("b"), stored(&web("a"), ""), answer)), next);
 }
 
@@ -112,7 +112,12 @@ fn the_server_has_the_last_word_on_a_foreseen_refusal(
 fn only_a_preview_recreates_by_the_tables_alone(#[case] detail: Detail, #[case] next: &str) {
     let answer = Err(refusal(403, "User \"a\" cannot update resource", &[]));
     assert_eq!(
-        name(after_trial(&Planner { detail, ..planner(forcing()) }, web("b"), stored(&web("a"), ""), answer)),
+        name(after_trial(
+            &planner(PlanOptions { detail, ..forcing() }),
+            web("b"),
+            stored(&web("a"), ""),
+            answer
+        )),
         next
     );
 }
@@ -123,7 +128,7 @@ fn only_a_preview_recreates_by_the_tables_alone(#[case] detail: Detail, #[case] 
 fn a_rewrite_that_recurs_is_no_change(#[case] answer: &str, #[case] next: &str) {
     let config = settings("data: {a: b}");
     let (live, answer) = (stored(&config, "data: {a: c}"), Ok(stored(&config, answer)));
-    assert_eq!(name(after_trial(&planner(Policy::default()), config, live, answer)), next);
+    assert_eq!(name(after_trial(&planner(PlanOptions::default()), config, live, answer)), next);
 }
 
 #[rstest]
@@ -131,7 +136,7 @@ fn a_rewrite_that_recurs_is_no_change(#[case] answer: &str, #[case] next: &str) 
 #[case(true, "try the replacement")]
 fn a_data_holder_is_recreated_only_with_consent(#[case] allow_data_loss: bool, #[case] next: &str) {
     let claim = |mode| object("v1", "PersistentVolumeClaim", &format!("spec: {{volumeMode: {mode}}}"));
-    let planner = planner(Policy { allow_data_loss, ..forcing() });
+    let planner = planner(PlanOptions { allow_data_loss, ..forcing() });
     assert_eq!(name(after_trial(&planner, claim("b"), stored(&claim("a"), ""), Err(immutable()))), next);
 }
 
@@ -180,24 +185,24 @@ fn a_replacement_may_collide_only_with_its_old_self(
 }
 
 #[rstest]
-#[case(Policy::default(), true)]
-#[case(Policy { create: false, ..Policy::default() }, false)]
-#[case(Policy { max_deletions: Some(0), ..Policy::default() }, true)]
-fn a_creation_after_a_conflict_meets_the_policy(#[case] policy: Policy, #[case] is_admitted: bool) {
+#[case(PlanOptions::default(), true)]
+#[case(PlanOptions { create: false, ..PlanOptions::default() }, false)]
+#[case(PlanOptions { max_deletions: Some(0), ..PlanOptions::default() }, true)]
+fn a_creation_after_a_conflict_meets_the_policy(#[case] options: PlanOptions, #[case] is_admitted: bool) {
     let Step { desired, change, .. } = step(web("a"), None);
-    let guard = Guard::of(&Plan::new(policy.into(), Vec::new(), Vec::new(), Default::default()));
+    let guard = Guard::of(&Plan::new(options.into(), Vec::new(), Vec::new(), Default::default()));
     assert_eq!(guard.admit(&desired, change).is_ok(), is_admitted);
 }
 
 #[rstest]
 fn a_recreation_counts_as_a_deletion_whenever_it_is_planned(#[values(0, 1)] limit: usize) {
-    let policy = Arc::new(Policy { max_deletions: Some(limit), ..forcing() });
+    let options = Arc::new(PlanOptions { max_deletions: Some(limit), ..forcing() });
     let change = || Change::Recreate(recreation(web("b"), stored(&web("a"), "")));
     let step = Step { desired: desired(web("b")), change: change(), is_provisional: false };
-    let guard = Guard::of(&Plan::new(policy.clone(), Vec::new(), Vec::new(), Default::default()));
+    let guard = Guard::of(&Plan::new(options.clone(), Vec::new(), Vec::new(), Default::default()));
     let late = [(); 2].map(|()| guard.admit(&step.desired, change()).is_ok());
-    let deleted = Plan::new(policy.clone(), vec![step], Vec::new(), Default::default()).limited_deletions();
-    assert_eq!((policy.limit_deletions(&deleted).is_ok(), late), (limit == 1, [limit == 1; 2]));
+    let deleted = Plan::new(options.clone(), vec![step], Vec::new(), Default::default()).limited_deletions();
+    assert_eq!((options.limit_deletions(&deleted).is_ok(), late), (limit == 1, [limit == 1; 2]));
 }
 
 #[rstest]
@@ -270,7 +275,7 @@ fn an_object_in_a_new_version_is_looked_for_in_the_old(#[case] version: &str, #[
 fn what_needs_an_earlier_step_cannot_be_checked(#[case] first: Object, #[case] is_premature: bool) {
     let steps = vec![step(first, None), step(object("a.test/v1", "Pool", ""), None)];
     let plan = Plan::new(Default::default(), steps, Vec::new(), Default::default());
-    assert_eq!(Preflight::of(&plan).premature.len(), usize::from(is_premature));
+    assert_eq!(Preflight::of(&plan, &Peers::default()).premature.len(), usize::from(is_premature));
 }
 
 #[rstest]
@@ -292,7 +297,10 @@ fn a_skipped_object_spares_what_it_may_mean_or_need(
         namespace: String::new(),
         name: skipped.2.into(),
     };
-    let mut rules = Rules::new(&Resolved { unknown: vec![skipped], ..Resolved::default() }, "shop");
+    let mut rules = Rules::new(
+        &Resolved { unknown: vec![skipped], ..Resolved::default() },
+        &planner(PlanOptions::default()),
+    );
     (rules.badges.tags, rules.allow_data_loss) = (["a".into()].into(), true);
     written.set_label(TAG, "a");
     assert_eq!(rules.spare(&stored(&written, "")), spared);
@@ -320,7 +328,7 @@ fn a_rollback_undoes_only_this_runs_write(
 ) {
     let Step { desired, change, .. } = step(config.clone(), old.map(|old| stored(&old, "")));
     let written = Written::new(&desired, &change, Some(stored(&config, ""))).unwrap();
-    let undo = match written.undo(current, &Policy::default()) {
+    let undo = match written.undo(current, &PlanOptions::default()) {
         Undo::Nothing(None) => "nothing",
         Undo::Nothing(Some(_)) => "leave",
         Undo::Delete(_) => "delete",

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::change::content;
-use super::{Action, Change, Desired, Policy, collect, record};
+use super::{Action, Change, Desired, PlanOptions, collect, record};
 use crate::base::diagnostic::list_some;
 use crate::merge::{self, Versions};
 use crate::object::{Body, Object};
@@ -71,7 +71,7 @@ impl Written {
         })
     }
 
-    pub fn undo(&self, current: Option<Object>, policy: &Policy) -> Undo {
+    pub fn undo(&self, current: Option<Object>, options: &PlanOptions) -> Undo {
         let leave = |cause: &str| Undo::Nothing(Some(cause.to_owned()));
         let Some(current) = current else {
             return Undo::Nothing((self.action != Action::Create).then(|| "it no longer exists".into()));
@@ -90,7 +90,7 @@ impl Written {
             _ if let Some(mark) = collect::keep_mark(&current) => {
                 leave(&format!("it is marked {mark}, so it stays"))
             }
-            _ if collect::holds_data(&current) && !policy.allow_data_loss => {
+            _ if collect::holds_data(&current) && !options.allow_data_loss => {
                 leave("it may hold data, so it stays; --allow-data-loss would delete it")
             }
             _ => Undo::Delete(current),

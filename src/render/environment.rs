@@ -7,43 +7,117 @@ use serde_json::{Value, json};
 use super::search::Candidate;
 use super::settings::Settings;
 use super::tanka::{ENTRY, Folder, TankaEnvironment};
-use super::{Cache, Input, Rendering, Sources};
+use super::{Cache, Input, Sources};
 use crate::base::diagnostic::{Failure, Result};
-use crate::base::notice::Scope;
+use crate::base::notice::{Notices, Scope};
 use crate::format::selector::Labels;
-use crate::jsonnet::{Declaration, Place, guard};
+use crate::jsonnet::{self, Declaration, Place, guard};
 
+/// One config, and what is known of it. A config that runs alone is an environment with no name.
 #[derive(Clone)]
 pub struct Environment {
+    /// Its place among the environments of its run, which it keeps when others drop out.
+    pub position: usize,
+    /// It is empty for a config that runs alone.
     pub name: String,
-    /// What messages call it: its name, and its file if another has that name.
-    title: String,
-    /// As far as they are known before it is rendered.
+    /// What messages call it. `None` for a config that runs alone, whose messages have no prefix.
+    pub id: Option<Arc<Scope>>,
+    /// Before it is rendered, only those that could be told without that.
     pub settings: Settings,
     pub sources: Sources,
-    /// The candidate that it came from.
+    /// The file or folder that it was found in.
     pub source: String,
-    /// The server whose capabilities its charts are given.
-    pub server_of_charts: Option<String>,
+    /// Where its notices go before they are marked with its name.
+    unmarked_notices: Notices,
 }
 
-/// An environment, or a file of them, that has failed.
+/// A file that cannot tell its environments.
 pub struct Broken {
     pub scope: Arc<Scope>,
     pub failure: Failure,
 }
 
 impl Broken {
-    pub fn new(scope: Arc<Scope>, failure: Failure) -> Self {
+    pub fn of_file(name: &str, failure: Failure) -> Self {
+        let scope = Arc::new(Scope { environment: name.into(), server: None });
         Self { failure: failure.within(Some(&scope)), scope }
-    }
-
-    pub(super) fn of_candidate(candidate: &Candidate, failure: Failure) -> Self {
-        Self::new(Scope { environment: candidate.name.clone(), server: None }.into(), failure)
     }
 }
 
 impl Environment {
+    /// A config that runs alone.
+    pub fn unnamed(sources: Sources) -> Result<Self> {
+        Ok(Self::new(Settings::of(&sources)?, sources))
+    }
+
+    /// An environment whose objects are not rendered: they come from a saved plan, or from the cluster.
+    pub fn without_inputs(settings: Settings, notices: Notices) -> Self {
+        Self::new(settings, Sources::new(Vec::new(), jsonnet::Options { notices, ..Default::default() }))
+    }
+
+    fn new(settings: Settings, sources: Sources) -> Self {
+        let unmarked_notices = sources.jsonnet.notices.clone();
+        Self {
+            position: 0,
+            name: String::new(),
+            id: None,
+            settings,
+            sources,
+            source: String::new(),
+            unmarked_notices,
+        }
+    }
+
+    /// An environment that has been found in `source`. It has the name that its settings give, or else that of `source`.
+    fn named(settings: Settings, sources: Sources, source: &str) -> Self {
+        let name = settings.name.clone().unwrap_or_else(|| source.into());
+        let mut environment =
+            Self { name: name.clone(), source: source.into(), ..Self::new(settings, sources) };
+        environment.set_title(name);
+        environment
+    }
+
+    /// Its name, with its file if another environment has the same name.
+    pub fn title(&self) -> &str {
+        self.id.as_ref().map_or("", |id| &id.environment)
+    }
+
+    fn set_title(&mut self, title: String) {
+        self.id = Some(Scope { environment: title, server: self.server().map(String::from) }.into());
+    }
+
+    pub fn notices(&self) -> &Notices {
+        &self.sources.jsonnet.notices
+    }
+
+    /// From now on, whatever is said of it is marked with its name, if it has one.
+    pub fn mark_notices(&mut self) {
+        if let Some(id) = &self.id {
+            self.sources.jsonnet.notices = self.unmarked_notices.within(id);
+        }
+    }
+
+    /// From now on, messages name `server`, in place of the server that the config writes.
+    pub fn set_server(&mut self, server: &str) {
+        if let Some(id) = &mut self.id {
+            Arc::make_mut(id).server = Some(server.into());
+            self.mark_notices();
+        }
+    }
+
+    /// For an inline Tanka environment, the others that its file holds.
+    pub fn others_of_its_file(&self) -> Vec<Self> {
+        let mut others = Vec::new();
+        for other in self.tanka().map(|tanka| tanka.others_in_file()).unwrap_or_default() {
+            let (source, input) = other.input();
+            let sources = Sources { inputs: vec![(source.clone(), input)], ..self.sources.clone() };
+            if let Ok(settings) = Settings::of(&sources) {
+                others.push(Self::named(settings, sources, &source));
+            }
+        }
+        others
+    }
+
     pub fn labels(&self) -> &Labels {
         &self.settings.labels
     }
@@ -65,10 +139,6 @@ impl Environment {
     pub fn whereabouts(&self) -> String {
         let namespace = self.settings.namespace.iter().map(|name| format!("namespace {name}"));
         [self.settings.cluster(), namespace.collect()].concat().join(", ")
-    }
-
-    pub fn scope(&self) -> Scope {
-        Scope { environment: self.title.clone(), server: self.server().map(String::from) }
     }
 
     /// Tanka's Environment object, or the nearest thing to one.
@@ -95,7 +165,8 @@ impl Sources {
     /// The environments that `candidates` hold, by name, and the candidates that cannot tell. No object is computed.
     pub fn list_environments(&self, candidates: &[Candidate]) -> Result<(Vec<Environment>, Vec<Broken>)> {
         let (mut found, mut broken, mut plain) = (Vec::new(), Vec::new(), Vec::new());
-        let mut fail = |candidate: &Candidate, failure| broken.push(Broken::of_candidate(candidate, failure));
+        let mut fail =
+            |candidate: &Candidate, failure| broken.push(Broken::of_file(&candidate.name, failure));
         // Tanka's first and then the others, since an evaluator cannot serve both.
         let named = Vec::from_iter(candidates.iter().map(|candidate| (candidate.name.clone(), candidate)));
         let listed = guard::each(&named, |cache: &mut Cache, candidate| match &candidate.folder {
@@ -142,7 +213,7 @@ impl Sources {
         found.sort_by(|a, b| a.name.cmp(&b.name));
         for namesakes in found.chunk_by_mut(|a, b| a.name == b.name).filter(|namesakes| namesakes.len() > 1) {
             for environment in namesakes {
-                environment.title = format!("{} ({})", environment.name, environment.source);
+                environment.set_title(format!("{} ({})", environment.name, environment.source));
             }
         }
         Ok((found, broken))
@@ -175,15 +246,7 @@ impl Sources {
         let sources = Self { inputs, passed_over: candidate.passed_over.clone(), ..self.clone() };
         let mut settings = Settings::of(&sources)?;
         settings.add(&candidate.name, declared)?;
-        let name = settings.name.clone().unwrap_or_else(|| candidate.name.clone());
-        Ok(Environment {
-            title: name.clone(),
-            name,
-            settings,
-            sources,
-            source: candidate.name.clone(),
-            server_of_charts: None,
-        })
+        Ok(Environment::named(settings, sources, &candidate.name))
     }
 
     /// The field `kubemeld` at the top of an input's value, if it has one.
@@ -191,26 +254,5 @@ impl Sources {
         let options = self.clone_silently().options_for(input);
         let Some(entry) = input.program(&options.fetcher)? else { return Ok(Vec::new()) };
         cache.evaluator(&options).settings(&entry, &self.transforms(input, &self.overlay_data(&options)?))
-    }
-
-    /// Renders many configs side by side, with the libraries that they share evaluated once for each thread.
-    /// `then` takes each one's position, objects and settings on that thread, so that not all need be held at once.
-    pub fn render_each<T: Send>(
-        configs: &[&Self],
-        then: impl Fn(usize, Rendering, Settings) -> Result<T> + Sync,
-    ) -> Result<Vec<Result<T>>> {
-        let name = |sources: &Self| sources.inputs.first().map(|(name, _)| name.clone()).unwrap_or_default();
-        let numbered = Vec::from_iter(
-            configs.iter().enumerate().map(|(position, sources)| (name(sources), (position, *sources))),
-        );
-        guard::each(&numbered, |cache: &mut Cache, (position, sources)| {
-            let (mut settings, mut evaluated) = (Settings::of(sources)?, Vec::new());
-            for (name, input) in &sources.inputs {
-                let mut declared = Vec::new();
-                evaluated.push(sources.evaluate_one(cache, name, input, &mut |found| declared = found)?);
-                settings.add(name, &declared)?;
-            }
-            then(*position, sources.filtered(sources.assemble(evaluated)?)?, settings)
-        })
     }
 }

@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 use std::io::{Seek, Write};
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
 use super::input::Data;
 use crate::base::diagnostic::{Context, Diagnostic, Failure, Origin, Result, clip};
-use crate::base::notice::Notices;
 use crate::format::json::{self, entries, text};
+use crate::jsonnet::Options;
 use crate::object::{self, Identity, Object, Rendered, secret};
 
 /// Annotations that function frameworks add for their own use.
@@ -42,11 +43,13 @@ impl Severity {
     }
 }
 
-pub fn apply(command: &str, objects: Vec<Rendered>, notices: &Notices) -> Result<Vec<Rendered>> {
+pub fn apply(command: &str, objects: Vec<Rendered>, options: &Options) -> Result<Vec<Rendered>> {
+    let notices = &options.notices;
     let name = format!("the filter `{}`", clip(command, 80));
     let items: Vec<_> = objects.iter().map(|rendered| &rendered.object).collect();
     let list = json!({"apiVersion": "config.kubernetes.io/v1", "kind": "ResourceList", "items": items});
-    let output = run(command, &list).context(|| format!("cannot run {name}"))?;
+    let output =
+        run(command, &list, &options.fetcher.working_directory).context(|| format!("cannot run {name}"))?;
     // What a filter says may quote what it was given.
     let secrets = secret::Values::of(items);
     let safe = |text: &str| clip(&secrets.scrub(text), 2000);
@@ -79,11 +82,11 @@ pub fn apply(command: &str, objects: Vec<Rendered>, notices: &Notices) -> Result
 }
 
 /// The input is an unnamed file, so that a filter which prints before it has read cannot deadlock.
-fn run(command: &str, input: &Value) -> std::io::Result<std::process::Output> {
+fn run(command: &str, input: &Value, working_directory: &Path) -> std::io::Result<std::process::Output> {
     let mut file = tempfile::tempfile()?;
     file.write_all(json::pretty(input, 2).as_bytes())?;
     file.rewind()?;
-    Command::new("sh").args(["-c", command]).stdin(file).output()
+    Command::new("sh").args(["-c", command]).current_dir(working_directory.join(".")).stdin(file).output()
 }
 
 /// The filter's objects. One that it kept the identity of keeps its place in the source too.

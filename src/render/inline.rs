@@ -5,7 +5,7 @@
 
 use super::tanka::{Folder, TankaEnvironment};
 use super::{Input, Opening, Sources};
-use crate::base::diagnostic::Result;
+use crate::base::diagnostic::{Failure, Result};
 use crate::jsonnet::{Place, not_a_plain_config};
 
 /// Where the input would lie as a file of inline environments, if it can be one.
@@ -17,16 +17,12 @@ fn folder_of(input: &Input) -> Option<Folder> {
 }
 
 impl Sources {
-    /// Runs `render`. If that fails and a file holds inline environments, the file becomes its environment and
-    /// `render` runs again.
-    pub fn or_as_environment<T>(&mut self, render: impl Fn(&Self) -> Result<T>) -> Result<T> {
-        let failure = match render(self) {
-            Ok(rendered) => return Ok(rendered),
-            Err(failure) => failure,
-        };
+    /// If rendering has failed because a file holds inline environments, puts its environment in place of the file.
+    /// True if it has, so that rendering again may succeed.
+    pub(super) fn reopen_inline_environments(&mut self, failure: &Failure) -> Result<bool> {
         let holds_any =
             |folder: &Folder| failure.0.contains(&not_a_plain_config(&Place::file(&folder.entry)));
-        if self.replace_files(&Opening::default(), holds_any)? { render(self) } else { Err(failure) }
+        self.replace_files(&Opening::default(), holds_any)
     }
 
     /// Looks for inline environments at once, for a command that evaluates no object. Only a file that

@@ -12,7 +12,7 @@ use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
 use crate::base::text;
 use crate::external::{Fetcher, is_remote, kustomize, sops, without_login};
 use crate::format::{json, yaml};
-use crate::jsonnet::Place;
+use crate::jsonnet::{Place, absolute};
 
 #[derive(Clone)]
 pub enum Input {
@@ -135,10 +135,15 @@ impl Input {
 
     /// Where the search for its project and its lock file starts.
     pub fn folder(&self) -> PathBuf {
+        self.folder_from(Path::new(""))
+    }
+
+    /// Like [`Self::folder`], with `working_directory` in place of that of the process, unless it is empty.
+    pub(super) fn folder_from(&self, working_directory: &Path) -> PathBuf {
         match self {
             Self::Jsonnet(Place::File(path)) => path.parent().unwrap_or(path).into(),
             Self::Tanka(environment) => environment.folder.base.clone(),
-            _ => std::env::current_dir().unwrap_or_default(),
+            _ => absolute(&working_directory.join(".")),
         }
     }
 

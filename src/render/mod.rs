@@ -2,6 +2,7 @@
 
 pub mod changes;
 mod dependencies;
+mod each;
 mod environment;
 mod filter;
 mod inline;
@@ -20,10 +21,10 @@ pub mod settings;
 pub mod tanka;
 mod unseen;
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use each::environments;
 pub use environment::{Broken, Environment};
 use input::Content;
 pub use input::{Data, Input};
@@ -36,8 +37,8 @@ use settings::Settings;
 use crate::base::diagnostic::{Diagnostic, Failure, Origin, Result};
 use crate::base::notice::Notices;
 use crate::external::External;
-use crate::jsonnet::{self, Declaration, Evaluator, Place, guard};
-use crate::object::{self, Rendered, Selection};
+use crate::jsonnet::{self, Declaration, Dialect, Evaluator, Place, guard};
+use crate::object::{self, Rendered};
 
 /// Everything that decides what is rendered.
 #[derive(Clone)]
@@ -48,7 +49,8 @@ pub struct Sources {
     pub overlays: Vec<Overlay>,
     /// Commands that the objects pass through.
     pub filters: Vec<String>,
-    pub selection: Selection,
+    /// Whether several Tanka environments may be among the inputs. They can be printed together, though not deployed so.
+    pub may_join_environments: bool,
     /// Whether every error is to get its source line, and not only the first few.
     pub locates_all: bool,
     /// The Jsonnet files in the config's folder that are not read.
@@ -60,6 +62,8 @@ pub struct Rendering {
     pub objects: Vec<Rendered>,
     /// A sentence for each reason why objects may be missing: an input that gave none, or Jsonnet that was not read.
     pub omissions: Vec<String>,
+    /// The hidden fields `kubemeld` of each input.
+    pub declared: Vec<Vec<Declaration>>,
     /// Every `kubemeld::` that evaluation came across.
     pub used_settings: Vec<Declaration>,
 }
@@ -86,7 +90,7 @@ impl Sources {
             jsonnet: jsonnet::Options { seeks_settings: true, ..jsonnet },
             overlays: Vec::new(),
             filters: Vec::new(),
-            selection: Selection::default(),
+            may_join_environments: false,
             locates_all: false,
             passed_over: Vec::new(),
         }
@@ -116,39 +120,36 @@ impl Sources {
         found.into_inner()
     }
 
-    /// The selected objects of every input, in order, with identical copies folded.
-    pub fn render(&self) -> Result<Vec<Rendered>> {
-        let objects = self.render_as_opened(|_, _| ())?.objects;
-        Ok(self.selection.clone().split(objects, false, &self.jsonnet.notices)?.0)
-    }
-
-    /// The same, selected or not. `on_settings` gets each input's name and its hidden fields `kubemeld` as
-    /// soon as they are known: usually long before its objects are.
-    pub fn render_all(&self, on_settings: impl Fn(&str, Vec<Declaration>) + Sync) -> Result<Rendering> {
-        self.clone().or_as_environment(|sources| sources.render_as_opened(&on_settings))
-    }
-
-    /// Like [`Self::render_all`], but it fails on a file that turns out to hold inline environments.
-    pub fn render_as_opened(&self, on_settings: impl Fn(&str, Vec<Declaration>) + Sync) -> Result<Rendering> {
-        self.filtered(self.assemble(self.evaluate(on_settings)?)?)
-    }
-
-    /// The same, with the inputs' settings added to `settings`.
-    pub fn render_with_settings(&self, mut settings: Settings) -> Result<(Rendering, Settings)> {
-        let declared = Mutex::new(HashMap::new());
-        let rendering = self.render_as_opened(|input, found| {
-            declared.lock().insert(input.to_owned(), found);
-        })?;
-        let mut declared = declared.into_inner();
-        for (name, _) in &self.inputs {
-            settings.add(name, &declared.remove(name).unwrap_or_default())?;
+    /// Fails if `--dialect` has chosen kubecfg's for a Tanka environment.
+    pub fn check_dialect(&self) -> Result<()> {
+        match self.environments().next() {
+            Some(tanka) if self.jsonnet.is_dialect_given && self.jsonnet.dialect == Dialect::Kubecfg => {
+                let input = tanka.input().0;
+                Err(Failure::new(format!("--dialect contradicts {input}, which is a Tanka environment")))
+            }
+            _ => Ok(()),
         }
-        Ok((rendering, settings))
+    }
+
+    /// The objects of every input, in order, with identical copies folded. A file that turns out to hold inline
+    /// environments is replaced by its environment. The config's settings are not checked.
+    pub fn render(&mut self) -> Result<Rendering> {
+        let render = |sources: &Self| {
+            let results = each::configs(&[sources], |_, _| (), |_, rendering| Ok(rendering))?;
+            Failure::gather(results).map(|mut renderings| renderings.remove(0))
+        };
+        match render(self) {
+            Err(failure) if self.reopen_inline_environments(&failure)? => render(self),
+            rendered => rendered,
+        }
     }
 
     fn filtered(&self, mut rendering: Rendering) -> Result<Rendering> {
         for command in &self.filters {
-            rendering.objects = filter::apply(command, rendering.objects, &self.jsonnet.notices)?;
+            rendering.objects = filter::apply(command, rendering.objects, &self.jsonnet)?;
+        }
+        for rendered in &rendering.objects {
+            rendered.check_keys()?;
         }
         Ok(rendering)
     }
@@ -278,7 +279,8 @@ impl Sources {
     }
 
     fn options_for(&self, input: &Input) -> jsonnet::Options {
-        let (mut options, folder) = (self.jsonnet.clone(), input.folder());
+        let mut options = self.jsonnet.clone();
+        let folder = input.folder_from(&options.fetcher.working_directory);
         match input {
             Input::Tanka(environment) => environment.configure(&mut options),
             _ => options

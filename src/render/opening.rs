@@ -26,6 +26,12 @@ pub struct Opening {
 }
 
 impl Opening {
+    /// The error for a `--name` that is not the environment's.
+    pub fn wrong_name(name: &str, cause: &str) -> Failure {
+        let error = Diagnostic::new(format!("--name {name} is not the name of the environment: {cause}"));
+        error.hint("correct --name, or leave it out").into()
+    }
+
     /// The one of a file's environments that is asked for. `None` if it is absent, and may be.
     pub(super) fn choose(
         &self,
@@ -79,10 +85,7 @@ impl Sources {
 
     /// Refuses a `--name` that is not the config's.
     fn require_name(&self, name: &str) -> Result<()> {
-        let refusal = |cause: String| {
-            let error = Diagnostic::new(format!("--name {name} is not the name of the environment: {cause}"));
-            Err(error.hint("correct --name, or leave it out").into())
-        };
+        let refusal = |cause: String| Err(Opening::wrong_name(name, &cause));
         if let Some(other) = self.environments().find(|one| !one.answers_to(name)) {
             return refusal(format!("that is `{}`", other.spec.name));
         }
@@ -126,8 +129,8 @@ impl Sources {
             Ok(input) => Ok(Contents::of(input)),
             // In an environment's folder, Tanka takes what is no path for a name.
             Err(failure) => {
-                let here =
-                    Folder::around(Path::new(".")).filter(|_| !path.exists() && opening.name.is_none());
+                let here = Folder::around(&self.jsonnet.fetcher.working_directory.join("."))
+                    .filter(|_| !path.exists() && opening.name.is_none());
                 let mut all = here.and_then(|here| self.list(&here).ok()).unwrap_or_default();
                 all.retain(|one| one.is_inline() && one.answers_to(argument));
                 if all.is_empty() {

@@ -82,7 +82,7 @@ impl Sources {
                     }
                 }
                 Finding::Fault(_) if self.jsonnet.is_earlier() => {}
-                Finding::Fault(failure) => broken.push(Broken::of_candidate(candidate, failure)),
+                Finding::Fault(failure) => broken.push(Broken::of_file(&candidate.name, failure)),
             }
         }
         Ok(())

@@ -13,6 +13,7 @@ use crate::base::near_miss::is_near_miss;
 use crate::format::json;
 use crate::format::selector::Labels;
 use crate::jsonnet::{Declaration, Depth, SETTING_NAMES};
+use crate::object::ClusterInfo;
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -31,13 +32,12 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn pinned_to(server: Option<String>) -> Self {
-        Self { server, ..Self::default() }
-    }
-
     /// What is known before anything is evaluated.
     pub fn of(sources: &Sources) -> Result<Self> {
         let Some(tanka) = sources.environments().next() else { return Ok(Self::default()) };
+        if sources.inputs.len() > 1 && sources.may_join_environments {
+            return Ok(Self::default());
+        }
         if sources.inputs.len() > 1 {
             let error = Diagnostic::new(format!(
                 "{} is an environment, and cannot be joined with other inputs",
@@ -80,13 +80,32 @@ impl Settings {
     }
 
     /// All that is written of its cluster.
+    pub fn written_cluster(&self) -> ClusterInfo {
+        let contexts = match &self.tanka {
+            Some(tanka) => tanka.spec.context_names.clone(),
+            None => Vec::from_iter(self.context.clone()),
+        };
+        ClusterInfo { uid: None, address: self.written_server().map(String::from), contexts }
+    }
+
+    /// The same in words, for a message.
     pub fn cluster(&self) -> Vec<String> {
-        let contexts = self.tanka.as_ref().map_or(self.context.as_slice(), |tanka| &tanka.spec.context_names);
-        self.written_server()
-            .map(String::from)
-            .into_iter()
-            .chain(contexts.iter().map(|name| format!("context {name}")))
-            .collect()
+        let ClusterInfo { address, contexts, .. } = self.written_cluster();
+        address.into_iter().chain(contexts.iter().map(|name| format!("context {name}"))).collect()
+    }
+
+    /// The value of the label that Tanka puts on the environment's objects, if it puts one.
+    pub fn tanka_label(&self) -> Option<&str> {
+        self.tanka.as_ref()?.spec.label.as_deref()
+    }
+
+    /// The settings of `sources`, whose inputs have `declared` these fields `kubemeld`, in their order.
+    pub fn declared(sources: &Sources, declared: &[Vec<Declaration>]) -> Result<Self> {
+        let mut settings = Self::of(sources)?;
+        for ((input, _), declarations) in sources.inputs.iter().zip(declared) {
+            settings.add(input, declarations)?;
+        }
+        Ok(settings)
     }
 
     /// Takes in the fields of one more input. A server or a context counts wherever it is, since to ignore it would

@@ -1,53 +1,70 @@
-//! The report that a command still owes to standard output, whether it ends by itself, by an error or by a signal.
+//! The report that a command owes to standard output, whether it ends by itself, by an error or by a signal.
 
 use std::sync::Arc;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
-use super::Console;
+use super::json::JsonReport;
+use super::markdown::{self, Messages};
+use super::{Console, diff, inventory};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 
-/// Makes the report from the failure, if there is one, and the warnings.
-type Wording = Box<dyn Fn(Option<&Failure>, &[Diagnostic]) -> String + Send>;
+/// The form of a command's report, which its flags decide.
+#[derive(Default)]
+pub enum ReportForm {
+    /// An error leaves standard output empty.
+    #[default]
+    None,
+    Json(JsonReport),
+    DiffSummary,
+    DiffMarkdown,
+    /// The JSON of `list` and `status`.
+    InventoryJson,
+}
 
 pub struct ClosingReport {
     console: Arc<Console>,
-    wording: Mutex<Option<Wording>>,
+    form: ReportForm,
+    /// Whether the report is out. It is locked while the report is printed.
+    is_printed: Mutex<bool>,
 }
 
 impl ClosingReport {
-    pub fn new(console: Arc<Console>) -> Self {
-        Self { console, wording: Mutex::default() }
+    pub fn new(console: Arc<Console>, form: ReportForm) -> Self {
+        Self { console, form, is_printed: Mutex::new(false) }
     }
 
-    fn wording(&self) -> MutexGuard<'_, Option<Wording>> {
-        self.wording.lock()
+    /// The JSON report that the command fills in as it goes, if it ends with one.
+    pub fn json(&self) -> Option<&JsonReport> {
+        if let ReportForm::Json(report) = &self.form { Some(report) } else { None }
     }
 
-    pub fn set(&self, wording: impl Fn(Option<&Failure>, &[Diagnostic]) -> String + Send + 'static) {
-        *self.wording() = Some(Box::new(wording));
-    }
-
-    pub fn warnings(&self) -> Vec<Diagnostic> {
-        self.console.warnings()
-    }
-
-    /// What [`Self::print`] would print.
-    pub fn text(&self, failure: &Failure) -> String {
-        self.wording().as_ref().map(|wording| wording(Some(failure), &self.warnings())).unwrap_or_default()
+    /// The report of a command that ends now, with `failure` if it has failed.
+    pub fn text(&self, failure: Option<&Failure>) -> String {
+        let errors: &[Diagnostic] = failure.map_or(&[], |failure| &failure.0);
+        let warnings = &self.console.warnings();
+        match &self.form {
+            ReportForm::None => String::new(),
+            ReportForm::Json(report) => report.text(failure, warnings),
+            ReportForm::DiffSummary => diff::error_lines(errors),
+            ReportForm::DiffMarkdown => markdown::text(&[], Messages { errors, warnings }),
+            ReportForm::InventoryJson => inventory::failure_as_json(failure, warnings),
+        }
     }
 
     /// Prints the report, unless that has been done. A second caller waits until it is out whole.
     pub fn print(&self, failure: Option<&Failure>) -> Result<()> {
-        let mut owed = self.wording();
-        let Some(wording) = owed.take() else { return Ok(()) };
-        super::print(&wording(failure, &self.warnings()))
+        let mut is_printed = self.is_printed.lock();
+        if std::mem::replace(&mut *is_printed, true) {
+            return Ok(());
+        }
+        super::print(&self.text(failure))
     }
 
-    /// Prints `text` in place of the report.
+    /// Prints `text`, which is the command's result, in place of the report.
     pub fn print_instead(&self, text: &str) -> Result<()> {
-        let mut owed = self.wording();
-        *owed = None;
+        let mut is_printed = self.is_printed.lock();
+        *is_printed = true;
         super::print(text)
     }
 }

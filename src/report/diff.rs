@@ -243,6 +243,6 @@ pub(super) fn body(view: &View, context: usize) -> Vec<String> {
                 .iter()
                 .flat_map(|change| change.lines.iter().map(|line| line.replace('\n', " "))),
         )
-        .chain(unified::hunks(&view.before, &view.after, context));
+        .chain(unified::hunks(&view.before.object(), &view.after.object(), context));
     lines.map(|line| printable(&line)).collect()
 }

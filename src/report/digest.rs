@@ -8,6 +8,7 @@ use super::definitions::SchemaChange;
 use super::view::View;
 use crate::base::notice::Scope;
 use crate::format::field_path::{FieldPath, Segment};
+use crate::object::Body;
 use crate::plan::Action;
 
 /// With fewer objects, a change is easier to read where it is.
@@ -68,11 +69,13 @@ impl<'a> Topic<'a> {
 
 /// Those of scalars. A masked value is not known to be the same as another.
 fn replacements(view: &View) -> Vec<(FieldPath, Replacement)> {
-    let is_plain = view.action == Action::Update && !view.is_refused() && view.peculiarity.is_none();
-    let paths = if is_plain { FieldPath::differences(&view.before, &view.after) } else { Vec::new() };
+    if view.action != Action::Update || view.is_refused() || view.peculiarity.is_some() {
+        return Vec::new();
+    }
+    let sides = [view.before.object(), view.after.object()];
+    let paths = FieldPath::differences(&sides[0], &sides[1]);
     let replacement = |path: FieldPath| {
-        let [before, after] =
-            [&view.before, &view.after].map(|side| path.lookup(side).cloned().unwrap_or_default());
+        let [before, after] = sides.each_ref().map(|side| path.lookup(side).cloned().unwrap_or_default());
         let is_brief = |value: &Value| {
             !value.is_object()
                 && !value.is_array()
@@ -81,7 +84,7 @@ fn replacements(view: &View) -> Vec<(FieldPath, Replacement)> {
         let edit = view.edits.iter().find(|edit| edit.path == path);
         let label = edit.map_or_else(|| path.to_string(), |edit| edit.label());
         let is_in_place = edit.is_some() || path.0.iter().all(|step| matches!(step, Segment::Key(_)));
-        let is_emptied = [&view.before, &view.after].iter().any(|side| ends_at_an_empty_map(side, &path));
+        let is_emptied = sides.iter().any(|side| ends_at_an_empty_map(side, &path));
         (is_brief(&before) && is_brief(&after) && is_in_place && !is_emptied)
             .then_some((path, Replacement { path: label, before, after }))
     };
@@ -99,13 +102,22 @@ fn ends_at_an_empty_map(side: &Value, path: &FieldPath) -> bool {
     (1..path.0.len()).any(is_empty)
 }
 
-/// Makes the two sides agree at `path`, and drops a map that this leaves empty on one side alone.
-fn set_aside(view: &mut View, path: &FieldPath) {
-    view.edits.retain(|edit| edit.path != *path || edit.drift.is_some());
-    match path.lookup(&view.after).cloned().zip(path.lookup_mut(&mut view.before)) {
-        Some((after, before)) => *before = after,
-        None => [&mut view.before, &mut view.after].into_iter().for_each(|side| remove(side, &path.0)),
+/// Makes the two sides agree at each of `paths`, and drops a map that this leaves empty on one side alone.
+fn set_aside(view: &mut View, paths: &[&FieldPath]) {
+    let mut before = view.before.object();
+    let mut after = view.after.object();
+    for path in paths {
+        view.edits.retain(|edit| edit.path != **path || edit.drift.is_some());
+        if let (Some(new), Some(old)) = (path.lookup(&after), path.lookup_mut(&mut before)) {
+            *old = new.clone();
+        } else {
+            remove(&mut before, &path.0);
+            remove(&mut after, &path.0);
+        }
     }
+    view.before = Body::of(&before);
+    view.after = Body::of(&after);
+    view.shares_a_change = true;
 }
 
 fn remove(value: &mut Value, steps: &[Segment]) {
@@ -141,8 +153,14 @@ impl<'a> Digest<'a> {
             .iter_mut()
             .filter(|entry| entry.view.target.resource.is("apiextensions.k8s.io", "CustomResourceDefinition"))
         {
-            view.schema_change = Some(SchemaChange::take(&mut view.before, &mut view.after))
-                .filter(|change| change.note().is_some());
+            let mut before = view.before.object();
+            let mut after = view.after.object();
+            let change = SchemaChange::take(&mut before, &mut after);
+            view.before = Body::of(&before);
+            view.after = Body::of(&after);
+            if change.note().is_some() {
+                view.schema_change = Some(change);
+            }
         }
         let found = Vec::from_iter(entries.iter().map(|entry| replacements(&entry.view)));
         let mut holders = HashMap::<_, Vec<_>>::new();
@@ -167,9 +185,10 @@ impl<'a> Digest<'a> {
         });
         let shared = Vec::from_iter(shared);
         for (Topic { view, .. }, own) in entries.iter_mut().zip(&found) {
-            for (path, _) in own.iter().filter(|(_, replacement)| holders.contains_key(replacement)) {
-                set_aside(view, path);
-                view.shares_a_change = true;
+            let shared_ones = own.iter().filter(|(_, replacement)| holders.contains_key(replacement));
+            let paths = Vec::from_iter(shared_ones.map(|(path, _)| path));
+            if !paths.is_empty() {
+                set_aside(view, &paths);
             }
         }
         entries.retain(|entry| entry.has_more_to_show() || entry.view.restarts_pods);

@@ -9,63 +9,59 @@ use super::table;
 use crate::base::diagnostic::{Diagnostic, Failure, clip, list_some};
 use crate::base::notice::Scope;
 use crate::object::secret;
-use crate::observe::inventory::{Badge, Installation, Inventory};
+use crate::observe::inventory::{App, AppName, Inventory};
 use crate::plan::{Condition, Standing};
 use crate::readiness::Readiness;
 
 const VERSION: u32 = 1;
 
-fn named(mark: &Badge) -> [&str; 2] {
+fn named(mark: &AppName) -> [&str; 2] {
     match mark {
-        Badge::Tag(tag) => [tag, "tag"],
-        Badge::TankaLabel(label) => [label, "tanka"],
+        AppName::Tag(tag) => [tag, "tag"],
+        AppName::TankaLabel(label) => [label, "tanka"],
     }
 }
 
 pub fn list(inventory: &Inventory) -> String {
-    let row =
-        |(mark, Installation { targets, namespaces, last_write, lineage, .. }): (&Badge, &Installation)| {
-            let [name, kind] = named(mark).map(String::from);
-            let commit = lineage.as_ref().and_then(|lineage| {
-                let short = String::from_iter(lineage.commit.as_ref()?.chars().take(12));
-                Some(if lineage.dirty { short + "-dirty" } else { short })
-            });
-            let namespaces = Some(list_some(&Vec::from_iter(namespaces.iter().cloned()), 3))
-                .filter(|text| !text.is_empty());
-            let [namespaces, origin, commit, time] = [
-                namespaces,
-                lineage.as_ref().map(|lineage| lineage.home.to_string()),
-                commit,
-                last_write.clone(),
-            ]
-            .map(|cell| cell.unwrap_or("-".into()));
-            [name, kind, targets.len().to_string(), namespaces, origin, commit, time]
-        };
+    let row = |(mark, App { targets, namespaces, last_write, lineage, .. }): (&AppName, &App)| {
+        let [name, kind] = named(mark).map(String::from);
+        let commit = lineage.as_ref().and_then(|lineage| {
+            let short = String::from_iter(lineage.commit.as_ref()?.chars().take(12));
+            Some(if lineage.dirty { short + "-dirty" } else { short })
+        });
+        let namespaces =
+            Some(list_some(&Vec::from_iter(namespaces.iter().cloned()), 3)).filter(|text| !text.is_empty());
+        let [namespaces, origin, commit, time] = [
+            namespaces,
+            lineage.as_ref().map(|lineage| lineage.home.to_string()),
+            commit,
+            last_write.clone(),
+        ]
+        .map(|cell| cell.unwrap_or("-".into()));
+        [name, kind, targets.len().to_string(), namespaces, origin, commit, time]
+    };
     let heading = ["NAME", "BY", "OBJECTS", "NAMESPACES", "ORIGIN", "COMMIT", "LAST WRITE"].map(String::from);
-    table::text([heading].into_iter().chain(inventory.installations.iter().map(row)))
+    table::text([heading].into_iter().chain(inventory.apps.iter().map(row)))
 }
 
 /// A row has room for one origin, which would hide a copied tag.
 pub fn mixed_origins(inventory: &Inventory) -> impl Iterator<Item = String> {
-    inventory.installations.iter().filter_map(|(mark, installation)| {
-        let others = Vec::from_iter(installation.other_homes().map(ToString::to_string));
+    inventory.apps.iter().filter_map(|(mark, app)| {
+        let others = Vec::from_iter(app.other_homes().into_iter().map(ToString::to_string));
         let [name, _] = named(mark);
         (!others.is_empty()).then(|| format!("`{name}` is also on objects from {}", list_some(&others, 3)))
     })
 }
 
-pub fn list_as_json(Inventory { installations, unseen }: &Inventory) -> Value {
-    let entry = |(mark, Installation { targets, namespaces, last_write, lineage, .. }): (
-        &Badge,
-        &Installation,
-    )| {
+pub fn list_as_json(Inventory { apps, unseen }: &Inventory) -> Value {
+    let entry = |(mark, App { targets, namespaces, last_write, lineage, .. }): (&AppName, &App)| {
         let [name, kind] = named(mark);
         let origin = lineage.as_ref().map(|lineage| {
             json!({"repository": lineage.home.repository, "paths": lineage.home.paths, "commit": lineage.commit, "dirty": lineage.dirty})
         });
         json!({"name": name, "by": kind, "objects": targets.len(), "namespaces": namespaces, "origin": origin, "lastWrite": last_write})
     };
-    json!({"version": VERSION, "deployments": Value::from_iter(installations.iter().map(entry)), "unseen": unseen})
+    json!({"version": VERSION, "deployments": Value::from_iter(apps.iter().map(entry)), "unseen": unseen})
 }
 
 /// The JSON report of a `list` or `status` that has failed before it had a result.
@@ -151,15 +147,14 @@ mod tests {
 
     #[test]
     fn the_list_matches_the_stored_sample() {
-        let installation = Installation {
+        let app = App {
             targets: vec![target("web"), target("worker")],
             namespaces: ["shop".into()].into(),
             last_write: Some("2026-01-02T03:04:05Z".into()),
             lineage: serde_json::from_str(include_str!("../../testdata/origin-v1.json")).ok(),
-            ..Installation::default()
+            ..App::default()
         };
-        let inventory =
-            Inventory { installations: [(Badge::Tag("shop".into()), installation)].into(), unseen: None };
+        let inventory = Inventory { apps: [(AppName::Tag("shop".into()), app)].into(), unseen: None };
         assert_eq!(format!("{:#}\n", list_as_json(&inventory)), include_str!("../../testdata/list-v1.json"));
     }
 

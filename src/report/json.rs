@@ -1,4 +1,4 @@
-//! The JSON report of `diff`, `update` and `validate`. It names fields, and holds no value of any object.
+//! The JSON report of `diff`, `validate` and the commands that write. It names fields, and holds no value of any object.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,20 +10,24 @@ use serde_json::{Value, json};
 use crate::apply::Event;
 use crate::base::diagnostic::{Diagnostic, Failure};
 use crate::base::notice::Scope;
-use crate::fleet::{Fate, Fleet, Member};
+
 use crate::merge::Edit;
 use crate::object::Target;
 use crate::object::secret::{self, DECRYPTED};
-use crate::plan::{Action, Comparison, Plan, Refusal, Step};
+use crate::plan::{Action, Plan, Refusal, Step};
+use crate::render::Environment;
+use crate::run::against::RevisionDiff;
+use crate::run::{Planned, Run};
 
 const VERSION: u32 = 1;
 
 /// Filled in as a run goes, so that it can be printed however the run ends.
 #[derive(Default)]
 pub struct JsonReport {
-    /// By each member's position.
+    /// The part of each environment, by its position.
     sections: Mutex<BTreeMap<usize, EnvironmentReport>>,
-    is_of_fleet: AtomicBool,
+    /// Whether the report lists the environments.
+    lists_environments: AtomicBool,
     /// The warnings with their source lines, if the command has looked for those.
     located_warnings: OnceLock<Vec<Diagnostic>>,
 }
@@ -43,51 +47,57 @@ impl JsonReport {
         self.sections.lock()
     }
 
-    /// `pending` is the outcome of a change until something happens to it. `diff` has none.
-    pub fn plan(&self, fleet: &Fleet<Plan>, pending: Option<&'static str>) {
-        self.list_environments(fleet.is_many);
-        for (member, plan) in &fleet.members {
-            let outcome = if !plan.has_changes() { "unchanged" } else { pending.unwrap_or("changed") };
-            let (scope, context) = (member.scope.clone(), member.session.cluster.context.clone());
-            let mut section = EnvironmentReport { scope, context, outcome, ..EnvironmentReport::default() };
+    /// Adds the plans of `run`. `pending` is the outcome of a change until something happens to it, and `diff` has none.
+    pub fn add_plans(&self, run: &Run<Planned>, lists_environments: bool, pending: Option<&'static str>) {
+        self.lists_environments.store(lists_environments, Ordering::Relaxed);
+        for (environment, Planned { plan, observer }) in &run.items {
+            let mut section = EnvironmentReport {
+                scope: environment.id.clone(),
+                context: observer.cluster.context.clone(),
+                outcome: if plan.has_changes() { pending.unwrap_or("changed") } else { "unchanged" },
+                ..EnvironmentReport::default()
+            };
             section.plan(plan, pending);
-            self.sections().insert(member.position, section);
+            self.sections().insert(environment.position, section);
         }
     }
 
-    /// Of one config against a revision. `scope` is `None` unless the run has many.
-    pub fn comparisons(&self, position: usize, scope: Option<Arc<Scope>>, comparisons: &[Comparison]) {
-        let is_changed = comparisons.iter().any(|one| one.action.is_some());
-        let entries = comparisons.iter().map(
-            |Comparison { desired, action, edits, restarts_pods, refusal, objections, .. }| {
-                let mut entry = change(&desired.target, *action, edits, refusal.as_ref(), objections);
-                (entry["restartsPods"], entry["unconfirmed"]) = ((*restarts_pods).into(), false.into());
-                entry
-            },
-        );
-        let outcome = if is_changed { "changed" } else { "unchanged" };
-        self.sections().insert(
-            position,
-            EnvironmentReport { scope, outcome, entries: entries.collect(), ..EnvironmentReport::default() },
-        );
-    }
-
-    pub fn list_environments(&self, is_many: bool) {
-        self.is_of_fleet.store(is_many, Ordering::Relaxed);
+    /// Adds the differences of `run` from a revision.
+    pub fn add_comparisons(&self, run: &Run<RevisionDiff>, lists_environments: bool) {
+        self.lists_environments.store(lists_environments, Ordering::Relaxed);
+        for (position, (environment, diff)) in run.items.iter().enumerate() {
+            let mut section = EnvironmentReport {
+                scope: environment.id.clone(),
+                outcome: "unchanged",
+                ..EnvironmentReport::default()
+            };
+            for one in &diff.comparisons {
+                let mut entry =
+                    change(&one.target, one.action, &one.edits, one.refusal.as_ref(), &one.objections);
+                entry["restartsPods"] = one.restarts_pods.into();
+                entry["unconfirmed"] = false.into();
+                section.entries.push(entry);
+                if one.action.is_some() {
+                    section.outcome = "changed";
+                }
+            }
+            self.sections().insert(position, section);
+        }
     }
 
     pub fn set_located_warnings(&self, warnings: Vec<Diagnostic>) {
         self.located_warnings.get_or_init(|| warnings);
     }
 
-    pub fn event(&self, member: &Member, event: &Event) {
-        if let Some(section) = self.sections().get_mut(&member.position) {
+    pub fn event(&self, environment: &Environment, event: &Event) {
+        if let Some(section) = self.sections().get_mut(&environment.position) {
             section.event(event);
         }
     }
 
-    pub fn end(&self, member: &Member, fate: Fate) {
-        if let Some(section) = self.sections().get_mut(&member.position).filter(|_| fate == Fate::Applied) {
+    /// Notes that all the changes of `environment` have been made.
+    pub fn applied(&self, environment: &Environment) {
+        if let Some(section) = self.sections().get_mut(&environment.position) {
             section.outcome = "applied";
         }
     }
@@ -111,7 +121,7 @@ impl JsonReport {
         if !hooks.is_empty() {
             report["hooks"] = hooks.into();
         }
-        if self.is_of_fleet.load(Ordering::Relaxed) {
+        if self.lists_environments.load(Ordering::Relaxed) {
             let mut failed = Vec::from_iter(errors().filter_map(|error| error.scope.as_ref()));
             report["environments"] = environments(&sections, &mut failed);
         }

@@ -22,7 +22,7 @@ mod words;
 use std::io::{self, ErrorKind, Write};
 use std::sync::OnceLock;
 
-pub use closing::ClosingReport;
+pub use closing::{ClosingReport, ReportForm};
 pub use console::Console;
 
 use crate::base::diagnostic::{Context, Result};

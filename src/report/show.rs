@@ -43,21 +43,17 @@ impl Format {
         }
     }
 
-    /// Several environments' values. In YAML, a comment names each document's.
-    pub fn streams<'a>(self, environments: impl Iterator<Item = (&'a Scope, Vec<&'a Value>)>) -> String {
-        if self == Self::Json {
-            return self.stream(environments.flat_map(|(_, values)| values));
-        }
-        let documents = environments.flat_map(|(scope, values)| {
-            let name = super::printable(&scope.to_string()).replace(['\n', '\u{2028}', '\u{2029}'], " ");
-            values.into_iter().map(move |value| format!("---\n# {name}\n{}", yaml::write(value)))
-        });
-        documents.collect()
-    }
-
     /// Several values, with `---` before each YAML document and between JSON documents.
-    pub fn stream<'a>(self, values: impl Iterator<Item = &'a Value>) -> String {
-        let documents: Vec<_> = values.map(|value| self.document(value)).collect();
-        documents.join(if self == Self::Json { "---\n" } else { "" })
+    /// In YAML, a comment names the environment of each value that has one.
+    pub fn stream(self, values: &[(Option<&Scope>, &Value)]) -> String {
+        let document = |(environment, value): &(Option<&Scope>, &Value)| match environment {
+            Some(environment) if self == Self::Yaml => {
+                let name =
+                    super::printable(&environment.to_string()).replace(['\n', '\u{2028}', '\u{2029}'], " ");
+                format!("---\n# {name}\n{}", yaml::write(value))
+            }
+            _ => self.document(value),
+        };
+        Vec::from_iter(values.iter().map(document)).join(if self == Self::Json { "---\n" } else { "" })
     }
 }

@@ -7,14 +7,16 @@ use serde_json::Value;
 use super::definitions::SchemaChange;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::notice::Scope;
-use crate::fleet::Fleet;
 use crate::format::json;
 use crate::merge::Edit;
 use crate::object::secret::SecretFields;
-use crate::object::{Object, Target, secret};
+use crate::object::{Body, Object, Target, secret};
 use crate::plan::hooks::{Call, Phase};
 use crate::plan::record::{self, Record};
-use crate::plan::{Action, Change, Comparison, Desired, Plan, Refusal, Step};
+use crate::plan::revision::Comparison;
+use crate::plan::{Action, Change, Desired, Plan, Refusal, Step};
+use crate::run::against::RevisionDiff;
+use crate::run::{Planned, Run};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Strategy {
@@ -48,8 +50,9 @@ pub struct View<'a> {
     /// What `before` is of: `live`, or a revision.
     pub baseline: &'a str,
     pub action: Action,
-    pub before: Object,
-    pub after: Object,
+    /// The two sides are kept as compact JSON, since a diff may have tens of thousands of objects.
+    pub before: Body,
+    pub after: Body,
     pub unconfirmed: bool,
     pub restarts_pods: bool,
     /// What an update changes. These hold Secret values: show only their paths.
@@ -68,34 +71,44 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    pub fn of_fleet(fleet: &'a Fleet<Plan>, strategy: Strategy) -> Vec<Self> {
-        let views = fleet.members.iter().flat_map(|(member, plan)| {
-            Self::all(plan, strategy).into_iter().map(|view| Self {
-                scope: member.scope.as_deref(),
-                objections: plan.objections_to(view.target),
-                ..view
-            })
-        });
-        views.collect()
+    /// The differences between the live clusters and the plans of `run`.
+    pub fn of_run(run: &'a Run<Planned>, strategy: Strategy) -> Vec<Self> {
+        let mut views = Vec::new();
+        for (environment, Planned { plan, .. }) in &run.items {
+            for view in Self::all(plan, strategy) {
+                views.push(Self {
+                    scope: environment.id.as_deref(),
+                    objections: plan.objections_to(view.target),
+                    ..view
+                });
+            }
+        }
+        views
     }
 
-    /// `None` if it is unchanged since the revision `baseline`.
-    pub fn of_comparison(
-        comparison: &'a Comparison,
-        scope: Option<&'a Scope>,
-        baseline: &'a str,
-    ) -> Option<Self> {
-        let Comparison { desired, action, before, after, edits, restarts_pods, refusal, objections } =
-            comparison;
+    /// The differences between `revision` and the working tree.
+    pub fn of_revision(run: &'a Run<RevisionDiff>, revision: &'a str) -> Vec<Self> {
+        let mut views = Vec::new();
+        for (environment, diff) in &run.items {
+            for view in diff.comparisons.iter().filter_map(Self::of_comparison) {
+                views.push(Self { scope: environment.id.as_deref(), baseline: revision, ..view });
+            }
+        }
+        views
+    }
+
+    /// `None` if the object is unchanged.
+    fn of_comparison(comparison: &'a Comparison) -> Option<Self> {
+        let action = comparison.action?;
+        let before = comparison.before.as_ref().map(Body::object).unwrap_or_default();
+        let after = comparison.after.as_ref().map(Body::object).unwrap_or_default();
         Some(Self {
-            scope,
-            baseline,
-            edits: edits.clone(),
-            restarts_pods: *restarts_pods,
-            refusal: refusal.as_ref(),
-            objections,
-            peculiarity: (*action == Some(Action::Delete)).then_some(Peculiarity::Abandoned),
-            ..Self::new(&desired.target, (*action)?, [before.clone(), after.clone()], after, &Value::Null)
+            edits: comparison.edits.clone(),
+            restarts_pods: comparison.restarts_pods,
+            refusal: comparison.refusal.as_ref(),
+            objections: &comparison.objections,
+            peculiarity: if action == Action::Delete { Some(Peculiarity::Abandoned) } else { None },
+            ..Self::new(&comparison.target, action, [before, after.clone()], &after, &Value::Null)
         })
     }
 
@@ -217,8 +230,8 @@ impl<'a> View<'a> {
             baseline: "live",
             objections: &[],
             action,
-            before,
-            after,
+            before: Body::of(&before),
+            after: Body::of(&after),
             unconfirmed: false,
             restarts_pods: false,
             edits: Vec::new(),

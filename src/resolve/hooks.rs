@@ -5,17 +5,17 @@ use crate::base::notice::Notices;
 use crate::format::field_path::FieldPath;
 use crate::object::{Identity, Rendered};
 use crate::plan::hooks::{Hooks, Terms, is_hook};
-use crate::plan::{Policy, Purpose};
+use crate::plan::{PlanOptions, Purpose};
 
 /// `None` for an ordinary object.
-pub fn terms(rendered: &Rendered, policy: &Policy) -> Option<Terms> {
-    Terms::of(&rendered.object).filter(|_| !policy.ignores_hooks)
+pub fn terms(rendered: &Rendered, options: &PlanOptions) -> Option<Terms> {
+    Terms::of(&rendered.object).filter(|_| !options.ignores_hooks)
 }
 
 /// An error for each hook that a slip in an annotation would keep from running in its turn.
-pub fn check(objects: &[Rendered], policy: &Policy) -> Failure {
+pub fn check(objects: &[Rendered], options: &PlanOptions) -> Failure {
     let errors = objects.iter().filter_map(|rendered| {
-        let (annotation, cause) = terms(rendered, policy)?.fault?;
+        let (annotation, cause) = terms(rendered, options)?.fault?;
         Some(rendered.error(FieldPath::keys(&["metadata", "annotations", annotation]), &cause))
     });
     Failure(errors.collect())
@@ -25,7 +25,7 @@ pub fn check(objects: &[Rendered], policy: &Policy) -> Failure {
 pub fn set_aside(
     selected: &mut Vec<Rendered>,
     unselected: &mut Vec<Rendered>,
-    policy: &Policy,
+    options: &PlanOptions,
     notices: &Notices,
 ) -> Hooks {
     let (mut hooks, all) = (Hooks::default(), || selected.iter().chain(&*unselected));
@@ -33,17 +33,17 @@ pub fn set_aside(
         hooks.secrets =
             all().map(|rendered| &rendered.object).filter(|object| object.is_secret()).cloned().collect();
     }
-    let runs = |terms: &Terms| match policy.purpose {
+    let runs = |terms: &Terms| match options.purpose {
         Purpose::Delete => terms.runs_on_deletion(),
         _ => terms.runs_on_deploy(),
     };
     selected.retain(|rendered| {
-        let Some(terms) = terms(rendered, policy) else { return true };
+        let Some(terms) = terms(rendered, options) else { return true };
         let identity = Identity::of(&rendered.object);
-        for doubt in terms.doubts.iter().filter(|_| policy.purpose != Purpose::Delete || runs(&terms)) {
+        for doubt in terms.doubts.iter().filter(|_| options.purpose != Purpose::Delete || runs(&terms)) {
             notices.warn(format!("{identity}: {doubt}"));
         }
-        if policy.purpose != Purpose::Deploy || runs(&terms) {
+        if !options.purpose.resolves_as_a_deploy() || runs(&terms) {
             return true;
         }
         notices.explain(format!("{identity}: it is a hook for no install or upgrade"));
@@ -51,7 +51,7 @@ pub fn set_aside(
         false
     });
     unselected.retain(|rendered| {
-        let Some(terms) = terms(rendered, policy) else { return true };
+        let Some(terms) = terms(rendered, options) else { return true };
         if runs(&terms) { &mut hooks.left_out } else { &mut hooks.idle }.push(Identity::of(&rendered.object));
         false
     });

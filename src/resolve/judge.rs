@@ -15,7 +15,7 @@ use crate::format::field_path::FieldPath;
 use crate::jsonnet::guard;
 use crate::object::secret::PLACEHOLDERS;
 use crate::object::{Object, Rendered};
-use crate::plan::{Desired, Policy};
+use crate::plan::{Desired, PlanOptions};
 use crate::rules::{self, Fault};
 use crate::schema::{self, Definition, Findings, Schema, lifecycle};
 
@@ -81,7 +81,7 @@ pub(super) async fn by_the_rules(
 pub async fn objections(
     desired: &[&Desired],
     source: &KnownKinds,
-    policy: &Policy,
+    options: &PlanOptions,
     notices: &Notices,
 ) -> Result<Vec<Vec<Diagnostic>>> {
     let judged =
@@ -93,8 +93,8 @@ pub async fn objections(
             Some(Absence::NoSchema) => {
                 notices.explain(format!("{}: its kind has no schema here", desired.target))
             }
-            Some(absence) => errors.0.extend(absent_kind(config, &absence, None, policy, notices)),
-            None if policy.validate => {
+            Some(absence) => errors.0.extend(absent_kind(config, &absence, None, options, notices)),
+            None if options.validate => {
                 errors.0 = errors_of(schema::validate(config, &desired.schema), config, notices)
             }
             None => {}
@@ -185,7 +185,7 @@ pub(super) fn absent_kind(
     rendered: &Rendered,
     absence: &Absence,
     hint: Option<String>,
-    policy: &Policy,
+    options: &PlanOptions,
     notices: &Notices,
 ) -> Option<Diagnostic> {
     let object = &rendered.object;
@@ -203,7 +203,7 @@ pub(super) fn absent_kind(
                 "kind",
                 &format!("it is not checked, since there is no schema for it in {}", object.api_version()),
             );
-            if policy.ignore_unknown {
+            if options.ignore_unknown {
                 notices.doubt(error);
                 return None;
             }

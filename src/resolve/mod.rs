@@ -17,52 +17,52 @@ pub use known::{BUILT_IN_VERSIONS, KnownKinds};
 pub use server::ServerKinds;
 
 use crate::base::diagnostic::{Failure, Result};
-use crate::base::notice::Notices;
+
 use crate::format::field_path::FieldPath;
 use crate::object::{self, Identity, Rendered, Resource, secret};
 use crate::plan::hooks::{Hook, Phase, Terms};
-use crate::plan::{self, Desired, Kind, Policy, Purpose, Resolved};
+use crate::plan::{self, Desired, Destination, Kind, Planner, Purpose, Resolved};
 use crate::schema::{self, Findings, Schema};
 
 /// Every fault is reported, and nothing is written.
 pub async fn resolve(
     objects: Vec<Rendered>,
     source: &impl KindSource,
-    policy: &Policy,
-    notices: &Notices,
+    planner: &Planner,
 ) -> Result<Resolved> {
-    if !object::is_path_segment(&policy.namespace) {
-        return Err(Failure::new(format!("`{}` is not a namespace's name", policy.namespace)));
+    let Planner { options, destination, peers, notices, .. } = planner;
+    if !object::is_path_segment(&destination.namespace) {
+        return Err(Failure::new(format!("`{}` is not a namespace's name", destination.namespace)));
     }
     for rendered in &objects {
         secret::remember(&rendered.object);
     }
-    let mut selection = policy.selection.clone();
+    let mut selection = options.selection.clone();
     if !selection.is_everything() {
         selection.spellings = source.spellings().await?;
     }
-    // A target may name only an object that has left the config.
-    let may_be_empty = policy.collects_by_its_own_mark();
-    let (mut objects, mut unselected) = selection.split(objects, may_be_empty, notices)?;
-    let mut failure = hooks::check(&objects, policy);
-    let mut hooks = hooks::set_aside(&mut objects, &mut unselected, policy, notices);
+
+    let (mut objects, mut unselected) = selection.split(objects);
+    let has_selected_objects = !objects.is_empty();
+    let mut failure = hooks::check(&objects, options);
+    let mut hooks = hooks::set_aside(&mut objects, &mut unselected, options, notices);
     let unselected = unselected.iter().map(|rendered| Identity::of(&rendered.object)).collect();
     let (mut unknown, mut without_schema) = (Vec::new(), Vec::new());
-    let is_validation = policy.purpose == Purpose::Validate;
-    let with_hints = is_validation || !policy.ignore_unknown;
-    let mut kinds = kinds::look_up(&objects, &policy.earlier_definitions, source, with_hints).await?;
+    let is_validation = options.purpose == Purpose::Validate;
+    let with_hints = is_validation || !options.ignore_unknown;
+    let mut kinds = kinds::look_up(&objects, &peers.crds, source, with_hints).await?;
     let mut placed = Vec::with_capacity(objects.len());
     let mut uses_default_namespace = false;
     let is_ready_to_write = |rendered: &&Rendered| {
-        hooks::terms(rendered, policy).is_none()
+        hooks::terms(rendered, options).is_none()
             && matches!(kinds.get(&type_name(&rendered.object)), Some(Lookup::Known { .. }))
     };
     let first_wave = objects.iter().filter(is_ready_to_write).map(plan::wave_of).min();
 
     for mut rendered in objects {
-        let terms = hooks::terms(&rendered, policy);
+        let terms = hooks::terms(&rendered, options);
         let faults = Desired::check_metadata(&rendered, terms.is_some()).err().unwrap_or_default();
-        if policy.purpose != Purpose::Delete || terms.as_ref().is_some_and(Terms::runs_on_deletion) {
+        if options.purpose != Purpose::Delete || terms.as_ref().is_some_and(Terms::runs_on_deletion) {
             failure.0.extend(judge::ciphertext(&rendered));
         }
 
@@ -74,9 +74,9 @@ pub async fn resolve(
         match lookup {
             Lookup::Known { kind, settled } => {
                 uses_default_namespace |= kind.resource.namespaced && rendered.object.namespace().is_empty();
-                place(&mut rendered, kind.resource.namespaced, policy);
+                place(&mut rendered, kind.resource.namespaced, destination);
                 let mut findings = Findings::default();
-                if policy.validate {
+                if options.validate {
                     findings = validate(&rendered, kind, settled, source).await;
                 }
                 findings.errors.retain(|error| {
@@ -89,21 +89,23 @@ pub async fn resolve(
                 placed.push(rendered);
             }
             Lookup::Unknown { absence: Some(absence), hint, .. } => {
-                failure.0.extend(judge::absent_kind(&rendered, absence, hint.clone(), policy, notices));
+                failure.0.extend(judge::absent_kind(&rendered, absence, hint.clone(), options, notices));
                 unknown.push(Identity::of(&rendered.object));
                 without_schema.push(rendered);
             }
-            Lookup::Unknown { mistake: Some(cause), hint, .. } if is_validation || !policy.ignore_unknown => {
+            Lookup::Unknown { mistake: Some(cause), hint, .. }
+                if is_validation || !options.ignore_unknown =>
+            {
                 failure.add(rendered.error(FieldPath::default(), cause).maybe_hint(hint.clone()));
             }
-            Lookup::Unknown { .. } if policy.ignore_unknown => {
+            Lookup::Unknown { .. } if options.ignore_unknown => {
                 let (identity, version) = (Identity::of(&rendered.object), rendered.object.api_version());
                 notices.warn(format!("{identity} is skipped: the server has no such kind in {version}"));
                 unknown.push(identity);
             }
-            Lookup::Unknown { may_come: true, .. } if is_late && policy.purpose == Purpose::Deploy => {
+            Lookup::Unknown { may_come: true, .. } if is_late && options.purpose.resolves_as_a_deploy() => {
                 unknown.push(Identity::of(&rendered.object));
-                place(&mut rendered, true, policy);
+                place(&mut rendered, true, destination);
                 placed.push(rendered);
             }
             Lookup::Unknown { hint, .. } => {
@@ -116,7 +118,7 @@ pub async fn resolve(
     }
     if is_validation {
         let all = Vec::from_iter(placed.iter().chain(&without_schema));
-        judge::warn_of_deprecations(&all, &policy.earlier_definitions, source, notices).await;
+        judge::warn_of_deprecations(&all, &peers.crds, source, notices).await;
         let mut errors = judge::by_the_rules(&all, &kinds, source, notices).await?;
         judge::without_repeats(&mut errors, &failure);
         failure.0.extend(errors);
@@ -130,9 +132,9 @@ pub async fn resolve(
             Lookup::Known { kind, .. } => kind,
             Lookup::Unknown { .. } => &guessed_kind(&rendered),
         };
-        match hooks::terms(&rendered, policy) {
-            Some(terms) => hooks.selected.push(Hook::new(rendered, terms, kind, policy).into()),
-            None => desired.push(Desired::new(rendered, kind, policy.mode, policy.tag.as_deref())),
+        match hooks::terms(&rendered, options) {
+            Some(terms) => hooks.selected.push(Hook::new(rendered, terms, kind, planner).into()),
+            None => desired.push(Desired::new(rendered, kind, options.mode, destination.tag.as_deref())),
         }
     }
     if is_validation {
@@ -150,39 +152,42 @@ pub async fn resolve(
         unknown,
         selection,
         uses_default_namespace,
+        has_selected_objects,
         ..Resolved::default()
     })
 }
 
-/// For comparing two configs with no cluster: each selected object, faulty or not, with hooks among the rest.
-pub async fn as_written(
-    objects: Vec<Rendered>,
-    source: &KnownKinds,
-    policy: &Policy,
-    notices: &Notices,
-) -> Result<Vec<Desired>> {
+/// Resolves a config for comparing it with another revision: no object is validated, and hooks count among the rest.
+pub async fn as_written(objects: Vec<Rendered>, source: &KnownKinds, planner: &Planner) -> Result<Resolved> {
     for rendered in &objects {
         secret::remember(&rendered.object);
     }
-    let kinds = kinds::look_up(&objects, &policy.earlier_definitions, source, false).await?;
-    let mut selection = policy.selection.clone();
-    (selection.spellings, selection.is_shared) = (source.spellings().await?, true);
-    let mut objects = selection.split(objects, true, notices)?.0;
+    let kinds = kinds::look_up(&objects, &planner.peers.crds, source, false).await?;
+    let mut selection = planner.options.selection.clone();
+    if !selection.is_everything() {
+        selection.spellings = source.spellings().await?;
+    }
+    let (mut objects, unselected) = selection.split(objects);
     for rendered in &mut objects {
         if let Lookup::Known { kind, .. } = &kinds[&type_name(&rendered.object)] {
-            place(rendered, kind.resource.namespaced, policy);
+            place(rendered, kind.resource.namespaced, &planner.destination);
         }
     }
-    let desired = object::fold_duplicates(objects)?.into_iter().map(|rendered| {
+    let mut desired = Vec::new();
+    for rendered in object::fold_duplicates(objects)? {
         let kind = match &kinds[&type_name(&rendered.object)] {
             Lookup::Known { kind, .. } => kind,
             Lookup::Unknown { .. } => &guessed_kind(&rendered),
         };
-        Desired::new(rendered, kind, policy.mode, policy.tag.as_deref())
-    });
-    let mut desired = Vec::from_iter(desired);
+        desired.push(Desired::new(rendered, kind, planner.options.mode, planner.destination.tag.as_deref()));
+    }
     plan::sort(&mut desired);
-    Ok(desired)
+    Ok(Resolved {
+        desired: desired.into_iter().map(Arc::new).collect(),
+        unselected: unselected.iter().map(|rendered| Identity::of(&rendered.object)).collect(),
+        selection,
+        ..Resolved::default()
+    })
 }
 
 fn guessed_kind(Rendered { object, .. }: &Rendered) -> Kind {
@@ -191,22 +196,26 @@ fn guessed_kind(Rendered { object, .. }: &Rendered) -> Kind {
 }
 
 /// For an object whose kind was awaited. `None` while the cluster still lacks it.
-pub async fn again(awaited: &Desired, source: &impl KindSource, policy: &Policy) -> Result<Option<Desired>> {
+pub async fn again(
+    awaited: &Desired,
+    source: &impl KindSource,
+    planner: &Planner,
+) -> Result<Option<Desired>> {
     let mut rendered = awaited.config.clone();
     let Some(mut kind) = source.kind(rendered.object.api_version(), rendered.object.kind()).await? else {
         return Ok(None);
     };
-    place(&mut rendered, kind.resource.namespaced, policy);
-    if policy.validate {
+    place(&mut rendered, kind.resource.namespaced, &planner.destination);
+    if planner.options.validate {
         Failure(validate(&rendered, &mut kind, &mut false, source).await.errors).unless_failed(())?;
     }
     Ok(Some(Desired { wave: awaited.wave, ..Desired::new(rendered, &kind, awaited.mode, None) }))
 }
 
-fn place(rendered: &mut Rendered, is_namespaced: bool, policy: &Policy) {
+fn place(rendered: &mut Rendered, is_namespaced: bool, destination: &Destination) {
     let namespace = match rendered.object.namespace() {
         _ if !is_namespaced => String::new(),
-        "" => policy.namespace.clone(),
+        "" => destination.namespace.clone(),
         named => named.into(),
     };
     rendered.object.set_namespace(&namespace);

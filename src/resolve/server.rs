@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::kinds::{KindSource, TypeName};
 use crate::base::diagnostic::{Failure, Result};
 use crate::base::notice::Notices;
+use crate::base::runtime;
 use crate::cluster::{Cluster, Served, Write};
 use crate::merge::MANAGER;
 use crate::object::{Body, Identity, Object, Rendered, Resource, Spellings, Target};
@@ -99,9 +100,8 @@ impl KindSource for ServerKinds {
 
 impl ServerKinds {
     /// Starts on what nearly every config needs, so that it overlaps with rendering.
-    pub fn warm_up(&self) {
-        let cluster = self.cluster.clone();
-        tokio::spawn(async move {
+    pub fn warm_up(cluster: Arc<Cluster>) {
+        runtime::spawn(async move {
             // The first request goes alone, so that the rest share its connection.
             if cluster.served("v1").await.is_ok() {
                 let _ = tokio::join!(

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::kinds::TypeName;
 use super::*;
 use crate::object::{Object, Resource, Selection, Spellings};
+use crate::plan::PlanOptions;
 use crate::schema::Schema;
 
 #[derive(Clone)]
@@ -45,13 +46,14 @@ impl KindSource for OnlyConfigMaps {
     }
 }
 
-fn resolved(objects: &[(&str, &str)], policy: Policy) -> Result<Resolved> {
+fn resolved(objects: &[(&str, &str)], options: PlanOptions) -> Result<Resolved> {
     let rendered = |(kind, name): &(&str, &str)| {
         let object: Value = json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}});
         Rendered { object: Object(object), origin: Default::default() }
     };
-    let (policy, notices) = (Policy { namespace: "shop".into(), ..policy }, Notices::default());
-    let resolving = resolve(objects.iter().map(rendered).collect(), &OnlyConfigMaps, &policy, &notices);
+    let destination = Destination { namespace: "shop".into(), ..Destination::default() };
+    let planner = Planner::new(options.into(), destination, Default::default(), Default::default());
+    let resolving = resolve(objects.iter().map(rendered).collect(), &OnlyConfigMaps, &planner);
     tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(resolving)
 }
 
@@ -60,7 +62,8 @@ fn objects_are_placed_sorted_and_set_aside() {
     let selection = Selection::new(&[".*/[ab]".into()]).unwrap();
     let objects = [("ConfigMap", "b"), ("ConfigMap", "a"), ("ConfigMap", "c"), ("Widget", "a")];
     let Resolved { desired, unselected, unknown, .. } =
-        resolved(&objects, Policy { selection, ignore_unknown: true, ..Policy::default() }).unwrap();
+        resolved(&objects, PlanOptions { selection, ignore_unknown: true, ..PlanOptions::default() })
+            .unwrap();
     assert_eq!(
         Vec::from_iter(desired.iter().map(|desired| desired.target.to_string())),
         ["configmaps shop.a", "configmaps shop.b"]
@@ -70,6 +73,6 @@ fn objects_are_placed_sorted_and_set_aside() {
 
 #[test]
 fn an_unknown_kind_gets_a_hint() {
-    let failure = resolved(&[("ConfigMpa", "a")], Policy::default()).err().unwrap();
+    let failure = resolved(&[("ConfigMpa", "a")], PlanOptions::default()).err().unwrap();
     assert_eq!(failure.0[0].hint.as_deref(), Some("did you mean `ConfigMap`?"));
 }

@@ -52,7 +52,7 @@ type Rejection = (StatusCode, String);
 
 impl Endpoints {
     /// Runs until Ctrl-C or SIGTERM, and then finishes the evaluations under way.
-    pub fn serve(self, address: &str, on_listening: impl FnOnce(SocketAddr)) -> Result<()> {
+    pub async fn serve(self, address: &str, on_listening: impl FnOnce(SocketAddr)) -> Result<()> {
         let address = if address.starts_with(':') { format!("0.0.0.0{address}") } else { address.into() };
         let serving = async {
             let (mut interrupt, mut terminate) =
@@ -72,9 +72,8 @@ impl Endpoints {
             tokio::time::sleep(Duration::from_millis(100)).await;
             Ok(())
         };
-        tokio::runtime::Runtime::new()
-            .and_then(|runtime| runtime.block_on(serving))
-            .context(|| format!("cannot listen on {address}"))
+        let served: std::io::Result<()> = serving.await;
+        served.context(|| format!("cannot listen on {address}"))
     }
 
     async fn accept(self: Arc<Self>, listener: TcpListener, capacity: Arc<Capacity>) {

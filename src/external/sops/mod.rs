@@ -3,7 +3,6 @@
 mod ciphertext;
 mod file;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use ciphertext::encrypted_fields;
@@ -24,8 +23,6 @@ const CIPHERTEXT: &str = "ENC[AES256_GCM,";
 
 #[derive(Default)]
 pub struct Sops {
-    /// Where the run started. The paths of keys count from there.
-    folder: Option<PathBuf>,
     /// Present if values are replaced, and not decrypted.
     placeholders: Option<Notices>,
     /// By the encrypted text.
@@ -34,7 +31,7 @@ pub struct Sops {
 
 impl Sops {
     pub fn new(placeholders: Option<Notices>) -> Self {
-        Self { folder: std::env::current_dir().ok(), placeholders, plain: BlockingMemo::default() }
+        Self { placeholders, plain: BlockingMemo::default() }
     }
 }
 
@@ -87,9 +84,7 @@ impl External {
     fn run_sops(&self, text: &str, syntax: &str) -> Result<String, String> {
         let mut sops = Command::new("sops");
         sops.args(["--decrypt", "--input-type", syntax, "--output-type", syntax, "/dev/stdin"]);
-        if let Some(folder) = &self.sops.folder {
-            sops.current_dir(folder);
-        }
+
         let output =
             self.output_of(&mut sops, text)?.ok_or("the program sops is not installed, or not on PATH")?;
         if !output.status.success() {

@@ -11,6 +11,7 @@ mod parse;
 mod renamed;
 mod strings;
 
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use jrsonnet_evaluator::function::{CallLocation, builtin};
@@ -31,6 +32,8 @@ pub struct Std {
     shared: ObjValue,
     /// Whether `std.thisFile` is a path, as in Tanka, and not a URL.
     names_paths: bool,
+    /// The folder that inline code counts as lying in.
+    working_directory: PathBuf,
 }
 
 impl Std {
@@ -57,7 +60,11 @@ impl Std {
         ] {
             install(&mut std);
         }
-        Self { shared: std.build(), names_paths: options.environment.is_some() }
+        Self {
+            shared: std.build(),
+            names_paths: options.environment.is_some(),
+            working_directory: options.fetcher.working_directory.clone(),
+        }
     }
 
     pub fn for_file(&self, place: &Place) -> ObjValue {
@@ -65,7 +72,7 @@ impl Std {
         std.with_super(self.shared.clone());
         std.field("thisFile").hide().value(match place {
             Place::File(path) if self.names_paths => path.display().to_string(),
-            _ => place.url(),
+            _ => place.url(&self.working_directory),
         });
         std.method("extVar", ext_var { reader: CallingFile(place.clone()) });
         std.build()

@@ -12,9 +12,10 @@ pub use badges::{Badges, TAG, check_tag, set_tag, tag_of};
 use protection::opts_out;
 pub use protection::{holds_data, keep_mark};
 pub use refusals::refusals;
+pub use used_secrets::spare_used_secrets;
 
 use super::hooks::Markers;
-use super::{Policy, Purpose, Resolved, addresses};
+use super::{Planner, Purpose, Resolved, addresses, cascade};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::notice::Notices;
 use crate::format::json::entries;
@@ -72,7 +73,7 @@ impl Spared {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Rules {
     pub badges: Badges,
     /// The namespaces in which the config has objects, and the default one.
@@ -94,22 +95,19 @@ pub struct Rules {
 }
 
 impl Rules {
-    /// `None` if nothing is to be collected.
-    pub fn for_config(resolved: &Resolved, policy: &Policy) -> Result<Option<Self>> {
-        let Some(collection) = &policy.collection else { return Ok(None) };
-        let mut rules = Self::new(resolved, &policy.namespace);
-        rules.allow_data_loss = policy.allow_data_loss;
-        rules.take_tag = policy.take_tag;
-        rules.deletes_all = policy.purpose == Purpose::Delete;
-        rules.only_namespace = (!collection.all_namespaces).then(|| policy.namespace.clone());
-        rules.badges.tags.extend(policy.tag.clone());
-        rules.badges.label.clone_from(&policy.pruned_label);
-        for desired in resolved
-            .desired
-            .iter()
-            .filter(|desired| collection.tags_from_input && !opts_out(desired.object()))
-        {
-            if let Some(tag) = tag_of(desired.object()) {
+    /// The rules for the garbage of a config. `None` if nothing is to be collected.
+    pub fn for_config(resolved: &Resolved, planner: &Planner) -> Result<Option<Self>> {
+        let Some(collection) = &planner.options.gc else { return Ok(None) };
+        let mut rules = Self::new(resolved, planner);
+        rules.badges.tags.extend(planner.destination.tag.clone());
+        if !collection.all_namespaces {
+            rules.only_namespace = Some(planner.destination.namespace.clone());
+        }
+        for desired in &resolved.desired {
+            if collection.tags_from_input
+                && !opts_out(desired.object())
+                && let Some(tag) = tag_of(desired.object())
+            {
                 check_tag(tag).map_err(|cause| desired.error(&cause))?;
                 rules.badges.tags.insert(tag.into());
             }
@@ -125,44 +123,38 @@ impl Rules {
         Ok(Some(rules))
     }
 
-    pub(super) fn new(
-        Resolved { desired, unselected, unknown, hooks, neighbours, .. }: &Resolved,
-        default_namespace: &str,
-    ) -> Self {
-        // Whether a skipped object has a namespace is unknown, so it is spared both ways.
-        let both_ways = |identity: &Identity| {
-            let named = if identity.namespace.is_empty() { default_namespace } else { &identity.namespace };
-            ["", named].map(|namespace| Identity { namespace: namespace.into(), ..identity.clone() })
-        };
-        let unknown: Vec<_> = unknown.iter().flat_map(both_ways).collect();
-        let skipped = unselected.iter().chain(&hooks.left_out).chain(&hooks.idle).flat_map(both_ways);
-        let placed = desired.iter().chain(hooks.selected.iter().map(|hook| &hook.desired));
-        let configured: HashSet<_> = placed
-            .map(|desired| Identity::of(desired.object()))
-            .chain(skipped)
-            .chain(unknown.iter().cloned())
-            .collect();
-        let mut namespaces: BTreeSet<_> =
-            configured.iter().map(|identity| identity.namespace.clone()).collect();
+    /// The rules with no tag yet.
+    pub(super) fn new(resolved: &Resolved, planner: &Planner) -> Self {
+        let default_namespace = &planner.destination.namespace;
+        let configured = resolved.object_keys(default_namespace);
+        let mut namespaces = BTreeSet::from_iter(configured.iter().map(|key| key.namespace.clone()));
         namespaces.remove("");
-        namespaces.insert(default_namespace.into());
-        let own = desired.iter().filter(|desired| desired.stage == Stage::Namespaces);
-        namespaces.extend(own.map(|desired| desired.target.name.clone()));
-        let pins_addresses = desired.iter().any(|desired| !addresses::of(desired.object()).is_empty());
+        namespaces.insert(default_namespace.clone());
+        for desired in resolved.desired.iter().filter(|desired| desired.stage == Stage::Namespaces) {
+            namespaces.insert(desired.target.name.clone());
+        }
         Self {
+            badges: Badges { tags: BTreeSet::new(), label: planner.destination.pruned_label.clone() },
             namespaces,
+            only_namespace: None,
+            allow_data_loss: planner.options.allow_data_loss,
+            take_tag: planner.options.take_tag,
             configured,
-            neighbours: neighbours.clone(),
-            unknown,
-            has_hooks: !hooks.is_empty(),
-            pins_addresses,
-            ..Self::default()
+            neighbours: planner.peers.objects.clone(),
+            configured_uids: HashSet::new(),
+            unknown: resolved.unknown.iter().flat_map(|key| key.in_either_scope(default_namespace)).collect(),
+            has_hooks: !resolved.hooks.is_empty(),
+            deletes_all: planner.options.purpose == Purpose::Delete,
+            pins_addresses: resolved
+                .desired
+                .iter()
+                .any(|desired| !addresses::of(desired.object()).is_empty()),
         }
     }
 
-    /// Every object that a config names, selected or not.
-    pub fn named_by(resolved: &Resolved, default_namespace: &str) -> HashSet<Identity> {
-        Self::new(resolved, default_namespace).configured
+    /// Whether the config names the object that has this key, selected or not.
+    pub fn names(&self, key: &Identity) -> bool {
+        self.configured.contains(key)
     }
 
     /// Whether metadata is not enough to judge by: only its spec says if a StatefulSet takes its claims
@@ -241,15 +233,14 @@ impl Rules {
     }
 
     fn holds_configured(&self, live: &Object) -> bool {
-        let mut configured = self.configured.iter().chain(&*self.neighbours);
-        match Definition::of(live) {
-            Some(definition) => {
-                let (group, kind) = (definition.group(), definition.kind());
-                configured.any(|object| object.group == group && object.kind == kind)
-                    || self.unknown.iter().any(|skipped| may_be_of(skipped, group, kind))
-            }
-            None => live.is("", "Namespace") && configured.any(|object| object.namespace == live.name()),
+        if !cascade::is_holder(live) {
+            return false;
         }
+        let may_define = |skipped: &Identity| {
+            Definition::of(live).is_some_and(|crd| may_be_of(skipped, crd.group(), crd.kind()))
+        };
+        let mut configured = self.configured.iter().chain(&*self.neighbours);
+        configured.any(|key| cascade::holds(live, key)) || self.unknown.iter().any(may_define)
     }
 }
 
@@ -271,7 +262,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::plan::record;
+    use crate::plan::{Destination, Origins, record};
     use crate::schema::Schema;
 
     /// An object that a tagged run wrote as `recorded`, and that has since taken on `metadata`.
@@ -292,9 +283,11 @@ mod tests {
             namespace: "a".into(),
             name: "kept".into(),
         };
+        let destination = Destination { namespace: "default".into(), ..Destination::default() };
+        let planner = Planner::new(Default::default(), destination, Origins::fixed(None), Default::default());
         Rules {
             badges: Badges { tags: ["shop".into()].into(), label: None },
-            ..Rules::new(&Resolved { unselected: vec![kept], ..Resolved::default() }, "default")
+            ..Rules::new(&Resolved { unselected: vec![kept], ..Resolved::default() }, &planner)
         }
     }
 

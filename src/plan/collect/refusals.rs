@@ -3,26 +3,27 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::diagnostic::{Diagnostic, Failure, list_some};
-use crate::external::origin_history::OriginMatch;
-use crate::object::Object;
-use crate::object::lineage::Lineage;
-use crate::plan::{Deletion, Policy, Resolved};
+
+use crate::object::Target;
+use crate::object::lineage::{Lineage, OriginMatch};
+use crate::plan::{Deletion, Planner, Resolved};
 
 /// `staying` are the live objects that have the config's tag or label and are still in the config.
-pub fn refusals(garbage: &[Deletion], staying: &[Object], resolved: &Resolved, policy: &Policy) -> Failure {
+pub fn refusals(garbage: &[Deletion], staying: &[Target], resolved: &Resolved, planner: &Planner) -> Failure {
     let garbage = Vec::from_iter(garbage.iter().filter(|deletion| !deletion.is_under_way()));
     let mut failure = Failure::default();
     if garbage.is_empty() {
         return failure;
     }
-    if !policy.take_tag {
-        failure.0.extend(of_foreign_origins(&garbage, policy));
+    if !planner.options.take_tag {
+        failure.0.extend(of_foreign_origins(&garbage, planner));
         if failure.is_empty() {
             failure.0.extend(of_a_change_of_namespace(&garbage, staying, resolved));
         }
     }
-    if policy.minds_empty_input() && !policy.omissions.is_empty() {
-        let error = format!("{}, and this would collect {}", policy.omissions.join("; "), names(&garbage));
+    let allows_empty = planner.options.gc.as_ref().is_some_and(|gc| gc.allow_empty);
+    if !allows_empty && !resolved.omissions.is_empty() {
+        let error = format!("{}, and this would collect {}", resolved.omissions.join("; "), names(&garbage));
         failure.add(
             Diagnostic::new(error).hint("mend that input, or pass --allow-empty if those objects are to go"),
         );
@@ -31,13 +32,11 @@ pub fn refusals(garbage: &[Deletion], staying: &[Object], resolved: &Resolved, p
 }
 
 /// A second project with a copied tag, or a second copy of the app, would collect the whole first one.
-fn of_foreign_origins(garbage: &[&Deletion], policy: &Policy) -> Vec<Diagnostic> {
+fn of_foreign_origins(garbage: &[&Deletion], planner: &Planner) -> Vec<Diagnostic> {
     let mut by_home = BTreeMap::<_, Vec<_>>::new();
     for deletion in garbage {
         let Some(theirs) = Lineage::of(&deletion.live) else { continue };
-        let is_from_a_peer =
-            || policy.peers.iter().any(|peer| peer.origin.compare(&theirs) == OriginMatch::Same);
-        if policy.lineage.compare(&theirs) == OriginMatch::Other && !is_from_a_peer() {
+        if planner.origins.compare(&theirs) == OriginMatch::Other {
             by_home.entry(theirs.home).or_default().push(*deletion);
         }
     }
@@ -52,11 +51,11 @@ fn of_foreign_origins(garbage: &[&Deletion], policy: &Policy) -> Vec<Diagnostic>
 /// A run that empties one namespace of the app while it enters another is a move or a second copy.
 fn of_a_change_of_namespace(
     garbage: &[&Deletion],
-    staying: &[Object],
+    staying: &[Target],
     resolved: &Resolved,
 ) -> Option<Diagnostic> {
     let with_garbage = BTreeSet::from_iter(garbage.iter().map(|deletion| deletion.target.namespace.as_str()));
-    let with_live_config = BTreeSet::from_iter(staying.iter().map(Object::namespace));
+    let with_live_config = BTreeSet::from_iter(staying.iter().map(|target| target.namespace.as_str()));
     let mut configured =
         BTreeSet::from_iter(resolved.desired.iter().map(|desired| desired.target.namespace.as_str()));
     configured.extend(resolved.unselected.iter().map(|identity| identity.namespace.as_str()));

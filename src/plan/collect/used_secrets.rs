@@ -7,27 +7,32 @@ use std::collections::HashMap;
 use crate::plan::{Deletion, Planner, Resolved};
 use crate::readiness::quotable_secrets;
 
-impl Planner {
-    pub fn spare_used_secrets(&self, resolved: &Resolved, mut deletions: Vec<Deletion>) -> Vec<Deletion> {
-        let is_collected_secret = |deletion: &Deletion| deletion.rules.is_some() && deletion.live.is_secret();
-        if self.policy.allow_data_loss || !deletions.iter().any(is_collected_secret) {
-            return deletions;
-        }
-        let mut users = HashMap::new();
-        for desired in &resolved.desired {
-            for secret in quotable_secrets(desired.object()) {
-                users.entry((secret.namespace, secret.name)).or_insert(&desired.target);
-            }
-        }
-        deletions.retain(|deletion| {
-            let key = (deletion.target.namespace.clone(), deletion.target.name.clone());
-            let Some(user) = users.get(&key).filter(|_| is_collected_secret(deletion)) else { return true };
-            let reason = format!(
-                "{user} still refers to it; mark it to be kept, or pass --allow-data-loss to delete it"
-            );
-            deletion.warn_that_it_stays(&reason, &self.notices);
-            false
-        });
-        deletions
+/// Takes each such Secret out of `deletions`, unless data may be lost.
+pub fn spare_used_secrets(
+    mut deletions: Vec<Deletion>,
+    resolved: &Resolved,
+    planner: &Planner,
+) -> Vec<Deletion> {
+    let is_collected_secret = |deletion: &Deletion| deletion.rules.is_some() && deletion.live.is_secret();
+    if planner.options.allow_data_loss || !deletions.iter().any(is_collected_secret) {
+        return deletions;
     }
+    let mut users = HashMap::new();
+    for desired in &resolved.desired {
+        for secret in quotable_secrets(desired.object()) {
+            users.entry((secret.namespace, secret.name)).or_insert(&desired.target);
+        }
+    }
+    deletions.retain(|deletion| {
+        if !is_collected_secret(deletion) {
+            return true;
+        }
+        let name = (deletion.target.namespace.clone(), deletion.target.name.clone());
+        let Some(user) = users.get(&name) else { return true };
+        let reason =
+            format!("{user} still refers to it; mark it to be kept, or pass --allow-data-loss to delete it");
+        deletion.warn_that_it_stays(&reason, &planner.notices);
+        false
+    });
+    deletions
 }

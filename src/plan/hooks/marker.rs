@@ -10,7 +10,7 @@ use super::{Debt, Phase};
 use crate::base::digest::sha256;
 use crate::format::json::text;
 use crate::object::{Body, Identity, Object, Rendered, Resource, Stage, Target};
-use crate::plan::{Desired, Kind, Mode, Planner, Policy, Resolved, collect};
+use crate::plan::{Desired, Destination, Kind, Mode, Planner, Resolved, collect};
 use crate::schema::Schema;
 
 const VERSION: u32 = 1;
@@ -65,11 +65,12 @@ fn first_namespace<'a>(objects: impl IntoIterator<Item = &'a Arc<Desired>>) -> O
 impl Markers {
     pub const LABEL: &str = "kubemeld/owed-hooks";
 
-    pub fn of(Resolved { desired, unselected, hooks, .. }: &Resolved, policy: &Policy) -> Self {
+    pub fn of(Resolved { desired, unselected, hooks, .. }: &Resolved, destination: &Destination) -> Self {
         // `update` resolves only its own hooks, and `delete` must look in the same place.
         let of_deploys =
             hooks.selected.iter().filter(|hook| hook.terms.runs_on_deploy()).map(|hook| &hook.desired);
-        let namespace = first_namespace(of_deploys).or(first_namespace(desired)).unwrap_or(&policy.namespace);
+        let namespace =
+            first_namespace(of_deploys).or(first_namespace(desired)).unwrap_or(&destination.namespace);
         let identities = desired
             .iter()
             .filter(|desired| desired.stage != Stage::Namespaces)
@@ -78,13 +79,13 @@ impl Markers {
         let digests: BTreeSet<_> = identities
             .map(|Identity { group, kind, name, .. }| digest(&format!("{group}/{kind}/{name}")))
             .collect();
-        let key = policy.tag.clone().unwrap_or_else(|| digests.iter().map(String::as_str).collect());
+        let key = destination.tag.clone().unwrap_or_else(|| digests.iter().map(String::as_str).collect());
         let target = Target {
             resource: Resource::core("ConfigMap").into(),
             namespace: namespace.clone(),
             name: format!("kubemeld-hooks-{}", digest(&key)),
         };
-        Self { target, tag: policy.tag.clone(), digests }
+        Self { target, tag: destination.tag.clone(), digests }
     }
 
     pub fn is_one(live: &Object) -> bool {
@@ -140,7 +141,7 @@ mod tests {
     fn markers(names: &str, tag: Option<&str>) -> Markers {
         let map = |name| desired(object("v1", "ConfigMap", &format!("metadata: {{name: {name}}}")));
         let resolved = Resolved { desired: names.split(' ').map(map).collect(), ..Resolved::default() };
-        Markers::of(&resolved, &Policy { tag: tag.map(String::from), ..Policy::default() })
+        Markers::of(&resolved, &Destination { tag: tag.map(String::from), ..Destination::default() })
     }
 
     #[rstest]
@@ -156,7 +157,7 @@ mod tests {
         #[case] is_found: bool,
     ) {
         let then = markers(then.0, then.1);
-        let marker = then.body(&then.target, Debt::default(), &planner(Policy::default())).object();
+        let marker = then.body(&then.target, Debt::default(), &planner(Default::default())).object();
         assert_eq!(markers(now.0, now.1).has(&marker), is_found);
     }
 

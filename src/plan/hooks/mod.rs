@@ -14,7 +14,7 @@ pub use terms::{Moment, Phase, Terms, is_hook};
 
 use super::ownership::Ownership;
 use super::record::Record;
-use super::{Desired, Kind, Planner, Policy, collect};
+use super::{Desired, Kind, PlanOptions, Planner, collect};
 use crate::base::diagnostic::Result;
 use crate::object::{Body, Identity, Object, Rendered};
 
@@ -58,7 +58,7 @@ pub enum Entrance {
 }
 
 impl Hook {
-    pub fn new(mut config: Rendered, terms: Terms, kind: &Kind, policy: &Policy) -> Self {
+    pub fn new(mut config: Rendered, terms: Terms, kind: &Kind, planner: &Planner) -> Self {
         let is_generated = config.object.name().is_empty();
         if is_generated {
             let prefix: String =
@@ -66,7 +66,8 @@ impl Hook {
             config.object.metadata_mut().insert("name".into(), (prefix + UNKNOWN_END).into());
         }
         Self {
-            desired: Desired::new(config, kind, policy.mode, policy.tag.as_deref()).into(),
+            desired: Desired::new(config, kind, planner.options.mode, planner.destination.tag.as_deref())
+                .into(),
             terms,
             is_generated,
         }
@@ -102,18 +103,18 @@ impl Hook {
     }
 
     /// Whether deleting `live`, which has its name, loses nothing that the config cannot bring back.
-    pub fn may_delete(&self, live: &Object, policy: &Policy) -> bool {
+    pub fn may_delete(&self, live: &Object, options: &PlanOptions) -> bool {
         let holds_objects = live.is_definition() || live.is("", "Namespace");
-        !holds_objects && (policy.allow_data_loss || !collect::holds_data(live))
+        !holds_objects && (options.allow_data_loss || !collect::holds_data(live))
     }
 
-    pub fn entrance(&self, live: Option<Object>, policy: &Policy) -> Result<Entrance> {
+    pub fn entrance(&self, live: Option<Object>, planner: &Planner) -> Result<Entrance> {
         let Some(live) = live else { return Ok(Entrance::Create) };
-        if let Ownership::Foreign(owner) = Ownership::of(&live, self.desired.object(), policy) {
+        if let Ownership::Foreign(owner) = Ownership::of(&live, self.desired.object(), planner) {
             return Err(owner.refusal(&self.desired, &live).into());
         }
 
-        if !self.may_delete(&live, policy)
+        if !self.may_delete(&live, &planner.options)
             || !Self::is_job_or_pod(&live) && !self.desired.reservations.is_empty()
         {
             return Ok(Entrance::Merge(live));

@@ -59,7 +59,7 @@ impl Planner {
         if resolved.hooks.is_empty() {
             return None;
         }
-        if self.policy.purpose == Purpose::Delete {
+        if self.options.purpose == Purpose::Delete {
             let is_foundation =
                 |left: &Identity| ["CustomResourceDefinition", "Namespace"].contains(&left.kind.as_str());
             if resolved.unselected.iter().all(is_foundation) {
@@ -87,7 +87,7 @@ impl Planner {
         markers: &Markers,
         mut found: Vec<Object>,
     ) -> (Schedule, Vec<Deletion>) {
-        let (hooks, is_deletion) = (&resolved.hooks, self.policy.purpose == Purpose::Delete);
+        let (hooks, is_deletion) = (&resolved.hooks, self.options.purpose == Purpose::Delete);
         let owed =
             found.last().map(Markers::debt).filter(|debt| (debt.occasion == Occasion::Delete) == is_deletion);
         let mut schedule =

@@ -1,24 +1,28 @@
 //! Saved plans: what was reviewed, in a file that a later run applies with no source at hand.
 
 mod config;
+mod options;
 mod version;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use config::SavedConfig;
+pub use options::SavedOptions;
 use serde::{Deserialize, Serialize};
 use version::LiveVersion;
 
 use super::collect::{Rules, Spared};
 use super::hooks::{Call, Hook, Schedule};
 use super::record::Record;
-use super::{Change, Deletion, Failures, Plan, Policy, Resolved, Review, Step, record};
+use super::{Change, Deletion, Failures, Plan, Planner, Resolved, Review, Step, record};
 use crate::base::diagnostic::{Diagnostic, Failure, Result};
 use crate::base::digest::sha256;
 use crate::object::lineage::Lineage;
 use crate::object::secret::{self, DECRYPTED, SecretFields};
-use crate::object::{ApiError, Identity, Object, Rendered, Resource, Stage, Target, is_path_segment};
+use crate::object::{
+    ApiError, ClusterInfo, Identity, Object, Rendered, Resource, Stage, Target, is_path_segment,
+};
 
 pub(super) const FORMAT: &str = "kubemeld-plan";
 /// The version that is written, for one config and for a fleet.
@@ -34,10 +38,11 @@ type LiveObjects = HashMap<Target, Result<Option<Object>, ApiError>>;
 pub struct SavedPlan {
     format: String,
     version: u64,
-    cluster: ClusterIdentity,
+    cluster: SavedCluster,
     /// The namespace of the objects that named none.
     pub namespace: String,
-    pub policy: Policy,
+    #[serde(rename = "policy")]
+    pub options: SavedOptions,
     objects: Vec<SavedObject>,
     deletions: Vec<SavedDeletion>,
     /// What the collection rules knew.
@@ -52,11 +57,12 @@ pub struct SavedPlan {
     decrypted: Vec<String>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct ClusterIdentity {
-    pub server: String,
+/// The cluster that a plan was made for.
+#[derive(Serialize, Deserialize)]
+struct SavedCluster {
+    server: String,
     /// The UID of `kube-system`, if it may be read. It outlives an address, and no other cluster has it.
-    pub uid: Option<String>,
+    uid: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -149,7 +155,7 @@ impl SavedPlan {
     }
 
     /// `plan` must have its unchanged live objects. `whole` is what was read at [`Self::secret_deletions`].
-    pub fn of(plan: &Plan, cluster: ClusterIdentity, whole: &HashMap<Target, Object>) -> Self {
+    pub fn of(plan: &Plan, planner: &Planner, cluster: ClusterInfo, whole: &HashMap<Target, Object>) -> Self {
         let rules = collected_by(plan).find_map(|deletion| deletion.rules.as_deref());
         let Schedule { calls, hooks, unselected, .. } = &plan.schedule;
         let save_hook = |hook: &Arc<Hook>| {
@@ -173,14 +179,14 @@ impl SavedPlan {
         let deletions =
             collected_by(plan).map(|deletion| SavedDeletion::of(deletion, whole.get(&deletion.target)));
         let mut saved = Self {
-            origin: plan.policy.noted_lineage().cloned(),
+            origin: planner.noted_origin().cloned(),
             decrypted: Vec::new(),
             format: FORMAT.into(),
             version: VERSION,
             hooks,
-            cluster,
-            namespace: plan.policy.namespace.clone(),
-            policy: Policy::clone(&plan.policy),
+            cluster: SavedCluster { server: cluster.address.unwrap_or_default(), uid: cluster.uid },
+            namespace: planner.destination.namespace.clone(),
+            options: SavedOptions::of(&planner.options, &planner.destination),
             objects: objects.collect(),
             deletions: deletions.collect(),
             collection_tags: rules.map(|rules| rules.badges.tags.clone()).unwrap_or_default(),
@@ -235,18 +241,15 @@ impl SavedPlan {
         &self.cluster.server
     }
 
-    pub fn check_cluster(&self, here: &ClusterIdentity) -> Result<()> {
-        let is_same = match (&self.cluster.uid, &here.uid) {
-            (Some(saved), Some(here)) => saved == here,
-            _ => self.cluster.server == here.server,
-        };
-        if is_same {
+    /// Fails unless `here` is the cluster that the plan was made for.
+    pub fn check_cluster(&self, here: &ClusterInfo) -> Result<()> {
+        let SavedCluster { server, uid } = &self.cluster;
+        let saved = ClusterInfo { uid: uid.clone(), address: Some(server.clone()), contexts: Vec::new() };
+        if saved.is_same(here) {
             return Ok(());
         }
-        let error = format!(
-            "the plan was made for a different cluster, at {}; this one is at {}",
-            self.cluster.server, here.server
-        );
+        let here = here.address.as_deref().unwrap_or_default();
+        let error = format!("the plan was made for a different cluster, at {server}; this one is at {here}");
         Err(Diagnostic::new(error).hint("choose the plan's cluster with --context").into())
     }
 
@@ -270,7 +273,7 @@ impl SavedPlan {
     /// read at [`Self::deleted_targets`] are still to go.
     pub fn restore(
         self,
-        policy: &Policy,
+        planner: &Planner,
         resolved: &Resolved,
         steps: Result<Vec<Step>>,
         mut doomed: LiveObjects,
@@ -293,12 +296,11 @@ impl SavedPlan {
                 reviews.insert(desired.target.clone(), review);
             }
         }
-        let mut rules = Rules::new(resolved, &policy.namespace);
+        let mut rules = Rules::new(resolved, planner);
         rules.badges.tags = self.collection_tags;
-        rules.badges.label.clone_from(&policy.pruned_label);
+
         rules.namespaces = self.collection_namespaces;
-        rules.allow_data_loss = policy.allow_data_loss;
-        rules.take_tag = policy.take_tag;
+
         let rules = Arc::new(rules);
         let mut deletions = Vec::new();
         for saved in &self.deletions {

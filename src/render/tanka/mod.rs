@@ -28,15 +28,15 @@ pub struct TankaEnvironment {
     pub spec: Spec,
     /// Where an inline one is in the entry file's value.
     path: Option<FieldPath>,
-    /// How many that file holds.
-    pub count_in_file: usize,
+    /// The spec and the place of every environment that this file holds.
+    all_in_file: Arc<[(Spec, Option<FieldPath>)]>,
 }
 
 impl TankaEnvironment {
     /// The entry file as a whole, with Tanka's imports. That is enough to list it, or to read what it imports.
     pub fn unlisted(folder: Folder) -> Arc<Self> {
         let spec = folder.is_static().then(|| read_spec(&folder, None).ok()).flatten().unwrap_or_default();
-        Arc::new(Self { folder, spec, path: None, count_in_file: 1 })
+        Arc::new(Self { folder, spec, path: None, all_in_file: Arc::default() })
     }
 
     /// As an input, with what errors call it.
@@ -44,6 +44,26 @@ impl TankaEnvironment {
         let Folder { base, entry, .. } = &self.folder;
         let name = Place::file(if entry.ends_with(ENTRY) { base } else { entry }).to_string();
         (if name.is_empty() { ".".into() } else { name }, Input::Tanka(self.clone()))
+    }
+
+    /// How many environments its file holds.
+    pub fn count_in_file(&self) -> usize {
+        self.all_in_file.len().max(1)
+    }
+
+    /// The other inline environments of its file.
+    pub fn others_in_file(&self) -> Vec<Arc<Self>> {
+        let mut all = Self::all_of(&self.folder, &self.all_in_file);
+        all.retain(|other| other.path != self.path);
+        all
+    }
+
+    fn all_of(folder: &Folder, all_in_file: &Arc<[(Spec, Option<FieldPath>)]>) -> Vec<Arc<Self>> {
+        let each = all_in_file.iter().cloned();
+        each.map(|(spec, path)| {
+            Arc::new(Self { folder: folder.clone(), spec, path, all_in_file: all_in_file.clone() })
+        })
+        .collect()
     }
 
     pub fn is_inline(&self) -> bool {
@@ -124,13 +144,7 @@ impl Sources {
             }
         }
         specs.sort_by(|(a, _), (b, _)| a.name.cmp(&b.name));
-        let count_in_file = specs.len();
-        Ok(specs
-            .into_iter()
-            .map(|(spec, path)| {
-                Arc::new(TankaEnvironment { folder: folder.clone(), spec, path, count_in_file })
-            })
-            .collect())
+        Ok(TankaEnvironment::all_of(folder, &specs.into()))
     }
 }
 

@@ -5,25 +5,30 @@ use std::sync::Arc;
 
 use super::{MAX_BYTES, Messages, Topic, alerts, code, heading, with_changes};
 use crate::base::notice::Scope;
-use crate::fleet::Faults;
 use crate::object::{TANKA_LABEL, secret};
 use crate::plan::{Action, collect};
 use crate::report::view::View;
 use crate::report::{diff, unified};
+use crate::run::EnvironmentErrors;
 
-pub fn of_fleet(scopes: &[&Arc<Scope>], faults: &Faults, views: &[View], messages: Messages) -> String {
+pub fn of_fleet(
+    scopes: &[&Arc<Scope>],
+    errors: &EnvironmentErrors,
+    views: &[View],
+    messages: Messages,
+) -> String {
     if views.is_empty() && messages.is_empty() {
         return String::new();
     }
-    let out = heading(views, messages) + &environments(scopes, faults, views) + "\n" + &messages.text();
+    let out = heading(views, messages) + &environments(scopes, errors, views) + "\n" + &messages.text();
     if views.is_empty() { out } else { with_changes(out + &alerts(views), merged(views)) }
 }
 
 /// Failed ones come first and unchanged ones last, so that the limit cuts what matters least.
-fn environments(scopes: &[&Arc<Scope>], faults: &Faults, views: &[View]) -> String {
+fn environments(scopes: &[&Arc<Scope>], errors: &EnvironmentErrors, views: &[View]) -> String {
     let mut rows: Vec<(u8, &Scope, String)> = Vec::new();
-    for scope in &faults.broken {
-        let error = faults.failure.0.iter().find(|error| error.scope.as_ref() == Some(scope));
+    for scope in &errors.failed {
+        let error = errors.failure.0.iter().find(|error| error.scope.as_ref() == Some(scope));
         if rows.iter().all(|(_, listed, _)| *listed != &**scope) {
             rows.push((
                 0,
@@ -39,7 +44,7 @@ fn environments(scopes: &[&Arc<Scope>], faults: &Faults, views: &[View]) -> Stri
     for view in views {
         by_scope.entry(view.scope.map(std::ptr::from_ref)).or_default().push(view);
     }
-    for scope in scopes.iter().copied().filter(|scope| !faults.broken.contains(scope)) {
+    for scope in scopes.iter().copied().filter(|scope| !errors.failed.contains(scope)) {
         rows.push(match by_scope.get(&Some(std::ptr::from_ref(&**scope))) {
             Some(own) => (1, scope, diff::totals(own.iter().copied())),
             None => (2, scope, "unchanged".into()),

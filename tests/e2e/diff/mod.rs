@@ -1,6 +1,7 @@
 //! `kubemeld diff` shows what `update` would change: `docs/reviewing.md`.
 
 mod against;
+mod against_deletions;
 mod json_and_summary;
 mod large_changes;
 mod markdown;

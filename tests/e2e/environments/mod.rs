@@ -1,7 +1,9 @@
 //! Many environments in one run, with `--each`: `docs/fleets.md`.
 
 mod changed_since;
+mod cluster_identity;
 mod each;
+mod excluded;
 mod merge_base;
 mod order;
 mod reports;
@@ -9,3 +11,5 @@ mod search;
 mod selection_flags;
 mod several_clusters;
 mod shared_evaluation;
+mod shared_kinds;
+mod write_flags;

@@ -1,24 +1,11 @@
 //! A fleet on two real API servers.
 
-use std::sync::LazyLock;
-
 use serde_json::{Value, json};
 
-use crate::harness::environments::{environment, here, ringed};
+use crate::harness::environments::{add_context, environment, here, ringed};
 use crate::harness::objects::*;
 use crate::harness::programs::{kubectl, run};
 use crate::harness::{ClosedPort, ControlPlane, Edit, Proxy, Scenario, project_file};
-
-static SECOND: LazyLock<ControlPlane> = LazyLock::new(|| ControlPlane::start().unwrap());
-
-fn add_context(s: &Scenario, name: &str, cluster: Value) {
-    let mut kubeconfig: Value = s.sandbox.read("kubeconfig").parse().unwrap();
-    let context =
-        json!({"name": name, "context": {"cluster": name, "user": "admin", "namespace": s.namespace}});
-    kubeconfig["clusters"].as_array_mut().unwrap().push(json!({"name": name, "cluster": cluster}));
-    kubeconfig["contexts"].as_array_mut().unwrap().push(context);
-    s.sandbox.file("kubeconfig", kubeconfig.to_string());
-}
 
 fn settings(colour: &str) -> Value {
     config_map("settings").with("/data/colour", colour)
@@ -30,11 +17,16 @@ fn in_both() -> Scenario {
     add_context(
         &s,
         "second",
-        json!({"server": SECOND.url(), "certificate-authority": SECOND.folder().join("apiserver.crt")}),
+        json!({"server": ControlPlane::second().url(), "certificate-authority": ControlPlane::second().folder().join("apiserver.crt")}),
     );
     kubectl(&s, &format!("--context second create namespace {}", s.namespace)).succeeds();
     environment(&s.sandbox, "eu", settings("red"), ringed(&s, "1"));
-    environment(&s.sandbox, "us", settings("blue"), ringed(&s, "2").with("/spec/apiServer", SECOND.url()));
+    environment(
+        &s.sandbox,
+        "us",
+        settings("blue"),
+        ringed(&s, "2").with("/spec/apiServer", ControlPlane::second().url()),
+    );
     s
 }
 
@@ -48,7 +40,10 @@ fn colours(s: &Scenario) -> [String; 2] {
 fn one_plan_is_applied_to_both_with_no_source_and_one_tag() {
     let s = in_both();
     let diff = run(&s, &format!("diff --each environments --gc-tag {} --save-plan all.plan", s.namespace));
-    assert!(diff.differs().stdout.contains(&format!("[environments/us at {}]", SECOND.address)), "{diff}");
+    assert!(
+        diff.differs().stdout.contains(&format!("[environments/us at {}]", ControlPlane::second().address)),
+        "{diff}"
+    );
     std::fs::remove_dir_all(s.sandbox.path("environments")).unwrap();
 
     run(&s, "update --plan all.plan").succeeds();

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use super::{Proxy, project_file};
 
@@ -45,6 +45,12 @@ impl ControlPlane {
     pub fn abandon(mut self) -> ExitStatus {
         drop(self.script.stdin.take());
         self.script.wait().unwrap()
+    }
+
+    /// Another cluster, for the tests of a run that goes to two.
+    pub fn second() -> &'static Self {
+        static SECOND: LazyLock<ControlPlane> = LazyLock::new(|| ControlPlane::start().unwrap());
+        &SECOND
     }
 
     pub fn url(&self) -> String {

@@ -11,7 +11,7 @@ use crate::harness::objects::*;
 use crate::harness::{Edit, Outcome};
 
 /// The commands, in the order in which they run. Those after `update` see what it has stored.
-const COMMANDS: [&str; 17] = [
+const COMMANDS: [&str; 20] = [
     "show",
     "show -o json",
     "validate",
@@ -23,12 +23,15 @@ const COMMANDS: [&str; 17] = [
     "diff --against HEAD",
     "diff --against HEAD -o summary",
     "status",
+    "status -o json",
+    "replace --dry-run",
     "update --dry-run",
     "update --dry-run -o json",
     "update",
     "diff",
     "status",
     "delete --dry-run",
+    "delete --dry-run -o json",
 ];
 
 #[derive(Default)]

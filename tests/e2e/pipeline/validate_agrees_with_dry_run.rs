@@ -71,6 +71,17 @@ fn for_the_servers_rules(#[case] objects: Vec<Value>, #[case] errors: &[&str]) {
     vec![parcel(json!({"sise": 1})), parcel_crd()],
     &["[environments/b] Parcel shop-NNNN.a: spec.sise"],
 )]
+#[case::kind_from_a_later_environment(vec![parcel(json!({"size": 1}))], vec![parcel_crd()], &[])]
+#[case::error_by_the_schema_of_another_environment(
+    vec![parcel(json!({"sise": 1}))],
+    vec![parcel_crd()],
+    &["[environments/a] Parcel shop-NNNN.a: spec.sise"],
+)]
+#[case::one_object_in_both(
+    vec![config_map("a")],
+    vec![config_map("a")],
+    &["[environments/b] environments/a also claims ConfigMap shop-NNNN.a in this cluster"],
+)]
 #[case::error_in_each(
     vec![config_map("a").with("/dta", 1)],
     vec![of_unknown_kind()],

@@ -16,6 +16,7 @@ pub fn allows(
     called_from: &str,
     folder: &Path,
     path: &str,
+    working_directory: &Path,
 ) -> bool {
     let mut local = files.loaded();
     if !local.iter().any(|file| matches!(file.place, Place::Remote(_))) {
@@ -26,7 +27,7 @@ pub fn allows(
         variables.iter().any(|text| test(text)) || local.iter().any(|file| has_string(file, test))
     };
     let is_written = |text: &str| any_written(&|written| written == text);
-    if local.iter().any(|file| hands_over(file, folder)) {
+    if local.iter().any(|file| hands_over(file, folder, working_directory)) {
         stays_inside(path) || any_written(&|written| written == path || leads_to(written, path))
     } else {
         is_written(called_from) && is_written(path)
@@ -39,10 +40,10 @@ fn has_string(file: &SourceFile, test: &dyn Fn(&str) -> bool) -> bool {
 }
 
 /// Whether the file lies in `folder` and uses `std.thisFile`.
-fn hands_over(file: &SourceFile, folder: &Path) -> bool {
+fn hands_over(file: &SourceFile, folder: &Path, working_directory: &Path) -> bool {
     let own = match &file.place {
         Place::File(path) => path.parent().unwrap_or(path),
-        _ => Path::new("."),
+        _ => &working_directory.join("."),
     };
     let (program, tree) = (&file.program, &file.program.tree);
     tree.ids()

@@ -81,11 +81,18 @@ impl Outside {
         };
         let folder = match self.dialect {
             Dialect::Tanka => tanka_options::folder_of(&caller),
-            _ if caller.is_dir() => &caller,
+            _ if self.fetcher.working_directory.join(&caller).is_dir() => &caller,
             _ => caller.parent().unwrap_or(Path::new("/")),
         };
-        let folder = Path::new(".").join(folder);
-        if !handover::allows(&Runtime::current().files, &self.variables, called_from, &folder, path) {
+        let folder = self.fetcher.working_directory.join(".").join(folder);
+        if !handover::allows(
+            &Runtime::current().files,
+            &self.variables,
+            called_from,
+            &folder,
+            path,
+            &self.fetcher.working_directory,
+        ) {
             bail!(
                 "remote code is loaded, and the local config has not handed over this folder; write its whole path, and std.thisFile as `calledFrom`, in a local file"
             );

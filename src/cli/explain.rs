@@ -1,0 +1,75 @@
+//! `kubemeld explain`
+
+use super::patch::kind_and_name;
+use crate::base::diagnostic::{Diagnostic, Failure, Result, did_you_mean};
+use crate::cli::flags::environment_name;
+use crate::format::field_path::FieldPath;
+use crate::object::{self, Identity, Rendered, Spellings};
+use crate::render::{Opening, Sources};
+use crate::report;
+use crate::run::Context;
+
+#[derive(clap::Args)]
+pub struct Explain {
+    /// The Jsonnet, JSON or YAML input, or a folder
+    file: String,
+    /// One of its objects, such as deployment/web
+    #[arg(value_name = "KIND/NAME", value_parser = kind_and_name)]
+    object: (String, String),
+    /// A field of that object, such as spec.template.spec.containers[0].image
+    #[arg(value_name = "FIELD.PATH")]
+    field: FieldPath,
+    /// The name of the environment to use, where the input holds several
+    #[arg(long, value_parser = environment_name)]
+    name: Option<String>,
+}
+
+impl Explain {
+    pub fn run(&self, context: &Context) -> Result<()> {
+        let mut sources = Sources::new(Vec::new(), context.jsonnet_options()?)
+            .open([&self.file], &Opening { name: self.name.clone(), ..Opening::default() })?;
+        let objects = sources.render()?.objects;
+        let rendered = self.choose(&objects, context.namespace_flag())?;
+        let mut stored = rendered.object.clone();
+        object::secret::fold_string_data(&mut stored);
+        let field = [&rendered.object, &stored].into_iter().find_map(|object| self.field.spelt_as_in(object));
+        let field =
+            field.ok_or_else(|| rendered.error(self.field.clone(), "the config does not set this field"))?;
+        let found = sources.locate_in_object(
+            &objects,
+            &rendered.origin,
+            &field,
+            rendered.object.is_secret(),
+            true,
+        )?;
+        report::print(&report::source::explanation(&found, &rendered.origin))
+    }
+
+    fn choose<'a>(&self, objects: &'a [Rendered], namespace: Option<String>) -> Result<&'a Rendered> {
+        let (kind, name) = &self.object;
+        let mut spellings = Spellings::default();
+        spellings.learn_definitions(objects.iter().map(|rendered| &rendered.object));
+        let matching = objects.iter().filter(|Rendered { object, .. }| {
+            let is_there =
+                namespace.as_ref().is_none_or(|namespace| [namespace, ""].contains(&object.namespace()));
+            spellings.names(kind, object) && object.name() == name && is_there
+        });
+        match matching.collect::<Vec<_>>()[..] {
+            [rendered] => Ok(rendered),
+            [] => {
+                let names: Vec<_> = objects
+                    .iter()
+                    .map(|Rendered { object, .. }| format!("{}/{}", object.kind(), object.name()))
+                    .collect();
+                let hint = did_you_mean(&format!("{kind}/{name}"), names.iter().map(String::as_str));
+                Err(Diagnostic::new(format!("{} has no object {kind}/{name}", self.file))
+                    .maybe_hint(hint)
+                    .into())
+            }
+            [first, second, ..] => {
+                let (first, second) = (Identity::of(&first.object), Identity::of(&second.object));
+                Err(Failure::new(format!("{kind}/{name} could be {first} or {second}; choose with -n")))
+            }
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! The flags that make a run one of many environments.
+
+use super::input::InputFlags;
+use crate::base::diagnostic::Result;
+use crate::format::selector::Selector;
+use crate::render::search::FolderSearch;
+use crate::run::select::Filter;
+use crate::run::{Context, Inputs};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Fleet")]
+pub struct FleetFlags {
+    /// Take each input as an environment of its own, and search folders for them
+    #[arg(long, conflicts_with = "exec")]
+    pub each: bool,
+    /// With --each, only the environments with these labels, such as 'tier=prod,ring in (1,2)'
+    #[arg(short = 'l', long, value_name = "SELECTOR")]
+    selector: Vec<Selector>,
+    /// With --each, only the environments that the changes since the merge base with this git revision affect
+    #[arg(long, value_name = "REV")]
+    changed_since: Option<String>,
+}
+
+impl FleetFlags {
+    /// What to render: one config, or with `--each` the environments that these flags select.
+    pub fn inputs(&self, context: &Context, input: &InputFlags, order_by: Option<String>) -> Result<Inputs> {
+        let mut inputs = Inputs { order_by, ..input.inputs(context)? };
+        if self.each {
+            inputs.each = Some(Filter {
+                selector: self.selector.iter().cloned().collect(),
+                name: inputs.opening.name.clone(),
+                changed_since: self.changed_since.clone(),
+                search: FolderSearch { recursive: inputs.opening.recursive, is_like_tankas: false },
+                may_be_empty: false,
+            });
+        }
+        Ok(inputs)
+    }
+}

@@ -1,0 +1,246 @@
+//! The flags that say what to render.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use url::Url;
+
+use super::environment_name;
+use crate::base::diagnostic::{Context, Failure, Result};
+use crate::base::notice::Notices;
+use crate::external::sops::Sops;
+use crate::external::{External, ExternalSettings, Fetcher, ImageLookup, OnImageError, is_remote};
+use crate::jsonnet::{self, Binding, Dialect, Place};
+use crate::object::Selection;
+use crate::render::{Opening, Sources, overlay};
+use crate::run::{self, Inputs};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Jsonnet")]
+pub struct JsonnetFlags {
+    /// A folder to import libraries from, searched after those in KUBECFG_JPATH
+    #[arg(short = 'J', long, value_name = "DIR")]
+    jpath: Vec<PathBuf>,
+    /// A URL to import libraries from, searched after the folders
+    #[arg(short = 'U', long, value_name = "URL", value_parser = library_url)]
+    jurl: Vec<Url>,
+    /// An external variable as text; a bare NAME reads the environment
+    #[arg(short = 'V', long, value_name = "NAME[=TEXT]")]
+    ext_str: Vec<String>,
+    /// An external variable as a file's text
+    #[arg(long, value_name = "NAME=FILE")]
+    ext_str_file: Vec<String>,
+    /// An external variable as Jsonnet
+    #[arg(long, value_name = "NAME[=CODE]")]
+    ext_code: Vec<String>,
+    /// An external variable as a Jsonnet file
+    #[arg(long, value_name = "NAME=FILE")]
+    ext_code_file: Vec<String>,
+    /// A top-level argument as text; a bare NAME reads the environment
+    #[arg(short = 'A', long, value_name = "NAME[=TEXT]")]
+    tla_str: Vec<String>,
+    /// A top-level argument as a file's text
+    #[arg(long, value_name = "NAME=FILE")]
+    tla_str_file: Vec<String>,
+    /// A top-level argument as Jsonnet
+    #[arg(long, value_name = "NAME[=CODE]")]
+    tla_code: Vec<String>,
+    /// A top-level argument as a Jsonnet file
+    #[arg(long, value_name = "NAME=FILE")]
+    tla_code_file: Vec<String>,
+    /// Whose native functions the config was written for; by default KUBEMELD_DIALECT, or else kubecfg
+    #[arg(long, value_name = "TOOL", ignore_case = true)]
+    dialect: Option<Dialect>,
+    /// Take remote files, bundles and image digests from the cache alone
+    #[arg(long)]
+    offline: bool,
+    /// Speak plain HTTP to an OCI registry that has no TLS
+    #[arg(long)]
+    insecure_registry: bool,
+    /// What resolveImage does
+    #[arg(long, value_name = "HOW", default_value = "noop")]
+    resolve_images: ImageLookup,
+    /// What to do when an image cannot be resolved
+    #[arg(long, value_name = "ACTION", default_value = "error")]
+    resolve_images_error: OnImageError,
+}
+
+fn library_url(text: &str) -> Result<Url, String> {
+    let url = Url::parse(&format!("{}/", text.trim_end_matches('/'))).map_err(|error| error.to_string())?;
+    Some(url)
+        .filter(|url| is_remote(url) || url.scheme() == "file")
+        .ok_or("expected an http, https, oci or file URL".into())
+}
+
+impl JsonnetFlags {
+    pub fn options(&self, notices: Notices, timeout: Duration, sops: Arc<Sops>) -> Result<jsonnet::Options> {
+        let from_environment = env::var_os("KUBECFG_JPATH").unwrap_or_default();
+        let from_environment =
+            env::split_paths(&from_environment).filter(|path| !path.as_os_str().is_empty());
+        let (library_urls, local): (Vec<_>, Vec<_>) = self.jurl.iter().cloned().partition(is_remote);
+        let external = External::new(
+            ExternalSettings {
+                offline: self.offline,
+                insecure_registry: self.insecure_registry,
+                images: self.resolve_images,
+                on_image_error: self.resolve_images_error,
+                timeout,
+                locking: false,
+            },
+            sops,
+        );
+        Ok(jsonnet::Options {
+            library_paths: from_environment
+                .chain(self.jpath.clone())
+                .chain(local.iter().filter_map(|url| url.to_file_path().ok()))
+                .collect(),
+            library_urls,
+            fetcher: Fetcher { external, ..Fetcher::default() },
+            variables: bindings(
+                "ext",
+                [&self.ext_str, &self.ext_str_file, &self.ext_code, &self.ext_code_file],
+            )?,
+            arguments: bindings(
+                "tla",
+                [&self.tla_str, &self.tla_str_file, &self.tla_code, &self.tla_code_file],
+            )?,
+            notices,
+            dialect: self.dialect.map_or_else(dialect_from_environment, Ok)?,
+            is_dialect_given: self.dialect.is_some(),
+            ..jsonnet::Options::default()
+        })
+    }
+}
+
+fn dialect_from_environment() -> Result<Dialect> {
+    match env::var("KUBEMELD_DIALECT").unwrap_or_default().as_str() {
+        "" => Ok(Dialect::default()),
+        name => clap::ValueEnum::from_str(name, true)
+            .map_err(|_| Failure::new(format!("KUBEMELD_DIALECT is `{name}`, and must be kubecfg or tanka"))),
+    }
+}
+
+fn bindings(family: &str, entries: [&Vec<String>; 4]) -> Result<Vec<(String, Binding)>> {
+    let flags = ["str", "str-file", "code", "code-file"].into_iter().zip(entries);
+    let entries = flags.flat_map(|(form, entries)| entries.iter().map(move |entry| (form, entry)));
+    Failure::gather(entries.map(|(form, entry)| {
+        let (name, value) = match entry.split_once('=') {
+            Some((name, value)) => (name, value.to_owned()),
+            None if form.ends_with("file") => {
+                return Err(Failure::new(format!("--{family}-{form} {entry}: expected NAME=FILE")));
+            }
+            None => (entry.as_str(), env::var(entry).context(|| format!("--{family}-{form} {entry}"))?),
+        };
+        let binding = match form {
+            "str" => Binding::Text(value),
+            "str-file" => Binding::TextFile(value.into()),
+            "code" => Binding::Code(Place::inline(format!("--{family}-code {name}"), &value)),
+            _ => Binding::Code(Place::file(Path::new(&value))),
+        };
+        Ok((name.to_owned(), binding))
+    }))
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(next_help_heading = "Input", group = clap::ArgGroup::new("input").multiple(true).required(true))]
+pub struct InputFlags {
+    /// Jsonnet, JSON or YAML files or URLs, oci:// bundles, or folders: a Tanka environment, a kustomization or manifests; - reads standard input
+    #[arg(value_name = "FILE", group = "input")]
+    files: Vec<String>,
+    /// Another way to name an input
+    #[arg(short, long, value_name = "FILE", group = "input")]
+    filename: Vec<String>,
+    /// Read the subfolders of a folder of manifests too
+    #[arg(short = 'R', long)]
+    recursive: bool,
+    /// The name of the environment to use, where an input holds several
+    #[arg(long, value_parser = environment_name)]
+    name: Vec<String>,
+    /// Jsonnet to render, which imports from the working directory
+    #[arg(short, long, value_name = "CODE", group = "input", allow_hyphen_values = true)]
+    exec: Vec<String>,
+    /// Jsonnet to add to each input, or with a dotted path to one of its fields
+    #[arg(long, value_name = "[PATH=]CODE", conflicts_with = "overlay_code_file")]
+    overlay_code: Vec<String>,
+    /// The same, from a Jsonnet, YAML or JSON file
+    #[arg(long, alias = "overlay", value_name = "[PATH=]FILE")]
+    overlay_code_file: Vec<String>,
+    /// A shell command that takes and prints a ResourceList, to pass the objects through; repeatable
+    #[arg(long, value_name = "COMMAND")]
+    filter: Vec<String>,
+    /// Act only on objects that match this regular expression, in any letter case, or with ! on those that don't; repeatable
+    #[arg(short, long, value_name = "KIND/NAME")]
+    target: Vec<String>,
+    /// Whose Kubernetes version and APIs charts are rendered for
+    #[arg(long, value_name = "SOURCE", default_value = "helm")]
+    chart_capabilities: CapabilitySource,
+}
+
+/// The flags that name, change or narrow a config, and so mean nothing beside a tag that stands for one.
+pub const OF_A_CONFIG: [&str; 11] = [
+    "files",
+    "filename",
+    "exec",
+    "recursive",
+    "name",
+    "overlay_code",
+    "overlay_code_file",
+    "filter",
+    "each",
+    "selector",
+    "changed_since",
+];
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum CapabilitySource {
+    /// What helm assumes with no cluster
+    Helm,
+    /// The server's
+    Cluster,
+}
+
+impl InputFlags {
+    /// The inputs, as one config.
+    pub fn inputs(&self, context: &run::Context) -> Result<Inputs> {
+        // Scripts pass `--exec="$UNSET"`, which kubecfg takes as no flag.
+        let given = |values: &[String]| values.last().filter(|value| !value.is_empty()).cloned();
+        let mut shared = Sources::new(Vec::new(), context.jsonnet_options()?);
+        shared.overlays.extend(given(&self.overlay_code).map(|code| overlay::from_code(&code)));
+        shared.overlays.extend(given(&self.overlay_code_file).map(|file| overlay::from_file(&file)));
+        shared.filters.clone_from(&self.filter);
+        Ok(Inputs {
+            arguments: self.files.iter().chain(&self.filename).cloned().collect(),
+            code: given(&self.exec),
+            shared,
+            opening: Opening {
+                name: self.name.last().cloned(),
+                recursive: self.recursive,
+                ..Opening::default()
+            },
+            each: None,
+            order_by: None,
+            tells_charts_the_cluster: self.tells_charts_the_cluster(),
+        })
+    }
+
+    /// The inputs as one config, for a command that evaluates it and deploys nothing.
+    pub async fn sources(&self, context: &run::Context) -> Result<(Sources, Opening)> {
+        let mut inputs = self.inputs(context)?;
+        inputs.shared.may_join_environments = true;
+        let mut environments = run::select(context, &inputs).await?.finish()?;
+        let (environment, _) = environments.remove(0);
+        Ok((environment.sources, inputs.opening))
+    }
+
+    /// What `--target` selects. Its clones share what each pattern has matched, so a command asks for it once.
+    pub fn selection(&self) -> Result<Selection> {
+        Selection::new(&self.target)
+    }
+
+    pub fn tells_charts_the_cluster(&self) -> bool {
+        self.chart_capabilities == CapabilitySource::Cluster
+    }
+}

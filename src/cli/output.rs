@@ -1,0 +1,45 @@
+//! Where a command's messages and its report go, and how its end is reported.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use super::flags::Global;
+use crate::base::diagnostic::Result;
+use crate::jsonnet::guard::{self, LastWords};
+use crate::report::{self, ClosingReport, Console, ReportForm};
+
+#[derive(Clone)]
+pub struct Output {
+    /// Standard error.
+    pub console: Arc<Console>,
+    /// What the command owes to standard output.
+    pub report: Arc<ClosingReport>,
+}
+
+impl Output {
+    pub fn new(flags: &Global, form: ReportForm) -> Self {
+        report::choose_colour(flags.color);
+        let console = Console::new(flags.verbose);
+        let output = Self { report: ClosingReport::new(console.clone(), form).into(), console };
+        // A runaway evaluation ends the process, and must end it with the report too.
+        let Self { console, report } = output.clone();
+        guard::set_last_words(move |failure| LastWords {
+            stdout: report.text(Some(failure)),
+            stderr: console.failure_text(failure),
+        });
+        output
+    }
+
+    /// Prints the report and any errors, and gives the exit code.
+    pub fn finish(&self, outcome: Result<ExitCode>) -> ExitCode {
+        self.console.clear();
+        let printed = self.report.print(outcome.as_ref().err());
+        match (outcome, printed) {
+            (Ok(code), Ok(())) => code,
+            (Err(failure), _) | (_, Err(failure)) => {
+                self.console.failure(&failure);
+                ExitCode::FAILURE
+            }
+        }
+    }
+}

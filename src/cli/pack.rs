@@ -1,0 +1,94 @@
+//! `kubemeld pack`
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::base::diagnostic::{Context as _, Failure, Result};
+use crate::base::{files, text};
+use crate::cli::flags::connection::pair;
+use crate::external::bundle::Artifact;
+use crate::external::image::{ImageName, Version};
+use crate::render::{Input, Sources};
+use crate::report;
+use crate::run::Context;
+
+#[derive(clap::Args)]
+pub struct Pack {
+    /// Where to push the bundle, such as registry.example.com/apps/web:1.0
+    #[arg(value_name = "REF")]
+    reference: String,
+    /// The Jsonnet entry point; all that it imports is packed with it
+    file: String,
+    /// Write the bundle's tar.gz to this file, and push nothing
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// A tar.gz of documentation, to push as a second layer
+    #[arg(long, value_name = "FILE")]
+    docs_tar_file: Option<PathBuf>,
+    /// Annotations for the manifest, set apart by commas; repeatable
+    #[arg(long, alias = "annotation", value_name = "KEY=VALUE", value_delimiter = ',', value_parser = pair)]
+    annotations: Vec<(String, String)>,
+}
+
+impl Pack {
+    pub fn run(&self, context: &Context) -> Result<()> {
+        let sources = Sources::new(vec![Input::open(&self.file)?], context.jsonnet_options()?);
+        let bundle = sources.bundle()?;
+        if let Some(output) = &self.output {
+            let written =
+                bundle.archive().and_then(|archive| files::write_whole(output, &archive, files::SHARED));
+            return written.context(|| format!("cannot write {}", output.display()));
+        }
+        let reference = self.reference.trim_start_matches("oci://");
+        let image: ImageName =
+            reference.parse().context(|| format!("`{reference}` is not an OCI reference"))?;
+        // A mistyped name must not publish a config on Docker Hub.
+        if !reference.split_once('/').is_some_and(|(host, _)| host.contains(['.', ':']))
+            || matches!(image.version, Version::Digest(_))
+        {
+            return Err(Failure::new(format!(
+                "`{reference}` must name a registry and a tag, as in registry.example.com/apps/web:1.0"
+            )));
+        }
+        let external = &sources.jsonnet.fetcher.external;
+        if external.settings.offline {
+            return Err(Failure::new("--offline forbids pushing; --output writes the bundle to a file"));
+        }
+        let docs = self.docs_tar_file.as_deref().map(read_docs).transpose()?;
+        let artifact = bundle.artifact(sources.pack_metadata()?, docs, self.manifest_annotations());
+        let Artifact { blobs, manifest } = artifact.context(|| format!("cannot pack {}", self.file))?;
+        let digest = external.push(&image, blobs, manifest).context(|| format!("cannot push {image}"))?;
+        report::print(&format!("{}\n", ImageName { version: Version::Digest(digest), ..image }))
+    }
+
+    /// Flux expects the first three.
+    fn manifest_annotations(&self) -> BTreeMap<String, String> {
+        let folder = std::path::absolute(&self.file).unwrap_or_default();
+        let git = Command::new("git")
+            .current_dir(folder.parent().unwrap_or(&folder))
+            .args(["rev-parse", "--verify", "HEAD"])
+            .output();
+        let commit = git
+            .ok()
+            .filter(|git| git.status.success())
+            .map(|git| String::from_utf8_lossy(&git.stdout).trim().to_owned());
+        let standard = [
+            ("created", "1970-01-01T00:00:00Z"),
+            ("revision", commit.as_deref().unwrap_or("unknown")),
+            ("source", "kubecfg pack"),
+        ];
+        let standard =
+            standard.map(|(name, value)| (format!("org.opencontainers.image.{name}"), value.to_owned()));
+        standard.into_iter().chain(self.annotations.clone()).collect()
+    }
+}
+
+fn read_docs(path: &Path) -> Result<Vec<u8>> {
+    let content =
+        File::open(path).and_then(text::read_bytes).context(|| format!("cannot read {}", path.display()))?;
+    Some(content)
+        .filter(|content| content.starts_with(b"\x1f\x8b"))
+        .ok_or_else(|| Failure::new(format!("{} is not a tar.gz", path.display())))
+}

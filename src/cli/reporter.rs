@@ -1,0 +1,94 @@
+//! Reports what a command that writes does, and with `--confirm` shows its plans and asks first.
+
+use std::io::{IsTerminal, stdin};
+
+use super::flags::execution::{DryRun, ExecutionFlags, ReviewFlags};
+use super::output::Output;
+use crate::apply::Event;
+use crate::base::diagnostic::{Context, Failure, Result};
+use crate::plan::{PlannedChange, Purpose};
+use crate::render::Environment;
+use crate::report::view::{Strategy, View};
+use crate::report::{self, diff};
+use crate::run::{Planned, Reporter, Run};
+
+pub struct WriteReporter<'a> {
+    output: &'a Output,
+    confirms: bool,
+    is_dry_run: bool,
+    /// Whether the JSON report lists the environments, though there may be only one, or none.
+    pub lists_environments: bool,
+}
+
+impl<'a> WriteReporter<'a> {
+    /// Fails if the user is to be asked, and cannot be.
+    pub fn new(
+        output: &'a Output,
+        review: &ReviewFlags,
+        execution: &ExecutionFlags,
+        is_each: bool,
+    ) -> Result<Self> {
+        if review.confirm && !stdin().is_terminal() {
+            return Err(Failure::new("--confirm needs a terminal on standard input, to ask on"));
+        }
+        let is_dry_run = execution.dry_run != DryRun::None;
+        Ok(Self { output, confirms: review.confirm, is_dry_run, lists_environments: is_each })
+    }
+
+    /// Shows the plans, and fails unless the user agrees.
+    fn ask(&self, run: &Run<Planned>) -> Result<()> {
+        let console = &self.output.console;
+        console.clear();
+        let views = View::of_run(run, Strategy::Merge);
+        let only_deletes = run.states().all(|planned| planned.plan.options.purpose == Purpose::Delete);
+        report::print(&if only_deletes { diff::lines(&views) } else { diff::text(&views) })?;
+        console.prompt(&format!(
+            "{}{}. Go ahead? [y/N] ",
+            diff::totals_by_environment(&views),
+            diff::totals(&views)
+        ));
+        let mut answer = String::new();
+        stdin().read_line(&mut answer).context(|| "cannot read the answer".into())?;
+        if !["y", "yes"].contains(&answer.trim().to_lowercase().as_str()) {
+            return Err(Failure::new("not confirmed, so nothing was changed"));
+        }
+        Ok(())
+    }
+}
+
+impl Reporter for WriteReporter<'_> {
+    /// Nothing is asked if there is nothing to do, or if the run is to fail anyway.
+    fn review(&self, run: &Run<Planned>) -> Result<bool> {
+        if let Some(json) = self.output.report.json() {
+            let pending = if self.is_dry_run { "planned" } else { "notStarted" };
+            json.add_plans(run, self.lists_environments, Some(pending));
+        }
+        let asks = self.confirms
+            && run.errors.is_empty()
+            && run.states().all(|planned| planned.plan.check_refusals().is_ok())
+            && run.states().any(|planned| planned.plan.has_changes());
+        if asks {
+            self.ask(run)?;
+        }
+        Ok(asks)
+    }
+
+    fn would_change(&self, environment: &Environment, change: &PlannedChange) {
+        let hook = change.hook_event.map(|event| format!(" ({event} hook)")).unwrap_or_default();
+        let suffix = format!("{hook} (dry-run)");
+        self.output.console.change(environment.id.as_deref(), change.action, change.target, &suffix);
+    }
+
+    fn event(&self, environment: &Environment, event: Event) {
+        if let Some(json) = self.output.report.json() {
+            json.event(environment, &event);
+        }
+        self.output.console.event(environment.id.as_deref(), event);
+    }
+
+    fn applied(&self, environment: &Environment) {
+        if let Some(json) = self.output.report.json() {
+            json.applied(environment);
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Ctrl-C and SIGTERM. The first lets requests in flight finish, and a second one ends the process.
+
+use std::sync::Arc;
+
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::output::Output;
+use crate::base::diagnostic::Failure;
+use crate::base::interrupt::Interrupt;
+use crate::base::{files, runtime};
+
+pub fn listen(interrupt: Arc<Interrupt>, output: Output) -> std::io::Result<()> {
+    let mut ctrl_c = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    runtime::spawn(async move {
+        let mut next_signal = async || tokio::select! { _ = ctrl_c.recv() => (), _ = terminate.recv() => () };
+        next_signal().await;
+        let ends_by_itself = interrupt.request();
+        if ends_by_itself {
+            next_signal().await;
+            exit(&output, "interrupted again, without waiting for requests in flight");
+        }
+        let _no_more_work = tokio::select! {
+            guard = interrupt.prepare_exit() => Some(guard),
+            () = next_signal() => None,
+        };
+        exit(&output, "interrupted before any change was made")
+    });
+    Ok(())
+}
+
+fn exit(output: &Output, message: &str) -> ! {
+    output.console.clear();
+    let mut failure = Failure::new(message);
+    if let Err(unprinted) = output.report.print(Some(&failure)) {
+        failure.add(unprinted);
+    }
+    output.console.failure(&failure);
+    files::remove_scratch_folders();
+    std::process::exit(1)
+}

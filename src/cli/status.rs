@@ -1,0 +1,178 @@
+//! `kubemeld status`
+
+use std::collections::HashMap;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::future::{pending, try_join_all};
+
+use super::DIFFERS;
+use super::flags::fleet::FleetFlags;
+use super::flags::input::{InputFlags, OF_A_CONFIG};
+use super::output::Output;
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::external::sops;
+use crate::object::{Rendered, Target};
+use crate::observe::status::Watched;
+use crate::observe::{self, Observer};
+use crate::plan::{PlanOptions, Purpose, Standing};
+use crate::render::settings::Settings;
+use crate::report::ReportForm;
+use crate::report::inventory::{self, Placed};
+use crate::run::{self, Context, RenderedConfig, Run};
+
+const PAUSE: Duration = Duration::from_secs(2);
+/// A search costs a request for each kind, so a watch makes one only in some of its rounds.
+const ROUNDS_A_SEARCH: u32 = 5;
+
+#[derive(clap::Args)]
+pub struct Status {
+    /// In place of a config's objects, those that have this tag in any namespace
+    #[arg(long, value_name = "TAG", group = "input", conflicts_with_all = OF_A_CONFIG, conflicts_with = "target")]
+    gc_tag: Option<String>,
+    /// Go on until interrupted, and print each line that changes
+    #[arg(short, long)]
+    watch: bool,
+    /// The form of the report
+    #[arg(short = 'o', long, alias = "format", value_name = "FORMAT", default_value = "text", value_parser = ["text", "json"])]
+    output: String,
+    #[command(flatten)]
+    input: InputFlags,
+    #[command(flatten)]
+    fleet: FleetFlags,
+}
+
+/// The objects of one environment that are reported on.
+struct Watching {
+    observer: Observer,
+    objects: Vec<Watched>,
+}
+
+impl Status {
+    pub fn report_form(&self) -> ReportForm {
+        if self.output == "json" && !self.watch { ReportForm::InventoryJson } else { ReportForm::None }
+    }
+
+    pub async fn run(&self, context: &Context, output: &Output) -> Result<ExitCode> {
+        let mut run = self.objects(context).await?;
+        if self.watch {
+            context.interrupt.end_gently();
+        }
+        let mut unseen = None;
+        let mut shown = HashMap::<(Option<String>, Target), Standing>::new();
+        let mut is_healthy = false;
+        for round in 0.. {
+            let reading = async {
+                if let Some(tag) = &self.gc_tag
+                    && round % ROUNDS_A_SEARCH == 0
+                {
+                    for (_, watching) in &mut run.items {
+                        unseen = self.search(tag, watching).await?;
+                    }
+                }
+                read(&run).await
+            };
+            let Some(statuses) = context.interrupt.unless_requested(reading).await else { break };
+            let mut statuses = statuses?;
+            is_healthy =
+                unseen.is_none() && !statuses.is_empty() && statuses.iter().all(|(_, one)| one.is_well());
+            // A watch prints only what has changed since the round before.
+            statuses.retain(|(environment, status)| {
+                let object = (environment.as_ref().map(ToString::to_string), status.target.clone());
+                shown.insert(object, status.clone()).as_ref() != Some(status)
+            });
+
+            output.console.clear();
+            let json = || {
+                let report = inventory::status_as_json(&statuses, unseen.as_deref());
+                inventory::with_messages(report, &run.errors.failure, &output.console.warnings())
+            };
+            let text = match self.output.as_str() {
+                "json" if !self.watch => format!("{:#}\n", json()),
+                "json" if round == 0 || !statuses.is_empty() => format!("{}\n", json()),
+                _ => inventory::status(&statuses),
+            };
+            output.report.print_instead(&text)?;
+            if !self.watch || !run.errors.is_empty() {
+                break;
+            }
+            context.interrupt.within(Instant::now() + PAUSE, pending::<()>()).await;
+        }
+        run.errors.failure.unless_failed(if is_healthy { ExitCode::SUCCESS } else { DIFFERS.into() })
+    }
+
+    /// Runs the pipeline up to `resolve`. With a tag there is no object yet.
+    async fn objects(&self, context: &Context) -> Result<Run<Watching>> {
+        let options = Arc::new(PlanOptions {
+            purpose: Purpose::Status,
+            selection: self.input.selection()?,
+            validate: false,
+            gc_tag: self.gc_tag.clone(),
+            ..PlanOptions::default()
+        });
+        let mut rendered = if self.gc_tag.is_some() {
+            RenderedConfig::run_without_inputs(context, Settings::default())
+        } else {
+            let selected = run::select(context, &self.fleet.inputs(context, &self.input, None)?).await?;
+            run::render(context, selected, &options).await?
+        };
+        for (_, config) in &mut rendered.items {
+            remove_ciphertext(&mut config.objects);
+        }
+        let connected = run::connect(context, rendered, &options).await;
+        let resolved = run::resolve(context, connected, &options).await;
+        if resolved.items.is_empty() && !self.fleet.each {
+            return Err(resolved.errors.failure);
+        }
+        Ok(resolved.map(|_, config| {
+            let observer = config.observer()?;
+            let desired = config.resolved.desired.into_iter();
+            let objects =
+                desired.map(|desired| Watched { target: desired.target.clone(), config: Some(desired) });
+            Ok(Watching { observer, objects: objects.collect() })
+        }))
+    }
+
+    /// Adds the objects that have the tag, and gives what could not be searched. One that has gone stays, as missing.
+    async fn search(
+        &self,
+        tag: &str,
+        Watching { observer, objects }: &mut Watching,
+    ) -> Result<Option<String>> {
+        let found = observe::inventory::search(&observer.cluster, Some(tag), None).await?;
+        if let Some(unseen) = &found.unseen {
+            observer.planner.notices.warn(format!("could not look into {unseen}"));
+        }
+        let tagged = found.apps.into_values().flat_map(|app| app.targets);
+        objects.extend(tagged.map(|target| Watched { target, config: None }));
+        objects.sort_by(|a, b| a.target.cmp(&b.target));
+        objects.dedup_by(|a, b| a.target == b.target);
+        if objects.is_empty() && !self.watch {
+            let error = Diagnostic::new(observe::absence(tag, None, found.unseen.is_some()));
+            return Err(error.hint("`kubemeld list` shows the tags").into());
+        }
+        Ok(found.unseen)
+    }
+}
+
+/// Nothing is written, so a value that is still encrypted is no fault. It is only not known.
+fn remove_ciphertext(objects: &mut [Rendered]) {
+    for Rendered { object, .. } in objects {
+        for field in sops::encrypted_fields(object) {
+            if let Some(value) = field.lookup_mut(object) {
+                value.take();
+            }
+        }
+    }
+}
+
+/// Reads the status of every object of every environment.
+async fn read(run: &Run<Watching>) -> Result<Vec<Placed>> {
+    let each = run.items.iter().map(async |(environment, watching)| -> Result<_> {
+        let statuses = observe::status::of_each(&watching.observer, watching.objects.clone()).await;
+        let statuses = statuses.map_err(|failure| failure.within(environment.id.as_ref()))?;
+        Ok(Vec::from_iter(statuses.into_iter().map(|status| (environment.id.clone(), status))))
+    });
+    Ok(try_join_all(each).await?.concat())
+}

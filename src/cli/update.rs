@@ -1,0 +1,96 @@
+//! `kubemeld update`
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::flags::execution::{ExecutionFlags, ReviewFlags};
+use super::flags::fleet::FleetFlags;
+use super::flags::input::InputFlags;
+use super::flags::planning::{CollectionFlags, PlanFlags};
+use super::output::Output;
+use super::reporter::WriteReporter;
+use crate::base::diagnostic::{Context as _, Failure, Result};
+use crate::base::text;
+use crate::plan::{PlanFile, PlanOptions};
+use crate::run::{self, Context};
+
+/// The flags that would make a saved plan into another one.
+const RESHAPING: [&str; 15] = [
+    "files",
+    "filename",
+    "exec",
+    "overlay_code",
+    "overlay_code_file",
+    "filter",
+    "target",
+    "recursive",
+    "name",
+    "selector",
+    "changed_since",
+    "prune",
+    "create",
+    "skip_gc",
+    "gc_all_namespaces",
+];
+
+#[derive(clap::Args)]
+pub struct UpdateCommand {
+    /// Apply a plan from `diff --save-plan`, in place of a config
+    #[arg(long = "plan", value_name = "FILE", group = "input", conflicts_with_all = RESHAPING)]
+    saved_plan: Vec<PathBuf>,
+    #[command(flatten)]
+    pub review: ReviewFlags,
+    /// If a write or the wait fails, undo this run's writes
+    #[arg(long)]
+    rollback: bool,
+    /// With --each, roll out in groups, by the sorted values of this label
+    #[arg(long, value_name = "LABEL")]
+    order_by: Option<String>,
+    #[command(flatten)]
+    input: InputFlags,
+    #[command(flatten)]
+    fleet: FleetFlags,
+    #[command(flatten)]
+    plan: PlanFlags,
+    #[command(flatten)]
+    collection: CollectionFlags,
+    #[command(flatten)]
+    execution: ExecutionFlags,
+}
+
+impl UpdateCommand {
+    pub(super) fn has_several_plans(&self) -> bool {
+        self.saved_plan.windows(2).any(|pair| pair[0] != pair[1])
+    }
+
+    pub async fn run(&self, context: &Context, output: &Output) -> Result<()> {
+        let mut reporter = WriteReporter::new(output, &self.review, &self.execution, self.fleet.each)?;
+        let options = Arc::new(PlanOptions {
+            gc: self.collection.options(),
+            detail: self.review.detail(),
+            ..self.plan.options(&self.input)?
+        });
+        let mut rollout = self.execution.rollout();
+        rollout.apply.rollback = self.rollback;
+
+        let Some(path) = self.saved_plan.last() else {
+            let inputs = self.fleet.inputs(context, &self.input, self.order_by.clone())?;
+            return run::deploy(context, &inputs, &options, rollout, &reporter).await;
+        };
+        let file = self.read_plan(path)?;
+        reporter.lists_environments = matches!(file, PlanFile::Fleet(_));
+        let planned = run::saved::restore(context, file, &options, self.order_by.clone()).await?;
+        run::apply(context, planned, rollout, &reporter).await
+    }
+
+    fn read_plan(&self, path: &Path) -> Result<PlanFile> {
+        let name = path.display().to_string();
+        let content = text::read_file(path).context(|| format!("cannot read {name}"))?;
+        match PlanFile::parse(&name, &content)? {
+            PlanFile::One(_) if self.order_by.is_some() => Err(Failure::new(format!(
+                "--order-by needs a plan from `diff --each`, and {name} is of one config"
+            ))),
+            file => Ok(file),
+        }
+    }
+}

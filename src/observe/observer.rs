@@ -1,0 +1,130 @@
+//! A planner, with the means to answer what it asks about one object.
+
+use std::sync::Arc;
+
+use futures::Stream;
+
+use super::claim_owners::ClaimOwners;
+use super::dry_run;
+use super::origin::OriginReader;
+use crate::base::diagnostic::Result;
+use crate::base::parallel;
+use crate::cluster::{Cluster, Write};
+use crate::object::{ApiError, Object, Resource};
+use crate::plan::ownership::Ownership;
+use crate::plan::{Change, Desired, Next, Planner, Recreation};
+use crate::resolve::ServerKinds;
+
+#[derive(Clone)]
+pub struct Observer {
+    pub cluster: Arc<Cluster>,
+    pub planner: Planner,
+    pub claim_owners: Arc<ClaimOwners>,
+    pub origin_reader: OriginReader,
+}
+
+impl Observer {
+    pub fn new(cluster: Arc<Cluster>, planner: Planner, origin_reader: OriginReader) -> Self {
+        let claim_owners = ClaimOwners::new(cluster.clone()).into();
+        Self { cluster, planner, claim_owners, origin_reader }
+    }
+
+    /// The observer for applying a plan. It remembers nothing that planning has read from the cluster.
+    pub fn for_writing(&self) -> Self {
+        Self::new(self.cluster.clone(), self.planner.for_writing(), self.origin_reader.clone())
+    }
+
+    pub fn kinds(&self) -> ServerKinds {
+        ServerKinds { cluster: self.cluster.clone(), notices: self.planner.notices.clone() }
+    }
+
+    /// Plans one object, whose state is `live`, and makes each request that the planner asks for.
+    pub async fn decide(&self, desired: &Desired, live: Option<Object>) -> Result<Change> {
+        let mut next = self.start(desired, live)?;
+        loop {
+            next = match next {
+                Next::Decided(Change::Recreate(recreation)) => {
+                    self.check_claims(desired, &recreation).await?;
+                    return Ok(Change::Recreate(recreation));
+                }
+                Next::Decided(change) => return Ok(change),
+                Next::ListAutoscalers(live) => {
+                    self.list_autoscalers(live.namespace())
+                        .await
+                        .map_err(|error| desired.rejection(error))?;
+                    self.start(desired, Some(live))?
+                }
+                Next::TryUpdate(_) => dry_run::update(self, desired, next).await?,
+                Next::TryReplacement(recreation) => {
+                    dry_run::replacement(self, desired, &recreation).await?;
+                    Next::Decided(Change::Recreate(recreation))
+                }
+            };
+        }
+    }
+
+    /// Begins to plan one object, with no request. git is asked only if the object may have to be written.
+    pub(super) fn start(&self, desired: &Desired, live: Option<Object>) -> Result<Next> {
+        match &live {
+            Some(live) if Ownership::depends_on_origin(live, desired.object()) => self.compare_origin(live),
+            Some(live) if self.planner.is_plainly_unchanged(desired, live) => {}
+            _ => self.read_own_origin(),
+        }
+        self.planner.start(desired, live)
+    }
+
+    /// Tells the planner the config's origin, which it notes on each object that is written.
+    pub(super) fn read_own_origin(&self) {
+        self.origin_reader.read_own(&self.planner.origins);
+    }
+
+    /// Tells the planner the config's origin, and how the origin that `live` notes relates to that.
+    pub(super) fn compare_origin(&self, live: &Object) {
+        self.origin_reader.compare(live, &self.planner.origins);
+    }
+
+    /// Tells the planner of a namespace's HorizontalPodAutoscalers.
+    pub(super) async fn list_autoscalers(&self, namespace: &str) -> Result<(), ApiError> {
+        let resource = Resource::guessed("autoscaling/v1", "HorizontalPodAutoscaler");
+        let listed = self.cluster.list_if_allowed(&resource, namespace).await?;
+        self.planner.note_autoscalers(namespace, listed);
+        Ok(())
+    }
+
+    /// Why deleting `live` may lose a PersistentVolumeClaim. `None` if it does not, or if the user allows that.
+    pub async fn claim_at_risk(&self, live: &Object) -> Result<Option<String>, ApiError> {
+        if self.planner.options.allow_data_loss || live.is_being_deleted() {
+            return Ok(None);
+        }
+        self.claim_owners.risk_of_deleting(live).await
+    }
+
+    /// Fails if deleting the old object of a recreation would take a claim with it.
+    async fn check_claims(&self, desired: &Desired, recreation: &Recreation) -> Result<()> {
+        if recreation.orphans_pods() {
+            return Ok(());
+        }
+        let risk = self.claim_at_risk(&recreation.refused.live).await;
+        let Some(cause) = risk.map_err(|error| desired.rejection(error))? else { return Ok(()) };
+        let error = desired.error(&format!("it needs recreating, but {cause}"));
+        Err(error.hint("recreating it would destroy that data; --allow-data-loss allows that").into())
+    }
+
+    /// The parameters with which `desired` is sent in a dry run.
+    pub fn dry_run(&self, desired: &Desired) -> Write {
+        let strict = self.planner.options.validate;
+        Write { dry_run: true, strict, manager: desired.mode.manager(), essential: false }
+    }
+
+    /// Runs `work` on each item, up to `--concurrency` at a time. Results come as they finish.
+    pub(super) fn each<I, F>(
+        &self,
+        items: impl IntoIterator<Item = I>,
+        work: impl Fn(Self, I) -> F,
+    ) -> impl Stream<Item = F::Output>
+    where
+        F: Future<Output: Send> + Send + 'static,
+    {
+        parallel::each(self.cluster.concurrency, items, move |item| work(self.clone(), item))
+    }
+}

@@ -1,0 +1,131 @@
+//! From a resolved config to its plan: first `read`, and then `finish`.
+
+use std::sync::Arc;
+
+use futures::StreamExt;
+use tokio::sync::oneshot;
+
+use super::read::{self, Read};
+use super::{Observer, PrefetchedList, cascade, crd_fields, gc, hooks};
+use crate::base::diagnostic::Result;
+use crate::object::Target;
+use crate::plan::collect::{self, Rules};
+use crate::plan::{Deletion, Failures, Plan, Resolved, Step};
+
+/// What the cluster has of a config.
+pub struct Observed {
+    /// The change that each configured object needs, in the order of writing.
+    pub steps: Vec<Step>,
+    /// The objects that have the config's tag or label, and have left the config.
+    pub garbage: Vec<Deletion>,
+    /// The objects that have the config's tag or label, and are still in the config.
+    staying: Vec<Target>,
+}
+
+/// Reads each configured object and has it merged, while the cluster is searched for garbage.
+pub async fn read(
+    observer: &Observer,
+    resolved: &Resolved,
+    prefetched: Vec<PrefetchedList>,
+) -> Result<Observed> {
+    let rules = Rules::for_config(resolved, &observer.planner)?;
+    let selector = rules.as_ref().map(|rules| Arc::new(rules.badges.clone()));
+    let reads = Read::all_of(resolved, &observer.planner.peers, prefetched);
+    let listed_kinds = Read::listed_kinds(&reads);
+    // The search need not list again what reading has listed whole.
+    let (send_listed, listed) = oneshot::channel();
+    let steps = async {
+        let (observations, listed) = read::all(observer, &resolved.desired, reads, selector).await;
+        _ = send_listed.send(listed);
+        observer.planner.steps(&resolved.desired, observations)
+    };
+    let garbage = async {
+        let Some(rules) = rules else { return Ok(Default::default()) };
+        let listed = async { listed.await.unwrap_or_default() };
+        gc::find(observer, resolved, rules, &listed_kinds, listed).await
+    };
+    let (steps, (garbage, staying)) = tokio::try_join!(steps, garbage)?;
+    Ok(Observed { steps, garbage, staying })
+}
+
+/// Makes the plan for a deploy: it spares what must stay, and adds the hooks and the refusals.
+pub async fn finish(observer: &Observer, resolved: &Resolved, observed: Observed) -> Result<Plan> {
+    let garbage = spare_data(observer, resolved, observed.garbage).await?;
+    for deletion in &garbage {
+        observer.compare_origin(&deletion.live);
+    }
+    let refusals = collect::refusals(&garbage, &observed.staying, resolved, &observer.planner);
+    let mut plan = with_hooks(observer, resolved, observed.steps, garbage).await?;
+    plan.refuse(refusals);
+    Ok(plan)
+}
+
+/// Makes the plan to delete whichever of the configured objects exist.
+pub async fn deletion(observer: &Observer, resolved: &Resolved) -> Result<Plan> {
+    let mut reads = observer.each(resolved.desired.clone(), |observer, desired| async move {
+        (observer.cluster.get(&desired.target).await, desired)
+    });
+    let mut deletions = Vec::new();
+    let mut failures = Failures::default();
+    while let Some((live, desired)) = reads.next().await {
+        match live {
+            Ok(Some(live)) => {
+                observer.compare_origin(&live);
+                let deletion = Deletion::of_configured(&desired, live, &observer.planner);
+                deletions.extend(failures.or_default(deletion));
+            }
+            Ok(None) => observer.planner.notices.explain(format!("{}: it is gone already", desired.target)),
+            Err(error) => failures.add(error.about(&desired.target)),
+        }
+    }
+    deletions.extend(failures.or_default(hooks::leftovers(observer, resolved).await));
+    let deletions = failures.unless_failed(deletions)?;
+    let deletions = spare_data(observer, resolved, deletions).await?;
+    with_hooks(observer, resolved, Vec::new(), deletions).await
+}
+
+/// Reads each configured object and has it merged, with no search for garbage.
+pub(super) async fn steps(observer: &Observer, resolved: &Resolved) -> Result<Vec<Step>> {
+    let reads = Read::all_of(resolved, &observer.planner.peers, Vec::new());
+    let (observations, _) = read::all(observer, &resolved.desired, reads, None).await;
+    observer.planner.steps(&resolved.desired, observations)
+}
+
+/// Takes out of `deletions` what must stay for the sake of other objects.
+pub(super) async fn spare_data(
+    observer: &Observer,
+    resolved: &Resolved,
+    deletions: Vec<Deletion>,
+) -> Result<Vec<Deletion>> {
+    let mut without_claims = Vec::new();
+    for deletion in collect::spare_used_secrets(deletions, resolved, &observer.planner) {
+        let risk = observer.claim_at_risk(&deletion.live).await;
+        match risk.map_err(|error| error.about(&deletion.target))? {
+            Some(cause) => {
+                let reason = format!("{cause}; --allow-data-loss would delete it");
+                deletion.warn_that_it_stays(&reason, &observer.planner.notices);
+            }
+            None => without_claims.push(deletion),
+        }
+    }
+    cascade::spare_holders(observer, resolved, without_claims).await
+}
+
+/// Makes a plan of these steps and deletions, with the hooks that they call for. A CRD that drops a field in use is refused.
+pub(super) async fn with_hooks(
+    observer: &Observer,
+    resolved: &Resolved,
+    steps: Vec<Step>,
+    mut deletions: Vec<Deletion>,
+) -> Result<Plan> {
+    let planner = &observer.planner;
+    let called_for = planner.debt(resolved, &steps, &deletions);
+    let (schedule, outdated_states) = hooks::schedule(observer, resolved, called_for).await?;
+    deletions.extend(outdated_states);
+    let mut plan = Plan::new(planner.options.clone(), steps, deletions, schedule);
+    plan.refuse(crd_fields::refusals(&observer.cluster, &plan).await?);
+    if plan.steps.iter().any(|step| step.change.action().is_some()) {
+        observer.origin_reader.warn_if_unreadable(&planner.notices);
+    }
+    Ok(plan)
+}

@@ -1,0 +1,183 @@
+//! Lists a kind once across namespaces, where the configs of a run have a large share of its objects.
+//!
+//! A config of 1,000 objects in ten namespaces is then read with 15 requests in place of 54. For a config that runs
+//! alone, the lists start while it is still being rendered.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared, join_all, ready};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::kind_counts::{self, KindCount, KindCounts, LEAST_SHARE};
+use crate::base::runtime;
+use crate::cluster::{Cluster, Listing, Need, Page};
+use crate::object::Resource;
+use crate::plan::Desired;
+use crate::resolve::TypeName;
+
+const PAGE: usize = 500;
+/// While a config renders, its counts are looked at once for this many objects.
+const OBJECTS_BETWEEN_LOOKS: usize = 16;
+
+/// The prefetching of one connection.
+pub struct Prefetch {
+    cluster: Arc<Cluster>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The objects that have been rendered so far.
+    rendered: KindCounts,
+    fetches: HashMap<TypeName, Fetch>,
+}
+
+/// The requests for one kind.
+struct Fetch {
+    /// The one namespace that the configured objects lie in. `None` if they lie in several.
+    namespace: Option<String>,
+    /// The answer to the request that counts the kind's objects there. `None` if that has failed.
+    collection: Shared<BoxFuture<'static, Option<Collection>>>,
+    /// The list, once it has been started.
+    list: Option<PrefetchedList>,
+}
+
+/// The objects of one kind, in one namespace or in all.
+#[derive(Clone)]
+struct Collection {
+    resource: Arc<Resource>,
+    /// Empty for all namespaces.
+    namespace: String,
+    size: usize,
+}
+
+/// A list that has been started before the objects in it are planned.
+pub struct PrefetchedList {
+    pub resource: Arc<Resource>,
+    /// Empty for all namespaces.
+    pub namespace: String,
+    /// Every configured object that exists there, or `None` if the list has failed.
+    pub pages: BoxFuture<'static, Option<Vec<Page>>>,
+    /// Whether the pages also have the rest of the collection.
+    pub is_whole: bool,
+}
+
+impl Prefetch {
+    pub fn new(cluster: Arc<Cluster>) -> Self {
+        Self { cluster, state: Mutex::default() }
+    }
+
+    /// Takes an object that is still being rendered as a hint of what will be needed. It may yet be changed or left out.
+    pub fn hint(&self, object: &Value) {
+        let State { rendered, fetches } = &mut *self.state.lock();
+        rendered.add(object, &self.cluster.namespace);
+        if rendered.total().is_multiple_of(OBJECTS_BETWEEN_LOOKS) {
+            for (kind, count) in rendered.worth_listing() {
+                self.advance(fetches, kind, count);
+            }
+        }
+    }
+
+    /// Gives each of `configs` the lists that hold its objects. Their pages may still be on the way.
+    pub async fn lists_for(&self, configs: &[&[Arc<Desired>]]) -> Vec<Vec<PrefetchedList>> {
+        let mut counts = KindCounts::default();
+        for desired in configs.iter().copied().flatten() {
+            counts.add(desired.object(), &self.cluster.namespace);
+        }
+        let mut fetches = std::mem::take(&mut self.state.lock().fetches);
+        for (kind, count) in counts.worth_listing() {
+            self.advance(&mut fetches, kind, count);
+        }
+        let mut lists = Vec::new();
+        for (kind, count) in counts.worth_listing() {
+            fetches[kind].collection.clone().await;
+            self.advance(&mut fetches, kind, count);
+            lists.extend(fetches.remove(kind).and_then(|fetch| fetch.list));
+        }
+        if configs.len() == 1 { vec![lists] } else { share_out(lists, configs).await }
+    }
+
+    /// Starts the next request for a kind, if one is due: first its count, and then its list if enough of it is ours.
+    fn advance(&self, fetches: &mut HashMap<TypeName, Fetch>, kind: &TypeName, count: &KindCount) {
+        let covers_all = |fetch: &Fetch| fetch.namespace.is_none() || fetch.namespace == count.namespace;
+        if !fetches.get(kind).is_some_and(covers_all) {
+            let counting =
+                runtime::spawn(count_live(self.cluster.clone(), kind.clone(), count.namespace.clone()));
+            let collection = async { counting.await.ok()? }.boxed().shared();
+            fetches
+                .insert(kind.clone(), Fetch { namespace: count.namespace.clone(), collection, list: None });
+        }
+        let Some(fetch) = fetches.get_mut(kind).filter(|fetch| fetch.list.is_none()) else { return };
+        let Some(Some(collection)) = fetch.collection.clone().now_or_never() else { return };
+        if count.objects * LEAST_SHARE >= collection.size {
+            let max_bytes = kind_counts::most_bytes(count.mean_bytes(), collection.size.clamp(1, PAGE));
+            let listing = runtime::spawn(list(self.cluster.clone(), collection.clone(), max_bytes));
+            let pages = async { listing.await.ok()? }.boxed();
+            let Collection { resource, namespace, .. } = collection;
+            fetch.list = Some(PrefetchedList { resource, namespace, pages, is_whole: true });
+        }
+    }
+}
+
+/// Counts the live objects of a kind. Any fault is left for ordinary reading to meet.
+async fn count_live(
+    cluster: Arc<Cluster>,
+    (api_version, kind): TypeName,
+    namespace: Option<String>,
+) -> Option<Collection> {
+    let served = cluster.served(&api_version).await.ok()?;
+    let resource = served.iter().find(|served| served.resource.kind == kind)?.resource.clone();
+    let namespace = if resource.namespaced { namespace.unwrap_or_default() } else { String::new() };
+    runtime::spawn(build_schema(cluster.clone(), resource.clone()));
+    let size = cluster.count(&resource, &namespace).await?;
+    Some(Collection { resource, namespace, size })
+}
+
+/// Builds the kind's schema ahead of its use. The OpenAPI document keeps what it has built.
+async fn build_schema(cluster: Arc<Cluster>, resource: Arc<Resource>) {
+    if let Ok(document) = cluster.openapi(&resource.api_version).await {
+        document.schema(&resource.api_version, &resource.kind);
+    }
+}
+
+async fn list(cluster: Arc<Cluster>, collection: Collection, max_bytes: usize) -> Option<Vec<Page>> {
+    let mut params = Listing::new(&collection.resource, &collection.namespace, PAGE);
+    params.max_bytes = max_bytes;
+    params.need = Need::Dispensable;
+    let mut pages = cluster.pages(params);
+    let mut all = Vec::new();
+    while !pages.is_finished() {
+        all.push(pages.next().await.ok()??);
+    }
+    Some(all)
+}
+
+/// Gives each of `configs` its own objects from each list, so that none has to look through those of the others.
+async fn share_out(lists: Vec<PrefetchedList>, configs: &[&[Arc<Desired>]]) -> Vec<Vec<PrefetchedList>> {
+    let mut indexing = Vec::new();
+    for PrefetchedList { resource, namespace, pages, .. } in lists {
+        indexing
+            .push(runtime::spawn(async move { Some((resource, namespace, Page::by_name(&pages.await?)?)) }));
+    }
+    let mut shares = Vec::from_iter(configs.iter().map(|_| Vec::new()));
+    for indexed in join_all(indexing).await {
+        let Ok(Some((resource, namespace, items))) = indexed else { continue };
+        for (config, share) in configs.iter().zip(&mut shares) {
+            let mut own = Vec::new();
+            for desired in config.iter().filter(|desired| desired.target.resource == resource) {
+                let name = (desired.target.namespace.clone(), desired.target.name.clone());
+                own.extend(items.get(&name).cloned());
+            }
+            share.push(PrefetchedList {
+                resource: resource.clone(),
+                namespace: namespace.clone(),
+                pages: ready(Some(vec![Page::of_items(own)])).boxed(),
+                is_whole: false,
+            });
+        }
+    }
+    shares
+}

@@ -1,0 +1,41 @@
+//! Where one environment is deployed to, and which other environments of the run are deployed there.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use crate::object::{ClusterId, Identity, Object};
+
+/// The flags and the config's own settings, joined once.
+#[derive(Clone, Default)]
+pub struct Destination {
+    pub cluster: ClusterId,
+    /// The namespace of the objects that name none.
+    pub namespace: String,
+    /// The tag to put on every object.
+    pub tag: Option<String>,
+    /// The value of Tanka's label, if the environment puts that on its objects.
+    pub label: Option<String>,
+    /// The same value, if the run collects garbage by it.
+    pub pruned_label: Option<String>,
+    /// The server's address, if the config has chosen the cluster. A saved plan finds the cluster again by this.
+    pub pinned_server: Option<String>,
+    /// The context by which that server was reached.
+    pub pinned_context: Option<String>,
+}
+
+/// What the run's environments have in one cluster. It is empty if only one environment goes there.
+#[derive(Clone, Default)]
+pub struct Peers {
+    /// The CRDs that the run has written by the time that this environment is written.
+    pub crds: Arc<Vec<Arc<Object>>>,
+    /// The names of those CRDs that the run changes. They are known once every environment is planned.
+    pub changed_crds: Arc<HashSet<String>>,
+    /// The Namespaces that the run has written by then.
+    pub namespaces: Arc<HashSet<String>>,
+    /// Every object that any of the environments names.
+    pub objects: Arc<HashSet<Identity>>,
+    /// The tags of the environments.
+    pub tags: Arc<HashSet<String>>,
+    /// The Tanka labels of the environments.
+    pub labels: Arc<HashSet<String>>,
+}

@@ -1,0 +1,161 @@
+//! Compares one object of a config with the same object at an earlier revision.
+
+use serde_json::Value;
+
+use crate::base::diagnostic::Diagnostic;
+use crate::format::field_path::FieldPath;
+use crate::merge::{self, Edit, Sides, Versions};
+use crate::object::{Body, Object, Stage, Target};
+use crate::plan::hooks::is_hook;
+use crate::plan::immutability::{Grounds, refused_fields};
+use crate::plan::{Action, Desired, PlanOptions, Refusal};
+use crate::schema::{Form, Schema, Shape};
+
+/// What becomes of one object. It holds no parsed object, since a fleet may have tens of thousands.
+pub struct Comparison {
+    pub target: Target,
+    /// `None` if the object is unchanged.
+    pub action: Option<Action>,
+    /// The object at the revision, if it was there and has changed.
+    pub before: Option<Body>,
+    /// The object now, if it is there and has changed.
+    pub after: Option<Body>,
+    pub edits: Vec<Edit>,
+    pub restarts_pods: bool,
+    /// The immutable fields that change, unless the object may be recreated.
+    pub refusal: Option<Refusal>,
+    /// Why the server would refuse the new object, by our rules.
+    pub objections: Vec<Diagnostic>,
+}
+
+impl Comparison {
+    /// Compares `desired` with `before`, which is the same object at the revision if that had it.
+    pub fn of(desired: &Desired, before: Option<Object>, options: &PlanOptions) -> Self {
+        let unchanged = Self::unchanged(&desired.target);
+        let Some(before) = before else {
+            return Self {
+                action: Some(Action::Create),
+                after: Some(Body::of(desired.object())),
+                ..unchanged
+            };
+        };
+        if before == *desired.object() {
+            return unchanged;
+        }
+        let mut after = desired.object().clone();
+        if !desired.reservations.is_empty() {
+            let sides = Sides { record: &before, config: desired.object(), live: &before };
+            after = desired.reservations.apply(&desired.schema, sides).config;
+        }
+        if before == after {
+            return unchanged;
+        }
+        // To spell out a default, or to write a quantity in another way, restarts nothing.
+        let old = as_stored(&desired.schema, &before);
+        let new = as_stored(&desired.schema, &after);
+        let edits = edits_between(&desired.schema, &old, &new);
+        let mut comparison = Self {
+            action: Some(Action::Update),
+            before: Some(Body::of(&before)),
+            after: Some(Body::of(&after)),
+            ..unchanged
+        };
+        // A hook is always created anew, so nothing in it is immutable.
+        if !is_hook(&after) {
+            let fields = immutable_changes(desired, &old, &new);
+            let is_workload = desired.stage == Stage::Workloads;
+            if fields.is_empty() {
+                comparison.restarts_pods = is_workload && desired.rolls_out(&new, &edits);
+            } else if options.may_recreate(desired) {
+                comparison.action = Some(Action::Recreate);
+                comparison.restarts_pods = is_workload;
+            } else {
+                comparison.refusal = Some(Refusal { fields, grounds: Grounds::Foreseen });
+            }
+        }
+        Self { edits, ..comparison }
+    }
+
+    /// For an object that has left the config. With `Action::Delete`, nothing collects it.
+    pub fn of_removed(target: &Target, before: Body, action: Action) -> Self {
+        Self { action: Some(action), before: Some(before), ..Self::unchanged(target) }
+    }
+
+    fn unchanged(target: &Target) -> Self {
+        Self {
+            target: target.clone(),
+            action: None,
+            before: None,
+            after: None,
+            edits: Vec::new(),
+            restarts_pods: false,
+            refusal: None,
+            objections: Vec::new(),
+        }
+    }
+}
+
+/// The object that a server would store for `config`, as far as the schema tells.
+fn as_stored(schema: &Schema, config: &Object) -> Object {
+    let mut stored = merge::fresh(schema, config);
+    add_defaults(schema.root(), &mut stored);
+    stored
+}
+
+/// Whether two values of the field at `path` mean different things.
+fn differ(schema: &Schema, path: &FieldPath, a: &Value, b: &Value) -> bool {
+    let shape = schema.at(path);
+    !merge::covers(shape, a, b) || !merge::covers(shape, b, a)
+}
+
+fn edits_between(schema: &Schema, old: &Object, new: &Object) -> Vec<Edit> {
+    let mut edits =
+        merge::edits(schema, Versions { record: old, config: new, before: old, after: new }, false);
+    edits.retain(|edit| {
+        edit.before.is_null() || edit.after.is_null() || differ(schema, &edit.path, &edit.before, &edit.after)
+    });
+    edits
+}
+
+/// The fields that the server would not let change from `old` to `new`.
+fn immutable_changes(desired: &Desired, old: &Object, new: &Object) -> Vec<FieldPath> {
+    let mut fields = refused_fields(desired, old, new);
+    fields.retain(|field| match (field.lookup(old), field.lookup(new)) {
+        (Some(before), Some(after)) => differ(&desired.schema, field, before, after),
+        _ => true,
+    });
+    let has_an_address = |side: &Object| side.is("", "Service") && side["spec"]["type"] != "ExternalName";
+    let is_headless = |side: &Object| side["spec"]["clusterIP"] == "None";
+    if fields.is_empty() && has_an_address(old) && has_an_address(new) && is_headless(old) != is_headless(new)
+    {
+        fields.push(FieldPath::keys(&["spec", "clusterIP"]));
+    }
+    fields
+}
+
+fn add_defaults(shape: Shape, value: &mut Value) {
+    if let Form::Struct { fields, .. } = shape.form()
+        && value.is_object()
+    {
+        for name in fields.keys() {
+            if value.get(name).is_none()
+                && let Some(default) = shape.default_of(name, value)
+            {
+                value[name] = default;
+            }
+        }
+    }
+    match value {
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                add_defaults(shape.child(name), field);
+            }
+        }
+        Value::Array(items) => {
+            for item in items {
+                add_defaults(shape.item(), item);
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,101 @@
+//! Applies the rules of garbage collection to the objects of an earlier revision, as if those were live.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use crate::object::{Body, Identity, Object, Rendered, Target};
+use crate::plan::collect::Rules;
+use crate::plan::hooks::Terms;
+use crate::plan::{Deletion, Desired, Kind, Mode, Planner, Resolved, cascade};
+use crate::schema::Schema;
+
+/// An object of the earlier revision.
+pub struct BaseObject {
+    pub key: Identity,
+    /// The prefix that tells a hook with no name from others.
+    pub generate_name: String,
+    pub target: Target,
+    /// Its config, with its namespace and its tag.
+    pub config: Body,
+    /// Whether a deploy leaves it in the cluster under its name, which many a hook is not.
+    is_stored: bool,
+}
+
+impl BaseObject {
+    pub fn of(desired: &Desired) -> Self {
+        let object = desired.object();
+        let is_stored = match Terms::of(object) {
+            Some(hook) => hook.runs_on_deploy() && !hook.goes_after_success && !object.name().is_empty(),
+            None => true,
+        };
+        Self {
+            key: Identity::of(object),
+            generate_name: object.metadata("generateName").into(),
+            target: desired.target.clone(),
+            config: Body::of(object),
+            is_stored,
+        }
+    }
+
+    /// The object as a deploy has stored it, with its last-applied annotation. Its key stands for its UID.
+    fn as_live(&self, planner: &Planner) -> Object {
+        let resource = self.target.resource.clone();
+        let kind = Kind { resource, schema: Schema::unknown().into(), is_awaited: false };
+        let config = Rendered { object: self.config.object(), origin: Default::default() };
+        let mut live = planner.new_body(&Desired::new(config, &kind, Mode::Merge, None)).object();
+        live.metadata_mut().insert("uid".into(), format!("{} {}", self.key.group, self.key).into());
+        live
+    }
+}
+
+/// Gives the deletions that `rules` allow among `objects`, and those of `objects` that stay in the config.
+pub fn find_garbage<'a>(
+    objects: impl IntoIterator<Item = &'a BaseObject>,
+    rules: &Arc<Rules>,
+    planner: &Planner,
+) -> (Vec<Deletion>, Vec<Target>) {
+    let mut garbage = Vec::new();
+    let mut staying = Vec::new();
+    for object in objects.into_iter().filter(|object| object.is_stored) {
+        if rules.names(&object.key) {
+            staying.push(object.target.clone());
+        } else {
+            let live = object.as_live(planner);
+            garbage.extend(Deletion::of_garbage(object.target.clone(), live, rules, &planner.notices));
+        }
+    }
+    (garbage, staying)
+}
+
+/// Takes each Namespace and CRD out of `garbage` that holds one of `objects` which must stay.
+pub fn spare_holders<'a>(
+    garbage: &mut Vec<Deletion>,
+    objects: impl Iterator<Item = &'a BaseObject> + Clone,
+    resolved: &Resolved,
+    planner: &Planner,
+) {
+    let deleted = HashSet::<_>::from_iter(garbage.iter().map(|deletion| Identity::of(&deletion.live)));
+    garbage.retain(|holder| {
+        if !cascade::is_holder(&holder.live) {
+            return true;
+        }
+        for content in objects.clone() {
+            if !content.is_stored
+                || !cascade::holds(&holder.live, &content.key)
+                || deleted.contains(&content.key)
+            {
+                continue;
+            }
+            if let Some(reason) =
+                cascade::protection(&content.as_live(planner), &holder.live, resolved, planner)
+            {
+                holder.warn_that_it_stays(
+                    &format!("it holds {}, which {reason}", content.target),
+                    &planner.notices,
+                );
+                return false;
+            }
+        }
+        true
+    });
+}

@@ -1,0 +1,194 @@
+//! The revision that `diff --against` compares with: a copy of the checkout as it was, and the inputs that lead into it.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{env, fs};
+
+use serde_json::Value;
+use url::Url;
+
+use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
+use crate::base::notice::{Notices, Scope};
+use crate::external::is_remote;
+use crate::external::replica::Replica;
+use crate::jsonnet::{Binding, Options, Place, absolute};
+use crate::object::Object;
+use crate::render::Environment;
+use crate::render::changes::real;
+use crate::run::Inputs;
+use crate::run::select::Filter;
+
+pub struct BaseRevision<'a> {
+    /// The revision, as the user has named it.
+    pub name: &'a str,
+    copy: Arc<Replica>,
+    /// The folder in the copy that stands for the working directory.
+    working_directory: PathBuf,
+}
+
+/// The path that an argument names. `None` if it is not local.
+fn path_of(argument: &str) -> Option<PathBuf> {
+    match Url::parse(argument) {
+        Ok(url) if url.scheme() == "file" => url.to_file_path().ok(),
+        Ok(url) if is_remote(&url) || url.scheme() == "data" => None,
+        _ => Some(argument.into()),
+    }
+}
+
+impl<'a> BaseRevision<'a> {
+    /// Copies the checkout that holds `arguments`, as it was at its merge base with the revision `name`.
+    pub fn open(name: &'a str, arguments: &[String], notices: &Notices) -> Result<Self> {
+        let here = env::current_dir().context(|| "cannot find the working directory".into())?;
+        if arguments.iter().any(|argument| argument == "-") {
+            return Err(Failure::new("--against: standard input has no earlier revision"));
+        }
+        let paths = Vec::from_iter(
+            arguments.iter().filter_map(|argument| Some((argument, real(&path_of(argument)?)))),
+        );
+        let first_folder = paths.first().and_then(|(_, path)| path.ancestors().find(|above| above.is_dir()));
+        let copy = Replica::of(name, first_folder.unwrap_or(&here), &here)
+            .context(|| format!("--against {name}"))?;
+        if let Some((argument, _)) = paths.iter().find(|(_, path)| !path.starts_with(&copy.top)) {
+            let top = copy.top.display();
+            return Err(Failure::new(format!("--against: {argument} is not in the checkout {top}")));
+        }
+        for module in &copy.lost_modules {
+            let module = Place::file(module);
+            notices
+                .warn(format!("the submodule {module} is not checked out, so it counts as empty at {name}"));
+        }
+        Ok(Self { name, working_directory: copy.copy_of(&here), copy: copy.into() })
+    }
+
+    /// Gives the inputs for the working tree, and those for this revision. Each goes without the arguments that only the other has.
+    pub fn split(&self, inputs: &Inputs) -> Result<(Inputs, Inputs)> {
+        let mut current = Inputs { arguments: Vec::new(), ..inputs.clone() };
+        let mut base = Inputs { order_by: None, ..current.clone() };
+        for argument in &inputs.arguments {
+            let Some(path) = path_of(argument) else {
+                current.arguments.push(argument.clone());
+                base.arguments.push(argument.clone());
+                continue;
+            };
+            let in_copy = self.copy.earlier(&absolute(&path)).unwrap_or_default();
+            if path.exists() && real(&in_copy) == real(&path) {
+                let error = Diagnostic::new(format!(
+                    "--against: git ignores {argument}, so it has no earlier revision"
+                ));
+                return Err(error.hint("commit it, or leave it out").into());
+            }
+            if path.exists() || !in_copy.exists() {
+                current.arguments.push(argument.clone());
+            }
+            if in_copy.exists() {
+                base.arguments.push(in_copy.display().to_string());
+            } else if !path.exists() {
+                // It may be the name of an inline environment.
+                base.arguments.push(argument.clone());
+            }
+        }
+        if let Some(filter) = &mut current.each {
+            filter.may_be_empty = current.arguments.is_empty();
+            // Labels and names may have changed, so the revision's environments are selected by today's.
+            base.each = Some(Filter { search: filter.search, may_be_empty: true, ..Filter::default() });
+        }
+        base.opening.may_be_absent = true;
+        self.lead_into_the_copy(&mut base.shared.jsonnet);
+        Ok((current, base))
+    }
+
+    /// Makes every path in `options` lead into the copy. What was wrong at the revision is no news now, so its warnings are dropped.
+    fn lead_into_the_copy(&self, options: &mut Options) {
+        let move_path = |path: &mut PathBuf| {
+            if path.is_relative() {
+                *path = self.working_directory.join(&path);
+            } else if let Some(in_copy) = self.copy.earlier(path) {
+                *path = in_copy;
+            }
+        };
+        options.library_paths.iter_mut().for_each(move_path);
+        for (_, binding) in options.variables.iter_mut().chain(&mut options.arguments) {
+            match binding {
+                Binding::Code(Place::File(path)) | Binding::TextFile(path) => move_path(path),
+                // A variable may hold the folder from which charts are found.
+                Binding::Text(text) if Path::new(text).is_absolute() && Path::new(text).exists() => {
+                    if let Some(in_copy) = self.copy.earlier(Path::new(text)) {
+                        let slash = if text.ends_with('/') { "/" } else { "" };
+                        *text = format!("{}{slash}", in_copy.display());
+                    }
+                }
+                _ => {}
+            }
+        }
+        // Evaluators are never freed, and must not keep the copy from being removed.
+        let copy = Arc::downgrade(&self.copy);
+        options.past = Some(Arc::new(move |path: &Path| {
+            let in_copy = copy.upgrade()?.earlier(path)?;
+            Some(fs::read(in_copy).ok())
+        }));
+        options.fetcher.working_directory.clone_from(&self.working_directory);
+        options.notices = Notices::default();
+    }
+
+    /// The name that a file of the copy has in the working tree. `spellings` has the names of today's files, by their absolute paths.
+    pub fn current_name(&self, file: &str, spellings: &HashMap<PathBuf, String>) -> String {
+        let original = self.copy.as_original(file);
+        if original == file {
+            return original;
+        }
+        let path = Path::new(&original);
+        spellings.get(&real(path)).cloned().unwrap_or_else(|| Place::file(path).to_string())
+    }
+
+    /// Calls an environment of the copy by the names that it has in the working tree.
+    pub fn rename(&self, environment: &mut Environment, spellings: &HashMap<PathBuf, String>) {
+        let in_copy = std::mem::take(&mut environment.source);
+        environment.source = self.current_name(&in_copy, spellings);
+        if environment.name == in_copy {
+            environment.name.clone_from(&environment.source);
+        }
+        if let Some(id) = &environment.id {
+            let title = id.environment.replace(&in_copy, &environment.source);
+            environment.id = Some(Scope { environment: title, server: id.server.clone() }.into());
+        }
+    }
+
+    /// Changes each path into the copy to the one that it stands for, since a config may put its own path into an object.
+    pub fn restore_paths(&self, object: &mut Object) {
+        let mut pending = vec![&mut object.0];
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::String(text) if text.contains("/kubemeld.") => *text = self.copy.as_original(text),
+                Value::Array(items) => pending.extend(items),
+                Value::Object(fields) => pending.extend(fields.values_mut()),
+                _ => {}
+            }
+        }
+    }
+
+    /// Says that the errors are of this revision's config, whose lines are not those of the working tree.
+    pub fn attribute(&self, failure: Failure) -> Failure {
+        let here = format!("{}/", self.working_directory.display());
+        let as_original = |text: &str| self.copy.as_original(&text.replace(&here, ""));
+        let lost_folder = self.copy.lost.first().map(|folder| {
+            let folder = Place::file(folder);
+            format!(
+                "{folder} is not in git, and the file that lists it has changed, so what it held is unknown"
+            )
+        });
+        let mut attributed = Failure::default();
+        for error in failure.0 {
+            let source = error.site.iter().map(|site| format!("in {}", site.origin));
+            attributed.add(Diagnostic {
+                message: as_original(&format!("at {}: {}", self.name, error.message)),
+                details: source.chain(error.details).map(|line| as_original(&line)).collect(),
+                site: None,
+                position: None,
+                hint: lost_folder.clone().or(error.hint),
+                scope: error.scope,
+            });
+        }
+        attributed
+    }
+}

@@ -1,0 +1,216 @@
+//! Compares each environment with the clusters of the earlier revision, and finishes one before it starts the next.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::RevisionDiff;
+use super::base_clusters::BaseClusters;
+use super::packed::{self, Packed};
+use crate::base::diagnostic::{Failure, Result};
+use crate::object::lineage::Lineage;
+use crate::object::{ClusterId, Identity, Object, Rendered};
+use crate::plan::collect::{self, Rules};
+use crate::plan::revision::{self, Comparison};
+use crate::plan::{Action, Origins, Resolved};
+use crate::render::Environment;
+use crate::resolve::judge;
+use crate::run::connect::Connected;
+use crate::run::excluded::Excluded;
+use crate::run::{Run, generated_values};
+
+/// An object of the revision, by the position of its config and its own position in there.
+type BasePosition = (usize, usize);
+
+/// What the environments so far have done with the objects of the revision. Any other has left the config, and stays.
+#[derive(Default)]
+struct Accounted {
+    /// The objects that an environment still has, whether it is in the run or not.
+    kept: HashSet<BasePosition>,
+    /// The objects that are collected, each with the position of the environment that collects it.
+    collected: HashMap<BasePosition, usize>,
+}
+
+/// Gives the differences of each environment, and then those of each that only the revision has.
+pub async fn each(
+    run: Run<Connected<Packed>>,
+    base: &mut BaseClusters<'_>,
+    excluded: &Excluded<'_>,
+) -> Run<RevisionDiff> {
+    let Run { items, mut errors, order_by, .. } = run;
+    let mut accounted = Accounted::default();
+    let mut diffs = Vec::new();
+    for (environment, mut connected) in items {
+        // Every object that kubemeld has deployed notes an origin, but no checkout is at hand to compare that with.
+        connected.planner.origins = Origins::fixed(Some(Lineage::unknown())).into();
+        let one = Comparing { environment: &environment, connected: &connected, base };
+        match one.diff(excluded, &mut accounted).await {
+            Ok((diff, refusals)) => {
+                if !refusals.is_empty() {
+                    errors.add(&environment, refusals);
+                }
+                diffs.push((environment, diff));
+            }
+            Err(failure) => errors.add(&environment, failure),
+        }
+    }
+    add_removed_objects(&mut diffs, base, &accounted);
+    Run { errors, order_by, ..Run::new(diffs) }
+}
+
+/// Adds each object that has left the config to the environment that collects it, or else to the one that had it.
+fn add_removed_objects(
+    diffs: &mut Vec<(Environment, RevisionDiff)>,
+    base: &mut BaseClusters,
+    accounted: &Accounted,
+) {
+    let by_position =
+        HashMap::<_, _>::from_iter(diffs.iter().enumerate().map(|(at, (one, _))| (one.position, at)));
+    for (config_position, config) in std::mem::take(&mut base.configs).into_iter().enumerate() {
+        let own = match config.successor {
+            Some(successor) => by_position.get(&successor).copied(),
+            None => {
+                diffs.push((config.environment, RevisionDiff::default()));
+                Some(diffs.len() - 1)
+            }
+        };
+        // An environment that has failed shows nothing.
+        let Some(own) = own else { continue };
+        for (position, object) in config.objects.into_iter().enumerate().rev() {
+            let (index, action) = match accounted.collected.get(&(config_position, position)) {
+                Some(collector) => (by_position[collector], Action::Collect),
+                None if accounted.kept.contains(&(config_position, position)) => continue,
+                None => (own, Action::Delete),
+            };
+            diffs[index].1.comparisons.push(Comparison::of_removed(&object.target, object.config, action));
+        }
+    }
+}
+
+/// The comparing of one environment.
+struct Comparing<'a> {
+    environment: &'a Environment,
+    connected: &'a Connected<Packed>,
+    base: &'a BaseClusters<'a>,
+}
+
+impl Comparing<'_> {
+    fn cluster(&self) -> ClusterId {
+        self.connected.planner.destination.cluster
+    }
+
+    /// Gives the differences of the configured objects, and the reasons why a real run would be refused.
+    async fn diff(
+        &self,
+        excluded: &Excluded<'_>,
+        accounted: &mut Accounted,
+    ) -> Result<(RevisionDiff, Failure)> {
+        let planner = &self.connected.planner;
+        let resolved = packed::resolve(self.connected, self.objects().await?).await?;
+        let mut diff = RevisionDiff::default();
+        let own = self.own_base_objects();
+        for desired in &resolved.desired {
+            let key = Identity::of(desired.object());
+            let in_own_config = own.get(&(key.clone(), desired.object().metadata("generateName").to_owned()));
+            let position = in_own_config.copied().or(self.base.position_of(self.cluster(), &key));
+            accounted.kept.extend(position);
+            let before =
+                position.map(|(config, object)| self.base.configs[config].objects[object].config.object());
+            diff.comparisons.push(Comparison::of(desired, before, &planner.options));
+        }
+
+        let written =
+            resolved.desired.iter().zip(&mut diff.comparisons).filter(|(_, one)| one.action.is_some());
+        let (desired, comparisons): (Vec<_>, Vec<_>) =
+            written.map(|(desired, one)| (&**desired, one)).unzip();
+        let kinds = self.connected.api.known_kinds()?;
+        let violations = judge::objections(&desired, kinds, &planner.options, &planner.notices).await?;
+        for ((desired, comparison), violations) in desired.into_iter().zip(comparisons).zip(violations) {
+            if let Some(immutable) = &comparison.refusal {
+                diff.rejections.add(immutable.failure(desired));
+            }
+            diff.rejections.add(Failure(violations.clone()));
+            comparison.objections = violations;
+        }
+
+        let refusals =
+            self.collect_garbage(&resolved, excluded, accounted).await.unwrap_or_else(|refusal| refusal);
+        Ok((diff, refusals))
+    }
+
+    /// The config's objects. Where a chart generates a value, the revision's takes its place, and so is no change.
+    async fn objects(&self) -> Result<Vec<Rendered>> {
+        let sources = &self.environment.sources;
+        if sources.jsonnet.fetcher.external.has_rendered_a_chart() && !self.base.configs.is_empty() {
+            let read_base = async |object: &Object| {
+                let keys =
+                    Identity::of(object).in_either_scope(&self.connected.planner.destination.namespace);
+                let found = keys.iter().find_map(|key| self.base.get(self.cluster(), key));
+                Ok(found.map(|base| {
+                    let mut as_live = base.config.object();
+                    as_live.metadata_mut().insert("resourceVersion".into(), self.base.revision.into());
+                    as_live
+                }))
+            };
+            if let Some(objects) = generated_values::with_live_values(sources, read_base).await? {
+                return Ok(objects);
+            }
+        }
+        Ok(self.connected.objects.unpack())
+    }
+
+    /// The objects that this environment had at the revision, by their keys and their `generateName`.
+    fn own_base_objects(&self) -> HashMap<(Identity, String), BasePosition> {
+        let mut own = HashMap::new();
+        if let Some(config) = self.base.predecessor(self.environment.position) {
+            for (position, object) in self.base.configs[config].objects.iter().enumerate() {
+                own.insert((object.key.clone(), object.generate_name.clone()), (config, position));
+            }
+        }
+        own
+    }
+
+    /// Notes what a real run would collect, by the rules of a real run, and gives the refusals that such a run would meet.
+    async fn collect_garbage(
+        &self,
+        resolved: &Resolved,
+        excluded: &Excluded<'_>,
+        accounted: &mut Accounted,
+    ) -> Result<Failure> {
+        let planner = &self.connected.planner;
+        let Some(rules) = Rules::for_config(resolved, planner)? else { return Ok(Failure::default()) };
+        let mut positions = HashMap::new();
+        let mut searched = Vec::new();
+        for (config_position, config) in self.base.configs.iter().enumerate() {
+            if config.successor == Some(self.environment.position)
+                || config.is_collected_by(&planner.destination)
+            {
+                for (position, object) in config.objects.iter().enumerate() {
+                    positions.insert(&object.target, (config_position, position));
+                    searched.push(object);
+                }
+            }
+        }
+        let (mut garbage, staying) = revision::find_garbage(searched, &Arc::new(rules), planner);
+
+        let unspared = Vec::from_iter(garbage.iter().map(|deletion| positions[&deletion.target]));
+        let mut refusals =
+            excluded.protect(self.environment, &self.connected.api, planner, &mut garbage).await?;
+        let still_garbage =
+            HashSet::<_>::from_iter(garbage.iter().map(|deletion| positions[&deletion.target]));
+        accounted.kept.extend(unspared.into_iter().filter(|position| !still_garbage.contains(position)));
+
+        let mut garbage = collect::spare_used_secrets(garbage, resolved, planner);
+        let in_cluster = self.base.configs.iter().filter(|config| config.cluster == Some(self.cluster()));
+        revision::spare_holders(
+            &mut garbage,
+            in_cluster.flat_map(|config| &config.objects),
+            resolved,
+            planner,
+        );
+        refusals.add(collect::refusals(&garbage, &staying, resolved, planner));
+        for deletion in &garbage {
+            accounted.collected.insert(positions[&deletion.target], self.environment.position);
+        }
+        Ok(refusals)
+    }
+}

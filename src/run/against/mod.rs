@@ -1,0 +1,191 @@
+//! `diff --against`: runs the pipeline with no cluster, on the working tree and on an earlier revision.
+//!
+//! The revision's objects stand for the live ones. Both sides are kept as compact JSON, and only one environment
+//! is parsed at a time, so that a large fleet needs little memory.
+
+mod base_clusters;
+mod base_revision;
+mod compare;
+mod packed;
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use base_clusters::BaseClusters;
+use base_revision::BaseRevision;
+use packed::Packed;
+
+use super::conflicts::{self, Owned};
+use super::connect::Connected;
+use super::excluded::Excluded;
+use super::peers::{self, Provided};
+use super::select::SelectedConfig;
+use super::{Context, EnvironmentErrors, Inputs, Run, connect, plan, render_with, select};
+use crate::base::diagnostic::{Failure, Result};
+use crate::object::Object;
+use crate::plan::revision::Comparison;
+use crate::plan::{Action, PlanOptions};
+use crate::render::changes::real;
+use crate::render::{Broken, Environment};
+
+/// What has become of one environment's objects since the revision.
+#[derive(Default)]
+pub struct RevisionDiff {
+    pub comparisons: Vec<Comparison>,
+    /// Why a server would refuse any of the changes, by our rules.
+    pub rejections: Failure,
+}
+
+/// Compares the inputs with what they were at `revision`. An environment that fails on either side is on neither.
+pub async fn compare(
+    context: &Context,
+    inputs: &Inputs,
+    options: &Arc<PlanOptions>,
+    revision: &str,
+) -> Result<Run<RevisionDiff>> {
+    let revision = BaseRevision::open(revision, &inputs.arguments, &context.notices)?;
+    let (current_inputs, base_inputs) = revision.split(inputs)?;
+    let current = select_present(context, &current_inputs).await?;
+    let known = KnownEnvironments::of(&current);
+    let mut current = render_and_connect(context, current, options, |_| ()).await?;
+
+    let base = select_present(context, &base_inputs).await.map_err(|failure| revision.attribute(failure))?;
+    let base = known.counterparts(base, &current, inputs, &revision);
+    let expected = HashSet::<_>::from_iter(base.environments().map(|environment| environment.name.clone()));
+    // The revision is only read, so it needs no label to prune by.
+    let base_options = Arc::new(PlanOptions { gc: None, ..PlanOptions::clone(options) });
+    let base =
+        render_and_connect(context, base, &base_options, |object| revision.restore_paths(object)).await;
+    let base = base.map_err(|failure| revision.attribute(failure))?;
+    let (mut base_clusters, base_errors) = BaseClusters::of(context, base, &current, revision.name).await;
+
+    let unlisted = HashSet::<_>::from_iter(base_errors.failed.iter().map(|id| id.environment.clone()));
+    current.items.retain(|(environment, _)| {
+        let has_failed = expected.contains(&environment.name) && !base_clusters.has(&environment.name);
+        !has_failed && !unlisted.contains(&environment.source)
+    });
+    current.errors.failed.extend(base_errors.failed);
+    current.errors.failure.add(revision.attribute(base_errors.failure));
+
+    let mut current = check_conflicts(current).await;
+    let excluded = Excluded::take_from(context, &mut current);
+    let mut diffs = compare::each(current, &mut base_clusters, &excluded).await;
+    check_together(context, &mut diffs, options);
+    Ok(diffs)
+}
+
+/// Selects the environments of one side. A config that runs alone has none on a side that lacks all its inputs.
+async fn select_present(context: &Context, inputs: &Inputs) -> Result<Run<SelectedConfig>> {
+    let mut run = select(context, inputs).await?;
+    run.items.retain(|(environment, _)| !environment.sources.inputs.is_empty());
+    Ok(run)
+}
+
+/// Takes one side through `render` and `connect`. `adjust` sees each object before it is packed.
+async fn render_and_connect(
+    context: &Context,
+    selected: Run<SelectedConfig>,
+    options: &Arc<PlanOptions>,
+    adjust: impl Fn(&mut Object) + Sync,
+) -> Result<Run<Connected<Packed>>> {
+    let rendered = render_with(context, selected, |_, rendering| {
+        for rendered in &mut rendering.objects {
+            adjust(&mut rendered.object);
+        }
+        Ok(Packed::of(&rendering.objects, &options.selection))
+    })?;
+    let mut connected = connect(context, rendered, options).await;
+    let provided: Vec<Provided> = connected.states().map(|one| one.objects.provided.clone()).collect();
+    peers::share_provided(&mut connected, &provided);
+    Ok(connected)
+}
+
+/// Refuses what two environments have, and tells each what the others have. It resolves one environment at a time.
+async fn check_conflicts(run: Run<Connected<Packed>>) -> Run<Connected<Packed>> {
+    if run.items.len() < 2 {
+        return run;
+    }
+    let mut results = Vec::new();
+    for connected in run.states() {
+        let resolved = packed::resolve(connected, connected.objects.unpack()).await;
+        results.push(resolved.map(|resolved| Owned::of(&resolved, &connected.planner)));
+    }
+    let mut results = results.into_iter();
+    let mut owned = Vec::new();
+    let mut run = run.map(|_, connected| {
+        owned.extend(results.next().transpose()?);
+        Ok(connected)
+    });
+    conflicts::report(&mut run, &owned);
+    peers::share_owned(run.items.iter_mut().map(|(_, connected)| &mut connected.planner), &owned);
+    run
+}
+
+/// Makes the checks that a real run makes on all its plans.
+fn check_together(context: &Context, run: &mut Run<RevisionDiff>, options: &PlanOptions) {
+    let all = || run.items.iter().flat_map(|(_, diff)| &diff.comparisons);
+    if run.errors.is_empty() && !run.items.is_empty() {
+        run.errors.note(options.selection.check_matches(all().next().is_some(), &context.notices));
+    }
+    let deleted = all().filter(|one| matches!(one.action, Some(Action::Collect | Action::Recreate)));
+    let deleted = Vec::from_iter(deleted.map(|one| one.target.clone()));
+    plan::check_deletions(&deleted, !deleted.is_empty(), options, &mut run.errors);
+}
+
+/// What the working tree has, in the run or not.
+struct KnownEnvironments {
+    /// The names of all its environments.
+    names: HashSet<String>,
+    /// The files of the selected environments.
+    selected_files: HashSet<String>,
+    /// The files that cannot tell their environments.
+    broken_files: HashSet<String>,
+    /// How all those files are called, by their absolute paths.
+    spellings: HashMap<std::path::PathBuf, String>,
+}
+
+impl KnownEnvironments {
+    fn of(current: &Run<SelectedConfig>) -> Self {
+        let excluded = current.excluded.iter().map(|excluded| &excluded.environment);
+        let all: Vec<&Environment> = current.environments().chain(excluded).collect();
+        let broken_files: HashSet<_> =
+            current.errors.failed.iter().map(|id| id.environment.clone()).collect();
+        let files = all.iter().map(|environment| &environment.source).chain(&broken_files);
+        Self {
+            names: all.iter().map(|environment| environment.name.clone()).collect(),
+            selected_files: current.environments().map(|environment| environment.source.clone()).collect(),
+            spellings: files.map(|file| (real(Path::new(file)), file.clone())).collect(),
+            broken_files,
+        }
+    }
+
+    /// Keeps those environments of the revision that have been `rendered` today, and those that the run would select and that are gone.
+    fn counterparts<T>(
+        &self,
+        mut base: Run<SelectedConfig>,
+        rendered: &Run<T>,
+        inputs: &Inputs,
+        revision: &BaseRevision,
+    ) -> Run<SelectedConfig> {
+        let rendered = HashSet::<_>::from_iter(rendered.environments().map(|environment| &environment.name));
+        base.items.retain_mut(|(environment, _)| {
+            revision.rename(environment, &self.spellings);
+            let is_gone =
+                !self.names.contains(&environment.name) && !self.broken_files.contains(&environment.source);
+            let is_selected = inputs.each.as_ref().is_none_or(|filter| filter.matches(environment));
+            rendered.contains(&environment.name) || is_gone && is_selected
+        });
+        // A file that could not tell its environments then matters only if a selected one lies in it now.
+        let listing_errors = std::mem::replace(&mut base.errors, EnvironmentErrors::default());
+        for id in listing_errors.failed {
+            let file = revision.current_name(&id.environment, &self.spellings);
+            if self.selected_files.contains(&file) {
+                let errors =
+                    listing_errors.failure.0.iter().filter(|error| error.scope.as_ref() == Some(&id));
+                base.errors.add_broken(Broken::of_file(&file, Failure(errors.cloned().collect())));
+            }
+        }
+        base
+    }
+}

@@ -1,0 +1,169 @@
+//! The last stage: makes every check on every plan, and then carries the plans out, batch by batch.
+
+use std::collections::BTreeMap;
+
+use futures::future::join_all;
+
+use super::rollout::{self, Participant};
+use super::{Context, EnvironmentErrors, Planned, Run};
+use crate::apply::{self, ApplyOptions, CrdWrites, Event};
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::notice::Notice;
+use crate::observe::preflight::{self, WithoutRights};
+use crate::plan::{PlannedChange, Purpose};
+use crate::render::Environment;
+
+/// The flags that say how the plans of a run are carried out.
+#[derive(Clone, Copy)]
+pub struct RolloutOptions {
+    pub apply: ApplyOptions,
+    /// Whether the server checks every change, by a dry run, before the first is made.
+    pub preflight: bool,
+    /// Whether the changes are only reported.
+    pub dry_run: bool,
+}
+
+/// Tells the user what a run does.
+pub trait Reporter {
+    /// Takes the plans before anything is checked or written. True if a person has confirmed them, so that no other change may be made.
+    fn review(&self, run: &Run<Planned>) -> Result<bool>;
+    /// Takes a change that a dry run would make.
+    fn would_change(&self, environment: &Environment, change: &PlannedChange);
+    fn event(&self, environment: &Environment, event: Event);
+    /// Takes an environment that had changes, all of which have been made.
+    fn applied(&self, environment: &Environment);
+}
+
+/// What has become of one environment.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Outcome {
+    Applied,
+    Unchanged,
+    Failed,
+    NotStarted,
+}
+
+/// Nothing starts unless every environment is planned and has passed its checks, and no batch unless all before it have succeeded.
+pub async fn apply(
+    context: &Context,
+    mut run: Run<Planned>,
+    options: RolloutOptions,
+    reporter: &impl Reporter,
+) -> Result<()> {
+    if reporter.review(&run)? {
+        for (_, planned) in &mut run.items {
+            planned.plan.hold_as_reviewed();
+        }
+    }
+    run.check(async |_, Planned { plan, observer }| {
+        if options.preflight {
+            preflight::check(observer, plan, WithoutRights::Fail).await?;
+        }
+        plan.check_refusals()
+    })
+    .await;
+
+    let batches = batches_of(&run);
+    let Run { items, mut errors, .. } = run;
+    let (environments, plans): (Vec<_>, Vec<_>) = items.into_iter().unzip();
+    let mut unstarted = Vec::from_iter(plans.into_iter().map(Some));
+    let mut outcomes = vec![Outcome::NotStarted; environments.len()];
+    let shared = apply::Shared {
+        options: options.apply,
+        interrupt: context.interrupt.clone(),
+        crd_writes: CrdWrites::default(),
+    };
+    for batch in batches {
+        if !errors.is_empty() {
+            break;
+        }
+        let names = batch.iter().filter_map(|position| environments[*position].id.as_ref());
+        context.notices.send(Notice::Awaiting(names.map(ToString::to_string).collect()));
+        let started = batch.into_iter().filter_map(|position| Some((position, unstarted[position].take()?)));
+        let results = join_all(started.map(async |(position, planned)| {
+            let environment = &environments[position];
+            let result = apply_one(environment, planned, &shared, options.dry_run, reporter).await;
+            if let Some(id) = &environment.id {
+                context.notices.send(Notice::Ready(id.to_string()));
+            }
+            (position, result)
+        }));
+        for (position, result) in results.await {
+            outcomes[position] = result.unwrap_or_else(|failure| {
+                errors.add(&environments[position], failure);
+                Outcome::Failed
+            });
+        }
+    }
+    let has_names =
+        !errors.failed.is_empty() || environments.iter().any(|environment| environment.id.is_some());
+    if has_names && !errors.is_empty() {
+        errors.failure.add(account(&environments, &outcomes, &errors));
+    }
+    errors.failure.unless_failed(())
+}
+
+fn batches_of(run: &Run<Planned>) -> Vec<Vec<usize>> {
+    let mut participants = Vec::new();
+    let mut purpose = Purpose::Deploy;
+    for (Planned { plan, observer }, order_value) in run.states().zip(rollout::order_values(run)) {
+        participants.push(Participant::of(plan, observer.planner.destination.cluster, order_value));
+        purpose = plan.options.purpose;
+    }
+    rollout::batches(&participants, purpose)
+}
+
+async fn apply_one(
+    environment: &Environment,
+    Planned { plan, observer }: Planned,
+    shared: &apply::Shared,
+    is_dry_run: bool,
+    reporter: &impl Reporter,
+) -> Result<Outcome> {
+    let outcome = if plan.has_changes() { Outcome::Applied } else { Outcome::Unchanged };
+    if is_dry_run {
+        for change in plan.changes() {
+            reporter.would_change(environment, &change);
+        }
+        return Ok(outcome);
+    }
+    apply::apply(plan, observer.for_writing(), shared, &|event| reporter.event(environment, event)).await?;
+    if outcome == Outcome::Applied {
+        reporter.applied(environment);
+    }
+    Ok(outcome)
+}
+
+/// The last error of a failed run, which says what has become of each environment.
+fn account(environments: &[Environment], outcomes: &[Outcome], errors: &EnvironmentErrors) -> Diagnostic {
+    let mut names = BTreeMap::<_, Vec<String>>::new();
+    for always_listed in [Outcome::Applied, Outcome::Failed, Outcome::NotStarted] {
+        names.insert(always_listed, Vec::new());
+    }
+    let mut add = |outcome, name: String| {
+        let names = names.entry(outcome).or_default();
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    };
+    for (environment, outcome) in environments.iter().zip(outcomes) {
+        if let Some(id) = environment.id.as_ref().filter(|id| !errors.failed.contains(id)) {
+            add(*outcome, id.to_string());
+        }
+    }
+    for id in &errors.failed {
+        add(Outcome::Failed, id.to_string());
+    }
+    let mut error = Diagnostic::new("the run did not finish in every environment");
+    for (outcome, names) in names {
+        let word = match outcome {
+            Outcome::Applied => "applied",
+            Outcome::Unchanged => "unchanged",
+            Outcome::Failed => "failed",
+            Outcome::NotStarted => "not started",
+        };
+        let names = if names.is_empty() { "none".into() } else { names.join(", ") };
+        error = error.detail(format!("{word}: {names}"));
+    }
+    error
+}

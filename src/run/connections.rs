@@ -1,0 +1,236 @@
+//! From a config's settings to its cluster. Configs with one login share a connection.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::future::join_all;
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+
+use crate::base::diagnostic::{Diagnostic, Failure, Result, list_some};
+use crate::base::interrupt::Interrupt;
+use crate::base::notice::Notices;
+use crate::cluster::{Cluster, ClusterSelector, ConnectionKey, ConnectionOptions, Need, Tie};
+use crate::object::ClusterInfo;
+use crate::observe::Prefetch;
+use crate::render::Environment;
+use crate::render::settings::Settings;
+use crate::render::tanka::Spec;
+
+pub struct Connections {
+    /// The flags that say which cluster to use, and as whom.
+    pub flags: ConnectionOptions,
+    interrupt: Arc<Interrupt>,
+    /// The cluster that each choice leads to, once it has been looked for.
+    found: Mutex<HashMap<ClusterChoice, Arc<OnceCell<Result<Cluster>>>>>,
+    open: Mutex<HashMap<ConnectionKey, Cluster>>,
+    prefetches: Mutex<HashMap<ConnectionKey, Arc<Prefetch>>>,
+}
+
+/// All that decides which context an environment is reached by, beside the flags.
+#[derive(PartialEq, Eq, Hash)]
+struct ClusterChoice {
+    selector: ClusterSelector,
+    /// Whether the namespace is given, so that contexts which differ only in theirs are as good as each other.
+    has_namespace: bool,
+    is_of_the_run: bool,
+}
+
+impl Connections {
+    pub fn new(flags: ConnectionOptions, interrupt: Arc<Interrupt>) -> Self {
+        Self {
+            flags,
+            interrupt,
+            found: Mutex::default(),
+            open: Mutex::default(),
+            prefetches: Mutex::default(),
+        }
+    }
+
+    /// The cluster that `settings` and the flags choose. It sends no request, unless several logins fit them.
+    ///
+    /// `preferred_context` is taken if it is one of several that have the config's server.
+    pub async fn connect(
+        &self,
+        settings: &Settings,
+        preferred_context: Option<String>,
+        notices: &Notices,
+    ) -> Result<Arc<Cluster>> {
+        let namespace = settings.namespace_with(self.flags.namespace.clone())?;
+        let selector = ClusterSelector { preferred_context, ..selector_of(settings)? };
+        let flags = ConnectionOptions { namespace: namespace.clone(), ..self.flags.clone() };
+        let choice = ClusterChoice {
+            selector: selector.clone(),
+            has_namespace: namespace.is_some(),
+            is_of_the_run: true,
+        };
+        let found = self.found.lock().entry(choice).or_default().clone();
+        let find = async || {
+            let (options, tie) = flags.bound_for(&selector)?;
+            self.open_unambiguously(options, tie, notices).await
+        };
+        let mut cluster =
+            found.get_or_init(find).await.as_ref().map_err(Failure::clone)?.with_notices(notices);
+        if let Some(namespace) = namespace {
+            cluster.namespace = namespace;
+        }
+        Ok(cluster.into())
+    }
+
+    /// Like [`Self::connect`]. From then on, messages about the environment name the server that it has reached.
+    pub async fn connect_environment(
+        &self,
+        environment: &mut Environment,
+        preferred_context: Option<String>,
+    ) -> Result<Arc<Cluster>> {
+        let cluster = self.connect(&environment.settings, preferred_context, environment.notices()).await?;
+        environment.set_server(&cluster.server);
+        Ok(cluster.with_notices(environment.notices()).into())
+    }
+
+    /// Where an environment that is not in this run would go. `None` if that cannot be told.
+    ///
+    /// The flags are meant for the run's own servers. Any other is reached by the kubeconfig alone, so that no
+    /// credential from the command line is sent to it.
+    pub async fn connect_excluded(&self, settings: &Settings) -> Option<Arc<Cluster>> {
+        let selector = selector_of(settings).ok()?;
+        let choice = ClusterChoice { selector: selector.clone(), has_namespace: false, is_of_the_run: false };
+        let found = self.found.lock().entry(choice).or_default().clone();
+        let bind = |flags: ConnectionOptions| {
+            // Contexts that differ only in their namespaces lead to one cluster.
+            let any_namespace = ConnectionOptions { namespace: Some("default".into()), ..flags };
+            let (options, tie) = any_namespace.bound_for(&selector)?;
+            Ok::<_, Failure>((ConnectionOptions { namespace: None, ..options }, tie))
+        };
+        let find = async || {
+            let (options, tie) = match bind(self.flags.clone()) {
+                Ok((options, tie)) if self.is_open(&options.address()?) => (options, tie),
+                _ => bind(self.flags.kubeconfig_only())?,
+            };
+            self.open_unambiguously(options, tie, &Notices::default()).await
+        };
+        let mut cluster = found.get_or_init(find).await.as_ref().ok()?.with_notices(&Notices::default());
+        if let Some(namespace) = settings.namespace.as_ref().or(self.flags.namespace.as_ref()) {
+            cluster.namespace.clone_from(namespace);
+        }
+        Some(cluster.into())
+    }
+
+    /// All that is written of a config's cluster, for a run that reads no kubeconfig. The flags stand in for a config that names none.
+    pub fn written_cluster(&self, settings: &Settings) -> ClusterInfo {
+        let written = settings.written_cluster();
+        if written != ClusterInfo::default() {
+            return written;
+        }
+        let contexts = Vec::from_iter(self.flags.context.clone());
+        ClusterInfo { uid: None, address: self.flags.server.clone(), contexts }
+    }
+
+    /// The one prefetch of the connection to `cluster`.
+    pub fn prefetch(&self, cluster: &Arc<Cluster>) -> Arc<Prefetch> {
+        let mut prefetches = self.prefetches.lock();
+        prefetches
+            .entry(cluster.connection_key())
+            .or_insert_with(|| Prefetch::new(cluster.clone()).into())
+            .clone()
+    }
+
+    fn is_open(&self, address: &str) -> bool {
+        self.open.lock().values().any(|cluster| cluster.server == address.trim_end_matches('/'))
+    }
+
+    /// Sets up the cluster of `options`, over the connection of any other context that has the same login.
+    fn open(&self, options: &ConnectionOptions, notices: &Notices) -> Result<Cluster> {
+        let cluster = Cluster::new(options, notices.clone(), self.interrupt.clone())?;
+        let mut open = self.open.lock();
+        let first = open.entry(cluster.connection_key()).or_insert_with(|| cluster.clone());
+        Ok(cluster.over_connection_of(first))
+    }
+
+    /// Opens the context of `options`, unless the others of its `tie` lead to other clusters. Then only the current context settles it.
+    async fn open_unambiguously(
+        &self,
+        options: ConnectionOptions,
+        tie: Option<Tie>,
+        notices: &Notices,
+    ) -> Result<Cluster> {
+        let first = self.open(&options, notices)?;
+        let Some(tie) = tie else { return Ok(first) };
+        let mut candidates = vec![first.clone()];
+        let mut current = None;
+        for name in &tie.contexts {
+            let in_context = ConnectionOptions { context: Some(name.clone()), ..options.clone() };
+            let Ok(candidate) = self.open(&in_context, notices) else { continue };
+            if tie.current_context.as_ref() == Some(name) {
+                current = Some(candidate.clone());
+            }
+            if candidates.iter().all(|known| known.connection_key() != candidate.connection_key()) {
+                candidates.push(candidate);
+            }
+        }
+        let is_first_current =
+            current.as_ref().is_some_and(|current| current.connection_key() == first.connection_key());
+        if is_first_current || are_one_cluster(&candidates).await {
+            if let Some(warning) = tie.warning {
+                notices.warn(warning);
+            }
+            return Ok(first);
+        }
+        current.ok_or_else(|| {
+            let contexts = list_some(&tie.contexts, 5);
+            let error = format!(
+                "{} fits several clusters at one address, those of the contexts {contexts}",
+                tie.setting
+            );
+            Diagnostic::new(error).hint("name the context in the config, or choose one with --context").into()
+        })
+    }
+}
+
+/// Whether these logins, which have one address, reach one cluster. An access proxy may pick the cluster by the login.
+async fn are_one_cluster(logins: &[Cluster]) -> bool {
+    if logins.len() < 2 {
+        return true;
+    }
+    let infos = join_all(logins.iter().map(|login| login.info_or_address(Need::Dispensable))).await;
+    let all = || logins.iter().zip(&infos);
+    all().all(|(login, info)| {
+        all().all(|(other_login, other_info)| {
+            // With no UID to go by, two entries of the kubeconfig are taken to be two clusters.
+            let is_certain = info.uid.is_some() && other_info.uid.is_some();
+            let has_same_entry =
+                login.connection_key().cluster_name == other_login.connection_key().cluster_name;
+            info.is_same(other_info) && (is_certain || has_same_entry)
+        })
+    })
+}
+
+/// All that a config says of its cluster.
+fn selector_of(settings: &Settings) -> Result<ClusterSelector> {
+    let of_tanka = match &settings.tanka {
+        Some(tanka) => selector_of_spec(&tanka.spec)?,
+        None => ClusterSelector::default(),
+    };
+    Ok(ClusterSelector { context: settings.context.clone(), server: settings.server.clone(), ..of_tanka })
+}
+
+fn selector_of_spec(spec: &Spec) -> Result<ClusterSelector> {
+    let refuse = |cause: &str| Err(Failure::new(format!("the environment {} {cause}", spec.name)));
+    let has_server = !spec.api_server.is_empty();
+    let has_contexts = !spec.context_names.is_empty();
+    if !has_server && !has_contexts {
+        return refuse("names no cluster; set spec.apiServer or spec.contextNames");
+    }
+    if has_server && has_contexts {
+        return refuse("sets both spec.apiServer and spec.contextNames; keep one");
+    }
+    if spec.namespace.is_empty() {
+        return refuse("has an empty spec.namespace; name one");
+    }
+    let server_pattern = if has_server { Some(spec.api_server.clone()) } else { None };
+    Ok(ClusterSelector {
+        server_pattern,
+        context_patterns: spec.context_names.clone(),
+        ..ClusterSelector::default()
+    })
+}

@@ -1,0 +1,38 @@
+//! What every stage of a run needs. It is built once, from the flags, and never changes.
+
+use std::sync::Arc;
+
+use super::Connections;
+use crate::base::diagnostic::Result;
+use crate::base::interrupt::Interrupt;
+use crate::base::notice::Notices;
+use crate::jsonnet;
+use crate::resolve::KnownKinds;
+
+pub struct Context {
+    /// How Jsonnet is evaluated. A mistake in those flags is an error only for a command that renders.
+    pub jsonnet: Result<jsonnet::Options>,
+    pub connections: Connections,
+    pub clusters: Clusters,
+    pub notices: Notices,
+    pub interrupt: Arc<Interrupt>,
+}
+
+/// Where the environments' kinds and objects come from.
+pub enum Clusters {
+    /// Each environment goes to the cluster that its config, the flags and the kubeconfig choose.
+    Live,
+    /// No cluster is asked, and these kinds stand for every one.
+    Offline(KnownKinds),
+}
+
+impl Context {
+    pub fn jsonnet_options(&self) -> Result<jsonnet::Options> {
+        self.jsonnet.clone()
+    }
+
+    /// The value of `-n`.
+    pub fn namespace_flag(&self) -> Option<String> {
+        self.connections.flags.namespace.clone()
+    }
+}

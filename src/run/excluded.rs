@@ -1,0 +1,203 @@
+//! Keeps garbage collection off the objects of the environments that were found and take no part in the run.
+//!
+//! Their clusters are asked, and their configs rendered, only if the run has something to collect.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use futures::future::join_all;
+use tokio::sync::{Mutex, OnceCell};
+
+use super::connect::Api;
+use super::{Context, Run, conflicts, render as render_stage};
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::cluster::{Cluster, Need};
+use crate::object::{Identity, is_same_address};
+use crate::plan::{Deletion, Planner, cascade};
+use crate::render::{self, Environment};
+
+pub struct ExcludedEnvironment {
+    pub environment: Environment,
+    pub reason: Exclusion,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exclusion {
+    /// It lacks the labels or the name. Another run may give it another `--gc-tag`.
+    Unselected,
+    /// It has not changed. The same command, with the same `--gc-tag`, would take it after another change.
+    Unaffected,
+}
+
+/// The excluded environments of one run, and what has been learnt of them.
+pub struct Excluded<'a> {
+    context: &'a Context,
+    environments: Vec<ExcludedEnvironment>,
+    /// The live cluster of each environment, once it has been looked for.
+    clusters: Vec<OnceCell<Option<Arc<Cluster>>>>,
+    /// The keys of the objects of those that have been rendered, by position. One that cannot be rendered has none.
+    objects: Mutex<HashMap<usize, HashSet<Identity>>>,
+}
+
+impl<'a> Excluded<'a> {
+    /// Takes the excluded environments out of `run`. For an inline environment that runs alone, those are the others of its file.
+    pub fn take_from<T>(context: &'a Context, run: &mut Run<T>) -> Self {
+        let mut environments = std::mem::take(&mut run.excluded);
+        for alone in run.environments().filter(|environment| environment.id.is_none()) {
+            for environment in alone.others_of_its_file() {
+                environments.push(ExcludedEnvironment { environment, reason: Exclusion::Unselected });
+            }
+        }
+        let clusters = environments.iter().map(|_| OnceCell::new()).collect();
+        Self { context, environments, clusters, objects: Mutex::default() }
+    }
+
+    /// Takes out of `garbage` what an excluded environment of the same cluster now has.
+    ///
+    /// It gives a refusal for each such environment that has the tag or the label by which `collector` collects.
+    pub async fn protect(
+        &self,
+        collector: &Environment,
+        api: &Api,
+        planner: &Planner,
+        garbage: &mut Vec<Deletion>,
+    ) -> Result<Failure> {
+        let mut refusals = Failure::default();
+        if planner.options.gc.is_none() {
+            return Ok(refusals);
+        }
+        let has_garbage = garbage.iter().any(|deletion| !deletion.is_under_way());
+        let mut at_risk = Vec::new();
+        for (position, excluded) in self.environments.iter().enumerate() {
+            let settings = &excluded.environment.settings;
+            let mut tag = settings.gc_tag.as_deref();
+            if excluded.reason == Exclusion::Unaffected {
+                tag = tag.or(planner.options.gc_tag.as_deref());
+            }
+            let shared = conflicts::shared_selector(&planner.destination, tag, settings.tanka_label());
+            if has_garbage || shared.is_some() {
+                at_risk.push((position, shared));
+            }
+        }
+        let asking =
+            at_risk.iter().map(|(position, _)| self.is_beside(*position, collector, api, has_garbage));
+        let are_beside = join_all(asking).await;
+        let mut neighbours = Vec::new();
+        for ((position, shared), is_beside) in at_risk.into_iter().zip(are_beside) {
+            if !is_beside {
+                continue;
+            }
+            neighbours.push(position);
+            if let Some(shared) = shared {
+                let other = self.environments[position].environment.title();
+                let error = format!("{other}, which is not in this run, also has {shared} in this cluster");
+                refusals
+                    .add(Diagnostic::new(error).hint("its objects would be collected; give each its own"));
+            }
+        }
+        if has_garbage && refusals.is_empty() {
+            self.spare(garbage, &neighbours, planner).await?;
+        }
+        Ok(refusals)
+    }
+
+    /// Whether the excluded environment at `position` goes to the cluster of `collector`.
+    /// A server at another address is asked who it is only with `may_ask_elsewhere`.
+    async fn is_beside(
+        &self,
+        position: usize,
+        collector: &Environment,
+        api: &Api,
+        may_ask_elsewhere: bool,
+    ) -> bool {
+        let connections = &self.context.connections;
+        let settings = &self.environments[position].environment.settings;
+        let Api::Live(ours) = api else {
+            return connections
+                .written_cluster(settings)
+                .is_same(&connections.written_cluster(&collector.settings));
+        };
+        let theirs = self.clusters[position].get_or_init(|| connections.connect_excluded(settings)).await;
+        let Some(theirs) = theirs else { return false };
+        if theirs.connection_key() == ours.connection_key() {
+            return true;
+        }
+        if !may_ask_elsewhere && !is_same_address(&theirs.server, &ours.server) {
+            return false;
+        }
+        let (our_info, their_info) =
+            tokio::join!(ours.info_or_address(Need::Essential), theirs.info_or_address(Need::Dispensable));
+        our_info.is_same(&their_info)
+    }
+
+    /// Takes out of `garbage` each object that one of the `neighbours` has, and each Namespace or CRD that holds one.
+    async fn spare(
+        &self,
+        garbage: &mut Vec<Deletion>,
+        neighbours: &[usize],
+        planner: &Planner,
+    ) -> Result<()> {
+        let mut objects = self.objects.lock().await;
+        let unrendered = Vec::from_iter(neighbours.iter().copied().filter(|at| !objects.contains_key(at)));
+        if !unrendered.is_empty() {
+            objects.extend(self.render(&unrendered).await?);
+        }
+        garbage.retain(|deletion| {
+            let key = Identity::of(&deletion.live);
+            let is_holder = cascade::is_holder(&deletion.live);
+            for position in neighbours.iter().filter(|_| !deletion.is_under_way()) {
+                let theirs = &objects[position];
+                let other = self.environments[*position].environment.title();
+                let reason = if theirs.contains(&key) {
+                    format!("{other}, which is not in this run, now has it")
+                } else if is_holder && theirs.iter().any(|content| cascade::holds(&deletion.live, content)) {
+                    format!("{other}, which is not in this run, has objects that would go with it")
+                } else {
+                    continue;
+                };
+                deletion.warn_that_it_stays(&reason, &planner.notices);
+                return false;
+            }
+            true
+        });
+        Ok(())
+    }
+
+    /// Renders the environments at these positions, and gives the keys of their objects.
+    async fn render(&self, positions: &[usize]) -> Result<Vec<(usize, HashSet<Identity>)>> {
+        let mut environments = Vec::new();
+        for position in positions {
+            let mut environment = self.environments[*position].environment.clone();
+            environment.sources = environment.sources.clone_silently();
+            environments.push(environment);
+        }
+        let results = render_stage::meanwhile(move || {
+            render::environments(&mut Vec::from_iter(&mut environments), None, |_, rendering| {
+                Ok(Vec::from_iter(rendering.objects.iter().map(|rendered| Identity::of(&rendered.object))))
+            })
+        });
+        let mut rendered = Vec::new();
+        for (&position, result) in positions.iter().zip(results.await?) {
+            let keys = result.unwrap_or_else(|failure| {
+                let other = self.environments[position].environment.title();
+                let cause = failure.0.first().map(Diagnostic::on_one_line).unwrap_or_default();
+                self.context
+                    .notices
+                    .explain(format!("{other} is passed over, since it cannot be rendered: {cause}"));
+                Vec::new()
+            });
+            let namespace = self.default_namespace(position);
+            rendered.push((position, keys.iter().flat_map(|key| key.in_either_scope(&namespace)).collect()));
+        }
+        Ok(rendered)
+    }
+
+    /// The namespace that the objects of the environment at `position` take if they name none.
+    fn default_namespace(&self, position: usize) -> String {
+        if let Some(Some(cluster)) = self.clusters[position].get() {
+            return cluster.namespace.clone();
+        }
+        let own = self.environments[position].environment.settings.namespace.clone();
+        own.or(self.context.namespace_flag()).unwrap_or("default".into())
+    }
+}

@@ -1,0 +1,168 @@
+//! The fifth stage: reads the live objects, and decides what each environment needs. Nothing is written.
+
+use std::collections::HashMap;
+
+use futures::future::join_all;
+
+use super::connect::Api;
+use super::excluded::Excluded;
+use super::{Context, EnvironmentErrors, ResolvedConfig, Run, generated_values, peers, resolve};
+use crate::base::diagnostic::Result;
+use crate::object::Target;
+use crate::observe::{Observer, PrefetchedList, planning};
+use crate::plan::{Plan, PlanOptions, Purpose, Resolved};
+use crate::render::Environment;
+
+/// An environment that is ready to apply.
+pub struct Planned {
+    pub plan: Plan,
+    pub observer: Observer,
+}
+
+/// Plans every environment, and checks what the whole run would delete.
+pub async fn plan(context: &Context, mut run: Run<ResolvedConfig>, options: &PlanOptions) -> Run<Planned> {
+    context.notices.start_phase("Planning", run.named_count());
+    let excluded = Excluded::take_from(context, &mut run);
+    let mut prefetched = HashMap::new();
+    if options.purpose == Purpose::Deploy {
+        prefetched = prefetch(context, &run).await;
+    }
+    let run = run.map(|environment, config| {
+        Ok((config, prefetched.remove(&environment.position).unwrap_or_default()))
+    });
+    let planned = run.advance(async |environment, (config, lists)| {
+        let observer = config.observer()?;
+        let planning = Planning { environment, api: &config.api, excluded: &excluded };
+        let plan = planning.plan(context, &observer, config.resolved, lists).await?;
+        if environment.id.is_some() {
+            context.notices.advance(1);
+        }
+        // The process ends soon after it has done with the objects, and so frees them faster than we could.
+        for step in &plan.steps {
+            std::mem::forget(step.desired.clone());
+        }
+        Ok(Planned { plan, observer })
+    });
+    check_together(planned.await, options)
+}
+
+/// Gives the lists that hold each environment's objects, by its position. Environments with one connection share them.
+async fn prefetch(context: &Context, run: &Run<ResolvedConfig>) -> HashMap<usize, Vec<PrefetchedList>> {
+    let mut by_connection = HashMap::<_, Vec<_>>::new();
+    for (environment, config) in &run.items {
+        if let Api::Live(cluster) = &config.api {
+            by_connection.entry(cluster.connection_key()).or_default().push((environment, cluster, config));
+        }
+    }
+    let sharing = by_connection.into_values().map(async |group| {
+        let configs = Vec::from_iter(group.iter().map(|(_, _, config)| &config.resolved.desired[..]));
+        let lists = context.connections.prefetch(group[0].1).lists_for(&configs).await;
+        Vec::from_iter(group.iter().map(|(environment, ..)| environment.position).zip(lists))
+    });
+    join_all(sharing).await.into_iter().flatten().collect()
+}
+
+/// The planning of one environment.
+struct Planning<'a> {
+    environment: &'a Environment,
+    api: &'a Api,
+    excluded: &'a Excluded<'a>,
+}
+
+impl Planning<'_> {
+    async fn plan(
+        &self,
+        context: &Context,
+        observer: &Observer,
+        resolved: Resolved,
+        lists: Vec<PrefetchedList>,
+    ) -> Result<Plan> {
+        let options = &observer.planner.options;
+        let deletes_the_config = options.purpose == Purpose::Delete && options.gc.is_none();
+        if deletes_the_config {
+            if let Some(namespace) = context.namespace_flag() {
+                resolved.require_an_object_in(&namespace)?;
+            }
+            return planning::deletion(observer, &resolved).await;
+        }
+        if self.environment.sources.jsonnet.fetcher.external.has_rendered_a_chart() {
+            return self.with_generated_values(observer, resolved, lists).await;
+        }
+        self.as_rendered(observer, &resolved, lists).await
+    }
+
+    /// Plans the config as it is.
+    async fn as_rendered(
+        &self,
+        observer: &Observer,
+        resolved: &Resolved,
+        lists: Vec<PrefetchedList>,
+    ) -> Result<Plan> {
+        let mut observed = planning::read(observer, resolved, lists).await?;
+        let refusals = self
+            .excluded
+            .protect(self.environment, self.api, &observer.planner, &mut observed.garbage)
+            .await?;
+        let mut plan = planning::finish(observer, resolved, observed).await?;
+        plan.refuse(refusals);
+        Ok(plan)
+    }
+
+    /// Plans a config that has charts. If those generate values, such as passwords, the live ones take their place.
+    /// A config that is plainly unchanged has no such value, and is not rendered again.
+    async fn with_generated_values(
+        &self,
+        observer: &Observer,
+        resolved: Resolved,
+        lists: Vec<PrefetchedList>,
+    ) -> Result<Plan> {
+        // What the first plan warns of may be due to a generated value.
+        let (holding, held) = observer.planner.notices.held_back();
+        let mut quiet = observer.clone();
+        quiet.planner.notices = holding;
+        let first = self.as_rendered(&quiet, &resolved, lists).await;
+
+        let is_unchanged = first.as_ref().is_ok_and(|plan| !plan.has_changes());
+        let may_hide_a_value = resolved.desired.iter().any(|desired| !desired.reservations.is_empty());
+        if !is_unchanged || may_hide_a_value {
+            if let Ok(plan) = &first {
+                generated_values::await_clock_change(plan).await;
+            }
+            let read_live = async |object: &_| generated_values::read_live(observer, object).await;
+            if let Some(objects) =
+                generated_values::with_live_values(&self.environment.sources, read_live).await?
+            {
+                let again = resolve::resolve_objects(objects, self.api, &observer.planner).await?;
+                let resolved = Resolved { omissions: resolved.omissions, ..again };
+                let mut plan = self.as_rendered(observer, &resolved, Vec::new()).await?;
+                plan.has_generated_values = true;
+                return Ok(plan);
+            }
+        }
+        held.release();
+        first
+    }
+}
+
+/// Makes the checks that need the plans of all environments.
+pub(super) fn check_together(mut run: Run<Planned>, options: &PlanOptions) -> Run<Planned> {
+    peers::share_changed_crds(&mut run);
+    let limited = Vec::from_iter(run.states().flat_map(|planned| planned.plan.limited_deletions()));
+    let deletes_any = !limited.is_empty() || run.states().any(|planned| !planned.plan.deletions.is_empty());
+    check_deletions(&limited, deletes_any, options, &mut run.errors);
+    run
+}
+
+/// Holds a whole run to `--max-deletions`, which counts the `limited` objects, and to the exclusions of `--target`.
+pub(super) fn check_deletions(
+    limited: &[Target],
+    deletes_any: bool,
+    options: &PlanOptions,
+    errors: &mut EnvironmentErrors,
+) {
+    // An environment that has failed may be the one that an exclusion is for.
+    if deletes_any && errors.is_empty() {
+        errors.note(options.selection.check_exclusions());
+    }
+    errors.note(options.limit_deletions(limited));
+}

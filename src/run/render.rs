@@ -1,0 +1,160 @@
+//! The second stage: from environments to their objects.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use futures::future::join_all;
+use serde_json::Value;
+
+use super::select::SelectedConfig;
+use super::{Clusters, Context, Run};
+use crate::base::diagnostic::Result;
+use crate::base::runtime;
+use crate::cluster::Cluster;
+use crate::jsonnet::Declaration;
+use crate::object::Rendered;
+use crate::object::lineage::Lineage;
+use crate::observe::Prefetch;
+use crate::plan::{PlanOptions, Purpose, SavedOptions};
+use crate::render::settings::Settings;
+use crate::render::{self, Environment, Rendering, Sources};
+use crate::resolve::ServerKinds;
+
+/// An environment that is ready to connect. Its settings are complete.
+pub struct RenderedConfig<T = Vec<Rendered>> {
+    /// All its objects, whether `--target` selects them or not.
+    pub objects: T,
+    pub source: ConfigSource,
+    /// A sentence for each input that gave no object, or that was passed over.
+    pub omissions: Vec<String>,
+    /// Every `kubemeld::` that evaluation came across.
+    pub used_settings: Vec<Declaration>,
+    /// The cluster whose version and APIs its charts were told.
+    pub chart_cluster: Option<Arc<Cluster>>,
+}
+
+/// Where a config has come from.
+pub enum ConfigSource {
+    /// It was rendered from these local files and folders, or from none if all its inputs are remote.
+    EntryPoints(Vec<PathBuf>),
+    /// It comes from a saved plan, which has options and an origin of its own.
+    SavedPlan { options: Arc<PlanOptions>, saved: Box<SavedOptions>, origin: Option<Box<Lineage>> },
+    /// The command line names its objects, by a tag or as the target of a patch.
+    CommandLine,
+}
+
+impl<T> RenderedConfig<T> {
+    /// A config that needs no rendering, for a command that enters the pipeline at `connect`.
+    pub fn given(objects: T, source: ConfigSource) -> Self {
+        Self { objects, source, omissions: Vec::new(), used_settings: Vec::new(), chart_cluster: None }
+    }
+}
+
+impl RenderedConfig {
+    /// A run of one environment with no objects yet, in the cluster that `settings` and the flags choose.
+    pub fn run_without_inputs(context: &Context, settings: Settings) -> Run<Self> {
+        let environment = Environment::without_inputs(settings, context.notices.clone());
+        Run::new([(environment, Self::given(Vec::new(), ConfigSource::CommandLine))])
+    }
+}
+
+/// Renders every environment and keeps its objects. The connections to live clusters open meanwhile.
+pub async fn render(
+    context: &Context,
+    mut run: Run<SelectedConfig>,
+    options: &PlanOptions,
+) -> Result<Run<RenderedConfig>> {
+    let keep_all = |_: &Environment, rendering: &mut Rendering| Ok(std::mem::take(&mut rendering.objects));
+    if let Clusters::Offline(_) = context.clusters {
+        return render_with(context, run, keep_all);
+    }
+    // The environments of `--each` have told their settings already. A failure to connect is left to the next stage.
+    let named = run.items.iter_mut().filter(|(environment, _)| environment.id.is_some());
+    join_all(named.map(async |(environment, _)| {
+        if let Ok(cluster) = context.connections.connect_environment(environment, None).await {
+            ServerKinds::warm_up(cluster);
+        }
+    }))
+    .await;
+
+    // A config that runs alone tells its settings while it renders, usually long before its objects.
+    let prefetches =
+        run.items.len() == 1 && options.purpose == Purpose::Deploy && options.selection.is_everything();
+    let prefetch = Arc::new(OnceLock::<Arc<Prefetch>>::new());
+    let on_settings = |environment: &Environment, settings: &Settings| {
+        if let Ok(cluster) =
+            runtime::block_on(context.connections.connect(settings, None, environment.notices()))
+        {
+            prefetch.get_or_init(|| context.connections.prefetch(&cluster));
+            ServerKinds::warm_up(cluster);
+        }
+    };
+    let is_alone = run.items.len() == 1;
+    if prefetches {
+        let prefetch = prefetch.clone();
+        run.items[0].0.sources.jsonnet.onlooker = Some(Arc::new(move |object: &Value| {
+            if let Some(prefetch) = prefetch.get() {
+                prefetch.hint(object);
+            }
+        }));
+    }
+    let mut rendered = render_all(context, run, if is_alone { Some(&on_settings) } else { None }, keep_all)?;
+    for (environment, _) in &mut rendered.items {
+        environment.sources.jsonnet.onlooker = None;
+    }
+    Ok(rendered)
+}
+
+/// Renders every environment, and asks no cluster. `keep` takes each one's objects as soon as it is done, on its
+/// thread, so that not all need be held at once.
+pub fn render_with<T: Send>(
+    context: &Context,
+    run: Run<SelectedConfig>,
+    keep: impl Fn(&Environment, &mut Rendering) -> Result<T> + Sync,
+) -> Result<Run<RenderedConfig<T>>> {
+    render_all(context, run, None, keep)
+}
+
+type OnSettings<'a> = Option<&'a (dyn Fn(&Environment, &Settings) + Sync)>;
+
+fn render_all<T: Send>(
+    context: &Context,
+    mut run: Run<SelectedConfig>,
+    on_settings: OnSettings,
+    keep: impl Fn(&Environment, &mut Rendering) -> Result<T> + Sync,
+) -> Result<Run<RenderedConfig<T>>> {
+    context.notices.start_phase("Rendering", run.named_count());
+    let mut environments = Vec::from_iter(run.items.iter_mut().map(|(environment, _)| environment));
+    let results = render::environments(&mut environments, on_settings, |environment, mut rendering| {
+        let objects = keep(environment, &mut rendering)?;
+        if environment.id.is_some() {
+            context.notices.advance(1);
+        }
+        Ok((objects, rendering.omissions, rendering.used_settings))
+    })?;
+    let mut results = results.into_iter();
+    Ok(run.map(|environment, selected| {
+        let (objects, omissions, used_settings) = results.next().expect("each environment has a result")?;
+        let source = ConfigSource::EntryPoints(environment.sources.entry_points());
+        Ok(RenderedConfig {
+            objects,
+            source,
+            omissions,
+            used_settings,
+            chart_cluster: selected.chart_cluster,
+        })
+    }))
+}
+
+/// Runs `render` while a later stage is under way, on a thread of its own. Only one runs at a time, since each
+/// may take all cores and much memory.
+pub async fn meanwhile<T: Send + 'static>(render: impl FnOnce() -> T + Send + 'static) -> T {
+    static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+    let _running = ONE_AT_A_TIME.lock().await;
+    runtime::spawn_blocking(render).await
+}
+
+/// Renders one config again while a later stage is under way.
+pub async fn again(mut sources: Sources) -> Result<Vec<Rendered>> {
+    meanwhile(move || Ok(sources.render()?.objects)).await
+}

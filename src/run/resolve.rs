@@ -1,0 +1,102 @@
+//! The fourth stage: gives each object its kind and validates it, and checks that no two environments have the same one.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::conflicts::{self, Owned};
+use super::connect::{Api, Connected};
+use super::peers::{self, Provided};
+use super::{Context, Run};
+use crate::base::diagnostic::Result;
+use crate::object::Rendered;
+use crate::observe::{ConfigOrigin, Observer, OriginReader};
+use crate::plan::{Autoscalers, PlanOptions, Planner, Purpose, Resolved};
+use crate::resolve::{self, ServerKinds};
+
+/// An environment whose objects are ready to compare with the cluster.
+pub struct ResolvedConfig {
+    pub resolved: Resolved,
+    pub api: Api,
+    pub planner: Planner,
+    origin_reader: OriginReader,
+    /// Whether this run has rendered the config, so that `--target` must find something in it.
+    is_rendered: bool,
+}
+
+impl ResolvedConfig {
+    /// What reads the environment's live cluster for its planner.
+    pub fn observer(&self) -> Result<Observer> {
+        Ok(Observer::new(self.api.cluster()?.clone(), self.planner.clone(), self.origin_reader.clone()))
+    }
+}
+
+/// Resolves every environment before any is planned, since each must know what the others have in its cluster.
+pub async fn resolve(
+    context: &Context,
+    mut run: Run<Connected>,
+    options: &PlanOptions,
+) -> Run<ResolvedConfig> {
+    let has_peers = run.items.len() > 1;
+    if has_peers && options.purpose != Purpose::Delete {
+        let provided = Vec::from_iter(run.states().map(|one| Provided::of(&one.objects, &options.selection)));
+        peers::share_provided(&mut run, &provided);
+    }
+    let mut run = run.advance(async |_, connected| resolve_one(connected).await).await;
+    if has_peers {
+        let owned = Vec::from_iter(run.states().map(|one| Owned::of(&one.resolved, &one.planner)));
+        conflicts::report(&mut run, &owned);
+        peers::share_owned(run.items.iter_mut().map(|(_, one)| &mut one.planner), &owned);
+        share_origins(&mut run);
+    }
+    if run.errors.is_empty() && run.states().any(|one| one.is_rendered) {
+        // A target may name only an object that has left the config.
+        let has_work =
+            run.states().any(|one| one.resolved.has_selected_objects || one.planner.collects_garbage());
+        run.errors.note(options.selection.check_matches(has_work, &context.notices));
+    }
+    run
+}
+
+async fn resolve_one(connected: Connected) -> Result<ResolvedConfig> {
+    let Connected { objects, api, mut planner, entry_points, omissions } = connected;
+    let all = objects.iter().map(|rendered| &rendered.object);
+    planner.autoscalers = Autoscalers::among(all, &planner.destination.namespace).into();
+    let resolved = Resolved { omissions, ..resolve_objects(objects, &api, &planner).await? };
+    let is_rendered = entry_points.is_some();
+    let origin = match entry_points {
+        Some(paths) if resolved.may_use_default_namespace() => {
+            ConfigOrigin::new(paths, Some(planner.destination.namespace.clone()))
+        }
+        Some(paths) => ConfigOrigin::new(paths, None),
+        None => ConfigOrigin::fixed(None),
+    };
+    let origin_reader = OriginReader { own: origin.into(), peers: Arc::default() };
+    Ok(ResolvedConfig { resolved, api, planner, origin_reader, is_rendered })
+}
+
+/// Resolves one config's objects by the kinds of `api`.
+pub async fn resolve_objects(mut objects: Vec<Rendered>, api: &Api, planner: &Planner) -> Result<Resolved> {
+    match api {
+        Api::Offline(kinds) => resolve::resolve(objects, kinds, planner).await,
+        Api::Live(cluster) => {
+            let kinds = ServerKinds { cluster: cluster.clone(), notices: planner.notices.clone() };
+            if planner.options.purpose == Purpose::Delete {
+                objects = kinds.as_served(objects).await?;
+            }
+            resolve::resolve(objects, &kinds, planner).await
+        }
+    }
+}
+
+/// Tells each environment the origins of all those in its cluster, since it may collect what one of them has left.
+fn share_origins(run: &mut Run<ResolvedConfig>) {
+    let mut by_cluster = HashMap::<_, Vec<_>>::new();
+    for one in run.states() {
+        by_cluster.entry(one.planner.destination.cluster).or_default().push(one.origin_reader.own.clone());
+    }
+    let by_cluster: HashMap<_, Arc<[_]>> =
+        by_cluster.into_iter().map(|(id, origins)| (id, origins.into())).collect();
+    for (_, one) in &mut run.items {
+        one.origin_reader.peers = by_cluster[&one.planner.destination.cluster].clone();
+    }
+}

@@ -1,0 +1,130 @@
+//! From a run's plans to the file of `--save-plan`, and back. A saved plan enters the pipeline at `connect`.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::render::{ConfigSource, RenderedConfig};
+use super::{Context, Planned, Run, connect, plan, resolve};
+use crate::base::diagnostic::{Failure, Result};
+use crate::base::notice::Scope;
+use crate::observe;
+use crate::plan::{PlanFile, PlanOptions, SavedEnvironment, SavedPlan};
+use crate::render::Environment;
+use crate::render::settings::{Settings, agreed};
+
+/// The content of the file for these plans, which must have their unchanged live objects.
+pub async fn save(run: &Run<Planned>) -> Result<PlanFile> {
+    let mut environments = Vec::new();
+    for (environment, Planned { plan, observer }) in &run.items {
+        let saved = observe::saved::save(observer, plan).await;
+        let plan = saved.map_err(|failure| failure.within(environment.id.as_ref()))?;
+        if environment.id.is_none() {
+            return Ok(PlanFile::One(plan.into()));
+        }
+        let name = environment.title().into();
+        environments.push(SavedEnvironment { name, labels: environment.labels().clone(), plan });
+    }
+    Ok(PlanFile::of_fleet(environments, run.order_by.clone()))
+}
+
+/// Plans each environment of `file` afresh, and requires it to come out as it was reviewed.
+///
+/// `flags` and `order_by` are this run's. They may repeat what the plan was saved with, but not contradict it.
+pub async fn restore(
+    context: &Context,
+    file: PlanFile,
+    flags: &Arc<PlanOptions>,
+    order_by: Option<String>,
+) -> Result<Run<Planned>> {
+    let opened = open(context, file, order_by)?.map(|_, saved| {
+        let source = ConfigSource::SavedPlan {
+            options: options_of(context, &saved, flags)?.into(),
+            saved: saved.options.clone().into(),
+            origin: saved.origin.clone().map(Box::new),
+        };
+        Ok(RenderedConfig::given(saved, source))
+    });
+    let connected = connect(context, opened, flags).await;
+    let filled_in = connected
+        .advance(async |_, mut connected| {
+            observe::saved::fill_in(connected.api.cluster()?, &mut connected.objects).await?;
+            Ok(connected)
+        })
+        .await;
+
+    let mut saved_plans = HashMap::new();
+    let with_objects = filled_in.map(|environment, connected| {
+        let objects = connected.objects.config();
+        let (connected, saved) = connected.replace_objects(objects);
+        saved_plans.insert(environment.position, saved);
+        Ok(connected)
+    });
+    let resolved = resolve(context, with_objects, flags).await.map(|environment, config| {
+        Ok((config, saved_plans.remove(&environment.position).expect("each environment has a saved plan")))
+    });
+
+    context.notices.start_phase("Planning", resolved.named_count());
+    let planned = resolved.advance(async |_, (config, saved)| {
+        let mut observer = config.observer()?;
+        let plan = observe::saved::restore(&mut observer, saved, config.resolved).await?;
+        Ok(Planned { plan, observer })
+    });
+    Ok(plan::check_together(planned.await, flags))
+}
+
+/// An environment for each plan of the file.
+fn open(context: &Context, file: PlanFile, order_by: Option<String>) -> Result<Run<SavedPlan>> {
+    let environment_of = |plan: &SavedPlan| {
+        let mut settings = Settings::default();
+        settings.server.clone_from(&plan.options.server);
+        settings.namespace = Some(plan.namespace.clone());
+        Environment::without_inputs(settings, context.notices.clone())
+    };
+    let fleet = match file {
+        PlanFile::One(plan) => return Ok(Run::new([(environment_of(&plan), *plan)])),
+        PlanFile::Fleet(fleet) => fleet,
+    };
+    let mut items = Vec::new();
+    for SavedEnvironment { name, labels, plan } in fleet.environments {
+        let mut environment = environment_of(&plan);
+        environment.settings.labels = labels;
+        environment.id = Some(Scope { environment: name, server: Some(plan.server().into()) }.into());
+        environment.mark_notices();
+        items.push((environment, plan));
+    }
+    let mut run = Run::new(items);
+    run.order_by = agreed("--order-by", order_by, "the plan's order", &fleet.order_by)?;
+    Ok(run)
+}
+
+/// The options that a plan was saved with, and what `flags` may add to them.
+fn options_of(context: &Context, plan: &SavedPlan, flags: &PlanOptions) -> Result<PlanOptions> {
+    let saved = &plan.options;
+    agreed("--namespace", context.namespace_flag(), "the plan's namespace", &Some(plan.namespace.clone()))?;
+    let additions = [
+        ("--gc-tag", flags.gc_tag.is_some() && saved.tag.is_none()),
+        ("--adopt", flags.adopt.iter().any(|name| !saved.adopt.contains(name))),
+        ("--force", flags.force && !saved.force),
+        ("--validate=false", !flags.validate && saved.validate),
+    ];
+    for (flag, is_added) in additions {
+        if is_added {
+            return Err(Failure::new(format!("{flag} contradicts the plan, which was saved without it")));
+        }
+    }
+    Ok(PlanOptions {
+        gc_tag: agreed("--gc-tag", flags.gc_tag.clone(), "the plan's tag", &saved.tag)?,
+        create: saved.create,
+        validate: saved.validate,
+        force: saved.force,
+        adopt: saved.adopt.clone(),
+        take_tag: saved.take_tag,
+        ignores_hooks: plan.ignores_hooks(),
+        // It adds nothing to the reviewed changes, but lets a rollback delete what the run has created.
+        allow_data_loss: flags.allow_data_loss || saved.allow_data_loss,
+        detail: flags.detail,
+        notes_origin: flags.notes_origin,
+        max_deletions: flags.max_deletions,
+        ..PlanOptions::default()
+    })
+}

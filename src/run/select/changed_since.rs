@@ -1,0 +1,148 @@
+//! `--changed-since`: the environments that a checkout's changes affect.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Filter, Selected, removed};
+use crate::base::diagnostic::{Context, Failure, Result};
+use crate::external::git::{Coverage, History};
+use crate::external::vendoring;
+use crate::render::changes::{Changes, Effect, real};
+use crate::render::search::Candidate;
+use crate::render::{Input, Sources};
+use crate::run::excluded::{ExcludedEnvironment, Exclusion};
+
+/// What has changed in a checkout since a revision.
+pub struct ChangedSince<'a> {
+    pub revision: &'a str,
+    pub history: Arc<History>,
+    pub arguments: &'a [String],
+    /// The folders in which a search would have found a file that has been deleted.
+    pub searched: BTreeSet<PathBuf>,
+    pub filter: &'a Filter,
+    /// What all environments are rendered with.
+    pub shared: &'a Sources,
+    /// The deleted files, and the folders that held them.
+    lost: HashSet<PathBuf>,
+}
+
+impl<'a> ChangedSince<'a> {
+    pub fn open(
+        revision: &'a str,
+        arguments: &'a [String],
+        filter: &'a Filter,
+        shared: &'a Sources,
+    ) -> Result<Self> {
+        let paths = Vec::from_iter(arguments.iter().map(|argument| real(Path::new(argument))));
+        let first_folder = paths.first().and_then(|path| path.ancestors().find(|above| above.is_dir()));
+        let history = History::since(revision, first_folder.unwrap_or(Path::new(".")))
+            .context(|| format!("--changed-since {revision}"))?;
+        let mut lost = HashSet::new();
+        for deleted in history.changed.iter().filter(|file| !file.exists()) {
+            lost.extend(deleted.ancestors().map(PathBuf::from));
+        }
+        for (argument, path) in arguments.iter().zip(&paths) {
+            if !path.starts_with(&history.top) || !(path.exists() || lost.contains(path)) {
+                let top = history.top.display();
+                return Err(Failure::new(format!(
+                    "--changed-since: {argument} is not in the checkout {top}"
+                )));
+            }
+        }
+        // A shell's `environments/*` cannot name what is gone, so a folder that holds several arguments counts as searched.
+        let mut searched = BTreeSet::from_iter(paths.iter().cloned());
+        let mut parents = HashSet::new();
+        for parent in paths.iter().filter_map(|path| path.parent()) {
+            if !parents.insert(parent) {
+                searched.insert(parent.into());
+            }
+        }
+        Ok(Self { revision, history: history.into(), arguments, searched, filter, shared, lost })
+    }
+
+    /// Whether `argument` has been deleted, or any file in it.
+    pub fn has_lost_files(&self, argument: &str) -> bool {
+        self.lost.contains(&real(Path::new(argument)))
+    }
+
+    /// Excludes the environments that no change affects. True if the changes have removed one that the filter matches.
+    pub fn narrow(&self, selected: &mut Selected, mut candidates: Vec<Candidate>) -> Result<bool> {
+        let vendored =
+            Vec::from_iter(self.history.changed.iter().filter_map(|file| self.folder_filled_by(file)));
+        let coverage = self.history.coverage().context(|| format!("--changed-since {}", self.revision))?;
+        let changes = Changes::new(self.history.changed.iter().chain(&vendored), Some(&coverage));
+        let effects = self.effects(&candidates, &changes, &coverage)?;
+
+        let broken: HashSet<_> = selected.broken.iter().map(|broken| &broken.scope.environment).collect();
+        candidates.retain(|one| effects[&one.name] == Effect::Certain && !broken.contains(&one.name));
+        let has_removed_one = removed::warn(self, candidates, selected)?;
+        selected.broken.retain(|broken| effects[&broken.scope.environment] > Effect::None);
+
+        let in_doubt = selected.environments.iter().filter(|one| effects[&one.source] == Effect::Possible);
+        let in_doubt =
+            self.with_inputs(in_doubt.filter_map(|one| one.sources.inputs.first().cloned()).collect());
+        let mut opens_a_change = in_doubt.open_any(&changes)?.into_iter();
+        for environment in std::mem::take(&mut selected.environments) {
+            let is_affected = match effects[&environment.source] {
+                Effect::Certain => true,
+                Effect::Possible => opens_a_change.next().unwrap_or(true),
+                Effect::None => false,
+            };
+            if is_affected {
+                selected.environments.push(environment);
+            } else {
+                selected.excluded.push(ExcludedEnvironment { environment, reason: Exclusion::Unaffected });
+            }
+        }
+        Ok(has_removed_one)
+    }
+
+    fn with_inputs(&self, inputs: Vec<(String, Input)>) -> Sources {
+        Sources { inputs, ..self.shared.clone() }
+    }
+
+    /// The effect of the changes on each candidate, by its name.
+    fn effects(
+        &self,
+        candidates: &[Candidate],
+        changes: &Changes,
+        coverage: &Coverage,
+    ) -> Result<HashMap<String, Effect>> {
+        let mut owners = Vec::new();
+        let mut inputs = Vec::new();
+        for candidate in candidates {
+            for input in candidate.readings() {
+                owners.push(candidate);
+                inputs.push(input);
+            }
+        }
+        let sources = self.with_inputs(inputs);
+        let mut effects = HashMap::new();
+        for (index, imports) in sources.dependencies_of_each()?.into_iter().enumerate() {
+            let candidate = owners[index];
+            let input @ (name, content) = &sources.inputs[index];
+            let effect = match imports {
+                // It counts as affected, so that its fault is reported.
+                Err(_) => Effect::Certain,
+                Ok(imports) if let Some(part) = sources.unseen_part(content, &imports, coverage) => {
+                    let reason = format!("{name} counts as affected, since git shows no change to {part}");
+                    self.shared.jsonnet.notices.explain(reason);
+                    Effect::Certain
+                }
+                // A folder of manifests may have lost a file.
+                Ok(_) if candidate.entry().is_dir() && changes.touch([&candidate.entry()]) => Effect::Certain,
+                Ok(imports) => changes.effect_on(input, &imports),
+            };
+            let strongest = effects.entry(candidate.name.clone()).or_insert(Effect::None);
+            *strongest = effect.max(*strongest);
+        }
+        Ok(effects)
+    }
+
+    /// The vendored folder that `file` lists the contents of, unless git shows a change in that folder itself.
+    fn folder_filled_by(&self, file: &Path) -> Option<PathBuf> {
+        let folder = vendoring::folder_filled_by(file)?;
+        if self.history.changed.iter().any(|other| other.starts_with(&folder)) { None } else { Some(folder) }
+    }
+}

@@ -1,0 +1,119 @@
+//! Searches the arguments for environments, and selects among them by label, by name and by what has changed.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::changed_since::ChangedSince;
+use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::format::selector::Selector;
+use crate::jsonnet::{Programs, absolute};
+use crate::render::search::FolderSearch;
+use crate::render::{Broken, Environment, Sources};
+use crate::run::excluded::{ExcludedEnvironment, Exclusion};
+
+#[derive(Clone, Default)]
+pub struct Filter {
+    /// The labels that an environment must have.
+    pub selector: Selector,
+    /// The whole name that an environment must have.
+    pub name: Option<String>,
+    /// The git revision since which an environment must have changed.
+    pub changed_since: Option<String>,
+    pub search: FolderSearch,
+    /// Whether it is no error to find no environment.
+    pub may_be_empty: bool,
+}
+
+#[derive(Default)]
+pub struct Selected {
+    pub environments: Vec<Environment>,
+    /// The files that cannot tell their environments.
+    pub broken: Vec<Broken>,
+    pub excluded: Vec<ExcludedEnvironment>,
+}
+
+impl Selected {
+    /// The environments, unless a file cannot tell its own.
+    pub fn unless_broken(self) -> Result<Vec<Environment>> {
+        let mut failure = Failure::default();
+        for broken in self.broken {
+            failure.add(broken.failure);
+        }
+        failure.unless_failed(self.environments)
+    }
+}
+
+impl Filter {
+    /// The filter for the commands that stand in for Tanka's, which search as Tanka does.
+    pub fn like_tankas(selectors: &[Selector]) -> Self {
+        let search = FolderSearch { recursive: false, is_like_tankas: true };
+        Self { selector: selectors.iter().cloned().collect(), search, ..Self::default() }
+    }
+
+    /// Whether `environment` has the labels and the name that are asked for.
+    pub fn matches(&self, environment: &Environment) -> bool {
+        self.selector.matches(environment.labels())
+            && self.name.as_ref().is_none_or(|name| *name == environment.name)
+    }
+
+    /// Finds the environments in `arguments`. `shared` has all that they are rendered with, but no input.
+    pub fn environments(&self, arguments: &[String], mut shared: Sources) -> Result<Selected> {
+        shared.jsonnet.programs = Some(Programs::default());
+        let changes = match &self.changed_since {
+            Some(revision) => Some(ChangedSince::open(revision, arguments, self, &shared)?),
+            None => None,
+        };
+        let has_lost_files =
+            |argument: &String| changes.as_ref().is_some_and(|since| since.has_lost_files(argument));
+        let mut arguments = arguments.to_vec();
+        arguments.retain(|argument| Path::new(argument).exists() || !has_lost_files(argument));
+        let candidates = shared.search(&arguments, self.search)?;
+        let (found, broken) = shared.list_environments(&candidates)?;
+        let count = found.len();
+
+        // Tanka lets a shell's `*` name folders that hold no environment, as long as one does.
+        let allows_empty_folders = self.search.is_like_tankas && (count > 0 || !broken.is_empty());
+        if !self.may_be_empty && !allows_empty_folders {
+            arguments.retain(|argument| !has_lost_files(argument));
+            refuse_empty_folders(&arguments, &found, &broken)?;
+        }
+
+        let mut selected = Selected { broken, ..Selected::default() };
+        for environment in found {
+            if self.matches(&environment) {
+                selected.environments.push(environment);
+            } else {
+                selected.excluded.push(ExcludedEnvironment { environment, reason: Exclusion::Unselected });
+            }
+        }
+        let mut has_matched = !selected.environments.is_empty() || !selected.broken.is_empty();
+        if let Some(changes) = &changes {
+            let has_removed_one = changes.narrow(&mut selected, candidates)?;
+            has_matched |= has_removed_one || count == 0;
+        }
+        if !has_matched && !self.may_be_empty {
+            let error = Diagnostic::new(format!("none of the {count} environments is selected"));
+            return Err(error.hint("`env list -o json` shows their names and labels").into());
+        }
+        Ok(selected)
+    }
+}
+
+/// Fails for each argument that is a folder with no environment. That is a mistake, which the other arguments would hide.
+fn refuse_empty_folders(arguments: &[String], found: &[Environment], broken: &[Broken]) -> Result<()> {
+    let sources = found.iter().map(|one| &one.source).chain(broken.iter().map(|one| &one.scope.environment));
+    let mut folders_in_use = HashSet::new();
+    for source in sources {
+        folders_in_use.extend(absolute(Path::new(source)).ancestors().map(PathBuf::from));
+    }
+    let mut failure = Failure::default();
+    for argument in arguments {
+        let path = Path::new(argument);
+        if path.is_dir() && !folders_in_use.contains(&absolute(path)) {
+            failure.add(Diagnostic::new(format!("there is no environment in {argument}")).hint(
+                "one needs a spec.json, an inline Environment or a field `kubemeld::`; a file that you name needs none, and -R reads the manifests of subfolders",
+            ));
+        }
+    }
+    failure.unless_failed(())
+}

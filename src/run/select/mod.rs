@@ -1,0 +1,85 @@
+//! The first stage: from the command line to the environments that the run is about.
+
+mod changed_since;
+mod charts;
+mod filter;
+mod removed;
+
+use std::sync::Arc;
+
+pub use charts::check_cluster;
+pub use filter::{Filter, Selected};
+
+use super::{Context, Run};
+use crate::base::diagnostic::Result;
+use crate::cluster::Cluster;
+use crate::jsonnet::Place;
+use crate::render::{Environment, Input, Opening, Sources};
+
+/// The flags that say what to render.
+#[derive(Clone)]
+pub struct Inputs {
+    /// The files, folders and URLs.
+    pub arguments: Vec<String>,
+    /// The code of `--exec`.
+    pub code: Option<String>,
+    /// What all the inputs share, such as variables and overlays. It has no input of its own.
+    pub shared: Sources,
+    pub opening: Opening,
+    /// With `--each`, which environments to take. Without it, all the arguments are one config.
+    pub each: Option<Filter>,
+    /// The value of `--order-by`.
+    pub order_by: Option<String>,
+    /// Whether charts are told the version and the APIs of their cluster.
+    pub tells_charts_the_cluster: bool,
+}
+
+/// An environment that is ready to render.
+#[derive(Clone, Default)]
+pub struct SelectedConfig {
+    /// The cluster whose version and APIs its charts are told, if they are told those of a live one.
+    pub chart_cluster: Option<Arc<Cluster>>,
+}
+
+/// Finds the environments, and keeps those that the flags select. No object is rendered yet.
+pub async fn select(context: &Context, inputs: &Inputs) -> Result<Run<SelectedConfig>> {
+    let mut shared = inputs.shared.clone();
+    if inputs.tells_charts_the_cluster {
+        shared = charts::before_selecting(context, &shared);
+    }
+    let selected = match &inputs.each {
+        Some(filter) => filter.environments(&inputs.arguments, shared)?,
+        None => Selected { environments: vec![one_config(inputs, shared)?], ..Selected::default() },
+    };
+    let mut run = start(selected)?;
+    run.order_by.clone_from(&inputs.order_by);
+    if inputs.tells_charts_the_cluster {
+        run = charts::ask_clusters(context, run, inputs).await;
+    }
+    Ok(run)
+}
+
+/// Starts a run of these environments. From here on, whatever is said of one that has a name is marked with that.
+pub fn start(selected: Selected) -> Result<Run<SelectedConfig>> {
+    let mut run = Run::new(selected.environments.into_iter().map(|one| (one, SelectedConfig::default())));
+    for (environment, _) in &mut run.items {
+        environment.sources.check_dialect()?;
+        environment.sources.warn_of_specs();
+        environment.mark_notices();
+    }
+    for broken in selected.broken {
+        run.errors.add_broken(broken);
+    }
+    run.excluded = selected.excluded;
+    Ok(run)
+}
+
+/// All the arguments, as one config.
+fn one_config(inputs: &Inputs, shared: Sources) -> Result<Environment> {
+    let mut sources = shared.open(&inputs.arguments, &inputs.opening)?;
+    if let Some(code) = &inputs.code {
+        let program = Place::inline("--exec", code);
+        sources.inputs.push((program.to_string(), Input::Jsonnet(program)));
+    }
+    Environment::unnamed(sources)
+}

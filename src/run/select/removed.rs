@@ -1,0 +1,125 @@
+//! Warns of the environments that have been removed or moved since a revision, since their objects stay behind.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::Selected;
+use super::changed_since::ChangedSince;
+use crate::base::diagnostic::{Result, list_some};
+use crate::jsonnet::Place;
+use crate::render::changes::real;
+use crate::render::search::Candidate;
+use crate::render::tanka::{ENTRY, SPEC};
+use crate::render::{Environment, Sources};
+
+/// Gives the warnings, and is true if any environment is removed.
+///
+/// The `changed` files still exist, and may have held other environments than they do now.
+pub fn warn(since: &ChangedSince, mut changed: Vec<Candidate>, selected: &Selected) -> Result<bool> {
+    let excluded = selected.excluded.iter().map(|excluded| &excluded.environment);
+    let present = Vec::from_iter(selected.environments.iter().chain(excluded));
+    changed.extend(deleted_programs(since));
+    let (earlier, unreadable) = sources_at_the_revision(since).list_environments(&changed)?;
+
+    let mut removed = deleted_folders(since, &present);
+    let mut moved = BTreeSet::new();
+    let names: HashSet<_> = present.iter().map(|one| &one.name).collect();
+    let places: HashSet<_> = present.iter().map(|one| (&one.name, one.whereabouts())).collect();
+    for old in earlier.iter().filter(|old| since.filter.matches(old)) {
+        let place = old.whereabouts();
+        if !names.contains(&old.name) {
+            removed.insert(old.name.clone());
+        } else if !place.is_empty() && !places.contains(&(&old.name, place.clone())) {
+            moved.insert((&old.name, place));
+        }
+    }
+    for broken in unreadable {
+        if !Path::new(&broken.scope.environment).exists() {
+            removed.insert(broken.scope.environment.clone());
+        }
+    }
+
+    let notices = &since.shared.jsonnet.notices;
+    let revision = since.revision;
+    let added = added_names(&present, &changed, &earlier);
+    for name in &removed {
+        let advice = if added.is_empty() {
+            "unless another environment has taken them over, run `delete` on it at that revision".into()
+        } else {
+            format!("if it was renamed to {}, they are in use and must stay", list_some(&added, 3))
+        };
+        notices.warn(format!(
+            "the environment {name} has been removed since {revision}, and its objects remain; {advice}"
+        ));
+    }
+    for (name, place) in moved {
+        notices.warn(format!(
+            "the environment {name} has moved since {revision}, and objects may remain where it was ({place})"
+        ));
+    }
+    Ok(!removed.is_empty())
+}
+
+/// The names of the `present` environments that lie in a `changed` file, and were not among the `earlier` ones.
+fn added_names(present: &[&Environment], changed: &[Candidate], earlier: &[Environment]) -> Vec<String> {
+    let changed: HashSet<_> = changed.iter().map(|candidate| &candidate.name).collect();
+    let earlier_names: HashSet<_> = earlier.iter().map(|old| &old.name).collect();
+    let added =
+        present.iter().filter(|one| changed.contains(&one.source) && !earlier_names.contains(&one.name));
+    added.map(|one| one.name.clone()).collect()
+}
+
+/// Whether the search for environments would take `file`, if it existed.
+fn is_searched(since: &ChangedSince, file: &Path) -> bool {
+    file.ancestors().any(|top| since.searched.contains(top) && since.filter.search.takes(top, file))
+}
+
+fn is_deleted(since: &ChangedSince, file: &Path) -> bool {
+    since.history.changed.contains(file) && !file.exists()
+}
+
+/// The names of the static Tanka environments that are gone, and of the arguments that were manifests and are gone.
+fn deleted_folders(since: &ChangedSince, present: &[&Environment]) -> BTreeSet<String> {
+    let present_entries: HashSet<_> = present.iter().map(|one| real(Path::new(&one.source))).collect();
+    let mut names = BTreeSet::new();
+    for spec in since.history.changed.iter().filter(|file| file.ends_with(SPEC) && !file.exists()) {
+        let entry = spec.with_file_name(ENTRY);
+        let was_an_environment = is_searched(since, &entry) && (entry.exists() || is_deleted(since, &entry));
+        if was_an_environment && !present_entries.contains(&entry) {
+            names.extend(entry.parent().map(|folder| Place::file(folder).to_string()));
+        }
+    }
+    for argument in since.arguments {
+        let path = real(Path::new(argument));
+        let mut within =
+            since.history.changed.range(path.clone()..).take_while(|file| file.starts_with(&path));
+        if !path.exists() && !within.any(|file| is_searched(since, file)) {
+            names.insert(argument.clone());
+        }
+    }
+    names
+}
+
+/// The deleted Jsonnet files with no `spec.json`. Only evaluating them can tell whether they were environments.
+fn deleted_programs(since: &ChangedSince) -> Vec<Candidate> {
+    let mut programs = Vec::new();
+    for file in &since.history.changed {
+        if !file.exists() && is_searched(since, file) && !is_deleted(since, &file.with_file_name(SPEC)) {
+            programs.push(Candidate::of_file(Path::new(&Place::file(file).to_string()), false));
+        }
+    }
+    programs
+}
+
+/// Sources that read each changed file from git, as it was at the revision.
+fn sources_at_the_revision(since: &ChangedSince) -> Sources {
+    let history = since.history.clone();
+    let mut sources = since.shared.clone_silently();
+    sources.jsonnet.programs = None;
+    sources.jsonnet.past = Some(Arc::new(move |path: &Path| {
+        let path = real(path);
+        if history.changed.contains(&path) { Some(history.content(&path)) } else { None }
+    }));
+    sources
+}
