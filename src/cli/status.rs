@@ -122,9 +122,7 @@ impl Status {
         }
         let connected = run::connect(context, rendered, &options).await;
         let resolved = run::resolve(context, connected, &options).await;
-        if resolved.items.is_empty() && !self.fleet.each {
-            return Err(resolved.errors.failure);
-        }
+
         Ok(resolved.map(|_, config| {
             let observer = config.observer()?;
             let desired = config.resolved.desired.into_iter();

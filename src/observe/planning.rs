@@ -1,5 +1,6 @@
 //! From a resolved config to its plan: first `read`, and then `finish`.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::StreamExt;
@@ -62,16 +63,20 @@ pub async fn finish(observer: &Observer, resolved: &Resolved, observed: Observed
 
 /// Makes the plan to delete whichever of the configured objects exist.
 pub async fn deletion(observer: &Observer, resolved: &Resolved) -> Result<Plan> {
-    let mut reads = observer.each(resolved.desired.clone(), |observer, desired| async move {
-        (observer.cluster.get(&desired.target).await, desired)
+    let numbered = resolved.desired.iter().cloned().enumerate();
+    let reads = observer.each(numbered, |observer, (position, desired)| async move {
+        (position, observer.cluster.get(&desired.target).await)
     });
+    // Warnings come in the config's order, whichever answer comes first.
+    let reads: BTreeMap<_, _> = reads.collect().await;
+
     let mut deletions = Vec::new();
     let mut failures = Failures::default();
-    while let Some((live, desired)) = reads.next().await {
+    for (desired, live) in resolved.desired.iter().zip(reads.into_values()) {
         match live {
             Ok(Some(live)) => {
                 observer.compare_origin(&live);
-                let deletion = Deletion::of_configured(&desired, live, &observer.planner);
+                let deletion = Deletion::of_configured(desired, live, &observer.planner);
                 deletions.extend(failures.or_default(deletion));
             }
             Ok(None) => observer.planner.notices.explain(format!("{}: it is gone already", desired.target)),

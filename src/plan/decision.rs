@@ -202,12 +202,15 @@ impl Desired {
     pub fn is_plainly_met_by(&self, live: &Object) -> bool {
         let config = self.object();
         let sides = Sides { record: config, config, live };
+        // A Secret's annotation has no values, so it cannot show that the config's values are those last applied.
+        let record = if config.is_secret() { Recall::Shape } else { Recall::Values };
+        let manner = Manner { record, ..self.manner() };
         self.mode == Mode::Merge
             && self.reservations.is_empty()
             && !live.is_being_deleted()
             && record::is_verbatim(live, config, &self.schema)
             && secret::marks::are_noted(live, config)
-            && merge::merge(&self.schema, self.manner(), sides).object.is_none()
+            && merge::merge(&self.schema, manner, sides).object.is_none()
     }
 
     /// `object` as it is sent, with the record of `applied`.

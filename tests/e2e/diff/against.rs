@@ -259,16 +259,18 @@ fn an_input_may_be_new_or_gone_and_the_checkout_may_lie_below() {
 #[test]
 fn environments_come_go_move_and_fail_each_on_its_own() {
     let sandbox = Sandbox::new();
-    let at = |server: &str| json!({"spec": {"apiServer": server}});
+    let write = |name: &str, source: String, server: &str| {
+        environment(&sandbox, name, source, json!({"spec": {"apiServer": server, "namespace": name}}));
+    };
     for name in ["changed", "gone", "moved", "same"] {
-        environment(&sandbox, name, config_map("a"), at("a.test"));
+        write(name, config_map("a").to_string(), "a.test");
     }
-    environment(&sandbox, "mended", "error 'was broken'", at("a.test"));
+    write("mended", "error 'was broken'".into(), "a.test");
     sandbox.file("environments/inline/main.jsonnet", inline("eu", json!({}), config_map("a")));
     commit(&sandbox);
-    environment(&sandbox, "changed", coloured("'blue'"), at("a.test"));
-    environment(&sandbox, "moved", config_map("a"), at("b.test"));
-    environment(&sandbox, "mended", config_map("a"), at("a.test"));
+    write("changed", coloured("'blue'"), "a.test");
+    write("moved", config_map("a").to_string(), "b.test");
+    write("mended", config_map("a").to_string(), "a.test");
     sandbox.file("environments/inline/main.jsonnet", inline("us", json!({}), config_map("a")));
     fs::remove_dir_all(sandbox.path("environments/gone")).unwrap();
 
@@ -282,15 +284,9 @@ fn environments_come_go_move_and_fail_each_on_its_own() {
     let changes = report["objects"].as_array().unwrap().iter().map(|one| {
         format!("{} {}", one.text("/action"), one.text("/environment").replace("environments/", ""))
     });
-    let expected = [
-        "update changed",
-        "create moved",
-        "unchanged same",
-        "create us",
-        "delete gone",
-        "delete moved",
-        "delete eu",
-    ];
+    // The environment `eu` is renamed to `us`, and its object stays where it is.
+    let expected =
+        ["update changed", "create moved", "unchanged same", "unchanged us", "delete gone", "delete moved"];
     assert_eq!(Vec::from_iter(changes), expected);
     assert!(
         diff(&sandbox, "--each environments -o markdown")

@@ -66,5 +66,9 @@ fn errors_of(s: &Scenario, objects: &[Value]) -> Vec<Vec<Value>> {
 fn report_of<'a>(sandbox: &Sandbox, flags: &[String], files: impl Iterator<Item = &'a String>) -> Vec<Value> {
     let outcome =
         sandbox.kubemeld(&words("validate --each -o json --repeat-eval=false")).args(flags).args(files).run();
-    outcome.stdout.parse::<Value>().expect(&outcome.stderr)["errors"].as_array().unwrap().clone()
+    let report: Value = outcome.stdout.parse().expect(&outcome.stderr);
+    let mut errors = report["errors"].as_array().unwrap().clone();
+    // Many cases give their object the same name. Each is judged alone.
+    errors.retain(|error| !error.text("/message").contains(" also claims "));
+    errors
 }
