@@ -16,10 +16,10 @@ mod readiness;
 mod render;
 mod report;
 mod resolve;
-mod rules;
 mod run;
 mod schema;
 mod serve;
+mod validation;
 
 use std::process::ExitCode;
 

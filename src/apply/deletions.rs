@@ -6,10 +6,10 @@ use futures::StreamExt;
 
 use super::execution::Execution;
 use super::progress::Outcome;
-use crate::base::diagnostic::{Failure, Result};
+use crate::base::diagnostic::{Errors, Result};
 use crate::base::notice::{Notice, Notices};
 use crate::base::parallel::{self, InOrder};
-use crate::cluster::{Cluster, Conflict, Removal};
+use crate::cluster::{Cluster, Conflict, DeleteParams};
 use crate::observe::preflight;
 use crate::plan::{Action, Deletion, Purpose};
 
@@ -33,9 +33,9 @@ pub async fn delete(execution: &mut Execution<'_>, deletions: Vec<Arc<Deletion>>
 /// Waits until the custom resources that have been deleted so far are gone.
 pub async fn await_custom_resources(execution: &mut Execution<'_>) {
     let deleted = std::mem::take(&mut execution.deleted_custom_resources);
-    if let Err(failure) = await_gone(execution, deleted).await {
+    if let Err(errors) = await_gone(execution, deleted).await {
         let hint = "the workloads stay, since one of them may be its operator; --target deletes them anyway";
-        execution.progress.fail(failure.with_hint(hint));
+        execution.progress.fail(errors.with_hint(hint));
     }
 }
 
@@ -57,12 +57,12 @@ pub async fn free_addresses(execution: &mut Execution<'_>, step: usize, deletion
     if let Err(error) = preflight::dry_run_step(&execution.writer.observer, step, &displaced).await
         && !error.is(409)
     {
-        let hint = format!("{} was to make way for it, and is left as it is", first_holder.target);
-        let failure = desired.rejection(error).with_hint(&hint);
-        return execution.progress.record(&desired.target, Outcome::Failed(failure));
+        let hint = format!("{} was to make way for it, and is left as it is", first_holder.object_ref);
+        let errors = desired.rejection(error).with_hint(&hint);
+        return execution.progress.report_outcome(&desired.object_ref, Outcome::Failed(errors));
     }
     let deleted = send_all(execution, &holders).await;
-    execution.successors.insert(desired.target.clone());
+    execution.successors.insert(desired.object_ref.clone());
     let gone = await_gone(execution, deleted).await;
     execution.progress.note(gone);
 }
@@ -88,7 +88,7 @@ async fn send_all(execution: &mut Execution<'_>, deletions: &[Arc<Deletion>]) ->
             if matches!(outcome, Some(Outcome::Written(_) | Outcome::Unchanged)) {
                 deleted.push(deletion.clone());
             }
-            execution.progress.record(&deletion.target, outcome.unwrap_or(Outcome::Unchanged));
+            execution.progress.report_outcome(&deletion.object_ref, outcome.unwrap_or(Outcome::Unchanged));
         }
     }
     deleted
@@ -103,9 +103,9 @@ async fn send(
     grace_period: Option<u64>,
     notices: &Notices,
 ) -> Option<Outcome> {
-    let target = &match cluster.in_served_version(&deletion.target).await {
-        Ok(target) => target,
-        Err(error) => return Some(Outcome::Failed(error.about(&deletion.target))),
+    let object_ref = &match cluster.in_served_version(&deletion.object_ref).await {
+        Ok(object_ref) => object_ref,
+        Err(error) => return Some(Outcome::Failed(error.about(&deletion.object_ref))),
     };
     let mut attempt = |conflict: Option<Conflict>| async move {
         let live = match &conflict {
@@ -118,14 +118,15 @@ async fn send(
             Some(Conflict { live: Some(live), .. }) if deletion.still_applies(live, notices) => live,
             Some(_) => return Ok(None),
         };
-        let params = Removal { unchanged: !live.is_being_deleted(), grace_period, ..Removal::default() };
-        cluster.delete(target, live, params).await?;
+        let params =
+            DeleteParams { unchanged: !live.is_being_deleted(), grace_period, ..DeleteParams::default() };
+        cluster.delete(object_ref, live, params).await?;
         Ok(Some(Outcome::Written(deletion.action())))
     };
-    match cluster.past_conflicts(target, &mut attempt).await {
+    match cluster.retry_on_conflict(object_ref, &mut attempt).await {
         Ok(outcome) => outcome,
-        Err(error) if error.is_withheld() => Some(Outcome::NotStarted),
-        Err(error) => Some(Outcome::Failed(error.about(target))),
+        Err(error) if error.is_cancelled() => Some(Outcome::NotStarted),
+        Err(error) => Some(Outcome::Failed(error.about(object_ref))),
     }
 }
 
@@ -134,18 +135,18 @@ async fn await_gone(execution: &mut Execution<'_>, deleted: Vec<Arc<Deletion>>) 
         return Ok(());
     }
     let deadline = execution.wait_budget.deadline();
-    let names = deleted.iter().map(|deletion| deletion.target.to_string()).collect();
+    let names = deleted.iter().map(|deletion| deletion.object_ref.to_string()).collect();
     execution.notices.send(Notice::Awaiting(names));
     let waits = parallel::each(execution.cluster().concurrency, deleted, |deletion| {
         let waiter = execution.writer.waiter.clone();
         async move {
-            waiter.await_gone(&deletion.target, &deletion.live, deadline).await?;
-            waiter.notices.send(Notice::Ready(deletion.target.to_string()));
+            waiter.await_gone(&deletion.object_ref, &deletion.live, deadline).await?;
+            waiter.notices.send(Notice::Ready(deletion.object_ref.to_string()));
             Ok(())
         }
     });
     let results: Vec<_> = waits.collect().await;
     execution.wait_budget.charge(deadline);
-    Failure::gather(results)?;
+    Errors::gather(results)?;
     Ok(())
 }

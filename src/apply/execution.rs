@@ -12,7 +12,7 @@ use super::{ApplyOptions, CrdWrites, Event, Shared};
 use crate::base::interrupt::Interrupt;
 use crate::base::notice::Notices;
 use crate::cluster::Cluster;
-use crate::object::Target;
+use crate::object::ObjectRef;
 use crate::observe::Observer;
 use crate::plan::{Deletion, Desired, Guard, Plan, Step, Waiting};
 
@@ -35,7 +35,7 @@ pub struct Execution<'a> {
     /// The deleted custom resources that may not be gone yet.
     pub deleted_custom_resources: Vec<Arc<Deletion>>,
     /// The Services for which another Service was deleted, to free its address.
-    pub successors: HashSet<Target>,
+    pub successors: HashSet<ObjectRef>,
     /// The writes that a webhook has blocked, and that are to be tried again.
     pub blocked: Vec<Blocked>,
 }
@@ -67,7 +67,7 @@ impl<'a> Execution<'a> {
             notices: notices.clone(),
         };
         let writer = Writer::new(observer, waiter, Guard::of(plan), shared.options.rollback);
-        let terminating = Vec::from_iter(plan.leaving.drain(..).map(Arc::new));
+        let terminating = Vec::from_iter(plan.terminating.drain(..).map(Arc::new));
         let mut deleted_custom_resources = terminating.clone();
         deleted_custom_resources.retain(|deletion| deletion.may_need_an_operator());
         Self {
@@ -110,7 +110,7 @@ impl<'a> Execution<'a> {
     /// The deadlines of a write of `desired` that starts now.
     pub fn timing(&self, desired: &Desired) -> Timing {
         Timing {
-            lag_ends: self.crd_writes.lag_ends(&desired.target.resource),
+            lag_ends: self.crd_writes.lag_ends(&desired.object_ref.resource),
             established_by: Instant::now() + ESTABLISH_TIMEOUT,
             deadline: self.wait_budget.deadline(),
         }

@@ -2,7 +2,7 @@
 
 use crate::base::diagnostic::{Diagnostic, clip};
 use crate::cluster::Cluster;
-use crate::object::{Object, Resource, Target, secret};
+use crate::object::{ApiResource, Object, ObjectRef, secret};
 use crate::readiness;
 
 const LINES: usize = 20;
@@ -17,11 +17,11 @@ pub async fn add_to(
     pods: &[Object],
     config_secrets: &[Object],
 ) -> Diagnostic {
-    let started = pods.iter().filter_map(|pod| Some((pod, readiness::culprit(pod)?)));
+    let started = pods.iter().filter_map(|pod| Some((pod, readiness::failing_pod(pod)?)));
     let newest = started.max_by_key(|(pod, _)| pod.metadata("creationTimestamp"));
     let Some((pod, (container, is_previous_run))) = newest else { return error };
-    let beside_the_pod = |kind, name: &str| Target {
-        resource: Resource::core(kind).into(),
+    let beside_the_pod = |kind, name: &str| ObjectRef {
+        resource: ApiResource::core(kind).into(),
         namespace: pod.namespace().into(),
         name: name.into(),
     };

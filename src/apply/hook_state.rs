@@ -1,21 +1,21 @@
 //! Keeps the ConfigMap that names the pending hooks in step with a run.
 
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::cluster::{Cluster, Conflict, Removal, Write};
+use crate::cluster::{Cluster, Conflict, DeleteParams, PostParams};
 use crate::merge::MANAGER;
 use crate::object::{ApiError, Body, Object};
 use crate::observe::Observer;
-use crate::plan::hooks::{Marker, Phase};
+use crate::plan::hooks::{HookState, Phase};
 
 pub struct HookStateStore {
     /// The ConfigMap. `None` if the plan has none, or once it is cleared.
-    state: Option<Marker>,
+    state: Option<HookState>,
     /// The phase that this run has saved last.
     saved_phase: Option<Phase>,
 }
 
 impl HookStateStore {
-    pub fn new(state: Option<Marker>) -> Self {
+    pub fn new(state: Option<HookState>) -> Self {
         Self { state, saved_phase: None }
     }
 
@@ -33,13 +33,13 @@ impl HookStateStore {
                 Ok(())
             }
             Err(error) if error.is(404) && needs_namespace => {
-                let namespace = &state.target.namespace;
+                let namespace = &state.object_ref.namespace;
                 let error = Diagnostic::new(format!(
                     "the hooks need the namespace {namespace}, which does not exist"
                 ));
                 Err(error.hint("create it, or add it to the config").into())
             }
-            Err(error) if error.is(404) || error.is_withheld() => Ok(()),
+            Err(error) if error.is(404) || error.is_cancelled() => Ok(()),
             // A user who may not write ConfigMaps can still deploy.
             Err(error) if error.is(403) => {
                 observer.planner.notices.warn(format!(
@@ -47,39 +47,39 @@ impl HookStateStore {
                 ));
                 Ok(())
             }
-            Err(error) => Err(error.about(&state.target)),
+            Err(error) => Err(error.about(&state.object_ref)),
         }
     }
 
     /// Deletes the ConfigMap, since no hook is pending.
     pub async fn clear(&mut self, cluster: &Cluster) -> Result<()> {
-        let Some(Marker { target, live: Some(live), .. }) = self.state.take() else { return Ok(()) };
-        match cluster.delete(&target, &live, Removal::default()).await {
-            Err(error) if !error.is_conflict() && !error.is_withheld() => {
-                Err(error.about(&target).with_hint("while this marker exists, each run runs the hooks again"))
-            }
+        let Some(HookState { object_ref, live: Some(live), .. }) = self.state.take() else { return Ok(()) };
+        match cluster.delete(&object_ref, &live, DeleteParams::default()).await {
+            Err(error) if !error.is_conflict() && !error.is_cancelled() => Err(error
+                .about(&object_ref)
+                .with_hint("while this marker exists, each run runs the hooks again")),
             _ => Ok(()),
         }
     }
 }
 
 /// Creates or replaces the ConfigMap, and gives it as it is stored.
-async fn write(cluster: &Cluster, state: &Marker, body: &Body) -> Result<Object, ApiError> {
-    let target = &state.target;
-    let params = Write { dry_run: false, strict: false, manager: MANAGER, essential: false };
+async fn write(cluster: &Cluster, state: &HookState, body: &Body) -> Result<Object, ApiError> {
+    let object_ref = &state.object_ref;
+    let params = PostParams { dry_run: false, strict: false, manager: MANAGER, essential: false };
     let mut attempt = |conflict: Option<Conflict>| async move {
         let exists = match conflict {
             Some(conflict) => conflict.live.is_some(),
             None => state.live.is_some(),
         };
         if exists {
-            return cluster.replace(target, body, params).await.map(Ok);
+            return cluster.replace(object_ref, body, params).await.map(Ok);
         }
         // Here a 404 means that the namespace is missing, which another attempt would not mend.
-        match cluster.create(target, body, params).await {
+        match cluster.create(object_ref, body, params).await {
             Err(error) if error.is(409) => Err(error),
             reply => Ok(reply),
         }
     };
-    cluster.past_conflicts(target, &mut attempt).await??.json()
+    cluster.retry_on_conflict(object_ref, &mut attempt).await??.json()
 }

@@ -7,13 +7,13 @@ use super::execution::Execution;
 use super::progress::Outcome;
 use super::webhooks::{self, WEBHOOK_TIMEOUT};
 use super::{Event, hook_log, kinds, readiness};
-use crate::base::diagnostic::{Failure, Result};
+use crate::base::diagnostic::{Errors, Result};
 use crate::base::notice::Notice;
 use crate::base::poll::{Polled, poll_until_mut};
-use crate::cluster::Removal;
+use crate::cluster::DeleteParams;
 use crate::object::Object;
 use crate::observe;
-use crate::plan::hooks::{Call, Entrance, Phase, Schedule};
+use crate::plan::hooks::{CreateStrategy, HookRun, Phase, Schedule};
 use crate::plan::{Action, Change, Desired, Step};
 use crate::readiness::Readiness;
 
@@ -30,18 +30,18 @@ pub async fn run_all(execution: &mut Execution<'_>, schedule: &Schedule, positio
         if !execution.progress.may_go_on() {
             return;
         }
-        let run = &schedule.calls[position];
+        let run = &schedule.hook_runs[position];
         match run_one(execution, run, &schedule.secrets()).await {
             Ok(Some(started)) => {
                 (execution.progress.emit)(Event::HookEnded(position, true));
-                if run.hook.terms.goes_after_success {
+                if run.hook.spec.goes_after_success {
                     to_delete.push((run, started));
                 }
             }
             Ok(None) => {}
-            Err(failure) => {
+            Err(errors) => {
                 (execution.progress.emit)(Event::HookEnded(position, false));
-                execution.progress.fail(failure);
+                execution.progress.fail(errors);
             }
         }
     }
@@ -55,15 +55,19 @@ pub async fn run_all(execution: &mut Execution<'_>, schedule: &Schedule, positio
 }
 
 /// Starts a hook and waits for its end. `None` if the run was interrupted before it started.
-async fn run_one(execution: &mut Execution<'_>, run: &Call, secrets: &[Object]) -> Result<Option<Started>> {
+async fn run_one(
+    execution: &mut Execution<'_>,
+    run: &HookRun,
+    secrets: &[Object],
+) -> Result<Option<Started>> {
     let Some(Started { desired, live }) = start(execution, run).await? else { return Ok(None) };
     let waiter = execution.writer.waiter.clone();
-    execution.notices.send(Notice::Awaiting(vec![desired.target.to_string()]));
+    execution.notices.send(Notice::Awaiting(vec![desired.object_ref.to_string()]));
     let deadline = execution.wait_budget.deadline();
     let ending = waiter.await_end(&desired, &live, deadline).await?;
     execution.wait_budget.charge(deadline);
 
-    let event = run.moment;
+    let event = run.event;
     let mut error = match ending {
         Readiness::Ready => return Ok(Some(Started { desired, live })),
         Readiness::Pending(_) if execution.interrupt.is_requested() => {
@@ -72,32 +76,32 @@ async fn run_one(execution: &mut Execution<'_>, run: &Call, secrets: &[Object]) 
         Readiness::Pending(why) => desired.error(&format!("the {event} hook timed out: {why}")),
         Readiness::Failed(why) => desired.error(&format!("the {event} hook failed: {why}")),
     };
-    let pods = readiness::pods_of(&waiter.cluster, &desired.target, &live).await;
+    let pods = readiness::pods_of(&waiter.cluster, &desired.object_ref, &live).await;
     if !live.is("", "Pod") {
         error = readiness::with_pod_problems(error, &pods);
     }
-    let mut failure = Failure::from(hook_log::add_to(error, &waiter.cluster, &pods, secrets).await);
-    if run.hook.terms.goes_after_failure
+    let mut errors = Errors::from(hook_log::add_to(error, &waiter.cluster, &pods, secrets).await);
+    if run.hook.spec.goes_after_failure
         && let Err(undeleted) = delete(execution, run, &desired, &live).await
     {
-        failure.add(undeleted);
+        errors.add(undeleted);
     }
-    Err(failure)
+    Err(errors)
 }
 
 /// Writes the hook's object, past any webhook that this run has yet to repair or has only just brought up.
-async fn start(execution: &mut Execution<'_>, run: &Call) -> Result<Option<Started>> {
+async fn start(execution: &mut Execution<'_>, run: &HookRun) -> Result<Option<Started>> {
     let Some(desired) = kinds::await_one(execution, run.hook.instance()).await? else { return Ok(None) };
-    let deadline = match run.moment.0 {
+    let deadline = match run.event.0 {
         Phase::Pre => Instant::now() + WEBHOOK_TIMEOUT,
         Phase::Post => execution.wait_budget.deadline(),
     };
     let interrupt = execution.interrupt.clone();
     let attempt = async || match write(execution, run, &desired).await {
-        Err(Outcome::Blocked(obstacle, failure)) => {
-            execution.notices.explain(format!("{}: {obstacle}; trying again", desired.target));
-            webhooks::bring_repairs_forward(execution, &[obstacle]).await;
-            let failed = Err(Outcome::Failed(failure));
+        Err(Outcome::Blocked(unavailable_webhook, errors)) => {
+            execution.notices.explain(format!("{}: {unavailable_webhook}; trying again", desired.object_ref));
+            webhooks::bring_repairs_forward(execution, &[unavailable_webhook]).await;
+            let failed = Err(Outcome::Failed(errors));
             if execution.progress.may_go_on() { Polled::Pending(failed) } else { Polled::Done(failed) }
         }
         written => Polled::Done(written),
@@ -106,11 +110,11 @@ async fn start(execution: &mut Execution<'_>, run: &Call) -> Result<Option<Start
         Ok((action, live)) => {
             execution.crd_writes.note(desired.object());
             if let Some(action) = action {
-                (execution.progress.emit)(Event::HookStarted(run.moment, action, &desired.target));
+                (execution.progress.emit)(Event::HookStarted(run.event, action, &desired.object_ref));
             }
             Ok(Some(Started { desired, live }))
         }
-        Err(Outcome::Failed(failure) | Outcome::Unreplaced(failure)) => Err(failure),
+        Err(Outcome::Failed(errors) | Outcome::Unreplaced(errors)) => Err(errors),
         Err(_) => Ok(None),
     }
 }
@@ -118,23 +122,23 @@ async fn start(execution: &mut Execution<'_>, run: &Call) -> Result<Option<Start
 /// Makes one attempt to write the hook's object. It gives what was done, if anything, and the object as it is stored.
 async fn write(
     execution: &Execution<'_>,
-    run: &Call,
+    run: &HookRun,
     desired: &Arc<Desired>,
 ) -> Result<(Option<Action>, Object), Outcome> {
     let writer = execution.writer.for_hooks();
     let cluster = execution.cluster();
-    let target = &desired.target;
-    let read_back = async || cluster.require(target).await.map_err(|error| Outcome::of(desired, error));
+    let object_ref = &desired.object_ref;
+    let read_back = async || cluster.require(object_ref).await.map_err(|error| Outcome::of(desired, error));
 
-    let live = cluster.get(target).await.map_err(|error| Outcome::of(desired, error))?;
-    match observe::hooks::entrance(&writer.observer, &run.hook, live).await.map_err(Outcome::Failed)? {
-        Entrance::Create => {}
-        Entrance::Replace(leftover) => {
+    let live = cluster.get(object_ref).await.map_err(|error| Outcome::of(desired, error))?;
+    match observe::hooks::create_strategy(&writer.observer, &run.hook, live).await.map_err(Outcome::Failed)? {
+        CreateStrategy::Create => {}
+        CreateStrategy::Replace(leftover) => {
             delete(execution, run, desired, &leftover).await.map_err(Outcome::Failed)?;
             let deadline = execution.wait_budget.deadline();
-            writer.waiter.await_gone(target, &leftover, deadline).await.map_err(Outcome::Failed)?;
+            writer.waiter.await_gone(object_ref, &leftover, deadline).await.map_err(Outcome::Failed)?;
         }
-        Entrance::Merge(_) => {
+        CreateStrategy::Merge(_) => {
             let step = Step { desired: desired.clone(), change: Change::Unread, is_provisional: true };
             return match writer.write(step, execution.timing(desired)).await {
                 Outcome::Written(action) => Ok((Some(action), read_back().await?)),
@@ -154,18 +158,18 @@ async fn write(
 }
 
 /// Deletes `live`, which is a run of the hook, unless it may hold data.
-async fn delete(execution: &Execution<'_>, run: &Call, desired: &Desired, live: &Object) -> Result<()> {
+async fn delete(execution: &Execution<'_>, run: &HookRun, desired: &Desired, live: &Object) -> Result<()> {
     let observer = &execution.writer.observer;
-    let target = &desired.target;
+    let object_ref = &desired.object_ref;
     if !run.hook.may_delete(live, &observer.planner.options)
         || observe::hooks::holds_a_claim(observer, &run.hook, live).await?
     {
-        execution.notices.explain(format!("{target}: the hook may hold data, so it stays"));
+        execution.notices.explain(format!("{object_ref}: the hook may hold data, so it stays"));
         return Ok(());
     }
-    execution.notices.explain(format!("{target}: deleting a run of this hook"));
-    match observer.cluster.delete(target, live, Removal::default()).await {
-        Err(error) if !error.is_conflict() && !error.is_withheld() => Err(desired.rejection(error)),
+    execution.notices.explain(format!("{object_ref}: deleting a run of this hook"));
+    match observer.cluster.delete(object_ref, live, DeleteParams::default()).await {
+        Err(error) if !error.is_conflict() && !error.is_cancelled() => Err(desired.rejection(error)),
         _ => Ok(()),
     }
 }

@@ -19,14 +19,14 @@ pub async fn await_all(execution: &mut Execution<'_>, positions: &[usize]) {
         let guess = execution.desired[position].clone();
         match await_one(execution, guess.clone()).await {
             Ok(Some(desired)) => {
-                execution.progress.relocate(&guess.target, &desired.target);
+                execution.progress.relocate(&guess.object_ref, &desired.object_ref);
                 if let Some(step) = &mut execution.steps[position] {
                     step.desired = desired.clone();
                 }
                 execution.desired[position] = desired;
             }
             Ok(None) => return,
-            Err(failure) => execution.progress.record(&guess.target, Outcome::Failed(failure)),
+            Err(errors) => execution.progress.report_outcome(&guess.object_ref, Outcome::Failed(errors)),
         }
     }
 }

@@ -24,9 +24,9 @@ use hook_state::HookStateStore;
 
 use crate::base::diagnostic::Result;
 use crate::base::interrupt::Interrupt;
-use crate::object::Target;
+use crate::object::ObjectRef;
 use crate::observe::Observer;
-use crate::plan::hooks::{Moment, Schedule};
+use crate::plan::hooks::{HookEvent, Schedule};
 use crate::plan::{Action, Plan, Task};
 
 /// The flags that say how a plan is carried out.
@@ -52,15 +52,15 @@ pub struct Shared {
 /// Something that has happened to an object of the plan.
 pub enum Event<'a> {
     /// A change was made. These come in sorted order within each stage.
-    Done(Action, &'a Target),
+    Done(Action, &'a ObjectRef),
     /// A planned change turned out to have been made already.
-    Needless(&'a Target),
-    Failed(&'a Target),
+    Needless(&'a ObjectRef),
+    Failed(&'a ObjectRef),
     /// A change was rolled back, by this action.
-    Undone(Action, &'a Target),
+    Undone(Action, &'a ObjectRef),
     /// An awaited kind has come, and the first object, which was a guess, is really the second.
-    Placed(&'a Target, &'a Target),
-    HookStarted(Moment, Action, &'a Target),
+    Placed(&'a ObjectRef, &'a ObjectRef),
+    HookStarted(HookEvent, Action, &'a ObjectRef),
     /// The hook at this position in the schedule has succeeded, or not.
     HookEnded(usize, bool),
 }
@@ -69,7 +69,7 @@ pub enum Event<'a> {
 pub async fn apply(mut plan: Plan, observer: Observer, shared: &Shared, emit: &dyn Fn(Event)) -> Result<()> {
     shared.interrupt.begin_writing();
     let mut execution = Execution::new(&mut plan, observer, shared, emit);
-    let mut hook_state = HookStateStore::new(plan.schedule.marker.take());
+    let mut hook_state = HookStateStore::new(plan.schedule.hook_state.take());
     let mut may_roll_back = shared.options.rollback;
     for task in &plan.tasks {
         if !execution.progress.may_go_on() {
@@ -82,8 +82,8 @@ pub async fn apply(mut plan: Plan, observer: Observer, shared: &Shared, emit: &d
     }
     webhooks::fail_blocked(&mut execution);
     if may_roll_back && execution.progress.has_failed() && !shared.interrupt.is_requested() {
-        let failure = rollback::roll_back(&execution.writer, &execution.successors, emit).await;
-        execution.progress.fail(failure);
+        let errors = rollback::roll_back(&execution.writer, &execution.successors, emit).await;
+        execution.progress.fail(errors);
     }
     execution.progress.finish()
 }

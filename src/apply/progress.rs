@@ -4,21 +4,21 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::Event;
-use crate::base::diagnostic::{Diagnostic, Failure, Result, list_some};
+use crate::base::diagnostic::{Diagnostic, Errors, Result, list_some};
 use crate::base::interrupt::Interrupt;
 use crate::base::notice::Notices;
-use crate::object::{ApiError, Obstacle, Target};
-use crate::plan::{Action, Desired, Failures, Plan};
+use crate::object::{ApiError, ObjectRef, WebhookUnavailable};
+use crate::plan::{Action, Desired, ObjectErrors, Plan};
 
 /// What came of one step or deletion.
 pub enum Outcome {
     Written(Action),
     Unchanged,
     /// A webhook did not answer, so the write may succeed later in the run.
-    Blocked(Obstacle, Failure),
-    Failed(Failure),
+    Blocked(WebhookUnavailable, Errors),
+    Failed(Errors),
     /// The old object was deleted, and its replacement failed.
-    Unreplaced(Failure),
+    Unreplaced(Errors),
     /// The run was interrupted first.
     NotStarted,
 }
@@ -26,9 +26,9 @@ pub enum Outcome {
 impl Outcome {
     /// The outcome of a request about `desired` that has failed.
     pub fn of(desired: &Desired, error: ApiError) -> Self {
-        match error.obstacle() {
-            Some(obstacle) => Self::Blocked(obstacle, desired.rejection(error)),
-            None if error.is_withheld() => Self::NotStarted,
+        match error.unavailable_webhook() {
+            Some(unavailable_webhook) => Self::Blocked(unavailable_webhook, desired.rejection(error)),
+            None if error.is_cancelled() => Self::NotStarted,
             None => Self::Failed(desired.rejection(error)),
         }
     }
@@ -38,9 +38,9 @@ pub struct Progress<'a> {
     pub emit: &'a dyn Fn(Event),
     interrupt: Arc<Interrupt>,
     notices: Notices,
-    failures: Failures,
+    errors: ObjectErrors,
     /// The changes that have not been made yet, each with its position in the plan's order.
-    left: HashMap<Target, usize>,
+    left: HashMap<ObjectRef, usize>,
 }
 
 impl<'a> Progress<'a> {
@@ -48,14 +48,14 @@ impl<'a> Progress<'a> {
         let mut left = HashMap::new();
         for (position, change) in plan.changes().into_iter().enumerate() {
             if change.hook_event.is_none() {
-                left.insert(change.target.clone(), position);
+                left.insert(change.object_ref.clone(), position);
             }
         }
-        Self { emit, interrupt, notices, failures: Failures::default(), left }
+        Self { emit, interrupt, notices, errors: ObjectErrors::default(), left }
     }
 
     pub fn has_failed(&self) -> bool {
-        !self.failures.is_empty()
+        !self.errors.is_empty()
     }
 
     /// Whether anything new may start: nothing has failed, and the run is not interrupted.
@@ -63,38 +63,38 @@ impl<'a> Progress<'a> {
         !self.has_failed() && !self.interrupt.is_requested()
     }
 
-    pub fn fail(&mut self, failure: Failure) {
-        self.failures.add(failure);
+    pub fn fail(&mut self, errors: Errors) {
+        self.errors.add(errors);
     }
 
     /// Keeps the error of `result`, if it has one.
     pub fn note(&mut self, result: Result<()>) {
-        if let Err(failure) = result {
-            self.fail(failure);
+        if let Err(errors) = result {
+            self.fail(errors);
         }
     }
 
     /// Reports what came of the change to `target`.
-    pub fn record(&mut self, target: &Target, outcome: Outcome) {
+    pub fn report_outcome(&mut self, object_ref: &ObjectRef, outcome: Outcome) {
         match outcome {
-            Outcome::Written(action) => (self.emit)(Event::Done(action, target)),
-            Outcome::Unchanged => (self.emit)(Event::Needless(target)),
-            Outcome::Failed(failure) | Outcome::Blocked(_, failure) => {
-                (self.emit)(Event::Failed(target));
-                return self.fail(failure);
+            Outcome::Written(action) => (self.emit)(Event::Done(action, object_ref)),
+            Outcome::Unchanged => (self.emit)(Event::Needless(object_ref)),
+            Outcome::Failed(errors) | Outcome::Blocked(_, errors) => {
+                (self.emit)(Event::Failed(object_ref));
+                return self.fail(errors);
             }
-            Outcome::Unreplaced(failure) => {
-                (self.emit)(Event::Done(Action::Delete, target));
-                return self.record(target, Outcome::Failed(failure));
+            Outcome::Unreplaced(errors) => {
+                (self.emit)(Event::Done(Action::Delete, object_ref));
+                return self.report_outcome(object_ref, Outcome::Failed(errors));
             }
             Outcome::NotStarted => return,
         }
-        self.left.remove(target);
+        self.left.remove(object_ref);
         self.notices.advance(1);
     }
 
     /// Reports that the object which was planned at `guess` lies at `actual`, now that its kind is known.
-    pub fn relocate(&mut self, guess: &Target, actual: &Target) {
+    pub fn relocate(&mut self, guess: &ObjectRef, actual: &ObjectRef) {
         (self.emit)(Event::Placed(guess, actual));
         if let Some(position) = self.left.remove(guess) {
             self.left.insert(actual.clone(), position);
@@ -106,13 +106,13 @@ impl<'a> Progress<'a> {
         if self.interrupt.is_requested() {
             let mut left = Vec::from_iter(&self.left);
             left.sort_by_key(|(_, position)| **position);
-            let names = Vec::from_iter(left.iter().map(|(target, _)| target.to_string()));
+            let names = Vec::from_iter(left.iter().map(|(object_ref, _)| object_ref.to_string()));
             let message = match names.len() {
                 0 => "interrupted, with every change made".to_owned(),
                 count => format!("interrupted, with {count} changes left: {}", list_some(&names, 20)),
             };
             self.fail(Diagnostic::new(message).hint("run the same command again to finish").into());
         }
-        self.failures.unless_failed(())
+        self.errors.unless_failed(())
     }
 }

@@ -10,13 +10,13 @@ use tokio::sync::Semaphore;
 
 use super::execution::Execution;
 use super::waiter::Waiter;
-use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::base::notice::Notice;
 use crate::base::parallel;
 use crate::base::poll::{Polled, no_deadline, poll_until_mut};
-use crate::cluster::{Cluster, Listing};
-use crate::object::{Object, Resource, Target};
-use crate::plan::{Desired, Failures, Waiting};
+use crate::cluster::{Cluster, ListParams};
+use crate::object::{ApiResource, Object, ObjectRef};
+use crate::plan::{Desired, ObjectErrors, Waiting};
 use crate::readiness::{self, Readiness};
 
 /// Watches are idle most of the time, so `--concurrency` does not bound them. Each may hold a connection.
@@ -45,7 +45,7 @@ pub async fn await_steps(execution: &mut Execution<'_>, positions: &[usize], wai
     }
     let mut objects = Vec::from_iter(positions.iter().map(|at| execution.desired[*at].clone()));
     objects.retain(|desired| {
-        readiness::takes_time(&desired.target.resource, &desired.schema, desired.ready_when.as_ref())
+        readiness::takes_time(&desired.object_ref.resource, &desired.schema, desired.ready_when.as_ref())
     });
     let deadline = execution.wait_budget.deadline();
     let ready = await_ready(&execution.writer.waiter, objects, deadline).await;
@@ -54,7 +54,7 @@ pub async fn await_steps(execution: &mut Execution<'_>, positions: &[usize], wai
 }
 
 async fn await_ready(waiter: &Waiter, objects: Vec<Arc<Desired>>, deadline: Instant) -> Result<()> {
-    let names = objects.iter().map(|desired| desired.target.to_string()).collect();
+    let names = objects.iter().map(|desired| desired.object_ref.to_string()).collect();
     waiter.notices.send(Notice::Awaiting(names));
     let mut unready = read_unready(waiter, objects).await?;
     if !unready.iter().any(Unready::has_failed) {
@@ -64,7 +64,7 @@ async fn await_ready(waiter: &Waiter, objects: Vec<Arc<Desired>>, deadline: Inst
     if unready.iter().any(Unready::has_failed) {
         unready.retain(Unready::has_failed);
     }
-    let mut failure = Failure::default();
+    let mut errors = Errors::default();
     for (index, Unready { desired, readiness }) in unready.iter().enumerate() {
         let mut error = match readiness {
             Readiness::Failed(why) => desired.error(&format!("it failed: {why}")),
@@ -79,35 +79,35 @@ async fn await_ready(waiter: &Waiter, objects: Vec<Arc<Desired>>, deadline: Inst
         } else {
             waiter.cluster.remember_secrets(readiness::quotable_secrets(desired.object())).await;
         }
-        failure.add(error);
+        errors.add(error);
     }
-    failure.unless_failed(())
+    errors.unless_failed(())
 }
 
 /// Reads each object once, and gives those that are not ready, sorted.
 async fn read_unready(waiter: &Waiter, objects: Vec<Arc<Desired>>) -> Result<Vec<Unready>> {
     let mut reads = parallel::each(waiter.cluster.concurrency, objects, |desired| {
         let cluster = waiter.cluster.clone();
-        async move { (cluster.get(&desired.target).await, desired) }
+        async move { (cluster.get(&desired.object_ref).await, desired) }
     });
     let mut unready = Vec::new();
-    let mut failures = Failures::default();
+    let mut errors = ObjectErrors::default();
     while let Some((live, desired)) = reads.next().await {
         match live.map(|live| readiness_of(&desired, live.as_ref())) {
-            Ok(Readiness::Ready) => waiter.notices.send(Notice::Ready(desired.target.to_string())),
+            Ok(Readiness::Ready) => waiter.notices.send(Notice::Ready(desired.object_ref.to_string())),
             Ok(readiness) => unready.push(Unready { desired, readiness }),
-            Err(error) => failures.add(desired.rejection(error)),
+            Err(error) => errors.add(desired.rejection(error)),
         }
     }
-    unready.sort_by(|a, b| a.desired.target.cmp(&b.desired.target));
-    failures.unless_failed(unready)
+    unready.sort_by(|a, b| a.desired.object_ref.cmp(&b.desired.object_ref));
+    errors.unless_failed(unready)
 }
 
 /// Gives the first object that fails, or else those that are not ready when the wait ends.
 async fn watch_all(waiter: &Waiter, unready: Vec<Unready>, deadline: Instant) -> Result<Vec<Unready>> {
     let mut collections = BTreeMap::<_, Vec<_>>::new();
     for Unready { desired, .. } in unready {
-        let collection = (desired.target.resource.clone(), desired.target.namespace.clone());
+        let collection = (desired.object_ref.resource.clone(), desired.object_ref.namespace.clone());
         collections.entry(collection).or_default().push(desired);
     }
     let first_failure = async {
@@ -121,7 +121,7 @@ async fn watch_all(waiter: &Waiter, unready: Vec<Unready>, deadline: Instant) ->
                 return Ok(vec![failed]);
             }
         }
-        Ok::<_, Failure>(Vec::new())
+        Ok::<_, Errors>(Vec::new())
     };
     let ended = waiter.interrupt.within(deadline, first_failure).await.transpose()?;
     match ended {
@@ -146,7 +146,7 @@ async fn follow_collection(
         }
         let unready = match read_unready(waiter, pending.clone()).await {
             Ok(unready) => unready,
-            Err(failure) => return Polled::Done(Err(failure)),
+            Err(errors) => return Polled::Done(Err(errors)),
         };
         if let Some(failed) = unready.iter().find(|unready| unready.has_failed()) {
             return Polled::Done(Ok(Some(failed.clone())));
@@ -159,10 +159,10 @@ async fn follow_collection(
 
 /// Follows one watch until it ends, nothing is pending, or an object fails. It gives that object.
 async fn watch_collection(waiter: &Waiter, pending: &mut Vec<Arc<Desired>>) -> Option<Unready> {
-    let mut events = waiter.cluster.watch(&pending.first()?.target, pending.len() == 1).await?;
+    let mut events = waiter.cluster.watch(&pending.first()?.object_ref, pending.len() == 1).await?;
     while !pending.is_empty() {
         let (live, is_deleted) = events.next().await?;
-        let Some(position) = pending.iter().position(|desired| desired.target.name == live.name()) else {
+        let Some(position) = pending.iter().position(|desired| desired.object_ref.name == live.name()) else {
             continue;
         };
         let desired = pending[position].clone();
@@ -172,7 +172,7 @@ async fn watch_collection(waiter: &Waiter, pending: &mut Vec<Arc<Desired>>) -> O
         };
         match readiness {
             Readiness::Ready => {
-                waiter.notices.send(Notice::Ready(desired.target.to_string()));
+                waiter.notices.send(Notice::Ready(desired.object_ref.to_string()));
                 pending.remove(position);
             }
             Readiness::Pending(_) => {}
@@ -186,28 +186,28 @@ fn readiness_of(desired: &Desired, live: Option<&Object>) -> Readiness {
     let Some(live) = live else {
         return Readiness::Failed("it was deleted before it was seen to be ready".into());
     };
-    readiness::of(&desired.target.resource, &desired.schema, desired.ready_when.as_ref(), live)
+    readiness::of(&desired.object_ref.resource, &desired.schema, desired.ready_when.as_ref(), live)
 }
 
 async fn explain_by_pods(cluster: &Cluster, desired: &Desired, error: Diagnostic) -> Diagnostic {
-    let live = cluster.get(&desired.target).await.ok().flatten().unwrap_or_default();
-    let pods = pods_of(cluster, &desired.target, &live).await;
+    let live = cluster.get(&desired.object_ref).await.ok().flatten().unwrap_or_default();
+    let pods = pods_of(cluster, &desired.object_ref, &live).await;
     if live.is("", "Pod") { error } else { with_pod_problems(error, &pods) }
 }
 
 /// The pods of a workload, or the Pod itself, as far as this user may read them.
 ///
 /// The Secrets that they or the workload name are read too, so that they are masked in what the pods report.
-pub async fn pods_of(cluster: &Cluster, target: &Target, live: &Object) -> Vec<Object> {
-    let pods = read_pods(cluster, target, live).await;
+pub async fn pods_of(cluster: &Cluster, object_ref: &ObjectRef, live: &Object) -> Vec<Object> {
+    let pods = read_pods(cluster, object_ref, live).await;
     let secrets = BTreeSet::from_iter(pods.iter().chain([live]).flat_map(readiness::quotable_secrets));
     cluster.remember_secrets(Vec::from_iter(secrets)).await;
     pods
 }
 
-async fn read_pods(cluster: &Cluster, target: &Target, live: &Object) -> Vec<Object> {
+async fn read_pods(cluster: &Cluster, object_ref: &ObjectRef, live: &Object) -> Vec<Object> {
     if live.is("", "Pod") {
-        return match cluster.get(target).await {
+        return match cluster.get(object_ref).await {
             Ok(Some(pod)) => vec![pod],
             _ => Vec::new(),
         };
@@ -216,17 +216,17 @@ async fn read_pods(cluster: &Cluster, target: &Target, live: &Object) -> Vec<Obj
     if selector.is_empty() {
         return Vec::new();
     }
-    let pods = Resource::core("Pod");
-    let params = Listing { selector: &selector, ..Listing::new(&pods, &target.namespace, 100) };
+    let pods = ApiResource::core("Pod");
+    let params = ListParams { selector: &selector, ..ListParams::new(&pods, &object_ref.namespace, 100) };
     let Ok(Some(page)) = cluster.pages(params).next().await else { return Vec::new() };
-    page.items(&pods).filter_map(|item| item.whole()).collect()
+    page.items(&pods).filter_map(|item| item.full()).collect()
 }
 
 /// Adds to `error` a line for each of the first three things that `pods` are waiting for.
 pub fn with_pod_problems(mut error: Diagnostic, pods: &[Object]) -> Diagnostic {
     let mut problems = BTreeMap::new();
     for pod in pods {
-        if let Some(problem) = readiness::trouble(pod) {
+        if let Some(problem) = readiness::problem(pod) {
             problems.insert(problem, pod.name());
         }
     }

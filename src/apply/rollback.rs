@@ -8,11 +8,11 @@ use futures::StreamExt;
 
 use super::Event;
 use super::writer::Writer;
-use crate::base::diagnostic::Failure;
+use crate::base::diagnostic::Errors;
 use crate::base::parallel;
 use crate::base::poll::{Polled, poll_until};
-use crate::cluster::{Attempt, Conflict, Removal, Write};
-use crate::object::{ApiError, Target};
+use crate::cluster::{Attempt, Conflict, DeleteParams, PostParams};
+use crate::object::{ApiError, ObjectRef};
 use crate::observe::Observer;
 use crate::plan::{Action, Undo, Written};
 
@@ -31,13 +31,13 @@ struct Undone {
 
 impl Undone {
     /// Emits the event, and gives an error if something had to be left.
-    fn report(self, target: &Target, emit: &dyn Fn(Event)) -> Failure {
+    fn report(self, object_ref: &ObjectRef, emit: &dyn Fn(Event)) -> Errors {
         if let Some(action) = self.action {
-            emit(Event::Undone(action, target));
+            emit(Event::Undone(action, object_ref));
         }
         match self.left {
-            Some(cause) => Failure::new(format!("{target}: could not be rolled back: {cause}")),
-            None => Failure::default(),
+            Some(cause) => Errors::new(format!("{object_ref}: could not be rolled back: {cause}")),
+            None => Errors::default(),
         }
     }
 }
@@ -45,7 +45,11 @@ impl Undone {
 /// Undoes the writes of `writer`, and gives an error for each that could not be undone.
 ///
 /// The `successors` stay, since the Services that held their addresses before are gone.
-pub async fn roll_back(writer: &Arc<Writer>, successors: &HashSet<Target>, emit: &dyn Fn(Event)) -> Failure {
+pub async fn roll_back(
+    writer: &Arc<Writer>,
+    successors: &HashSet<ObjectRef>,
+    emit: &dyn Fn(Event),
+) -> Errors {
     let observer = &writer.observer;
     let mut journal = writer.take_journal();
     journal.reverse();
@@ -53,54 +57,54 @@ pub async fn roll_back(writer: &Arc<Writer>, successors: &HashSet<Target>, emit:
     observer.claim_owners.forget().await;
     observer.planner.notices.start_phase("Rolling back", journal.len());
 
-    let mut failure = Failure::default();
-    for written in journal.extract_if(.., |written| successors.contains(&written.desired.target)) {
+    let mut errors = Errors::default();
+    for written in journal.extract_if(.., |written| successors.contains(&written.desired.object_ref)) {
         let kept = Undone { left: Some("the Service that it succeeds is gone".into()), ..Undone::default() };
-        failure.add(kept.report(&written.desired.target, emit));
+        errors.add(kept.report(&written.desired.object_ref, emit));
     }
     let mut changed_crds = HashSet::new();
-    for written in journal.iter().filter(|written| written.desired.object().is_definition()) {
-        changed_crds.insert(written.desired.target.name.clone());
+    for written in journal.iter().filter(|written| written.desired.object().is_crd()) {
+        changed_crds.insert(written.desired.object_ref.name.clone());
     }
     // An earlier version of a custom resource may fit only the earlier schema, so it waits for its CRD.
     let mut awaiting_a_crd = BTreeMap::new();
     while !journal.is_empty() {
         let undoing =
-            parallel::each(observer.cluster.concurrency, take_stage(&mut journal), |(target, writes)| {
+            parallel::each(observer.cluster.concurrency, take_stage(&mut journal), |(object_ref, writes)| {
                 let writer = writer.clone();
-                async move { (target, (undo_all(&writer.observer, &writes).await, writes)) }
+                async move { (object_ref, (undo_all(&writer.observer, &writes).await, writes)) }
             });
-        for (target, (undone, writes)) in undoing.collect::<BTreeMap<_, _>>().await {
+        for (object_ref, (undone, writes)) in undoing.collect::<BTreeMap<_, _>>().await {
             observer.planner.notices.advance(writes.len());
-            if undone.is_invalid && changed_crds.contains(&target.resource.definition_name()) {
-                awaiting_a_crd.insert(target, writes);
+            if undone.is_invalid && changed_crds.contains(&object_ref.resource.crd_name()) {
+                awaiting_a_crd.insert(object_ref, writes);
             } else {
-                failure.add(undone.report(&target, emit));
+                errors.add(undone.report(&object_ref, emit));
             }
         }
     }
     let deadline = Instant::now() + SCHEMA_LAG;
-    for (target, writes) in awaiting_a_crd {
+    for (object_ref, writes) in awaiting_a_crd {
         let attempt = async || {
             let undone = undo_all(observer, &writes).await;
             if undone.is_invalid { Polled::Pending(undone) } else { Polled::Done(undone) }
         };
         let undone = poll_until(&writer.waiter.interrupt, deadline, attempt).await;
-        failure.add(undone.report(&target, emit));
+        errors.add(undone.report(&object_ref, emit));
     }
-    failure
+    errors
 }
 
 /// Takes the writes that were sent side by side off the front of `journal`, by object.
 /// After a lost reply, one object may have been written twice.
-fn take_stage(journal: &mut Vec<Written>) -> BTreeMap<Target, Vec<Written>> {
+fn take_stage(journal: &mut Vec<Written>) -> BTreeMap<ObjectRef, Vec<Written>> {
     let stage_of = |written: &Written| {
         (written.desired.wave, written.desired.stage, written.desired.object().follows_its_stage())
     };
     let count = journal.chunk_by(|a, b| stage_of(a) == stage_of(b)).next().map_or(0, <[_]>::len);
     let mut writes = BTreeMap::<_, Vec<_>>::new();
     for written in journal.drain(..count) {
-        writes.entry(written.desired.target.clone()).or_default().push(written);
+        writes.entry(written.desired.object_ref.clone()).or_default().push(written);
     }
     writes
 }
@@ -110,7 +114,8 @@ async fn undo_all(observer: &Observer, writes: &[Written]) -> Undone {
     let mut total = Undone::default();
     for written in writes {
         let mut undoing = Undoing { observer, written, sent: None, done: None };
-        let undone = match observer.cluster.past_conflicts(&written.desired.target, &mut undoing).await {
+        let undone = match observer.cluster.retry_on_conflict(&written.desired.object_ref, &mut undoing).await
+        {
             Ok(undone) => undone,
             Err(error) => {
                 let mut cause = error.to_string();
@@ -141,14 +146,14 @@ impl Attempt<Undone> for Undoing<'_> {
     async fn attempt(&mut self, conflict: Option<Conflict>) -> Result<Undone, ApiError> {
         let Self { observer, written, .. } = *self;
         let cluster = &observer.cluster;
-        let target = &written.desired.target;
+        let object_ref = &written.desired.object_ref;
         let undone = |action, left| Ok(Undone { action, left, is_invalid: false });
         if conflict.as_ref().is_some_and(|conflict| conflict.may_be_ours) {
             self.done = self.sent;
         }
         let current = match conflict {
             Some(conflict) => conflict.live,
-            None => cluster.get(target).await?,
+            None => cluster.get(object_ref).await?,
         };
         match written.undo(current, &observer.planner.options) {
             Undo::Nothing(left) => undone(self.done, left),
@@ -161,14 +166,16 @@ impl Attempt<Undone> for Undoing<'_> {
                     );
                 }
                 self.sent = Some(Action::Delete);
-                cluster.delete(target, &current, Removal { unchanged: true, ..Removal::default() }).await?;
+                cluster
+                    .delete(object_ref, &current, DeleteParams { unchanged: true, ..DeleteParams::default() })
+                    .await?;
                 undone(self.sent, None)
             }
             Undo::Restore { body, manager, left } => {
                 // Only a strict write notices that a schema would drop a field.
-                let params = Write { dry_run: false, strict: true, manager, essential: false };
+                let params = PostParams { dry_run: false, strict: true, manager, essential: false };
                 self.sent = Some(Action::Restore);
-                cluster.replace(target, &body, params).await?;
+                cluster.replace(object_ref, &body, params).await?;
                 undone(self.sent, left)
             }
         }

@@ -34,19 +34,19 @@ pub async fn write(execution: &mut Execution<'_>, steps: Vec<Step>) {
         let mut outcomes = parallel::each(execution.cluster().concurrency, writes, |write| write);
         while let Some((position, desired, outcome)) = outcomes.next().await {
             for (desired, outcome) in in_order.add(position, (desired, outcome)) {
-                record(execution, desired, outcome);
+                last_applied(execution, desired, outcome);
             }
         }
     }
 }
 
-fn record(execution: &mut Execution<'_>, desired: Arc<Desired>, outcome: Outcome) {
+fn last_applied(execution: &mut Execution<'_>, desired: Arc<Desired>, outcome: Outcome) {
     execution.crd_writes.note(desired.object());
     match outcome {
-        Outcome::Blocked(obstacle, failure) => {
-            execution.notices.explain(format!("{}: {obstacle}; trying later", desired.target));
-            execution.blocked.push(Blocked { desired, obstacle, failure });
+        Outcome::Blocked(unavailable_webhook, errors) => {
+            execution.notices.explain(format!("{}: {unavailable_webhook}; trying later", desired.object_ref));
+            execution.blocked.push(Blocked { desired, unavailable_webhook, errors });
         }
-        outcome => execution.progress.record(&desired.target, outcome),
+        outcome => execution.progress.report_outcome(&desired.object_ref, outcome),
     }
 }

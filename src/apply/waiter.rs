@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::base::diagnostic::{Failure, Result};
+use crate::base::diagnostic::{Errors, Result};
 use crate::base::interrupt::Interrupt;
 use crate::base::notice::Notices;
 use crate::base::poll::{Polled, poll_until, poll_until_mut};
 use crate::cluster::Cluster;
-use crate::object::{Object, Target};
+use crate::object::{Object, ObjectRef};
 use crate::plan::Desired;
 use crate::readiness::{self, Readiness};
 
@@ -24,25 +24,30 @@ pub struct Waiter {
 
 impl Waiter {
     /// Waits until the object `deleted` is gone from `target`.
-    pub async fn await_gone(&self, target: &Target, deleted: &Object, deadline: Instant) -> Result<()> {
+    pub async fn await_gone(
+        &self,
+        object_ref: &ObjectRef,
+        deleted: &Object,
+        deadline: Instant,
+    ) -> Result<()> {
         let look = || async move {
-            match self.cluster.get(target).await {
+            match self.cluster.get(object_ref).await {
                 Ok(Some(current)) if current.is_same(deleted) => {
                     let message =
-                        format!("{target}: it was deleted, but is not gone yet{}", current.held_by());
-                    Polled::Pending(Err(Failure::new(message)))
+                        format!("{object_ref}: it was deleted, but is not gone yet{}", current.held_by());
+                    Polled::Pending(Err(Errors::new(message)))
                 }
                 Ok(_) => Polled::Done(Ok(())),
-                Err(error) => Polled::Done(Err(error.about(target))),
+                Err(error) => Polled::Done(Err(error.about(object_ref))),
             }
         };
         poll_until(&self.interrupt, deadline, look).await
     }
 
     /// Waits until the API version of `target` is served. If it never is, the next request will tell.
-    pub async fn await_version(&self, target: &Target, deadline: Instant) {
+    pub async fn await_version(&self, object_ref: &ObjectRef, deadline: Instant) {
         let look = || async move {
-            match self.cluster.require(target).await {
+            match self.cluster.require(object_ref).await {
                 Err(error) if error.is_missing_kind() => Polled::Pending(()),
                 _ => Polled::Done(()),
             }
@@ -53,9 +58,14 @@ impl Waiter {
     /// Waits until the kind of a CRD can be used. An interrupt ends the wait with no error, since the CRD is written.
     pub async fn await_established(&self, crd: &Desired) -> Result<()> {
         let look = || async move {
-            match self.cluster.get(&crd.target).await {
+            match self.cluster.get(&crd.object_ref).await {
                 Ok(live) => {
-                    match readiness::of(&crd.target.resource, &crd.schema, None, &live.unwrap_or_default()) {
+                    match readiness::of(
+                        &crd.object_ref.resource,
+                        &crd.schema,
+                        None,
+                        &live.unwrap_or_default(),
+                    ) {
                         pending @ Readiness::Pending(_) => Polled::Pending(Ok(pending)),
                         settled => Polled::Done(Ok(settled)),
                     }
@@ -97,8 +107,8 @@ struct RunningHook<'a> {
 
 impl RunningHook<'_> {
     fn readiness(&self) -> Readiness {
-        let Desired { target, schema, ready_when, .. } = self.hook;
-        match readiness::of_hook(&target.resource, schema, ready_when.as_ref(), &self.latest) {
+        let Desired { object_ref, schema, ready_when, .. } = self.hook;
+        match readiness::of_hook(&object_ref.resource, schema, ready_when.as_ref(), &self.latest) {
             Readiness::Pending(_) if self.is_gone => {
                 Readiness::Failed("it was deleted before it was seen to end".into())
             }
@@ -115,8 +125,8 @@ impl RunningHook<'_> {
         if !self.is_pending() {
             return Ok(());
         }
-        let target = &self.hook.target;
-        let mut watch = cluster.watch_from(target, true, self.latest.metadata("resourceVersion")).await;
+        let object_ref = &self.hook.object_ref;
+        let mut watch = cluster.watch_from(object_ref, true, self.latest.metadata("resourceVersion")).await;
         while let Some(events) = &mut watch
             && let Some((live, is_gone)) = events.next().await
         {
@@ -128,7 +138,7 @@ impl RunningHook<'_> {
                 return Ok(());
             }
         }
-        match cluster.get(target).await.map_err(|error| self.hook.rejection(error))? {
+        match cluster.get(object_ref).await.map_err(|error| self.hook.rejection(error))? {
             Some(live) if live.is_same(&self.latest) => self.latest = live,
             // Another watch from the last state that was seen still has its end.
             _ if watch.is_some() && !self.was_missing => self.was_missing = true,

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use super::execution::Execution;
 use super::progress::Outcome;
 use super::{deletions, stages};
-use crate::base::diagnostic::Failure;
+use crate::base::diagnostic::Errors;
 use crate::base::poll::{Polled, poll_until_mut};
-use crate::object::{Obstacle, Stage};
+use crate::object::{Stage, WebhookUnavailable};
 use crate::plan::{Change, Deletion, Desired, Step, Waiting};
 
 /// How long a webhook is given to come up once the workloads are written, unless the run waits anyway.
@@ -17,8 +17,8 @@ pub const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(10);
 /// A write that failed because a webhook did not answer.
 pub struct Blocked {
     pub desired: Arc<Desired>,
-    pub obstacle: Obstacle,
-    pub failure: Failure,
+    pub unavailable_webhook: WebhookUnavailable,
+    pub errors: Errors,
 }
 
 /// Writes the blocked objects again, until none is blocked or the time is up. Those that are still blocked then fail.
@@ -30,8 +30,9 @@ pub async fn retry_blocked(execution: &mut Execution<'_>, waiting: Waiting) {
     let deadline = if waits { execution.wait_budget.deadline() } else { Instant::now() + WEBHOOK_TIMEOUT };
     let interrupt = execution.interrupt.clone();
     let retry = async || {
-        let obstacles = Vec::from_iter(execution.blocked.iter().map(|blocked| blocked.obstacle.clone()));
-        bring_repairs_forward(execution, &obstacles).await;
+        let unavailable_webhooks =
+            Vec::from_iter(execution.blocked.iter().map(|blocked| blocked.unavailable_webhook.clone()));
+        bring_repairs_forward(execution, &unavailable_webhooks).await;
         write_blocked(execution).await;
         if execution.blocked.is_empty() || !execution.progress.may_go_on() {
             Polled::Done(())
@@ -49,7 +50,7 @@ pub async fn retry_blocked(execution: &mut Execution<'_>, waiting: Waiting) {
 /// Reports each write that is still blocked as failed.
 pub fn fail_blocked(execution: &mut Execution<'_>) {
     for blocked in std::mem::take(&mut execution.blocked) {
-        execution.progress.record(&blocked.desired.target, Outcome::Failed(blocked.failure));
+        execution.progress.report_outcome(&blocked.desired.object_ref, Outcome::Failed(blocked.errors));
     }
 }
 
@@ -71,10 +72,13 @@ async fn write_blocked(execution: &mut Execution<'_>) {
 }
 
 /// Makes at once whatever change the plan has for the configurations of these admission webhooks.
-pub async fn bring_repairs_forward(execution: &mut Execution<'_>, obstacles: &[Obstacle]) {
+pub async fn bring_repairs_forward(
+    execution: &mut Execution<'_>,
+    unavailable_webhooks: &[WebhookUnavailable],
+) {
     let mut names = Vec::new();
-    for obstacle in obstacles {
-        if let Obstacle::Admission(name) = obstacle {
+    for unavailable_webhook in unavailable_webhooks {
+        if let WebhookUnavailable::Admission(name) = unavailable_webhook {
             names.push(name);
         }
     }

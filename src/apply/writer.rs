@@ -10,7 +10,7 @@ use super::waiter::Waiter;
 use crate::base::diagnostic::Result;
 use crate::base::interrupt::Interrupt;
 use crate::base::poll::{Polled, poll_until};
-use crate::cluster::{Attempt, Conflict, Removal, Reply, Write};
+use crate::cluster::{Attempt, Conflict, DeleteParams, PostParams, Reply};
 use crate::object::{ApiError, Body, Object};
 use crate::observe::Observer;
 use crate::plan::{Action, Change, Desired, Guard, Recreation, Step, Written};
@@ -55,16 +55,16 @@ impl Writer {
         let mut write = ObjectWrite { writer: self, desired, change: step.change, timing, done: None };
         let outcome = write.run(step.is_provisional).await.unwrap_or_else(Outcome::Failed);
         match outcome {
-            Outcome::Failed(mut failure) | Outcome::Blocked(_, mut failure) if write.has_deleted() => {
-                for error in &mut failure.0 {
+            Outcome::Failed(mut errors) | Outcome::Blocked(_, mut errors) if write.has_deleted() => {
+                for error in &mut errors.0 {
                     error.details.push("the old object has been deleted, and has no replacement yet".into());
                 }
-                Outcome::Unreplaced(failure)
+                Outcome::Unreplaced(errors)
             }
-            Outcome::Written(_) | Outcome::Unchanged if desired.object().is_definition() => {
+            Outcome::Written(_) | Outcome::Unchanged if desired.object().is_crd() => {
                 match self.waiter.await_established(desired).await {
                     Ok(()) => outcome,
-                    Err(failure) => Outcome::Failed(failure),
+                    Err(errors) => Outcome::Failed(errors),
                 }
             }
             outcome => outcome,
@@ -102,14 +102,17 @@ impl Writer {
         };
         let attempt = || async move {
             let was_lagging = is_lagging();
-            let mut params =
-                Write { dry_run: false, essential: is_replacement, ..self.observer.dry_run(desired) };
+            let mut params = PostParams {
+                dry_run: false,
+                essential: is_replacement,
+                ..self.observer.dry_run_params(desired)
+            };
             // Only a strict write notices that an old schema would drop a new field.
             params.strict |= was_lagging;
             let cluster = &self.observer.cluster;
             let reply = match action {
-                Action::Create => cluster.create(&desired.target, body, params).await,
-                _ => cluster.replace(&desired.target, body, params).await,
+                Action::Create => cluster.create(&desired.object_ref, body, params).await,
+                _ => cluster.replace(&desired.object_ref, body, params).await,
             };
             match &reply {
                 Err(error) if may_pass(error, was_lagging) => Polled::Pending(reply),
@@ -118,7 +121,7 @@ impl Writer {
         };
         match poll_until(interrupt, timing.established_by, attempt).await {
             Err(error) if interrupt.is_requested() && may_pass(&error, is_lagging()) => {
-                Err(ApiError::withheld())
+                Err(ApiError::cancelled())
             }
             reply => reply,
         }
@@ -159,11 +162,11 @@ impl Attempt<Outcome> for ObjectWrite<'_> {
                 self.note_lost_reply(live);
             }
             let explanation =
-                format!("{}: it changed meanwhile, so it is planned again", self.desired.target);
+                format!("{}: it changed meanwhile, so it is planned again", self.desired.object_ref);
             self.writer.observer.planner.notices.explain(explanation);
             self.change = match self.writer.plan_again(self.desired, live).await {
                 Ok(change) => change,
-                Err(failure) => return Ok(Outcome::Failed(failure)),
+                Err(errors) => return Ok(Outcome::Failed(errors)),
             };
         }
         self.make_change().await
@@ -179,9 +182,9 @@ impl ObjectWrite<'_> {
     /// A provisional step was planned before its API version or its rules applied, so it is planned again first.
     async fn run(&mut self, is_provisional: bool) -> Result<Outcome> {
         let writer = self.writer;
-        let target = &self.desired.target;
+        let object_ref = &self.desired.object_ref;
         if is_provisional {
-            writer.waiter.await_version(target, self.timing.established_by).await;
+            writer.waiter.await_version(object_ref, self.timing.established_by).await;
             if let Some(end) = self.timing.lag_ends
                 && self.change.update().is_some()
             {
@@ -191,12 +194,12 @@ impl ObjectWrite<'_> {
         }
         // Earlier stages may have taken what a replacement needs.
         if is_provisional || matches!(self.change, Change::Recreate(_)) {
-            self.change = match writer.observer.cluster.get(target).await {
+            self.change = match writer.observer.cluster.get(object_ref).await {
                 Ok(live) => writer.plan_again(self.desired, live).await?,
                 Err(error) => return Ok(self.refused(error)),
             };
         }
-        match writer.observer.cluster.past_conflicts(target, self).await {
+        match writer.observer.cluster.retry_on_conflict(object_ref, self).await {
             Ok(outcome) => Ok(outcome),
             Err(error) => Ok(self.refused(error)),
         }
@@ -215,8 +218,8 @@ impl ObjectWrite<'_> {
     }
 
     fn refused(&self, error: ApiError) -> Outcome {
-        match error.obstacle() {
-            Some(obstacle) => Outcome::Blocked(obstacle, self.desired.rejection(error)),
+        match error.unavailable_webhook() {
+            Some(unavailable_webhook) => Outcome::Blocked(unavailable_webhook, self.desired.rejection(error)),
             None => Outcome::Failed(self.change.rejection(self.desired, error)),
         }
     }
@@ -231,8 +234,8 @@ impl ObjectWrite<'_> {
             Change::Create(body) => (Action::Create, body),
             Change::Update(update) => (Action::Update, &update.body),
             Change::Recreate(recreation) => {
-                if let Err(failure) = self.delete_old_object(recreation).await {
-                    return Ok(Outcome::Failed(failure));
+                if let Err(errors) = self.delete_old_object(recreation).await {
+                    return Ok(Outcome::Failed(errors));
                 }
                 writer.note(desired, change, None);
                 self.done = Some(Action::Recreate);
@@ -246,7 +249,7 @@ impl ObjectWrite<'_> {
                 }
                 Ok(Outcome::Written(self.done.unwrap_or(action)))
             }
-            Err(error) if error.is_withheld() => Ok(self.done.map_or(Outcome::NotStarted, Outcome::Written)),
+            Err(error) if error.is_cancelled() => Ok(self.done.map_or(Outcome::NotStarted, Outcome::Written)),
             Err(error) if error.is(409) => Err(error),
             Err(error) if error.is(404) && action == Action::Update => Err(error),
             Err(error) => {
@@ -260,12 +263,12 @@ impl ObjectWrite<'_> {
 
     /// Deletes the object that is to be recreated. If another writer has got in first, creating will tell.
     async fn delete_old_object(&self, recreation: &Recreation) -> Result<()> {
-        let target = &self.desired.target;
+        let object_ref = &self.desired.object_ref;
         let live = &recreation.refused.live;
-        let params = Removal { orphan: recreation.orphans_pods(), ..Removal::default() };
-        match self.writer.observer.cluster.delete(target, live, params).await {
+        let params = DeleteParams { orphan: recreation.orphans_pods(), ..DeleteParams::default() };
+        match self.writer.observer.cluster.delete(object_ref, live, params).await {
             Err(error) if !error.is_conflict() => Err(self.desired.rejection(error)),
-            _ => self.writer.waiter.await_gone(target, live, self.timing.deadline).await,
+            _ => self.writer.waiter.await_gone(object_ref, live, self.timing.deadline).await,
         }
     }
 }

@@ -3,38 +3,38 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::notice::Scope;
+use super::notice::EnvironmentId;
 use crate::format::field_path::FieldPath;
 
-pub type Result<T, E = Failure> = std::result::Result<T, E>;
+pub type Result<T, E = Errors> = std::result::Result<T, E>;
 
 /// One thing that went wrong.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Diagnostic {
     pub message: String,
-    pub site: Option<Box<Site>>,
+    pub field_ref: Option<Box<FieldRef>>,
     /// The place in the source that the message starts with, for an error in Jsonnet.
     pub position: Option<Box<SourcePosition>>,
     /// Further lines, such as a source excerpt or a trace.
     pub details: Vec<String>,
     pub hint: Option<String>,
-    pub scope: Option<Arc<Scope>>,
+    pub environment: Option<Arc<EnvironmentId>>,
 }
 
 /// The place in the config that an error is about.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Site {
-    pub origin: Origin,
+pub struct FieldRef {
+    pub source_ref: SourceRef,
     /// The field within the object; empty for the object as a whole.
     pub field: FieldPath,
     /// The error's message without the name of its object: the field, if there is one, and its fault.
-    pub objection: String,
+    pub bare_message: String,
     /// Whether its source text must not be shown.
     pub may_be_secret: bool,
     /// The name of the rule that it breaks.
     pub rule: Option<&'static str>,
     /// Whether a key or a type is at fault, whatever the value.
-    pub is_of_shape: bool,
+    pub is_about_shape: bool,
     /// The line that gave the field its value, once that has been looked for.
     pub location: Option<Location>,
 }
@@ -73,14 +73,14 @@ impl fmt::Display for SourcePosition {
 
 /// Where in the input an object was found.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Origin {
+pub struct SourceRef {
     pub file: String,
     /// The position, from 0, in a file of several documents.
     pub document: Option<usize>,
     pub path: FieldPath,
 }
 
-impl fmt::Display for Origin {
+impl fmt::Display for SourceRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.file)?;
         if let Some(index) = self.document {
@@ -126,15 +126,15 @@ impl Diagnostic {
     }
 
     /// Gives the error its site. The message so far becomes the site's `objection`.
-    pub fn at(mut self, origin: &Origin, field: FieldPath, may_be_secret: bool) -> Self {
-        let origin = origin.clone();
-        self.site = Some(Box::new(Site {
-            origin,
+    pub fn at(mut self, source_ref: &SourceRef, field: FieldPath, may_be_secret: bool) -> Self {
+        let source_ref = source_ref.clone();
+        self.field_ref = Some(Box::new(FieldRef {
+            source_ref,
             field,
-            objection: self.message.clone(),
+            bare_message: self.message.clone(),
             may_be_secret,
             rule: None,
-            is_of_shape: false,
+            is_about_shape: false,
             location: None,
         }));
         self
@@ -142,10 +142,10 @@ impl Diagnostic {
 
     /// The file and line of the error's site, or else of its position in Jsonnet.
     pub fn file_and_line(&self) -> (Option<&str>, Option<usize>) {
-        if let Some(site) = &self.site {
-            let location = site.location.as_ref();
+        if let Some(field_ref) = &self.field_ref {
+            let location = field_ref.location.as_ref();
             return (
-                Some(location.map_or(&site.origin.file, |found| &found.file)),
+                Some(location.map_or(&field_ref.source_ref.file, |found| &found.file)),
                 location.map(|found| found.line),
             );
         }
@@ -156,20 +156,21 @@ impl Diagnostic {
     }
 
     /// The message without the name of the object that it is about.
-    pub fn objection(&self) -> &str {
-        self.site.as_ref().map_or(&self.message, |site| &site.objection)
+    pub fn bare_message(&self) -> &str {
+        self.field_ref.as_ref().map_or(&self.message, |field_ref| &field_ref.bare_message)
     }
 
     /// Its environment, message and hint, with no line break.
     pub fn on_one_line(&self) -> String {
-        let scope = self.scope.as_ref().map(|scope| format!("[{scope}] ")).unwrap_or_default();
+        let scope =
+            self.environment.as_ref().map(|environment| format!("[{environment}] ")).unwrap_or_default();
         let hint = self.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
         format!("{scope}{}{hint}", self.message).replace('\n', " ")
     }
 
-    pub fn of_shape(mut self) -> Self {
-        if let Some(site) = &mut self.site {
-            site.is_of_shape = true;
+    pub fn about_shape(mut self) -> Self {
+        if let Some(field_ref) = &mut self.field_ref {
+            field_ref.is_about_shape = true;
         }
         self
     }
@@ -177,13 +178,13 @@ impl Diagnostic {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(scope) = &self.scope {
-            write!(f, "[{scope}] ")?;
+        if let Some(environment) = &self.environment {
+            write!(f, "[{environment}] ")?;
         }
         write!(f, "{}", self.message)?;
-        if let Some(site) = &self.site {
-            write!(f, "\n  in {}", site.origin)?;
-            if let Some(location) = &site.location {
+        if let Some(field_ref) = &self.field_ref {
+            write!(f, "\n  in {}", field_ref.source_ref)?;
+            if let Some(location) = &field_ref.location {
                 write!(f, "\n  at {location}")?;
                 location.excerpt.lines().try_for_each(|line| write!(f, "\n  {line}"))?;
             }
@@ -200,14 +201,14 @@ impl fmt::Display for Diagnostic {
 
 /// Why a command failed: every error that it gathered before it stopped.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Failure(pub Vec<Diagnostic>);
+pub struct Errors(pub Vec<Diagnostic>);
 
-impl Failure {
+impl Errors {
     pub fn new(message: impl Into<String>) -> Self {
         Diagnostic::new(message).into()
     }
 
-    pub fn add(&mut self, other: impl Into<Failure>) {
+    pub fn add(&mut self, other: impl Into<Errors>) {
         self.0.extend(other.into().0);
     }
 
@@ -215,8 +216,13 @@ impl Failure {
         Self(self.0.into_iter().map(|error| error.hint(hint)).collect())
     }
 
-    pub fn within(self, scope: Option<&Arc<Scope>>) -> Self {
-        Self(self.0.into_iter().map(|error| Diagnostic { scope: scope.cloned(), ..error }).collect())
+    pub fn within(self, environment: Option<&Arc<EnvironmentId>>) -> Self {
+        Self(
+            self.0
+                .into_iter()
+                .map(|error| Diagnostic { environment: environment.cloned(), ..error })
+                .collect(),
+        )
     }
 
     pub fn is_empty(&self) -> bool {
@@ -230,38 +236,38 @@ impl Failure {
 
     /// Every value, or else every error.
     pub fn gather<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
-        let (mut values, mut failure) = (Vec::new(), Self::default());
+        let (mut values, mut errors) = (Vec::new(), Self::default());
         for result in results {
             match result {
                 Ok(value) => values.push(value),
-                Err(error) => failure.add(error),
+                Err(error) => errors.add(error),
             }
         }
-        failure.unless_failed(values)
+        errors.unless_failed(values)
     }
 }
 
-impl From<Diagnostic> for Failure {
+impl From<Diagnostic> for Errors {
     fn from(diagnostic: Diagnostic) -> Self {
         Self(vec![diagnostic])
     }
 }
 
-impl fmt::Display for Failure {
+impl fmt::Display for Errors {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let errors: Vec<_> = self.0.iter().map(Diagnostic::to_string).collect();
         f.write_str(&errors.join("\n"))
     }
 }
 
-/// Turns another crate's error into a [`Failure`] that says what was being done.
+/// Turns another crate's error into a [`Errors`] that says what was being done.
 pub trait Context<T> {
     fn context(self, doing: impl FnOnce() -> String) -> Result<T>;
 }
 
 impl<T, E: fmt::Display> Context<T> for Result<T, E> {
     fn context(self, doing: impl FnOnce() -> String) -> Result<T> {
-        self.map_err(|error| Failure::new(format!("{}: {error}", doing())))
+        self.map_err(|error| Errors::new(format!("{}: {error}", doing())))
     }
 }
 
@@ -325,10 +331,10 @@ mod tests {
 
     #[test]
     fn an_objection_leaves_out_the_whole_name_of_its_object() {
-        let error = Diagnostic::new("it is refused").at(&Origin::default(), FieldPath::default(), false);
+        let error = Diagnostic::new("it is refused").at(&SourceRef::default(), FieldPath::default(), false);
         let error = error.about("Role team: admins");
         assert_eq!(error.message, "Role team: admins: it is refused");
-        assert_eq!(error.objection(), "it is refused");
+        assert_eq!(error.bare_message(), "it is refused");
     }
 
     #[test]

@@ -35,7 +35,7 @@ pub fn remove_scratch_folders() {
 }
 
 /// Replaces the file whole, making its folder if need be.
-pub fn write_whole(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
+pub fn write_atomically(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
     if path.metadata().is_ok_and(|entry| !entry.is_file()) {
         return Err(io::Error::other("it is not a regular file"));
     }

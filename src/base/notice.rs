@@ -9,7 +9,7 @@ use super::diagnostic::Diagnostic;
 pub enum Notice {
     Warning(String),
     /// A warning about a place in the config.
-    Doubt(Diagnostic),
+    LocatedWarning(Diagnostic),
     /// Why something was or was not done, for `-v`.
     Decision(String),
     /// An HTTP request and its outcome, for `-vv`.
@@ -28,24 +28,24 @@ pub enum Notice {
 
 /// The environment that something is about, where a run has many.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Scope {
-    pub environment: String,
+pub struct EnvironmentId {
+    pub name: String,
     /// The address of its server, once that is known.
     pub server: Option<String>,
 }
 
-impl Scope {
+impl EnvironmentId {
     pub fn cluster(&self) -> &str {
         let server = self.server.as_deref().unwrap_or_default();
         server.strip_prefix("https://").unwrap_or(server)
     }
 }
 
-impl fmt::Display for Scope {
+impl fmt::Display for EnvironmentId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.server {
-            Some(_) => write!(f, "{} at {}", self.environment, self.cluster()),
-            None => f.write_str(&self.environment),
+            Some(_) => write!(f, "{} at {}", self.name, self.cluster()),
+            None => f.write_str(&self.name),
         }
     }
 }
@@ -59,13 +59,15 @@ impl Notices {
     }
 
     /// The same, with each text marked as being about `scope`. Progress is dropped, since many would share one bar.
-    pub fn within(&self, scope: &Scope) -> Self {
-        let (outer, scope) = (self.clone(), Arc::new(scope.clone()));
+    pub fn within(&self, environment: &EnvironmentId) -> Self {
+        let (outer, environment) = (self.clone(), Arc::new(environment.clone()));
         Self::new(move |notice| {
-            let marked = |text| format!("[{scope}] {text}");
+            let marked = |text| format!("[{environment}] {text}");
             outer.send(match notice {
                 Notice::Warning(text) => Notice::Warning(marked(text)),
-                Notice::Doubt(doubt) => Notice::Doubt(Diagnostic { scope: Some(scope.clone()), ..doubt }),
+                Notice::LocatedWarning(warning) => {
+                    Notice::LocatedWarning(Diagnostic { environment: Some(environment.clone()), ..warning })
+                }
                 Notice::Decision(text) => Notice::Decision(marked(text)),
                 Notice::Request(text) => Notice::Request(marked(text)),
                 Notice::Log(text) => Notice::Log(marked(text)),
@@ -75,14 +77,14 @@ impl Notices {
     }
 
     /// Notices whose warnings and explanations go on only if they are released. Progress goes on at once.
-    pub fn held_back(&self) -> (Self, HeldNotices) {
-        let (sender, held) = mpsc::channel();
+    pub fn deferred(&self) -> (Self, DeferredNotices) {
+        let (sender, deferred) = mpsc::channel();
         let outer = self.clone();
         let holding = Self::new(move |notice| match notice {
-            Notice::Warning(_) | Notice::Doubt(_) | Notice::Decision(_) => _ = sender.send(notice),
+            Notice::Warning(_) | Notice::LocatedWarning(_) | Notice::Decision(_) => _ = sender.send(notice),
             _ => outer.send(notice),
         });
-        (holding, HeldNotices { held, outer: self.clone() })
+        (holding, DeferredNotices { deferred, outer: self.clone() })
     }
 
     pub fn send(&self, notice: Notice) {
@@ -93,8 +95,8 @@ impl Notices {
         self.send(Notice::Warning(text.into()));
     }
 
-    pub fn doubt(&self, doubt: Diagnostic) {
-        self.send(Notice::Doubt(doubt));
+    pub fn warn_at(&self, warning: Diagnostic) {
+        self.send(Notice::LocatedWarning(warning));
     }
 
     pub fn log(&self, text: impl Into<String>) {
@@ -114,14 +116,14 @@ impl Notices {
     }
 }
 
-pub struct HeldNotices {
-    held: mpsc::Receiver<Notice>,
+pub struct DeferredNotices {
+    deferred: mpsc::Receiver<Notice>,
     outer: Notices,
 }
 
-impl HeldNotices {
+impl DeferredNotices {
     pub fn release(self) {
-        self.held.try_iter().for_each(|notice| self.outer.send(notice));
+        self.deferred.try_iter().for_each(|notice| self.outer.send(notice));
     }
 }
 

@@ -8,7 +8,7 @@ use super::flags::fleet::FleetFlags;
 use super::flags::input::{InputFlags, OF_A_CONFIG};
 use super::output::Output;
 use super::reporter::WriteReporter;
-use crate::base::diagnostic::{Failure, Result};
+use crate::base::diagnostic::{Errors, Result};
 use crate::plan::{GcOptions, PlanOptions, Purpose};
 use crate::render::settings::Settings;
 use crate::run::{self, Context, Planned, RenderedConfig, Run};
@@ -50,12 +50,10 @@ pub struct Delete {
 impl Delete {
     pub async fn run(&self, context: &Context, connection: &ConnectionFlags, output: &Output) -> Result<()> {
         if self.gc_tag.is_some() && connection.has_empty_namespace() {
-            return Err(Failure::new(
-                "-n is empty; name a namespace, or leave the flag out to delete in all",
-            ));
+            return Err(Errors::new("-n is empty; name a namespace, or leave the flag out to delete in all"));
         }
         if self.gc_tag.is_none() && self.gc_all_namespaces == Some(false) {
-            return Err(Failure::new("--gc-all-namespaces=false needs --gc-tag"));
+            return Err(Errors::new("--gc-all-namespaces=false needs --gc-tag"));
         }
         let reporter = WriteReporter::new(output, &self.review, &self.execution, self.fleet.each)?;
         let options = PlanOptions {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::base::diagnostic::Result;
-use crate::jsonnet::{Dependencies, Place};
+use crate::jsonnet::{Dependencies, ImportSource};
 use crate::render::changes::{Changes, Effect};
 use crate::render::{Opening, Sources};
 use crate::report;
@@ -38,10 +38,13 @@ impl Deps {
 fn imports(sources: &Sources, found: &[Dependencies]) -> Vec<String> {
     let mut lines = Vec::new();
     for ((name, _), dependencies) in sources.inputs.iter().zip(found) {
-        let entry = Place::file(Path::new(name));
-        let is_listed =
-            |place: &&Place| **place != entry && !matches!(place, Place::Inline { .. } | Place::Library);
-        let names: BTreeSet<_> = dependencies.places.iter().filter(is_listed).map(Place::to_string).collect();
+        let entry = ImportSource::file(Path::new(name));
+        let is_listed = |import_source: &&ImportSource| {
+            **import_source != entry
+                && !matches!(import_source, ImportSource::Inline { .. } | ImportSource::Library)
+        };
+        let names: BTreeSet<_> =
+            dependencies.import_sources.iter().filter(is_listed).map(ImportSource::to_string).collect();
         let prefix = if found.len() > 1 { format!("{name}: ") } else { String::new() };
         lines.extend(names.iter().map(|dependency| format!("{prefix}{dependency}")));
     }

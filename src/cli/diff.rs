@@ -8,9 +8,9 @@ use super::DIFFERS;
 use super::flags::fleet::FleetFlags;
 use super::flags::input::InputFlags;
 use super::flags::offline::{DecryptionFlags, SchemaFlags};
-use super::flags::planning::{CollectionFlags, PlanFlags};
+use super::flags::planning::{GcFlags, PlanFlags};
 use super::output::Output;
-use crate::base::diagnostic::{Context as _, Failure, Result};
+use crate::base::diagnostic::{Context as _, Errors, Result};
 use crate::base::{files, text};
 use crate::observe::preflight::{self, WithoutRights};
 use crate::observe::validate;
@@ -57,7 +57,7 @@ pub struct Diff {
     #[command(flatten)]
     plan: PlanFlags,
     #[command(flatten)]
-    collection: CollectionFlags,
+    gc: GcFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -99,14 +99,14 @@ impl Diff {
     pub async fn run(&self, context: &Context, output: &Output) -> Result<ExitCode> {
         let save_plan = self.save_plan.last();
         if self.diff_strategy != Strategy::Merge && (save_plan.is_some() || self.output == DiffFormat::Json) {
-            return Err(Failure::new(
+            return Err(Errors::new(
                 "--save-plan and -o json describe what `update` would do, so they need --diff-strategy merge",
             ));
         }
         // A saved plan leaves out the values that the live objects have.
         let needs_unchanged = self.diff_strategy == Strategy::All || save_plan.is_some();
         let options = Arc::new(PlanOptions {
-            gc: self.collection.options(),
+            gc: self.gc.options(),
             detail: if needs_unchanged { Detail::WithUnchanged } else { Detail::ForPreview },
             ..self.plan.options(&self.input)?
         });
@@ -137,7 +137,7 @@ impl Diff {
     /// Finds what the server or `update` would refuse. An environment with such an error is still shown.
     async fn check(&self, run: Run<Planned>) -> Run<Planned> {
         let validating = run.advance(async |_, mut planned| {
-            planned.plan.objections = validate::violations(&planned.observer, &planned.plan).await?;
+            planned.plan.violations = validate::violations(&planned.observer, &planned.plan).await?;
             Ok(planned)
         });
         let mut run = validating.await;
@@ -172,7 +172,7 @@ impl Diff {
     /// Prints the diff, and gives the exit code or the run's errors. The JSON report is printed as the command ends.
     fn print<T>(&self, run: &Run<T>, views: &[View], output: &Output) -> Result<ExitCode> {
         output.console.clear();
-        let messages = Messages { errors: &run.errors.failure.0, warnings: &output.console.warnings() };
+        let messages = Messages { errors: &run.errors.all.0, warnings: &output.console.warnings() };
         let text = match self.output {
             DiffFormat::Text => Some(diff::text(views)),
             DiffFormat::Summary => Some(diff::error_lines(messages.errors) + &diff::summary(views)),
@@ -187,7 +187,7 @@ impl Diff {
             output.report.print_instead(&text)?;
         }
         let code = if views.is_empty() || self.exit_zero { ExitCode::SUCCESS } else { DIFFERS.into() };
-        run.errors.failure.clone().unless_failed(code)
+        run.errors.all.clone().unless_failed(code)
     }
 }
 
@@ -205,5 +205,5 @@ fn write_plan(path: &Path, plan: &str) -> std::io::Result<()> {
     }
     // A mistyped folder is an error, and no new place for Secret values.
     std::path::absolute(path)?.parent().map(Path::metadata).transpose()?;
-    files::write_whole(path, plan.as_bytes(), files::PRIVATE)
+    files::write_atomically(path, plan.as_bytes(), files::PRIVATE)
 }

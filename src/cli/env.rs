@@ -44,7 +44,7 @@ impl Env {
         let Self::List(ListEnvironments { paths, selector, output }) = self;
         let filter = Filter { may_be_empty: true, ..Filter::like_tankas(selector) };
         let shared = Sources::new(Vec::new(), context.jsonnet_options()?);
-        let environments = filter.environments(paths, shared)?.unless_broken()?;
+        let environments = filter.environments(paths, shared)?.unless_list_failed()?;
         report::print(&match output {
             ListFormat::Table => table::text(
                 [["NAME", "NAMESPACE", "SERVER"].map(String::from)]

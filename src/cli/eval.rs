@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::output::Output;
-use crate::base::diagnostic::{Origin, Result};
+use crate::base::diagnostic::{Result, SourceRef};
 use crate::cli::flags::input::InputFlags;
 use crate::format::field_path::FieldPath;
 use crate::object::Selection;
@@ -37,18 +37,18 @@ impl Eval {
         plain.open_inline_environments(&opening)?;
         let mut sources = plain.clone();
         sources.overlays.push(overlay::from_expression(&self.expr, self.show_keys));
-        let values = values_of(&mut sources, selection).map_err(|mut failure| {
-            plain.add_source_lines(&mut failure);
-            failure
+        let values = values_of(&mut sources, selection).map_err(|mut errors| {
+            plain.add_source_lines(&mut errors);
+            errors
         })?;
         let shown = values.iter().filter(|value| values.len() == 1 || !value.is_null());
         report::print(&shown.map(|value| self.format.bare(value)).collect::<Vec<_>>().join("---\n"))?;
         for (name, _) in sources.inputs.iter().filter(|_| self.trace) {
-            let origin = Origin { file: name.clone(), ..Origin::default() };
+            let source_ref = SourceRef { file: name.clone(), ..SourceRef::default() };
             let is_path = |path: &FieldPath| path.rooted() == self.expr.trim().replace('\'', "\"");
             let found = match self.expr.trim().parse().ok().filter(is_path) {
-                Some(path) => plain.locate(&origin, &path, true)?,
-                None => sources.locate(&origin, &FieldPath::default(), true)?,
+                Some(path) => plain.locate(&source_ref, &path, true)?,
+                None => sources.locate(&source_ref, &FieldPath::default(), true)?,
             };
             output.console.prompt(&report::source::lines(&found, false));
         }

@@ -1,10 +1,10 @@
 //! `kubemeld explain`
 
 use super::patch::kind_and_name;
-use crate::base::diagnostic::{Diagnostic, Failure, Result, did_you_mean};
+use crate::base::diagnostic::{Diagnostic, Errors, Result, did_you_mean};
 use crate::cli::flags::environment_name;
 use crate::format::field_path::FieldPath;
-use crate::object::{self, Identity, Rendered, Spellings};
+use crate::object::{self, ObjectKey, Rendered, ResourceAliases};
 use crate::render::{Opening, Sources};
 use crate::report;
 use crate::run::Context;
@@ -37,22 +37,22 @@ impl Explain {
             field.ok_or_else(|| rendered.error(self.field.clone(), "the config does not set this field"))?;
         let found = sources.locate_in_object(
             &objects,
-            &rendered.origin,
+            &rendered.source_ref,
             &field,
             rendered.object.is_secret(),
             true,
         )?;
-        report::print(&report::source::explanation(&found, &rendered.origin))
+        report::print(&report::source::explanation(&found, &rendered.source_ref))
     }
 
     fn choose<'a>(&self, objects: &'a [Rendered], namespace: Option<String>) -> Result<&'a Rendered> {
         let (kind, name) = &self.object;
-        let mut spellings = Spellings::default();
-        spellings.learn_definitions(objects.iter().map(|rendered| &rendered.object));
+        let mut aliases = ResourceAliases::default();
+        aliases.learn_crds(objects.iter().map(|rendered| &rendered.object));
         let matching = objects.iter().filter(|Rendered { object, .. }| {
             let is_there =
                 namespace.as_ref().is_none_or(|namespace| [namespace, ""].contains(&object.namespace()));
-            spellings.names(kind, object) && object.name() == name && is_there
+            aliases.names(kind, object) && object.name() == name && is_there
         });
         match matching.collect::<Vec<_>>()[..] {
             [rendered] => Ok(rendered),
@@ -67,8 +67,8 @@ impl Explain {
                     .into())
             }
             [first, second, ..] => {
-                let (first, second) = (Identity::of(&first.object), Identity::of(&second.object));
-                Err(Failure::new(format!("{kind}/{name} could be {first} or {second}; choose with -n")))
+                let (first, second) = (ObjectKey::of(&first.object), ObjectKey::of(&second.object));
+                Err(Errors::new(format!("{kind}/{name} could be {first} or {second}; choose with -n")))
             }
         }
     }

@@ -8,7 +8,7 @@ use crate::cli::flags::environment_name;
 
 use crate::format::json;
 use crate::format::selector::Selector;
-use crate::jsonnet::Place;
+use crate::jsonnet::ImportSource;
 use crate::object::Selection;
 use crate::render::tanka::{self, Folder};
 use crate::render::{Environment, Opening, Sources};
@@ -104,7 +104,7 @@ impl Export {
             may_be_empty: !self.merge_deleted_envs.is_empty(),
             ..Filter::like_tankas(&self.selector)
         };
-        filter.environments(&self.paths, shared)?.unless_broken()
+        filter.environments(&self.paths, shared)?.unless_list_failed()
     }
 
     /// Without `-r`, the environment that the one path names.
@@ -113,7 +113,7 @@ impl Export {
         let mut entry = path.clone();
         if Path::new(path).is_dir() {
             match Folder::around(Path::new(path)) {
-                Some(folder) => entry = Place::file(&folder.entry).to_string(),
+                Some(folder) => entry = ImportSource::file(&folder.entry).to_string(),
                 None if Path::new(path).join(tanka::ENTRY).is_file() => {}
                 None => {
                     let error = Diagnostic::new(format!("{path} is no environment"));
@@ -121,14 +121,14 @@ impl Export {
                 }
             }
         }
-        let all = Filter::like_tankas(&self.selector).environments(&[entry], shared)?.unless_broken()?;
+        let all = Filter::like_tankas(&self.selector).environments(&[entry], shared)?.unless_list_failed()?;
         let name = self.name.last().map(String::as_str);
         match (&all[..], name) {
             ([only], Some(name)) if only.answers_to(name) => Ok(only.clone()),
             ([only], Some(name)) => Err(Opening::wrong_name(name, &format!("that is `{}`", only.name))),
             _ => tanka::choose(&all, |one| &one.name, name, path)
                 .cloned()
-                .map_err(|failure| failure.with_hint("choose one with --name, or export all with -r")),
+                .map_err(|errors| errors.with_hint("choose one with --name, or export all with -r")),
         }
     }
 }

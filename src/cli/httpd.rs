@@ -6,11 +6,11 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::output::Output;
-use crate::base::diagnostic::{Context as _, Failure, Result};
+use crate::base::diagnostic::{Context as _, Errors, Result};
 use crate::base::text;
 use crate::cli::flags::connection::duration;
 use crate::format::json;
-use crate::jsonnet::{Binding, Place};
+use crate::jsonnet::{Binding, ImportSource};
 use crate::render::{Input, Sources};
 use crate::report;
 use crate::run::Context;
@@ -48,7 +48,7 @@ impl Httpd {
             if let Some(other) =
                 routes.insert(format!("/{route}"), file.clone()).filter(|other| other != file)
             {
-                return Err(Failure::new(format!("{other} and {file} would both be served at /{route}")));
+                return Err(Errors::new(format!("{other} and {file} would both be served at /{route}")));
             }
         }
         let console = &output.console;
@@ -68,15 +68,15 @@ impl Httpd {
             .context(|| "cannot read the request".into())?;
         let request = match json::read(&body).context(|| "the request".into()) {
             Ok(mut values) => values.pop().unwrap_or_default(),
-            Err(failure) => {
-                output.console.failure(&failure);
+            Err(errors) => {
+                output.console.errors(&errors);
                 return Ok(BAD_REQUEST.into());
             }
         };
         let mut options = context.jsonnet_options()?;
         options.arguments.push(("request".into(), Binding::Json(request)));
         let sources =
-            Sources::new(vec![(file.into(), Input::Jsonnet(Place::file(Path::new(file))))], options);
+            Sources::new(vec![(file.into(), Input::Jsonnet(ImportSource::file(Path::new(file))))], options);
         sources.values()?.iter().try_for_each(|value| report::print(&format!("{value}\n")))?;
         Ok(ExitCode::SUCCESS)
     }

@@ -1,7 +1,7 @@
 //! `kubemeld list`
 
 use super::output::Output;
-use crate::base::diagnostic::{Failure, Result};
+use crate::base::diagnostic::{Errors, Result};
 use crate::observe;
 use crate::render::settings::Settings;
 use crate::report::{self, ReportForm, inventory};
@@ -32,8 +32,7 @@ impl List {
             return report::print(&inventory::list(&found));
         }
         let warnings = output.console.warnings();
-        let report =
-            inventory::with_messages(inventory::list_as_json(&found), &Failure::default(), &warnings);
+        let report = inventory::with_messages(inventory::list_as_json(&found), &Errors::default(), &warnings);
         output.report.print_instead(&format!("{report:#}\n"))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::base::diagnostic::{Context as _, Failure, Result};
+use crate::base::diagnostic::{Context as _, Errors, Result};
 use crate::base::files;
 use crate::cli::flags::input::InputFlags;
 use crate::external::lock::{FILE_NAME, Lock};
@@ -40,12 +40,12 @@ impl LockCommand {
                 .for_each(|fault| sources.jsonnet.notices.warn(fault));
             sources.values()?;
             let mut lock = if file.exists() && !self.prune {
-                Lock::read(&file).map_err(Failure::new)?
+                Lock::read(&file).map_err(Errors::new)?
             } else {
                 Lock::default()
             };
             lock.update(sources.jsonnet.fetcher.external.fetched());
-            files::write_whole(&file, lock.to_text().as_bytes(), files::SHARED)
+            files::write_atomically(&file, lock.to_text().as_bytes(), files::SHARED)
                 .context(|| format!("cannot write {}", file.display()))?;
         }
         Ok(())

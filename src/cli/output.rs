@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::flags::Global;
 use crate::base::diagnostic::Result;
-use crate::jsonnet::guard::{self, LastWords};
+use crate::jsonnet::guard::{self, FatalMessage};
 use crate::report::{self, ClosingReport, Console, ReportForm};
 
 #[derive(Clone)]
@@ -23,9 +23,9 @@ impl Output {
         let output = Self { report: ClosingReport::new(console.clone(), form).into(), console };
         // A runaway evaluation ends the process, and must end it with the report too.
         let Self { console, report } = output.clone();
-        guard::set_last_words(move |failure| LastWords {
-            stdout: report.text(Some(failure)),
-            stderr: console.failure_text(failure),
+        guard::set_fatal_message(move |errors| FatalMessage {
+            stdout: report.text(Some(errors)),
+            stderr: console.errors_text(errors),
         });
         output
     }
@@ -36,8 +36,8 @@ impl Output {
         let printed = self.report.print(outcome.as_ref().err());
         match (outcome, printed) {
             (Ok(code), Ok(())) => code,
-            (Err(failure), _) | (_, Err(failure)) => {
-                self.console.failure(&failure);
+            (Err(errors), _) | (_, Err(errors)) => {
+                self.console.errors(&errors);
                 ExitCode::FAILURE
             }
         }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::base::diagnostic::{Context as _, Failure, Result};
+use crate::base::diagnostic::{Context as _, Errors, Result};
 use crate::base::{files, text};
 use crate::cli::flags::connection::pair;
 use crate::external::bundle::Artifact;
@@ -38,7 +38,7 @@ impl Pack {
         let bundle = sources.bundle()?;
         if let Some(output) = &self.output {
             let written =
-                bundle.archive().and_then(|archive| files::write_whole(output, &archive, files::SHARED));
+                bundle.archive().and_then(|archive| files::write_atomically(output, &archive, files::SHARED));
             return written.context(|| format!("cannot write {}", output.display()));
         }
         let reference = self.reference.trim_start_matches("oci://");
@@ -48,13 +48,13 @@ impl Pack {
         if !reference.split_once('/').is_some_and(|(host, _)| host.contains(['.', ':']))
             || matches!(image.version, Version::Digest(_))
         {
-            return Err(Failure::new(format!(
+            return Err(Errors::new(format!(
                 "`{reference}` must name a registry and a tag, as in registry.example.com/apps/web:1.0"
             )));
         }
         let external = &sources.jsonnet.fetcher.external;
         if external.settings.offline {
-            return Err(Failure::new("--offline forbids pushing; --output writes the bundle to a file"));
+            return Err(Errors::new("--offline forbids pushing; --output writes the bundle to a file"));
         }
         let docs = self.docs_tar_file.as_deref().map(read_docs).transpose()?;
         let artifact = bundle.artifact(sources.pack_metadata()?, docs, self.manifest_annotations());
@@ -90,5 +90,5 @@ fn read_docs(path: &Path) -> Result<Vec<u8>> {
         File::open(path).and_then(text::read_bytes).context(|| format!("cannot read {}", path.display()))?;
     Some(content)
         .filter(|content| content.starts_with(b"\x1f\x8b"))
-        .ok_or_else(|| Failure::new(format!("{} is not a tar.gz", path.display())))
+        .ok_or_else(|| Errors::new(format!("{} is not a tar.gz", path.display())))
 }

@@ -7,12 +7,12 @@ use serde_json::Value;
 use super::flags::execution::{ExecutionFlags, ReviewFlags};
 use super::output::Output;
 use super::reporter::WriteReporter;
-use crate::base::diagnostic::{Diagnostic, Failure, Origin, Result, did_you_mean};
+use crate::base::diagnostic::{Diagnostic, Errors, Result, SourceRef, did_you_mean};
 
 use crate::cluster::Cluster;
 use crate::format::json::{describe, text};
 use crate::jsonnet;
-use crate::object::{Object, Rendered, Resource};
+use crate::object::{ApiResource, Object, Rendered};
 use crate::plan::{Mode, PlanOptions};
 use crate::render::{Opening, Sources};
 use crate::run::{self, Context, RenderedConfig};
@@ -46,13 +46,13 @@ impl Patch {
         let is_secret = self.object.0.to_lowercase().contains("secret");
         let jsonnet = jsonnet::Options { is_secret, ..context.jsonnet_options()? };
         let sources = Sources::new(Vec::new(), jsonnet).open(self.filename.last(), &Opening::default())?;
-        let origin = Origin { file: sources.inputs[0].0.clone(), ..Origin::default() };
+        let source_ref = SourceRef { file: sources.inputs[0].0.clone(), ..SourceRef::default() };
         let documents: Vec<_> =
             sources.values()?.into_iter().filter(|document| !document.is_null()).collect();
         let Ok([fragment @ Value::Object(_)]) = <[_; 1]>::try_from(documents) else {
-            return Err(Failure::new(format!("{origin}: a fragment must be one object")));
+            return Err(Errors::new(format!("{source_ref}: a fragment must be one object")));
         };
-        let fragment = Rendered { object: Object(fragment), origin };
+        let fragment = Rendered { object: Object(fragment), source_ref };
         let options = Arc::new(PlanOptions {
             mode: Mode::Patch,
             ignores_hooks: true,
@@ -77,11 +77,11 @@ impl Patch {
     }
 
     /// The kind that the command line names, as kubectl would find it.
-    async fn find_kind(&self, cluster: &Cluster) -> Result<Arc<Resource>> {
-        let catalogue = cluster.catalogue().await?;
+    async fn find_kind(&self, cluster: &Cluster) -> Result<Arc<ApiResource>> {
+        let discovery = cluster.discover().await?;
         let kind = &self.object.0;
-        catalogue.find(kind).cloned().ok_or_else(|| {
-            let hint = did_you_mean(kind, catalogue.kinds.iter().map(|served| served.resource.kind.as_str()));
+        discovery.find(kind).cloned().ok_or_else(|| {
+            let hint = did_you_mean(kind, discovery.kinds.iter().map(|served| served.resource.kind.as_str()));
             Diagnostic::new(format!("the server has no kind `{kind}`")).maybe_hint(hint).into()
         })
     }
@@ -90,12 +90,12 @@ impl Patch {
     fn addressed(
         &self,
         mut fragment: Rendered,
-        resource: &Resource,
+        resource: &ApiResource,
         namespace: Option<String>,
     ) -> Result<Rendered> {
         let object = &fragment.object;
         let refuse = |path: &[&str], cause: &str| {
-            Err(Failure::new(format!("{}: {}: {cause}", fragment.origin, path.join("."))))
+            Err(Errors::new(format!("{}: {}: {cause}", fragment.source_ref, path.join("."))))
         };
         if !object["metadata"].is_object() && !object["metadata"].is_null() {
             return refuse(

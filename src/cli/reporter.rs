@@ -5,7 +5,7 @@ use std::io::{IsTerminal, stdin};
 use super::flags::execution::{DryRun, ExecutionFlags, ReviewFlags};
 use super::output::Output;
 use crate::apply::Event;
-use crate::base::diagnostic::{Context, Failure, Result};
+use crate::base::diagnostic::{Context, Errors, Result};
 use crate::plan::{PlannedChange, Purpose};
 use crate::render::Environment;
 use crate::report::view::{Strategy, View};
@@ -29,7 +29,7 @@ impl<'a> WriteReporter<'a> {
         is_each: bool,
     ) -> Result<Self> {
         if review.confirm && !stdin().is_terminal() {
-            return Err(Failure::new("--confirm needs a terminal on standard input, to ask on"));
+            return Err(Errors::new("--confirm needs a terminal on standard input, to ask on"));
         }
         let is_dry_run = execution.dry_run != DryRun::None;
         Ok(Self { output, confirms: review.confirm, is_dry_run, lists_environments: is_each })
@@ -50,7 +50,7 @@ impl<'a> WriteReporter<'a> {
         let mut answer = String::new();
         stdin().read_line(&mut answer).context(|| "cannot read the answer".into())?;
         if !["y", "yes"].contains(&answer.trim().to_lowercase().as_str()) {
-            return Err(Failure::new("not confirmed, so nothing was changed"));
+            return Err(Errors::new("not confirmed, so nothing was changed"));
         }
         Ok(())
     }
@@ -76,7 +76,7 @@ impl Reporter for WriteReporter<'_> {
     fn would_change(&self, environment: &Environment, change: &PlannedChange) {
         let hook = change.hook_event.map(|event| format!(" ({event} hook)")).unwrap_or_default();
         let suffix = format!("{hook} (dry-run)");
-        self.output.console.change(environment.id.as_deref(), change.action, change.target, &suffix);
+        self.output.console.change(environment.id.as_deref(), change.action, change.object_ref, &suffix);
     }
 
     fn event(&self, environment: &Environment, event: Event) {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::base::diagnostic::{Context as _, Failure, Result};
+use crate::base::diagnostic::{Context as _, Errors, Result};
 use crate::base::{files, text};
 use crate::render::settings::Settings;
 use crate::report;
@@ -24,7 +24,7 @@ impl SchemasCommand {
         let has_content =
             !is_printed && self.output.metadata().is_ok_and(|entry| entry.is_file() && entry.len() > 0);
         if has_content && !is_snapshot(&text::read_file(&self.output).context(cannot)?) {
-            return Err(Failure::new(format!("{}: it exists and is not a snapshot", cannot())));
+            return Err(Errors::new(format!("{}: it exists and is not a snapshot", cannot())));
         }
         let cluster = context.connections.connect(&Settings::default(), None, &context.notices).await?;
         let snapshot = ServerKinds { cluster, notices: context.notices.clone() }
@@ -35,7 +35,7 @@ impl SchemasCommand {
         if is_printed {
             return report::print(&snapshot);
         }
-        files::write_whole(&self.output, snapshot.as_bytes(), files::SHARED).context(cannot)
+        files::write_atomically(&self.output, snapshot.as_bytes(), files::SHARED).context(cannot)
     }
 }
 

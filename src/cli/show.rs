@@ -17,7 +17,7 @@ use crate::report::file_name::{self, NameFormat};
 use crate::report::show::Format;
 use crate::report::{self, export};
 use crate::run::{self, Context};
-use crate::schema::Definition;
+use crate::schema::Crd;
 
 #[derive(clap::Args)]
 pub struct Show {
@@ -194,7 +194,7 @@ async fn kind_scopes(
     cluster: &OptionalCluster<'_>,
 ) -> HashMap<(String, String), bool> {
     let mut scopes = HashMap::new();
-    for crd in objects.iter().filter_map(|rendered| Definition::of(&rendered.object)) {
+    for crd in objects.iter().filter_map(|rendered| Crd::of(&rendered.object)) {
         for (api_version, _) in crd.versions() {
             scopes.insert((api_version, crd.kind().into()), crd.is_namespaced());
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::output::Output;
-use crate::base::diagnostic::Failure;
+use crate::base::diagnostic::Errors;
 use crate::base::interrupt::Interrupt;
 use crate::base::{files, runtime};
 
@@ -31,11 +31,11 @@ pub fn listen(interrupt: Arc<Interrupt>, output: Output) -> std::io::Result<()> 
 
 fn exit(output: &Output, message: &str) -> ! {
     output.console.clear();
-    let mut failure = Failure::new(message);
-    if let Err(unprinted) = output.report.print(Some(&failure)) {
-        failure.add(unprinted);
+    let mut errors = Errors::new(message);
+    if let Err(unprinted) = output.report.print(Some(&errors)) {
+        errors.add(unprinted);
     }
-    output.console.failure(&failure);
+    output.console.errors(&errors);
     files::remove_scratch_folders();
     std::process::exit(1)
 }

@@ -13,10 +13,10 @@ use super::flags::input::{InputFlags, OF_A_CONFIG};
 use super::output::Output;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::external::sops;
-use crate::object::{Rendered, Target};
+use crate::object::{ObjectRef, Rendered};
 use crate::observe::status::Watched;
 use crate::observe::{self, Observer};
-use crate::plan::{PlanOptions, Purpose, Standing};
+use crate::plan::{ObjectStatus, PlanOptions, Purpose};
 use crate::render::settings::Settings;
 use crate::report::ReportForm;
 use crate::report::inventory::{self, Placed};
@@ -60,7 +60,7 @@ impl Status {
             context.interrupt.end_gently();
         }
         let mut unseen = None;
-        let mut shown = HashMap::<(Option<String>, Target), Standing>::new();
+        let mut shown = HashMap::<(Option<String>, ObjectRef), ObjectStatus>::new();
         let mut is_healthy = false;
         for round in 0.. {
             let reading = async {
@@ -76,17 +76,17 @@ impl Status {
             let Some(statuses) = context.interrupt.unless_requested(reading).await else { break };
             let mut statuses = statuses?;
             is_healthy =
-                unseen.is_none() && !statuses.is_empty() && statuses.iter().all(|(_, one)| one.is_well());
+                unseen.is_none() && !statuses.is_empty() && statuses.iter().all(|(_, one)| one.is_healthy());
             // A watch prints only what has changed since the round before.
             statuses.retain(|(environment, status)| {
-                let object = (environment.as_ref().map(ToString::to_string), status.target.clone());
+                let object = (environment.as_ref().map(ToString::to_string), status.object_ref.clone());
                 shown.insert(object, status.clone()).as_ref() != Some(status)
             });
 
             output.console.clear();
             let json = || {
                 let report = inventory::status_as_json(&statuses, unseen.as_deref());
-                inventory::with_messages(report, &run.errors.failure, &output.console.warnings())
+                inventory::with_messages(report, &run.errors.all, &output.console.warnings())
             };
             let text = match self.output.as_str() {
                 "json" if !self.watch => format!("{:#}\n", json()),
@@ -99,7 +99,7 @@ impl Status {
             }
             context.interrupt.within(Instant::now() + PAUSE, pending::<()>()).await;
         }
-        run.errors.failure.unless_failed(if is_healthy { ExitCode::SUCCESS } else { DIFFERS.into() })
+        run.errors.all.unless_failed(if is_healthy { ExitCode::SUCCESS } else { DIFFERS.into() })
     }
 
     /// Runs the pipeline up to `resolve`. With a tag there is no object yet.
@@ -126,8 +126,8 @@ impl Status {
         Ok(resolved.map(|_, config| {
             let observer = config.observer()?;
             let desired = config.resolved.desired.into_iter();
-            let objects =
-                desired.map(|desired| Watched { target: desired.target.clone(), config: Some(desired) });
+            let objects = desired
+                .map(|desired| Watched { object_ref: desired.object_ref.clone(), config: Some(desired) });
             Ok(Watching { observer, objects: objects.collect() })
         }))
     }
@@ -142,10 +142,10 @@ impl Status {
         if let Some(unseen) = &found.unseen {
             observer.planner.notices.warn(format!("could not look into {unseen}"));
         }
-        let tagged = found.apps.into_values().flat_map(|app| app.targets);
-        objects.extend(tagged.map(|target| Watched { target, config: None }));
-        objects.sort_by(|a, b| a.target.cmp(&b.target));
-        objects.dedup_by(|a, b| a.target == b.target);
+        let tagged = found.apps.into_values().flat_map(|app| app.object_refs);
+        objects.extend(tagged.map(|object_ref| Watched { object_ref, config: None }));
+        objects.sort_by(|a, b| a.object_ref.cmp(&b.object_ref));
+        objects.dedup_by(|a, b| a.object_ref == b.object_ref);
         if objects.is_empty() && !self.watch {
             let error = Diagnostic::new(observe::absence(tag, None, found.unseen.is_some()));
             return Err(error.hint("`kubemeld list` shows the tags").into());
@@ -169,7 +169,7 @@ fn remove_ciphertext(objects: &mut [Rendered]) {
 async fn read(run: &Run<Watching>) -> Result<Vec<Placed>> {
     let each = run.items.iter().map(async |(environment, watching)| -> Result<_> {
         let statuses = observe::status::of_each(&watching.observer, watching.objects.clone()).await;
-        let statuses = statuses.map_err(|failure| failure.within(environment.id.as_ref()))?;
+        let statuses = statuses.map_err(|errors| errors.within(environment.id.as_ref()))?;
         Ok(Vec::from_iter(statuses.into_iter().map(|status| (environment.id.clone(), status))))
     });
     Ok(try_join_all(each).await?.concat())

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::base::diagnostic::{Context as _, Diagnostic, Failure, Origin, Result};
+use crate::base::diagnostic::{Context as _, Diagnostic, Errors, Result, SourceRef};
 use crate::base::text;
 use crate::cli::flags::environment_name;
 use crate::format::yaml;
@@ -37,7 +37,7 @@ impl Traceback {
         let documents = yaml::read(&text).context(|| file.clone())?;
         let found = yaml::Layout::of(&text).field_at(*line).filter(|_| *line <= text.lines().count());
         let (document, field) =
-            found.ok_or_else(|| Failure::new(format!("{file} has no field on line {line}")))?;
+            found.ok_or_else(|| Errors::new(format!("{file} has no field on line {line}")))?;
         let object = Object(documents.into_iter().nth(document).unwrap_or_default());
         let (Some(source), Some(path)) =
             (object.annotation(PROVENANCE_FILE), object.annotation(PROVENANCE_PATH))
@@ -48,7 +48,7 @@ impl Traceback {
         let mut sources = Sources::new(Vec::new(), context.jsonnet_options()?)
             .open([&resolve(source, file)], &Opening { name: self.name.clone(), ..Opening::default() })?;
         let path = path.parse().context(|| format!("{file}: {PROVENANCE_PATH}"))?;
-        let mut origin = Origin { file: sources.inputs[0].0.clone(), document: None, path };
+        let mut source_ref = SourceRef { file: sources.inputs[0].0.clone(), document: None, path };
         let is_same = |other: &Object| {
             (other.kind(), other.namespace(), other.name())
                 == (object.kind(), object.namespace(), object.name())
@@ -56,10 +56,10 @@ impl Traceback {
         if let Some(rendered) =
             sources.render()?.objects.into_iter().find(|rendered| is_same(&rendered.object))
         {
-            origin = rendered.origin;
+            source_ref = rendered.source_ref;
         }
-        match &sources.locate(&origin, &field, true)?[..] {
-            [] => Err(Failure::new(format!("no line of {origin} could be found behind {field}"))),
+        match &sources.locate(&source_ref, &field, true)?[..] {
+            [] => Err(Errors::new(format!("no line of {source_ref} could be found behind {field}"))),
             found => report::print(&report::source::lines(found, self.all)),
         }
     }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::flags::execution::{ExecutionFlags, ReviewFlags};
 use super::flags::fleet::FleetFlags;
 use super::flags::input::InputFlags;
-use super::flags::planning::{CollectionFlags, PlanFlags};
+use super::flags::planning::{GcFlags, PlanFlags};
 use super::output::Output;
 use super::reporter::WriteReporter;
-use crate::base::diagnostic::{Context as _, Failure, Result};
+use crate::base::diagnostic::{Context as _, Errors, Result};
 use crate::base::text;
 use crate::plan::{PlanFile, PlanOptions};
 use crate::run::{self, Context};
@@ -53,7 +53,7 @@ pub struct UpdateCommand {
     #[command(flatten)]
     plan: PlanFlags,
     #[command(flatten)]
-    collection: CollectionFlags,
+    gc: GcFlags,
     #[command(flatten)]
     execution: ExecutionFlags,
 }
@@ -66,7 +66,7 @@ impl UpdateCommand {
     pub async fn run(&self, context: &Context, output: &Output) -> Result<()> {
         let mut reporter = WriteReporter::new(output, &self.review, &self.execution, self.fleet.each)?;
         let options = Arc::new(PlanOptions {
-            gc: self.collection.options(),
+            gc: self.gc.options(),
             detail: self.review.detail(),
             ..self.plan.options(&self.input)?
         });
@@ -87,7 +87,7 @@ impl UpdateCommand {
         let name = path.display().to_string();
         let content = text::read_file(path).context(|| format!("cannot read {name}"))?;
         match PlanFile::parse(&name, &content)? {
-            PlanFile::One(_) if self.order_by.is_some() => Err(Failure::new(format!(
+            PlanFile::One(_) if self.order_by.is_some() => Err(Errors::new(format!(
                 "--order-by needs a plan from `diff --each`, and {name} is of one config"
             ))),
             file => Ok(file),

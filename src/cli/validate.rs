@@ -7,7 +7,7 @@ use super::flags::fleet::FleetFlags;
 use super::flags::input::InputFlags;
 use super::flags::offline::{DecryptionFlags, SchemaFlags};
 use super::output::Output;
-use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::jsonnet::guard;
 use crate::plan::{PlanOptions, Purpose};
 use crate::render::Sources;
@@ -66,7 +66,7 @@ impl Validate {
         } else if self.output == Some(ErrorFormat::Github) {
             report::print(&github::annotations(&errors, &warnings()))?;
         }
-        Failure(errors).unless_failed(())
+        Errors(errors).unless_failed(())
     }
 
     /// Runs the pipeline up to `resolve`. It notes each environment's sources in `configs`.
@@ -91,21 +91,21 @@ impl Validate {
         }
         let connected = run::connect(context, rendered, &options).await;
         let resolved = run::resolve(context, connected, &options).await;
-        resolved.errors.failure.unless_failed(())
+        resolved.errors.all.unless_failed(())
     }
 }
 
 /// Gives each of `diagnostics` its source line, and puts those of each environment in the order of their lines.
 fn with_source_lines(diagnostics: Vec<Diagnostic>, configs: &Configs) -> Vec<Diagnostic> {
     let mut located = Vec::new();
-    for of_one in diagnostics.chunk_by(|a, b| a.scope == b.scope) {
-        let title = of_one[0].scope.as_ref().map_or("", |id| &id.environment);
-        let mut failure = Failure(of_one.to_vec());
+    for of_one in diagnostics.chunk_by(|a, b| a.environment == b.environment) {
+        let title = of_one[0].environment.as_ref().map_or("", |id| &id.name);
+        let mut errors = Errors(of_one.to_vec());
         if let Some(sources) = configs.get(title) {
-            sources.add_source_lines(&mut failure);
+            sources.add_source_lines(&mut errors);
         }
-        failure.0.sort_by(|a, b| a.file_and_line().cmp(&b.file_and_line()));
-        located.extend(failure.0);
+        errors.0.sort_by(|a, b| a.file_and_line().cmp(&b.file_and_line()));
+        located.extend(errors.0);
     }
     located
 }

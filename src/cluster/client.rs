@@ -38,7 +38,7 @@ struct ClientState {
 }
 
 /// A client, numbered so that many requests that saw it fail replace it only once.
-pub struct Lease {
+pub struct ClientHandle {
     pub client: Client,
     generation: u64,
 }
@@ -78,7 +78,7 @@ impl Clients {
         self.config.cluster_url.to_string().trim_end_matches('/').into()
     }
 
-    pub async fn lease(&self) -> Result<Lease, String> {
+    pub async fn handle(&self) -> Result<ClientHandle, String> {
         let state = &mut *self.state.lock().await;
         state.login.take_if(|login| matches!(login, Ok((_, Some(expiry))) if *expiry <= SystemTime::now()));
         let login = match &state.login {
@@ -101,17 +101,17 @@ impl Clients {
                 state.client.insert(built.map_err(|error| format!("cannot set up the connection: {error}"))?)
             }
         };
-        Ok(Lease { client: client.clone(), generation: state.generation })
+        Ok(ClientHandle { client: client.clone(), generation: state.generation })
     }
 
     /// Makes the next lease open new connections.
-    pub async fn reconnect(&self, failed: &Lease) {
+    pub async fn reconnect(&self, failed: &ClientHandle) {
         let state = &mut *self.state.lock().await;
         state.client.take_if(|_| state.generation == failed.generation);
     }
 
     /// Makes the next lease ask for credentials again. False if they cannot change.
-    pub async fn log_in_again(&self, failed: &Lease) -> bool {
+    pub async fn log_in_again(&self, failed: &ClientHandle) -> bool {
         let state = &mut *self.state.lock().await;
         state.login.take_if(|_| state.generation == failed.generation);
         self.oidc.is_some() || credentials::can_renew(&self.config.auth_info)

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::kubeconfig::Kubeconfigs;
 use super::{oidc, proxy};
-use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
+use crate::base::diagnostic::{Context, Diagnostic, Errors, Result};
 use crate::format::json::text;
 
 const SERVICE_ACCOUNT_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -85,7 +85,7 @@ pub fn load(options: &ConnectionOptions) -> Result<Loaded> {
     let pod = Pod::detect();
     if cluster.server.is_none() && options.server.is_none() {
         if let Some(name) = cluster_name {
-            return Err(Failure::new(format!("the kubeconfig's cluster `{name}` has no server")));
+            return Err(Errors::new(format!("the kubeconfig's cluster `{name}` has no server")));
         }
         (cluster, user) = pod.as_ref().map(Pod::login).ok_or_else(|| {
             Diagnostic::new("no cluster is configured: no kubeconfig selects one, and this is not a pod")
@@ -199,7 +199,7 @@ fn refuse_contradictions(cluster: &config::Cluster, user: &AuthInfo) -> Result<(
     let refines_impersonation = user.impersonate_uid.is_some()
         || user.impersonate_groups.as_ref().is_some_and(|groups| !groups.is_empty())
         || user.impersonate_user_extra.as_ref().is_some_and(|extra| !extra.is_empty());
-    Err(Failure::new(if has_authority && cluster.insecure_skip_tls_verify == Some(true) {
+    Err(Errors::new(if has_authority && cluster.insecure_skip_tls_verify == Some(true) {
         "certificate-authority contradicts insecure-skip-tls-verify; give only one"
     } else if user.token.is_some() && user.username.is_some() {
         "a token contradicts a username and password; give only one"
@@ -219,14 +219,14 @@ fn assemble(cluster: config::Cluster, mut user: AuthInfo, namespace: Option<Stri
     if let Some(pem) = &loaded.certificate_authority_data {
         let roots: Vec<_> = CertificateDer::pem_slice_iter(pem).flatten().map(|root| root.to_vec()).collect();
         if roots.is_empty() {
-            return Err(Failure::new("the certificate authority holds no PEM certificate"));
+            return Err(Errors::new("the certificate authority holds no PEM certificate"));
         }
         config.root_cert = Some(roots);
     }
     if let Some(plugin) = user.exec.as_mut().filter(|plugin| plugin.provide_cluster_info) {
         plugin.cluster = Some(loaded);
     }
-    config.proxy_url = cluster.proxy_url.as_deref().map(proxy::address).transpose().map_err(Failure::new)?;
+    config.proxy_url = cluster.proxy_url.as_deref().map(proxy::address).transpose().map_err(Errors::new)?;
     // Credentials never cross a network in the clear.
     let stays_local = proxy::is_loopback(&config.cluster_url) && config.proxy_url.is_none();
     if config.cluster_url.scheme_str() == Some("https") || stays_local {

@@ -2,7 +2,7 @@
 
 use super::Cluster;
 use super::retry::backoff;
-use crate::object::{ApiError, Object, Target};
+use crate::object::{ApiError, Object, ObjectRef};
 
 const MAX_CONFLICTS: u32 = 20;
 
@@ -30,9 +30,9 @@ where
 
 impl Cluster {
     /// Repeats `write` for as long as it fails with 409 or 404, telling it what is there now.
-    pub async fn past_conflicts<T>(
+    pub async fn retry_on_conflict<T>(
         &self,
-        target: &Target,
+        object_ref: &ObjectRef,
         write: &mut impl Attempt<T>,
     ) -> Result<T, ApiError> {
         let mut result = write.attempt(None).await;
@@ -42,7 +42,7 @@ impl Cluster {
                 _ => break,
             };
             tokio::time::sleep(backoff(conflicts.min(5)) / 2).await;
-            result = write.attempt(Some(Conflict { live: self.get(target).await?, may_be_ours })).await;
+            result = write.attempt(Some(Conflict { live: self.get(object_ref).await?, may_be_ours })).await;
         }
         result
     }

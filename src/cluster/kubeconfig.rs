@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::ConnectionOptions;
-use crate::base::diagnostic::{Context, Diagnostic, Failure, Result, did_you_mean};
+use crate::base::diagnostic::{Context, Diagnostic, Errors, Result, did_you_mean};
 use crate::format::json::{entries, text};
 use crate::format::yaml;
 
@@ -48,7 +48,7 @@ pub struct Kubeconfigs {
 impl Kubeconfigs {
     /// Read once for all the copies of `options`.
     pub fn of(options: &ConnectionOptions) -> Result<&Self> {
-        options.files.get_or_init(|| Self::read(options)).as_ref().map_err(Failure::clone)
+        options.files.get_or_init(|| Self::read(options)).as_ref().map_err(Errors::clone)
     }
 
     fn read(options: &ConnectionOptions) -> Result<Self> {
@@ -65,7 +65,7 @@ impl Kubeconfigs {
             {
                 let is_config = document.is_object() && matches!(text(&document["kind"]), "" | "Config");
                 if !is_config && !document.is_null() {
-                    return Err(Failure::new(format!("{}: it holds something else", cannot())));
+                    return Err(Errors::new(format!("{}: it holds something else", cannot())));
                 }
                 files.push((path.clone(), document));
             }
@@ -116,7 +116,7 @@ impl Kubeconfigs {
             let error = error.to_string();
             let expected = error.rsplit(", expected ").next().unwrap_or_default();
             let path = path.display();
-            Failure::new(format!("the {what} `{name}` in {path} has a wrong value: expected {expected}"))
+            Errors::new(format!("the {what} `{name}` in {path} has a wrong value: expected {expected}"))
         })
     }
 }

@@ -3,15 +3,15 @@
 use super::objects::collection_path;
 use super::page::{Page, PageItem};
 use super::transport::{MAX_REPLY_BYTES, Request};
-use super::{Cluster, Need, escape};
-use crate::object::{ApiError, Object, Resource, is_built_in};
+use super::{Cluster, Priority, escape};
+use crate::object::{ApiError, ApiResource, Object, is_built_in};
 
 /// How often a list is begun before a 410 counts as its failure.
 const MAX_STARTS: usize = 4;
 
 #[derive(Clone, Copy)]
-pub struct Listing<'a> {
-    pub resource: &'a Resource,
+pub struct ListParams<'a> {
+    pub resource: &'a ApiResource,
     /// Empty for all namespaces.
     pub namespace: &'a str,
     /// The most objects, and the most bytes, of one page.
@@ -22,11 +22,11 @@ pub struct Listing<'a> {
     /// A field selector, or empty.
     pub fields: &'a str,
     pub metadata_only: bool,
-    pub need: Need,
+    pub priority: Priority,
 }
 
-impl<'a> Listing<'a> {
-    pub fn new(resource: &'a Resource, namespace: &'a str, limit: usize) -> Self {
+impl<'a> ListParams<'a> {
+    pub fn new(resource: &'a ApiResource, namespace: &'a str, limit: usize) -> Self {
         Self {
             resource,
             namespace,
@@ -35,7 +35,7 @@ impl<'a> Listing<'a> {
             selector: "",
             fields: "",
             metadata_only: false,
-            need: Need::Essential,
+            priority: Priority::Essential,
         }
     }
 
@@ -48,7 +48,8 @@ impl<'a> Listing<'a> {
                 path += &format!("&{name}={}", escape(value));
             }
         }
-        let mut request = Request { max_bytes: self.max_bytes, need: self.need, ..Request::get(path) };
+        let mut request =
+            Request { max_bytes: self.max_bytes, priority: self.priority, ..Request::get(path) };
         if self.metadata_only {
             request.accept =
                 "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -59,34 +60,34 @@ impl<'a> Listing<'a> {
 
 pub struct Pages<'a> {
     cluster: &'a Cluster,
-    listing: Listing<'a>,
+    params: ListParams<'a>,
     /// Asks for the next page. `None` after the last.
     token: Option<String>,
 }
 
 impl Cluster {
     /// No request is sent yet.
-    pub fn pages<'a>(&'a self, listing: Listing<'a>) -> Pages<'a> {
-        Pages { cluster: self, listing, token: Some(String::new()) }
+    pub fn pages<'a>(&'a self, params: ListParams<'a>) -> Pages<'a> {
+        Pages { cluster: self, params, token: Some(String::new()) }
     }
 
     /// What `read` makes of each object of a collection. The list starts again if the server answers 410, which says
     /// that it has dropped the snapshot that the earlier pages came from.
     pub async fn list(
         &self,
-        listing: Listing<'_>,
+        params: ListParams<'_>,
         read: impl Fn(&PageItem) -> Option<Object>,
     ) -> Result<Vec<Object>, ApiError> {
         let mut objects = Vec::new();
-        let mut pages = self.pages(listing);
+        let mut pages = self.pages(params);
         let mut starts = 1;
         loop {
             match pages.next().await {
-                Ok(Some(page)) => objects.extend(page.items(listing.resource).filter_map(|item| read(&item))),
+                Ok(Some(page)) => objects.extend(page.items(params.resource).filter_map(|item| read(&item))),
                 Ok(None) => return Ok(objects),
                 Err(error) if error.is(410) && starts < MAX_STARTS => {
                     objects.clear();
-                    pages = self.pages(listing);
+                    pages = self.pages(params);
                     starts += 1;
                 }
                 Err(error) => return Err(error),
@@ -97,25 +98,28 @@ impl Cluster {
     /// A collection's objects, less their `managedFields`. `namespace` is empty for all. `None` if the user may not list them.
     pub async fn list_if_allowed(
         &self,
-        resource: &Resource,
+        resource: &ApiResource,
         namespace: &str,
     ) -> Result<Option<Vec<Object>>, ApiError> {
         let read = |item: &PageItem| {
-            let mut live = item.whole()?;
+            let mut live = item.full()?;
             live.metadata_mut().remove("managedFields");
             Some(live)
         };
-        match self.list(Listing::new(resource, namespace, 500), read).await {
+        match self.list(ListParams::new(resource, namespace, 500), read).await {
             Err(error) if error.is(403) => Ok(None),
             listed => listed.map(Some),
         }
     }
 
     /// How many objects a collection has, if the server will say. That costs it a count of keys.
-    pub async fn count(&self, resource: &Resource, namespace: &str) -> Option<usize> {
-        let listing =
-            Listing { metadata_only: true, need: Need::Dispensable, ..Listing::new(resource, namespace, 1) };
-        self.pages(listing).next().await.ok()??.total()
+    pub async fn count(&self, resource: &ApiResource, namespace: &str) -> Option<usize> {
+        let params = ListParams {
+            metadata_only: true,
+            priority: Priority::Dispensable,
+            ..ListParams::new(resource, namespace, 1)
+        };
+        self.pages(params).next().await.ok()??.total()
     }
 }
 
@@ -124,9 +128,9 @@ impl Pages<'_> {
     /// every kind would meet every deprecation.
     pub async fn next(&mut self) -> Result<Option<Page>, ApiError> {
         let Some(token) = &self.token else { return Ok(None) };
-        let page: Option<Page> = match self.cluster.transport.send_quietly(&self.listing.request(token)).await
+        let page: Option<Page> = match self.cluster.transport.send_quietly(&self.params.request(token)).await
         {
-            Err(error) if error.is(404) && !is_built_in(self.listing.resource.group()) => None,
+            Err(error) if error.is(404) && !is_built_in(self.params.resource.group()) => None,
             reply => Some(Page::of(&reply?)?),
         };
         self.token = page.as_ref().map(Page::token).filter(|token| !token.is_empty()).map(String::from);

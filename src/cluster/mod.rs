@@ -23,14 +23,14 @@ use std::sync::Arc;
 
 pub use config::ConnectionOptions;
 pub use conflict::{Attempt, Conflict};
-pub use discovery::Served;
-pub use listing::Listing;
-pub use objects::{Removal, Write};
+pub use discovery::ApiCapabilities;
+pub use listing::ListParams;
+pub use objects::{DeleteParams, PostParams};
 pub use page::{Page, PageItem};
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-pub use pinning::{ClusterSelector, Tie};
-pub use retry::Need;
+pub use pinning::{AmbiguousAddress, ClusterSelector};
+pub use retry::Priority;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 pub use transport::Reply;
@@ -38,7 +38,7 @@ pub use transport::Reply;
 use crate::base::diagnostic::Result;
 use crate::base::interrupt::Interrupt;
 use crate::base::notice::Notices;
-use crate::object::{ApiError, ClusterInfo, Resource, Target};
+use crate::object::{ApiError, ApiResource, ClusterInfo, ObjectRef};
 
 /// What contexts must agree on to share a connection.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -60,7 +60,7 @@ pub struct Cluster {
     /// The UID of `kube-system`, once it has been asked for.
     uids: Arc<Memo<Option<String>>>,
     transport: transport::Transport,
-    discovery: Arc<Memo<Arc<[discovery::Served]>>>,
+    discovery: Arc<Memo<Arc<[discovery::ApiCapabilities]>>>,
     schemas: Arc<schemas::Schemas>,
 }
 
@@ -113,26 +113,26 @@ impl Cluster {
     }
 
     /// The address, and the UID of `kube-system` if this user may read that. A connection asks once.
-    pub async fn info_with_uid(&self, need: Need) -> Result<ClusterInfo, ApiError> {
+    pub async fn info_with_uid(&self, priority: Priority) -> Result<ClusterInfo, ApiError> {
         let read = async {
-            let resource = Resource { namespaced: false, ..Resource::core("Namespace") }.into();
-            let target = Target { resource, namespace: String::new(), name: "kube-system".into() };
+            let resource = ApiResource { namespaced: false, ..ApiResource::core("Namespace") }.into();
+            let object_ref = ObjectRef { resource, namespace: String::new(), name: "kube-system".into() };
             let request =
-                transport::Request { need, ..transport::Request::get(objects::object_path(&target)) };
+                transport::Request { priority, ..transport::Request::get(objects::object_path(&object_ref)) };
             match self.transport.send_quietly(&request).await {
                 Err(error) if error.is(403) || error.is(404) => Ok(None),
                 reply => Ok(reply?.json::<Value>()?["metadata"]["uid"].as_str().map(String::from)),
             }
         };
         // A hasty attempt that has failed does not stand for a patient one.
-        let attempt = if need == Need::Essential { "patient" } else { "hasty" };
+        let attempt = if priority == Priority::Essential { "patient" } else { "hasty" };
         Ok(ClusterInfo { uid: self.uids.get(attempt, read).await?, ..self.info() })
     }
 
     /// Like [`Self::info_with_uid`], but a cluster that does not answer within the time for `need` is known by its address.
-    pub async fn info_or_address(&self, need: Need) -> ClusterInfo {
+    pub async fn info_or_address(&self, priority: Priority) -> ClusterInfo {
         // The limit also covers a credential plugin that waits for someone to log in.
-        match tokio::time::timeout(self.transport.time_for(need), self.info_with_uid(need)).await {
+        match tokio::time::timeout(self.transport.time_for(priority), self.info_with_uid(priority)).await {
             Ok(Ok(info)) => info,
             _ => self.info(),
         }

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use super::Reply;
 use crate::format::json;
-use crate::object::{ApiError, Object, Resource};
+use crate::object::{ApiError, ApiResource, Object};
 
 pub struct Page {
     metadata: Value,
@@ -29,7 +29,7 @@ struct Outline<'a> {
 
 pub struct PageItem<'a> {
     text: &'a str,
-    resource: &'a Resource,
+    resource: &'a ApiResource,
 }
 
 impl Page {
@@ -80,7 +80,7 @@ impl Page {
         self.items.chunks(size).map(|items| Self::of_items(items.into()))
     }
 
-    pub fn items<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = PageItem<'a>> {
+    pub fn items<'a>(&'a self, resource: &'a ApiResource) -> impl Iterator<Item = PageItem<'a>> {
         self.items
             .iter()
             .map(move |item| PageItem { text: str::from_utf8(item).unwrap_or_default(), resource })
@@ -89,13 +89,13 @@ impl Page {
 
 impl PageItem<'_> {
     /// `None` if it is nested too deeply to parse.
-    pub fn whole(&self) -> Option<Object> {
+    pub fn full(&self) -> Option<Object> {
         serde_json::from_str(self.text).ok().map(|fields| self.typed(fields))
     }
 
     /// The same without `status` and `managedFields`, which are most of an object and seldom matter.
-    pub fn brief(&self) -> Option<Object> {
-        Brief::Object
+    pub fn stripped(&self) -> Option<Object> {
+        Stripped::Object
             .deserialize(&mut serde_json::Deserializer::from_str(self.text))
             .ok()
             .map(|fields| self.typed(fields))
@@ -110,12 +110,12 @@ impl PageItem<'_> {
 }
 
 #[derive(Clone, Copy)]
-enum Brief {
+enum Stripped {
     Object,
     Metadata,
 }
 
-impl<'de> DeserializeSeed<'de> for Brief {
+impl<'de> DeserializeSeed<'de> for Stripped {
     type Value = Map<String, Value>;
 
     fn deserialize<D: Deserializer<'de>>(self, source: D) -> Result<Self::Value, D::Error> {
@@ -123,7 +123,7 @@ impl<'de> DeserializeSeed<'de> for Brief {
     }
 }
 
-impl<'de> Visitor<'de> for Brief {
+impl<'de> Visitor<'de> for Stripped {
     type Value = Map<String, Value>;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {

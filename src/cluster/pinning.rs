@@ -5,7 +5,7 @@ use url::Url;
 
 use super::kubeconfig::Kubeconfigs;
 use super::{ConnectionOptions, config, kubeconfig};
-use crate::base::diagnostic::{Context, Diagnostic, Failure, Result, list_some};
+use crate::base::diagnostic::{Context, Diagnostic, Errors, Result, list_some};
 use crate::object::is_same_address;
 
 /// All that a config says of its cluster. Each part that is set must hold.
@@ -52,7 +52,7 @@ impl<'a> ServerPattern<'a> {
 }
 
 /// Several contexts that fit a config equally well, and that have one address. They may still lead to several clusters.
-pub struct Tie {
+pub struct AmbiguousAddress {
     /// What the config says, as an error names it.
     pub setting: String,
     /// The names of the contexts. The first has been chosen.
@@ -63,7 +63,7 @@ pub struct Tie {
     pub warning: Option<String>,
 }
 
-impl Tie {
+impl AmbiguousAddress {
     /// `None` unless there are several `contexts`.
     fn among(
         contexts: &[kubeconfig::NamedContext],
@@ -92,7 +92,7 @@ fn require_one_server(setting: &str, contexts: &[kubeconfig::NamedContext]) -> R
 
 impl ConnectionOptions {
     /// Chooses a context that leads there, unless flags have chosen, and gives any others that fit as well. It sends no request.
-    pub fn bound_for(mut self, selector: &ClusterSelector) -> Result<(Self, Option<Tie>)> {
+    pub fn bound_for(mut self, selector: &ClusterSelector) -> Result<(Self, Option<AmbiguousAddress>)> {
         let ClusterSelector { server_pattern, context_patterns, context, server, preferred_context } =
             selector;
         let mut tie = None;
@@ -128,7 +128,7 @@ impl ConnectionOptions {
     }
 
     /// The one server that fits, through its first cluster and context by name.
-    fn matching_server(mut self, written: &str) -> Result<(Self, Option<Tie>)> {
+    fn matching_server(mut self, written: &str) -> Result<(Self, Option<AmbiguousAddress>)> {
         let pattern = ServerPattern::new(written);
         let mut contexts = kubeconfig::contexts(&self)?;
         let is_chosen = self.choosing_flag().is_some() || contexts.is_empty();
@@ -137,7 +137,7 @@ impl ConnectionOptions {
         }
         if let Some(flag) = self.choosing_flag() {
             let chosen = self.address()?;
-            return Err(Failure::new(format!(
+            return Err(Errors::new(format!(
                 "{flag} selects {chosen}, which contradicts the environment's spec.apiServer, {written}"
             )));
         }
@@ -146,7 +146,7 @@ impl ConnectionOptions {
             (!is_same_address(written, &context.server), context.cluster.clone(), context.name.clone())
         });
         let Some(first) = contexts.first() else {
-            return Err(Failure::new(format!(
+            return Err(Errors::new(format!(
                 "no kubeconfig context has the server {written}, which the environment names"
             )));
         };
@@ -156,12 +156,12 @@ impl ConnectionOptions {
         self.context = Some(first.name.clone());
         let address = first.server.clone();
         contexts.retain(|context| is_same_address(&context.server, &address));
-        let tie = Tie::among(&contexts, format!("spec.apiServer {written}"), &self);
+        let tie = AmbiguousAddress::among(&contexts, format!("spec.apiServer {written}"), &self);
         Ok((self, tie))
     }
 
     /// The first context by name that matches the first pattern that any does.
-    fn matching_context(self, written: &[String]) -> Result<(Self, Option<Tie>)> {
+    fn matching_context(self, written: &[String]) -> Result<(Self, Option<AmbiguousAddress>)> {
         let patterns = written
             .iter()
             .map(|pattern| Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$"))));
@@ -176,7 +176,7 @@ impl ConnectionOptions {
         let is_used = |pattern: &Regex| contexts.iter().any(|context| pattern.is_match(&context.name));
         let Some((text, pattern)) = written.iter().zip(&patterns).find(|(_, pattern)| is_used(pattern))
         else {
-            return Err(Failure::new(format!(
+            return Err(Errors::new(format!(
                 "no kubeconfig context matches {setting}, {}",
                 written.join(", ")
             )));
@@ -188,7 +188,7 @@ impl ConnectionOptions {
         if name != *text {
             let written = format!("`{text}` in spec.contextNames");
             require_one_server(&written, &contexts)?;
-            tie = Tie::among(&contexts, written, &self);
+            tie = AmbiguousAddress::among(&contexts, written, &self);
         }
         Ok((self.in_context(&name, setting)?, tie))
     }
@@ -196,7 +196,7 @@ impl ConnectionOptions {
     fn in_context(self, name: &str, setting: &str) -> Result<Self> {
         let wanted = Self { context: Some(name.into()), ..self.clone() };
         let contradiction =
-            |flag| Err(Failure::new(format!("{flag} contradicts {setting}, which selects `{name}`")));
+            |flag| Err(Errors::new(format!("{flag} contradicts {setting}, which selects `{name}`")));
         if let Some(other) = self.context.as_ref().filter(|other| *other != name) {
             return contradiction(format!("--context {other}"));
         }
@@ -207,7 +207,7 @@ impl ConnectionOptions {
         }
     }
 
-    fn pinned_to(mut self, server: &str) -> Result<(Self, Option<Tie>)> {
+    fn pinned_to(mut self, server: &str) -> Result<(Self, Option<AmbiguousAddress>)> {
         let chosen = self.address();
         if chosen.as_ref().is_ok_and(|chosen| is_same_address(chosen, server)) {
             return Ok((self, None));
@@ -241,8 +241,11 @@ impl ConnectionOptions {
             }
         }
         self.context = names.into_iter().next();
-        let tie = Tie::among(&contexts, format!("kubemeld.server {server}"), &self);
-        Ok((self, tie.map(|tie| Tie { warning: Some(format!("{several}; using the first")), ..tie })))
+        let tie = AmbiguousAddress::among(&contexts, format!("kubemeld.server {server}"), &self);
+        Ok((
+            self,
+            tie.map(|tie| AmbiguousAddress { warning: Some(format!("{several}; using the first")), ..tie }),
+        ))
     }
 }
 

@@ -22,7 +22,7 @@ const DISPENSABLE_TIME: Duration = Duration::from_secs(8);
 
 /// How much a run needs the answer to a request.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Need {
+pub enum Priority {
     Essential,
     /// A 503 probably means a broken APIService, which the caller can do without.
     Wanted,
@@ -31,7 +31,7 @@ pub enum Need {
     Dispensable,
 }
 
-impl Need {
+impl Priority {
     /// How long all attempts together may take, given the timeout of one.
     pub fn time(self, timeout: Duration) -> Duration {
         if self == Self::Dispensable { DISPENSABLE_TIME.max(timeout / 4) } else { Duration::MAX }
@@ -40,13 +40,13 @@ impl Need {
 
 /// What the server has refused as busy, over all requests, since it last served one.
 #[derive(Default)]
-pub struct Streak {
+pub struct CircuitBreaker {
     refused: AtomicU32,
     exhausted: AtomicU32,
 }
 
-impl Streak {
-    pub fn end(&self) {
+impl CircuitBreaker {
+    pub fn reset(&self) {
         self.refused.store(0, Ordering::Relaxed);
         self.exhausted.store(0, Ordering::Relaxed);
     }
@@ -64,11 +64,11 @@ impl Streak {
 
 /// A failure that may pass.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Setback {
+pub enum Retryable {
     /// 429 or 5xx, with the wait that the server asked for.
     Busy(Option<Duration>),
     /// The connection broke, or could not be made to a server that has answered before.
-    Broken,
+    ConnectionLost,
     NeverReached,
     /// 503 from such an API.
     Unavailable,
@@ -87,18 +87,18 @@ pub struct Attempts {
 
 impl Attempts {
     /// How long to wait before the next attempt, or `None` to give up.
-    pub fn after(&mut self, fault: Setback, elapsed: Duration) -> Option<Duration> {
+    pub fn after(&mut self, fault: Retryable, elapsed: Duration) -> Option<Duration> {
         self.failed += 1;
         self.silent_timeouts =
-            if fault == (Setback::TimedOut { silent: true }) { self.silent_timeouts + 1 } else { 0 };
-        self.unavailable += u32::from(fault == Setback::Unavailable);
+            if fault == (Retryable::TimedOut { silent: true }) { self.silent_timeouts + 1 } else { 0 };
+        self.unavailable += u32::from(fault == Retryable::Unavailable);
         let allowed = match fault {
-            Setback::NeverReached => MAX_FIRST_CONNECTIONS,
-            Setback::Unavailable if self.unavailable >= MAX_UNAVAILABLE => 0,
+            Retryable::NeverReached => MAX_FIRST_CONNECTIONS,
+            Retryable::Unavailable if self.unavailable >= MAX_UNAVAILABLE => 0,
             _ => MAX_ATTEMPTS,
         };
         let asked =
-            if let Setback::Busy(Some(asked)) = fault { asked.min(MAX_ELAPSED) } else { Duration::ZERO };
+            if let Retryable::Busy(Some(asked)) = fault { asked.min(MAX_ELAPSED) } else { Duration::ZERO };
         let wait = asked + backoff(self.failed);
         (self.failed < allowed && self.silent_timeouts < MAX_SILENT_TIMEOUTS && elapsed + wait < MAX_ELAPSED)
             .then_some(wait)
@@ -118,13 +118,13 @@ mod tests {
     use super::*;
 
     #[rstest]
-    #[case(Setback::Broken, 12)]
-    #[case(Setback::Busy(None), 12)]
-    #[case(Setback::NeverReached, 3)]
-    #[case(Setback::Unavailable, 5)]
-    #[case(Setback::TimedOut { silent: true }, 5)]
-    #[case(Setback::TimedOut { silent: false }, 12)]
-    fn attempts_are_bounded(#[case] fault: Setback, #[case] wanted: usize) {
+    #[case(Retryable::ConnectionLost, 12)]
+    #[case(Retryable::Busy(None), 12)]
+    #[case(Retryable::NeverReached, 3)]
+    #[case(Retryable::Unavailable, 5)]
+    #[case(Retryable::TimedOut { silent: true }, 5)]
+    #[case(Retryable::TimedOut { silent: false }, 12)]
+    fn attempts_are_bounded(#[case] fault: Retryable, #[case] wanted: usize) {
         let mut attempts = Attempts::default();
         assert_eq!(1 + std::iter::from_fn(|| attempts.after(fault, Duration::ZERO)).count(), wanted);
     }
@@ -132,7 +132,7 @@ mod tests {
     #[test]
     fn other_faults_do_not_make_an_api_unavailable() {
         let mut attempts = Attempts::default();
-        for fault in [[Setback::Broken; 4], [Setback::Unavailable; 4]].concat() {
+        for fault in [[Retryable::ConnectionLost; 4], [Retryable::Unavailable; 4]].concat() {
             assert!(attempts.after(fault, Duration::ZERO).is_some());
         }
     }
@@ -140,7 +140,7 @@ mod tests {
     #[test]
     fn retry_after_is_honoured_within_the_deadline() {
         let busy = |seconds| {
-            Attempts::default().after(Setback::Busy(Some(Duration::from_secs(seconds))), Duration::ZERO)
+            Attempts::default().after(Retryable::Busy(Some(Duration::from_secs(seconds))), Duration::ZERO)
         };
         assert!(busy(3) > Some(Duration::from_secs(3)));
         assert_eq!(busy(u64::MAX), None);

@@ -80,5 +80,5 @@ fn read_cached(file: &Path, url: &str) -> Option<Document> {
 
 fn write_cached(file: &Path, url: &str, document: &Document) -> io::Result<()> {
     let content = serde_json::to_vec(document)?;
-    files::write_whole(file, &[header(url, &content).as_bytes(), &content].concat(), files::PRIVATE)
+    files::write_atomically(file, &[header(url, &content).as_bytes(), &content].concat(), files::PRIVATE)
 }

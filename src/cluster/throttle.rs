@@ -16,7 +16,7 @@ pub struct Throttle {
 struct ThrottleState {
     window: Window,
     /// Permits to withdraw as requests in flight return them.
-    owed: usize,
+    surplus: usize,
     next_start: Instant,
 }
 
@@ -44,7 +44,7 @@ impl Window {
     }
 }
 
-pub struct Turn<'a> {
+pub struct Slot<'a> {
     throttle: &'a Throttle,
     permit: Option<SemaphorePermit<'a>>,
     epoch: u64,
@@ -56,7 +56,7 @@ impl Throttle {
         Self {
             permits: Semaphore::new(concurrency),
             interval: requests_per_second.map(|rate| Duration::from_secs_f64(rate.recip().min(3600.0))),
-            state: Mutex::new(ThrottleState { window, owed: 0, next_start: Instant::now() }),
+            state: Mutex::new(ThrottleState { window, surplus: 0, next_start: Instant::now() }),
         }
     }
 
@@ -64,7 +64,7 @@ impl Throttle {
         self.state.lock()
     }
 
-    pub async fn turn(&self) -> Turn<'_> {
+    pub async fn acquire(&self) -> Slot<'_> {
         let permit = self.permits.acquire().await.ok();
         if let Some(interval) = self.interval {
             let start = {
@@ -75,25 +75,25 @@ impl Throttle {
             };
             tokio::time::sleep_until(start).await;
         }
-        Turn { throttle: self, permit, epoch: self.state().window.epoch }
+        Slot { throttle: self, permit, epoch: self.state().window.epoch }
     }
 }
 
-impl Turn<'_> {
+impl Slot<'_> {
     pub fn finish(mut self, overloaded: bool) {
         let permits = &self.throttle.permits;
         let mut state = self.throttle.state();
         let before = state.window.size;
         state.window.observe(self.epoch, overloaded);
         permits.add_permits(state.window.size.saturating_sub(before));
-        state.owed += before.saturating_sub(state.window.size);
-        if state.owed > 0
+        state.surplus += before.saturating_sub(state.window.size);
+        if state.surplus > 0
             && let Some(permit) = self.permit.take()
         {
             permit.forget();
-            state.owed -= 1;
+            state.surplus -= 1;
         }
-        state.owed -= permits.forget_permits(state.owed);
+        state.surplus -= permits.forget_permits(state.surplus);
     }
 }
 
@@ -104,15 +104,15 @@ mod tests {
     #[tokio::test]
     async fn a_burst_of_refusals_halves_the_limit_once_and_answers_restore_it() {
         let throttle = Throttle::new(8, None);
-        let turns = futures::future::join_all((0..8).map(|_| throttle.turn())).await;
-        turns.into_iter().for_each(|turn| turn.finish(true));
+        let turns = futures::future::join_all((0..8).map(|_| throttle.acquire())).await;
+        turns.into_iter().for_each(|slot| slot.finish(true));
         assert_eq!(throttle.permits.available_permits(), 4);
         for _ in 0..5 {
-            throttle.turn().await.finish(true);
+            throttle.acquire().await.finish(true);
         }
         assert_eq!(throttle.permits.available_permits(), 1);
         for _ in 0..100 {
-            throttle.turn().await.finish(false);
+            throttle.acquire().await.finish(false);
         }
         assert_eq!(throttle.permits.available_permits(), 8);
     }

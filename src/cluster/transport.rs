@@ -14,8 +14,8 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::ConnectionOptions;
-use super::client::{Clients, Lease, ProxyError};
-use super::retry::{Attempts, Need, Setback, Streak};
+use super::client::{ClientHandle, Clients, ProxyError};
+use super::retry::{Attempts, CircuitBreaker, Priority, Retryable};
 use super::throttle::Throttle;
 use crate::base::diagnostic::root_cause;
 use crate::base::error_chain::causes_of_type;
@@ -34,7 +34,7 @@ pub struct Request {
     pub accept: &'static str,
     pub body: Bytes,
     pub max_bytes: usize,
-    pub need: Need,
+    pub priority: Priority,
     /// Whether it is dropped if the run is interrupted before its first attempt.
     pub optional: bool,
 }
@@ -47,7 +47,7 @@ impl Request {
             accept: "application/json",
             body: Bytes::new(),
             max_bytes: MAX_REPLY_BYTES,
-            need: Need::Essential,
+            priority: Priority::Essential,
             optional: false,
         }
     }
@@ -87,7 +87,7 @@ pub struct Transport {
     gone: Arc<OnceLock<ApiError>>,
     /// The same, once it has answered only that it is busy.
     overwhelmed: Arc<Mutex<Option<ApiError>>>,
-    streak: Arc<Streak>,
+    circuit_breaker: Arc<CircuitBreaker>,
     pub interrupt: Arc<Interrupt>,
 }
 
@@ -107,14 +107,14 @@ impl Transport {
             answers: Arc::default(),
             gone: Arc::default(),
             overwhelmed: Arc::default(),
-            streak: Arc::default(),
+            circuit_breaker: Arc::default(),
             interrupt,
         }
     }
 
     /// How long all the attempts at a request may take.
-    pub fn time_for(&self, need: Need) -> Duration {
-        need.time(self.timeout)
+    pub fn time_for(&self, priority: Priority) -> Duration {
+        priority.time(self.timeout)
     }
 
     /// Sends `request` and passes on the server's warnings.
@@ -135,49 +135,50 @@ impl Transport {
 
     async fn persist(&self, request: &Request, may_have_acted: &mut bool) -> Result<Reply, ApiError> {
         let (mut attempts, mut first_start, mut logged_in_again) = (Attempts::default(), None, false);
-        let (time, is_telling) = (request.need.time(self.timeout), request.need != Need::Dispensable);
+        let (time, is_telling) =
+            (request.priority.time(self.timeout), request.priority != Priority::Dispensable);
         loop {
-            let turn = self.throttle.turn().await;
+            let slot = self.throttle.acquire().await;
             if let Some(error) = self.gone.get().cloned().or_else(|| self.overwhelmed().clone()) {
                 return Err(error);
             }
             if request.optional && first_start.is_none() && self.interrupt.is_requested() {
-                return Err(ApiError::withheld());
+                return Err(ApiError::cancelled());
             }
-            let lease = self.clients.lease().await.map_err(ApiError::unanswered)?;
+            let handle = self.clients.handle().await.map_err(ApiError::unanswered)?;
             let started = *first_start.get_or_insert_with(Instant::now);
             let timeout = self.timeout.min(time.saturating_sub(started.elapsed()));
-            let outcome = self.attempt(&lease, request, timeout).await;
-            turn.finish(is_telling && matches!(&outcome, Err((error, _)) if error.is(429)));
+            let outcome = self.attempt(&handle, request, timeout).await;
+            slot.finish(is_telling && matches!(&outcome, Err((error, _)) if error.is(429)));
             match &outcome {
-                Ok(_) | Err((_, None)) => self.streak.end(),
-                Err((_, Some(Setback::Busy(_)))) if is_telling => self.streak.add_refusal(),
+                Ok(_) | Err((_, None)) => self.circuit_breaker.reset(),
+                Err((_, Some(Retryable::Busy(_)))) if is_telling => self.circuit_breaker.add_refusal(),
                 Err(_) => {}
             }
             let (error, fault) = match outcome {
                 Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
             };
-            if error.is(401) && !logged_in_again && self.clients.log_in_again(&lease).await {
+            if error.is(401) && !logged_in_again && self.clients.log_in_again(&handle).await {
                 logged_in_again = true;
                 continue;
             }
             let Some(fault) = fault else { return Err(error) };
-            *may_have_acted |= !error.is(429) && fault != Setback::NeverReached;
+            *may_have_acted |= !error.is(429) && fault != Retryable::NeverReached;
             match attempts.after(fault, started.elapsed()).filter(|wait| started.elapsed() + *wait < time) {
                 Some(wait) => tokio::time::sleep(wait).await,
-                None if is_telling => return Err(self.give_up(error, request.need)),
+                None if is_telling => return Err(self.give_up(error, request.priority)),
                 None => return Err(error),
             }
         }
     }
 
     /// The error of a request that has run out of attempts, which may end the whole run.
-    fn give_up(&self, error: ApiError, need: Need) -> ApiError {
+    fn give_up(&self, error: ApiError, priority: Priority) -> ApiError {
         if error.code.is_none() {
             return self.gone.get_or_init(|| error).clone();
         }
-        if need != Need::Essential || !self.streak.add_exhausted() {
+        if priority != Priority::Essential || !self.circuit_breaker.add_exhausted() {
             return error;
         }
         let message =
@@ -190,29 +191,29 @@ impl Transport {
     }
 
     pub fn try_again(&self) {
-        self.streak.end();
+        self.circuit_breaker.reset();
         self.overwhelmed().take();
     }
 
     /// The body of a reply that goes on and on. It is not retried, and takes no place in the throttle.
     pub async fn stream(&self, request: &Request) -> Option<Body> {
-        let lease = self.clients.lease().await.ok()?;
-        let reply = tokio::time::timeout(self.timeout, self.open(&lease, request)).await.ok()?.ok()?;
+        let handle = self.clients.handle().await.ok()?;
+        let reply = tokio::time::timeout(self.timeout, self.open(&handle, request)).await.ok()?.ok()?;
         self.notices.send(Notice::Request(format!("GET {}: {}", request.path, reply.status().as_u16())));
         reply.status().is_success().then(|| reply.into_body())
     }
 
     async fn attempt(
         &self,
-        lease: &Lease,
+        handle: &ClientHandle,
         request: &Request,
         timeout: Duration,
-    ) -> Result<Reply, (ApiError, Option<Setback>)> {
+    ) -> Result<Reply, (ApiError, Option<Retryable>)> {
         let (started, answers) = (Instant::now(), self.answers.load(Ordering::Relaxed));
-        let outcome = match tokio::time::timeout(timeout, self.exchange(lease, request)).await {
+        let outcome = match tokio::time::timeout(timeout, self.exchange(handle, request)).await {
             Ok(outcome) => outcome,
             Err(_) => {
-                self.clients.reconnect(lease).await;
+                self.clients.reconnect(handle).await;
                 let timeout = humantime::format_duration(timeout);
                 let error = ApiError::unanswered(format!(
                     "the server {} timed out: no answer within {timeout}",
@@ -220,7 +221,7 @@ impl Transport {
                 ));
                 Err((
                     error,
-                    Some(Setback::TimedOut { silent: answers == self.answers.load(Ordering::Relaxed) }),
+                    Some(Retryable::TimedOut { silent: answers == self.answers.load(Ordering::Relaxed) }),
                 ))
             }
         };
@@ -236,8 +237,12 @@ impl Transport {
         outcome
     }
 
-    async fn exchange(&self, lease: &Lease, request: &Request) -> Result<Reply, (ApiError, Option<Setback>)> {
-        let (head, mut stream) = self.open(lease, request).await?.into_parts();
+    async fn exchange(
+        &self,
+        handle: &ClientHandle,
+        request: &Request,
+    ) -> Result<Reply, (ApiError, Option<Retryable>)> {
+        let (head, mut stream) = self.open(handle, request).await?.into_parts();
         let mut body = Vec::new();
         while let Some(frame) = stream.frame().await {
             let frame = frame.map_err(|error| self.broken(&error))?;
@@ -253,21 +258,21 @@ impl Transport {
             return Ok(Reply { body: body.into(), warnings: warnings(&head.headers) });
         }
         let error = ApiError::from_reply(head.status.as_u16(), &body);
-        let passes = head.status == 429 || head.status.is_server_error() && !error.is_lasting();
+        let passes = head.status == 429 || head.status.is_server_error() && !error.is_permanent();
         let asked = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        let fault = if error.is(503) && request.need != Need::Essential && asked.is_none() {
-            Setback::Unavailable
+        let fault = if error.is(503) && request.priority != Priority::Essential && asked.is_none() {
+            Retryable::Unavailable
         } else {
-            Setback::Busy(asked.map(Duration::from_secs))
+            Retryable::Busy(asked.map(Duration::from_secs))
         };
         Err((error, passes.then_some(fault)))
     }
 
     async fn open(
         &self,
-        lease: &Lease,
+        handle: &ClientHandle,
         request: &Request,
-    ) -> Result<Response<Body>, (ApiError, Option<Setback>)> {
+    ) -> Result<Response<Body>, (ApiError, Option<Retryable>)> {
         let built = http::Request::builder()
             .method(&request.method)
             .uri(&request.path)
@@ -276,13 +281,13 @@ impl Transport {
             .header(header::CONTENT_TYPE, "application/json")
             .body(Body::from(request.body.clone()))
             .map_err(|error| (ApiError::unanswered(format!("cannot form a request: {error}")), None))?;
-        lease.client.send(built).await.map_err(|error| self.broken(&error))
+        handle.client.send(built).await.map_err(|error| self.broken(&error))
     }
 
-    fn broken(&self, error: &kube::Error) -> (ApiError, Option<Setback>) {
+    fn broken(&self, error: &kube::Error) -> (ApiError, Option<Retryable>) {
         let message = format!("cannot reach the server {}: {}", self.server, describe(error));
         let has_answered = self.answers.load(Ordering::Relaxed) > 0;
-        (ApiError::unanswered(message), setback_of(error, has_answered))
+        (ApiError::unanswered(message), retryable_of(error, has_answered))
     }
 }
 
@@ -297,7 +302,7 @@ fn describe(error: &kube::Error) -> String {
 
 /// How a failed exchange is retried, or `None` if another attempt would fail alike.
 /// `has_answered` is whether the server has answered any request of this run.
-fn setback_of(error: &kube::Error, has_answered: bool) -> Option<Setback> {
+fn retryable_of(error: &kube::Error, has_answered: bool) -> Option<Retryable> {
     if tls::is_certificate_error(error) || matches!(error, kube::Error::Auth(_)) {
         return None;
     }
@@ -306,9 +311,9 @@ fn setback_of(error: &kube::Error, has_answered: bool) -> Option<Setback> {
     let was_reset =
         causes_of_type::<io::Error>(error).any(|error| error.kind() == io::ErrorKind::ConnectionReset);
     if could_not_connect && !was_reset && !has_answered {
-        Some(Setback::NeverReached)
+        Some(Retryable::NeverReached)
     } else {
-        Some(Setback::Broken)
+        Some(Retryable::ConnectionLost)
     }
 }
 
@@ -350,29 +355,32 @@ mod tests {
     }
 
     #[rstest]
-    #[case::refused(ConnectionRefused.into(), Some(Setback::NeverReached))]
-    #[case::reset(ConnectionReset.into(), Some(Setback::Broken))]
-    #[case::reset_in_handshake(io::Error::other(io::Error::from(ConnectionReset)), Some(Setback::Broken))]
+    #[case::refused(ConnectionRefused.into(), Some(Retryable::NeverReached))]
+    #[case::reset(ConnectionReset.into(), Some(Retryable::ConnectionLost))]
+    #[case::reset_in_handshake(
+        io::Error::other(io::Error::from(ConnectionReset)),
+        Some(Retryable::ConnectionLost)
+    )]
     #[case::untrusted(in_handshake(CertificateError::UnknownIssuer.into()), None)]
     #[case::alert(
         in_handshake(rustls::Error::AlertReceived(AlertDescription::InternalError)),
-        Some(Setback::NeverReached)
+        Some(Retryable::NeverReached)
     )]
-    #[case::misleading_words(io::Error::other("reset the certificate"), Some(Setback::NeverReached))]
+    #[case::misleading_words(io::Error::other("reset the certificate"), Some(Retryable::NeverReached))]
     #[tokio::test]
     async fn the_type_of_a_cause_decides_on_retries(
         #[case] cause: io::Error,
-        #[case] expected: Option<Setback>,
+        #[case] expected: Option<Retryable>,
         #[values(false, true)] has_proxy: bool,
     ) {
         let cause = if has_proxy { ProxyError::new("proxy.test:3128", cause).into() } else { cause.into() };
-        assert_eq!(setback_of(&connect_error(cause).await, false), expected);
+        assert_eq!(retryable_of(&connect_error(cause).await, false), expected);
     }
 
     #[tokio::test]
     async fn a_server_that_has_answered_counts_as_reached() {
         let error = connect_error(io::Error::from(ConnectionRefused).into()).await;
-        assert_eq!(setback_of(&error, true), Some(Setback::Broken));
+        assert_eq!(retryable_of(&error, true), Some(Retryable::ConnectionLost));
     }
 
     #[tokio::test]

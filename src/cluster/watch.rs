@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::objects::collection_path;
 use super::transport::Request;
 use super::{Cluster, escape};
-use crate::object::{Object, Target};
+use crate::object::{Object, ObjectRef};
 
 /// After this the server ends a watch, so that one which has silently died is soon replaced.
 const LIFE: std::time::Duration = std::time::Duration::from_secs(30);
@@ -21,22 +21,22 @@ pub struct Watch {
 impl Cluster {
     /// Watches `target`, or with `alone` false its whole collection. It starts with the present state.
     /// `None` if that is not possible, which a caller makes up for by reading.
-    pub async fn watch(&self, target: &Target, alone: bool) -> Option<Watch> {
-        self.watch_from(target, alone, "").await
+    pub async fn watch(&self, object_ref: &ObjectRef, alone: bool) -> Option<Watch> {
+        self.watch_from(object_ref, alone, "").await
     }
 
     /// The same, but with a `resourceVersion` it starts with the first change after that.
-    pub async fn watch_from(&self, target: &Target, alone: bool, version: &str) -> Option<Watch> {
+    pub async fn watch_from(&self, object_ref: &ObjectRef, alone: bool, version: &str) -> Option<Watch> {
         let mut path = format!(
             "{}?watch=true&timeoutSeconds={}",
-            collection_path(&target.resource, &target.namespace),
+            collection_path(&object_ref.resource, &object_ref.namespace),
             LIFE.as_secs()
         );
         if !version.is_empty() {
             path += &format!("&resourceVersion={}", escape(version));
         }
-        if alone && !target.name.contains([',', '=', '\\', '!']) {
-            path += &format!("&fieldSelector=metadata.name%3D{}", escape(&target.name));
+        if alone && !object_ref.name.contains([',', '=', '\\', '!']) {
+            path += &format!("&fieldSelector=metadata.name%3D{}", escape(&object_ref.name));
         }
         Some(Watch { body: self.transport.stream(&Request::get(path)).await?, unread: Vec::new() })
     }

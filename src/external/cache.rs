@@ -23,7 +23,7 @@ pub fn content(digest: &str) -> Option<Vec<u8>> {
 /// Gives the content's digest.
 pub fn keep(content: &[u8]) -> String {
     let digest = digest_of(content);
-    file("content", &digest).map(|file| files::write_whole(&file, content, files::PRIVATE));
+    file("content", &digest).map(|file| files::write_atomically(&file, content, files::PRIVATE));
     digest
 }
 
@@ -34,5 +34,5 @@ pub fn last_digest(name: &str) -> Option<String> {
 
 pub fn keep_digest(name: &str, digest: &str) {
     file("names", &digest_of(name.as_bytes()))
-        .map(|file| files::write_whole(&file, digest.as_bytes(), files::PRIVATE));
+        .map(|file| files::write_atomically(&file, digest.as_bytes(), files::PRIVATE));
 }

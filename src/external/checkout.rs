@@ -9,7 +9,7 @@ use url::Url;
 
 use super::git::{git, paths_in};
 use crate::base::notice::Notices;
-use crate::object::lineage::{Home, Lineage};
+use crate::object::origin::{Origin, RepoPath};
 
 /// With more entry points, their folders stand for them.
 const MAX_PATHS: usize = 8;
@@ -84,7 +84,7 @@ fn checkout_at(top: &Path) -> Arc<Checkout> {
 }
 
 /// Warns, once in a run, if git cannot read the checkout that `origin` lies in.
-pub fn warn_if_unreadable(origin: &Lineage, notices: &Notices) {
+pub fn warn_if_unreadable(origin: &Origin, notices: &Notices) {
     let Some(top) = origin.root.as_ref().filter(|root| root.join(".git").exists()) else { return };
     if let Some(cause) = checkout_at(top).problem.lock().take() {
         notices.warn(format!("git cannot read the checkout, so the origin names no commit: {cause}"));
@@ -92,11 +92,11 @@ pub fn warn_if_unreadable(origin: &Lineage, notices: &Notices) {
 }
 
 /// The origin of a config with these local entry points, which have no link on the way.
-pub fn lineage_of(entries: &[PathBuf]) -> Option<Lineage> {
+pub fn origin_of(entries: &[PathBuf]) -> Option<Origin> {
     let start = entries.first().cloned().or_else(|| std::env::current_dir().ok())?;
     let Some(top) = start.ancestors().find(|folder| folder.join(".git").exists()) else {
         let paths = shortened(entries.iter().map(PathBuf::as_path).collect());
-        return Some(Lineage::new(Home { paths, ..Home::default() }, Path::new("/")));
+        return Some(Origin::new(RepoPath { paths, ..RepoPath::default() }, Path::new("/")));
     };
     let checkout = checkout_at(top);
     let paths = shortened(entries.iter().filter_map(|entry| entry.strip_prefix(top).ok()).collect());
@@ -105,12 +105,12 @@ pub fn lineage_of(entries: &[PathBuf]) -> Option<Lineage> {
         entries.iter().any(|entry| entry.starts_with(path))
             || path.extension().is_some_and(|found| SOURCES.iter().any(|known| found == *known))
     };
-    let mut lineage =
-        Lineage::new(Home { repository: checkout.repository.clone(), paths, namespace: None }, top);
-    lineage.commit.clone_from(&checkout.commit);
-    lineage.commit_time = checkout.commit_time;
-    lineage.dirty = checkout.has_changes || checkout.untracked.iter().any(is_source);
-    Some(lineage)
+    let mut origin =
+        Origin::new(RepoPath { repository: checkout.repository.clone(), paths, namespace: None }, top);
+    origin.commit.clone_from(&checkout.commit);
+    origin.commit_time = checkout.commit_time;
+    origin.dirty = checkout.has_changes || checkout.untracked.iter().any(is_source);
+    Some(origin)
 }
 
 /// The paths as text. While they are too many, the deepest give way to their folders.

@@ -15,8 +15,8 @@ pub mod origin_history;
 mod pinned;
 mod program;
 pub mod registry;
-pub mod replica;
 pub mod sops;
+pub mod temp_checkout;
 pub mod vendoring;
 
 use std::collections::HashMap;

@@ -3,27 +3,27 @@
 use std::path::Path;
 
 use super::git::{git, is_shallow};
-use crate::object::lineage::{Home, Lineage, OriginMatch};
+use crate::object::origin::{Origin, OriginMatch, RepoPath};
 
 /// How many renames of one entry point are followed.
 const MAX_RENAMES: usize = 20;
 
 /// Whether [`compare`] would give `Same`. It asks git only if the paths agree.
-pub fn is_same(ours: &Lineage, theirs: &Lineage) -> bool {
+pub fn is_same(ours: &Origin, theirs: &Origin) -> bool {
     let Some(root) = &ours.root else { return false };
-    ours.home.may_be(&as_seen_from(ours, theirs, root)) && is_same_repository(ours, theirs, root)
+    ours.repo_path.may_be(&as_seen_from(ours, theirs, root)) && is_same_repository(ours, theirs, root)
 }
 
-pub fn compare(ours: &Lineage, theirs: &Lineage) -> OriginMatch {
+pub fn compare(ours: &Origin, theirs: &Origin) -> OriginMatch {
     let Some(root) = &ours.root else { return OriginMatch::Unknown };
-    let their_home = as_seen_from(ours, theirs, root);
-    if !is_same_repository(ours, theirs, root) || !ours.home.agrees_on_namespace(&their_home) {
+    let their_repo_path = as_seen_from(ours, theirs, root);
+    if !is_same_repository(ours, theirs, root) || !ours.repo_path.agrees_on_namespace(&their_repo_path) {
         return OriginMatch::Other;
     }
-    if ours.home.may_be(&their_home) {
+    if ours.repo_path.may_be(&their_repo_path) {
         return OriginMatch::Same;
     }
-    let fates = Vec::from_iter(their_home.paths.iter().map(|path| fate_of(path, root, ours, theirs)));
+    let fates = Vec::from_iter(their_repo_path.paths.iter().map(|path| fate_of(path, root, ours, theirs)));
     if fates.is_empty() || fates.contains(&OriginMatch::Other) {
         OriginMatch::Other
     } else if fates.contains(&OriginMatch::Absent) {
@@ -34,22 +34,22 @@ pub fn compare(ours: &Lineage, theirs: &Lineage) -> OriginMatch {
 }
 
 /// Their paths, written as ours are. A config may have been deployed from this folder before that was a checkout.
-fn as_seen_from(ours: &Lineage, theirs: &Lineage, root: &Path) -> Home {
-    let mut home = theirs.home.clone();
-    if ours.home.paths.iter().all(|path| Path::new(path).is_relative()) {
-        for path in &mut home.paths {
+fn as_seen_from(ours: &Origin, theirs: &Origin, root: &Path) -> RepoPath {
+    let mut repo_path = theirs.repo_path.clone();
+    if ours.repo_path.paths.iter().all(|path| Path::new(path).is_relative()) {
+        for path in &mut repo_path.paths {
             if let Ok(relative) = Path::new(path).strip_prefix(root) {
                 *path = relative.display().to_string();
             }
         }
     }
-    home
+    repo_path
 }
 
 /// Where either has no remote, the repository is known by its commits.
-fn is_same_repository(ours: &Lineage, theirs: &Lineage, root: &Path) -> bool {
-    if ours.home.repository.is_some() && theirs.home.repository.is_some() {
-        return ours.home.may_share_repository(&theirs.home);
+fn is_same_repository(ours: &Origin, theirs: &Origin, root: &Path) -> bool {
+    if ours.repo_path.repository.is_some() && theirs.repo_path.repository.is_some() {
+        return ours.repo_path.may_share_repository(&theirs.repo_path);
     }
     match &theirs.commit {
         Some(commit) => {
@@ -61,7 +61,7 @@ fn is_same_repository(ours: &Lineage, theirs: &Lineage, root: &Path) -> bool {
 
 /// What has become of one of their entry points. A file that the checkout lacks may also have been added later, or
 /// on another branch, or be generated, or be left out of a sparse checkout.
-fn fate_of(path: &str, root: &Path, ours: &Lineage, theirs: &Lineage) -> OriginMatch {
+fn fate_of(path: &str, root: &Path, ours: &Origin, theirs: &Origin) -> OriginMatch {
     let is_in_the_checkout = |path: &str| {
         let indexed = || output(root, &["ls-files", "-t", "--", path]);
         root.join(path).exists() || indexed().is_none_or(|indexed| indexed.starts_with('S'))
@@ -84,8 +84,8 @@ fn fate_of(path: &str, root: &Path, ours: &Lineage, theirs: &Lineage) -> OriginM
     let Some(current) = later_names.find(|path| is_in_the_checkout(path)) else {
         return OriginMatch::Removed;
     };
-    let renamed = Home { paths: vec![current], ..Home::default() };
-    if ours.home.may_be(&renamed) { OriginMatch::Removed } else { OriginMatch::Other }
+    let renamed = RepoPath { paths: vec![current], ..RepoPath::default() };
+    if ours.repo_path.may_be(&renamed) { OriginMatch::Removed } else { OriginMatch::Other }
 }
 
 fn last_commit_of(path: &str, root: &Path) -> Option<String> {

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::cause::plain;
 use super::runtime::MAX_CALLS;
-use super::{Onlooker, secrecy};
+use super::{OnObject, secrecy};
 use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
 
@@ -25,8 +25,8 @@ pub fn to_json(value: &Val) -> Result<Value, PlacedError> {
     to_json_in_view(value, None)
 }
 
-pub fn to_json_in_view(value: &Val, onlooker: Option<Onlooker>) -> Result<Value, PlacedError> {
-    let mut converter = Converter { onlooker, ..Converter::new(json::number, json::MAX_DEPTH) };
+pub fn to_json_in_view(value: &Val, on_object: Option<OnObject>) -> Result<Value, PlacedError> {
+    let mut converter = Converter { on_object, ..Converter::new(json::number, json::MAX_DEPTH) };
     let result = converter.convert(value, 0);
     result.map_err(|error| PlacedError {
         error,
@@ -66,12 +66,12 @@ struct Converter {
     max_depth: usize,
     /// After an error, the steps to it, from the inside out.
     way_out: Vec<Segment>,
-    onlooker: Option<Onlooker>,
+    on_object: Option<OnObject>,
 }
 
 impl Converter {
     fn new(numbers: fn(f64) -> Value, max_depth: usize) -> Self {
-        Self { numbers, max_depth, way_out: Vec::new(), onlooker: None }
+        Self { numbers, max_depth, way_out: Vec::new(), on_object: None }
     }
 
     fn convert(&mut self, value: &Val, depth: usize) -> Result<Value> {
@@ -112,8 +112,8 @@ impl Converter {
             map.insert(key.as_str().into(), value);
         }
         let object = Value::Object(map);
-        if let Some(onlooker) = self.onlooker.as_ref().filter(|_| has_kind) {
-            onlooker(&object);
+        if let Some(on_object) = self.on_object.as_ref().filter(|_| has_kind) {
+            on_object(&object);
         }
         Ok(object)
     }

@@ -21,7 +21,7 @@ const MAX_VISITED: usize = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Declaration {
-    pub standing: Depth,
+    pub depth: Depth,
     pub value: Value,
 }
 
@@ -57,15 +57,15 @@ impl Declarer {
             let written = format!("{}::", self.field);
             let value = misspelt(&self.object, &self.field);
             return Vec::from_iter(
-                value.map(|value| Declaration { standing: Depth::Misspelt { position, written }, value }),
+                value.map(|value| Declaration { depth: Depth::Misspelt { position, written }, value }),
             );
         }
         let own = computable(field_of(&self.object).unwrap_or_default());
         let mut replaced = computable(self.replaced.evaluate().ok());
         replaced.retain(|name, _| !own.contains_key(name));
         vec![
-            Declaration { standing: Depth::Used(position.clone()), value: own.into() },
-            Declaration { standing: Depth::Replaced(position), value: replaced.into() },
+            Declaration { depth: Depth::Used(position.clone()), value: own.into() },
+            Declaration { depth: Depth::Replaced(position), value: replaced.into() },
         ]
     }
 }
@@ -118,7 +118,7 @@ pub fn within(root: &Val, nested: bool) -> Result<Declared, PlacedError> {
     let mut search = DeclarationSearch::default();
     if let Some(settings) = root.as_obj().map(|object| field_of(&object)).transpose()?.flatten() {
         let value = convert::to_json(&settings)?;
-        search.found.settings.push(Declaration { standing: Depth::TopLevel, value });
+        search.found.settings.push(Declaration { depth: Depth::TopLevel, value });
     }
     if nested && let Err(error) = search.visit(root) {
         return Err(PlacedError { error, path: search.path });
@@ -130,8 +130,8 @@ pub fn within(root: &Val, nested: bool) -> Result<Declared, PlacedError> {
 pub fn visible(root: &Val, input: String) -> Option<Declaration> {
     let object = root.as_obj().filter(|object| object.has_field(SETTINGS.into()))?;
     let position = SourcePosition::Input(input);
-    let standing = Depth::Misspelt { position, written: format!("{SETTINGS}:") };
-    Some(Declaration { standing, value: misspelt(&object, SETTINGS)? })
+    let depth = Depth::Misspelt { position, written: format!("{SETTINGS}:") };
+    Some(Declaration { depth, value: misspelt(&object, SETTINGS)? })
 }
 
 /// Those of all objects that have been used so far.
@@ -167,9 +167,9 @@ impl DeclarationSearch {
         if !self.path.is_empty()
             && let field @ Some(Val::Obj(_)) = field_of(object)?
         {
-            let standing = Depth::Nested(self.path.clone());
+            let depth = Depth::Nested(self.path.clone());
             let value = entries(field).into_iter().collect::<Result<_>>()?;
-            self.found.settings.push(Declaration { standing, value });
+            self.found.settings.push(Declaration { depth, value });
         }
         self.found.has_inline_environment |= inline::is_environment(object)?;
         let kind =

@@ -9,13 +9,13 @@ use regex::Regex;
 use super::resolver::Unresolved;
 use super::source::{Position, SourceFiles, Unloadable};
 use super::syntax::{ImportKind, SETTINGS};
-use super::{Binding, Options, Place};
-use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use super::{Binding, ImportSource, Options};
+use crate::base::diagnostic::{Diagnostic, Errors, Result};
 
 #[derive(Default)]
 pub struct Dependencies {
     /// Everything imported, directly or not.
-    pub places: HashSet<Place>,
+    pub import_sources: HashSet<ImportSource>,
     /// The import paths as written, those that lead nowhere included.
     pub written: HashSet<PathBuf>,
     /// The folders that import paths descend from: `lib/a.libsonnet` needs the one that holds `lib`.
@@ -44,7 +44,7 @@ fn may_read_variable(text: &str, name: &str) -> bool {
 /// The names of the bindings whose values are given on the command line or in the environment.
 fn given_names(bindings: &[(String, Binding)]) -> impl Iterator<Item = &String> {
     let is_in_a_file =
-        |binding: &Binding| matches!(binding, Binding::TextFile(_) | Binding::Code(Place::File(_)));
+        |binding: &Binding| matches!(binding, Binding::TextFile(_) | Binding::Code(ImportSource::File(_)));
     bindings.iter().filter(move |(_, binding)| !is_in_a_file(binding)).map(|(name, _)| name)
 }
 
@@ -59,49 +59,49 @@ fn descent(path: &str) -> usize {
 
 impl Dependencies {
     /// Those of `programs` and of the variables in `options`. Use it inside [`super::guard::map`].
-    pub fn of(programs: &[Place], options: &Options) -> Result<Self> {
+    pub fn of(programs: &[ImportSource], options: &Options) -> Result<Self> {
         let (files, mut found, mut pending) = (SourceFiles::new(options), Self::default(), programs.to_vec());
         for (_, binding) in options.variables.iter().chain(&options.arguments) {
             match binding {
                 Binding::Text(_) | Binding::Json(_) => {}
                 Binding::TextFile(path) => {
-                    found.places.insert(Place::file(path));
+                    found.import_sources.insert(ImportSource::file(path));
                 }
-                Binding::Code(place) => pending.push(place.clone()),
+                Binding::Code(import_source) => pending.push(import_source.clone()),
             }
         }
         let mut parsed = HashSet::new();
-        while let Some(place) = pending.pop() {
-            if !parsed.insert(place.clone()) {
+        while let Some(import_source) = pending.pop() {
+            if !parsed.insert(import_source.clone()) {
                 continue;
             }
-            let file = files.load(&place).map_err(|error| match error {
-                Unloadable::Unreadable(cause) => Failure::new(cause),
+            let file = files.load(&import_source).map_err(|error| match error {
+                Unloadable::Unreadable(cause) => Errors::new(cause),
                 Unloadable::Flawed(file) => file.usual.into(),
             })?;
             found.may_open_more |=
                 ["helmTemplate", "kustomizeBuild"].iter().any(|name| file.program.text.contains(name));
-            let names = |name| place != Place::Library && file.program.text.contains(name);
+            let names = |name| import_source != ImportSource::Library && file.program.text.contains(name);
             found.may_declare |= names(SETTINGS) || file.program.has_misspelt_settings();
             found.may_be_tankas |= names("tanka.dev/");
             found.may_resolve_images |= names("resolveImage");
             let variables =
                 given_names(&options.variables).filter(|name| may_read_variable(&file.program.text, name));
             let arguments = given_names(&options.arguments).filter(|name| file.program.text.contains(*name));
-            if place != Place::Library {
+            if import_source != ImportSource::Library {
                 found.given_values.extend(variables.chain(arguments).cloned());
             }
             for (kind, at, path) in file.program.imports() {
                 found.written.insert(path.as_ref().into());
-                let imported = files.resolver().find(&place, &path);
-                if let Ok(Place::File(file)) = &imported {
+                let imported = files.resolver().find(&import_source, &path);
+                if let Ok(ImportSource::File(file)) = &imported {
                     found.bases.extend(file.ancestors().nth(descent(&path)).map(PathBuf::from));
                 }
                 let position = Position { file: file.clone(), at };
                 match imported {
                     Ok(imported) if kind == ImportKind::Code => pending.push(imported),
                     Ok(imported) => {
-                        found.places.insert(imported);
+                        found.import_sources.insert(imported);
                     }
                     Err(Unresolved::Missing(cause)) => found.missing.push(format!("{position}: {cause}")),
                     Err(Unresolved::Failed(cause)) => {
@@ -110,7 +110,7 @@ impl Dependencies {
                 }
             }
         }
-        found.places.extend(parsed);
+        found.import_sources.extend(parsed);
         Ok(found)
     }
 }

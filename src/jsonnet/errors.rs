@@ -1,6 +1,6 @@
 //! Turns an evaluation error into a short diagnostic: the cause, its source line and its callers.
 
-use super::Place;
+use super::ImportSource;
 use super::cause::Cause;
 use super::secrecy::HIDDEN;
 use super::syntax::Expression;
@@ -9,7 +9,7 @@ use crate::base::diagnostic::{Diagnostic, SourcePosition, clip};
 use crate::format::field_path::FieldPath;
 
 /// `path` is the part of the result that was being computed.
-pub fn explain(entry: &Place, trace: &Trace, path: &FieldPath) -> Diagnostic {
+pub fn explain(entry: &ImportSource, trace: &Trace, path: &FieldPath) -> Diagnostic {
     let own = trace.frames.first().or(trace.in_library.as_ref());
     let (mut diagnostic, callers) = match &*trace.cause {
         Cause::Flawed(file) if trace.suspicion.holds() => (file.discreet.clone(), &trace.frames[..]),
@@ -41,7 +41,7 @@ pub fn explain(entry: &Place, trace: &Trace, path: &FieldPath) -> Diagnostic {
     }
     if !path.is_empty() {
         diagnostic.detail(format!("while rendering {entry}, {}", clip(&path.rooted(), 200)))
-    } else if own.is_some_and(|frame| frame.position.file.place != *entry) {
+    } else if own.is_some_and(|frame| frame.position.file.import_source != *entry) {
         diagnostic.detail(format!("while rendering {entry}"))
     } else {
         diagnostic

@@ -14,9 +14,9 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::garbage;
+use super::heap;
 
-use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
+use crate::base::diagnostic::{Context, Diagnostic, Errors, Result};
 
 const STACK_MIB: usize = 256;
 /// Up to this size, the process keeps the garbage of finished evaluations.
@@ -27,42 +27,42 @@ const MEMORY_VARIABLE: &str = "KUBEMELD_MAX_MEMORY_MIB";
 const DEFAULT_MEMORY_MIB: usize = 900;
 
 /// What is printed before the process ends.
-pub struct LastWords {
+pub struct FatalMessage {
     pub stdout: String,
     pub stderr: String,
 }
 
-type Wording = Box<dyn Fn(&Failure) -> LastWords + Send>;
+type Wording = Box<dyn Fn(&Errors) -> FatalMessage + Send>;
 
 static WORDING: Mutex<Option<Wording>> = Mutex::new(None);
 
 /// Decides how later runaway evaluations are reported.
-pub fn set_last_words(wording: impl Fn(&Failure) -> LastWords + Send + 'static) {
+pub fn set_fatal_message(wording: impl Fn(&Errors) -> FatalMessage + Send + 'static) {
     *WORDING.lock() = Some(Box::new(wording));
 }
 
 /// The errors that a runaway evaluation reports in place of its own.
-static KNOWN_FAILURE: Mutex<Option<Failure>> = Mutex::new(None);
+static KNOWN_FAILURE: Mutex<Option<Errors>> = Mutex::new(None);
 
 /// Runs `work`, which evaluates only to say more about `failure`. If that runs away, `failure` is what is reported.
-pub fn reporting<T>(failure: &Failure, work: impl FnOnce() -> T) -> T {
-    *KNOWN_FAILURE.lock() = Some(failure.clone());
+pub fn reporting<T>(errors: &Errors, work: impl FnOnce() -> T) -> T {
+    *KNOWN_FAILURE.lock() = Some(errors.clone());
     let result = work();
     *KNOWN_FAILURE.lock() = None;
     result
 }
 
-fn last_words(error: Diagnostic) -> LastWords {
-    let failure = KNOWN_FAILURE.lock().clone().unwrap_or_else(|| error.into());
+fn last_words(error: Diagnostic) -> FatalMessage {
+    let errors = KNOWN_FAILURE.lock().clone().unwrap_or_else(|| error.into());
     match &*WORDING.lock() {
-        Some(wording) => wording(&failure),
-        None => LastWords { stdout: String::new(), stderr: format!("error: {failure}\n") },
+        Some(wording) => wording(&errors),
+        None => FatalMessage { stdout: String::new(), stderr: format!("error: {errors}\n") },
     }
 }
 
 thread_local! {
     /// What to print if this thread overflows its stack, or is refused memory.
-    static LAST_WORDS: RefCell<Option<[LastWords; 2]>> = const { RefCell::new(None) };
+    static FATAL_MESSAGE: RefCell<Option<[FatalMessage; 2]>> = const { RefCell::new(None) };
     static GUARDED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -71,7 +71,7 @@ pub fn map<I: Sync, S: Default, T: Send>(
     items: &[(String, I)],
     work: impl Fn(&mut S, &I) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    Failure::gather(each(items, work)?)
+    Errors::gather(each(items, work)?)
 }
 
 /// The same, with each item's own outcome.
@@ -99,13 +99,13 @@ pub fn each<I: Sync, S: Default, T: Send>(
         }
         std::mem::forget(state);
     };
-    thread::scope(|scope| {
+    thread::scope(|environment| {
         for _ in 0..thread::available_parallelism().map_or(1, usize::from).min(items.len()).min(4) {
             let alive = alive.clone();
             let builder = thread::Builder::new().stack_size(STACK_MIB << 20);
             builder
-                .spawn_scoped(scope, move || {
-                    garbage::left_behind(worker);
+                .spawn_scoped(environment, move || {
+                    heap::left_behind(worker);
                     drop(alive);
                 })
                 .context(|| "cannot start a thread".into())?;
@@ -127,7 +127,7 @@ pub fn each<I: Sync, S: Default, T: Send>(
                 exit_with(&last_words(Diagnostic::new(message).hint(hint)));
             }
         }
-        Ok::<_, Failure>(())
+        Ok::<_, Errors>(())
     })?;
     Ok(results.into_iter().filter_map(|result| result.into_inner()).collect())
 }
@@ -135,10 +135,10 @@ pub fn each<I: Sync, S: Default, T: Send>(
 /// Runs another interpreter on a stack as large, where a panic prints nothing.
 pub fn sheltered<T: Send>(name: &str, work: impl FnOnce() -> T + Send) -> Result<T> {
     install_handlers();
-    thread::scope(|scope| {
+    thread::scope(|environment| {
         let running = thread::Builder::new()
             .stack_size(STACK_MIB << 20)
-            .spawn_scoped(scope, || guarded(name, || Ok(work())));
+            .spawn_scoped(environment, || guarded(name, || Ok(work())));
         running
             .context(|| "cannot start a thread".into())?
             .join()
@@ -161,12 +161,12 @@ fn guarded<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let stack =
         format!("endless recursion or extreme nesting: rendering used up its {STACK_MIB} MiB of stack");
     let causes = [&stack, "rendering ran out of memory"];
-    LAST_WORDS.set(Some(causes.map(|cause| last_words(Diagnostic::new(format!("{name}: {cause}"))))));
+    FATAL_MESSAGE.set(Some(causes.map(|cause| last_words(Diagnostic::new(format!("{name}: {cause}"))))));
     GUARDED.set(true);
     panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no reason given");
-        Err(Failure::new(format!("{name}: the interpreter failed: {text}")))
+        Err(Errors::new(format!("{name}: the interpreter failed: {text}")))
     })
 }
 
@@ -196,7 +196,7 @@ extern "C" fn on_fault(signal: libc::c_int) {
     if GUARDED.get() {
         // Rust aborts when an allocation fails.
         let which = usize::from(signal == libc::SIGABRT);
-        let _ = LAST_WORDS.try_with(|words| {
+        let _ = FATAL_MESSAGE.try_with(|words| {
             if let Ok(Some(words)) = words.try_borrow().as_deref() {
                 exit_with(&words[which]);
             }
@@ -206,7 +206,7 @@ extern "C" fn on_fault(signal: libc::c_int) {
     unsafe { libc::signal(signal, libc::SIG_DFL) };
 }
 
-fn exit_with(words: &LastWords) -> ! {
+fn exit_with(words: &FatalMessage) -> ! {
     // SAFETY: the pointers and lengths are those of live strings, and both calls are signal-safe.
     unsafe {
         libc::write(libc::STDOUT_FILENO, words.stdout.as_ptr().cast(), words.stdout.len());

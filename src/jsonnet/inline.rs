@@ -3,7 +3,7 @@
 use jrsonnet_evaluator::{ObjValue, Val};
 use serde_json::{Map, Value};
 
-use super::Place;
+use super::ImportSource;
 use super::convert::{self, PlacedError};
 use crate::base::diagnostic::Diagnostic;
 use crate::format::field_path::{FieldPath, Segment};
@@ -27,7 +27,7 @@ pub fn is_environment(object: &ObjValue) -> jrsonnet_evaluator::Result<bool> {
 }
 
 /// The error of a program that was taken for a plain config, and holds inline environments.
-pub fn not_a_plain_config(entry: &Place) -> Diagnostic {
+pub fn not_a_plain_config(entry: &ImportSource) -> Diagnostic {
     Diagnostic::new(format!("{entry} holds inline environments, but is no file of a Tanka project"))
         .hint("it must be a local file, with a jsonnetfile.json or tkrc.yaml at or above it")
 }

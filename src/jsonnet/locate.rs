@@ -10,7 +10,7 @@ use jrsonnet_evaluator::{ObjValue, Val};
 use super::lower::{Marked, Marks};
 use super::runtime::{Log, Mark, Runtime, SENTINEL};
 use super::source::{Position, SourceFiles};
-use super::{Evaluator, Options, Place};
+use super::{Evaluator, ImportSource, Options};
 use crate::base::diagnostic::Location;
 use crate::base::notice::Notices;
 use crate::format::field_path::{FieldPath, Segment};
@@ -22,8 +22,8 @@ const MAX_TRIALS: usize = 12;
 pub struct Locator<'a> {
     options: Options,
     files: Rc<SourceFiles>,
-    place: &'a Place,
-    transforms: &'a [Place],
+    import_source: &'a ImportSource,
+    transforms: &'a [ImportSource],
 }
 
 /// The value at a path, and the marks that were evaluated on the way.
@@ -35,17 +35,22 @@ struct Forced {
 }
 
 impl<'a> Locator<'a> {
-    pub fn new(options: &Options, place: &'a Place, transforms: &'a [Place]) -> Self {
-        Self::sharing(SourceFiles::new(options).into(), options, place, transforms)
+    pub fn new(options: &Options, import_source: &'a ImportSource, transforms: &'a [ImportSource]) -> Self {
+        Self::sharing(SourceFiles::new(options).into(), options, import_source, transforms)
     }
 
     pub(super) fn sharing(
         files: Rc<SourceFiles>,
         options: &Options,
-        place: &'a Place,
-        transforms: &'a [Place],
+        import_source: &'a ImportSource,
+        transforms: &'a [ImportSource],
     ) -> Self {
-        Self { options: Options { notices: Notices::default(), ..options.clone() }, files, place, transforms }
+        Self {
+            options: Options { notices: Notices::default(), ..options.clone() },
+            files,
+            import_source,
+            transforms,
+        }
     }
 
     /// The line behind `path` or else behind its nearest ancestor, and with `causes` the fields that it drew on.
@@ -126,7 +131,7 @@ impl<'a> Locator<'a> {
         let evaluator = Evaluator::sharing(self.files.clone(), &self.options, log);
         let forced = evaluator.enter(|| {
             let log = &Runtime::current().log.evaluated;
-            let (mut value, mut boundary) = (evaluator.root(self.place, self.transforms).ok()?, 0);
+            let (mut value, mut boundary) = (evaluator.root(self.import_source, self.transforms).ok()?, 0);
             for step in steps {
                 if let Val::Obj(object) = &value {
                     object.run_assertions().ok()?;

@@ -9,12 +9,12 @@ mod declaration;
 mod dependencies;
 mod dialect;
 mod errors;
-mod garbage;
 pub mod guard;
+mod heap;
+mod import_source;
 mod inline;
 mod locate;
 mod lower;
-mod place;
 mod resolver;
 mod runtime;
 mod secrecy;
@@ -43,9 +43,9 @@ use convert::PlacedError;
 pub use declaration::{Declaration, Depth, SETTING_NAMES};
 pub use dependencies::Dependencies;
 pub use dialect::Dialect;
+pub use import_source::{ImportSource, absolute};
 pub use inline::{InlineEnvironment, not_a_plain_config};
 pub use locate::Locator;
-pub use place::{Place, absolute};
 pub use resolver::Resolver;
 use runtime::{Allowance, Log, Runtime};
 pub use source::Programs;
@@ -62,15 +62,15 @@ use crate::external::Fetcher;
 pub enum Binding {
     Text(String),
     TextFile(PathBuf),
-    Code(Place),
+    Code(ImportSource),
     Json(Value),
 }
 
 /// A file's content at an earlier time: `None` if it is unchanged, and `Some(None)` if it did not exist.
-pub type Past = Arc<dyn Fn(&Path) -> Option<Option<Vec<u8>>> + Send + Sync>;
+pub type BaseRevisionReader = Arc<dyn Fn(&Path) -> Option<Option<Vec<u8>>> + Send + Sync>;
 
 /// Gets each object with a `kind` as soon as it is computed. It may yet be changed or left out.
-pub type Onlooker = Arc<dyn Fn(&Value) + Send + Sync>;
+pub type OnObject = Arc<dyn Fn(&Value) + Send + Sync>;
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -89,17 +89,17 @@ pub struct Options {
     /// Whether the program is part of a Secret, though it may not say so.
     pub is_secret: bool,
     /// In a Tanka environment, the code of `(import 'tk').env`.
-    pub environment: Option<Place>,
+    pub environment: Option<ImportSource>,
     /// For a run in which no file changes.
     pub programs: Option<Programs>,
-    pub past: Option<Past>,
-    pub onlooker: Option<Onlooker>,
+    pub base_revision: Option<BaseRevisionReader>,
+    pub on_object: Option<OnObject>,
 }
 
 impl Options {
     /// Whether the config is an earlier revision's. Its slips are then no errors, so that a change can mend them.
-    pub fn is_earlier(&self) -> bool {
-        self.past.is_some()
+    pub fn is_base_revision(&self) -> bool {
+        self.base_revision.is_some()
     }
 }
 
@@ -115,7 +115,7 @@ pub struct Evaluator {
     /// Its values may then hold errors that were another input's fault.
     has_failed: Cell<bool>,
     /// The last entry file's value, called with the arguments. Its inline environments all draw on it.
-    called: RefCell<Option<(Place, Val)>>,
+    called: RefCell<Option<(ImportSource, Val)>>,
 }
 
 impl Evaluator {
@@ -148,11 +148,11 @@ impl Evaluator {
     }
 
     /// One for another input of the same run, with all that the two can soundly share.
-    pub fn turned_to(mut self, options: &Options) -> Self {
+    pub fn switched_to(mut self, options: &Options) -> Self {
         let (old, new) = (&self.options.fetcher, &options.fetcher);
         // Once remote code is loaded, every file that was read has a say in which charts may be opened.
         let has_remote_code =
-            || self.files.loaded().iter().any(|file| matches!(file.place, Place::Remote(_)));
+            || self.files.loaded().iter().any(|file| matches!(file.import_source, ImportSource::Remote(_)));
         let may_share = !self.has_failed.get()
             && self.options.dialect == options.dialect
             && self.options.environment.is_some() == options.environment.is_some()
@@ -160,7 +160,7 @@ impl Evaluator {
             && (old.start == new.start || old.lock_file() == new.lock_file() && !has_remote_code());
         let has_moved = old.start != new.start;
         if may_share {
-            if self.enter(|| Runtime::current().turn_to(options)) {
+            if self.enter(|| Runtime::current().switch_to(options)) {
                 self.called.take();
             }
             *self.audience.lock() = options.notices.clone();
@@ -169,7 +169,7 @@ impl Evaluator {
             self = Self::new(options);
         }
         if has_moved || self.called.borrow().is_none() {
-            garbage::note_spent_input();
+            heap::note_spent_input();
         }
         self
     }
@@ -179,12 +179,12 @@ impl Evaluator {
     /// `on_settings` gets its hidden fields `kubemeld`.
     pub fn evaluate(
         &self,
-        place: &Place,
-        transforms: &[Place],
+        import_source: &ImportSource,
+        transforms: &[ImportSource],
         on_settings: &mut dyn FnMut(Vec<Declaration>),
     ) -> Result<Value> {
         let mut has_settings = false;
-        let computed = self.compute(place, transforms, &mut |root| {
+        let computed = self.compute(import_source, transforms, &mut |root| {
             let declared = declaration::within(root, self.options.seeks_settings)?;
             if declared.has_inline_environment && self.options.environment.is_none() {
                 // A fault in an Environment's own fields is the better error.
@@ -194,43 +194,47 @@ impl Evaluator {
             if !std::mem::replace(&mut has_settings, true) {
                 on_settings(declared.settings);
             }
-            let value = convert::to_json_in_view(root, self.options.onlooker.clone())?;
+            let value = convert::to_json_in_view(root, self.options.on_object.clone())?;
             Ok(Some((value, if self.options.seeks_settings { declaration::used() } else { Vec::new() })))
         })?;
-        let (value, used) = computed.ok_or_else(|| not_a_plain_config(place))?;
+        let (value, used) = computed.ok_or_else(|| not_a_plain_config(import_source))?;
         self.used.borrow_mut().extend(used);
         Ok(value)
     }
 
     /// Only the hidden field `kubemeld` at the top of that value.
-    pub fn settings(&self, place: &Place, transforms: &[Place]) -> Result<Vec<Declaration>> {
-        self.compute(place, transforms, &mut |root| Ok(declaration::within(root, false)?.settings))
+    pub fn settings(
+        &self,
+        import_source: &ImportSource,
+        transforms: &[ImportSource],
+    ) -> Result<Vec<Declaration>> {
+        self.compute(import_source, transforms, &mut |root| Ok(declaration::within(root, false)?.settings))
     }
 
     /// The settings that a program has anywhere on the way to its objects, as far as it can be evaluated.
-    pub fn stray_settings(&self, place: &Place) -> Result<Vec<Declaration>> {
-        self.compute(place, &[], &mut |root| {
+    pub fn stray_settings(&self, import_source: &ImportSource) -> Result<Vec<Declaration>> {
+        self.compute(import_source, &[], &mut |root| {
             // The search uses each object on that way, which is what notes its settings.
             let _ = declaration::within(root, true);
             let mut found = declaration::used();
-            found.extend(declaration::visible(root, place.to_string()));
+            found.extend(declaration::visible(root, import_source.to_string()));
             Ok(found)
         })
     }
 
-    pub fn inline_environments(&self, place: &Place) -> Result<Vec<InlineEnvironment>> {
-        self.compute(place, &[], &mut inline::within)
+    pub fn inline_environments(&self, import_source: &ImportSource) -> Result<Vec<InlineEnvironment>> {
+        self.compute(import_source, &[], &mut inline::within)
     }
 
     /// `work` may be run again, on a value that is computed afresh.
     fn compute<T>(
         &self,
-        place: &Place,
-        transforms: &[Place],
+        import_source: &ImportSource,
+        transforms: &[ImportSource],
         work: &mut dyn FnMut(&Val) -> Result<T, PlacedError>,
     ) -> Result<T> {
         let mut render = || {
-            let root = self.root(place, transforms)?;
+            let root = self.root(import_source, transforms)?;
             work(&root)
                 .map_err(|fault| PlacedError { error: secrecy::after_failure(&root, fault.error), ..fault })
         };
@@ -242,18 +246,21 @@ impl Evaluator {
         self.has_failed.set(true);
         trace.suspicion.is_certain |= self.options.is_secret;
         if self.is_abandoned() {
-            return Self::sharing(self.files.clone(), &self.options, Log::default())
-                .compute(place, transforms, work);
+            return Self::sharing(self.files.clone(), &self.options, Log::default()).compute(
+                import_source,
+                transforms,
+                work,
+            );
         }
         // Here no expression failed, but one gave a value that cannot be rendered.
         if trace.frames.is_empty() && trace.in_library.is_none() && !matches!(*trace.cause, Cause::Flawed(_))
         {
-            let locator = Locator::sharing(self.files.clone(), &self.options, place, transforms);
-            if let Some(position) = locator.position_of(&path).or_else(|| self.result_of(place)) {
+            let locator = Locator::sharing(self.files.clone(), &self.options, import_source, transforms);
+            if let Some(position) = locator.position_of(&path).or_else(|| self.result_of(import_source)) {
                 trace.push(Frame { position, doing: Doing::Step });
             }
         }
-        Err(self.enter(|| errors::explain(place, &trace, &path)).into())
+        Err(self.enter(|| errors::explain(import_source, &trace, &path)).into())
     }
 
     /// The hidden fields `kubemeld` of all objects that were used since the last call, rendered or not.
@@ -274,20 +281,26 @@ impl Evaluator {
         self.enter(|| Runtime::current().is_abandoned.get())
     }
 
-    fn root(&self, place: &Place, transforms: &[Place]) -> jrsonnet_evaluator::Result<Val> {
-        let import = |place: &Place| Runtime::current().import(place.clone(), ImportKind::Code);
-        Runtime::current().entry_is_remote.set(matches!(place, Place::Remote(_)));
-        let known = self.called.take().filter(|(called, _)| called == place);
-        let root = known.map_or_else(|| apply_tla(&self.arguments, import(place)?), |(_, root)| Ok(root))?;
-        self.called.replace(Some((place.clone(), root.clone())));
+    fn root(
+        &self,
+        import_source: &ImportSource,
+        transforms: &[ImportSource],
+    ) -> jrsonnet_evaluator::Result<Val> {
+        let import =
+            |import_source: &ImportSource| Runtime::current().import(import_source.clone(), ImportKind::Code);
+        Runtime::current().entry_is_remote.set(matches!(import_source, ImportSource::Remote(_)));
+        let known = self.called.take().filter(|(called, _)| called == import_source);
+        let root =
+            known.map_or_else(|| apply_tla(&self.arguments, import(import_source)?), |(_, root)| Ok(root))?;
+        self.called.replace(Some((import_source.clone(), root.clone())));
         transforms.iter().try_fold(root, |root, transform| {
             apply_tla(&HashMap::from([("root".into(), TlaArg::Val(root))]), import(transform)?)
         })
     }
 
     /// The expression that gives a file its value, after any locals and assertions.
-    fn result_of(&self, place: &Place) -> Option<Position> {
-        let file = self.files.load(place).ok()?;
+    fn result_of(&self, import_source: &ImportSource) -> Option<Position> {
+        let file = self.files.load(import_source).ok()?;
         let mut node = &file.program.tree[file.program.tree.root()];
         while let Expression::Local(_, rest) | Expression::Assert(_, rest) = node.form {
             node = &file.program.tree[rest];
@@ -299,13 +312,13 @@ impl Evaluator {
 #[allow(clippy::mutable_key_type, reason = "an interned string changes only its reference count")]
 fn bind(bindings: &[(String, Binding)]) -> HashMap<IStr, TlaArg> {
     #[derive(jrsonnet_gcmodule::Trace)]
-    struct Import(#[trace(skip)] Place, #[trace(skip)] ImportKind);
+    struct Import(#[trace(skip)] ImportSource, #[trace(skip)] ImportKind);
     let lazily = |import: Import| TlaArg::Lazy(Thunk!(move || Runtime::current().import(import.0, import.1)));
     let argument = |binding: &Binding| match binding {
         Binding::Text(text) => TlaArg::String(text.as_str().into()),
         Binding::Json(value) => TlaArg::Val(convert::from_json(value.clone())),
-        Binding::TextFile(path) => lazily(Import(Place::file(path), ImportKind::Text)),
-        Binding::Code(place) => lazily(Import(place.clone(), ImportKind::Code)),
+        Binding::TextFile(path) => lazily(Import(ImportSource::file(path), ImportKind::Text)),
+        Binding::Code(import_source) => lazily(Import(import_source.clone(), ImportKind::Code)),
     };
     bindings.iter().map(|(name, binding)| (name.as_str().into(), argument(binding))).collect()
 }

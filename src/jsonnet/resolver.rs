@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use url::Url;
 
 use super::Options;
-use super::place::{LIBRARY_URL, Place};
+use super::import_source::{ImportSource, LIBRARY_URL};
 use crate::base::text;
 use crate::external::{is_remote, without_login};
 
@@ -17,9 +17,10 @@ const TK: &str = "{ env: std.extVar('tanka.dev/environment') }";
 const LIBRARY_NAME: &str = "kubecfg.libsonnet";
 const OWN_LIBRARY_NAME: &str = "kubemeld.libsonnet";
 
-pub fn own_library() -> &'static Place {
-    static PLACE: LazyLock<Place> =
-        LazyLock::new(|| Place::inline(OWN_LIBRARY_NAME, include_str!("../../lib/kubemeld.libsonnet")));
+pub fn own_library() -> &'static ImportSource {
+    static PLACE: LazyLock<ImportSource> = LazyLock::new(|| {
+        ImportSource::inline(OWN_LIBRARY_NAME, include_str!("../../lib/kubemeld.libsonnet"))
+    });
     &PLACE
 }
 
@@ -55,7 +56,7 @@ impl Resolver {
     }
 
     /// The place of `path`, as it is written in `from`.
-    pub fn find(&self, from: &Place, path: &str) -> Result<Place, Unresolved> {
+    pub fn find(&self, from: &ImportSource, path: &str) -> Result<ImportSource, Unresolved> {
         let url = Url::parse(path).ok();
         let shown = url.as_ref().map_or(path.into(), without_login);
         let cannot = |cause: String| format!("cannot import `{shown}`: {cause}");
@@ -65,26 +66,26 @@ impl Resolver {
         })
     }
 
-    fn search(&self, from: &Place, path: &str, url: Option<Url>) -> Result<Place, Unresolved> {
+    fn search(&self, from: &ImportSource, path: &str, url: Option<Url>) -> Result<ImportSource, Unresolved> {
         let fetcher = &self.0.fetcher;
-        let is_confined = matches!(from, Place::Remote(_));
+        let is_confined = matches!(from, ImportSource::Remote(_));
         let stays_inside =
             Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
         let confinement =
             || String::from("remote code may not name a local file by an absolute path, file:// or `..`");
         match url {
-            _ if path == LIBRARY_URL => return Ok(Place::Library),
-            _ if path == "tk" && self.0.environment.is_some() => return Ok(Place::inline("tk", TK)),
+            _ if path == LIBRARY_URL => return Ok(ImportSource::Library),
+            _ if path == "tk" && self.0.environment.is_some() => return Ok(ImportSource::inline("tk", TK)),
             Some(url) if is_remote(&url) => {
                 let url = fetcher.entry(&url)?;
                 return fetcher
                     .file(&url)?
-                    .map(|_| Place::Remote(url))
+                    .map(|_| ImportSource::Remote(url))
                     .ok_or(Unresolved::Missing("it was not found (404)".into()));
             }
             Some(url) if url.scheme() == "file" && is_confined => return Err(confinement().into()),
             Some(url) if url.scheme() == "file" => {
-                return Ok(Place::file(
+                return Ok(ImportSource::file(
                     &url.to_file_path().map_err(|()| String::from("write it as file:///absolute/path"))?,
                 ));
             }
@@ -92,7 +93,8 @@ impl Resolver {
         }
         let mut candidates = self.beside(from, path)?;
         if stays_inside || !is_confined {
-            candidates.extend(self.0.library_paths.iter().map(|folder| Place::file(&folder.join(path))));
+            candidates
+                .extend(self.0.library_paths.iter().map(|folder| ImportSource::file(&folder.join(path))));
         }
         if !path.starts_with('/') {
             candidates.extend(
@@ -101,20 +103,20 @@ impl Resolver {
                     .iter()
                     .filter_map(|base| base.join(path).ok())
                     .filter(is_remote)
-                    .map(Place::Remote),
+                    .map(ImportSource::Remote),
             );
         }
         let mut passed_over = String::new();
         for candidate in candidates {
             let exists = match &candidate {
-                Place::Remote(url) => match fetcher.ruled_out(url)? {
+                ImportSource::Remote(url) => match fetcher.ruled_out(url)? {
                     Some(cause) => {
                         passed_over += &format!("\n{candidate}: {cause}");
                         false
                     }
                     None => fetcher.file(url).map_err(|cause| format!("{candidate}: {cause}"))?.is_some(),
                 },
-                Place::File(file) => match self.earlier(file) {
+                ImportSource::File(file) => match self.earlier(file) {
                     Some(content) => content.is_some(),
                     None => file.metadata().is_ok_and(|entry| !entry.is_dir()),
                 },
@@ -125,7 +127,7 @@ impl Resolver {
             }
         }
         if path.trim_start_matches("./") == LIBRARY_NAME {
-            return Ok(Place::Library);
+            return Ok(ImportSource::Library);
         } else if path.trim_start_matches("./") == OWN_LIBRARY_NAME {
             return Ok(own_library().clone());
         } else if is_confined && !stays_inside {
@@ -137,16 +139,16 @@ impl Resolver {
     }
 
     /// The place beside the importing file, and in a bundle those in the bundle's own library paths.
-    fn beside(&self, from: &Place, path: &str) -> Result<Vec<Place>, String> {
+    fn beside(&self, from: &ImportSource, path: &str) -> Result<Vec<ImportSource>, String> {
         let url = match from {
-            Place::Remote(url) => url,
-            Place::File(file) => {
-                return Ok(vec![Place::file(&file.parent().unwrap_or(file).join(path))]);
+            ImportSource::Remote(url) => url,
+            ImportSource::File(file) => {
+                return Ok(vec![ImportSource::file(&file.parent().unwrap_or(file).join(path))]);
             }
-            _ => return Ok(vec![Place::file(&self.0.fetcher.working_directory.join(path))]),
+            _ => return Ok(vec![ImportSource::file(&self.0.fetcher.working_directory.join(path))]),
         };
         let Some((top, bundle)) = self.0.fetcher.bundle_around(url)? else {
-            return Ok(Vec::from_iter(url.join(path).ok().filter(is_remote).map(Place::Remote)));
+            return Ok(Vec::from_iter(url.join(path).ok().filter(is_remote).map(ImportSource::Remote)));
         };
         // In a bundle an import names a file, so nothing in it has a URL's meaning.
         let join = |base: &Url, path: &str| {
@@ -156,27 +158,27 @@ impl Resolver {
         };
         let libraries = bundle.library_paths.iter().map(|folder| join(&top, &format!("./{folder}/{path}")));
         let urls = [join(url, path)].into_iter().chain(libraries).flatten();
-        Ok(urls.filter(|url| url.as_str().starts_with(top.as_str())).map(Place::Remote).collect())
+        Ok(urls.filter(|url| url.as_str().starts_with(top.as_str())).map(ImportSource::Remote).collect())
     }
 
     fn earlier(&self, path: &Path) -> Option<Option<Vec<u8>>> {
-        self.0.past.as_ref()?(path)
+        self.0.base_revision.as_ref()?(path)
     }
 
-    pub fn read(&self, place: &Place) -> Result<Vec<u8>, String> {
-        let bytes = match place {
-            Place::File(path) => match self.earlier(path) {
+    pub fn read(&self, import_source: &ImportSource) -> Result<Vec<u8>, String> {
+        let bytes = match import_source {
+            ImportSource::File(path) => match self.earlier(path) {
                 Some(content) => content.ok_or_else(|| "it did not exist".into()),
                 None => File::open(path).and_then(text::read_bytes).map_err(|error| error.to_string()),
             },
-            Place::Inline { code, .. } => Ok(code.clone().into_bytes()),
-            Place::Library => Ok(LIBRARY.into()),
-            Place::Remote(url) => self
+            ImportSource::Inline { code, .. } => Ok(code.clone().into_bytes()),
+            ImportSource::Library => Ok(LIBRARY.into()),
+            ImportSource::Remote(url) => self
                 .0
                 .fetcher
                 .file(url)
                 .and_then(|content| Ok(content.ok_or("it was not found (404)")?.to_vec())),
         };
-        bytes.map_err(|cause| format!("cannot read {place}: {cause}"))
+        bytes.map_err(|cause| format!("cannot read {import_source}: {cause}"))
     }
 }

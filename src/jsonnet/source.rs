@@ -9,16 +9,16 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::import_source::unix_lines;
 use super::lower::LongSums;
-use super::place::unix_lines;
 use super::resolver::Resolver;
 use super::syntax::{self, Flaw, Program};
-use super::{Options, Place};
+use super::{ImportSource, Options};
 use crate::base::diagnostic::{Diagnostic, Location, SourcePosition, did_you_mean};
 use crate::base::text;
 
 pub struct SourceFile {
-    pub place: Place,
+    pub import_source: ImportSource,
     pub program: Arc<Program>,
     pub long_sums: RefCell<LongSums>,
     newlines: OnceCell<Vec<u32>>,
@@ -38,14 +38,14 @@ pub struct FlawedFile {
 
 /// The libraries that any thread of a run has parsed.
 #[derive(Clone, Default)]
-pub struct Programs(Arc<Mutex<HashMap<Place, ParsedSlot>>>);
+pub struct Programs(Arc<Mutex<HashMap<ImportSource, ParsedSlot>>>);
 
 /// Locked while its file is parsed, so that other threads wait for that.
 type ParsedSlot = Arc<Mutex<Option<Arc<Program>>>>;
 
 pub struct SourceFiles {
     resolver: RefCell<Rc<Resolver>>,
-    parsed: RefCell<HashMap<Place, Rc<SourceFile>>>,
+    parsed: RefCell<HashMap<ImportSource, Rc<SourceFile>>>,
 }
 
 impl SourceFiles {
@@ -58,29 +58,30 @@ impl SourceFiles {
     }
 
     /// Imports are found by `options` from now on.
-    pub fn turn_to(&self, options: &Options, is_spent: impl Fn(&Place) -> bool) {
+    pub fn switch_to(&self, options: &Options, is_spent: impl Fn(&ImportSource) -> bool) {
         self.resolver.replace(Resolver::new(options).into());
-        self.parsed.borrow_mut().retain(|place, _| !is_spent(place));
+        self.parsed.borrow_mut().retain(|import_source, _| !is_spent(import_source));
     }
 
-    pub fn load(&self, place: &Place) -> Result<Rc<SourceFile>, Unloadable> {
-        if let Some(file) = self.parsed.borrow().get(place) {
+    pub fn load(&self, import_source: &ImportSource) -> Result<Rc<SourceFile>, Unloadable> {
+        if let Some(file) = self.parsed.borrow().get(import_source) {
             return Ok(file.clone());
         }
         let resolver = self.resolver();
         let Options { programs, fetcher, .. } = resolver.options();
-        let is_library = matches!(place, Place::File(path) if !path.starts_with(&fetcher.start));
+        let is_library =
+            matches!(import_source, ImportSource::File(path) if !path.starts_with(&fetcher.start));
         let slot = match programs.as_ref().filter(|_| is_library) {
-            Some(all) => all.0.lock().entry(place.clone()).or_default().clone(),
+            Some(all) => all.0.lock().entry(import_source.clone()).or_default().clone(),
             None => ParsedSlot::default(),
         };
         let program = match &mut *slot.lock() {
             Some(program) => program.clone(),
-            empty => empty.insert(parse(&resolver, place)?.into()).clone(),
+            empty => empty.insert(parse(&resolver, import_source)?.into()).clone(),
         };
         let (long_sums, newlines) = Default::default();
-        let file = Rc::new(SourceFile { place: place.clone(), program, long_sums, newlines });
-        self.parsed.borrow_mut().insert(place.clone(), file.clone());
+        let file = Rc::new(SourceFile { import_source: import_source.clone(), program, long_sums, newlines });
+        self.parsed.borrow_mut().insert(import_source.clone(), file.clone());
         Ok(file)
     }
 
@@ -94,22 +95,22 @@ impl SourceFiles {
     }
 }
 
-fn parse(resolver: &Resolver, place: &Place) -> Result<Program, Unloadable> {
-    let text = match place {
-        Place::Inline { code, .. } => code.clone(),
+fn parse(resolver: &Resolver, import_source: &ImportSource) -> Result<Program, Unloadable> {
+    let text = match import_source {
+        ImportSource::Inline { code, .. } => code.clone(),
         _ => {
-            let bytes = resolver.read(place).map_err(Unloadable::Unreadable)?;
-            let cannot = |cause| Unloadable::Unreadable(format!("cannot read {place}: {cause}"));
+            let bytes = resolver.read(import_source).map_err(Unloadable::Unreadable)?;
+            let cannot = |cause| Unloadable::Unreadable(format!("cannot read {import_source}: {cause}"));
             unix_lines(&text::decode(&bytes).map_err(cannot)?)
         }
     };
-    Program::parse(&text).map_err(|flaw| Unloadable::Flawed(describe(place, &text, flaw)))
+    Program::parse(&text).map_err(|flaw| Unloadable::Flawed(describe(import_source, &text, flaw)))
 }
 
-fn describe(place: &Place, text: &str, flaw: Flaw) -> Box<FlawedFile> {
-    let (written, at) = as_written(place, text, flaw.at);
+fn describe(import_source: &ImportSource, text: &str, flaw: Flaw) -> Box<FlawedFile> {
+    let (written, at) = as_written(import_source, text, flaw.at);
     let (line, column) = syntax::line_and_column(written, at);
-    let position = SourcePosition::Exact { file: place.to_string(), line, column };
+    let position = SourcePosition::Exact { file: import_source.to_string(), line, column };
     let mut discreet = Diagnostic::in_source(position, &flaw.message);
     let mut usual = discreet.clone().detail(syntax::excerpt(written, at));
     // An unknown name may be a value that lacks its quotes.
@@ -123,15 +124,19 @@ fn describe(place: &Place, text: &str, flaw: Flaw) -> Box<FlawedFile> {
     // Code that does not compile cannot tell which of its lines are a Secret's, and data never can.
     let is_code =
         |path: &Path| path.extension().is_some_and(|end| end.as_encoded_bytes().ends_with(b"sonnet"));
-    if syntax::may_have_secret(text) || matches!(place, Place::File(path) if !is_code(path)) {
+    if syntax::may_have_secret(text) || matches!(import_source, ImportSource::File(path) if !is_code(path)) {
         usual = discreet.clone();
     }
     Box::new(FlawedFile { usual, discreet })
 }
 
 /// The part of `text` that the user wrote, and the offset in it that is nearest to `at`.
-fn as_written<'a>(place: &Place, text: &'a str, at: u32) -> (&'a str, usize) {
-    let range = if let Place::Inline { written, .. } = place { written.clone() } else { 0..text.len() };
+fn as_written<'a>(import_source: &ImportSource, text: &'a str, at: u32) -> (&'a str, usize) {
+    let range = if let ImportSource::Inline { written, .. } = import_source {
+        written.clone()
+    } else {
+        0..text.len()
+    };
     (&text[range.clone()], (at as usize).clamp(range.start, range.end) - range.start)
 }
 
@@ -143,12 +148,12 @@ pub struct Position {
 
 impl Position {
     fn written(&self) -> (&str, usize) {
-        as_written(&self.file.place, &self.file.program.text, self.at)
+        as_written(&self.file.import_source, &self.file.program.text, self.at)
     }
 
     /// False within the code that is put around an overlay or an expression.
     pub fn is_written(&self) -> bool {
-        !matches!(&self.file.place, Place::Inline { written, .. } if !written.contains(&(self.at as usize)))
+        !matches!(&self.file.import_source, ImportSource::Inline { written, .. } if !written.contains(&(self.at as usize)))
     }
 
     pub fn lies_in_secret(&self) -> bool {
@@ -171,13 +176,13 @@ impl Position {
     pub fn in_source(&self) -> SourcePosition {
         let (text, at) = self.written();
         let (line, column) = syntax::line_and_column(text, at);
-        SourcePosition::Exact { file: self.file.place.to_string(), line, column }
+        SourcePosition::Exact { file: self.file.import_source.to_string(), line, column }
     }
 
     pub fn location(&self) -> Location {
         let (text, at) = self.written();
         Location {
-            file: self.file.place.to_string(),
+            file: self.file.import_source.to_string(),
             line: syntax::line_and_column(text, at).0,
             excerpt: self.excerpt().lines().next().unwrap_or_default().into(),
         }

@@ -11,7 +11,7 @@ use jrsonnet_evaluator::{Error, SourcePath};
 use jrsonnet_gcmodule::trace_acyclic;
 use jrsonnet_ir::SourcePathT;
 
-use super::Place;
+use super::ImportSource;
 use super::cause::Cause;
 use super::runtime::Runtime;
 use super::secrecy::Suspicion;
@@ -54,7 +54,7 @@ impl Trace {
     pub fn push(&mut self, frame: Frame) {
         self.suspicion.is_certain |= frame.position.lies_in_secret();
         let has_own_position = !self.frames.is_empty() || matches!(*self.cause, Cause::Flawed(_));
-        if frame.position.file.place == Place::Library {
+        if frame.position.file.import_source == ImportSource::Library {
             self.in_library.get_or_insert(frame);
             return;
         }

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::lists::Entries;
-use super::ownership::{Descent, Owner};
+use super::ownership::{Owner, WalkPath};
 use super::{Sides, special};
 use crate::object::managers::is_us;
 use crate::schema::{ListType, Schema, Shape};
@@ -39,21 +39,21 @@ pub fn with_fields_of(schema: &Schema, sides: Sides, managers: &[String]) -> Val
             data.extend(keys);
         }
     }
-    AdoptionWalk { managed_fields: &managed_fields, managers }.value(schema.root(), &Descent::Root, sides)
+    AdoptionWalk { managed_fields: &managed_fields, managers }.value(schema.root(), &WalkPath::Root, sides)
 }
 
 /// Whether a third writer has set something in a struct that can do without the record's part of it.
-pub(super) fn is_shared(shape: Shape, place: &Descent, sides: Sides, managed_fields: &Value) -> bool {
+pub(super) fn is_shared(shape: Shape, place: &WalkPath, sides: Sides, managed_fields: &Value) -> bool {
     let is_divisible = !shape.is_built_in() || DIVISIBLE.contains(&shape.definition());
     is_divisible && has_a_third_writer(place, sides, managed_fields)
 }
 
-fn has_a_third_writer(place: &Descent, sides: Sides, managed_fields: &Value) -> bool {
+fn has_a_third_writer(place: &WalkPath, sides: Sides, managed_fields: &Value) -> bool {
     sides.live.as_object().into_iter().flatten().any(|(name, live)| {
-        let place = Descent::Field(place, name);
-        match &sides.record[name] {
+        let place = WalkPath::Field(place, name);
+        match &sides.last_applied[name] {
             Value::Null => place.owner(managed_fields) == Owner::Others,
-            record => has_a_third_writer(&place, Sides { record, live, ..sides }, managed_fields),
+            last_applied => has_a_third_writer(&place, Sides { last_applied, live, ..sides }, managed_fields),
         }
     })
 }
@@ -69,57 +69,57 @@ impl AdoptionWalk<'_> {
     }
 
     /// Whether only they made this value or entry. Another writer may have added a field within.
-    fn is_theirs(&self, place: &Descent) -> bool {
+    fn is_theirs(&self, place: &WalkPath) -> bool {
         let mut makers = place.holders(self.managed_fields);
         makers.retain(|(name, set)| (set.is_empty() || set.contains_key(".")) && !is_us(name));
         !makers.is_empty() && makers.iter().all(|(name, _)| self.is_adopted(name))
     }
 
-    fn value(&self, shape: Shape, place: &Descent, Sides { record, config, live }: Sides) -> Value {
+    fn value(&self, shape: Shape, place: &WalkPath, Sides { last_applied, config, live }: Sides) -> Value {
         if !place.holders(self.managed_fields).iter().any(|(name, _)| self.is_adopted(name)) {
-            return record.clone();
+            return last_applied.clone();
         }
         if let Some(fields) = live.as_object().filter(|fields| !fields.is_empty() && !shape.is_atomic()) {
-            let mut all: Map<_, _> = record.as_object().cloned().unwrap_or_default();
+            let mut all: Map<_, _> = last_applied.as_object().cloned().unwrap_or_default();
             let is_skipped = |name: &str| {
                 SERVERS_OWN.contains(&name)
                     || special::is_filled_by_admission(shape, name)
-                    || name == "status" && matches!(place, Descent::Root)
+                    || name == "status" && matches!(place, WalkPath::Root)
             };
             for (name, live) in fields.iter().filter(|(name, _)| !is_skipped(name)) {
-                let sides = Sides { record: &record[name], config: &config[name], live };
-                let value = self.value(shape.child(name), &Descent::Field(place, name), sides);
+                let sides = Sides { last_applied: &last_applied[name], config: &config[name], live };
+                let value = self.value(shape.child(name), &WalkPath::Field(place, name), sides);
                 all.extend((!value.is_null()).then(|| (name.clone(), value)));
             }
-            return if all.is_empty() { record.clone() } else { all.into() };
+            return if all.is_empty() { last_applied.clone() } else { all.into() };
         }
         if let [Some(old), Some(ours), Some(all)] =
-            [record, config, live].map(|side| Entries::of(shape, side))
+            [last_applied, config, live].map(|side| Entries::of(shape, side))
         {
             let entry = |key: &Vec<&Value>| {
-                let sides = Sides { record: old.get(key), config: ours.get(key), live: all.get(key) };
+                let sides = Sides { last_applied: old.get(key), config: ours.get(key), live: all.get(key) };
                 match shape.list_type() {
                     ListType::Keyed(names) => {
-                        self.entry(shape.item(), &Descent::Entry(place, names, key), names, sides)
+                        self.entry(shape.item(), &WalkPath::Entry(place, names, key), names, sides)
                     }
-                    _ if self.is_theirs(&Descent::Member(place, key[0])) => sides.live.clone(),
-                    _ => sides.record.clone(),
+                    _ if self.is_theirs(&WalkPath::Member(place, key[0])) => sides.live.clone(),
+                    _ => sides.last_applied.clone(),
                 }
             };
             let gone = old.iter().filter(|(_, key)| !all.has(key)).map(|(_, key)| old.get(key).clone());
             let entries: Vec<_> =
                 all.iter().map(|(_, key)| entry(key)).chain(gone).filter(|entry| !entry.is_null()).collect();
-            return if entries.is_empty() { record.clone() } else { entries.into() };
+            return if entries.is_empty() { last_applied.clone() } else { entries.into() };
         }
-        if record.is_null() && config.is_null() && self.is_theirs(place) {
+        if last_applied.is_null() && config.is_null() && self.is_theirs(place) {
             live.clone()
         } else {
-            record.clone()
+            last_applied.clone()
         }
     }
 
-    fn entry(&self, shape: Shape, place: &Descent, keys: &[String], sides: Sides) -> Value {
-        if sides.record.is_null() && sides.config.is_null() {
+    fn entry(&self, shape: Shape, place: &WalkPath, keys: &[String], sides: Sides) -> Value {
+        if sides.last_applied.is_null() && sides.config.is_null() {
             return if self.is_theirs(place) { sides.live.clone() } else { Value::Null };
         }
         let mut entry = self.value(shape, place, sides);

@@ -42,8 +42,8 @@ pub fn covers(shape: Shape, whole: &Value, part: &Value) -> bool {
 
 /// Whether `config` lacks a field or an entry that `record` has. Values play no part, since a
 /// record's may be blank.
-pub fn is_shrunk(shape: Shape, record: &Value, config: &Value) -> bool {
-    match record {
+pub fn is_shrunk(shape: Shape, last_applied: &Value, config: &Value) -> bool {
+    match last_applied {
         Value::Object(fields) => fields.iter().any(|(name, value)| {
             let emptied = config.get(name).is_none_or(|now| now != value && shape.drops(name, now));
             if emptied {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::lists::Entries;
-use super::ownership::Descent;
+use super::ownership::WalkPath;
 use crate::format::field_path::FieldPath;
 use crate::schema::{Form, ListType, Schema, Shape};
 
@@ -46,7 +46,7 @@ impl Edit {
 /// The versions that [`edits`] walks side by side.
 #[derive(Clone, Copy)]
 pub struct Versions<'a> {
-    pub record: &'a Value,
+    pub last_applied: &'a Value,
     pub config: &'a Value,
     pub before: &'a Value,
     pub after: &'a Value,
@@ -55,7 +55,7 @@ pub struct Versions<'a> {
 impl<'a> Versions<'a> {
     fn map(self, step: impl Fn(&'a Value) -> &'a Value) -> Self {
         Self {
-            record: step(self.record),
+            last_applied: step(self.last_applied),
             config: step(self.config),
             before: step(self.before),
             after: step(self.after),
@@ -64,16 +64,16 @@ impl<'a> Versions<'a> {
 }
 
 /// `blank_record` says that the record has only an outline, so that ownership must tell instead.
-pub fn edits(schema: &Schema, versions: Versions, blank_record: bool) -> Vec<Edit> {
+pub fn edits(schema: &Schema, versions: Versions, is_last_applied_blank: bool) -> Vec<Edit> {
     let managed_fields = &versions.before["metadata"]["managedFields"];
     let mut walk = Walk {
         managed_fields,
-        has_record: !versions.record.is_null(),
-        blank_record,
-        config_has_changed: versions.record != versions.config,
+        has_last_applied: !versions.last_applied.is_null(),
+        is_last_applied_blank,
+        config_has_changed: versions.last_applied != versions.config,
         found: Vec::new(),
     };
-    walk.value(schema.root(), &Descent::Root, FieldPath::default(), versions);
+    walk.value(schema.root(), &WalkPath::Root, FieldPath::default(), versions);
     walk.found
 }
 
@@ -86,14 +86,14 @@ pub(super) fn goes_by_field(shape: Shape, before: &Value, after: &Value) -> bool
 
 struct Walk<'a> {
     managed_fields: &'a Value,
-    has_record: bool,
-    blank_record: bool,
+    has_last_applied: bool,
+    is_last_applied_blank: bool,
     config_has_changed: bool,
     found: Vec<Edit>,
 }
 
 impl Walk<'_> {
-    fn value(&mut self, shape: Shape, place: &Descent, path: FieldPath, versions: Versions) {
+    fn value(&mut self, shape: Shape, place: &WalkPath, path: FieldPath, versions: Versions) {
         let Versions { before, after, .. } = versions;
         if before == after {
             return;
@@ -105,7 +105,7 @@ impl Walk<'_> {
             for name in names.into_iter().filter(|name| before[name] != after[name]) {
                 self.value(
                     shape.child(name),
-                    &Descent::Field(place, name),
+                    &WalkPath::Field(place, name),
                     path.child(name.as_str()),
                     versions.map(|side| &side[name]),
                 );
@@ -121,17 +121,17 @@ impl Walk<'_> {
     fn entries(
         &mut self,
         shape: Shape,
-        place: &Descent,
+        place: &WalkPath,
         path: &FieldPath,
         versions: Versions,
         [old, new]: [Entries; 2],
     ) {
-        let [record, config] =
-            [versions.record, versions.config].map(|side| Entries::of(shape, side).unwrap_or_default());
+        let [last_applied, config] =
+            [versions.last_applied, versions.config].map(|side| Entries::of(shape, side).unwrap_or_default());
         let removed = old.iter().filter(|(_, key)| !new.has(key));
         for (position, key) in new.iter().chain(removed) {
             let versions = Versions {
-                record: record.get(key),
+                last_applied: last_applied.get(key),
                 config: config.get(key),
                 before: old.get(key),
                 after: new.get(key),
@@ -139,12 +139,12 @@ impl Walk<'_> {
             match shape.list_type() {
                 ListType::Keyed(names) => self.value(
                     shape.item(),
-                    &Descent::Entry(place, names, key),
+                    &WalkPath::Entry(place, names, key),
                     path.child(position),
                     versions,
                 ),
                 _ => {
-                    self.value(shape.item(), &Descent::Member(place, key[0]), path.child(position), versions)
+                    self.value(shape.item(), &WalkPath::Member(place, key[0]), path.child(position), versions)
                 }
             }
         }
@@ -153,33 +153,34 @@ impl Walk<'_> {
             let ours = side.iter().filter(|(_, key)| old.has(key) && new.has(key) && config.has(key));
             ours.map(|(_, key)| Value::from_iter(key.iter().copied().cloned())).collect::<Value>()
         };
-        let (record, before, after) = (order(&record), order(&old), order(&new));
+        let (last_applied, before, after) = (order(&last_applied), order(&old), order(&new));
         if before != after {
             self.note(
                 place,
                 path.clone(),
-                Versions { record: &record, config: &after, before: &before, after: &after },
+                Versions { last_applied: &last_applied, config: &after, before: &before, after: &after },
             );
         }
     }
 
     fn note(
         &mut self,
-        place: &Descent,
+        place: &WalkPath,
         path: FieldPath,
-        Versions { record, config, before, after }: Versions,
+        Versions { last_applied, config, before, after }: Versions,
     ) {
         let others = place.other_managers(self.managed_fields);
-        let was_ours = self.has_record && !record.is_null();
+        let was_ours = self.has_last_applied && !last_applied.is_null();
         let is_touched = !others.is_empty() || before.is_null() && was_ours;
         let configured = match () {
-            () if !self.has_record => true,
-            () if self.blank_record && was_ours && !config.is_null() => !is_touched,
+            () if !self.has_last_applied => true,
+            () if self.is_last_applied_blank && was_ours && !config.is_null() => !is_touched,
             // What neither names, such as a derived default, follows from a change elsewhere.
-            () => record != config || !is_touched && config.is_null() && self.config_has_changed,
+            () => last_applied != config || !is_touched && config.is_null() && self.config_has_changed,
         };
-        let is_drift = !configured || was_ours && is_touched && !self.blank_record && before != record;
-        let (address, before, after) = (place.claim().to_string(), before.clone(), after.clone());
+        let is_drift =
+            !configured || was_ours && is_touched && !self.is_last_applied_blank && before != last_applied;
+        let (address, before, after) = (place.managed_path().to_string(), before.clone(), after.clone());
         self.found.push(Edit { path, address, before, after, configured, drift: is_drift.then_some(others) });
     }
 }
@@ -233,7 +234,7 @@ pub(super) mod tests {
     }
 
     fn of_a_config_change(before: &Value, after: &Value) -> Vec<Edit> {
-        edits(&schema(), Versions { record: before, config: after, before, after }, false)
+        edits(&schema(), Versions { last_applied: before, config: after, before, after }, false)
     }
 
     #[rstest]
@@ -264,7 +265,7 @@ pub(super) mod tests {
     #[case::blank_config("", "q", Some("p"), "kubemeld", true, (true, None))]
     #[case::blank_drift("", "p", Some("r"), "other", true, (false, Some(vec!["other"])))]
     fn tells_a_config_change_from_drift(
-        #[case] record: &str,
+        #[case] last_applied: &str,
         #[case] config: &str,
         #[case] live: Option<&str>,
         #[case] manager: &str,
@@ -272,9 +273,10 @@ pub(super) mod tests {
         #[case] cause: (bool, Option<Vec<&str>>),
     ) {
         let metadata = json!({"managedFields": [{"manager": manager, "fieldsV1": {"f:text": {}}}]});
-        let [record, config, before] =
-            [Some(record), Some(config), live].map(|text| json!({"metadata": metadata, "text": text}));
-        let versions = Versions { record: &record, config: &config, before: &before, after: &config };
+        let [last_applied, config, before] =
+            [Some(last_applied), Some(config), live].map(|text| json!({"metadata": metadata, "text": text}));
+        let versions =
+            Versions { last_applied: &last_applied, config: &config, before: &before, after: &config };
         let found = edits(&schema(), versions, blank);
         let drift = found[0].drift.as_ref().map(|managers| managers.iter().map(String::as_str).collect());
         assert_eq!((found[0].configured, drift), cause);

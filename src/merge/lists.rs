@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::compare::{covers, is_shrunk, without_nulls_in_list};
 use super::maps::or_null;
-use super::ownership::{Descent, Owner};
-use super::{Merger, Sides, Verdict, special};
+use super::ownership::{Owner, WalkPath};
+use super::{Decision, Merger, Sides, special};
 use crate::format::json::entries;
 use crate::schema::{ListType, Shape};
 
@@ -75,13 +75,14 @@ impl Merger<'_> {
     pub(super) fn merged_list(
         &mut self,
         shape: Shape,
-        place: &Descent,
+        place: &WalkPath,
         sides: Sides,
         retain_keys: bool,
-    ) -> Verdict {
-        let (record, config, live) = (entries(sides.record), entries(sides.config), entries(sides.live));
-        let (in_record, in_config, in_live) =
-            (index(shape, record), index(shape, config), index(shape, live));
+    ) -> Decision {
+        let (last_applied, config, live) =
+            (entries(sides.last_applied), entries(sides.config), entries(sides.live));
+        let (in_last_applied, in_config, in_live) =
+            (index(shape, last_applied), index(shape, config), index(shape, live));
         let is_set = *shape.list_type() == ListType::Set;
         let mut ours = Vec::with_capacity(config.len());
         for (position, entry) in config.iter().enumerate() {
@@ -96,20 +97,20 @@ impl Merger<'_> {
             };
             let live_position = partner(&in_live);
             let sides = Sides {
-                record: or_null(partner(&in_record).map(|at| &record[at])),
+                last_applied: or_null(partner(&in_last_applied).map(|at| &last_applied[at])),
                 config: entry,
                 live: or_null(live_position.map(|at| &live[at])),
             };
             let edit = match shape.list_type() {
                 ListType::Keyed(names) => {
-                    self.value(shape.item(), &Descent::Entry(place, names, &key), sides, retain_keys)
+                    self.value(shape.item(), &WalkPath::Entry(place, names, &key), sides, retain_keys)
                 }
-                _ if live_position.is_some() => Verdict::Keep,
-                _ => Verdict::Set(entry.clone()),
+                _ if live_position.is_some() => Decision::Keep,
+                _ => Decision::Set(entry.clone()),
             };
             ours.push(Ours {
                 live_position,
-                edited: if let Verdict::Set(value) = edit { Some(value) } else { None },
+                edited: if let Decision::Set(value) = edit { Some(value) } else { None },
             });
         }
         let missing = config
@@ -122,7 +123,7 @@ impl Merger<'_> {
             let key = key(shape, &live[position]);
             let is_renumbered =
                 special::unique_name(shape.item(), &live[position]).is_some_and(|name| taken.contains(name));
-            !in_config.contains_key(&key) && !in_record.contains_key(&key) && !is_renumbered
+            !in_config.contains_key(&key) && !in_last_applied.contains_key(&key) && !is_renumbered
         };
         if is_set {
             ours.sort_by_key(|entry| entry.live_position.unwrap_or(usize::MAX));
@@ -130,39 +131,40 @@ impl Merger<'_> {
         let merged = interleave(ours, live.len(), is_foreign);
         let in_place = merged.iter().map(|entry| entry.live_position).eq((0..live.len()).map(Some));
         if in_place && merged.iter().all(|entry| entry.edited.is_none()) {
-            return Verdict::Keep;
+            return Decision::Keep;
         }
         let kept = |entry: Ours| entry.edited.or_else(|| Some(live[entry.live_position?].clone()));
-        Verdict::Set(merged.into_iter().filter_map(kept).collect())
+        Decision::Set(merged.into_iter().filter_map(kept).collect())
     }
 
     /// A list without keys is one value: it is replaced, unless it differs only by what the server filled in.
-    pub(super) fn atomic_list(&mut self, shape: Shape, place: &Descent, sides: Sides) -> Verdict {
-        let (record, config, live) = (entries(sides.record), entries(sides.config), entries(sides.live));
+    pub(super) fn atomic_list(&mut self, shape: Shape, place: &WalkPath, sides: Sides) -> Decision {
+        let (last_applied, config, live) =
+            (entries(sides.last_applied), entries(sides.config), entries(sides.live));
         if covers(shape, sides.live, sides.config) {
-            let as_recorded = !self.has_record
-                || record.len() == config.len() && !is_shrunk(shape, sides.record, sides.config);
-            if covers(shape, sides.config, sides.live) || as_recorded && self.is_server_default(place) {
-                return Verdict::Keep;
+            let as_last_applied = !self.has_last_applied
+                || last_applied.len() == config.len() && !is_shrunk(shape, sides.last_applied, sides.config);
+            if covers(shape, sides.config, sides.live) || as_last_applied && self.is_server_default(place) {
+                return Decision::Keep;
             }
         } else if self.is_rewritten(place, sides) {
-            return Verdict::Keep;
+            return Decision::Keep;
         } else {
             self.weigh_overwrite(place, sides);
         }
         // Entries that we wrote and have not changed keep the server's defaults, so no diff shows them.
         let mut stored = HashMap::new();
-        if sides.record != sides.config
-            && record.len() == live.len()
+        if sides.last_applied != sides.config
+            && last_applied.len() == live.len()
             && place.owner(self.managed_fields) == Owner::Us
         {
-            stored.extend(record.iter().zip(live));
+            stored.extend(last_applied.iter().zip(live));
         }
         let replacement = config.iter().map(|entry| match stored.get(entry) {
             Some(live) if covers(shape.item(), live, entry) => (*live).clone(),
             _ => without_nulls_in_list(shape, entry),
         });
-        Verdict::Set(replacement.collect())
+        Decision::Set(replacement.collect())
     }
 }
 

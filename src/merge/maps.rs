@@ -3,8 +3,8 @@
 use serde_json::{Map, Value};
 
 use super::compare::{covers, is_shrunk, without_nulls};
-use super::ownership::{Descent, Owner};
-use super::{Merger, Recall, Sides, Verdict, adoption, defaults, special};
+use super::ownership::{Owner, WalkPath};
+use super::{Decision, LastAppliedDetail, Merger, Sides, adoption, defaults, special};
 use crate::format::json::entries;
 use crate::schema::{Form, ListType, Shape};
 
@@ -13,8 +13,9 @@ static NULL: Value = Value::Null;
 impl<'a> Sides<'a> {
     fn field(self, name: &str) -> Sides<'a> {
         let config = &self.config[name];
-        let record = if std::ptr::eq(self.record, self.config) { config } else { &self.record[name] };
-        Sides { record, config, live: &self.live[name] }
+        let last_applied =
+            if std::ptr::eq(self.last_applied, self.config) { config } else { &self.last_applied[name] };
+        Sides { last_applied, config, live: &self.live[name] }
     }
 }
 
@@ -23,18 +24,24 @@ fn names(value: &Value) -> impl Iterator<Item = &str> {
 }
 
 impl Merger<'_> {
-    pub(super) fn map(&mut self, shape: Shape, place: &Descent, sides: Sides, retain_keys: bool) -> Verdict {
+    pub(super) fn map(
+        &mut self,
+        shape: Shape,
+        place: &WalkPath,
+        sides: Sides,
+        retain_keys: bool,
+    ) -> Decision {
         let mut edits = Vec::new();
         let unnamed = names(sides.live).filter(|name| sides.config.get(name).is_none());
         for name in names(sides.config).chain(unnamed) {
-            match self.field(shape, &Descent::Field(place, name), name, sides, retain_keys) {
-                Verdict::Keep => {}
+            match self.field(shape, &WalkPath::Field(place, name), name, sides, retain_keys) {
+                Decision::Keep => {}
                 edit => edits.push((name, edit)),
             }
         }
         let stale = self.stale_defaults(shape, sides, &edits);
         let (Some(live), false) = (sides.live.as_object(), edits.is_empty() && stale.is_empty()) else {
-            return Verdict::Keep;
+            return Decision::Keep;
         };
         let (mut merged, edits_nothing) = (live.clone(), edits.is_empty());
         for (name, edit) in edits {
@@ -42,27 +49,29 @@ impl Merger<'_> {
                 merged.remove(partner);
             }
             match edit {
-                Verdict::Set(value) => merged.insert(name.into(), value),
+                Decision::Set(value) => merged.insert(name.into(), value),
                 _ => merged.remove(name),
             };
         }
         let mut merged = merged.into();
         for name in stale {
-            self.derive_again(shape, &Descent::Field(place, name), name, sides, &mut merged);
+            self.derive_again(shape, &WalkPath::Field(place, name), name, sides, &mut merged);
         }
-        if edits_nothing && merged == *sides.live { Verdict::Keep } else { Verdict::Set(merged) }
+        if edits_nothing && merged == *sides.live { Decision::Keep } else { Decision::Set(merged) }
     }
 
     /// The derived defaults whose source changes: live, or only in the config if someone has changed it live already.
-    fn stale_defaults(&self, shape: Shape, sides: Sides, edits: &[(&str, Verdict)]) -> Vec<&'static str> {
-        if self.manner.is_fragment || edits.is_empty() && std::ptr::eq(sides.record, sides.config) {
+    fn stale_defaults(&self, shape: Shape, sides: Sides, edits: &[(&str, Decision)]) -> Vec<&'static str> {
+        if self.options.is_fragment || edits.is_empty() && std::ptr::eq(sides.last_applied, sides.config) {
             return Vec::new();
         }
         let changes = |source: &&str| {
-            let Sides { record, config, .. } = sides.field(source);
+            let Sides { last_applied, config, .. } = sides.field(source);
             edits.iter().any(|(name, _)| name == source)
-                || record != config
-                    && (config.is_null() || self.has_record && self.manner.record == Recall::Values)
+                || last_applied != config
+                    && (config.is_null()
+                        || self.has_last_applied
+                            && self.options.last_applied_detail == LastAppliedDetail::Values)
         };
         shape
             .derived_fields()
@@ -72,20 +81,20 @@ impl Merger<'_> {
     }
 
     /// Gives `merged` the default that a new object would get, in place of one that the server once derived.
-    fn derive_again(&mut self, shape: Shape, place: &Descent, name: &str, sides: Sides, merged: &mut Value) {
+    fn derive_again(&mut self, shape: Shape, place: &WalkPath, name: &str, sides: Sides, merged: &mut Value) {
         if !shape.drops(name, &sides.config[name]) {
             return;
         }
         let new = shape.default_of(name, merged);
         // A Job's count is immutable, yet the server takes a new `parallelism` alone, and Jobs are paused that way.
-        let is_fixed = name == "completions" && !self.manner.may_recreate;
+        let is_fixed = name == "completions" && !self.options.may_recreate;
         let Some(old) = merged.get(name) else {
             let Some(new) = new.filter(|_| sides.live.get(name).is_none()) else { return };
             let mut sources = shape.derived_fields().filter(|row| row.0 == name).flat_map(|row| row.1);
             if is_fixed {
                 // Only a stated `parallelism` keeps the server from filling in the count.
                 merged["parallelism"] = shape.default_of("parallelism", merged).unwrap_or_default();
-                self.outcome.outdated.push(place.claim());
+                self.outcome.outdated.push(place.managed_path());
             } else if sources.all(|source| merged.get(source).is_none()) {
                 // A source that is dropped at its default keeps its live value, and the server would add nothing.
                 merged[name] = new;
@@ -102,7 +111,7 @@ impl Merger<'_> {
             return;
         }
         if is_fixed {
-            return self.outcome.outdated.push(place.claim());
+            return self.outcome.outdated.push(place.managed_path());
         }
         if let Value::Object(fields) = merged {
             match new {
@@ -113,102 +122,107 @@ impl Merger<'_> {
     }
 
     /// It is replaced, unless it differs only by what the server filled in.
-    pub(super) fn atomic_map(&mut self, shape: Shape, place: &Descent, sides: Sides) -> Verdict {
+    pub(super) fn atomic_map(&mut self, shape: Shape, place: &WalkPath, sides: Sides) -> Decision {
         let mut replacement = without_nulls(shape, sides.config);
         defaults::keep(shape, sides.live, &mut replacement);
         special::keep_routing_entries(sides, &mut replacement);
         if covers(shape, sides.live, sides.config) {
-            let as_recorded = !is_shrunk(shape, sides.record, sides.config);
-            if covers(shape, &replacement, sides.live) || as_recorded && self.is_server_default(place) {
-                return Verdict::Keep;
+            let as_last_applied = !is_shrunk(shape, sides.last_applied, sides.config);
+            if covers(shape, &replacement, sides.live) || as_last_applied && self.is_server_default(place) {
+                return Decision::Keep;
             }
         } else if self.is_rewritten(place, sides) {
-            return Verdict::Keep;
+            return Decision::Keep;
         } else {
             self.weigh_overwrite(place, sides);
         }
-        Verdict::Set(replacement)
+        Decision::Set(replacement)
     }
 
     /// Decides the field `name` of the map that `parent` holds.
     fn field(
         &mut self,
         shape: Shape,
-        place: &Descent,
+        place: &WalkPath,
         name: &str,
         parent: Sides,
         retain_keys: bool,
-    ) -> Verdict {
+    ) -> Decision {
         let sides = parent.field(name);
         let in_config = parent.config.get(name).is_some();
-        if special::is_left_to_others(shape, place, name, parent, self.manner.scalable) {
-            Verdict::Keep
+        if special::is_left_to_others(shape, place, name, parent, self.options.scalable) {
+            Decision::Keep
         } else if in_config && sides.config.is_null() {
             self.null(shape, place, name, parent)
         } else if in_config && shape.drops(name, sides.config) {
             self.cleared(shape, place, name, parent)
         } else if in_config {
             // What the schema's default put there is no other writer's.
-            let is_default =
-                |default: &&Value| sides.live == *default || sides.record.is_null() && self.has_record;
-            let default = filled_default(shape, name).filter(|_| !self.manner.is_fragment).filter(is_default);
-            let sides = Sides { record: default.unwrap_or(sides.record), ..sides };
+            let is_default = |default: &&Value| {
+                sides.live == *default || sides.last_applied.is_null() && self.has_last_applied
+            };
+            let default =
+                filled_default(shape, name).filter(|_| !self.options.is_fragment).filter(is_default);
+            let sides = Sides { last_applied: default.unwrap_or(sides.last_applied), ..sides };
             let retain_keys = shape.field(name).is_some_and(|field| field.retain_keys)
                 || special::changes_strategy(name, sides);
             self.value(shape.child(name), place, sides, retain_keys)
-        } else if sides.live.is_null() && parent.record.get(name).is_some() && shape.holds_null(name) {
-            Verdict::Remove
-        } else if !sides.record.is_null() {
+        } else if sides.live.is_null() && parent.last_applied.get(name).is_some() && shape.holds_null(name) {
+            Decision::Remove
+        } else if !sides.last_applied.is_null() {
             self.dropped(shape, place, name, sides)
         } else if !retain_keys
             || shape.drops(name, sides.live)
-            || !special::changes_variant(parent) && (self.manner.is_fragment || self.is_server_default(place))
+            || !special::changes_variant(parent)
+                && (self.options.is_fragment || self.is_server_default(place))
         {
-            Verdict::Keep
+            Decision::Keep
         } else {
-            Verdict::Remove
+            Decision::Remove
         }
     }
 
     /// A field that the config gives as null.
-    fn null(&mut self, shape: Shape, place: &Descent, name: &str, parent: Sides) -> Verdict {
+    fn null(&mut self, shape: Shape, place: &WalkPath, name: &str, parent: Sides) -> Decision {
         let (sides, child) = (parent.field(name), shape.child(name));
         let is_shared =
-            sides.live.is_object() && special::is_shared_map(child, name) && !self.manner.is_fragment;
-        let verdict = if is_shared {
+            sides.live.is_object() && special::is_shared_map(child, name) && !self.options.is_fragment;
+        let decision = if is_shared {
             unless_empty(self.value(child, place, Sides { config: &Map::new().into(), ..sides }, false))
-        } else if shape.holds_null(name) && !self.manner.is_fragment {
-            if parent.live.get(name) == Some(&NULL) { Verdict::Keep } else { Verdict::Remove }
+        } else if shape.holds_null(name) && !self.options.is_fragment {
+            if parent.live.get(name) == Some(&NULL) { Decision::Keep } else { Decision::Remove }
         } else {
             return self.cleared(shape, place, name, parent);
         };
-        match verdict {
-            Verdict::Remove if shape.holds_null(name) => Verdict::Set(Value::Null),
-            verdict => verdict,
+        match decision {
+            Decision::Remove if shape.holds_null(name) => Decision::Set(Value::Null),
+            decision => decision,
         }
     }
 
     /// A field that the config gives as null, or as an empty value that the server drops.
-    fn cleared(&mut self, shape: Shape, place: &Descent, name: &str, parent: Sides) -> Verdict {
+    fn cleared(&mut self, shape: Shape, place: &WalkPath, name: &str, parent: Sides) -> Decision {
         let (sides, child) = (parent.field(name), shape.child(name));
         let is_shared = sides.config.is_object() && !self.is_whole(child)
             || sides.config.is_array() && *child.list_type() != ListType::Atomic;
-        let was_cleared_before =
-            parent.record.get(name).map_or(!self.has_record, |old| old.is_null() || shape.drops(name, old));
+        let was_cleared_before = parent
+            .last_applied
+            .get(name)
+            .map_or(!self.has_last_applied, |old| old.is_null() || shape.drops(name, old));
         if parent.live.get(name).is_none_or(|live| shape.drops(name, live)) {
-            Verdict::Keep
+            Decision::Keep
         } else if is_shared {
             // An empty map or keyed list names none of its entries, so others' entries stay.
             unless_empty(self.value(child, place, sides, false))
         } else if was_cleared_before && self.is_server_default(place) {
-            Verdict::Keep
+            Decision::Keep
         } else {
-            Verdict::Remove
+            Decision::Remove
         }
     }
 
     /// A field that the record has and the config no longer has.
-    fn dropped(&mut self, parent: Shape, place: &Descent, name: &str, sides: Sides) -> Verdict {
+    fn dropped(&mut self, parent: Shape, place: &WalkPath, name: &str, sides: Sides) -> Decision {
         let shape = parent.child(name);
         let is_empty_map = |value: &Value| value.as_object().is_some_and(Map::is_empty);
         // Such a struct is always there, so `{}` put nothing into it.
@@ -217,9 +231,9 @@ impl Merger<'_> {
         let goes_whole = self.is_whole(shape)
             || matches!(shape.form(), Form::Struct { .. })
                 && shape.definition() != "meta.ObjectMeta"
-                && !(self.manner.adopts && adoption::is_shared(shape, place, sides, self.managed_fields));
-        let nothing = match (sides.record, sides.live) {
-            (record, _) if always_present && is_empty_map(record) => return Verdict::Keep,
+                && !(self.options.adopts && adoption::is_shared(shape, place, sides, self.managed_fields));
+        let nothing = match (sides.last_applied, sides.live) {
+            (last_applied, _) if always_present && is_empty_map(last_applied) => return Decision::Keep,
             (Value::Object(_), Value::Object(live)) if !goes_whole && !live.is_empty() => {
                 Value::Object(Map::new())
             }
@@ -230,8 +244,8 @@ impl Merger<'_> {
             }
             _ => {
                 // If the server puts it back, it must not be the adopted manager's again.
-                self.outcome.claims.extend(self.manner.adopts.then(|| place.claim()));
-                return Verdict::Remove;
+                self.outcome.to_take_over.extend(self.options.adopts.then(|| place.managed_path()));
+                return Decision::Remove;
             }
         };
         let config = filled_default(parent, name).unwrap_or(&nothing);
@@ -246,10 +260,10 @@ fn filled_default<'a>(shape: Shape<'a>, name: &str) -> Option<&'a Value> {
 }
 
 /// A map or list goes with its last entry.
-fn unless_empty(edit: Verdict) -> Verdict {
+fn unless_empty(edit: Decision) -> Decision {
     match edit {
-        Verdict::Set(Value::Object(map)) if map.is_empty() => Verdict::Remove,
-        Verdict::Set(Value::Array(items)) if items.is_empty() => Verdict::Remove,
+        Decision::Set(Value::Object(map)) if map.is_empty() => Decision::Remove,
+        Decision::Set(Value::Array(items)) if items.is_empty() => Decision::Remove,
         edit => edit,
     }
 }

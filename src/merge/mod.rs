@@ -8,13 +8,13 @@ mod compare;
 mod defaults;
 mod edits;
 mod fixed;
+mod ignored_fields;
+mod keyed_path;
 mod lists;
 mod maps;
 mod ownership;
-mod reservation;
 mod revert;
 mod special;
-mod spot;
 mod survivors;
 #[cfg(test)]
 mod tests;
@@ -25,9 +25,9 @@ pub use adoption::with_fields_of;
 pub use compare::covers;
 pub use edits::{Edit, Versions, edits};
 pub use fixed::fixed_changes;
-pub use ownership::Claim;
-use ownership::{Descent, Owner};
-pub use reservation::{CREATE_ONLY, DIGESTS, IGNORE_DRIFT, Reservations, Reserved};
+pub use ignored_fields::{AdjustedSides, CREATE_ONLY, DIGESTS, IGNORE_DRIFT, IgnoredFields};
+pub use ownership::ManagedPath;
+use ownership::{Owner, WalkPath};
 pub use revert::{as_stored, revert};
 pub use survivors::survivors;
 
@@ -40,7 +40,7 @@ use crate::schema::{ListType, Schema, Shape};
 #[derive(Clone, Copy)]
 pub struct Sides<'a> {
     /// What we applied last time, or null.
-    pub record: &'a Value,
+    pub last_applied: &'a Value,
     pub config: &'a Value,
     pub live: &'a Value,
 }
@@ -48,7 +48,7 @@ pub struct Sides<'a> {
 impl<'a> Sides<'a> {
     /// The three values at `path`, with null for an absent one.
     pub fn at(self, path: &FieldPath) -> [&'a Value; 3] {
-        [self.record, self.config, self.live].map(|side| path.lookup(side).unwrap_or(&Value::Null))
+        [self.last_applied, self.config, self.live].map(|side| path.lookup(side).unwrap_or(&Value::Null))
     }
 }
 
@@ -57,16 +57,16 @@ pub struct Merged {
     /// `None` if the live object needs no edit.
     pub object: Option<Object>,
     /// Whether some edit may only undo a default or a rewrite, which the server would then redo.
-    pub doubtful: bool,
+    pub may_be_noop: bool,
     /// The doubtful places that another writer owns, and that a write should take over.
-    pub claims: Vec<Claim>,
+    pub to_take_over: Vec<ManagedPath>,
     /// The defaults that a new object would not have, and that only recreating could change.
-    pub outdated: Vec<Claim>,
+    pub outdated: Vec<ManagedPath>,
 }
 
 /// How much a record that is not null tells.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Recall {
+pub enum LastAppliedDetail {
     #[default]
     Values,
     /// Its values are blank, or were not ours.
@@ -76,7 +76,7 @@ pub enum Recall {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Manner {
+pub struct Options {
     /// The kind has a `scale` subresource.
     pub scalable: bool,
     /// The config is part of an object, so what it leaves out is not thereby unwanted.
@@ -84,17 +84,18 @@ pub struct Manner {
     pub may_recreate: bool,
     /// The record also has another manager's fields.
     pub adopts: bool,
-    pub record: Recall,
+    pub last_applied_detail: LastAppliedDetail,
 }
 
-pub fn merge(schema: &Schema, manner: Manner, sides: Sides) -> Merged {
+pub fn merge(schema: &Schema, options: Options, sides: Sides) -> Merged {
     let mut merger = Merger {
         managed_fields: &sides.live["metadata"]["managedFields"],
-        manner,
-        has_record: !sides.record.is_null() && manner.record != Recall::Nothing,
+        options,
+        has_last_applied: !sides.last_applied.is_null()
+            && options.last_applied_detail != LastAppliedDetail::Nothing,
         outcome: Merged::default(),
     };
-    if let Verdict::Set(mut value) = merger.value(schema.root(), &Descent::Root, sides, false) {
+    if let Decision::Set(mut value) = merger.value(schema.root(), &WalkPath::Root, sides, false) {
         defaults::keep(schema.root(), sides.live, &mut value);
         merger.outcome.object = (value != *sides.live).then_some(Object(value));
     }
@@ -107,7 +108,7 @@ pub fn fresh(schema: &Schema, config: &Value) -> Object {
 }
 
 /// What happens to one live value.
-enum Verdict {
+enum Decision {
     Keep,
     Set(Value),
     Remove,
@@ -115,14 +116,14 @@ enum Verdict {
 
 struct Merger<'a> {
     managed_fields: &'a Value,
-    manner: Manner,
-    has_record: bool,
+    options: Options,
+    has_last_applied: bool,
     outcome: Merged,
 }
 
 impl Merger<'_> {
     /// Merges a value that the config names. Null stands for a side that lacks it.
-    fn value(&mut self, shape: Shape, place: &Descent, sides: Sides, retain_keys: bool) -> Verdict {
+    fn value(&mut self, shape: Shape, place: &WalkPath, sides: Sides, retain_keys: bool) -> Decision {
         match (sides.config, sides.live) {
             (Value::Object(_), Value::Object(_)) if self.is_whole(shape) => {
                 self.atomic_map(shape, place, sides)
@@ -132,48 +133,48 @@ impl Merger<'_> {
                 self.atomic_list(shape, place, sides)
             }
             (Value::Array(_), Value::Array(_)) => self.merged_list(shape, place, sides, retain_keys),
-            (config, live) if compare::same_scalar(shape, config, live) => Verdict::Keep,
-            _ if self.is_rewritten(place, sides) => Verdict::Keep,
+            (config, live) if compare::same_scalar(shape, config, live) => Decision::Keep,
+            _ if self.is_rewritten(place, sides) => Decision::Keep,
             (config, _) => {
                 self.weigh_overwrite(place, sides);
-                Verdict::Set(compare::without_nulls(shape, config))
+                Decision::Set(compare::without_nulls(shape, config))
             }
         }
     }
 
     /// Whether a map or struct is one value.
     fn is_whole(&self, shape: Shape) -> bool {
-        shape.is_atomic() && !self.manner.is_fragment
+        shape.is_atomic() && !self.options.is_fragment
     }
 
     /// Whether we sent this very value and no one has written it since, so that what is there now is
     /// admission's doing. Sending it again might undo that, since some webhooks act only on creation.
-    fn is_rewritten(&self, place: &Descent, sides: Sides) -> bool {
-        self.manner.record == Recall::Values
-            && sides.record == sides.config
+    fn is_rewritten(&self, place: &WalkPath, sides: Sides) -> bool {
+        self.options.last_applied_detail == LastAppliedDetail::Values
+            && sides.last_applied == sides.config
             && place.is_ours_alone(self.managed_fields)
     }
 
     /// Notes a doubt where writing the config over a live value may change nothing.
-    fn weigh_overwrite(&mut self, place: &Descent, sides: Sides) {
+    fn weigh_overwrite(&mut self, place: &WalkPath, sides: Sides) {
         // If we wrote this very value last, then the server or a webhook has rewritten it.
-        let rewritten = sides.record == sides.config
+        let rewritten = sides.last_applied == sides.config
             && match place.owner(self.managed_fields) {
                 Owner::Others => false,
                 Owner::Nobody => !sides.live.is_null(),
                 Owner::Us | Owner::Unknown => true,
             };
-        self.outcome.doubtful |= rewritten;
+        self.outcome.may_be_noop |= rewritten;
     }
 
     /// Whether a live value that the config did not put there is the server's own. If it may be
     /// another writer's, the caller must remove it.
-    fn is_server_default(&mut self, place: &Descent) -> bool {
-        if self.has_record && matches!(place.owner(self.managed_fields), Owner::Us | Owner::Nobody) {
+    fn is_server_default(&mut self, place: &WalkPath) -> bool {
+        if self.has_last_applied && matches!(place.owner(self.managed_fields), Owner::Us | Owner::Nobody) {
             return true;
         }
-        self.outcome.doubtful = true;
-        self.outcome.claims.push(place.claim());
+        self.outcome.may_be_noop = true;
+        self.outcome.to_take_over.push(place.managed_path());
         false
     }
 }

@@ -10,13 +10,13 @@ use crate::object::Object;
 use crate::object::managers::{MANAGER, is_us};
 
 /// The way from an object's root to a value, kept on the stack while the merge descends.
-pub enum Descent<'a> {
+pub enum WalkPath<'a> {
     Root,
-    Field(&'a Descent<'a>, &'a str),
+    Field(&'a WalkPath<'a>, &'a str),
     /// An entry of a keyed list, with the names and values of its key.
-    Entry(&'a Descent<'a>, &'a [String], &'a [&'a Value]),
+    Entry(&'a WalkPath<'a>, &'a [String], &'a [&'a Value]),
     /// A value of a set.
-    Member(&'a Descent<'a>, &'a Value),
+    Member(&'a WalkPath<'a>, &'a Value),
 }
 
 #[derive(Debug, PartialEq)]
@@ -32,12 +32,12 @@ pub enum Owner {
 
 /// A place as `managedFields` spells it: `f:spec`, `f:ports`, `k:{"port":80}`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Claim(Vec<String>);
+pub struct ManagedPath(Vec<String>);
 
-impl Descent<'_> {
-    pub fn claim(&self) -> Claim {
+impl WalkPath<'_> {
+    pub fn managed_path(&self) -> ManagedPath {
         let (parent, step) = match self {
-            Self::Root => return Claim(Vec::new()),
+            Self::Root => return ManagedPath(Vec::new()),
             Self::Field(parent, name) => (parent, format!("f:{name}")),
             Self::Member(parent, value) => (parent, format!("v:{value}")),
             Self::Entry(parent, names, values) => {
@@ -51,15 +51,16 @@ impl Descent<'_> {
                 )
             }
         };
-        let mut claim = parent.claim();
-        claim.0.push(step);
-        claim
+        let mut managed_path = parent.managed_path();
+        managed_path.0.push(step);
+        managed_path
     }
 
     /// The managers that hold this place. Where one holds it exactly, those of a whole parent don't count.
     fn managers<'v>(&self, managed_fields: &'v Value) -> Vec<&'v str> {
-        let claim = self.claim();
-        let reach = |entry: &'v Value| Some((claim.reach(&entry["fieldsV1"])?, text(&entry["manager"])));
+        let managed_path = self.managed_path();
+        let reach =
+            |entry: &'v Value| Some((managed_path.reach(&entry["fieldsV1"])?, text(&entry["manager"])));
         let reaches: Vec<_> = entries(managed_fields).iter().filter_map(reach).collect();
         let deepest = reaches.iter().map(|(depth, _)| *depth).max();
         reaches.into_iter().filter(|(depth, _)| Some(*depth) == deepest).map(|(_, manager)| manager).collect()
@@ -67,10 +68,10 @@ impl Descent<'_> {
 
     /// The managers whose sets have this very place, each with what it holds within.
     pub fn holders<'v>(&self, managed_fields: &'v Value) -> Vec<(&'v str, &'v Map<String, Value>)> {
-        let claim = self.claim();
+        let managed_path = self.managed_path();
         let holder = |entry: &'v Value| {
             let mut set = entry["fieldsV1"].as_object()?;
-            for step in &claim.0 {
+            for step in &managed_path.0 {
                 set = set.get(spelling(set, step)?)?.as_object()?;
             }
             Some((text(&entry["manager"]), set))
@@ -104,7 +105,7 @@ impl Descent<'_> {
 }
 
 /// `spec.ports[{"port":80}].name`.
-impl fmt::Display for Claim {
+impl fmt::Display for ManagedPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let step = |step: &String| match step.strip_prefix("f:") {
             Some(name) => FieldPath::keys(&[name]).rooted()[1..].to_owned(),
@@ -124,7 +125,7 @@ fn spelling<'a>(fields: &'a Map<String, Value>, step: &'a str) -> Option<&'a str
     fields.keys().find(|other| key(other).as_ref() == Some(&wanted)).map(String::as_str)
 }
 
-impl Claim {
+impl ManagedPath {
     /// How many steps deep a field set holds this place, itself or as part of an atomic value.
     fn reach(&self, mut set: &Value) -> Option<usize> {
         for (depth, step) in self.0.iter().enumerate() {

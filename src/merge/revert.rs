@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::edits::goes_by_field;
 use super::lists::Entries;
-use super::ownership::Descent;
+use super::ownership::WalkPath;
 use crate::format::field_path::FieldPath;
 use crate::object::Object;
 use crate::schema::{ListType, Schema, Shape};
@@ -70,7 +70,7 @@ fn entries(
 pub fn as_stored(schema: &Schema, before: &Value, sent: &Value, current: &Value) -> Object {
     Object(stored(
         schema.root(),
-        &Descent::Root,
+        &WalkPath::Root,
         [before, sent, current],
         &current["metadata"]["managedFields"],
     ))
@@ -78,7 +78,7 @@ pub fn as_stored(schema: &Schema, before: &Value, sent: &Value, current: &Value)
 
 fn stored(
     shape: Shape,
-    place: &Descent,
+    place: &WalkPath,
     sides @ [before, sent, current]: [&Value; 3],
     managers: &Value,
 ) -> Value {
@@ -95,7 +95,7 @@ fn stored(
             };
             let value = stored(
                 shape.child(name),
-                &Descent::Field(place, name),
+                &WalkPath::Field(place, name),
                 [&before[name], sent, &current[name]],
                 managers,
             );
@@ -110,7 +110,7 @@ fn stored(
         let entry = |key: &Vec<&Value>| {
             stored(
                 shape.item(),
-                &Descent::Entry(place, names, key),
+                &WalkPath::Entry(place, names, key),
                 [old.get(key), new.get(key), now.get(key)],
                 managers,
             )

@@ -5,7 +5,7 @@
 use serde_json::Value;
 
 use super::Sides;
-use super::ownership::Descent;
+use super::ownership::WalkPath;
 use crate::format::json::text;
 use crate::schema::Shape;
 
@@ -35,14 +35,14 @@ const LINKED: [(&str, &[&str]); 8] = [
 ];
 
 /// Whether the live value of the field `name` stays, though the config clears it or has dropped it.
-pub fn is_left_to_others(shape: Shape, place: &Descent, name: &str, parent: Sides, scalable: bool) -> bool {
+pub fn is_left_to_others(shape: Shape, place: &WalkPath, name: &str, parent: Sides, scalable: bool) -> bool {
     // Scaffolding tools write an encoded newline as a placeholder.
     let is_empty = |value: &Value| shape.drops(name, value) || name == "caBundle" && value == "Cg==";
     match name {
         // An autoscaler may be taking over.
         "replicas" => {
             scalable
-                && matches!(place, Descent::Field(Descent::Field(Descent::Root, "spec"), _))
+                && matches!(place, WalkPath::Field(WalkPath::Field(WalkPath::Root, "spec"), _))
                 && parent.config[name].is_null()
         }
         "rules" if shape.definition() == "rbac.ClusterRole" => {
@@ -50,13 +50,13 @@ pub fn is_left_to_others(shape: Shape, place: &Descent, name: &str, parent: Side
         }
         // An empty string is a choice.
         _ if is_filled_by_admission(shape, name) => {
-            parent.config[name].is_null() && parent.record[name].is_null()
+            parent.config[name].is_null() && parent.last_applied[name].is_null()
         }
         // A pod template's node is ours to unpin: only a Pod's is filled by the scheduler.
-        "nodeName" if !matches!(place, Descent::Field(Descent::Field(Descent::Root, _), _)) => false,
+        "nodeName" if !matches!(place, WalkPath::Field(WalkPath::Field(WalkPath::Root, _), _)) => false,
         _ => {
             is_filled_by_others(shape, name)
-                && is_empty(parent.config.get(name).unwrap_or(&parent.record[name]))
+                && is_empty(parent.config.get(name).unwrap_or(&parent.last_applied[name]))
         }
     }
 }
@@ -64,7 +64,9 @@ pub fn is_left_to_others(shape: Shape, place: &Descent, name: &str, parent: Side
 /// Argo Rollouts steers traffic by this entry of a Service's selector, which no config could know.
 pub fn keep_routing_entries(sides: Sides, selector: &mut Value) {
     const KEY: &str = "rollouts-pod-template-hash";
-    if let (Some(hash), None, None) = (sides.live.get(KEY), sides.record.get(KEY), sides.config.get(KEY)) {
+    if let (Some(hash), None, None) =
+        (sides.live.get(KEY), sides.last_applied.get(KEY), sides.config.get(KEY))
+    {
         selector[KEY] = hash.clone();
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::lists::Entries;
-use super::ownership::{Descent, Owner};
+use super::ownership::{Owner, WalkPath};
 use super::special;
 use crate::object::Object;
 use crate::schema::{ListType, Schema, Shape};
@@ -11,11 +11,11 @@ use crate::schema::{ListType, Schema, Shape};
 /// `merged` without what others have added and what the server has allocated. The server's defaults
 /// stay, since they return.
 pub fn survivors(schema: &Schema, config: &Value, merged: &Value, managed_fields: &Value) -> Object {
-    Object(value(schema.root(), &Descent::Root, config, merged, managed_fields))
+    Object(value(schema.root(), &WalkPath::Root, config, merged, managed_fields))
 }
 
 /// Null stands for an absent value.
-fn value(shape: Shape, place: &Descent, config: &Value, merged: &Value, managed_fields: &Value) -> Value {
+fn value(shape: Shape, place: &WalkPath, config: &Value, merged: &Value, managed_fields: &Value) -> Value {
     let unless_emptied =
         |kept: Value, is_empty: bool| if is_empty && config.is_null() { Value::Null } else { kept };
     if let Some(fields) = merged.as_object().filter(|fields| !fields.is_empty()) {
@@ -23,7 +23,7 @@ fn value(shape: Shape, place: &Descent, config: &Value, merged: &Value, managed_
             let configured = if shape.drops(name, &config[name]) { &Value::Null } else { &config[name] };
             let is_allocated = configured.is_null() && special::is_filled_by_others(shape, name);
             let kept =
-                value(shape.child(name), &Descent::Field(place, name), configured, child, managed_fields);
+                value(shape.child(name), &WalkPath::Field(place, name), configured, child, managed_fields);
             let keeps_null =
                 shape.prints_unset_as(name, child) || config.get(name).is_some() && shape.holds_null(name);
             (!is_allocated && (!kept.is_null() || keeps_null)).then(|| (name.clone(), kept))
@@ -36,7 +36,7 @@ fn value(shape: Shape, place: &Descent, config: &Value, merged: &Value, managed_
         let entry = |key: &Vec<&Value>| match shape.list_type() {
             ListType::Keyed(names) => value(
                 shape.item(),
-                &Descent::Entry(place, names, key),
+                &WalkPath::Entry(place, names, key),
                 ours.get(key),
                 all.get(key),
                 managed_fields,

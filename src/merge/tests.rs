@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::{Manner, Merged, Sides, merge};
+use super::{Merged, Options, Sides, merge};
 use crate::object::Object;
 use crate::schema::{Document, Schema};
 
@@ -39,12 +39,12 @@ fn schema() -> Arc<Schema> {
     serde_json::from_str::<Document>(&document.to_string()).unwrap().schema("v1", "PodSpec").unwrap()
 }
 
-fn run(record: &Value, config: &Value, live: &Value) -> Merged {
-    merge(&schema(), Manner::default(), Sides { record, config, live })
+fn run(last_applied: &Value, config: &Value, live: &Value) -> Merged {
+    merge(&schema(), Options::default(), Sides { last_applied, config, live })
 }
 
-fn merged(record: &Value, config: &Value, live: &Value) -> Value {
-    run(record, config, live).object.map_or_else(|| live.clone(), |object| object.0)
+fn merged(last_applied: &Value, config: &Value, live: &Value) -> Value {
+    run(last_applied, config, live).object.map_or_else(|| live.clone(), |object| object.0)
 }
 
 fn yaml(text: &str) -> Value {
@@ -108,8 +108,13 @@ fn yaml(text: &str) -> Value {
     "{atomic: [{port: 1}, {port: 9}]}",
     "{atomic: [{port: 2}]}"
 )]
-fn follows_the_rules(#[case] record: &str, #[case] config: &str, #[case] live: &str, #[case] wanted: &str) {
-    assert_eq!(merged(&yaml(record), &yaml(config), &yaml(live)), yaml(wanted));
+fn follows_the_rules(
+    #[case] last_applied: &str,
+    #[case] config: &str,
+    #[case] live: &str,
+    #[case] wanted: &str,
+) {
+    assert_eq!(merged(&yaml(last_applied), &yaml(config), &yaml(live)), yaml(wanted));
 }
 
 fn defaulted_list_written_by(manager: &str) -> Value {
@@ -127,13 +132,13 @@ fn defaulted_list_written_by(manager: &str) -> Value {
 #[case::emptied_after_a_blank_record("kubemeld", "{port: 1, name: ' '}", "{port: 1, name: ''}", true)]
 fn an_extra_field_in_a_list_is_a_default_only_if_we_wrote_it(
     #[case] manager: &str,
-    #[case] recorded: &str,
+    #[case] last_config: &str,
     #[case] configured: &str,
     #[case] replaced: bool,
 ) {
     let list = |entry| json!({"atomic": [yaml(entry)]});
     assert_eq!(
-        run(&list(recorded), &list(configured), &defaulted_list_written_by(manager)).object.is_some(),
+        run(&list(last_config), &list(configured), &defaulted_list_written_by(manager)).object.is_some(),
         replaced
     );
 }
@@ -141,7 +146,10 @@ fn an_extra_field_in_a_list_is_a_default_only_if_we_wrote_it(
 #[test]
 fn a_write_takes_over_a_doubtful_list() {
     let (config, mut live) = (yaml("{atomic: [{port: 1}]}"), Object(defaulted_list_written_by("kubectl")));
-    run(&config, &config, &live).claims.iter().for_each(|claim| claim.take_over(&mut live));
+    run(&config, &config, &live)
+        .to_take_over
+        .iter()
+        .for_each(|managed_path| managed_path.take_over(&mut live));
     assert_eq!(run(&config, &config, &live).object, None);
 }
 
@@ -195,30 +203,30 @@ proptest! {
     #![proptest_config(crate::base::seeded::cases(400))]
 
     #[test]
-    fn merging_twice_equals_merging_once(record in objects(0..5), config in objects(0..5), live in objects(0..7)) {
-        let once = merged(&record, &config, &live);
+    fn merging_twice_equals_merging_once(last_applied in objects(0..5), config in objects(0..5), live in objects(0..7)) {
+        let once = merged(&last_applied, &config, &live);
         prop_assert_eq!(run(&config, &config, &once).object, None);
-        prop_assert_eq!(run(&record, &config, &once).object, None);
+        prop_assert_eq!(run(&last_applied, &config, &once).object, None);
     }
 
     #[test]
-    fn every_configured_value_is_in_the_result(record in objects(0..5), config in objects(0..5), live in objects(0..7)) {
-        let result = facts(&merged(&record, &config, &live));
+    fn every_configured_value_is_in_the_result(last_applied in objects(0..5), config in objects(0..5), live in objects(0..7)) {
+        let result = facts(&merged(&last_applied, &config, &live));
         prop_assert!(facts(&config).iter().all(|fact| result.contains(fact)), "{result:?}");
     }
 
     #[test]
-    fn foreign_fields_survive(record in objects(0..5), config in objects(0..5), mut foreign in objects(5..9)) {
+    fn foreign_fields_survive(last_applied in objects(0..5), config in objects(0..5), mut foreign in objects(5..9)) {
         foreign.as_object_mut().unwrap().retain(|name, _| name != "text" && name != "atomic");
-        let live = merged(&Value::Null, &foreign, &record);
-        let result = facts(&merged(&record, &config, &live));
+        let live = merged(&Value::Null, &foreign, &last_applied);
+        let result = facts(&merged(&last_applied, &config, &live));
         prop_assert!(facts(&foreign).iter().all(|fact| result.contains(fact)), "{result:?}");
     }
 
     #[test]
-    fn what_was_dropped_is_gone(record in objects(0..5), config in objects(0..5), live in objects(0..7)) {
-        let (configured, result) = (facts(&config), facts(&merged(&record, &config, &live)));
-        for fact in facts(&record) {
+    fn what_was_dropped_is_gone(last_applied in objects(0..5), config in objects(0..5), live in objects(0..7)) {
+        let (configured, result) = (facts(&config), facts(&merged(&last_applied, &config, &live)));
+        for fact in facts(&last_applied) {
             let has = |facts: &[String]| facts.iter().any(|other| subject(other) == subject(&fact));
             prop_assert!(has(&configured) || !has(&result), "{fact} is still in {result:?}");
         }

@@ -14,7 +14,7 @@ pub struct CrdNames<'a> {
 impl<'a> CrdNames<'a> {
     /// `None` if `object` is not a CRD.
     pub fn of(object: &'a Object) -> Option<Self> {
-        object.is_definition().then(|| Self { spec: &object["spec"] })
+        object.is_crd().then(|| Self { spec: &object["spec"] })
     }
 
     pub fn group(self) -> &'a str {

@@ -5,8 +5,8 @@ use std::collections::hash_map::Entry;
 
 use serde_json::{Map, Value};
 
-use super::{Identity, Object, Rendered};
-use crate::base::diagnostic::{Diagnostic, Failure, Origin, Result};
+use super::{Object, ObjectKey, Rendered};
+use crate::base::diagnostic::{Diagnostic, Errors, Result, SourceRef};
 use crate::format::field_path::Segment;
 use crate::format::json;
 
@@ -14,27 +14,28 @@ use crate::format::json;
 const MAX_STRAYS: usize = 10;
 
 /// The objects in `value`, in key order. Nulls are skipped; any other stray value is an error.
-pub fn find(value: Value, origin: Origin) -> Result<Vec<Rendered>> {
-    let mut search = Harvest { origin, found: Vec::new(), failure: Failure::default(), strays: 0 };
+pub fn find(value: Value, source_ref: SourceRef) -> Result<Vec<Rendered>> {
+    let mut search =
+        ObjectFinder { source_ref, found: Vec::new(), errors: Errors::default(), non_objects: 0 };
     search.visit(value);
-    if search.strays > MAX_STRAYS {
-        let more = search.strays - MAX_STRAYS;
-        search.failure.add(Failure::new(format!(
+    if search.non_objects > MAX_STRAYS {
+        let more = search.non_objects - MAX_STRAYS;
+        search.errors.add(Errors::new(format!(
             "{more} more values in {} are not Kubernetes objects",
-            search.origin.file
+            search.source_ref.file
         )));
     }
-    search.failure.unless_failed(search.found)
+    search.errors.unless_failed(search.found)
 }
 
-struct Harvest {
-    origin: Origin,
+struct ObjectFinder {
+    source_ref: SourceRef,
     found: Vec<Rendered>,
-    failure: Failure,
-    strays: usize,
+    errors: Errors,
+    non_objects: usize,
 }
 
-impl Harvest {
+impl ObjectFinder {
     fn visit(&mut self, value: Value) {
         match value {
             Value::Null => {}
@@ -49,9 +50,9 @@ impl Harvest {
     }
 
     fn visit_child(&mut self, step: Segment, value: Value) {
-        self.origin.path.0.push(step);
+        self.source_ref.path.0.push(step);
         self.visit(value);
-        self.origin.path.0.pop();
+        self.source_ref.path.0.pop();
     }
 
     fn visit_map(&mut self, map: Map<String, Value>) {
@@ -71,8 +72,8 @@ impl Harvest {
 
     fn visit_object(&mut self, mut object: Object) {
         let Some(item_kind) = listed_kind(&object).map(String::from) else {
-            let origin = self.origin.clone();
-            return self.found.push(Rendered { object, origin });
+            let source_ref = self.source_ref.clone();
+            return self.found.push(Rendered { object, source_ref });
         };
         let mut items = object["items"].take();
         // The server leaves the type out of a typed list's items.
@@ -86,15 +87,15 @@ impl Harvest {
     }
 
     fn refuse(&mut self, fault: &str) {
-        self.strays += 1;
-        if self.strays > MAX_STRAYS {
+        self.non_objects += 1;
+        if self.non_objects > MAX_STRAYS {
             return;
         }
-        let path = self.origin.path.rooted();
+        let path = self.source_ref.path.rooted();
         let error = Diagnostic::new(format!("{path} is not a Kubernetes object: it {fault}"))
-            .at(&self.origin, Default::default(), true)
+            .at(&self.source_ref, Default::default(), true)
             .hint("an object needs apiVersion and kind; in Jsonnet, hide other fields with `::`");
-        self.failure.add(error);
+        self.errors.add(error);
     }
 }
 
@@ -113,23 +114,23 @@ fn listed_kind(object: &Object) -> Option<&str> {
 pub fn fold_duplicates(objects: Vec<Rendered>) -> Result<Vec<Rendered>> {
     let mut kept: Vec<Rendered> = Vec::with_capacity(objects.len());
     let mut positions = HashMap::new();
-    let mut failure = Failure::default();
+    let mut errors = Errors::default();
     for candidate in objects {
-        match positions.entry(Identity::of(&candidate.object)) {
+        match positions.entry(ObjectKey::of(&candidate.object)) {
             _ if candidate.object.name().is_empty() => kept.push(candidate),
             Entry::Vacant(entry) => {
                 entry.insert(kept.len());
                 kept.push(candidate);
             }
             Entry::Occupied(entry) if kept[*entry.get()].object == candidate.object => {}
-            Entry::Occupied(entry) => failure.add(
+            Entry::Occupied(entry) => errors.add(
                 Diagnostic::new(format!("{} is defined twice, differently", entry.key()))
-                    .detail(format!("in {}", kept[*entry.get()].origin))
-                    .detail(format!("and in {}", candidate.origin)),
+                    .detail(format!("in {}", kept[*entry.get()].source_ref))
+                    .detail(format!("and in {}", candidate.source_ref)),
             ),
         }
     }
-    failure.unless_failed(kept)
+    errors.unless_failed(kept)
 }
 
 #[cfg(test)]
@@ -144,8 +145,8 @@ mod tests {
     }
 
     fn paths(value: Value) -> Result<Vec<String>> {
-        let found = fold_duplicates(find(value, Origin::default())?)?;
-        Ok(found.iter().map(|item| item.origin.path.rooted()).collect())
+        let found = fold_duplicates(find(value, SourceRef::default())?)?;
+        Ok(found.iter().map(|item| item.source_ref.path.rooted()).collect())
     }
 
     #[rstest]

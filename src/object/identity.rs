@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::spelling::plural;
+use super::aliases::plural;
 use super::{Object, group_of};
 
 /// An object's identity. The API version is no part of it: every version shows the same object.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Identity {
+pub struct ObjectKey {
     pub group: String,
     pub kind: String,
     /// Empty for a cluster-wide object.
@@ -18,7 +18,7 @@ pub struct Identity {
     pub name: String,
 }
 
-impl Identity {
+impl ObjectKey {
     pub fn of(object: &Object) -> Self {
         Self {
             group: object.group().into(),
@@ -35,7 +35,7 @@ impl Identity {
     }
 }
 
-impl fmt::Display for Identity {
+impl fmt::Display for ObjectKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write_name(f, &self.kind, &self.namespace, &self.name)
     }
@@ -54,7 +54,7 @@ fn write_name(f: &mut fmt::Formatter<'_>, kind: &str, namespace: &str, name: &st
 /// A kind as one API version serves it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Resource {
+pub struct ApiResource {
     pub plural: String,
     pub api_version: String,
     pub kind: String,
@@ -63,7 +63,7 @@ pub struct Resource {
     pub scalable: bool,
 }
 
-impl Resource {
+impl ApiResource {
     /// A namespaced kind with the plural that it most likely has.
     pub fn guessed(api_version: &str, kind: &str) -> Self {
         Self {
@@ -85,7 +85,7 @@ impl Resource {
     }
 
     /// The name that its CRD has, if it has one.
-    pub fn definition_name(&self) -> String {
+    pub fn crd_name(&self) -> String {
         format!("{}.{}", self.plural, self.group())
     }
 
@@ -96,20 +96,20 @@ impl Resource {
 
 /// One object's address on the server. Targets sort as their printed lines do.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Target {
-    pub resource: Arc<Resource>,
+pub struct ObjectRef {
+    pub resource: Arc<ApiResource>,
     /// Empty for a cluster-wide object.
     pub namespace: String,
     pub name: String,
 }
 
-impl Target {
-    pub fn new(resource: &Arc<Resource>, object: &Object) -> Self {
+impl ObjectRef {
+    pub fn new(resource: &Arc<ApiResource>, object: &Object) -> Self {
         Self { resource: resource.clone(), namespace: object.namespace().into(), name: object.name().into() }
     }
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for ObjectRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write_name(f, &self.resource.plural, &self.namespace, &self.name)
     }

@@ -1,16 +1,16 @@
 //! Kubernetes objects: what identifies one, how they are found in a value, and their order.
 
+mod aliases;
 mod body;
 mod cluster_id;
 mod crd_names;
 mod find;
 mod groups;
 mod identity;
-pub mod lineage;
 pub mod managers;
+pub mod origin;
 pub mod secret;
 mod selection;
-mod spelling;
 mod stage;
 mod status;
 
@@ -19,18 +19,18 @@ use std::ops::{Deref, DerefMut};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use aliases::{KindName, ResourceAliases};
 pub use body::Body;
 pub use cluster_id::{ClusterId, ClusterInfo, Sameness, is_same_address};
 pub use crd_names::CrdNames;
 pub use find::{find, fold_duplicates};
 pub use groups::{group_of, is_built_in, is_kubernetes_own, version_of};
-pub use identity::{Identity, Resource, Target, is_path_segment};
+pub use identity::{ApiResource, ObjectKey, ObjectRef, is_path_segment};
 pub use selection::Selection;
-pub use spelling::{KindName, Spellings};
 pub use stage::{Stage, built_in_is_namespaced};
-pub use status::{ApiError, Obstacle};
+pub use status::{ApiError, WebhookUnavailable};
 
-use crate::base::diagnostic::{Diagnostic, Origin};
+use crate::base::diagnostic::{Diagnostic, SourceRef};
 use crate::format::field_path::FieldPath;
 use crate::format::json;
 
@@ -92,7 +92,7 @@ impl Object {
         self.is("", "Secret")
     }
 
-    pub fn is_definition(&self) -> bool {
+    pub fn is_crd(&self) -> bool {
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
     }
 
@@ -194,13 +194,13 @@ fn as_map(value: &mut Value) -> &mut Map<String, Value> {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rendered {
     pub object: Object,
-    pub origin: Origin,
+    pub source_ref: SourceRef,
 }
 
 impl Rendered {
     pub fn annotate_provenance(&mut self) {
-        self.object.set_annotation(PROVENANCE_FILE, &self.origin.file);
-        self.object.set_annotation(PROVENANCE_PATH, self.origin.path.rooted());
+        self.object.set_annotation(PROVENANCE_FILE, &self.source_ref.file);
+        self.object.set_annotation(PROVENANCE_PATH, self.source_ref.path.rooted());
     }
 
     /// Fails if the object could not be read back once it is written.
@@ -216,7 +216,7 @@ impl Rendered {
     pub fn error(&self, field: FieldPath, cause: &str) -> Diagnostic {
         let objection = if field.is_empty() { cause.to_owned() } else { format!("{field}: {cause}") };
         Diagnostic::new(objection)
-            .at(&self.origin, field, secret::may_be_secret(&self.object))
-            .about(Identity::of(&self.object))
+            .at(&self.source_ref, field, secret::may_be_secret(&self.object))
+            .about(ObjectKey::of(&self.object))
     }
 }

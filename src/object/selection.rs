@@ -5,15 +5,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use regex::{Regex, RegexBuilder};
 
-use super::{Object, Rendered, Spellings};
-use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
+use super::{Object, Rendered, ResourceAliases};
+use crate::base::diagnostic::{Context, Diagnostic, Errors, Result};
 use crate::base::notice::Notices;
 
 /// With no pattern, it has every object.
 #[derive(Clone, Default)]
 pub struct Selection {
     patterns: Vec<Pattern>,
-    pub spellings: Spellings,
+    pub aliases: ResourceAliases,
 }
 
 #[derive(Clone)]
@@ -40,8 +40,8 @@ impl Pattern {
         Ok(Self { written: whole_text.into(), excludes, has_matched: Arc::default(), whole, words })
     }
 
-    fn matches(&self, object: &Object, spellings: &Spellings) -> bool {
-        let others = self.words.iter().map(String::as_str).filter(|word| spellings.names(word, object));
+    fn matches(&self, object: &Object, aliases: &ResourceAliases) -> bool {
+        let others = self.words.iter().map(String::as_str).filter(|word| aliases.names(word, object));
         [object.kind()]
             .into_iter()
             .chain(others)
@@ -62,7 +62,7 @@ impl Selection {
 
     pub fn has(&self, object: &Object) -> bool {
         let (mut is_wanted, mut is_excluded) = (self.patterns.iter().all(|pattern| pattern.excludes), false);
-        for pattern in self.patterns.iter().filter(|pattern| pattern.matches(object, &self.spellings)) {
+        for pattern in self.patterns.iter().filter(|pattern| pattern.matches(object, &self.aliases)) {
             pattern.has_matched.store(true, Ordering::Relaxed);
             *if pattern.excludes { &mut is_excluded } else { &mut is_wanted } = true;
         }
@@ -74,7 +74,7 @@ impl Selection {
         if self.is_everything() {
             return (objects, Vec::new());
         }
-        self.spellings.learn_definitions(objects.iter().map(|rendered| &rendered.object));
+        self.aliases.learn_crds(objects.iter().map(|rendered| &rendered.object));
         objects.into_iter().partition(|rendered| self.has(&rendered.object))
     }
 
@@ -88,7 +88,7 @@ impl Selection {
             Diagnostic::new(format!("--target {} excludes no object, and this run deletes", pattern.written))
                 .hint("mend it or leave it out; it must match the whole of KIND/NAME")
         });
-        Failure(errors.collect()).unless_failed(())
+        Errors(errors.collect()).unless_failed(())
     }
 
     /// Warns of each pattern that has matched nothing in any config of the run, or fails if there is no `work` for the run.

@@ -24,7 +24,7 @@ pub enum Stage {
 impl Stage {
     pub fn of(object: &Object, namespaced: bool) -> Self {
         match (object.group(), object.kind()) {
-            _ if object.is_definition() => Self::Definitions,
+            _ if object.is_crd() => Self::Definitions,
             ("", "Namespace") => Self::Namespaces,
             (ADMISSION, "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration") => Self::Webhooks,
             (ADMISSION, _) | ("apiregistration.k8s.io", "APIService") => Self::Extensions,

@@ -5,8 +5,8 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::Target;
-use crate::base::diagnostic::{Diagnostic, Failure, clip};
+use super::ObjectRef;
+use crate::base::diagnostic::{Diagnostic, Errors, clip};
 use crate::format::json::{entries, text};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -19,17 +19,17 @@ pub struct ApiError {
     /// Whether an attempt may have taken effect unseen. One that got 429 has not.
     pub may_have_acted: bool,
     /// Whether the request was never sent, because the run was interrupted.
-    pub withheld: bool,
+    pub cancelled: bool,
 }
 
 /// A webhook that does not answer.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Obstacle {
+pub enum WebhookUnavailable {
     Admission(String),
     Conversion,
 }
 
-impl fmt::Display for Obstacle {
+impl fmt::Display for WebhookUnavailable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Admission(name) => write!(f, "the webhook {name} is unreachable"),
@@ -44,12 +44,12 @@ impl ApiError {
     }
 
     /// For a write that was never sent, because the run was interrupted.
-    pub fn withheld() -> Self {
-        Self { withheld: true, ..Self::unanswered("interrupted") }
+    pub fn cancelled() -> Self {
+        Self { cancelled: true, ..Self::unanswered("interrupted") }
     }
 
-    pub fn is_withheld(&self) -> bool {
-        self.withheld
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled
     }
 
     pub fn from_reply(code: u16, body: &[u8]) -> Self {
@@ -85,17 +85,17 @@ impl ApiError {
     }
 
     /// As an error about an object that is not in the config.
-    pub fn about(self, target: &Target) -> Failure {
-        if self.is_general() { self.into() } else { Failure::new(format!("{target}: {self}")) }
+    pub fn about(self, object_ref: &ObjectRef) -> Errors {
+        if self.is_cluster_wide_error() { self.into() } else { Errors::new(format!("{object_ref}: {self}")) }
     }
 
     /// Whether every other request would fail alike, so that the error is about no one object.
-    pub fn is_general(&self) -> bool {
+    pub fn is_cluster_wide_error(&self) -> bool {
         matches!(self.code, None | Some(401))
     }
 
     /// Whether a 5xx has a cause that another attempt within seconds will not cure.
-    pub fn is_lasting(&self) -> bool {
+    pub fn is_permanent(&self) -> bool {
         const PHRASES: [&str; 4] =
             ["conversion webhook", "denied the request", "request is too large", "larger than max"];
         self.unreachable_webhook().is_some()
@@ -142,11 +142,11 @@ impl ApiError {
     }
 
     /// The cause, if it is one that a workload which comes up may take away.
-    pub fn obstacle(&self) -> Option<Obstacle> {
+    pub fn unavailable_webhook(&self) -> Option<WebhookUnavailable> {
         let is_conversion =
             self.message.contains("conversion webhook for ") && self.message.contains(" failed: ");
-        let admission = self.unreachable_webhook().map(|name| Obstacle::Admission(name.into()));
-        admission.or(is_conversion.then_some(Obstacle::Conversion))
+        let admission = self.unreachable_webhook().map(|name| WebhookUnavailable::Admission(name.into()));
+        admission.or(is_conversion.then_some(WebhookUnavailable::Conversion))
     }
 }
 
@@ -170,7 +170,7 @@ impl fmt::Display for ApiError {
     }
 }
 
-impl From<ApiError> for Failure {
+impl From<ApiError> for Errors {
     fn from(error: ApiError) -> Self {
         let hint = error.is(401).then(|| "check the token or certificate, or log in again".into());
         Diagnostic::new(error.to_string()).maybe_hint(hint).into()

@@ -6,7 +6,7 @@ use super::Observer;
 use super::search::{Found, Search};
 use crate::base::diagnostic::{Result, list_some};
 use crate::format::json::entries;
-use crate::object::{Identity, Object, Target};
+use crate::object::{Object, ObjectKey, ObjectRef};
 use crate::plan::{Deletion, Resolved, cascade};
 
 const MAX_NAMED: usize = 10;
@@ -41,26 +41,26 @@ async fn may_delete_holder(
     contents.retain(|(_, content)| {
         !deleted_uids.contains(content.metadata("uid")) && !content.is_being_deleted()
     });
-    for (target, content) in &contents {
+    for (object_ref, content) in &contents {
         observer.compare_origin(content);
         if let Some(reason) = cascade::protection(content, &holder.live, resolved, planner) {
-            holder.warn_that_it_stays(&format!("it holds {target}, which {reason}"), &planner.notices);
+            holder.warn_that_it_stays(&format!("it holds {object_ref}, which {reason}"), &planner.notices);
             return Ok(false);
         }
     }
     // Another environment of the run deletes those.
-    contents.retain(|(_, content)| !planner.peers.objects.contains(&Identity::of(content)));
-    contents.sort_by_key(|(target, _)| !target.resource.is("", "PersistentVolumeClaim"));
-    let names = Vec::from_iter(contents.iter().map(|(target, _)| target.to_string()));
+    contents.retain(|(_, content)| !planner.peers.objects.contains(&ObjectKey::of(content)));
+    contents.sort_by_key(|(object_ref, _)| !object_ref.resource.is("", "PersistentVolumeClaim"));
+    let names = Vec::from_iter(contents.iter().map(|(object_ref, _)| object_ref.to_string()));
     if !names.is_empty() {
         planner.notices.warn(format!(
             "deleting {} also deletes {}",
-            holder.target,
+            holder.object_ref,
             list_some(&names, MAX_NAMED)
         ));
     }
     if let Some(gaps) = gaps {
-        planner.notices.warn(format!("deleting {} may delete more, in {gaps}", holder.target));
+        planner.notices.warn(format!("deleting {} may delete more, in {gaps}", holder.object_ref));
     }
     Ok(true)
 }
@@ -69,7 +69,7 @@ async fn may_delete_holder(
 async fn contents_of(
     observer: &Observer,
     holder: &Deletion,
-) -> Result<(Vec<(Target, Object)>, Option<String>)> {
+) -> Result<(Vec<(ObjectRef, Object)>, Option<String>)> {
     let mut search = Search {
         cluster: observer.cluster.clone(),
         selectors: vec![String::new()],
@@ -81,16 +81,16 @@ async fn contents_of(
     };
     let is_namespace = holder.live.is("", "Namespace");
     if is_namespace {
-        search.only_namespace = Some(holder.target.name.clone());
+        search.only_namespace = Some(holder.object_ref.name.clone());
     } else {
-        search.only_crd = Some(holder.target.name.clone());
+        search.only_crd = Some(holder.object_ref.name.clone());
     }
     let (found, gaps) = search.run().await?;
     let mut contents = Vec::new();
     for Found { resource, objects, .. } in found {
         for live in objects {
             if !is_namespace || !is_derived(&live) {
-                contents.push((Target::new(&resource, &live), live));
+                contents.push((ObjectRef::new(&resource, &live), live));
             }
         }
     }

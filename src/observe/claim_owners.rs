@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 
 use crate::cluster::Cluster;
 use crate::format::json::{entries, text};
-use crate::object::{self, ApiError, Object, Resource, Target};
+use crate::object::{self, ApiError, ApiResource, Object, ObjectRef};
 
 /// The owners of a cluster's claims. Each namespace is read when it is first needed.
 pub struct ClaimOwners {
@@ -20,7 +20,7 @@ pub struct ClaimOwners {
 /// The owners of the claims in one namespace, or in all.
 struct Owners {
     /// A claim by the UID of each object that owns it, directly or through others.
-    claims: HashMap<String, Target>,
+    claims: HashMap<String, ObjectRef>,
     /// Whether the user lacks the right to list the claims, or one of their owners cannot be read.
     has_gaps: bool,
 }
@@ -53,23 +53,23 @@ impl ClaimOwners {
     }
 
     async fn find_owners(&self, namespace: &str) -> Result<Owners, ApiError> {
-        let resource = Arc::new(Resource::core("PersistentVolumeClaim"));
+        let resource = Arc::new(ApiResource::core("PersistentVolumeClaim"));
         let listed = self.cluster.list_if_allowed(&resource, namespace).await?;
         let mut owners = Owners { claims: HashMap::new(), has_gaps: listed.is_none() };
         for claim in listed.unwrap_or_default() {
-            let target = Target::new(&resource, &claim);
+            let object_ref = ObjectRef::new(&resource, &claim);
             let mut dependents = vec![claim];
             while let Some(dependent) = dependents.pop() {
                 for reference in entries(&dependent["metadata"]["ownerReferences"]) {
                     let is_known =
-                        owners.claims.insert(text(&reference["uid"]).into(), target.clone()).is_some();
+                        owners.claims.insert(text(&reference["uid"]).into(), object_ref.clone()).is_some();
                     // A pod's own claim is an ephemeral volume, which its workload may lose at any time.
                     if is_known || reference["kind"] == "Pod" {
                         continue;
                     }
-                    match self.read_owner(reference, &target.namespace).await {
+                    match self.read_owner(reference, &object_ref.namespace).await {
                         Ok(owner) => dependents.extend(owner),
-                        Err(error) if error.is_general() => return Err(error),
+                        Err(error) if error.is_cluster_wide_error() => return Err(error),
                         Err(_) => owners.has_gaps = true,
                     }
                 }
@@ -86,6 +86,8 @@ impl ClaimOwners {
         };
         let namespace = if kind.resource.namespaced { namespace } else { "" };
         let name = text(&reference["name"]).into();
-        self.cluster.get(&Target { resource: kind.resource.clone(), namespace: namespace.into(), name }).await
+        self.cluster
+            .get(&ObjectRef { resource: kind.resource.clone(), namespace: namespace.into(), name })
+            .await
     }
 }

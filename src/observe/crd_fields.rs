@@ -3,19 +3,19 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::base::diagnostic::{Diagnostic, Failure, Result, list_some};
+use crate::base::diagnostic::{Diagnostic, Errors, Result, list_some};
 use crate::cluster::Cluster;
-use crate::object::{Identity, Target};
+use crate::object::{ObjectKey, ObjectRef};
 use crate::plan::crd_fields::{self, SchemaChange};
 use crate::plan::{Desired, Plan};
 
 /// A refusal for each CRD that would drop a field which live objects use, and which the plan does not take out of them.
-pub async fn refusals(cluster: &Cluster, plan: &Plan) -> Result<Failure> {
-    let mut refusals = Failure::default();
+pub async fn refusals(cluster: &Cluster, plan: &Plan) -> Result<Errors> {
+    let mut refusals = Errors::default();
     if plan.options.allow_data_loss {
         return Ok(refusals);
     }
-    for (step, live) in plan.overwrites().filter(|(_, live)| live.is_definition()) {
+    for (step, live) in plan.overwrites().filter(|(_, live)| live.is_crd()) {
         let Some(body) = step.change.body() else { continue };
         for change in crd_fields::narrowing_changes(live, &body.object()) {
             if let Some(error) = find_loss(cluster, &step.desired, &change, plan).await? {
@@ -37,7 +37,7 @@ async fn find_loss(
     let resource = Arc::new(change.resource.clone());
     let objects = match cluster.list_if_allowed(&resource, "").await {
         Ok(Some(objects)) => objects,
-        Err(error) if error.obstacle().is_none() => return Err(crd.rejection(error)),
+        Err(error) if error.unavailable_webhook().is_none() => return Err(crd.rejection(error)),
         _ => {
             return Ok(Some(
                 crd.error("it drops a field, and its objects cannot be listed to see if any uses that"),
@@ -49,20 +49,20 @@ async fn find_loss(
     let mut bodies = HashMap::new();
     for step in &plan.steps {
         if let Some(body) = step.change.body() {
-            bodies.insert(Identity::of(step.desired.object()), body);
+            bodies.insert(ObjectKey::of(step.desired.object()), body);
         }
     }
     let mut fields = BTreeSet::new();
     let mut users = Vec::new();
     for live in objects.iter().filter(|live| !deleted_uids.contains(live.metadata("uid"))) {
         let mut pruned = change.pruned_fields(live);
-        if let Some(body) = bodies.get(&Identity::of(live)) {
+        if let Some(body) = bodies.get(&ObjectKey::of(live)) {
             // A field that the plan takes out of the object is no loss.
             let still_used = change.pruned_fields(&body.object());
             pruned.retain(|field| still_used.contains(field));
         }
         if !pruned.is_empty() {
-            users.push(Target::new(&resource, live).to_string());
+            users.push(ObjectRef::new(&resource, live).to_string());
             fields.extend(pruned);
         }
     }

@@ -7,9 +7,9 @@ use super::search::{Found, Search};
 use crate::base::diagnostic::Result;
 use crate::cluster::Cluster;
 use crate::format::json::{entries, text};
-use crate::object::lineage::{Home, Lineage};
-use crate::object::{Object, TANKA_LABEL, Target, managers};
-use crate::plan::collect::{self, Badges};
+use crate::object::origin::{Origin, RepoPath};
+use crate::object::{Object, ObjectRef, TANKA_LABEL, managers};
+use crate::plan::gc::{self, Selector};
 
 /// What sets the objects of one app apart.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -21,14 +21,14 @@ pub enum AppName {
 /// The live objects that have one tag or one Tanka label.
 #[derive(Default)]
 pub struct App {
-    pub targets: Vec<Target>,
+    pub object_refs: Vec<ObjectRef>,
     pub namespaces: BTreeSet<String>,
     /// When a deploy last wrote any of the objects, as the server writes times.
     pub last_write: Option<String>,
     /// The origin that this last write has noted.
-    pub lineage: Option<Lineage>,
+    pub origin: Option<Origin>,
     /// Each path that an object's origin names, with all the paths that those objects have had.
-    pub homes: BTreeMap<Home, BTreeSet<Home>>,
+    pub repo_paths: BTreeMap<RepoPath, BTreeSet<RepoPath>>,
 }
 
 pub struct Inventory {
@@ -39,32 +39,32 @@ pub struct Inventory {
 
 impl App {
     /// The paths that are neither that of the last write nor one that its config has moved from.
-    pub fn other_homes(&self) -> Vec<&Home> {
-        let Some(last) = &self.lineage else { return Vec::new() };
+    pub fn other_repo_paths(&self) -> Vec<&RepoPath> {
+        let Some(last) = &self.origin else { return Vec::new() };
         let mut own = Vec::new();
-        for (home, former) in &self.homes {
-            if home.may_be(&last.home) {
+        for (repo_path, former) in &self.repo_paths {
+            if repo_path.may_be(&last.repo_path) {
                 own.extend(former);
             }
         }
-        self.homes.keys().filter(|home| !own.iter().any(|own| own.may_be(home))).collect()
+        self.repo_paths.keys().filter(|repo_path| !own.iter().any(|own| own.may_be(repo_path))).collect()
     }
 
-    fn add(&mut self, target: Target, live: &Object) {
-        if !target.namespace.is_empty() {
-            self.namespaces.insert(target.namespace.clone());
+    fn add(&mut self, object_ref: ObjectRef, live: &Object) {
+        if !object_ref.namespace.is_empty() {
+            self.namespaces.insert(object_ref.namespace.clone());
         }
-        self.targets.push(target);
+        self.object_refs.push(object_ref);
         let written = last_write(live).map(String::from);
-        let origin = Lineage::of(live);
+        let origin = Origin::of(live);
         if let Some(origin) = &origin {
-            self.homes.entry(origin.home.clone()).or_default().extend(origin.homes().cloned());
+            self.repo_paths.entry(origin.repo_path.clone()).or_default().extend(origin.repo_paths().cloned());
         }
         let is_later = written > self.last_write;
-        let tells_more = written == self.last_write && origin.is_some() && self.lineage.is_none();
+        let tells_more = written == self.last_write && origin.is_some() && self.origin.is_none();
         if is_later || tells_more {
             self.last_write = written;
-            self.lineage = origin;
+            self.origin = origin;
         }
     }
 }
@@ -76,8 +76,8 @@ pub async fn search(
     only_namespace: Option<String>,
 ) -> Result<Inventory> {
     let selectors = match tag {
-        Some(tag) => vec![format!("{}={tag}", collect::TAG)],
-        None => vec![collect::TAG.into(), TANKA_LABEL.into()],
+        Some(tag) => vec![format!("{}={tag}", gc::TAG)],
+        None => vec![gc::TAG.into(), TANKA_LABEL.into()],
     };
     let search = Search {
         cluster: cluster.clone(),
@@ -93,14 +93,14 @@ pub async fn search(
     let mut seen_uids = HashSet::new();
     for Found { resource, objects, .. } in &found {
         for live in objects {
-            if !Badges::was_deployed(live) || !seen_uids.insert(live.metadata("uid")) {
+            if !Selector::was_deployed(live) || !seen_uids.insert(live.metadata("uid")) {
                 continue;
             }
-            let name = match collect::tag_of(live) {
+            let name = match gc::tag_of(live) {
                 Some(tag) => AppName::Tag(tag.into()),
                 None => AppName::TankaLabel(text(&live["metadata"]["labels"][TANKA_LABEL]).into()),
             };
-            apps.entry(name).or_default().add(Target::new(resource, live), live);
+            apps.entry(name).or_default().add(ObjectRef::new(resource, live), live);
         }
     }
     Ok(Inventory { apps, unseen })

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use crate::format::json::{self, text};
-use crate::resolve::TypeName;
+use crate::resolve::Gvk;
 
 /// Up to this many objects are read one by one, which costs the same however crowded the cluster is.
 pub const FEW_OBJECTS: usize = 128;
@@ -19,7 +19,7 @@ const SAMPLE: usize = 8;
 #[derive(Default)]
 pub struct KindCounts {
     total: usize,
-    kinds: HashMap<TypeName, KindCount>,
+    kinds: HashMap<Gvk, KindCount>,
 }
 
 /// The configured objects of one kind.
@@ -59,7 +59,7 @@ impl KindCounts {
     }
 
     /// The common kinds, if there are more than a few objects in all.
-    pub fn worth_listing(&self) -> impl Iterator<Item = (&TypeName, &KindCount)> {
+    pub fn worth_listing(&self) -> impl Iterator<Item = (&Gvk, &KindCount)> {
         self.kinds.iter().filter(|(_, count)| self.total > FEW_OBJECTS && count.objects >= WORTH_LISTING)
     }
 }

@@ -5,8 +5,7 @@
 mod cascade;
 mod claim_owners;
 mod crd_fields;
-mod dry_run;
-mod gc;
+mod garbage;
 pub mod hooks;
 pub mod inventory;
 mod kind_counts;
@@ -19,6 +18,7 @@ pub mod preflight;
 mod read;
 pub mod saved;
 mod search;
+mod server_dry_run;
 pub mod status;
 pub mod validate;
 

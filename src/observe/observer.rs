@@ -5,12 +5,12 @@ use std::sync::Arc;
 use futures::Stream;
 
 use super::claim_owners::ClaimOwners;
-use super::dry_run;
 use super::origin::OriginReader;
+use super::server_dry_run;
 use crate::base::diagnostic::Result;
 use crate::base::parallel;
-use crate::cluster::{Cluster, Write};
-use crate::object::{ApiError, Object, Resource};
+use crate::cluster::{Cluster, PostParams};
+use crate::object::{ApiError, ApiResource, Object};
 use crate::plan::ownership::Ownership;
 use crate::plan::{Change, Desired, Next, Planner, Recreation};
 use crate::resolve::ServerKinds;
@@ -54,9 +54,9 @@ impl Observer {
                         .map_err(|error| desired.rejection(error))?;
                     self.start(desired, Some(live))?
                 }
-                Next::TryUpdate(_) => dry_run::update(self, desired, next).await?,
-                Next::TryReplacement(recreation) => {
-                    dry_run::replacement(self, desired, &recreation).await?;
+                Next::DryRunUpdate(_) => server_dry_run::update(self, desired, next).await?,
+                Next::DryRunReplacement(recreation) => {
+                    server_dry_run::replacement(self, desired, &recreation).await?;
                     Next::Decided(Change::Recreate(recreation))
                 }
             };
@@ -88,7 +88,7 @@ impl Observer {
 
     /// Tells the planner of a namespace's HorizontalPodAutoscalers.
     pub(super) async fn list_autoscalers(&self, namespace: &str) -> Result<(), ApiError> {
-        let resource = Resource::guessed("autoscaling/v1", "HorizontalPodAutoscaler");
+        let resource = ApiResource::guessed("autoscaling/v1", "HorizontalPodAutoscaler");
         let listed = self.cluster.list_if_allowed(&resource, namespace).await?;
         self.planner.note_autoscalers(namespace, listed);
         Ok(())
@@ -114,9 +114,9 @@ impl Observer {
     }
 
     /// The parameters with which `desired` is sent in a dry run.
-    pub fn dry_run(&self, desired: &Desired) -> Write {
+    pub fn dry_run_params(&self, desired: &Desired) -> PostParams {
         let strict = self.planner.options.validate;
-        Write { dry_run: true, strict, manager: desired.mode.manager(), essential: false }
+        PostParams { dry_run: true, strict, manager: desired.mode.manager(), essential: false }
     }
 
     /// Runs `work` on each item, up to `--concurrency` at a time. Results come as they finish.

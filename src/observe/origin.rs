@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use crate::base::notice::Notices;
 use crate::external::{checkout, origin_history};
 use crate::object::Object;
-use crate::object::lineage::{Lineage, OriginMatch};
+use crate::object::origin::{Origin, OriginMatch};
 use crate::plan::Origins;
 
 /// The origin of one config, which is read when it is first needed.
@@ -14,7 +14,7 @@ pub struct ConfigOrigin {
     entry_points: Vec<PathBuf>,
     /// The run's namespace, if any object of the config takes it.
     namespace: Option<String>,
-    origin: OnceLock<Option<Lineage>>,
+    origin: OnceLock<Option<Origin>>,
 }
 
 impl ConfigOrigin {
@@ -23,14 +23,14 @@ impl ConfigOrigin {
     }
 
     /// For a run that has no checkout, such as that of a saved plan.
-    pub fn fixed(origin: Option<Lineage>) -> Self {
+    pub fn fixed(origin: Option<Origin>) -> Self {
         Self { entry_points: Vec::new(), namespace: None, origin: origin.into() }
     }
 
-    fn get(&self) -> Option<&Lineage> {
+    fn get(&self) -> Option<&Origin> {
         let read = || {
-            let mut origin = checkout::lineage_of(&self.entry_points)?;
-            origin.home.namespace.clone_from(&self.namespace);
+            let mut origin = checkout::origin_of(&self.entry_points)?;
+            origin.repo_path.namespace.clone_from(&self.namespace);
             Some(origin)
         };
         self.origin.get_or_init(read).as_ref()
@@ -46,14 +46,14 @@ pub struct OriginReader {
 
 impl OriginReader {
     /// Notes the config's own origin in `origins`.
-    pub(super) fn read_own<'a>(&self, origins: &'a Origins) -> Option<&'a Lineage> {
+    pub(super) fn read_own<'a>(&self, origins: &'a Origins) -> Option<&'a Origin> {
         origins.learn_ours(|| self.own.get().cloned())
     }
 
     /// Notes in `origins` the config's own origin, and how the one that `live` notes relates to it.
     pub(super) fn compare(&self, live: &Object, origins: &Origins) {
         let Some(ours) = self.read_own(origins) else { return };
-        let Some(theirs) = Lineage::of(live) else { return };
+        let Some(theirs) = Origin::of(live) else { return };
         let is_of_a_peer = || {
             let mut peers = self.peers.iter().filter_map(|peer| peer.get());
             peers.any(|peer| origin_history::is_same(peer, &theirs))

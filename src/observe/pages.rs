@@ -9,30 +9,30 @@ use super::kind_counts::{self, LEAST_SHARE};
 use super::read::{Numbered, Read, ReadResult};
 use super::search::Listed;
 use super::{Observer, PrefetchedList};
-use crate::cluster::{Listing, PageItem};
+use crate::cluster::{ListParams, PageItem};
 use crate::format::json;
-use crate::object::{Object, Resource, secret};
+use crate::object::{ApiResource, Object, secret};
 use crate::plan::Change;
-use crate::plan::collect::Badges;
+use crate::plan::gc::Selector;
 
 const MAX_PAGE: usize = 250;
 /// A prefetched page is compared in pieces of this many objects, so that all cores share it.
 const PIECE: usize = 32;
 
 /// Lists the collection of `objects`, which are of one kind and namespace, for as long as its pages are largely ours.
-pub async fn list(observer: &Observer, objects: &[Numbered], selector: Option<Arc<Badges>>) -> ReadResult {
-    let target = &objects[0].1.target;
+pub async fn list(observer: &Observer, objects: &[Numbered], selector: Option<Arc<Selector>>) -> ReadResult {
+    let object_ref = &objects[0].1.object_ref;
     let wanted = Wanted::new(observer, objects, selector);
     let page_size = (objects.len() + objects.len() / 2 + 8).min(MAX_PAGE);
     let config_bytes: usize = objects.iter().map(|(_, desired)| json::weight(desired.object())).sum();
-    let mut params = Listing::new(&target.resource, &target.namespace, page_size);
+    let mut params = ListParams::new(&object_ref.resource, &object_ref.namespace, page_size);
     params.max_bytes = kind_counts::most_bytes(config_bytes / objects.len(), page_size);
 
     let mut pages = observer.cluster.pages(params);
     let mut seen = Seen::default();
     while let Ok(Some(page)) = pages.next().await {
         let found_before = seen.positions.len();
-        for item in page.items(&target.resource) {
+        for item in page.items(&object_ref.resource) {
             wanted.look_at(&item, &mut seen);
         }
         let found_in_page = seen.positions.len() - found_before;
@@ -40,7 +40,7 @@ pub async fn list(observer: &Observer, objects: &[Numbered], selector: Option<Ar
             break;
         }
     }
-    wanted.conclude(seen, pages.is_finished(), &target.resource, &target.namespace)
+    wanted.conclude(seen, pages.is_finished(), &object_ref.resource, &object_ref.namespace)
 }
 
 /// Plans `objects`, which all belong in `list`. `None` if that list has failed.
@@ -48,7 +48,7 @@ pub async fn read_prefetched(
     observer: &Observer,
     list: PrefetchedList,
     objects: &[Numbered],
-    selector: Option<Arc<Badges>>,
+    selector: Option<Arc<Selector>>,
 ) -> Option<ReadResult> {
     let selector = if list.is_whole { selector } else { None };
     let wanted = Arc::new(Wanted::new(observer, objects, selector));
@@ -77,7 +77,7 @@ struct Wanted {
     /// The configured objects, by namespace and name.
     configured: HashMap<(String, String), Numbered>,
     /// The tags and the label that garbage is collected by.
-    selector: Option<Arc<Badges>>,
+    selector: Option<Arc<Selector>>,
 }
 
 /// What the items of a list have shown so far.
@@ -93,27 +93,27 @@ struct Seen {
 }
 
 impl Wanted {
-    fn new(observer: &Observer, objects: &[Numbered], selector: Option<Arc<Badges>>) -> Self {
+    fn new(observer: &Observer, objects: &[Numbered], selector: Option<Arc<Selector>>) -> Self {
         let mut configured = HashMap::with_capacity(objects.len());
         for object in objects {
-            let target = &object.1.target;
-            configured.insert((target.namespace.clone(), target.name.clone()), object.clone());
+            let object_ref = &object.1.object_ref;
+            configured.insert((object_ref.namespace.clone(), object_ref.name.clone()), object.clone());
         }
         Self { observer: observer.clone(), configured, selector }
     }
 
     /// Plans `item` if it is a configured object. Most are unchanged, which is told without parsing them in full.
     fn look_at(&self, item: &PageItem, seen: &mut Seen) {
-        let Some(stripped) = item.brief() else {
+        let Some(stripped) = item.stripped() else {
             seen.has_unreadable = true;
             return;
         };
-        let is_selected = self.selector.as_ref().is_some_and(|selector| selector.are_on(&stripped));
+        let is_selected = self.selector.as_ref().is_some_and(|selector| selector.matches(&stripped));
         let name = (stripped.namespace().into(), stripped.name().into());
         let Some(object @ (position, desired)) = self.configured.get(&name) else {
             if is_selected {
                 // Only its field managers may show who wrote it.
-                seen.selected.push(metadata_of(item.whole().unwrap_or(stripped)));
+                seen.selected.push(metadata_of(item.full().unwrap_or(stripped)));
             }
             return;
         };
@@ -121,7 +121,7 @@ impl Wanted {
         seen.positions.insert(*position);
         if self.observer.planner.is_plainly_unchanged(desired, &stripped) {
             seen.result.decide(*position, Ok(Change::Unchanged(None)));
-        } else if let Some(live) = item.whole() {
+        } else if let Some(live) = item.full() {
             seen.result.add(object, self.observer.start(desired, Some(live)));
         } else {
             seen.result.left.push(Read::Get(object.clone()));
@@ -136,7 +136,7 @@ impl Wanted {
         &self,
         seen: Seen,
         is_finished: bool,
-        resource: &Arc<Resource>,
+        resource: &Arc<ApiResource>,
         namespace: &str,
     ) -> ReadResult {
         let mut result = seen.result;

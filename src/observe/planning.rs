@@ -7,11 +7,11 @@ use futures::StreamExt;
 use tokio::sync::oneshot;
 
 use super::read::{self, Read};
-use super::{Observer, PrefetchedList, cascade, crd_fields, gc, hooks};
+use super::{Observer, PrefetchedList, cascade, crd_fields, garbage, hooks};
 use crate::base::diagnostic::Result;
-use crate::object::Target;
-use crate::plan::collect::{self, Rules};
-use crate::plan::{Deletion, Failures, Plan, Resolved, Step};
+use crate::object::ObjectRef;
+use crate::plan::gc::{self, Filter};
+use crate::plan::{Deletion, ObjectErrors, Plan, Resolved, Step};
 
 /// What the cluster has of a config.
 pub struct Observed {
@@ -20,7 +20,7 @@ pub struct Observed {
     /// The objects that have the config's tag or label, and have left the config.
     pub garbage: Vec<Deletion>,
     /// The objects that have the config's tag or label, and are still in the config.
-    staying: Vec<Target>,
+    staying: Vec<ObjectRef>,
 }
 
 /// Reads each configured object and has it merged, while the cluster is searched for garbage.
@@ -29,8 +29,8 @@ pub async fn read(
     resolved: &Resolved,
     prefetched: Vec<PrefetchedList>,
 ) -> Result<Observed> {
-    let rules = Rules::for_config(resolved, &observer.planner)?;
-    let selector = rules.as_ref().map(|rules| Arc::new(rules.badges.clone()));
+    let filter = Filter::for_config(resolved, &observer.planner)?;
+    let selector = filter.as_ref().map(|filter| Arc::new(filter.selector.clone()));
     let reads = Read::all_of(resolved, &observer.planner.peers, prefetched);
     let listed_kinds = Read::listed_kinds(&reads);
     // The search need not list again what reading has listed whole.
@@ -41,9 +41,9 @@ pub async fn read(
         observer.planner.steps(&resolved.desired, observations)
     };
     let garbage = async {
-        let Some(rules) = rules else { return Ok(Default::default()) };
+        let Some(filter) = filter else { return Ok(Default::default()) };
         let listed = async { listed.await.unwrap_or_default() };
-        gc::find(observer, resolved, rules, &listed_kinds, listed).await
+        garbage::find(observer, resolved, filter, &listed_kinds, listed).await
     };
     let (steps, (garbage, staying)) = tokio::try_join!(steps, garbage)?;
     Ok(Observed { steps, garbage, staying })
@@ -55,7 +55,7 @@ pub async fn finish(observer: &Observer, resolved: &Resolved, observed: Observed
     for deletion in &garbage {
         observer.compare_origin(&deletion.live);
     }
-    let refusals = collect::refusals(&garbage, &observed.staying, resolved, &observer.planner);
+    let refusals = gc::refusals(&garbage, &observed.staying, resolved, &observer.planner);
     let mut plan = with_hooks(observer, resolved, observed.steps, garbage).await?;
     plan.refuse(refusals);
     Ok(plan)
@@ -65,26 +65,28 @@ pub async fn finish(observer: &Observer, resolved: &Resolved, observed: Observed
 pub async fn deletion(observer: &Observer, resolved: &Resolved) -> Result<Plan> {
     let numbered = resolved.desired.iter().cloned().enumerate();
     let reads = observer.each(numbered, |observer, (position, desired)| async move {
-        (position, observer.cluster.get(&desired.target).await)
+        (position, observer.cluster.get(&desired.object_ref).await)
     });
     // Warnings come in the config's order, whichever answer comes first.
     let reads: BTreeMap<_, _> = reads.collect().await;
 
     let mut deletions = Vec::new();
-    let mut failures = Failures::default();
+    let mut errors = ObjectErrors::default();
     for (desired, live) in resolved.desired.iter().zip(reads.into_values()) {
         match live {
             Ok(Some(live)) => {
                 observer.compare_origin(&live);
                 let deletion = Deletion::of_configured(desired, live, &observer.planner);
-                deletions.extend(failures.or_default(deletion));
+                deletions.extend(errors.or_default(deletion));
             }
-            Ok(None) => observer.planner.notices.explain(format!("{}: it is gone already", desired.target)),
-            Err(error) => failures.add(error.about(&desired.target)),
+            Ok(None) => {
+                observer.planner.notices.explain(format!("{}: it is gone already", desired.object_ref))
+            }
+            Err(error) => errors.add(error.about(&desired.object_ref)),
         }
     }
-    deletions.extend(failures.or_default(hooks::leftovers(observer, resolved).await));
-    let deletions = failures.unless_failed(deletions)?;
+    deletions.extend(errors.or_default(hooks::leftovers(observer, resolved).await));
+    let deletions = errors.unless_failed(deletions)?;
     let deletions = spare_data(observer, resolved, deletions).await?;
     with_hooks(observer, resolved, Vec::new(), deletions).await
 }
@@ -103,9 +105,9 @@ pub(super) async fn spare_data(
     deletions: Vec<Deletion>,
 ) -> Result<Vec<Deletion>> {
     let mut without_claims = Vec::new();
-    for deletion in collect::spare_used_secrets(deletions, resolved, &observer.planner) {
+    for deletion in gc::spare_used_secrets(deletions, resolved, &observer.planner) {
         let risk = observer.claim_at_risk(&deletion.live).await;
-        match risk.map_err(|error| error.about(&deletion.target))? {
+        match risk.map_err(|error| error.about(&deletion.object_ref))? {
             Some(cause) => {
                 let reason = format!("{cause}; --allow-data-loss would delete it");
                 deletion.warn_that_it_stays(&reason, &observer.planner.notices);
@@ -124,7 +126,7 @@ pub(super) async fn with_hooks(
     mut deletions: Vec<Deletion>,
 ) -> Result<Plan> {
     let planner = &observer.planner;
-    let called_for = planner.debt(resolved, &steps, &deletions);
+    let called_for = planner.pending_hooks(resolved, &steps, &deletions);
     let (schedule, outdated_states) = hooks::schedule(observer, resolved, called_for).await?;
     deletions.extend(outdated_states);
     let mut plan = Plan::new(planner.options.clone(), steps, deletions, schedule);

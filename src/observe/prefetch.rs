@@ -13,10 +13,10 @@ use serde_json::Value;
 
 use super::kind_counts::{self, KindCount, KindCounts, LEAST_SHARE};
 use crate::base::runtime;
-use crate::cluster::{Cluster, Listing, Need, Page};
-use crate::object::Resource;
+use crate::cluster::{Cluster, ListParams, Page, Priority};
+use crate::object::ApiResource;
 use crate::plan::Desired;
-use crate::resolve::TypeName;
+use crate::resolve::Gvk;
 
 const PAGE: usize = 500;
 /// While a config renders, its counts are looked at once for this many objects.
@@ -32,7 +32,7 @@ pub struct Prefetch {
 struct State {
     /// The objects that have been rendered so far.
     rendered: KindCounts,
-    fetches: HashMap<TypeName, Fetch>,
+    fetches: HashMap<Gvk, Fetch>,
 }
 
 /// The requests for one kind.
@@ -48,7 +48,7 @@ struct Fetch {
 /// The objects of one kind, in one namespace or in all.
 #[derive(Clone)]
 struct Collection {
-    resource: Arc<Resource>,
+    resource: Arc<ApiResource>,
     /// Empty for all namespaces.
     namespace: String,
     size: usize,
@@ -56,7 +56,7 @@ struct Collection {
 
 /// A list that has been started before the objects in it are planned.
 pub struct PrefetchedList {
-    pub resource: Arc<Resource>,
+    pub resource: Arc<ApiResource>,
     /// Empty for all namespaces.
     pub namespace: String,
     /// Every configured object that exists there, or `None` if the list has failed.
@@ -101,7 +101,7 @@ impl Prefetch {
     }
 
     /// Starts the next request for a kind, if one is due: first its count, and then its list if enough of it is ours.
-    fn advance(&self, fetches: &mut HashMap<TypeName, Fetch>, kind: &TypeName, count: &KindCount) {
+    fn advance(&self, fetches: &mut HashMap<Gvk, Fetch>, kind: &Gvk, count: &KindCount) {
         let covers_all = |fetch: &Fetch| fetch.namespace.is_none() || fetch.namespace == count.namespace;
         if !fetches.get(kind).is_some_and(covers_all) {
             let counting =
@@ -125,7 +125,7 @@ impl Prefetch {
 /// Counts the live objects of a kind. Any fault is left for ordinary reading to meet.
 async fn count_live(
     cluster: Arc<Cluster>,
-    (api_version, kind): TypeName,
+    (api_version, kind): Gvk,
     namespace: Option<String>,
 ) -> Option<Collection> {
     let served = cluster.served(&api_version).await.ok()?;
@@ -137,16 +137,16 @@ async fn count_live(
 }
 
 /// Builds the kind's schema ahead of its use. The OpenAPI document keeps what it has built.
-async fn build_schema(cluster: Arc<Cluster>, resource: Arc<Resource>) {
+async fn build_schema(cluster: Arc<Cluster>, resource: Arc<ApiResource>) {
     if let Ok(document) = cluster.openapi(&resource.api_version).await {
         document.schema(&resource.api_version, &resource.kind);
     }
 }
 
 async fn list(cluster: Arc<Cluster>, collection: Collection, max_bytes: usize) -> Option<Vec<Page>> {
-    let mut params = Listing::new(&collection.resource, &collection.namespace, PAGE);
+    let mut params = ListParams::new(&collection.resource, &collection.namespace, PAGE);
     params.max_bytes = max_bytes;
-    params.need = Need::Dispensable;
+    params.priority = Priority::Dispensable;
     let mut pages = cluster.pages(params);
     let mut all = Vec::new();
     while !pages.is_finished() {
@@ -167,8 +167,8 @@ async fn share_out(lists: Vec<PrefetchedList>, configs: &[&[Arc<Desired>]]) -> V
         let Ok(Some((resource, namespace, items))) = indexed else { continue };
         for (config, share) in configs.iter().zip(&mut shares) {
             let mut own = Vec::new();
-            for desired in config.iter().filter(|desired| desired.target.resource == resource) {
-                let name = (desired.target.namespace.clone(), desired.target.name.clone());
+            for desired in config.iter().filter(|desired| desired.object_ref.resource == resource) {
+                let name = (desired.object_ref.namespace.clone(), desired.object_ref.name.clone());
                 own.extend(items.get(&name).cloned());
             }
             share.push(PrefetchedList {

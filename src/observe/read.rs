@@ -9,8 +9,8 @@ use super::kind_counts::{FEW_OBJECTS, WORTH_LISTING};
 use super::search::Listed;
 use super::{Observer, PrefetchedList, pages};
 use crate::base::diagnostic::Result;
-use crate::object::Resource;
-use crate::plan::collect::Badges;
+use crate::object::ApiResource;
+use crate::plan::gc::Selector;
 use crate::plan::{self, Change, Desired, Next, Observation, Peers, Resolved};
 
 /// A configured object, after its position among the plan's steps.
@@ -45,7 +45,7 @@ impl ReadResult {
     pub fn add(&mut self, object: &Numbered, next: Result<Next>) {
         match next {
             Ok(Next::Decided(change)) => self.decide(object.0, Ok(change)),
-            Err(failure) => self.decide(object.0, Err(failure)),
+            Err(errors) => self.decide(object.0, Err(errors)),
             Ok(_) => self.left.push(Read::Get(object.clone())),
         }
     }
@@ -58,8 +58,8 @@ impl Read {
         let mut reads = Vec::new();
         for list in prefetched {
             let within = Vec::from_iter(unread.extract_if(.., |(_, desired)| {
-                desired.target.resource == list.resource
-                    && (list.namespace.is_empty() || list.namespace == desired.target.namespace)
+                desired.object_ref.resource == list.resource
+                    && (list.namespace.is_empty() || list.namespace == desired.object_ref.namespace)
             }));
             reads.push(Self::Prefetched(list, within));
         }
@@ -74,7 +74,7 @@ impl Read {
     /// A LIST for each kind and namespace that has enough of these objects, and a GET for each of the rest.
     fn by_collection(objects: &[Numbered]) -> Vec<Self> {
         let are_listed_together = |(_, a): &Numbered, (_, b): &Numbered| {
-            a.target.resource == b.target.resource && a.target.namespace == b.target.namespace
+            a.object_ref.resource == b.object_ref.resource && a.object_ref.namespace == b.object_ref.namespace
         };
         let mut reads = Vec::new();
         for collection in objects.chunk_by(are_listed_together) {
@@ -88,11 +88,11 @@ impl Read {
     }
 
     /// The kinds of which these reads may list a whole collection.
-    pub fn listed_kinds(reads: &[Self]) -> HashSet<Arc<Resource>> {
+    pub fn listed_kinds(reads: &[Self]) -> HashSet<Arc<ApiResource>> {
         let mut kinds = HashSet::new();
         for read in reads {
             match read {
-                Self::List(objects) => kinds.insert(objects[0].1.target.resource.clone()),
+                Self::List(objects) => kinds.insert(objects[0].1.object_ref.resource.clone()),
                 Self::Prefetched(list, _) if list.is_whole => kinds.insert(list.resource.clone()),
                 _ => continue,
             };
@@ -100,7 +100,7 @@ impl Read {
         kinds
     }
 
-    async fn run(self, observer: Observer, selector: Option<Arc<Badges>>) -> ReadResult {
+    async fn run(self, observer: Observer, selector: Option<Arc<Selector>>) -> ReadResult {
         match self {
             Self::Get((position, desired)) => ReadResult {
                 planned: vec![(position, get(&observer, &desired).await)],
@@ -124,7 +124,7 @@ pub async fn all(
     observer: &Observer,
     desired: &[Arc<Desired>],
     mut reads: Vec<Read>,
-    selector: Option<Arc<Badges>>,
+    selector: Option<Arc<Selector>>,
 ) -> (Vec<Observation>, Vec<Listed>) {
     let notices = &observer.planner.notices;
     notices.start_phase("Reading", desired.len());
@@ -158,8 +158,8 @@ async fn read_older_versions(
     observations: &mut [Observation],
 ) {
     let older = plan::older_versions(desired, observations);
-    let mut reads = observer.each(older, |observer, (position, target)| async move {
-        (position, observer.cluster.get(&target).await)
+    let mut reads = observer.each(older, |observer, (position, object_ref)| async move {
+        (position, observer.cluster.get(&object_ref).await)
     });
     while let Some((position, live)) = reads.next().await {
         let desired = &desired[position];
@@ -167,7 +167,7 @@ async fn read_older_versions(
             Ok(None) => continue,
             Ok(Some(live)) => {
                 observer.compare_origin(&live);
-                observer.planner.ahead_of_its_definition(desired, live)
+                observer.planner.ahead_of_its_crd(desired, live)
             }
             Err(error) => Err(desired.rejection(error)),
         };
@@ -176,7 +176,7 @@ async fn read_older_versions(
 }
 
 async fn get(observer: &Observer, desired: &Desired) -> Observation {
-    match observer.cluster.get(&desired.target).await {
+    match observer.cluster.get(&desired.object_ref).await {
         Ok(live) => {
             Observation { change: observer.decide(desired, live).await, unread: None, is_provisional: false }
         }

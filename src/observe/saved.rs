@@ -8,21 +8,21 @@ use futures::StreamExt;
 use super::{Observer, planning};
 use crate::base::diagnostic::Result;
 use crate::base::parallel;
-use crate::cluster::{Cluster, Need};
-use crate::object::{ApiError, Object, Target};
+use crate::cluster::{Cluster, Priority};
+use crate::object::{ApiError, Object, ObjectRef};
 use crate::plan::{Plan, Resolved, SavedPlan};
 
 /// Gives what is to be saved of `plan`, which must have its unchanged live objects.
 pub async fn save(observer: &Observer, plan: &Plan) -> Result<SavedPlan> {
-    let cluster = observer.cluster.info_with_uid(Need::Essential).await?;
+    let cluster = observer.cluster.info_with_uid(Priority::Essential).await?;
     let mut with_managers = HashMap::new();
-    for (target, live) in read_each(&observer.cluster, SavedPlan::secret_deletions(plan)).await {
+    for (object_ref, live) in read_each(&observer.cluster, SavedPlan::secret_deletions(plan)).await {
         match live {
-            Ok(Some(live)) => _ = with_managers.insert(target, live),
+            Ok(Some(live)) => _ = with_managers.insert(object_ref, live),
             // Without its field managers, any write to the object makes the plan stale.
             Ok(None) => {}
             Err(error) if error.is(403) => {}
-            Err(error) => return Err(error.about(&target)),
+            Err(error) => return Err(error.about(&object_ref)),
         }
     }
     observer.read_own_origin();
@@ -31,17 +31,17 @@ pub async fn save(observer: &Observer, plan: &Plan) -> Result<SavedPlan> {
 
 /// Checks that `saved` was made for this cluster, and gives it the secret values that it leaves out.
 pub async fn fill_in(cluster: &Arc<Cluster>, saved: &mut SavedPlan) -> Result<()> {
-    saved.check_cluster(&cluster.info_with_uid(Need::Essential).await?)?;
-    saved.fill_in(read_each(cluster, saved.targets_to_fill_from()).await)
+    saved.check_cluster(&cluster.info_with_uid(Priority::Essential).await?)?;
+    saved.fill_in(read_each(cluster, saved.objects_to_fill_from()).await)
 }
 
 /// Plans the saved objects afresh, and requires each change to be the reviewed one.
 pub async fn restore(observer: &mut Observer, saved: SavedPlan, mut resolved: Resolved) -> Result<Plan> {
     saved.recall_unselected(&mut resolved);
-    Arc::make_mut(&mut observer.planner.autoscalers).add_deleted(&saved.deleted_targets());
+    Arc::make_mut(&mut observer.planner.autoscalers).add_deleted(&saved.deleted_objects());
     let (steps, to_delete) = tokio::join!(
         planning::steps(observer, &resolved),
-        read_each(&observer.cluster, saved.deleted_targets())
+        read_each(&observer.cluster, saved.deleted_objects())
     );
     let (steps, deletions, reviewed) = saved.restore(&observer.planner, &resolved, steps, to_delete)?;
     let deletions = planning::spare_data(observer, &resolved, deletions).await?;
@@ -52,16 +52,16 @@ pub async fn restore(observer: &mut Observer, saved: SavedPlan, mut resolved: Re
 /// Reads each object, in a version that the server has.
 async fn read_each(
     cluster: &Arc<Cluster>,
-    targets: Vec<Target>,
-) -> HashMap<Target, Result<Option<Object>, ApiError>> {
-    let reads = parallel::each(cluster.concurrency, targets, |target| {
+    object_refs: Vec<ObjectRef>,
+) -> HashMap<ObjectRef, Result<Option<Object>, ApiError>> {
+    let reads = parallel::each(cluster.concurrency, object_refs, |object_ref| {
         let cluster = cluster.clone();
         async move {
-            let live = match cluster.in_served_version(&target).await {
+            let live = match cluster.in_served_version(&object_ref).await {
                 Ok(served) => cluster.get(&served).await,
                 Err(error) => Err(error),
             };
-            (target, live)
+            (object_ref, live)
         }
     });
     reads.collect().await

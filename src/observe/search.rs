@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 
-use crate::base::diagnostic::{Diagnostic, Failure, Result, list_some};
+use crate::base::diagnostic::{Diagnostic, Errors, Result, list_some};
 use crate::base::parallel;
-use crate::cluster::{Cluster, Listing, Need, PageItem};
-use crate::object::{self, ApiError, Object, Resource, group_of, is_kubernetes_own, secret};
+use crate::cluster::{Cluster, ListParams, PageItem, Priority};
+use crate::object::{self, ApiError, ApiResource, Object, group_of, is_kubernetes_own, secret};
 
 const PAGE: usize = 500;
 /// This many namespaces fit in the 8 KB that proxies commonly allow a URL, however long their names.
@@ -32,7 +32,7 @@ pub struct Search {
 
 /// A collection that has been listed whole for another purpose, and that a search need not list again.
 pub struct Listed {
-    pub resource: Arc<Resource>,
+    pub resource: Arc<ApiResource>,
     /// Empty for the whole cluster.
     pub namespace: String,
     /// The metadata of what the search's selectors would find in it.
@@ -41,9 +41,9 @@ pub struct Listed {
 
 /// What listing one kind gave.
 pub struct Found {
-    pub resource: Arc<Resource>,
+    pub resource: Arc<ApiResource>,
     pub objects: Vec<Object>,
-    need: Need,
+    priority: Priority,
     /// Whether only the fallback namespaces could be listed.
     is_partial: bool,
     error: Option<ApiError>,
@@ -74,15 +74,17 @@ impl Search {
     /// Those kinds are searched last, and only where that task has not been.
     pub async fn run_beside(
         self,
-        shared_kinds: &HashSet<Arc<Resource>>,
+        shared_kinds: &HashSet<Arc<ApiResource>>,
         listed: impl Future<Output = Vec<Listed>>,
     ) -> Result<(Vec<Found>, Option<String>)> {
         let search = Arc::new(self);
-        let catalogue = search.cluster.catalogue().await?;
+        let discovery = search.cluster.discover().await?;
         let mut first = Vec::new();
         let mut last = Vec::new();
-        for served in
-            catalogue.kinds.iter().filter(|served| served.collectable && search.covers(&served.resource))
+        for served in discovery
+            .kinds
+            .iter()
+            .filter(|served| served.can_list_and_delete && search.covers(&served.resource))
         {
             if shared_kinds.contains(&served.resource) {
                 last.push(served.resource.clone());
@@ -95,29 +97,29 @@ impl Search {
         found.extend(found_last);
         found.sort_by(|a, b| a.resource.cmp(&b.resource));
 
-        for kind in found.iter().filter(|kind| kind.need == Need::Wanted) {
-            if let Some(error) = kind.error.as_ref().filter(|error| error.is_general()) {
+        for kind in found.iter().filter(|kind| kind.priority == Priority::Wanted) {
+            if let Some(error) = kind.error.as_ref().filter(|error| error.is_cluster_wide_error()) {
                 return Err(error.clone().into());
             }
         }
-        require_built_in_kinds(&found, &catalogue.unavailable)?;
+        require_built_in_kinds(&found, &discovery.unavailable)?;
         for live in found.iter().flat_map(|found| &found.objects) {
             secret::remember(live);
         }
-        let gaps = search.gaps(&found, &catalogue.unavailable);
+        let gaps = search.gaps(&found, &discovery.unavailable);
         Ok((found, gaps))
     }
 
     /// Whether the search takes in this kind. Events expire by themselves, and are by far the dearest kind to search.
-    fn covers(&self, resource: &Resource) -> bool {
+    fn covers(&self, resource: &ApiResource) -> bool {
         let is_event = resource.is("", "Event") || resource.is("events.k8s.io", "Event");
         !is_event
             && (resource.namespaced || self.only_namespace.is_none())
-            && self.only_crd.as_ref().is_none_or(|name| *name == resource.definition_name())
+            && self.only_crd.as_ref().is_none_or(|name| *name == resource.crd_name())
     }
 
     /// Searches these kinds side by side.
-    async fn kinds(self: &Arc<Self>, kinds: Vec<Arc<Resource>>, mut listed: Vec<Listed>) -> Vec<Found> {
+    async fn kinds(self: &Arc<Self>, kinds: Vec<Arc<ApiResource>>, mut listed: Vec<Listed>) -> Vec<Found> {
         let mut searches = Vec::new();
         for resource in kinds {
             let listed = listed.extract_if(.., |listed| listed.resource == resource).collect();
@@ -127,10 +129,10 @@ impl Search {
     }
 
     /// Lists one kind everywhere, or else, without the right to that, in each of the fallback namespaces.
-    async fn kind(self: Arc<Self>, resource: Arc<Resource>, mut listed: Vec<Listed>) -> Found {
+    async fn kind(self: Arc<Self>, resource: Arc<ApiResource>, mut listed: Vec<Listed>) -> Found {
         let group = resource.group();
         let is_wanted = is_kubernetes_own(group) || self.used_groups.contains(group);
-        let need = if is_wanted { Need::Wanted } else { Need::Dispensable };
+        let priority = if is_wanted { Priority::Wanted } else { Priority::Dispensable };
         listed.retain(|listed| match &self.only_namespace {
             Some(only) => *only == listed.namespace,
             // An aggregated API may not know the field selector that leaves namespaces out.
@@ -139,7 +141,7 @@ impl Search {
         listed.truncate(MAX_SKIPPED_NAMESPACES);
         let done = Vec::from_iter(listed.iter().map(|listed| listed.namespace.clone()));
         let objects = listed.into_iter().flat_map(|listed| listed.selected).collect();
-        let mut found = Found { resource, objects, need, is_partial: false, error: None };
+        let mut found = Found { resource, objects, priority, is_partial: false, error: None };
 
         let scope = self.only_namespace.as_deref().unwrap_or_default();
         let Err(error) = self.list(&mut found, scope, &done).await else { return found };
@@ -168,14 +170,14 @@ impl Search {
         if namespace.is_empty() {
             fields = Vec::from_iter(done.iter().map(|name| format!("metadata.namespace!={name}"))).join(",");
         }
-        let read = |item: &PageItem| if self.needs_managers { item.whole() } else { item.brief() };
+        let read = |item: &PageItem| if self.needs_managers { item.full() } else { item.stripped() };
         for selector in &self.selectors {
-            let params = Listing {
+            let params = ListParams {
                 selector,
                 fields: &fields,
                 metadata_only: true,
-                need: found.need,
-                ..Listing::new(&found.resource, namespace, PAGE)
+                priority: found.priority,
+                ..ListParams::new(&found.resource, namespace, PAGE)
             };
             found.objects.extend(self.cluster.list(params, read).await?);
         }
@@ -226,10 +228,10 @@ fn require_built_in_kinds(found: &[Found], unavailable: &[String]) -> Result<()>
             kinds.push(format!("the kinds of {api_version}"));
         }
     }
-    let mut failure = Failure::default();
+    let mut errors = Errors::default();
     for (cause, kinds) in by_cause {
         let error = Diagnostic::new(format!("cannot list {}: {cause}", list_some(&kinds, 5)));
-        failure.add(error.hint("run again once the server answers"));
+        errors.add(error.hint("run again once the server answers"));
     }
-    failure.unless_failed(())
+    errors.unless_failed(())
 }

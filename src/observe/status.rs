@@ -6,22 +6,22 @@ use futures::StreamExt;
 
 use super::Observer;
 use crate::base::diagnostic::Result;
-use crate::object::{Object, Target};
-use crate::plan::record::Record;
-use crate::plan::{Condition, Desired, Kind, Standing};
+use crate::object::{Object, ObjectRef};
+use crate::plan::last_applied::LastApplied;
+use crate::plan::{Desired, Health, ObjectStatus, ResolvedKind};
 use crate::readiness::{self, Readiness};
 use crate::resolve::KindSource;
 
 /// An object that `status` reports on.
 #[derive(Clone)]
 pub struct Watched {
-    pub target: Target,
+    pub object_ref: ObjectRef,
     /// Its config. `None` if the object was found by its tag.
     pub config: Option<Arc<Desired>>,
 }
 
 /// Gives the status of each of `objects`, in their order.
-pub async fn of_each(observer: &Observer, objects: Vec<Watched>) -> Result<Vec<Standing>> {
+pub async fn of_each(observer: &Observer, objects: Vec<Watched>) -> Result<Vec<ObjectStatus>> {
     let reads = observer.each(objects.into_iter().enumerate(), |observer, (position, object)| async move {
         (position, of_one(&observer, object).await)
     });
@@ -30,25 +30,25 @@ pub async fn of_each(observer: &Observer, objects: Vec<Watched>) -> Result<Vec<S
     statuses.into_iter().map(|(_, status)| status).collect()
 }
 
-async fn of_one(observer: &Observer, Watched { target, config }: Watched) -> Result<Standing> {
-    let live = match observer.cluster.get(&target).await {
+async fn of_one(observer: &Observer, Watched { object_ref, config }: Watched) -> Result<ObjectStatus> {
+    let live = match observer.cluster.get(&object_ref).await {
         Ok(Some(live)) => live,
-        Ok(None) => return Ok(Standing::missing(target)),
-        Err(error) if error.is_general() => return Err(error.into()),
-        Err(error) => return Ok(Standing::unseen(target, &error)),
+        Ok(None) => return Ok(ObjectStatus::missing(object_ref)),
+        Err(error) if error.is_cluster_wide_error() => return Err(error.into()),
+        Err(error) => return Ok(ObjectStatus::unseen(object_ref, &error)),
     };
-    let Some((kind, live)) = in_last_applied_version(observer, &target, live).await? else {
-        return Ok(Standing::missing(target));
+    let Some((kind, live)) = in_last_applied_version(observer, &object_ref, live).await? else {
+        return Ok(ObjectStatus::missing(object_ref));
     };
-    let last_applied = Desired::as_recorded(&live, &kind);
+    let last_applied = Desired::as_last_applied(&live, &kind);
     if let Some(last_applied) = &last_applied
         && observer.planner.needs_live_autoscalers(last_applied, &live)
     {
-        observer.list_autoscalers(live.namespace()).await.map_err(|error| error.about(&target))?;
+        observer.list_autoscalers(live.namespace()).await.map_err(|error| error.about(&object_ref))?;
     }
     let secrets = readiness::quotable_secrets(&live);
-    let status = observer.planner.standing(target, &kind, live, last_applied, config.as_deref());
-    if status.state != Condition::Seen(Readiness::Ready) {
+    let status = observer.planner.status(object_ref, &kind, live, last_applied, config.as_deref());
+    if status.health != Health::Seen(Readiness::Ready) {
         // The reason why it is not ready may quote one of them.
         observer.cluster.remember_secrets(secrets).await;
     }
@@ -59,16 +59,16 @@ async fn of_one(observer: &Observer, Watched { target, config }: Watched) -> Res
 /// `None` if the server no longer has the kind at all.
 async fn in_last_applied_version(
     observer: &Observer,
-    target: &Target,
+    object_ref: &ObjectRef,
     live: Object,
-) -> Result<Option<(Kind, Object)>> {
+) -> Result<Option<(ResolvedKind, Object)>> {
     let kinds = observer.kinds();
-    if let Ok(last_applied) = Record::of(&live)
+    if let Ok(last_applied) = LastApplied::of(&live)
         && let Some(config) = last_applied.object()
-        && config.api_version() != target.resource.api_version
+        && config.api_version() != object_ref.resource.api_version
         && let Some(kind) = kinds.kind(config.api_version(), config.kind()).await?
     {
-        let converted = observer.cluster.get(&Target::new(&kind.resource, &live)).await?;
+        let converted = observer.cluster.get(&ObjectRef::new(&kind.resource, &live)).await?;
         return Ok(Some((kind, converted.unwrap_or(live))));
     }
     let kind = kinds.kind(live.api_version(), live.kind()).await?;

@@ -6,11 +6,11 @@ use futures::{StreamExt, stream};
 
 use super::{Observer, preflight};
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::object::{Object, Target};
+use crate::object::{Object, ObjectRef};
 use crate::plan::preflight::Preflight;
 use crate::plan::{Change, Plan, Step};
-use crate::resolve::judge;
-use crate::rules::Fault;
+use crate::resolve::validate;
+use crate::validation::Violation;
 
 /// A step that writes, and the object that it sends.
 struct Write<'a> {
@@ -21,7 +21,7 @@ struct Write<'a> {
 }
 
 /// Gives the errors of each changed object that breaks a rule.
-pub async fn violations(observer: &Observer, plan: &Plan) -> Result<HashMap<Target, Vec<Diagnostic>>> {
+pub async fn violations(observer: &Observer, plan: &Plan) -> Result<HashMap<ObjectRef, Vec<Diagnostic>>> {
     let preflight = Preflight::of(plan, &observer.planner.peers);
     let mut writes = Vec::new();
     for (steps, is_checkable) in [(&preflight.checkable, true), (&preflight.premature, false)] {
@@ -33,23 +33,28 @@ pub async fn violations(observer: &Observer, plan: &Plan) -> Result<HashMap<Targ
     }
     let objects =
         Vec::from_iter(writes.iter().map(|write| (&write.object, Some(&*write.step.desired.schema))));
-    let found = judge::faults(&objects, &observer.kinds()).await?;
+    let found = validate::violations(&objects, &observer.kinds()).await?;
     let suspects = writes.iter().zip(found).filter(|(_, found)| !found.is_empty());
     let confirmed = stream::iter(suspects).map(async |(write, found)| {
         let errors = confirm(observer, write, found).await?;
-        Ok((write.step.desired.target.clone(), errors))
+        Ok((write.step.desired.object_ref.clone(), errors))
     });
     let confirmed: Vec<Result<_>> = confirmed.buffered(observer.cluster.concurrency).collect().await;
     confirmed.into_iter().collect()
 }
 
 /// The errors for those of the violations `found` that the server will really refuse.
-async fn confirm(observer: &Observer, write: &Write<'_>, mut found: Vec<Fault>) -> Result<Vec<Diagnostic>> {
+async fn confirm(
+    observer: &Observer,
+    write: &Write<'_>,
+    mut found: Vec<Violation>,
+) -> Result<Vec<Diagnostic>> {
     let Step { desired, change, .. } = write.step;
     if let Change::Update(update) = change {
         // The server mostly lets an object keep a violation that it has.
-        let existing =
-            judge::faults(&[(&update.live, Some(&*desired.schema))], &observer.kinds()).await?.concat();
+        let existing = validate::violations(&[(&update.live, Some(&*desired.schema))], &observer.kinds())
+            .await?
+            .concat();
         found.retain(|new| !existing.iter().any(|old| old.cause == new.cause && old.field == new.field));
     }
     let mut errors = Vec::new();
@@ -66,5 +71,5 @@ async fn confirm(observer: &Observer, write: &Write<'_>, mut found: Vec<Fault>) 
     if !errors.is_empty() && may_ask && preflight::dry_run_step(observer, write.step, &[]).await.is_ok() {
         errors.clear();
     }
-    Ok(judge::one_for_each_field(errors))
+    Ok(validate::one_for_each_field(errors))
 }

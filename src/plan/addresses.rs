@@ -6,7 +6,7 @@ use std::fmt;
 use serde_json::Value;
 
 use super::{Deletion, PlanOptions, Step};
-use crate::base::diagnostic::Failure;
+use crate::base::diagnostic::Errors;
 use crate::format::json::{entries, text};
 use crate::object::Object;
 
@@ -60,23 +60,23 @@ pub fn leave_out(service: &mut Object, holder: &Object) {
 
 /// Gives each deletion the first step that needs one of its addresses, where the options allow that gap
 /// in service. Any other such step is certain to be refused.
-pub(super) fn pass_on(steps: &[Step], deletions: &mut [Deletion], options: &PlanOptions) -> Failure {
+pub(super) fn pass_on(steps: &[Step], deletions: &mut [Deletion], options: &PlanOptions) -> Errors {
     let holders = deletions.iter().enumerate();
     let holders: HashMap<_, _> = holders
         .flat_map(|(position, deletion)| of(&deletion.live).into_iter().map(move |held| (held, position)))
         .collect();
-    let (mut successions, mut refusals) = (Vec::new(), Failure::default());
+    let (mut successions, mut refusals) = (Vec::new(), Errors::default());
     for Step { desired, .. } in
         steps.iter().filter(|step| !holders.is_empty() && step.change.action().is_some())
     {
         let mut needed =
             of(desired.object()).into_iter().filter_map(|address| Some((address, *holders.get(&address)?)));
         if options.may_recreate(desired) {
-            successions.extend(needed.map(|(_, position)| (position, desired.target.clone())));
+            successions.extend(needed.map(|(_, position)| (position, desired.object_ref.clone())));
         } else if let Some((address, position)) = needed.next() {
             let cause = format!(
                 "{address} is held by {}, which is collected only afterwards",
-                deletions[position].target
+                deletions[position].object_ref
             );
             refusals.add(desired.error(&cause).hint("--force deletes that Service first"));
         }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::desired::RECREATE;
 use super::{Desired, Mode, waves};
-use crate::base::diagnostic::{Failure, Result, did_you_mean};
+use crate::base::diagnostic::{Errors, Result, did_you_mean};
 use crate::format::field_path::{FieldPath, Segment};
 use crate::merge::{CREATE_ONLY, IGNORE_DRIFT};
 use crate::object::{self, Object, Rendered};
@@ -13,19 +13,19 @@ use crate::schema::{Form, Shape};
 
 const KNOWN: [&str; 5] = [CREATE_ONLY, IGNORE_DRIFT, READY_WHEN, RECREATE, waves::ANNOTATION];
 /// kubemeld writes these itself, so a config that was copied from a cluster has them.
-const NOTES: [&str; 3] = [object::lineage::ANNOTATION, object::secret::marks::ANNOTATION, object::REVISION];
+const NOTES: [&str; 3] = [object::origin::ANNOTATION, object::secret::marks::ANNOTATION, object::REVISION];
 
 /// An error for each annotation that is unknown, has a misspelt prefix, or stands in the wrong place.
-pub fn check_names(config: &Rendered) -> Failure {
+pub fn check_names(config: &Rendered) -> Errors {
     let keys = |map| config.object["metadata"][map].as_object().into_iter().flat_map(|map| map.keys());
     let field = |map, name| FieldPath::keys(&["metadata", map, name]);
-    let mut failure = Failure::default();
+    let mut errors = Errors::default();
     for name in keys("annotations").filter(|name| is_misspelt(name)) {
         let error = config.error(field("annotations", name), "kubemeld has no such annotation");
-        failure.add(error.maybe_hint(did_you_mean(name, KNOWN)));
+        errors.add(error.maybe_hint(did_you_mean(name, KNOWN)));
     }
     for name in keys("labels").filter(|name| KNOWN.contains(&name.as_str())) {
-        failure.add(
+        errors.add(
             config.error(field("labels", name), "it has no effect as a label").hint("make it an annotation"),
         );
     }
@@ -35,16 +35,16 @@ pub fn check_names(config: &Rendered) -> Failure {
         KNOWN.iter().filter(|name| of_pods.get(name).is_some() && config.object.annotation(name).is_none())
     {
         let field = FieldPath::keys(&["spec", "template", "metadata", "annotations", name]);
-        failure.add(
+        errors.add(
             config
                 .error(field, "it has no effect on a template")
                 .hint("move it to the object's own annotations"),
         );
     }
     if config.object.annotation(RECREATE).is_some_and(|value| !["true", "false"].contains(&value)) {
-        failure.add(config.error(field("annotations", RECREATE), "it must be \"true\" or \"false\""));
+        errors.add(config.error(field("annotations", RECREATE), "it must be \"true\" or \"false\""));
     }
-    failure
+    errors
 }
 
 fn is_misspelt(name: &str) -> bool {
@@ -65,7 +65,7 @@ impl Desired {
             return Ok(());
         }
         let live = live.map_or(&Value::Null, |live| live);
-        let mut unknown = self.reservations.unknown_paths(&self.schema, self.object(), live);
+        let mut unknown = self.ignored_fields.unknown_paths(&self.schema, self.object(), live);
         if let Some(Criterion::Field(path, _)) = &self.ready_when
             && !may_exist(self.schema.root(), &path.0)
         {
@@ -78,7 +78,7 @@ impl Desired {
                 .error(field, &format!("`{written}` names no field"))
                 .hint("mend that path, or take it out")
         });
-        Failure(errors.collect()).unless_failed(())
+        Errors(errors.collect()).unless_failed(())
     }
 }
 

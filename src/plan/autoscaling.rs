@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use parking_lot::MutexGuard;
 use serde_json::Value;
 
-use super::{Desired, Mode, Planner, collect};
+use super::{Desired, Mode, Planner, gc};
 use crate::format::json::{entries, text};
-use crate::object::{Object, Target};
+use crate::object::{Object, ObjectRef};
 
 /// Some HorizontalPodAutoscalers and KEDA ScaledObjects.
 #[derive(Clone, Default)]
@@ -38,10 +38,12 @@ impl Autoscalers {
     }
 
     /// Adds those among the `targets` of a saved plan's deletions, which then manage no workload.
-    pub fn add_deleted(&mut self, targets: &[Target]) {
-        let autoscalers =
-            targets.iter().filter(|target| target.resource.is("autoscaling", "HorizontalPodAutoscaler"));
-        self.names.extend(autoscalers.map(|target| [target.namespace.clone(), target.name.clone()]));
+    pub fn add_deleted(&mut self, object_refs: &[ObjectRef]) {
+        let autoscalers = object_refs
+            .iter()
+            .filter(|object_ref| object_ref.resource.is("autoscaling", "HorizontalPodAutoscaler"));
+        self.names
+            .extend(autoscalers.map(|object_ref| [object_ref.namespace.clone(), object_ref.name.clone()]));
     }
 
     fn contains(&self, autoscaler: &Object) -> bool {
@@ -55,10 +57,10 @@ impl Autoscalers {
 
 impl Planner {
     /// Whether the live count stays. `record` is null if there is none, and then no change is known.
-    pub(super) fn leaves_replicas(&self, desired: &Desired, record: &Value, live: &Object) -> bool {
-        let is_as_recorded =
-            record.is_null() || record["spec"]["replicas"] == desired.object()["spec"]["replicas"];
-        has_another_count(desired, live) && is_as_recorded && self.is_autoscaled(live)
+    pub(super) fn leaves_replicas(&self, desired: &Desired, last_applied: &Value, live: &Object) -> bool {
+        let is_as_last_applied = last_applied.is_null()
+            || last_applied["spec"]["replicas"] == desired.object()["spec"]["replicas"];
+        has_another_count(desired, live) && is_as_last_applied && self.is_autoscaled(live)
     }
 
     /// Whether only the live autoscalers of its namespace can tell if `live` has one, and they have not been listed yet.
@@ -73,11 +75,10 @@ impl Planner {
         let destination = &self.destination;
         let is_to_be_collected = |autoscaler: &Object| {
             let has_our_tag =
-                destination.tag.is_some() && collect::tag_of(autoscaler) == destination.tag.as_deref();
+                destination.tag.is_some() && gc::tag_of(autoscaler) == destination.tag.as_deref();
             let has_our_label = destination.pruned_label.is_some()
                 && super::ownership::label_of(autoscaler) == destination.pruned_label.as_deref();
-            let is_spared =
-                collect::keep_mark(autoscaler).is_some() || !self.options.selection.has(autoscaler);
+            let is_spared = gc::keep_mark(autoscaler).is_some() || !self.options.selection.has(autoscaler);
             self.options.gc.is_some() && (has_our_tag || has_our_label) && !is_spared
         };
         // What the config says of an autoscaler outranks its live state.
@@ -110,7 +111,7 @@ impl Planner {
 fn has_another_count(desired: &Desired, live: &Object) -> bool {
     let configured = &desired.object()["spec"]["replicas"];
     let current = &live["spec"]["replicas"];
-    desired.target.resource.scalable
+    desired.object_ref.resource.scalable
         && desired.mode != Mode::Patch
         && configured.is_number()
         && current.is_number()

@@ -1,18 +1,18 @@
 //! Which objects keep the Namespace or the CRD that holds them from being deleted.
 
 use super::ownership::{self, Ownership};
-use super::{Planner, Resolved, collect};
-use crate::object::{Identity, Object};
-use crate::schema::Definition;
+use super::{Planner, Resolved, gc};
+use crate::object::{Object, ObjectKey};
+use crate::schema::Crd;
 
 /// Whether deleting `object` also deletes others: it is a Namespace or a CRD.
 pub fn is_holder(object: &Object) -> bool {
-    object.is("", "Namespace") || object.is_definition()
+    object.is("", "Namespace") || object.is_crd()
 }
 
 /// Whether deleting `holder` also deletes the object that has this key.
-pub fn holds(holder: &Object, content: &Identity) -> bool {
-    match Definition::of(holder) {
+pub fn holds(holder: &Object, content: &ObjectKey) -> bool {
+    match Crd::of(holder) {
         Some(crd) => content.group == crd.group() && content.kind == crd.kind(),
         None => holder.is("", "Namespace") && content.namespace == holder.name(),
     }
@@ -25,18 +25,18 @@ pub fn protection(
     resolved: &Resolved,
     planner: &Planner,
 ) -> Option<String> {
-    if let Some(mark) = collect::keep_mark(content) {
+    if let Some(mark) = gc::keep_mark(content) {
         return Some(format!("is marked {mark}"));
     }
-    let mut identity = Identity::of(content);
-    let is_unselected = resolved.unselected.contains(&identity);
-    if identity.namespace == planner.destination.namespace {
-        identity.namespace.clear();
+    let mut key = ObjectKey::of(content);
+    let is_unselected = resolved.unselected.contains(&key);
+    if key.namespace == planner.destination.namespace {
+        key.namespace.clear();
     }
-    if is_unselected || resolved.unselected.contains(&identity) {
+    if is_unselected || resolved.unselected.contains(&key) {
         return Some("--target leaves out".into());
     }
-    let has_an_owner = collect::Badges::was_deployed(content) || ownership::helm_release(content).is_some();
+    let has_an_owner = gc::Selector::was_deployed(content) || ownership::helm_release(content).is_some();
     match Ownership::of_content(content, holder, planner) {
         Ownership::Foreign(owner) if has_an_owner => {
             Some(format!("belongs to {owner}; {} would delete both", owner.flag()))

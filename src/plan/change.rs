@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::immutability::Refusal;
-use super::record::{self, Record};
+use super::immutability::ImmutableChange;
+use super::last_applied::{self, LastApplied};
 use super::{Desired, Recreation};
 use crate::base::diagnostic::Diagnostic;
-use crate::merge::{self, Edit, Reserved, Versions};
+use crate::merge::{self, AdjustedSides, Edit, Versions};
 use crate::object::{Body, Object, Stage};
 
 pub enum Change {
@@ -52,18 +52,18 @@ impl Action {
 pub struct Update {
     pub live: Object,
     pub body: Body,
-    pub record: Record,
+    pub last_applied: LastApplied,
     /// Present if the update cannot be made.
-    pub refusal: Option<Refusal>,
+    pub immutable_change: Option<ImmutableChange>,
     /// The refusal, if the update would take the object from another owner or lose data, and no flag allows that.
-    pub(super) needs_consent: Option<Diagnostic>,
+    pub(super) refusal: Option<Diagnostic>,
     /// What the server said that it would store, where we had to ask.
     pub(super) expected: Option<Object>,
     /// The record with the fields that `--adopt` adds to it.
     pub(super) adopted: Option<Value>,
-    pub(super) reserved: Option<Box<Reserved>>,
-    pub(super) record_is_current: bool,
-    pub(super) doubtful: bool,
+    pub(super) adjusted: Option<Box<AdjustedSides>>,
+    pub(super) is_last_applied_current: bool,
+    pub(super) may_be_noop: bool,
 }
 
 impl Change {
@@ -108,8 +108,10 @@ impl Change {
             Self::Unchanged(_) => "unchanged",
             Self::Unread => "its conversion webhook does not answer, so it is planned later",
             Self::Recreate(_) => "the server refuses its change as immutable",
-            Self::Update(update) if update.record_is_current => "the live object differs from the config",
-            Self::Update(update) if matches!(update.record, Record::Ours(_)) => {
+            Self::Update(update) if update.is_last_applied_current => {
+                "the live object differs from the config"
+            }
+            Self::Update(update) if matches!(update.last_applied, LastApplied::Ours(_)) => {
                 "the config differs from the record"
             }
             Self::Update(_) => "it has no record of ours yet",
@@ -137,9 +139,13 @@ impl Update {
                 .insert("managedFields".into(), self.live["metadata"]["managedFields"].clone());
             version
         });
-        let record = self.record.object();
+        let last_applied = self.last_applied.object();
         let versions = Versions {
-            record: self.adopted.as_ref().or(record.map(|record| &record.0)).unwrap_or(&Value::Null),
+            last_applied: self
+                .adopted
+                .as_ref()
+                .or(last_applied.map(|last_applied| &last_applied.0))
+                .unwrap_or(&Value::Null),
             config: desired.object(),
             before: &before,
             after: &after,
@@ -147,20 +153,20 @@ impl Update {
         merge::edits(
             &desired.schema,
             versions,
-            record.is_some_and(|record| {
-                desired.object().is_secret() || record::is_blank(record, &desired.schema)
+            last_applied.is_some_and(|last_applied| {
+                desired.object().is_secret() || last_applied::is_blank(last_applied, &desired.schema)
             }),
         )
     }
 
     /// Whether a dry run could show that there is nothing to write.
     pub fn may_be_needless(&self) -> bool {
-        self.record_is_current
+        self.is_last_applied_current
     }
 
     /// Whether the server might undo some of the edits, and has not been asked.
     pub fn is_unconfirmed(&self) -> bool {
-        self.doubtful && self.expected.is_none()
+        self.may_be_noop && self.expected.is_none()
     }
 
     /// Whether it takes a value out of a pod template, which the server or a webhook may put back.
@@ -171,12 +177,12 @@ impl Update {
     }
 
     /// Takes in what a dry run would store.
-    pub(super) fn settle(mut self: Box<Self>, desired: &Desired, stored: Object) -> Change {
-        if self.record_is_current && content(&stored) == content(&self.live) {
+    pub(super) fn with_dry_run_result(mut self: Box<Self>, desired: &Desired, stored: Object) -> Change {
+        if self.is_last_applied_current && content(&stored) == content(&self.live) {
             return Change::Unchanged(Some(self.live));
         }
-        self.expected = (self.doubtful || self.empties_part_of_a_template(desired)).then_some(stored);
-        self.refusal = None;
+        self.expected = (self.may_be_noop || self.empties_part_of_a_template(desired)).then_some(stored);
+        self.immutable_change = None;
         Change::Update(self)
     }
 }
@@ -184,6 +190,6 @@ impl Update {
 /// An object without what changes on every write, and without anyone's record.
 pub(super) fn content(object: &Object) -> Object {
     let mut object = object.clone();
-    record::remove_bookkeeping(&mut object);
+    last_applied::remove_bookkeeping(&mut object);
     object
 }

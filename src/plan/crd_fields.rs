@@ -6,24 +6,24 @@ use serde_json::Value;
 
 use crate::format::field_path::FieldPath;
 use crate::format::json::entries;
-use crate::object::{Object, Resource};
-use crate::schema::Definition;
+use crate::object::{ApiResource, Object};
+use crate::schema::Crd;
 
 /// The schema that a version of a CRD has now, and the one that its objects will be pruned by.
 pub struct SchemaChange<'a> {
     /// Where the objects can be read now.
-    pub resource: Resource,
+    pub resource: ApiResource,
     old: &'a Value,
     new: &'a Value,
 }
 
 /// The changes from `live` to `planned` that may drop a field. Most updates of a CRD have none.
 pub fn narrowing_changes<'a>(live: &'a Object, planned: &'a Object) -> Vec<SchemaChange<'a>> {
-    let Some(definition) = Definition::of(live) else { return Vec::new() };
+    let Some(crd) = Crd::of(live) else { return Vec::new() };
     // With no webhook, an object is stored in another version by changing its apiVersion alone.
     let has_no_conversion = planned["spec"]["conversion"]["strategy"] != "Webhook";
     let mut changes = Vec::new();
-    for (api_version, old) in definition.versions() {
+    for (api_version, old) in crd.versions() {
         let takes_its_objects = |new: &&Value| {
             new["name"] == old["name"]
                 || has_no_conversion && old["storage"] == true && new["storage"] == true
@@ -31,8 +31,8 @@ pub fn narrowing_changes<'a>(live: &'a Object, planned: &'a Object) -> Vec<Schem
         for new in entries(&planned["spec"]["versions"]).iter().filter(takes_its_objects) {
             let [old, new] = [old, new].map(|version| &version["schema"]["openAPIV3Schema"]);
             if may_drop_a_field(old, new) {
-                let mut resource = Resource::guessed(&api_version, definition.kind());
-                resource.plural = definition.plural().into();
+                let mut resource = ApiResource::guessed(&api_version, crd.kind());
+                resource.plural = crd.plural().into();
                 changes.push(SchemaChange { resource, old, new });
             }
         }

@@ -2,32 +2,34 @@
 
 use std::sync::Arc;
 
-use super::collect::{self, Rules, Spared};
+use super::gc::{self, Filter, SkipReason};
 use super::ownership::{Owner, Ownership, label_of};
-use super::{Action, Desired, Planner, record};
+use super::{Action, Desired, Planner, last_applied};
 use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
-use crate::object::{self, Object, Stage, Target, lineage};
+use crate::object::{self, Object, ObjectRef, Stage, origin};
 
 pub struct Deletion {
-    pub target: Target,
+    pub object_ref: ObjectRef,
     /// Its type and metadata at least.
     pub live: Object,
     /// The wave and stage in which it would be written. Deleting goes the other way.
     pub rank: (i64, Stage),
     /// For garbage collection, the rules that must still hold when its turn comes.
-    pub(super) rules: Option<Arc<Rules>>,
+    pub(super) filter: Option<Arc<Filter>>,
     /// The Service that needs an address of this one, which therefore goes just before that is written.
-    pub successor: Option<Target>,
+    pub successor: Option<ObjectRef>,
 }
 
 impl Deletion {
     /// For `delete`, of an object that the config names. `None`, with a warning, if the rules of collection spare it.
     pub fn of_configured(desired: &Desired, live: Object, planner: &Planner) -> Result<Option<Self>> {
-        let deletion =
-            Self { rank: (desired.wave, desired.stage), ..Self::of_leftover(desired.target.clone(), live) };
+        let deletion = Self {
+            rank: (desired.wave, desired.stage),
+            ..Self::of_leftover(desired.object_ref.clone(), live)
+        };
         let live = &deletion.live;
-        let keep_mark = collect::keep_mark(live).or(collect::keep_mark(desired.object()));
+        let keep_mark = gc::keep_mark(live).or(gc::keep_mark(desired.object()));
         let reason = match (Ownership::of(live, desired.object(), planner), keep_mark) {
             _ if live.is_being_deleted() => return Ok(Some(deletion)),
             (Ownership::Foreign(owner @ Owner::HelmRelease(_)), _) => {
@@ -37,8 +39,8 @@ impl Deletion {
                 format!("it belongs to {owner}; {} would delete it", owner.flag())
             }
             (_, Some(mark)) => format!("it is marked {mark}"),
-            _ if collect::holds_data(live) && !planner.options.allow_data_loss => {
-                Spared::HoldsData.reason().into()
+            _ if gc::holds_data(live) && !planner.options.allow_data_loss => {
+                SkipReason::HoldsData.reason().into()
             }
             _ => return Ok(Some(deletion)),
         };
@@ -47,29 +49,35 @@ impl Deletion {
     }
 
     /// Of what running hooks has left.
-    pub fn of_leftover(target: Target, live: Object) -> Self {
-        let rank = (0, Stage::of(&live, target.resource.namespaced));
-        Self { target, live, rank, rules: None, successor: None }
+    pub fn of_leftover(object_ref: ObjectRef, live: Object) -> Self {
+        let rank = (0, Stage::of(&live, object_ref.resource.namespaced));
+        Self { object_ref, live, rank, filter: None, successor: None }
     }
 
     /// `None` if a rule spares it.
-    pub fn of_garbage(target: Target, live: Object, rules: &Arc<Rules>, notices: &Notices) -> Option<Self> {
-        if !rules.allow(&target, &live, notices) && !rules.is_leaving(&live) {
+    pub fn of_garbage(
+        object_ref: ObjectRef,
+        live: Object,
+        filter: &Arc<Filter>,
+        notices: &Notices,
+    ) -> Option<Self> {
+        if !filter.allow(&object_ref, &live, notices) && !filter.is_terminating(&live) {
             return None;
         }
-        let written = live.annotation(record::ANNOTATION).and_then(|text| record::decode(text).ok());
-        let rank = (0, Stage::of(written.as_ref().unwrap_or(&live), target.resource.namespaced));
-        Some(Self { target, live, rank, rules: Some(rules.clone()), successor: None })
+        let written =
+            live.annotation(last_applied::ANNOTATION).and_then(|text| last_applied::decode(text).ok());
+        let rank = (0, Stage::of(written.as_ref().unwrap_or(&live), object_ref.resource.namespaced));
+        Some(Self { object_ref, live, rank, filter: Some(filter.clone()), successor: None })
     }
 
     /// Whether an earlier run has collected it, so that it is at most waited for.
     pub fn is_under_way(&self) -> bool {
-        self.rules.is_some() && self.live.is_being_deleted()
+        self.filter.is_some() && self.live.is_being_deleted()
     }
 
     /// Whether it is a custom resource, which one of the config's workloads may have to finalize.
     pub fn may_need_an_operator(&self) -> bool {
-        !object::is_built_in(self.target.resource.group())
+        !object::is_built_in(self.object_ref.resource.group())
     }
 
     /// Whether it is one of Kubernetes' own workloads.
@@ -78,7 +86,7 @@ impl Deletion {
     }
 
     /// The highest goes first: by wave and stage, but with custom resources before the workloads.
-    pub fn turn(&self) -> impl Ord + use<> {
+    pub fn sort_key(&self) -> impl Ord + use<> {
         let (wave, stage) = self.rank;
         (wave, stage > Stage::Workloads, self.may_need_an_operator(), stage)
     }
@@ -89,7 +97,7 @@ impl Deletion {
     }
 
     pub fn action(&self) -> Action {
-        if self.rules.is_some() { Action::Collect } else { Action::Delete }
+        if self.filter.is_some() { Action::Collect } else { Action::Delete }
     }
 
     /// Whether `current`, which was read after a conflict, shows that the planned object has gone.
@@ -103,8 +111,8 @@ impl Deletion {
             self.warn_that_it_stays("another run has written it since this one was planned", notices);
             return false;
         }
-        match (&self.rules, collect::keep_mark(current)) {
-            (Some(rules), _) => rules.allow(&self.target, current, notices),
+        match (&self.filter, gc::keep_mark(current)) {
+            (Some(filter), _) => filter.allow(&self.object_ref, current, notices),
             (None, Some(mark)) => {
                 self.warn_that_it_stays(&format!("it is marked {mark}"), notices);
                 false
@@ -114,18 +122,18 @@ impl Deletion {
     }
 
     pub fn warn_that_it_stays(&self, reason: &str, notices: &Notices) {
-        let verb = if self.rules.is_some() { "collected" } else { "deleted" };
-        notices.warn(format!("{} is not {verb}: {reason}", self.target));
+        let verb = if self.filter.is_some() { "collected" } else { "deleted" };
+        notices.warn(format!("{} is not {verb}: {reason}", self.object_ref));
     }
 
     /// `delete` removes an object whatever its own app has written to it, and collection does not.
     fn is_deployed_again(&self, current: &Object) -> bool {
         let planned = &self.live;
-        if self.rules.is_none() {
-            return collect::tag_of(planned) != collect::tag_of(current)
-                || label_of(planned) != label_of(current);
+        if self.filter.is_none() {
+            return gc::tag_of(planned) != gc::tag_of(current) || label_of(planned) != label_of(current);
         }
-        let mut notes = [record::ANNOTATION, record::KUBECTL_ANNOTATION, lineage::ANNOTATION].into_iter();
+        let mut notes =
+            [last_applied::ANNOTATION, last_applied::KUBECTL_ANNOTATION, origin::ANNOTATION].into_iter();
         // A Secret's record is the same whatever its values, so any change to one counts.
         let is_rewritten_secret =
             planned.is_secret() && planned.metadata("resourceVersion") != current.metadata("resourceVersion");

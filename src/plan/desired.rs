@@ -4,19 +4,19 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::hooks::Hooks;
-use super::{annotations, collect, record, waves};
-use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use super::{annotations, gc, last_applied, waves};
+use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::format::field_path::FieldPath;
 use crate::format::json;
-use crate::merge::{self, Reservations};
-use crate::object::{self, Identity, Object, Rendered, Resource, Selection, Stage, Target};
+use crate::merge::{self, IgnoredFields};
+use crate::object::{self, ApiResource, Object, ObjectKey, ObjectRef, Rendered, Selection, Stage};
 use crate::readiness::Criterion;
 use crate::schema::Schema;
 
 /// What is known of a kind at one API version.
 #[derive(Clone)]
-pub struct Kind {
-    pub resource: Arc<Resource>,
+pub struct ResolvedKind {
+    pub resource: Arc<ApiResource>,
     pub schema: Arc<Schema>,
     /// Whether the server lacks it until an earlier wave's controller defines it, so that all else is a guess.
     pub is_awaited: bool,
@@ -44,13 +44,13 @@ impl Mode {
 }
 
 pub struct Desired {
-    pub target: Target,
+    pub object_ref: ObjectRef,
     pub schema: Arc<Schema>,
     pub is_awaited: bool,
     pub stage: Stage,
     pub wave: i64,
     pub mode: Mode,
-    pub reservations: Reservations,
+    pub ignored_fields: IgnoredFields,
     pub ready_when: Option<Criterion>,
     /// The config as it is applied and recorded.
     pub config: Rendered,
@@ -63,9 +63,9 @@ pub struct Resolved {
     pub desired: Vec<Arc<Desired>>,
     pub hooks: Hooks,
     /// The objects that no target selects, as the config writes them. None of them is collected.
-    pub unselected: Vec<Identity>,
+    pub unselected: Vec<ObjectKey>,
     /// The same for those whose kind the server lacks.
-    pub unknown: Vec<Identity>,
+    pub unknown: Vec<ObjectKey>,
     /// What `--target` selects, with the names that this cluster has for its kinds.
     pub selection: Selection,
     /// A sentence for each input that gave no object, or that was passed over.
@@ -78,11 +78,11 @@ pub struct Resolved {
 
 impl Resolved {
     /// The key of every object that the config names, selected or not. One whose scope is unknown has two.
-    pub fn object_keys(&self, default_namespace: &str) -> HashSet<Identity> {
+    pub fn object_keys(&self, default_namespace: &str) -> HashSet<ObjectKey> {
         let mut keys = HashSet::new();
         let hooks = self.hooks.selected.iter().map(|hook| &hook.desired);
         for desired in self.desired.iter().chain(hooks) {
-            keys.insert(Identity::of(desired.object()));
+            keys.insert(ObjectKey::of(desired.object()));
         }
         for skipped in [&self.unselected, &self.unknown, &self.hooks.left_out, &self.hooks.idle] {
             keys.extend(skipped.iter().flat_map(|key| key.in_either_scope(default_namespace)));
@@ -94,16 +94,16 @@ impl Resolved {
     pub fn may_use_default_namespace(&self) -> bool {
         self.uses_default_namespace
             || self.desired.is_empty()
-            || self.unselected.iter().any(|identity| identity.namespace.is_empty())
+            || self.unselected.iter().any(|key| key.namespace.is_empty())
     }
 
     /// Fails if the config has objects, and all lie outside `namespace`. An object's own namespace outranks `-n`.
     pub fn require_an_object_in(&self, namespace: &str) -> Result<()> {
         let is_within = |desired: &Arc<Desired>| {
-            desired.target.namespace == namespace
-                || desired.stage == Stage::Namespaces && desired.target.name == namespace
+            desired.object_ref.namespace == namespace
+                || desired.stage == Stage::Namespaces && desired.object_ref.name == namespace
         };
-        let may_be_within = |identity: &Identity| ["", namespace].contains(&identity.namespace.as_str());
+        let may_be_within = |key: &ObjectKey| ["", namespace].contains(&key.namespace.as_str());
         if self.desired.is_empty()
             || self.desired.iter().any(is_within)
             || self.unselected.iter().any(may_be_within)
@@ -112,7 +112,7 @@ impl Resolved {
         }
         let error = format!(
             "no object of the config lies in the namespace {namespace}, which -n names: this would delete {}",
-            self.desired[0].target
+            self.desired[0].object_ref
         );
         Err(Diagnostic::new(error).hint("leave -n out to delete the objects where they are").into())
     }
@@ -128,9 +128,9 @@ impl Desired {
     /// The faults in `config` that would keep us from addressing or annotating it.
     pub fn check_metadata(config: &Rendered, is_hook: bool) -> Result<()> {
         let metadata = &config.object["metadata"];
-        let mut failure = Failure::default();
+        let mut errors = Errors::default();
         let mut refuse =
-            |field, cause: &str| failure.add(config.error(FieldPath::keys(&["metadata", field]), cause));
+            |field, cause: &str| errors.add(config.error(FieldPath::keys(&["metadata", field]), cause));
         for field in ["name", "namespace"] {
             match metadata[field].as_str().unwrap_or_default() {
                 _ if !metadata[field].is_string() && !metadata[field].is_null() => {
@@ -156,36 +156,36 @@ impl Desired {
                 refuse(field, &format!("expected an object, found {}", json::describe(&metadata[field])));
             }
         }
-        failure.0.extend(config.check_keys().err());
-        failure.add(annotations::check_names(config));
-        failure.add(waves::of(config).err().unwrap_or_default());
-        failure.0.extend(Reservations::of(config).err());
-        failure.0.extend(Criterion::of(config).err());
-        failure.unless_failed(())
+        errors.0.extend(config.check_keys().err());
+        errors.add(annotations::check_names(config));
+        errors.add(waves::of(config).err().unwrap_or_default());
+        errors.0.extend(IgnoredFields::of(config).err());
+        errors.0.extend(Criterion::of(config).err());
+        errors.unless_failed(())
     }
 
     /// `config` must already name its namespace, if its kind has one.
-    pub fn new(mut config: Rendered, kind: &Kind, mode: Mode, tag: Option<&str>) -> Self {
-        record::normalise(&mut config.object);
+    pub fn new(mut config: Rendered, kind: &ResolvedKind, mode: Mode, tag: Option<&str>) -> Self {
+        last_applied::normalise(&mut config.object);
         if let Some(tag) = tag {
-            collect::set_tag(&mut config.object, tag);
+            gc::set_tag(&mut config.object, tag);
         }
         Self {
-            target: Target::new(&kind.resource, &config.object),
+            object_ref: ObjectRef::new(&kind.resource, &config.object),
             schema: kind.schema.clone(),
             is_awaited: kind.is_awaited,
             wave: 0,
             mode,
-            reservations: Reservations::of(&config).unwrap_or_default(),
+            ignored_fields: IgnoredFields::of(&config).unwrap_or_default(),
             ready_when: Criterion::of(&config).unwrap_or_default(),
             stage: Stage::of(&config.object, kind.resource.namespaced),
             config,
         }
     }
 
-    pub fn kind(&self) -> Kind {
-        Kind {
-            resource: self.target.resource.clone(),
+    pub fn kind(&self) -> ResolvedKind {
+        ResolvedKind {
+            resource: self.object_ref.resource.clone(),
             schema: self.schema.clone(),
             is_awaited: self.is_awaited,
         }

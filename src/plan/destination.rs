@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::object::{ClusterId, Identity, Object};
+use crate::object::{ClusterId, Object, ObjectKey};
 
 /// The flags and the config's own settings, joined once.
 #[derive(Clone, Default)]
@@ -33,7 +33,7 @@ pub struct Peers {
     /// The Namespaces that the run has written by then.
     pub namespaces: Arc<HashSet<String>>,
     /// Every object that any of the environments names.
-    pub objects: Arc<HashSet<Identity>>,
+    pub objects: Arc<HashSet<ObjectKey>>,
     /// The tags of the environments.
     pub tags: Arc<HashSet<String>>,
     /// The Tanka labels of the environments.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::SavedPlan;
 use super::saved::{EARLIER_FLEET_VERSION, FORMAT, VERSION};
-use crate::base::diagnostic::{Context, Failure, Result};
+use crate::base::diagnostic::{Context, Errors, Result};
 use crate::format::selector::Labels;
 
 #[derive(Serialize)]
@@ -56,11 +56,11 @@ impl PlanFile {
             (FORMAT, VERSION) if header.environments.is_some() => serde_json::from_str(text).map(Self::Fleet),
             (FORMAT, 1..=VERSION) => serde_json::from_str(text).map(Self::One),
             (FORMAT, version) => {
-                return Err(Failure::new(format!(
+                return Err(Errors::new(format!(
                     "the plan {name} has format version {version}, and this kubemeld reads up to version {VERSION}"
                 )));
             }
-            _ => return Err(Failure::new(format!("{name} is not a saved plan"))),
+            _ => return Err(Errors::new(format!("{name} is not a saved plan"))),
         };
         file.map_err(place).and_then(Self::checked).context(|| format!("the plan {name} is damaged"))
     }

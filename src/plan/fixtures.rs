@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Desired, Destination, Kind, Mode, Origins, PlanOptions, Planner, record};
+use super::{Desired, Destination, Mode, Origins, PlanOptions, Planner, ResolvedKind, last_applied};
 use crate::format::yaml;
-use crate::object::{Object, Rendered, Resource, built_in_is_namespaced};
+use crate::object::{ApiResource, Object, Rendered, built_in_is_namespaced};
 use crate::schema::{Document, Schema};
 
 fn parse(fields: &str) -> Value {
@@ -27,7 +27,7 @@ pub fn object(api_version: &str, kind: &str, fields: &str) -> Object {
 /// `config` as a run has written it, and then with the fields of `since`.
 pub fn stored(config: &Object, since: &str) -> Object {
     let mut live = config.clone();
-    record::stamp(&mut live, config, &schema(config));
+    last_applied::stamp(&mut live, config, &schema(config));
     live.metadata_mut().insert("uid".into(), "1".into());
     overlay(&mut live, parse(since));
     live
@@ -54,15 +54,15 @@ fn schema(object: &Object) -> Arc<Schema> {
 }
 
 pub fn desired(object: Object) -> Arc<Desired> {
-    let resource = Resource {
+    let resource = ApiResource {
         plural: object.kind().to_lowercase() + "s",
         api_version: object.api_version().into(),
         kind: object.kind().into(),
         namespaced: !object.namespace().is_empty(),
         scalable: object.group() == "apps",
     };
-    let kind = Kind { resource: resource.into(), schema: schema(&object), is_awaited: false };
-    Desired::new(Rendered { object, origin: Default::default() }, &kind, Mode::Merge, None).into()
+    let kind = ResolvedKind { resource: resource.into(), schema: schema(&object), is_awaited: false };
+    Desired::new(Rendered { object, source_ref: Default::default() }, &kind, Mode::Merge, None).into()
 }
 
 pub fn planner(options: PlanOptions) -> Planner {

@@ -7,27 +7,27 @@ use parking_lot::Mutex;
 
 use super::{Change, Desired, Plan, PlanOptions, Review};
 use crate::base::diagnostic::Result;
-use crate::object::Target;
+use crate::object::ObjectRef;
 
 pub struct Guard {
     options: Arc<PlanOptions>,
-    reviews: HashMap<Target, Review>,
+    reviews: HashMap<ObjectRef, Review>,
     /// The Secrets that are to be created, if they may hold generated values.
-    first_secrets: HashSet<Target>,
+    first_secrets: HashSet<ObjectRef>,
     /// What counts towards `--max-deletions`.
-    deleted: Mutex<Vec<Target>>,
+    deleted: Mutex<Vec<ObjectRef>>,
 }
 
 impl Guard {
     pub fn of(plan: &Plan) -> Self {
         let mut reviews = plan.reviews.clone();
         for step in plan.steps.iter().filter(|step| step.is_provisional) {
-            reviews.entry(step.desired.target.clone()).and_modify(Review::loosen);
+            reviews.entry(step.desired.object_ref.clone()).and_modify(Review::loosen);
         }
         let created = plan.steps.iter().filter(|step| matches!(step.change, Change::Create(_)));
         let first_secrets = created
             .filter(|step| plan.has_generated_values && step.desired.object().is_secret())
-            .map(|step| step.desired.target.clone())
+            .map(|step| step.desired.object_ref.clone())
             .collect();
         Self {
             options: plan.options.clone(),
@@ -45,33 +45,33 @@ impl Guard {
 
     pub fn admit(&self, desired: &Desired, change: Change) -> Result<Change> {
         let change = self.options.permit(desired, change)?;
-        if let Some(review) = self.reviews.get(&desired.target) {
+        if let Some(review) = self.reviews.get(&desired.object_ref) {
             review.check(desired, &change)?;
         }
-        if let Some(error) = change.update().and_then(|update| update.needs_consent.clone()) {
+        if let Some(error) = change.update().and_then(|update| update.refusal.clone()) {
             return Err(error.into());
         }
-        if self.first_secrets.contains(&desired.target) && change.update().is_some() {
+        if self.first_secrets.contains(&desired.object_ref) && change.update().is_some() {
             let error = desired.error(
                 "it was created meanwhile, and this run would replace the values that a chart has generated",
             );
             return Err(error.hint("run again, which keeps them").into());
         }
         match &change {
-            Change::Update(update) if let Some(failure) = update.certain_refusal(desired) => {
-                return Err(failure);
+            Change::Update(update) if let Some(errors) = update.certain_errors(desired) => {
+                return Err(errors);
             }
-            Change::Recreate(_) => self.count(&desired.target)?,
+            Change::Recreate(_) => self.count(&desired.object_ref)?,
             _ => {}
         }
         Ok(change)
     }
 
-    fn count(&self, target: &Target) -> Result<()> {
+    fn count(&self, object_ref: &ObjectRef) -> Result<()> {
         let mut deleted = self.deleted.lock();
-        if !deleted.contains(target) {
-            self.options.limit_deletions(&[&deleted[..], std::slice::from_ref(target)].concat())?;
-            deleted.push(target.clone());
+        if !deleted.contains(object_ref) {
+            self.options.limit_deletions(&[&deleted[..], std::slice::from_ref(object_ref)].concat())?;
+            deleted.push(object_ref.clone());
         }
         Ok(())
     }

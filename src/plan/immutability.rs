@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::change::Update;
 use super::desired::RECREATE;
-use super::{Desired, Mode, collect, denial};
-use crate::base::diagnostic::Failure;
+use super::{Desired, Mode, denial, gc};
+use crate::base::diagnostic::Errors;
 use crate::format::field_path::FieldPath;
 use crate::merge::{self, Sides};
 use crate::object::{ApiError, Object};
@@ -26,53 +26,53 @@ const PHRASES: [&str; 10] = [
 
 /// Why an update cannot be made.
 #[derive(Debug)]
-pub struct Refusal {
+pub struct ImmutableChange {
     pub fields: Vec<FieldPath>,
-    pub grounds: Grounds,
+    pub detected_by: DetectedBy,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Grounds {
+pub enum DetectedBy {
     /// By our tables alone.
-    Foreseen,
+    Tables,
     /// By the answer to a dry run.
-    Confirmed { error: ApiError, was_foreseen: bool },
+    DryRun { error: ApiError, is_in_tables: bool },
     /// The server would accept the update, and leave the field as it is.
-    Ignored,
+    IgnoredByServer,
 }
 
-impl Refusal {
+impl ImmutableChange {
     /// If the merge is `doubtful`, a field that may differ only by the server's own doing does not count.
-    pub(super) fn foresee(
+    pub(super) fn detect(
         desired: &Desired,
         sides: Sides,
         live: &Object,
         planned: &Object,
-        doubtful: bool,
+        may_be_noop: bool,
     ) -> Option<Self> {
         if loses_headlessness(desired.mode, sides, planned) {
             return Some(Self {
                 fields: vec![FieldPath::keys(&["spec", "clusterIP"])],
-                grounds: Grounds::Ignored,
+                detected_by: DetectedBy::IgnoredByServer,
             });
         }
         let mut fields = refused_fields(desired, live, planned);
         fields.retain(|field| {
-            let [record, config, live] = sides.at(field);
-            let is_new = record != config
-                && (!record.is_null() || !merge::covers(desired.schema.at(field), live, config));
-            !doubtful || is_new
+            let [last_applied, config, live] = sides.at(field);
+            let is_new = last_applied != config
+                && (!last_applied.is_null() || !merge::covers(desired.schema.at(field), live, config));
+            !may_be_noop || is_new
         });
-        (!fields.is_empty()).then_some(Self { fields, grounds: Grounds::Foreseen })
+        (!fields.is_empty()).then_some(Self { fields, detected_by: DetectedBy::Tables })
     }
 
     /// Takes out of `planned` what only tidies an immutable map whose config has not changed. What else the
     /// map holds has been there from the start, and so is no drift.
     pub(super) fn spare_settled_maps(desired: &Desired, sides: Sides, live: &Object, planned: &mut Object) {
         for field in refused_fields(desired, live, planned) {
-            let ([record, config, live], shape) = (sides.at(&field), desired.schema.at(&field));
+            let ([last_applied, config, live], shape) = (sides.at(&field), desired.schema.at(&field));
             if shape.is_atomic()
-                && record == config
+                && last_applied == config
                 && merge::covers(shape, live, config)
                 && let Some(value) = field.lookup_mut(planned)
             {
@@ -81,23 +81,24 @@ impl Refusal {
         }
     }
 
-    pub(super) fn confirmed(error: ApiError, foreseen: Option<Self>) -> Self {
-        let was_foreseen = foreseen.is_some();
-        let fields = foreseen.map_or_else(|| fields_of(&error).collect(), |refusal| refusal.fields);
-        Self { fields, grounds: Grounds::Confirmed { error, was_foreseen } }
+    pub(super) fn confirmed(error: ApiError, by_tables: Option<Self>) -> Self {
+        let is_in_tables = by_tables.is_some();
+        let fields =
+            by_tables.map_or_else(|| fields_of(&error).collect(), |immutable_change| immutable_change.fields);
+        Self { fields, detected_by: DetectedBy::DryRun { error, is_in_tables } }
     }
 
-    pub fn failure(&self, desired: &Desired) -> Failure {
-        let failure = match &self.grounds {
-            Grounds::Confirmed { error, .. } => desired.rejection(error.clone()),
-            _ => Failure(
+    pub fn errors(&self, desired: &Desired) -> Errors {
+        let errors = match &self.detected_by {
+            DetectedBy::DryRun { error, .. } => desired.rejection(error.clone()),
+            _ => Errors(
                 self.fields
                     .iter()
                     .map(|field| desired.config.error(field.clone(), "field is immutable"))
                     .collect(),
             ),
         };
-        with_remedy(failure, desired)
+        with_remedy(errors, desired)
     }
 }
 
@@ -107,7 +108,7 @@ pub(super) fn refused_fields(desired: &Desired, live: &Object, planned: &Object)
 }
 
 /// The server takes a missing address to mean "keep the old one", even if that is `None`.
-fn loses_headlessness(mode: Mode, Sides { record, config, live }: Sides, planned: &Object) -> bool {
+fn loses_headlessness(mode: Mode, Sides { last_applied, config, live }: Sides, planned: &Object) -> bool {
     let is_headless = |service: &Value| {
         service["spec"]["clusterIP"] == "None" || service["spec"]["clusterIPs"][0] == "None"
     };
@@ -115,7 +116,7 @@ fn loses_headlessness(mode: Mode, Sides { record, config, live }: Sides, planned
         .iter()
         .any(|address| !address.is_null() && *address != "");
     let was_ours = match mode {
-        Mode::Merge => is_headless(record),
+        Mode::Merge => is_headless(last_applied),
         Mode::Replace => true,
         Mode::Patch => config["spec"].get("clusterIP").is_some(),
     };
@@ -126,14 +127,14 @@ fn loses_headlessness(mode: Mode, Sides { record, config, live }: Sides, planned
         && !names_address
 }
 
-fn with_remedy(mut failure: Failure, desired: &Desired) -> Failure {
-    if let Some(last) = failure.0.last_mut().filter(|_| desired.mode != Mode::Patch) {
-        let consent = if collect::holds_data(desired.object()) { ", and also --allow-data-loss" } else { "" };
+fn with_remedy(mut errors: Errors, desired: &Desired) -> Errors {
+    if let Some(last) = errors.0.last_mut().filter(|_| desired.mode != Mode::Patch) {
+        let consent = if gc::holds_data(desired.object()) { ", and also --allow-data-loss" } else { "" };
         last.hint = Some(format!(
             "to delete and recreate it, pass --force or annotate it {RECREATE}: \"true\"{consent}"
         ));
     }
-    failure
+    errors
 }
 
 fn fields_of(error: &ApiError) -> impl Iterator<Item = FieldPath> {
@@ -143,16 +144,19 @@ fn fields_of(error: &ApiError) -> impl Iterator<Item = FieldPath> {
 
 impl Update {
     /// The error, if it is known beyond our tables that the update cannot be made.
-    pub(super) fn certain_refusal(&self, desired: &Desired) -> Option<Failure> {
-        let refusal = self.refusal.as_ref().filter(|refusal| refusal.grounds != Grounds::Foreseen)?;
-        Some(refusal.failure(desired))
+    pub(super) fn certain_errors(&self, desired: &Desired) -> Option<Errors> {
+        let immutable_change = self
+            .immutable_change
+            .as_ref()
+            .filter(|immutable_change| immutable_change.detected_by != DetectedBy::Tables)?;
+        Some(immutable_change.errors(desired))
     }
 
     /// The server's refusal of this update, with the remedy if a new object would do.
-    pub(super) fn rejection(&self, desired: &Desired, error: ApiError) -> Failure {
+    pub(super) fn rejection(&self, desired: &Desired, error: ApiError) -> Errors {
         let is_immutable = self.is_immutable(desired, &error);
-        let failure = desired.rejection(error);
-        if is_immutable { with_remedy(failure, desired) } else { failure }
+        let errors = desired.rejection(error);
+        if is_immutable { with_remedy(errors, desired) } else { errors }
     }
 
     /// Whether `error` refuses only the change, and not the new value.
@@ -172,10 +176,11 @@ impl Update {
             return denial::calls_immutable(denial, &keys)
                 || by_field(&|field| denial::ends_in_one_of(field, &keys));
         }
-        let mut foreseen = self.refusal.iter().flat_map(|refusal| &refusal.fields);
+        let mut by_tables =
+            self.immutable_change.iter().flat_map(|immutable_change| &immutable_change.fields);
         by_field(&|_| true)
             || error.causes.iter().any(|(_, text)| desired.schema.is_transition_message(text))
-            || foreseen.any(|ours| {
+            || by_tables.any(|ours| {
                 fields_of(error).any(|theirs| ours.0.starts_with(&theirs.0) || theirs.0.starts_with(&ours.0))
             })
     }

@@ -7,7 +7,7 @@ mod assembly;
 mod autoscaling;
 pub mod cascade;
 mod change;
-pub mod collect;
+pub mod gc;
 
 pub mod crd_fields;
 mod decision;
@@ -27,16 +27,16 @@ mod origins;
 pub mod ownership;
 mod planner;
 
+pub mod last_applied;
 pub mod preflight;
 mod quota;
-pub mod record;
 mod recreation;
 mod rejection;
 mod replacement;
 mod review;
 pub mod revision;
 mod saved;
-mod standing;
+mod status;
 mod step;
 
 mod takeover;
@@ -54,27 +54,27 @@ pub use autoscaling::Autoscalers;
 pub use change::{Action, Change};
 
 pub use deletion::Deletion;
-pub use desired::{Desired, Kind, Mode, Resolved};
+pub use desired::{Desired, Mode, Resolved, ResolvedKind};
 pub use destination::{Destination, Peers};
 pub use file::{PlanFile, SavedEnvironment};
 pub use guard::Guard;
 use hooks::Schedule;
-pub use immutability::Refusal;
+pub use immutability::ImmutableChange;
 pub use options::{GcOptions, PlanOptions, Purpose};
 pub use origins::Origins;
 pub use planner::{Detail, Next, Planner};
 pub use recreation::Recreation;
-pub use rejection::Failures;
+pub use rejection::ObjectErrors;
 use review::Review;
 pub use saved::{SavedOptions, SavedPlan};
-pub use standing::{Condition, Standing};
+pub use status::{Health, ObjectStatus};
 pub use step::Step;
 pub use tasks::{PlannedChange, Task, Waiting};
 pub use undo::{Undo, Written};
 pub use waves::{sort, wave_of};
 
-use crate::base::diagnostic::{Diagnostic, Failure, Result};
-use crate::object::{Object, Target};
+use crate::base::diagnostic::{Diagnostic, Errors, Result};
+use crate::object::{Object, ObjectRef};
 
 /// All that one config needs of one cluster.
 pub struct Plan {
@@ -84,18 +84,18 @@ pub struct Plan {
     /// In the order of deleting, which comes after all writing.
     pub deletions: Vec<Deletion>,
     /// The custom resources that an earlier run has collected, and that are not gone yet.
-    pub leaving: Vec<Deletion>,
+    pub terminating: Vec<Deletion>,
     pub schedule: Schedule,
     /// The work, in the order in which it is done.
     pub tasks: Vec<Task>,
     /// Why the server will refuse a change, by our rules. Only `diff` looks for these, and no write heeds them.
-    pub objections: HashMap<Target, Vec<Diagnostic>>,
+    pub violations: HashMap<ObjectRef, Vec<Diagnostic>>,
     /// Whether a chart of the config makes up values, which another run would make differently.
     pub has_generated_values: bool,
     /// Why the plan may not be carried out, immutable fields aside. `diff` still shows it.
-    refusals: Failure,
+    refusals: Errors,
     /// The changes that a person has reviewed, if any: no other is made.
-    reviews: HashMap<Target, Review>,
+    reviews: HashMap<ObjectRef, Review>,
 }
 
 impl Plan {
@@ -105,17 +105,17 @@ impl Plan {
         deletions: Vec<Deletion>,
         schedule: Schedule,
     ) -> Self {
-        let (leaving, mut deletions): (Vec<_>, Vec<_>) =
+        let (terminating, mut deletions): (Vec<_>, Vec<_>) =
             deletions.into_iter().partition(Deletion::is_under_way);
-        deletions.sort_by(|a, b| (b.turn(), &a.target).cmp(&(a.turn(), &b.target)));
+        deletions.sort_by(|a, b| (b.sort_key(), &a.object_ref).cmp(&(a.sort_key(), &b.object_ref)));
         let mut refusals = addresses::pass_on(&steps, &mut deletions, &options);
-        refusals.0.extend(steps.iter().filter_map(|step| step.change.update()?.needs_consent.clone()));
+        refusals.0.extend(steps.iter().filter_map(|step| step.change.update()?.refusal.clone()));
         let mut plan = Self {
             options,
-            objections: HashMap::new(),
+            violations: HashMap::new(),
             steps,
             deletions,
-            leaving,
+            terminating,
             schedule,
             tasks: Vec::new(),
             has_generated_values: false,
@@ -136,27 +136,28 @@ impl Plan {
     }
 
     /// Adds reasons why the plan may not be carried out.
-    pub fn refuse(&mut self, failure: Failure) {
-        self.refusals.add(failure);
+    pub fn refuse(&mut self, errors: Errors) {
+        self.refusals.add(errors);
     }
 
-    pub fn objections_to(&self, target: &Target) -> &[Diagnostic] {
-        self.objections.get(target).map_or(&[], Vec::as_slice)
+    pub fn violations_of(&self, object_ref: &ObjectRef) -> &[Diagnostic] {
+        self.violations.get(object_ref).map_or(&[], Vec::as_slice)
     }
 
     /// Fails if the plan is refused, or if it is certain that an update cannot be made.
     pub fn check_refusals(&self) -> Result<()> {
         let refusal = |Step { desired, change, .. }: &Step| match change {
-            Change::Update(update) => update.certain_refusal(desired),
+            Change::Update(update) => update.certain_errors(desired),
             _ => None,
         };
         let refusals = self.steps.iter().filter_map(refusal).chain([self.refusals.clone()]);
-        Failure(refusals.flat_map(|failure| failure.0).collect()).unless_failed(())
+        Errors(refusals.flat_map(|errors| errors.0).collect()).unless_failed(())
     }
 
     /// Each step or hook that takes the place of a live object, with that object.
     pub fn overwrites(&self) -> impl Iterator<Item = (&Step, &Object)> {
-        let hooks = self.schedule.calls.iter().map(|call| (&call.step, call.leftover.as_ref()));
+        let hooks =
+            self.schedule.hook_runs.iter().map(|hook_run| (&hook_run.step, hook_run.leftover.as_ref()));
         let steps = self.steps.iter().map(|step| (step, None)).chain(hooks);
         steps.filter_map(|(step, leftover)| {
             Some((step, step.change.update().map(|update| &update.live).or(leftover)?))
@@ -164,11 +165,11 @@ impl Plan {
     }
 
     /// What counts towards `--max-deletions`.
-    pub fn limited_deletions(&self) -> Vec<Target> {
+    pub fn limited_deletions(&self) -> Vec<ObjectRef> {
         let mut deleted = Vec::new();
         for change in self.changes() {
             if change.hook_event.is_none() && matches!(change.action, Action::Collect | Action::Recreate) {
-                deleted.push(change.target.clone());
+                deleted.push(change.object_ref.clone());
             }
         }
         deleted
@@ -176,7 +177,7 @@ impl Plan {
 
     /// From now on, an object that is planned again must come out as it is here.
     pub fn hold_as_reviewed(&mut self) {
-        let review = |step: &Step| (step.desired.target.clone(), Review::of(&step.desired, &step.change));
+        let review = |step: &Step| (step.desired.object_ref.clone(), Review::of(&step.desired, &step.change));
         self.reviews = self.steps.iter().map(review).collect();
     }
 }

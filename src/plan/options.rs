@@ -2,8 +2,8 @@
 
 use super::desired::RECREATE;
 use super::{Change, Desired, Detail, Mode};
-use crate::base::diagnostic::{Failure, Result, list_some};
-use crate::object::{Selection, Target};
+use crate::base::diagnostic::{Errors, Result, list_some};
+use crate::object::{ObjectRef, Selection};
 
 #[derive(Clone)]
 pub struct PlanOptions {
@@ -109,14 +109,14 @@ impl PlanOptions {
     }
 
     /// Fails if `deleted` are more objects than `--max-deletions` allows.
-    pub fn limit_deletions(&self, deleted: &[Target]) -> Result<()> {
+    pub fn limit_deletions(&self, deleted: &[ObjectRef]) -> Result<()> {
         let Some(limit) = self.max_deletions else { return Ok(()) };
         let count = deleted.len();
         if count <= limit {
             return Ok(());
         }
-        let names = list_some(&Vec::from_iter(deleted.iter().map(Target::to_string)), 20);
-        Err(Failure::new(format!(
+        let names = list_some(&Vec::from_iter(deleted.iter().map(ObjectRef::to_string)), 20);
+        Err(Errors::new(format!(
             "the plan deletes {count} objects, and --max-deletions allows {limit}: {names}"
         )))
     }

@@ -7,44 +7,44 @@ use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 
-use crate::object::lineage::{Home, Lineage, OriginMatch};
+use crate::object::origin::{Origin, OriginMatch, RepoPath};
 
 #[derive(Default)]
 pub struct Origins {
     /// The config's own origin, once git has been asked.
-    ours: OnceLock<Option<Lineage>>,
+    ours: OnceLock<Option<Origin>>,
     /// How other origins relate to it, by their path and their commit.
-    matches: Mutex<HashMap<(Home, Option<String>), OriginMatch>>,
+    matches: Mutex<HashMap<(RepoPath, Option<String>), OriginMatch>>,
 }
 
 impl Origins {
     /// For a run that has no checkout to ask, and so cannot compare origins.
-    pub fn fixed(ours: Option<Lineage>) -> Self {
+    pub fn fixed(ours: Option<Origin>) -> Self {
         Self { ours: ours.into(), ..Self::default() }
     }
 
     /// Notes the config's own origin, unless that is known already.
-    pub fn learn_ours(&self, ask: impl FnOnce() -> Option<Lineage>) -> Option<&Lineage> {
+    pub fn learn_ours(&self, ask: impl FnOnce() -> Option<Origin>) -> Option<&Origin> {
         self.ours.get_or_init(ask).as_ref()
     }
 
     /// Notes how `theirs` relates to the config's origin, unless that is known already.
-    pub fn learn_match(&self, theirs: &Lineage, ask: impl FnOnce() -> OriginMatch) {
-        self.matches.lock().entry((theirs.home.clone(), theirs.commit.clone())).or_insert_with(ask);
+    pub fn learn_match(&self, theirs: &Origin, ask: impl FnOnce() -> OriginMatch) {
+        self.matches.lock().entry((theirs.repo_path.clone(), theirs.commit.clone())).or_insert_with(ask);
     }
 
     /// The config's own origin. `None` if the run has no config, as when it deletes by a tag.
-    pub fn ours(&self) -> Option<&Lineage> {
+    pub fn ours(&self) -> Option<&Origin> {
         debug_assert!(self.ours.get().is_some(), "the config's origin has not been asked for");
         self.ours.get()?.as_ref()
     }
 
     /// How the origin that a live object notes relates to the config's.
-    pub fn compare(&self, theirs: &Lineage) -> OriginMatch {
+    pub fn compare(&self, theirs: &Origin) -> OriginMatch {
         if self.ours().is_none_or(|ours| ours.root.is_none()) {
             return OriginMatch::Unknown;
         }
-        let known = self.matches.lock().get(&(theirs.home.clone(), theirs.commit.clone())).copied();
+        let known = self.matches.lock().get(&(theirs.repo_path.clone(), theirs.commit.clone())).copied();
         debug_assert!(known.is_some(), "an origin has not been compared");
         known.unwrap_or(OriginMatch::Other)
     }

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use super::record::{self, Record};
-use super::{Desired, Planner, collect};
+use super::last_applied::{self, LastApplied};
+use super::{Desired, Planner, gc};
 use crate::base::diagnostic::Diagnostic;
 
-use crate::object::lineage::{Lineage, OriginMatch};
+use crate::object::origin::{Origin, OriginMatch};
 use crate::object::{Object, TANKA_LABEL};
 
 const HELM_RELEASE: &str = "meta.helm.sh/release-name";
@@ -36,7 +36,7 @@ impl Ownership {
 
     /// Whether the origin that `live` notes may bear on whose it is. It does not if `config` has the same tag and label.
     pub fn depends_on_origin(live: &Object, config: &Object) -> bool {
-        collect::tag_of(live) != collect::tag_of(config) || label_of(live) != label_of(config)
+        gc::tag_of(live) != gc::tag_of(config) || label_of(live) != label_of(config)
     }
 
     /// For an object that would be deleted with the Namespace or CRD `holder`, and that no review has shown.
@@ -55,10 +55,10 @@ impl Ownership {
         if planner.options.take_tag {
             return Self::Ours;
         }
-        let Some(their_tag) = collect::tag_of(live) else {
+        let Some(their_tag) = gc::tag_of(live) else {
             return Self::by_label(live, config, planner, released);
         };
-        let our_tag = collect::tag_of(config);
+        let our_tag = gc::tag_of(config);
         // No two environments of a run may name one object, so a peer has dropped it.
         if our_tag == Some(their_tag) || planner.peers.tags.contains(their_tag) {
             return Self::Ours;
@@ -107,7 +107,7 @@ impl Owner {
 
     /// The error for a run that would write or delete `live`.
     pub fn refusal(&self, desired: &Desired, live: &Object) -> Diagnostic {
-        let origin = Lineage::of(live).map(|origin| format!(", deployed from {}", origin.home));
+        let origin = Origin::of(live).map(|origin| format!(", deployed from {}", origin.repo_path));
         let error = desired.error(&format!("it belongs to {self}{}", origin.unwrap_or_default()));
         error.hint(format!("take it out of this config, or pass {} to take it over", self.flag()))
     }
@@ -129,17 +129,17 @@ pub fn label_of(object: &Object) -> Option<&str> {
 
 /// The release that `live` belongs to, unless we have taken it over since.
 pub fn helm_release(live: &Object) -> Option<&str> {
-    live.annotation(HELM_RELEASE).filter(|_| live.annotation(record::ANNOTATION).is_none())
+    live.annotation(HELM_RELEASE).filter(|_| live.annotation(last_applied::ANNOTATION).is_none())
 }
 
 /// `None` if `live` notes no origin.
 fn origin_of(live: &Object, planner: &Planner) -> Option<OriginMatch> {
-    Some(planner.origins.compare(&Lineage::of(live)?))
+    Some(planner.origins.compare(&Origin::of(live)?))
 }
 
 /// Whether a config with no label has taken `live` over from Tanka, whose label then stays on it.
 fn is_label_left_over(live: &Object) -> bool {
-    matches!(Record::of(live), Ok(Record::Ours(record)) if record["metadata"]["labels"].get(TANKA_LABEL).is_none())
+    matches!(LastApplied::of(live), Ok(LastApplied::Ours(last_applied)) if last_applied["metadata"]["labels"].get(TANKA_LABEL).is_none())
 }
 
 #[cfg(test)]
@@ -150,7 +150,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::object::lineage::{ANNOTATION, Home};
+    use crate::object::origin::{ANNOTATION, RepoPath};
     use crate::plan::fixtures::object;
     use crate::plan::{Origins, PlanOptions};
 
@@ -159,7 +159,7 @@ mod tests {
         let mut marked = object("v1", "ConfigMap", "data: {}");
         for (mark, value) in words.split_whitespace().filter_map(|word| word.split_once('=')) {
             match mark {
-                "tag" => marked.set_label(collect::TAG, value),
+                "tag" => marked.set_label(gc::TAG, value),
                 "label" => marked.set_label(TANKA_LABEL, value),
                 "helm" => marked.set_annotation(HELM_RELEASE, value),
                 _ => marked.set_annotation(ANNOTATION, json!(origin(value)).to_string()),
@@ -168,8 +168,8 @@ mod tests {
         marked
     }
 
-    fn origin(path: &str) -> Lineage {
-        Lineage::new(Home { paths: vec![path.into()], ..Home::default() }, Path::new("/"))
+    fn origin(path: &str) -> Origin {
+        Origin::new(RepoPath { paths: vec![path.into()], ..RepoPath::default() }, Path::new("/"))
     }
 
     /// That of the config at `/shop`, in a run that also deploys the app `peer`.

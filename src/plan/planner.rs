@@ -6,11 +6,11 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::change::Update;
-use super::immutability::{Grounds, Refusal};
+use super::immutability::{DetectedBy, ImmutableChange};
 use super::{Autoscalers, Change, Desired, Destination, Origins, Peers, PlanOptions, Recreation};
 use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
-use crate::object::lineage::Lineage;
+use crate::object::origin::Origin;
 use crate::object::{ApiError, Object};
 
 /// How much a plan is to know beyond what writing it needs.
@@ -43,10 +43,10 @@ pub enum Next {
     Decided(Change),
     /// List the namespace's HorizontalPodAutoscalers for [`Planner::note_autoscalers`], and start again with this live object.
     ListAutoscalers(Object),
-    /// Send it as a dry run, and give the answer to [`Planner::after_trial`].
-    TryUpdate(Box<Update>),
+    /// Send it as a dry run, and give the answer to [`Planner::after_dry_run`].
+    DryRunUpdate(Box<Update>),
     /// It stands if its replacement passes a dry run.
-    TryReplacement(Box<Recreation>),
+    DryRunReplacement(Box<Recreation>),
 }
 
 impl Planner {
@@ -81,7 +81,7 @@ impl Planner {
     }
 
     /// The origin that each write notes on its object.
-    pub fn noted_origin(&self) -> Option<&Lineage> {
+    pub fn noted_origin(&self) -> Option<&Origin> {
         if self.options.notes_origin { self.origins.ours() } else { None }
     }
 
@@ -95,16 +95,18 @@ impl Planner {
             live => live,
         };
         match self.decide(desired, live)? {
-            Change::Update(update) if self.needs_trial(desired, &update) => Ok(Next::TryUpdate(update)),
+            Change::Update(update) if self.needs_server_dry_run(desired, &update) => {
+                Ok(Next::DryRunUpdate(update))
+            }
             change => Ok(self.decided(change)),
         }
     }
 
     /// For an object whose CRD this run gives a version or rules that the server does not have yet.
-    pub fn ahead_of_its_definition(&self, desired: &Desired, mut live: Object) -> Result<Change> {
+    pub fn ahead_of_its_crd(&self, desired: &Desired, mut live: Object) -> Result<Change> {
         live["apiVersion"] = desired.object().api_version().into();
         match self.decide(desired, Some(live))? {
-            Change::Update(update) => self.without_trial(desired, update),
+            Change::Update(update) => self.without_dry_run(desired, update),
             change => Ok(change),
         }
     }
@@ -118,37 +120,41 @@ impl Planner {
             && desired.is_plainly_met_by(live)
     }
 
-    fn needs_trial(&self, desired: &Desired, update: &Update) -> bool {
-        if update.needs_consent.is_some() {
+    fn needs_server_dry_run(&self, desired: &Desired, update: &Update) -> bool {
+        if update.refusal.is_some() {
             return false;
         }
         update.may_be_needless()
             || self.options.may_recreate(desired)
-            || update.refusal.is_some()
+            || update.immutable_change.is_some()
             || self.options.detail >= Detail::ForPreview
                 && (update.is_unconfirmed() || update.empties_part_of_a_template(desired))
     }
 
     /// `answer` is what the server would store, or why it would not.
-    pub fn after_trial(
+    pub fn after_dry_run(
         &self,
         desired: &Desired,
         mut update: Box<Update>,
         answer: Result<Object, ApiError>,
     ) -> Result<Next> {
-        let is_ignored = update.refusal.as_ref().is_some_and(|refusal| refusal.grounds == Grounds::Ignored);
+        let is_ignored = update
+            .immutable_change
+            .as_ref()
+            .is_some_and(|immutable_change| immutable_change.detected_by == DetectedBy::IgnoredByServer);
         match answer {
             Ok(_) if is_ignored => self.refused(desired, update),
-            Ok(stored) => Ok(self.decided(update.settle(desired, stored))),
-            Err(error) if error.is_general() => Err(error.into()),
+            Ok(stored) => Ok(self.decided(update.with_dry_run_result(desired, stored))),
+            Err(error) if error.is_cluster_wide_error() => Err(error.into()),
             Err(error) if update.is_immutable(desired, &error) => {
-                update.refusal = Some(Refusal::confirmed(error, update.refusal.take()));
+                update.immutable_change =
+                    Some(ImmutableChange::confirmed(error, update.immutable_change.take()));
                 self.refused(desired, update)
             }
             Err(error) => {
-                self.notices.explain(format!("{}: a dry run was refused: {error}", desired.target));
+                self.notices.explain(format!("{}: a dry run was refused: {error}", desired.object_ref));
                 if error.is_unauthorised() && self.options.detail >= Detail::ForPreview {
-                    return self.without_trial(desired, update).map(Next::Decided);
+                    return self.without_dry_run(desired, update).map(Next::Decided);
                 }
                 if is_ignored {
                     Err(desired.rejection(error))
@@ -163,12 +169,12 @@ impl Planner {
         if !self.options.may_recreate(desired) {
             return Ok(Next::Decided(Change::Update(update)));
         }
-        Recreation::new(self, desired, *update).map(Next::TryReplacement)
+        Recreation::new(self, desired, *update).map(Next::DryRunReplacement)
     }
 
     /// By our tables alone. Nothing is deleted on those: a recreation is planned again when its turn comes.
-    fn without_trial(&self, desired: &Desired, update: Box<Update>) -> Result<Change> {
-        if update.refusal.is_some() && self.options.may_recreate(desired) {
+    fn without_dry_run(&self, desired: &Desired, update: Box<Update>) -> Result<Change> {
+        if update.immutable_change.is_some() && self.options.may_recreate(desired) {
             return Recreation::new(self, desired, *update).map(Change::Recreate);
         }
         Ok(Change::Update(update))

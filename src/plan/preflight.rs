@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use super::hooks::UNKNOWN_END;
 use super::{Change, Deletion, Peers, Plan, Step, addresses};
-use crate::base::diagnostic::Failure;
-use crate::object::{ApiError, Body, Stage, Target};
-use crate::schema::Definition;
+use crate::base::diagnostic::Errors;
+use crate::object::{ApiError, Body, ObjectRef, Stage};
+use crate::schema::Crd;
 
 pub struct Preflight<'a> {
     /// Those that planning has found already.
-    pub refusals: Failure,
+    pub refusals: Errors,
     pub checkable: Vec<&'a Step>,
     /// Those that need a namespace or a CRD from the same run.
     pub premature: Vec<&'a Step>,
@@ -20,7 +20,7 @@ pub struct Preflight<'a> {
 }
 
 /// A step's body as a dry run can judge it now: with a name, and less the addresses that a collected Service will give up.
-pub fn trial_body<'a>(body: &Body, displaced: impl IntoIterator<Item = &'a Deletion>) -> Body {
+pub fn dry_run_body<'a>(body: &Body, displaced: impl IntoIterator<Item = &'a Deletion>) -> Body {
     let mut object = body.object();
     if object.name().ends_with(UNKNOWN_END) && !object.metadata("generateName").is_empty() {
         object.metadata_mut().remove("name");
@@ -34,37 +34,38 @@ pub fn trial_body<'a>(body: &Body, displaced: impl IntoIterator<Item = &'a Delet
 impl<'a> Preflight<'a> {
     pub fn of(plan: &'a Plan, peers: &'a Peers) -> Self {
         let mut seen = HashSet::new();
-        let hooks: Vec<_> =
-            plan.schedule.calls.iter().filter(|call| seen.insert(Arc::as_ptr(&call.hook))).collect();
+        let hooks: Vec<_> = plan
+            .schedule
+            .hook_runs
+            .iter()
+            .filter(|hook_run| seen.insert(Arc::as_ptr(&hook_run.hook)))
+            .collect();
         let changed = || {
-            let steps = plan.steps.iter().chain(hooks.iter().map(|call| &call.step));
+            let steps = plan.steps.iter().chain(hooks.iter().map(|hook_run| &hook_run.step));
             steps.filter(|step| step.change.action().is_some())
         };
         let created =
             || changed().filter(|step| matches!(step.change, Change::Create(_))).map(|step| &step.desired);
         let new_namespaces: HashSet<_> = created()
             .filter(|desired| desired.stage == Stage::Namespaces)
-            .map(|desired| &desired.target.name)
+            .map(|desired| &desired.object_ref.name)
             .collect();
-        let definitions: Vec<_> =
-            changed().filter_map(|step| Definition::of(step.desired.object())).collect();
-        let (refused, open): (Vec<_>, Vec<_>) = changed().partition(|step| step.refusal().is_some());
-        let refusals = refused.iter().filter_map(|step| Some(step.refusal()?.failure(&step.desired)));
+        let crds: Vec<_> = changed().filter_map(|step| Crd::of(step.desired.object())).collect();
+        let (refused, open): (Vec<_>, Vec<_>) = changed().partition(|step| step.immutable_change().is_some());
+        let refusals = refused.iter().filter_map(|step| Some(step.immutable_change()?.errors(&step.desired)));
         let (premature, checkable) = open.into_iter().partition(|step| {
-            let Target { resource, namespace, .. } = &step.desired.target;
+            let ObjectRef { resource, namespace, .. } = &step.desired.object_ref;
             new_namespaces.contains(namespace)
-                || peers.changed_crds.contains(&resource.definition_name())
+                || peers.changed_crds.contains(&resource.crd_name())
                 || step.desired.is_awaited
                 || matches!(step.change, Change::Unread)
-                || definitions.iter().any(|definition| resource.is(definition.group(), definition.kind()))
+                || crds.iter().any(|crd| resource.is(crd.group(), crd.kind()))
         });
         Self {
-            refusals: Failure(
-                refusals.chain([plan.refusals.clone()]).flat_map(|failure| failure.0).collect(),
-            ),
+            refusals: Errors(refusals.chain([plan.refusals.clone()]).flat_map(|errors| errors.0).collect()),
             checkable,
             premature,
-            new_names: created().map(|desired| &*desired.target.name).collect(),
+            new_names: created().map(|desired| &*desired.object_ref.name).collect(),
             earlier_namespaces: &peers.namespaces,
         }
     }

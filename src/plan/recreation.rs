@@ -4,11 +4,11 @@ use serde_json::Value;
 
 use super::addresses::{self, Address};
 use super::change::{Update, content};
-use super::{Desired, Mode, Planner, collect, quota};
-use crate::base::diagnostic::{Failure, Result};
+use super::{Desired, Mode, Planner, gc, quota};
+use crate::base::diagnostic::{Errors, Result};
 use crate::format::json::{entries, text};
 use crate::merge::{self, Edit};
-use crate::object::{ApiError, Body, Object, Target};
+use crate::object::{ApiError, Body, Object, ObjectRef};
 
 pub struct Recreation {
     /// The update that cannot be made.
@@ -23,15 +23,15 @@ impl Recreation {
     /// Fails unless the live object may be deleted.
     pub(super) fn new(planner: &Planner, desired: &Desired, refused: Update) -> Result<Box<Self>> {
         let live = &refused.live;
-        if let Some(refusal) = &refused.refusal
-            && collect::holds_data(live)
+        if let Some(immutable_change) = &refused.immutable_change
+            && gc::holds_data(live)
             && !planner.options.allow_data_loss
         {
             let hint = "recreating it would destroy its data; --allow-data-loss allows that";
-            return Err(refusal.failure(desired).with_hint(hint));
+            return Err(immutable_change.errors(desired).with_hint(hint));
         }
-        let (config, applied) = match &refused.reserved {
-            Some(reserved) => (&reserved.fresh, &reserved.applied),
+        let (config, applied) = match &refused.adjusted {
+            Some(adjusted) => (&adjusted.fresh, &adjusted.applied),
             None => (desired.object(), desired.object()),
         };
         let (mut replacement, managers) =
@@ -39,7 +39,7 @@ impl Recreation {
         // An autoscaler may be in charge, and the default of 1 would be an outage.
         if let (Some(count), Some(Value::Object(spec))) =
             (live["spec"].get("replicas"), replacement.get_mut("spec"))
-            && desired.target.resource.scalable
+            && desired.object_ref.resource.scalable
             && spec.get("replicas").is_none_or(Value::is_null)
         {
             spec.insert("replicas".into(), count.clone());
@@ -51,7 +51,7 @@ impl Recreation {
         if recreation.orphans_pods() && recreation.outgrows_pods() {
             planner.notices.warn(format!(
                 "{}: its pods are kept, but cannot take on another service name or other claims; delete them one by one afterwards",
-                desired.target
+                desired.object_ref
             ));
         }
         Ok(recreation.into())
@@ -85,7 +85,7 @@ impl Recreation {
 
     /// The replacement for a dry run, while the old object still exists. So that it does not collide
     /// with that, it lacks the ports, the addresses and the place as default that are held already.
-    pub fn trial_body(&self) -> Body {
+    pub fn dry_run_body(&self) -> Body {
         let (mut body, live) = (self.body.object(), &self.refused.live);
         if live.is("scheduling.k8s.io", "PriorityClass") && live["globalDefault"] == true {
             body["globalDefault"] = false.into();
@@ -94,8 +94,8 @@ impl Recreation {
         Body::of(&body)
     }
 
-    /// Succeeds if the dry run of [`Self::trial_body`] shows that the replacement is valid.
-    pub fn check_trial(&self, desired: &Desired, answer: Result<(), ApiError>) -> Result<()> {
+    /// Succeeds if the dry run of [`Self::dry_run_body`] shows that the replacement is valid.
+    pub fn check_dry_run(&self, desired: &Desired, answer: Result<(), ApiError>) -> Result<()> {
         match answer {
             Ok(()) => Ok(()),
             // The name is checked last, so a conflict means that all else is in order.
@@ -122,16 +122,16 @@ impl Recreation {
     /// Fails if `service` holds an address that the replacement needs.
     pub fn check_neighbour(desired: &Desired, service: &Object) -> Result<()> {
         let (holder, wanted) =
-            (Target::new(&desired.target.resource, service), addresses::of(desired.object()));
+            (ObjectRef::new(&desired.object_ref.resource, service), addresses::of(desired.object()));
         match addresses::of(service).into_iter().find(|address| wanted.contains(address)) {
-            Some(address) if holder != desired.target => {
+            Some(address) if holder != desired.object_ref => {
                 Err(Self::abandon(desired.error(&format!("{address} is held by {holder}")).into()))
             }
             _ => Ok(()),
         }
     }
 
-    fn abandon(failure: Failure) -> Failure {
-        failure.with_hint("it needs recreating, but its replacement would be refused, so it is left as it is")
+    fn abandon(errors: Errors) -> Errors {
+        errors.with_hint("it needs recreating, but its replacement would be refused, so it is left as it is")
     }
 }

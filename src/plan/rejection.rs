@@ -1,15 +1,15 @@
 //! Turns the server's refusals into errors about the config.
 
 use super::{Change, Desired};
-use crate::base::diagnostic::{Failure, Result, clip};
+use crate::base::diagnostic::{Errors, Result, clip};
 use crate::object::ApiError;
 
 /// How many of the server's objections to one object are shown.
 const MAX_CAUSES: usize = 10;
 
 impl Desired {
-    pub fn rejection(&self, error: ApiError) -> Failure {
-        if error.is_general() {
+    pub fn rejection(&self, error: ApiError) -> Errors {
+        if error.is_cluster_wide_error() {
             return error.into();
         }
         if error.causes.is_empty() {
@@ -21,12 +21,12 @@ impl Desired {
             let field = field.parse().ok().filter(|_| field != "<nil>");
             self.config.error(field.unwrap_or_default(), &objection)
         });
-        Failure(causes.collect())
+        Errors(causes.collect())
     }
 }
 
 impl Change {
-    pub fn rejection(&self, desired: &Desired, error: ApiError) -> Failure {
+    pub fn rejection(&self, desired: &Desired, error: ApiError) -> Errors {
         match self {
             Self::Update(update) => update.rejection(desired, error),
             _ => desired.rejection(error),
@@ -36,12 +36,12 @@ impl Change {
 
 /// The errors of many objects. One that is about no object, such as a lost server, is kept once.
 #[derive(Default)]
-pub struct Failures(Failure);
+pub struct ObjectErrors(Errors);
 
-impl Failures {
-    pub fn add(&mut self, failure: Failure) {
-        for error in failure.0 {
-            if error.site.is_some() || !self.0.0.contains(&error) {
+impl ObjectErrors {
+    pub fn add(&mut self, errors: Errors) {
+        for error in errors.0 {
+            if error.field_ref.is_some() || !self.0.0.contains(&error) {
                 self.0.add(error);
             }
         }
@@ -49,7 +49,7 @@ impl Failures {
 
     /// The value, or else the default, with the failure noted.
     pub fn or_default<T: Default>(&mut self, result: Result<T>) -> T {
-        result.map_err(|failure| self.add(failure)).unwrap_or_default()
+        result.map_err(|errors| self.add(errors)).unwrap_or_default()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::immutability::Refusal;
-use super::{Change, Desired, record};
+use super::immutability::ImmutableChange;
+use super::{Change, Desired, last_applied};
 use crate::merge::Edit;
 use crate::object::{Object, Stage};
 
@@ -35,12 +35,12 @@ impl Step {
     }
 
     /// Why the update cannot be made, if it cannot.
-    pub fn refusal(&self) -> Option<&Refusal> {
-        if let Change::Update(update) = &self.change { update.refusal.as_ref() } else { None }
+    pub fn immutable_change(&self) -> Option<&ImmutableChange> {
+        if let Change::Update(update) = &self.change { update.immutable_change.as_ref() } else { None }
     }
 
-    pub fn drops_kubectls_record(&self) -> bool {
-        let has_it = |object: &Object| object.annotation(record::KUBECTL_ANNOTATION).is_some();
+    pub fn drops_kubectls_last_applied(&self) -> bool {
+        let has_it = |object: &Object| object.annotation(last_applied::KUBECTL_ANNOTATION).is_some();
         matches!(&self.change, Change::Update(update) if has_it(&update.live) && !has_it(&update.body.object()))
     }
 
@@ -53,7 +53,7 @@ impl Step {
             }
             Change::Recreate(_) => true,
             Change::Update(update) => {
-                update.refusal.is_none() && self.desired.rolls_out(&update.body.object(), edits)
+                update.immutable_change.is_none() && self.desired.rolls_out(&update.body.object(), edits)
             }
             _ => false,
         }
@@ -63,7 +63,7 @@ impl Step {
 impl Desired {
     /// Whether these edits, which lead to `after`, replace its pods.
     pub(super) fn rolls_out(&self, after: &Object, edits: &[Edit]) -> bool {
-        let (resource, spec) = (&self.target.resource, &after["spec"]);
+        let (resource, spec) = (&self.object_ref.resource, &after["spec"]);
         let changed = match resource.group() {
             "" if resource.kind == "Pod" => "spec.containers[",
             "apps" if resource.kind == "ReplicaSet" => return false,

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Desired, Mode, Planner};
 use crate::base::diagnostic::{Diagnostic, list_some};
 use crate::format::json::{entries, text};
-use crate::merge::{self, Manner, Sides, Versions};
+use crate::merge::{self, Options, Sides, Versions};
 use crate::object::Object;
 use crate::object::managers::is_other_deploy_tool;
 
@@ -29,7 +29,7 @@ fn managed_fields(live: &Value) -> &[Value] {
 
 impl Planner {
     /// The record with the adopted managers' fields, if the object has such a manager.
-    pub(super) fn adopt(&self, desired: &Desired, record: &Value, live: &Object) -> Option<Value> {
+    pub(super) fn adopt(&self, desired: &Desired, last_applied: &Value, live: &Object) -> Option<Value> {
         let has_it = |name: &&String| {
             managed_fields(live).iter().any(|entry| text(&entry["manager"]).eq_ignore_ascii_case(name))
         };
@@ -39,7 +39,7 @@ impl Planner {
             return None;
         }
         self.adoptees.lock().extend(present.clone());
-        let sides = Sides { record, config: desired.object(), live };
+        let sides = Sides { last_applied, config: desired.object(), live };
         (desired.mode == Mode::Merge).then(|| merge::with_fields_of(&desired.schema, sides, &present))
     }
 
@@ -56,7 +56,7 @@ impl Planner {
     pub(super) fn check_leftovers(
         &self,
         desired: &Desired,
-        manner: Manner,
+        merge_options: Options,
         sides: Sides,
         planned: &Object,
     ) -> Result<(), Diagnostic> {
@@ -71,9 +71,12 @@ impl Planner {
             if !is_deployer && !may_own_a_container {
                 continue;
             }
-            let record = &merge::with_fields_of(&desired.schema, sides, &[manager.into()]);
-            let merged =
-                merge::merge(&desired.schema, Manner { adopts: true, ..manner }, Sides { record, ..sides });
+            let last_applied = &merge::with_fields_of(&desired.schema, sides, &[manager.into()]);
+            let merged = merge::merge(
+                &desired.schema,
+                Options { adopts: true, ..merge_options },
+                Sides { last_applied, ..sides },
+            );
             let Some(adopted) = merged.object else { continue };
             if let Some(container) = extra_containers.difference(&container_names(&adopted)).next() {
                 let error = desired.error(&format!("the container `{container}`, which {manager} set, would go on running beside the config's"));
@@ -85,7 +88,7 @@ impl Planner {
                 self.warn_of_leftovers(
                     desired,
                     manager,
-                    Versions { record, config: sides.config, before: planned, after: &adopted },
+                    Versions { last_applied, config: sides.config, before: planned, after: &adopted },
                 );
             }
         }
@@ -104,7 +107,7 @@ impl Planner {
         if !left.is_empty() {
             self.notices.warn(format!(
                 "{}: {manager} set what the config lacks, and it stays: {}; --adopt {manager} removes it",
-                desired.target,
+                desired.object_ref,
                 list_some(&left, 10)
             ));
         }

@@ -1,8 +1,8 @@
 //! The order of a plan's work. `--dry-run` prints the changes in this list, and `apply` walks it.
 
-use super::hooks::{Moment, Phase, is_hook};
+use super::hooks::{HookEvent, Phase, is_hook};
 use super::{Action, Change, Deletion, Plan, Purpose, Step};
-use crate::object::{Stage, Target};
+use crate::object::{ObjectRef, Stage};
 
 /// One piece of a plan's work. Its numbers are positions in the plan's steps, deletions or hook runs.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,9 +49,9 @@ pub enum Waiting {
 /// A change to one object, as `--dry-run` prints it.
 pub struct PlannedChange<'a> {
     pub action: Action,
-    pub target: &'a Target,
+    pub object_ref: &'a ObjectRef,
     /// The event at which the object runs, if it is a hook.
-    pub hook_event: Option<Moment>,
+    pub hook_event: Option<HookEvent>,
 }
 
 impl Task {
@@ -59,18 +59,18 @@ impl Task {
     pub(super) fn changes<'a>(&self, plan: &'a Plan) -> Vec<PlannedChange<'a>> {
         let write = |step: &'a Step, hook_event| {
             let action = step.change.action()?;
-            Some(PlannedChange { action, target: &step.desired.target, hook_event })
+            Some(PlannedChange { action, object_ref: &step.desired.object_ref, hook_event })
         };
         let delete = |deletion: &'a Deletion| PlannedChange {
             action: deletion.action(),
-            target: &deletion.target,
+            object_ref: &deletion.object_ref,
             hook_event: None,
         };
         match self {
             Self::Write(steps) => steps.iter().filter_map(|at| write(&plan.steps[*at], None)).collect(),
             Self::RunHooks(runs) => {
-                let runs = runs.iter().map(|at| &plan.schedule.calls[*at]);
-                runs.filter_map(|run| write(&run.step, Some(run.moment))).collect()
+                let runs = runs.iter().map(|at| &plan.schedule.hook_runs[*at]);
+                runs.filter_map(|run| write(&run.step, Some(run.event))).collect()
             }
             Self::Delete(deletions) | Self::FreeAddresses { deletions, .. } => {
                 deletions.iter().map(|at| delete(&plan.deletions[*at])).collect()
@@ -99,12 +99,12 @@ pub(super) fn in_order(plan: &Plan) -> Vec<Task> {
         list.write_wave(wave);
     }
     list.delete(|deletion| !follows_hooks(plan, deletion));
-    if plan.options.purpose == Purpose::Delete && !plan.leaving.is_empty() {
+    if plan.options.purpose == Purpose::Delete && !plan.terminating.is_empty() {
         list.tasks.push(Task::AwaitTerminating);
     }
     list.run_hooks(Phase::Post);
     list.tasks.push(Task::Commit);
-    if plan.schedule.marker.is_some() {
+    if plan.schedule.hook_state.is_some() {
         list.tasks.push(Task::ClearPendingHooks);
     }
     list.delete(|deletion| follows_hooks(plan, deletion));
@@ -136,16 +136,17 @@ struct TaskList<'a> {
 
 impl TaskList<'_> {
     fn save_pending_hooks(&mut self, phase: Phase) {
-        let Some(state) = &self.plan.schedule.marker else { return };
+        let Some(state) = &self.plan.schedule.hook_state else { return };
         if state.body(phase).is_none() {
             if phase == Phase::Post {
                 self.tasks.push(Task::ClearPendingHooks);
             }
             return;
         }
-        let namespace = &state.target.namespace;
-        let is_the_namespace =
-            |step: &Step| step.desired.stage == Stage::Namespaces && step.desired.target.name == *namespace;
+        let namespace = &state.object_ref.namespace;
+        let is_the_namespace = |step: &Step| {
+            step.desired.stage == Stage::Namespaces && step.desired.object_ref.name == *namespace
+        };
         // Without the namespace a post hook would fail after the change, and nothing could note that it is pending.
         let needs_namespace = phase == Phase::Post
             && self.plan.schedule.has(Phase::Post)
@@ -200,7 +201,7 @@ impl TaskList<'_> {
         let displaced = self.deletions(|deletion| deletion.successor.is_some());
         for stage in changed.chunk_by(|a, b| steps[*a].desired.stage == steps[*b].desired.stage) {
             for &step in stage {
-                let successor = Some(&steps[step].desired.target);
+                let successor = Some(&steps[step].desired.object_ref);
                 let mut deletions = displaced.clone();
                 deletions.retain(|at| self.plan.deletions[*at].successor.as_ref() == successor);
                 if !deletions.is_empty() {
@@ -215,7 +216,7 @@ impl TaskList<'_> {
     fn delete(&mut self, is_due: impl Fn(&Deletion) -> bool) {
         let deletions = &self.plan.deletions;
         let due = self.deletions(|deletion| deletion.successor.is_none() && is_due(deletion));
-        for batch in due.chunk_by(|a, b| deletions[*a].turn() == deletions[*b].turn()) {
+        for batch in due.chunk_by(|a, b| deletions[*a].sort_key() == deletions[*b].sort_key()) {
             if batch.iter().any(|at| deletions[*at].may_be_an_operator()) {
                 self.tasks.push(Task::AwaitCustomResourcesGone);
             }
@@ -236,7 +237,7 @@ mod tests {
 
     use super::*;
     use crate::plan::fixtures::{desired, object, planner};
-    use crate::plan::hooks::{Debt, Hook, Markers, Terms};
+    use crate::plan::hooks::{Hook, HookSpec, HookStates, PendingHooks};
     use crate::plan::{Desired, Mode, Resolved, sort};
 
     /// An object written as `KIND`, `KIND@WAVE` or `KIND#HOOK-EVENT`.
@@ -264,9 +265,9 @@ mod tests {
         let mut resolved = Resolved::default();
         let mut objects = Vec::new();
         for desired in config.split_whitespace().map(written) {
-            match Terms::of(desired.object()) {
-                Some(terms) => {
-                    let hook = Hook { desired: desired.into(), terms, is_generated: false };
+            match HookSpec::of(desired.object()) {
+                Some(spec) => {
+                    let hook = Hook { desired: desired.into(), spec, is_generated: false };
                     resolved.hooks.selected.push(hook.into());
                 }
                 None => objects.push(desired),
@@ -280,16 +281,16 @@ mod tests {
             is_provisional: false,
         }));
         let gone = gone.split_whitespace().map(written);
-        let deletions = gone.map(|old| Deletion::of_leftover(old.target, old.config.object)).collect();
-        let pending = if resolved.hooks.is_empty() { None } else { Some(Debt::default()) };
-        let markers = Markers::of(&resolved, &planner.destination);
-        let (schedule, _) = planner.schedule(&resolved, pending, &markers, Vec::new());
+        let deletions = gone.map(|old| Deletion::of_leftover(old.object_ref, old.config.object)).collect();
+        let pending = if resolved.hooks.is_empty() { None } else { Some(PendingHooks::default()) };
+        let hook_states = HookStates::of(&resolved, &planner.destination);
+        let (schedule, _) = planner.schedule(&resolved, pending, &hook_states, Vec::new());
         Plan::new(planner.options.clone(), steps, deletions, schedule)
     }
 
     fn describe(task: &Task, plan: &Plan) -> String {
         let kinds =
-            Vec::from_iter(task.changes(plan).iter().map(|change| change.target.resource.kind.clone()));
+            Vec::from_iter(task.changes(plan).iter().map(|change| change.object_ref.resource.kind.clone()));
         match task {
             Task::Write(_) => format!("write {}", kinds.join("+")),
             Task::Delete(_) => format!("delete {}", kinds.join("+")),

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::collect::{Rules, Spared, TAG};
 use super::fixtures::{desired, object, planner, stored};
+use super::gc::{Filter, SkipReason, TAG};
 use super::preflight::Preflight;
 use super::*;
-use crate::object::{ApiError, Identity, Object};
+use crate::object::{ApiError, Object, ObjectKey};
 
 fn settings(fields: &str) -> Object {
     object("v1", "ConfigMap", fields)
@@ -34,16 +34,16 @@ fn immutable() -> ApiError {
 
 fn name(next: Result<Next>) -> String {
     match next {
-        Ok(Next::Decided(Change::Update(update))) if update.refusal.is_some() => "refused".into(),
+        Ok(Next::Decided(Change::Update(update))) if update.immutable_change.is_some() => "refused".into(),
         Ok(Next::Decided(change)) => change.action().map_or("unchanged", Action::name).into(),
-        Ok(Next::TryUpdate(_)) => "try the update".into(),
-        Ok(Next::TryReplacement(_)) => "try the replacement".into(),
+        Ok(Next::DryRunUpdate(_)) => "try the update".into(),
+        Ok(Next::DryRunReplacement(_)) => "try the replacement".into(),
         Ok(Next::ListAutoscalers(_)) => "list the autoscalers".into(),
         Err(_) => "error".into(),
     }
 }
 
-fn after_trial(
+fn after_dry_run(
     planner: &Planner,
     config: Object,
     live: Object,
@@ -51,15 +51,15 @@ fn after_trial(
 ) -> Result<Next> {
     let desired = desired(config);
     planner.note_autoscalers(live.namespace(), Some(Vec::new()));
-    let Ok(Next::TryUpdate(update)) = planner.start(&desired, Some(live)) else {
+    let Ok(Next::DryRunUpdate(update)) = planner.start(&desired, Some(live)) else {
         panic!("no trial was asked for")
     };
-    planner.after_trial(&desired, update, answer)
+    planner.after_dry_run(&desired, update, answer)
 }
 
 fn recreation(config: Object, live: Object) -> Box<Recreation> {
-    match after_trial(&planner(forcing()), config, live, Err(immutable())) {
-        Ok(Next::TryReplacement(recreation)) => recreation,
+    match after_dry_run(&planner(forcing()), config, live, Err(immutable())) {
+        Ok(Next::DryRunReplacement(recreation)) => recreation,
         other => panic!("{}", name(other)),
     }
 }
@@ -103,7 +103,7 @@ fn the_server_has_the_last_word_on_a_foreseen_refusal(
     #[case] next: &str,
 ) {
     let planner = planner(PlanOptions { force, ..PlanOptions::default() });
-    assert_eq!(name(after_trial(&planner, web("b"), stored(&web("a"), ""), answer)), next);
+    assert_eq!(name(after_dry_run(&planner, web("b"), stored(&web("a"), ""), answer)), next);
 }
 
 #[rstest]
@@ -112,7 +112,7 @@ fn the_server_has_the_last_word_on_a_foreseen_refusal(
 fn only_a_preview_recreates_by_the_tables_alone(#[case] detail: Detail, #[case] next: &str) {
     let answer = Err(refusal(403, "User \"a\" cannot update resource", &[]));
     assert_eq!(
-        name(after_trial(
+        name(after_dry_run(
             &planner(PlanOptions { detail, ..forcing() }),
             web("b"),
             stored(&web("a"), ""),
@@ -128,7 +128,7 @@ fn only_a_preview_recreates_by_the_tables_alone(#[case] detail: Detail, #[case] 
 fn a_rewrite_that_recurs_is_no_change(#[case] answer: &str, #[case] next: &str) {
     let config = settings("data: {a: b}");
     let (live, answer) = (stored(&config, "data: {a: c}"), Ok(stored(&config, answer)));
-    assert_eq!(name(after_trial(&planner(PlanOptions::default()), config, live, answer)), next);
+    assert_eq!(name(after_dry_run(&planner(PlanOptions::default()), config, live, answer)), next);
 }
 
 #[rstest]
@@ -137,7 +137,7 @@ fn a_rewrite_that_recurs_is_no_change(#[case] answer: &str, #[case] next: &str) 
 fn a_data_holder_is_recreated_only_with_consent(#[case] allow_data_loss: bool, #[case] next: &str) {
     let claim = |mode| object("v1", "PersistentVolumeClaim", &format!("spec: {{volumeMode: {mode}}}"));
     let planner = planner(PlanOptions { allow_data_loss, ..forcing() });
-    assert_eq!(name(after_trial(&planner, claim("b"), stored(&claim("a"), ""), Err(immutable()))), next);
+    assert_eq!(name(after_dry_run(&planner, claim("b"), stored(&claim("a"), ""), Err(immutable()))), next);
 }
 
 #[rstest]
@@ -181,7 +181,7 @@ fn a_replacement_may_collide_only_with_its_old_self(
     #[case] stands: bool,
 ) {
     let recreation = recreation(web("b"), stored(&web("a"), ""));
-    assert_eq!(recreation.check_trial(&desired(web("b")), answer).is_ok(), stands);
+    assert_eq!(recreation.check_dry_run(&desired(web("b")), answer).is_ok(), stands);
 }
 
 #[rstest]
@@ -242,28 +242,28 @@ fn a_new_template_restarts_pods(
     assert_eq!(step.restarts_pods(&step.edits()), restarts);
 }
 
-fn definition(versions: &[&str]) -> Object {
-    let mut definition =
+fn crd(versions: &[&str]) -> Object {
+    let mut crd =
         object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "metadata: {name: pools.a.test}");
     let versions: Value = versions.iter().map(|name| json!({"name": name, "served": true})).collect();
-    definition["spec"] = json!({"group": "a.test", "names": {"kind": "Pool"}, "versions": versions});
-    definition
+    crd["spec"] = json!({"group": "a.test", "names": {"kind": "Pool"}, "versions": versions});
+    crd
 }
 
 #[rstest]
 #[case("a.test/v2", Some("a.test/v1"))]
 #[case("a.test/v1", None)]
 fn an_object_in_a_new_version_is_looked_for_in_the_old(#[case] version: &str, #[case] older: Option<&str>) {
-    let steps = [
-        step(definition(&["v1", "v2"]), Some(stored(&definition(&["v1"]), ""))),
-        step(object(version, "Pool", ""), None),
-    ];
+    let steps =
+        [step(crd(&["v1", "v2"]), Some(stored(&crd(&["v1"]), ""))), step(object(version, "Pool", ""), None)];
     let observed = |step: Step| {
         (step.desired, Observation { change: Ok(step.change), unread: None, is_provisional: false })
     };
     let (desired, observations): (Vec<_>, Vec<_>) = steps.into_iter().map(observed).unzip();
     assert_eq!(
-        older_versions(&desired, &observations).first().map(|(_, target)| &*target.resource.api_version),
+        older_versions(&desired, &observations)
+            .first()
+            .map(|(_, object_ref)| &*object_ref.resource.api_version),
         older
     );
 }
@@ -271,7 +271,7 @@ fn an_object_in_a_new_version_is_looked_for_in_the_old(#[case] version: &str, #[
 #[rstest]
 #[case(object("v1", "Namespace", "metadata: {name: shop}"), true)]
 #[case(object("v1", "Namespace", "metadata: {name: other}"), false)]
-#[case(definition(&["v1"]), true)]
+#[case(crd(&["v1"]), true)]
 fn what_needs_an_earlier_step_cannot_be_checked(#[case] first: Object, #[case] is_premature: bool) {
     let steps = vec![step(first, None), step(object("a.test/v1", "Pool", ""), None)];
     let plan = Plan::new(Default::default(), steps, Vec::new(), Default::default());
@@ -279,31 +279,31 @@ fn what_needs_an_earlier_step_cannot_be_checked(#[case] first: Object, #[case] i
 }
 
 #[rstest]
-#[case(("a.test", "Pool", "main"), definition(&["v1"]), Some(Spared::HoldsConfigured))]
-#[case(("b.test", "Pool", "main"), definition(&["v1"]), Some(Spared::HoldsConfigured))]
-#[case(("b.test", "Lake", "main"), definition(&["v1"]), None)]
-#[case(("extensions", "Deployment", "web"), web("a"), Some(Spared::MayBeConfigured))]
-#[case(("apps", "Deploymnet", "web"), web("a"), Some(Spared::MayBeConfigured))]
+#[case(("a.test", "Pool", "main"), crd(&["v1"]), Some(SkipReason::HoldsConfigured))]
+#[case(("b.test", "Pool", "main"), crd(&["v1"]), Some(SkipReason::HoldsConfigured))]
+#[case(("b.test", "Lake", "main"), crd(&["v1"]), None)]
+#[case(("extensions", "Deployment", "web"), web("a"), Some(SkipReason::MayBeConfigured))]
+#[case(("apps", "Deploymnet", "web"), web("a"), Some(SkipReason::MayBeConfigured))]
 #[case(("a.test", "Monitor", "web"), web("a"), None)]
 #[case(("extensions", "Deployment", "other"), web("a"), None)]
 fn a_skipped_object_spares_what_it_may_mean_or_need(
     #[case] skipped: (&str, &str, &str),
     #[case] mut written: Object,
-    #[case] spared: Option<Spared>,
+    #[case] spared: Option<SkipReason>,
 ) {
-    let skipped = Identity {
+    let skipped = ObjectKey {
         group: skipped.0.into(),
         kind: skipped.1.into(),
         namespace: String::new(),
         name: skipped.2.into(),
     };
-    let mut rules = Rules::new(
+    let mut filter = Filter::new(
         &Resolved { unknown: vec![skipped], ..Resolved::default() },
         &planner(PlanOptions::default()),
     );
-    (rules.badges.tags, rules.allow_data_loss) = (["a".into()].into(), true);
+    (filter.selector.tags, filter.allow_data_loss) = (["a".into()].into(), true);
     written.set_label(TAG, "a");
-    assert_eq!(rules.spare(&stored(&written, "")), spared);
+    assert_eq!(filter.skip_reason(&stored(&written, "")), spared);
 }
 
 fn secret(value: &str) -> Object {
@@ -315,7 +315,7 @@ fn secret(value: &str) -> Object {
 #[case::created_and_gone(None, secret("b3Vycw"), None, "nothing")]
 #[case::secret_written_since(None, secret("b3Vycw"), Some(stored(&secret("b3RoZXI"), "")), "leave")]
 #[case::namesake(None, web("a"), Some(stored(&web("a"), "metadata: {uid: other}")), "leave")]
-#[case::holds_data(None, definition(&[]), Some(stored(&definition(&[]), "")), "leave")]
+#[case::holds_data(None, crd(&[]), Some(stored(&crd(&[]), "")), "leave")]
 #[case::updated(Some(settings("data: {a: b}")), settings(""), Some(stored(&settings(""), "")), "restore")]
 #[case::never_arrived(Some(settings("data: {a: b}")), settings(""), Some(stored(&settings("data: {a: b}"), "")), "nothing")]
 #[case::updated_again(Some(settings("data: {a: b}")), settings(""), Some(stored(&settings("data: {c: d}"), "")), "leave")]

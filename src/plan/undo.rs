@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::change::content;
-use super::{Action, Change, Desired, PlanOptions, collect, record};
+use super::{Action, Change, Desired, PlanOptions, gc, last_applied};
 use crate::base::diagnostic::list_some;
 use crate::merge::{self, Versions};
 use crate::object::{Body, Object};
@@ -53,17 +53,18 @@ impl Written {
     /// Whether `current` is what this write made, and not another run's.
     pub fn made(&self, current: &Object) -> bool {
         let is_namesake = !self.after.metadata("uid").is_empty() && !self.after.is_same(current);
-        !is_namesake && has_record_of(current, &self.after) && !self.has_other_values(current)
+        !is_namesake && has_last_applied_of(current, &self.after) && !self.has_other_values(current)
     }
 
     /// A blank record, such as a Secret's, is the same whatever values another run has written.
     fn has_other_values(&self, current: &Object) -> bool {
         let Self { desired, after, .. } = self;
-        let record = after.annotation(record::ANNOTATION).and_then(|text| record::decode(text).ok());
-        if !record.is_some_and(|record| record::is_blank(&record, &desired.schema)) {
+        let last_applied =
+            after.annotation(last_applied::ANNOTATION).and_then(|text| last_applied::decode(text).ok());
+        if !last_applied.is_some_and(|last_applied| last_applied::is_blank(&last_applied, &desired.schema)) {
             return false;
         }
-        let versions = Versions { record: after, config: after, before: current, after };
+        let versions = Versions { last_applied: after, config: after, before: current, after };
         merge::edits(&desired.schema, versions, false).iter().any(|edit| {
             // After an update, a hand edit costs only its own field.
             edit.path.lookup(desired.object()).is_some()
@@ -79,18 +80,18 @@ impl Written {
         // An earlier attempt to undo it may have taken effect.
         let is_restored = || {
             self.before.is_same(&current)
-                && has_record_of(&current, &self.before)
-                && !has_record_of(&current, &self.after)
+                && has_last_applied_of(&current, &self.before)
+                && !has_last_applied_of(&current, &self.after)
         };
         match self.action {
             Action::Recreate => leave("it was deleted to be recreated, and the old object is gone"),
             Action::Update if is_as(&current, &self.before) => Undo::Nothing(None),
             Action::Update if self.made(&current) || is_restored() => self.restore(&current),
             _ if !self.made(&current) => leave("another run has written it since"),
-            _ if let Some(mark) = collect::keep_mark(&current) => {
+            _ if let Some(mark) = gc::keep_mark(&current) => {
                 leave(&format!("it is marked {mark}, so it stays"))
             }
-            _ if collect::holds_data(&current) && !options.allow_data_loss => {
+            _ if gc::holds_data(&current) && !options.allow_data_loss => {
                 leave("it may hold data, so it stays; --allow-data-loss would delete it")
             }
             _ => Undo::Delete(current),
@@ -119,10 +120,10 @@ impl Written {
     }
 }
 
-fn has_record_of(current: &Object, version: &Object) -> bool {
-    current.annotation(record::ANNOTATION) == version.annotation(record::ANNOTATION)
+fn has_last_applied_of(current: &Object, version: &Object) -> bool {
+    current.annotation(last_applied::ANNOTATION) == version.annotation(last_applied::ANNOTATION)
 }
 
 fn is_as(current: &Object, version: &Object) -> bool {
-    current.is_same(version) && has_record_of(current, version) && content(current) == content(version)
+    current.is_same(version) && has_last_applied_of(current, version) && content(current) == content(version)
 }

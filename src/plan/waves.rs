@@ -33,5 +33,5 @@ pub fn sort(desired: &mut [Desired]) {
             _ => 0,
         });
     }
-    desired.sort_by(|a, b| (a.wave, a.stage, &a.target).cmp(&(b.wave, b.stage, &b.target)));
+    desired.sort_by(|a, b| (a.wave, a.stage, &a.object_ref).cmp(&(b.wave, b.stage, &b.object_ref)));
 }

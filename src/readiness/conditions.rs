@@ -38,10 +38,10 @@ pub fn describe(entry: &Value) -> String {
     }
 }
 
-pub fn definition(definition: &Object) -> Readiness {
-    match condition(definition, "NamesAccepted", "False") {
+pub fn crd(crd: &Object) -> Readiness {
+    match condition(crd, "NamesAccepted", "False") {
         Some(refusal) => Readiness::Failed(describe(refusal)),
-        None if condition(definition, "Established", "True").is_some() => Readiness::Ready,
+        None if condition(crd, "Established", "True").is_some() => Readiness::Ready,
         None => Readiness::Pending("it is not established".into()),
     }
 }

@@ -28,7 +28,7 @@ impl Criterion {
         })
     }
 
-    pub(super) fn judge(&self, live: &Object) -> Readiness {
+    pub(super) fn check(&self, live: &Object) -> Readiness {
         let shortfall = match self {
             Self::Exists => None,
             Self::Condition { name, status } => {
@@ -129,7 +129,7 @@ mod tests {
         let status = json!({"phase": "up", "count": 3, "a.b/c": "x=1", "conditions": conditions});
         let live = Object(json!({"metadata": {"generation": 2}, "status": status}));
         let expected = shortfall.map_or(Readiness::Ready, |why| Readiness::Pending(why.into()));
-        assert_eq!(rule.parse::<Criterion>().unwrap().judge(&live), expected);
+        assert_eq!(rule.parse::<Criterion>().unwrap().check(&live), expected);
     }
 
     #[rstest]
@@ -157,14 +157,14 @@ mod tests {
         let live = Object(
             json!({"apiVersion": "apps/v1", "metadata": {"generation": 2}, "status": {"observedGeneration": seen}}),
         );
-        let verdict = "status.replicas=0".parse::<Criterion>().unwrap().judge(&live);
+        let verdict = "status.replicas=0".parse::<Criterion>().unwrap().check(&live);
         assert_eq!(verdict == Readiness::Ready, seen == 2);
     }
 
     #[test]
     fn keeps_a_secrets_value_to_itself() {
         let live = Object(json!({"apiVersion": "v1", "kind": "Secret", "data": {"key": "c2VjcmV0"}}));
-        let verdict = "data.key=eA==".parse::<Criterion>().unwrap().judge(&live);
+        let verdict = "data.key=eA==".parse::<Criterion>().unwrap().check(&live);
         assert_eq!(verdict, Readiness::Pending("data.key has another value".into()));
     }
 }

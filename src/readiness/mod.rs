@@ -7,11 +7,11 @@ mod references;
 mod workloads;
 
 pub use criterion::{Criterion, READY_WHEN};
-pub use pods::{culprit, secret_names, selector, trouble};
+pub use pods::{failing_pod, problem, secret_names, selector};
 pub use references::quotable_secrets;
 
 use crate::format::json::{entries, text};
-use crate::object::{Object, Resource};
+use crate::object::{ApiResource, Object};
 use crate::schema::Schema;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -24,14 +24,14 @@ pub enum Readiness {
 
 const UNSEEN: &str = "its controller has not seen this version yet";
 
-type Judge = fn(&Object) -> Readiness;
+type Check = fn(&Object) -> Readiness;
 
-const JUDGES: [(&str, &str, Judge); 10] = [
+const CHECKS: [(&str, &str, Check); 10] = [
     ("", "PersistentVolumeClaim", claim),
     ("", "Pod", pods::pod),
     ("", "ReplicationController", workloads::replica_set),
     ("", "Service", service),
-    ("apiextensions.k8s.io", "CustomResourceDefinition", conditions::definition),
+    ("apiextensions.k8s.io", "CustomResourceDefinition", conditions::crd),
     ("apps", "DaemonSet", workloads::daemon_set),
     ("apps", "Deployment", workloads::deployment),
     ("apps", "ReplicaSet", workloads::replica_set),
@@ -39,21 +39,26 @@ const JUDGES: [(&str, &str, Judge); 10] = [
     ("batch", "Job", workloads::job),
 ];
 
-fn judge_for(resource: &Resource) -> Option<Judge> {
-    JUDGES.iter().find(|(group, kind, _)| resource.is(group, kind)).map(|(.., judge)| *judge)
+fn check_for(resource: &ApiResource) -> Option<Check> {
+    CHECKS.iter().find(|(group, kind, _)| resource.is(group, kind)).map(|(.., check)| *check)
 }
 
 /// False for objects that are ready as soon as they exist.
-pub fn takes_time(resource: &Resource, schema: &Schema, criterion: Option<&Criterion>) -> bool {
+pub fn takes_time(resource: &ApiResource, schema: &Schema, criterion: Option<&Criterion>) -> bool {
     match criterion {
         Some(criterion) => *criterion != Criterion::Exists,
-        None => judge_for(resource).is_some() || !schema.root().is_built_in(),
+        None => check_for(resource).is_some() || !schema.root().is_built_in(),
     }
 }
 
 /// A criterion decides in place of the kind's rule, which can still tell that waiting is of no use.
-pub fn of(resource: &Resource, schema: &Schema, criterion: Option<&Criterion>, live: &Object) -> Readiness {
-    match (criterion.map(|criterion| criterion.judge(live)), by_kind(resource, schema, live)) {
+pub fn of(
+    resource: &ApiResource,
+    schema: &Schema,
+    criterion: Option<&Criterion>,
+    live: &Object,
+) -> Readiness {
+    match (criterion.map(|criterion| criterion.check(live)), by_kind(resource, schema, live)) {
         (Some(_), Readiness::Pending(why))
             if why == UNSEEN && live["status"]["observedGeneration"].is_number() =>
         {
@@ -66,7 +71,7 @@ pub fn of(resource: &Resource, schema: &Schema, criterion: Option<&Criterion>, l
 
 /// A Job or Pod must run to its end. Any other hook is done once it exists, unless it has a criterion.
 pub fn of_hook(
-    resource: &Resource,
+    resource: &ApiResource,
     schema: &Schema,
     criterion: Option<&Criterion>,
     live: &Object,
@@ -75,7 +80,7 @@ pub fn of_hook(
         workloads::result(live).is_some()
     } else if resource.is("", "Pod") {
         ["Succeeded", "Failed"].contains(&text(&live["status"]["phase"]))
-    } else if criterion.is_none() && !live.is_definition() {
+    } else if criterion.is_none() && !live.is_crd() {
         return Readiness::Ready;
     } else {
         true
@@ -88,7 +93,7 @@ pub fn of_hook(
     }
 }
 
-fn by_kind(resource: &Resource, schema: &Schema, live: &Object) -> Readiness {
+fn by_kind(resource: &ApiResource, schema: &Schema, live: &Object) -> Readiness {
     let (generation, observed) =
         (live["metadata"]["generation"].as_i64(), live["status"]["observedGeneration"].as_i64());
     // These controllers always say which generation they have seen.
@@ -101,8 +106,8 @@ fn by_kind(resource: &Resource, schema: &Schema, live: &Object) -> Readiness {
         Readiness::Failed("it is being deleted".into())
     } else if observed < generation && (observed.is_some() || must_observe) && !resource.is("", "Pod") {
         Readiness::Pending(UNSEEN.into())
-    } else if let Some(judge) = judge_for(resource) {
-        judge(live)
+    } else if let Some(check) = check_for(resource) {
+        check(live)
     } else {
         // Istio's kinds declare conditions, and by default nothing writes them.
         let is_reported_on = schema.root().child("status").field("conditions").is_some()
@@ -237,7 +242,8 @@ mod tests {
         #[case] reason: &str,
     ) {
         let (api_version, kind) = kind.split_once(' ').unwrap();
-        let resource = Resource { api_version: api_version.into(), kind: kind.into(), ..Resource::default() };
+        let resource =
+            ApiResource { api_version: api_version.into(), kind: kind.into(), ..ApiResource::default() };
         let text = format!(
             "{{metadata: {{generation: 2}}, spec: {{replicas: 2, type: LoadBalancer}}, status: {status}}}"
         );

@@ -19,7 +19,7 @@ fn containers(pod: &Object) -> impl Iterator<Item = &Value> {
 }
 
 pub fn pod(pod: &Object) -> Readiness {
-    let why = |otherwise: &str| trouble(pod).unwrap_or_else(|| otherwise.into());
+    let why = |otherwise: &str| problem(pod).unwrap_or_else(|| otherwise.into());
     match text(&pod["status"]["phase"]) {
         "Succeeded" => Readiness::Ready,
         // Such as an eviction, which explains more than the exit code that it causes.
@@ -34,7 +34,7 @@ pub fn pod(pod: &Object) -> Readiness {
 }
 
 /// Why a pod is not running, if it says.
-pub fn trouble(pod: &Object) -> Option<String> {
+pub fn problem(pod: &Object) -> Option<String> {
     let of_container = |entry: &Value| {
         let (name, state) = (text(&entry["name"]), &entry["state"]);
         match state["terminated"]["exitCode"].as_i64() {
@@ -70,7 +70,7 @@ pub fn selector(workload: &Object) -> String {
 }
 
 /// The container whose log best tells why a pod has not succeeded, and whether that is its run before this one.
-pub fn culprit(pod: &Object) -> Option<(&str, bool)> {
+pub fn failing_pod(pod: &Object) -> Option<(&str, bool)> {
     let has_failed = |state: &Value| state["terminated"]["exitCode"].as_i64().is_some_and(|code| code != 0);
     let first = |is: &dyn Fn(&Value) -> bool, previous| {
         Some((text(&containers(pod).find(|entry| is(entry))?["name"]), previous))

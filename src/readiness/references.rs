@@ -4,20 +4,20 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::object::{Object, Resource, Target, is_path_segment};
+use crate::object::{ApiResource, Object, ObjectRef, is_path_segment};
 
 /// The Secrets in its namespace that `object` names under a key such as `secretName`, `secretKeyRef` or `existingSecret`.
-pub fn quotable_secrets(object: &Object) -> Vec<Target> {
+pub fn quotable_secrets(object: &Object) -> Vec<ObjectRef> {
     let mut names = BTreeSet::new();
     if !object.namespace().is_empty() {
         add_names(&object["spec"], &mut names);
     }
-    let target = |name: &str| Target {
-        resource: Resource::core("Secret").into(),
+    let object_ref = |name: &str| ObjectRef {
+        resource: ApiResource::core("Secret").into(),
         namespace: object.namespace().into(),
         name: name.into(),
     };
-    names.into_iter().filter(|name| is_path_segment(name)).map(target).collect()
+    names.into_iter().filter(|name| is_path_segment(name)).map(object_ref).collect()
 }
 
 fn add_names<'a>(value: &'a Value, names: &mut BTreeSet<&'a str>) {

@@ -8,7 +8,7 @@ use crate::base::diagnostic::Result;
 use crate::external::git::Coverage;
 use crate::external::lock::Lock;
 use crate::external::opened::Opened;
-use crate::jsonnet::{Dependencies, Place, absolute};
+use crate::jsonnet::{Dependencies, ImportSource, absolute};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
@@ -84,15 +84,14 @@ impl<'c> Changes<'c> {
             Input::Tanka(environment) => vec![environment.folder.spec_file()],
             _ => vec![name.into()],
         };
-        let is_remote = |place: &Place| matches!(place, Place::Remote(_));
+        let is_remote = |import_source: &ImportSource| matches!(import_source, ImportSource::Remote(_));
         let uses_lock = dependencies.may_resolve_images
             || matches!(input, Input::RemoteData(..))
-            || dependencies.places.iter().any(is_remote);
+            || dependencies.import_sources.iter().any(is_remote);
         let lock = Lock::find(&input.folder()).filter(|_| uses_lock);
-        let imported = dependencies
-            .places
-            .iter()
-            .filter_map(|place| if let Place::File(path) = place { Some(path) } else { None });
+        let imported = dependencies.import_sources.iter().filter_map(|import_source| {
+            if let ImportSource::File(path) = import_source { Some(path) } else { None }
+        });
         // A deleted file is no longer found, but may be what an import used to lead to.
         let steps = |written: &PathBuf| -> PathBuf {
             written.components().filter(|part| matches!(part, Component::Normal(_))).collect()
@@ -116,9 +115,9 @@ impl Sources {
     pub fn open_any(&self, changes: &Changes) -> Result<Vec<bool>> {
         let judge = |((name, _), opened): (&(String, Input), Result<Vec<PathBuf>>)| match opened {
             Ok(opened) => changes.touch(&opened) || changes.may_omit(&opened),
-            Err(failure) => {
+            Err(errors) => {
                 let cause =
-                    failure.0.first().map_or("", |error| error.message.lines().next().unwrap_or_default());
+                    errors.0.first().map_or("", |error| error.message.lines().next().unwrap_or_default());
                 self.jsonnet.notices.warn(format!("{name} counts as affected, since it may open a chart or kustomization and cannot be evaluated: {cause}"));
                 true
             }

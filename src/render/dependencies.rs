@@ -7,15 +7,15 @@ use serde_json::Value;
 
 use super::changes::real;
 use super::{Cache, Input, Sources};
-use crate::base::diagnostic::{Failure, Result};
+use crate::base::diagnostic::{Errors, Result};
 use crate::external::opened::Opened;
-use crate::jsonnet::{Dependencies, Place, guard};
+use crate::jsonnet::{Dependencies, ImportSource, guard};
 
 impl Sources {
     /// The local files and folders that the inputs are.
     pub fn entry_points(&self) -> Vec<PathBuf> {
         let paths = self.inputs.iter().filter_map(|(name, input)| match input {
-            Input::Jsonnet(Place::File(path)) | Input::Kustomization(path) => Some(path.clone()),
+            Input::Jsonnet(ImportSource::File(path)) | Input::Kustomization(path) => Some(path.clone()),
             Input::Tanka(environment) => Some(environment.folder.entry.clone()),
             Input::Data(_) => {
                 Some(PathBuf::from(name)).filter(|path| path.is_file() && !path.starts_with("/dev"))
@@ -27,7 +27,7 @@ impl Sources {
 
     /// What each input imports.
     pub fn dependencies(&self) -> Result<Vec<Dependencies>> {
-        Failure::gather(self.dependencies_of_each()?)
+        Errors::gather(self.dependencies_of_each()?)
     }
 
     /// The local files that any of `inputs` imports, as far as that can be told. An input does not import itself.
@@ -36,9 +36,9 @@ impl Sources {
         let mut files = HashSet::new();
         for ((_, input), found) in sources.inputs.iter().zip(sources.dependencies_of_each()?) {
             let entry = input.program(&sources.jsonnet.fetcher).ok().flatten();
-            for place in found.unwrap_or_default().places {
-                if let Place::File(path) = &place
-                    && entry.as_ref() != Some(&place)
+            for import_source in found.unwrap_or_default().import_sources {
+                if let ImportSource::File(path) = &import_source
+                    && entry.as_ref() != Some(&import_source)
                 {
                     files.insert(real(path));
                 }
@@ -56,7 +56,7 @@ impl Sources {
             if let Input::Tanka(environment) = input
                 && environment.folder.is_static()
             {
-                found.places.insert(Place::file(&environment.folder.spec_file()));
+                found.import_sources.insert(ImportSource::file(&environment.folder.spec_file()));
             }
             Ok(found)
         })

@@ -4,7 +4,7 @@ use parking_lot::Mutex;
 
 use super::settings::Settings;
 use super::{Cache, Environment, Evaluated, Rendering, Sources};
-use crate::base::diagnostic::{Failure, Result};
+use crate::base::diagnostic::{Errors, Result};
 use crate::jsonnet::{Declaration, guard};
 
 /// Renders each environment and completes its settings. It gives what `then` makes of each, in their order.
@@ -36,13 +36,13 @@ pub fn environments<T: Send>(
     let mut results = Vec::new();
     for (environment, mut result) in environments.iter_mut().zip(first_results) {
         // Only a config that runs alone has not been searched for inline environments yet.
-        if let Err(failure) = &result
+        if let Err(errors) = &result
             && environment.id.is_none()
         {
-            match reopen(environment, failure) {
+            match reopen(environment, errors) {
                 Ok(true) => result = render(&[environment])?.remove(0),
                 Ok(false) => {}
-                Err(failure) => result = Err(failure),
+                Err(errors) => result = Err(errors),
             }
         }
         results.push(result.map(|(kept, settings)| {
@@ -54,8 +54,8 @@ pub fn environments<T: Send>(
 }
 
 /// If `failure` says that a file holds inline environments, opens that file by Tanka's rules. True if it has.
-fn reopen(environment: &mut Environment, failure: &Failure) -> Result<bool> {
-    if !environment.sources.reopen_inline_environments(failure)? {
+fn reopen(environment: &mut Environment, errors: &Errors) -> Result<bool> {
+    if !environment.sources.reopen_inline_environments(errors)? {
         return Ok(false);
     }
     environment.sources.check_dialect()?;
@@ -135,12 +135,12 @@ pub(super) fn configs<T: Send>(
     let mut outcomes = outcomes.into_iter();
     let mut results = Vec::new();
     for (position, sources) in configs.iter().enumerate() {
-        let finished = Failure::gather(outcomes.by_ref().take(sources.inputs.len()));
+        let finished = Errors::gather(outcomes.by_ref().take(sources.inputs.len()));
         results.push(match finished.map(|finished| finished.into_iter().flatten().next()) {
             Ok(Some(result)) => Ok(result),
             // A config with no input has had no thread.
             Ok(None) => finish(position),
-            Err(failure) => Err(failure),
+            Err(errors) => Err(errors),
         });
     }
     Ok(results)

@@ -8,10 +8,10 @@ use super::search::Candidate;
 use super::settings::Settings;
 use super::tanka::{ENTRY, Folder, TankaEnvironment};
 use super::{Cache, Input, Sources};
-use crate::base::diagnostic::{Failure, Result};
-use crate::base::notice::{Notices, Scope};
+use crate::base::diagnostic::{Errors, Result};
+use crate::base::notice::{EnvironmentId, Notices};
 use crate::format::selector::Labels;
-use crate::jsonnet::{self, Declaration, Place, guard};
+use crate::jsonnet::{self, Declaration, ImportSource, guard};
 
 /// One config, and what is known of it. A config that runs alone is an environment with no name.
 #[derive(Clone)]
@@ -21,7 +21,7 @@ pub struct Environment {
     /// It is empty for a config that runs alone.
     pub name: String,
     /// What messages call it. `None` for a config that runs alone, whose messages have no prefix.
-    pub id: Option<Arc<Scope>>,
+    pub id: Option<Arc<EnvironmentId>>,
     /// Before it is rendered, only those that could be told without that.
     pub settings: Settings,
     pub sources: Sources,
@@ -32,15 +32,15 @@ pub struct Environment {
 }
 
 /// A file that cannot tell its environments.
-pub struct Broken {
-    pub scope: Arc<Scope>,
-    pub failure: Failure,
+pub struct ListError {
+    pub environment: Arc<EnvironmentId>,
+    pub errors: Errors,
 }
 
-impl Broken {
-    pub fn of_file(name: &str, failure: Failure) -> Self {
-        let scope = Arc::new(Scope { environment: name.into(), server: None });
-        Self { failure: failure.within(Some(&scope)), scope }
+impl ListError {
+    pub fn of_file(name: &str, errors: Errors) -> Self {
+        let environment = Arc::new(EnvironmentId { name: name.into(), server: None });
+        Self { errors: errors.within(Some(&environment)), environment }
     }
 }
 
@@ -79,11 +79,11 @@ impl Environment {
 
     /// Its name, with its file if another environment has the same name.
     pub fn title(&self) -> &str {
-        self.id.as_ref().map_or("", |id| &id.environment)
+        self.id.as_ref().map_or("", |id| &id.name)
     }
 
     fn set_title(&mut self, title: String) {
-        self.id = Some(Scope { environment: title, server: self.server().map(String::from) }.into());
+        self.id = Some(EnvironmentId { name: title, server: self.server().map(String::from) }.into());
     }
 
     pub fn notices(&self) -> &Notices {
@@ -163,10 +163,10 @@ impl Environment {
 
 impl Sources {
     /// The environments that `candidates` hold, by name, and the candidates that cannot tell. No object is computed.
-    pub fn list_environments(&self, candidates: &[Candidate]) -> Result<(Vec<Environment>, Vec<Broken>)> {
-        let (mut found, mut broken, mut plain) = (Vec::new(), Vec::new(), Vec::new());
+    pub fn list_environments(&self, candidates: &[Candidate]) -> Result<(Vec<Environment>, Vec<ListError>)> {
+        let (mut found, mut list_errors, mut plain) = (Vec::new(), Vec::new(), Vec::new());
         let mut fail =
-            |candidate: &Candidate, failure| broken.push(Broken::of_file(&candidate.name, failure));
+            |candidate: &Candidate, errors| list_errors.push(ListError::of_file(&candidate.name, errors));
         // Tanka's first and then the others, since an evaluator cannot serve both.
         let named = Vec::from_iter(candidates.iter().map(|candidate| (candidate.name.clone(), candidate)));
         let listed = guard::each(&named, |cache: &mut Cache, candidate| match &candidate.folder {
@@ -179,44 +179,44 @@ impl Sources {
         for ((name, candidate), listed) in named.into_iter().zip(listed) {
             match listed {
                 Ok(all) if !all.is_empty() => {
-                    found.extend(Failure::gather(
+                    found.extend(Errors::gather(
                         all.iter().map(|one| self.environment(candidate, vec![one.input()], &[])),
                     )?);
                 }
-                Err(failure) if candidate.is_static() => fail(candidate, failure),
+                Err(errors) if candidate.is_static() => fail(candidate, errors),
                 listed => plain.push((name, (candidate, listed.err()))),
             }
         }
         let declared = guard::each(&plain, |cache: &mut Cache, (candidate, _)| {
-            Ok(Failure::gather(candidate.inputs.iter().map(|(_, input)| self.declared(cache, input)))?
+            Ok(Errors::gather(candidate.inputs.iter().map(|(_, input)| self.declared(cache, input)))?
                 .concat())
         })?;
         let mut passed_over = Vec::new();
         for ((_, (candidate, unlistable)), declared) in plain.into_iter().zip(declared) {
             let is_ours = declared.as_ref().is_ok_and(|declared| !declared.is_empty());
             // A config of ours need not work by Tanka's rules.
-            if let Some(failure) = unlistable.filter(|_| !is_ours) {
-                fail(candidate, failure);
+            if let Some(errors) = unlistable.filter(|_| !is_ours) {
+                fail(candidate, errors);
                 continue;
             }
             match declared {
                 Ok(_) if !is_ours && !candidate.is_named => passed_over.push(candidate),
                 Ok(declared) => match self.environment(candidate, candidate.inputs.clone(), &declared) {
                     Ok(environment) => found.push(environment),
-                    Err(failure) => fail(candidate, failure),
+                    Err(errors) => fail(candidate, errors),
                 },
-                Err(failure) if candidate.is_named || self.may_declare(candidate) => fail(candidate, failure),
+                Err(errors) if candidate.is_named || self.may_declare(candidate) => fail(candidate, errors),
                 Err(_) => passed_over.push(candidate),
             }
         }
-        self.look_closer(&passed_over, &mut found, &mut broken)?;
+        self.look_closer(&passed_over, &mut found, &mut list_errors)?;
         found.sort_by(|a, b| a.name.cmp(&b.name));
         for namesakes in found.chunk_by_mut(|a, b| a.name == b.name).filter(|namesakes| namesakes.len() > 1) {
             for environment in namesakes {
                 environment.set_title(format!("{} ({})", environment.name, environment.source));
             }
         }
-        Ok((found, broken))
+        Ok((found, list_errors))
     }
 
     /// For a file that cannot be listed by Tanka's rules: whether it has Tanka's name, a spec or inline environments.
@@ -224,7 +224,7 @@ impl Sources {
         if folder.entry.ends_with(ENTRY) || folder.is_static() {
             return true;
         }
-        let entry = Place::file(&folder.entry);
+        let entry = ImportSource::file(&folder.entry);
         let options = self.clone_silently().options_for(&Input::Jsonnet(entry.clone()));
         cache.evaluator(&options).inline_environments(&entry).is_ok_and(|all| !all.is_empty())
     }

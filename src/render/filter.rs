@@ -8,10 +8,10 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::input::Data;
-use crate::base::diagnostic::{Context, Diagnostic, Failure, Origin, Result, clip};
+use crate::base::diagnostic::{Context, Diagnostic, Errors, Result, SourceRef, clip};
 use crate::format::json::{self, entries, text};
 use crate::jsonnet::Options;
-use crate::object::{self, Identity, Object, Rendered, secret};
+use crate::object::{self, Object, ObjectKey, Rendered, secret};
 
 /// Annotations that function frameworks add for their own use.
 const BOOKKEEPING: [&str; 4] = [
@@ -73,11 +73,11 @@ pub fn apply(command: &str, objects: Vec<Rendered>, options: &Options) -> Result
         return Err(error.into());
     }
     error.details.iter().for_each(|line| notices.explain(format!("{name}: {line}")));
-    match reply.as_mut().map_err(|failure| failure.clone())?.as_mut_slice() {
+    match reply.as_mut().map_err(|errors| errors.clone())?.as_mut_slice() {
         [list] if text(&list["kind"]).ends_with("List") && list["items"].is_array() => {
             adopt(list["items"].take(), &objects, name)
         }
-        _ => Err(Failure::new(format!("{name} did not print a ResourceList with `items`"))),
+        _ => Err(Errors::new(format!("{name} did not print a ResourceList with `items`"))),
     }
 }
 
@@ -92,10 +92,10 @@ fn run(command: &str, input: &Value, working_directory: &Path) -> std::io::Resul
 /// The filter's objects. One that it kept the identity of keeps its place in the source too.
 fn adopt(items: Value, before: &[Rendered], name: String) -> Result<Vec<Rendered>> {
     let originals: HashMap<_, _> =
-        before.iter().map(|rendered| (Identity::of(&rendered.object), rendered)).collect();
-    let mut objects = object::find(items, Origin { file: name, ..Origin::default() })?;
-    for Rendered { object, origin } in &mut objects {
-        let original = originals.get(&Identity::of(object));
+        before.iter().map(|rendered| (ObjectKey::of(&rendered.object), rendered)).collect();
+    let mut objects = object::find(items, SourceRef { file: name, ..SourceRef::default() })?;
+    for Rendered { object, source_ref } in &mut objects {
+        let original = originals.get(&ObjectKey::of(object));
         let is_added =
             |key: &&String| original.is_none_or(|original| original.object.annotation(key).is_none());
         let keys = annotation_keys(object)
@@ -103,7 +103,7 @@ fn adopt(items: Value, before: &[Rendered], name: String) -> Result<Vec<Rendered
             .filter(is_added);
         keys.cloned().collect::<Vec<_>>().iter().for_each(|key| object.remove_annotation(key));
         if let Some(original) = original {
-            *origin = original.origin.clone();
+            *source_ref = original.source_ref.clone();
         }
     }
     object::fold_duplicates(objects)

@@ -5,13 +5,13 @@
 
 use super::tanka::{Folder, TankaEnvironment};
 use super::{Input, Opening, Sources};
-use crate::base::diagnostic::{Failure, Result};
-use crate::jsonnet::{Place, not_a_plain_config};
+use crate::base::diagnostic::{Errors, Result};
+use crate::jsonnet::{ImportSource, not_a_plain_config};
 
 /// Where the input would lie as a file of inline environments, if it can be one.
 fn folder_of(input: &Input) -> Option<Folder> {
     match input {
-        Input::Jsonnet(Place::File(path)) => Folder::of_entry(path),
+        Input::Jsonnet(ImportSource::File(path)) => Folder::of_entry(path),
         _ => None,
     }
 }
@@ -19,9 +19,9 @@ fn folder_of(input: &Input) -> Option<Folder> {
 impl Sources {
     /// If rendering has failed because a file holds inline environments, puts its environment in place of the file.
     /// True if it has, so that rendering again may succeed.
-    pub(super) fn reopen_inline_environments(&mut self, failure: &Failure) -> Result<bool> {
+    pub(super) fn reopen_inline_environments(&mut self, errors: &Errors) -> Result<bool> {
         let holds_any =
-            |folder: &Folder| failure.0.contains(&not_a_plain_config(&Place::file(&folder.entry)));
+            |folder: &Folder| errors.0.contains(&not_a_plain_config(&ImportSource::file(&folder.entry)));
         self.replace_files(&Opening::default(), holds_any)
     }
 

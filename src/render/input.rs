@@ -8,15 +8,15 @@ use serde_json::Value;
 use url::Url;
 
 use super::tanka::{TankaEnvironment, is_spec};
-use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
+use crate::base::diagnostic::{Context, Diagnostic, Errors, Result};
 use crate::base::text;
 use crate::external::{Fetcher, is_remote, kustomize, sops, without_login};
 use crate::format::{json, yaml};
-use crate::jsonnet::{Place, absolute};
+use crate::jsonnet::{ImportSource, absolute};
 
 #[derive(Clone)]
 pub enum Input {
-    Jsonnet(Place),
+    Jsonnet(ImportSource),
     Data(Data),
     RemoteData(Url, InputSyntax),
     /// An absolute path.
@@ -41,7 +41,7 @@ pub enum InputSyntax {
 
 /// An input with whatever it names fetched or built.
 pub enum Content<'a> {
-    Program(Place),
+    Program(ImportSource),
     Data(Cow<'a, Data>),
 }
 
@@ -78,9 +78,11 @@ impl Input {
     /// The input that a command-line argument names, and what errors call it.
     pub fn open(argument: &str) -> Result<(String, Self)> {
         if let Some(code) = argument.strip_prefix("data:,") {
-            let place =
-                Place::inline("data URL", &percent_encoding::percent_decode_str(code).decode_utf8_lossy());
-            return Ok((place.to_string(), Self::Jsonnet(place)));
+            let import_source = ImportSource::inline(
+                "data URL",
+                &percent_encoding::percent_decode_str(code).decode_utf8_lossy(),
+            );
+            return Ok((import_source.to_string(), Self::Jsonnet(import_source)));
         }
         let path = &match Url::parse(argument) {
             Ok(url) if is_remote(&url) => {
@@ -90,7 +92,7 @@ impl Input {
                 );
                 return Ok((
                     name,
-                    syntax.map_or(Self::Jsonnet(Place::Remote(url.clone())), |syntax| {
+                    syntax.map_or(Self::Jsonnet(ImportSource::Remote(url.clone())), |syntax| {
                         Self::RemoteData(url, syntax)
                     }),
                 ));
@@ -117,7 +119,7 @@ impl Input {
             }
             Some(syntax) => (argument, syntax, text::read_file(path)),
             None if is_program(path) => {
-                return Ok((argument.into(), Self::Jsonnet(Place::file(path))));
+                return Ok((argument.into(), Self::Jsonnet(ImportSource::file(path))));
             }
             None => {
                 let fault = if path.is_dir() {
@@ -141,20 +143,20 @@ impl Input {
     /// Like [`Self::folder`], with `working_directory` in place of that of the process, unless it is empty.
     pub(super) fn folder_from(&self, working_directory: &Path) -> PathBuf {
         match self {
-            Self::Jsonnet(Place::File(path)) => path.parent().unwrap_or(path).into(),
+            Self::Jsonnet(ImportSource::File(path)) => path.parent().unwrap_or(path).into(),
             Self::Tanka(environment) => environment.folder.base.clone(),
             _ => absolute(&working_directory.join(".")),
         }
     }
 
     /// The entry point, if it is Jsonnet.
-    pub(super) fn program(&self, fetcher: &Fetcher) -> Result<Option<Place>> {
+    pub(super) fn program(&self, fetcher: &Fetcher) -> Result<Option<ImportSource>> {
         Ok(match self {
-            Self::Jsonnet(Place::Remote(url)) => {
-                Some(Place::Remote(fetcher.entry(url).map_err(Failure::new)?))
+            Self::Jsonnet(ImportSource::Remote(url)) => {
+                Some(ImportSource::Remote(fetcher.entry(url).map_err(Errors::new)?))
             }
-            Self::Jsonnet(place) => Some(place.clone()),
-            Self::Tanka(environment) => Some(Place::file(&environment.folder.entry)),
+            Self::Jsonnet(import_source) => Some(import_source.clone()),
+            Self::Tanka(environment) => Some(ImportSource::file(&environment.folder.entry)),
             Self::Data(_) | Self::RemoteData(..) | Self::Kustomization(_) => None,
         })
     }
@@ -162,11 +164,11 @@ impl Input {
     pub(super) fn content(&self, name: &str, fetcher: &Fetcher) -> Result<Content<'_>> {
         let data = |text, syntax| Content::Data(Cow::Owned(Data::new(name, text, syntax)));
         match self {
-            Self::Jsonnet(Place::Remote(url)) => {
-                fetcher.entry(url).map(|url| Content::Program(Place::Remote(url)))
+            Self::Jsonnet(ImportSource::Remote(url)) => {
+                fetcher.entry(url).map(|url| Content::Program(ImportSource::Remote(url)))
             }
-            Self::Jsonnet(place) => Ok(Content::Program(place.clone())),
-            Self::Tanka(environment) => Ok(Content::Program(Place::file(&environment.folder.entry))),
+            Self::Jsonnet(import_source) => Ok(Content::Program(import_source.clone())),
+            Self::Tanka(environment) => Ok(Content::Program(ImportSource::file(&environment.folder.entry))),
             Self::Data(data) => Ok(Content::Data(Cow::Borrowed(data))),
             Self::RemoteData(url, syntax) => fetcher.file(url).and_then(|content| {
                 let text = text::decode(&content.ok_or("it was not found (404)")?)

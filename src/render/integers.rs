@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Number, Value};
 
-use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::format::field_path::{FieldPath, Segment};
 
 const FIRST_INEXACT: u128 = 1 << 53;
@@ -105,7 +105,7 @@ impl LargeIntegers {
     }
 }
 
-fn confusion(path: &FieldPath) -> Failure {
+fn confusion(path: &FieldPath) -> Errors {
     let cause = "the overlay compares integers above 2^53 that Jsonnet cannot tell apart";
     let error = Diagnostic::new(format!("{}: {cause}", path.rooted()));
     error.hint("select by another field, or write them as strings").into()

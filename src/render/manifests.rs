@@ -9,7 +9,7 @@ use super::input::{InputSyntax, is_jsonnet};
 use super::opening::Contents;
 use super::tanka::{SPEC, is_spec};
 use super::{Input, Sources};
-use crate::base::diagnostic::{Context, Diagnostic, Failure, Result, list_some};
+use crate::base::diagnostic::{Context, Diagnostic, Errors, Result, list_some};
 use crate::base::text;
 
 impl Sources {
@@ -35,7 +35,7 @@ impl Sources {
                 list_some(&skipped, 3)
             ));
         }
-        let inputs = Failure::gather(data.iter().map(|file| Input::open(&file.to_string_lossy())))?;
+        let inputs = Errors::gather(data.iter().map(|file| Input::open(&file.to_string_lossy())))?;
         Ok(Contents { inputs, passed_over: skipped })
     }
 }

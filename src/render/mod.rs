@@ -25,7 +25,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use each::environments;
-pub use environment::{Broken, Environment};
+pub use environment::{Environment, ListError};
 use input::Content;
 pub use input::{Data, Input};
 pub use opening::Opening;
@@ -34,10 +34,10 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use settings::Settings;
 
-use crate::base::diagnostic::{Diagnostic, Failure, Origin, Result};
+use crate::base::diagnostic::{Diagnostic, Errors, Result, SourceRef};
 use crate::base::notice::Notices;
 use crate::external::External;
-use crate::jsonnet::{self, Declaration, Dialect, Evaluator, Place, guard};
+use crate::jsonnet::{self, Declaration, Dialect, Evaluator, ImportSource, guard};
 use crate::object::{self, Rendered};
 
 /// Everything that decides what is rendered.
@@ -75,7 +75,7 @@ struct Cache(Option<Evaluator>);
 impl Cache {
     fn evaluator(&mut self, options: &jsonnet::Options) -> &Evaluator {
         let evaluator =
-            self.0.take().map_or_else(|| Evaluator::new(options), |earlier| earlier.turned_to(options));
+            self.0.take().map_or_else(|| Evaluator::new(options), |earlier| earlier.switched_to(options));
         self.0.insert(evaluator)
     }
 }
@@ -125,7 +125,7 @@ impl Sources {
         match self.environments().next() {
             Some(tanka) if self.jsonnet.is_dialect_given && self.jsonnet.dialect == Dialect::Kubecfg => {
                 let input = tanka.input().0;
-                Err(Failure::new(format!("--dialect contradicts {input}, which is a Tanka environment")))
+                Err(Errors::new(format!("--dialect contradicts {input}, which is a Tanka environment")))
             }
             _ => Ok(()),
         }
@@ -136,10 +136,10 @@ impl Sources {
     pub fn render(&mut self) -> Result<Rendering> {
         let render = |sources: &Self| {
             let results = each::configs(&[sources], |_, _| (), |_, rendering| Ok(rendering))?;
-            Failure::gather(results).map(|mut renderings| renderings.remove(0))
+            Errors::gather(results).map(|mut renderings| renderings.remove(0))
         };
         match render(self) {
-            Err(failure) if self.reopen_inline_environments(&failure)? => render(self),
+            Err(errors) if self.reopen_inline_environments(&errors)? => render(self),
             rendered => rendered,
         }
     }
@@ -155,25 +155,28 @@ impl Sources {
     }
 
     fn assemble(&self, evaluated: Vec<Evaluated>) -> Result<Rendering> {
-        let (mut rendering, mut failure) = (Rendering::default(), Failure::default());
+        let (mut rendering, mut errors) = (Rendering::default(), Errors::default());
         for ((name, input), (documents, used_settings)) in self.inputs.iter().zip(evaluated) {
             let (several, before) = (documents.len() > 1, rendering.objects.len());
             for (index, value) in documents.into_iter().enumerate() {
-                let origin =
-                    Origin { file: name.clone(), document: several.then_some(index), ..Origin::default() };
+                let source_ref = SourceRef {
+                    file: name.clone(),
+                    document: several.then_some(index),
+                    ..SourceRef::default()
+                };
                 let found = match input {
-                    Input::Tanka(environment) => environment.spec.objects(value, origin),
-                    _ => object::find(value, origin),
+                    Input::Tanka(environment) => environment.spec.objects(value, source_ref),
+                    _ => object::find(value, source_ref),
                 };
                 match found {
                     Ok(objects) => rendering.objects.extend(objects),
-                    Err(strays) => failure.add(strays),
+                    Err(strays) => errors.add(strays),
                 }
             }
             if rendering.objects[before..].iter().any(|found| found.object.is("tanka.dev", "Environment")) {
                 let error =
                     Diagnostic::new(format!("{name} holds a Tanka Environment, which no cluster takes"));
-                failure.add(error.hint("name the environment's folder or its Jsonnet file"));
+                errors.add(error.hint("name the environment's folder or its Jsonnet file"));
             }
             if rendering.objects.len() == before {
                 rendering.omissions.push(format!("{name} holds no object"));
@@ -181,7 +184,7 @@ impl Sources {
             rendering.used_settings.extend(used_settings);
         }
         rendering.omissions.extend(self.passed_over.iter().map(|file| format!("{file} is not read")));
-        rendering.objects = object::fold_duplicates(failure.unless_failed(rendering.objects)?)?;
+        rendering.objects = object::fold_duplicates(errors.unless_failed(rendering.objects)?)?;
         Ok(rendering)
     }
 
@@ -219,13 +222,13 @@ impl Sources {
     ) -> Result<Vec<Value>> {
         let options = self.options_for(input);
         let documents = match input.content(name, &options.fetcher)? {
-            Content::Program(place) => {
+            Content::Program(import_source) => {
                 let data = self.overlay_data(&options)?;
                 return Ok(vec![self.overlaid(
                     cache.evaluator(&options),
                     input,
                     &data,
-                    |_| place.clone(),
+                    |_| import_source.clone(),
                     on_settings,
                 )?]);
             }
@@ -242,7 +245,7 @@ impl Sources {
                 return Ok(document);
             }
             data.splice(last.., [document]);
-            let entry = |data: &[Value]| Place::inline(name, &data[last].to_string());
+            let entry = |data: &[Value]| ImportSource::inline(name, &data[last].to_string());
             self.overlaid(cache.evaluator(&options), input, &data, entry, &mut |found| settings.extend(found))
         });
         let documents = overlaid.collect::<Result<_>>()?;
@@ -256,7 +259,7 @@ impl Sources {
         evaluator: &Evaluator,
         input: &Input,
         data: &[Value],
-        entry: impl Fn(&[Value]) -> Place,
+        entry: impl Fn(&[Value]) -> ImportSource,
         on_settings: &mut dyn FnMut(Vec<Declaration>),
     ) -> Result<Value> {
         let value = evaluator.evaluate(&entry(data), &self.transforms(input, data), on_settings)?;
@@ -270,7 +273,7 @@ impl Sources {
     }
 
     /// The functions that an input's value passes through, given the overlays' `data`.
-    fn transforms(&self, input: &Input, data: &[Value]) -> Vec<Place> {
+    fn transforms(&self, input: &Input, data: &[Value]) -> Vec<ImportSource> {
         let picker = if let Input::Tanka(environment) = input { environment.picker() } else { None };
         picker
             .into_iter()

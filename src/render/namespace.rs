@@ -6,7 +6,7 @@ use super::Rendering;
 use super::settings::Settings;
 use super::tanka::NAMESPACED;
 use crate::object::{Rendered, built_in_is_namespaced};
-use crate::schema::Definition;
+use crate::schema::Crd;
 
 impl Rendering {
     /// Gives `kubemeld.namespace` to each object that names none, unless its kind is known to be cluster-wide.
@@ -17,9 +17,9 @@ impl Rendering {
             return;
         }
         let mut defined = HashMap::new();
-        for definition in self.objects.iter().filter_map(|rendered| Definition::of(&rendered.object)) {
-            for (version, _) in definition.versions() {
-                defined.insert((version, definition.kind().to_owned()), definition.is_namespaced());
+        for crd in self.objects.iter().filter_map(|rendered| Crd::of(&rendered.object)) {
+            for (version, _) in crd.versions() {
+                defined.insert((version, crd.kind().to_owned()), crd.is_namespaced());
             }
         }
         for Rendered { object, .. } in &mut self.objects {

@@ -8,9 +8,9 @@ use super::input::is_jsonnet;
 use super::manifests::{files_in, is_manifest};
 use super::tanka::{self, ENTRY, Folder, SPEC, TankaEnvironment, is_spec};
 use super::{Cache, Input, Sources};
-use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::external::kustomize::is_kustomization;
-use crate::jsonnet::{Declaration, Place, absolute, guard};
+use crate::jsonnet::{Declaration, ImportSource, absolute, guard};
 
 /// How folders are read.
 #[derive(Clone, Default)]
@@ -27,7 +27,7 @@ pub struct Opening {
 
 impl Opening {
     /// The error for a `--name` that is not the environment's.
-    pub fn wrong_name(name: &str, cause: &str) -> Failure {
+    pub fn wrong_name(name: &str, cause: &str) -> Errors {
         let error = Diagnostic::new(format!("--name {name} is not the name of the environment: {cause}"));
         error.hint("correct --name, or leave it out").into()
     }
@@ -68,7 +68,7 @@ impl Sources {
         opening: &Opening,
     ) -> Result<Self> {
         for contents in
-            Failure::gather(arguments.into_iter().map(|argument| self.open_one(argument, opening)))?
+            Errors::gather(arguments.into_iter().map(|argument| self.open_one(argument, opening)))?
         {
             self.inputs.extend(contents.inputs);
             self.passed_over.extend(contents.passed_over);
@@ -123,18 +123,18 @@ impl Sources {
             return self.open_folder(argument, opening);
         }
         match Input::open(argument) {
-            Ok((name, Input::Jsonnet(Place::File(file)))) => {
+            Ok((name, Input::Jsonnet(ImportSource::File(file)))) => {
                 Ok(Contents::of((name, self.open_program(&file, opening)?)))
             }
             Ok(input) => Ok(Contents::of(input)),
             // In an environment's folder, Tanka takes what is no path for a name.
-            Err(failure) => {
+            Err(errors) => {
                 let here = Folder::around(&self.jsonnet.fetcher.working_directory.join("."))
                     .filter(|_| !path.exists() && opening.name.is_none());
                 let mut all = here.and_then(|here| self.list(&here).ok()).unwrap_or_default();
                 all.retain(|one| one.is_inline() && one.answers_to(argument));
                 if all.is_empty() {
-                    return Err(failure);
+                    return Err(errors);
                 }
                 Ok(Contents::of(tanka::choose(&all, |one| &one.spec.name, Some(argument), ".")?.input()))
             }
@@ -149,7 +149,7 @@ impl Sources {
             Some(folder) => self.list(&folder)?.pop(),
             None => None,
         };
-        Ok(environment.map_or_else(|| Input::Jsonnet(Place::file(file)), Input::Tanka))
+        Ok(environment.map_or_else(|| Input::Jsonnet(ImportSource::file(file)), Input::Tanka))
     }
 
     /// Whether the folder is a kustomization. It is an error if it is an environment too.
@@ -164,7 +164,7 @@ impl Sources {
         if !(is_spec(&folder.join(SPEC)) || has_inline_ones() || has_settings()) {
             return Ok(true);
         }
-        if self.jsonnet.is_earlier() {
+        if self.jsonnet.is_base_revision() {
             return Ok(false);
         }
         let error =
@@ -225,7 +225,7 @@ impl Sources {
                 .hint(format!("name {name} to use it with the current context"))
                 .into());
         }
-        let inputs = vec![(name, Input::Jsonnet(Place::file(&entry)))];
+        let inputs = vec![(name, Input::Jsonnet(ImportSource::file(&entry)))];
         let mut others = files_in(path, false)?;
         others.retain(|file| is_jsonnet(file) && *file != entry);
         if !others.is_empty() {
@@ -236,7 +236,7 @@ impl Sources {
     }
 
     pub(super) fn list(&self, folder: &Folder) -> Result<Vec<Arc<TankaEnvironment>>> {
-        let name = Place::file(&folder.entry).to_string();
+        let name = ImportSource::file(&folder.entry).to_string();
         match guard::map(&[(name, ())], |cache: &mut Cache, ()| self.environments_in(cache, folder)) {
             // A config of ours need not work by Tanka's rules.
             Err(_) if !folder.is_static() && self.has_settings(&folder.entry).unwrap_or(false) => {
@@ -247,7 +247,7 @@ impl Sources {
     }
 
     fn has_settings(&self, entry: &Path) -> Result<bool> {
-        let input = (Place::file(entry).to_string(), Input::Jsonnet(Place::file(entry)));
+        let input = (ImportSource::file(entry).to_string(), Input::Jsonnet(ImportSource::file(entry)));
         Ok(!self.settings_of(&[input])?.is_empty())
     }
 
@@ -268,7 +268,7 @@ pub(super) fn refuse_rootless(entry: &Path) -> Result<()> {
     if is_spec(&entry.with_file_name(SPEC)) && Folder::of_entry(entry).is_none() {
         let error = format!(
             "{} has a {SPEC}, but no folder at or above it has a jsonnetfile.json or tkrc.yaml",
-            Place::file(entry)
+            ImportSource::file(entry)
         );
         return Err(Diagnostic::new(error).hint("create one at the top of the project").into());
     }

@@ -5,9 +5,9 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::input::{Data, InputSyntax};
-use crate::base::diagnostic::{Context, Failure, Result};
+use crate::base::diagnostic::{Context, Errors, Result};
 use crate::base::text;
-use crate::jsonnet::{Options, Place, Resolver};
+use crate::jsonnet::{ImportSource, Options, Resolver};
 
 const CODE_FLAG: &str = "--overlay-code";
 const FILE_FLAG: &str = "--overlay-code-file";
@@ -15,7 +15,7 @@ const FILE_FLAG: &str = "--overlay-code-file";
 #[derive(Clone)]
 pub enum Overlay {
     /// A function of the value.
-    Code(Place),
+    Code(ImportSource),
     /// A YAML or JSON file, which extends objects at every depth.
     Data { argument: String, syntax: InputSyntax },
 }
@@ -23,24 +23,24 @@ pub enum Overlay {
 impl Overlay {
     /// Whether its code is in no file.
     pub(super) fn is_on_command_line(&self) -> bool {
-        matches!(self, Self::Code(Place::Inline { name, .. }) if name == CODE_FLAG)
+        matches!(self, Self::Code(ImportSource::Inline { name, .. }) if name == CODE_FLAG)
     }
 
     /// An array of its documents. The file is found as an import is.
     pub(super) fn data(&self, options: &Options) -> Result<Value> {
         let Self::Data { argument, syntax } = self else { return Ok(Value::Null) };
         let resolver = Resolver::new(options);
-        let found = resolver.find(&Place::inline(FILE_FLAG, ""), split(argument).1);
-        let place = found.map_err(|unresolved| Failure::new(unresolved.cause()))?;
-        let bytes = resolver.read(&place).map_err(Failure::new)?;
-        let text = text::decode(&bytes).context(|| format!("cannot read {place}"))?;
-        Ok(Data::new(&place.to_string(), text, *syntax).decrypted(&options.fetcher)?.into())
+        let found = resolver.find(&ImportSource::inline(FILE_FLAG, ""), split(argument).1);
+        let import_source = found.map_err(|unresolved| Errors::new(unresolved.cause()))?;
+        let bytes = resolver.read(&import_source).map_err(Errors::new)?;
+        let text = text::decode(&bytes).context(|| format!("cannot read {import_source}"))?;
+        Ok(Data::new(&import_source.to_string(), text, *syntax).decrypted(&options.fetcher)?.into())
     }
 
     /// The function that applies it, given its [`Self::data`].
-    pub(super) fn function(&self, data: &Value) -> Place {
+    pub(super) fn function(&self, data: &Value) -> ImportSource {
         let (path, file) = match self {
-            Self::Code(place) => return place.clone(),
+            Self::Code(import_source) => return import_source.clone(),
             Self::Data { argument, .. } => split(argument),
         };
         // The unused import makes the file a dependency.
@@ -55,8 +55,8 @@ impl Overlay {
 }
 
 /// A Jsonnet function of one value. It is inline code, so it imports from the working directory.
-fn function(name: &str, [before, code, after]: [&str; 3]) -> Place {
-    Place::wrapped(name, &format!("function(root) {before}("), code, &format!("\n){after}"))
+fn function(name: &str, [before, code, after]: [&str; 3]) -> ImportSource {
+    ImportSource::wrapped(name, &format!("function(root) {before}("), code, &format!("\n){after}"))
 }
 
 /// `CODE` or `path.to.field=CODE`.
@@ -99,7 +99,7 @@ fn first_field(text: &str) -> Option<(&str, &str)> {
     }
 }
 
-fn added(name: &str, path: Vec<&str>, code: &str) -> Place {
+fn added(name: &str, path: Vec<&str>, code: &str) -> ImportSource {
     let fields: String = path.iter().map(|field| format!("{{ {}+: ", Value::from(*field))).collect();
     function(name, [&format!("root + {fields}"), code, &"}".repeat(path.len())])
 }

@@ -7,17 +7,17 @@ use serde_json::{Map, Value};
 
 use super::tanka::{SPEC, is_spec};
 use super::{Input, Sources};
-use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
+use crate::base::diagnostic::{Context, Diagnostic, Errors, Result};
 use crate::base::text;
 use crate::external::bundle::Bundle;
-use crate::jsonnet::{Dependencies, Place, guard};
+use crate::jsonnet::{Dependencies, ImportSource, guard};
 
 const METADATA_FIELD: &str = "_kubecfg_pack_metadata";
 
 impl Sources {
     pub fn bundle(&self) -> Result<Bundle> {
-        let [(name, input @ Input::Jsonnet(root @ Place::File(entry)))] = &self.inputs[..] else {
-            return Err(Failure::new("a bundle's entry point must be a local Jsonnet file"));
+        let [(name, input @ Input::Jsonnet(root @ ImportSource::File(entry)))] = &self.inputs[..] else {
+            return Err(Errors::new("a bundle's entry point must be a local Jsonnet file"));
         };
         if is_spec(&entry.with_file_name(SPEC)) {
             let error = format!(
@@ -32,21 +32,21 @@ impl Sources {
             Dependencies::of(std::slice::from_ref(root), &options)
         })?
         .remove(0);
-        let mut faults = Failure(found.missing.into_iter().map(Diagnostic::new).collect());
+        let mut faults = Errors(found.missing.into_iter().map(Diagnostic::new).collect());
         for path in found.written.iter().filter(|path| path.is_absolute() || path.starts_with("file:")) {
-            faults.add(Failure::new(format!(
+            faults.add(Errors::new(format!(
                 "cannot pack the import `{}`: a bundle may not name a local file by its absolute path",
                 path.display()
             )));
         }
         let mut files = Vec::new();
-        for place in found.places {
-            match place {
-                Place::File(path) => files.push(path),
-                Place::Remote(_) => faults.add(Failure::new(format!(
-                    "cannot pack the import {place}: a bundle holds only local files"
+        for import_source in found.import_sources {
+            match import_source {
+                ImportSource::File(path) => files.push(path),
+                ImportSource::Remote(_) => faults.add(Errors::new(format!(
+                    "cannot pack the import {import_source}: a bundle holds only local files"
                 ))),
-                Place::Inline { .. } | Place::Library => {}
+                ImportSource::Inline { .. } | ImportSource::Library => {}
             }
         }
         faults.unless_failed(())?;
@@ -56,10 +56,9 @@ impl Sources {
             .find(|folder| files.iter().chain(&found.bases).all(|path| path.starts_with(folder)))
             .unwrap_or(Path::new("/"));
         let short = |path: &Path| path.strip_prefix(top).ok().map(|path| path.display().to_string());
-        let folders = options
-            .library_paths
-            .iter()
-            .filter_map(|folder| if let Place::File(path) = Place::file(folder) { Some(path) } else { None });
+        let folders = options.library_paths.iter().filter_map(|folder| {
+            if let ImportSource::File(path) = ImportSource::file(folder) { Some(path) } else { None }
+        });
         let used: Vec<PathBuf> = folders
             .filter(|folder| files.iter().any(|file| file != entry && file.starts_with(folder)))
             .collect();
@@ -78,7 +77,7 @@ impl Sources {
 
     /// The entry point's own metadata for the bundle's config.
     pub fn pack_metadata(&self) -> Result<Map<String, Value>> {
-        let Some((name, root @ Input::Jsonnet(Place::File(entry)))) = self.inputs.first() else {
+        let Some((name, root @ Input::Jsonnet(ImportSource::File(entry)))) = self.inputs.first() else {
             return Ok(Map::new());
         };
         // Imported, not run, so that a function needs no arguments.
@@ -86,11 +85,11 @@ impl Sources {
             "local root = import {}; if std.isObject(root) then std.get(root, '{METADATA_FIELD}', {{}}) else {{}}",
             Value::from(entry.display().to_string())
         );
-        let input = Input::Jsonnet(Place::inline(name, &code));
+        let input = Input::Jsonnet(ImportSource::inline(name, &code));
         let probe = Self::new(vec![(name.clone(), input)], self.options_for(root));
         match probe.values()?.pop() {
             Some(Value::Object(metadata)) => Ok(metadata),
-            _ => Err(Failure::new(format!("{name}: {METADATA_FIELD} must be an object"))),
+            _ => Err(Errors::new(format!("{name}: {METADATA_FIELD} must be an object"))),
         }
     }
 }

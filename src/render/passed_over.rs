@@ -8,16 +8,16 @@ use super::changes::real;
 use super::search::Candidate;
 use super::settings::Settings;
 use super::tanka::TankaEnvironment;
-use super::{Broken, Cache, Environment, Input, Sources};
-use crate::base::diagnostic::{Failure, Result};
-use crate::jsonnet::{Dependencies, Place, guard, not_a_plain_config};
+use super::{Cache, Environment, Input, ListError, Sources};
+use crate::base::diagnostic::{Errors, Result};
+use crate::jsonnet::{Dependencies, ImportSource, guard, not_a_plain_config};
 
 /// What a closer look at a program finds.
 enum Finding {
     Nothing,
     Inline(Vec<Arc<TankaEnvironment>>),
     /// It was meant as an environment, and this keeps it from being one.
-    Fault(Failure),
+    Error(Errors),
 }
 
 /// Whether the file lies in the folder of a config that is not Tanka's, and so may once have been a part of it.
@@ -32,7 +32,7 @@ impl Sources {
         &self,
         programs: &[&Candidate],
         found: &mut Vec<Environment>,
-        broken: &mut Vec<Broken>,
+        list_errors: &mut Vec<ListError>,
     ) -> Result<()> {
         let named = Vec::from_iter(programs.iter().map(|candidate| (candidate.name.clone(), *candidate)));
         let findings = guard::each(&named, |cache: &mut Cache, candidate| self.examine(cache, candidate))?;
@@ -58,7 +58,8 @@ impl Sources {
         }
         importers.extend(found.iter().flat_map(|environment| environment.sources.inputs.clone()));
         // An environment that has failed imports its parts all the same.
-        let failed = broken.iter().map(|one| Candidate::of_file(Path::new(&one.scope.environment), false));
+        let failed =
+            list_errors.iter().map(|one| Candidate::of_file(Path::new(&one.environment.name), false));
         importers.extend(failed.flat_map(|candidate| candidate.readings()));
         let imported = self.files_imported_by(importers)?;
         notable.retain(|(candidate, _)| !imported.contains(&real(&candidate.entry())));
@@ -81,8 +82,8 @@ impl Sources {
                         }
                     }
                 }
-                Finding::Fault(_) if self.jsonnet.is_earlier() => {}
-                Finding::Fault(failure) => broken.push(Broken::of_file(&candidate.name, failure)),
+                Finding::Error(_) if self.jsonnet.is_base_revision() => {}
+                Finding::Error(errors) => list_errors.push(ListError::of_file(&candidate.name, errors)),
             }
         }
         Ok(())
@@ -91,7 +92,7 @@ impl Sources {
     /// Only a program that has the words is evaluated, since the others may be anything.
     fn examine(&self, cache: &mut Cache, candidate: &Candidate) -> Result<Finding> {
         let quiet = self.clone_silently();
-        let entry = Place::file(&candidate.entry());
+        let entry = ImportSource::file(&candidate.entry());
         let as_plain = quiet.options_for(&Input::Jsonnet(entry.clone()));
         let folder = candidate.place_in_project();
         let as_tankas = match &folder {
@@ -102,8 +103,8 @@ impl Sources {
         if words.may_be_tankas
             && cache.evaluator(&as_tankas).inline_environments(&entry).is_ok_and(|all| !all.is_empty())
         {
-            let Some(folder) = folder else { return Ok(Finding::Fault(not_a_plain_config(&entry).into())) };
-            return Ok(self.environments_in(cache, &folder).map_or_else(Finding::Fault, Finding::Inline));
+            let Some(folder) = folder else { return Ok(Finding::Error(not_a_plain_config(&entry).into())) };
+            return Ok(self.environments_in(cache, &folder).map_or_else(Finding::Error, Finding::Inline));
         }
         if !words.may_declare {
             return Ok(Finding::Nothing);
@@ -111,7 +112,7 @@ impl Sources {
         let strays = cache.evaluator(&as_plain).stray_settings(&entry)?;
         Ok(match Settings::default().require_in_force(&strays) {
             Ok(()) => Finding::Nothing,
-            Err(failure) => Finding::Fault(failure.with_hint(
+            Err(errors) => Finding::Error(errors.with_hint(
                 "a search takes only a file with `kubemeld::` at its top level; if this is no environment, name it *.libsonnet",
             )),
         })

@@ -8,8 +8,8 @@ use super::manifests::files_in;
 use super::opening::{Contents, lacks_entry, refuse_rootless};
 use super::tanka::{ENTRY, Folder, TankaEnvironment, is_spec};
 use super::{Input, Sources};
-use crate::base::diagnostic::{Failure, Result};
-use crate::jsonnet::{Place, absolute};
+use crate::base::diagnostic::{Errors, Result};
+use crate::jsonnet::{ImportSource, absolute};
 
 /// What holds any number of environments.
 #[derive(Clone)]
@@ -29,7 +29,7 @@ impl Candidate {
         let name = file.strip_prefix(".").unwrap_or(file).display().to_string();
         let folder =
             Folder::of_entry(file).filter(|folder| is_named || file.ends_with(ENTRY) || folder.is_static());
-        let inputs = vec![(name.clone(), Input::Jsonnet(Place::file(file)))];
+        let inputs = vec![(name.clone(), Input::Jsonnet(ImportSource::file(file)))];
         Self { inputs, name, passed_over: Vec::new(), folder, is_named }
     }
 
@@ -40,7 +40,7 @@ impl Candidate {
     /// Where it lies in a Tanka project, if it is a Jsonnet file in one.
     pub(super) fn place_in_project(&self) -> Option<Folder> {
         match &self.inputs[..] {
-            [(_, Input::Jsonnet(Place::File(file)))] => Folder::of_entry(file),
+            [(_, Input::Jsonnet(ImportSource::File(file)))] => Folder::of_entry(file),
             _ => None,
         }
     }
@@ -91,7 +91,7 @@ impl FolderSearch {
 
 impl Sources {
     pub fn search(&self, arguments: &[String], search: FolderSearch) -> Result<Vec<Candidate>> {
-        let found = Failure::gather(arguments.iter().map(|argument| self.candidates(argument, search)))?;
+        let found = Errors::gather(arguments.iter().map(|argument| self.candidates(argument, search)))?;
         let mut seen = HashSet::new();
         Ok(found.into_iter().flatten().filter(|candidate| seen.insert(candidate.entry())).collect())
     }
@@ -100,7 +100,7 @@ impl Sources {
         let path = Path::new(argument);
         if !path.is_dir() || self.is_only_a_kustomization(path)? {
             let input = Input::open(argument)?;
-            let Input::Jsonnet(Place::File(file)) = &input.1 else {
+            let Input::Jsonnet(ImportSource::File(file)) = &input.1 else {
                 return Ok(vec![Candidate::of_contents(argument, Contents::of(input))]);
             };
             refuse_rootless(file)?;
@@ -110,7 +110,7 @@ impl Sources {
         let programs: HashSet<_> =
             files.iter().filter(|file| is_jsonnet(file)).map(|file| file.parent()).collect();
         for spec in files.iter().filter(|file| !programs.contains(&file.parent()) && is_spec(file)) {
-            if is_within(path, spec, &["lib", "vendor"]) || self.jsonnet.is_earlier() {
+            if is_within(path, spec, &["lib", "vendor"]) || self.jsonnet.is_base_revision() {
                 continue;
             }
             if !search.is_like_tankas {
@@ -119,7 +119,7 @@ impl Sources {
             self.jsonnet.notices.warn(lacks_entry(spec).message);
         }
         files.retain(|file| search.takes(path, file));
-        Failure::gather(files.iter().map(|file| refuse_rootless(file)))?;
+        Errors::gather(files.iter().map(|file| refuse_rootless(file)))?;
         if !files.is_empty() {
             return Ok(files.iter().map(|file| Candidate::of_file(file, false)).collect());
         }

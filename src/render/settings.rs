@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::Sources;
 
 use super::tanka::TankaEnvironment;
-use crate::base::diagnostic::{Diagnostic, Failure, Result, SourcePosition, did_you_mean};
+use crate::base::diagnostic::{Diagnostic, Errors, Result, SourcePosition, did_you_mean};
 use crate::base::near_miss::is_near_miss;
 use crate::format::json;
 use crate::format::selector::Labels;
@@ -111,7 +111,7 @@ impl Settings {
     /// Takes in the fields of one more input. A server or a context counts wherever it is, since to ignore it would
     /// write its objects to another cluster.
     pub fn add(&mut self, input: &str, declarations: &[Declaration]) -> Result<()> {
-        for Declaration { standing, value } in declarations {
+        for Declaration { depth: standing, value } in declarations {
             let Depth::Nested(path) = standing else {
                 self.top_level.extend(value.as_object().cloned().unwrap_or_default());
                 self.enforce(input, value)?;
@@ -155,7 +155,7 @@ impl Settings {
                 }
             }
         }
-        for Declaration { standing, value } in used {
+        for Declaration { depth: standing, value } in used {
             if let Depth::Used(position) | Depth::Misspelt { position, .. } = standing {
                 refuse_near_miss(position, value)?;
             }
@@ -178,7 +178,7 @@ impl Settings {
                 }
             }
         }
-        Failure(errors).unless_failed(())
+        Errors(errors).unless_failed(())
     }
 
     /// The settings of a field `kubemeld` that have another value here, or none.
@@ -264,7 +264,7 @@ pub fn agreed(
 ) -> Result<Option<String>> {
     match (given, setting) {
         (Some(given), Some(setting)) if given != *setting => {
-            Err(Failure::new(format!("{flag} {given} contradicts {name}, which is `{setting}`")))
+            Err(Errors::new(format!("{flag} {given} contradicts {name}, which is `{setting}`")))
         }
         (given, setting) => Ok(given.or(setting.clone())),
     }

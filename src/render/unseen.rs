@@ -4,7 +4,7 @@ use super::{Input, Sources};
 use crate::external::git::Coverage;
 use crate::external::lock::Lock;
 use crate::external::{ImageLookup, without_login};
-use crate::jsonnet::{Dependencies, Place};
+use crate::jsonnet::{Dependencies, ImportSource};
 use crate::render::overlay::Overlay;
 
 impl Sources {
@@ -19,12 +19,12 @@ impl Sources {
         if let Some(name) = imports.given_values.first() {
             return Some(format!("the value of the variable `{name}`"));
         }
-        let mut files = imports.places.iter().filter_map(|place| match place {
-            Place::File(path) => Some(path),
+        let mut files = imports.import_sources.iter().filter_map(|import_source| match import_source {
+            ImportSource::File(path) => Some(path),
             _ => None,
         });
         if let Some(file) = files.find(|file| !coverage.includes(file)) {
-            return Some(format!("the file {}", Place::file(file)));
+            return Some(format!("the file {}", ImportSource::file(file)));
         }
         if Lock::find(&input.folder()).is_some_and(|lock| coverage.includes(&lock)) {
             return None;
@@ -41,10 +41,10 @@ impl Sources {
         if imports.may_resolve_images && images == ImageLookup::Registry {
             return Some("the digests of its images".into());
         }
-        let can_change = |place: &&Place| match place {
-            Place::Remote(url) => url.scheme() != "oci" || !url.path().contains("@sha256:"),
+        let can_change = |import_source: &&ImportSource| match import_source {
+            ImportSource::Remote(url) => url.scheme() != "oci" || !url.path().contains("@sha256:"),
             _ => false,
         };
-        imports.places.iter().find(can_change).map(Place::to_string)
+        imports.import_sources.iter().find(can_change).map(ImportSource::to_string)
     }
 }

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use super::json::JsonReport;
 use super::markdown::{self, Messages};
 use super::{Console, diff, inventory};
-use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::diagnostic::{Diagnostic, Errors, Result};
 
 /// The form of a command's report, which its flags decide.
 #[derive(Default)]
@@ -40,7 +40,7 @@ impl ClosingReport {
     }
 
     /// The report of a command that ends now, with `failure` if it has failed.
-    pub fn text(&self, failure: Option<&Failure>) -> String {
+    pub fn text(&self, failure: Option<&Errors>) -> String {
         let errors: &[Diagnostic] = failure.map_or(&[], |failure| &failure.0);
         let warnings = &self.console.warnings();
         match &self.form {
@@ -48,17 +48,17 @@ impl ClosingReport {
             ReportForm::Json(report) => report.text(failure, warnings),
             ReportForm::DiffSummary => diff::error_lines(errors),
             ReportForm::DiffMarkdown => markdown::text(&[], Messages { errors, warnings }),
-            ReportForm::InventoryJson => inventory::failure_as_json(failure, warnings),
+            ReportForm::InventoryJson => inventory::errors_as_json(failure, warnings),
         }
     }
 
     /// Prints the report, unless that has been done. A second caller waits until it is out whole.
-    pub fn print(&self, failure: Option<&Failure>) -> Result<()> {
+    pub fn print(&self, errors: Option<&Errors>) -> Result<()> {
         let mut is_printed = self.is_printed.lock();
         if std::mem::replace(&mut *is_printed, true) {
             return Ok(());
         }
-        super::print(&self.text(failure))
+        super::print(&self.text(errors))
     }
 
     /// Prints `text`, which is the command's result, in place of the report.

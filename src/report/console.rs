@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 
 use super::{paint, printable, printable_message, wants_colour};
 use crate::apply::Event;
-use crate::base::diagnostic::{Diagnostic, Failure};
-use crate::base::notice::{Notice, Notices, Scope};
-use crate::object::Target;
+use crate::base::diagnostic::{Diagnostic, Errors};
+use crate::base::notice::{EnvironmentId, Notice, Notices};
+use crate::object::ObjectRef;
 use crate::plan::Action;
 
 pub struct Console {
@@ -43,7 +43,7 @@ impl Console {
         let console = self.clone();
         Notices::new(move |notice| match notice {
             Notice::Warning(text) => console.warn(Diagnostic::new(text)),
-            Notice::Doubt(doubt) => console.warn(doubt),
+            Notice::LocatedWarning(warning) => console.warn(warning),
             Notice::Log(text) => console.line(&printable_message(&text)),
             Notice::Decision(text) if console.verbosity >= 1 => console.line(&printable_message(&text)),
             Notice::Request(text) if console.verbosity >= 2 => console.line(&printable(&text)),
@@ -62,18 +62,24 @@ impl Console {
         })
     }
 
-    pub fn event(&self, scope: Option<&Scope>, event: Event) {
+    pub fn event(&self, environment: Option<&EnvironmentId>, event: Event) {
         match event {
-            Event::Done(action, target) => self.change(scope, action, target, ""),
-            Event::Undone(action, target) => self.change(scope, action, target, " (rollback)"),
-            Event::HookStarted(moment, action, target) => {
-                self.change(scope, action, target, &format!(" ({moment} hook)"))
+            Event::Done(action, object_ref) => self.change(environment, action, object_ref, ""),
+            Event::Undone(action, object_ref) => self.change(environment, action, object_ref, " (rollback)"),
+            Event::HookStarted(moment, action, object_ref) => {
+                self.change(environment, action, object_ref, &format!(" ({moment} hook)"))
             }
             Event::Needless(_) | Event::Failed(_) | Event::Placed(..) | Event::HookEnded(..) => {}
         }
     }
 
-    pub fn change(&self, scope: Option<&Scope>, action: Action, target: &Target, suffix: &str) {
+    pub fn change(
+        &self,
+        environment: Option<&EnvironmentId>,
+        action: Action,
+        object_ref: &ObjectRef,
+        suffix: &str,
+    ) {
         let verbs: &[_] = match action {
             Action::Create | Action::Run => &["Creating"],
             Action::Update => &["Updating"],
@@ -82,19 +88,19 @@ impl Console {
             Action::Delete => &["Deleting"],
             Action::Restore => &["Restoring"],
         };
-        let scope = scope.map(|scope| format!("[{scope}] ")).unwrap_or_default();
-        verbs.iter().for_each(|verb| self.line(&printable(&format!("{scope}{verb} {target}{suffix}"))));
+        let scope = environment.map(|environment| format!("[{environment}] ")).unwrap_or_default();
+        verbs.iter().for_each(|verb| self.line(&printable(&format!("{scope}{verb} {object_ref}{suffix}"))));
     }
 
-    pub fn failure(&self, failure: &Failure) {
-        if let Some(lines) = self.failure_text(failure).strip_suffix('\n') {
+    pub fn errors(&self, errors: &Errors) {
+        if let Some(lines) = self.errors_text(errors).strip_suffix('\n') {
             self.line(lines);
         }
     }
 
-    pub fn failure_text(&self, failure: &Failure) -> String {
+    pub fn errors_text(&self, errors: &Errors) -> String {
         let label = paint("error:", AnsiColor::Red.on_default().bold(), self.colour);
-        failure.0.iter().map(|error| format!("{label} {}\n", printable_message(&error.to_string()))).collect()
+        errors.0.iter().map(|error| format!("{label} {}\n", printable_message(&error.to_string()))).collect()
     }
 
     /// Prints text that is ready to show, and ends no line of its own.

@@ -5,15 +5,15 @@ use std::ops::Range;
 
 use anstyle::{AnsiColor, Style};
 
-use super::definitions::SchemaChange;
-use super::digest::{Digest, Shared, Topic};
-use super::view::{Peculiarity, View};
+use super::condensed::{Condensed, Entry, Shared};
+use super::crd_changes::SchemaChange;
+use super::view::{SpecialCase, View};
 use super::{paint, printable, printable_message, unified, wants_colour, words};
 use crate::base::diagnostic::{Diagnostic, list_some};
 use crate::plan::Action;
-use crate::plan::hooks::Call;
+use crate::plan::hooks::HookRun;
 
-const MAX_OBJECTIONS: usize = 10;
+const MAX_VIOLATIONS: usize = 10;
 
 pub fn text(views: &[View]) -> String {
     let colour = wants_colour(&std::io::stdout());
@@ -66,7 +66,7 @@ fn painted(lines: &[String]) -> String {
 
 /// A line for each changed object, or for a change that many share.
 pub fn summary(views: &[View]) -> String {
-    let Digest { entries, shared } = Digest::of(views.iter().map(Topic::alone).collect());
+    let Condensed { entries, shared } = Condensed::of(views.iter().map(Entry::alone).collect());
     let action = paint("update  ", AnsiColor::Yellow.on_default(), wants_colour(&std::io::stdout()));
     let shared = shared.iter().map(|Shared { replacements, count, names }| {
         let paths = list_some(&Vec::from_iter(replacements.iter().map(|one| one.path.clone())), 3);
@@ -117,8 +117,8 @@ pub fn totals<'a>(views: impl IntoIterator<Item = &'a View<'a>> + Clone) -> Stri
 
 /// A line for each environment that changes, if the run has many.
 pub fn totals_by_environment(views: &[View]) -> String {
-    let line = |own: &[View]| Some(printable(&format!("[{}] {}\n", own[0].scope?, totals(own))));
-    views.chunk_by(|a, b| a.scope == b.scope).filter_map(line).collect()
+    let line = |own: &[View]| Some(printable(&format!("[{}] {}\n", own[0].environment?, totals(own))));
+    views.chunk_by(|a, b| a.environment == b.environment).filter_map(line).collect()
 }
 
 /// The drifted fields, grouped by who holds them.
@@ -137,51 +137,51 @@ fn drift(view: &View, quote: fn(&str) -> String) -> BTreeMap<String, Vec<String>
 
 /// What a reviewer should know of an object, in a few words each. `quote` sets off what others wrote.
 pub(super) fn notes(view: &View, quote: fn(&str) -> String) -> Vec<String> {
-    let refusal = view.refusal.map(|_| "will be refused as immutable".into());
+    let refusal = view.immutable_change.map(|_| "will be refused as immutable".into());
     let objection =
-        view.objections.first().map(|first| format!("will be refused: {}", quote(first.objection())));
+        view.violations.first().map(|first| format!("will be refused: {}", quote(first.bare_message())));
     let loss = (!view.losses.is_empty()).then(|| "loses fields that others added".into());
-    let doubt = view.unconfirmed.then(|| "unconfirmed".into());
-    let peculiarity = view.peculiarity.and_then(|peculiarity| match peculiarity {
-        Peculiarity::Hook(call) => Some(format!("{} hook", call.moment)),
-        Peculiarity::AwaitedKind => Some("its kind is awaited".into()),
-        Peculiarity::MakesWayFor(_) => Some("goes first".into()),
-        Peculiarity::Abandoned => Some("left the config, and is not collected".into()),
-        Peculiarity::Unread => None,
+    let warning = view.unconfirmed.then(|| "unconfirmed".into());
+    let special_case = view.special_case.and_then(|special_case| match special_case {
+        SpecialCase::Hook(hook_run) => Some(format!("{} hook", hook_run.event)),
+        SpecialCase::AwaitedKind => Some("its kind is awaited".into()),
+        SpecialCase::MakesWayFor(_) => Some("goes first".into()),
+        SpecialCase::Abandoned => Some("left the config, and is not collected".into()),
+        SpecialCase::Unread => None,
     });
-    peculiarity
+    special_case
         .into_iter()
         .chain(refusal)
         .chain(objection)
         .chain(loss)
         .chain(view.schema_change.as_ref().and_then(SchemaChange::note))
         .chain(drift(view, quote).into_keys())
-        .chain(doubt)
+        .chain(warning)
         .collect()
 }
 
-fn hook_remark(Call { hook, moment, leftover, .. }: &Call) -> String {
+fn hook_remark(HookRun { hook, event, leftover, .. }: &HookRun) -> String {
     let replaces = if leftover.is_some() { ", in place of its last run" } else { "" };
-    let goes = if hook.terms.goes_after_success { ", and is deleted after success" } else { "" };
-    format!("it will run as a {moment} hook{replaces}{goes}")
+    let goes = if hook.spec.goes_after_success { ", and is deleted after success" } else { "" };
+    format!("it will run as a {event} hook{replaces}{goes}")
 }
 
 /// What happens to the object as a whole.
 fn fate(view: &View) -> Option<String> {
-    let words = match (view.peculiarity, view.action) {
-        (Some(Peculiarity::Hook(call)), _) => return Some(hook_remark(call)),
-        (Some(Peculiarity::MakesWayFor(successor)), _) => {
+    let words = match (view.special_case, view.action) {
+        (Some(SpecialCase::Hook(hook_run)), _) => return Some(hook_remark(hook_run)),
+        (Some(SpecialCase::MakesWayFor(successor)), _) => {
             return Some(format!(
                 "it has left the config, and will be deleted first, since {successor} needs its port or address"
             ));
         }
-        (Some(Peculiarity::AwaitedKind), _) => {
+        (Some(SpecialCase::AwaitedKind), _) => {
             "the server lacks its kind; it will be checked and created once an earlier wave has brought that"
         }
-        (Some(Peculiarity::Unread), _) => {
+        (Some(SpecialCase::Unread), _) => {
             "it cannot be read while its conversion webhook is down; this config will be merged into it later in the run"
         }
-        (Some(Peculiarity::Abandoned), _) => {
+        (Some(SpecialCase::Abandoned), _) => {
             "it has left the config; nothing collects it, so it stays until it is deleted"
         }
         (_, Action::Create) if view.baseline != "live" => "it is new to the config",
@@ -201,16 +201,16 @@ fn fate(view: &View) -> Option<String> {
 /// Remarks that start with `#`, and then the hunks.
 pub(super) fn body(view: &View, context: usize) -> Vec<String> {
     let mut remarks = Vec::from_iter(fate(view));
-    if let Some(refusal) = view.refusal {
-        let fields = Vec::from_iter(refusal.fields.iter().map(ToString::to_string));
+    if let Some(immutable_change) = view.immutable_change {
+        let fields = Vec::from_iter(immutable_change.fields.iter().map(ToString::to_string));
         let fields = if fields.is_empty() { String::new() } else { format!(": {}", list_some(&fields, 3)) };
         remarks.push(format!("will be refused as immutable{fields}; --force would recreate it"));
     }
     remarks.extend(
-        view.objections
+        view.violations
             .iter()
-            .take(MAX_OBJECTIONS)
-            .map(|one| format!("will be refused: {}", one.objection().replace('\n', " "))),
+            .take(MAX_VIOLATIONS)
+            .map(|one| format!("will be refused: {}", one.bare_message().replace('\n', " "))),
     );
     if !view.losses.is_empty() {
         let fields = Vec::from_iter(view.losses.iter().map(|edit| edit.label()));
@@ -218,7 +218,7 @@ pub(super) fn body(view: &View, context: usize) -> Vec<String> {
     }
     remarks.extend(view.orphans_pods.then(|| "its pods are kept, for the new object to adopt".into()));
     remarks.extend(
-        view.drops_kubectls_record
+        view.drops_kubectls_last_applied
             .then(|| "kubectl's annotation, which holds its old values, is removed".into()),
     );
     let configured: Vec<_> =
@@ -230,7 +230,7 @@ pub(super) fn body(view: &View, context: usize) -> Vec<String> {
         drift(view, str::to_owned).iter().map(|(label, fields)| format!("{label}: {}", list_some(fields, 3))),
     );
     remarks.extend(view.restarts_pods.then(|| "its pods will restart".into()));
-    let is_doubtful = view.unconfirmed && !matches!(view.peculiarity, Some(Peculiarity::Unread));
+    let is_doubtful = view.unconfirmed && !matches!(view.special_case, Some(SpecialCase::Unread));
     remarks.extend(is_doubtful.then(|| {
         "unconfirmed: the server may undo some of this, and a dry run that would tell was refused".into()
     }));

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 
 use super::file_name::NameFormat;
 use super::show::Format;
-use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
+use crate::base::diagnostic::{Context, Diagnostic, Errors, Result};
 use crate::base::files;
-use crate::object::{Identity, Object, Rendered, secret};
+use crate::object::{Object, ObjectKey, Rendered, secret};
 
 /// The permissions of an object's file. Only this user may read a secret value.
 pub(super) fn mode_for(object: &Object) -> u32 {
@@ -31,11 +31,11 @@ pub fn export(objects: &[Rendered], folder: &Path, names: &NameFormat, format: F
     refuse_collisions(objects, &paths)?;
     let cannot = |path: &Path| format!("cannot export to {}", path.display());
     if folder.is_file() {
-        return Err(Failure::new(format!("{}: it is a file, not a folder", cannot(folder))));
+        return Err(Errors::new(format!("{}: it is a file, not a folder", cannot(folder))));
     }
     fs::create_dir_all(folder).context(|| cannot(folder))?;
     if fs::read_dir(folder).context(|| cannot(folder))?.next().is_some() {
-        return Err(Failure::new(format!("{}: the folder is not empty", cannot(folder))));
+        return Err(Errors::new(format!("{}: the folder is not empty", cannot(folder))));
     }
     objects.iter().zip(paths).try_for_each(|(rendered, path)| {
         let path = folder.join(path);
@@ -54,12 +54,12 @@ fn refuse_collisions(objects: &[Rendered], paths: &[PathBuf]) -> Result<()> {
         let other =
             path.ancestors().filter_map(|prefix| owners.get(prefix)).find(|other| **other != index)?;
         let [first, second] = [*other, index]
-            .map(|at| format!("{} ({})", Identity::of(&objects[at].object), objects[at].origin));
+            .map(|at| format!("{} ({})", ObjectKey::of(&objects[at].object), objects[at].source_ref));
         let error = Diagnostic::new(format!(
             "{first} and {second} would both be exported to {}",
             paths[*other].display()
         ));
         Some(error.hint("tell them apart in --export-filename-format"))
     });
-    Failure(collisions.collect()).unless_failed(())
+    Errors(collisions.collect()).unless_failed(())
 }

@@ -14,7 +14,7 @@ pub fn annotations(errors: &[Diagnostic], warnings: &[Diagnostic]) -> String {
 
 fn annotation(level: &str, diagnostic: &Diagnostic) -> String {
     let (file, line) = diagnostic.file_and_line();
-    let rule = diagnostic.site.as_ref().and_then(|site| site.rule);
+    let rule = diagnostic.field_ref.as_ref().and_then(|field_ref| field_ref.rule);
     let title = rule.map_or("kubemeld".into(), |rule| format!("kubemeld ({rule})"));
     let properties = [
         ("file", file.map(in_workspace)),
@@ -24,7 +24,8 @@ fn annotation(level: &str, diagnostic: &Diagnostic) -> String {
     let properties = properties.into_iter().filter_map(|(name, value)| {
         Some(format!("{name}={}", escaped(&value?).replace(':', "%3A").replace(',', "%2C")))
     });
-    let scope = diagnostic.scope.as_ref().map(|scope| format!("[{scope}] ")).unwrap_or_default();
+    let scope =
+        diagnostic.environment.as_ref().map(|environment| format!("[{environment}] ")).unwrap_or_default();
     let hint = diagnostic.hint.as_ref().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
     let message = escaped(&secret::scrub_message(&format!("{scope}{}{hint}", diagnostic.message)));
     format!("::{level} {}::{message}\n", Vec::from_iter(properties).join(","))

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::json::{diagnostics, identity, scrub, within};
 use super::table;
-use crate::base::diagnostic::{Diagnostic, Failure, clip, list_some};
-use crate::base::notice::Scope;
+use crate::base::diagnostic::{Diagnostic, Errors, clip, list_some};
+use crate::base::notice::EnvironmentId;
 use crate::object::secret;
 use crate::observe::inventory::{App, AppName, Inventory};
-use crate::plan::{Condition, Standing};
+use crate::plan::{Health, ObjectStatus};
 use crate::readiness::Readiness;
 
 const VERSION: u32 = 1;
@@ -23,7 +23,7 @@ fn named(mark: &AppName) -> [&str; 2] {
 }
 
 pub fn list(inventory: &Inventory) -> String {
-    let row = |(mark, App { targets, namespaces, last_write, lineage, .. }): (&AppName, &App)| {
+    let row = |(mark, App { object_refs, namespaces, last_write, origin: lineage, .. }): (&AppName, &App)| {
         let [name, kind] = named(mark).map(String::from);
         let commit = lineage.as_ref().and_then(|lineage| {
             let short = String::from_iter(lineage.commit.as_ref()?.chars().take(12));
@@ -33,12 +33,12 @@ pub fn list(inventory: &Inventory) -> String {
             Some(list_some(&Vec::from_iter(namespaces.iter().cloned()), 3)).filter(|text| !text.is_empty());
         let [namespaces, origin, commit, time] = [
             namespaces,
-            lineage.as_ref().map(|lineage| lineage.home.to_string()),
+            lineage.as_ref().map(|lineage| lineage.repo_path.to_string()),
             commit,
             last_write.clone(),
         ]
         .map(|cell| cell.unwrap_or("-".into()));
-        [name, kind, targets.len().to_string(), namespaces, origin, commit, time]
+        [name, kind, object_refs.len().to_string(), namespaces, origin, commit, time]
     };
     let heading = ["NAME", "BY", "OBJECTS", "NAMESPACES", "ORIGIN", "COMMIT", "LAST WRITE"].map(String::from);
     table::text([heading].into_iter().chain(inventory.apps.iter().map(row)))
@@ -47,32 +47,35 @@ pub fn list(inventory: &Inventory) -> String {
 /// A row has room for one origin, which would hide a copied tag.
 pub fn mixed_origins(inventory: &Inventory) -> impl Iterator<Item = String> {
     inventory.apps.iter().filter_map(|(mark, app)| {
-        let others = Vec::from_iter(app.other_homes().into_iter().map(ToString::to_string));
+        let others = Vec::from_iter(app.other_repo_paths().into_iter().map(ToString::to_string));
         let [name, _] = named(mark);
         (!others.is_empty()).then(|| format!("`{name}` is also on objects from {}", list_some(&others, 3)))
     })
 }
 
 pub fn list_as_json(Inventory { apps, unseen }: &Inventory) -> Value {
-    let entry = |(mark, App { targets, namespaces, last_write, lineage, .. }): (&AppName, &App)| {
+    let entry = |(mark, App { object_refs, namespaces, last_write, origin: lineage, .. }): (
+        &AppName,
+        &App,
+    )| {
         let [name, kind] = named(mark);
         let origin = lineage.as_ref().map(|lineage| {
-            json!({"repository": lineage.home.repository, "paths": lineage.home.paths, "commit": lineage.commit, "dirty": lineage.dirty})
+            json!({"repository": lineage.repo_path.repository, "paths": lineage.repo_path.paths, "commit": lineage.commit, "dirty": lineage.dirty})
         });
-        json!({"name": name, "by": kind, "objects": targets.len(), "namespaces": namespaces, "origin": origin, "lastWrite": last_write})
+        json!({"name": name, "by": kind, "objects": object_refs.len(), "namespaces": namespaces, "origin": origin, "lastWrite": last_write})
     };
     json!({"version": VERSION, "deployments": Value::from_iter(apps.iter().map(entry)), "unseen": unseen})
 }
 
 /// The JSON report of a `list` or `status` that has failed before it had a result.
-pub fn failure_as_json(failure: Option<&Failure>, warnings: &[Diagnostic]) -> String {
-    let Some(failure) = failure else { return String::new() };
-    format!("{:#}\n", with_messages(json!({"version": VERSION}), failure, warnings))
+pub fn errors_as_json(errors: Option<&Errors>, warnings: &[Diagnostic]) -> String {
+    let Some(errors) = errors else { return String::new() };
+    format!("{:#}\n", with_messages(json!({"version": VERSION}), errors, warnings))
 }
 
 /// A JSON report of `list` or `status`, with `errors` and `warnings` if there are any.
-pub fn with_messages(mut report: Value, failure: &Failure, warnings: &[Diagnostic]) -> Value {
-    for (name, messages) in [("errors", &failure.0[..]), ("warnings", warnings)] {
+pub fn with_messages(mut report: Value, errors: &Errors, warnings: &[Diagnostic]) -> Value {
+    for (name, messages) in [("errors", &errors.0[..]), ("warnings", warnings)] {
         if !messages.is_empty() {
             report[name] = diagnostics(messages);
             scrub(&mut report[name]);
@@ -82,22 +85,22 @@ pub fn with_messages(mut report: Value, failure: &Failure, warnings: &[Diagnosti
 }
 
 /// With its environment, if the run has many.
-pub type Placed = (Option<Arc<Scope>>, Standing);
+pub type Placed = (Option<Arc<EnvironmentId>>, ObjectStatus);
 
-fn state_of(standing: &Standing) -> (&'static str, Option<String>) {
-    match &standing.state {
-        Condition::Seen(Readiness::Ready) => ("ready", None),
-        Condition::Seen(Readiness::Pending(why)) => ("pending", Some(secret::scrub_message(why))),
-        Condition::Seen(Readiness::Failed(why)) => ("failed", Some(secret::scrub_message(why))),
-        Condition::Missing => ("missing", None),
-        Condition::Unseen(why) => ("unseen", Some(secret::scrub_message(why))),
+fn state_of(status: &ObjectStatus) -> (&'static str, Option<String>) {
+    match &status.health {
+        Health::Seen(Readiness::Ready) => ("ready", None),
+        Health::Seen(Readiness::Pending(why)) => ("pending", Some(secret::scrub_message(why))),
+        Health::Seen(Readiness::Failed(why)) => ("failed", Some(secret::scrub_message(why))),
+        Health::Missing => ("missing", None),
+        Health::Unseen(why) => ("unseen", Some(secret::scrub_message(why))),
     }
 }
 
-pub fn status(standings: &[Placed]) -> String {
-    let row = |(scope, standing): &Placed| {
-        let (state, why) = state_of(standing);
-        let drift = standing.drift.iter().flatten().map(|(managers, fields)| {
+pub fn status(statuses: &[Placed]) -> String {
+    let row = |(environment, status): &Placed| {
+        let (state, why) = state_of(status);
+        let drift = status.drift.iter().flatten().map(|(managers, fields)| {
             let by =
                 if managers.is_empty() { String::new() } else { format!(" by {}", managers.join(" and ")) };
             format!(
@@ -105,23 +108,23 @@ pub fn status(standings: &[Placed]) -> String {
                 list_some(&Vec::from_iter(fields.iter().map(|[_, label]| label.clone())), 3)
             )
         });
-        let lacks_record = standing.drift.is_none() && matches!(standing.state, Condition::Seen(_));
+        let lacks_last_applied = status.drift.is_none() && matches!(status.health, Health::Seen(_));
         let notes = why
             .map(|why| clip(&why, 200))
             .into_iter()
             .chain(drift)
-            .chain(lacks_record.then(|| "no record".into()));
-        let scope = scope.as_ref().map(|scope| format!(" [{scope}]")).unwrap_or_default();
-        [state.into(), format!("{}{scope}", standing.target), Vec::from_iter(notes).join("; ")]
+            .chain(lacks_last_applied.then(|| "no record".into()));
+        let scope = environment.as_ref().map(|environment| format!(" [{environment}]")).unwrap_or_default();
+        [state.into(), format!("{}{scope}", status.object_ref), Vec::from_iter(notes).join("; ")]
     };
-    table::text(standings.iter().map(row))
+    table::text(statuses.iter().map(row))
 }
 
-pub fn status_as_json(standings: &[Placed], unseen: Option<&str>) -> Value {
-    let entry = |(scope, standing): &Placed| {
+pub fn status_as_json(statuses: &[Placed], unseen: Option<&str>) -> Value {
+    let entry = |(environment, status): &Placed| {
         let (mut entry, (state, why)) =
-            (within(identity(&standing.target), scope.as_deref()), state_of(standing));
-        let drift = standing.drift.as_ref().map(|drift| {
+            (within(identity(&status.object_ref), environment.as_deref()), state_of(status));
+        let drift = status.drift.as_ref().map(|drift| {
             let fields = drift.iter().flat_map(|(managers, fields)| {
                 fields.iter().map(move |[path, _]| json!({"path": path, "managers": managers}))
             });
@@ -130,7 +133,7 @@ pub fn status_as_json(standings: &[Placed], unseen: Option<&str>) -> Value {
         (entry["state"], entry["reason"], entry["drift"]) = (json!(state), json!(why), json!(drift));
         entry
     };
-    let mut report = json!({"version": VERSION, "objects": Value::from_iter(standings.iter().map(entry)), "unseen": unseen});
+    let mut report = json!({"version": VERSION, "objects": Value::from_iter(statuses.iter().map(entry)), "unseen": unseen});
     scrub(&mut report);
     report
 }
@@ -138,20 +141,20 @@ pub fn status_as_json(standings: &[Placed], unseen: Option<&str>) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::object::{Resource, Target};
+    use crate::object::{ApiResource, ObjectRef};
 
-    fn target(name: &str) -> Target {
-        let resource = Resource::guessed("apps/v1", "Deployment").into();
-        Target { resource, namespace: "shop".into(), name: name.into() }
+    fn object_ref(name: &str) -> ObjectRef {
+        let resource = ApiResource::guessed("apps/v1", "Deployment").into();
+        ObjectRef { resource, namespace: "shop".into(), name: name.into() }
     }
 
     #[test]
     fn the_list_matches_the_stored_sample() {
         let app = App {
-            targets: vec![target("web"), target("worker")],
+            object_refs: vec![object_ref("web"), object_ref("worker")],
             namespaces: ["shop".into()].into(),
             last_write: Some("2026-01-02T03:04:05Z".into()),
-            lineage: serde_json::from_str(include_str!("../../testdata/origin-v1.json")).ok(),
+            origin: serde_json::from_str(include_str!("../../testdata/origin-v1.json")).ok(),
             ..App::default()
         };
         let inventory = Inventory { apps: [(AppName::Tag("shop".into()), app)].into(), unseen: None };
@@ -161,9 +164,11 @@ mod tests {
     #[test]
     fn the_status_matches_the_stored_sample() {
         let drift = [(vec!["kubectl".into()], vec![["spec.replicas"; 2].map(String::from)])];
-        let state = Condition::Seen(Readiness::Pending("1 of 2 replicas are available".into()));
-        let drifted = Standing { target: target("web"), state, drift: Some(drift.into()) };
-        let report = status_as_json(&[(None, drifted), (None, Standing::missing(target("worker")))], None);
+        let state = Health::Seen(Readiness::Pending("1 of 2 replicas are available".into()));
+        let drifted =
+            ObjectStatus { object_ref: object_ref("web"), health: state, drift: Some(drift.into()) };
+        let report =
+            status_as_json(&[(None, drifted), (None, ObjectStatus::missing(object_ref("worker")))], None);
         assert_eq!(format!("{report:#}\n"), include_str!("../../testdata/status-v1.json"));
     }
 }

@@ -8,13 +8,13 @@ use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
 use crate::apply::Event;
-use crate::base::diagnostic::{Diagnostic, Failure};
-use crate::base::notice::Scope;
+use crate::base::diagnostic::{Diagnostic, Errors};
+use crate::base::notice::EnvironmentId;
 
 use crate::merge::Edit;
-use crate::object::Target;
+use crate::object::ObjectRef;
 use crate::object::secret::{self, DECRYPTED};
-use crate::plan::{Action, Plan, Refusal, Step};
+use crate::plan::{Action, ImmutableChange, Plan, Step};
 use crate::render::Environment;
 use crate::run::against::RevisionDiff;
 use crate::run::{Planned, Run};
@@ -34,11 +34,11 @@ pub struct JsonReport {
 
 #[derive(Default)]
 struct EnvironmentReport {
-    scope: Option<Arc<Scope>>,
+    environment: Option<Arc<EnvironmentId>>,
     context: Option<String>,
     outcome: &'static str,
     entries: Vec<Value>,
-    positions: HashMap<Target, usize>,
+    positions: HashMap<ObjectRef, usize>,
     hooks: Vec<Value>,
 }
 
@@ -52,7 +52,7 @@ impl JsonReport {
         self.lists_environments.store(lists_environments, Ordering::Relaxed);
         for (environment, Planned { plan, observer }) in &run.items {
             let mut section = EnvironmentReport {
-                scope: environment.id.clone(),
+                environment: environment.id.clone(),
                 context: observer.cluster.context.clone(),
                 outcome: if plan.has_changes() { pending.unwrap_or("changed") } else { "unchanged" },
                 ..EnvironmentReport::default()
@@ -67,13 +67,18 @@ impl JsonReport {
         self.lists_environments.store(lists_environments, Ordering::Relaxed);
         for (position, (environment, diff)) in run.items.iter().enumerate() {
             let mut section = EnvironmentReport {
-                scope: environment.id.clone(),
+                environment: environment.id.clone(),
                 outcome: "unchanged",
                 ..EnvironmentReport::default()
             };
             for one in &diff.comparisons {
-                let mut entry =
-                    change(&one.target, one.action, &one.edits, one.refusal.as_ref(), &one.objections);
+                let mut entry = change(
+                    &one.object_ref,
+                    one.action,
+                    &one.edits,
+                    one.immutable_change.as_ref(),
+                    &one.violations,
+                );
                 entry["restartsPods"] = one.restarts_pods.into();
                 entry["unconfirmed"] = false.into();
                 section.entries.push(entry);
@@ -102,11 +107,11 @@ impl JsonReport {
         }
     }
 
-    pub fn text(&self, failure: Option<&Failure>, warnings: &[Diagnostic]) -> String {
+    pub fn text(&self, failure: Option<&Errors>, warnings: &[Diagnostic]) -> String {
         let (sections, errors) = (self.sections(), || failure.iter().flat_map(|failure| &failure.0));
         let all = |part: fn(&EnvironmentReport) -> &Vec<Value>| -> Vec<Value> {
             let placed = |section| {
-                part(section).iter().map(move |entry| within(entry.clone(), section.scope.as_deref()))
+                part(section).iter().map(move |entry| within(entry.clone(), section.environment.as_deref()))
             };
             sections.values().flat_map(placed).collect()
         };
@@ -122,7 +127,7 @@ impl JsonReport {
             report["hooks"] = hooks.into();
         }
         if self.lists_environments.load(Ordering::Relaxed) {
-            let mut failed = Vec::from_iter(errors().filter_map(|error| error.scope.as_ref()));
+            let mut failed = Vec::from_iter(errors().filter_map(|error| error.environment.as_ref()));
             report["environments"] = environments(&sections, &mut failed);
         }
         if !DECRYPTED.is_empty() {
@@ -148,37 +153,48 @@ pub(super) fn scrub(value: &mut Value) {
     }
 }
 
-pub(super) fn within(mut entry: Value, scope: Option<&Scope>) -> Value {
-    if let Some(scope) = scope {
-        (entry["environment"], entry["server"]) = (json!(scope.environment), json!(scope.server));
+pub(super) fn within(mut entry: Value, environment: Option<&EnvironmentId>) -> Value {
+    if let Some(environment) = environment {
+        (entry["environment"], entry["server"]) = (json!(environment.name), json!(environment.server));
     }
     entry
 }
 
-fn environments(sections: &BTreeMap<usize, EnvironmentReport>, failed: &mut Vec<&Arc<Scope>>) -> Value {
-    let entry = |scope: &Scope, context: Option<&str>, outcome| json!({"name": scope.environment, "server": scope.server, "context": context, "outcome": outcome});
+fn environments(
+    sections: &BTreeMap<usize, EnvironmentReport>,
+    failed: &mut Vec<&Arc<EnvironmentId>>,
+) -> Value {
+    let entry = |environment: &EnvironmentId, context: Option<&str>, outcome| json!({"name": environment.name, "server": environment.server, "context": context, "outcome": outcome});
     let mut entries = Vec::new();
-    for (section, scope) in sections.values().filter_map(|section| Some((section, section.scope.as_ref()?))) {
+    for (section, environment) in
+        sections.values().filter_map(|section| Some((section, section.environment.as_ref()?)))
+    {
         entries.push(entry(
-            scope,
+            environment,
             section.context.as_deref(),
-            if failed.contains(&scope) { "failed" } else { section.outcome },
+            if failed.contains(&environment) { "failed" } else { section.outcome },
         ));
-        failed.retain(|other| *other != scope);
+        failed.retain(|other| *other != environment);
     }
     failed.dedup();
-    entries.into_iter().chain(failed.iter().map(|scope| entry(scope, None, "failed"))).collect()
+    entries.into_iter().chain(failed.iter().map(|environment| entry(environment, None, "failed"))).collect()
 }
 
 impl EnvironmentReport {
     fn plan(&mut self, plan: &Plan, pending: Option<&str>) {
-        let steps = plan.steps.iter().map(|step| (&step.desired.target, step.change.action(), Some(step)));
+        let steps =
+            plan.steps.iter().map(|step| (&step.desired.object_ref, step.change.action(), Some(step)));
         let deletions =
-            plan.deletions.iter().map(|deletion| (&deletion.target, Some(deletion.action()), None));
-        for (position, (target, action, step)) in steps.chain(deletions).enumerate() {
+            plan.deletions.iter().map(|deletion| (&deletion.object_ref, Some(deletion.action()), None));
+        for (position, (object_ref, action, step)) in steps.chain(deletions).enumerate() {
             let edits = step.map(Step::edits).unwrap_or_default();
-            let mut entry =
-                change(target, action, &edits, step.and_then(Step::refusal), plan.objections_to(target));
+            let mut entry = change(
+                object_ref,
+                action,
+                &edits,
+                step.and_then(Step::immutable_change),
+                plan.violations_of(object_ref),
+            );
             entry["restartsPods"] = step.is_some_and(|step| step.restarts_pods(&edits)).into();
             if let Some(step) = step.filter(|_| action == Some(Action::Recreate)) {
                 entry["lost"] = step.losses().iter().map(|edit| edit.path.to_string()).collect();
@@ -188,11 +204,11 @@ impl EnvironmentReport {
                 None => entry["unconfirmed"] = step.is_some_and(Step::is_unconfirmed).into(),
             }
             self.entries.push(entry);
-            self.positions.insert(target.clone(), position);
+            self.positions.insert(object_ref.clone(), position);
         }
-        for call in &plan.schedule.calls {
-            let mut entry = identity(&call.step.desired.target);
-            entry["event"] = call.moment.to_string().into();
+        for hook_run in &plan.schedule.hook_runs {
+            let mut entry = identity(&hook_run.step.desired.object_ref);
+            entry["event"] = hook_run.event.to_string().into();
             if let Some(pending) = pending {
                 entry["outcome"] = pending.into();
             }
@@ -201,7 +217,7 @@ impl EnvironmentReport {
     }
 
     fn event(&mut self, event: &Event) {
-        let (target, outcome) = match *event {
+        let (object_ref, outcome) = match *event {
             Event::HookStarted(..) => return,
             Event::HookEnded(position, succeeded) => {
                 if let Some(entry) = self.hooks.get_mut(position) {
@@ -209,49 +225,49 @@ impl EnvironmentReport {
                 }
                 return;
             }
-            Event::Placed(guess, target) => {
+            Event::Placed(guess, object_ref) => {
                 if let Some(position) = self.positions.remove(guess) {
-                    self.entries[position]["namespace"] = identity(target)["namespace"].take();
-                    self.positions.insert(target.clone(), position);
+                    self.entries[position]["namespace"] = identity(object_ref)["namespace"].take();
+                    self.positions.insert(object_ref.clone(), position);
                 }
                 return;
             }
-            Event::Done(_, target) => (target, "applied"),
-            Event::Needless(target) => (target, "unchanged"),
-            Event::Failed(target) => (target, "failed"),
-            Event::Undone(_, target) => (target, "rolledBack"),
+            Event::Done(_, object_ref) => (object_ref, "applied"),
+            Event::Needless(object_ref) => (object_ref, "unchanged"),
+            Event::Failed(object_ref) => (object_ref, "failed"),
+            Event::Undone(_, object_ref) => (object_ref, "rolledBack"),
         };
-        if let Some(position) = self.positions.get(target) {
+        if let Some(position) = self.positions.get(object_ref) {
             self.entries[*position]["outcome"] = outcome.into();
         }
     }
 }
 
 fn change(
-    target: &Target,
+    object_ref: &ObjectRef,
     action: Option<Action>,
     edits: &[Edit],
-    refusal: Option<&Refusal>,
-    objections: &[Diagnostic],
+    immutable_change: Option<&ImmutableChange>,
+    violations: &[Diagnostic],
 ) -> Value {
-    let mut entry = identity(target);
+    let mut entry = identity(object_ref);
     entry["action"] = action.map_or("unchanged", Action::name).into();
     entry["fields"] = edits.iter().map(field).collect();
-    if let Some(refusal) = refusal {
-        entry["immutable"] = refusal.fields.iter().map(ToString::to_string).collect();
+    if let Some(immutable_change) = immutable_change {
+        entry["immutable"] = immutable_change.fields.iter().map(ToString::to_string).collect();
     }
-    if !objections.is_empty() {
-        entry["refused"] = objections.iter().map(Diagnostic::objection).collect();
+    if !violations.is_empty() {
+        entry["refused"] = violations.iter().map(Diagnostic::bare_message).collect();
     }
     entry
 }
 
-pub(super) fn identity(target: &Target) -> Value {
+pub(super) fn identity(object_ref: &ObjectRef) -> Value {
     json!({
-        "apiVersion": target.resource.api_version,
-        "kind": target.resource.kind,
-        "namespace": Some(&target.namespace).filter(|name| !name.is_empty()),
-        "name": target.name,
+        "apiVersion": object_ref.resource.api_version,
+        "kind": object_ref.resource.kind,
+        "namespace": Some(&object_ref.namespace).filter(|name| !name.is_empty()),
+        "name": object_ref.name,
     })
 }
 
@@ -266,7 +282,7 @@ fn field(edit: &Edit) -> Value {
 
 /// The entries of `errors` or `warnings`.
 pub(super) fn diagnostics<'a>(all: impl IntoIterator<Item = &'a Diagnostic>) -> Value {
-    all.into_iter().map(|one| within(error(one), one.scope.as_deref())).collect()
+    all.into_iter().map(|one| within(error(one), one.environment.as_deref())).collect()
 }
 
 fn error(error: &Diagnostic) -> Value {
@@ -275,7 +291,7 @@ fn error(error: &Diagnostic) -> Value {
     let details = Vec::from_iter(error.details.iter().map(|line| secret::scrub_message(line)));
     let hint = error.hint.as_deref().map(secret::scrub_message);
     let mut entry = json!({"message": message, "details": details, "hint": hint, "file": file, "line": line});
-    if let Some(rule) = error.site.as_ref().and_then(|site| site.rule) {
+    if let Some(rule) = error.field_ref.as_ref().and_then(|field_ref| field_ref.rule) {
         entry["rule"] = rule.into();
     }
     entry

@@ -1,10 +1,10 @@
 //! Everything that kubemeld prints.
 
 mod closing;
+mod condensed;
 mod console;
-mod definitions;
+mod crd_changes;
 pub mod diff;
-mod digest;
 pub mod export;
 pub mod file_name;
 pub mod github;

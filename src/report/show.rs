@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
 use serde_json::{Serializer, Value};
 
-use crate::base::notice::Scope;
+use crate::base::notice::EnvironmentId;
 use crate::format::{json, yaml};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -45,8 +45,8 @@ impl Format {
 
     /// Several values, with `---` before each YAML document and between JSON documents.
     /// In YAML, a comment names the environment of each value that has one.
-    pub fn stream(self, values: &[(Option<&Scope>, &Value)]) -> String {
-        let document = |(environment, value): &(Option<&Scope>, &Value)| match environment {
+    pub fn stream(self, values: &[(Option<&EnvironmentId>, &Value)]) -> String {
+        let document = |(environment, value): &(Option<&EnvironmentId>, &Value)| match environment {
             Some(environment) if self == Self::Yaml => {
                 let name =
                     super::printable(&environment.to_string()).replace(['\n', '\u{2028}', '\u{2029}'], " ");

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use super::printable;
-use crate::base::diagnostic::{Location, Origin};
+use crate::base::diagnostic::{Location, SourceRef};
 
 /// The field's line, and then the lines that its value came from.
-pub fn explanation(found: &[Location], origin: &Origin) -> String {
+pub fn explanation(found: &[Location], source_ref: &SourceRef) -> String {
     let Some((first, causes)) = found.split_first() else {
-        return printable(&format!("{origin}\n"));
+        return printable(&format!("{source_ref}\n"));
     };
     let excerpt = first.excerpt.lines().map(|line| format!("  {line}\n"));
     let causes = causes.iter().map(|cause| format!("  from {cause}\n"));

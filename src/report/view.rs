@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::definitions::SchemaChange;
+use super::crd_changes::SchemaChange;
 use crate::base::diagnostic::Diagnostic;
-use crate::base::notice::Scope;
+use crate::base::notice::EnvironmentId;
 use crate::format::json;
 use crate::merge::Edit;
 use crate::object::secret::SecretFields;
-use crate::object::{Body, Object, Target, secret};
-use crate::plan::hooks::{Call, Phase};
-use crate::plan::record::{self, Record};
+use crate::object::{Body, Object, ObjectRef, secret};
+use crate::plan::hooks::{HookRun, Phase};
+use crate::plan::last_applied::{self, LastApplied};
 use crate::plan::revision::Comparison;
-use crate::plan::{Action, Change, Desired, Plan, Refusal, Step};
+use crate::plan::{Action, Change, Desired, ImmutableChange, Plan, Step};
 use crate::run::against::RevisionDiff;
 use crate::run::{Planned, Run};
 
@@ -32,21 +32,21 @@ pub enum Strategy {
 
 /// Why an object is not simply written or deleted in its turn.
 #[derive(Clone, Copy)]
-pub enum Peculiarity<'a> {
-    Hook(&'a Call),
+pub enum SpecialCase<'a> {
+    Hook(&'a HookRun),
     AwaitedKind,
     Unread,
     /// It has left the config, and nothing collects it.
     Abandoned,
-    MakesWayFor(&'a Target),
+    MakesWayFor(&'a ObjectRef),
 }
 
 /// One object's difference, with Secret values masked. An absent side is null.
 #[derive(Clone)]
 pub struct View<'a> {
-    pub target: &'a Target,
+    pub object_ref: &'a ObjectRef,
     /// Its environment, if the run has many.
-    pub scope: Option<&'a Scope>,
+    pub environment: Option<&'a EnvironmentId>,
     /// What `before` is of: `live`, or a revision.
     pub baseline: &'a str,
     pub action: Action,
@@ -59,12 +59,12 @@ pub struct View<'a> {
     pub edits: Vec<Edit>,
     /// The same for what a recreation takes with it.
     pub losses: Vec<Edit>,
-    pub refusal: Option<&'a Refusal>,
+    pub immutable_change: Option<&'a ImmutableChange>,
     /// Why the server will refuse it, by our rules.
-    pub objections: &'a [Diagnostic],
+    pub violations: &'a [Diagnostic],
     pub orphans_pods: bool,
-    pub drops_kubectls_record: bool,
-    pub peculiarity: Option<Peculiarity<'a>>,
+    pub drops_kubectls_last_applied: bool,
+    pub special_case: Option<SpecialCase<'a>>,
     /// These two tell what a digest has taken out of both sides.
     pub schema_change: Option<SchemaChange>,
     pub shares_a_change: bool,
@@ -77,8 +77,8 @@ impl<'a> View<'a> {
         for (environment, Planned { plan, .. }) in &run.items {
             for view in Self::all(plan, strategy) {
                 views.push(Self {
-                    scope: environment.id.as_deref(),
-                    objections: plan.objections_to(view.target),
+                    environment: environment.id.as_deref(),
+                    violations: plan.violations_of(view.object_ref),
                     ..view
                 });
             }
@@ -91,7 +91,7 @@ impl<'a> View<'a> {
         let mut views = Vec::new();
         for (environment, diff) in &run.items {
             for view in diff.comparisons.iter().filter_map(Self::of_comparison) {
-                views.push(Self { scope: environment.id.as_deref(), baseline: revision, ..view });
+                views.push(Self { environment: environment.id.as_deref(), baseline: revision, ..view });
             }
         }
         views
@@ -105,39 +105,44 @@ impl<'a> View<'a> {
         Some(Self {
             edits: comparison.edits.clone(),
             restarts_pods: comparison.restarts_pods,
-            refusal: comparison.refusal.as_ref(),
-            objections: &comparison.objections,
-            peculiarity: if action == Action::Delete { Some(Peculiarity::Abandoned) } else { None },
-            ..Self::new(&comparison.target, action, [before, after.clone()], &after, &Value::Null)
+            immutable_change: comparison.immutable_change.as_ref(),
+            violations: &comparison.violations,
+            special_case: if action == Action::Delete { Some(SpecialCase::Abandoned) } else { None },
+            ..Self::new(&comparison.object_ref, action, [before, after.clone()], &after, &Value::Null)
         })
     }
 
     pub fn is_refused(&self) -> bool {
-        self.refusal.is_some() || !self.objections.is_empty()
+        self.immutable_change.is_some() || !self.violations.is_empty()
     }
 
     /// The object, with its environment.
     pub fn subject(&self) -> String {
-        self.scope.map_or_else(|| self.target.to_string(), |scope| format!("{} [{scope}]", self.target))
+        self.environment.map_or_else(
+            || self.object_ref.to_string(),
+            |environment| format!("{} [{environment}]", self.object_ref),
+        )
     }
 
     fn all(plan: &'a Plan, strategy: Strategy) -> Vec<Self> {
         let deletions = plan.deletions.iter().map(|deletion| {
             // Collection reads only metadata, so the record stands in for the object.
-            let mut recorded = Record::of(&deletion.live).ok().and_then(|record| record.config());
+            let mut last_config =
+                LastApplied::of(&deletion.live).ok().and_then(|last_applied| last_applied.config());
             // A Secret's record has blanks there.
-            if let Some(recorded) = &mut recorded {
-                *recorded.metadata_mut() = deletion.live["metadata"].as_object().cloned().unwrap_or_default();
+            if let Some(last_config) = &mut last_config {
+                *last_config.metadata_mut() =
+                    deletion.live["metadata"].as_object().cloned().unwrap_or_default();
             }
-            let before = recorded.unwrap_or_else(|| deletion.live.clone());
+            let before = last_config.unwrap_or_else(|| deletion.live.clone());
             let view = Self::new(
-                &deletion.target,
+                &deletion.object_ref,
                 deletion.action(),
                 [before, Object::default()],
                 &Value::Null,
                 &deletion.live,
             );
-            Self { peculiarity: deletion.successor.as_ref().map(Peculiarity::MakesWayFor), ..view }
+            Self { special_case: deletion.successor.as_ref().map(SpecialCase::MakesWayFor), ..view }
         });
         let changes: Vec<_> =
             plan.steps.iter().filter_map(|step| Self::of(step, strategy)).chain(deletions).collect();
@@ -147,19 +152,19 @@ impl<'a> View<'a> {
         let hooks = |phase| {
             plan.schedule
                 .of_phase(phase)
-                .filter_map(|(position, _)| Self::of_hook(&plan.schedule.calls[..=position]))
+                .filter_map(|(position, _)| Self::of_hook(&plan.schedule.hook_runs[..=position]))
         };
         hooks(Phase::Pre).chain(changes).chain(hooks(Phase::Post)).collect()
     }
 
     /// Of the last of `calls`. A hook that runs twice is spelt out once.
-    fn of_hook(calls: &'a [Call]) -> Option<Self> {
-        let (call, earlier) = calls.split_last()?;
-        let mut view = Self::of(&call.step, Strategy::Merge)?;
-        if earlier.iter().any(|other| Arc::ptr_eq(&other.hook, &call.hook)) {
+    fn of_hook(hook_runs: &'a [HookRun]) -> Option<Self> {
+        let (hook_run, earlier) = hook_runs.split_last()?;
+        let mut view = Self::of(&hook_run.step, Strategy::Merge)?;
+        if earlier.iter().any(|other| Arc::ptr_eq(&other.hook, &hook_run.hook)) {
             view.before = view.after.clone();
         }
-        Some(Self { action: Action::Run, peculiarity: Some(Peculiarity::Hook(call)), ..view })
+        Some(Self { action: Action::Run, special_case: Some(SpecialCase::Hook(hook_run)), ..view })
     }
 
     /// `None` if the strategy sees no difference.
@@ -175,15 +180,15 @@ impl<'a> View<'a> {
             (Change::Unchanged(Some(live)), Strategy::All) => differing(live.clone(), config())?,
             (Change::Unchanged(_), _) => return None,
             (Change::Update(update), Strategy::All) => (update.live.clone(), config()),
-            (Change::Update(update), Strategy::LastApplied) if has_values(&update.record, desired) => {
-                differing(update.record.config()?, desired.object().clone())?
+            (Change::Update(update), Strategy::LastApplied) if has_values(&update.last_applied, desired) => {
+                differing(update.last_applied.config()?, desired.object().clone())?
             }
             (Change::Update(update), _) => {
                 let (mut before, mut after) = (update.live.clone(), update.outcome());
                 if strategy == Strategy::Merge {
                     (before, after)
                 } else {
-                    let outline = update.record.object().filter(|_| strategy == Strategy::LastApplied);
+                    let outline = update.last_applied.object().filter(|_| strategy == Strategy::LastApplied);
                     let configs: Vec<_> =
                         outline.into_iter().chain([desired.object()]).map(|object| &object.0).collect();
                     keep_named(&mut before, &configs);
@@ -205,14 +210,14 @@ impl<'a> View<'a> {
             restarts_pods: step.restarts_pods(&edits),
             edits: if strategy == Strategy::Merge { edits } else { Vec::new() },
             losses: step.losses(),
-            refusal: step.refusal(),
+            immutable_change: step.immutable_change(),
             orphans_pods: matches!(&step.change, Change::Recreate(recreation) if recreation.orphans_pods()),
-            drops_kubectls_record: step.drops_kubectls_record(),
-            peculiarity: match step.change {
-                Change::Unread => Some(Peculiarity::Unread),
-                _ => desired.is_awaited.then_some(Peculiarity::AwaitedKind),
+            drops_kubectls_last_applied: step.drops_kubectls_last_applied(),
+            special_case: match step.change {
+                Change::Unread => Some(SpecialCase::Unread),
+                _ => desired.is_awaited.then_some(SpecialCase::AwaitedKind),
             },
-            ..Self::new(&desired.target, action, [before, after], desired.object(), live)
+            ..Self::new(&desired.object_ref, action, [before, after], desired.object(), live)
         })
     }
 
@@ -220,15 +225,21 @@ impl<'a> View<'a> {
         matches!(self.action, Action::Recreate | Action::Collect | Action::Delete)
     }
 
-    fn new(target: &'a Target, action: Action, sides: [Object; 2], config: &Value, live: &Value) -> Self {
+    fn new(
+        object_ref: &'a ObjectRef,
+        action: Action,
+        sides: [Object; 2],
+        config: &Value,
+        live: &Value,
+    ) -> Self {
         let [mut before, mut after] = sides.map(presentable);
         secret::mask(&mut before, &mut after);
         secret::marks::mask([&mut before, &mut after], config, live);
         Self {
-            target,
-            scope: None,
+            object_ref,
+            environment: None,
             baseline: "live",
-            objections: &[],
+            violations: &[],
             action,
             before: Body::of(&before),
             after: Body::of(&after),
@@ -236,10 +247,10 @@ impl<'a> View<'a> {
             restarts_pods: false,
             edits: Vec::new(),
             losses: Vec::new(),
-            refusal: None,
+            immutable_change: None,
             orphans_pods: false,
-            drops_kubectls_record: false,
-            peculiarity: None,
+            drops_kubectls_last_applied: false,
+            special_case: None,
             schema_change: None,
             shares_a_change: false,
         }
@@ -247,8 +258,8 @@ impl<'a> View<'a> {
 }
 
 /// Whether a record can be shown. Those of Secrets and of huge objects hold only an outline.
-fn has_values(record: &Record, desired: &Desired) -> bool {
-    record.object().is_some_and(|record| !record::is_blank(record, &desired.schema))
+fn has_values(last_applied: &LastApplied, desired: &Desired) -> bool {
+    last_applied.object().is_some_and(|last_applied| !last_applied::is_blank(last_applied, &desired.schema))
 }
 
 fn differing(before: Object, after: Object) -> Option<(Object, Object)> {
@@ -257,7 +268,7 @@ fn differing(before: Object, after: Object) -> Option<(Object, Object)> {
 
 fn presentable(mut object: Object) -> Object {
     if !object.is_null() {
-        record::remove_bookkeeping(&mut object);
+        last_applied::remove_bookkeeping(&mut object);
     }
     object
 }

@@ -1,24 +1,24 @@
 //! Sets aside the hooks that a command does not run, so that their kinds need not exist.
 
-use crate::base::diagnostic::Failure;
+use crate::base::diagnostic::Errors;
 use crate::base::notice::Notices;
 use crate::format::field_path::FieldPath;
-use crate::object::{Identity, Rendered};
-use crate::plan::hooks::{Hooks, Terms, is_hook};
+use crate::object::{ObjectKey, Rendered};
+use crate::plan::hooks::{HookSpec, Hooks, is_hook};
 use crate::plan::{PlanOptions, Purpose};
 
 /// `None` for an ordinary object.
-pub fn terms(rendered: &Rendered, options: &PlanOptions) -> Option<Terms> {
-    Terms::of(&rendered.object).filter(|_| !options.ignores_hooks)
+pub fn spec(rendered: &Rendered, options: &PlanOptions) -> Option<HookSpec> {
+    HookSpec::of(&rendered.object).filter(|_| !options.ignores_hooks)
 }
 
 /// An error for each hook that a slip in an annotation would keep from running in its turn.
-pub fn check(objects: &[Rendered], options: &PlanOptions) -> Failure {
+pub fn check(objects: &[Rendered], options: &PlanOptions) -> Errors {
     let errors = objects.iter().filter_map(|rendered| {
-        let (annotation, cause) = terms(rendered, options)?.fault?;
+        let (annotation, cause) = spec(rendered, options)?.error?;
         Some(rendered.error(FieldPath::keys(&["metadata", "annotations", annotation]), &cause))
     });
-    Failure(errors.collect())
+    Errors(errors.collect())
 }
 
 /// Leaves in `selected` what is to be resolved, and in `unselected` no hook. `delete` and `validate` resolve every hook.
@@ -33,26 +33,26 @@ pub fn set_aside(
         hooks.secrets =
             all().map(|rendered| &rendered.object).filter(|object| object.is_secret()).cloned().collect();
     }
-    let runs = |terms: &Terms| match options.purpose {
-        Purpose::Delete => terms.runs_on_deletion(),
-        _ => terms.runs_on_deploy(),
+    let runs = |spec: &HookSpec| match options.purpose {
+        Purpose::Delete => spec.runs_on_deletion(),
+        _ => spec.runs_on_deploy(),
     };
     selected.retain(|rendered| {
-        let Some(terms) = terms(rendered, options) else { return true };
-        let identity = Identity::of(&rendered.object);
-        for doubt in terms.doubts.iter().filter(|_| options.purpose != Purpose::Delete || runs(&terms)) {
-            notices.warn(format!("{identity}: {doubt}"));
+        let Some(spec) = spec(rendered, options) else { return true };
+        let key = ObjectKey::of(&rendered.object);
+        for warning in spec.warnings.iter().filter(|_| options.purpose != Purpose::Delete || runs(&spec)) {
+            notices.warn(format!("{key}: {warning}"));
         }
-        if !options.purpose.resolves_as_a_deploy() || runs(&terms) {
+        if !options.purpose.resolves_as_a_deploy() || runs(&spec) {
             return true;
         }
-        notices.explain(format!("{identity}: it is a hook for no install or upgrade"));
-        hooks.idle.push(identity);
+        notices.explain(format!("{key}: it is a hook for no install or upgrade"));
+        hooks.idle.push(key);
         false
     });
     unselected.retain(|rendered| {
-        let Some(terms) = terms(rendered, options) else { return true };
-        if runs(&terms) { &mut hooks.left_out } else { &mut hooks.idle }.push(Identity::of(&rendered.object));
+        let Some(spec) = spec(rendered, options) else { return true };
+        if runs(&spec) { &mut hooks.left_out } else { &mut hooks.idle }.push(ObjectKey::of(&rendered.object));
         false
     });
     hooks

@@ -7,54 +7,60 @@ use futures::StreamExt;
 
 use crate::base::diagnostic::{Result, did_you_mean};
 use crate::base::parallel;
-use crate::object::{Object, Rendered, Resource, Spellings, group_of, is_built_in, is_kubernetes_own};
-use crate::plan::Kind;
-use crate::schema::{Definition, Schema, lifecycle};
+use crate::object::{
+    ApiResource, Object, Rendered, ResourceAliases, group_of, is_built_in, is_kubernetes_own,
+};
+use crate::plan::ResolvedKind;
+use crate::schema::{Crd, Schema, lifecycle};
 
 const SIDE_BY_SIDE: usize = 32;
 
 /// Whatever knows the kinds of a cluster. It need not be a server.
 pub trait KindSource: Clone + Send + 'static {
     /// `None` if the cluster lacks the kind.
-    fn kind(&self, api_version: &str, kind: &str) -> impl Future<Output = Result<Option<Kind>>> + Send;
+    fn kind(
+        &self,
+        api_version: &str,
+        kind: &str,
+    ) -> impl Future<Output = Result<Option<ResolvedKind>>> + Send;
 
     /// A schema that may be newer than the one that [`Self::kind`] gave.
-    async fn fresher_schema(&self, resource: &Resource) -> Option<Schema>;
+    async fn fresher_schema(&self, resource: &ApiResource) -> Option<Schema>;
 
     /// Every kind of this API version, and at least one version of each other kind.
-    async fn kinds_near(&self, api_version: &str) -> Vec<TypeName>;
+    async fn kinds_near(&self, api_version: &str) -> Vec<Gvk>;
 
     /// The plural and short names of its kinds.
-    async fn spellings(&self) -> Result<Spellings>;
+    async fn aliases(&self) -> Result<ResourceAliases>;
 
     /// That of Kubernetes, such as 34.
     async fn minor_version(&self) -> Option<u32>;
 
     /// Whether a server is known to take this object, whatever our rules say.
-    async fn accepts(&self, _: &Object, _: &Kind) -> bool {
+    async fn accepts(&self, _: &Object, _: &ResolvedKind) -> bool {
         false
     }
 
     /// The object of that name, if a server is known to have one.
-    async fn live(&self, _: &Object, _: &Kind) -> Option<Object> {
+    async fn live(&self, _: &Object, _: &ResolvedKind) -> Option<Object> {
         None
     }
 
     /// What the CRD of a kind says of a deprecated version.
-    fn deprecation(&self, _: &TypeName) -> Option<String> {
+    fn deprecation(&self, _: &Gvk) -> Option<String> {
         None
     }
 
     /// With no server to speak for itself, what it means that a kind is unknown. `is_defined` in another version.
-    fn absence(&self, _: &TypeName, _is_defined: bool) -> Option<Absence> {
+    fn absence(&self, _: &Gvk, _is_defined: bool) -> Option<Absence> {
         None
     }
 }
 
 /// An API version and a kind.
-pub type TypeName = (String, String);
+pub type Gvk = (String, String);
 
-pub fn type_name(object: &Object) -> TypeName {
+pub fn gvk(object: &Object) -> Gvk {
     (object.api_version().into(), object.kind().into())
 }
 
@@ -69,7 +75,7 @@ pub enum Absence {
 
 pub enum Lookup {
     /// `settled` unless a fresher schema may be had.
-    Known { kind: Kind, settled: bool },
+    Known { kind: ResolvedKind, settled: bool },
     Unknown {
         hint: Option<String>,
         /// Whether a controller may yet define it, and it looks like no mistake.
@@ -86,23 +92,24 @@ pub async fn look_up(
     earlier: &[Arc<Object>],
     source: &impl KindSource,
     with_hints: bool,
-) -> Result<HashMap<TypeName, Lookup>> {
-    let definitions: Vec<_> = objects
+) -> Result<HashMap<Gvk, Lookup>> {
+    let crds: Vec<_> = objects
         .iter()
         .map(|rendered| &rendered.object)
         .chain(earlier.iter().map(Arc::as_ref))
-        .filter_map(Definition::of)
+        .filter_map(Crd::of)
         .collect();
-    let names: BTreeSet<_> = objects.iter().map(|rendered| type_name(&rendered.object)).collect();
+    let names: BTreeSet<_> = objects.iter().map(|rendered| gvk(&rendered.object)).collect();
     let (mut kinds, mut undefined, mut unknown) = (HashMap::new(), Vec::new(), Vec::new());
-    let definition_of = |(api_version, kind): &TypeName| {
+    let crd_of = |(api_version, kind): &Gvk| {
         let group = api_version.split('/').next().unwrap_or_default();
-        definitions.iter().find(|definition| definition.kind() == kind && definition.group() == group)
+        crds.iter().find(|crd| crd.kind() == kind && crd.group() == group)
     };
     for name in names {
-        match definition_of(&name).map(|definition| definition.describe(&name.0)) {
+        match crd_of(&name).map(|crd| crd.describe(&name.0)) {
             Some(Some((resource, schema))) => {
-                let kind = Kind { resource: resource.into(), schema: schema.into(), is_awaited: false };
+                let kind =
+                    ResolvedKind { resource: resource.into(), schema: schema.into(), is_awaited: false };
                 kinds.insert(name, Lookup::Known { kind, settled: true });
             }
             Some(None) => unknown.push(name),
@@ -121,15 +128,13 @@ pub async fn look_up(
         }
     }
     for name in unknown {
-        let is_defined = definition_of(&name).is_some();
+        let is_defined = crd_of(&name).is_some();
         let (mut hint, mut is_expected, absence) = (None, false, source.absence(&name, is_defined));
         let mut mistake = None;
         if with_hints || absence.is_some() {
             let mut known = source.kinds_near(&name.0).await;
-            for definition in &definitions {
-                known.extend(
-                    definition.versions().map(|(version, _)| (version, definition.kind().to_owned())),
-                );
+            for crd in &crds {
+                known.extend(crd.versions().map(|(version, _)| (version, crd.kind().to_owned())));
             }
             if absence.is_none() && is_meant_to_be_built_in(&name, &known) {
                 let removal = source
@@ -157,9 +162,9 @@ pub async fn look_up(
 }
 
 /// Whether its group is one of Kubernetes' own, or is a letter away from the group of a built-in kind of that name.
-fn is_meant_to_be_built_in((api_version, kind): &TypeName, known: &[TypeName]) -> bool {
+fn is_meant_to_be_built_in((api_version, kind): &Gvk, known: &[Gvk]) -> bool {
     let group = group_of(api_version);
-    let is_near = |(other_version, other_kind): &TypeName| {
+    let is_near = |(other_version, other_kind): &Gvk| {
         let other_group = group_of(other_version);
         other_kind == kind
             && is_kubernetes_own(other_group)
@@ -169,7 +174,7 @@ fn is_meant_to_be_built_in((api_version, kind): &TypeName, known: &[TypeName]) -
 }
 
 /// What the user may have meant by a kind that neither the cluster nor the config defines.
-fn suggest((api_version, kind): &TypeName, known: &[TypeName]) -> Option<String> {
+fn suggest((api_version, kind): &Gvk, known: &[Gvk]) -> Option<String> {
     if let Some((version, _)) = known.iter().rfind(|(_, other)| other == kind) {
         return Some(format!("did you mean apiVersion `{version}`?"));
     }
@@ -179,8 +184,8 @@ fn suggest((api_version, kind): &TypeName, known: &[TypeName]) -> Option<String>
 
 /// Kinds that controllers define have alike names, such as `K8sAllowedRepos` and `K8sAllowedReposV2`, so only
 /// the slightest difference counts as a slip.
-fn may_come((api_version, kind): &TypeName, known: &[TypeName]) -> bool {
-    let is_meant = |(version, other): &TypeName| {
+fn may_come((api_version, kind): &Gvk, known: &[Gvk]) -> bool {
+    let is_meant = |(version, other): &Gvk| {
         group_of(version) == group_of(api_version)
             && strsim::damerau_levenshtein(&other.to_lowercase(), &kind.to_lowercase()) <= 1
     };

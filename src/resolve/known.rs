@@ -7,14 +7,14 @@ use std::sync::Arc;
 use flate2::read::GzDecoder;
 use parking_lot::Mutex;
 
-use super::kinds::{Absence, KindSource, TypeName};
-use crate::base::diagnostic::{Context, Diagnostic, Failure, Origin, Result};
+use super::kinds::{Absence, Gvk, KindSource};
+use crate::base::diagnostic::{Context, Diagnostic, Errors, Result, SourceRef};
 use crate::base::text;
 use crate::external::helm::Capabilities;
-use crate::object::{self, Object, Resource, Spellings, group_of, is_kubernetes_own};
-use crate::plan::Kind;
+use crate::object::{self, ApiResource, Object, ResourceAliases, group_of, is_kubernetes_own};
+use crate::plan::ResolvedKind;
 use crate::render::{Data, manifests};
-use crate::schema::{Definition, Schema, Snapshot, SnapshotEntry, lifecycle};
+use crate::schema::{Crd, Schema, Snapshot, SnapshotEntry, lifecycle};
 
 /// By minor version, the newest first. `scripts/built-in-schemas` makes them.
 pub const BUILT_IN_VERSIONS: [(u32, &[u8]); 2] =
@@ -29,20 +29,20 @@ struct Known {
     /// The first has the built-in kinds, and the others only add custom ones.
     snapshots: Vec<Snapshot>,
     /// These outrank the snapshots.
-    definitions: Vec<Object>,
-    built: Mutex<HashMap<TypeName, Option<Kind>>>,
+    crds: Vec<Object>,
+    built: Mutex<HashMap<Gvk, Option<ResolvedKind>>>,
 }
 
 fn built_in(minor: u32) -> Result<Snapshot> {
     let (_, packed) =
         BUILT_IN_VERSIONS.iter().find(|(known, _)| *known == minor).unwrap_or(&BUILT_IN_VERSIONS[0]);
     let text = std::io::read_to_string(GzDecoder::new(*packed)).context(|| "the built-in schemas".into())?;
-    Snapshot::parse(&text).map_err(Failure::new)
+    Snapshot::parse(&text).map_err(Errors::new)
 }
 
 impl Known {
     fn read(&mut self, path: &Path) -> Result<()> {
-        let before = (self.snapshots.len(), self.definitions.len());
+        let before = (self.snapshots.len(), self.crds.len());
         let mut files = if path.is_dir() { manifests::files_in(path, true)? } else { vec![path.into()] };
         files.retain(|file| {
             file == path || manifests::is_manifest(file) || file.extension() == Some("schemas".as_ref())
@@ -57,13 +57,12 @@ impl Known {
             let objects = Data::piped(&name, text)
                 .documents()?
                 .into_iter()
-                .map(|value| object::find(value, Origin::default()));
+                .map(|value| object::find(value, SourceRef::default()));
             let objects = objects.flatten().flatten().map(|rendered| rendered.object);
-            self.definitions.extend(
-                objects.filter(|object| object.is_definition() && object.api_version().ends_with("/v1")),
-            );
+            self.crds
+                .extend(objects.filter(|object| object.is_crd() && object.api_version().ends_with("/v1")));
         }
-        if before == (self.snapshots.len(), self.definitions.len()) {
+        if before == (self.snapshots.len(), self.crds.len()) {
             let error = format!(
                 "--schemas: {} holds no CRD of apiextensions.k8s.io/v1, and no snapshot",
                 path.display()
@@ -75,12 +74,12 @@ impl Known {
         Ok(())
     }
 
-    fn definitions(&self) -> impl Iterator<Item = Definition<'_>> {
-        self.definitions.iter().filter_map(Definition::of)
+    fn crds(&self) -> impl Iterator<Item = Crd<'_>> {
+        self.crds.iter().filter_map(Crd::of)
     }
 
-    fn definition_of(&self, (api_version, kind): &TypeName) -> Option<Definition<'_>> {
-        self.definitions().find(|known| known.kind() == kind && known.group() == group_of(api_version))
+    fn crd_of(&self, (api_version, kind): &Gvk) -> Option<Crd<'_>> {
+        self.crds().find(|known| known.kind() == kind && known.group() == group_of(api_version))
     }
 
     fn entries(&self) -> impl Iterator<Item = (&Snapshot, &SnapshotEntry)> {
@@ -93,29 +92,28 @@ impl Known {
             .map(|(_, one, entry)| (one, entry))
     }
 
-    fn entry_of(&self, (api_version, kind): &TypeName) -> Option<(&Snapshot, &SnapshotEntry)> {
+    fn entry_of(&self, (api_version, kind): &Gvk) -> Option<(&Snapshot, &SnapshotEntry)> {
         self.entries()
             .find(|(_, entry)| entry.resource.api_version == *api_version && entry.resource.kind == *kind)
     }
 
-    fn build(&self, name: &TypeName) -> Option<Kind> {
-        let (resource, schema) = match self.definition_of(name) {
-            Some(definition) => definition.describe(&name.0)?,
+    fn build(&self, name: &Gvk) -> Option<ResolvedKind> {
+        let (resource, schema) = match self.crd_of(name) {
+            Some(crd) => crd.describe(&name.0)?,
             None => self
                 .entry_of(name)
                 .map(|(snapshot, entry)| (entry.resource.clone(), snapshot.schema_of(entry)))?,
         };
-        Some(Kind { resource: resource.into(), schema: schema.into(), is_awaited: false })
+        Some(ResolvedKind { resource: resource.into(), schema: schema.into(), is_awaited: false })
     }
 
-    fn names(&self) -> impl Iterator<Item = TypeName> {
+    fn names(&self) -> impl Iterator<Item = Gvk> {
         let listed = self
             .entries()
             .map(|(_, entry)| (entry.resource.api_version.clone(), entry.resource.kind.clone()));
-        let defined = self
-            .definitions()
-            .flat_map(|one| one.versions().map(move |(version, _)| (version, one.kind().into())));
-        listed.filter(|name| self.definition_of(name).is_none()).chain(defined)
+        let defined =
+            self.crds().flat_map(|one| one.versions().map(move |(version, _)| (version, one.kind().into())));
+        listed.filter(|name| self.crd_of(name).is_none()).chain(defined)
     }
 }
 
@@ -123,13 +121,13 @@ impl KnownKinds {
     /// With no `minor` version, a snapshot's own, or else the newest.
     pub fn load(minor: Option<u32>, paths: &[impl AsRef<Path>]) -> Result<Self> {
         let mut known = Known::default();
-        Failure::gather(paths.iter().map(|path| known.read(path.as_ref())))?;
+        Errors::gather(paths.iter().map(|path| known.read(path.as_ref())))?;
         if minor.is_some() || known.snapshots.is_empty() {
             known.snapshots.insert(0, built_in(minor.unwrap_or_default())?);
         }
         known.minor = known.snapshots[0]
             .minor()
-            .ok_or_else(|| Failure::new("the snapshot names no version of Kubernetes"))?;
+            .ok_or_else(|| Errors::new("the snapshot names no version of Kubernetes"))?;
         Ok(Self(known.into()))
     }
 
@@ -144,7 +142,7 @@ impl KnownKinds {
 }
 
 impl KindSource for KnownKinds {
-    async fn kind(&self, api_version: &str, kind: &str) -> Result<Option<Kind>> {
+    async fn kind(&self, api_version: &str, kind: &str) -> Result<Option<ResolvedKind>> {
         let mut built = self.0.built.lock();
         Ok(built
             .entry((api_version.into(), kind.into()))
@@ -152,36 +150,36 @@ impl KindSource for KnownKinds {
             .clone())
     }
 
-    async fn fresher_schema(&self, _: &Resource) -> Option<Schema> {
+    async fn fresher_schema(&self, _: &ApiResource) -> Option<Schema> {
         None
     }
 
-    async fn kinds_near(&self, _: &str) -> Vec<TypeName> {
+    async fn kinds_near(&self, _: &str) -> Vec<Gvk> {
         self.0.names().collect()
     }
 
-    async fn spellings(&self) -> Result<Spellings> {
-        let mut spellings = Spellings::default();
+    async fn aliases(&self) -> Result<ResourceAliases> {
+        let mut aliases = ResourceAliases::default();
         for (_, entry) in self.0.entries() {
             let names = entry.short_names.iter().chain([&entry.resource.plural]).cloned();
-            spellings.learn(entry.resource.group(), &entry.resource.kind, names);
+            aliases.learn(entry.resource.group(), &entry.resource.kind, names);
         }
-        spellings.learn_definitions(&self.0.definitions);
-        Ok(spellings)
+        aliases.learn_crds(&self.0.crds);
+        Ok(aliases)
     }
 
     async fn minor_version(&self) -> Option<u32> {
         Some(self.0.minor)
     }
 
-    fn deprecation(&self, name: &TypeName) -> Option<String> {
-        match self.0.definition_of(name) {
-            Some(definition) => definition.deprecation(&name.0),
+    fn deprecation(&self, name: &Gvk) -> Option<String> {
+        match self.0.crd_of(name) {
+            Some(crd) => crd.deprecation(&name.0),
             None => self.0.entry_of(name)?.1.deprecation.clone(),
         }
     }
 
-    fn absence(&self, (api_version, kind): &TypeName, is_defined: bool) -> Option<Absence> {
+    fn absence(&self, (api_version, kind): &Gvk, is_defined: bool) -> Option<Absence> {
         let (group, minor) = (group_of(api_version), self.0.minor);
         let is_served_otherwise =
             || self.0.names().any(|(version, other)| other == *kind && group_of(&version) == group);

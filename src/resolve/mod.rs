@@ -1,27 +1,27 @@
 //! Gives each rendered object its kind and namespace, and validates the whole config.
 
 mod hooks;
-pub mod judge;
 mod kinds;
 mod known;
 mod server;
 mod snapshot;
 #[cfg(test)]
 mod tests;
+pub mod validate;
 
 use std::sync::Arc;
 
-pub use kinds::{KindSource, TypeName};
-use kinds::{Lookup, type_name};
+pub use kinds::{Gvk, KindSource};
+use kinds::{Lookup, gvk};
 pub use known::{BUILT_IN_VERSIONS, KnownKinds};
 pub use server::ServerKinds;
 
-use crate::base::diagnostic::{Failure, Result};
+use crate::base::diagnostic::{Errors, Result};
 
 use crate::format::field_path::FieldPath;
-use crate::object::{self, Identity, Rendered, Resource, secret};
-use crate::plan::hooks::{Hook, Phase, Terms};
-use crate::plan::{self, Desired, Destination, Kind, Planner, Purpose, Resolved};
+use crate::object::{self, ApiResource, ObjectKey, Rendered, secret};
+use crate::plan::hooks::{Hook, HookSpec, Phase};
+use crate::plan::{self, Desired, Destination, Planner, Purpose, Resolved, ResolvedKind};
 use crate::schema::{self, Findings, Schema};
 
 /// Every fault is reported, and nothing is written.
@@ -32,21 +32,21 @@ pub async fn resolve(
 ) -> Result<Resolved> {
     let Planner { options, destination, peers, notices, .. } = planner;
     if !object::is_path_segment(&destination.namespace) {
-        return Err(Failure::new(format!("`{}` is not a namespace's name", destination.namespace)));
+        return Err(Errors::new(format!("`{}` is not a namespace's name", destination.namespace)));
     }
     for rendered in &objects {
         secret::remember(&rendered.object);
     }
     let mut selection = options.selection.clone();
     if !selection.is_everything() {
-        selection.spellings = source.spellings().await?;
+        selection.aliases = source.aliases().await?;
     }
 
     let (mut objects, mut unselected) = selection.split(objects);
     let has_selected_objects = !objects.is_empty();
     let mut failure = hooks::check(&objects, options);
     let mut hooks = hooks::set_aside(&mut objects, &mut unselected, options, notices);
-    let unselected = unselected.iter().map(|rendered| Identity::of(&rendered.object)).collect();
+    let unselected = unselected.iter().map(|rendered| ObjectKey::of(&rendered.object)).collect();
     let (mut unknown, mut without_schema) = (Vec::new(), Vec::new());
     let is_validation = options.purpose == Purpose::Validate;
     let with_hints = is_validation || !options.ignore_unknown;
@@ -54,23 +54,23 @@ pub async fn resolve(
     let mut placed = Vec::with_capacity(objects.len());
     let mut uses_default_namespace = false;
     let is_ready_to_write = |rendered: &&Rendered| {
-        hooks::terms(rendered, options).is_none()
-            && matches!(kinds.get(&type_name(&rendered.object)), Some(Lookup::Known { .. }))
+        hooks::spec(rendered, options).is_none()
+            && matches!(kinds.get(&gvk(&rendered.object)), Some(Lookup::Known { .. }))
     };
     let first_wave = objects.iter().filter(is_ready_to_write).map(plan::wave_of).min();
 
     for mut rendered in objects {
-        let terms = hooks::terms(&rendered, options);
-        let faults = Desired::check_metadata(&rendered, terms.is_some()).err().unwrap_or_default();
-        if options.purpose != Purpose::Delete || terms.as_ref().is_some_and(Terms::runs_on_deletion) {
-            failure.0.extend(judge::ciphertext(&rendered));
+        let spec = hooks::spec(&rendered, options);
+        let faults = Desired::check_metadata(&rendered, spec.is_some()).err().unwrap_or_default();
+        if options.purpose != Purpose::Delete || spec.as_ref().is_some_and(HookSpec::runs_on_deletion) {
+            failure.0.extend(validate::ciphertext(&rendered));
         }
 
-        let is_late = first_wave.is_some_and(|first| match terms {
-            Some(terms) => terms.moments.iter().all(|moment| moment.0 == Phase::Post),
+        let is_late = first_wave.is_some_and(|first| match spec {
+            Some(spec) => spec.events.iter().all(|event| event.0 == Phase::Post),
             None => plan::wave_of(&rendered) > first,
         });
-        let Some(lookup) = kinds.get_mut(&type_name(&rendered.object)) else { continue };
+        let Some(lookup) = kinds.get_mut(&gvk(&rendered.object)) else { continue };
         match lookup {
             Lookup::Known { kind, settled } => {
                 uses_default_namespace |= kind.resource.namespaced && rendered.object.namespace().is_empty();
@@ -81,16 +81,16 @@ pub async fn resolve(
                 }
                 findings.errors.retain(|error| {
                     faults.0.iter().all(|fault| {
-                        fault.site.as_ref().map(|site| &site.field)
-                            != error.site.as_ref().map(|site| &site.field)
+                        fault.field_ref.as_ref().map(|field_ref| &field_ref.field)
+                            != error.field_ref.as_ref().map(|field_ref| &field_ref.field)
                     })
                 });
-                failure.0.extend(judge::errors_of(findings, &rendered, notices));
+                failure.0.extend(validate::errors_of(findings, &rendered, notices));
                 placed.push(rendered);
             }
             Lookup::Unknown { absence: Some(absence), hint, .. } => {
-                failure.0.extend(judge::absent_kind(&rendered, absence, hint.clone(), options, notices));
-                unknown.push(Identity::of(&rendered.object));
+                failure.0.extend(validate::absent_kind(&rendered, absence, hint.clone(), options, notices));
+                unknown.push(ObjectKey::of(&rendered.object));
                 without_schema.push(rendered);
             }
             Lookup::Unknown { mistake: Some(cause), hint, .. }
@@ -99,12 +99,12 @@ pub async fn resolve(
                 failure.add(rendered.error(FieldPath::default(), cause).maybe_hint(hint.clone()));
             }
             Lookup::Unknown { .. } if options.ignore_unknown => {
-                let (identity, version) = (Identity::of(&rendered.object), rendered.object.api_version());
-                notices.warn(format!("{identity} is skipped: the server has no such kind in {version}"));
-                unknown.push(identity);
+                let (key, version) = (ObjectKey::of(&rendered.object), rendered.object.api_version());
+                notices.warn(format!("{key} is skipped: the server has no such kind in {version}"));
+                unknown.push(key);
             }
             Lookup::Unknown { may_come: true, .. } if is_late && options.purpose.resolves_as_a_deploy() => {
-                unknown.push(Identity::of(&rendered.object));
+                unknown.push(ObjectKey::of(&rendered.object));
                 place(&mut rendered, true, destination);
                 placed.push(rendered);
             }
@@ -118,9 +118,9 @@ pub async fn resolve(
     }
     if is_validation {
         let all = Vec::from_iter(placed.iter().chain(&without_schema));
-        judge::warn_of_deprecations(&all, &peers.crds, source, notices).await;
-        let mut errors = judge::by_the_rules(&all, &kinds, source, notices).await?;
-        judge::without_repeats(&mut errors, &failure);
+        validate::warn_of_deprecations(&all, &peers.crds, source, notices).await;
+        let mut errors = validate::by_the_rules(&all, &kinds, source, notices).await?;
+        validate::without_repeats(&mut errors, &failure);
         failure.0.extend(errors);
     }
     // Two objects that differed only in naming the default namespace are now seen to be one.
@@ -128,12 +128,12 @@ pub async fn resolve(
         object::fold_duplicates(placed).map_err(|duplicates| failure.add(duplicates)).unwrap_or_default();
     let mut desired = Vec::with_capacity(placed.len());
     for rendered in placed {
-        let kind = match &kinds[&type_name(&rendered.object)] {
+        let kind = match &kinds[&gvk(&rendered.object)] {
             Lookup::Known { kind, .. } => kind,
             Lookup::Unknown { .. } => &guessed_kind(&rendered),
         };
-        match hooks::terms(&rendered, options) {
-            Some(terms) => hooks.selected.push(Hook::new(rendered, terms, kind, planner).into()),
+        match hooks::spec(&rendered, options) {
+            Some(spec) => hooks.selected.push(Hook::new(rendered, spec, kind, planner).into()),
             None => desired.push(Desired::new(rendered, kind, options.mode, destination.tag.as_deref())),
         }
     }
@@ -165,17 +165,17 @@ pub async fn as_written(objects: Vec<Rendered>, source: &KnownKinds, planner: &P
     let kinds = kinds::look_up(&objects, &planner.peers.crds, source, false).await?;
     let mut selection = planner.options.selection.clone();
     if !selection.is_everything() {
-        selection.spellings = source.spellings().await?;
+        selection.aliases = source.aliases().await?;
     }
     let (mut objects, unselected) = selection.split(objects);
     for rendered in &mut objects {
-        if let Lookup::Known { kind, .. } = &kinds[&type_name(&rendered.object)] {
+        if let Lookup::Known { kind, .. } = &kinds[&gvk(&rendered.object)] {
             place(rendered, kind.resource.namespaced, &planner.destination);
         }
     }
     let mut desired = Vec::new();
     for rendered in object::fold_duplicates(objects)? {
-        let kind = match &kinds[&type_name(&rendered.object)] {
+        let kind = match &kinds[&gvk(&rendered.object)] {
             Lookup::Known { kind, .. } => kind,
             Lookup::Unknown { .. } => &guessed_kind(&rendered),
         };
@@ -184,15 +184,15 @@ pub async fn as_written(objects: Vec<Rendered>, source: &KnownKinds, planner: &P
     plan::sort(&mut desired);
     Ok(Resolved {
         desired: desired.into_iter().map(Arc::new).collect(),
-        unselected: unselected.iter().map(|rendered| Identity::of(&rendered.object)).collect(),
+        unselected: unselected.iter().map(|rendered| ObjectKey::of(&rendered.object)).collect(),
         selection,
         ..Resolved::default()
     })
 }
 
-fn guessed_kind(Rendered { object, .. }: &Rendered) -> Kind {
-    let resource = Resource::guessed(object.api_version(), object.kind()).into();
-    Kind { resource, schema: Schema::unknown().into(), is_awaited: true }
+fn guessed_kind(Rendered { object, .. }: &Rendered) -> ResolvedKind {
+    let resource = ApiResource::guessed(object.api_version(), object.kind()).into();
+    ResolvedKind { resource, schema: Schema::unknown().into(), is_awaited: true }
 }
 
 /// For an object whose kind was awaited. `None` while the cluster still lacks it.
@@ -207,7 +207,7 @@ pub async fn again(
     };
     place(&mut rendered, kind.resource.namespaced, &planner.destination);
     if planner.options.validate {
-        Failure(validate(&rendered, &mut kind, &mut false, source).await.errors).unless_failed(())?;
+        Errors(validate(&rendered, &mut kind, &mut false, source).await.errors).unless_failed(())?;
     }
     Ok(Some(Desired { wave: awaited.wave, ..Desired::new(rendered, &kind, awaited.mode, None) }))
 }
@@ -224,7 +224,7 @@ fn place(rendered: &mut Rendered, is_namespaced: bool, destination: &Destination
 
 async fn validate(
     rendered: &Rendered,
-    kind: &mut Kind,
+    kind: &mut ResolvedKind,
     settled: &mut bool,
     source: &impl KindSource,
 ) -> Findings {

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::kinds::{KindSource, TypeName};
-use crate::base::diagnostic::{Failure, Result};
+use super::kinds::{Gvk, KindSource};
+use crate::base::diagnostic::{Errors, Result};
 use crate::base::notice::Notices;
 use crate::base::runtime;
-use crate::cluster::{Cluster, Served, Write};
+use crate::cluster::{ApiCapabilities, Cluster, PostParams};
 use crate::merge::MANAGER;
-use crate::object::{Body, Identity, Object, Rendered, Resource, Spellings, Target};
-use crate::plan::Kind;
-use crate::schema::{Definition, Schema, lifecycle};
+use crate::object::{ApiResource, Body, Object, ObjectKey, ObjectRef, Rendered, ResourceAliases};
+use crate::plan::ResolvedKind;
+use crate::schema::{Crd, Schema, lifecycle};
 
 #[derive(Clone)]
 pub struct ServerKinds {
@@ -18,17 +18,20 @@ pub struct ServerKinds {
     pub notices: Notices,
 }
 
-pub(super) fn definitions() -> Resource {
-    Resource { namespaced: false, ..Resource::guessed("apiextensions.k8s.io/v1", "CustomResourceDefinition") }
+pub(super) fn definitions() -> ApiResource {
+    ApiResource {
+        namespaced: false,
+        ..ApiResource::guessed("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+    }
 }
 
 impl KindSource for ServerKinds {
-    async fn kind(&self, api_version: &str, kind: &str) -> Result<Option<Kind>> {
+    async fn kind(&self, api_version: &str, kind: &str) -> Result<Option<ResolvedKind>> {
         self.cluster.served("v1").await?;
         let (served, document) =
             tokio::join!(self.cluster.served(api_version), self.cluster.openapi(api_version));
         let cannot =
-            |what: &str, error| Failure::new(format!("cannot get the {what} of {api_version}: {error}"));
+            |what: &str, error| Errors::new(format!("cannot get the {what} of {api_version}: {error}"));
         let served = served.map_err(|error| cannot("kinds", error))?;
         let Some(resource) =
             served.iter().map(|served| &served.resource).find(|resource| resource.kind == kind)
@@ -49,51 +52,52 @@ impl KindSource for ServerKinds {
                 })
                 .into(),
         };
-        Ok(Some(Kind { resource: resource.clone(), schema, is_awaited: false }))
+        Ok(Some(ResolvedKind { resource: resource.clone(), schema, is_awaited: false }))
     }
 
     /// The schema in the live CRD, which the published one trails by up to a second.
-    async fn fresher_schema(&self, resource: &Resource) -> Option<Schema> {
+    async fn fresher_schema(&self, resource: &ApiResource) -> Option<Schema> {
         if !resource.group().contains('.') {
             return None;
         }
-        let name = resource.definition_name();
-        let target = Target { resource: definitions().into(), namespace: String::new(), name };
-        let definition = self.cluster.get(&target).await.ok()??;
-        Some(Definition::of(&definition)?.describe(&resource.api_version)?.1)
+        let name = resource.crd_name();
+        let object_ref = ObjectRef { resource: definitions().into(), namespace: String::new(), name };
+        let crd = self.cluster.get(&object_ref).await.ok()??;
+        Some(Crd::of(&crd)?.describe(&resource.api_version)?.1)
     }
 
-    async fn kinds_near(&self, api_version: &str) -> Vec<TypeName> {
-        let catalogue = self.cluster.catalogue().await.unwrap_or_default();
+    async fn kinds_near(&self, api_version: &str) -> Vec<Gvk> {
+        let discovery = self.cluster.discover().await.unwrap_or_default();
         let served = self.cluster.served(api_version).await.unwrap_or_default();
-        let resources = served.iter().chain(&catalogue.kinds).map(|served| &served.resource);
+        let resources = served.iter().chain(&discovery.kinds).map(|served| &served.resource);
         resources.map(|resource| (resource.api_version.clone(), resource.kind.clone())).collect()
     }
 
-    async fn spellings(&self) -> Result<Spellings> {
-        let mut spellings = Spellings::default();
-        for Served { resource, short_names, .. } in self.cluster.catalogue().await?.kinds {
-            spellings.learn(
+    async fn aliases(&self) -> Result<ResourceAliases> {
+        let mut aliases = ResourceAliases::default();
+        for ApiCapabilities { resource, short_names, .. } in self.cluster.discover().await?.kinds {
+            aliases.learn(
                 resource.group(),
                 &resource.kind,
                 short_names.into_iter().chain([resource.plural.clone()]),
             );
         }
-        Ok(spellings)
+        Ok(aliases)
     }
 
     async fn minor_version(&self) -> Option<u32> {
         lifecycle::minor_of(&self.cluster.version().await.ok()?)
     }
 
-    async fn live(&self, object: &Object, kind: &Kind) -> Option<Object> {
-        self.cluster.get(&Target::new(&kind.resource, object)).await.ok()?
+    async fn live(&self, object: &Object, kind: &ResolvedKind) -> Option<Object> {
+        self.cluster.get(&ObjectRef::new(&kind.resource, object)).await.ok()?
     }
 
     /// A mutating webhook may mend it. A name is found to be taken only after all else has passed.
-    async fn accepts(&self, object: &Object, kind: &Kind) -> bool {
-        let how = Write { dry_run: true, strict: false, manager: MANAGER, essential: false };
-        let reply = self.cluster.create(&Target::new(&kind.resource, object), &Body::of(object), how).await;
+    async fn accepts(&self, object: &Object, kind: &ResolvedKind) -> bool {
+        let params = PostParams { dry_run: true, strict: false, manager: MANAGER, essential: false };
+        let reply =
+            self.cluster.create(&ObjectRef::new(&kind.resource, object), &Body::of(object), params).await;
         reply.err().is_none_or(|error| error.is(409))
     }
 }
@@ -115,7 +119,7 @@ impl ServerKinds {
 
     /// For deleting: each object in a version that the server has, less those whose whole kind is gone.
     pub async fn as_served(&self, objects: Vec<Rendered>) -> Result<Vec<Rendered>> {
-        let (mut kept, mut catalogue) = (Vec::new(), None);
+        let (mut kept, mut discovery) = (Vec::new(), None);
         for mut rendered in objects {
             let object = &mut rendered.object;
             if !self
@@ -125,13 +129,13 @@ impl ServerKinds {
                 .iter()
                 .any(|served| served.resource.kind == object.kind())
             {
-                if catalogue.is_none() {
-                    catalogue = Some(self.cluster.catalogue().await?);
+                if discovery.is_none() {
+                    discovery = Some(self.cluster.discover().await?);
                 }
                 let Some(other) =
-                    catalogue.as_ref().and_then(|all| all.preferred_version(object.group(), object.kind()))
+                    discovery.as_ref().and_then(|all| all.preferred_version(object.group(), object.kind()))
                 else {
-                    self.notices.explain(format!("{}: the server has no such kind", Identity::of(object)));
+                    self.notices.explain(format!("{}: the server has no such kind", ObjectKey::of(object)));
                     continue;
                 };
                 object["apiVersion"] = other.api_version.as_str().into();

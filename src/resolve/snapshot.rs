@@ -7,20 +7,20 @@ use futures::future::try_join_all;
 use super::ServerKinds;
 use super::kinds::KindSource;
 use super::server::definitions;
-use crate::base::diagnostic::{Context, Failure, Result, list_some};
-use crate::cluster::{Listing, Served};
+use crate::base::diagnostic::{Context, Errors, Result, list_some};
+use crate::cluster::{ApiCapabilities, ListParams};
 use crate::object::{ApiError, Object};
-use crate::schema::{Definition, Snapshot};
+use crate::schema::{Crd, Snapshot};
 
 /// A CRD may have a megabyte.
 const PAGE: usize = 20;
 
 impl ServerKinds {
     pub async fn snapshot(&self) -> Result<Snapshot> {
-        let catalogue = self.cluster.in_every_version().await?;
+        let discovery = self.cluster.in_every_version().await?;
         let minor =
-            self.minor_version().await.ok_or_else(|| Failure::new("the server does not tell its version"))?;
-        let definitions = match self.definitions().await {
+            self.minor_version().await.ok_or_else(|| Errors::new("the server does not tell its version"))?;
+        let crds = match self.crds().await {
             Err(error) if error.is(403) => {
                 self.notices
                     .warn("this user may not list CRDs, so the snapshot has only their published schemas");
@@ -28,9 +28,9 @@ impl ServerKinds {
             }
             listed => listed?,
         };
-        let sources = catalogue.kinds.iter().map(async |Served { resource, .. }| {
-            if let Some(definition) = definitions.get(&resource.definition_name()).and_then(Definition::of) {
-                return Ok(Ok(definition));
+        let sources = discovery.kinds.iter().map(async |ApiCapabilities { resource, .. }| {
+            if let Some(crd) = crds.get(&resource.crd_name()).and_then(Crd::of) {
+                return Ok(Ok(crd));
             }
             let document = self.cluster.openapi(&resource.api_version).await;
             document
@@ -38,12 +38,12 @@ impl ServerKinds {
                 .context(|| format!("cannot get the OpenAPI v3 schema of {}", resource.api_version))
         });
         let mut snapshot = Snapshot::new(minor);
-        for (served, source) in catalogue.kinds.iter().zip(try_join_all(sources).await?) {
+        for (served, source) in discovery.kinds.iter().zip(try_join_all(sources).await?) {
             let source = source.as_ref().copied().map_err(|document| &**document);
             snapshot.add((*served.resource).clone(), served.short_names.clone(), source);
         }
-        if !catalogue.unavailable.is_empty() {
-            let names = list_some(&catalogue.unavailable, 5);
+        if !discovery.unavailable.is_empty() {
+            let names = list_some(&discovery.unavailable, 5);
             self.notices
                 .warn(format!("the snapshot lacks the kinds of these APIs, which do not answer: {names}"));
         }
@@ -54,9 +54,9 @@ impl ServerKinds {
     }
 
     /// By name.
-    async fn definitions(&self) -> Result<HashMap<String, Object>, ApiError> {
+    async fn crds(&self) -> Result<HashMap<String, Object>, ApiError> {
         let resource = definitions();
-        let all = self.cluster.list(Listing::new(&resource, "", PAGE), |item| item.brief()).await?;
-        Ok(all.into_iter().map(|definition| (definition.name().to_owned(), definition)).collect())
+        let all = self.cluster.list(ListParams::new(&resource, "", PAGE), |item| item.stripped()).await?;
+        Ok(all.into_iter().map(|crd| (crd.name().to_owned(), crd)).collect())
     }
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::kinds::TypeName;
+use super::kinds::Gvk;
 use super::*;
-use crate::object::{Object, Resource, Selection, Spellings};
+use crate::object::{ApiResource, Object, ResourceAliases, Selection};
 use crate::plan::PlanOptions;
 use crate::schema::Schema;
 
@@ -14,26 +14,26 @@ use crate::schema::Schema;
 struct OnlyConfigMaps;
 
 impl KindSource for OnlyConfigMaps {
-    async fn kind(&self, api_version: &str, kind: &str) -> Result<Option<Kind>> {
-        let resource = Resource {
+    async fn kind(&self, api_version: &str, kind: &str) -> Result<Option<ResolvedKind>> {
+        let resource = ApiResource {
             plural: "configmaps".into(),
             api_version: api_version.into(),
             kind: kind.into(),
             namespaced: true,
             scalable: false,
         };
-        Ok((kind == "ConfigMap").then(|| Kind {
+        Ok((kind == "ConfigMap").then(|| ResolvedKind {
             resource: resource.into(),
             schema: Arc::new(Schema::unknown()),
             is_awaited: false,
         }))
     }
 
-    async fn fresher_schema(&self, _: &Resource) -> Option<Schema> {
+    async fn fresher_schema(&self, _: &ApiResource) -> Option<Schema> {
         None
     }
 
-    async fn kinds_near(&self, _: &str) -> Vec<TypeName> {
+    async fn kinds_near(&self, _: &str) -> Vec<Gvk> {
         vec![("v1".into(), "ConfigMap".into())]
     }
 
@@ -41,15 +41,15 @@ impl KindSource for OnlyConfigMaps {
         None
     }
 
-    async fn spellings(&self) -> Result<Spellings> {
-        Ok(Spellings::default())
+    async fn aliases(&self) -> Result<ResourceAliases> {
+        Ok(ResourceAliases::default())
     }
 }
 
 fn resolved(objects: &[(&str, &str)], options: PlanOptions) -> Result<Resolved> {
     let rendered = |(kind, name): &(&str, &str)| {
         let object: Value = json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}});
-        Rendered { object: Object(object), origin: Default::default() }
+        Rendered { object: Object(object), source_ref: Default::default() }
     };
     let destination = Destination { namespace: "shop".into(), ..Destination::default() };
     let planner = Planner::new(options.into(), destination, Default::default(), Default::default());
@@ -65,7 +65,7 @@ fn objects_are_placed_sorted_and_set_aside() {
         resolved(&objects, PlanOptions { selection, ignore_unknown: true, ..PlanOptions::default() })
             .unwrap();
     assert_eq!(
-        Vec::from_iter(desired.iter().map(|desired| desired.target.to_string())),
+        Vec::from_iter(desired.iter().map(|desired| desired.object_ref.to_string())),
         ["configmaps shop.a", "configmaps shop.b"]
     );
     assert_eq!([unselected[0].to_string(), unknown[0].to_string()], ["ConfigMap c", "Widget a"]);
@@ -73,6 +73,6 @@ fn objects_are_placed_sorted_and_set_aside() {
 
 #[test]
 fn an_unknown_kind_gets_a_hint() {
-    let failure = resolved(&[("ConfigMpa", "a")], PlanOptions::default()).err().unwrap();
-    assert_eq!(failure.0[0].hint.as_deref(), Some("did you mean `ConfigMap`?"));
+    let errors = resolved(&[("ConfigMpa", "a")], PlanOptions::default()).err().unwrap();
+    assert_eq!(errors.0[0].hint.as_deref(), Some("did you mean `ConfigMap`?"));
 }

@@ -98,9 +98,9 @@ pub async fn apply(
     let has_names =
         !errors.failed.is_empty() || environments.iter().any(|environment| environment.id.is_some());
     if has_names && !errors.is_empty() {
-        errors.failure.add(account(&environments, &outcomes, &errors));
+        errors.all.add(account(&environments, &outcomes, &errors));
     }
-    errors.failure.unless_failed(())
+    errors.all.unless_failed(())
 }
 
 fn batches_of(run: &Run<Planned>) -> Vec<Vec<usize>> {

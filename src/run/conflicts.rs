@@ -6,13 +6,13 @@ use std::fmt;
 
 use super::Run;
 use crate::base::diagnostic::{Diagnostic, list_some};
-use crate::object::{ClusterId, Identity, TANKA_LABEL};
-use crate::plan::{Destination, Planner, Purpose, Resolved, collect, ownership};
+use crate::object::{ClusterId, ObjectKey, TANKA_LABEL};
+use crate::plan::{Destination, Planner, Purpose, Resolved, gc, ownership};
 
 /// Something in a cluster that only one environment may have.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum OwnershipKey {
-    Object(Identity),
+    Object(ObjectKey),
     Tag(String),
     Label(String),
 }
@@ -24,7 +24,7 @@ pub struct Owned {
     /// The objects that it writes, and the tags and labels that it writes or collects by.
     pub keys: HashSet<OwnershipKey>,
     /// Every object that its config names, also those that `--target` leaves out.
-    pub named: HashSet<Identity>,
+    pub named: HashSet<ObjectKey>,
     /// Its own tag.
     pub tag: Option<String>,
     /// Its own Tanka label.
@@ -55,9 +55,9 @@ impl Owned {
             if is_generated || object.name().is_empty() {
                 continue;
             }
-            keys.insert(OwnershipKey::Object(Identity::of(object)));
+            keys.insert(OwnershipKey::Object(ObjectKey::of(object)));
             first_label = first_label.or(ownership::label_of(object));
-            if collects_by_input_tags && let Some(tag) = collect::tag_of(object) {
+            if collects_by_input_tags && let Some(tag) = gc::tag_of(object) {
                 keys.insert(OwnershipKey::Tag(tag.into()));
             }
         }
@@ -148,7 +148,7 @@ mod tests {
             Some((_, label)) => OwnershipKey::Label(label.into()),
             None => {
                 let kind = "Node".into();
-                OwnershipKey::Object(Identity {
+                OwnershipKey::Object(ObjectKey {
                     group: String::new(),
                     kind,
                     namespace: String::new(),

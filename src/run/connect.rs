@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use super::render::{ConfigSource, RenderedConfig};
 use super::{Clusters, Context, Run, select};
-use crate::base::diagnostic::{Diagnostic, Failure, Result};
-use crate::cluster::{Cluster, Need};
+use crate::base::diagnostic::{Diagnostic, Errors, Result};
+use crate::cluster::{Cluster, Priority};
 use crate::object::{ClusterId, ClusterInfo, Rendered};
-use crate::plan::{Destination, Origins, PlanOptions, Planner, collect};
+use crate::plan::{Destination, Origins, PlanOptions, Planner, gc};
 use crate::render::Environment;
 use crate::resolve::KnownKinds;
 
@@ -37,7 +37,7 @@ impl Api {
     pub fn cluster(&self) -> Result<&Arc<Cluster>> {
         match self {
             Self::Live(cluster) => Ok(cluster),
-            Self::Offline(_) => Err(Failure::new("this command needs a cluster")),
+            Self::Offline(_) => Err(Errors::new("this command needs a cluster")),
         }
     }
 
@@ -45,7 +45,7 @@ impl Api {
     pub fn known_kinds(&self) -> Result<&KnownKinds> {
         match self {
             Self::Offline(kinds) => Ok(kinds),
-            Self::Live(_) => Err(Failure::new("this command works with no cluster")),
+            Self::Live(_) => Err(Errors::new("this command works with no cluster")),
         }
     }
 }
@@ -117,7 +117,7 @@ async fn connect_one<T>(
         }
     };
     // A slip in an earlier revision is no error, so that a change can mend it.
-    if !environment.sources.jsonnet.is_earlier() {
+    if !environment.sources.jsonnet.is_base_revision() {
         environment.settings.require_in_force(&config.used_settings)?;
     }
     let planner = Planner::new(options, destination, origins, environment.notices().clone());
@@ -135,7 +135,7 @@ fn join_flags(
     settings.namespace = settings.namespace_with(context.namespace_flag())?;
     settings.gc_tag = settings.tag_with(options.gc_tag.clone())?;
     if let Some(tag) = &settings.gc_tag {
-        collect::check_tag(tag).map_err(Failure::new)?;
+        gc::check_tag(tag).map_err(Errors::new)?;
     }
     let mut destination = Destination {
         namespace: settings.namespace.clone().unwrap_or("default".into()),
@@ -166,7 +166,7 @@ async fn identify_clusters<T>(context: &Context, run: Run<Connected<T>>) -> Run<
     let described = run
         .advance(async |environment, connected| {
             let info: ClusterInfo = match &connected.api {
-                Api::Live(cluster) if has_several => cluster.info_with_uid(Need::Essential).await?,
+                Api::Live(cluster) if has_several => cluster.info_with_uid(Priority::Essential).await?,
                 Api::Live(cluster) => cluster.info(),
                 Api::Offline(_) => context.connections.written_cluster(&environment.settings),
             };

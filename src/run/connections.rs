@@ -7,10 +7,12 @@ use futures::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use crate::base::diagnostic::{Diagnostic, Failure, Result, list_some};
+use crate::base::diagnostic::{Diagnostic, Errors, Result, list_some};
 use crate::base::interrupt::Interrupt;
 use crate::base::notice::Notices;
-use crate::cluster::{Cluster, ClusterSelector, ConnectionKey, ConnectionOptions, Need, Tie};
+use crate::cluster::{
+    AmbiguousAddress, Cluster, ClusterSelector, ConnectionKey, ConnectionOptions, Priority,
+};
 use crate::object::ClusterInfo;
 use crate::observe::Prefetch;
 use crate::render::Environment;
@@ -70,7 +72,7 @@ impl Connections {
             self.open_unambiguously(options, tie, notices).await
         };
         let mut cluster =
-            found.get_or_init(find).await.as_ref().map_err(Failure::clone)?.with_notices(notices);
+            found.get_or_init(find).await.as_ref().map_err(Errors::clone)?.with_notices(notices);
         if let Some(namespace) = namespace {
             cluster.namespace = namespace;
         }
@@ -100,7 +102,7 @@ impl Connections {
             // Contexts that differ only in their namespaces lead to one cluster.
             let any_namespace = ConnectionOptions { namespace: Some("default".into()), ..flags };
             let (options, tie) = any_namespace.bound_for(&selector)?;
-            Ok::<_, Failure>((ConnectionOptions { namespace: None, ..options }, tie))
+            Ok::<_, Errors>((ConnectionOptions { namespace: None, ..options }, tie))
         };
         let find = async || {
             let (options, tie) = match bind(self.flags.clone()) {
@@ -151,7 +153,7 @@ impl Connections {
     async fn open_unambiguously(
         &self,
         options: ConnectionOptions,
-        tie: Option<Tie>,
+        tie: Option<AmbiguousAddress>,
         notices: &Notices,
     ) -> Result<Cluster> {
         let first = self.open(&options, notices)?;
@@ -192,7 +194,7 @@ async fn are_one_cluster(logins: &[Cluster]) -> bool {
     if logins.len() < 2 {
         return true;
     }
-    let infos = join_all(logins.iter().map(|login| login.info_or_address(Need::Dispensable))).await;
+    let infos = join_all(logins.iter().map(|login| login.info_or_address(Priority::Dispensable))).await;
     let all = || logins.iter().zip(&infos);
     all().all(|(login, info)| {
         all().all(|(other_login, other_info)| {
@@ -215,7 +217,7 @@ fn selector_of(settings: &Settings) -> Result<ClusterSelector> {
 }
 
 fn selector_of_spec(spec: &Spec) -> Result<ClusterSelector> {
-    let refuse = |cause: &str| Err(Failure::new(format!("the environment {} {cause}", spec.name)));
+    let refuse = |cause: &str| Err(Errors::new(format!("the environment {} {cause}", spec.name)));
     let has_server = !spec.api_server.is_empty();
     let has_contexts = !spec.context_names.is_empty();
     if !has_server && !has_contexts {

@@ -10,9 +10,9 @@ use tokio::sync::{Mutex, OnceCell};
 
 use super::connect::Api;
 use super::{Context, Run, conflicts, render as render_stage};
-use crate::base::diagnostic::{Diagnostic, Failure, Result};
-use crate::cluster::{Cluster, Need};
-use crate::object::{Identity, is_same_address};
+use crate::base::diagnostic::{Diagnostic, Errors, Result};
+use crate::cluster::{Cluster, Priority};
+use crate::object::{ObjectKey, is_same_address};
 use crate::plan::{Deletion, Planner, cascade};
 use crate::render::{self, Environment};
 
@@ -36,7 +36,7 @@ pub struct Excluded<'a> {
     /// The live cluster of each environment, once it has been looked for.
     clusters: Vec<OnceCell<Option<Arc<Cluster>>>>,
     /// The keys of the objects of those that have been rendered, by position. One that cannot be rendered has none.
-    objects: Mutex<HashMap<usize, HashSet<Identity>>>,
+    objects: Mutex<HashMap<usize, HashSet<ObjectKey>>>,
 }
 
 impl<'a> Excluded<'a> {
@@ -61,8 +61,8 @@ impl<'a> Excluded<'a> {
         api: &Api,
         planner: &Planner,
         garbage: &mut Vec<Deletion>,
-    ) -> Result<Failure> {
-        let mut refusals = Failure::default();
+    ) -> Result<Errors> {
+        let mut refusals = Errors::default();
         if planner.options.gc.is_none() {
             return Ok(refusals);
         }
@@ -125,8 +125,10 @@ impl<'a> Excluded<'a> {
         if !may_ask_elsewhere && !is_same_address(&theirs.server, &ours.server) {
             return false;
         }
-        let (our_info, their_info) =
-            tokio::join!(ours.info_or_address(Need::Essential), theirs.info_or_address(Need::Dispensable));
+        let (our_info, their_info) = tokio::join!(
+            ours.info_or_address(Priority::Essential),
+            theirs.info_or_address(Priority::Dispensable)
+        );
         our_info.is_same(&their_info)
     }
 
@@ -143,7 +145,7 @@ impl<'a> Excluded<'a> {
             objects.extend(self.render(&unrendered).await?);
         }
         garbage.retain(|deletion| {
-            let key = Identity::of(&deletion.live);
+            let key = ObjectKey::of(&deletion.live);
             let is_holder = cascade::is_holder(&deletion.live);
             for position in neighbours.iter().filter(|_| !deletion.is_under_way()) {
                 let theirs = &objects[position];
@@ -164,7 +166,7 @@ impl<'a> Excluded<'a> {
     }
 
     /// Renders the environments at these positions, and gives the keys of their objects.
-    async fn render(&self, positions: &[usize]) -> Result<Vec<(usize, HashSet<Identity>)>> {
+    async fn render(&self, positions: &[usize]) -> Result<Vec<(usize, HashSet<ObjectKey>)>> {
         let mut environments = Vec::new();
         for position in positions {
             let mut environment = self.environments[*position].environment.clone();
@@ -173,14 +175,14 @@ impl<'a> Excluded<'a> {
         }
         let results = render_stage::meanwhile(move || {
             render::environments(&mut Vec::from_iter(&mut environments), None, |_, rendering| {
-                Ok(Vec::from_iter(rendering.objects.iter().map(|rendered| Identity::of(&rendered.object))))
+                Ok(Vec::from_iter(rendering.objects.iter().map(|rendered| ObjectKey::of(&rendered.object))))
             })
         });
         let mut rendered = Vec::new();
         for (&position, result) in positions.iter().zip(results.await?) {
-            let keys = result.unwrap_or_else(|failure| {
+            let keys = result.unwrap_or_else(|errors| {
                 let other = self.environments[position].environment.title();
-                let cause = failure.0.first().map(Diagnostic::on_one_line).unwrap_or_default();
+                let cause = errors.0.first().map(Diagnostic::on_one_line).unwrap_or_default();
                 self.context
                     .notices
                     .explain(format!("{other} is passed over, since it cannot be rendered: {cause}"));

@@ -7,7 +7,7 @@ use futures::future::try_join_all;
 
 use super::render;
 use crate::base::diagnostic::Result;
-use crate::object::{Object, Rendered, Target};
+use crate::object::{Object, ObjectRef, Rendered};
 use crate::observe::Observer;
 use crate::plan::Plan;
 use crate::plan::generated::{self, Renderings};
@@ -65,16 +65,16 @@ pub async fn read_live(observer: &Observer, object: &Object) -> Result<Option<Ob
     let Some(kind) = observer.kinds().kind(object.api_version(), object.kind()).await? else {
         return Ok(None);
     };
-    let mut target = Target::new(&kind.resource, object);
+    let mut object_ref = ObjectRef::new(&kind.resource, object);
     if !kind.resource.namespaced {
-        target.namespace.clear();
-    } else if target.namespace.is_empty() {
-        target.namespace.clone_from(&observer.planner.destination.namespace);
+        object_ref.namespace.clear();
+    } else if object_ref.namespace.is_empty() {
+        object_ref.namespace.clone_from(&observer.planner.destination.namespace);
     }
-    match observer.cluster.get(&target).await {
+    match observer.cluster.get(&object_ref).await {
         // A namespace that the run creates may bring the right to read in it. Planning reports any other case.
         Err(error) if error.is(403) && observer.planner.options.selection.has(object) => Ok(None),
-        live => live.map_err(|error| error.about(&target)),
+        live => live.map_err(|error| error.about(&object_ref)),
     }
 }
 

@@ -21,7 +21,7 @@ impl Provided {
     pub fn of(objects: &[Rendered], selection: &Selection) -> Self {
         let mut provided = Self { crds: Vec::new(), namespaces: Vec::new() };
         for Rendered { object, .. } in objects {
-            if object.is_definition() && selection.has(object) {
+            if object.is_crd() && selection.has(object) {
                 provided.crds.push(object.clone().into());
             } else if object.is("", "Namespace") && selection.has(object) {
                 provided.namespaces.push(object.name().into());
@@ -74,9 +74,9 @@ pub fn share_changed_crds(run: &mut Run<Planned>) {
     let mut changed = HashMap::<ClusterId, HashSet<String>>::new();
     for Planned { plan, observer } in run.states() {
         for step in &plan.steps {
-            if step.change.action().is_some() && step.desired.object().is_definition() {
+            if step.change.action().is_some() && step.desired.object().is_crd() {
                 let names = changed.entry(observer.planner.destination.cluster).or_default();
-                names.insert(step.desired.target.name.clone());
+                names.insert(step.desired.object_ref.name.clone());
             }
         }
     }

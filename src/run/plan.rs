@@ -8,7 +8,7 @@ use super::connect::Api;
 use super::excluded::Excluded;
 use super::{Context, EnvironmentErrors, ResolvedConfig, Run, generated_values, peers, resolve};
 use crate::base::diagnostic::Result;
-use crate::object::Target;
+use crate::object::ObjectRef;
 use crate::observe::{Observer, PrefetchedList, planning};
 use crate::plan::{Plan, PlanOptions, Purpose, Resolved};
 use crate::render::Environment;
@@ -117,13 +117,13 @@ impl Planning<'_> {
         lists: Vec<PrefetchedList>,
     ) -> Result<Plan> {
         // What the first plan warns of may be due to a generated value.
-        let (holding, held) = observer.planner.notices.held_back();
+        let (holding, held) = observer.planner.notices.deferred();
         let mut quiet = observer.clone();
         quiet.planner.notices = holding;
         let first = self.as_rendered(&quiet, &resolved, lists).await;
 
         let is_unchanged = first.as_ref().is_ok_and(|plan| !plan.has_changes());
-        let may_hide_a_value = resolved.desired.iter().any(|desired| !desired.reservations.is_empty());
+        let may_hide_a_value = resolved.desired.iter().any(|desired| !desired.ignored_fields.is_empty());
         if !is_unchanged || may_hide_a_value {
             if let Ok(plan) = &first {
                 generated_values::await_clock_change(plan).await;
@@ -155,7 +155,7 @@ pub(super) fn check_together(mut run: Run<Planned>, options: &PlanOptions) -> Ru
 
 /// Holds a whole run to `--max-deletions`, which counts the `limited` objects, and to the exclusions of `--target`.
 pub(super) fn check_deletions(
-    limited: &[Target],
+    limited: &[ObjectRef],
     deletes_any: bool,
     options: &PlanOptions,
     errors: &mut EnvironmentErrors,

@@ -13,7 +13,7 @@ use crate::base::runtime;
 use crate::cluster::Cluster;
 use crate::jsonnet::Declaration;
 use crate::object::Rendered;
-use crate::object::lineage::Lineage;
+use crate::object::origin::Origin;
 use crate::observe::Prefetch;
 use crate::plan::{PlanOptions, Purpose, SavedOptions};
 use crate::render::settings::Settings;
@@ -38,7 +38,7 @@ pub enum ConfigSource {
     /// It was rendered from these local files and folders, or from none if all its inputs are remote.
     EntryPoints(Vec<PathBuf>),
     /// It comes from a saved plan, which has options and an origin of its own.
-    SavedPlan { options: Arc<PlanOptions>, saved: Box<SavedOptions>, origin: Option<Box<Lineage>> },
+    SavedPlan { options: Arc<PlanOptions>, saved: Box<SavedOptions>, origin: Option<Box<Origin>> },
     /// The command line names its objects, by a tag or as the target of a patch.
     CommandLine,
 }
@@ -92,7 +92,7 @@ pub async fn render(
     let is_alone = run.items.len() == 1;
     if prefetches {
         let prefetch = prefetch.clone();
-        run.items[0].0.sources.jsonnet.onlooker = Some(Arc::new(move |object: &Value| {
+        run.items[0].0.sources.jsonnet.on_object = Some(Arc::new(move |object: &Value| {
             if let Some(prefetch) = prefetch.get() {
                 prefetch.hint(object);
             }
@@ -100,7 +100,7 @@ pub async fn render(
     }
     let mut rendered = render_all(context, run, if is_alone { Some(&on_settings) } else { None }, keep_all)?;
     for (environment, _) in &mut rendered.items {
-        environment.sources.jsonnet.onlooker = None;
+        environment.sources.jsonnet.on_object = None;
     }
     Ok(rendered)
 }

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::{RenderedConfig, Run};
-use crate::base::diagnostic::{Failure, Result};
+use crate::base::diagnostic::{Errors, Result};
 use crate::base::runtime;
 use crate::format::field_path::FieldPath;
-use crate::merge::{CREATE_ONLY, Reservations, Sides};
+use crate::merge::{CREATE_ONLY, IgnoredFields, Sides};
 use crate::object::{Object, Rendered, secret};
 use crate::render::{self, Environment};
 use crate::schema::Schema;
@@ -36,7 +36,7 @@ impl SecondRendering {
     pub async fn compare(&self, run: &mut Run<RenderedConfig>) {
         run.check(async |environment, first| match &self.0[&environment.position] {
             Ok(second) => require_same(&first.objects, second),
-            Err(failure) => Err(failure.clone()),
+            Err(errors) => Err(errors.clone()),
         })
         .await;
     }
@@ -45,24 +45,24 @@ impl SecondRendering {
 fn require_same(first: &[Rendered], second: &[Rendered]) -> Result<()> {
     if first.len() != second.len() {
         let message = format!("rendering twice gave {} objects and then {}", first.len(), second.len());
-        return Err(Failure::new(message));
+        return Err(Errors::new(message));
     }
-    let mut failure = Failure::default();
+    let mut errors = Errors::default();
     for (first, second) in first.iter().zip(second).filter(|(first, second)| first.object != second.object) {
         if let Some(field) = changed_fields(first, second).into_iter().next() {
             let hint = format!("make it the same each time, or annotate the object with {CREATE_ONLY}");
-            failure.add(first.error(field, "rendering twice gave different values").hint(hint));
+            errors.add(first.error(field, "rendering twice gave different values").hint(hint));
         }
     }
-    failure.unless_failed(())
+    errors.unless_failed(())
 }
 
 /// The fields that `update` would change to deploy `second`, had it deployed `first` before.
 fn changed_fields(first: &Rendered, second: &Rendered) -> Vec<FieldPath> {
     let old = as_stored(&first.object);
     let new = as_stored(&second.object);
-    let sides = Sides { record: &old, config: &new, live: &old };
-    let merged = Reservations::of(second).unwrap_or_default().apply(&Schema::unknown(), sides);
+    let sides = Sides { last_applied: &old, config: &new, live: &old };
+    let merged = IgnoredFields::of(second).unwrap_or_default().apply(&Schema::unknown(), sides);
     FieldPath::differences(&old, &merged.config)
 }
 

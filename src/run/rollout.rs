@@ -28,20 +28,20 @@ impl Participant {
     pub fn of(plan: &Plan, cluster: ClusterId, order_value: Option<String>) -> Self {
         let mut participant = Self { order_value, ..Self::default() };
         for change in plan.changes() {
-            let target = change.target;
+            let object_ref = change.object_ref;
             let comes_or_goes = change.action == Action::Create || plan.options.purpose == Purpose::Delete;
-            if target.resource.is("", "Namespace") && comes_or_goes {
-                participant.provides.insert(Prerequisite::Namespace(cluster, target.name.clone()));
+            if object_ref.resource.is("", "Namespace") && comes_or_goes {
+                participant.provides.insert(Prerequisite::Namespace(cluster, object_ref.name.clone()));
             }
             // An update of a CRD may bring a version or a field that another environment uses.
             let is_written = matches!(change.action, Action::Update | Action::Recreate);
-            if target.resource.is("apiextensions.k8s.io", "CustomResourceDefinition")
+            if object_ref.resource.is("apiextensions.k8s.io", "CustomResourceDefinition")
                 && (comes_or_goes || is_written)
             {
-                participant.provides.insert(Prerequisite::Crd(cluster, target.name.clone()));
+                participant.provides.insert(Prerequisite::Crd(cluster, object_ref.name.clone()));
             }
-            participant.uses.insert(Prerequisite::Namespace(cluster, target.namespace.clone()));
-            participant.uses.insert(Prerequisite::Crd(cluster, target.resource.definition_name()));
+            participant.uses.insert(Prerequisite::Namespace(cluster, object_ref.namespace.clone()));
+            participant.uses.insert(Prerequisite::Crd(cluster, object_ref.resource.crd_name()));
         }
         participant
     }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::render::{ConfigSource, RenderedConfig};
 use super::{Context, Planned, Run, connect, plan, resolve};
-use crate::base::diagnostic::{Failure, Result};
-use crate::base::notice::Scope;
+use crate::base::diagnostic::{Errors, Result};
+use crate::base::notice::EnvironmentId;
 use crate::observe;
 use crate::plan::{PlanFile, PlanOptions, SavedEnvironment, SavedPlan};
 use crate::render::Environment;
@@ -17,7 +17,7 @@ pub async fn save(run: &Run<Planned>) -> Result<PlanFile> {
     let mut environments = Vec::new();
     for (environment, Planned { plan, observer }) in &run.items {
         let saved = observe::saved::save(observer, plan).await;
-        let plan = saved.map_err(|failure| failure.within(environment.id.as_ref()))?;
+        let plan = saved.map_err(|errors| errors.within(environment.id.as_ref()))?;
         if environment.id.is_none() {
             return Ok(PlanFile::One(plan.into()));
         }
@@ -88,7 +88,7 @@ fn open(context: &Context, file: PlanFile, order_by: Option<String>) -> Result<R
     for SavedEnvironment { name, labels, plan } in fleet.environments {
         let mut environment = environment_of(&plan);
         environment.settings.labels = labels;
-        environment.id = Some(Scope { environment: name, server: Some(plan.server().into()) }.into());
+        environment.id = Some(EnvironmentId { name: name, server: Some(plan.server().into()) }.into());
         environment.mark_notices();
         items.push((environment, plan));
     }
@@ -109,7 +109,7 @@ fn options_of(context: &Context, plan: &SavedPlan, flags: &PlanOptions) -> Resul
     ];
     for (flag, is_added) in additions {
         if is_added {
-            return Err(Failure::new(format!("{flag} contradicts the plan, which was saved without it")));
+            return Err(Errors::new(format!("{flag} contradicts the plan, which was saved without it")));
         }
     }
     Ok(PlanOptions {

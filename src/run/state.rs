@@ -67,14 +67,14 @@ impl<T> Run<T> {
     pub async fn check(&mut self, check: impl AsyncFn(&Environment, &T) -> Result<()>) {
         let results = join_all(self.items.iter().map(|(environment, state)| check(environment, state))).await;
         for ((environment, _), result) in self.items.iter().zip(results) {
-            if let Err(failure) = result {
-                self.errors.add(environment, failure);
+            if let Err(errors) = result {
+                self.errors.add(environment, errors);
             }
         }
     }
 
     /// The environments with their states, or else every error of the run.
     pub fn finish(self) -> Result<Vec<(Environment, T)>> {
-        self.errors.failure.unless_failed(self.items)
+        self.errors.all.unless_failed(self.items)
     }
 }

@@ -1,7 +1,7 @@
 //! What the merge and validation need to know of a kind, read from OpenAPI v3 or from a CRD.
 
+mod crd;
 mod defaults;
-mod definition;
 mod immutable;
 pub mod lifecycle;
 mod openapi;
@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-pub use definition::Definition;
+pub use crd::Crd;
 pub use openapi::Document;
 pub use snapshot::{Entry as SnapshotEntry, Snapshot};
 pub use transition::{Fixes, Transition};

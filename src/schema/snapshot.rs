@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use super::{Definition, Document, Schema, lifecycle, reader};
-use crate::object::Resource;
+use super::{Crd, Document, Schema, lifecycle, reader};
+use crate::object::ApiResource;
 
 const FORMAT: &str = "kubemeld-schemas";
 const VERSION: u64 = 1;
@@ -24,7 +24,7 @@ pub struct Snapshot {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
-    pub resource: Resource,
+    pub resource: ApiResource,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub short_names: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -72,19 +72,14 @@ impl Snapshot {
     }
 
     /// A CRD tells more than the published document does.
-    pub fn add(
-        &mut self,
-        resource: Resource,
-        short_names: Vec<String>,
-        source: Result<Definition, &Document>,
-    ) {
+    pub fn add(&mut self, resource: ApiResource, short_names: Vec<String>, source: Result<Crd, &Document>) {
         let mut entry = Entry { resource, short_names, deprecation: None, definition: None, schema: None };
-        let Resource { api_version, kind, .. } = &entry.resource;
+        let ApiResource { api_version, kind, .. } = &entry.resource;
         match source {
-            Ok(definition) => {
-                let schema = definition.json_schema(api_version).map(reader::without_prose);
+            Ok(crd) => {
+                let schema = crd.json_schema(api_version).map(reader::without_prose);
                 entry.schema = schema.and_then(|schema| to_raw_value(&schema).ok());
-                entry.deprecation = definition.deprecation(api_version);
+                entry.deprecation = crd.deprecation(api_version);
             }
             Err(document) => {
                 entry.definition = document.name_of(api_version, kind).map(String::from);

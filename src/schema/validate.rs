@@ -14,7 +14,7 @@ use crate::object::Rendered;
 pub struct Findings {
     pub errors: Vec<Diagnostic>,
     /// What the server takes, and ignores.
-    pub doubts: Vec<Diagnostic>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 pub fn validate(rendered: &Rendered, schema: &Schema) -> Findings {
@@ -65,7 +65,11 @@ impl<'a> Check<'a> {
                     };
                     let hint = quotable.then(|| "put it in quotes".into());
                     let error = self.error(&format!("expected {expected}, found {found}"), hint);
-                    self.findings.errors.push(if found == "other text" { error } else { error.of_shape() });
+                    self.findings.errors.push(if found == "other text" {
+                        error
+                    } else {
+                        error.about_shape()
+                    });
                 }
             }
         }
@@ -80,9 +84,9 @@ impl<'a> Check<'a> {
                 let is_union =
                     |step: &Result<&str, usize>| matches!(step, Ok("additionalProperties" | "items"));
                 if parent.definition() == "apiextensions.JSONSchemaProps" && self.trail.iter().any(is_union) {
-                    self.findings.doubts.push(error);
+                    self.findings.warnings.push(error);
                 } else {
-                    self.findings.errors.push(error.of_shape());
+                    self.findings.errors.push(error.about_shape());
                 }
             }
             _ => self.value(parent.child(name), value),
@@ -141,7 +145,7 @@ mod tests {
             }}}}));
         let object =
             Object(json!({"apiVersion": "a/v1", "kind": "Box", "metadata": {"name": "b"}, "spec": spec}));
-        let errors = validate(&Rendered { object, origin: Default::default() }, &schema).errors;
+        let errors = validate(&Rendered { object, source_ref: Default::default() }, &schema).errors;
         errors
             .into_iter()
             .map(|error| format!("{} [{}]", error.message, error.hint.unwrap_or_default()))

@@ -5,7 +5,7 @@ use std::process::{Output, Stdio};
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
-use super::room::Held;
+use super::body_budget::BudgetedBody;
 
 /// How the copy exits if the request is one that Jsonnet cannot represent.
 pub const BAD_REQUEST: u8 = 65;
@@ -13,7 +13,7 @@ pub const MAX_REPLY_BYTES: usize = 64 << 20;
 const MAX_MESSAGE_BYTES: usize = 256 << 10;
 
 /// Each stream is cut off one byte past its limit.
-pub async fn evaluate(file: &str, body: Held) -> io::Result<Output> {
+pub async fn evaluate(file: &str, body: BudgetedBody) -> io::Result<Output> {
     let mut arguments: Vec<_> = std::env::args_os().skip(1).collect();
     let end_of_flags = arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
     arguments.insert(end_of_flags, format!("--answer={file}").into());

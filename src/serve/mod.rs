@@ -1,10 +1,10 @@
 //! Serves Jsonnet files as POST hooks. Each request is evaluated by a copy of this process, which can
 //! be killed, and whose stack and memory are its own.
 
+mod body_budget;
 mod evaluation;
 mod reply;
 mod request;
-mod room;
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -12,6 +12,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use body_budget::{BodyBudget, BudgetedBody};
 use bytes::Bytes;
 pub use evaluation::BAD_REQUEST;
 use evaluation::{MAX_REPLY_BYTES, evaluate};
@@ -19,7 +20,6 @@ use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use room::{Held, Room};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, Semaphore};
@@ -44,8 +44,8 @@ pub struct Endpoints {
 /// What all connections share.
 struct Capacity {
     evaluations: Semaphore,
-    requests: Room,
-    replies: Room,
+    requests: BodyBudget,
+    replies: BodyBudget,
 }
 
 type Rejection = (StatusCode, String);
@@ -60,8 +60,11 @@ impl Endpoints {
             let listener = TcpListener::bind(&address).await?;
             on_listening(listener.local_addr()?);
             let evaluations = Semaphore::new(MAX_EVALUATIONS as usize);
-            let capacity =
-                Arc::new(Capacity { evaluations, requests: Room::default(), replies: Room::default() });
+            let capacity = Arc::new(Capacity {
+                evaluations,
+                requests: BodyBudget::default(),
+                replies: BodyBudget::default(),
+            });
             tokio::select! {
                 () = Arc::new(self).accept(listener, capacity.clone()) => {}
                 _ = interrupt.recv() => {}
@@ -112,7 +115,7 @@ impl Endpoints {
             Err((status, text)) => (
                 status,
                 "text/plain; charset=utf-8",
-                Held { bytes: format!("{}\n", text.trim_end()).into(), room: None },
+                BudgetedBody { bytes: format!("{}\n", text.trim_end()).into(), budget: None },
             ),
         };
         if status.is_server_error() {
@@ -128,7 +131,11 @@ impl Endpoints {
         Ok(response)
     }
 
-    async fn answer(&self, request: Request<Incoming>, capacity: &Capacity) -> Result<Held, Rejection> {
+    async fn answer(
+        &self,
+        request: Request<Incoming>,
+        capacity: &Capacity,
+    ) -> Result<BudgetedBody, Rejection> {
         let path = percent_encoding::percent_decode_str(request.uri().path()).decode_utf8_lossy();
         let file = self.routes.get(&*path).ok_or((StatusCode::NOT_FOUND, "no hook is served here".into()))?;
         if request.method() != Method::POST {
@@ -165,7 +172,7 @@ impl Endpoints {
                 MAX_REPLY_BYTES >> 20
             )));
         }
-        let room = capacity.replies.take(output.stdout.len(), REPLY_PATIENCE).await?;
-        Ok(Held { bytes: output.stdout, room })
+        let budget = capacity.replies.take(output.stdout.len(), REPLY_PATIENCE).await?;
+        Ok(BudgetedBody { bytes: output.stdout, budget })
     }
 }

@@ -6,13 +6,13 @@ use std::time::Duration;
 use bytes::Bytes;
 use tokio::sync::{Notify, oneshot};
 
-use super::room::Held;
+use super::body_budget::BudgetedBody;
 
 const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// hyper drops it once the last byte is written.
 struct Unsent {
-    body: Held,
+    body: BudgetedBody,
     _on_drop: oneshot::Sender<()>,
 }
 
@@ -23,7 +23,7 @@ impl AsRef<[u8]> for Unsent {
 }
 
 /// The time is for the whole reply, so that reading a little now and then does not help.
-pub fn timed(body: Held, hang_up: Arc<Notify>) -> Bytes {
+pub fn timed(body: BudgetedBody, hang_up: Arc<Notify>) -> Bytes {
     let (_on_drop, sent) = oneshot::channel();
     tokio::spawn(async move {
         if tokio::time::timeout(WRITE_TIMEOUT, sent).await.is_err() {

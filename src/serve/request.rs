@@ -7,20 +7,24 @@ use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use tokio::time::{Instant, timeout_at};
 
-use super::room::{Held, Room, SMALL_BYTES};
+use super::body_budget::{BodyBudget, BudgetedBody, SMALL_BYTES};
 use super::{READ_TIMEOUT, Rejection};
 
 const MAX_BODY_BYTES: usize = 16 << 20;
 
 /// A large body waits for `room`, for up to `patience`.
-pub async fn read_body(mut body: Incoming, room: &Room, patience: Duration) -> Result<Held, Rejection> {
+pub async fn read_body(
+    mut body: Incoming,
+    budget: &BodyBudget,
+    patience: Duration,
+) -> Result<BudgetedBody, Rejection> {
     let too_large = || {
         (StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over the limit of {} MiB", MAX_BODY_BYTES >> 20))
     };
     let late = |_| (StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time".into());
     let most = body.size_hint().exact().unwrap_or(MAX_BODY_BYTES as u64);
     let most = usize::try_from(most).ok().filter(|most| *most <= MAX_BODY_BYTES).ok_or_else(too_large)?;
-    let (mut held, mut deadline) = (Held::default(), Instant::now() + READ_TIMEOUT);
+    let (mut held, mut deadline) = (BudgetedBody::default(), Instant::now() + READ_TIMEOUT);
     while let Some(frame) = timeout_at(deadline, body.frame()).await.map_err(late)? {
         let frame =
             frame.map_err(|error| (StatusCode::BAD_REQUEST, format!("cannot read the body: {error}")))?;
@@ -29,9 +33,9 @@ pub async fn read_body(mut body: Incoming, room: &Room, patience: Duration) -> R
         if length > MAX_BODY_BYTES {
             return Err(too_large());
         }
-        if length > SMALL_BYTES && held.room.is_none() {
+        if length > SMALL_BYTES && held.budget.is_none() {
             let asked = Instant::now();
-            held.room = room.take(most, patience).await?;
+            held.budget = budget.take(most, patience).await?;
             held.bytes.reserve_exact(most.saturating_sub(held.bytes.len()));
             deadline += asked.elapsed();
         }

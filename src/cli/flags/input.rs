@@ -8,11 +8,11 @@ use std::time::Duration;
 use url::Url;
 
 use super::environment_name;
-use crate::base::diagnostic::{Context, Failure, Result};
+use crate::base::diagnostic::{Context, Errors, Result};
 use crate::base::notice::Notices;
 use crate::external::sops::Sops;
 use crate::external::{External, ExternalSettings, Fetcher, ImageLookup, OnImageError, is_remote};
-use crate::jsonnet::{self, Binding, Dialect, Place};
+use crate::jsonnet::{self, Binding, Dialect, ImportSource};
 use crate::object::Selection;
 use crate::render::{Opening, Sources, overlay};
 use crate::run::{self, Inputs};
@@ -118,26 +118,26 @@ fn dialect_from_environment() -> Result<Dialect> {
     match env::var("KUBEMELD_DIALECT").unwrap_or_default().as_str() {
         "" => Ok(Dialect::default()),
         name => clap::ValueEnum::from_str(name, true)
-            .map_err(|_| Failure::new(format!("KUBEMELD_DIALECT is `{name}`, and must be kubecfg or tanka"))),
+            .map_err(|_| Errors::new(format!("KUBEMELD_DIALECT is `{name}`, and must be kubecfg or tanka"))),
     }
 }
 
 fn bindings(family: &str, entries: [&Vec<String>; 4]) -> Result<Vec<(String, Binding)>> {
     let flags = ["str", "str-file", "code", "code-file"].into_iter().zip(entries);
     let entries = flags.flat_map(|(form, entries)| entries.iter().map(move |entry| (form, entry)));
-    Failure::gather(entries.map(|(form, entry)| {
+    Errors::gather(entries.map(|(form, entry)| {
         let (name, value) = match entry.split_once('=') {
             Some((name, value)) => (name, value.to_owned()),
             None if form.ends_with("file") => {
-                return Err(Failure::new(format!("--{family}-{form} {entry}: expected NAME=FILE")));
+                return Err(Errors::new(format!("--{family}-{form} {entry}: expected NAME=FILE")));
             }
             None => (entry.as_str(), env::var(entry).context(|| format!("--{family}-{form} {entry}"))?),
         };
         let binding = match form {
             "str" => Binding::Text(value),
             "str-file" => Binding::TextFile(value.into()),
-            "code" => Binding::Code(Place::inline(format!("--{family}-code {name}"), &value)),
-            _ => Binding::Code(Place::file(Path::new(&value))),
+            "code" => Binding::Code(ImportSource::inline(format!("--{family}-code {name}"), &value)),
+            _ => Binding::Code(ImportSource::file(Path::new(&value))),
         };
         Ok((name.to_owned(), binding))
     }))

@@ -60,7 +60,7 @@ impl PlanFlags {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Collection")]
-pub struct CollectionFlags {
+pub struct GcFlags {
     /// Tag, but delete nothing
     #[arg(long)]
     skip_gc: bool,
@@ -78,7 +78,7 @@ pub struct CollectionFlags {
     allow_empty: bool,
 }
 
-impl CollectionFlags {
+impl GcFlags {
     /// `None` if nothing is to be collected.
     pub fn options(&self) -> Option<GcOptions> {
         if self.skip_gc {

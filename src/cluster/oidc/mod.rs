@@ -84,7 +84,7 @@ impl OidcLogin {
     }
 
     async fn refresh(&self, known: &mut Logins) -> Result<IdToken, String> {
-        let _turn = self.store.turn(self.timeout.saturating_mul(provider::MAX_REQUESTS)).await?;
+        let _turn = self.store.lock(self.timeout.saturating_mul(provider::MAX_REQUESTS)).await?;
         if let Some(token) = self.catch_up(known) {
             return Ok(token);
         }

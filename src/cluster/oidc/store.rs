@@ -32,7 +32,7 @@ impl Store {
     /// Keeps other runs of kubemeld from refreshing until it is dropped.
     ///
     /// client-go's lock cannot serve: kubectl fails rather than waits for it, and it outlives a process that is killed.
-    pub(super) async fn turn(&self, patience: Duration) -> Result<Option<File>, String> {
+    pub(super) async fn lock(&self, patience: Duration) -> Result<Option<File>, String> {
         let Ok(file) = self.open() else { return Ok(None) };
         let started = Instant::now();
         // A file system with no locks gives another error, and is used without.

@@ -9,7 +9,7 @@ use crate::external::sops;
 use crate::jsonnet::cause::{Cause, plain};
 use crate::jsonnet::resolver::own_library;
 use crate::jsonnet::syntax::ImportKind;
-use crate::jsonnet::{Place, convert};
+use crate::jsonnet::{ImportSource, convert};
 
 /// The variable through which the library, and nothing else, gets the function.
 const VARIABLE: &str = "kubemeld/decrypt";
@@ -29,39 +29,40 @@ fn decrypt(text: IStr) -> Result<Val> {
     ))
 }
 
-fn is_remote(place: &Place) -> bool {
-    matches!(place, Place::Remote(_))
+fn is_remote(import_source: &ImportSource) -> bool {
+    matches!(import_source, ImportSource::Remote(_))
 }
 
 impl Runtime {
-    pub(super) fn decrypter(reader: &Place, variable: &str) -> Option<Val> {
+    pub(super) fn decrypter(reader: &ImportSource, variable: &str) -> Option<Val> {
         (variable == VARIABLE && reader == own_library()).then(|| Val::Func(FuncVal::from(decrypt {})))
     }
 
     fn is_remote_text(&self, text: &IStr) -> bool {
-        self.imports.borrow().iter().any(|((place, kind), value)| {
+        self.imports.borrow().iter().any(|((import_source, kind), value)| {
             *kind == ImportKind::Text
-                && is_remote(place)
+                && is_remote(import_source)
                 && value.as_ref().and_then(Val::as_str).as_ref() == Some(text)
         })
     }
 
     /// For an import that has just been noted. Remote code gets no encrypted local file, and no local file that can
     /// decrypt. It gets the library itself only if the command line names it.
-    pub(super) fn confine(&self, importer: &Place, imported: &Place) -> Result<()> {
+    pub(super) fn confine(&self, importer: &ImportSource, imported: &ImportSource) -> Result<()> {
         self.has_remote_importer.set(self.has_remote_importer.get() || is_remote(importer));
         if !self.has_remote_importer.get() {
             return Ok(());
         }
         let is_encrypted =
             || self.files.resolver().read(imported).is_ok_and(|content| sops::may_be_encrypted(&content));
-        if is_remote(importer) && matches!(imported, Place::File(_)) && is_encrypted() {
+        if is_remote(importer) && matches!(imported, ImportSource::File(_)) && is_encrypted() {
             return Err(plain!("remote code may not read or decrypt the encrypted local file {imported}"));
         }
-        let is_trusted =
-            |imported: &Place| is_remote(imported) || imported == own_library() && self.entry_is_remote.get();
+        let is_trusted = |imported: &ImportSource| {
+            is_remote(imported) || imported == own_library() && self.entry_is_remote.get()
+        };
         match self
-            .ties
+            .import_graph
             .borrow()
             .find_import_of(own_library(), |importer, imported| is_remote(importer) && !is_trusted(imported))
         {

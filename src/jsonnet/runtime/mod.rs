@@ -4,12 +4,12 @@ mod actions;
 mod constant;
 mod decryption;
 mod depth;
+mod import_graph;
 mod inheritance;
 mod marks;
 mod operators;
 mod sequences;
 mod table;
-mod ties;
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -17,6 +17,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 pub use depth::{Allowance, MAX_CALLS};
+use import_graph::ImportGraph;
 use jrsonnet_evaluator::error::ErrorKind;
 use jrsonnet_evaluator::{
     ContextInitializer, IBytes, IStr, InitialContextBuilder, ObjValue, Result, Source, SourceVirtual, Span,
@@ -26,7 +27,6 @@ use jrsonnet_gcmodule::Trace;
 pub use marks::{Log, Mark, SENTINEL};
 pub use operators::{add, field, slice};
 use table::Table;
-use ties::Ties;
 
 use super::cause::{Cause, plain};
 use super::declaration::Declarer;
@@ -35,7 +35,7 @@ use super::source::{Position, SourceFile, SourceFiles, Unloadable};
 use super::stdlib::Std;
 use super::syntax::{Id, ImportKind};
 use super::trace::{Doing, Frame};
-use super::{Binding, Options, Place, convert};
+use super::{Binding, ImportSource, Options, convert};
 
 /// The external variable that describes a Tanka environment.
 const ENVIRONMENT: &str = "tanka.dev/environment";
@@ -49,10 +49,10 @@ pub struct Runtime {
     pub declarers: RefCell<Vec<Declarer>>,
     pub entry_is_remote: Cell<bool>,
     has_remote_importer: Cell<bool>,
-    ties: RefCell<Ties>,
+    import_graph: RefCell<ImportGraph>,
     std: Std,
     /// `None` while a file is being evaluated.
-    imports: RefCell<HashMap<(Place, ImportKind), Option<Val>>>,
+    imports: RefCell<HashMap<(ImportSource, ImportKind), Option<Val>>>,
     /// By the name that jrsonnet knows each unit under.
     units: RefCell<HashMap<IStr, Calls>>,
     units_run: Cell<u64>,
@@ -69,8 +69,16 @@ struct Calls {
 impl Runtime {
     /// A state that, while it is entered, makes the new runtime the current one.
     pub fn start(files: Rc<SourceFiles>, std: Std, log: Log) -> State {
-        let (is_abandoned, declarers, entry_is_remote, has_remote_importer, ties, imports, units, units_run) =
-            Default::default();
+        let (
+            is_abandoned,
+            declarers,
+            entry_is_remote,
+            has_remote_importer,
+            import_graph,
+            imports,
+            units,
+            units_run,
+        ) = Default::default();
         let _name_of_actions = actions::NAME.into();
         let runtime = Self {
             files,
@@ -79,7 +87,7 @@ impl Runtime {
             declarers,
             entry_is_remote,
             has_remote_importer,
-            ties,
+            import_graph,
             std,
             imports,
             units,
@@ -99,63 +107,77 @@ impl Runtime {
     }
 
     /// Makes ready for another input, and keeps each value that is the same under its `options`. True if any is lost.
-    pub fn turn_to(&self, options: &Options) -> bool {
+    pub fn switch_to(&self, options: &Options) -> bool {
         let before = self.files.resolver();
         let left = &before.options().fetcher.start;
-        let is_spent = |place: &Place| {
-            *left != options.fetcher.start && matches!(place, Place::File(path) if path.starts_with(left))
+        let is_spent = |import_source: &ImportSource| {
+            *left != options.fetcher.start
+                && matches!(import_source, ImportSource::File(path) if path.starts_with(left))
         };
-        self.files.turn_to(options, is_spent);
+        self.files.switch_to(options, is_spent);
         let mut imports = self.imports.borrow_mut();
-        let spent = imports.keys().map(|(place, _)| place).filter(|place| is_spent(place)).cloned();
-        let stale = self.ties.borrow_mut().cut(&self.files.resolver(), spent);
-        imports.retain(|(place, _), _| !stale.contains(place));
-        self.units.borrow_mut().retain(|_, calls| !stale.contains(&calls.file.place));
+        let spent = imports
+            .keys()
+            .map(|(import_source, _)| import_source)
+            .filter(|import_source| is_spent(import_source))
+            .cloned();
+        let stale = self.import_graph.borrow_mut().cut(&self.files.resolver(), spent);
+        imports.retain(|(import_source, _), _| !stale.contains(import_source));
+        self.units.borrow_mut().retain(|_, calls| !stale.contains(&calls.file.import_source));
         self.declarers.take();
         !stale.is_empty()
     }
 
     /// Notes an object that is written with a hidden field `kubemeld`. Each input must come across it anew.
     fn declare(&self, declarer: Declarer) {
-        self.ties.borrow_mut().bind(&declarer.position.file.place);
+        self.import_graph.borrow_mut().bind(&declarer.position.file.import_source);
         self.declarers.borrow_mut().push(declarer);
     }
 
     /// `std.extVar`, as the file at `reader` calls it.
-    pub fn variable(&self, reader: &Place, name: IStr) -> Result<Val> {
+    pub fn variable(&self, reader: &ImportSource, name: IStr) -> Result<Val> {
         if let Some(function) = Self::decrypter(reader, &name) {
             return Ok(function);
         }
         let resolver = self.files.resolver();
         let Options { environment, variables, .. } = resolver.options();
-        if let Some(place) = environment.as_ref().filter(|_| name.as_str() == ENVIRONMENT) {
-            self.ties.borrow_mut().bind(place);
-            return self.import_for(reader, place.clone(), ImportKind::Code);
+        if let Some(import_source) = environment.as_ref().filter(|_| name.as_str() == ENVIRONMENT) {
+            self.import_graph.borrow_mut().bind(import_source);
+            return self.import_for(reader, import_source.clone(), ImportKind::Code);
         }
         match variables.iter().rfind(|(known, _)| known == name.as_str()).map(|(_, binding)| binding) {
             None => Err(ErrorKind::UndefinedExternalVariable(name).into()),
             Some(Binding::Text(text)) => Ok(Val::string(text.as_str())),
             Some(Binding::Json(value)) => Ok(convert::from_json(value.clone())),
-            Some(Binding::TextFile(path)) => self.import_for(reader, Place::file(path), ImportKind::Text),
-            Some(Binding::Code(place)) => self.import_for(reader, place.clone(), ImportKind::Code),
+            Some(Binding::TextFile(path)) => {
+                self.import_for(reader, ImportSource::file(path), ImportKind::Text)
+            }
+            Some(Binding::Code(import_source)) => {
+                self.import_for(reader, import_source.clone(), ImportKind::Code)
+            }
         }
     }
 
     /// An import as it is written in the file at `importer`.
-    fn follow(&self, importer: &Place, path: &str, kind: ImportKind) -> Result<Val> {
+    fn follow(&self, importer: &ImportSource, path: &str, kind: ImportKind) -> Result<Val> {
         let found = self.files.resolver().find(importer, path);
-        self.ties.borrow_mut().note_search(importer, path, found.as_ref().ok());
+        self.import_graph.borrow_mut().note_search(importer, path, found.as_ref().ok());
         self.import_for(importer, found.map_err(|unresolved| Cause::plain(unresolved.cause()))?, kind)
     }
 
-    fn import_for(&self, importer: &Place, place: Place, kind: ImportKind) -> Result<Val> {
-        self.ties.borrow_mut().note_import(importer, &place);
-        self.confine(importer, &place)?;
-        self.import(place, kind)
+    fn import_for(
+        &self,
+        importer: &ImportSource,
+        import_source: ImportSource,
+        kind: ImportKind,
+    ) -> Result<Val> {
+        self.import_graph.borrow_mut().note_import(importer, &import_source);
+        self.confine(importer, &import_source)?;
+        self.import(import_source, kind)
     }
 
-    pub fn import(&self, place: Place, kind: ImportKind) -> Result<Val> {
-        let key = (place, kind);
+    pub fn import(&self, import_source: ImportSource, kind: ImportKind) -> Result<Val> {
+        let key = (import_source, kind);
         if let Some(known) = self.imports.borrow().get(&key) {
             return known.clone().ok_or_else(|| plain!("endless recursion: {} needs its own value", key.0));
         }
@@ -168,20 +190,20 @@ impl Runtime {
         result
     }
 
-    fn read(&self, place: &Place, kind: ImportKind) -> Result<Val> {
-        let bytes = || self.files.resolver().read(place).map_err(Cause::plain);
+    fn read(&self, import_source: &ImportSource, kind: ImportKind) -> Result<Val> {
+        let bytes = || self.files.resolver().read(import_source).map_err(Cause::plain);
         match kind {
             ImportKind::Bytes => Ok(Val::arr(IBytes::from(&bytes()?[..]))),
             ImportKind::Text => String::from_utf8(bytes()?)
                 .map(Val::string)
-                .map_err(|_| plain!("cannot read {place}: it is not valid UTF-8; use importbin")),
+                .map_err(|_| plain!("cannot read {import_source}: it is not valid UTF-8; use importbin")),
             ImportKind::Code => {
-                let file = self.files.load(place).map_err(|error| match error {
+                let file = self.files.load(import_source).map_err(|error| match error {
                     Unloadable::Unreadable(cause) => Cause::plain(cause),
                     Unloadable::Flawed(file) => Cause::Flawed(file),
                 })?;
                 let unit = lower::whole(&file.program, &self.log.marks, &file.long_sums.borrow());
-                self.run(unit, &file, self.std.for_file(place), 0)
+                self.run(unit, &file, self.std.for_file(import_source), 0)
             }
         }
     }

@@ -53,7 +53,7 @@ impl Table {
                 runtime.run(unit, &self.file, self.std.clone(), self.depth + 1)
             }
             TableEntry::Import(kind, path) => runtime
-                .follow(&self.file.place, &program.string(*path), *kind)
+                .follow(&self.file.import_source, &program.string(*path), *kind)
                 .map_err(|error| through(error, position, Doing::Import)),
             TableEntry::Std { name, is_called } => self
                 .in_std(*name, *is_called, &position)
@@ -94,7 +94,7 @@ impl ArrayLike for Table {
 
 impl fmt::Debug for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the table of {}", self.file.place)
+        write!(f, "the table of {}", self.file.import_source)
     }
 }
 

@@ -25,7 +25,7 @@ pub use format::modulo;
 pub use strings::to_string;
 
 use super::runtime::Runtime;
-use super::{Options, Place, secrecy};
+use super::{ImportSource, Options, secrecy};
 use crate::base::notice::Notices;
 
 pub struct Std {
@@ -67,21 +67,21 @@ impl Std {
         }
     }
 
-    pub fn for_file(&self, place: &Place) -> ObjValue {
+    pub fn for_file(&self, import_source: &ImportSource) -> ObjValue {
         let mut std = ObjValue::builder();
         std.with_super(self.shared.clone());
-        std.field("thisFile").hide().value(match place {
-            Place::File(path) if self.names_paths => path.display().to_string(),
-            _ => place.url(&self.working_directory),
+        std.field("thisFile").hide().value(match import_source {
+            ImportSource::File(path) if self.names_paths => path.display().to_string(),
+            _ => import_source.url(&self.working_directory),
         });
-        std.method("extVar", ext_var { reader: CallingFile(place.clone()) });
+        std.method("extVar", ext_var { reader: CallingFile(import_source.clone()) });
         std.build()
     }
 }
 
 /// The file whose `std` a function belongs to.
 #[derive(Clone)]
-struct CallingFile(Place);
+struct CallingFile(ImportSource);
 trace_acyclic!(CallingFile);
 
 #[builtin(fields(reader: CallingFile))]

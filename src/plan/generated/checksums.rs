@@ -10,7 +10,7 @@ use super::RenderedObject;
 use crate::base::digest::sha256;
 use crate::format::field_path::FieldPath;
 use crate::object::{Object, REVISION};
-use crate::plan::record::Record;
+use crate::plan::last_applied::LastApplied;
 
 pub fn is_in_pod_metadata(path: &FieldPath) -> bool {
     let names = Vec::from_iter(path.names());
@@ -46,9 +46,10 @@ pub fn revision(used: &RenderedObject, live_workload: Option<&Object>) -> Option
 
 fn has_new_data(used: &RenderedObject, live: &Object) -> bool {
     let config = used.as_merged();
-    let record = Record::of(live).ok().and_then(|record| record.config()).unwrap_or_default();
+    let last_applied =
+        LastApplied::of(live).ok().and_then(|last_applied| last_applied.config()).unwrap_or_default();
     ["data", "binaryData"].iter().any(|map| {
-        let mut keys = [&config, &record]
+        let mut keys = [&config, &last_applied]
             .into_iter()
             .filter_map(|side| side[map].as_object())
             .flat_map(|map| map.keys());

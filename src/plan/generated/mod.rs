@@ -21,8 +21,8 @@ use serde_json::Value;
 use super::hooks::is_hook;
 use crate::base::diagnostic::Result;
 use crate::format::field_path::FieldPath;
-use crate::merge::{Reservations, Sides};
-use crate::object::{Identity, Object, REVISION, Rendered, secret};
+use crate::merge::{IgnoredFields, Sides};
+use crate::object::{Object, ObjectKey, REVISION, Rendered, secret};
 use crate::schema::Schema;
 
 /// Several renderings of one config.
@@ -68,8 +68,8 @@ impl RenderedObject {
     fn as_merged(&self) -> Object {
         let config = &self.config.object;
         let Some(live) = &self.live else { return config.clone() };
-        let reservations = Reservations::of(&self.config).unwrap_or_default();
-        reservations.apply(&Schema::unknown(), Sides { record: &Value::Null, config, live }).config
+        let ignored_fields = IgnoredFields::of(&self.config).unwrap_or_default();
+        ignored_fields.apply(&Schema::unknown(), Sides { last_applied: &Value::Null, config, live }).config
     }
 }
 
@@ -83,7 +83,7 @@ impl Renderings {
     }
 
     pub fn add(&mut self, rendering: Vec<Rendered>) {
-        let key = |object: &Object| (Identity::of(object), object.metadata("generateName").to_owned());
+        let key = |object: &Object| (ObjectKey::of(object), object.metadata("generateName").to_owned());
         let mut others =
             HashMap::<_, _>::from_iter(rendering.into_iter().map(|other| (key(&other.object), other.object)));
         for generated in &mut self.objects {

@@ -10,7 +10,7 @@ use super::fields::Field;
 use super::password_hashes::{self, Password};
 use super::pattern::{Form, Token};
 use super::{RenderedObject, certificates, checksums};
-use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::base::digest::sha256;
 use crate::merge::CREATE_ONLY;
 use crate::object::{Object, Rendered};
@@ -59,13 +59,13 @@ pub fn settle(objects: &[RenderedObject], chart_values: &[Value]) -> Result<Sett
 
     let mut settled =
         Settled { configs: objects.iter().map(|one| one.config.clone()).collect(), checksums: Vec::new() };
-    let mut failure = Failure::default();
+    let mut errors = Errors::default();
     for place in places {
         let derived = choices.derived_text(&place);
         let is_checksum = derived.is_none() && place.may_be_a_checksum();
         let loses_a_value = derived.is_none() && !is_checksum && choices.loses_a_value(&place);
         if loses_a_value || place.is_in_a_secret() && !place.is_left_alone && place.field.replaces_a_list() {
-            failure.add(place.refusal());
+            errors.add(place.refusal());
         }
         let text = derived.unwrap_or_else(|| choices.text_of(&place));
         place.field.store(text, &mut settled.configs[place.position].object);
@@ -76,7 +76,7 @@ pub fn settle(objects: &[RenderedObject], chart_values: &[Value]) -> Result<Sett
     for (config, _) in settled.configs.iter_mut().zip(objects).filter(|(_, one)| one.others.is_empty()) {
         choices.replace_throughout(&mut config.object);
     }
-    failure.unless_failed(settled)
+    errors.unless_failed(settled)
 }
 
 /// Those of Secrets first.

@@ -1,22 +1,22 @@
 //! Hooks: objects with Helm's annotations, which are run around a change and are no part of the state.
 
-mod debt;
-mod marker;
+mod pending;
 mod schedule;
-mod terms;
+mod spec;
+mod state;
 
 use std::sync::Arc;
 
-pub use debt::Debt;
-pub use marker::{Marker, Markers};
-pub use schedule::{Call, Schedule};
-pub use terms::{Moment, Phase, Terms, is_hook};
+pub use pending::PendingHooks;
+pub use schedule::{HookRun, Schedule};
+pub use spec::{HookEvent, HookSpec, Phase, is_hook};
+pub use state::{HookState, HookStates};
 
+use super::last_applied::LastApplied;
 use super::ownership::Ownership;
-use super::record::Record;
-use super::{Desired, Kind, PlanOptions, Planner, collect};
+use super::{Desired, PlanOptions, Planner, ResolvedKind, gc};
 use crate::base::diagnostic::Result;
-use crate::object::{Body, Identity, Object, Rendered};
+use crate::object::{Body, Object, ObjectKey, Rendered};
 
 /// Stands for the end of a generated name until the hook runs.
 pub(super) const UNKNOWN_END: &str = "*****";
@@ -26,7 +26,7 @@ const NAME_CHARACTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
 
 pub struct Hook {
     pub desired: Arc<Desired>,
-    pub terms: Terms,
+    pub spec: HookSpec,
     pub is_generated: bool,
 }
 
@@ -35,9 +35,9 @@ pub struct Hook {
 pub struct Hooks {
     pub selected: Vec<Arc<Hook>>,
     /// Those that this command would run, if a target selected them.
-    pub left_out: Vec<Identity>,
+    pub left_out: Vec<ObjectKey>,
     /// Those that this command never runs.
-    pub idle: Vec<Identity>,
+    pub idle: Vec<ObjectKey>,
     /// All of the config's, selected or not, since a hook's log may quote any.
     pub secrets: Arc<[Object]>,
 }
@@ -49,7 +49,7 @@ impl Hooks {
 }
 
 /// How a hook comes to be, given what has its name.
-pub enum Entrance {
+pub enum CreateStrategy {
     Create,
     /// This is left from an earlier run, and is deleted first.
     Replace(Object),
@@ -58,7 +58,7 @@ pub enum Entrance {
 }
 
 impl Hook {
-    pub fn new(mut config: Rendered, terms: Terms, kind: &Kind, planner: &Planner) -> Self {
+    pub fn new(mut config: Rendered, spec: HookSpec, kind: &ResolvedKind, planner: &Planner) -> Self {
         let is_generated = config.object.name().is_empty();
         if is_generated {
             let prefix: String =
@@ -68,7 +68,7 @@ impl Hook {
         Self {
             desired: Desired::new(config, kind, planner.options.mode, planner.destination.tag.as_deref())
                 .into(),
-            terms,
+            spec,
             is_generated,
         }
     }
@@ -84,7 +84,8 @@ impl Hook {
 
     /// The object of one run. We choose a generated name ourselves, so that a repeated request cannot run it twice.
     pub fn instance(&self) -> Arc<Desired> {
-        let Some(prefix) = self.desired.target.name.strip_suffix(UNKNOWN_END).filter(|_| self.is_generated)
+        let Some(prefix) =
+            self.desired.object_ref.name.strip_suffix(UNKNOWN_END).filter(|_| self.is_generated)
         else {
             return self.desired.clone();
         };
@@ -104,20 +105,20 @@ impl Hook {
 
     /// Whether deleting `live`, which has its name, loses nothing that the config cannot bring back.
     pub fn may_delete(&self, live: &Object, options: &PlanOptions) -> bool {
-        let holds_objects = live.is_definition() || live.is("", "Namespace");
-        !holds_objects && (options.allow_data_loss || !collect::holds_data(live))
+        let holds_objects = live.is_crd() || live.is("", "Namespace");
+        !holds_objects && (options.allow_data_loss || !gc::holds_data(live))
     }
 
-    pub fn entrance(&self, live: Option<Object>, planner: &Planner) -> Result<Entrance> {
-        let Some(live) = live else { return Ok(Entrance::Create) };
+    pub fn create_strategy(&self, live: Option<Object>, planner: &Planner) -> Result<CreateStrategy> {
+        let Some(live) = live else { return Ok(CreateStrategy::Create) };
         if let Ownership::Foreign(owner) = Ownership::of(&live, self.desired.object(), planner) {
             return Err(owner.refusal(&self.desired, &live).into());
         }
 
         if !self.may_delete(&live, &planner.options)
-            || !Self::is_job_or_pod(&live) && !self.desired.reservations.is_empty()
+            || !Self::is_job_or_pod(&live) && !self.desired.ignored_fields.is_empty()
         {
-            return Ok(Entrance::Merge(live));
+            return Ok(CreateStrategy::Merge(live));
         }
         if !Self::is_leftover(&live) {
             let error = self.desired.error("an object of this name exists, and is neither a hook nor ours");
@@ -125,7 +126,7 @@ impl Hook {
                 .hint("a hook is deleted before it runs; rename it, or delete that object")
                 .into());
         }
-        Ok(Entrance::Replace(live))
+        Ok(CreateStrategy::Replace(live))
     }
 
     /// These run only by being created, so a merge cannot stand in for that.
@@ -135,6 +136,6 @@ impl Hook {
 
     /// Whether an object that has a hook's name may be taken for an earlier run of it.
     pub fn is_leftover(live: &Object) -> bool {
-        is_hook(live) || matches!(Record::of(live), Ok(Record::Ours(_)))
+        is_hook(live) || matches!(LastApplied::of(live), Ok(LastApplied::Ours(_)))
     }
 }

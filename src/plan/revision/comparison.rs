@@ -5,15 +5,15 @@ use serde_json::Value;
 use crate::base::diagnostic::Diagnostic;
 use crate::format::field_path::FieldPath;
 use crate::merge::{self, Edit, Sides, Versions};
-use crate::object::{Body, Object, Stage, Target};
+use crate::object::{Body, Object, ObjectRef, Stage};
 use crate::plan::hooks::is_hook;
-use crate::plan::immutability::{Grounds, refused_fields};
-use crate::plan::{Action, Desired, PlanOptions, Refusal};
+use crate::plan::immutability::{DetectedBy, refused_fields};
+use crate::plan::{Action, Desired, ImmutableChange, PlanOptions};
 use crate::schema::{Form, Schema, Shape};
 
 /// What becomes of one object. It holds no parsed object, since a fleet may have tens of thousands.
 pub struct Comparison {
-    pub target: Target,
+    pub object_ref: ObjectRef,
     /// `None` if the object is unchanged.
     pub action: Option<Action>,
     /// The object at the revision, if it was there and has changed.
@@ -23,15 +23,15 @@ pub struct Comparison {
     pub edits: Vec<Edit>,
     pub restarts_pods: bool,
     /// The immutable fields that change, unless the object may be recreated.
-    pub refusal: Option<Refusal>,
+    pub immutable_change: Option<ImmutableChange>,
     /// Why the server would refuse the new object, by our rules.
-    pub objections: Vec<Diagnostic>,
+    pub violations: Vec<Diagnostic>,
 }
 
 impl Comparison {
     /// Compares `desired` with `before`, which is the same object at the revision if that had it.
     pub fn of(desired: &Desired, before: Option<Object>, options: &PlanOptions) -> Self {
-        let unchanged = Self::unchanged(&desired.target);
+        let unchanged = Self::unchanged(&desired.object_ref);
         let Some(before) = before else {
             return Self {
                 action: Some(Action::Create),
@@ -43,9 +43,9 @@ impl Comparison {
             return unchanged;
         }
         let mut after = desired.object().clone();
-        if !desired.reservations.is_empty() {
-            let sides = Sides { record: &before, config: desired.object(), live: &before };
-            after = desired.reservations.apply(&desired.schema, sides).config;
+        if !desired.ignored_fields.is_empty() {
+            let sides = Sides { last_applied: &before, config: desired.object(), live: &before };
+            after = desired.ignored_fields.apply(&desired.schema, sides).config;
         }
         if before == after {
             return unchanged;
@@ -70,27 +70,28 @@ impl Comparison {
                 comparison.action = Some(Action::Recreate);
                 comparison.restarts_pods = is_workload;
             } else {
-                comparison.refusal = Some(Refusal { fields, grounds: Grounds::Foreseen });
+                comparison.immutable_change =
+                    Some(ImmutableChange { fields, detected_by: DetectedBy::Tables });
             }
         }
         Self { edits, ..comparison }
     }
 
     /// For an object that has left the config. With `Action::Delete`, nothing collects it.
-    pub fn of_removed(target: &Target, before: Body, action: Action) -> Self {
-        Self { action: Some(action), before: Some(before), ..Self::unchanged(target) }
+    pub fn of_removed(object_ref: &ObjectRef, before: Body, action: Action) -> Self {
+        Self { action: Some(action), before: Some(before), ..Self::unchanged(object_ref) }
     }
 
-    fn unchanged(target: &Target) -> Self {
+    fn unchanged(object_ref: &ObjectRef) -> Self {
         Self {
-            target: target.clone(),
+            object_ref: object_ref.clone(),
             action: None,
             before: None,
             after: None,
             edits: Vec::new(),
             restarts_pods: false,
-            refusal: None,
-            objections: Vec::new(),
+            immutable_change: None,
+            violations: Vec::new(),
         }
     }
 }
@@ -110,7 +111,7 @@ fn differ(schema: &Schema, path: &FieldPath, a: &Value, b: &Value) -> bool {
 
 fn edits_between(schema: &Schema, old: &Object, new: &Object) -> Vec<Edit> {
     let mut edits =
-        merge::edits(schema, Versions { record: old, config: new, before: old, after: new }, false);
+        merge::edits(schema, Versions { last_applied: old, config: new, before: old, after: new }, false);
     edits.retain(|edit| {
         edit.before.is_null() || edit.after.is_null() || differ(schema, &edit.path, &edit.before, &edit.after)
     });

@@ -3,18 +3,18 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::object::{Body, Identity, Object, Rendered, Target};
-use crate::plan::collect::Rules;
-use crate::plan::hooks::Terms;
-use crate::plan::{Deletion, Desired, Kind, Mode, Planner, Resolved, cascade};
+use crate::object::{Body, Object, ObjectKey, ObjectRef, Rendered};
+use crate::plan::gc::Filter;
+use crate::plan::hooks::HookSpec;
+use crate::plan::{Deletion, Desired, Mode, Planner, Resolved, ResolvedKind, cascade};
 use crate::schema::Schema;
 
 /// An object of the earlier revision.
 pub struct BaseObject {
-    pub key: Identity,
+    pub key: ObjectKey,
     /// The prefix that tells a hook with no name from others.
     pub generate_name: String,
-    pub target: Target,
+    pub object_ref: ObjectRef,
     /// Its config, with its namespace and its tag.
     pub config: Body,
     /// Whether a deploy leaves it in the cluster under its name, which many a hook is not.
@@ -24,14 +24,14 @@ pub struct BaseObject {
 impl BaseObject {
     pub fn of(desired: &Desired) -> Self {
         let object = desired.object();
-        let is_stored = match Terms::of(object) {
+        let is_stored = match HookSpec::of(object) {
             Some(hook) => hook.runs_on_deploy() && !hook.goes_after_success && !object.name().is_empty(),
             None => true,
         };
         Self {
-            key: Identity::of(object),
+            key: ObjectKey::of(object),
             generate_name: object.metadata("generateName").into(),
-            target: desired.target.clone(),
+            object_ref: desired.object_ref.clone(),
             config: Body::of(object),
             is_stored,
         }
@@ -39,9 +39,9 @@ impl BaseObject {
 
     /// The object as a deploy has stored it, with its last-applied annotation. Its key stands for its UID.
     fn as_live(&self, planner: &Planner) -> Object {
-        let resource = self.target.resource.clone();
-        let kind = Kind { resource, schema: Schema::unknown().into(), is_awaited: false };
-        let config = Rendered { object: self.config.object(), origin: Default::default() };
+        let resource = self.object_ref.resource.clone();
+        let kind = ResolvedKind { resource, schema: Schema::unknown().into(), is_awaited: false };
+        let config = Rendered { object: self.config.object(), source_ref: Default::default() };
         let mut live = planner.new_body(&Desired::new(config, &kind, Mode::Merge, None)).object();
         live.metadata_mut().insert("uid".into(), format!("{} {}", self.key.group, self.key).into());
         live
@@ -51,17 +51,17 @@ impl BaseObject {
 /// Gives the deletions that `rules` allow among `objects`, and those of `objects` that stay in the config.
 pub fn find_garbage<'a>(
     objects: impl IntoIterator<Item = &'a BaseObject>,
-    rules: &Arc<Rules>,
+    filter: &Arc<Filter>,
     planner: &Planner,
-) -> (Vec<Deletion>, Vec<Target>) {
+) -> (Vec<Deletion>, Vec<ObjectRef>) {
     let mut garbage = Vec::new();
     let mut staying = Vec::new();
     for object in objects.into_iter().filter(|object| object.is_stored) {
-        if rules.names(&object.key) {
-            staying.push(object.target.clone());
+        if filter.names(&object.key) {
+            staying.push(object.object_ref.clone());
         } else {
             let live = object.as_live(planner);
-            garbage.extend(Deletion::of_garbage(object.target.clone(), live, rules, &planner.notices));
+            garbage.extend(Deletion::of_garbage(object.object_ref.clone(), live, filter, &planner.notices));
         }
     }
     (garbage, staying)
@@ -74,7 +74,7 @@ pub fn spare_holders<'a>(
     resolved: &Resolved,
     planner: &Planner,
 ) {
-    let deleted = HashSet::<_>::from_iter(garbage.iter().map(|deletion| Identity::of(&deletion.live)));
+    let deleted = HashSet::<_>::from_iter(garbage.iter().map(|deletion| ObjectKey::of(&deletion.live)));
     garbage.retain(|holder| {
         if !cascade::is_holder(&holder.live) {
             return true;
@@ -90,7 +90,7 @@ pub fn spare_holders<'a>(
                 cascade::protection(&content.as_live(planner), &holder.live, resolved, planner)
             {
                 holder.warn_that_it_stays(
-                    &format!("it holds {}, which {reason}", content.target),
+                    &format!("it holds {}, which {reason}", content.object_ref),
                     &planner.notices,
                 );
                 return false;

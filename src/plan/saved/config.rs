@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::version::LiveVersion;
-use crate::base::diagnostic::Origin;
+use crate::base::diagnostic::SourceRef;
 use crate::format::field_path::{FieldPath, Segment};
 use crate::merge::IGNORE_DRIFT;
 use crate::object::secret::{self, DECRYPTED};
-use crate::object::{Object, Rendered, Resource, Target};
-use crate::plan::record::Record;
+use crate::object::{ApiResource, Object, ObjectRef, Rendered};
+use crate::plan::last_applied::LastApplied;
 use crate::plan::{Change, Desired, Step};
 
 /// Takes the place of a value that the cluster lacks too. It is valid as a name, as a quantity and as base64.
@@ -23,7 +23,7 @@ const STAND_IN: &str = "0000";
 pub struct SavedConfig {
     /// Each value that is left out is null, or for a number 0.
     pub config: Object,
-    origin: SavedOrigin,
+    origin: SavedSourceRef,
     /// The paths of the values that SOPS has decrypted, which the run that applies the plan must mask too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     decrypted_fields: Vec<String>,
@@ -34,7 +34,7 @@ pub struct SavedConfig {
 /// Where in the input the object was found.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
-enum SavedOrigin {
+enum SavedSourceRef {
     Parts {
         file: String,
         /// The position, from 0, in a file of several documents.
@@ -46,26 +46,26 @@ enum SavedOrigin {
     Text(String),
 }
 
-impl From<Origin> for SavedOrigin {
-    fn from(Origin { file, document, path }: Origin) -> Self {
+impl From<SourceRef> for SavedSourceRef {
+    fn from(SourceRef { file, document, path }: SourceRef) -> Self {
         Self::Parts { file, document, path: path.0 }
     }
 }
 
-impl SavedOrigin {
-    fn to_origin(&self) -> Origin {
+impl SavedSourceRef {
+    fn to_source_ref(&self) -> SourceRef {
         match self {
             Self::Parts { file, document, path } => {
-                Origin { file: file.clone(), document: *document, path: FieldPath(path.clone()) }
+                SourceRef { file: file.clone(), document: *document, path: FieldPath(path.clone()) }
             }
-            Self::Text(text) => parse_origin(text),
+            Self::Text(text) => parse_source_ref(text),
         }
     }
 }
 
 #[derive(Serialize, Deserialize)]
 struct LeftOut {
-    resource: Resource,
+    resource: ApiResource,
     /// By path.
     values: BTreeMap<String, Source>,
     /// Present if the plan is stale once a value that it does not hold has changed.
@@ -88,7 +88,7 @@ enum Source {
 struct Sides<'a> {
     desired: &'a Desired,
     live: &'a Object,
-    record: Object,
+    last_applied: Object,
     /// What is sent, if anything is.
     body: Option<Object>,
 }
@@ -100,7 +100,7 @@ impl Sides<'_> {
         if self.body.as_ref().is_some_and(|body| path.counterpart(config, body) != stored) {
             return None;
         }
-        if path.counterpart(config, &self.record) == Some(value) {
+        if path.counterpart(config, &self.last_applied) == Some(value) {
             return Some(Source::Record);
         }
         if value.is_object() {
@@ -114,7 +114,7 @@ impl Sides<'_> {
         let is_digest_written = self.desired.object().annotation(IGNORE_DRIFT).is_some();
         if self.body.is_some() && (may_be_another_entry || is_digest_written) {
             None
-        } else if self.desired.reservations.is_empty() && stored.is_some() {
+        } else if self.desired.ignored_fields.is_empty() && stored.is_some() {
             Some(Source::Live)
         } else {
             Some(Source::Optional)
@@ -124,7 +124,7 @@ impl Sides<'_> {
 
 impl SavedConfig {
     /// With all its values, for an object that is to be created.
-    pub fn whole(Rendered { object, origin }: Rendered) -> Self {
+    pub fn whole(Rendered { object, source_ref }: Rendered) -> Self {
         let is_decrypted = |path: &FieldPath| {
             let is_masked_anyway = object.is_secret() && path.names().next() == Some("data");
             !is_masked_anyway
@@ -132,11 +132,11 @@ impl SavedConfig {
         };
         let decrypted = secret::places(&object).into_iter().filter(is_decrypted);
         let decrypted_fields = decrypted.map(|path| path.to_string()).collect();
-        Self { config: object, origin: origin.into(), decrypted_fields, left_out: None }
+        Self { config: object, origin: source_ref.into(), decrypted_fields, left_out: None }
     }
 
     /// With no secret value, for a hook that is not to run.
-    pub fn of_idle_hook(config: Rendered, resource: &Resource) -> Self {
+    pub fn of_idle_hook(config: Rendered, resource: &ApiResource) -> Self {
         let mut saved = Self::whole(config);
         let values = saved.leave_out(|_, _, value| (!value.is_object()).then_some(Source::Optional));
         if !values.is_empty() {
@@ -155,14 +155,14 @@ impl SavedConfig {
         // A replacement is made from the config alone, perhaps after the live object has gone.
         if !matches!(change, Change::Recreate(_)) && !secret::places(&saved.config).is_empty() {
             let body = change.body().map(|body| body.object());
-            let sides = Sides { desired, live, record: recorded_values(live), body };
+            let sides = Sides { desired, live, last_applied: last_applied_values(live), body };
             values = saved.leave_out(|config, path, value| sides.source_of(config, path, value));
             let needed = values.iter().filter(|(_, source)| **source != Source::Optional);
             watched.extend(needed.map(|(path, _)| secret::field_name(path)));
         }
         let version = (!watched.is_empty()).then(|| LiveVersion::of(live, watched));
         if version.is_some() || !values.is_empty() {
-            let resource = Resource::clone(&desired.target.resource);
+            let resource = ApiResource::clone(&desired.object_ref.resource);
             saved.left_out = Some(LeftOut { resource, values: by_text(values), version });
         }
         saved
@@ -200,12 +200,12 @@ impl SavedConfig {
     }
 
     /// The live object that [`Self::fill_in`] needs, if it needs one.
-    pub fn target(&self) -> Option<Target> {
+    pub fn object_ref(&self) -> Option<ObjectRef> {
         let left_out = self.left_out.as_ref()?;
         if self.config.name().is_empty() {
             return None;
         }
-        Some(Target::new(&left_out.resource.clone().into(), &self.config))
+        Some(ObjectRef::new(&left_out.resource.clone().into(), &self.config))
     }
 
     /// Puts back the values that were left out. Gives the reason if they may no longer be the configured ones.
@@ -213,12 +213,13 @@ impl SavedConfig {
         let LeftOut { values, version, .. } = self.left_out.take()?;
         let absent = Object::default();
         let stored = live.unwrap_or(&absent);
-        let record = recorded_values(stored);
+        let last_applied = last_applied_values(stored);
         let saved = self.config.clone();
         let mut change = live.zip(version).and_then(|(live, version)| version.change_in(live));
         for (path, source) in values {
             let Ok(path) = path.parse::<FieldPath>() else { continue };
-            let found = path.counterpart(&saved, if source == Source::Record { &record } else { stored });
+            let found =
+                path.counterpart(&saved, if source == Source::Record { &last_applied } else { stored });
             if found.is_none() && source != Source::Optional {
                 change.get_or_insert(format!("{path} is gone, and the plan does not hold its value"));
             }
@@ -248,7 +249,7 @@ impl SavedConfig {
     }
 
     pub fn rendered(&self) -> Rendered {
-        Rendered { object: self.config.clone(), origin: self.origin.to_origin() }
+        Rendered { object: self.config.clone(), source_ref: self.origin.to_source_ref() }
     }
 }
 
@@ -263,9 +264,11 @@ fn by_text(sources: BTreeMap<FieldPath, Source>) -> BTreeMap<String, Source> {
 }
 
 /// The config that `live` was last given. A Secret's record has no values.
-fn recorded_values(live: &Object) -> Object {
-    match Record::of(live) {
-        Ok(record @ Record::Ours(_)) if !live.is_secret() => record.config().unwrap_or_default(),
+fn last_applied_values(live: &Object) -> Object {
+    match LastApplied::of(live) {
+        Ok(last_applied @ LastApplied::Ours(_)) if !live.is_secret() => {
+            last_applied.config().unwrap_or_default()
+        }
         _ => Object::default(),
     }
 }
@@ -282,13 +285,13 @@ fn steers_the_run(path: &FieldPath) -> bool {
 }
 
 /// Reads the text that plans of versions 1 to 3 have for an origin, so that a report can name the file alone.
-fn parse_origin(text: &str) -> Origin {
+fn parse_source_ref(text: &str) -> SourceRef {
     let path = text.find(", $").and_then(|at| Some((&text[..at], text[at + 2..].parse().ok()?)));
     let (text, path) = path.unwrap_or((text, Default::default()));
     let numbered = text.rsplit_once(", document ");
     match numbered.and_then(|(file, number)| Some((file, number.parse::<usize>().ok()?.checked_sub(1)?))) {
-        Some((file, document)) => Origin { file: file.into(), document: Some(document), path },
-        None => Origin { file: text.into(), document: None, path },
+        Some((file, document)) => SourceRef { file: file.into(), document: Some(document), path },
+        None => SourceRef { file: text.into(), document: None, path },
     }
 }
 
@@ -299,8 +302,8 @@ mod tests {
 
     use super::*;
 
-    fn read(saved: &Value) -> Origin {
-        SavedOrigin::deserialize(saved).unwrap().to_origin()
+    fn read(saved: &Value) -> SourceRef {
+        SavedSourceRef::deserialize(saved).unwrap().to_source_ref()
     }
 
     #[rstest]
@@ -309,17 +312,17 @@ mod tests {
     #[case("a.yaml, document 2, $.items[0]")]
     #[case(r#"a.yaml, $["b.c"]"#)]
     fn the_origin_in_an_earlier_plan_is_read_from_its_text(#[case] text: &str) {
-        let origin = read(&json!(text));
-        assert_eq!(origin.file, "a.yaml");
-        assert_eq!(origin.to_string(), text);
+        let source_ref = read(&json!(text));
+        assert_eq!(source_ref.file, "a.yaml");
+        assert_eq!(source_ref.to_string(), text);
     }
 
     #[test]
     fn an_origin_is_saved_in_parts_whatever_its_file_is_called() {
         let path = FieldPath::keys(&["0"]).child(0);
-        let origin = Origin { file: "a, document 7".into(), document: Some(1), path };
-        let saved = json!(SavedOrigin::from(origin.clone()));
+        let source_ref = SourceRef { file: "a, document 7".into(), document: Some(1), path };
+        let saved = json!(SavedSourceRef::from(source_ref.clone()));
         assert_eq!(saved, json!({"file": "a, document 7", "document": 1, "path": ["0", 0]}));
-        assert_eq!(read(&saved), origin);
+        assert_eq!(read(&saved), source_ref);
     }
 }

@@ -12,16 +12,16 @@ pub use options::SavedOptions;
 use serde::{Deserialize, Serialize};
 use version::LiveVersion;
 
-use super::collect::{Rules, Spared};
-use super::hooks::{Call, Hook, Schedule};
-use super::record::Record;
-use super::{Change, Deletion, Failures, Plan, Planner, Resolved, Review, Step, record};
-use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use super::gc::{Filter, SkipReason};
+use super::hooks::{Hook, HookRun, Schedule};
+use super::last_applied::LastApplied;
+use super::{Change, Deletion, ObjectErrors, Plan, Planner, Resolved, Review, Step, last_applied};
+use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::base::digest::sha256;
-use crate::object::lineage::Lineage;
+use crate::object::origin::Origin;
 use crate::object::secret::{self, DECRYPTED, SecretFields};
 use crate::object::{
-    ApiError, ClusterInfo, Identity, Object, Rendered, Resource, Stage, Target, is_path_segment,
+    ApiError, ApiResource, ClusterInfo, Object, ObjectKey, ObjectRef, Rendered, Stage, is_path_segment,
 };
 
 pub(super) const FORMAT: &str = "kubemeld-plan";
@@ -31,7 +31,7 @@ pub(super) const VERSION: u64 = 4;
 pub(super) const EARLIER_FLEET_VERSION: u64 = 3;
 
 /// What was read at some targets, by target.
-type LiveObjects = HashMap<Target, Result<Option<Object>, ApiError>>;
+type LiveObjects = HashMap<ObjectRef, Result<Option<Object>, ApiError>>;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -51,7 +51,7 @@ pub struct SavedPlan {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     hooks: Option<SavedHooks>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub origin: Option<Lineage>,
+    pub origin: Option<Origin>,
     /// The pieces of its objects that SOPS has decrypted, which the run that applies it must mask too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     decrypted: Vec<String>,
@@ -73,14 +73,14 @@ struct SavedHooks {
     /// Those that were to run, each after its moment.
     reviewed: Vec<String>,
     /// What `--target` left out, of the hooks and of the other objects.
-    left_out: Vec<Identity>,
-    unselected: Vec<Identity>,
+    left_out: Vec<ObjectKey>,
+    unselected: Vec<ObjectKey>,
 }
 
 /// What a plan that is made afresh must keep to.
 pub struct Reviewed {
-    changes: HashMap<Target, Review>,
-    calls: Vec<String>,
+    changes: HashMap<ObjectRef, Review>,
+    hook_runs: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -94,7 +94,7 @@ struct SavedObject {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct SavedDeletion {
-    resource: Resource,
+    resource: ApiResource,
     namespace: String,
     name: String,
     stage: Stage,
@@ -117,7 +117,7 @@ impl SavedPlan {
             let name = if config.name().is_empty() { config.metadata("generateName") } else { config.name() };
             !config.api_version().is_empty() && !config.kind().is_empty() && is_path_segment(name)
         };
-        let is_target = |Target { resource, namespace, name }: &Target| {
+        let is_target = |ObjectRef { resource, namespace, name }: &ObjectRef| {
             let namespace = Some(namespace.as_str()).filter(|_| resource.namespaced);
             resource
                 .api_version
@@ -126,10 +126,10 @@ impl SavedPlan {
                 .chain(namespace)
                 .all(is_path_segment)
         };
-        let targets = [self.deleted_targets(), self.targets_to_fill_from()].concat();
+        let object_refs = [self.deleted_objects(), self.objects_to_fill_from()].concat();
         if self.version > VERSION {
             Err("it holds a plan of a later version".into())
-        } else if self.sources().all(is_object) && targets.iter().all(is_target) {
+        } else if self.sources().all(is_object) && object_refs.iter().all(is_target) {
             Ok(())
         } else {
             Err("an object lacks a valid apiVersion, kind or name".into())
@@ -147,27 +147,32 @@ impl SavedPlan {
     }
 
     /// The objects that `plan` collects and that may hold a secret value. [`Self::of`] needs their `managedFields`.
-    pub fn secret_deletions(plan: &Plan) -> Vec<Target> {
+    pub fn secret_deletions(plan: &Plan) -> Vec<ObjectRef> {
         collected_by(plan)
-            .filter(|deletion| may_have_secret_record(&deletion.live))
-            .map(|one| one.target.clone())
+            .filter(|deletion| may_have_secret_last_applied(&deletion.live))
+            .map(|one| one.object_ref.clone())
             .collect()
     }
 
     /// `plan` must have its unchanged live objects. `whole` is what was read at [`Self::secret_deletions`].
-    pub fn of(plan: &Plan, planner: &Planner, cluster: ClusterInfo, whole: &HashMap<Target, Object>) -> Self {
-        let rules = collected_by(plan).find_map(|deletion| deletion.rules.as_deref());
-        let Schedule { calls, hooks, unselected, .. } = &plan.schedule;
+    pub fn of(
+        plan: &Plan,
+        planner: &Planner,
+        cluster: ClusterInfo,
+        whole: &HashMap<ObjectRef, Object>,
+    ) -> Self {
+        let filter = collected_by(plan).find_map(|deletion| deletion.filter.as_deref());
+        let Schedule { hook_runs, hooks, unselected, .. } = &plan.schedule;
         let save_hook = |hook: &Arc<Hook>| {
-            if calls.iter().any(|call| Arc::ptr_eq(&call.hook, hook)) {
+            if hook_runs.iter().any(|hook_run| Arc::ptr_eq(&hook_run.hook, hook)) {
                 SavedConfig::whole(hook.config())
             } else {
-                SavedConfig::of_idle_hook(hook.config(), &hook.desired.target.resource)
+                SavedConfig::of_idle_hook(hook.config(), &hook.desired.object_ref.resource)
             }
         };
         let hooks = (!hooks.selected.is_empty()).then(|| SavedHooks {
             configured: hooks.selected.iter().map(save_hook).collect(),
-            reviewed: calls.iter().map(describe).collect(),
+            reviewed: hook_runs.iter().map(describe).collect(),
             left_out: hooks.left_out.clone(),
             unselected: unselected.clone(),
         });
@@ -177,7 +182,7 @@ impl SavedPlan {
             SavedObject { source: SavedConfig::of_step(step, concealed), review }
         });
         let deletions =
-            collected_by(plan).map(|deletion| SavedDeletion::of(deletion, whole.get(&deletion.target)));
+            collected_by(plan).map(|deletion| SavedDeletion::of(deletion, whole.get(&deletion.object_ref)));
         let mut saved = Self {
             origin: planner.noted_origin().cloned(),
             decrypted: Vec::new(),
@@ -189,8 +194,8 @@ impl SavedPlan {
             options: SavedOptions::of(&planner.options, &planner.destination),
             objects: objects.collect(),
             deletions: deletions.collect(),
-            collection_tags: rules.map(|rules| rules.badges.tags.clone()).unwrap_or_default(),
-            collection_namespaces: rules.map(|rules| rules.namespaces.clone()).unwrap_or_default(),
+            collection_tags: filter.map(|filter| filter.selector.tags.clone()).unwrap_or_default(),
+            collection_namespaces: filter.map(|filter| filter.namespaces.clone()).unwrap_or_default(),
         };
         let mut decrypted = BTreeSet::new();
         for texts in saved.sources().map(SavedConfig::decrypted_texts) {
@@ -203,27 +208,28 @@ impl SavedPlan {
     }
 
     /// The live objects that have the values which the plan leaves out.
-    pub fn targets_to_fill_from(&self) -> Vec<Target> {
-        self.sources().filter_map(SavedConfig::target).collect()
+    pub fn objects_to_fill_from(&self) -> Vec<ObjectRef> {
+        self.sources().filter_map(SavedConfig::object_ref).collect()
     }
 
-    /// Completes the config from what was read at [`Self::targets_to_fill_from`], and has its decrypted values masked.
+    /// Completes the config from what was read at [`Self::objects_to_fill_from`], and has its decrypted values masked.
     pub fn fill_in(&mut self, read: LiveObjects) -> Result<()> {
-        let mut failures = Failures::default();
+        let mut errors = ObjectErrors::default();
         for SavedObject { source, review } in &mut self.objects {
-            let Some(target) = source.target() else { continue };
-            match read.get(&target) {
+            let Some(object_ref) = source.object_ref() else { continue };
+            match read.get(&object_ref) {
                 Some(Ok(live)) => review.set_outdated(source.fill_in(live.as_ref())),
-                Some(Err(error)) => failures.add(error.clone().about(&target)),
+                Some(Err(error)) => errors.add(error.clone().about(&object_ref)),
                 None => {}
             }
         }
         for hook in self.hooks.iter_mut().flat_map(|hooks| &mut hooks.configured) {
-            let live = hook.target().and_then(|target| read.get(&target)?.as_ref().ok()?.as_ref());
+            let live =
+                hook.object_ref().and_then(|object_ref| read.get(&object_ref)?.as_ref().ok()?.as_ref());
             hook.fill_in(live);
         }
         self.mask_decrypted_values();
-        failures.unless_failed(())
+        errors.unless_failed(())
     }
 
     fn mask_decrypted_values(&self) {
@@ -265,12 +271,12 @@ impl SavedPlan {
         }
     }
 
-    pub fn deleted_targets(&self) -> Vec<Target> {
-        self.deletions.iter().map(SavedDeletion::target).collect()
+    pub fn deleted_objects(&self) -> Vec<ObjectRef> {
+        self.deletions.iter().map(SavedDeletion::object_ref).collect()
     }
 
     /// Succeeds if `steps`, which were planned afresh, are the reviewed ones, and the objects that were
-    /// read at [`Self::deleted_targets`] are still to go.
+    /// read at [`Self::deleted_objects`] are still to go.
     pub fn restore(
         self,
         planner: &Planner,
@@ -278,104 +284,110 @@ impl SavedPlan {
         steps: Result<Vec<Step>>,
         mut doomed: LiveObjects,
     ) -> Result<(Vec<Step>, Vec<Deletion>, Reviewed)> {
-        let mut failures = Failures::default();
-        let mut steps = failures.or_default(steps);
+        let mut errors = ObjectErrors::default();
+        let mut steps = errors.or_default(steps);
         let mut saved_reviews: HashMap<_, _> = self
             .objects
             .into_iter()
-            .map(|saved| (Identity::of(&saved.source.config), saved.review))
+            .map(|saved| (ObjectKey::of(&saved.source.config), saved.review))
             .collect();
         let mut reviews = HashMap::new();
         for Step { desired, change, .. } in &mut steps {
-            if let Some(mut review) = saved_reviews.remove(&Identity::of(desired.object())) {
+            if let Some(mut review) = saved_reviews.remove(&ObjectKey::of(desired.object())) {
                 if review.is_unchanged_but_for_a_digest(desired, change) {
                     *change = Change::Unchanged(change.live().cloned());
                 }
-                failures.or_default(review.check(desired, change));
+                errors.or_default(review.check(desired, change));
                 review.fill_in_secret_edits(desired, change);
-                reviews.insert(desired.target.clone(), review);
+                reviews.insert(desired.object_ref.clone(), review);
             }
         }
-        let mut rules = Rules::new(resolved, planner);
-        rules.badges.tags = self.collection_tags;
+        let mut filter = Filter::new(resolved, planner);
+        filter.selector.tags = self.collection_tags;
 
-        rules.namespaces = self.collection_namespaces;
+        filter.namespaces = self.collection_namespaces;
 
-        let rules = Arc::new(rules);
+        let filter = Arc::new(filter);
         let mut deletions = Vec::new();
         for saved in &self.deletions {
-            match doomed.remove(&saved.target()).transpose() {
-                Ok(Some(Some(live))) => deletions.extend(failures.or_default(saved.restore(live, &rules))),
+            match doomed.remove(&saved.object_ref()).transpose() {
+                Ok(Some(Some(live))) => deletions.extend(errors.or_default(saved.restore(live, &filter))),
                 Ok(_) => {}
-                Err(error) => failures.add(error.about(&saved.target())),
+                Err(error) => errors.add(error.about(&saved.object_ref())),
             }
         }
-        let calls = self.hooks.map(|hooks| hooks.reviewed).unwrap_or_default();
-        failures.unless_failed((steps, deletions, Reviewed { changes: reviews, calls }))
+        let hook_runs = self.hooks.map(|hooks| hooks.reviewed).unwrap_or_default();
+        errors.unless_failed((steps, deletions, Reviewed { changes: reviews, hook_runs }))
     }
 }
 
 /// The deletions that are due to garbage collection, those under way included.
 fn collected_by(plan: &Plan) -> impl Iterator<Item = &Deletion> {
-    plan.deletions.iter().chain(&plan.leaving).filter(|deletion| deletion.rules.is_some())
+    plan.deletions.iter().chain(&plan.terminating).filter(|deletion| deletion.filter.is_some())
 }
 
 /// What changes whenever an object is deployed, by us or by Tanka.
-fn record_text(live: &Object) -> Option<&str> {
-    live.annotation(record::ANNOTATION).or(live.annotation(record::KUBECTL_ANNOTATION))
+fn last_applied_text(live: &Object) -> Option<&str> {
+    live.annotation(last_applied::ANNOTATION).or(live.annotation(last_applied::KUBECTL_ANNOTATION))
 }
 
-fn digest_of_record(live: &Object) -> Option<String> {
-    record_text(live).map(sha256)
+fn digest_of_last_applied(live: &Object) -> Option<String> {
+    last_applied_text(live).map(sha256)
 }
 
 /// Whether a secret value could be guessed from a digest of the object's record.
-fn may_have_secret_record(live: &Object) -> bool {
-    let recorded = Record::of(live).ok().and_then(|record| record.config()).unwrap_or_default();
-    live.is_secret() || !SecretFields::of(&recorded, live).is_empty()
+fn may_have_secret_last_applied(live: &Object) -> bool {
+    let last_config =
+        LastApplied::of(live).ok().and_then(|last_applied| last_applied.config()).unwrap_or_default();
+    live.is_secret() || !SecretFields::of(&last_config, live).is_empty()
 }
 
-fn describe(call: &Call) -> String {
-    format!("{} {}", call.moment, Identity::of(call.step.desired.object()))
+fn describe(hook_run: &HookRun) -> String {
+    format!("{} {}", hook_run.event, ObjectKey::of(hook_run.step.desired.object()))
 }
 
 impl Reviewed {
     /// Fails if `plan` would run a hook that nobody has seen it run.
     pub fn hold(self, plan: Plan) -> Result<Plan> {
-        let unseen =
-            plan.schedule.calls.iter().filter(|call| !self.calls.contains(&describe(call))).map(|call| {
-                let error = call
+        let unseen = plan
+            .schedule
+            .hook_runs
+            .iter()
+            .filter(|hook_run| !self.hook_runs.contains(&describe(hook_run)))
+            .map(|hook_run| {
+                let error = hook_run
                     .step
                     .desired
-                    .error(&format!("the plan is stale: this would now run as a {} hook", call.moment));
+                    .error(&format!("the plan is stale: this would now run as a {} hook", hook_run.event));
                 error.hint("make and review a new plan")
             });
-        Failure(unseen.collect()).unless_failed(())?;
+        Errors(unseen.collect()).unless_failed(())?;
         Ok(Plan { reviews: self.changes, ..plan })
     }
 }
 
 impl SavedDeletion {
     /// `whole` is the same object, read again with its `managedFields`.
-    fn of(Deletion { target, live, rank, .. }: &Deletion, whole: Option<&Object>) -> Self {
+    fn of(Deletion { object_ref, live, rank, .. }: &Deletion, whole: Option<&Object>) -> Self {
         let mut saved = Self {
-            resource: (*target.resource).clone(),
-            namespace: target.namespace.clone(),
-            name: target.name.clone(),
+            resource: (*object_ref.resource).clone(),
+            namespace: object_ref.namespace.clone(),
+            name: object_ref.name.clone(),
             stage: rank.1,
             uid: live.metadata("uid").into(),
             record: None,
             record_digest: None,
             version: None,
         };
-        if may_have_secret_record(live) {
-            let as_planned =
-                whole.filter(|whole| whole.is_same(live) && record_text(whole) == record_text(live));
-            let records = [record::ANNOTATION, record::KUBECTL_ANNOTATION];
-            let fields = records.iter().map(|name| format!("/metadata/annotations/{name}")).collect();
+        if may_have_secret_last_applied(live) {
+            let as_planned = whole
+                .filter(|whole| whole.is_same(live) && last_applied_text(whole) == last_applied_text(live));
+            let last_applied_configs = [last_applied::ANNOTATION, last_applied::KUBECTL_ANNOTATION];
+            let fields =
+                last_applied_configs.iter().map(|name| format!("/metadata/annotations/{name}")).collect();
             saved.version = Some(LiveVersion::of(as_planned.unwrap_or(live), fields));
         } else {
-            saved.record_digest = digest_of_record(live);
+            saved.record_digest = digest_of_last_applied(live);
         }
         saved
     }
@@ -383,38 +395,38 @@ impl SavedDeletion {
     fn is_deployed_again(&self, live: &Object) -> bool {
         match (&self.version, &self.record_digest) {
             (Some(version), _) => !live.is_being_deleted() && version.change_in(live).is_some(),
-            (None, Some(digest)) => digest_of_record(live).as_ref() != Some(digest),
-            (None, None) => record_text(live) != self.record.as_deref(),
+            (None, Some(digest)) => digest_of_last_applied(live).as_ref() != Some(digest),
+            (None, None) => last_applied_text(live) != self.record.as_deref(),
         }
     }
 
-    fn target(&self) -> Target {
-        Target {
+    fn object_ref(&self) -> ObjectRef {
+        ObjectRef {
             resource: self.resource.clone().into(),
             namespace: self.namespace.clone(),
             name: self.name.clone(),
         }
     }
 
-    fn restore(&self, live: Object, rules: &Arc<Rules>) -> Result<Option<Deletion>> {
-        let target = self.target();
-        let moved = match rules.spare(&live) {
+    fn restore(&self, live: Object, filter: &Arc<Filter>) -> Result<Option<Deletion>> {
+        let object_ref = self.object_ref();
+        let moved = match filter.skip_reason(&live) {
             _ if live.metadata("uid") != self.uid => "another object has taken its name",
-            Some(Spared::AlreadyDeleting) if !rules.is_leaving(&live) => return Ok(None),
-            Some(rule) if rule != Spared::AlreadyDeleting => rule.reason(),
+            Some(SkipReason::AlreadyDeleting) if !filter.is_terminating(&live) => return Ok(None),
+            Some(rule) if rule != SkipReason::AlreadyDeleting => rule.reason(),
             _ if self.is_deployed_again(&live) => "it has been deployed again",
             _ => {
                 return Ok(Some(Deletion {
                     successor: None,
-                    target,
+                    object_ref,
                     live,
                     rank: (0, self.stage),
-                    rules: Some(rules.clone()),
+                    filter: Some(filter.clone()),
                 }));
             }
         };
         let error =
-            Diagnostic::new(format!("{target}: the plan is stale: it was to be deleted, but {moved}"));
+            Diagnostic::new(format!("{object_ref}: the plan is stale: it was to be deleted, but {moved}"));
         Err(error.hint("make and review a new plan").into())
     }
 }

@@ -14,11 +14,11 @@ use serde_json::Value;
 pub use spec::Spec;
 
 use super::{Cache, Input, Sources};
-use crate::base::diagnostic::{Context, Diagnostic, Failure, Result, list_some};
+use crate::base::diagnostic::{Context, Diagnostic, Errors, Result, list_some};
 use crate::base::text;
 use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
-use crate::jsonnet::{Dialect, InlineEnvironment, Options, Past, Place};
+use crate::jsonnet::{BaseRevisionReader, Dialect, ImportSource, InlineEnvironment, Options};
 
 const NO_SPEC: &str =
     "error \"`tk.env` is set only in an environment that has a spec.json, and this one is inline\"";
@@ -42,7 +42,7 @@ impl TankaEnvironment {
     /// As an input, with what errors call it.
     pub fn input(self: &Arc<Self>) -> (String, Input) {
         let Folder { base, entry, .. } = &self.folder;
-        let name = Place::file(if entry.ends_with(ENTRY) { base } else { entry }).to_string();
+        let name = ImportSource::file(if entry.ends_with(ENTRY) { base } else { entry }).to_string();
         (if name.is_empty() { ".".into() } else { name }, Input::Tanka(self.clone()))
     }
 
@@ -81,33 +81,33 @@ impl TankaEnvironment {
     pub(super) fn configure(&self, options: &mut Options) {
         let is_known = !self.is_inline() && !self.spec.object.is_null();
         let code = if is_known { self.spec.object.to_string() } else { NO_SPEC.into() };
-        options.environment = Some(Place::inline("environment", &code));
+        options.environment = Some(ImportSource::inline("environment", &code));
         options.dialect = Dialect::Tanka;
         options.library_paths.splice(..0, self.folder.library_paths());
     }
 
     /// For an inline one, the function that picks its `data` from the entry file's value.
-    pub(super) fn picker(&self) -> Option<Place> {
+    pub(super) fn picker(&self) -> Option<ImportSource> {
         let index = |step: &Segment| match step {
             Segment::Key(name) => format!("[{}]", Value::from(name.as_str())),
             Segment::Index(position) => format!("[{position}]"),
         };
         let steps: String = self.path.as_ref()?.0.iter().map(index).collect();
         let code = format!("function(root) std.get(root{steps}, 'data', inc_hidden=false)");
-        Some(Place::wrapped("environment", &code, "", ""))
+        Some(ImportSource::wrapped("environment", &code, "", ""))
     }
 }
 
-fn read_spec(folder: &Folder, past: Option<&Past>) -> Result<Spec> {
+fn read_spec(folder: &Folder, base_revision: Option<&BaseRevisionReader>) -> Result<Spec> {
     let file = folder.spec_file();
-    let name = || Place::file(&file).to_string();
-    let text = match past.and_then(|past| past(&file)) {
+    let name = || ImportSource::file(&file).to_string();
+    let text = match base_revision.and_then(|base_revision| base_revision(&file)) {
         Some(earlier) => text::decode(&earlier.unwrap_or_default()),
         None => text::read_file(&file),
     };
     let documents = json::read(&text.context(|| format!("cannot read {}", name()))?).context(name)?;
     let [object] = &documents[..] else {
-        return Err(Failure::new(format!("{}: it must hold one JSON object", name())));
+        return Err(Errors::new(format!("{}: it must hold one JSON object", name())));
     };
     Spec::read(object, &folder.relative(&folder.entry), Some(&folder.relative(&folder.base))).context(name)
 }
@@ -115,7 +115,7 @@ fn read_spec(folder: &Folder, past: Option<&Past>) -> Result<Spec> {
 impl Sources {
     fn without_slip(&self, spec: Spec) -> Result<Spec, String> {
         match spec.slip {
-            Some(slip) if !self.jsonnet.is_earlier() => Err(slip),
+            Some(slip) if !self.jsonnet.is_base_revision() => Err(slip),
             _ => Ok(spec),
         }
     }
@@ -128,15 +128,15 @@ impl Sources {
     ) -> Result<Vec<Arc<TankaEnvironment>>> {
         let mut specs = Vec::new();
         if folder.is_static() {
-            let spec = read_spec(folder, self.jsonnet.past.as_ref())?;
+            let spec = read_spec(folder, self.jsonnet.base_revision.as_ref())?;
             specs.push((
-                self.without_slip(spec).context(|| Place::file(&folder.spec_file()).to_string())?,
+                self.without_slip(spec).context(|| ImportSource::file(&folder.spec_file()).to_string())?,
                 None,
             ));
         } else {
             let options =
                 self.clone_silently().options_for(&Input::Tanka(TankaEnvironment::unlisted(folder.clone())));
-            let entry = Place::file(&folder.entry);
+            let entry = ImportSource::file(&folder.entry);
             for InlineEnvironment { path, head } in cache.evaluator(&options).inline_environments(&entry)? {
                 let spec = Spec::read(&head, &folder.relative(&folder.entry), None);
                 let spec = spec.and_then(|spec| self.without_slip(spec));

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Spec;
-use crate::base::diagnostic::{Failure, Origin, Result};
+use crate::base::diagnostic::{Errors, Result, SourceRef};
 use crate::format::field_path::FieldPath;
 use crate::object::{self, Object, Rendered, TANKA_LABEL};
 
@@ -23,10 +23,10 @@ const ORDER: &str = "Namespace NetworkPolicy ResourceQuota LimitRange PodSecurit
     Pod ReplicationController ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job CronJob Ingress APIService";
 
 impl Spec {
-    pub fn objects(&self, mut value: Value, origin: Origin) -> Result<Vec<Rendered>> {
+    pub fn objects(&self, mut value: Value, source_ref: SourceRef) -> Result<Vec<Rendered>> {
         prepare(&mut value);
-        let mut objects = object::find(value, origin)?;
-        Failure::gather(objects.iter().map(check))?;
+        let mut objects = object::find(value, source_ref)?;
+        Errors::gather(objects.iter().map(check))?;
         for rendered in &mut objects {
             self.inject(&mut rendered.object);
         }
@@ -119,7 +119,7 @@ mod tests {
 
     fn objects(spec: Value, value: Value) -> Result<Vec<Value>> {
         let spec = Spec::read(&json!({"spec": spec}), "main.jsonnet", Some(".")).unwrap();
-        Ok(spec.objects(value, Origin::default())?.into_iter().map(|rendered| rendered.object.0).collect())
+        Ok(spec.objects(value, SourceRef::default())?.into_iter().map(|rendered| rendered.object.0).collect())
     }
 
     fn named(kind: &str, name: &str) -> Value {

@@ -7,7 +7,7 @@ mod messages;
 pub use fleet::of_fleet;
 pub use messages::Messages;
 
-use super::digest::{Digest, Shared, Topic};
+use super::condensed::{Condensed, Entry, Shared};
 use super::view::View;
 use super::words::LONG_LINE;
 use super::{diff, unified};
@@ -19,7 +19,7 @@ const MAX_BYTES: usize = 64_000;
 const MAX_LINE: usize = LONG_LINE + 100;
 const MAX_NAME: usize = 350;
 const MAX_NOTES: usize = 5;
-const MAX_SCOPES: usize = 10;
+const MAX_ENVIRONMENTS: usize = 10;
 /// With less room than this for each, the later diffs are left out.
 const MIN_DIFF_BYTES: usize = 1500;
 
@@ -28,7 +28,7 @@ pub fn text(views: &[View], messages: Messages) -> String {
         return String::new();
     }
     let opening = heading(views, messages) + &messages.text() + &alerts(views);
-    with_changes(opening, views.iter().map(Topic::alone).collect())
+    with_changes(opening, views.iter().map(Entry::alone).collect())
 }
 
 fn heading(views: &[View], messages: Messages) -> String {
@@ -42,25 +42,26 @@ fn heading(views: &[View], messages: Messages) -> String {
     format!("### kubemeld: {totals}\n\n")
 }
 
-fn with_changes(mut out: String, entries: Vec<Topic>) -> String {
-    let Digest { entries: views, shared } = Digest::of(entries);
+fn with_changes(mut out: String, entries: Vec<Entry>) -> String {
+    let Condensed { entries: views, shared } = Condensed::of(entries);
     let shared = shared_changes(&shared);
     if views.is_empty() {
         return out + &shared;
     }
-    let has_scopes = views.iter().any(|entry| !entry.scopes.is_empty());
-    let (title, rule) = if has_scopes { (" Environments |", "---|") } else { ("", "") };
+    let has_environments = views.iter().any(|entry| !entry.environments.is_empty());
+    let (title, rule) = if has_environments { (" Environments |", "---|") } else { ("", "") };
     out += &format!("| Action | Object |{title} Notes |\n|---|---|{rule}---|\n");
-    for (index, entry @ Topic { view, .. }) in views.iter().enumerate() {
+    for (index, entry @ Entry { view, .. }) in views.iter().enumerate() {
         if out.len() > MAX_BYTES / 2 {
             out += &format!("| … | {} more objects are left out for size | |\n", views.len() - index);
             break;
         }
-        let scopes = if has_scopes { format!(" {} |", entry.environments(code)) } else { String::new() };
+        let scopes =
+            if has_environments { format!(" {} |", entry.environments(code)) } else { String::new() };
         out += &format!("| {} | {} |{scopes} {} |\n", label(view), code(&entry.object()), notes(view));
     }
     out += &shared;
-    let views = Vec::from_iter(views.into_iter().filter(Topic::has_more_to_show));
+    let views = Vec::from_iter(views.into_iter().filter(Entry::has_more_to_show));
     let bodies =
         |context| views.iter().take(MAX_BYTES / 100).map(move |entry| diff::body(&entry.view, context));
     let mut diffs = Vec::from_iter(bodies(unified::CONTEXT_LINES));
@@ -126,15 +127,17 @@ fn shared_changes(all: &[Shared]) -> String {
     out
 }
 
-impl Topic<'_> {
+impl Entry<'_> {
     fn object(&self) -> String {
-        format!("{} {}", self.view.target.resource.plural, self.name())
+        format!("{} {}", self.view.object_ref.resource.plural, self.name())
     }
 
     fn environments(&self, quote: fn(&str) -> String) -> String {
         list_some(
-            &Vec::from_iter(self.scopes.iter().map(|scope| quote(&clip(&scope.environment, MAX_NAME / 4)))),
-            MAX_SCOPES,
+            &Vec::from_iter(
+                self.environments.iter().map(|environment| quote(&clip(&environment.name, MAX_NAME / 4))),
+            ),
+            MAX_ENVIRONMENTS,
         )
     }
 }
@@ -144,8 +147,12 @@ fn alerts(views: &[View]) -> String {
     let mut out = String::new();
     let alerts = [
         (count(&|view| view.deletes()), "CAUTION", "Objects that will be deleted"),
-        (count(&|view| view.refusal.is_some()), "CAUTION", "Changes that will be refused as immutable"),
-        (count(&|view| !view.objections.is_empty()), "CAUTION", "Objects that the server will refuse"),
+        (
+            count(&|view| view.immutable_change.is_some()),
+            "CAUTION",
+            "Changes that will be refused as immutable",
+        ),
+        (count(&|view| !view.violations.is_empty()), "CAUTION", "Objects that the server will refuse"),
         (count(&|view| view.restarts_pods), "WARNING", "Workloads whose pods will restart"),
     ];
     for (count, level, what) in alerts.into_iter().filter(|(count, ..)| *count > 0) {
@@ -182,13 +189,13 @@ fn escaped(text: &str) -> String {
         .collect()
 }
 
-fn folded(entry @ Topic { view, scopes }: &Topic, lines: &[String], budget: usize) -> String {
-    let place = match scopes[..] {
+fn folded(entry @ Entry { view, environments }: &Entry, lines: &[String], budget: usize) -> String {
+    let place = match environments[..] {
         [] => String::new(),
         [only] => format!(" in <code>{}</code>", escaped(&clip(&only.to_string(), MAX_NAME))),
         _ => format!(
             " in {} environments, as shown for the first: <code>{}</code>",
-            scopes.len(),
+            environments.len(),
             entry.environments(escaped)
         ),
     };

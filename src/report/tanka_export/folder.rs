@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 
-use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::base::text;
 use crate::report::export::create_new;
 
@@ -54,8 +54,8 @@ impl ExportFolder {
     }
 
     fn close_with(self, error: io::Error) -> Result<Self> {
-        let failure = self.error(&error.to_string()).into();
-        Err(self.close(Err(failure)).err().unwrap_or_default())
+        let errors = self.error(&error.to_string()).into();
+        Err(self.close(Err(errors)).err().unwrap_or_default())
     }
 
     pub fn error(&self, cause: &str) -> Diagnostic {
@@ -85,7 +85,7 @@ impl ExportFolder {
         outdated: &BTreeSet<&'a str>,
         fresh: impl Iterator<Item = &'a str>,
     ) -> Result<()> {
-        let (mut failure, mut seen) = (Failure::default(), HashSet::new());
+        let (mut errors, mut seen) = (Errors::default(), HashSet::new());
         for name in outdated.iter().copied().chain(fresh.filter(|name| !outdated.contains(name))) {
             let relative = Path::new(name);
             let is_inside = !name.is_empty()
@@ -108,12 +108,12 @@ impl ExportFolder {
                     _ => continue,
                 }
             };
-            failure.add(error);
-            if failure.0.len() == MAX_ERRORS {
+            errors.add(error);
+            if errors.0.len() == MAX_ERRORS {
                 break;
             }
         }
-        failure.unless_failed(())
+        errors.unless_failed(())
     }
 
     fn make_folder(&self, path: &Path) -> io::Result<()> {
@@ -176,7 +176,7 @@ impl ExportFolder {
     /// Keeps the changes if `outcome` is a success, and else undoes them.
     pub fn close(self, outcome: Result<()>) -> Result<()> {
         let aside = self.path.join(ASIDE);
-        let Err(mut failure) = outcome else {
+        let Err(mut errors) = outcome else {
             return if aside.exists() { self.about(ASIDE, fs::remove_dir_all(aside)) } else { Ok(()) };
         };
         for undo in self.journal.take().into_iter().rev() {
@@ -187,12 +187,12 @@ impl ExportFolder {
                 Reversal::Restore(number, path) => fs::rename(self.aside(number), path),
             };
             if let Err(error) = undone {
-                failure.add(
+                errors.add(
                     self.error(&format!("it could not be put back as it was: {error}")).hint("export again"),
                 );
                 break;
             }
         }
-        Err(failure)
+        Err(errors)
     }
 }

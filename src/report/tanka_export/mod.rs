@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::export::mode_for;
 use super::file_name::NameFormat;
-use crate::base::diagnostic::{Context, Diagnostic, Failure, Result, list_some};
+use crate::base::diagnostic::{Context, Diagnostic, Errors, Result, list_some};
 use crate::base::notice::Notices;
 use crate::format::{json, yaml};
 use crate::object::Rendered;
@@ -101,7 +101,7 @@ impl ExportTree<'_> {
 
     /// Each with its entry file.
     fn fresh_names(&self) -> Result<BTreeMap<&str, &Files>> {
-        let (mut owners, mut failure) = (BTreeMap::new(), Failure::default());
+        let (mut owners, mut errors) = (BTreeMap::new(), Errors::default());
         for (files, name) in self
             .files
             .iter()
@@ -120,12 +120,12 @@ impl ExportTree<'_> {
                 ),
                 None => continue,
             };
-            failure.add(Diagnostic::new(cause).hint("tell the files apart in --format, as with {{env.metadata.name}}/ or {{.metadata.namespace}}/"));
-            if failure.0.len() == 10 {
+            errors.add(Diagnostic::new(cause).hint("tell the files apart in --format, as with {{env.metadata.name}}/ or {{.metadata.namespace}}/"));
+            if errors.0.len() == 10 {
                 break;
             }
         }
-        failure.unless_failed(owners)
+        errors.unless_failed(owners)
     }
 
     fn write_into(
@@ -163,7 +163,7 @@ impl ExportTree<'_> {
                 folder.replace(INDEX, text.as_bytes())?;
                 indexed = Some(text);
             }
-            Ok::<_, Failure>(())
+            Ok::<_, Errors>(())
         };
         // With the new names in the index first, an export that is killed can be repeated.
         index(&new)?;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::packed::{self, Packed};
-use crate::object::{ClusterId, Identity, Sameness};
+use crate::object::{ClusterId, ObjectKey, Sameness};
 use crate::plan::Destination;
 use crate::plan::revision::BaseObject;
 use crate::render::Environment;
@@ -15,7 +15,7 @@ pub struct BaseClusters<'a> {
     pub revision: &'a str,
     pub configs: Vec<BaseConfig>,
     /// The positions of each object that has a name: that of its config, and its own in there.
-    positions: HashMap<(ClusterId, Identity), (usize, usize)>,
+    positions: HashMap<(ClusterId, ObjectKey), (usize, usize)>,
 }
 
 /// One environment at the revision.
@@ -89,11 +89,11 @@ impl<'a> BaseClusters<'a> {
     }
 
     /// The positions of the object that has this key in `cluster`, whichever environment has deployed it.
-    pub fn position_of(&self, cluster: ClusterId, key: &Identity) -> Option<(usize, usize)> {
+    pub fn position_of(&self, cluster: ClusterId, key: &ObjectKey) -> Option<(usize, usize)> {
         self.positions.get(&(cluster, key.clone())).copied()
     }
 
-    pub fn get(&self, cluster: ClusterId, key: &Identity) -> Option<&BaseObject> {
+    pub fn get(&self, cluster: ClusterId, key: &ObjectKey) -> Option<&BaseObject> {
         let (config, object) = self.position_of(cluster, key)?;
         Some(&self.configs[config].objects[object])
     }

@@ -8,11 +8,11 @@ use std::{env, fs};
 use serde_json::Value;
 use url::Url;
 
-use crate::base::diagnostic::{Context, Diagnostic, Failure, Result};
-use crate::base::notice::{Notices, Scope};
+use crate::base::diagnostic::{Context, Diagnostic, Errors, Result};
+use crate::base::notice::{EnvironmentId, Notices};
 use crate::external::is_remote;
-use crate::external::replica::Replica;
-use crate::jsonnet::{Binding, Options, Place, absolute};
+use crate::external::temp_checkout::TempCheckout;
+use crate::jsonnet::{Binding, ImportSource, Options, absolute};
 use crate::object::Object;
 use crate::render::Environment;
 use crate::render::changes::real;
@@ -22,7 +22,7 @@ use crate::run::select::Filter;
 pub struct BaseRevision<'a> {
     /// The revision, as the user has named it.
     pub name: &'a str,
-    copy: Arc<Replica>,
+    copy: Arc<TempCheckout>,
     /// The folder in the copy that stands for the working directory.
     working_directory: PathBuf,
 }
@@ -41,20 +41,20 @@ impl<'a> BaseRevision<'a> {
     pub fn open(name: &'a str, arguments: &[String], notices: &Notices) -> Result<Self> {
         let here = env::current_dir().context(|| "cannot find the working directory".into())?;
         if arguments.iter().any(|argument| argument == "-") {
-            return Err(Failure::new("--against: standard input has no earlier revision"));
+            return Err(Errors::new("--against: standard input has no earlier revision"));
         }
         let paths = Vec::from_iter(
             arguments.iter().filter_map(|argument| Some((argument, real(&path_of(argument)?)))),
         );
         let first_folder = paths.first().and_then(|(_, path)| path.ancestors().find(|above| above.is_dir()));
-        let copy = Replica::of(name, first_folder.unwrap_or(&here), &here)
+        let copy = TempCheckout::of(name, first_folder.unwrap_or(&here), &here)
             .context(|| format!("--against {name}"))?;
         if let Some((argument, _)) = paths.iter().find(|(_, path)| !path.starts_with(&copy.top)) {
             let top = copy.top.display();
-            return Err(Failure::new(format!("--against: {argument} is not in the checkout {top}")));
+            return Err(Errors::new(format!("--against: {argument} is not in the checkout {top}")));
         }
         for module in &copy.lost_modules {
-            let module = Place::file(module);
+            let module = ImportSource::file(module);
             notices
                 .warn(format!("the submodule {module} is not checked out, so it counts as empty at {name}"));
         }
@@ -110,7 +110,7 @@ impl<'a> BaseRevision<'a> {
         options.library_paths.iter_mut().for_each(move_path);
         for (_, binding) in options.variables.iter_mut().chain(&mut options.arguments) {
             match binding {
-                Binding::Code(Place::File(path)) | Binding::TextFile(path) => move_path(path),
+                Binding::Code(ImportSource::File(path)) | Binding::TextFile(path) => move_path(path),
                 // A variable may hold the folder from which charts are found.
                 Binding::Text(text) if Path::new(text).is_absolute() && Path::new(text).exists() => {
                     if let Some(in_copy) = self.copy.earlier(Path::new(text)) {
@@ -123,7 +123,7 @@ impl<'a> BaseRevision<'a> {
         }
         // Evaluators are never freed, and must not keep the copy from being removed.
         let copy = Arc::downgrade(&self.copy);
-        options.past = Some(Arc::new(move |path: &Path| {
+        options.base_revision = Some(Arc::new(move |path: &Path| {
             let in_copy = copy.upgrade()?.earlier(path)?;
             Some(fs::read(in_copy).ok())
         }));
@@ -138,7 +138,7 @@ impl<'a> BaseRevision<'a> {
             return original;
         }
         let path = Path::new(&original);
-        spellings.get(&real(path)).cloned().unwrap_or_else(|| Place::file(path).to_string())
+        spellings.get(&real(path)).cloned().unwrap_or_else(|| ImportSource::file(path).to_string())
     }
 
     /// Calls an environment of the copy by the names that it has in the working tree.
@@ -149,8 +149,8 @@ impl<'a> BaseRevision<'a> {
             environment.name.clone_from(&environment.source);
         }
         if let Some(id) = &environment.id {
-            let title = id.environment.replace(&in_copy, &environment.source);
-            environment.id = Some(Scope { environment: title, server: id.server.clone() }.into());
+            let title = id.name.replace(&in_copy, &environment.source);
+            environment.id = Some(EnvironmentId { name: title, server: id.server.clone() }.into());
         }
     }
 
@@ -168,25 +168,25 @@ impl<'a> BaseRevision<'a> {
     }
 
     /// Says that the errors are of this revision's config, whose lines are not those of the working tree.
-    pub fn attribute(&self, failure: Failure) -> Failure {
+    pub fn attribute(&self, errors: Errors) -> Errors {
         let here = format!("{}/", self.working_directory.display());
         let as_original = |text: &str| self.copy.as_original(&text.replace(&here, ""));
         let lost_folder = self.copy.lost.first().map(|folder| {
-            let folder = Place::file(folder);
+            let folder = ImportSource::file(folder);
             format!(
                 "{folder} is not in git, and the file that lists it has changed, so what it held is unknown"
             )
         });
-        let mut attributed = Failure::default();
-        for error in failure.0 {
-            let source = error.site.iter().map(|site| format!("in {}", site.origin));
+        let mut attributed = Errors::default();
+        for error in errors.0 {
+            let source = error.field_ref.iter().map(|field_ref| format!("in {}", field_ref.source_ref));
             attributed.add(Diagnostic {
                 message: as_original(&format!("at {}: {}", self.name, error.message)),
                 details: source.chain(error.details).map(|line| as_original(&line)).collect(),
-                site: None,
+                field_ref: None,
                 position: None,
                 hint: lost_folder.clone().or(error.hint),
-                scope: error.scope,
+                environment: error.environment,
             });
         }
         attributed

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use super::RevisionDiff;
 use super::base_clusters::BaseClusters;
 use super::packed::{self, Packed};
-use crate::base::diagnostic::{Failure, Result};
-use crate::object::lineage::Lineage;
-use crate::object::{ClusterId, Identity, Object, Rendered};
-use crate::plan::collect::{self, Rules};
+use crate::base::diagnostic::{Errors, Result};
+use crate::object::origin::Origin;
+use crate::object::{ClusterId, Object, ObjectKey, Rendered};
+use crate::plan::gc::{self, Filter};
 use crate::plan::revision::{self, Comparison};
 use crate::plan::{Action, Origins, Resolved};
 use crate::render::Environment;
-use crate::resolve::judge;
+use crate::resolve::validate;
 use crate::run::connect::Connected;
 use crate::run::excluded::Excluded;
 use crate::run::{Run, generated_values};
@@ -41,7 +41,7 @@ pub async fn each(
     let mut diffs = Vec::new();
     for (environment, mut connected) in items {
         // Every object that kubemeld has deployed notes an origin, but no checkout is at hand to compare that with.
-        connected.planner.origins = Origins::fixed(Some(Lineage::unknown())).into();
+        connected.planner.origins = Origins::fixed(Some(Origin::unknown())).into();
         let one = Comparing { environment: &environment, connected: &connected, base };
         match one.diff(excluded, &mut accounted).await {
             Ok((diff, refusals)) => {
@@ -81,7 +81,11 @@ fn add_removed_objects(
                 None if accounted.kept.contains(&(config_position, position)) => continue,
                 None => (own, Action::Delete),
             };
-            diffs[index].1.comparisons.push(Comparison::of_removed(&object.target, object.config, action));
+            diffs[index].1.comparisons.push(Comparison::of_removed(
+                &object.object_ref,
+                object.config,
+                action,
+            ));
         }
     }
 }
@@ -103,13 +107,13 @@ impl Comparing<'_> {
         &self,
         excluded: &Excluded<'_>,
         accounted: &mut Accounted,
-    ) -> Result<(RevisionDiff, Failure)> {
+    ) -> Result<(RevisionDiff, Errors)> {
         let planner = &self.connected.planner;
         let resolved = packed::resolve(self.connected, self.objects().await?).await?;
         let mut diff = RevisionDiff::default();
         let own = self.own_base_objects();
         for desired in &resolved.desired {
-            let key = Identity::of(desired.object());
+            let key = ObjectKey::of(desired.object());
             let in_own_config = own.get(&(key.clone(), desired.object().metadata("generateName").to_owned()));
             let position = in_own_config.copied().or(self.base.position_of(self.cluster(), &key));
             accounted.kept.extend(position);
@@ -123,13 +127,13 @@ impl Comparing<'_> {
         let (desired, comparisons): (Vec<_>, Vec<_>) =
             written.map(|(desired, one)| (&**desired, one)).unzip();
         let kinds = self.connected.api.known_kinds()?;
-        let violations = judge::objections(&desired, kinds, &planner.options, &planner.notices).await?;
+        let violations = validate::violations_of(&desired, kinds, &planner.options, &planner.notices).await?;
         for ((desired, comparison), violations) in desired.into_iter().zip(comparisons).zip(violations) {
-            if let Some(immutable) = &comparison.refusal {
-                diff.rejections.add(immutable.failure(desired));
+            if let Some(immutable) = &comparison.immutable_change {
+                diff.rejections.add(immutable.errors(desired));
             }
-            diff.rejections.add(Failure(violations.clone()));
-            comparison.objections = violations;
+            diff.rejections.add(Errors(violations.clone()));
+            comparison.violations = violations;
         }
 
         let refusals =
@@ -143,7 +147,7 @@ impl Comparing<'_> {
         if sources.jsonnet.fetcher.external.has_rendered_a_chart() && !self.base.configs.is_empty() {
             let read_base = async |object: &Object| {
                 let keys =
-                    Identity::of(object).in_either_scope(&self.connected.planner.destination.namespace);
+                    ObjectKey::of(object).in_either_scope(&self.connected.planner.destination.namespace);
                 let found = keys.iter().find_map(|key| self.base.get(self.cluster(), key));
                 Ok(found.map(|base| {
                     let mut as_live = base.config.object();
@@ -159,7 +163,7 @@ impl Comparing<'_> {
     }
 
     /// The objects that this environment had at the revision, by their keys and their `generateName`.
-    fn own_base_objects(&self) -> HashMap<(Identity, String), BasePosition> {
+    fn own_base_objects(&self) -> HashMap<(ObjectKey, String), BasePosition> {
         let mut own = HashMap::new();
         if let Some(config) = self.base.predecessor(self.environment.position) {
             for (position, object) in self.base.configs[config].objects.iter().enumerate() {
@@ -175,9 +179,9 @@ impl Comparing<'_> {
         resolved: &Resolved,
         excluded: &Excluded<'_>,
         accounted: &mut Accounted,
-    ) -> Result<Failure> {
+    ) -> Result<Errors> {
         let planner = &self.connected.planner;
-        let Some(rules) = Rules::for_config(resolved, planner)? else { return Ok(Failure::default()) };
+        let Some(filter) = Filter::for_config(resolved, planner)? else { return Ok(Errors::default()) };
         let mut positions = HashMap::new();
         let mut searched = Vec::new();
         for (config_position, config) in self.base.configs.iter().enumerate() {
@@ -185,21 +189,21 @@ impl Comparing<'_> {
                 || config.is_collected_by(&planner.destination)
             {
                 for (position, object) in config.objects.iter().enumerate() {
-                    positions.insert(&object.target, (config_position, position));
+                    positions.insert(&object.object_ref, (config_position, position));
                     searched.push(object);
                 }
             }
         }
-        let (mut garbage, staying) = revision::find_garbage(searched, &Arc::new(rules), planner);
+        let (mut garbage, staying) = revision::find_garbage(searched, &Arc::new(filter), planner);
 
-        let unspared = Vec::from_iter(garbage.iter().map(|deletion| positions[&deletion.target]));
+        let unspared = Vec::from_iter(garbage.iter().map(|deletion| positions[&deletion.object_ref]));
         let mut refusals =
             excluded.protect(self.environment, &self.connected.api, planner, &mut garbage).await?;
         let still_garbage =
-            HashSet::<_>::from_iter(garbage.iter().map(|deletion| positions[&deletion.target]));
+            HashSet::<_>::from_iter(garbage.iter().map(|deletion| positions[&deletion.object_ref]));
         accounted.kept.extend(unspared.into_iter().filter(|position| !still_garbage.contains(position)));
 
-        let mut garbage = collect::spare_used_secrets(garbage, resolved, planner);
+        let mut garbage = gc::spare_used_secrets(garbage, resolved, planner);
         let in_cluster = self.base.configs.iter().filter(|config| config.cluster == Some(self.cluster()));
         revision::spare_holders(
             &mut garbage,
@@ -207,9 +211,9 @@ impl Comparing<'_> {
             resolved,
             planner,
         );
-        refusals.add(collect::refusals(&garbage, &staying, resolved, planner));
+        refusals.add(gc::refusals(&garbage, &staying, resolved, planner));
         for deletion in &garbage {
-            accounted.collected.insert(positions[&deletion.target], self.environment.position);
+            accounted.collected.insert(positions[&deletion.object_ref], self.environment.position);
         }
         Ok(refusals)
     }

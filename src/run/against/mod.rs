@@ -22,19 +22,19 @@ use super::excluded::Excluded;
 use super::peers::{self, Provided};
 use super::select::SelectedConfig;
 use super::{Context, EnvironmentErrors, Inputs, Run, connect, plan, render_with, select};
-use crate::base::diagnostic::{Failure, Result};
+use crate::base::diagnostic::{Errors, Result};
 use crate::object::Object;
 use crate::plan::revision::Comparison;
 use crate::plan::{Action, PlanOptions};
 use crate::render::changes::real;
-use crate::render::{Broken, Environment};
+use crate::render::{Environment, ListError};
 
 /// What has become of one environment's objects since the revision.
 #[derive(Default)]
 pub struct RevisionDiff {
     pub comparisons: Vec<Comparison>,
     /// Why a server would refuse any of the changes, by our rules.
-    pub rejections: Failure,
+    pub rejections: Errors,
 }
 
 /// Compares the inputs with what they were at `revision`. An environment that fails on either side is on neither.
@@ -50,23 +50,23 @@ pub async fn compare(
     let known = KnownEnvironments::of(&current);
     let mut current = render_and_connect(context, current, options, |_| ()).await?;
 
-    let base = select_present(context, &base_inputs).await.map_err(|failure| revision.attribute(failure))?;
+    let base = select_present(context, &base_inputs).await.map_err(|errors| revision.attribute(errors))?;
     let base = known.counterparts(base, &current, inputs, &revision);
     let expected = HashSet::<_>::from_iter(base.environments().map(|environment| environment.name.clone()));
     // The revision is only read, so it needs no label to prune by.
     let base_options = Arc::new(PlanOptions { gc: None, ..PlanOptions::clone(options) });
     let base =
         render_and_connect(context, base, &base_options, |object| revision.restore_paths(object)).await;
-    let base = base.map_err(|failure| revision.attribute(failure))?;
+    let base = base.map_err(|errors| revision.attribute(errors))?;
     let (mut base_clusters, base_errors) = BaseClusters::of(context, base, &current, revision.name).await;
 
-    let unlisted = HashSet::<_>::from_iter(base_errors.failed.iter().map(|id| id.environment.clone()));
+    let unlisted = HashSet::<_>::from_iter(base_errors.failed.iter().map(|id| id.name.clone()));
     current.items.retain(|(environment, _)| {
         let has_failed = expected.contains(&environment.name) && !base_clusters.has(&environment.name);
         !has_failed && !unlisted.contains(&environment.source)
     });
     current.errors.failed.extend(base_errors.failed);
-    current.errors.failure.add(revision.attribute(base_errors.failure));
+    current.errors.all.add(revision.attribute(base_errors.all));
 
     let mut current = check_conflicts(current).await;
     let excluded = Excluded::take_from(context, &mut current);
@@ -129,7 +129,7 @@ fn check_together(context: &Context, run: &mut Run<RevisionDiff>, options: &Plan
         run.errors.note(options.selection.check_matches(all().next().is_some(), &context.notices));
     }
     let deleted = all().filter(|one| matches!(one.action, Some(Action::Collect | Action::Recreate)));
-    let deleted = Vec::from_iter(deleted.map(|one| one.target.clone()));
+    let deleted = Vec::from_iter(deleted.map(|one| one.object_ref.clone()));
     plan::check_deletions(&deleted, !deleted.is_empty(), options, &mut run.errors);
 }
 
@@ -149,8 +149,7 @@ impl KnownEnvironments {
     fn of(current: &Run<SelectedConfig>) -> Self {
         let excluded = current.excluded.iter().map(|excluded| &excluded.environment);
         let all: Vec<&Environment> = current.environments().chain(excluded).collect();
-        let broken_files: HashSet<_> =
-            current.errors.failed.iter().map(|id| id.environment.clone()).collect();
+        let broken_files: HashSet<_> = current.errors.failed.iter().map(|id| id.name.clone()).collect();
         let files = all.iter().map(|environment| &environment.source).chain(&broken_files);
         Self {
             names: all.iter().map(|environment| environment.name.clone()).collect(),
@@ -179,11 +178,11 @@ impl KnownEnvironments {
         // A file that could not tell its environments then matters only if a selected one lies in it now.
         let listing_errors = std::mem::replace(&mut base.errors, EnvironmentErrors::default());
         for id in listing_errors.failed {
-            let file = revision.current_name(&id.environment, &self.spellings);
+            let file = revision.current_name(&id.name, &self.spellings);
             if self.selected_files.contains(&file) {
                 let errors =
-                    listing_errors.failure.0.iter().filter(|error| error.scope.as_ref() == Some(&id));
-                base.errors.add_broken(Broken::of_file(&file, Failure(errors.cloned().collect())));
+                    listing_errors.all.0.iter().filter(|error| error.environment.as_ref() == Some(&id));
+                base.errors.add_list_error(ListError::of_file(&file, Errors(errors.cloned().collect())));
             }
         }
         base

@@ -1,6 +1,6 @@
 //! A config's objects as compact JSON, for a run that holds many environments and works on one at a time.
 
-use crate::base::diagnostic::{Origin, Result};
+use crate::base::diagnostic::{Result, SourceRef};
 use crate::object::{Body, Rendered, Selection};
 use crate::plan::Resolved;
 use crate::resolve;
@@ -8,7 +8,7 @@ use crate::run::connect::Connected;
 use crate::run::peers::Provided;
 
 pub struct Packed {
-    objects: Vec<(Body, Origin)>,
+    objects: Vec<(Body, SourceRef)>,
     /// Its CRDs and Namespaces, which other environments may need.
     pub provided: Provided,
 }
@@ -18,7 +18,7 @@ impl Packed {
         Self {
             objects: objects
                 .iter()
-                .map(|rendered| (Body::of(&rendered.object), rendered.origin.clone()))
+                .map(|rendered| (Body::of(&rendered.object), rendered.source_ref.clone()))
                 .collect(),
             provided: Provided::of(objects, selection),
         }
@@ -27,7 +27,7 @@ impl Packed {
     pub fn unpack(&self) -> Vec<Rendered> {
         self.objects
             .iter()
-            .map(|(body, origin)| Rendered { object: body.object(), origin: origin.clone() })
+            .map(|(body, source_ref)| Rendered { object: body.object(), source_ref: source_ref.clone() })
             .collect()
     }
 }

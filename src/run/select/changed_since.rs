@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Filter, Selected, removed};
-use crate::base::diagnostic::{Context, Failure, Result};
+use crate::base::diagnostic::{Context, Errors, Result};
 use crate::external::git::{Coverage, History};
 use crate::external::vendoring;
 use crate::render::changes::{Changes, Effect, real};
@@ -45,9 +45,7 @@ impl<'a> ChangedSince<'a> {
         for (argument, path) in arguments.iter().zip(&paths) {
             if !path.starts_with(&history.top) || !(path.exists() || lost.contains(path)) {
                 let top = history.top.display();
-                return Err(Failure::new(format!(
-                    "--changed-since: {argument} is not in the checkout {top}"
-                )));
+                return Err(Errors::new(format!("--changed-since: {argument} is not in the checkout {top}")));
             }
         }
         // A shell's `environments/*` cannot name what is gone, so a folder that holds several arguments counts as searched.
@@ -74,10 +72,11 @@ impl<'a> ChangedSince<'a> {
         let changes = Changes::new(self.history.changed.iter().chain(&vendored), Some(&coverage));
         let effects = self.effects(&candidates, &changes, &coverage)?;
 
-        let broken: HashSet<_> = selected.broken.iter().map(|broken| &broken.scope.environment).collect();
+        let broken: HashSet<_> =
+            selected.list_error.iter().map(|list_error| &list_error.environment.name).collect();
         candidates.retain(|one| effects[&one.name] == Effect::Certain && !broken.contains(&one.name));
         let has_removed_one = removed::warn(self, candidates, selected)?;
-        selected.broken.retain(|broken| effects[&broken.scope.environment] > Effect::None);
+        selected.list_error.retain(|list_error| effects[&list_error.environment.name] > Effect::None);
 
         let in_doubt = selected.environments.iter().filter(|one| effects[&one.source] == Effect::Possible);
         let in_doubt =

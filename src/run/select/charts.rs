@@ -8,7 +8,7 @@ use futures::future::join_all;
 use super::{Inputs, SelectedConfig};
 use crate::base::diagnostic::{Diagnostic, Result, list_some};
 use crate::base::notice::Notices;
-use crate::cluster::{Cluster, Need};
+use crate::cluster::{Cluster, Priority};
 use crate::external::helm::Capabilities;
 use crate::render::{Environment, Sources};
 use crate::run::{Clusters, Context, Run};
@@ -72,13 +72,13 @@ async fn find_cluster(
 }
 
 async fn capabilities_of(cluster: &Cluster, notices: &Notices) -> Result<Capabilities> {
-    let (version, catalogue) = tokio::try_join!(cluster.version(), cluster.in_every_version())?;
-    if !catalogue.unavailable.is_empty() {
-        let names = list_some(&catalogue.unavailable, 5);
+    let (version, discovery) = tokio::try_join!(cluster.version(), cluster.in_every_version())?;
+    if !discovery.unavailable.is_empty() {
+        let names = list_some(&discovery.unavailable, 5);
         notices.warn(format!("charts are not told the kinds of these APIs, which do not answer: {names}"));
     }
-    let mut apis = BTreeSet::from_iter(catalogue.unavailable);
-    for resource in catalogue.kinds.iter().map(|served| &served.resource) {
+    let mut apis = BTreeSet::from_iter(discovery.unavailable);
+    for resource in discovery.kinds.iter().map(|served| &served.resource) {
         apis.insert(resource.api_version.clone());
         apis.insert(format!("{}/{}", resource.api_version, resource.kind));
     }
@@ -90,8 +90,10 @@ pub async fn check_cluster(told: &Cluster, actual: &Cluster) -> Result<()> {
     if told.connection_key() == actual.connection_key() {
         return Ok(());
     }
-    let (told_info, actual_info) =
-        tokio::join!(told.info_or_address(Need::Dispensable), actual.info_or_address(Need::Dispensable));
+    let (told_info, actual_info) = tokio::join!(
+        told.info_or_address(Priority::Dispensable),
+        actual.info_or_address(Priority::Dispensable)
+    );
     if told_info.is_same(&actual_info) {
         return Ok(());
     }

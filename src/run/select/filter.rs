@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::changed_since::ChangedSince;
-use crate::base::diagnostic::{Diagnostic, Failure, Result};
+use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::format::selector::Selector;
 use crate::jsonnet::{Programs, absolute};
 use crate::render::search::FolderSearch;
-use crate::render::{Broken, Environment, Sources};
+use crate::render::{Environment, ListError, Sources};
 use crate::run::excluded::{ExcludedEnvironment, Exclusion};
 
 #[derive(Clone, Default)]
@@ -28,18 +28,18 @@ pub struct Filter {
 pub struct Selected {
     pub environments: Vec<Environment>,
     /// The files that cannot tell their environments.
-    pub broken: Vec<Broken>,
+    pub list_error: Vec<ListError>,
     pub excluded: Vec<ExcludedEnvironment>,
 }
 
 impl Selected {
     /// The environments, unless a file cannot tell its own.
-    pub fn unless_broken(self) -> Result<Vec<Environment>> {
-        let mut failure = Failure::default();
-        for broken in self.broken {
-            failure.add(broken.failure);
+    pub fn unless_list_failed(self) -> Result<Vec<Environment>> {
+        let mut errors = Errors::default();
+        for list_error in self.list_error {
+            errors.add(list_error.errors);
         }
-        failure.unless_failed(self.environments)
+        errors.unless_failed(self.environments)
     }
 }
 
@@ -68,17 +68,17 @@ impl Filter {
         let mut arguments = arguments.to_vec();
         arguments.retain(|argument| Path::new(argument).exists() || !has_lost_files(argument));
         let candidates = shared.search(&arguments, self.search)?;
-        let (found, broken) = shared.list_environments(&candidates)?;
+        let (found, list_errors) = shared.list_environments(&candidates)?;
         let count = found.len();
 
         // Tanka lets a shell's `*` name folders that hold no environment, as long as one does.
-        let allows_empty_folders = self.search.is_like_tankas && (count > 0 || !broken.is_empty());
+        let allows_empty_folders = self.search.is_like_tankas && (count > 0 || !list_errors.is_empty());
         if !self.may_be_empty && !allows_empty_folders {
             arguments.retain(|argument| !has_lost_files(argument));
-            refuse_empty_folders(&arguments, &found, &broken)?;
+            refuse_empty_folders(&arguments, &found, &list_errors)?;
         }
 
-        let mut selected = Selected { broken, ..Selected::default() };
+        let mut selected = Selected { list_error: list_errors, ..Selected::default() };
         for environment in found {
             if self.matches(&environment) {
                 selected.environments.push(environment);
@@ -86,7 +86,7 @@ impl Filter {
                 selected.excluded.push(ExcludedEnvironment { environment, reason: Exclusion::Unselected });
             }
         }
-        let mut has_matched = !selected.environments.is_empty() || !selected.broken.is_empty();
+        let mut has_matched = !selected.environments.is_empty() || !selected.list_error.is_empty();
         if let Some(changes) = &changes {
             let has_removed_one = changes.narrow(&mut selected, candidates)?;
             has_matched |= has_removed_one || count == 0;
@@ -100,20 +100,21 @@ impl Filter {
 }
 
 /// Fails for each argument that is a folder with no environment. That is a mistake, which the other arguments would hide.
-fn refuse_empty_folders(arguments: &[String], found: &[Environment], broken: &[Broken]) -> Result<()> {
-    let sources = found.iter().map(|one| &one.source).chain(broken.iter().map(|one| &one.scope.environment));
+fn refuse_empty_folders(arguments: &[String], found: &[Environment], list_error: &[ListError]) -> Result<()> {
+    let sources =
+        found.iter().map(|one| &one.source).chain(list_error.iter().map(|one| &one.environment.name));
     let mut folders_in_use = HashSet::new();
     for source in sources {
         folders_in_use.extend(absolute(Path::new(source)).ancestors().map(PathBuf::from));
     }
-    let mut failure = Failure::default();
+    let mut errors = Errors::default();
     for argument in arguments {
         let path = Path::new(argument);
         if path.is_dir() && !folders_in_use.contains(&absolute(path)) {
-            failure.add(Diagnostic::new(format!("there is no environment in {argument}")).hint(
+            errors.add(Diagnostic::new(format!("there is no environment in {argument}")).hint(
                 "one needs a spec.json, an inline Environment or a field `kubemeld::`; a file that you name needs none, and -R reads the manifests of subfolders",
             ));
         }
     }
-    failure.unless_failed(())
+    errors.unless_failed(())
 }

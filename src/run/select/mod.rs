@@ -13,7 +13,7 @@ pub use filter::{Filter, Selected};
 use super::{Context, Run};
 use crate::base::diagnostic::Result;
 use crate::cluster::Cluster;
-use crate::jsonnet::Place;
+use crate::jsonnet::ImportSource;
 use crate::render::{Environment, Input, Opening, Sources};
 
 /// The flags that say what to render.
@@ -67,8 +67,8 @@ pub fn start(selected: Selected) -> Result<Run<SelectedConfig>> {
         environment.sources.warn_of_specs();
         environment.mark_notices();
     }
-    for broken in selected.broken {
-        run.errors.add_broken(broken);
+    for list_error in selected.list_error {
+        run.errors.add_list_error(list_error);
     }
     run.excluded = selected.excluded;
     Ok(run)
@@ -78,7 +78,7 @@ pub fn start(selected: Selected) -> Result<Run<SelectedConfig>> {
 fn one_config(inputs: &Inputs, shared: Sources) -> Result<Environment> {
     let mut sources = shared.open(&inputs.arguments, &inputs.opening)?;
     if let Some(code) = &inputs.code {
-        let program = Place::inline("--exec", code);
+        let program = ImportSource::inline("--exec", code);
         sources.inputs.push((program.to_string(), Input::Jsonnet(program)));
     }
     Environment::unnamed(sources)

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Selected;
 use super::changed_since::ChangedSince;
 use crate::base::diagnostic::{Result, list_some};
-use crate::jsonnet::Place;
+use crate::jsonnet::ImportSource;
 use crate::render::changes::real;
 use crate::render::search::Candidate;
 use crate::render::tanka::{ENTRY, SPEC};
@@ -34,9 +34,9 @@ pub fn warn(since: &ChangedSince, mut changed: Vec<Candidate>, selected: &Select
             moved.insert((&old.name, place));
         }
     }
-    for broken in unreadable {
-        if !Path::new(&broken.scope.environment).exists() {
-            removed.insert(broken.scope.environment.clone());
+    for list_error in unreadable {
+        if !Path::new(&list_error.environment.name).exists() {
+            removed.insert(list_error.environment.name.clone());
         }
     }
 
@@ -87,7 +87,7 @@ fn deleted_folders(since: &ChangedSince, present: &[&Environment]) -> BTreeSet<S
         let entry = spec.with_file_name(ENTRY);
         let was_an_environment = is_searched(since, &entry) && (entry.exists() || is_deleted(since, &entry));
         if was_an_environment && !present_entries.contains(&entry) {
-            names.extend(entry.parent().map(|folder| Place::file(folder).to_string()));
+            names.extend(entry.parent().map(|folder| ImportSource::file(folder).to_string()));
         }
     }
     for argument in since.arguments {
@@ -106,7 +106,7 @@ fn deleted_programs(since: &ChangedSince) -> Vec<Candidate> {
     let mut programs = Vec::new();
     for file in &since.history.changed {
         if !file.exists() && is_searched(since, file) && !is_deleted(since, &file.with_file_name(SPEC)) {
-            programs.push(Candidate::of_file(Path::new(&Place::file(file).to_string()), false));
+            programs.push(Candidate::of_file(Path::new(&ImportSource::file(file).to_string()), false));
         }
     }
     programs
@@ -117,7 +117,7 @@ fn sources_at_the_revision(since: &ChangedSince) -> Sources {
     let history = since.history.clone();
     let mut sources = since.shared.clone_silently();
     sources.jsonnet.programs = None;
-    sources.jsonnet.past = Some(Arc::new(move |path: &Path| {
+    sources.jsonnet.base_revision = Some(Arc::new(move |path: &Path| {
         let path = real(path);
         if history.changed.contains(&path) { Some(history.content(&path)) } else { None }
     }));

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::refusal;
 use crate::harness::{Edit, Scenario, minor_version, project_file};
 
-const TABLE: &str = "src/rules/enforced.txt";
+const TABLE: &str = "src/validation/enforced.txt";
 /// To make the table anew, run this test with `UPDATE_TABLES=1` on each of these, in this order.
 const VERSIONS: [u32; 4] = [34, 33, 29, 25];
 const UNHEARD: &str = "Unheard";

@@ -5,7 +5,7 @@
 
 use std::path::{Component, Path};
 
-use crate::jsonnet::Place;
+use crate::jsonnet::ImportSource;
 use crate::jsonnet::source::{SourceFile, SourceFiles};
 use crate::jsonnet::syntax::Expression;
 
@@ -19,10 +19,10 @@ pub fn allows(
     working_directory: &Path,
 ) -> bool {
     let mut local = files.loaded();
-    if !local.iter().any(|file| matches!(file.place, Place::Remote(_))) {
+    if !local.iter().any(|file| matches!(file.import_source, ImportSource::Remote(_))) {
         return true;
     }
-    local.retain(|file| matches!(file.place, Place::File(_) | Place::Inline { .. }));
+    local.retain(|file| matches!(file.import_source, ImportSource::File(_) | ImportSource::Inline { .. }));
     let any_written = |test: &dyn Fn(&str) -> bool| {
         variables.iter().any(|text| test(text)) || local.iter().any(|file| has_string(file, test))
     };
@@ -41,8 +41,8 @@ fn has_string(file: &SourceFile, test: &dyn Fn(&str) -> bool) -> bool {
 
 /// Whether the file lies in `folder` and uses `std.thisFile`.
 fn hands_over(file: &SourceFile, folder: &Path, working_directory: &Path) -> bool {
-    let own = match &file.place {
-        Place::File(path) => path.parent().unwrap_or(path),
+    let own = match &file.import_source {
+        ImportSource::File(path) => path.parent().unwrap_or(path),
         _ => &working_directory.join("."),
     };
     let (program, tree) = (&file.program, &file.program.tree);

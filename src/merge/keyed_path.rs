@@ -1,0 +1,226 @@
+//! A place in an object that can be found in any version of it, since list entries go by their keys.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use super::covers;
+use super::lists::key;
+use super::ownership::{Owner, WalkPath};
+use crate::format::field_path::Segment;
+use crate::format::json::entries;
+use crate::schema::{Form, ListType, Shape};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+enum KeyedSegment {
+    Key(String),
+    Entry(Vec<Value>),
+    /// In a list that has no keys, but whose entries have names of their own.
+    Named(String),
+    /// In one that has neither.
+    Index(usize),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
+pub struct KeyedPath(Vec<KeyedSegment>);
+
+impl KeyedSegment {
+    fn to_entry(shape: Shape, list: &[Value], position: usize) -> Self {
+        let entry = &list[position];
+        let is_unique = |name: &&str| list.iter().filter(|other| other["name"] == *name).count() == 1;
+        match shape.list_type() {
+            ListType::Atomic => entry["name"]
+                .as_str()
+                .filter(is_unique)
+                .map_or(Self::Index(position), |name| Self::Named(name.into())),
+            _ => Self::Entry(key(shape, entry).into_iter().cloned().collect()),
+        }
+    }
+
+    fn position(&self, shape: Shape, list: &Value) -> Option<usize> {
+        match self {
+            Self::Key(_) => None,
+            Self::Entry(wanted) => {
+                entries(list).iter().position(|entry| key(shape, entry).into_iter().eq(wanted))
+            }
+            Self::Named(name) => entries(list).iter().position(|entry| entry["name"] == **name),
+            Self::Index(position) => Some(*position).filter(|position| *position < entries(list).len()),
+        }
+    }
+
+    fn shape<'a>(&self, parent: Shape<'a>) -> Shape<'a> {
+        if let Self::Key(name) = self { parent.child(name) } else { parent.item() }
+    }
+
+    fn get<'a>(&self, shape: Shape, value: &'a Value) -> Option<&'a Value> {
+        if let Self::Key(name) = self { value.get(name) } else { value.get(self.position(shape, value)?) }
+    }
+}
+
+impl fmt::Display for KeyedPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let word = |key: &Value| key.as_str().map_or_else(|| key.to_string(), String::from);
+        for (position, segment) in self.0.iter().enumerate() {
+            match segment {
+                KeyedSegment::Key(name) if position == 0 => f.write_str(name)?,
+                KeyedSegment::Key(name) => write!(f, ".{name}")?,
+                KeyedSegment::Entry(keys) => {
+                    write!(f, "[{}]", Vec::from_iter(keys.iter().map(word)).join("/"))?
+                }
+                KeyedSegment::Named(name) => write!(f, "[{name}]")?,
+                KeyedSegment::Index(index) => write!(f, "[{index}]")?,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Who holds the place that `hops` lead to from `place`. An entry of a list with no keys is held with its list.
+fn owner(segments: &[KeyedSegment], shape: Shape, place: &WalkPath, managed_fields: &Value) -> Owner {
+    match (segments.split_first(), shape.list_type()) {
+        (Some((KeyedSegment::Key(name), rest)), _) => {
+            owner(rest, shape.child(name), &WalkPath::Field(place, name), managed_fields)
+        }
+        (Some((KeyedSegment::Entry(keys), rest)), ListType::Keyed(names)) => {
+            let keys = Vec::from_iter(keys);
+            owner(rest, shape.item(), &WalkPath::Entry(place, names, &keys), managed_fields)
+        }
+        _ => place.owner(managed_fields),
+    }
+}
+
+impl KeyedPath {
+    pub fn shape<'a>(&self, root: Shape<'a>) -> Shape<'a> {
+        self.0.iter().fold(root, |shape, segment| segment.shape(shape))
+    }
+
+    /// Whether kubemeld or kubecfg was the last to write the live value here.
+    pub fn is_held_by_us(&self, root: Shape, live: &Value) -> bool {
+        owner(&self.0, root, &WalkPath::Root, &live["metadata"]["managedFields"]) == Owner::Us
+    }
+
+    pub fn field(&self, name: &str) -> Self {
+        self.then(KeyedSegment::Key(name.into()))
+    }
+
+    fn then(&self, segment: KeyedSegment) -> Self {
+        Self([&self.0[..], &[segment]].concat())
+    }
+
+    pub fn get<'a>(&self, root: Shape, value: &'a Value) -> Option<&'a Value> {
+        let found = self.0.iter().try_fold((root, value), |(shape, value), segment| {
+            Some((segment.shape(shape), segment.get(shape, value)?))
+        });
+        found.map(|(_, value)| value).filter(|value| !value.is_null())
+    }
+
+    /// Whether `value` has the list entry that this lies in, if it lies in one.
+    pub fn has_list_entry_in(&self, root: Shape, value: &Value) -> bool {
+        let above = &self.0[..self.0.len().saturating_sub(1)];
+        let length =
+            above.iter().rposition(|segment| !matches!(segment, KeyedSegment::Key(_))).map_or(0, |at| at + 1);
+        Self(above[..length].to_vec()).get(root, value).is_some()
+    }
+
+    /// Whether each position on the way holds the same entry in `live` as in `config`, which lacks its reserved fields.
+    pub fn is_aligned(&self, root: Shape, config: &Value, live: &Value) -> bool {
+        let (mut shape, mut sides) = (root, [config, live]);
+        for (depth, segment) in self.0.iter().enumerate() {
+            let [Some(ours), Some(theirs)] = sides.map(|side| segment.get(shape, side)) else { return true };
+            let is_same = match segment {
+                KeyedSegment::Index(_) if depth + 1 == self.0.len() => {
+                    entries(sides[0]).len() == entries(sides[1]).len()
+                }
+                KeyedSegment::Index(_) => covers(shape.item(), theirs, ours),
+                _ => true,
+            };
+            if !is_same {
+                return false;
+            }
+            (shape, sides) = (segment.shape(shape), [ours, theirs]);
+        }
+        true
+    }
+
+    /// Sets or removes the value here. It makes any missing map on the way, and no list entry but the last.
+    pub fn put(&self, root: Shape, target: &mut Value, new: Option<&Value>) {
+        let Some((last, way)) = self.0.split_last() else { return };
+        if self.get(root, target) == new || !self.has_list_entry_in(root, target) && !target.is_null() {
+            return;
+        }
+        let (mut shape, mut parent) = (root, target);
+        for segment in way {
+            parent = match (segment, segment.position(shape, parent)) {
+                (KeyedSegment::Key(name), _) if parent.is_object() || parent.is_null() => &mut parent[name],
+                (_, Some(position)) => &mut parent[position],
+                _ => return,
+            };
+            shape = segment.shape(shape);
+        }
+        match (last, last.position(shape, parent), parent, new) {
+            (KeyedSegment::Key(name), _, parent @ (Value::Object(_) | Value::Null), Some(new)) => {
+                parent[name] = new.clone()
+            }
+            (KeyedSegment::Key(name), _, Value::Object(fields), None) => _ = fields.remove(name),
+            (_, Some(position), parent, Some(new)) => parent[position] = new.clone(),
+            (KeyedSegment::Entry(_), Some(position), Value::Array(items), None) => _ = items.remove(position),
+            (KeyedSegment::Entry(_), None, Value::Array(items), Some(new)) => items.push(new.clone()),
+            _ => {}
+        }
+    }
+
+    /// The fields, or the keyed entries, that the value here has in any of `sides`.
+    pub fn children(&self, root: Shape, sides: &[&Value]) -> Vec<Self> {
+        let shape = self.shape(root);
+        let mut segments = Vec::new();
+        for value in sides.iter().filter_map(|side| self.get(root, side)) {
+            let fields =
+                value.as_object().into_iter().flatten().map(|(name, _)| KeyedSegment::Key(name.clone()));
+            let keyed = (0..entries(value).len()).filter(|_| *shape.list_type() != ListType::Atomic);
+            segments.extend(
+                fields.chain(keyed.map(|position| KeyedSegment::to_entry(shape, entries(value), position))),
+            );
+        }
+        let mut seen = std::collections::HashSet::new();
+        segments.retain(|segment| seen.insert(segment.clone()));
+        segments.into_iter().map(|segment| self.then(segment)).collect()
+    }
+
+    /// Adds the places that `pattern` names from here. List entries are the config's, and a field is one that
+    /// the config, the live object or the schema has.
+    pub fn find(self, shape: Shape, pattern: &[Segment], [config, live]: [&Value; 2], found: &mut Vec<Self>) {
+        let Some((step, rest)) = pattern.split_first() else { return found.push(self) };
+        let mut follow = |segment: KeyedSegment, rest| {
+            let sides = [config, live].map(|side| segment.get(shape, side).unwrap_or(&Value::Null));
+            self.then(segment.clone()).find(segment.shape(shape), rest, sides, found);
+        };
+        match (step, config) {
+            (_, Value::Array(items)) => {
+                for position in (0..items.len()).filter(|position| step.picks(*position, &items[*position])) {
+                    follow(KeyedSegment::to_entry(shape, items, position), rest);
+                }
+            }
+            (Segment::Key(all), Value::Object(fields)) if all == "*" => {
+                for name in fields.keys() {
+                    follow(KeyedSegment::Key(name.clone()), rest);
+                }
+            }
+            _ if matches!(shape.form(), Form::List(..)) => {}
+            _ => {
+                // A key may hold dots, as `tls.key` does.
+                let mut name = String::new();
+                for (count, step) in pattern.iter().enumerate() {
+                    let Segment::Key(key) = step else { return };
+                    name += key;
+                    if config.get(&name).is_some()
+                        || live.get(&name).is_some()
+                        || shape.field(&name).is_some()
+                    {
+                        return follow(KeyedSegment::Key(name), &pattern[count + 1..]);
+                    }
+                    name += ".";
+                }
+            }
+        }
+    }
+}
