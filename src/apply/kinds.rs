@@ -40,7 +40,7 @@ pub async fn await_one(execution: &mut Execution<'_>, desired: Arc<Desired>) -> 
     let planner = &execution.writer.observer.planner;
     let kinds = ServerKinds { cluster: execution.cluster().clone(), notices: execution.notices.clone() };
     execution.notices.send(Notice::Awaiting(vec![format!("the kind {}", desired.object().kind())]));
-    let look = async || {
+    let check = async || {
         kinds.cluster.forget_served(api_version);
         match resolve::again(&desired, &kinds, planner).await {
             Ok(None) => Polled::Pending(Ok(None)),
@@ -51,7 +51,7 @@ pub async fn await_one(execution: &mut Execution<'_>, desired: Arc<Desired>) -> 
     let mut found = resolve::again(&desired, &kinds, planner).await?;
     if found.is_none() {
         let deadline = execution.wait_budget.deadline();
-        found = poll_until(&execution.interrupt, deadline, look).await?;
+        found = poll_until(&execution.interrupt, deadline, check).await?;
         execution.wait_budget.charge(deadline);
     }
     if found.is_some() || execution.interrupt.is_requested() {

@@ -20,7 +20,7 @@ use crate::plan::{Desired, ObjectErrors, Waiting};
 use crate::readiness::{self, Readiness};
 
 /// Watches are idle most of the time, so `--concurrency` does not bound them. Each may hold a connection.
-/// Further collections are polled until a watch is free.
+/// Further kinds and namespaces are polled until a watch is free.
 const MAX_WATCHES: usize = 100;
 /// How many of the objects that are not ready get their pods looked up.
 const MAX_EXPLAINED: usize = 20;
@@ -105,16 +105,16 @@ async fn read_unready(waiter: &Waiter, objects: Vec<Arc<Desired>>) -> Result<Vec
 
 /// Gives the first object that fails, or else those that are not ready when the wait ends.
 async fn watch_all(waiter: &Waiter, unready: Vec<Unready>, deadline: Instant) -> Result<Vec<Unready>> {
-    let mut collections = BTreeMap::<_, Vec<_>>::new();
+    let mut by_kind_and_namespace = BTreeMap::<_, Vec<_>>::new();
     for Unready { desired, .. } in unready {
-        let collection = (desired.object_ref.resource.clone(), desired.object_ref.namespace.clone());
-        collections.entry(collection).or_default().push(desired);
+        let kind_and_namespace = (desired.object_ref.resource.clone(), desired.object_ref.namespace.clone());
+        by_kind_and_namespace.entry(kind_and_namespace).or_default().push(desired);
     }
     let first_failure = async {
         let free_watches = Semaphore::new(MAX_WATCHES);
         let mut following = FuturesUnordered::new();
-        for pending in collections.values_mut() {
-            following.push(follow_collection(waiter, pending, &free_watches));
+        for pending in by_kind_and_namespace.values_mut() {
+            following.push(follow_objects(waiter, pending, &free_watches));
         }
         while let Some(ended) = following.next().await {
             if let Some(failed) = ended? {
@@ -127,20 +127,20 @@ async fn watch_all(waiter: &Waiter, unready: Vec<Unready>, deadline: Instant) ->
     match ended {
         Some(failed) if !failed.is_empty() => Ok(failed),
         // Those seen to be ready are not read again: a finished Job may have gone since.
-        _ => read_unready(waiter, collections.into_values().flatten().collect()).await,
+        _ => read_unready(waiter, by_kind_and_namespace.into_values().flatten().collect()).await,
     }
 }
 
 /// Follows objects of one kind and namespace, and takes each out of `pending` once it is ready.
 /// It gives the first that fails. Where they cannot be watched, they are read again and again.
-async fn follow_collection(
+async fn follow_objects(
     waiter: &Waiter,
     pending: &mut Vec<Arc<Desired>>,
     free_watches: &Semaphore,
 ) -> Result<Option<Unready>> {
-    let look = async || {
+    let check = async || {
         if let Ok(_permit) = free_watches.try_acquire()
-            && let Some(failed) = watch_collection(waiter, pending).await
+            && let Some(failed) = watch_objects(waiter, pending).await
         {
             return Polled::Done(Ok(Some(failed)));
         }
@@ -154,11 +154,11 @@ async fn follow_collection(
         *pending = unready.into_iter().map(|unready| unready.desired).collect();
         if pending.is_empty() { Polled::Done(Ok(None)) } else { Polled::Pending(Ok(None)) }
     };
-    poll_until_mut(&waiter.interrupt, no_deadline(), look).await
+    poll_until_mut(&waiter.interrupt, no_deadline(), check).await
 }
 
 /// Follows one watch until it ends, nothing is pending, or an object fails. It gives that object.
-async fn watch_collection(waiter: &Waiter, pending: &mut Vec<Arc<Desired>>) -> Option<Unready> {
+async fn watch_objects(waiter: &Waiter, pending: &mut Vec<Arc<Desired>>) -> Option<Unready> {
     let mut events = waiter.cluster.watch(&pending.first()?.object_ref, pending.len() == 1).await?;
     while !pending.is_empty() {
         let (live, is_deleted) = events.next().await?;

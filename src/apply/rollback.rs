@@ -24,7 +24,7 @@ const SCHEMA_LAG: Duration = Duration::from_secs(10);
 struct Undone {
     action: Option<Action>,
     /// Why something had to be left as it is.
-    left: Option<String>,
+    not_undone: Option<String>,
     /// Whether the server refused the earlier version as invalid.
     is_invalid: bool,
 }
@@ -35,7 +35,7 @@ impl Undone {
         if let Some(action) = self.action {
             emit(Event::Undone(action, object_ref));
         }
-        match self.left {
+        match self.not_undone {
             Some(cause) => Errors::new(format!("{object_ref}: could not be rolled back: {cause}")),
             None => Errors::default(),
         }
@@ -59,7 +59,8 @@ pub async fn roll_back(
 
     let mut errors = Errors::default();
     for written in journal.extract_if(.., |written| successors.contains(&written.desired.object_ref)) {
-        let kept = Undone { left: Some("the Service that it succeeds is gone".into()), ..Undone::default() };
+        let kept =
+            Undone { not_undone: Some("the Service that it succeeds is gone".into()), ..Undone::default() };
         errors.add(kept.report(&written.desired.object_ref, emit));
     }
     let mut changed_crds = HashSet::new();
@@ -122,11 +123,11 @@ async fn undo_all(observer: &Observer, writes: &[Written]) -> Undone {
                 if error.may_have_acted {
                     cause += "; the reply was lost, so it may have been after all";
                 }
-                Undone { action: None, left: Some(cause), is_invalid: error.is(400) || error.is(422) }
+                Undone { action: None, not_undone: Some(cause), is_invalid: error.is(400) || error.is(422) }
             }
         };
         total.action = undone.action.or(total.action);
-        total.left = total.left.or(undone.left);
+        total.not_undone = total.not_undone.or(undone.not_undone);
         total.is_invalid |= undone.is_invalid;
     }
     total
@@ -147,7 +148,7 @@ impl Attempt<Undone> for Undoing<'_> {
         let Self { observer, written, .. } = *self;
         let cluster = &observer.cluster;
         let object_ref = &written.desired.object_ref;
-        let undone = |action, left| Ok(Undone { action, left, is_invalid: false });
+        let undone = |action, not_undone| Ok(Undone { action, not_undone, is_invalid: false });
         if conflict.as_ref().is_some_and(|conflict| conflict.may_be_ours) {
             self.done = self.sent;
         }
@@ -156,7 +157,7 @@ impl Attempt<Undone> for Undoing<'_> {
             None => cluster.get(object_ref).await?,
         };
         match written.undo(current, &observer.planner.options) {
-            Undo::Nothing(left) => undone(self.done, left),
+            Undo::Nothing(not_undone) => undone(self.done, not_undone),
             Undo::Delete(current) if current.is_being_deleted() => undone(self.done, None),
             Undo::Delete(current) => {
                 if let Some(cause) = observer.claim_at_risk(&current).await? {
@@ -171,12 +172,12 @@ impl Attempt<Undone> for Undoing<'_> {
                     .await?;
                 undone(self.sent, None)
             }
-            Undo::Restore { body, manager, left } => {
+            Undo::Restore { body, manager, not_undone } => {
                 // Only a strict write notices that a schema would drop a field.
                 let params = PostParams { dry_run: false, strict: true, manager, essential: false };
                 self.sent = Some(Action::Restore);
                 cluster.replace(object_ref, &body, params).await?;
-                undone(self.sent, left)
+                undone(self.sent, not_undone)
             }
         }
     }

@@ -34,13 +34,13 @@ pub async fn write(execution: &mut Execution<'_>, steps: Vec<Step>) {
         let mut outcomes = parallel::each(execution.cluster().concurrency, writes, |write| write);
         while let Some((position, desired, outcome)) = outcomes.next().await {
             for (desired, outcome) in in_order.add(position, (desired, outcome)) {
-                last_applied(execution, desired, outcome);
+                report_or_defer(execution, desired, outcome);
             }
         }
     }
 }
 
-fn last_applied(execution: &mut Execution<'_>, desired: Arc<Desired>, outcome: Outcome) {
+fn report_or_defer(execution: &mut Execution<'_>, desired: Arc<Desired>, outcome: Outcome) {
     execution.crd_writes.note(desired.object());
     match outcome {
         Outcome::Blocked(unavailable_webhook, errors) => {

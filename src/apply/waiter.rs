@@ -30,7 +30,7 @@ impl Waiter {
         deleted: &Object,
         deadline: Instant,
     ) -> Result<()> {
-        let look = || async move {
+        let check = || async move {
             match self.cluster.get(object_ref).await {
                 Ok(Some(current)) if current.is_same(deleted) => {
                     let message =
@@ -41,23 +41,23 @@ impl Waiter {
                 Err(error) => Polled::Done(Err(error.about(object_ref))),
             }
         };
-        poll_until(&self.interrupt, deadline, look).await
+        poll_until(&self.interrupt, deadline, check).await
     }
 
     /// Waits until the API version of `target` is served. If it never is, the next request will tell.
     pub async fn await_version(&self, object_ref: &ObjectRef, deadline: Instant) {
-        let look = || async move {
+        let check = || async move {
             match self.cluster.require(object_ref).await {
                 Err(error) if error.is_missing_kind() => Polled::Pending(()),
                 _ => Polled::Done(()),
             }
         };
-        poll_until(&self.interrupt, deadline, look).await
+        poll_until(&self.interrupt, deadline, check).await
     }
 
     /// Waits until the kind of a CRD can be used. An interrupt ends the wait with no error, since the CRD is written.
     pub async fn await_established(&self, crd: &Desired) -> Result<()> {
-        let look = || async move {
+        let check = || async move {
             match self.cluster.get(&crd.object_ref).await {
                 Ok(live) => {
                     match readiness::of(
@@ -73,7 +73,7 @@ impl Waiter {
                 Err(error) => Polled::Done(Err(crd.rejection(error))),
             }
         };
-        match poll_until(&self.interrupt, Instant::now() + ESTABLISH_TIMEOUT, look).await? {
+        match poll_until(&self.interrupt, Instant::now() + ESTABLISH_TIMEOUT, check).await? {
             Readiness::Ready => Ok(()),
             Readiness::Pending(_) if self.interrupt.is_requested() => Ok(()),
             Readiness::Pending(why) | Readiness::Failed(why) => Err(crd.error(&why).into()),
@@ -84,12 +84,12 @@ impl Waiter {
     /// It gives the hook's state at its end, or else at the deadline.
     pub async fn await_end(&self, hook: &Desired, created: &Object, deadline: Instant) -> Result<Readiness> {
         let mut running = RunningHook { hook, latest: created.clone(), is_gone: false, was_missing: false };
-        let look = async || match running.follow(&self.cluster).await {
+        let check = async || match running.follow(&self.cluster).await {
             Ok(()) if running.is_pending() => Polled::Pending(Ok(())),
             ended => Polled::Done(ended),
         };
         // A look lasts as long as its watch, so the deadline must be able to cut it short.
-        let following = poll_until_mut(&self.interrupt, deadline, look);
+        let following = poll_until_mut(&self.interrupt, deadline, check);
         self.interrupt.within(deadline, following).await.transpose()?;
         Ok(running.readiness())
     }

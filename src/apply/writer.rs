@@ -42,7 +42,7 @@ impl Writer {
 
     /// A writer for hooks, whose writes are held to no review and are not rolled back.
     pub fn for_hooks(&self) -> Self {
-        let guard = Guard::open(&self.observer.planner.options);
+        let guard = Guard::without_limits(&self.observer.planner.options);
         Self::new(self.observer.clone(), self.waiter.clone(), guard, false)
     }
 
@@ -91,7 +91,7 @@ impl Writer {
         let never = Interrupt::default();
         let interrupt = if is_replacement { &never } else { &*self.waiter.interrupt };
         let is_lagging = || timing.lag_ends.is_some_and(|end| Instant::now() < end);
-        let may_pass = |error: &ApiError, was_lagging: bool| {
+        let is_transient = |error: &ApiError, was_lagging: bool| {
             let has_met_an_old_schema = was_lagging && matches!(error.code, Some(400 | 422));
             // Another run, or one that was killed, may have made the CRD a moment ago.
             let has_come_too_early = action == Action::Create && error.is_missing_kind();
@@ -115,12 +115,12 @@ impl Writer {
                 _ => cluster.replace(&desired.object_ref, body, params).await,
             };
             match &reply {
-                Err(error) if may_pass(error, was_lagging) => Polled::Pending(reply),
+                Err(error) if is_transient(error, was_lagging) => Polled::Pending(reply),
                 _ => Polled::Done(reply),
             }
         };
         match poll_until(interrupt, timing.established_by, attempt).await {
-            Err(error) if interrupt.is_requested() && may_pass(&error, is_lagging()) => {
+            Err(error) if interrupt.is_requested() && is_transient(&error, is_lagging()) => {
                 Err(ApiError::cancelled())
             }
             reply => reply,
@@ -196,12 +196,12 @@ impl ObjectWrite<'_> {
         if is_provisional || matches!(self.change, Change::Recreate(_)) {
             self.change = match writer.observer.cluster.get(object_ref).await {
                 Ok(live) => writer.plan_again(self.desired, live).await?,
-                Err(error) => return Ok(self.refused(error)),
+                Err(error) => return Ok(self.outcome_of_error(error)),
             };
         }
         match writer.observer.cluster.retry_on_conflict(object_ref, self).await {
             Ok(outcome) => Ok(outcome),
-            Err(error) => Ok(self.refused(error)),
+            Err(error) => Ok(self.outcome_of_error(error)),
         }
     }
 
@@ -217,7 +217,7 @@ impl ObjectWrite<'_> {
         self.done = self.done.or(self.change.action());
     }
 
-    fn refused(&self, error: ApiError) -> Outcome {
+    fn outcome_of_error(&self, error: ApiError) -> Outcome {
         match error.unavailable_webhook() {
             Some(unavailable_webhook) => Outcome::Blocked(unavailable_webhook, self.desired.rejection(error)),
             None => Outcome::Failed(self.change.rejection(self.desired, error)),
@@ -256,7 +256,7 @@ impl ObjectWrite<'_> {
                 if error.may_have_acted && !self.has_deleted() {
                     writer.note(desired, change, None);
                 }
-                Ok(self.refused(error))
+                Ok(self.outcome_of_error(error))
             }
         }
     }

@@ -61,8 +61,8 @@ impl App {
             self.repo_paths.entry(origin.repo_path.clone()).or_default().extend(origin.repo_paths().cloned());
         }
         let is_later = written > self.last_write;
-        let tells_more = written == self.last_write && origin.is_some() && self.origin.is_none();
-        if is_later || tells_more {
+        let adds_an_origin = written == self.last_write && origin.is_some() && self.origin.is_none();
+        if is_later || adds_an_origin {
             self.last_write = written;
             self.origin = origin;
         }

@@ -12,7 +12,7 @@ pub const FEW_OBJECTS: usize = 128;
 /// The fewest objects of one kind that are worth a LIST.
 pub const WORTH_LISTING: usize = 4;
 /// A list is worth reading while one in this many of its objects is ours.
-pub const LEAST_SHARE: usize = 4;
+pub const MAX_LISTED_PER_CONFIGURED: usize = 4;
 /// Only one object in this many is measured for its size.
 const SAMPLE: usize = 8;
 
@@ -71,7 +71,7 @@ impl KindCount {
 }
 
 /// The largest page to accept. Live objects are several times the size of their config, and far beyond that a page is others' data.
-pub fn most_bytes(mean_config_bytes: usize, objects: usize) -> usize {
+pub fn max_page_bytes(mean_config_bytes: usize, objects: usize) -> usize {
     (6 * mean_config_bytes + 8192) * objects
 }
 

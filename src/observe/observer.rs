@@ -66,7 +66,7 @@ impl Observer {
     /// Begins to plan one object, with no request. git is asked only if the object may have to be written.
     pub(super) fn start(&self, desired: &Desired, live: Option<Object>) -> Result<Next> {
         match &live {
-            Some(live) if self.planner.is_plainly_unchanged(desired, live) => {
+            Some(live) if self.planner.is_unchanged_by_quick_check(desired, live) => {
                 return Ok(Next::Decided(Change::Unchanged(None)));
             }
             Some(live) if Ownership::depends_on_origin(live, desired.object()) => self.compare_origin(live),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 
-use super::kind_counts::{self, LEAST_SHARE};
+use super::kind_counts::{self, MAX_LISTED_PER_CONFIGURED};
 use super::read::{Numbered, Read, ReadResult};
 use super::search::Listed;
 use super::{Observer, PrefetchedList};
@@ -26,7 +26,7 @@ pub async fn list(observer: &Observer, objects: &[Numbered], selector: Option<Ar
     let page_size = (objects.len() + objects.len() / 2 + 8).min(MAX_PAGE);
     let config_bytes: usize = objects.iter().map(|(_, desired)| json::weight(desired.object())).sum();
     let mut params = ListParams::new(&object_ref.resource, &object_ref.namespace, page_size);
-    params.max_bytes = kind_counts::most_bytes(config_bytes / objects.len(), page_size);
+    params.max_bytes = kind_counts::max_page_bytes(config_bytes / objects.len(), page_size);
 
     let mut pages = observer.cluster.pages(params);
     let mut seen = Seen::default();
@@ -36,7 +36,7 @@ pub async fn list(observer: &Observer, objects: &[Numbered], selector: Option<Ar
             wanted.look_at(&item, &mut seen);
         }
         let found_in_page = seen.positions.len() - found_before;
-        if seen.positions.len() == objects.len() || found_in_page * LEAST_SHARE < page_size {
+        if seen.positions.len() == objects.len() || found_in_page * MAX_LISTED_PER_CONFIGURED < page_size {
             break;
         }
     }
@@ -119,7 +119,7 @@ impl Wanted {
         };
         secret::remember(&stripped);
         seen.positions.insert(*position);
-        if self.observer.planner.is_plainly_unchanged(desired, &stripped) {
+        if self.observer.planner.is_unchanged_by_quick_check(desired, &stripped) {
             seen.result.decide(*position, Ok(Change::Unchanged(None)));
         } else if let Some(live) = item.full() {
             seen.result.add(object, self.observer.start(desired, Some(live)));

@@ -11,7 +11,7 @@ use futures::future::{BoxFuture, Shared, join_all, ready};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::kind_counts::{self, KindCount, KindCounts, LEAST_SHARE};
+use super::kind_counts::{self, KindCount, KindCounts, MAX_LISTED_PER_CONFIGURED};
 use crate::base::runtime;
 use crate::cluster::{Cluster, ListParams, Page, Priority};
 use crate::object::ApiResource;
@@ -20,7 +20,7 @@ use crate::resolve::Gvk;
 
 const PAGE: usize = 500;
 /// While a config renders, its counts are looked at once for this many objects.
-const OBJECTS_BETWEEN_LOOKS: usize = 16;
+const OBJECTS_BETWEEN_CHECKS: usize = 16;
 
 /// The prefetching of one connection.
 pub struct Prefetch {
@@ -40,18 +40,18 @@ struct Fetch {
     /// The one namespace that the configured objects lie in. `None` if they lie in several.
     namespace: Option<String>,
     /// The answer to the request that counts the kind's objects there. `None` if that has failed.
-    collection: Shared<BoxFuture<'static, Option<Collection>>>,
+    live_count: Shared<BoxFuture<'static, Option<LiveCount>>>,
     /// The list, once it has been started.
     list: Option<PrefetchedList>,
 }
 
 /// The objects of one kind, in one namespace or in all.
 #[derive(Clone)]
-struct Collection {
+struct LiveCount {
     resource: Arc<ApiResource>,
     /// Empty for all namespaces.
     namespace: String,
-    size: usize,
+    objects: usize,
 }
 
 /// A list that has been started before the objects in it are planned.
@@ -61,7 +61,7 @@ pub struct PrefetchedList {
     pub namespace: String,
     /// Every configured object that exists there, or `None` if the list has failed.
     pub pages: BoxFuture<'static, Option<Vec<Page>>>,
-    /// Whether the pages also have the rest of the collection.
+    /// Whether the pages also have the objects that are not configured.
     pub is_whole: bool,
 }
 
@@ -74,7 +74,7 @@ impl Prefetch {
     pub fn hint(&self, object: &Value) {
         let State { rendered, fetches } = &mut *self.state.lock();
         rendered.add(object, &self.cluster.namespace);
-        if rendered.total().is_multiple_of(OBJECTS_BETWEEN_LOOKS) {
+        if rendered.total().is_multiple_of(OBJECTS_BETWEEN_CHECKS) {
             for (kind, count) in rendered.worth_listing() {
                 self.advance(fetches, kind, count);
             }
@@ -93,11 +93,11 @@ impl Prefetch {
         }
         let mut lists = Vec::new();
         for (kind, count) in counts.worth_listing() {
-            fetches[kind].collection.clone().await;
+            fetches[kind].live_count.clone().await;
             self.advance(&mut fetches, kind, count);
             lists.extend(fetches.remove(kind).and_then(|fetch| fetch.list));
         }
-        if configs.len() == 1 { vec![lists] } else { share_out(lists, configs).await }
+        if configs.len() == 1 { vec![lists] } else { split_by_config(lists, configs).await }
     }
 
     /// Starts the next request for a kind, if one is due: first its count, and then its list if enough of it is ours.
@@ -106,17 +106,18 @@ impl Prefetch {
         if !fetches.get(kind).is_some_and(covers_all) {
             let counting =
                 runtime::spawn(count_live(self.cluster.clone(), kind.clone(), count.namespace.clone()));
-            let collection = async { counting.await.ok()? }.boxed().shared();
+            let live_count = async { counting.await.ok()? }.boxed().shared();
             fetches
-                .insert(kind.clone(), Fetch { namespace: count.namespace.clone(), collection, list: None });
+                .insert(kind.clone(), Fetch { namespace: count.namespace.clone(), live_count, list: None });
         }
         let Some(fetch) = fetches.get_mut(kind).filter(|fetch| fetch.list.is_none()) else { return };
-        let Some(Some(collection)) = fetch.collection.clone().now_or_never() else { return };
-        if count.objects * LEAST_SHARE >= collection.size {
-            let max_bytes = kind_counts::most_bytes(count.mean_bytes(), collection.size.clamp(1, PAGE));
-            let listing = runtime::spawn(list(self.cluster.clone(), collection.clone(), max_bytes));
+        let Some(Some(live_count)) = fetch.live_count.clone().now_or_never() else { return };
+        if count.objects * MAX_LISTED_PER_CONFIGURED >= live_count.objects {
+            let max_bytes =
+                kind_counts::max_page_bytes(count.mean_bytes(), live_count.objects.clamp(1, PAGE));
+            let listing = runtime::spawn(list(self.cluster.clone(), live_count.clone(), max_bytes));
             let pages = async { listing.await.ok()? }.boxed();
-            let Collection { resource, namespace, .. } = collection;
+            let LiveCount { resource, namespace, .. } = live_count;
             fetch.list = Some(PrefetchedList { resource, namespace, pages, is_whole: true });
         }
     }
@@ -127,13 +128,13 @@ async fn count_live(
     cluster: Arc<Cluster>,
     (api_version, kind): Gvk,
     namespace: Option<String>,
-) -> Option<Collection> {
+) -> Option<LiveCount> {
     let served = cluster.served(&api_version).await.ok()?;
     let resource = served.iter().find(|served| served.resource.kind == kind)?.resource.clone();
     let namespace = if resource.namespaced { namespace.unwrap_or_default() } else { String::new() };
     runtime::spawn(build_schema(cluster.clone(), resource.clone()));
-    let size = cluster.count(&resource, &namespace).await?;
-    Some(Collection { resource, namespace, size })
+    let objects = cluster.count(&resource, &namespace).await?;
+    Some(LiveCount { resource, namespace, objects })
 }
 
 /// Builds the kind's schema ahead of its use. The OpenAPI document keeps what it has built.
@@ -143,8 +144,8 @@ async fn build_schema(cluster: Arc<Cluster>, resource: Arc<ApiResource>) {
     }
 }
 
-async fn list(cluster: Arc<Cluster>, collection: Collection, max_bytes: usize) -> Option<Vec<Page>> {
-    let mut params = ListParams::new(&collection.resource, &collection.namespace, PAGE);
+async fn list(cluster: Arc<Cluster>, live_count: LiveCount, max_bytes: usize) -> Option<Vec<Page>> {
+    let mut params = ListParams::new(&live_count.resource, &live_count.namespace, PAGE);
     params.max_bytes = max_bytes;
     params.priority = Priority::Dispensable;
     let mut pages = cluster.pages(params);
@@ -156,7 +157,10 @@ async fn list(cluster: Arc<Cluster>, collection: Collection, max_bytes: usize) -
 }
 
 /// Gives each of `configs` its own objects from each list, so that none has to look through those of the others.
-async fn share_out(lists: Vec<PrefetchedList>, configs: &[&[Arc<Desired>]]) -> Vec<Vec<PrefetchedList>> {
+async fn split_by_config(
+    lists: Vec<PrefetchedList>,
+    configs: &[&[Arc<Desired>]],
+) -> Vec<Vec<PrefetchedList>> {
     let mut indexing = Vec::new();
     for PrefetchedList { resource, namespace, pages, .. } in lists {
         indexing

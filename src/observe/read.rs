@@ -38,7 +38,7 @@ pub struct ReadResult {
 
 impl ReadResult {
     pub fn decide(&mut self, position: usize, change: Result<Change>) {
-        self.planned.push((position, Observation { change, unread: None, is_provisional: false }));
+        self.planned.push((position, Observation { change, read_error: None, is_provisional: false }));
     }
 
     /// Takes the planner's first answer for an object. One that needs requests is left to a GET, since those go side by side.
@@ -66,22 +66,22 @@ impl Read {
         if resolved.desired.len().max(peers.objects.len()) <= FEW_OBJECTS {
             reads.extend(unread.into_iter().map(Self::Get));
         } else {
-            reads.extend(Self::by_collection(&unread));
+            reads.extend(Self::by_kind_and_namespace(&unread));
         }
         reads
     }
 
     /// A LIST for each kind and namespace that has enough of these objects, and a GET for each of the rest.
-    fn by_collection(objects: &[Numbered]) -> Vec<Self> {
+    fn by_kind_and_namespace(objects: &[Numbered]) -> Vec<Self> {
         let are_listed_together = |(_, a): &Numbered, (_, b): &Numbered| {
             a.object_ref.resource == b.object_ref.resource && a.object_ref.namespace == b.object_ref.namespace
         };
         let mut reads = Vec::new();
-        for collection in objects.chunk_by(are_listed_together) {
-            if collection.len() >= WORTH_LISTING {
-                reads.push(Self::List(collection.to_vec()));
+        for same_list in objects.chunk_by(are_listed_together) {
+            if same_list.len() >= WORTH_LISTING {
+                reads.push(Self::List(same_list.to_vec()));
             } else {
-                reads.extend(collection.iter().cloned().map(Self::Get));
+                reads.extend(same_list.iter().cloned().map(Self::Get));
             }
         }
         reads
@@ -110,7 +110,9 @@ impl Read {
             Self::Prefetched(list, objects) => {
                 match pages::read_prefetched(&observer, list, &objects, selector).await {
                     Some(result) => result,
-                    None => ReadResult { left: Self::by_collection(&objects), ..ReadResult::default() },
+                    None => {
+                        ReadResult { left: Self::by_kind_and_namespace(&objects), ..ReadResult::default() }
+                    }
                 }
             }
         }
@@ -167,22 +169,24 @@ async fn read_older_versions(
             Ok(None) => continue,
             Ok(Some(live)) => {
                 observer.compare_origin(&live);
-                observer.planner.ahead_of_its_crd(desired, live)
+                observer.planner.decide_before_crd_update(desired, live)
             }
             Err(error) => Err(desired.rejection(error)),
         };
-        observations[position] = Observation { change, unread: None, is_provisional: true };
+        observations[position] = Observation { change, read_error: None, is_provisional: true };
     }
 }
 
 async fn get(observer: &Observer, desired: &Desired) -> Observation {
     match observer.cluster.get(&desired.object_ref).await {
-        Ok(live) => {
-            Observation { change: observer.decide(desired, live).await, unread: None, is_provisional: false }
-        }
+        Ok(live) => Observation {
+            change: observer.decide(desired, live).await,
+            read_error: None,
+            is_provisional: false,
+        },
         Err(error) => Observation {
             change: Err(desired.rejection(error.clone())),
-            unread: Some(error),
+            read_error: Some(error),
             is_provisional: false,
         },
     }

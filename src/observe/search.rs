@@ -57,9 +57,9 @@ impl Found {
 
 /// The sentence that says that no object has `tag`. `namespace` is the only one that was searched.
 pub fn absence(tag: &str, namespace: Option<&str>, has_gaps: bool) -> String {
-    let place = namespace.map(|name| format!(" in the namespace {name}")).unwrap_or_default();
+    let in_namespace = namespace.map(|name| format!(" in the namespace {name}")).unwrap_or_default();
     let limit = if has_gaps { ", among those that could be listed" } else { "" };
-    format!("no object{place} has the tag `{tag}`{limit}")
+    format!("no object{in_namespace} has the tag `{tag}`{limit}")
 }
 
 impl Search {
@@ -143,8 +143,8 @@ impl Search {
         let objects = listed.into_iter().flat_map(|listed| listed.selected).collect();
         let mut found = Found { resource, objects, priority, is_partial: false, error: None };
 
-        let scope = self.only_namespace.as_deref().unwrap_or_default();
-        let Err(error) = self.list(&mut found, scope, &done).await else { return found };
+        let searched_namespace = self.only_namespace.as_deref().unwrap_or_default();
+        let Err(error) = self.list(&mut found, searched_namespace, &done).await else { return found };
         if !error.is(403) || !found.resource.namespaced || self.only_namespace.is_some() {
             found.error = Some(error);
             return found;
@@ -153,7 +153,7 @@ impl Search {
         for namespace in &self.fallback_namespaces {
             // A lack of rights in one namespace must not hide a failure in another.
             if let Err(error) = self.list(&mut found, namespace, &done).await
-                && found.error.as_ref().is_none_or(|earlier| earlier.is(403))
+                && found.error.as_ref().is_none_or(|first_error| first_error.is(403))
             {
                 found.error = Some(error);
             }

@@ -42,7 +42,7 @@ pub async fn replacement(observer: &Observer, desired: &Desired, recreation: &Re
         .create(&desired.object_ref, &recreation.dry_run_body(), observer.dry_run_params(desired))
         .await;
     recreation.check_dry_run(desired, reply.map(drop))?;
-    if !recreation.pins_another_address(desired) {
+    if !recreation.pins_new_cluster_ip(desired) {
         return Ok(());
     }
     let services = match cluster
@@ -61,7 +61,7 @@ pub async fn replacement(observer: &Observer, desired: &Desired, recreation: &Re
         Err(error) => return Err(desired.rejection(error)),
     };
     for service in &services {
-        Recreation::check_neighbour(desired, service)?;
+        Recreation::check_other_service(desired, service)?;
     }
     Ok(())
 }

@@ -60,7 +60,7 @@ pub fn leave_out(service: &mut Object, holder: &Object) {
 
 /// Gives each deletion the first step that needs one of its addresses, where the options allow that gap
 /// in service. Any other such step is certain to be refused.
-pub(super) fn pass_on(steps: &[Step], deletions: &mut [Deletion], options: &PlanOptions) -> Errors {
+pub(super) fn assign_successors(steps: &[Step], deletions: &mut [Deletion], options: &PlanOptions) -> Errors {
     let holders = deletions.iter().enumerate();
     let holders: HashMap<_, _> = holders
         .flat_map(|(position, deletion)| of(&deletion.live).into_iter().map(move |held| (held, position)))

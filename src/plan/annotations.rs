@@ -105,7 +105,7 @@ mod tests {
     #[case("kubemeld.io/recreate", true)]
     #[case("kubemeld.example.com/team", false)]
     #[case("example.com/wave", false)]
-    fn a_near_miss_is_found(#[case] name: &str, #[case] expected: bool) {
+    fn a_misspelt_annotation_is_found(#[case] name: &str, #[case] expected: bool) {
         assert_eq!(super::is_misspelt(name), expected);
     }
 }

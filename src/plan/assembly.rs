@@ -13,7 +13,7 @@ use crate::schema::Crd;
 pub struct Observation {
     pub change: Result<Change>,
     /// Why the object could not be read, if that is the error.
-    pub unread: Option<ApiError>,
+    pub read_error: Option<ApiError>,
     /// Whether it was read in another API version than the config's.
     pub is_provisional: bool,
 }
@@ -54,8 +54,8 @@ impl Planner {
             .iter()
             .any(|observed| observed.change.as_ref().is_ok_and(|change| change.action().is_some()));
         for (desired, observed) in desired.iter().zip(observations) {
-            let is_forbidden = observed.unread.as_ref().is_some_and(|error| error.is(403));
-            let is_unconverted = observed.unread.and_then(|error| error.unavailable_webhook())
+            let is_forbidden = observed.read_error.as_ref().is_some_and(|error| error.is(403));
+            let lacks_conversion = observed.read_error.and_then(|error| error.unavailable_webhook())
                 == Some(WebhookUnavailable::Conversion);
             let object_ref = &desired.object_ref;
             // Rights in a namespace may come with it, and a recreated CRD takes its instances with it.
@@ -66,11 +66,13 @@ impl Planner {
                 !changed_rules.is_empty() && changed_rules.contains(&object_ref.resource.crd_name());
             let change = match observed.change {
                 _ if is_new => Ok(self.create(desired)),
-                Err(_) if is_unconverted && may_repair => Ok(Change::Unread),
+                Err(_) if lacks_conversion && may_repair => Ok(Change::Unread),
                 // Any dry run was judged by the old ones.
-                Ok(Change::Update(update)) if has_new_rules => self.ahead_of_its_crd(desired, update.live),
+                Ok(Change::Update(update)) if has_new_rules => {
+                    self.decide_before_crd_update(desired, update.live)
+                }
                 Ok(Change::Recreate(recreation)) if has_new_rules => {
-                    self.ahead_of_its_crd(desired, recreation.refused.live)
+                    self.decide_before_crd_update(desired, recreation.refused.live)
                 }
                 change => change,
             };
@@ -93,7 +95,7 @@ impl Planner {
             let is_provisional = desired.is_awaited
                 || !is_new
                     && (observed.is_provisional
-                        || is_unconverted
+                        || lacks_conversion
                         || has_new_rules && change.update().is_some());
             steps.push(Step { desired: desired.clone(), change, is_provisional });
         }

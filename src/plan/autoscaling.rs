@@ -57,7 +57,7 @@ impl Autoscalers {
 
 impl Planner {
     /// Whether the live count stays. `record` is null if there is none, and then no change is known.
-    pub(super) fn leaves_replicas(&self, desired: &Desired, last_applied: &Value, live: &Object) -> bool {
+    pub(super) fn keeps_live_replicas(&self, desired: &Desired, last_applied: &Value, live: &Object) -> bool {
         let is_as_last_applied = last_applied.is_null()
             || last_applied["spec"]["replicas"] == desired.object()["spec"]["replicas"];
         has_another_count(desired, live) && is_as_last_applied && self.is_autoscaled(live)

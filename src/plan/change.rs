@@ -62,7 +62,7 @@ pub struct Update {
     /// The record with the fields that `--adopt` adds to it.
     pub(super) adopted: Option<Value>,
     pub(super) adjusted: Option<Box<AdjustedSides>>,
-    pub(super) is_last_applied_current: bool,
+    pub(super) has_current_annotations: bool,
     pub(super) may_be_noop: bool,
 }
 
@@ -108,7 +108,7 @@ impl Change {
             Self::Unchanged(_) => "unchanged",
             Self::Unread => "its conversion webhook does not answer, so it is planned later",
             Self::Recreate(_) => "the server refuses its change as immutable",
-            Self::Update(update) if update.is_last_applied_current => {
+            Self::Update(update) if update.has_current_annotations => {
                 "the live object differs from the config"
             }
             Self::Update(update) if matches!(update.last_applied, LastApplied::Ours(_)) => {
@@ -161,7 +161,7 @@ impl Update {
 
     /// Whether a dry run could show that there is nothing to write.
     pub fn may_be_needless(&self) -> bool {
-        self.is_last_applied_current
+        self.has_current_annotations
     }
 
     /// Whether the server might undo some of the edits, and has not been asked.
@@ -170,7 +170,7 @@ impl Update {
     }
 
     /// Whether it takes a value out of a pod template, which the server or a webhook may put back.
-    pub(super) fn empties_part_of_a_template(&self, desired: &Desired) -> bool {
+    pub(super) fn removes_from_pod_template(&self, desired: &Desired) -> bool {
         let is_removal =
             |edit: &Edit| edit.after.is_null() && edit.address.starts_with("spec.template.spec.");
         desired.stage == Stage::Workloads && self.edits(desired, &self.body.object()).iter().any(is_removal)
@@ -178,10 +178,10 @@ impl Update {
 
     /// Takes in what a dry run would store.
     pub(super) fn with_dry_run_result(mut self: Box<Self>, desired: &Desired, stored: Object) -> Change {
-        if self.is_last_applied_current && content(&stored) == content(&self.live) {
+        if self.has_current_annotations && content(&stored) == content(&self.live) {
             return Change::Unchanged(Some(self.live));
         }
-        self.expected = (self.may_be_noop || self.empties_part_of_a_template(desired)).then_some(stored);
+        self.expected = (self.may_be_noop || self.removes_from_pod_template(desired)).then_some(stored);
         self.immutable_change = None;
         Change::Update(self)
     }

@@ -46,7 +46,7 @@ impl Planner {
         if let Ownership::OursWithTag(tag) = &ownership {
             keep_tag(tag, desired.mode, adjusted.get_or_insert_with(as_configured));
         }
-        if self.leaves_replicas(desired, last_config, &live) {
+        if self.keeps_live_replicas(desired, last_config, &live) {
             adjusted
                 .get_or_insert_with(as_configured)
                 .keep_live(&FieldPath::keys(&["spec", "replicas"]), &live);
@@ -73,7 +73,7 @@ impl Planner {
         };
         let merged = desired.merge(merge_options, sides, &live);
         let planned = merged.object.as_ref().unwrap_or(&live);
-        let is_last_applied_current = desired.mode == Mode::Patch
+        let has_current_annotations = desired.mode == Mode::Patch
             || last_applied.is_current(applied, &desired.schema, &live)
                 && secret::marks::are_noted(&live, desired.object())
                 && !self.takes_from_another_origin(&live);
@@ -81,7 +81,7 @@ impl Planner {
         let immutable_change = may_be_refused
             .then(|| ImmutableChange::detect(desired, sides, &live, planned, merged.may_be_noop))
             .flatten();
-        if merged.object.is_none() && is_last_applied_current && immutable_change.is_none() {
+        if merged.object.is_none() && has_current_annotations && immutable_change.is_none() {
             return Ok(Change::Unchanged(Some(live)));
         }
         let is_takeover = desired.mode == Mode::Merge && !matches!(last_applied, LastApplied::Ours(_));
@@ -113,7 +113,7 @@ impl Planner {
             adopted,
             adjusted,
             expected: None,
-            is_last_applied_current,
+            has_current_annotations,
             may_be_noop,
         })))
     }
@@ -210,7 +210,7 @@ impl Desired {
         }
         let mut merged = merge::merge(&self.schema, merge_options, sides);
         if let Some(planned) = merged.object.as_mut().filter(|_| self.mode == Mode::Merge) {
-            ImmutableChange::spare_settled_maps(self, sides, live, planned);
+            ImmutableChange::keep_unchanged_maps(self, sides, live, planned);
             merged.object.take_if(|planned| planned == live);
         }
         merged

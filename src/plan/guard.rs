@@ -13,7 +13,7 @@ pub struct Guard {
     options: Arc<PlanOptions>,
     reviews: HashMap<ObjectRef, Review>,
     /// The Secrets that are to be created, if they may hold generated values.
-    first_secrets: HashSet<ObjectRef>,
+    new_secrets: HashSet<ObjectRef>,
     /// What counts towards `--max-deletions`.
     deleted: Mutex<Vec<ObjectRef>>,
 }
@@ -25,22 +25,17 @@ impl Guard {
             reviews.entry(step.desired.object_ref.clone()).and_modify(Review::loosen);
         }
         let created = plan.steps.iter().filter(|step| matches!(step.change, Change::Create(_)));
-        let first_secrets = created
+        let new_secrets = created
             .filter(|step| plan.has_generated_values && step.desired.object().is_secret())
             .map(|step| step.desired.object_ref.clone())
             .collect();
-        Self {
-            options: plan.options.clone(),
-            reviews,
-            first_secrets,
-            deleted: plan.limited_deletions().into(),
-        }
+        Self { options: plan.options.clone(), reviews, new_secrets, deleted: plan.limited_deletions().into() }
     }
 
     /// One that admits any change but a certain refusal.
-    pub fn open(options: &PlanOptions) -> Self {
+    pub fn without_limits(options: &PlanOptions) -> Self {
         let options = PlanOptions { create: true, max_deletions: None, ..options.clone() }.into();
-        Self { options, reviews: HashMap::new(), first_secrets: HashSet::new(), deleted: Mutex::default() }
+        Self { options, reviews: HashMap::new(), new_secrets: HashSet::new(), deleted: Mutex::default() }
     }
 
     pub fn admit(&self, desired: &Desired, change: Change) -> Result<Change> {
@@ -51,14 +46,14 @@ impl Guard {
         if let Some(error) = change.update().and_then(|update| update.refusal.clone()) {
             return Err(error.into());
         }
-        if self.first_secrets.contains(&desired.object_ref) && change.update().is_some() {
+        if self.new_secrets.contains(&desired.object_ref) && change.update().is_some() {
             let error = desired.error(
                 "it was created meanwhile, and this run would replace the values that a chart has generated",
             );
             return Err(error.hint("run again, which keeps them").into());
         }
         match &change {
-            Change::Update(update) if let Some(errors) = update.certain_errors(desired) => {
+            Change::Update(update) if let Some(errors) = update.confirmed_errors(desired) => {
                 return Err(errors);
             }
             Change::Recreate(_) => self.count(&desired.object_ref)?,

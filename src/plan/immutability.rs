@@ -56,7 +56,7 @@ impl ImmutableChange {
                 detected_by: DetectedBy::IgnoredByServer,
             });
         }
-        let mut fields = refused_fields(desired, live, planned);
+        let mut fields = changed_immutable_fields(desired, live, planned);
         fields.retain(|field| {
             let [last_applied, config, live] = sides.at(field);
             let is_new = last_applied != config
@@ -68,8 +68,8 @@ impl ImmutableChange {
 
     /// Takes out of `planned` what only tidies an immutable map whose config has not changed. What else the
     /// map holds has been there from the start, and so is no drift.
-    pub(super) fn spare_settled_maps(desired: &Desired, sides: Sides, live: &Object, planned: &mut Object) {
-        for field in refused_fields(desired, live, planned) {
+    pub(super) fn keep_unchanged_maps(desired: &Desired, sides: Sides, live: &Object, planned: &mut Object) {
+        for field in changed_immutable_fields(desired, live, planned) {
             let ([last_applied, config, live], shape) = (sides.at(&field), desired.schema.at(&field));
             if shape.is_atomic()
                 && last_applied == config
@@ -102,7 +102,7 @@ impl ImmutableChange {
     }
 }
 
-pub(super) fn refused_fields(desired: &Desired, live: &Object, planned: &Object) -> Vec<FieldPath> {
+pub(super) fn changed_immutable_fields(desired: &Desired, live: &Object, planned: &Object) -> Vec<FieldPath> {
     [desired.schema.immutable_changes(live, planned), merge::fixed_changes(&desired.schema, live, planned)]
         .concat()
 }
@@ -144,7 +144,7 @@ fn fields_of(error: &ApiError) -> impl Iterator<Item = FieldPath> {
 
 impl Update {
     /// The error, if it is known beyond our tables that the update cannot be made.
-    pub(super) fn certain_errors(&self, desired: &Desired) -> Option<Errors> {
+    pub(super) fn confirmed_errors(&self, desired: &Desired) -> Option<Errors> {
         let immutable_change = self
             .immutable_change
             .as_ref()

@@ -284,7 +284,7 @@ mod tests {
     }
 
     #[test]
-    fn an_outline_that_is_too_large_leaves_the_name() {
+    fn only_the_name_is_stored_if_even_the_blank_config_is_too_large() {
         let keys = noise(400_000);
         let wanted = config("ConfigMap", (0..4000).map(|n| (&keys[n * 100..][..100], "x")).collect());
         let mut live = wanted.clone();
@@ -293,7 +293,7 @@ mod tests {
     }
 
     #[test]
-    fn a_copied_record_is_absent() {
+    fn a_copied_annotation_counts_as_absent() {
         let mut copy = stamped(&config("ConfigMap", json!({})));
         copy["metadata"]["name"] = "copy".into();
         assert!(LastApplied::of(&copy).unwrap().object().is_none());
@@ -304,7 +304,7 @@ mod tests {
     #[case("H4sIAAAA".into())]
     #[case(encode(&json!([1])))]
     #[case(encode(&json!({"kind": "x".repeat(9 << 20)})))]
-    fn damaged_and_oversized_records_are_refused(#[case] annotation: String) {
+    fn a_damaged_or_oversized_annotation_is_an_error(#[case] annotation: String) {
         assert!(decode(&annotation).is_err());
     }
 

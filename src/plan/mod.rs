@@ -108,7 +108,7 @@ impl Plan {
         let (terminating, mut deletions): (Vec<_>, Vec<_>) =
             deletions.into_iter().partition(Deletion::is_under_way);
         deletions.sort_by(|a, b| (b.sort_key(), &a.object_ref).cmp(&(a.sort_key(), &b.object_ref)));
-        let mut refusals = addresses::pass_on(&steps, &mut deletions, &options);
+        let mut refusals = addresses::assign_successors(&steps, &mut deletions, &options);
         refusals.0.extend(steps.iter().filter_map(|step| step.change.update()?.refusal.clone()));
         let mut plan = Self {
             options,
@@ -147,7 +147,7 @@ impl Plan {
     /// Fails if the plan is refused, or if it is certain that an update cannot be made.
     pub fn check_refusals(&self) -> Result<()> {
         let refusal = |Step { desired, change, .. }: &Step| match change {
-            Change::Update(update) => update.certain_errors(desired),
+            Change::Update(update) => update.confirmed_errors(desired),
             _ => None,
         };
         let refusals = self.steps.iter().filter_map(refusal).chain([self.refusals.clone()]);

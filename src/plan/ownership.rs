@@ -31,7 +31,7 @@ pub enum Owner {
 impl Ownership {
     /// For an object that the config names. A saved plan cannot ask git, but the run that made it has.
     pub fn of(live: &Object, config: &Object, planner: &Planner) -> Self {
-        Self::judge(live, config, planner, &[OriginMatch::Removed, OriginMatch::Unknown])
+        Self::determine(live, config, planner, &[OriginMatch::Removed, OriginMatch::Unknown])
     }
 
     /// Whether the origin that `live` notes may bear on whose it is. It does not if `config` has the same tag and label.
@@ -41,11 +41,11 @@ impl Ownership {
 
     /// For an object that would be deleted with the Namespace or CRD `holder`, and that no review has shown.
     pub fn of_content(live: &Object, holder: &Object, planner: &Planner) -> Self {
-        Self::judge(live, holder, planner, &[OriginMatch::Removed])
+        Self::determine(live, holder, planner, &[OriginMatch::Removed])
     }
 
     /// Another owner has let go if its origin is one of `released`.
-    fn judge(live: &Object, config: &Object, planner: &Planner, released: &[OriginMatch]) -> Self {
+    fn determine(live: &Object, config: &Object, planner: &Planner, released: &[OriginMatch]) -> Self {
         if let Some(release) = helm_release(live) {
             // `--adopt helm-controller` and `--adopt terraform-provider-helm` take a release too.
             if !planner.options.adopt.iter().any(|manager| manager.to_lowercase().contains("helm")) {
@@ -205,7 +205,11 @@ mod tests {
     #[case::label_from_tanka("label=a", "tag=a", foreign_label())]
     #[case::label_turned_off("label=a origin=/shop", "", Ownership::Ours)]
     #[case::label_of_a_peer("label=peer", "label=b", Ownership::Ours)]
-    fn the_marks_tell_the_owner(#[case] live: &str, #[case] config: &str, #[case] expected: Ownership) {
+    fn the_tag_label_and_origin_decide_the_owner(
+        #[case] live: &str,
+        #[case] config: &str,
+        #[case] expected: Ownership,
+    ) {
         assert_eq!(Ownership::of(&marked(live), &marked(config), &planner(PlanOptions::default())), expected);
         let taking = planner(PlanOptions { take_tag: true, ..PlanOptions::default() });
         assert_eq!(Ownership::of(&marked(live), &marked(config), &taking), Ownership::Ours);

@@ -34,7 +34,7 @@ pub struct Planner {
     pub autoscalers: Arc<Autoscalers>,
     pub notices: Notices,
     /// The managers of `--adopt` that some object has, in lower case.
-    pub(super) adoptees: Arc<Mutex<HashSet<String>>>,
+    pub(super) adopted_managers: Arc<Mutex<HashSet<String>>>,
     /// The live autoscalers of each namespace that has been asked for. `None` if they may not be listed.
     pub(super) live_autoscalers: Arc<Mutex<HashMap<String, Option<Autoscalers>>>>,
 }
@@ -63,7 +63,7 @@ impl Planner {
             origins: origins.into(),
             autoscalers: Arc::default(),
             notices,
-            adoptees: Arc::default(),
+            adopted_managers: Arc::default(),
             live_autoscalers: Arc::default(),
         }
     }
@@ -103,7 +103,7 @@ impl Planner {
     }
 
     /// For an object whose CRD this run gives a version or rules that the server does not have yet.
-    pub fn ahead_of_its_crd(&self, desired: &Desired, mut live: Object) -> Result<Change> {
+    pub fn decide_before_crd_update(&self, desired: &Desired, mut live: Object) -> Result<Change> {
         live["apiVersion"] = desired.object().api_version().into();
         match self.decide(desired, Some(live))? {
             Change::Update(update) => self.without_dry_run(desired, update),
@@ -113,7 +113,7 @@ impl Planner {
 
     /// Whether `live` is unchanged by a quick proof, which needs no `status`, no `managedFields` and no origin.
     /// Where the proof fails, [`Self::start`] tells.
-    pub fn is_plainly_unchanged(&self, desired: &Desired, live: &Object) -> bool {
+    pub fn is_unchanged_by_quick_check(&self, desired: &Desired, live: &Object) -> bool {
         self.options.detail < Detail::WithUnchanged
             && self.options.adopt.is_empty()
             && !self.options.take_tag
@@ -128,7 +128,7 @@ impl Planner {
             || self.options.may_recreate(desired)
             || update.immutable_change.is_some()
             || self.options.detail >= Detail::ForPreview
-                && (update.is_unconfirmed() || update.empties_part_of_a_template(desired))
+                && (update.is_unconfirmed() || update.removes_from_pod_template(desired))
     }
 
     /// `answer` is what the server would store, or why it would not.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::hooks::UNKNOWN_END;
+use super::hooks::SUFFIX_PLACEHOLDER;
 use super::{Change, Deletion, Peers, Plan, Step, addresses};
 use crate::base::diagnostic::Errors;
 use crate::object::{ApiError, Body, ObjectRef, Stage};
@@ -22,7 +22,7 @@ pub struct Preflight<'a> {
 /// A step's body as a dry run can judge it now: with a name, and less the addresses that a collected Service will give up.
 pub fn dry_run_body<'a>(body: &Body, displaced: impl IntoIterator<Item = &'a Deletion>) -> Body {
     let mut object = body.object();
-    if object.name().ends_with(UNKNOWN_END) && !object.metadata("generateName").is_empty() {
+    if object.name().ends_with(SUFFIX_PLACEHOLDER) && !object.metadata("generateName").is_empty() {
         object.metadata_mut().remove("name");
     }
     for deletion in displaced {

@@ -100,7 +100,7 @@ mod tests {
     #[case("Service", "spec: {type: LoadBalancer}", "services.loadbalancers", ["1", "1", "1"], true)]
     #[case("Claim", "spec: {resources: {requests: {storage: 1Gi}}}", "requests.storage", ["1536Mi", "1Gi", "2Gi"], true)]
     #[case("Claim", "spec: {storageClassName: a}", "b.storageclass.storage.k8s.io/persistentvolumeclaims", ["1", "1", "1"], false)]
-    fn the_old_object_is_counted_out(
+    fn the_usage_of_the_old_object_is_subtracted(
         #[case] kind: &str,
         #[case] fields: &str,
         #[case] name: &str,

@@ -48,7 +48,7 @@ impl Recreation {
             if desired.mode == Mode::Replace { replacement.clone() } else { content(&refused.body.object()) };
         let outcome = merge::survivors(&desired.schema, &replacement, &merged, managers);
         let recreation = Self { body: desired.stamped(replacement, applied, planner), outcome, refused };
-        if recreation.orphans_pods() && recreation.outgrows_pods() {
+        if recreation.orphans_pods() && recreation.changes_pod_identity() {
             planner.notices.warn(format!(
                 "{}: its pods are kept, but cannot take on another service name or other claims; delete them one by one afterwards",
                 desired.object_ref
@@ -70,7 +70,7 @@ impl Recreation {
         live.is("apps", "StatefulSet") && live["spec"]["selector"] == self.outcome["spec"]["selector"]
     }
 
-    fn outgrows_pods(&self) -> bool {
+    fn changes_pod_identity(&self) -> bool {
         let fixed = |object: &Object| {
             let claims = entries(&object["spec"]["volumeClaimTemplates"])
                 .iter()
@@ -107,12 +107,12 @@ impl Recreation {
             {
                 Ok(())
             }
-            Err(error) => Err(Self::abandon(desired.rejection(error))),
+            Err(error) => Err(Self::with_hint_that_it_stays(desired.rejection(error))),
         }
     }
 
     /// A dry run does not notice that a Service's pinned address is taken, so other Services must be read.
-    pub fn pins_another_address(&self, desired: &Desired) -> bool {
+    pub fn pins_new_cluster_ip(&self, desired: &Desired) -> bool {
         let held = addresses::of(&self.refused.live);
         addresses::of(desired.object())
             .iter()
@@ -120,18 +120,18 @@ impl Recreation {
     }
 
     /// Fails if `service` holds an address that the replacement needs.
-    pub fn check_neighbour(desired: &Desired, service: &Object) -> Result<()> {
+    pub fn check_other_service(desired: &Desired, service: &Object) -> Result<()> {
         let (holder, wanted) =
             (ObjectRef::new(&desired.object_ref.resource, service), addresses::of(desired.object()));
         match addresses::of(service).into_iter().find(|address| wanted.contains(address)) {
-            Some(address) if holder != desired.object_ref => {
-                Err(Self::abandon(desired.error(&format!("{address} is held by {holder}")).into()))
-            }
+            Some(address) if holder != desired.object_ref => Err(Self::with_hint_that_it_stays(
+                desired.error(&format!("{address} is held by {holder}")).into(),
+            )),
             _ => Ok(()),
         }
     }
 
-    fn abandon(errors: Errors) -> Errors {
+    fn with_hint_that_it_stays(errors: Errors) -> Errors {
         errors.with_hint("it needs recreating, but its replacement would be refused, so it is left as it is")
     }
 }

@@ -49,11 +49,11 @@ impl Step {
             _ if self.desired.stage != Stage::Workloads => false,
             Change::Recreate(recreation) if recreation.orphans_pods() => {
                 let all = recreation.refused.edits(&self.desired, &recreation.outcome);
-                self.desired.rolls_out(&recreation.outcome, &all)
+                self.desired.replaces_pods(&recreation.outcome, &all)
             }
             Change::Recreate(_) => true,
             Change::Update(update) => {
-                update.immutable_change.is_none() && self.desired.rolls_out(&update.body.object(), edits)
+                update.immutable_change.is_none() && self.desired.replaces_pods(&update.body.object(), edits)
             }
             _ => false,
         }
@@ -62,7 +62,7 @@ impl Step {
 
 impl Desired {
     /// Whether these edits, which lead to `after`, replace its pods.
-    pub(super) fn rolls_out(&self, after: &Object, edits: &[Edit]) -> bool {
+    pub(super) fn replaces_pods(&self, after: &Object, edits: &[Edit]) -> bool {
         let (resource, spec) = (&self.object_ref.resource, &after["spec"]);
         let changed = match resource.group() {
             "" if resource.kind == "Pod" => "spec.containers[",

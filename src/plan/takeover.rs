@@ -38,13 +38,13 @@ impl Planner {
         if present.is_empty() {
             return None;
         }
-        self.adoptees.lock().extend(present.clone());
+        self.adopted_managers.lock().extend(present.clone());
         let sides = Sides { last_applied, config: desired.object(), live };
         (desired.mode == Mode::Merge).then(|| merge::with_fields_of(&desired.schema, sides, &present))
     }
 
     pub(super) fn warn_of_absent_managers(&self) {
-        let present = self.adoptees.lock();
+        let present = self.adopted_managers.lock();
         for name in self.options.adopt.iter().filter(|name| !present.contains(&name.to_lowercase())) {
             self.notices
                 .warn(format!("--adopt {name}: no object of the config has a field manager of that name"));

@@ -11,7 +11,7 @@ use super::preflight::Preflight;
 use super::*;
 use crate::object::{ApiError, Object, ObjectKey};
 
-fn settings(fields: &str) -> Object {
+fn config_map(fields: &str) -> Object {
     object("v1", "ConfigMap", fields)
 }
 
@@ -23,13 +23,13 @@ fn forcing() -> PlanOptions {
     PlanOptions { force: true, ..PlanOptions::default() }
 }
 
-fn refusal(code: u16, message: &str, causes: &[(&str, &str)]) -> ApiError {
+fn rejection(code: u16, message: &str, causes: &[(&str, &str)]) -> ApiError {
     let causes = causes.iter().map(|(field, text)| ((*field).into(), (*text).into())).collect();
     ApiError { code: Some(code), message: message.into(), causes, ..ApiError::default() }
 }
 
 fn immutable() -> ApiError {
-    refusal(422, "", &[("spec.selector", "field is immutable")])
+    rejection(422, "", &[("spec.selector", "field is immutable")])
 }
 
 fn name(next: Result<Next>) -> String {
@@ -71,14 +71,18 @@ fn step(config: Object, live: Option<Object>) -> Step {
 }
 
 #[rstest]
-#[case::absent(settings("data: {a: b}"), None, "create")]
-#[case::as_written(settings("data: {a: b}"), Some(stored(&settings("data: {a: b}"), "")), "unchanged")]
-#[case::added_to(settings("data: {a: b}"), Some(stored(&settings("data: {a: b}"), "data: {c: d}")), "unchanged")]
-#[case::changed(settings("data: {a: c}"), Some(stored(&settings("data: {a: b}"), "")), "update")]
-#[case::without_a_record(settings("data: {a: b}"), Some(settings("data: {a: b}")), "update")]
-#[case::perhaps_rewritten(settings("data: {a: b}"), Some(stored(&settings("data: {a: b}"), "data: {a: c}")), "try the update")]
-#[case::being_deleted(settings(""), Some(stored(&settings(""), "metadata: {deletionTimestamp: now}")), "error")]
-#[case::foreseen(web("b"), Some(stored(&web("a"), "")), "try the update")]
+#[case::absent(config_map("data: {a: b}"), None, "create")]
+#[case::as_written(config_map("data: {a: b}"), Some(stored(&config_map("data: {a: b}"), "")), "unchanged")]
+#[case::added_to(config_map("data: {a: b}"), Some(stored(&config_map("data: {a: b}"), "data: {c: d}")), "unchanged")]
+#[case::changed(config_map("data: {a: c}"), Some(stored(&config_map("data: {a: b}"), "")), "update")]
+#[case::without_a_last_applied_annotation(
+    config_map("data: {a: b}"),
+    Some(config_map("data: {a: b}")),
+    "update"
+)]
+#[case::perhaps_rewritten(config_map("data: {a: b}"), Some(stored(&config_map("data: {a: b}"), "data: {a: c}")), "try the update")]
+#[case::being_deleted(config_map(""), Some(stored(&config_map(""), "metadata: {deletionTimestamp: now}")), "error")]
+#[case::immutable_field(web("b"), Some(stored(&web("a"), "")), "try the update")]
 #[case::no_longer_headless(object("v1", "Service", "spec: {}"), Some(stored(&object("v1", "Service", "spec: {clusterIP: None}"), "")), "try the update")]
 fn the_live_object_decides_what_comes_first(
     #[case] config: Object,
@@ -92,12 +96,12 @@ fn the_live_object_decides_what_comes_first(
 #[case::accepted_after_all(Ok(web("b")), false, "update")]
 #[case::confirmed(Err(immutable()), false, "refused")]
 #[case::forced(Err(immutable()), true, "try the replacement")]
-#[case::in_other_words(Err(refusal(422, "", &[("spec", "no")])), true, "try the replacement")]
-#[case::frozen(Err(refusal(422, "policy 'a' denied request: updates are forbidden", &[("", "cannot be changed")])), true, "refused")]
-#[case::named_by_a_webhook(Err(refusal(400, "webhook \"a\" denied the request: selector is immutable", &[])), true, "try the replacement")]
-#[case::another_field_named(Err(refusal(400, "webhook \"a\" denied the request: zone is immutable", &[])), true, "refused")]
+#[case::in_other_words(Err(rejection(422, "", &[("spec", "no")])), true, "try the replacement")]
+#[case::frozen(Err(rejection(422, "policy 'a' denied request: updates are forbidden", &[("", "cannot be changed")])), true, "refused")]
+#[case::named_by_a_webhook(Err(rejection(400, "webhook \"a\" denied the request: selector is immutable", &[])), true, "try the replacement")]
+#[case::another_field_named(Err(rejection(400, "webhook \"a\" denied the request: zone is immutable", &[])), true, "refused")]
 #[case::server_gone(Err(ApiError::unanswered("gone")), true, "error")]
-fn the_server_has_the_last_word_on_a_foreseen_refusal(
+fn a_dry_run_confirms_or_clears_an_immutable_change(
     #[case] answer: Result<Object, ApiError>,
     #[case] force: bool,
     #[case] next: &str,
@@ -110,7 +114,7 @@ fn the_server_has_the_last_word_on_a_foreseen_refusal(
 #[case(Detail::ForPreview, "recreate")]
 #[case(Detail::ForWriting, "refused")]
 fn only_a_preview_recreates_by_the_tables_alone(#[case] detail: Detail, #[case] next: &str) {
-    let answer = Err(refusal(403, "User \"a\" cannot update resource", &[]));
+    let answer = Err(rejection(403, "User \"a\" cannot update resource", &[]));
     assert_eq!(
         name(after_dry_run(
             &planner(PlanOptions { detail, ..forcing() }),
@@ -126,7 +130,7 @@ fn only_a_preview_recreates_by_the_tables_alone(#[case] detail: Detail, #[case] 
 #[case("data: {a: c}", "unchanged")]
 #[case("data: {a: b}", "update")]
 fn a_rewrite_that_recurs_is_no_change(#[case] answer: &str, #[case] next: &str) {
-    let config = settings("data: {a: b}");
+    let config = config_map("data: {a: b}");
     let (live, answer) = (stored(&config, "data: {a: c}"), Ok(stored(&config, answer)));
     assert_eq!(name(after_dry_run(&planner(PlanOptions::default()), config, live, answer)), next);
 }
@@ -134,7 +138,7 @@ fn a_rewrite_that_recurs_is_no_change(#[case] answer: &str, #[case] next: &str) 
 #[rstest]
 #[case(false, "error")]
 #[case(true, "try the replacement")]
-fn a_data_holder_is_recreated_only_with_consent(#[case] allow_data_loss: bool, #[case] next: &str) {
+fn a_claim_is_recreated_only_with_allow_data_loss(#[case] allow_data_loss: bool, #[case] next: &str) {
     let claim = |mode| object("v1", "PersistentVolumeClaim", &format!("spec: {{volumeMode: {mode}}}"));
     let planner = planner(PlanOptions { allow_data_loss, ..forcing() });
     assert_eq!(name(after_dry_run(&planner, claim("b"), stored(&claim("a"), ""), Err(immutable()))), next);
@@ -172,10 +176,10 @@ fn pods_are_orphaned_only_for_a_stateful_set_that_will_adopt_them(
 
 #[rstest]
 #[case(Ok(()), true)]
-#[case(Err(refusal(409, "already exists", &[])), true)]
-#[case(Err(refusal(403, "exceeded quota: q, requested: count/a=1, used: count/a=1, limited: count/a=1", &[])), true)]
-#[case(Err(refusal(403, "User \"a\" cannot create resource", &[])), false)]
-#[case(Err(refusal(422, "invalid", &[])), false)]
+#[case(Err(rejection(409, "already exists", &[])), true)]
+#[case(Err(rejection(403, "exceeded quota: q, requested: count/a=1, used: count/a=1, limited: count/a=1", &[])), true)]
+#[case(Err(rejection(403, "User \"a\" cannot create resource", &[])), false)]
+#[case(Err(rejection(422, "invalid", &[])), false)]
 fn a_replacement_may_collide_only_with_its_old_self(
     #[case] answer: Result<(), ApiError>,
     #[case] stands: bool,
@@ -188,7 +192,7 @@ fn a_replacement_may_collide_only_with_its_old_self(
 #[case(PlanOptions::default(), true)]
 #[case(PlanOptions { create: false, ..PlanOptions::default() }, false)]
 #[case(PlanOptions { max_deletions: Some(0), ..PlanOptions::default() }, true)]
-fn a_creation_after_a_conflict_meets_the_policy(#[case] options: PlanOptions, #[case] is_admitted: bool) {
+fn a_creation_after_a_conflict_obeys_the_options(#[case] options: PlanOptions, #[case] is_admitted: bool) {
     let Step { desired, change, .. } = step(web("a"), None);
     let guard = Guard::of(&Plan::new(options.into(), Vec::new(), Vec::new(), Default::default()));
     assert_eq!(guard.admit(&desired, change).is_ok(), is_admitted);
@@ -211,7 +215,7 @@ fn a_recreation_counts_as_a_deletion_whenever_it_is_planned(#[values(0, 1)] limi
 #[case::from_another_value(Some("data: {a: edited}"), false)]
 #[case::gone(None, false)]
 fn only_the_reviewed_change_is_admitted(#[case] now: Option<&str>, #[case] is_admitted: bool) {
-    let (old, new) = (settings("data: {a: b}"), settings("data: {a: new}"));
+    let (old, new) = (config_map("data: {a: b}"), config_map("data: {a: new}"));
     let mut plan = Plan::new(
         Default::default(),
         vec![step(new.clone(), Some(stored(&old, "")))],
@@ -257,7 +261,7 @@ fn an_object_in_a_new_version_is_looked_for_in_the_old(#[case] version: &str, #[
     let steps =
         [step(crd(&["v1", "v2"]), Some(stored(&crd(&["v1"]), ""))), step(object(version, "Pool", ""), None)];
     let observed = |step: Step| {
-        (step.desired, Observation { change: Ok(step.change), unread: None, is_provisional: false })
+        (step.desired, Observation { change: Ok(step.change), read_error: None, is_provisional: false })
     };
     let (desired, observations): (Vec<_>, Vec<_>) = steps.into_iter().map(observed).unzip();
     assert_eq!(
@@ -314,12 +318,12 @@ fn secret(value: &str) -> Object {
 #[case::created(None, secret("b3Vycw"), Some(stored(&secret("b3Vycw"), "")), "delete")]
 #[case::created_and_gone(None, secret("b3Vycw"), None, "nothing")]
 #[case::secret_written_since(None, secret("b3Vycw"), Some(stored(&secret("b3RoZXI"), "")), "leave")]
-#[case::namesake(None, web("a"), Some(stored(&web("a"), "metadata: {uid: other}")), "leave")]
+#[case::another_object_with_its_name(None, web("a"), Some(stored(&web("a"), "metadata: {uid: other}")), "leave")]
 #[case::holds_data(None, crd(&[]), Some(stored(&crd(&[]), "")), "leave")]
-#[case::updated(Some(settings("data: {a: b}")), settings(""), Some(stored(&settings(""), "")), "restore")]
-#[case::never_arrived(Some(settings("data: {a: b}")), settings(""), Some(stored(&settings("data: {a: b}"), "")), "nothing")]
-#[case::updated_again(Some(settings("data: {a: b}")), settings(""), Some(stored(&settings("data: {c: d}"), "")), "leave")]
-#[case::updated_and_gone(Some(settings("data: {a: b}")), settings(""), None, "leave")]
+#[case::updated(Some(config_map("data: {a: b}")), config_map(""), Some(stored(&config_map(""), "")), "restore")]
+#[case::never_arrived(Some(config_map("data: {a: b}")), config_map(""), Some(stored(&config_map("data: {a: b}"), "")), "nothing")]
+#[case::updated_again(Some(config_map("data: {a: b}")), config_map(""), Some(stored(&config_map("data: {c: d}"), "")), "leave")]
+#[case::updated_and_gone(Some(config_map("data: {a: b}")), config_map(""), None, "leave")]
 fn a_rollback_undoes_only_this_runs_write(
     #[case] old: Option<Object>,
     #[case] config: Object,

@@ -30,7 +30,7 @@ pub enum Undo {
     Restore {
         body: Body,
         manager: &'static str,
-        left: Option<String>,
+        not_undone: Option<String>,
     },
 }
 
@@ -52,8 +52,8 @@ impl Written {
 
     /// Whether `current` is what this write made, and not another run's.
     pub fn made(&self, current: &Object) -> bool {
-        let is_namesake = !self.after.metadata("uid").is_empty() && !self.after.is_same(current);
-        !is_namesake && has_last_applied_of(current, &self.after) && !self.has_other_values(current)
+        let is_another_object = !self.after.metadata("uid").is_empty() && !self.after.is_same(current);
+        !is_another_object && has_last_applied_of(current, &self.after) && !self.has_other_values(current)
     }
 
     /// A blank record, such as a Secret's, is the same whatever values another run has written.
@@ -110,13 +110,13 @@ impl Written {
         }
         let (restored, spared) = merge::revert(schema, &before, &after, current);
         let spared: Vec<_> = spared.iter().map(ToString::to_string).collect();
-        let left = (!spared.is_empty())
+        let not_undone = (!spared.is_empty())
             .then(|| format!("another writer has since changed {}", list_some(&spared, 5)));
         if restored == **current {
-            return Undo::Nothing(left);
+            return Undo::Nothing(not_undone);
         }
         let manager = if self.replaced_drift { DRIFT_MANAGER } else { self.desired.mode.manager() };
-        Undo::Restore { body: Body::of(&Object(restored)), manager, left }
+        Undo::Restore { body: Body::of(&Object(restored)), manager, not_undone }
     }
 }
 

@@ -19,7 +19,7 @@ use crate::base::diagnostic::Result;
 use crate::object::{Body, Object, ObjectKey, Rendered};
 
 /// Stands for the end of a generated name until the hook runs.
-pub(super) const UNKNOWN_END: &str = "*****";
+pub(super) const SUFFIX_PLACEHOLDER: &str = "*****";
 /// The server's limit for a `generateName`, and the characters that it adds.
 const LONGEST_PREFIX: usize = 58;
 const NAME_CHARACTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
@@ -63,7 +63,7 @@ impl Hook {
         if is_generated {
             let prefix: String =
                 config.object.metadata("generateName").chars().take(LONGEST_PREFIX).collect();
-            config.object.metadata_mut().insert("name".into(), (prefix + UNKNOWN_END).into());
+            config.object.metadata_mut().insert("name".into(), (prefix + SUFFIX_PLACEHOLDER).into());
         }
         Self {
             desired: Desired::new(config, kind, planner.options.mode, planner.destination.tag.as_deref())
@@ -85,11 +85,11 @@ impl Hook {
     /// The object of one run. We choose a generated name ourselves, so that a repeated request cannot run it twice.
     pub fn instance(&self) -> Arc<Desired> {
         let Some(prefix) =
-            self.desired.object_ref.name.strip_suffix(UNKNOWN_END).filter(|_| self.is_generated)
+            self.desired.object_ref.name.strip_suffix(SUFFIX_PLACEHOLDER).filter(|_| self.is_generated)
         else {
             return self.desired.clone();
         };
-        let end = UNKNOWN_END
+        let end = SUFFIX_PLACEHOLDER
             .chars()
             .filter_map(|_| fastrand::choice(NAME_CHARACTERS))
             .map(|byte| char::from(*byte));

@@ -157,7 +157,7 @@ mod tests {
     #[case("pre-install", "1.5", Some(WEIGHT))]
     #[case("pre-install", "", None)]
     #[case("test", "first", None)]
-    fn a_slip_is_a_fault(#[case] events: &str, #[case] weight: &str, #[case] expected: Option<&str>) {
+    fn a_typo_is_an_error(#[case] events: &str, #[case] weight: &str, #[case] expected: Option<&str>) {
         let hook = Object(json!({"metadata": {"annotations": {EVENTS: events, WEIGHT: weight}}}));
         assert_eq!(HookSpec::of(&hook).unwrap().error.map(|(annotation, _)| annotation), expected);
     }
@@ -166,7 +166,7 @@ mod tests {
     #[case("-5", "Hook-Succeeded, hook-failed", (-5, true, true, 0))]
     #[case("+2", "before-hook-creation", (2, false, false, 0))]
     #[case("1.5", "hook-succeded", (0, false, false, 1))]
-    fn so_are_weights_and_policies(
+    fn weights_and_delete_policies_are_read_as_helm_reads_them(
         #[case] weight: &str,
         #[case] policy: &str,
         #[case] wanted: (i64, bool, bool, usize),

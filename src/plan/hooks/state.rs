@@ -154,7 +154,7 @@ mod tests {
     #[case(("a b c", None), ("a b c", Some("shop")), true)]
     #[case(("a", Some("shop")), ("b", Some("shop")), true)]
     #[case(("a", Some("shop")), ("a", Some("bank")), false)]
-    fn a_marker_outlasts_edits_to_its_config(
+    fn the_hook_state_is_found_after_edits_to_its_config(
         #[case] then: (&str, Option<&str>),
         #[case] now: (&str, Option<&str>),
         #[case] is_found: bool,

@@ -7,7 +7,7 @@ use crate::format::field_path::FieldPath;
 use crate::merge::{self, Edit, Sides, Versions};
 use crate::object::{Body, Object, ObjectRef, Stage};
 use crate::plan::hooks::is_hook;
-use crate::plan::immutability::{DetectedBy, refused_fields};
+use crate::plan::immutability::{DetectedBy, changed_immutable_fields};
 use crate::plan::{Action, Desired, ImmutableChange, PlanOptions};
 use crate::schema::{Form, Schema, Shape};
 
@@ -65,7 +65,7 @@ impl Comparison {
             let fields = immutable_changes(desired, &old, &new);
             let is_workload = desired.stage == Stage::Workloads;
             if fields.is_empty() {
-                comparison.restarts_pods = is_workload && desired.rolls_out(&new, &edits);
+                comparison.restarts_pods = is_workload && desired.replaces_pods(&new, &edits);
             } else if options.may_recreate(desired) {
                 comparison.action = Some(Action::Recreate);
                 comparison.restarts_pods = is_workload;
@@ -120,7 +120,7 @@ fn edits_between(schema: &Schema, old: &Object, new: &Object) -> Vec<Edit> {
 
 /// The fields that the server would not let change from `old` to `new`.
 fn immutable_changes(desired: &Desired, old: &Object, new: &Object) -> Vec<FieldPath> {
-    let mut fields = refused_fields(desired, old, new);
+    let mut fields = changed_immutable_fields(desired, old, new);
     fields.retain(|field| match (field.lookup(old), field.lookup(new)) {
         (Some(before), Some(after)) => differ(&desired.schema, field, before, after),
         _ => true,
