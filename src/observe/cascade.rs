@@ -9,9 +9,11 @@ use crate::format::json::entries;
 use crate::object::{Object, ObjectKey, ObjectRef};
 use crate::plan::{Deletion, Resolved, cascade};
 
+/// How many of the objects that go with a Namespace or CRD a warning names.
 const MAX_NAMED: usize = 10;
 
-/// Takes each Namespace and CRD out of `deletions` that holds an object which must stay, and warns of what the others hold.
+/// Takes each Namespace and CRD out of `deletions` that holds an object which must stay, and warns of what the
+/// others hold.
 pub async fn spare_holders(
     observer: &Observer,
     resolved: &Resolved,
@@ -48,8 +50,9 @@ async fn may_delete_holder(
             return Ok(false);
         }
     }
-    // Another environment of the run deletes those.
+    // What another environment of the run names is that environment's to delete, and gets no warning.
     contents.retain(|(_, content)| !planner.peers.objects.contains(&ObjectKey::of(content)));
+    // Claims are named first, since they hold data.
     contents.sort_by_key(|(object_ref, _)| !object_ref.resource.is("", "PersistentVolumeClaim"));
     let names = Vec::from_iter(contents.iter().map(|(object_ref, _)| object_ref.to_string()));
     if !names.is_empty() {
@@ -65,7 +68,7 @@ async fn may_delete_holder(
     Ok(true)
 }
 
-/// The objects in a Namespace or of a CRD, and a description of what could not be searched.
+/// Gives the objects in a Namespace or of a CRD, and a description of what could not be searched.
 async fn contents_of(
     observer: &Observer,
     holder: &Deletion,

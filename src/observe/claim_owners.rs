@@ -13,13 +13,14 @@ use crate::object::{self, ApiError, ApiResource, Object, ObjectRef};
 /// The owners of a cluster's claims. Each namespace is read when it is first needed.
 pub struct ClaimOwners {
     cluster: Arc<Cluster>,
-    /// The empty name stands for the whole cluster, since a cluster-wide object may own a claim anywhere.
+    /// The owners in each namespace that has been read. The empty name stands for the whole cluster, since
+    /// a cluster-wide object may own a claim anywhere.
     by_namespace: Mutex<HashMap<String, Owners>>,
 }
 
 /// The owners of the claims in one namespace, or in all.
 struct Owners {
-    /// A claim by the UID of each object that owns it, directly or through others.
+    /// For the UID of each object that owns a claim, directly or through others, one such claim.
     claims: HashMap<String, ObjectRef>,
     /// Whether the user lacks the right to list the claims, or one of their owners cannot be read.
     has_gaps: bool,
@@ -30,7 +31,7 @@ impl ClaimOwners {
         Self { cluster, by_namespace: Mutex::default() }
     }
 
-    /// Why deleting `live` may lose a claim. Where the claims cannot be seen, only a custom resource is suspected.
+    /// Says why deleting `live` may lose a claim. Where the claims cannot be seen, only a custom resource is suspected.
     pub async fn risk_of_deleting(&self, live: &Object) -> Result<Option<String>, ApiError> {
         let namespace = live.namespace();
         let mut by_namespace = self.by_namespace.lock().await;
@@ -52,6 +53,7 @@ impl ClaimOwners {
         self.by_namespace.lock().await.clear();
     }
 
+    /// Lists the claims in `namespace`, and follows their owner references upwards.
     async fn find_owners(&self, namespace: &str) -> Result<Owners, ApiError> {
         let resource = Arc::new(ApiResource::core("PersistentVolumeClaim"));
         let listed = self.cluster.list_if_allowed(&resource, namespace).await?;
@@ -86,8 +88,7 @@ impl ClaimOwners {
         };
         let namespace = if kind.resource.namespaced { namespace } else { "" };
         let name = text(&reference["name"]).into();
-        self.cluster
-            .get(&ObjectRef { resource: kind.resource.clone(), namespace: namespace.into(), name })
-            .await
+        let owner = ObjectRef { resource: kind.resource.clone(), namespace: namespace.into(), name };
+        self.cluster.get(&owner).await
     }
 }

@@ -9,13 +9,17 @@ use crate::object::{ObjectKey, ObjectRef};
 use crate::plan::crd_fields::{self, SchemaChange};
 use crate::plan::{Desired, Plan};
 
-/// A refusal for each CRD that would drop a field which live objects use, and which the plan does not take out of them.
+/// Gives a refusal for each CRD that would drop a field which live objects use, and which the plan does not
+/// take out of them.
 pub async fn refusals(cluster: &Cluster, plan: &Plan) -> Result<Errors> {
     let mut refusals = Errors::default();
     if plan.options.allow_data_loss {
         return Ok(refusals);
     }
-    for (step, live) in plan.overwrites().filter(|(_, live)| live.is_crd()) {
+    for (step, live) in plan.overwrites() {
+        if !live.is_crd() {
+            continue;
+        }
         let Some(body) = step.change.body() else { continue };
         for change in crd_fields::narrowing_changes(live, &body.object()) {
             if let Some(error) = find_loss(cluster, &step.desired, &change, plan).await? {
@@ -27,7 +31,7 @@ pub async fn refusals(cluster: &Cluster, plan: &Plan) -> Result<Errors> {
     Ok(refusals)
 }
 
-/// An error that names the fields and the objects which `change` would prune, if there are any.
+/// Gives an error that names the fields and the objects which `change` would prune, if there are any.
 async fn find_loss(
     cluster: &Cluster,
     crd: &Desired,
@@ -39,9 +43,8 @@ async fn find_loss(
         Ok(Some(objects)) => objects,
         Err(error) if error.unavailable_webhook().is_none() => return Err(crd.rejection(error)),
         _ => {
-            return Ok(Some(
-                crd.error("it drops a field, and its objects cannot be listed to see if any uses that"),
-            ));
+            let cause = "it drops a field, and its objects cannot be listed to see if any uses that";
+            return Ok(Some(crd.error(cause)));
         }
     };
     let deleted_uids =

@@ -10,7 +10,16 @@ use crate::object::{ApiResource, ObjectRef};
 use crate::plan::gc::Filter;
 use crate::plan::{Deletion, Planner, Purpose, Resolved};
 
-/// Gives the deletions, and the objects with the tag or label that are still in the config.
+/// The live objects that have the config's tag or label.
+#[derive(Default)]
+pub struct Tagged {
+    /// The deletions of the objects that have left the config, and that no rule spares.
+    pub garbage: Vec<Deletion>,
+    /// The objects that are still in the config.
+    pub staying: Vec<ObjectRef>,
+}
+
+/// Searches the cluster for the objects that have the config's tag or label.
 ///
 /// `listed` is what reading the configured objects has come across, in the `listed_kinds`.
 pub async fn find(
@@ -19,8 +28,9 @@ pub async fn find(
     mut filter: Filter,
     listed_kinds: &HashSet<Arc<ApiResource>>,
     listed: impl Future<Output = Vec<Listed>>,
-) -> Result<(Vec<Deletion>, Vec<ObjectRef>)> {
+) -> Result<Tagged> {
     let Observer { cluster, planner, .. } = observer;
+    let groups = resolved.desired.iter().map(|desired| desired.object_ref.resource.group().into());
     let search = Search {
         cluster: cluster.clone(),
         selectors: filter.selector.label_selectors(),
@@ -28,11 +38,7 @@ pub async fn find(
         only_namespace: filter.only_namespace.clone(),
         fallback_namespaces: filter.namespaces.clone(),
         only_crd: None,
-        used_groups: resolved
-            .desired
-            .iter()
-            .map(|desired| desired.object_ref.resource.group().into())
-            .collect(),
+        used_groups: groups.collect(),
     };
     let (found, gaps) = search.run_beside(listed_kinds, listed).await?;
     if let Some(gaps) = &gaps {
@@ -58,10 +64,8 @@ pub async fn find(
                 continue;
             }
             if filter.needs_full_object(&live) {
-                let Some(full) = cluster.get(&object_ref).await.map_err(|error| error.about(&object_ref))?
-                else {
-                    continue;
-                };
+                let full = cluster.get(&object_ref).await.map_err(|error| error.about(&object_ref))?;
+                let Some(full) = full else { continue };
                 live = full;
             }
             if resolved.selection.has(&live)
@@ -72,10 +76,10 @@ pub async fn find(
             }
         }
     }
-    Ok((garbage, staying))
+    Ok(Tagged { garbage, staying })
 }
 
-/// For `delete --gc-tag` when nothing has the tag: a warning, or an error if no kind could be listed.
+/// Warns that `delete --gc-tag` has found no object with the tag. It fails if no kind could be listed at all.
 fn report_unknown_tag(found: &[Found], filter: &Filter, has_gaps: bool, planner: &Planner) -> Result<()> {
     let tag = planner.destination.tag.as_deref().unwrap_or_default();
     let message = search::absence(tag, filter.only_namespace.as_deref(), has_gaps);

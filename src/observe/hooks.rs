@@ -1,4 +1,4 @@
-//! Reads what earlier runs of a config's hooks have left: the note of pending hooks, and the hooks' own objects.
+//! Reads what previous runs of a config's hooks have left: the hook state, and the hooks' own objects.
 
 use futures::{StreamExt, stream};
 
@@ -9,8 +9,8 @@ use crate::object::{ApiError, Object};
 use crate::plan::hooks::{CreateStrategy, Hook, HookRun, HookStates, PendingHooks, Schedule};
 use crate::plan::{Deletion, Resolved};
 
-/// Gives the hooks to run: those that the plan's changes have `called_for`, and those that an earlier run has left pending.
-/// It also gives the deletions of the notes that are out of date.
+/// Gives the hooks to run: those that the plan's changes have `called_for`, and those that a previous run has
+/// left pending. It also gives the deletions of the hook states that are out of date.
 pub(super) async fn schedule(
     observer: &Observer,
     resolved: &Resolved,
@@ -36,15 +36,15 @@ pub(super) async fn schedule(
     if called_for.is_some() || !found.is_empty() {
         observer.read_own_origin();
     }
-    let (mut schedule, outdated) = planner.schedule(resolved, called_for, &states, found);
+    let (mut schedule, outdated) = Schedule::new(planner, resolved, called_for, &states, found);
     let runs = stream::iter(schedule.hook_runs).map(|run| with_live_object(observer, run));
-    schedule.hook_runs =
-        Errors::gather(runs.buffered(observer.cluster.concurrency).collect::<Vec<_>>().await)?;
+    let results: Vec<_> = runs.buffered(observer.cluster.concurrency).collect().await;
+    schedule.hook_runs = Errors::gather(results)?;
     schedule.hook_runs.retain(|run| run.step.change.action().is_some());
     Ok((schedule, outdated))
 }
 
-/// The config's notes of pending hooks. A user who may not list gets only the one with the usual name.
+/// Finds the config's hook states. A user who may not list gets only the one with the usual name.
 async fn find_states(cluster: &Cluster, states: &HookStates) -> Result<Vec<Object>, ApiError> {
     let object_ref = &states.object_ref;
     let params = ListParams {
@@ -72,7 +72,8 @@ async fn with_live_object(observer: &Observer, mut run: HookRun) -> Result<HookR
     Ok(run)
 }
 
-/// The object that has the hook's name. One that cannot be read yet counts as absent, and is read again when the hook runs.
+/// Reads the object that has the hook's name. One that cannot be read yet counts as absent, and is read again
+/// when the hook runs.
 async fn read_live(cluster: &Cluster, hook: &Hook) -> Result<Option<Object>> {
     if hook.is_generated || hook.desired.is_awaited {
         return Ok(None);
@@ -83,7 +84,8 @@ async fn read_live(cluster: &Cluster, hook: &Hook) -> Result<Option<Object>> {
     }
 }
 
-/// How a hook takes the place of `live`, which has its name. The owner of a claim is merged, and not deleted.
+/// Chooses how a hook takes the place of `live`, which has its name. An object that owns a claim is merged, and
+/// not deleted.
 pub async fn create_strategy(
     observer: &Observer,
     hook: &Hook,
@@ -100,7 +102,7 @@ pub async fn create_strategy(
     }
 }
 
-/// Whether deleting `live`, a run of `hook`, would lose a claim. That of a Job or a Pod counts as scratch space.
+/// Whether deleting `live`, a run of `hook`, would lose a claim. The claim of a Job or a Pod counts as scratch space.
 pub async fn holds_a_claim(observer: &Observer, hook: &Hook, live: &Object) -> Result<bool> {
     if Hook::is_job_or_pod(live) {
         return Ok(false);
@@ -109,7 +111,7 @@ pub async fn holds_a_claim(observer: &Observer, hook: &Hook, live: &Object) -> R
     Ok(risk.is_some())
 }
 
-/// For `delete`: the deletions of what is left of the hooks that it does not run.
+/// Plans how `delete` removes the objects that are left from the hooks which it does not run.
 pub(super) async fn leftovers(observer: &Observer, resolved: &Resolved) -> Result<Vec<Deletion>> {
     let hooks = resolved.hooks.selected.iter().filter(|hook| !hook.spec.runs_on_deletion());
     let reads = stream::iter(hooks).map(async |hook| match read_live(&observer.cluster, hook).await? {
@@ -119,6 +121,7 @@ pub(super) async fn leftovers(observer: &Observer, resolved: &Resolved) -> Resul
         }
         _ => Ok(None),
     });
-    let found = Errors::gather(reads.buffered(observer.cluster.concurrency).collect::<Vec<_>>().await)?;
+    let results: Vec<_> = reads.buffered(observer.cluster.concurrency).collect().await;
+    let found = Errors::gather(results)?;
     Ok(found.into_iter().flatten().collect())
 }

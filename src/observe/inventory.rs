@@ -1,4 +1,4 @@
-//! What is deployed in a cluster, told from its objects alone.
+//! Finds the apps that are deployed in a cluster, from its objects alone.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use crate::object::origin::{Origin, RepoPath};
 use crate::object::{Object, ObjectRef, TANKA_LABEL, managers};
 use crate::plan::gc::{self, Selector};
 
-/// What sets the objects of one app apart.
+/// The tag or the Tanka label that names an app.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum AppName {
     Tag(String),
@@ -25,12 +25,13 @@ pub struct App {
     pub namespaces: BTreeSet<String>,
     /// When a deploy last wrote any of the objects, as the server writes times.
     pub last_write: Option<String>,
-    /// The origin that this last write has noted.
+    /// The origin that the last write has noted.
     pub origin: Option<Origin>,
     /// Each path that an object's origin names, with all the paths that those objects have had.
     pub repo_paths: BTreeMap<RepoPath, BTreeSet<RepoPath>>,
 }
 
+/// The apps that a search has found.
 pub struct Inventory {
     pub apps: BTreeMap<AppName, App>,
     /// A description of what could not be searched.
@@ -38,7 +39,7 @@ pub struct Inventory {
 }
 
 impl App {
-    /// The paths that are neither that of the last write nor one that its config has moved from.
+    /// Lists the paths that are neither that of the last write nor one that its config has moved from.
     pub fn other_repo_paths(&self) -> Vec<&RepoPath> {
         let Some(last) = &self.origin else { return Vec::new() };
         let mut own = Vec::new();
@@ -106,7 +107,7 @@ pub async fn search(
     Ok(Inventory { apps, unseen })
 }
 
-/// When a deploy last wrote `live`, or else when it was created.
+/// Determines when a deploy last wrote `live`, or else when it was created.
 fn last_write(live: &Object) -> Option<&str> {
     let writes = entries(&live["metadata"]["managedFields"]).iter();
     let deploys = writes.filter(|entry| managers::deploys_tagged_objects(text(&entry["manager"])));

@@ -11,11 +11,12 @@ use crate::resolve::Gvk;
 pub const FEW_OBJECTS: usize = 128;
 /// The fewest objects of one kind that are worth a LIST.
 pub const WORTH_LISTING: usize = 4;
-/// A list is worth reading while one in this many of its objects is ours.
+/// A list is worth reading while it has at most this many objects for each configured one.
 pub const MAX_LISTED_PER_CONFIGURED: usize = 4;
 /// Only one object in this many is measured for its size.
 const SAMPLE: usize = 8;
 
+/// How many configured objects there are of each kind.
 #[derive(Default)]
 pub struct KindCounts {
     total: usize,
@@ -25,8 +26,9 @@ pub struct KindCounts {
 /// The configured objects of one kind.
 pub struct KindCount {
     pub objects: usize,
-    /// The one namespace that all of them lie in. `None` if they lie in several.
+    /// The one namespace that all of these objects lie in, or `None` if they lie in several.
     pub namespace: Option<String>,
+    /// The total size of the objects that were measured.
     sampled_bytes: usize,
 }
 
@@ -58,7 +60,7 @@ impl KindCounts {
         self.total
     }
 
-    /// The common kinds, if there are more than a few objects in all.
+    /// Gives the kinds that have enough objects for a LIST. There are none if the config has only a few objects in all.
     pub fn worth_listing(&self) -> impl Iterator<Item = (&Gvk, &KindCount)> {
         self.kinds.iter().filter(|(_, count)| self.total > FEW_OBJECTS && count.objects >= WORTH_LISTING)
     }
@@ -70,7 +72,8 @@ impl KindCount {
     }
 }
 
-/// The largest page to accept. Live objects are several times the size of their config, and far beyond that a page is others' data.
+/// Gives the size of the largest page to accept. Live objects are several times the size of their config, and a page
+/// that is far larger than that holds others' data.
 pub fn max_page_bytes(mean_config_bytes: usize, objects: usize) -> usize {
     (6 * mean_config_bytes + 8192) * objects
 }

@@ -12,9 +12,10 @@ use crate::base::parallel;
 use crate::cluster::{Cluster, PostParams};
 use crate::object::{ApiError, ApiResource, Object};
 use crate::plan::ownership::Ownership;
-use crate::plan::{Change, Desired, Next, Planner, Recreation};
+use crate::plan::{Change, Desired, Next, Planner, Recreation, autoscaling};
 use crate::resolve::ServerKinds;
 
+/// The planner of one environment, with the cluster and the git checkout that answer its questions.
 #[derive(Clone)]
 pub struct Observer {
     pub cluster: Arc<Cluster>,
@@ -29,7 +30,8 @@ impl Observer {
         Self { cluster, planner, claim_owners, origin_reader }
     }
 
-    /// The observer for applying a plan. It remembers nothing that planning has read from the cluster.
+    /// Makes the observer that is used while a plan is applied. It remembers nothing that planning has read
+    /// from the cluster.
     pub fn for_writing(&self) -> Self {
         Self::new(self.cluster.clone(), self.planner.for_writing(), self.origin_reader.clone())
     }
@@ -49,9 +51,8 @@ impl Observer {
                 }
                 Next::Decided(change) => return Ok(change),
                 Next::ListAutoscalers(live) => {
-                    self.list_autoscalers(live.namespace())
-                        .await
-                        .map_err(|error| desired.rejection(error))?;
+                    let listed = self.list_autoscalers(live.namespace()).await;
+                    listed.map_err(|error| desired.rejection(error))?;
                     self.start(desired, Some(live))?
                 }
                 Next::DryRunUpdate(_) => server_dry_run::update(self, desired, next).await?,
@@ -70,7 +71,6 @@ impl Observer {
                 return Ok(Next::Decided(Change::Unchanged(None)));
             }
             Some(live) if Ownership::depends_on_origin(live, desired.object()) => self.compare_origin(live),
-
             _ => self.read_own_origin(),
         }
         self.planner.start(desired, live)
@@ -90,11 +90,12 @@ impl Observer {
     pub(super) async fn list_autoscalers(&self, namespace: &str) -> Result<(), ApiError> {
         let resource = ApiResource::guessed("autoscaling/v1", "HorizontalPodAutoscaler");
         let listed = self.cluster.list_if_allowed(&resource, namespace).await?;
-        self.planner.note_autoscalers(namespace, listed);
+        autoscaling::note_live(&self.planner, namespace, listed);
         Ok(())
     }
 
-    /// Why deleting `live` may lose a PersistentVolumeClaim. `None` if it does not, or if the user allows that.
+    /// Says why deleting `live` may lose a PersistentVolumeClaim. It gives `None` if no claim is at risk, or if the user
+    /// allows data loss.
     pub async fn claim_at_risk(&self, live: &Object) -> Result<Option<String>, ApiError> {
         if self.planner.options.allow_data_loss || live.is_being_deleted() {
             return Ok(None);

@@ -22,7 +22,7 @@ impl ConfigOrigin {
         Self { entry_points, namespace, origin: OnceLock::new() }
     }
 
-    /// For a run that has no checkout, such as that of a saved plan.
+    /// Takes `origin` as given, for a run that has no checkout, such as that of a saved plan.
     pub fn fixed(origin: Option<Origin>) -> Self {
         Self { entry_points: Vec::new(), namespace: None, origin: origin.into() }
     }
@@ -37,6 +37,7 @@ impl ConfigOrigin {
     }
 }
 
+/// Answers the planner's questions about origins, for one environment.
 #[derive(Clone)]
 pub struct OriginReader {
     pub own: Arc<ConfigOrigin>,
@@ -64,7 +65,7 @@ impl OriginReader {
         });
     }
 
-    /// For a plan that writes: warns if git cannot say which commit is deployed.
+    /// Warns if git cannot say which commit is deployed. Only a plan that writes needs this warning.
     pub(super) fn warn_if_unreadable(&self, notices: &Notices) {
         if let Some(origin) = self.own.get() {
             checkout::warn_if_unreadable(origin, notices);

@@ -19,12 +19,13 @@ const MAX_PAGE: usize = 250;
 /// A prefetched page is compared in pieces of this many objects, so that all cores share it.
 const PIECE: usize = 32;
 
-/// Lists the collection of `objects`, which are of one kind and namespace, for as long as its pages are largely ours.
+/// Plans `objects`, which are of one kind and namespace, from a LIST. It reads on for as long as enough of each page
+/// is configured objects.
 pub async fn list(observer: &Observer, objects: &[Numbered], selector: Option<Arc<Selector>>) -> ReadResult {
-    let object_ref = &objects[0].1.object_ref;
+    let object_ref = &objects[0].desired.object_ref;
     let wanted = Wanted::new(observer, objects, selector);
     let page_size = (objects.len() + objects.len() / 2 + 8).min(MAX_PAGE);
-    let config_bytes: usize = objects.iter().map(|(_, desired)| json::weight(desired.object())).sum();
+    let config_bytes: usize = objects.iter().map(|object| json::weight(object.desired.object())).sum();
     let mut params = ListParams::new(&object_ref.resource, &object_ref.namespace, page_size);
     params.max_bytes = kind_counts::max_page_bytes(config_bytes / objects.len(), page_size);
 
@@ -43,7 +44,7 @@ pub async fn list(observer: &Observer, objects: &[Numbered], selector: Option<Ar
     wanted.conclude(seen, pages.is_finished(), &object_ref.resource, &object_ref.namespace)
 }
 
-/// Plans `objects`, which all belong in `list`. `None` if that list has failed.
+/// Plans `objects`, which all belong in `list`. It gives `None` if that list has failed.
 pub async fn read_prefetched(
     observer: &Observer,
     list: PrefetchedList,
@@ -71,7 +72,7 @@ pub async fn read_prefetched(
     Some(wanted.conclude(seen, true, &list.resource, &list.namespace))
 }
 
-/// What is looked for in one collection.
+/// What is looked for in one list.
 struct Wanted {
     observer: Observer,
     /// The configured objects, by namespace and name.
@@ -84,7 +85,7 @@ struct Wanted {
 #[derive(Default)]
 struct Seen {
     result: ReadResult,
-    /// The positions of the configured objects that were among them.
+    /// The positions of the configured objects that were among the items.
     positions: HashSet<usize>,
     /// The metadata of the items that the selector finds.
     selected: Vec<Object>,
@@ -96,7 +97,7 @@ impl Wanted {
     fn new(observer: &Observer, objects: &[Numbered], selector: Option<Arc<Selector>>) -> Self {
         let mut configured = HashMap::with_capacity(objects.len());
         for object in objects {
-            let object_ref = &object.1.object_ref;
+            let object_ref = &object.desired.object_ref;
             configured.insert((object_ref.namespace.clone(), object_ref.name.clone()), object.clone());
         }
         Self { observer: observer.clone(), configured, selector }
@@ -110,7 +111,7 @@ impl Wanted {
         };
         let is_selected = self.selector.as_ref().is_some_and(|selector| selector.matches(&stripped));
         let name = (stripped.namespace().into(), stripped.name().into());
-        let Some(object @ (position, desired)) = self.configured.get(&name) else {
+        let Some(object @ Numbered { position, desired }) = self.configured.get(&name) else {
             if is_selected {
                 // Only its field managers may show who wrote it.
                 seen.selected.push(metadata_of(item.full().unwrap_or(stripped)));
@@ -141,7 +142,7 @@ impl Wanted {
     ) -> ReadResult {
         let mut result = seen.result;
         let is_complete = is_finished && !seen.has_unreadable;
-        for object @ (position, desired) in self.configured.values() {
+        for object @ Numbered { position, desired } in self.configured.values() {
             if seen.positions.contains(position) {
                 continue;
             }
@@ -172,7 +173,7 @@ impl Seen {
     }
 }
 
-/// `live` with only its type and its metadata.
+/// Gives `live` with only its type and its metadata.
 fn metadata_of(mut live: Object) -> Object {
     if let Some(fields) = live.as_object_mut() {
         fields.retain(|name, _| ["apiVersion", "kind", "metadata"].contains(&name.as_str()));

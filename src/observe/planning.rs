@@ -1,4 +1,4 @@
-//! From a resolved config to its plan: first `read`, and then `finish`.
+//! Makes the plan for a resolved config. A deploy calls [`read`] and then [`finish`], and `delete` calls [`deletion`].
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,7 +11,8 @@ use super::{Observer, PrefetchedList, cascade, crd_fields, garbage, hooks};
 use crate::base::diagnostic::Result;
 use crate::object::ObjectRef;
 use crate::plan::gc::{self, Filter};
-use crate::plan::{Deletion, ObjectErrors, Plan, Resolved, Step};
+use crate::plan::hooks::PendingHooks;
+use crate::plan::{Deletion, ObjectErrors, Plan, Resolved, Step, assemble_steps};
 
 /// What the cluster has of a config.
 pub struct Observed {
@@ -33,20 +34,20 @@ pub async fn read(
     let selector = filter.as_ref().map(|filter| Arc::new(filter.selector.clone()));
     let reads = Read::all_of(resolved, &observer.planner.peers, prefetched);
     let listed_kinds = Read::listed_kinds(&reads);
-    // The search need not list again what reading has listed whole.
+    // The search need not list again what reading has listed to its end.
     let (send_listed, listed) = oneshot::channel();
     let steps = async {
         let (observations, listed) = read::all(observer, &resolved.desired, reads, selector).await;
         _ = send_listed.send(listed);
-        observer.planner.steps(&resolved.desired, observations)
+        assemble_steps(&observer.planner, &resolved.desired, observations)
     };
     let garbage = async {
-        let Some(filter) = filter else { return Ok(Default::default()) };
+        let Some(filter) = filter else { return Ok(garbage::Tagged::default()) };
         let listed = async { listed.await.unwrap_or_default() };
         garbage::find(observer, resolved, filter, &listed_kinds, listed).await
     };
-    let (steps, (garbage, staying)) = tokio::try_join!(steps, garbage)?;
-    Ok(Observed { steps, garbage, staying })
+    let (steps, tagged) = tokio::try_join!(steps, garbage)?;
+    Ok(Observed { steps, garbage: tagged.garbage, staying: tagged.staying })
 }
 
 /// Makes the plan for a deploy: it spares what must stay, and adds the hooks and the refusals.
@@ -95,7 +96,7 @@ pub async fn deletion(observer: &Observer, resolved: &Resolved) -> Result<Plan> 
 pub(super) async fn steps(observer: &Observer, resolved: &Resolved) -> Result<Vec<Step>> {
     let reads = Read::all_of(resolved, &observer.planner.peers, Vec::new());
     let (observations, _) = read::all(observer, &resolved.desired, reads, None).await;
-    observer.planner.steps(&resolved.desired, observations)
+    assemble_steps(&observer.planner, &resolved.desired, observations)
 }
 
 /// Takes out of `deletions` what must stay for the sake of other objects.
@@ -118,7 +119,8 @@ pub(super) async fn spare_data(
     cascade::spare_holders(observer, resolved, without_claims).await
 }
 
-/// Makes a plan of these steps and deletions, with the hooks that they call for. A CRD that drops a field in use is refused.
+/// Makes a plan of these steps and deletions, with the hooks that they call for. A CRD that drops a field in
+/// use is refused.
 pub(super) async fn with_hooks(
     observer: &Observer,
     resolved: &Resolved,
@@ -126,7 +128,7 @@ pub(super) async fn with_hooks(
     mut deletions: Vec<Deletion>,
 ) -> Result<Plan> {
     let planner = &observer.planner;
-    let called_for = planner.pending_hooks(resolved, &steps, &deletions);
+    let called_for = PendingHooks::called_for(planner, resolved, &steps, &deletions);
     let (schedule, outdated_states) = hooks::schedule(observer, resolved, called_for).await?;
     deletions.extend(outdated_states);
     let mut plan = Plan::new(planner.options.clone(), steps, deletions, schedule);

@@ -14,12 +14,12 @@ use serde_json::Value;
 use super::kind_counts::{self, KindCount, KindCounts, MAX_LISTED_PER_CONFIGURED};
 use crate::base::runtime;
 use crate::cluster::{Cluster, ListParams, Page, Priority};
-use crate::object::ApiResource;
+use crate::object::{ApiResource, ObjectRef};
 use crate::plan::Desired;
 use crate::resolve::Gvk;
 
 const PAGE: usize = 500;
-/// While a config renders, its counts are looked at once for this many objects.
+/// While a config renders, its counts are checked once for this many objects.
 const OBJECTS_BETWEEN_CHECKS: usize = 16;
 
 /// The prefetching of one connection.
@@ -37,19 +37,19 @@ struct State {
 
 /// The requests for one kind.
 struct Fetch {
-    /// The one namespace that the configured objects lie in. `None` if they lie in several.
+    /// The one namespace that the configured objects lie in, or `None` if they lie in several.
     namespace: Option<String>,
-    /// The answer to the request that counts the kind's objects there. `None` if that has failed.
+    /// The answer to the request that counts the kind's objects there, or `None` if that has failed.
     live_count: Shared<BoxFuture<'static, Option<LiveCount>>>,
     /// The list, once it has been started.
     list: Option<PrefetchedList>,
 }
 
-/// The objects of one kind, in one namespace or in all.
+/// How many live objects there are of one kind, in one namespace or in all.
 #[derive(Clone)]
 struct LiveCount {
     resource: Arc<ApiResource>,
-    /// Empty for all namespaces.
+    /// The namespace that was counted. It is empty for all namespaces.
     namespace: String,
     objects: usize,
 }
@@ -57,12 +57,20 @@ struct LiveCount {
 /// A list that has been started before the objects in it are planned.
 pub struct PrefetchedList {
     pub resource: Arc<ApiResource>,
-    /// Empty for all namespaces.
+    /// The namespace that is listed. It is empty for all namespaces.
     pub namespace: String,
-    /// Every configured object that exists there, or `None` if the list has failed.
+    /// The pages, which have every configured object that exists there, or `None` if the list has failed.
     pub pages: BoxFuture<'static, Option<Vec<Page>>>,
     /// Whether the pages also have the objects that are not configured.
     pub is_whole: bool,
+}
+
+impl PrefetchedList {
+    /// Whether the list has this configured object, if it exists.
+    pub(super) fn covers(&self, object_ref: &ObjectRef) -> bool {
+        object_ref.resource == self.resource
+            && (self.namespace.is_empty() || self.namespace == object_ref.namespace)
+    }
 }
 
 impl Prefetch {
@@ -110,7 +118,10 @@ impl Prefetch {
             fetches
                 .insert(kind.clone(), Fetch { namespace: count.namespace.clone(), live_count, list: None });
         }
-        let Some(fetch) = fetches.get_mut(kind).filter(|fetch| fetch.list.is_none()) else { return };
+        let Some(fetch) = fetches.get_mut(kind) else { return };
+        if fetch.list.is_some() {
+            return;
+        }
         let Some(Some(live_count)) = fetch.live_count.clone().now_or_never() else { return };
         if count.objects * MAX_LISTED_PER_CONFIGURED >= live_count.objects {
             let max_bytes =
@@ -123,7 +134,7 @@ impl Prefetch {
     }
 }
 
-/// Counts the live objects of a kind. Any fault is left for ordinary reading to meet.
+/// Counts the live objects of a kind. Any error is left for ordinary reading to meet.
 async fn count_live(
     cluster: Arc<Cluster>,
     (api_version, kind): Gvk,

@@ -13,11 +13,11 @@ use crate::plan::{Change, Deletion, ObjectErrors, Plan, Step};
 #[derive(Clone, Copy, PartialEq)]
 pub enum WithoutRights {
     Fail,
-    /// Someone else is to make the change.
+    /// Someone else is to make the change, so it is skipped with a warning.
     Warn,
 }
 
-/// Reports every change that the server refuses, and warns of those that it cannot check.
+/// Reports every change that the server rejects, and warns of those that it cannot check.
 /// For a change that it cannot check, the violations that our own rules have found stand.
 pub async fn check(observer: &Observer, plan: &Plan, without_rights: WithoutRights) -> Result<()> {
     let Observer { cluster, planner, .. } = observer;
@@ -65,7 +65,8 @@ pub async fn check(observer: &Observer, plan: &Plan, without_rights: WithoutRigh
             errors.add(Errors(plan.violations_of(object_ref).to_vec()));
         }
         if !skipped.is_empty() {
-            let names = list_some(&Vec::from_iter(skipped.iter().map(ToString::to_string)), 5);
+            let names = Vec::from_iter(skipped.iter().map(ToString::to_string));
+            let names = list_some(&names, 5);
             planner.notices.warn(format!("the server dry run skipped {description}: {names}"));
         }
     };
@@ -82,7 +83,7 @@ pub async fn dry_run_step(observer: &Observer, step: &Step, displaced: &[&Deleti
     let as_sent = |body| dry_run_body(body, displaced.iter().copied());
     match &step.change {
         Change::Create(body) => cluster.create(object_ref, &as_sent(body), params).await.map(drop),
-        // The server reports a conflict before any fault in the object itself, so the request is sent past conflicts.
+        // The server reports a conflict before any error in the object itself, so the request is sent past conflicts.
         Change::Update(update) => {
             let mut attempt = |conflict: Option<Conflict>| async move {
                 let mut object = as_sent(&update.body).object();

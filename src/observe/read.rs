@@ -13,15 +13,20 @@ use crate::object::ApiResource;
 use crate::plan::gc::Selector;
 use crate::plan::{self, Change, Desired, Next, Observation, Peers, Resolved};
 
-/// A configured object, after its position among the plan's steps.
-pub type Numbered = (usize, Arc<Desired>);
+/// A configured object, with its position among the plan's steps.
+#[derive(Clone)]
+pub struct Numbered {
+    pub position: usize,
+    pub desired: Arc<Desired>,
+}
 
 /// One way to read some objects.
 pub enum Read {
+    /// A GET reads one object.
     Get(Numbered),
-    /// A LIST for objects of one kind and namespace.
+    /// A LIST reads these objects, which are of one kind and namespace.
     List(Vec<Numbered>),
-    /// A list that has been started already, and the objects that belong in it.
+    /// A list that has been started already holds these objects.
     Prefetched(PrefetchedList, Vec<Numbered>),
 }
 
@@ -32,20 +37,22 @@ pub struct ReadResult {
     pub planned: Vec<(usize, Observation)>,
     /// The reads that are still needed for the other objects.
     pub left: Vec<Read>,
-    /// The collection, if it was listed to its end and garbage is being collected.
+    /// What the search for garbage would find in the list, if that was read to its end and the run collects garbage.
     pub listed: Option<Listed>,
 }
 
 impl ReadResult {
+    /// Notes the change of the object at `position`.
     pub fn decide(&mut self, position: usize, change: Result<Change>) {
         self.planned.push((position, Observation { change, read_error: None, is_provisional: false }));
     }
 
-    /// Takes the planner's first answer for an object. One that needs requests is left to a GET, since those go side by side.
+    /// Takes the planner's first answer for an object. One that needs requests is left to a GET, since those go
+    /// side by side.
     pub fn add(&mut self, object: &Numbered, next: Result<Next>) {
         match next {
-            Ok(Next::Decided(change)) => self.decide(object.0, Ok(change)),
-            Err(errors) => self.decide(object.0, Err(errors)),
+            Ok(Next::Decided(change)) => self.decide(object.position, Ok(change)),
+            Err(errors) => self.decide(object.position, Err(errors)),
             Ok(_) => self.left.push(Read::Get(object.clone())),
         }
     }
@@ -54,13 +61,13 @@ impl ReadResult {
 impl Read {
     /// Chooses how each configured object is to be read.
     pub fn all_of(resolved: &Resolved, peers: &Peers, prefetched: Vec<PrefetchedList>) -> Vec<Self> {
-        let mut unread = Vec::from_iter(resolved.desired.iter().cloned().enumerate());
+        let mut unread = Vec::with_capacity(resolved.desired.len());
+        for (position, desired) in resolved.desired.iter().enumerate() {
+            unread.push(Numbered { position, desired: desired.clone() });
+        }
         let mut reads = Vec::new();
         for list in prefetched {
-            let within = Vec::from_iter(unread.extract_if(.., |(_, desired)| {
-                desired.object_ref.resource == list.resource
-                    && (list.namespace.is_empty() || list.namespace == desired.object_ref.namespace)
-            }));
+            let within = unread.extract_if(.., |object| list.covers(&object.desired.object_ref)).collect();
             reads.push(Self::Prefetched(list, within));
         }
         if resolved.desired.len().max(peers.objects.len()) <= FEW_OBJECTS {
@@ -71,10 +78,12 @@ impl Read {
         reads
     }
 
-    /// A LIST for each kind and namespace that has enough of these objects, and a GET for each of the rest.
+    /// Chooses a LIST for each kind and namespace that has enough of these objects, and a GET for each of the rest.
     fn by_kind_and_namespace(objects: &[Numbered]) -> Vec<Self> {
-        let are_listed_together = |(_, a): &Numbered, (_, b): &Numbered| {
-            a.object_ref.resource == b.object_ref.resource && a.object_ref.namespace == b.object_ref.namespace
+        let are_listed_together = |a: &Numbered, b: &Numbered| {
+            let a = &a.desired.object_ref;
+            let b = &b.desired.object_ref;
+            a.resource == b.resource && a.namespace == b.namespace
         };
         let mut reads = Vec::new();
         for same_list in objects.chunk_by(are_listed_together) {
@@ -87,12 +96,12 @@ impl Read {
         reads
     }
 
-    /// The kinds of which these reads may list a whole collection.
+    /// Gives the kinds of which these reads may list every object, in one namespace or in all.
     pub fn listed_kinds(reads: &[Self]) -> HashSet<Arc<ApiResource>> {
         let mut kinds = HashSet::new();
         for read in reads {
             match read {
-                Self::List(objects) => kinds.insert(objects[0].1.object_ref.resource.clone()),
+                Self::List(objects) => kinds.insert(objects[0].desired.object_ref.resource.clone()),
                 Self::Prefetched(list, _) if list.is_whole => kinds.insert(list.resource.clone()),
                 _ => continue,
             };
@@ -102,7 +111,7 @@ impl Read {
 
     async fn run(self, observer: Observer, selector: Option<Arc<Selector>>) -> ReadResult {
         match self {
-            Self::Get((position, desired)) => ReadResult {
+            Self::Get(Numbered { position, desired }) => ReadResult {
                 planned: vec![(position, get(&observer, &desired).await)],
                 ..ReadResult::default()
             },
@@ -121,7 +130,7 @@ impl Read {
 
 /// Gives one observation for each of `desired`, in their order.
 ///
-/// With a `selector`, it also gives the objects which that finds in each collection that was listed to its end.
+/// With a `selector`, it also gives the objects which that finds in each list that was read to its end.
 pub async fn all(
     observer: &Observer,
     desired: &[Arc<Desired>],
@@ -160,8 +169,8 @@ async fn read_older_versions(
     observations: &mut [Observation],
 ) {
     let older = plan::older_versions(desired, observations);
-    let mut reads = observer.each(older, |observer, (position, object_ref)| async move {
-        (position, observer.cluster.get(&object_ref).await)
+    let mut reads = observer.each(older, |observer, older| async move {
+        (older.position, observer.cluster.get(&older.object_ref).await)
     });
     while let Some((position, live)) = reads.next().await {
         let desired = &desired[position];
@@ -177,6 +186,7 @@ async fn read_older_versions(
     }
 }
 
+/// Reads one object with a GET, and plans it.
 async fn get(observer: &Observer, desired: &Desired) -> Observation {
     match observer.cluster.get(&desired.object_ref).await {
         Ok(live) => Observation {

@@ -18,7 +18,9 @@ pub async fn save(observer: &Observer, plan: &Plan) -> Result<SavedPlan> {
     let mut with_managers = HashMap::new();
     for (object_ref, live) in read_each(&observer.cluster, SavedPlan::secret_deletions(plan)).await {
         match live {
-            Ok(Some(live)) => _ = with_managers.insert(object_ref, live),
+            Ok(Some(live)) => {
+                with_managers.insert(object_ref, live);
+            }
             // Without its field managers, any write to the object makes the plan stale.
             Ok(None) => {}
             Err(error) if error.is(403) => {}

@@ -14,6 +14,7 @@ const PAGE: usize = 500;
 /// This many namespaces fit in the 8 KB that proxies commonly allow a URL, however long their names.
 const MAX_SKIPPED_NAMESPACES: usize = 64;
 
+/// A search for the objects of every kind that have certain labels.
 pub struct Search {
     pub cluster: Arc<Cluster>,
     /// The label selectors. An empty one finds every object.
@@ -30,12 +31,12 @@ pub struct Search {
     pub used_groups: HashSet<String>,
 }
 
-/// A collection that has been listed whole for another purpose, and that a search need not list again.
+/// A list that has been read to its end for another purpose, so that a search need not repeat it.
 pub struct Listed {
     pub resource: Arc<ApiResource>,
-    /// Empty for the whole cluster.
+    /// The namespace that was listed. It is empty for the whole cluster.
     pub namespace: String,
-    /// The metadata of what the search's selectors would find in it.
+    /// The metadata of what the search's selectors would find in the list.
     pub selected: Vec<Object>,
 }
 
@@ -55,7 +56,7 @@ impl Found {
     }
 }
 
-/// The sentence that says that no object has `tag`. `namespace` is the only one that was searched.
+/// Makes the sentence that says that no object has `tag`. `namespace` is the only one that was searched.
 pub fn absence(tag: &str, namespace: Option<&str>, has_gaps: bool) -> String {
     let in_namespace = namespace.map(|name| format!(" in the namespace {name}")).unwrap_or_default();
     let limit = if has_gaps { ", among those that could be listed" } else { "" };
@@ -70,7 +71,7 @@ impl Search {
         self.run_beside(&HashSet::new(), async { Vec::new() }).await
     }
 
-    /// Like [`Self::run`], while another task lists parts of the `shared_kinds` and gives them as `listed`.
+    /// Searches as [`Self::run`] does, while another task lists parts of the `shared_kinds` and gives them as `listed`.
     /// Those kinds are searched last, and only where that task has not been.
     pub async fn run_beside(
         self,
@@ -81,11 +82,10 @@ impl Search {
         let discovery = search.cluster.discover().await?;
         let mut first = Vec::new();
         let mut last = Vec::new();
-        for served in discovery
-            .kinds
-            .iter()
-            .filter(|served| served.can_list_and_delete && search.covers(&served.resource))
-        {
+        for served in &discovery.kinds {
+            if !served.can_list_and_delete || !search.covers(&served.resource) {
+                continue;
+            }
             if shared_kinds.contains(&served.resource) {
                 last.push(served.resource.clone());
             } else {
@@ -97,8 +97,11 @@ impl Search {
         found.extend(found_last);
         found.sort_by(|a, b| a.resource.cmp(&b.resource));
 
-        for kind in found.iter().filter(|kind| kind.priority == Priority::Wanted) {
-            if let Some(error) = kind.error.as_ref().filter(|error| error.is_cluster_wide_error()) {
+        for kind in &found {
+            if kind.priority == Priority::Wanted
+                && let Some(error) = &kind.error
+                && error.is_cluster_wide_error()
+            {
                 return Err(error.clone().into());
             }
         }
@@ -110,7 +113,7 @@ impl Search {
         Ok((found, gaps))
     }
 
-    /// Whether the search takes in this kind. Events expire by themselves, and are by far the dearest kind to search.
+    /// Whether the search takes in this kind. Events expire by themselves, and are by far the most costly kind to search.
     fn covers(&self, resource: &ApiResource) -> bool {
         let is_event = resource.is("", "Event") || resource.is("events.k8s.io", "Event");
         !is_event
@@ -184,7 +187,7 @@ impl Search {
         Ok(())
     }
 
-    /// Describes what could not be searched, and why. `None` if all could.
+    /// Describes what could not be searched, and why. It gives `None` if everything could.
     fn gaps(&self, found: &[Found], unavailable: &[String]) -> Option<String> {
         let mut failed = Vec::new();
         let mut forbidden = Vec::new();

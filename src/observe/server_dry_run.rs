@@ -20,15 +20,15 @@ pub async fn update(observer: &Observer, desired: &Desired, first: Next) -> Resu
     answered.map_err(|error| desired.rejection(error))?
 }
 
-/// Sends `next` if it is an update to try. The outer error is a conflict.
+/// Sends `next` as a dry run if it is an update, and gives the planner's next answer. The outer error is a conflict.
 async fn send_update(
     observer: &Observer,
     desired: &Desired,
     next: Result<Next>,
 ) -> Result<Result<Next>, ApiError> {
     let Ok(Next::DryRunUpdate(update)) = next else { return Ok(next) };
-    let reply =
-        observer.cluster.replace(&desired.object_ref, &update.body, observer.dry_run_params(desired)).await;
+    let params = observer.dry_run_params(desired);
+    let reply = observer.cluster.replace(&desired.object_ref, &update.body, params).await;
     match reply.and_then(|stored| stored.json()) {
         Err(error) if error.is_conflict() => Err(error),
         answer => Ok(observer.planner.after_dry_run(desired, update, answer)),
@@ -37,26 +37,26 @@ async fn send_update(
 
 /// Fails unless the server would take the replacement of an object that is to be recreated.
 pub async fn replacement(observer: &Observer, desired: &Desired, recreation: &Recreation) -> Result<()> {
-    let cluster = &observer.cluster;
-    let reply = cluster
-        .create(&desired.object_ref, &recreation.dry_run_body(), observer.dry_run_params(desired))
-        .await;
+    let params = observer.dry_run_params(desired);
+    let reply = observer.cluster.create(&desired.object_ref, &recreation.dry_run_body(), params).await;
     recreation.check_dry_run(desired, reply.map(drop))?;
-    if !recreation.pins_new_cluster_ip(desired) {
-        return Ok(());
+    if recreation.pins_new_cluster_ip(desired) {
+        check_other_services(observer, desired).await?;
     }
-    let services = match cluster
-        .list(ListParams::new(&desired.object_ref.resource, "", 500), |item| item.stripped())
-        .await
-    {
+    Ok(())
+}
+
+/// Fails if another Service holds an address that the Service `desired` needs, or if the Services cannot be listed.
+async fn check_other_services(observer: &Observer, desired: &Desired) -> Result<()> {
+    let params = ListParams::new(&desired.object_ref.resource, "", 500);
+    let services = match observer.cluster.list(params, |item| item.stripped()).await {
         Ok(services) => services,
         Err(error) if error.is(403) => {
             let error = desired.error(
                 "it needs recreating, but its new address may be taken in a namespace that this user may not list",
             );
-            return Err(error
-                .hint("make sure that the address is free, and delete the Service yourself")
-                .into());
+            let hint = "make sure that the address is free, and delete the Service yourself";
+            return Err(error.hint(hint).into());
         }
         Err(error) => return Err(desired.rejection(error)),
     };

@@ -8,7 +8,7 @@ use super::Observer;
 use crate::base::diagnostic::Result;
 use crate::object::{Object, ObjectRef};
 use crate::plan::last_applied::LastApplied;
-use crate::plan::{Desired, Health, ObjectStatus, ResolvedKind};
+use crate::plan::{Desired, Health, ObjectStatus, ResolvedKind, autoscaling};
 use crate::readiness::{self, Readiness};
 use crate::resolve::KindSource;
 
@@ -16,7 +16,7 @@ use crate::resolve::KindSource;
 #[derive(Clone)]
 pub struct Watched {
     pub object_ref: ObjectRef,
-    /// Its config. `None` if the object was found by its tag.
+    /// The object's config, or `None` if the object was found by its tag.
     pub config: Option<Arc<Desired>>,
 }
 
@@ -30,7 +30,8 @@ pub async fn of_each(observer: &Observer, objects: Vec<Watched>) -> Result<Vec<O
     statuses.into_iter().map(|(_, status)| status).collect()
 }
 
-async fn of_one(observer: &Observer, Watched { object_ref, config }: Watched) -> Result<ObjectStatus> {
+async fn of_one(observer: &Observer, object: Watched) -> Result<ObjectStatus> {
+    let Watched { object_ref, config } = object;
     let live = match observer.cluster.get(&object_ref).await {
         Ok(Some(live)) => live,
         Ok(None) => return Ok(ObjectStatus::missing(object_ref)),
@@ -40,23 +41,24 @@ async fn of_one(observer: &Observer, Watched { object_ref, config }: Watched) ->
     let Some((kind, live)) = in_last_applied_version(observer, &object_ref, live).await? else {
         return Ok(ObjectStatus::missing(object_ref));
     };
-    let last_applied = Desired::as_last_applied(&live, &kind);
+    let last_applied = ObjectStatus::last_applied_config(&live, &kind);
     if let Some(last_applied) = &last_applied
-        && observer.planner.needs_live_autoscalers(last_applied, &live)
+        && autoscaling::needs_live(&observer.planner, last_applied, &live)
     {
         observer.list_autoscalers(live.namespace()).await.map_err(|error| error.about(&object_ref))?;
     }
     let secrets = readiness::quotable_secrets(&live);
-    let status = observer.planner.status(object_ref, &kind, live, last_applied, config.as_deref());
+    let status =
+        ObjectStatus::of_live(&observer.planner, object_ref, &kind, live, last_applied, config.as_deref());
     if status.health != Health::Seen(Readiness::Ready) {
-        // The reason why it is not ready may quote one of them.
+        // The reason why the object is not ready may quote one of the Secrets that it names.
         observer.cluster.remember_secrets(secrets).await;
     }
     Ok(status)
 }
 
 /// Gives `live` and its kind in the API version that it was last applied in, if the server still has that.
-/// `None` if the server no longer has the kind at all.
+/// It gives `None` if the server has lost the kind altogether.
 async fn in_last_applied_version(
     observer: &Observer,
     object_ref: &ObjectRef,

@@ -1,4 +1,4 @@
-//! Finds, by our own rules, the changes of a plan that the server will refuse.
+//! Finds, by our own rules, the changes of a plan that the server will reject.
 
 use std::collections::HashMap;
 
@@ -16,7 +16,7 @@ use crate::validation::Violation;
 struct Write<'a> {
     step: &'a Step,
     object: Object,
-    /// Whether the server can check it before the run has written anything.
+    /// Whether the server can check the step before the run has written anything.
     is_checkable: bool,
 }
 
@@ -43,7 +43,7 @@ pub async fn violations(observer: &Observer, plan: &Plan) -> Result<HashMap<Obje
     confirmed.into_iter().collect()
 }
 
-/// The errors for those of the violations `found` that the server will really refuse.
+/// Gives an error for each of the violations `found` that the server will really reject.
 async fn confirm(
     observer: &Observer,
     write: &Write<'_>,
@@ -52,9 +52,8 @@ async fn confirm(
     let Step { desired, change, .. } = write.step;
     if let Change::Update(update) = change {
         // The server mostly lets an object keep a violation that it has.
-        let existing = validate::violations(&[(&update.live, Some(&*desired.schema))], &observer.kinds())
-            .await?
-            .concat();
+        let live_object = [(&update.live, Some(&*desired.schema))];
+        let existing = validate::violations(&live_object, &observer.kinds()).await?.concat();
         found.retain(|new| !existing.iter().any(|old| old.cause == new.cause && old.field == new.field));
     }
     let mut errors = Vec::new();

@@ -1,4 +1,4 @@
-//! What only one Service in a cluster can hold, and how that passes from a collected one to its successor.
+//! Handles the cluster IPs and node ports of Services, each of which only one Service in a cluster can hold.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -10,6 +10,7 @@ use crate::base::diagnostic::Errors;
 use crate::format::json::{entries, text};
 use crate::object::Object;
 
+/// A cluster IP or a node port.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Address<'a> {
     Cluster(&'a str),
@@ -25,64 +26,93 @@ impl fmt::Display for Address<'_> {
     }
 }
 
-/// Those that a Service names. Any other kind has none.
+/// Lists the addresses that a Service names. An object of any other kind has none.
 pub fn of(object: &Object) -> Vec<Address<'_>> {
+    let mut addresses = Vec::new();
     if !object.is("", "Service") {
-        return Vec::new();
+        return addresses;
     }
     let spec = &object["spec"];
-    let in_cluster = entries(&spec["clusterIPs"]).iter().chain([&spec["clusterIP"]]).map(text);
-    let ports =
-        entries(&spec["ports"]).iter().map(|port| &port["nodePort"]).chain([&spec["healthCheckNodePort"]]);
-    let ports = ports.filter_map(Value::as_u64).filter(|port| *port != 0).map(Address::NodePort);
-    in_cluster.filter(|address| !["", "None"].contains(address)).map(Address::Cluster).chain(ports).collect()
+    for ip in entries(&spec["clusterIPs"]) {
+        addresses.extend(cluster_ip(ip));
+    }
+    addresses.extend(cluster_ip(&spec["clusterIP"]));
+    for port in entries(&spec["ports"]) {
+        addresses.extend(node_port(&port["nodePort"]));
+    }
+    addresses.extend(node_port(&spec["healthCheckNodePort"]));
+    addresses
 }
 
-/// Takes out of a Service what `holder` holds, so that a dry run does not collide with that.
+fn cluster_ip(value: &Value) -> Option<Address<'_>> {
+    match text(value) {
+        "" | "None" => None,
+        ip => Some(Address::Cluster(ip)),
+    }
+}
+
+fn node_port(value: &Value) -> Option<Address<'_>> {
+    match value.as_u64()? {
+        0 => None,
+        port => Some(Address::NodePort(port)),
+    }
+}
+
+/// Takes out of `service` the addresses that the Service `holder` has, so that a dry run does not collide with that.
 pub fn leave_out(service: &mut Object, holder: &Object) {
-    let Some(Value::Object(spec)) = service.get_mut("spec").filter(|_| holder.is("", "Service")) else {
+    if !holder.is("", "Service") {
         return;
-    };
+    }
+    let Some(Value::Object(spec)) = service.get_mut("spec") else { return };
     let held = of(holder);
-    let is_held = |value: &Value| {
-        held.contains(&value.as_u64().map_or(Address::Cluster(text(value)), Address::NodePort))
+    let is_held = |value: &Value| match value.as_u64() {
+        Some(port) => held.contains(&Address::NodePort(port)),
+        None => held.contains(&Address::Cluster(text(value))),
     };
     spec.retain(|name, value| match name.as_str() {
         "clusterIP" | "healthCheckNodePort" => !is_held(value),
         "clusterIPs" => !entries(value).iter().any(is_held),
         _ => true,
     });
-    let ports = spec.get_mut("ports").and_then(Value::as_array_mut).into_iter().flatten();
-    for port in ports.filter_map(Value::as_object_mut) {
-        port.retain(|name, value| name != "nodePort" || !is_held(value));
+    if let Some(Value::Array(ports)) = spec.get_mut("ports") {
+        for port in ports.iter_mut().filter_map(Value::as_object_mut) {
+            port.retain(|name, value| name != "nodePort" || !is_held(value));
+        }
     }
 }
 
-/// Gives each deletion the first step that needs one of its addresses, where the options allow that gap
-/// in service. Any other such step is certain to be refused.
+/// Gives each Service among `deletions` its successor, which is the first step that needs one of its addresses.
+///
+/// The old Service is then deleted before its successor is written. That is a gap in service, so it needs the same
+/// consent as a recreation. A step that lacks it gets a refusal, since the server is certain to reject the write.
 pub(super) fn assign_successors(steps: &[Step], deletions: &mut [Deletion], options: &PlanOptions) -> Errors {
-    let holders = deletions.iter().enumerate();
-    let holders: HashMap<_, _> = holders
-        .flat_map(|(position, deletion)| of(&deletion.live).into_iter().map(move |held| (held, position)))
-        .collect();
-    let (mut successions, mut refusals) = (Vec::new(), Errors::default());
-    for Step { desired, .. } in
-        steps.iter().filter(|step| !holders.is_empty() && step.change.action().is_some())
-    {
-        let mut needed =
-            of(desired.object()).into_iter().filter_map(|address| Some((address, *holders.get(&address)?)));
-        if options.may_recreate(desired) {
-            successions.extend(needed.map(|(_, position)| (position, desired.object_ref.clone())));
-        } else if let Some((address, position)) = needed.next() {
-            let cause = format!(
-                "{address} is held by {}, which is collected only afterwards",
-                deletions[position].object_ref
-            );
-            refusals.add(desired.error(&cause).hint("--force deletes that Service first"));
+    let mut refusals = Errors::default();
+    let mut holders = HashMap::new();
+    for (position, deletion) in deletions.iter().enumerate() {
+        for address in of(&deletion.live) {
+            holders.insert(address, position);
         }
     }
-    for (position, successor) in successions {
-        deletions[position].successor.get_or_insert(successor);
+    if holders.is_empty() {
+        return refusals;
+    }
+
+    let mut successors = HashMap::new();
+    for step in steps.iter().filter(|step| step.change.action().is_some()) {
+        let desired = &step.desired;
+        for address in of(desired.object()) {
+            let Some(&position) = holders.get(&address) else { continue };
+            if !options.may_recreate(desired) {
+                let holder = &deletions[position].object_ref;
+                let cause = format!("{address} is held by {holder}, which is collected only afterwards");
+                refusals.add(desired.error(&cause).hint("--force deletes that Service first"));
+                break;
+            }
+            successors.entry(position).or_insert(&desired.object_ref);
+        }
+    }
+    for (position, successor) in successors {
+        deletions[position].successor.get_or_insert_with(|| successor.clone());
     }
     refusals
 }

@@ -1,10 +1,10 @@
-//! Puts the objects' changes together, where one depends on another.
+//! Turns the changes of single objects into steps. An object's change may depend on that of its Namespace or its CRD.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::change::Update;
-use super::{Change, Desired, ObjectErrors, Planner, Step};
+use super::update::Update;
+use super::{Change, Desired, ObjectErrors, Planner, Step, body, takeover};
 use crate::base::diagnostic::Result;
 use crate::object::{ApiError, ApiResource, ObjectRef, Stage, WebhookUnavailable};
 use crate::schema::Crd;
@@ -12,100 +12,174 @@ use crate::schema::Crd;
 /// What came of reading and planning one object alone.
 pub struct Observation {
     pub change: Result<Change>,
-    /// Why the object could not be read, if that is the error.
+    /// Why the object could not be read, if that is the error in `change`.
     pub read_error: Option<ApiError>,
-    /// Whether it was read in another API version than the config's.
+    /// Whether the object was read in another API version than the config's.
     pub is_provisional: bool,
 }
 
-/// The objects that seem absent only because this run adds their API version to a CRD. Each is given by
-/// its position, with where it can be read now.
-pub fn older_versions(desired: &[Arc<Desired>], observations: &[Observation]) -> Vec<(usize, ObjectRef)> {
-    let changes =
-        || desired.iter().zip(observations).map(|(desired, observed)| (desired, observed.change.as_ref()));
-    let live_crds: HashMap<_, _> = changes()
-        .filter_map(|(desired, change)| match change {
-            Ok(Change::Update(update)) => Some((&desired.object_ref.name, Crd::of(&update.live)?)),
-            _ => None,
-        })
-        .collect();
-    let older = |desired: &Desired| {
-        let resource = &desired.object_ref.resource;
-        let served: Vec<_> = live_crds.get(&resource.crd_name())?.versions().collect();
-        if served.iter().any(|(version, _)| *version == resource.api_version) {
-            return None;
-        }
-        let (api_version, _) = served.into_iter().max_by_key(|(_, version)| version["storage"] == true)?;
-        let resource = ApiResource { api_version, ..ApiResource::clone(resource) }.into();
-        Some(ObjectRef { resource, ..desired.object_ref.clone() })
-    };
-    let created = changes()
-        .enumerate()
-        .filter(|(_, (_, change))| !live_crds.is_empty() && matches!(change, Ok(Change::Create(_))));
-    created.filter_map(|(position, (desired, _))| Some((position, older(desired)?))).collect()
-}
+impl Observation {
+    fn has_change(&self) -> bool {
+        self.change.as_ref().is_ok_and(|change| change.action().is_some())
+    }
 
-impl Planner {
-    /// Puts the objects' changes together. There is one observation for each of `desired`, which is sorted.
-    pub fn steps(&self, desired: &[Arc<Desired>], observations: Vec<Observation>) -> Result<Vec<Step>> {
-        let (mut steps, mut failures) = (Vec::with_capacity(desired.len()), ObjectErrors::default());
-        let [mut new_namespaces, mut recreated_crds, mut changed_rules] = <[HashSet<&String>; 3]>::default();
-        let may_repair = observations
-            .iter()
-            .any(|observed| observed.change.as_ref().is_ok_and(|change| change.action().is_some()));
-        for (desired, observed) in desired.iter().zip(observations) {
-            let is_forbidden = observed.read_error.as_ref().is_some_and(|error| error.is(403));
-            let lacks_conversion = observed.read_error.and_then(|error| error.unavailable_webhook())
-                == Some(WebhookUnavailable::Conversion);
-            let object_ref = &desired.object_ref;
-            // Rights in a namespace may come with it, and a recreated CRD takes its instances with it.
-            let is_new = desired.is_awaited
-                || is_forbidden && new_namespaces.contains(&object_ref.namespace)
-                || !recreated_crds.is_empty() && recreated_crds.contains(&object_ref.resource.crd_name());
-            let has_new_rules =
-                !changed_rules.is_empty() && changed_rules.contains(&object_ref.resource.crd_name());
-            let change = match observed.change {
-                _ if is_new => Ok(self.create(desired)),
-                Err(_) if lacks_conversion && may_repair => Ok(Change::Unread),
-                // Any dry run was judged by the old ones.
-                Ok(Change::Update(update)) if has_new_rules => {
-                    self.decide_before_crd_update(desired, update.live)
-                }
-                Ok(Change::Recreate(recreation)) if has_new_rules => {
-                    self.decide_before_crd_update(desired, recreation.refused.live)
-                }
-                change => change,
-            };
-            let change = match change.and_then(|change| self.options.permit(desired, change)) {
-                Ok(change) => change,
-                Err(errors) => {
-                    failures.add(errors);
-                    continue;
-                }
-            };
-            match (desired.stage, &change) {
-                (Stage::Namespaces, Change::Create(_)) => new_namespaces.insert(&object_ref.name),
-                (Stage::Definitions, Change::Recreate(_)) => recreated_crds.insert(&object_ref.name),
-                (Stage::Definitions, Change::Update(update)) if changes_rules(update) => {
-                    changed_rules.insert(&object_ref.name)
-                }
-                _ => false,
-            };
-            self.notices.explain(format!("{object_ref}: {}", change.reason()));
-            let is_provisional = desired.is_awaited
-                || !is_new
-                    && (observed.is_provisional
-                        || lacks_conversion
-                        || has_new_rules && change.update().is_some());
-            steps.push(Step { desired: desired.clone(), change, is_provisional });
-        }
+    fn was_read_forbidden(&self) -> bool {
+        self.read_error.as_ref().is_some_and(|error| error.is(403))
+    }
 
-        self.warn_of_absent_managers();
-        failures.unless_failed(steps)
+    /// Whether the object could not be read because its conversion webhook does not answer.
+    fn lacks_conversion(&self) -> bool {
+        let Some(error) = &self.read_error else { return false };
+        error.unavailable_webhook() == Some(WebhookUnavailable::Conversion)
     }
 }
 
-fn changes_rules(update: &Update) -> bool {
-    let planned = update.body.object();
-    Crd::of(&update.live).map(Crd::transition_rules) != Crd::of(&planned).map(Crd::transition_rules)
+/// Makes a step for each of `desired`, which must be sorted. `observations` has one entry for each, in the same order.
+pub fn assemble_steps(
+    planner: &Planner,
+    desired: &[Arc<Desired>],
+    observations: Vec<Observation>,
+) -> Result<Vec<Step>> {
+    let mut assembly = Assembly {
+        planner,
+        may_repair_webhooks: observations.iter().any(Observation::has_change),
+        new_namespaces: HashSet::new(),
+        recreated_crds: HashSet::new(),
+        crds_with_new_rules: HashSet::new(),
+    };
+    let mut steps = Vec::with_capacity(desired.len());
+    let mut errors = ObjectErrors::default();
+    for (desired, observation) in desired.iter().zip(observations) {
+        match assembly.step(desired, observation) {
+            Ok(step) => {
+                assembly.note(desired, &step.change);
+                planner.notices.explain(format!("{}: {}", desired.object_ref, step.change.reason()));
+                steps.push(step);
+            }
+            Err(step_errors) => errors.add(step_errors),
+        }
+    }
+    takeover::warn_of_absent_managers(planner);
+    errors.unless_failed(steps)
+}
+
+/// What the steps so far do to Namespaces and CRDs, which the later steps depend on.
+struct Assembly<'a> {
+    planner: &'a Planner,
+    /// Whether the run changes any object, and so may bring up a conversion webhook that does not answer yet.
+    may_repair_webhooks: bool,
+    new_namespaces: HashSet<&'a String>,
+    recreated_crds: HashSet<&'a String>,
+    /// The CRDs whose transition rules change, which are the CEL rules that use `oldSelf`.
+    crds_with_new_rules: HashSet<&'a String>,
+}
+
+impl<'a> Assembly<'a> {
+    /// Makes the step for one object.
+    fn step(&self, desired: &Arc<Desired>, observation: Observation) -> Result<Step> {
+        let planner = self.planner;
+        if self.will_not_exist(desired, &observation) {
+            let change = Change::Create(body::for_create(planner, desired));
+            let change = planner.options.permit(desired, change)?;
+            return Ok(Step { desired: desired.clone(), change, is_provisional: desired.is_awaited });
+        }
+
+        let lacks_conversion = observation.lacks_conversion();
+        let has_new_rules = has_crd_among(desired, &self.crds_with_new_rules);
+        let change = match observation.change {
+            Err(_) if lacks_conversion && self.may_repair_webhooks => Change::Unread,
+            // The server has checked any dry run by the old rules, so the object is planned again without one.
+            Ok(Change::Update(update)) if has_new_rules => {
+                planner.decide_before_crd_update(desired, update.live)?
+            }
+            Ok(Change::Recreate(recreation)) if has_new_rules => {
+                planner.decide_before_crd_update(desired, recreation.refused.live)?
+            }
+            change => change?,
+        };
+        let change = planner.options.permit(desired, change)?;
+        let is_updated_under_new_rules = has_new_rules && change.update().is_some();
+        let is_provisional = observation.is_provisional || lacks_conversion || is_updated_under_new_rules;
+        Ok(Step { desired: desired.clone(), change, is_provisional })
+    }
+
+    /// Whether an object will have to be created, whatever came of reading it.
+    fn will_not_exist(&self, desired: &Desired, observation: &Observation) -> bool {
+        // The user's rights in a namespace may come with that namespace.
+        let is_in_new_namespace =
+            observation.was_read_forbidden() && self.new_namespaces.contains(&desired.object_ref.namespace);
+        // Recreating a CRD deletes its custom resources.
+        desired.is_awaited || is_in_new_namespace || has_crd_among(desired, &self.recreated_crds)
+    }
+
+    /// Notes what `change` means for later steps, if it is the change of a Namespace or a CRD.
+    fn note(&mut self, desired: &'a Desired, change: &Change) {
+        let names = match (desired.stage, change) {
+            (Stage::Namespaces, Change::Create(_)) => &mut self.new_namespaces,
+            (Stage::Definitions, Change::Recreate(_)) => &mut self.recreated_crds,
+            (Stage::Definitions, Change::Update(update)) if changes_transition_rules(update) => {
+                &mut self.crds_with_new_rules
+            }
+            _ => return,
+        };
+        names.insert(&desired.object_ref.name);
+    }
+}
+
+/// Whether the CRD that defines the kind of `desired` is one of `crd_names`.
+fn has_crd_among(desired: &Desired, crd_names: &HashSet<&String>) -> bool {
+    // The set is nearly always empty, and then no name needs to be built.
+    !crd_names.is_empty() && crd_names.contains(&desired.object_ref.resource.crd_name())
+}
+
+fn changes_transition_rules(crd_update: &Update) -> bool {
+    let planned = crd_update.body.object();
+    let old_rules = Crd::of(&crd_update.live).map(Crd::transition_rules);
+    let new_rules = Crd::of(&planned).map(Crd::transition_rules);
+    old_rules != new_rules
+}
+
+/// An object that seems absent only because this run adds its API version to a CRD.
+pub struct OlderVersion {
+    /// The object's position among the configured objects.
+    pub position: usize,
+    /// Where the object can be read before the CRD is updated.
+    pub object_ref: ObjectRef,
+}
+
+/// Finds the objects that must be read again, in an API version that the live CRD serves.
+pub fn older_versions(desired: &[Arc<Desired>], observations: &[Observation]) -> Vec<OlderVersion> {
+    let mut live_crds = HashMap::new();
+    for (desired, observation) in desired.iter().zip(observations) {
+        if let Ok(Change::Update(update)) = &observation.change
+            && let Some(crd) = Crd::of(&update.live)
+        {
+            live_crds.insert(&desired.object_ref.name, crd);
+        }
+    }
+    if live_crds.is_empty() {
+        return Vec::new();
+    }
+
+    let mut older = Vec::new();
+    for (position, (desired, observation)) in desired.iter().zip(observations).enumerate() {
+        if matches!(observation.change, Ok(Change::Create(_)))
+            && let Some(crd) = live_crds.get(&desired.object_ref.resource.crd_name())
+            && let Some(object_ref) = in_served_version(&desired.object_ref, *crd)
+        {
+            older.push(OlderVersion { position, object_ref });
+        }
+    }
+    older
+}
+
+/// Gives `object_ref` in another version that `crd` serves, preferring the storage version.
+/// It gives `None` if the CRD serves the version of `object_ref` already.
+fn in_served_version(object_ref: &ObjectRef, crd: Crd) -> Option<ObjectRef> {
+    if crd.versions().any(|(api_version, _)| api_version == object_ref.resource.api_version) {
+        return None;
+    }
+    let (api_version, _) = crd.versions().max_by_key(|(_, version)| version["storage"] == true)?;
+    let resource = ApiResource { api_version, ..ApiResource::clone(&object_ref.resource) };
+    Some(ObjectRef { resource: resource.into(), ..object_ref.clone() })
 }

@@ -1,25 +1,35 @@
 //! Leaves a workload's `replicas` to its autoscaler, until the config changes that field.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use parking_lot::MutexGuard;
 use serde_json::Value;
 
-use super::{Desired, Mode, Planner, gc};
+use super::{Desired, Mode, Planner, gc, ownership};
 use crate::format::json::{entries, text};
 use crate::object::{Object, ObjectRef};
 
-/// Some HorizontalPodAutoscalers and KEDA ScaledObjects.
+/// A set of HorizontalPodAutoscalers and KEDA ScaledObjects, with the workloads that they scale.
 #[derive(Clone, Default)]
 pub struct Autoscalers {
-    /// The namespace and name of each.
-    names: HashSet<[String; 2]>,
-    /// The namespace, kind and name of each one's workload.
-    workloads: HashSet<[String; 3]>,
+    names: HashSet<AutoscalerName>,
+    workloads: HashSet<WorkloadName>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct AutoscalerName {
+    namespace: String,
+    name: String,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct WorkloadName {
+    namespace: String,
+    kind: String,
+    name: String,
 }
 
 impl Autoscalers {
-    /// The autoscalers among `objects`, of which those that name no namespace lie in `default_namespace`.
+    /// Finds the autoscalers among `objects`. One that names no namespace lies in `default_namespace`.
     pub fn among<'a>(objects: impl IntoIterator<Item = &'a Object>, default_namespace: &str) -> Self {
         let mut found = Self::default();
         for object in objects {
@@ -28,87 +38,109 @@ impl Autoscalers {
             }
             let namespace =
                 if object.namespace().is_empty() { default_namespace } else { object.namespace() };
+            found.names.insert(AutoscalerName { namespace: namespace.into(), name: object.name().into() });
+
             let workload = &object["spec"]["scaleTargetRef"];
-            // KEDA's default.
+            // KEDA's default kind is Deployment.
             let kind = workload["kind"].as_str().unwrap_or("Deployment");
-            found.names.insert([namespace, object.name()].map(String::from));
-            found.workloads.insert([namespace, kind, text(&workload["name"])].map(String::from));
+            found.workloads.insert(WorkloadName {
+                namespace: namespace.into(),
+                kind: kind.into(),
+                name: text(&workload["name"]).into(),
+            });
         }
         found
     }
 
-    /// Adds those among the `targets` of a saved plan's deletions, which then manage no workload.
-    pub fn add_deleted(&mut self, object_refs: &[ObjectRef]) {
-        let autoscalers = object_refs
-            .iter()
-            .filter(|object_ref| object_ref.resource.is("autoscaling", "HorizontalPodAutoscaler"));
-        self.names
-            .extend(autoscalers.map(|object_ref| [object_ref.namespace.clone(), object_ref.name.clone()]));
+    /// Adds the HorizontalPodAutoscalers among the objects that a saved plan deletes. They scale no workload.
+    pub fn add_deleted(&mut self, deleted: &[ObjectRef]) {
+        for ObjectRef { resource, namespace, name } in deleted {
+            if resource.is("autoscaling", "HorizontalPodAutoscaler") {
+                self.names.insert(AutoscalerName { namespace: namespace.clone(), name: name.clone() });
+            }
+        }
     }
 
     fn contains(&self, autoscaler: &Object) -> bool {
-        self.names.contains(&[autoscaler.namespace(), autoscaler.name()].map(String::from))
+        let name =
+            AutoscalerName { namespace: autoscaler.namespace().into(), name: autoscaler.name().into() };
+        self.names.contains(&name)
     }
 
-    fn manage(&self, workload: &Object) -> bool {
-        self.workloads.contains(&[workload.namespace(), workload.kind(), workload.name()].map(String::from))
+    /// Whether one of these autoscalers scales `workload`.
+    fn scale(&self, workload: &Object) -> bool {
+        self.workloads.contains(&WorkloadName {
+            namespace: workload.namespace().into(),
+            kind: workload.kind().into(),
+            name: workload.name().into(),
+        })
     }
 }
 
-impl Planner {
-    /// Whether the live count stays. `record` is null if there is none, and then no change is known.
-    pub(super) fn keeps_live_replicas(&self, desired: &Desired, last_applied: &Value, live: &Object) -> bool {
-        let is_as_last_applied = last_applied.is_null()
-            || last_applied["spec"]["replicas"] == desired.object()["spec"]["replicas"];
-        has_another_count(desired, live) && is_as_last_applied && self.is_autoscaled(live)
-    }
+/// Whether the merge is to keep the live count of replicas: an autoscaler has set it, and the config's count has not
+/// changed. `last_applied` is null if the object has no such annotation, and then no change is known.
+pub(super) fn keeps_live_replicas(
+    planner: &Planner,
+    desired: &Desired,
+    last_applied: &Value,
+    live: &Object,
+) -> bool {
+    let is_as_last_applied =
+        last_applied.is_null() || last_applied["spec"]["replicas"] == desired.object()["spec"]["replicas"];
+    has_other_replicas(desired, live) && is_as_last_applied && is_autoscaled(planner, live)
+}
 
-    /// Whether only the live autoscalers of its namespace can tell if `live` has one, and they have not been listed yet.
-    pub fn needs_live_autoscalers(&self, desired: &Desired, live: &Object) -> bool {
-        has_another_count(desired, live)
-            && !self.autoscalers.manage(live)
-            && !self.live_autoscalers().contains_key(live.namespace())
-    }
+/// Whether the live autoscalers of its namespace must be listed before `live` can be merged.
+pub fn needs_live(planner: &Planner, desired: &Desired, live: &Object) -> bool {
+    has_other_replicas(desired, live)
+        && !planner.autoscalers.scale(live)
+        && !planner.live_autoscalers.lock().contains_key(live.namespace())
+}
 
-    /// `listed` is `None` if the user may not list them.
-    pub fn note_autoscalers(&self, namespace: &str, listed: Option<Vec<Object>>) {
-        let destination = &self.destination;
-        let is_to_be_collected = |autoscaler: &Object| {
-            let has_our_tag =
-                destination.tag.is_some() && gc::tag_of(autoscaler) == destination.tag.as_deref();
-            let has_our_label = destination.pruned_label.is_some()
-                && super::ownership::label_of(autoscaler) == destination.pruned_label.as_deref();
-            let is_spared = gc::keep_mark(autoscaler).is_some() || !self.options.selection.has(autoscaler);
-            self.options.gc.is_some() && (has_our_tag || has_our_label) && !is_spared
-        };
+/// Tells the planner of the live autoscalers in `namespace`. `listed` is `None` if the user may not list them.
+pub fn note_live(planner: &Planner, namespace: &str, listed: Option<Vec<Object>>) {
+    let mut found = None;
+    if let Some(mut listed) = listed {
         // What the config says of an autoscaler outranks its live state.
-        let counts =
-            |autoscaler: &&Object| !self.autoscalers.contains(autoscaler) && !is_to_be_collected(autoscaler);
-        let found = listed.map(|listed| Autoscalers::among(listed.iter().filter(counts), namespace));
-        self.live_autoscalers().insert(namespace.into(), found);
+        listed.retain(|autoscaler| !planner.autoscalers.contains(autoscaler));
+        listed.retain(|autoscaler| !will_be_collected(planner, autoscaler));
+        found = Some(Autoscalers::among(&listed, namespace));
     }
+    planner.live_autoscalers.lock().insert(namespace.into(), found);
+}
 
-    fn is_autoscaled(&self, live: &Object) -> bool {
-        if self.autoscalers.manage(live) {
-            return true;
-        }
-        let writes = entries(&live["metadata"]["managedFields"]).iter();
-        let mut scalers =
-            writes.filter(|entry| entry["subresource"] == "scale").map(|entry| text(&entry["manager"]));
-        match self.live_autoscalers().get(live.namespace()) {
-            // Some need no HorizontalPodAutoscaler, such as cluster-proportional-autoscaler.
-            Some(Some(listed)) => listed.manage(live) || scalers.any(|manager| manager.contains("scaler")),
-            _ => scalers.any(|manager| !manager.starts_with("kubectl")),
-        }
-    }
+/// Whether garbage collection will delete a live autoscaler that the config does not have.
+fn will_be_collected(planner: &Planner, autoscaler: &Object) -> bool {
+    let our_tag = planner.destination.tag.as_deref();
+    let our_label = planner.destination.pruned_label.as_deref();
+    let has_our_tag = our_tag.is_some() && gc::tag_of(autoscaler) == our_tag;
+    let has_our_label = our_label.is_some() && ownership::label_of(autoscaler) == our_label;
+    let is_spared = gc::keep_mark(autoscaler).is_some() || !planner.options.selection.has(autoscaler);
+    planner.options.gc.is_some() && (has_our_tag || has_our_label) && !is_spared
+}
 
-    fn live_autoscalers(&self) -> MutexGuard<'_, HashMap<String, Option<Autoscalers>>> {
-        self.live_autoscalers.lock()
+/// Whether an autoscaler is in charge of `live`. Where the user may not list autoscalers, any writer of the `scale`
+/// subresource but kubectl counts as one.
+fn is_autoscaled(planner: &Planner, live: &Object) -> bool {
+    if planner.autoscalers.scale(live) {
+        return true;
     }
+    let mut managers = scale_managers(live);
+    match planner.live_autoscalers.lock().get(live.namespace()) {
+        // Some autoscalers need no HorizontalPodAutoscaler, such as cluster-proportional-autoscaler.
+        Some(Some(listed)) => listed.scale(live) || managers.any(|manager| manager.contains("scaler")),
+        _ => managers.any(|manager| !manager.starts_with("kubectl")),
+    }
+}
+
+/// Gives the field managers that have written to `live` through its `scale` subresource.
+fn scale_managers(live: &Object) -> impl Iterator<Item = &str> {
+    let writes = entries(&live["metadata"]["managedFields"]).iter();
+    writes.filter(|entry| entry["subresource"] == "scale").map(|entry| text(&entry["manager"]))
 }
 
 /// Whether the config names a count of replicas, and the live object has another.
-fn has_another_count(desired: &Desired, live: &Object) -> bool {
+fn has_other_replicas(desired: &Desired, live: &Object) -> bool {
     let configured = &desired.object()["spec"]["replicas"];
     let current = &live["spec"]["replicas"];
     desired.object_ref.resource.scalable

@@ -1,4 +1,4 @@
-//! Which objects keep the Namespace or the CRD that holds them from being deleted.
+//! Determines which objects keep the Namespace or the CRD that holds them from being deleted.
 
 use super::ownership::{self, Ownership};
 use super::{Planner, Resolved, gc};
@@ -18,7 +18,7 @@ pub fn holds(holder: &Object, content: &ObjectKey) -> bool {
     }
 }
 
-/// Why `content` must not go with `holder`, as words to follow "which".
+/// Says why `content` must not be deleted with `holder`, in words that follow "which". It gives `None` if it may be.
 pub fn protection(
     content: &Object,
     holder: &Object,
@@ -28,19 +28,26 @@ pub fn protection(
     if let Some(mark) = gc::keep_mark(content) {
         return Some(format!("is marked {mark}"));
     }
-    let mut key = ObjectKey::of(content);
-    let is_unselected = resolved.unselected.contains(&key);
-    if key.namespace == planner.destination.namespace {
-        key.namespace.clear();
-    }
-    if is_unselected || resolved.unselected.contains(&key) {
+    if is_unselected(content, resolved, &planner.destination.namespace) {
         return Some("--target leaves out".into());
     }
     let has_an_owner = gc::Selector::was_deployed(content) || ownership::helm_release(content).is_some();
-    match Ownership::of_content(content, holder, planner) {
-        Ownership::Foreign(owner) if has_an_owner => {
-            Some(format!("belongs to {owner}; {} would delete both", owner.flag()))
-        }
-        _ => None,
+    if has_an_owner && let Ownership::Foreign(owner) = Ownership::of_content(content, holder, planner) {
+        return Some(format!("belongs to {owner}; {} would delete both", owner.flag()));
     }
+    None
+}
+
+/// Whether `live` is an object of the config that no `--target` selects.
+fn is_unselected(live: &Object, resolved: &Resolved, default_namespace: &str) -> bool {
+    let mut key = ObjectKey::of(live);
+    if resolved.unselected.contains(&key) {
+        return true;
+    }
+    // The config may leave the default namespace out.
+    if key.namespace != default_namespace {
+        return false;
+    }
+    key.namespace.clear();
+    resolved.unselected.contains(&key)
 }

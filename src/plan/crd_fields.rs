@@ -9,27 +9,30 @@ use crate::format::json::entries;
 use crate::object::{ApiResource, Object};
 use crate::schema::Crd;
 
-/// The schema that a version of a CRD has now, and the one that its objects will be pruned by.
+/// The schema that a version of a live CRD has, and the one that its objects will be pruned by.
 pub struct SchemaChange<'a> {
-    /// Where the objects can be read now.
+    /// Where the objects can be read before the CRD is updated.
     pub resource: ApiResource,
     old: &'a Value,
     new: &'a Value,
 }
 
-/// The changes from `live` to `planned` that may drop a field. Most updates of a CRD have none.
+/// Finds the changes from the CRD `live` to `planned` that may drop a field. Most updates of a CRD have none.
 pub fn narrowing_changes<'a>(live: &'a Object, planned: &'a Object) -> Vec<SchemaChange<'a>> {
     let Some(crd) = Crd::of(live) else { return Vec::new() };
-    // With no webhook, an object is stored in another version by changing its apiVersion alone.
-    let has_no_conversion = planned["spec"]["conversion"]["strategy"] != "Webhook";
+    let has_conversion_webhook = planned["spec"]["conversion"]["strategy"] == "Webhook";
     let mut changes = Vec::new();
-    for (api_version, old) in crd.versions() {
-        let takes_its_objects = |new: &&Value| {
-            new["name"] == old["name"]
-                || has_no_conversion && old["storage"] == true && new["storage"] == true
-        };
-        for new in entries(&planned["spec"]["versions"]).iter().filter(takes_its_objects) {
-            let [old, new] = [old, new].map(|version| &version["schema"]["openAPIV3Schema"]);
+    for (api_version, old_version) in crd.versions() {
+        for new_version in entries(&planned["spec"]["versions"]) {
+            let is_same_version = new_version["name"] == old_version["name"];
+            // With no webhook, an object moves to a new storage version by a change of its apiVersion alone.
+            let takes_over_storage =
+                !has_conversion_webhook && old_version["storage"] == true && new_version["storage"] == true;
+            if !is_same_version && !takes_over_storage {
+                continue;
+            }
+            let old = &old_version["schema"]["openAPIV3Schema"];
+            let new = &new_version["schema"]["openAPIV3Schema"];
             if may_drop_a_field(old, new) {
                 let mut resource = ApiResource::guessed(&api_version, crd.kind());
                 resource.plural = crd.plural().into();
@@ -41,10 +44,10 @@ pub fn narrowing_changes<'a>(live: &'a Object, planned: &'a Object) -> Vec<Schem
 }
 
 impl SchemaChange<'_> {
-    /// The fields of `object` that the new schema prunes, but for those at the old schema's default.
+    /// Gives the fields of `object` that the new schema prunes, but for those at the old schema's default.
     pub fn pruned_fields(&self, object: &Object) -> BTreeSet<String> {
         let mut pruned = BTreeSet::new();
-        find_pruned(object, [self.old, self.new], &FieldPath::default(), &mut pruned);
+        find_pruned(object, self.old, self.new, &FieldPath::default(), &mut pruned);
         pruned
     }
 }
@@ -53,43 +56,59 @@ fn keeps_unknown_fields(schema: &Value) -> bool {
     schema["x-kubernetes-preserve-unknown-fields"] == true || schema["additionalProperties"] == true
 }
 
-/// The schema of the field `name`, or `None` if the schema does not know the field.
+/// Gives the schema of the field `name`, or `None` if `schema` does not know the field.
 fn field_schema<'a>(schema: &'a Value, name: &str) -> Option<&'a Value> {
-    schema["properties"].get(name).or(schema.get("additionalProperties").filter(|values| values.is_object()))
+    if let Some(property) = schema["properties"].get(name) {
+        return Some(property);
+    }
+    let map_values = &schema["additionalProperties"];
+    if map_values.is_object() { Some(map_values) } else { None }
 }
 
+/// Whether the schema `new` may prune a field that the schema `old` keeps.
 fn may_drop_a_field(old: &Value, new: &Value) -> bool {
     if old == new {
         return false;
     }
-    let mut known = old["properties"].as_object().into_iter().flatten();
-    let drops_a_known_field = known.any(|(name, old_field)| match field_schema(new, name) {
-        Some(new_field) => may_drop_a_field(old_field, new_field),
-        None => !keeps_unknown_fields(new),
-    });
-    drops_a_known_field
-        || keeps_unknown_fields(old) && (!keeps_unknown_fields(new) || old["properties"] != new["properties"])
-        || old["additionalProperties"].is_object() && !new["additionalProperties"].is_object()
-        || ["items", "additionalProperties"].iter().any(|part| may_drop_a_field(&old[part], &new[part]))
-}
-
-fn find_pruned(value: &Value, [old, new]: [&Value; 2], path: &FieldPath, pruned: &mut BTreeSet<String>) {
-    if new["items"].is_object() {
-        for (index, item) in entries(value).iter().enumerate() {
-            find_pruned(item, [&old["items"], &new["items"]], &path.child(index), pruned);
+    for (name, old_field) in old["properties"].as_object().into_iter().flatten() {
+        let may_drop = match field_schema(new, name) {
+            Some(new_field) => may_drop_a_field(old_field, new_field),
+            None => !keeps_unknown_fields(new),
+        };
+        if may_drop {
+            return true;
         }
     }
+    // A field that was kept as unknown is pruned if nothing keeps it, and may be pruned within if it gets a schema.
+    if keeps_unknown_fields(old) && (!keeps_unknown_fields(new) || old["properties"] != new["properties"]) {
+        return true;
+    }
+    let stops_being_a_map =
+        old["additionalProperties"].is_object() && !new["additionalProperties"].is_object();
+    stops_being_a_map
+        || may_drop_a_field(&old["items"], &new["items"])
+        || may_drop_a_field(&old["additionalProperties"], &new["additionalProperties"])
+}
+
+/// Adds to `pruned` each field within `value`, which lies at `path`, that is lost as its schema goes from `old` to `new`.
+fn find_pruned(value: &Value, old: &Value, new: &Value, path: &FieldPath, pruned: &mut BTreeSet<String>) {
+    if new["items"].is_object() {
+        for (index, item) in entries(value).iter().enumerate() {
+            find_pruned(item, &old["items"], &new["items"], &path.child(index), pruned);
+        }
+    }
+    let Value::Object(fields) = value else { return };
     let is_resource = path.is_empty() || new["x-kubernetes-embedded-resource"] == true;
-    for (name, field) in value.as_object().into_iter().flatten() {
+    for (name, field) in fields {
         if is_resource && ["apiVersion", "kind", "metadata"].contains(&name.as_str()) {
             continue;
         }
         let old_field = field_schema(old, name).unwrap_or(&Value::Null);
         let path = path.child(name.as_str());
-        match field_schema(new, name) {
-            Some(new_field) => find_pruned(field, [old_field, new_field], &path, pruned),
-            None if keeps_unknown_fields(new) || is_default(field, old_field) => {}
-            None => _ = pruned.insert(path.to_string()),
+        if let Some(new_field) = field_schema(new, name) {
+            find_pruned(field, old_field, new_field, &path, pruned);
+        } else if !keeps_unknown_fields(new) && !is_default(field, old_field) {
+            pruned.insert(path.to_string());
         }
     }
 }
@@ -97,10 +116,12 @@ fn find_pruned(value: &Value, [old, new]: [&Value; 2], path: &FieldPath, pruned:
 /// Whether the server would have filled in this very value, which then shows no use of the field.
 fn is_default(value: &Value, schema: &Value) -> bool {
     let Some(default) = schema.get("default") else { return false };
-    let Some(fields) = value.as_object().filter(|_| default.is_object()) else { return value == default };
-    fields
-        .iter()
-        .all(|(name, field)| default[name] == *field || is_default(field, &schema["properties"][name]))
+    match value {
+        Value::Object(fields) if default.is_object() => fields
+            .iter()
+            .all(|(name, field)| default[name] == *field || is_default(field, &schema["properties"][name])),
+        _ => value == default,
+    }
 }
 
 #[cfg(test)]
@@ -136,16 +157,17 @@ mod tests {
         #[case] expected: &[&str],
     ) {
         let live = object("a.io/v1", "Widget", &format!("spec: {spec}"));
-        let [old, new] = [old, new].map(crd);
-        let pruned = Vec::from_iter(
-            narrowing_changes(&old, &new).iter().flat_map(|change| change.pruned_fields(&live)),
-        );
+        let mut pruned = Vec::new();
+        for change in narrowing_changes(&crd(old), &crd(new)) {
+            pruned.extend(change.pruned_fields(&live));
+        }
         assert_eq!(pruned, expected);
     }
 
     #[test]
     fn a_new_field_needs_no_look_at_the_objects() {
-        let [old, new] = ["properties: {a: {}}", "properties: {a: {description: x}, b: {}}"].map(crd);
+        let old = crd("properties: {a: {}}");
+        let new = crd("properties: {a: {description: x}, b: {}}");
         assert!(narrowing_changes(&old, &new).is_empty());
     }
 }

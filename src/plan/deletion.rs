@@ -1,4 +1,4 @@
-//! An object to delete, and no namesake of it.
+//! The planned deletion of one live object. It never applies to another object that takes the same name.
 
 use std::sync::Arc;
 
@@ -9,52 +9,41 @@ use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
 use crate::object::{self, Object, ObjectRef, Stage, origin};
 
+/// One live object that a plan deletes.
 pub struct Deletion {
     pub object_ref: ObjectRef,
-    /// Its type and metadata at least.
+    /// The object as it was read. It has its type and its metadata at least.
     pub live: Object,
-    /// The wave and stage in which it would be written. Deleting goes the other way.
+    /// The wave and the stage in which the object would be written. Deleting goes the other way.
     pub rank: (i64, Stage),
-    /// For garbage collection, the rules that must still hold when its turn comes.
+    /// If the object is garbage, the rules of garbage collection, which must still hold when it is deleted.
     pub(super) filter: Option<Arc<Filter>>,
-    /// The Service that needs an address of this one, which therefore goes just before that is written.
+    /// The Service that needs an address of this one. This one is then deleted just before that is written.
     pub successor: Option<ObjectRef>,
 }
 
 impl Deletion {
-    /// For `delete`, of an object that the config names. `None`, with a warning, if the rules of collection spare it.
+    /// Plans how `delete` removes an object that the config names. It gives `None`, with a warning, if the object is
+    /// spared, and fails if the object is a Helm release's.
     pub fn of_configured(desired: &Desired, live: Object, planner: &Planner) -> Result<Option<Self>> {
-        let deletion = Self {
-            rank: (desired.wave, desired.stage),
-            ..Self::of_leftover(desired.object_ref.clone(), live)
-        };
-        let live = &deletion.live;
-        let keep_mark = gc::keep_mark(live).or(gc::keep_mark(desired.object()));
-        let reason = match (Ownership::of(live, desired.object(), planner), keep_mark) {
-            _ if live.is_being_deleted() => return Ok(Some(deletion)),
-            (Ownership::Foreign(owner @ Owner::HelmRelease(_)), _) => {
-                return Err(owner.refusal(desired, live).into());
-            }
-            (Ownership::Foreign(owner), _) => {
-                format!("it belongs to {owner}; {} would delete it", owner.flag())
-            }
-            (_, Some(mark)) => format!("it is marked {mark}"),
-            _ if gc::holds_data(live) && !planner.options.allow_data_loss => {
-                SkipReason::HoldsData.reason().into()
-            }
-            _ => return Ok(Some(deletion)),
-        };
-        deletion.warn_that_it_stays(&reason, &planner.notices);
-        Ok(None)
+        let reason_to_spare = reason_to_spare(desired, &live, planner)?;
+        let object_ref = desired.object_ref.clone();
+        let rank = (desired.wave, desired.stage);
+        let deletion = Self { object_ref, live, rank, filter: None, successor: None };
+        if let Some(reason) = reason_to_spare {
+            deletion.warn_that_it_stays(&reason, &planner.notices);
+            return Ok(None);
+        }
+        Ok(Some(deletion))
     }
 
-    /// Of what running hooks has left.
+    /// Plans the deletion of an object that running hooks has left behind, such as an unused hook state.
     pub fn of_leftover(object_ref: ObjectRef, live: Object) -> Self {
-        let rank = (0, Stage::of(&live, object_ref.resource.namespaced));
-        Self { object_ref, live, rank, filter: None, successor: None }
+        let stage = Stage::of(&live, object_ref.resource.namespaced);
+        Self { object_ref, live, rank: (0, stage), filter: None, successor: None }
     }
 
-    /// `None` if a rule spares it.
+    /// Plans to collect `live` as garbage. It gives `None` if a rule of `filter` spares the object.
     pub fn of_garbage(
         object_ref: ObjectRef,
         live: Object,
@@ -64,79 +53,112 @@ impl Deletion {
         if !filter.allow(&object_ref, &live, notices) && !filter.is_terminating(&live) {
             return None;
         }
-        let written =
-            live.annotation(last_applied::ANNOTATION).and_then(|text| last_applied::decode(text).ok());
-        let rank = (0, Stage::of(written.as_ref().unwrap_or(&live), object_ref.resource.namespaced));
-        Some(Self { object_ref, live, rank, filter: Some(filter.clone()), successor: None })
+        // The stage may depend on the spec, which `live` lacks if only its metadata was listed.
+        let annotation = live.annotation(last_applied::ANNOTATION);
+        let last_applied = annotation.and_then(|text| last_applied::decode(text).ok());
+        let stage = Stage::of(last_applied.as_ref().unwrap_or(&live), object_ref.resource.namespaced);
+        Some(Self { object_ref, live, rank: (0, stage), filter: Some(filter.clone()), successor: None })
     }
 
-    /// Whether an earlier run has collected it, so that it is at most waited for.
+    /// The stage in which the object would be written.
+    pub(super) fn stage(&self) -> Stage {
+        self.rank.1
+    }
+
+    fn is_garbage(&self) -> bool {
+        self.filter.is_some()
+    }
+
+    /// Whether a previous run has collected the object, so that this run at most waits for it to go.
     pub fn is_under_way(&self) -> bool {
-        self.filter.is_some() && self.live.is_being_deleted()
+        self.is_garbage() && self.live.is_being_deleted()
     }
 
-    /// Whether it is a custom resource, which one of the config's workloads may have to finalize.
+    /// Whether the object is a custom resource, which one of the config's workloads may have to finalize.
     pub fn may_need_an_operator(&self) -> bool {
         !object::is_built_in(self.object_ref.resource.group())
     }
 
-    /// Whether it is one of Kubernetes' own workloads.
+    /// Whether the object is a workload of a built-in kind, and so may be the operator of a custom resource.
     pub fn may_be_an_operator(&self) -> bool {
-        self.rank.1 == Stage::Workloads && !self.may_need_an_operator()
+        self.stage() == Stage::Workloads && !self.may_need_an_operator()
     }
 
-    /// The highest goes first: by wave and stage, but with custom resources before the workloads.
+    /// The deletion with the highest key goes first: by wave and stage, but with custom resources before the workloads.
     pub fn sort_key(&self) -> impl Ord + use<> {
         let (wave, stage) = self.rank;
         (wave, stage > Stage::Workloads, self.may_need_an_operator(), stage)
     }
 
-    /// Whether this admission webhook is one of its own.
+    /// Whether the object is the configuration of the admission webhook `name`.
     pub fn has_webhook(&self, name: &str) -> bool {
-        self.rank.1 == Stage::Webhooks && self.live.has_webhook(name)
+        self.stage() == Stage::Webhooks && self.live.has_webhook(name)
     }
 
     pub fn action(&self) -> Action {
-        if self.filter.is_some() { Action::Collect } else { Action::Delete }
+        if self.is_garbage() { Action::Collect } else { Action::Delete }
     }
 
-    /// Whether `current`, which was read after a conflict, shows that the planned object has gone.
+    /// Whether `current`, which was read after a conflict, shows that the planned object is gone or going.
     pub fn is_done(&self, current: Option<&Object>) -> bool {
-        current.is_none_or(|current| !current.is_same(&self.live) || current.is_being_deleted())
+        let Some(current) = current else { return true };
+        !current.is_same(&self.live) || current.is_being_deleted()
     }
 
-    /// Whether the object is to go even as it is now, though it has changed since it was planned.
+    /// Whether the object is still to be deleted, though it has changed to `current` since it was planned.
     pub fn still_applies(&self, current: &Object, notices: &Notices) -> bool {
         if self.is_deployed_again(current) {
             self.warn_that_it_stays("another run has written it since this one was planned", notices);
             return false;
         }
-        match (&self.filter, gc::keep_mark(current)) {
-            (Some(filter), _) => filter.allow(&self.object_ref, current, notices),
-            (None, Some(mark)) => {
-                self.warn_that_it_stays(&format!("it is marked {mark}"), notices);
-                false
-            }
-            (None, None) => true,
+        if let Some(filter) = &self.filter {
+            return filter.allow(&self.object_ref, current, notices);
         }
+        if let Some(mark) = gc::keep_mark(current) {
+            self.warn_that_it_stays(&format!("it is marked {mark}"), notices);
+            return false;
+        }
+        true
     }
 
     pub fn warn_that_it_stays(&self, reason: &str, notices: &Notices) {
-        let verb = if self.filter.is_some() { "collected" } else { "deleted" };
+        let verb = if self.is_garbage() { "collected" } else { "deleted" };
         notices.warn(format!("{} is not {verb}: {reason}", self.object_ref));
     }
 
-    /// `delete` removes an object whatever its own app has written to it, and collection does not.
+    /// Whether another run has deployed the object since it was planned, in a way that spares it.
+    ///
+    /// Any deploy spares garbage. `delete` spares only an object that another app has taken.
     fn is_deployed_again(&self, current: &Object) -> bool {
         let planned = &self.live;
-        if self.filter.is_none() {
+        if !self.is_garbage() {
             return gc::tag_of(planned) != gc::tag_of(current) || label_of(planned) != label_of(current);
         }
-        let mut notes =
-            [last_applied::ANNOTATION, last_applied::KUBECTL_ANNOTATION, origin::ANNOTATION].into_iter();
-        // A Secret's record is the same whatever its values, so any change to one counts.
-        let is_rewritten_secret =
-            planned.is_secret() && planned.metadata("resourceVersion") != current.metadata("resourceVersion");
-        is_rewritten_secret || notes.any(|note| planned.annotation(note) != current.annotation(note))
+        // A Secret's last-applied annotation is the same whatever its values, so any write to a Secret counts.
+        if planned.is_secret() && planned.metadata("resourceVersion") != current.metadata("resourceVersion") {
+            return true;
+        }
+        let annotations = [last_applied::ANNOTATION, last_applied::KUBECTL_ANNOTATION, origin::ANNOTATION];
+        annotations.iter().any(|name| planned.annotation(name) != current.annotation(name))
     }
+}
+
+/// Says why `delete` is to spare an object that the config names, if it is. It fails for a Helm release's object.
+fn reason_to_spare(desired: &Desired, live: &Object, planner: &Planner) -> Result<Option<String>> {
+    if live.is_being_deleted() {
+        return Ok(None);
+    }
+    if let Ownership::Foreign(owner) = Ownership::of(live, desired.object(), planner) {
+        if matches!(owner, Owner::HelmRelease(_)) {
+            return Err(owner.refusal(desired, live).into());
+        }
+        return Ok(Some(format!("it belongs to {owner}; {} would delete it", owner.flag())));
+    }
+    if let Some(mark) = gc::keep_mark(live).or(gc::keep_mark(desired.object())) {
+        return Ok(Some(format!("it is marked {mark}")));
+    }
+    if gc::holds_data(live) && !planner.options.allow_data_loss {
+        return Ok(Some(SkipReason::HoldsData.reason().into()));
+    }
+    Ok(None)
 }

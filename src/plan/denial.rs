@@ -1,14 +1,15 @@
-//! Whether a webhook or a policy refuses an update because a field is immutable.
+//! Determines whether an admission webhook or policy has denied an update because a field is immutable.
 //!
-//! It may forbid updates for any reason, and recreating would go round it. So it must say that very thing,
-//! of a field that changes.
+//! A webhook may forbid updates for any reason, and recreating the object would go round it. So its message must call
+//! a field immutable, and that field must be one that the update changes.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// These stand for the whole object.
+/// The words that stand for the whole object, and so name no field.
 const VAGUE: [&str; 4] = ["metadata", "resource", "spec", "template"];
+/// The words that may stand between a field's name and "immutable".
 const FILLER: [&str; 15] = [
     "a",
     "an",
@@ -27,23 +28,40 @@ const FILLER: [&str; 15] = [
     "value",
 ];
 
-/// `keys` are those on the way to each value that changes.
-pub fn calls_immutable(denial: &str, keys: &[&str]) -> bool {
+/// Whether the message `denial` calls one of `changed_keys` immutable. Those are all the keys in the paths of the
+/// values that change.
+pub fn calls_immutable(denial: &str, changed_keys: &[&str]) -> bool {
     static QUOTED_VALUE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new("Invalid value: .*?: ").expect("a fixed pattern"));
     let denial = QUOTED_VALUE.replace_all(denial, "").to_lowercase();
-    let words: Vec<_> =
-        denial.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    (0..words.len()).filter(|at| words[*at] == "immutable").any(|at| {
-        let subject = words[..at].iter().rfind(|word| !FILLER.contains(word));
-        let is_adjective = words.get(at + 1).is_some_and(|next| next.starts_with("field"));
-        let named = words[at + 1..]
-            .iter()
-            .find(|word| is_adjective && !FILLER.contains(word) && !VAGUE.contains(word));
-        subject.into_iter().chain(named).any(|word| ends_in_one_of(word, keys))
-    })
+    let words = Vec::from_iter(denial.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()));
+    for (position, word) in words.iter().enumerate() {
+        if *word != "immutable" {
+            continue;
+        }
+        let before = field_before(&words[..position]);
+        let after = field_after(&words[position + 1..]);
+        if before.into_iter().chain(after).any(|field| ends_in_one_of(field, changed_keys)) {
+            return true;
+        }
+    }
+    false
 }
 
+/// Finds the field in a message such as "zone is immutable", given the words before "immutable".
+fn field_before<'a>(words: &[&'a str]) -> Option<&'a str> {
+    words.iter().copied().rfind(|word| !FILLER.contains(word))
+}
+
+/// Finds the field in a message such as "immutable field spec.zone", given the words after "immutable".
+fn field_after<'a>(words: &[&'a str]) -> Option<&'a str> {
+    if !words.first()?.starts_with("field") {
+        return None;
+    }
+    words.iter().copied().find(|word| !FILLER.contains(word) && !VAGUE.contains(word))
+}
+
+/// Whether the last part of the dotted path `field` is one of `keys`, and does not stand for the whole object.
 pub fn ends_in_one_of(field: &str, keys: &[&str]) -> bool {
     let last = field.rsplit('.').next().unwrap_or_default();
     !VAGUE.contains(&last) && keys.iter().any(|key| key.eq_ignore_ascii_case(last))
@@ -65,7 +83,7 @@ mod tests {
     #[case("image tags must be immutable: use a digest", false)]
     #[case("containers must use immutable image references", false)]
     #[case("image may not change: production is immutable", false)]
-    fn a_denial_must_say_it_of_a_field_that_changes(#[case] denial: &str, #[case] counts: bool) {
+    fn a_denial_must_call_a_changed_field_immutable(#[case] denial: &str, #[case] counts: bool) {
         assert_eq!(super::calls_immutable(denial, &["spec", "containers", "image", "storageClass"]), counts);
     }
 }

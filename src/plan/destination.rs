@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::object::{ClusterId, Object, ObjectKey};
 
-/// The flags and the config's own settings, joined once.
+/// The cluster, default namespace and tag that one environment is deployed with, from the flags and its own settings.
 #[derive(Clone, Default)]
 pub struct Destination {
     pub cluster: ClusterId,
@@ -15,11 +15,11 @@ pub struct Destination {
     pub tag: Option<String>,
     /// The value of Tanka's label, if the environment puts that on its objects.
     pub label: Option<String>,
-    /// The same value, if the run collects garbage by it.
+    /// The value of Tanka's label, if the run collects garbage by it.
     pub pruned_label: Option<String>,
     /// The server's address, if the config has chosen the cluster. A saved plan finds the cluster again by this.
     pub pinned_server: Option<String>,
-    /// The context by which that server was reached.
+    /// The kubeconfig context by which the pinned server was reached.
     pub pinned_context: Option<String>,
 }
 
@@ -28,9 +28,9 @@ pub struct Destination {
 pub struct Peers {
     /// The CRDs that the run has written by the time that this environment is written.
     pub crds: Arc<Vec<Arc<Object>>>,
-    /// The names of those CRDs that the run changes. They are known once every environment is planned.
+    /// The names of the CRDs that the run changes. They are known once every environment is planned.
     pub changed_crds: Arc<HashSet<String>>,
-    /// The Namespaces that the run has written by then.
+    /// The Namespaces that the run has written by the time that this environment is written.
     pub namespaces: Arc<HashSet<String>>,
     /// Every object that any of the environments names.
     pub objects: Arc<HashSet<ObjectKey>>,

@@ -8,6 +8,7 @@ use super::saved::{EARLIER_FLEET_VERSION, FORMAT, VERSION};
 use crate::base::diagnostic::{Context, Errors, Result};
 use crate::format::selector::Labels;
 
+/// The content of a saved plan's file.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum PlanFile {
@@ -15,6 +16,7 @@ pub enum PlanFile {
     Fleet(SavedFleet),
 }
 
+/// The saved plans of a run with `--each`.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SavedFleet {
@@ -25,6 +27,7 @@ pub struct SavedFleet {
     pub environments: Vec<SavedEnvironment>,
 }
 
+/// The saved plan of one environment of a fleet.
 #[derive(Serialize, Deserialize)]
 pub struct SavedEnvironment {
     pub name: String,
@@ -32,11 +35,12 @@ pub struct SavedEnvironment {
     pub plan: SavedPlan,
 }
 
+/// The fields that tell how the rest of the file is to be read.
 #[derive(Deserialize)]
 struct Header {
     format: String,
     version: u64,
-    /// Only a fleet's plan has these.
+    /// Only a fleet's plan has a list of environments.
     environments: Option<IgnoredAny>,
 }
 
@@ -45,11 +49,10 @@ impl PlanFile {
         Self::Fleet(SavedFleet { format: FORMAT.into(), version: VERSION, order_by, environments })
     }
 
+    /// Parses a plan of any released version. `name` is the file's name, for errors.
     pub fn parse(name: &str, text: &str) -> Result<Self> {
-        // The parser's own message may quote a Secret's value.
-        let place = |error: serde_json::Error| format!("line {}", error.line());
         let header: Header = serde_json::from_str(text)
-            .map_err(place)
+            .map_err(line_of)
             .context(|| format!("{name} is not a saved plan, or is damaged"))?;
         let file = match (header.format.as_str(), header.version) {
             (FORMAT, EARLIER_FLEET_VERSION) => serde_json::from_str(text).map(Self::Fleet),
@@ -62,14 +65,18 @@ impl PlanFile {
             }
             _ => return Err(Errors::new(format!("{name} is not a saved plan"))),
         };
-        file.map_err(place).and_then(Self::checked).context(|| format!("the plan {name} is damaged"))
+        let checked = file.map_err(line_of).and_then(Self::checked);
+        checked.context(|| format!("the plan {name} is damaged"))
     }
 
+    /// Gives the file back, or says why one of its plans is damaged.
     fn checked(self) -> Result<Self, String> {
         match &self {
             Self::One(plan) => plan.check()?,
             Self::Fleet(fleet) => {
-                fleet.environments.iter().try_for_each(|environment| environment.plan.check())?
+                for environment in &fleet.environments {
+                    environment.plan.check()?;
+                }
             }
         }
         Ok(self)
@@ -84,6 +91,11 @@ impl PlanFile {
         let json = serde_json::to_string_pretty(self).context(|| "cannot turn the plan into JSON".into())?;
         Ok(json + "\n")
     }
+}
+
+/// Describes a parse error by its line alone, since the parser's own message may quote a Secret's value.
+fn line_of(error: serde_json::Error) -> String {
+    format!("line {}", error.line())
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Objects for the tables.
+//! Makes the objects that the planner's tests use.
 
 use std::sync::Arc;
 
@@ -13,10 +13,11 @@ fn parse(fields: &str) -> Value {
     yaml::read(&format!("{{{fields}}}")).unwrap().remove(0)
 }
 
-/// By default it is called `shop.web`. `fields` is YAML, as it stands between braces.
+/// Makes an object, by default `web` in the namespace `shop`. `fields` is YAML, as it stands between braces.
 pub fn object(api_version: &str, kind: &str, fields: &str) -> Object {
     let mut object = Object(parse(fields));
-    (object["apiVersion"], object["kind"]) = (api_version.into(), kind.into());
+    object["apiVersion"] = api_version.into();
+    object["kind"] = kind.into();
     object.metadata_mut().entry("name").or_insert("web".into());
     if built_in_is_namespaced(&object) != Some(false) {
         object.set_namespace("shop");
@@ -24,7 +25,7 @@ pub fn object(api_version: &str, kind: &str, fields: &str) -> Object {
     object
 }
 
-/// `config` as a run has written it, and then with the fields of `since`.
+/// Makes the live object that a run has written for `config`, and that has been given the fields of `since` after that.
 pub fn stored(config: &Object, since: &str) -> Object {
     let mut live = config.clone();
     last_applied::stamp(&mut live, config, &schema(config));
@@ -35,22 +36,28 @@ pub fn stored(config: &Object, since: &str) -> Object {
 
 fn overlay(base: &mut Value, top: Value) {
     match top {
-        Value::Object(fields) => fields.into_iter().for_each(|(name, value)| overlay(&mut base[name], value)),
+        Value::Object(fields) => {
+            for (name, value) in fields {
+                overlay(&mut base[name], value);
+            }
+        }
         other => *base = other,
     }
 }
 
-/// That of a built-in kind whose fields are all free-form.
+/// Makes a schema for the object's kind, which counts as built in and has only free-form fields.
 fn schema(object: &Object) -> Arc<Schema> {
     let version = object.api_version().rsplit('/').next();
-    let id = json!({"group": object.group(), "version": version, "kind": object.kind()});
-    let definition = json!({"type": "object", "x-kubernetes-group-version-kind": [id], "properties": {"metadata": {}, "spec": {}, "data": {}}});
-    let document =
-        json!({"components": {"schemas": {format!("io.k8s.api.core.v1.{}", object.kind()): definition}}});
-    serde_json::from_str::<Document>(&document.to_string())
-        .unwrap()
-        .schema(object.api_version(), object.kind())
-        .unwrap()
+    let gvk = json!({"group": object.group(), "version": version, "kind": object.kind()});
+    let schema = json!({
+        "type": "object",
+        "x-kubernetes-group-version-kind": [gvk],
+        "properties": {"metadata": {}, "spec": {}, "data": {}},
+    });
+    let name = format!("io.k8s.api.core.v1.{}", object.kind());
+    let text = json!({"components": {"schemas": {name: schema}}}).to_string();
+    let document: Document = serde_json::from_str(&text).unwrap();
+    document.schema(object.api_version(), object.kind()).unwrap()
 }
 
 pub fn desired(object: Object) -> Arc<Desired> {

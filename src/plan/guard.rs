@@ -9,42 +9,49 @@ use super::{Change, Desired, Plan, PlanOptions, Review};
 use crate::base::diagnostic::Result;
 use crate::object::ObjectRef;
 
+/// The limits that a change must keep to, if it is decided while its plan is being applied.
 pub struct Guard {
     options: Arc<PlanOptions>,
     reviews: HashMap<ObjectRef, Review>,
-    /// The Secrets that are to be created, if they may hold generated values.
+    /// The Secrets that the plan creates, if they may hold generated values.
     new_secrets: HashSet<ObjectRef>,
-    /// What counts towards `--max-deletions`.
+    /// The objects that count towards `--max-deletions`.
     deleted: Mutex<Vec<ObjectRef>>,
 }
 
 impl Guard {
     pub fn of(plan: &Plan) -> Self {
         let mut reviews = plan.reviews.clone();
-        for step in plan.steps.iter().filter(|step| step.is_provisional) {
-            reviews.entry(step.desired.object_ref.clone()).and_modify(Review::loosen);
+        let mut new_secrets = HashSet::new();
+        for step in &plan.steps {
+            let object_ref = &step.desired.object_ref;
+            if step.is_provisional
+                && let Some(review) = reviews.get_mut(object_ref)
+            {
+                review.loosen();
+            }
+            let is_create = matches!(step.change, Change::Create(_));
+            if plan.has_generated_values && is_create && step.desired.object().is_secret() {
+                new_secrets.insert(object_ref.clone());
+            }
         }
-        let created = plan.steps.iter().filter(|step| matches!(step.change, Change::Create(_)));
-        let new_secrets = created
-            .filter(|step| plan.has_generated_values && step.desired.object().is_secret())
-            .map(|step| step.desired.object_ref.clone())
-            .collect();
         Self { options: plan.options.clone(), reviews, new_secrets, deleted: plan.limited_deletions().into() }
     }
 
-    /// One that admits any change but a certain refusal.
+    /// Makes a guard that admits any change, unless that is refused or certainly cannot be made.
     pub fn without_limits(options: &PlanOptions) -> Self {
         let options = PlanOptions { create: true, max_deletions: None, ..options.clone() }.into();
         Self { options, reviews: HashMap::new(), new_secrets: HashSet::new(), deleted: Mutex::default() }
     }
 
+    /// Gives `change` back if it is within the limits, and fails otherwise.
     pub fn admit(&self, desired: &Desired, change: Change) -> Result<Change> {
         let change = self.options.permit(desired, change)?;
         if let Some(review) = self.reviews.get(&desired.object_ref) {
             review.check(desired, &change)?;
         }
-        if let Some(error) = change.update().and_then(|update| update.refusal.clone()) {
-            return Err(error.into());
+        if let Some(refusal) = change.refusal() {
+            return Err(refusal.clone().into());
         }
         if self.new_secrets.contains(&desired.object_ref) && change.update().is_some() {
             let error = desired.error(
@@ -52,22 +59,28 @@ impl Guard {
             );
             return Err(error.hint("run again, which keeps them").into());
         }
-        match &change {
-            Change::Update(update) if let Some(errors) = update.confirmed_errors(desired) => {
-                return Err(errors);
-            }
-            Change::Recreate(_) => self.count(&desired.object_ref)?,
-            _ => {}
+        if let Change::Update(update) = &change
+            && let Some(errors) = update.confirmed_errors(desired)
+        {
+            return Err(errors);
+        }
+        if let Change::Recreate(_) = &change {
+            self.count_deletion(&desired.object_ref)?;
         }
         Ok(change)
     }
 
-    fn count(&self, object_ref: &ObjectRef) -> Result<()> {
+    /// Counts an object towards `--max-deletions`, unless it is counted already. It fails if that exceeds the limit.
+    fn count_deletion(&self, object_ref: &ObjectRef) -> Result<()> {
         let mut deleted = self.deleted.lock();
-        if !deleted.contains(object_ref) {
-            self.options.limit_deletions(&[&deleted[..], std::slice::from_ref(object_ref)].concat())?;
-            deleted.push(object_ref.clone());
+        if deleted.contains(object_ref) {
+            return Ok(());
         }
-        Ok(())
+        deleted.push(object_ref.clone());
+        let within_limit = self.options.limit_deletions(&deleted);
+        if within_limit.is_err() {
+            deleted.pop();
+        }
+        within_limit
     }
 }

@@ -1,14 +1,15 @@
-//! Every decision, with no I/O. It serves `diff` and `update` alike.
+//! Makes every decision, with no I/O. `diff` and `update` get the same plan.
+//!
+//! Start with `decision`, which merges one object. `planner` adds the server dry runs that one object may need,
+//! `assembly` turns the changes of all objects into steps, and `tasks` puts the work of a [`Plan`] in order.
 
 pub mod addresses;
-
 mod annotations;
 mod assembly;
-mod autoscaling;
+pub mod autoscaling;
+mod body;
 pub mod cascade;
 mod change;
-pub mod gc;
-
 pub mod crd_fields;
 mod decision;
 mod deletion;
@@ -18,53 +19,57 @@ mod destination;
 mod file;
 #[cfg(test)]
 mod fixtures;
+pub mod gc;
 pub mod generated;
 mod guard;
 pub mod hooks;
 mod immutability;
+pub mod last_applied;
+mod merge_inputs;
+mod metadata;
+mod object_errors;
 mod options;
 mod origins;
 pub mod ownership;
 mod planner;
-
-pub mod last_applied;
 pub mod preflight;
 mod quota;
 mod recreation;
 mod rejection;
 mod replacement;
+mod resolved;
 mod review;
 pub mod revision;
 mod saved;
 mod status;
 mod step;
-
 mod takeover;
 mod tasks;
 #[cfg(test)]
 mod tests;
 mod undo;
+mod update;
 mod waves;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use assembly::{Observation, older_versions};
+pub use assembly::{Observation, assemble_steps, older_versions};
 pub use autoscaling::Autoscalers;
 pub use change::{Action, Change};
-
 pub use deletion::Deletion;
-pub use desired::{Desired, Mode, Resolved, ResolvedKind};
+pub use desired::{Desired, Mode, ResolvedKind};
 pub use destination::{Destination, Peers};
 pub use file::{PlanFile, SavedEnvironment};
 pub use guard::Guard;
 use hooks::Schedule;
 pub use immutability::ImmutableChange;
+pub use object_errors::ObjectErrors;
 pub use options::{GcOptions, PlanOptions, Purpose};
 pub use origins::Origins;
 pub use planner::{Detail, Next, Planner};
 pub use recreation::Recreation;
-pub use rejection::ObjectErrors;
+pub use resolved::Resolved;
 use review::Review;
 pub use saved::{SavedOptions, SavedPlan};
 pub use status::{Health, ObjectStatus};
@@ -76,29 +81,31 @@ pub use waves::{sort, wave_of};
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::object::{Object, ObjectRef};
 
-/// All that one config needs of one cluster.
+/// All that a run would do for one environment.
 pub struct Plan {
     pub options: Arc<PlanOptions>,
-    /// Every configured object, in the order of writing.
+    /// One step for each configured object, in the order of writing.
     pub steps: Vec<Step>,
-    /// In the order of deleting, which comes after all writing.
+    /// The objects to delete, in the order of deleting, which comes after all writing.
     pub deletions: Vec<Deletion>,
-    /// The custom resources that an earlier run has collected, and that are not gone yet.
+    /// The custom resources that a previous run has collected, and that are not gone yet.
     pub terminating: Vec<Deletion>,
+    /// The hooks to run.
     pub schedule: Schedule,
     /// The work, in the order in which it is done.
     pub tasks: Vec<Task>,
-    /// Why the server will refuse a change, by our rules. Only `diff` looks for these, and no write heeds them.
+    /// Why the server will reject a change, by our own rules. Only `diff` looks for these, and no write heeds them.
     pub violations: HashMap<ObjectRef, Vec<Diagnostic>>,
     /// Whether a chart of the config makes up values, which another run would make differently.
     pub has_generated_values: bool,
-    /// Why the plan may not be carried out, immutable fields aside. `diff` still shows it.
+    /// Why the plan may not be applied, immutable fields aside. `diff` still shows such a plan.
     refusals: Errors,
-    /// The changes that a person has reviewed, if any: no other is made.
+    /// The changes that a person has reviewed. If there are any, no other change is made.
     reviews: HashMap<ObjectRef, Review>,
 }
 
 impl Plan {
+    /// Makes a plan of `steps`, which must be sorted already, and puts its deletions and its tasks in order.
     pub fn new(
         options: Arc<PlanOptions>,
         steps: Vec<Step>,
@@ -107,9 +114,18 @@ impl Plan {
     ) -> Self {
         let (terminating, mut deletions): (Vec<_>, Vec<_>) =
             deletions.into_iter().partition(Deletion::is_under_way);
-        deletions.sort_by(|a, b| (b.sort_key(), &a.object_ref).cmp(&(a.sort_key(), &b.object_ref)));
+        deletions.sort_by(|a, b| {
+            let highest_first = b.sort_key().cmp(&a.sort_key());
+            highest_first.then_with(|| a.object_ref.cmp(&b.object_ref))
+        });
+
         let mut refusals = addresses::assign_successors(&steps, &mut deletions, &options);
-        refusals.0.extend(steps.iter().filter_map(|step| step.change.update()?.refusal.clone()));
+        for step in &steps {
+            if let Some(refusal) = step.change.refusal() {
+                refusals.add(refusal.clone());
+            }
+        }
+
         let mut plan = Self {
             options,
             violations: HashMap::new(),
@@ -126,7 +142,7 @@ impl Plan {
         plan
     }
 
-    /// Each change that the plan makes, in order.
+    /// Lists each change that the plan makes, in order.
     pub fn changes(&self) -> Vec<PlannedChange<'_>> {
         self.tasks.iter().flat_map(|task| task.changes(self)).collect()
     }
@@ -135,7 +151,7 @@ impl Plan {
         self.tasks.iter().any(|task| !task.changes(self).is_empty())
     }
 
-    /// Adds reasons why the plan may not be carried out.
+    /// Adds reasons why the plan may not be applied.
     pub fn refuse(&mut self, errors: Errors) {
         self.refusals.add(errors);
     }
@@ -146,25 +162,37 @@ impl Plan {
 
     /// Fails if the plan is refused, or if it is certain that an update cannot be made.
     pub fn check_refusals(&self) -> Result<()> {
-        let refusal = |Step { desired, change, .. }: &Step| match change {
-            Change::Update(update) => update.confirmed_errors(desired),
-            _ => None,
-        };
-        let refusals = self.steps.iter().filter_map(refusal).chain([self.refusals.clone()]);
-        Errors(refusals.flat_map(|errors| errors.0).collect()).unless_failed(())
+        let mut errors = Errors::default();
+        for step in &self.steps {
+            if let Change::Update(update) = &step.change
+                && let Some(confirmed) = update.confirmed_errors(&step.desired)
+            {
+                errors.add(confirmed);
+            }
+        }
+        errors.add(self.refusals.clone());
+        errors.unless_failed(())
     }
 
-    /// Each step or hook that takes the place of a live object, with that object.
-    pub fn overwrites(&self) -> impl Iterator<Item = (&Step, &Object)> {
-        let hooks =
-            self.schedule.hook_runs.iter().map(|hook_run| (&hook_run.step, hook_run.leftover.as_ref()));
-        let steps = self.steps.iter().map(|step| (step, None)).chain(hooks);
-        steps.filter_map(|(step, leftover)| {
-            Some((step, step.change.update().map(|update| &update.live).or(leftover)?))
-        })
+    /// Lists each step or hook that overwrites or replaces a live object, with that object.
+    pub fn overwrites(&self) -> Vec<(&Step, &Object)> {
+        let mut overwrites = Vec::new();
+        for step in &self.steps {
+            if let Some(update) = step.change.update() {
+                overwrites.push((step, &update.live));
+            }
+        }
+        for run in &self.schedule.hook_runs {
+            if let Some(update) = run.step.change.update() {
+                overwrites.push((&run.step, &update.live));
+            } else if let Some(leftover) = &run.leftover {
+                overwrites.push((&run.step, leftover));
+            }
+        }
+        overwrites
     }
 
-    /// What counts towards `--max-deletions`.
+    /// Lists the objects that count towards `--max-deletions`.
     pub fn limited_deletions(&self) -> Vec<ObjectRef> {
         let mut deleted = Vec::new();
         for change in self.changes() {
@@ -175,9 +203,12 @@ impl Plan {
         deleted
     }
 
-    /// From now on, an object that is planned again must come out as it is here.
+    /// Marks the steps as reviewed, so that an object which is planned again must get the same change.
     pub fn hold_as_reviewed(&mut self) {
-        let review = |step: &Step| (step.desired.object_ref.clone(), Review::of(&step.desired, &step.change));
-        self.reviews = self.steps.iter().map(review).collect();
+        self.reviews.clear();
+        for step in &self.steps {
+            let review = Review::of(&step.desired, &step.change);
+            self.reviews.insert(step.desired.object_ref.clone(), review);
+        }
     }
 }

@@ -1,10 +1,11 @@
 //! The flags that shape a plan. They are resolved once, and are the same for every environment of a run.
 
-use super::desired::RECREATE;
+use super::recreation::RECREATE;
 use super::{Change, Desired, Detail, Mode};
 use crate::base::diagnostic::{Errors, Result, list_some};
 use crate::object::{ObjectRef, Selection};
 
+/// The flags that say what is planned, and what a plan may do.
 #[derive(Clone)]
 pub struct PlanOptions {
     pub purpose: Purpose,
@@ -16,12 +17,13 @@ pub struct PlanOptions {
     pub ignores_hooks: bool,
     /// Whether an object that does not exist may be created.
     pub create: bool,
-    /// Whether the config is checked against the schemas, and the server is to refuse unknown fields.
+    /// Whether the config is checked against the schemas, and the server is to reject unknown fields.
     pub validate: bool,
     /// Whether an object of a kind that the server lacks is skipped, with a warning.
     pub ignore_unknown: bool,
-    /// Whether to recreate any object whose change the server refuses as immutable.
+    /// Whether to recreate any object in which an immutable field changes.
     pub force: bool,
+    /// Whether a change may destroy data, such as that of a claim or of custom resources.
     pub allow_data_loss: bool,
     /// The field managers whose fields count as ours.
     pub adopt: Vec<String>,
@@ -31,7 +33,7 @@ pub struct PlanOptions {
     pub notes_origin: bool,
     /// The value of `--gc-tag`. The tag in force, which a config may set too, is in its `Destination`.
     pub gc_tag: Option<String>,
-    /// How garbage is collected. `None` if none is.
+    /// How garbage is collected, or `None` if the run collects none.
     pub gc: Option<GcOptions>,
     pub max_deletions: Option<usize>,
 }
@@ -39,21 +41,23 @@ pub struct PlanOptions {
 /// What the command does with the config.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
-    /// It plans to make the cluster match the config.
+    /// The command plans to make the cluster match the config.
     Deploy,
     Delete,
     Validate,
-    /// It reads the objects that a deploy would write.
+    /// The command reads the objects that a deploy would write.
     Status,
 }
 
 impl Purpose {
-    /// Whether the config counts as a deploy takes it: with only the hooks of an install or upgrade, and with awaited kinds.
+    /// Whether the config is resolved as for a deploy: with only the hooks of an install or upgrade, and with
+    /// awaited kinds.
     pub fn resolves_as_a_deploy(self) -> bool {
         matches!(self, Self::Deploy | Self::Status)
     }
 }
 
+/// The flags of garbage collection.
 #[derive(Clone, Default)]
 pub struct GcOptions {
     /// Whether to collect by the tags that the config's own objects carry too.
@@ -90,12 +94,12 @@ impl Default for PlanOptions {
 }
 
 impl PlanOptions {
-    /// Whether `desired` may be deleted and created again, if the server refuses its change as immutable.
+    /// Whether `desired` may be deleted and created again, if an immutable field changes.
     pub(super) fn may_recreate(&self, desired: &Desired) -> bool {
         desired.mode != Mode::Patch && (self.force || desired.object().annotation(RECREATE) == Some("true"))
     }
 
-    /// Refuses a change that these options forbid.
+    /// Gives `change` back, unless it creates an object and these options forbid that.
     pub(super) fn permit(&self, desired: &Desired, change: Change) -> Result<Change> {
         match change {
             Change::Create(_) if desired.mode == Mode::Patch => {
@@ -115,7 +119,8 @@ impl PlanOptions {
         if count <= limit {
             return Ok(());
         }
-        let names = list_some(&Vec::from_iter(deleted.iter().map(ObjectRef::to_string)), 20);
+        let names = Vec::from_iter(deleted.iter().map(ObjectRef::to_string));
+        let names = list_some(&names, 20);
         Err(Errors::new(format!(
             "the plan deletes {count} objects, and --max-deletions allows {limit}: {names}"
         )))

@@ -1,26 +1,27 @@
-//! Whose a live object is, read from its tag, its Tanka label, its origin and Helm's annotation.
+//! Determines whose a live object is, from its tag, its Tanka label, its origin and Helm's annotation.
 
 use std::fmt;
 
 use super::last_applied::{self, LastApplied};
 use super::{Desired, Planner, gc};
 use crate::base::diagnostic::Diagnostic;
-
 use crate::object::origin::{Origin, OriginMatch};
 use crate::object::{Object, TANKA_LABEL};
 
 const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 
-/// What a config may do with a live object that it names.
+/// Whose a live object is, as one config sees it.
 #[derive(Debug, PartialEq)]
 pub enum Ownership {
-    /// It has no owner, is this app's, or has been let go by its owner.
+    /// The object has no owner, is this app's, or has been given up by its owner.
     Ours,
-    /// It is this config's, and has a tag that the run was not given. The tag stays.
+    /// The object is this config's, and has a tag that the run was not given. The tag stays.
     OursWithTag(String),
+    /// The object is another owner's, so it is neither written nor deleted.
     Foreign(Owner),
 }
 
+/// The other app or Helm release that a live object belongs to.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Owner {
     Tag(String),
@@ -29,66 +30,82 @@ pub enum Owner {
 }
 
 impl Ownership {
-    /// For an object that the config names. A saved plan cannot ask git, but the run that made it has.
+    /// Determines whose `live` is, which is the live state of the configured object `config`.
+    ///
+    /// An origin that cannot be compared counts as given up: a saved plan cannot ask git, but the run that made it has.
     pub fn of(live: &Object, config: &Object, planner: &Planner) -> Self {
         Self::determine(live, config, planner, &[OriginMatch::Removed, OriginMatch::Unknown])
     }
 
-    /// Whether the origin that `live` notes may bear on whose it is. It does not if `config` has the same tag and label.
-    pub fn depends_on_origin(live: &Object, config: &Object) -> bool {
-        gc::tag_of(live) != gc::tag_of(config) || label_of(live) != label_of(config)
-    }
-
-    /// For an object that would be deleted with the Namespace or CRD `holder`, and that no review has shown.
+    /// Determines whose `live` is, which would be deleted with the Namespace or CRD `holder`.
+    ///
+    /// No review has shown such an object, so an origin that cannot be compared does not count as given up.
     pub fn of_content(live: &Object, holder: &Object, planner: &Planner) -> Self {
         Self::determine(live, holder, planner, &[OriginMatch::Removed])
     }
 
-    /// Another owner has let go if its origin is one of `released`.
-    fn determine(live: &Object, config: &Object, planner: &Planner, released: &[OriginMatch]) -> Self {
-        if let Some(release) = helm_release(live) {
-            // `--adopt helm-controller` and `--adopt terraform-provider-helm` take a release too.
-            if !planner.options.adopt.iter().any(|manager| manager.to_lowercase().contains("helm")) {
-                return Self::Foreign(Owner::HelmRelease(release.into()));
-            }
+    /// Whether the origin of `live` may bear on whose it is. It does not if `config` has the same tag and label.
+    pub fn depends_on_origin(live: &Object, config: &Object) -> bool {
+        gc::tag_of(live) != gc::tag_of(config) || label_of(live) != label_of(config)
+    }
+
+    /// Determines whose `live` is. Another app has given the object up if its origin compares as one of `given_up`.
+    fn determine(live: &Object, config: &Object, planner: &Planner, given_up: &[OriginMatch]) -> Self {
+        if let Some(release) = helm_release(live)
+            && !adopts_helm(planner)
+        {
+            return Self::Foreign(Owner::HelmRelease(release.into()));
         }
         if planner.options.take_tag {
             return Self::Ours;
         }
-        let Some(their_tag) = gc::tag_of(live) else {
-            return Self::by_label(live, config, planner, released);
-        };
+        match gc::tag_of(live) {
+            Some(their_tag) => Self::by_tag(their_tag, live, config, planner, given_up),
+            None => Self::by_label(live, config, planner, given_up),
+        }
+    }
+
+    /// Determines whose `live` is, which has the tag `their_tag`.
+    fn by_tag(
+        their_tag: &str,
+        live: &Object,
+        config: &Object,
+        planner: &Planner,
+        given_up: &[OriginMatch],
+    ) -> Self {
         let our_tag = gc::tag_of(config);
-        // No two environments of a run may name one object, so a peer has dropped it.
+        // No two environments of a run may name one object, so a peer whose tag it has must have dropped it.
         if our_tag == Some(their_tag) || planner.peers.tags.contains(their_tag) {
             return Self::Ours;
         }
-        let origin = origin_of(live, planner);
+        let origin = compare_origin(live, planner);
+        let is_given_up = origin.is_some_and(|origin| given_up.contains(&origin));
         if our_tag.is_some() {
-            let has_let_go = origin.is_some_and(|origin| released.contains(&origin));
-            return if has_let_go { Self::Ours } else { Self::Foreign(Owner::Tag(their_tag.into())) };
+            return if is_given_up { Self::Ours } else { Self::Foreign(Owner::Tag(their_tag.into())) };
         }
-        let is_forgotten_tag =
-            origin.is_none_or(|origin| origin == OriginMatch::Same || released.contains(&origin));
-        if !is_forgotten_tag {
+        // The run has no tag. The user may just have left out `--gc-tag`, unless the origin says otherwise.
+        let has_another_origin = origin.is_some_and(|origin| origin != OriginMatch::Same);
+        if has_another_origin && !is_given_up {
             return Self::Foreign(Owner::Tag(their_tag.into()));
         }
-        match Self::by_label(live, config, planner, released) {
+        match Self::by_label(live, config, planner, given_up) {
             Self::Ours => Self::OursWithTag(their_tag.into()),
             foreign => foreign,
         }
     }
 
-    fn by_label(live: &Object, config: &Object, planner: &Planner, released: &[OriginMatch]) -> Self {
+    /// Determines whose `live` is by its Tanka label.
+    fn by_label(live: &Object, config: &Object, planner: &Planner, given_up: &[OriginMatch]) -> Self {
+        let Some(their_label) = label_of(live) else { return Self::Ours };
         let our_label = label_of(config);
-        let Some(their_label) = label_of(live).filter(|label| Some(*label) != our_label) else {
-            return Self::Ours;
-        };
-        if is_label_left_over(live) || planner.peers.labels.contains(their_label) {
+        if our_label == Some(their_label)
+            || is_label_left_over(live)
+            || planner.peers.labels.contains(their_label)
+        {
             return Self::Ours;
         }
-        match origin_of(live, planner) {
-            Some(origin) if released.contains(&origin) => Self::Ours,
+        match compare_origin(live, planner) {
+            Some(origin) if given_up.contains(&origin) => Self::Ours,
             // The environment has turned `injectLabels` off.
             Some(OriginMatch::Same) if our_label.is_none() => Self::Ours,
             _ => Self::Foreign(Owner::TankaLabel(their_label.into())),
@@ -105,10 +122,13 @@ impl Owner {
         }
     }
 
-    /// The error for a run that would write or delete `live`.
+    /// Makes the error for a run that would write or delete `live`, which belongs to this owner.
     pub fn refusal(&self, desired: &Desired, live: &Object) -> Diagnostic {
-        let origin = Origin::of(live).map(|origin| format!(", deployed from {}", origin.repo_path));
-        let error = desired.error(&format!("it belongs to {self}{}", origin.unwrap_or_default()));
+        let deployed_from = match Origin::of(live) {
+            Some(origin) => format!(", deployed from {}", origin.repo_path),
+            None => String::new(),
+        };
+        let error = desired.error(&format!("it belongs to {self}{deployed_from}"));
         error.hint(format!("take it out of this config, or pass {} to take it over", self.flag()))
     }
 }
@@ -123,23 +143,34 @@ impl fmt::Display for Owner {
     }
 }
 
+/// The value of the object's Tanka label, unless that is absent or empty.
 pub fn label_of(object: &Object) -> Option<&str> {
     object["metadata"]["labels"][TANKA_LABEL].as_str().filter(|label| !label.is_empty())
 }
 
-/// The release that `live` belongs to, unless we have taken it over since.
+/// The Helm release that `live` belongs to, unless we have taken the object over since.
 pub fn helm_release(live: &Object) -> Option<&str> {
-    live.annotation(HELM_RELEASE).filter(|_| live.annotation(last_applied::ANNOTATION).is_none())
+    if live.annotation(last_applied::ANNOTATION).is_some() {
+        return None;
+    }
+    live.annotation(HELM_RELEASE)
 }
 
-/// `None` if `live` notes no origin.
-fn origin_of(live: &Object, planner: &Planner) -> Option<OriginMatch> {
-    Some(planner.origins.compare(&Origin::of(live)?))
+/// Whether `--adopt` names Helm. `helm-controller` and `terraform-provider-helm` count too.
+fn adopts_helm(planner: &Planner) -> bool {
+    planner.options.adopt.iter().any(|manager| manager.to_lowercase().contains("helm"))
+}
+
+/// Determines how the origin of `live` relates to the config's. It gives `None` if `live` notes no origin.
+fn compare_origin(live: &Object, planner: &Planner) -> Option<OriginMatch> {
+    let theirs = Origin::of(live)?;
+    Some(planner.origins.compare(&theirs))
 }
 
 /// Whether a config with no label has taken `live` over from Tanka, whose label then stays on it.
 fn is_label_left_over(live: &Object) -> bool {
-    matches!(LastApplied::of(live), Ok(LastApplied::Ours(last_applied)) if last_applied["metadata"]["labels"].get(TANKA_LABEL).is_none())
+    let Ok(LastApplied::Ours(last_applied)) = LastApplied::of(live) else { return false };
+    last_applied["metadata"]["labels"].get(TANKA_LABEL).is_none()
 }
 
 #[cfg(test)]
@@ -154,7 +185,7 @@ mod tests {
     use crate::plan::fixtures::object;
     use crate::plan::{Origins, PlanOptions};
 
-    /// A ConfigMap with the marks in `words`, such as `tag=web origin=/shop`.
+    /// Makes a ConfigMap with the labels and annotations in `words`, such as `tag=web origin=/shop`.
     fn marked(words: &str) -> Object {
         let mut marked = object("v1", "ConfigMap", "data: {}");
         for (mark, value) in words.split_whitespace().filter_map(|word| word.split_once('=')) {
@@ -172,7 +203,7 @@ mod tests {
         Origin::new(RepoPath { paths: vec![path.into()], ..RepoPath::default() }, Path::new("/"))
     }
 
-    /// That of the config at `/shop`, in a run that also deploys the app `peer`.
+    /// Makes the planner of the config at `/shop`, in a run that also deploys the app `peer`.
     fn planner(options: PlanOptions) -> Planner {
         let origins = Origins::fixed(Some(origin("/shop")));
         origins.learn_match(&origin("/shop"), || OriginMatch::Same);

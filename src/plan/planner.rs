@@ -1,25 +1,29 @@
-//! The way to one object's change. Where only the server can tell, the planner asks for a dry run.
+//! Plans one object. `decision` merges it, and where only the server can tell the result, the planner asks for a
+//! server dry run.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::change::Update;
-use super::immutability::{DetectedBy, ImmutableChange};
-use super::{Autoscalers, Change, Desired, Destination, Origins, Peers, PlanOptions, Recreation};
+use super::immutability::{self, ImmutableChange};
+use super::update::Update;
+use super::{
+    Autoscalers, Change, Desired, Destination, Origins, Peers, PlanOptions, Recreation, autoscaling, decision,
+};
 use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
 use crate::object::origin::Origin;
 use crate::object::{ApiError, Object};
 
-/// How much a plan is to know beyond what writing it needs.
+/// How much a plan is to know. Each level includes those before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Detail {
+    /// The plan knows what applying it needs.
     ForWriting,
-    /// Also what the server would make of each doubtful edit.
+    /// The plan also knows what the server would make of each edit that it might undo.
     ForPreview,
-    /// Also the live objects that are unchanged.
+    /// The plan also keeps the live objects that are unchanged.
     WithUnchanged,
 }
 
@@ -33,19 +37,21 @@ pub struct Planner {
     /// The config's own autoscalers, selected or not.
     pub autoscalers: Arc<Autoscalers>,
     pub notices: Notices,
-    /// The managers of `--adopt` that some object has, in lower case.
+    /// The field managers of `--adopt` that have been found on some object, in lower case.
     pub(super) adopted_managers: Arc<Mutex<HashSet<String>>>,
-    /// The live autoscalers of each namespace that has been asked for. `None` if they may not be listed.
+    /// The live autoscalers of each namespace that has been listed, or `None` where the user may not list them.
     pub(super) live_autoscalers: Arc<Mutex<HashMap<String, Option<Autoscalers>>>>,
 }
 
+/// The planner's answer for one object: its change, or the request that the caller must make first.
 pub enum Next {
     Decided(Change),
-    /// List the namespace's HorizontalPodAutoscalers for [`Planner::note_autoscalers`], and start again with this live object.
+    /// The caller lists the namespace's HorizontalPodAutoscalers for [`autoscaling::note_live`], and starts again
+    /// with this live object.
     ListAutoscalers(Object),
-    /// Send it as a dry run, and give the answer to [`Planner::after_dry_run`].
+    /// The caller sends this update as a server dry run, and gives the answer to [`Planner::after_dry_run`].
     DryRunUpdate(Box<Update>),
-    /// It stands if its replacement passes a dry run.
+    /// This recreation is the object's change, if its replacement passes a server dry run.
     DryRunReplacement(Box<Recreation>),
 }
 
@@ -68,7 +74,7 @@ impl Planner {
         }
     }
 
-    /// The same planner for applying a plan: it previews nothing, and has forgotten the live autoscalers.
+    /// Makes the planner that is used while a plan is applied. It previews nothing, and knows no live autoscalers yet.
     pub fn for_writing(&self) -> Self {
         let options = PlanOptions { detail: Detail::ForWriting, ..PlanOptions::clone(&self.options) };
         Self { options: options.into(), live_autoscalers: Arc::default(), ..self.clone() }
@@ -85,16 +91,26 @@ impl Planner {
         if self.options.notes_origin { self.origins.ours() } else { None }
     }
 
+    /// Whether `live` is unchanged by a quick check, which needs no `status`, no `managedFields` and no origin.
+    ///
+    /// An object that fails the check may still be unchanged, which [`Self::start`] finds out.
+    pub fn is_unchanged_by_quick_check(&self, desired: &Desired, live: &Object) -> bool {
+        self.options.detail < Detail::WithUnchanged
+            && self.options.adopt.is_empty()
+            && !self.options.take_tag
+            && decision::is_as_last_applied(desired, live)
+    }
+
     /// Begins to plan one object, whose state is `live`. `origins` must know the config's origin and that of `live`.
     pub fn start(&self, desired: &Desired, live: Option<Object>) -> Result<Next> {
         desired.check_paths(live.as_ref())?;
         let live = match live {
-            Some(live) if self.needs_live_autoscalers(desired, &live) => {
+            Some(live) if autoscaling::needs_live(self, desired, &live) => {
                 return Ok(Next::ListAutoscalers(live));
             }
             live => live,
         };
-        match self.decide(desired, live)? {
+        match decision::decide(self, desired, live)? {
             Change::Update(update) if self.needs_server_dry_run(desired, &update) => {
                 Ok(Next::DryRunUpdate(update))
             }
@@ -102,89 +118,98 @@ impl Planner {
         }
     }
 
-    /// For an object whose CRD this run gives a version or rules that the server does not have yet.
+    /// Plans an object whose CRD gets a version or validation rules in this run. The server does not have those yet,
+    /// so no dry run is asked for.
     pub fn decide_before_crd_update(&self, desired: &Desired, mut live: Object) -> Result<Change> {
         live["apiVersion"] = desired.object().api_version().into();
-        match self.decide(desired, Some(live))? {
+        match decision::decide(self, desired, Some(live))? {
             Change::Update(update) => self.without_dry_run(desired, update),
             change => Ok(change),
         }
-    }
-
-    /// Whether `live` is unchanged by a quick proof, which needs no `status`, no `managedFields` and no origin.
-    /// Where the proof fails, [`Self::start`] tells.
-    pub fn is_unchanged_by_quick_check(&self, desired: &Desired, live: &Object) -> bool {
-        self.options.detail < Detail::WithUnchanged
-            && self.options.adopt.is_empty()
-            && !self.options.take_tag
-            && desired.is_plainly_met_by(live)
     }
 
     fn needs_server_dry_run(&self, desired: &Desired, update: &Update) -> bool {
         if update.refusal.is_some() {
             return false;
         }
-        update.may_be_needless()
-            || self.options.may_recreate(desired)
-            || update.immutable_change.is_some()
-            || self.options.detail >= Detail::ForPreview
-                && (update.is_unconfirmed() || update.removes_from_pod_template(desired))
+        if update.may_be_needless() || self.options.may_recreate(desired) || update.immutable_change.is_some()
+        {
+            return true;
+        }
+        self.is_previewing() && (update.is_unconfirmed() || update.removes_from_pod_template(desired))
     }
 
-    /// `answer` is what the server would store, or why it would not.
+    /// Goes on planning an object once the dry run of its update is answered. `answer` is what the server would
+    /// store, or its rejection.
     pub fn after_dry_run(
         &self,
         desired: &Desired,
-        mut update: Box<Update>,
+        update: Box<Update>,
         answer: Result<Object, ApiError>,
     ) -> Result<Next> {
-        let is_ignored = update
-            .immutable_change
-            .as_ref()
-            .is_some_and(|immutable_change| immutable_change.detected_by == DetectedBy::IgnoredByServer);
         match answer {
-            Ok(_) if is_ignored => self.refused(desired, update),
+            Ok(_) if update.is_ignored_by_server() => self.recreate_if_allowed(desired, update),
             Ok(stored) => Ok(self.decided(update.with_dry_run_result(desired, stored))),
-            Err(error) if error.is_cluster_wide_error() => Err(error.into()),
-            Err(error) if update.is_immutable(desired, &error) => {
-                update.immutable_change =
-                    Some(ImmutableChange::confirmed(error, update.immutable_change.take()));
-                self.refused(desired, update)
-            }
-            Err(error) => {
-                self.notices.explain(format!("{}: a dry run was refused: {error}", desired.object_ref));
-                if error.is_unauthorised() && self.options.detail >= Detail::ForPreview {
-                    return self.without_dry_run(desired, update).map(Next::Decided);
-                }
-                if is_ignored {
-                    Err(desired.rejection(error))
-                } else {
-                    Ok(Next::Decided(Change::Update(update)))
-                }
-            }
+            Err(error) => self.after_rejected_dry_run(desired, update, error),
         }
     }
 
-    fn refused(&self, desired: &Desired, update: Box<Update>) -> Result<Next> {
+    fn after_rejected_dry_run(
+        &self,
+        desired: &Desired,
+        mut update: Box<Update>,
+        error: ApiError,
+    ) -> Result<Next> {
+        if error.is_cluster_wide_error() {
+            return Err(error.into());
+        }
+        if immutability::is_rejected_as_immutable(desired, &update, &error) {
+            let by_tables = update.immutable_change.take();
+            update.immutable_change = Some(ImmutableChange::confirmed(error, by_tables));
+            return self.recreate_if_allowed(desired, update);
+        }
+        self.notices.explain(format!("{}: a dry run was refused: {error}", desired.object_ref));
+        if error.is_unauthorised() && self.is_previewing() {
+            let change = self.without_dry_run(desired, update)?;
+            return Ok(Next::Decided(change));
+        }
+        if update.is_ignored_by_server() {
+            return Err(desired.rejection(error));
+        }
+        Ok(Next::Decided(Change::Update(update)))
+    }
+
+    /// Turns an update that changes an immutable field into a recreation. Where that is not allowed, the update stays
+    /// in the plan, which then fails its checks.
+    fn recreate_if_allowed(&self, desired: &Desired, update: Box<Update>) -> Result<Next> {
         if !self.options.may_recreate(desired) {
             return Ok(Next::Decided(Change::Update(update)));
         }
-        Recreation::new(self, desired, *update).map(Next::DryRunReplacement)
+        let recreation = Recreation::new(self, desired, *update)?;
+        Ok(Next::DryRunReplacement(recreation))
     }
 
-    /// By our tables alone. Nothing is deleted on those: a recreation is planned again when its turn comes.
+    /// Chooses between an update and a recreation by our tables of immutable fields alone.
+    ///
+    /// Nothing is deleted on their word, since a recreation is planned again just before it is made.
     fn without_dry_run(&self, desired: &Desired, update: Box<Update>) -> Result<Change> {
         if update.immutable_change.is_some() && self.options.may_recreate(desired) {
-            return Recreation::new(self, desired, *update).map(Change::Recreate);
+            let recreation = Recreation::new(self, desired, *update)?;
+            return Ok(Change::Recreate(recreation));
         }
         Ok(Change::Update(update))
     }
 
-    /// Lets go of an unchanged live object: they would be most of a run's memory.
+    /// Gives `change` as the final answer. An unchanged live object is dropped unless a report needs it, since such
+    /// objects would be most of a run's memory.
     fn decided(&self, change: Change) -> Next {
-        Next::Decided(match change {
-            Change::Unchanged(_) if self.options.detail < Detail::WithUnchanged => Change::Unchanged(None),
-            change => change,
-        })
+        if matches!(change, Change::Unchanged(_)) && self.options.detail < Detail::WithUnchanged {
+            return Next::Decided(Change::Unchanged(None));
+        }
+        Next::Decided(change)
+    }
+
+    fn is_previewing(&self) -> bool {
+        self.options.detail >= Detail::ForPreview
     }
 }

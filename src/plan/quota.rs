@@ -1,4 +1,4 @@
-//! Whether a replacement fits a quota once the old object has gone.
+//! Determines whether the replacement of a recreated object fits a ResourceQuota once the old object has gone.
 
 use serde_json::Value;
 
@@ -6,78 +6,124 @@ use crate::format::json::{entries, text};
 use crate::format::quantity::Quantity;
 use crate::object::Object;
 
+/// Amounts are counted in billionths, so this is an amount of 1.
 const ONE: i128 = 1_000_000_000;
 
-/// `message` ends like `requested: pods=1, used: pods=2, limited: pods=2`, and lists what is exceeded.
+/// How much there is of one resource of a quota, such as `pods` or `requests.cpu`.
+struct Amount<'a> {
+    resource: &'a str,
+    nanos: i128,
+}
+
+/// Whether a request that has exceeded a quota would fit, if `old` were not counted.
+///
+/// The server's `message` lists what is exceeded, and ends like `requested: pods=1, used: pods=2, limited: pods=2`.
 pub fn fits_without(old: &Object, message: &str) -> bool {
-    let amounts = |label: &str| -> Option<Vec<(&str, i128)>> {
-        let list = message.rsplit_once(label)?.1.split(", ").next()?.split(',');
-        list.map(|pair| pair.split_once('=').and_then(|(name, amount)| Some((name, nanos(&amount.into())?))))
-            .collect()
-    };
-    let [Some(requested), Some(used), Some(limited)] = ["requested: ", "used: ", "limited: "].map(amounts)
-    else {
-        return false;
-    };
-    let of = |amounts: &[(&str, i128)], name| {
-        amounts.iter().find(|(other, _)| *other == name).map_or(0, |pair| pair.1)
-    };
-    requested.iter().all(|(name, amount)| {
-        of(&used, *name).saturating_sub(usage(old, name)).saturating_add(*amount) <= of(&limited, *name)
-    })
+    let Some(requested) = amounts_after("requested: ", message) else { return false };
+    let Some(used) = amounts_after("used: ", message) else { return false };
+    let Some(limited) = amounts_after("limited: ", message) else { return false };
+    for request in requested {
+        let used_by_others = amount_of(request.resource, &used).saturating_sub(usage(old, request.resource));
+        if used_by_others.saturating_add(request.nanos) > amount_of(request.resource, &limited) {
+            return false;
+        }
+    }
+    true
 }
 
-/// Whether every quota that counts `new` has counted `old`. A quota's scope can depend on these.
+/// Parses the list such as `pods=1,requests.cpu=500m` that follows the last `label` in `message`.
+fn amounts_after<'a>(label: &str, message: &'a str) -> Option<Vec<Amount<'a>>> {
+    let (_, rest) = message.rsplit_once(label)?;
+    let list = rest.split(", ").next()?;
+    let mut amounts = Vec::new();
+    for pair in list.split(',') {
+        let (resource, quantity) = pair.split_once('=')?;
+        amounts.push(Amount { resource, nanos: nanos(&quantity.into())? });
+    }
+    Some(amounts)
+}
+
+fn amount_of(resource: &str, amounts: &[Amount]) -> i128 {
+    let found = amounts.iter().find(|amount| amount.resource == resource);
+    found.map_or(0, |amount| amount.nanos)
+}
+
+fn nanos(quantity: &Value) -> Option<i128> {
+    Quantity::from_json(quantity)?.nanos()
+}
+
+/// Whether every quota that counts `new` has counted `old`. A quota's `scopes` may pick only some Pods or claims.
 pub fn has_same_scopes(old: &Object, new: &Object) -> bool {
-    let scopes = |object: &Object| {
+    if !old.is("", "Pod") && !old.is("", "PersistentVolumeClaim") {
+        return true;
+    }
+    QuotaScopes::of(old) == QuotaScopes::of(new)
+}
+
+/// The parts of a Pod or a claim that decide whether it is within a quota's `scopes`.
+#[derive(PartialEq)]
+struct QuotaScopes<'a> {
+    priority_class: &'a Value,
+    volume_attributes_class: &'a Value,
+    pod_affinity: &'a Value,
+    pod_anti_affinity: &'a Value,
+    has_deadline: bool,
+    is_best_effort: bool,
+}
+
+impl<'a> QuotaScopes<'a> {
+    fn of(object: &'a Object) -> Self {
         let spec = &object["spec"];
-        let asks = |container: &Value| {
-            ["requests", "limits"].iter().any(|side| container["resources"][side].is_object())
-        };
-        let is_best_effort =
-            !["containers", "initContainers"].iter().any(|list| entries(&spec[list]).iter().any(asks));
-        let named = [
-            &spec["priorityClassName"],
-            &spec["volumeAttributesClassName"],
-            &spec["affinity"]["podAffinity"],
-            &spec["affinity"]["podAntiAffinity"],
-        ];
-        (named.map(Value::clone), spec["activeDeadlineSeconds"].is_null(), is_best_effort)
-    };
-    let is_scoped = old.is("", "Pod") || old.is("", "PersistentVolumeClaim");
-    !is_scoped || scopes(old) == scopes(new)
+        let mut containers = entries(&spec["containers"]).iter().chain(entries(&spec["initContainers"]));
+        Self {
+            priority_class: &spec["priorityClassName"],
+            volume_attributes_class: &spec["volumeAttributesClassName"],
+            pod_affinity: &spec["affinity"]["podAffinity"],
+            pod_anti_affinity: &spec["affinity"]["podAntiAffinity"],
+            has_deadline: !spec["activeDeadlineSeconds"].is_null(),
+            is_best_effort: !containers.any(has_requests_or_limits),
+        }
+    }
 }
 
-fn nanos(amount: &Value) -> Option<i128> {
-    Quantity::from_json(amount)?.nanos()
+fn has_requests_or_limits(container: &Value) -> bool {
+    let resources = &container["resources"];
+    resources["requests"].is_object() || resources["limits"].is_object()
 }
 
-/// At most what `object` counts for.
-fn usage(object: &Object, name: &str) -> i128 {
+/// Gives how much `object` counts towards one resource of a quota. It may give less than that, but never more.
+fn usage(object: &Object, resource: &str) -> i128 {
     let spec = &object["spec"];
-    let name = match name.split_once(".storageclass.storage.k8s.io/") {
+    let resource = match resource.split_once(".storageclass.storage.k8s.io/") {
         Some((class, _)) if spec["storageClassName"] != class => return 0,
-        Some((_, name)) => name,
-        None => name,
+        Some((_, resource)) => resource,
+        None => resource,
     };
     let has_ended = ["Succeeded", "Failed"].contains(&text(&object["status"]["phase"]));
-    match name {
-        _ if name.starts_with("count/") => ONE,
+    match resource {
+        _ if resource.starts_with("count/") => ONE,
         "requests.storage" => nanos(&spec["resources"]["requests"]["storage"]).unwrap_or(0),
         "services.loadbalancers" => ONE * i128::from(spec["type"] == "LoadBalancer"),
         "services.nodeports" => {
-            entries(&spec["ports"]).iter().filter(|port| port["nodePort"].is_number()).map(|_| ONE).sum()
+            let node_ports = entries(&spec["ports"]).iter().filter(|port| port["nodePort"].is_number());
+            ONE * node_ports.count() as i128
         }
         _ if has_ended => 0,
-        _ if name == "pods" || !object.is("", "Pod") => ONE,
-        _ => {
-            let (side, resource) = name.split_once('.').unwrap_or(("requests", name));
-            let each = entries(&spec["containers"])
-                .iter()
-                .filter_map(|container| nanos(&container["resources"][side][resource]));
-            each.fold(0, i128::saturating_add)
+        _ if resource == "pods" || !object.is("", "Pod") => ONE,
+        _ => container_usage(spec, resource),
+    }
+}
+
+/// Adds up a resource such as `limits.memory` over the containers of a Pod. A plain `cpu` means `requests.cpu`.
+fn container_usage(pod_spec: &Value, resource: &str) -> i128 {
+    let (requests_or_limits, name) = resource.split_once('.').unwrap_or(("requests", resource));
+    let mut total: i128 = 0;
+    for container in entries(&pod_spec["containers"]) {
+        if let Some(amount) = nanos(&container["resources"][requests_or_limits][name]) {
+            total = total.saturating_add(amount);
         }
     }
+    total
 }
 
 #[cfg(test)]

@@ -7,15 +7,15 @@ use crate::object::{ObjectRef, Stage};
 /// One piece of a plan's work. Its numbers are positions in the plan's steps, deletions or hook runs.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Task {
-    /// Notes in the cluster that the hooks from `phase` on have yet to run.
+    /// Writes the hook state, which says that the hooks from `phase` on have yet to run.
     SavePendingHooks {
         phase: Phase,
-        /// Whether it is an error if the note's namespace does not exist, since no later task creates that.
+        /// Whether it is an error if the hook state's namespace does not exist, since no later task creates that.
         needs_namespace: bool,
     },
-    /// Removes that note, since no hook is pending.
+    /// Deletes the hook state, since no hook is pending.
     ClearPendingHooks,
-    /// Runs these hooks one at a time, and then deletes those that ask to go after success.
+    /// Runs these hooks one at a time, and then deletes those that ask to be deleted after success.
     RunHooks(Vec<usize>),
     /// Waits until the server has the kinds of these steps, which an earlier wave's controller defines.
     AwaitKinds(Vec<usize>),
@@ -31,18 +31,18 @@ pub enum Task {
     AwaitCustomResourcesGone,
     /// Makes these deletions side by side.
     Delete(Vec<usize>),
-    /// With `--wait`, waits until the objects that an earlier run has deleted are gone.
+    /// With `--wait`, waits until the objects that a previous run has deleted are gone.
     AwaitTerminating,
     /// From here on, a failure is not rolled back.
     Commit,
 }
 
-/// When a task waits.
+/// The condition under which a task waits.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Waiting {
-    /// A later wave has a change to make.
+    /// The task waits in any run, since a later wave has a change to make.
     Always,
-    /// Only `--wait` asks for it.
+    /// The task waits only with `--wait`.
     OnRequest,
 }
 
@@ -54,29 +54,42 @@ pub struct PlannedChange<'a> {
     pub hook_event: Option<HookEvent>,
 }
 
+impl<'a> PlannedChange<'a> {
+    /// Describes the change of `step`. It gives `None` if the object is unchanged.
+    fn of_step(step: &'a Step, hook_event: Option<HookEvent>) -> Option<Self> {
+        let action = step.change.action()?;
+        Some(Self { action, object_ref: &step.desired.object_ref, hook_event })
+    }
+
+    fn of_deletion(deletion: &'a Deletion) -> Self {
+        Self { action: deletion.action(), object_ref: &deletion.object_ref, hook_event: None }
+    }
+}
+
 impl Task {
-    /// The changes that this task of `plan` makes, in the order in which they are printed.
+    /// Lists the changes that this task of `plan` makes, in the order in which they are printed.
     pub(super) fn changes<'a>(&self, plan: &'a Plan) -> Vec<PlannedChange<'a>> {
-        let write = |step: &'a Step, hook_event| {
-            let action = step.change.action()?;
-            Some(PlannedChange { action, object_ref: &step.desired.object_ref, hook_event })
-        };
-        let delete = |deletion: &'a Deletion| PlannedChange {
-            action: deletion.action(),
-            object_ref: &deletion.object_ref,
-            hook_event: None,
-        };
+        let mut changes = Vec::new();
         match self {
-            Self::Write(steps) => steps.iter().filter_map(|at| write(&plan.steps[*at], None)).collect(),
+            Self::Write(steps) => {
+                for &position in steps {
+                    changes.extend(PlannedChange::of_step(&plan.steps[position], None));
+                }
+            }
             Self::RunHooks(runs) => {
-                let runs = runs.iter().map(|at| &plan.schedule.hook_runs[*at]);
-                runs.filter_map(|run| write(&run.step, Some(run.event))).collect()
+                for &position in runs {
+                    let run = &plan.schedule.hook_runs[position];
+                    changes.extend(PlannedChange::of_step(&run.step, Some(run.event)));
+                }
             }
             Self::Delete(deletions) | Self::FreeAddresses { deletions, .. } => {
-                deletions.iter().map(|at| delete(&plan.deletions[*at])).collect()
+                for &position in deletions {
+                    changes.push(PlannedChange::of_deletion(&plan.deletions[position]));
+                }
             }
-            _ => Vec::new(),
+            _ => {}
         }
+        changes
     }
 }
 
@@ -84,13 +97,13 @@ impl Task {
 pub(super) fn in_order(plan: &Plan) -> Vec<Task> {
     let all_steps = Vec::from_iter(0..plan.steps.len());
     let mut before_hooks = all_steps.clone();
-    before_hooks.retain(|at| precedes_hooks(plan, &plan.steps[*at]));
+    before_hooks.retain(|position| precedes_hooks(plan, &plan.steps[*position]));
 
     let mut list = TaskList { plan, tasks: Vec::new() };
     list.save_pending_hooks(Phase::Pre);
     if !before_hooks.is_empty() {
         list.write(&before_hooks);
-        // Those writes may have created the namespace that the note lies in.
+        // Those writes may have created the namespace that the hook state lies in.
         list.save_pending_hooks(Phase::Pre);
     }
     list.run_hooks(Phase::Pre);
@@ -124,7 +137,7 @@ fn follows_hooks(plan: &Plan, deletion: &Deletion) -> bool {
     if plan.options.purpose != Purpose::Delete {
         return true;
     }
-    let may_be_needed = deletion.rank.1 <= Stage::Namespaces || is_hook(&deletion.live);
+    let may_be_needed = deletion.stage() <= Stage::Namespaces || is_hook(&deletion.live);
     plan.schedule.has(Phase::Post) && may_be_needed
 }
 
@@ -135,6 +148,7 @@ struct TaskList<'a> {
 }
 
 impl TaskList<'_> {
+    /// Adds the task that brings the hook state up to date for `phase`, if the plan has a hook state.
     fn save_pending_hooks(&mut self, phase: Phase) {
         let Some(state) = &self.plan.schedule.hook_state else { return };
         if state.body(phase).is_none() {
@@ -162,72 +176,90 @@ impl TaskList<'_> {
         }
     }
 
-    /// APIServices, admission policies and webhooks could block the rest of their wave, so they follow its wait.
+    /// Adds the tasks of one wave, whose steps are at these positions.
     fn write_wave(&mut self, wave: &[usize]) {
         let steps = &self.plan.steps;
-        let awaited = Vec::from_iter(wave.iter().copied().filter(|at| steps[*at].desired.is_awaited));
+        let mut awaited = wave.to_vec();
+        awaited.retain(|position| steps[*position].desired.is_awaited);
         if !awaited.is_empty() {
             self.tasks.push(Task::AwaitKinds(awaited));
         }
-        let later_steps = &steps[wave.last().map_or(0, |last| last + 1)..];
-        let holds_up_a_change = later_steps.iter().any(|step| step.change.action().is_some());
+
+        let next_wave_start = wave.last().map_or(0, |last| last + 1);
+        let holds_up_a_change = steps[next_wave_start..].iter().any(|step| step.change.action().is_some());
         let waiting = if holds_up_a_change { Waiting::Always } else { Waiting::OnRequest };
 
-        let first_blocker = wave.partition_point(|at| steps[*at].desired.stage < Stage::Extensions);
-        for part in [&wave[..first_blocker], &wave[first_blocker..]] {
-            if part.is_empty() {
-                continue;
-            }
-            let mut unwritten = part.to_vec();
-            unwritten.retain(|at| !precedes_hooks(self.plan, &steps[*at]));
-            let first_content = unwritten.partition_point(|at| steps[*at].desired.stage <= Stage::Namespaces);
-            let (foundations, contents) = unwritten.split_at(first_content);
-            self.write(foundations);
-            if foundations.iter().any(|at| matches!(steps[*at].change, Change::Create(_))) {
-                // Those writes may have created the namespace that the note lies in.
-                self.save_pending_hooks(Phase::Post);
-            }
-            self.write(contents);
-            self.tasks.push(Task::RetryBlocked(waiting));
-            self.tasks.push(Task::AwaitReady(part.to_vec(), waiting));
+        // APIServices, admission policies and webhooks could block the rest of their wave, so they follow its wait.
+        let first_blocker =
+            wave.partition_point(|position| steps[*position].desired.stage < Stage::Extensions);
+        let (ordinary, blockers) = wave.split_at(first_blocker);
+        self.write_and_await(ordinary, waiting);
+        self.write_and_await(blockers, waiting);
+    }
+
+    /// Adds the tasks that write these steps of one wave, and the task that waits until they are ready.
+    fn write_and_await(&mut self, positions: &[usize], waiting: Waiting) {
+        if positions.is_empty() {
+            return;
         }
+        let steps = &self.plan.steps;
+        let mut unwritten = positions.to_vec();
+        unwritten.retain(|position| !precedes_hooks(self.plan, &steps[*position]));
+        let first_other =
+            unwritten.partition_point(|position| steps[*position].desired.stage <= Stage::Namespaces);
+        let (crds_and_namespaces, others) = unwritten.split_at(first_other);
+
+        self.write(crds_and_namespaces);
+        if crds_and_namespaces.iter().any(|position| matches!(steps[*position].change, Change::Create(_))) {
+            // Those writes may have created the namespace that the hook state lies in.
+            self.save_pending_hooks(Phase::Post);
+        }
+        self.write(others);
+        self.tasks.push(Task::RetryBlocked(waiting));
+        self.tasks.push(Task::AwaitReady(positions.to_vec(), waiting));
     }
 
     /// Adds a task for each stage in which one of these steps has a change.
     fn write(&mut self, positions: &[usize]) {
         let steps = &self.plan.steps;
         let mut changed = positions.to_vec();
-        changed.retain(|at| steps[*at].change.action().is_some());
-        let displaced = self.deletions(|deletion| deletion.successor.is_some());
+        changed.retain(|position| steps[*position].change.action().is_some());
+        let displaced = self.find_deletions(|deletion| deletion.successor.is_some());
         for stage in changed.chunk_by(|a, b| steps[*a].desired.stage == steps[*b].desired.stage) {
             for &step in stage {
-                let successor = Some(&steps[step].desired.object_ref);
-                let mut deletions = displaced.clone();
-                deletions.retain(|at| self.plan.deletions[*at].successor.as_ref() == successor);
-                if !deletions.is_empty() {
-                    self.tasks.push(Task::FreeAddresses { step, deletions });
-                }
+                self.free_addresses(step, &displaced);
             }
             self.tasks.push(Task::Write(stage.to_vec()));
         }
     }
 
-    /// Adds a task for each batch of the deletions that are due. One that frees an address has a task of its own.
-    fn delete(&mut self, is_due: impl Fn(&Deletion) -> bool) {
-        let deletions = &self.plan.deletions;
-        let due = self.deletions(|deletion| deletion.successor.is_none() && is_due(deletion));
-        for batch in due.chunk_by(|a, b| deletions[*a].sort_key() == deletions[*b].sort_key()) {
-            if batch.iter().any(|at| deletions[*at].may_be_an_operator()) {
-                self.tasks.push(Task::AwaitCustomResourcesGone);
-            }
-            self.tasks.push(Task::Delete(batch.to_vec()));
+    /// Adds a task that deletes those of the `displaced` Services whose successor is `step`, if there are any.
+    fn free_addresses(&mut self, step: usize, displaced: &[usize]) {
+        let successor = &self.plan.steps[step].desired.object_ref;
+        let mut deletions = displaced.to_vec();
+        deletions.retain(|position| self.plan.deletions[*position].successor.as_ref() == Some(successor));
+        if !deletions.is_empty() {
+            self.tasks.push(Task::FreeAddresses { step, deletions });
         }
     }
 
-    /// The positions of the plan's deletions that are wanted.
-    fn deletions(&self, is_wanted: impl Fn(&Deletion) -> bool) -> Vec<usize> {
+    /// Adds the tasks for the deletions that are due: one task for those that can be made side by side.
+    /// A deletion that frees an address has a task of its own.
+    fn delete(&mut self, is_due: impl Fn(&Deletion) -> bool) {
         let deletions = &self.plan.deletions;
-        (0..deletions.len()).filter(|at| is_wanted(&deletions[*at])).collect()
+        let due = self.find_deletions(|deletion| deletion.successor.is_none() && is_due(deletion));
+        for together in due.chunk_by(|a, b| deletions[*a].sort_key() == deletions[*b].sort_key()) {
+            if together.iter().any(|position| deletions[*position].may_be_an_operator()) {
+                self.tasks.push(Task::AwaitCustomResourcesGone);
+            }
+            self.tasks.push(Task::Delete(together.to_vec()));
+        }
+    }
+
+    /// Gives the positions of the plan's deletions that `is_wanted` picks.
+    fn find_deletions(&self, is_wanted: impl Fn(&Deletion) -> bool) -> Vec<usize> {
+        let deletions = &self.plan.deletions;
+        (0..deletions.len()).filter(|position| is_wanted(&deletions[*position])).collect()
     }
 }
 
@@ -237,10 +269,10 @@ mod tests {
 
     use super::*;
     use crate::plan::fixtures::{desired, object, planner};
-    use crate::plan::hooks::{Hook, HookSpec, HookStates, PendingHooks};
-    use crate::plan::{Desired, Mode, Resolved, sort};
+    use crate::plan::hooks::{Hook, HookSpec, HookStates, PendingHooks, Schedule};
+    use crate::plan::{Desired, Mode, Resolved, body, sort};
 
-    /// An object written as `KIND`, `KIND@WAVE` or `KIND#HOOK-EVENT`.
+    /// Makes an object from a text such as `KIND`, `KIND@WAVE` or `KIND#HOOK-EVENT`.
     fn written(text: &str) -> Desired {
         let (kind, annotations) = match (text.split_once('@'), text.split_once('#')) {
             (Some((kind, wave)), _) => (kind, format!("kubemeld/wave: '{wave}'")),
@@ -254,12 +286,12 @@ mod tests {
             "ValidatingWebhookConfiguration" => "admissionregistration.k8s.io/v1",
             _ => "v1",
         };
-        let placed =
-            desired(object(api_version, kind, &format!("metadata: {{annotations: {{{annotations}}}}}")));
-        Desired::new(placed.config.clone(), &placed.kind(), Mode::Merge, None)
+        let fields = format!("metadata: {{annotations: {{{annotations}}}}}");
+        let shared = desired(object(api_version, kind, &fields));
+        Desired::new(shared.config.clone(), &shared.kind(), Mode::Merge, None)
     }
 
-    /// The plan that creates the objects of `config`, and deletes those of `gone`.
+    /// Makes the plan that creates the objects of `config`, and deletes those of `gone`.
     fn plan(config: &str, gone: &str) -> Plan {
         let planner = planner(Default::default());
         let mut resolved = Resolved::default();
@@ -277,14 +309,14 @@ mod tests {
         resolved.desired = objects.into_iter().map(Into::into).collect();
         let steps = Vec::from_iter(resolved.desired.iter().map(|desired| Step {
             desired: desired.clone(),
-            change: planner.create(desired),
+            change: Change::Create(body::for_create(&planner, desired)),
             is_provisional: false,
         }));
         let gone = gone.split_whitespace().map(written);
         let deletions = gone.map(|old| Deletion::of_leftover(old.object_ref, old.config.object)).collect();
         let pending = if resolved.hooks.is_empty() { None } else { Some(PendingHooks::default()) };
         let hook_states = HookStates::of(&resolved, &planner.destination);
-        let (schedule, _) = planner.schedule(&resolved, pending, &hook_states, Vec::new());
+        let (schedule, _) = Schedule::new(&planner, &resolved, pending, &hook_states, Vec::new());
         Plan::new(planner.options.clone(), steps, deletions, schedule)
     }
 

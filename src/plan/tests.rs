@@ -1,4 +1,4 @@
-//! Each decision of the planner, as a table.
+//! Tests each decision of the planner with a table of cases.
 
 use std::sync::Arc;
 
@@ -32,6 +32,7 @@ fn immutable() -> ApiError {
     rejection(422, "", &[("spec.selector", "field is immutable")])
 }
 
+/// Describes the planner's answer in a few words.
 fn name(next: Result<Next>) -> String {
     match next {
         Ok(Next::Decided(Change::Update(update))) if update.immutable_change.is_some() => "refused".into(),
@@ -43,6 +44,7 @@ fn name(next: Result<Next>) -> String {
     }
 }
 
+/// Plans an object that needs a dry run of its update, and gives the planner `answer` for that.
 fn after_dry_run(
     planner: &Planner,
     config: Object,
@@ -50,9 +52,9 @@ fn after_dry_run(
     answer: Result<Object, ApiError>,
 ) -> Result<Next> {
     let desired = desired(config);
-    planner.note_autoscalers(live.namespace(), Some(Vec::new()));
+    autoscaling::note_live(planner, live.namespace(), Some(Vec::new()));
     let Ok(Next::DryRunUpdate(update)) = planner.start(&desired, Some(live)) else {
-        panic!("no trial was asked for")
+        panic!("no dry run was asked for")
     };
     planner.after_dry_run(&desired, update, answer)
 }
@@ -66,7 +68,7 @@ fn recreation(config: Object, live: Object) -> Box<Recreation> {
 
 fn step(config: Object, live: Option<Object>) -> Step {
     let desired = desired(config);
-    let change = planner(PlanOptions::default()).decide(&desired, live).unwrap();
+    let change = decision::decide(&planner(PlanOptions::default()), &desired, live).unwrap();
     Step { desired, change, is_provisional: false }
 }
 
@@ -83,7 +85,7 @@ fn step(config: Object, live: Option<Object>) -> Step {
 #[case::perhaps_rewritten(config_map("data: {a: b}"), Some(stored(&config_map("data: {a: b}"), "data: {a: c}")), "try the update")]
 #[case::being_deleted(config_map(""), Some(stored(&config_map(""), "metadata: {deletionTimestamp: now}")), "error")]
 #[case::immutable_field(web("b"), Some(stored(&web("a"), "")), "try the update")]
-#[case::no_longer_headless(object("v1", "Service", "spec: {}"), Some(stored(&object("v1", "Service", "spec: {clusterIP: None}"), "")), "try the update")]
+#[case::stops_being_headless(object("v1", "Service", "spec: {}"), Some(stored(&object("v1", "Service", "spec: {clusterIP: None}"), "")), "try the update")]
 fn the_live_object_decides_what_comes_first(
     #[case] config: Object,
     #[case] live: Option<Object>,
@@ -115,15 +117,8 @@ fn a_dry_run_confirms_or_clears_an_immutable_change(
 #[case(Detail::ForWriting, "refused")]
 fn only_a_preview_recreates_by_the_tables_alone(#[case] detail: Detail, #[case] next: &str) {
     let answer = Err(rejection(403, "User \"a\" cannot update resource", &[]));
-    assert_eq!(
-        name(after_dry_run(
-            &planner(PlanOptions { detail, ..forcing() }),
-            web("b"),
-            stored(&web("a"), ""),
-            answer
-        )),
-        next
-    );
+    let planner = planner(PlanOptions { detail, ..forcing() });
+    assert_eq!(name(after_dry_run(&planner, web("b"), stored(&web("a"), ""), answer)), next);
 }
 
 #[rstest]
@@ -131,7 +126,8 @@ fn only_a_preview_recreates_by_the_tables_alone(#[case] detail: Detail, #[case] 
 #[case("data: {a: b}", "update")]
 fn a_rewrite_that_recurs_is_no_change(#[case] answer: &str, #[case] next: &str) {
     let config = config_map("data: {a: b}");
-    let (live, answer) = (stored(&config, "data: {a: c}"), Ok(stored(&config, answer)));
+    let live = stored(&config, "data: {a: c}");
+    let answer = Ok(stored(&config, answer));
     assert_eq!(name(after_dry_run(&planner(PlanOptions::default()), config, live, answer)), next);
 }
 
@@ -153,10 +149,8 @@ fn a_replacement_keeps_a_count_that_the_config_does_not_name(
 ) {
     let mut config = web("b");
     config["spec"]["replicas"] = configured.into();
-    assert_eq!(
-        recreation(config, stored(&web("a"), "spec: {replicas: 7}")).body.object()["spec"]["replicas"],
-        sent
-    );
+    let recreation = recreation(config, stored(&web("a"), "spec: {replicas: 7}"));
+    assert_eq!(recreation.body.object()["spec"]["replicas"], sent);
 }
 
 #[rstest]
@@ -204,9 +198,13 @@ fn a_recreation_counts_as_a_deletion_whenever_it_is_planned(#[values(0, 1)] limi
     let change = || Change::Recreate(recreation(web("b"), stored(&web("a"), "")));
     let step = Step { desired: desired(web("b")), change: change(), is_provisional: false };
     let guard = Guard::of(&Plan::new(options.clone(), Vec::new(), Vec::new(), Default::default()));
-    let late = [(); 2].map(|()| guard.admit(&step.desired, change()).is_ok());
+    let is_allowed = limit == 1;
+    // An object that is planned again twice counts once.
+    for _ in 0..2 {
+        assert_eq!(guard.admit(&step.desired, change()).is_ok(), is_allowed);
+    }
     let deleted = Plan::new(options.clone(), vec![step], Vec::new(), Default::default()).limited_deletions();
-    assert_eq!((options.limit_deletions(&deleted).is_ok(), late), (limit == 1, [limit == 1; 2]));
+    assert_eq!(options.limit_deletions(&deleted).is_ok(), is_allowed);
 }
 
 #[rstest]
@@ -215,13 +213,10 @@ fn a_recreation_counts_as_a_deletion_whenever_it_is_planned(#[values(0, 1)] limi
 #[case::from_another_value(Some("data: {a: edited}"), false)]
 #[case::gone(None, false)]
 fn only_the_reviewed_change_is_admitted(#[case] now: Option<&str>, #[case] is_admitted: bool) {
-    let (old, new) = (config_map("data: {a: b}"), config_map("data: {a: new}"));
-    let mut plan = Plan::new(
-        Default::default(),
-        vec![step(new.clone(), Some(stored(&old, "")))],
-        Vec::new(),
-        Default::default(),
-    );
+    let old = config_map("data: {a: b}");
+    let new = config_map("data: {a: new}");
+    let reviewed = step(new.clone(), Some(stored(&old, "")));
+    let mut plan = Plan::new(Default::default(), vec![reviewed], Vec::new(), Default::default());
     plan.hold_as_reviewed();
     let Step { desired, change, .. } = step(new, now.map(|fields| stored(&old, fields)));
     assert_eq!(Guard::of(&plan).admit(&desired, change).is_ok(), is_admitted);
@@ -239,10 +234,8 @@ fn a_new_template_restarts_pods(
     #[case] config: &str,
     #[case] restarts: bool,
 ) {
-    let step = step(
-        object("apps/v1", kind, config),
-        Some(stored(&object("apps/v1", kind, "spec: {template: {a: b}}"), live)),
-    );
+    let live = stored(&object("apps/v1", kind, "spec: {template: {a: b}}"), live);
+    let step = step(object("apps/v1", kind, config), Some(live));
     assert_eq!(step.restarts_pods(&step.edits()), restarts);
 }
 
@@ -260,16 +253,14 @@ fn crd(versions: &[&str]) -> Object {
 fn an_object_in_a_new_version_is_looked_for_in_the_old(#[case] version: &str, #[case] older: Option<&str>) {
     let steps =
         [step(crd(&["v1", "v2"]), Some(stored(&crd(&["v1"]), ""))), step(object(version, "Pool", ""), None)];
-    let observed = |step: Step| {
-        (step.desired, Observation { change: Ok(step.change), read_error: None, is_provisional: false })
-    };
-    let (desired, observations): (Vec<_>, Vec<_>) = steps.into_iter().map(observed).unzip();
-    assert_eq!(
-        older_versions(&desired, &observations)
-            .first()
-            .map(|(_, object_ref)| &*object_ref.resource.api_version),
-        older
-    );
+    let mut desired = Vec::new();
+    let mut observations = Vec::new();
+    for step in steps {
+        desired.push(step.desired);
+        observations.push(Observation { change: Ok(step.change), read_error: None, is_provisional: false });
+    }
+    let found = older_versions(&desired, &observations);
+    assert_eq!(found.first().map(|found| found.object_ref.resource.api_version.as_str()), older);
 }
 
 #[rstest]
@@ -295,17 +286,13 @@ fn a_skipped_object_spares_what_it_may_mean_or_need(
     #[case] mut written: Object,
     #[case] spared: Option<SkipReason>,
 ) {
-    let skipped = ObjectKey {
-        group: skipped.0.into(),
-        kind: skipped.1.into(),
-        namespace: String::new(),
-        name: skipped.2.into(),
-    };
-    let mut filter = Filter::new(
-        &Resolved { unknown: vec![skipped], ..Resolved::default() },
-        &planner(PlanOptions::default()),
-    );
-    (filter.selector.tags, filter.allow_data_loss) = (["a".into()].into(), true);
+    let (group, kind, name) = skipped;
+    let skipped =
+        ObjectKey { group: group.into(), kind: kind.into(), namespace: String::new(), name: name.into() };
+    let resolved = Resolved { unknown: vec![skipped], ..Resolved::default() };
+    let mut filter = Filter::new(&resolved, &planner(PlanOptions::default()));
+    filter.selector.tags = ["a".into()].into();
+    filter.allow_data_loss = true;
     written.set_label(TAG, "a");
     assert_eq!(filter.skip_reason(&stored(&written, "")), spared);
 }
@@ -342,13 +329,14 @@ fn a_rollback_undoes_only_this_runs_write(
 }
 
 #[rstest]
-#[case("", "", [0, 0])]
-#[case("", "-1", [-1, -1])]
-#[case("2", "1", [2, 1])]
+#[case("", "", 0, 0)]
+#[case("", "-1", -1, -1)]
+#[case("2", "1", 2, 1)]
 fn a_namespace_joins_the_first_wave_unless_it_names_one(
     #[case] own: &str,
     #[case] other: &str,
-    #[case] waves: [i64; 2],
+    #[case] namespace_wave: i64,
+    #[case] deployment_wave: i64,
 ) {
     let in_wave = |mut object: Object, wave: &str| {
         if !wave.is_empty() {
@@ -359,5 +347,6 @@ fn a_namespace_joins_the_first_wave_unless_it_names_one(
     let mut all = [in_wave(web("a"), other), in_wave(object("v1", "Namespace", ""), own)];
     sort(&mut all);
     let wave = |kind| all.iter().find(|desired| desired.object().kind() == kind).unwrap().wave;
-    assert_eq!([wave("Namespace"), wave("Deployment")], waves);
+    assert_eq!(wave("Namespace"), namespace_wave);
+    assert_eq!(wave("Deployment"), deployment_wave);
 }

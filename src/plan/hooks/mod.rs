@@ -1,4 +1,5 @@
-//! Hooks: objects with Helm's annotations, which are run around a change and are no part of the state.
+//! Plans hooks: objects with Helm's hook annotations, which are run before or after a change. Unlike other objects,
+//! they are not kept in step with the config.
 
 mod pending;
 mod schedule;
@@ -14,31 +15,35 @@ pub use state::{HookState, HookStates};
 
 use super::last_applied::LastApplied;
 use super::ownership::Ownership;
-use super::{Desired, PlanOptions, Planner, ResolvedKind, gc};
+use super::{Desired, PlanOptions, Planner, ResolvedKind, body, gc};
 use crate::base::diagnostic::Result;
 use crate::object::{Body, Object, ObjectKey, Rendered};
 
-/// Stands for the end of a generated name until the hook runs.
+/// Stands for the random suffix of a generated name until the hook runs.
 pub(super) const SUFFIX_PLACEHOLDER: &str = "*****";
-/// The server's limit for a `generateName`, and the characters that it adds.
-const LONGEST_PREFIX: usize = 58;
-const NAME_CHARACTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+/// The server uses at most this many characters of a `generateName`.
+const MAX_PREFIX_LENGTH: usize = 58;
+/// The characters that the server makes a random suffix of.
+const SUFFIX_CHARACTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
 
+/// A configured object that has Helm's hook annotations.
 pub struct Hook {
     pub desired: Arc<Desired>,
     pub spec: HookSpec,
+    /// Whether the hook has only a `generateName`, so that each run of it gets a new name.
     pub is_generated: bool,
 }
 
 /// All the hooks of a config.
 #[derive(Clone, Default)]
 pub struct Hooks {
+    /// The hooks that this command plans with.
     pub selected: Vec<Arc<Hook>>,
-    /// Those that this command would run, if a target selected them.
+    /// The hooks that this command would run, if `--target` selected them.
     pub left_out: Vec<ObjectKey>,
-    /// Those that this command never runs.
+    /// The hooks that this command never runs.
     pub idle: Vec<ObjectKey>,
-    /// All of the config's, selected or not, since a hook's log may quote any.
+    /// All the Secrets of the config, selected or not, since a hook's log may quote any of them.
     pub secrets: Arc<[Object]>,
 }
 
@@ -48,12 +53,13 @@ impl Hooks {
     }
 }
 
-/// How a hook comes to be, given what has its name.
+/// How a hook's object is written, given the live object that has its name.
 pub enum CreateStrategy {
+    /// No object has the hook's name.
     Create,
-    /// This is left from an earlier run, and is deleted first.
+    /// This object is left from a previous run of the hook, and is deleted first.
     Replace(Object),
-    /// Deleting this would lose something, so it is merged like any other object.
+    /// Deleting this object would lose something, so it is merged like any other object.
     Merge(Object),
 }
 
@@ -61,19 +67,16 @@ impl Hook {
     pub fn new(mut config: Rendered, spec: HookSpec, kind: &ResolvedKind, planner: &Planner) -> Self {
         let is_generated = config.object.name().is_empty();
         if is_generated {
-            let prefix: String =
-                config.object.metadata("generateName").chars().take(LONGEST_PREFIX).collect();
-            config.object.metadata_mut().insert("name".into(), (prefix + SUFFIX_PLACEHOLDER).into());
+            let generate_name = config.object.metadata("generateName");
+            let mut name = String::from_iter(generate_name.chars().take(MAX_PREFIX_LENGTH));
+            name.push_str(SUFFIX_PLACEHOLDER);
+            config.object.metadata_mut().insert("name".into(), name.into());
         }
-        Self {
-            desired: Desired::new(config, kind, planner.options.mode, planner.destination.tag.as_deref())
-                .into(),
-            spec,
-            is_generated,
-        }
+        let desired = Desired::new(config, kind, planner.options.mode, planner.destination.tag.as_deref());
+        Self { desired: desired.into(), spec, is_generated }
     }
 
-    /// As it can be resolved again.
+    /// Gives the hook's config without the placeholder for a generated name, so that it can be resolved again.
     pub fn config(&self) -> Rendered {
         let mut config = self.desired.config.clone();
         if self.is_generated {
@@ -82,60 +85,68 @@ impl Hook {
         config
     }
 
-    /// The object of one run. We choose a generated name ourselves, so that a repeated request cannot run it twice.
+    /// Gives the object for one run of the hook. We choose a generated name ourselves, so that a repeated request
+    /// cannot run the hook twice.
     pub fn instance(&self) -> Arc<Desired> {
-        let Some(prefix) =
-            self.desired.object_ref.name.strip_suffix(SUFFIX_PLACEHOLDER).filter(|_| self.is_generated)
-        else {
+        if !self.is_generated {
+            return self.desired.clone();
+        }
+        let Some(prefix) = self.desired.object_ref.name.strip_suffix(SUFFIX_PLACEHOLDER) else {
             return self.desired.clone();
         };
-        let end = SUFFIX_PLACEHOLDER
-            .chars()
-            .filter_map(|_| fastrand::choice(NAME_CHARACTERS))
-            .map(|byte| char::from(*byte));
-        let (name, mut config) = (prefix.chars().chain(end).collect::<String>(), self.config());
+        let name = format!("{prefix}{}", random_suffix());
+        let mut config = self.config();
         config.object.metadata_mut().insert("name".into(), name.into());
         Desired::new(config, &self.desired.kind(), self.desired.mode, None).into()
     }
 
-    /// What creates an [`Self::instance`]. With a record, a generated one would be collected by the next run.
+    /// Makes the body that creates an [`Self::instance`]. One with a generated name gets no last-applied annotation,
+    /// since the next run would then collect it as garbage.
     pub fn body(&self, instance: &Desired, planner: &Planner) -> Body {
-        if self.is_generated { Body::of(&instance.fresh()) } else { planner.new_body(instance) }
+        if self.is_generated { Body::of(&instance.fresh()) } else { body::for_create(planner, instance) }
     }
 
-    /// Whether deleting `live`, which has its name, loses nothing that the config cannot bring back.
+    /// Whether deleting `live`, which has the hook's name, loses nothing that the config cannot bring back.
     pub fn may_delete(&self, live: &Object, options: &PlanOptions) -> bool {
         let holds_objects = live.is_crd() || live.is("", "Namespace");
         !holds_objects && (options.allow_data_loss || !gc::holds_data(live))
     }
 
+    /// Chooses how the hook is written. It fails if `live`, which has the hook's name, is not ours to replace.
     pub fn create_strategy(&self, live: Option<Object>, planner: &Planner) -> Result<CreateStrategy> {
         let Some(live) = live else { return Ok(CreateStrategy::Create) };
         if let Ownership::Foreign(owner) = Ownership::of(&live, self.desired.object(), planner) {
             return Err(owner.refusal(&self.desired, &live).into());
         }
-
-        if !self.may_delete(&live, &planner.options)
-            || !Self::is_job_or_pod(&live) && !self.desired.ignored_fields.is_empty()
-        {
+        let keeps_ignored_fields = !self.desired.ignored_fields.is_empty() && !Self::is_job_or_pod(&live);
+        if keeps_ignored_fields || !self.may_delete(&live, &planner.options) {
             return Ok(CreateStrategy::Merge(live));
         }
         if !Self::is_leftover(&live) {
             let error = self.desired.error("an object of this name exists, and is neither a hook nor ours");
-            return Err(error
-                .hint("a hook is deleted before it runs; rename it, or delete that object")
-                .into());
+            let hint = "a hook is deleted before it runs; rename it, or delete that object";
+            return Err(error.hint(hint).into());
         }
         Ok(CreateStrategy::Replace(live))
     }
 
-    /// These run only by being created, so a merge cannot stand in for that.
+    /// Whether `live` is a Job or a Pod. Those run only by being created, so a merge cannot stand in for that.
     pub fn is_job_or_pod(live: &Object) -> bool {
         live.is("batch", "Job") || live.is("", "Pod")
     }
 
-    /// Whether an object that has a hook's name may be taken for an earlier run of it.
+    /// Whether an object that has a hook's name may be taken for a previous run of that hook.
     pub fn is_leftover(live: &Object) -> bool {
         is_hook(live) || matches!(LastApplied::of(live), Ok(LastApplied::Ours(_)))
     }
+}
+
+fn random_suffix() -> String {
+    let mut suffix = String::new();
+    for _ in 0..SUFFIX_PLACEHOLDER.len() {
+        if let Some(byte) = fastrand::choice(SUFFIX_CHARACTERS) {
+            suffix.push(char::from(*byte));
+        }
+    }
+    suffix
 }

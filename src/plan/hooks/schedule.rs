@@ -1,178 +1,163 @@
-//! The hooks that one run runs, in their order.
+//! Chooses the hooks that one run runs, and puts them in order.
 
 use std::sync::Arc;
 
 use super::spec::Operation;
-use super::{Hook, HookEvent, HookSpec, HookState, HookStates, Hooks, PendingHooks, Phase};
+use super::{Hook, HookEvent, HookState, HookStates, Hooks, PendingHooks, Phase};
 use crate::base::diagnostic::list_some;
-use crate::object::{Object, ObjectKey, ObjectRef};
-use crate::plan::{Action, Change, Deletion, Planner, Purpose, Resolved, Step};
+use crate::object::{Object, ObjectKey};
+use crate::plan::{Change, Deletion, Planner, Purpose, Resolved, Step};
 
 /// One run of one hook.
 pub struct HookRun {
     pub hook: Arc<Hook>,
     pub event: HookEvent,
-    /// Its creation, or its update where it cannot be deleted first.
+    /// The creation of the hook's object, or its update where the live object cannot be deleted first.
     pub step: Step,
-    /// What an earlier run has left, and this one deletes first.
+    /// The object that a previous run of the hook has left, and that this run deletes first.
     pub leftover: Option<Object>,
 }
 
+/// The hooks that one plan runs.
 #[derive(Default)]
 pub struct Schedule {
-    /// Those before the change, and then those after it.
+    /// The runs before the change, and then those after it.
     pub hook_runs: Vec<HookRun>,
+    /// What the run writes to the ConfigMap that names the pending hooks, if it uses one.
     pub hook_state: Option<HookState>,
-    /// What it was made from, for a saved plan.
+    /// The config's hooks, which a saved plan stores.
     pub(in crate::plan) hooks: Hooks,
+    /// The objects that no `--target` selects, which a saved plan stores with the hooks.
     pub(in crate::plan) unselected: Vec<ObjectKey>,
 }
 
 impl Schedule {
-    /// With their positions.
-    pub fn of_phase(&self, phase: Phase) -> impl Iterator<Item = (usize, &HookRun)> {
-        self.hook_runs.iter().enumerate().filter(move |(_, hook_run)| hook_run.event.0 == phase)
+    /// Schedules the hooks that the plan has `called_for`, and those that the last of `live_states` names as pending.
+    ///
+    /// It also gives the deletions of the hook states that the run does not use. No run has its `leftover` yet.
+    pub fn new(
+        planner: &Planner,
+        resolved: &Resolved,
+        called_for: Option<PendingHooks>,
+        hook_states: &HookStates,
+        mut live_states: Vec<Object>,
+    ) -> (Self, Vec<Deletion>) {
+        let hooks = &resolved.hooks;
+        let is_deletion = planner.options.purpose == Purpose::Delete;
+        let mut left_pending = live_states.last().map(HookStates::pending_hooks);
+        // A deploy does not finish the hooks of a deletion, nor a deletion those of a deploy.
+        left_pending.take_if(|pending| (pending.operation == Operation::Delete) != is_deletion);
+
+        let mut schedule =
+            Self { hooks: hooks.clone(), unselected: resolved.unselected.clone(), ..Self::default() };
+        if let Some(mut pending) = PendingHooks::joined(called_for.as_ref(), left_pending.as_ref()) {
+            schedule.hook_runs = runs_in_order(planner, hooks, &pending, called_for.as_ref());
+            // The user may have repaired a failed post hook by making it a pre hook.
+            if schedule.hook_runs.is_empty() && pending.operation == Operation::Upgrade && !pending.installs()
+            {
+                pending.phase = Phase::Pre;
+                schedule.hook_runs = runs_in_order(planner, hooks, &pending, called_for.as_ref());
+            }
+            if !hooks.left_out.is_empty() {
+                warn_of_left_out_hooks(planner, hooks);
+            } else if called_for.is_some() || !schedule.hook_runs.is_empty() {
+                let hook_state = schedule.plan_hook_state(planner, &pending, hook_states, live_states.pop());
+                schedule.hook_state = Some(hook_state);
+            }
+        } else if resolved.desired.is_empty() && !hooks.selected.is_empty() && !is_deletion {
+            planner.notices.warn("there is nothing but hooks, and they run only when another object changes");
+        }
+
+        let mut unused_states = Vec::new();
+        for live in live_states {
+            unused_states.push(Deletion::of_leftover(hook_states.object_ref_of(&live), live));
+        }
+        (schedule, unused_states)
     }
 
+    /// Gives the runs of one phase, each with its position in `hook_runs`.
+    pub fn of_phase(&self, phase: Phase) -> impl Iterator<Item = (usize, &HookRun)> {
+        self.hook_runs.iter().enumerate().filter(move |(_, run)| run.event.phase() == phase)
+    }
+
+    /// Whether any hook runs in `phase`.
+    pub fn has(&self, phase: Phase) -> bool {
+        self.of_phase(phase).next().is_some()
+    }
+
+    /// Gives the config's Secrets, whose values are masked in a hook's log.
     pub fn secrets(&self) -> Arc<[Object]> {
         self.hooks.secrets.clone()
     }
 
-    pub fn has(&self, phase: Phase) -> bool {
-        self.of_phase(phase).next().is_some()
-    }
-}
-
-impl Planner {
-    /// What a plan's changes call for. A run that `--target` cuts short is neither an install nor a farewell.
-    pub fn pending_hooks(
+    /// Decides what the hook state says in each phase. `live` is the hook state that a previous run has left.
+    fn plan_hook_state(
         &self,
-        resolved: &Resolved,
-        steps: &[Step],
-        deletions: &[Deletion],
-    ) -> Option<PendingHooks> {
-        let warn_of = |what: &str, is_passed_over: &dyn Fn(&HookSpec) -> bool| {
-            let hooks = resolved.hooks.selected.iter().filter(|hook| is_passed_over(&hook.spec));
-            let names = Vec::from_iter(hooks.map(|hook| hook.desired.object_ref.to_string()));
-            if !names.is_empty() {
-                self.notices.warn(format!(
-                    "--target leaves out part of the config, so these {what} hooks don't run: {}",
-                    list_some(&names, 5)
-                ));
-            }
-        };
-        if resolved.hooks.is_empty() {
-            return None;
-        }
-        if self.options.purpose == Purpose::Delete {
-            let is_foundation =
-                |left: &ObjectKey| ["CustomResourceDefinition", "Namespace"].contains(&left.kind.as_str());
-            if resolved.unselected.iter().all(is_foundation) {
-                return PendingHooks::of_deletion(resolved, deletions);
-            }
-            warn_of("delete", &HookSpec::runs_on_deletion);
-            return None;
-        }
-        let only_creates =
-            !steps.is_empty() && steps.iter().all(|step| step.change.action() == Some(Action::Create));
-        if only_creates && !resolved.unselected.is_empty() {
-            warn_of("install", &|spec| spec.runs_on(Operation::Install) && !spec.runs_on(Operation::Upgrade));
-        }
-        PendingHooks::of_deploy(resolved, steps, deletions)
-    }
-
-    /// `fresh` is what the plan calls for, and `found` are the config's markers. Also gives the deletions of
-    /// those that have outlived their purpose. No call knows of a leftover yet.
-    pub fn schedule(
-        &self,
-        resolved: &Resolved,
-        fresh: Option<PendingHooks>,
-        hook_states: &HookStates,
-        mut found: Vec<Object>,
-    ) -> (Schedule, Vec<Deletion>) {
-        let (hooks, is_deletion) = (&resolved.hooks, self.options.purpose == Purpose::Delete);
-        let earlier = found
-            .last()
-            .map(HookStates::pending_hooks)
-            .filter(|pending| (pending.operation == Operation::Delete) == is_deletion);
-        let mut schedule =
-            Schedule { hooks: hooks.clone(), unselected: resolved.unselected.clone(), ..Schedule::default() };
-        if let Some(mut pending) = PendingHooks::joined(fresh.as_ref(), earlier.as_ref()) {
-            schedule.hook_runs = self.hook_runs(hooks, &pending, fresh.as_ref());
-            // The repair of a post hook may have been to make it a pre hook.
-            if schedule.hook_runs.is_empty() && pending.operation == Operation::Upgrade && !pending.installs()
-            {
-                pending.phase = Phase::Pre;
-                schedule.hook_runs = self.hook_runs(hooks, &pending, fresh.as_ref());
-            }
-            if !hooks.left_out.is_empty() {
-                let names = Vec::from_iter(hooks.left_out.iter().map(ObjectKey::to_string));
-                self.notices.warn(format!(
-                    "--target leaves out these hooks, so they don't run: {}",
-                    list_some(&names, 5)
-                ));
-            } else if fresh.is_some() || !schedule.hook_runs.is_empty() {
-                schedule.hook_state = Some(self.hook_state(&schedule, pending, hook_states, found.pop()));
-            }
-        } else if resolved.desired.is_empty() && !hooks.selected.is_empty() && !is_deletion {
-            self.notices.warn("there is nothing but hooks, and they run only when another object changes");
-        }
-        let spent = found
-            .into_iter()
-            .map(|live| Deletion::of_leftover(ObjectRef::new(&hook_states.object_ref.resource, &live), live));
-        (schedule, spent.collect())
-    }
-
-    fn hook_runs(&self, hooks: &Hooks, pending: &PendingHooks, fresh: Option<&PendingHooks>) -> Vec<HookRun> {
-        let mut sorted = hooks.selected.clone();
-        sorted.sort_by_cached_key(|hook| {
-            let ObjectRef { resource, name, .. } = &hook.desired.object_ref;
-            (
-                hook.spec.weight,
-                name.clone(),
-                hook.desired.stage,
-                hook.desired.object().follows_its_stage(),
-                resource.kind.clone(),
-            )
-        });
-        let hook_run = |phase, hook: &Arc<Hook>| {
-            let event = pending.event_to_run(fresh, phase, hook.desired.object(), &hook.spec)?;
-            let change = Change::Create(hook.body(&hook.desired, self));
-            let step = Step { desired: hook.desired.clone(), change, is_provisional: false };
-            Some(HookRun { hook: hook.clone(), event, step, leftover: None })
-        };
-        [Phase::Pre, Phase::Post]
-            .iter()
-            .flat_map(|phase| sorted.iter().filter_map(|hook| hook_run(*phase, hook)))
-            .collect()
-    }
-
-    fn hook_state(
-        &self,
-        schedule: &Schedule,
-        pending: PendingHooks,
+        planner: &Planner,
+        pending: &PendingHooks,
         hook_states: &HookStates,
         live: Option<Object>,
     ) -> HookState {
-        let object_ref = live.as_ref().map_or_else(
-            || hook_states.object_ref.clone(),
-            |live| ObjectRef::new(&hook_states.object_ref.resource, live),
-        );
-        let (has_pre, is_deletion) = (schedule.has(Phase::Pre), pending.operation == Operation::Delete);
-        // Cut short, an install would look like an upgrade, and a deletion like one that has not begun.
-        let would_be_mistaken = if is_deletion {
-            has_pre
-        } else {
-            pending.installs() && schedule.hooks.selected.iter().any(|hook| hook.spec.runs_on_deploy())
+        let object_ref = match &live {
+            Some(live) => hook_states.object_ref_of(live),
+            None => hook_states.object_ref.clone(),
         };
-        let [before, after] =
-            [Phase::Pre, Phase::Post].map(|phase| PendingHooks { phase, ..pending.clone() });
-        HookState {
-            during_pre: (has_pre && !is_deletion).then(|| hook_states.body(&object_ref, before, self)),
-            after_pre: (schedule.has(Phase::Post) || would_be_mistaken)
-                .then(|| hook_states.body(&object_ref, after, self)),
-            object_ref,
-            live,
+        let is_deletion = pending.operation == Operation::Delete;
+        // If the run is cut short, an install would look like an upgrade, and a deletion like one that has not begun.
+        let would_be_mistaken = if is_deletion {
+            self.has(Phase::Pre)
+        } else {
+            pending.installs() && self.hooks.selected.iter().any(|hook| hook.spec.runs_on_deploy())
+        };
+
+        let body = |phase| hook_states.body(&object_ref, PendingHooks { phase, ..pending.clone() }, planner);
+        let mut during_pre = None;
+        if self.has(Phase::Pre) && !is_deletion {
+            during_pre = Some(body(Phase::Pre));
+        }
+        let mut after_pre = None;
+        if self.has(Phase::Post) || would_be_mistaken {
+            after_pre = Some(body(Phase::Post));
+        }
+        HookState { object_ref, live, during_pre, after_pre }
+    }
+}
+
+/// Makes a run for each hook that is due: first the pre hooks and then the post hooks, each by weight and name.
+fn runs_in_order(
+    planner: &Planner,
+    hooks: &Hooks,
+    pending: &PendingHooks,
+    called_for: Option<&PendingHooks>,
+) -> Vec<HookRun> {
+    let mut sorted = hooks.selected.clone();
+    sorted.sort_by_cached_key(|hook| {
+        let desired = &hook.desired;
+        (
+            hook.spec.weight,
+            desired.object_ref.name.clone(),
+            desired.stage,
+            desired.object().follows_its_stage(),
+            desired.object_ref.resource.kind.clone(),
+        )
+    });
+    let mut runs = Vec::new();
+    for phase in [Phase::Pre, Phase::Post] {
+        for hook in &sorted {
+            let Some(event) = pending.event_to_run(called_for, phase, hook.desired.object(), &hook.spec)
+            else {
+                continue;
+            };
+            let change = Change::Create(hook.body(&hook.desired, planner));
+            let step = Step { desired: hook.desired.clone(), change, is_provisional: false };
+            runs.push(HookRun { hook: hook.clone(), event, step, leftover: None });
         }
     }
+    runs
+}
+
+fn warn_of_left_out_hooks(planner: &Planner, hooks: &Hooks) {
+    let names = Vec::from_iter(hooks.left_out.iter().map(ObjectKey::to_string));
+    let names = list_some(&names, 5);
+    planner.notices.warn(format!("--target leaves out these hooks, so they don't run: {names}"));
 }

@@ -1,4 +1,4 @@
-//! What Helm's annotations say about a hook: when it runs, in which order, and when it goes.
+//! Reads what Helm's annotations say about a hook: when it runs, in which order, and when it is deleted.
 
 use std::fmt;
 
@@ -11,9 +11,11 @@ const EVENTS: &str = "helm.sh/hook";
 const WEIGHT: &str = "helm.sh/hook-weight";
 const POLICY: &str = "helm.sh/hook-delete-policy";
 
+/// The events that Helm knows, and at which kubemeld runs nothing.
 const NEVER_RUN: [&str; 4] = ["pre-rollback", "post-rollback", "test", "test-success"];
 const POLICIES: [&str; 3] = ["before-hook-creation", "hook-succeeded", "hook-failed"];
 
+/// Whether a hook runs before the change or after it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Phase {
@@ -22,6 +24,7 @@ pub enum Phase {
     Post,
 }
 
+/// What a run does to the app, in Helm's words.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Operation {
@@ -31,14 +34,40 @@ pub enum Operation {
     Delete,
 }
 
-/// Such as `pre-install`.
+/// An event at which hooks run, such as `pre-install`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct HookEvent(pub Phase, pub Operation);
 
+impl HookEvent {
+    const ALL: [Self; 6] = [
+        Self(Phase::Pre, Operation::Install),
+        Self(Phase::Post, Operation::Install),
+        Self(Phase::Pre, Operation::Upgrade),
+        Self(Phase::Post, Operation::Upgrade),
+        Self(Phase::Pre, Operation::Delete),
+        Self(Phase::Post, Operation::Delete),
+    ];
+
+    fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|event| event.to_string() == name)
+    }
+
+    pub fn phase(self) -> Phase {
+        self.0
+    }
+
+    fn operation(self) -> Operation {
+        self.1
+    }
+}
+
 impl fmt::Display for HookEvent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let phase = if self.0 == Phase::Pre { "pre" } else { "post" };
-        let operation = match self.1 {
+        let phase = match self.phase() {
+            Phase::Pre => "pre",
+            Phase::Post => "post",
+        };
+        let operation = match self.operation() {
             Operation::Install => "install",
             Operation::Upgrade => "upgrade",
             Operation::Delete => "delete",
@@ -47,16 +76,19 @@ impl fmt::Display for HookEvent {
     }
 }
 
+/// What the hook annotations of one object say.
 #[derive(Debug, Default)]
 pub struct HookSpec {
-    /// None for a hook that we never run.
+    /// The events at which the hook runs. There are none for a hook that we never run.
     pub events: Vec<HookEvent>,
     pub weight: i64,
+    /// Whether the hook has the delete policy `hook-succeeded`.
     pub goes_after_success: bool,
+    /// Whether the hook has the delete policy `hook-failed`.
     pub goes_after_failure: bool,
-    /// What Helm would pass over in silence, and does no harm.
+    /// The harmless mistakes in the annotations, which Helm would pass over in silence.
     pub warnings: Vec<String>,
-    /// An annotation that would keep the hook from running in its turn, and what is wrong with it.
+    /// An annotation that would keep the hook from running when it should, and what is wrong with that annotation.
     pub error: Option<(&'static str, String)>,
 }
 
@@ -64,70 +96,85 @@ pub fn is_hook(object: &Object) -> bool {
     object.annotation(EVENTS).is_some()
 }
 
-fn words(list: &str) -> Vec<String> {
-    list.split(',').map(|word| word.trim().to_lowercase()).collect()
-}
-
 impl HookSpec {
-    /// `None` if the object is no hook.
+    /// Reads the hook annotations of `object`. It gives `None` if the object is no hook.
     pub fn of(object: &Object) -> Option<Self> {
-        let (events, mut spec) = (words(object.annotation(EVENTS)?), Self::default());
-        let all = [Operation::Install, Operation::Upgrade, Operation::Delete]
-            .map(|operation| [HookEvent(Phase::Pre, operation), HookEvent(Phase::Post, operation)]);
-        for event in events.iter().filter(|event| !NEVER_RUN.contains(&event.as_str())) {
-            let Some(moment) = all.as_flattened().iter().find(|moment| moment.to_string() == *event) else {
-                return Some(Self::of_unknown_event(event, all.as_flattened()));
-            };
-            spec.events.push(*moment);
-        }
-        if let Some(weight) = object.annotation(WEIGHT).map(str::trim).filter(|weight| !weight.is_empty()) {
-            match weight.parse() {
-                Ok(weight) => spec.weight = weight,
-                Err(_) if spec.events.is_empty() => {}
-                Err(_) => spec.error = Some((WEIGHT, "it must be a whole number".into())),
+        let mut spec = Self::default();
+        for name in split_list(object.annotation(EVENTS)?) {
+            if NEVER_RUN.contains(&name.as_str()) {
+                continue;
+            }
+            match HookEvent::named(&name) {
+                Some(event) => spec.events.push(event),
+                None => return Some(Self::of_unknown_event(&name)),
             }
         }
-        for policy in words(object.annotation(POLICY).unwrap_or_default()) {
-            spec.goes_after_success |= policy == "hook-succeeded";
-            spec.goes_after_failure |= policy == "hook-failed";
-            if !policy.is_empty() && !POLICIES.contains(&policy.as_str()) {
-                spec.warnings.push(format!("{POLICY} names the unknown policy `{policy}`, which is ignored"));
-            }
-        }
+        spec.read_weight(object.annotation(WEIGHT).unwrap_or_default().trim());
+        spec.read_delete_policies(object.annotation(POLICY).unwrap_or_default());
         Some(spec)
     }
 
-    /// Helm skips such a hook, and old charts rely on that for `crd-install`. A slip must not skip a migration.
-    fn of_unknown_event(event: &str, known: &[HookEvent]) -> Self {
+    /// Gives the spec of a hook that names an unknown event.
+    ///
+    /// Helm skips such a hook, and old charts rely on that for `crd-install`. A likely typo is an error all the same,
+    /// since it must not skip a migration.
+    fn of_unknown_event(name: &str) -> Self {
         let mut spec = Self::default();
-        let is_meant =
-            |moment: &&HookEvent| event != "crd-install" && is_near_miss(event, &moment.to_string());
-        match known.iter().find(is_meant) {
-            Some(meant) => {
-                spec.error = Some((EVENTS, format!("`{event}` is no event; did you mean `{meant}`?")))
-            }
-            None => {
-                spec.warnings.push(format!("{EVENTS} names the unknown event `{event}`, so it is skipped"))
-            }
+        if name != "crd-install"
+            && let Some(meant) = HookEvent::ALL.iter().find(|event| is_near_miss(name, &event.to_string()))
+        {
+            spec.error = Some((EVENTS, format!("`{name}` is no event; did you mean `{meant}`?")));
+        } else {
+            spec.warnings.push(format!("{EVENTS} names the unknown event `{name}`, so it is skipped"));
         }
         spec
     }
 
+    /// Sets the weight. A malformed one is an error only for a hook that runs, so the events must be read first.
+    fn read_weight(&mut self, text: &str) {
+        if text.is_empty() {
+            return;
+        }
+        match text.parse() {
+            Ok(weight) => self.weight = weight,
+            Err(_) if self.events.is_empty() => {}
+            Err(_) => self.error = Some((WEIGHT, "it must be a whole number".into())),
+        }
+    }
+
+    fn read_delete_policies(&mut self, list: &str) {
+        for policy in split_list(list) {
+            self.goes_after_success |= policy == "hook-succeeded";
+            self.goes_after_failure |= policy == "hook-failed";
+            if !policy.is_empty() && !POLICIES.contains(&policy.as_str()) {
+                self.warnings.push(format!("{POLICY} names the unknown policy `{policy}`, which is ignored"));
+            }
+        }
+    }
+
+    /// Whether the hook runs in this phase of this operation.
     pub fn has(&self, phase: Phase, operation: Operation) -> bool {
         self.events.contains(&HookEvent(phase, operation))
     }
 
+    /// Whether the hook runs before or after `operation`.
     pub fn runs_on(&self, operation: Operation) -> bool {
-        self.events.iter().any(|event| event.1 == operation)
+        self.events.iter().any(|event| event.operation() == operation)
     }
 
     pub fn runs_on_deletion(&self) -> bool {
         self.runs_on(Operation::Delete)
     }
 
+    /// Whether the hook runs on an install or an upgrade.
     pub fn runs_on_deploy(&self) -> bool {
-        self.events.iter().any(|event| event.1 != Operation::Delete)
+        self.runs_on(Operation::Install) || self.runs_on(Operation::Upgrade)
     }
+}
+
+/// Splits an annotation at its commas, and gives each word trimmed and in lower case.
+fn split_list(list: &str) -> Vec<String> {
+    list.split(',').map(|word| word.trim().to_lowercase()).collect()
 }
 
 #[cfg(test)]
@@ -144,10 +191,11 @@ mod tests {
     #[case("test-success", "", false)]
     #[case("pre-install,crd-install", "", true)]
     #[case("", "", true)]
-    fn events_are_read_as_helm_reads_them(#[case] text: &str, #[case] wanted: &str, #[case] doubted: bool) {
+    fn events_are_read_as_helm_reads_them(#[case] text: &str, #[case] wanted: &str, #[case] warns: bool) {
         let spec = HookSpec::of(&Object(json!({"metadata": {"annotations": {EVENTS: text}}}))).unwrap();
         let events = Vec::from_iter(spec.events.iter().map(HookEvent::to_string)).join(" ");
-        assert_eq!((&*events, !spec.warnings.is_empty()), (wanted, doubted));
+        assert_eq!(events, wanted);
+        assert_eq!(!spec.warnings.is_empty(), warns);
     }
 
     #[rstest]
@@ -163,19 +211,21 @@ mod tests {
     }
 
     #[rstest]
-    #[case("-5", "Hook-Succeeded, hook-failed", (-5, true, true, 0))]
-    #[case("+2", "before-hook-creation", (2, false, false, 0))]
-    #[case("1.5", "hook-succeded", (0, false, false, 1))]
+    #[case("-5", "Hook-Succeeded, hook-failed", -5, true, 0)]
+    #[case("+2", "before-hook-creation", 2, false, 0)]
+    #[case("1.5", "hook-succeded", 0, false, 1)]
     fn weights_and_delete_policies_are_read_as_helm_reads_them(
         #[case] weight: &str,
         #[case] policy: &str,
-        #[case] wanted: (i64, bool, bool, usize),
+        #[case] parsed_weight: i64,
+        #[case] is_deleted: bool,
+        #[case] warnings: usize,
     ) {
         let annotations = json!({EVENTS: "pre-install", WEIGHT: weight, POLICY: policy});
         let spec = HookSpec::of(&Object(json!({"metadata": {"annotations": annotations}}))).unwrap();
-        assert_eq!(
-            (spec.weight, spec.goes_after_success, spec.goes_after_failure, spec.warnings.len()),
-            wanted
-        );
+        assert_eq!(spec.weight, parsed_weight);
+        assert_eq!(spec.goes_after_success, is_deleted);
+        assert_eq!(spec.goes_after_failure, is_deleted);
+        assert_eq!(spec.warnings.len(), warnings);
     }
 }

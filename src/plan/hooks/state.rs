@@ -1,4 +1,4 @@
-//! The ConfigMap that says, for as long as it exists, that a config's hooks are owed.
+//! The hook state: a ConfigMap that exists for as long as hooks of a config are pending.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -10,42 +10,45 @@ use super::{PendingHooks, Phase};
 use crate::base::digest::sha256;
 use crate::format::json::text;
 use crate::object::{ApiResource, Body, Object, ObjectKey, ObjectRef, Rendered, Stage};
-use crate::plan::{Desired, Destination, Mode, Planner, Resolved, ResolvedKind, gc};
+use crate::plan::{Desired, Destination, Mode, Planner, Resolved, ResolvedKind, body, gc};
 use crate::schema::Schema;
 
+/// The version of the stored format.
 const VERSION: u32 = 1;
-/// How many of its config's objects a marker names.
-const SAMPLE: usize = 32;
+/// How many of its config's objects a hook state names.
+const MAX_NAMED_OBJECTS: usize = 32;
 
+/// The JSON that the ConfigMap holds.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct HookStateData {
     version: u32,
     #[serde(flatten)]
     pending: PendingHooks,
+    /// The digests of some of the config's objects.
     objects: Vec<String>,
 }
 
-/// Finds and makes the markers of one config. With no tag a config has no name, and its hooks' names may
-/// change with every edit, so a marker belongs to the config that has most of the objects that it names.
-pub struct HookStates {
-    /// Where a new one goes. All lie in its namespace.
-    pub object_ref: ObjectRef,
-    tag: Option<String>,
-    digests: BTreeSet<String>,
+impl HookStateData {
+    /// Reads a live hook state. One that cannot be read means that all the hooks of an upgrade are pending.
+    fn of(hook_state: &Object) -> Self {
+        serde_json::from_str(text(&hook_state["data"]["owed"])).unwrap_or_default()
+    }
 }
 
-/// What a run does with its marker. Wherever there is no body, nothing is owed and the marker goes.
+/// What one run writes to its hook state. In a phase that has no body, the ConfigMap need not exist.
 pub struct HookState {
     pub object_ref: ObjectRef,
-    /// As an earlier run has left it.
+    /// The ConfigMap, if a previous run has left it.
     pub live: Option<Object>,
+    /// The ConfigMap while the pre hooks are pending.
     pub during_pre: Option<Body>,
+    /// The ConfigMap once the pre hooks have succeeded.
     pub after_pre: Option<Body>,
 }
 
 impl HookState {
-    /// What the ConfigMap says while the hooks from `phase` on are pending. `None` if it need not exist then.
+    /// The ConfigMap while the hooks from `phase` on are pending, or `None` if it need not exist then.
     pub fn body(&self, phase: Phase) -> Option<&Body> {
         match phase {
             Phase::Pre => self.during_pre.as_ref(),
@@ -54,74 +57,72 @@ impl HookState {
     }
 }
 
-fn digest(text: &str) -> String {
-    sha256(text)[..12].into()
-}
-
-fn first_namespace<'a>(objects: impl IntoIterator<Item = &'a Arc<Desired>>) -> Option<&'a String> {
-    objects.into_iter().map(|desired| &desired.object_ref.namespace).filter(|name| !name.is_empty()).min()
+/// Recognises and makes the hook states of one config.
+///
+/// A config with no tag has no name, and the names of its hooks may change with every edit. So a hook state belongs to
+/// the config that has most of the objects which it names.
+pub struct HookStates {
+    /// Where a new hook state is created. The config's other hook states lie in the same namespace.
+    pub object_ref: ObjectRef,
+    tag: Option<String>,
+    /// A digest of each object of the config, Namespaces aside.
+    digests: BTreeSet<String>,
 }
 
 impl HookStates {
+    /// The label that every hook state has.
     pub const LABEL: &str = "kubemeld/owed-hooks";
 
-    pub fn of(Resolved { desired, unselected, hooks, .. }: &Resolved, destination: &Destination) -> Self {
-        // `update` resolves only its own hooks, and `delete` must look in the same place.
-        let of_deploys =
-            hooks.selected.iter().filter(|hook| hook.spec.runs_on_deploy()).map(|hook| &hook.desired);
-        let namespace =
-            first_namespace(of_deploys).or(first_namespace(desired)).unwrap_or(&destination.namespace);
-        let keys = desired
-            .iter()
-            .filter(|desired| desired.stage != Stage::Namespaces)
-            .map(|desired| ObjectKey::of(desired.object()))
-            .chain(unselected.iter().filter(|identity| identity.kind != "Namespace").cloned());
-        let digests: BTreeSet<_> = keys
-            .map(|ObjectKey { group, kind, name, .. }| digest(&format!("{group}/{kind}/{name}")))
-            .collect();
-        let key = destination.tag.clone().unwrap_or_else(|| digests.iter().map(String::as_str).collect());
+    pub fn of(resolved: &Resolved, destination: &Destination) -> Self {
+        let digests = object_digests(resolved);
+        let config_id = match &destination.tag {
+            Some(tag) => tag.clone(),
+            None => digests.iter().map(String::as_str).collect(),
+        };
         let object_ref = ObjectRef {
             resource: ApiResource::core("ConfigMap").into(),
-            namespace: namespace.clone(),
-            name: format!("kubemeld-hooks-{}", digest(&key)),
+            namespace: namespace_for(resolved).unwrap_or(&destination.namespace).clone(),
+            name: format!("kubemeld-hooks-{}", digest(&config_id)),
         };
         Self { object_ref, tag: destination.tag.clone(), digests }
     }
 
+    /// Whether `live` is the hook state of any config.
     pub fn is_one(live: &Object) -> bool {
         live.is("", "ConfigMap") && live["metadata"]["labels"][Self::LABEL].is_string()
     }
 
-    /// One that cannot be read owes all the hooks of an upgrade.
-    fn content(hook_state: &Object) -> HookStateData {
-        serde_json::from_str(text(&hook_state["data"]["owed"])).unwrap_or_default()
-    }
-
+    /// Reads which hooks a live hook state names as pending.
     pub(super) fn pending_hooks(hook_state: &Object) -> PendingHooks {
-        Self::content(hook_state).pending
+        HookStateData::of(hook_state).pending
     }
 
+    /// Whether a live hook state belongs to this config.
     pub fn has(&self, hook_state: &Object) -> bool {
-        if let (Some(ours), Some(theirs)) = (&self.tag, gc::tag_of(hook_state)) {
-            return ours == theirs;
+        if let Some(our_tag) = &self.tag
+            && let Some(their_tag) = gc::tag_of(hook_state)
+        {
+            return our_tag == their_tag;
         }
-        let named = Self::content(hook_state).objects;
+        let named = HookStateData::of(hook_state).objects;
         let shared = named.iter().filter(|digest| self.digests.contains(*digest)).count();
         hook_state.name() == self.object_ref.name || 2 * shared > named.len()
     }
 
-    /// With the tag and a record, so that it is collected if the config drops its hooks.
+    pub(super) fn object_ref_of(&self, hook_state: &Object) -> ObjectRef {
+        ObjectRef::new(&self.object_ref.resource, hook_state)
+    }
+
+    /// Makes the body of a hook state. It has the tag and a last-applied annotation, so that it is collected as garbage
+    /// if the config drops its hooks.
     pub(super) fn body(&self, object_ref: &ObjectRef, pending: PendingHooks, planner: &Planner) -> Body {
-        let content = HookStateData {
-            version: VERSION,
-            pending,
-            objects: self.digests.iter().take(SAMPLE).cloned().collect(),
-        };
+        let objects = self.digests.iter().take(MAX_NAMED_OBJECTS).cloned().collect();
+        let data = HookStateData { version: VERSION, pending, objects };
         let object = Object(json!({
             "apiVersion": "v1",
             "kind": "ConfigMap",
             "metadata": {"name": object_ref.name, "namespace": object_ref.namespace, "labels": {Self::LABEL: "true"}},
-            "data": {"owed": json!(content).to_string()},
+            "data": {"owed": json!(data).to_string()},
         }));
         let kind = ResolvedKind {
             resource: object_ref.resource.clone(),
@@ -129,8 +130,43 @@ impl HookStates {
             is_awaited: false,
         };
         let config = Rendered { object, source_ref: Default::default() };
-        planner.new_body(&Desired::new(config, &kind, Mode::Merge, self.tag.as_deref()))
+        let desired = Desired::new(config, &kind, Mode::Merge, self.tag.as_deref());
+        body::for_create(planner, &desired)
     }
+}
+
+/// Chooses the namespace of a config's hook state: that of its install and upgrade hooks, or else that of its objects.
+fn namespace_for(resolved: &Resolved) -> Option<&String> {
+    // `update` resolves only its own hooks, and `delete` must look in the same namespace.
+    let deploy_hooks = resolved.hooks.selected.iter().filter(|hook| hook.spec.runs_on_deploy());
+    first_namespace(deploy_hooks.map(|hook| &hook.desired)).or(first_namespace(&resolved.desired))
+}
+
+/// Gives the namespace that comes first in the alphabet, among those that `objects` lie in.
+fn first_namespace<'a>(objects: impl IntoIterator<Item = &'a Arc<Desired>>) -> Option<&'a String> {
+    let namespaces = objects.into_iter().map(|desired| &desired.object_ref.namespace);
+    namespaces.filter(|namespace| !namespace.is_empty()).min()
+}
+
+/// Gives a digest of the group, kind and name of each object of the config, selected or not, Namespaces aside.
+fn object_digests(resolved: &Resolved) -> BTreeSet<String> {
+    let digest_of = |key: &ObjectKey| digest(&format!("{}/{}/{}", key.group, key.kind, key.name));
+    let mut digests = BTreeSet::new();
+    for desired in &resolved.desired {
+        if desired.stage != Stage::Namespaces {
+            digests.insert(digest_of(&ObjectKey::of(desired.object())));
+        }
+    }
+    for key in &resolved.unselected {
+        if key.kind != "Namespace" {
+            digests.insert(digest_of(key));
+        }
+    }
+    digests
+}
+
+fn digest(text: &str) -> String {
+    sha256(text)[..12].into()
 }
 
 #[cfg(test)]
@@ -148,21 +184,19 @@ mod tests {
     }
 
     #[rstest]
-    #[case(("a b c", None), ("a b c", None), true)]
-    #[case(("a b c", None), ("a b d e", None), true)]
-    #[case(("a b c", None), ("a d", None), false)]
-    #[case(("a b c", None), ("a b c", Some("shop")), true)]
-    #[case(("a", Some("shop")), ("b", Some("shop")), true)]
-    #[case(("a", Some("shop")), ("a", Some("bank")), false)]
+    #[case(hook_states("a b c", None), hook_states("a b c", None), true)]
+    #[case(hook_states("a b c", None), hook_states("a b d e", None), true)]
+    #[case(hook_states("a b c", None), hook_states("a d", None), false)]
+    #[case(hook_states("a b c", None), hook_states("a b c", Some("shop")), true)]
+    #[case(hook_states("a", Some("shop")), hook_states("b", Some("shop")), true)]
+    #[case(hook_states("a", Some("shop")), hook_states("a", Some("bank")), false)]
     fn the_hook_state_is_found_after_edits_to_its_config(
-        #[case] then: (&str, Option<&str>),
-        #[case] now: (&str, Option<&str>),
+        #[case] before: HookStates,
+        #[case] after: HookStates,
         #[case] is_found: bool,
     ) {
-        let then = hook_states(then.0, then.1);
-        let hook_state =
-            then.body(&then.object_ref, PendingHooks::default(), &planner(Default::default())).object();
-        assert_eq!(hook_states(now.0, now.1).has(&hook_state), is_found);
+        let body = before.body(&before.object_ref, PendingHooks::default(), &planner(Default::default()));
+        assert_eq!(after.has(&body.object()), is_found);
     }
 
     #[test]
@@ -173,7 +207,8 @@ mod tests {
             phase: Phase::Post,
             new_releases: ["cache".into()].into(),
         };
-        assert_eq!((HookStates::is_one(&sample), hook_states("a b c d", None).has(&sample)), (true, true));
+        assert!(HookStates::is_one(&sample));
+        assert!(hook_states("a b c d", None).has(&sample));
         assert_eq!(HookStates::pending_hooks(&sample), pending);
     }
 }

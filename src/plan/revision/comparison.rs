@@ -1,4 +1,4 @@
-//! Compares one object of a config with the same object at an earlier revision.
+//! Compares one object of a config with the same object at the base revision.
 
 use serde_json::Value;
 
@@ -8,28 +8,29 @@ use crate::merge::{self, Edit, Sides, Versions};
 use crate::object::{Body, Object, ObjectRef, Stage};
 use crate::plan::hooks::is_hook;
 use crate::plan::immutability::{DetectedBy, changed_immutable_fields};
+use crate::plan::step::replaces_pods;
 use crate::plan::{Action, Desired, ImmutableChange, PlanOptions};
 use crate::schema::{Form, Schema, Shape};
 
 /// What becomes of one object. It holds no parsed object, since a fleet may have tens of thousands.
 pub struct Comparison {
     pub object_ref: ObjectRef,
-    /// `None` if the object is unchanged.
+    /// What is done to the object, or `None` if it is unchanged.
     pub action: Option<Action>,
-    /// The object at the revision, if it was there and has changed.
+    /// The object at the base revision, if it was there and has changed.
     pub before: Option<Body>,
-    /// The object now, if it is there and has changed.
+    /// The object in the current config, if it is there and has changed.
     pub after: Option<Body>,
     pub edits: Vec<Edit>,
     pub restarts_pods: bool,
     /// The immutable fields that change, unless the object may be recreated.
     pub immutable_change: Option<ImmutableChange>,
-    /// Why the server would refuse the new object, by our rules.
+    /// Why the server would reject the new object, by our rules.
     pub violations: Vec<Diagnostic>,
 }
 
 impl Comparison {
-    /// Compares `desired` with `before`, which is the same object at the revision if that had it.
+    /// Compares `desired` with `before`, which is the same object at the base revision, if that has it.
     pub fn of(desired: &Desired, before: Option<Object>, options: &PlanOptions) -> Self {
         let unchanged = Self::unchanged(&desired.object_ref);
         let Some(before) = before else {
@@ -42,42 +43,49 @@ impl Comparison {
         if before == *desired.object() {
             return unchanged;
         }
-        let mut after = desired.object().clone();
-        if !desired.ignored_fields.is_empty() {
+        let after = if desired.ignored_fields.is_empty() {
+            desired.object().clone()
+        } else {
             let sides = Sides { last_applied: &before, config: desired.object(), live: &before };
-            after = desired.ignored_fields.apply(&desired.schema, sides).config;
-        }
+            desired.ignored_fields.apply(&desired.schema, sides).config
+        };
         if before == after {
             return unchanged;
         }
-        // To spell out a default, or to write a quantity in another way, restarts nothing.
-        let old = as_stored(&desired.schema, &before);
-        let new = as_stored(&desired.schema, &after);
-        let edits = edits_between(&desired.schema, &old, &new);
-        let mut comparison = Self {
-            action: Some(Action::Update),
-            before: Some(Body::of(&before)),
-            after: Some(Body::of(&after)),
-            ..unchanged
-        };
-        // A hook is always created anew, so nothing in it is immutable.
-        if !is_hook(&after) {
-            let fields = immutable_changes(desired, &old, &new);
-            let is_workload = desired.stage == Stage::Workloads;
-            if fields.is_empty() {
-                comparison.restarts_pods = is_workload && desired.replaces_pods(&new, &edits);
-            } else if options.may_recreate(desired) {
-                comparison.action = Some(Action::Recreate);
-                comparison.restarts_pods = is_workload;
-            } else {
-                comparison.immutable_change =
-                    Some(ImmutableChange { fields, detected_by: DetectedBy::Tables });
-            }
-        }
-        Self { edits, ..comparison }
+        Self::of_changed(desired, &before, &after, options)
     }
 
-    /// For an object that has left the config. With `Action::Delete`, nothing collects it.
+    /// Describes an object that both revisions have, and that differs from `before` to `after`.
+    fn of_changed(desired: &Desired, before: &Object, after: &Object, options: &PlanOptions) -> Self {
+        // To spell out a default, or to write a quantity in another way, restarts nothing.
+        let old = as_stored(&desired.schema, before);
+        let new = as_stored(&desired.schema, after);
+        let mut comparison = Self {
+            action: Some(Action::Update),
+            before: Some(Body::of(before)),
+            after: Some(Body::of(after)),
+            edits: edits_between(&desired.schema, &old, &new),
+            ..Self::unchanged(&desired.object_ref)
+        };
+        // A hook is always created anew, so nothing in it is immutable.
+        if is_hook(after) {
+            return comparison;
+        }
+        let fields = immutable_changes(desired, &old, &new);
+        let is_workload = desired.stage == Stage::Workloads;
+        if fields.is_empty() {
+            let resource = &desired.object_ref.resource;
+            comparison.restarts_pods = is_workload && replaces_pods(resource, &new, &comparison.edits);
+        } else if options.may_recreate(desired) {
+            comparison.action = Some(Action::Recreate);
+            comparison.restarts_pods = is_workload;
+        } else {
+            comparison.immutable_change = Some(ImmutableChange { fields, detected_by: DetectedBy::Tables });
+        }
+        comparison
+    }
+
+    /// Describes an object that has left the config. `Action::Delete` means that no garbage collection removes it.
     pub fn of_removed(object_ref: &ObjectRef, before: Body, action: Action) -> Self {
         Self { action: Some(action), before: Some(before), ..Self::unchanged(object_ref) }
     }
@@ -96,7 +104,7 @@ impl Comparison {
     }
 }
 
-/// The object that a server would store for `config`, as far as the schema tells.
+/// Gives the object that a server would store for `config`, as far as the schema tells.
 fn as_stored(schema: &Schema, config: &Object) -> Object {
     let mut stored = merge::fresh(schema, config);
     add_defaults(schema.root(), &mut stored);
@@ -109,31 +117,38 @@ fn differ(schema: &Schema, path: &FieldPath, a: &Value, b: &Value) -> bool {
     !merge::covers(shape, a, b) || !merge::covers(shape, b, a)
 }
 
+/// Lists the edits from `old` to `new`, but for values that are only spelt in another way.
 fn edits_between(schema: &Schema, old: &Object, new: &Object) -> Vec<Edit> {
-    let mut edits =
-        merge::edits(schema, Versions { last_applied: old, config: new, before: old, after: new }, false);
+    let versions = Versions { last_applied: old, config: new, before: old, after: new };
+    let mut edits = merge::edits(schema, versions, false);
     edits.retain(|edit| {
         edit.before.is_null() || edit.after.is_null() || differ(schema, &edit.path, &edit.before, &edit.after)
     });
     edits
 }
 
-/// The fields that the server would not let change from `old` to `new`.
+/// Lists the fields that the server would not let change from `old` to `new`.
 fn immutable_changes(desired: &Desired, old: &Object, new: &Object) -> Vec<FieldPath> {
     let mut fields = changed_immutable_fields(desired, old, new);
     fields.retain(|field| match (field.lookup(old), field.lookup(new)) {
         (Some(before), Some(after)) => differ(&desired.schema, field, before, after),
         _ => true,
     });
-    let has_an_address = |side: &Object| side.is("", "Service") && side["spec"]["type"] != "ExternalName";
-    let is_headless = |side: &Object| side["spec"]["clusterIP"] == "None";
-    if fields.is_empty() && has_an_address(old) && has_an_address(new) && is_headless(old) != is_headless(new)
-    {
+    if fields.is_empty() && changes_headlessness(old, new) {
         fields.push(FieldPath::keys(&["spec", "clusterIP"]));
     }
     fields
 }
 
+/// Whether a Service becomes headless, or stops being so.
+fn changes_headlessness(old: &Object, new: &Object) -> bool {
+    let has_cluster_ip =
+        |object: &Object| object.is("", "Service") && object["spec"]["type"] != "ExternalName";
+    let is_headless = |service: &Object| service["spec"]["clusterIP"] == "None";
+    has_cluster_ip(old) && has_cluster_ip(new) && is_headless(old) != is_headless(new)
+}
+
+/// Fills in each absent field within `value` that has a default in the schema.
 fn add_defaults(shape: Shape, value: &mut Value) {
     if let Form::Struct { fields, .. } = shape.form()
         && value.is_object()

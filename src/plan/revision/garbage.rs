@@ -1,4 +1,4 @@
-//! Applies the rules of garbage collection to the objects of an earlier revision, as if those were live.
+//! Applies the rules of garbage collection to the objects of the base revision, as if those were live.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -6,18 +6,18 @@ use std::sync::Arc;
 use crate::object::{Body, Object, ObjectKey, ObjectRef, Rendered};
 use crate::plan::gc::Filter;
 use crate::plan::hooks::HookSpec;
-use crate::plan::{Deletion, Desired, Mode, Planner, Resolved, ResolvedKind, cascade};
+use crate::plan::{Deletion, Desired, Mode, Planner, Resolved, ResolvedKind, body, cascade};
 use crate::schema::Schema;
 
-/// An object of the earlier revision.
+/// An object of the base revision.
 pub struct BaseObject {
     pub key: ObjectKey,
-    /// The prefix that tells a hook with no name from others.
+    /// The object's `generateName`, which tells one hook with no name from another.
     pub generate_name: String,
     pub object_ref: ObjectRef,
-    /// Its config, with its namespace and its tag.
+    /// The object's config, with its namespace and its tag.
     pub config: Body,
-    /// Whether a deploy leaves it in the cluster under its name, which many a hook is not.
+    /// Whether a deploy leaves the object in the cluster under its name. Many hooks are not left there.
     is_stored: bool,
 }
 
@@ -37,18 +37,20 @@ impl BaseObject {
         }
     }
 
-    /// The object as a deploy has stored it, with its last-applied annotation. Its key stands for its UID.
+    /// Gives the object as a deploy has stored it, with its last-applied annotation. Its key stands for its UID.
     fn as_live(&self, planner: &Planner) -> Object {
         let resource = self.object_ref.resource.clone();
         let kind = ResolvedKind { resource, schema: Schema::unknown().into(), is_awaited: false };
         let config = Rendered { object: self.config.object(), source_ref: Default::default() };
-        let mut live = planner.new_body(&Desired::new(config, &kind, Mode::Merge, None)).object();
-        live.metadata_mut().insert("uid".into(), format!("{} {}", self.key.group, self.key).into());
+        let desired = Desired::new(config, &kind, Mode::Merge, None);
+        let mut live = body::for_create(planner, &desired).object();
+        let uid = format!("{} {}", self.key.group, self.key);
+        live.metadata_mut().insert("uid".into(), uid.into());
         live
     }
 }
 
-/// Gives the deletions that `rules` allow among `objects`, and those of `objects` that stay in the config.
+/// Gives the deletions that `filter` allows among `objects`, and those of `objects` that stay in the config.
 pub fn find_garbage<'a>(
     objects: impl IntoIterator<Item = &'a BaseObject>,
     filter: &Arc<Filter>,
@@ -76,26 +78,32 @@ pub fn spare_holders<'a>(
 ) {
     let deleted = HashSet::<_>::from_iter(garbage.iter().map(|deletion| ObjectKey::of(&deletion.live)));
     garbage.retain(|holder| {
-        if !cascade::is_holder(&holder.live) {
+        let Some(reason) = reason_to_spare(&holder.live, objects.clone(), &deleted, resolved, planner) else {
             return true;
-        }
-        for content in objects.clone() {
-            if !content.is_stored
-                || !cascade::holds(&holder.live, &content.key)
-                || deleted.contains(&content.key)
-            {
-                continue;
-            }
-            if let Some(reason) =
-                cascade::protection(&content.as_live(planner), &holder.live, resolved, planner)
-            {
-                holder.warn_that_it_stays(
-                    &format!("it holds {}, which {reason}", content.object_ref),
-                    &planner.notices,
-                );
-                return false;
-            }
-        }
-        true
+        };
+        holder.warn_that_it_stays(&reason, &planner.notices);
+        false
     });
+}
+
+/// Says why `holder` must stay, if it is a Namespace or a CRD that holds one of `objects` which must stay.
+fn reason_to_spare<'a>(
+    holder: &Object,
+    objects: impl Iterator<Item = &'a BaseObject>,
+    deleted: &HashSet<ObjectKey>,
+    resolved: &Resolved,
+    planner: &Planner,
+) -> Option<String> {
+    if !cascade::is_holder(holder) {
+        return None;
+    }
+    for content in objects {
+        if !content.is_stored || !cascade::holds(holder, &content.key) || deleted.contains(&content.key) {
+            continue;
+        }
+        if let Some(reason) = cascade::protection(&content.as_live(planner), holder, resolved, planner) {
+            return Some(format!("it holds {}, which {reason}", content.object_ref));
+        }
+    }
+    None
 }

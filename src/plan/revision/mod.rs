@@ -1,4 +1,5 @@
-//! What a change to a config does to each object, told with no cluster: the earlier revision stands for that.
+//! Determines what a change to a config does to each object, with no cluster: the base revision stands in for
+//! the live objects.
 
 mod comparison;
 mod garbage;

@@ -1,0 +1,87 @@
+//! A whole config, once the kind of each object is known.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::Desired;
+use super::hooks::Hooks;
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::object::{ObjectKey, Selection, Stage};
+
+/// The objects of one config: those to plan, its hooks, and the keys of those that the run skips.
+#[derive(Default)]
+pub struct Resolved {
+    /// The objects to plan, in the order of writing.
+    pub desired: Vec<Arc<Desired>>,
+    pub hooks: Hooks,
+    /// The objects that no `--target` selects, as the config writes them. None of them is collected.
+    pub unselected: Vec<ObjectKey>,
+    /// The objects whose kind the server lacks, as the config writes them. None of them is collected.
+    pub unknown: Vec<ObjectKey>,
+    /// What `--target` selects, with the names that this cluster has for its kinds.
+    pub selection: Selection,
+    /// A sentence for each input that gave no object, or that was passed over.
+    pub omissions: Vec<String>,
+    /// Whether `--target` has selected any object at all.
+    pub has_selected_objects: bool,
+    /// Whether any object names no namespace, and so has taken the run's.
+    pub uses_default_namespace: bool,
+}
+
+impl Resolved {
+    /// Gives the key of every object that the config names, selected or not. An object that may be namespaced or
+    /// cluster-wide has a key for each case.
+    pub fn object_keys(&self, default_namespace: &str) -> HashSet<ObjectKey> {
+        let mut keys = HashSet::new();
+        for desired in &self.desired {
+            keys.insert(ObjectKey::of(desired.object()));
+        }
+        for hook in &self.hooks.selected {
+            keys.insert(ObjectKey::of(hook.desired.object()));
+        }
+        for skipped in [&self.unselected, &self.unknown, &self.hooks.left_out, &self.hooks.idle] {
+            for key in skipped {
+                keys.extend(key.in_either_scope(default_namespace));
+            }
+        }
+        keys
+    }
+
+    /// Whether the objects might lie elsewhere with another `-n`. That cannot be ruled out for an unselected object
+    /// that names no namespace, or for a config with no objects.
+    pub fn may_use_default_namespace(&self) -> bool {
+        self.uses_default_namespace
+            || self.desired.is_empty()
+            || self.unselected.iter().any(|key| key.namespace.is_empty())
+    }
+
+    /// Fails if the config has objects, and all lie outside `namespace`. An object's own namespace outranks `-n`.
+    pub fn require_an_object_in(&self, namespace: &str) -> Result<()> {
+        let Some(first) = self.desired.first() else { return Ok(()) };
+        for desired in &self.desired {
+            let is_the_namespace = desired.stage == Stage::Namespaces && desired.object_ref.name == namespace;
+            if is_the_namespace || desired.object_ref.namespace == namespace {
+                return Ok(());
+            }
+        }
+        for key in &self.unselected {
+            if key.namespace.is_empty() || key.namespace == namespace {
+                return Ok(());
+            }
+        }
+        let error = Diagnostic::new(format!(
+            "no object of the config lies in the namespace {namespace}, which -n names: this would delete {}",
+            first.object_ref
+        ));
+        Err(error.hint("leave -n out to delete the objects where they are").into())
+    }
+
+    /// Whether the config has no objects. A config of which `--target` selects nothing is not empty.
+    pub fn is_empty(&self) -> bool {
+        if !self.desired.is_empty() {
+            return false;
+        }
+        let skips_nothing = self.unselected.is_empty() && self.unknown.is_empty();
+        self.selection.is_everything() || skips_nothing
+    }
+}
