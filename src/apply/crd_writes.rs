@@ -1,4 +1,4 @@
-//! When a run has written each CRD, since the server takes a moment to act on that.
+//! Remembers when a run has written each CRD, since the server takes a moment to act on that.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -24,7 +24,7 @@ impl CrdWrites {
         }
     }
 
-    /// Until when the server may not know what this run has done to the CRD of `resource`.
+    /// The time until which the server may not know what this run has done to the CRD of `resource`.
     pub(super) fn lag_ends(&self, resource: &ApiResource) -> Option<Instant> {
         let key = (resource.group().into(), resource.kind.clone());
         self.0.lock().get(&key).map(|written| *written + SCHEMA_LAG)

@@ -1,4 +1,4 @@
-//! Deletes the very objects that were planned, and no namesake of them, and waits until they are gone.
+//! Deletes the very objects that were planned, never another that has taken the name, and waits until they are gone.
 
 use std::sync::Arc;
 
@@ -39,7 +39,7 @@ pub async fn await_custom_resources(execution: &mut Execution<'_>) {
     }
 }
 
-/// With `--wait`, waits until the objects that an earlier run has deleted are gone.
+/// With `--wait`, waits until the objects that a previous run has deleted are gone.
 pub async fn await_terminating(execution: &mut Execution<'_>) {
     if execution.options.wait {
         let terminating = std::mem::take(&mut execution.terminating);
@@ -48,10 +48,11 @@ pub async fn await_terminating(execution: &mut Execution<'_>) {
     }
 }
 
-/// Deletes the Services that hold an address of one step, once a dry run has found no other fault in that step.
+/// Deletes the Services that hold an address of one step, once a dry run has found no other error in that step.
 pub async fn free_addresses(execution: &mut Execution<'_>, step: usize, deletions: &[usize]) {
     let holders = execution.take_deletions(deletions);
-    let (Some(step), Some(first_holder)) = (&execution.steps[step], holders.first()) else { return };
+    let Some(step) = &execution.steps[step] else { return };
+    let Some(first_holder) = holders.first() else { return };
     let desired = step.desired.clone();
     let displaced = Vec::from_iter(holders.iter().map(Arc::as_ref));
     if let Err(error) = preflight::dry_run_step(&execution.writer.observer, step, &displaced).await
@@ -94,7 +95,7 @@ async fn send_all(execution: &mut Execution<'_>, deletions: &[Arc<Deletion>]) ->
     deleted
 }
 
-/// Deletes one object. `None` if the object has changed since it was planned, and is spared after all.
+/// Deletes one object. It gives `None` if the object has changed since it was planned, and is spared after all.
 ///
 /// An object that is being deleted already is deleted again, which may shorten its grace period.
 async fn send(
@@ -130,6 +131,7 @@ async fn send(
     }
 }
 
+/// Waits until the `deleted` objects are gone, for as long as `--timeout` allows.
 async fn await_gone(execution: &mut Execution<'_>, deleted: Vec<Arc<Deletion>>) -> Result<()> {
     if deleted.is_empty() {
         return Ok(());

@@ -16,6 +16,7 @@ use crate::object::ObjectRef;
 use crate::observe::Observer;
 use crate::plan::{Deletion, Desired, Guard, Plan, Step, Waiting};
 
+/// One plan, while it is being applied.
 pub struct Execution<'a> {
     pub writer: Arc<Writer>,
     pub options: ApplyOptions,
@@ -30,7 +31,7 @@ pub struct Execution<'a> {
     pub steps: Vec<Option<Step>>,
     /// The plan's deletions. One that has begun is `None`.
     pub deletions: Vec<Option<Deletion>>,
-    /// The objects that an earlier run has deleted, and that were not gone when this one was planned.
+    /// The objects that a previous run has deleted, and that were not gone when this one was planned.
     pub terminating: Vec<Arc<Deletion>>,
     /// The deleted custom resources that may not be gone yet.
     pub deleted_custom_resources: Vec<Arc<Deletion>>,
@@ -44,7 +45,7 @@ pub struct Execution<'a> {
 pub struct WaitBudget(Duration);
 
 impl WaitBudget {
-    /// When a wait that starts now must end.
+    /// The time at which a wait that starts now must end.
     pub fn deadline(&self) -> Instant {
         Instant::now() + self.0
     }
@@ -92,14 +93,14 @@ impl<'a> Execution<'a> {
         &self.writer.observer.cluster
     }
 
-    /// Takes those of these steps that have not begun.
+    /// Takes the steps at these positions, but for those that have begun.
     pub fn take_steps(&mut self, positions: &[usize]) -> Vec<Step> {
-        positions.iter().filter_map(|at| self.steps[*at].take()).collect()
+        positions.iter().filter_map(|position| self.steps[*position].take()).collect()
     }
 
-    /// Takes those of these deletions that have not begun.
+    /// Takes the deletions at these positions, but for those that have begun.
     pub fn take_deletions(&mut self, positions: &[usize]) -> Vec<Arc<Deletion>> {
-        positions.iter().filter_map(|at| self.deletions[*at].take()).map(Arc::new).collect()
+        positions.iter().filter_map(|position| self.deletions[*position].take()).map(Arc::new).collect()
     }
 
     /// Whether a task that waits on this condition does so in this run.

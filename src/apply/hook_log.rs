@@ -1,4 +1,4 @@
-//! The last lines that a failed hook has logged, less the values of Secrets.
+//! Shows the last lines that a failed hook has logged, with the values of Secrets masked.
 
 use crate::base::diagnostic::{Diagnostic, clip};
 use crate::cluster::Cluster;

@@ -1,4 +1,4 @@
-//! Keeps the ConfigMap that names the pending hooks in step with a run.
+//! Keeps the hook state, which is the ConfigMap that names the pending hooks, in step with a run.
 
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::cluster::{Cluster, Conflict, DeleteParams, PostParams};
@@ -7,8 +7,9 @@ use crate::object::{ApiError, Body, Object};
 use crate::observe::Observer;
 use crate::plan::hooks::{HookState, Phase};
 
+/// Writes and deletes the hook state of one plan.
 pub struct HookStateStore {
-    /// The ConfigMap. `None` if the plan has none, or once it is cleared.
+    /// What the plan writes to the ConfigMap. It is `None` if the plan has no hook state, or once that is cleared.
     state: Option<HookState>,
     /// The phase that this run has saved last.
     saved_phase: Option<Phase>,
@@ -55,9 +56,10 @@ impl HookStateStore {
     pub async fn clear(&mut self, cluster: &Cluster) -> Result<()> {
         let Some(HookState { object_ref, live: Some(live), .. }) = self.state.take() else { return Ok(()) };
         match cluster.delete(&object_ref, &live, DeleteParams::default()).await {
-            Err(error) if !error.is_conflict() && !error.is_cancelled() => Err(error
-                .about(&object_ref)
-                .with_hint("while this marker exists, each run runs the hooks again")),
+            Err(error) if !error.is_conflict() && !error.is_cancelled() => {
+                let hint = "while this marker exists, each run runs the hooks again";
+                Err(error.about(&object_ref).with_hint(hint))
+            }
             _ => Ok(()),
         }
     }

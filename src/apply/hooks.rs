@@ -14,7 +14,7 @@ use crate::cluster::DeleteParams;
 use crate::object::Object;
 use crate::observe;
 use crate::plan::hooks::{CreateStrategy, HookRun, Phase, Schedule};
-use crate::plan::{Action, Change, Desired, Step};
+use crate::plan::{Action, Desired, Step};
 use crate::readiness::Readiness;
 
 /// A hook's object, as this run has written it.
@@ -23,7 +23,7 @@ struct Started {
     live: Object,
 }
 
-/// Runs the hooks at these positions of the schedule, and then deletes those that ask to go after success.
+/// Runs the hooks at these positions of the schedule, and then deletes those that ask to be deleted after success.
 pub async fn run_all(execution: &mut Execution<'_>, schedule: &Schedule, positions: &[usize]) {
     let mut to_delete = Vec::new();
     for &position in positions {
@@ -45,7 +45,7 @@ pub async fn run_all(execution: &mut Execution<'_>, schedule: &Schedule, positio
             }
         }
     }
-    // They go only now, so that a Job's ServiceAccount outlives the Job.
+    // These hooks are deleted only at the end, so that a Job's ServiceAccount outlives the Job.
     for (run, started) in to_delete.iter().rev() {
         if execution.progress.may_go_on() {
             let deleted = delete(execution, run, &started.desired, &started.live).await;
@@ -54,7 +54,7 @@ pub async fn run_all(execution: &mut Execution<'_>, schedule: &Schedule, positio
     }
 }
 
-/// Starts a hook and waits for its end. `None` if the run was interrupted before it started.
+/// Starts a hook and waits for its end. It gives `None` if the run was interrupted before it started.
 async fn run_one(
     execution: &mut Execution<'_>,
     run: &HookRun,
@@ -92,7 +92,7 @@ async fn run_one(
 /// Writes the hook's object, past any webhook that this run has yet to repair or has only just brought up.
 async fn start(execution: &mut Execution<'_>, run: &HookRun) -> Result<Option<Started>> {
     let Some(desired) = kinds::await_one(execution, run.hook.instance()).await? else { return Ok(None) };
-    let deadline = match run.event.0 {
+    let deadline = match run.event.phase() {
         Phase::Pre => Instant::now() + WEBHOOK_TIMEOUT,
         Phase::Post => execution.wait_budget.deadline(),
     };
@@ -131,7 +131,8 @@ async fn write(
     let read_back = async || cluster.require(object_ref).await.map_err(|error| Outcome::of(desired, error));
 
     let live = cluster.get(object_ref).await.map_err(|error| Outcome::of(desired, error))?;
-    match observe::hooks::create_strategy(&writer.observer, &run.hook, live).await.map_err(Outcome::Failed)? {
+    let strategy = observe::hooks::create_strategy(&writer.observer, &run.hook, live).await;
+    match strategy.map_err(Outcome::Failed)? {
         CreateStrategy::Create => {}
         CreateStrategy::Replace(leftover) => {
             delete(execution, run, desired, &leftover).await.map_err(Outcome::Failed)?;
@@ -139,7 +140,7 @@ async fn write(
             writer.waiter.await_gone(object_ref, &leftover, deadline).await.map_err(Outcome::Failed)?;
         }
         CreateStrategy::Merge(_) => {
-            let step = Step { desired: desired.clone(), change: Change::Unread, is_provisional: true };
+            let step = Step::unplanned(desired.clone());
             return match writer.write(step, execution.timing(desired)).await {
                 Outcome::Written(action) => Ok((Some(action), read_back().await?)),
                 Outcome::Unchanged => Ok((None, read_back().await?)),

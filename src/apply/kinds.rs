@@ -31,7 +31,8 @@ pub async fn await_all(execution: &mut Execution<'_>, positions: &[usize]) {
     }
 }
 
-/// Gives `desired` with its kind known, once the server has that kind. `None` if the run is interrupted first.
+/// Gives `desired` with its kind known, once the server has that kind.
+/// It gives `None` if the run is interrupted first.
 pub async fn await_one(execution: &mut Execution<'_>, desired: Arc<Desired>) -> Result<Option<Arc<Desired>>> {
     if !desired.is_awaited {
         return Ok(Some(desired));

@@ -7,6 +7,8 @@ mod hook_log;
 mod hook_state;
 mod hooks;
 mod kinds;
+mod object_undo;
+mod object_write;
 mod progress;
 mod readiness;
 mod rollback;
@@ -55,13 +57,15 @@ pub enum Event<'a> {
     Done(Action, &'a ObjectRef),
     /// A planned change turned out to have been made already.
     Needless(&'a ObjectRef),
+    /// A change could not be made.
     Failed(&'a ObjectRef),
     /// A change was rolled back, by this action.
     Undone(Action, &'a ObjectRef),
-    /// An awaited kind has come, and the first object, which was a guess, is really the second.
+    /// The server has an awaited kind now. The first reference was a guess, and the second is where the object lies.
     Placed(&'a ObjectRef, &'a ObjectRef),
+    /// A hook's object has been written, by this action.
     HookStarted(HookEvent, Action, &'a ObjectRef),
-    /// The hook at this position in the schedule has succeeded, or not.
+    /// The hook at this position in the schedule has ended, and has succeeded if the flag is true.
     HookEnded(usize, bool),
 }
 

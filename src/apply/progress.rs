@@ -24,7 +24,7 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// The outcome of a request about `desired` that has failed.
+    /// Gives the outcome of a request about `desired` that has failed.
     pub fn of(desired: &Desired, error: ApiError) -> Self {
         match error.unavailable_webhook() {
             Some(unavailable_webhook) => Self::Blocked(unavailable_webhook, desired.rejection(error)),
@@ -34,6 +34,7 @@ impl Outcome {
     }
 }
 
+/// The changes of a plan that are left, and the errors so far.
 pub struct Progress<'a> {
     pub emit: &'a dyn Fn(Event),
     interrupt: Arc<Interrupt>,
@@ -74,7 +75,7 @@ impl<'a> Progress<'a> {
         }
     }
 
-    /// Reports what came of the change to `target`.
+    /// Reports what came of the change to one object.
     pub fn report_outcome(&mut self, object_ref: &ObjectRef, outcome: Outcome) {
         match outcome {
             Outcome::Written(action) => (self.emit)(Event::Done(action, object_ref)),
@@ -101,7 +102,7 @@ impl<'a> Progress<'a> {
         }
     }
 
-    /// The result of the whole plan. After an interrupt it is an error that names the changes which are left.
+    /// Gives the result of the whole plan. After an interrupt it is an error that names the changes which are left.
     pub fn finish(mut self) -> Result<()> {
         if self.interrupt.is_requested() {
             let mut left = Vec::from_iter(&self.left);

@@ -19,8 +19,8 @@ use crate::object::{ApiResource, Object, ObjectRef};
 use crate::plan::{Desired, ObjectErrors, Waiting};
 use crate::readiness::{self, Readiness};
 
-/// Watches are idle most of the time, so `--concurrency` does not bound them. Each may hold a connection.
-/// Further kinds and namespaces are polled until a watch is free.
+/// How many watches may be open, each of which may hold a connection. Watches are idle most of the time, so
+/// `--concurrency` does not bound them. Further kinds and namespaces are polled until a watch is free.
 const MAX_WATCHES: usize = 100;
 /// How many of the objects that are not ready get their pods looked up.
 const MAX_EXPLAINED: usize = 20;
@@ -43,7 +43,7 @@ pub async fn await_steps(execution: &mut Execution<'_>, positions: &[usize], wai
     if !execution.waits(waiting) {
         return;
     }
-    let mut objects = Vec::from_iter(positions.iter().map(|at| execution.desired[*at].clone()));
+    let mut objects = Vec::from_iter(positions.iter().map(|position| execution.desired[*position].clone()));
     objects.retain(|desired| {
         readiness::takes_time(&desired.object_ref.resource, &desired.schema, desired.ready_when.as_ref())
     });
@@ -53,6 +53,7 @@ pub async fn await_steps(execution: &mut Execution<'_>, positions: &[usize], wai
     execution.progress.note(ready);
 }
 
+/// Waits until `objects` are ready, and fails with an error for each that has failed or is not ready in time.
 async fn await_ready(waiter: &Waiter, objects: Vec<Arc<Desired>>, deadline: Instant) -> Result<()> {
     let names = objects.iter().map(|desired| desired.object_ref.to_string()).collect();
     waiter.notices.send(Notice::Awaiting(names));
@@ -126,7 +127,7 @@ async fn watch_all(waiter: &Waiter, unready: Vec<Unready>, deadline: Instant) ->
     let ended = waiter.interrupt.within(deadline, first_failure).await.transpose()?;
     match ended {
         Some(failed) if !failed.is_empty() => Ok(failed),
-        // Those seen to be ready are not read again: a finished Job may have gone since.
+        // The objects that were seen to be ready are not read again: a finished Job may have gone since.
         _ => read_unready(waiter, by_kind_and_namespace.into_values().flatten().collect()).await,
     }
 }
@@ -189,13 +190,14 @@ fn readiness_of(desired: &Desired, live: Option<&Object>) -> Readiness {
     readiness::of(&desired.object_ref.resource, &desired.schema, desired.ready_when.as_ref(), live)
 }
 
+/// Adds to `error` what the pods of a workload are waiting for.
 async fn explain_by_pods(cluster: &Cluster, desired: &Desired, error: Diagnostic) -> Diagnostic {
     let live = cluster.get(&desired.object_ref).await.ok().flatten().unwrap_or_default();
     let pods = pods_of(cluster, &desired.object_ref, &live).await;
     if live.is("", "Pod") { error } else { with_pod_problems(error, &pods) }
 }
 
-/// The pods of a workload, or the Pod itself, as far as this user may read them.
+/// Reads the pods of a workload, or the Pod itself, as far as this user may read them.
 ///
 /// The Secrets that they or the workload name are read too, so that they are masked in what the pods report.
 pub async fn pods_of(cluster: &Cluster, object_ref: &ObjectRef, live: &Object) -> Vec<Object> {

@@ -10,7 +10,8 @@ use super::webhooks::Blocked;
 use crate::base::parallel::{self, InOrder};
 use crate::plan::{Desired, Step};
 
-/// An object that the server checks against another of its stage, as it does a RoleBinding, is sent after the rest.
+/// Writes the steps of one stage. An object that the server checks against another of the stage, as it does a
+/// RoleBinding, is sent after the rest.
 pub async fn write(execution: &mut Execution<'_>, steps: Vec<Step>) {
     execution.notices.start_phase("Writing", steps.len());
     let mut independent = Vec::new();
@@ -40,6 +41,7 @@ pub async fn write(execution: &mut Execution<'_>, steps: Vec<Step>) {
     }
 }
 
+/// Reports the outcome of one write. A write that a webhook has blocked is kept for another try instead.
 fn report_or_defer(execution: &mut Execution<'_>, desired: Arc<Desired>, outcome: Outcome) {
     execution.crd_writes.note(desired.object());
     match outcome {

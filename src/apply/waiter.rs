@@ -15,6 +15,7 @@ use crate::readiness::{self, Readiness};
 /// The server establishes CRDs one at a time, and a large one takes seconds when it is busy.
 pub const ESTABLISH_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// Waits for single objects. Each wait ends at a deadline or an interrupt.
 #[derive(Clone)]
 pub struct Waiter {
     pub cluster: Arc<Cluster>,
@@ -23,7 +24,7 @@ pub struct Waiter {
 }
 
 impl Waiter {
-    /// Waits until the object `deleted` is gone from `target`.
+    /// Waits until the object `deleted` is gone, or another object has taken its name.
     pub async fn await_gone(
         &self,
         object_ref: &ObjectRef,
@@ -44,7 +45,7 @@ impl Waiter {
         poll_until(&self.interrupt, deadline, check).await
     }
 
-    /// Waits until the API version of `target` is served. If it never is, the next request will tell.
+    /// Waits until the API version of `object_ref` is served. If it never is, the next request will tell.
     pub async fn await_version(&self, object_ref: &ObjectRef, deadline: Instant) {
         let check = || async move {
             match self.cluster.require(object_ref).await {
@@ -58,19 +59,13 @@ impl Waiter {
     /// Waits until the kind of a CRD can be used. An interrupt ends the wait with no error, since the CRD is written.
     pub async fn await_established(&self, crd: &Desired) -> Result<()> {
         let check = || async move {
-            match self.cluster.get(&crd.object_ref).await {
-                Ok(live) => {
-                    match readiness::of(
-                        &crd.object_ref.resource,
-                        &crd.schema,
-                        None,
-                        &live.unwrap_or_default(),
-                    ) {
-                        pending @ Readiness::Pending(_) => Polled::Pending(Ok(pending)),
-                        settled => Polled::Done(Ok(settled)),
-                    }
-                }
-                Err(error) => Polled::Done(Err(crd.rejection(error))),
+            let live = match self.cluster.get(&crd.object_ref).await {
+                Ok(live) => live.unwrap_or_default(),
+                Err(error) => return Polled::Done(Err(crd.rejection(error))),
+            };
+            match readiness::of(&crd.object_ref.resource, &crd.schema, None, &live) {
+                pending @ Readiness::Pending(_) => Polled::Pending(Ok(pending)),
+                settled => Polled::Done(Ok(settled)),
             }
         };
         match poll_until(&self.interrupt, Instant::now() + ESTABLISH_TIMEOUT, check).await? {
@@ -88,7 +83,7 @@ impl Waiter {
             Ok(()) if running.is_pending() => Polled::Pending(Ok(())),
             ended => Polled::Done(ended),
         };
-        // A look lasts as long as its watch, so the deadline must be able to cut it short.
+        // A check lasts as long as its watch, so the deadline must be able to cut it short.
         let following = poll_until_mut(&self.interrupt, deadline, check);
         self.interrupt.within(deadline, following).await.transpose()?;
         Ok(running.readiness())
@@ -98,10 +93,11 @@ impl Waiter {
 /// What is known of a hook that has been started.
 struct RunningHook<'a> {
     hook: &'a Desired,
-    /// The last state of its object that was seen.
+    /// The last state of the hook's object that was seen.
     latest: Object,
+    /// Whether the hook's object has been deleted.
     is_gone: bool,
-    /// Whether a read has found it missing while a watch could still show how it ended.
+    /// Whether a read has found the object missing while a watch could still show how the hook ended.
     was_missing: bool,
 }
 

@@ -9,7 +9,7 @@ use super::{deletions, stages};
 use crate::base::diagnostic::Errors;
 use crate::base::poll::{Polled, poll_until_mut};
 use crate::object::{Stage, WebhookUnavailable};
-use crate::plan::{Change, Deletion, Desired, Step, Waiting};
+use crate::plan::{Deletion, Desired, Step, Waiting};
 
 /// How long a webhook is given to come up once the workloads are written, unless the run waits anyway.
 pub const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(10);
@@ -62,11 +62,7 @@ async fn write_blocked(execution: &mut Execution<'_>) {
             return execution.blocked.append(&mut waiting);
         }
         let of_stage = waiting.extract_if(.., |blocked| blocked.desired.stage == stage);
-        let steps = of_stage.map(|blocked| Step {
-            desired: blocked.desired,
-            change: Change::Unread,
-            is_provisional: true,
-        });
+        let steps = of_stage.map(|blocked| Step::unplanned(blocked.desired));
         stages::write(execution, steps.collect()).await;
     }
 }

@@ -1,20 +1,22 @@
-//! Writes one object, and has it planned again whenever another writer gets in between.
+//! Sends the writes of one plan, and keeps the journal that a rollback needs. `object_write` handles conflicts.
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
 
+use super::object_write::ObjectWrite;
 use super::progress::Outcome;
 use super::waiter::Waiter;
 use crate::base::diagnostic::Result;
 use crate::base::interrupt::Interrupt;
 use crate::base::poll::{Polled, poll_until};
-use crate::cluster::{Attempt, Conflict, DeleteParams, PostParams, Reply};
+use crate::cluster::{PostParams, Reply};
 use crate::object::{ApiError, Body, Object};
 use crate::observe::Observer;
-use crate::plan::{Action, Change, Desired, Guard, Recreation, Step, Written};
+use crate::plan::{Action, Change, Desired, Guard, Step, Written};
 
+/// What all the writes of one plan share.
 pub struct Writer {
     pub observer: Observer,
     pub waiter: Waiter,
@@ -40,7 +42,7 @@ impl Writer {
         Self { observer, waiter, guard, journal }
     }
 
-    /// A writer for hooks, whose writes are held to no review and are not rolled back.
+    /// Makes a writer for hooks, whose writes are held to no review and are not rolled back.
     pub fn for_hooks(&self) -> Self {
         let guard = Guard::without_limits(&self.observer.planner.options);
         Self::new(self.observer.clone(), self.waiter.clone(), guard, false)
@@ -52,7 +54,7 @@ impl Writer {
             return Outcome::NotStarted;
         }
         let desired = &step.desired;
-        let mut write = ObjectWrite { writer: self, desired, change: step.change, timing, done: None };
+        let mut write = ObjectWrite::new(self, desired, step.change, timing);
         let outcome = write.run(step.is_provisional).await.unwrap_or_else(Outcome::Failed);
         match outcome {
             Outcome::Failed(mut errors) | Outcome::Blocked(_, mut errors) if write.has_deleted() => {
@@ -72,7 +74,7 @@ impl Writer {
     }
 
     /// Plans the object again, from `live`, and holds the new change to the limits of the plan.
-    async fn plan_again(&self, desired: &Desired, live: Option<Object>) -> Result<Change> {
+    pub async fn plan_again(&self, desired: &Desired, live: Option<Object>) -> Result<Change> {
         let change = self.observer.decide(desired, live).await?;
         self.guard.admit(desired, change)
     }
@@ -128,7 +130,7 @@ impl Writer {
     }
 
     /// Adds a write to the journal, if the run keeps one. `stored` is the server's reply, if one came.
-    fn note(&self, desired: &Arc<Desired>, change: &Change, stored: Option<&Reply>) {
+    pub fn note(&self, desired: &Arc<Desired>, change: &Change, stored: Option<&Reply>) {
         if let Some(journal) = &self.journal {
             let stored = stored.and_then(|reply| reply.json().ok());
             let written = Written::new(desired, change, stored);
@@ -141,134 +143,6 @@ impl Writer {
         match &self.journal {
             Some(journal) => std::mem::take(&mut *journal.lock()),
             None => Vec::new(),
-        }
-    }
-}
-
-/// The attempts to write one object.
-struct ObjectWrite<'a> {
-    writer: &'a Writer,
-    desired: &'a Arc<Desired>,
-    change: Change,
-    timing: Timing,
-    /// What an earlier attempt did, or may have done.
-    done: Option<Action>,
-}
-
-impl Attempt<Outcome> for ObjectWrite<'_> {
-    async fn attempt(&mut self, conflict: Option<Conflict>) -> Result<Outcome, ApiError> {
-        if let Some(Conflict { live, may_be_ours }) = conflict {
-            if may_be_ours && let Some(live) = &live {
-                self.note_lost_reply(live);
-            }
-            let explanation =
-                format!("{}: it changed meanwhile, so it is planned again", self.desired.object_ref);
-            self.writer.observer.planner.notices.explain(explanation);
-            self.change = match self.writer.plan_again(self.desired, live).await {
-                Ok(change) => change,
-                Err(errors) => return Ok(Outcome::Failed(errors)),
-            };
-        }
-        self.make_change().await
-    }
-}
-
-impl ObjectWrite<'_> {
-    /// Whether the old object has been deleted, to be recreated.
-    fn has_deleted(&self) -> bool {
-        self.done == Some(Action::Recreate)
-    }
-
-    /// A provisional step was planned before its API version or its rules applied, so it is planned again first.
-    async fn run(&mut self, is_provisional: bool) -> Result<Outcome> {
-        let writer = self.writer;
-        let object_ref = &self.desired.object_ref;
-        if is_provisional {
-            writer.waiter.await_version(object_ref, self.timing.established_by).await;
-            if let Some(end) = self.timing.lag_ends
-                && self.change.update().is_some()
-            {
-                // A dry run would not tell that the old rules have judged it.
-                writer.waiter.interrupt.within(end, std::future::pending::<()>()).await;
-            }
-        }
-        // Earlier stages may have taken what a replacement needs.
-        if is_provisional || matches!(self.change, Change::Recreate(_)) {
-            self.change = match writer.observer.cluster.get(object_ref).await {
-                Ok(live) => writer.plan_again(self.desired, live).await?,
-                Err(error) => return Ok(self.outcome_of_error(error)),
-            };
-        }
-        match writer.observer.cluster.retry_on_conflict(object_ref, self).await {
-            Ok(outcome) => Ok(outcome),
-            Err(error) => Ok(self.outcome_of_error(error)),
-        }
-    }
-
-    /// Counts the last attempt as made if `live` is its result, which means that only its reply was lost.
-    fn note_lost_reply(&mut self, live: &Object) {
-        let written = Written::new(self.desired, &self.change, None);
-        if !written.is_some_and(|written| written.made(live)) {
-            return;
-        }
-        if !self.has_deleted() {
-            self.writer.note(self.desired, &self.change, None);
-        }
-        self.done = self.done.or(self.change.action());
-    }
-
-    fn outcome_of_error(&self, error: ApiError) -> Outcome {
-        match error.unavailable_webhook() {
-            Some(unavailable_webhook) => Outcome::Blocked(unavailable_webhook, self.desired.rejection(error)),
-            None => Outcome::Failed(self.change.rejection(self.desired, error)),
-        }
-    }
-
-    /// Sends the change once. The only error is a conflict: any other failure is an outcome.
-    async fn make_change(&mut self) -> Result<Outcome, ApiError> {
-        let Self { writer, desired, ref change, .. } = *self;
-        let (action, body) = match change {
-            Change::Unchanged(_) | Change::Unread => {
-                return Ok(self.done.map_or(Outcome::Unchanged, Outcome::Written));
-            }
-            Change::Create(body) => (Action::Create, body),
-            Change::Update(update) => (Action::Update, &update.body),
-            Change::Recreate(recreation) => {
-                if let Err(errors) = self.delete_old_object(recreation).await {
-                    return Ok(Outcome::Failed(errors));
-                }
-                writer.note(desired, change, None);
-                self.done = Some(Action::Recreate);
-                (Action::Create, &recreation.body)
-            }
-        };
-        match writer.send(desired, action, body, self.timing, self.has_deleted()).await {
-            Ok(stored) => {
-                if !self.has_deleted() {
-                    writer.note(desired, change, Some(&stored));
-                }
-                Ok(Outcome::Written(self.done.unwrap_or(action)))
-            }
-            Err(error) if error.is_cancelled() => Ok(self.done.map_or(Outcome::NotStarted, Outcome::Written)),
-            Err(error) if error.is(409) => Err(error),
-            Err(error) if error.is(404) && action == Action::Update => Err(error),
-            Err(error) => {
-                if error.may_have_acted && !self.has_deleted() {
-                    writer.note(desired, change, None);
-                }
-                Ok(self.outcome_of_error(error))
-            }
-        }
-    }
-
-    /// Deletes the object that is to be recreated. If another writer has got in first, creating will tell.
-    async fn delete_old_object(&self, recreation: &Recreation) -> Result<()> {
-        let object_ref = &self.desired.object_ref;
-        let live = &recreation.refused.live;
-        let params = DeleteParams { orphan: recreation.orphans_pods(), ..DeleteParams::default() };
-        match self.writer.observer.cluster.delete(object_ref, live, params).await {
-            Err(error) if !error.is_conflict() => Err(self.desired.rejection(error)),
-            _ => self.writer.waiter.await_gone(object_ref, live, self.timing.deadline).await,
         }
     }
 }
