@@ -19,8 +19,8 @@ use crate::object::{ApiResource, Object, ObjectRef};
 use crate::plan::{Desired, ObjectErrors, Waiting};
 use crate::readiness::{self, Readiness};
 
-/// Watches are idle most of the time, so `--concurrency` does not bound them. Each may hold a connection.
-/// Further collections are polled until a watch is free.
+/// How many watches may be open, each of which may hold a connection. Watches are idle most of the time, so
+/// `--concurrency` does not bound them. Further kinds and namespaces are polled until a watch is free.
 const MAX_WATCHES: usize = 100;
 /// How many of the objects that are not ready get their pods looked up.
 const MAX_EXPLAINED: usize = 20;
@@ -43,7 +43,7 @@ pub async fn await_steps(execution: &mut Execution<'_>, positions: &[usize], wai
     if !execution.waits(waiting) {
         return;
     }
-    let mut objects = Vec::from_iter(positions.iter().map(|at| execution.desired[*at].clone()));
+    let mut objects = Vec::from_iter(positions.iter().map(|position| execution.desired[*position].clone()));
     objects.retain(|desired| {
         readiness::takes_time(&desired.object_ref.resource, &desired.schema, desired.ready_when.as_ref())
     });
@@ -53,6 +53,7 @@ pub async fn await_steps(execution: &mut Execution<'_>, positions: &[usize], wai
     execution.progress.note(ready);
 }
 
+/// Waits until `objects` are ready, and fails with an error for each that has failed or is not ready in time.
 async fn await_ready(waiter: &Waiter, objects: Vec<Arc<Desired>>, deadline: Instant) -> Result<()> {
     let names = objects.iter().map(|desired| desired.object_ref.to_string()).collect();
     waiter.notices.send(Notice::Awaiting(names));
@@ -105,16 +106,16 @@ async fn read_unready(waiter: &Waiter, objects: Vec<Arc<Desired>>) -> Result<Vec
 
 /// Gives the first object that fails, or else those that are not ready when the wait ends.
 async fn watch_all(waiter: &Waiter, unready: Vec<Unready>, deadline: Instant) -> Result<Vec<Unready>> {
-    let mut collections = BTreeMap::<_, Vec<_>>::new();
+    let mut by_kind_and_namespace = BTreeMap::<_, Vec<_>>::new();
     for Unready { desired, .. } in unready {
-        let collection = (desired.object_ref.resource.clone(), desired.object_ref.namespace.clone());
-        collections.entry(collection).or_default().push(desired);
+        let kind_and_namespace = (desired.object_ref.resource.clone(), desired.object_ref.namespace.clone());
+        by_kind_and_namespace.entry(kind_and_namespace).or_default().push(desired);
     }
     let first_failure = async {
         let free_watches = Semaphore::new(MAX_WATCHES);
         let mut following = FuturesUnordered::new();
-        for pending in collections.values_mut() {
-            following.push(follow_collection(waiter, pending, &free_watches));
+        for pending in by_kind_and_namespace.values_mut() {
+            following.push(follow_objects(waiter, pending, &free_watches));
         }
         while let Some(ended) = following.next().await {
             if let Some(failed) = ended? {
@@ -126,21 +127,21 @@ async fn watch_all(waiter: &Waiter, unready: Vec<Unready>, deadline: Instant) ->
     let ended = waiter.interrupt.within(deadline, first_failure).await.transpose()?;
     match ended {
         Some(failed) if !failed.is_empty() => Ok(failed),
-        // Those seen to be ready are not read again: a finished Job may have gone since.
-        _ => read_unready(waiter, collections.into_values().flatten().collect()).await,
+        // The objects that were seen to be ready are not read again: a finished Job may have gone since.
+        _ => read_unready(waiter, by_kind_and_namespace.into_values().flatten().collect()).await,
     }
 }
 
 /// Follows objects of one kind and namespace, and takes each out of `pending` once it is ready.
 /// It gives the first that fails. Where they cannot be watched, they are read again and again.
-async fn follow_collection(
+async fn follow_objects(
     waiter: &Waiter,
     pending: &mut Vec<Arc<Desired>>,
     free_watches: &Semaphore,
 ) -> Result<Option<Unready>> {
-    let look = async || {
+    let check = async || {
         if let Ok(_permit) = free_watches.try_acquire()
-            && let Some(failed) = watch_collection(waiter, pending).await
+            && let Some(failed) = watch_objects(waiter, pending).await
         {
             return Polled::Done(Ok(Some(failed)));
         }
@@ -154,11 +155,11 @@ async fn follow_collection(
         *pending = unready.into_iter().map(|unready| unready.desired).collect();
         if pending.is_empty() { Polled::Done(Ok(None)) } else { Polled::Pending(Ok(None)) }
     };
-    poll_until_mut(&waiter.interrupt, no_deadline(), look).await
+    poll_until_mut(&waiter.interrupt, no_deadline(), check).await
 }
 
 /// Follows one watch until it ends, nothing is pending, or an object fails. It gives that object.
-async fn watch_collection(waiter: &Waiter, pending: &mut Vec<Arc<Desired>>) -> Option<Unready> {
+async fn watch_objects(waiter: &Waiter, pending: &mut Vec<Arc<Desired>>) -> Option<Unready> {
     let mut events = waiter.cluster.watch(&pending.first()?.object_ref, pending.len() == 1).await?;
     while !pending.is_empty() {
         let (live, is_deleted) = events.next().await?;
@@ -189,13 +190,14 @@ fn readiness_of(desired: &Desired, live: Option<&Object>) -> Readiness {
     readiness::of(&desired.object_ref.resource, &desired.schema, desired.ready_when.as_ref(), live)
 }
 
+/// Adds to `error` what the pods of a workload are waiting for.
 async fn explain_by_pods(cluster: &Cluster, desired: &Desired, error: Diagnostic) -> Diagnostic {
     let live = cluster.get(&desired.object_ref).await.ok().flatten().unwrap_or_default();
     let pods = pods_of(cluster, &desired.object_ref, &live).await;
     if live.is("", "Pod") { error } else { with_pod_problems(error, &pods) }
 }
 
-/// The pods of a workload, or the Pod itself, as far as this user may read them.
+/// Reads the pods of a workload, or the Pod itself, as far as this user may read them.
 ///
 /// The Secrets that they or the workload name are read too, so that they are masked in what the pods report.
 pub async fn pods_of(cluster: &Cluster, object_ref: &ObjectRef, live: &Object) -> Vec<Object> {
