@@ -11,15 +11,15 @@ use crate::format::field_path::Segment;
 use crate::format::json;
 
 /// A file that is no config at all would otherwise give an error for every value in it.
-const MAX_STRAYS: usize = 10;
+const MAX_NON_OBJECTS: usize = 10;
 
 /// The objects in `value`, in key order. Nulls are skipped; any other stray value is an error.
 pub fn find(value: Value, source_ref: SourceRef) -> Result<Vec<Rendered>> {
     let mut search =
         ObjectFinder { source_ref, found: Vec::new(), errors: Errors::default(), non_objects: 0 };
     search.visit(value);
-    if search.non_objects > MAX_STRAYS {
-        let more = search.non_objects - MAX_STRAYS;
+    if search.non_objects > MAX_NON_OBJECTS {
+        let more = search.non_objects - MAX_NON_OBJECTS;
         search.errors.add(Errors::new(format!(
             "{more} more values in {} are not Kubernetes objects",
             search.source_ref.file
@@ -88,7 +88,7 @@ impl ObjectFinder {
 
     fn refuse(&mut self, fault: &str) {
         self.non_objects += 1;
-        if self.non_objects > MAX_STRAYS {
+        if self.non_objects > MAX_NON_OBJECTS {
             return;
         }
         let path = self.source_ref.path.rooted();

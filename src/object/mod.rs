@@ -6,7 +6,7 @@ mod cluster_id;
 mod crd_names;
 mod find;
 mod groups;
-mod identity;
+mod key;
 pub mod managers;
 pub mod origin;
 pub mod secret;
@@ -25,7 +25,7 @@ pub use cluster_id::{ClusterId, ClusterInfo, Sameness, is_same_address};
 pub use crd_names::CrdNames;
 pub use find::{find, fold_duplicates};
 pub use groups::{group_of, is_built_in, is_kubernetes_own, version_of};
-pub use identity::{ApiResource, ObjectKey, ObjectRef, is_path_segment};
+pub use key::{ApiResource, ObjectKey, ObjectRef, is_path_segment};
 pub use selection::Selection;
 pub use stage::{Stage, built_in_is_namespaced};
 pub use status::{ApiError, WebhookUnavailable};
@@ -42,7 +42,7 @@ pub const PROVENANCE_FILE: &str = "kubecfg.github.com/provenance-file";
 pub const PROVENANCE_PATH: &str = "kubecfg.github.com/provenance-path";
 
 /// Metadata that only the server writes.
-const SERVER_OWNED: [&str; 8] = [
+const SERVER_OWNED_METADATA: [&str; 8] = [
     "creationTimestamp",
     "deletionGracePeriodSeconds",
     "deletionTimestamp",
@@ -175,7 +175,7 @@ impl Object {
     /// Removes `status` and the metadata that only the server writes.
     pub fn remove_server_fields(&mut self) {
         as_map(&mut self.0).remove("status");
-        self.metadata_mut().retain(|key, _| !SERVER_OWNED.contains(&key.as_str()));
+        self.metadata_mut().retain(|key, _| !SERVER_OWNED_METADATA.contains(&key.as_str()));
     }
 }
 

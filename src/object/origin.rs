@@ -182,7 +182,7 @@ mod tests {
     #[case("https://git.test/team/billing shop/main.jsonnet", false)]
     #[case("https://git.test/team/shop shop/main", false)]
     #[case("- .", true)]
-    fn a_home_is_the_same_however_it_is_spelt(#[case] other: &str, #[case] expected: bool) {
+    fn a_repo_path_is_the_same_however_it_is_spelt(#[case] other: &str, #[case] expected: bool) {
         assert_eq!(
             repo_path("https://git.test/team/shop.git shop/main.jsonnet -n prod").may_be(&repo_path(other)),
             expected

@@ -55,7 +55,7 @@ pub fn custom(object: &Object, expected: bool) -> Readiness {
     if let Some(stalled) = condition(object, "Stalled", "True").filter(|entry| !is_stale(entry)) {
         Readiness::Failed(describe(stalled))
     } else if summary.is_some_and(is_stale) {
-        Readiness::Pending(super::UNSEEN.into())
+        Readiness::Pending(super::NOT_OBSERVED.into())
     } else if let Some(busy) =
         summary.filter(|entry| entry["status"] != "True").or(condition(object, "Reconciling", "True"))
     {

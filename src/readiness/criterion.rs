@@ -35,7 +35,7 @@ impl Criterion {
                 let mut all = entries(&live["status"]["conditions"]).iter();
                 match all.find(|entry| text(&entry["type"]).eq_ignore_ascii_case(name)) {
                     None => Some(format!("it has no condition {name}")),
-                    Some(entry) if is_stale(live, entry) => Some(super::UNSEEN.into()),
+                    Some(entry) if is_stale(live, entry) => Some(super::NOT_OBSERVED.into()),
                     Some(entry) if text(&entry["status"]).eq_ignore_ascii_case(status) => None,
                     Some(entry) => Some(describe(entry)),
                 }
@@ -110,7 +110,7 @@ mod tests {
     #[case("condition=synced", None)]
     #[case("condition=Degraded=false", None)]
     #[case("condition=Degraded", Some("Degraded is False"))]
-    #[case("condition=Old", Some(crate::readiness::UNSEEN))]
+    #[case("condition=Old", Some(crate::readiness::NOT_OBSERVED))]
     #[case("condition=Ready", Some("it has no condition Ready"))]
     #[case("status.phase = up", None)]
     #[case(".status.phase=down", Some("status.phase is `up`, not `down`"))]

@@ -22,7 +22,7 @@ pub enum Readiness {
     Failed(String),
 }
 
-const UNSEEN: &str = "its controller has not seen this version yet";
+const NOT_OBSERVED: &str = "its controller has not seen this version yet";
 
 type Check = fn(&Object) -> Readiness;
 
@@ -60,7 +60,7 @@ pub fn of(
 ) -> Readiness {
     match (criterion.map(|criterion| criterion.check(live)), by_kind(resource, schema, live)) {
         (Some(_), Readiness::Pending(why))
-            if why == UNSEEN && live["status"]["observedGeneration"].is_number() =>
+            if why == NOT_OBSERVED && live["status"]["observedGeneration"].is_number() =>
         {
             Readiness::Pending(why)
         }
@@ -77,7 +77,7 @@ pub fn of_hook(
     live: &Object,
 ) -> Readiness {
     let has_ended = if resource.is("batch", "Job") {
-        workloads::result(live).is_some()
+        workloads::job_result(live).is_some()
     } else if resource.is("", "Pod") {
         ["Succeeded", "Failed"].contains(&text(&live["status"]["phase"]))
     } else if criterion.is_none() && !live.is_crd() {
@@ -99,13 +99,13 @@ fn by_kind(resource: &ApiResource, schema: &Schema, live: &Object) -> Readiness 
     // These controllers always say which generation they have seen.
     let must_observe = resource.group() == "apps" || resource.is("", "ReplicationController");
     // A Job with a time to live is deleted as soon as it ends, and its result still stands.
-    let result = resource.is("batch", "Job").then(|| workloads::result(live)).flatten();
+    let result = resource.is("batch", "Job").then(|| workloads::job_result(live)).flatten();
     if let Some(result) = result {
         result
     } else if live.is_being_deleted() {
         Readiness::Failed("it is being deleted".into())
     } else if observed < generation && (observed.is_some() || must_observe) && !resource.is("", "Pod") {
-        Readiness::Pending(UNSEEN.into())
+        Readiness::Pending(NOT_OBSERVED.into())
     } else if let Some(check) = check_for(resource) {
         check(live)
     } else {
@@ -235,7 +235,7 @@ mod tests {
         "not seen"
     )]
     #[case("a.test/v1 Box", "{conditions: [{type: Stalled, status: 'True', reason: Bad}]}", "Failed", "Bad")]
-    fn judges_by_status(
+    fn readiness_follows_from_the_status(
         #[case] kind: &str,
         #[case] status: &str,
         #[case] verdict: &str,

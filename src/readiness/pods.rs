@@ -10,7 +10,7 @@ use crate::format::json::{entries, text};
 use crate::object::Object;
 
 /// Waiting reasons that no retry can cure.
-const HOPELESS: [&str; 2] = ["InvalidImageName", "ErrImageNeverPull"];
+const PERMANENT_WAITING_REASONS: [&str; 2] = ["InvalidImageName", "ErrImageNeverPull"];
 
 fn containers(pod: &Object) -> impl Iterator<Item = &Value> {
     ["initContainerStatuses", "containerStatuses"]
@@ -26,7 +26,9 @@ pub fn pod(pod: &Object) -> Readiness {
         "Failed" if pod["status"]["reason"].is_string() => Readiness::Failed(explanation(&pod["status"])),
         "Failed" => Readiness::Failed(why("it gave no reason")),
         _ if condition(pod, "Ready", "True").is_some() => Readiness::Ready,
-        _ if containers(pod).any(|entry| HOPELESS.contains(&text(&entry["state"]["waiting"]["reason"]))) => {
+        _ if containers(pod)
+            .any(|entry| PERMANENT_WAITING_REASONS.contains(&text(&entry["state"]["waiting"]["reason"]))) =>
+        {
             Readiness::Failed(why("its image cannot be pulled"))
         }
         _ => Readiness::Pending(why("its containers are not all ready")),

@@ -82,7 +82,7 @@ pub fn daemon_set(object: &Object) -> Readiness {
 }
 
 /// How a Job ended, if it has.
-pub fn result(job: &Object) -> Option<Readiness> {
+pub fn job_result(job: &Object) -> Option<Readiness> {
     match condition(job, "Failed", "True").or(condition(job, "FailureTarget", "True")) {
         Some(failure) => Some(Readiness::Failed(describe(failure))),
         None => condition(job, "Complete", "True").map(|_| Readiness::Ready),
@@ -90,7 +90,7 @@ pub fn result(job: &Object) -> Option<Readiness> {
 }
 
 pub fn job(object: &Object) -> Readiness {
-    match result(object) {
+    match job_result(object) {
         Some(result) => result,
         None if object["spec"]["suspend"] == true => Readiness::Ready,
         None => Readiness::Pending(format!(

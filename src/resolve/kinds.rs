@@ -13,7 +13,7 @@ use crate::object::{
 use crate::plan::ResolvedKind;
 use crate::schema::{Crd, Schema, lifecycle};
 
-const SIDE_BY_SIDE: usize = 32;
+const LOOKUPS_AT_ONCE: usize = 32;
 
 /// Whatever knows the kinds of a cluster. It need not be a server.
 pub trait KindSource: Clone + Send + 'static {
@@ -116,7 +116,7 @@ pub async fn look_up(
             None => undefined.push(name),
         }
     }
-    let mut answers = parallel::each(SIDE_BY_SIDE, undefined, |name| {
+    let mut answers = parallel::each(LOOKUPS_AT_ONCE, undefined, |name| {
         let source = source.clone();
         async move { (source.kind(&name.0, &name.1).await, name) }
     });

@@ -85,11 +85,17 @@ pub async fn resolve(
                             != error.field_ref.as_ref().map(|field_ref| &field_ref.field)
                     })
                 });
-                failure.0.extend(validate::errors_of(findings, &rendered, notices));
+                failure.0.extend(validate::report_findings(findings, &rendered, notices));
                 placed.push(rendered);
             }
             Lookup::Unknown { absence: Some(absence), hint, .. } => {
-                failure.0.extend(validate::absent_kind(&rendered, absence, hint.clone(), options, notices));
+                failure.0.extend(validate::absent_kind_error(
+                    &rendered,
+                    absence,
+                    hint.clone(),
+                    options,
+                    notices,
+                ));
                 unknown.push(ObjectKey::of(&rendered.object));
                 without_schema.push(rendered);
             }
@@ -119,8 +125,8 @@ pub async fn resolve(
     if is_validation {
         let all = Vec::from_iter(placed.iter().chain(&without_schema));
         validate::warn_of_deprecations(&all, &peers.crds, source, notices).await;
-        let mut errors = validate::by_the_rules(&all, &kinds, source, notices).await?;
-        validate::without_repeats(&mut errors, &failure);
+        let mut errors = validate::check_server_rules(&all, &kinds, source, notices).await?;
+        validate::remove_repeats(&mut errors, &failure);
         failure.0.extend(errors);
     }
     // Two objects that differed only in naming the default namespace are now seen to be one.

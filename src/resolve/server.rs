@@ -18,7 +18,7 @@ pub struct ServerKinds {
     pub notices: Notices,
 }
 
-pub(super) fn definitions() -> ApiResource {
+pub(super) fn crd_resource() -> ApiResource {
     ApiResource {
         namespaced: false,
         ..ApiResource::guessed("apiextensions.k8s.io/v1", "CustomResourceDefinition")
@@ -61,7 +61,7 @@ impl KindSource for ServerKinds {
             return None;
         }
         let name = resource.crd_name();
-        let object_ref = ObjectRef { resource: definitions().into(), namespace: String::new(), name };
+        let object_ref = ObjectRef { resource: crd_resource().into(), namespace: String::new(), name };
         let crd = self.cluster.get(&object_ref).await.ok()??;
         Some(Crd::of(&crd)?.describe(&resource.api_version)?.1)
     }

@@ -6,7 +6,7 @@ use futures::future::try_join_all;
 
 use super::ServerKinds;
 use super::kinds::KindSource;
-use super::server::definitions;
+use super::server::crd_resource;
 use crate::base::diagnostic::{Context, Errors, Result, list_some};
 use crate::cluster::{ApiCapabilities, ListParams};
 use crate::object::{ApiError, Object};
@@ -55,7 +55,7 @@ impl ServerKinds {
 
     /// By name.
     async fn crds(&self) -> Result<HashMap<String, Object>, ApiError> {
-        let resource = definitions();
+        let resource = crd_resource();
         let all = self.cluster.list(ListParams::new(&resource, "", PAGE), |item| item.stripped()).await?;
         Ok(all.into_iter().map(|crd| (crd.name().to_owned(), crd)).collect())
     }

@@ -41,7 +41,7 @@ pub async fn violations(
     Ok(all)
 }
 
-pub(super) async fn by_the_rules(
+pub(super) async fn check_server_rules(
     objects: &[&Rendered],
     kinds: &HashMap<Gvk, Lookup>,
     source: &impl KindSource,
@@ -97,15 +97,15 @@ pub async fn violations_of(
             Some(Absence::NoSchema) => {
                 notices.explain(format!("{}: its kind has no schema here", desired.object_ref))
             }
-            Some(absence) => errors.0.extend(absent_kind(config, &absence, None, options, notices)),
+            Some(absence) => errors.0.extend(absent_kind_error(config, &absence, None, options, notices)),
             None if options.validate => {
-                errors.0 = errors_of(schema::validate(config, &desired.schema), config, notices)
+                errors.0 = report_findings(schema::validate(config, &desired.schema), config, notices)
             }
             None => {}
         }
         errors.0.extend(ciphertext(config));
         let mut more = certain(&violations, config, notices);
-        without_repeats(&mut more, &errors);
+        remove_repeats(&mut more, &errors);
         [errors.0, more].concat()
     });
     Ok(each.collect())
@@ -133,16 +133,16 @@ fn certain(violations: &[Violation], rendered: &Rendered, notices: &Notices) -> 
             .map(|violation| violation.about(rendered))
             .collect()
     };
-    errors_of(Findings { errors: about(true), warnings: about(false) }, rendered, notices)
+    report_findings(Findings { errors: about(true), warnings: about(false) }, rendered, notices)
 }
 
 pub fn one_for_each_field(mut errors: Vec<Diagnostic>) -> Vec<Diagnostic> {
-    without_repeats(&mut errors, &Errors::default());
+    remove_repeats(&mut errors, &Errors::default());
     errors
 }
 
 /// Keeps one error for each field, except where a CRD has several things to say, and none where the schema has spoken.
-pub(super) fn without_repeats(errors: &mut Vec<Diagnostic>, earlier: &Errors) {
+pub(super) fn remove_repeats(errors: &mut Vec<Diagnostic>, earlier: &Errors) {
     let place = |error: &Diagnostic| {
         error.field_ref.as_ref().map(|field_ref| format!("{} {}", field_ref.source_ref, field_ref.field))
     };
@@ -158,7 +158,7 @@ pub(super) fn without_repeats(errors: &mut Vec<Diagnostic>, earlier: &Errors) {
 }
 
 /// Warns of the doubts. A fault in or beside a placeholder may be no fault of the encrypted value, and is left out.
-pub(super) fn errors_of(
+pub(super) fn report_findings(
     Findings { mut errors, warnings }: Findings,
     rendered: &Rendered,
     notices: &Notices,
@@ -193,7 +193,7 @@ pub(super) fn errors_of(
 }
 
 /// The error, unless it is only worth a warning.
-pub(super) fn absent_kind(
+pub(super) fn absent_kind_error(
     rendered: &Rendered,
     absence: &Absence,
     hint: Option<String>,

@@ -14,7 +14,7 @@ use super::{HIDDEN, names};
 /// A value this long is found as a whole word, and a longer one anywhere. A shorter one must be a whole field.
 const WORD: usize = 3;
 /// With fewer letters and digits, those alone would be found by chance.
-const LEAST_SKELETON: usize = 6;
+const SHORTEST_ALPHANUMERIC: usize = 6;
 const URL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub struct Finder {
@@ -122,7 +122,7 @@ impl Finder {
         let skeletons = long
             .iter()
             .map(|value| bytes_at(value, &skeleton(value)))
-            .filter(|bytes| bytes.len() >= LEAST_SKELETON);
+            .filter(|bytes| bytes.len() >= SHORTEST_ALPHANUMERIC);
         let parts = automaton(long.iter().flat_map(|value| parts::of(value)).flat_map(spellings));
         let mut slices = Slices::default();
         for value in &long {

@@ -41,14 +41,14 @@ fn lines_of(object: &Value) -> Lines {
     lines
 }
 
-pub(super) fn noted_on(object: &Value) -> BTreeSet<String> {
+pub(super) fn annotated_fields(object: &Value) -> BTreeSet<String> {
     let noted = object["metadata"]["annotations"][ANNOTATION].as_str();
     noted.map(|text| serde_json::from_str(text).unwrap_or_else(|_| [ALL.into()].into())).unwrap_or_default()
 }
 
 /// The strings and numbers of a live object that may have been decrypted, going by its note.
-pub(super) fn noted_values(live: &Value) -> Vec<String> {
-    let fields = noted_on(live);
+pub(super) fn annotated_values(live: &Value) -> Vec<String> {
+    let fields = annotated_fields(live);
     let mut values = Vec::new();
     if fields.is_empty() {
         return values;
@@ -61,7 +61,7 @@ pub(super) fn noted_values(live: &Value) -> Vec<String> {
     values
 }
 
-fn add_holders(object: &Value, fields: &mut BTreeSet<String>) {
+fn add_decrypted_fields(object: &Value, fields: &mut BTreeSet<String>) {
     for_each_leaf(object, "", &mut |field, leaf| {
         if DECRYPTED.are_in(leaf) {
             fields.insert(field.into());
@@ -82,7 +82,7 @@ fn is_masked_anyway(object: &Object, field: &str) -> bool {
 
 /// Brings the note up to date on an object that is about to be written for `config`.
 pub fn note(object: &mut Object, config: &Value) {
-    let mut fields = noted_on(object);
+    let mut fields = annotated_fields(object);
     if fields.is_empty() && DECRYPTED.is_empty() {
         return;
     }
@@ -97,12 +97,12 @@ pub fn note(object: &mut Object, config: &Value) {
             .is_some_and(|lines| configured.get(field).is_none_or(|known| !lines.is_subset(known)))
     };
     fields.retain(keeps_an_old_value);
-    write_note(object, config, fields);
+    write_annotation(object, config, fields);
 }
 
 /// The same for a patch, which drops no field from the note: the last-applied record keeps its old values.
 pub fn note_patch(object: &mut Object, fragment: &Value) {
-    write_note(object, fragment, noted_on(object));
+    write_annotation(object, fragment, annotated_fields(object));
 }
 
 /// Whether the note on `live` has every field in which `config` has a decrypted value.
@@ -110,15 +110,15 @@ pub fn are_noted(live: &Object, config: &Value) -> bool {
     if DECRYPTED.is_empty() {
         return true;
     }
-    let noted = noted_on(live);
+    let noted = annotated_fields(live);
     let mut holders = BTreeSet::new();
-    add_holders(config, &mut holders);
+    add_decrypted_fields(config, &mut holders);
     noted.contains(ALL) || holders.iter().all(|field| noted.contains(field) || is_masked_anyway(live, field))
 }
 
 /// Notes `fields`, and those in which `config` has a decrypted value.
-fn write_note(object: &mut Object, config: &Value, mut fields: BTreeSet<String>) {
-    add_holders(config, &mut fields);
+fn write_annotation(object: &mut Object, config: &Value, mut fields: BTreeSet<String>) {
+    add_decrypted_fields(config, &mut fields);
     fields.retain(|field| !is_masked_anyway(object, field));
     match json!(fields).to_string() {
         _ if fields.is_empty() => object.remove_annotation(ANNOTATION),
@@ -129,12 +129,12 @@ fn write_note(object: &mut Object, config: &Value, mut fields: BTreeSet<String>)
 
 /// `live` is the stored object with its annotations, or null.
 pub fn mask(sides: [&mut Object; 2], config: &Value, live: &Value) {
-    let mut fields = noted_on(live);
+    let mut fields = annotated_fields(live);
     if fields.is_empty() && DECRYPTED.is_empty() {
         return;
     }
     let [before, after] = sides;
-    [&before.0, &after.0, config].into_iter().for_each(|object| add_holders(object, &mut fields));
+    [&before.0, &after.0, config].into_iter().for_each(|object| add_decrypted_fields(object, &mut fields));
     fields.retain(|field| !is_masked_anyway(before, field) && !is_masked_anyway(after, field));
     let (configured, old, new) = (lines_of(config), lines_of(before), lines_of(after));
     for (side, other, changed) in [(before, new, "*** (before)"), (after, old, "*** (after)")] {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{HIDDEN, METADATA, is_public};
+use super::{HIDDEN, METADATA_FIELDS, is_public};
 use crate::object::Object;
 
 /// Replaces the values of both sides by marks that show only which keys change.
@@ -16,7 +16,7 @@ pub fn mask(before: &mut Object, after: &mut Object) {
             match field {
                 Value::Object(metadata) if name == "metadata" => {
                     for (key, stray) in
-                        metadata.iter_mut().filter(|(key, _)| !METADATA.contains(&key.as_str()))
+                        metadata.iter_mut().filter(|(key, _)| !METADATA_FIELDS.contains(&key.as_str()))
                     {
                         hide(stray, &other[name][key], changed);
                     }

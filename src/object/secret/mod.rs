@@ -2,23 +2,23 @@
 //! What SOPS has decrypted may be anywhere, so [`DECRYPTED`] and [`marks`] look for it everywhere.
 //! [`scrub_message`] hides in a message the values of every object that was given to [`remember`].
 
+mod fields;
 mod finder;
 pub mod marks;
 mod mask;
 mod message;
 mod names;
 mod parts;
-mod places;
 mod register;
-mod seen;
+mod remembered;
 mod values;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+pub use fields::{SecretFields, address_without_value, field_name, overlap, secret_paths};
 pub use mask::mask;
 pub use message::without_quotations;
-pub use places::{SecretFields, address_without_value, field_name, overlap, places};
 pub use register::{DECRYPTED, PLACEHOLDERS};
-pub use seen::{remember, remember_values, scrub_message};
+pub use remembered::{remember, remember_values, scrub_message};
 use serde_json::Value;
 pub use values::Values;
 
@@ -27,7 +27,7 @@ use super::{Object, as_map};
 const HIDDEN: &str = "***";
 
 /// Any other key there may be a misplaced value.
-const METADATA: [&str; 15] = [
+const METADATA_FIELDS: [&str; 15] = [
     "annotations",
     "creationTimestamp",
     "deletionGracePeriodSeconds",

@@ -13,7 +13,7 @@ const LEAST_ALPHANUMERIC: usize = 8;
 /// A shorter word of a value is seldom its secret part.
 const SHORTEST_WORD: usize = 8;
 /// These are in many values, and in many fields that have nothing to do with them.
-static COMMONPLACE: LazyLock<Regex> = LazyLock::new(|| {
+static COMMON_DOMAINS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\.svc\.cluster\.local|kubernetes\.io|\.amazonaws\.com|\.googleapis\.com")
         .expect("a fixed pattern")
 });
@@ -49,7 +49,7 @@ pub struct Slices(HashSet<[u8; SLICE]>);
 
 impl Slices {
     pub fn add(&mut self, value: &str) {
-        for piece in COMMONPLACE.split(value) {
+        for piece in COMMON_DOMAINS.split(value) {
             for run in piece.as_bytes().array_windows::<SLICE>() {
                 let telling = run.iter().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
                 if telling.count() >= LEAST_ALPHANUMERIC {

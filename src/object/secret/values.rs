@@ -6,7 +6,7 @@ use std::ops::{Bound, Range};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::{METADATA, finder, is_public, parts};
+use super::{METADATA_FIELDS, finder, is_public, parts};
 use crate::object::Object;
 
 /// Shorter values would match ordinary words, and so be given away.
@@ -24,7 +24,8 @@ pub(super) fn of_secret(object: &Object) -> Vec<String> {
     for (name, field) in object.as_object().into_iter().flatten() {
         match field {
             Value::Object(metadata) if name == "metadata" => {
-                for (_, stray) in metadata.iter().filter(|(key, _)| !METADATA.contains(&key.as_str())) {
+                for (_, stray) in metadata.iter().filter(|(key, _)| !METADATA_FIELDS.contains(&key.as_str()))
+                {
                     add_leaves(stray, &mut values);
                 }
             }

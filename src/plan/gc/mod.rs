@@ -8,7 +8,7 @@ mod used_secrets;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use protection::opts_out;
+use protection::opts_out_of_gc;
 pub use protection::{holds_data, keep_mark};
 pub use refusals::refusals;
 pub use selector::{Selector, TAG, check_tag, set_tag, tag_of};
@@ -89,7 +89,7 @@ pub struct Filter {
     unknown: Vec<ObjectKey>,
     has_hooks: bool,
     /// Whether the run is a `delete`, which may be told to wait for all that is going.
-    deletes_all: bool,
+    is_delete_command: bool,
     /// Whether a configured Service may need what a collected one holds.
     pins_addresses: bool,
 }
@@ -105,7 +105,7 @@ impl Filter {
         }
         for desired in &resolved.desired {
             if collection.tags_from_input
-                && !opts_out(desired.object())
+                && !opts_out_of_gc(desired.object())
                 && let Some(tag) = tag_of(desired.object())
             {
                 check_tag(tag).map_err(|cause| desired.error(&cause))?;
@@ -144,7 +144,7 @@ impl Filter {
             configured_uids: HashSet::new(),
             unknown: resolved.unknown.iter().flat_map(|key| key.in_either_scope(default_namespace)).collect(),
             has_hooks: !resolved.hooks.is_empty(),
-            deletes_all: planner.options.purpose == Purpose::Delete,
+            is_delete_command: planner.options.purpose == Purpose::Delete,
             pins_addresses: resolved
                 .desired
                 .iter()
@@ -169,7 +169,7 @@ impl Filter {
 
     /// Whether an earlier run has collected `live`, a finalizer still holds it, and it may have to be waited for.
     pub(super) fn is_terminating(&self, live: &Object) -> bool {
-        live.is_being_deleted() && (self.deletes_all || !object::is_built_in(live.group())) && {
+        live.is_being_deleted() && (self.is_delete_command || !object::is_built_in(live.group())) && {
             let mut before = live.clone();
             before.metadata_mut().remove("deletionTimestamp");
             self.skip_reason(&before).is_none()
@@ -204,14 +204,14 @@ impl Filter {
         if self.is_configured(live) || self.has_hooks && HookStates::is_one(live) {
             return Some(SkipReason::StillConfigured);
         }
-        let last_applied = self.selector.proof_of_authorship(live);
+        let last_applied = self.selector.deployed_config(live);
         let namespace = live.namespace();
         let is_elsewhere = !namespace.is_empty() && !self.namespaces.contains(namespace);
         // Tanka's label is a hash of a name and a path, which another repository may have too.
         let has_only_a_label = tag_of(live).is_none() && Origin::of(live).is_none();
         let rules = [
             (SkipReason::InAnotherEnvironment, self.peer_objects.contains(&ObjectKey::of(live))),
-            (SkipReason::MayBeConfigured, self.unknown.iter().any(|skipped| may_mean(skipped, live))),
+            (SkipReason::MayBeConfigured, self.unknown.iter().any(|skipped| may_stand_for(skipped, live))),
             (SkipReason::OtherTag, !self.selector.owns(live)),
             (SkipReason::AlreadyDeleting, live.is_being_deleted()),
             (
@@ -241,7 +241,7 @@ impl Filter {
             return false;
         }
         let may_define = |skipped: &ObjectKey| {
-            Crd::of(live).is_some_and(|crd| may_be_of(skipped, crd.group(), crd.kind()))
+            Crd::of(live).is_some_and(|crd| may_be_of_kind(skipped, crd.group(), crd.kind()))
         };
         let mut configured = self.configured.iter().chain(&*self.peer_objects);
         configured.any(|key| cascade::holds(live, key)) || self.unknown.iter().any(may_define)
@@ -249,15 +249,15 @@ impl Filter {
 }
 
 /// An unknown kind is often a known one in a group that it has left, or misspelt.
-fn may_be_of(skipped: &ObjectKey, group: &str, kind: &str) -> bool {
+fn may_be_of_kind(skipped: &ObjectKey, group: &str, kind: &str) -> bool {
     skipped.kind.eq_ignore_ascii_case(kind)
         || skipped.group == group && strsim::damerau_levenshtein(&skipped.kind, kind) <= 2
 }
 
-fn may_mean(skipped: &ObjectKey, live: &Object) -> bool {
+fn may_stand_for(skipped: &ObjectKey, live: &Object) -> bool {
     skipped.name == live.name()
         && skipped.namespace == live.namespace()
-        && may_be_of(skipped, live.group(), live.kind())
+        && may_be_of_kind(skipped, live.group(), live.kind())
 }
 
 #[cfg(test)]
@@ -316,7 +316,7 @@ mod tests {
     #[case("a", None)]
     #[case("default", None)]
     #[case("b", Some(SkipReason::AmbiguousNamespace))]
-    fn a_record_without_a_namespace_counts_only_in_the_configs(
+    fn a_last_applied_config_without_a_namespace_counts_only_in_the_configs_namespaces(
         #[case] namespace: &str,
         #[case] spared: Option<SkipReason>,
     ) {

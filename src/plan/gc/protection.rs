@@ -15,7 +15,7 @@ pub fn keep_mark(object: &Object) -> Option<&'static str> {
     let is = |value: &str, word: &str| value.trim().eq_ignore_ascii_case(word);
     let flux_label = text(&object["metadata"]["labels"][FLUX_PRUNE]);
     let mut argo_options = annotation(ARGO_OPTIONS).split(',');
-    if opts_out(object) {
+    if opts_out_of_gc(object) {
         Some(STRATEGY)
     } else if is(annotation(HELM_POLICY), "keep") {
         Some(HELM_POLICY)
@@ -29,7 +29,7 @@ pub fn keep_mark(object: &Object) -> Option<&'static str> {
 }
 
 /// Whether the object has kubecfg's annotation against collection.
-pub fn opts_out(object: &Object) -> bool {
+pub fn opts_out_of_gc(object: &Object) -> bool {
     object.annotation(STRATEGY).is_some_and(|strategy| strategy != "auto")
 }
 

@@ -21,9 +21,9 @@ pub fn refusals(
         return errors;
     }
     if !planner.options.take_tag {
-        errors.0.extend(of_foreign_origins(&garbage, planner));
+        errors.0.extend(foreign_origin_refusals(&garbage, planner));
         if errors.is_empty() {
-            errors.0.extend(of_a_change_of_namespace(&garbage, staying, resolved));
+            errors.0.extend(namespace_change_refusal(&garbage, staying, resolved));
         }
     }
     let allows_empty = planner.options.gc.as_ref().is_some_and(|gc| gc.allow_empty);
@@ -37,7 +37,7 @@ pub fn refusals(
 }
 
 /// A second project with a copied tag, or a second copy of the app, would collect the whole first one.
-fn of_foreign_origins(garbage: &[&Deletion], planner: &Planner) -> Vec<Diagnostic> {
+fn foreign_origin_refusals(garbage: &[&Deletion], planner: &Planner) -> Vec<Diagnostic> {
     let mut by_repo_path = BTreeMap::<_, Vec<_>>::new();
     for deletion in garbage {
         let Some(theirs) = Origin::of(&deletion.live) else { continue };
@@ -54,7 +54,7 @@ fn of_foreign_origins(garbage: &[&Deletion], planner: &Planner) -> Vec<Diagnosti
 }
 
 /// A run that empties one namespace of the app while it enters another is a move or a second copy.
-fn of_a_change_of_namespace(
+fn namespace_change_refusal(
     garbage: &[&Deletion],
     staying: &[ObjectRef],
     resolved: &Resolved,

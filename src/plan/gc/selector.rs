@@ -46,11 +46,11 @@ impl Selector {
         let (tags, label) =
             (tag_of(live).map(String::from), live["metadata"]["labels"][TANKA_LABEL].as_str());
         let selector = Self { tags: tags.into_iter().collect(), label: label.map(String::from) };
-        !HookStates::is_one(live) && selector.proof_of_authorship(live).is_some()
+        !HookStates::is_one(live) && selector.deployed_config(live).is_some()
     }
 
     /// The config from which `live` was deployed, as far as it can be told. Tanka leaves kubectl's record, or else its own name.
-    pub(super) fn proof_of_authorship(&self, live: &Object) -> Option<Object> {
+    pub(super) fn deployed_config(&self, live: &Object) -> Option<Object> {
         let is_tagged = tag_of(live).is_some_and(|tag| self.tags.contains(tag));
         let last_applied = match (
             live.annotation(last_applied::ANNOTATION),

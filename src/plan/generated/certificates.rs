@@ -16,7 +16,7 @@ const ED25519_PRIVATE_KEY_BYTES: usize = 48;
 
 /// What is to become of some generated PEM blocks.
 #[derive(Default)]
-pub struct Verdict<'a> {
+pub struct Decision<'a> {
     /// Their live values give way.
     pub renewed: Vec<&'a str>,
     /// These need replacing too, but that would lose a certificate or an authority that others may rely on.
@@ -62,9 +62,9 @@ impl<'a> Block<'a> {
 }
 
 /// `blocks` are those of this rendering, and `live` has the live value of each that has one.
-pub fn judge<'a>(blocks: &[&'a str], live: &HashMap<String, String>, now: SystemTime) -> Verdict<'a> {
+pub fn decide<'a>(blocks: &[&'a str], live: &HashMap<String, String>, now: SystemTime) -> Decision<'a> {
     let mut rest = Vec::from_iter(blocks.iter().map(|text| Block::parse(text)));
-    let mut verdict = Verdict::default();
+    let mut verdict = Decision::default();
     while let Some(first) = rest.pop() {
         let mut set = vec![first];
         while let Some(position) =
@@ -73,7 +73,8 @@ pub fn judge<'a>(blocks: &[&'a str], live: &HashMap<String, String>, now: System
             set.push(rest.remove(position));
         }
         let live_of = |block: &Block| live.get(block.text).map(|text| Block::parse(text));
-        let is_current = |block: &Block| live_of(block).is_some_and(|live| serves_for(&live, block, now));
+        let is_current =
+            |block: &Block| live_of(block).is_some_and(|live| can_stay_in_place_of(&live, block, now));
         if set.iter().all(is_current) {
             continue;
         }
@@ -96,7 +97,7 @@ pub fn judge<'a>(blocks: &[&'a str], live: &HashMap<String, String>, now: System
 }
 
 /// Whether the live block has the names of the rendered one, and is not about to expire.
-fn serves_for(live: &Block, rendered: &Block, now: SystemTime) -> bool {
+fn can_stay_in_place_of(live: &Block, rendered: &Block, now: SystemTime) -> bool {
     let Some(rendered) = &rendered.certificate else { return true };
     let Some(live) = &live.certificate else { return false };
     let names = |certificate: &Certificate| {

@@ -3,8 +3,8 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::list_entries::Versions;
-use super::pattern::{Found, Pattern};
+use super::list_entries::ListVersions;
+use super::pattern::{LiveValues, Pattern};
 use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json::{entries, scalar_text};
 use crate::object::Object;
@@ -12,7 +12,7 @@ use crate::object::Object;
 /// Shorter text may be valid base64 of other text by chance.
 const SHORTEST_ENCODED: usize = 8;
 
-pub struct Field {
+pub struct GeneratedField {
     pub path: FieldPath,
     /// The text of each rendering, decoded. A number is text here too.
     renderings: Vec<String>,
@@ -21,7 +21,7 @@ pub struct Field {
     encodings: usize,
     is_number: bool,
     pub pattern: Pattern,
-    pub found: Found,
+    pub found: LiveValues,
 }
 
 /// The paths at which another rendering differs from `object`, other than in the order of a list.
@@ -57,10 +57,10 @@ fn list_around<'a>(
     object: &'a Value,
     others: &[&'a Value],
     live: &'a Value,
-) -> Option<(Versions<'a>, usize)> {
+) -> Option<(ListVersions<'a>, usize)> {
     let (Segment::Index(index), steps) = path.0.split_last()? else { return None };
     let list = FieldPath(steps.into());
-    let versions = Versions {
+    let versions = ListVersions {
         rendered: entries(list.lookup(object)?),
         other_renderings: others.iter().filter_map(|other| list.counterpart(object, other)).collect(),
         live: entries(list.counterpart(object, live)?),
@@ -74,7 +74,7 @@ fn decoded(text: &str, is_secret_data: bool) -> Option<String> {
     (is_secret_data || is_printable && text.len() >= SHORTEST_ENCODED).then_some(plain)
 }
 
-impl Field {
+impl GeneratedField {
     pub fn new(path: FieldPath, object: &Object, others: &[&Value], live: Option<&Object>) -> Self {
         let all = [&object.0].into_iter().chain(others.iter().copied());
         let mut renderings =
@@ -112,7 +112,7 @@ impl Field {
     /// Whether one value is to take the place of a list of them, so that nothing tells which should stay.
     pub fn replaces_a_list(&self) -> bool {
         let token = self.pattern.only_token();
-        token.zip(self.live.as_deref()).is_some_and(|(token, live)| token.lookalikes_in(live) > 1)
+        token.zip(self.live.as_deref()).is_some_and(|(token, live)| token.count_possible_values_in(live) > 1)
     }
 
     /// The text of the rendering that is to be deployed.

@@ -2,17 +2,17 @@
 
 use serde_json::Value;
 
-use super::pattern::{Found, Pattern};
+use super::pattern::{LiveValues, Pattern};
 use crate::format::json::entries;
 
 /// One list, in each of its versions.
-pub struct Versions<'a> {
+pub struct ListVersions<'a> {
     pub rendered: &'a [Value],
     pub other_renderings: Vec<&'a Value>,
     pub live: &'a [Value],
 }
 
-impl Versions<'_> {
+impl ListVersions<'_> {
     /// The live entry that stands where the rendered one at `index` does, counted from the last fixed entry before it.
     pub fn live_entry_in_place(&self, index: usize) -> Option<&Value> {
         let is_fixed =
@@ -30,14 +30,14 @@ impl Versions<'_> {
     }
 
     /// Looks among the live entries that the rendering lacks.
-    pub fn find_elsewhere(&self, pattern: &Pattern) -> Found {
+    pub fn find_elsewhere(&self, pattern: &Pattern) -> LiveValues {
         let others = self.live.iter().filter(|entry| !self.rendered.contains(entry));
         let mut others = others.filter_map(Value::as_str);
         match pattern.only_token() {
             // Nothing but its place marks a bare value.
-            Some(token) => Found {
+            Some(token) => LiveValues {
                 has_unmatched_lines: others.any(|entry| entry.len() == token.text.len()),
-                ..Found::default()
+                ..LiveValues::default()
             },
             None => pattern.find_in(&Vec::from_iter(others).join("\n")),
         }

@@ -14,7 +14,7 @@ mod values;
 
 use std::collections::HashMap;
 
-use fields::Field;
+use fields::GeneratedField;
 pub use pattern::has_a_time;
 use serde_json::Value;
 
@@ -37,12 +37,12 @@ struct RenderedObject {
     others: Vec<Object>,
     live: Option<Object>,
     /// The fields that differ between renderings though the charts' output is the same, as a filter may make them.
-    unsteady: Vec<FieldPath>,
+    unstable_paths: Vec<FieldPath>,
 }
 
 impl RenderedObject {
     fn new(config: Rendered, live: Option<Object>) -> Self {
-        Self { config, others: Vec::new(), live, unsteady: Vec::new() }
+        Self { config, others: Vec::new(), live, unstable_paths: Vec::new() }
     }
 
     fn others(&self) -> Vec<&Value> {
@@ -51,12 +51,12 @@ impl RenderedObject {
 
     fn generated_paths(&self) -> Vec<FieldPath> {
         let mut paths = fields::differing_paths(&self.config.object, &self.others());
-        paths.retain(|path| !self.unsteady.contains(path));
+        paths.retain(|path| !self.unstable_paths.contains(path));
         paths
     }
 
-    fn fields(&self) -> Vec<Field> {
-        let field = |path| Field::new(path, &self.config.object, &self.others(), self.live.as_ref());
+    fn fields(&self) -> Vec<GeneratedField> {
+        let field = |path| GeneratedField::new(path, &self.config.object, &self.others(), self.live.as_ref());
         self.generated_paths().into_iter().map(field).collect()
     }
 
@@ -99,7 +99,7 @@ impl Renderings {
     pub fn add_control(&mut self, rendering: Vec<Rendered>) {
         self.add(rendering);
         for generated in &mut self.objects {
-            generated.unsteady = generated.generated_paths();
+            generated.unstable_paths = generated.generated_paths();
             generated.others.clear();
         }
     }
@@ -125,13 +125,13 @@ impl Renderings {
 
     /// Whether a live text does not fit the renderings. They may agree on a character by chance, and then one more will tell.
     pub fn need_another(&self) -> bool {
-        self.objects.iter().any(|one| one.fields().iter().any(Field::is_unmatched))
+        self.objects.iter().any(|one| one.fields().iter().any(GeneratedField::is_unmatched))
     }
 
     /// The config with the live value of everything that is generated. `chart_values` are those that the charts were given.
     /// It fails where a live value would be lost.
     pub fn with_live_values(&self, chart_values: &[Value]) -> Result<Vec<Rendered>> {
-        let settled = values::settle(&self.objects, chart_values)?;
+        let settled = values::fill_config(&self.objects, chart_values)?;
         let mut objects = Vec::from_iter(
             self.objects
                 .iter()
@@ -139,7 +139,7 @@ impl Renderings {
                 .map(|(one, config)| RenderedObject::new(config, one.live.clone())),
         );
         for (position, field) in settled.checksums {
-            let revisions = note_revisions(&mut objects, position);
+            let revisions = annotate_revisions(&mut objects, position);
             if !revisions.is_empty() {
                 field.store(
                     checksums::of_revisions(&revisions, field.text()),
@@ -152,7 +152,7 @@ impl Renderings {
 }
 
 /// Puts its revision on each ConfigMap and Secret that the workload at `position` uses, and gives those.
-fn note_revisions(objects: &mut [RenderedObject], position: usize) -> Vec<String> {
+fn annotate_revisions(objects: &mut [RenderedObject], position: usize) -> Vec<String> {
     let workload = objects[position].config.object.clone();
     let live_workload = objects[position].live.clone();
     let mut revisions = Vec::new();

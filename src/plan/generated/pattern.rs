@@ -28,7 +28,7 @@ fn fixed_regex(pattern: &str) -> Regex {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Form {
+pub enum TokenFormat {
     /// A certificate or a key.
     Pem,
     Bcrypt,
@@ -42,13 +42,13 @@ pub enum Form {
 #[derive(Debug, PartialEq)]
 pub struct Token {
     pub text: String,
-    pub form: Form,
+    pub form: TokenFormat,
 }
 
 impl Token {
     /// How many words of `text` could be a value of this token.
-    pub fn lookalikes_in(&self, text: &str) -> usize {
-        if self.form != Form::FixedLength || !self.text.chars().all(char::is_alphanumeric) {
+    pub fn count_possible_values_in(&self, text: &str) -> usize {
+        if self.form != TokenFormat::FixedLength || !self.text.chars().all(char::is_alphanumeric) {
             return 0;
         }
         text.split(|letter: char| !letter.is_alphanumeric())
@@ -58,7 +58,7 @@ impl Token {
 
     /// Whether `text` has a value of this token and more: a prefix, or the other entries of a list.
     fn is_only_a_part_of(&self, text: &str) -> bool {
-        text.trim_end().len() > self.text.len() && self.lookalikes_in(text) > 0
+        text.trim_end().len() > self.text.len() && self.count_possible_values_in(text) > 0
     }
 }
 
@@ -78,7 +78,7 @@ pub struct Pattern {
 
 /// What a live text has in the places of a pattern's tokens.
 #[derive(Debug, Default)]
-pub struct Found {
+pub struct LiveValues {
     /// By each token's text.
     pub values: HashMap<String, String>,
     /// Whether the live text has a line that the pattern lacks, which may hold the value of a token that was not found.
@@ -131,23 +131,26 @@ impl Pattern {
     }
 
     /// Looks for each line that has a token among the lines of `live`, so that other lines may come, go and change.
-    pub fn find_in(&self, live: &str) -> Found {
+    pub fn find_in(&self, live: &str) -> LiveValues {
         let live_lines = if self.is_undivided { vec![live] } else { lines(live) };
         // A field that is nothing but a generated value keeps whatever it has, such as a password once given.
         if let Some(token) = self.only_token()
             && live_lines.len() == 1
             && !token.is_only_a_part_of(live)
         {
-            return Found { values: [(token.text.clone(), live.into())].into(), has_unmatched_lines: false };
+            return LiveValues {
+                values: [(token.text.clone(), live.into())].into(),
+                has_unmatched_lines: false,
+            };
         }
         match self.values_in_place(&live_lines) {
-            Some(values) => Found { values, has_unmatched_lines: false },
+            Some(values) => LiveValues { values, has_unmatched_lines: false },
             None => self.find_among(&live_lines),
         }
     }
 
     /// For live lines that are not the pattern's, one for one.
-    fn find_among(&self, live_lines: &[&str]) -> Found {
+    fn find_among(&self, live_lines: &[&str]) -> LiveValues {
         // A generated line's key is its regular expression, so that alike lines have one key.
         let regexes = Vec::from_iter(self.lines.iter().map(|line| {
             tokens_of(line).next()?;
@@ -173,7 +176,7 @@ impl Pattern {
             form.map_or(text, |(regex, _)| regex.as_str())
         }));
 
-        let mut found = Found::default();
+        let mut found = LiveValues::default();
         let mut matched = HashSet::new();
         for (regex, _) in &forms {
             for (ours, theirs) in alignment::pairs(&keys, &live_keys, regex.as_str()) {
@@ -229,13 +232,13 @@ fn fixed_text(line: &[Part]) -> String {
 fn regex_of(line: &[Part], is_whole_text: bool) -> Option<Regex> {
     let source = String::from_iter(line.iter().map(|part| match part {
         Part::Fixed(text) => regex::escape(text),
-        Part::Generated(Token { form: Form::Pem, .. }) => format!("({PEM})"),
-        Part::Generated(Token { form: Form::Bcrypt, .. }) => format!("({BCRYPT})"),
-        Part::Generated(Token { form: Form::Time, .. }) => format!("({TIME})"),
-        Part::Generated(Token { form: Form::FixedLength, text }) => {
+        Part::Generated(Token { form: TokenFormat::Pem, .. }) => format!("({PEM})"),
+        Part::Generated(Token { form: TokenFormat::Bcrypt, .. }) => format!("({BCRYPT})"),
+        Part::Generated(Token { form: TokenFormat::Time, .. }) => format!("({TIME})"),
+        Part::Generated(Token { form: TokenFormat::FixedLength, text }) => {
             format!("(.{{{}}})", text.chars().count())
         }
-        Part::Generated(Token { form: Form::AnyLength, .. }) => "(.*?)".into(),
+        Part::Generated(Token { form: TokenFormat::AnyLength, .. }) => "(.*?)".into(),
     }));
     // A line may have been the last one, or become it.
     let source = if is_whole_text {
@@ -266,15 +269,15 @@ fn parts_of_line(renderings: &[&str]) -> Vec<Part> {
     for (at, first) in split[0].iter().enumerate() {
         let words = Vec::from_iter(split.iter().map(|words| &words[at][0]));
         let known_forms = [
-            ("pem", Form::Pem),
-            ("bcrypt", Form::Bcrypt),
-            ("time", Form::Time),
-            ("digest", Form::FixedLength),
+            ("pem", TokenFormat::Pem),
+            ("bcrypt", TokenFormat::Bcrypt),
+            ("time", TokenFormat::Time),
+            ("digest", TokenFormat::FixedLength),
         ];
         match known_forms.into_iter().find(|(group, _)| first.name(group).is_some()) {
             _ if words.iter().all(|word| *word == words[0]) => parts.push(Part::Fixed(words[0].into())),
             // Random digits can look like Unix time, but do not start alike.
-            Some((_, Form::Time))
+            Some((_, TokenFormat::Time))
                 if words.iter().any(|word| !word.contains(':') && word.get(..6) != words[0].get(..6)) =>
             {
                 parts.extend(between_common_ends(&words))
@@ -298,8 +301,10 @@ fn between_common_ends(renderings: &[&str]) -> Vec<Part> {
         .unwrap_or(0);
     let (text, tail) = rests[0].split_at(rests[0].len() - end);
     let has_one_length = renderings.iter().all(|other| other.len() == first.len()) && !text.contains('\n');
-    let token =
-        Token { text: text.into(), form: if has_one_length { Form::FixedLength } else { Form::AnyLength } };
+    let token = Token {
+        text: text.into(),
+        form: if has_one_length { TokenFormat::FixedLength } else { TokenFormat::AnyLength },
+    };
     let mut parts =
         vec![Part::Fixed(first[..start].into()), Part::Generated(token), Part::Fixed(tail.into())];
     parts.retain(|part| !matches!(part, Part::Fixed(text) if text.is_empty()));

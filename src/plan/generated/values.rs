@@ -6,9 +6,9 @@ use std::time::SystemTime;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::fields::Field;
+use super::fields::GeneratedField;
 use super::password_hashes::{self, Password};
-use super::pattern::{Form, Token};
+use super::pattern::{Token, TokenFormat};
 use super::{RenderedObject, certificates, checksums};
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::base::digest::sha256;
@@ -19,46 +19,48 @@ use crate::plan::hooks::is_hook;
 /// Equal tokens of this length are one value. Shorter ones may be equal by chance.
 const SHORTEST_SHARED: usize = 8;
 /// How many of the charts' values are tried as a hash's password though their keys do not say so. Each try is slow.
-const MAX_UNLIKELY: usize = 24;
+const MAX_UNLIKELY_PASSWORDS: usize = 24;
 
-pub struct Settled {
+pub struct FilledConfig {
     pub configs: Vec<Rendered>,
     /// The generated checksums in pod templates, each with its object's position.
-    pub checksums: Vec<(usize, Field)>,
+    pub checksums: Vec<(usize, GeneratedField)>,
 }
 
 /// A generated field, and what is known of its object.
-struct Place<'a> {
+struct ObjectField<'a> {
     position: usize,
     object: &'a RenderedObject,
-    field: Field,
+    field: GeneratedField,
     /// Whether the merge keeps the live value anyway, as for a `create-only` field.
     is_left_alone: bool,
 }
 
 /// What takes the place of each token.
 #[derive(Default)]
-struct Choices {
+struct Replacements {
     /// The live value of each token that has one anywhere. A Secret's counts first.
     live: HashMap<String, String>,
     /// The tokens that get another value than their live one.
-    overruled: HashMap<String, String>,
+    overridden: HashMap<String, String>,
     /// The certificates and keys that can be neither kept nor replaced.
     refused: HashSet<String>,
     /// Each generated value of a Secret that is kept, with its live value, and then the same in base64 and as SHA-256.
     derived: Vec<(String, String)>,
 }
 
-pub fn settle(objects: &[RenderedObject], chart_values: &[Value]) -> Result<Settled> {
-    let places = places_in(objects);
-    let mut choices = Choices::from_live(&places);
+pub fn fill_config(objects: &[RenderedObject], chart_values: &[Value]) -> Result<FilledConfig> {
+    let places = generated_fields_of(objects);
+    let mut choices = Replacements::from_live(&places);
     choices.renew_names(&places, objects);
     choices.check_certificates(&places);
     choices.derive(&places);
     choices.check_password_hashes(&places, chart_values);
 
-    let mut settled =
-        Settled { configs: objects.iter().map(|one| one.config.clone()).collect(), checksums: Vec::new() };
+    let mut settled = FilledConfig {
+        configs: objects.iter().map(|one| one.config.clone()).collect(),
+        checksums: Vec::new(),
+    };
     let mut errors = Errors::default();
     for place in places {
         let derived = choices.derived_text(&place);
@@ -80,21 +82,21 @@ pub fn settle(objects: &[RenderedObject], chart_values: &[Value]) -> Result<Sett
 }
 
 /// Those of Secrets first.
-fn places_in(objects: &[RenderedObject]) -> Vec<Place<'_>> {
+fn generated_fields_of(objects: &[RenderedObject]) -> Vec<ObjectField<'_>> {
     let mut places = Vec::new();
     for (position, object) in objects.iter().enumerate() {
         let config = &object.config.object;
         let merged = std::cell::LazyCell::new(|| object.as_merged());
         for field in object.fields() {
             let is_left_alone = field.path.lookup(&merged) != field.path.lookup(config);
-            places.push(Place { position, object, field, is_left_alone });
+            places.push(ObjectField { position, object, field, is_left_alone });
         }
     }
     places.sort_by_key(|place| !place.is_in_a_secret());
     places
 }
 
-impl Place<'_> {
+impl ObjectField<'_> {
     fn is_in_a_secret(&self) -> bool {
         self.object.config.object.is_secret()
     }
@@ -118,8 +120,8 @@ impl Place<'_> {
     }
 }
 
-impl Choices {
-    fn from_live(places: &[Place]) -> Self {
+impl Replacements {
+    fn from_live(places: &[ObjectField]) -> Self {
         let mut choices = Self::default();
         for (token, value) in places.iter().flat_map(|place| &place.field.found.values) {
             if token.len() >= SHORTEST_SHARED {
@@ -130,11 +132,11 @@ impl Choices {
     }
 
     fn renew(&mut self, token: &str) {
-        self.overruled.insert(token.into(), token.into());
+        self.overridden.insert(token.into(), token.into());
     }
 
     /// An object with a generated name is a new one each time, and what refers to it must follow.
-    fn renew_names(&mut self, places: &[Place], objects: &[RenderedObject]) {
+    fn renew_names(&mut self, places: &[ObjectField], objects: &[RenderedObject]) {
         let names = Vec::from_iter(
             objects.iter().filter(|one| one.others.is_empty()).map(|one| one.config.object.name()),
         );
@@ -149,12 +151,14 @@ impl Choices {
         }
     }
 
-    fn check_certificates(&mut self, places: &[Place]) {
-        let blocks_of = |is_meant: fn(&&Place) -> bool| {
-            let tokens = places.iter().filter(is_meant).flat_map(Place::tokens);
-            Vec::from_iter(tokens.filter(|token| token.form == Form::Pem).map(|token| token.text.as_str()))
+    fn check_certificates(&mut self, places: &[ObjectField]) {
+        let blocks_of = |is_meant: fn(&&ObjectField) -> bool| {
+            let tokens = places.iter().filter(is_meant).flat_map(ObjectField::tokens);
+            Vec::from_iter(
+                tokens.filter(|token| token.form == TokenFormat::Pem).map(|token| token.text.as_str()),
+            )
         };
-        let verdict = certificates::judge(&blocks_of(|_| true), &self.live, SystemTime::now());
+        let verdict = certificates::decide(&blocks_of(|_| true), &self.live, SystemTime::now());
         // To replace the rest of a set would part it from the block that stays.
         let left_alone = blocks_of(|place| place.is_left_alone);
         self.refused.extend(verdict.refused.into_iter().map(String::from));
@@ -165,7 +169,7 @@ impl Choices {
         }
     }
 
-    fn derive(&mut self, places: &[Place]) {
+    fn derive(&mut self, places: &[ObjectField]) {
         for place in places.iter().filter(|place| place.is_in_a_secret()) {
             let rendered = place.field.text();
             let deployed = self.text_of(place);
@@ -177,8 +181,9 @@ impl Choices {
         }
     }
 
-    fn check_password_hashes(&mut self, places: &[Place], chart_values: &[Value]) {
-        let hashes = places.iter().flat_map(Place::tokens).filter(|token| token.form == Form::Bcrypt);
+    fn check_password_hashes(&mut self, places: &[ObjectField], chart_values: &[Value]) {
+        let hashes =
+            places.iter().flat_map(ObjectField::tokens).filter(|token| token.form == TokenFormat::Bcrypt);
         let hashes = HashSet::<_>::from_iter(hashes.map(|token| &token.text));
         if hashes.is_empty() {
             return;
@@ -186,7 +191,7 @@ impl Choices {
         let (likely, unlikely) = given_strings(chart_values);
         let given = |text: &str| Password { rendered: text.into(), deployed: text.into() };
         let generated =
-            places.iter().filter(|place| place.tokens().all(|token| token.form == Form::FixedLength));
+            places.iter().filter(|place| place.tokens().all(|token| token.form == TokenFormat::FixedLength));
         let generated = generated
             .map(|place| Password { rendered: place.field.text().into(), deployed: self.text_of(place) });
         let candidates = Vec::from_iter(
@@ -194,23 +199,23 @@ impl Choices {
                 .into_iter()
                 .map(given)
                 .chain(generated)
-                .chain(unlikely.into_iter().take(MAX_UNLIKELY).map(given)),
+                .chain(unlikely.into_iter().take(MAX_UNLIKELY_PASSWORDS).map(given)),
         );
         for hash in hashes {
             let chosen = password_hashes::choose(hash, self.live.get(hash).map(String::as_str), &candidates);
-            self.overruled.insert(hash.clone(), chosen);
+            self.overridden.insert(hash.clone(), chosen);
         }
     }
 
     /// `None` for a token that is new. A Secret keeps its own value, and other objects follow the Secrets.
-    fn value_of<'a>(&'a self, token: &Token, place: &'a Place) -> Option<&'a String> {
+    fn value_of<'a>(&'a self, token: &Token, place: &'a ObjectField) -> Option<&'a String> {
         let own = place.field.found.values.get(&token.text);
         let shared = self.live.get(&token.text);
         let live = if place.is_in_a_secret() { own.or(shared) } else { shared.or(own) };
-        self.overruled.get(&token.text).or(live)
+        self.overridden.get(&token.text).or(live)
     }
 
-    fn text_of(&self, place: &Place) -> String {
+    fn text_of(&self, place: &ObjectField) -> String {
         if let Some(text) = place.field.reordered() {
             return text.into();
         }
@@ -218,9 +223,11 @@ impl Choices {
     }
 
     /// The text of a field in which all that is generated comes from the Secrets' values.
-    fn derived_text(&self, place: &Place) -> Option<String> {
+    fn derived_text(&self, place: &ObjectField) -> Option<String> {
         let has_own_values = place.tokens().all(|token| place.field.found.values.contains_key(&token.text));
-        if place.is_in_a_secret() && has_own_values || place.tokens().any(|token| token.form == Form::Pem) {
+        if place.is_in_a_secret() && has_own_values
+            || place.tokens().any(|token| token.form == TokenFormat::Pem)
+        {
             return None;
         }
         let rendered = place.field.text();
@@ -229,13 +236,13 @@ impl Choices {
         is_derived.then(|| used.iter().fold(rendered.to_owned(), |text, (from, to)| text.replace(from, to)))
     }
 
-    fn loses_a_value(&self, place: &Place) -> bool {
+    fn loses_a_value(&self, place: &ObjectField) -> bool {
         if place.is_left_alone || place.field.reordered().is_some() {
             return false;
         }
         let is_lost = |token: &Token| {
-            let matters =
-                token.form != Form::Time && (place.is_in_a_secret() || token.text.len() >= SHORTEST_SHARED);
+            let matters = token.form != TokenFormat::Time
+                && (place.is_in_a_secret() || token.text.len() >= SHORTEST_SHARED);
             matters && place.field.found.has_unmatched_lines && self.value_of(token, place).is_none()
         };
         place.tokens().any(|token| self.refused.contains(&token.text) || is_lost(token))

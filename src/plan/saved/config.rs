@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::version::LiveVersion;
+use super::live_version::LiveVersion;
 use crate::base::diagnostic::SourceRef;
 use crate::format::field_path::{FieldPath, Segment};
 use crate::merge::IGNORE_DRIFT;
@@ -16,7 +16,7 @@ use crate::plan::last_applied::LastApplied;
 use crate::plan::{Change, Desired, Step};
 
 /// Takes the place of a value that the cluster lacks too. It is valid as a name, as a quantity and as base64.
-const STAND_IN: &str = "0000";
+const PLACEHOLDER: &str = "0000";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -130,13 +130,13 @@ impl SavedConfig {
             !is_masked_anyway
                 && path.lookup(&object).is_some_and(|value| value.is_object() || DECRYPTED.are_in(value))
         };
-        let decrypted = secret::places(&object).into_iter().filter(is_decrypted);
+        let decrypted = secret::secret_paths(&object).into_iter().filter(is_decrypted);
         let decrypted_fields = decrypted.map(|path| path.to_string()).collect();
         Self { config: object, origin: source_ref.into(), decrypted_fields, left_out: None }
     }
 
     /// With no secret value, for a hook that is not to run.
-    pub fn of_idle_hook(config: Rendered, resource: &ApiResource) -> Self {
+    pub fn without_secret_values(config: Rendered, resource: &ApiResource) -> Self {
         let mut saved = Self::whole(config);
         let values = saved.leave_out(|_, _, value| (!value.is_object()).then_some(Source::Optional));
         if !values.is_empty() {
@@ -153,7 +153,7 @@ impl SavedConfig {
         let mut watched = concealed;
         let mut values = BTreeMap::new();
         // A replacement is made from the config alone, perhaps after the live object has gone.
-        if !matches!(change, Change::Recreate(_)) && !secret::places(&saved.config).is_empty() {
+        if !matches!(change, Change::Recreate(_)) && !secret::secret_paths(&saved.config).is_empty() {
             let body = change.body().map(|body| body.object());
             let sides = Sides { desired, live, last_applied: last_applied_values(live), body };
             values = saved.leave_out(|config, path, value| sides.source_of(config, path, value));
@@ -173,8 +173,8 @@ impl SavedConfig {
         &mut self,
         source_of: impl Fn(&Object, &FieldPath, &Value) -> Option<Source>,
     ) -> BTreeMap<FieldPath, Source> {
-        let mut places = secret::places(&self.config);
-        places.retain(|path| !steers_the_run(path));
+        let mut places = secret::secret_paths(&self.config);
+        places.retain(|path| !is_needed_for_planning(path));
         // Names come first, since whether an entry keeps its name decides how its other fields are found.
         places.sort_by_key(|path| (path.names().last() != Some("name"), path.0.len()));
         let mut sources = BTreeMap::new();
@@ -225,7 +225,7 @@ impl SavedConfig {
             }
             match (path.lookup_mut(&mut self.config), found) {
                 (Some(slot), Some(value)) => *slot = value.clone(),
-                (Some(slot @ Value::Null), None) => *slot = STAND_IN.into(),
+                (Some(slot @ Value::Null), None) => *slot = PLACEHOLDER.into(),
                 _ => {}
             }
         }
@@ -237,7 +237,7 @@ impl SavedConfig {
         let mut texts = DecryptedTexts::default();
         for path in self.decrypted_fields.iter().filter_map(|path| path.parse::<FieldPath>().ok()) {
             match path.lookup(&self.config) {
-                Some(Value::String(text)) if text != STAND_IN => texts.fields.push(text.clone()),
+                Some(Value::String(text)) if text != PLACEHOLDER => texts.fields.push(text.clone()),
                 Some(Value::Number(number)) if number.as_u64() != Some(0) => {
                     texts.fields.push(number.to_string())
                 }
@@ -274,7 +274,7 @@ fn last_applied_values(live: &Object) -> Object {
 }
 
 /// Whether the field says which object this is, or when it is written, so that a plan cannot do without it.
-fn steers_the_run(path: &FieldPath) -> bool {
+fn is_needed_for_planning(path: &FieldPath) -> bool {
     match Vec::from_iter(path.names())[..] {
         [] | ["apiVersion" | "kind" | "metadata"] => true,
         ["metadata", "name" | "generateName" | "namespace" | "annotations" | "labels"] => true,

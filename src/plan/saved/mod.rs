@@ -1,16 +1,16 @@
 //! Saved plans: what was reviewed, in a file that a later run applies with no source at hand.
 
 mod config;
+mod live_version;
 mod options;
-mod version;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use config::SavedConfig;
+use live_version::LiveVersion;
 pub use options::SavedOptions;
 use serde::{Deserialize, Serialize};
-use version::LiveVersion;
 
 use super::gc::{Filter, SkipReason};
 use super::hooks::{Hook, HookRun, Schedule};
@@ -167,7 +167,7 @@ impl SavedPlan {
             if hook_runs.iter().any(|hook_run| Arc::ptr_eq(&hook_run.hook, hook)) {
                 SavedConfig::whole(hook.config())
             } else {
-                SavedConfig::of_idle_hook(hook.config(), &hook.desired.object_ref.resource)
+                SavedConfig::without_secret_values(hook.config(), &hook.desired.object_ref.resource)
             }
         };
         let hooks = (!hooks.selected.is_empty()).then(|| SavedHooks {

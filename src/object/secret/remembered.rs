@@ -14,23 +14,23 @@ use crate::object::Object;
 /// A shorter value is masked only where it is a whole word.
 const MASKED_ANYWHERE: usize = 8;
 
-struct Seen {
+struct Remembered {
     values: BTreeSet<String>,
     /// Made from `values` when the first message needs it.
     spellings: Option<Arc<Values>>,
 }
 
-static SEEN: Mutex<Seen> = Mutex::new(Seen { values: BTreeSet::new(), spellings: None });
+static REMEMBERED: Mutex<Remembered> = Mutex::new(Remembered { values: BTreeSet::new(), spellings: None });
 
-fn seen() -> MutexGuard<'static, Seen> {
-    SEEN.lock()
+fn seen() -> MutexGuard<'static, Remembered> {
+    REMEMBERED.lock()
 }
 
 /// Notes what a message may say of a configured or live object, and what it may not.
 pub fn remember(object: &Object) {
     names::add(object);
     remember_values(values::of_secret(object));
-    remember_values(marks::noted_values(object));
+    remember_values(marks::annotated_values(object));
 }
 
 pub fn remember_values(values: Vec<String>) {
@@ -43,7 +43,7 @@ pub fn remember_values(values: Vec<String>) {
 }
 
 fn spellings() -> Arc<Values> {
-    let Seen { values, spellings } = &mut *seen();
+    let Remembered { values, spellings } = &mut *seen();
     spellings.get_or_insert_with(|| Values::spelt(values.iter()).into()).clone()
 }
 

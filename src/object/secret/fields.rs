@@ -4,32 +4,32 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{DECRYPTED, METADATA, is_public, marks, mask};
+use super::{DECRYPTED, METADATA_FIELDS, is_public, marks, mask};
 use crate::format::field_path::FieldPath;
 use crate::object::Object;
 
 /// The path of each secret string or number in `object`, and of each map that has a decrypted key.
-pub fn places(object: &Object) -> Vec<FieldPath> {
+pub fn secret_paths(object: &Object) -> Vec<FieldPath> {
     let mut found = Vec::new();
     if object.is_secret() || !DECRYPTED.is_empty() {
-        add_places(object, object, FieldPath::default(), &mut found);
+        add_secret_paths(object, object, FieldPath::default(), &mut found);
     }
     found
 }
 
-fn add_places(object: &Object, value: &Value, path: FieldPath, found: &mut Vec<FieldPath>) {
+fn add_secret_paths(object: &Object, value: &Value, path: FieldPath, found: &mut Vec<FieldPath>) {
     match value {
         Value::Object(fields) => {
             if fields.keys().any(|key| DECRYPTED.are_in(&key.as_str().into())) {
                 found.push(path.clone());
             }
             for (key, field) in fields {
-                add_places(object, field, path.child(key.as_str()), found);
+                add_secret_paths(object, field, path.child(key.as_str()), found);
             }
         }
         Value::Array(items) => {
             for (index, item) in items.iter().enumerate() {
-                add_places(object, item, path.child(index), found);
+                add_secret_paths(object, item, path.child(index), found);
             }
         }
         Value::String(text) if text.is_empty() => {}
@@ -48,7 +48,7 @@ fn is_value_of_secret(object: &Object, path: &FieldPath, leaf: &Value) -> bool {
     }
     match Vec::from_iter(path.names())[..] {
         ["metadata", "annotations", name] => mask::may_be_copy(name, leaf),
-        ["metadata", name, ..] => !METADATA.contains(&name),
+        ["metadata", name, ..] => !METADATA_FIELDS.contains(&name),
         [name, ..] => !is_public(name, &object[name]),
         [] => false,
     }
@@ -71,9 +71,9 @@ pub struct SecretFields(BTreeSet<String>);
 
 impl SecretFields {
     pub fn of(config: &Object, live: &Object) -> Self {
-        let mut fields = marks::noted_on(live);
+        let mut fields = marks::annotated_fields(live);
         for object in [config, live] {
-            fields.extend(places(object).iter().map(field_name));
+            fields.extend(secret_paths(object).iter().map(field_name));
         }
         Self(fields)
     }
