@@ -1,8 +1,9 @@
-//! Which tagged objects garbage collection may delete. Each reason to spare one is a named rule.
+//! Decides which tagged objects garbage collection may delete. Each reason to spare an object is a named rule.
 
 mod protection;
 mod refusals;
 mod selector;
+mod skip_reason;
 mod used_secrets;
 
 use std::collections::{BTreeSet, HashSet};
@@ -12,6 +13,7 @@ use protection::opts_out_of_gc;
 pub use protection::{holds_data, keep_mark};
 pub use refusals::refusals;
 pub use selector::{Selector, TAG, check_tag, set_tag, tag_of};
+pub use skip_reason::SkipReason;
 pub use used_secrets::spare_used_secrets;
 
 use super::hooks::HookStates;
@@ -23,99 +25,47 @@ use crate::object::origin::Origin;
 use crate::object::{self, Object, ObjectKey, ObjectRef, Stage};
 use crate::schema::Crd;
 
-/// The safety rules, in the order in which they are tried.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum SkipReason {
-    StillConfigured,
-    InAnotherEnvironment,
-    MayBeConfigured,
-    OtherTag,
-    AlreadyDeleting,
-    OwnedByController,
-    Kept,
-    NotWrittenByUs,
-    AmbiguousNamespace,
-    OutsideNamespace,
-    UnknownOrigin,
-    HoldsConfigured,
-    HoldsData,
-}
-
-impl SkipReason {
-    pub fn reason(self) -> &'static str {
-        match self {
-            Self::StillConfigured => "it is in the config",
-            Self::InAnotherEnvironment => "another environment of this run has it",
-            Self::MayBeConfigured => "an object that is skipped for its unknown kind may stand for it",
-            Self::OtherTag => "it does not carry our tag",
-            Self::AlreadyDeleting => "it is being deleted already",
-            Self::OwnedByController => "a controller owns it",
-            Self::Kept => "it is marked to be kept",
-            Self::NotWrittenByUs => "it has no record that names it, so its tag was inherited or copied",
-            Self::AmbiguousNamespace => {
-                "its record names no namespace, and it lies outside the config's and that of -n"
-            }
-            Self::UnknownOrigin => {
-                "Tanka may have deployed it from another repository, since it lies outside the config's namespaces; --take-tag would delete it"
-            }
-            Self::OutsideNamespace => "the run is limited to one namespace",
-            Self::HoldsConfigured => "deleting it would delete objects that are still in the config",
-            Self::HoldsData => "it holds data; --allow-data-loss would delete it",
-        }
-    }
-
-    /// Whether the user most likely expects the object to go, and so must be told.
-    pub fn deserves_warning(self) -> bool {
-        matches!(
-            self,
-            Self::AmbiguousNamespace | Self::UnknownOrigin | Self::HoldsConfigured | Self::HoldsData
-        )
-    }
-}
-
+/// The rules that tell the garbage of one config from the live objects that must be spared.
 #[derive(Clone)]
 pub struct Filter {
     pub selector: Selector,
-    /// The namespaces in which the config has objects, and the default one.
+    /// The namespaces in which the config has objects, and the default namespace.
     pub namespaces: BTreeSet<String>,
+    /// The namespace to which garbage collection is limited, if it is limited to one.
     pub only_namespace: Option<String>,
     pub allow_data_loss: bool,
     pub take_tag: bool,
-    configured: HashSet<ObjectKey>,
-    peer_objects: Arc<HashSet<ObjectKey>>,
-    /// The UIDs of configured objects, which a few kinds show under a second API group.
+    /// The key of every object that the config names, whether or not `--target` selects it.
+    configured_keys: HashSet<ObjectKey>,
+    /// The keys of the objects that the run's other environments have in this cluster.
+    peer_keys: Arc<HashSet<ObjectKey>>,
+    /// The UIDs of the configured objects. A few kinds show the same object under a second API group.
     configured_uids: HashSet<String>,
-    /// The configured objects whose kind the server lacks.
-    unknown: Vec<ObjectKey>,
+    /// The keys of the configured objects whose kind the server lacks.
+    unknown_kind_keys: Vec<ObjectKey>,
     has_hooks: bool,
-    /// Whether the run is a `delete`, which may be told to wait for all that is going.
+    /// Whether the command is `delete`, which may be told to wait for every object that is terminating.
     is_delete_command: bool,
-    /// Whether a configured Service may need what a collected one holds.
-    pins_addresses: bool,
+    /// Whether a configured Service names a cluster IP or a node port, which a collected Service may still have.
+    config_pins_addresses: bool,
 }
 
 impl Filter {
-    /// The rules for the garbage of a config. `None` if nothing is to be collected.
+    /// Makes the filter for the garbage of a config. Gives `None` if the run collects no garbage.
     pub fn for_config(resolved: &Resolved, planner: &Planner) -> Result<Option<Self>> {
-        let Some(collection) = &planner.options.gc else { return Ok(None) };
+        let Some(gc_options) = &planner.options.gc else { return Ok(None) };
         let mut filter = Self::new(resolved, planner);
         filter.selector.tags.extend(planner.destination.tag.clone());
-        if !collection.all_namespaces {
-            filter.only_namespace = Some(planner.destination.namespace.clone());
+        if gc_options.tags_from_input {
+            filter.selector.tags.extend(tags_in_config(resolved)?);
         }
-        for desired in &resolved.desired {
-            if collection.tags_from_input
-                && !opts_out_of_gc(desired.object())
-                && let Some(tag) = tag_of(desired.object())
-            {
-                check_tag(tag).map_err(|cause| desired.error(&cause))?;
-                filter.selector.tags.insert(tag.into());
-            }
+        if !gc_options.all_namespaces {
+            filter.only_namespace = Some(planner.destination.namespace.clone());
         }
         if filter.selector.tags.is_empty() && filter.selector.label.is_none() {
             return Ok(None);
         }
-        if resolved.is_empty() && !collection.allow_empty {
+        if resolved.is_empty() && !gc_options.allow_empty {
             let error =
                 Diagnostic::new("the config has no objects, so every object with its tag would be deleted");
             return Err(error.hint("pass --allow-empty if that is what you want").into());
@@ -123,141 +73,193 @@ impl Filter {
         Ok(Some(filter))
     }
 
-    /// The rules with no tag yet.
+    /// Makes a filter whose selector has no tag yet.
     pub(super) fn new(resolved: &Resolved, planner: &Planner) -> Self {
         let default_namespace = &planner.destination.namespace;
-        let configured = resolved.object_keys(default_namespace);
-        let mut namespaces = BTreeSet::from_iter(configured.iter().map(|key| key.namespace.clone()));
+        let configured_keys = resolved.object_keys(default_namespace);
+
+        let mut namespaces = BTreeSet::from_iter(configured_keys.iter().map(|key| key.namespace.clone()));
         namespaces.remove("");
         namespaces.insert(default_namespace.clone());
-        for desired in resolved.desired.iter().filter(|desired| desired.stage == Stage::Namespaces) {
-            namespaces.insert(desired.object_ref.name.clone());
+        for desired in &resolved.desired {
+            if desired.stage == Stage::Namespaces {
+                namespaces.insert(desired.object_ref.name.clone());
+            }
         }
+
+        let unknown_kind_keys =
+            resolved.unknown.iter().flat_map(|key| key.in_either_scope(default_namespace)).collect();
+        let config_pins_addresses =
+            resolved.desired.iter().any(|desired| !addresses::of(desired.object()).is_empty());
         Self {
             selector: Selector { tags: BTreeSet::new(), label: planner.destination.pruned_label.clone() },
             namespaces,
             only_namespace: None,
             allow_data_loss: planner.options.allow_data_loss,
             take_tag: planner.options.take_tag,
-            configured,
-            peer_objects: planner.peers.objects.clone(),
+            configured_keys,
+            peer_keys: planner.peers.objects.clone(),
             configured_uids: HashSet::new(),
-            unknown: resolved.unknown.iter().flat_map(|key| key.in_either_scope(default_namespace)).collect(),
+            unknown_kind_keys,
             has_hooks: !resolved.hooks.is_empty(),
             is_delete_command: planner.options.purpose == Purpose::Delete,
-            pins_addresses: resolved
-                .desired
-                .iter()
-                .any(|desired| !addresses::of(desired.object()).is_empty()),
+            config_pins_addresses,
         }
     }
 
-    /// Whether the config names the object that has this key, selected or not.
+    /// Whether the config names the object that has this key, whether or not `--target` selects it.
     pub fn names(&self, key: &ObjectKey) -> bool {
-        self.configured.contains(key)
+        self.configured_keys.contains(key)
     }
 
-    /// Whether metadata is not enough to judge by: only its spec says if a StatefulSet takes its claims
-    /// with it, which kind a CRD defines, and what a webhook or a Service may stand in the way of.
+    /// Whether `live` may be garbage, and its metadata is not enough to plan its deletion.
+    ///
+    /// Only the spec says whether a StatefulSet's claims are deleted with it, which kind a CRD defines,
+    /// and which writes a webhook or a Service may block.
     pub fn needs_full_object(&self, live: &Object) -> bool {
-        let has_telling_spec = live.is("apps", "StatefulSet")
+        let spec_matters = live.is("apps", "StatefulSet")
             || live.is_crd()
             || Stage::of(live, false) == Stage::Webhooks
-            || self.pins_addresses && live.is("", "Service");
-        has_telling_spec && self.skip_reason(live).is_none()
+            || (self.config_pins_addresses && live.is("", "Service"));
+        spec_matters && self.skip_reason(live).is_none()
     }
 
-    /// Whether an earlier run has collected `live`, a finalizer still holds it, and it may have to be waited for.
+    /// Whether `live` is garbage that a previous run has deleted, that a finalizer still holds,
+    /// and that this run may have to wait for.
     pub(super) fn is_terminating(&self, live: &Object) -> bool {
-        live.is_being_deleted() && (self.is_delete_command || !object::is_built_in(live.group())) && {
-            let mut before = live.clone();
-            before.metadata_mut().remove("deletionTimestamp");
-            self.skip_reason(&before).is_none()
+        if !live.is_being_deleted() {
+            return false;
         }
+        let may_be_waited_for = self.is_delete_command || !object::is_built_in(live.group());
+        if !may_be_waited_for {
+            return false;
+        }
+        let mut before_deletion = live.clone();
+        before_deletion.metadata_mut().remove("deletionTimestamp");
+        self.skip_reason(&before_deletion).is_none()
     }
 
-    /// Whether `live` may be deleted. If not, it says why.
+    /// Whether `live` may be deleted. If a rule spares it, the reason goes to `notices`.
     pub(super) fn allow(&self, object_ref: &ObjectRef, live: &Object, notices: &Notices) -> bool {
-        let Some(rule) = self.skip_reason(live) else { return true };
-        let text = format!("{object_ref} is not collected: {}", rule.reason());
-        if rule.deserves_warning() {
-            notices.warn(text);
-        } else if rule != SkipReason::StillConfigured {
-            notices.explain(text);
+        let Some(skip_reason) = self.skip_reason(live) else { return true };
+        let message = format!("{object_ref} is not collected: {}", skip_reason.reason());
+        if skip_reason.deserves_warning() {
+            notices.warn(message);
+        } else if skip_reason != SkipReason::StillConfigured {
+            notices.explain(message);
         }
         false
     }
 
-    /// Notes a listed object, before any is judged.
+    /// Remembers the UID of a listed object that the config names.
+    /// Every listed object must pass through here before [`Self::skip_reason`] is asked about any.
     pub fn note_listed(&mut self, live: &Object) {
-        if self.configured.contains(&ObjectKey::of(live)) {
+        if self.configured_keys.contains(&ObjectKey::of(live)) {
             self.configured_uids.insert(live.metadata("uid").into());
         }
     }
 
+    /// Whether the config names `live`, in this API group or in another.
     pub fn is_configured(&self, live: &Object) -> bool {
-        self.configured.contains(&ObjectKey::of(live)) || self.configured_uids.contains(live.metadata("uid"))
+        self.configured_keys.contains(&ObjectKey::of(live))
+            || self.configured_uids.contains(live.metadata("uid"))
     }
 
-    /// The first rule that spares `live`, of which only the type and metadata are needed.
+    /// Gives the first rule that spares `live`, or `None` if it is garbage. Only its type and metadata are needed.
     pub fn skip_reason(&self, live: &Object) -> Option<SkipReason> {
-        if self.is_configured(live) || self.has_hooks && HookStates::is_one(live) {
+        if self.is_configured(live) || (self.has_hooks && HookStates::is_one(live)) {
             return Some(SkipReason::StillConfigured);
         }
-        let last_applied = self.selector.deployed_config(live);
+        if self.peer_keys.contains(&ObjectKey::of(live)) {
+            return Some(SkipReason::InAnotherEnvironment);
+        }
+        if self.unknown_kind_keys.iter().any(|key| may_stand_for(key, live)) {
+            return Some(SkipReason::MayBeConfigured);
+        }
+        if !self.selector.owns(live) {
+            return Some(SkipReason::OtherTag);
+        }
+        if live.is_being_deleted() {
+            return Some(SkipReason::AlreadyDeleting);
+        }
+        if has_controller(live) {
+            return Some(SkipReason::OwnedByController);
+        }
+        if keep_mark(live).is_some() {
+            return Some(SkipReason::Kept);
+        }
+        let Some(deployed_config) = self.selector.deployed_config(live) else {
+            return Some(SkipReason::NotWrittenByUs);
+        };
+
         let namespace = live.namespace();
-        let is_elsewhere = !namespace.is_empty() && !self.namespaces.contains(namespace);
-        // Tanka's label is a hash of a name and a path, which another repository may have too.
-        let has_only_a_label = tag_of(live).is_none() && Origin::of(live).is_none();
-        let rules = [
-            (SkipReason::InAnotherEnvironment, self.peer_objects.contains(&ObjectKey::of(live))),
-            (SkipReason::MayBeConfigured, self.unknown.iter().any(|skipped| may_stand_for(skipped, live))),
-            (SkipReason::OtherTag, !self.selector.owns(live)),
-            (SkipReason::AlreadyDeleting, live.is_being_deleted()),
-            (
-                SkipReason::OwnedByController,
-                entries(&live["metadata"]["ownerReferences"]).iter().any(|owner| owner["controller"] == true),
-            ),
-            (SkipReason::Kept, keep_mark(live).is_some()),
-            (SkipReason::NotWrittenByUs, last_applied.is_none()),
-            (
-                SkipReason::AmbiguousNamespace,
-                is_elsewhere
-                    && last_applied.is_some_and(|last_applied| last_applied.namespace() != namespace),
-            ),
-            (
-                SkipReason::OutsideNamespace,
-                self.only_namespace.as_ref().is_some_and(|only| only != namespace),
-            ),
-            (SkipReason::UnknownOrigin, is_elsewhere && has_only_a_label && !self.take_tag),
-            (SkipReason::HoldsConfigured, self.allow_data_loss && self.holds_configured(live)),
-            (SkipReason::HoldsData, !self.allow_data_loss && holds_data(live)),
-        ];
-        rules.into_iter().find(|(_, applies)| *applies).map(|(rule, _)| rule)
+        let is_outside_config = !namespace.is_empty() && !self.namespaces.contains(namespace);
+        if is_outside_config && deployed_config.namespace() != namespace {
+            return Some(SkipReason::AmbiguousNamespace);
+        }
+        if self.only_namespace.as_ref().is_some_and(|only| only != namespace) {
+            return Some(SkipReason::OutsideNamespace);
+        }
+        // The Tanka label is a hash of a name and a path, which another repository may have too.
+        let has_only_tanka_label = tag_of(live).is_none() && Origin::of(live).is_none();
+        if is_outside_config && has_only_tanka_label && !self.take_tag {
+            return Some(SkipReason::UnknownOrigin);
+        }
+
+        if self.allow_data_loss && self.cascades_to_configured_objects(live) {
+            return Some(SkipReason::HoldsConfigured);
+        }
+        if !self.allow_data_loss && holds_data(live) {
+            return Some(SkipReason::HoldsData);
+        }
+        None
     }
 
-    fn holds_configured(&self, live: &Object) -> bool {
+    /// Whether `live` is a Namespace or a CRD whose deletion would delete an object of this config or of a peer.
+    fn cascades_to_configured_objects(&self, live: &Object) -> bool {
         if !cascade::is_holder(live) {
             return false;
         }
-        let may_define = |skipped: &ObjectKey| {
-            Crd::of(live).is_some_and(|crd| may_be_of_kind(skipped, crd.group(), crd.kind()))
-        };
-        let mut configured = self.configured.iter().chain(&*self.peer_objects);
-        configured.any(|key| cascade::holds(live, key)) || self.unknown.iter().any(may_define)
+        let mut configured_keys = self.configured_keys.iter().chain(&*self.peer_keys);
+        if configured_keys.any(|key| cascade::holds(live, key)) {
+            return true;
+        }
+        let Some(crd) = Crd::of(live) else { return false };
+        self.unknown_kind_keys.iter().any(|key| may_be_of_kind(key, crd.group(), crd.kind()))
     }
 }
 
-/// An unknown kind is often a known one in a group that it has left, or misspelt.
-fn may_be_of_kind(skipped: &ObjectKey, group: &str, kind: &str) -> bool {
-    skipped.kind.eq_ignore_ascii_case(kind)
-        || skipped.group == group && strsim::damerau_levenshtein(&skipped.kind, kind) <= 2
+/// Gives the tags that the config's own objects carry. Fails if one of the tags is not a valid label value.
+fn tags_in_config(resolved: &Resolved) -> Result<BTreeSet<String>> {
+    let mut tags = BTreeSet::new();
+    for desired in &resolved.desired {
+        if !opts_out_of_gc(desired.object())
+            && let Some(tag) = tag_of(desired.object())
+        {
+            check_tag(tag).map_err(|cause| desired.error(&cause))?;
+            tags.insert(tag.into());
+        }
+    }
+    Ok(tags)
 }
 
-fn may_stand_for(skipped: &ObjectKey, live: &Object) -> bool {
-    skipped.name == live.name()
-        && skipped.namespace == live.namespace()
-        && may_be_of_kind(skipped, live.group(), live.kind())
+fn has_controller(live: &Object) -> bool {
+    let owners = entries(&live["metadata"]["ownerReferences"]);
+    owners.iter().any(|owner| owner["controller"] == true)
+}
+
+/// Whether a configured object whose kind the server lacks may be meant to be of this group and kind.
+/// An unknown kind is often a known kind that is misspelt, or is written with a group that it has left.
+fn may_be_of_kind(unknown: &ObjectKey, group: &str, kind: &str) -> bool {
+    unknown.kind.eq_ignore_ascii_case(kind)
+        || (unknown.group == group && strsim::damerau_levenshtein(&unknown.kind, kind) <= 2)
+}
+
+/// Whether a configured object whose kind the server lacks may be meant to be `live`.
+fn may_stand_for(unknown: &ObjectKey, live: &Object) -> bool {
+    unknown.name == live.name()
+        && unknown.namespace == live.namespace()
+        && may_be_of_kind(unknown, live.group(), live.kind())
 }
 
 #[cfg(test)]
@@ -269,7 +271,7 @@ mod tests {
     use crate::plan::{Destination, Origins, last_applied};
     use crate::schema::Schema;
 
-    /// An object that a tagged run wrote as `recorded`, and that has since taken on `metadata`.
+    /// Makes an object that a tagged run wrote with the metadata `last_config`, and that has since taken on `metadata`.
     fn live(kind: &str, last_config: &Value, metadata: &Value) -> Object {
         let config = Object(json!({"apiVersion": "v1", "kind": kind, "metadata": last_config}));
         let mut live = config.clone();
@@ -305,11 +307,9 @@ mod tests {
     #[case(json!({"annotations": {"helm.sh/resource-policy": " Keep"}}), Some(SkipReason::Kept))]
     #[case(json!({"name": "copy"}), Some(SkipReason::NotWrittenByUs))]
     #[case(json!({"namespace": "b"}), Some(SkipReason::NotWrittenByUs))]
-    fn each_rule_spares(#[case] metadata: Value, #[case] spared: Option<SkipReason>) {
-        assert_eq!(
-            filter().skip_reason(&live("ConfigMap", &json!({"name": "old", "namespace": "a"}), &metadata)),
-            spared
-        );
+    fn each_rule_spares_an_object(#[case] metadata: Value, #[case] spared: Option<SkipReason>) {
+        let live = live("ConfigMap", &json!({"name": "old", "namespace": "a"}), &metadata);
+        assert_eq!(filter().skip_reason(&live), spared);
     }
 
     #[rstest]
@@ -320,14 +320,8 @@ mod tests {
         #[case] namespace: &str,
         #[case] spared: Option<SkipReason>,
     ) {
-        assert_eq!(
-            filter().skip_reason(&live(
-                "ConfigMap",
-                &json!({"name": "old"}),
-                &json!({"namespace": namespace})
-            )),
-            spared
-        );
+        let live = live("ConfigMap", &json!({"name": "old"}), &json!({"namespace": namespace}));
+        assert_eq!(filter().skip_reason(&live), spared);
     }
 
     #[rstest]
@@ -335,7 +329,7 @@ mod tests {
     #[case("b", true, None, None)]
     #[case("a", true, None, Some(SkipReason::HoldsConfigured))]
     #[case("b", true, Some("a"), Some(SkipReason::OutsideNamespace))]
-    fn a_namespace_is_guarded(
+    fn a_namespace_is_collected_only_if_data_may_be_lost_and_it_holds_no_configured_object(
         #[case] name: &str,
         #[case] allow_data_loss: bool,
         #[case] only: Option<&str>,
@@ -347,7 +341,8 @@ mod tests {
 
     #[test]
     fn a_configured_object_is_spared_under_another_group() {
-        let (mut filter, last_config) = (filter(), json!({"name": "kept", "namespace": "a"}));
+        let mut filter = filter();
+        let last_config = json!({"name": "kept", "namespace": "a"});
         filter.note_listed(&live("ConfigMap", &last_config, &json!({})));
         assert_eq!(
             filter.skip_reason(&live("Alias", &last_config, &json!({}))),

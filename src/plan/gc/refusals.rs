@@ -1,14 +1,15 @@
-//! The reasons to refuse a whole run for what it would collect.
+//! The reasons to refuse a whole run because of the garbage that it would collect.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::diagnostic::{Diagnostic, Errors, list_some};
-
 use crate::object::ObjectRef;
-use crate::object::origin::{Origin, OriginMatch};
+use crate::object::origin::{Origin, OriginMatch, RepoPath};
 use crate::plan::{Deletion, Planner, Resolved};
 
-/// `staying` are the live objects that have the config's tag or label and are still in the config.
+/// Gives an error for each reason why collecting `garbage` could do harm.
+///
+/// `staying` are the live objects that have the config's tag or Tanka label, and that are still in the config.
 pub fn refusals(
     garbage: &[Deletion],
     staying: &[ObjectRef],
@@ -28,63 +29,81 @@ pub fn refusals(
     }
     let allows_empty = planner.options.gc.as_ref().is_some_and(|gc| gc.allow_empty);
     if !allows_empty && !resolved.omissions.is_empty() {
-        let error = format!("{}, and this would collect {}", resolved.omissions.join("; "), names(&garbage));
-        errors.add(
-            Diagnostic::new(error).hint("mend that input, or pass --allow-empty if those objects are to go"),
-        );
+        errors.add(omitted_input_refusal(&garbage, &resolved.omissions));
     }
     errors
 }
 
-/// A second project with a copied tag, or a second copy of the app, would collect the whole first one.
+/// Gives an error for each other origin from which some of the garbage was deployed.
+///
+/// A second project with a copied tag, or a second copy of the app, would otherwise collect all of the first.
 fn foreign_origin_refusals(garbage: &[&Deletion], planner: &Planner) -> Vec<Diagnostic> {
-    let mut by_repo_path = BTreeMap::<_, Vec<_>>::new();
+    let mut by_repo_path = BTreeMap::<RepoPath, Vec<&Deletion>>::new();
     for deletion in garbage {
-        let Some(theirs) = Origin::of(&deletion.live) else { continue };
-        if planner.origins.compare(&theirs) == OriginMatch::Other {
-            by_repo_path.entry(theirs.repo_path).or_default().push(*deletion);
+        let Some(origin) = Origin::of(&deletion.live) else { continue };
+        if planner.origins.compare(&origin) == OriginMatch::Other {
+            by_repo_path.entry(origin.repo_path).or_default().push(deletion);
         }
     }
-    let errors = by_repo_path.into_iter().map(|(repo_path, deletions)| {
-        let namespace = repo_path.namespace.as_ref().map(|name| format!(" to the namespace {name}")).unwrap_or_default();
-        Diagnostic::new(format!("this would collect what was deployed from {repo_path}{namespace}: {}", names(&deletions)))
-            .hint("a tag covers the whole cluster, so give each app and environment its own, or pass --take-tag if this config replaces that one")
-    });
-    errors.collect()
+    let mut errors = Vec::new();
+    for (repo_path, deletions) in by_repo_path {
+        let to_namespace = match &repo_path.namespace {
+            Some(namespace) => format!(" to the namespace {namespace}"),
+            None => String::new(),
+        };
+        let names = list_names(&deletions);
+        let message = format!("this would collect what was deployed from {repo_path}{to_namespace}: {names}");
+        let hint = "a tag covers the whole cluster, so give each app and environment its own, or pass --take-tag if this config replaces that one";
+        errors.push(Diagnostic::new(message).hint(hint));
+    }
+    errors
 }
 
-/// A run that empties one namespace of the app while it enters another is a move or a second copy.
+/// Gives an error if the run removes the app from one namespace while it deploys the app to a new one.
+///
+/// Such a run either moves the app, or deploys a second copy with the tag of the first.
 fn namespace_change_refusal(
     garbage: &[&Deletion],
     staying: &[ObjectRef],
     resolved: &Resolved,
 ) -> Option<Diagnostic> {
-    let with_garbage =
-        BTreeSet::from_iter(garbage.iter().map(|deletion| deletion.object_ref.namespace.as_str()));
-    let with_live_config =
-        BTreeSet::from_iter(staying.iter().map(|object_ref| object_ref.namespace.as_str()));
-    let mut configured =
-        BTreeSet::from_iter(resolved.desired.iter().map(|desired| desired.object_ref.namespace.as_str()));
-    configured.extend(resolved.unselected.iter().map(|key| key.namespace.as_str()));
+    let garbage_namespaces = namespaces_of(garbage.iter().map(|deletion| &deletion.object_ref));
+    let staying_namespaces = namespaces_of(staying);
+    let mut config_namespaces = namespaces_of(resolved.desired.iter().map(|desired| &desired.object_ref));
+    config_namespaces.extend(resolved.unselected.iter().map(|key| key.namespace.as_str()));
 
-    let emptied = with_garbage
-        .iter()
-        .find(|name| !name.is_empty() && !with_live_config.contains(*name) && !configured.contains(*name))?;
-    let entered = configured.iter().find(|name| {
-        !name.is_empty() && !with_live_config.contains(*name) && !with_garbage.contains(*name)
-    })?;
-    let lost =
-        Vec::from_iter(garbage.iter().copied().filter(|deletion| deletion.object_ref.namespace == *emptied));
-    let error = format!(
-        "this would deploy the app to the namespace {entered}, and collect it from the namespace {emptied}: {}",
-        names(&lost)
+    let has_nothing_staying =
+        |namespace: &str| !namespace.is_empty() && !staying_namespaces.contains(namespace);
+    let old_namespace = *garbage_namespaces
+        .difference(&config_namespaces)
+        .find(|namespace| has_nothing_staying(namespace))?;
+    let new_namespace = *config_namespaces
+        .difference(&garbage_namespaces)
+        .find(|namespace| has_nothing_staying(namespace))?;
+
+    let mut in_old_namespace = garbage.to_vec();
+    in_old_namespace.retain(|deletion| deletion.object_ref.namespace == old_namespace);
+    let message = format!(
+        "this would deploy the app to the namespace {new_namespace}, and collect it from the namespace {old_namespace}: {}",
+        list_names(&in_old_namespace)
     );
-    Some(
-        Diagnostic::new(error)
-            .hint("give a second copy a tag of its own, or pass --take-tag if the app is to move"),
-    )
+    let hint = "give a second copy a tag of its own, or pass --take-tag if the app is to move";
+    Some(Diagnostic::new(message).hint(hint))
 }
 
-fn names(deletions: &[&Deletion]) -> String {
-    list_some(&Vec::from_iter(deletions.iter().map(|deletion| deletion.object_ref.to_string())), 5)
+/// Gives the error for a run that collects garbage although an input gave no objects, or was passed over.
+fn omitted_input_refusal(garbage: &[&Deletion], omissions: &[String]) -> Diagnostic {
+    let message = format!("{}, and this would collect {}", omissions.join("; "), list_names(garbage));
+    Diagnostic::new(message).hint("mend that input, or pass --allow-empty if those objects are to go")
+}
+
+/// Gives the namespaces of these objects. The namespace of a cluster-wide object is `""`.
+fn namespaces_of<'a>(object_refs: impl IntoIterator<Item = &'a ObjectRef>) -> BTreeSet<&'a str> {
+    object_refs.into_iter().map(|object_ref| object_ref.namespace.as_str()).collect()
+}
+
+/// Names the first few of the deleted objects, for a message.
+fn list_names(deletions: &[&Deletion]) -> String {
+    let names = Vec::from_iter(deletions.iter().map(|deletion| deletion.object_ref.to_string()));
+    list_some(&names, 5)
 }

@@ -1,4 +1,4 @@
-//! The tags and the Tanka label by which a config's objects are found again.
+//! The tags and the Tanka label by which the live objects of a config are found.
 
 use std::collections::BTreeSet;
 
@@ -8,86 +8,114 @@ use crate::object::{Object, TANKA_LABEL};
 use crate::plan::hooks::HookStates;
 use crate::plan::last_applied;
 
-/// Written as both a label and an annotation, as kubecfg does.
+/// The key under which the tag is written. It is both a label and an annotation, as it is for kubecfg.
 pub const TAG: &str = "kubecfg.ksonnet.io/garbage-collect-tag";
 
+/// The tags and the Tanka label that mark the objects of one config.
 #[derive(Clone, Default)]
 pub struct Selector {
     pub tags: BTreeSet<String>,
-    /// The value of Tanka's label that marks the config's objects.
+    /// The value of the Tanka label on the config's objects, if garbage is collected by that label.
     pub label: Option<String>,
 }
 
 impl Selector {
-    /// The label selectors of the objects to judge.
+    /// Gives the label selectors with which to list the objects that may be garbage.
     pub fn label_selectors(&self) -> Vec<String> {
-        let by_tag = (!self.tags.is_empty())
-            .then(|| format!("{TAG} in ({})", Vec::from_iter(self.tags.iter().cloned()).join(",")));
-        by_tag.into_iter().chain(self.label.iter().map(|label| format!("{TANKA_LABEL}={label}"))).collect()
+        let mut selectors = Vec::new();
+        if !self.tags.is_empty() {
+            let tags = Vec::from_iter(self.tags.iter().map(String::as_str)).join(",");
+            selectors.push(format!("{TAG} in ({tags})"));
+        }
+        if let Some(label) = &self.label {
+            selectors.push(format!("{TANKA_LABEL}={label}"));
+        }
+        selectors
     }
 
-    /// Whether one of those selectors finds `live`.
+    /// Whether a list with one of the [`Self::label_selectors`] would find `live`.
     pub fn matches(&self, live: &Object) -> bool {
-        live["metadata"]["labels"][TAG].as_str().is_some_and(|tag| self.tags.contains(tag))
-            || self.has_label(live)
+        let tag_label = live["metadata"]["labels"][TAG].as_str();
+        tag_label.is_some_and(|tag| self.tags.contains(tag)) || self.has_our_tanka_label(live)
     }
 
-    /// A tag counts before Tanka's label.
+    /// Whether `live` is marked as this config's. Its Tanka label counts only if it has no tag.
     pub(super) fn owns(&self, live: &Object) -> bool {
-        tag_of(live).map_or_else(|| self.has_label(live), |tag| self.tags.contains(tag))
+        match tag_of(live) {
+            Some(tag) => self.tags.contains(tag),
+            None => self.has_our_tanka_label(live),
+        }
     }
 
-    fn has_label(&self, live: &Object) -> bool {
+    fn has_our_tanka_label(&self, live: &Object) -> bool {
         self.label.as_ref().is_some_and(|label| live["metadata"]["labels"][TANKA_LABEL] == **label)
     }
 
-    /// Whether `live` was deployed with its tag or Tanka's label, and has not inherited or copied that.
+    /// Whether `live` was deployed with its tag or Tanka label, and has not inherited or copied them.
     pub fn was_deployed(live: &Object) -> bool {
-        let (tags, label) =
-            (tag_of(live).map(String::from), live["metadata"]["labels"][TANKA_LABEL].as_str());
-        let selector = Self { tags: tags.into_iter().collect(), label: label.map(String::from) };
-        !HookStates::is_one(live) && selector.deployed_config(live).is_some()
-    }
-
-    /// The config from which `live` was deployed, as far as it can be told. Tanka leaves kubectl's record, or else its own name.
-    pub(super) fn deployed_config(&self, live: &Object) -> Option<Object> {
-        let is_tagged = tag_of(live).is_some_and(|tag| self.tags.contains(tag));
-        let last_applied = match (
-            live.annotation(last_applied::ANNOTATION),
-            live.annotation(last_applied::KUBECTL_ANNOTATION),
-        ) {
-            (Some(ours), _) => last_applied::decode(ours).ok()?,
-            _ if !self.has_label(live) => return None,
-            _ if entries(&live["metadata"]["managedFields"]).iter().any(is_tanka_apply) => live.clone(),
-            (None, kubectls) => last_applied::parse(kubectls?.as_bytes()).ok()?,
+        let own_selector = Self {
+            tags: BTreeSet::from_iter(tag_of(live).map(String::from)),
+            label: live["metadata"]["labels"][TANKA_LABEL].as_str().map(String::from),
         };
-        // A config that has taken the object over may have left the label on it.
-        let is_marked = is_tagged || last_applied["metadata"]["labels"].get(TANKA_LABEL).is_some();
-        Some(last_applied).filter(|last_applied| {
-            is_marked && last_applied::names(last_applied, live) && last_applied.group() == live.group()
-        })
+        !HookStates::is_one(live) && own_selector.deployed_config(live).is_some()
+    }
+
+    /// Gives the config from which `live` was deployed with one of these tags or with a Tanka label.
+    /// Gives `None` if nothing proves such a deploy, as for an object that has inherited or copied its labels.
+    pub(super) fn deployed_config(&self, live: &Object) -> Option<Object> {
+        let config = self.last_applied_config(live)?;
+        let has_our_tag = tag_of(live).is_some_and(|tag| self.tags.contains(tag));
+        // Another config that has taken the object over may have left the Tanka label on the live object.
+        let config_has_tanka_label = config["metadata"]["labels"].get(TANKA_LABEL).is_some();
+        if !has_our_tag && !config_has_tanka_label {
+            return None;
+        }
+        let names_this_object = last_applied::names(&config, live) && config.group() == live.group();
+        if names_this_object { Some(config) } else { None }
+    }
+
+    /// Gives the config that kubemeld, kubecfg or Tanka last applied to `live`, as far as that can be told.
+    fn last_applied_config(&self, live: &Object) -> Option<Object> {
+        if let Some(annotation) = live.annotation(last_applied::ANNOTATION) {
+            return last_applied::decode(annotation).ok();
+        }
+        if !self.has_our_tanka_label(live) {
+            return None;
+        }
+        // Tanka's server-side apply leaves only its field manager. Its client-side apply leaves kubectl's annotation.
+        if entries(&live["metadata"]["managedFields"]).iter().any(is_tanka_apply) {
+            return Some(live.clone());
+        }
+        let annotation = live.annotation(last_applied::KUBECTL_ANNOTATION)?;
+        last_applied::parse(annotation.as_bytes()).ok()
     }
 }
 
+/// Gives the tag of `object`, from its label or else from its annotation. An empty tag counts as none.
 pub fn tag_of(object: &Object) -> Option<&str> {
-    object["metadata"]["labels"][TAG].as_str().or(object.annotation(TAG)).filter(|tag| !tag.is_empty())
+    let label = object["metadata"]["labels"][TAG].as_str();
+    label.or(object.annotation(TAG)).filter(|tag| !tag.is_empty())
 }
 
+/// Puts `tag` on `object`, as a label and as an annotation.
 pub fn set_tag(object: &mut Object, tag: &str) {
     object.set_label(TAG, tag);
     object.set_annotation(TAG, tag);
 }
 
-/// A tag goes into a label and a selector, where other text would be refused or match too much.
+/// Fails unless `tag` is a valid label value. Other text would be refused in a label, or match too much in a selector.
 pub fn check_tag(tag: &str) -> Result<(), String> {
-    let is_edge = |c: char| c.is_ascii_alphanumeric();
+    let is_alphanumeric = |character: char| character.is_ascii_alphanumeric();
     let is_valid = tag.len() <= 63
-        && tag.starts_with(is_edge)
-        && tag.ends_with(is_edge)
-        && tag.chars().all(|c| is_edge(c) || "-_.".contains(c));
-    is_valid.then_some(()).ok_or_else(|| {
-        format!("the tag {tag:?} is not a valid label value: use up to 63 letters, digits, `-`, `_` or `.`, with a letter or digit at each end")
-    })
+        && tag.starts_with(is_alphanumeric)
+        && tag.ends_with(is_alphanumeric)
+        && tag.chars().all(|character| is_alphanumeric(character) || "-_.".contains(character));
+    if is_valid {
+        return Ok(());
+    }
+    Err(format!(
+        "the tag {tag:?} is not a valid label value: use up to 63 letters, digits, `-`, `_` or `.`, with a letter or digit at each end"
+    ))
 }
 
 #[cfg(test)]
