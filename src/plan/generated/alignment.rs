@@ -1,29 +1,54 @@
-//! Tells which live line belongs to which rendered one, where several look alike, as the `password:` of each user does.
+//! Finds which live line belongs to which rendered line where several lines look alike, as the `password:` of
+//! each user does.
+//!
+//! A text is given as one key for each line. Lines that look alike have the same key.
 
 use std::collections::HashMap;
 
-/// One of the alike lines, with the nearest line on either side that no other line repeats.
+/// The position of a rendered line, and the position of the live line that belongs to it.
+#[derive(Clone, Copy)]
+pub struct LinePair {
+    pub rendered: usize,
+    pub live: usize,
+}
+
+/// One of the lines that look alike, with the nearest line on either side that neither text repeats.
 struct Occurrence<'a> {
     position: usize,
     before: Option<&'a str>,
     after: Option<&'a str>,
 }
 
-/// Pairs the positions of `key` in `rendered` with those in `live`. One that could belong to several gets no partner.
-/// Each text is given as a key for each line, and alike lines have equal keys.
-pub fn pairs(rendered: &[&str], live: &[&str], key: &str) -> Vec<(usize, usize)> {
-    let counts = [rendered, live].map(count_each);
-    let is_distinct =
-        |line: &str| counts.iter().all(|counts| counts.get(line).is_none_or(|count| *count == 1));
-    let mut ours = occurrences(rendered, key, is_distinct);
-    let mut theirs = occurrences(live, key, is_distinct);
-    if span(rendered, &ours) == span(live, &theirs) {
-        return ours.iter().zip(&theirs).map(|(ours, theirs)| (ours.position, theirs.position)).collect();
+impl Occurrence<'_> {
+    fn shares_both_neighbours(&self, other: &Occurrence) -> bool {
+        self.before == other.before && self.after == other.after
     }
-    let mut pairs = take_pairs(&mut ours, &mut theirs, |a, b| a.before == b.before && a.after == b.after);
-    pairs.extend(take_pairs(&mut ours, &mut theirs, |a, b| {
-        a.before.is_some() && a.before == b.before || a.after.is_some() && a.after == b.after
-    }));
+
+    fn shares_a_neighbour(&self, other: &Occurrence) -> bool {
+        let shares_before = self.before.is_some() && self.before == other.before;
+        let shares_after = self.after.is_some() && self.after == other.after;
+        shares_before || shares_after
+    }
+}
+
+/// Pairs the lines that have `key` in `rendered` with those in `live`.
+/// A line that could belong to several is in no pair.
+pub fn pairs(rendered: &[&str], live: &[&str], key: &str) -> Vec<LinePair> {
+    let rendered_counts = count_each(rendered);
+    let live_counts = count_each(live);
+    let is_unique = |line: &str| !is_repeated(line, &rendered_counts) && !is_repeated(line, &live_counts);
+    let mut in_rendered = occurrences(rendered, key, is_unique);
+    let mut in_live = occurrences(live, key, is_unique);
+
+    let mut pairs = Vec::new();
+    if span(rendered, &in_rendered) == span(live, &in_live) {
+        for (rendered, live) in in_rendered.iter().zip(&in_live) {
+            pairs.push(LinePair { rendered: rendered.position, live: live.position });
+        }
+    } else {
+        pairs.extend(take_pairs(&mut in_rendered, &mut in_live, |a, b| a.shares_both_neighbours(b)));
+        pairs.extend(take_pairs(&mut in_rendered, &mut in_live, |a, b| a.shares_a_neighbour(b)));
+    }
     pairs
 }
 
@@ -35,44 +60,53 @@ fn count_each<'a>(lines: &[&'a str]) -> HashMap<&'a str, usize> {
     counts
 }
 
-fn occurrences<'a>(lines: &[&'a str], key: &str, is_distinct: impl Fn(&str) -> bool) -> Vec<Occurrence<'a>> {
-    let nearest = |neighbours: &mut dyn Iterator<Item = &&'a str>| {
-        neighbours.copied().take_while(|line| *line != key).find(|line| is_distinct(line))
-    };
-    let positions = (0..lines.len()).filter(|position| lines[*position] == key);
-    let occurrence = |position: usize| Occurrence {
-        position,
-        before: nearest(&mut lines[..position].iter().rev()),
-        after: nearest(&mut lines[position + 1..].iter()),
-    };
-    positions.map(occurrence).collect()
+fn is_repeated(line: &str, counts: &HashMap<&str, usize>) -> bool {
+    counts.get(line).is_some_and(|count| *count > 1)
 }
 
-/// The lines from the first occurrence to the last.
-fn span<'a>(lines: &'a [&'a str], all: &[Occurrence]) -> &'a [&'a str] {
-    match (all.first(), all.last()) {
+/// Finds each line that has `key`. The search for a line's neighbours stops at the next line that has `key`.
+fn occurrences<'a>(lines: &[&'a str], key: &str, is_unique: impl Fn(&str) -> bool) -> Vec<Occurrence<'a>> {
+    let mut occurrences = Vec::new();
+    for (position, line) in lines.iter().enumerate() {
+        if *line != key {
+            continue;
+        }
+        let preceding = lines[..position].iter().rev().take_while(|line| **line != key);
+        let following = lines[position + 1..].iter().take_while(|line| **line != key);
+        occurrences.push(Occurrence {
+            position,
+            before: preceding.copied().find(|line| is_unique(line)),
+            after: following.copied().find(|line| is_unique(line)),
+        });
+    }
+    occurrences
+}
+
+/// Gives the lines from the first of `occurrences` to the last.
+fn span<'a>(lines: &'a [&'a str], occurrences: &[Occurrence]) -> &'a [&'a str] {
+    match (occurrences.first(), occurrences.last()) {
         (Some(first), Some(last)) => &lines[first.position..=last.position],
         _ => &[],
     }
 }
 
-/// Takes out each two that fit each other and nothing else.
+/// Takes out of the two lists each pair of occurrences that `fit` each other and no other occurrence.
 fn take_pairs(
-    ours: &mut Vec<Occurrence>,
-    theirs: &mut Vec<Occurrence>,
+    in_rendered: &mut Vec<Occurrence>,
+    in_live: &mut Vec<Occurrence>,
     fit: impl Fn(&Occurrence, &Occurrence) -> bool,
-) -> Vec<(usize, usize)> {
+) -> Vec<LinePair> {
     let mut pairs = Vec::new();
-    for one in ours.iter() {
-        let partners = Vec::from_iter(theirs.iter().filter(|other| fit(one, other)));
-        if let [partner] = partners[..]
-            && ours.iter().filter(|rival| fit(rival, partner)).count() == 1
-        {
-            pairs.push((one.position, partner.position));
+    for rendered in in_rendered.iter() {
+        let candidates = Vec::from_iter(in_live.iter().filter(|live| fit(rendered, live)));
+        let [live] = candidates[..] else { continue };
+        let fits_only_this_one = in_rendered.iter().filter(|other| fit(other, live)).count() == 1;
+        if fits_only_this_one {
+            pairs.push(LinePair { rendered: rendered.position, live: live.position });
         }
     }
-    ours.retain(|one| pairs.iter().all(|(position, _)| *position != one.position));
-    theirs.retain(|one| pairs.iter().all(|(_, position)| *position != one.position));
+    in_rendered.retain(|occurrence| pairs.iter().all(|pair| pair.rendered != occurrence.position));
+    in_live.retain(|occurrence| pairs.iter().all(|pair| pair.live != occurrence.position));
     pairs
 }
 
@@ -92,9 +126,11 @@ mod tests {
         #[case] live: &str,
         #[case] expected: &[(usize, usize)],
     ) {
-        let [rendered, live] = [rendered, live].map(|text| Vec::from_iter(text.split(' ')));
-        let mut pairs = super::pairs(&rendered, &live, "*");
-        pairs.sort_unstable();
-        assert_eq!(pairs, expected);
+        let rendered = Vec::from_iter(rendered.split(' '));
+        let live = Vec::from_iter(live.split(' '));
+        let pairs = super::pairs(&rendered, &live, "*");
+        let mut positions = Vec::from_iter(pairs.iter().map(|pair| (pair.rendered, pair.live)));
+        positions.sort_unstable();
+        assert_eq!(positions, expected);
     }
 }

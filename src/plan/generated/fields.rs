@@ -3,146 +3,186 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::list_entries::ListVersions;
+use super::list_entries::ListEntry;
 use super::pattern::{LiveValues, Pattern};
+use super::tokens::Token;
 use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json::{entries, scalar_text};
 use crate::object::Object;
 
-/// Shorter text may be valid base64 of other text by chance.
+/// A shorter text is not taken for base64, since it may be valid base64 of another text by chance.
 const SHORTEST_ENCODED: usize = 8;
 
-pub struct GeneratedField {
-    pub path: FieldPath,
-    /// The text of each rendering, decoded. A number is text here too.
-    renderings: Vec<String>,
-    pub live: Option<String>,
-    /// How many times that text is encoded in base64.
-    encodings: usize,
-    is_number: bool,
-    pub pattern: Pattern,
-    pub found: LiveValues,
-}
-
-/// The paths at which another rendering differs from `object`, other than in the order of a list.
+/// Gives the paths of the strings and numbers at which another rendering differs from `object`.
+/// The order of a list is no difference.
 pub fn differing_paths(object: &Value, others: &[&Value]) -> Vec<FieldPath> {
     let mut paths = Vec::new();
-    collect_differences(object, others, &FieldPath::default(), &mut paths);
+    add_differing_paths(object, others, &FieldPath::default(), &mut paths);
     paths
 }
 
-fn collect_differences(value: &Value, others: &[&Value], path: &FieldPath, paths: &mut Vec<FieldPath>) {
+fn add_differing_paths(value: &Value, others: &[&Value], path: &FieldPath, paths: &mut Vec<FieldPath>) {
     if others.iter().all(|other| *other == value) {
         return;
     }
-    let steps: Vec<Segment> = match value {
-        Value::Object(fields) => fields.keys().map(|name| name.as_str().into()).collect(),
+    let mut segments: Vec<Segment> = Vec::new();
+    match value {
+        Value::Object(fields) => segments.extend(fields.keys().map(|name| name.as_str().into())),
         Value::Array(items) => {
-            let is_generated = |item: &Value| others.iter().any(|other| !entries(other).contains(item));
-            (0..items.len()).filter(|at| is_generated(&items[*at])).map(Segment::from).collect()
+            for (index, item) in items.iter().enumerate() {
+                if others.iter().any(|other| !entries(other).contains(item)) {
+                    segments.push(index.into());
+                }
+            }
         }
-        Value::String(_) | Value::Number(_) => return paths.push(path.clone()),
-        Value::Null | Value::Bool(_) => return,
-    };
-    for step in steps {
-        let Some(inner) = step.counterpart(value, value) else { continue };
-        let others = Vec::from_iter(others.iter().filter_map(|other| step.counterpart(value, other)));
-        collect_differences(inner, &others, &path.child(step), paths);
+        Value::String(_) | Value::Number(_) => paths.push(path.clone()),
+        Value::Null | Value::Bool(_) => {}
+    }
+    for segment in segments {
+        let Some(child) = segment.counterpart(value, value) else { continue };
+        let other_children =
+            Vec::from_iter(others.iter().filter_map(|other| segment.counterpart(value, other)));
+        add_differing_paths(child, &other_children, &path.child(segment), paths);
     }
 }
 
-/// The versions of the list that the field at `path` is an entry of, and its index there.
-fn list_around<'a>(
-    path: &FieldPath,
-    object: &'a Value,
-    others: &[&'a Value],
-    live: &'a Value,
-) -> Option<(ListVersions<'a>, usize)> {
-    let (Segment::Index(index), steps) = path.0.split_last()? else { return None };
-    let list = FieldPath(steps.into());
-    let versions = ListVersions {
-        rendered: entries(list.lookup(object)?),
-        other_renderings: others.iter().filter_map(|other| list.counterpart(object, other)).collect(),
-        live: entries(list.counterpart(object, live)?),
-    };
-    Some((versions, *index))
-}
-
-fn decoded(text: &str, is_secret_data: bool) -> Option<String> {
-    let plain = String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok()?;
-    let is_printable = plain.bytes().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace());
-    (is_secret_data || is_printable && text.len() >= SHORTEST_ENCODED).then_some(plain)
+/// A string or number that differs between renderings, with what the live object has in its place.
+pub struct GeneratedField {
+    pub path: FieldPath,
+    texts: FieldTexts,
+    is_number: bool,
+    pub pattern: Pattern,
+    pub live_values: LiveValues,
 }
 
 impl GeneratedField {
+    /// Reads the field at `path` in `object`, in its `others` renderings and in its `live` version.
     pub fn new(path: FieldPath, object: &Object, others: &[&Value], live: Option<&Object>) -> Self {
-        let all = [&object.0].into_iter().chain(others.iter().copied());
-        let mut renderings =
-            Vec::from_iter(all.filter_map(|other| scalar_text(path.counterpart(object, other)?)));
-        let list = live.and_then(|live| list_around(&path, object, others, live));
-        let live = match &list {
-            Some((list, index)) => list.live_entry_in_place(*index),
+        let list_entry = live.and_then(|live| ListEntry::at(&path, object, others, live));
+        let live_value = match &list_entry {
+            Some(entry) => entry.live_entry_in_place(),
             None => live.and_then(|live| path.counterpart(object, live)),
         };
-        let mut live = live.and_then(scalar_text).filter(|text| !text.is_empty());
-        let mut encodings = 0;
-        loop {
-            let is_secret_data = encodings == 0 && object.is_secret() && path.names().next() == Some("data");
-            let all = renderings.iter().chain(&live).map(|text| decoded(text, is_secret_data));
-            let Some(mut plain) = all.collect::<Option<Vec<_>>>() else { break };
-            live = live.and_then(|_| plain.pop());
-            renderings = plain;
-            encodings += 1;
-        }
-        let pattern = Pattern::of(&renderings);
-        let mut found = live.as_deref().map(|live| pattern.find_in(live)).unwrap_or_default();
-        if let Some((list, _)) = list.filter(|_| found.values.is_empty()) {
-            found = list.find_elsewhere(&pattern);
-        }
-        let is_number = path.lookup(object).is_some_and(Value::is_number);
-        Self { path, renderings, live, encodings, is_number, pattern, found }
-    }
+        let texts = FieldTexts::read(&path, object, others, live_value);
 
-    /// Whether the live text may hold a token's value that the pattern does not find.
-    pub fn is_unmatched(&self) -> bool {
-        self.found.has_unmatched_lines
-            && self.pattern.tokens().any(|token| !self.found.values.contains_key(&token.text))
-    }
-
-    /// Whether one value is to take the place of a list of them, so that nothing tells which should stay.
-    pub fn replaces_a_list(&self) -> bool {
-        let token = self.pattern.only_token();
-        token.zip(self.live.as_deref()).is_some_and(|(token, live)| token.count_possible_values_in(live) > 1)
-    }
-
-    /// The text of the rendering that is to be deployed.
-    pub fn text(&self) -> &str {
-        &self.renderings[0]
-    }
-
-    /// For a text that differs only in its order, as one made with Helm's `keys` does: the live text if it is one more
-    /// such order, and else the rendered one.
-    pub fn reordered(&self) -> Option<&str> {
-        let sorted = |text: &str| {
-            let mut bytes = Vec::from(text);
-            bytes.sort_unstable();
-            bytes
+        let pattern = Pattern::of(&texts.renderings);
+        let mut live_values = match &texts.live {
+            Some(live_text) => pattern.find_in(live_text),
+            None => LiveValues::default(),
         };
-        let content = sorted(self.text());
-        if self.is_number || self.renderings.iter().any(|other| sorted(other) != content) {
+        if live_values.by_token.is_empty()
+            && let Some(entry) = list_entry
+        {
+            live_values = entry.find_in_other_live_entries(&pattern);
+        }
+
+        let is_number = path.lookup(object).is_some_and(Value::is_number);
+        Self { path, texts, is_number, pattern, live_values }
+    }
+
+    /// Gives the field's decoded text in the rendering that is deployed.
+    pub fn text(&self) -> &str {
+        &self.texts.renderings[0]
+    }
+
+    pub fn has_live_value_for(&self, token: &Token) -> bool {
+        self.live_values.by_token.contains_key(&token.text)
+    }
+
+    /// Whether the live text may hold a value of a token that the pattern does not find.
+    pub fn is_unmatched(&self) -> bool {
+        self.live_values.has_unmatched_lines
+            && self.pattern.tokens().any(|token| !self.has_live_value_for(token))
+    }
+
+    /// Whether the field is one token, while its live text is a list of such values.
+    /// Nothing says which of them should stay.
+    pub fn replaces_a_list(&self) -> bool {
+        let Some(token) = self.pattern.only_token() else { return false };
+        let Some(live) = &self.texts.live else { return false };
+        token.count_possible_values_in(live) > 1
+    }
+
+    /// Gives the text to deploy, if the renderings differ only in their order, as texts made with Helm's `keys` do.
+    /// That is the live text if it is one more such order, and otherwise the rendered text.
+    pub fn reordered_text(&self) -> Option<&str> {
+        let content = sorted_bytes(self.text());
+        if self.is_number || self.texts.renderings.iter().any(|other| sorted_bytes(other) != content) {
             return None;
         }
-        Some(self.live.as_deref().filter(|live| sorted(live) == content).unwrap_or(self.text()))
+        match &self.texts.live {
+            Some(live) if sorted_bytes(live) == content => Some(live),
+            _ => Some(self.text()),
+        }
     }
 
-    /// Puts `text` into the object, in the field's own encoding.
+    /// Writes `text` to this field of `object`, in the field's own encoding.
     pub fn store(&self, mut text: String, object: &mut Object) {
-        for _ in 0..self.encodings {
+        let Some(slot) = self.path.lookup_mut(object) else { return };
+        for _ in 0..self.texts.base64_layers {
             text = BASE64_STANDARD.encode(text);
         }
-        let number = text.parse().ok().filter(|_| self.is_number);
-        if let Some(slot) = self.path.lookup_mut(object) {
-            *slot = number.map_or(Value::String(text), Value::Number);
+        if self.is_number
+            && let Ok(number) = text.parse()
+        {
+            *slot = Value::Number(number);
+        } else {
+            *slot = Value::String(text);
         }
     }
+}
+
+fn sorted_bytes(text: &str) -> Vec<u8> {
+    let mut bytes = Vec::from(text);
+    bytes.sort_unstable();
+    bytes
+}
+
+/// The decoded text of one field in each version of its object. A number counts as text.
+struct FieldTexts {
+    /// The text in each rendering, starting with the rendering that is deployed.
+    renderings: Vec<String>,
+    /// The live text, unless it is absent or empty.
+    live: Option<String>,
+    /// How many times the objects have these texts encoded in base64.
+    base64_layers: usize,
+}
+
+impl FieldTexts {
+    /// Reads the texts at `path`, and decodes them for as long as all of them are base64.
+    fn read(path: &FieldPath, object: &Object, others: &[&Value], live_value: Option<&Value>) -> Self {
+        let text_in = |rendering: &Value| scalar_text(path.counterpart(object, rendering)?);
+        let mut renderings = Vec::from_iter(text_in(object));
+        renderings.extend(others.iter().filter_map(|other| text_in(other)));
+        let live = live_value.and_then(scalar_text).filter(|text| !text.is_empty());
+        let mut texts = Self { renderings, live, base64_layers: 0 };
+
+        let is_secret_data = object.is_secret() && path.names().next() == Some("data");
+        while let Some(decoded) = texts.decoded(is_secret_data) {
+            texts = decoded;
+        }
+        texts
+    }
+
+    /// Takes one layer of base64 off all the texts. Gives `None` unless each of them has such a layer.
+    fn decoded(&self, is_secret_data: bool) -> Option<Self> {
+        let is_known_to_be_base64 = is_secret_data && self.base64_layers == 0;
+        let decode = |text: &String| decode_base64(text, is_known_to_be_base64);
+        let renderings = self.renderings.iter().map(decode).collect::<Option<_>>()?;
+        let live = match &self.live {
+            Some(text) => Some(decode(text)?),
+            None => None,
+        };
+        Some(Self { renderings, live, base64_layers: self.base64_layers + 1 })
+    }
+}
+
+/// Decodes `text` to UTF-8. Unless it is known to be base64, it must also be long enough, and decode to
+/// printable ASCII.
+fn decode_base64(text: &str, is_known_to_be_base64: bool) -> Option<String> {
+    let bytes = BASE64_STANDARD.decode(text).ok()?;
+    let plain = String::from_utf8(bytes).ok()?;
+    let is_printable = plain.bytes().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace());
+    let looks_encoded = is_printable && text.len() >= SHORTEST_ENCODED;
+    if is_known_to_be_base64 || looks_encoded { Some(plain) } else { None }
 }

@@ -1,318 +1,246 @@
-//! Tells the fixed parts of a text from the generated ones, by comparing several renderings of it.
+//! The pattern of a generated text, and the search for the values that a live text has in place of its tokens.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 
 use super::alignment;
+use super::tokens::{Part, Token, parts_around_one_token, parts_of_line, split_lines};
 
-const PEM: &str = r"(?s:-----BEGIN [A-Z ]+-----.*?-----END [A-Z ]+-----)";
-const BCRYPT: &str = r"\$2[aby]\$[0-9]{2}\$[./A-Za-z0-9]{53}";
-const TIME: &str =
-    r"(?:[0-9]{4}-[0-9]{2}-[0-9]{2}[T ])?[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?|\b[12][0-9]{9,13}\b";
-const DIGEST: &str = r"\b[0-9a-f]{32,}\b";
+const MAX_REGEX_BYTES: usize = 64 << 20;
 
-/// A line. A PEM block within it does not end it.
-static LINE: LazyLock<Regex> = LazyLock::new(|| fixed_regex(&format!(r"(?:{PEM}|[^\n])*\n?")));
-/// A value of a known form, a run of letters and digits, or any other character.
-static WORD: LazyLock<Regex> = LazyLock::new(|| {
-    fixed_regex(&format!(
-        "(?<pem>{PEM})|(?<bcrypt>{BCRYPT})|(?<time>{TIME})|(?<digest>{DIGEST})|[A-Za-z0-9]+|(?s:.)"
-    ))
-});
-
-fn fixed_regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a fixed pattern")
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum TokenFormat {
-    /// A certificate or a key.
-    Pem,
-    Bcrypt,
-    Time,
-    /// It has the same length in every rendering.
-    FixedLength,
-    AnyLength,
-}
-
-/// One generated value, as the first rendering has it.
-#[derive(Debug, PartialEq)]
-pub struct Token {
-    pub text: String,
-    pub form: TokenFormat,
-}
-
-impl Token {
-    /// How many words of `text` could be a value of this token.
-    pub fn count_possible_values_in(&self, text: &str) -> usize {
-        if self.form != TokenFormat::FixedLength || !self.text.chars().all(char::is_alphanumeric) {
-            return 0;
-        }
-        text.split(|letter: char| !letter.is_alphanumeric())
-            .filter(|word| word.len() == self.text.len())
-            .count()
-    }
-
-    /// Whether `text` has a value of this token and more: a prefix, or the other entries of a list.
-    fn is_only_a_part_of(&self, text: &str) -> bool {
-        text.trim_end().len() > self.text.len() && self.count_possible_values_in(text) > 0
-    }
-}
-
-#[derive(Debug)]
-enum Part {
-    Fixed(String),
-    Generated(Token),
-}
-
-/// A text as lines of fixed and generated parts.
+/// A generated text, as lines of fixed parts and tokens.
 #[derive(Debug)]
 pub struct Pattern {
-    lines: Vec<Vec<Part>>,
-    /// Whether the renderings have different lines, so that the whole text counts as one.
+    lines: Vec<Line>,
+    /// Whether the renderings do not have the same number of lines, so that the whole text counts as one line.
     is_undivided: bool,
 }
 
-/// What a live text has in the places of a pattern's tokens.
+/// The values that a live text has in place of a pattern's tokens.
 #[derive(Debug, Default)]
 pub struct LiveValues {
-    /// By each token's text.
-    pub values: HashMap<String, String>,
-    /// Whether the live text has a line that the pattern lacks, which may hold the value of a token that was not found.
+    /// The live value of each token that was found, by the token's text.
+    pub by_token: HashMap<String, String>,
+    /// Whether the live text has a line that the pattern lacks.
+    /// Such a line may hold the value of a token that was not found.
     pub has_unmatched_lines: bool,
 }
 
-pub fn has_a_time(text: &str) -> bool {
-    WORD.captures_iter(text).any(|word| word.name("time").is_some())
-}
-
-fn lines(text: &str) -> Vec<&str> {
-    LINE.find_iter(text).map(|line| line.as_str()).filter(|line| !line.is_empty()).collect()
-}
-
 impl Pattern {
-    /// `renderings` are at least one, and the first is the one to be deployed.
+    /// Makes the pattern of a text from its `renderings`.
+    /// There must be at least one, and the first is the one that is deployed.
     pub fn of(renderings: &[String]) -> Self {
-        let split = Vec::from_iter(renderings.iter().map(|text| lines(text)));
-        let shape = |lines: &[&str]| (lines.len(), lines.last().is_some_and(|last| last.ends_with('\n')));
-        if split.iter().any(|lines| shape(lines) != shape(&split[0])) {
+        let lines_by_rendering = Vec::from_iter(renderings.iter().map(|text| split_lines(text)));
+        let first_lines = &lines_by_rendering[0];
+        if !lines_by_rendering.iter().all(|lines| have_same_line_breaks(lines, first_lines)) {
             let texts = Vec::from_iter(renderings.iter().map(String::as_str));
-            return Self { lines: vec![between_common_ends(&texts)], is_undivided: true };
+            let whole_text = Line { parts: parts_around_one_token(&texts) };
+            return Self { lines: vec![whole_text], is_undivided: true };
         }
-        let line = |at: usize| parts_of_line(&Vec::from_iter(split.iter().map(|lines| lines[at])));
-        Self { lines: (0..split[0].len()).map(line).collect(), is_undivided: false }
+        let mut lines = Vec::new();
+        for position in 0..first_lines.len() {
+            let line_renderings = Vec::from_iter(lines_by_rendering.iter().map(|lines| lines[position]));
+            lines.push(Line { parts: parts_of_line(&line_renderings) });
+        }
+        Self { lines, is_undivided: false }
     }
 
     pub fn tokens(&self) -> impl Iterator<Item = &Token> {
-        self.lines.iter().flat_map(|line| tokens_of(line))
+        self.lines.iter().flat_map(Line::tokens)
     }
 
-    /// The first rendering, with `value_of` each token in its place.
+    /// Gives the text of the first rendering, with the `value_of` each token in place of that token.
     pub fn fill(&self, value_of: impl Fn(&Token) -> String) -> String {
-        let text_of = |part: &Part| match part {
-            Part::Fixed(text) => text.clone(),
-            Part::Generated(token) => value_of(token),
-        };
-        self.lines.iter().flatten().map(text_of).collect()
-    }
-
-    /// The token, if the text is nothing else.
-    pub fn only_token(&self) -> Option<&Token> {
-        match &self.lines[..] {
-            [line] => match &line[..] {
-                [Part::Generated(token)] => Some(token),
-                _ => None,
-            },
-            _ => None,
+        let mut text = String::new();
+        for part in self.lines.iter().flat_map(|line| &line.parts) {
+            match part {
+                Part::Fixed(fixed) => text.push_str(fixed),
+                Part::Generated(token) => text.push_str(&value_of(token)),
+            }
         }
+        text
     }
 
-    /// Looks for each line that has a token among the lines of `live`, so that other lines may come, go and change.
+    /// Gives the pattern's token, if the text is one token and nothing else.
+    pub fn only_token(&self) -> Option<&Token> {
+        let [line] = &self.lines[..] else { return None };
+        let [Part::Generated(token)] = &line.parts[..] else { return None };
+        Some(token)
+    }
+
+    /// Finds the tokens' values in the `live` text.
+    ///
+    /// Each line that has a token is looked for on its own, so that other lines may come, go and change.
     pub fn find_in(&self, live: &str) -> LiveValues {
-        let live_lines = if self.is_undivided { vec![live] } else { lines(live) };
-        // A field that is nothing but a generated value keeps whatever it has, such as a password once given.
+        let live_lines = if self.is_undivided { vec![live] } else { split_lines(live) };
+        // A field that is nothing but a generated value keeps whatever it has, such as a password that was once given.
         if let Some(token) = self.only_token()
             && live_lines.len() == 1
             && !token.is_only_a_part_of(live)
         {
-            return LiveValues {
-                values: [(token.text.clone(), live.into())].into(),
-                has_unmatched_lines: false,
-            };
+            let by_token = HashMap::from([(token.text.clone(), live.into())]);
+            return LiveValues { by_token, has_unmatched_lines: false };
         }
-        match self.values_in_place(&live_lines) {
-            Some(values) => LiveValues { values, has_unmatched_lines: false },
-            None => self.find_among(&live_lines),
+        match self.find_line_by_line(&live_lines) {
+            Some(by_token) => LiveValues { by_token, has_unmatched_lines: false },
+            None => self.find_in_changed_lines(&live_lines),
         }
     }
 
-    /// For live lines that are not the pattern's, one for one.
-    fn find_among(&self, live_lines: &[&str]) -> LiveValues {
-        // A generated line's key is its regular expression, so that alike lines have one key.
-        let regexes = Vec::from_iter(self.lines.iter().map(|line| {
-            tokens_of(line).next()?;
-            regex_of(line, self.is_undivided)
-        }));
-        let texts = Vec::from_iter(self.lines.iter().map(|line| fixed_text(line)));
-        let keys = Vec::from_iter(
-            regexes
-                .iter()
-                .zip(&texts)
-                .map(|(regex, text)| regex.as_ref().map_or(text.as_str(), Regex::as_str)),
-        );
-        // A live line that fits several is taken for the one with the most fixed text.
-        let mut forms = Vec::from_iter(
-            regexes.iter().zip(&texts).filter_map(|(regex, text)| Some((regex.as_ref()?, text))),
-        );
-        forms.sort_by_key(|(regex, text)| (Reverse(text.len()), regex.as_str()));
-        forms.dedup_by_key(|(regex, _)| regex.as_str());
-        let fixed = HashSet::<&str>::from_iter(keys.iter().copied());
-        let live_keys = Vec::from_iter(live_lines.iter().map(|line| {
-            let text = line.trim_end_matches('\n');
-            let form = forms.iter().find(|(regex, _)| !fixed.contains(text) && regex.is_match(line));
-            form.map_or(text, |(regex, _)| regex.as_str())
-        }));
-
-        let mut found = LiveValues::default();
-        let mut matched = HashSet::new();
-        for (regex, _) in &forms {
-            for (ours, theirs) in alignment::pairs(&keys, &live_keys, regex.as_str()) {
-                found
-                    .values
-                    .extend(values_in(live_lines[theirs], &self.lines[ours], regex).unwrap_or_default());
-                matched.insert(theirs);
-            }
-        }
-        let is_known =
-            |(at, line): (usize, &&str)| matched.contains(&at) || fixed.contains(line.trim_end_matches('\n'));
-        found.has_unmatched_lines = !live_lines.iter().enumerate().all(is_known);
-        found
-    }
-
-    /// The tokens' values, if each of the `live` lines fits the pattern's line of the same number.
-    fn values_in_place(&self, live: &[&str]) -> Option<HashMap<String, String>> {
-        if live.len() != self.lines.len() {
+    /// Gives the tokens' values, if each live line fits the pattern's line of the same number.
+    fn find_line_by_line(&self, live_lines: &[&str]) -> Option<HashMap<String, String>> {
+        if live_lines.len() != self.lines.len() {
             return None;
         }
         let mut values = HashMap::new();
-        for (line, live) in self.lines.iter().zip(live) {
-            if tokens_of(line).next().is_some() {
-                values.extend(values_in(live, line, &regex_of(line, self.is_undivided)?)?);
-            } else if fixed_text(line) != live.trim_end_matches('\n') {
+        for (line, live_line) in self.lines.iter().zip(live_lines) {
+            if line.has_tokens() {
+                let regex = line.regex(self.is_undivided)?;
+                values.extend(line.values_in(live_line, &regex)?);
+            } else if line.fixed_text() != live_line.trim_end_matches('\n') {
                 return None;
             }
         }
         Some(values)
     }
-}
 
-/// Each token's text with what `live` has in its place. `regex` is that of `line`.
-fn values_in(live: &str, line: &[Part], regex: &Regex) -> Option<Vec<(String, String)>> {
-    let captures = regex.captures(live)?;
-    let values = captures.iter().skip(1).flatten().map(|value| value.as_str().to_owned());
-    Some(tokens_of(line).map(|token| token.text.clone()).zip(values).collect())
-}
+    /// Finds the tokens' values in live lines that do not fit the pattern's lines one for one.
+    fn find_in_changed_lines(&self, live_lines: &[&str]) -> LiveValues {
+        let matchers = Vec::from_iter(self.lines.iter().map(|line| LineMatcher::of(line, self.is_undivided)));
+        let regexes = distinct_regexes(&matchers);
+        let rendered_keys = Vec::from_iter(matchers.iter().map(LineMatcher::key));
+        let known_keys = HashSet::from_iter(rendered_keys.iter().copied());
+        let live_keys =
+            Vec::from_iter(live_lines.iter().map(|line| key_of_live_line(line, &known_keys, &regexes)));
 
-fn tokens_of(line: &[Part]) -> impl Iterator<Item = &Token> {
-    line.iter().filter_map(|part| if let Part::Generated(token) = part { Some(token) } else { None })
-}
-
-/// Without its line break.
-fn fixed_text(line: &[Part]) -> String {
-    let text = String::from_iter(
-        line.iter().filter_map(|part| if let Part::Fixed(text) = part { Some(&**text) } else { None }),
-    );
-    text.trim_end_matches('\n').into()
-}
-
-/// It has a group for each token. `None` if the line is too large for one.
-fn regex_of(line: &[Part], is_whole_text: bool) -> Option<Regex> {
-    let source = String::from_iter(line.iter().map(|part| match part {
-        Part::Fixed(text) => regex::escape(text),
-        Part::Generated(Token { form: TokenFormat::Pem, .. }) => format!("({PEM})"),
-        Part::Generated(Token { form: TokenFormat::Bcrypt, .. }) => format!("({BCRYPT})"),
-        Part::Generated(Token { form: TokenFormat::Time, .. }) => format!("({TIME})"),
-        Part::Generated(Token { form: TokenFormat::FixedLength, text }) => {
-            format!("(.{{{}}})", text.chars().count())
-        }
-        Part::Generated(Token { form: TokenFormat::AnyLength, .. }) => "(.*?)".into(),
-    }));
-    // A line may have been the last one, or become it.
-    let source = if is_whole_text {
-        format!(r"(?s)\A{source}\z")
-    } else {
-        format!(r"\A{}\n?\z", source.trim_end_matches('\n'))
-    };
-    regex::RegexBuilder::new(&source).size_limit(64 << 20).build().ok()
-}
-
-/// Word by word where all renderings have the same punctuation, so that a line may have several tokens.
-fn parts_of_line(renderings: &[&str]) -> Vec<Part> {
-    if renderings.iter().all(|line| *line == renderings[0]) {
-        return vec![Part::Fixed(renderings[0].into())];
-    }
-    let split = Vec::from_iter(renderings.iter().map(|line| Vec::from_iter(WORD.captures_iter(line))));
-    let is_punctuation = |word: &str| word.chars().count() == 1 && !word.starts_with(char::is_alphanumeric);
-    let is_alike = |words: &Vec<regex::Captures>| {
-        let agree = |(a, b): (&regex::Captures, &regex::Captures)| {
-            a[0] == b[0] || !is_punctuation(&a[0]) && !is_punctuation(&b[0])
-        };
-        words.len() == split[0].len() && words.iter().zip(&split[0]).all(agree)
-    };
-    if !split.iter().all(is_alike) {
-        return between_common_ends(renderings);
-    }
-    let mut parts = Vec::new();
-    for (at, first) in split[0].iter().enumerate() {
-        let words = Vec::from_iter(split.iter().map(|words| &words[at][0]));
-        let known_forms = [
-            ("pem", TokenFormat::Pem),
-            ("bcrypt", TokenFormat::Bcrypt),
-            ("time", TokenFormat::Time),
-            ("digest", TokenFormat::FixedLength),
-        ];
-        match known_forms.into_iter().find(|(group, _)| first.name(group).is_some()) {
-            _ if words.iter().all(|word| *word == words[0]) => parts.push(Part::Fixed(words[0].into())),
-            // Random digits can look like Unix time, but do not start alike.
-            Some((_, TokenFormat::Time))
-                if words.iter().any(|word| !word.contains(':') && word.get(..6) != words[0].get(..6)) =>
-            {
-                parts.extend(between_common_ends(&words))
+        let mut by_token = HashMap::new();
+        let mut paired_live_lines = HashSet::new();
+        for regex in &regexes {
+            for pair in alignment::pairs(&rendered_keys, &live_keys, regex.as_str()) {
+                let values = self.lines[pair.rendered].values_in(live_lines[pair.live], regex);
+                by_token.extend(values.unwrap_or_default());
+                paired_live_lines.insert(pair.live);
             }
-            Some((_, form)) => parts.push(Part::Generated(Token { text: words[0].into(), form })),
-            None => parts.extend(between_common_ends(&words)),
+        }
+        let has_unmatched_lines = live_lines.iter().enumerate().any(|(position, line)| {
+            !paired_live_lines.contains(&position) && !known_keys.contains(line.trim_end_matches('\n'))
+        });
+        LiveValues { by_token, has_unmatched_lines }
+    }
+}
+
+/// Whether two texts have equally many lines, and both or neither end in a line break.
+fn have_same_line_breaks(a: &[&str], b: &[&str]) -> bool {
+    let ends_in_line_break = |lines: &[&str]| lines.last().is_some_and(|last| last.ends_with('\n'));
+    a.len() == b.len() && ends_in_line_break(a) == ends_in_line_break(b)
+}
+
+/// One line of a pattern.
+#[derive(Debug)]
+struct Line {
+    parts: Vec<Part>,
+}
+
+impl Line {
+    fn tokens(&self) -> impl Iterator<Item = &Token> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Generated(token) => Some(token),
+            Part::Fixed(_) => None,
+        })
+    }
+
+    fn has_tokens(&self) -> bool {
+        self.tokens().next().is_some()
+    }
+
+    /// Gives the line's text without its tokens and without its line break.
+    fn fixed_text(&self) -> String {
+        let mut text = String::new();
+        for part in &self.parts {
+            if let Part::Fixed(fixed) = part {
+                text.push_str(fixed);
+            }
+        }
+        text.trim_end_matches('\n').into()
+    }
+
+    /// Gives a regular expression for the line, with a capture group for each token.
+    /// Gives `None` if it would be too large.
+    fn regex(&self, is_whole_text: bool) -> Option<Regex> {
+        let mut source = String::new();
+        for part in &self.parts {
+            match part {
+                Part::Fixed(text) => source.push_str(&regex::escape(text)),
+                Part::Generated(token) => source.push_str(&token.capture_group()),
+            }
+        }
+        let anchored = if is_whole_text {
+            format!(r"(?s)\A{source}\z")
+        } else {
+            // The line break is optional, since the line may have been the last one, or may have become the last one.
+            format!(r"\A{}\n?\z", source.trim_end_matches('\n'))
+        };
+        RegexBuilder::new(&anchored).size_limit(MAX_REGEX_BYTES).build().ok()
+    }
+
+    /// Gives the value that `live_line` has for each token, by the token's text. `regex` must be this line's own.
+    fn values_in(&self, live_line: &str, regex: &Regex) -> Option<HashMap<String, String>> {
+        let captures = regex.captures(live_line)?;
+        let groups = captures.iter().skip(1).flatten();
+        let mut values = HashMap::new();
+        for (token, group) in self.tokens().zip(groups) {
+            values.insert(token.text.clone(), group.as_str().to_owned());
+        }
+        Some(values)
+    }
+}
+
+/// What recognises one line of a pattern among live lines.
+struct LineMatcher {
+    fixed_text: String,
+    /// The line's regular expression, or `None` if the line has no token or is too large.
+    regex: Option<Regex>,
+}
+
+impl LineMatcher {
+    fn of(line: &Line, is_whole_text: bool) -> Self {
+        let regex = if line.has_tokens() { line.regex(is_whole_text) } else { None };
+        Self { fixed_text: line.fixed_text(), regex }
+    }
+
+    /// Gives the line's key for [`alignment`].
+    /// A generated line's key is its regular expression, which alike lines share.
+    fn key(&self) -> &str {
+        match &self.regex {
+            Some(regex) => regex.as_str(),
+            None => &self.fixed_text,
         }
     }
-    parts
 }
 
-/// One token, between the start and the end that all renderings share.
-fn between_common_ends(renderings: &[&str]) -> Vec<Part> {
-    let first = renderings[0];
-    let start = renderings.iter().map(|other| common_bytes(first.chars(), other.chars())).min().unwrap_or(0);
-    let rests = Vec::from_iter(renderings.iter().map(|text| &text[start..]));
-    let end = rests
-        .iter()
-        .map(|other| common_bytes(rests[0].chars().rev(), other.chars().rev()))
-        .min()
-        .unwrap_or(0);
-    let (text, tail) = rests[0].split_at(rests[0].len() - end);
-    let has_one_length = renderings.iter().all(|other| other.len() == first.len()) && !text.contains('\n');
-    let token = Token {
-        text: text.into(),
-        form: if has_one_length { TokenFormat::FixedLength } else { TokenFormat::AnyLength },
-    };
-    let mut parts =
-        vec![Part::Fixed(first[..start].into()), Part::Generated(token), Part::Fixed(tail.into())];
-    parts.retain(|part| !matches!(part, Part::Fixed(text) if text.is_empty()));
-    parts
+/// Gives each regular expression of `matchers` once. Those of the lines with the most fixed text come first.
+fn distinct_regexes(matchers: &[LineMatcher]) -> Vec<&Regex> {
+    let mut sorted = Vec::from_iter(matchers);
+    sorted.sort_by_key(|matcher| (Reverse(matcher.fixed_text.len()), matcher.key()));
+    let mut regexes = Vec::from_iter(sorted.into_iter().filter_map(|matcher| matcher.regex.as_ref()));
+    regexes.dedup_by_key(|regex| regex.as_str());
+    regexes
 }
 
-fn common_bytes(a: impl Iterator<Item = char>, b: impl Iterator<Item = char>) -> usize {
-    a.zip(b).take_while(|(a, b)| a == b).map(|(same, _)| same.len_utf8()).sum()
+/// Gives a live line's key for [`alignment`]: the first of `regexes` that matches the line, or else the
+/// line's own text.
+/// A line whose text is one of the pattern's `known_keys` keeps that text.
+fn key_of_live_line<'a>(line: &'a str, known_keys: &HashSet<&str>, regexes: &[&'a Regex]) -> &'a str {
+    let text = line.trim_end_matches('\n');
+    if known_keys.contains(text) {
+        return text;
+    }
+    match regexes.iter().find(|regex| regex.is_match(line)) {
+        Some(regex) => regex.as_str(),
+        None => text,
+    }
 }
 
 #[cfg(test)]
@@ -322,11 +250,11 @@ mod tests {
 
     use super::*;
 
-    /// The first rendering with the live values, and `?` for each that is not found.
-    fn kept(renderings: [&str; 2], live: &str) -> String {
+    /// Gives the first rendering with the live value of each token, or `?` where none is found.
+    fn with_live_values(renderings: [&str; 2], live: &str) -> String {
         let pattern = Pattern::of(&renderings.map(String::from));
-        let found = pattern.find_in(live);
-        pattern.fill(|token| found.values.get(&token.text).cloned().unwrap_or("?".into()))
+        let live_values = pattern.find_in(live);
+        pattern.fill(|token| live_values.by_token.get(&token.text).cloned().unwrap_or("?".into()))
     }
 
     #[rstest]
@@ -352,7 +280,7 @@ mod tests {
         #[case] live: &str,
         #[case] expected: &str,
     ) {
-        assert_eq!(kept(renderings, live), expected);
+        assert_eq!(with_live_values(renderings, live), expected);
     }
 
     proptest! {
@@ -362,7 +290,7 @@ mod tests {
         fn any_rendering_fits_its_own_pattern(first in "[a-cé:\n]{1,12}", second in "[a-cé:\n]{1,12}") {
             let pattern = Pattern::of(&[first.clone(), second.clone()]);
             prop_assert_eq!(pattern.fill(|token| token.text.clone()), first.clone());
-            prop_assert_eq!(kept([&first, &second], &first), first);
+            prop_assert_eq!(with_live_values([&first, &second], &first), first);
         }
     }
 }
