@@ -1,40 +1,54 @@
-//! Saved plans: what was reviewed, in a file that a later run applies with no source at hand.
+//! Saved plans: what was reviewed, in a file that a later run applies without the config's source.
+//!
+//! A saved plan holds the config and the reviewed change of each object. The run that applies it plans that config
+//! again, and goes on only if each change is the reviewed one.
+//!
+//! The serde names and the order of the fields in this module are the stored format. Plans of every version from 1 to
+//! [`VERSION`] are read into the same types.
 
+mod cluster;
 mod config;
+mod decrypted;
+mod deletion;
+mod hooks;
+mod left_out;
 mod live_version;
+mod object;
 mod options;
+mod reviewed;
+mod source_ref;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use cluster::SavedCluster;
 use config::SavedConfig;
-use live_version::LiveVersion;
+use deletion::SavedDeletion;
+use hooks::SavedHooks;
+use object::SavedObject;
 pub use options::SavedOptions;
+use reviewed::Reviewed;
 use serde::{Deserialize, Serialize};
 
-use super::gc::{Filter, SkipReason};
-use super::hooks::{Hook, HookRun, Schedule};
-use super::last_applied::LastApplied;
-use super::{Change, Deletion, ObjectErrors, Plan, Planner, Resolved, Review, Step, last_applied};
-use crate::base::diagnostic::{Diagnostic, Errors, Result};
-use crate::base::digest::sha256;
+use super::gc::Filter;
+use super::{Deletion, ObjectErrors, Plan, Planner, Resolved, Step};
+use crate::base::diagnostic::Result;
 use crate::object::origin::Origin;
-use crate::object::secret::{self, DECRYPTED, SecretFields};
-use crate::object::{
-    ApiError, ApiResource, ClusterInfo, Object, ObjectKey, ObjectRef, Rendered, Stage, is_path_segment,
-};
+use crate::object::{ApiError, ClusterInfo, Object, ObjectRef, Rendered, is_path_segment};
 
+/// The value of the field `format`, by which a file is known to be a saved plan.
 pub(super) const FORMAT: &str = "kubemeld-plan";
-/// The version that is written, for one config and for a fleet.
+/// The format version that is written, both for one config and for a fleet.
 pub(super) const VERSION: u64 = 4;
-/// The earlier version for a fleet. The plans within it, like lone ones, have version 1, or with hooks 2.
+/// The older format version of a fleet's file.
+/// Each plan within such a file has version 1, or version 2 if it has hooks, as an older plan of one config does.
 pub(super) const EARLIER_FLEET_VERSION: u64 = 3;
 
-/// What was read at some targets, by target.
+/// The result of reading each of some objects from the cluster.
 type LiveObjects = HashMap<ObjectRef, Result<Option<Object>, ApiError>>;
 
+/// The saved plan of one environment.
 #[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
 pub struct SavedPlan {
     format: String,
     version: u64,
@@ -45,388 +59,180 @@ pub struct SavedPlan {
     pub options: SavedOptions,
     objects: Vec<SavedObject>,
     deletions: Vec<SavedDeletion>,
-    /// What the collection rules knew.
-    collection_tags: BTreeSet<String>,
-    collection_namespaces: BTreeSet<String>,
+    /// The tags of the garbage collection filter that chose the deletions.
+    #[serde(rename = "collectionTags")]
+    gc_tags: BTreeSet<String>,
+    /// The config's namespaces, as the garbage collection filter had them.
+    #[serde(rename = "collectionNamespaces")]
+    gc_namespaces: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     hooks: Option<SavedHooks>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
-    /// The pieces of its objects that SOPS has decrypted, which the run that applies it must mask too.
+    /// The pieces of the plan's objects that SOPS has decrypted. The run that applies the plan must mask them too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     decrypted: Vec<String>,
 }
 
-/// The cluster that a plan was made for.
-#[derive(Serialize, Deserialize)]
-struct SavedCluster {
-    server: String,
-    /// The UID of `kube-system`, if it may be read. It outlives an address, and no other cluster has it.
-    uid: Option<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct SavedHooks {
-    /// All that an install or upgrade may run.
-    configured: Vec<SavedConfig>,
-    /// Those that were to run, each after its moment.
-    reviewed: Vec<String>,
-    /// What `--target` left out, of the hooks and of the other objects.
-    left_out: Vec<ObjectKey>,
-    unselected: Vec<ObjectKey>,
-}
-
-/// What a plan that is made afresh must keep to.
-pub struct Reviewed {
-    changes: HashMap<ObjectRef, Review>,
-    hook_runs: Vec<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct SavedObject {
-    #[serde(flatten)]
-    source: SavedConfig,
-    #[serde(flatten)]
-    review: Review,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct SavedDeletion {
-    resource: ApiResource,
-    namespace: String,
-    name: String,
-    stage: Stage,
-    uid: String,
-    /// The object's last-applied record, in a plan before version 4.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    record: Option<String>,
-    /// The record's SHA-256, if the object has no secret value.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    record_digest: Option<String>,
-    /// Who wrote the record and when, if the object has a secret value.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    version: Option<LiveVersion>,
-}
-
 impl SavedPlan {
-    /// The rest of a run trusts what rendering has checked, and puts names into URLs.
-    pub(super) fn check(&self) -> Result<(), String> {
-        let is_object = |SavedConfig { config, .. }: &SavedConfig| {
-            let name = if config.name().is_empty() { config.metadata("generateName") } else { config.name() };
-            !config.api_version().is_empty() && !config.kind().is_empty() && is_path_segment(name)
-        };
-        let is_target = |ObjectRef { resource, namespace, name }: &ObjectRef| {
-            let namespace = Some(namespace.as_str()).filter(|_| resource.namespaced);
-            resource
-                .api_version
-                .split('/')
-                .chain([&*resource.plural, name])
-                .chain(namespace)
-                .all(is_path_segment)
-        };
-        let object_refs = [self.deleted_objects(), self.objects_to_fill_from()].concat();
-        if self.version > VERSION {
-            Err("it holds a plan of a later version".into())
-        } else if self.sources().all(is_object) && object_refs.iter().all(is_target) {
-            Ok(())
-        } else {
-            Err("an object lacks a valid apiVersion, kind or name".into())
-        }
-    }
-
-    fn sources(&self) -> impl Iterator<Item = &SavedConfig> {
-        let hooks = self.hooks.iter().flat_map(|hooks| &hooks.configured);
-        self.objects.iter().map(|saved| &saved.source).chain(hooks)
-    }
-
-    /// A plan of version 1 may hold objects that are marked as hooks, and were reviewed as ordinary ones.
-    pub fn ignores_hooks(&self) -> bool {
-        self.hooks.is_none()
-    }
-
-    /// The objects that `plan` collects and that may hold a secret value. [`Self::of`] needs their `managedFields`.
+    /// Gives the garbage of `plan` that may hold a secret value. [`Self::of`] needs the `managedFields` of
+    /// these objects.
     pub fn secret_deletions(plan: &Plan) -> Vec<ObjectRef> {
-        collected_by(plan)
-            .filter(|deletion| may_have_secret_last_applied(&deletion.live))
-            .map(|one| one.object_ref.clone())
-            .collect()
+        let mut object_refs = Vec::new();
+        for deletion in garbage_of(plan) {
+            if deletion::may_have_secret_last_applied(&deletion.live) {
+                object_refs.push(deletion.object_ref.clone());
+            }
+        }
+        object_refs
     }
 
-    /// `plan` must have its unchanged live objects. `whole` is what was read at [`Self::secret_deletions`].
+    /// Makes the saved form of `plan`, which must still have the live state of its unchanged objects.
+    ///
+    /// `full_objects` are the [`Self::secret_deletions`], read again with their `managedFields`.
     pub fn of(
         plan: &Plan,
         planner: &Planner,
         cluster: ClusterInfo,
-        whole: &HashMap<ObjectRef, Object>,
+        full_objects: &HashMap<ObjectRef, Object>,
     ) -> Self {
-        let filter = collected_by(plan).find_map(|deletion| deletion.filter.as_deref());
-        let Schedule { hook_runs, hooks, unselected, .. } = &plan.schedule;
-        let save_hook = |hook: &Arc<Hook>| {
-            if hook_runs.iter().any(|hook_run| Arc::ptr_eq(&hook_run.hook, hook)) {
-                SavedConfig::whole(hook.config())
-            } else {
-                SavedConfig::without_secret_values(hook.config(), &hook.desired.object_ref.resource)
-            }
-        };
-        let hooks = (!hooks.selected.is_empty()).then(|| SavedHooks {
-            configured: hooks.selected.iter().map(save_hook).collect(),
-            reviewed: hook_runs.iter().map(describe).collect(),
-            left_out: hooks.left_out.clone(),
-            unselected: unselected.clone(),
-        });
-        let objects = plan.steps.iter().map(|step| {
-            let mut review = Review::of(&step.desired, &step.change);
-            let concealed = review.conceal();
-            SavedObject { source: SavedConfig::of_step(step, concealed), review }
-        });
-        let deletions =
-            collected_by(plan).map(|deletion| SavedDeletion::of(deletion, whole.get(&deletion.object_ref)));
+        let mut deletions = Vec::new();
+        for deletion in garbage_of(plan) {
+            deletions.push(SavedDeletion::of(deletion, full_objects.get(&deletion.object_ref)));
+        }
+        let gc_filter = garbage_of(plan).find_map(|deletion| deletion.filter.as_deref());
         let mut saved = Self {
-            origin: planner.noted_origin().cloned(),
-            decrypted: Vec::new(),
             format: FORMAT.into(),
             version: VERSION,
-            hooks,
-            cluster: SavedCluster { server: cluster.address.unwrap_or_default(), uid: cluster.uid },
+            cluster: SavedCluster::of(cluster),
             namespace: planner.destination.namespace.clone(),
             options: SavedOptions::of(&planner.options, &planner.destination),
-            objects: objects.collect(),
-            deletions: deletions.collect(),
-            collection_tags: filter.map(|filter| filter.selector.tags.clone()).unwrap_or_default(),
-            collection_namespaces: filter.map(|filter| filter.namespaces.clone()).unwrap_or_default(),
+            objects: plan.steps.iter().map(SavedObject::of).collect(),
+            deletions,
+            gc_tags: gc_filter.map(|filter| filter.selector.tags.clone()).unwrap_or_default(),
+            gc_namespaces: gc_filter.map(|filter| filter.namespaces.clone()).unwrap_or_default(),
+            hooks: SavedHooks::of(&plan.schedule),
+            origin: planner.noted_origin().cloned(),
+            decrypted: Vec::new(),
         };
-        let mut decrypted = BTreeSet::new();
-        for texts in saved.sources().map(SavedConfig::decrypted_texts) {
-            for text in texts.fields.iter().chain(&texts.keys) {
-                decrypted.extend(DECRYPTED.found_in(text).into_iter().map(String::from));
-            }
-        }
-        saved.decrypted = Vec::from_iter(decrypted);
+        saved.decrypted = decrypted::pieces_in(saved.configs());
         saved
     }
 
-    /// The live objects that have the values which the plan leaves out.
-    pub fn objects_to_fill_from(&self) -> Vec<ObjectRef> {
-        self.sources().filter_map(SavedConfig::object_ref).collect()
+    /// Fails if a plan that was read from a file has what rendering would have refused.
+    /// The rest of the run relies on those checks, and puts the objects' names into URLs.
+    pub(super) fn check(&self) -> Result<(), String> {
+        if self.version > VERSION {
+            return Err("it holds a plan of a later version".into());
+        }
+        let is_valid = self.configs().all(SavedConfig::has_valid_type_and_name)
+            && self.deleted_objects().iter().all(is_valid_in_url)
+            && self.objects_to_fill_from().iter().all(is_valid_in_url);
+        if !is_valid {
+            return Err("an object lacks a valid apiVersion, kind or name".into());
+        }
+        Ok(())
     }
 
-    /// Completes the config from what was read at [`Self::objects_to_fill_from`], and has its decrypted values masked.
-    pub fn fill_in(&mut self, read: LiveObjects) -> Result<()> {
-        let mut errors = ObjectErrors::default();
-        for SavedObject { source, review } in &mut self.objects {
-            let Some(object_ref) = source.object_ref() else { continue };
-            match read.get(&object_ref) {
-                Some(Ok(live)) => review.set_outdated(source.fill_in(live.as_ref())),
-                Some(Err(error)) => errors.add(error.clone().about(&object_ref)),
-                None => {}
-            }
-        }
-        for hook in self.hooks.iter_mut().flat_map(|hooks| &mut hooks.configured) {
-            let live =
-                hook.object_ref().and_then(|object_ref| read.get(&object_ref)?.as_ref().ok()?.as_ref());
-            hook.fill_in(live);
-        }
-        self.mask_decrypted_values();
-        errors.unless_failed(())
-    }
-
-    fn mask_decrypted_values(&self) {
-        if self.version < VERSION {
-            return DECRYPTED.add(self.decrypted.clone());
-        }
-        // A field may be mostly plain text, which must not make other fields count as decrypted.
-        let mut texts = self.decrypted.clone();
-        texts.extend(self.sources().flat_map(|source| source.decrypted_texts().fields));
-        DECRYPTED.add_fields(texts.clone());
-        secret::remember_values(texts);
-    }
-
+    /// Gives the address of the API server that the plan was made for.
     pub fn server(&self) -> &str {
         &self.cluster.server
     }
 
-    /// Fails unless `here` is the cluster that the plan was made for.
-    pub fn check_cluster(&self, here: &ClusterInfo) -> Result<()> {
-        let SavedCluster { server, uid } = &self.cluster;
-        let saved = ClusterInfo { uid: uid.clone(), address: Some(server.clone()), contexts: Vec::new() };
-        if saved.is_same(here) {
-            return Ok(());
+    /// Fails unless `current` is the cluster that the plan was made for.
+    pub fn check_cluster(&self, current: &ClusterInfo) -> Result<()> {
+        self.cluster.check(current)
+    }
+
+    /// Whether objects with hook annotations are to be applied as ordinary objects.
+    /// A plan of version 1 may hold such objects, and they were reviewed as ordinary ones.
+    pub fn ignores_hooks(&self) -> bool {
+        self.hooks.is_none()
+    }
+
+    /// Gives the live objects that have the secret values which the plan leaves out.
+    pub fn objects_to_fill_from(&self) -> Vec<ObjectRef> {
+        self.configs().filter_map(SavedConfig::object_to_fill_from).collect()
+    }
+
+    /// Puts back the secret values that the plan leaves out, and has the plan's decrypted values masked from here on.
+    ///
+    /// `live_objects` is what was read at [`Self::objects_to_fill_from`].
+    pub fn fill_in(&mut self, live_objects: LiveObjects) -> Result<()> {
+        let mut errors = ObjectErrors::default();
+        for object in &mut self.objects {
+            if let Err(error) = object.fill_in(&live_objects) {
+                errors.add(error);
+            }
         }
-        let here = here.address.as_deref().unwrap_or_default();
-        let error = format!("the plan was made for a different cluster, at {server}; this one is at {here}");
-        Err(Diagnostic::new(error).hint("choose the plan's cluster with --context").into())
+        if let Some(hooks) = &mut self.hooks {
+            hooks.fill_in(&live_objects);
+        }
+        decrypted::register(self.version, &self.decrypted, self.configs());
+        errors.unless_failed(())
     }
 
+    /// Gives the plan's objects and hooks as a rendered config, to be resolved and planned again.
     pub fn config(&self) -> Vec<Rendered> {
-        self.sources().map(SavedConfig::rendered).collect()
+        self.configs().map(SavedConfig::rendered).collect()
     }
 
-    /// Which hooks run depends on what a target left out.
+    /// Tells `resolved` which objects and hooks `--target` left out of the plan, since that decides which hooks run.
     pub fn recall_unselected(&self, resolved: &mut Resolved) {
         if let Some(hooks) = &self.hooks {
-            (resolved.hooks.left_out, resolved.unselected) =
-                (hooks.left_out.clone(), hooks.unselected.clone());
+            resolved.hooks.left_out = hooks.unselected_hooks.clone();
+            resolved.unselected = hooks.unselected_objects.clone();
         }
     }
 
+    /// Gives the objects that the plan deletes.
     pub fn deleted_objects(&self) -> Vec<ObjectRef> {
         self.deletions.iter().map(SavedDeletion::object_ref).collect()
     }
 
-    /// Succeeds if `steps`, which were planned afresh, are the reviewed ones, and the objects that were
-    /// read at [`Self::deleted_objects`] are still to go.
+    /// Gives the steps and the deletions to apply, and what the finished plan must keep to. Fails if the plan is stale.
+    ///
+    /// `steps` were planned afresh, and must be the reviewed ones. `live_garbage` is what was read at
+    /// [`Self::deleted_objects`], and each object of it that exists must still be garbage.
     pub fn restore(
         self,
         planner: &Planner,
         resolved: &Resolved,
         steps: Result<Vec<Step>>,
-        mut doomed: LiveObjects,
+        live_garbage: LiveObjects,
     ) -> Result<(Vec<Step>, Vec<Deletion>, Reviewed)> {
         let mut errors = ObjectErrors::default();
         let mut steps = errors.or_default(steps);
-        let mut saved_reviews: HashMap<_, _> = self
-            .objects
-            .into_iter()
-            .map(|saved| (ObjectKey::of(&saved.source.config), saved.review))
-            .collect();
-        let mut reviews = HashMap::new();
-        for Step { desired, change, .. } in &mut steps {
-            if let Some(mut review) = saved_reviews.remove(&ObjectKey::of(desired.object())) {
-                if review.is_unchanged_but_for_a_digest(desired, change) {
-                    *change = Change::Unchanged(change.live().cloned());
-                }
-                errors.or_default(review.check(desired, change));
-                review.fill_in_secret_edits(desired, change);
-                reviews.insert(desired.object_ref.clone(), review);
-            }
-        }
-        let mut filter = Filter::new(resolved, planner);
-        filter.selector.tags = self.collection_tags;
+        let changes = object::check_steps(self.objects, &mut steps, &mut errors);
 
-        filter.namespaces = self.collection_namespaces;
+        let mut gc_filter = Filter::new(resolved, planner);
+        gc_filter.selector.tags = self.gc_tags;
+        gc_filter.namespaces = self.gc_namespaces;
+        let deletions =
+            deletion::restore_all(&self.deletions, live_garbage, &Arc::new(gc_filter), &mut errors);
 
-        let filter = Arc::new(filter);
-        let mut deletions = Vec::new();
-        for saved in &self.deletions {
-            match doomed.remove(&saved.object_ref()).transpose() {
-                Ok(Some(Some(live))) => deletions.extend(errors.or_default(saved.restore(live, &filter))),
-                Ok(_) => {}
-                Err(error) => errors.add(error.about(&saved.object_ref())),
-            }
-        }
-        let hook_runs = self.hooks.map(|hooks| hooks.reviewed).unwrap_or_default();
-        errors.unless_failed((steps, deletions, Reviewed { changes: reviews, hook_runs }))
+        let hook_runs = self.hooks.map(|hooks| hooks.reviewed_runs).unwrap_or_default();
+        errors.unless_failed((steps, deletions, Reviewed { changes, hook_runs }))
+    }
+
+    /// Gives the saved config of each object, and then of each hook.
+    fn configs(&self) -> impl Iterator<Item = &SavedConfig> {
+        let objects = self.objects.iter().map(|object| &object.config);
+        let hooks = self.hooks.iter().flat_map(|hooks| &hooks.configured);
+        objects.chain(hooks)
     }
 }
 
-/// The deletions that are due to garbage collection, those under way included.
-fn collected_by(plan: &Plan) -> impl Iterator<Item = &Deletion> {
+/// Gives the deletions of `plan` that are due to garbage collection, including those that are already under way.
+fn garbage_of(plan: &Plan) -> impl Iterator<Item = &Deletion> {
     plan.deletions.iter().chain(&plan.terminating).filter(|deletion| deletion.filter.is_some())
 }
 
-/// What changes whenever an object is deployed, by us or by Tanka.
-fn last_applied_text(live: &Object) -> Option<&str> {
-    live.annotation(last_applied::ANNOTATION).or(live.annotation(last_applied::KUBECTL_ANNOTATION))
-}
-
-fn digest_of_last_applied(live: &Object) -> Option<String> {
-    last_applied_text(live).map(sha256)
-}
-
-/// Whether a secret value could be guessed from a digest of the object's record.
-fn may_have_secret_last_applied(live: &Object) -> bool {
-    let last_config =
-        LastApplied::of(live).ok().and_then(|last_applied| last_applied.config()).unwrap_or_default();
-    live.is_secret() || !SecretFields::of(&last_config, live).is_empty()
-}
-
-fn describe(hook_run: &HookRun) -> String {
-    format!("{} {}", hook_run.event, ObjectKey::of(hook_run.step.desired.object()))
-}
-
-impl Reviewed {
-    /// Fails if `plan` would run a hook that nobody has seen it run.
-    pub fn hold(self, plan: Plan) -> Result<Plan> {
-        let unseen = plan
-            .schedule
-            .hook_runs
-            .iter()
-            .filter(|hook_run| !self.hook_runs.contains(&describe(hook_run)))
-            .map(|hook_run| {
-                let error = hook_run
-                    .step
-                    .desired
-                    .error(&format!("the plan is stale: this would now run as a {} hook", hook_run.event));
-                error.hint("make and review a new plan")
-            });
-        Errors(unseen.collect()).unless_failed(())?;
-        Ok(Plan { reviews: self.changes, ..plan })
-    }
-}
-
-impl SavedDeletion {
-    /// `whole` is the same object, read again with its `managedFields`.
-    fn of(Deletion { object_ref, live, rank, .. }: &Deletion, whole: Option<&Object>) -> Self {
-        let mut saved = Self {
-            resource: (*object_ref.resource).clone(),
-            namespace: object_ref.namespace.clone(),
-            name: object_ref.name.clone(),
-            stage: rank.1,
-            uid: live.metadata("uid").into(),
-            record: None,
-            record_digest: None,
-            version: None,
-        };
-        if may_have_secret_last_applied(live) {
-            let as_planned = whole
-                .filter(|whole| whole.is_same(live) && last_applied_text(whole) == last_applied_text(live));
-            let last_applied_configs = [last_applied::ANNOTATION, last_applied::KUBECTL_ANNOTATION];
-            let fields =
-                last_applied_configs.iter().map(|name| format!("/metadata/annotations/{name}")).collect();
-            saved.version = Some(LiveVersion::of(as_planned.unwrap_or(live), fields));
-        } else {
-            saved.record_digest = digest_of_last_applied(live);
-        }
-        saved
-    }
-
-    fn is_deployed_again(&self, live: &Object) -> bool {
-        match (&self.version, &self.record_digest) {
-            (Some(version), _) => !live.is_being_deleted() && version.change_in(live).is_some(),
-            (None, Some(digest)) => digest_of_last_applied(live).as_ref() != Some(digest),
-            (None, None) => last_applied_text(live) != self.record.as_deref(),
-        }
-    }
-
-    fn object_ref(&self) -> ObjectRef {
-        ObjectRef {
-            resource: self.resource.clone().into(),
-            namespace: self.namespace.clone(),
-            name: self.name.clone(),
-        }
-    }
-
-    fn restore(&self, live: Object, filter: &Arc<Filter>) -> Result<Option<Deletion>> {
-        let object_ref = self.object_ref();
-        let moved = match filter.skip_reason(&live) {
-            _ if live.metadata("uid") != self.uid => "another object has taken its name",
-            Some(SkipReason::AlreadyDeleting) if !filter.is_terminating(&live) => return Ok(None),
-            Some(rule) if rule != SkipReason::AlreadyDeleting => rule.reason(),
-            _ if self.is_deployed_again(&live) => "it has been deployed again",
-            _ => {
-                return Ok(Some(Deletion {
-                    successor: None,
-                    object_ref,
-                    live,
-                    rank: (0, self.stage),
-                    filter: Some(filter.clone()),
-                }));
-            }
-        };
-        let error =
-            Diagnostic::new(format!("{object_ref}: the plan is stale: it was to be deleted, but {moved}"));
-        Err(error.hint("make and review a new plan").into())
-    }
+/// Whether each part of `object_ref` that goes into a URL is a valid path segment.
+fn is_valid_in_url(object_ref: &ObjectRef) -> bool {
+    let resource = &object_ref.resource;
+    resource.api_version.split('/').all(is_path_segment)
+        && is_path_segment(&resource.plural)
+        && is_path_segment(&object_ref.name)
+        && (!resource.namespaced || is_path_segment(&object_ref.namespace))
 }

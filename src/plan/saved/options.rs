@@ -4,13 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::plan::{Destination, PlanOptions};
 
+/// The parts of [`PlanOptions`] and of a [`Destination`] that a saved plan stores.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SavedOptions {
-    /// The server that the config names.
+    /// The address of the API server that the config names, if it names one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
-    /// The context by which that server was reached.
+    /// The kubeconfig context by which the config's API server was reached.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context: Option<String>,
     pub create: bool,
@@ -22,6 +23,7 @@ pub struct SavedOptions {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub take_tag: bool,
     pub tag: Option<String>,
+    /// The value of the Tanka label by which garbage is collected, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pruned_label: Option<String>,
 }
