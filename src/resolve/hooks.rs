@@ -1,49 +1,56 @@
 //! Sets aside the hooks that a command does not run, so that their kinds need not exist.
 
+use std::sync::Arc;
+
 use crate::base::diagnostic::Errors;
 use crate::base::notice::Notices;
 use crate::format::field_path::FieldPath;
-use crate::object::{ObjectKey, Rendered};
+use crate::object::{Object, ObjectKey, Rendered};
 use crate::plan::hooks::{HookSpec, Hooks, is_hook};
 use crate::plan::{PlanOptions, Purpose};
 
-/// `None` for an ordinary object.
+/// Gives what an object's hook annotations say. Gives `None` if the object is not a hook, or if the run ignores hooks.
 pub fn spec(rendered: &Rendered, options: &PlanOptions) -> Option<HookSpec> {
-    HookSpec::of(&rendered.object).filter(|_| !options.ignores_hooks)
+    if options.ignores_hooks {
+        return None;
+    }
+    HookSpec::of(&rendered.object)
 }
 
-/// An error for each hook that a slip in an annotation would keep from running in its turn.
-pub fn check(objects: &[Rendered], options: &PlanOptions) -> Errors {
-    let errors = objects.iter().filter_map(|rendered| {
-        let (annotation, cause) = spec(rendered, options)?.error?;
-        Some(rendered.error(FieldPath::keys(&["metadata", "annotations", annotation]), &cause))
-    });
-    Errors(errors.collect())
+/// Gives an error for each hook that a mistake in an annotation would keep from running when it should.
+pub fn check_annotations(objects: &[Rendered], options: &PlanOptions) -> Errors {
+    let mut errors = Errors::default();
+    for rendered in objects {
+        if let Some(spec) = spec(rendered, options)
+            && let Some((annotation, cause)) = spec.error
+        {
+            errors.add(rendered.error(FieldPath::keys(&["metadata", "annotations", annotation]), &cause));
+        }
+    }
+    errors
 }
 
-/// Leaves in `selected` what is to be resolved, and in `unselected` no hook. `delete` and `validate` resolve every hook.
+/// Takes every hook out of `unselected`, and out of `selected` each hook that need not be resolved. Gives their keys.
+///
+/// `delete` and `validate` resolve every selected hook.
+/// The other commands resolve only the hooks of an install or upgrade.
 pub fn set_aside(
     selected: &mut Vec<Rendered>,
     unselected: &mut Vec<Rendered>,
     options: &PlanOptions,
     notices: &Notices,
 ) -> Hooks {
-    let (mut hooks, all) = (Hooks::default(), || selected.iter().chain(&*unselected));
-    if all().any(|rendered| is_hook(&rendered.object)) {
-        hooks.secrets =
-            all().map(|rendered| &rendered.object).filter(|object| object.is_secret()).cloned().collect();
-    }
-    let runs = |spec: &HookSpec| match options.purpose {
-        Purpose::Delete => spec.runs_on_deletion(),
-        _ => spec.runs_on_deploy(),
-    };
+    let mut hooks = Hooks { secrets: secrets_for_hook_logs(selected, unselected), ..Hooks::default() };
     selected.retain(|rendered| {
         let Some(spec) = spec(rendered, options) else { return true };
         let key = ObjectKey::of(&rendered.object);
-        for warning in spec.warnings.iter().filter(|_| options.purpose != Purpose::Delete || runs(&spec)) {
-            notices.warn(format!("{key}: {warning}"));
+        let runs = is_run_by_command(&spec, options);
+        if runs || options.purpose != Purpose::Delete {
+            for warning in &spec.warnings {
+                notices.warn(format!("{key}: {warning}"));
+            }
         }
-        if !options.purpose.resolves_as_a_deploy() || runs(&spec) {
+        if runs || !options.purpose.resolves_as_a_deploy() {
             return true;
         }
         notices.explain(format!("{key}: it is a hook for no install or upgrade"));
@@ -52,8 +59,29 @@ pub fn set_aside(
     });
     unselected.retain(|rendered| {
         let Some(spec) = spec(rendered, options) else { return true };
-        if runs(&spec) { &mut hooks.left_out } else { &mut hooks.idle }.push(ObjectKey::of(&rendered.object));
+        let key = ObjectKey::of(&rendered.object);
+        if is_run_by_command(&spec, options) {
+            hooks.left_out.push(key);
+        } else {
+            hooks.idle.push(key);
+        }
         false
     });
     hooks
+}
+
+fn is_run_by_command(spec: &HookSpec, options: &PlanOptions) -> bool {
+    match options.purpose {
+        Purpose::Delete => spec.runs_on_deletion(),
+        _ => spec.runs_on_deploy(),
+    }
+}
+
+/// Gives all the Secrets of a config that has a hook, since a hook's log may quote any of them.
+fn secrets_for_hook_logs(selected: &[Rendered], unselected: &[Rendered]) -> Arc<[Object]> {
+    let objects = selected.iter().chain(unselected).map(|rendered| &rendered.object);
+    if !objects.clone().any(is_hook) {
+        return Arc::default();
+    }
+    objects.filter(|object| object.is_secret()).cloned().collect()
 }

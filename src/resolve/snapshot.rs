@@ -1,6 +1,7 @@
 //! Takes a snapshot of a live server's kinds.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use futures::future::try_join_all;
 
@@ -8,55 +9,77 @@ use super::ServerKinds;
 use super::kinds::KindSource;
 use super::server::crd_resource;
 use crate::base::diagnostic::{Context, Errors, Result, list_some};
-use crate::cluster::{ApiCapabilities, ListParams};
-use crate::object::{ApiError, Object};
-use crate::schema::{Crd, Snapshot};
+use crate::cluster::{Cluster, ListParams};
+use crate::object::{ApiResource, Object};
+use crate::schema::{Crd, Document, Snapshot};
 
-/// A CRD may have a megabyte.
-const PAGE: usize = 20;
+/// The pages of a list of CRDs are small, since one CRD may have a megabyte.
+const CRDS_PER_PAGE: usize = 20;
 
-impl ServerKinds {
-    pub async fn snapshot(&self) -> Result<Snapshot> {
-        let discovery = self.cluster.in_every_version().await?;
-        let minor =
-            self.minor_version().await.ok_or_else(|| Errors::new("the server does not tell its version"))?;
-        let crds = match self.crds().await {
-            Err(error) if error.is(403) => {
-                self.notices
-                    .warn("this user may not list CRDs, so the snapshot has only their published schemas");
-                HashMap::new()
-            }
-            listed => listed?,
-        };
-        let sources = discovery.kinds.iter().map(async |ApiCapabilities { resource, .. }| {
-            if let Some(crd) = crds.get(&resource.crd_name()).and_then(Crd::of) {
-                return Ok(Ok(crd));
-            }
-            let document = self.cluster.openapi(&resource.api_version).await;
-            document
-                .map(Err)
-                .context(|| format!("cannot get the OpenAPI v3 schema of {}", resource.api_version))
-        });
-        let mut snapshot = Snapshot::new(minor);
-        for (served, source) in discovery.kinds.iter().zip(try_join_all(sources).await?) {
-            let source = source.as_ref().copied().map_err(|document| &**document);
-            snapshot.add((*served.resource).clone(), served.short_names.clone(), source);
+/// Where a snapshot takes the schema of one kind from.
+enum SchemaSource<'a> {
+    Crd(Crd<'a>),
+    OpenApi(Arc<Document>),
+}
+
+/// Takes a snapshot of every kind that the server has, in every version that serves it.
+pub async fn take(server: &ServerKinds) -> Result<Snapshot> {
+    let ServerKinds { cluster, notices } = server;
+    let discovery = cluster.in_every_version().await?;
+    let Some(minor_version) = server.minor_version().await else {
+        return Err(Errors::new("the server does not tell its version"));
+    };
+    let crds = crds_by_name(server).await?;
+    let fetches = discovery.kinds.iter().map(|served| schema_source(&served.resource, &crds, cluster));
+    let sources = try_join_all(fetches).await?;
+
+    let mut snapshot = Snapshot::new(minor_version);
+    for (served, source) in discovery.kinds.iter().zip(sources) {
+        let resource = ApiResource::clone(&served.resource);
+        let short_names = served.short_names.clone();
+        match source {
+            SchemaSource::Crd(crd) => snapshot.add(resource, short_names, Ok(crd)),
+            SchemaSource::OpenApi(document) => snapshot.add(resource, short_names, Err(&document)),
         }
-        if !discovery.unavailable.is_empty() {
-            let names = list_some(&discovery.unavailable, 5);
-            self.notices
-                .warn(format!("the snapshot lacks the kinds of these APIs, which do not answer: {names}"));
-        }
-        for entry in snapshot.kinds.iter().filter(|entry| !entry.has_schema()) {
-            self.notices.explain(format!("{} has no schema, so it takes anything", entry.resource.kind));
-        }
-        Ok(snapshot)
     }
 
-    /// By name.
-    async fn crds(&self) -> Result<HashMap<String, Object>, ApiError> {
-        let resource = crd_resource();
-        let all = self.cluster.list(ListParams::new(&resource, "", PAGE), |item| item.stripped()).await?;
-        Ok(all.into_iter().map(|crd| (crd.name().to_owned(), crd)).collect())
+    if !discovery.unavailable.is_empty() {
+        let names = list_some(&discovery.unavailable, 5);
+        notices.warn(format!("the snapshot lacks the kinds of these APIs, which do not answer: {names}"));
     }
+    for entry in snapshot.kinds.iter().filter(|entry| !entry.has_schema()) {
+        notices.explain(format!("{} has no schema, so it takes anything", entry.resource.kind));
+    }
+    Ok(snapshot)
+}
+
+/// Lists the server's CRDs. If the user may not list them, it warns and gives none.
+async fn crds_by_name(server: &ServerKinds) -> Result<HashMap<String, Object>> {
+    let resource = crd_resource();
+    let params = ListParams::new(&resource, "", CRDS_PER_PAGE);
+    match server.cluster.list(params, |item| item.stripped()).await {
+        Ok(crds) => Ok(crds.into_iter().map(|crd| (crd.name().to_owned(), crd)).collect()),
+        Err(error) if error.is(403) => {
+            server
+                .notices
+                .warn("this user may not list CRDs, so the snapshot has only their published schemas");
+            Ok(HashMap::new())
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Gives the CRD of `resource` if `crds` has it, and otherwise fetches the OpenAPI document of its API version.
+async fn schema_source<'a>(
+    resource: &ApiResource,
+    crds: &'a HashMap<String, Object>,
+    cluster: &Cluster,
+) -> Result<SchemaSource<'a>> {
+    if let Some(crd) = crds.get(&resource.crd_name()).and_then(Crd::of) {
+        return Ok(SchemaSource::Crd(crd));
+    }
+    let document = cluster.openapi(&resource.api_version).await;
+    let document =
+        document.context(|| format!("cannot get the OpenAPI v3 schema of {}", resource.api_version))?;
+    Ok(SchemaSource::OpenApi(document))
 }

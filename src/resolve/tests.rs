@@ -1,4 +1,4 @@
-//! Resolving needs no server.
+//! Tests of resolving, with a source of kinds that needs no server.
 
 use std::sync::Arc;
 
@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::kinds::Gvk;
 use super::*;
-use crate::object::{ApiResource, Object, ResourceAliases, Selection};
-use crate::plan::PlanOptions;
+use crate::object::{ApiResource, Object, ResourceAliases};
+use crate::plan::ResolvedKind;
 use crate::schema::Schema;
 
 #[derive(Clone)]
@@ -15,6 +15,9 @@ struct OnlyConfigMaps;
 
 impl KindSource for OnlyConfigMaps {
     async fn kind(&self, api_version: &str, kind: &str) -> Result<Option<ResolvedKind>> {
+        if kind != "ConfigMap" {
+            return Ok(None);
+        }
         let resource = ApiResource {
             plural: "configmaps".into(),
             api_version: api_version.into(),
@@ -22,7 +25,7 @@ impl KindSource for OnlyConfigMaps {
             namespaced: true,
             scalable: false,
         };
-        Ok((kind == "ConfigMap").then(|| ResolvedKind {
+        Ok(Some(ResolvedKind {
             resource: resource.into(),
             schema: Arc::new(Schema::unknown()),
             is_awaited: false,
@@ -33,7 +36,7 @@ impl KindSource for OnlyConfigMaps {
         None
     }
 
-    async fn kinds_near(&self, _: &str) -> Vec<Gvk> {
+    async fn kinds_for_hints(&self, _: &str) -> Vec<Gvk> {
         vec![("v1".into(), "ConfigMap".into())]
     }
 
@@ -46,6 +49,7 @@ impl KindSource for OnlyConfigMaps {
     }
 }
 
+/// Resolves a config of `v1` objects, each given as a kind and a name, for the namespace `shop`.
 fn resolved(objects: &[(&str, &str)], options: PlanOptions) -> Result<Resolved> {
     let rendered = |(kind, name): &(&str, &str)| {
         let object: Value = json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}});
@@ -58,17 +62,17 @@ fn resolved(objects: &[(&str, &str)], options: PlanOptions) -> Result<Resolved> 
 }
 
 #[test]
-fn objects_are_placed_sorted_and_set_aside() {
+fn objects_get_a_namespace_and_an_order_unless_they_are_unselected_or_of_an_unknown_kind() {
     let selection = Selection::new(&[".*/[ab]".into()]).unwrap();
     let objects = [("ConfigMap", "b"), ("ConfigMap", "a"), ("ConfigMap", "c"), ("Widget", "a")];
-    let Resolved { desired, unselected, unknown, .. } =
-        resolved(&objects, PlanOptions { selection, ignore_unknown: true, ..PlanOptions::default() })
-            .unwrap();
+    let options = PlanOptions { selection, ignore_unknown: true, ..PlanOptions::default() };
+    let Resolved { desired, unselected, unknown, .. } = resolved(&objects, options).unwrap();
     assert_eq!(
         Vec::from_iter(desired.iter().map(|desired| desired.object_ref.to_string())),
         ["configmaps shop.a", "configmaps shop.b"]
     );
-    assert_eq!([unselected[0].to_string(), unknown[0].to_string()], ["ConfigMap c", "Widget a"]);
+    assert_eq!(unselected[0].to_string(), "ConfigMap c");
+    assert_eq!(unknown[0].to_string(), "Widget a");
 }
 
 #[test]

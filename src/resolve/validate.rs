@@ -1,198 +1,188 @@
-//! Holds objects to the server's rules, as far as the source of kinds lets those be known.
+//! Checks objects against the server's rules, as far as the source of kinds lets those rules be known.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::HashSet;
 
 use futures::{StreamExt, stream};
-use serde_json::Value;
 
-use super::KnownKinds;
-use super::kinds::{Absence, Gvk, KindSource, Lookup, gvk};
-use crate::base::diagnostic::{Diagnostic, Errors, Result, list_some};
+use super::kinds::{Absence, KindSource, gvk_of};
+use super::lookup::KindLookups;
+use super::{KnownKinds, encrypted};
+use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::base::notice::Notices;
-use crate::external::sops;
 use crate::format::field_path::FieldPath;
 use crate::jsonnet::guard;
-use crate::object::secret::PLACEHOLDERS;
 use crate::object::{Object, Rendered};
 use crate::plan::{Desired, PlanOptions};
-use crate::schema::{self, Crd, Findings, Schema, lifecycle};
+use crate::schema::{self, Crd, Findings, Schema};
 use crate::validation::{self, Violation};
 
 const DRY_RUNS_AT_ONCE: usize = 8;
 
-/// Each object's faults by the rules of the source's version, which is asked for only if there is any.
+/// Gives the violations of each object, by the rules of the source's version of Kubernetes.
+/// The source is asked for its version only if a violation depends on it.
 pub async fn violations(
     objects: &[(&Object, Option<&Schema>)],
     source: &impl KindSource,
 ) -> Result<Vec<Vec<Violation>>> {
-    let find =
+    let find_all =
         || Vec::from_iter(objects.iter().map(|(object, schema)| validation::violations(object, *schema)));
-    let has_programs = objects.iter().any(|(_, schema)| schema.and_then(Schema::source).is_some());
-    let mut all = if has_programs { guard::sheltered("the rules of a CRD", find)? } else { find() };
-    let is_universal = |violation: &Violation| violation.versions == (0..=u32::MAX);
-    if !all.iter().flatten().all(is_universal) {
-        let minor = source.minor_version().await;
-        let holds = |violation: &Violation| {
-            minor.map_or(is_universal(violation), |minor| violation.versions.contains(&minor))
-        };
-        all.iter_mut().for_each(|violations| violations.retain(holds));
+    // The CEL rules of a CRD run in an interpreter, which needs a large stack and may panic.
+    let may_have_cel_rules = objects.iter().any(|(_, schema)| schema.and_then(Schema::source).is_some());
+    let mut by_object =
+        if may_have_cel_rules { guard::sheltered("the rules of a CRD", find_all)? } else { find_all() };
+
+    if by_object.iter().flatten().all(holds_in_every_version) {
+        return Ok(by_object);
     }
-    Ok(all)
+    let minor_version = source.minor_version().await;
+    for violations in &mut by_object {
+        violations.retain(|violation| match minor_version {
+            Some(minor) => violation.versions.contains(&minor),
+            None => holds_in_every_version(violation),
+        });
+    }
+    Ok(by_object)
 }
 
+fn holds_in_every_version(violation: &Violation) -> bool {
+    violation.versions == (0..=u32::MAX)
+}
+
+/// Gives an error for each rule of the server's that one of `objects` breaks.
+/// If the source is a live server, an object that seems to break a rule is also tried there, by a server dry run.
 pub(super) async fn check_server_rules(
     objects: &[&Rendered],
-    kinds: &HashMap<Gvk, Lookup>,
+    kinds: &KindLookups,
     source: &impl KindSource,
     notices: &Notices,
 ) -> Result<Vec<Diagnostic>> {
-    let kind_of = |rendered: &Rendered| match kinds.get(&gvk(&rendered.object))? {
-        Lookup::Known { kind, .. } => Some(kind),
-        Lookup::Unknown { .. } => None,
-    };
-    let judged =
-        Vec::from_iter(objects.iter().map(|one| (&one.object, kind_of(one).map(|kind| &*kind.schema))));
-    let faulty = objects
-        .iter()
-        .zip(violations(&judged, source).await?)
-        .filter(|(_, violations)| !violations.is_empty());
-    // The server would judge it by the CRD that it has now.
+    let mut with_schemas = Vec::with_capacity(objects.len());
+    for rendered in objects {
+        let schema = kinds.found(&rendered.object).map(|kind| &*kind.schema);
+        with_schemas.push((&rendered.object, schema));
+    }
+    let by_object = violations(&with_schemas, source).await?;
+
     let crds = Vec::from_iter(objects.iter().filter_map(|rendered| Crd::of(&rendered.object)));
-    let is_redefined = |object: &Object| crds.iter().any(|known| object.is(known.group(), known.kind()));
-    let errors = stream::iter(faulty).map(async |(rendered, mut violations)| {
-        let object = &rendered.object;
-        if let Some(kind) = kind_of(rendered) {
-            if !is_redefined(object) && source.accepts(object, kind).await {
-                return Vec::new();
-            }
-            // An update may leave out what is stored, and keep a fault that is.
-            if let Some(live) = source.live(object, kind).await {
-                violations.retain(|violation| {
-                    violation
-                        .field
-                        .lookup(object)
-                        .is_some_and(|value| !value.is_null() && violation.field.lookup(&live) != Some(value))
-                });
-            }
-        }
-        certain(&violations, rendered, notices)
+    let violating = objects.iter().zip(by_object).filter(|(_, violations)| !violations.is_empty());
+    let checks = stream::iter(violating).map(async |(rendered, violations)| {
+        let confirmed = confirm_with_server(&rendered.object, violations, kinds, &crds, source).await;
+        report_violations(&confirmed, rendered, notices)
     });
-    Ok(errors.buffered(DRY_RUNS_AT_ONCE).concat().await)
+    Ok(checks.buffered(DRY_RUNS_AT_ONCE).concat().await)
 }
 
-/// For each of `desired`, why a server of these kinds would refuse it.
+/// Gives those `violations` of `object` that the server does not contradict. `config_crds` are the CRDs in the config.
+async fn confirm_with_server(
+    object: &Object,
+    mut violations: Vec<Violation>,
+    kinds: &KindLookups,
+    config_crds: &[Crd<'_>],
+    source: &impl KindSource,
+) -> Vec<Violation> {
+    let Some(kind) = kinds.found(object) else { return violations };
+    // A server dry run would go by the live CRD, and not by the CRD in the config.
+    let has_crd_in_config = config_crds.iter().any(|crd| object.is(crd.group(), crd.kind()));
+    if !has_crd_in_config && source.accepts(object, kind).await {
+        return Vec::new();
+    }
+    // An update may leave out a field that is stored, and may keep an invalid value that is stored.
+    if let Some(live) = source.live(object, kind).await {
+        violations.retain(|violation| sets_new_value(object, &live, &violation.field));
+    }
+    violations
+}
+
+/// Whether `config` gives `field` a value that `live` does not have there.
+fn sets_new_value(config: &Object, live: &Object, field: &FieldPath) -> bool {
+    let Some(value) = field.lookup(config) else { return false };
+    !value.is_null() && field.lookup(live) != Some(value)
+}
+
+/// Gives, for each of `desired`, the errors for which a server with the kinds of `source` would refuse it.
 pub async fn violations_of(
     desired: &[&Desired],
     source: &KnownKinds,
     options: &PlanOptions,
     notices: &Notices,
 ) -> Result<Vec<Vec<Diagnostic>>> {
-    let judged =
-        Vec::from_iter(desired.iter().map(|one| (one.object(), (!one.is_awaited).then_some(&*one.schema))));
-    let each = desired.iter().zip(violations(&judged, source).await?).map(|(desired, violations)| {
-        let (config, name) = (&desired.config, gvk(desired.object()));
-        let mut errors = Errors::default();
-        match source.absence(&name, false).filter(|_| desired.is_awaited) {
-            Some(Absence::NoSchema) => {
-                notices.explain(format!("{}: its kind has no schema here", desired.object_ref))
-            }
-            Some(absence) => errors.0.extend(absent_kind_error(config, &absence, None, options, notices)),
-            None if options.validate => {
-                errors.0 = report_findings(schema::validate(config, &desired.schema), config, notices)
-            }
-            None => {}
-        }
-        errors.0.extend(ciphertext(config));
-        let mut more = certain(&violations, config, notices);
-        remove_repeats(&mut more, &errors);
-        [errors.0, more].concat()
-    });
-    Ok(each.collect())
-}
-
-/// An error if the object has a value that is still encrypted, which would take the place of the working one.
-pub(super) fn ciphertext(rendered: &Rendered) -> Option<Diagnostic> {
-    let mut fields = sops::encrypted_fields(&rendered.object);
-    fields.sort_by_key(|field| *field == FieldPath::keys(&["sops"]));
-    let (first, others) = fields.split_first()?;
-    let mut error =
-        rendered.error(first.clone(), "it is still encrypted by SOPS, and its ciphertext would be written");
-    if !others.is_empty() {
-        let names = Vec::from_iter(others.iter().map(ToString::to_string));
-        error = error.detail(format!("also encrypted: {}", list_some(&names, 5)));
+    let mut with_schemas = Vec::with_capacity(desired.len());
+    for desired in desired {
+        let schema = if desired.is_awaited { None } else { Some(&*desired.schema) };
+        with_schemas.push((desired.object(), schema));
     }
-    Some(error.hint("read its file with `decrypt(importstr 'FILE')` from kubemeld.libsonnet, or name the file as an input"))
+    let by_object = violations(&with_schemas, source).await?;
+
+    let mut errors_by_object = Vec::with_capacity(desired.len());
+    for (desired, violations) in desired.iter().zip(by_object) {
+        let mut errors = Errors(kind_and_schema_errors(desired, source, options, notices));
+        errors.0.extend(encrypted::ciphertext_error(&desired.config));
+        let mut rule_errors = report_violations(&violations, &desired.config, notices);
+        remove_repeats(&mut rule_errors, &errors);
+        errors.0.extend(rule_errors);
+        errors_by_object.push(errors.0);
+    }
+    Ok(errors_by_object)
 }
 
-fn certain(violations: &[Violation], rendered: &Rendered, notices: &Notices) -> Vec<Diagnostic> {
-    let about = |is_certain| {
-        violations
-            .iter()
-            .filter(|violation| violation.is_certain == is_certain)
-            .map(|violation| violation.about(rendered))
-            .collect()
-    };
-    report_findings(Findings { errors: about(true), warnings: about(false) }, rendered, notices)
-}
-
-pub fn one_for_each_field(mut errors: Vec<Diagnostic>) -> Vec<Diagnostic> {
-    remove_repeats(&mut errors, &Errors::default());
-    errors
-}
-
-/// Keeps one error for each field, except where a CRD has several things to say, and none where the schema has spoken.
-pub(super) fn remove_repeats(errors: &mut Vec<Diagnostic>, earlier: &Errors) {
-    let place = |error: &Diagnostic| {
-        error.field_ref.as_ref().map(|field_ref| format!("{} {}", field_ref.source_ref, field_ref.field))
-    };
-    let (by_schema, mut seen) = (HashSet::<_>::from_iter(earlier.0.iter().map(place)), HashSet::new());
-    errors.retain(|error| {
-        let is_general = error
-            .field_ref
-            .as_ref()
-            .is_some_and(|field_ref| field_ref.field.is_empty() || field_ref.rule == Some("cel"));
-        let key = (place(error), is_general.then(|| error.message.clone()));
-        (is_general || !by_schema.contains(&key.0)) && seen.insert(key)
-    });
-}
-
-/// Warns of the doubts. A fault in or beside a placeholder may be no fault of the encrypted value, and is left out.
-pub(super) fn report_findings(
-    Findings { mut errors, warnings }: Findings,
-    rendered: &Rendered,
+/// Gives the error about the kind of `desired` if `source` lacks that kind, and otherwise the errors that its
+/// schema finds.
+fn kind_and_schema_errors(
+    desired: &Desired,
+    source: &KnownKinds,
+    options: &PlanOptions,
     notices: &Notices,
 ) -> Vec<Diagnostic> {
-    warnings.into_iter().for_each(|warning| notices.warn_at(warning));
-    errors.retain(|error| {
-        let Some(field_ref) = error
-            .field_ref
-            .as_ref()
-            .filter(|field_ref| !field_ref.is_about_shape && !PLACEHOLDERS.is_empty())
-        else {
-            return true;
-        };
-        let parent = FieldPath(field_ref.field.0[..field_ref.field.0.len().saturating_sub(1)].to_vec());
-        let siblings = parent
-            .lookup(&rendered.object)
-            .and_then(Value::as_object)
-            .into_iter()
-            .flat_map(|map| map.values());
-        let mut near = siblings
-            .filter(|value| !value.is_object() && !value.is_array())
-            .chain(field_ref.field.lookup(&rendered.object));
-        let is_unknown = near.any(|value| PLACEHOLDERS.are_in(value));
-        if is_unknown {
-            notices.explain(
-                rendered.error(field_ref.field.clone(), "not checked, since it is encrypted").message,
-            );
+    let config = &desired.config;
+    let absence = if desired.is_awaited { source.absence(&gvk_of(desired.object()), false) } else { None };
+    match absence {
+        Some(Absence::NoSchema) => {
+            notices.explain(format!("{}: its kind has no schema here", desired.object_ref));
+            Vec::new()
         }
-        !is_unknown
-    });
+        Some(absence) => Vec::from_iter(absent_kind_error(config, &absence, None, options, notices)),
+        None if options.validate => {
+            report_findings(schema::validate(config, &desired.schema), config, notices)
+        }
+        None => Vec::new(),
+    }
+}
+
+/// Gives the errors for the violations that are certain, and warns of the others.
+fn report_violations(violations: &[Violation], rendered: &Rendered, notices: &Notices) -> Vec<Diagnostic> {
+    let mut findings = Findings::default();
+    for violation in violations {
+        if violation.is_certain {
+            findings.errors.push(violation.about(rendered));
+        } else {
+            findings.warnings.push(violation.about(rendered));
+        }
+    }
+    report_findings(findings, rendered, notices)
+}
+
+/// Gives the errors among `findings`, and sends the warnings to `notices`.
+/// An error that may be due to a placeholder is left out, since the encrypted value may be valid.
+pub(super) fn report_findings(findings: Findings, rendered: &Rendered, notices: &Notices) -> Vec<Diagnostic> {
+    for warning in findings.warnings {
+        notices.warn_at(warning);
+    }
+    let mut errors = Vec::new();
+    for error in findings.errors {
+        if let Some(field_ref) = &error.field_ref
+            && encrypted::may_be_due_to_placeholder(field_ref, &rendered.object)
+        {
+            let note = rendered.error(field_ref.field.clone(), "not checked, since it is encrypted");
+            notices.explain(note.message);
+        } else {
+            errors.push(error);
+        }
+    }
     errors
 }
 
-/// The error, unless it is only worth a warning.
+/// Gives the error about an object whose kind is unknown in a run with no server.
+/// Gives `None` and warns instead if the kind is encrypted, or if it only lacks a schema and `--ignore-unknown` is set.
 pub(super) fn absent_kind_error(
     rendered: &Rendered,
     absence: &Absence,
@@ -200,21 +190,18 @@ pub(super) fn absent_kind_error(
     options: &PlanOptions,
     notices: &Notices,
 ) -> Option<Diagnostic> {
-    let object = &rendered.object;
-    if ["apiVersion", "kind"].iter().any(|field| PLACEHOLDERS.are_in(&object[field])) {
+    if encrypted::has_encrypted_kind(&rendered.object) {
         notices.warn(format!("{} is not checked, since even its kind is encrypted", rendered.source_ref));
         return None;
     }
-    let error =
-        |field, cause: &str| rendered.error(FieldPath::keys(&[field]), cause).maybe_hint(hint.clone());
+    let error_at = |field, cause: &str| rendered.error(FieldPath::keys(&[field]), cause).maybe_hint(hint);
     match absence {
-        Absence::Certain(cause) => Some(error("kind", cause)),
-        Absence::Removed(cause) => Some(error("apiVersion", cause)),
+        Absence::NotServed(cause) => Some(error_at("kind", cause)),
+        Absence::Removed(cause) => Some(error_at("apiVersion", cause)),
         Absence::NoSchema => {
-            let error = error(
-                "kind",
-                &format!("it is not checked, since there is no schema for it in {}", object.api_version()),
-            );
+            let api_version = rendered.object.api_version();
+            let cause = format!("it is not checked, since there is no schema for it in {api_version}");
+            let error = error_at("kind", &cause);
             if options.ignore_unknown {
                 notices.warn_at(error);
                 return None;
@@ -224,32 +211,37 @@ pub(super) fn absent_kind_error(
     }
 }
 
-pub(super) async fn warn_of_deprecations(
-    objects: &[&Rendered],
-    earlier: &[Arc<Object>],
-    source: &impl KindSource,
-    notices: &Notices,
-) {
-    let all = objects.iter().map(|rendered| &rendered.object).chain(earlier.iter().map(Arc::as_ref));
-    let (crds, mut said) = (Vec::from_iter(all.filter_map(Crd::of)), HashMap::new());
-    for rendered in objects {
-        let (object, name) = (&rendered.object, gvk(&rendered.object));
-        if !said.contains_key(&name) {
-            let deprecation = match crds.iter().find(|known| object.is(known.group(), known.kind())) {
-                Some(crd) => crd.deprecation(&name.0),
-                None if lifecycle::is_ending(&name.0, &name.1) => {
-                    let minor = source
-                        .minor_version()
-                        .await
-                        .filter(|minor| lifecycle::removal(&name.0, &name.1, *minor).is_none());
-                    minor.and_then(|minor| lifecycle::deprecation(&name.0, &name.1, minor))
-                }
-                None => source.deprecation(&name),
-            };
-            said.insert(name.clone(), deprecation);
+/// Keeps the first of `errors` for each field. A whole object, and a field with CEL rules, keep one for each message.
+pub fn one_for_each_field(mut errors: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    remove_repeats(&mut errors, &Errors::default());
+    errors
+}
+
+/// Keeps the first of `errors` for each field, and none for a field that one of the `reported` errors is about.
+/// An error about a whole object, or from a CEL rule, is removed only if `errors` has its message for that
+/// field already.
+pub(super) fn remove_repeats(errors: &mut Vec<Diagnostic>, reported: &Errors) {
+    let mut seen_fields = HashSet::<_>::from_iter(reported.0.iter().map(source_and_field));
+    let mut seen_messages = HashSet::new();
+    errors.retain(|error| {
+        let field = source_and_field(error);
+        if may_share_its_field(error) {
+            seen_messages.insert((field, error.message.clone()))
+        } else {
+            seen_fields.insert(field)
         }
-        if let Some(deprecation) = &said[&name] {
-            notices.warn_at(rendered.error(FieldPath::keys(&["apiVersion"]), deprecation));
-        }
-    }
+    });
+}
+
+/// Gives a text that identifies the object and the field that `error` is about.
+fn source_and_field(error: &Diagnostic) -> Option<String> {
+    let field_ref = error.field_ref.as_ref()?;
+    Some(format!("{} {}", field_ref.source_ref, field_ref.field))
+}
+
+/// Whether `error` is about a whole object or is from a CEL rule, so that other errors at its field may say
+/// something else.
+fn may_share_its_field(error: &Diagnostic) -> bool {
+    let Some(field_ref) = &error.field_ref else { return false };
+    field_ref.field.is_empty() || field_ref.rule == Some("cel")
 }
