@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::{CrdNames, Object, group_of, is_built_in, version_of};
 
+/// The short names of the built-in kinds.
 const SHORT_NAMES: [(&str, &[&str]); 26] = [
     ("CertificateSigningRequest", &["csr"]),
     ("ConfigMap", &["cm"]),
@@ -67,16 +68,19 @@ impl KindName {
     }
 }
 
-/// With no server to ask, it knows the built-in short names and how plurals are usually formed.
+/// The plurals and short names of kinds, by group and kind.
+///
+/// Even before it has learnt any, it knows the built-in short names and how plurals are usually formed.
 #[derive(Clone, Default)]
 pub struct ResourceAliases(HashMap<(String, String), Vec<String>>);
 
 impl ResourceAliases {
+    /// Adds `names` to the aliases of this kind.
     pub fn learn(&mut self, group: &str, kind: &str, names: impl IntoIterator<Item = String>) {
         self.0.entry((group.into(), kind.into())).or_default().extend(names);
     }
 
-    /// Takes the names from the CRDs among `objects`.
+    /// Adds the aliases that the CRDs among `objects` define.
     pub fn learn_crds<'a>(&mut self, objects: impl IntoIterator<Item = &'a Object>) {
         for names in objects.into_iter().filter_map(CrdNames::of) {
             self.learn(names.group(), names.kind(), names.aliases().map(String::from));
@@ -100,9 +104,13 @@ fn built_in_short_names(object: &Object) -> &'static [&'static str] {
     if !is_built_in(object.group()) {
         return &[];
     }
-    SHORT_NAMES.iter().find(|(kind, _)| *kind == object.kind()).map_or(&[], |(_, names)| names)
+    match SHORT_NAMES.iter().find(|(kind, _)| *kind == object.kind()) {
+        Some((_, names)) => names,
+        None => &[],
+    }
 }
 
+/// Gives the plural that `kind` has by the usual rules of English, in lower case.
 pub(super) fn plural(kind: &str) -> String {
     let kind = kind.to_lowercase();
     match kind.strip_suffix('y') {

@@ -1,4 +1,4 @@
-//! An object as it is sent.
+//! An object as it is sent to the server.
 
 use bytes::Bytes;
 use serde_json::Value;
@@ -14,14 +14,16 @@ pub struct Body(Bytes);
 
 impl Body {
     pub fn of(object: &Object) -> Self {
-        Self(object.to_string().into_bytes().into_boxed_slice().into())
+        // A boxed slice keeps no spare capacity.
+        let json = object.to_string().into_bytes().into_boxed_slice();
+        Self(json.into())
     }
 
     pub fn bytes(&self) -> Bytes {
         self.0.clone()
     }
 
-    /// The object that this body was made of.
+    /// Parses the body back into the object that it was made of.
     pub fn object(&self) -> Object {
         serde_json::from_slice(&self.0).expect("configs and replies that cannot be read back are refused")
     }

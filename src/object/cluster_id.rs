@@ -7,7 +7,8 @@ use url::Url;
 /// What is known of the cluster that an environment goes to.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ClusterInfo {
-    /// The UID of the Namespace `kube-system`, if it has been read. No other cluster has it, and it outlives an address.
+    /// The UID of the Namespace `kube-system`, if it has been read.
+    /// No other cluster has it, and it outlives an address.
     pub uid: Option<String>,
     /// The API server's address. A cluster may have several, and an access proxy gives several clusters the same.
     pub address: Option<String>,
@@ -15,35 +16,39 @@ pub struct ClusterInfo {
     pub contexts: Vec<String>,
 }
 
+/// Whether two [`ClusterInfo`]s describe the same cluster.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sameness {
     Same,
     Different,
-    /// The two are described in ways that cannot be compared.
+    /// The two clusters are described in ways that cannot be compared.
     Unknown,
 }
 
 impl ClusterInfo {
-    /// Compares by the best fact that both have: the UID, or else the address, or else the contexts.
+    /// Compares two clusters by the best fact that both have: the UID, or else the address, or else the contexts.
     pub fn compare(&self, other: &Self) -> Sameness {
-        let verdict = |is_same| if is_same { Sameness::Same } else { Sameness::Different };
+        let same_if = |is_same| if is_same { Sameness::Same } else { Sameness::Different };
         if let (Some(ours), Some(theirs)) = (&self.uid, &other.uid) {
-            return verdict(ours == theirs);
+            return same_if(ours == theirs);
         }
         let both_name_contexts = !self.contexts.is_empty() && !other.contexts.is_empty();
         if let (Some(ours), Some(theirs)) = (&self.address, &other.address) {
-            if is_same_address(ours, theirs) && both_name_contexts && self.contexts != other.contexts {
+            let has_same_address = is_same_address(ours, theirs);
+            // Behind an access proxy, different contexts may lead from one address to different clusters.
+            if has_same_address && both_name_contexts && self.contexts != other.contexts {
                 return Sameness::Unknown;
             }
-            return verdict(is_same_address(ours, theirs));
+            return same_if(has_same_address);
         }
         if both_name_contexts {
-            return verdict(self.contexts == other.contexts);
+            return same_if(self.contexts == other.contexts);
         }
         // Two configs that name no cluster both go to the current context.
         if self == other { Sameness::Same } else { Sameness::Unknown }
     }
 
+    /// Whether the two are known to be the same cluster.
     pub fn is_same(&self, other: &Self) -> bool {
         self.compare(other) == Sameness::Same
     }
@@ -54,9 +59,10 @@ impl ClusterInfo {
 pub struct ClusterId(usize);
 
 impl ClusterId {
-    /// An ID for each of `clusters`. One of which too little is known gets the ID of the first that it may be.
+    /// Gives an ID for each of `clusters`.
+    /// A cluster of which too little is known gets the ID of the first one that it may be.
     pub fn of_each(clusters: &[ClusterInfo]) -> Vec<Self> {
-        // The best known come first, so that a vague one cannot join two that are known to differ.
+        // The best-known clusters come first, so that a vague description cannot join two that are known to differ.
         let mut by_certainty = Vec::from_iter(clusters);
         by_certainty
             .sort_by_key(|info| (info.uid.is_none(), info.address.is_none() || info.contexts.is_empty()));
@@ -79,11 +85,13 @@ impl ClusterId {
 
 /// Whether two addresses of a server differ only in spelling, such as in letter case or a default port.
 pub fn is_same_address(a: &str, b: &str) -> bool {
-    let plain = |address: &str| {
-        let full = if address.contains("://") { address.to_owned() } else { format!("https://{address}") };
-        Url::parse(&full).map_or(full, String::from).trim_end_matches('/').to_owned()
-    };
-    a == b || plain(a) == plain(b)
+    a == b || normalised_address(a) == normalised_address(b)
+}
+
+fn normalised_address(address: &str) -> String {
+    let with_scheme = if address.contains("://") { address.to_owned() } else { format!("https://{address}") };
+    let normalised = Url::parse(&with_scheme).map_or(with_scheme, String::from);
+    normalised.trim_end_matches('/').to_owned()
 }
 
 #[cfg(test)]

@@ -12,9 +12,9 @@ pub struct CrdNames<'a> {
 }
 
 impl<'a> CrdNames<'a> {
-    /// `None` if `object` is not a CRD.
+    /// Gives the names in `object`, or `None` if it is not a CRD.
     pub fn of(object: &'a Object) -> Option<Self> {
-        object.is_crd().then(|| Self { spec: &object["spec"] })
+        if object.is_crd() { Some(Self { spec: &object["spec"] }) } else { None }
     }
 
     pub fn group(self) -> &'a str {
@@ -29,7 +29,7 @@ impl<'a> CrdNames<'a> {
         text(&self.spec["names"]["plural"])
     }
 
-    /// The other names by which a command line may call the kind: its short names, plural and singular.
+    /// Gives the other names by which a command line may call the kind: its short names, plural and singular.
     pub fn aliases(self) -> impl Iterator<Item = &'a str> {
         let names = &self.spec["names"];
         let short_names = entries(&names["shortNames"]).iter();

@@ -7,31 +7,33 @@ use serde_json::{Map, Value};
 
 use super::{Object, ObjectKey, Rendered};
 use crate::base::diagnostic::{Diagnostic, Errors, Result, SourceRef};
-use crate::format::field_path::Segment;
+use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
 
-/// A file that is no config at all would otherwise give an error for every value in it.
+/// Only this many values that are not objects get an error each.
+/// A file that is no config would otherwise get one for every value.
 const MAX_NON_OBJECTS: usize = 10;
 
-/// The objects in `value`, in key order. Nulls are skipped; any other stray value is an error.
+/// Gives the objects in `value`, in key order. Nulls are skipped, and any other value outside an object is an error.
 pub fn find(value: Value, source_ref: SourceRef) -> Result<Vec<Rendered>> {
-    let mut search =
+    let mut finder =
         ObjectFinder { source_ref, found: Vec::new(), errors: Errors::default(), non_objects: 0 };
-    search.visit(value);
-    if search.non_objects > MAX_NON_OBJECTS {
-        let more = search.non_objects - MAX_NON_OBJECTS;
-        search.errors.add(Errors::new(format!(
-            "{more} more values in {} are not Kubernetes objects",
-            search.source_ref.file
-        )));
+    finder.visit(value);
+    if finder.non_objects > MAX_NON_OBJECTS {
+        let more = finder.non_objects - MAX_NON_OBJECTS;
+        let file = &finder.source_ref.file;
+        finder.errors.add(Errors::new(format!("{more} more values in {file} are not Kubernetes objects")));
     }
-    search.errors.unless_failed(search.found)
+    finder.errors.unless_failed(finder.found)
 }
 
+/// The state of a walk through a rendered value.
 struct ObjectFinder {
+    /// Where the value that is being visited lies.
     source_ref: SourceRef,
     found: Vec<Rendered>,
     errors: Errors,
+    /// The number of values so far that are not objects and hold none.
     non_objects: usize,
 }
 
@@ -45,89 +47,105 @@ impl ObjectFinder {
                 }
             }
             Value::Object(map) => self.visit_map(map),
-            other => self.refuse(&format!("is {}", json::describe(&other))),
+            other => self.add_non_object(&format!("is {}", json::describe(&other))),
         }
     }
 
-    fn visit_child(&mut self, step: Segment, value: Value) {
-        self.source_ref.path.0.push(step);
+    fn visit_child(&mut self, segment: Segment, value: Value) {
+        self.source_ref.path.0.push(segment);
         self.visit(value);
         self.source_ref.path.0.pop();
     }
 
     fn visit_map(&mut self, map: Map<String, Value>) {
-        let has = |key| map.get(key).and_then(Value::as_str).is_some_and(|text| !text.is_empty());
-        match (has("apiVersion"), has("kind")) {
+        let has_text = |key| map.get(key).and_then(Value::as_str).is_some_and(|text| !text.is_empty());
+        let has_name = || map.get("metadata").is_some_and(|metadata| metadata["name"].is_string());
+        match (has_text("apiVersion"), has_text("kind")) {
             (true, true) => self.visit_object(Object(map.into())),
-            (false, true) => self.refuse("has a kind but no apiVersion"),
-            (true, false) => self.refuse("has an apiVersion but no kind"),
-            (false, false) if map.get("metadata").is_some_and(|metadata| metadata["name"].is_string()) => {
-                self.refuse("has a name but no apiVersion or kind");
-            }
+            (false, true) => self.add_non_object("has a kind but no apiVersion"),
+            (true, false) => self.add_non_object("has an apiVersion but no kind"),
+            (false, false) if has_name() => self.add_non_object("has a name but no apiVersion or kind"),
             (false, false) => {
-                map.into_iter().for_each(|(key, item)| self.visit_child(Segment::Key(key), item))
+                for (key, child) in map {
+                    self.visit_child(Segment::Key(key), child);
+                }
             }
         }
     }
 
+    /// Takes `object`, or its items if it is a list.
     fn visit_object(&mut self, mut object: Object) {
-        let Some(item_kind) = listed_kind(&object).map(String::from) else {
-            let source_ref = self.source_ref.clone();
-            return self.found.push(Rendered { object, source_ref });
+        let Some(item_kind) = list_item_kind(&object).map(String::from) else {
+            self.found.push(Rendered { object, source_ref: self.source_ref.clone() });
+            return;
         };
         let mut items = object["items"].take();
-        // The server leaves the type out of a typed list's items.
-        for item in items.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
-            if !item_kind.is_empty() && !item.contains_key("kind") && !item.contains_key("apiVersion") {
-                item.insert("kind".into(), item_kind.as_str().into());
-                item.insert("apiVersion".into(), object.api_version().into());
-            }
+        if !item_kind.is_empty() {
+            add_item_types(&mut items, object.api_version(), &item_kind);
         }
         self.visit_child("items".into(), items);
     }
 
-    fn refuse(&mut self, fault: &str) {
+    /// Reports that the value being visited is not an object. `reason` follows the word "it" in the message.
+    fn add_non_object(&mut self, reason: &str) {
         self.non_objects += 1;
         if self.non_objects > MAX_NON_OBJECTS {
             return;
         }
         let path = self.source_ref.path.rooted();
-        let error = Diagnostic::new(format!("{path} is not a Kubernetes object: it {fault}"))
-            .at(&self.source_ref, Default::default(), true)
+        let error = Diagnostic::new(format!("{path} is not a Kubernetes object: it {reason}"))
+            .at(&self.source_ref, FieldPath::default(), true)
             .hint("an object needs apiVersion and kind; in Jsonnet, hide other fields with `::`");
         self.errors.add(error);
     }
 }
 
-/// The kind that a list holds, or `None` for an object such as an `AllowList` that is no list.
-fn listed_kind(object: &Object) -> Option<&str> {
-    let holds_objects =
-        |items: &Vec<Value>| !items.is_empty() && items.iter().all(|item| item["kind"].is_string());
-    object.kind().strip_suffix("List").filter(|kind| {
-        kind.is_empty()
-            || object.name().is_empty() && object.get("items").is_some()
-            || object["items"].as_array().is_some_and(holds_objects)
-    })
+/// Gives the kind of a list's items, which is `""` for a plain `List`.
+/// Gives `None` for an object that is not a list, even if it has a kind such as `AllowList`.
+fn list_item_kind(object: &Object) -> Option<&str> {
+    let item_kind = object.kind().strip_suffix("List")?;
+    let items = json::entries(&object["items"]);
+    let is_unnamed_with_items = object.name().is_empty() && object.get("items").is_some();
+    let holds_objects = !items.is_empty() && items.iter().all(|item| item["kind"].is_string());
+    if item_kind.is_empty() || is_unnamed_with_items || holds_objects { Some(item_kind) } else { None }
 }
 
-/// Keeps the first of identical copies, and refuses copies that differ.
+/// Gives this type to each of a typed list's `items` that has none. The server leaves the type out of such items.
+fn add_item_types(items: &mut Value, api_version: &str, kind: &str) {
+    let Value::Array(items) = items else { return };
+    for item in items.iter_mut().filter_map(Value::as_object_mut) {
+        if !item.contains_key("kind") && !item.contains_key("apiVersion") {
+            item.insert("kind".into(), kind.into());
+            item.insert("apiVersion".into(), api_version.into());
+        }
+    }
+}
+
+/// Keeps the first of several identical copies of an object, and fails if copies differ.
+/// Objects with no name are all kept.
 pub fn fold_duplicates(objects: Vec<Rendered>) -> Result<Vec<Rendered>> {
     let mut kept: Vec<Rendered> = Vec::with_capacity(objects.len());
     let mut positions = HashMap::new();
     let mut errors = Errors::default();
-    for candidate in objects {
-        match positions.entry(ObjectKey::of(&candidate.object)) {
-            _ if candidate.object.name().is_empty() => kept.push(candidate),
+    for rendered in objects {
+        if rendered.object.name().is_empty() {
+            kept.push(rendered);
+            continue;
+        }
+        match positions.entry(ObjectKey::of(&rendered.object)) {
             Entry::Vacant(entry) => {
                 entry.insert(kept.len());
-                kept.push(candidate);
+                kept.push(rendered);
             }
-            Entry::Occupied(entry) if kept[*entry.get()].object == candidate.object => {}
-            Entry::Occupied(entry) => errors.add(
-                Diagnostic::new(format!("{} is defined twice, differently", entry.key()))
-                    .detail(format!("in {}", kept[*entry.get()].source_ref))
-                    .detail(format!("and in {}", candidate.source_ref)),
-            ),
+            Entry::Occupied(entry) => {
+                let first = &kept[*entry.get()];
+                if first.object != rendered.object {
+                    let error = Diagnostic::new(format!("{} is defined twice, differently", entry.key()))
+                        .detail(format!("in {}", first.source_ref))
+                        .detail(format!("and in {}", rendered.source_ref));
+                    errors.add(error);
+                }
+            }
         }
     }
     errors.unless_failed(kept)
@@ -157,7 +175,7 @@ mod tests {
     #[case(json!({"apiVersion": "a/v1", "kind": "AllowList", "metadata": {"name": "a"}, "items": ["x"]}), &["$"])]
     #[case(json!([map("a"), map("a")]), &["$[0]"])]
     #[case(json!({"kind": map("a")}), &["$.kind"])]
-    fn finds_objects(#[case] value: Value, #[case] found: &[&str]) {
+    fn objects_are_found_at_any_depth(#[case] value: Value, #[case] found: &[&str]) {
         assert_eq!(paths(value).unwrap(), found);
     }
 
@@ -165,13 +183,14 @@ mod tests {
     #[case(json!({"web": {"kind": "Service"}}), "$.web is not a Kubernetes object: it has a kind but no apiVersion")]
     #[case(json!({"web": {"port": 80}}), "$.web.port is not a Kubernetes object: it is a number")]
     #[case(json!([{"metadata": {"name": "a"}}]), "$[0] is not a Kubernetes object: it has a name but no")]
-    fn refuses_stray_values(#[case] value: Value, #[case] error: &str) {
+    fn a_value_that_is_not_an_object_is_an_error(#[case] value: Value, #[case] error: &str) {
         assert!(paths(value).unwrap_err().to_string().starts_with(error));
     }
 
     #[test]
-    fn many_stray_values_are_counted() {
+    fn many_values_that_are_not_objects_are_only_counted() {
         let errors = paths((0..100).collect()).unwrap_err().0;
-        assert_eq!((errors.len(), &errors[10].message[..7]), (11, "90 more"));
+        assert_eq!(errors.len(), 11);
+        assert!(errors[10].message.starts_with("90 more"));
     }
 }

@@ -1,11 +1,11 @@
 //! The parts of an `apiVersion`, and which API groups belong to Kubernetes.
 
-/// The API group of `api_version`. That of the core group, whose `apiVersion` is `v1`, is empty.
+/// Gives the API group of `api_version`. The name of the core group, whose `apiVersion` is `v1`, is empty.
 pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
-/// The version of `api_version` without its group, such as `v1` for `apps/v1`.
+/// Gives the version of `api_version` without its group, such as `v1` for `apps/v1`.
 pub fn version_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or(api_version, |(_, version)| version)
 }

@@ -1,4 +1,4 @@
-//! What makes two objects the same one, and where the server keeps it.
+//! What makes two objects the same one, and where the server keeps an object.
 
 use std::fmt;
 use std::sync::Arc;
@@ -8,12 +8,13 @@ use serde::{Deserialize, Serialize};
 use super::aliases::plural;
 use super::{Object, group_of};
 
-/// An object's identity. The API version is no part of it: every version shows the same object.
+/// What makes two objects the same one.
+/// The API version is no part of the key, since every version shows the same object.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ObjectKey {
     pub group: String,
     pub kind: String,
-    /// Empty for a cluster-wide object.
+    /// The namespace is empty for a cluster-wide object.
     pub namespace: String,
     pub name: String,
 }
@@ -28,10 +29,13 @@ impl ObjectKey {
         }
     }
 
-    /// The two keys that an object may have while it is unknown whether its kind is namespaced.
+    /// Gives the two keys that an object may have while it is unknown whether its kind is namespaced:
+    /// first the cluster-wide key, and then the namespaced key.
     pub fn in_either_scope(&self, default_namespace: &str) -> [Self; 2] {
-        let named = if self.namespace.is_empty() { default_namespace } else { &self.namespace };
-        ["", named].map(|namespace| Self { namespace: namespace.into(), ..self.clone() })
+        let namespace = if self.namespace.is_empty() { default_namespace } else { &self.namespace };
+        let cluster_wide = Self { namespace: String::new(), ..self.clone() };
+        let namespaced = Self { namespace: namespace.into(), ..self.clone() };
+        [cluster_wide, namespaced]
     }
 }
 
@@ -42,12 +46,12 @@ impl fmt::Display for ObjectKey {
 }
 
 fn write_name(f: &mut fmt::Formatter<'_>, kind: &str, namespace: &str, name: &str) -> fmt::Result {
-    // A name is the user's text, and must not start a line of its own in a report.
     let text = match (namespace, name) {
         (_, "") => kind.to_owned(),
         ("", _) => format!("{kind} {name}"),
         _ => format!("{kind} {namespace}.{name}"),
     };
+    // A name is the user's text, and must not start a line of its own in a report.
     f.write_str(&text.replace('\n', "\\n"))
 }
 
@@ -59,12 +63,12 @@ pub struct ApiResource {
     pub api_version: String,
     pub kind: String,
     pub namespaced: bool,
-    /// Whether it has a `scale` subresource, so that an autoscaler can drive it.
+    /// Whether the kind has a `scale` subresource, so that an autoscaler can drive its objects.
     pub scalable: bool,
 }
 
 impl ApiResource {
-    /// A namespaced kind with the plural that it most likely has.
+    /// Makes the resource of a namespaced kind, with the plural that the kind most likely has.
     pub fn guessed(api_version: &str, kind: &str) -> Self {
         Self {
             plural: plural(kind),
@@ -75,7 +79,7 @@ impl ApiResource {
         }
     }
 
-    /// A namespaced kind of the core group, such as Pod.
+    /// Makes the resource of a namespaced kind of the core group, such as Pod.
     pub fn core(kind: &str) -> Self {
         Self::guessed("v1", kind)
     }
@@ -84,7 +88,7 @@ impl ApiResource {
         group_of(&self.api_version)
     }
 
-    /// The name that its CRD has, if it has one.
+    /// Gives the name that the kind's CRD has, if a CRD defines the kind.
     pub fn crd_name(&self) -> String {
         format!("{}.{}", self.plural, self.group())
     }
@@ -94,11 +98,11 @@ impl ApiResource {
     }
 }
 
-/// One object's address on the server. Targets sort as their printed lines do.
+/// Where the server keeps one object. Object references sort as their printed lines do.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectRef {
     pub resource: Arc<ApiResource>,
-    /// Empty for a cluster-wide object.
+    /// The namespace is empty for a cluster-wide object.
     pub namespace: String,
     pub name: String,
 }
@@ -115,7 +119,7 @@ impl fmt::Display for ObjectRef {
     }
 }
 
-/// Whether the server would take `name` as one segment of a URL's path, and not as a route.
+/// Whether the server would take `name` as one segment of a URL's path, so that it cannot lead to another endpoint.
 pub fn is_path_segment(name: &str) -> bool {
     !matches!(name, "" | "." | "..") && !name.contains(['/', '%'])
 }

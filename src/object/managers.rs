@@ -21,7 +21,7 @@ pub fn is_us(manager: &str) -> bool {
     matches!(manager, MANAGER | KUBECFG)
 }
 
-/// Whether `manager` is one that deploys objects with a GC tag or a Tanka label: ours, kubecfg's or one of Tanka's.
+/// Whether `manager` is one that deploys objects with a tag or a Tanka label: ours, kubecfg's or one of Tanka's.
 pub fn deploys_tagged_objects(manager: &str) -> bool {
     is_us(manager) || matches!(manager, TANKA | KUBECTL_CLIENT_SIDE)
 }

@@ -1,4 +1,5 @@
-//! Kubernetes objects: what identifies one, how they are found in a value, and their order.
+//! Kubernetes objects: what identifies an object, how objects are found in a rendered value, and the order of
+//! writing them.
 
 mod aliases;
 mod body;
@@ -36,12 +37,15 @@ use crate::format::json;
 
 /// The label by which Tanka knows an environment's objects.
 pub const TANKA_LABEL: &str = "tanka.dev/environment";
-/// On a ConfigMap or Secret, it changes with the data, so that a chart's generated checksums can follow that.
+/// The annotation of a ConfigMap or Secret that changes with its data, so that a chart's generated checksums
+/// can follow the data.
 pub const REVISION: &str = "kubemeld/revision";
+/// The annotation that names the file from which an object was rendered.
 pub const PROVENANCE_FILE: &str = "kubecfg.github.com/provenance-file";
+/// The annotation that gives an object's path within the value of its file.
 pub const PROVENANCE_PATH: &str = "kubecfg.github.com/provenance-path";
 
-/// Metadata that only the server writes.
+/// The fields of `metadata` that only the server writes.
 const SERVER_OWNED_METADATA: [&str; 8] = [
     "creationTimestamp",
     "deletionGracePeriodSeconds",
@@ -96,6 +100,7 @@ impl Object {
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
     }
 
+    /// Gives the string in this field of `metadata`.
     pub fn metadata(&self, field: &str) -> &str {
         json::text(&self["metadata"][field])
     }
@@ -108,7 +113,7 @@ impl Object {
         self.metadata("namespace")
     }
 
-    /// Whether both are states of one stored object, and not namesakes.
+    /// Whether both have the same UID, and so are states of one stored object and not two objects of the same name.
     pub fn is_same(&self, other: &Self) -> bool {
         self.metadata("uid") == other.metadata("uid")
     }
@@ -117,7 +122,8 @@ impl Object {
         !self.metadata("deletionTimestamp").is_empty()
     }
 
-    /// Words to append to a sentence about a deletion that finalizers hold up.
+    /// Gives the words to append to a sentence about a deletion that finalizers hold up, or `""` if there is
+    /// no finalizer.
     pub fn held_by(&self) -> String {
         let finalizers: Vec<_> =
             json::entries(&self["metadata"]["finalizers"]).iter().map(json::text).collect();
@@ -128,17 +134,27 @@ impl Object {
         }
     }
 
-    /// Whether it is the configuration of this admission webhook.
+    /// Whether this object is the webhook configuration that has the admission webhook of this name.
     pub fn has_webhook(&self, name: &str) -> bool {
         json::entries(&self["webhooks"]).iter().any(|webhook| webhook["name"] == name)
+    }
+
+    /// Whether this object must be written after the other objects of its stage, because the server demands that one of
+    /// them exists first: the role of a binding, or the service account of a token.
+    pub fn follows_its_stage(&self) -> bool {
+        let is_binding = self.group() == "rbac.authorization.k8s.io" && self.kind().ends_with("Binding");
+        let is_token = self.is_secret() && self["type"] == "kubernetes.io/service-account-token";
+        is_binding || is_token
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self["metadata"]["annotations"][key].as_str()
     }
 
+    /// Gives the object's `metadata`, which is first made an empty map if it is absent or malformed.
     pub fn metadata_mut(&mut self) -> &mut Map<String, Value> {
-        as_map(as_map(&mut self.0).entry("metadata").or_insert(Value::Null))
+        let metadata = as_map(&mut self.0).entry("metadata").or_insert(Value::Null);
+        as_map(metadata)
     }
 
     pub fn set_annotation(&mut self, key: &str, value: impl Into<String>) {
@@ -149,27 +165,28 @@ impl Object {
         self.set_in_metadata("labels", key, value.into());
     }
 
-    fn set_in_metadata(&mut self, map: &str, key: &str, value: String) {
-        as_map(self.metadata_mut().entry(map).or_insert(Value::Null)).insert(key.into(), value.into());
+    fn set_in_metadata(&mut self, field: &str, key: &str, value: String) {
+        let map = self.metadata_mut().entry(field).or_insert(Value::Null);
+        as_map(map).insert(key.into(), value.into());
     }
 
-    /// Removes an annotation, and with the last one the map.
+    /// Removes an annotation. If it was the last one, the map `annotations` is removed too.
     pub fn remove_annotation(&mut self, key: &str) {
         let metadata = self.metadata_mut();
-        if let Some(Value::Object(annotations)) = metadata.get_mut("annotations")
-            && annotations.remove(key).is_some()
-            && annotations.is_empty()
-        {
+        let Some(Value::Object(annotations)) = metadata.get_mut("annotations") else { return };
+        let was_present = annotations.remove(key).is_some();
+        if was_present && annotations.is_empty() {
             metadata.remove("annotations");
         }
     }
 
-    /// An empty name removes the namespace.
+    /// Sets the object's namespace, or removes that field if `namespace` is empty.
     pub fn set_namespace(&mut self, namespace: &str) {
-        match namespace {
-            "" => self.metadata_mut().remove("namespace"),
-            _ => self.metadata_mut().insert("namespace".into(), namespace.into()),
-        };
+        if namespace.is_empty() {
+            self.metadata_mut().remove("namespace");
+        } else {
+            self.metadata_mut().insert("namespace".into(), namespace.into());
+        }
     }
 
     /// Removes `status` and the metadata that only the server writes.
@@ -179,7 +196,7 @@ impl Object {
     }
 }
 
-/// `value` as a map, which replaces anything else.
+/// Gives `value` as a map. Any other value is first replaced by an empty map.
 fn as_map(value: &mut Value) -> &mut Map<String, Value> {
     match value {
         Value::Object(map) => map,
@@ -198,6 +215,7 @@ pub struct Rendered {
 }
 
 impl Rendered {
+    /// Annotates the object with the file and the path at which it was found.
     pub fn annotate_provenance(&mut self) {
         self.object.set_annotation(PROVENANCE_FILE, &self.source_ref.file);
         self.object.set_annotation(PROVENANCE_PATH, self.source_ref.path.rooted());
@@ -206,16 +224,16 @@ impl Rendered {
     /// Fails if the object could not be read back once it is written.
     pub fn check_keys(&self) -> Result<(), Diagnostic> {
         if body::has_reserved_key(&self.object) {
-            return Err(self
-                .error(FieldPath::default(), &format!("the key `{}` is not supported", body::RESERVED_KEY)));
+            let cause = format!("the key `{}` is not supported", body::RESERVED_KEY);
+            return Err(self.error(FieldPath::default(), &cause));
         }
         Ok(())
     }
 
-    /// An error about one field of this object, or with an empty path about all of it.
+    /// Gives an error about one field of this object, or about the whole object if the path is empty.
     pub fn error(&self, field: FieldPath, cause: &str) -> Diagnostic {
-        let objection = if field.is_empty() { cause.to_owned() } else { format!("{field}: {cause}") };
-        Diagnostic::new(objection)
+        let message = if field.is_empty() { cause.to_owned() } else { format!("{field}: {cause}") };
+        Diagnostic::new(message)
             .at(&self.source_ref, field, secret::may_be_secret(&self.object))
             .about(ObjectKey::of(&self.object))
     }

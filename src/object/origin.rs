@@ -1,4 +1,4 @@
-//! Where a deployed object came from, as each write notes it in an annotation.
+//! Where a deployed object came from. Each write stores that in an annotation of the object.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -7,99 +7,55 @@ use serde::{Deserialize, Serialize};
 
 use super::Object;
 
+/// The annotation that has an object's [`Origin`], as JSON.
 pub const ANNOTATION: &str = "kubemeld/origin";
-/// Version 1 has no namespace and no commit time, and was written only in git.
+/// The annotation's format version.
+/// Version 1 has no namespace and no commit time, and was written only for a config in git.
 const VERSION: u32 = 2;
-const MAX_FORMER: usize = 3;
+/// An origin keeps at most this many former repo paths.
+const MAX_FORMER_REPO_PATHS: usize = 3;
 
 /// Where a config lies, and the namespace that it was deployed to.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct RepoPath {
-    /// `None` if the checkout has no remote.
+    /// The address of the git repository, or `None` if the checkout has no remote.
     pub repository: Option<String>,
-    /// Its entry points, from the top of the repository. Outside git they are absolute.
+    /// The config's entry points, from the top of the repository. Outside git they are absolute.
     pub paths: Vec<String>,
-    /// The run's namespace, if any object took it.
+    /// The run's default namespace, if any object took it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Origin {
-    version: u32,
-    #[serde(flatten)]
-    pub repo_path: RepoPath,
-    /// `None` before the first commit.
-    pub commit: Option<String>,
-    /// The commit's committer time in Unix seconds, which orders commits in a shallow clone.
-    #[serde(default, rename = "commitTime", skip_serializing_if = "Option::is_none")]
-    pub commit_time: Option<i64>,
-    pub dirty: bool,
-    /// The object's earlier homes, which objects that have not been written since may still name.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    formerly: Vec<RepoPath>,
-    /// The folder that `paths` start from. Only a run that has the config's source knows it.
-    #[serde(skip)]
-    pub root: Option<PathBuf>,
-}
-
-/// How the origin that a live object notes relates to that of the config.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum OriginMatch {
-    Same,
-    /// Its entry points have been removed from the run's repository, or renamed to the run's own.
-    Removed,
-    /// A shallow clone of a later commit lacks its entry points, and cannot tell what became of them.
-    Absent,
-    /// It is that of another environment of the run.
-    Peer,
-    Other,
-    /// The run has no source to compare with. It applies a reviewed plan, or deletes by a tag.
-    Unknown,
-}
-
-/// The same for `https://host/team/app.git` and `host:team/app`.
-fn plain_address(repository: &str) -> String {
-    let (host, path) = match repository.split_once("://") {
-        Some((_, rest)) => rest
-            .split_once('/')
-            .map_or((rest, ""), |(host, path)| (host.split(':').next().unwrap_or(host), path)),
-        None => repository.split_once(':').unwrap_or(("", repository)),
-    };
-    format!("{host}/{}", path.trim_matches('/').trim_end_matches(".git")).to_lowercase()
-}
-
 impl RepoPath {
-    /// Whether both share an entry point, or one's folder holds the other's, and nothing else that is known differs.
+    /// Whether the two may be the same config: they share an entry point, and nothing else that both know differs.
     pub fn may_be(&self, other: &Self) -> bool {
         self.may_share_repository(other)
             && self.shares_an_entry_point(other)
             && self.agrees_on_namespace(other)
     }
 
+    /// Whether the two name the same repository, however it is spelt, or one of them names none.
     pub fn may_share_repository(&self, other: &Self) -> bool {
         match (&self.repository, &other.repository) {
-            (Some(ours), Some(theirs)) => plain_address(ours) == plain_address(theirs),
+            (Some(ours), Some(theirs)) => normalised_repository(ours) == normalised_repository(theirs),
             _ => true,
         }
     }
 
+    /// Whether the two name the same namespace, or one of them names none.
     pub fn agrees_on_namespace(&self, other: &Self) -> bool {
         self.namespace.is_none() || other.namespace.is_none() || self.namespace == other.namespace
     }
 
-    /// Two configs from standard input have no entry point, and count as one.
+    /// Whether an entry point of one is an entry point of the other, or lies in a folder that is.
+    /// Two configs from standard input have no entry point, and count as sharing one.
     fn shares_an_entry_point(&self, other: &Self) -> bool {
-        let overlaps =
-            |ours: &String| other.paths.iter().any(|theirs| holds(ours, theirs) || holds(theirs, ours));
+        let overlaps = |ours: &String| {
+            other.paths.iter().any(|theirs| is_within(theirs, ours) || is_within(ours, theirs))
+        };
         self.paths == other.paths || self.paths.iter().any(overlaps)
     }
-}
-
-/// Whether `path` is `folder`, or lies in it.
-fn holds(folder: &str, path: &str) -> bool {
-    let path = Path::new(path);
-    if folder == "." { path.is_relative() } else { path.starts_with(folder) }
 }
 
 impl fmt::Display for RepoPath {
@@ -115,10 +71,54 @@ impl fmt::Display for RepoPath {
     }
 }
 
+/// Gives a form of a repository's address that is the same for `https://host/team/app.git` and for `host:team/app`.
+fn normalised_repository(repository: &str) -> String {
+    let (host, path) = host_and_path(repository);
+    let path = path.trim_matches('/').trim_end_matches(".git");
+    format!("{host}/{path}").to_lowercase()
+}
+
+/// Splits a URL, or an address of the form `host:path`. The host has no port, and is empty for a local path.
+fn host_and_path(repository: &str) -> (&str, &str) {
+    let Some((_scheme, rest)) = repository.split_once("://") else {
+        return repository.split_once(':').unwrap_or(("", repository));
+    };
+    let Some((host_and_port, path)) = rest.split_once('/') else { return (rest, "") };
+    let host = host_and_port.split(':').next().unwrap_or(host_and_port);
+    (host, path)
+}
+
+/// Whether `path` is `folder`, or lies in it.
+fn is_within(path: &str, folder: &str) -> bool {
+    let path = Path::new(path);
+    if folder == "." { path.is_relative() } else { path.starts_with(folder) }
+}
+
+/// The repository, entry points, namespace and commit that an object was deployed from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    version: u32,
+    #[serde(flatten)]
+    pub repo_path: RepoPath,
+    /// The commit that was checked out, or `None` if there was none.
+    pub commit: Option<String>,
+    /// The commit's committer time in Unix seconds, which orders commits in a shallow clone.
+    #[serde(default, rename = "commitTime", skip_serializing_if = "Option::is_none")]
+    pub commit_time: Option<i64>,
+    /// Whether there were uncommitted changes.
+    pub dirty: bool,
+    /// The repo paths that the object was deployed from before.
+    /// Objects that have not been written since may still name them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    formerly: Vec<RepoPath>,
+    /// The folder that the entry points start from. Only a run that has the config's source knows it.
+    #[serde(skip)]
+    pub root: Option<PathBuf>,
+}
+
 impl Origin {
-    /// With no commit yet.
+    /// Makes an origin that has no commit yet.
     pub fn new(repo_path: RepoPath, root: &Path) -> Self {
-        let root = Some(root.into());
         Self {
             version: VERSION,
             repo_path,
@@ -126,35 +126,56 @@ impl Origin {
             commit_time: None,
             dirty: false,
             formerly: Vec::new(),
-            root,
+            root: Some(root.into()),
         }
     }
 
-    /// An origin of which nothing is known, for objects that only stand for deployed ones.
+    /// Makes an origin of which nothing is known, for objects that only stand for deployed ones.
     pub fn unknown() -> Self {
         Self { root: None, ..Self::new(RepoPath::default(), Path::new("/")) }
     }
 
-    /// `None` too if it is damaged.
+    /// Reads the origin of `object`. Gives `None` if the annotation is absent or damaged.
     pub fn of(object: &Object) -> Option<Self> {
         serde_json::from_str(object.annotation(ANNOTATION)?).ok()
     }
 
+    /// Gives the current repo path, and then the former ones.
     pub fn repo_paths(&self) -> impl Iterator<Item = &RepoPath> {
         [&self.repo_path].into_iter().chain(&self.formerly)
     }
 
-    /// Onto an object that is about to be written. With no lineage, an earlier note would no longer be true.
+    /// Puts `origin` on an object that is about to be written, with the other repo paths that the object
+    /// names as former ones.
+    /// With no `origin`, the annotation is removed, since it would not be true after the write.
     pub fn note(origin: Option<&Self>, object: &mut Object) {
-        let Some(mut origin) = origin.cloned() else { return object.remove_annotation(ANNOTATION) };
-        let earlier = Self::of(object);
-        let others = earlier
-            .iter()
-            .flat_map(Self::repo_paths)
-            .filter(|repo_path| !repo_path.may_be(&origin.repo_path));
-        origin.formerly = others.take(MAX_FORMER).cloned().collect();
-        object.set_annotation(ANNOTATION, serde_json::json!(origin).to_string());
+        let Some(origin) = origin else {
+            object.remove_annotation(ANNOTATION);
+            return;
+        };
+        let mut formerly = Vec::new();
+        if let Some(previous) = Self::of(object) {
+            let others = previous.repo_paths().filter(|repo_path| !repo_path.may_be(&origin.repo_path));
+            formerly.extend(others.take(MAX_FORMER_REPO_PATHS).cloned());
+        }
+        let updated = Self { formerly, ..origin.clone() };
+        object.set_annotation(ANNOTATION, serde_json::json!(updated).to_string());
     }
+}
+
+/// How the origin of a live object relates to the origin of the config.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum OriginMatch {
+    Same,
+    /// The object's entry points have been removed from the run's repository, or renamed to the run's own.
+    Removed,
+    /// A shallow clone of a later commit lacks the object's entry points, and cannot tell what became of them.
+    Absent,
+    /// The object's origin is that of another environment of the run.
+    Peer,
+    Other,
+    /// The run has no source to compare with, because it applies a saved plan or deletes by a tag.
+    Unknown,
 }
 
 #[cfg(test)]
@@ -163,12 +184,18 @@ mod tests {
 
     use super::*;
 
+    /// Parses `REPOSITORY PATH... -n NAMESPACE`. A repository of `-` stands for none, and the namespace is optional.
     fn repo_path(text: &str) -> RepoPath {
-        let (repository, paths) = text.split_once(' ').unwrap_or((text, ""));
-        let repository = Some(repository.to_owned()).filter(|name| name != "-");
-        let (paths, namespace) =
-            paths.split_once(" -n ").map_or((paths, None), |(paths, name)| (paths, Some(name.into())));
-        RepoPath { repository, paths: paths.split_whitespace().map(String::from).collect(), namespace }
+        let mut repo_path = RepoPath::default();
+        let mut rest = text;
+        if let Some((before, namespace)) = text.split_once(" -n ") {
+            repo_path.namespace = Some(namespace.into());
+            rest = before;
+        }
+        let mut words = rest.split_whitespace().map(String::from);
+        repo_path.repository = words.next().filter(|repository| repository != "-");
+        repo_path.paths = words.collect();
+        repo_path
     }
 
     #[rstest]

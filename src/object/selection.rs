@@ -1,4 +1,4 @@
-//! Picks objects by patterns for `KIND/NAME`.
+//! Picks objects by the `KIND/NAME` patterns of `--target`.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,67 +9,49 @@ use super::{Object, Rendered, ResourceAliases};
 use crate::base::diagnostic::{Context, Diagnostic, Errors, Result};
 use crate::base::notice::Notices;
 
-/// With no pattern, it has every object.
+/// The objects that `--target` selects. A selection with no target has every object.
 #[derive(Clone, Default)]
 pub struct Selection {
-    patterns: Vec<Pattern>,
+    targets: Vec<Target>,
     pub aliases: ResourceAliases,
 }
 
-#[derive(Clone)]
-struct Pattern {
-    written: String,
-    excludes: bool,
-    /// In any config.
-    has_matched: Arc<AtomicBool>,
-    whole: Regex,
-    /// What may be another name of a kind. Only one that is spelt out counts, so that `.*s/web` is not every plural.
-    words: Vec<String>,
-}
-
-impl Pattern {
-    fn new(whole_text: &str) -> Result<Self, regex::Error> {
-        let (written, excludes) =
-            whole_text.strip_prefix('!').map_or((whole_text, false), |rest| (rest, true));
-        // Alone first, since `a)|(b` would be valid inside the anchors and escape them.
-        Regex::new(written)?;
-        let whole = RegexBuilder::new(&format!("^(?:{written})$")).case_insensitive(true).build()?;
-        let kinds = written.rsplit_once('/').map_or("", |(kinds, _)| kinds).replace(r"\.", ".");
-        let words = kinds.split(|c: char| !c.is_alphanumeric() && !".-".contains(c));
-        let words = words.filter(|word| !word.is_empty() && !word.ends_with('.')).map(String::from).collect();
-        Ok(Self { written: whole_text.into(), excludes, has_matched: Arc::default(), whole, words })
-    }
-
-    fn matches(&self, object: &Object, aliases: &ResourceAliases) -> bool {
-        let others = self.words.iter().map(String::as_str).filter(|word| aliases.names(word, object));
-        [object.kind()]
-            .into_iter()
-            .chain(others)
-            .any(|kind| self.whole.is_match(&format!("{kind}/{}", object.name())))
-    }
-}
-
 impl Selection {
-    /// Each pattern must match the whole of `KIND/NAME`, in any letter case. One that starts with `!` excludes.
+    /// Parses the patterns of `--target`. Each must match the whole of `KIND/NAME`, in any letter case.
+    /// A pattern that starts with `!` excludes what it matches.
     pub fn new(patterns: &[String]) -> Result<Self> {
-        let patterns = patterns.iter().map(|pattern| Pattern::new(pattern)).collect::<Result<_, _>>();
-        Ok(Self { patterns: patterns.context(|| "--target".into())?, ..Self::default() })
+        let mut targets = Vec::new();
+        for pattern in patterns {
+            targets.push(Target::parse(pattern).context(|| "--target".into())?);
+        }
+        Ok(Self { targets, ..Self::default() })
     }
 
     pub fn is_everything(&self) -> bool {
-        self.patterns.is_empty()
+        self.targets.is_empty()
     }
 
+    /// Whether `object` is selected. Each target that matches it is marked as having matched.
     pub fn has(&self, object: &Object) -> bool {
-        let (mut is_wanted, mut is_excluded) = (self.patterns.iter().all(|pattern| pattern.excludes), false);
-        for pattern in self.patterns.iter().filter(|pattern| pattern.matches(object, &self.aliases)) {
-            pattern.has_matched.store(true, Ordering::Relaxed);
-            *if pattern.excludes { &mut is_excluded } else { &mut is_wanted } = true;
+        // If there are only exclusions, every other object is included.
+        let mut is_included = self.targets.iter().all(|target| target.excludes);
+        let mut is_excluded = false;
+        for target in &self.targets {
+            if !target.matches(object, &self.aliases) {
+                continue;
+            }
+            target.has_matched.store(true, Ordering::Relaxed);
+            if target.excludes {
+                is_excluded = true;
+            } else {
+                is_included = true;
+            }
         }
-        is_wanted && !is_excluded
+        is_included && !is_excluded
     }
 
-    /// The selected objects, and the others. It learns the names of the kinds that `objects` define.
+    /// Divides `objects` into the selected ones and the others.
+    /// It first learns the aliases that the CRDs among them define.
     pub fn split(&mut self, objects: Vec<Rendered>) -> (Vec<Rendered>, Vec<Rendered>) {
         if self.is_everything() {
             return (objects, Vec::new());
@@ -78,37 +60,92 @@ impl Selection {
         objects.into_iter().partition(|rendered| self.has(&rendered.object))
     }
 
-    /// For a run that deletes: fails if an exclusion has matched nothing, since what it was to protect may then go.
+    /// Fails if an exclusion has matched nothing.
+    /// A run that deletes checks this, since it might delete what the exclusion was to protect.
     pub fn check_exclusions(&self) -> Result<()> {
-        let idle = self
-            .patterns
-            .iter()
-            .filter(|pattern| pattern.excludes && !pattern.has_matched.load(Ordering::Relaxed));
-        let errors = idle.map(|pattern| {
-            Diagnostic::new(format!("--target {} excludes no object, and this run deletes", pattern.written))
-                .hint("mend it or leave it out; it must match the whole of KIND/NAME")
-        });
-        Errors(errors.collect()).unless_failed(())
+        let mut errors = Errors::default();
+        for target in self.unmatched_targets().filter(|target| target.excludes) {
+            let message = format!("--target {} excludes no object, and this run deletes", target.pattern);
+            errors.add(
+                Diagnostic::new(message)
+                    .hint("mend it or leave it out; it must match the whole of KIND/NAME"),
+            );
+        }
+        errors.unless_failed(())
     }
 
-    /// Warns of each pattern that has matched nothing in any config of the run, or fails if there is no `work` for the run.
+    /// Warns of each target that has matched nothing in any config of the run.
+    /// Fails instead if there are targets, and `has_work` says that they leave the run nothing to do.
     pub fn check_matches(&self, has_work: bool, notices: &Notices) -> Result<()> {
-        let idle = self.patterns.iter().filter(|pattern| !pattern.has_matched.load(Ordering::Relaxed));
-        let idle: Vec<_> = idle.map(|pattern| pattern.written.as_str()).collect();
-        let message = match idle[..] {
-            [] => "--target excludes every object that it selects".into(),
-            _ => format!("--target {} matches no object of the config", idle.join(" ")),
+        let unmatched = Vec::from_iter(self.unmatched_targets().map(|target| target.pattern.as_str()));
+        let message = if unmatched.is_empty() {
+            "--target excludes every object that it selects".into()
+        } else {
+            format!("--target {} matches no object of the config", unmatched.join(" "))
         };
         if !has_work && !self.is_everything() {
             let hint =
                 "a target is a regular expression for the whole of KIND/NAME, such as 'deployment/web-.*'";
             return Err(Diagnostic::new(message).hint(hint).into());
         }
-        if !idle.is_empty() {
+        if !unmatched.is_empty() {
             notices.warn(message);
         }
         Ok(())
     }
+
+    fn unmatched_targets(&self) -> impl Iterator<Item = &Target> {
+        self.targets.iter().filter(|target| !target.has_matched.load(Ordering::Relaxed))
+    }
+}
+
+/// One pattern of `--target`.
+#[derive(Clone)]
+struct Target {
+    /// The pattern as the user wrote it, with its `!`.
+    pattern: String,
+    excludes: bool,
+    /// Whether the target has matched an object in any config of the run. Its clones share this flag.
+    has_matched: Arc<AtomicBool>,
+    /// The pattern, anchored at both ends and in any letter case.
+    regex: Regex,
+    /// The words in the pattern that may be an alias of a kind.
+    /// An alias counts only if it is spelt out, so that `.*s/web` does not match every plural.
+    kind_words: Vec<String>,
+}
+
+impl Target {
+    fn parse(pattern: &str) -> Result<Self, regex::Error> {
+        let expression = pattern.strip_prefix('!').unwrap_or(pattern);
+        // The expression is checked alone first, since `a)|(b` would be valid inside the anchors and escape them.
+        Regex::new(expression)?;
+        let regex = RegexBuilder::new(&format!("^(?:{expression})$")).case_insensitive(true).build()?;
+        Ok(Self {
+            pattern: pattern.into(),
+            excludes: pattern.starts_with('!'),
+            has_matched: Arc::default(),
+            regex,
+            kind_words: kind_words(expression),
+        })
+    }
+
+    fn matches(&self, object: &Object, aliases: &ResourceAliases) -> bool {
+        let matches_as = |kind: &str| self.regex.is_match(&format!("{kind}/{}", object.name()));
+        matches_as(object.kind())
+            || self.kind_words.iter().any(|word| aliases.names(word, object) && matches_as(word))
+    }
+}
+
+/// Gives the words that `expression` spells out before its last `/`, such as `sts` and `deploy` in `(sts|deploy)/web`.
+fn kind_words(expression: &str) -> Vec<String> {
+    let Some((kinds, _name)) = expression.rsplit_once('/') else { return Vec::new() };
+    let kinds = kinds.replace(r"\.", ".");
+    let is_separator = |character: char| !character.is_alphanumeric() && !".-".contains(character);
+    kinds
+        .split(is_separator)
+        .filter(|word| !word.is_empty() && !word.ends_with('.'))
+        .map(String::from)
+        .collect()
 }
 
 #[cfg(test)]

@@ -7,88 +7,94 @@ use super::{Object, is_built_in};
 
 const ADMISSION: &str = "admissionregistration.k8s.io";
 
-/// Each stage finishes before the next starts.
+/// The built-in kinds that are cluster-wide, other than those that [`built_in_is_namespaced`] knows by their
+/// group or name.
+const CLUSTER_WIDE_KINDS: [&str; 12] = [
+    "APIService",
+    "CSIDriver",
+    "CSINode",
+    "CertificateSigningRequest",
+    "FlowSchema",
+    "IPAddress",
+    "Namespace",
+    "Node",
+    "PersistentVolume",
+    "PriorityLevelConfiguration",
+    "ServiceCIDR",
+    "VolumeAttachment",
+];
+
+/// The built-in kinds that have a pod spec.
+const WORKLOAD_KINDS: [&str; 9] = [
+    "CronJob",
+    "DaemonSet",
+    "Deployment",
+    "Job",
+    "Pod",
+    "PodTemplate",
+    "ReplicaSet",
+    "ReplicationController",
+    "StatefulSet",
+];
+
+/// The objects of one wave that are written side by side. Each stage finishes before the next starts.
+///
+/// Saved plans store the serde names of these variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Stage {
+    /// This stage has the CustomResourceDefinitions.
+    #[serde(rename = "definitions")]
     Definitions,
     Namespaces,
     ClusterWide,
     Namespaced,
+    /// This stage has the namespaced objects with a pod spec, whether built-in or custom.
     Workloads,
-    /// APIServices and admission policies, which could block what comes before them.
+    /// This stage has the APIServices and admission policies, which could block the writes of the stages before it.
     Extensions,
     Webhooks,
 }
 
 impl Stage {
+    /// Gives the stage in which `object` is written. `namespaced` says whether its kind is namespaced.
     pub fn of(object: &Object, namespaced: bool) -> Self {
+        if object.is_crd() {
+            return Self::Definitions;
+        }
         match (object.group(), object.kind()) {
-            _ if object.is_crd() => Self::Definitions,
             ("", "Namespace") => Self::Namespaces,
             (ADMISSION, "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration") => Self::Webhooks,
             (ADMISSION, _) | ("apiregistration.k8s.io", "APIService") => Self::Extensions,
             _ if !namespaced => Self::ClusterWide,
-            ("" | "apps" | "batch", kind) if is_workload(kind) => Self::Workloads,
-            _ if holds_pod_spec(&object["spec"]) => Self::Workloads,
+            ("" | "apps" | "batch", kind) if WORKLOAD_KINDS.contains(&kind) => Self::Workloads,
+            _ if contains_pod_spec(&object["spec"]) => Self::Workloads,
             _ => Self::Namespaced,
         }
     }
 }
 
-/// The scope of a kind that Kubernetes itself defines, for ordering objects with no cluster to ask.
+/// Says whether the kind of `object` is namespaced, or gives `None` if the kind is not built in.
+/// This serves to order objects when there is no cluster to ask.
 pub fn built_in_is_namespaced(object: &Object) -> Option<bool> {
-    const CLUSTER_WIDE: [&str; 12] = [
-        "CSIDriver",
-        "CSINode",
-        "CertificateSigningRequest",
-        "FlowSchema",
-        "IPAddress",
-        "Namespace",
-        "Node",
-        "PersistentVolume",
-        "PriorityLevelConfiguration",
-        "ServiceCIDR",
-        "VolumeAttachment",
-        "APIService",
-    ];
-    if ["apiextensions.k8s.io", "admissionregistration.k8s.io"].contains(&object.group()) {
-        return Some(false);
+    let group = object.group();
+    if !is_built_in(group) {
+        return None;
     }
-    let (group, kind) = (object.group(), object.kind());
-    is_built_in(group)
-        .then(|| !(kind.starts_with("Cluster") || kind.ends_with("Class") || CLUSTER_WIDE.contains(&kind)))
+    let kind = object.kind();
+    let is_cluster_wide = ["apiextensions.k8s.io", ADMISSION].contains(&group)
+        || kind.starts_with("Cluster")
+        || kind.ends_with("Class")
+        || CLUSTER_WIDE_KINDS.contains(&kind);
+    Some(!is_cluster_wide)
 }
 
-fn is_workload(kind: &str) -> bool {
-    const KINDS: [&str; 9] = [
-        "CronJob",
-        "DaemonSet",
-        "Deployment",
-        "Job",
-        "Pod",
-        "PodTemplate",
-        "ReplicaSet",
-        "ReplicationController",
-        "StatefulSet",
-    ];
-    KINDS.contains(&kind)
-}
-
-fn holds_pod_spec(value: &Value) -> bool {
+/// Whether `value` has a list named `containers`, at any depth.
+fn contains_pod_spec(value: &Value) -> bool {
     match value {
-        Value::Object(map) => value["containers"].is_array() || map.values().any(holds_pod_spec),
-        Value::Array(items) => items.iter().any(holds_pod_spec),
+        Value::Object(map) => value["containers"].is_array() || map.values().any(contains_pod_spec),
+        Value::Array(items) => items.iter().any(contains_pod_spec),
         _ => false,
-    }
-}
-
-impl Object {
-    /// Whether the server demands that another object of the same stage exist first:
-    /// a binding's role, or a token's service account.
-    pub fn follows_its_stage(&self) -> bool {
-        self.group() == "rbac.authorization.k8s.io" && self.kind().ends_with("Binding")
-            || self.is_secret() && self["type"] == "kubernetes.io/service-account-token"
     }
 }
 

@@ -9,14 +9,15 @@ use super::ObjectRef;
 use crate::base::diagnostic::{Diagnostic, Errors, clip};
 use crate::format::json::{entries, text};
 
+/// Why a request to the API server failed.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ApiError {
     /// The HTTP status, or `None` if the server gave no usable answer.
     pub code: Option<u16>,
     pub message: String,
-    /// The fields that the server objects to, each with its objection.
+    /// The path of each field that the server rejects, with the server's message about that field.
     pub causes: Vec<(String, String)>,
-    /// Whether an attempt may have taken effect unseen. One that got 429 has not.
+    /// Whether an attempt may have taken effect although it seemed to fail. An attempt that got 429 has not.
     pub may_have_acted: bool,
     /// Whether the request was never sent, because the run was interrupted.
     pub cancelled: bool,
@@ -25,6 +26,7 @@ pub struct ApiError {
 /// A webhook that does not answer.
 #[derive(Clone, Debug, PartialEq)]
 pub enum WebhookUnavailable {
+    /// The admission webhook of this name does not answer.
     Admission(String),
     Conversion,
 }
@@ -39,11 +41,12 @@ impl fmt::Display for WebhookUnavailable {
 }
 
 impl ApiError {
+    /// Makes the error for a request that got no usable answer.
     pub fn unanswered(message: impl Into<String>) -> Self {
         Self { message: message.into(), ..Self::default() }
     }
 
-    /// For a write that was never sent, because the run was interrupted.
+    /// Makes the error for a write that was never sent, because the run was interrupted.
     pub fn cancelled() -> Self {
         Self { cancelled: true, ..Self::unanswered("interrupted") }
     }
@@ -52,25 +55,25 @@ impl ApiError {
         self.cancelled
     }
 
+    /// Makes the error for a reply with this HTTP status. The `body` need not be a Status.
     pub fn from_reply(code: u16, body: &[u8]) -> Self {
         let status: Value = serde_json::from_slice(body).unwrap_or_default();
-        let reason =
-            http::StatusCode::from_u16(code).map_or_else(|_| code.to_string(), |code| code.to_string());
-        let message = match status["message"].as_str() {
-            _ if code == 401 => format!("the server refused the credentials ({reason})"),
-            Some(message) => message.into(),
-            None => format!("the server answered {reason}"),
+        let status_line = match http::StatusCode::from_u16(code) {
+            Ok(known) => known.to_string(),
+            Err(_) => code.to_string(),
         };
-        // The server repeats each cause that both its create and its update rules find.
-        let mut seen = HashSet::new();
-        let causes = entries(&status["details"]["causes"])
-            .iter()
-            .map(|cause| (text(&cause["field"]), text(&cause["message"])))
-            .filter(|cause| code == 422 && seen.insert(*cause))
-            .map(|(field, message)| (field.into(), without_long_value(message)));
-        Self { code: Some(code), message, causes: causes.collect(), ..Self::default() }
+        let message = if code == 401 {
+            format!("the server refused the credentials ({status_line})")
+        } else if let Some(message) = status["message"].as_str() {
+            message.into()
+        } else {
+            format!("the server answered {status_line}")
+        };
+        let causes = if code == 422 { distinct_causes(&status) } else { Vec::new() };
+        Self { code: Some(code), message, causes, ..Self::default() }
     }
 
+    /// Whether the server answered with this HTTP status.
     pub fn is(&self, code: u16) -> bool {
         self.code == Some(code)
     }
@@ -80,11 +83,13 @@ impl ApiError {
         self.is(409) || self.is(404)
     }
 
+    /// Whether the answer is a 404 that names no object, so that the server lacks the resource itself.
     pub fn is_missing_kind(&self) -> bool {
         self.is(404) && self.missing_name().is_none()
     }
 
-    /// As an error about an object that is not in the config.
+    /// Turns this into an error about an object that is not in the config.
+    /// A cluster-wide error does not name the object.
     pub fn about(self, object_ref: &ObjectRef) -> Errors {
         if self.is_cluster_wide_error() { self.into() } else { Errors::new(format!("{object_ref}: {self}")) }
     }
@@ -103,11 +108,10 @@ impl ApiError {
             || PHRASES.iter().any(|phrase| self.message.contains(phrase))
     }
 
-    /// What an admission webhook or policy gave as its reason, if one of them refused.
+    /// Gives the reason that an admission webhook or policy stated, if one of them denied the request.
     pub fn admission_denial(&self) -> Option<&str> {
-        [" denied the request: ", " denied request: "]
-            .iter()
-            .find_map(|lead| Some(self.message.split_once(lead)?.1))
+        text_after(&self.message, " denied the request: ")
+            .or_else(|| text_after(&self.message, " denied request: "))
     }
 
     /// Whether the user lacks the right to this verb, so that the object was never looked at.
@@ -119,46 +123,78 @@ impl ApiError {
         self.is(403) && self.admission_denial().is_none() && self.message.contains("exceeded quota: ")
     }
 
-    /// The name in a message such as `namespaces "shop" not found`.
+    /// Gives the name in a message such as `namespaces "shop" not found`.
     pub fn missing_name(&self) -> Option<&str> {
-        self.message.rsplit_once("\" not found")?.0.rsplit('"').next()
+        let (up_to_name, _) = self.message.rsplit_once("\" not found")?;
+        up_to_name.rsplit('"').next()
     }
 
+    /// Gives the name of the namespace, if the error is that a namespace does not exist.
     pub fn missing_namespace(&self) -> Option<&str> {
-        self.missing_name().filter(|_| self.message.starts_with("namespaces \""))
+        if self.message.starts_with("namespaces \"") { self.missing_name() } else { None }
     }
 
-    /// The name of a missing object that the refused one refers to, other than its namespace.
+    /// Gives the name of a missing object that the rejected object refers to, other than its namespace.
     pub fn missing_reference(&self) -> Option<&str> {
-        match self.message.split_once("no PriorityClass with name ") {
-            Some((_, rest)) => rest.split(' ').next(),
-            None => self.missing_name().filter(|_| self.missing_namespace().is_none()),
+        if let Some(rest) = text_after(&self.message, "no PriorityClass with name ") {
+            return rest.split(' ').next();
         }
+        if self.missing_namespace().is_some() {
+            return None;
+        }
+        self.missing_name()
     }
 
-    /// The admission webhook that the server could not reach, if that is the cause.
+    /// Gives the name of the admission webhook that the server could not reach, if that is the cause.
     fn unreachable_webhook(&self) -> Option<&str> {
-        self.message.split_once("failed calling webhook \"")?.1.split('"').next()
+        let rest = text_after(&self.message, "failed calling webhook \"")?;
+        rest.split('"').next()
     }
 
-    /// The cause, if it is one that a workload which comes up may take away.
+    /// Gives the webhook that does not answer, if that is the cause. The webhook may answer once its workload is up.
     pub fn unavailable_webhook(&self) -> Option<WebhookUnavailable> {
-        let is_conversion =
-            self.message.contains("conversion webhook for ") && self.message.contains(" failed: ");
-        let admission = self.unreachable_webhook().map(|name| WebhookUnavailable::Admission(name.into()));
-        admission.or(is_conversion.then_some(WebhookUnavailable::Conversion))
+        if let Some(name) = self.unreachable_webhook() {
+            return Some(WebhookUnavailable::Admission(name.into()));
+        }
+        if self.message.contains("conversion webhook for ") && self.message.contains(" failed: ") {
+            return Some(WebhookUnavailable::Conversion);
+        }
+        None
     }
 }
 
-/// The server quotes a rejected value in full, which for a pod template runs to pages.
+/// Gives what follows the first `phrase` in `message`.
+fn text_after<'a>(message: &'a str, phrase: &str) -> Option<&'a str> {
+    let (_, rest) = message.split_once(phrase)?;
+    Some(rest)
+}
+
+/// Gives the field and the message of each cause in `status`, once.
+/// The server repeats a cause that both its rules for creating and its rules for updating find.
+fn distinct_causes(status: &Value) -> Vec<(String, String)> {
+    let mut seen = HashSet::new();
+    let mut causes = Vec::new();
+    for cause in entries(&status["details"]["causes"]) {
+        let field = text(&cause["field"]);
+        let message = text(&cause["message"]);
+        if seen.insert((field, message)) {
+            causes.push((field.into(), without_long_value(message)));
+        }
+    }
+    causes
+}
+
+/// Takes a long rejected value out of the message of a cause.
+/// The server quotes the value in full, and a pod template runs to pages.
 fn without_long_value(message: &str) -> String {
     let Some(rest) = message.strip_prefix("Invalid value: ") else { return message.into() };
-    let end = if rest.starts_with('"') {
+    let end_of_value = if rest.starts_with('"') {
         rest.find("\": ")
     } else {
         ["}: ", "]: ", "): "].iter().filter_map(|closing| rest.rfind(closing)).max()
     };
-    match end {
+    match end_of_value {
+        // The closing character, the colon and the space take three bytes.
         Some(end) if end > 80 => rest[end + 3..].into(),
         _ => message.into(),
     }
@@ -172,8 +208,11 @@ impl fmt::Display for ApiError {
 
 impl From<ApiError> for Errors {
     fn from(error: ApiError) -> Self {
-        let hint = error.is(401).then(|| "check the token or certificate, or log in again".into());
-        Diagnostic::new(error.to_string()).maybe_hint(hint).into()
+        let mut diagnostic = Diagnostic::new(error.to_string());
+        if error.is(401) {
+            diagnostic = diagnostic.hint("check the token or certificate, or log in again");
+        }
+        diagnostic.into()
     }
 }
 

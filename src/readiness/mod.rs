@@ -1,4 +1,4 @@
-//! Whether a live object is ready, judged by its status alone.
+//! Tells whether a live object is ready, from that object alone.
 
 mod conditions;
 mod criterion;
@@ -14,20 +14,24 @@ use crate::format::json::{entries, text};
 use crate::object::{ApiResource, Object};
 use crate::schema::Schema;
 
+/// Whether an object is ready. A variant's text says why it is not.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Readiness {
     Ready,
     Pending(String),
-    /// It cannot become ready without a change.
+    /// The object cannot become ready without a change.
     Failed(String),
 }
 
+/// The reason for an object whose status is about an older generation.
 const NOT_OBSERVED: &str = "its controller has not seen this version yet";
 
+/// The rule for when the objects of one kind are ready.
 type Check = fn(&Object) -> Readiness;
 
+/// The group and the kind of each built-in kind that has a rule of its own.
 const CHECKS: [(&str, &str, Check); 10] = [
-    ("", "PersistentVolumeClaim", claim),
+    ("", "PersistentVolumeClaim", persistent_volume_claim),
     ("", "Pod", pods::pod),
     ("", "ReplicationController", workloads::replica_set),
     ("", "Service", service),
@@ -40,10 +44,11 @@ const CHECKS: [(&str, &str, Check); 10] = [
 ];
 
 fn check_for(resource: &ApiResource) -> Option<Check> {
-    CHECKS.iter().find(|(group, kind, _)| resource.is(group, kind)).map(|(.., check)| *check)
+    let (_, _, check) = CHECKS.iter().find(|(group, kind, _)| resource.is(group, kind))?;
+    Some(*check)
 }
 
-/// False for objects that are ready as soon as they exist.
+/// Whether an object may have to be waited for. Any other object is ready as soon as it exists.
 pub fn takes_time(resource: &ApiResource, schema: &Schema, criterion: Option<&Criterion>) -> bool {
     match criterion {
         Some(criterion) => *criterion != Criterion::Exists,
@@ -51,72 +56,93 @@ pub fn takes_time(resource: &ApiResource, schema: &Schema, criterion: Option<&Cr
     }
 }
 
-/// A criterion decides in place of the kind's rule, which can still tell that waiting is of no use.
+/// Gives the readiness of `live`, by its `criterion` if it has one, and otherwise by the rule of its kind.
+///
+/// Even with a criterion, the kind's rule can tell that the status is out of date, or that waiting is of no use.
 pub fn of(
     resource: &ApiResource,
     schema: &Schema,
     criterion: Option<&Criterion>,
     live: &Object,
 ) -> Readiness {
-    match (criterion.map(|criterion| criterion.check(live)), by_kind(resource, schema, live)) {
-        (Some(_), Readiness::Pending(why))
-            if why == NOT_OBSERVED && live["status"]["observedGeneration"].is_number() =>
-        {
-            Readiness::Pending(why)
-        }
-        (None, usual) | (Some(Readiness::Pending(_)), usual @ Readiness::Failed(_)) => usual,
-        (Some(own), _) => own,
+    let by_kind = by_kind(resource, schema, live);
+    let Some(criterion) = criterion else { return by_kind };
+
+    let is_not_observed = matches!(&by_kind, Readiness::Pending(why) if why == NOT_OBSERVED);
+    if is_not_observed && live["status"]["observedGeneration"].is_number() {
+        return by_kind;
     }
+    let by_criterion = criterion.check(live);
+    let waits_in_vain =
+        matches!(by_criterion, Readiness::Pending(_)) && matches!(by_kind, Readiness::Failed(_));
+    if waits_in_vain { by_kind } else { by_criterion }
 }
 
-/// A Job or Pod must run to its end. Any other hook is done once it exists, unless it has a criterion.
+/// Gives the readiness of a hook, where ready means done.
+///
+/// A hook's criterion decides, if it has one. Otherwise a Job or a Pod must run to its end, a CRD must be established,
+/// and any other hook is done once it exists.
 pub fn of_hook(
     resource: &ApiResource,
     schema: &Schema,
     criterion: Option<&Criterion>,
     live: &Object,
 ) -> Readiness {
+    if criterion.is_some() {
+        return of(resource, schema, criterion, live);
+    }
     let has_ended = if resource.is("batch", "Job") {
         workloads::job_result(live).is_some()
     } else if resource.is("", "Pod") {
         ["Succeeded", "Failed"].contains(&text(&live["status"]["phase"]))
-    } else if criterion.is_none() && !live.is_crd() {
-        return Readiness::Ready;
+    } else if live.is_crd() {
+        return by_kind(resource, schema, live);
     } else {
-        true
+        return Readiness::Ready;
     };
-    match of(resource, schema, criterion, live) {
-        Readiness::Ready if !has_ended && criterion.is_none() => {
-            Readiness::Pending("it has not finished".into())
-        }
+    match by_kind(resource, schema, live) {
+        Readiness::Ready if !has_ended => Readiness::Pending("it has not finished".into()),
         readiness => readiness,
     }
 }
 
+/// Gives the readiness of `live` by the rule of its kind. A kind with no rule of its own goes by its conditions.
 fn by_kind(resource: &ApiResource, schema: &Schema, live: &Object) -> Readiness {
-    let (generation, observed) =
-        (live["metadata"]["generation"].as_i64(), live["status"]["observedGeneration"].as_i64());
-    // These controllers always say which generation they have seen.
-    let must_observe = resource.group() == "apps" || resource.is("", "ReplicationController");
     // A Job with a time to live is deleted as soon as it ends, and its result still stands.
-    let result = resource.is("batch", "Job").then(|| workloads::job_result(live)).flatten();
-    if let Some(result) = result {
-        result
-    } else if live.is_being_deleted() {
-        Readiness::Failed("it is being deleted".into())
-    } else if observed < generation && (observed.is_some() || must_observe) && !resource.is("", "Pod") {
-        Readiness::Pending(NOT_OBSERVED.into())
-    } else if let Some(check) = check_for(resource) {
-        check(live)
-    } else {
-        // Istio's kinds declare conditions, and by default nothing writes them.
-        let is_reported_on = schema.root().child("status").field("conditions").is_some()
-            && !resource.group().ends_with(".istio.io");
-        conditions::custom(live, is_reported_on)
+    if resource.is("batch", "Job")
+        && let Some(result) = workloads::job_result(live)
+    {
+        return result;
+    }
+    if live.is_being_deleted() {
+        return Readiness::Failed("it is being deleted".into());
+    }
+    if has_unobserved_generation(resource, live) {
+        return Readiness::Pending(NOT_OBSERVED.into());
+    }
+    if let Some(check) = check_for(resource) {
+        return check(live);
+    }
+    let declares_conditions = schema.root().child("status").field("conditions").is_some();
+    // Istio's kinds declare conditions, and by default nothing writes them.
+    let expects_status = declares_conditions && !resource.group().ends_with(".istio.io");
+    conditions::by_conditions(live, expects_status)
+}
+
+/// Whether the controller of `live` is known not to have seen the object's current generation. A Pod's does not count.
+fn has_unobserved_generation(resource: &ApiResource, live: &Object) -> bool {
+    if resource.is("", "Pod") {
+        return false;
+    }
+    let Some(generation) = live["metadata"]["generation"].as_i64() else { return false };
+    match live["status"]["observedGeneration"].as_i64() {
+        Some(observed) => observed < generation,
+        // The controllers of these kinds always say which generation they have seen.
+        None => resource.group() == "apps" || resource.is("", "ReplicationController"),
     }
 }
 
-fn claim(claim: &Object) -> Readiness {
+fn persistent_volume_claim(claim: &Object) -> Readiness {
     match text(&claim["status"]["phase"]) {
         "Bound" => Readiness::Ready,
         "Lost" => Readiness::Failed("its volume is lost".into()),
@@ -125,9 +151,8 @@ fn claim(claim: &Object) -> Readiness {
 }
 
 fn service(service: &Object) -> Readiness {
-    if service["spec"]["type"] == "LoadBalancer"
-        && entries(&service["status"]["loadBalancer"]["ingress"]).is_empty()
-    {
+    let has_address = !entries(&service["status"]["loadBalancer"]["ingress"]).is_empty();
+    if service["spec"]["type"] == "LoadBalancer" && !has_address {
         return Readiness::Pending("its load balancer has no address".into());
     }
     Readiness::Ready
@@ -238,7 +263,7 @@ mod tests {
     fn readiness_follows_from_the_status(
         #[case] kind: &str,
         #[case] status: &str,
-        #[case] verdict: &str,
+        #[case] variant: &str,
         #[case] reason: &str,
     ) {
         let (api_version, kind) = kind.split_once(' ').unwrap();
@@ -247,15 +272,8 @@ mod tests {
         let text = format!(
             "{{metadata: {{generation: 2}}, spec: {{replicas: 2, type: LoadBalancer}}, status: {status}}}"
         );
-        let found = format!(
-            "{:?}",
-            of(
-                &resource,
-                &Schema::unknown(),
-                None,
-                &Object(crate::format::yaml::read(&text).unwrap().remove(0))
-            )
-        );
-        assert!(found.starts_with(verdict) && found.contains(reason), "{found}");
+        let live = Object(crate::format::yaml::read(&text).unwrap().remove(0));
+        let found = format!("{:?}", of(&resource, &Schema::unknown(), None, &live));
+        assert!(found.starts_with(variant) && found.contains(reason), "{found}");
     }
 }

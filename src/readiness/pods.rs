@@ -1,106 +1,124 @@
-//! Readiness of a Pod, and what holds one up.
+//! Readiness of a Pod, and what keeps a Pod from being ready.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
 use super::Readiness;
-use super::conditions::{condition, describe, explanation};
+use super::conditions::{describe, explanation, find_condition};
 use crate::format::json::{entries, text};
 use crate::object::Object;
 
-/// Waiting reasons that no retry can cure.
+/// The reasons for a waiting container that no retry can cure.
 const PERMANENT_WAITING_REASONS: [&str; 2] = ["InvalidImageName", "ErrImageNeverPull"];
 
-fn containers(pod: &Object) -> impl Iterator<Item = &Value> {
-    ["initContainerStatuses", "containerStatuses"]
-        .into_iter()
-        .flat_map(|field| entries(&pod["status"][field]))
+/// Gives the status of each init container of `pod`, and then of each ordinary container.
+fn container_statuses(pod: &Object) -> impl Iterator<Item = &Value> {
+    let init_containers = entries(&pod["status"]["initContainerStatuses"]);
+    let containers = entries(&pod["status"]["containerStatuses"]);
+    init_containers.iter().chain(containers)
 }
 
 pub fn pod(pod: &Object) -> Readiness {
-    let why = |otherwise: &str| problem(pod).unwrap_or_else(|| otherwise.into());
+    let problem_or = |fallback: &str| problem(pod).unwrap_or_else(|| fallback.into());
     match text(&pod["status"]["phase"]) {
         "Succeeded" => Readiness::Ready,
-        // Such as an eviction, which explains more than the exit code that it causes.
+        // The pod's own reason, such as an eviction, explains more than the exit code that it causes.
         "Failed" if pod["status"]["reason"].is_string() => Readiness::Failed(explanation(&pod["status"])),
-        "Failed" => Readiness::Failed(why("it gave no reason")),
-        _ if condition(pod, "Ready", "True").is_some() => Readiness::Ready,
-        _ if containers(pod)
-            .any(|entry| PERMANENT_WAITING_REASONS.contains(&text(&entry["state"]["waiting"]["reason"]))) =>
-        {
-            Readiness::Failed(why("its image cannot be pulled"))
+        "Failed" => Readiness::Failed(problem_or("it gave no reason")),
+        _ if find_condition(pod, "Ready", "True").is_some() => Readiness::Ready,
+        _ if container_statuses(pod).any(can_never_start) => {
+            Readiness::Failed(problem_or("its image cannot be pulled"))
         }
-        _ => Readiness::Pending(why("its containers are not all ready")),
+        _ => Readiness::Pending(problem_or("its containers are not all ready")),
     }
 }
 
-/// Why a pod is not running, if it says.
-pub fn problem(pod: &Object) -> Option<String> {
-    let of_container = |entry: &Value| {
-        let (name, state) = (text(&entry["name"]), &entry["state"]);
-        match state["terminated"]["exitCode"].as_i64() {
-            // Its message is the program's own output, which may hold anything.
-            Some(code @ 1..) => Some(format!(
-                "container {name} exited with {code} ({})",
-                text(&state["terminated"]["reason"])
-            )),
-            _ => state
-                .get("waiting")
-                .map(|waiting| format!("container {name} is waiting ({})", explanation(waiting))),
-        }
-    };
-    containers(pod).find_map(of_container).or_else(|| condition(pod, "PodScheduled", "False").map(describe))
+fn can_never_start(container_status: &Value) -> bool {
+    PERMANENT_WAITING_REASONS.contains(&text(&container_status["state"]["waiting"]["reason"]))
 }
 
-/// The label selector for a workload's pods, or empty if it has none.
+/// Says why `pod` is not running, if its status has a reason.
+pub fn problem(pod: &Object) -> Option<String> {
+    if let Some(problem) = container_statuses(pod).find_map(container_problem) {
+        return Some(problem);
+    }
+    find_condition(pod, "PodScheduled", "False").map(describe)
+}
+
+/// Says that a container has failed or is waiting, and why.
+fn container_problem(container_status: &Value) -> Option<String> {
+    let name = text(&container_status["name"]);
+    let terminated = &container_status["state"]["terminated"];
+    if let Some(code @ 1..) = terminated["exitCode"].as_i64() {
+        // The termination message is not shown. It is the program's own output, which may hold anything.
+        return Some(format!("container {name} exited with {code} ({})", text(&terminated["reason"])));
+    }
+    let waiting = container_status["state"].get("waiting")?;
+    Some(format!("container {name} is waiting ({})", explanation(waiting)))
+}
+
+/// Gives the label selector for the pods of `workload`, or `""` if it has none.
 pub fn selector(workload: &Object) -> String {
     let selector = &workload["spec"]["selector"];
     let labels = if workload.is("", "ReplicationController") { selector } else { &selector["matchLabels"] };
-    let labels =
-        labels.as_object().into_iter().flatten().map(|(key, value)| format!("{key}={}", text(value)));
-    let expressions = entries(&selector["matchExpressions"]).iter().map(|expression| {
-        let (key, values) = (text(&expression["key"]), entries(&expression["values"]));
-        let values = values.iter().map(text).collect::<Vec<_>>().join(",");
-        match text(&expression["operator"]) {
-            "Exists" => key.into(),
-            "DoesNotExist" => format!("!{key}"),
-            operator => format!("{key} {} ({values})", operator.to_lowercase()),
-        }
-    });
-    labels.chain(expressions).collect::<Vec<_>>().join(",")
+    let mut requirements = Vec::new();
+    for (key, value) in labels.as_object().into_iter().flatten() {
+        requirements.push(format!("{key}={}", text(value)));
+    }
+    for expression in entries(&selector["matchExpressions"]) {
+        requirements.push(requirement_of(expression));
+    }
+    requirements.join(",")
 }
 
-/// The container whose log best tells why a pod has not succeeded, and whether that is its run before this one.
+/// Writes one of a selector's `matchExpressions` in the syntax of a label selector.
+fn requirement_of(expression: &Value) -> String {
+    let key = text(&expression["key"]);
+    let values = Vec::from_iter(entries(&expression["values"]).iter().map(text)).join(",");
+    match text(&expression["operator"]) {
+        "Exists" => key.into(),
+        "DoesNotExist" => format!("!{key}"),
+        operator => format!("{key} {} ({values})", operator.to_lowercase()),
+    }
+}
+
+/// Gives the name of the container whose log best shows why `pod` has not succeeded,
+/// and whether that log is the one of the container's previous run.
 pub fn failing_pod(pod: &Object) -> Option<(&str, bool)> {
     let has_failed = |state: &Value| state["terminated"]["exitCode"].as_i64().is_some_and(|code| code != 0);
-    let first = |is: &dyn Fn(&Value) -> bool, previous| {
-        Some((text(&containers(pod).find(|entry| is(entry))?["name"]), previous))
-    };
-    first(&|entry| has_failed(&entry["state"]), false)
-        .or_else(|| first(&|entry| has_failed(&entry["lastState"]), true))
-        .or_else(|| first(&|entry| entry["state"]["running"].is_object(), false))
+    if let Some(failed) = container_statuses(pod).find(|status| has_failed(&status["state"])) {
+        return Some((text(&failed["name"]), false));
+    }
+    if let Some(restarted) = container_statuses(pod).find(|status| has_failed(&status["lastState"])) {
+        return Some((text(&restarted["name"]), true));
+    }
+    let running = container_statuses(pod).find(|status| status["state"]["running"].is_object())?;
+    Some((text(&running["name"]), false))
 }
 
-/// The Secrets that a pod's containers can read.
+/// Gives the names of the Secrets that the containers of `pod` can read.
 pub fn secret_names(pod: &Object) -> BTreeSet<&str> {
-    fn add<'a>(value: &'a Value, names: &mut BTreeSet<&'a str>) {
-        match value {
-            Value::Array(items) => items.iter().for_each(|item| add(item, names)),
-            Value::Object(fields) => {
-                let references =
-                    ["secretKeyRef", "secretRef", "secret"].iter().filter_map(|name| fields.get(*name));
-                names.extend(
-                    references.filter_map(|reference| {
-                        reference["name"].as_str().or(reference["secretName"].as_str())
-                    }),
-                );
-                fields.values().for_each(|field| add(field, names));
-            }
-            _ => {}
-        }
-    }
     let mut names = BTreeSet::new();
-    add(&pod["spec"], &mut names);
+    add_secret_names(&pod["spec"], &mut names);
     names
+}
+
+fn add_secret_names<'a>(value: &'a Value, names: &mut BTreeSet<&'a str>) {
+    match value {
+        Value::Array(items) => {
+            for item in items {
+                add_secret_names(item, names);
+            }
+        }
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                if ["secretKeyRef", "secretRef", "secret"].contains(&key.as_str()) {
+                    names.extend(field["name"].as_str().or(field["secretName"].as_str()));
+                }
+                add_secret_names(field, names);
+            }
+        }
+        _ => {}
+    }
 }

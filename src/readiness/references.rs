@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use crate::object::{ApiResource, Object, ObjectRef, is_path_segment};
 
-/// The Secrets in its namespace that `object` names under a key such as `secretName`, `secretKeyRef` or `existingSecret`.
+/// Gives the Secrets in its own namespace that the spec of `object` names under a key such as `secretName`,
+/// `secretKeyRef` or `existingSecret`.
 pub fn quotable_secrets(object: &Object) -> Vec<ObjectRef> {
     let mut names = BTreeSet::new();
     if !object.namespace().is_empty() {
@@ -20,6 +21,7 @@ pub fn quotable_secrets(object: &Object) -> Vec<ObjectRef> {
     names.into_iter().filter(|name| is_path_segment(name)).map(object_ref).collect()
 }
 
+/// Adds to `names` each name within `value` whose key suggests that it names a Secret.
 fn add_names<'a>(value: &'a Value, names: &mut BTreeSet<&'a str>) {
     match value {
         Value::Array(items) => {

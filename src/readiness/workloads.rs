@@ -1,102 +1,109 @@
 //! Readiness of the kinds that run pods.
 
 use super::Readiness;
-use super::conditions::{condition, describe};
+use super::conditions::{describe, find_condition};
 use crate::object::Object;
 
-fn count(object: &Object, field: &str) -> i64 {
-    object["status"][field].as_i64().unwrap_or(0)
-}
-
-fn replicas(object: &Object) -> i64 {
-    object["spec"]["replicas"].as_i64().unwrap_or(1)
-}
-
-/// Pending unless the status field has reached `wanted`.
-fn short_of(object: &Object, field: &str, wanted: i64, state: &str) -> Option<String> {
-    let found = count(object, field);
-    (found < wanted).then(|| format!("{found} of {wanted} pods are {state}"))
-}
-
-fn surplus(object: &Object) -> Option<String> {
-    let extra = count(object, "replicas").saturating_sub(replicas(object));
-    (extra > 0).then(|| format!("{extra} old pods are still running"))
-}
-
-fn verdict(object: &Object, shortfall: Option<String>) -> Readiness {
-    match (shortfall, condition(object, "ReplicaFailure", "True")) {
-        (None, _) => Readiness::Ready,
-        (Some(shortfall), Some(failure)) => Readiness::Pending(format!("{shortfall}; {}", describe(failure))),
-        (Some(shortfall), None) => Readiness::Pending(shortfall),
-    }
-}
-
 pub fn deployment(object: &Object) -> Readiness {
-    let overdue = condition(object, "Progressing", "False")
-        .filter(|entry| entry["reason"] == "ProgressDeadlineExceeded");
-    if let Some(overdue) = overdue {
-        return Readiness::Failed(describe(overdue));
+    if let Some(progressing) = find_condition(object, "Progressing", "False")
+        && progressing["reason"] == "ProgressDeadlineExceeded"
+    {
+        return Readiness::Failed(describe(progressing));
     }
-    // A paused rollout is as far as its config wants it to go.
-    let rolling = object["spec"]["paused"] != true;
-    let shortfall = short_of(object, "updatedReplicas", replicas(object), "updated")
-        .or_else(|| surplus(object))
-        .filter(|_| rolling);
-    verdict(
-        object,
-        shortfall.or_else(|| short_of(object, "availableReplicas", replicas(object), "available")),
-    )
+    let replicas = wanted_replicas(object);
+    // A paused rollout has gone as far as its config wants it to go.
+    let unfinished_rollout = if object["spec"]["paused"] == true {
+        None
+    } else {
+        too_few_pods(object, "updatedReplicas", replicas, "updated").or_else(|| too_many_pods(object))
+    };
+    let reason =
+        unfinished_rollout.or_else(|| too_few_pods(object, "availableReplicas", replicas, "available"));
+    ready_unless(object, reason)
 }
 
+/// Gives the readiness of a ReplicaSet or a ReplicationController.
 pub fn replica_set(object: &Object) -> Readiness {
-    verdict(
-        object,
-        short_of(object, "availableReplicas", replicas(object), "available").or_else(|| surplus(object)),
-    )
+    let unavailable = too_few_pods(object, "availableReplicas", wanted_replicas(object), "available");
+    let reason = unavailable.or_else(|| too_many_pods(object));
+    ready_unless(object, reason)
 }
 
 pub fn stateful_set(object: &Object) -> Readiness {
+    let replicas = wanted_replicas(object);
     let strategy = &object["spec"]["updateStrategy"];
-    // Equal revisions prove nothing: they are equal as soon as a rollout is reverted.
-    let to_update = if strategy["type"] == "OnDelete" {
-        0
-    } else {
-        replicas(object).saturating_sub(strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0))
+    let partition = strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0);
+    let to_update = if strategy["type"] == "OnDelete" { 0 } else { replicas.saturating_sub(partition) };
+    // Pods are counted since equal revisions prove nothing: they are equal as soon as a rollout is reverted.
+    let not_updated = too_few_pods(object, "updatedReplicas", to_update, "updated");
+    let not_ready = match object["spec"]["minReadySeconds"].as_i64() {
+        Some(1..) => too_few_pods(object, "availableReplicas", replicas, "available"),
+        _ => too_few_pods(object, "readyReplicas", replicas, "ready"),
     };
-    let shortfall = short_of(object, "updatedReplicas", to_update, "updated");
-    let (field, state) = match object["spec"]["minReadySeconds"].as_i64() {
-        Some(1..) => ("availableReplicas", "available"),
-        _ => ("readyReplicas", "ready"),
-    };
-    verdict(
-        object,
-        shortfall.or_else(|| short_of(object, field, replicas(object), state)).or_else(|| surplus(object)),
-    )
+    let reason = not_updated.or(not_ready).or_else(|| too_many_pods(object));
+    ready_unless(object, reason)
 }
 
 pub fn daemon_set(object: &Object) -> Readiness {
-    let wanted = count(object, "desiredNumberScheduled");
+    let wanted = status_count(object, "desiredNumberScheduled");
     let to_update = if object["spec"]["updateStrategy"]["type"] == "OnDelete" { 0 } else { wanted };
-    let shortfall = short_of(object, "updatedNumberScheduled", to_update, "updated");
-    verdict(object, shortfall.or_else(|| short_of(object, "numberAvailable", wanted, "available")))
+    let not_updated = too_few_pods(object, "updatedNumberScheduled", to_update, "updated");
+    let reason = not_updated.or_else(|| too_few_pods(object, "numberAvailable", wanted, "available"));
+    ready_unless(object, reason)
 }
 
-/// How a Job ended, if it has.
+/// Gives the readiness of a Job. A Job is ready once it is complete, and also while it is suspended.
+pub fn job(object: &Object) -> Readiness {
+    if let Some(result) = job_result(object) {
+        return result;
+    }
+    if object["spec"]["suspend"] == true {
+        return Readiness::Ready;
+    }
+    let active = status_count(object, "active");
+    let failed = status_count(object, "failed");
+    Readiness::Pending(format!("it has not finished ({active} pods active, {failed} failed)"))
+}
+
+/// Says how a Job has ended, or gives `None` if it has not ended.
 pub fn job_result(job: &Object) -> Option<Readiness> {
-    match condition(job, "Failed", "True").or(condition(job, "FailureTarget", "True")) {
-        Some(failure) => Some(Readiness::Failed(describe(failure))),
-        None => condition(job, "Complete", "True").map(|_| Readiness::Ready),
+    let failed = find_condition(job, "Failed", "True").or(find_condition(job, "FailureTarget", "True"));
+    if let Some(failed) = failed {
+        Some(Readiness::Failed(describe(failed)))
+    } else if find_condition(job, "Complete", "True").is_some() {
+        Some(Readiness::Ready)
+    } else {
+        None
     }
 }
 
-pub fn job(object: &Object) -> Readiness {
-    match job_result(object) {
-        Some(result) => result,
-        None if object["spec"]["suspend"] == true => Readiness::Ready,
-        None => Readiness::Pending(format!(
-            "it has not finished ({} pods active, {} failed)",
-            count(object, "active"),
-            count(object, "failed")
-        )),
+/// Gives the number in this field of `status`. The server leaves out a zero.
+fn status_count(object: &Object, field: &str) -> i64 {
+    object["status"][field].as_i64().unwrap_or(0)
+}
+
+fn wanted_replicas(object: &Object) -> i64 {
+    object["spec"]["replicas"].as_i64().unwrap_or(1)
+}
+
+/// Gives a reason to wait if this `field` of the status counts fewer pods than `wanted`.
+/// `state` says what those pods are.
+fn too_few_pods(object: &Object, field: &str, wanted: i64, state: &str) -> Option<String> {
+    let found = status_count(object, field);
+    if found < wanted { Some(format!("{found} of {wanted} pods are {state}")) } else { None }
+}
+
+/// Gives a reason to wait if the workload has more pods than its spec wants.
+fn too_many_pods(object: &Object) -> Option<String> {
+    let extra = status_count(object, "replicas").saturating_sub(wanted_replicas(object));
+    if extra > 0 { Some(format!("{extra} old pods are still running")) } else { None }
+}
+
+/// Gives `Ready` unless there is a `reason` to wait. The workload's `ReplicaFailure` condition is added to that reason.
+fn ready_unless(object: &Object, reason: Option<String>) -> Readiness {
+    let Some(reason) = reason else { return Readiness::Ready };
+    match find_condition(object, "ReplicaFailure", "True") {
+        Some(replica_failure) => Readiness::Pending(format!("{reason}; {}", describe(replica_failure))),
+        None => Readiness::Pending(reason),
     }
 }

@@ -8,7 +8,7 @@ use super::{DECRYPTED, METADATA_FIELDS, is_public, marks, mask};
 use crate::format::field_path::FieldPath;
 use crate::object::Object;
 
-/// The path of each secret string or number in `object`, and of each map that has a decrypted key.
+/// Gives the path of each secret string or number in `object`, and of each map that has a decrypted key.
 pub fn secret_paths(object: &Object) -> Vec<FieldPath> {
     let mut found = Vec::new();
     if object.is_secret() || !DECRYPTED.is_empty() {
@@ -42,6 +42,7 @@ fn add_secret_paths(object: &Object, value: &Value, path: FieldPath, found: &mut
     }
 }
 
+/// Whether `object` is a Secret, and `leaf`, which is its value at `path`, must not be shown.
 fn is_value_of_secret(object: &Object, path: &FieldPath, leaf: &Value) -> bool {
     if !object.is_secret() {
         return false;
@@ -54,19 +55,20 @@ fn is_value_of_secret(object: &Object, path: &FieldPath, leaf: &Value) -> bool {
     }
 }
 
-/// A path as its keys, each after a `/`, without list indexes. It names the same field in every version of an object.
+/// Gives the keys of `path`, each after a `/`, without its list indexes.
+/// This names the same field in every version of an object.
 pub fn field_name(path: &FieldPath) -> String {
     path.names().flat_map(|name| ["/", name]).collect()
 }
 
 /// Whether two [`field_name`]s are the same, or one lies within the other.
 pub fn overlap(a: &str, b: &str) -> bool {
-    let holds =
+    let contains =
         |outer: &str, inner: &str| inner.strip_prefix(outer).is_some_and(|rest| rest.starts_with('/'));
-    a == b || holds(a, b) || holds(b, a)
+    a == b || contains(a, b) || contains(b, a)
 }
 
-/// The fields in which a change may show a secret value, old or new.
+/// The [`field_name`]s of the fields in which a change may show a secret value, old or new.
 pub struct SecretFields(BTreeSet<String>);
 
 impl SecretFields {
@@ -82,14 +84,22 @@ impl SecretFields {
         self.0.is_empty()
     }
 
+    /// Whether `path` is one of these fields, lies within one, or contains one.
     pub fn include(&self, path: &FieldPath) -> bool {
         let name = field_name(path);
-        self.0.iter().any(|field| field == marks::ALL || overlap(field, &name))
+        self.0.iter().any(|field| field == marks::ALL_FIELDS || overlap(field, &name))
     }
 }
 
-/// The address of a change between two values. That of a set's member ends in the member, which is taken off.
+/// Gives the `address` of an edit between two `values`, without any value in it.
+/// The address of a member of a set ends in that member, which is taken off.
 pub fn address_without_value(address: &str, values: [&Value; 2]) -> String {
-    let mut members = values.into_iter().filter(|value| value.is_string());
-    members.find_map(|member| address.strip_suffix(&format!("[{member}]"))).unwrap_or(address).into()
+    for value in values {
+        if value.is_string()
+            && let Some(set_address) = address.strip_suffix(&format!("[{value}]"))
+        {
+            return set_address.into();
+        }
+    }
+    address.into()
 }

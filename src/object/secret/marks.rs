@@ -1,52 +1,62 @@
 //! Masks decrypted values in objects of any kind.
 //!
-//! A live object may hold a value that no file has any longer. So each write notes the fields that hold one, and in
-//! those a diff shows only the lines that the config has.
+//! A live object may hold a decrypted value that no file has any longer. So each write lists, in an annotation, the
+//! fields that hold a decrypted value. In those fields a diff shows only the lines that the config has.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::{Map, Value, json};
 
-use super::{DECRYPTED, HIDDEN};
+use super::{DECRYPTED, HIDDEN, HIDDEN_AFTER, HIDDEN_BEFORE};
 use crate::format::json::scalar_text;
 use crate::object::Object;
 
-/// A JSON array of fields, each as its keys joined by `/`, without list indexes.
+/// The annotation that lists the fields with a decrypted value. It is a JSON array of [`super::field_name`]s.
 pub const ANNOTATION: &str = "kubemeld/decrypted-fields";
-/// Stands for every field, where their names would take more than `MAX_BYTES`.
-pub(super) const ALL: &str = "*";
-const MAX_BYTES: usize = 4096;
+/// This entry of the annotation stands for every field. It is written if the fields' names would take too many bytes.
+pub(super) const ALL_FIELDS: &str = "*";
+const MAX_ANNOTATION_BYTES: usize = 4096;
 
-/// By field, the lines of all its strings and numbers.
-type Lines = HashMap<String, HashSet<String>>;
+/// The lines of all the strings and numbers in each field of an object, by the field's name.
+type LinesByField = HashMap<String, HashSet<String>>;
 
+/// Calls `visit` with the field name and the value of everything within `value` that is neither a map nor a list.
 fn for_each_leaf(value: &Value, field: &str, visit: &mut impl FnMut(&str, &Value)) {
     match value {
         Value::Object(fields) => {
-            fields.iter().for_each(|(key, child)| for_each_leaf(child, &format!("{field}/{key}"), visit))
+            for (key, child) in fields {
+                for_each_leaf(child, &format!("{field}/{key}"), visit);
+            }
         }
-        Value::Array(items) => items.iter().for_each(|item| for_each_leaf(item, field, visit)),
+        Value::Array(items) => {
+            for item in items {
+                for_each_leaf(item, field, visit);
+            }
+        }
         leaf => visit(field, leaf),
     }
 }
 
-fn lines_of(object: &Value) -> Lines {
-    let mut lines = Lines::new();
+fn lines_by_field(object: &Value) -> LinesByField {
+    let mut by_field = LinesByField::new();
     for_each_leaf(object, "", &mut |field, leaf| {
-        lines
-            .entry(field.into())
-            .or_default()
-            .extend(scalar_text(leaf).iter().flat_map(|text| text.split('\n')).map(String::from));
+        let lines = by_field.entry(field.into()).or_default();
+        if let Some(text) = scalar_text(leaf) {
+            lines.extend(text.split('\n').map(String::from));
+        }
     });
-    lines
+    by_field
 }
 
+/// Gives the fields that the annotation of `object` lists. A damaged annotation stands for all fields.
 pub(super) fn annotated_fields(object: &Value) -> BTreeSet<String> {
-    let noted = object["metadata"]["annotations"][ANNOTATION].as_str();
-    noted.map(|text| serde_json::from_str(text).unwrap_or_else(|_| [ALL.into()].into())).unwrap_or_default()
+    let Some(annotation) = object["metadata"]["annotations"][ANNOTATION].as_str() else {
+        return BTreeSet::new();
+    };
+    serde_json::from_str(annotation).unwrap_or_else(|_| BTreeSet::from([ALL_FIELDS.into()]))
 }
 
-/// The strings and numbers of a live object that may have been decrypted, going by its note.
+/// Gives the strings and numbers of a live object that may have been decrypted, going by its annotation.
 pub(super) fn annotated_values(live: &Value) -> Vec<String> {
     let fields = annotated_fields(live);
     let mut values = Vec::new();
@@ -54,13 +64,14 @@ pub(super) fn annotated_values(live: &Value) -> Vec<String> {
         return values;
     }
     for_each_leaf(live, "", &mut |field, leaf| {
-        if fields.contains(field) || fields.contains(ALL) && !is_bookkeeping(field) {
+        if fields.contains(field) || (fields.contains(ALL_FIELDS) && is_content(field)) {
             values.extend(scalar_text(leaf));
         }
     });
     values
 }
 
+/// Adds to `fields` each field in which `object` has a value that this run has decrypted.
 fn add_decrypted_fields(object: &Value, fields: &mut BTreeSet<String>) {
     for_each_leaf(object, "", &mut |field, leaf| {
         if DECRYPTED.are_in(leaf) {
@@ -69,128 +80,160 @@ fn add_decrypted_fields(object: &Value, fields: &mut BTreeSet<String>) {
     });
 }
 
-/// Whether a field says which object this is or how it stands, so that [`ALL`] does not stand for a value in it.
-fn is_bookkeeping(field: &str) -> bool {
-    ["/apiVersion", "/kind"].contains(&field)
-        || field.starts_with("/metadata/")
-        || field.starts_with("/status/")
+/// Whether a field lies outside the object's type, metadata and status. [`ALL_FIELDS`] stands for values only
+/// in such fields.
+fn is_content(field: &str) -> bool {
+    !["/apiVersion", "/kind"].contains(&field)
+        && !field.starts_with("/metadata/")
+        && !field.starts_with("/status/")
 }
 
+/// Whether `field` is in the `data` of a Secret, which is masked whether or not its value was decrypted.
 fn is_masked_anyway(object: &Object, field: &str) -> bool {
     object.is_secret() && field.starts_with("/data/")
 }
 
-/// Brings the note up to date on an object that is about to be written for `config`.
+/// Brings the annotation up to date on an object that is about to be written for `config`.
+/// A field that is listed already stays listed for as long as it has a line that `config` lacks.
 pub fn note(object: &mut Object, config: &Value) {
     let mut fields = annotated_fields(object);
     if fields.is_empty() && DECRYPTED.is_empty() {
         return;
     }
-    let (stored, configured) = (lines_of(object), lines_of(config));
-    if fields.remove(ALL) {
-        let content = stored.keys().filter(|field| !is_bookkeeping(field));
-        fields.extend(content.cloned());
+    let written_lines = lines_by_field(object);
+    let config_lines = lines_by_field(config);
+    if fields.remove(ALL_FIELDS) {
+        fields.extend(written_lines.keys().filter(|field| is_content(field)).cloned());
     }
-    let keeps_an_old_value = |field: &String| {
-        stored
-            .get(field)
-            .is_some_and(|lines| configured.get(field).is_none_or(|known| !lines.is_subset(known)))
-    };
-    fields.retain(keeps_an_old_value);
+    fields.retain(|field| {
+        let Some(written) = written_lines.get(field) else { return false };
+        config_lines.get(field).is_none_or(|configured| !written.is_subset(configured))
+    });
     write_annotation(object, config, fields);
 }
 
-/// The same for a patch, which drops no field from the note: the last-applied record keeps its old values.
+/// Brings the annotation up to date on an object that is about to be patched with `fragment`.
+/// A patch takes no field off the list, since the last-applied annotation keeps its old values.
 pub fn note_patch(object: &mut Object, fragment: &Value) {
     write_annotation(object, fragment, annotated_fields(object));
 }
 
-/// Whether the note on `live` has every field in which `config` has a decrypted value.
+/// Whether the annotation on `live` lists every field in which `config` has a decrypted value.
 pub fn are_noted(live: &Object, config: &Value) -> bool {
     if DECRYPTED.is_empty() {
         return true;
     }
-    let noted = annotated_fields(live);
-    let mut holders = BTreeSet::new();
-    add_decrypted_fields(config, &mut holders);
-    noted.contains(ALL) || holders.iter().all(|field| noted.contains(field) || is_masked_anyway(live, field))
+    let annotated = annotated_fields(live);
+    let mut decrypted = BTreeSet::new();
+    add_decrypted_fields(config, &mut decrypted);
+    annotated.contains(ALL_FIELDS)
+        || decrypted.iter().all(|field| annotated.contains(field) || is_masked_anyway(live, field))
 }
 
-/// Notes `fields`, and those in which `config` has a decrypted value.
+/// Lists in the annotation of `object` these `fields`, and the fields in which `config` has a decrypted value.
 fn write_annotation(object: &mut Object, config: &Value, mut fields: BTreeSet<String>) {
     add_decrypted_fields(config, &mut fields);
     fields.retain(|field| !is_masked_anyway(object, field));
-    match json!(fields).to_string() {
-        _ if fields.is_empty() => object.remove_annotation(ANNOTATION),
-        text if text.len() > MAX_BYTES => object.set_annotation(ANNOTATION, json!([ALL]).to_string()),
-        text => object.set_annotation(ANNOTATION, text),
+    if fields.is_empty() {
+        object.remove_annotation(ANNOTATION);
+        return;
     }
+    let mut annotation = json!(fields).to_string();
+    if annotation.len() > MAX_ANNOTATION_BYTES {
+        annotation = json!([ALL_FIELDS]).to_string();
+    }
+    object.set_annotation(ANNOTATION, annotation);
 }
 
-/// `live` is the stored object with its annotations, or null.
+/// Masks the decrypted values on both `sides` of a diff, which are the object before and after the change.
+///
+/// `live` is the stored object with its annotations, or null if there is none.
 pub fn mask(sides: [&mut Object; 2], config: &Value, live: &Value) {
     let mut fields = annotated_fields(live);
     if fields.is_empty() && DECRYPTED.is_empty() {
         return;
     }
     let [before, after] = sides;
-    [&before.0, &after.0, config].into_iter().for_each(|object| add_decrypted_fields(object, &mut fields));
+    add_decrypted_fields(before, &mut fields);
+    add_decrypted_fields(after, &mut fields);
+    add_decrypted_fields(config, &mut fields);
     fields.retain(|field| !is_masked_anyway(before, field) && !is_masked_anyway(after, field));
-    let (configured, old, new) = (lines_of(config), lines_of(before), lines_of(after));
-    for (side, other, changed) in [(before, new, "*** (before)"), (after, old, "*** (after)")] {
-        Masking { fields: &fields, configured: &configured, other: &other, changed }.hide(side, "");
-    }
+
+    let fields = &fields;
+    let config_lines = &lines_by_field(config);
+    let before_lines = &lines_by_field(before);
+    let after_lines = &lines_by_field(after);
+    SideMasker { fields, config_lines, other_side_lines: after_lines, if_changed: HIDDEN_BEFORE }
+        .mask(before, "");
+    SideMasker { fields, config_lines, other_side_lines: before_lines, if_changed: HIDDEN_AFTER }
+        .mask(after, "");
 }
 
-struct Masking<'a> {
+/// Masks the decrypted values on one side of a diff.
+struct SideMasker<'a> {
+    /// The fields that may hold a decrypted value.
     fields: &'a BTreeSet<String>,
-    configured: &'a Lines,
-    /// Those of the diff's other side.
-    other: &'a Lines,
-    changed: &'a str,
+    config_lines: &'a LinesByField,
+    /// The lines of the diff's other side, before that was masked.
+    other_side_lines: &'a LinesByField,
+    /// The mask for a line that the other side lacks, in a field that it has.
+    if_changed: &'a str,
 }
 
-impl Masking<'_> {
-    fn hide(&self, value: &mut Value, field: &str) {
+impl SideMasker<'_> {
+    /// Masks all within `value`, which lies at the field of this name.
+    fn mask(&self, value: &mut Value, field: &str) {
         match value {
-            Value::Object(fields) => {
-                let mut masked = Map::new();
-                for (key, mut child) in std::mem::take(fields) {
-                    self.hide(&mut child, &format!("{field}/{key}"));
-                    let mut key = DECRYPTED.scrub(&key).into_owned();
-                    if masked.contains_key(&key) {
-                        key += &format!(" ({})", masked.len());
-                    }
-                    masked.insert(key, child);
+            Value::Object(map) => self.mask_map(map, field),
+            Value::Array(items) => {
+                for item in items {
+                    self.mask(item, field);
                 }
-                *fields = masked;
             }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.hide(item, field)),
-            leaf if self.fields.contains(field) || self.fields.contains(ALL) => {
-                let Some(text) = scalar_text(leaf) else { return };
-                // A value may be folded over several lines.
-                let scrubbed = DECRYPTED.scrub(&text);
-                let lines = text
-                    .split('\n')
-                    .zip(scrubbed.split('\n'))
-                    .map(|(line, scrubbed)| self.line(line, scrubbed, field));
-                let masked = Vec::from_iter(lines).join("\n");
-                if masked != text {
-                    *leaf = masked.into();
-                }
+            leaf if self.fields.contains(field) || self.fields.contains(ALL_FIELDS) => {
+                self.mask_leaf(leaf, field)
             }
             _ => {}
         }
     }
 
-    fn line(&self, line: &str, scrubbed: &str, field: &str) -> String {
-        let is_among = |lines: &Lines| lines.get(field).is_some_and(|lines| lines.contains(line));
-        match () {
-            () if line.is_empty() || is_among(self.configured) => {
-                DECRYPTED.scrub_field(scrubbed).into_owned()
+    /// Masks the keys and the values of a map. Keys that are masked alike get a number, so that they stay distinct.
+    fn mask_map(&self, map: &mut Map<String, Value>, field: &str) {
+        for (key, mut child) in std::mem::take(map) {
+            self.mask(&mut child, &format!("{field}/{key}"));
+            let mut masked_key = DECRYPTED.scrub(&key).into_owned();
+            if map.contains_key(&masked_key) {
+                masked_key += &format!(" ({})", map.len());
             }
-            () if is_among(self.other) || !self.other.contains_key(field) => HIDDEN.into(),
-            () => self.changed.into(),
+            map.insert(masked_key, child);
+        }
+    }
+
+    fn mask_leaf(&self, leaf: &mut Value, field: &str) {
+        let Some(text) = scalar_text(leaf) else { return };
+        // The text is scrubbed as a whole, since a value may be folded over several lines.
+        let scrubbed = DECRYPTED.scrub(&text);
+        let mut masked_lines = Vec::new();
+        for (line, scrubbed_line) in text.split('\n').zip(scrubbed.split('\n')) {
+            masked_lines.push(self.mask_line(line, scrubbed_line, field));
+        }
+        let masked = masked_lines.join("\n");
+        if masked != text {
+            *leaf = masked.into();
+        }
+    }
+
+    /// Gives what the diff shows of one line.
+    /// A line that the config lacks may hold an unknown value, and is masked whole.
+    fn mask_line(&self, line: &str, scrubbed_line: &str, field: &str) -> String {
+        let is_among =
+            |by_field: &LinesByField| by_field.get(field).is_some_and(|lines| lines.contains(line));
+        if line.is_empty() || is_among(self.config_lines) {
+            DECRYPTED.scrub_field(scrubbed_line).into_owned()
+        } else if is_among(self.other_side_lines) || !self.other_side_lines.contains_key(field) {
+            HIDDEN.into()
+        } else {
+            self.if_changed.into()
         }
     }
 }

@@ -1,54 +1,67 @@
-//! Masks a Secret's values on the object tree, before any text is made of it.
+//! Masks a Secret's values in the parsed object, before any text is made of it.
 
 use serde_json::Value;
 
-use super::{HIDDEN, METADATA_FIELDS, is_public};
+use super::{HIDDEN, HIDDEN_AFTER, HIDDEN_BEFORE, METADATA_FIELDS, is_public};
 use crate::object::Object;
 
-/// Replaces the values of both sides by marks that show only which keys change.
+/// Replaces the values on both sides of a Secret's diff by masks that show only which keys change.
 pub fn mask(before: &mut Object, after: &mut Object) {
     if !before.is_secret() && !after.is_secret() {
         return;
     }
-    let (old, new) = (before.clone(), after.clone());
-    for (side, other, changed) in [(&mut *before, new, "*** (before)"), (&mut *after, old, "*** (after)")] {
-        for (name, field) in side.as_object_mut().into_iter().flatten() {
-            match field {
-                Value::Object(metadata) if name == "metadata" => {
-                    for (key, stray) in
-                        metadata.iter_mut().filter(|(key, _)| !METADATA_FIELDS.contains(&key.as_str()))
-                    {
-                        hide(stray, &other[name][key], changed);
+    let unmasked_before = before.clone();
+    mask_side(before, after, HIDDEN_BEFORE);
+    mask_side(after, &unmasked_before, HIDDEN_AFTER);
+    mask_copies_in_annotations(before);
+    mask_copies_in_annotations(after);
+}
+
+/// Masks one side of the diff. A value that the unmasked `other_side` has differently gets the mask `if_changed`.
+fn mask_side(side: &mut Value, other_side: &Value, if_changed: &str) {
+    let Value::Object(fields) = side else { return };
+    for (name, field) in fields {
+        match field {
+            Value::Object(metadata) if name == "metadata" => {
+                for (key, value) in metadata {
+                    if !METADATA_FIELDS.contains(&key.as_str()) {
+                        mask_field(value, &other_side[name][key], if_changed);
                     }
                 }
-                _ if is_public(name, field) => {}
-                _ => hide(field, &other[name], changed),
             }
-        }
-    }
-    // Other tools keep their own copy of the whole Secret in an annotation.
-    for side in [before, after] {
-        let annotations = side.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut);
-        for (name, value) in annotations.into_iter().flatten() {
-            if may_be_copy(name, value) {
-                *value = HIDDEN.into();
-            }
+            _ if is_public(name, field) => {}
+            _ => mask_field(field, &other_side[name], if_changed),
         }
     }
 }
 
-fn hide(field: &mut Value, other: &Value, changed: &str) {
+/// Masks each value of `field` if it is a map, and otherwise the whole field.
+fn mask_field(field: &mut Value, other_field: &Value, if_changed: &str) {
     let Value::Object(values) = field else {
-        return *field = HIDDEN.into();
+        *field = HIDDEN.into();
+        return;
     };
     for (key, value) in values {
-        *value = if other.get(key).is_some_and(|other| other != value) { changed } else { HIDDEN }.into();
+        let is_changed = other_field.get(key).is_some_and(|other| other != value);
+        let mask = if is_changed { if_changed } else { HIDDEN };
+        *value = mask.into();
     }
 }
 
-/// Whether an annotation is JSON or YAML with a Secret's fields, or in base64 a gzip stream, a zip file or a JSON object.
+/// Masks the annotations in which other tools keep their own copy of the whole Secret.
+fn mask_copies_in_annotations(secret: &mut Object) {
+    let Some(Value::Object(annotations)) = secret.pointer_mut("/metadata/annotations") else { return };
+    for (name, value) in annotations {
+        if may_be_copy(name, value) {
+            *value = HIDDEN.into();
+        }
+    }
+}
+
+/// Whether an annotation may be a copy of its Secret: JSON or YAML with a Secret's fields, or the base64 of a gzip
+/// stream, a zip file or a JSON object.
 pub(super) fn may_be_copy(name: &str, value: &Value) -> bool {
-    // Ours may hold a path such as `stringData.key`.
+    // Our own annotations may hold a path such as `stringData.key`.
     if name.starts_with("kubemeld/") {
         return false;
     }

@@ -1,4 +1,4 @@
-//! The one place that knows what is secret: [`mask`] hides it in objects, and [`Values`] in text.
+//! The one place that knows what is secret: [`mask`] hides secret values in objects, and [`Values`] hides them in text.
 //! What SOPS has decrypted may be anywhere, so [`DECRYPTED`] and [`marks`] look for it everywhere.
 //! [`scrub_message`] hides in a message the values of every object that was given to [`remember`].
 
@@ -24,9 +24,14 @@ pub use values::Values;
 
 use super::{Object, as_map};
 
+/// The mask that is shown in place of a secret value.
 const HIDDEN: &str = "***";
+/// The mask for a value that changes, on the old side of a diff.
+const HIDDEN_BEFORE: &str = "*** (before)";
+/// The mask for a value that changes, on the new side of a diff.
+const HIDDEN_AFTER: &str = "*** (after)";
 
-/// Any other key there may be a misplaced value.
+/// The fields that `metadata` may have. Any other key in a Secret's `metadata` may hold a misplaced secret value.
 const METADATA_FIELDS: [&str; 15] = [
     "annotations",
     "creationTimestamp",
@@ -45,17 +50,18 @@ const METADATA_FIELDS: [&str; 15] = [
     "uid",
 ];
 
-/// Whether a field of a Secret may be shown. An unknown one may be a misspelt `stringData`.
+/// Whether a top-level field of a Secret may be shown. An unknown field may be a misspelt `stringData`.
 fn is_public(name: &str, value: &Value) -> bool {
     ["apiVersion", "immutable", "kind", "type"].contains(&name) && !value.is_object() && !value.is_array()
 }
 
-/// Whether its source text must not be shown, though it may be too faulty to be a Secret.
+/// Whether `object` may be meant as a Secret, even if it is too malformed to be one.
+/// Its source text must then not be shown.
 pub fn may_be_secret(object: &Object) -> bool {
     object.kind().to_lowercase().contains("secret") || object.get("stringData").is_some()
 }
 
-/// Whether it is a Secret, or has a decrypted value in any field.
+/// Whether `object` is a Secret, or has a decrypted value in any field.
 pub fn is_held_by(object: &Object) -> bool {
     object.is_secret() || DECRYPTED.are_in(object)
 }

@@ -8,16 +8,17 @@ use regex::Regex;
 
 /// Any run of this many bytes of a value is taken for a slice of it.
 const SLICE: usize = 12;
-/// A run with fewer letters and digits is mostly indentation or punctuation.
+/// A run with fewer letters and digits is no slice, since it is mostly indentation or punctuation.
 const LEAST_ALPHANUMERIC: usize = 8;
 /// A shorter word of a value is seldom its secret part.
 const SHORTEST_WORD: usize = 8;
-/// These are in many values, and in many fields that have nothing to do with them.
+/// Matches the domains that are in many secret values, and also in many fields that have nothing to do with
+/// those values.
 static COMMON_DOMAINS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\.svc\.cluster\.local|kubernetes\.io|\.amazonaws\.com|\.googleapis\.com")
         .expect("a fixed pattern")
 });
-/// The password in a URL, or the value of a setting that is named like a credential.
+/// Captures the password in a URL, or the value of a setting that is named like a credential.
 static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
     let in_url = r"://[^:/@\s]*:([^@/\s]{4,})@";
     let in_setting =
@@ -25,19 +26,21 @@ static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("{in_url}|{in_setting}")).expect("a fixed pattern")
 });
 
-/// The credentials within `value`. If it has one line, also each long word that is more than letters.
+/// Gives the credentials within `value`.
+/// For a value of one line, it also gives each long word that is more than letters.
 pub fn of(value: &str) -> Vec<&str> {
     let mut parts = Vec::new();
-    for found in CREDENTIAL.captures_iter(value) {
-        parts.extend(found.get(1).or(found.get(2)).map(|part| part.as_str()));
+    for captures in CREDENTIAL.captures_iter(value) {
+        let credential = captures.get(1).or(captures.get(2));
+        parts.extend(credential.map(|credential| credential.as_str()));
     }
     if !value.trim().contains('\n') {
         let words =
             value.split(|character: char| character.is_whitespace() || ":@=;,&?\"'".contains(character));
-        let is_telling = |word: &&str| {
+        let may_be_secret = |word: &&str| {
             word.len() >= SHORTEST_WORD && !word.contains('/') && !word.chars().all(char::is_alphabetic)
         };
-        parts.extend(words.filter(is_telling));
+        parts.extend(words.filter(may_be_secret));
     }
     parts.retain(|part| *part != value);
     parts
@@ -48,18 +51,19 @@ pub fn of(value: &str) -> Vec<&str> {
 pub struct Slices(HashSet<[u8; SLICE]>);
 
 impl Slices {
+    /// Adds every slice of `value`.
     pub fn add(&mut self, value: &str) {
         for piece in COMMON_DOMAINS.split(value) {
             for run in piece.as_bytes().array_windows::<SLICE>() {
-                let telling = run.iter().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
-                if telling.count() >= LEAST_ALPHANUMERIC {
+                let alphanumeric = run.iter().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
+                if alphanumeric.count() >= LEAST_ALPHANUMERIC {
                     self.0.insert(*run);
                 }
             }
         }
     }
 
-    /// The longest ranges of `text` that are made of slices, in order.
+    /// Gives the longest ranges of `text` that are made of slices, in order.
     pub fn find(&self, text: &str) -> Vec<Range<usize>> {
         let mut found: Vec<Range<usize>> = Vec::new();
         for (at, run) in text.as_bytes().array_windows::<SLICE>().enumerate() {

@@ -1,26 +1,31 @@
-//! Values that are to be recognised wherever they land.
+//! Values that must be recognised in whatever field or text they end up.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::HIDDEN;
 use super::finder::{self, Finder};
 
-/// These belong to the process, so that no way of printing can be left without them.
+/// The values that SOPS has decrypted.
+/// They belong to the whole process, so that no way of printing can be left without them.
 pub static DECRYPTED: Register = Register::new();
-/// What stands for encrypted values where there is no key.
+/// The texts that stand for encrypted values in a run that has no key.
 pub static PLACEHOLDERS: Register = Register::new();
 
+/// A growing set of values, which can be searched for in text and in objects.
 pub struct Register(Mutex<Contents>);
 
 struct Contents {
+    /// The values that are recognised anywhere within a text.
     values: BTreeSet<String>,
+    /// The texts that are recognised only as a whole field.
     fields: BTreeSet<String>,
-    /// Made from the two sets when it is first needed.
+    /// The finder for the two sets. It is made when it is first needed.
     finder: Option<Arc<Finder>>,
 }
 
@@ -29,56 +34,65 @@ impl Register {
         Self(Mutex::new(Contents { values: BTreeSet::new(), fields: BTreeSet::new(), finder: None }))
     }
 
-    fn lock(&self) -> MutexGuard<'_, Contents> {
-        self.0.lock()
-    }
-
+    /// Adds values that are to be recognised anywhere within a text. A blank value is passed over.
     pub fn add(&self, values: impl IntoIterator<Item = String>) {
-        let mut contents = self.lock();
+        let mut contents = self.0.lock();
         contents.values.extend(values.into_iter().filter(|value| !value.trim().is_empty()));
         contents.finder = None;
     }
 
-    /// Adds the texts of fields that hold a value somewhere. Each is recognised only as a whole field.
+    /// Adds the texts of fields that hold a value somewhere. Each text is recognised only as a whole field.
     pub fn add_fields(&self, texts: impl IntoIterator<Item = String>) {
-        let mut contents = self.lock();
+        let mut contents = self.0.lock();
         contents.fields.extend(texts.into_iter().filter(|text| !text.trim().is_empty()));
         contents.finder = None;
     }
 
     pub fn is_empty(&self) -> bool {
-        let contents = self.lock();
+        let contents = self.0.lock();
         contents.values.is_empty() && contents.fields.is_empty()
     }
 
+    /// Gives the finder for the registered values, or `None` if there are none.
     fn finder(&self) -> Option<Arc<Finder>> {
         if self.is_empty() {
             return None;
         }
-        let Contents { values, fields, finder } = &mut *self.lock();
-        Some(finder.get_or_insert_with(|| Finder::of(values, fields.clone()).into()).clone())
+        let Contents { values, fields, finder } = &mut *self.0.lock();
+        let finder = finder.get_or_insert_with(|| Finder::of(values, fields.clone()).into());
+        Some(finder.clone())
     }
 
+    /// Gives the ranges of `text` that show a registered value.
+    fn find(&self, text: &str) -> Vec<Range<usize>> {
+        match self.finder() {
+            Some(finder) => finder.find(text),
+            None => Vec::new(),
+        }
+    }
+
+    /// Whether any string or number within `value` shows a registered value.
     pub fn are_in(&self, value: &Value) -> bool {
-        self.finder().is_some_and(|finder| finder.is_within(value))
+        self.finder().is_some_and(|finder| finder.is_in_json(value))
     }
 
-    /// The pieces of `text` that show a value, as `text` spells them.
+    /// Gives the pieces of `text` that show a registered value, as `text` spells them.
     pub fn found_in<'a>(&self, text: &'a str) -> Vec<&'a str> {
-        let found = self.finder().map(|finder| finder.find(text)).unwrap_or_default();
-        found.into_iter().map(|range| &text[range]).collect()
+        self.find(text).into_iter().map(|range| &text[range]).collect()
     }
 
-    /// `text` with a mark in place of each value. It keeps every line break.
+    /// Gives `text` with a mask in place of each registered value. Every line break is kept.
     pub fn scrub<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let found = self.finder().map(|finder| finder.find(text)).unwrap_or_default();
+        let found = self.find(text);
         if found.is_empty() { text.into() } else { finder::hide(text, found).into() }
     }
 
-    /// The same for a field, which is hidden whole if a value cannot be cut out of it.
+    /// Gives the text of a field with a mask in place of each registered value.
+    /// The whole field is masked if a value cannot be cut out of it.
     pub fn scrub_field<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let scrubbed = self.scrub(text);
-        if self.finder().is_some_and(|finder| finder.is_in(&scrubbed)) { HIDDEN.into() } else { scrubbed }
+        let still_has_a_value = self.finder().is_some_and(|finder| finder.is_in_field(&scrubbed));
+        if still_has_a_value { HIDDEN.into() } else { scrubbed }
     }
 }
 

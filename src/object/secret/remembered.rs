@@ -6,52 +6,53 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 use super::{Values, finder, marks, names, values};
 use crate::object::Object;
 
-/// A shorter value is masked only where it is a whole word.
-const MASKED_ANYWHERE: usize = 8;
+/// A value of at least this length is masked anywhere. A shorter value is masked only where it is a whole word.
+const SHORTEST_MASKED_ANYWHERE: usize = 8;
 
 struct Remembered {
     values: BTreeSet<String>,
-    /// Made from `values` when the first message needs it.
+    /// Every spelling of `values`. This is made when the first message needs it.
     spellings: Option<Arc<Values>>,
 }
 
 static REMEMBERED: Mutex<Remembered> = Mutex::new(Remembered { values: BTreeSet::new(), spellings: None });
 
-fn seen() -> MutexGuard<'static, Remembered> {
-    REMEMBERED.lock()
-}
-
-/// Notes what a message may say of a configured or live object, and what it may not.
+/// Remembers the secret values of a configured or live object, which no message may show, and its names, which any may.
 pub fn remember(object: &Object) {
     names::add(object);
     remember_values(values::of_secret(object));
     remember_values(marks::annotated_values(object));
 }
 
+/// Has `values` masked in every later message. `true` and `false` are never masked.
 pub fn remember_values(values: Vec<String>) {
-    let mut seen = seen();
+    let mut remembered = REMEMBERED.lock();
     for value in values {
-        if !["true", "false"].contains(&value.as_str()) && seen.values.insert(value) {
-            seen.spellings = None;
+        if value == "true" || value == "false" {
+            continue;
+        }
+        let is_new = remembered.values.insert(value);
+        if is_new {
+            remembered.spellings = None;
         }
     }
 }
 
 fn spellings() -> Arc<Values> {
-    let Remembered { values, spellings } = &mut *seen();
-    spellings.get_or_insert_with(|| Values::spelt(values.iter()).into()).clone()
+    let Remembered { values, spellings } = &mut *REMEMBERED.lock();
+    spellings.get_or_insert_with(|| Values::in_each_spelling(values.iter()).into()).clone()
 }
 
-/// `message` without any value that has been remembered.
+/// Gives `message` with a mask in place of each remembered value.
 pub fn scrub_message(message: &str) -> String {
     let mut found = spellings().find(message);
-    found.retain(|range| range.len() >= MASKED_ANYWHERE || finder::is_word(message, range));
-    found.retain(|range| !names::cover(message, range));
+    found.retain(|range| range.len() >= SHORTEST_MASKED_ANYWHERE || finder::is_word(message, range));
+    found.retain(|range| !names::is_within_a_name(message, range));
     finder::hide(message, found)
 }
 

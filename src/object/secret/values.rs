@@ -9,50 +9,27 @@ use serde_json::Value;
 use super::{METADATA_FIELDS, finder, is_public, parts};
 use crate::object::Object;
 
-/// Shorter values would match ordinary words, and so be given away.
+/// A shorter value is not masked. It would match ordinary words, and its masks would then give it away.
 const SHORTEST: usize = 4;
 
 /// Secret values, their lines and their parts, in each spelling that they may be quoted in.
 pub struct Values(BTreeSet<String>);
 
-/// The values of `object` if it is a Secret, with those in `data` decoded too.
-pub(super) fn of_secret(object: &Object) -> Vec<String> {
-    let mut values = Vec::new();
-    if !object.is_secret() {
-        return values;
-    }
-    for (name, field) in object.as_object().into_iter().flatten() {
-        match field {
-            Value::Object(metadata) if name == "metadata" => {
-                for (_, stray) in metadata.iter().filter(|(key, _)| !METADATA_FIELDS.contains(&key.as_str()))
-                {
-                    add_leaves(stray, &mut values);
-                }
-            }
-            _ if is_public(name, field) => {}
-            _ => add_leaves(field, &mut values),
-        }
-    }
-    let decoded = |encoded: &Value| BASE64_STANDARD.decode(encoded.as_str()?.replace(['\r', '\n'], "")).ok();
-    let plain = object["data"].as_object().into_iter().flat_map(|data| data.values()).filter_map(decoded);
-    values.extend(plain.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()));
-    values
-}
-
 impl Values {
-    /// Those of the Secrets among `objects`.
+    /// Takes the values of the Secrets among `objects`.
     pub fn of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
-        Self::spelt(Vec::from_iter(objects.into_iter().flat_map(of_secret)).iter())
+        let values = Vec::from_iter(objects.into_iter().flat_map(of_secret));
+        Self::in_each_spelling(values.iter())
     }
 
-    /// Every string and number in `data`, any of which may end up in a Secret.
+    /// Takes every string and number in `data` for a secret value, since any of them may end up in a Secret.
     pub fn within(data: &Value) -> Self {
         let mut values = Vec::new();
         add_leaves(data, &mut values);
-        Self::spelt(values.iter())
+        Self::in_each_spelling(values.iter())
     }
 
-    pub(super) fn spelt<'a>(values: impl Iterator<Item = &'a String>) -> Self {
+    pub(super) fn in_each_spelling<'a>(values: impl Iterator<Item = &'a String>) -> Self {
         let mut spellings = BTreeSet::new();
         for value in values {
             spellings.insert(BASE64_STANDARD.encode(value));
@@ -63,36 +40,79 @@ impl Values {
         Self(spellings)
     }
 
-    /// The ranges of `text` that show a value, or the start of one where the text was clipped.
+    /// Gives the ranges of `text` that show a value, or the start of a value where the text was clipped.
     pub(super) fn find(&self, text: &str) -> Vec<Range<usize>> {
         let mut found = Vec::new();
         for spelling in self.0.iter().filter(|spelling| text.contains(spelling.as_str())) {
             found.extend(text.match_indices(spelling).map(|(start, _)| start..start + spelling.len()));
         }
-        for (end, _) in text.match_indices('…') {
-            let mut starts = text[..end].char_indices().map(|(start, _)| start);
-            let start =
-                starts.find(|start| end - start >= SHORTEST && self.any_starts_with(&text[*start..end]));
-            found.extend(start.map(|start| start..end));
+        for (ellipsis, _) in text.match_indices('…') {
+            if let Some(start) = self.start_of_clipped_value(&text[..ellipsis]) {
+                found.push(start..ellipsis);
+            }
         }
         found
     }
 
-    fn any_starts_with(&self, head: &str) -> bool {
-        let mut from_there = self.0.range::<str, _>((Bound::Included(head), Bound::Unbounded));
-        from_there.next().is_some_and(|spelling| spelling.starts_with(head))
+    /// Gives the position of the longest end of `clipped` with which a value starts.
+    fn start_of_clipped_value(&self, clipped: &str) -> Option<usize> {
+        let mut starts = clipped.char_indices().map(|(start, _)| start);
+        starts.find(|start| {
+            let end = &clipped[*start..];
+            end.len() >= SHORTEST && self.any_starts_with(end)
+        })
     }
 
+    fn any_starts_with(&self, prefix: &str) -> bool {
+        let mut from_prefix = self.0.range::<str, _>((Bound::Included(prefix), Bound::Unbounded));
+        from_prefix.next().is_some_and(|spelling| spelling.starts_with(prefix))
+    }
+
+    /// Gives `text` with a mask in place of each value.
     pub fn scrub(&self, text: &str) -> String {
         finder::hide(text, self.find(text))
     }
 
-    /// Whether a line of source may hold one. If it is cut short it may end in part of one.
+    /// Whether an excerpt of a source file may show a value. An excerpt that is clipped may end in a part of any value.
     pub fn may_be_in(&self, excerpt: &str) -> bool {
-        !self.0.is_empty() && excerpt.ends_with('…') || self.scrub(excerpt) != excerpt
+        let may_end_in_a_value = !self.0.is_empty() && excerpt.ends_with('…');
+        may_end_in_a_value || self.scrub(excerpt) != excerpt
     }
 }
 
+/// Gives the secret values of `object` if it is a Secret. The values in `data` are given both encoded and decoded.
+pub(super) fn of_secret(object: &Object) -> Vec<String> {
+    let mut values = Vec::new();
+    if !object.is_secret() {
+        return values;
+    }
+    for (name, field) in object.as_object().into_iter().flatten() {
+        match field {
+            Value::Object(metadata) if name == "metadata" => {
+                for (key, value) in metadata {
+                    if !METADATA_FIELDS.contains(&key.as_str()) {
+                        add_leaves(value, &mut values);
+                    }
+                }
+            }
+            _ if is_public(name, field) => {}
+            _ => add_leaves(field, &mut values),
+        }
+    }
+    if let Some(data) = object["data"].as_object() {
+        values.extend(data.values().filter_map(decode_data_value));
+    }
+    values
+}
+
+/// Decodes one value of a Secret's `data`. Its base64 may be folded over several lines.
+fn decode_data_value(encoded: &Value) -> Option<String> {
+    let unfolded = encoded.as_str()?.replace(['\r', '\n'], "");
+    let bytes = BASE64_STANDARD.decode(unfolded).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Adds the text of every string and number within `value` to `leaves`.
 fn add_leaves(value: &Value, leaves: &mut Vec<String>) {
     match value {
         Value::String(text) => leaves.push(text.clone()),
