@@ -1,7 +1,11 @@
 //! Keeps the values that a chart makes up: passwords, keys, certificates, times, and checksums of those.
 //!
-//! What differs between renderings of one config is generated. Each such token is looked up in the live object, and its live
-//! value takes its place wherever the rendering has it. The config is then planned like any other.
+//! A config is rendered several times, and what differs between the renderings is generated. Each generated piece of
+//! text, a *token*, is looked up in the live object. Its live value then takes its place wherever the rendering has the
+//! token, and the config is planned like any other.
+//!
+//! [`fields`] finds the generated fields, [`pattern`] finds the tokens within a field and their live values, and
+//! [`values`] puts those values into the config.
 
 mod alignment;
 mod certificates;
@@ -10,171 +14,180 @@ mod fields;
 mod list_entries;
 mod password_hashes;
 mod pattern;
+mod replacements;
+mod tokens;
 mod values;
 
 use std::collections::HashMap;
 
-use fields::Field;
-pub use pattern::has_a_time;
+use fields::GeneratedField;
 use serde_json::Value;
+pub use tokens::has_a_time;
 
 use super::hooks::is_hook;
 use crate::base::diagnostic::Result;
 use crate::format::field_path::FieldPath;
 use crate::merge::{IgnoredFields, Sides};
-use crate::object::{Object, ObjectKey, REVISION, Rendered, secret};
+use crate::object::{Object, ObjectKey, Rendered, secret};
 use crate::schema::Schema;
 
-/// Several renderings of one config.
+/// Several renderings of one config. The first rendering is the one that is deployed.
 pub struct Renderings {
     objects: Vec<RenderedObject>,
 }
 
-/// One object of the rendering that is to be deployed.
-struct RenderedObject {
-    config: Rendered,
-    /// The same object in the other renderings. It is in none if its name is generated.
-    others: Vec<Object>,
-    live: Option<Object>,
-    /// The fields that differ between renderings though the charts' output is the same, as a filter may make them.
-    unsteady: Vec<FieldPath>,
-}
-
-impl RenderedObject {
-    fn new(config: Rendered, live: Option<Object>) -> Self {
-        Self { config, others: Vec::new(), live, unsteady: Vec::new() }
-    }
-
-    fn others(&self) -> Vec<&Value> {
-        self.others.iter().map(|other| &other.0).collect()
-    }
-
-    fn generated_paths(&self) -> Vec<FieldPath> {
-        let mut paths = fields::differing_paths(&self.config.object, &self.others());
-        paths.retain(|path| !self.unsteady.contains(path));
-        paths
-    }
-
-    fn fields(&self) -> Vec<Field> {
-        let field = |path| Field::new(path, &self.config.object, &self.others(), self.live.as_ref());
-        self.generated_paths().into_iter().map(field).collect()
-    }
-
-    fn has_a_generated_checksum(&self) -> bool {
-        !is_hook(&self.config.object) && self.generated_paths().iter().any(checksums::is_in_pod_metadata)
-    }
-
-    /// The config, with the live value of each field that it leaves to others.
-    fn as_merged(&self) -> Object {
-        let config = &self.config.object;
-        let Some(live) = &self.live else { return config.clone() };
-        let ignored_fields = IgnoredFields::of(&self.config).unwrap_or_default();
-        ignored_fields.apply(&Schema::unknown(), Sides { last_applied: &Value::Null, config, live }).config
-    }
-}
-
 impl Renderings {
     pub fn new(first: Vec<Rendered>) -> Self {
-        let objects = first.into_iter().map(|mut config| {
-            fold_string_data(&mut config.object);
-            RenderedObject::new(config, None)
-        });
-        Self { objects: objects.collect() }
+        let mut objects = Vec::with_capacity(first.len());
+        for mut config in first {
+            fold_valid_string_data(&mut config.object);
+            objects.push(RenderedObject::new(config, None));
+        }
+        Self { objects }
     }
 
+    /// Adds a rendering for which helm has run again, so that its generated values differ from the first rendering's.
     pub fn add(&mut self, rendering: Vec<Rendered>) {
-        let key = |object: &Object| (ObjectKey::of(object), object.metadata("generateName").to_owned());
-        let mut others =
-            HashMap::<_, _>::from_iter(rendering.into_iter().map(|other| (key(&other.object), other.object)));
-        for generated in &mut self.objects {
-            if let Some(mut other) = others.remove(&key(&generated.config.object)) {
-                fold_string_data(&mut other);
-                generated.others.push(other);
+        let mut by_name = HashMap::new();
+        for rendered in rendering {
+            by_name.insert(ObjectName::of(&rendered.object), rendered.object);
+        }
+        for object in &mut self.objects {
+            if let Some(mut other) = by_name.remove(&ObjectName::of(&object.config.object)) {
+                fold_valid_string_data(&mut other);
+                object.other_renderings.push(other);
             }
         }
     }
 
-    /// Takes what differs in `rendering` for no chart's doing, since that was made from the same output of the charts.
-    /// It must come before any [`Self::add`].
+    /// Adds a rendering that was made from the same output of helm as the first rendering.
+    /// The fields that differ in it are not generated by a chart, and are left alone.
+    ///
+    /// This must be called before any [`Self::add`].
     pub fn add_control(&mut self, rendering: Vec<Rendered>) {
         self.add(rendering);
-        for generated in &mut self.objects {
-            generated.unsteady = generated.generated_paths();
-            generated.others.clear();
+        for object in &mut self.objects {
+            object.unstable_paths = object.generated_paths();
+            object.other_renderings.clear();
         }
     }
 
-    /// The objects whose live state is needed and not known, each with its position. With none, nothing is generated.
+    /// Gives the objects whose live state is needed and not yet known, each with its position for [`Self::set_live`].
+    /// If there are none before any has been read, the config has no generated value.
     pub fn objects_to_read(&self) -> Vec<(usize, &Object)> {
-        let workloads = Vec::from_iter(self.objects.iter().filter(|one| one.has_a_generated_checksum()));
-        let is_needed = |one: &RenderedObject| {
-            let object = &one.config.object;
-            let is_checksummed =
-                || workloads.iter().any(|workload| checksums::is_used_by(object, &workload.config.object));
-            one.live.is_none()
-                && !object.name().is_empty()
-                && (!one.generated_paths().is_empty() || is_checksummed())
+        let workloads =
+            Vec::from_iter(self.objects.iter().filter(|object| object.has_a_generated_checksum()));
+        let is_checksummed = |config: &Object| {
+            workloads.iter().any(|workload| checksums::is_used_by(config, &workload.config.object))
         };
-        let needed = self.objects.iter().enumerate().filter(|(_, one)| is_needed(one));
-        needed.map(|(position, one)| (position, &one.config.object)).collect()
+        let mut to_read = Vec::new();
+        for (position, object) in self.objects.iter().enumerate() {
+            let config = &object.config.object;
+            if object.live.is_some() || config.name().is_empty() {
+                continue;
+            }
+            if !object.generated_paths().is_empty() || is_checksummed(config) {
+                to_read.push((position, config));
+            }
+        }
+        to_read
     }
 
+    /// Stores the live state of the object at a position that [`Self::objects_to_read`] gave.
     pub fn set_live(&mut self, position: usize, live: Option<Object>) {
         self.objects[position].live = live;
     }
 
-    /// Whether a live text does not fit the renderings. They may agree on a character by chance, and then one more will tell.
+    /// Whether one more rendering is needed, because the live text of a field does not fit the renderings so far.
+    /// Those renderings may agree on a generated character by chance, which one more would show.
     pub fn need_another(&self) -> bool {
-        self.objects.iter().any(|one| one.fields().iter().any(Field::is_unmatched))
+        self.objects.iter().any(|object| object.generated_fields().iter().any(GeneratedField::is_unmatched))
     }
 
-    /// The config with the live value of everything that is generated. `chart_values` are those that the charts were given.
-    /// It fails where a live value would be lost.
+    /// Gives the config with the live value in place of each generated one. Fails where a live value would be lost.
+    ///
+    /// `chart_values` are the values that the charts were given.
     pub fn with_live_values(&self, chart_values: &[Value]) -> Result<Vec<Rendered>> {
-        let settled = values::settle(&self.objects, chart_values)?;
-        let mut objects = Vec::from_iter(
-            self.objects
-                .iter()
-                .zip(settled.configs)
-                .map(|(one, config)| RenderedObject::new(config, one.live.clone())),
-        );
-        for (position, field) in settled.checksums {
-            let revisions = note_revisions(&mut objects, position);
-            if !revisions.is_empty() {
-                field.store(
-                    checksums::of_revisions(&revisions, field.text()),
-                    &mut objects[position].config.object,
-                );
-            }
+        let filled = values::fill_config(&self.objects, chart_values)?;
+        let mut objects = Vec::with_capacity(self.objects.len());
+        for (object, config) in self.objects.iter().zip(filled.configs) {
+            objects.push(RenderedObject::new(config, object.live.clone()));
         }
-        Ok(objects.into_iter().map(|one| one.config).collect())
+        for checksum in &filled.checksums {
+            checksums::make_from_revisions(checksum, &mut objects);
+        }
+        Ok(objects.into_iter().map(|object| object.config).collect())
     }
 }
 
-/// Puts its revision on each ConfigMap and Secret that the workload at `position` uses, and gives those.
-fn note_revisions(objects: &mut [RenderedObject], position: usize) -> Vec<String> {
-    let workload = objects[position].config.object.clone();
-    let live_workload = objects[position].live.clone();
-    let mut revisions = Vec::new();
-    for used in objects
-        .iter_mut()
-        .filter(|one| checksums::is_used_by(&one.config.object, &workload) && !is_hook(&one.config.object))
-    {
-        let noted = used.config.object.annotation(REVISION).map(String::from);
-        if let Some(revision) = noted.or_else(|| checksums::revision(used, live_workload.as_ref())) {
-            used.config.object.set_annotation(REVISION, &revision);
-            revisions.push(revision);
-        }
-    }
-    revisions.sort();
-    revisions
+/// What identifies an object from one rendering to the next.
+#[derive(PartialEq, Eq, Hash)]
+struct ObjectName {
+    key: ObjectKey,
+    generate_name: String,
 }
 
-/// A `stringData` that is not all strings stays, for validation to report.
-fn fold_string_data(object: &mut Object) {
-    let is_valid =
-        |entries: &serde_json::Map<_, _>| entries.values().all(|value| value.is_string() || value.is_null());
-    if object["stringData"].as_object().is_some_and(is_valid) {
+impl ObjectName {
+    fn of(object: &Object) -> Self {
+        Self { key: ObjectKey::of(object), generate_name: object.metadata("generateName").to_owned() }
+    }
+}
+
+/// One object of the rendering that is deployed, with its other versions.
+struct RenderedObject {
+    config: Rendered,
+    /// The same object in the other renderings. The list is empty if the chart generates the object's name.
+    other_renderings: Vec<Object>,
+    live: Option<Object>,
+    /// The fields that differ between renderings though helm's output is the same, as a filter may make them.
+    unstable_paths: Vec<FieldPath>,
+}
+
+impl RenderedObject {
+    fn new(config: Rendered, live: Option<Object>) -> Self {
+        Self { config, other_renderings: Vec::new(), live, unstable_paths: Vec::new() }
+    }
+
+    fn other_renderings_as_json(&self) -> Vec<&Value> {
+        self.other_renderings.iter().map(|other| &other.0).collect()
+    }
+
+    /// Whether the object's name is generated, so that no other rendering has the object.
+    fn has_a_generated_name(&self) -> bool {
+        self.other_renderings.is_empty()
+    }
+
+    fn generated_paths(&self) -> Vec<FieldPath> {
+        let mut paths = fields::differing_paths(&self.config.object, &self.other_renderings_as_json());
+        paths.retain(|path| !self.unstable_paths.contains(path));
+        paths
+    }
+
+    fn generated_fields(&self) -> Vec<GeneratedField> {
+        let others = self.other_renderings_as_json();
+        let field_at = |path| GeneratedField::new(path, &self.config.object, &others, self.live.as_ref());
+        self.generated_paths().into_iter().map(field_at).collect()
+    }
+
+    /// Whether the object is a workload, and no hook, with a generated annotation or label in its pod template.
+    fn has_a_generated_checksum(&self) -> bool {
+        !is_hook(&self.config.object) && self.generated_paths().iter().any(checksums::is_in_pod_metadata)
+    }
+
+    /// Gives the config as the merge takes it: with the live value of each ignored field.
+    fn config_as_merged(&self) -> Object {
+        let config = &self.config.object;
+        let Some(live) = &self.live else { return config.clone() };
+        let ignored_fields = IgnoredFields::of(&self.config).unwrap_or_default();
+        let sides = Sides { last_applied: &Value::Null, config, live };
+        ignored_fields.apply(&Schema::unknown(), sides).config
+    }
+}
+
+/// Moves a Secret's `stringData` into `data`. A `stringData` that is not all strings stays, for validation to report.
+fn fold_valid_string_data(object: &mut Object) {
+    let Some(string_data) = object["stringData"].as_object() else { return };
+    if string_data.values().all(|value| value.is_string() || value.is_null()) {
         secret::fold_string_data(object);
     }
 }
