@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::base::diagnostic::Result;
 use crate::jsonnet::{Dependencies, ImportSource};
 use crate::render::changes::{Changes, Effect};
-use crate::render::{Opening, Sources};
+use crate::render::{OpenOptions, Sources, dependencies, inline, opening};
 use crate::report;
 use crate::run::Context;
 
@@ -22,45 +22,63 @@ pub struct Deps {
 
 impl Deps {
     pub fn run(&self, context: &Context) -> Result<()> {
-        let opening = Opening { unlisted: true, ..Opening::default() };
-        let mut sources = Sources::new(Vec::new(), context.jsonnet_options()?).open(&self.files, &opening)?;
-        sources.open_inline_environments(&opening)?;
-        let found = sources.dependencies()?;
-        found.iter().flat_map(|found| &found.missing).for_each(|fault| sources.jsonnet.notices.warn(fault));
+        let options = OpenOptions { whole_files: true, ..OpenOptions::default() };
+        let shared = Sources::new(Vec::new(), context.jsonnet_options()?);
+        let mut sources = opening::open(shared, &self.files, &options)?;
+        inline::open_environments(&mut sources, &options)?;
+        let found = dependencies::of_all(&sources)?;
+        for message in found.iter().flat_map(|imports| &imports.missing) {
+            sources.jsonnet.notices.warn(message);
+        }
         let lines = match &self.changed {
-            Some(changed) => affected(&sources, &found, changed)?,
-            None => imports(&sources, &found),
+            Some(changed) => affected_inputs(&sources, &found, changed)?,
+            None => import_lines(&sources, &found),
         };
         report::print(&lines.iter().map(|line| format!("{line}\n")).collect::<String>())
     }
 }
 
-fn imports(sources: &Sources, found: &[Dependencies]) -> Vec<String> {
+/// A line for each file or URL that an input imports. With several inputs, each line starts with its input's name.
+fn import_lines(sources: &Sources, found: &[Dependencies]) -> Vec<String> {
     let mut lines = Vec::new();
     for ((name, _), dependencies) in sources.inputs.iter().zip(found) {
         let entry = ImportSource::file(Path::new(name));
-        let is_listed = |import_source: &&ImportSource| {
-            **import_source != entry
-                && !matches!(import_source, ImportSource::Inline { .. } | ImportSource::Library)
-        };
-        let names: BTreeSet<_> =
-            dependencies.import_sources.iter().filter(is_listed).map(ImportSource::to_string).collect();
+        let mut imported = BTreeSet::new();
+        for import_source in &dependencies.import_sources {
+            let has_no_file = matches!(import_source, ImportSource::Inline { .. } | ImportSource::Library);
+            if *import_source != entry && !has_no_file {
+                imported.insert(import_source.to_string());
+            }
+        }
         let prefix = if found.len() > 1 { format!("{name}: ") } else { String::new() };
-        lines.extend(names.iter().map(|dependency| format!("{prefix}{dependency}")));
+        lines.extend(imported.iter().map(|dependency| format!("{prefix}{dependency}")));
     }
     lines
 }
 
-fn affected(sources: &Sources, found: &[Dependencies], changed: &[PathBuf]) -> Result<Vec<String>> {
+/// The names of the inputs that the `changed` paths affect.
+fn affected_inputs(sources: &Sources, found: &[Dependencies], changed: &[PathBuf]) -> Result<Vec<String>> {
     let changes = Changes::new(changed.iter().filter(|path| !path.as_os_str().is_empty()), None);
-    let effects = Vec::from_iter(
-        sources.inputs.iter().zip(found).map(|(input, found)| (input, changes.effect_on(input, found))),
-    );
-    let doubtful =
-        effects.iter().filter(|(_, effect)| *effect == Effect::Possible).map(|(input, _)| (*input).clone());
-    let mut opens = Sources { inputs: doubtful.collect(), ..sources.clone() }.open_any(&changes)?.into_iter();
-    let is_affected = |(_, effect): &(_, Effect)| {
-        *effect == Effect::Certain || *effect == Effect::Possible && opens.next() == Some(true)
-    };
-    Ok(effects.into_iter().filter(is_affected).map(|((name, _), _)| name.clone()).collect())
+    let mut effects = Vec::new();
+    let mut possibly_affected = Vec::new();
+    for ((name, input), dependencies) in sources.inputs.iter().zip(found) {
+        let effect = changes.effect_on(name, input, dependencies);
+        if effect == Effect::Possible {
+            possibly_affected.push((name.clone(), input.clone()));
+        }
+        effects.push(effect);
+    }
+    let mut has_changed_chart = changes.touch_charts_of(&sources.with_inputs(possibly_affected))?.into_iter();
+    let mut names = Vec::new();
+    for ((name, _), effect) in sources.inputs.iter().zip(effects) {
+        let is_affected = match effect {
+            Effect::Certain => true,
+            Effect::Possible => has_changed_chart.next() == Some(true),
+            Effect::None => false,
+        };
+        if is_affected {
+            names.push(name.clone());
+        }
+    }
+    Ok(names)
 }

@@ -42,7 +42,7 @@ enum ListFormat {
 impl Env {
     pub fn run(&self, context: &Context) -> Result<()> {
         let Self::List(ListEnvironments { paths, selector, output }) = self;
-        let filter = Filter { may_be_empty: true, ..Filter::like_tankas(selector) };
+        let filter = Filter { may_be_empty: true, ..Filter::like_tanka(selector) };
         let shared = Sources::new(Vec::new(), context.jsonnet_options()?);
         let environments = filter.environments(paths, shared)?.unless_list_failed()?;
         report::print(&match output {
@@ -55,17 +55,17 @@ impl Env {
                 table::text(environments.iter().map(|environment| [environment.name.clone()]))
             }
             ListFormat::Json => {
-                json::pretty(&environments.iter().map(Environment::object).collect::<Value>(), 2)
+                json::pretty(&environments.iter().map(Environment::to_tanka_object).collect::<Value>(), 2)
             }
         })
     }
 }
 
 fn row(environment: &Environment) -> [String; 3] {
-    let spec = &environment.object()["spec"];
+    let spec = &environment.to_tanka_object()["spec"];
     let contexts = Vec::from_iter(
         json::entries(&spec["contextNames"]).iter().map(|name| format!("context {}", json::text(name))),
     );
-    let server = environment.server().map_or_else(|| contexts.join(", "), String::from);
+    let server = environment.written_server().map_or_else(|| contexts.join(", "), String::from);
     [environment.name.clone(), json::text(&spec["namespace"]).into(), server]
 }

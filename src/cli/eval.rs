@@ -7,7 +7,7 @@ use crate::base::diagnostic::{Result, SourceRef};
 use crate::cli::flags::input::InputFlags;
 use crate::format::field_path::FieldPath;
 use crate::object::Selection;
-use crate::render::{Sources, overlay};
+use crate::render::{Sources, inline, locate, overlay};
 use crate::report::{self, show::Format};
 use crate::run::Context;
 
@@ -33,12 +33,12 @@ pub struct Eval {
 impl Eval {
     pub async fn run(&self, context: &Context, output: &Output) -> Result<()> {
         let selection = self.input.selection()?;
-        let (mut plain, opening) = self.input.sources(context).await?;
-        plain.open_inline_environments(&opening)?;
+        let (mut plain, open_options) = self.input.sources(context).await?;
+        inline::open_environments(&mut plain, &open_options)?;
         let mut sources = plain.clone();
         sources.overlays.push(overlay::from_expression(&self.expr, self.show_keys));
         let values = values_of(&mut sources, selection).map_err(|mut errors| {
-            plain.add_source_lines(&mut errors);
+            locate::add_source_lines(&plain, &mut errors);
             errors
         })?;
         let shown = values.iter().filter(|value| values.len() == 1 || !value.is_null());
@@ -47,8 +47,8 @@ impl Eval {
             let source_ref = SourceRef { file: name.clone(), ..SourceRef::default() };
             let is_path = |path: &FieldPath| path.rooted() == self.expr.trim().replace('\'', "\"");
             let found = match self.expr.trim().parse().ok().filter(is_path) {
-                Some(path) => plain.locate(&source_ref, &path, true)?,
-                None => sources.locate(&source_ref, &FieldPath::default(), true)?,
+                Some(path) => locate::field(&plain, &source_ref, &path)?,
+                None => locate::field(&sources, &source_ref, &FieldPath::default())?,
             };
             output.console.prompt(&report::source::lines(&found, false));
         }

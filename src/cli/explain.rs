@@ -5,7 +5,7 @@ use crate::base::diagnostic::{Diagnostic, Errors, Result, did_you_mean};
 use crate::cli::flags::environment_name;
 use crate::format::field_path::FieldPath;
 use crate::object::{self, ObjectKey, Rendered, ResourceAliases};
-use crate::render::{Opening, Sources};
+use crate::render::{OpenOptions, Sources, locate, opening};
 use crate::report;
 use crate::run::Context;
 
@@ -26,8 +26,9 @@ pub struct Explain {
 
 impl Explain {
     pub fn run(&self, context: &Context) -> Result<()> {
-        let mut sources = Sources::new(Vec::new(), context.jsonnet_options()?)
-            .open([&self.file], &Opening { name: self.name.clone(), ..Opening::default() })?;
+        let shared = Sources::new(Vec::new(), context.jsonnet_options()?);
+        let options = OpenOptions { name: self.name.clone(), ..OpenOptions::default() };
+        let mut sources = opening::open(shared, [&self.file], &options)?;
         let objects = sources.render()?.objects;
         let rendered = self.choose(&objects, context.namespace_flag())?;
         let mut stored = rendered.object.clone();
@@ -35,13 +36,7 @@ impl Explain {
         let field = [&rendered.object, &stored].into_iter().find_map(|object| self.field.spelt_as_in(object));
         let field =
             field.ok_or_else(|| rendered.error(self.field.clone(), "the config does not set this field"))?;
-        let found = sources.locate_in_object(
-            &objects,
-            &rendered.source_ref,
-            &field,
-            rendered.object.is_secret(),
-            true,
-        )?;
+        let found = locate::field_of_object(&sources, &objects, rendered, &field)?;
         report::print(&report::source::explanation(&found, &rendered.source_ref))
     }
 

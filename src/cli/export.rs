@@ -11,7 +11,7 @@ use crate::format::selector::Selector;
 use crate::jsonnet::ImportSource;
 use crate::object::Selection;
 use crate::render::tanka::{self, Folder};
-use crate::render::{Environment, Opening, Sources};
+use crate::render::{Environment, Sources, opening};
 use crate::report::file_name::NameFormat;
 use crate::report::tanka_export::{self, Files, MergeStrategy};
 use crate::run::select::{self, Filter, Selected};
@@ -68,7 +68,7 @@ impl Export {
             environment.settings.require_in_force(&rendering.used_settings)?;
             rendering.fill_namespace(&environment.settings);
             let (objects, _) = selection.clone().split(std::mem::take(&mut rendering.objects));
-            let described = environment.object();
+            let described = environment.to_tanka_object();
             let names = NameFormat::for_environment(&self.format, &self.extension, &described)?;
             Files::new(&environment.name, json::text(&described["metadata"]["namespace"]), &objects, &names)
         })?;
@@ -77,12 +77,15 @@ impl Export {
 
         let mut counts = HashMap::<_, usize>::new();
         for (environment, _) in &exported {
-            *counts.entry(environment.source.clone()).or_default() += 1;
+            *counts.entry(environment.entry_point.clone()).or_default() += 1;
         }
         let mut files = Vec::new();
         let mut partial = HashSet::new();
         for (environment, config) in exported {
-            if environment.tanka().is_some_and(|tanka| tanka.count_in_file() > counts[&environment.source]) {
+            if environment
+                .tanka()
+                .is_some_and(|tanka| tanka.count_in_file() > counts[&environment.entry_point])
+            {
                 partial.insert(config.objects.entry.clone());
             }
             files.push(config.objects);
@@ -102,7 +105,7 @@ impl Export {
         let filter = Filter {
             name: self.name.last().cloned(),
             may_be_empty: !self.merge_deleted_envs.is_empty(),
-            ..Filter::like_tankas(&self.selector)
+            ..Filter::like_tanka(&self.selector)
         };
         filter.environments(&self.paths, shared)?.unless_list_failed()
     }
@@ -121,11 +124,11 @@ impl Export {
                 }
             }
         }
-        let all = Filter::like_tankas(&self.selector).environments(&[entry], shared)?.unless_list_failed()?;
+        let all = Filter::like_tanka(&self.selector).environments(&[entry], shared)?.unless_list_failed()?;
         let name = self.name.last().map(String::as_str);
         match (&all[..], name) {
-            ([only], Some(name)) if only.answers_to(name) => Ok(only.clone()),
-            ([only], Some(name)) => Err(Opening::wrong_name(name, &format!("that is `{}`", only.name))),
+            ([only], Some(name)) if only.matches_name(name) => Ok(only.clone()),
+            ([only], Some(name)) => Err(opening::wrong_name_error(name, &format!("that is `{}`", only.name))),
             _ => tanka::choose(&all, |one| &one.name, name, path)
                 .cloned()
                 .map_err(|errors| errors.with_hint("choose one with --name, or export all with -r")),

@@ -6,7 +6,7 @@ use crate::base::diagnostic::{Context as _, Errors, Result};
 use crate::base::files;
 use crate::cli::flags::input::InputFlags;
 use crate::external::lock::{FILE_NAME, Lock};
-use crate::render::Opening;
+use crate::render::{OpenOptions, dependencies, inline};
 use crate::run::Context;
 
 #[derive(clap::Args)]
@@ -21,7 +21,10 @@ pub struct LockCommand {
 impl LockCommand {
     pub async fn run(&self, context: &Context) -> Result<()> {
         let (mut sources, _) = self.input.sources(context).await?;
-        sources.open_inline_environments(&Opening { unlisted: true, ..Opening::default() })?;
+        inline::open_environments(
+            &mut sources,
+            &OpenOptions { whole_files: true, ..OpenOptions::default() },
+        )?;
         let mut locks = std::collections::BTreeMap::<PathBuf, Vec<_>>::new();
         for input in &sources.inputs {
             locks
@@ -33,11 +36,11 @@ impl LockCommand {
             let mut sources = sources.with_external(sources.jsonnet.fetcher.external.for_locking());
             sources.inputs = inputs;
             // Reading the imports finds those that these variables leave unused; evaluating finds the images.
-            sources
-                .dependencies()?
-                .iter()
-                .flat_map(|found| &found.missing)
-                .for_each(|fault| sources.jsonnet.notices.warn(fault));
+            for imports in dependencies::of_all(&sources)? {
+                for message in imports.missing {
+                    sources.jsonnet.notices.warn(message);
+                }
+            }
             sources.values()?;
             let mut lock = if file.exists() && !self.prune {
                 Lock::read(&file).map_err(Errors::new)?

@@ -10,7 +10,7 @@ use crate::base::{files, text};
 use crate::cli::flags::connection::pair;
 use crate::external::bundle::Artifact;
 use crate::external::image::{ImageName, Version};
-use crate::render::{Input, Sources};
+use crate::render::{Input, Sources, pack};
 use crate::report;
 use crate::run::Context;
 
@@ -35,7 +35,7 @@ pub struct Pack {
 impl Pack {
     pub fn run(&self, context: &Context) -> Result<()> {
         let sources = Sources::new(vec![Input::open(&self.file)?], context.jsonnet_options()?);
-        let bundle = sources.bundle()?;
+        let bundle = pack::bundle(&sources)?;
         if let Some(output) = &self.output {
             let written =
                 bundle.archive().and_then(|archive| files::write_atomically(output, &archive, files::SHARED));
@@ -57,7 +57,7 @@ impl Pack {
             return Err(Errors::new("--offline forbids pushing; --output writes the bundle to a file"));
         }
         let docs = self.docs_tar_file.as_deref().map(read_docs).transpose()?;
-        let artifact = bundle.artifact(sources.pack_metadata()?, docs, self.manifest_annotations());
+        let artifact = bundle.artifact(pack::metadata(&sources)?, docs, self.manifest_annotations());
         let Artifact { blobs, manifest } = artifact.context(|| format!("cannot pack {}", self.file))?;
         let digest = external.push(&image, blobs, manifest).context(|| format!("cannot push {image}"))?;
         report::print(&format!("{}\n", ImageName { version: Version::Digest(digest), ..image }))

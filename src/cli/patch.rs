@@ -14,7 +14,7 @@ use crate::format::json::{describe, text};
 use crate::jsonnet;
 use crate::object::{ApiResource, Object, Rendered};
 use crate::plan::{Mode, PlanOptions};
-use crate::render::{Opening, Sources};
+use crate::render::{OpenOptions, Sources, opening};
 use crate::run::{self, Context, RenderedConfig};
 
 #[derive(clap::Args)]
@@ -45,7 +45,8 @@ impl Patch {
         // The fragment need not name its kind, and the server has not been asked yet.
         let is_secret = self.object.0.to_lowercase().contains("secret");
         let jsonnet = jsonnet::Options { is_secret, ..context.jsonnet_options()? };
-        let sources = Sources::new(Vec::new(), jsonnet).open(self.filename.last(), &Opening::default())?;
+        let shared = Sources::new(Vec::new(), jsonnet);
+        let sources = opening::open(shared, self.filename.last(), &OpenOptions::default())?;
         let source_ref = SourceRef { file: sources.inputs[0].0.clone(), ..SourceRef::default() };
         let documents: Vec<_> =
             sources.values()?.into_iter().filter(|document| !document.is_null()).collect();
@@ -63,7 +64,7 @@ impl Patch {
         });
         let reporter = WriteReporter::new(output, &ReviewFlags::default(), &self.execution, false)?;
 
-        let empty = RenderedConfig::run_without_inputs(context, sources.settings());
+        let empty = RenderedConfig::run_without_inputs(context, sources.evaluate_settings());
         let connected = run::connect(context, empty, &options).await;
         let with_fragment = connected.advance(async |_, mut connected| {
             let resource = self.find_kind(connected.api.cluster()?).await?;

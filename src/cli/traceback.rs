@@ -7,7 +7,7 @@ use crate::base::text;
 use crate::cli::flags::environment_name;
 use crate::format::yaml;
 use crate::object::{Object, PROVENANCE_FILE, PROVENANCE_PATH};
-use crate::render::{Opening, Sources};
+use crate::render::{OpenOptions, Sources, locate, opening};
 use crate::report;
 use crate::run::Context;
 
@@ -45,8 +45,9 @@ impl Traceback {
             let error = Diagnostic::new(format!("{file}:{line}: the object has no provenance annotations"));
             return Err(error.hint("render it with `show --show-provenance`").into());
         };
-        let mut sources = Sources::new(Vec::new(), context.jsonnet_options()?)
-            .open([&resolve(source, file)], &Opening { name: self.name.clone(), ..Opening::default() })?;
+        let shared = Sources::new(Vec::new(), context.jsonnet_options()?);
+        let options = OpenOptions { name: self.name.clone(), ..OpenOptions::default() };
+        let mut sources = opening::open(shared, [&resolve(source, file)], &options)?;
         let path = path.parse().context(|| format!("{file}: {PROVENANCE_PATH}"))?;
         let mut source_ref = SourceRef { file: sources.inputs[0].0.clone(), document: None, path };
         let is_same = |other: &Object| {
@@ -58,7 +59,7 @@ impl Traceback {
         {
             source_ref = rendered.source_ref;
         }
-        match &sources.locate(&source_ref, &field, true)?[..] {
+        match &locate::field(&sources, &source_ref, &field)?[..] {
             [] => Err(Errors::new(format!("no line of {source_ref} could be found behind {field}"))),
             found => report::print(&report::source::lines(found, self.all)),
         }

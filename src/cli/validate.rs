@@ -10,7 +10,7 @@ use super::output::Output;
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::jsonnet::guard;
 use crate::plan::{PlanOptions, Purpose};
-use crate::render::Sources;
+use crate::render::{Sources, locate};
 use crate::report::{self, ReportForm, github};
 use crate::run::repeat::SecondRendering;
 use crate::run::{self, Context};
@@ -78,7 +78,7 @@ impl Validate {
             ..PlanOptions::default()
         });
         let mut inputs = self.fleet.inputs(context, &self.input, None)?;
-        inputs.shared.locates_all = true;
+        inputs.shared.locates_all_errors = true;
 
         let selected = run::select(context, &inputs).await?;
         for environment in selected.environments() {
@@ -102,7 +102,7 @@ fn with_source_lines(diagnostics: Vec<Diagnostic>, configs: &Configs) -> Vec<Dia
         let title = of_one[0].environment.as_ref().map_or("", |id| &id.name);
         let mut errors = Errors(of_one.to_vec());
         if let Some(sources) = configs.get(title) {
-            sources.add_source_lines(&mut errors);
+            locate::add_source_lines(sources, &mut errors);
         }
         errors.0.sort_by(|a, b| a.file_and_line().cmp(&b.file_and_line()));
         located.extend(errors.0);

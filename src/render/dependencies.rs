@@ -1,78 +1,75 @@
-//! The files and folders that inputs draw on.
+//! The files and folders that inputs depend on.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::changes::real;
-use super::{Cache, Input, Sources};
+use super::{EvaluatorCache, Input, NamedInput, Sources, real_path};
 use crate::base::diagnostic::{Errors, Result};
 use crate::external::opened::Opened;
 use crate::jsonnet::{Dependencies, ImportSource, guard};
 
-impl Sources {
-    /// The local files and folders that the inputs are.
-    pub fn entry_points(&self) -> Vec<PathBuf> {
-        let paths = self.inputs.iter().filter_map(|(name, input)| match input {
-            Input::Jsonnet(ImportSource::File(path)) | Input::Kustomization(path) => Some(path.clone()),
-            Input::Tanka(environment) => Some(environment.folder.entry.clone()),
-            Input::Data(_) => {
-                Some(PathBuf::from(name)).filter(|path| path.is_file() && !path.starts_with("/dev"))
-            }
-            Input::Jsonnet(_) | Input::RemoteData(..) => None,
-        });
-        paths.map(|path| real(&path)).collect()
-    }
+/// What each input of `sources` imports. It fails if the imports of any input cannot be read.
+pub fn of_all(sources: &Sources) -> Result<Vec<Dependencies>> {
+    Errors::gather(of_each(sources)?)
+}
 
-    /// What each input imports.
-    pub fn dependencies(&self) -> Result<Vec<Dependencies>> {
-        Errors::gather(self.dependencies_of_each()?)
-    }
+/// What each input of `sources` imports, with a result of its own for each. Nothing is evaluated.
+pub fn of_each(sources: &Sources) -> Result<Vec<Result<Dependencies>>> {
+    guard::each(&sources.inputs, |_: &mut (), input| of_input(sources, input))
+}
 
-    /// The local files that any of `inputs` imports, as far as that can be told. An input does not import itself.
-    pub(super) fn files_imported_by(&self, inputs: Vec<(String, Input)>) -> Result<HashSet<PathBuf>> {
-        let sources = Self { inputs, ..self.clone_silently() };
-        let mut files = HashSet::new();
-        for ((_, input), found) in sources.inputs.iter().zip(sources.dependencies_of_each()?) {
-            let entry = input.program(&sources.jsonnet.fetcher).ok().flatten();
-            for import_source in found.unwrap_or_default().import_sources {
-                if let ImportSource::File(path) = &import_source
-                    && entry.as_ref() != Some(&import_source)
-                {
-                    files.insert(real(path));
-                }
+fn of_input(sources: &Sources, input: &Input) -> Result<Dependencies> {
+    let options = sources.options_for(input);
+    let mut programs = Vec::from_iter(input.program(&options.fetcher)?);
+    for overlay in &sources.overlays {
+        programs.push(overlay.function(&Value::Null));
+    }
+    let mut dependencies = Dependencies::of(&programs, &options)?;
+    if let Input::Tanka(environment) = input
+        && environment.folder.is_static()
+    {
+        dependencies.import_sources.insert(ImportSource::file(&environment.folder.spec_file()));
+    }
+    Ok(dependencies)
+}
+
+/// The imports among `dependencies` that are local files.
+pub(super) fn local_files(dependencies: &Dependencies) -> impl Iterator<Item = &PathBuf> {
+    dependencies.import_sources.iter().filter_map(|import_source| match import_source {
+        ImportSource::File(path) => Some(path),
+        _ => None,
+    })
+}
+
+/// The local files that any of `inputs` imports, as far as their imports can be read. An input does not import itself.
+pub(super) fn files_imported_by(shared: &Sources, inputs: Vec<NamedInput>) -> Result<HashSet<PathBuf>> {
+    let sources = Sources { inputs, ..shared.clone_silently() };
+    let mut files = HashSet::new();
+    for ((_, input), dependencies) in sources.inputs.iter().zip(of_each(&sources)?) {
+        let program = input.program(&sources.jsonnet.fetcher).unwrap_or_default();
+        for import_source in dependencies.unwrap_or_default().import_sources {
+            if let ImportSource::File(path) = &import_source
+                && program.as_ref() != Some(&import_source)
+            {
+                files.insert(real_path(path));
             }
         }
-        Ok(files)
     }
+    Ok(files)
+}
 
-    pub fn dependencies_of_each(&self) -> Result<Vec<Result<Dependencies>>> {
-        guard::each(&self.inputs, |_: &mut (), input| {
-            let options = self.options_for(input);
-            let overlays = self.overlays.iter().map(|overlay| overlay.function(&Value::Null));
-            let programs = input.program(&options.fetcher)?.into_iter().chain(overlays);
-            let mut found = Dependencies::of(&Vec::from_iter(programs), &options)?;
-            if let Input::Tanka(environment) = input
-                && environment.folder.is_static()
-            {
-                found.import_sources.insert(ImportSource::file(&environment.folder.spec_file()));
-            }
-            Ok(found)
-        })
-    }
-
-    /// What the charts and kustomizations of each input consist of. Only evaluating it can tell.
-    pub fn opened(&self) -> Result<Vec<Result<Vec<PathBuf>>>> {
-        let inputs: Vec<_> = self.inputs.iter().map(|(name, input)| (name.clone(), (name, input))).collect();
-        let bare = Self { inputs: Vec::new(), ..self.clone_silently() };
-        guard::map(&inputs, |_: &mut (), (name, input)| {
-            let mut sources = bare.clone();
-            sources.jsonnet.seeks_settings = false;
-            sources.jsonnet.fetcher.opened = Opened::default();
-            // An evaluator of its own: a shared import would be evaluated only once.
-            let documents = sources.documents(&mut Cache::default(), name, input, &mut drop);
-            Ok(documents.map(|_| sources.jsonnet.fetcher.opened.with_their_parts()))
-        })
-    }
+/// For each input of `sources`, the paths that its charts and kustomizations consist of. Each input is evaluated for that.
+pub(super) fn opened_by_each(sources: &Sources) -> Result<Vec<Result<Vec<PathBuf>>>> {
+    let jobs = Vec::from_iter(sources.inputs.iter().map(|named| (named.0.clone(), named)));
+    let shared = Sources { inputs: Vec::new(), ..sources.clone_silently() };
+    guard::map(&jobs, |_: &mut (), (name, input)| {
+        let mut own = shared.clone();
+        own.jsonnet.seeks_settings = false;
+        own.jsonnet.fetcher.opened = Opened::default();
+        // Each input has an evaluator of its own: a shared import would be evaluated only once.
+        let documents = own.documents_of(&mut EvaluatorCache::default(), name, input, &mut drop);
+        Ok(documents.map(|_| own.jsonnet.fetcher.opened.with_their_parts()))
+    })
 }

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::io::{Seek, Write};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Output};
 
 use serde_json::{Value, json};
 
 use super::input::Data;
 use crate::base::diagnostic::{Context, Diagnostic, Errors, Result, SourceRef, clip};
+use crate::base::notice::Notices;
 use crate::format::json::{self, entries, text};
 use crate::jsonnet::Options;
 use crate::object::{self, Object, ObjectKey, Rendered, secret};
@@ -21,6 +22,7 @@ const BOOKKEEPING: [&str; 4] = [
     "config.k8s.io/id",
 ];
 
+/// How serious an entry of a filter's `results` is.
 #[derive(Debug, PartialEq)]
 enum Severity {
     Info,
@@ -29,6 +31,8 @@ enum Severity {
 }
 
 impl Severity {
+    /// The severity of a result that has `stated` this one, from a filter that has `succeeded` or not.
+    ///
     /// The specification defaults to `error`, but also has exit 0 mean success. Its own library, kyaml,
     /// reads no severity as `info`, and functions report their ordinary work that way.
     fn of(stated: &str, succeeded: bool) -> Self {
@@ -43,65 +47,83 @@ impl Severity {
     }
 }
 
+/// Passes `objects` through the shell `command`, and gives the objects that it prints.
 pub fn apply(command: &str, objects: Vec<Rendered>, options: &Options) -> Result<Vec<Rendered>> {
-    let notices = &options.notices;
     let name = format!("the filter `{}`", clip(command, 80));
     let items: Vec<_> = objects.iter().map(|rendered| &rendered.object).collect();
     let list = json!({"apiVersion": "config.kubernetes.io/v1", "kind": "ResourceList", "items": items});
     let output =
         run(command, &list, &options.fetcher.working_directory).context(|| format!("cannot run {name}"))?;
-    // What a filter says may quote what it was given.
+
     let secrets = secret::Values::of(items);
-    let safe = |text: &str| clip(&secrets.scrub(text), 2000);
-    let reply = crate::base::text::decode(&output.stdout)
-        .context(|| name.clone())
-        .and_then(|text| Data::piped(&name, text).documents());
-    let mut reply = reply
-        .map(|documents| documents.into_iter().filter(|document| !document.is_null()).collect::<Vec<_>>());
-    let mut error = Diagnostic::new(format!("{name} failed ({})", output.status))
-        .detail(safe(&String::from_utf8_lossy(&output.stderr)));
-    let mut failed = !output.status.success();
-    for result in reply.iter().flatten().flat_map(|list| entries(&list["results"])) {
-        let message = safe(text(&result["message"]));
-        match Severity::of(text(&result["severity"]), output.status.success()) {
-            Severity::Info => notices.explain(format!("{name}: {message}")),
-            Severity::Warning => notices.warn(format!("{name}: {message}")),
-            Severity::Error => (failed, error) = (true, error.detail(message)),
-        }
-    }
-    if failed {
-        return Err(error.into());
-    }
-    error.details.iter().for_each(|line| notices.explain(format!("{name}: {line}")));
-    match reply.as_mut().map_err(|errors| errors.clone())?.as_mut_slice() {
+    let documents = read_documents(&output.stdout, &name);
+    // A filter that has failed says why, which matters more than that its output cannot be read.
+    report_results(&name, &output, documents.as_deref().unwrap_or_default(), &secrets, &options.notices)?;
+    match documents?.as_mut_slice() {
         [list] if text(&list["kind"]).ends_with("List") && list["items"].is_array() => {
-            adopt(list["items"].take(), &objects, name)
+            read_objects(list["items"].take(), &objects, name)
         }
         _ => Err(Errors::new(format!("{name} did not print a ResourceList with `items`"))),
     }
 }
 
-/// The input is an unnamed file, so that a filter which prints before it has read cannot deadlock.
-fn run(command: &str, input: &Value, working_directory: &Path) -> std::io::Result<std::process::Output> {
+/// Runs `command` on `input`. The input is an unnamed file, so that a filter which prints before it has read cannot deadlock.
+fn run(command: &str, input: &Value, working_directory: &Path) -> std::io::Result<Output> {
     let mut file = tempfile::tempfile()?;
     file.write_all(json::pretty(input, 2).as_bytes())?;
     file.rewind()?;
     Command::new("sh").args(["-c", command]).current_dir(working_directory.join(".")).stdin(file).output()
 }
 
-/// The filter's objects. One that it kept the identity of keeps its place in the source too.
-fn adopt(items: Value, before: &[Rendered], name: String) -> Result<Vec<Rendered>> {
+/// The documents that the filter called `name` has printed, without the empty ones.
+fn read_documents(stdout: &[u8], name: &str) -> Result<Vec<Value>> {
+    let printed = crate::base::text::decode(stdout).context(|| name.to_owned())?;
+    let mut documents = Data::piped(name, printed).documents()?;
+    documents.retain(|document| !document.is_null());
+    Ok(documents)
+}
+
+/// Passes on what a filter says in its `results` and on standard error. It fails if the filter has failed or reports an error.
+fn report_results(
+    name: &str,
+    output: &Output,
+    documents: &[Value],
+    secrets: &secret::Values,
+    notices: &Notices,
+) -> Result<()> {
+    // What a filter says may quote the Secrets that it was given.
+    let masked = |text: &str| clip(&secrets.scrub(text), 2000);
+    let stderr = masked(&String::from_utf8_lossy(&output.stderr));
+    let mut error = Diagnostic::new(format!("{name} failed ({})", output.status)).detail(&stderr);
+    let mut has_failed = !output.status.success();
+    for result in documents.iter().flat_map(|list| entries(&list["results"])) {
+        let message = masked(text(&result["message"]));
+        match Severity::of(text(&result["severity"]), output.status.success()) {
+            Severity::Info => notices.explain(format!("{name}: {message}")),
+            Severity::Warning => notices.warn(format!("{name}: {message}")),
+            Severity::Error => {
+                has_failed = true;
+                error = error.detail(message);
+            }
+        }
+    }
+    if has_failed {
+        return Err(error.into());
+    }
+    for line in stderr.lines() {
+        notices.explain(format!("{name}: {line}"));
+    }
+    Ok(())
+}
+
+/// The objects among a filter's `items`. One whose key is among the objects from `before` keeps its source reference.
+fn read_objects(items: Value, before: &[Rendered], name: String) -> Result<Vec<Rendered>> {
     let originals: HashMap<_, _> =
         before.iter().map(|rendered| (ObjectKey::of(&rendered.object), rendered)).collect();
     let mut objects = object::find(items, SourceRef { file: name, ..SourceRef::default() })?;
     for Rendered { object, source_ref } in &mut objects {
         let original = originals.get(&ObjectKey::of(object));
-        let is_added =
-            |key: &&String| original.is_none_or(|original| original.object.annotation(key).is_none());
-        let keys = annotation_keys(object)
-            .filter(|key| BOOKKEEPING.iter().any(|prefix| key.starts_with(prefix)))
-            .filter(is_added);
-        keys.cloned().collect::<Vec<_>>().iter().for_each(|key| object.remove_annotation(key));
+        remove_added_bookkeeping(object, original.map(|original| &original.object));
         if let Some(original) = original {
             *source_ref = original.source_ref.clone();
         }
@@ -109,8 +131,19 @@ fn adopt(items: Value, before: &[Rendered], name: String) -> Result<Vec<Rendered
     object::fold_duplicates(objects)
 }
 
-fn annotation_keys(object: &Object) -> impl Iterator<Item = &String> {
-    object["metadata"]["annotations"].as_object().into_iter().flat_map(|annotations| annotations.keys())
+/// Removes from `object` those of the [`BOOKKEEPING`] annotations that its `original` did not have.
+fn remove_added_bookkeeping(object: &mut Object, original: Option<&Object>) {
+    let Some(annotations) = object["metadata"]["annotations"].as_object() else { return };
+    let mut added = Vec::new();
+    for key in annotations.keys() {
+        let is_bookkeeping = BOOKKEEPING.iter().any(|prefix| key.starts_with(prefix));
+        if is_bookkeeping && original.is_none_or(|original| original.annotation(key).is_none()) {
+            added.push(key.clone());
+        }
+    }
+    for key in &added {
+        object.remove_annotation(key);
+    }
 }
 
 #[cfg(test)]

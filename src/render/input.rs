@@ -14,17 +14,22 @@ use crate::external::{Fetcher, is_remote, kustomize, sops, without_login};
 use crate::format::{json, yaml};
 use crate::jsonnet::{ImportSource, absolute};
 
+/// An input, after the name that messages call it by.
+pub type NamedInput = (String, Input);
+
+/// One thing that a config is rendered from.
 #[derive(Clone)]
 pub enum Input {
     Jsonnet(ImportSource),
     Data(Data),
+    /// YAML or JSON that has yet to be fetched.
     RemoteData(Url, InputSyntax),
-    /// An absolute path.
+    /// The absolute path of a folder that kustomize builds.
     Kustomization(PathBuf),
     Tanka(Arc<TankaEnvironment>),
 }
 
-/// YAML or JSON, read once: standard input cannot be read again.
+/// The text of a YAML or JSON input. It is read once, since standard input cannot be read again.
 #[derive(Clone)]
 pub struct Data {
     pub name: String,
@@ -32,19 +37,22 @@ pub struct Data {
     syntax: InputSyntax,
 }
 
+/// The syntax in which an input that is not Jsonnet is written.
 #[derive(Clone, Copy)]
 pub enum InputSyntax {
     Json,
     Yaml,
+    /// The input has no extension, so its text decides.
     Either,
 }
 
-/// An input with whatever it names fetched or built.
+/// What an input holds, once whatever it names has been fetched or built.
 pub enum Content<'a> {
     Program(ImportSource),
     Data(Cow<'a, Data>),
 }
 
+/// The extension of `path` in small letters, or an empty string.
 fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
@@ -53,7 +61,7 @@ pub(super) fn is_jsonnet(path: &Path) -> bool {
     extension(path) == "jsonnet"
 }
 
-/// Whether it is read as Jsonnet when it is named. A search takes no `.libsonnet`.
+/// Whether a file is read as Jsonnet when the command line names it. A search takes no `.libsonnet`.
 fn is_program(path: &Path) -> bool {
     ["jsonnet", "libsonnet"].contains(&extension(path).as_str())
 }
@@ -68,79 +76,82 @@ impl InputSyntax {
     }
 }
 
+/// The syntax of the file at `path`, if that is read as YAML or JSON.
 fn data_syntax(path: &Path) -> Option<InputSyntax> {
-    // What a shell makes of `<(command)`.
+    if let Some(syntax) = InputSyntax::by_extension(path) {
+        return Some(syntax);
+    }
+    // A shell makes such a path of `<(command)`.
     let is_pipe = ["/dev/stdin", "/dev/fd", "/proc/self/fd"].iter().any(|pipes| path.starts_with(pipes));
-    InputSyntax::by_extension(path).or(is_pipe.then_some(InputSyntax::Either))
+    if is_pipe { Some(InputSyntax::Either) } else { None }
 }
 
 impl Input {
-    /// The input that a command-line argument names, and what errors call it.
-    pub fn open(argument: &str) -> Result<(String, Self)> {
-        if let Some(code) = argument.strip_prefix("data:,") {
-            let import_source = ImportSource::inline(
-                "data URL",
-                &percent_encoding::percent_decode_str(code).decode_utf8_lossy(),
-            );
-            return Ok((import_source.to_string(), Self::Jsonnet(import_source)));
+    /// Opens the input that a command-line argument names.
+    pub fn open(argument: &str) -> Result<NamedInput> {
+        if argument == "-" {
+            return Self::open_standard_input();
         }
-        let path = &match Url::parse(argument) {
-            Ok(url) if is_remote(&url) => {
-                let (name, syntax) = (
-                    without_login(&url),
-                    data_syntax(Path::new(url.path())).filter(|_| !url.scheme().starts_with("kustomize")),
-                );
-                return Ok((
-                    name,
-                    syntax.map_or(Self::Jsonnet(ImportSource::Remote(url.clone())), |syntax| {
-                        Self::RemoteData(url, syntax)
-                    }),
-                ));
-            }
+        if let Some(encoded) = argument.strip_prefix("data:,") {
+            let code = percent_encoding::percent_decode_str(encoded).decode_utf8_lossy();
+            let program = ImportSource::inline("data URL", &code);
+            return Ok((program.to_string(), Self::Jsonnet(program)));
+        }
+        let path = match Url::parse(argument) {
+            Ok(url) if is_remote(&url) => return Ok((without_login(&url), Self::remote(url))),
             Ok(url) if url.scheme() == "file" => url.to_file_path().unwrap_or(argument.into()),
             _ => argument.into(),
         };
-        let (name, syntax, text) = match data_syntax(path) {
-            _ if argument == "-" => (
-                "standard input",
-                InputSyntax::Either,
-                text::read_bytes(std::io::stdin()).and_then(|bytes| text::decode(&bytes)),
-            ),
-            _ if kustomize::is_kustomization(path) => {
-                return Ok((
-                    argument.into(),
-                    Self::Kustomization(path.canonicalize().context(|| format!("cannot read {argument}"))?),
-                ));
-            }
-            _ if is_spec(path) => {
-                let error =
-                    Diagnostic::new(format!("{argument} describes an environment, and is no manifest"));
-                return Err(error.hint("name its folder").into());
-            }
-            Some(syntax) => (argument, syntax, text::read_file(path)),
-            None if is_program(path) => {
-                return Ok((argument.into(), Self::Jsonnet(ImportSource::file(path))));
-            }
-            None => {
-                let fault = if path.is_dir() {
-                    "is a folder with no kustomization.yaml"
-                } else {
-                    "has no known extension"
-                };
-                let hint = "name .jsonnet, .libsonnet, .json, .yaml or .yml files, or - for standard input";
-                return Err(Diagnostic::new(format!("{argument} {fault}")).hint(hint).into());
-            }
-        };
-        let text = text.context(|| format!("cannot read {name}"))?;
-        Ok((name.into(), Self::Data(Data::new(name, text, syntax))))
+        let input = Self::open_path(argument, &path)?;
+        Ok((argument.into(), input))
     }
 
-    /// Where the search for its project and its lock file starts.
+    fn open_standard_input() -> Result<NamedInput> {
+        let name = "standard input";
+        let text = text::read_bytes(std::io::stdin()).and_then(|bytes| text::decode(&bytes));
+        let text = text.context(|| format!("cannot read {name}"))?;
+        Ok((name.into(), Self::Data(Data::piped(name, text))))
+    }
+
+    /// The input at a remote `url`, which is fetched only when it is evaluated.
+    fn remote(url: Url) -> Self {
+        if !url.scheme().starts_with("kustomize")
+            && let Some(syntax) = data_syntax(Path::new(url.path()))
+        {
+            return Self::RemoteData(url, syntax);
+        }
+        Self::Jsonnet(ImportSource::Remote(url))
+    }
+
+    /// Opens the local file or kustomization at `path`, which `argument` names.
+    fn open_path(argument: &str, path: &Path) -> Result<Self> {
+        let cannot_read = || format!("cannot read {argument}");
+        if kustomize::is_kustomization(path) {
+            return Ok(Self::Kustomization(path.canonicalize().context(cannot_read)?));
+        }
+        if is_spec(path) {
+            let error = Diagnostic::new(format!("{argument} describes an environment, and is no manifest"));
+            return Err(error.hint("name its folder").into());
+        }
+        if let Some(syntax) = data_syntax(path) {
+            let text = text::read_file(path).context(cannot_read)?;
+            return Ok(Self::Data(Data::new(argument, text, syntax)));
+        }
+        if is_program(path) {
+            return Ok(Self::Jsonnet(ImportSource::file(path)));
+        }
+        let cause =
+            if path.is_dir() { "is a folder with no kustomization.yaml" } else { "has no known extension" };
+        let hint = "name .jsonnet, .libsonnet, .json, .yaml or .yml files, or - for standard input";
+        Err(Diagnostic::new(format!("{argument} {cause}")).hint(hint).into())
+    }
+
+    /// The folder from which the input's project and its lock file are looked for.
     pub fn folder(&self) -> PathBuf {
         self.folder_from(Path::new(""))
     }
 
-    /// Like [`Self::folder`], with `working_directory` in place of that of the process, unless it is empty.
+    /// The input's [`Self::folder`] for a run in `working_directory`. An empty path stands for that of the process.
     pub(super) fn folder_from(&self, working_directory: &Path) -> PathBuf {
         match self {
             Self::Jsonnet(ImportSource::File(path)) => path.parent().unwrap_or(path).into(),
@@ -149,7 +160,7 @@ impl Input {
         }
     }
 
-    /// The entry point, if it is Jsonnet.
+    /// The program that the input's evaluation starts from, if the input is Jsonnet.
     pub(super) fn program(&self, fetcher: &Fetcher) -> Result<Option<ImportSource>> {
         Ok(match self {
             Self::Jsonnet(ImportSource::Remote(url)) => {
@@ -161,29 +172,34 @@ impl Input {
         })
     }
 
+    /// Fetches or builds whatever the input names. Errors call the input `name`.
     pub(super) fn content(&self, name: &str, fetcher: &Fetcher) -> Result<Content<'_>> {
-        let data = |text, syntax| Content::Data(Cow::Owned(Data::new(name, text, syntax)));
+        let cannot_read = || format!("cannot read {name}");
         match self {
             Self::Jsonnet(ImportSource::Remote(url)) => {
-                fetcher.entry(url).map(|url| Content::Program(ImportSource::Remote(url)))
+                let entry = fetcher.entry(url).context(cannot_read)?;
+                Ok(Content::Program(ImportSource::Remote(entry)))
             }
             Self::Jsonnet(import_source) => Ok(Content::Program(import_source.clone())),
             Self::Tanka(environment) => Ok(Content::Program(ImportSource::file(&environment.folder.entry))),
             Self::Data(data) => Ok(Content::Data(Cow::Borrowed(data))),
-            Self::RemoteData(url, syntax) => fetcher.file(url).and_then(|content| {
-                let text = text::decode(&content.ok_or("it was not found (404)")?)
-                    .map_err(|error| error.to_string())?;
-                Ok(data(text, *syntax))
-            }),
+            Self::RemoteData(url, syntax) => {
+                let text = fetch_text(url, fetcher).context(cannot_read)?;
+                Ok(Content::Data(Cow::Owned(Data::new(name, text, *syntax))))
+            }
             Self::Kustomization(folder) => {
-                let objects = fetcher.external.kustomize(&folder.to_string_lossy(), yaml::Flavour::Kubectl);
-                objects.map(|objects| {
-                    data(json::entries(&objects).iter().map(Value::to_string).collect(), InputSyntax::Json)
-                })
+                let built = fetcher.external.kustomize(&folder.to_string_lossy(), yaml::Flavour::Kubectl);
+                let objects = built.context(cannot_read)?;
+                let stream = json::entries(&objects).iter().map(Value::to_string).collect();
+                Ok(Content::Data(Cow::Owned(Data::new(name, stream, InputSyntax::Json))))
             }
         }
-        .context(|| format!("cannot read {name}"))
     }
+}
+
+fn fetch_text(url: &Url, fetcher: &Fetcher) -> Result<String, String> {
+    let content = fetcher.file(url)?.ok_or("it was not found (404)")?;
+    text::decode(&content).map_err(|error| error.to_string())
 }
 
 impl Data {
@@ -196,7 +212,7 @@ impl Data {
         Self::new(name, text, InputSyntax::Either)
     }
 
-    /// Its documents, through `sops` if they are encrypted.
+    /// Parses the documents, and has `sops` decrypt them if they are encrypted and not meant for an operator.
     pub(super) fn decrypted(&self, fetcher: &Fetcher) -> Result<Vec<Value>> {
         let documents = self.documents()?;
         if !documents.iter().any(sops::is_encrypted) || documents.iter().any(sops::is_for_an_operator) {
@@ -207,8 +223,9 @@ impl Data {
         Ok(plain.to_vec())
     }
 
+    /// Parses the documents as they are written.
     pub fn documents(&self) -> Result<Vec<Value>> {
-        match self.syntax {
+        let documents = match self.syntax {
             InputSyntax::Json => json::read(&self.text),
             // A stream of JSON values is not YAML, and YAML may start with a brace.
             InputSyntax::Either if self.text.trim_start().starts_with(['{', '[', '/']) => {
@@ -218,7 +235,7 @@ impl Data {
                 }
             }
             InputSyntax::Yaml | InputSyntax::Either => yaml::read(&self.text),
-        }
-        .context(|| self.name.clone())
+        };
+        documents.context(|| self.name.clone())
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::base::diagnostic::{Errors, Result};
 use crate::base::notice::EnvironmentId;
 use crate::jsonnet::guard;
-use crate::render::{Environment, ListError};
+use crate::render::{Environment, ListError, locate};
 
 /// Finding source lines costs an evaluation or more, so the errors of further environments give only an object's path.
 const MAX_LOCATED: usize = 6;
@@ -26,7 +26,7 @@ impl EnvironmentErrors {
     pub fn add(&mut self, environment: &Environment, mut errors: Errors) {
         errors = errors.within(environment.id.as_ref());
         if self.failed.len() < MAX_LOCATED {
-            guard::reporting(&errors.clone(), || environment.sources.add_source_lines(&mut errors));
+            guard::reporting(&errors.clone(), || locate::add_source_lines(&environment.sources, &mut errors));
         }
         self.failed.extend(environment.id.clone());
         self.all.add(errors);
@@ -34,7 +34,7 @@ impl EnvironmentErrors {
 
     /// Adds the errors of a file that could not tell its environments.
     pub fn add_list_error(&mut self, list_error: ListError) {
-        self.failed.push(list_error.environment);
+        self.failed.push(list_error.file);
         self.all.add(list_error.errors);
     }
 

@@ -44,7 +44,7 @@ impl<'a> Excluded<'a> {
     pub fn take_from<T>(context: &'a Context, run: &mut Run<T>) -> Self {
         let mut environments = std::mem::take(&mut run.excluded);
         for alone in run.environments().filter(|environment| environment.id.is_none()) {
-            for environment in alone.others_of_its_file() {
+            for environment in alone.others_in_file() {
                 environments.push(ExcludedEnvironment { environment, reason: Exclusion::Unselected });
             }
         }

@@ -17,7 +17,7 @@ use crate::object::origin::Origin;
 use crate::observe::Prefetch;
 use crate::plan::{PlanOptions, Purpose, SavedOptions};
 use crate::render::settings::Settings;
-use crate::render::{self, Environment, Rendering, Sources};
+use crate::render::{self, Environment, OnSettings, Rendering, Sources};
 use crate::resolve::ServerKinds;
 
 /// An environment that is ready to connect. Its settings are complete.
@@ -115,12 +115,10 @@ pub fn render_with<T: Send>(
     render_all(context, run, None, keep)
 }
 
-type OnSettings<'a> = Option<&'a (dyn Fn(&Environment, &Settings) + Sync)>;
-
 fn render_all<T: Send>(
     context: &Context,
     mut run: Run<SelectedConfig>,
-    on_settings: OnSettings,
+    on_settings: Option<OnSettings>,
     keep: impl Fn(&Environment, &mut Rendering) -> Result<T> + Sync,
 ) -> Result<Run<RenderedConfig<T>>> {
     context.notices.start_phase("Rendering", run.named_count());

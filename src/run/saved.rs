@@ -10,7 +10,7 @@ use crate::base::notice::EnvironmentId;
 use crate::observe;
 use crate::plan::{PlanFile, PlanOptions, SavedEnvironment, SavedPlan};
 use crate::render::Environment;
-use crate::render::settings::{Settings, agreed};
+use crate::render::settings::{Settings, flag_or_setting};
 
 /// The content of the file for these plans, which must have their unchanged live objects.
 pub async fn save(run: &Run<Planned>) -> Result<PlanFile> {
@@ -93,14 +93,19 @@ fn open(context: &Context, file: PlanFile, order_by: Option<String>) -> Result<R
         items.push((environment, plan));
     }
     let mut run = Run::new(items);
-    run.order_by = agreed("--order-by", order_by, "the plan's order", &fleet.order_by)?;
+    run.order_by = flag_or_setting("--order-by", order_by, "the plan's order", &fleet.order_by)?;
     Ok(run)
 }
 
 /// The options that a plan was saved with, and what `flags` may add to them.
 fn options_of(context: &Context, plan: &SavedPlan, flags: &PlanOptions) -> Result<PlanOptions> {
     let saved = &plan.options;
-    agreed("--namespace", context.namespace_flag(), "the plan's namespace", &Some(plan.namespace.clone()))?;
+    flag_or_setting(
+        "--namespace",
+        context.namespace_flag(),
+        "the plan's namespace",
+        &Some(plan.namespace.clone()),
+    )?;
     let additions = [
         ("--gc-tag", flags.gc_tag.is_some() && saved.tag.is_none()),
         ("--adopt", flags.adopt.iter().any(|name| !saved.adopt.contains(name))),
@@ -113,7 +118,7 @@ fn options_of(context: &Context, plan: &SavedPlan, flags: &PlanOptions) -> Resul
         }
     }
     Ok(PlanOptions {
-        gc_tag: agreed("--gc-tag", flags.gc_tag.clone(), "the plan's tag", &saved.tag)?,
+        gc_tag: flag_or_setting("--gc-tag", flags.gc_tag.clone(), "the plan's tag", &saved.tag)?,
         create: saved.create,
         validate: saved.validate,
         force: saved.force,

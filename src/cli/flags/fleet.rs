@@ -28,9 +28,9 @@ impl FleetFlags {
         if self.each {
             inputs.each = Some(Filter {
                 selector: self.selector.iter().cloned().collect(),
-                name: inputs.opening.name.clone(),
+                name: inputs.open_options.name.clone(),
                 changed_since: self.changed_since.clone(),
-                search: FolderSearch { recursive: inputs.opening.recursive, is_like_tankas: false },
+                search: FolderSearch { recursive: inputs.open_options.recursive, is_like_tanka: false },
                 may_be_empty: false,
             });
         }

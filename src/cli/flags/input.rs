@@ -14,7 +14,7 @@ use crate::external::sops::Sops;
 use crate::external::{External, ExternalSettings, Fetcher, ImageLookup, OnImageError, is_remote};
 use crate::jsonnet::{self, Binding, Dialect, ImportSource};
 use crate::object::Selection;
-use crate::render::{Opening, Sources, overlay};
+use crate::render::{OpenOptions, Sources, overlay};
 use crate::run::{self, Inputs};
 
 #[derive(clap::Args)]
@@ -215,10 +215,10 @@ impl InputFlags {
             arguments: self.files.iter().chain(&self.filename).cloned().collect(),
             code: given(&self.exec),
             shared,
-            opening: Opening {
+            open_options: OpenOptions {
                 name: self.name.last().cloned(),
                 recursive: self.recursive,
-                ..Opening::default()
+                ..OpenOptions::default()
             },
             each: None,
             order_by: None,
@@ -227,12 +227,12 @@ impl InputFlags {
     }
 
     /// The inputs as one config, for a command that evaluates it and deploys nothing.
-    pub async fn sources(&self, context: &run::Context) -> Result<(Sources, Opening)> {
+    pub async fn sources(&self, context: &run::Context) -> Result<(Sources, OpenOptions)> {
         let mut inputs = self.inputs(context)?;
         inputs.shared.may_join_environments = true;
         let mut environments = run::select(context, &inputs).await?.finish()?;
         let (environment, _) = environments.remove(0);
-        Ok((environment.sources, inputs.opening))
+        Ok((environment.sources, inputs.open_options))
     }
 
     /// What `--target` selects. Its clones share what each pattern has matched, so a command asks for it once.

@@ -7,23 +7,28 @@ use crate::base::text;
 use crate::format::json;
 use crate::jsonnet::absolute;
 
+/// The name of the file that Tanka evaluates in an environment's folder.
 pub const ENTRY: &str = "main.jsonnet";
+/// The name of the file that describes a static environment.
 pub const SPEC: &str = "spec.json";
 
-/// All paths are absolute.
+/// An entry file, with the folders that Tanka finds its imports by. All paths are absolute.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Folder {
+    /// The top of the project.
     pub root: PathBuf,
+    /// The folder that holds the entry file.
     pub base: PathBuf,
     pub entry: PathBuf,
 }
 
+/// The top of the project that holds `folder`: the nearest folder with a `tkrc.yaml`, or else with a `jsonnetfile.json`.
 fn root_of(folder: &Path) -> Option<&Path> {
-    let nearest_with = |marker: &str| folder.ancestors().find(|folder| folder.join(marker).is_file());
+    let nearest_with = |file_name: &str| folder.ancestors().find(|folder| folder.join(file_name).is_file());
     nearest_with("tkrc.yaml").or_else(|| nearest_with("jsonnetfile.json"))
 }
 
-/// Whether it is an environment's `spec.json`, and not some other file of that name.
+/// Whether `file` is an environment's `spec.json`, and not some other file of that name.
 pub fn is_spec(file: &Path) -> bool {
     if !file.ends_with(SPEC) || file.symlink_metadata().is_err() {
         return false;
@@ -39,19 +44,20 @@ pub fn is_spec(file: &Path) -> bool {
 }
 
 impl Folder {
-    /// `None` outside any project.
+    /// The folder of the entry `file`. It is `None` if the file lies outside any project.
     pub fn of_entry(file: &Path) -> Option<Self> {
         let entry = absolute(file);
         let base = entry.parent()?;
         Some(Self { root: root_of(base)?.into(), base: base.into(), entry: entry.clone() })
     }
 
-    /// That of the `main.jsonnet` in `folder` itself.
+    /// The folder of the `main.jsonnet` in `folder` itself, if there is one and it lies in a project.
     pub fn at(folder: &Path) -> Option<Self> {
-        Some(folder.join(ENTRY)).filter(|entry| entry.is_file()).and_then(|entry| Self::of_entry(&entry))
+        let entry = folder.join(ENTRY);
+        if entry.is_file() { Self::of_entry(&entry) } else { None }
     }
 
-    /// That of the nearest `main.jsonnet` at or above `folder`, within its project.
+    /// The folder of the nearest `main.jsonnet` at or above `folder`, within its project.
     pub fn around(folder: &Path) -> Option<Self> {
         let folder = absolute(folder);
         let root = root_of(&folder)?;
@@ -64,16 +70,17 @@ impl Folder {
         self.base.join(SPEC)
     }
 
+    /// Whether the folder is a static environment, which is one with a `spec.json`.
     pub fn is_static(&self) -> bool {
         is_spec(&self.spec_file())
     }
 
-    /// In the order in which imports are looked for.
+    /// The folders that imports are looked for in, in that order.
     pub fn library_paths(&self) -> [PathBuf; 4] {
         [self.base.clone(), self.root.join("lib"), self.base.join("vendor"), self.root.join("vendor")]
     }
 
-    /// `path` as Tanka names it, from the root.
+    /// Spells `path` from the top of the project, as Tanka names it.
     pub fn relative(&self, path: &Path) -> String {
         match path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().as_ref() {
             "" => ".".into(),

@@ -1,4 +1,4 @@
-//! The keys of an Environment object. Tanka ignores any other, so a slip would silently give the default.
+//! The keys of an Environment object. Tanka ignores any other, so a misspelt key would silently give the default.
 
 use serde_json::Value;
 
@@ -17,12 +17,17 @@ const SPEC_KEYS: &[&str] = &[
     "exportJsonnetImplementation",
 ];
 
-/// Each part's path, and its keys.
-const PARTS: [(&[&str], &[&str]); 4] = [
-    (&[], &["apiVersion", "kind", "metadata", "spec", "data"]),
-    (&["metadata"], &["name", "namespace", "labels"]),
-    (&["spec"], SPEC_KEYS),
-    (&["spec", "resourceDefaults"], &["labels", "annotations"]),
+/// An Environment, or an object within it, and the keys that Tanka reads there.
+struct Part {
+    path: &'static [&'static str],
+    keys: &'static [&'static str],
+}
+
+const PARTS: [Part; 4] = [
+    Part { path: &[], keys: &["apiVersion", "kind", "metadata", "spec", "data"] },
+    Part { path: &["metadata"], keys: &["name", "namespace", "labels"] },
+    Part { path: &["spec"], keys: SPEC_KEYS },
+    Part { path: &["spec", "resourceDefaults"], keys: &["labels", "annotations"] },
 ];
 
 /// The top-level keys of old specs, which Tanka still reads.
@@ -30,42 +35,53 @@ const OUTDATED: [&str; 3] = ["server", "namespace", "team"];
 
 /// The value at a path whose keys may be in any letter case.
 fn find<'a>(object: &'a Value, path: &[&str]) -> Option<&'a Value> {
-    path.iter().try_fold(object, |value, name| {
-        let mut fields = value.as_object()?.iter();
-        fields.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, inner)| inner)
-    })
+    let mut value = object;
+    for name in path {
+        let (_, inner) = value.as_object()?.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))?;
+        value = inner;
+    }
+    Some(value)
 }
 
 /// A key that Tanka does not know.
 struct UnknownKey {
     path: String,
-    /// The path of a key that it resembles, and that the object lacks.
+    /// The path of the known key that was probably meant.
     meant: Option<String>,
 }
 
 fn unknown_keys(object: &Value) -> Vec<UnknownKey> {
     let mut unknown = Vec::new();
-    for (part, known) in PARTS {
-        let Some(Value::Object(fields)) = find(object, part) else { continue };
+    for part in &PARTS {
+        let Some(Value::Object(fields)) = find(object, part.path) else { continue };
         for key in fields.keys() {
             let is_key = |name: &&str| key.eq_ignore_ascii_case(name);
-            if known.iter().any(is_key) || part.is_empty() && OUTDATED.iter().any(is_key) {
+            let is_outdated = part.path.is_empty() && OUTDATED.iter().any(is_key);
+            if is_outdated || part.keys.iter().any(is_key) {
                 continue;
             }
-            let beside = known.iter().map(|name| [part, &[*name]].concat());
-            let in_spec = SPEC_KEYS.iter().map(|name| vec!["spec", *name]);
-            let mut candidates = beside.chain(in_spec).filter(|path| find(object, path).is_none());
-            let meant = candidates.find(|path| path.last().is_some_and(|name| is_near_miss(key, name)));
-            unknown.push(UnknownKey {
-                path: [part, &[key.as_str()]].concat().join("."),
-                meant: meant.map(|path| path.join(".")),
-            });
+            let path = [part.path, &[key.as_str()]].concat().join(".");
+            unknown.push(UnknownKey { path, meant: meant_key(object, part, key) });
         }
     }
     unknown
 }
 
-/// Refuses a key that is misspelt or misplaced.
+/// The path of a key of `part` or of the spec that resembles the unknown `key`, and that `object` lacks.
+fn meant_key(object: &Value, part: &Part, key: &str) -> Option<String> {
+    let spec = Part { path: &["spec"], keys: SPEC_KEYS };
+    for part in [part, &spec] {
+        for &name in part.keys {
+            let path = [part.path, &[name]].concat();
+            if find(object, &path).is_none() && is_near_miss(key, name) {
+                return Some(path.join("."));
+            }
+        }
+    }
+    None
+}
+
+/// Fails if an Environment `object` has a key that is misspelt or misplaced.
 pub fn check(object: &Value) -> Result<(), String> {
     for UnknownKey { path, meant } in unknown_keys(object) {
         if let Some(meant) = meant {
@@ -85,12 +101,17 @@ pub fn check(object: &Value) -> Result<(), String> {
 pub fn is_environment(object: &Value) -> bool {
     let text = |key| find(object, &[key]).and_then(Value::as_str);
     if let Some(kind) = text("kind") {
-        let version = text("apiVersion");
-        return version.map_or(kind == "Environment", |version| version.starts_with("tanka.dev/"));
+        return match text("apiVersion") {
+            Some(version) => version.starts_with("tanka.dev/"),
+            None => kind == "Environment",
+        };
     }
     let names_a_cluster =
         ["apiServer", "contextNames"].iter().any(|key| find(object, &["spec", key]).is_some());
-    names_a_cluster || object.is_object() && unknown_keys(object).iter().all(|key| key.meant.is_some())
+    if names_a_cluster {
+        return true;
+    }
+    object.is_object() && unknown_keys(object).iter().all(|key| key.meant.is_some())
 }
 
 #[cfg(test)]
@@ -112,7 +133,7 @@ mod tests {
     #[case(json!({"spec": {"namespace": "a", "namespaces": ["b"]}}), None)]
     #[case(json!({"metadata": {"namespace": "prod/main.jsonnet", "annotations": {}}}), None)]
     #[case(json!({"$schema": "a", "spec": {"NAMESPACE": "a", "cluster": "eu"}}), None)]
-    fn a_slip_is_refused_and_another_key_is_not(#[case] object: Value, #[case] meant: Option<&str>) {
+    fn a_misspelt_key_is_an_error_and_another_key_is_not(#[case] object: Value, #[case] meant: Option<&str>) {
         let error = check(&object).err();
         assert_eq!(error.as_deref().and_then(|error| error.split('`').nth(1)), meant);
     }
@@ -125,7 +146,7 @@ mod tests {
     #[case(json!({"spec": {"containers": []}}), false)]
     #[case(json!({"openapi": "3.0.0"}), false)]
     #[case(json!([]), false)]
-    fn other_files_have_that_name_too(#[case] object: Value, #[case] expected: bool) {
+    fn a_spec_json_need_not_be_an_environment(#[case] object: Value, #[case] expected: bool) {
         assert_eq!(is_environment(&object), expected);
     }
 }

@@ -9,143 +9,177 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use folder::{ENTRY, Folder, SPEC, is_spec};
-pub use objects::NAMESPACED;
+pub use objects::{NAMESPACED, find_objects};
 use serde_json::Value;
 pub use spec::Spec;
 
-use super::{Cache, Input, Sources};
+use super::{EvaluatorCache, Input, NamedInput, Sources};
 use crate::base::diagnostic::{Context, Diagnostic, Errors, Result, list_some};
 use crate::base::text;
 use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
 use crate::jsonnet::{BaseRevisionReader, Dialect, ImportSource, InlineEnvironment, Options};
 
+/// The code of `(import 'tk').env` where there is no `spec.json`.
 const NO_SPEC: &str =
     "error \"`tk.env` is set only in an environment that has a spec.json, and this one is inline\"";
 
+/// One environment of a Tanka project.
 pub struct TankaEnvironment {
     pub folder: Folder,
     pub spec: Spec,
-    /// Where an inline one is in the entry file's value.
+    /// Where the environment is in the entry file's value, if it is inline.
     path: Option<FieldPath>,
-    /// The spec and the place of every environment that this file holds.
-    all_in_file: Arc<[(Spec, Option<FieldPath>)]>,
+    /// Every environment that the entry file holds, this one included.
+    all_in_file: Arc<[Listed]>,
+}
+
+/// An environment as the listing of its entry file has found it.
+struct Listed {
+    spec: Spec,
+    /// Where the environment is in the entry file's value, if it is inline.
+    path: Option<FieldPath>,
 }
 
 impl TankaEnvironment {
-    /// The entry file as a whole, with Tanka's imports. That is enough to list it, or to read what it imports.
-    pub fn unlisted(folder: Folder) -> Arc<Self> {
-        let spec = folder.is_static().then(|| read_spec(&folder, None).ok()).flatten().unwrap_or_default();
+    /// The entry file as a whole, with Tanka's imports. That is enough to list its environments, or to read what it imports.
+    pub fn whole_file(folder: Folder) -> Arc<Self> {
+        let spec =
+            if folder.is_static() { read_spec(&folder, None).unwrap_or_default() } else { Spec::default() };
         Arc::new(Self { folder, spec, path: None, all_in_file: Arc::default() })
     }
 
-    /// As an input, with what errors call it.
-    pub fn input(self: &Arc<Self>) -> (String, Input) {
-        let Folder { base, entry, .. } = &self.folder;
-        let name = ImportSource::file(if entry.ends_with(ENTRY) { base } else { entry }).to_string();
-        (if name.is_empty() { ".".into() } else { name }, Input::Tanka(self.clone()))
+    /// Makes an environment of each one that is listed for the entry file of `folder`.
+    fn all_of(folder: &Folder, all_in_file: &Arc<[Listed]>) -> Vec<Arc<Self>> {
+        let mut all = Vec::new();
+        for listed in all_in_file.iter() {
+            all.push(Arc::new(Self {
+                folder: folder.clone(),
+                spec: listed.spec.clone(),
+                path: listed.path.clone(),
+                all_in_file: all_in_file.clone(),
+            }));
+        }
+        all
     }
 
-    /// How many environments its file holds.
+    /// The environment as an input of a config.
+    pub fn input(self: &Arc<Self>) -> NamedInput {
+        (self.input_name(), Input::Tanka(self.clone()))
+    }
+
+    /// What messages call the environment as an input: its folder, or its entry file if that is no `main.jsonnet`.
+    pub fn input_name(&self) -> String {
+        let Folder { base, entry, .. } = &self.folder;
+        let path = if entry.ends_with(ENTRY) { base } else { entry };
+        let name = ImportSource::file(path).to_string();
+        if name.is_empty() { ".".into() } else { name }
+    }
+
+    /// How many environments the entry file holds.
     pub fn count_in_file(&self) -> usize {
         self.all_in_file.len().max(1)
     }
 
-    /// The other inline environments of its file.
+    /// The other inline environments of the entry file.
     pub fn others_in_file(&self) -> Vec<Arc<Self>> {
         let mut all = Self::all_of(&self.folder, &self.all_in_file);
         all.retain(|other| other.path != self.path);
         all
     }
 
-    fn all_of(folder: &Folder, all_in_file: &Arc<[(Spec, Option<FieldPath>)]>) -> Vec<Arc<Self>> {
-        let each = all_in_file.iter().cloned();
-        each.map(|(spec, path)| {
-            Arc::new(Self { folder: folder.clone(), spec, path, all_in_file: all_in_file.clone() })
-        })
-        .collect()
-    }
-
     pub fn is_inline(&self) -> bool {
         self.path.is_some()
     }
 
-    /// Whether `--name` may call it so: by a part of an inline one's name, or the end of a static one's path.
-    pub fn answers_to(&self, name: &str) -> bool {
+    /// Whether `--name` may call the environment `name`: a part of an inline one's name, or the end of a static one's path.
+    pub fn matches_name(&self, name: &str) -> bool {
         if self.is_inline() {
             return has_words(&self.spec.name, name);
         }
         Path::new(&self.spec.name).ends_with(name)
     }
 
+    /// Gives `options` Tanka's dialect, its library paths and the value of `(import 'tk').env`.
     pub(super) fn configure(&self, options: &mut Options) {
-        let is_known = !self.is_inline() && !self.spec.object.is_null();
-        let code = if is_known { self.spec.object.to_string() } else { NO_SPEC.into() };
+        let has_spec_file = !self.is_inline() && !self.spec.object.is_null();
+        let code = if has_spec_file { self.spec.object.to_string() } else { NO_SPEC.into() };
         options.environment = Some(ImportSource::inline("environment", &code));
         options.dialect = Dialect::Tanka;
         options.library_paths.splice(..0, self.folder.library_paths());
     }
 
-    /// For an inline one, the function that picks its `data` from the entry file's value.
-    pub(super) fn picker(&self) -> Option<ImportSource> {
-        let index = |step: &Segment| match step {
-            Segment::Key(name) => format!("[{}]", Value::from(name.as_str())),
-            Segment::Index(position) => format!("[{position}]"),
-        };
-        let steps: String = self.path.as_ref()?.0.iter().map(index).collect();
+    /// For an inline environment, the Jsonnet function that picks its `data` from the entry file's value.
+    pub(super) fn data_function(&self) -> Option<ImportSource> {
+        let mut steps = String::new();
+        for segment in &self.path.as_ref()?.0 {
+            steps += &match segment {
+                Segment::Key(name) => format!("[{}]", Value::from(name.as_str())),
+                Segment::Index(position) => format!("[{position}]"),
+            };
+        }
         let code = format!("function(root) std.get(root{steps}, 'data', inc_hidden=false)");
         Some(ImportSource::wrapped("environment", &code, "", ""))
     }
 }
 
+/// The environments of the entry file of `folder`, sorted by name. No `data` is computed, and for a static environment nothing is.
+pub(super) fn environments_in(
+    sources: &Sources,
+    cache: &mut EvaluatorCache,
+    folder: &Folder,
+) -> Result<Vec<Arc<TankaEnvironment>>> {
+    let mut listed = if folder.is_static() {
+        vec![list_static(&sources.jsonnet, folder)?]
+    } else {
+        list_inline(sources, cache, folder)?
+    };
+    listed.sort_by(|a, b| a.spec.name.cmp(&b.spec.name));
+    Ok(TankaEnvironment::all_of(folder, &listed.into()))
+}
+
+fn list_static(options: &Options, folder: &Folder) -> Result<Listed> {
+    let spec = read_spec(folder, options.base_revision.as_ref())?;
+    check_spec(&spec, options).context(|| ImportSource::file(&folder.spec_file()).to_string())?;
+    Ok(Listed { spec, path: None })
+}
+
+fn list_inline(sources: &Sources, cache: &mut EvaluatorCache, folder: &Folder) -> Result<Vec<Listed>> {
+    let whole_file = Input::Tanka(TankaEnvironment::whole_file(folder.clone()));
+    let options = sources.clone_silently().options_for(&whole_file);
+    let entry = ImportSource::file(&folder.entry);
+    let mut listed = Vec::new();
+    for InlineEnvironment { path, head } in cache.evaluator(&options).inline_environments(&entry)? {
+        let source = || format!("{entry}, {}", path.rooted());
+        let spec = Spec::read(&head, &folder.relative(&folder.entry), None).context(source)?;
+        check_spec(&spec, &options).context(source)?;
+        listed.push(Listed { spec, path: Some(path) });
+    }
+    Ok(listed)
+}
+
+/// Fails if `spec` has a setting with no effect. That is no error at a base revision, so that a change can mend it.
+fn check_spec(spec: &Spec, options: &Options) -> Result<(), String> {
+    match &spec.mistake {
+        Some(mistake) if !options.is_base_revision() => Err(mistake.clone()),
+        _ => Ok(()),
+    }
+}
+
+/// Reads the `spec.json` of `folder`, as the `base_revision` has it if there is one.
 fn read_spec(folder: &Folder, base_revision: Option<&BaseRevisionReader>) -> Result<Spec> {
     let file = folder.spec_file();
     let name = || ImportSource::file(&file).to_string();
-    let text = match base_revision.and_then(|base_revision| base_revision(&file)) {
-        Some(earlier) => text::decode(&earlier.unwrap_or_default()),
+    let text = match base_revision.and_then(|read| read(&file)) {
+        Some(content) => text::decode(&content.unwrap_or_default()),
         None => text::read_file(&file),
     };
-    let documents = json::read(&text.context(|| format!("cannot read {}", name()))?).context(name)?;
+    let text = text.context(|| format!("cannot read {}", name()))?;
+    let documents = json::read(&text).context(name)?;
     let [object] = &documents[..] else {
         return Err(Errors::new(format!("{}: it must hold one JSON object", name())));
     };
     Spec::read(object, &folder.relative(&folder.entry), Some(&folder.relative(&folder.base))).context(name)
-}
-
-impl Sources {
-    fn without_slip(&self, spec: Spec) -> Result<Spec, String> {
-        match spec.slip {
-            Some(slip) if !self.jsonnet.is_base_revision() => Err(slip),
-            _ => Ok(spec),
-        }
-    }
-
-    /// The environments of an entry file, by name. No `data` is computed, and for a static one nothing is.
-    pub(super) fn environments_in(
-        &self,
-        cache: &mut Cache,
-        folder: &Folder,
-    ) -> Result<Vec<Arc<TankaEnvironment>>> {
-        let mut specs = Vec::new();
-        if folder.is_static() {
-            let spec = read_spec(folder, self.jsonnet.base_revision.as_ref())?;
-            specs.push((
-                self.without_slip(spec).context(|| ImportSource::file(&folder.spec_file()).to_string())?,
-                None,
-            ));
-        } else {
-            let options =
-                self.clone_silently().options_for(&Input::Tanka(TankaEnvironment::unlisted(folder.clone())));
-            let entry = ImportSource::file(&folder.entry);
-            for InlineEnvironment { path, head } in cache.evaluator(&options).inline_environments(&entry)? {
-                let spec = Spec::read(&head, &folder.relative(&folder.entry), None);
-                let spec = spec.and_then(|spec| self.without_slip(spec));
-                specs.push((spec.context(|| format!("{entry}, {}", path.rooted()))?, Some(path)));
-            }
-        }
-        specs.sort_by(|(a, _), (b, _)| a.name.cmp(&b.name));
-        Ok(TankaEnvironment::all_of(folder, &specs.into()))
-    }
 }
 
 /// Whether `name` has `part` as one or more whole words: `prod` is in `eu-prod`, and not in `preprod`.
@@ -156,28 +190,28 @@ fn has_words(name: &str, part: &str) -> bool {
     name.match_indices(part).any(|(at, _)| !splits_a_word(at) && !splits_a_word(at + part.len()))
 }
 
-/// The one of `all` whose name is `name`, or else has it as whole words.
+/// Chooses the one environment of `all` whose name is `name`, or else has it as whole words.
+/// With no `name`, there must be only one. Errors say that the environments are those of `input`.
 pub fn choose<'a, T>(
     all: &'a [T],
     name_of: fn(&T) -> &str,
     name: Option<&str>,
     input: &str,
 ) -> Result<&'a T> {
-    let with = |fits: &dyn Fn(&str) -> bool| Vec::from_iter(all.iter().filter(|one| fits(name_of(one))));
-    let mut matching = with(&|known| Some(known) == name);
+    let mut matching = Vec::from_iter(all.iter().filter(|one| Some(name_of(one)) == name));
     if matching.is_empty() {
-        matching = with(&|known| name.is_none_or(|name| has_words(known, name)));
+        matching.extend(all.iter().filter(|one| name.is_none_or(|name| has_words(name_of(one), name))));
     }
-    let (cause, shown) = match (&matching[..], name) {
-        ([one], _) => return Ok(one),
-        ([], _) => {
-            (format!("has no environment named `{}`, only", name.unwrap_or_default()), with(&|_| true))
-        }
-        (_, Some(name)) => (format!("has several environments that match `{name}`:"), matching),
-        (_, None) => ("has several environments:".into(), matching),
+    if let [only] = matching[..] {
+        return Ok(only);
+    }
+    let cause = match name {
+        _ if matching.is_empty() => format!("has no environment named `{}`, only", name.unwrap_or_default()),
+        Some(name) => format!("has several environments that match `{name}`:"),
+        None => "has several environments:".into(),
     };
+    let shown = if matching.is_empty() { Vec::from_iter(all) } else { matching };
     let names = Vec::from_iter(shown.into_iter().map(|one| name_of(one).to_owned()));
-    Err(Diagnostic::new(format!("{input} {cause} {}", list_some(&names, 50)))
-        .hint("choose one with --name")
-        .into())
+    let error = Diagnostic::new(format!("{input} {cause} {}", list_some(&names, 50)));
+    Err(error.hint("choose one with --name").into())
 }

@@ -7,81 +7,102 @@ use crate::base::diagnostic::{Errors, Result, SourceRef};
 use crate::format::field_path::FieldPath;
 use crate::object::{self, Object, Rendered, TANKA_LABEL};
 
-/// An annotation that overrules the list below.
+/// The annotation that says whether an object gets the environment's namespace, whatever its kind.
 pub const NAMESPACED: &str = "tanka.dev/namespaced";
 
-/// Tanka goes by these names alone. Any other kind gets a namespace, which a deploy drops where the kind has none.
+/// The kinds that get no namespace. Tanka goes by these names alone.
+/// Any other kind gets a namespace, which a deploy drops where the kind has none.
 const CLUSTER_WIDE: &str = "APIService CertificateSigningRequest ClusterRole ClusterRoleBinding ComponentStatus CSIDriver \
     CSINode CustomResourceDefinition MutatingWebhookConfiguration Namespace Node NodeMetrics PersistentVolume \
     PodSecurityPolicy PriorityClass RuntimeClass SelfSubjectAccessReview SelfSubjectRulesReview StorageClass \
     SubjectAccessReview TokenReview ValidatingWebhookConfiguration VolumeAttachment";
 
-/// Other kinds follow, by their names.
+/// The order in which Tanka sorts kinds. Other kinds follow, by their names.
 const ORDER: &str = "Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy PodDisruptionBudget ServiceAccount \
     Secret ConfigMap StorageClass PersistentVolume PersistentVolumeClaim CustomResourceDefinition ClusterRole \
     ClusterRoleList ClusterRoleBinding ClusterRoleBindingList Role RoleList RoleBinding RoleBindingList Service DaemonSet \
     Pod ReplicationController ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job CronJob Ingress APIService";
 
-impl Spec {
-    pub fn objects(&self, mut value: Value, source_ref: SourceRef) -> Result<Vec<Rendered>> {
-        prepare(&mut value);
-        let mut objects = object::find(value, source_ref)?;
-        Errors::gather(objects.iter().map(check))?;
-        for rendered in &mut objects {
-            self.inject(&mut rendered.object);
-        }
-        objects.sort_by_cached_key(|Rendered { object, .. }| {
-            let rank = ORDER.split_whitespace().position(|kind| kind == object.kind()).unwrap_or(usize::MAX);
-            (
-                rank,
-                [object.kind(), object.namespace(), object.name(), object.metadata("generateName")]
-                    .map(String::from),
-            )
-        });
-        Ok(objects)
+/// Finds the objects in `value`, adds to each what `spec` asks for, and sorts them as Tanka does.
+pub fn find_objects(spec: &Spec, mut value: Value, source_ref: SourceRef) -> Result<Vec<Rendered>> {
+    normalise(&mut value);
+    let mut objects = object::find(value, source_ref)?;
+    Errors::gather(objects.iter().map(check))?;
+    for rendered in &mut objects {
+        inject(spec, &mut rendered.object);
     }
+    objects.sort_by_cached_key(|rendered| SortKey::of(&rendered.object));
+    Ok(objects)
+}
 
-    fn inject(&self, object: &mut Object) {
-        if !self.namespace.is_empty() {
-            let by_kind = || !CLUSTER_WIDE.split_whitespace().any(|kind| kind == object.kind());
-            let is_namespaced = object.annotation(NAMESPACED).map_or_else(by_kind, |value| value == "true");
-            if is_namespaced && !object["metadata"]["namespace"].is_string() {
-                object.set_namespace(&self.namespace);
-            }
-            if object["metadata"]["annotations"].as_object().is_none_or(|annotations| annotations.is_empty())
-            {
-                object.metadata_mut().remove("annotations");
-            }
-        }
-        if let Some(label) = &self.label {
-            object.set_label(TANKA_LABEL, label);
-        }
-        for (key, value) in &self.default_labels {
-            if object["metadata"]["labels"].get(key).is_none() {
-                object.set_label(key, value);
-            }
-        }
-        for (key, value) in &self.default_annotations {
-            if object["metadata"]["annotations"].get(key).is_none() {
-                object.set_annotation(key, value);
-            }
+/// What Tanka sorts objects by, in that order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct SortKey {
+    /// The position of the kind in [`ORDER`].
+    rank: usize,
+    kind: String,
+    namespace: String,
+    name: String,
+    generate_name: String,
+}
+
+impl SortKey {
+    fn of(object: &Object) -> Self {
+        Self {
+            rank: ORDER.split_whitespace().position(|kind| kind == object.kind()).unwrap_or(usize::MAX),
+            kind: object.kind().into(),
+            namespace: object.namespace().into(),
+            name: object.name().into(),
+            generate_name: object.metadata("generateName").into(),
         }
     }
 }
 
-/// Drops ksonnet's note, and makes a List of anything that holds objects as its `items`.
-fn prepare(value: &mut Value) {
+/// Gives `object` the namespace, the Tanka label and the default labels and annotations of `spec`.
+fn inject(spec: &Spec, object: &mut Object) {
+    if !spec.namespace.is_empty() {
+        if is_namespaced(object) && !object["metadata"]["namespace"].is_string() {
+            object.set_namespace(&spec.namespace);
+        }
+        if object["metadata"]["annotations"].as_object().is_none_or(|annotations| annotations.is_empty()) {
+            object.metadata_mut().remove("annotations");
+        }
+    }
+    if let Some(label) = &spec.label {
+        object.set_label(TANKA_LABEL, label);
+    }
+    for (key, value) in &spec.default_labels {
+        if object["metadata"]["labels"].get(key).is_none() {
+            object.set_label(key, value);
+        }
+    }
+    for (key, value) in &spec.default_annotations {
+        if object["metadata"]["annotations"].get(key).is_none() {
+            object.set_annotation(key, value);
+        }
+    }
+}
+
+/// Whether Tanka takes `object` to be namespaced.
+fn is_namespaced(object: &Object) -> bool {
+    match object.annotation(NAMESPACED) {
+        Some(value) => value == "true",
+        None => !CLUSTER_WIDE.split_whitespace().any(|kind| kind == object.kind()),
+    }
+}
+
+/// Drops ksonnet's field `__ksonnet`, and makes a List of anything that holds objects as its `items`.
+fn normalise(value: &mut Value) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(prepare),
+        Value::Array(items) => items.iter_mut().for_each(normalise),
         Value::Object(fields) => {
             fields.remove("__ksonnet");
-            let holds_objects = |items: &Value| {
-                items.as_array().is_some_and(|items| items.iter().all(|item| item["kind"].is_string()))
-            };
             if !fields.get("kind").is_some_and(Value::is_string) {
-                fields.values_mut().for_each(prepare);
-            } else if let Some(items) = fields.get_mut("items").filter(|items| holds_objects(items)) {
-                prepare(items);
+                fields.values_mut().for_each(normalise);
+            } else if let Some(items) = fields.get_mut("items")
+                && is_array_of_objects(items)
+            {
+                normalise(items);
                 fields.insert("kind".into(), "List".into());
             }
         }
@@ -89,25 +110,30 @@ fn prepare(value: &mut Value) {
     }
 }
 
-/// What injecting would cover up, and an export would pass on.
+fn is_array_of_objects(value: &Value) -> bool {
+    value.as_array().is_some_and(|items| items.iter().all(|item| item["kind"].is_string()))
+}
+
+/// Fails if an object is malformed in a way that [`inject`] would cover up, and an export would pass on.
 fn check(rendered: &Rendered) -> Result<()> {
-    let (object, fault) =
-        (&rendered.object, |field: &[&str], cause: &str| rendered.error(FieldPath::keys(field), cause));
+    let object = &rendered.object;
+    let error_at = |field: &[&str], cause: &str| rendered.error(FieldPath::keys(field), cause);
     if object.is("tanka.dev", "Environment") {
-        let error = fault(&[], "an Environment is among the objects");
-        return Err(error
-            .hint("an environment has either a spec.json or inline Environments; remove one")
-            .into());
+        let error = error_at(&[], "an Environment is among the objects");
+        let hint = "an environment has either a spec.json or inline Environments; remove one";
+        return Err(error.hint(hint).into());
     }
     if object.name().is_empty() && object.metadata("generateName").is_empty() {
-        return Err(fault(&["metadata", "name"], "it is missing").into());
+        return Err(error_at(&["metadata", "name"], "it is missing").into());
     }
-    let is_fit =
-        |map: &Value| map.is_null() || map.as_object().is_some_and(|map| map.values().all(Value::is_string));
-    match ["labels", "annotations"].into_iter().find(|map| !is_fit(&object["metadata"][map])) {
-        Some(map) => Err(fault(&["metadata", map], "expected an object of strings").into()),
-        None => Ok(()),
+    for field in ["labels", "annotations"] {
+        let value = &object["metadata"][field];
+        let has_only_strings = value.as_object().is_some_and(|map| map.values().all(Value::is_string));
+        if !value.is_null() && !has_only_strings {
+            return Err(error_at(&["metadata", field], "expected an object of strings").into());
+        }
     }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -119,7 +145,8 @@ mod tests {
 
     fn objects(spec: Value, value: Value) -> Result<Vec<Value>> {
         let spec = Spec::read(&json!({"spec": spec}), "main.jsonnet", Some(".")).unwrap();
-        Ok(spec.objects(value, SourceRef::default())?.into_iter().map(|rendered| rendered.object.0).collect())
+        let found = find_objects(&spec, value, SourceRef::default())?;
+        Ok(found.into_iter().map(|rendered| rendered.object.0).collect())
     }
 
     fn named(kind: &str, name: &str) -> Value {
@@ -156,10 +183,9 @@ mod tests {
             json!({"injectLabels": true, "resourceDefaults": {"labels": {"own": "2", "team": "shop"}}});
         let metadata = &objects(spec, object).unwrap()[0]["metadata"];
         let labels = &metadata["labels"];
-        assert_eq!(
-            (&labels["own"], &labels["team"], metadata.get("annotations")),
-            (&json!("1"), &json!("shop"), None)
-        );
+        assert_eq!(labels["own"], "1");
+        assert_eq!(labels["team"], "shop");
+        assert_eq!(metadata.get("annotations"), None);
         assert_eq!(labels[TANKA_LABEL].as_str().unwrap().len(), 48);
     }
 
@@ -178,7 +204,7 @@ mod tests {
     #[case(json!({"apiVersion": "tanka.dev/v1alpha1", "kind": "Environment"}), "Environment is among")]
     #[case(json!({"apiVersion": "v1", "kind": "Pod"}), "metadata.name")]
     #[case(json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "labels": ["b"]}}), "metadata.labels")]
-    fn a_malformed_object_is_refused(#[case] object: Value, #[case] error: &str) {
+    fn a_malformed_object_is_an_error(#[case] object: Value, #[case] error: &str) {
         assert!(objects(json!({}), object).unwrap_err().to_string().contains(error));
     }
 }

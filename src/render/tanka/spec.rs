@@ -1,15 +1,17 @@
 //! Tanka's Environment object, read as Go reads it: names in any letter case, and unknown ones ignored.
 
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::keys;
 use crate::base::digest::sha256;
 use crate::format::json;
 use crate::format::selector::Labels;
 
+/// How many digits of a SHA-256 the Tanka label has.
 const LABEL_DIGITS: usize = 48;
 
+/// What an Environment object says of its environment.
 #[derive(Clone, Default)]
 pub struct Spec {
     pub name: String,
@@ -24,119 +26,157 @@ pub struct Spec {
     pub default_annotations: Labels,
     /// The object as `import 'tk'` and `env list` give it.
     pub object: Value,
+    /// A warning for each outdated key.
     pub warnings: Vec<String>,
-    /// Describes a setting that is written, and has no effect.
-    pub slip: Option<String>,
-}
-
-/// The value at a dotted path. Null is the same as none.
-fn read<T: DeserializeOwned>(object: &Value, path: &str, expected: &str) -> Result<Option<T>, String> {
-    let (mut value, mut way) = (object, Vec::new());
-    for name in path.split('.') {
-        let Value::Object(fields) = value else {
-            let place = if way.is_empty() { "it".into() } else { way.join(".") };
-            return Err(format!("{place} must be an object, not {}", json::describe(value)));
-        };
-        let in_any_case =
-            || fields.iter().rfind(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value);
-        let Some(inner) = fields.get(name).or_else(in_any_case).filter(|inner| !inner.is_null()) else {
-            return Ok(None);
-        };
-        value = inner;
-        way.push(name);
-    }
-    T::deserialize(value).map(Some).map_err(|_| format!("{path} must be {expected}"))
+    /// The message for a setting that is written and has no effect, if there is one.
+    pub mistake: Option<String>,
 }
 
 impl Spec {
-    /// `entry` is the entry file's path from the root, and `name` is a static environment's, which outranks its own.
-    pub fn read(object: &Value, entry: &str, name: Option<&str>) -> Result<Self, String> {
-        let optional = |path: &str| read::<String>(object, path, "a string");
-        let text = |path: &str| optional(path).map(Option::unwrap_or_default);
-        let texts =
-            |path| read::<Vec<String>>(object, path, "an array of strings").map(Option::unwrap_or_default);
-        let map = |path| read::<Labels>(object, path, "an object of strings").map(Option::unwrap_or_default);
+    /// Reads an Environment `object`. `entry` is the path of its entry file from the top of the project.
+    /// A static environment has a `static_name`, which outranks the name that the object writes.
+    pub fn read(object: &Value, entry: &str, static_name: Option<&str>) -> Result<Self, String> {
+        let fields = Fields(object);
+        let name = match static_name {
+            Some(name) => name.into(),
+            None => fields.string("metadata.name")?,
+        };
         let mut spec = Self {
-            name: name.map_or_else(|| text("metadata.name"), |name| Ok(name.into()))?,
-            labels: map("metadata.labels")?,
-            api_server: text("spec.apiServer")?,
-            context_names: texts("spec.contextNames")?,
-            namespace: optional("spec.namespace")?.unwrap_or("default".into()),
-            default_labels: map("spec.resourceDefaults.labels")?,
-            default_annotations: map("spec.resourceDefaults.annotations")?,
-            slip: keys::check(object).err(),
+            name,
+            labels: fields.string_map("metadata.labels")?,
+            api_server: fields.string("spec.apiServer")?,
+            context_names: fields.strings("spec.contextNames")?,
+            namespace: fields.optional_string("spec.namespace")?.unwrap_or("default".into()),
+            default_labels: fields.string_map("spec.resourceDefaults.labels")?,
+            default_annotations: fields.string_map("spec.resourceDefaults.annotations")?,
+            mistake: keys::check(object).err(),
             ..Self::default()
         };
-        for (old, new) in
-            [("server", "spec.apiServer"), ("namespace", "spec.namespace"), ("team", "metadata.labels.team")]
-        {
-            let Some(value) = optional(old)? else { continue };
-            let slot = match old {
-                "server" => &mut spec.api_server,
-                "namespace" => &mut spec.namespace,
-                _ => spec.labels.entry(old.into()).or_default(),
-            };
-            if slot.is_empty() {
-                *slot = value;
-            } else if *slot != value {
-                spec.slip = Some(format!(
-                    "the top-level `{old}` is not in force, since {new} is `{slot}`; write only {new}"
-                ));
-            }
-            spec.warnings.push(format!("the top-level `{old}` is outdated; write {new}"));
-        }
+        spec.read_outdated_keys(&fields)?;
         if !spec.api_server.is_empty() && !spec.api_server.contains("://") {
             spec.api_server.insert_str(0, "https://");
         }
-        let injects_label = read(object, "spec.injectLabels", "true or false")?.unwrap_or(false);
-        let label_fields = texts("spec.tankaEnvLabelFromFields")?;
-        let whole = json!({
-            "apiVersion": optional("apiVersion")?.unwrap_or("tanka.dev/v1alpha1".into()),
-            "kind": optional("kind")?.unwrap_or("Environment".into()),
+        let injects_label = fields.get("spec.injectLabels", "true or false")?.unwrap_or(false);
+        let label_fields = fields.strings("spec.tankaEnvLabelFromFields")?;
+        let complete = json!({
+            "apiVersion": fields.optional_string("apiVersion")?.unwrap_or("tanka.dev/v1alpha1".into()),
+            "kind": fields.optional_string("kind")?.unwrap_or("Environment".into()),
             "metadata": {"name": spec.name, "namespace": entry, "labels": spec.labels},
             "spec": {
                 "apiServer": spec.api_server,
                 "contextNames": spec.context_names,
                 "namespace": spec.namespace,
-                "diffStrategy": text("spec.diffStrategy")?,
-                "applyStrategy": text("spec.applyStrategy")?,
+                "diffStrategy": fields.string("spec.diffStrategy")?,
+                "applyStrategy": fields.string("spec.applyStrategy")?,
                 "injectLabels": injects_label,
                 "tankaEnvLabelFromFields": label_fields,
                 "resourceDefaults": {"annotations": spec.default_annotations, "labels": spec.default_labels},
-                "expectVersions": {"tanka": text("spec.expectVersions.tanka")?},
-                "exportJsonnetImplementation": text("spec.exportJsonnetImplementation")?,
+                "expectVersions": {"tanka": fields.string("spec.expectVersions.tanka")?},
+                "exportJsonnetImplementation": fields.string("spec.exportJsonnetImplementation")?,
             },
         });
-        spec.label = injects_label.then(|| label(&whole, &label_fields)).transpose()?;
-        spec.object = without_empty_fields(whole);
+        if injects_label {
+            spec.label = Some(tanka_label(&complete, &label_fields)?);
+        }
+        spec.object = without_empty_fields(complete);
         Ok(spec)
+    }
+
+    /// Reads the top-level keys of old specs. Each counts only where the key that has replaced it is empty.
+    fn read_outdated_keys(&mut self, fields: &Fields) -> Result<(), String> {
+        let replaced =
+            [("server", "spec.apiServer"), ("namespace", "spec.namespace"), ("team", "metadata.labels.team")];
+        for (old, new) in replaced {
+            let Some(value) = fields.optional_string(old)? else { continue };
+            let current = match old {
+                "server" => &mut self.api_server,
+                "namespace" => &mut self.namespace,
+                _ => self.labels.entry(old.into()).or_default(),
+            };
+            if current.is_empty() {
+                *current = value;
+            } else if *current != value {
+                self.mistake = Some(format!(
+                    "the top-level `{old}` is not in force, since {new} is `{current}`; write only {new}"
+                ));
+            }
+            self.warnings.push(format!("the top-level `{old}` is outdated; write {new}"));
+        }
+        Ok(())
     }
 }
 
-fn label(environment: &Value, fields: &[String]) -> Result<String, String> {
-    let usual = [".metadata.name".to_owned(), ".metadata.namespace".to_owned()];
-    let part = |path: &String| match path
-        .strip_prefix('.')
-        .unwrap_or(path)
-        .split('.')
-        .fold(environment, |value, name| &value[name])
-    {
-        Value::String(text) => Ok(text.clone()),
-        Value::Bool(flag) => Ok(flag.to_string()),
-        _ => Err(format!("spec.tankaEnvLabelFromFields: `{path}` names no string or boolean")),
-    };
-    let parts =
-        if fields.is_empty() { &usual } else { fields }.iter().map(part).collect::<Result<Vec<_>, _>>()?;
+/// Reads the fields of an Environment object by their dotted paths. A field that is null counts as absent.
+struct Fields<'a>(&'a Value);
+
+impl Fields<'_> {
+    fn optional_string(&self, path: &str) -> Result<Option<String>, String> {
+        self.get(path, "a string")
+    }
+
+    fn string(&self, path: &str) -> Result<String, String> {
+        Ok(self.optional_string(path)?.unwrap_or_default())
+    }
+
+    fn strings(&self, path: &str) -> Result<Vec<String>, String> {
+        Ok(self.get(path, "an array of strings")?.unwrap_or_default())
+    }
+
+    fn string_map(&self, path: &str) -> Result<Labels, String> {
+        Ok(self.get(path, "an object of strings")?.unwrap_or_default())
+    }
+
+    /// The value at `path`. If that has another type, the error says that it must be `expected`.
+    fn get<T: DeserializeOwned>(&self, path: &str, expected: &str) -> Result<Option<T>, String> {
+        let mut value = self.0;
+        let mut walked = Vec::new();
+        for name in path.split('.') {
+            let Value::Object(fields) = value else {
+                let parent = if walked.is_empty() { "it".into() } else { walked.join(".") };
+                return Err(format!("{parent} must be an object, not {}", json::describe(value)));
+            };
+            match field_in_any_case(fields, name) {
+                None | Some(Value::Null) => return Ok(None),
+                Some(inner) => value = inner,
+            }
+            walked.push(name);
+        }
+        T::deserialize(value).map(Some).map_err(|_| format!("{path} must be {expected}"))
+    }
+}
+
+/// The field that is spelt exactly as `name`, or else the last one that differs only in letter case.
+fn field_in_any_case<'a>(fields: &'a Map<String, Value>, name: &str) -> Option<&'a Value> {
+    if let Some(value) = fields.get(name) {
+        return Some(value);
+    }
+    let (_, value) = fields.iter().rfind(|(key, _)| key.eq_ignore_ascii_case(name))?;
+    Some(value)
+}
+
+/// The value of the Tanka label: a hash of the fields at `paths` of `environment`, or else of its name and its entry file.
+fn tanka_label(environment: &Value, paths: &[String]) -> Result<String, String> {
+    let default_paths = [".metadata.name".to_owned(), ".metadata.namespace".to_owned()];
+    let paths = if paths.is_empty() { &default_paths } else { paths };
+    let mut parts = Vec::new();
+    for path in paths {
+        let names = path.strip_prefix('.').unwrap_or(path).split('.');
+        match names.fold(environment, |value, name| &value[name]) {
+            Value::String(text) => parts.push(text.clone()),
+            Value::Bool(flag) => parts.push(flag.to_string()),
+            _ => return Err(format!("spec.tankaEnvLabelFromFields: `{path}` names no string or boolean")),
+        }
+    }
     Ok(sha256(parts.join(":"))[..LABEL_DIGITS].into())
 }
 
-/// Go's `omitempty`, which most of the fields have.
+/// Drops the empty fields of an Environment, as Go's `omitempty` does, which most of the fields have.
 fn without_empty_fields(mut environment: Value) -> Value {
-    const ALWAYS: [&str; 3] = ["expectVersions", "namespace", "resourceDefaults"];
+    const ALWAYS_KEPT: [&str; 3] = ["expectVersions", "namespace", "resourceDefaults"];
     let empty = [json!(""), json!(false), json!([]), json!({})];
     for part in ["/metadata", "/spec/resourceDefaults", "/spec/expectVersions", "/spec"] {
         if let Some(Value::Object(fields)) = environment.pointer_mut(part) {
-            fields.retain(|name, value| ALWAYS.contains(&name.as_str()) || !empty.contains(value));
+            fields.retain(|name, value| ALWAYS_KEPT.contains(&name.as_str()) || !empty.contains(value));
         }
     }
     environment
@@ -156,7 +196,11 @@ mod tests {
     #[case("environments/default", json!(null), "ef8004c80176691d8a0f3688c077aa401e0b6083174fa72e")]
     #[case("environments/prod", json!([".metadata.name"]), "263f0bc2039affc66cf49cfe007d02f8143897950fc4db11")]
     #[case("other", json!(["metadata.labels.b"]), "263f0bc2039affc66cf49cfe007d02f8143897950fc4db11")]
-    fn the_label_is_tankas(#[case] name: &str, #[case] fields: Value, #[case] label: &str) {
+    fn the_label_has_the_value_that_tanka_gives_it(
+        #[case] name: &str,
+        #[case] fields: Value,
+        #[case] label: &str,
+    ) {
         let object = json!({
             "metadata": {"name": "ignored", "labels": {"a": "1", "b": "environments/prod"}},
             "spec": {"injectLabels": true, "tankaEnvLabelFromFields": fields},
@@ -174,7 +218,8 @@ mod tests {
             "metadata": {"name": "prod", "namespace": "prod/main.jsonnet", "labels": {"team": "shop"}},
             "spec": {"apiServer": "https://a.test", "namespace": "default", "resourceDefaults": {}, "expectVersions": {}},
         });
-        assert_eq!((read.object, read.warnings.len()), (expected, 1));
+        assert_eq!(read.object, expected);
+        assert_eq!(read.warnings.len(), 1);
     }
 
     #[rstest]

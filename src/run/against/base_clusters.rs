@@ -120,7 +120,7 @@ fn pair(configs: &mut [BaseConfig], current: &Run<Connected<Packed>>, revision: 
             config.successor = Some(environment.position);
             config.cluster = Some(connected.planner.destination.cluster);
         } else if let [only] = &namesakes[..] {
-            let cluster = only.environment.settings.cluster().join(", ");
+            let cluster = only.environment.settings.describe_cluster().join(", ");
             environment
                 .notices()
                 .warn(format!("at {revision} the config was for another cluster, {cluster}"));

@@ -14,8 +14,7 @@ use crate::external::is_remote;
 use crate::external::temp_checkout::TempCheckout;
 use crate::jsonnet::{Binding, ImportSource, Options, absolute};
 use crate::object::Object;
-use crate::render::Environment;
-use crate::render::changes::real;
+use crate::render::{Environment, real_path};
 use crate::run::Inputs;
 use crate::run::select::Filter;
 
@@ -44,7 +43,7 @@ impl<'a> BaseRevision<'a> {
             return Err(Errors::new("--against: standard input has no earlier revision"));
         }
         let paths = Vec::from_iter(
-            arguments.iter().filter_map(|argument| Some((argument, real(&path_of(argument)?)))),
+            arguments.iter().filter_map(|argument| Some((argument, real_path(&path_of(argument)?)))),
         );
         let first_folder = paths.first().and_then(|(_, path)| path.ancestors().find(|above| above.is_dir()));
         let copy = TempCheckout::of(name, first_folder.unwrap_or(&here), &here)
@@ -72,7 +71,7 @@ impl<'a> BaseRevision<'a> {
                 continue;
             };
             let in_copy = self.copy.earlier(&absolute(&path)).unwrap_or_default();
-            if path.exists() && real(&in_copy) == real(&path) {
+            if path.exists() && real_path(&in_copy) == real_path(&path) {
                 let error = Diagnostic::new(format!(
                     "--against: git ignores {argument}, so it has no earlier revision"
                 ));
@@ -93,7 +92,7 @@ impl<'a> BaseRevision<'a> {
             // Labels and names may have changed, so the revision's environments are selected by today's.
             base.each = Some(Filter { search: filter.search, may_be_empty: true, ..Filter::default() });
         }
-        base.opening.may_be_absent = true;
+        base.open_options.may_be_absent = true;
         self.lead_into_the_copy(&mut base.shared.jsonnet);
         Ok((current, base))
     }
@@ -138,18 +137,18 @@ impl<'a> BaseRevision<'a> {
             return original;
         }
         let path = Path::new(&original);
-        spellings.get(&real(path)).cloned().unwrap_or_else(|| ImportSource::file(path).to_string())
+        spellings.get(&real_path(path)).cloned().unwrap_or_else(|| ImportSource::file(path).to_string())
     }
 
     /// Calls an environment of the copy by the names that it has in the working tree.
     pub fn rename(&self, environment: &mut Environment, spellings: &HashMap<PathBuf, String>) {
-        let in_copy = std::mem::take(&mut environment.source);
-        environment.source = self.current_name(&in_copy, spellings);
+        let in_copy = std::mem::take(&mut environment.entry_point);
+        environment.entry_point = self.current_name(&in_copy, spellings);
         if environment.name == in_copy {
-            environment.name.clone_from(&environment.source);
+            environment.name.clone_from(&environment.entry_point);
         }
         if let Some(id) = &environment.id {
-            let title = id.name.replace(&in_copy, &environment.source);
+            let title = id.name.replace(&in_copy, &environment.entry_point);
             environment.id = Some(EnvironmentId { name: title, server: id.server.clone() }.into());
         }
     }

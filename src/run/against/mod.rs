@@ -26,8 +26,7 @@ use crate::base::diagnostic::{Errors, Result};
 use crate::object::Object;
 use crate::plan::revision::Comparison;
 use crate::plan::{Action, PlanOptions};
-use crate::render::changes::real;
-use crate::render::{Environment, ListError};
+use crate::render::{Environment, ListError, real_path};
 
 /// What has become of one environment's objects since the revision.
 #[derive(Default)]
@@ -63,7 +62,7 @@ pub async fn compare(
     let unlisted = HashSet::<_>::from_iter(base_errors.failed.iter().map(|id| id.name.clone()));
     current.items.retain(|(environment, _)| {
         let has_failed = expected.contains(&environment.name) && !base_clusters.has(&environment.name);
-        !has_failed && !unlisted.contains(&environment.source)
+        !has_failed && !unlisted.contains(&environment.entry_point)
     });
     current.errors.failed.extend(base_errors.failed);
     current.errors.all.add(revision.attribute(base_errors.all));
@@ -150,11 +149,14 @@ impl KnownEnvironments {
         let excluded = current.excluded.iter().map(|excluded| &excluded.environment);
         let all: Vec<&Environment> = current.environments().chain(excluded).collect();
         let broken_files: HashSet<_> = current.errors.failed.iter().map(|id| id.name.clone()).collect();
-        let files = all.iter().map(|environment| &environment.source).chain(&broken_files);
+        let files = all.iter().map(|environment| &environment.entry_point).chain(&broken_files);
         Self {
             names: all.iter().map(|environment| environment.name.clone()).collect(),
-            selected_files: current.environments().map(|environment| environment.source.clone()).collect(),
-            spellings: files.map(|file| (real(Path::new(file)), file.clone())).collect(),
+            selected_files: current
+                .environments()
+                .map(|environment| environment.entry_point.clone())
+                .collect(),
+            spellings: files.map(|file| (real_path(Path::new(file)), file.clone())).collect(),
             broken_files,
         }
     }
@@ -170,8 +172,8 @@ impl KnownEnvironments {
         let rendered = HashSet::<_>::from_iter(rendered.environments().map(|environment| &environment.name));
         base.items.retain_mut(|(environment, _)| {
             revision.rename(environment, &self.spellings);
-            let is_gone =
-                !self.names.contains(&environment.name) && !self.broken_files.contains(&environment.source);
+            let is_gone = !self.names.contains(&environment.name)
+                && !self.broken_files.contains(&environment.entry_point);
             let is_selected = inputs.each.as_ref().is_none_or(|filter| filter.matches(environment));
             rendered.contains(&environment.name) || is_gone && is_selected
         });

@@ -8,9 +8,9 @@ use super::{Filter, Selected, removed};
 use crate::base::diagnostic::{Context, Errors, Result};
 use crate::external::git::{Coverage, History};
 use crate::external::vendoring;
-use crate::render::changes::{Changes, Effect, real};
+use crate::render::changes::{Changes, Effect};
 use crate::render::search::Candidate;
-use crate::render::{Input, Sources};
+use crate::render::{Sources, dependencies, real_path, unseen};
 use crate::run::excluded::{ExcludedEnvironment, Exclusion};
 
 /// What has changed in a checkout since a revision.
@@ -34,7 +34,7 @@ impl<'a> ChangedSince<'a> {
         filter: &'a Filter,
         shared: &'a Sources,
     ) -> Result<Self> {
-        let paths = Vec::from_iter(arguments.iter().map(|argument| real(Path::new(argument))));
+        let paths = Vec::from_iter(arguments.iter().map(|argument| real_path(Path::new(argument))));
         let first_folder = paths.first().and_then(|path| path.ancestors().find(|above| above.is_dir()));
         let history = History::since(revision, first_folder.unwrap_or(Path::new(".")))
             .context(|| format!("--changed-since {revision}"))?;
@@ -61,7 +61,7 @@ impl<'a> ChangedSince<'a> {
 
     /// Whether `argument` has been deleted, or any file in it.
     pub fn has_lost_files(&self, argument: &str) -> bool {
-        self.lost.contains(&real(Path::new(argument)))
+        self.lost.contains(&real_path(Path::new(argument)))
     }
 
     /// Excludes the environments that no change affects. True if the changes have removed one that the filter matches.
@@ -72,18 +72,18 @@ impl<'a> ChangedSince<'a> {
         let changes = Changes::new(self.history.changed.iter().chain(&vendored), Some(&coverage));
         let effects = self.effects(&candidates, &changes, &coverage)?;
 
-        let broken: HashSet<_> =
-            selected.list_error.iter().map(|list_error| &list_error.environment.name).collect();
+        let broken: HashSet<_> = selected.list_error.iter().map(|list_error| &list_error.file.name).collect();
         candidates.retain(|one| effects[&one.name] == Effect::Certain && !broken.contains(&one.name));
         let has_removed_one = removed::warn(self, candidates, selected)?;
-        selected.list_error.retain(|list_error| effects[&list_error.environment.name] > Effect::None);
+        selected.list_error.retain(|list_error| effects[&list_error.file.name] > Effect::None);
 
-        let in_doubt = selected.environments.iter().filter(|one| effects[&one.source] == Effect::Possible);
         let in_doubt =
-            self.with_inputs(in_doubt.filter_map(|one| one.sources.inputs.first().cloned()).collect());
-        let mut opens_a_change = in_doubt.open_any(&changes)?.into_iter();
+            selected.environments.iter().filter(|one| effects[&one.entry_point] == Effect::Possible);
+        let in_doubt =
+            self.shared.with_inputs(in_doubt.filter_map(|one| one.sources.inputs.first().cloned()).collect());
+        let mut opens_a_change = changes.touch_charts_of(&in_doubt)?.into_iter();
         for environment in std::mem::take(&mut selected.environments) {
-            let is_affected = match effects[&environment.source] {
+            let is_affected = match effects[&environment.entry_point] {
                 Effect::Certain => true,
                 Effect::Possible => opens_a_change.next().unwrap_or(true),
                 Effect::None => false,
@@ -97,10 +97,6 @@ impl<'a> ChangedSince<'a> {
         Ok(has_removed_one)
     }
 
-    fn with_inputs(&self, inputs: Vec<(String, Input)>) -> Sources {
-        Sources { inputs, ..self.shared.clone() }
-    }
-
     /// The effect of the changes on each candidate, by its name.
     fn effects(
         &self,
@@ -111,27 +107,33 @@ impl<'a> ChangedSince<'a> {
         let mut owners = Vec::new();
         let mut inputs = Vec::new();
         for candidate in candidates {
-            for input in candidate.readings() {
+            for input in candidate.possible_inputs() {
                 owners.push(candidate);
                 inputs.push(input);
             }
         }
-        let sources = self.with_inputs(inputs);
+        let sources = self.shared.with_inputs(inputs);
         let mut effects = HashMap::new();
-        for (index, imports) in sources.dependencies_of_each()?.into_iter().enumerate() {
+        for (index, imports) in dependencies::of_each(&sources)?.into_iter().enumerate() {
             let candidate = owners[index];
-            let input @ (name, content) = &sources.inputs[index];
+            let (name, input) = &sources.inputs[index];
             let effect = match imports {
                 // It counts as affected, so that its fault is reported.
                 Err(_) => Effect::Certain,
-                Ok(imports) if let Some(part) = sources.unseen_part(content, &imports, coverage) => {
+                Ok(imports)
+                    if let Some(part) = unseen::describe_part(&sources, input, &imports, coverage) =>
+                {
                     let reason = format!("{name} counts as affected, since git shows no change to {part}");
                     self.shared.jsonnet.notices.explain(reason);
                     Effect::Certain
                 }
                 // A folder of manifests may have lost a file.
-                Ok(_) if candidate.entry().is_dir() && changes.touch([&candidate.entry()]) => Effect::Certain,
-                Ok(imports) => changes.effect_on(input, &imports),
+                Ok(_)
+                    if candidate.absolute_path().is_dir() && changes.touch([&candidate.absolute_path()]) =>
+                {
+                    Effect::Certain
+                }
+                Ok(imports) => changes.effect_on(name, input, &imports),
             };
             let strongest = effects.entry(candidate.name.clone()).or_insert(Effect::None);
             *strongest = effect.max(*strongest);

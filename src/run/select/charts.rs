@@ -10,7 +10,7 @@ use crate::base::diagnostic::{Diagnostic, Result, list_some};
 use crate::base::notice::Notices;
 use crate::cluster::{Cluster, Priority};
 use crate::external::helm::Capabilities;
-use crate::render::{Environment, Sources};
+use crate::render::{Environment, Sources, inline};
 use crate::run::{Clusters, Context, Run};
 
 /// The sources with which the environments are found. A config may need its charts before it can name its
@@ -61,9 +61,9 @@ async fn find_cluster(
         return context.connections.connect_environment(environment, None).await;
     }
     // Unlike those of `--each`, a config that runs alone has not been evaluated yet.
-    environment.sources.open_inline_environments(&inputs.opening)?;
+    inline::open_environments(&mut environment.sources, &inputs.open_options)?;
     *environment = Environment::unnamed(environment.sources.clone())?;
-    let mut settings = environment.sources.settings();
+    let mut settings = environment.sources.evaluate_settings();
     if settings.tanka.is_none() {
         // The namespace may come from a chart, and has no bearing on the cluster.
         settings.namespace = None;

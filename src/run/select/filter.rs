@@ -7,7 +7,8 @@ use super::changed_since::ChangedSince;
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::format::selector::Selector;
 use crate::jsonnet::{Programs, absolute};
-use crate::render::search::FolderSearch;
+use crate::render::listing::{self, Listing};
+use crate::render::search::{self, FolderSearch};
 use crate::render::{Environment, ListError, Sources};
 use crate::run::excluded::{ExcludedEnvironment, Exclusion};
 
@@ -45,8 +46,8 @@ impl Selected {
 
 impl Filter {
     /// The filter for the commands that stand in for Tanka's, which search as Tanka does.
-    pub fn like_tankas(selectors: &[Selector]) -> Self {
-        let search = FolderSearch { recursive: false, is_like_tankas: true };
+    pub fn like_tanka(selectors: &[Selector]) -> Self {
+        let search = FolderSearch { recursive: false, is_like_tanka: true };
         Self { selector: selectors.iter().cloned().collect(), search, ..Self::default() }
     }
 
@@ -67,12 +68,12 @@ impl Filter {
             |argument: &String| changes.as_ref().is_some_and(|since| since.has_lost_files(argument));
         let mut arguments = arguments.to_vec();
         arguments.retain(|argument| Path::new(argument).exists() || !has_lost_files(argument));
-        let candidates = shared.search(&arguments, self.search)?;
-        let (found, list_errors) = shared.list_environments(&candidates)?;
+        let candidates = search::candidates(&shared, &arguments, self.search)?;
+        let Listing { environments: found, errors: list_errors } = listing::list(&shared, &candidates)?;
         let count = found.len();
 
         // Tanka lets a shell's `*` name folders that hold no environment, as long as one does.
-        let allows_empty_folders = self.search.is_like_tankas && (count > 0 || !list_errors.is_empty());
+        let allows_empty_folders = self.search.is_like_tanka && (count > 0 || !list_errors.is_empty());
         if !self.may_be_empty && !allows_empty_folders {
             arguments.retain(|argument| !has_lost_files(argument));
             refuse_empty_folders(&arguments, &found, &list_errors)?;
@@ -101,8 +102,7 @@ impl Filter {
 
 /// Fails for each argument that is a folder with no environment. That is a mistake, which the other arguments would hide.
 fn refuse_empty_folders(arguments: &[String], found: &[Environment], list_error: &[ListError]) -> Result<()> {
-    let sources =
-        found.iter().map(|one| &one.source).chain(list_error.iter().map(|one| &one.environment.name));
+    let sources = found.iter().map(|one| &one.entry_point).chain(list_error.iter().map(|one| &one.file.name));
     let mut folders_in_use = HashSet::new();
     for source in sources {
         folders_in_use.extend(absolute(Path::new(source)).ancestors().map(PathBuf::from));

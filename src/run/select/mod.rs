@@ -14,7 +14,7 @@ use super::{Context, Run};
 use crate::base::diagnostic::Result;
 use crate::cluster::Cluster;
 use crate::jsonnet::ImportSource;
-use crate::render::{Environment, Input, Opening, Sources};
+use crate::render::{Environment, Input, OpenOptions, Sources, opening};
 
 /// The flags that say what to render.
 #[derive(Clone)]
@@ -25,7 +25,7 @@ pub struct Inputs {
     pub code: Option<String>,
     /// What all the inputs share, such as variables and overlays. It has no input of its own.
     pub shared: Sources,
-    pub opening: Opening,
+    pub open_options: OpenOptions,
     /// With `--each`, which environments to take. Without it, all the arguments are one config.
     pub each: Option<Filter>,
     /// The value of `--order-by`.
@@ -64,7 +64,7 @@ pub fn start(selected: Selected) -> Result<Run<SelectedConfig>> {
     let mut run = Run::new(selected.environments.into_iter().map(|one| (one, SelectedConfig::default())));
     for (environment, _) in &mut run.items {
         environment.sources.check_dialect()?;
-        environment.sources.warn_of_specs();
+        environment.sources.warn_of_outdated_specs();
         environment.mark_notices();
     }
     for list_error in selected.list_error {
@@ -76,7 +76,7 @@ pub fn start(selected: Selected) -> Result<Run<SelectedConfig>> {
 
 /// All the arguments, as one config.
 fn one_config(inputs: &Inputs, shared: Sources) -> Result<Environment> {
-    let mut sources = shared.open(&inputs.arguments, &inputs.opening)?;
+    let mut sources = opening::open(shared, &inputs.arguments, &inputs.open_options)?;
     if let Some(code) = &inputs.code {
         let program = ImportSource::inline("--exec", code);
         sources.inputs.push((program.to_string(), Input::Jsonnet(program)));

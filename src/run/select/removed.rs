@@ -8,10 +8,10 @@ use super::Selected;
 use super::changed_since::ChangedSince;
 use crate::base::diagnostic::{Result, list_some};
 use crate::jsonnet::ImportSource;
-use crate::render::changes::real;
+use crate::render::listing::{self, Listing};
 use crate::render::search::Candidate;
 use crate::render::tanka::{ENTRY, SPEC};
-use crate::render::{Environment, Sources};
+use crate::render::{Environment, Sources, real_path};
 
 /// Gives the warnings, and is true if any environment is removed.
 ///
@@ -20,14 +20,15 @@ pub fn warn(since: &ChangedSince, mut changed: Vec<Candidate>, selected: &Select
     let excluded = selected.excluded.iter().map(|excluded| &excluded.environment);
     let present = Vec::from_iter(selected.environments.iter().chain(excluded));
     changed.extend(deleted_programs(since));
-    let (earlier, unreadable) = sources_at_the_revision(since).list_environments(&changed)?;
+    let Listing { environments: earlier, errors: unreadable } =
+        listing::list(&sources_at_the_revision(since), &changed)?;
 
     let mut removed = deleted_folders(since, &present);
     let mut moved = BTreeSet::new();
     let names: HashSet<_> = present.iter().map(|one| &one.name).collect();
-    let places: HashSet<_> = present.iter().map(|one| (&one.name, one.whereabouts())).collect();
+    let places: HashSet<_> = present.iter().map(|one| (&one.name, one.describe_destination())).collect();
     for old in earlier.iter().filter(|old| since.filter.matches(old)) {
-        let place = old.whereabouts();
+        let place = old.describe_destination();
         if !names.contains(&old.name) {
             removed.insert(old.name.clone());
         } else if !place.is_empty() && !places.contains(&(&old.name, place.clone())) {
@@ -35,8 +36,8 @@ pub fn warn(since: &ChangedSince, mut changed: Vec<Candidate>, selected: &Select
         }
     }
     for list_error in unreadable {
-        if !Path::new(&list_error.environment.name).exists() {
-            removed.insert(list_error.environment.name.clone());
+        if !Path::new(&list_error.file.name).exists() {
+            removed.insert(list_error.file.name.clone());
         }
     }
 
@@ -66,7 +67,7 @@ fn added_names(present: &[&Environment], changed: &[Candidate], earlier: &[Envir
     let changed: HashSet<_> = changed.iter().map(|candidate| &candidate.name).collect();
     let earlier_names: HashSet<_> = earlier.iter().map(|old| &old.name).collect();
     let added =
-        present.iter().filter(|one| changed.contains(&one.source) && !earlier_names.contains(&one.name));
+        present.iter().filter(|one| changed.contains(&one.entry_point) && !earlier_names.contains(&one.name));
     added.map(|one| one.name.clone()).collect()
 }
 
@@ -81,7 +82,8 @@ fn is_deleted(since: &ChangedSince, file: &Path) -> bool {
 
 /// The names of the static Tanka environments that are gone, and of the arguments that were manifests and are gone.
 fn deleted_folders(since: &ChangedSince, present: &[&Environment]) -> BTreeSet<String> {
-    let present_entries: HashSet<_> = present.iter().map(|one| real(Path::new(&one.source))).collect();
+    let present_entries: HashSet<_> =
+        present.iter().map(|one| real_path(Path::new(&one.entry_point))).collect();
     let mut names = BTreeSet::new();
     for spec in since.history.changed.iter().filter(|file| file.ends_with(SPEC) && !file.exists()) {
         let entry = spec.with_file_name(ENTRY);
@@ -91,7 +93,7 @@ fn deleted_folders(since: &ChangedSince, present: &[&Environment]) -> BTreeSet<S
         }
     }
     for argument in since.arguments {
-        let path = real(Path::new(argument));
+        let path = real_path(Path::new(argument));
         let mut within =
             since.history.changed.range(path.clone()..).take_while(|file| file.starts_with(&path));
         if !path.exists() && !within.any(|file| is_searched(since, file)) {
@@ -118,7 +120,7 @@ fn sources_at_the_revision(since: &ChangedSince) -> Sources {
     let mut sources = since.shared.clone_silently();
     sources.jsonnet.programs = None;
     sources.jsonnet.base_revision = Some(Arc::new(move |path: &Path| {
-        let path = real(path);
+        let path = real_path(path);
         if history.changed.contains(&path) { Some(history.content(&path)) } else { None }
     }));
     sources
