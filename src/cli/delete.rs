@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::flags::connection::ConnectionFlags;
 use super::flags::execution::{ExecutionFlags, ReviewFlags};
 use super::flags::fleet::FleetFlags;
-use super::flags::input::{InputFlags, OF_A_CONFIG};
+use super::flags::input::{CONFIG_FLAGS, InputFlags};
 use super::output::Output;
 use super::reporter::WriteReporter;
 use crate::base::diagnostic::{Errors, Result};
@@ -24,7 +24,7 @@ pub struct Delete {
     #[command(flatten)]
     pub review: ReviewFlags,
     /// In place of a config's objects, those that have this tag; -n limits it to a namespace
-    #[arg(long, value_name = "TAG", group = "input", conflicts_with_all = OF_A_CONFIG, conflicts_with = "order_by")]
+    #[arg(long, value_name = "TAG", group = "input", conflicts_with_all = CONFIG_FLAGS, conflicts_with = "order_by")]
     gc_tag: Option<String>,
     /// Also delete Namespaces, CRDs, volumes, claims and their owners
     #[arg(long)]

@@ -74,7 +74,7 @@ enum DiffFormat {
 
 impl Diff {
     /// A flag that needs `--against`, if that is missing.
-    pub(super) fn lacking_against(&self) -> Option<&'static str> {
+    pub(super) fn flag_that_needs_against(&self) -> Option<&'static str> {
         if self.against.is_some() {
             None
         } else if self.decryption.no_decrypt {

@@ -52,8 +52,8 @@ impl Httpd {
             }
         }
         let console = &output.console;
-        let hooks = Endpoints { routes, timeout: self.timeout, notices: console.notices() };
-        hooks
+        let endpoints = Endpoints { routes, timeout: self.timeout, notices: console.notices() };
+        endpoints
             .serve(&self.listen_addr, |address| console.prompt(&format!("Listening on http://{address}\n")))
             .await?;
         Ok(ExitCode::SUCCESS)

@@ -36,17 +36,17 @@ impl Cli {
         let matches = definition.try_get_matches_from_mut(arguments);
         let matches = matches.unwrap_or_else(|error| error.exit());
         let line = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-        if let Some(flag) = matches.subcommand().and_then(|(_, flags)| lacking_each(flags)) {
+        if let Some(flag) = matches.subcommand().and_then(|(_, flags)| flag_that_needs_each(flags)) {
             definition.error(ErrorKind::MissingRequiredArgument, format!("{flag} needs --each")).exit();
         }
         if let Some((name, flags)) = matches.subcommand()
-            && let Some(flag) = given_twice(name, flags)
+            && let Some(flag) = flag_given_twice(name, flags)
         {
             let message = format!("{flag} is given more than once, and takes one value");
             definition.error(ErrorKind::ArgumentConflict, message).exit();
         }
         if let Command::Diff(diff) = &line.command
-            && let Some(flag) = diff.lacking_against()
+            && let Some(flag) = diff.flag_that_needs_against()
         {
             definition
                 .error(ErrorKind::MissingRequiredArgument, format!("with `diff`, {flag} needs --against"))
@@ -61,7 +61,7 @@ impl Cli {
 }
 
 /// A flag that would be ignored. clap's own `requires` is content with `--each=false`.
-fn lacking_each(flags: &ArgMatches) -> Option<&'static str> {
+fn flag_that_needs_each(flags: &ArgMatches) -> Option<&'static str> {
     let is_given = |id: &str| flags.try_contains_id(id).unwrap_or(false);
     let is_alone = matches!(flags.try_get_one("each"), Ok(Some(false))) && !is_given("saved_plan");
     let needing =
@@ -70,7 +70,7 @@ fn lacking_each(flags: &ArgMatches) -> Option<&'static str> {
 }
 
 /// A flag with two values, of which the first would be dropped with what it names.
-fn given_twice(command: &str, flags: &ArgMatches) -> Option<String> {
+fn flag_given_twice(command: &str, flags: &ArgMatches) -> Option<String> {
     let mut single = vec!["exec", "overlay_code", "overlay_code_file", "name", "save_plan"];
     if command == "patch" {
         single.push("filename");

@@ -65,7 +65,7 @@ impl Show {
     pub fn may_ask_a_cluster(&self) -> bool {
         self.apply_namespace
             || matches!(self.reorder, Some(Order::Server))
-            || self.input.tells_charts_the_cluster()
+            || self.input.uses_cluster_capabilities()
     }
 
     /// Nothing is printed unless every environment has rendered, since a part of a stream may be taken for the whole.
@@ -144,7 +144,7 @@ impl Show {
 
         let named_namespace = environment.settings.namespace_with(context.namespace_flag())?;
         for Rendered { object, .. } in &mut objects {
-            if lacks_a_namespace(object) && namespaced[&type_of(object)] {
+            if lacks_a_namespace(object) && namespaced[&version_and_kind(object)] {
                 let namespace = match &named_namespace {
                     Some(named) => named.as_str(),
                     None => cluster.get().await.map_or("default", |cluster| &cluster.namespace),
@@ -158,7 +158,7 @@ impl Show {
         }
         if sorts_by_stage {
             objects.sort_by_cached_key(|Rendered { object, .. }| {
-                Stage::of(object, namespaced[&type_of(object)])
+                Stage::of(object, namespaced[&version_and_kind(object)])
             });
         }
         Ok(objects)
@@ -182,7 +182,7 @@ impl OptionalCluster<'_> {
     }
 }
 
-fn type_of(object: &Object) -> (String, String) {
+fn version_and_kind(object: &Object) -> (String, String) {
     (object.api_version().into(), object.kind().into())
 }
 
@@ -200,7 +200,7 @@ async fn kind_scopes(
         }
     }
     for Rendered { object, .. } in objects {
-        if !matters(object) || scopes.contains_key(&type_of(object)) {
+        if !matters(object) || scopes.contains_key(&version_and_kind(object)) {
             continue;
         }
         let mut is_namespaced = built_in_is_namespaced(object);
@@ -216,7 +216,7 @@ async fn kind_scopes(
                 format!("no cluster could say whether {} is namespaced; assuming so", object.kind());
             cluster.environment.notices().warn(warning);
         }
-        scopes.insert(type_of(object), is_namespaced.unwrap_or(true));
+        scopes.insert(version_and_kind(object), is_namespaced.unwrap_or(true));
     }
     scopes
 }

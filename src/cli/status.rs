@@ -9,7 +9,7 @@ use futures::future::{pending, try_join_all};
 
 use super::DIFFERS;
 use super::flags::fleet::FleetFlags;
-use super::flags::input::{InputFlags, OF_A_CONFIG};
+use super::flags::input::{CONFIG_FLAGS, InputFlags};
 use super::output::Output;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::external::sops;
@@ -24,12 +24,12 @@ use crate::run::{self, Context, RenderedConfig, Run};
 
 const PAUSE: Duration = Duration::from_secs(2);
 /// A search costs a request for each kind, so a watch makes one only in some of its rounds.
-const ROUNDS_A_SEARCH: u32 = 5;
+const ROUNDS_PER_SEARCH: u32 = 5;
 
 #[derive(clap::Args)]
 pub struct Status {
     /// In place of a config's objects, those that have this tag in any namespace
-    #[arg(long, value_name = "TAG", group = "input", conflicts_with_all = OF_A_CONFIG, conflicts_with = "target")]
+    #[arg(long, value_name = "TAG", group = "input", conflicts_with_all = CONFIG_FLAGS, conflicts_with = "target")]
     gc_tag: Option<String>,
     /// Go on until interrupted, and print each line that changes
     #[arg(short, long)]
@@ -65,7 +65,7 @@ impl Status {
         for round in 0.. {
             let reading = async {
                 if let Some(tag) = &self.gc_tag
-                    && round % ROUNDS_A_SEARCH == 0
+                    && round % ROUNDS_PER_SEARCH == 0
                 {
                     for (_, watching) in &mut run.items {
                         unseen = self.search(tag, watching).await?;

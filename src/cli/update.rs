@@ -15,7 +15,7 @@ use crate::plan::{PlanFile, PlanOptions};
 use crate::run::{self, Context};
 
 /// The flags that would make a saved plan into another one.
-const RESHAPING: [&str; 15] = [
+const PLAN_CHANGING_FLAGS: [&str; 15] = [
     "files",
     "filename",
     "exec",
@@ -36,7 +36,7 @@ const RESHAPING: [&str; 15] = [
 #[derive(clap::Args)]
 pub struct UpdateCommand {
     /// Apply a plan from `diff --save-plan`, in place of a config
-    #[arg(long = "plan", value_name = "FILE", group = "input", conflicts_with_all = RESHAPING)]
+    #[arg(long = "plan", value_name = "FILE", group = "input", conflicts_with_all = PLAN_CHANGING_FLAGS)]
     saved_plan: Vec<PathBuf>,
     #[command(flatten)]
     pub review: ReviewFlags,

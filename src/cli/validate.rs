@@ -58,8 +58,8 @@ impl Validate {
 
     pub async fn run(&self, context: &Context, output: &Output) -> Result<()> {
         let mut configs = Configs::new();
-        let failure = self.check(context, &mut configs).await.err().unwrap_or_default();
-        let errors = guard::reporting(&failure, || with_source_lines(failure.0.clone(), &configs));
+        let found = self.check(context, &mut configs).await.err().unwrap_or_default();
+        let errors = guard::reporting(&found, || with_source_lines(found.0.clone(), &configs));
         let warnings = || with_source_lines(output.console.warnings(), &configs);
         if let Some(json) = output.report.json() {
             json.set_located_warnings(warnings());

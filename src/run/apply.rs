@@ -89,8 +89,8 @@ pub async fn apply(
             (position, result)
         }));
         for (position, result) in results.await {
-            outcomes[position] = result.unwrap_or_else(|failure| {
-                errors.add(&environments[position], failure);
+            outcomes[position] = result.unwrap_or_else(|apply_errors| {
+                errors.add(&environments[position], apply_errors);
                 Outcome::Failed
             });
         }
@@ -98,7 +98,7 @@ pub async fn apply(
     let has_names =
         !errors.failed.is_empty() || environments.iter().any(|environment| environment.id.is_some());
     if has_names && !errors.is_empty() {
-        errors.all.add(account(&environments, &outcomes, &errors));
+        errors.all.add(outcome_summary(&environments, &outcomes, &errors));
     }
     errors.all.unless_failed(())
 }
@@ -135,7 +135,11 @@ async fn apply_one(
 }
 
 /// The last error of a failed run, which says what has become of each environment.
-fn account(environments: &[Environment], outcomes: &[Outcome], errors: &EnvironmentErrors) -> Diagnostic {
+fn outcome_summary(
+    environments: &[Environment],
+    outcomes: &[Outcome],
+    errors: &EnvironmentErrors,
+) -> Diagnostic {
     let mut names = BTreeMap::<_, Vec<String>>::new();
     for always_listed in [Outcome::Applied, Outcome::Failed, Outcome::NotStarted] {
         names.insert(always_listed, Vec::new());

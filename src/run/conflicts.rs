@@ -36,7 +36,7 @@ pub struct Owned {
 pub struct Conflict {
     pub environment: usize,
     /// The first environment that has them.
-    pub earlier: usize,
+    pub first_owner: usize,
     pub descriptions: BTreeSet<String>,
 }
 
@@ -95,14 +95,14 @@ pub fn check(owned: &[Owned]) -> Vec<Conflict> {
     }
     let conflicts = shared.into_iter();
     conflicts
-        .map(|((environment, earlier), descriptions)| Conflict { environment, earlier, descriptions })
+        .map(|((environment, first_owner), descriptions)| Conflict { environment, first_owner, descriptions })
         .collect()
 }
 
 /// Adds an error to `run` for each conflict. There is one `owned` for each of its environments.
 pub fn report<T>(run: &mut Run<T>, owned: &[Owned]) {
-    for Conflict { environment, earlier, descriptions } in check(owned) {
-        let other = run.items[earlier].0.title();
+    for Conflict { environment, first_owner, descriptions } in check(owned) {
+        let other = run.items[first_owner].0.title();
         let descriptions = list_some(&Vec::from_iter(descriptions), 5);
         let error = Diagnostic::new(format!("{other} also claims {descriptions} in this cluster"))
             .hint("each would undo or collect the other's work; leave it to one of them");
@@ -158,7 +158,7 @@ mod tests {
         }
     }
 
-    /// Each environment is written as `CLUSTER: WHAT IT HAS`. A conflict is written as `LATER-EARLIER: WHAT BOTH HAVE`.
+    /// Each environment is written as `CLUSTER: WHAT IT HAS`. A conflict is written as `ENVIRONMENT-FIRST OWNER: WHAT BOTH HAVE`.
     #[rstest]
     #[case::nothing_shared(&["eu: a tag=a", "eu: b tag=b"], &[])]
     #[case::an_object(&["eu: a b", "eu: b c"], &["1-0: Node b"])]
@@ -167,7 +167,7 @@ mod tests {
     #[case::a_label(&["eu: label=l", "eu: label=l"], &["1-0: the label tanka.dev/environment=l"])]
     #[case::a_tag_is_no_label(&["eu: tag=x", "eu: label=x"], &[])]
     #[case::the_first_owner_is_named(&["eu: a", "us: a", "eu: a", "eu: a"], &["2-0: Node a", "3-0: Node a"])]
-    #[case::two_earlier_owners(&["eu: a", "eu: b", "eu: a b"], &["2-0: Node a", "2-1: Node b"])]
+    #[case::two_first_owners(&["eu: a", "eu: b", "eu: a b"], &["2-0: Node a", "2-1: Node b"])]
     fn two_environments_may_not_have_one_thing(#[case] environments: &[&str], #[case] expected: &[&str]) {
         let parts = Vec::from_iter(environments.iter().map(|text| text.split_once(": ").unwrap()));
         let at = |address: &str| ClusterInfo { address: Some(address.into()), ..ClusterInfo::default() };
@@ -178,7 +178,7 @@ mod tests {
         }
         let found = check(&owned).into_iter().map(|conflict| {
             let descriptions = Vec::from_iter(conflict.descriptions).join(", ");
-            format!("{}-{}: {descriptions}", conflict.environment, conflict.earlier)
+            format!("{}-{}: {descriptions}", conflict.environment, conflict.first_owner)
         });
         assert_eq!(Vec::from_iter(found), expected);
     }

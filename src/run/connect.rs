@@ -104,8 +104,8 @@ async fn connect_one<T>(
         Clusters::Offline(kinds) => Api::Offline(kinds.clone()),
         Clusters::Live => {
             let cluster = context.connections.connect_environment(environment, preferred_context).await?;
-            if let Some(told) = &config.chart_cluster {
-                select::check_cluster(told, &cluster).await?;
+            if let Some(chart_cluster) = &config.chart_cluster {
+                select::check_cluster(chart_cluster, &cluster).await?;
             }
             destination.namespace.clone_from(&cluster.namespace);
             if environment.tanka().is_some() || environment.settings.context.is_some() {

@@ -68,8 +68,8 @@ impl Connections {
         };
         let found = self.found.lock().entry(choice).or_default().clone();
         let find = async || {
-            let (options, tie) = flags.bound_for(&selector)?;
-            self.open_unambiguously(options, tie, notices).await
+            let (options, ambiguity) = flags.bound_for(&selector)?;
+            self.open_unambiguously(options, ambiguity, notices).await
         };
         let mut cluster =
             found.get_or_init(find).await.as_ref().map_err(Errors::clone)?.with_notices(notices);
@@ -101,15 +101,15 @@ impl Connections {
         let bind = |flags: ConnectionOptions| {
             // Contexts that differ only in their namespaces lead to one cluster.
             let any_namespace = ConnectionOptions { namespace: Some("default".into()), ..flags };
-            let (options, tie) = any_namespace.bound_for(&selector)?;
-            Ok::<_, Errors>((ConnectionOptions { namespace: None, ..options }, tie))
+            let (options, ambiguity) = any_namespace.bound_for(&selector)?;
+            Ok::<_, Errors>((ConnectionOptions { namespace: None, ..options }, ambiguity))
         };
         let find = async || {
-            let (options, tie) = match bind(self.flags.clone()) {
-                Ok((options, tie)) if self.is_open(&options.address()?) => (options, tie),
+            let (options, ambiguity) = match bind(self.flags.clone()) {
+                Ok((options, ambiguity)) if self.is_open(&options.address()?) => (options, ambiguity),
                 _ => bind(self.flags.kubeconfig_only())?,
             };
-            self.open_unambiguously(options, tie, &Notices::default()).await
+            self.open_unambiguously(options, ambiguity, &Notices::default()).await
         };
         let mut cluster = found.get_or_init(find).await.as_ref().ok()?.with_notices(&Notices::default());
         if let Some(namespace) = settings.namespace.as_ref().or(self.flags.namespace.as_ref()) {
@@ -149,21 +149,21 @@ impl Connections {
         Ok(cluster.over_connection_of(first))
     }
 
-    /// Opens the context of `options`, unless the others of its `tie` lead to other clusters. Then only the current context settles it.
+    /// Opens the context of `options`, unless the others of its `ambiguity` lead to other clusters. Then only the current context settles it.
     async fn open_unambiguously(
         &self,
         options: ConnectionOptions,
-        tie: Option<AmbiguousAddress>,
+        ambiguity: Option<AmbiguousAddress>,
         notices: &Notices,
     ) -> Result<Cluster> {
         let first = self.open(&options, notices)?;
-        let Some(tie) = tie else { return Ok(first) };
+        let Some(ambiguity) = ambiguity else { return Ok(first) };
         let mut candidates = vec![first.clone()];
         let mut current = None;
-        for name in &tie.contexts {
+        for name in &ambiguity.contexts {
             let in_context = ConnectionOptions { context: Some(name.clone()), ..options.clone() };
             let Ok(candidate) = self.open(&in_context, notices) else { continue };
-            if tie.current_context.as_ref() == Some(name) {
+            if ambiguity.current_context.as_ref() == Some(name) {
                 current = Some(candidate.clone());
             }
             if candidates.iter().all(|known| known.connection_key() != candidate.connection_key()) {
@@ -173,16 +173,16 @@ impl Connections {
         let is_first_current =
             current.as_ref().is_some_and(|current| current.connection_key() == first.connection_key());
         if is_first_current || are_one_cluster(&candidates).await {
-            if let Some(warning) = tie.warning {
+            if let Some(warning) = ambiguity.warning {
                 notices.warn(warning);
             }
             return Ok(first);
         }
         current.ok_or_else(|| {
-            let contexts = list_some(&tie.contexts, 5);
+            let contexts = list_some(&ambiguity.contexts, 5);
             let error = format!(
                 "{} fits several clusters at one address, those of the contexts {contexts}",
-                tie.setting
+                ambiguity.setting
             );
             Diagnostic::new(error).hint("name the context in the config, or choose one with --context").into()
         })

@@ -80,14 +80,14 @@ impl<'a> Excluded<'a> {
             }
         }
         let asking =
-            at_risk.iter().map(|(position, _)| self.is_beside(*position, collector, api, has_garbage));
-        let are_beside = join_all(asking).await;
-        let mut neighbours = Vec::new();
-        for ((position, shared), is_beside) in at_risk.into_iter().zip(are_beside) {
-            if !is_beside {
+            at_risk.iter().map(|(position, _)| self.shares_cluster(*position, collector, api, has_garbage));
+        let answers = join_all(asking).await;
+        let mut in_same_cluster = Vec::new();
+        for ((position, shared), shares_cluster) in at_risk.into_iter().zip(answers) {
+            if !shares_cluster {
                 continue;
             }
-            neighbours.push(position);
+            in_same_cluster.push(position);
             if let Some(shared) = shared {
                 let other = self.environments[position].environment.title();
                 let error = format!("{other}, which is not in this run, also has {shared} in this cluster");
@@ -96,14 +96,14 @@ impl<'a> Excluded<'a> {
             }
         }
         if has_garbage && refusals.is_empty() {
-            self.spare(garbage, &neighbours, planner).await?;
+            self.spare(garbage, &in_same_cluster, planner).await?;
         }
         Ok(refusals)
     }
 
     /// Whether the excluded environment at `position` goes to the cluster of `collector`.
     /// A server at another address is asked who it is only with `may_ask_elsewhere`.
-    async fn is_beside(
+    async fn shares_cluster(
         &self,
         position: usize,
         collector: &Environment,
@@ -132,22 +132,23 @@ impl<'a> Excluded<'a> {
         our_info.is_same(&their_info)
     }
 
-    /// Takes out of `garbage` each object that one of the `neighbours` has, and each Namespace or CRD that holds one.
+    /// Takes out of `garbage` each object that one of the `in_same_cluster` has, and each Namespace or CRD that holds one.
     async fn spare(
         &self,
         garbage: &mut Vec<Deletion>,
-        neighbours: &[usize],
+        in_same_cluster: &[usize],
         planner: &Planner,
     ) -> Result<()> {
         let mut objects = self.objects.lock().await;
-        let unrendered = Vec::from_iter(neighbours.iter().copied().filter(|at| !objects.contains_key(at)));
+        let unrendered =
+            Vec::from_iter(in_same_cluster.iter().copied().filter(|at| !objects.contains_key(at)));
         if !unrendered.is_empty() {
             objects.extend(self.render(&unrendered).await?);
         }
         garbage.retain(|deletion| {
             let key = ObjectKey::of(&deletion.live);
             let is_holder = cascade::is_holder(&deletion.live);
-            for position in neighbours.iter().filter(|_| !deletion.is_under_way()) {
+            for position in in_same_cluster.iter().filter(|_| !deletion.is_under_way()) {
                 let theirs = &objects[position];
                 let other = self.environments[*position].environment.title();
                 let reason = if theirs.contains(&key) {
@@ -173,7 +174,7 @@ impl<'a> Excluded<'a> {
             environment.sources = environment.sources.clone_silently();
             environments.push(environment);
         }
-        let results = render_stage::meanwhile(move || {
+        let results = render_stage::in_background(move || {
             render::environments(&mut Vec::from_iter(&mut environments), None, |_, rendering| {
                 Ok(Vec::from_iter(rendering.objects.iter().map(|rendered| ObjectKey::of(&rendered.object))))
             })

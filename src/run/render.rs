@@ -146,7 +146,7 @@ fn render_all<T: Send>(
 
 /// Runs `render` while a later stage is under way, on a thread of its own. Only one runs at a time, since each
 /// may take all cores and much memory.
-pub async fn meanwhile<T: Send + 'static>(render: impl FnOnce() -> T + Send + 'static) -> T {
+pub async fn in_background<T: Send + 'static>(render: impl FnOnce() -> T + Send + 'static) -> T {
     static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
     let _running = ONE_AT_A_TIME.lock().await;
     runtime::spawn_blocking(render).await
@@ -154,5 +154,5 @@ pub async fn meanwhile<T: Send + 'static>(render: impl FnOnce() -> T + Send + 's
 
 /// Renders one config again while a later stage is under way.
 pub async fn again(mut sources: Sources) -> Result<Vec<Rendered>> {
-    meanwhile(move || Ok(sources.render()?.objects)).await
+    in_background(move || Ok(sources.render()?.objects)).await
 }

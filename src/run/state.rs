@@ -47,7 +47,7 @@ impl<T> Run<T> {
         for (mut environment, state) in items {
             match step(&mut environment, state) {
                 Ok(state) => advanced.push((environment, state)),
-                Err(failure) => errors.add(&environment, failure),
+                Err(step_errors) => errors.add(&environment, step_errors),
             }
         }
         Run { items: advanced, excluded, errors, order_by }

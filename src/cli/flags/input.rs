@@ -180,7 +180,7 @@ pub struct InputFlags {
 }
 
 /// The flags that name, change or narrow a config, and so mean nothing beside a tag that stands for one.
-pub const OF_A_CONFIG: [&str; 11] = [
+pub const CONFIG_FLAGS: [&str; 11] = [
     "files",
     "filename",
     "exec",
@@ -222,7 +222,7 @@ impl InputFlags {
             },
             each: None,
             order_by: None,
-            tells_charts_the_cluster: self.tells_charts_the_cluster(),
+            uses_cluster_capabilities: self.uses_cluster_capabilities(),
         })
     }
 
@@ -240,7 +240,7 @@ impl InputFlags {
         Selection::new(&self.target)
     }
 
-    pub fn tells_charts_the_cluster(&self) -> bool {
+    pub fn uses_cluster_capabilities(&self) -> bool {
         self.chart_capabilities == CapabilitySource::Cluster
     }
 }

@@ -60,11 +60,11 @@ impl<'a> BaseClusters<'a> {
                     label: connected.planner.destination.label.clone(),
                     objects: resolved.desired.iter().map(|desired| BaseObject::of(desired)).collect(),
                 }),
-                Err(failure) => errors.add(&environment, failure),
+                Err(config_errors) => errors.add(&environment, config_errors),
             }
         }
-        pair(&mut configs, current, revision);
-        place_the_rest(context, &mut configs, current);
+        find_successors(&mut configs, current, revision);
+        find_remaining_clusters(context, &mut configs, current);
 
         let mut positions = HashMap::new();
         for (config_position, config) in configs.iter().enumerate() {
@@ -101,25 +101,25 @@ impl<'a> BaseClusters<'a> {
 
 /// Gives each current environment the config of the same name, unless that was for another cluster.
 /// To name a cluster for the first time, or in another way, is no move.
-fn pair(configs: &mut [BaseConfig], current: &Run<Connected<Packed>>, revision: &str) {
+fn find_successors(configs: &mut [BaseConfig], current: &Run<Connected<Packed>>, revision: &str) {
     let mut by_name = HashMap::<_, Vec<_>>::new();
     for config in configs {
         by_name.entry(config.environment.name.clone()).or_default().push(config);
     }
     for (environment, connected) in &current.items {
-        let Some(namesakes) = by_name.get_mut(&environment.name) else { continue };
+        let Some(same_name) = by_name.get_mut(&environment.name) else { continue };
         let cluster = environment.settings.written_cluster();
         let has_stayed = |config: &BaseConfig| {
             config.environment.settings.written_cluster().compare(&cluster) != Sameness::Different
         };
-        let stayed = namesakes.iter().enumerate().filter(|(_, config)| has_stayed(config));
+        let stayed = same_name.iter().enumerate().filter(|(_, config)| has_stayed(config));
         let in_another_namespace =
             |config: &BaseConfig| config.environment.settings.namespace != environment.settings.namespace;
         if let Some((position, _)) = stayed.min_by_key(|(_, config)| in_another_namespace(config)) {
-            let config = namesakes.remove(position);
+            let config = same_name.remove(position);
             config.successor = Some(environment.position);
             config.cluster = Some(connected.planner.destination.cluster);
-        } else if let [only] = &namesakes[..] {
+        } else if let [only] = &same_name[..] {
             let cluster = only.environment.settings.describe_cluster().join(", ");
             environment
                 .notices()
@@ -129,7 +129,7 @@ fn pair(configs: &mut [BaseConfig], current: &Run<Connected<Packed>>, revision: 
 }
 
 /// Finds the cluster of each config that has no successor, since another environment may have taken its objects over.
-fn place_the_rest(context: &Context, configs: &mut [BaseConfig], current: &Run<Connected<Packed>>) {
+fn find_remaining_clusters(context: &Context, configs: &mut [BaseConfig], current: &Run<Connected<Packed>>) {
     let written = |environment: &Environment| context.connections.written_cluster(&environment.settings);
     let clusters = HashMap::<_, _>::from_iter(
         current

@@ -93,12 +93,12 @@ impl<'a> BaseRevision<'a> {
             base.each = Some(Filter { search: filter.search, may_be_empty: true, ..Filter::default() });
         }
         base.open_options.may_be_absent = true;
-        self.lead_into_the_copy(&mut base.shared.jsonnet);
+        self.redirect_to_copy(&mut base.shared.jsonnet);
         Ok((current, base))
     }
 
     /// Makes every path in `options` lead into the copy. What was wrong at the revision is no news now, so its warnings are dropped.
-    fn lead_into_the_copy(&self, options: &mut Options) {
+    fn redirect_to_copy(&self, options: &mut Options) {
         let move_path = |path: &mut PathBuf| {
             if path.is_relative() {
                 *path = self.working_directory.join(&path);
@@ -130,20 +130,20 @@ impl<'a> BaseRevision<'a> {
         options.notices = Notices::default();
     }
 
-    /// The name that a file of the copy has in the working tree. `spellings` has the names of today's files, by their absolute paths.
-    pub fn current_name(&self, file: &str, spellings: &HashMap<PathBuf, String>) -> String {
+    /// The name that a file of the copy has in the working tree. `current_names` has the names of today's files, by their absolute paths.
+    pub fn current_name(&self, file: &str, current_names: &HashMap<PathBuf, String>) -> String {
         let original = self.copy.as_original(file);
         if original == file {
             return original;
         }
         let path = Path::new(&original);
-        spellings.get(&real_path(path)).cloned().unwrap_or_else(|| ImportSource::file(path).to_string())
+        current_names.get(&real_path(path)).cloned().unwrap_or_else(|| ImportSource::file(path).to_string())
     }
 
     /// Calls an environment of the copy by the names that it has in the working tree.
-    pub fn rename(&self, environment: &mut Environment, spellings: &HashMap<PathBuf, String>) {
+    pub fn rename(&self, environment: &mut Environment, current_names: &HashMap<PathBuf, String>) {
         let in_copy = std::mem::take(&mut environment.entry_point);
-        environment.entry_point = self.current_name(&in_copy, spellings);
+        environment.entry_point = self.current_name(&in_copy, current_names);
         if environment.name == in_copy {
             environment.name.clone_from(&environment.entry_point);
         }
@@ -167,7 +167,7 @@ impl<'a> BaseRevision<'a> {
     }
 
     /// Says that the errors are of this revision's config, whose lines are not those of the working tree.
-    pub fn attribute(&self, errors: Errors) -> Errors {
+    pub fn mark_errors(&self, errors: Errors) -> Errors {
         let here = format!("{}/", self.working_directory.display());
         let as_original = |text: &str| self.copy.as_original(&text.replace(&here, ""));
         let lost_folder = self.copy.lost.first().map(|folder| {
@@ -176,10 +176,10 @@ impl<'a> BaseRevision<'a> {
                 "{folder} is not in git, and the file that lists it has changed, so what it held is unknown"
             )
         });
-        let mut attributed = Errors::default();
+        let mut marked = Errors::default();
         for error in errors.0 {
             let source = error.field_ref.iter().map(|field_ref| format!("in {}", field_ref.source_ref));
-            attributed.add(Diagnostic {
+            marked.add(Diagnostic {
                 message: as_original(&format!("at {}: {}", self.name, error.message)),
                 details: source.chain(error.details).map(|line| as_original(&line)).collect(),
                 field_ref: None,
@@ -188,6 +188,6 @@ impl<'a> BaseRevision<'a> {
                 environment: error.environment,
             });
         }
-        attributed
+        marked
     }
 }

@@ -23,7 +23,7 @@ type BasePosition = (usize, usize);
 
 /// What the environments so far have done with the objects of the revision. Any other has left the config, and stays.
 #[derive(Default)]
-struct Accounted {
+struct Handled {
     /// The objects that an environment still has, whether it is in the run or not.
     kept: HashSet<BasePosition>,
     /// The objects that are collected, each with the position of the environment that collects it.
@@ -37,23 +37,23 @@ pub async fn each(
     excluded: &Excluded<'_>,
 ) -> Run<RevisionDiff> {
     let Run { items, mut errors, order_by, .. } = run;
-    let mut accounted = Accounted::default();
+    let mut handled = Handled::default();
     let mut diffs = Vec::new();
     for (environment, mut connected) in items {
         // Every object that kubemeld has deployed notes an origin, but no checkout is at hand to compare that with.
         connected.planner.origins = Origins::fixed(Some(Origin::unknown())).into();
-        let one = Comparing { environment: &environment, connected: &connected, base };
-        match one.diff(excluded, &mut accounted).await {
+        let one = Comparer { environment: &environment, connected: &connected, base };
+        match one.diff(excluded, &mut handled).await {
             Ok((diff, refusals)) => {
                 if !refusals.is_empty() {
                     errors.add(&environment, refusals);
                 }
                 diffs.push((environment, diff));
             }
-            Err(failure) => errors.add(&environment, failure),
+            Err(diff_errors) => errors.add(&environment, diff_errors),
         }
     }
-    add_removed_objects(&mut diffs, base, &accounted);
+    add_removed_objects(&mut diffs, base, &handled);
     Run { errors, order_by, ..Run::new(diffs) }
 }
 
@@ -61,7 +61,7 @@ pub async fn each(
 fn add_removed_objects(
     diffs: &mut Vec<(Environment, RevisionDiff)>,
     base: &mut BaseClusters,
-    accounted: &Accounted,
+    handled: &Handled,
 ) {
     let by_position =
         HashMap::<_, _>::from_iter(diffs.iter().enumerate().map(|(at, (one, _))| (one.position, at)));
@@ -76,9 +76,9 @@ fn add_removed_objects(
         // An environment that has failed shows nothing.
         let Some(own) = own else { continue };
         for (position, object) in config.objects.into_iter().enumerate().rev() {
-            let (index, action) = match accounted.collected.get(&(config_position, position)) {
+            let (index, action) = match handled.collected.get(&(config_position, position)) {
                 Some(collector) => (by_position[collector], Action::Collect),
-                None if accounted.kept.contains(&(config_position, position)) => continue,
+                None if handled.kept.contains(&(config_position, position)) => continue,
                 None => (own, Action::Delete),
             };
             diffs[index].1.comparisons.push(Comparison::of_removed(
@@ -91,23 +91,19 @@ fn add_removed_objects(
 }
 
 /// The comparing of one environment.
-struct Comparing<'a> {
+struct Comparer<'a> {
     environment: &'a Environment,
     connected: &'a Connected<Packed>,
     base: &'a BaseClusters<'a>,
 }
 
-impl Comparing<'_> {
+impl Comparer<'_> {
     fn cluster(&self) -> ClusterId {
         self.connected.planner.destination.cluster
     }
 
     /// Gives the differences of the configured objects, and the reasons why a real run would be refused.
-    async fn diff(
-        &self,
-        excluded: &Excluded<'_>,
-        accounted: &mut Accounted,
-    ) -> Result<(RevisionDiff, Errors)> {
+    async fn diff(&self, excluded: &Excluded<'_>, handled: &mut Handled) -> Result<(RevisionDiff, Errors)> {
         let planner = &self.connected.planner;
         let resolved = packed::resolve(self.connected, self.objects().await?).await?;
         let mut diff = RevisionDiff::default();
@@ -116,7 +112,7 @@ impl Comparing<'_> {
             let key = ObjectKey::of(desired.object());
             let in_own_config = own.get(&(key.clone(), desired.object().metadata("generateName").to_owned()));
             let position = in_own_config.copied().or(self.base.position_of(self.cluster(), &key));
-            accounted.kept.extend(position);
+            handled.kept.extend(position);
             let before =
                 position.map(|(config, object)| self.base.configs[config].objects[object].config.object());
             diff.comparisons.push(Comparison::of(desired, before, &planner.options));
@@ -137,7 +133,7 @@ impl Comparing<'_> {
         }
 
         let refusals =
-            self.collect_garbage(&resolved, excluded, accounted).await.unwrap_or_else(|refusal| refusal);
+            self.collect_garbage(&resolved, excluded, handled).await.unwrap_or_else(|refusal| refusal);
         Ok((diff, refusals))
     }
 
@@ -178,7 +174,7 @@ impl Comparing<'_> {
         &self,
         resolved: &Resolved,
         excluded: &Excluded<'_>,
-        accounted: &mut Accounted,
+        handled: &mut Handled,
     ) -> Result<Errors> {
         let planner = &self.connected.planner;
         let Some(filter) = Filter::for_config(resolved, planner)? else { return Ok(Errors::default()) };
@@ -201,7 +197,7 @@ impl Comparing<'_> {
             excluded.protect(self.environment, &self.connected.api, planner, &mut garbage).await?;
         let still_garbage =
             HashSet::<_>::from_iter(garbage.iter().map(|deletion| positions[&deletion.object_ref]));
-        accounted.kept.extend(unspared.into_iter().filter(|position| !still_garbage.contains(position)));
+        handled.kept.extend(unspared.into_iter().filter(|position| !still_garbage.contains(position)));
 
         let mut garbage = gc::spare_used_secrets(garbage, resolved, planner);
         let in_cluster = self.base.configs.iter().filter(|config| config.cluster == Some(self.cluster()));
@@ -213,7 +209,7 @@ impl Comparing<'_> {
         );
         refusals.add(gc::refusals(&garbage, &staying, resolved, planner));
         for deletion in &garbage {
-            accounted.collected.insert(positions[&deletion.object_ref], self.environment.position);
+            handled.collected.insert(positions[&deletion.object_ref], self.environment.position);
         }
         Ok(refusals)
     }

@@ -49,23 +49,23 @@ pub async fn compare(
     let known = KnownEnvironments::of(&current);
     let mut current = render_and_connect(context, current, options, |_| ()).await?;
 
-    let base = select_present(context, &base_inputs).await.map_err(|errors| revision.attribute(errors))?;
-    let base = known.counterparts(base, &current, inputs, &revision);
+    let base = select_present(context, &base_inputs).await.map_err(|errors| revision.mark_errors(errors))?;
+    let base = known.keep_counterparts(base, &current, inputs, &revision);
     let expected = HashSet::<_>::from_iter(base.environments().map(|environment| environment.name.clone()));
     // The revision is only read, so it needs no label to prune by.
     let base_options = Arc::new(PlanOptions { gc: None, ..PlanOptions::clone(options) });
     let base =
         render_and_connect(context, base, &base_options, |object| revision.restore_paths(object)).await;
-    let base = base.map_err(|errors| revision.attribute(errors))?;
+    let base = base.map_err(|errors| revision.mark_errors(errors))?;
     let (mut base_clusters, base_errors) = BaseClusters::of(context, base, &current, revision.name).await;
 
-    let unlisted = HashSet::<_>::from_iter(base_errors.failed.iter().map(|id| id.name.clone()));
+    let failed_at_base = HashSet::<_>::from_iter(base_errors.failed.iter().map(|id| id.name.clone()));
     current.items.retain(|(environment, _)| {
         let has_failed = expected.contains(&environment.name) && !base_clusters.has(&environment.name);
-        !has_failed && !unlisted.contains(&environment.entry_point)
+        !has_failed && !failed_at_base.contains(&environment.entry_point)
     });
     current.errors.failed.extend(base_errors.failed);
-    current.errors.all.add(revision.attribute(base_errors.all));
+    current.errors.all.add(revision.mark_errors(base_errors.all));
 
     let mut current = check_conflicts(current).await;
     let excluded = Excluded::take_from(context, &mut current);
@@ -139,30 +139,30 @@ struct KnownEnvironments {
     /// The files of the selected environments.
     selected_files: HashSet<String>,
     /// The files that cannot tell their environments.
-    broken_files: HashSet<String>,
+    unlisted_files: HashSet<String>,
     /// How all those files are called, by their absolute paths.
-    spellings: HashMap<std::path::PathBuf, String>,
+    current_names: HashMap<std::path::PathBuf, String>,
 }
 
 impl KnownEnvironments {
     fn of(current: &Run<SelectedConfig>) -> Self {
         let excluded = current.excluded.iter().map(|excluded| &excluded.environment);
         let all: Vec<&Environment> = current.environments().chain(excluded).collect();
-        let broken_files: HashSet<_> = current.errors.failed.iter().map(|id| id.name.clone()).collect();
-        let files = all.iter().map(|environment| &environment.entry_point).chain(&broken_files);
+        let unlisted_files: HashSet<_> = current.errors.failed.iter().map(|id| id.name.clone()).collect();
+        let files = all.iter().map(|environment| &environment.entry_point).chain(&unlisted_files);
         Self {
             names: all.iter().map(|environment| environment.name.clone()).collect(),
             selected_files: current
                 .environments()
                 .map(|environment| environment.entry_point.clone())
                 .collect(),
-            spellings: files.map(|file| (real_path(Path::new(file)), file.clone())).collect(),
-            broken_files,
+            current_names: files.map(|file| (real_path(Path::new(file)), file.clone())).collect(),
+            unlisted_files,
         }
     }
 
     /// Keeps those environments of the revision that have been `rendered` today, and those that the run would select and that are gone.
-    fn counterparts<T>(
+    fn keep_counterparts<T>(
         &self,
         mut base: Run<SelectedConfig>,
         rendered: &Run<T>,
@@ -171,16 +171,16 @@ impl KnownEnvironments {
     ) -> Run<SelectedConfig> {
         let rendered = HashSet::<_>::from_iter(rendered.environments().map(|environment| &environment.name));
         base.items.retain_mut(|(environment, _)| {
-            revision.rename(environment, &self.spellings);
+            revision.rename(environment, &self.current_names);
             let is_gone = !self.names.contains(&environment.name)
-                && !self.broken_files.contains(&environment.entry_point);
+                && !self.unlisted_files.contains(&environment.entry_point);
             let is_selected = inputs.each.as_ref().is_none_or(|filter| filter.matches(environment));
             rendered.contains(&environment.name) || is_gone && is_selected
         });
         // A file that could not tell its environments then matters only if a selected one lies in it now.
         let listing_errors = std::mem::replace(&mut base.errors, EnvironmentErrors::default());
         for id in listing_errors.failed {
-            let file = revision.current_name(&id.name, &self.spellings);
+            let file = revision.current_name(&id.name, &self.current_names);
             if self.selected_files.contains(&file) {
                 let errors =
                     listing_errors.all.0.iter().filter(|error| error.environment.as_ref() == Some(&id));

@@ -24,7 +24,7 @@ pub struct ChangedSince<'a> {
     /// What all environments are rendered with.
     pub shared: &'a Sources,
     /// The deleted files, and the folders that held them.
-    lost: HashSet<PathBuf>,
+    deleted_paths: HashSet<PathBuf>,
 }
 
 impl<'a> ChangedSince<'a> {
@@ -38,12 +38,12 @@ impl<'a> ChangedSince<'a> {
         let first_folder = paths.first().and_then(|path| path.ancestors().find(|above| above.is_dir()));
         let history = History::since(revision, first_folder.unwrap_or(Path::new(".")))
             .context(|| format!("--changed-since {revision}"))?;
-        let mut lost = HashSet::new();
+        let mut deleted_paths = HashSet::new();
         for deleted in history.changed.iter().filter(|file| !file.exists()) {
-            lost.extend(deleted.ancestors().map(PathBuf::from));
+            deleted_paths.extend(deleted.ancestors().map(PathBuf::from));
         }
         for (argument, path) in arguments.iter().zip(&paths) {
-            if !path.starts_with(&history.top) || !(path.exists() || lost.contains(path)) {
+            if !path.starts_with(&history.top) || !(path.exists() || deleted_paths.contains(path)) {
                 let top = history.top.display();
                 return Err(Errors::new(format!("--changed-since: {argument} is not in the checkout {top}")));
             }
@@ -56,12 +56,12 @@ impl<'a> ChangedSince<'a> {
                 searched.insert(parent.into());
             }
         }
-        Ok(Self { revision, history: history.into(), arguments, searched, filter, shared, lost })
+        Ok(Self { revision, history: history.into(), arguments, searched, filter, shared, deleted_paths })
     }
 
     /// Whether `argument` has been deleted, or any file in it.
-    pub fn has_lost_files(&self, argument: &str) -> bool {
-        self.lost.contains(&real_path(Path::new(argument)))
+    pub fn has_deleted_files(&self, argument: &str) -> bool {
+        self.deleted_paths.contains(&real_path(Path::new(argument)))
     }
 
     /// Excludes the environments that no change affects. True if the changes have removed one that the filter matches.
@@ -72,20 +72,22 @@ impl<'a> ChangedSince<'a> {
         let changes = Changes::new(self.history.changed.iter().chain(&vendored), Some(&coverage));
         let effects = self.effects(&candidates, &changes, &coverage)?;
 
-        let broken: HashSet<_> = selected.list_error.iter().map(|list_error| &list_error.file.name).collect();
-        candidates.retain(|one| effects[&one.name] == Effect::Certain && !broken.contains(&one.name));
+        let unlisted: HashSet<_> =
+            selected.list_errors.iter().map(|list_error| &list_error.file.name).collect();
+        candidates.retain(|one| effects[&one.name] == Effect::Certain && !unlisted.contains(&one.name));
         let has_removed_one = removed::warn(self, candidates, selected)?;
-        selected.list_error.retain(|list_error| effects[&list_error.file.name] > Effect::None);
+        selected.list_errors.retain(|list_error| effects[&list_error.file.name] > Effect::None);
 
-        let in_doubt =
+        let possibly_affected =
             selected.environments.iter().filter(|one| effects[&one.entry_point] == Effect::Possible);
-        let in_doubt =
-            self.shared.with_inputs(in_doubt.filter_map(|one| one.sources.inputs.first().cloned()).collect());
-        let mut opens_a_change = changes.touch_charts_of(&in_doubt)?.into_iter();
+        let possibly_affected = self
+            .shared
+            .with_inputs(possibly_affected.filter_map(|one| one.sources.inputs.first().cloned()).collect());
+        let mut has_changed_chart = changes.touch_charts_of(&possibly_affected)?.into_iter();
         for environment in std::mem::take(&mut selected.environments) {
             let is_affected = match effects[&environment.entry_point] {
                 Effect::Certain => true,
-                Effect::Possible => opens_a_change.next().unwrap_or(true),
+                Effect::Possible => has_changed_chart.next().unwrap_or(true),
                 Effect::None => false,
             };
             if is_affected {
@@ -127,7 +129,7 @@ impl<'a> ChangedSince<'a> {
                     self.shared.jsonnet.notices.explain(reason);
                     Effect::Certain
                 }
-                // A folder of manifests may have lost a file.
+                // A folder of manifests may have deleted_paths a file.
                 Ok(_)
                     if candidate.absolute_path().is_dir() && changes.touch([&candidate.absolute_path()]) =>
                 {

@@ -85,21 +85,21 @@ async fn capabilities_of(cluster: &Cluster, notices: &Notices) -> Result<Capabil
     Ok(Capabilities::Cluster { version, apis: apis.into() })
 }
 
-/// Fails if a config turns out to be for another cluster than the one that its charts were `told` of.
-pub async fn check_cluster(told: &Cluster, actual: &Cluster) -> Result<()> {
-    if told.connection_key() == actual.connection_key() {
+/// Fails if a config turns out to be for another cluster than `chart_cluster`, whose capabilities its charts were given.
+pub async fn check_cluster(chart_cluster: &Cluster, actual: &Cluster) -> Result<()> {
+    if chart_cluster.connection_key() == actual.connection_key() {
         return Ok(());
     }
-    let (told_info, actual_info) = tokio::join!(
-        told.info_or_address(Priority::Dispensable),
+    let (chart_info, actual_info) = tokio::join!(
+        chart_cluster.info_or_address(Priority::Dispensable),
         actual.info_or_address(Priority::Dispensable)
     );
-    if told_info.is_same(&actual_info) {
+    if chart_info.is_same(&actual_info) {
         return Ok(());
     }
     let cause = format!(
         "charts were given the capabilities of {}, but the config is for {}",
-        told.server, actual.server
+        chart_cluster.server, actual.server
     );
     Err(Diagnostic::new(cause).hint("choose that cluster with --context").into())
 }

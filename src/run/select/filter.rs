@@ -29,7 +29,7 @@ pub struct Filter {
 pub struct Selected {
     pub environments: Vec<Environment>,
     /// The files that cannot tell their environments.
-    pub list_error: Vec<ListError>,
+    pub list_errors: Vec<ListError>,
     pub excluded: Vec<ExcludedEnvironment>,
 }
 
@@ -37,7 +37,7 @@ impl Selected {
     /// The environments, unless a file cannot tell its own.
     pub fn unless_list_failed(self) -> Result<Vec<Environment>> {
         let mut errors = Errors::default();
-        for list_error in self.list_error {
+        for list_error in self.list_errors {
             errors.add(list_error.errors);
         }
         errors.unless_failed(self.environments)
@@ -64,10 +64,10 @@ impl Filter {
             Some(revision) => Some(ChangedSince::open(revision, arguments, self, &shared)?),
             None => None,
         };
-        let has_lost_files =
-            |argument: &String| changes.as_ref().is_some_and(|since| since.has_lost_files(argument));
+        let has_deleted_files =
+            |argument: &String| changes.as_ref().is_some_and(|since| since.has_deleted_files(argument));
         let mut arguments = arguments.to_vec();
-        arguments.retain(|argument| Path::new(argument).exists() || !has_lost_files(argument));
+        arguments.retain(|argument| Path::new(argument).exists() || !has_deleted_files(argument));
         let candidates = search::candidates(&shared, &arguments, self.search)?;
         let Listing { environments: found, errors: list_errors } = listing::list(&shared, &candidates)?;
         let count = found.len();
@@ -75,11 +75,11 @@ impl Filter {
         // Tanka lets a shell's `*` name folders that hold no environment, as long as one does.
         let allows_empty_folders = self.search.is_like_tanka && (count > 0 || !list_errors.is_empty());
         if !self.may_be_empty && !allows_empty_folders {
-            arguments.retain(|argument| !has_lost_files(argument));
-            refuse_empty_folders(&arguments, &found, &list_errors)?;
+            arguments.retain(|argument| !has_deleted_files(argument));
+            check_empty_folders(&arguments, &found, &list_errors)?;
         }
 
-        let mut selected = Selected { list_error: list_errors, ..Selected::default() };
+        let mut selected = Selected { list_errors, ..Selected::default() };
         for environment in found {
             if self.matches(&environment) {
                 selected.environments.push(environment);
@@ -87,7 +87,7 @@ impl Filter {
                 selected.excluded.push(ExcludedEnvironment { environment, reason: Exclusion::Unselected });
             }
         }
-        let mut has_matched = !selected.environments.is_empty() || !selected.list_error.is_empty();
+        let mut has_matched = !selected.environments.is_empty() || !selected.list_errors.is_empty();
         if let Some(changes) = &changes {
             let has_removed_one = changes.narrow(&mut selected, candidates)?;
             has_matched |= has_removed_one || count == 0;
@@ -101,8 +101,9 @@ impl Filter {
 }
 
 /// Fails for each argument that is a folder with no environment. That is a mistake, which the other arguments would hide.
-fn refuse_empty_folders(arguments: &[String], found: &[Environment], list_error: &[ListError]) -> Result<()> {
-    let sources = found.iter().map(|one| &one.entry_point).chain(list_error.iter().map(|one| &one.file.name));
+fn check_empty_folders(arguments: &[String], found: &[Environment], list_errors: &[ListError]) -> Result<()> {
+    let sources =
+        found.iter().map(|one| &one.entry_point).chain(list_errors.iter().map(|one| &one.file.name));
     let mut folders_in_use = HashSet::new();
     for source in sources {
         folders_in_use.extend(absolute(Path::new(source)).ancestors().map(PathBuf::from));

@@ -31,7 +31,7 @@ pub struct Inputs {
     /// The value of `--order-by`.
     pub order_by: Option<String>,
     /// Whether charts are told the version and the APIs of their cluster.
-    pub tells_charts_the_cluster: bool,
+    pub uses_cluster_capabilities: bool,
 }
 
 /// An environment that is ready to render.
@@ -44,7 +44,7 @@ pub struct SelectedConfig {
 /// Finds the environments, and keeps those that the flags select. No object is rendered yet.
 pub async fn select(context: &Context, inputs: &Inputs) -> Result<Run<SelectedConfig>> {
     let mut shared = inputs.shared.clone();
-    if inputs.tells_charts_the_cluster {
+    if inputs.uses_cluster_capabilities {
         shared = charts::before_selecting(context, &shared);
     }
     let selected = match &inputs.each {
@@ -53,7 +53,7 @@ pub async fn select(context: &Context, inputs: &Inputs) -> Result<Run<SelectedCo
     };
     let mut run = start(selected)?;
     run.order_by.clone_from(&inputs.order_by);
-    if inputs.tells_charts_the_cluster {
+    if inputs.uses_cluster_capabilities {
         run = charts::ask_clusters(context, run, inputs).await;
     }
     Ok(run)
@@ -67,7 +67,7 @@ pub fn start(selected: Selected) -> Result<Run<SelectedConfig>> {
         environment.sources.warn_of_outdated_specs();
         environment.mark_notices();
     }
-    for list_error in selected.list_error {
+    for list_error in selected.list_errors {
         run.errors.add_list_error(list_error);
     }
     run.excluded = selected.excluded;

@@ -20,22 +20,23 @@ pub fn warn(since: &ChangedSince, mut changed: Vec<Candidate>, selected: &Select
     let excluded = selected.excluded.iter().map(|excluded| &excluded.environment);
     let present = Vec::from_iter(selected.environments.iter().chain(excluded));
     changed.extend(deleted_programs(since));
-    let Listing { environments: earlier, errors: unreadable } =
-        listing::list(&sources_at_the_revision(since), &changed)?;
+    let Listing { environments: at_base, errors: list_errors } =
+        listing::list(&base_sources(since), &changed)?;
 
     let mut removed = deleted_folders(since, &present);
     let mut moved = BTreeSet::new();
     let names: HashSet<_> = present.iter().map(|one| &one.name).collect();
-    let places: HashSet<_> = present.iter().map(|one| (&one.name, one.describe_destination())).collect();
-    for old in earlier.iter().filter(|old| since.filter.matches(old)) {
-        let place = old.describe_destination();
+    let destinations: HashSet<_> =
+        present.iter().map(|one| (&one.name, one.describe_destination())).collect();
+    for old in at_base.iter().filter(|old| since.filter.matches(old)) {
+        let destination = old.describe_destination();
         if !names.contains(&old.name) {
             removed.insert(old.name.clone());
-        } else if !place.is_empty() && !places.contains(&(&old.name, place.clone())) {
-            moved.insert((&old.name, place));
+        } else if !destination.is_empty() && !destinations.contains(&(&old.name, destination.clone())) {
+            moved.insert((&old.name, destination));
         }
     }
-    for list_error in unreadable {
+    for list_error in list_errors {
         if !Path::new(&list_error.file.name).exists() {
             removed.insert(list_error.file.name.clone());
         }
@@ -43,7 +44,7 @@ pub fn warn(since: &ChangedSince, mut changed: Vec<Candidate>, selected: &Select
 
     let notices = &since.shared.jsonnet.notices;
     let revision = since.revision;
-    let added = added_names(&present, &changed, &earlier);
+    let added = added_names(&present, &changed, &at_base);
     for name in &removed {
         let advice = if added.is_empty() {
             "unless another environment has taken them over, run `delete` on it at that revision".into()
@@ -54,20 +55,20 @@ pub fn warn(since: &ChangedSince, mut changed: Vec<Candidate>, selected: &Select
             "the environment {name} has been removed since {revision}, and its objects remain; {advice}"
         ));
     }
-    for (name, place) in moved {
+    for (name, destination) in moved {
         notices.warn(format!(
-            "the environment {name} has moved since {revision}, and objects may remain where it was ({place})"
+            "the environment {name} has moved since {revision}, and objects may remain where it was ({destination})"
         ));
     }
     Ok(!removed.is_empty())
 }
 
-/// The names of the `present` environments that lie in a `changed` file, and were not among the `earlier` ones.
-fn added_names(present: &[&Environment], changed: &[Candidate], earlier: &[Environment]) -> Vec<String> {
+/// The names of the `present` environments that lie in a `changed` file, and were not among the `at_base` ones.
+fn added_names(present: &[&Environment], changed: &[Candidate], at_base: &[Environment]) -> Vec<String> {
     let changed: HashSet<_> = changed.iter().map(|candidate| &candidate.name).collect();
-    let earlier_names: HashSet<_> = earlier.iter().map(|old| &old.name).collect();
+    let base_names: HashSet<_> = at_base.iter().map(|old| &old.name).collect();
     let added =
-        present.iter().filter(|one| changed.contains(&one.entry_point) && !earlier_names.contains(&one.name));
+        present.iter().filter(|one| changed.contains(&one.entry_point) && !base_names.contains(&one.name));
     added.map(|one| one.name.clone()).collect()
 }
 
@@ -115,7 +116,7 @@ fn deleted_programs(since: &ChangedSince) -> Vec<Candidate> {
 }
 
 /// Sources that read each changed file from git, as it was at the revision.
-fn sources_at_the_revision(since: &ChangedSince) -> Sources {
+fn base_sources(since: &ChangedSince) -> Sources {
     let history = since.history.clone();
     let mut sources = since.shared.clone_silently();
     sources.jsonnet.programs = None;
