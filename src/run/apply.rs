@@ -25,10 +25,12 @@ pub struct RolloutOptions {
 
 /// Tells the user what a run does.
 pub trait Reporter {
-    /// Takes the plans before anything is checked or written. True if a person has confirmed them, so that no other change may be made.
+    /// Takes the plans before anything is checked or written.
+    /// It returns true if a person has confirmed them, so that no other change may be made.
     fn review(&self, run: &Run<Planned>) -> Result<bool>;
     /// Takes a change that a dry run would make.
     fn would_change(&self, environment: &Environment, change: &PlannedChange);
+    /// Takes something that has happened while an environment is applied.
     fn event(&self, environment: &Environment, event: Event);
     /// Takes an environment that had changes, all of which have been made.
     fn applied(&self, environment: &Environment);
@@ -43,6 +45,8 @@ enum Outcome {
     NotStarted,
 }
 
+/// Carries out the plans of `run`.
+///
 /// Nothing starts unless every environment is planned and has passed its checks, and no batch unless all before it have succeeded.
 pub async fn apply(
     context: &Context,
@@ -55,13 +59,7 @@ pub async fn apply(
             planned.plan.hold_as_reviewed();
         }
     }
-    run.check(async |_, Planned { plan, observer }| {
-        if options.preflight {
-            preflight::check(observer, plan, WithoutRights::Fail).await?;
-        }
-        plan.check_refusals()
-    })
-    .await;
+    run.check(async |_, planned| check_plan(planned, options).await).await;
 
     let batches = batches_of(&run);
     let Run { items, mut errors, .. } = run;
@@ -79,8 +77,13 @@ pub async fn apply(
         }
         let names = batch.iter().filter_map(|position| environments[*position].id.as_ref());
         context.notices.send(Notice::Awaiting(names.map(ToString::to_string).collect()));
-        let started = batch.into_iter().filter_map(|position| Some((position, unstarted[position].take()?)));
-        let results = join_all(started.map(async |(position, planned)| {
+        let mut started = Vec::new();
+        for position in batch {
+            if let Some(planned) = unstarted[position].take() {
+                started.push((position, planned));
+            }
+        }
+        let results = join_all(started.into_iter().map(async |(position, planned)| {
             let environment = &environments[position];
             let result = apply_one(environment, planned, &shared, options.dry_run, reporter).await;
             if let Some(id) = &environment.id {
@@ -89,10 +92,13 @@ pub async fn apply(
             (position, result)
         }));
         for (position, result) in results.await {
-            outcomes[position] = result.unwrap_or_else(|apply_errors| {
-                errors.add(&environments[position], apply_errors);
-                Outcome::Failed
-            });
+            match result {
+                Ok(outcome) => outcomes[position] = outcome,
+                Err(apply_errors) => {
+                    errors.add(&environments[position], apply_errors);
+                    outcomes[position] = Outcome::Failed;
+                }
+            }
         }
     }
     let has_names =
@@ -103,6 +109,15 @@ pub async fn apply(
     errors.all.unless_failed(())
 }
 
+/// Makes the checks that a plan must pass before the run writes anything.
+async fn check_plan(planned: &Planned, options: RolloutOptions) -> Result<()> {
+    if options.preflight {
+        preflight::check(&planned.observer, &planned.plan, WithoutRights::Fail).await?;
+    }
+    planned.plan.check_refusals()
+}
+
+/// The positions of the environments of `run`, in the batches that are applied one after another.
 fn batches_of(run: &Run<Planned>) -> Vec<Vec<usize>> {
     let mut participants = Vec::new();
     let mut purpose = Purpose::Deploy;
@@ -113,13 +128,15 @@ fn batches_of(run: &Run<Planned>) -> Vec<Vec<usize>> {
     rollout::batches(&participants, purpose)
 }
 
+/// Carries out one environment's plan, or in a dry run only reports its changes.
 async fn apply_one(
     environment: &Environment,
-    Planned { plan, observer }: Planned,
+    planned: Planned,
     shared: &apply::Shared,
     is_dry_run: bool,
     reporter: &impl Reporter,
 ) -> Result<Outcome> {
+    let Planned { plan, observer } = planned;
     let outcome = if plan.has_changes() { Outcome::Applied } else { Outcome::Unchanged };
     if is_dry_run {
         for change in plan.changes() {
@@ -151,7 +168,9 @@ fn outcome_summary(
         }
     };
     for (environment, outcome) in environments.iter().zip(outcomes) {
-        if let Some(id) = environment.id.as_ref().filter(|id| !errors.failed.contains(id)) {
+        if let Some(id) = &environment.id
+            && !errors.failed.contains(id)
+        {
             add(*outcome, id.to_string());
         }
     }

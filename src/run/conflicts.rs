@@ -21,13 +21,13 @@ pub enum OwnershipKey {
 #[derive(Default)]
 pub struct Owned {
     pub cluster: ClusterId,
-    /// The objects that it writes, and the tags and labels that it writes or collects by.
+    /// The objects that the environment writes, and the tags and labels that it writes or collects by.
     pub keys: HashSet<OwnershipKey>,
-    /// Every object that its config names, also those that `--target` leaves out.
+    /// Every object that the environment's config names, also those that `--target` leaves out.
     pub named: HashSet<ObjectKey>,
-    /// Its own tag.
+    /// The environment's own tag.
     pub tag: Option<String>,
-    /// Its own Tanka label.
+    /// The environment's own Tanka label.
     pub label: Option<String>,
 }
 
@@ -35,8 +35,9 @@ pub struct Owned {
 #[derive(Debug, PartialEq)]
 pub struct Conflict {
     pub environment: usize,
-    /// The first environment that has them.
+    /// The first environment of the run that has those things.
     pub first_owner: usize,
+    /// The things that both environments have, in words.
     pub descriptions: BTreeSet<String>,
 }
 
@@ -63,7 +64,8 @@ impl Owned {
         }
         keys.extend(first_label.map(|label| OwnershipKey::Label(label.into())));
         if options.purpose == Purpose::Validate {
-            // The cluster may well have a kind that is unknown here. If two agree on the namespace, its scope does not matter.
+            // The cluster may well have a kind that is unknown here. If two environments agree on the namespace,
+            // it does not matter whether the kind has one.
             for key in &resolved.unknown {
                 let [_, in_namespace] = key.in_either_scope(&destination.namespace);
                 keys.insert(OwnershipKey::Object(in_namespace));
@@ -86,31 +88,37 @@ pub fn check(owned: &[Owned]) -> Vec<Conflict> {
     for (position, one) in owned.iter().enumerate() {
         for key in &one.keys {
             match owners.entry((one.cluster, key)) {
-                Entry::Vacant(unowned) => _ = unowned.insert(position),
-                Entry::Occupied(owner) => {
-                    _ = shared.entry((position, *owner.get())).or_default().insert(key.to_string())
+                Entry::Vacant(unowned) => {
+                    unowned.insert(position);
+                }
+                Entry::Occupied(first_owner) => {
+                    let descriptions = shared.entry((position, *first_owner.get())).or_default();
+                    descriptions.insert(key.to_string());
                 }
             }
         }
     }
-    let conflicts = shared.into_iter();
+    let mut conflicts = Vec::new();
+    for ((environment, first_owner), descriptions) in shared {
+        conflicts.push(Conflict { environment, first_owner, descriptions });
+    }
     conflicts
-        .map(|((environment, first_owner), descriptions)| Conflict { environment, first_owner, descriptions })
-        .collect()
 }
 
 /// Adds an error to `run` for each conflict. There is one `owned` for each of its environments.
 pub fn report<T>(run: &mut Run<T>, owned: &[Owned]) {
     for Conflict { environment, first_owner, descriptions } in check(owned) {
-        let other = run.items[first_owner].0.title();
+        let (environment, _) = &run.items[environment];
+        let (first_owner, _) = &run.items[first_owner];
+        let other = first_owner.title();
         let descriptions = list_some(&Vec::from_iter(descriptions), 5);
         let error = Diagnostic::new(format!("{other} also claims {descriptions} in this cluster"))
             .hint("each would undo or collect the other's work; leave it to one of them");
-        run.errors.add(&run.items[environment].0, error.into());
+        run.errors.add(environment, error.into());
     }
 }
 
-/// What `collector` collects garbage by, if an environment with this `tag` and this `label` has it too.
+/// The tag or Tanka label that `collector` collects garbage by, if an environment with this `tag` and this `label` has it too.
 pub fn shared_selector(
     collector: &Destination,
     tag: Option<&str>,

@@ -9,7 +9,7 @@ use super::{Clusters, Context, Run, select};
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::cluster::{Cluster, Priority};
 use crate::object::{ClusterId, ClusterInfo, Rendered};
-use crate::plan::{Destination, Origins, PlanOptions, Planner, gc};
+use crate::plan::{Destination, PlanOptions, Planner, gc};
 use crate::render::Environment;
 use crate::resolve::KnownKinds;
 
@@ -17,15 +17,15 @@ use crate::resolve::KnownKinds;
 pub struct Connected<T = Vec<Rendered>> {
     pub objects: T,
     pub api: Api,
-    /// It holds the environment's options and its destination.
+    /// The planner holds the environment's options and its destination.
     pub planner: Planner,
-    /// The local files and folders that the config was rendered from. `None` if this run has not rendered it.
+    /// The local files and folders that the config was rendered from. It is `None` if this run has not rendered the config.
     pub entry_points: Option<Vec<PathBuf>>,
-    /// A sentence for each input that gave no object, or that was passed over.
+    /// A sentence for each input that gave no object, and for each Jsonnet file that was not read.
     pub omissions: Vec<String>,
 }
 
-/// What answers for an environment's cluster.
+/// An environment's live cluster, or the known kinds that stand for it.
 #[derive(Clone)]
 pub enum Api {
     Live(Arc<Cluster>),
@@ -68,37 +68,37 @@ pub async fn connect<T>(
         .advance(async |environment, config| connect_one(context, environment, config, options).await)
         .await;
     let mut connected = identify_clusters(context, connected).await;
-    if let Some(label) = &connected.order_by {
-        for (environment, _) in
-            connected.items.iter().filter(|(environment, _)| !environment.labels().contains_key(label))
-        {
-            let error = Diagnostic::new(format!("it has no label `{label}`, which --order-by names"));
-            connected
-                .errors
-                .add(environment, error.hint("give it that label, or leave it out with -l").into());
+    check_order_labels(&mut connected);
+    connected
+}
+
+/// Adds an error for each environment that lacks the label that `--order-by` names.
+fn check_order_labels<T>(run: &mut Run<T>) {
+    let Some(label) = &run.order_by else { return };
+    for (environment, _) in &run.items {
+        if !environment.labels().contains_key(label) {
+            let error = Diagnostic::new(format!("it has no label `{label}`, which --order-by names"))
+                .hint("give it that label, or leave it out with -l");
+            run.errors.add(environment, error.into());
         }
     }
-    connected
 }
 
 async fn connect_one<T>(
     context: &Context,
     environment: &mut Environment,
     config: RenderedConfig<T>,
-    options: &Arc<PlanOptions>,
+    run_options: &Arc<PlanOptions>,
 ) -> Result<Connected<T>> {
-    let (options, saved, origins, entry_points) = match config.source {
-        ConfigSource::EntryPoints(paths) => (options.clone(), None, Origins::default(), Some(paths)),
-        ConfigSource::SavedPlan { options, saved, origin } => {
-            (options, Some(saved), Origins::fixed(origin.map(|origin| *origin)), None)
-        }
-        ConfigSource::CommandLine => (options.clone(), None, Origins::fixed(None), None),
+    let options = match &config.source {
+        ConfigSource::SavedPlan { options, .. } => options.clone(),
+        ConfigSource::EntryPoints(_) | ConfigSource::CommandLine => run_options.clone(),
     };
     let mut destination = join_flags(context, environment, &options)?;
     let mut preferred_context = None;
-    if let Some(saved) = saved {
-        destination.pruned_label = saved.pruned_label;
-        preferred_context = saved.context;
+    if let ConfigSource::SavedPlan { saved, .. } = &config.source {
+        destination.pruned_label.clone_from(&saved.pruned_label);
+        preferred_context.clone_from(&saved.context);
     }
     let api = match &context.clusters {
         Clusters::Offline(kinds) => Api::Offline(kinds.clone()),
@@ -116,11 +116,12 @@ async fn connect_one<T>(
             Api::Live(cluster)
         }
     };
-    // A slip in an earlier revision is no error, so that a change can mend it.
+    // A setting with no effect is no error at the base revision, so that a change can mend it.
     if !environment.sources.jsonnet.is_base_revision() {
         environment.settings.require_in_force(&config.used_settings)?;
     }
-    let planner = Planner::new(options, destination, origins, environment.notices().clone());
+    let planner = Planner::new(options, destination, config.source.origins(), environment.notices().clone());
+    let entry_points = config.source.into_entry_points();
     Ok(Connected { objects: config.objects, api, planner, entry_points, omissions: config.omissions })
 }
 
@@ -150,9 +151,8 @@ fn join_flags(
                 Some(_) => "set spec.injectLabels to true, and update once",
                 None => "give it a tag, with --gc-tag or kubemeld.gcTag",
             };
-            return Err(Diagnostic::new("--prune cannot tell which objects are this config's")
-                .hint(hint)
-                .into());
+            let error = Diagnostic::new("--prune cannot tell which objects are this config's");
+            return Err(error.hint(hint).into());
         }
         destination.pruned_label.clone_from(&destination.label);
     }
@@ -162,7 +162,8 @@ fn join_flags(
 /// Gives each environment its [`ClusterId`]. The clusters are asked for their UIDs only if the run has several connections.
 async fn identify_clusters<T>(context: &Context, run: Run<Connected<T>>) -> Run<Connected<T>> {
     let clusters = run.states().filter_map(|connected| connected.api.cluster().ok());
-    let has_several = HashSet::<_>::from_iter(clusters.map(|cluster| cluster.connection_key())).len() > 1;
+    let connections: HashSet<_> = clusters.map(|cluster| cluster.connection_key()).collect();
+    let has_several = connections.len() > 1;
     let described = run
         .advance(async |environment, connected| {
             let info: ClusterInfo = match &connected.api {

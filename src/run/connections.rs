@@ -19,12 +19,14 @@ use crate::render::Environment;
 use crate::render::settings::Settings;
 use crate::render::tanka::Spec;
 
+/// The connections of one run.
 pub struct Connections {
     /// The flags that say which cluster to use, and as whom.
     pub flags: ConnectionOptions,
     interrupt: Arc<Interrupt>,
     /// The cluster that each choice leads to, once it has been looked for.
     found: Mutex<HashMap<ClusterChoice, Arc<OnceCell<Result<Cluster>>>>>,
+    /// The first cluster that was opened with each login, whose connection later ones share.
     open: Mutex<HashMap<ConnectionKey, Cluster>>,
     prefetches: Mutex<HashMap<ConnectionKey, Arc<Prefetch>>>,
 }
@@ -35,6 +37,7 @@ struct ClusterChoice {
     selector: ClusterSelector,
     /// Whether the namespace is given, so that contexts which differ only in theirs are as good as each other.
     has_namespace: bool,
+    /// Whether the environment is in the run, and not excluded from it.
     is_of_the_run: bool,
 }
 
@@ -71,15 +74,17 @@ impl Connections {
             let (options, ambiguity) = flags.bound_for(&selector)?;
             self.open_unambiguously(options, ambiguity, notices).await
         };
-        let mut cluster =
-            found.get_or_init(find).await.as_ref().map_err(Errors::clone)?.with_notices(notices);
+        let mut cluster = match found.get_or_init(find).await {
+            Ok(cluster) => cluster.with_notices(notices),
+            Err(errors) => return Err(errors.clone()),
+        };
         if let Some(namespace) = namespace {
             cluster.namespace = namespace;
         }
         Ok(cluster.into())
     }
 
-    /// Like [`Self::connect`]. From then on, messages about the environment name the server that it has reached.
+    /// Connects to the cluster of `environment`. From then on, messages about the environment name the server that it has reached.
     pub async fn connect_environment(
         &self,
         environment: &mut Environment,
@@ -90,7 +95,7 @@ impl Connections {
         Ok(cluster.with_notices(environment.notices()).into())
     }
 
-    /// Where an environment that is not in this run would go. `None` if that cannot be told.
+    /// The cluster that an excluded environment with these `settings` would go to, if that can be found.
     ///
     /// The flags are meant for the run's own servers. Any other is reached by the kubeconfig alone, so that no
     /// credential from the command line is sent to it.
@@ -111,7 +116,8 @@ impl Connections {
             };
             self.open_unambiguously(options, ambiguity, &Notices::default()).await
         };
-        let mut cluster = found.get_or_init(find).await.as_ref().ok()?.with_notices(&Notices::default());
+        let Ok(cluster) = found.get_or_init(find).await else { return None };
+        let mut cluster = cluster.with_notices(&Notices::default());
         if let Some(namespace) = settings.namespace.as_ref().or(self.flags.namespace.as_ref()) {
             cluster.namespace.clone_from(namespace);
         }
@@ -137,6 +143,7 @@ impl Connections {
             .clone()
     }
 
+    /// Whether the run has a connection to the server at `address`.
     fn is_open(&self, address: &str) -> bool {
         self.open.lock().values().any(|cluster| cluster.server == address.trim_end_matches('/'))
     }
@@ -149,7 +156,8 @@ impl Connections {
         Ok(cluster.over_connection_of(first))
     }
 
-    /// Opens the context of `options`, unless the others of its `ambiguity` lead to other clusters. Then only the current context settles it.
+    /// Opens the context of `options`, unless other contexts that fit as well lead to other clusters.
+    /// In that case the kubeconfig's current context is opened if it is one of them, and else it is an error.
     async fn open_unambiguously(
         &self,
         options: ConnectionOptions,
@@ -178,14 +186,15 @@ impl Connections {
             }
             return Ok(first);
         }
-        current.ok_or_else(|| {
-            let contexts = list_some(&ambiguity.contexts, 5);
-            let error = format!(
-                "{} fits several clusters at one address, those of the contexts {contexts}",
-                ambiguity.setting
-            );
-            Diagnostic::new(error).hint("name the context in the config, or choose one with --context").into()
-        })
+        if let Some(current) = current {
+            return Ok(current);
+        }
+        let contexts = list_some(&ambiguity.contexts, 5);
+        let error = Diagnostic::new(format!(
+            "{} fits several clusters at one address, those of the contexts {contexts}",
+            ambiguity.setting
+        ));
+        Err(error.hint("name the context in the config, or choose one with --context").into())
     }
 }
 
@@ -195,16 +204,19 @@ async fn are_one_cluster(logins: &[Cluster]) -> bool {
         return true;
     }
     let infos = join_all(logins.iter().map(|login| login.info_or_address(Priority::Dispensable))).await;
-    let all = || logins.iter().zip(&infos);
-    all().all(|(login, info)| {
-        all().all(|(other_login, other_info)| {
+    for (login, info) in logins.iter().zip(&infos) {
+        for (other_login, other_info) in logins.iter().zip(&infos) {
+            if !info.is_same(other_info) {
+                return false;
+            }
             // With no UID to go by, two entries of the kubeconfig are taken to be two clusters.
-            let is_certain = info.uid.is_some() && other_info.uid.is_some();
-            let has_same_entry =
-                login.connection_key().cluster_name == other_login.connection_key().cluster_name;
-            info.is_same(other_info) && (is_certain || has_same_entry)
-        })
-    })
+            let has_uids = info.uid.is_some() && other_info.uid.is_some();
+            if !has_uids && login.connection_key().cluster_name != other_login.connection_key().cluster_name {
+                return false;
+            }
+        }
+    }
+    true
 }
 
 /// All that a config says of its cluster.
@@ -216,18 +228,19 @@ fn selector_of(settings: &Settings) -> Result<ClusterSelector> {
     Ok(ClusterSelector { context: settings.context.clone(), server: settings.server.clone(), ..of_tanka })
 }
 
+/// All that Tanka's `spec` says of its cluster. It fails unless the spec names a cluster in one way, and a namespace.
 fn selector_of_spec(spec: &Spec) -> Result<ClusterSelector> {
-    let refuse = |cause: &str| Err(Errors::new(format!("the environment {} {cause}", spec.name)));
+    let error = |cause: &str| Err(Errors::new(format!("the environment {} {cause}", spec.name)));
     let has_server = !spec.api_server.is_empty();
     let has_contexts = !spec.context_names.is_empty();
     if !has_server && !has_contexts {
-        return refuse("names no cluster; set spec.apiServer or spec.contextNames");
+        return error("names no cluster; set spec.apiServer or spec.contextNames");
     }
     if has_server && has_contexts {
-        return refuse("sets both spec.apiServer and spec.contextNames; keep one");
+        return error("sets both spec.apiServer and spec.contextNames; keep one");
     }
     if spec.namespace.is_empty() {
-        return refuse("has an empty spec.namespace; name one");
+        return error("has an empty spec.namespace; name one");
     }
     let server_pattern = if has_server { Some(spec.api_server.clone()) } else { None };
     Ok(ClusterSelector {

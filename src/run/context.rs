@@ -9,6 +9,7 @@ use crate::base::notice::Notices;
 use crate::jsonnet;
 use crate::resolve::KnownKinds;
 
+/// The flags, the connections and the notices that all the environments of a run share.
 pub struct Context {
     /// How Jsonnet is evaluated. A mistake in those flags is an error only for a command that renders.
     pub jsonnet: Result<jsonnet::Options>,

@@ -10,6 +10,7 @@ use crate::render::{Environment, ListError, locate};
 /// Finding source lines costs an evaluation or more, so the errors of further environments give only an object's path.
 const MAX_LOCATED: usize = 6;
 
+/// All the errors of a run, and which environments they are about.
 #[derive(Default)]
 pub struct EnvironmentErrors {
     pub all: Errors,
@@ -22,7 +23,7 @@ impl EnvironmentErrors {
         self.all.is_empty()
     }
 
-    /// Adds errors about `environment`.
+    /// Adds errors about `environment`, marked with its name and with their source lines.
     pub fn add(&mut self, environment: &Environment, mut errors: Errors) {
         errors = errors.within(environment.id.as_ref());
         if self.failed.len() < MAX_LOCATED {
@@ -32,7 +33,7 @@ impl EnvironmentErrors {
         self.all.add(errors);
     }
 
-    /// Adds the errors of a file that could not tell its environments.
+    /// Adds the errors of a file whose environments could not be listed.
     pub fn add_list_error(&mut self, list_error: ListError) {
         self.failed.push(list_error.file);
         self.all.add(list_error.errors);

@@ -16,16 +16,18 @@ use crate::object::{ObjectKey, is_same_address};
 use crate::plan::{Deletion, Planner, cascade};
 use crate::render::{self, Environment};
 
+/// An environment that a search has found, and that the run leaves out.
 pub struct ExcludedEnvironment {
     pub environment: Environment,
     pub reason: Exclusion,
 }
 
+/// Why an environment is left out of the run.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exclusion {
-    /// It lacks the labels or the name. Another run may give it another `--gc-tag`.
+    /// The environment lacks the labels or the name that are asked for. Another run may give it another `--gc-tag`.
     Unselected,
-    /// It has not changed. The same command, with the same `--gc-tag`, would take it after another change.
+    /// The environment has not changed. The same command, with the same `--gc-tag`, would take it after another change.
     Unaffected,
 }
 
@@ -35,7 +37,7 @@ pub struct Excluded<'a> {
     environments: Vec<ExcludedEnvironment>,
     /// The live cluster of each environment, once it has been looked for.
     clusters: Vec<OnceCell<Option<Arc<Cluster>>>>,
-    /// The keys of the objects of those that have been rendered, by position. One that cannot be rendered has none.
+    /// The object keys of each environment that has been rendered, by its position. One that cannot be rendered has none.
     objects: Mutex<HashMap<usize, HashSet<ObjectKey>>>,
 }
 
@@ -102,7 +104,7 @@ impl<'a> Excluded<'a> {
     }
 
     /// Whether the excluded environment at `position` goes to the cluster of `collector`.
-    /// A server at another address is asked who it is only with `may_ask_elsewhere`.
+    /// A server at another address is asked for its UID only with `may_ask_elsewhere`.
     async fn shares_cluster(
         &self,
         position: usize,
@@ -113,9 +115,8 @@ impl<'a> Excluded<'a> {
         let connections = &self.context.connections;
         let settings = &self.environments[position].environment.settings;
         let Api::Live(ours) = api else {
-            return connections
-                .written_cluster(settings)
-                .is_same(&connections.written_cluster(&collector.settings));
+            let theirs = connections.written_cluster(settings);
+            return theirs.is_same(&connections.written_cluster(&collector.settings));
         };
         let theirs = self.clusters[position].get_or_init(|| connections.connect_excluded(settings)).await;
         let Some(theirs) = theirs else { return false };
@@ -132,7 +133,8 @@ impl<'a> Excluded<'a> {
         our_info.is_same(&their_info)
     }
 
-    /// Takes out of `garbage` each object that one of the `in_same_cluster` has, and each Namespace or CRD that holds one.
+    /// Takes out of `garbage` each object that an environment at one of the positions `in_same_cluster` has,
+    /// and each Namespace or CRD that holds one.
     async fn spare(
         &self,
         garbage: &mut Vec<Deletion>,
@@ -146,9 +148,12 @@ impl<'a> Excluded<'a> {
             objects.extend(self.render(&unrendered).await?);
         }
         garbage.retain(|deletion| {
+            if deletion.is_under_way() {
+                return true;
+            }
             let key = ObjectKey::of(&deletion.live);
             let is_holder = cascade::is_holder(&deletion.live);
-            for position in in_same_cluster.iter().filter(|_| !deletion.is_under_way()) {
+            for position in in_same_cluster {
                 let theirs = &objects[position];
                 let other = self.environments[*position].environment.title();
                 let reason = if theirs.contains(&key) {
@@ -181,14 +186,16 @@ impl<'a> Excluded<'a> {
         });
         let mut rendered = Vec::new();
         for (&position, result) in positions.iter().zip(results.await?) {
-            let keys = result.unwrap_or_else(|errors| {
-                let other = self.environments[position].environment.title();
-                let cause = errors.0.first().map(Diagnostic::on_one_line).unwrap_or_default();
-                self.context
-                    .notices
-                    .explain(format!("{other} is passed over, since it cannot be rendered: {cause}"));
-                Vec::new()
-            });
+            let keys = match result {
+                Ok(keys) => keys,
+                Err(errors) => {
+                    let other = self.environments[position].environment.title();
+                    let cause = errors.0.first().map(Diagnostic::on_one_line).unwrap_or_default();
+                    let decision = format!("{other} is passed over, since it cannot be rendered: {cause}");
+                    self.context.notices.explain(decision);
+                    Vec::new()
+                }
+            };
             let namespace = self.default_namespace(position);
             rendered.push((position, keys.iter().flat_map(|key| key.in_either_scope(&namespace)).collect()));
         }

@@ -17,12 +17,13 @@ use crate::resolve::KindSource;
 /// With so many renderings, a character that they all share is no chance.
 const MAX_RENDERINGS: usize = 7;
 
-/// The config's objects, with the values that `read_live` finds in place of generated ones. `None` if nothing is generated.
+/// The config's objects, with the values that `read_live` finds in place of generated ones.
+/// It gives `None` if the config generates no value.
 pub async fn with_live_values(
     sources: &Sources,
     read_live: impl AsyncFn(&Object) -> Result<Option<Object>>,
 ) -> Result<Option<Vec<Rendered>>> {
-    // These give the first rendering again, since they remember what helm has printed.
+    // These sources give the first rendering again, since they remember what helm has printed.
     let sources = sources.clone_silently();
     let external = &sources.jsonnet.fetcher.external;
     let running_helm_again =

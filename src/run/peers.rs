@@ -1,4 +1,4 @@
-//! Tells each environment what the others of the run have in its cluster.
+//! Tells each environment what its peers have: the other environments of the run that go to its cluster.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -34,16 +34,18 @@ impl Provided {
 /// Gives each environment the CRDs and the Namespaces of its own group and of the earlier ones.
 /// The rollout writes those before the environments that need them. There is one `provided` for each environment.
 pub fn share_provided<T>(run: &mut Run<Connected<T>>, provided: &[Provided]) {
-    let mut so_far = HashMap::<ClusterId, Peers>::new();
+    let mut by_cluster = HashMap::<ClusterId, Peers>::new();
     for group in rollout::groups(&rollout::order_values(run)) {
         for &index in &group {
-            let peers = so_far.entry(run.items[index].1.planner.destination.cluster).or_default();
+            let (_, connected) = &run.items[index];
+            let peers = by_cluster.entry(connected.planner.destination.cluster).or_default();
             Arc::make_mut(&mut peers.crds).extend(provided[index].crds.iter().cloned());
             Arc::make_mut(&mut peers.namespaces).extend(provided[index].namespaces.iter().cloned());
         }
         for index in group {
-            let planner = &mut run.items[index].1.planner;
-            planner.peers = so_far[&planner.destination.cluster].clone();
+            let (_, connected) = &mut run.items[index];
+            let planner = &mut connected.planner;
+            planner.peers = by_cluster[&planner.destination.cluster].clone();
         }
     }
 }
@@ -52,16 +54,20 @@ pub fn share_provided<T>(run: &mut Run<Connected<T>>, provided: &[Provided]) {
 ///
 /// An object that has moved to one of them is then not collected, and one that has moved from there may be taken.
 pub fn share_owned<'a>(planners: impl Iterator<Item = &'a mut Planner>, owned: &[Owned]) {
-    let mut by_cluster = HashMap::<ClusterId, (usize, Peers)>::new();
+    let mut by_cluster = HashMap::<ClusterId, Peers>::new();
+    let mut environment_counts = HashMap::<ClusterId, usize>::new();
     for one in owned {
-        let (count, peers) = by_cluster.entry(one.cluster).or_default();
-        *count += 1;
+        *environment_counts.entry(one.cluster).or_default() += 1;
+        let peers = by_cluster.entry(one.cluster).or_default();
         Arc::make_mut(&mut peers.objects).extend(one.named.iter().cloned());
         Arc::make_mut(&mut peers.tags).extend(one.tag.clone());
         Arc::make_mut(&mut peers.labels).extend(one.label.clone());
     }
     for planner in planners {
-        if let Some((2.., all)) = by_cluster.get(&planner.destination.cluster) {
+        let cluster = planner.destination.cluster;
+        if let Some(all) = by_cluster.get(&cluster)
+            && environment_counts[&cluster] > 1
+        {
             planner.peers.objects = all.objects.clone();
             planner.peers.tags = all.tags.clone();
             planner.peers.labels = all.labels.clone();
@@ -69,7 +75,7 @@ pub fn share_owned<'a>(planners: impl Iterator<Item = &'a mut Planner>, owned: &
     }
 }
 
-/// Tells each environment which of the CRDs that it relies on are changed by the run. No dry run can go by those yet.
+/// Tells each environment which of the CRDs that it relies on are changed by the run. A server dry run cannot go by those yet.
 pub fn share_changed_crds(run: &mut Run<Planned>) {
     let mut changed = HashMap::<ClusterId, HashSet<String>>::new();
     for Planned { plan, observer } in run.states() {

@@ -1,6 +1,7 @@
 //! The fifth stage: reads the live objects, and decides what each environment needs. Nothing is written.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use futures::future::join_all;
 
@@ -8,9 +9,10 @@ use super::connect::Api;
 use super::excluded::Excluded;
 use super::{Context, EnvironmentErrors, ResolvedConfig, Run, generated_values, peers, resolve};
 use crate::base::diagnostic::Result;
+use crate::cluster::Cluster;
 use crate::object::ObjectRef;
 use crate::observe::{Observer, PrefetchedList, planning};
-use crate::plan::{Plan, PlanOptions, Purpose, Resolved};
+use crate::plan::{Desired, Plan, PlanOptions, Purpose, Resolved};
 use crate::render::Environment;
 
 /// An environment that is ready to apply.
@@ -48,18 +50,28 @@ pub async fn plan(context: &Context, mut run: Run<ResolvedConfig>, options: &Pla
 
 /// Gives the lists that hold each environment's objects, by its position. Environments with one connection share them.
 async fn prefetch(context: &Context, run: &Run<ResolvedConfig>) -> HashMap<usize, Vec<PrefetchedList>> {
-    let mut by_connection = HashMap::<_, Vec<_>>::new();
+    let mut by_connection = HashMap::new();
     for (environment, config) in &run.items {
         if let Api::Live(cluster) = &config.api {
-            by_connection.entry(cluster.connection_key()).or_default().push((environment, cluster, config));
+            let new = || SharedConnection { cluster, positions: Vec::new(), configs: Vec::new() };
+            let shared = by_connection.entry(cluster.connection_key()).or_insert_with(new);
+            shared.positions.push(environment.position);
+            shared.configs.push(&config.resolved.desired[..]);
         }
     }
-    let sharing = by_connection.into_values().map(async |group| {
-        let configs = Vec::from_iter(group.iter().map(|(_, _, config)| &config.resolved.desired[..]));
-        let lists = context.connections.prefetch(group[0].1).lists_for(&configs).await;
-        Vec::from_iter(group.iter().map(|(environment, ..)| environment.position).zip(lists))
+    let listing = by_connection.into_values().map(async |shared| {
+        let lists = context.connections.prefetch(shared.cluster).lists_for(&shared.configs).await;
+        shared.positions.into_iter().zip(lists)
     });
-    join_all(sharing).await.into_iter().flatten().collect()
+    join_all(listing).await.into_iter().flatten().collect()
+}
+
+/// The environments that go to a cluster over one connection.
+struct SharedConnection<'a> {
+    cluster: &'a Arc<Cluster>,
+    positions: Vec<usize>,
+    /// The objects of the environment at each of the positions.
+    configs: Vec<&'a [Arc<Desired>]>,
 }
 
 /// The planning of one environment.
@@ -117,9 +129,9 @@ impl Planning<'_> {
         lists: Vec<PrefetchedList>,
     ) -> Result<Plan> {
         // What the first plan warns of may be due to a generated value.
-        let (holding, held) = observer.planner.notices.deferred();
+        let (deferring, deferred) = observer.planner.notices.deferred();
         let mut quiet = observer.clone();
-        quiet.planner.notices = holding;
+        quiet.planner.notices = deferring;
         let first = self.as_rendered(&quiet, &resolved, lists).await;
 
         let is_unchanged = first.as_ref().is_ok_and(|plan| !plan.has_changes());
@@ -139,7 +151,7 @@ impl Planning<'_> {
                 return Ok(plan);
             }
         }
-        held.release();
+        deferred.release();
         first
     }
 }
@@ -153,7 +165,7 @@ pub(super) fn check_together(mut run: Run<Planned>, options: &PlanOptions) -> Ru
     run
 }
 
-/// Holds a whole run to `--max-deletions`, which counts the `limited` objects, and to the exclusions of `--target`.
+/// Checks a whole run against `--max-deletions`, which counts the `limited` objects, and against the exclusions of `--target`.
 pub(super) fn check_deletions(
     limited: &[ObjectRef],
     deletes_any: bool,

@@ -15,32 +15,51 @@ use crate::jsonnet::Declaration;
 use crate::object::Rendered;
 use crate::object::origin::Origin;
 use crate::observe::Prefetch;
-use crate::plan::{PlanOptions, Purpose, SavedOptions};
+use crate::plan::{Origins, PlanOptions, Purpose, SavedOptions};
 use crate::render::settings::Settings;
 use crate::render::{self, Environment, OnSettings, Rendering, Sources};
 use crate::resolve::ServerKinds;
 
 /// An environment that is ready to connect. Its settings are complete.
 pub struct RenderedConfig<T = Vec<Rendered>> {
-    /// All its objects, whether `--target` selects them or not.
+    /// All the config's objects, whether `--target` selects them or not.
     pub objects: T,
     pub source: ConfigSource,
-    /// A sentence for each input that gave no object, or that was passed over.
+    /// A sentence for each input that gave no object, and for each Jsonnet file that was not read.
     pub omissions: Vec<String>,
     /// Every `kubemeld::` that evaluation came across.
     pub used_settings: Vec<Declaration>,
-    /// The cluster whose version and APIs its charts were told.
+    /// The live cluster whose version and APIs the config's charts were rendered for, if any.
     pub chart_cluster: Option<Arc<Cluster>>,
 }
 
 /// Where a config has come from.
 pub enum ConfigSource {
-    /// It was rendered from these local files and folders, or from none if all its inputs are remote.
+    /// The config was rendered from these local files and folders, or from none if all its inputs are remote.
     EntryPoints(Vec<PathBuf>),
-    /// It comes from a saved plan, which has options and an origin of its own.
+    /// The config comes from a saved plan, which has options and an origin of its own.
     SavedPlan { options: Arc<PlanOptions>, saved: Box<SavedOptions>, origin: Option<Box<Origin>> },
-    /// The command line names its objects, by a tag or as the target of a patch.
+    /// The command line names the objects, by a tag or as the object to patch.
     CommandLine,
+}
+
+impl ConfigSource {
+    /// The origins that the config's planner starts with. Those of a rendered config are read from git later.
+    pub(super) fn origins(&self) -> Origins {
+        match self {
+            Self::EntryPoints(_) => Origins::default(),
+            Self::SavedPlan { origin, .. } => Origins::fixed(origin.as_deref().cloned()),
+            Self::CommandLine => Origins::fixed(None),
+        }
+    }
+
+    /// The local files and folders that the config was rendered from, if this run has rendered it.
+    pub(super) fn into_entry_points(self) -> Option<Vec<PathBuf>> {
+        match self {
+            Self::EntryPoints(paths) => Some(paths),
+            Self::SavedPlan { .. } | Self::CommandLine => None,
+        }
+    }
 }
 
 impl<T> RenderedConfig<T> {
@@ -68,41 +87,43 @@ pub async fn render(
     if let Clusters::Offline(_) = context.clusters {
         return render_with(context, run, keep_all);
     }
-    // The environments of `--each` have told their settings already. A failure to connect is left to the next stage.
-    let named = run.items.iter_mut().filter(|(environment, _)| environment.id.is_some());
-    join_all(named.map(async |(environment, _)| {
-        if let Ok(cluster) = context.connections.connect_environment(environment, None).await {
-            ServerKinds::warm_up(cluster);
-        }
-    }))
-    .await;
+    warm_up_named(context, &mut run).await;
+    let [(environment, _)] = &mut run.items[..] else { return render_all(context, run, None, keep_all) };
 
-    // A config that runs alone tells its settings while it renders, usually long before its objects.
-    let prefetches =
-        run.items.len() == 1 && options.purpose == Purpose::Deploy && options.selection.is_everything();
+    // The settings of a config that runs alone become known while it renders, usually long before its objects.
     let prefetch = Arc::new(OnceLock::<Arc<Prefetch>>::new());
     let on_settings = |environment: &Environment, settings: &Settings| {
-        if let Ok(cluster) =
-            runtime::block_on(context.connections.connect(settings, None, environment.notices()))
-        {
+        let connecting = context.connections.connect(settings, None, environment.notices());
+        if let Ok(cluster) = runtime::block_on(connecting) {
             prefetch.get_or_init(|| context.connections.prefetch(&cluster));
             ServerKinds::warm_up(cluster);
         }
     };
-    let is_alone = run.items.len() == 1;
-    if prefetches {
+    if options.purpose == Purpose::Deploy && options.selection.is_everything() {
         let prefetch = prefetch.clone();
-        run.items[0].0.sources.jsonnet.on_object = Some(Arc::new(move |object: &Value| {
+        environment.sources.jsonnet.on_object = Some(Arc::new(move |object: &Value| {
             if let Some(prefetch) = prefetch.get() {
                 prefetch.hint(object);
             }
         }));
     }
-    let mut rendered = render_all(context, run, if is_alone { Some(&on_settings) } else { None }, keep_all)?;
+    let mut rendered = render_all(context, run, Some(&on_settings), keep_all)?;
     for (environment, _) in &mut rendered.items {
         environment.sources.jsonnet.on_object = None;
     }
     Ok(rendered)
+}
+
+/// Starts to read the kinds of the cluster of each environment of `--each`, whose settings are known before it is rendered.
+/// An error in connecting is left to the next stage.
+async fn warm_up_named(context: &Context, run: &mut Run<SelectedConfig>) {
+    let named = run.items.iter_mut().filter(|(environment, _)| environment.id.is_some());
+    let connecting = named.map(async |(environment, _)| {
+        if let Ok(cluster) = context.connections.connect_environment(environment, None).await {
+            ServerKinds::warm_up(cluster);
+        }
+    });
+    join_all(connecting).await;
 }
 
 /// Renders every environment, and asks no cluster. `keep` takes each one's objects as soon as it is done, on its
@@ -128,20 +149,26 @@ fn render_all<T: Send>(
         if environment.id.is_some() {
             context.notices.advance(1);
         }
-        Ok((objects, rendering.omissions, rendering.used_settings))
+        Ok(Kept { objects, omissions: rendering.omissions, used_settings: rendering.used_settings })
     })?;
     let mut results = results.into_iter();
     Ok(run.map(|environment, selected| {
-        let (objects, omissions, used_settings) = results.next().expect("each environment has a result")?;
-        let source = ConfigSource::EntryPoints(environment.sources.entry_points());
+        let kept = results.next().expect("each environment has a result")?;
         Ok(RenderedConfig {
-            objects,
-            source,
-            omissions,
-            used_settings,
+            objects: kept.objects,
+            source: ConfigSource::EntryPoints(environment.sources.entry_points()),
+            omissions: kept.omissions,
+            used_settings: kept.used_settings,
             chart_cluster: selected.chart_cluster,
         })
     }))
+}
+
+/// What is kept of one environment's [`Rendering`].
+struct Kept<T> {
+    objects: T,
+    omissions: Vec<String>,
+    used_settings: Vec<Declaration>,
 }
 
 /// Runs `render` while a later stage is under way, on a thread of its own. Only one runs at a time, since each

@@ -12,7 +12,7 @@ use crate::object::{Object, Rendered, secret};
 use crate::render::{self, Environment};
 use crate::schema::Schema;
 
-/// The objects of each environment, by its position.
+/// The objects that each environment has rendered to the second time, by its position.
 pub struct SecondRendering(HashMap<usize, Result<Vec<Rendered>>>);
 
 impl SecondRendering {
@@ -42,13 +42,17 @@ impl SecondRendering {
     }
 }
 
+/// Fails for each object that differs between two renderings, in a field that `update` would change.
 fn require_same(first: &[Rendered], second: &[Rendered]) -> Result<()> {
     if first.len() != second.len() {
         let message = format!("rendering twice gave {} objects and then {}", first.len(), second.len());
         return Err(Errors::new(message));
     }
     let mut errors = Errors::default();
-    for (first, second) in first.iter().zip(second).filter(|(first, second)| first.object != second.object) {
+    for (first, second) in first.iter().zip(second) {
+        if first.object == second.object {
+            continue;
+        }
         if let Some(field) = changed_fields(first, second).into_iter().next() {
             let hint = format!("make it the same each time, or annotate the object with {CREATE_ONLY}");
             errors.add(first.error(field, "rendering twice gave different values").hint(hint));
@@ -66,6 +70,7 @@ fn changed_fields(first: &Rendered, second: &Rendered) -> Vec<FieldPath> {
     FieldPath::differences(&old, &merged.config)
 }
 
+/// A copy of `object` with a Secret's `stringData` folded into its `data`, as the server stores it.
 fn as_stored(object: &Object) -> Object {
     let mut stored = object.clone();
     secret::fold_string_data(&mut stored);

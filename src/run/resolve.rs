@@ -24,7 +24,7 @@ pub struct ResolvedConfig {
 }
 
 impl ResolvedConfig {
-    /// What reads the environment's live cluster for its planner.
+    /// An observer that reads the environment's live cluster for its planner.
     pub fn observer(&self) -> Result<Observer> {
         Ok(Observer::new(self.api.cluster()?.clone(), self.planner.clone(), self.origin_reader.clone()))
     }
@@ -49,7 +49,7 @@ pub async fn resolve(
         share_origins(&mut run);
     }
     if run.errors.is_empty() && run.states().any(|one| one.is_rendered) {
-        // A target may name only an object that has left the config.
+        // A `--target` may name only an object that has left the config.
         let has_work =
             run.states().any(|one| one.resolved.has_selected_objects || one.planner.collects_garbage());
         run.errors.note(options.selection.check_matches(has_work, &context.notices));

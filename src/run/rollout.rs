@@ -13,14 +13,14 @@ pub enum Prerequisite {
     Crd(ClusterId, String),
 }
 
-/// What the place of one environment in a rollout depends on.
+/// What the position of one environment in a rollout depends on.
 #[derive(Default)]
 pub struct Participant {
-    /// Its value of the label that `--order-by` names.
+    /// The environment's value of the label that `--order-by` names.
     pub order_value: Option<String>,
-    /// The Namespaces that its plan creates or deletes, and the CRDs that its plan changes.
+    /// The Namespaces that the plan creates or deletes, and the CRDs that the plan changes.
     pub provides: HashSet<Prerequisite>,
-    /// The Namespaces and the CRDs of the objects that its plan changes.
+    /// The Namespaces and the CRDs of the objects that the plan changes.
     pub uses: HashSet<Prerequisite>,
 }
 
@@ -49,7 +49,8 @@ impl Participant {
 
 /// Each environment's value of the label that `--order-by` names.
 pub fn order_values<T>(run: &Run<T>) -> Vec<Option<String>> {
-    run.environments().map(|environment| environment.labels().get(run.order_by.as_ref()?).cloned()).collect()
+    let Some(label) = &run.order_by else { return vec![None; run.items.len()] };
+    run.environments().map(|environment| environment.labels().get(label).cloned()).collect()
 }
 
 /// The positions of the environments, grouped by their order values, and sorted by those.
@@ -79,7 +80,7 @@ pub fn batches(participants: &[Participant], purpose: Purpose) -> Vec<Vec<usize>
     groups.into_iter().flat_map(|group| split(group, &edges)).collect()
 }
 
-/// An environment goes after every other that releases something which it awaits.
+/// What orders one environment among the others. It goes after every other that releases something which it awaits.
 struct Edges<'a> {
     releases: &'a HashSet<Prerequisite>,
     awaits: &'a HashSet<Prerequisite>,
@@ -96,8 +97,9 @@ fn split(mut left: Vec<usize>, edges: &[Edges]) -> Vec<Vec<usize>> {
         let awaits_another = |position: &usize| {
             let own = &edges[*position];
             own.awaits.iter().any(|prerequisite| {
-                let all = releasers.get(prerequisite).copied().unwrap_or(0);
-                all > usize::from(own.releases.contains(prerequisite))
+                let all_releasers = releasers.get(prerequisite).copied().unwrap_or(0);
+                let own_releases = usize::from(own.releases.contains(prerequisite));
+                all_releasers > own_releases
             })
         };
         let (waiting, free): (Vec<_>, Vec<_>) = left.into_iter().partition(awaits_another);
@@ -111,7 +113,7 @@ fn split(mut left: Vec<usize>, edges: &[Edges]) -> Vec<Vec<usize>> {
     batches
 }
 
-/// Sorts a label's values with each run of digits taken as a number, so that ring 10 follows ring 9.
+/// The key that sorts a label's values with each run of digits taken as a number, so that ring 10 follows ring 9.
 fn sort_key(value: &str) -> (Vec<(usize, &[u8])>, &str) {
     let mut parts = Vec::new();
     for part in value.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()) {
@@ -166,7 +168,7 @@ mod tests {
     #[case::a_cycle("eu//a/b eu//b/a eu//c/", &[&[2][..], &[0, 1]], &[&[2][..], &[0, 1]])]
     #[case::rings("eu/10// eu/9// us/9//", &[&[1, 2][..], &[0]], &[&[0][..], &[1, 2]])]
     #[case::a_ring_outranks_a_namespace("eu/1//a eu/2/a/", &[&[0][..], &[1]], &[&[1][..], &[0]])]
-    fn each_follows_what_it_needs(
+    fn an_environment_follows_those_that_provide_what_it_needs(
         #[case] environments: &str,
         #[case] deploying: &[&[usize]],
         #[case] deleting: &[&[usize]],

@@ -59,8 +59,10 @@ pub async fn restore(
         saved_plans.insert(environment.position, saved);
         Ok(connected)
     });
-    let resolved = resolve(context, with_objects, flags).await.map(|environment, config| {
-        Ok((config, saved_plans.remove(&environment.position).expect("each environment has a saved plan")))
+    let resolved = resolve(context, with_objects, flags).await;
+    let resolved = resolved.map(|environment, config| {
+        let saved = saved_plans.remove(&environment.position).expect("each environment has a saved plan");
+        Ok((config, saved))
     });
 
     context.notices.start_phase("Planning", resolved.named_count());
@@ -72,7 +74,7 @@ pub async fn restore(
     Ok(plan::check_together(planned.await, flags))
 }
 
-/// An environment for each plan of the file.
+/// Starts a run that has an environment for each plan of `file`.
 fn open(context: &Context, file: PlanFile, order_by: Option<String>) -> Result<Run<SavedPlan>> {
     let environment_of = |plan: &SavedPlan| {
         let mut settings = Settings::default();
@@ -88,7 +90,7 @@ fn open(context: &Context, file: PlanFile, order_by: Option<String>) -> Result<R
     for SavedEnvironment { name, labels, plan } in fleet.environments {
         let mut environment = environment_of(&plan);
         environment.settings.labels = labels;
-        environment.id = Some(EnvironmentId { name: name, server: Some(plan.server().into()) }.into());
+        environment.id = Some(EnvironmentId { name, server: Some(plan.server().into()) }.into());
         environment.mark_notices();
         items.push((environment, plan));
     }

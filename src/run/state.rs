@@ -7,6 +7,7 @@ use super::excluded::ExcludedEnvironment;
 use crate::base::diagnostic::Result;
 use crate::render::Environment;
 
+/// The environments of one run. `T` is what the last stage has made of each.
 pub struct Run<T> {
     /// The environments that have not failed.
     pub items: Vec<(Environment, T)>,

@@ -1,4 +1,4 @@
-//! The clusters as a deploy of the earlier revision has left them.
+//! The clusters as a deploy of the base revision has left them.
 
 use std::collections::HashMap;
 
@@ -10,20 +10,30 @@ use crate::render::Environment;
 use crate::run::connect::Connected;
 use crate::run::{Context, EnvironmentErrors, Run};
 
+/// The environments of the base revision, whose objects stand for the live ones.
 pub struct BaseClusters<'a> {
     /// The revision, as the user has named it.
     pub revision: &'a str,
     pub configs: Vec<BaseConfig>,
-    /// The positions of each object that has a name: that of its config, and its own in there.
-    positions: HashMap<(ClusterId, ObjectKey), (usize, usize)>,
+    /// The position of each object that has a name.
+    positions: HashMap<(ClusterId, ObjectKey), BasePosition>,
 }
 
-/// One environment at the revision.
+/// Where an object is among the base revision's.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct BasePosition {
+    /// The position of the object's config.
+    pub config: usize,
+    /// The position of the object within its config.
+    pub object: usize,
+}
+
+/// One environment of the base revision.
 pub struct BaseConfig {
     pub environment: Environment,
-    /// The position of the environment that it has become. `None` if it is gone, or has moved to another cluster.
+    /// The position of the current environment that this one has become. It has none if it is gone, or has moved to another cluster.
     pub successor: Option<usize>,
-    /// Its cluster among today's. `None` if no environment of the run goes there any more.
+    /// The config's cluster. It is `None` if no environment of the run goes there any more.
     pub cluster: Option<ClusterId>,
     tag: Option<String>,
     label: Option<String>,
@@ -40,7 +50,7 @@ impl BaseConfig {
 }
 
 impl<'a> BaseClusters<'a> {
-    /// Resolves the environments of `base`, one at a time, and places them in the clusters of `current`.
+    /// Resolves the environments of `base`, one at a time, and finds their clusters among those of `current`.
     /// It also gives all the errors of the revision.
     pub async fn of(
         context: &Context,
@@ -66,15 +76,7 @@ impl<'a> BaseClusters<'a> {
         find_successors(&mut configs, current, revision);
         find_remaining_clusters(context, &mut configs, current);
 
-        let mut positions = HashMap::new();
-        for (config_position, config) in configs.iter().enumerate() {
-            let Some(cluster) = config.cluster else { continue };
-            for (position, object) in config.objects.iter().enumerate() {
-                if !object.key.name.is_empty() {
-                    positions.insert((cluster, object.key.clone()), (config_position, position));
-                }
-            }
-        }
+        let positions = index_objects(&configs);
         (Self { revision, configs, positions }, errors)
     }
 
@@ -88,19 +90,37 @@ impl<'a> BaseClusters<'a> {
         self.configs.iter().position(|config| config.successor == Some(position))
     }
 
-    /// The positions of the object that has this key in `cluster`, whichever environment has deployed it.
-    pub fn position_of(&self, cluster: ClusterId, key: &ObjectKey) -> Option<(usize, usize)> {
+    /// The position of the object that has this key in `cluster`, whichever environment has deployed it.
+    pub fn position_of(&self, cluster: ClusterId, key: &ObjectKey) -> Option<BasePosition> {
         self.positions.get(&(cluster, key.clone())).copied()
     }
 
+    pub fn object_at(&self, position: BasePosition) -> &BaseObject {
+        &self.configs[position.config].objects[position.object]
+    }
+
+    /// The object that has this key in `cluster`, whichever environment has deployed it.
     pub fn get(&self, cluster: ClusterId, key: &ObjectKey) -> Option<&BaseObject> {
-        let (config, object) = self.position_of(cluster, key)?;
-        Some(&self.configs[config].objects[object])
+        Some(self.object_at(self.position_of(cluster, key)?))
     }
 }
 
-/// Gives each current environment the config of the same name, unless that was for another cluster.
-/// To name a cluster for the first time, or in another way, is no move.
+/// The position of each object that has a name, by its cluster and its key.
+fn index_objects(configs: &[BaseConfig]) -> HashMap<(ClusterId, ObjectKey), BasePosition> {
+    let mut positions = HashMap::new();
+    for (config_position, config) in configs.iter().enumerate() {
+        let Some(cluster) = config.cluster else { continue };
+        for (object_position, object) in config.objects.iter().enumerate() {
+            if !object.key.name.is_empty() {
+                let position = BasePosition { config: config_position, object: object_position };
+                positions.insert((cluster, object.key.clone()), position);
+            }
+        }
+    }
+    positions
+}
+
+/// Makes each current environment the successor of the config that has its name, unless that was for another cluster.
 fn find_successors(configs: &mut [BaseConfig], current: &Run<Connected<Packed>>, revision: &str) {
     let mut by_name = HashMap::<_, Vec<_>>::new();
     for config in configs {
@@ -108,38 +128,52 @@ fn find_successors(configs: &mut [BaseConfig], current: &Run<Connected<Packed>>,
     }
     for (environment, connected) in &current.items {
         let Some(same_name) = by_name.get_mut(&environment.name) else { continue };
-        let cluster = environment.settings.written_cluster();
-        let has_stayed = |config: &BaseConfig| {
-            config.environment.settings.written_cluster().compare(&cluster) != Sameness::Different
-        };
-        let stayed = same_name.iter().enumerate().filter(|(_, config)| has_stayed(config));
-        let in_another_namespace =
-            |config: &BaseConfig| config.environment.settings.namespace != environment.settings.namespace;
-        if let Some((position, _)) = stayed.min_by_key(|(_, config)| in_another_namespace(config)) {
+        if let Some(position) = find_predecessor(environment, same_name) {
             let config = same_name.remove(position);
             config.successor = Some(environment.position);
             config.cluster = Some(connected.planner.destination.cluster);
         } else if let [only] = &same_name[..] {
             let cluster = only.environment.settings.describe_cluster().join(", ");
-            environment
-                .notices()
-                .warn(format!("at {revision} the config was for another cluster, {cluster}"));
+            let warning = format!("at {revision} the config was for another cluster, {cluster}");
+            environment.notices().warn(warning);
         }
     }
 }
 
+/// The position of the first of `configs` that was for the cluster of `environment`. One with the same namespace is preferred.
+///
+/// To name a cluster for the first time, or in another way, is no move to another cluster.
+fn find_predecessor(environment: &Environment, configs: &[&mut BaseConfig]) -> Option<usize> {
+    let cluster = environment.settings.written_cluster();
+    let mut first_in_cluster = None;
+    for (position, config) in configs.iter().enumerate() {
+        let settings = &config.environment.settings;
+        if settings.written_cluster().compare(&cluster) == Sameness::Different {
+            continue;
+        }
+        if settings.namespace == environment.settings.namespace {
+            return Some(position);
+        }
+        first_in_cluster.get_or_insert(position);
+    }
+    first_in_cluster
+}
+
 /// Finds the cluster of each config that has no successor, since another environment may have taken its objects over.
 fn find_remaining_clusters(context: &Context, configs: &mut [BaseConfig], current: &Run<Connected<Packed>>) {
-    let written = |environment: &Environment| context.connections.written_cluster(&environment.settings);
-    let clusters = HashMap::<_, _>::from_iter(
-        current
-            .items
-            .iter()
-            .map(|(environment, connected)| (written(environment), connected.planner.destination.cluster)),
-    );
-    for config in configs.iter_mut().filter(|config| config.successor.is_none()) {
-        let own = written(&config.environment);
-        let same = clusters.iter().filter(|(info, _)| info.is_same(&own));
-        config.cluster = clusters.get(&own).or(same.map(|(_, id)| id).min()).copied();
+    let mut clusters = HashMap::new();
+    for (environment, connected) in &current.items {
+        let written = context.connections.written_cluster(&environment.settings);
+        clusters.insert(written, connected.planner.destination.cluster);
+    }
+    for config in configs {
+        if config.successor.is_some() {
+            continue;
+        }
+        let written = context.connections.written_cluster(&config.environment.settings);
+        config.cluster = match clusters.get(&written) {
+            Some(written_alike) => Some(*written_alike),
+            None => clusters.iter().filter(|(other, _)| other.is_same(&written)).map(|(_, id)| *id).min(),
+        };
     }
 }

@@ -18,6 +18,7 @@ use crate::render::{Environment, real_path};
 use crate::run::Inputs;
 use crate::run::select::Filter;
 
+/// A temporary copy of the checkout, as it was at the base revision.
 pub struct BaseRevision<'a> {
     /// The revision, as the user has named it.
     pub name: &'a str,
@@ -26,7 +27,15 @@ pub struct BaseRevision<'a> {
     working_directory: PathBuf,
 }
 
-/// The path that an argument names. `None` if it is not local.
+/// The inputs of the two sides of a comparison.
+pub struct SplitInputs {
+    /// The inputs in the working tree.
+    pub current: Inputs,
+    /// The inputs in the copy of the base revision.
+    pub base: Inputs,
+}
+
+/// The path that an argument names, if it names a local one.
 fn path_of(argument: &str) -> Option<PathBuf> {
     match Url::parse(argument) {
         Ok(url) if url.scheme() == "file" => url.to_file_path().ok(),
@@ -42,9 +51,12 @@ impl<'a> BaseRevision<'a> {
         if arguments.iter().any(|argument| argument == "-") {
             return Err(Errors::new("--against: standard input has no earlier revision"));
         }
-        let paths = Vec::from_iter(
-            arguments.iter().filter_map(|argument| Some((argument, real_path(&path_of(argument)?)))),
-        );
+        let mut paths = Vec::new();
+        for argument in arguments {
+            if let Some(path) = path_of(argument) {
+                paths.push((argument, real_path(&path)));
+            }
+        }
         let first_folder = paths.first().and_then(|(_, path)| path.ancestors().find(|above| above.is_dir()));
         let copy = TempCheckout::of(name, first_folder.unwrap_or(&here), &here)
             .context(|| format!("--against {name}"))?;
@@ -61,7 +73,7 @@ impl<'a> BaseRevision<'a> {
     }
 
     /// Gives the inputs for the working tree, and those for this revision. Each goes without the arguments that only the other has.
-    pub fn split(&self, inputs: &Inputs) -> Result<(Inputs, Inputs)> {
+    pub fn split(&self, inputs: &Inputs) -> Result<SplitInputs> {
         let mut current = Inputs { arguments: Vec::new(), ..inputs.clone() };
         let mut base = Inputs { order_by: None, ..current.clone() };
         for argument in &inputs.arguments {
@@ -89,15 +101,15 @@ impl<'a> BaseRevision<'a> {
         }
         if let Some(filter) = &mut current.each {
             filter.may_be_empty = current.arguments.is_empty();
-            // Labels and names may have changed, so the revision's environments are selected by today's.
+            // Labels and names may have changed, so the revision's environments are selected by the current ones.
             base.each = Some(Filter { search: filter.search, may_be_empty: true, ..Filter::default() });
         }
         base.open_options.may_be_absent = true;
         self.redirect_to_copy(&mut base.shared.jsonnet);
-        Ok((current, base))
+        Ok(SplitInputs { current, base })
     }
 
-    /// Makes every path in `options` lead into the copy. What was wrong at the revision is no news now, so its warnings are dropped.
+    /// Makes every path in `options` lead into the copy. The revision's warnings are dropped, since they are not about the working tree.
     fn redirect_to_copy(&self, options: &mut Options) {
         let move_path = |path: &mut PathBuf| {
             if path.is_relative() {
@@ -130,14 +142,17 @@ impl<'a> BaseRevision<'a> {
         options.notices = Notices::default();
     }
 
-    /// The name that a file of the copy has in the working tree. `current_names` has the names of today's files, by their absolute paths.
+    /// The name that a file of the copy has in the working tree. `current_names` has the names of the current files, by their absolute paths.
     pub fn current_name(&self, file: &str, current_names: &HashMap<PathBuf, String>) -> String {
         let original = self.copy.as_original(file);
         if original == file {
             return original;
         }
         let path = Path::new(&original);
-        current_names.get(&real_path(path)).cloned().unwrap_or_else(|| ImportSource::file(path).to_string())
+        match current_names.get(&real_path(path)) {
+            Some(name) => name.clone(),
+            None => ImportSource::file(path).to_string(),
+        }
     }
 
     /// Calls an environment of the copy by the names that it has in the working tree.
@@ -166,7 +181,7 @@ impl<'a> BaseRevision<'a> {
         }
     }
 
-    /// Says that the errors are of this revision's config, whose lines are not those of the working tree.
+    /// Marks `errors` as those of this revision's config, whose lines are not those of the working tree.
     pub fn mark_errors(&self, errors: Errors) -> Errors {
         let here = format!("{}/", self.working_directory.display());
         let as_original = |text: &str| self.copy.as_original(&text.replace(&here, ""));

@@ -1,10 +1,10 @@
-//! Compares each environment with the clusters of the earlier revision, and finishes one before it starts the next.
+//! Compares each environment with the clusters of the base revision, and finishes one before it starts the next.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::RevisionDiff;
-use super::base_clusters::BaseClusters;
+use super::base_clusters::{BaseClusters, BasePosition};
 use super::packed::{self, Packed};
 use crate::base::diagnostic::{Errors, Result};
 use crate::object::origin::Origin;
@@ -18,10 +18,8 @@ use crate::run::connect::Connected;
 use crate::run::excluded::Excluded;
 use crate::run::{Run, generated_values};
 
-/// An object of the revision, by the position of its config and its own position in there.
-type BasePosition = (usize, usize);
-
-/// What the environments so far have done with the objects of the revision. Any other has left the config, and stays.
+/// The objects of the base revision that the environments compared so far keep or collect.
+/// Any other object has left the config, and stays in the cluster.
 #[derive(Default)]
 struct Handled {
     /// The objects that an environment still has, whether it is in the run or not.
@@ -40,10 +38,10 @@ pub async fn each(
     let mut handled = Handled::default();
     let mut diffs = Vec::new();
     for (environment, mut connected) in items {
-        // Every object that kubemeld has deployed notes an origin, but no checkout is at hand to compare that with.
+        // Every object that kubemeld has deployed has an origin, but no checkout is at hand to compare that with.
         connected.planner.origins = Origins::fixed(Some(Origin::unknown())).into();
-        let one = Comparer { environment: &environment, connected: &connected, base };
-        match one.diff(excluded, &mut handled).await {
+        let comparer = Comparer { environment: &environment, connected: &connected, base };
+        match comparer.diff(excluded, &mut handled).await {
             Ok((diff, refusals)) => {
                 if !refusals.is_empty() {
                     errors.add(&environment, refusals);
@@ -63,8 +61,10 @@ fn add_removed_objects(
     base: &mut BaseClusters,
     handled: &Handled,
 ) {
-    let by_position =
-        HashMap::<_, _>::from_iter(diffs.iter().enumerate().map(|(at, (one, _))| (one.position, at)));
+    let mut by_position = HashMap::new();
+    for (index, (environment, _)) in diffs.iter().enumerate() {
+        by_position.insert(environment.position, index);
+    }
     for (config_position, config) in std::mem::take(&mut base.configs).into_iter().enumerate() {
         let own = match config.successor {
             Some(successor) => by_position.get(&successor).copied(),
@@ -75,22 +75,20 @@ fn add_removed_objects(
         };
         // An environment that has failed shows nothing.
         let Some(own) = own else { continue };
-        for (position, object) in config.objects.into_iter().enumerate().rev() {
-            let (index, action) = match handled.collected.get(&(config_position, position)) {
+        for (object_position, object) in config.objects.into_iter().enumerate().rev() {
+            let position = BasePosition { config: config_position, object: object_position };
+            let (index, action) = match handled.collected.get(&position) {
                 Some(collector) => (by_position[collector], Action::Collect),
-                None if handled.kept.contains(&(config_position, position)) => continue,
+                None if handled.kept.contains(&position) => continue,
                 None => (own, Action::Delete),
             };
-            diffs[index].1.comparisons.push(Comparison::of_removed(
-                &object.object_ref,
-                object.config,
-                action,
-            ));
+            let (_, diff) = &mut diffs[index];
+            diff.comparisons.push(Comparison::of_removed(&object.object_ref, object.config, action));
         }
     }
 }
 
-/// The comparing of one environment.
+/// Compares one environment with the base revision.
 struct Comparer<'a> {
     environment: &'a Environment,
     connected: &'a Connected<Packed>,
@@ -113,44 +111,43 @@ impl Comparer<'_> {
             let in_own_config = own.get(&(key.clone(), desired.object().metadata("generateName").to_owned()));
             let position = in_own_config.copied().or(self.base.position_of(self.cluster(), &key));
             handled.kept.extend(position);
-            let before =
-                position.map(|(config, object)| self.base.configs[config].objects[object].config.object());
+            let before = position.map(|position| self.base.object_at(position).config.object());
             diff.comparisons.push(Comparison::of(desired, before, &planner.options));
         }
+        self.find_rejections(&resolved, &mut diff).await?;
+        match self.collect_garbage(&resolved, excluded, handled).await {
+            Ok(refusals) | Err(refusals) => Ok((diff, refusals)),
+        }
+    }
 
-        let written =
-            resolved.desired.iter().zip(&mut diff.comparisons).filter(|(_, one)| one.action.is_some());
-        let (desired, comparisons): (Vec<_>, Vec<_>) =
-            written.map(|(desired, one)| (&**desired, one)).unzip();
+    /// Adds to `diff` the reasons why a server would reject its changes. It has one comparison for each object of `resolved`.
+    async fn find_rejections(&self, resolved: &Resolved, diff: &mut RevisionDiff) -> Result<()> {
+        let mut written = Vec::new();
+        let mut comparisons = Vec::new();
+        for (desired, comparison) in resolved.desired.iter().zip(&mut diff.comparisons) {
+            if comparison.action.is_some() {
+                written.push(&**desired);
+                comparisons.push(comparison);
+            }
+        }
+        let planner = &self.connected.planner;
         let kinds = self.connected.api.known_kinds()?;
-        let violations = validate::violations_of(&desired, kinds, &planner.options, &planner.notices).await?;
-        for ((desired, comparison), violations) in desired.into_iter().zip(comparisons).zip(violations) {
+        let violations = validate::violations_of(&written, kinds, &planner.options, &planner.notices).await?;
+        for ((desired, comparison), violations) in written.into_iter().zip(comparisons).zip(violations) {
             if let Some(immutable) = &comparison.immutable_change {
                 diff.rejections.add(immutable.errors(desired));
             }
             diff.rejections.add(Errors(violations.clone()));
             comparison.violations = violations;
         }
-
-        let refusals =
-            self.collect_garbage(&resolved, excluded, handled).await.unwrap_or_else(|refusal| refusal);
-        Ok((diff, refusals))
+        Ok(())
     }
 
     /// The config's objects. Where a chart generates a value, the revision's takes its place, and so is no change.
     async fn objects(&self) -> Result<Vec<Rendered>> {
         let sources = &self.environment.sources;
         if sources.jsonnet.fetcher.external.has_rendered_a_chart() && !self.base.configs.is_empty() {
-            let read_base = async |object: &Object| {
-                let keys =
-                    ObjectKey::of(object).in_either_scope(&self.connected.planner.destination.namespace);
-                let found = keys.iter().find_map(|key| self.base.get(self.cluster(), key));
-                Ok(found.map(|base| {
-                    let mut as_live = base.config.object();
-                    as_live.metadata_mut().insert("resourceVersion".into(), self.base.revision.into());
-                    as_live
-                }))
-            };
+            let read_base = async |object: &Object| Ok(self.base_object_as_live(object));
             if let Some(objects) = generated_values::with_live_values(sources, read_base).await? {
                 return Ok(objects);
             }
@@ -158,12 +155,22 @@ impl Comparer<'_> {
         Ok(self.connected.objects.unpack())
     }
 
+    /// The base revision's object that has the key of `object`, as if it had been read from the cluster.
+    fn base_object_as_live(&self, object: &Object) -> Option<Object> {
+        let keys = ObjectKey::of(object).in_either_scope(&self.connected.planner.destination.namespace);
+        let base_object = keys.iter().find_map(|key| self.base.get(self.cluster(), key))?;
+        let mut as_live = base_object.config.object();
+        as_live.metadata_mut().insert("resourceVersion".into(), self.base.revision.into());
+        Some(as_live)
+    }
+
     /// The objects that this environment had at the revision, by their keys and their `generateName`.
     fn own_base_objects(&self) -> HashMap<(ObjectKey, String), BasePosition> {
         let mut own = HashMap::new();
         if let Some(config) = self.base.predecessor(self.environment.position) {
             for (position, object) in self.base.configs[config].objects.iter().enumerate() {
-                own.insert((object.key.clone(), object.generate_name.clone()), (config, position));
+                let key = (object.key.clone(), object.generate_name.clone());
+                own.insert(key, BasePosition { config, object: position });
             }
         }
         own
@@ -181,32 +188,30 @@ impl Comparer<'_> {
         let mut positions = HashMap::new();
         let mut searched = Vec::new();
         for (config_position, config) in self.base.configs.iter().enumerate() {
-            if config.successor == Some(self.environment.position)
-                || config.is_collected_by(&planner.destination)
-            {
-                for (position, object) in config.objects.iter().enumerate() {
-                    positions.insert(&object.object_ref, (config_position, position));
-                    searched.push(object);
-                }
+            let is_predecessor = config.successor == Some(self.environment.position);
+            if !is_predecessor && !config.is_collected_by(&planner.destination) {
+                continue;
+            }
+            for (object_position, object) in config.objects.iter().enumerate() {
+                let position = BasePosition { config: config_position, object: object_position };
+                positions.insert(&object.object_ref, position);
+                searched.push(object);
             }
         }
         let (mut garbage, staying) = revision::find_garbage(searched, &Arc::new(filter), planner);
 
-        let unspared = Vec::from_iter(garbage.iter().map(|deletion| positions[&deletion.object_ref]));
+        // What an excluded environment has is spared, and has not left the config.
+        let found = Vec::from_iter(garbage.iter().map(|deletion| positions[&deletion.object_ref]));
         let mut refusals =
             excluded.protect(self.environment, &self.connected.api, planner, &mut garbage).await?;
         let still_garbage =
             HashSet::<_>::from_iter(garbage.iter().map(|deletion| positions[&deletion.object_ref]));
-        handled.kept.extend(unspared.into_iter().filter(|position| !still_garbage.contains(position)));
+        handled.kept.extend(found.into_iter().filter(|position| !still_garbage.contains(position)));
 
         let mut garbage = gc::spare_used_secrets(garbage, resolved, planner);
         let in_cluster = self.base.configs.iter().filter(|config| config.cluster == Some(self.cluster()));
-        revision::spare_holders(
-            &mut garbage,
-            in_cluster.flat_map(|config| &config.objects),
-            resolved,
-            planner,
-        );
+        let cluster_objects = in_cluster.flat_map(|config| &config.objects);
+        revision::spare_holders(&mut garbage, cluster_objects, resolved, planner);
         refusals.add(gc::refusals(&garbage, &staying, resolved, planner));
         for deletion in &garbage {
             handled.collected.insert(positions[&deletion.object_ref], self.environment.position);

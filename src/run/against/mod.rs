@@ -1,4 +1,4 @@
-//! `diff --against`: runs the pipeline with no cluster, on the working tree and on an earlier revision.
+//! `diff --against`: runs the pipeline with no cluster, on the working tree and on the base revision.
 //!
 //! The revision's objects stand for the live ones. Both sides are kept as compact JSON, and only one environment
 //! is parsed at a time, so that a large fleet needs little memory.
@@ -9,7 +9,7 @@ mod compare;
 mod packed;
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use base_clusters::BaseClusters;
@@ -32,7 +32,7 @@ use crate::render::{Environment, ListError, real_path};
 #[derive(Default)]
 pub struct RevisionDiff {
     pub comparisons: Vec<Comparison>,
-    /// Why a server would refuse any of the changes, by our rules.
+    /// Why a server would reject any of the changes, as far as kubemeld's own rules show.
     pub rejections: Errors,
 }
 
@@ -44,12 +44,12 @@ pub async fn compare(
     revision: &str,
 ) -> Result<Run<RevisionDiff>> {
     let revision = BaseRevision::open(revision, &inputs.arguments, &context.notices)?;
-    let (current_inputs, base_inputs) = revision.split(inputs)?;
-    let current = select_present(context, &current_inputs).await?;
+    let sides = revision.split(inputs)?;
+    let current = select_present(context, &sides.current).await?;
     let known = KnownEnvironments::of(&current);
     let mut current = render_and_connect(context, current, options, |_| ()).await?;
 
-    let base = select_present(context, &base_inputs).await.map_err(|errors| revision.mark_errors(errors))?;
+    let base = select_present(context, &sides.base).await.map_err(|errors| revision.mark_errors(errors))?;
     let base = known.keep_counterparts(base, &current, inputs, &revision);
     let expected = HashSet::<_>::from_iter(base.environments().map(|environment| environment.name.clone()));
     // The revision is only read, so it needs no label to prune by.
@@ -59,11 +59,7 @@ pub async fn compare(
     let base = base.map_err(|errors| revision.mark_errors(errors))?;
     let (mut base_clusters, base_errors) = BaseClusters::of(context, base, &current, revision.name).await;
 
-    let failed_at_base = HashSet::<_>::from_iter(base_errors.failed.iter().map(|id| id.name.clone()));
-    current.items.retain(|(environment, _)| {
-        let has_failed = expected.contains(&environment.name) && !base_clusters.has(&environment.name);
-        !has_failed && !failed_at_base.contains(&environment.entry_point)
-    });
+    drop_failed_at_base(&mut current, &expected, &base_clusters, &base_errors);
     current.errors.failed.extend(base_errors.failed);
     current.errors.all.add(revision.mark_errors(base_errors.all));
 
@@ -72,6 +68,21 @@ pub async fn compare(
     let mut diffs = compare::each(current, &mut base_clusters, &excluded).await;
     check_together(context, &mut diffs, options);
     Ok(diffs)
+}
+
+/// Takes out of `current` each environment that has failed at the base revision, or whose file could not be listed there.
+/// `expected` has the names of the environments that were selected at the base revision.
+fn drop_failed_at_base<T>(
+    current: &mut Run<T>,
+    expected: &HashSet<String>,
+    base: &BaseClusters,
+    base_errors: &EnvironmentErrors,
+) {
+    let failed_files = HashSet::<_>::from_iter(base_errors.failed.iter().map(|id| &id.name));
+    current.items.retain(|(environment, _)| {
+        let has_failed = expected.contains(&environment.name) && !base.has(&environment.name);
+        !has_failed && !failed_files.contains(&environment.entry_point)
+    });
 }
 
 /// Selects the environments of one side. A config that runs alone has none on a side that lacks all its inputs.
@@ -100,7 +111,7 @@ async fn render_and_connect(
     Ok(connected)
 }
 
-/// Refuses what two environments have, and tells each what the others have. It resolves one environment at a time.
+/// Reports each conflict between two environments, and tells each what its peers have. It resolves one environment at a time.
 async fn check_conflicts(run: Run<Connected<Packed>>) -> Run<Connected<Packed>> {
     if run.items.len() < 2 {
         return run;
@@ -132,16 +143,16 @@ fn check_together(context: &Context, run: &mut Run<RevisionDiff>, options: &Plan
     plan::check_deletions(&deleted, !deleted.is_empty(), options, &mut run.errors);
 }
 
-/// What the working tree has, in the run or not.
+/// The environments of the working tree, whether they are in the run or excluded.
 struct KnownEnvironments {
-    /// The names of all its environments.
+    /// The names of all the environments.
     names: HashSet<String>,
     /// The files of the selected environments.
     selected_files: HashSet<String>,
-    /// The files that cannot tell their environments.
+    /// The files whose environments cannot be listed.
     unlisted_files: HashSet<String>,
-    /// How all those files are called, by their absolute paths.
-    current_names: HashMap<std::path::PathBuf, String>,
+    /// What messages call each file that holds environments or cannot be listed, by its absolute path.
+    current_names: HashMap<PathBuf, String>,
 }
 
 impl KnownEnvironments {
@@ -161,7 +172,8 @@ impl KnownEnvironments {
         }
     }
 
-    /// Keeps those environments of the revision that have been `rendered` today, and those that the run would select and that are gone.
+    /// Keeps those environments of the revision that have been `rendered` in the working tree,
+    /// and those that the run would select and that are gone.
     fn keep_counterparts<T>(
         &self,
         mut base: Run<SelectedConfig>,
@@ -175,10 +187,10 @@ impl KnownEnvironments {
             let is_gone = !self.names.contains(&environment.name)
                 && !self.unlisted_files.contains(&environment.entry_point);
             let is_selected = inputs.each.as_ref().is_none_or(|filter| filter.matches(environment));
-            rendered.contains(&environment.name) || is_gone && is_selected
+            rendered.contains(&environment.name) || (is_gone && is_selected)
         });
-        // A file that could not tell its environments then matters only if a selected one lies in it now.
-        let listing_errors = std::mem::replace(&mut base.errors, EnvironmentErrors::default());
+        // A file that could not be listed at the revision matters only if it holds a selected environment in the working tree.
+        let listing_errors = std::mem::take(&mut base.errors);
         for id in listing_errors.failed {
             let file = revision.current_name(&id.name, &self.current_names);
             if self.selected_files.contains(&file) {

@@ -7,28 +7,28 @@ use crate::resolve;
 use crate::run::connect::Connected;
 use crate::run::peers::Provided;
 
+/// The objects of one config, each as compact JSON with its source reference.
 pub struct Packed {
     objects: Vec<(Body, SourceRef)>,
-    /// Its CRDs and Namespaces, which other environments may need.
+    /// The config's CRDs and Namespaces, which other environments may need.
     pub provided: Provided,
 }
 
 impl Packed {
     pub fn of(objects: &[Rendered], selection: &Selection) -> Self {
-        Self {
-            objects: objects
-                .iter()
-                .map(|rendered| (Body::of(&rendered.object), rendered.source_ref.clone()))
-                .collect(),
-            provided: Provided::of(objects, selection),
+        let mut packed = Vec::with_capacity(objects.len());
+        for rendered in objects {
+            packed.push((Body::of(&rendered.object), rendered.source_ref.clone()));
         }
+        Self { objects: packed, provided: Provided::of(objects, selection) }
     }
 
     pub fn unpack(&self) -> Vec<Rendered> {
-        self.objects
-            .iter()
-            .map(|(body, source_ref)| Rendered { object: body.object(), source_ref: source_ref.clone() })
-            .collect()
+        let mut objects = Vec::with_capacity(self.objects.len());
+        for (body, source_ref) in &self.objects {
+            objects.push(Rendered { object: body.object(), source_ref: source_ref.clone() });
+        }
+        objects
     }
 }
 

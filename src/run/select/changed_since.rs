@@ -48,14 +48,7 @@ impl<'a> ChangedSince<'a> {
                 return Err(Errors::new(format!("--changed-since: {argument} is not in the checkout {top}")));
             }
         }
-        // A shell's `environments/*` cannot name what is gone, so a folder that holds several arguments counts as searched.
-        let mut searched = BTreeSet::from_iter(paths.iter().cloned());
-        let mut parents = HashSet::new();
-        for parent in paths.iter().filter_map(|path| path.parent()) {
-            if !parents.insert(parent) {
-                searched.insert(parent.into());
-            }
-        }
+        let searched = searched_folders(&paths);
         Ok(Self { revision, history: history.into(), arguments, searched, filter, shared, deleted_paths })
     }
 
@@ -64,7 +57,7 @@ impl<'a> ChangedSince<'a> {
         self.deleted_paths.contains(&real_path(Path::new(argument)))
     }
 
-    /// Excludes the environments that no change affects. True if the changes have removed one that the filter matches.
+    /// Excludes the environments that no change affects. It returns true if the changes have removed one that the filter matches.
     pub fn narrow(&self, selected: &mut Selected, mut candidates: Vec<Candidate>) -> Result<bool> {
         let vendored =
             Vec::from_iter(self.history.changed.iter().filter_map(|file| self.folder_filled_by(file)));
@@ -78,11 +71,13 @@ impl<'a> ChangedSince<'a> {
         let has_removed_one = removed::warn(self, candidates, selected)?;
         selected.list_errors.retain(|list_error| effects[&list_error.file.name] > Effect::None);
 
-        let possibly_affected =
-            selected.environments.iter().filter(|one| effects[&one.entry_point] == Effect::Possible);
-        let possibly_affected = self
-            .shared
-            .with_inputs(possibly_affected.filter_map(|one| one.sources.inputs.first().cloned()).collect());
+        let mut possibly_affected = Vec::new();
+        for environment in &selected.environments {
+            if effects[&environment.entry_point] == Effect::Possible {
+                possibly_affected.extend(environment.sources.inputs.first().cloned());
+            }
+        }
+        let possibly_affected = self.shared.with_inputs(possibly_affected);
         let mut has_changed_chart = changes.touch_charts_of(&possibly_affected)?.into_iter();
         for environment in std::mem::take(&mut selected.environments) {
             let is_affected = match effects[&environment.entry_point] {
@@ -120,22 +115,20 @@ impl<'a> ChangedSince<'a> {
             let candidate = owners[index];
             let (name, input) = &sources.inputs[index];
             let effect = match imports {
-                // It counts as affected, so that its fault is reported.
+                Ok(imports) => {
+                    if let Some(part) = unseen::describe_part(&sources, input, &imports, coverage) {
+                        let reason =
+                            format!("{name} counts as affected, since git shows no change to {part}");
+                        self.shared.jsonnet.notices.explain(reason);
+                        Effect::Certain
+                    } else if is_changed_folder(candidate, changes) {
+                        Effect::Certain
+                    } else {
+                        changes.effect_on(name, input, &imports)
+                    }
+                }
+                // The input counts as affected, so that its error is reported.
                 Err(_) => Effect::Certain,
-                Ok(imports)
-                    if let Some(part) = unseen::describe_part(&sources, input, &imports, coverage) =>
-                {
-                    let reason = format!("{name} counts as affected, since git shows no change to {part}");
-                    self.shared.jsonnet.notices.explain(reason);
-                    Effect::Certain
-                }
-                // A folder of manifests may have deleted_paths a file.
-                Ok(_)
-                    if candidate.absolute_path().is_dir() && changes.touch([&candidate.absolute_path()]) =>
-                {
-                    Effect::Certain
-                }
-                Ok(imports) => changes.effect_on(name, input, &imports),
             };
             let strongest = effects.entry(candidate.name.clone()).or_insert(Effect::None);
             *strongest = effect.max(*strongest);
@@ -148,4 +141,24 @@ impl<'a> ChangedSince<'a> {
         let folder = vendoring::folder_filled_by(file)?;
         if self.history.changed.iter().any(|other| other.starts_with(&folder)) { None } else { Some(folder) }
     }
+}
+
+/// Whether `candidate` is a folder in which anything has changed. A folder of manifests may have lost a file.
+fn is_changed_folder(candidate: &Candidate, changes: &Changes) -> bool {
+    let path = candidate.absolute_path();
+    path.is_dir() && changes.touch([&path])
+}
+
+/// The folders that count as searched for the arguments at `paths`.
+///
+/// A shell's `environments/*` cannot name what is gone, so a folder that holds several arguments counts too.
+fn searched_folders(paths: &[PathBuf]) -> BTreeSet<PathBuf> {
+    let mut searched = BTreeSet::from_iter(paths.iter().cloned());
+    let mut parents = HashSet::new();
+    for parent in paths.iter().filter_map(|path| path.parent()) {
+        if !parents.insert(parent) {
+            searched.insert(parent.into());
+        }
+    }
+    searched
 }

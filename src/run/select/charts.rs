@@ -71,6 +71,7 @@ async fn find_cluster(
     context.connections.connect(&settings, None, environment.notices()).await
 }
 
+/// Asks `cluster` for its version and its APIs, in the form that helm takes them.
 async fn capabilities_of(cluster: &Cluster, notices: &Notices) -> Result<Capabilities> {
     let (version, discovery) = tokio::try_join!(cluster.version(), cluster.in_every_version())?;
     if !discovery.unavailable.is_empty() {

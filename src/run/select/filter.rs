@@ -12,6 +12,7 @@ use crate::render::search::{self, FolderSearch};
 use crate::render::{Environment, ListError, Sources};
 use crate::run::excluded::{ExcludedEnvironment, Exclusion};
 
+/// The flags that say which environments a run with `--each` takes.
 #[derive(Clone, Default)]
 pub struct Filter {
     /// The labels that an environment must have.
@@ -25,16 +26,17 @@ pub struct Filter {
     pub may_be_empty: bool,
 }
 
+/// The environments that a [`Filter`] has found.
 #[derive(Default)]
 pub struct Selected {
     pub environments: Vec<Environment>,
-    /// The files that cannot tell their environments.
+    /// The files whose environments cannot be listed.
     pub list_errors: Vec<ListError>,
     pub excluded: Vec<ExcludedEnvironment>,
 }
 
 impl Selected {
-    /// The environments, unless a file cannot tell its own.
+    /// The selected environments, or else the errors of the files that cannot be listed.
     pub fn unless_list_failed(self) -> Result<Vec<Environment>> {
         let mut errors = Errors::default();
         for list_error in self.list_errors {
@@ -69,18 +71,18 @@ impl Filter {
         let mut arguments = arguments.to_vec();
         arguments.retain(|argument| Path::new(argument).exists() || !has_deleted_files(argument));
         let candidates = search::candidates(&shared, &arguments, self.search)?;
-        let Listing { environments: found, errors: list_errors } = listing::list(&shared, &candidates)?;
-        let count = found.len();
+        let listing = listing::list(&shared, &candidates)?;
+        let count = listing.environments.len();
 
         // Tanka lets a shell's `*` name folders that hold no environment, as long as one does.
-        let allows_empty_folders = self.search.is_like_tanka && (count > 0 || !list_errors.is_empty());
+        let allows_empty_folders = self.search.is_like_tanka && (count > 0 || !listing.errors.is_empty());
         if !self.may_be_empty && !allows_empty_folders {
             arguments.retain(|argument| !has_deleted_files(argument));
-            check_empty_folders(&arguments, &found, &list_errors)?;
+            check_empty_folders(&arguments, &listing)?;
         }
 
-        let mut selected = Selected { list_errors, ..Selected::default() };
-        for environment in found {
+        let mut selected = Selected { list_errors: listing.errors, ..Selected::default() };
+        for environment in listing.environments {
             if self.matches(&environment) {
                 selected.environments.push(environment);
             } else {
@@ -101,12 +103,12 @@ impl Filter {
 }
 
 /// Fails for each argument that is a folder with no environment. That is a mistake, which the other arguments would hide.
-fn check_empty_folders(arguments: &[String], found: &[Environment], list_errors: &[ListError]) -> Result<()> {
-    let sources =
-        found.iter().map(|one| &one.entry_point).chain(list_errors.iter().map(|one| &one.file.name));
+fn check_empty_folders(arguments: &[String], listing: &Listing) -> Result<()> {
+    let listed = listing.environments.iter().map(|environment| &environment.entry_point);
+    let unlisted = listing.errors.iter().map(|list_error| &list_error.file.name);
     let mut folders_in_use = HashSet::new();
-    for source in sources {
-        folders_in_use.extend(absolute(Path::new(source)).ancestors().map(PathBuf::from));
+    for entry_point in listed.chain(unlisted) {
+        folders_in_use.extend(absolute(Path::new(entry_point)).ancestors().map(PathBuf::from));
     }
     let mut errors = Errors::default();
     for argument in arguments {

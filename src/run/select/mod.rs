@@ -30,14 +30,14 @@ pub struct Inputs {
     pub each: Option<Filter>,
     /// The value of `--order-by`.
     pub order_by: Option<String>,
-    /// Whether charts are told the version and the APIs of their cluster.
+    /// Whether charts are rendered for the version and the APIs of their cluster.
     pub uses_cluster_capabilities: bool,
 }
 
 /// An environment that is ready to render.
 #[derive(Clone, Default)]
 pub struct SelectedConfig {
-    /// The cluster whose version and APIs its charts are told, if they are told those of a live one.
+    /// The live cluster whose version and APIs the config's charts are rendered for, if any.
     pub chart_cluster: Option<Arc<Cluster>>,
 }
 
@@ -59,7 +59,7 @@ pub async fn select(context: &Context, inputs: &Inputs) -> Result<Run<SelectedCo
     Ok(run)
 }
 
-/// Starts a run of these environments. From here on, whatever is said of one that has a name is marked with that.
+/// Starts a run of these environments. From here on, each notice about one that has a name is marked with that name.
 pub fn start(selected: Selected) -> Result<Run<SelectedConfig>> {
     let mut run = Run::new(selected.environments.into_iter().map(|one| (one, SelectedConfig::default())));
     for (environment, _) in &mut run.items {
@@ -74,7 +74,7 @@ pub fn start(selected: Selected) -> Result<Run<SelectedConfig>> {
     Ok(run)
 }
 
-/// All the arguments, as one config.
+/// Opens all the arguments as one config.
 fn one_config(inputs: &Inputs, shared: Sources) -> Result<Environment> {
     let mut sources = opening::open(shared, &inputs.arguments, &inputs.open_options)?;
     if let Some(code) = &inputs.code {

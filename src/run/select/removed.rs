@@ -8,27 +8,26 @@ use super::Selected;
 use super::changed_since::ChangedSince;
 use crate::base::diagnostic::{Result, list_some};
 use crate::jsonnet::ImportSource;
-use crate::render::listing::{self, Listing};
+use crate::render::listing;
 use crate::render::search::Candidate;
 use crate::render::tanka::{ENTRY, SPEC};
 use crate::render::{Environment, Sources, real_path};
 
-/// Gives the warnings, and is true if any environment is removed.
+/// Warns of each environment that has been removed or moved, and returns true if any has been removed.
 ///
 /// The `changed` files still exist, and may have held other environments than they do now.
 pub fn warn(since: &ChangedSince, mut changed: Vec<Candidate>, selected: &Selected) -> Result<bool> {
     let excluded = selected.excluded.iter().map(|excluded| &excluded.environment);
     let present = Vec::from_iter(selected.environments.iter().chain(excluded));
     changed.extend(deleted_programs(since));
-    let Listing { environments: at_base, errors: list_errors } =
-        listing::list(&base_sources(since), &changed)?;
+    let at_base = listing::list(&base_sources(since), &changed)?;
 
     let mut removed = deleted_folders(since, &present);
     let mut moved = BTreeSet::new();
     let names: HashSet<_> = present.iter().map(|one| &one.name).collect();
     let destinations: HashSet<_> =
         present.iter().map(|one| (&one.name, one.describe_destination())).collect();
-    for old in at_base.iter().filter(|old| since.filter.matches(old)) {
+    for old in at_base.environments.iter().filter(|old| since.filter.matches(old)) {
         let destination = old.describe_destination();
         if !names.contains(&old.name) {
             removed.insert(old.name.clone());
@@ -36,34 +35,39 @@ pub fn warn(since: &ChangedSince, mut changed: Vec<Candidate>, selected: &Select
             moved.insert((&old.name, destination));
         }
     }
-    for list_error in list_errors {
+    for list_error in &at_base.errors {
         if !Path::new(&list_error.file.name).exists() {
             removed.insert(list_error.file.name.clone());
         }
     }
 
-    let notices = &since.shared.jsonnet.notices;
-    let revision = since.revision;
-    let added = added_names(&present, &changed, &at_base);
+    let added = added_names(&present, &changed, &at_base.environments);
     for name in &removed {
-        let advice = if added.is_empty() {
-            "unless another environment has taken them over, run `delete` on it at that revision".into()
-        } else {
-            format!("if it was renamed to {}, they are in use and must stay", list_some(&added, 3))
-        };
-        notices.warn(format!(
-            "the environment {name} has been removed since {revision}, and its objects remain; {advice}"
-        ));
+        warn_of_removed(since, name, &added);
     }
+    let revision = since.revision;
     for (name, destination) in moved {
-        notices.warn(format!(
+        since.shared.jsonnet.notices.warn(format!(
             "the environment {name} has moved since {revision}, and objects may remain where it was ({destination})"
         ));
     }
     Ok(!removed.is_empty())
 }
 
-/// The names of the `present` environments that lie in a `changed` file, and were not among the `at_base` ones.
+/// Warns that the environment `name` is gone. It may have been renamed to one of the `added` names.
+fn warn_of_removed(since: &ChangedSince, name: &str, added: &[String]) {
+    let advice = if added.is_empty() {
+        "unless another environment has taken them over, run `delete` on it at that revision".into()
+    } else {
+        format!("if it was renamed to {}, they are in use and must stay", list_some(added, 3))
+    };
+    let revision = since.revision;
+    since.shared.jsonnet.notices.warn(format!(
+        "the environment {name} has been removed since {revision}, and its objects remain; {advice}"
+    ));
+}
+
+/// The names of the `present` environments that lie in a `changed` file, and that no environment `at_base` has.
 fn added_names(present: &[&Environment], changed: &[Candidate], at_base: &[Environment]) -> Vec<String> {
     let changed: HashSet<_> = changed.iter().map(|candidate| &candidate.name).collect();
     let base_names: HashSet<_> = at_base.iter().map(|old| &old.name).collect();
