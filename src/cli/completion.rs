@@ -18,15 +18,18 @@ pub struct Completion {
 
 impl Completion {
     pub fn run(&self) -> Result<()> {
-        let shell = self.name.or(self.shell).or_else(|| {
-            let path = std::env::var("SHELL").ok()?;
-            Shell::from_shell_path(path.trim_end_matches(|c: char| c.is_ascii_digit() || ".-".contains(c)))
-        });
-        let shell = shell.ok_or_else(|| {
-            Diagnostic::new("cannot tell the shell").hint("name it: kubemeld completion bash")
-        })?;
+        let Some(shell) = self.name.or(self.shell).or_else(shell_from_environment) else {
+            let error = Diagnostic::new("cannot tell the shell");
+            return Err(error.hint("name it: kubemeld completion bash").into());
+        };
         let mut script = Vec::new();
         clap_complete::generate(shell, &mut Cli::definition(), "kubemeld", &mut script);
         report::print(&String::from_utf8_lossy(&script))
     }
+}
+
+/// The shell that `SHELL` names, whose path may end in a version such as `-5.2`.
+fn shell_from_environment() -> Option<Shell> {
+    let path = std::env::var("SHELL").ok()?;
+    Shell::from_shell_path(path.trim_end_matches(|c: char| c.is_ascii_digit() || ".-".contains(c)))
 }

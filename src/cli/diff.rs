@@ -73,7 +73,7 @@ enum DiffFormat {
 }
 
 impl Diff {
-    /// A flag that needs `--against`, if that is missing.
+    /// A flag that is given without `--against`, and needs it.
     pub(super) fn flag_that_needs_against(&self) -> Option<&'static str> {
         if self.against.is_some() {
             None
@@ -134,7 +134,7 @@ impl Diff {
         self.print(&checked, &View::of_run(&checked, self.diff_strategy), output)
     }
 
-    /// Finds what the server or `update` would refuse. An environment with such an error is still shown.
+    /// Finds what the server would reject, or `update` would refuse. An environment with such an error is still shown.
     async fn check(&self, run: Run<Planned>) -> Run<Planned> {
         let validating = run.advance(async |_, mut planned| {
             planned.plan.violations = validate::violations(&planned.observer, &planned.plan).await?;
@@ -151,6 +151,7 @@ impl Diff {
         run
     }
 
+    /// Compares the inputs with what they were at `revision`, and asks no cluster.
     async fn run_against(
         &self,
         context: &Context,
@@ -191,12 +192,13 @@ impl Diff {
     }
 }
 
+/// Writes the plans of `run` to the file of `--save-plan`.
 async fn save(run: &Run<Planned>, path: &Path) -> Result<()> {
     let content = run::saved::save(run).await?.to_text()?;
     write_plan(path, &content).context(|| format!("cannot write {}", path.display()))
 }
 
-/// Replaces the file whole, with one of mode 0600.
+/// Replaces the file at `path` whole, with one of mode 0600. It fails if the file holds anything but a saved plan.
 fn write_plan(path: &Path, plan: &str) -> std::io::Result<()> {
     // `--save-plan *.jsonnet` must not cost a source file.
     let has_content = path.metadata().is_ok_and(|entry| entry.is_file() && entry.len() > 0);
@@ -204,6 +206,8 @@ fn write_plan(path: &Path, plan: &str) -> std::io::Result<()> {
         return Err(std::io::Error::other("it exists and is not a saved plan"));
     }
     // A mistyped folder is an error, and no new place for Secret values.
-    std::path::absolute(path)?.parent().map(Path::metadata).transpose()?;
+    if let Some(folder) = std::path::absolute(path)?.parent() {
+        folder.metadata()?;
+    }
     files::write_atomically(path, plan.as_bytes(), files::PRIVATE)
 }

@@ -45,27 +45,33 @@ impl Env {
         let filter = Filter { may_be_empty: true, ..Filter::like_tanka(selector) };
         let shared = Sources::new(Vec::new(), context.jsonnet_options()?);
         let environments = filter.environments(paths, shared)?.unless_list_failed()?;
-        report::print(&match output {
-            ListFormat::Table => table::text(
-                [["NAME", "NAMESPACE", "SERVER"].map(String::from)]
-                    .into_iter()
-                    .chain(environments.iter().map(row)),
-            ),
+        let text = match output {
+            ListFormat::Table => {
+                let mut rows = vec![["NAME", "NAMESPACE", "SERVER"].map(String::from)];
+                rows.extend(environments.iter().map(row));
+                table::text(rows)
+            }
             ListFormat::Name => {
                 table::text(environments.iter().map(|environment| [environment.name.clone()]))
             }
             ListFormat::Json => {
-                json::pretty(&environments.iter().map(Environment::to_tanka_object).collect::<Value>(), 2)
+                let objects: Value = environments.iter().map(Environment::to_tanka_object).collect();
+                json::pretty(&objects, 2)
             }
-        })
+        };
+        report::print(&text)
     }
 }
 
+/// The name, the namespace and the server of an environment. Its contexts stand for a server that it does not write.
 fn row(environment: &Environment) -> [String; 3] {
     let spec = &environment.to_tanka_object()["spec"];
-    let contexts = Vec::from_iter(
-        json::entries(&spec["contextNames"]).iter().map(|name| format!("context {}", json::text(name))),
-    );
-    let server = environment.written_server().map_or_else(|| contexts.join(", "), String::from);
+    let server = match environment.written_server() {
+        Some(server) => server.into(),
+        None => {
+            let names = json::entries(&spec["contextNames"]).iter().map(json::text);
+            Vec::from_iter(names.map(|name| format!("context {name}"))).join(", ")
+        }
+    };
     [environment.name.clone(), json::text(&spec["namespace"]).into(), server]
 }

@@ -37,26 +37,48 @@ impl Eval {
         inline::open_environments(&mut plain, &open_options)?;
         let mut sources = plain.clone();
         sources.overlays.push(overlay::from_expression(&self.expr, self.show_keys));
-        let values = values_of(&mut sources, selection).map_err(|mut errors| {
-            locate::add_source_lines(&plain, &mut errors);
-            errors
-        })?;
-        let shown = values.iter().filter(|value| values.len() == 1 || !value.is_null());
-        report::print(&shown.map(|value| self.format.bare(value)).collect::<Vec<_>>().join("---\n"))?;
-        for (name, _) in sources.inputs.iter().filter(|_| self.trace) {
-            let source_ref = SourceRef { file: name.clone(), ..SourceRef::default() };
-            let is_path = |path: &FieldPath| path.rooted() == self.expr.trim().replace('\'', "\"");
-            let found = match self.expr.trim().parse().ok().filter(is_path) {
-                Some(path) => locate::field(&plain, &source_ref, &path)?,
-                None => locate::field(&sources, &source_ref, &FieldPath::default())?,
-            };
-            output.console.prompt(&report::source::lines(&found, false));
+        let values = match values_of(&mut sources, selection) {
+            Ok(values) => values,
+            Err(mut errors) => {
+                locate::add_source_lines(&plain, &mut errors);
+                return Err(errors);
+            }
+        };
+        let mut documents = Vec::new();
+        for value in &values {
+            if values.len() == 1 || !value.is_null() {
+                documents.push(self.format.bare(value));
+            }
+        }
+        report::print(&documents.join("---\n"))?;
+        if self.trace {
+            self.print_trace(&plain, &sources, output)?;
         }
         Ok(())
     }
+
+    /// Prints the source lines behind each input's value. `plain` has the same inputs as `with_expression`, without `--expr`.
+    fn print_trace(&self, plain: &Sources, with_expression: &Sources, output: &Output) -> Result<()> {
+        for (name, _) in &with_expression.inputs {
+            let source_ref = SourceRef { file: name.clone(), ..SourceRef::default() };
+            let locations = match self.expression_as_path() {
+                Some(path) => locate::field(plain, &source_ref, &path)?,
+                None => locate::field(with_expression, &source_ref, &FieldPath::default())?,
+            };
+            output.console.prompt(&report::source::lines(&locations, false));
+        }
+        Ok(())
+    }
+
+    /// The field that `--expr` names, if the expression is nothing but a path from `$`.
+    fn expression_as_path(&self) -> Option<FieldPath> {
+        let expression = self.expr.trim();
+        let path: FieldPath = expression.parse().ok()?;
+        if path.rooted() == expression.replace('\'', "\"") { Some(path) } else { None }
+    }
 }
 
-/// The value of each input. Filters and targets work on objects, so with either there is one value: the list of those.
+/// The value of each input. `--filter` and `--target` work on objects, so with either there is one value: the list of objects.
 fn values_of(sources: &mut Sources, mut selection: Selection) -> Result<Vec<Value>> {
     if selection.is_everything() && sources.filters.is_empty() {
         return sources.values();

@@ -1,8 +1,7 @@
 //! `kubemeld explain`
 
-use super::patch::kind_and_name;
+use super::flags::{KindAndName, environment_name, kind_and_name};
 use crate::base::diagnostic::{Diagnostic, Errors, Result, did_you_mean};
-use crate::cli::flags::environment_name;
 use crate::format::field_path::FieldPath;
 use crate::object::{self, ObjectKey, Rendered, ResourceAliases};
 use crate::render::{OpenOptions, Sources, locate, opening};
@@ -15,7 +14,7 @@ pub struct Explain {
     file: String,
     /// One of its objects, such as deployment/web
     #[arg(value_name = "KIND/NAME", value_parser = kind_and_name)]
-    object: (String, String),
+    object: KindAndName,
     /// A field of that object, such as spec.template.spec.containers[0].image
     #[arg(value_name = "FIELD.PATH")]
     field: FieldPath,
@@ -33,36 +32,42 @@ impl Explain {
         let rendered = self.choose(&objects, context.namespace_flag())?;
         let mut stored = rendered.object.clone();
         object::secret::fold_string_data(&mut stored);
-        let field = [&rendered.object, &stored].into_iter().find_map(|object| self.field.spelt_as_in(object));
-        let field =
-            field.ok_or_else(|| rendered.error(self.field.clone(), "the config does not set this field"))?;
+        let field = self.field.spelt_as_in(&rendered.object).or_else(|| self.field.spelt_as_in(&stored));
+        let Some(field) = field else {
+            return Err(rendered.error(self.field.clone(), "the config does not set this field").into());
+        };
         let found = locate::field_of_object(&sources, &objects, rendered, &field)?;
         report::print(&report::source::explanation(&found, &rendered.source_ref))
     }
 
+    /// The one of `objects` that the command line names. With `-n`, it must be in that `namespace` or name none.
     fn choose<'a>(&self, objects: &'a [Rendered], namespace: Option<String>) -> Result<&'a Rendered> {
-        let (kind, name) = &self.object;
+        let KindAndName { kind, name } = &self.object;
         let mut aliases = ResourceAliases::default();
         aliases.learn_crds(objects.iter().map(|rendered| &rendered.object));
-        let matching = objects.iter().filter(|Rendered { object, .. }| {
-            let is_there =
+        let mut matching = Vec::new();
+        for rendered in objects {
+            let object = &rendered.object;
+            let is_in_namespace =
                 namespace.as_ref().is_none_or(|namespace| [namespace, ""].contains(&object.namespace()));
-            aliases.names(kind, object) && object.name() == name && is_there
-        });
-        match matching.collect::<Vec<_>>()[..] {
+            if aliases.names(kind, object) && object.name() == name && is_in_namespace {
+                matching.push(rendered);
+            }
+        }
+        match matching[..] {
             [rendered] => Ok(rendered),
             [] => {
-                let names: Vec<_> = objects
-                    .iter()
-                    .map(|Rendered { object, .. }| format!("{}/{}", object.kind(), object.name()))
-                    .collect();
+                let mut names = Vec::new();
+                for Rendered { object, .. } in objects {
+                    names.push(format!("{}/{}", object.kind(), object.name()));
+                }
                 let hint = did_you_mean(&format!("{kind}/{name}"), names.iter().map(String::as_str));
-                Err(Diagnostic::new(format!("{} has no object {kind}/{name}", self.file))
-                    .maybe_hint(hint)
-                    .into())
+                let error = Diagnostic::new(format!("{} has no object {kind}/{name}", self.file));
+                Err(error.maybe_hint(hint).into())
             }
             [first, second, ..] => {
-                let (first, second) = (ObjectKey::of(&first.object), ObjectKey::of(&second.object));
+                let first = ObjectKey::of(&first.object);
+                let second = ObjectKey::of(&second.object);
                 Err(Errors::new(format!("{kind}/{name} could be {first} or {second}; choose with -n")))
             }
         }

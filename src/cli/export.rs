@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::cli::flags::environment_name;
-
 use crate::format::json;
 use crate::format::selector::Selector;
 use crate::jsonnet::ImportSource;
@@ -15,7 +14,7 @@ use crate::render::{Environment, Sources, opening};
 use crate::report::file_name::NameFormat;
 use crate::report::tanka_export::{self, Files, MergeStrategy};
 use crate::run::select::{self, Filter, Selected};
-use crate::run::{self, Context};
+use crate::run::{self, Context, RenderedConfig};
 
 #[derive(clap::Args)]
 pub struct Export {
@@ -68,30 +67,21 @@ impl Export {
             environment.settings.require_in_force(&rendering.used_settings)?;
             rendering.fill_namespace(&environment.settings);
             let (objects, _) = selection.clone().split(std::mem::take(&mut rendering.objects));
-            let described = environment.to_tanka_object();
-            let names = NameFormat::for_environment(&self.format, &self.extension, &described)?;
-            Files::new(&environment.name, json::text(&described["metadata"]["namespace"]), &objects, &names)
+            let tanka_object = environment.to_tanka_object();
+            let names = NameFormat::for_environment(&self.format, &self.extension, &tanka_object)?;
+            Files::new(
+                &environment.name,
+                json::text(&tanka_object["metadata"]["namespace"]),
+                &objects,
+                &names,
+            )
         })?;
         let exported = rendered.finish()?;
         selection.check_matches(true, &context.notices)?;
 
-        let mut counts = HashMap::<_, usize>::new();
-        for (environment, _) in &exported {
-            *counts.entry(environment.entry_point.clone()).or_default() += 1;
-        }
-        let mut files = Vec::new();
-        let mut partial = HashSet::new();
-        for (environment, config) in exported {
-            if environment
-                .tanka()
-                .is_some_and(|tanka| tanka.count_in_file() > counts[&environment.entry_point])
-            {
-                partial.insert(config.objects.entry.clone());
-            }
-            files.push(config.objects);
-        }
+        let partial = partly_exported_entries(&exported);
         let tree = tanka_export::ExportTree {
-            files,
+            files: exported.into_iter().map(|(_, config)| config.objects).collect(),
             strategy: self.merge_strategy,
             deleted: &self.merge_deleted_envs,
             partial: partial.into_iter().collect(),
@@ -100,7 +90,7 @@ impl Export {
         tree.write(&self.out, &context.notices)
     }
 
-    /// With `-r`, the environments in all the paths.
+    /// Finds the environments in all the paths, for `-r`.
     fn all_environments(&self, shared: Sources) -> Result<Vec<Environment>> {
         let filter = Filter {
             name: self.name.last().cloned(),
@@ -110,7 +100,7 @@ impl Export {
         filter.environments(&self.paths, shared)?.unless_list_failed()
     }
 
-    /// Without `-r`, the environment that the one path names.
+    /// Finds the environment that the one path names, for a run without `-r`.
     fn one_environment(&self, shared: Sources) -> Result<Environment> {
         let [path] = &self.paths[..] else { return Err(Diagnostic::new("several paths need -r").into()) };
         let mut entry = path.clone();
@@ -134,4 +124,21 @@ impl Export {
                 .map_err(|errors| errors.with_hint("choose one with --name, or export all with -r")),
         }
     }
+}
+
+/// The entry files that hold more environments than are `exported`, as `manifest.json` names them.
+fn partly_exported_entries(exported: &[(Environment, RenderedConfig<Files>)]) -> HashSet<String> {
+    let mut counts = HashMap::<_, usize>::new();
+    for (environment, _) in exported {
+        *counts.entry(&environment.entry_point).or_default() += 1;
+    }
+    let mut entries = HashSet::new();
+    for (environment, config) in exported {
+        if let Some(tanka) = environment.tanka()
+            && tanka.count_in_file() > counts[&environment.entry_point]
+        {
+            entries.insert(config.objects.entry.clone());
+        }
+    }
+    entries
 }

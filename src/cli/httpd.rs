@@ -37,28 +37,34 @@ impl Httpd {
         if let Some(file) = &self.answer {
             return self.answer(file, context, output);
         }
-        // Faulty flags and files are better found now than at each request.
+        // Mistakes in flags and files are better found now than at each request.
         context.jsonnet_options()?;
-        let mut routes = HashMap::new();
-        for file in &self.files {
-            text::read_file(Path::new(file)).context(|| format!("cannot read {file}"))?;
-            // Clients tidy `.` and `..` out of a URL, so a route with them could not be reached.
-            let parts = file.strip_suffix(".jsonnet").unwrap_or(file).split('/');
-            let route = parts.filter(|part| !["", ".", ".."].contains(part)).collect::<Vec<_>>().join("/");
-            if let Some(other) =
-                routes.insert(format!("/{route}"), file.clone()).filter(|other| other != file)
-            {
-                return Err(Errors::new(format!("{other} and {file} would both be served at /{route}")));
-            }
-        }
+        let routes = self.files_by_url_path()?;
         let console = &output.console;
         let endpoints = Endpoints { routes, timeout: self.timeout, notices: console.notices() };
-        endpoints
-            .serve(&self.listen_addr, |address| console.prompt(&format!("Listening on http://{address}\n")))
-            .await?;
+        let on_listening = |address| console.prompt(&format!("Listening on http://{address}\n"));
+        endpoints.serve(&self.listen_addr, on_listening).await?;
         Ok(ExitCode::SUCCESS)
     }
 
+    /// Each file, by the URL path that it is served at. It fails if a file cannot be read, or if two have one path.
+    fn files_by_url_path(&self) -> Result<HashMap<String, String>> {
+        let mut files = HashMap::new();
+        for file in &self.files {
+            text::read_file(Path::new(file)).context(|| format!("cannot read {file}"))?;
+            // Clients tidy `.` and `..` out of a URL, so a path with them could not be reached.
+            let parts = file.strip_suffix(".jsonnet").unwrap_or(file).split('/');
+            let path = parts.filter(|part| !["", ".", ".."].contains(part)).collect::<Vec<_>>().join("/");
+            if let Some(other) = files.insert(format!("/{path}"), file.clone())
+                && other != *file
+            {
+                return Err(Errors::new(format!("{other} and {file} would both be served at /{path}")));
+            }
+        }
+        Ok(files)
+    }
+
+    /// Evaluates `file` on the request that standard input holds, and prints the reply.
     fn answer(&self, file: &str, context: &Context, output: &Output) -> Result<ExitCode> {
         // The server kills an evaluation that takes too long. This ends one whose server has been killed.
         // SAFETY: alarm only sets a timer.
@@ -75,9 +81,11 @@ impl Httpd {
         };
         let mut options = context.jsonnet_options()?;
         options.arguments.push(("request".into(), Binding::Json(request)));
-        let sources =
-            Sources::new(vec![(file.into(), Input::Jsonnet(ImportSource::file(Path::new(file))))], options);
-        sources.values()?.iter().try_for_each(|value| report::print(&format!("{value}\n")))?;
+        let input = Input::Jsonnet(ImportSource::file(Path::new(file)));
+        let sources = Sources::new(vec![(file.into(), input)], options);
+        for value in sources.values()? {
+            report::print(&format!("{value}\n"))?;
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -1,7 +1,7 @@
 //! The whole command line, read as Go's flags would read it.
 
 use std::collections::HashSet;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser};
@@ -20,6 +20,7 @@ pub struct Cli {
 }
 
 impl Cli {
+    /// The commands and flags as clap takes them, for parsing, help, completion and the manual.
     pub fn definition() -> clap::Command {
         let root =
             Self::command().args_override_self(true).mut_args(|flag| with_boolean_value(flag).global(true));
@@ -29,65 +30,90 @@ impl Cli {
         root.mut_subcommands(|command| command.mut_args(with_boolean_value))
     }
 
-    /// Exits with code 2 on wrong usage.
+    /// Parses the command line. On wrong usage it exits with code 2.
     pub fn from_arguments(arguments: impl Iterator<Item = OsString>) -> Self {
         let mut definition = Self::definition();
         let arguments = command_first(&definition, arguments.filter_map(with_count_spelt_out).collect());
         let matches = definition.try_get_matches_from_mut(arguments);
         let matches = matches.unwrap_or_else(|error| error.exit());
         let line = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-        if let Some(flag) = matches.subcommand().and_then(|(_, flags)| flag_that_needs_each(flags)) {
-            definition.error(ErrorKind::MissingRequiredArgument, format!("{flag} needs --each")).exit();
-        }
-        if let Some((name, flags)) = matches.subcommand()
-            && let Some(flag) = flag_given_twice(name, flags)
-        {
-            let message = format!("{flag} is given more than once, and takes one value");
-            definition.error(ErrorKind::ArgumentConflict, message).exit();
-        }
-        if let Command::Diff(diff) = &line.command
-            && let Some(flag) = diff.flag_that_needs_against()
-        {
-            definition
-                .error(ErrorKind::MissingRequiredArgument, format!("with `diff`, {flag} needs --against"))
-                .exit();
-        }
-        if matches!(&line.command, Command::Update(update) if update.has_several_plans()) {
-            let message = "--plan takes one plan; run `update` once for each";
-            definition.error(ErrorKind::ArgumentConflict, message).exit();
+        if let Err(error) = line.check_usage(&matches, &mut definition) {
+            error.exit();
         }
         line
     }
+
+    /// Makes the checks on the flags that clap cannot make by itself.
+    fn check_usage(&self, matches: &ArgMatches, definition: &mut clap::Command) -> Result<(), clap::Error> {
+        if let Some((command, flags)) = matches.subcommand() {
+            if let Some(flag) = flag_that_needs_each(flags) {
+                let message = format!("{flag} needs --each");
+                return Err(definition.error(ErrorKind::MissingRequiredArgument, message));
+            }
+            if let Some(flag) = flag_given_twice(command, flags) {
+                let message = format!("{flag} is given more than once, and takes one value");
+                return Err(definition.error(ErrorKind::ArgumentConflict, message));
+            }
+        }
+        if let Command::Diff(diff) = &self.command
+            && let Some(flag) = diff.flag_that_needs_against()
+        {
+            let message = format!("with `diff`, {flag} needs --against");
+            return Err(definition.error(ErrorKind::MissingRequiredArgument, message));
+        }
+        if let Command::Update(update) = &self.command
+            && update.has_several_plans()
+        {
+            let message = "--plan takes one plan; run `update` once for each";
+            return Err(definition.error(ErrorKind::ArgumentConflict, message));
+        }
+        Ok(())
+    }
 }
 
-/// A flag that would be ignored. clap's own `requires` is content with `--each=false`.
+/// A flag that is given without `--each`, and would be ignored. clap's own `requires` is content with `--each=false`.
 fn flag_that_needs_each(flags: &ArgMatches) -> Option<&'static str> {
     let is_given = |id: &str| flags.try_contains_id(id).unwrap_or(false);
-    let is_alone = matches!(flags.try_get_one("each"), Ok(Some(false))) && !is_given("saved_plan");
+    let lacks_each = matches!(flags.try_get_one("each"), Ok(Some(false)));
+    if !lacks_each || is_given("saved_plan") {
+        return None;
+    }
     let needing =
         [("selector", "--selector"), ("changed_since", "--changed-since"), ("order_by", "--order-by")];
-    needing.into_iter().find(|(id, _)| is_alone && is_given(id)).map(|(_, flag)| flag)
+    let (_, flag) = needing.into_iter().find(|(id, _)| is_given(id))?;
+    Some(flag)
 }
 
-/// A flag with two values, of which the first would be dropped with what it names.
+/// A flag that is given with two different values, of which the first would be dropped with what it names.
 fn flag_given_twice(command: &str, flags: &ArgMatches) -> Option<String> {
     let mut single = vec!["exec", "overlay_code", "overlay_code_file", "name", "save_plan"];
     if command == "patch" {
         single.push("filename");
     }
-    let has_several = |id: &&str| {
-        let values = flags.try_get_raw(id).ok().flatten();
-        values.is_some_and(|values| values.collect::<HashSet<_>>().len() > 1)
-    };
-    single.into_iter().find(has_several).map(|id| format!("--{}", id.replace('_', "-")))
+    for id in single {
+        let Ok(Some(values)) = flags.try_get_raw(id) else { continue };
+        let distinct: HashSet<_> = values.collect();
+        if distinct.len() > 1 {
+            return Some(format!("--{}", id.replace('_', "-")));
+        }
+    }
+    None
 }
 
-/// `-v=2` and `--verbose=2` as `-vv`, which is all that clap's counters take.
+/// Rewrites `-v=2` and `--verbose=2` as `-vv`, which is all that clap's counters take. A count of 0 gives no word.
 fn with_count_spelt_out(word: OsString) -> Option<OsString> {
-    let count = word
-        .to_str()
-        .and_then(|word| word.strip_prefix("-v=").or(word.strip_prefix("--verbose="))?.parse::<u8>().ok());
-    count.map_or(Some(word), |count| (count > 0).then(|| format!("-{}", "v".repeat(count.into())).into()))
+    match verbosity_count(&word) {
+        None => Some(word),
+        Some(0) => None,
+        Some(count) => Some(format!("-{}", "v".repeat(count.into())).into()),
+    }
+}
+
+/// The count in a `word` such as `-v=2` or `--verbose=2`.
+fn verbosity_count(word: &OsStr) -> Option<u8> {
+    let word = word.to_str()?;
+    let count = word.strip_prefix("-v=").or(word.strip_prefix("--verbose="))?;
+    count.parse().ok()
 }
 
 /// Lets a switch take `=true` or `=false`, as Go's flags do.
@@ -110,28 +136,29 @@ fn with_boolean_value(flag: Arg) -> Arg {
 
 /// Moves the command's name before the flags: clap would let a `-J` after it discard those before it.
 fn command_first(definition: &clap::Command, mut arguments: Vec<OsString>) -> Vec<OsString> {
-    let takes_next_word = |word: &str| {
-        let is_spelt = |flag: &&Arg| {
-            flag.get_long().is_some_and(|long| word == format!("--{long}"))
-                || flag.get_short().is_some_and(|short| word == format!("-{short}"))
-        };
-        let mut flags = definition
-            .get_arguments()
-            .chain(definition.get_subcommands().flat_map(|command| command.get_arguments()));
-        flags
-            .find(is_spelt)
-            .is_some_and(|flag| flag.get_action().takes_values() && !flag.is_require_equals_set())
-    };
     let mut position = 1;
-    while let Some(flag) =
-        arguments.get(position).and_then(|word| word.to_str()).filter(|word| word.starts_with('-'))
+    while let Some(word) = arguments.get(position).and_then(|word| word.to_str())
+        && word.starts_with('-')
     {
-        position += if takes_next_word(flag) { 2 } else { 1 };
+        position += if takes_next_word(definition, word) { 2 } else { 1 };
     }
     if arguments.get(position).is_some_and(|word| definition.find_subcommand(word).is_some()) {
         arguments[1..=position].rotate_right(1);
     }
     arguments
+}
+
+/// Whether `word` is a flag, of any command, whose value is the next word.
+fn takes_next_word(definition: &clap::Command, word: &str) -> bool {
+    let of_commands = definition.get_subcommands().flat_map(|command| command.get_arguments());
+    for flag in definition.get_arguments().chain(of_commands) {
+        let is_long = flag.get_long().is_some_and(|long| word == format!("--{long}"));
+        let is_short = flag.get_short().is_some_and(|short| word == format!("-{short}"));
+        if is_long || is_short {
+            return flag.get_action().takes_values() && !flag.is_require_equals_set();
+        }
+    }
+    false
 }
 
 #[cfg(test)]

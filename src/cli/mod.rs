@@ -106,6 +106,7 @@ pub fn main() -> ExitCode {
     output.finish(outcome)
 }
 
+/// Starts the runtime, and runs `command` on it.
 fn start(command: &Command, global: &Global, output: &Output) -> Result<ExitCode> {
     runtime::start().context(|| "cannot start".into())?;
     let interrupt = Arc::new(Interrupt::default());

@@ -8,11 +8,12 @@ use crate::base::diagnostic::Result;
 use crate::jsonnet::guard::{self, FatalMessage};
 use crate::report::{self, ClosingReport, Console, ReportForm};
 
+/// A command's standard error and standard output.
 #[derive(Clone)]
 pub struct Output {
-    /// Standard error.
+    /// The messages, which go to standard error.
     pub console: Arc<Console>,
-    /// What the command owes to standard output.
+    /// The report that the command prints on standard output, however it ends.
     pub report: Arc<ClosingReport>,
 }
 

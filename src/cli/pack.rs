@@ -41,54 +41,71 @@ impl Pack {
                 bundle.archive().and_then(|archive| files::write_atomically(output, &archive, files::SHARED));
             return written.context(|| format!("cannot write {}", output.display()));
         }
-        let reference = self.reference.trim_start_matches("oci://");
-        let image: ImageName =
-            reference.parse().context(|| format!("`{reference}` is not an OCI reference"))?;
-        // A mistyped name must not publish a config on Docker Hub.
-        if !reference.split_once('/').is_some_and(|(host, _)| host.contains(['.', ':']))
-            || matches!(image.version, Version::Digest(_))
-        {
-            return Err(Errors::new(format!(
-                "`{reference}` must name a registry and a tag, as in registry.example.com/apps/web:1.0"
-            )));
-        }
+        let image = self.image()?;
         let external = &sources.jsonnet.fetcher.external;
         if external.settings.offline {
             return Err(Errors::new("--offline forbids pushing; --output writes the bundle to a file"));
         }
-        let docs = self.docs_tar_file.as_deref().map(read_docs).transpose()?;
+        let docs = match &self.docs_tar_file {
+            Some(path) => Some(read_docs(path)?),
+            None => None,
+        };
         let artifact = bundle.artifact(pack::metadata(&sources)?, docs, self.manifest_annotations());
         let Artifact { blobs, manifest } = artifact.context(|| format!("cannot pack {}", self.file))?;
         let digest = external.push(&image, blobs, manifest).context(|| format!("cannot push {image}"))?;
         report::print(&format!("{}\n", ImageName { version: Version::Digest(digest), ..image }))
     }
 
-    /// Flux expects the first three.
+    /// The image to push, whose reference must name a registry and must not be a digest.
+    fn image(&self) -> Result<ImageName> {
+        let reference = self.reference.trim_start_matches("oci://");
+        let image: ImageName =
+            reference.parse().context(|| format!("`{reference}` is not an OCI reference"))?;
+        // A mistyped name must not publish a config on Docker Hub.
+        let names_a_registry = reference.split_once('/').is_some_and(|(host, _)| host.contains(['.', ':']));
+        if !names_a_registry || matches!(image.version, Version::Digest(_)) {
+            return Err(Errors::new(format!(
+                "`{reference}` must name a registry and a tag, as in registry.example.com/apps/web:1.0"
+            )));
+        }
+        Ok(image)
+    }
+
+    /// The annotations of the OCI manifest: three that Flux expects, and those of `--annotations`, which outrank them.
     fn manifest_annotations(&self) -> BTreeMap<String, String> {
-        let folder = std::path::absolute(&self.file).unwrap_or_default();
-        let git = Command::new("git")
-            .current_dir(folder.parent().unwrap_or(&folder))
-            .args(["rev-parse", "--verify", "HEAD"])
-            .output();
-        let commit = git
-            .ok()
-            .filter(|git| git.status.success())
-            .map(|git| String::from_utf8_lossy(&git.stdout).trim().to_owned());
+        let commit = head_commit(&self.file);
         let standard = [
             ("created", "1970-01-01T00:00:00Z"),
             ("revision", commit.as_deref().unwrap_or("unknown")),
             ("source", "kubecfg pack"),
         ];
-        let standard =
-            standard.map(|(name, value)| (format!("org.opencontainers.image.{name}"), value.to_owned()));
-        standard.into_iter().chain(self.annotations.clone()).collect()
+        let mut annotations = BTreeMap::new();
+        for (name, value) in standard {
+            annotations.insert(format!("org.opencontainers.image.{name}"), value.to_owned());
+        }
+        annotations.extend(self.annotations.iter().cloned());
+        annotations
     }
 }
 
+/// The commit that is checked out where `file` lies, if that is in a git checkout.
+fn head_commit(file: &str) -> Option<String> {
+    let file = std::path::absolute(file).unwrap_or_default();
+    let folder = file.parent().unwrap_or(&file);
+    let git =
+        Command::new("git").current_dir(folder).args(["rev-parse", "--verify", "HEAD"]).output().ok()?;
+    if !git.status.success() {
+        return None;
+    }
+    Some(String::from_utf8_lossy(&git.stdout).trim().to_owned())
+}
+
+/// Reads the file of `--docs-tar-file`, which must be compressed with gzip.
 fn read_docs(path: &Path) -> Result<Vec<u8>> {
     let content =
         File::open(path).and_then(text::read_bytes).context(|| format!("cannot read {}", path.display()))?;
-    Some(content)
-        .filter(|content| content.starts_with(b"\x1f\x8b"))
-        .ok_or_else(|| Errors::new(format!("{} is not a tar.gz", path.display())))
+    if !content.starts_with(b"\x1f\x8b") {
+        return Err(Errors::new(format!("{} is not a tar.gz", path.display())));
+    }
+    Ok(content)
 }

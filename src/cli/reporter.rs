@@ -12,6 +12,7 @@ use crate::report::view::{Strategy, View};
 use crate::report::{self, diff};
 use crate::run::{Planned, Reporter, Run};
 
+/// The [`Reporter`] of `update`, `replace`, `delete` and `patch`.
 pub struct WriteReporter<'a> {
     output: &'a Output,
     confirms: bool,
@@ -21,7 +22,7 @@ pub struct WriteReporter<'a> {
 }
 
 impl<'a> WriteReporter<'a> {
-    /// Fails if the user is to be asked, and cannot be.
+    /// Makes the reporter. It fails if `--confirm` is given and there is no terminal to ask on.
     pub fn new(
         output: &'a Output,
         review: &ReviewFlags,
@@ -41,7 +42,8 @@ impl<'a> WriteReporter<'a> {
         console.clear();
         let views = View::of_run(run, Strategy::Merge);
         let only_deletes = run.states().all(|planned| planned.plan.options.purpose == Purpose::Delete);
-        report::print(&if only_deletes { diff::lines(&views) } else { diff::text(&views) })?;
+        let text = if only_deletes { diff::lines(&views) } else { diff::text(&views) };
+        report::print(&text)?;
         console.prompt(&format!(
             "{}{}. Go ahead? [y/N] ",
             diff::totals_by_environment(&views),

@@ -68,7 +68,7 @@ impl Show {
             || self.input.uses_cluster_capabilities()
     }
 
-    /// Nothing is printed unless every environment has rendered, since a part of a stream may be taken for the whole.
+    /// Prints the objects. Nothing is printed unless every environment has rendered, since a part of a stream may be taken for the whole.
     pub async fn run(&self, context: &Context) -> Result<()> {
         let selection = self.input.selection()?;
         let mut inputs = self.fleet.inputs(context, &self.input, None)?;
@@ -82,23 +82,31 @@ impl Show {
             .advance(async |environment, config| self.arrange(context, environment, config.objects).await);
         let shown = arranging.await.finish()?;
         if !shown.is_empty() {
-            selection
-                .check_matches(shown.iter().any(|(_, objects)| !objects.is_empty()), &context.notices)?;
+            let has_objects = shown.iter().any(|(_, objects)| !objects.is_empty());
+            selection.check_matches(has_objects, &context.notices)?;
         }
 
-        if let (Some(folder), [(_, objects)]) = (self.export_dir.as_deref(), &shown[..])
+        if let Some(folder) = &self.export_dir
             && !folder.is_empty()
+            && let [(_, objects)] = &shown[..]
         {
-            let extension = self.export_filename_extension.as_deref().filter(|text| !text.is_empty());
-            let names =
-                NameFormat::new(&self.export_filename_format, extension.unwrap_or(self.format.extension()))?;
-            return export::export(objects, Path::new(folder), &names, self.format);
+            return self.export(objects, Path::new(folder));
         }
         let mut documents = Vec::new();
         for (environment, objects) in &shown {
             documents.extend(objects.iter().map(|rendered| (environment.id.as_deref(), &rendered.object.0)));
         }
         report::print(&self.format.stream(&documents))
+    }
+
+    /// Writes each object to a file in `folder`, for `--export-dir`.
+    fn export(&self, objects: &[Rendered], folder: &Path) -> Result<()> {
+        let extension = match self.export_filename_extension.as_deref() {
+            None | Some("") => self.format.extension(),
+            Some(extension) => extension,
+        };
+        let names = NameFormat::new(&self.export_filename_format, extension)?;
+        export::export(objects, folder, &names, self.format)
     }
 
     /// Takes the objects that `--target` selects out of `rendering`, with the config's own namespace.
@@ -122,7 +130,7 @@ impl Show {
         Ok(selected)
     }
 
-    /// Annotates, places and sorts the objects, as the flags ask.
+    /// Annotates the objects, gives them their namespace and sorts them, as far as the flags ask.
     async fn arrange(
         &self,
         context: &Context,
@@ -140,7 +148,7 @@ impl Show {
         let sorts_by_stage = matches!(self.reorder, Some(Order::Server));
         let cluster = OptionalCluster { context, environment, cluster: OnceCell::new() };
         let namespaced =
-            kind_scopes(&objects, |object| sorts_by_stage || lacks_a_namespace(object), &cluster).await;
+            namespaced_kinds(&objects, |object| sorts_by_stage || lacks_a_namespace(object), &cluster).await;
 
         let named_namespace = environment.settings.namespace_with(context.namespace_flag())?;
         for Rendered { object, .. } in &mut objects {
@@ -186,21 +194,21 @@ fn version_and_kind(object: &Object) -> (String, String) {
     (object.api_version().into(), object.kind().into())
 }
 
-/// Whether the kind of each object that `matters` is namespaced.
+/// Whether the kind of each object that `matters` is namespaced, by its API version and kind.
 /// The cluster is asked only about custom kinds that the config doesn't define.
-async fn kind_scopes(
+async fn namespaced_kinds(
     objects: &[Rendered],
     matters: impl Fn(&Object) -> bool,
     cluster: &OptionalCluster<'_>,
 ) -> HashMap<(String, String), bool> {
-    let mut scopes = HashMap::new();
+    let mut namespaced = HashMap::new();
     for crd in objects.iter().filter_map(|rendered| Crd::of(&rendered.object)) {
         for (api_version, _) in crd.versions() {
-            scopes.insert((api_version, crd.kind().into()), crd.is_namespaced());
+            namespaced.insert((api_version, crd.kind().into()), crd.is_namespaced());
         }
     }
     for Rendered { object, .. } in objects {
-        if !matters(object) || scopes.contains_key(&version_and_kind(object)) {
+        if !matters(object) || namespaced.contains_key(&version_and_kind(object)) {
             continue;
         }
         let mut is_namespaced = built_in_is_namespaced(object);
@@ -216,7 +224,7 @@ async fn kind_scopes(
                 format!("no cluster could say whether {} is namespaced; assuming so", object.kind());
             cluster.environment.notices().warn(warning);
         }
-        scopes.insert(version_and_kind(object), is_namespaced.unwrap_or(true));
+        namespaced.insert(version_and_kind(object), is_namespaced.unwrap_or(true));
     }
-    scopes
+    namespaced
 }

@@ -9,6 +9,7 @@ use crate::base::diagnostic::Errors;
 use crate::base::interrupt::Interrupt;
 use crate::base::{files, runtime};
 
+/// Starts a task that handles Ctrl-C and SIGTERM for the rest of the run.
 pub fn listen(interrupt: Arc<Interrupt>, output: Output) -> std::io::Result<()> {
     let mut ctrl_c = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
@@ -29,6 +30,7 @@ pub fn listen(interrupt: Arc<Interrupt>, output: Output) -> std::io::Result<()> 
     Ok(())
 }
 
+/// Ends the process with `message` as its error, after printing the report and removing temporary folders.
 fn exit(output: &Output, message: &str) -> ! {
     output.console.clear();
     let mut errors = Errors::new(message);

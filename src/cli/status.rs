@@ -11,7 +11,7 @@ use super::DIFFERS;
 use super::flags::fleet::FleetFlags;
 use super::flags::input::{CONFIG_FLAGS, InputFlags};
 use super::output::Output;
-use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::external::sops;
 use crate::object::{ObjectRef, Rendered};
 use crate::observe::status::Watched;
@@ -22,6 +22,7 @@ use crate::report::ReportForm;
 use crate::report::inventory::{self, Placed};
 use crate::run::{self, Context, RenderedConfig, Run};
 
+/// How long `--watch` waits between two rounds.
 const PAUSE: Duration = Duration::from_secs(2);
 /// A search costs a request for each kind, so a watch makes one only in some of its rounds.
 const ROUNDS_PER_SEARCH: u32 = 5;
@@ -80,19 +81,12 @@ impl Status {
             // A watch prints only what has changed since the round before.
             statuses.retain(|(environment, status)| {
                 let object = (environment.as_ref().map(ToString::to_string), status.object_ref.clone());
-                shown.insert(object, status.clone()).as_ref() != Some(status)
+                let last_shown = shown.insert(object, status.clone());
+                last_shown.as_ref() != Some(status)
             });
 
             output.console.clear();
-            let json = || {
-                let report = inventory::status_as_json(&statuses, unseen.as_deref());
-                inventory::with_messages(report, &run.errors.all, &output.console.warnings())
-            };
-            let text = match self.output.as_str() {
-                "json" if !self.watch => format!("{:#}\n", json()),
-                "json" if round == 0 || !statuses.is_empty() => format!("{}\n", json()),
-                _ => inventory::status(&statuses),
-            };
+            let text = self.report(round, &statuses, unseen.as_deref(), &run.errors.all, output);
             output.report.print_instead(&text)?;
             if !self.watch || !run.errors.is_empty() {
                 break;
@@ -100,6 +94,26 @@ impl Status {
             context.interrupt.within(Instant::now() + PAUSE, pending::<()>()).await;
         }
         run.errors.all.unless_failed(if is_healthy { ExitCode::SUCCESS } else { DIFFERS.into() })
+    }
+
+    /// The text that one round prints. `unseen` describes what could not be searched for the tag.
+    fn report(
+        &self,
+        round: u32,
+        statuses: &[Placed],
+        unseen: Option<&str>,
+        errors: &Errors,
+        output: &Output,
+    ) -> String {
+        let json = || {
+            let report = inventory::status_as_json(statuses, unseen);
+            inventory::with_messages(report, errors, &output.console.warnings())
+        };
+        match self.output.as_str() {
+            "json" if !self.watch => format!("{:#}\n", json()),
+            "json" if round == 0 || !statuses.is_empty() => format!("{}\n", json()),
+            _ => inventory::status(statuses),
+        }
     }
 
     /// Runs the pipeline up to `resolve`. With a tag there is no object yet.
@@ -125,19 +139,18 @@ impl Status {
 
         Ok(resolved.map(|_, config| {
             let observer = config.observer()?;
-            let desired = config.resolved.desired.into_iter();
-            let objects = desired
-                .map(|desired| Watched { object_ref: desired.object_ref.clone(), config: Some(desired) });
-            Ok(Watching { observer, objects: objects.collect() })
+            let mut objects = Vec::new();
+            for desired in config.resolved.desired {
+                objects.push(Watched { object_ref: desired.object_ref.clone(), config: Some(desired) });
+            }
+            Ok(Watching { observer, objects })
         }))
     }
 
-    /// Adds the objects that have the tag, and gives what could not be searched. One that has gone stays, as missing.
-    async fn search(
-        &self,
-        tag: &str,
-        Watching { observer, objects }: &mut Watching,
-    ) -> Result<Option<String>> {
+    /// Adds to `watching` the objects that have the tag, and describes what could not be searched.
+    /// An object that has gone stays in the list, and is reported as missing.
+    async fn search(&self, tag: &str, watching: &mut Watching) -> Result<Option<String>> {
+        let Watching { observer, objects } = watching;
         let found = observe::inventory::search(&observer.cluster, Some(tag), None).await?;
         if let Some(unseen) = &found.unseen {
             observer.planner.notices.warn(format!("could not look into {unseen}"));
@@ -154,7 +167,7 @@ impl Status {
     }
 }
 
-/// Nothing is written, so a value that is still encrypted is no fault. It is only not known.
+/// Removes the values that are still encrypted. `status` writes nothing, so such a value is no error: it is only not known.
 fn remove_ciphertext(objects: &mut [Rendered]) {
     for Rendered { object, .. } in objects {
         for field in sops::encrypted_fields(object) {

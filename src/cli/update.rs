@@ -59,6 +59,7 @@ pub struct UpdateCommand {
 }
 
 impl UpdateCommand {
+    /// Whether `--plan` is given with different files.
     pub(super) fn has_several_plans(&self) -> bool {
         self.saved_plan.windows(2).any(|pair| pair[0] != pair[1])
     }

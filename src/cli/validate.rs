@@ -98,9 +98,9 @@ impl Validate {
 /// Gives each of `diagnostics` its source line, and puts those of each environment in the order of their lines.
 fn with_source_lines(diagnostics: Vec<Diagnostic>, configs: &Configs) -> Vec<Diagnostic> {
     let mut located = Vec::new();
-    for of_one in diagnostics.chunk_by(|a, b| a.environment == b.environment) {
-        let title = of_one[0].environment.as_ref().map_or("", |id| &id.name);
-        let mut errors = Errors(of_one.to_vec());
+    for of_environment in diagnostics.chunk_by(|a, b| a.environment == b.environment) {
+        let title = of_environment[0].environment.as_ref().map_or("", |id| &id.name);
+        let mut errors = Errors(of_environment.to_vec());
         if let Some(sources) = configs.get(title) {
             locate::add_source_lines(sources, &mut errors);
         }

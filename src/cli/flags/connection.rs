@@ -79,15 +79,20 @@ pub struct ConnectionFlags {
     concurrency: u16,
 }
 
-/// A duration such as `90s` or `1m30s`. A bare number is seconds.
+/// Parses a duration such as `90s` or `1m30s`. A bare number is seconds. Zero means no limit, and gives a year, which is the most.
 pub fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
     const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
-    let duration = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text))?;
+    let duration = match text.parse() {
+        Ok(seconds) => Duration::from_secs(seconds),
+        Err(_) => humantime::parse_duration(text)?,
+    };
     Ok(if duration.is_zero() { YEAR } else { duration.min(YEAR) })
 }
 
+/// Parses a value `KEY=VALUE`.
 pub fn pair(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("expected KEY=VALUE")
+    let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
+    Ok((key.into(), value.into()))
 }
 
 impl ConnectionFlags {

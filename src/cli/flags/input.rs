@@ -67,53 +67,78 @@ pub struct JsonnetFlags {
     resolve_images_error: OnImageError,
 }
 
+/// Parses the value of `--jurl` into a URL that ends in a slash.
 fn library_url(text: &str) -> Result<Url, String> {
     let url = Url::parse(&format!("{}/", text.trim_end_matches('/'))).map_err(|error| error.to_string())?;
-    Some(url)
-        .filter(|url| is_remote(url) || url.scheme() == "file")
-        .ok_or("expected an http, https, oci or file URL".into())
+    if !is_remote(&url) && url.scheme() != "file" {
+        return Err("expected an http, https, oci or file URL".into());
+    }
+    Ok(url)
 }
 
 impl JsonnetFlags {
+    /// How Jsonnet is evaluated. `timeout` limits each request for a remote file.
     pub fn options(&self, notices: Notices, timeout: Duration, sops: Arc<Sops>) -> Result<jsonnet::Options> {
-        let from_environment = env::var_os("KUBECFG_JPATH").unwrap_or_default();
-        let from_environment =
-            env::split_paths(&from_environment).filter(|path| !path.as_os_str().is_empty());
-        let (library_urls, local): (Vec<_>, Vec<_>) = self.jurl.iter().cloned().partition(is_remote);
-        let external = External::new(
-            ExternalSettings {
-                offline: self.offline,
-                insecure_registry: self.insecure_registry,
-                images: self.resolve_images,
-                on_image_error: self.resolve_images_error,
-                timeout,
-                locking: false,
-            },
-            sops,
-        );
+        let settings = ExternalSettings {
+            offline: self.offline,
+            insecure_registry: self.insecure_registry,
+            images: self.resolve_images,
+            on_image_error: self.resolve_images_error,
+            timeout,
+            locking: false,
+        };
+        let fetcher = Fetcher { external: External::new(settings, sops), ..Fetcher::default() };
+        let variable_flags = BindingFlags {
+            prefix: "ext",
+            text: &self.ext_str,
+            text_file: &self.ext_str_file,
+            code: &self.ext_code,
+            code_file: &self.ext_code_file,
+        };
+        let argument_flags = BindingFlags {
+            prefix: "tla",
+            text: &self.tla_str,
+            text_file: &self.tla_str_file,
+            code: &self.tla_code,
+            code_file: &self.tla_code_file,
+        };
+        let variables = variable_flags.bindings()?;
+        let arguments = argument_flags.bindings()?;
+        let dialect = match self.dialect {
+            Some(dialect) => dialect,
+            None => dialect_from_environment()?,
+        };
         Ok(jsonnet::Options {
-            library_paths: from_environment
-                .chain(self.jpath.clone())
-                .chain(local.iter().filter_map(|url| url.to_file_path().ok()))
-                .collect(),
-            library_urls,
-            fetcher: Fetcher { external, ..Fetcher::default() },
-            variables: bindings(
-                "ext",
-                [&self.ext_str, &self.ext_str_file, &self.ext_code, &self.ext_code_file],
-            )?,
-            arguments: bindings(
-                "tla",
-                [&self.tla_str, &self.tla_str_file, &self.tla_code, &self.tla_code_file],
-            )?,
+            library_paths: self.library_paths(),
+            library_urls: self.jurl.iter().filter(|url| is_remote(url)).cloned().collect(),
+            fetcher,
+            variables,
+            arguments,
             notices,
-            dialect: self.dialect.map_or_else(dialect_from_environment, Ok)?,
+            dialect,
             is_dialect_given: self.dialect.is_some(),
             ..jsonnet::Options::default()
         })
     }
+
+    /// The folders of `KUBECFG_JPATH`, then those of `-J`, and then those that `-U` names by `file:` URLs.
+    fn library_paths(&self) -> Vec<PathBuf> {
+        let from_environment = env::var_os("KUBECFG_JPATH").unwrap_or_default();
+        let mut paths = Vec::from_iter(env::split_paths(&from_environment));
+        paths.retain(|path| !path.as_os_str().is_empty());
+        paths.extend(self.jpath.iter().cloned());
+        for url in &self.jurl {
+            if !is_remote(url)
+                && let Ok(path) = url.to_file_path()
+            {
+                paths.push(path);
+            }
+        }
+        paths
+    }
 }
 
+/// The dialect that `KUBEMELD_DIALECT` names, or else the default.
 fn dialect_from_environment() -> Result<Dialect> {
     match env::var("KUBEMELD_DIALECT").unwrap_or_default().as_str() {
         "" => Ok(Dialect::default()),
@@ -122,25 +147,52 @@ fn dialect_from_environment() -> Result<Dialect> {
     }
 }
 
-fn bindings(family: &str, entries: [&Vec<String>; 4]) -> Result<Vec<(String, Binding)>> {
-    let flags = ["str", "str-file", "code", "code-file"].into_iter().zip(entries);
-    let entries = flags.flat_map(|(form, entries)| entries.iter().map(move |entry| (form, entry)));
-    Errors::gather(entries.map(|(form, entry)| {
+/// The values of the four flags that give external variables, or of the four that give top-level arguments.
+struct BindingFlags<'a> {
+    /// What the flags' names start with: `ext` or `tla`.
+    prefix: &'static str,
+    text: &'a [String],
+    text_file: &'a [String],
+    code: &'a [String],
+    code_file: &'a [String],
+}
+
+impl BindingFlags<'_> {
+    /// Each name with its value, or else the errors of all the flags.
+    fn bindings(&self) -> Result<Vec<(String, Binding)>> {
+        let flags = [
+            ("str", self.text),
+            ("str-file", self.text_file),
+            ("code", self.code),
+            ("code-file", self.code_file),
+        ];
+        let mut results = Vec::new();
+        for (suffix, entries) in flags {
+            for entry in entries {
+                results.push(self.parse(suffix, entry));
+            }
+        }
+        Errors::gather(results)
+    }
+
+    /// Parses one `entry` of the flag whose name ends in `suffix`. A bare name takes its value from the environment.
+    fn parse(&self, suffix: &str, entry: &str) -> Result<(String, Binding)> {
+        let flag = format!("--{}-{suffix}", self.prefix);
         let (name, value) = match entry.split_once('=') {
             Some((name, value)) => (name, value.to_owned()),
-            None if form.ends_with("file") => {
-                return Err(Errors::new(format!("--{family}-{form} {entry}: expected NAME=FILE")));
+            None if suffix.ends_with("file") => {
+                return Err(Errors::new(format!("{flag} {entry}: expected NAME=FILE")));
             }
-            None => (entry.as_str(), env::var(entry).context(|| format!("--{family}-{form} {entry}"))?),
+            None => (entry, env::var(entry).context(|| format!("{flag} {entry}"))?),
         };
-        let binding = match form {
+        let binding = match suffix {
             "str" => Binding::Text(value),
             "str-file" => Binding::TextFile(value.into()),
-            "code" => Binding::Code(ImportSource::inline(format!("--{family}-code {name}"), &value)),
+            "code" => Binding::Code(ImportSource::inline(format!("{flag} {name}"), &value)),
             _ => Binding::Code(ImportSource::file(Path::new(&value))),
         };
         Ok((name.to_owned(), binding))
-    }))
+    }
 }
 
 #[derive(clap::Args)]
@@ -203,7 +255,7 @@ enum CapabilitySource {
 }
 
 impl InputFlags {
-    /// The inputs, as one config.
+    /// What these flags ask to render, as one config.
     pub fn inputs(&self, context: &run::Context) -> Result<Inputs> {
         // Scripts pass `--exec="$UNSET"`, which kubecfg takes as no flag.
         let given = |values: &[String]| values.last().filter(|value| !value.is_empty()).cloned();
@@ -226,7 +278,7 @@ impl InputFlags {
         })
     }
 
-    /// The inputs as one config, for a command that evaluates it and deploys nothing.
+    /// Opens the inputs as one config, for a command that evaluates it and deploys nothing.
     pub async fn sources(&self, context: &run::Context) -> Result<(Sources, OpenOptions)> {
         let mut inputs = self.inputs(context)?;
         inputs.shared.may_join_environments = true;

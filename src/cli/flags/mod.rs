@@ -29,10 +29,28 @@ pub struct Global {
     pub connection: connection::ConnectionFlags,
 }
 
-/// The value of `--name`. An empty one is a variable that was not set, and must not stand for every environment.
+/// Parses the value of `--name`. An empty one is a variable that was not set, and must not stand for every environment.
 pub fn environment_name(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() {
         return Err("a name cannot be empty; leave the flag out to give none");
     }
     Ok(text.into())
+}
+
+/// An object as the command line names it, such as `deployment/web`.
+#[derive(Clone)]
+pub struct KindAndName {
+    /// The kind in any spelling that kubectl takes.
+    pub kind: String,
+    pub name: String,
+}
+
+/// Parses an argument `KIND/NAME`.
+pub fn kind_and_name(text: &str) -> Result<KindAndName, &'static str> {
+    match text.split_once('/') {
+        Some((kind, name)) if !kind.is_empty() && !name.is_empty() => {
+            Ok(KindAndName { kind: kind.into(), name: name.into() })
+        }
+        _ => Err("expected KIND/NAME, such as deployment/web"),
+    }
 }

@@ -17,13 +17,15 @@ pub struct SchemaFlags {
     schemas: Vec<PathBuf>,
 }
 
+/// Parses the value of `--kube-version` into a minor version whose schemas are built in.
 fn built_in_version(text: &str) -> Result<u32, String> {
-    lifecycle::minor_of(text)
-        .filter(|minor| BUILT_IN_VERSIONS.iter().any(|(known, _)| known == minor))
-        .ok_or_else(|| {
-            let known = BUILT_IN_VERSIONS.map(|(minor, _)| format!("1.{minor}")).join(" and ");
-            format!("{known} are built in; for another, give --schemas a snapshot from `kubemeld schemas`")
-        })
+    if let Some(minor) = lifecycle::minor_of(text)
+        && BUILT_IN_VERSIONS.iter().any(|(known, _)| *known == minor)
+    {
+        return Ok(minor);
+    }
+    let known = BUILT_IN_VERSIONS.map(|(minor, _)| format!("1.{minor}")).join(" and ");
+    Err(format!("{known} are built in; for another, give --schemas a snapshot from `kubemeld schemas`"))
 }
 
 impl SchemaFlags {

@@ -79,7 +79,7 @@ pub struct GcFlags {
 }
 
 impl GcFlags {
-    /// `None` if nothing is to be collected.
+    /// The options of garbage collection, or `None` if `--skip-gc` turns it off.
     pub fn options(&self) -> Option<GcOptions> {
         if self.skip_gc {
             return None;
