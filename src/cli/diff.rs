@@ -31,7 +31,7 @@ pub struct Diff {
     /// Exit 0 even if there is a change
     #[arg(long)]
     exit_zero: bool,
-    /// Exit 1 if any change will be refused: by a dry run where this user may make it, and else by our own rules
+    /// Exit 1 if the server would reject any change, as found by a server dry run where this user may make one, and else by kubemeld's own rules
     #[arg(long)]
     preflight: bool,
     /// Write the plan to this file, for `update --plan`; it holds the Secret values that are to be written

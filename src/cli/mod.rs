@@ -58,7 +58,7 @@ pub enum Command {
     Update(update::UpdateCommand),
     /// Delete a config's objects, or a tag's
     Delete(delete::Delete),
-    /// List the tags and Tanka environments that are deployed, and where each came from; -n limits it to a namespace
+    /// List the apps that are deployed, by tag or Tanka label, and the origin of each; -n limits it to a namespace
     List(list::List),
     /// Show whether each object is ready, and any drift; exit 10 unless all is well
     Status(status::Status),
@@ -87,7 +87,7 @@ pub enum Command {
     Lock(lock::LockCommand),
     /// Push a Jsonnet program and its imports to a registry, as an OCI bundle
     Pack(pack::Pack),
-    /// Serve Jsonnet files as POST hooks, for Metacontroller
+    /// Serve Jsonnet files as webhooks, for Metacontroller
     Httpd(httpd::Httpd),
     /// Write the man pages
     #[command(hide = true)]

@@ -5,7 +5,7 @@ use clap::{Arg, Command};
 use super::Cli;
 
 /// The help headings of the flags that several commands take, which the page lists once.
-const SHARED_HEADINGS: [&str; 5] = ["Input", "Fleet", "Plan", "Collection", "Execution"];
+const SHARED_HEADINGS: [&str; 5] = ["Input", "Fleet", "Plan", "Garbage collection", "Execution"];
 
 fn value_name(flag: &Arg) -> String {
     match flag.get_value_names() {

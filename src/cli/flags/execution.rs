@@ -13,10 +13,10 @@ pub enum DryRun {
     /// Make the changes
     #[value(alias = "false")]
     None,
-    /// Only print them
+    /// Only print the changes
     #[value(alias = "true")]
     Client,
-    /// Also have the server check each one
+    /// Also check each change by a server dry run
     Server,
 }
 
@@ -26,7 +26,7 @@ pub struct ExecutionFlags {
     /// Print the changes without making them
     #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_value = "none", default_missing_value = "client")]
     pub dry_run: DryRun,
-    /// Have the server check every change before the first is made
+    /// Check every change by a server dry run, before the first is made
     #[arg(long)]
     preflight: bool,
     /// Wait until the objects are ready, or for `delete` until they are gone

@@ -217,7 +217,7 @@ pub struct InputFlags {
     /// Jsonnet to add to each input, or with a dotted path to one of its fields
     #[arg(long, value_name = "[PATH=]CODE", conflicts_with = "overlay_code_file")]
     overlay_code: Vec<String>,
-    /// The same, from a Jsonnet, YAML or JSON file
+    /// A Jsonnet, YAML or JSON file to add to each input, or with a dotted path to one of its fields
     #[arg(long, alias = "overlay", value_name = "[PATH=]FILE")]
     overlay_code_file: Vec<String>,
     /// A shell command that takes and prints a ResourceList, to pass the objects through; repeatable
@@ -250,7 +250,7 @@ pub const CONFIG_FLAGS: [&str; 11] = [
 enum CapabilitySource {
     /// What helm assumes with no cluster
     Helm,
-    /// The server's
+    /// What the cluster serves
     Cluster,
 }
 

@@ -10,22 +10,22 @@ pub struct PlanFlags {
     /// Create objects that do not exist
     #[arg(long, default_value_t = true)]
     create: bool,
-    /// Check the config against the server's schema, and have the server refuse unknown fields
+    /// Check the config against the server's schema, and have the server reject unknown fields
     #[arg(long, default_value_t = true)]
     validate: bool,
     /// Skip objects of kinds that the server lacks, with a warning
     #[arg(long)]
     ignore_unknown: bool,
-    /// Delete and recreate an object whose change the server refuses as immutable
+    /// Delete and recreate an object whose change the server rejects as immutable
     #[arg(long)]
     force: bool,
     /// Let the run delete Namespaces, CRDs, volumes, claims and their owners, and drop fields that custom resources use
     #[arg(long)]
     allow_data_loss: bool,
-    /// Count this field manager's fields as ours, so that those which the config lacks go; `helm` takes over a release; repeatable
+    /// Count this field manager's fields as kubemeld's, so that those which the config lacks are removed; `helm` takes over a release; repeatable
     #[arg(long, value_name = "MANAGER", value_delimiter = ',')]
     adopt: Vec<String>,
-    /// Take over objects that have another app's tag or Tanka label, and collect what has this tag from another origin or namespace
+    /// Take over objects that have another app's tag or Tanka label, and collect garbage that has this tag from another origin or namespace
     #[arg(long)]
     take_tag: bool,
     /// Refuse, before any write, a plan that deletes more objects than this
@@ -34,7 +34,7 @@ pub struct PlanFlags {
     /// Tag every object; `update` also deletes those with this tag that have left the config
     #[arg(long, value_name = "TAG")]
     gc_tag: Option<String>,
-    /// Note the repository, entry point, namespace and commit on each object that is written; if false, a write removes the note
+    /// Annotate each object that is written with its origin: the repository, entry point, namespace and commit; if false, a write removes the annotation
     #[arg(long, default_value_t = true)]
     origin: bool,
 }
@@ -59,21 +59,21 @@ impl PlanFlags {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Collection")]
+#[command(next_help_heading = "Garbage collection")]
 pub struct GcFlags {
-    /// Tag, but delete nothing
+    /// Tag the objects, but collect no garbage
     #[arg(long)]
     skip_gc: bool,
     /// Also delete the objects that have a Tanka environment's label and have left it
     #[arg(long, conflicts_with = "skip_gc")]
     prune: bool,
-    /// Also collect by the tags that the config's own objects carry
+    /// Also collect garbage by the tags that the config's own objects carry
     #[arg(long)]
     gc_tags_from_input: bool,
-    /// Collect everywhere; if false, only inside the namespace of -n
+    /// Collect garbage in all namespaces; if false, only inside the namespace of -n
     #[arg(long, default_value_t = true)]
     gc_all_namespaces: bool,
-    /// Collect even if the config, or one of its inputs, has no objects
+    /// Collect garbage even if the config, or one of its inputs, has no objects
     #[arg(long)]
     allow_empty: bool,
 }
