@@ -10,7 +10,7 @@ use super::output::Output;
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::jsonnet::guard;
 use crate::plan::{PlanOptions, Purpose};
-use crate::render::Sources;
+use crate::render::{Sources, locate};
 use crate::report::{self, ReportForm, github};
 use crate::run::repeat::SecondRendering;
 use crate::run::{self, Context};
@@ -58,8 +58,8 @@ impl Validate {
 
     pub async fn run(&self, context: &Context, output: &Output) -> Result<()> {
         let mut configs = Configs::new();
-        let failure = self.check(context, &mut configs).await.err().unwrap_or_default();
-        let errors = guard::reporting(&failure, || with_source_lines(failure.0.clone(), &configs));
+        let found = self.check(context, &mut configs).await.err().unwrap_or_default();
+        let errors = guard::reporting(&found, || with_source_lines(found.0.clone(), &configs));
         let warnings = || with_source_lines(output.console.warnings(), &configs);
         if let Some(json) = output.report.json() {
             json.set_located_warnings(warnings());
@@ -78,7 +78,7 @@ impl Validate {
             ..PlanOptions::default()
         });
         let mut inputs = self.fleet.inputs(context, &self.input, None)?;
-        inputs.shared.locates_all = true;
+        inputs.shared.locates_all_errors = true;
 
         let selected = run::select(context, &inputs).await?;
         for environment in selected.environments() {
@@ -98,11 +98,11 @@ impl Validate {
 /// Gives each of `diagnostics` its source line, and puts those of each environment in the order of their lines.
 fn with_source_lines(diagnostics: Vec<Diagnostic>, configs: &Configs) -> Vec<Diagnostic> {
     let mut located = Vec::new();
-    for of_one in diagnostics.chunk_by(|a, b| a.environment == b.environment) {
-        let title = of_one[0].environment.as_ref().map_or("", |id| &id.name);
-        let mut errors = Errors(of_one.to_vec());
+    for of_environment in diagnostics.chunk_by(|a, b| a.environment == b.environment) {
+        let title = of_environment[0].environment.as_ref().map_or("", |id| &id.name);
+        let mut errors = Errors(of_environment.to_vec());
         if let Some(sources) = configs.get(title) {
-            sources.add_source_lines(&mut errors);
+            locate::add_source_lines(sources, &mut errors);
         }
         errors.0.sort_by(|a, b| a.file_and_line().cmp(&b.file_and_line()));
         located.extend(errors.0);

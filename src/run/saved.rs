@@ -10,7 +10,7 @@ use crate::base::notice::EnvironmentId;
 use crate::observe;
 use crate::plan::{PlanFile, PlanOptions, SavedEnvironment, SavedPlan};
 use crate::render::Environment;
-use crate::render::settings::{Settings, agreed};
+use crate::render::settings::{Settings, flag_or_setting};
 
 /// The content of the file for these plans, which must have their unchanged live objects.
 pub async fn save(run: &Run<Planned>) -> Result<PlanFile> {
@@ -59,8 +59,10 @@ pub async fn restore(
         saved_plans.insert(environment.position, saved);
         Ok(connected)
     });
-    let resolved = resolve(context, with_objects, flags).await.map(|environment, config| {
-        Ok((config, saved_plans.remove(&environment.position).expect("each environment has a saved plan")))
+    let resolved = resolve(context, with_objects, flags).await;
+    let resolved = resolved.map(|environment, config| {
+        let saved = saved_plans.remove(&environment.position).expect("each environment has a saved plan");
+        Ok((config, saved))
     });
 
     context.notices.start_phase("Planning", resolved.named_count());
@@ -72,7 +74,7 @@ pub async fn restore(
     Ok(plan::check_together(planned.await, flags))
 }
 
-/// An environment for each plan of the file.
+/// Starts a run that has an environment for each plan of `file`.
 fn open(context: &Context, file: PlanFile, order_by: Option<String>) -> Result<Run<SavedPlan>> {
     let environment_of = |plan: &SavedPlan| {
         let mut settings = Settings::default();
@@ -88,19 +90,24 @@ fn open(context: &Context, file: PlanFile, order_by: Option<String>) -> Result<R
     for SavedEnvironment { name, labels, plan } in fleet.environments {
         let mut environment = environment_of(&plan);
         environment.settings.labels = labels;
-        environment.id = Some(EnvironmentId { name: name, server: Some(plan.server().into()) }.into());
+        environment.id = Some(EnvironmentId { name, server: Some(plan.server().into()) }.into());
         environment.mark_notices();
         items.push((environment, plan));
     }
     let mut run = Run::new(items);
-    run.order_by = agreed("--order-by", order_by, "the plan's order", &fleet.order_by)?;
+    run.order_by = flag_or_setting("--order-by", order_by, "the plan's order", &fleet.order_by)?;
     Ok(run)
 }
 
 /// The options that a plan was saved with, and what `flags` may add to them.
 fn options_of(context: &Context, plan: &SavedPlan, flags: &PlanOptions) -> Result<PlanOptions> {
     let saved = &plan.options;
-    agreed("--namespace", context.namespace_flag(), "the plan's namespace", &Some(plan.namespace.clone()))?;
+    flag_or_setting(
+        "--namespace",
+        context.namespace_flag(),
+        "the plan's namespace",
+        &Some(plan.namespace.clone()),
+    )?;
     let additions = [
         ("--gc-tag", flags.gc_tag.is_some() && saved.tag.is_none()),
         ("--adopt", flags.adopt.iter().any(|name| !saved.adopt.contains(name))),
@@ -113,7 +120,7 @@ fn options_of(context: &Context, plan: &SavedPlan, flags: &PlanOptions) -> Resul
         }
     }
     Ok(PlanOptions {
-        gc_tag: agreed("--gc-tag", flags.gc_tag.clone(), "the plan's tag", &saved.tag)?,
+        gc_tag: flag_or_setting("--gc-tag", flags.gc_tag.clone(), "the plan's tag", &saved.tag)?,
         create: saved.create,
         validate: saved.validate,
         force: saved.force,

@@ -7,6 +7,7 @@ use super::excluded::ExcludedEnvironment;
 use crate::base::diagnostic::Result;
 use crate::render::Environment;
 
+/// The environments of one run. `T` is what the last stage has made of each.
 pub struct Run<T> {
     /// The environments that have not failed.
     pub items: Vec<(Environment, T)>,
@@ -47,7 +48,7 @@ impl<T> Run<T> {
         for (mut environment, state) in items {
             match step(&mut environment, state) {
                 Ok(state) => advanced.push((environment, state)),
-                Err(failure) => errors.add(&environment, failure),
+                Err(step_errors) => errors.add(&environment, step_errors),
             }
         }
         Run { items: advanced, excluded, errors, order_by }

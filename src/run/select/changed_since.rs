@@ -8,9 +8,9 @@ use super::{Filter, Selected, removed};
 use crate::base::diagnostic::{Context, Errors, Result};
 use crate::external::git::{Coverage, History};
 use crate::external::vendoring;
-use crate::render::changes::{Changes, Effect, real};
+use crate::render::changes::{Changes, Effect};
 use crate::render::search::Candidate;
-use crate::render::{Input, Sources};
+use crate::render::{Sources, dependencies, real_path, unseen};
 use crate::run::excluded::{ExcludedEnvironment, Exclusion};
 
 /// What has changed in a checkout since a revision.
@@ -24,7 +24,7 @@ pub struct ChangedSince<'a> {
     /// What all environments are rendered with.
     pub shared: &'a Sources,
     /// The deleted files, and the folders that held them.
-    lost: HashSet<PathBuf>,
+    deleted_paths: HashSet<PathBuf>,
 }
 
 impl<'a> ChangedSince<'a> {
@@ -34,37 +34,30 @@ impl<'a> ChangedSince<'a> {
         filter: &'a Filter,
         shared: &'a Sources,
     ) -> Result<Self> {
-        let paths = Vec::from_iter(arguments.iter().map(|argument| real(Path::new(argument))));
+        let paths = Vec::from_iter(arguments.iter().map(|argument| real_path(Path::new(argument))));
         let first_folder = paths.first().and_then(|path| path.ancestors().find(|above| above.is_dir()));
         let history = History::since(revision, first_folder.unwrap_or(Path::new(".")))
             .context(|| format!("--changed-since {revision}"))?;
-        let mut lost = HashSet::new();
+        let mut deleted_paths = HashSet::new();
         for deleted in history.changed.iter().filter(|file| !file.exists()) {
-            lost.extend(deleted.ancestors().map(PathBuf::from));
+            deleted_paths.extend(deleted.ancestors().map(PathBuf::from));
         }
         for (argument, path) in arguments.iter().zip(&paths) {
-            if !path.starts_with(&history.top) || !(path.exists() || lost.contains(path)) {
+            if !path.starts_with(&history.top) || !(path.exists() || deleted_paths.contains(path)) {
                 let top = history.top.display();
                 return Err(Errors::new(format!("--changed-since: {argument} is not in the checkout {top}")));
             }
         }
-        // A shell's `environments/*` cannot name what is gone, so a folder that holds several arguments counts as searched.
-        let mut searched = BTreeSet::from_iter(paths.iter().cloned());
-        let mut parents = HashSet::new();
-        for parent in paths.iter().filter_map(|path| path.parent()) {
-            if !parents.insert(parent) {
-                searched.insert(parent.into());
-            }
-        }
-        Ok(Self { revision, history: history.into(), arguments, searched, filter, shared, lost })
+        let searched = searched_folders(&paths);
+        Ok(Self { revision, history: history.into(), arguments, searched, filter, shared, deleted_paths })
     }
 
     /// Whether `argument` has been deleted, or any file in it.
-    pub fn has_lost_files(&self, argument: &str) -> bool {
-        self.lost.contains(&real(Path::new(argument)))
+    pub fn has_deleted_files(&self, argument: &str) -> bool {
+        self.deleted_paths.contains(&real_path(Path::new(argument)))
     }
 
-    /// Excludes the environments that no change affects. True if the changes have removed one that the filter matches.
+    /// Excludes the environments that no change affects. It returns true if the changes have removed one that the filter matches.
     pub fn narrow(&self, selected: &mut Selected, mut candidates: Vec<Candidate>) -> Result<bool> {
         let vendored =
             Vec::from_iter(self.history.changed.iter().filter_map(|file| self.folder_filled_by(file)));
@@ -72,20 +65,24 @@ impl<'a> ChangedSince<'a> {
         let changes = Changes::new(self.history.changed.iter().chain(&vendored), Some(&coverage));
         let effects = self.effects(&candidates, &changes, &coverage)?;
 
-        let broken: HashSet<_> =
-            selected.list_error.iter().map(|list_error| &list_error.environment.name).collect();
-        candidates.retain(|one| effects[&one.name] == Effect::Certain && !broken.contains(&one.name));
+        let unlisted: HashSet<_> =
+            selected.list_errors.iter().map(|list_error| &list_error.file.name).collect();
+        candidates.retain(|one| effects[&one.name] == Effect::Certain && !unlisted.contains(&one.name));
         let has_removed_one = removed::warn(self, candidates, selected)?;
-        selected.list_error.retain(|list_error| effects[&list_error.environment.name] > Effect::None);
+        selected.list_errors.retain(|list_error| effects[&list_error.file.name] > Effect::None);
 
-        let in_doubt = selected.environments.iter().filter(|one| effects[&one.source] == Effect::Possible);
-        let in_doubt =
-            self.with_inputs(in_doubt.filter_map(|one| one.sources.inputs.first().cloned()).collect());
-        let mut opens_a_change = in_doubt.open_any(&changes)?.into_iter();
+        let mut possibly_affected = Vec::new();
+        for environment in &selected.environments {
+            if effects[&environment.entry_point] == Effect::Possible {
+                possibly_affected.extend(environment.sources.inputs.first().cloned());
+            }
+        }
+        let possibly_affected = self.shared.with_inputs(possibly_affected);
+        let mut has_changed_chart = changes.touch_charts_of(&possibly_affected)?.into_iter();
         for environment in std::mem::take(&mut selected.environments) {
-            let is_affected = match effects[&environment.source] {
+            let is_affected = match effects[&environment.entry_point] {
                 Effect::Certain => true,
-                Effect::Possible => opens_a_change.next().unwrap_or(true),
+                Effect::Possible => has_changed_chart.next().unwrap_or(true),
                 Effect::None => false,
             };
             if is_affected {
@@ -95,10 +92,6 @@ impl<'a> ChangedSince<'a> {
             }
         }
         Ok(has_removed_one)
-    }
-
-    fn with_inputs(&self, inputs: Vec<(String, Input)>) -> Sources {
-        Sources { inputs, ..self.shared.clone() }
     }
 
     /// The effect of the changes on each candidate, by its name.
@@ -111,27 +104,31 @@ impl<'a> ChangedSince<'a> {
         let mut owners = Vec::new();
         let mut inputs = Vec::new();
         for candidate in candidates {
-            for input in candidate.readings() {
+            for input in candidate.possible_inputs() {
                 owners.push(candidate);
                 inputs.push(input);
             }
         }
-        let sources = self.with_inputs(inputs);
+        let sources = self.shared.with_inputs(inputs);
         let mut effects = HashMap::new();
-        for (index, imports) in sources.dependencies_of_each()?.into_iter().enumerate() {
+        for (index, imports) in dependencies::of_each(&sources)?.into_iter().enumerate() {
             let candidate = owners[index];
-            let input @ (name, content) = &sources.inputs[index];
+            let (name, input) = &sources.inputs[index];
             let effect = match imports {
-                // It counts as affected, so that its fault is reported.
-                Err(_) => Effect::Certain,
-                Ok(imports) if let Some(part) = sources.unseen_part(content, &imports, coverage) => {
-                    let reason = format!("{name} counts as affected, since git shows no change to {part}");
-                    self.shared.jsonnet.notices.explain(reason);
-                    Effect::Certain
+                Ok(imports) => {
+                    if let Some(part) = unseen::describe_part(&sources, input, &imports, coverage) {
+                        let reason =
+                            format!("{name} counts as affected, since git shows no change to {part}");
+                        self.shared.jsonnet.notices.explain(reason);
+                        Effect::Certain
+                    } else if is_changed_folder(candidate, changes) {
+                        Effect::Certain
+                    } else {
+                        changes.effect_on(name, input, &imports)
+                    }
                 }
-                // A folder of manifests may have lost a file.
-                Ok(_) if candidate.entry().is_dir() && changes.touch([&candidate.entry()]) => Effect::Certain,
-                Ok(imports) => changes.effect_on(input, &imports),
+                // The input counts as affected, so that its error is reported.
+                Err(_) => Effect::Certain,
             };
             let strongest = effects.entry(candidate.name.clone()).or_insert(Effect::None);
             *strongest = effect.max(*strongest);
@@ -144,4 +141,24 @@ impl<'a> ChangedSince<'a> {
         let folder = vendoring::folder_filled_by(file)?;
         if self.history.changed.iter().any(|other| other.starts_with(&folder)) { None } else { Some(folder) }
     }
+}
+
+/// Whether `candidate` is a folder in which anything has changed. A folder of manifests may have lost a file.
+fn is_changed_folder(candidate: &Candidate, changes: &Changes) -> bool {
+    let path = candidate.absolute_path();
+    path.is_dir() && changes.touch([&path])
+}
+
+/// The folders that count as searched for the arguments at `paths`.
+///
+/// A shell's `environments/*` cannot name what is gone, so a folder that holds several arguments counts too.
+fn searched_folders(paths: &[PathBuf]) -> BTreeSet<PathBuf> {
+    let mut searched = BTreeSet::from_iter(paths.iter().cloned());
+    let mut parents = HashSet::new();
+    for parent in paths.iter().filter_map(|path| path.parent()) {
+        if !parents.insert(parent) {
+            searched.insert(parent.into());
+        }
+    }
+    searched
 }

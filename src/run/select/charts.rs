@@ -10,7 +10,7 @@ use crate::base::diagnostic::{Diagnostic, Result, list_some};
 use crate::base::notice::Notices;
 use crate::cluster::{Cluster, Priority};
 use crate::external::helm::Capabilities;
-use crate::render::{Environment, Sources};
+use crate::render::{Environment, Sources, inline};
 use crate::run::{Clusters, Context, Run};
 
 /// The sources with which the environments are found. A config may need its charts before it can name its
@@ -61,9 +61,9 @@ async fn find_cluster(
         return context.connections.connect_environment(environment, None).await;
     }
     // Unlike those of `--each`, a config that runs alone has not been evaluated yet.
-    environment.sources.open_inline_environments(&inputs.opening)?;
+    inline::open_environments(&mut environment.sources, &inputs.open_options)?;
     *environment = Environment::unnamed(environment.sources.clone())?;
-    let mut settings = environment.sources.settings();
+    let mut settings = environment.sources.evaluate_settings();
     if settings.tanka.is_none() {
         // The namespace may come from a chart, and has no bearing on the cluster.
         settings.namespace = None;
@@ -71,6 +71,7 @@ async fn find_cluster(
     context.connections.connect(&settings, None, environment.notices()).await
 }
 
+/// Asks `cluster` for its version and its APIs, in the form that helm takes them.
 async fn capabilities_of(cluster: &Cluster, notices: &Notices) -> Result<Capabilities> {
     let (version, discovery) = tokio::try_join!(cluster.version(), cluster.in_every_version())?;
     if !discovery.unavailable.is_empty() {
@@ -85,21 +86,21 @@ async fn capabilities_of(cluster: &Cluster, notices: &Notices) -> Result<Capabil
     Ok(Capabilities::Cluster { version, apis: apis.into() })
 }
 
-/// Fails if a config turns out to be for another cluster than the one that its charts were `told` of.
-pub async fn check_cluster(told: &Cluster, actual: &Cluster) -> Result<()> {
-    if told.connection_key() == actual.connection_key() {
+/// Fails if a config turns out to be for another cluster than `chart_cluster`, whose capabilities its charts were given.
+pub async fn check_cluster(chart_cluster: &Cluster, actual: &Cluster) -> Result<()> {
+    if chart_cluster.connection_key() == actual.connection_key() {
         return Ok(());
     }
-    let (told_info, actual_info) = tokio::join!(
-        told.info_or_address(Priority::Dispensable),
+    let (chart_info, actual_info) = tokio::join!(
+        chart_cluster.info_or_address(Priority::Dispensable),
         actual.info_or_address(Priority::Dispensable)
     );
-    if told_info.is_same(&actual_info) {
+    if chart_info.is_same(&actual_info) {
         return Ok(());
     }
     let cause = format!(
         "charts were given the capabilities of {}, but the config is for {}",
-        told.server, actual.server
+        chart_cluster.server, actual.server
     );
     Err(Diagnostic::new(cause).hint("choose that cluster with --context").into())
 }

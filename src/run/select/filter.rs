@@ -7,10 +7,12 @@ use super::changed_since::ChangedSince;
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::format::selector::Selector;
 use crate::jsonnet::{Programs, absolute};
-use crate::render::search::FolderSearch;
+use crate::render::listing::{self, Listing};
+use crate::render::search::{self, FolderSearch};
 use crate::render::{Environment, ListError, Sources};
 use crate::run::excluded::{ExcludedEnvironment, Exclusion};
 
+/// The flags that say which environments a run with `--each` takes.
 #[derive(Clone, Default)]
 pub struct Filter {
     /// The labels that an environment must have.
@@ -24,19 +26,20 @@ pub struct Filter {
     pub may_be_empty: bool,
 }
 
+/// The environments that a [`Filter`] has found.
 #[derive(Default)]
 pub struct Selected {
     pub environments: Vec<Environment>,
-    /// The files that cannot tell their environments.
-    pub list_error: Vec<ListError>,
+    /// The files whose environments cannot be listed.
+    pub list_errors: Vec<ListError>,
     pub excluded: Vec<ExcludedEnvironment>,
 }
 
 impl Selected {
-    /// The environments, unless a file cannot tell its own.
+    /// The selected environments, or else the errors of the files that cannot be listed.
     pub fn unless_list_failed(self) -> Result<Vec<Environment>> {
         let mut errors = Errors::default();
-        for list_error in self.list_error {
+        for list_error in self.list_errors {
             errors.add(list_error.errors);
         }
         errors.unless_failed(self.environments)
@@ -45,8 +48,8 @@ impl Selected {
 
 impl Filter {
     /// The filter for the commands that stand in for Tanka's, which search as Tanka does.
-    pub fn like_tankas(selectors: &[Selector]) -> Self {
-        let search = FolderSearch { recursive: false, is_like_tankas: true };
+    pub fn like_tanka(selectors: &[Selector]) -> Self {
+        let search = FolderSearch { recursive: false, is_like_tanka: true };
         Self { selector: selectors.iter().cloned().collect(), search, ..Self::default() }
     }
 
@@ -63,30 +66,30 @@ impl Filter {
             Some(revision) => Some(ChangedSince::open(revision, arguments, self, &shared)?),
             None => None,
         };
-        let has_lost_files =
-            |argument: &String| changes.as_ref().is_some_and(|since| since.has_lost_files(argument));
+        let has_deleted_files =
+            |argument: &String| changes.as_ref().is_some_and(|since| since.has_deleted_files(argument));
         let mut arguments = arguments.to_vec();
-        arguments.retain(|argument| Path::new(argument).exists() || !has_lost_files(argument));
-        let candidates = shared.search(&arguments, self.search)?;
-        let (found, list_errors) = shared.list_environments(&candidates)?;
-        let count = found.len();
+        arguments.retain(|argument| Path::new(argument).exists() || !has_deleted_files(argument));
+        let candidates = search::candidates(&shared, &arguments, self.search)?;
+        let listing = listing::list(&shared, &candidates)?;
+        let count = listing.environments.len();
 
         // Tanka lets a shell's `*` name folders that hold no environment, as long as one does.
-        let allows_empty_folders = self.search.is_like_tankas && (count > 0 || !list_errors.is_empty());
+        let allows_empty_folders = self.search.is_like_tanka && (count > 0 || !listing.errors.is_empty());
         if !self.may_be_empty && !allows_empty_folders {
-            arguments.retain(|argument| !has_lost_files(argument));
-            refuse_empty_folders(&arguments, &found, &list_errors)?;
+            arguments.retain(|argument| !has_deleted_files(argument));
+            check_empty_folders(&arguments, &listing)?;
         }
 
-        let mut selected = Selected { list_error: list_errors, ..Selected::default() };
-        for environment in found {
+        let mut selected = Selected { list_errors: listing.errors, ..Selected::default() };
+        for environment in listing.environments {
             if self.matches(&environment) {
                 selected.environments.push(environment);
             } else {
                 selected.excluded.push(ExcludedEnvironment { environment, reason: Exclusion::Unselected });
             }
         }
-        let mut has_matched = !selected.environments.is_empty() || !selected.list_error.is_empty();
+        let mut has_matched = !selected.environments.is_empty() || !selected.list_errors.is_empty();
         if let Some(changes) = &changes {
             let has_removed_one = changes.narrow(&mut selected, candidates)?;
             has_matched |= has_removed_one || count == 0;
@@ -100,12 +103,12 @@ impl Filter {
 }
 
 /// Fails for each argument that is a folder with no environment. That is a mistake, which the other arguments would hide.
-fn refuse_empty_folders(arguments: &[String], found: &[Environment], list_error: &[ListError]) -> Result<()> {
-    let sources =
-        found.iter().map(|one| &one.source).chain(list_error.iter().map(|one| &one.environment.name));
+fn check_empty_folders(arguments: &[String], listing: &Listing) -> Result<()> {
+    let listed = listing.environments.iter().map(|environment| &environment.entry_point);
+    let unlisted = listing.errors.iter().map(|list_error| &list_error.file.name);
     let mut folders_in_use = HashSet::new();
-    for source in sources {
-        folders_in_use.extend(absolute(Path::new(source)).ancestors().map(PathBuf::from));
+    for entry_point in listed.chain(unlisted) {
+        folders_in_use.extend(absolute(Path::new(entry_point)).ancestors().map(PathBuf::from));
     }
     let mut errors = Errors::default();
     for argument in arguments {

@@ -14,7 +14,7 @@ use super::{Context, Run};
 use crate::base::diagnostic::Result;
 use crate::cluster::Cluster;
 use crate::jsonnet::ImportSource;
-use crate::render::{Environment, Input, Opening, Sources};
+use crate::render::{Environment, Input, OpenOptions, Sources, opening};
 
 /// The flags that say what to render.
 #[derive(Clone)]
@@ -25,26 +25,26 @@ pub struct Inputs {
     pub code: Option<String>,
     /// What all the inputs share, such as variables and overlays. It has no input of its own.
     pub shared: Sources,
-    pub opening: Opening,
+    pub open_options: OpenOptions,
     /// With `--each`, which environments to take. Without it, all the arguments are one config.
     pub each: Option<Filter>,
     /// The value of `--order-by`.
     pub order_by: Option<String>,
-    /// Whether charts are told the version and the APIs of their cluster.
-    pub tells_charts_the_cluster: bool,
+    /// Whether charts are rendered for the version and the APIs of their cluster.
+    pub uses_cluster_capabilities: bool,
 }
 
 /// An environment that is ready to render.
 #[derive(Clone, Default)]
 pub struct SelectedConfig {
-    /// The cluster whose version and APIs its charts are told, if they are told those of a live one.
+    /// The live cluster whose version and APIs the config's charts are rendered for, if any.
     pub chart_cluster: Option<Arc<Cluster>>,
 }
 
 /// Finds the environments, and keeps those that the flags select. No object is rendered yet.
 pub async fn select(context: &Context, inputs: &Inputs) -> Result<Run<SelectedConfig>> {
     let mut shared = inputs.shared.clone();
-    if inputs.tells_charts_the_cluster {
+    if inputs.uses_cluster_capabilities {
         shared = charts::before_selecting(context, &shared);
     }
     let selected = match &inputs.each {
@@ -53,30 +53,30 @@ pub async fn select(context: &Context, inputs: &Inputs) -> Result<Run<SelectedCo
     };
     let mut run = start(selected)?;
     run.order_by.clone_from(&inputs.order_by);
-    if inputs.tells_charts_the_cluster {
+    if inputs.uses_cluster_capabilities {
         run = charts::ask_clusters(context, run, inputs).await;
     }
     Ok(run)
 }
 
-/// Starts a run of these environments. From here on, whatever is said of one that has a name is marked with that.
+/// Starts a run of these environments. From here on, each notice about one that has a name is marked with that name.
 pub fn start(selected: Selected) -> Result<Run<SelectedConfig>> {
     let mut run = Run::new(selected.environments.into_iter().map(|one| (one, SelectedConfig::default())));
     for (environment, _) in &mut run.items {
         environment.sources.check_dialect()?;
-        environment.sources.warn_of_specs();
+        environment.sources.warn_of_outdated_specs();
         environment.mark_notices();
     }
-    for list_error in selected.list_error {
+    for list_error in selected.list_errors {
         run.errors.add_list_error(list_error);
     }
     run.excluded = selected.excluded;
     Ok(run)
 }
 
-/// All the arguments, as one config.
+/// Opens all the arguments as one config.
 fn one_config(inputs: &Inputs, shared: Sources) -> Result<Environment> {
-    let mut sources = shared.open(&inputs.arguments, &inputs.opening)?;
+    let mut sources = opening::open(shared, &inputs.arguments, &inputs.open_options)?;
     if let Some(code) = &inputs.code {
         let program = ImportSource::inline("--exec", code);
         sources.inputs.push((program.to_string(), Input::Jsonnet(program)));

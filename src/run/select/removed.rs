@@ -8,65 +8,71 @@ use super::Selected;
 use super::changed_since::ChangedSince;
 use crate::base::diagnostic::{Result, list_some};
 use crate::jsonnet::ImportSource;
-use crate::render::changes::real;
+use crate::render::listing;
 use crate::render::search::Candidate;
 use crate::render::tanka::{ENTRY, SPEC};
-use crate::render::{Environment, Sources};
+use crate::render::{Environment, Sources, real_path};
 
-/// Gives the warnings, and is true if any environment is removed.
+/// Warns of each environment that has been removed or moved, and returns true if any has been removed.
 ///
 /// The `changed` files still exist, and may have held other environments than they do now.
 pub fn warn(since: &ChangedSince, mut changed: Vec<Candidate>, selected: &Selected) -> Result<bool> {
     let excluded = selected.excluded.iter().map(|excluded| &excluded.environment);
     let present = Vec::from_iter(selected.environments.iter().chain(excluded));
     changed.extend(deleted_programs(since));
-    let (earlier, unreadable) = sources_at_the_revision(since).list_environments(&changed)?;
+    let at_base = listing::list(&base_sources(since), &changed)?;
 
     let mut removed = deleted_folders(since, &present);
     let mut moved = BTreeSet::new();
     let names: HashSet<_> = present.iter().map(|one| &one.name).collect();
-    let places: HashSet<_> = present.iter().map(|one| (&one.name, one.whereabouts())).collect();
-    for old in earlier.iter().filter(|old| since.filter.matches(old)) {
-        let place = old.whereabouts();
+    let destinations: HashSet<_> =
+        present.iter().map(|one| (&one.name, one.describe_destination())).collect();
+    for old in at_base.environments.iter().filter(|old| since.filter.matches(old)) {
+        let destination = old.describe_destination();
         if !names.contains(&old.name) {
             removed.insert(old.name.clone());
-        } else if !place.is_empty() && !places.contains(&(&old.name, place.clone())) {
-            moved.insert((&old.name, place));
+        } else if !destination.is_empty() && !destinations.contains(&(&old.name, destination.clone())) {
+            moved.insert((&old.name, destination));
         }
     }
-    for list_error in unreadable {
-        if !Path::new(&list_error.environment.name).exists() {
-            removed.insert(list_error.environment.name.clone());
+    for list_error in &at_base.errors {
+        if !Path::new(&list_error.file.name).exists() {
+            removed.insert(list_error.file.name.clone());
         }
     }
 
-    let notices = &since.shared.jsonnet.notices;
-    let revision = since.revision;
-    let added = added_names(&present, &changed, &earlier);
+    let added = added_names(&present, &changed, &at_base.environments);
     for name in &removed {
-        let advice = if added.is_empty() {
-            "unless another environment has taken them over, run `delete` on it at that revision".into()
-        } else {
-            format!("if it was renamed to {}, they are in use and must stay", list_some(&added, 3))
-        };
-        notices.warn(format!(
-            "the environment {name} has been removed since {revision}, and its objects remain; {advice}"
-        ));
+        warn_of_removed(since, name, &added);
     }
-    for (name, place) in moved {
-        notices.warn(format!(
-            "the environment {name} has moved since {revision}, and objects may remain where it was ({place})"
+    let revision = since.revision;
+    for (name, destination) in moved {
+        since.shared.jsonnet.notices.warn(format!(
+            "the environment {name} has moved since {revision}, and objects may remain where it was ({destination})"
         ));
     }
     Ok(!removed.is_empty())
 }
 
-/// The names of the `present` environments that lie in a `changed` file, and were not among the `earlier` ones.
-fn added_names(present: &[&Environment], changed: &[Candidate], earlier: &[Environment]) -> Vec<String> {
+/// Warns that the environment `name` is gone. It may have been renamed to one of the `added` names.
+fn warn_of_removed(since: &ChangedSince, name: &str, added: &[String]) {
+    let advice = if added.is_empty() {
+        "unless another environment has taken them over, run `delete` on it at that revision".into()
+    } else {
+        format!("if it was renamed to {}, they are in use and must stay", list_some(added, 3))
+    };
+    let revision = since.revision;
+    since.shared.jsonnet.notices.warn(format!(
+        "the environment {name} has been removed since {revision}, and its objects remain; {advice}"
+    ));
+}
+
+/// The names of the `present` environments that lie in a `changed` file, and that no environment `at_base` has.
+fn added_names(present: &[&Environment], changed: &[Candidate], at_base: &[Environment]) -> Vec<String> {
     let changed: HashSet<_> = changed.iter().map(|candidate| &candidate.name).collect();
-    let earlier_names: HashSet<_> = earlier.iter().map(|old| &old.name).collect();
+    let base_names: HashSet<_> = at_base.iter().map(|old| &old.name).collect();
     let added =
-        present.iter().filter(|one| changed.contains(&one.source) && !earlier_names.contains(&one.name));
+        present.iter().filter(|one| changed.contains(&one.entry_point) && !base_names.contains(&one.name));
     added.map(|one| one.name.clone()).collect()
 }
 
@@ -81,7 +87,8 @@ fn is_deleted(since: &ChangedSince, file: &Path) -> bool {
 
 /// The names of the static Tanka environments that are gone, and of the arguments that were manifests and are gone.
 fn deleted_folders(since: &ChangedSince, present: &[&Environment]) -> BTreeSet<String> {
-    let present_entries: HashSet<_> = present.iter().map(|one| real(Path::new(&one.source))).collect();
+    let present_entries: HashSet<_> =
+        present.iter().map(|one| real_path(Path::new(&one.entry_point))).collect();
     let mut names = BTreeSet::new();
     for spec in since.history.changed.iter().filter(|file| file.ends_with(SPEC) && !file.exists()) {
         let entry = spec.with_file_name(ENTRY);
@@ -91,7 +98,7 @@ fn deleted_folders(since: &ChangedSince, present: &[&Environment]) -> BTreeSet<S
         }
     }
     for argument in since.arguments {
-        let path = real(Path::new(argument));
+        let path = real_path(Path::new(argument));
         let mut within =
             since.history.changed.range(path.clone()..).take_while(|file| file.starts_with(&path));
         if !path.exists() && !within.any(|file| is_searched(since, file)) {
@@ -113,12 +120,12 @@ fn deleted_programs(since: &ChangedSince) -> Vec<Candidate> {
 }
 
 /// Sources that read each changed file from git, as it was at the revision.
-fn sources_at_the_revision(since: &ChangedSince) -> Sources {
+fn base_sources(since: &ChangedSince) -> Sources {
     let history = since.history.clone();
     let mut sources = since.shared.clone_silently();
     sources.jsonnet.programs = None;
     sources.jsonnet.base_revision = Some(Arc::new(move |path: &Path| {
-        let path = real(path);
+        let path = real_path(path);
         if history.changed.contains(&path) { Some(history.content(&path)) } else { None }
     }));
     sources
