@@ -162,10 +162,10 @@ impl Diagnostic {
 
     /// Its environment, message and hint, with no line break.
     pub fn on_one_line(&self) -> String {
-        let scope =
+        let prefix =
             self.environment.as_ref().map(|environment| format!("[{environment}] ")).unwrap_or_default();
         let hint = self.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
-        format!("{scope}{}{hint}", self.message).replace('\n', " ")
+        format!("{prefix}{}{hint}", self.message).replace('\n', " ")
     }
 
     pub fn about_shape(mut self) -> Self {
@@ -330,7 +330,7 @@ mod tests {
     }
 
     #[test]
-    fn an_objection_leaves_out_the_whole_name_of_its_object() {
+    fn the_bare_message_leaves_out_the_whole_name_of_its_object() {
         let error = Diagnostic::new("it is refused").at(&SourceRef::default(), FieldPath::default(), false);
         let error = error.about("Role team: admins");
         assert_eq!(error.message, "Role team: admins: it is refused");

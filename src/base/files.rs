@@ -13,8 +13,8 @@ pub const PRIVATE: u32 = 0o600;
 pub const SHARED: u32 = 0o666;
 
 pub fn cache_folder() -> Option<PathBuf> {
-    let home = std::env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
-    Some(home.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("kubemeld"))
+    let cache_home = std::env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+    Some(cache_home.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("kubemeld"))
 }
 
 static SCRATCH_FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -42,9 +42,10 @@ pub fn write_atomically(path: &Path, content: &[u8], mode: u32) -> io::Result<()
     let path = std::path::absolute(path)?;
     let folder = path.parent().unwrap_or(&path);
     fs::create_dir_all(folder)?;
-    let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
-    draft.write_all(content)?;
-    draft.persist(&path)?;
+    let mut temporary =
+        tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
+    temporary.write_all(content)?;
+    temporary.persist(&path)?;
     Ok(())
 }
 

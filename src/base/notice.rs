@@ -60,17 +60,17 @@ impl Notices {
 
     /// The same, with each text marked as being about `scope`. Progress is dropped, since many would share one bar.
     pub fn within(&self, environment: &EnvironmentId) -> Self {
-        let (outer, environment) = (self.clone(), Arc::new(environment.clone()));
+        let (parent, environment) = (self.clone(), Arc::new(environment.clone()));
         Self::new(move |notice| {
-            let marked = |text| format!("[{environment}] {text}");
-            outer.send(match notice {
-                Notice::Warning(text) => Notice::Warning(marked(text)),
+            let prefixed = |text| format!("[{environment}] {text}");
+            parent.send(match notice {
+                Notice::Warning(text) => Notice::Warning(prefixed(text)),
                 Notice::LocatedWarning(warning) => {
                     Notice::LocatedWarning(Diagnostic { environment: Some(environment.clone()), ..warning })
                 }
-                Notice::Decision(text) => Notice::Decision(marked(text)),
-                Notice::Request(text) => Notice::Request(marked(text)),
-                Notice::Log(text) => Notice::Log(marked(text)),
+                Notice::Decision(text) => Notice::Decision(prefixed(text)),
+                Notice::Request(text) => Notice::Request(prefixed(text)),
+                Notice::Log(text) => Notice::Log(prefixed(text)),
                 Notice::Phase(..) | Notice::Advanced(_) | Notice::Awaiting(_) | Notice::Ready(_) => return,
             });
         })
@@ -79,12 +79,12 @@ impl Notices {
     /// Notices whose warnings and explanations go on only if they are released. Progress goes on at once.
     pub fn deferred(&self) -> (Self, DeferredNotices) {
         let (sender, deferred) = mpsc::channel();
-        let outer = self.clone();
-        let holding = Self::new(move |notice| match notice {
+        let parent = self.clone();
+        let deferring = Self::new(move |notice| match notice {
             Notice::Warning(_) | Notice::LocatedWarning(_) | Notice::Decision(_) => _ = sender.send(notice),
-            _ => outer.send(notice),
+            _ => parent.send(notice),
         });
-        (holding, DeferredNotices { deferred, outer: self.clone() })
+        (deferring, DeferredNotices { deferred, parent: self.clone() })
     }
 
     pub fn send(&self, notice: Notice) {
@@ -118,12 +118,12 @@ impl Notices {
 
 pub struct DeferredNotices {
     deferred: mpsc::Receiver<Notice>,
-    outer: Notices,
+    parent: Notices,
 }
 
 impl DeferredNotices {
     pub fn release(self) {
-        self.deferred.try_iter().for_each(|notice| self.outer.send(notice));
+        self.deferred.try_iter().for_each(|notice| self.parent.send(notice));
     }
 }
 

@@ -21,21 +21,21 @@ where
 
 /// Takes numbered results as they finish, and gives them back in their order.
 pub struct InOrder<T> {
-    early: HashMap<usize, T>,
+    waiting: HashMap<usize, T>,
     next: usize,
 }
 
 impl<T> Default for InOrder<T> {
     fn default() -> Self {
-        Self { early: HashMap::new(), next: 0 }
+        Self { waiting: HashMap::new(), next: 0 }
     }
 }
 
 impl<T> InOrder<T> {
     pub fn add(&mut self, position: usize, result: T) -> impl Iterator<Item = T> {
-        self.early.insert(position, result);
+        self.waiting.insert(position, result);
         std::iter::from_fn(|| {
-            let result = self.early.remove(&self.next)?;
+            let result = self.waiting.remove(&self.next)?;
             self.next += 1;
             Some(result)
         })

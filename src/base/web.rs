@@ -131,6 +131,6 @@ pub fn is_loopback(host: &str) -> bool {
 }
 
 /// Whether a credential sent there stays off the network, or is encrypted on it.
-pub fn is_private(url: &Url) -> bool {
+pub fn is_safe_for_credentials(url: &Url) -> bool {
     url.scheme() == "https" || url.scheme() == "http" && url.host_str().is_some_and(is_loopback)
 }

@@ -23,7 +23,7 @@ use super::oidc::OidcLogin;
 use super::{credentials, proxy};
 use crate::base::tls::{Authorities, Trust};
 
-pub struct Clients {
+pub struct ClientProvider {
     config: Config,
     oidc: Option<Arc<OidcLogin>>,
     state: Mutex<ClientState>,
@@ -69,7 +69,7 @@ impl std::error::Error for ProxyError {
     }
 }
 
-impl Clients {
+impl ClientProvider {
     pub fn new(config: Config, oidc: Option<Arc<OidcLogin>>) -> Self {
         Self { config, oidc, state: Mutex::default() }
     }

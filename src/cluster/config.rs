@@ -60,7 +60,7 @@ impl ConnectionOptions {
     }
 }
 
-pub struct Loaded {
+pub struct LoadedConfig {
     pub config: Config,
     /// An `oidc` auth-provider, which is kept from kube.
     pub oidc: Option<(oidc::ProviderSettings, oidc::Store)>,
@@ -69,7 +69,7 @@ pub struct Loaded {
     pub login: [Option<String>; 2],
 }
 
-pub fn load(options: &ConnectionOptions) -> Result<Loaded> {
+pub fn load(options: &ConnectionOptions) -> Result<LoadedConfig> {
     let files = Kubeconfigs::of(options)?;
     let context_name = options.context.as_deref().or(files.current_context());
     let context: Value = files.entry("context", context_name)?;
@@ -105,7 +105,7 @@ pub fn load(options: &ConnectionOptions) -> Result<Loaded> {
         Some((oidc::ProviderSettings(provider.config), store))
     });
     let login = [cluster_name, user_name].map(|name| name.map(String::from));
-    Ok(Loaded { config, oidc, context: context_name.map(String::from), login })
+    Ok(LoadedConfig { config, oidc, context: context_name.map(String::from), login })
 }
 
 /// The pod that this process runs in.

@@ -72,10 +72,10 @@ impl Kubeconfigs {
         }
         let mut positions = HashMap::new();
         for (file, (_, document)) in files.iter().enumerate() {
-            for what in ["context", "cluster", "user"] {
-                for (index, entry) in entries(&document[format!("{what}s")]).iter().enumerate() {
+            for section in ["context", "cluster", "user"] {
+                for (index, entry) in entries(&document[format!("{section}s")]).iter().enumerate() {
                     if let Some(name) = entry["name"].as_str() {
-                        positions.entry((what, name.to_owned())).or_insert((file, index));
+                        positions.entry((section, name.to_owned())).or_insert((file, index));
                     }
                 }
             }
@@ -91,43 +91,47 @@ impl Kubeconfigs {
     }
 
     /// Each `context`, `cluster` or `user`, with its file.
-    fn all(&self, what: &str) -> impl Iterator<Item = (&PathBuf, &Value)> {
+    fn all(&self, section: &str) -> impl Iterator<Item = (&PathBuf, &Value)> {
         self.documents.iter().flat_map(move |(path, document)| {
-            entries(&document[format!("{what}s")]).iter().map(move |entry| (path, entry))
+            entries(&document[format!("{section}s")]).iter().map(move |entry| (path, entry))
         })
     }
 
-    pub fn find(&self, what: &'static str, name: &str) -> Option<(&PathBuf, &Value)> {
-        let (file, index) = *self.positions.get(&(what, name.to_owned()))?;
+    pub fn find(&self, section: &'static str, name: &str) -> Option<(&PathBuf, &Value)> {
+        let (file, index) = *self.positions.get(&(section, name.to_owned()))?;
         let (path, document) = &self.documents[file];
-        Some((path, &document[format!("{what}s")][index]))
+        Some((path, &document[format!("{section}s")][index]))
     }
 
     /// The settings of the entry called `name`, or none if no name is given.
-    pub fn entry<T: DeserializeOwned + Default>(&self, what: &'static str, name: Option<&str>) -> Result<T> {
+    pub fn entry<T: DeserializeOwned + Default>(
+        &self,
+        section: &'static str,
+        name: Option<&str>,
+    ) -> Result<T> {
         let Some(name) = name else { return Ok(T::default()) };
-        let (path, entry) = self.find(what, name).ok_or_else(|| {
-            let hint = did_you_mean(name, self.all(what).map(|(_, entry)| text(&entry["name"])));
-            Diagnostic::new(format!("the kubeconfig has no {what} `{name}`")).maybe_hint(hint)
+        let (path, entry) = self.find(section, name).ok_or_else(|| {
+            let hint = did_you_mean(name, self.all(section).map(|(_, entry)| text(&entry["name"])));
+            Diagnostic::new(format!("the kubeconfig has no {section} `{name}`")).maybe_hint(hint)
         })?;
-        let settings = tidy(&entry[what], path.parent().unwrap_or(path));
+        let settings = normalize(&entry[section], path.parent().unwrap_or(path));
         serde_json::from_value(settings).map_err(|error| {
             // The start of the message quotes the value, which may be a credential.
             let error = error.to_string();
             let expected = error.rsplit(", expected ").next().unwrap_or_default();
             let path = path.display();
-            Errors::new(format!("the {what} `{name}` in {path} has a wrong value: expected {expected}"))
+            Errors::new(format!("the {section} `{name}` in {path} has a wrong value: expected {expected}"))
         })
     }
 }
 
 /// Settings as kubectl takes them: empty ones are unset, base64 may be wrapped, and paths start at `folder`.
-fn tidy(settings: &Value, folder: &Path) -> Value {
+fn normalize(settings: &Value, folder: &Path) -> Value {
     let beside = |path: &Value| folder.join(text(path)).to_string_lossy().into();
     let fields = settings.as_object().into_iter().flatten();
     let fields = fields.filter(|(_, value)| !value.is_null() && *value != "").map(|(key, value)| {
         let value = match key.as_str() {
-            "exec" | "auth-provider" | "config" => tidy(value, folder),
+            "exec" | "auth-provider" | "config" => normalize(value, folder),
             _ if !value.is_string() => value.clone(),
             "certificate-authority" | "client-certificate" | "client-key" | "tokenFile" => beside(value),
             "command" if text(value).contains('/') => beside(value),

@@ -1,6 +1,6 @@
 //! The one pager.
 
-use super::objects::collection_path;
+use super::objects::list_path;
 use super::page::{Page, PageItem};
 use super::transport::{MAX_REPLY_BYTES, Request};
 use super::{Cluster, Priority, escape};
@@ -39,10 +39,10 @@ impl<'a> ListParams<'a> {
         }
     }
 
-    fn request(&self, token: &str) -> Request {
-        let mut path = format!("{}?limit={}", collection_path(self.resource, self.namespace), self.limit);
+    fn request(&self, continue_token: &str) -> Request {
+        let mut path = format!("{}?limit={}", list_path(self.resource, self.namespace), self.limit);
         for (name, value) in
-            [("labelSelector", self.selector), ("fieldSelector", self.fields), ("continue", token)]
+            [("labelSelector", self.selector), ("fieldSelector", self.fields), ("continue", continue_token)]
         {
             if !value.is_empty() {
                 path += &format!("&{name}={}", escape(value));
@@ -62,13 +62,13 @@ pub struct Pages<'a> {
     cluster: &'a Cluster,
     params: ListParams<'a>,
     /// Asks for the next page. `None` after the last.
-    token: Option<String>,
+    continue_token: Option<String>,
 }
 
 impl Cluster {
     /// No request is sent yet.
     pub fn pages<'a>(&'a self, params: ListParams<'a>) -> Pages<'a> {
-        Pages { cluster: self, params, token: Some(String::new()) }
+        Pages { cluster: self, params, continue_token: Some(String::new()) }
     }
 
     /// What `read` makes of each object of a collection. The list starts again if the server answers 410, which says
@@ -127,17 +127,21 @@ impl Pages<'_> {
     /// A custom kind that the server lacks has no page. The server's warnings are left out: a search through
     /// every kind would meet every deprecation.
     pub async fn next(&mut self) -> Result<Option<Page>, ApiError> {
-        let Some(token) = &self.token else { return Ok(None) };
-        let page: Option<Page> = match self.cluster.transport.send_quietly(&self.params.request(token)).await
-        {
-            Err(error) if error.is(404) && !is_built_in(self.params.resource.group()) => None,
-            reply => Some(Page::of(&reply?)?),
-        };
-        self.token = page.as_ref().map(Page::token).filter(|token| !token.is_empty()).map(String::from);
+        let Some(continue_token) = &self.continue_token else { return Ok(None) };
+        let page: Option<Page> =
+            match self.cluster.transport.send_quietly(&self.params.request(continue_token)).await {
+                Err(error) if error.is(404) && !is_built_in(self.params.resource.group()) => None,
+                reply => Some(Page::of(&reply?)?),
+            };
+        self.continue_token = page
+            .as_ref()
+            .map(Page::continue_token)
+            .filter(|continue_token| !continue_token.is_empty())
+            .map(String::from);
         Ok(page)
     }
 
     pub fn is_finished(&self) -> bool {
-        self.token.is_none()
+        self.continue_token.is_none()
     }
 }

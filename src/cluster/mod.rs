@@ -67,7 +67,7 @@ pub struct Cluster {
 impl Cluster {
     /// Reads the kubeconfig. No request is sent yet.
     pub fn new(options: &ConnectionOptions, notices: Notices, interrupt: Arc<Interrupt>) -> Result<Self> {
-        let config::Loaded { config, oidc, context, login } = config::load(options)?;
+        let config::LoadedConfig { config, oidc, context, login } = config::load(options)?;
         let oidc = oidc.map(|(settings, store)| {
             oidc::OidcLogin::new(settings, store, options.request_timeout, notices.clone(), interrupt.clone())
         });
@@ -81,7 +81,7 @@ impl Cluster {
             context,
             concurrency: options.concurrency,
             transport: transport::Transport::new(
-                client::Clients::new(config, oidc),
+                client::ClientProvider::new(config, oidc),
                 options,
                 notices,
                 interrupt,
@@ -132,7 +132,7 @@ impl Cluster {
     /// Like [`Self::info_with_uid`], but a cluster that does not answer within the time for `need` is known by its address.
     pub async fn info_or_address(&self, priority: Priority) -> ClusterInfo {
         // The limit also covers a credential plugin that waits for someone to log in.
-        match tokio::time::timeout(self.transport.time_for(priority), self.info_with_uid(priority)).await {
+        match tokio::time::timeout(self.transport.time_limit(priority), self.info_with_uid(priority)).await {
             Ok(Ok(info)) => info,
             _ => self.info(),
         }

@@ -29,14 +29,14 @@ pub struct DeleteParams {
     pub orphan: bool,
 }
 
-pub(super) fn collection_path(resource: &ApiResource, namespace: &str) -> String {
-    let scope =
+pub(super) fn list_path(resource: &ApiResource, namespace: &str) -> String {
+    let namespace_part =
         if namespace.is_empty() { String::new() } else { format!("/namespaces/{}", escape(namespace)) };
-    format!("{}{scope}/{}", version_path(&resource.api_version), escape(&resource.plural))
+    format!("{}{namespace_part}/{}", version_path(&resource.api_version), escape(&resource.plural))
 }
 
 pub(super) fn object_path(object_ref: &ObjectRef) -> String {
-    format!("{}/{}", collection_path(&object_ref.resource, &object_ref.namespace), escape(&object_ref.name))
+    format!("{}/{}", list_path(&object_ref.resource, &object_ref.namespace), escape(&object_ref.name))
 }
 
 impl Cluster {
@@ -101,7 +101,7 @@ impl Cluster {
         let path = object_path(object_ref) + if params.dry_run { "?dryRun=All" } else { "" };
         self.transport
             .send(&Request {
-                optional: true,
+                cancellable: true,
                 ..Request::with_body(Method::DELETE, path, options.to_string().into())
             })
             .await
@@ -115,8 +115,7 @@ impl Cluster {
         body: &Body,
         params: PostParams,
     ) -> Result<Reply, ApiError> {
-        self.write(Method::POST, collection_path(&object_ref.resource, &object_ref.namespace), body, params)
-            .await
+        self.write(Method::POST, list_path(&object_ref.resource, &object_ref.namespace), body, params).await
     }
 
     /// Fails with 409 if the object has changed since the `resourceVersion` that `body` holds.
@@ -140,7 +139,7 @@ impl Cluster {
         let dry_run = if params.dry_run { "&dryRun=All" } else { "" };
         let path = format!("{path}?fieldManager={}&fieldValidation={validation}{dry_run}", params.manager);
         let request =
-            Request { optional: !params.essential, ..Request::with_body(method, path, body.bytes()) };
+            Request { cancellable: !params.essential, ..Request::with_body(method, path, body.bytes()) };
         // Webhooks may quote what they were sent.
         let secrets = || secret::Values::of([&body.object()]);
         match self.transport.send_quietly(&request).await {

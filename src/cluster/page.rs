@@ -20,7 +20,7 @@ pub struct Page {
 }
 
 #[derive(Deserialize)]
-struct Outline<'a> {
+struct RawList<'a> {
     #[serde(default)]
     metadata: Value,
     #[serde(borrow)]
@@ -34,19 +34,19 @@ pub struct PageItem<'a> {
 
 impl Page {
     pub(super) fn of(reply: &Reply) -> Result<Self, ApiError> {
-        let Outline { metadata, items } = reply.json()?;
+        let RawList { metadata, items } = reply.json()?;
         let items = items.into_iter().flatten().map(|item| reply.body.slice_ref(item.get().as_bytes()));
         Ok(Self { metadata, items: items.collect() })
     }
 
     /// The token for the next page, or empty on the last.
-    pub(super) fn token(&self) -> &str {
+    pub(super) fn continue_token(&self) -> &str {
         json::text(&self.metadata["continue"])
     }
 
     /// The size of the whole collection, if this is its first page and the server has said.
     pub(super) fn total(&self) -> Option<usize> {
-        let remaining = match self.token() {
+        let remaining = match self.continue_token() {
             "" => 0,
             _ => usize::try_from(self.metadata["remainingItemCount"].as_u64()?).ok()?,
         };
@@ -90,7 +90,7 @@ impl Page {
 impl PageItem<'_> {
     /// `None` if it is nested too deeply to parse.
     pub fn full(&self) -> Option<Object> {
-        serde_json::from_str(self.text).ok().map(|fields| self.typed(fields))
+        serde_json::from_str(self.text).ok().map(|fields| self.with_type(fields))
     }
 
     /// The same without `status` and `managedFields`, which are most of an object and seldom matter.
@@ -98,11 +98,11 @@ impl PageItem<'_> {
         Stripped::Object
             .deserialize(&mut serde_json::Deserializer::from_str(self.text))
             .ok()
-            .map(|fields| self.typed(fields))
+            .map(|fields| self.with_type(fields))
     }
 
     /// A list's items may leave out their type.
-    fn typed(&self, mut fields: Map<String, Value>) -> Object {
+    fn with_type(&self, mut fields: Map<String, Value>) -> Object {
         fields.insert("apiVersion".into(), self.resource.api_version.as_str().into());
         fields.insert("kind".into(), self.resource.kind.as_str().into());
         Object(fields.into())

@@ -95,26 +95,26 @@ impl ConnectionOptions {
     pub fn bound_for(mut self, selector: &ClusterSelector) -> Result<(Self, Option<AmbiguousAddress>)> {
         let ClusterSelector { server_pattern, context_patterns, context, server, preferred_context } =
             selector;
-        let mut tie = None;
+        let mut ambiguous = None;
         if let Some(pattern) = server_pattern {
-            (self, tie) = self.matching_server(pattern)?;
+            (self, ambiguous) = self.matching_server(pattern)?;
         }
         if !context_patterns.is_empty() {
-            (self, tie) = self.matching_context(context_patterns)?;
+            (self, ambiguous) = self.matching_context(context_patterns)?;
         }
         if let Some(name) = context {
             self = self.in_context(name, "the config's kubemeld.context")?;
-            tie = None;
+            ambiguous = None;
         }
-        let Some(server) = server else { return Ok((self, tie)) };
+        let Some(server) = server else { return Ok((self, ambiguous)) };
         if let (Some(name), None) = (preferred_context, self.choosing_flag()) {
             let is_it = |known: &kubeconfig::NamedContext| {
                 known.name == *name && is_same_address(&known.server, server)
             };
             self.context = kubeconfig::contexts(&self)?.into_iter().find(is_it).map(|known| known.name);
         }
-        let (pinned, server_tie) = self.pinned_to(server)?;
-        Ok((pinned, server_tie.or(tie)))
+        let (pinned, ambiguous_server) = self.pinned_to(server)?;
+        Ok((pinned, ambiguous_server.or(ambiguous)))
     }
 
     /// Such as `--context prod`.
@@ -156,8 +156,8 @@ impl ConnectionOptions {
         self.context = Some(first.name.clone());
         let address = first.server.clone();
         contexts.retain(|context| is_same_address(&context.server, &address));
-        let tie = AmbiguousAddress::among(&contexts, format!("spec.apiServer {written}"), &self);
-        Ok((self, tie))
+        let ambiguous = AmbiguousAddress::among(&contexts, format!("spec.apiServer {written}"), &self);
+        Ok((self, ambiguous))
     }
 
     /// The first context by name that matches the first pattern that any does.
@@ -184,13 +184,13 @@ impl ConnectionOptions {
         contexts.retain(|context| pattern.is_match(&context.name));
         contexts.sort_by_key(|context| (context.name != *text, context.name.clone()));
         let name = contexts[0].name.clone();
-        let mut tie = None;
+        let mut ambiguous = None;
         if name != *text {
             let written = format!("`{text}` in spec.contextNames");
             require_one_server(&written, &contexts)?;
-            tie = AmbiguousAddress::among(&contexts, written, &self);
+            ambiguous = AmbiguousAddress::among(&contexts, written, &self);
         }
-        Ok((self.in_context(&name, setting)?, tie))
+        Ok((self.in_context(&name, setting)?, ambiguous))
     }
 
     fn in_context(self, name: &str, setting: &str) -> Result<Self> {
@@ -241,10 +241,13 @@ impl ConnectionOptions {
             }
         }
         self.context = names.into_iter().next();
-        let tie = AmbiguousAddress::among(&contexts, format!("kubemeld.server {server}"), &self);
+        let ambiguous = AmbiguousAddress::among(&contexts, format!("kubemeld.server {server}"), &self);
         Ok((
             self,
-            tie.map(|tie| AmbiguousAddress { warning: Some(format!("{several}; using the first")), ..tie }),
+            ambiguous.map(|ambiguous| AmbiguousAddress {
+                warning: Some(format!("{several}; using the first")),
+                ..ambiguous
+            }),
         ))
     }
 }

@@ -15,7 +15,7 @@ const MAX_UNAVAILABLE: u32 = 5;
 
 /// A run gives up on a server that has served nothing while it refused this many attempts, or while this
 /// many requests ran out of theirs.
-const MAX_REFUSED_IN_A_ROW: u32 = 100;
+const MAX_BUSY_IN_A_ROW: u32 = 100;
 const MAX_EXHAUSTED_IN_A_ROW: u32 = 8;
 /// The least that a dispensable request may take in all. It is a quarter of the timeout if that is more.
 const DISPENSABLE_TIME: Duration = Duration::from_secs(8);
@@ -41,24 +41,24 @@ impl Priority {
 /// What the server has refused as busy, over all requests, since it last served one.
 #[derive(Default)]
 pub struct CircuitBreaker {
-    refused: AtomicU32,
+    busy_replies: AtomicU32,
     exhausted: AtomicU32,
 }
 
 impl CircuitBreaker {
     pub fn reset(&self) {
-        self.refused.store(0, Ordering::Relaxed);
+        self.busy_replies.store(0, Ordering::Relaxed);
         self.exhausted.store(0, Ordering::Relaxed);
     }
 
-    pub fn add_refusal(&self) {
-        self.refused.fetch_add(1, Ordering::Relaxed);
+    pub fn add_busy_reply(&self) {
+        self.busy_replies.fetch_add(1, Ordering::Relaxed);
     }
 
     /// Notes a request that has run out of attempts. True if the whole run should give up.
     pub fn add_exhausted(&self) -> bool {
         self.exhausted.fetch_add(1, Ordering::Relaxed) + 1 >= MAX_EXHAUSTED_IN_A_ROW
-            || self.refused.load(Ordering::Relaxed) >= MAX_REFUSED_IN_A_ROW
+            || self.busy_replies.load(Ordering::Relaxed) >= MAX_BUSY_IN_A_ROW
     }
 }
 
@@ -87,19 +87,22 @@ pub struct Attempts {
 
 impl Attempts {
     /// How long to wait before the next attempt, or `None` to give up.
-    pub fn after(&mut self, fault: Retryable, elapsed: Duration) -> Option<Duration> {
+    pub fn after(&mut self, retryable: Retryable, elapsed: Duration) -> Option<Duration> {
         self.failed += 1;
         self.silent_timeouts =
-            if fault == (Retryable::TimedOut { silent: true }) { self.silent_timeouts + 1 } else { 0 };
-        self.unavailable += u32::from(fault == Retryable::Unavailable);
-        let allowed = match fault {
+            if retryable == (Retryable::TimedOut { silent: true }) { self.silent_timeouts + 1 } else { 0 };
+        self.unavailable += u32::from(retryable == Retryable::Unavailable);
+        let allowed = match retryable {
             Retryable::NeverReached => MAX_FIRST_CONNECTIONS,
             Retryable::Unavailable if self.unavailable >= MAX_UNAVAILABLE => 0,
             _ => MAX_ATTEMPTS,
         };
-        let asked =
-            if let Retryable::Busy(Some(asked)) = fault { asked.min(MAX_ELAPSED) } else { Duration::ZERO };
-        let wait = asked + backoff(self.failed);
+        let retry_after = if let Retryable::Busy(Some(retry_after)) = retryable {
+            retry_after.min(MAX_ELAPSED)
+        } else {
+            Duration::ZERO
+        };
+        let wait = retry_after + backoff(self.failed);
         (self.failed < allowed && self.silent_timeouts < MAX_SILENT_TIMEOUTS && elapsed + wait < MAX_ELAPSED)
             .then_some(wait)
     }
@@ -124,16 +127,16 @@ mod tests {
     #[case(Retryable::Unavailable, 5)]
     #[case(Retryable::TimedOut { silent: true }, 5)]
     #[case(Retryable::TimedOut { silent: false }, 12)]
-    fn attempts_are_bounded(#[case] fault: Retryable, #[case] wanted: usize) {
+    fn attempts_are_bounded(#[case] retryable: Retryable, #[case] wanted: usize) {
         let mut attempts = Attempts::default();
-        assert_eq!(1 + std::iter::from_fn(|| attempts.after(fault, Duration::ZERO)).count(), wanted);
+        assert_eq!(1 + std::iter::from_fn(|| attempts.after(retryable, Duration::ZERO)).count(), wanted);
     }
 
     #[test]
-    fn other_faults_do_not_make_an_api_unavailable() {
+    fn other_failures_do_not_make_an_api_unavailable() {
         let mut attempts = Attempts::default();
-        for fault in [[Retryable::ConnectionLost; 4], [Retryable::Unavailable; 4]].concat() {
-            assert!(attempts.after(fault, Duration::ZERO).is_some());
+        for retryable in [[Retryable::ConnectionLost; 4], [Retryable::Unavailable; 4]].concat() {
+            assert!(attempts.after(retryable, Duration::ZERO).is_some());
         }
     }
 

@@ -102,10 +102,10 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn a_burst_of_refusals_halves_the_limit_once_and_answers_restore_it() {
+    async fn a_burst_of_429s_halves_the_limit_once_and_answers_restore_it() {
         let throttle = Throttle::new(8, None);
-        let turns = futures::future::join_all((0..8).map(|_| throttle.acquire())).await;
-        turns.into_iter().for_each(|slot| slot.finish(true));
+        let slots = futures::future::join_all((0..8).map(|_| throttle.acquire())).await;
+        slots.into_iter().for_each(|slot| slot.finish(true));
         assert_eq!(throttle.permits.available_permits(), 4);
         for _ in 0..5 {
             throttle.acquire().await.finish(true);

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::ConnectionOptions;
-use super::client::{ClientHandle, Clients, ProxyError};
+use super::client::{ClientHandle, ClientProvider, ProxyError};
 use super::retry::{Attempts, CircuitBreaker, Priority, Retryable};
 use super::throttle::Throttle;
 use crate::base::diagnostic::root_cause;
@@ -36,7 +36,7 @@ pub struct Request {
     pub max_bytes: usize,
     pub priority: Priority,
     /// Whether it is dropped if the run is interrupted before its first attempt.
-    pub optional: bool,
+    pub cancellable: bool,
 }
 
 impl Request {
@@ -48,7 +48,7 @@ impl Request {
             body: Bytes::new(),
             max_bytes: MAX_REPLY_BYTES,
             priority: Priority::Essential,
-            optional: false,
+            cancellable: false,
         }
     }
 
@@ -79,41 +79,41 @@ impl Reply {
 pub struct Transport {
     pub notices: Notices,
     server: String,
-    clients: Arc<Clients>,
+    client_provider: Arc<ClientProvider>,
     throttle: Arc<Throttle>,
     timeout: Duration,
-    answers: Arc<AtomicU64>,
+    answer_count: Arc<AtomicU64>,
     /// Set once the server has stopped answering, so that waiting requests fail at once.
-    gone: Arc<OnceLock<ApiError>>,
+    unreachable_error: Arc<OnceLock<ApiError>>,
     /// The same, once it has answered only that it is busy.
-    overwhelmed: Arc<Mutex<Option<ApiError>>>,
+    overloaded_error: Arc<Mutex<Option<ApiError>>>,
     circuit_breaker: Arc<CircuitBreaker>,
     pub interrupt: Arc<Interrupt>,
 }
 
 impl Transport {
     pub fn new(
-        clients: Clients,
+        client_provider: ClientProvider,
         options: &ConnectionOptions,
         notices: Notices,
         interrupt: Arc<Interrupt>,
     ) -> Self {
         Self {
             notices,
-            server: clients.server(),
-            clients: clients.into(),
+            server: client_provider.server(),
+            client_provider: client_provider.into(),
             throttle: Throttle::new(options.concurrency, options.requests_per_second).into(),
             timeout: options.request_timeout,
-            answers: Arc::default(),
-            gone: Arc::default(),
-            overwhelmed: Arc::default(),
+            answer_count: Arc::default(),
+            unreachable_error: Arc::default(),
+            overloaded_error: Arc::default(),
             circuit_breaker: Arc::default(),
             interrupt,
         }
     }
 
     /// How long all the attempts at a request may take.
-    pub fn time_for(&self, priority: Priority) -> Duration {
+    pub fn time_limit(&self, priority: Priority) -> Duration {
         priority.time(self.timeout)
     }
 
@@ -129,45 +129,54 @@ impl Transport {
     /// Repeating a write is safe: a second create or a stale update is refused with a conflict.
     pub async fn send_quietly(&self, request: &Request) -> Result<Reply, ApiError> {
         let mut may_have_acted = false;
-        let result = self.persist(request, &mut may_have_acted).await;
+        let result = self.send_with_retries(request, &mut may_have_acted).await;
         result.map_err(|error| ApiError { may_have_acted, ..error })
     }
 
-    async fn persist(&self, request: &Request, may_have_acted: &mut bool) -> Result<Reply, ApiError> {
+    async fn send_with_retries(
+        &self,
+        request: &Request,
+        may_have_acted: &mut bool,
+    ) -> Result<Reply, ApiError> {
         let (mut attempts, mut first_start, mut logged_in_again) = (Attempts::default(), None, false);
-        let (time, is_telling) =
+        let (time, counts_against_server) =
             (request.priority.time(self.timeout), request.priority != Priority::Dispensable);
         loop {
             let slot = self.throttle.acquire().await;
-            if let Some(error) = self.gone.get().cloned().or_else(|| self.overwhelmed().clone()) {
+            if let Some(error) =
+                self.unreachable_error.get().cloned().or_else(|| self.overloaded_error().clone())
+            {
                 return Err(error);
             }
-            if request.optional && first_start.is_none() && self.interrupt.is_requested() {
+            if request.cancellable && first_start.is_none() && self.interrupt.is_requested() {
                 return Err(ApiError::cancelled());
             }
-            let handle = self.clients.handle().await.map_err(ApiError::unanswered)?;
+            let handle = self.client_provider.handle().await.map_err(ApiError::unanswered)?;
             let started = *first_start.get_or_insert_with(Instant::now);
             let timeout = self.timeout.min(time.saturating_sub(started.elapsed()));
             let outcome = self.attempt(&handle, request, timeout).await;
-            slot.finish(is_telling && matches!(&outcome, Err((error, _)) if error.is(429)));
+            slot.finish(counts_against_server && matches!(&outcome, Err((error, _)) if error.is(429)));
             match &outcome {
                 Ok(_) | Err((_, None)) => self.circuit_breaker.reset(),
-                Err((_, Some(Retryable::Busy(_)))) if is_telling => self.circuit_breaker.add_refusal(),
+                Err((_, Some(Retryable::Busy(_)))) if counts_against_server => {
+                    self.circuit_breaker.add_busy_reply()
+                }
                 Err(_) => {}
             }
-            let (error, fault) = match outcome {
+            let (error, retryable) = match outcome {
                 Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
             };
-            if error.is(401) && !logged_in_again && self.clients.log_in_again(&handle).await {
+            if error.is(401) && !logged_in_again && self.client_provider.log_in_again(&handle).await {
                 logged_in_again = true;
                 continue;
             }
-            let Some(fault) = fault else { return Err(error) };
-            *may_have_acted |= !error.is(429) && fault != Retryable::NeverReached;
-            match attempts.after(fault, started.elapsed()).filter(|wait| started.elapsed() + *wait < time) {
+            let Some(retryable) = retryable else { return Err(error) };
+            *may_have_acted |= !error.is(429) && retryable != Retryable::NeverReached;
+            match attempts.after(retryable, started.elapsed()).filter(|wait| started.elapsed() + *wait < time)
+            {
                 Some(wait) => tokio::time::sleep(wait).await,
-                None if is_telling => return Err(self.give_up(error, request.priority)),
+                None if counts_against_server => return Err(self.give_up(error, request.priority)),
                 None => return Err(error),
             }
         }
@@ -176,28 +185,28 @@ impl Transport {
     /// The error of a request that has run out of attempts, which may end the whole run.
     fn give_up(&self, error: ApiError, priority: Priority) -> ApiError {
         if error.code.is_none() {
-            return self.gone.get_or_init(|| error).clone();
+            return self.unreachable_error.get_or_init(|| error).clone();
         }
         if priority != Priority::Essential || !self.circuit_breaker.add_exhausted() {
             return error;
         }
         let message =
             format!("the server {} refuses every request, so the run gives up: {error}", self.server);
-        self.overwhelmed().get_or_insert(ApiError::unanswered(message)).clone()
+        self.overloaded_error().get_or_insert(ApiError::unanswered(message)).clone()
     }
 
-    fn overwhelmed(&self) -> parking_lot::MutexGuard<'_, Option<ApiError>> {
-        self.overwhelmed.lock()
+    fn overloaded_error(&self) -> parking_lot::MutexGuard<'_, Option<ApiError>> {
+        self.overloaded_error.lock()
     }
 
     pub fn try_again(&self) {
         self.circuit_breaker.reset();
-        self.overwhelmed().take();
+        self.overloaded_error().take();
     }
 
     /// The body of a reply that goes on and on. It is not retried, and takes no place in the throttle.
     pub async fn stream(&self, request: &Request) -> Option<Body> {
-        let handle = self.clients.handle().await.ok()?;
+        let handle = self.client_provider.handle().await.ok()?;
         let reply = tokio::time::timeout(self.timeout, self.open(&handle, request)).await.ok()?.ok()?;
         self.notices.send(Notice::Request(format!("GET {}: {}", request.path, reply.status().as_u16())));
         reply.status().is_success().then(|| reply.into_body())
@@ -209,11 +218,11 @@ impl Transport {
         request: &Request,
         timeout: Duration,
     ) -> Result<Reply, (ApiError, Option<Retryable>)> {
-        let (started, answers) = (Instant::now(), self.answers.load(Ordering::Relaxed));
+        let (started, answer_count) = (Instant::now(), self.answer_count.load(Ordering::Relaxed));
         let outcome = match tokio::time::timeout(timeout, self.exchange(handle, request)).await {
             Ok(outcome) => outcome,
             Err(_) => {
-                self.clients.reconnect(handle).await;
+                self.client_provider.reconnect(handle).await;
                 let timeout = humantime::format_duration(timeout);
                 let error = ApiError::unanswered(format!(
                     "the server {} timed out: no answer within {timeout}",
@@ -221,7 +230,9 @@ impl Transport {
                 ));
                 Err((
                     error,
-                    Some(Retryable::TimedOut { silent: answers == self.answers.load(Ordering::Relaxed) }),
+                    Some(Retryable::TimedOut {
+                        silent: answer_count == self.answer_count.load(Ordering::Relaxed),
+                    }),
                 ))
             }
         };
@@ -245,7 +256,7 @@ impl Transport {
         let (head, mut stream) = self.open(handle, request).await?.into_parts();
         let mut body = Vec::new();
         while let Some(frame) = stream.frame().await {
-            let frame = frame.map_err(|error| self.broken(&error))?;
+            let frame = frame.map_err(|error| self.connection_failure(&error))?;
             body.extend_from_slice(frame.data_ref().map_or(&[][..], |data| data));
             if body.len() > request.max_bytes {
                 let message =
@@ -253,19 +264,20 @@ impl Transport {
                 return Err((ApiError { code: Some(TOO_LARGE), message, ..ApiError::default() }, None));
             }
         }
-        self.answers.fetch_add(1, Ordering::Relaxed);
+        self.answer_count.fetch_add(1, Ordering::Relaxed);
         if head.status.is_success() {
             return Ok(Reply { body: body.into(), warnings: warnings(&head.headers) });
         }
         let error = ApiError::from_reply(head.status.as_u16(), &body);
-        let passes = head.status == 429 || head.status.is_server_error() && !error.is_permanent();
-        let asked = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        let fault = if error.is(503) && request.priority != Priority::Essential && asked.is_none() {
+        let is_temporary = head.status == 429 || head.status.is_server_error() && !error.is_permanent();
+        let retry_after =
+            head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let retryable = if error.is(503) && request.priority != Priority::Essential && retry_after.is_none() {
             Retryable::Unavailable
         } else {
-            Retryable::Busy(asked.map(Duration::from_secs))
+            Retryable::Busy(retry_after.map(Duration::from_secs))
         };
-        Err((error, passes.then_some(fault)))
+        Err((error, is_temporary.then_some(retryable)))
     }
 
     async fn open(
@@ -281,12 +293,12 @@ impl Transport {
             .header(header::CONTENT_TYPE, "application/json")
             .body(Body::from(request.body.clone()))
             .map_err(|error| (ApiError::unanswered(format!("cannot form a request: {error}")), None))?;
-        handle.client.send(built).await.map_err(|error| self.broken(&error))
+        handle.client.send(built).await.map_err(|error| self.connection_failure(&error))
     }
 
-    fn broken(&self, error: &kube::Error) -> (ApiError, Option<Retryable>) {
+    fn connection_failure(&self, error: &kube::Error) -> (ApiError, Option<Retryable>) {
         let message = format!("cannot reach the server {}: {}", self.server, describe(error));
-        let has_answered = self.answers.load(Ordering::Relaxed) > 0;
+        let has_answered = self.answer_count.load(Ordering::Relaxed) > 0;
         (ApiError::unanswered(message), retryable_of(error, has_answered))
     }
 }

@@ -175,7 +175,7 @@ mod tests {
     }
 
     #[test]
-    fn a_file_that_claims_more_than_the_limit_is_refused_unread() {
+    fn a_file_whose_header_is_over_the_limit_is_refused_unread() {
         let mut header = tar::Header::new_gnu();
         header.set_size(1 << 40);
         let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));

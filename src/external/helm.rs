@@ -41,7 +41,7 @@ pub struct Release {
 
 /// All that one rendering of a chart depends on, but for the cluster's capabilities.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Call {
+pub(super) struct ChartKey {
     name: String,
     /// The chart's path, or the digest of its archive.
     identity: String,
@@ -111,22 +111,22 @@ impl External {
             Chart::Path(path) => path.display().to_string(),
         };
         let rendered = self.charts.get(
-            Call { name: name.into(), identity, release: serde_json::json!(release), rules },
+            ChartKey { name: name.into(), identity, release: serde_json::json!(release), rules },
             || {
                 let release = &release.given(&self.capabilities);
                 let output = self.template(name, chart, release)?;
                 let mut parts = sections(&output)?;
                 // A file in crds/ is printed as it is, and may itself be helm's output, headers and all.
-                if parts.iter().any(|(path, _)| is_definition_file(path))
-                    && parts.iter().any(|(path, text)| {
-                        !is_definition_file(path) && text.contains("CustomResourceDefinition")
-                    })
+                if parts.iter().any(|(path, _)| is_crd_file(path))
+                    && parts
+                        .iter()
+                        .any(|(path, text)| !is_crd_file(path) && text.contains("CustomResourceDefinition"))
                 {
                     let without = Release { include_crds: Some(false), ..release.clone() };
                     let count =
                         parts.len().saturating_sub(sections(&self.template(name, chart, &without)?)?.len());
                     for position in 1..count {
-                        if !is_definition_file(parts[position].0) {
+                        if !is_crd_file(parts[position].0) {
                             parts[position].0 = parts[position - 1].0;
                         }
                     }
@@ -169,7 +169,7 @@ impl External {
         helm.arg("template").args(release.flags()).args(["--values", "-", "--", name]);
         let _archive = match chart {
             Chart::Archive(bytes) => Some(
-                hand_over(bytes, &mut helm)
+                pass_as_unnamed_file(bytes, &mut helm)
                     .map_err(|error| format!("cannot pass the chart to helm: {error}"))?,
             ),
             Chart::Path(path) => {
@@ -186,7 +186,7 @@ impl External {
 }
 
 /// Adds an argument that names a file with this content. It has no name on disk, so no signal can leave it behind.
-fn hand_over(content: &[u8], command: &mut Command) -> io::Result<File> {
+fn pass_as_unnamed_file(content: &[u8], command: &mut Command) -> io::Result<File> {
     let mut file = tempfile::tempfile()?;
     file.write_all(content)?;
     file.rewind()?;
@@ -216,7 +216,7 @@ fn sections(output: &str) -> Result<Vec<(&str, &str)>, String> {
     Ok(starts.iter().zip(ends).map(section).collect())
 }
 
-fn is_definition_file(path: &str) -> bool {
+fn is_crd_file(path: &str) -> bool {
     !path.contains("/templates/") && path.split('/').any(|folder| folder == "crds")
 }
 

@@ -90,7 +90,7 @@ mod tests {
     #[case("nginx:a b", "tag")]
     #[case("nginx@sha256:12", "digest")]
     #[case("a b.io/nginx", "registry")]
-    fn names_the_faulty_part(#[case] text: &str, #[case] part: &str) {
+    fn names_the_invalid_part(#[case] text: &str, #[case] part: &str) {
         assert!(text.parse::<ImageName>().unwrap_err().contains(part));
     }
 }

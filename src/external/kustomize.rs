@@ -39,10 +39,10 @@ pub(super) fn references(folder: &Path) -> Vec<PathBuf> {
 
 impl External {
     /// The list of objects. `target` is an absolute path or a URL, and so never looks like a flag.
-    pub fn kustomize(&self, target: &str, rules: yaml::Flavour) -> Result<Arc<Value>, String> {
-        self.kustomizations.get((target.into(), rules), || {
+    pub fn kustomize(&self, location: &str, rules: yaml::Flavour) -> Result<Arc<Value>, String> {
+        self.kustomizations.get((location.into(), rules), || {
             for (name, verb) in [("kustomize", "build"), ("kubectl", "kustomize")] {
-                if let Some(output) = self.run(Command::new(name).args([verb, target]), &Value::Null)? {
+                if let Some(output) = self.run(Command::new(name).args([verb, location]), &Value::Null)? {
                     return Ok(Arc::new(
                         program::documents(&format!("the output of {name}"), &output, rules)?.into(),
                     ));

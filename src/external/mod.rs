@@ -79,7 +79,7 @@ pub struct External {
     digests: BlockingMemo<String, String>,
     registries: BlockingMemo<String, registry::Registry>,
     locks: BlockingMemo<PathBuf, Option<Arc<(PathBuf, lock::Lock)>>>,
-    charts: Arc<BlockingMemo<helm::Call, Arc<Value>>>,
+    charts: Arc<BlockingMemo<helm::ChartKey, Arc<Value>>>,
     kustomizations: BlockingMemo<(String, yaml::Flavour), Arc<Value>>,
     fetched: Mutex<lock::Lock>,
 }

@@ -23,10 +23,12 @@ pub fn compare(ours: &Origin, theirs: &Origin) -> OriginMatch {
     if ours.repo_path.may_be(&their_repo_path) {
         return OriginMatch::Same;
     }
-    let fates = Vec::from_iter(their_repo_path.paths.iter().map(|path| fate_of(path, root, ours, theirs)));
-    if fates.is_empty() || fates.contains(&OriginMatch::Other) {
+    let matches = Vec::from_iter(
+        their_repo_path.paths.iter().map(|path| match_of_entry_point(path, root, ours, theirs)),
+    );
+    if matches.is_empty() || matches.contains(&OriginMatch::Other) {
         OriginMatch::Other
-    } else if fates.contains(&OriginMatch::Absent) {
+    } else if matches.contains(&OriginMatch::Absent) {
         OriginMatch::Absent
     } else {
         OriginMatch::Removed
@@ -61,7 +63,7 @@ fn is_same_repository(ours: &Origin, theirs: &Origin, root: &Path) -> bool {
 
 /// What has become of one of their entry points. A file that the checkout lacks may also have been added later, or
 /// on another branch, or be generated, or be left out of a sparse checkout.
-fn fate_of(path: &str, root: &Path, ours: &Origin, theirs: &Origin) -> OriginMatch {
+fn match_of_entry_point(path: &str, root: &Path, ours: &Origin, theirs: &Origin) -> OriginMatch {
     let is_in_the_checkout = |path: &str| {
         let indexed = || output(root, &["ls-files", "-t", "--", path]);
         root.join(path).exists() || indexed().is_none_or(|indexed| indexed.starts_with('S'))

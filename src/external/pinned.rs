@@ -115,8 +115,8 @@ impl Fetcher {
         }
         let content = external.files.get(name.clone(), || {
             let content = match url.as_str().strip_prefix("kustomize+") {
-                Some(target) => {
-                    Some(external.kustomize(target, yaml::Flavour::Kubectl)?.to_string().into_bytes())
+                Some(location) => {
+                    Some(external.kustomize(location, yaml::Flavour::Kubectl)?.to_string().into_bytes())
                 }
                 None => external.finish(http::download(url))?,
             };

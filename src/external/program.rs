@@ -14,7 +14,7 @@ use crate::format::yaml;
 use crate::object::secret;
 
 /// A program may take this many times as long as a request.
-const REQUESTS_WORTH: u32 = 3;
+const TIMEOUT_FACTOR: u32 = 3;
 
 impl External {
     /// What it printed, or `None` if it is not installed. Its error is scrubbed of every value in `input`.
@@ -32,7 +32,7 @@ impl External {
     pub(super) fn output_of(&self, command: &mut Command, input: &str) -> Result<Option<Output>, String> {
         let name = command.as_std().get_program().display().to_string();
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-        end_with_us(command);
+        kill_with_parent(command);
         let running = async {
             let mut child = command.spawn()?;
             let stdin = child.stdin.take();
@@ -44,10 +44,10 @@ impl External {
             };
             tokio::join!(writing, child.wait_with_output()).1
         };
-        let limit = self.settings.timeout.saturating_mul(REQUESTS_WORTH);
+        let limit = self.settings.timeout.saturating_mul(TIMEOUT_FACTOR);
         match super::block_on(limit, running) {
             None => Err(format!(
-                "{name} timed out after {}, which is {REQUESTS_WORTH} times --request-timeout",
+                "{name} timed out after {}, which is {TIMEOUT_FACTOR} times --request-timeout",
                 humantime::format_duration(limit)
             )),
             Some(Err(error)) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -58,7 +58,7 @@ impl External {
 }
 
 /// Elsewhere a program outlives us only until it writes.
-fn end_with_us(command: &mut Command) {
+fn kill_with_parent(command: &mut Command) {
     #[cfg(target_os = "linux")]
     // SAFETY: prctl is safe between fork and exec.
     unsafe {

@@ -27,7 +27,7 @@ pub struct TempCheckout {
     pub lost_modules: Vec<PathBuf>,
 }
 
-fn described(error: io::Error) -> String {
+fn copy_error(error: io::Error) -> String {
     format!("cannot copy it to a temporary folder: {error}")
 }
 
@@ -35,12 +35,12 @@ impl TempCheckout {
     /// Of the checkout that holds `inside`. The folder `start` is there afterwards, wherever it is.
     pub fn of(revision: &str, inside: &Path, start: &Path) -> Result<Self, String> {
         let (top, commit) = find(revision, inside)?;
-        let folder = files::scratch_folder().map_err(described)?;
-        let root = folder.path().canonicalize().map_err(described)?.join("root");
+        let folder = files::scratch_folder().map_err(copy_error)?;
+        let root = folder.path().canonicalize().map_err(copy_error)?.join("root");
         let mut temp_checkout =
             Self { folder, root, top: top.clone(), lost: BTreeSet::new(), lost_modules: Vec::new() };
         for place in [&top, start] {
-            fs::create_dir_all(temp_checkout.copy_of(place)).map_err(described)?;
+            fs::create_dir_all(temp_checkout.copy_of(place)).map_err(copy_error)?;
         }
         temp_checkout.check_out(&top, &commit)?;
         for above in top.ancestors().chain(start.ancestors()).filter(|above| !above.starts_with(&top)) {
@@ -58,8 +58,8 @@ impl TempCheckout {
     }
 
     /// The target for a link in the copy.
-    fn inward(&self, target: PathBuf) -> PathBuf {
-        if target.starts_with(&self.top) { self.copy_of(&target) } else { target }
+    fn link_destination(&self, destination: PathBuf) -> PathBuf {
+        if destination.starts_with(&self.top) { self.copy_of(&destination) } else { destination }
     }
 
     /// The copy of an absolute path that leads into the checkout. Links are followed only as far as that, since
@@ -110,13 +110,13 @@ impl TempCheckout {
                 // One that was never initialised is empty on both sides.
                 let is_empty = fs::read_dir(&path).is_ok_and(|mut entries| entries.next().is_none());
                 self.lost_modules.extend((!is_empty).then_some(path));
-            } else if let Some(target) =
+            } else if let Some(destination) =
                 head.starts_with("120000 ").then(|| fs::read_link(self.copy_of(&path)).ok()).flatten()
             {
                 let link = self.copy_of(&path);
                 fs::remove_file(&link)
-                    .and_then(|()| symlink(self.inward(target), link))
-                    .map_err(described)?;
+                    .and_then(|()| symlink(self.link_destination(destination), link))
+                    .map_err(copy_error)?;
             } else if let Some(folder) = folder_filled_by(&path) {
                 vendored.push((folder, fs::read(&path).ok() == fs::read(self.copy_of(&path)).ok()));
             }
@@ -149,8 +149,8 @@ impl TempCheckout {
             }
             match vendored.iter().find(|(folder, _)| path.starts_with(folder)) {
                 Some((folder, false)) => _ = self.lost.insert(folder.clone()),
-                Some((_, true)) => self.copy_tree(&path).map_err(described)?,
-                None => make_parent(&copy).and_then(|()| symlink(&path, &copy)).map_err(described)?,
+                Some((_, true)) => self.copy_tree(&path).map_err(copy_error)?,
+                None => make_parent(&copy).and_then(|()| symlink(&path, &copy)).map_err(copy_error)?,
             }
         }
         Ok(())
@@ -163,7 +163,7 @@ impl TempCheckout {
             let copy = self.copy_of(entry.path());
             make_parent(&copy)?;
             if entry.path_is_symlink() {
-                symlink(self.inward(fs::read_link(entry.path())?), copy)?;
+                symlink(self.link_destination(fs::read_link(entry.path())?), copy)?;
             } else if entry.file_type().is_file() {
                 fs::copy(entry.path(), copy)?;
             }

@@ -12,7 +12,7 @@ use crate::object::Body;
 use crate::plan::Action;
 
 /// With fewer objects, a change is easier to read where it is.
-const MANY: usize = 5;
+const MIN_SHARING_OBJECTS: usize = 5;
 
 /// A change, and the environments that have it.
 pub struct Entry<'a> {
@@ -29,7 +29,7 @@ pub struct Replacement {
 }
 
 /// The replacements that the same objects have.
-pub struct Shared {
+pub struct SharedChange {
     pub replacements: Vec<Replacement>,
     pub count: usize,
     /// Grouped by kind.
@@ -39,7 +39,7 @@ pub struct Shared {
 pub struct Condensed<'a> {
     /// Without what is shared. One that has nothing else to tell is left out.
     pub entries: Vec<Entry<'a>>,
-    pub shared: Vec<Shared>,
+    pub shared: Vec<SharedChange>,
 }
 
 impl<'a> Entry<'a> {
@@ -60,8 +60,8 @@ impl<'a> Entry<'a> {
     /// Each environment may have it in a namespace of its own.
     pub fn name(&self) -> String {
         let object_ref = self.view.object_ref;
-        let is_placed = self.environments.len() <= 1 && !object_ref.namespace.is_empty();
-        let name = if is_placed {
+        let shows_namespace = self.environments.len() <= 1 && !object_ref.namespace.is_empty();
+        let name = if shows_namespace {
             format!("{}.{}", object_ref.namespace, object_ref.name)
         } else {
             object_ref.name.clone()
@@ -79,7 +79,7 @@ fn replacements(view: &View) -> Vec<(FieldPath, Replacement)> {
     let paths = FieldPath::differences(&sides[0], &sides[1]);
     let replacement = |path: FieldPath| {
         let [before, after] = sides.each_ref().map(|side| path.lookup(side).cloned().unwrap_or_default());
-        let is_brief = |value: &Value| {
+        let is_short_scalar = |value: &Value| {
             !value.is_object()
                 && !value.is_array()
                 && value.as_str().is_none_or(|text| text.len() < 300 && !text.contains("***"))
@@ -88,7 +88,7 @@ fn replacements(view: &View) -> Vec<(FieldPath, Replacement)> {
         let label = edit.map_or_else(|| path.to_string(), |edit| edit.label());
         let is_in_place = edit.is_some() || path.0.iter().all(|step| matches!(step, Segment::Key(_)));
         let is_emptied = sides.iter().any(|side| ends_at_an_empty_map(side, &path));
-        (is_brief(&before) && is_brief(&after) && is_in_place && !is_emptied)
+        (is_short_scalar(&before) && is_short_scalar(&after) && is_in_place && !is_emptied)
             .then_some((path, Replacement { path: label, before, after }))
     };
     paths.into_iter().filter_map(replacement).collect()
@@ -106,7 +106,7 @@ fn ends_at_an_empty_map(side: &Value, path: &FieldPath) -> bool {
 }
 
 /// Makes the two sides agree at each of `paths`, and drops a map that this leaves empty on one side alone.
-fn set_aside(view: &mut View, paths: &[&FieldPath]) {
+fn remove_shared_change(view: &mut View, paths: &[&FieldPath]) {
     let mut before = view.before.object();
     let mut after = view.after.object();
     for path in paths {
@@ -169,7 +169,7 @@ impl<'a> Condensed<'a> {
         for (index, own) in found.iter().enumerate() {
             own.iter().for_each(|(_, replacement)| holders.entry(replacement).or_default().push(index));
         }
-        holders.retain(|_, indexes| indexes.len() >= MANY);
+        holders.retain(|_, indexes| indexes.len() >= MIN_SHARING_OBJECTS);
         let mut by_holders = BTreeMap::<_, Vec<_>>::new();
         holders.iter().for_each(|(replacement, indexes)| {
             by_holders.entry(indexes).or_default().push((*replacement).clone())
@@ -177,27 +177,30 @@ impl<'a> Condensed<'a> {
         let shared = by_holders.into_iter().map(|(indexes, mut replacements)| {
             replacements.sort_by(|a, b| a.path.cmp(&b.path));
             let named = indexes.iter().map(|index| &entries[*index]).map(|entry| {
-                let scopes =
+                let environment_names =
                     Vec::from_iter(entry.environments.iter().map(|environment| environment.name.as_str()))
                         .join(" ");
-                let name =
-                    if scopes.is_empty() { entry.name() } else { format!("{} [{scopes}]", entry.name()) };
+                let name = if environment_names.is_empty() {
+                    entry.name()
+                } else {
+                    format!("{} [{environment_names}]", entry.name())
+                };
                 (entry.view.object_ref.resource.plural.clone(), name)
             });
-            Shared { replacements, count: indexes.len(), names: names(named) }
+            SharedChange { replacements, count: indexes.len(), names: names(named) }
         });
         let shared = Vec::from_iter(shared);
         for (Entry { view, .. }, own) in entries.iter_mut().zip(&found) {
             let shared_ones = own.iter().filter(|(_, replacement)| holders.contains_key(replacement));
             let paths = Vec::from_iter(shared_ones.map(|(path, _)| path));
             if !paths.is_empty() {
-                set_aside(view, &paths);
+                remove_shared_change(view, &paths);
             }
         }
         entries.retain(|entry| entry.has_more_to_show() || entry.view.restarts_pods);
         entries.sort_by_key(|Entry { view, .. }| {
-            let is_of_rights = view.object_ref.resource.group() == "rbac.authorization.k8s.io";
-            (!view.deletes(), !view.is_refused(), !view.restarts_pods, !is_of_rights)
+            let is_rbac = view.object_ref.resource.group() == "rbac.authorization.k8s.io";
+            (!view.deletes(), !view.is_refused(), !view.restarts_pods, !is_rbac)
         });
         Self { entries, shared }
     }

@@ -66,8 +66,8 @@ impl Console {
         match event {
             Event::Done(action, object_ref) => self.change(environment, action, object_ref, ""),
             Event::Undone(action, object_ref) => self.change(environment, action, object_ref, " (rollback)"),
-            Event::HookStarted(moment, action, object_ref) => {
-                self.change(environment, action, object_ref, &format!(" ({moment} hook)"))
+            Event::HookStarted(hook_event, action, object_ref) => {
+                self.change(environment, action, object_ref, &format!(" ({hook_event} hook)"))
             }
             Event::Needless(_) | Event::Failed(_) | Event::Placed(..) | Event::HookEnded(..) => {}
         }
@@ -88,8 +88,8 @@ impl Console {
             Action::Delete => &["Deleting"],
             Action::Restore => &["Restoring"],
         };
-        let scope = environment.map(|environment| format!("[{environment}] ")).unwrap_or_default();
-        verbs.iter().for_each(|verb| self.line(&printable(&format!("{scope}{verb} {object_ref}{suffix}"))));
+        let prefix = environment.map(|environment| format!("[{environment}] ")).unwrap_or_default();
+        verbs.iter().for_each(|verb| self.line(&printable(&format!("{prefix}{verb} {object_ref}{suffix}"))));
     }
 
     pub fn errors(&self, errors: &Errors) {

@@ -33,11 +33,9 @@ fn add_fields(schema: Value, path: String, fields: &mut Fields) {
 }
 
 /// Takes the schemas out of a CRD, or of nothing.
-fn take_fields(definition: &mut Object) -> Fields {
+fn take_fields(crd: &mut Object) -> Fields {
     let mut fields = Fields::new();
-    for version in
-        definition.pointer_mut("/spec/versions").and_then(Value::as_array_mut).into_iter().flatten()
-    {
+    for version in crd.pointer_mut("/spec/versions").and_then(Value::as_array_mut).into_iter().flatten() {
         let name = text(&version["name"]).to_owned();
         if let Some(mut schema) = version.as_object_mut().and_then(|version| version.remove("schema")) {
             add_fields(

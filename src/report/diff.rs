@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use anstyle::{AnsiColor, Style};
 
-use super::condensed::{Condensed, Entry, Shared};
+use super::condensed::{Condensed, Entry, SharedChange};
 use super::crd_changes::SchemaChange;
 use super::view::{SpecialCase, View};
 use super::{paint, printable, printable_message, unified, wants_colour, words};
@@ -68,7 +68,7 @@ fn painted(lines: &[String]) -> String {
 pub fn summary(views: &[View]) -> String {
     let Condensed { entries, shared } = Condensed::of(views.iter().map(Entry::alone).collect());
     let action = paint("update  ", AnsiColor::Yellow.on_default(), wants_colour(&std::io::stdout()));
-    let shared = shared.iter().map(|Shared { replacements, count, names }| {
+    let shared = shared.iter().map(|SharedChange { replacements, count, names }| {
         let paths = list_some(&Vec::from_iter(replacements.iter().map(|one| one.path.clone())), 3);
         format!(
             "{action} {}\n",
@@ -137,22 +137,22 @@ fn drift(view: &View, quote: fn(&str) -> String) -> BTreeMap<String, Vec<String>
 
 /// What a reviewer should know of an object, in a few words each. `quote` sets off what others wrote.
 pub(super) fn notes(view: &View, quote: fn(&str) -> String) -> Vec<String> {
-    let refusal = view.immutable_change.map(|_| "will be refused as immutable".into());
-    let objection =
+    let immutable = view.immutable_change.map(|_| "will be refused as immutable".into());
+    let violation =
         view.violations.first().map(|first| format!("will be refused: {}", quote(first.bare_message())));
     let loss = (!view.losses.is_empty()).then(|| "loses fields that others added".into());
     let warning = view.unconfirmed.then(|| "unconfirmed".into());
     let special_case = view.special_case.and_then(|special_case| match special_case {
         SpecialCase::Hook(hook_run) => Some(format!("{} hook", hook_run.event)),
         SpecialCase::AwaitedKind => Some("its kind is awaited".into()),
-        SpecialCase::MakesWayFor(_) => Some("goes first".into()),
-        SpecialCase::Abandoned => Some("left the config, and is not collected".into()),
+        SpecialCase::DeletedBefore(_) => Some("goes first".into()),
+        SpecialCase::NotCollected => Some("left the config, and is not collected".into()),
         SpecialCase::Unread => None,
     });
     special_case
         .into_iter()
-        .chain(refusal)
-        .chain(objection)
+        .chain(immutable)
+        .chain(violation)
         .chain(loss)
         .chain(view.schema_change.as_ref().and_then(SchemaChange::note))
         .chain(drift(view, quote).into_keys())
@@ -167,10 +167,10 @@ fn hook_remark(HookRun { hook, event, leftover, .. }: &HookRun) -> String {
 }
 
 /// What happens to the object as a whole.
-fn fate(view: &View) -> Option<String> {
+fn action_remark(view: &View) -> Option<String> {
     let words = match (view.special_case, view.action) {
         (Some(SpecialCase::Hook(hook_run)), _) => return Some(hook_remark(hook_run)),
-        (Some(SpecialCase::MakesWayFor(successor)), _) => {
+        (Some(SpecialCase::DeletedBefore(successor)), _) => {
             return Some(format!(
                 "it has left the config, and will be deleted first, since {successor} needs its port or address"
             ));
@@ -181,7 +181,7 @@ fn fate(view: &View) -> Option<String> {
         (Some(SpecialCase::Unread), _) => {
             "it cannot be read while its conversion webhook is down; this config will be merged into it later in the run"
         }
-        (Some(SpecialCase::Abandoned), _) => {
+        (Some(SpecialCase::NotCollected), _) => {
             "it has left the config; nothing collects it, so it stays until it is deleted"
         }
         (_, Action::Create) if view.baseline != "live" => "it is new to the config",
@@ -200,7 +200,7 @@ fn fate(view: &View) -> Option<String> {
 
 /// Remarks that start with `#`, and then the hunks.
 pub(super) fn body(view: &View, context: usize) -> Vec<String> {
-    let mut remarks = Vec::from_iter(fate(view));
+    let mut remarks = Vec::from_iter(action_remark(view));
     if let Some(immutable_change) = view.immutable_change {
         let fields = Vec::from_iter(immutable_change.fields.iter().map(ToString::to_string));
         let fields = if fields.is_empty() { String::new() } else { format!(": {}", list_some(&fields, 3)) };
@@ -230,8 +230,8 @@ pub(super) fn body(view: &View, context: usize) -> Vec<String> {
         drift(view, str::to_owned).iter().map(|(label, fields)| format!("{label}: {}", list_some(fields, 3))),
     );
     remarks.extend(view.restarts_pods.then(|| "its pods will restart".into()));
-    let is_doubtful = view.unconfirmed && !matches!(view.special_case, Some(SpecialCase::Unread));
-    remarks.extend(is_doubtful.then(|| {
+    let is_unconfirmed = view.unconfirmed && !matches!(view.special_case, Some(SpecialCase::Unread));
+    remarks.extend(is_unconfirmed.then(|| {
         "unconfirmed: the server may undo some of this, and a dry run that would tell was refused".into()
     }));
     remarks.extend(view.schema_change.as_ref().and_then(SchemaChange::note));

@@ -24,10 +24,10 @@ fn annotation(level: &str, diagnostic: &Diagnostic) -> String {
     let properties = properties.into_iter().filter_map(|(name, value)| {
         Some(format!("{name}={}", escaped(&value?).replace(':', "%3A").replace(',', "%2C")))
     });
-    let scope =
+    let prefix =
         diagnostic.environment.as_ref().map(|environment| format!("[{environment}] ")).unwrap_or_default();
     let hint = diagnostic.hint.as_ref().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
-    let message = escaped(&secret::scrub_message(&format!("{scope}{}{hint}", diagnostic.message)));
+    let message = escaped(&secret::scrub_message(&format!("{prefix}{}{hint}", diagnostic.message)));
     format!("::{level} {}::{message}\n", Vec::from_iter(properties).join(","))
 }
 

@@ -15,25 +15,25 @@ use crate::readiness::Readiness;
 
 const VERSION: u32 = 1;
 
-fn named(mark: &AppName) -> [&str; 2] {
-    match mark {
+fn named(app_name: &AppName) -> [&str; 2] {
+    match app_name {
         AppName::Tag(tag) => [tag, "tag"],
         AppName::TankaLabel(label) => [label, "tanka"],
     }
 }
 
 pub fn list(inventory: &Inventory) -> String {
-    let row = |(mark, App { object_refs, namespaces, last_write, origin: lineage, .. }): (&AppName, &App)| {
-        let [name, kind] = named(mark).map(String::from);
-        let commit = lineage.as_ref().and_then(|lineage| {
-            let short = String::from_iter(lineage.commit.as_ref()?.chars().take(12));
-            Some(if lineage.dirty { short + "-dirty" } else { short })
+    let row = |(app_name, App { object_refs, namespaces, last_write, origin, .. }): (&AppName, &App)| {
+        let [name, kind] = named(app_name).map(String::from);
+        let commit = origin.as_ref().and_then(|origin| {
+            let short = String::from_iter(origin.commit.as_ref()?.chars().take(12));
+            Some(if origin.dirty { short + "-dirty" } else { short })
         });
         let namespaces =
             Some(list_some(&Vec::from_iter(namespaces.iter().cloned()), 3)).filter(|text| !text.is_empty());
         let [namespaces, origin, commit, time] = [
             namespaces,
-            lineage.as_ref().map(|lineage| lineage.repo_path.to_string()),
+            origin.as_ref().map(|origin| origin.repo_path.to_string()),
             commit,
             last_write.clone(),
         ]
@@ -46,21 +46,18 @@ pub fn list(inventory: &Inventory) -> String {
 
 /// A row has room for one origin, which would hide a copied tag.
 pub fn mixed_origins(inventory: &Inventory) -> impl Iterator<Item = String> {
-    inventory.apps.iter().filter_map(|(mark, app)| {
+    inventory.apps.iter().filter_map(|(app_name, app)| {
         let others = Vec::from_iter(app.other_repo_paths().into_iter().map(ToString::to_string));
-        let [name, _] = named(mark);
+        let [name, _] = named(app_name);
         (!others.is_empty()).then(|| format!("`{name}` is also on objects from {}", list_some(&others, 3)))
     })
 }
 
 pub fn list_as_json(Inventory { apps, unseen }: &Inventory) -> Value {
-    let entry = |(mark, App { object_refs, namespaces, last_write, origin: lineage, .. }): (
-        &AppName,
-        &App,
-    )| {
-        let [name, kind] = named(mark);
-        let origin = lineage.as_ref().map(|lineage| {
-            json!({"repository": lineage.repo_path.repository, "paths": lineage.repo_path.paths, "commit": lineage.commit, "dirty": lineage.dirty})
+    let entry = |(app_name, App { object_refs, namespaces, last_write, origin, .. }): (&AppName, &App)| {
+        let [name, kind] = named(app_name);
+        let origin = origin.as_ref().map(|origin| {
+            json!({"repository": origin.repo_path.repository, "paths": origin.repo_path.paths, "commit": origin.commit, "dirty": origin.dirty})
         });
         json!({"name": name, "by": kind, "objects": object_refs.len(), "namespaces": namespaces, "origin": origin, "lastWrite": last_write})
     };
@@ -114,8 +111,8 @@ pub fn status(statuses: &[Placed]) -> String {
             .into_iter()
             .chain(drift)
             .chain(lacks_last_applied.then(|| "no record".into()));
-        let scope = environment.as_ref().map(|environment| format!(" [{environment}]")).unwrap_or_default();
-        [state.into(), format!("{}{scope}", status.object_ref), Vec::from_iter(notes).join("; ")]
+        let suffix = environment.as_ref().map(|environment| format!(" [{environment}]")).unwrap_or_default();
+        [state.into(), format!("{}{suffix}", status.object_ref), Vec::from_iter(notes).join("; ")]
     };
     table::text(statuses.iter().map(row))
 }

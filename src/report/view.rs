@@ -37,8 +37,8 @@ pub enum SpecialCase<'a> {
     AwaitedKind,
     Unread,
     /// It has left the config, and nothing collects it.
-    Abandoned,
-    MakesWayFor(&'a ObjectRef),
+    NotCollected,
+    DeletedBefore(&'a ObjectRef),
 }
 
 /// One object's difference, with Secret values masked. An absent side is null.
@@ -107,7 +107,7 @@ impl<'a> View<'a> {
             restarts_pods: comparison.restarts_pods,
             immutable_change: comparison.immutable_change.as_ref(),
             violations: &comparison.violations,
-            special_case: if action == Action::Delete { Some(SpecialCase::Abandoned) } else { None },
+            special_case: if action == Action::Delete { Some(SpecialCase::NotCollected) } else { None },
             ..Self::new(&comparison.object_ref, action, [before, after.clone()], &after, &Value::Null)
         })
     }
@@ -142,7 +142,7 @@ impl<'a> View<'a> {
                 &Value::Null,
                 &deletion.live,
             );
-            Self { special_case: deletion.successor.as_ref().map(SpecialCase::MakesWayFor), ..view }
+            Self { special_case: deletion.successor.as_ref().map(SpecialCase::DeletedBefore), ..view }
         });
         let changes: Vec<_> =
             plan.steps.iter().filter_map(|step| Self::of(step, strategy)).chain(deletions).collect();

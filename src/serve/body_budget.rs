@@ -6,7 +6,7 @@ use std::time::Duration;
 use http::StatusCode;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::Rejection;
+use super::HttpError;
 
 pub const SMALL_BYTES: usize = 256 << 10;
 const BUDGET_BYTES: usize = 64 << 20;
@@ -30,13 +30,13 @@ impl BodyBudget {
     pub async fn take(
         &self,
         bytes: usize,
-        patience: Duration,
-    ) -> Result<Option<OwnedSemaphorePermit>, Rejection> {
+        max_wait: Duration,
+    ) -> Result<Option<OwnedSemaphorePermit>, HttpError> {
         if bytes <= SMALL_BYTES {
             return Ok(None);
         }
         match tokio::time::timeout(
-            patience,
+            max_wait,
             self.0.clone().acquire_many_owned(bytes.min(BUDGET_BYTES) as u32),
         )
         .await

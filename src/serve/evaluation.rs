@@ -26,7 +26,7 @@ pub async fn evaluate(file: &str, body: BudgetedBody) -> io::Result<Output> {
         .stderr(Stdio::piped())
         .process_group(0);
     let mut child = command.spawn()?;
-    let mut group = Unfinished(child.id().and_then(|id| id.try_into().ok()));
+    let mut group = ProcessGroupGuard(child.id().and_then(|id| id.try_into().ok()));
     let input = child.stdin.take();
     let writing = async move {
         if let Some(mut input) = input {
@@ -54,9 +54,9 @@ async fn read_start(pipe: Option<impl AsyncRead + Unpin>, limit: usize) -> io::R
 }
 
 /// Kills the process group of an evaluation that is given up, and so any helm or kustomize that it started.
-struct Unfinished(Option<libc::pid_t>);
+struct ProcessGroupGuard(Option<libc::pid_t>);
 
-impl Drop for Unfinished {
+impl Drop for ProcessGroupGuard {
     fn drop(&mut self) {
         if let Some(group) = self.0 {
             // SAFETY: killpg only sends a signal.

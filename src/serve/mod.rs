@@ -32,7 +32,7 @@ const MAX_EVALUATIONS: u32 = 8;
 const MAX_CONNECTIONS: usize = 128;
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a large reply waits for others to be taken. It holds its evaluation's turn meanwhile.
-const REPLY_PATIENCE: Duration = Duration::from_secs(2);
+const MAX_REPLY_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Endpoints {
     /// The file behind each path.
@@ -48,7 +48,7 @@ struct Capacity {
     replies: BodyBudget,
 }
 
-type Rejection = (StatusCode, String);
+type HttpError = (StatusCode, String);
 
 impl Endpoints {
     /// Runs until Ctrl-C or SIGTERM, and then finishes the evaluations under way.
@@ -81,16 +81,16 @@ impl Endpoints {
 
     async fn accept(self: Arc<Self>, listener: TcpListener, capacity: Arc<Capacity>) {
         let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-        while let Ok(place) = connections.clone().acquire_owned().await {
+        while let Ok(connection_permit) = connections.clone().acquire_owned().await {
             let Ok((stream, _)) = listener.accept().await else {
                 // Most likely the process is out of file descriptors, which passes.
                 tokio::time::sleep(Duration::from_millis(100)).await;
                 continue;
             };
-            let (hooks, capacity, hang_up) = (self.clone(), capacity.clone(), Arc::new(Notify::new()));
+            let (endpoints, capacity, hang_up) = (self.clone(), capacity.clone(), Arc::new(Notify::new()));
             tokio::spawn(async move {
                 let service =
-                    hyper::service::service_fn(|request| hooks.respond(request, &capacity, &hang_up));
+                    hyper::service::service_fn(|request| endpoints.respond(request, &capacity, &hang_up));
                 let mut server = hyper::server::conn::http1::Builder::new();
                 // Vectored writes keep a reply until it is sent, where a copy would end its timer.
                 server.timer(TokioTimer::new()).header_read_timeout(READ_TIMEOUT).writev(true);
@@ -98,7 +98,7 @@ impl Endpoints {
                     _ = server.serve_connection(TokioIo::new(stream), service) => {}
                     () = hang_up.notified() => {}
                 }
-                drop(place);
+                drop(connection_permit);
             });
         }
     }
@@ -135,14 +135,14 @@ impl Endpoints {
         &self,
         request: Request<Incoming>,
         capacity: &Capacity,
-    ) -> Result<BudgetedBody, Rejection> {
+    ) -> Result<BudgetedBody, HttpError> {
         let path = percent_encoding::percent_decode_str(request.uri().path()).decode_utf8_lossy();
         let file = self.routes.get(&*path).ok_or((StatusCode::NOT_FOUND, "no hook is served here".into()))?;
         if request.method() != Method::POST {
             return Err((StatusCode::METHOD_NOT_ALLOWED, "a hook takes only POST".into()));
         }
         let body = request::read_body(request.into_body(), &capacity.requests, self.timeout).await?;
-        let _turn = timeout(self.timeout, capacity.evaluations.acquire())
+        let _evaluation_permit = timeout(self.timeout, capacity.evaluations.acquire())
             .await
             .map_err(|_| (StatusCode::SERVICE_UNAVAILABLE, "too many requests are waiting".into()))?;
         let failed = |text: String| (StatusCode::INTERNAL_SERVER_ERROR, text);
@@ -172,7 +172,7 @@ impl Endpoints {
                 MAX_REPLY_BYTES >> 20
             )));
         }
-        let budget = capacity.replies.take(output.stdout.len(), REPLY_PATIENCE).await?;
+        let budget = capacity.replies.take(output.stdout.len(), MAX_REPLY_WAIT).await?;
         Ok(BudgetedBody { bytes: output.stdout, budget })
     }
 }

@@ -7,7 +7,7 @@ use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, Error, RootCertStore};
 
 use super::CRYPTO;
-use super::demoted::Demoted;
+use super::ca_flag::WithoutCaFlag;
 
 #[derive(Clone, Debug)]
 pub struct Authorities {
@@ -35,8 +35,8 @@ impl Authorities {
         name: &ServerName,
         now: UnixTime,
     ) -> Result<(), Error> {
-        let demoted = Demoted::new(certificate);
-        let parsed = ParsedCertificate::try_from(demoted.certificate())?;
+        let without_ca_flag = WithoutCaFlag::new(certificate);
+        let parsed = ParsedCertificate::try_from(without_ca_flag.certificate())?;
         if self.certificates.iter().any(|listed| listed[..] == certificate[..]) {
             // rustls checks a certificate's dates and purpose before it looks for the issuer.
             match verify_server_cert_signed_by_trust_anchor(&parsed, &RootCertStore::empty(), &[], now, &[]) {
@@ -45,7 +45,8 @@ impl Authorities {
             }
         } else {
             let algorithms = CRYPTO.signature_verification_algorithms.all.iter();
-            let algorithms: Vec<_> = algorithms.map(|algorithm| demoted.as_signed(*algorithm)).collect();
+            let algorithms: Vec<_> =
+                algorithms.map(|algorithm| without_ca_flag.as_signed(*algorithm)).collect();
             let algorithms: Vec<_> =
                 algorithms.iter().map(|algorithm| algorithm as &dyn SignatureVerificationAlgorithm).collect();
             verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, now, &algorithms)?;

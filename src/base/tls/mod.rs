@@ -2,7 +2,7 @@
 //! which are Go's as far as rustls can follow them.
 
 mod authorities;
-mod demoted;
+mod ca_flag;
 
 use std::sync::{Arc, LazyLock};
 
@@ -58,7 +58,7 @@ impl ServerCertVerifier for Trust {
                 let platform = PLATFORM.as_ref().map_err(Error::clone)?;
                 return platform.verify_server_cert(certificate, intermediates, name, ocsp_response, now);
             }
-            Self::System => BUNDLE.as_ref().ok_or_else(|| refusal(NO_AUTHORITIES))?,
+            Self::System => BUNDLE.as_ref().ok_or_else(|| custom_error(NO_AUTHORITIES))?,
         };
         authorities.verify(certificate, intermediates, name, now).map_err(in_plain_words)?;
         Ok(ServerCertVerified::assertion())
@@ -107,7 +107,7 @@ pub fn is_certificate_error(error: &(dyn std::error::Error + 'static)) -> bool {
     })
 }
 
-fn refusal(cause: &str) -> Error {
+fn custom_error(cause: &str) -> Error {
     Error::Other(rustls::OtherError(Arc::new(std::io::Error::other(cause))))
 }
 
@@ -117,7 +117,7 @@ fn in_plain_words(error: Error) -> Error {
         Error::InvalidCertificate(
             CertificateError::UnsupportedSignatureAlgorithmContext { .. }
             | CertificateError::UnsupportedSignatureAlgorithmForPublicKeyContext { .. },
-        ) => refusal(
+        ) => custom_error(
             "its certificate is signed by an algorithm that is not supported, such as SHA-1, P-521 or ECDSA with SHA-512",
         ),
         other => other,

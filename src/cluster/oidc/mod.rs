@@ -22,7 +22,7 @@ use crate::base::notice::Notices;
 const ID_TOKEN: &str = "id-token";
 const REFRESH_TOKEN: &str = "refresh-token";
 /// How long before its end a token counts as expired, since clocks differ.
-const MARGIN: Duration = Duration::from_secs(10);
+const EXPIRY_MARGIN: Duration = Duration::from_secs(10);
 
 /// An auth-provider's `config`.
 #[derive(Clone, PartialEq)]
@@ -47,10 +47,10 @@ pub struct OidcLogin {
     timeout: Duration,
     notices: Notices,
     interrupt: Arc<Interrupt>,
-    known: Mutex<Logins>,
+    known: Mutex<KnownSettings>,
 }
 
-struct Logins {
+struct KnownSettings {
     newest: ProviderSettings,
     /// What the file held when it was last read or written. It lags only after a failure to save.
     stored: ProviderSettings,
@@ -64,7 +64,7 @@ impl OidcLogin {
         notices: Notices,
         interrupt: Arc<Interrupt>,
     ) -> Arc<Self> {
-        let known = Logins { newest: settings.clone(), stored: settings }.into();
+        let known = KnownSettings { newest: settings.clone(), stored: settings }.into();
         Arc::new(Self { store, timeout, notices, interrupt, known })
     }
 
@@ -83,23 +83,24 @@ impl OidcLogin {
         task.await.map_err(|_| "the OIDC login was cut short")?
     }
 
-    async fn refresh(&self, known: &mut Logins) -> Result<IdToken, String> {
-        let _turn = self.store.lock(self.timeout.saturating_mul(provider::MAX_REQUESTS)).await?;
-        if let Some(token) = self.catch_up(known) {
+    async fn refresh(&self, known: &mut KnownSettings) -> Result<IdToken, String> {
+        let _lock = self.store.lock(self.timeout.saturating_mul(provider::MAX_REQUESTS)).await?;
+        if let Some(token) = self.reload(known) {
             return Ok(token);
         }
-        let spent = known.newest.get(REFRESH_TOKEN);
-        let spent = spent.ok_or("it has no valid id-token and no refresh-token; log in again")?.to_owned();
+        let refresh_token = known.newest.get(REFRESH_TOKEN);
+        let refresh_token =
+            refresh_token.ok_or("it has no valid id-token and no refresh-token; log in again")?.to_owned();
         let provider = Provider::discover(&known.newest, self.store.folder(), self.timeout).await?;
         let file = self.store.file.display();
         self.store.check().await.map_err(|cause| {
             format!("new tokens could not be saved in {file}, so the refresh token was not spent: {cause}")
         })?;
         let _exit = self.interrupt.delay_exit().await;
-        let issued = match provider.redeem(&spent).await {
+        let issued = match provider.redeem(&refresh_token).await {
             Ok(issued) => issued,
             // kubectl takes no turns, and may have been just ahead of us.
-            Err(cause) => return self.catch_up(known).ok_or(cause),
+            Err(cause) => return self.reload(known).ok_or(cause),
         };
         let id_token = issued.get(ID_TOKEN).map(String::from);
         known.newest.0.extend(issued.0);
@@ -116,20 +117,20 @@ impl OidcLogin {
     }
 
     /// Takes in what another process has saved since, and gives its token if that is valid.
-    fn catch_up(&self, known: &mut Logins) -> Option<IdToken> {
+    fn reload(&self, known: &mut KnownSettings) -> Option<IdToken> {
         let stored = self.store.read().ok().filter(|stored| *stored != known.stored)?;
-        *known = Logins { newest: stored.clone(), stored };
+        *known = KnownSettings { newest: stored.clone(), stored };
         known.newest.valid_token()
     }
 }
 
 /// `None` if the token is past use at `now`, or does not say when it ends.
 fn valid_until(token: &str, now: SystemTime) -> Option<SystemTime> {
-    let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?.trim_end_matches('=')).ok()?;
-    let claims: Value = serde_json::from_slice(&claims).ok()?;
-    let seconds = claims["exp"].as_f64().or_else(|| claims["exp"].as_str()?.parse().ok())?;
+    let payload = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?.trim_end_matches('=')).ok()?;
+    let payload: Value = serde_json::from_slice(&payload).ok()?;
+    let seconds = payload["exp"].as_f64().or_else(|| payload["exp"].as_str()?.parse().ok())?;
     let end = SystemTime::UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?)?;
-    end.checked_sub(MARGIN).filter(|end| *end > now)
+    end.checked_sub(EXPIRY_MARGIN).filter(|end| *end > now)
 }
 
 #[cfg(test)]
@@ -148,9 +149,9 @@ mod tests {
     #[case(r#"{"exp": 1e300}"#, None)]
     #[case("{}", None)]
     #[case("no JSON", None)]
-    fn a_token_is_used_until_shortly_before_its_end(#[case] claims: &str, #[case] end: Option<u64>) {
+    fn a_token_is_used_until_shortly_before_its_end(#[case] payload: &str, #[case] end: Option<u64>) {
         let at = |seconds| SystemTime::UNIX_EPOCH + Duration::from_secs(seconds);
-        let token = format!("head.{}.signature", BASE64_URL_SAFE_NO_PAD.encode(claims));
+        let token = format!("head.{}.signature", BASE64_URL_SAFE_NO_PAD.encode(payload));
         assert_eq!(valid_until(&token, at(1000)), end.map(at));
     }
 }

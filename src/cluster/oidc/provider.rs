@@ -101,7 +101,10 @@ fn name(url: &Url) -> String {
 }
 
 fn private_url(text: &str, what: &str) -> Result<Url, String> {
-    Url::parse(text).ok().filter(web::is_private).ok_or_else(|| format!("{what} must be an https URL"))
+    Url::parse(text)
+        .ok()
+        .filter(web::is_safe_for_credentials)
+        .ok_or_else(|| format!("{what} must be an https URL"))
 }
 
 /// The body is JSON, or from some older providers a form.

@@ -15,7 +15,7 @@ use crate::format::json::entries;
 use crate::format::yaml;
 
 /// client-go holds its lock only while it writes, so one that lasts longer was left behind.
-const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+const LOCK_FILE_TIMEOUT: Duration = Duration::from_secs(5);
 const PAUSE: Duration = Duration::from_millis(25);
 
 pub struct Store {
@@ -32,12 +32,12 @@ impl Store {
     /// Keeps other runs of kubemeld from refreshing until it is dropped.
     ///
     /// client-go's lock cannot serve: kubectl fails rather than waits for it, and it outlives a process that is killed.
-    pub(super) async fn lock(&self, patience: Duration) -> Result<Option<File>, String> {
+    pub(super) async fn lock(&self, timeout: Duration) -> Result<Option<File>, String> {
         let Ok(file) = self.open() else { return Ok(None) };
         let started = Instant::now();
         // A file system with no locks gives another error, and is used without.
         while let Err(TryLockError::WouldBlock) = file.try_lock() {
-            if started.elapsed() > patience + 2 * LOCK_PATIENCE {
+            if started.elapsed() > timeout + 2 * LOCK_FILE_TIMEOUT {
                 return Err(format!("another process keeps {} locked", self.file.display()));
             }
             tokio::time::sleep(PAUSE).await;
@@ -76,7 +76,7 @@ impl Store {
     }
 
     /// A pipe is never opened again, since that could wait for ever.
-    fn refuse_stream(&self) -> io::Result<()> {
+    fn require_regular_file(&self) -> io::Result<()> {
         if self.file.metadata()?.is_file() {
             Ok(())
         } else {
@@ -85,12 +85,14 @@ impl Store {
     }
 
     fn open(&self) -> io::Result<File> {
-        self.refuse_stream()?;
+        self.require_regular_file()?;
         File::options().write(true).open(&self.file)
     }
 
     fn text(&self) -> Result<String, String> {
-        self.refuse_stream().and_then(|()| text::read_file(&self.file)).map_err(|error| error.to_string())
+        self.require_regular_file()
+            .and_then(|()| text::read_file(&self.file))
+            .map_err(|error| error.to_string())
     }
 
     /// Where the user's settings are in the file's documents, and what they are.
@@ -133,7 +135,7 @@ impl LockFile {
         loop {
             let Err(error) = File::create_new(&path) else { return Ok(Some(Self(path))) };
             match error.kind() {
-                ErrorKind::AlreadyExists if started.elapsed() < LOCK_PATIENCE => {
+                ErrorKind::AlreadyExists if started.elapsed() < LOCK_FILE_TIMEOUT => {
                     tokio::time::sleep(PAUSE).await
                 }
                 ErrorKind::AlreadyExists => {

@@ -91,11 +91,11 @@ impl Registry {
     async fn upload(&self, image: &ImageName, blob: Vec<u8>) -> Result<(), String> {
         let start = self.0.client.post(self.url(image, "blobs/uploads/")?).header(CONTENT_LENGTH, 0);
         let reply = self.successful(self.0.send(Access::push(image), start).await?).await?;
-        let place =
+        let location =
             reply.headers().get(LOCATION).and_then(|value| reply.url().join(value.to_str().ok()?).ok());
-        let mut place = place.ok_or("the registry did not say where to upload")?;
-        place.query_pairs_mut().append_pair("digest", &digest_of(&blob));
-        self.put(image, place, "application/octet-stream", blob).await
+        let mut location = location.ok_or("the registry did not say where to upload")?;
+        location.query_pairs_mut().append_pair("digest", &digest_of(&blob));
+        self.put(image, location, "application/octet-stream", blob).await
     }
 
     async fn put(&self, image: &ImageName, url: Url, media_type: &str, body: Vec<u8>) -> Result<(), String> {

@@ -56,21 +56,21 @@ impl RegistrySession {
         let host = if host == "docker.io" { "index.docker.io" } else { host };
         let mut base = Url::parse(&format!("https://{host}/v2/")).map_err(|error| error.to_string())?;
         let client = http::client()?;
-        let mut greeting = web::send(client.get(base.clone()), Downgrade::Follow).await;
+        let mut ping = web::send(client.get(base.clone()), Downgrade::Follow).await;
         // As in Docker, HTTPS comes first. A certificate that is not trusted still shows that there is TLS.
         let may_be_plain = is_insecure || base.host_str().is_some_and(web::is_loopback);
-        if may_be_plain && greeting.as_ref().is_err_and(|error| !error.is_certificate_error()) {
+        if may_be_plain && ping.as_ref().is_err_and(|error| !error.is_certificate_error()) {
             base = Url::parse(&format!("http://{host}/v2/")).map_err(|error| error.to_string())?;
-            greeting = web::send(client.get(base.clone()), Downgrade::Follow).await;
+            ping = web::send(client.get(base.clone()), Downgrade::Follow).await;
         }
-        let greeting = greeting?;
-        let is_open = greeting.status() != StatusCode::UNAUTHORIZED;
+        let ping = ping?;
+        let is_open = ping.status() != StatusCode::UNAUTHORIZED;
         // A registry that asks for no login may still refuse a stale one.
         if is_open && !logins.contains(&Login::default()) {
             logins.push(Login::default());
         }
-        let is_its_own = greeting.url().authority() == base.authority();
-        let service = TokenService::named_in(greeting.headers()).filter(|_| is_its_own);
+        let is_its_own = ping.url().authority() == base.authority();
+        let service = TokenService::named_in(ping.headers()).filter(|_| is_its_own);
         let state = LoginState { service, ..LoginState::default() };
         Ok(Self { base, client, is_insecure, is_open, logins, state: state.into() })
     }
@@ -82,8 +82,8 @@ impl RegistrySession {
             return self.execute(request).await;
         }
         let mut forbidden = None;
-        for place in 0..self.logins.len() {
-            let key = (place, access.clone());
+        for login_index in 0..self.logins.len() {
+            let key = (login_index, access.clone());
             let Some(mut reply) = self.attempt(&key, &request).await? else { continue };
             // The token has expired or is too narrow, or `/v2/` did not say that one is needed.
             if reply.status() == StatusCode::UNAUTHORIZED
@@ -126,7 +126,7 @@ impl RegistrySession {
     async fn attempt(&self, key: &(usize, Access), request: &Request) -> Result<Option<Response>, String> {
         let mut request = request.try_clone().ok_or("the request cannot be repeated")?;
         let (login, mut state) = (&self.logins[key.0], self.state.lock().await);
-        let proof = if !login.registry_token.is_empty() {
+        let authorization = if !login.registry_token.is_empty() {
             Some(format!("Bearer {}", login.registry_token))
         } else if let Some(token) = state.tokens.get(key) {
             Some(format!("Bearer {token}"))
@@ -142,9 +142,9 @@ impl RegistrySession {
             login.user_and_password().map(|pair| format!("Basic {}", basic(pair)))
         };
         drop(state);
-        if let Some(proof) = proof {
-            let value =
-                HeaderValue::try_from(proof).map_err(|_| "the token holds characters that cannot be sent")?;
+        if let Some(authorization) = authorization {
+            let value = HeaderValue::try_from(authorization)
+                .map_err(|_| "the token holds characters that cannot be sent")?;
             request.headers_mut().insert(AUTHORIZATION, value);
         }
         self.execute(request).await.map(Some)

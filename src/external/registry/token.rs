@@ -47,7 +47,7 @@ impl TokenService {
     ) -> Result<Option<String>, String> {
         let mut url = Url::parse(&self.realm).map_err(|_| "the registry's token service has no valid URL")?;
         let name = format!("the registry's token service {}", url.origin().ascii_serialization());
-        if *login != Login::default() && !may_be_plain && !web::is_private(&url) {
+        if *login != Login::default() && !may_be_plain && !web::is_safe_for_credentials(&url) {
             return Err(format!("{name} has no TLS; --insecure-registry allows a login to be sent there"));
         }
         let mut scopes = vec![scope];

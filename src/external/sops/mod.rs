@@ -102,9 +102,9 @@ fn secrets_of(encrypted: &Value, plain: &Value) -> Vec<String> {
     let (mut found, mut pending) = (Vec::new(), vec![(encrypted, plain)]);
     if ["apiVersion", "kind"].iter().all(|field| plain[field].is_string()) {
         let fields = plain.as_object().into_iter().flatten();
-        let telling =
+        let content_fields =
             fields.filter(|(name, _)| !["apiVersion", "kind", "metadata", "type"].contains(&name.as_str()));
-        pending = telling.map(|(name, field)| (&encrypted[name], field)).collect();
+        pending = content_fields.map(|(name, field)| (&encrypted[name], field)).collect();
         pending.push((&encrypted["metadata"]["annotations"], &plain["metadata"]["annotations"]));
     }
     while let Some((encrypted, plain)) = pending.pop() {

@@ -7,7 +7,7 @@ mod messages;
 pub use fleet::of_fleet;
 pub use messages::Messages;
 
-use super::condensed::{Condensed, Entry, Shared};
+use super::condensed::{Condensed, Entry, SharedChange};
 use super::view::View;
 use super::words::LONG_LINE;
 use super::{diff, unified};
@@ -56,9 +56,14 @@ fn with_changes(mut out: String, entries: Vec<Entry>) -> String {
             out += &format!("| … | {} more objects are left out for size | |\n", views.len() - index);
             break;
         }
-        let scopes =
+        let environment_names =
             if has_environments { format!(" {} |", entry.environments(code)) } else { String::new() };
-        out += &format!("| {} | {} |{scopes} {} |\n", label(view), code(&entry.object()), notes(view));
+        out += &format!(
+            "| {} | {} |{environment_names} {} |\n",
+            label(view),
+            code(&entry.object()),
+            notes(view)
+        );
     }
     out += &shared;
     let views = Vec::from_iter(views.into_iter().filter(Entry::has_more_to_show));
@@ -76,10 +81,10 @@ fn with_changes(mut out: String, entries: Vec<Entry>) -> String {
         let room = MAX_BYTES.saturating_sub(out.len() + 200);
         // A large diff leaves room for the small ones after it.
         let reserved: usize = sizes.iter().skip(index + 1).map(|size| (size + 200).min(MIN_DIFF_BYTES)).sum();
-        let frame = folded(view, &[], 0).len() + 100;
-        let section = diffs
-            .get(index)
-            .map(|lines| folded(view, lines, room.saturating_sub(reserved + frame).max(MIN_DIFF_BYTES)));
+        let frame = details_block(view, &[], 0).len() + 100;
+        let section = diffs.get(index).map(|lines| {
+            details_block(view, lines, room.saturating_sub(reserved + frame).max(MIN_DIFF_BYTES))
+        });
         match section.filter(|section| section.len() <= room) {
             Some(section) => out += &section,
             None => {
@@ -99,9 +104,9 @@ fn size(lines: &[String]) -> usize {
 }
 
 /// Within a quarter of the room.
-fn shared_changes(all: &[Shared]) -> String {
+fn shared_changes(all: &[SharedChange]) -> String {
     let mut out = String::new();
-    for (index, Shared { replacements, count, names }) in all.iter().enumerate() {
+    for (index, SharedChange { replacements, count, names }) in all.iter().enumerate() {
         let room = (MAX_BYTES / 4).saturating_sub(out.len());
         if room < MIN_DIFF_BYTES {
             return out
@@ -189,8 +194,8 @@ fn escaped(text: &str) -> String {
         .collect()
 }
 
-fn folded(entry @ Entry { view, environments }: &Entry, lines: &[String], budget: usize) -> String {
-    let place = match environments[..] {
+fn details_block(entry @ Entry { view, environments }: &Entry, lines: &[String], budget: usize) -> String {
+    let location = match environments[..] {
         [] => String::new(),
         [only] => format!(" in <code>{}</code>", escaped(&clip(&only.to_string(), MAX_NAME))),
         _ => format!(
@@ -200,7 +205,7 @@ fn folded(entry @ Entry { view, environments }: &Entry, lines: &[String], budget
         ),
     };
     format!(
-        "\n<details><summary>{}{} <code>{}</code>{place}</summary>\n\n{}\n</details>\n",
+        "\n<details><summary>{}{} <code>{}</code>{location}</summary>\n\n{}\n</details>\n",
         if view.deletes() { "🔴 " } else { "" },
         view.action.name(),
         escaped(&clip(&entry.object(), MAX_NAME)),

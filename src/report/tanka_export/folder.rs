@@ -11,14 +11,14 @@ use crate::base::text;
 use crate::report::export::create_new;
 
 /// Holds the old files until the export has succeeded.
-const ASIDE: &str = ".kubemeld-export";
+const BACKUP_FOLDER: &str = ".kubemeld-export";
 const MAX_ERRORS: usize = 10;
 
 pub fn is_reserved(name: &str) -> bool {
-    Path::new(name).starts_with(ASIDE)
+    Path::new(name).starts_with(BACKUP_FOLDER)
 }
 
-enum Reversal {
+enum Undo {
     RemoveFolder(PathBuf),
     RemoveFile(Box<Path>),
     /// From the place aside, by its number.
@@ -27,7 +27,7 @@ enum Reversal {
 
 pub struct ExportFolder {
     path: PathBuf,
-    journal: RefCell<Vec<Reversal>>,
+    journal: RefCell<Vec<Undo>>,
     /// The folders that are known to exist.
     made: RefCell<HashSet<PathBuf>>,
     /// Keeps another export out for as long as it is open.
@@ -47,7 +47,7 @@ impl ExportFolder {
             return Err(folder.error("another export is writing to it").into());
         }
         folder._lock = Some(lock);
-        match fs::remove_dir_all(path.join(ASIDE)) {
+        match fs::remove_dir_all(path.join(BACKUP_FOLDER)) {
             Err(error) if error.kind() != ErrorKind::NotFound => folder.close_with(error),
             _ => Ok(folder),
         }
@@ -123,7 +123,7 @@ impl ExportFolder {
         if !path.is_dir() {
             path.parent().map(|parent| self.make_folder(parent)).transpose()?;
             fs::create_dir(path)?;
-            self.journal.borrow_mut().push(Reversal::RemoveFolder(path.into()));
+            self.journal.borrow_mut().push(Undo::RemoveFolder(path.into()));
         }
         self.made.borrow_mut().insert(path.into());
         Ok(())
@@ -136,16 +136,16 @@ impl ExportFolder {
             name,
             self.make_folder(path.parent().unwrap_or(&self.path)).and_then(|()| create_new(&path, mode)),
         )?;
-        self.journal.borrow_mut().push(Reversal::RemoveFile(path.into()));
+        self.journal.borrow_mut().push(Undo::RemoveFile(path.into()));
         self.about(name, file.write_all(content))
     }
 
     /// Sets a file aside, if it exists.
     pub fn remove(&self, name: &str) -> Result<()> {
         let (path, number) = (self.path.join(name), self.journal.borrow().len());
-        self.about(ASIDE, self.make_folder(&self.path.join(ASIDE)))?;
-        match fs::rename(&path, self.aside(number)) {
-            Ok(()) => self.journal.borrow_mut().push(Reversal::Restore(number, path)),
+        self.about(BACKUP_FOLDER, self.make_folder(&self.path.join(BACKUP_FOLDER)))?;
+        match fs::rename(&path, self.backup(number)) {
+            Ok(()) => self.journal.borrow_mut().push(Undo::Restore(number, path)),
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             failed => self.about(name, failed)?,
         }
@@ -154,37 +154,41 @@ impl ExportFolder {
 
     /// At every moment the file is there, and whole.
     pub fn replace(&self, name: &str, content: &[u8]) -> Result<()> {
-        let (path, draft) = (self.path.join(name), self.path.join(ASIDE).join("draft"));
+        let (path, temporary) = (self.path.join(name), self.path.join(BACKUP_FOLDER).join("draft"));
         self.about(
-            ASIDE,
-            self.make_folder(&self.path.join(ASIDE)).and_then(|()| fs::write(&draft, content)),
+            BACKUP_FOLDER,
+            self.make_folder(&self.path.join(BACKUP_FOLDER)).and_then(|()| fs::write(&temporary, content)),
         )?;
         let number = self.journal.borrow().len();
-        let undo = match fs::copy(&path, self.aside(number)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Reversal::RemoveFile(path.clone().into()),
-            copied => self.about(name, copied).map(|_| Reversal::Restore(number, path.clone()))?,
+        let undo = match fs::copy(&path, self.backup(number)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Undo::RemoveFile(path.clone().into()),
+            copied => self.about(name, copied).map(|_| Undo::Restore(number, path.clone()))?,
         };
-        self.about(name, fs::rename(&draft, &path))?;
+        self.about(name, fs::rename(&temporary, &path))?;
         self.journal.borrow_mut().push(undo);
         Ok(())
     }
 
-    fn aside(&self, number: usize) -> PathBuf {
-        self.path.join(ASIDE).join(number.to_string())
+    fn backup(&self, number: usize) -> PathBuf {
+        self.path.join(BACKUP_FOLDER).join(number.to_string())
     }
 
     /// Keeps the changes if `outcome` is a success, and else undoes them.
     pub fn close(self, outcome: Result<()>) -> Result<()> {
-        let aside = self.path.join(ASIDE);
+        let backup = self.path.join(BACKUP_FOLDER);
         let Err(mut errors) = outcome else {
-            return if aside.exists() { self.about(ASIDE, fs::remove_dir_all(aside)) } else { Ok(()) };
+            return if backup.exists() {
+                self.about(BACKUP_FOLDER, fs::remove_dir_all(backup))
+            } else {
+                Ok(())
+            };
         };
         for undo in self.journal.take().into_iter().rev() {
             let undone = match undo {
-                Reversal::RemoveFolder(path) if path == aside => fs::remove_dir_all(path),
-                Reversal::RemoveFolder(path) => fs::remove_dir(path),
-                Reversal::RemoveFile(path) => fs::remove_file(path),
-                Reversal::Restore(number, path) => fs::rename(self.aside(number), path),
+                Undo::RemoveFolder(path) if path == backup => fs::remove_dir_all(path),
+                Undo::RemoveFolder(path) => fs::remove_dir(path),
+                Undo::RemoveFile(path) => fs::remove_file(path),
+                Undo::Restore(number, path) => fs::rename(self.backup(number), path),
             };
             if let Err(error) = undone {
                 errors.add(

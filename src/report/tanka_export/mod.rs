@@ -184,19 +184,20 @@ impl ExportTree<'_> {
         let replaces = self.strategy == Some(MergeStrategy::ReplaceEnvs);
         let replaced: BTreeSet<_> =
             self.files.iter().filter(|_| replaces).map(|files| &files.entry).collect();
-        let (mut outdated, mut doubtful) = (BTreeSet::new(), BTreeSet::new());
+        let (mut outdated, mut partly_replaced) = (BTreeSet::new(), BTreeSet::new());
         for (name, entry) in old {
-            let may_be_a_siblings = self.partial.contains(entry) && !fresh.contains_key(name.as_str());
-            if self.deleted.contains(entry) || replaced.contains(entry) && !may_be_a_siblings {
+            let may_be_of_another_environment =
+                self.partial.contains(entry) && !fresh.contains_key(name.as_str());
+            if self.deleted.contains(entry) || replaced.contains(entry) && !may_be_of_another_environment {
                 outdated.insert(name.as_str());
             } else if replaced.contains(entry) {
-                doubtful.insert(entry.clone());
+                partly_replaced.insert(entry.clone());
             }
         }
-        if !doubtful.is_empty() {
+        if !partly_replaced.is_empty() {
             notices.warn(format!(
                 "only some environments of {} are exported, and {INDEX} cannot tell their old files from the others', so none is deleted; export them all to do that",
-                list_some(&Vec::from_iter(doubtful), 5)
+                list_some(&Vec::from_iter(partly_replaced), 5)
             ));
         }
         for entry in self.deleted.iter().filter(|entry| !old.values().any(|known| known == *entry)) {

@@ -17,13 +17,13 @@ const DER_TRUE: u8 = 0xff;
 const DER_FALSE: u8 = 0;
 
 #[derive(Debug)]
-pub struct Demoted<'a> {
+pub struct WithoutCaFlag<'a> {
     original: &'a [u8],
     /// Of the same length, and at most one byte differs.
     copy: CertificateDer<'static>,
 }
 
-impl<'a> Demoted<'a> {
+impl<'a> WithoutCaFlag<'a> {
     pub fn new(original: &'a [u8]) -> Self {
         let mut copy = original.to_vec();
         if let Some(offset) = offset_of_ca_true(original) {
@@ -37,7 +37,7 @@ impl<'a> Demoted<'a> {
     }
 
     pub fn as_signed(&'a self, algorithm: &'a dyn SignatureVerificationAlgorithm) -> AsSigned<'a> {
-        AsSigned { demoted: self, algorithm }
+        AsSigned { without_ca_flag: self, algorithm }
     }
 }
 
@@ -77,13 +77,13 @@ fn first_element(bytes: &[u8]) -> Option<AnyRef<'_>> {
 /// An algorithm that, asked about a part of the copy, checks that part of the original.
 #[derive(Debug)]
 pub struct AsSigned<'a> {
-    demoted: &'a Demoted<'a>,
+    without_ca_flag: &'a WithoutCaFlag<'a>,
     algorithm: &'a dyn SignatureVerificationAlgorithm,
 }
 
 impl SignatureVerificationAlgorithm for AsSigned<'_> {
     fn verify_signature(&self, key: &[u8], message: &[u8], signature: &[u8]) -> Result<(), InvalidSignature> {
-        let Demoted { original, copy } = self.demoted;
+        let WithoutCaFlag { original, copy } = self.without_ca_flag;
         // By address and not by content, so that no other certificate of the chain is taken for it.
         let start = message.first().and_then(|first| copy.element_offset(first));
         let signed = start.and_then(|start| original.get(start..start + message.len()));
@@ -152,23 +152,23 @@ mod tests {
         sequence(&[to_be_signed, algorithm, element(Tag::BitString, &[0; 65])])
     }
 
-    fn demoted(certificate: &[u8]) -> Vec<u8> {
-        Demoted::new(certificate).certificate().to_vec()
+    fn without_ca_flag(certificate: &[u8]) -> Vec<u8> {
+        WithoutCaFlag::new(certificate).certificate().to_vec()
     }
 
     #[rstest]
-    fn the_bytes_of_the_mark_stay_where_they_are_not_the_mark(#[values(DER_TRUE, DER_FALSE)] ca: u8) {
+    fn bytes_that_only_look_like_the_flag_are_kept(#[values(DER_TRUE, DER_FALSE)] ca: u8) {
         let lookalike = basic_constraints(DER_TRUE);
         let unknown = extension(UNKNOWN_EXTENSION, &lookalike);
         let with_ca = |ca| certificate(&lookalike, &[unknown.clone(), basic_constraints(ca)]);
-        assert_eq!(demoted(&with_ca(ca)), with_ca(DER_FALSE));
+        assert_eq!(without_ca_flag(&with_ca(ca)), with_ca(DER_FALSE));
     }
 
     #[test]
-    fn a_marked_certificate_is_trusted_though_a_strict_parser_refuses_it() {
-        let marked = |serial_number| certificate(serial_number, &[basic_constraints(DER_TRUE)]);
-        assert!(x509_cert::Certificate::from_der(&marked(&[1; 20])).is_ok());
-        let server = CertificateDer::from(marked(&[1; 30]));
+    fn a_certificate_with_the_flag_is_trusted_though_a_strict_parser_refuses_it() {
+        let with_flag = |serial_number| certificate(serial_number, &[basic_constraints(DER_TRUE)]);
+        assert!(x509_cert::Certificate::from_der(&with_flag(&[1; 20])).is_ok());
+        let server = CertificateDer::from(with_flag(&[1; 30]));
         assert!(x509_cert::Certificate::from_der(&server).is_err());
 
         let authorities = Authorities::new(vec![server.clone()]).unwrap();
@@ -181,7 +181,7 @@ mod tests {
     fn a_truncated_certificate_is_left_as_it_is() {
         let whole = certificate(&[1], &[basic_constraints(DER_TRUE)]);
         for length in 0..whole.len() {
-            assert_eq!(demoted(&whole[..length]), whole[..length]);
+            assert_eq!(without_ca_flag(&whole[..length]), whole[..length]);
         }
     }
 }
