@@ -8,12 +8,12 @@ use crate::format::field_path::FieldPath;
 
 pub type Result<T, E = Errors> = std::result::Result<T, E>;
 
-/// One thing that went wrong.
+/// One error or warning.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Diagnostic {
     pub message: String,
     pub field_ref: Option<Box<FieldRef>>,
-    /// The place in the source that the message starts with, for an error in Jsonnet.
+    /// The position that the message starts with, for an error in Jsonnet.
     pub position: Option<Box<SourcePosition>>,
     /// Further lines, such as a source excerpt or a trace.
     pub details: Vec<String>,
@@ -21,29 +21,30 @@ pub struct Diagnostic {
     pub environment: Option<Arc<EnvironmentId>>,
 }
 
-/// The place in the config that an error is about.
+/// The object and field of the config that an error is about.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FieldRef {
     pub source_ref: SourceRef,
-    /// The field within the object; empty for the object as a whole.
+    /// The field within the object. It is empty for the object as a whole.
     pub field: FieldPath,
-    /// The error's message without the name of its object: the field, if there is one, and its fault.
+    /// The error's message without the name of its object: the field, if there is one, and what is wrong.
     pub bare_message: String,
-    /// Whether its source text must not be shown.
+    /// Whether the field's source text must not be shown.
     pub may_be_secret: bool,
-    /// The name of the rule that it breaks.
+    /// The name of the validation rule that the field breaks.
     pub rule: Option<&'static str>,
-    /// Whether a key or a type is at fault, whatever the value.
+    /// Whether a key or a type is wrong, whatever the value.
     pub is_about_shape: bool,
     /// The line that gave the field its value, once that has been looked for.
     pub location: Option<Location>,
 }
 
+/// A line of a source file.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Location {
     pub file: String,
     pub line: usize,
-    /// The numbered line, clipped to the field; or empty.
+    /// The line's text with its number, clipped to the field. It may be empty.
     pub excerpt: String,
 }
 
@@ -56,7 +57,7 @@ impl fmt::Display for Location {
 /// Where in the source an error arose, as exactly as that is known.
 #[derive(Clone, Debug, PartialEq)]
 pub enum SourcePosition {
-    /// Shown as `file:line:column`. Lines and columns count from 1.
+    /// A position that is shown as `file:line:column`. Lines and columns count from 1.
     Exact { file: String, line: usize, column: usize },
     /// The name of an input, or of a part of its value.
     Input(String),
@@ -114,6 +115,7 @@ impl Diagnostic {
         self.maybe_hint(Some(hint.into()))
     }
 
+    /// Sets the hint if `hint` has one, and else keeps the present hint.
     pub fn maybe_hint(mut self, hint: Option<String>) -> Self {
         self.hint = hint.or(self.hint);
         self
@@ -125,7 +127,7 @@ impl Diagnostic {
         self
     }
 
-    /// Gives the error its site. The message so far becomes the site's `objection`.
+    /// Says which object and field the error is about. The message so far becomes its [`FieldRef::bare_message`].
     pub fn at(mut self, source_ref: &SourceRef, field: FieldPath, may_be_secret: bool) -> Self {
         let source_ref = source_ref.clone();
         self.field_ref = Some(Box::new(FieldRef {
@@ -140,14 +142,13 @@ impl Diagnostic {
         self
     }
 
-    /// The file and line of the error's site, or else of its position in Jsonnet.
+    /// The file and line of the field that the error is about, or else of its position in Jsonnet.
     pub fn file_and_line(&self) -> (Option<&str>, Option<usize>) {
         if let Some(field_ref) = &self.field_ref {
-            let location = field_ref.location.as_ref();
-            return (
-                Some(location.map_or(&field_ref.source_ref.file, |found| &found.file)),
-                location.map(|found| found.line),
-            );
+            return match &field_ref.location {
+                Some(location) => (Some(&location.file), Some(location.line)),
+                None => (Some(&field_ref.source_ref.file), None),
+            };
         }
         match self.position.as_deref() {
             Some(SourcePosition::Exact { file, line, .. }) => (Some(file), Some(*line)),
@@ -160,14 +161,19 @@ impl Diagnostic {
         self.field_ref.as_ref().map_or(&self.message, |field_ref| &field_ref.bare_message)
     }
 
-    /// Its environment, message and hint, with no line break.
+    /// The error's environment, message and hint, with no line break.
     pub fn on_one_line(&self) -> String {
-        let prefix =
-            self.environment.as_ref().map(|environment| format!("[{environment}] ")).unwrap_or_default();
-        let hint = self.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
-        format!("{prefix}{}{hint}", self.message).replace('\n', " ")
+        let mut line = match &self.environment {
+            Some(environment) => format!("[{environment}] {}", self.message),
+            None => self.message.clone(),
+        };
+        if let Some(hint) = &self.hint {
+            line += &format!("; {hint}");
+        }
+        line.replace('\n', " ")
     }
 
+    /// Notes that a key or a type is wrong, whatever the value. It does nothing before [`Self::at`].
     pub fn about_shape(mut self) -> Self {
         if let Some(field_ref) = &mut self.field_ref {
             field_ref.is_about_shape = true;
@@ -186,7 +192,9 @@ impl fmt::Display for Diagnostic {
             write!(f, "\n  in {}", field_ref.source_ref)?;
             if let Some(location) = &field_ref.location {
                 write!(f, "\n  at {location}")?;
-                location.excerpt.lines().try_for_each(|line| write!(f, "\n  {line}"))?;
+                for line in location.excerpt.lines() {
+                    write!(f, "\n  {line}")?;
+                }
             }
         }
         for line in &self.details {
@@ -212,31 +220,32 @@ impl Errors {
         self.0.extend(other.into().0);
     }
 
+    /// Gives every error this hint.
     pub fn with_hint(self, hint: &str) -> Self {
         Self(self.0.into_iter().map(|error| error.hint(hint)).collect())
     }
 
-    pub fn within(self, environment: Option<&Arc<EnvironmentId>>) -> Self {
-        Self(
-            self.0
-                .into_iter()
-                .map(|error| Diagnostic { environment: environment.cloned(), ..error })
-                .collect(),
-        )
+    /// Says of every error that it is about `environment`.
+    pub fn within(mut self, environment: Option<&Arc<EnvironmentId>>) -> Self {
+        for error in &mut self.0 {
+            error.environment = environment.cloned();
+        }
+        self
     }
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// `value`, unless an error was gathered.
+    /// Gives `value` if there is no error, and else the errors.
     pub fn unless_failed<T>(self, value: T) -> Result<T> {
         if self.is_empty() { Ok(value) } else { Err(self) }
     }
 
-    /// Every value, or else every error.
+    /// Gives every value of `results` if all have succeeded, and else every error.
     pub fn gather<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
-        let (mut values, mut errors) = (Vec::new(), Self::default());
+        let mut values = Vec::new();
+        let mut errors = Self::default();
         for result in results {
             match result {
                 Ok(value) => values.push(value),
@@ -260,7 +269,7 @@ impl fmt::Display for Errors {
     }
 }
 
-/// Turns another crate's error into a [`Errors`] that says what was being done.
+/// Turns another crate's error into [`Errors`] that say what was being done.
 pub trait Context<T> {
     fn context(self, doing: impl FnOnce() -> String) -> Result<T>;
 }
@@ -271,7 +280,7 @@ impl<T, E: fmt::Display> Context<T> for Result<T, E> {
     }
 }
 
-/// The innermost error, which is the one that names the cause.
+/// The message of the innermost error, which is the one that names the cause.
 pub fn root_cause(mut error: &(dyn std::error::Error + 'static)) -> String {
     while let Some(source) = error.source() {
         error = source;
@@ -282,21 +291,22 @@ pub fn root_cause(mut error: &(dyn std::error::Error + 'static)) -> String {
 /// A hint that names the candidate nearest to a misspelt word, if one is near.
 pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let word = clip(word, 100).to_lowercase();
-    candidates
-        .into_iter()
-        .map(|name| (strsim::damerau_levenshtein(&word, &name.to_lowercase()), name))
-        .filter(|(distance, _)| *distance <= word.len().div_ceil(3))
-        .min()
-        .map(|(_, name)| format!("did you mean `{name}`?"))
+    let max_distance = word.len().div_ceil(3);
+    let distance_to = |name: &str| strsim::damerau_levenshtein(&word, &name.to_lowercase());
+    let (distance, nearest) = candidates.into_iter().map(|name| (distance_to(name), name)).min()?;
+    if distance > max_distance {
+        return None;
+    }
+    Some(format!("did you mean `{nearest}`?"))
 }
 
-/// `a, b and 3 more`.
+/// Lists the first `limit` names and counts the rest, as in `a, b and 3 more`.
 pub fn list_some(names: &[String], limit: usize) -> String {
     let shown = names[..names.len().min(limit)].join(", ");
     if names.len() > limit { format!("{shown} and {} more", names.len() - limit) } else { shown }
 }
 
-/// `text`, cut to `limit` characters.
+/// Cuts `text` to `limit` characters, and marks a cut with `…`.
 pub fn clip(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {
         Some((end, _)) => format!("{}…", &text[..end]),

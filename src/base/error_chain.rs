@@ -7,10 +7,12 @@ use std::io;
 pub fn causes_of_type<'a, T: Error + 'static>(
     error: &'a (dyn Error + 'static),
 ) -> impl Iterator<Item = &'a T> {
-    std::iter::successors(Some(error), |error| direct_cause(*error)).filter_map(|error| error.downcast_ref())
+    let chain = std::iter::successors(Some(error), |error| direct_cause(*error));
+    chain.filter_map(|error| error.downcast_ref())
 }
 
-/// The `source` of an `io::Error` skips the error that it wraps, so that one is taken from `get_ref`.
+/// The error that caused `error`.
+/// The `source` of an `io::Error` skips the error that it wraps, so `get_ref` is tried first.
 fn direct_cause<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
     match error.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
         Some(wrapped) => Some(wrapped),

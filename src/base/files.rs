@@ -8,13 +8,18 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
+/// The mode of a file that only its owner may read.
 pub const PRIVATE: u32 = 0o600;
-/// Less the umask, as for any new file.
+/// The mode of an ordinary file. The umask is taken from it, as for any new file.
 pub const SHARED: u32 = 0o666;
 
+/// The folder `kubemeld` in `$XDG_CACHE_HOME`, or else in `~/.cache`.
 pub fn cache_folder() -> Option<PathBuf> {
-    let cache_home = std::env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
-    Some(cache_home.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("kubemeld"))
+    let cache_home = match std::env::var_os("XDG_CACHE_HOME") {
+        Some(path) if !path.is_empty() => PathBuf::from(path),
+        _ => std::env::home_dir()?.join(".cache"),
+    };
+    Some(cache_home.join("kubemeld"))
 }
 
 static SCRATCH_FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -27,14 +32,14 @@ pub fn scratch_folder() -> io::Result<TempDir> {
     Ok(folder)
 }
 
-/// For an exit that drops nothing. No link is followed.
+/// Removes every scratch folder, before an exit that runs no destructors. No link is followed.
 pub fn remove_scratch_folders() {
     for folder in SCRATCH_FOLDERS.lock().drain(..) {
         let _ = fs::remove_dir_all(folder);
     }
 }
 
-/// Replaces the file whole, making its folder if need be.
+/// Replaces the file at `path` in one step, and makes its folder if need be.
 pub fn write_atomically(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
     if path.metadata().is_ok_and(|entry| !entry.is_file()) {
         return Err(io::Error::other("it is not a regular file"));

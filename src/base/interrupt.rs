@@ -4,25 +4,29 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard, SetOnce};
 
+/// Whether the run has been asked to stop, and whether the process may simply exit then.
 #[derive(Default)]
 pub struct Interrupt {
     requested: SetOnce<()>,
     writing: AtomicBool,
+    /// Work that delays the exit holds this lock for reading. The exit takes it for writing.
     exit: RwLock<()>,
 }
 
 impl Interrupt {
-    /// False if writing has not begun, so that the process may simply end.
+    /// Asks the run to stop. Gives false if writing has not begun, so that the process may simply end.
     pub fn request(&self) -> bool {
         let _ = self.requested.set(());
         self.writing.load(Ordering::SeqCst)
     }
 
+    /// Notes that the cluster is being changed, so that an interrupt must let the run end by itself.
     pub fn begin_writing(&self) {
         self.writing.store(true, Ordering::SeqCst);
     }
 
-    /// For a command that runs until it is asked to stop, and then ends by itself.
+    /// Keeps an interrupt from ending the process, for a command that runs until it is asked to stop and then
+    /// ends by itself.
     pub fn end_gently(&self) {
         self.begin_writing();
     }
@@ -36,16 +40,18 @@ impl Interrupt {
         self.exit.read().await
     }
 
-    /// Waits for such work. No more of it starts while the guard is held.
+    /// Waits for all work that has called [`Self::delay_exit`]. No more such work starts while the guard is held.
     pub async fn prepare_exit(&self) -> RwLockWriteGuard<'_, ()> {
         self.exit.write().await
     }
 
     /// The result of `work`, or `None` once the deadline passes or a stop is requested.
     pub async fn within<T>(&self, deadline: std::time::Instant, work: impl Future<Output = T>) -> Option<T> {
-        self.unless_requested(tokio::time::timeout_at(deadline.into(), work)).await?.ok()
+        let timed = tokio::time::timeout_at(deadline.into(), work);
+        self.unless_requested(timed).await?.ok()
     }
 
+    /// The result of `work`, or `None` once a stop is requested.
     pub async fn unless_requested<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             biased;

@@ -1,10 +1,16 @@
 //! Tells a misspelt key from one that means something else.
 
-/// Whether `written` is `known` but for letter case, punctuation and one slip, or two in a long name.
+/// Whether `written` is `known` but for letter case, punctuation and one typo, or two typos in a long name.
 pub fn is_near_miss(written: &str, known: &str) -> bool {
-    let letters = |name: &str| name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
-    let limit = if known.len() > 6 { 2 } else { 1 };
-    let written = letters(written);
-    written.len().abs_diff(known.len()) <= limit
-        && strsim::damerau_levenshtein(&written, &letters(known)) <= limit
+    let max_typos = if known.len() > 6 { 2 } else { 1 };
+    let written = letters_of(written);
+    if written.len().abs_diff(known.len()) > max_typos {
+        return false;
+    }
+    strsim::damerau_levenshtein(&written, &letters_of(known)) <= max_typos
+}
+
+/// The letters and digits of `name`, in lower case.
+fn letters_of(name: &str) -> String {
+    name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "")
 }

@@ -5,24 +5,25 @@ use std::sync::{Arc, mpsc};
 
 use super::diagnostic::Diagnostic;
 
+/// Something that a lower layer reports while it works.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Notice {
     Warning(String),
-    /// A warning about a place in the config.
+    /// A warning about an object or field of the config.
     LocatedWarning(Diagnostic),
     /// Why something was or was not done, for `-v`.
     Decision(String),
     /// An HTTP request and its outcome, for `-vv`.
     Request(String),
-    /// Always printed: a message from `std.trace`, or a line of a server's log.
+    /// A message from `std.trace`, or a line of a server's log. It is always printed.
     Log(String),
-    /// A phase starts, with this many objects to get through.
+    /// A phase of the progress bar starts, with this name and this many objects.
     Phase(&'static str, usize),
-    /// This many more are through.
+    /// This many more objects of the current phase are done.
     Advanced(usize),
     /// A wait for these objects starts.
     Awaiting(Vec<String>),
-    /// One of them is through.
+    /// One of the awaited objects is ready.
     Ready(String),
 }
 
@@ -30,11 +31,12 @@ pub enum Notice {
 #[derive(Clone, Debug, PartialEq)]
 pub struct EnvironmentId {
     pub name: String,
-    /// The address of its server, once that is known.
+    /// The address of the environment's API server, once that is known.
     pub server: Option<String>,
 }
 
 impl EnvironmentId {
+    /// The server's address without `https://`. It is empty while the server is not known.
     pub fn cluster(&self) -> &str {
         let server = self.server.as_deref().unwrap_or_default();
         server.strip_prefix("https://").unwrap_or(server)
@@ -50,6 +52,7 @@ impl fmt::Display for EnvironmentId {
     }
 }
 
+/// A handle that passes each notice to a receiver, from any thread.
 #[derive(Clone)]
 pub struct Notices(Arc<dyn Fn(Notice) + Send + Sync>);
 
@@ -58,12 +61,13 @@ impl Notices {
         Self(Arc::new(receiver))
     }
 
-    /// The same, with each text marked as being about `scope`. Progress is dropped, since many would share one bar.
+    /// Notices whose texts name `environment`. Progress is dropped, since many environments would share one bar.
     pub fn within(&self, environment: &EnvironmentId) -> Self {
-        let (parent, environment) = (self.clone(), Arc::new(environment.clone()));
+        let parent = self.clone();
+        let environment = Arc::new(environment.clone());
         Self::new(move |notice| {
             let prefixed = |text| format!("[{environment}] {text}");
-            parent.send(match notice {
+            let notice = match notice {
                 Notice::Warning(text) => Notice::Warning(prefixed(text)),
                 Notice::LocatedWarning(warning) => {
                     Notice::LocatedWarning(Diagnostic { environment: Some(environment.clone()), ..warning })
@@ -72,11 +76,12 @@ impl Notices {
                 Notice::Request(text) => Notice::Request(prefixed(text)),
                 Notice::Log(text) => Notice::Log(prefixed(text)),
                 Notice::Phase(..) | Notice::Advanced(_) | Notice::Awaiting(_) | Notice::Ready(_) => return,
-            });
+            };
+            parent.send(notice);
         })
     }
 
-    /// Notices whose warnings and explanations go on only if they are released. Progress goes on at once.
+    /// Notices that hold back warnings and decisions until [`DeferredNotices::release`]. The rest is passed on at once.
     pub fn deferred(&self) -> (Self, DeferredNotices) {
         let (sender, deferred) = mpsc::channel();
         let parent = self.clone();
@@ -95,10 +100,12 @@ impl Notices {
         self.send(Notice::Warning(text.into()));
     }
 
+    /// Sends a warning about an object or field of the config.
     pub fn warn_at(&self, warning: Diagnostic) {
         self.send(Notice::LocatedWarning(warning));
     }
 
+    /// Sends a line that is printed at any verbosity.
     pub fn log(&self, text: impl Into<String>) {
         self.send(Notice::Log(text.into()));
     }
@@ -107,15 +114,18 @@ impl Notices {
         self.send(Notice::Phase(name, total));
     }
 
+    /// Moves the progress bar on by `count` objects.
     pub fn advance(&self, count: usize) {
         self.send(Notice::Advanced(count));
     }
 
+    /// Says why something was or was not done, for `-v`.
     pub fn explain(&self, text: impl Into<String>) {
         self.send(Notice::Decision(text.into()));
     }
 }
 
+/// The notices that [`Notices::deferred`] has held back. They are discarded unless they are released.
 pub struct DeferredNotices {
     deferred: mpsc::Receiver<Notice>,
     parent: Notices,
@@ -123,12 +133,14 @@ pub struct DeferredNotices {
 
 impl DeferredNotices {
     pub fn release(self) {
-        self.deferred.try_iter().for_each(|notice| self.parent.send(notice));
+        for notice in self.deferred.try_iter() {
+            self.parent.send(notice);
+        }
     }
 }
 
 impl Default for Notices {
-    /// Discards everything.
+    /// The default receiver discards every notice.
     fn default() -> Self {
         Self::new(drop)
     }

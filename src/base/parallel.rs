@@ -1,4 +1,4 @@
-//! Work on many items at once.
+//! Runs work on many items at once.
 
 use std::collections::HashMap;
 
@@ -21,7 +21,9 @@ where
 
 /// Takes numbered results as they finish, and gives them back in their order.
 pub struct InOrder<T> {
+    /// The results that wait for one with a lower position.
     waiting: HashMap<usize, T>,
+    /// The position of the next result to give back.
     next: usize,
 }
 
@@ -32,6 +34,7 @@ impl<T> Default for InOrder<T> {
 }
 
 impl<T> InOrder<T> {
+    /// Adds the result at `position`, and gives back each result that waits for no other.
     pub fn add(&mut self, position: usize, result: T) -> impl Iterator<Item = T> {
         self.waiting.insert(position, result);
         std::iter::from_fn(|| {

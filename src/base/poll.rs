@@ -7,10 +7,10 @@ use super::interrupt::Interrupt;
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-/// What one look has found.
+/// The result of one call in a polling loop.
 pub enum Polled<T> {
     Done(T),
-    /// The wait goes on. The value is the result if this look turns out to be the last.
+    /// The wait goes on. The value is the result if this call turns out to be the last.
     Pending(T),
 }
 
@@ -37,7 +37,8 @@ pub async fn poll_until<T, Look: Future<Output = Polled<T>>>(
     }
 }
 
-/// [`poll_until`] for a `look` that changes what it has borrowed. Such a wait cannot be part of a spawned task.
+/// Polls like [`poll_until`], with a `look` that changes what it has borrowed.
+/// Such a wait cannot be part of a spawned task.
 pub async fn poll_until_mut<T>(
     interrupt: &Interrupt,
     deadline: Instant,
@@ -67,7 +68,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn it_looks_until_the_wait_is_done() {
+    async fn polling_goes_on_until_the_wait_is_done() {
         assert_eq!(count_looks(&Interrupt::default(), no_deadline()).await, 3);
     }
 

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 
-/// It is never shut down, so a request that is no longer needed does not hold up the exit.
+/// The runtime is never shut down, so that a request whose answer nobody needs does not hold up the exit.
 static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(Runtime::new);
 
 /// Starts the runtime's threads, or says why that is not possible.

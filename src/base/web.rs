@@ -13,11 +13,12 @@ use super::tls::{self, Trust};
 
 const MAX_REDIRECTS: usize = 10;
 
-/// Its requests are for [`send`].
+/// Starts building a client that follows no redirects. Send its requests with [`send`], which does.
 pub fn client(trust: Trust) -> Result<ClientBuilder, String> {
+    let tls = trust.client_config().map_err(|error| error.to_string())?;
     Ok(Client::builder()
         .user_agent(concat!("kubemeld/", env!("CARGO_PKG_VERSION")))
-        .tls_backend_preconfigured(trust.client_config().map_err(|error| error.to_string())?)
+        .tls_backend_preconfigured(tls)
         .redirect(Policy::none()))
 }
 
@@ -64,15 +65,17 @@ impl fmt::Display for SendError {
     }
 }
 
-/// For the callers that only show the error.
+/// Callers that only show the error take it as text.
 impl From<SendError> for String {
     fn from(error: SendError) -> Self {
         error.to_string()
     }
 }
 
-/// Follows redirects, and drops the login for good at the first that leads to another origin.
-/// reqwest's own following brings it back at the next one.
+/// Sends `request` and follows redirects.
+///
+/// The `Authorization` header is dropped for good at the first redirect to another origin. reqwest's own
+/// handling of redirects would bring it back at the next one.
 pub async fn send(request: RequestBuilder, downgrade: Downgrade) -> Result<Response, SendError> {
     let (client, request) = request.build_split();
     let mut request = request?;
@@ -85,7 +88,8 @@ pub async fn send(request: RequestBuilder, downgrade: Downgrade) -> Result<Respo
         };
         match (reply.status().as_u16(), request.method()) {
             (301 | 302, &Method::POST) | (303, &Method::POST | &Method::PUT) => {
-                (*request.method_mut(), *request.body_mut()) = (Method::GET, None);
+                *request.method_mut() = Method::GET;
+                *request.body_mut() = None;
                 request.headers_mut().remove(CONTENT_LENGTH);
             }
             (301..=303 | 307 | 308, _) => {}
@@ -105,11 +109,12 @@ pub async fn send(request: RequestBuilder, downgrade: Downgrade) -> Result<Respo
     Err(SendError::TooManyRedirects)
 }
 
-/// The URL may hold a password, so it is left out.
+/// The cause of a failed request. The URL is left out, since it may hold a password.
 pub fn describe(error: reqwest::Error) -> String {
     root_cause(&error.without_url())
 }
 
+/// Reads the body of `reply`, and fails if it has more than `max_bytes`.
 pub async fn body(mut reply: Response, max_bytes: usize) -> Result<Vec<u8>, String> {
     let too_large = || format!("it is over the size limit of {} MiB", max_bytes >> 20);
     if reply.content_length() > Some(max_bytes as u64) {
@@ -126,11 +131,18 @@ pub async fn body(mut reply: Response, max_bytes: usize) -> Result<Vec<u8>, Stri
 }
 
 pub fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+    if host.eq_ignore_ascii_case("localhost") {
+        return true;
+    }
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    address.is_ok_and(|address| address.is_loopback())
 }
 
-/// Whether a credential sent there stays off the network, or is encrypted on it.
+/// Whether a credential that is sent to `url` stays off the network, or is encrypted on it.
 pub fn is_safe_for_credentials(url: &Url) -> bool {
-    url.scheme() == "https" || url.scheme() == "http" && url.host_str().is_some_and(is_loopback)
+    match url.scheme() {
+        "https" => true,
+        "http" => url.host_str().is_some_and(is_loopback),
+        _ => false,
+    }
 }

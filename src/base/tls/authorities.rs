@@ -1,4 +1,4 @@
-//! Holds a server's certificate against a list of trusted ones.
+//! Verifies a server's certificate against a list of trusted ones.
 
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::pki_types::pem::PemObject;
@@ -9,6 +9,7 @@ use rustls::{CertificateError, Error, RootCertStore};
 use super::CRYPTO;
 use super::ca_flag::WithoutCaFlag;
 
+/// Trusted certificates. Each is a certificate authority, or a server's own certificate.
 #[derive(Clone, Debug)]
 pub struct Authorities {
     certificates: Vec<CertificateDer<'static>>,
@@ -16,18 +17,21 @@ pub struct Authorities {
 }
 
 impl Authorities {
-    /// `None` if not one can be used. As in Go, the others are passed over.
+    /// Trusts `certificates`, or gives `None` if not one can be used. As in Go, unusable ones are skipped.
     pub fn new(certificates: Vec<CertificateDer<'static>>) -> Option<Self> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(certificates.iter().cloned());
-        (!roots.is_empty()).then_some(Self { certificates, roots })
+        if roots.is_empty() {
+            return None;
+        }
+        Some(Self { certificates, roots })
     }
 
     pub fn from_pem(pem: &[u8]) -> Option<Self> {
         Self::new(CertificateDer::pem_slice_iter(pem).flatten().collect())
     }
 
-    /// A certificate must be in date, and for a server of this name. It must be listed, or lead to one that is.
+    /// Checks that `certificate` is in date, is for the server `name`, and is listed or has a chain to one that is.
     pub(super) fn verify(
         &self,
         certificate: &CertificateDer,
@@ -44,11 +48,12 @@ impl Authorities {
                 outcome => outcome?,
             }
         } else {
-            let algorithms = CRYPTO.signature_verification_algorithms.all.iter();
+            let mut wrapped = Vec::new();
+            for algorithm in CRYPTO.signature_verification_algorithms.all {
+                wrapped.push(without_ca_flag.as_signed(*algorithm));
+            }
             let algorithms: Vec<_> =
-                algorithms.map(|algorithm| without_ca_flag.as_signed(*algorithm)).collect();
-            let algorithms: Vec<_> =
-                algorithms.iter().map(|algorithm| algorithm as &dyn SignatureVerificationAlgorithm).collect();
+                wrapped.iter().map(|algorithm| algorithm as &dyn SignatureVerificationAlgorithm).collect();
             verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, now, &algorithms)?;
         }
         verify_server_name(&parsed, name)

@@ -1,7 +1,7 @@
 //! Lets a server's certificate say `CA:TRUE`, as `openssl req -x509` has it by default.
 //!
-//! Go ignores that mark on a server's certificate, and rustls refuses it. So rustls is shown a copy
-//! without the mark, and makes all its other checks on that. The issuer's signature is checked on the original.
+//! Go ignores that flag on a server's certificate, and rustls refuses it. So rustls is shown a copy
+//! without the flag, and makes all its other checks on that. The issuer's signature is checked on the original.
 
 use rustls::pki_types::{
     AlgorithmIdentifier, CertificateDer, InvalidSignature, SignatureVerificationAlgorithm,
@@ -16,10 +16,11 @@ const EXTENSIONS: Tag = Tag::ContextSpecific { constructed: true, number: TagNum
 const DER_TRUE: u8 = 0xff;
 const DER_FALSE: u8 = 0;
 
+/// A certificate, and a copy of it that does not say `CA:TRUE`.
 #[derive(Debug)]
 pub struct WithoutCaFlag<'a> {
     original: &'a [u8],
-    /// Of the same length, and at most one byte differs.
+    /// The copy has the length of the original, and at most one byte differs.
     copy: CertificateDer<'static>,
 }
 
@@ -32,10 +33,12 @@ impl<'a> WithoutCaFlag<'a> {
         Self { original, copy: copy.into() }
     }
 
+    /// The copy without the flag.
     pub fn certificate(&self) -> &CertificateDer<'static> {
         &self.copy
     }
 
+    /// Wraps `algorithm` so that it checks the issuer's signature on the original certificate.
     pub fn as_signed(&'a self, algorithm: &'a dyn SignatureVerificationAlgorithm) -> AsSigned<'a> {
         AsSigned { without_ca_flag: self, algorithm }
     }
@@ -84,7 +87,8 @@ pub struct AsSigned<'a> {
 impl SignatureVerificationAlgorithm for AsSigned<'_> {
     fn verify_signature(&self, key: &[u8], message: &[u8], signature: &[u8]) -> Result<(), InvalidSignature> {
         let WithoutCaFlag { original, copy } = self.without_ca_flag;
-        // By address and not by content, so that no other certificate of the chain is taken for it.
+        // The copy is recognised by address and not by content, so that no other certificate of the chain is
+        // taken for it.
         let start = message.first().and_then(|first| copy.element_offset(first));
         let signed = start.and_then(|start| original.get(start..start + message.len()));
         self.algorithm.verify_signature(key, signed.unwrap_or(message), signature)

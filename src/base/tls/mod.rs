@@ -22,19 +22,24 @@ static CRYPTO: LazyLock<Arc<CryptoProvider>> =
 const NO_AUTHORITIES: &str =
     "this system trusts no certificate authority; install ca-certificates or set SSL_CERT_FILE";
 
+/// Which server certificates a client accepts.
 #[derive(Clone, Debug)]
 pub enum Trust {
-    /// The system's authorities. They are read when a server first shows a certificate, so need not exist until then.
+    /// The system's authorities are trusted.
+    /// They are read when a server first shows a certificate, so need not exist until then.
     System,
+    /// These authorities are trusted, and the system's are not.
     Only(Authorities),
+    /// Nothing is verified, as with `--insecure-skip-tls-verify`.
     Anyone,
 }
 
 impl Trust {
     pub fn client_config(self) -> Result<ClientConfig, Error> {
-        let builder = ClientConfig::builder_with_provider(CRYPTO.clone());
-        let builder = builder.with_safe_default_protocol_versions()?.dangerous();
-        Ok(builder.with_custom_certificate_verifier(Arc::new(self)).with_no_client_auth())
+        let builder =
+            ClientConfig::builder_with_provider(CRYPTO.clone()).with_safe_default_protocol_versions()?;
+        let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(self));
+        Ok(builder.with_no_client_auth())
     }
 }
 
@@ -101,17 +106,19 @@ impl ServerCertVerifier for Trust {
 
 /// Whether `error` arose because we do not trust a server's certificate, or the server showed none.
 pub fn is_certificate_error(error: &(dyn std::error::Error + 'static)) -> bool {
-    // `Error::Other` is what `refusal` makes.
+    // `Error::Other` is what `custom_error` makes.
     causes_of_type::<Error>(error).any(|error| {
         matches!(error, Error::InvalidCertificate(_) | Error::NoCertificatesPresented | Error::Other(_))
     })
 }
 
+/// A certificate error with a message of our own.
 fn custom_error(cause: &str) -> Error {
     Error::Other(rustls::OtherError(Arc::new(std::io::Error::other(cause))))
 }
 
-/// rustls spells out every algorithm that it knows, in hexadecimal.
+/// Rewords the error about an unsupported algorithm, in which rustls lists every algorithm that it knows in
+/// hexadecimal.
 fn in_plain_words(error: Error) -> Error {
     match error {
         Error::InvalidCertificate(
