@@ -1,4 +1,4 @@
-//! The one loop for a write that another writer gets in before.
+//! Repeats a write that has met a conflict with another writer.
 
 use super::Cluster;
 use super::retry::backoff;
@@ -6,14 +6,15 @@ use crate::object::{ApiError, Object, ObjectRef};
 
 const MAX_CONFLICTS: u32 = 20;
 
-/// What was found after an attempt was refused.
+/// What was found in the cluster after the server rejected a write.
 pub struct Conflict {
+    /// The object as it is after the conflict, or `None` if it does not exist.
     pub live: Option<Object>,
-    /// Whether the other writer may have been that attempt itself, whose first reply was lost.
+    /// Whether the other writer may have been the rejected write itself, whose first reply was lost.
     pub may_be_ours: bool,
 }
 
-/// A write, which is told of any conflict that it has met.
+/// A write that can be repeated. Each attempt but the first is given the conflict that the one before has met.
 pub trait Attempt<T> {
     fn attempt(&mut self, conflict: Option<Conflict>) -> impl Future<Output = Result<T, ApiError>> + Send;
 }
@@ -42,7 +43,8 @@ impl Cluster {
                 _ => break,
             };
             tokio::time::sleep(backoff(conflicts.min(5)) / 2).await;
-            result = write.attempt(Some(Conflict { live: self.get(object_ref).await?, may_be_ours })).await;
+            let live = self.get(object_ref).await?;
+            result = write.attempt(Some(Conflict { live, may_be_ours })).await;
         }
         result
     }

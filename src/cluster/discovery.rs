@@ -14,21 +14,23 @@ use crate::base::poll::{Polled, poll_until};
 use crate::format::json::{entries, text};
 use crate::object::{ApiError, ApiResource, KindName, ObjectRef, group_of, is_built_in, is_path_segment};
 
-/// Aggregated discovery where the server has it, and else the plain list of groups.
+/// This `Accept` header asks for aggregated discovery where the server has it, and else for the plain list of groups.
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
                           application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
 /// How long discovery may trail a change to a CRD.
 const DISCOVERY_LAG: Duration = Duration::from_secs(4);
 
+/// What discovery says of one resource.
 #[derive(Clone)]
 pub struct ApiCapabilities {
     pub resource: Arc<ApiResource>,
-    /// Whether it can be listed and deleted.
+    /// Whether the resource has the verbs `list` and `delete`.
     pub can_list_and_delete: bool,
     pub short_names: Vec<String>,
 }
 
+/// The kinds of all the server's API groups.
 #[derive(Default)]
 pub struct Discovery {
     pub kinds: Vec<ApiCapabilities>,
@@ -37,7 +39,7 @@ pub struct Discovery {
 }
 
 impl Cluster {
-    /// The kinds of one API version; none if the server lacks that version.
+    /// The kinds of one API version. There are none if the server lacks that version.
     pub async fn served(&self, api_version: &str) -> Result<Arc<[ApiCapabilities]>, ApiError> {
         self.discovery.get(api_version, self.fetch_served(api_version, Priority::Essential)).await
     }
@@ -55,39 +57,25 @@ impl Cluster {
         if !api_version.splitn(2, '/').all(is_path_segment) {
             return Ok([].into());
         }
-        let list: Value = match self
-            .transport
-            .send_quietly(&Request { priority, ..Request::get(version_path(api_version)) })
-            .await
-        {
+        let request = Request { priority, ..Request::get(version_path(api_version)) };
+        let list: Value = match self.transport.send_quietly(&request).await {
             Err(error) if error.is(404) => return Ok([].into()),
             reply => reply?.json()?,
         };
-        let all = entries(&list["resources"]);
-        let kinds = all.iter().filter(|entry| !text(&entry["name"]).contains('/')).map(|entry| {
-            let plural = text(&entry["name"]);
-            let resource = ApiResource {
-                plural: plural.into(),
-                api_version: api_version.into(),
-                kind: text(&entry["kind"]).into(),
-                namespaced: entry["namespaced"] == true,
-                scalable: all.iter().any(|other| text(&other["name"]).strip_suffix("/scale") == Some(plural)),
-            };
-            ApiCapabilities::new(resource, entry)
-        });
-        Ok(kinds.collect())
+        Ok(kinds_in_resource_list(api_version, &list).into())
     }
 
-    /// Every kind once, in the most preferred version that serves it.
+    /// Discovers every kind once, in the most preferred version that serves it.
     pub async fn discover(&self) -> Result<Discovery, ApiError> {
-        let (mut discovery, mut seen) = (self.in_every_version().await?, HashSet::new());
+        let mut discovery = self.in_every_version().await?;
+        let mut seen = HashSet::new();
         discovery.kinds.retain(|served| {
             seen.insert((served.resource.group().to_owned(), served.resource.plural.clone()))
         });
         Ok(discovery)
     }
 
-    /// Each kind as often as it is served, the most preferred version first.
+    /// Discovers each kind in every version that serves it, the most preferred version first.
     pub async fn in_every_version(&self) -> Result<Discovery, ApiError> {
         let request = Request { accept: AGGREGATED, ..Request::get("/apis".into()) };
         let (core, groups) = tokio::try_join!(self.served("v1"), self.transport.send_quietly(&request))?;
@@ -96,15 +84,19 @@ impl Cluster {
         for group in entries(&groups["items"]) {
             discovery.add_aggregated(group);
         }
-        let versions = entries(&groups["groups"]).iter().flat_map(|group| entries(&group["versions"]));
-        let versions: Vec<_> = versions.map(|version| text(&version["groupVersion"])).collect();
+        // A server without aggregated discovery has only named its API versions.
+        let mut versions = Vec::new();
+        for group in entries(&groups["groups"]) {
+            for version in entries(&group["versions"]) {
+                versions.push(text(&version["groupVersion"]));
+            }
+        }
         let priority = |version: &str| {
             if is_built_in(group_of(version)) { Priority::Wanted } else { Priority::Dispensable }
         };
-        for (version, served) in versions
-            .iter()
-            .zip(join_all(versions.iter().map(|version| self.fetch_served(version, priority(version)))).await)
-        {
+        let results =
+            join_all(versions.iter().map(|version| self.fetch_served(version, priority(version)))).await;
+        for (version, served) in versions.iter().zip(results) {
             match served {
                 Ok(served) => discovery.kinds.extend_from_slice(&served),
                 Err(error) if error.is_cluster_wide_error() && priority(version) == Priority::Wanted => {
@@ -116,20 +108,22 @@ impl Cluster {
         Ok(discovery)
     }
 
-    /// Such as `v1.34.3`.
+    /// The server's Kubernetes version, such as `v1.34.3`.
     pub async fn version(&self) -> Result<String, ApiError> {
-        let version: Value = self.transport.send_quietly(&Request::get("/version".into())).await?.json()?;
+        let request = Request::get("/version".into());
+        let version: Value = self.transport.send_quietly(&request).await?.json()?;
         Ok(text(&version["gitVersion"]).into())
     }
 
-    /// `target`, in another version if its CRD has stopped serving its own.
+    /// Gives `object_ref` in another API version if its CRD has stopped serving its own, and else as it is.
     pub async fn in_served_version(&self, object_ref: &ObjectRef) -> Result<ObjectRef, ApiError> {
         let resource = &object_ref.resource;
         if is_built_in(resource.group()) {
             return Ok(object_ref.clone());
         }
         let look = || async move {
-            if !self.require(object_ref).await.is_err_and(|error| error.is_missing_kind()) {
+            let is_kind_missing = self.require(object_ref).await.is_err_and(|error| error.is_missing_kind());
+            if !is_kind_missing {
                 return Polled::Done(Ok(object_ref.clone()));
             }
             let discovery = match self.discover().await {
@@ -137,6 +131,7 @@ impl Cluster {
                 Err(error) => return Polled::Done(Err(error)),
             };
             match discovery.preferred_version(resource.group(), &resource.kind).cloned() {
+                // Discovery still names the version that has just failed, so it trails the CRD.
                 Some(served) if served.api_version == resource.api_version => {
                     Polled::Pending(Ok(object_ref.clone()))
                 }
@@ -149,6 +144,7 @@ impl Cluster {
 }
 
 impl Discovery {
+    /// Adds the kinds of one group of aggregated discovery.
     fn add_aggregated(&mut self, group: &Value) {
         for version in entries(&group["versions"]) {
             let api_version = format!("{}/{}", text(&group["metadata"]["name"]), text(&version["version"]));
@@ -156,7 +152,7 @@ impl Discovery {
                 self.unavailable.push(api_version);
                 continue;
             }
-            self.kinds.extend(entries(&version["resources"]).iter().map(|entry| {
+            for entry in entries(&version["resources"]) {
                 let resource = ApiResource {
                     plural: text(&entry["resource"]).into(),
                     api_version: api_version.clone(),
@@ -164,8 +160,8 @@ impl Discovery {
                     namespaced: entry["scope"] == "Namespaced",
                     scalable: entries(&entry["subresources"]).iter().any(|sub| sub["subresource"] == "scale"),
                 };
-                ApiCapabilities::new(resource, entry)
-            }));
+                self.kinds.push(ApiCapabilities::new(resource, entry));
+            }
         }
     }
 
@@ -187,13 +183,34 @@ impl Discovery {
 }
 
 impl ApiCapabilities {
+    /// Reads the verbs and short names from `entry`, which has them alike in both forms of discovery.
     fn new(resource: ApiResource, entry: &Value) -> Self {
+        let has_verb = |verb: &str| entries(&entry["verbs"]).iter().any(|allowed| allowed == verb);
         Self {
             resource: resource.into(),
-            can_list_and_delete: ["list", "delete"]
-                .iter()
-                .all(|verb| entries(&entry["verbs"]).iter().any(|allowed| allowed == verb)),
+            can_list_and_delete: has_verb("list") && has_verb("delete"),
             short_names: entries(&entry["shortNames"]).iter().map(|name| text(name).into()).collect(),
         }
     }
+}
+
+/// The kinds in the APIResourceList of one API version. Subresources are left out.
+fn kinds_in_resource_list(api_version: &str, list: &Value) -> Vec<ApiCapabilities> {
+    let all = entries(&list["resources"]);
+    let mut kinds = Vec::new();
+    for entry in all {
+        let plural = text(&entry["name"]);
+        if plural.contains('/') {
+            continue;
+        }
+        let resource = ApiResource {
+            plural: plural.into(),
+            api_version: api_version.into(),
+            kind: text(&entry["kind"]).into(),
+            namespaced: entry["namespaced"] == true,
+            scalable: all.iter().any(|other| text(&other["name"]).strip_suffix("/scale") == Some(plural)),
+        };
+        kinds.push(ApiCapabilities::new(resource, entry));
+    }
+    kinds
 }

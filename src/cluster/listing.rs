@@ -1,4 +1,4 @@
-//! The one pager.
+//! Lists objects, a page at a time.
 
 use super::objects::list_path;
 use super::page::{Page, PageItem};
@@ -9,18 +9,21 @@ use crate::object::{ApiError, ApiResource, Object, is_built_in};
 /// How often a list is begun before a 410 counts as its failure.
 const MAX_STARTS: usize = 4;
 
+/// The options of a LIST.
 #[derive(Clone, Copy)]
 pub struct ListParams<'a> {
     pub resource: &'a ApiResource,
-    /// Empty for all namespaces.
+    /// The namespace to list, or empty for all namespaces.
     pub namespace: &'a str,
-    /// The most objects, and the most bytes, of one page.
+    /// The most objects in one page.
     pub limit: usize,
+    /// The most bytes in one page. A larger reply is an error.
     pub max_bytes: usize,
     /// A label selector, or empty.
     pub selector: &'a str,
     /// A field selector, or empty.
     pub fields: &'a str,
+    /// Whether to ask for `PartialObjectMetadata` in place of whole objects.
     pub metadata_only: bool,
     pub priority: Priority,
 }
@@ -39,11 +42,12 @@ impl<'a> ListParams<'a> {
         }
     }
 
+    /// The request for one page. `continue_token` is empty for the first page.
     fn request(&self, continue_token: &str) -> Request {
         let mut path = format!("{}?limit={}", list_path(self.resource, self.namespace), self.limit);
-        for (name, value) in
-            [("labelSelector", self.selector), ("fieldSelector", self.fields), ("continue", continue_token)]
-        {
+        let query =
+            [("labelSelector", self.selector), ("fieldSelector", self.fields), ("continue", continue_token)];
+        for (name, value) in query {
             if !value.is_empty() {
                 path += &format!("&{name}={}", escape(value));
             }
@@ -58,21 +62,24 @@ impl<'a> ListParams<'a> {
     }
 }
 
+/// A LIST that is under way.
 pub struct Pages<'a> {
     cluster: &'a Cluster,
     params: ListParams<'a>,
-    /// Asks for the next page. `None` after the last.
+    /// The token that asks for the next page. It is empty before the first page, and `None` after the last.
     continue_token: Option<String>,
 }
 
 impl Cluster {
-    /// No request is sent yet.
+    /// Prepares a LIST whose pages the caller reads one by one. No request is sent yet.
     pub fn pages<'a>(&'a self, params: ListParams<'a>) -> Pages<'a> {
         Pages { cluster: self, params, continue_token: Some(String::new()) }
     }
 
-    /// What `read` makes of each object of a collection. The list starts again if the server answers 410, which says
-    /// that it has dropped the snapshot that the earlier pages came from.
+    /// Reads every page of a LIST, and gives what `read` makes of each item.
+    ///
+    /// The list starts again if the server answers 410, which says that it has dropped the snapshot that the pages
+    /// so far came from.
     pub async fn list(
         &self,
         params: ListParams<'_>,
@@ -95,7 +102,8 @@ impl Cluster {
         }
     }
 
-    /// A collection's objects, less their `managedFields`. `namespace` is empty for all. `None` if the user may not list them.
+    /// Lists objects without their `managedFields`, or gives `None` if the user may not.
+    /// An empty `namespace` means all.
     pub async fn list_if_allowed(
         &self,
         resource: &ApiResource,
@@ -112,33 +120,39 @@ impl Cluster {
         }
     }
 
-    /// How many objects a collection has, if the server will say. That costs it a count of keys.
+    /// How many objects a LIST would give, if the server will say. That costs the server a count of keys.
     pub async fn count(&self, resource: &ApiResource, namespace: &str) -> Option<usize> {
         let params = ListParams {
             metadata_only: true,
             priority: Priority::Dispensable,
             ..ListParams::new(resource, namespace, 1)
         };
-        self.pages(params).next().await.ok()??.total()
+        match self.pages(params).next().await {
+            Ok(Some(page)) => page.total(),
+            Ok(None) | Err(_) => None,
+        }
     }
 }
 
 impl Pages<'_> {
-    /// A custom kind that the server lacks has no page. The server's warnings are left out: a search through
-    /// every kind would meet every deprecation.
+    /// Reads the next page, or gives `None` after the last. A custom kind that the server lacks has no page.
+    ///
+    /// The server's warnings are left out: a search through every kind would meet every deprecation.
     pub async fn next(&mut self) -> Result<Option<Page>, ApiError> {
         let Some(continue_token) = &self.continue_token else { return Ok(None) };
-        let page: Option<Page> =
-            match self.cluster.transport.send_quietly(&self.params.request(continue_token)).await {
-                Err(error) if error.is(404) && !is_built_in(self.params.resource.group()) => None,
-                reply => Some(Page::of(&reply?)?),
-            };
-        self.continue_token = page
-            .as_ref()
-            .map(Page::continue_token)
-            .filter(|continue_token| !continue_token.is_empty())
-            .map(String::from);
-        Ok(page)
+        let request = self.params.request(continue_token);
+        let page = match self.cluster.transport.send_quietly(&request).await {
+            Err(error) if error.is(404) && !is_built_in(self.params.resource.group()) => {
+                self.continue_token = None;
+                return Ok(None);
+            }
+            reply => Page::of(&reply?)?,
+        };
+        self.continue_token = match page.continue_token() {
+            "" => None,
+            token => Some(token.into()),
+        };
+        Ok(Some(page))
     }
 
     pub fn is_finished(&self) -> bool {

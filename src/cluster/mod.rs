@@ -49,12 +49,17 @@ pub struct ConnectionKey {
     server: String,
 }
 
+/// A connection to an API server, with the namespace and context that it is used in.
+///
+/// A clone shares the client, the throttle and the caches. The requests are in one file for each verb:
+/// `objects`, `listing`, `watch`, `discovery` and `schemas`.
 #[derive(Clone)]
 pub struct Cluster {
     /// The namespace of `-n`, or else of the kubeconfig.
     pub namespace: String,
     pub server: String,
     pub context: Option<String>,
+    /// The most requests that may be in flight at once.
     pub concurrency: usize,
     connection_key: ConnectionKey,
     /// The UID of `kube-system`, once it has been asked for.
@@ -67,25 +72,21 @@ pub struct Cluster {
 impl Cluster {
     /// Reads the kubeconfig. No request is sent yet.
     pub fn new(options: &ConnectionOptions, notices: Notices, interrupt: Arc<Interrupt>) -> Result<Self> {
-        let config::LoadedConfig { config, oidc, context, login } = config::load(options)?;
-        let oidc = oidc.map(|(settings, store)| {
+        let config::LoadedConfig { config, oidc, context, cluster_name, user_name } = config::load(options)?;
+        let oidc_login = oidc.map(|config::OidcConfig { settings, store }| {
             oidc::OidcLogin::new(settings, store, options.request_timeout, notices.clone(), interrupt.clone())
         });
-        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let [cluster_name, user_name] = login;
+        let namespace = config.default_namespace.clone();
+        let client_provider = client::ClientProvider::new(config, oidc_login);
+        let server = client_provider.server();
         Ok(Self {
-            namespace: config.default_namespace.clone(),
+            namespace,
             connection_key: ConnectionKey { cluster_name, user_name, server: server.clone() },
             uids: Arc::default(),
             server,
             context,
             concurrency: options.concurrency,
-            transport: transport::Transport::new(
-                client::ClientProvider::new(config, oidc),
-                options,
-                notices,
-                interrupt,
-            ),
+            transport: transport::Transport::new(client_provider, options, notices, interrupt),
             discovery: Arc::default(),
             schemas: Arc::default(),
         })
@@ -95,12 +96,13 @@ impl Cluster {
         self.connection_key.clone()
     }
 
-    /// This context over the connection of `other`, which has the same key. They share discovery and the limit on requests.
+    /// Moves this context onto the connection of `other`, which has the same key.
+    /// They share discovery and the throttle.
     pub fn over_connection_of(self, other: &Self) -> Self {
         Self { namespace: self.namespace, context: self.context, ..other.clone() }
     }
 
-    /// The same cluster, whose warnings and logged requests go to `notices`.
+    /// A clone of this cluster whose warnings and logged requests go to `notices`.
     pub fn with_notices(&self, notices: &Notices) -> Self {
         let mut cluster = self.clone();
         cluster.transport.notices = notices.clone();
@@ -112,27 +114,32 @@ impl Cluster {
         ClusterInfo { address: Some(self.server.clone()), ..ClusterInfo::default() }
     }
 
-    /// The address, and the UID of `kube-system` if this user may read that. A connection asks once.
+    /// The cluster's address, and the UID of `kube-system` if this user may read that. A connection asks once.
     pub async fn info_with_uid(&self, priority: Priority) -> Result<ClusterInfo, ApiError> {
-        let read = async {
-            let resource = ApiResource { namespaced: false, ..ApiResource::core("Namespace") }.into();
-            let object_ref = ObjectRef { resource, namespace: String::new(), name: "kube-system".into() };
-            let request =
-                transport::Request { priority, ..transport::Request::get(objects::object_path(&object_ref)) };
-            match self.transport.send_quietly(&request).await {
-                Err(error) if error.is(403) || error.is(404) => Ok(None),
-                reply => Ok(reply?.json::<Value>()?["metadata"]["uid"].as_str().map(String::from)),
-            }
-        };
-        // A hasty attempt that has failed does not stand for a patient one.
-        let attempt = if priority == Priority::Essential { "patient" } else { "hasty" };
-        Ok(ClusterInfo { uid: self.uids.get(attempt, read).await?, ..self.info() })
+        // The failure of a request with a low priority must not be remembered for an essential one.
+        let memo_key = if priority == Priority::Essential { "essential" } else { "other" };
+        let uid = self.uids.get(memo_key, self.fetch_uid(priority)).await?;
+        Ok(ClusterInfo { uid, ..self.info() })
     }
 
-    /// Like [`Self::info_with_uid`], but a cluster that does not answer within the time for `need` is known by its address.
+    /// Reads the UID of `kube-system`. Gives `None` if that Namespace is missing or this user may not read it.
+    async fn fetch_uid(&self, priority: Priority) -> Result<Option<String>, ApiError> {
+        let resource = ApiResource { namespaced: false, ..ApiResource::core("Namespace") }.into();
+        let object_ref = ObjectRef { resource, namespace: String::new(), name: "kube-system".into() };
+        let request =
+            transport::Request { priority, ..transport::Request::get(objects::object_path(&object_ref)) };
+        let namespace: Value = match self.transport.send_quietly(&request).await {
+            Err(error) if error.is(403) || error.is(404) => return Ok(None),
+            reply => reply?.json()?,
+        };
+        Ok(namespace["metadata"]["uid"].as_str().map(String::from))
+    }
+
+    /// The result of [`Self::info_with_uid`], or only the address if that fails or takes longer than `priority` allows.
     pub async fn info_or_address(&self, priority: Priority) -> ClusterInfo {
         // The limit also covers a credential plugin that waits for someone to log in.
-        match tokio::time::timeout(self.transport.time_limit(priority), self.info_with_uid(priority)).await {
+        let time_limit = self.transport.time_limit(priority);
+        match tokio::time::timeout(time_limit, self.info_with_uid(priority)).await {
             Ok(Ok(info)) => info,
             _ => self.info(),
         }
@@ -156,6 +163,7 @@ impl<T> Default for Memo<T> {
 }
 
 impl<T: Clone> Memo<T> {
+    /// The answer for `key`, which `fetch` gives if there is none yet. An error is remembered too.
     async fn get(&self, key: &str, fetch: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
         let cell = self.0.lock().entry(key.into()).or_default().clone();
         cell.get_or_init(|| fetch).await.clone()
@@ -166,13 +174,13 @@ impl<T: Clone> Memo<T> {
     }
 }
 
-/// `text` as one segment of a path, or one value of a query.
+/// Percent-encodes `text` as one segment of a path, or one value of a query.
 fn escape(text: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
-/// `/api/v1` or `/apis/GROUP/VERSION`.
+/// The URL path of an API version: `/api/v1` or `/apis/GROUP/VERSION`.
 fn version_path(api_version: &str) -> String {
     match api_version.split_once('/') {
         Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),

@@ -9,26 +9,30 @@ use crate::object::{ApiError, ApiResource, Body, Object, ObjectRef, secret};
 
 const MAX_LOG_BYTES: usize = 1 << 20;
 
+/// The options of a create or an update.
 #[derive(Clone, Copy)]
 pub struct PostParams {
     pub dry_run: bool,
     /// Whether the server refuses unknown fields, rather than dropping them with a warning.
     pub strict: bool,
+    /// The name of the field manager.
     pub manager: &'static str,
-    /// Whether to send it even after an interrupt, as the replacement of a deleted object must be.
+    /// Whether the request is sent even after an interrupt, as the replacement of a deleted object must be.
     pub essential: bool,
 }
 
+/// The options of a delete.
 #[derive(Clone, Copy, Default)]
 pub struct DeleteParams {
     pub dry_run: bool,
-    /// Whether the object must be as we saw it, and not only the same object.
+    /// Whether the object must still have the `resourceVersion` that we saw, and not only the same UID.
     pub unchanged: bool,
     pub grace_period: Option<u64>,
-    /// Whether its dependents stay. If not, they go in the background.
+    /// Whether the object's dependents stay. If not, they are deleted in the background.
     pub orphan: bool,
 }
 
+/// The URL path for a LIST, watch or create. `namespace` is empty for all namespaces, or for a cluster-scoped resource.
 pub(super) fn list_path(resource: &ApiResource, namespace: &str) -> String {
     let namespace_part =
         if namespace.is_empty() { String::new() } else { format!("/namespaces/{}", escape(namespace)) };
@@ -40,6 +44,7 @@ pub(super) fn object_path(object_ref: &ObjectRef) -> String {
 }
 
 impl Cluster {
+    /// Reads an object, or gives `None` if the server answers 404.
     pub async fn get(&self, object_ref: &ObjectRef) -> Result<Option<Object>, ApiError> {
         match self.require(object_ref).await {
             Err(error) if error.is(404) => Ok(None),
@@ -47,9 +52,10 @@ impl Cluster {
         }
     }
 
-    /// Its error tells a missing object from a missing kind.
+    /// Reads an object that must exist. The error tells a missing object from a missing kind.
     pub async fn require(&self, object_ref: &ObjectRef) -> Result<Object, ApiError> {
-        let live = self.transport.send(&Request::get(object_path(object_ref))).await?.json()?;
+        let request = Request::get(object_path(object_ref));
+        let live = self.transport.send(&request).await?.json()?;
         secret::remember(&live);
         Ok(live)
     }
@@ -59,13 +65,15 @@ impl Cluster {
         for object_ref in secrets {
             let request =
                 Request { priority: Priority::Dispensable, ..Request::get(object_path(&object_ref)) };
-            if let Ok(live) = self.transport.send_quietly(&request).await.and_then(|reply| reply.json()) {
+            let Ok(reply) = self.transport.send_quietly(&request).await else { continue };
+            if let Ok(live) = reply.json() {
                 secret::remember(&live);
             }
         }
     }
 
-    /// The end of a container's log, or with `previous` that of its run before. It may hold any secret.
+    /// Reads the last `lines` of a container's log, or with `previous` those from before its restart.
+    /// They may hold any secret.
     pub async fn log(
         &self,
         pod: &ObjectRef,
@@ -80,45 +88,48 @@ impl Cluster {
         );
         let request =
             Request { max_bytes: MAX_LOG_BYTES, priority: Priority::Dispensable, ..Request::get(path) };
-        Ok(String::from_utf8_lossy(&self.transport.send_quietly(&request).await?.body).into_owned())
+        let reply = self.transport.send_quietly(&request).await?;
+        Ok(String::from_utf8_lossy(&reply.body).into_owned())
     }
 
-    /// Deletes `live` and no namesake of it: for that the answer is 409.
+    /// Deletes `live`. If another object has taken its name since, the server answers 409.
     pub async fn delete(
         &self,
         object_ref: &ObjectRef,
         live: &Object,
         params: DeleteParams,
     ) -> Result<(), ApiError> {
-        let version = params.unchanged.then(|| live.metadata("resourceVersion"));
+        let version = if params.unchanged { Some(live.metadata("resourceVersion")) } else { None };
+        let dry_run = if params.dry_run { Some(["All"]) } else { None };
         let options = serde_json::json!({
             "propagationPolicy": if params.orphan { "Orphan" } else { "Background" },
             "preconditions": {"uid": live.metadata("uid"), "resourceVersion": version},
             "gracePeriodSeconds": params.grace_period,
-            "dryRun": params.dry_run.then_some(["All"]),
+            "dryRun": dry_run,
         });
-        // The server reads the body; audit logs show only the query.
-        let path = object_path(object_ref) + if params.dry_run { "?dryRun=All" } else { "" };
-        self.transport
-            .send(&Request {
-                cancellable: true,
-                ..Request::with_body(Method::DELETE, path, options.to_string().into())
-            })
-            .await
-            .map(drop)
+        let mut path = object_path(object_ref);
+        if params.dry_run {
+            // The server goes by the body, but audit logs show only the query.
+            path += "?dryRun=All";
+        }
+        let body = options.to_string().into();
+        let request = Request { cancellable: true, ..Request::with_body(Method::DELETE, path, body) };
+        self.transport.send(&request).await?;
+        Ok(())
     }
 
-    /// The reply holds the stored object, which few callers need parsed.
+    /// Creates an object. The reply holds the stored object, which few callers need parsed.
     pub async fn create(
         &self,
         object_ref: &ObjectRef,
         body: &Body,
         params: PostParams,
     ) -> Result<Reply, ApiError> {
-        self.write(Method::POST, list_path(&object_ref.resource, &object_ref.namespace), body, params).await
+        let path = list_path(&object_ref.resource, &object_ref.namespace);
+        self.write(Method::POST, path, body, params).await
     }
 
-    /// Fails with 409 if the object has changed since the `resourceVersion` that `body` holds.
+    /// Updates an object with a PUT. It fails with 409 if the object has changed since the `resourceVersion` in `body`.
     pub async fn replace(
         &self,
         object_ref: &ObjectRef,
@@ -128,6 +139,7 @@ impl Cluster {
         self.write(Method::PUT, object_path(object_ref), body, params).await
     }
 
+    /// Sends a create or an update, and masks the body's secret values in the server's warnings and errors.
     async fn write(
         &self,
         method: Method,
@@ -150,10 +162,11 @@ impl Cluster {
                 Ok(reply)
             }
             Err(mut error) => {
-                let (secrets, causes) = (secrets(), error.causes.iter_mut().map(|cause| &mut cause.1));
-                for text in causes.chain([&mut error.message]) {
-                    *text = secrets.scrub(text);
+                let secrets = secrets();
+                for (_, cause) in &mut error.causes {
+                    *cause = secrets.scrub(cause);
                 }
+                error.message = secrets.scrub(&error.message);
                 Err(error)
             }
         }

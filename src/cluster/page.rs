@@ -1,4 +1,4 @@
-//! One page of a collection, whose items are parsed only as far as they are needed.
+//! One page of a LIST, whose items are parsed only as far as they are needed.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -13,12 +13,14 @@ use super::Reply;
 use crate::format::json;
 use crate::object::{ApiError, ApiResource, Object};
 
+/// The reply to one LIST request.
 pub struct Page {
     metadata: Value,
-    /// Slices of the reply.
+    /// The JSON of each item, as a slice of the reply.
     items: Vec<Bytes>,
 }
 
+/// A list as the server sends it, with its items not yet parsed.
 #[derive(Deserialize)]
 struct RawList<'a> {
     #[serde(default)]
@@ -27,6 +29,7 @@ struct RawList<'a> {
     items: Option<Vec<&'a RawValue>>,
 }
 
+/// One item of a page, not yet parsed.
 pub struct PageItem<'a> {
     text: &'a str,
     resource: &'a ApiResource,
@@ -44,7 +47,7 @@ impl Page {
         json::text(&self.metadata["continue"])
     }
 
-    /// The size of the whole collection, if this is its first page and the server has said.
+    /// How many objects the whole list has, if this is its first page and the server has said.
     pub(super) fn total(&self) -> Option<usize> {
         let remaining = match self.continue_token() {
             "" => 0,
@@ -53,11 +56,12 @@ impl Page {
         remaining.checked_add(self.items.len())
     }
 
+    /// A last page that holds these JSON items.
     pub fn of_items(items: Vec<Bytes>) -> Self {
         Self { metadata: Value::Null, items }
     }
 
-    /// The items, by namespace and name. `None` if one has no name.
+    /// The items of `pages` by namespace and name, or `None` if an item has no name.
     pub fn by_name(pages: &[Self]) -> Option<HashMap<(String, String), Bytes>> {
         #[derive(Deserialize)]
         struct Named {
@@ -69,13 +73,16 @@ impl Page {
             namespace: String,
             name: String,
         }
-        let entry = |item: &Bytes| {
-            let Named { metadata } = serde_json::from_str(str::from_utf8(item).ok()?).ok()?;
-            Some(((metadata.namespace, metadata.name), item.clone()))
-        };
-        pages.iter().flat_map(|page| &page.items).map(entry).collect()
+        let mut by_name = HashMap::new();
+        for item in pages.iter().flat_map(|page| &page.items) {
+            let text = str::from_utf8(item).ok()?;
+            let Named { metadata } = serde_json::from_str(text).ok()?;
+            by_name.insert((metadata.namespace, metadata.name), item.clone());
+        }
+        Some(by_name)
     }
 
+    /// Splits the page into smaller ones, of at most `size` items each.
     pub fn pieces(&self, size: usize) -> impl Iterator<Item = Self> {
         self.items.chunks(size).map(|items| Self::of_items(items.into()))
     }
@@ -88,20 +95,20 @@ impl Page {
 }
 
 impl PageItem<'_> {
-    /// `None` if it is nested too deeply to parse.
+    /// Parses the whole object, or gives `None` if it is nested too deeply.
     pub fn full(&self) -> Option<Object> {
         serde_json::from_str(self.text).ok().map(|fields| self.with_type(fields))
     }
 
-    /// The same without `status` and `managedFields`, which are most of an object and seldom matter.
+    /// Parses the object without `status` and `managedFields`, which are most of an object and seldom matter.
+    /// Gives `None` if it is nested too deeply.
     pub fn stripped(&self) -> Option<Object> {
-        Stripped::Object
-            .deserialize(&mut serde_json::Deserializer::from_str(self.text))
-            .ok()
-            .map(|fields| self.with_type(fields))
+        let mut deserializer = serde_json::Deserializer::from_str(self.text);
+        let fields = Stripped::Object.deserialize(&mut deserializer).ok()?;
+        Some(self.with_type(fields))
     }
 
-    /// A list's items may leave out their type.
+    /// Sets `apiVersion` and `kind`, which the items of a list may leave out.
     fn with_type(&self, mut fields: Map<String, Value>) -> Object {
         fields.insert("apiVersion".into(), self.resource.api_version.as_str().into());
         fields.insert("kind".into(), self.resource.kind.as_str().into());
@@ -109,6 +116,7 @@ impl PageItem<'_> {
     }
 }
 
+/// Deserializes an object without its `status`, or its metadata without `managedFields`.
 #[derive(Clone, Copy)]
 enum Stripped {
     Object,

@@ -1,21 +1,23 @@
-//! Holds a run to the server that its config names.
+//! Chooses the kubeconfig context that leads to the cluster that a config names, and refuses flags that contradict it.
 
 use regex::Regex;
 use url::Url;
 
-use super::kubeconfig::Kubeconfigs;
-use super::{ConnectionOptions, config, kubeconfig};
+use super::ConnectionOptions;
+use super::kubeconfig::{self, Kubeconfigs, NamedContext};
 use crate::base::diagnostic::{Context, Diagnostic, Errors, Result, list_some};
 use crate::object::is_same_address;
 
 /// All that a config says of its cluster. Each part that is set must hold.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct ClusterSelector {
-    /// Tanka's `apiServer`.
+    /// Tanka's `spec.apiServer`.
     pub server_pattern: Option<String>,
-    /// Tanka's `contextNames`.
+    /// Tanka's `spec.contextNames`.
     pub context_patterns: Vec<String>,
+    /// The config's `kubemeld.context`.
     pub context: Option<String>,
+    /// The config's `kubemeld.server`.
     pub server: Option<String>,
     /// The context to take among several that have `server`.
     pub preferred_context: Option<String>,
@@ -23,7 +25,7 @@ pub struct ClusterSelector {
 
 /// Tanka's `apiServer`, which may be any part of an address.
 enum ServerPattern<'a> {
-    /// Its dots are only dots, and it cannot stop within a number: either would be another machine.
+    /// Plain text. Its dots match only dots, and it cannot stop within a number: either would be another machine.
     Address(&'a str),
     Expression(Regex),
 }
@@ -32,9 +34,12 @@ impl<'a> ServerPattern<'a> {
     fn new(written: &'a str) -> Self {
         let is_plain = !written.contains(['\\', '+', '*', '?', '(', ')', '|', '[', ']', '{', '}', '^', '$']);
         let is_ipv6 = Url::parse(written).is_ok_and(|url| matches!(url.host(), Some(url::Host::Ipv6(_))));
-        match (!is_plain && !is_ipv6).then(|| Regex::new(written)) {
-            Some(Ok(expression)) => Self::Expression(expression),
-            _ => Self::Address(written),
+        if is_plain || is_ipv6 {
+            return Self::Address(written);
+        }
+        match Regex::new(written) {
+            Ok(expression) => Self::Expression(expression),
+            Err(_) => Self::Address(written),
         }
     }
 
@@ -43,9 +48,9 @@ impl<'a> ServerPattern<'a> {
         match self {
             Self::Expression(expression) => expression.is_match(address.trim_end_matches('/')),
             Self::Address(part) => {
-                let is_whole = |rest: &str| !(part.ends_with(is_digit) && rest.starts_with(is_digit));
-                address.split_once(part).is_some_and(|(_, rest)| is_whole(rest))
-                    || is_same_address(part, address)
+                let splits_a_number = |rest: &str| part.ends_with(is_digit) && rest.starts_with(is_digit);
+                let is_part = address.split_once(part).is_some_and(|(_, rest)| !splits_a_number(rest));
+                is_part || is_same_address(part, address)
             }
         }
     }
@@ -53,23 +58,19 @@ impl<'a> ServerPattern<'a> {
 
 /// Several contexts that fit a config equally well, and that have one address. They may still lead to several clusters.
 pub struct AmbiguousAddress {
-    /// What the config says, as an error names it.
+    /// The config's setting, as an error names it.
     pub setting: String,
     /// The names of the contexts. The first has been chosen.
     pub contexts: Vec<String>,
-    /// The kubeconfig's current context, which may be one of them.
+    /// The kubeconfig's current context, which may be one of `contexts`.
     pub current_context: Option<String>,
-    /// What to say if the first is taken.
+    /// The warning to print if the first context is taken.
     pub warning: Option<String>,
 }
 
 impl AmbiguousAddress {
-    /// `None` unless there are several `contexts`.
-    fn among(
-        contexts: &[kubeconfig::NamedContext],
-        setting: String,
-        options: &ConnectionOptions,
-    ) -> Option<Self> {
+    /// The ambiguity between `contexts`, or `None` unless there are several.
+    fn among(contexts: &[NamedContext], setting: String, options: &ConnectionOptions) -> Option<Self> {
         if contexts.len() < 2 {
             return None;
         }
@@ -79,8 +80,131 @@ impl AmbiguousAddress {
     }
 }
 
-/// Refuses a pattern that fits several clusters, since the order of their names is no choice between them.
-fn require_one_server(setting: &str, contexts: &[kubeconfig::NamedContext]) -> Result<()> {
+/// Options that lead to a config's cluster, with the other contexts that would do so as well.
+pub(super) struct Choice {
+    pub options: ConnectionOptions,
+    pub ambiguous: Option<AmbiguousAddress>,
+}
+
+impl Choice {
+    fn unambiguous(options: ConnectionOptions) -> Self {
+        Self { options, ambiguous: None }
+    }
+}
+
+/// Applies each part of `selector` to `options`. A context that one part has chosen binds the next, as a flag would.
+pub(super) fn choose_context(options: ConnectionOptions, selector: &ClusterSelector) -> Result<Choice> {
+    let mut choice = Choice::unambiguous(options);
+    if let Some(pattern) = &selector.server_pattern {
+        choice = by_server_pattern(choice.options, pattern)?;
+    }
+    if !selector.context_patterns.is_empty() {
+        choice = by_context_patterns(choice.options, &selector.context_patterns)?;
+    }
+    if let Some(name) = &selector.context {
+        let options = in_context(choice.options, name, "the config's kubemeld.context")?;
+        choice = Choice::unambiguous(options);
+    }
+    let Some(server) = &selector.server else { return Ok(choice) };
+    if let Some(preferred) = &selector.preferred_context
+        && choosing_flag(&choice.options).is_none()
+    {
+        let contexts = kubeconfig::contexts(&choice.options)?;
+        if contexts.iter().any(|known| known.name == *preferred && is_same_address(&known.server, server)) {
+            choice.options.context = Some(preferred.clone());
+        }
+    }
+    let pinned = by_server(choice.options, server)?;
+    Ok(Choice { options: pinned.options, ambiguous: pinned.ambiguous.or(choice.ambiguous) })
+}
+
+/// The flag that has chosen the cluster, with its value, such as `--context prod`.
+fn choosing_flag(options: &ConnectionOptions) -> Option<String> {
+    let flags =
+        [("--server", &options.server), ("--cluster", &options.cluster), ("--context", &options.context)];
+    for (flag, value) in flags {
+        if let Some(value) = value {
+            return Some(format!("{flag} {value}"));
+        }
+    }
+    None
+}
+
+/// Chooses the one server that fits Tanka's `apiServer`, through the first of its clusters and contexts by name.
+fn by_server_pattern(mut options: ConnectionOptions, written: &str) -> Result<Choice> {
+    let pattern = ServerPattern::new(written);
+    let mut contexts = kubeconfig::contexts(&options)?;
+    let is_chosen = choosing_flag(&options).is_some() || contexts.is_empty();
+    if is_chosen && options.address().is_ok_and(|address| pattern.fits(&address)) {
+        return Ok(Choice::unambiguous(options));
+    }
+    if let Some(flag) = choosing_flag(&options) {
+        let chosen = options.address()?;
+        return Err(Errors::new(format!(
+            "{flag} selects {chosen}, which contradicts the environment's spec.apiServer, {written}"
+        )));
+    }
+    contexts.retain(|context| pattern.fits(&context.server));
+    contexts.sort_by_key(|context| {
+        let is_inexact = !is_same_address(written, &context.server);
+        (is_inexact, context.cluster.clone(), context.name.clone())
+    });
+    let Some(first) = contexts.first() else {
+        return Err(Errors::new(format!(
+            "no kubeconfig context has the server {written}, which the environment names"
+        )));
+    };
+    let setting = format!("spec.apiServer {written}");
+    if !is_same_address(written, &first.server) {
+        require_one_server(&setting, &contexts)?;
+    }
+    options.context = Some(first.name.clone());
+    let address = first.server.clone();
+    contexts.retain(|context| is_same_address(&context.server, &address));
+    let ambiguous = AmbiguousAddress::among(&contexts, setting, &options);
+    Ok(Choice { options, ambiguous })
+}
+
+/// Chooses by Tanka's `contextNames`: the first pattern that matches any context, and its first match by name.
+fn by_context_patterns(options: ConnectionOptions, written: &[String]) -> Result<Choice> {
+    let mut patterns = Vec::new();
+    for pattern in written {
+        patterns.push(whole_name_regex(pattern).context(|| "spec.contextNames".into())?);
+    }
+    let setting = "the environment's spec.contextNames";
+    if let Some(name) = options.context.clone()
+        && patterns.iter().any(|pattern| pattern.is_match(&name))
+    {
+        return in_context(options, &name, setting).map(Choice::unambiguous);
+    }
+    let mut contexts = kubeconfig::contexts(&options)?;
+    let matches_a_context = |pattern: &Regex| contexts.iter().any(|context| pattern.is_match(&context.name));
+    let Some(index) = patterns.iter().position(matches_a_context) else {
+        return Err(Errors::new(format!("no kubeconfig context matches {setting}, {}", written.join(", "))));
+    };
+    let text = &written[index];
+    contexts.retain(|context| patterns[index].is_match(&context.name));
+    // A context whose name is the pattern itself comes first, and leaves nothing ambiguous.
+    contexts.sort_by_key(|context| (context.name != *text, context.name.clone()));
+    let name = &contexts[0].name;
+    let mut ambiguous = None;
+    if name != text {
+        let pattern_setting = format!("`{text}` in spec.contextNames");
+        require_one_server(&pattern_setting, &contexts)?;
+        ambiguous = AmbiguousAddress::among(&contexts, pattern_setting, &options);
+    }
+    Ok(Choice { options: in_context(options, name, setting)?, ambiguous })
+}
+
+/// Compiles `pattern` so that it must match a whole name.
+fn whole_name_regex(pattern: &str) -> Result<Regex, regex::Error> {
+    // It is checked alone first, so that an error quotes it as it was written.
+    Regex::new(pattern)?;
+    Regex::new(&format!("^(?:{pattern})$"))
+}
+
+/// Refuses a pattern that fits several servers, since the order of their names is no choice between them.
+fn require_one_server(setting: &str, contexts: &[NamedContext]) -> Result<()> {
     if contexts.windows(2).all(|pair| is_same_address(&pair[0].server, &pair[1].server)) {
         return Ok(());
     }
@@ -90,166 +214,59 @@ fn require_one_server(setting: &str, contexts: &[kubeconfig::NamedContext]) -> R
     Err(error.hint("write it in full, or choose one with --context").into())
 }
 
-impl ConnectionOptions {
-    /// Chooses a context that leads there, unless flags have chosen, and gives any others that fit as well. It sends no request.
-    pub fn bound_for(mut self, selector: &ClusterSelector) -> Result<(Self, Option<AmbiguousAddress>)> {
-        let ClusterSelector { server_pattern, context_patterns, context, server, preferred_context } =
-            selector;
-        let mut ambiguous = None;
-        if let Some(pattern) = server_pattern {
-            (self, ambiguous) = self.matching_server(pattern)?;
-        }
-        if !context_patterns.is_empty() {
-            (self, ambiguous) = self.matching_context(context_patterns)?;
-        }
-        if let Some(name) = context {
-            self = self.in_context(name, "the config's kubemeld.context")?;
-            ambiguous = None;
-        }
-        let Some(server) = server else { return Ok((self, ambiguous)) };
-        if let (Some(name), None) = (preferred_context, self.choosing_flag()) {
-            let is_it = |known: &kubeconfig::NamedContext| {
-                known.name == *name && is_same_address(&known.server, server)
-            };
-            self.context = kubeconfig::contexts(&self)?.into_iter().find(is_it).map(|known| known.name);
-        }
-        let (pinned, ambiguous_server) = self.pinned_to(server)?;
-        Ok((pinned, ambiguous_server.or(ambiguous)))
+/// Selects the context `name`, which `setting` asks for.
+/// It fails if a flag names another context or leads to another server.
+fn in_context(options: ConnectionOptions, name: &str, setting: &str) -> Result<ConnectionOptions> {
+    let contradiction =
+        |flag: String| Errors::new(format!("{flag} contradicts {setting}, which selects `{name}`"));
+    if let Some(other) = &options.context
+        && other != name
+    {
+        return Err(contradiction(format!("--context {other}")));
     }
+    let flag = choosing_flag(&options);
+    let with_flags = ConnectionOptions { context: Some(name.into()), ..options };
+    if let Some(flag) = flag {
+        let context_alone = ConnectionOptions { server: None, cluster: None, ..with_flags.clone() };
+        if !is_same_address(&with_flags.address()?, &context_alone.address()?) {
+            return Err(contradiction(flag));
+        }
+    }
+    Ok(with_flags)
+}
 
-    /// Such as `--context prod`.
-    fn choosing_flag(&self) -> Option<String> {
-        let flags = [("--server", &self.server), ("--cluster", &self.cluster), ("--context", &self.context)];
-        flags.into_iter().find_map(|(flag, value)| Some(format!("{flag} {}", value.as_ref()?)))
+/// Chooses by `kubemeld.server`: `options` as they are if they lead there, and else the first context that does.
+fn by_server(mut options: ConnectionOptions, server: &str) -> Result<Choice> {
+    let chosen = options.address();
+    if chosen.as_ref().is_ok_and(|chosen| is_same_address(chosen, server)) {
+        return Ok(Choice::unambiguous(options));
     }
-
-    pub fn address(&self) -> Result<String> {
-        config::load(self).map(|loaded| loaded.config.cluster_url.to_string())
+    if let Some(flag) = choosing_flag(&options) {
+        let chosen = chosen?;
+        return Err(Errors::new(format!(
+            "{flag} selects {chosen}, which contradicts the config's kubemeld.server, {server}"
+        )));
     }
-
-    /// The one server that fits, through its first cluster and context by name.
-    fn matching_server(mut self, written: &str) -> Result<(Self, Option<AmbiguousAddress>)> {
-        let pattern = ServerPattern::new(written);
-        let mut contexts = kubeconfig::contexts(&self)?;
-        let is_chosen = self.choosing_flag().is_some() || contexts.is_empty();
-        if is_chosen && self.address().is_ok_and(|address| pattern.fits(&address)) {
-            return Ok((self, None));
-        }
-        if let Some(flag) = self.choosing_flag() {
-            let chosen = self.address()?;
-            return Err(Errors::new(format!(
-                "{flag} selects {chosen}, which contradicts the environment's spec.apiServer, {written}"
-            )));
-        }
-        contexts.retain(|context| pattern.fits(&context.server));
-        contexts.sort_by_key(|context| {
-            (!is_same_address(written, &context.server), context.cluster.clone(), context.name.clone())
-        });
-        let Some(first) = contexts.first() else {
-            return Err(Errors::new(format!(
-                "no kubeconfig context has the server {written}, which the environment names"
-            )));
-        };
-        if !is_same_address(written, &first.server) {
-            require_one_server(&format!("spec.apiServer {written}"), &contexts)?;
-        }
-        self.context = Some(first.name.clone());
-        let address = first.server.clone();
-        contexts.retain(|context| is_same_address(&context.server, &address));
-        let ambiguous = AmbiguousAddress::among(&contexts, format!("spec.apiServer {written}"), &self);
-        Ok((self, ambiguous))
+    let mut contexts = kubeconfig::contexts(&options)?;
+    contexts.retain(|context| is_same_address(&context.server, server));
+    let Some((first, others)) = contexts.split_first() else {
+        return Err(Errors::new(format!(
+            "no kubeconfig context has the server {server}, which the config names"
+        )));
+    };
+    let names: Vec<_> = contexts.iter().map(|context| context.name.clone()).collect();
+    let several = format!("several contexts have the server {server}: {}", list_some(&names, 5));
+    let namespaces_differ = others.iter().any(|other| other.namespace != first.namespace);
+    if namespaces_differ && options.namespace.is_none() {
+        let error = Diagnostic::new(several).hint("their namespaces differ, so choose one with --context");
+        return Err(error.into());
     }
-
-    /// The first context by name that matches the first pattern that any does.
-    fn matching_context(self, written: &[String]) -> Result<(Self, Option<AmbiguousAddress>)> {
-        let patterns = written
-            .iter()
-            .map(|pattern| Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$"))));
-        let patterns = patterns.collect::<Result<Vec<_>, _>>().context(|| "spec.contextNames".into())?;
-        let setting = "the environment's spec.contextNames";
-        if let Some(name) = self.context.clone()
-            && patterns.iter().any(|pattern| pattern.is_match(&name))
-        {
-            return Ok((self.in_context(&name, setting)?, None));
-        }
-        let mut contexts = kubeconfig::contexts(&self)?;
-        let is_used = |pattern: &Regex| contexts.iter().any(|context| pattern.is_match(&context.name));
-        let Some((text, pattern)) = written.iter().zip(&patterns).find(|(_, pattern)| is_used(pattern))
-        else {
-            return Err(Errors::new(format!(
-                "no kubeconfig context matches {setting}, {}",
-                written.join(", ")
-            )));
-        };
-        contexts.retain(|context| pattern.is_match(&context.name));
-        contexts.sort_by_key(|context| (context.name != *text, context.name.clone()));
-        let name = contexts[0].name.clone();
-        let mut ambiguous = None;
-        if name != *text {
-            let written = format!("`{text}` in spec.contextNames");
-            require_one_server(&written, &contexts)?;
-            ambiguous = AmbiguousAddress::among(&contexts, written, &self);
-        }
-        Ok((self.in_context(&name, setting)?, ambiguous))
+    options.context = Some(first.name.clone());
+    let mut ambiguous = AmbiguousAddress::among(&contexts, format!("kubemeld.server {server}"), &options);
+    if let Some(ambiguous) = &mut ambiguous {
+        ambiguous.warning = Some(format!("{several}; using the first"));
     }
-
-    fn in_context(self, name: &str, setting: &str) -> Result<Self> {
-        let wanted = Self { context: Some(name.into()), ..self.clone() };
-        let contradiction =
-            |flag| Err(Errors::new(format!("{flag} contradicts {setting}, which selects `{name}`")));
-        if let Some(other) = self.context.as_ref().filter(|other| *other != name) {
-            return contradiction(format!("--context {other}"));
-        }
-        let plain = Self { server: None, cluster: None, ..wanted.clone() };
-        match self.choosing_flag() {
-            Some(flag) if !is_same_address(&wanted.address()?, &plain.address()?) => contradiction(flag),
-            _ => Ok(wanted),
-        }
-    }
-
-    fn pinned_to(mut self, server: &str) -> Result<(Self, Option<AmbiguousAddress>)> {
-        let chosen = self.address();
-        if chosen.as_ref().is_ok_and(|chosen| is_same_address(chosen, server)) {
-            return Ok((self, None));
-        }
-        if let Some(flag) = self.choosing_flag() {
-            let message = format!(
-                "{flag} selects {}, which contradicts the config's kubemeld.server, {server}",
-                chosen?
-            );
-            return Err(Diagnostic::new(message).into());
-        }
-        let mut contexts = kubeconfig::contexts(&self)?;
-        contexts.retain(|context| is_same_address(&context.server, server));
-        let names: Vec<_> = contexts.iter().map(|context| context.name.clone()).collect();
-        let several = format!("several contexts have the server {server}: {}", list_some(&names, 5));
-        match &contexts[..] {
-            [] => {
-                return Err(Diagnostic::new(format!(
-                    "no kubeconfig context has the server {server}, which the config names"
-                ))
-                .into());
-            }
-            [_] => {}
-            [first, rest @ ..]
-                if self.namespace.is_some()
-                    || rest.iter().all(|other| other.namespace == first.namespace) => {}
-            _ => {
-                return Err(Diagnostic::new(several)
-                    .hint("their namespaces differ, so choose one with --context")
-                    .into());
-            }
-        }
-        self.context = names.into_iter().next();
-        let ambiguous = AmbiguousAddress::among(&contexts, format!("kubemeld.server {server}"), &self);
-        Ok((
-            self,
-            ambiguous.map(|ambiguous| AmbiguousAddress {
-                warning: Some(format!("{several}; using the first")),
-                ..ambiguous
-            }),
-        ))
-    }
+    Ok(Choice { options, ambiguous })
 }
 
 #[cfg(test)]

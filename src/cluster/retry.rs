@@ -6,28 +6,29 @@ use std::time::Duration;
 const MAX_ATTEMPTS: u32 = 12;
 /// No attempt starts later than this after the first.
 const MAX_ELAPSED: Duration = Duration::from_secs(60);
-/// Timeouts in a row, with no answer to any other request, after which the server counts as gone.
+/// After this many timeouts in a row, with no answer to any other request, the server counts as unreachable.
 const MAX_SILENT_TIMEOUTS: u32 = 5;
-/// Failed connections to a server that has never answered. More would only delay the error.
+/// How often to try connecting to a server that has never answered. More attempts would only delay the error.
 const MAX_FIRST_CONNECTIONS: u32 = 3;
-/// Attempts at an API that may well be down for good, and that a run can do without.
+/// How often to try an API that may well be down for good, and that a run can do without.
 const MAX_UNAVAILABLE: u32 = 5;
 
-/// A run gives up on a server that has served nothing while it refused this many attempts, or while this
-/// many requests ran out of theirs.
+/// A run gives up on a server that has served nothing while it answered this many attempts as busy.
 const MAX_BUSY_IN_A_ROW: u32 = 100;
+/// A run gives up on a server that has served nothing while this many requests ran out of attempts.
 const MAX_EXHAUSTED_IN_A_ROW: u32 = 8;
-/// The least that a dispensable request may take in all. It is a quarter of the timeout if that is more.
+/// All attempts at a dispensable request may take this long, or a quarter of the timeout if that is more.
 const DISPENSABLE_TIME: Duration = Duration::from_secs(8);
 
 /// How much a run needs the answer to a request.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Priority {
+    /// The run cannot go on without the answer.
     Essential,
-    /// A 503 probably means a broken APIService, which the caller can do without.
+    /// The caller can do without the answer. A 503 probably means a broken APIService.
     Wanted,
-    /// It only saves time, or goes to an API that is not Kubernetes' own and that the config does not use.
-    /// It gets seconds, and its failure says nothing about the server.
+    /// The request only saves time, or goes to an API that is not Kubernetes' own and that the config does not use.
+    /// It gets a few seconds, and its failure says nothing about the server.
     Dispensable,
 }
 
@@ -38,7 +39,7 @@ impl Priority {
     }
 }
 
-/// What the server has refused as busy, over all requests, since it last served one.
+/// Counts the server's busy replies, over all requests, since it last served one.
 #[derive(Default)]
 pub struct CircuitBreaker {
     busy_replies: AtomicU32,
@@ -55,29 +56,29 @@ impl CircuitBreaker {
         self.busy_replies.fetch_add(1, Ordering::Relaxed);
     }
 
-    /// Notes a request that has run out of attempts. True if the whole run should give up.
+    /// Notes a request that has run out of attempts. Gives true if the whole run should give up.
     pub fn add_exhausted(&self) -> bool {
-        self.exhausted.fetch_add(1, Ordering::Relaxed) + 1 >= MAX_EXHAUSTED_IN_A_ROW
-            || self.busy_replies.load(Ordering::Relaxed) >= MAX_BUSY_IN_A_ROW
+        let exhausted = self.exhausted.fetch_add(1, Ordering::Relaxed) + 1;
+        exhausted >= MAX_EXHAUSTED_IN_A_ROW || self.busy_replies.load(Ordering::Relaxed) >= MAX_BUSY_IN_A_ROW
     }
 }
 
-/// A failure that may pass.
+/// A failure after which another attempt may succeed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Retryable {
-    /// 429 or 5xx, with the wait that the server asked for.
+    /// The server answered 429 or 5xx, and may have asked for a wait with `Retry-After`.
     Busy(Option<Duration>),
     /// The connection broke, or could not be made to a server that has answered before.
     ConnectionLost,
+    /// No connection could be made to a server that has never answered.
     NeverReached,
-    /// 503 from such an API.
+    /// The server answered 503 with no `Retry-After`, to a request that is not essential.
     Unavailable,
-    /// `silent` if no other request was answered meanwhile.
-    TimedOut {
-        silent: bool,
-    },
+    /// The attempt timed out. It is `silent` if no other request was answered meanwhile.
+    TimedOut { silent: bool },
 }
 
+/// The failed attempts at one request.
 #[derive(Default)]
 pub struct Attempts {
     failed: u32,
@@ -86,25 +87,29 @@ pub struct Attempts {
 }
 
 impl Attempts {
-    /// How long to wait before the next attempt, or `None` to give up.
+    /// Notes a failed attempt. Gives how long to wait before the next one, or `None` to give up.
     pub fn after(&mut self, retryable: Retryable, elapsed: Duration) -> Option<Duration> {
         self.failed += 1;
-        self.silent_timeouts =
-            if retryable == (Retryable::TimedOut { silent: true }) { self.silent_timeouts + 1 } else { 0 };
-        self.unavailable += u32::from(retryable == Retryable::Unavailable);
+        if retryable == (Retryable::TimedOut { silent: true }) {
+            self.silent_timeouts += 1;
+        } else {
+            self.silent_timeouts = 0;
+        }
+        if retryable == Retryable::Unavailable {
+            self.unavailable += 1;
+        }
         let allowed = match retryable {
             Retryable::NeverReached => MAX_FIRST_CONNECTIONS,
             Retryable::Unavailable if self.unavailable >= MAX_UNAVAILABLE => 0,
             _ => MAX_ATTEMPTS,
         };
-        let retry_after = if let Retryable::Busy(Some(retry_after)) = retryable {
-            retry_after.min(MAX_ELAPSED)
-        } else {
-            Duration::ZERO
+        let retry_after = match retryable {
+            Retryable::Busy(Some(retry_after)) => retry_after.min(MAX_ELAPSED),
+            _ => Duration::ZERO,
         };
         let wait = retry_after + backoff(self.failed);
-        (self.failed < allowed && self.silent_timeouts < MAX_SILENT_TIMEOUTS && elapsed + wait < MAX_ELAPSED)
-            .then_some(wait)
+        let has_attempts_left = self.failed < allowed && self.silent_timeouts < MAX_SILENT_TIMEOUTS;
+        if has_attempts_left && elapsed + wait < MAX_ELAPSED { Some(wait) } else { None }
     }
 }
 

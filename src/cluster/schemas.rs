@@ -12,6 +12,7 @@ use crate::base::files;
 use crate::object::ApiError;
 use crate::schema::Document;
 
+/// The OpenAPI index and documents that one connection has fetched.
 #[derive(Default)]
 pub struct Schemas {
     index: Memo<Arc<Value>>,
@@ -19,48 +20,58 @@ pub struct Schemas {
 }
 
 impl Cluster {
-    /// The document of one API version; an empty one if the server publishes none.
+    /// The OpenAPI document of one API version. It is empty if the server publishes none.
     pub async fn openapi(&self, api_version: &str) -> Result<Arc<Document>, ApiError> {
         self.schemas.documents.get(api_version, self.fetch_document(api_version)).await
     }
 
     async fn fetch_document(&self, api_version: &str) -> Result<Arc<Document>, ApiError> {
-        let get = async |path: &str| self.transport.send_quietly(&Request::get(path.into())).await;
-        let index =
-            self.schemas.index.get("", async { get("/openapi/v3").await?.json().map(Arc::new) }).await?;
+        let index = self.schemas.index.get("", self.fetch_index()).await?;
         let version = version_path(api_version);
         let Some(published) = index["paths"][&version[1..]]["serverRelativeURL"].as_str() else {
             return Ok(Arc::default());
         };
-        let latest = format!("/openapi/v3{version}");
-        let url = published.split_once("?hash=").map(|(_, hash)| format!("{latest}?hash={}", escape(hash)));
-        if let Some(url) = url {
-            let file = cache_file(&self.server, api_version);
-            if let Some(document) = file.as_deref().and_then(|file| read_cached(file, &url)) {
+        let latest_url = format!("/openapi/v3{version}");
+        if let Some((_, hash)) = published.split_once("?hash=") {
+            let hash_url = format!("{latest_url}?hash={}", escape(hash));
+            if let Some(document) = self.document_by_hash(api_version, &hash_url).await? {
                 return Ok(document.into());
             }
-            match get(&url).await {
-                // The schema changed since the index was read.
-                Err(error) if error.is(301) || error.is(404) => {}
-                reply => {
-                    let document = reply?.json()?;
-                    if let Some(Err(error)) = file.map(|file| write_cached(&file, &url, &document)) {
-                        self.transport
-                            .notices
-                            .explain(format!("the schema of {api_version} was not cached: {error}"));
-                    }
-                    return Ok(document.into());
-                }
-            }
         }
-        match get(&latest).await {
+        match self.transport.send_quietly(&Request::get(latest_url)).await {
             Err(error) if error.is(404) => Ok(Arc::default()),
             reply => reply?.json().map(Arc::new),
         }
     }
+
+    async fn fetch_index(&self) -> Result<Arc<Value>, ApiError> {
+        let request = Request::get("/openapi/v3".into());
+        self.transport.send_quietly(&request).await?.json().map(Arc::new)
+    }
+
+    /// The document at a hash URL, from the disk cache or else from the server.
+    /// Gives `None` if the schema has changed since the index was read.
+    async fn document_by_hash(&self, api_version: &str, url: &str) -> Result<Option<Document>, ApiError> {
+        let file = cache_file(&self.server, api_version);
+        if let Some(file) = &file
+            && let Some(document) = read_cached(file, url)
+        {
+            return Ok(Some(document));
+        }
+        let document = match self.transport.send_quietly(&Request::get(url.into())).await {
+            Err(error) if error.is(301) || error.is(404) => return Ok(None),
+            reply => reply?.json()?,
+        };
+        if let Some(file) = &file
+            && let Err(error) = write_cached(file, url, &document)
+        {
+            self.transport.notices.explain(format!("the schema of {api_version} was not cached: {error}"));
+        }
+        Ok(Some(document))
+    }
 }
 
-/// One file for each server and API version, so that no server's schema is ever used for another.
+/// The cache file of one API version. Each server has its own, so that no server's schema is ever used for another.
 fn cache_file(server: &str, api_version: &str) -> Option<PathBuf> {
     Some(files::cache_folder()?.join("openapi-v1").join(escape(server)).join(escape(api_version)))
 }
@@ -74,11 +85,16 @@ fn header(url: &str, content: &[u8]) -> String {
 
 fn read_cached(file: &Path, url: &str) -> Option<Document> {
     let bytes = fs::read(file).ok()?;
-    let (first_line, content) = bytes.split_at(bytes.iter().position(|byte| *byte == b'\n')? + 1);
-    (first_line == header(url, content).as_bytes()).then(|| serde_json::from_slice(content).ok())?
+    let line_end = bytes.iter().position(|byte| *byte == b'\n')?;
+    let (first_line, content) = bytes.split_at(line_end + 1);
+    if first_line != header(url, content).as_bytes() {
+        return None;
+    }
+    serde_json::from_slice(content).ok()
 }
 
 fn write_cached(file: &Path, url: &str, document: &Document) -> io::Result<()> {
     let content = serde_json::to_vec(document)?;
-    files::write_atomically(file, &[header(url, &content).as_bytes(), &content].concat(), files::PRIVATE)
+    let bytes = [header(url, &content).as_bytes(), &content].concat();
+    files::write_atomically(file, &bytes, files::PRIVATE)
 }

@@ -7,26 +7,30 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
+/// The limits that all the requests of one connection share.
 pub struct Throttle {
     permits: Semaphore,
+    /// The least time between the starts of two requests, if their rate is limited.
     interval: Option<Duration>,
     state: Mutex<ThrottleState>,
 }
 
 struct ThrottleState {
     window: Window,
-    /// Permits to withdraw as requests in flight return them.
+    /// How many permits are still to be withdrawn, as requests in flight return them.
     surplus: usize,
     next_start: Instant,
 }
 
-/// Additive increase, multiplicative decrease.
+/// The limit on requests in flight, which follows additive increase and multiplicative decrease.
 #[derive(Debug)]
 struct Window {
+    /// The size that the window starts at, and never exceeds.
     ceiling: usize,
     size: usize,
+    /// How many requests have been answered since the size last changed.
     answers: usize,
-    /// Counts the halvings, so that one burst of refusals halves the size once.
+    /// How often the size has been halved. It lets one burst of 429s halve the size only once.
     epoch: u64,
 }
 
@@ -34,16 +38,20 @@ impl Window {
     /// Takes in one reply, to a request that started in `epoch`.
     fn observe(&mut self, epoch: u64, overloaded: bool) {
         if overloaded && epoch == self.epoch {
-            (self.size, self.answers, self.epoch) = (self.size.div_ceil(2), 0, epoch + 1);
+            self.size = self.size.div_ceil(2);
+            self.answers = 0;
+            self.epoch += 1;
         } else if !overloaded && self.size < self.ceiling {
             self.answers += 1;
             if self.answers >= self.size.min(4) {
-                (self.size, self.answers) = (self.size + 1, 0);
+                self.size += 1;
+                self.answers = 0;
             }
         }
     }
 }
 
+/// The permission to have one request in flight.
 pub struct Slot<'a> {
     throttle: &'a Throttle,
     permit: Option<SemaphorePermit<'a>>,
@@ -64,6 +72,7 @@ impl Throttle {
         self.state.lock()
     }
 
+    /// Waits until both limits allow another request.
     pub async fn acquire(&self) -> Slot<'_> {
         let permit = self.permits.acquire().await.ok();
         if let Some(interval) = self.interval {
@@ -80,6 +89,7 @@ impl Throttle {
 }
 
 impl Slot<'_> {
+    /// Gives the slot back, and adjusts the limit. `overloaded` is whether the server answered 429.
     pub fn finish(mut self, overloaded: bool) {
         let permits = &self.throttle.permits;
         let mut state = self.throttle.state();
@@ -105,7 +115,9 @@ mod tests {
     async fn a_burst_of_429s_halves_the_limit_once_and_answers_restore_it() {
         let throttle = Throttle::new(8, None);
         let slots = futures::future::join_all((0..8).map(|_| throttle.acquire())).await;
-        slots.into_iter().for_each(|slot| slot.finish(true));
+        for slot in slots {
+            slot.finish(true);
+        }
         assert_eq!(throttle.permits.available_permits(), 4);
         for _ in 0..5 {
             throttle.acquire().await.finish(true);

@@ -28,14 +28,16 @@ pub const MAX_REPLY_BYTES: usize = 256 << 20;
 /// The status that stands for a reply past its request's `max_bytes`.
 const TOO_LARGE: u16 = 413;
 
+/// A request to the API server.
 pub struct Request {
     pub method: Method,
     pub path: String,
     pub accept: &'static str,
     pub body: Bytes,
+    /// The most bytes that the reply may have.
     pub max_bytes: usize,
     pub priority: Priority,
-    /// Whether it is dropped if the run is interrupted before its first attempt.
+    /// Whether the request is dropped if the run is interrupted before its first attempt.
     pub cancellable: bool,
 }
 
@@ -57,8 +59,10 @@ impl Request {
     }
 }
 
+/// A successful reply of the API server.
 pub struct Reply {
     pub body: Bytes,
+    /// The texts of the reply's `Warning` headers.
     pub warnings: Vec<String>,
 }
 
@@ -74,7 +78,14 @@ impl Reply {
     }
 }
 
-/// A clone shares all but its notices.
+/// The failure of one attempt at a request.
+struct AttemptError {
+    error: ApiError,
+    /// How the failure is retried, or `None` if another attempt would fail alike.
+    retryable: Option<Retryable>,
+}
+
+/// Sends the requests of one connection. A clone shares everything but its notices.
 #[derive(Clone)]
 pub struct Transport {
     pub notices: Notices,
@@ -82,10 +93,11 @@ pub struct Transport {
     client_provider: Arc<ClientProvider>,
     throttle: Arc<Throttle>,
     timeout: Duration,
+    /// How many replies the server has sent in full, whatever their status.
     answer_count: Arc<AtomicU64>,
-    /// Set once the server has stopped answering, so that waiting requests fail at once.
+    /// This error is set once the server has stopped answering, so that waiting requests fail at once.
     unreachable_error: Arc<OnceLock<ApiError>>,
-    /// The same, once it has answered only that it is busy.
+    /// This error is set once the server answers only that it is busy, so that waiting requests fail at once.
     overloaded_error: Arc<Mutex<Option<ApiError>>>,
     circuit_breaker: Arc<CircuitBreaker>,
     pub interrupt: Arc<Interrupt>,
@@ -126,26 +138,30 @@ impl Transport {
         Ok(reply)
     }
 
-    /// Repeating a write is safe: a second create or a stale update is refused with a conflict.
+    /// Sends `request`, and leaves the server's warnings to the caller.
+    ///
+    /// Retrying a write is safe: the server rejects a second create or a stale update with a conflict.
     pub async fn send_quietly(&self, request: &Request) -> Result<Reply, ApiError> {
         let mut may_have_acted = false;
         let result = self.send_with_retries(request, &mut may_have_acted).await;
         result.map_err(|error| ApiError { may_have_acted, ..error })
     }
 
+    /// Makes attempts at `request` until one succeeds or the retry policy gives up.
+    /// It sets `may_have_acted` if an attempt may have taken effect unseen.
     async fn send_with_retries(
         &self,
         request: &Request,
         may_have_acted: &mut bool,
     ) -> Result<Reply, ApiError> {
-        let (mut attempts, mut first_start, mut logged_in_again) = (Attempts::default(), None, false);
-        let (time, counts_against_server) =
-            (request.priority.time(self.timeout), request.priority != Priority::Dispensable);
+        let time_limit = self.time_limit(request.priority);
+        let counts_against_server = request.priority != Priority::Dispensable;
+        let mut attempts = Attempts::default();
+        let mut first_start = None;
+        let mut logged_in_again = false;
         loop {
             let slot = self.throttle.acquire().await;
-            if let Some(error) =
-                self.unreachable_error.get().cloned().or_else(|| self.overloaded_error().clone())
-            {
+            if let Some(error) = self.given_up_error() {
                 return Err(error);
             }
             if request.cancellable && first_start.is_none() && self.interrupt.is_requested() {
@@ -153,17 +169,20 @@ impl Transport {
             }
             let handle = self.client_provider.handle().await.map_err(ApiError::unanswered)?;
             let started = *first_start.get_or_insert_with(Instant::now);
-            let timeout = self.timeout.min(time.saturating_sub(started.elapsed()));
+            let timeout = self.timeout.min(time_limit.saturating_sub(started.elapsed()));
             let outcome = self.attempt(&handle, request, timeout).await;
-            slot.finish(counts_against_server && matches!(&outcome, Err((error, _)) if error.is(429)));
+
+            let is_rate_limited = matches!(&outcome, Err(failure) if failure.error.is(429));
+            slot.finish(counts_against_server && is_rate_limited);
             match &outcome {
-                Ok(_) | Err((_, None)) => self.circuit_breaker.reset(),
-                Err((_, Some(Retryable::Busy(_)))) if counts_against_server => {
+                Ok(_) | Err(AttemptError { retryable: None, .. }) => self.circuit_breaker.reset(),
+                Err(AttemptError { retryable: Some(Retryable::Busy(_)), .. }) if counts_against_server => {
                     self.circuit_breaker.add_busy_reply()
                 }
                 Err(_) => {}
             }
-            let (error, retryable) = match outcome {
+
+            let AttemptError { error, retryable } = match outcome {
                 Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
             };
@@ -172,13 +191,22 @@ impl Transport {
                 continue;
             }
             let Some(retryable) = retryable else { return Err(error) };
-            *may_have_acted |= !error.is(429) && retryable != Retryable::NeverReached;
-            match attempts.after(retryable, started.elapsed()).filter(|wait| started.elapsed() + *wait < time)
-            {
-                Some(wait) => tokio::time::sleep(wait).await,
-                None if counts_against_server => return Err(self.give_up(error, request.priority)),
-                None => return Err(error),
+            if !error.is(429) && retryable != Retryable::NeverReached {
+                *may_have_acted = true;
             }
+            match attempts.after(retryable, started.elapsed()) {
+                Some(wait) if started.elapsed() + wait < time_limit => tokio::time::sleep(wait).await,
+                _ if counts_against_server => return Err(self.give_up(error, request.priority)),
+                _ => return Err(error),
+            }
+        }
+    }
+
+    /// The error with which the run has given up on the server, if it has.
+    fn given_up_error(&self) -> Option<ApiError> {
+        match self.unreachable_error.get() {
+            Some(error) => Some(error.clone()),
+            None => self.overloaded_error.lock().clone(),
         }
     }
 
@@ -192,76 +220,74 @@ impl Transport {
         }
         let message =
             format!("the server {} refuses every request, so the run gives up: {error}", self.server);
-        self.overloaded_error().get_or_insert(ApiError::unanswered(message)).clone()
+        self.overloaded_error.lock().get_or_insert(ApiError::unanswered(message)).clone()
     }
 
-    fn overloaded_error(&self) -> parking_lot::MutexGuard<'_, Option<ApiError>> {
-        self.overloaded_error.lock()
-    }
-
+    /// Lets requests be sent again after the run has given up on a busy server.
     pub fn try_again(&self) {
         self.circuit_breaker.reset();
-        self.overloaded_error().take();
+        *self.overloaded_error.lock() = None;
     }
 
-    /// The body of a reply that goes on and on. It is not retried, and takes no place in the throttle.
+    /// Opens a reply that does not end, such as a watch. It is not retried, and does not count in the throttle.
     pub async fn stream(&self, request: &Request) -> Option<Body> {
         let handle = self.client_provider.handle().await.ok()?;
-        let reply = tokio::time::timeout(self.timeout, self.open(&handle, request)).await.ok()?.ok()?;
+        let Ok(Ok(reply)) = tokio::time::timeout(self.timeout, self.open(&handle, request)).await else {
+            return None;
+        };
         self.notices.send(Notice::Request(format!("GET {}: {}", request.path, reply.status().as_u16())));
-        reply.status().is_success().then(|| reply.into_body())
+        if reply.status().is_success() { Some(reply.into_body()) } else { None }
     }
 
+    /// Sends `request` once, within `timeout`, and logs the outcome.
     async fn attempt(
         &self,
         handle: &ClientHandle,
         request: &Request,
         timeout: Duration,
-    ) -> Result<Reply, (ApiError, Option<Retryable>)> {
-        let (started, answer_count) = (Instant::now(), self.answer_count.load(Ordering::Relaxed));
+    ) -> Result<Reply, AttemptError> {
+        let started = Instant::now();
+        let answers_before = self.answer_count.load(Ordering::Relaxed);
         let outcome = match tokio::time::timeout(timeout, self.exchange(handle, request)).await {
             Ok(outcome) => outcome,
             Err(_) => {
                 self.client_provider.reconnect(handle).await;
                 let timeout = humantime::format_duration(timeout);
-                let error = ApiError::unanswered(format!(
-                    "the server {} timed out: no answer within {timeout}",
-                    self.server
-                ));
-                Err((
-                    error,
-                    Some(Retryable::TimedOut {
-                        silent: answer_count == self.answer_count.load(Ordering::Relaxed),
-                    }),
-                ))
+                let message = format!("the server {} timed out: no answer within {timeout}", self.server);
+                let silent = answers_before == self.answer_count.load(Ordering::Relaxed);
+                Err(AttemptError {
+                    error: ApiError::unanswered(message),
+                    retryable: Some(Retryable::TimedOut { silent }),
+                })
             }
         };
         let result = match &outcome {
             Ok(_) => "ok".into(),
-            Err((error, _)) => error.code.map_or_else(|| error.to_string(), |code| code.to_string()),
+            Err(AttemptError { error, .. }) => match error.code {
+                Some(code) => code.to_string(),
+                None => error.to_string(),
+            },
         };
         let Request { method, path, .. } = request;
-        self.notices.send(Notice::Request(format!(
-            "{method} {path}: {result} in {} ms",
-            started.elapsed().as_millis()
-        )));
+        let milliseconds = started.elapsed().as_millis();
+        self.notices.send(Notice::Request(format!("{method} {path}: {result} in {milliseconds} ms")));
         outcome
     }
 
-    async fn exchange(
-        &self,
-        handle: &ClientHandle,
-        request: &Request,
-    ) -> Result<Reply, (ApiError, Option<Retryable>)> {
+    /// Sends `request` once, and reads the whole reply.
+    async fn exchange(&self, handle: &ClientHandle, request: &Request) -> Result<Reply, AttemptError> {
         let (head, mut stream) = self.open(handle, request).await?.into_parts();
         let mut body = Vec::new();
         while let Some(frame) = stream.frame().await {
             let frame = frame.map_err(|error| self.connection_failure(&error))?;
-            body.extend_from_slice(frame.data_ref().map_or(&[][..], |data| data));
+            if let Some(data) = frame.data_ref() {
+                body.extend_from_slice(data);
+            }
             if body.len() > request.max_bytes {
                 let message =
                     format!("the server's reply is over the limit of {} KiB", request.max_bytes >> 10);
-                return Err((ApiError { code: Some(TOO_LARGE), message, ..ApiError::default() }, None));
+                let error = ApiError { code: Some(TOO_LARGE), message, ..ApiError::default() };
+                return Err(AttemptError { error, retryable: None });
             }
         }
         self.answer_count.fetch_add(1, Ordering::Relaxed);
@@ -269,37 +295,38 @@ impl Transport {
             return Ok(Reply { body: body.into(), warnings: warnings(&head.headers) });
         }
         let error = ApiError::from_reply(head.status.as_u16(), &body);
-        let is_temporary = head.status == 429 || head.status.is_server_error() && !error.is_permanent();
-        let retry_after =
-            head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        let retryable = if error.is(503) && request.priority != Priority::Essential && retry_after.is_none() {
-            Retryable::Unavailable
+        let is_temporary = head.status == 429 || (head.status.is_server_error() && !error.is_permanent());
+        let retry_after = retry_after(&head.headers);
+        let retryable = if !is_temporary {
+            None
+        } else if error.is(503) && request.priority != Priority::Essential && retry_after.is_none() {
+            Some(Retryable::Unavailable)
         } else {
-            Retryable::Busy(retry_after.map(Duration::from_secs))
+            Some(Retryable::Busy(retry_after))
         };
-        Err((error, is_temporary.then_some(retryable)))
+        Err(AttemptError { error, retryable })
     }
 
-    async fn open(
-        &self,
-        handle: &ClientHandle,
-        request: &Request,
-    ) -> Result<Response<Body>, (ApiError, Option<Retryable>)> {
+    /// Sends `request` once, and waits only for the headers of the reply.
+    async fn open(&self, handle: &ClientHandle, request: &Request) -> Result<Response<Body>, AttemptError> {
         let built = http::Request::builder()
             .method(&request.method)
             .uri(&request.path)
             .header(header::USER_AGENT, concat!("kubemeld/", env!("CARGO_PKG_VERSION")))
             .header(header::ACCEPT, request.accept)
             .header(header::CONTENT_TYPE, "application/json")
-            .body(Body::from(request.body.clone()))
-            .map_err(|error| (ApiError::unanswered(format!("cannot form a request: {error}")), None))?;
+            .body(Body::from(request.body.clone()));
+        let built = built.map_err(|error| AttemptError {
+            error: ApiError::unanswered(format!("cannot form a request: {error}")),
+            retryable: None,
+        })?;
         handle.client.send(built).await.map_err(|error| self.connection_failure(&error))
     }
 
-    fn connection_failure(&self, error: &kube::Error) -> (ApiError, Option<Retryable>) {
+    fn connection_failure(&self, error: &kube::Error) -> AttemptError {
         let message = format!("cannot reach the server {}: {}", self.server, describe(error));
         let has_answered = self.answer_count.load(Ordering::Relaxed) > 0;
-        (ApiError::unanswered(message), retryable_of(error, has_answered))
+        AttemptError { error: ApiError::unanswered(message), retryable: retryable_of(error, has_answered) }
     }
 }
 
@@ -329,13 +356,22 @@ fn retryable_of(error: &kube::Error, has_answered: bool) -> Option<Retryable> {
     }
 }
 
-/// The texts of headers such as `Warning: 299 - "text"`.
+/// The wait that a `Retry-After` header asks for in seconds.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get(header::RETRY_AFTER)?.to_str().ok()?;
+    text.parse().ok().map(Duration::from_secs)
+}
+
+/// The texts of all the `Warning` headers.
 fn warnings(headers: &HeaderMap) -> Vec<String> {
-    let text = |value: &http::HeaderValue| {
-        let header = String::from_utf8_lossy(value.as_bytes());
-        serde_json::Deserializer::from_str(&header[header.find('"')?..]).into_iter().next()?.ok()
-    };
-    headers.get_all(header::WARNING).iter().filter_map(text).collect()
+    headers.get_all(header::WARNING).iter().filter_map(warning_text).collect()
+}
+
+/// The quoted text of a header such as `Warning: 299 - "text"`.
+fn warning_text(value: &http::HeaderValue) -> Option<String> {
+    let header = String::from_utf8_lossy(value.as_bytes());
+    let quoted = &header[header.find('"')?..];
+    serde_json::Deserializer::from_str(quoted).into_iter().next()?.ok()
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Follows the changes to a collection.
+//! Watches objects for changes.
 
 use http_body_util::BodyExt;
 use kube::client::Body;
@@ -13,19 +13,24 @@ use crate::object::{Object, ObjectRef};
 const WATCH_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
 const MAX_EVENT_BYTES: usize = 16 << 20;
 
+/// An open watch, whose events come one to a line.
 pub struct Watch {
     body: Body,
+    /// The bytes that have arrived and are not parsed yet.
     unread: Vec<u8>,
 }
 
 impl Cluster {
-    /// Watches `target`, or with `alone` false its whole collection. It starts with the present state.
-    /// `None` if that is not possible, which a caller makes up for by reading.
+    /// Watches one object, or without `only_this_object` all of its resource and namespace.
+    /// It starts with their present state.
+    ///
+    /// Gives `None` if no watch can be opened. The caller must then poll.
     pub async fn watch(&self, object_ref: &ObjectRef, only_this_object: bool) -> Option<Watch> {
         self.watch_from(object_ref, only_this_object, "").await
     }
 
-    /// The same, but with a `resourceVersion` it starts with the first change after that.
+    /// Watches like [`Self::watch`], but starts with the first change after the resource version `version`,
+    /// unless that is empty.
     pub async fn watch_from(
         &self,
         object_ref: &ObjectRef,
@@ -43,23 +48,38 @@ impl Cluster {
         if only_this_object && !object_ref.name.contains([',', '=', '\\', '!']) {
             path += &format!("&fieldSelector=metadata.name%3D{}", escape(&object_ref.name));
         }
-        Some(Watch { body: self.transport.stream(&Request::get(path)).await?, unread: Vec::new() })
+        let body = self.transport.stream(&Request::get(path)).await?;
+        Some(Watch { body, unread: Vec::new() })
     }
 }
 
 impl Watch {
-    /// The next state of an object, and whether it is its last. `None` once the watch has ended.
+    /// The next state of an object, and whether the object has been deleted. Gives `None` once the watch has ended.
     pub async fn next(&mut self) -> Option<(Object, bool)> {
+        let line_end = self.read_line().await?;
+        let mut event: Value = serde_json::from_slice(self.unread.drain(..=line_end).as_slice()).ok()?;
+        let object = Object(event.get_mut("object")?.take());
+        if event["type"] == "ERROR" {
+            return None;
+        }
+        let is_deleted = event["type"] == "DELETED";
+        Some((object, is_deleted))
+    }
+
+    /// Reads until `unread` holds a whole line, and gives the position of its newline.
+    async fn read_line(&mut self) -> Option<usize> {
         let mut searched = 0;
         loop {
-            if let Some(end) = self.unread[searched..].iter().position(|byte| *byte == b'\n') {
-                let mut event: Value =
-                    serde_json::from_slice(self.unread.drain(..=searched + end).as_slice()).ok()?;
-                let object = Object(event.get_mut("object")?.take());
-                return (event["type"] != "ERROR").then(|| (object, event["type"] == "DELETED"));
+            if let Some(offset) = self.unread[searched..].iter().position(|byte| *byte == b'\n') {
+                return Some(searched + offset);
             }
-            searched = Some(self.unread.len()).filter(|length| *length < MAX_EVENT_BYTES)?;
-            let frame = tokio::time::timeout(WATCH_TIMEOUT, self.body.frame()).await.ok()??.ok()?;
+            searched = self.unread.len();
+            if searched >= MAX_EVENT_BYTES {
+                return None;
+            }
+            let Ok(Some(Ok(frame))) = tokio::time::timeout(WATCH_TIMEOUT, self.body.frame()).await else {
+                return None;
+            };
             self.unread.extend_from_slice(frame.data_ref()?);
         }
     }

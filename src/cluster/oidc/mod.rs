@@ -1,7 +1,7 @@
 //! `auth-provider: oidc`: an ID token that is refreshed when it expires.
 //!
-//! Most providers take a refresh token only once. So one is spent only if its successor can be saved, by one
-//! process at a time, and the process does not end in between.
+//! Most providers take a refresh token only once. So a refresh token is used only if the next one can be saved, by
+//! one process at a time, and the process does not exit between using it and saving the next.
 
 mod provider;
 mod store;
@@ -21,27 +21,35 @@ use crate::base::notice::Notices;
 
 const ID_TOKEN: &str = "id-token";
 const REFRESH_TOKEN: &str = "refresh-token";
-/// How long before its end a token counts as expired, since clocks differ.
+/// A token counts as expired this long before its expiry, since clocks differ.
 const EXPIRY_MARGIN: Duration = Duration::from_secs(10);
 
-/// An auth-provider's `config`.
+/// The `config` of an auth-provider in a kubeconfig.
 #[derive(Clone, PartialEq)]
 pub struct ProviderSettings(pub HashMap<String, String>);
 
 impl ProviderSettings {
+    /// The value of a setting. An empty one counts as unset.
     fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
+    /// The ID token in these settings, unless it has expired.
     fn valid_token(&self) -> Option<IdToken> {
         let token = self.get(ID_TOKEN)?;
-        Some((token.into(), Some(valid_until(token, SystemTime::now())?)))
+        let expiry = valid_until(token, SystemTime::now())?;
+        Some(IdToken { token: token.into(), expiry: Some(expiry) })
     }
 }
 
-/// With the time from which it is no longer to be used.
-type IdToken = (String, Option<SystemTime>);
+/// An ID token, which is sent to the API server as a bearer token.
+pub struct IdToken {
+    pub token: String,
+    /// When the token must be replaced. With `None` it is used until the server rejects it.
+    pub expiry: Option<SystemTime>,
+}
 
+/// The OIDC login of one kubeconfig user.
 pub struct OidcLogin {
     store: Store,
     timeout: Duration,
@@ -50,9 +58,11 @@ pub struct OidcLogin {
     known: Mutex<KnownSettings>,
 }
 
+/// The provider's settings, as this process has them and as the kubeconfig has them.
 struct KnownSettings {
     newest: ProviderSettings,
-    /// What the file held when it was last read or written. It lags only after a failure to save.
+    /// What the kubeconfig held when it was last read or written.
+    /// It differs from `newest` only after a failure to save.
     stored: ProviderSettings,
 }
 
@@ -68,6 +78,7 @@ impl OidcLogin {
         Arc::new(Self { store, timeout, notices, interrupt, known })
     }
 
+    /// A valid ID token, which is refreshed first if need be.
     pub async fn id_token(self: Arc<Self>) -> Result<IdToken, String> {
         // A task of its own runs to its end, even if the request that needs it is dropped.
         let task = tokio::spawn(async move {
@@ -83,14 +94,15 @@ impl OidcLogin {
         task.await.map_err(|_| "the OIDC login was cut short")?
     }
 
+    /// Trades the refresh token for new tokens, and saves those in the kubeconfig.
     async fn refresh(&self, known: &mut KnownSettings) -> Result<IdToken, String> {
         let _lock = self.store.lock(self.timeout.saturating_mul(provider::MAX_REQUESTS)).await?;
         if let Some(token) = self.reload(known) {
             return Ok(token);
         }
-        let refresh_token = known.newest.get(REFRESH_TOKEN);
-        let refresh_token =
-            refresh_token.ok_or("it has no valid id-token and no refresh-token; log in again")?.to_owned();
+        let Some(refresh_token) = known.newest.get(REFRESH_TOKEN).map(String::from) else {
+            return Err("it has no valid id-token and no refresh-token; log in again".into());
+        };
         let provider = Provider::discover(&known.newest, self.store.folder(), self.timeout).await?;
         let file = self.store.file.display();
         self.store.check().await.map_err(|cause| {
@@ -99,7 +111,7 @@ impl OidcLogin {
         let _exit = self.interrupt.delay_exit().await;
         let issued = match provider.redeem(&refresh_token).await {
             Ok(issued) => issued,
-            // kubectl takes no turns, and may have been just ahead of us.
+            // kubectl does not take our lock, and may have used the refresh token just before us.
             Err(cause) => return self.reload(known).ok_or(cause),
         };
         let id_token = issued.get(ID_TOKEN).map(String::from);
@@ -112,25 +124,33 @@ impl OidcLogin {
         }
         let id_token =
             id_token.ok_or("the provider sent no ID token; log in again with the scope `openid`")?;
-        // If our clock has even a new token expired, it serves until the server refuses it.
-        Ok(known.newest.valid_token().unwrap_or((id_token, None)))
+        // If even a new token has expired by our clock, it is used until the server rejects it.
+        Ok(known.newest.valid_token().unwrap_or(IdToken { token: id_token, expiry: None }))
     }
 
-    /// Takes in what another process has saved since, and gives its token if that is valid.
+    /// Takes over the settings that another process has saved meanwhile, and gives their ID token if that is valid.
     fn reload(&self, known: &mut KnownSettings) -> Option<IdToken> {
-        let stored = self.store.read().ok().filter(|stored| *stored != known.stored)?;
+        let stored = self.store.read().ok()?;
+        if stored == known.stored {
+            return None;
+        }
         *known = KnownSettings { newest: stored.clone(), stored };
         known.newest.valid_token()
     }
 }
 
-/// `None` if the token is past use at `now`, or does not say when it ends.
+/// When a JWT must be replaced. Gives `None` if that is `now` or before, or if the token has no `exp`.
 fn valid_until(token: &str, now: SystemTime) -> Option<SystemTime> {
-    let payload = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?.trim_end_matches('=')).ok()?;
+    let encoded = token.split('.').nth(1)?.trim_end_matches('=');
+    let payload = BASE64_URL_SAFE_NO_PAD.decode(encoded).ok()?;
     let payload: Value = serde_json::from_slice(&payload).ok()?;
-    let seconds = payload["exp"].as_f64().or_else(|| payload["exp"].as_str()?.parse().ok())?;
-    let end = SystemTime::UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?)?;
-    end.checked_sub(EXPIRY_MARGIN).filter(|end| *end > now)
+    let seconds = match &payload["exp"] {
+        Value::String(text) => text.parse().ok()?,
+        number => number.as_f64()?,
+    };
+    let since_epoch = Duration::try_from_secs_f64(seconds).ok()?;
+    let expiry = SystemTime::UNIX_EPOCH.checked_add(since_epoch)?.checked_sub(EXPIRY_MARGIN)?;
+    if expiry > now { Some(expiry) } else { None }
 }
 
 #[cfg(test)]

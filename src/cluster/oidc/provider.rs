@@ -1,5 +1,6 @@
 //! Asks an identity provider for new tokens. Of its replies, no more than an error's code is ever shown.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
@@ -14,10 +15,10 @@ use crate::base::web::{self, Downgrade};
 use crate::cluster::proxy;
 use crate::format::json::text;
 
-/// Discovery, and the two ways of naming the client.
+/// A refresh takes at most this many requests: one for discovery, and one for each way of naming the client.
 pub const MAX_REQUESTS: u32 = 3;
 const MAX_REPLY_BYTES: usize = 1 << 20;
-/// RFC 6749's, the most telling first.
+/// The error codes of RFC 6749, the most informative first.
 const ERROR_CODES: [&str; 6] = [
     "invalid_grant",
     "invalid_scope",
@@ -27,6 +28,7 @@ const ERROR_CODES: [&str; 6] = [
     "invalid_request",
 ];
 
+/// The token endpoint of an identity provider, and the OAuth2 client that asks it.
 pub struct Provider {
     client: Client,
     endpoint: Url,
@@ -35,34 +37,38 @@ pub struct Provider {
 }
 
 impl Provider {
-    /// `folder` is the kubeconfig's.
+    /// Asks the issuer for its token endpoint. `folder` is the folder of the kubeconfig.
     pub async fn discover(
         settings: &ProviderSettings,
         folder: &Path,
         timeout: Duration,
     ) -> Result<Self, String> {
         let required = |name| settings.get(name).ok_or_else(|| format!("its auth-provider has no {name}"));
-        let (issuer, client_id) = (required("idp-issuer-url")?, required("client-id")?.into());
+        let issuer = required("idp-issuer-url")?;
+        let client_id = required("client-id")?.into();
         let url = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
-        let url = private_url(&url, "idp-issuer-url")?;
-        proxy::from_environment(&url.as_str().parse().map_err(|_| "idp-issuer-url is no URL")?)?;
-        let proxies = Proxy::custom(|url| {
-            proxy::from_environment(&url.as_str().parse().ok()?).ok()?.map(|proxy| proxy.to_string())
-        });
-        let client = web::client(trust(settings, folder)?)?.proxy(proxies).timeout(timeout);
-        let client = client.build().map_err(web::describe)?;
+        let url = secure_url(&url, "idp-issuer-url")?;
+        // A malformed proxy address is reported here, since `proxy_for` can only ignore it.
+        let uri = url.as_str().parse().map_err(|_| "idp-issuer-url is no URL")?;
+        proxy::from_environment(&uri)?;
+        let builder = web::client(trust(settings, folder)?)?;
+        let client =
+            builder.proxy(Proxy::custom(proxy_for)).timeout(timeout).build().map_err(web::describe)?;
         let (status, metadata) = exchange(client.get(url.clone()), &url).await?;
-        let Some(endpoint) = metadata["token_endpoint"].as_str().filter(|_| status.is_success()) else {
-            return Err(format!(
-                "{} answered {status} with no token_endpoint; check idp-issuer-url",
-                name(&url)
-            ));
+        let endpoint = match metadata["token_endpoint"].as_str() {
+            Some(endpoint) if status.is_success() => secure_url(endpoint, "the token_endpoint")?,
+            _ => {
+                let provider = name(&url);
+                return Err(format!(
+                    "{provider} answered {status} with no token_endpoint; check idp-issuer-url"
+                ));
+            }
         };
         let secret = settings.get("client-secret").unwrap_or_default().into();
-        Ok(Self { client, endpoint: private_url(endpoint, "the token_endpoint")?, client_id, secret })
+        Ok(Self { client, endpoint, client_id, secret })
     }
 
-    /// The tokens that were issued, by their names in a kubeconfig. Either may be missing.
+    /// Trades `refresh_token` for a new ID token and refresh token. Either may be missing from the result.
     ///
     /// Providers differ in where they want the client named. As Go does, this tries the header and then the form.
     pub async fn redeem(&self, refresh_token: &str) -> Result<ProviderSettings, String> {
@@ -74,19 +80,20 @@ impl Provider {
         if !self.secret.is_empty() {
             form.push(("client_secret", &self.secret));
         }
-        let (mut codes, mut last_status) = (Vec::new(), StatusCode::OK);
-        for request in [by_header, post().form(&form)] {
+        let by_form = post().form(&form);
+        let mut codes = Vec::new();
+        let mut last_status = StatusCode::OK;
+        for request in [by_header, by_form] {
             let (status, reply) = exchange(request, &self.endpoint).await?;
             if status.is_success() && text(&reply["error"]).is_empty() {
-                let tokens = [(ID_TOKEN, "id_token"), (REFRESH_TOKEN, "refresh_token")].into_iter();
-                let tokens = tokens.map(|(ours, theirs)| (ours.to_owned(), text(&reply[theirs]).to_owned()));
-                return Ok(ProviderSettings(tokens.filter(|(_, token)| !token.is_empty()).collect()));
+                return Ok(issued_tokens(&reply));
             }
             codes.push(text(&reply["error"]).to_owned());
             last_status = status;
         }
         let provider = name(&self.endpoint);
-        Err(match ERROR_CODES.into_iter().find(|known| codes.iter().any(|code| code == known)) {
+        let known_code = ERROR_CODES.into_iter().find(|known| codes.iter().any(|code| code == known));
+        Err(match known_code {
             Some(code @ "invalid_client") => {
                 format!("{provider} refused the client ({code}); check client-id and client-secret")
             }
@@ -96,26 +103,50 @@ impl Provider {
     }
 }
 
+/// The tokens in a token endpoint's reply, under the names that they have in a kubeconfig.
+fn issued_tokens(reply: &Value) -> ProviderSettings {
+    let mut tokens = HashMap::new();
+    for (setting, field) in [(ID_TOKEN, "id_token"), (REFRESH_TOKEN, "refresh_token")] {
+        let token = text(&reply[field]);
+        if !token.is_empty() {
+            tokens.insert(setting.to_owned(), token.to_owned());
+        }
+    }
+    ProviderSettings(tokens)
+}
+
+/// The proxy that the environment names for `url`, by the same rules as for the API server.
+fn proxy_for(url: &Url) -> Option<String> {
+    let uri = url.as_str().parse().ok()?;
+    let proxy = proxy::from_environment(&uri).ok()?;
+    proxy.map(|proxy| proxy.to_string())
+}
+
+/// The provider at `url`, as errors name it.
 fn name(url: &Url) -> String {
     format!("the provider {}", url.origin().ascii_serialization())
 }
 
-fn private_url(text: &str, what: &str) -> Result<Url, String> {
-    Url::parse(text)
-        .ok()
-        .filter(web::is_safe_for_credentials)
-        .ok_or_else(|| format!("{what} must be an https URL"))
+/// Parses a URL that credentials may be sent to. `what` names it in the error.
+fn secure_url(text: &str, what: &str) -> Result<Url, String> {
+    match Url::parse(text) {
+        Ok(url) if web::is_safe_for_credentials(&url) => Ok(url),
+        _ => Err(format!("{what} must be an https URL")),
+    }
 }
 
-/// The body is JSON, or from some older providers a form.
+/// Sends `request` and parses the reply's body, which is JSON, or from some older providers a form.
 async fn exchange(request: RequestBuilder, url: &Url) -> Result<(StatusCode, Value), String> {
-    let broken = |cause| format!("cannot reach {}: {cause}", name(url));
-    let reply = web::send(request, Downgrade::Refuse).await.map_err(|error| broken(error.to_string()))?;
+    let cannot_reach = |cause| format!("cannot reach {}: {cause}", name(url));
+    let reply =
+        web::send(request, Downgrade::Refuse).await.map_err(|error| cannot_reach(error.to_string()))?;
     let status = reply.status();
-    let body = web::body(reply, MAX_REPLY_BYTES).await.map_err(broken)?;
-    Ok((status, serde_json::from_slice(&body).unwrap_or_else(|_| form_urlencoded::parse(&body).collect())))
+    let body = web::body(reply, MAX_REPLY_BYTES).await.map_err(cannot_reach)?;
+    let fields = serde_json::from_slice(&body).unwrap_or_else(|_| form_urlencoded::parse(&body).collect());
+    Ok((status, fields))
 }
 
+/// The certificate authorities that the settings name for the provider, or else the system's.
 fn trust(settings: &ProviderSettings, folder: &Path) -> Result<Trust, String> {
     const SETTING: &str = "idp-certificate-authority";
     let pem = if let Some(data) = settings.get(&format!("{SETTING}-data")) {

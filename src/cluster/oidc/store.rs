@@ -1,5 +1,6 @@
 //! The kubeconfig entry in which a login's tokens are kept.
 
+use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
@@ -14,10 +15,12 @@ use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json::entries;
 use crate::format::yaml;
 
-/// client-go holds its lock only while it writes, so one that lasts longer was left behind.
+/// How long to wait for client-go's lock file. client-go holds it only while it writes, so one that lasts
+/// longer was left behind.
 const LOCK_FILE_TIMEOUT: Duration = Duration::from_secs(5);
 const PAUSE: Duration = Duration::from_millis(25);
 
+/// The user's entry in a kubeconfig file, which new tokens are written to.
 pub struct Store {
     /// The first kubeconfig that defines the user.
     pub file: PathBuf,
@@ -29,7 +32,7 @@ impl Store {
         self.file.parent().unwrap_or(&self.file)
     }
 
-    /// Keeps other runs of kubemeld from refreshing until it is dropped.
+    /// Locks the kubeconfig, so that no other run of kubemeld refreshes until the file is dropped.
     ///
     /// client-go's lock cannot serve: kubectl fails rather than waits for it, and it outlives a process that is killed.
     pub(super) async fn lock(&self, timeout: Duration) -> Result<Option<File>, String> {
@@ -45,11 +48,13 @@ impl Store {
         Ok(Some(file))
     }
 
+    /// The provider's settings as the file has them now.
     pub(super) fn read(&self) -> Result<ProviderSettings, String> {
-        Ok(self.find(&self.text()?)?.1)
+        let (_, settings) = self.find(&self.text()?)?;
+        Ok(settings)
     }
 
-    /// Whether saving would work now.
+    /// Fails if [`Self::save`] would not work now.
     pub(super) async fn check(&self) -> Result<(), String> {
         self.open().map_err(|error| error.to_string())?;
         let _lock = LockFile::take(&self.file).await?;
@@ -66,7 +71,9 @@ impl Store {
             return Err(format!("the user `{}` now has another provider", self.user));
         }
         for name in [REFRESH_TOKEN, ID_TOKEN] {
-            if let Some(token) = settings.get(name).filter(|token| stored.get(name) != Some(token)) {
+            if let Some(token) = settings.get(name)
+                && stored.get(name) != Some(token)
+            {
                 content = yaml::with_string(&content, &path, name, token)?;
                 stored.0.insert(name.into(), token.into());
             }
@@ -75,7 +82,7 @@ impl Store {
         Ok(stored)
     }
 
-    /// A pipe is never opened again, since that could wait for ever.
+    /// Fails unless the kubeconfig is a regular file. Opening a pipe again could wait for ever.
     fn require_regular_file(&self) -> io::Result<()> {
         if self.file.metadata()?.is_file() {
             Ok(())
@@ -90,37 +97,56 @@ impl Store {
     }
 
     fn text(&self) -> Result<String, String> {
-        self.require_regular_file()
-            .and_then(|()| text::read_file(&self.file))
-            .map_err(|error| error.to_string())
+        self.require_regular_file().map_err(|error| error.to_string())?;
+        text::read_file(&self.file).map_err(|error| error.to_string())
     }
 
-    /// Where the user's settings are in the file's documents, and what they are.
+    /// The path of the user's provider settings within the documents of `content`, and those settings.
     fn find(&self, content: &str) -> Result<(FieldPath, ProviderSettings), String> {
-        let documents = yaml::read(content)?;
-        let found = documents.iter().enumerate().find_map(|(document, config)| {
-            let position = entries(&config["users"]).iter().position(|user| user["name"] == *self.user)?;
-            Some(vec![Segment::Index(document), "users".into(), Segment::Index(position), "user".into()])
-        });
-        let (documents, user) = (Value::Array(documents), found.map(FieldPath));
-        let path = user.map(|user| user.child("auth-provider").child("config"));
-        let config = path.as_ref().and_then(|path| path.lookup(&documents)?.as_object());
-        let (Some(path), Some(config)) = (path.clone(), config) else {
-            return Err(format!("the user `{}` has no auth-provider there any more", self.user));
-        };
-        let strings = config.iter().filter_map(|(name, value)| Some((name.clone(), value.as_str()?.into())));
-        Ok((path, ProviderSettings(strings.collect())))
+        let missing = || format!("the user `{}` has no auth-provider there any more", self.user);
+        let documents = Value::Array(yaml::read(content)?);
+        let user_path = self.user_path(entries(&documents)).ok_or_else(missing)?;
+        let path = user_path.child("auth-provider").child("config");
+        let config = path.lookup(&documents).and_then(Value::as_object).ok_or_else(missing)?;
+        let mut settings = HashMap::new();
+        for (name, value) in config {
+            if let Some(text) = value.as_str() {
+                settings.insert(name.clone(), text.to_owned());
+            }
+        }
+        Ok((path, ProviderSettings(settings)))
     }
 
-    /// In place, which keeps the file's owner, mode, links and mounts, and puts no token in another file.
-    /// Blank lines make up any difference in length, so that a full disk or a kill leaves it whole.
+    /// The path of the first entry for this user. It starts with the index of the document.
+    fn user_path(&self, documents: &[Value]) -> Option<FieldPath> {
+        for (document_index, document) in documents.iter().enumerate() {
+            let users = entries(&document["users"]);
+            if let Some(position) = users.iter().position(|user| user["name"] == *self.user) {
+                let segments = vec![
+                    Segment::Index(document_index),
+                    "users".into(),
+                    Segment::Index(position),
+                    "user".into(),
+                ];
+                return Some(FieldPath(segments));
+            }
+        }
+        None
+    }
+
+    /// Writes `content` over the file in place, which keeps its owner, mode, links and mounts, and puts no
+    /// token in another file.
+    ///
+    /// Blank lines make up any difference in length, so that a full disk or a kill leaves the file whole.
     fn overwrite(&self, mut content: Vec<u8>) -> io::Result<()> {
         let file = self.open()?;
-        let (old_length, length) = (file.metadata()?.len(), content.len());
-        file.write_all_at(&vec![b'\n'; length.saturating_sub(old_length as usize)], old_length)?;
-        content.resize(length.max(old_length as usize), b'\n');
+        let old_length = file.metadata()?.len();
+        let new_length = content.len();
+        let growth = new_length.saturating_sub(old_length as usize);
+        file.write_all_at(&vec![b'\n'; growth], old_length)?;
+        content.resize(new_length.max(old_length as usize), b'\n');
         file.write_all_at(&content, 0)?;
-        file.set_len(length as u64)?;
+        file.set_len(new_length as u64)?;
         file.sync_all()
     }
 }
@@ -129,9 +155,11 @@ impl Store {
 struct LockFile(PathBuf);
 
 impl LockFile {
-    /// `None` in a folder that takes no new file, as around a kubeconfig that is mounted alone.
+    /// Creates the lock file.
+    /// Gives `None` in a folder that takes no new file, as around a kubeconfig that is mounted alone.
     async fn take(kubeconfig: &Path) -> Result<Option<Self>, String> {
-        let (path, started) = (kubeconfig.with_added_extension("lock"), Instant::now());
+        let path = kubeconfig.with_added_extension("lock");
+        let started = Instant::now();
         loop {
             let Err(error) = File::create_new(&path) else { return Ok(Some(Self(path))) };
             match error.kind() {
@@ -150,7 +178,7 @@ impl LockFile {
 
 impl Drop for LockFile {
     fn drop(&mut self) {
-        // If it stays, the next writer names it.
+        // If the file cannot be removed, the next writer's error names it.
         let _ = fs::remove_file(&self.0);
     }
 }
