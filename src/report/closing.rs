@@ -1,4 +1,4 @@
-//! The report that a command owes to standard output, whether it ends by itself, by an error or by a signal.
+//! The report that a command must print on standard output, whether it ends by itself, by an error or by a signal.
 
 use std::sync::Arc;
 
@@ -12,20 +12,24 @@ use crate::base::diagnostic::{Diagnostic, Errors, Result};
 /// The form of a command's report, which its flags decide.
 #[derive(Default)]
 pub enum ReportForm {
-    /// An error leaves standard output empty.
+    /// There is no report, so an error leaves standard output empty.
     #[default]
     None,
+    /// The JSON of `diff`, `validate` and the commands that write.
     Json(JsonReport),
+    /// The output of `diff -o summary`.
     DiffSummary,
+    /// The output of `diff -o markdown`.
     DiffMarkdown,
     /// The JSON of `list` and `status`.
     InventoryJson,
 }
 
+/// Prints a command's report exactly once, from whichever thread ends the command.
 pub struct ClosingReport {
     console: Arc<Console>,
     form: ReportForm,
-    /// Whether the report is out. It is locked while the report is printed.
+    /// Whether the report has been printed. It is locked while the report is being printed.
     is_printed: Mutex<bool>,
 }
 
@@ -39,9 +43,12 @@ impl ClosingReport {
         if let ReportForm::Json(report) = &self.form { Some(report) } else { None }
     }
 
-    /// The report of a command that ends now, with `failure` if it has failed.
+    /// The report of a command that ends now. `failure` has its errors, if it has failed.
     pub fn text(&self, failure: Option<&Errors>) -> String {
-        let errors: &[Diagnostic] = failure.map_or(&[], |failure| &failure.0);
+        let errors: &[Diagnostic] = match failure {
+            Some(failure) => &failure.0,
+            None => &[],
+        };
         let warnings = &self.console.warnings();
         match &self.form {
             ReportForm::None => String::new(),
@@ -52,12 +59,13 @@ impl ClosingReport {
         }
     }
 
-    /// Prints the report, unless that has been done. A second caller waits until it is out whole.
+    /// Prints the report, unless that has been done. A second caller waits until all of it is printed.
     pub fn print(&self, errors: Option<&Errors>) -> Result<()> {
         let mut is_printed = self.is_printed.lock();
-        if std::mem::replace(&mut *is_printed, true) {
+        if *is_printed {
             return Ok(());
         }
+        *is_printed = true;
         super::print(&self.text(errors))
     }
 

@@ -1,4 +1,5 @@
-//! Condenses a diff for the Markdown and summary forms: what matters most first, and what many share once.
+//! Condenses a diff for the Markdown and summary forms: what matters most comes first, and what many objects
+//! share is shown once.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -11,43 +12,53 @@ use crate::format::field_path::{FieldPath, Segment};
 use crate::object::Body;
 use crate::plan::Action;
 
-/// With fewer objects, a change is easier to read where it is.
+/// A change is shown once if this many objects share it. With fewer, it is easier to read where it is.
 const MIN_SHARING_OBJECTS: usize = 5;
 
-/// A change, and the environments that have it.
+/// The change to one object, and the environments that have it.
 pub struct Entry<'a> {
     pub view: View<'a>,
     pub environments: Vec<&'a EnvironmentId>,
 }
 
-/// One value, before and after. Null stands for an absent one.
+/// One field's value, before and after. Null stands for an absent value.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Replacement {
+    /// The field, as reports name it.
     pub path: String,
     pub before: Value,
     pub after: Value,
 }
 
-/// The replacements that the same objects have.
+/// A replacement, with the exact path that it has in one object.
+struct LocatedReplacement {
+    path: FieldPath,
+    replacement: Replacement,
+}
+
+/// The replacements that the same objects all have.
 pub struct SharedChange {
     pub replacements: Vec<Replacement>,
+    /// How many objects have the change.
     pub count: usize,
-    /// Grouped by kind.
+    /// The names of those objects, grouped by resource.
     pub names: String,
 }
 
+/// A diff in which shared changes and the schemas of CRDs are taken out of each object.
 pub struct Condensed<'a> {
-    /// Without what is shared. One that has nothing else to tell is left out.
+    /// The objects, without their shared changes. One that has nothing else to tell is left out.
     pub entries: Vec<Entry<'a>>,
     pub shared: Vec<SharedChange>,
 }
 
 impl<'a> Entry<'a> {
+    /// The entry of a view that has been merged with no other environment's.
     pub fn alone(view: &View<'a>) -> Self {
         Self { view: view.clone(), environments: Vec::from_iter(view.environment) }
     }
 
-    /// Whether anything is left of its diff once what is shared has been set aside.
+    /// Whether anything is left of the entry's diff once the shared changes are taken out.
     pub fn has_more_to_show(&self) -> bool {
         let view = &self.view;
         !view.shares_a_change
@@ -57,8 +68,13 @@ impl<'a> Entry<'a> {
             || view.edits.iter().any(|edit| edit.drift.is_some())
     }
 
-    /// Each environment may have it in a namespace of its own.
-    pub fn name(&self) -> String {
+    /// The object's resource and name, such as `deployments shop.web`.
+    pub fn resource_and_name(&self) -> String {
+        format!("{} {}", self.view.object_ref.resource.plural, self.name())
+    }
+
+    /// The object's `namespace.name`. With several environments it is only the name, since their namespaces may differ.
+    fn name(&self) -> String {
         let object_ref = self.view.object_ref;
         let shows_namespace = self.environments.len() <= 1 && !object_ref.namespace.is_empty();
         let name = if shows_namespace {
@@ -68,54 +84,163 @@ impl<'a> Entry<'a> {
         };
         name.replace('\n', "\\n")
     }
+
+    /// The object's name, followed by its environments in brackets if it has any.
+    fn name_with_environments(&self) -> String {
+        let names = Vec::from_iter(self.environments.iter().map(|environment| environment.name.as_str()));
+        let names = names.join(" ");
+        if names.is_empty() { self.name() } else { format!("{} [{names}]", self.name()) }
+    }
 }
 
-/// Those of scalars. A masked value is not known to be the same as another.
-fn replacements(view: &View) -> Vec<(FieldPath, Replacement)> {
+impl<'a> Condensed<'a> {
+    pub fn of(mut entries: Vec<Entry<'a>>) -> Self {
+        for entry in &mut entries {
+            if entry.view.object_ref.resource.is("apiextensions.k8s.io", "CustomResourceDefinition") {
+                summarise_schemas(&mut entry.view);
+            }
+        }
+        let shared = take_shared_changes(&mut entries);
+        entries.retain(|entry| entry.has_more_to_show() || entry.view.restarts_pods);
+        // Deletions come first, then what the server will reject, then restarts, then RBAC.
+        entries.sort_by_key(|entry| {
+            let view = &entry.view;
+            let is_rbac = view.object_ref.resource.group() == "rbac.authorization.k8s.io";
+            (!view.deletes(), !view.is_refused(), !view.restarts_pods, !is_rbac)
+        });
+        Self { entries, shared }
+    }
+}
+
+/// Takes the schemas out of both sides of a CRD's view, and notes how they differ.
+fn summarise_schemas(view: &mut View) {
+    let mut before = view.before.object();
+    let mut after = view.after.object();
+    let change = SchemaChange::take(&mut before, &mut after);
+    view.before = Body::of(&before);
+    view.after = Body::of(&after);
+    if change.note().is_some() {
+        view.schema_change = Some(change);
+    }
+}
+
+/// Finds the changes that many entries share, and takes them out of those entries.
+fn take_shared_changes(entries: &mut [Entry]) -> Vec<SharedChange> {
+    let replacements_by_entry = Vec::from_iter(entries.iter().map(|entry| replacements(&entry.view)));
+    let mut entries_by_replacement = HashMap::<&Replacement, Vec<usize>>::new();
+    for (index, own) in replacements_by_entry.iter().enumerate() {
+        for located in own {
+            entries_by_replacement.entry(&located.replacement).or_default().push(index);
+        }
+    }
+    entries_by_replacement.retain(|_, indexes| indexes.len() >= MIN_SHARING_OBJECTS);
+
+    for (entry, own) in entries.iter_mut().zip(&replacements_by_entry) {
+        let mut shared_paths = Vec::new();
+        for located in own {
+            if entries_by_replacement.contains_key(&located.replacement) {
+                shared_paths.push(&located.path);
+            }
+        }
+        if !shared_paths.is_empty() {
+            remove_shared_change(&mut entry.view, &shared_paths);
+        }
+    }
+    group_into_changes(&entries_by_replacement, entries)
+}
+
+/// Joins the replacements that exactly the same entries have into one shared change.
+fn group_into_changes(
+    entries_by_replacement: &HashMap<&Replacement, Vec<usize>>,
+    entries: &[Entry],
+) -> Vec<SharedChange> {
+    let mut groups = BTreeMap::<&[usize], Vec<Replacement>>::new();
+    for (&replacement, indexes) in entries_by_replacement {
+        groups.entry(indexes).or_default().push(replacement.clone());
+    }
+    let mut changes = Vec::new();
+    for (indexes, mut replacements) in groups {
+        replacements.sort_by(|a, b| a.path.cmp(&b.path));
+        let sharing = Vec::from_iter(indexes.iter().map(|index| &entries[*index]));
+        changes.push(SharedChange { replacements, count: sharing.len(), names: names_by_resource(&sharing) });
+    }
+    changes
+}
+
+/// The names of `entries`, as in `deployments a.web, a.worker; services a.web`.
+fn names_by_resource(entries: &[&Entry]) -> String {
+    let mut by_resource = BTreeMap::<&str, Vec<String>>::new();
+    for entry in entries {
+        let plural = &entry.view.object_ref.resource.plural;
+        by_resource.entry(plural).or_default().push(entry.name_with_environments());
+    }
+    let groups = by_resource.iter().map(|(plural, names)| format!("{plural} {}", names.join(", ")));
+    Vec::from_iter(groups).join("; ")
+}
+
+/// The replacements in an ordinary update that other objects might share. Only those of short scalars count.
+fn replacements(view: &View) -> Vec<LocatedReplacement> {
     if view.action != Action::Update || view.is_refused() || view.special_case.is_some() {
         return Vec::new();
     }
-    let sides = [view.before.object(), view.after.object()];
-    let paths = FieldPath::differences(&sides[0], &sides[1]);
-    let replacement = |path: FieldPath| {
-        let [before, after] = sides.each_ref().map(|side| path.lookup(side).cloned().unwrap_or_default());
-        let is_short_scalar = |value: &Value| {
-            !value.is_object()
-                && !value.is_array()
-                && value.as_str().is_none_or(|text| text.len() < 300 && !text.contains("***"))
+    let old_object = view.before.object();
+    let new_object = view.after.object();
+    let mut replacements = Vec::new();
+    for path in FieldPath::differences(&old_object, &new_object) {
+        let before = path.lookup(&old_object).cloned().unwrap_or_default();
+        let after = path.lookup(&new_object).cloned().unwrap_or_default();
+        if !is_short_scalar(&before) || !is_short_scalar(&after) {
+            continue;
+        }
+        let label = match view.edits.iter().find(|edit| edit.path == path) {
+            Some(edit) => edit.label(),
+            None if path.0.iter().all(|segment| matches!(segment, Segment::Key(_))) => path.to_string(),
+            // Within a list, a difference that is no edit may only be an entry that has moved.
+            None => continue,
         };
-        let edit = view.edits.iter().find(|edit| edit.path == path);
-        let label = edit.map_or_else(|| path.to_string(), |edit| edit.label());
-        let is_in_place = edit.is_some() || path.0.iter().all(|step| matches!(step, Segment::Key(_)));
-        let is_emptied = sides.iter().any(|side| ends_at_an_empty_map(side, &path));
-        (is_short_scalar(&before) && is_short_scalar(&after) && is_in_place && !is_emptied)
-            .then_some((path, Replacement { path: label, before, after }))
-    };
-    paths.into_iter().filter_map(replacement).collect()
+        if passes_an_empty_map(&old_object, &path) || passes_an_empty_map(&new_object, &path) {
+            continue;
+        }
+        replacements
+            .push(LocatedReplacement { path, replacement: Replacement { path: label, before, after } });
+    }
+    replacements
 }
 
-/// An empty map may mean the opposite of an absent one, as a selector does.
-fn ends_at_an_empty_map(side: &Value, path: &FieldPath) -> bool {
-    let is_empty = |length| {
-        FieldPath(path.0[..length].to_vec())
-            .lookup(side)
-            .and_then(Value::as_object)
-            .is_some_and(Map::is_empty)
-    };
-    (1..path.0.len()).any(is_empty)
+/// Whether `value` is a scalar that is short and not masked. A masked value is not known to be the same as another.
+fn is_short_scalar(value: &Value) -> bool {
+    match value {
+        Value::Object(_) | Value::Array(_) => false,
+        Value::String(text) => text.len() < 300 && !text.contains("***"),
+        Value::Null | Value::Bool(_) | Value::Number(_) => true,
+    }
 }
 
-/// Makes the two sides agree at each of `paths`, and drops a map that this leaves empty on one side alone.
+/// Whether a parent of `path` is an empty map in `side`. That may mean the opposite of an absent map, as in a selector.
+fn passes_an_empty_map(side: &Value, path: &FieldPath) -> bool {
+    (1..path.0.len()).any(|length| {
+        let parent = FieldPath(path.0[..length].to_vec());
+        parent.lookup(side).is_some_and(is_empty_map)
+    })
+}
+
+fn is_empty_map(value: &Value) -> bool {
+    value.as_object().is_some_and(Map::is_empty)
+}
+
+/// Makes the two sides of `view` agree at each of `paths`, and drops the edits there that are no drift.
 fn remove_shared_change(view: &mut View, paths: &[&FieldPath]) {
     let mut before = view.before.object();
     let mut after = view.after.object();
     for path in paths {
         view.edits.retain(|edit| edit.path != **path || edit.drift.is_some());
-        if let (Some(new), Some(old)) = (path.lookup(&after), path.lookup_mut(&mut before)) {
+        if let Some(new) = path.lookup(&after)
+            && let Some(old) = path.lookup_mut(&mut before)
+        {
             *old = new.clone();
         } else {
-            remove(&mut before, &path.0);
-            remove(&mut after, &path.0);
+            remove_field(&mut before, &path.0);
+            remove_field(&mut after, &path.0);
         }
     }
     view.before = Body::of(&before);
@@ -123,85 +248,22 @@ fn remove_shared_change(view: &mut View, paths: &[&FieldPath]) {
     view.shares_a_change = true;
 }
 
-fn remove(value: &mut Value, steps: &[Segment]) {
-    match (steps, value) {
-        ([Segment::Key(key), rest @ ..], Value::Object(fields)) => {
-            if let Some(child) = fields.get_mut(key) {
-                remove(child, rest);
-            }
-            if rest.is_empty()
-                || fields.get(key).is_some_and(|child| child.as_object().is_some_and(|map| map.is_empty()))
-            {
+/// Removes the field at `path`, and each map on the way that is then empty, which would differ from the other side.
+fn remove_field(value: &mut Value, path: &[Segment]) {
+    let Some((first, rest)) = path.split_first() else { return };
+    match (first, value) {
+        (Segment::Key(key), Value::Object(fields)) => {
+            let Some(child) = fields.get_mut(key) else { return };
+            remove_field(child, rest);
+            if rest.is_empty() || is_empty_map(child) {
                 fields.remove(key);
             }
         }
-        ([Segment::Index(index), rest @ ..], Value::Array(items)) => {
+        (Segment::Index(index), Value::Array(items)) => {
             if let Some(item) = items.get_mut(*index) {
-                remove(item, rest);
+                remove_field(item, rest);
             }
         }
         _ => {}
-    }
-}
-
-fn names(entries: impl Iterator<Item = (String, String)>) -> String {
-    let mut by_kind = BTreeMap::<_, Vec<_>>::new();
-    entries.for_each(|(kind, name)| by_kind.entry(kind).or_default().push(name));
-    Vec::from_iter(by_kind.iter().map(|(kind, names)| format!("{kind} {}", names.join(", ")))).join("; ")
-}
-
-impl<'a> Condensed<'a> {
-    pub fn of(mut entries: Vec<Entry<'a>>) -> Self {
-        for Entry { view, .. } in entries.iter_mut().filter(|entry| {
-            entry.view.object_ref.resource.is("apiextensions.k8s.io", "CustomResourceDefinition")
-        }) {
-            let mut before = view.before.object();
-            let mut after = view.after.object();
-            let change = SchemaChange::take(&mut before, &mut after);
-            view.before = Body::of(&before);
-            view.after = Body::of(&after);
-            if change.note().is_some() {
-                view.schema_change = Some(change);
-            }
-        }
-        let found = Vec::from_iter(entries.iter().map(|entry| replacements(&entry.view)));
-        let mut holders = HashMap::<_, Vec<_>>::new();
-        for (index, own) in found.iter().enumerate() {
-            own.iter().for_each(|(_, replacement)| holders.entry(replacement).or_default().push(index));
-        }
-        holders.retain(|_, indexes| indexes.len() >= MIN_SHARING_OBJECTS);
-        let mut by_holders = BTreeMap::<_, Vec<_>>::new();
-        holders.iter().for_each(|(replacement, indexes)| {
-            by_holders.entry(indexes).or_default().push((*replacement).clone())
-        });
-        let shared = by_holders.into_iter().map(|(indexes, mut replacements)| {
-            replacements.sort_by(|a, b| a.path.cmp(&b.path));
-            let named = indexes.iter().map(|index| &entries[*index]).map(|entry| {
-                let environment_names =
-                    Vec::from_iter(entry.environments.iter().map(|environment| environment.name.as_str()))
-                        .join(" ");
-                let name = if environment_names.is_empty() {
-                    entry.name()
-                } else {
-                    format!("{} [{environment_names}]", entry.name())
-                };
-                (entry.view.object_ref.resource.plural.clone(), name)
-            });
-            SharedChange { replacements, count: indexes.len(), names: names(named) }
-        });
-        let shared = Vec::from_iter(shared);
-        for (Entry { view, .. }, own) in entries.iter_mut().zip(&found) {
-            let shared_ones = own.iter().filter(|(_, replacement)| holders.contains_key(replacement));
-            let paths = Vec::from_iter(shared_ones.map(|(path, _)| path));
-            if !paths.is_empty() {
-                remove_shared_change(view, &paths);
-            }
-        }
-        entries.retain(|entry| entry.has_more_to_show() || entry.view.restarts_pods);
-        entries.sort_by_key(|Entry { view, .. }| {
-            let is_rbac = view.object_ref.resource.group() == "rbac.authorization.k8s.io";
-            (!view.deletes(), !view.is_refused(), !view.restarts_pods, !is_rbac)
-        });
-        Self { entries, shared }
     }
 }

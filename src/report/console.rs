@@ -9,20 +9,22 @@ use anstyle::AnsiColor;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use parking_lot::Mutex;
 
-use super::{paint, printable, printable_message, wants_colour};
+use super::{environment_prefix, paint, printable, printable_message, wants_colour};
 use crate::apply::Event;
 use crate::base::diagnostic::{Diagnostic, Errors};
 use crate::base::notice::{EnvironmentId, Notice, Notices};
 use crate::object::ObjectRef;
 use crate::plan::Action;
 
+/// Prints to standard error from any thread, and keeps the progress bar below what it prints.
 pub struct Console {
     verbosity: u8,
     colour: bool,
-    /// Present during a phase, and drawn only on a terminal.
+    /// The progress bar of the current phase. There is one only on a terminal.
     bar: Mutex<Option<ProgressBar>>,
-    /// What a wait is still waiting for.
+    /// The objects that the current wait is still waiting for.
     pending: Mutex<BTreeSet<String>>,
+    /// The text of each warning that has been printed, so that none is printed twice.
     warned: Mutex<HashSet<String>>,
     warnings: Mutex<Vec<Diagnostic>>,
 }
@@ -39,29 +41,35 @@ impl Console {
         })
     }
 
+    /// Notices that are printed on this console, as far as its verbosity allows.
     pub fn notices(self: &Arc<Self>) -> Notices {
         let console = self.clone();
-        Notices::new(move |notice| match notice {
-            Notice::Warning(text) => console.warn(Diagnostic::new(text)),
-            Notice::LocatedWarning(warning) => console.warn(warning),
-            Notice::Log(text) => console.line(&printable_message(&text)),
-            Notice::Decision(text) if console.verbosity >= 1 => console.line(&printable_message(&text)),
-            Notice::Request(text) if console.verbosity >= 2 => console.line(&printable(&text)),
+        Notices::new(move |notice| console.show_notice(notice))
+    }
+
+    fn show_notice(&self, notice: Notice) {
+        match notice {
+            Notice::Warning(text) => self.warn(Diagnostic::new(text)),
+            Notice::LocatedWarning(warning) => self.warn(warning),
+            Notice::Log(text) => self.line(&printable_message(&text)),
+            Notice::Decision(text) if self.verbosity >= 1 => self.line(&printable_message(&text)),
+            Notice::Request(text) if self.verbosity >= 2 => self.line(&printable(&text)),
             Notice::Decision(_) | Notice::Request(_) => {}
-            Notice::Phase(name, total) => console.start_bar(name, total),
+            Notice::Phase(name, total) => self.start_bar(name, total),
             Notice::Advanced(count) => {
-                if let Some(bar) = &*console.bar() {
+                if let Some(bar) = &*self.bar() {
                     bar.inc(count as u64);
                 }
             }
             Notice::Awaiting(names) => {
-                console.start_bar("Waiting", names.len());
-                console.change_pending(|pending| *pending = names.into_iter().collect());
+                self.start_bar("Waiting", names.len());
+                self.change_pending(|pending| *pending = names.into_iter().collect());
             }
-            Notice::Ready(name) => console.change_pending(|pending| _ = pending.remove(&name)),
-        })
+            Notice::Ready(name) => self.change_pending(|pending| _ = pending.remove(&name)),
+        }
     }
 
+    /// Prints the line for an event of `apply`, if the event is a change to the cluster.
     pub fn event(&self, environment: Option<&EnvironmentId>, event: Event) {
         match event {
             Event::Done(action, object_ref) => self.change(environment, action, object_ref, ""),
@@ -73,6 +81,7 @@ impl Console {
         }
     }
 
+    /// Prints a line such as `Creating OBJECT`, which ends with `suffix`. A recreation has two lines.
     pub fn change(
         &self,
         environment: Option<&EnvironmentId>,
@@ -88,8 +97,10 @@ impl Console {
             Action::Delete => &["Deleting"],
             Action::Restore => &["Restoring"],
         };
-        let prefix = environment.map(|environment| format!("[{environment}] ")).unwrap_or_default();
-        verbs.iter().for_each(|verb| self.line(&printable(&format!("{prefix}{verb} {object_ref}{suffix}"))));
+        let prefix = environment_prefix(environment);
+        for verb in verbs {
+            self.line(&printable(&format!("{prefix}{verb} {object_ref}{suffix}")));
+        }
     }
 
     pub fn errors(&self, errors: &Errors) {
@@ -98,12 +109,13 @@ impl Console {
         }
     }
 
+    /// The lines that [`Self::errors`] prints.
     pub fn errors_text(&self, errors: &Errors) -> String {
         let label = paint("error:", AnsiColor::Red.on_default().bold(), self.colour);
         errors.0.iter().map(|error| format!("{label} {}\n", printable_message(&error.to_string()))).collect()
     }
 
-    /// Prints text that is ready to show, and ends no line of its own.
+    /// Prints text that is ready to show, and adds no newline.
     pub fn prompt(&self, text: &str) {
         let _ = io::stderr().write_all(text.as_bytes());
     }
@@ -123,12 +135,11 @@ impl Console {
     fn warn(&self, warning: Diagnostic) {
         let text = warning.on_one_line();
         let line = printable_message(&text);
-        if self.warned.lock().insert(text) {
+        let is_new = self.warned.lock().insert(text);
+        if is_new {
             self.warnings.lock().push(warning);
-            self.line(&format!(
-                "{} {line}",
-                paint("warning:", AnsiColor::Yellow.on_default().bold(), self.colour)
-            ));
+            let label = paint("warning:", AnsiColor::Yellow.on_default().bold(), self.colour);
+            self.line(&format!("{label} {line}"));
         }
     }
 
@@ -144,14 +155,15 @@ impl Console {
         }
     }
 
+    /// Changes the set of awaited objects, and shows the first few that remain beside the progress bar.
     fn change_pending(&self, change: impl FnOnce(&mut BTreeSet<String>)) {
         let mut pending = self.pending.lock();
         change(&mut pending);
         if let Some(bar) = &*self.bar() {
-            bar.set_position(bar.length().unwrap_or(0).saturating_sub(pending.len() as u64));
-            bar.set_message(
-                printable(&Vec::from_iter(pending.iter().take(5).map(String::as_str)).join(", ")).to_string(),
-            );
+            let total = bar.length().unwrap_or(0);
+            bar.set_position(total.saturating_sub(pending.len() as u64));
+            let first_names = Vec::from_iter(pending.iter().take(5).map(String::as_str));
+            bar.set_message(printable(&first_names.join(", ")));
         }
     }
 
@@ -159,6 +171,7 @@ impl Console {
         self.bar.lock()
     }
 
+    /// Prints one line above the progress bar.
     fn line(&self, text: &str) {
         // With standard error gone there is no one left to tell, and a deploy must not stop halfway.
         let write = || {

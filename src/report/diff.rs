@@ -1,81 +1,122 @@
 //! The text forms of `diff`: in full, and as a summary.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anstyle::{AnsiColor, Style};
 
-use super::condensed::{Condensed, Entry, SharedChange};
-use super::crd_changes::SchemaChange;
-use super::view::{SpecialCase, View};
-use super::{paint, printable, printable_message, unified, wants_colour, words};
+use super::condensed::{Condensed, Entry};
+use super::view::View;
+use super::{paint, printable, printable_message, remarks, unified, wants_colour, words};
 use crate::base::diagnostic::{Diagnostic, list_some};
 use crate::plan::Action;
-use crate::plan::hooks::HookRun;
 
-const MAX_VIOLATIONS: usize = 10;
-
+/// The full diff: for each object two header lines, its remarks and its hunks.
 pub fn text(views: &[View]) -> String {
     let colour = wants_colour(&std::io::stdout());
     let mut out = String::new();
     for view in views {
-        for header in
-            [format!("--- {} {}", view.baseline, view.subject()), format!("+++ config {}", view.subject())]
-        {
-            out += &(paint(&printable(&header), Style::new().bold(), colour) + "\n");
+        let subject = view.subject();
+        for header in [format!("--- {} {subject}", view.baseline), format!("+++ config {subject}")] {
+            out += &paint(&printable(&header), Style::new().bold(), colour);
+            out.push('\n');
         }
         let lines = body(view, unified::CONTEXT_LINES);
-        out += &if colour { painted(&lines) } else { lines.iter().map(|line| format!("{line}\n")).collect() };
+        if colour {
+            out += &painted(&lines);
+        } else {
+            for line in &lines {
+                out += line;
+                out.push('\n');
+            }
+        }
     }
     out
 }
 
-/// Where as many lines come as go, each is held against its counterpart, and the words that differ are marked.
-fn painted(lines: &[String]) -> String {
-    let mut marks = vec![Vec::new(); lines.len()];
-    let (runs, mut start) = (Vec::from_iter(lines.chunk_by(|a, b| a.chars().next() == b.chars().next())), 0);
-    for pair in runs.windows(2) {
-        let (old, new) = (pair[0], pair[1]);
-        if old[0].starts_with('-') && new[0].starts_with('+') && old.len() == new.len() {
-            for (index, (before, after)) in old.iter().zip(new).enumerate() {
-                let changes = words::changes(&before[1..], &after[1..]).into_iter().map(|[a, b]| (a, b));
-                (marks[start + index], marks[start + old.len() + index]) = changes.unzip();
-            }
-        }
-        start += old.len();
+/// The lines of one object's diff: remarks that start with `#`, any changes to a CRD's schemas, and then the hunks.
+pub(super) fn body(view: &View, context: usize) -> Vec<String> {
+    let mut lines = Vec::new();
+    for remark in remarks::remarks(view) {
+        lines.push(format!("# {}", remark.replace('\n', "\\n")));
     }
-    let line = |(line, marks): (&String, Vec<Range<usize>>)| {
-        let style = match line.chars().next() {
-            Some('-') => AnsiColor::Red.on_default(),
-            Some('+') => AnsiColor::Green.on_default(),
-            Some('@') => AnsiColor::Cyan.on_default(),
-            Some('#') => AnsiColor::Yellow.on_default(),
-            _ => Style::new(),
-        };
-        let (mut out, mut done) = (String::new(), 0);
-        for mark in marks.into_iter().filter(|mark| !mark.is_empty()).map(|mark| mark.start + 1..mark.end + 1)
-        {
-            out += &(paint(&line[done..mark.start], style, true)
-                + &paint(&line[mark.clone()], style.invert(), true));
-            done = mark.end;
-        }
-        out + &paint(&line[done..], style, done < line.len()) + "\n"
-    };
-    lines.iter().zip(marks).map(line).collect()
+    if let Some(schema_change) = &view.schema_change {
+        lines.extend(schema_change.lines.iter().map(|line| line.replace('\n', " ")));
+    }
+    lines.extend(unified::hunks(&view.before.object(), &view.after.object(), context));
+    lines.into_iter().map(|line| printable(&line)).collect()
 }
 
-/// A line for each changed object, or for a change that many share.
+/// Colours each line by its sign, and highlights the words that have changed.
+fn painted(lines: &[String]) -> String {
+    let mut out = String::new();
+    for (line, highlights) in lines.iter().zip(changed_words(lines)) {
+        out += &painted_line(line, &highlights);
+        out.push('\n');
+    }
+    out
+}
+
+/// For each line, the ranges of the words that have changed, counted from after its sign.
+///
+/// Words are compared only where removed lines are followed by as many added ones, so that each has a counterpart.
+fn changed_words(lines: &[String]) -> Vec<Vec<Range<usize>>> {
+    let mut ranges = vec![Vec::new(); lines.len()];
+    let same_sign_blocks = Vec::from_iter(lines.chunk_by(|a, b| a.chars().next() == b.chars().next()));
+    let mut removed_start = 0;
+    for pair in same_sign_blocks.windows(2) {
+        let removed = pair[0];
+        let added = pair[1];
+        let added_start = removed_start + removed.len();
+        if removed[0].starts_with('-') && added[0].starts_with('+') && removed.len() == added.len() {
+            for (index, (old, new)) in removed.iter().zip(added).enumerate() {
+                for change in words::changes(&old[1..], &new[1..]) {
+                    ranges[removed_start + index].push(change.old);
+                    ranges[added_start + index].push(change.new);
+                }
+            }
+        }
+        removed_start = added_start;
+    }
+    ranges
+}
+
+/// Colours one line by its sign. The `highlights`, which count from after the sign, are inverted.
+fn painted_line(line: &str, highlights: &[Range<usize>]) -> String {
+    let style = match line.chars().next() {
+        Some('-') => AnsiColor::Red.on_default(),
+        Some('+') => AnsiColor::Green.on_default(),
+        Some('@') => AnsiColor::Cyan.on_default(),
+        Some('#') => AnsiColor::Yellow.on_default(),
+        _ => Style::new(),
+    };
+    let mut out = String::new();
+    let mut painted_until = 0;
+    for highlight in highlights.iter().filter(|highlight| !highlight.is_empty()) {
+        let start = highlight.start + 1;
+        let end = highlight.end + 1;
+        out += &paint(&line[painted_until..start], style, true);
+        out += &paint(&line[start..end], style.invert(), true);
+        painted_until = end;
+    }
+    if painted_until < line.len() {
+        out += &paint(&line[painted_until..], style, true);
+    }
+    out
+}
+
+/// The output of `diff -o summary`: a line for each changed object, and one for each change that many share.
 pub fn summary(views: &[View]) -> String {
     let Condensed { entries, shared } = Condensed::of(views.iter().map(Entry::alone).collect());
+    let condensed_views = Vec::from_iter(entries.into_iter().map(|entry| entry.view));
+    let mut out = lines(&condensed_views);
     let action = paint("update  ", AnsiColor::Yellow.on_default(), wants_colour(&std::io::stdout()));
-    let shared = shared.iter().map(|SharedChange { replacements, count, names }| {
-        let paths = list_some(&Vec::from_iter(replacements.iter().map(|one| one.path.clone())), 3);
-        format!(
-            "{action} {}\n",
-            printable(&format!("{count} objects ({}): {names}", paths.replace('\n', " ")))
-        )
-    });
-    lines(&Vec::from_iter(entries.into_iter().map(|entry| entry.view))) + &String::from_iter(shared)
+    for change in &shared {
+        let paths = Vec::from_iter(change.replacements.iter().map(|replacement| replacement.path.clone()));
+        let paths = list_some(&paths, 3).replace('\n', " ");
+        let description = format!("{} objects ({paths}): {}", change.count, change.names);
+        out += &format!("{action} {}\n", printable(&description));
+    }
+    out
 }
 
 /// The lines with which the summary of a `diff` that has failed starts.
@@ -84,165 +125,51 @@ pub fn error_lines(errors: &[Diagnostic]) -> String {
     errors.iter().map(|error| format!("{label} {}\n", printable_message(&error.on_one_line()))).collect()
 }
 
+/// A line for each view, with its action, its object and its notes.
 pub fn lines(views: &[View]) -> String {
     let colour = wants_colour(&std::io::stdout());
-    let line = |view: &View| {
-        let tint = match view.action {
-            Action::Create => AnsiColor::Green,
-            _ if view.deletes() => AnsiColor::Red,
-            _ => AnsiColor::Yellow,
-        };
-        let notes: Vec<_> = view
-            .restarts_pods
-            .then(|| "restarts pods".into())
-            .into_iter()
-            .chain(notes(view, str::to_owned))
-            .collect();
-        let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join("; ")) };
-        let action = paint(&format!("{:8}", view.action.name()), tint.on_default(), colour);
-        format!("{action} {}\n", printable(&format!("{}{notes}", view.subject())))
-    };
-    views.iter().map(line).collect()
+    views.iter().map(|view| summary_line(view, colour)).collect()
 }
 
-/// `1 to create, 2 to delete`.
+fn summary_line(view: &View, colour: bool) -> String {
+    let action_colour = match view.action {
+        Action::Create => AnsiColor::Green,
+        _ if view.deletes() => AnsiColor::Red,
+        _ => AnsiColor::Yellow,
+    };
+    let action = paint(&format!("{:8}", view.action.name()), action_colour.on_default(), colour);
+    let mut notes = Vec::new();
+    if view.restarts_pods {
+        notes.push("restarts pods".into());
+    }
+    notes.extend(remarks::notes(view, str::to_owned));
+    let mut description = view.subject();
+    if !notes.is_empty() {
+        description += &format!(" ({})", notes.join("; "));
+    }
+    format!("{action} {}\n", printable(&description))
+}
+
+/// Counts the views by action, as in `1 to create, 2 to delete`.
 pub fn totals<'a>(views: impl IntoIterator<Item = &'a View<'a>> + Clone) -> String {
-    let total = |action: &Action| {
+    let mut totals = Vec::new();
+    for action in [Action::Create, Action::Update, Action::Recreate, Action::Delete, Action::Run] {
+        // Actions are compared by name, so that garbage collection counts as `delete`.
         let count = views.clone().into_iter().filter(|view| view.action.name() == action.name()).count();
-        (count > 0).then(|| format!("{count} to {}", action.name()))
-    };
-    let actions = [Action::Create, Action::Update, Action::Recreate, Action::Delete, Action::Run];
-    actions.iter().filter_map(total).collect::<Vec<_>>().join(", ")
+        if count > 0 {
+            totals.push(format!("{count} to {}", action.name()));
+        }
+    }
+    totals.join(", ")
 }
 
-/// A line for each environment that changes, if the run has many.
+/// A line with the totals of each environment that changes, if the run has many.
 pub fn totals_by_environment(views: &[View]) -> String {
-    let line = |own: &[View]| Some(printable(&format!("[{}] {}\n", own[0].environment?, totals(own))));
-    views.chunk_by(|a, b| a.environment == b.environment).filter_map(line).collect()
-}
-
-/// The drifted fields, grouped by who holds them.
-fn drift(view: &View, quote: fn(&str) -> String) -> BTreeMap<String, Vec<String>> {
-    let mut fields = BTreeMap::<_, Vec<_>>::new();
-    for edit in &view.edits {
-        let label = match edit.drift.as_deref() {
-            None => continue,
-            Some([]) => "drift".into(),
-            Some(managers) => format!("drift by {}", quote(&managers.join(" and ").replace('\n', " "))),
-        };
-        fields.entry(label).or_default().push(edit.label());
+    let mut out = String::new();
+    for own_views in views.chunk_by(|a, b| a.environment == b.environment) {
+        if let Some(environment) = own_views[0].environment {
+            out += &printable(&format!("[{environment}] {}\n", totals(own_views)));
+        }
     }
-    fields
-}
-
-/// What a reviewer should know of an object, in a few words each. `quote` sets off what others wrote.
-pub(super) fn notes(view: &View, quote: fn(&str) -> String) -> Vec<String> {
-    let immutable = view.immutable_change.map(|_| "will be refused as immutable".into());
-    let violation =
-        view.violations.first().map(|first| format!("will be refused: {}", quote(first.bare_message())));
-    let loss = (!view.losses.is_empty()).then(|| "loses fields that others added".into());
-    let warning = view.unconfirmed.then(|| "unconfirmed".into());
-    let special_case = view.special_case.and_then(|special_case| match special_case {
-        SpecialCase::Hook(hook_run) => Some(format!("{} hook", hook_run.event)),
-        SpecialCase::AwaitedKind => Some("its kind is awaited".into()),
-        SpecialCase::DeletedBefore(_) => Some("goes first".into()),
-        SpecialCase::NotCollected => Some("left the config, and is not collected".into()),
-        SpecialCase::Unread => None,
-    });
-    special_case
-        .into_iter()
-        .chain(immutable)
-        .chain(violation)
-        .chain(loss)
-        .chain(view.schema_change.as_ref().and_then(SchemaChange::note))
-        .chain(drift(view, quote).into_keys())
-        .chain(warning)
-        .collect()
-}
-
-fn hook_remark(HookRun { hook, event, leftover, .. }: &HookRun) -> String {
-    let replaces = if leftover.is_some() { ", in place of its last run" } else { "" };
-    let goes = if hook.spec.goes_after_success { ", and is deleted after success" } else { "" };
-    format!("it will run as a {event} hook{replaces}{goes}")
-}
-
-/// What happens to the object as a whole.
-fn action_remark(view: &View) -> Option<String> {
-    let words = match (view.special_case, view.action) {
-        (Some(SpecialCase::Hook(hook_run)), _) => return Some(hook_remark(hook_run)),
-        (Some(SpecialCase::DeletedBefore(successor)), _) => {
-            return Some(format!(
-                "it has left the config, and will be deleted first, since {successor} needs its port or address"
-            ));
-        }
-        (Some(SpecialCase::AwaitedKind), _) => {
-            "the server lacks its kind; it will be checked and created once an earlier wave has brought that"
-        }
-        (Some(SpecialCase::Unread), _) => {
-            "it cannot be read while its conversion webhook is down; this config will be merged into it later in the run"
-        }
-        (Some(SpecialCase::NotCollected), _) => {
-            "it has left the config; nothing collects it, so it stays until it is deleted"
-        }
-        (_, Action::Create) if view.baseline != "live" => "it is new to the config",
-        (_, Action::Create) => "it does not exist, and will be created",
-        (_, Action::Recreate) => "the change is to an immutable field, so it will be deleted and recreated",
-        (_, Action::Collect) => "it has left the config, and will be deleted by garbage collection",
-        (_, Action::Delete) => "it marks hooks as owed, but none is, so it will be deleted",
-        _ if view.shares_a_change => "it also has a change that many objects share, which is shown once",
-        _ if view.before == view.after && view.schema_change.is_none() => {
-            "only its last-applied record changes"
-        }
-        _ => return None,
-    };
-    Some(words.into())
-}
-
-/// Remarks that start with `#`, and then the hunks.
-pub(super) fn body(view: &View, context: usize) -> Vec<String> {
-    let mut remarks = Vec::from_iter(action_remark(view));
-    if let Some(immutable_change) = view.immutable_change {
-        let fields = Vec::from_iter(immutable_change.fields.iter().map(ToString::to_string));
-        let fields = if fields.is_empty() { String::new() } else { format!(": {}", list_some(&fields, 3)) };
-        remarks.push(format!("will be refused as immutable{fields}; --force would recreate it"));
-    }
-    remarks.extend(
-        view.violations
-            .iter()
-            .take(MAX_VIOLATIONS)
-            .map(|one| format!("will be refused: {}", one.bare_message().replace('\n', " "))),
-    );
-    if !view.losses.is_empty() {
-        let fields = Vec::from_iter(view.losses.iter().map(|edit| edit.label()));
-        remarks.push(format!("what others added is lost: {}", list_some(&fields, 3)));
-    }
-    remarks.extend(view.orphans_pods.then(|| "its pods are kept, for the new object to adopt".into()));
-    remarks.extend(
-        view.drops_kubectls_last_applied
-            .then(|| "kubectl's annotation, which holds its old values, is removed".into()),
-    );
-    let configured: Vec<_> =
-        view.edits.iter().filter(|edit| edit.configured).map(|edit| edit.label()).collect();
-    if !configured.is_empty() {
-        remarks.push(format!("config change: {}", list_some(&configured, 3)));
-    }
-    remarks.extend(
-        drift(view, str::to_owned).iter().map(|(label, fields)| format!("{label}: {}", list_some(fields, 3))),
-    );
-    remarks.extend(view.restarts_pods.then(|| "its pods will restart".into()));
-    let is_unconfirmed = view.unconfirmed && !matches!(view.special_case, Some(SpecialCase::Unread));
-    remarks.extend(is_unconfirmed.then(|| {
-        "unconfirmed: the server may undo some of this, and a dry run that would tell was refused".into()
-    }));
-    remarks.extend(view.schema_change.as_ref().and_then(SchemaChange::note));
-    let lines = remarks
-        .into_iter()
-        .map(|remark| format!("# {}", remark.replace('\n', "\\n")))
-        .chain(
-            view.schema_change
-                .iter()
-                .flat_map(|change| change.lines.iter().map(|line| line.replace('\n', " "))),
-        )
-        .chain(unified::hunks(&view.before.object(), &view.after.object(), context));
-    lines.map(|line| printable(&line)).collect()
+    out
 }

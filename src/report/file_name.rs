@@ -8,12 +8,14 @@ use crate::base::diagnostic::{Context, Result};
 use crate::format::template::Template;
 use crate::object::Object;
 
+/// The default of `--export-filename-format`.
 pub const DEFAULT: &str =
     r#"{{.apiVersion}}.{{.kind}}-{{default "default" .metadata.namespace}}.{{.metadata.name}}"#;
 
-/// Stands for the template's own slashes, which alone make folders.
+/// This character stands for the template's own slashes, which alone make folders. A slash in a value becomes `-`.
 const FOLDER_MARK: &str = "\0";
 
+/// A template for the names of exported files, with their extension.
 pub struct NameFormat {
     template: Template,
     extension: String,
@@ -25,22 +27,27 @@ impl NameFormat {
         Ok(Self { template, extension: extension.into() })
     }
 
-    /// Tanka's kind, in which `env` gives the environment.
+    /// A format as Tanka's `--format` has it, in which `env` gives the environment.
     pub fn for_environment(format: &str, extension: &str, environment: &Value) -> Result<Self> {
         let template =
             Template::with_environment(&Self::marked(format), environment).context(|| "--format".into())?;
         Ok(Self { template, extension: extension.into() })
     }
 
+    /// Replaces each slash of `format` that is outside `{{ }}` with [`FOLDER_MARK`].
     fn marked(format: &str) -> String {
-        let pieces = format.split_inclusive("}}").map(|piece| {
-            let (text, action) = piece.split_at(piece.find("{{").unwrap_or(piece.len()));
-            text.replace('/', FOLDER_MARK) + action
-        });
-        pieces.collect()
+        let mut marked = String::new();
+        for piece in format.split_inclusive("}}") {
+            let action_start = piece.find("{{").unwrap_or(piece.len());
+            let (text, action) = piece.split_at(action_start);
+            marked += &text.replace('/', FOLDER_MARK);
+            marked += action;
+        }
+        marked
     }
 
-    /// A relative path that cannot lead out of its folder.
+    /// The relative path of the file for `object`, which is at `index` in its config.
+    /// It cannot lead out of the export folder.
     pub fn path(&self, object: &Object, index: usize) -> Result<PathBuf, String> {
         let name =
             self.template.apply(object, index).map_err(|error| format!("cannot name its file: {error}"))?;

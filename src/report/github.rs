@@ -1,44 +1,64 @@
 //! `validate -o github`: workflow commands, which GitHub shows on the lines of a pull request.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::printable;
+use super::{environment_prefix, printable};
 use crate::base::diagnostic::Diagnostic;
 use crate::jsonnet::absolute;
 use crate::object::secret;
 
+/// An `::error` command for each error, and then a `::warning` command for each warning.
 pub fn annotations(errors: &[Diagnostic], warnings: &[Diagnostic]) -> String {
-    let errors = errors.iter().map(|error| annotation("error", error));
-    errors.chain(warnings.iter().map(|warning| annotation("warning", warning))).collect()
+    let mut out = String::new();
+    for error in errors {
+        out += &annotation("error", error);
+    }
+    for warning in warnings {
+        out += &annotation("warning", warning);
+    }
+    out
 }
 
 fn annotation(level: &str, diagnostic: &Diagnostic) -> String {
     let (file, line) = diagnostic.file_and_line();
-    let rule = diagnostic.field_ref.as_ref().and_then(|field_ref| field_ref.rule);
-    let title = rule.map_or("kubemeld".into(), |rule| format!("kubemeld ({rule})"));
-    let properties = [
-        ("file", file.map(in_workspace)),
-        ("line", line.map(|line| line.to_string())),
-        ("title", Some(title)),
-    ];
-    let properties = properties.into_iter().filter_map(|(name, value)| {
-        Some(format!("{name}={}", escaped(&value?).replace(':', "%3A").replace(',', "%2C")))
-    });
-    let prefix =
-        diagnostic.environment.as_ref().map(|environment| format!("[{environment}] ")).unwrap_or_default();
-    let hint = diagnostic.hint.as_ref().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
-    let message = escaped(&secret::scrub_message(&format!("{prefix}{}{hint}", diagnostic.message)));
-    format!("::{level} {}::{message}\n", Vec::from_iter(properties).join(","))
+    let mut properties = Vec::new();
+    if let Some(file) = file {
+        properties.push(property("file", &in_workspace(file)));
+    }
+    if let Some(line) = line {
+        properties.push(property("line", &line.to_string()));
+    }
+    let title = match diagnostic.field_ref.as_ref().and_then(|field_ref| field_ref.rule) {
+        Some(rule) => format!("kubemeld ({rule})"),
+        None => "kubemeld".into(),
+    };
+    properties.push(property("title", &title));
+
+    let mut message = environment_prefix(diagnostic.environment.as_deref()) + &diagnostic.message;
+    if let Some(hint) = &diagnostic.hint {
+        message += &format!("\nhint: {hint}");
+    }
+    let message = escaped(&secret::scrub_message(&message));
+    format!("::{level} {}::{message}\n", properties.join(","))
 }
 
-/// GitHub counts from the top of the checkout, wherever a step runs.
+/// One `name=value` of a command, with the characters escaped that would end it.
+fn property(name: &str, value: &str) -> String {
+    format!("{name}={}", escaped(value).replace(':', "%3A").replace(',', "%2C"))
+}
+
+/// The path of `file` from the top of the checkout, which is where GitHub starts, wherever a step runs.
 fn in_workspace(file: &str) -> String {
-    let (path, top) = (absolute(Path::new(file)), std::env::var_os("GITHUB_WORKSPACE").map(PathBuf::from));
-    let inside = top.and_then(|top| Some(path.strip_prefix(absolute(&top)).ok()?.display().to_string()));
-    inside.unwrap_or_else(|| file.trim_start_matches("./").into())
+    let path = absolute(Path::new(file));
+    if let Some(workspace) = std::env::var_os("GITHUB_WORKSPACE")
+        && let Ok(relative) = path.strip_prefix(absolute(Path::new(&workspace)))
+    {
+        return relative.display().to_string();
+    }
+    file.trim_start_matches("./").into()
 }
 
-/// A line break would let a config write commands of its own.
+/// Escapes `text` for a workflow command. A line break would let a config write commands of its own.
 fn escaped(text: &str) -> String {
     printable(text).replace('%', "%25").replace('\n', "%0A")
 }

@@ -1,19 +1,20 @@
-//! The JSON report of `diff`, `validate` and the commands that write. It names fields, and holds no value of any object.
+//! The JSON report of `diff`, `validate` and the commands that write.
+//! It names fields, and holds no value of any object.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::apply::Event;
 use crate::base::diagnostic::{Diagnostic, Errors};
 use crate::base::notice::EnvironmentId;
-
 use crate::merge::Edit;
 use crate::object::ObjectRef;
 use crate::object::secret::{self, DECRYPTED};
+use crate::plan::revision::Comparison;
 use crate::plan::{Action, ImmutableChange, Plan, Step};
 use crate::render::Environment;
 use crate::run::against::RevisionDiff;
@@ -21,10 +22,10 @@ use crate::run::{Planned, Run};
 
 const VERSION: u32 = 1;
 
-/// Filled in as a run goes, so that it can be printed however the run ends.
+/// A report that is filled in as a run goes, so that it can be printed however the run ends.
 #[derive(Default)]
 pub struct JsonReport {
-    /// The part of each environment, by its position.
+    /// The section of each environment, by the environment's position in the run.
     sections: Mutex<BTreeMap<usize, EnvironmentReport>>,
     /// Whether the report lists the environments.
     lists_environments: AtomicBool,
@@ -32,22 +33,23 @@ pub struct JsonReport {
     located_warnings: OnceLock<Vec<Diagnostic>>,
 }
 
+/// One environment's section of the report.
 #[derive(Default)]
 struct EnvironmentReport {
     environment: Option<Arc<EnvironmentId>>,
     context: Option<String>,
     outcome: &'static str,
-    entries: Vec<Value>,
+    /// The environment's entries in `objects`.
+    objects: Vec<Value>,
+    /// The index of each object's entry in `objects`.
     positions: HashMap<ObjectRef, usize>,
+    /// The environment's entries in `hooks`, in the order of its schedule.
     hooks: Vec<Value>,
 }
 
 impl JsonReport {
-    fn sections(&self) -> MutexGuard<'_, BTreeMap<usize, EnvironmentReport>> {
-        self.sections.lock()
-    }
-
-    /// Adds the plans of `run`. `pending` is the outcome of a change until something happens to it, and `diff` has none.
+    /// Adds the plans of `run`.
+    /// `pending` is the outcome of a change until something happens to it, and `diff` has none.
     pub fn add_plans(&self, run: &Run<Planned>, lists_environments: bool, pending: Option<&'static str>) {
         self.lists_environments.store(lists_environments, Ordering::Relaxed);
         for (environment, Planned { plan, observer }) in &run.items {
@@ -57,78 +59,72 @@ impl JsonReport {
                 outcome: if plan.has_changes() { pending.unwrap_or("changed") } else { "unchanged" },
                 ..EnvironmentReport::default()
             };
-            section.plan(plan, pending);
-            self.sections().insert(environment.position, section);
+            section.add_plan(plan, pending);
+            self.sections.lock().insert(environment.position, section);
         }
     }
 
-    /// Adds the differences of `run` from a revision.
+    /// Adds the differences of `run` from the base revision.
     pub fn add_comparisons(&self, run: &Run<RevisionDiff>, lists_environments: bool) {
         self.lists_environments.store(lists_environments, Ordering::Relaxed);
         for (position, (environment, diff)) in run.items.iter().enumerate() {
-            let mut section = EnvironmentReport {
+            let has_changes = diff.comparisons.iter().any(|comparison| comparison.action.is_some());
+            let section = EnvironmentReport {
                 environment: environment.id.clone(),
-                outcome: "unchanged",
+                outcome: if has_changes { "changed" } else { "unchanged" },
+                objects: diff.comparisons.iter().map(comparison_entry).collect(),
                 ..EnvironmentReport::default()
             };
-            for one in &diff.comparisons {
-                let mut entry = change(
-                    &one.object_ref,
-                    one.action,
-                    &one.edits,
-                    one.immutable_change.as_ref(),
-                    &one.violations,
-                );
-                entry["restartsPods"] = one.restarts_pods.into();
-                entry["unconfirmed"] = false.into();
-                section.entries.push(entry);
-                if one.action.is_some() {
-                    section.outcome = "changed";
-                }
-            }
-            self.sections().insert(position, section);
+            self.sections.lock().insert(position, section);
         }
     }
 
+    /// Sets the warnings with their source lines, which the report then has in place of the console's.
     pub fn set_located_warnings(&self, warnings: Vec<Diagnostic>) {
         self.located_warnings.get_or_init(|| warnings);
     }
 
+    /// Notes the outcome of an object or a hook of `environment`.
     pub fn event(&self, environment: &Environment, event: &Event) {
-        if let Some(section) = self.sections().get_mut(&environment.position) {
-            section.event(event);
+        if let Some(section) = self.sections.lock().get_mut(&environment.position) {
+            section.add_event(event);
         }
     }
 
     /// Notes that all the changes of `environment` have been made.
     pub fn applied(&self, environment: &Environment) {
-        if let Some(section) = self.sections().get_mut(&environment.position) {
+        if let Some(section) = self.sections.lock().get_mut(&environment.position) {
             section.outcome = "applied";
         }
     }
 
+    /// The report as it stands. `failure` has the run's errors, if it has failed.
     pub fn text(&self, failure: Option<&Errors>, warnings: &[Diagnostic]) -> String {
-        let (sections, errors) = (self.sections(), || failure.iter().flat_map(|failure| &failure.0));
-        let all = |part: fn(&EnvironmentReport) -> &Vec<Value>| -> Vec<Value> {
-            let placed = |section| {
-                part(section).iter().map(move |entry| within(entry.clone(), section.environment.as_deref()))
-            };
-            sections.values().flat_map(placed).collect()
+        let sections = self.sections.lock();
+        let errors: &[Diagnostic] = match failure {
+            Some(failure) => &failure.0,
+            None => &[],
         };
+        let warnings = self.located_warnings.get().map_or(warnings, Vec::as_slice);
+        let mut objects = Vec::new();
+        let mut hooks = Vec::new();
+        for section in sections.values() {
+            let environment = section.environment.as_deref();
+            objects.extend(section.objects.iter().map(|entry| with_environment(entry.clone(), environment)));
+            hooks.extend(section.hooks.iter().map(|entry| with_environment(entry.clone(), environment)));
+        }
         let mut report = json!({
             "version": VERSION,
             "success": failure.is_none(),
-            "objects": all(|section| &section.entries),
-            "errors": diagnostics(errors()),
-            "warnings": diagnostics(self.located_warnings.get().map_or(warnings, Vec::as_slice)),
+            "objects": objects,
+            "errors": diagnostics(errors),
+            "warnings": diagnostics(warnings),
         });
-        let hooks = all(|section| &section.hooks);
         if !hooks.is_empty() {
             report["hooks"] = hooks.into();
         }
         if self.lists_environments.load(Ordering::Relaxed) {
-            let mut failed = Vec::from_iter(errors().filter_map(|error| error.environment.as_ref()));
-            report["environments"] = environments(&sections, &mut failed);
+            report["environments"] = environment_entries(&sections, errors).into();
         }
         if !DECRYPTED.is_empty() {
             scrub(&mut report);
@@ -137,77 +133,31 @@ impl JsonReport {
     }
 }
 
-/// Words that scripts match on are our own, and stay.
-pub(super) fn scrub(value: &mut Value) {
-    const OURS: [&str; 8] = ["action", "apiVersion", "cause", "event", "kind", "outcome", "rule", "state"];
-    match value {
-        Value::String(text) => *text = DECRYPTED.scrub(text).into_owned(),
-        Value::Array(items) => items.iter_mut().for_each(scrub),
-        Value::Object(fields) => {
-            fields
-                .iter_mut()
-                .filter(|(name, _)| !OURS.contains(&name.as_str()))
-                .for_each(|(_, field)| scrub(field));
-        }
-        _ => {}
-    }
-}
-
-pub(super) fn within(mut entry: Value, environment: Option<&EnvironmentId>) -> Value {
-    if let Some(environment) = environment {
-        (entry["environment"], entry["server"]) = (json!(environment.name), json!(environment.server));
-    }
-    entry
-}
-
-fn environments(
-    sections: &BTreeMap<usize, EnvironmentReport>,
-    failed: &mut Vec<&Arc<EnvironmentId>>,
-) -> Value {
-    let entry = |environment: &EnvironmentId, context: Option<&str>, outcome| json!({"name": environment.name, "server": environment.server, "context": context, "outcome": outcome});
-    let mut entries = Vec::new();
-    for (section, environment) in
-        sections.values().filter_map(|section| Some((section, section.environment.as_ref()?)))
-    {
-        entries.push(entry(
-            environment,
-            section.context.as_deref(),
-            if failed.contains(&environment) { "failed" } else { section.outcome },
-        ));
-        failed.retain(|other| *other != environment);
-    }
-    failed.dedup();
-    entries.into_iter().chain(failed.iter().map(|environment| entry(environment, None, "failed"))).collect()
-}
-
 impl EnvironmentReport {
-    fn plan(&mut self, plan: &Plan, pending: Option<&str>) {
-        let steps =
-            plan.steps.iter().map(|step| (&step.desired.object_ref, step.change.action(), Some(step)));
-        let deletions =
-            plan.deletions.iter().map(|deletion| (&deletion.object_ref, Some(deletion.action()), None));
-        for (position, (object_ref, action, step)) in steps.chain(deletions).enumerate() {
-            let edits = step.map(Step::edits).unwrap_or_default();
-            let mut entry = change(
-                object_ref,
-                action,
-                &edits,
-                step.and_then(Step::immutable_change),
-                plan.violations_of(object_ref),
-            );
-            entry["restartsPods"] = step.is_some_and(|step| step.restarts_pods(&edits)).into();
-            if let Some(step) = step.filter(|_| action == Some(Action::Recreate)) {
-                entry["lost"] = step.losses().iter().map(|edit| edit.path.to_string()).collect();
-            }
+    fn add_plan(&mut self, plan: &Plan, pending: Option<&str>) {
+        for step in &plan.steps {
+            let object_ref = &step.desired.object_ref;
+            let mut entry = step_entry(step, plan.violations_of(object_ref));
             match pending {
-                Some(pending) => entry["outcome"] = action.map_or("unchanged", |_| pending).into(),
-                None => entry["unconfirmed"] = step.is_some_and(Step::is_unconfirmed).into(),
+                Some(pending) if step.change.action().is_some() => entry["outcome"] = pending.into(),
+                Some(_) => entry["outcome"] = "unchanged".into(),
+                None => entry["unconfirmed"] = step.is_unconfirmed().into(),
             }
-            self.entries.push(entry);
-            self.positions.insert(object_ref.clone(), position);
+            self.add_object(object_ref, entry);
+        }
+        for deletion in &plan.deletions {
+            let object_ref = &deletion.object_ref;
+            let violations = plan.violations_of(object_ref);
+            let mut entry = change_entry(object_ref, Some(deletion.action()), &[], None, violations);
+            entry["restartsPods"] = false.into();
+            match pending {
+                Some(pending) => entry["outcome"] = pending.into(),
+                None => entry["unconfirmed"] = false.into(),
+            }
+            self.add_object(object_ref, entry);
         }
         for hook_run in &plan.schedule.hook_runs {
-            let mut entry = identity(&hook_run.step.desired.object_ref);
+            let mut entry = object_entry(&hook_run.step.desired.object_ref);
             entry["event"] = hook_run.event.to_string().into();
             if let Some(pending) = pending {
                 entry["outcome"] = pending.into();
@@ -216,43 +166,125 @@ impl EnvironmentReport {
         }
     }
 
-    fn event(&mut self, event: &Event) {
-        let (object_ref, outcome) = match *event {
-            Event::HookStarted(..) => return,
+    fn add_object(&mut self, object_ref: &ObjectRef, entry: Value) {
+        self.positions.insert(object_ref.clone(), self.objects.len());
+        self.objects.push(entry);
+    }
+
+    fn add_event(&mut self, event: &Event) {
+        match *event {
+            Event::Done(_, object_ref) => self.set_outcome(object_ref, "applied"),
+            Event::Needless(object_ref) => self.set_outcome(object_ref, "unchanged"),
+            Event::Failed(object_ref) => self.set_outcome(object_ref, "failed"),
+            Event::Undone(_, object_ref) => self.set_outcome(object_ref, "rolledBack"),
+            Event::Placed(guess, object_ref) => {
+                if let Some(position) = self.positions.remove(guess) {
+                    self.objects[position]["namespace"] = namespace_of(object_ref);
+                    self.positions.insert(object_ref.clone(), position);
+                }
+            }
+            Event::HookStarted(..) => {}
             Event::HookEnded(position, succeeded) => {
                 if let Some(entry) = self.hooks.get_mut(position) {
                     entry["outcome"] = if succeeded { "succeeded" } else { "failed" }.into();
                 }
-                return;
             }
-            Event::Placed(guess, object_ref) => {
-                if let Some(position) = self.positions.remove(guess) {
-                    self.entries[position]["namespace"] = identity(object_ref)["namespace"].take();
-                    self.positions.insert(object_ref.clone(), position);
-                }
-                return;
-            }
-            Event::Done(_, object_ref) => (object_ref, "applied"),
-            Event::Needless(object_ref) => (object_ref, "unchanged"),
-            Event::Failed(object_ref) => (object_ref, "failed"),
-            Event::Undone(_, object_ref) => (object_ref, "rolledBack"),
-        };
-        if let Some(position) = self.positions.get(object_ref) {
-            self.entries[*position]["outcome"] = outcome.into();
+        }
+    }
+
+    fn set_outcome(&mut self, object_ref: &ObjectRef, outcome: &str) {
+        if let Some(&position) = self.positions.get(object_ref) {
+            self.objects[position]["outcome"] = outcome.into();
         }
     }
 }
 
-fn change(
+/// Masks the decrypted values in a report.
+/// The fields that scripts match on hold only our own words, and stay as they are.
+pub(super) fn scrub(value: &mut Value) {
+    const OURS: [&str; 8] = ["action", "apiVersion", "cause", "event", "kind", "outcome", "rule", "state"];
+    match value {
+        Value::String(text) => *text = DECRYPTED.scrub(text).into_owned(),
+        Value::Array(items) => items.iter_mut().for_each(scrub),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                if !OURS.contains(&name.as_str()) {
+                    scrub(field);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Adds the fields `environment` and `server` to `entry`, if there is an environment.
+pub(super) fn with_environment(mut entry: Value, environment: Option<&EnvironmentId>) -> Value {
+    if let Some(environment) = environment {
+        entry["environment"] = json!(environment.name);
+        entry["server"] = json!(environment.server);
+    }
+    entry
+}
+
+/// The entries of `environments`: those that have a section, and then those that failed before they got one.
+fn environment_entries(sections: &BTreeMap<usize, EnvironmentReport>, errors: &[Diagnostic]) -> Vec<Value> {
+    let mut failed = Vec::from_iter(errors.iter().filter_map(|error| error.environment.as_ref()));
+    let mut entries = Vec::new();
+    for section in sections.values() {
+        let Some(environment) = &section.environment else { continue };
+        let outcome = if failed.contains(&environment) { "failed" } else { section.outcome };
+        entries.push(environment_entry(environment, section.context.as_deref(), outcome));
+        failed.retain(|other| *other != environment);
+    }
+    failed.dedup();
+    for environment in failed {
+        entries.push(environment_entry(environment, None, "failed"));
+    }
+    entries
+}
+
+fn environment_entry(environment: &EnvironmentId, context: Option<&str>, outcome: &str) -> Value {
+    json!({"name": environment.name, "server": environment.server, "context": context, "outcome": outcome})
+}
+
+/// The entry in `objects` for a step, without its outcome.
+fn step_entry(step: &Step, violations: &[Diagnostic]) -> Value {
+    let action = step.change.action();
+    let edits = step.edits();
+    let mut entry =
+        change_entry(&step.desired.object_ref, action, &edits, step.immutable_change(), violations);
+    entry["restartsPods"] = step.restarts_pods(&edits).into();
+    if action == Some(Action::Recreate) {
+        entry["lost"] = step.losses().iter().map(|edit| edit.path.to_string()).collect();
+    }
+    entry
+}
+
+/// The entry in `objects` for an object that is compared with the base revision.
+fn comparison_entry(comparison: &Comparison) -> Value {
+    let mut entry = change_entry(
+        &comparison.object_ref,
+        comparison.action,
+        &comparison.edits,
+        comparison.immutable_change.as_ref(),
+        &comparison.violations,
+    );
+    entry["restartsPods"] = comparison.restarts_pods.into();
+    entry["unconfirmed"] = false.into();
+    entry
+}
+
+/// The fields that every entry in `objects` starts with. `action` is `None` for an unchanged object.
+fn change_entry(
     object_ref: &ObjectRef,
     action: Option<Action>,
     edits: &[Edit],
     immutable_change: Option<&ImmutableChange>,
     violations: &[Diagnostic],
 ) -> Value {
-    let mut entry = identity(object_ref);
+    let mut entry = object_entry(object_ref);
     entry["action"] = action.map_or("unchanged", Action::name).into();
-    entry["fields"] = edits.iter().map(field).collect();
+    entry["fields"] = edits.iter().map(field_entry).collect();
     if let Some(immutable_change) = immutable_change {
         entry["immutable"] = immutable_change.fields.iter().map(ToString::to_string).collect();
     }
@@ -262,37 +294,45 @@ fn change(
     entry
 }
 
-pub(super) fn identity(object_ref: &ObjectRef) -> Value {
+/// An entry with the fields that name an object.
+pub(super) fn object_entry(object_ref: &ObjectRef) -> Value {
     json!({
         "apiVersion": object_ref.resource.api_version,
         "kind": object_ref.resource.kind,
-        "namespace": Some(&object_ref.namespace).filter(|name| !name.is_empty()),
+        "namespace": namespace_of(object_ref),
         "name": object_ref.name,
     })
 }
 
-fn field(edit: &Edit) -> Value {
+/// The object's namespace, or null if it is cluster-scoped.
+fn namespace_of(object_ref: &ObjectRef) -> Value {
+    if object_ref.namespace.is_empty() { Value::Null } else { object_ref.namespace.as_str().into() }
+}
+
+/// The entry in `fields` for one edit.
+fn field_entry(edit: &Edit) -> Value {
     let cause = match (edit.configured, &edit.drift) {
         (true, None) => "config",
         (true, Some(_)) => "both",
         (false, _) => "drift",
     };
-    json!({"path": edit.path.to_string(), "cause": cause, "managers": edit.drift.as_deref().unwrap_or_default()})
+    let managers = edit.drift.as_deref().unwrap_or_default();
+    json!({"path": edit.path.to_string(), "cause": cause, "managers": managers})
 }
 
 /// The entries of `errors` or `warnings`.
-pub(super) fn diagnostics<'a>(all: impl IntoIterator<Item = &'a Diagnostic>) -> Value {
-    all.into_iter().map(|one| within(error(one), one.environment.as_deref())).collect()
+pub(super) fn diagnostics(diagnostics: &[Diagnostic]) -> Value {
+    diagnostics.iter().map(diagnostic_entry).collect()
 }
 
-fn error(error: &Diagnostic) -> Value {
-    let (file, line) = error.file_and_line();
-    let message = secret::scrub_message(&error.message);
-    let details = Vec::from_iter(error.details.iter().map(|line| secret::scrub_message(line)));
-    let hint = error.hint.as_deref().map(secret::scrub_message);
+fn diagnostic_entry(diagnostic: &Diagnostic) -> Value {
+    let (file, line) = diagnostic.file_and_line();
+    let message = secret::scrub_message(&diagnostic.message);
+    let details = Vec::from_iter(diagnostic.details.iter().map(|line| secret::scrub_message(line)));
+    let hint = diagnostic.hint.as_deref().map(secret::scrub_message);
     let mut entry = json!({"message": message, "details": details, "hint": hint, "file": file, "line": line});
-    if let Some(rule) = error.field_ref.as_ref().and_then(|field_ref| field_ref.rule) {
+    if let Some(rule) = diagnostic.field_ref.as_ref().and_then(|field_ref| field_ref.rule) {
         entry["rule"] = rule.into();
     }
-    entry
+    with_environment(entry, diagnostic.environment.as_deref())
 }

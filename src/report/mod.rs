@@ -11,6 +11,7 @@ pub mod github;
 pub mod inventory;
 pub mod json;
 pub mod markdown;
+mod remarks;
 pub mod show;
 pub mod source;
 pub mod table;
@@ -26,6 +27,7 @@ pub use closing::{ClosingReport, ReportForm};
 pub use console::Console;
 
 use crate::base::diagnostic::{Context, Result};
+use crate::base::notice::EnvironmentId;
 use crate::object::secret::{self, DECRYPTED};
 
 /// Writes to standard output. A reader that has gone, such as `head`, is no error.
@@ -37,6 +39,7 @@ pub fn print(text: &str) -> Result<()> {
     }
 }
 
+/// The value of `--color`.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Colour {
     /// On a terminal, unless NO_COLOR is set
@@ -47,7 +50,7 @@ pub enum Colour {
 
 static COLOUR: OnceLock<Colour> = OnceLock::new();
 
-/// Before anything is printed.
+/// Sets whether output is coloured. Call it once, before anything is printed.
 pub fn choose_colour(choice: Colour) {
     COLOUR.get_or_init(|| choice);
 }
@@ -63,6 +66,7 @@ fn wants_colour(stream: &impl io::IsTerminal) -> bool {
     }
 }
 
+/// Wraps `text` in the escape codes of `style`, if `colour` is on.
 fn paint(text: &str, style: anstyle::Style, colour: bool) -> String {
     if colour { format!("{style}{text}{style:#}") } else { text.into() }
 }
@@ -73,19 +77,24 @@ fn printable(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for c in DECRYPTED.scrub(text).chars() {
         let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if reorders || c.is_control() && !matches!(c, '\n' | '\t') {
-            out.extend(c.escape_default())
-        } else {
-            out.push(c)
-        }
+        let steers = c.is_control() && !matches!(c, '\n' | '\t');
+        if reorders || steers { out.extend(c.escape_default()) } else { out.push(c) }
     }
     out
 }
 
-/// The same for an error, a warning or a line of a log. A server, a controller or a program may have put any Secret's
-/// value into one of those.
+/// Makes an error, a warning or a line of a log fit to show. Beyond what [`printable`] does, it masks the values of
+/// Secrets, since a server, a controller or a program may have put any of them into a message.
 fn printable_message(message: &str) -> String {
     printable(&secret::scrub_message(message))
+}
+
+/// The `[environment] ` that starts a line about one environment of many. It is empty if there is no environment.
+fn environment_prefix(environment: Option<&EnvironmentId>) -> String {
+    match environment {
+        Some(environment) => format!("[{environment}] "),
+        None => String::new(),
+    }
 }
 
 #[cfg(test)]

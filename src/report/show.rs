@@ -1,4 +1,4 @@
-//! Rendered objects as text.
+//! Writes rendered objects and values as YAML or JSON.
 
 use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
@@ -7,6 +7,7 @@ use serde_json::{Serializer, Value};
 use crate::base::notice::EnvironmentId;
 use crate::format::{json, yaml};
 
+/// The output format of `show` and `eval`.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Format {
     Yaml,
@@ -21,7 +22,7 @@ impl Format {
         }
     }
 
-    /// One value as kubecfg's `eval` prints it.
+    /// Writes one value as kubecfg's `eval` prints it, with no `---`.
     pub fn bare(self, value: &Value) -> String {
         let mut out = Vec::new();
         match self {
@@ -35,7 +36,7 @@ impl Format {
         String::from_utf8_lossy(&out).into_owned() + "\n"
     }
 
-    /// One value, as a file of its own.
+    /// Writes one value as the content of a file of its own.
     pub fn document(self, value: &Value) -> String {
         match self {
             Self::Yaml => format!("---\n{}", yaml::write(value)),
@@ -43,17 +44,22 @@ impl Format {
         }
     }
 
-    /// Several values, with `---` before each YAML document and between JSON documents.
+    /// Writes several values, with `---` before each YAML document and between JSON documents.
     /// In YAML, a comment names the environment of each value that has one.
     pub fn stream(self, values: &[(Option<&EnvironmentId>, &Value)]) -> String {
-        let document = |(environment, value): &(Option<&EnvironmentId>, &Value)| match environment {
-            Some(environment) if self == Self::Yaml => {
-                let name =
-                    super::printable(&environment.to_string()).replace(['\n', '\u{2028}', '\u{2029}'], " ");
-                format!("---\n# {name}\n{}", yaml::write(value))
-            }
-            _ => self.document(value),
-        };
-        Vec::from_iter(values.iter().map(document)).join(if self == Self::Json { "---\n" } else { "" })
+        let mut documents = Vec::with_capacity(values.len());
+        for (environment, value) in values {
+            let document = match environment {
+                Some(environment) if self == Self::Yaml => {
+                    let name = super::printable(&environment.to_string());
+                    let name = name.replace(['\n', '\u{2028}', '\u{2029}'], " ");
+                    format!("---\n# {name}\n{}", yaml::write(value))
+                }
+                _ => self.document(value),
+            };
+            documents.push(document);
+        }
+        let separator = if self == Self::Json { "---\n" } else { "" };
+        documents.join(separator)
     }
 }

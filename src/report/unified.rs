@@ -10,41 +10,40 @@ use super::words;
 use crate::base::diagnostic::clip;
 use crate::format::yaml;
 
+/// How many unchanged lines are usually shown around a change.
 pub const CONTEXT_LINES: usize = 3;
-/// After this the diff stays correct but may stop being the shortest.
+/// After this time the diff stays correct, but may not be the shortest.
 const SEARCH_TIME: Duration = Duration::from_millis(300);
 
 /// The hunks, as lines that start with `@`, `-`, `+` or a space. Each has `context` unchanged lines at its ends.
 pub fn hunks(before: &Value, after: &Value, context: usize) -> Vec<String> {
-    let (before, after) = (lines(before), lines(after));
-    let (old, new): (Vec<_>, Vec<_>) = (before.lines().collect(), after.lines().collect());
-    let edits = similar::capture_diff_slices_deadline(
-        Algorithm::Patience,
-        &old,
-        &new,
-        Some(Instant::now() + SEARCH_TIME),
-    );
+    let old_text = yaml_text(before);
+    let new_text = yaml_text(after);
+    let old_lines = Vec::from_iter(old_text.lines());
+    let new_lines = Vec::from_iter(new_text.lines());
+    let deadline = Some(Instant::now() + SEARCH_TIME);
+    let edits = similar::capture_diff_slices_deadline(Algorithm::Patience, &old_lines, &new_lines, deadline);
     let mut out = Vec::new();
     for hunk in similar::group_diff_ops(edits, context) {
-        out.push(format!(
-            "@@ -{} +{} @@",
-            extent(&hunk, DiffOp::old_range),
-            extent(&hunk, DiffOp::new_range)
-        ));
+        let old_extent = extent(&hunk, DiffOp::old_range);
+        let new_extent = extent(&hunk, DiffOp::new_range);
+        out.push(format!("@@ -{old_extent} +{new_extent} @@"));
         for edit in &hunk {
-            let (tag, before, after) = edit.as_tag_tuple();
-            let (before, after) = (&old[before], &new[after]);
+            let (tag, old_range, new_range) = edit.as_tag_tuple();
             if tag == DiffTag::Equal {
-                out.extend(before.iter().map(|line| format!(" {}", clip(line, words::LONG_LINE))));
+                for line in &old_lines[old_range] {
+                    out.push(format!(" {}", clip(line, words::LONG_LINE)));
+                }
             } else {
-                add_changed(&mut out, before, after);
+                add_changed(&mut out, &old_lines[old_range], &new_lines[new_range]);
             }
         }
     }
     out
 }
 
-/// One side of a hunk's header. similar's own comes with a feature that is dear to build.
+/// The start and length of one side of a hunk, for its header. similar's own header needs a feature that is
+/// slow to build.
 fn extent(hunk: &[DiffOp], side: fn(&DiffOp) -> Range<usize>) -> String {
     let start = hunk.first().map_or(0, |edit| side(edit).start);
     match hunk.iter().map(|edit| side(edit).len()).sum() {
@@ -54,26 +53,32 @@ fn extent(hunk: &[DiffOp], side: fn(&DiffOp) -> Range<usize>) -> String {
     }
 }
 
-/// Long lines that have changed a little are cut down to that.
+/// Adds the removed lines `before`, and then the added lines `after`.
+/// A long line that has changed a little is cut down to its changes, each shown as a removed and an added line.
 fn add_changed(out: &mut Vec<String>, before: &[&str], after: &[&str]) {
     let mut added = Vec::new();
     for index in 0..before.len().max(after.len()) {
-        let (old, new) = (before.get(index), after.get(index));
-        match old.zip(new).and_then(|(old, new)| words::excerpts(old, new)) {
-            Some(pairs) => {
-                out.append(&mut added);
-                out.extend(pairs.iter().flat_map(|[old, new]| [format!("-{old}"), format!("+{new}")]));
+        let old = before.get(index);
+        let new = after.get(index);
+        if let Some(old) = old
+            && let Some(new) = new
+            && let Some(excerpts) = words::excerpts(old, new)
+        {
+            out.append(&mut added);
+            for excerpt in excerpts {
+                out.push(format!("-{}", excerpt.old));
+                out.push(format!("+{}", excerpt.new));
             }
-            None => {
-                out.extend(old.map(|line| format!("-{line}")));
-                added.extend(new.map(|line| format!("+{line}")));
-            }
+        } else {
+            out.extend(old.map(|line| format!("-{line}")));
+            added.extend(new.map(|line| format!("+{line}")));
         }
     }
     out.append(&mut added);
 }
 
-fn lines(object: &Value) -> String {
+/// One side of a diff as YAML. An absent object has no lines.
+fn yaml_text(object: &Value) -> String {
     if object.is_null() { String::new() } else { yaml::write_for_diff(object) }
 }
 

@@ -14,10 +14,11 @@ use crate::object::{Body, Object, ObjectRef, secret};
 use crate::plan::hooks::{HookRun, Phase};
 use crate::plan::last_applied::{self, LastApplied};
 use crate::plan::revision::Comparison;
-use crate::plan::{Action, Change, Desired, ImmutableChange, Plan, Step};
+use crate::plan::{Action, Change, Deletion, ImmutableChange, Plan, Step};
 use crate::run::against::RevisionDiff;
 use crate::run::{Planned, Run};
 
+/// The value of `--diff-strategy`, which chooses the two sides of an update's diff.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Strategy {
     /// The live object against what `update` would make of it
@@ -30,14 +31,18 @@ pub enum Strategy {
     All,
 }
 
-/// Why an object is not simply written or deleted in its turn.
+/// What sets an object apart from those that are simply written or deleted in the usual order.
 #[derive(Clone, Copy)]
 pub enum SpecialCase<'a> {
+    /// The object is a hook, and this is one of its runs.
     Hook(&'a HookRun),
+    /// The server lacks the object's kind until an earlier wave has brought it.
     AwaitedKind,
+    /// The live object cannot be read while its conversion webhook is down.
     Unread,
-    /// It has left the config, and nothing collects it.
+    /// The object has left the config, and garbage collection does not delete it.
     NotCollected,
+    /// The object is deleted just before this Service is written, which needs its port or address.
     DeletedBefore(&'a ObjectRef),
 }
 
@@ -45,29 +50,39 @@ pub enum SpecialCase<'a> {
 #[derive(Clone)]
 pub struct View<'a> {
     pub object_ref: &'a ObjectRef,
-    /// Its environment, if the run has many.
+    /// The object's environment, if the run has many.
     pub environment: Option<&'a EnvironmentId>,
-    /// What `before` is of: `live`, or a revision.
+    /// Where `before` comes from: `live`, or the name of the base revision.
     pub baseline: &'a str,
     pub action: Action,
     /// The two sides are kept as compact JSON, since a diff may have tens of thousands of objects.
     pub before: Body,
     pub after: Body,
+    /// Whether the server might undo some of the edits, and no server dry run could tell.
     pub unconfirmed: bool,
     pub restarts_pods: bool,
-    /// What an update changes. These hold Secret values: show only their paths.
+    /// The fields that an update changes. They hold Secret values, so show only their paths.
     pub edits: Vec<Edit>,
-    /// The same for what a recreation takes with it.
+    /// The fields that others have added, and that a recreation loses.
+    /// They hold Secret values, so show only their paths.
     pub losses: Vec<Edit>,
     pub immutable_change: Option<&'a ImmutableChange>,
-    /// Why the server will refuse it, by our rules.
+    /// The server's rules that the object breaks, as far as kubemeld knows them.
     pub violations: &'a [Diagnostic],
+    /// Whether a recreation leaves the pods running, for the new object to adopt.
     pub orphans_pods: bool,
     pub drops_kubectls_last_applied: bool,
     pub special_case: Option<SpecialCase<'a>>,
-    /// These two tell what a digest has taken out of both sides.
+    /// The change to a CRD's schemas, if condensing has taken those out of both sides.
     pub schema_change: Option<SchemaChange>,
+    /// Whether condensing has taken a change that many objects share out of both sides.
     pub shares_a_change: bool,
+}
+
+/// The two objects that a diff compares. An absent one is null.
+struct Sides {
+    before: Object,
+    after: Object,
 }
 
 impl<'a> View<'a> {
@@ -75,7 +90,7 @@ impl<'a> View<'a> {
     pub fn of_run(run: &'a Run<Planned>, strategy: Strategy) -> Vec<Self> {
         let mut views = Vec::new();
         for (environment, Planned { plan, .. }) in &run.items {
-            for view in Self::all(plan, strategy) {
+            for view in Self::of_plan(plan, strategy) {
                 views.push(Self {
                     environment: environment.id.as_deref(),
                     violations: plan.violations_of(view.object_ref),
@@ -97,114 +112,98 @@ impl<'a> View<'a> {
         views
     }
 
-    /// `None` if the object is unchanged.
+    /// The view of one object against the base revision, or `None` if the object is unchanged.
     fn of_comparison(comparison: &'a Comparison) -> Option<Self> {
         let action = comparison.action?;
         let before = comparison.before.as_ref().map(Body::object).unwrap_or_default();
         let after = comparison.after.as_ref().map(Body::object).unwrap_or_default();
+        let sides = Sides { before, after: after.clone() };
         Some(Self {
             edits: comparison.edits.clone(),
             restarts_pods: comparison.restarts_pods,
             immutable_change: comparison.immutable_change.as_ref(),
             violations: &comparison.violations,
             special_case: if action == Action::Delete { Some(SpecialCase::NotCollected) } else { None },
-            ..Self::new(&comparison.object_ref, action, [before, after.clone()], &after, &Value::Null)
+            ..Self::new(&comparison.object_ref, action, sides, &after, &Value::Null)
         })
     }
 
+    /// Whether the server is expected to reject the write.
     pub fn is_refused(&self) -> bool {
         self.immutable_change.is_some() || !self.violations.is_empty()
     }
 
-    /// The object, with its environment.
+    /// The name of the object, with its environment if the run has many.
     pub fn subject(&self) -> String {
-        self.environment.map_or_else(
-            || self.object_ref.to_string(),
-            |environment| format!("{} [{environment}]", self.object_ref),
-        )
+        match self.environment {
+            Some(environment) => format!("{} [{environment}]", self.object_ref),
+            None => self.object_ref.to_string(),
+        }
     }
 
-    fn all(plan: &'a Plan, strategy: Strategy) -> Vec<Self> {
-        let deletions = plan.deletions.iter().map(|deletion| {
-            // Collection reads only metadata, so the record stands in for the object.
-            let mut last_config =
-                LastApplied::of(&deletion.live).ok().and_then(|last_applied| last_applied.config());
-            // A Secret's record has blanks there.
-            if let Some(last_config) = &mut last_config {
-                *last_config.metadata_mut() =
-                    deletion.live["metadata"].as_object().cloned().unwrap_or_default();
-            }
-            let before = last_config.unwrap_or_else(|| deletion.live.clone());
-            let view = Self::new(
-                &deletion.object_ref,
-                deletion.action(),
-                [before, Object::default()],
-                &Value::Null,
-                &deletion.live,
-            );
-            Self { special_case: deletion.successor.as_ref().map(SpecialCase::DeletedBefore), ..view }
-        });
-        let changes: Vec<_> =
-            plan.steps.iter().filter_map(|step| Self::of(step, strategy)).chain(deletions).collect();
+    /// The views of one plan: the hooks that run before its changes, the writes, the deletions, and the hooks
+    /// that run after.
+    fn of_plan(plan: &'a Plan, strategy: Strategy) -> Vec<Self> {
+        let mut changes = Vec::from_iter(plan.steps.iter().filter_map(|step| Self::of_step(step, strategy)));
+        changes.extend(plan.deletions.iter().map(Self::of_deletion));
         if changes.is_empty() && strategy != Strategy::Merge {
             return changes;
         }
-        let hooks = |phase| {
-            plan.schedule
-                .of_phase(phase)
-                .filter_map(|(position, _)| Self::of_hook(&plan.schedule.hook_runs[..=position]))
-        };
-        hooks(Phase::Pre).chain(changes).chain(hooks(Phase::Post)).collect()
+        let mut views = Self::of_hooks(plan, Phase::Pre);
+        views.extend(changes);
+        views.extend(Self::of_hooks(plan, Phase::Post));
+        views
     }
 
-    /// Of the last of `calls`. A hook that runs twice is spelt out once.
-    fn of_hook(hook_runs: &'a [HookRun]) -> Option<Self> {
-        let (hook_run, earlier) = hook_runs.split_last()?;
-        let mut view = Self::of(&hook_run.step, Strategy::Merge)?;
-        if earlier.iter().any(|other| Arc::ptr_eq(&other.hook, &hook_run.hook)) {
-            view.before = view.after.clone();
+    fn of_deletion(deletion: &'a Deletion) -> Self {
+        // Garbage collection reads only metadata, so the last-applied config stands in for the object.
+        let last_config = LastApplied::of(&deletion.live).ok().and_then(|last_applied| last_applied.config());
+        let before = match last_config {
+            Some(mut config) => {
+                // The last-applied config of a Secret has blanks in its metadata.
+                *config.metadata_mut() = deletion.live["metadata"].as_object().cloned().unwrap_or_default();
+                config
+            }
+            None => deletion.live.clone(),
+        };
+        let sides = Sides { before, after: Object::default() };
+        let view = Self::new(&deletion.object_ref, deletion.action(), sides, &Value::Null, &deletion.live);
+        Self { special_case: deletion.successor.as_ref().map(SpecialCase::DeletedBefore), ..view }
+    }
+
+    /// The views of the hook runs of `phase`. A hook that runs twice has its fields shown only the first time.
+    fn of_hooks(plan: &'a Plan, phase: Phase) -> Vec<Self> {
+        let mut views = Vec::new();
+        for (position, hook_run) in plan.schedule.of_phase(phase) {
+            let Some(mut view) = Self::of_step(&hook_run.step, Strategy::Merge) else { continue };
+            let runs_before = &plan.schedule.hook_runs[..position];
+            if runs_before.iter().any(|other| Arc::ptr_eq(&other.hook, &hook_run.hook)) {
+                view.before = view.after.clone();
+            }
+            views.push(Self { action: Action::Run, special_case: Some(SpecialCase::Hook(hook_run)), ..view });
         }
-        Some(Self { action: Action::Run, special_case: Some(SpecialCase::Hook(hook_run)), ..view })
+        views
     }
 
-    /// `None` if the strategy sees no difference.
-    fn of(step: &'a Step, strategy: Strategy) -> Option<Self> {
+    /// The view of one step, or `None` if the strategy sees no difference.
+    fn of_step(step: &'a Step, strategy: Strategy) -> Option<Self> {
         let desired = &step.desired;
-        let config = || desired.fresh();
-        let (before, after) = match (&step.change, strategy) {
-            (Change::Create(body), _) => (Object::default(), body.object()),
-            (Change::Unread, _) => (Object::default(), config()),
-            (Change::Recreate(recreation), _) => {
-                (recreation.refused.live.clone(), recreation.outcome.clone())
-            }
-            (Change::Unchanged(Some(live)), Strategy::All) => differing(live.clone(), config())?,
-            (Change::Unchanged(_), _) => return None,
-            (Change::Update(update), Strategy::All) => (update.live.clone(), config()),
-            (Change::Update(update), Strategy::LastApplied) if has_values(&update.last_applied, desired) => {
-                differing(update.last_applied.config()?, desired.object().clone())?
-            }
-            (Change::Update(update), _) => {
-                let (mut before, mut after) = (update.live.clone(), update.outcome());
-                if strategy == Strategy::Merge {
-                    (before, after)
-                } else {
-                    let outline = update.last_applied.object().filter(|_| strategy == Strategy::LastApplied);
-                    let configs: Vec<_> =
-                        outline.into_iter().chain([desired.object()]).map(|object| &object.0).collect();
-                    keep_named(&mut before, &configs);
-                    keep_named(&mut after, &configs);
-                    differing(before, after)?
-                }
-            }
-        };
+        let sides = Sides::of_step(step, strategy)?;
         let action = step.change.action().unwrap_or(Action::Update);
         let absent = Object::default();
         let live = step.change.live().unwrap_or(&absent);
         let mut edits = step.edits();
         let secret_fields = SecretFields::of(desired.object(), live);
-        for edit in edits.iter_mut().filter(|edit| secret_fields.include(&edit.path)) {
-            edit.address = secret::address_without_value(&edit.address, [&edit.before, &edit.after]);
+        for edit in &mut edits {
+            if secret_fields.include(&edit.path) {
+                edit.address = secret::address_without_value(&edit.address, [&edit.before, &edit.after]);
+            }
         }
+        let special_case = match step.change {
+            Change::Unread => Some(SpecialCase::Unread),
+            _ if desired.is_awaited => Some(SpecialCase::AwaitedKind),
+            _ => None,
+        };
         Some(Self {
             unconfirmed: step.is_unconfirmed(),
             restarts_pods: step.restarts_pods(&edits),
@@ -213,26 +212,19 @@ impl<'a> View<'a> {
             immutable_change: step.immutable_change(),
             orphans_pods: matches!(&step.change, Change::Recreate(recreation) if recreation.orphans_pods()),
             drops_kubectls_last_applied: step.drops_kubectls_last_applied(),
-            special_case: match step.change {
-                Change::Unread => Some(SpecialCase::Unread),
-                _ => desired.is_awaited.then_some(SpecialCase::AwaitedKind),
-            },
-            ..Self::new(&desired.object_ref, action, [before, after], desired.object(), live)
+            special_case,
+            ..Self::new(&desired.object_ref, action, sides, desired.object(), live)
         })
     }
 
+    /// Whether the live object is deleted, for good or to be recreated.
     pub fn deletes(&self) -> bool {
         matches!(self.action, Action::Recreate | Action::Collect | Action::Delete)
     }
 
-    fn new(
-        object_ref: &'a ObjectRef,
-        action: Action,
-        sides: [Object; 2],
-        config: &Value,
-        live: &Value,
-    ) -> Self {
-        let [mut before, mut after] = sides.map(presentable);
+    /// A view of `sides` with their secret values masked. `config` and `live` tell which fields hold decrypted values.
+    fn new(object_ref: &'a ObjectRef, action: Action, sides: Sides, config: &Value, live: &Value) -> Self {
+        let Sides { mut before, mut after } = sides.without_bookkeeping();
         secret::mask(&mut before, &mut after);
         secret::marks::mask([&mut before, &mut after], config, live);
         Self {
@@ -257,20 +249,66 @@ impl<'a> View<'a> {
     }
 }
 
-/// Whether a record can be shown. Those of Secrets and of huge objects hold only an outline.
-fn has_values(last_applied: &LastApplied, desired: &Desired) -> bool {
-    last_applied.object().is_some_and(|last_applied| !last_applied::is_blank(last_applied, &desired.schema))
-}
-
-fn differing(before: Object, after: Object) -> Option<(Object, Object)> {
-    Some((presentable(before), presentable(after))).filter(|(before, after)| before != after)
-}
-
-fn presentable(mut object: Object) -> Object {
-    if !object.is_null() {
-        last_applied::remove_bookkeeping(&mut object);
+impl Sides {
+    /// The objects that `strategy` compares for `step`, or `None` if it sees no difference.
+    fn of_step(step: &Step, strategy: Strategy) -> Option<Self> {
+        let desired = &step.desired;
+        let update = match &step.change {
+            Change::Update(update) => update,
+            Change::Create(body) => return Some(Self { before: Object::default(), after: body.object() }),
+            Change::Unread => return Some(Self { before: Object::default(), after: desired.fresh() }),
+            Change::Recreate(recreation) => {
+                return Some(Self {
+                    before: recreation.refused.live.clone(),
+                    after: recreation.outcome.clone(),
+                });
+            }
+            Change::Unchanged(Some(live)) if strategy == Strategy::All => {
+                return Self { before: live.clone(), after: desired.fresh() }.if_different();
+            }
+            Change::Unchanged(_) => return None,
+        };
+        let merged = || Self { before: update.live.clone(), after: update.outcome() };
+        let config = desired.object();
+        match strategy {
+            Strategy::Merge => Some(merged()),
+            Strategy::All => Some(Self { before: update.live.clone(), after: desired.fresh() }),
+            Strategy::Subset => merged().with_fields_of(&[config]).if_different(),
+            Strategy::LastApplied => match update.last_applied.object() {
+                None => merged().with_fields_of(&[config]).if_different(),
+                // The last-applied config of a Secret or of a huge object has only the names of its fields.
+                Some(outline) if last_applied::is_blank(outline, &desired.schema) => {
+                    merged().with_fields_of(&[outline, config]).if_different()
+                }
+                Some(_) => {
+                    Self { before: update.last_applied.config()?, after: config.clone() }.if_different()
+                }
+            },
+        }
     }
-    object
+
+    /// Keeps only the fields that one of `configs` names, on both sides.
+    fn with_fields_of(mut self, configs: &[&Value]) -> Self {
+        keep_named(&mut self.before, configs);
+        keep_named(&mut self.after, configs);
+        self
+    }
+
+    /// Removes the bookkeeping from both sides, and gives `None` if that leaves them equal.
+    fn if_different(self) -> Option<Self> {
+        let sides = self.without_bookkeeping();
+        if sides.before == sides.after { None } else { Some(sides) }
+    }
+
+    /// Removes the fields that no diff shows, such as the last-applied annotation.
+    fn without_bookkeeping(mut self) -> Self {
+        for side in [&mut self.before, &mut self.after] {
+            if !side.is_null() {
+                last_applied::remove_bookkeeping(side);
+            }
+        }
+        self
+    }
 }
 
 /// Removes the fields that none of `configs` names.
@@ -284,22 +322,26 @@ fn keep_named(value: &mut Value, configs: &[&Value]) {
         Value::Array(entries) => {
             // Others' entries shift the positions, so an entry keeps what any configured entry names.
             let mut outline = Value::Null;
-            configs
-                .iter()
-                .flat_map(|config| json::entries(config))
-                .for_each(|entry| add_names(&mut outline, entry));
-            entries.iter_mut().for_each(|entry| keep_named(entry, &[&outline]));
+            for config in configs {
+                for entry in json::entries(config) {
+                    add_names(&mut outline, entry);
+                }
+            }
+            for entry in entries {
+                keep_named(entry, &[&outline]);
+            }
         }
         _ => {}
     }
 }
 
+/// Adds the fields of `value` to `outline`, at every depth. Only their names matter.
 fn add_names(outline: &mut Value, value: &Value) {
     match (outline, value) {
         (Value::Object(outline), Value::Object(fields)) => {
-            fields
-                .iter()
-                .for_each(|(name, field)| add_names(outline.entry(name).or_insert(Value::Null), field));
+            for (name, field) in fields {
+                add_names(outline.entry(name).or_insert(Value::Null), field);
+            }
         }
         (Value::Array(outline), Value::Array(entries)) => outline.extend_from_slice(entries),
         (outline, value) => *outline = value.clone(),

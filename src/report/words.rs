@@ -1,69 +1,113 @@
-//! What differs within a changed line.
+//! Finds the words that differ within a changed line.
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffTag};
 
-/// After this the result stays correct but may mark more than has changed.
+/// After this time the result stays correct, but may mark more than has changed.
 const SEARCH_TIME: Duration = Duration::from_millis(50);
-/// A line of more bytes is shown only around its changes.
+/// A line with more bytes than this is shown only around its changes.
 pub const LONG_LINE: usize = 500;
+/// How many bytes an excerpt shows on each side of a change.
 const CONTEXT: usize = 40;
 
-/// Where each word, and each other character, starts; and then the end.
+/// One change within a line, as a range of bytes in the old line and in the new one.
+pub struct WordChange {
+    pub old: Range<usize>,
+    pub new: Range<usize>,
+}
+
+/// The parts of the old line and of the new one around the same changes.
+pub struct Excerpt {
+    pub old: String,
+    pub new: String,
+}
+
+/// The offset at which each word and each other character starts, and then the length of the line.
 fn boundaries(line: &str) -> Vec<usize> {
-    let mut in_word = false;
-    let starts = line
-        .char_indices()
-        .filter(|(_, c)| !(std::mem::replace(&mut in_word, c.is_alphanumeric()) && in_word));
-    starts.map(|(at, _)| at).chain([line.len()]).collect()
+    let mut boundaries = Vec::new();
+    let mut was_in_word = false;
+    for (offset, character) in line.char_indices() {
+        let is_in_word = character.is_alphanumeric();
+        if !(was_in_word && is_in_word) {
+            boundaries.push(offset);
+        }
+        was_in_word = is_in_word;
+    }
+    boundaries.push(line.len());
+    boundaries
 }
 
-/// Each change, as its bytes in the old line and in the new one.
-pub fn changes(old: &str, new: &str) -> Vec<[Range<usize>; 2]> {
-    let [before, after] = [old, new].map(boundaries);
-    let words =
-        |line, ends: &[usize]| Vec::from_iter(ends.windows(2).map(|pair| str::get(line, pair[0]..pair[1])));
+fn split_at_boundaries<'a>(line: &'a str, boundaries: &[usize]) -> Vec<&'a str> {
+    boundaries.windows(2).map(|pair| &line[pair[0]..pair[1]]).collect()
+}
+
+/// The changes, word by word, that turn the line `old` into `new`.
+pub fn changes(old: &str, new: &str) -> Vec<WordChange> {
+    let old_boundaries = boundaries(old);
+    let new_boundaries = boundaries(new);
     let deadline = Some(Instant::now() + SEARCH_TIME);
-    let edits = similar::capture_diff_slices_deadline(
-        Algorithm::Myers,
-        &words(old, &before),
-        &words(new, &after),
-        deadline,
-    );
-    let changed = edits.iter().map(|edit| edit.as_tag_tuple()).filter(|(tag, ..)| *tag != DiffTag::Equal);
-    changed.map(|(_, a, b)| [before[a.start]..before[a.end], after[b.start]..after[b.end]]).collect()
+    let old_words = split_at_boundaries(old, &old_boundaries);
+    let new_words = split_at_boundaries(new, &new_boundaries);
+    let mut changes = Vec::new();
+    for edit in similar::capture_diff_slices_deadline(Algorithm::Myers, &old_words, &new_words, deadline) {
+        let (tag, old_range, new_range) = edit.as_tag_tuple();
+        if tag != DiffTag::Equal {
+            changes.push(WordChange {
+                old: old_boundaries[old_range.start]..old_boundaries[old_range.end],
+                new: new_boundaries[new_range.start]..new_boundaries[new_range.end],
+            });
+        }
+    }
+    changes
 }
 
-fn excerpt(line: &str, part: &Range<usize>) -> String {
+/// Joins the changes that are so close that their excerpts would touch.
+fn join_close_changes(changes: Vec<WordChange>) -> Vec<WordChange> {
+    let mut joined: Vec<WordChange> = Vec::new();
+    for change in changes {
+        match joined.last_mut() {
+            Some(last) if change.old.start <= last.old.end + 2 * CONTEXT => {
+                last.old.end = change.old.end;
+                last.new.end = change.new.end;
+            }
+            _ => joined.push(change),
+        }
+    }
+    joined
+}
+
+/// Cuts `line` down to `part` and its context. The line's start is kept too, since it says which field this is.
+fn cut_around(line: &str, part: &Range<usize>) -> String {
+    let head_end = line.floor_char_boundary(CONTEXT);
     let start = line.floor_char_boundary(part.start.saturating_sub(CONTEXT));
     let end = line.ceil_char_boundary(part.end + CONTEXT);
     let rest = if end < line.len() { "…" } else { "" };
-    // The line's own start says which field it is.
-    match line.floor_char_boundary(CONTEXT) {
-        head if head < start => format!("{}…{}{rest}", &line[..head], &line[start..end]),
-        _ => format!("{}{rest}", &line[..end]),
+    if head_end < start {
+        format!("{}…{}{rest}", &line[..head_end], &line[start..end])
+    } else {
+        format!("{}{rest}", &line[..end])
     }
 }
 
-/// For two long lines, a pair of excerpts around each group of changes. `None` if those would not be shorter,
+/// Cuts two long lines down to an excerpt around each group of changes.
+///
+/// Gives `None` if either line is short. It also gives `None` if the excerpts would not be shorter than the lines,
 /// and the lines differ early enough to be told apart when they are clipped.
-pub fn excerpts(old: &str, new: &str) -> Option<Vec<[String; 2]>> {
+pub fn excerpts(old: &str, new: &str) -> Option<Vec<Excerpt>> {
     if old.len().min(new.len()) <= LONG_LINE {
         return None;
     }
-    let mut groups: Vec<[Range<usize>; 2]> = Vec::new();
-    for [before, after] in changes(old, new) {
-        match groups.last_mut().filter(|[last, _]| before.start <= last.end + 2 * CONTEXT) {
-            Some([a, b]) => (a.end, b.end) = (before.end, after.end),
-            None => groups.push([before, after]),
-        }
+    let groups = join_close_changes(changes(old, new));
+    let mut excerpts = Vec::new();
+    for group in &groups {
+        excerpts.push(Excerpt { old: cut_around(old, &group.old), new: cut_around(new, &group.new) });
     }
-    let pairs =
-        Vec::from_iter(groups.iter().map(|[before, after]| [excerpt(old, before), excerpt(new, after)]));
-    let is_shorter = pairs.iter().flatten().map(String::len).sum::<usize>() < old.len().max(new.len());
-    (is_shorter || groups.first().is_some_and(|[before, _]| before.start > LONG_LINE)).then_some(pairs)
+    let size: usize = excerpts.iter().map(|excerpt| excerpt.old.len() + excerpt.new.len()).sum();
+    let is_shorter = size < old.len().max(new.len());
+    let differs_late = groups.first().is_some_and(|first| first.old.start > LONG_LINE);
+    if is_shorter || differs_late { Some(excerpts) } else { None }
 }
 
 #[cfg(test)]
@@ -74,21 +118,21 @@ mod tests {
 
     #[test]
     fn lines_that_start_alike_are_shown_from_where_they_differ() {
-        let [old, new] = ["a", "b"].map(|tail| "same ".repeat(140) + &tail.repeat(2000));
-        let [[old, new]] = &excerpts(&old, &new).unwrap()[..] else { panic!("one change") };
-        assert!(old[..200].contains("aaa") && new[..200].contains("bbb"));
+        let line = |tail: &str| "same ".repeat(140) + &tail.repeat(2000);
+        let [excerpt] = &excerpts(&line("a"), &line("b")).unwrap()[..] else { panic!("one change") };
+        assert!(excerpt.old[..200].contains("aaa"));
+        assert!(excerpt.new[..200].contains("bbb"));
     }
 
     #[test]
     fn a_change_of_formatting_alone_shows() {
         let old = format!("board: [{}]", "{\"ü\":1},".repeat(200));
-        let [pair] = &excerpts(&old, &old.replace(",]", ", ]")).unwrap()[..] else { panic!("one change") };
-        assert!(
-            pair[0].starts_with("board: ")
-                && pair[0].ends_with("},]")
-                && pair[1].ends_with("}, ]")
-                && pair[1].len() < 100
-        );
+        let new = old.replace(",]", ", ]");
+        let [excerpt] = &excerpts(&old, &new).unwrap()[..] else { panic!("one change") };
+        assert!(excerpt.old.starts_with("board: "));
+        assert!(excerpt.old.ends_with("},]"));
+        assert!(excerpt.new.ends_with("}, ]"));
+        assert!(excerpt.new.len() < 100);
     }
 
     proptest! {
@@ -97,7 +141,9 @@ mod tests {
         #[test]
         fn the_changes_turn_one_line_into_the_other(old in "[abü ,]{0,30}", new in "[abü ,]{0,30}") {
             let mut line = old.clone();
-            changes(&old, &new).into_iter().rev().for_each(|[before, after]| line.replace_range(before, &new[after]));
+            for change in changes(&old, &new).into_iter().rev() {
+                line.replace_range(change.old, &new[change.new]);
+            }
             prop_assert_eq!(line, new);
         }
     }

@@ -1,16 +1,26 @@
 //! Makes a diff smaller without dropping a changed line.
 
-/// Each hunk without the indentation that all its lines share.
+/// Removes from each hunk the indentation that all its lines share.
 pub fn hunks(lines: &[String]) -> Vec<String> {
-    let is_content = |line: &String| line.starts_with(['+', '-', ' ']);
-    let indent = |line: &String| line[1..].bytes().take_while(|byte| *byte == b' ').count();
-    let hunks = lines.chunk_by(|_, next| !next.starts_with('@')).flat_map(|hunk| {
-        let shared = hunk.iter().filter(|line| is_content(line)).map(indent).min().unwrap_or(0);
-        hunk.iter().map(move |line| {
-            if is_content(line) { format!("{}{}", &line[..1], &line[1 + shared..]) } else { line.clone() }
-        })
-    });
-    hunks.collect()
+    let mut dedented = Vec::with_capacity(lines.len());
+    for hunk in lines.chunk_by(|_, next| !next.starts_with('@')) {
+        let shared = hunk.iter().filter_map(|line| indentation(line)).min().unwrap_or(0);
+        for line in hunk {
+            if indentation(line).is_some() {
+                let (sign, text) = line.split_at(1);
+                dedented.push(format!("{sign}{}", &text[shared..]));
+            } else {
+                dedented.push(line.clone());
+            }
+        }
+    }
+    dedented
+}
+
+/// How many spaces follow the sign of a line. A header or a remark has no sign, and gives `None`.
+fn indentation(line: &str) -> Option<usize> {
+    let text = line.strip_prefix(['+', '-', ' '])?;
+    Some(text.bytes().take_while(|byte| *byte == b' ').count())
 }
 
 #[cfg(test)]

@@ -1,12 +1,14 @@
 //! The errors and warnings of a run, at the top of its Markdown report.
 
-use super::{MAX_BYTES, fenced};
+use super::MAX_BYTES;
+use super::syntax::code_block_within;
 use crate::base::diagnostic::Diagnostic;
 use crate::report::printable_message;
 
-/// The room for the errors, and again for the warnings.
-const ROOM: usize = MAX_BYTES / 12;
+/// The errors may take this much of the report, and so may the warnings.
+const MAX_BLOCK_BYTES: usize = MAX_BYTES / 12;
 
+/// The errors and warnings of a run.
 #[derive(Clone, Copy)]
 pub struct Messages<'a> {
     pub errors: &'a [Diagnostic],
@@ -18,6 +20,7 @@ impl Messages<'_> {
         self.errors.is_empty() && self.warnings.is_empty()
     }
 
+    /// An alert and a code block for the errors, and then for the warnings, if there are any.
     pub(super) fn text(self) -> String {
         let mut out = String::new();
         if !self.errors.is_empty() {
@@ -40,5 +43,5 @@ fn block(messages: impl Iterator<Item = String>) -> String {
     for message in messages {
         lines.extend(printable_message(&message).lines().map(String::from));
     }
-    fenced("", &lines, ROOM) + "\n"
+    code_block_within("", &lines, MAX_BLOCK_BYTES) + "\n"
 }

@@ -6,70 +6,80 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 
+use super::MAX_ERRORS;
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::base::text;
 use crate::report::export::create_new;
 
-/// Holds the old files until the export has succeeded.
+/// This folder within the export holds the old files until the export has succeeded.
 const BACKUP_FOLDER: &str = ".kubemeld-export";
-const MAX_ERRORS: usize = 10;
 
+/// Whether an exported file with this name would lie in the backup folder.
 pub fn is_reserved(name: &str) -> bool {
     Path::new(name).starts_with(BACKUP_FOLDER)
 }
 
+/// The step that undoes one change to the folder.
 enum Undo {
     RemoveFolder(PathBuf),
     RemoveFile(Box<Path>),
-    /// From the place aside, by its number.
+    /// Moves the backup with this number back to this path.
     Restore(usize, PathBuf),
 }
 
+/// An export folder that is open for changes. [`Self::close`] keeps them or undoes them.
 pub struct ExportFolder {
     path: PathBuf,
+    /// How to undo each change so far, in the order of the changes.
     journal: RefCell<Vec<Undo>>,
     /// The folders that are known to exist.
     made: RefCell<HashSet<PathBuf>>,
-    /// Keeps another export out for as long as it is open.
+    /// The lock on this file keeps another export out of the folder.
     _lock: Option<File>,
 }
 
 impl ExportFolder {
+    /// Makes the folder if need be, locks it, and removes any backups that a killed export has left.
     pub fn open(path: &Path) -> Result<Self> {
         let mut folder =
             Self { path: path.into(), journal: RefCell::default(), made: RefCell::default(), _lock: None };
         let opened = folder.make_folder(path).and_then(|()| File::open(path));
         let lock = match opened {
             Ok(lock) => lock,
-            Err(error) => return folder.close_with(error),
+            Err(error) => return Err(folder.fail_to_open(error)),
         };
         if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
             return Err(folder.error("another export is writing to it").into());
         }
         folder._lock = Some(lock);
         match fs::remove_dir_all(path.join(BACKUP_FOLDER)) {
-            Err(error) if error.kind() != ErrorKind::NotFound => folder.close_with(error),
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(folder.fail_to_open(error)),
             _ => Ok(folder),
         }
     }
 
-    fn close_with(self, error: io::Error) -> Result<Self> {
+    /// Removes the folders that opening has made, and gives the errors to report.
+    fn fail_to_open(self, error: io::Error) -> Errors {
         let errors = self.error(&error.to_string()).into();
-        Err(self.close(Err(errors)).err().unwrap_or_default())
+        self.undo_all(errors)
     }
 
+    /// An error about this export folder.
     pub fn error(&self, cause: &str) -> Diagnostic {
         Diagnostic::new(format!("cannot export to {}: {cause}", self.path.display()))
     }
 
+    /// Turns an I/O error into one about the file `name` of this export.
     fn about<T>(&self, name: &str, result: io::Result<T>) -> Result<T> {
         result.map_err(|error| self.error(&format!("{name}: {error}")).into())
     }
 
     pub fn is_empty(&self) -> Result<bool> {
-        Ok(self.about(".", fs::read_dir(&self.path))?.next().is_none())
+        let mut entries = self.about(".", fs::read_dir(&self.path))?;
+        Ok(entries.next().is_none())
     }
 
+    /// The text of the file `name`, or `None` if it does not exist.
     pub fn read(&self, name: &str) -> Result<Option<String>> {
         let path = self.path.join(name);
         match path.symlink_metadata() {
@@ -79,36 +89,19 @@ impl ExportFolder {
         }
     }
 
-    /// Whether the `outdated` files can be removed, and the `fresh` ones then be created.
+    /// Fails unless the `outdated` files can be removed, and the `fresh` ones can then be created.
     pub fn check<'a>(
         &self,
         outdated: &BTreeSet<&'a str>,
         fresh: impl Iterator<Item = &'a str>,
     ) -> Result<()> {
-        let (mut errors, mut seen) = (Errors::default(), HashSet::new());
-        for name in outdated.iter().copied().chain(fresh.filter(|name| !outdated.contains(name))) {
-            let relative = Path::new(name);
-            let is_inside = !name.is_empty()
-                && !is_reserved(name)
-                && relative.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-            let mut folders = relative
-                .ancestors()
-                .skip(1)
-                .filter(|folder| !folder.as_os_str().is_empty() && seen.insert(*folder));
-            let error = if !is_inside {
-                self.error(&format!("its index names `{name}`, which is not a file inside it"))
-            } else if let Some(link) = folders.find(|folder| self.path.join(folder).is_symlink()) {
-                self.error(&format!("{} is a link, and may lead outside it", link.display()))
-            } else {
-                match self.path.join(name).symlink_metadata() {
-                    Ok(entry) if entry.is_dir() => self.error(&format!("{name} is a folder")),
-                    Ok(_) if !outdated.contains(name) => self.error(&format!("{name} exists already")).hint(
-                        "--merge-strategy replace-envs replaces only what manifest.json gives to these environments; see --merge-deleted-envs",
-                    ),
-                    _ => continue,
-                }
-            };
-            errors.add(error);
+        let mut errors = Errors::default();
+        let mut checked_folders = HashSet::new();
+        let added = fresh.filter(|name| !outdated.contains(name));
+        for name in outdated.iter().copied().chain(added) {
+            if let Err(error) = self.check_file(name, outdated.contains(name), &mut checked_folders) {
+                errors.add(error);
+            }
             if errors.0.len() == MAX_ERRORS {
                 break;
             }
@@ -116,12 +109,53 @@ impl ExportFolder {
         errors.unless_failed(())
     }
 
+    /// Fails if the file `name` may lie outside the export, is a folder, or exists and is not outdated.
+    /// A folder in `checked_folders` is not checked again, so that each link is reported once.
+    fn check_file<'a>(
+        &self,
+        name: &'a str,
+        is_outdated: bool,
+        checked_folders: &mut HashSet<&'a Path>,
+    ) -> Result<()> {
+        let relative = Path::new(name);
+        let is_inside = !name.is_empty()
+            && !is_reserved(name)
+            && relative.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        if !is_inside {
+            return Err(self
+                .error(&format!("its index names `{name}`, which is not a file inside it"))
+                .into());
+        }
+        for folder in relative.ancestors().skip(1) {
+            if folder.as_os_str().is_empty() || !checked_folders.insert(folder) {
+                continue;
+            }
+            if self.path.join(folder).is_symlink() {
+                return Err(self
+                    .error(&format!("{} is a link, and may lead outside it", folder.display()))
+                    .into());
+            }
+        }
+        let Ok(existing) = self.path.join(name).symlink_metadata() else { return Ok(()) };
+        if existing.is_dir() {
+            return Err(self.error(&format!("{name} is a folder")).into());
+        }
+        if !is_outdated {
+            let hint = "--merge-strategy replace-envs replaces only what manifest.json gives to these environments; see --merge-deleted-envs";
+            return Err(self.error(&format!("{name} exists already")).hint(hint).into());
+        }
+        Ok(())
+    }
+
+    /// Makes the folder `path` and its parents, and notes each new one in the journal.
     fn make_folder(&self, path: &Path) -> io::Result<()> {
         if path.as_os_str().is_empty() || self.made.borrow().contains(path) {
             return Ok(());
         }
         if !path.is_dir() {
-            path.parent().map(|parent| self.make_folder(parent)).transpose()?;
+            if let Some(parent) = path.parent() {
+                self.make_folder(parent)?;
+            }
             fs::create_dir(path)?;
             self.journal.borrow_mut().push(Undo::RemoveFolder(path.into()));
         }
@@ -129,20 +163,19 @@ impl ExportFolder {
         Ok(())
     }
 
-    /// Never over another file, which also tells where the file system takes two names for one.
+    /// Creates a file, and fails if it exists. That also catches two names that the file system takes for one.
     pub fn create(&self, name: &str, content: &[u8], mode: u32) -> Result<()> {
         let path = self.path.join(name);
-        let mut file = self.about(
-            name,
-            self.make_folder(path.parent().unwrap_or(&self.path)).and_then(|()| create_new(&path, mode)),
-        )?;
+        self.about(name, self.make_folder(path.parent().unwrap_or(&self.path)))?;
+        let mut file = self.about(name, create_new(&path, mode))?;
         self.journal.borrow_mut().push(Undo::RemoveFile(path.into()));
         self.about(name, file.write_all(content))
     }
 
-    /// Sets a file aside, if it exists.
+    /// Moves the file `name` into the backup folder, if it exists.
     pub fn remove(&self, name: &str) -> Result<()> {
-        let (path, number) = (self.path.join(name), self.journal.borrow().len());
+        let path = self.path.join(name);
+        let number = self.journal.borrow().len();
         self.about(BACKUP_FOLDER, self.make_folder(&self.path.join(BACKUP_FOLDER)))?;
         match fs::rename(&path, self.backup(number)) {
             Ok(()) => self.journal.borrow_mut().push(Undo::Restore(number, path)),
@@ -152,51 +185,59 @@ impl ExportFolder {
         Ok(())
     }
 
-    /// At every moment the file is there, and whole.
+    /// Replaces the file `name` in one step, so that it is never missing or half written.
     pub fn replace(&self, name: &str, content: &[u8]) -> Result<()> {
-        let (path, temporary) = (self.path.join(name), self.path.join(BACKUP_FOLDER).join("draft"));
-        self.about(
-            BACKUP_FOLDER,
-            self.make_folder(&self.path.join(BACKUP_FOLDER)).and_then(|()| fs::write(&temporary, content)),
-        )?;
+        let path = self.path.join(name);
+        let backup_folder = self.path.join(BACKUP_FOLDER);
+        let temporary = backup_folder.join("draft");
+        self.about(BACKUP_FOLDER, self.make_folder(&backup_folder))?;
+        self.about(BACKUP_FOLDER, fs::write(&temporary, content))?;
         let number = self.journal.borrow().len();
         let undo = match fs::copy(&path, self.backup(number)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Undo::RemoveFile(path.clone().into()),
-            copied => self.about(name, copied).map(|_| Undo::Restore(number, path.clone()))?,
+            copied => {
+                self.about(name, copied)?;
+                Undo::Restore(number, path.clone())
+            }
         };
         self.about(name, fs::rename(&temporary, &path))?;
         self.journal.borrow_mut().push(undo);
         Ok(())
     }
 
+    /// The path of the backup with this number.
     fn backup(&self, number: usize) -> PathBuf {
         self.path.join(BACKUP_FOLDER).join(number.to_string())
     }
 
     /// Keeps the changes if `outcome` is a success, and else undoes them.
     pub fn close(self, outcome: Result<()>) -> Result<()> {
-        let backup = self.path.join(BACKUP_FOLDER);
-        let Err(mut errors) = outcome else {
-            return if backup.exists() {
-                self.about(BACKUP_FOLDER, fs::remove_dir_all(backup))
-            } else {
-                Ok(())
-            };
-        };
+        if let Err(errors) = outcome {
+            return Err(self.undo_all(errors));
+        }
+        let backup_folder = self.path.join(BACKUP_FOLDER);
+        if backup_folder.exists() {
+            self.about(BACKUP_FOLDER, fs::remove_dir_all(backup_folder))?;
+        }
+        Ok(())
+    }
+
+    /// Undoes every change, the last first. Gives `errors`, with one more if a change could not be undone.
+    fn undo_all(self, mut errors: Errors) -> Errors {
+        let backup_folder = self.path.join(BACKUP_FOLDER);
         for undo in self.journal.take().into_iter().rev() {
             let undone = match undo {
-                Undo::RemoveFolder(path) if path == backup => fs::remove_dir_all(path),
+                Undo::RemoveFolder(path) if path == backup_folder => fs::remove_dir_all(path),
                 Undo::RemoveFolder(path) => fs::remove_dir(path),
                 Undo::RemoveFile(path) => fs::remove_file(path),
                 Undo::Restore(number, path) => fs::rename(self.backup(number), path),
             };
             if let Err(error) = undone {
-                errors.add(
-                    self.error(&format!("it could not be put back as it was: {error}")).hint("export again"),
-                );
+                let error = self.error(&format!("it could not be put back as it was: {error}"));
+                errors.add(error.hint("export again"));
                 break;
             }
         }
-        Err(errors)
+        errors
     }
 }

@@ -19,12 +19,16 @@ use crate::base::notice::Notices;
 use crate::format::{json, yaml};
 use crate::object::Rendered;
 
+/// The default of `--format`.
 pub const DEFAULT_FORMAT: &str = "{{.apiVersion}}.{{.kind}}-{{or .metadata.name .metadata.generateName}}";
 const INDEX: &str = "manifest.json";
+/// A check of the files stops after this many errors.
+const MAX_ERRORS: usize = 10;
 
-/// Each file's name, with the entry file that it came from.
+/// The content of `manifest.json`: each exported file's name, with the entry file that it came from.
 type Index = BTreeMap<String, String>;
 
+/// The value of `--merge-strategy`, which allows an export into a folder that is not empty.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum MergeStrategy {
     /// The folder may hold other files
@@ -33,15 +37,18 @@ pub enum MergeStrategy {
     ReplaceEnvs,
 }
 
-/// One environment's files.
+/// The files that one environment exports, held in memory.
 pub struct Files {
     pub environment: String,
+    /// The environment's entry file, as the index names it.
     pub entry: String,
     files: Vec<FileHeader>,
-    /// The contents in a row, deflated, since a whole fleet's are held until all have rendered.
+    /// The files' contents one after another.
+    /// They are deflated, since a whole fleet's are held until all have rendered.
     packed: Vec<u8>,
 }
 
+/// The name and permissions of one file, and its length within the unpacked contents.
 struct FileHeader {
     name: String,
     length: usize,
@@ -75,23 +82,27 @@ impl Files {
             .context(|| "cannot hold the files".into())?;
         let mut rest = &contents[..];
         for FileHeader { name, length, mode } in &self.files {
-            folder.create(name, rest.split_off(..*length).unwrap_or_default(), *mode)?;
+            let content = rest.split_off(..*length).unwrap_or_default();
+            folder.create(name, content, *mode)?;
         }
         Ok(())
     }
 }
 
+/// All that one `export` writes and deletes.
 pub struct ExportTree<'a> {
     pub files: Vec<Files>,
     pub strategy: Option<MergeStrategy>,
-    /// The entry files that are gone, and whose files go too.
+    /// The entry files of `--merge-deleted-envs`, whose exported files are deleted.
     pub deleted: &'a [String],
     /// The entry files of which only some inline environments are exported.
     pub partial: BTreeSet<String>,
+    /// Whether the index is kept up to date, which `--skip-manifest` turns off.
     pub keeps_index: bool,
 }
 
 impl ExportTree<'_> {
+    /// Writes the export into the folder `path`. After an error the folder is as it was.
     pub fn write(&self, path: &Path, notices: &Notices) -> Result<()> {
         let fresh = self.fresh_names()?;
         let folder = ExportFolder::open(path)?;
@@ -99,30 +110,33 @@ impl ExportTree<'_> {
         folder.close(written)
     }
 
-    /// Each with its entry file.
+    /// The name of each file to write, with the environment that it belongs to.
+    /// It fails if a name is taken twice or reserved.
     fn fresh_names(&self) -> Result<BTreeMap<&str, &Files>> {
-        let (mut owners, mut errors) = (BTreeMap::new(), Errors::default());
-        for (files, name) in self
-            .files
-            .iter()
-            .flat_map(|files| files.files.iter().map(move |file| (files, file.name.as_str())))
-        {
-            let cause = match owners.insert(name, files) {
-                Some(other) if std::ptr::eq(other, files) => {
-                    format!("two objects of {} would both be exported to {name}", files.environment)
+        const HINT: &str =
+            "tell the files apart in --format, as with {{env.metadata.name}}/ or {{.metadata.namespace}}/";
+        let mut owners = BTreeMap::new();
+        let mut errors = Errors::default();
+        for files in &self.files {
+            let environment = &files.environment;
+            for file in &files.files {
+                let name = file.name.as_str();
+                let cause = match owners.insert(name, files) {
+                    Some(other) if std::ptr::eq(other, files) => {
+                        format!("two objects of {environment} would both be exported to {name}")
+                    }
+                    Some(other) => {
+                        format!("{} and {environment} would both export {name}", other.environment)
+                    }
+                    None if name == INDEX || folder::is_reserved(name) => {
+                        format!("an object of {environment} would be exported to {name}, which is reserved")
+                    }
+                    None => continue,
+                };
+                errors.add(Diagnostic::new(cause).hint(HINT));
+                if errors.0.len() == MAX_ERRORS {
+                    return Err(errors);
                 }
-                Some(other) => {
-                    format!("{} and {} would both export {name}", other.environment, files.environment)
-                }
-                None if name == INDEX || folder::is_reserved(name) => format!(
-                    "an object of {} would be exported to {name}, which is reserved",
-                    files.environment
-                ),
-                None => continue,
-            };
-            errors.add(Diagnostic::new(cause).hint("tell the files apart in --format, as with {{env.metadata.name}}/ or {{.metadata.namespace}}/"));
-            if errors.0.len() == 10 {
-                break;
             }
         }
         errors.unless_failed(owners)
@@ -134,44 +148,68 @@ impl ExportTree<'_> {
         fresh: &BTreeMap<&str, &Files>,
         notices: &Notices,
     ) -> Result<()> {
+        let mut index_text = self.read_index(folder, notices)?;
+        let old_index: Index = match &index_text {
+            Some(text) => serde_json::from_str(text)
+                .map_err(|error| folder.error(&format!("its {INDEX} is damaged: {error}")))?,
+            None => Index::new(),
+        };
+        let outdated = self.outdated(&old_index, fresh, notices);
+        folder.check(&outdated, fresh.keys().copied())?;
+
+        // With the new names in the index first, an export that is killed can be repeated.
+        let mut index =
+            BTreeMap::from_iter(old_index.iter().map(|(name, entry)| (name.as_str(), entry.as_str())));
+        index.extend(fresh.iter().map(|(name, files)| (*name, files.entry.as_str())));
+        self.write_index(folder, &index, &mut index_text)?;
+
+        for name in &outdated {
+            folder.remove(name)?;
+        }
+        for files in &self.files {
+            files.write(folder)?;
+        }
+
+        let count_with_deleted = index.len();
+        index.retain(|name, _| fresh.contains_key(name) || !outdated.contains(name));
+        if index.len() < count_with_deleted {
+            self.write_index(folder, &index, &mut index_text)?;
+        }
+        Ok(())
+    }
+
+    /// The text of the folder's index, if it has one.
+    /// It fails if the folder holds files and no merge strategy allows that.
+    fn read_index(&self, folder: &ExportFolder, notices: &Notices) -> Result<Option<String>> {
         let is_empty = folder.is_empty()?;
         if self.strategy.is_none() && !is_empty {
-            return Err(folder
-                .error("it is not empty")
-                .hint("pass --merge-strategy replace-envs or fail-on-conflicts")
-                .into());
+            let error = folder.error("it is not empty");
+            return Err(error.hint("pass --merge-strategy replace-envs or fail-on-conflicts").into());
         }
-        let stored = folder.read(INDEX)?;
-        if stored.is_none()
-            && !is_empty
-            && (self.strategy == Some(MergeStrategy::ReplaceEnvs) || !self.deleted.is_empty())
-        {
+        let text = folder.read(INDEX)?;
+        let needs_index = self.strategy == Some(MergeStrategy::ReplaceEnvs) || !self.deleted.is_empty();
+        if text.is_none() && !is_empty && needs_index {
             notices.warn(format!("the folder has no {INDEX}, so none of its files is replaced or deleted"));
         }
-        let old = stored.as_deref().map_or(Ok(Index::new()), serde_json::from_str::<Index>);
-        let old = old.map_err(|error| folder.error(&format!("its {INDEX} is damaged: {error}")))?;
-        let outdated = self.outdated(&old, fresh, notices);
-        let mut new: BTreeMap<_, _> =
-            old.iter().map(|(name, entry)| (name.as_str(), entry.as_str())).collect();
-        new.extend(fresh.iter().map(|(name, files)| (*name, files.entry.as_str())));
-        folder.check(&outdated, fresh.keys().copied())?;
-        let mut indexed = stored;
-        let mut index = |names: &BTreeMap<&str, &str>| {
-            let text = Some(json::pretty(&json!(names), 4).trim_end().to_owned());
-            let is_needless = !self.keeps_index || text == indexed || names.is_empty() && indexed.is_none();
-            if let Some(text) = text.filter(|_| !is_needless) {
-                folder.replace(INDEX, text.as_bytes())?;
-                indexed = Some(text);
-            }
-            Ok::<_, Errors>(())
-        };
-        // With the new names in the index first, an export that is killed can be repeated.
-        index(&new)?;
-        outdated.iter().try_for_each(|name| folder.remove(name))?;
-        self.files.iter().try_for_each(|files| files.write(folder))?;
-        let count = new.len();
-        new.retain(|name, _| fresh.contains_key(name) || !outdated.contains(name));
-        if new.len() < count { index(&new) } else { Ok(()) }
+        Ok(text)
+    }
+
+    /// Writes `index` to the folder, unless that is needless. `stored` is the text of the file, and is kept up to date.
+    fn write_index(
+        &self,
+        folder: &ExportFolder,
+        index: &BTreeMap<&str, &str>,
+        stored: &mut Option<String>,
+    ) -> Result<()> {
+        if !self.keeps_index || (index.is_empty() && stored.is_none()) {
+            return Ok(());
+        }
+        let text = json::pretty(&json!(index), 4).trim_end().to_owned();
+        if stored.as_ref() != Some(&text) {
+            folder.replace(INDEX, text.as_bytes())?;
+            *stored = Some(text);
+        }
+        Ok(())
     }
 
     /// The files of the index that are to be replaced or deleted.
@@ -181,16 +219,19 @@ impl ExportTree<'_> {
         fresh: &BTreeMap<&str, &Files>,
         notices: &Notices,
     ) -> BTreeSet<&'a str> {
-        let replaces = self.strategy == Some(MergeStrategy::ReplaceEnvs);
-        let replaced: BTreeSet<_> =
-            self.files.iter().filter(|_| replaces).map(|files| &files.entry).collect();
-        let (mut outdated, mut partly_replaced) = (BTreeSet::new(), BTreeSet::new());
+        let mut replaced = BTreeSet::new();
+        if self.strategy == Some(MergeStrategy::ReplaceEnvs) {
+            replaced.extend(self.files.iter().map(|files| &files.entry));
+        }
+        let mut outdated = BTreeSet::new();
+        let mut partly_replaced = BTreeSet::new();
         for (name, entry) in old {
+            let is_replaced = replaced.contains(entry);
             let may_be_of_another_environment =
                 self.partial.contains(entry) && !fresh.contains_key(name.as_str());
-            if self.deleted.contains(entry) || replaced.contains(entry) && !may_be_of_another_environment {
+            if self.deleted.contains(entry) || (is_replaced && !may_be_of_another_environment) {
                 outdated.insert(name.as_str());
-            } else if replaced.contains(entry) {
+            } else if is_replaced {
                 partly_replaced.insert(entry.clone());
             }
         }
@@ -200,8 +241,10 @@ impl ExportTree<'_> {
                 list_some(&Vec::from_iter(partly_replaced), 5)
             ));
         }
-        for entry in self.deleted.iter().filter(|entry| !old.values().any(|known| known == *entry)) {
-            notices.warn(format!("--merge-deleted-envs {entry}: {INDEX} gives it no file"));
+        for entry in self.deleted {
+            if !old.values().any(|known| known == entry) {
+                notices.warn(format!("--merge-deleted-envs {entry}: {INDEX} gives it no file"));
+            }
         }
         outdated
     }
