@@ -10,7 +10,7 @@ use super::body_budget::BudgetedBody;
 
 const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// hyper drops it once the last byte is written.
+/// A reply that is still being sent. hyper drops it once its last byte is written, which stops the timer.
 struct Unsent {
     body: BudgetedBody,
     _on_drop: oneshot::Sender<()>,
@@ -22,6 +22,8 @@ impl AsRef<[u8]> for Unsent {
     }
 }
 
+/// Gives `body` as bytes to send, and notifies `hang_up` unless they are sent in time.
+///
 /// The time is for the whole reply, so that reading a little now and then does not help.
 pub fn timed(body: BudgetedBody, hang_up: Arc<Notify>) -> Bytes {
     let (_on_drop, sent) = oneshot::channel();
