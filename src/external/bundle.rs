@@ -18,7 +18,7 @@ const BODY: &str = "application/vnd.kubecfg.bundle.tar+gzip";
 const DOCS: &str = "application/vnd.kubecfg.bundle.docs.tar+gzip";
 const CONFIG: &str = "application/vnd.oci.empty.v1+json";
 const CONFIG_ARTIFACT: &str = "application/vnd.kubecfg.bundle.config.v1+json";
-/// Our addition to the metadata, which kubecfg ignores.
+/// The key of our addition to a bundle's metadata, which kubecfg ignores.
 const OUR_METADATA: &str = "pack.kubemeld/v1";
 
 const MAX_UNPACKED_BYTES: u64 = 256 << 20;
@@ -33,32 +33,31 @@ pub struct Bundle {
     pub files: BTreeMap<String, Arc<[u8]>>,
 }
 
-/// What to upload.
+/// A bundle as a registry stores it.
 pub struct Artifact {
     pub blobs: Vec<Vec<u8>>,
     pub manifest: Vec<u8>,
 }
 
 impl Bundle {
-    /// `blob` gives the content that has a digest.
+    /// Opens the bundle that `manifest` describes. `blob` gives the content that has a digest.
     pub fn open(manifest: &[u8], blob: impl Fn(&str) -> Result<Vec<u8>, String>) -> Result<Self, String> {
         let manifest: Value = serde_json::from_slice(manifest).map_err(|_| "its manifest is not JSON")?;
-        let body = entries(&manifest["layers"]).iter().find(|layer| layer["mediaType"] == BODY);
-        let body = body.ok_or_else(|| format!("it is not a bundle: it has no layer of type {BODY}"))?;
-        let config: Value = serde_json::from_slice(&blob(text(&manifest["config"]["digest"]))?)
-            .map_err(|_| "its config is not JSON")?;
+        let Some(body) = entries(&manifest["layers"]).iter().find(|layer| layer["mediaType"] == BODY) else {
+            return Err(format!("it is not a bundle: it has no layer of type {BODY}"));
+        };
+        let config = blob(text(&manifest["config"]["digest"]))?;
+        let config: Value = serde_json::from_slice(&config).map_err(|_| "its config is not JSON")?;
+        let library_paths = entries(&config["metadata"][OUR_METADATA]["libraryPaths"]);
+        let archive = blob(text(&body["digest"]))?;
         Ok(Self {
             entrypoint: text(&config["entrypoint"]).into(),
-            library_paths: entries(&config["metadata"][OUR_METADATA]["libraryPaths"])
-                .iter()
-                .map(|path| text(path).into())
-                .collect(),
-            files: unpack(&blob(text(&body["digest"]))?)
-                .map_err(|error| format!("cannot unpack it: {error}"))?,
+            library_paths: library_paths.iter().map(|path| text(path).into()).collect(),
+            files: unpack(&archive).map_err(|error| format!("cannot unpack it: {error}"))?,
         })
     }
 
-    /// The same files always give the same bytes: sorted, with no time, owner or host.
+    /// Packs the files as a tar.gz. The same files always give the same bytes: sorted, with no time, owner or host.
     pub fn archive(&self) -> io::Result<Vec<u8>> {
         let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
         for (name, content) in &self.files {
@@ -73,6 +72,7 @@ impl Bundle {
         archive.into_inner()?.finish()
     }
 
+    /// The blobs and the manifest to upload. `docs` is an archive of documentation, which becomes a second layer.
     pub fn artifact(
         &self,
         own_metadata: Map<String, Value>,
@@ -86,8 +86,10 @@ impl Bundle {
         }
         metadata.extend(own_metadata);
         let config = json!({"entrypoint": self.entrypoint, "metadata": metadata}).to_string().into_bytes();
-        let layers: Vec<_> =
-            [(BODY, self.archive()?)].into_iter().chain(docs.map(|docs| (DOCS, docs))).collect();
+        let mut layers = vec![(BODY, self.archive()?)];
+        if let Some(docs) = docs {
+            layers.push((DOCS, docs));
+        }
         let describe = |media_type: &str, content: &[u8]| json!({"mediaType": media_type, "digest": digest_of(content), "size": content.len()});
         let mut manifest = json!({
             "schemaVersion": 2,
@@ -102,6 +104,7 @@ impl Bundle {
     }
 }
 
+/// Reads the regular files of a tar.gz into memory, within the limits on their size and number.
 fn unpack(archive: &[u8]) -> io::Result<BTreeMap<String, Arc<[u8]>>> {
     let over = || {
         io::Error::other(format!(
@@ -121,7 +124,8 @@ fn unpack(archive: &[u8]) -> io::Result<BTreeMap<String, Arc<[u8]>>> {
             }
             // Links and sparse files are not followed, as in kubecfg.
             if entry.header().entry_type().is_file() {
-                let (name, mut content) = (plain_name(&entry.path()?)?, Vec::new());
+                let name = plain_name(&entry.path()?)?;
+                let mut content = Vec::new();
                 entry.read_to_end(&mut content)?;
                 files.insert(name, content.into());
             }
@@ -132,6 +136,7 @@ fn unpack(archive: &[u8]) -> io::Result<BTreeMap<String, Arc<[u8]>>> {
     if archive.into_inner().limit() == 0 { Err(over()) } else { files }
 }
 
+/// The path of an archive's entry without any `.`. It fails if the path is absolute or has a `..`.
 fn plain_name(path: &Path) -> io::Result<String> {
     let parts = path.components().filter(|part| *part != Component::CurDir).map(|part| match part {
         Component::Normal(name) => Ok(name.to_string_lossy()),

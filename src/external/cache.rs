@@ -7,32 +7,40 @@ use super::digest_of;
 use super::image::is_digest;
 use crate::base::files;
 
+/// The cache file for `digest` in the subfolder `kind`. There is none for a malformed digest, which might be a path.
 fn file(kind: &str, digest: &str) -> Option<PathBuf> {
-    Some(
-        files::cache_folder()?
-            .join("remote-v1")
-            .join(kind)
-            .join(digest.strip_prefix("sha256:").filter(|_| is_digest(digest))?),
-    )
+    if !is_digest(digest) {
+        return None;
+    }
+    let hex = digest.strip_prefix("sha256:")?;
+    Some(files::cache_folder()?.join("remote-v1").join(kind).join(hex))
 }
 
+/// The cached content that has this digest.
 pub fn content(digest: &str) -> Option<Vec<u8>> {
-    fs::read(file("content", digest)?).ok().filter(|content| digest_of(content) == digest)
+    let content = fs::read(file("content", digest)?).ok()?;
+    if digest_of(&content) == digest { Some(content) } else { None }
 }
 
-/// Gives the content's digest.
+/// Caches `content`, and gives its digest.
 pub fn keep(content: &[u8]) -> String {
     let digest = digest_of(content);
-    file("content", &digest).map(|file| files::write_atomically(&file, content, files::PRIVATE));
+    if let Some(file) = file("content", &digest) {
+        let _ = files::write_atomically(&file, content, files::PRIVATE);
+    }
     digest
 }
 
 /// The digest that a URL or reference had when it was last fetched.
 pub fn last_digest(name: &str) -> Option<String> {
-    fs::read_to_string(file("names", &digest_of(name.as_bytes()))?).ok().filter(|digest| is_digest(digest))
+    let file = file("names", &digest_of(name.as_bytes()))?;
+    let digest = fs::read_to_string(file).ok()?;
+    if is_digest(&digest) { Some(digest) } else { None }
 }
 
+/// Notes the digest that a URL or reference has now, for [`last_digest`].
 pub fn keep_digest(name: &str, digest: &str) {
-    file("names", &digest_of(name.as_bytes()))
-        .map(|file| files::write_atomically(&file, digest.as_bytes(), files::PRIVATE));
+    if let Some(file) = file("names", &digest_of(name.as_bytes())) {
+        let _ = files::write_atomically(&file, digest.as_bytes(), files::PRIVATE);
+    }
 }

@@ -11,25 +11,30 @@ use super::git::{git, paths_in};
 use crate::base::notice::Notices;
 use crate::object::origin::{Origin, RepoPath};
 
-/// With more entry points, their folders stand for them.
+/// An origin names at most this many paths. If there are more entry points, their folders stand for them.
 const MAX_PATHS: usize = 8;
+/// An untracked file with one of these extensions makes the checkout dirty.
 const SOURCES: [&str; 5] = ["json", "jsonnet", "libsonnet", "yaml", "yml"];
 
+/// The state of a git checkout, as an origin needs it.
 #[derive(Default)]
 struct Checkout {
     repository: Option<String>,
     commit: Option<String>,
     commit_time: Option<i64>,
+    /// Whether a tracked file has uncommitted changes.
     has_changes: bool,
     untracked: Vec<PathBuf>,
-    /// Why git cannot read it, until that has been reported.
+    /// Why git cannot read the checkout, until that has been reported.
     problem: Mutex<Option<String>>,
 }
 
+/// The address of a git remote without any login, query or fragment, which may hold a credential.
 fn public_address(remote: &str) -> String {
     match Url::parse(remote) {
         Ok(mut url) if url.has_host() && !url.path().contains('@') => {
-            let _ = (url.set_username(""), url.set_password(None));
+            let _ = url.set_username("");
+            let _ = url.set_password(None);
             url.set_query(None);
             url.set_fragment(None);
             url.into()
@@ -48,16 +53,20 @@ impl Checkout {
             &["--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"],
         )?;
         let entries = Vec::from_iter(paths_in(&status).map(Path::to_string_lossy));
-        let untracked =
-            Vec::from_iter(entries.iter().filter_map(|entry| Some(top.join(entry.strip_prefix("?? ")?))));
+        let mut untracked = Vec::new();
+        for entry in &entries {
+            if let Some(name) = entry.strip_prefix("?? ") {
+                untracked.push(top.join(name));
+            }
+        }
         let remotes = text(&["remote"]).unwrap_or_default();
+        // The remote `origin` counts, or else the first.
         let remote = remotes.lines().min_by_key(|name| *name != "origin");
         let head = text(&["rev-list", "--max-count=1", "--timestamp", "HEAD", "--"]).unwrap_or_default();
         let (time, commit) = head.split_once(' ').unzip();
+        let remote_url = remote.and_then(|name| text(&["config", "--get", &format!("remote.{name}.url")]));
         Ok(Self {
-            repository: remote
-                .and_then(|name| text(&["config", "--get", &format!("remote.{name}.url")]))
-                .map(|url| public_address(&url)),
+            repository: remote_url.as_deref().map(public_address),
             commit: commit.map(String::from),
             commit_time: time.and_then(|time| time.parse().ok()),
             has_changes: untracked.len() < entries.len(),
@@ -65,27 +74,31 @@ impl Checkout {
             problem: Mutex::default(),
         })
     }
+
+    /// What can still be learnt of a checkout that git cannot read, for the reason `cause`.
+    fn unreadable(top: &Path, cause: &str) -> Self {
+        let problem = Mutex::new(Some(cause.lines().next().unwrap_or_default().to_owned()));
+        // git refuses another user's checkout, as in many a CI container, and still reads its config file.
+        let remote = git(top, &["config", "--file", ".git/config", "--get", "remote.origin.url"]).ok();
+        let repository = remote.map(|url| public_address(String::from_utf8_lossy(&url).trim()));
+        Self { repository, problem, ..Self::default() }
+    }
 }
 
-/// The checkout at `top`, which a fleet's environments share.
+/// The checkout at `top`. It is read once, for all the environments of a fleet.
 fn checkout_at(top: &Path) -> Arc<Checkout> {
     static CHECKOUTS: LazyLock<Mutex<HashMap<PathBuf, Arc<Checkout>>>> = LazyLock::new(Mutex::default);
-    let read = || {
-        Checkout::read(top).unwrap_or_else(|cause| {
-            let problem = Mutex::new(Some(cause.lines().next().unwrap_or_default().to_owned()));
-            // git refuses another user's checkout, as in many a CI container, and still reads its config file.
-            let remote = git(top, &["config", "--file", ".git/config", "--get", "remote.origin.url"]).ok();
-            let repository = remote.map(|url| public_address(String::from_utf8_lossy(&url).trim()));
-            Checkout { repository, problem, ..Checkout::default() }
-        })
-    };
+    let read = || Checkout::read(top).unwrap_or_else(|cause| Checkout::unreadable(top, &cause));
     let mut checkouts = CHECKOUTS.lock();
     checkouts.entry(top.into()).or_insert_with(|| read().into()).clone()
 }
 
 /// Warns, once in a run, if git cannot read the checkout that `origin` lies in.
 pub fn warn_if_unreadable(origin: &Origin, notices: &Notices) {
-    let Some(top) = origin.root.as_ref().filter(|root| root.join(".git").exists()) else { return };
+    let Some(top) = &origin.root else { return };
+    if !top.join(".git").exists() {
+        return;
+    }
     if let Some(cause) = checkout_at(top).problem.lock().take() {
         notices.warn(format!("git cannot read the checkout, so the origin names no commit: {cause}"));
     }
@@ -113,15 +126,18 @@ pub fn origin_of(entries: &[PathBuf]) -> Option<Origin> {
     Some(origin)
 }
 
-/// The paths as text. While they are too many, the deepest give way to their folders.
+/// The paths as text. While they are too many, the deepest are replaced by their folders.
 fn shortened(mut paths: BTreeSet<&Path>) -> Vec<String> {
     while paths.len() > MAX_PATHS {
         let deepest = paths.iter().map(|path| path.components().count()).max().unwrap_or(0);
-        let is_deepest = |path: &Path| path.components().count() == deepest;
-        paths = paths
-            .into_iter()
-            .map(|path| path.parent().filter(|_| is_deepest(path)).unwrap_or(path))
-            .collect();
+        let mut shorter = BTreeSet::new();
+        for path in paths {
+            match path.parent() {
+                Some(parent) if path.components().count() == deepest => shorter.insert(parent),
+                _ => shorter.insert(path),
+            };
+        }
+        paths = shorter;
     }
     let as_text = |path: &Path| if path == Path::new("") { ".".into() } else { path.display().to_string() };
     paths.into_iter().map(as_text).collect()

@@ -1,4 +1,4 @@
-//! Asks git what has changed in a checkout since it parted from a revision.
+//! Runs git, and asks it what has changed in a checkout since its merge base with a revision.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -30,25 +30,33 @@ impl Coverage {
     }
 }
 
+/// What has changed in a checkout since its merge base with a revision.
 pub struct History {
     /// The top of the checkout, with no link on the way.
     pub top: PathBuf,
+    /// The merge base.
     commit: String,
-    /// Absolute paths. Uncommitted and untracked files count, and a renamed one under both names.
+    /// The absolute paths of the changed files.
+    /// Uncommitted and untracked files count, and a renamed one under both names.
     pub changed: BTreeSet<PathBuf>,
 }
 
+/// Runs git in `folder`. Gives its standard output, or as the error its standard error.
 pub(super) fn git<S: AsRef<OsStr>>(folder: &Path, arguments: &[S]) -> Result<Vec<u8>, String> {
     output_of(command_in(folder).args(arguments))
 }
 
-/// The folder alone says which checkout is meant. A hook is given these variables, which may be relative.
+/// A git command for the checkout that holds `folder`.
+///
+/// A git hook is given variables that name a checkout, and may be relative.
+/// They are removed, so that the folder alone counts.
 pub(super) fn command_in(folder: &Path) -> Command {
     let mut git = Command::new("git");
     git.current_dir(folder).env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
     git
 }
 
+/// Runs a git command. Gives its standard output, or as the error its standard error.
 pub(super) fn output_of(git: &mut Command) -> Result<Vec<u8>, String> {
     let output = git.stdin(Stdio::null()).output();
     let output = output.map_err(|error| format!("cannot run git: {error}"))?;
@@ -59,22 +67,37 @@ pub(super) fn output_of(git: &mut Command) -> Result<Vec<u8>, String> {
     }
 }
 
-/// The top of the checkout that holds `folder`, and the merge base of `revision` and `HEAD` there.
-/// What `revision` has gained since then is others' work, and no change of this checkout.
-pub(super) fn find(revision: &str, folder: &Path) -> Result<(PathBuf, String), String> {
-    let top = git(folder, &["rev-parse", "--show-toplevel"])?;
-    let top = PathBuf::from(OsStr::from_bytes(top.strip_suffix(b"\n").unwrap_or(&top)));
+/// The commit at which a checkout parted from a revision.
+/// What the revision has gained since then is others' work, and no change of this checkout.
+pub(super) struct MergeBase {
+    /// The top folder of the checkout.
+    pub top: PathBuf,
+    pub commit: String,
+}
+
+impl MergeBase {
+    /// Finds the merge base of `revision` and `HEAD`, in the checkout that holds `folder`.
+    pub fn find(revision: &str, folder: &Path) -> Result<Self, String> {
+        let top = git(folder, &["rev-parse", "--show-toplevel"])?;
+        let top = PathBuf::from(OsStr::from_bytes(top.strip_suffix(b"\n").unwrap_or(&top)));
+        let revision_commit = commit_of(revision, &top)?;
+        let commit = merge_base(&top, &revision_commit)?;
+        Ok(Self { top, commit })
+    }
+}
+
+/// The hash of the one commit that `revision` names.
+fn commit_of(revision: &str, top: &Path) -> Result<String, String> {
     if revision.contains("..") {
         return Err("it must name one commit, and no range; name only the branch to compare with".into());
     }
-    let commit = git(&top, &["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")])
+    let commit = git(top, &["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")])
         .map_err(|_| "git knows no such commit; a shallow clone must fetch it first")?;
     let commit = String::from_utf8_lossy(&commit).trim().to_owned();
     if !commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         return Err("it must name one commit".into());
     }
-    let base = merge_base(&top, &commit)?;
-    Ok((top, base))
+    Ok(commit)
 }
 
 pub(super) fn is_shallow(top: &Path) -> Result<bool, String> {
@@ -100,9 +123,9 @@ pub(super) fn paths_in(listing: &[u8]) -> impl Iterator<Item = &Path> {
 }
 
 impl History {
-    /// Of the checkout that holds `folder`.
+    /// Asks git what has changed since `revision`, in the checkout that holds `folder`.
     pub fn since(revision: &str, folder: &Path) -> Result<Self, String> {
-        let (top, commit) = find(revision, folder)?;
+        let MergeBase { top, commit } = MergeBase::find(revision, folder)?;
         let tracked = git(
             &top,
             &["diff", "--name-only", "-z", "--no-renames", "--ignore-submodules=none", &commit, "--"],
@@ -129,8 +152,8 @@ impl History {
 
     /// What a file held at the revision, if it existed.
     pub fn content(&self, path: &Path) -> Option<Vec<u8>> {
-        let name = [self.commit.as_bytes(), b":", path.strip_prefix(&self.top).ok()?.as_os_str().as_bytes()]
-            .concat();
+        let relative = path.strip_prefix(&self.top).ok()?;
+        let name = [self.commit.as_bytes(), b":", relative.as_os_str().as_bytes()].concat();
         git(&self.top, &[OsStr::new("cat-file"), OsStr::new("blob"), OsStr::from_bytes(&name)]).ok()
     }
 }

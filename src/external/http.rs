@@ -9,13 +9,14 @@ use super::MAX_DOWNLOAD_BYTES;
 use crate::base::tls::Trust;
 use crate::base::web::{self, Downgrade};
 
+/// The one client for URLs and registries. It trusts the system's certificate authorities.
 pub fn client() -> Result<&'static Client, String> {
     static CLIENT: LazyLock<Result<Client, String>> =
         LazyLock::new(|| web::client(Trust::System)?.build().map_err(web::describe));
     CLIENT.as_ref().map_err(String::clone)
 }
 
-/// `None` if the server has no such file.
+/// Downloads `url`, or gives `None` if the server answers 404.
 pub async fn download(url: &Url) -> Result<Option<Vec<u8>>, String> {
     let reply = web::send(client()?.get(url.clone()), Downgrade::Refuse).await?;
     match reply.status() {

@@ -5,18 +5,20 @@ use std::str::FromStr;
 
 const DOCKER_HUB: &str = "docker.io";
 
+/// A reference to an image or a bundle, with all that was implied filled in.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ImageName {
-    /// A host, perhaps with a port.
+    /// The registry's host, perhaps with a port.
     pub registry: String,
     pub repository: String,
     pub version: Version,
 }
 
+/// The tag or digest of a reference.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Version {
     Tag(String),
-    /// `sha256:…`. It displaces a tag.
+    /// A digest, as `sha256:…`. It displaces any tag that is written before it.
     Digest(String),
 }
 
@@ -24,8 +26,15 @@ impl FromStr for ImageName {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (name, digest) = text.split_once('@').map_or((text, None), |(name, digest)| (name, Some(digest)));
-        let (name, tag) = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((name, ""));
+        let (name, digest) = match text.split_once('@') {
+            Some((name, digest)) => (name, Some(digest)),
+            None => (text, None),
+        };
+        let (name, tag) = match name.rsplit_once(':') {
+            // A colon before a slash starts the registry's port.
+            Some((name, tag)) if !tag.contains('/') => (name, tag),
+            _ => (name, ""),
+        };
         let (registry, repository) = match name.split_once('/') {
             Some(("index.docker.io", repository)) => (DOCKER_HUB, repository),
             Some((host, repository)) if host.contains(['.', ':']) => (host, repository),
@@ -53,6 +62,7 @@ impl FromStr for ImageName {
     }
 }
 
+/// Whether `text` is `sha256:` and 64 hexadecimal digits in lower case.
 pub fn is_digest(text: &str) -> bool {
     let is_hex = |byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
     text.strip_prefix("sha256:").is_some_and(|hex| hex.len() == 64 && hex.bytes().all(is_hex))

@@ -12,6 +12,7 @@ use crate::base::text;
 pub const FILE_NAME: &str = "kubemeld.lock";
 const VERSION: u64 = 1;
 
+/// A top-level field of the lock file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Section {
@@ -20,6 +21,7 @@ pub enum Section {
     Images,
 }
 
+/// The digests of a lock file, by section and by URL or reference.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Lock(BTreeMap<Section, BTreeMap<String, String>>);
 
@@ -29,7 +31,8 @@ impl Lock {
         Self::find_from(start, Path::new(""))
     }
 
-    /// Like [`Self::find`], with `working_directory` in place of that of the process, unless it is empty.
+    /// Finds the lock file like [`Self::find`], with `working_directory` in place of that of the process,
+    /// unless it is empty.
     pub fn find_from(start: &Path, working_directory: &Path) -> Option<PathBuf> {
         let here = std::env::current_dir().unwrap_or_default().join(working_directory);
         start
@@ -78,9 +81,11 @@ impl Lock {
         self.0.entry(section).or_default().insert(name.into(), digest.into());
     }
 
-    /// Takes in the entries of `newer`, over its own.
+    /// Adds the entries of `newer`, which replace any with the same name.
     pub fn update(&mut self, newer: Self) {
-        newer.0.into_iter().for_each(|(section, entries)| self.0.entry(section).or_default().extend(entries));
+        for (section, entries) in newer.0 {
+            self.0.entry(section).or_default().extend(entries);
+        }
     }
 }
 

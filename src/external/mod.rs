@@ -1,5 +1,5 @@
 //! What a config pulls in from outside: URLs, OCI bundles, image digests, Helm charts and kustomizations.
-//! Nothing here is set up until a config uses it. Errors are plain text, for the evaluator to place.
+//! Nothing here is set up until a config uses it. Errors are plain text, to which the evaluator adds a position.
 
 pub mod bundle;
 mod cache;
@@ -25,9 +25,11 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use image::ImageName;
 use parking_lot::Mutex;
 pub use pinned::{Fetcher, is_remote, without_login};
-use serde_json::Value;
+use registry::Registry;
+use serde_json::{Map, Value};
 
 use crate::base::digest::sha256;
 use crate::base::runtime;
@@ -36,6 +38,7 @@ use crate::format::yaml;
 /// The most that one URL, or one layer of a bundle, may hold.
 const MAX_DOWNLOAD_BYTES: usize = 64 << 20;
 
+/// The value of `--resolve-images`.
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum ImageLookup {
     /// Only complete each name
@@ -45,6 +48,7 @@ pub enum ImageLookup {
     Registry,
 }
 
+/// The value of `--resolve-images-error`.
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum OnImageError {
     /// Keep the tag
@@ -57,18 +61,20 @@ pub enum OnImageError {
     Error,
 }
 
+/// The flags that say how things from outside are fetched.
 #[derive(Clone, Copy, Default)]
 pub struct ExternalSettings {
     pub offline: bool,
     pub insecure_registry: bool,
     pub images: ImageLookup,
     pub on_image_error: OnImageError,
+    /// How long one request may take. A program such as helm may take a few times as long.
     pub timeout: Duration,
     /// Whether to ignore any lock, and note what is fetched for a new one.
     pub locking: bool,
 }
 
-/// One rendering's dealings with the outside. Each distinct thing is fetched or run once, on any thread.
+/// Fetches and runs what one rendering needs from outside. Each distinct thing is fetched or run once, on any thread.
 #[derive(Default)]
 pub struct External {
     pub settings: ExternalSettings,
@@ -77,8 +83,8 @@ pub struct External {
     files: BlockingMemo<String, Option<Arc<[u8]>>>,
     bundles: BlockingMemo<String, Arc<bundle::Bundle>>,
     digests: BlockingMemo<String, String>,
-    registries: BlockingMemo<String, registry::Registry>,
-    locks: BlockingMemo<PathBuf, Option<Arc<(PathBuf, lock::Lock)>>>,
+    registries: BlockingMemo<String, Registry>,
+    locks: BlockingMemo<PathBuf, Option<Arc<pinned::LockFile>>>,
     charts: Arc<BlockingMemo<helm::ChartKey, Arc<Value>>>,
     kustomizations: BlockingMemo<(String, yaml::Flavour), Arc<Value>>,
     fetched: Mutex<lock::Lock>,
@@ -89,7 +95,9 @@ impl External {
         Arc::new(Self { settings, sops, ..Self::default() })
     }
 
-    /// One with the same settings, that remembers only what was decrypted and the charts, whose generated values are no fault.
+    /// A copy with the same settings, which fetches and runs everything again.
+    ///
+    /// It remembers only what was decrypted, and the charts, whose generated values are expected to differ.
     pub fn afresh(&self) -> Arc<Self> {
         Arc::new(Self {
             settings: self.settings,
@@ -100,7 +108,21 @@ impl External {
         })
     }
 
-    /// One that ignores any lock, and notes what is fetched for a new one.
+    /// A copy that runs helm again with `capabilities`, and repeats nothing else.
+    pub fn with_charts_afresh(&self, capabilities: helm::Capabilities) -> Arc<Self> {
+        Arc::new(Self {
+            settings: self.settings,
+            capabilities,
+            sops: self.sops.clone(),
+            files: self.files.clone(),
+            bundles: self.bundles.clone(),
+            digests: self.digests.clone(),
+            kustomizations: self.kustomizations.clone(),
+            ..Self::default()
+        })
+    }
+
+    /// A copy that ignores any lock, and notes what is fetched for a new lock.
     pub fn for_locking(&self) -> Arc<Self> {
         Self::new(ExternalSettings { locking: true, ..self.settings }, self.sops.clone())
     }
@@ -110,22 +132,93 @@ impl External {
         self.fetched.lock().clone()
     }
 
+    /// Renders a chart. Gives the objects of each template, keyed by its path, such as `CHART/templates/service.yaml`.
+    pub fn helm(
+        &self,
+        name: &str,
+        chart: &helm::Chart,
+        release: &helm::Release,
+        rules: yaml::Flavour,
+    ) -> Result<Arc<Value>, String> {
+        let key = helm::ChartKey::new(name, chart, release, rules);
+        let rendered = self.charts.get(key, || {
+            let release = release.with_capabilities(&self.capabilities);
+            helm::render(name, chart, &release, rules, self.settings.timeout).map(Arc::new)
+        });
+        if rendered.is_err() && matches!(self.capabilities, helm::Capabilities::Pending) {
+            return Ok(Arc::new(Map::new().into()));
+        }
+        rendered
+    }
+
+    pub fn has_rendered_a_chart(&self) -> bool {
+        !self.charts.is_empty()
+    }
+
+    /// The values that each chart so far has been given.
+    pub fn chart_values(&self) -> Vec<Value> {
+        self.charts.keys().iter().map(|key| key.values().clone()).collect()
+    }
+
+    /// Builds a kustomization into a list of objects.
+    /// `location` is an absolute path or a URL, and so never looks like a flag.
+    pub fn kustomize(&self, location: &str, rules: yaml::Flavour) -> Result<Arc<Value>, String> {
+        let build = || kustomize::build(location, rules, self.settings.timeout).map(Arc::new);
+        self.kustomizations.get((location.into(), rules), build)
+    }
+
+    /// The documents of an encrypted input file.
+    pub fn decrypt(&self, text: &str) -> Result<Arc<[Value]>, String> {
+        self.sops.decrypt(text, self.settings.timeout)
+    }
+
+    /// The documents of an encrypted file of values, for the Jsonnet function `decrypt`.
+    pub fn decrypt_values(&self, text: &str) -> Result<Arc<[Value]>, String> {
+        self.sops.decrypt_values(text, self.settings.timeout)
+    }
+
+    /// Uploads the blobs, and then the manifest that names them. Gives the manifest's digest.
+    pub fn push(&self, image: &ImageName, blobs: Vec<Vec<u8>>, manifest: Vec<u8>) -> Result<String, String> {
+        let registry = self.registry(image)?;
+        let digest = digest_of(&manifest);
+        for blob in blobs {
+            self.run_request(registry.upload_blob(image, blob))?;
+        }
+        self.run_request(registry.upload_manifest(image, manifest))?;
+        Ok(digest)
+    }
+
+    /// The registry of `image`. The first use of each finds its logins and asks how to log in.
+    fn registry(&self, image: &ImageName) -> Result<Registry, String> {
+        let host = &image.registry;
+        self.registries.get(host.clone(), || {
+            // A credential helper may wait for the user, so it runs outside the timeout.
+            let logins = registry::find_logins(host)?;
+            self.run_request(Registry::open(host, self.settings.insecure_registry, logins))
+        })
+    }
+
     /// Runs a request to its end, within the timeout.
-    fn finish<T>(&self, request: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+    fn run_request<T>(&self, request: impl Future<Output = Result<T, String>>) -> Result<T, String> {
         let timeout = self.settings.timeout;
-        block_on(timeout, request).ok_or_else(|| {
-            format!("timed out after {}; --request-timeout sets that", humantime::format_duration(timeout))
-        })?
+        match block_on(timeout, request) {
+            Some(result) => result,
+            None => Err(format!(
+                "timed out after {}; --request-timeout sets that",
+                humantime::format_duration(timeout)
+            )),
+        }
     }
 }
 
-/// Runs `work` to its end. `None` if it takes longer than `limit`.
+/// Runs `work` to its end, or gives `None` if it takes longer than `limit`.
 fn block_on<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
     runtime::block_on(async { tokio::time::timeout(limit, work).await.ok() })
 }
 
 type Remembered<V> = Arc<OnceLock<Result<V, String>>>;
 
+/// Results that are computed once for each key. Other threads that want the same key wait for it.
 struct BlockingMemo<K, V>(Mutex<HashMap<K, Remembered<V>>>);
 
 impl<K, V> Default for BlockingMemo<K, V> {
@@ -158,7 +251,7 @@ impl<K: Eq + Hash, V: Clone> BlockingMemo<K, V> {
     }
 }
 
-/// `sha256:…`, as OCI writes it.
+/// The digest of `content` as OCI writes it: `sha256:…`.
 fn digest_of(content: &[u8]) -> String {
     format!("sha256:{}", sha256(content))
 }

@@ -1,4 +1,4 @@
-//! The local charts and kustomizations that a config has opened by path, and what they draw on in turn.
+//! The local charts and kustomizations that a config has opened by path, and the files that those use.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::kustomize;
 
+/// The paths that have been opened so far. Clones share one set.
 #[derive(Clone, Default)]
 pub struct Opened(Arc<Mutex<BTreeSet<PathBuf>>>);
 
@@ -17,14 +18,19 @@ impl Opened {
         self.0.lock().insert(path);
     }
 
-    /// Those paths, all below them, and whatever links and kustomizations lead to from there.
+    /// The opened paths, everything below them, and whatever links and kustomizations lead to from there.
     pub fn with_their_parts(&self) -> Vec<PathBuf> {
         let mut pending = Vec::from_iter(self.0.lock().clone());
-        let (mut found, mut followed) = (Vec::new(), BTreeSet::new());
+        let mut found = Vec::new();
+        let mut followed = BTreeSet::new();
         while let Some(path) = pending.pop() {
-            if let Some(real) = path.canonicalize().ok().filter(|real| followed.insert(real.clone())) {
-                let entries = fs::read_dir(&real).into_iter().flatten().flatten();
-                pending.extend(entries.map(|entry| entry.path()).chain(kustomize::references(&real)));
+            if let Ok(real) = path.canonicalize()
+                && followed.insert(real.clone())
+            {
+                if let Ok(entries) = fs::read_dir(&real) {
+                    pending.extend(entries.flatten().map(|entry| entry.path()));
+                }
+                pending.extend(kustomize::references(&real));
                 found.push(real);
             }
             found.push(path);

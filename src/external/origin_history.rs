@@ -1,4 +1,4 @@
-//! Compares the origin that a live object notes with the run's own, and asks git where the two texts cannot tell.
+//! Compares a live object's origin with the run's own, and asks git where the two annotations cannot tell.
 
 use std::path::Path;
 
@@ -14,6 +14,7 @@ pub fn is_same(ours: &Origin, theirs: &Origin) -> bool {
     ours.repo_path.may_be(&as_seen_from(ours, theirs, root)) && is_same_repository(ours, theirs, root)
 }
 
+/// How the origin `theirs`, of a live object, relates to the run's origin `ours`.
 pub fn compare(ours: &Origin, theirs: &Origin) -> OriginMatch {
     let Some(root) = &ours.root else { return OriginMatch::Unknown };
     let their_repo_path = as_seen_from(ours, theirs, root);
@@ -35,7 +36,9 @@ pub fn compare(ours: &Origin, theirs: &Origin) -> OriginMatch {
     }
 }
 
-/// Their paths, written as ours are. A config may have been deployed from this folder before that was a checkout.
+/// The entry points of `theirs`, written as those of `ours` are.
+///
+/// They may be absolute, since a config may have been deployed from this folder before it was a checkout.
 fn as_seen_from(ours: &Origin, theirs: &Origin, root: &Path) -> RepoPath {
     let mut repo_path = theirs.repo_path.clone();
     if ours.repo_path.paths.iter().all(|path| Path::new(path).is_relative()) {
@@ -48,7 +51,7 @@ fn as_seen_from(ours: &Origin, theirs: &Origin, root: &Path) -> RepoPath {
     repo_path
 }
 
-/// Where either has no remote, the repository is known by its commits.
+/// Whether both origins may be of one repository. Where either has no remote, the repository is known by its commits.
 fn is_same_repository(ours: &Origin, theirs: &Origin, root: &Path) -> bool {
     if ours.repo_path.repository.is_some() && theirs.repo_path.repository.is_some() {
         return ours.repo_path.may_share_repository(&theirs.repo_path);
@@ -61,14 +64,12 @@ fn is_same_repository(ours: &Origin, theirs: &Origin, root: &Path) -> bool {
     }
 }
 
-/// What has become of one of their entry points. A file that the checkout lacks may also have been added later, or
-/// on another branch, or be generated, or be left out of a sparse checkout.
+/// What has become of `path`, which is an entry point of `theirs`.
+///
+/// A file that the checkout lacks has not always been removed. It may have been added later or on another branch,
+/// be generated, or be left out of a sparse checkout.
 fn match_of_entry_point(path: &str, root: &Path, ours: &Origin, theirs: &Origin) -> OriginMatch {
-    let is_in_the_checkout = |path: &str| {
-        let indexed = || output(root, &["ls-files", "-t", "--", path]);
-        root.join(path).exists() || indexed().is_none_or(|indexed| indexed.starts_with('S'))
-    };
-    if Path::new(path).is_absolute() || is_in_the_checkout(path) {
+    if Path::new(path).is_absolute() || is_in_the_checkout(path, root) {
         return OriginMatch::Other;
     }
     if last_commit_of(path, root).is_none() {
@@ -83,18 +84,28 @@ fn match_of_entry_point(path: &str, root: &Path, ours: &Origin, theirs: &Origin)
     // An unchanged object keeps the old name, while its app lives on under the new one.
     let mut later_names =
         std::iter::successors(new_name_of(path, root), |path| new_name_of(path, root)).take(MAX_RENAMES);
-    let Some(current) = later_names.find(|path| is_in_the_checkout(path)) else {
+    let Some(current) = later_names.find(|path| is_in_the_checkout(path, root)) else {
         return OriginMatch::Removed;
     };
     let renamed = RepoPath { paths: vec![current], ..RepoPath::default() };
     if ours.repo_path.may_be(&renamed) { OriginMatch::Removed } else { OriginMatch::Other }
 }
 
+/// Whether `path` exists, or a sparse checkout leaves it out. If git cannot tell, it counts as present.
+fn is_in_the_checkout(path: &str, root: &Path) -> bool {
+    if root.join(path).exists() {
+        return true;
+    }
+    let indexed = output(root, &["ls-files", "-t", "--", path]);
+    indexed.is_none_or(|indexed| indexed.starts_with('S'))
+}
+
+/// The last commit up to `HEAD` that touched `path`.
 fn last_commit_of(path: &str, root: &Path) -> Option<String> {
     output(root, &["rev-list", "--max-count=1", "HEAD", "--", path]).filter(|commit| !commit.is_empty())
 }
 
-/// What the last commit that touched `path` has renamed it to. For a folder, that of its first file.
+/// The name that the last commit to touch `path` has renamed it to. For a folder, it is the new name of its first file.
 fn new_name_of(path: &str, root: &Path) -> Option<String> {
     let commit = last_commit_of(path, root)?;
     let renames = output(
@@ -113,7 +124,7 @@ fn has_commit(root: &Path, commit: &str) -> bool {
         .is_some()
 }
 
-/// `None` if git fails. The paths come from the cluster, and are no patterns.
+/// What git prints, or `None` if it fails. The paths come from the cluster, so git must not take them for patterns.
 fn output(root: &Path, arguments: &[&str]) -> Option<String> {
     let printed = git(root, &[&["--literal-pathspecs"], arguments].concat()).ok()?;
     Some(String::from_utf8_lossy(&printed).trim().into())

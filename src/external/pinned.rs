@@ -17,25 +17,37 @@ use crate::format::yaml;
 
 const NOT_CACHED: &str = "it is not in the cache, and --offline forbids fetching it";
 
-/// The outside as one input sees it: through the lock file at or above that input.
+/// Fetches remote content for one entry point, under the lock file at or above that entry point.
 #[derive(Clone, Default)]
 pub struct Fetcher {
     pub external: Arc<External>,
     /// Where the search for a lock file starts.
     pub start: PathBuf,
-    /// What relative paths start from. It is empty for the working directory of the process.
+    /// The folder that relative paths start from. It is empty for the working directory of the process.
     pub working_directory: PathBuf,
     pub opened: Opened,
+}
+
+/// A lock, and the file that it was read from.
+pub(super) struct LockFile {
+    path: PathBuf,
+    lock: Lock,
+}
+
+enum BundlePart {
+    Manifest,
+    Blob,
 }
 
 pub fn is_remote(url: &Url) -> bool {
     matches!(url.scheme(), "http" | "https" | "oci" | "kustomize+https" | "kustomize+http")
 }
 
-/// The URL as errors and the lock name it.
+/// The URL without its user and password, as errors and the lock name it.
 pub fn without_login(url: &Url) -> String {
     let mut url = url.clone();
-    let _ = (url.set_password(None), url.set_username(""));
+    let _ = url.set_password(None);
+    let _ = url.set_username("");
     url.into()
 }
 
@@ -47,13 +59,19 @@ fn split_bundle_url(url: &Url) -> Result<(ImageName, String), String> {
     if !text.split_once('/').is_some_and(|(host, _)| host.contains(['.', ':'])) {
         return Err("it must name a registry, as in oci://registry.example.com/apps/web:1.0".into());
     }
-    let version_start = text.find('/').and_then(|slash| Some(slash + text[slash..].find(':')?));
-    let end = version_start.and_then(|start| Some(start + text[start..].find('/')?)).unwrap_or(text.len());
+    let end = end_of_version(&text).unwrap_or(text.len());
     let image = text[..end]
         .trim_end_matches('/')
         .parse()
         .map_err(|cause| format!("it is not an OCI reference: {cause}"))?;
     Ok((image, text[end..].trim_start_matches('/').into()))
+}
+
+/// The position of the slash after the tag or digest in `REGISTRY/REPOSITORY:TAG/PATH`, if there is one.
+fn end_of_version(text: &str) -> Option<usize> {
+    let registry_end = text.find('/')?;
+    let version_start = registry_end + text[registry_end..].find(':')?;
+    Some(version_start + text[version_start..].find('/')?)
 }
 
 impl Fetcher {
@@ -62,22 +80,28 @@ impl Fetcher {
         Lock::find_from(&self.start, &self.working_directory)
     }
 
-    fn lock(&self) -> Result<Option<Arc<(PathBuf, Lock)>>, String> {
+    /// The lock that applies. There is none if no lock file is found, or while a new lock is being made.
+    fn lock(&self) -> Result<Option<Arc<LockFile>>, String> {
         self.external.locks.get(self.start.clone(), || {
-            let file = self.lock_file().filter(|_| !self.external.settings.locking);
-            file.map(|file| Lock::read(&file).map(|lock| Arc::new((file, lock)))).transpose()
+            if self.external.settings.locking {
+                return Ok(None);
+            }
+            let Some(path) = self.lock_file() else { return Ok(None) };
+            let lock = Lock::read(&path)?;
+            Ok(Some(Arc::new(LockFile { path, lock })))
         })
     }
 
     /// The digest that `name` must have: `None` where there is no lock, and an error where the lock lacks it.
     fn locked(&self, section: Section, name: &str) -> Result<Option<String>, String> {
-        let Some(found) = self.lock()? else { return Ok(None) };
-        let digest = found.1.digest(section, name).map(String::from);
-        digest
-            .map(Some)
-            .ok_or_else(|| format!("it is not in {}; run `kubemeld lock` to add it", found.0.display()))
+        let Some(file) = self.lock()? else { return Ok(None) };
+        match file.lock.digest(section, name) {
+            Some(digest) => Ok(Some(digest.into())),
+            None => Err(format!("it is not in {}; run `kubemeld lock` to add it", file.path.display())),
+        }
     }
 
+    /// Notes the digest that `name` has, for a new lock and for later runs with `--offline`.
     fn note(&self, section: Section, name: &str, digest: &str) {
         if !self.external.settings.offline {
             cache::keep_digest(name, digest);
@@ -86,9 +110,10 @@ impl Fetcher {
     }
 
     /// Why `url` cannot be had without asking its server, if the lock or `--offline` rules it out.
-    /// A search through library paths passes over such a place.
+    /// A search through library paths skips such a URL.
     pub fn ruled_out(&self, url: &Url) -> Result<Option<String>, String> {
         let name = without_login(url);
+        // A lock file that cannot be read is an error, and no reason to skip the URL.
         self.lock()?;
         Ok(match self.locked(Section::Files, &name) {
             _ if url.scheme() == "oci" => None,
@@ -100,31 +125,20 @@ impl Fetcher {
         })
     }
 
-    /// `None` if there is no such file.
+    /// The content of the remote file at `url`, or `None` if there is no such file.
     pub fn file(&self, url: &Url) -> Result<Option<Arc<[u8]>>, String> {
         if url.scheme() == "oci" {
             let (image, path) = split_bundle_url(url)?;
             return Ok(self.bundle(&image)?.files.get(&path).cloned());
         }
-        let (external, name) = (&self.external, without_login(url));
+        let name = without_login(url);
         let locked = self.locked(Section::Files, &name)?;
-        if external.settings.offline {
+        if self.external.settings.offline {
             let digest = locked.or_else(|| cache::last_digest(&name)).ok_or(NOT_CACHED)?;
             self.note(Section::Files, &name, &digest);
             return Ok(Some(cache::content(&digest).ok_or(NOT_CACHED)?.into()));
         }
-        let content = external.files.get(name.clone(), || {
-            let content = match url.as_str().strip_prefix("kustomize+") {
-                Some(location) => {
-                    Some(external.kustomize(location, yaml::Flavour::Kubectl)?.to_string().into_bytes())
-                }
-                None => external.finish(http::download(url))?,
-            };
-            if let Some(content) = &content {
-                cache::keep(content);
-            }
-            Ok(content.map(Arc::from))
-        })?;
+        let content = self.external.files.get(name.clone(), || self.download(url))?;
         match (locked, content.as_deref().map(digest_of)) {
             (Some(_), None) => Err("the lock has it, but the server no longer does".into()),
             (Some(wanted), Some(found)) if wanted != found => Err(format!(
@@ -139,77 +153,99 @@ impl Fetcher {
         }
     }
 
-    /// For a URL in a bundle: the URL of the bundle's top, and the bundle.
+    /// Downloads `url`, or builds it if it names a remote kustomization, and caches the content.
+    fn download(&self, url: &Url) -> Result<Option<Arc<[u8]>>, String> {
+        let content = match url.as_str().strip_prefix("kustomize+") {
+            Some(location) => {
+                let objects = self.external.kustomize(location, yaml::Flavour::Kubectl)?;
+                Some(objects.to_string().into_bytes())
+            }
+            None => self.external.run_request(http::download(url))?,
+        };
+        if let Some(content) = &content {
+            cache::keep(content);
+        }
+        Ok(content.map(Arc::from))
+    }
+
+    /// The bundle that `url` points into, with the URL of its top. Gives `None` for a URL that is not `oci://`.
     pub fn bundle_around(&self, url: &Url) -> Result<Option<(Url, Arc<Bundle>)>, String> {
         if url.scheme() != "oci" {
             return Ok(None);
         }
         let (image, _) = split_bundle_url(url)?;
-        Ok(Some((
-            Url::parse(&format!("oci://{image}/")).map_err(|error| error.to_string())?,
-            self.bundle(&image)?,
-        )))
+        let top = Url::parse(&format!("oci://{image}/")).map_err(|error| error.to_string())?;
+        Ok(Some((top, self.bundle(&image)?)))
     }
 
-    /// `url`, unless it names a whole bundle: then that bundle's entry point.
+    /// The URL of the file to evaluate for `url`. For a whole bundle, that is the bundle's entry point.
     pub fn entry(&self, url: &Url) -> Result<Url, String> {
         let Some((top, bundle)) = self.bundle_around(url)? else { return Ok(url.clone()) };
         let (_, path) = split_bundle_url(url)?;
-        let path =
-            Some(if path.is_empty() { &bundle.entrypoint } else { &path }).filter(|path| !path.is_empty());
+        let path = if path.is_empty() { &bundle.entrypoint } else { &path };
         let mut entry = top;
-        entry
-            .path_segments_mut()
-            .map_err(|()| "it has no path")?
-            .pop_if_empty()
-            .extend(path.ok_or("the bundle has no entry point")?.split('/'));
+        let mut segments = entry.path_segments_mut().map_err(|()| "it has no path")?;
+        if path.is_empty() {
+            return Err("the bundle has no entry point".into());
+        }
+        segments.pop_if_empty().extend(path.split('/'));
+        drop(segments);
         Ok(entry)
     }
 
     fn bundle(&self, image: &ImageName) -> Result<Arc<Bundle>, String> {
-        let (external, digest) = (&self.external, self.digest(Section::Bundles, image)?);
-        external.bundles.get(digest.clone(), || {
+        let digest = self.digest(Section::Bundles, image)?;
+        self.external.bundles.get(digest.clone(), || {
             let pinned = ImageName { version: Version::Digest(digest.clone()), ..image.clone() };
-            let content = |digest: &str, is_manifest: bool| {
-                if !is_digest(digest) {
-                    return Err("its manifest holds a digest that is not SHA-256".into());
-                } else if let Some(content) = cache::content(digest) {
-                    return Ok(content);
-                } else if external.settings.offline {
-                    return Err(NOT_CACHED.into());
-                }
-                let registry = external.registry(image)?;
-                let content = external.finish(async {
-                    if is_manifest {
-                        registry.manifest(&pinned).await
-                    } else {
-                        registry.blob(&pinned, digest).await
-                    }
-                })?;
-                Some(content)
-                    .filter(|content| cache::keep(content) == digest)
-                    .ok_or_else(|| format!("the content sent for {digest} has another digest"))
-            };
-            Bundle::open(&content(&digest, true)?, |digest| content(digest, false)).map(Arc::new)
+            let manifest = self.bundle_part(&pinned, BundlePart::Manifest, &digest)?;
+            let blob = |digest: &str| self.bundle_part(&pinned, BundlePart::Blob, digest);
+            Bundle::open(&manifest, blob).map(Arc::new)
         })
+    }
+
+    /// The manifest or blob of the bundle `pinned` that has this digest, from the cache or else from its registry.
+    fn bundle_part(&self, pinned: &ImageName, part: BundlePart, digest: &str) -> Result<Vec<u8>, String> {
+        if !is_digest(digest) {
+            return Err("its manifest holds a digest that is not SHA-256".into());
+        }
+        if let Some(content) = cache::content(digest) {
+            return Ok(content);
+        }
+        if self.external.settings.offline {
+            return Err(NOT_CACHED.into());
+        }
+        let registry = self.external.registry(pinned)?;
+        let content = match part {
+            BundlePart::Manifest => self.external.run_request(registry.manifest(pinned))?,
+            BundlePart::Blob => self.external.run_request(registry.blob(pinned, digest))?,
+        };
+        let actual_digest = cache::keep(&content);
+        if actual_digest != digest {
+            return Err(format!("the content sent for {digest} has another digest"));
+        }
+        Ok(content)
     }
 
     /// The digest that a reference stands for: its own, the lock's, or the one that its tag has now.
     fn digest(&self, section: Section, image: &ImageName) -> Result<String, String> {
-        let (external, name) = (&self.external, image.to_string());
         if let Version::Digest(digest) = &image.version {
             return Ok(digest.clone());
-        } else if let Some(digest) = self.locked(section, &name)? {
+        }
+        let name = image.to_string();
+        if let Some(digest) = self.locked(section, &name)? {
             return Ok(digest);
         }
+        let external = &self.external;
         let digest = external.digests.get(name.clone(), || {
             if external.settings.offline {
                 return Ok(cache::last_digest(&name).ok_or(NOT_CACHED)?);
             }
             let registry = external.registry(image)?;
-            Some(external.finish(registry.digest(image))?)
-                .filter(|digest| is_digest(digest))
-                .ok_or("its digest is not SHA-256".into())
+            let digest = external.run_request(registry.digest(image))?;
+            if !is_digest(&digest) {
+                return Err("its digest is not SHA-256".into());
+            }
+            Ok(digest)
         })?;
         self.note(section, &name, &digest);
         Ok(digest)
@@ -218,22 +254,26 @@ impl Fetcher {
     /// The full name of an image, by digest if that is asked for and can be had.
     pub fn resolve_image(&self, mut image: ImageName, notices: &Notices) -> Result<String, String> {
         let settings = self.external.settings;
-        if settings.images == ImageLookup::Registry || settings.locking {
-            match (
-                self.digest(Section::Images, &image)
-                    .map_err(|cause| format!("cannot resolve the image {image}: {cause}")),
-                settings.on_image_error,
-            ) {
-                (Ok(digest), _) if settings.images == ImageLookup::Registry => {
-                    image.version = Version::Digest(digest)
+        let wants_digest = settings.images == ImageLookup::Registry;
+        if !wants_digest && !settings.locking {
+            return Ok(image.to_string());
+        }
+        match self.digest(Section::Images, &image) {
+            Ok(digest) if wants_digest => image.version = Version::Digest(digest),
+            Ok(_) => {}
+            Err(cause) => {
+                let error = format!("cannot resolve the image {image}: {cause}");
+                // Under a lock, a tag that is left as it is might be other content.
+                if self.lock()?.is_some() {
+                    return Err(error);
                 }
-                // Under a lock, a tag left as it is would be other content.
-                (Err(error), _) if self.lock()?.is_some() => return Err(error),
-                (Err(error), OnImageError::Error) => {
-                    return Err(format!("{error}; `--resolve-images-error warn` keeps the tag"));
+                match settings.on_image_error {
+                    OnImageError::Error => {
+                        return Err(format!("{error}; `--resolve-images-error warn` keeps the tag"));
+                    }
+                    OnImageError::Warn => notices.warn(error),
+                    OnImageError::Ignore => {}
                 }
-                (Err(error), OnImageError::Warn) => notices.warn(error),
-                _ => {}
             }
         }
         Ok(image.to_string())

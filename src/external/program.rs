@@ -2,12 +2,12 @@
 
 use std::io::ErrorKind;
 use std::process::{Output, Stdio};
+use std::time::Duration;
 
 use serde_json::Value;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use super::External;
 use crate::base::diagnostic::clip;
 use crate::base::text;
 use crate::format::yaml;
@@ -16,48 +16,63 @@ use crate::object::secret;
 /// A program may take this many times as long as a request.
 const TIMEOUT_FACTOR: u32 = 3;
 
-impl External {
-    /// What it printed, or `None` if it is not installed. Its error is scrubbed of every value in `input`.
-    pub(super) fn run(&self, command: &mut Command, input: &Value) -> Result<Option<Vec<u8>>, String> {
-        let name = command.as_std().get_program().display().to_string();
-        match self.output_of(command, &if input.is_null() { String::new() } else { as_yaml(input) })? {
-            Some(output) if !output.status.success() => {
-                let message = secret::without_quotations(String::from_utf8_lossy(&output.stderr).trim());
-                Err(format!("{name} failed: {}", clip(&secret::Values::within(input).scrub(&message), 1500)))
-            }
-            output => Ok(output.map(|output| output.stdout)),
-        }
+/// Runs `command` with `input` as YAML on its standard input. Gives what it printed, or `None` if it is not installed.
+///
+/// If it fails, every value of `input` is masked in the error.
+pub fn run(
+    command: &mut Command,
+    input: &Value,
+    request_timeout: Duration,
+) -> Result<Option<Vec<u8>>, String> {
+    let input_text = if input.is_null() { String::new() } else { as_yaml(input) };
+    let Some(output) = output_of(command, &input_text, request_timeout)? else { return Ok(None) };
+    if !output.status.success() {
+        let message = secret::without_quotations(String::from_utf8_lossy(&output.stderr).trim());
+        let message = secret::Values::within(input).scrub(&message);
+        return Err(format!("{} failed: {}", program_name(command), clip(&message, 1500)));
     }
+    Ok(Some(output.stdout))
+}
 
-    pub(super) fn output_of(&self, command: &mut Command, input: &str) -> Result<Option<Output>, String> {
-        let name = command.as_std().get_program().display().to_string();
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-        kill_with_parent(command);
-        let running = async {
-            let mut child = command.spawn()?;
-            let stdin = child.stdin.take();
-            let writing = async {
-                if let Some(mut stdin) = stdin {
-                    // If it ends before reading, its own message says why.
-                    let _ = stdin.write_all(input.as_bytes()).await;
-                }
-            };
-            tokio::join!(writing, child.wait_with_output()).1
+/// Runs `command` with `input` on its standard input.
+/// Gives its output even if it fails, or `None` if it is not installed.
+pub fn output_of(
+    command: &mut Command,
+    input: &str,
+    request_timeout: Duration,
+) -> Result<Option<Output>, String> {
+    let name = program_name(command);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    kill_with_parent(command);
+    let running = async {
+        let mut child = command.spawn()?;
+        let stdin = child.stdin.take();
+        let writing = async {
+            if let Some(mut stdin) = stdin {
+                // If the program ends before reading, its own message says why.
+                let _ = stdin.write_all(input.as_bytes()).await;
+            }
         };
-        let limit = self.settings.timeout.saturating_mul(TIMEOUT_FACTOR);
-        match super::block_on(limit, running) {
-            None => Err(format!(
-                "{name} timed out after {}, which is {TIMEOUT_FACTOR} times --request-timeout",
-                humantime::format_duration(limit)
-            )),
-            Some(Err(error)) if error.kind() == ErrorKind::NotFound => Ok(None),
-            Some(Err(error)) => Err(format!("cannot run {name}: {error}")),
-            Some(Ok(output)) => Ok(Some(output)),
-        }
+        let ((), output) = tokio::join!(writing, child.wait_with_output());
+        output
+    };
+    let limit = request_timeout.saturating_mul(TIMEOUT_FACTOR);
+    match super::block_on(limit, running) {
+        None => Err(format!(
+            "{name} timed out after {}, which is {TIMEOUT_FACTOR} times --request-timeout",
+            humantime::format_duration(limit)
+        )),
+        Some(Err(error)) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Some(Err(error)) => Err(format!("cannot run {name}: {error}")),
+        Some(Ok(output)) => Ok(Some(output)),
     }
 }
 
-/// Elsewhere a program outlives us only until it writes.
+fn program_name(command: &Command) -> String {
+    command.as_std().get_program().display().to_string()
+}
+
+/// On Linux, has the program killed when this process ends. Elsewhere it lives on only until it writes.
 fn kill_with_parent(command: &mut Command) {
     #[cfg(target_os = "linux")]
     // SAFETY: prctl is safe between fork and exec.
@@ -69,7 +84,7 @@ fn kill_with_parent(command: &mut Command) {
     }
 }
 
-/// JSON, less the bare characters that YAML refuses or folds.
+/// Writes `value` as JSON, with escapes for the characters that YAML refuses or folds.
 fn as_yaml(value: &Value) -> String {
     let mut text = String::new();
     for character in value.to_string().chars() {
@@ -84,11 +99,11 @@ fn as_yaml(value: &Value) -> String {
     text + "\n"
 }
 
-/// The documents in a program's YAML that are not empty.
+/// Parses a program's YAML, and gives the documents that are not empty. `name` names the output in an error.
 pub fn documents(name: &str, output: &[u8], rules: yaml::Flavour) -> Result<Vec<Value>, String> {
-    let documents =
-        text::decode(output).map_err(|error| error.to_string()).and_then(|text| yaml::read_by(rules, &text));
-    let mut documents = documents.map_err(|cause| format!("cannot read {name}: {cause}"))?;
+    let cannot_read = |cause: String| format!("cannot read {name}: {cause}");
+    let text = text::decode(output).map_err(|error| cannot_read(error.to_string()))?;
+    let mut documents = yaml::read_by(rules, &text).map_err(cannot_read)?;
     documents.retain(|document| !document.is_null());
     Ok(documents)
 }

@@ -5,20 +5,22 @@ use std::path::{Path, PathBuf};
 use crate::base::text;
 use crate::format::yaml;
 
-/// `None` unless `listing` is jsonnet-bundler's, Tanka's or Helm's.
+/// The folder that is filled from `listing`, or `None` unless that file is jsonnet-bundler's, Tanka's or Helm's.
 pub fn folder_filled_by(listing: &Path) -> Option<PathBuf> {
-    Some(match listing.file_name()?.to_str()? {
-        "jsonnetfile.lock.json" => listing.with_file_name("vendor"),
-        "Chart.lock" => listing.with_file_name("charts"),
-        "chartfile.yaml" => {
-            let documents =
-                text::read_file(listing).ok().and_then(|text| yaml::read(&text).ok()).unwrap_or_default();
-            listing.with_file_name(
-                documents.first().and_then(|first| first["directory"].as_str()).unwrap_or("charts"),
-            )
-        }
+    let folder = match listing.file_name()?.to_str()? {
+        "jsonnetfile.lock.json" => "vendor".into(),
+        "Chart.lock" => "charts".into(),
+        "chartfile.yaml" => directory_in_chartfile(listing).unwrap_or("charts".into()),
         _ => return None,
-    })
+    };
+    Some(listing.with_file_name(folder))
+}
+
+/// The `directory` that a Tanka chartfile sets, if it can be read and sets one.
+fn directory_in_chartfile(chartfile: &Path) -> Option<String> {
+    let content = text::read_file(chartfile).ok()?;
+    let documents = yaml::read(&content).ok()?;
+    documents.first()?["directory"].as_str().map(String::from)
 }
 
 /// The folder that `listing` fills, if nothing but the listing decides its content. Helm copies a `file://`

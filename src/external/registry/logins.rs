@@ -10,26 +10,27 @@ use serde_json::Value;
 
 use crate::format::json::text;
 
-/// Docker Hub's name in the file and to helpers.
+/// Docker Hub has this name in `config.json`, and towards credential helpers.
 const DOCKER_HUB_KEY: &str = "https://index.docker.io/v1/";
 /// The user by which a helper marks its secret as an identity token.
 const TOKEN_MARK: &str = "<token>";
 /// Registries that hand out identity tokens also take one as the password of this user.
 const TOKEN_USER: &str = "00000000-0000-0000-0000-000000000000";
 
-/// Any part may be empty. With none, it is no login.
+/// The credentials for one registry. Any part may be empty, and with all empty the login is anonymous.
 #[derive(Clone, Default, PartialEq)]
 #[cfg_attr(test, derive(Debug))]
 pub struct Login {
     pub user: String,
     pub password: String,
-    /// To be traded for a token.
+    /// A token that the token service takes in exchange for a bearer token.
     pub identity_token: String,
-    /// To be sent as it is.
+    /// A bearer token that is sent as it is.
     pub registry_token: String,
 }
 
 impl Login {
+    /// The user and password for basic authentication, or `None` if the login has nothing to send that way.
     pub fn user_and_password(&self) -> Option<(&str, &str)> {
         match (self.user.as_str(), self.password.as_str(), self.identity_token.as_str()) {
             ("", "", "") => None,
@@ -52,6 +53,7 @@ pub fn find(registry: &str) -> Result<Vec<Login>, String> {
     }
 }
 
+/// Docker's `config.json`, or null if there is none.
 fn config() -> Result<Value, String> {
     let folder = env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty()).map(PathBuf::from);
     let folder = folder.or_else(|| Some(env::home_dir()?.join(".docker")));
@@ -65,6 +67,7 @@ fn config() -> Result<Value, String> {
     }
 }
 
+/// The logins that `config` gives the registry `key`. `ask` runs the credential helper with a given name.
 fn configured(
     config: &Value,
     key: &str,
@@ -77,12 +80,18 @@ fn configured(
     }
     Ok(match ask(text(helper))? {
         Some(login) => vec![login],
-        // Docker stops at no login. One that a script wrote into the file is worth trying after that.
-        None => [Login::default()].into_iter().chain(written(config, key).ok().flatten()).collect(),
+        // Docker would go on anonymously. A login that a script wrote into the file is worth trying after that.
+        None => {
+            let mut logins = vec![Login::default()];
+            if let Ok(Some(login)) = written(config, key) {
+                logins.push(login);
+            }
+            logins
+        }
     })
 }
 
-/// The login under `auths`, if it has one.
+/// The login that `config` has for the registry `key` under `auths`, if it has one.
 fn written(config: &Value, key: &str) -> Result<Option<Login>, String> {
     let Some(auths) = field(config, "auths").as_object() else { return Ok(None) };
     let by_host = || auths.iter().find(|(name, _)| host_in(name) == host_in(key)).map(|(_, entry)| entry);
@@ -100,17 +109,18 @@ fn written(config: &Value, key: &str) -> Result<Option<Login>, String> {
         identity_token: part("identitytoken"),
         registry_token: part("registrytoken"),
     };
-    Ok(Some(login).filter(|login| *login != Login::default()))
+    if login == Login::default() { Ok(None) } else { Ok(Some(login)) }
 }
 
+/// Decodes an `auth` field into its user and password.
 fn split_login(encoded: &str) -> Option<(String, String)> {
-    let decoded =
-        String::from_utf8(BASE64_STANDARD_NO_PAD.decode(encoded.trim_end_matches('=')).ok()?).ok()?;
+    let bytes = BASE64_STANDARD_NO_PAD.decode(encoded.trim_end_matches('=')).ok()?;
+    let decoded = String::from_utf8(bytes).ok()?;
     let (user, password) = decoded.split_once(':')?;
     Some((user.into(), password.trim_matches('\0').into()))
 }
 
-/// Older files name a registry by a URL.
+/// The host in a key of `auths`. Older files name a registry by a URL.
 fn host_in(key: &str) -> &str {
     let address = key.split_once("://").map_or(key, |(_, rest)| rest);
     match address.split_once('/').map_or(address, |(host, _)| host) {
@@ -119,13 +129,14 @@ fn host_in(key: &str) -> &str {
     }
 }
 
-/// Go reads a field's name in any letter case.
+/// The field `name` of `object` in any letter case, as Go reads it, or null.
 fn field<'a>(object: &'a Value, name: &str) -> &'a Value {
     let found = object.as_object().into_iter().flatten().find(|(key, _)| key.eq_ignore_ascii_case(name));
     found.map_or(&Value::Null, |(_, value)| value)
 }
 
-/// `None` if the helper has nothing for this registry. What it prints may be secret, and is never shown.
+/// Asks a credential helper for the login of the registry `key`, and gives `None` if it has none.
+/// What the helper prints may be secret, and is never shown.
 fn ask(helper: &str, key: &str) -> Result<Option<Login>, String> {
     let program = format!("docker-credential-{helper}");
     let cannot_run = |error| {
@@ -135,7 +146,7 @@ fn ask(helper: &str, key: &str) -> Result<Option<Login>, String> {
     command.arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut child = command.spawn().map_err(cannot_run)?;
     if let Some(mut stdin) = child.stdin.take() {
-        // It is free to answer without reading.
+        // The helper is free to answer without reading.
         let _ = stdin.write_all(key.as_bytes());
     }
     let output = child.wait_with_output().map_err(cannot_run)?;

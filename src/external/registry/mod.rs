@@ -9,6 +9,8 @@ mod token;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use logins::Login;
+pub(super) use logins::find as find_logins;
 use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
 use reqwest::{Method, Response, StatusCode};
 use serde_json::Value;
@@ -16,7 +18,7 @@ use session::{Access, RegistrySession};
 use url::Url;
 
 use super::image::{ImageName, Version};
-use super::{External, MAX_DOWNLOAD_BYTES, digest_of};
+use super::{MAX_DOWNLOAD_BYTES, digest_of};
 use crate::base::diagnostic::clip;
 use crate::base::web;
 use crate::format::json::{entries, text};
@@ -27,31 +29,19 @@ const IMAGE_TYPES: &str = "application/vnd.docker.distribution.manifest.v2+json,
     application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json";
 const MAX_ERROR_BYTES: usize = 1 << 20;
 
+/// A client for one registry. Clones share its tokens.
 #[derive(Clone)]
 pub struct Registry(Arc<RegistrySession>);
 
-impl External {
-    pub(super) fn registry(&self, image: &ImageName) -> Result<Registry, String> {
-        let host = &image.registry;
-        self.registries.get(host.clone(), || {
-            let session = RegistrySession::open(host, self.settings.insecure_registry, logins::find(host)?);
-            Ok(Registry(self.finish(session)?.into()))
-        })
-    }
-
-    /// Uploads the blobs, and then the manifest that names them. Gives the manifest's digest.
-    pub fn push(&self, image: &ImageName, blobs: Vec<Vec<u8>>, manifest: Vec<u8>) -> Result<String, String> {
-        let (registry, digest) = (self.registry(image)?, digest_of(&manifest));
-        for blob in blobs {
-            self.finish(registry.upload(image, blob))?;
-        }
-        self.finish(registry.put(image, registry.manifest_url(image)?, MANIFEST_TYPE, manifest))?;
-        Ok(digest)
-    }
-}
-
 impl Registry {
-    /// For a multi-architecture image this is the index's digest, so every architecture still resolves.
+    /// Connects to the registry at `host`, and learns how it wants a login. `logins` are tried in order.
+    pub(super) async fn open(host: &str, is_insecure: bool, logins: Vec<Login>) -> Result<Self, String> {
+        let session = RegistrySession::open(host, is_insecure, logins).await?;
+        Ok(Self(session.into()))
+    }
+
+    /// The digest of an image's manifest.
+    /// For a multi-architecture image it is the index's, so every architecture still resolves.
     pub async fn digest(&self, image: &ImageName) -> Result<String, String> {
         // Docker Hub does not count a HEAD as a pull.
         let reply = self.read(Method::HEAD, image, self.manifest_url(image)?, IMAGE_TYPES).await?;
@@ -88,7 +78,11 @@ impl Registry {
         web::body(self.successful(reply).await?, MAX_DOWNLOAD_BYTES).await
     }
 
-    async fn upload(&self, image: &ImageName, blob: Vec<u8>) -> Result<(), String> {
+    pub async fn upload_manifest(&self, image: &ImageName, manifest: Vec<u8>) -> Result<(), String> {
+        self.put(image, self.manifest_url(image)?, MANIFEST_TYPE, manifest).await
+    }
+
+    pub async fn upload_blob(&self, image: &ImageName, blob: Vec<u8>) -> Result<(), String> {
         let start = self.0.client.post(self.url(image, "blobs/uploads/")?).header(CONTENT_LENGTH, 0);
         let reply = self.successful(self.0.send(Access::push(image), start).await?).await?;
         let location =
@@ -105,6 +99,8 @@ impl Registry {
         Ok(())
     }
 
+    /// Gives `reply` if it is a success, and else an error with the registry's messages, in which credentials
+    /// are masked.
     async fn successful(&self, reply: Response) -> Result<Response, String> {
         let status = reply.status();
         if status.is_success() {
@@ -112,10 +108,11 @@ impl Registry {
         }
         let body = web::body(reply, MAX_ERROR_BYTES).await.unwrap_or_default();
         let body: Value = serde_json::from_slice(&body).unwrap_or_default();
-        let causes = entries(&body["errors"])
-            .iter()
-            .map(|error| error["message"].as_str().unwrap_or(text(&error["code"])));
-        let causes: String = causes.map(|cause| format!(": {cause}")).collect();
+        let mut causes = String::new();
+        for error in entries(&body["errors"]) {
+            let cause = error["message"].as_str().unwrap_or(text(&error["code"]));
+            causes += &format!(": {cause}");
+        }
         let causes = self.0.without_credentials(&causes).await;
         let hint = if status == StatusCode::FORBIDDEN { "; log in with `docker login`" } else { "" };
         Err(format!("the registry answered {status}{}{hint}", clip(&causes, 400)))

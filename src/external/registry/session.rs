@@ -1,4 +1,4 @@
-//! Sends requests to one registry, with whatever proof of a login it asks for.
+//! Sends requests to one registry, with whatever authorization it asks for.
 
 use std::collections::HashMap;
 
@@ -32,10 +32,12 @@ impl Access {
     }
 }
 
+/// The address of one registry, the logins to try there, and the tokens that those have been given.
 pub struct RegistrySession {
-    /// `SCHEME://HOST/v2/`
+    /// The root of the registry's API: `SCHEME://HOST/v2/`.
     pub base: Url,
     pub client: &'static Client,
+    /// Whether `--insecure-registry` allows plain HTTP.
     is_insecure: bool,
     /// Whether `/v2/` asked for no login.
     is_open: bool,
@@ -45,13 +47,20 @@ pub struct RegistrySession {
 
 #[derive(Default)]
 struct LoginState {
-    /// The last that the registry named. Until it names one, a login is sent as it is.
+    /// The token service that the registry has named last. Until it names one, a login is sent as it is.
     service: Option<TokenService>,
-    /// By the place of the login that each was traded for.
-    tokens: HashMap<(usize, Access), String>,
+    tokens: HashMap<TokenKey, String>,
+}
+
+/// The login that a bearer token was issued to, and what the token allows.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct TokenKey {
+    login_index: usize,
+    access: Access,
 }
 
 impl RegistrySession {
+    /// Asks for `/v2/`, to learn whether the registry speaks TLS and how it wants a login.
     pub async fn open(host: &str, is_insecure: bool, mut logins: Vec<Login>) -> Result<Self, String> {
         let host = if host == "docker.io" { "index.docker.io" } else { host };
         let mut base = Url::parse(&format!("https://{host}/v2/")).map_err(|error| error.to_string())?;
@@ -70,12 +79,13 @@ impl RegistrySession {
             logins.push(Login::default());
         }
         let is_its_own = ping.url().authority() == base.authority();
-        let service = TokenService::named_in(ping.headers()).filter(|_| is_its_own);
+        let service = if is_its_own { TokenService::named_in(ping.headers()) } else { None };
         let state = LoginState { service, ..LoginState::default() };
         Ok(Self { base, client, is_insecure, is_open, logins, state: state.into() })
     }
 
-    /// The first reply that is not a refusal, or else a 403, whose body says more than we can.
+    /// Sends `request` with each login in order, and gives the first reply that is neither 401 nor 403.
+    /// Failing that it gives the first 403, whose body says more than we can.
     pub async fn send(&self, access: Access, request: RequestBuilder) -> Result<Response, String> {
         let request = request.build().map_err(web::describe)?;
         if !self.is_registry(request.url()) {
@@ -83,7 +93,7 @@ impl RegistrySession {
         }
         let mut forbidden = None;
         for login_index in 0..self.logins.len() {
-            let key = (login_index, access.clone());
+            let key = TokenKey { login_index, access: access.clone() };
             let Some(mut reply) = self.attempt(&key, &request).await? else { continue };
             // The token has expired or is too narrow, or `/v2/` did not say that one is needed.
             if reply.status() == StatusCode::UNAUTHORIZED
@@ -106,33 +116,36 @@ impl RegistrySession {
         forbidden.ok_or_else(|| REFUSED.into())
     }
 
-    /// A server's words may quote what it was sent.
+    /// Masks every password and token in `text`, since a server's message may quote what it was sent.
     pub async fn without_credentials(&self, text: &str) -> String {
-        let parts = |login: &Login| {
+        let secrets_of = |login: &Login| {
             let pair = login.user_and_password().map(|(user, password)| format!("{user}:{password}"));
             json!([login.password, login.identity_token, login.registry_token, pair])
         };
+        let logins: Vec<_> = self.logins.iter().map(secrets_of).collect();
         let tokens: Vec<_> = self.state.lock().await.tokens.values().cloned().collect();
-        secret::Values::within(&json!([self.logins.iter().map(parts).collect::<Vec<_>>(), tokens]))
-            .scrub(text)
+        secret::Values::within(&json!([logins, tokens])).scrub(text)
     }
 
-    /// Behind a proxy, a registry without TLS may name itself with it.
+    /// Whether `url` is at this registry. Behind a proxy, a registry without TLS may name itself with `https`.
     fn is_registry(&self, url: &Url) -> bool {
         url.authority() == self.base.authority() && [self.base.scheme(), "https"].contains(&url.scheme())
     }
 
-    /// `None` if the token service refuses the login.
-    async fn attempt(&self, key: &(usize, Access), request: &Request) -> Result<Option<Response>, String> {
+    /// Sends `request` with the login that `key` names. Gives `None` if the token service rejects that login.
+    async fn attempt(&self, key: &TokenKey, request: &Request) -> Result<Option<Response>, String> {
         let mut request = request.try_clone().ok_or("the request cannot be repeated")?;
-        let (login, mut state) = (&self.logins[key.0], self.state.lock().await);
+        let login = &self.logins[key.login_index];
+        let mut state = self.state.lock().await;
         let authorization = if !login.registry_token.is_empty() {
             Some(format!("Bearer {}", login.registry_token))
         } else if let Some(token) = state.tokens.get(key) {
             Some(format!("Bearer {token}"))
         } else if let Some(service) = &state.service {
             let may_be_plain = self.is_insecure || self.base.scheme() == "http";
-            let Some(token) = service.token(login, &key.1.0, may_be_plain).await? else { return Ok(None) };
+            let Some(token) = service.token(login, &key.access.0, may_be_plain).await? else {
+                return Ok(None);
+            };
             Some(format!("Bearer {}", state.tokens.entry(key.clone()).or_insert(token)))
         } else if self.is_open && login.password.is_empty() && !login.identity_token.is_empty() {
             // An identity token is for the token service, unless the registry itself asks.
@@ -150,7 +163,7 @@ impl RegistrySession {
         self.execute(request).await.map(Some)
     }
 
-    /// Blobs are verified, so they may come from storage that has no TLS.
+    /// Sends `request` as it is. Blobs are verified by their digests, so they may come from storage that has no TLS.
     async fn execute(&self, request: Request) -> Result<Response, String> {
         let is_blob = request.url().path_segments().and_then(|mut path| path.nth_back(1)) == Some("blobs");
         let downgrade = if is_blob || self.is_insecure { Downgrade::Follow } else { Downgrade::Refuse };

@@ -1,6 +1,6 @@
 //! Trades a login for a bearer token, by the distribution project's token and OAuth2 protocols.
 
-use http_auth::ChallengeParser;
+use http_auth::{ChallengeParser, ChallengeRef};
 use reqwest::header::{HeaderMap, WWW_AUTHENTICATE};
 use reqwest::{RequestBuilder, StatusCode};
 use serde_json::Value;
@@ -13,7 +13,7 @@ use crate::format::json::text;
 
 const MAX_REPLY_BYTES: usize = 1 << 20;
 
-/// What a `Bearer` challenge says.
+/// The service that issues a registry's bearer tokens, as a `Bearer` challenge names it.
 #[derive(Debug, PartialEq)]
 pub struct TokenService {
     realm: String,
@@ -22,23 +22,30 @@ pub struct TokenService {
 }
 
 impl TokenService {
+    /// The service in the first `Bearer` challenge of `headers` that has a realm.
     pub fn named_in(headers: &HeaderMap) -> Option<Self> {
         let values = headers.get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
-        let challenges = values.flat_map(|value| ChallengeParser::new(value).map_while(Result::ok));
-        challenges.filter(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer")).find_map(|challenge| {
-            let parameter = |name: &str| {
-                let found = challenge.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
-                found.map(|(_, value)| value.to_unescaped())
-            };
-            Some(Self {
-                realm: parameter("realm")?,
-                service: parameter("service").unwrap_or_default(),
-                scopes: parameter("scope").unwrap_or_default().split_whitespace().map(String::from).collect(),
-            })
+        let mut challenges = values.flat_map(|value| ChallengeParser::new(value).map_while(Result::ok));
+        challenges.find_map(|challenge| Self::of_challenge(&challenge))
+    }
+
+    fn of_challenge(challenge: &ChallengeRef) -> Option<Self> {
+        if !challenge.scheme.eq_ignore_ascii_case("bearer") {
+            return None;
+        }
+        let parameter = |name: &str| {
+            let found = challenge.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
+            found.map(|(_, value)| value.to_unescaped())
+        };
+        Some(Self {
+            realm: parameter("realm")?,
+            service: parameter("service").unwrap_or_default(),
+            scopes: parameter("scope").unwrap_or_default().split_whitespace().map(String::from).collect(),
         })
     }
 
-    /// `None` if the login is refused.
+    /// Asks for a bearer token that allows `scope`, and gives `None` if the service rejects `login`.
+    /// `may_be_plain` allows the login to be sent without TLS.
     pub async fn token(
         &self,
         login: &Login,
@@ -52,7 +59,7 @@ impl TokenService {
         }
         let mut scopes = vec![scope];
         scopes.extend(self.scopes.iter().map(String::as_str).filter(|asked| *asked != scope));
-        let service = Some(("service", self.service.as_str())).filter(|(_, service)| !service.is_empty());
+        let service = if self.service.is_empty() { None } else { Some(("service", self.service.as_str())) };
         if !login.identity_token.is_empty() {
             let scopes = scopes.join(" ");
             let mut form = vec![
@@ -80,17 +87,22 @@ impl TokenService {
     }
 }
 
-/// The token, or the status that the request was turned down with. No body is ever quoted.
+/// Sends a request for a token.
+/// Gives the token, or the status that the request was rejected with. No body is ever quoted.
 async fn ask(request: RequestBuilder, name: &str) -> Result<Result<String, StatusCode>, String> {
-    let broken = |cause| format!("cannot reach {name}: {cause}");
-    let reply = web::send(request, Downgrade::Refuse).await.map_err(|error| broken(error.to_string()))?;
+    let cannot_reach = |cause| format!("cannot reach {name}: {cause}");
+    let reply =
+        web::send(request, Downgrade::Refuse).await.map_err(|error| cannot_reach(error.to_string()))?;
     if !reply.status().is_success() {
         return Ok(Err(reply.status()));
     }
-    let body = web::body(reply, MAX_REPLY_BYTES).await.map_err(broken)?;
+    let body = web::body(reply, MAX_REPLY_BYTES).await.map_err(cannot_reach)?;
     let body: Value = serde_json::from_slice(&body).unwrap_or_default();
     let token = ["access_token", "token"].iter().map(|key| text(&body[key])).find(|token| !token.is_empty());
-    token.map(|token| Ok(token.into())).ok_or_else(|| format!("{name} sent no token"))
+    match token {
+        Some(token) => Ok(Ok(token.into())),
+        None => Err(format!("{name} sent no token")),
+    }
 }
 
 #[cfg(test)]

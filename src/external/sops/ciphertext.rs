@@ -10,8 +10,8 @@ use super::{CIPHERTEXT, is_for_an_operator};
 use crate::format::field_path::FieldPath;
 use crate::object::Object;
 
-/// The start of an encrypted value: as it is written, and in base64 at each of the three offsets. A text that only
-/// names the format, as a policy or a description does, has no data after it.
+/// Matches the start of an encrypted value: as it is written, and in base64 at each of the three offsets.
+/// A text that only names the format, as a policy or a description does, has no data after it.
 static ENCRYPTED_VALUE: LazyLock<Regex> = LazyLock::new(|| {
     let plain = r"ENC\[AES256_GCM,data:[A-Za-z0-9+/,]";
     let encoded = "RU5DW0FFUzI1Nl9HQ00sZGF0YT|VOQ1tBRVMyNTZfR0NNLGRhdGE6|FTkNbQUVTMjU2X0dDTSxkYXRhO";
@@ -28,7 +28,7 @@ fn has_ciphertext(text: &str) -> bool {
     }
 }
 
-/// Whether any value in it is still encrypted, other than for an operator.
+/// Whether anything within `value` is still encrypted, other than for an operator.
 fn holds_ciphertext(value: &Value) -> bool {
     match value {
         Value::String(text) => has_ciphertext(text),
@@ -41,7 +41,7 @@ fn holds_ciphertext(value: &Value) -> bool {
     }
 }
 
-/// The fields of `object` that are still encrypted. SOPS's own `sops` counts as one.
+/// The fields of `object` that are still encrypted. SOPS's own field `sops` counts as one field.
 pub fn encrypted_fields(object: &Object) -> Vec<FieldPath> {
     let mut found = Vec::new();
     add_encrypted_fields(object, FieldPath::default(), &mut found);
