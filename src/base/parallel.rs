@@ -1,4 +1,4 @@
-//! Work on many items at once.
+//! Runs work on many items at once.
 
 use std::collections::HashMap;
 
@@ -21,21 +21,24 @@ where
 
 /// Takes numbered results as they finish, and gives them back in their order.
 pub struct InOrder<T> {
-    early: HashMap<usize, T>,
+    /// The results that wait for one with a lower position.
+    waiting: HashMap<usize, T>,
+    /// The position of the next result to give back.
     next: usize,
 }
 
 impl<T> Default for InOrder<T> {
     fn default() -> Self {
-        Self { early: HashMap::new(), next: 0 }
+        Self { waiting: HashMap::new(), next: 0 }
     }
 }
 
 impl<T> InOrder<T> {
+    /// Adds the result at `position`, and gives back each result that waits for no other.
     pub fn add(&mut self, position: usize, result: T) -> impl Iterator<Item = T> {
-        self.early.insert(position, result);
+        self.waiting.insert(position, result);
         std::iter::from_fn(|| {
-            let result = self.early.remove(&self.next)?;
+            let result = self.waiting.remove(&self.next)?;
             self.next += 1;
             Some(result)
         })

@@ -1,7 +1,7 @@
 //! `auth-provider: oidc`: an ID token that is refreshed when it expires.
 //!
-//! Most providers take a refresh token only once. So one is spent only if its successor can be saved, by one
-//! process at a time, and the process does not end in between.
+//! Most providers take a refresh token only once. So a refresh token is used only if the next one can be saved, by
+//! one process at a time, and the process does not exit between using it and saving the next.
 
 mod provider;
 mod store;
@@ -21,38 +21,48 @@ use crate::base::notice::Notices;
 
 const ID_TOKEN: &str = "id-token";
 const REFRESH_TOKEN: &str = "refresh-token";
-/// How long before its end a token counts as expired, since clocks differ.
-const MARGIN: Duration = Duration::from_secs(10);
+/// A token counts as expired this long before its expiry, since clocks differ.
+const EXPIRY_MARGIN: Duration = Duration::from_secs(10);
 
-/// An auth-provider's `config`.
+/// The `config` of an auth-provider in a kubeconfig.
 #[derive(Clone, PartialEq)]
 pub struct ProviderSettings(pub HashMap<String, String>);
 
 impl ProviderSettings {
+    /// The value of a setting. An empty one counts as unset.
     fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
+    /// The ID token in these settings, unless it has expired.
     fn valid_token(&self) -> Option<IdToken> {
         let token = self.get(ID_TOKEN)?;
-        Some((token.into(), Some(valid_until(token, SystemTime::now())?)))
+        let expiry = valid_until(token, SystemTime::now())?;
+        Some(IdToken { token: token.into(), expiry: Some(expiry) })
     }
 }
 
-/// With the time from which it is no longer to be used.
-type IdToken = (String, Option<SystemTime>);
+/// An ID token, which is sent to the API server as a bearer token.
+pub struct IdToken {
+    pub token: String,
+    /// When the token must be replaced. With `None` it is used until the server rejects it.
+    pub expiry: Option<SystemTime>,
+}
 
+/// The OIDC login of one kubeconfig user.
 pub struct OidcLogin {
     store: Store,
     timeout: Duration,
     notices: Notices,
     interrupt: Arc<Interrupt>,
-    known: Mutex<Logins>,
+    known: Mutex<KnownSettings>,
 }
 
-struct Logins {
+/// The provider's settings, as this process has them and as the kubeconfig has them.
+struct KnownSettings {
     newest: ProviderSettings,
-    /// What the file held when it was last read or written. It lags only after a failure to save.
+    /// What the kubeconfig held when it was last read or written.
+    /// It differs from `newest` only after a failure to save.
     stored: ProviderSettings,
 }
 
@@ -64,10 +74,11 @@ impl OidcLogin {
         notices: Notices,
         interrupt: Arc<Interrupt>,
     ) -> Arc<Self> {
-        let known = Logins { newest: settings.clone(), stored: settings }.into();
+        let known = KnownSettings { newest: settings.clone(), stored: settings }.into();
         Arc::new(Self { store, timeout, notices, interrupt, known })
     }
 
+    /// A valid ID token, which is refreshed first if need be.
     pub async fn id_token(self: Arc<Self>) -> Result<IdToken, String> {
         // A task of its own runs to its end, even if the request that needs it is dropped.
         let task = tokio::spawn(async move {
@@ -83,23 +94,25 @@ impl OidcLogin {
         task.await.map_err(|_| "the OIDC login was cut short")?
     }
 
-    async fn refresh(&self, known: &mut Logins) -> Result<IdToken, String> {
-        let _turn = self.store.lock(self.timeout.saturating_mul(provider::MAX_REQUESTS)).await?;
-        if let Some(token) = self.catch_up(known) {
+    /// Trades the refresh token for new tokens, and saves those in the kubeconfig.
+    async fn refresh(&self, known: &mut KnownSettings) -> Result<IdToken, String> {
+        let _lock = self.store.lock(self.timeout.saturating_mul(provider::MAX_REQUESTS)).await?;
+        if let Some(token) = self.reload(known) {
             return Ok(token);
         }
-        let spent = known.newest.get(REFRESH_TOKEN);
-        let spent = spent.ok_or("it has no valid id-token and no refresh-token; log in again")?.to_owned();
+        let Some(refresh_token) = known.newest.get(REFRESH_TOKEN).map(String::from) else {
+            return Err("it has no valid id-token and no refresh-token; log in again".into());
+        };
         let provider = Provider::discover(&known.newest, self.store.folder(), self.timeout).await?;
         let file = self.store.file.display();
         self.store.check().await.map_err(|cause| {
             format!("new tokens could not be saved in {file}, so the refresh token was not spent: {cause}")
         })?;
         let _exit = self.interrupt.delay_exit().await;
-        let issued = match provider.redeem(&spent).await {
+        let issued = match provider.redeem(&refresh_token).await {
             Ok(issued) => issued,
-            // kubectl takes no turns, and may have been just ahead of us.
-            Err(cause) => return self.catch_up(known).ok_or(cause),
+            // kubectl does not take our lock, and may have used the refresh token just before us.
+            Err(cause) => return self.reload(known).ok_or(cause),
         };
         let id_token = issued.get(ID_TOKEN).map(String::from);
         known.newest.0.extend(issued.0);
@@ -111,25 +124,33 @@ impl OidcLogin {
         }
         let id_token =
             id_token.ok_or("the provider sent no ID token; log in again with the scope `openid`")?;
-        // If our clock has even a new token expired, it serves until the server refuses it.
-        Ok(known.newest.valid_token().unwrap_or((id_token, None)))
+        // If even a new token has expired by our clock, it is used until the server rejects it.
+        Ok(known.newest.valid_token().unwrap_or(IdToken { token: id_token, expiry: None }))
     }
 
-    /// Takes in what another process has saved since, and gives its token if that is valid.
-    fn catch_up(&self, known: &mut Logins) -> Option<IdToken> {
-        let stored = self.store.read().ok().filter(|stored| *stored != known.stored)?;
-        *known = Logins { newest: stored.clone(), stored };
+    /// Takes over the settings that another process has saved meanwhile, and gives their ID token if that is valid.
+    fn reload(&self, known: &mut KnownSettings) -> Option<IdToken> {
+        let stored = self.store.read().ok()?;
+        if stored == known.stored {
+            return None;
+        }
+        *known = KnownSettings { newest: stored.clone(), stored };
         known.newest.valid_token()
     }
 }
 
-/// `None` if the token is past use at `now`, or does not say when it ends.
+/// When a JWT must be replaced. Gives `None` if that is `now` or before, or if the token has no `exp`.
 fn valid_until(token: &str, now: SystemTime) -> Option<SystemTime> {
-    let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?.trim_end_matches('=')).ok()?;
-    let claims: Value = serde_json::from_slice(&claims).ok()?;
-    let seconds = claims["exp"].as_f64().or_else(|| claims["exp"].as_str()?.parse().ok())?;
-    let end = SystemTime::UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?)?;
-    end.checked_sub(MARGIN).filter(|end| *end > now)
+    let encoded = token.split('.').nth(1)?.trim_end_matches('=');
+    let payload = BASE64_URL_SAFE_NO_PAD.decode(encoded).ok()?;
+    let payload: Value = serde_json::from_slice(&payload).ok()?;
+    let seconds = match &payload["exp"] {
+        Value::String(text) => text.parse().ok()?,
+        number => number.as_f64()?,
+    };
+    let since_epoch = Duration::try_from_secs_f64(seconds).ok()?;
+    let expiry = SystemTime::UNIX_EPOCH.checked_add(since_epoch)?.checked_sub(EXPIRY_MARGIN)?;
+    if expiry > now { Some(expiry) } else { None }
 }
 
 #[cfg(test)]
@@ -148,9 +169,9 @@ mod tests {
     #[case(r#"{"exp": 1e300}"#, None)]
     #[case("{}", None)]
     #[case("no JSON", None)]
-    fn a_token_is_used_until_shortly_before_its_end(#[case] claims: &str, #[case] end: Option<u64>) {
+    fn a_token_is_used_until_shortly_before_its_end(#[case] payload: &str, #[case] end: Option<u64>) {
         let at = |seconds| SystemTime::UNIX_EPOCH + Duration::from_secs(seconds);
-        let token = format!("head.{}.signature", BASE64_URL_SAFE_NO_PAD.encode(claims));
+        let token = format!("head.{}.signature", BASE64_URL_SAFE_NO_PAD.encode(payload));
         assert_eq!(valid_until(&token, at(1000)), end.map(at));
     }
 }
