@@ -4,15 +4,16 @@ const UNITS: [(&str, f64); 8] =
     [("ns", 1.0), ("us", 1e3), ("µs", 1e3), ("μs", 1e3), ("ms", 1e6), ("s", 1e9), ("m", 6e10), ("h", 3.6e12)];
 
 pub fn nanos(text: &str) -> Option<i64> {
-    let (mut rest, mut total) = (text.strip_prefix(['+', '-']).unwrap_or(text), 0_i64);
+    let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let mut total = 0_i64;
     let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
     if rest == "0" {
         return Some(0);
     }
     loop {
         let (number, after) = rest.split_at(rest.find(|c| !is_numeric(c))?);
-        let unit;
-        (unit, rest) = after.split_at(after.find(is_numeric).unwrap_or(after.len()));
+        let (unit, after_unit) = after.split_at(after.find(is_numeric).unwrap_or(after.len()));
+        rest = after_unit;
         let (_, size) = UNITS.iter().find(|(name, _)| *name == unit)?;
         total = total.checked_add((number.parse::<f64>().ok()? * size).round() as i64)?;
         if rest.is_empty() {

@@ -138,7 +138,8 @@ impl FieldPath {
 
     /// This path as `value` has it, where someone wrote `data.tls.key`, `ports.0` or `ports[name=web]`.
     pub fn spelt_as_in(&self, mut value: &Value) -> Option<Self> {
-        let (mut path, mut pending) = (Self::default(), None);
+        let mut path = Self::default();
+        let mut pending = None;
         for step in &self.0 {
             let step = match (step, pending.take()) {
                 (Segment::Key(key), None) if value.is_array() && key != "*" => {
@@ -150,7 +151,10 @@ impl FieldPath {
                 (Segment::Index(_), Some(_)) => return None,
             };
             match (Self(vec![step.clone()]).lookup(value), step) {
-                (Some(child), step) => (value, path) = (child, path.child(step)),
+                (Some(child), step) => {
+                    value = child;
+                    path = path.child(step);
+                }
                 (None, Segment::Key(key)) => pending = Some(key),
                 (None, Segment::Index(_)) => return None,
             }

@@ -144,15 +144,19 @@ fn write(out: &mut String, value: &Value, indent: &str, depth: usize) {
 
 /// What Go's `Indent` gives for valid JSON, and a final newline. Key order and spelling stay.
 pub fn reindent(text: &str, indent: usize) -> String {
-    let (mut out, mut depth) = (String::new(), 0_usize);
+    let mut out = String::new();
+    let mut depth = 0_usize;
     let start_line = |out: &mut String, depth: usize| {
         out.push('\n');
         out.extend(std::iter::repeat_n(' ', depth * indent));
     };
-    let (mut in_string, mut escaped, mut just_opened) = (false, false, false);
+    let mut in_string = false;
+    let mut escaped = false;
+    let mut just_opened = false;
     for c in text.chars() {
         if in_string {
-            (in_string, escaped) = (escaped || c != '"', !escaped && c == '\\');
+            in_string = escaped || c != '"';
+            escaped = !escaped && c == '\\';
             out.push(c);
             continue;
         }
@@ -170,7 +174,8 @@ pub fn reindent(text: &str, indent: usize) -> String {
             _ => {}
         }
         out.push(c);
-        (in_string, just_opened) = (c == '"', c == '[' || c == '{');
+        in_string = c == '"';
+        just_opened = c == '[' || c == '{';
         match c {
             ',' => start_line(&mut out, depth),
             ':' => out.push(' '),
@@ -207,7 +212,8 @@ pub fn weight(value: &Value) -> usize {
 }
 
 pub fn go_number(number: &Number) -> String {
-    match number.as_f64().filter(|_| number.is_f64()).map(Shortest::of) {
+    let float = if number.is_f64() { number.as_f64() } else { None };
+    match float.map(Shortest::of) {
         Some(float) if (-6..21).contains(&float.power) => float.decimal(),
         Some(float) => format!("{}e{:+}", float.mantissa(), float.power),
         None => number.to_string(),

@@ -50,7 +50,8 @@ fn expand(groups: &Captures, mut template: &str) -> String {
         let name = &inner[..inner.len() - after.len()];
         match if rest.starts_with('{') { after.strip_prefix('}') } else { Some(after) } {
             Some(after) if !name.is_empty() => {
-                let index = name.parse().ok().filter(|_| name == "0" || !name.starts_with('0'));
+                let has_leading_zero = name != "0" && name.starts_with('0');
+                let index = if has_leading_zero { None } else { name.parse().ok() };
                 let group = index.map_or_else(|| groups.name(name), |index| groups.get(index));
                 out += group.map_or("", |group| group.as_str());
                 template = after;
@@ -115,7 +116,7 @@ fn escape(rest: &mut &str) -> (String, bool) {
         's' | 'S' => (format!(r"[{not}\t\n\f\r ]"), false),
         'b' | 'B' => (format!(r"(?-u:\{c})"), false),
         'p' | 'P' | 'x' => {
-            let braced = rest.find('}').filter(|_| rest.starts_with('{')).map(|end| end + 1);
+            let braced = if rest.starts_with('{') { rest.find('}').map(|end| end + 1) } else { None };
             let length = rest.ceil_char_boundary(braced.unwrap_or(if c == 'x' { 2 } else { 1 }));
             let (argument, after) = rest.split_at(length);
             *rest = after;
@@ -144,7 +145,9 @@ fn class(rest: &mut &str) -> String {
         c => Some((literal(c), true)),
     };
     loop {
-        if let Some(after) = rest.strip_prefix(']').filter(|_| !items.is_empty()) {
+        if let Some(after) = rest.strip_prefix(']')
+            && !items.is_empty()
+        {
             *rest = after;
             return format!("[{}{items}]", if negated { "^" } else { "" });
         }

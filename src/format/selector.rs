@@ -72,7 +72,8 @@ fn demand(term: &str) -> Option<(String, Demand)> {
     });
     let parts = TERM.captures(term)?;
     let either = |first, second| parts.get(first).or(parts.get(second)).map_or("", |part| part.as_str());
-    let (operator, operand) = (either(3, 5), either(4, 6));
+    let operator = either(3, 5);
+    let operand = either(4, 6);
     let values = || operand.split(',').map(|value| value.trim().to_owned()).collect();
     let demand = match (&parts[1], operator) {
         ("!", "") => Demand::Absent,

@@ -40,7 +40,8 @@ const STRING_FUNCTIONS: [(&str, Function); 16] = [
     }),
     ("sha256sum", |args| Some(sha256(args.first()?))),
     ("trunc", |args| {
-        let (count, text): (isize, Vec<_>) = (args.first()?.parse().ok()?, args.get(1)?.chars().collect());
+        let count: isize = args.first()?.parse().ok()?;
+        let text: Vec<_> = args.get(1)?.chars().collect();
         let kept = count.unsigned_abs().min(text.len());
         Some(if count < 0 { &text[text.len() - kept..] } else { &text[..kept] }.iter().collect())
     }),

@@ -105,14 +105,15 @@ impl Converter {
 
     fn fields(&mut self, object: &ObjValue, depth: usize) -> Result<Value> {
         object.run_assertions()?;
-        let (mut map, mut has_kind) = (Map::new(), false);
+        let mut map = Map::new();
+        let mut has_kind = false;
         for key in object.fields() {
             has_kind |= key.as_str() == "kind";
             let value = self.child(object.get_or_bail(key.clone()), depth, || key.as_str().into())?;
             map.insert(key.as_str().into(), value);
         }
         let object = Value::Object(map);
-        if let Some(on_object) = self.on_object.as_ref().filter(|_| has_kind) {
+        if has_kind && let Some(on_object) = &self.on_object {
             on_object(&object);
         }
         Ok(object)

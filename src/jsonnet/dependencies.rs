@@ -60,7 +60,9 @@ fn descent(path: &str) -> usize {
 impl Dependencies {
     /// Those of `programs` and of the variables in `options`. Use it inside [`super::guard::map`].
     pub fn of(programs: &[ImportSource], options: &Options) -> Result<Self> {
-        let (files, mut found, mut pending) = (SourceFiles::new(options), Self::default(), programs.to_vec());
+        let files = SourceFiles::new(options);
+        let mut found = Self::default();
+        let mut pending = programs.to_vec();
         for (_, binding) in options.variables.iter().chain(&options.arguments) {
             match binding {
                 Binding::Text(_) | Binding::Json(_) => {}

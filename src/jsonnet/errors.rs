@@ -27,8 +27,10 @@ pub fn explain(entry: &ImportSource, trace: &Trace, path: &FieldPath) -> Diagnos
                 Some(frame) => frame.position.in_source(),
                 None => SourcePosition::Input(entry.to_string()),
             };
-            let excerpt =
-                own.filter(|_| !is_secret).map(|frame| frame.position.excerpt()).unwrap_or_default();
+            let excerpt = match own {
+                Some(frame) if !is_secret => frame.position.excerpt(),
+                _ => String::new(),
+            };
             let diagnostic = Diagnostic::in_source(position, first_line).detail(more).detail(excerpt);
             (diagnostic.maybe_hint(hint.clone()), trace.frames.get(1..).unwrap_or_default())
         }

@@ -85,7 +85,8 @@ pub fn each<I: Sync, S: Default, T: Send>(
     let results: Vec<_> = items.iter().map(|_| Mutex::new(None)).collect();
     let (alive, all_ended) = mpsc::channel::<()>();
     let worker = || {
-        let (mut state, mut kept_mib) = (S::default(), KEPT_MIB);
+        let mut state = S::default();
+        let mut kept_mib = KEPT_MIB;
         loop {
             let index = next.fetch_add(1, Ordering::Relaxed);
             let Some((name, item)) = items.get(index) else { break };

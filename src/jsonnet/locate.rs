@@ -65,7 +65,8 @@ impl<'a> Locator<'a> {
         let used = used.into_iter().flatten().filter(|(mark, value)| {
             causes && mark.what != Marked::Element && !matches!(value, Val::Obj(_) | Val::Func(_))
         });
-        let (mut positions, mut lines) = (HashSet::new(), HashSet::new());
+        let mut positions = HashSet::new();
+        let mut lines = HashSet::new();
         source
             .into_iter()
             .chain(used.map(|(mark, _)| mark.position))
@@ -112,11 +113,15 @@ impl<'a> Locator<'a> {
                 candidates.push(mark);
             }
         }
-        if let ([only], Marked::Element, Val::Obj(_)) = (&candidates[..], what, &forced.value) {
+        if let [only] = &candidates[..]
+            && *what == Marked::Element
+            && matches!(forced.value, Val::Obj(_))
+        {
             return Some(only);
         }
         let proven = candidates.into_iter().find(|mark| {
-            let (marks, replaced) = (Marks::Only(what.clone()), Some(Mark::clone(mark)));
+            let marks = Marks::Only(what.clone());
+            let replaced = Some(Mark::clone(mark));
             let trial = self.force(steps, Log { marks, replaced, ..Log::default() });
             trial.and_then(|trial| trial.value.as_str()).is_some_and(|text| text.as_str() == SENTINEL)
         });
@@ -131,7 +136,8 @@ impl<'a> Locator<'a> {
         let evaluator = Evaluator::sharing(self.files.clone(), &self.options, log);
         let forced = evaluator.enter(|| {
             let log = &Runtime::current().log.evaluated;
-            let (mut value, mut boundary) = (evaluator.root(self.import_source, self.transforms).ok()?, 0);
+            let mut value = evaluator.root(self.import_source, self.transforms).ok()?;
+            let mut boundary = 0;
             for step in steps {
                 if let Val::Obj(object) = &value {
                     object.run_assertions().ok()?;

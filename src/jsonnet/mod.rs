@@ -149,7 +149,8 @@ impl Evaluator {
 
     /// One for another input of the same run, with all that the two can soundly share.
     pub fn switched_to(mut self, options: &Options) -> Self {
-        let (old, new) = (&self.options.fetcher, &options.fetcher);
+        let old = &self.options.fetcher;
+        let new = &options.fetcher;
         // Once remote code is loaded, every file that was read has a say in which charts may be opened.
         let has_remote_code =
             || self.files.loaded().iter().any(|file| matches!(file.import_source, ImportSource::Remote(_)));
@@ -164,7 +165,8 @@ impl Evaluator {
                 self.called.take();
             }
             *self.audience.lock() = options.notices.clone();
-            (self.arguments, self.options) = (bind(&options.arguments), options.clone());
+            self.arguments = bind(&options.arguments);
+            self.options = options.clone();
         } else {
             self = Self::new(options);
         }
@@ -270,7 +272,8 @@ impl Evaluator {
 
     /// Values may be used only in here.
     fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
-        let (_entered, _allowance) = (self.state.enter(), Allowance::fresh());
+        let _entered = self.state.enter();
+        let _allowance = Allowance::fresh();
         secrecy::begin(self.options.is_secret);
         let result = work();
         secrecy::finish(&self.options.notices);

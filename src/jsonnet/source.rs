@@ -71,16 +71,20 @@ impl SourceFiles {
         let Options { programs, fetcher, .. } = resolver.options();
         let is_library =
             matches!(import_source, ImportSource::File(path) if !path.starts_with(&fetcher.start));
-        let slot = match programs.as_ref().filter(|_| is_library) {
-            Some(all) => all.0.lock().entry(import_source.clone()).or_default().clone(),
-            None => ParsedSlot::default(),
+        let slot = match programs {
+            Some(all) if is_library => all.0.lock().entry(import_source.clone()).or_default().clone(),
+            _ => ParsedSlot::default(),
         };
         let program = match &mut *slot.lock() {
             Some(program) => program.clone(),
             empty => empty.insert(parse(&resolver, import_source)?.into()).clone(),
         };
-        let (long_sums, newlines) = Default::default();
-        let file = Rc::new(SourceFile { import_source: import_source.clone(), program, long_sums, newlines });
+        let file = Rc::new(SourceFile {
+            import_source: import_source.clone(),
+            program,
+            long_sums: RefCell::default(),
+            newlines: OnceCell::new(),
+        });
         self.parsed.borrow_mut().insert(import_source.clone(), file.clone());
         Ok(file)
     }

@@ -82,8 +82,13 @@ pub fn through(error: Error, position: Position, doing: Doing) -> Error {
 
 impl From<Cause> for Trace {
     fn from(cause: Cause) -> Self {
-        let (frames, suspicion) = Default::default();
-        Self { cause: cause.into(), frames, omitted: 0, in_library: None, suspicion }
+        Self {
+            cause: cause.into(),
+            frames: Vec::new(),
+            omitted: 0,
+            in_library: None,
+            suspicion: Suspicion::default(),
+        }
     }
 }
 

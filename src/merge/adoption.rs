@@ -32,8 +32,8 @@ pub fn with_fields_of(schema: &Schema, sides: Sides, managers: &[String]) -> Val
         .flatten()
         .filter_map(|entry| entry.get_mut("fieldsV1")?.as_object_mut())
     {
-        if let Some(Value::Object(keys)) =
-            set.get("f:stringData").cloned().filter(|_| sides.live["kind"] == "Secret")
+        if sides.live["kind"] == "Secret"
+            && let Some(Value::Object(keys)) = set.get("f:stringData").cloned()
             && let Value::Object(data) = set.entry("f:data").or_insert(Map::new().into())
         {
             data.extend(keys);

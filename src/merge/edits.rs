@@ -26,7 +26,8 @@ pub struct Edit {
 impl Edit {
     /// Its place as a person names it: `containers[web].env[LOG_LEVEL]`.
     pub fn label(&self) -> String {
-        let (mut label, mut rest) = (String::new(), self.address.as_str());
+        let mut label = String::new();
+        let mut rest = self.address.as_str();
         while let Some((before, inside)) = rest.split_once('[') {
             let mut values = serde_json::Deserializer::from_str(inside).into_iter::<Value>();
             let keys = values.next().and_then(Result::ok);
@@ -110,7 +111,9 @@ impl Walk<'_> {
                     versions.map(|side| &side[name]),
                 );
             }
-        } else if let (Some(old), Some(new)) = (Entries::of(shape, before), Entries::of(shape, after)) {
+        } else if let Some(old) = Entries::of(shape, before)
+            && let Some(new) = Entries::of(shape, after)
+        {
             self.entries(shape, place, &path, versions, [old, new]);
         }
         if self.found.len() == count {
@@ -153,7 +156,9 @@ impl Walk<'_> {
             let ours = side.iter().filter(|(_, key)| old.has(key) && new.has(key) && config.has(key));
             ours.map(|(_, key)| Value::from_iter(key.iter().copied().cloned())).collect::<Value>()
         };
-        let (last_applied, before, after) = (order(&last_applied), order(&old), order(&new));
+        let last_applied = order(&last_applied);
+        let before = order(&old);
+        let after = order(&new);
         if before != after {
             self.note(
                 place,
@@ -180,7 +185,9 @@ impl Walk<'_> {
         };
         let is_drift =
             !configured || was_ours && is_touched && !self.is_last_applied_blank && before != last_applied;
-        let (address, before, after) = (place.managed_path().to_string(), before.clone(), after.clone());
+        let address = place.managed_path().to_string();
+        let before = before.clone();
+        let after = after.clone();
         self.found.push(Edit { path, address, before, after, configured, drift: is_drift.then_some(others) });
     }
 }

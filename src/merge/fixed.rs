@@ -35,8 +35,9 @@ fn walk(shape: Shape, path: FieldPath, before: &Value, after: &Value, found: &mu
     for (name, old) in before.as_object().into_iter().flatten() {
         walk(shape.child(name), path.child(name.as_str()), old, new(name), found);
     }
-    if let (ListType::Keyed(_), Some(old), Some(new)) =
-        (shape.list_type(), Entries::of(shape, before), Entries::of(shape, after))
+    if let ListType::Keyed(_) = shape.list_type()
+        && let Some(old) = Entries::of(shape, before)
+        && let Some(new) = Entries::of(shape, after)
     {
         for (position, key) in new.iter() {
             walk(shape.item(), path.child(position), old.get(key), new.get(key), found);

@@ -184,7 +184,8 @@ impl IgnoredFieldsWalk<'_> {
     fn keyed_paths(&self, paths: &[FieldPath]) -> Vec<(KeyedPath, bool)> {
         let mut all = Vec::new();
         for path in paths {
-            let (is_whole, mut found) = (path.0 == [Segment::from("*")], Vec::new());
+            let is_whole = path.0 == [Segment::from("*")];
+            let mut found = Vec::new();
             if is_whole {
                 found = self.whole_object();
             } else {
@@ -203,7 +204,8 @@ impl IgnoredFieldsWalk<'_> {
 
     /// All but its identity, and the marks by which we manage it.
     fn whole_object(&self) -> Vec<KeyedPath> {
-        let (top, sides) = (KeyedPath::default(), [self.sides.config, self.sides.last_applied]);
+        let top = KeyedPath::default();
+        let sides = [self.sides.config, self.sides.last_applied];
         let metadata = top.field("metadata");
         let mut keyed_paths = top.children(self.root, &sides);
         keyed_paths.retain(|keyed_path| {
@@ -225,11 +227,8 @@ impl IgnoredFieldsWalk<'_> {
         for child in &children {
             self.note_unapplied(child);
         }
-        let (Some(configured), Some(current)) =
-            (keyed_path.get(self.root, config), keyed_path.get(self.root, live))
-        else {
-            return;
-        };
+        let Some(configured) = keyed_path.get(self.root, config) else { return };
+        let Some(current) = keyed_path.get(self.root, live) else { return };
         if !children.is_empty() || covers(keyed_path.shape(self.root), current, configured) {
             return;
         }
@@ -253,10 +252,8 @@ impl IgnoredFieldsWalk<'_> {
     /// Leaves each part whose config is as it was. With no record, no change is known.
     fn ignore_drift(&mut self, keyed_path: &KeyedPath) {
         let Sides { last_applied, config, live } = self.sides;
-        let (children, exists) = (
-            keyed_path.children(self.root, &[config, last_applied]),
-            keyed_path.get(self.root, live).is_some(),
-        );
+        let children = keyed_path.children(self.root, &[config, last_applied]);
+        let exists = keyed_path.get(self.root, live).is_some();
         let is_unchanged = if last_applied.is_null() {
             exists && children.is_empty()
         } else {
@@ -274,19 +271,24 @@ impl IgnoredFieldsWalk<'_> {
     fn is_as_last_applied(&self, keyed_path: &KeyedPath) -> bool {
         let Sides { last_applied, config, .. } = self.sides;
         let [old, new] = [last_applied, config].map(|side| keyed_path.get(self.root, side));
-        let (Some(digests), Some(_), Some(new)) = (last_applied[DIGESTS].as_object(), old, new) else {
-            // Two blanks that are equal say nothing.
-            return old == new && (new.is_none() || !self.adjusted.config.is_secret());
-        };
-        match &keyed_path.children(self.root, &[config, last_applied])[..] {
-            [] => digests.contains_key(&self.digest(keyed_path, new)),
-            children => children.iter().all(|child| self.is_as_last_applied(child)),
+        if let Some(digests) = last_applied[DIGESTS].as_object()
+            && old.is_some()
+            && let Some(new) = new
+        {
+            return match &keyed_path.children(self.root, &[config, last_applied])[..] {
+                [] => digests.contains_key(&self.digest(keyed_path, new)),
+                children => children.iter().all(|child| self.is_as_last_applied(child)),
+            };
         }
+        // Two blanks that are equal say nothing.
+        old == new && (new.is_none() || !self.adjusted.config.is_secret())
     }
 
     fn add_digests(&self, keyed_path: &KeyedPath, digests: &mut Map<String, Value>) {
         let children = keyed_path.children(self.root, &[self.sides.config]);
-        if let Some(value) = keyed_path.get(self.root, self.sides.config).filter(|_| children.is_empty()) {
+        if children.is_empty()
+            && let Some(value) = keyed_path.get(self.root, self.sides.config)
+        {
             digests.insert(self.digest(keyed_path, value), "".into());
         }
         for child in &children {

@@ -124,7 +124,8 @@ impl KeyedPath {
 
     /// Whether each position on the way holds the same entry in `live` as in `config`, which lacks its reserved fields.
     pub fn is_aligned(&self, root: Shape, config: &Value, live: &Value) -> bool {
-        let (mut shape, mut sides) = (root, [config, live]);
+        let mut shape = root;
+        let mut sides = [config, live];
         for (depth, segment) in self.0.iter().enumerate() {
             let [Some(ours), Some(theirs)] = sides.map(|side| segment.get(shape, side)) else { return true };
             let is_same = match segment {
@@ -137,7 +138,8 @@ impl KeyedPath {
             if !is_same {
                 return false;
             }
-            (shape, sides) = (segment.shape(shape), [ours, theirs]);
+            shape = segment.shape(shape);
+            sides = [ours, theirs];
         }
         true
     }
@@ -148,7 +150,8 @@ impl KeyedPath {
         if self.get(root, target) == new || !self.has_list_entry_in(root, target) && !target.is_null() {
             return;
         }
-        let (mut shape, mut parent) = (root, target);
+        let mut shape = root;
+        let mut parent = target;
         for segment in way {
             parent = match (segment, segment.position(shape, parent)) {
                 (KeyedSegment::Key(name), _) if parent.is_object() || parent.is_null() => &mut parent[name],
@@ -174,12 +177,15 @@ impl KeyedPath {
         let shape = self.shape(root);
         let mut segments = Vec::new();
         for value in sides.iter().filter_map(|side| self.get(root, side)) {
-            let fields =
-                value.as_object().into_iter().flatten().map(|(name, _)| KeyedSegment::Key(name.clone()));
-            let keyed = (0..entries(value).len()).filter(|_| *shape.list_type() != ListType::Atomic);
-            segments.extend(
-                fields.chain(keyed.map(|position| KeyedSegment::to_entry(shape, entries(value), position))),
-            );
+            for (name, _) in value.as_object().into_iter().flatten() {
+                segments.push(KeyedSegment::Key(name.clone()));
+            }
+            if *shape.list_type() != ListType::Atomic {
+                let list = entries(value);
+                for position in 0..list.len() {
+                    segments.push(KeyedSegment::to_entry(shape, list, position));
+                }
+            }
         }
         let mut seen = std::collections::HashSet::new();
         segments.retain(|segment| seen.insert(segment.clone()));

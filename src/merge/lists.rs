@@ -46,9 +46,12 @@ pub(super) struct Entries<'a> {
 impl<'a> Entries<'a> {
     pub fn of(shape: Shape<'a>, list: &'a Value) -> Option<Self> {
         let is_list = *shape.list_type() != ListType::Atomic && (list.is_array() || list.is_null());
-        let keys: Vec<_> = entries(list).iter().filter(|_| is_list).map(|entry| key(shape, entry)).collect();
+        if !is_list {
+            return None;
+        }
+        let keys: Vec<_> = entries(list).iter().map(|entry| key(shape, entry)).collect();
         let by_key: HashMap<_, _> = keys.iter().cloned().zip(entries(list)).collect();
-        (is_list && by_key.len() == keys.len()).then_some(Self { keys, by_key })
+        (by_key.len() == keys.len()).then_some(Self { keys, by_key })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (usize, &Key<'a>)> {
@@ -79,10 +82,12 @@ impl Merger<'_> {
         sides: Sides,
         retain_keys: bool,
     ) -> Decision {
-        let (last_applied, config, live) =
-            (entries(sides.last_applied), entries(sides.config), entries(sides.live));
-        let (in_last_applied, in_config, in_live) =
-            (index(shape, last_applied), index(shape, config), index(shape, live));
+        let last_applied = entries(sides.last_applied);
+        let config = entries(sides.config);
+        let live = entries(sides.live);
+        let in_last_applied = index(shape, last_applied);
+        let in_config = index(shape, config);
+        let in_live = index(shape, live);
         let is_set = *shape.list_type() == ListType::Set;
         let mut ours = Vec::with_capacity(config.len());
         for (position, entry) in config.iter().enumerate() {
@@ -139,8 +144,9 @@ impl Merger<'_> {
 
     /// A list without keys is one value: it is replaced, unless it differs only by what the server filled in.
     pub(super) fn atomic_list(&mut self, shape: Shape, place: &WalkPath, sides: Sides) -> Decision {
-        let (last_applied, config, live) =
-            (entries(sides.last_applied), entries(sides.config), entries(sides.live));
+        let last_applied = entries(sides.last_applied);
+        let config = entries(sides.config);
+        let live = entries(sides.live);
         if covers(shape, sides.live, sides.config) {
             let as_last_applied = !self.has_last_applied
                 || last_applied.len() == config.len() && !is_shrunk(shape, sides.last_applied, sides.config);
@@ -177,7 +183,8 @@ fn interleave(ours: Vec<Ours>, live_length: usize, is_foreign: impl Fn(usize) ->
     let leading =
         (0..live_length).take_while(|position| !survives[*position] && is_foreign(*position)).count();
     let mut merged: Vec<_> = (0..leading).map(foreign).collect();
-    let (mut before, mut pending) = (HashMap::new(), Vec::new());
+    let mut before = HashMap::new();
+    let mut pending = Vec::new();
     for (position, survives) in survives.into_iter().enumerate().skip(leading) {
         if survives {
             before.insert(position, std::mem::take(&mut pending));

@@ -40,10 +40,12 @@ impl Merger<'_> {
             }
         }
         let stale = self.stale_defaults(shape, sides, &edits);
-        let (Some(live), false) = (sides.live.as_object(), edits.is_empty() && stale.is_empty()) else {
+        if edits.is_empty() && stale.is_empty() {
             return Decision::Keep;
-        };
-        let (mut merged, edits_nothing) = (live.clone(), edits.is_empty());
+        }
+        let Some(live) = sides.live.as_object() else { return Decision::Keep };
+        let mut merged = live.clone();
+        let edits_nothing = edits.is_empty();
         for (name, edit) in edits {
             for partner in special::displaced_by(shape, name, sides.config) {
                 merged.remove(partner);
@@ -89,7 +91,10 @@ impl Merger<'_> {
         // A Job's count is immutable, yet the server takes a new `parallelism` alone, and Jobs are paused that way.
         let is_fixed = name == "completions" && !self.options.may_recreate;
         let Some(old) = merged.get(name) else {
-            let Some(new) = new.filter(|_| sides.live.get(name).is_none()) else { return };
+            if sides.live.get(name).is_some() {
+                return;
+            }
+            let Some(new) = new else { return };
             let mut sources = shape.derived_fields().filter(|row| row.0 == name).flat_map(|row| row.1);
             if is_fixed {
                 // Only a stated `parallelism` keeps the server from filling in the count.
@@ -162,7 +167,7 @@ impl Merger<'_> {
                 sides.live == *default || sides.last_applied.is_null() && self.has_last_applied
             };
             let default =
-                filled_default(shape, name).filter(|_| !self.options.is_fragment).filter(is_default);
+                if self.options.is_fragment { None } else { filled_default(shape, name).filter(is_default) };
             let sides = Sides { last_applied: default.unwrap_or(sides.last_applied), ..sides };
             let retain_keys = shape.field(name).is_some_and(|field| field.retain_keys)
                 || special::changes_strategy(name, sides);
@@ -184,7 +189,8 @@ impl Merger<'_> {
 
     /// A field that the config gives as null.
     fn null(&mut self, shape: Shape, place: &WalkPath, name: &str, parent: Sides) -> Decision {
-        let (sides, child) = (parent.field(name), shape.child(name));
+        let sides = parent.field(name);
+        let child = shape.child(name);
         let is_shared =
             sides.live.is_object() && special::is_shared_map(child, name) && !self.options.is_fragment;
         let decision = if is_shared {
@@ -202,7 +208,8 @@ impl Merger<'_> {
 
     /// A field that the config gives as null, or as an empty value that the server drops.
     fn cleared(&mut self, shape: Shape, place: &WalkPath, name: &str, parent: Sides) -> Decision {
-        let (sides, child) = (parent.field(name), shape.child(name));
+        let sides = parent.field(name);
+        let child = shape.child(name);
         let is_shared = sides.config.is_object() && !self.is_whole(child)
             || sides.config.is_array() && *child.list_type() != ListType::Atomic;
         let was_cleared_before = parent

@@ -30,7 +30,9 @@ fn value(
         return before.clone();
     }
     // Half of a struct that we added or removed may be invalid, so one that others have changed stays whole.
-    if let Some(fields) = current.as_object().filter(|_| goes_by_field(shape, before, after)) {
+    if let Some(fields) = current.as_object()
+        && goes_by_field(shape, before, after)
+    {
         let mut fields = fields.clone();
         let names: BTreeSet<_> =
             [before, after].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys()).collect();
@@ -85,7 +87,10 @@ fn stored(
     if before == sent || sent == current {
         return sent.clone();
     }
-    if let (Some(old), Some(new), true) = (before.as_object(), sent.as_object(), current.is_object()) {
+    if let Some(old) = before.as_object()
+        && let Some(new) = sent.as_object()
+        && current.is_object()
+    {
         let names: BTreeSet<_> = old.keys().chain(new.keys()).collect();
         let field = |name: &String| {
             let sent = if shape.drops(name, &sent[name]) && before[name] != sent[name] {
@@ -104,8 +109,9 @@ fn stored(
         };
         return names.into_iter().filter_map(field).collect();
     }
-    if let (ListType::Keyed(names), [Some(old), Some(new), Some(now)]) =
-        (shape.list_type(), sides.map(|side| Entries::of(shape, side).filter(|_| sent.is_array())))
+    if let ListType::Keyed(names) = shape.list_type()
+        && sent.is_array()
+        && let [Some(old), Some(new), Some(now)] = sides.map(|side| Entries::of(shape, side))
     {
         let entry = |key: &Vec<&Value>| {
             stored(

@@ -64,8 +64,9 @@ pub fn is_left_to_others(shape: Shape, place: &WalkPath, name: &str, parent: Sid
 /// Argo Rollouts steers traffic by this entry of a Service's selector, which no config could know.
 pub fn keep_routing_entries(sides: Sides, selector: &mut Value) {
     const KEY: &str = "rollouts-pod-template-hash";
-    if let (Some(hash), None, None) =
-        (sides.live.get(KEY), sides.last_applied.get(KEY), sides.config.get(KEY))
+    if let Some(hash) = sides.live.get(KEY)
+        && sides.last_applied.get(KEY).is_none()
+        && sides.config.get(KEY).is_none()
     {
         selector[KEY] = hash.clone();
     }

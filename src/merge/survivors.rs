@@ -32,7 +32,9 @@ fn value(shape: Shape, place: &WalkPath, config: &Value, merged: &Value, managed
         let is_empty = kept.is_empty();
         return unless_emptied(kept.into(), is_empty);
     }
-    if let (Some(ours), Some(all)) = (Entries::of(shape, config), Entries::of(shape, merged)) {
+    if let Some(ours) = Entries::of(shape, config)
+        && let Some(all) = Entries::of(shape, merged)
+    {
         let entry = |key: &Vec<&Value>| match shape.list_type() {
             ListType::Keyed(names) => value(
                 shape.item(),

@@ -13,7 +13,8 @@ use crate::schema::{Document, Schema};
 /// A built-in kind with one field of each shape.
 fn schema() -> Arc<Schema> {
     let reference = |name: &str| json!({"$ref": format!("#/components/schemas/io.k8s.{name}")});
-    let (string, integer) = (json!({"type": "string"}), json!({"type": "integer"}));
+    let string = json!({"type": "string"});
+    let integer = json!({"type": "integer"});
     let port = reference("api.core.v1.EndpointPort");
     let document = json!({"components": {"schemas": {
         "io.k8s.apimachinery.pkg.api.resource.Quantity": {},
@@ -145,7 +146,8 @@ fn an_extra_field_in_a_list_is_a_default_only_if_we_wrote_it(
 
 #[test]
 fn a_write_takes_over_a_doubtful_list() {
-    let (config, mut live) = (yaml("{atomic: [{port: 1}]}"), Object(defaulted_list_written_by("kubectl")));
+    let config = yaml("{atomic: [{port: 1}]}");
+    let mut live = Object(defaulted_list_written_by("kubectl"));
     run(&config, &config, &live)
         .to_take_over
         .iter()
@@ -225,7 +227,8 @@ proptest! {
 
     #[test]
     fn what_was_dropped_is_gone(last_applied in objects(0..5), config in objects(0..5), live in objects(0..7)) {
-        let (configured, result) = (facts(&config), facts(&merged(&last_applied, &config, &live)));
+let configured = facts(&config);
+let result = facts(&merged(&last_applied, &config, &live));
         for fact in facts(&last_applied) {
             let has = |facts: &[String]| facts.iter().any(|other| subject(other) == subject(&fact));
             prop_assert!(has(&configured) || !has(&result), "{fact} is still in {result:?}");

@@ -42,7 +42,8 @@ impl<'a> Crd<'a> {
 
     /// Each CEL rule that uses `oldSelf`, with the way to it.
     pub fn transition_rules(self) -> Vec<(String, &'a str)> {
-        let (mut found, mut pending) = (Vec::new(), vec![(String::new(), &self.spec["versions"])]);
+        let mut found = Vec::new();
+        let mut pending = vec![(String::new(), &self.spec["versions"])];
         while let Some((path, value)) = pending.pop() {
             found.extend(
                 value["rule"]

@@ -19,7 +19,7 @@ pub fn named(name: &str, look_up: &dyn Fn(&str) -> Option<Value>) -> Schema {
     // An aggregated API's schema has parts with names of their own, and its server is not bound by it.
     let is_of_crd =
         !reader.nodes[root].built_in && reader.named.keys().all(|other| other == name || is_built_in(other));
-    let source = is_of_crd.then(|| look_up(name)).flatten().map(|schema| without_prose(&schema));
+    let source = if is_of_crd { look_up(name).map(|schema| without_prose(&schema)) } else { None };
     Schema { nodes: reader.nodes, root, source }
 }
 
@@ -183,9 +183,10 @@ impl<'a> SchemaReader<'a> {
 
 impl SchemaNode {
     fn new(form: Form, schema: &Value, built_in: bool) -> Self {
-        let (is_atomic, transitions) = (is_atomic(schema) == Some(true), transition::of(schema));
-        let choices =
-            entries(&schema["enum"]).iter().filter(|_| built_in).map(|choice| text(choice).into()).collect();
+        let is_atomic = is_atomic(schema) == Some(true);
+        let transitions = transition::of(schema);
+        let listed = if built_in { entries(&schema["enum"]) } else { &[] };
+        let choices = listed.iter().map(|choice| text(choice).into()).collect();
         let is_narrow = built_in && ["int-or-string", "int32"].contains(&text(&schema["format"]));
         Self { form, definition: None, built_in, is_atomic, transitions, choices, is_narrow }
     }

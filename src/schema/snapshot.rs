@@ -91,8 +91,10 @@ impl Snapshot {
 
     fn add_definitions(&mut self, mut pending: Vec<String>, document: &Document) {
         while let Some(name) = pending.pop() {
-            let known = || self.definitions.contains_key(&name);
-            let Some(schema) = (!known()).then(|| document.look_up(&name)).flatten() else { continue };
+            if self.definitions.contains_key(&name) {
+                continue;
+            }
+            let Some(schema) = document.look_up(&name) else { continue };
             let mut schema = reader::without_prose(&schema);
             // It lists every group that uses the type.
             if let Value::Object(keywords) = &mut schema {

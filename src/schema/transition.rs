@@ -25,7 +25,8 @@ pub enum Fixes {
 pub fn of(schema: &Value) -> Vec<Transition> {
     let rules = entries(&schema["x-kubernetes-validations"]).iter();
     let transitions = rules.filter(|rule| text(&rule["rule"]).contains("oldSelf")).map(|rule| {
-        let (code, message) = (text(&rule["rule"]).trim(), text(&rule["message"]).trim());
+        let code = text(&rule["rule"]).trim();
+        let message = text(&rule["message"]).trim();
         let message = if message.is_empty() { format!("failed rule: {code}") } else { message.into() };
         Transition { fixes: fixed_by(code), message }
     });

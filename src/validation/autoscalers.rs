@@ -36,7 +36,8 @@ pub const RULES: &[Rule] = &[
         ["kind", "name"].into_iter().for_each(|field| at.at(field).required().is(PATH_SEGMENT));
     }),
     rule("autoscaler-target-group", &["autoscaling.HorizontalPodAutoscalerSpec"], |at| {
-        let (version, kind) = (at.at("scaleTargetRef.apiVersion"), at.at("scaleTargetRef.kind").text());
+        let version = at.at("scaleTargetRef.apiVersion");
+        let kind = at.at("scaleTargetRef.kind").text();
         let lacks_group = kind != "ReplicationController" && !version.text().contains('/');
         version.refuse_if(lacks_group, "it must name a group, as apps/v1 does");
     })

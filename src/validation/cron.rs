@@ -13,7 +13,10 @@ const FIELDS: [(&str, u64, u64, &str); 5] = [
 
 pub fn check(schedule: &str) -> Result<(), String> {
     let has_zone = ["TZ=", "CRON_TZ="].iter().any(|prefix| schedule.starts_with(prefix));
-    let schedule = schedule.split_once(' ').filter(|_| has_zone).map_or(schedule, |(_, rest)| rest.trim());
+    let schedule = match schedule.split_once(' ') {
+        Some((_, rest)) if has_zone => rest.trim(),
+        _ => schedule,
+    };
     if let Some(interval) = schedule.strip_prefix("@every ") {
         return crate::format::duration::nanos(interval)
             .map(drop)

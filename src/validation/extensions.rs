@@ -10,8 +10,9 @@ const WEBHOOK: &[&str] =
 const DEFINITION: &[&str] = &["apiextensions.CustomResourceDefinition"];
 
 fn name_joins<'a>(at: &Field<'a>, first: &'a str) {
-    let (name, [start, group]) =
-        (at.at("metadata.name"), [first, "spec.group"].map(|field| at.at(field).text()));
+    let name = at.at("metadata.name");
+    let start = at.at(first).text();
+    let group = at.at("spec.group").text();
     name.refuse_if(
         name.text() != format!("{start}.{group}"),
         &format!("it must be {first}, a dot and spec.group"),
@@ -33,7 +34,8 @@ fn structural(schema: &Field) {
     if !schema.at("properties").is_blank() && schema.value["additionalProperties"] != true {
         schema.at("additionalProperties").absent("together with properties");
     }
-    let (default, choices) = (schema.at("default"), schema.at("enum"));
+    let default = schema.at("default");
+    let choices = schema.at("enum");
     let is_unlisted = default.value.is_string()
         && !choices.is_blank()
         && choices.items().all(|one| one.value != default.value);

@@ -85,7 +85,8 @@ impl<'a> Field<'a> {
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (&'a str, Self)> + use<'a> {
-        let (map, entries) = (self.clone(), self.value.as_object().into_iter().flatten());
+        let map = self.clone();
+        let entries = self.value.as_object().into_iter().flatten();
         entries.map(move |(key, value)| (key.as_str(), map.step(Ok(key), value)))
     }
 
@@ -135,8 +136,8 @@ impl<'a> Field<'a> {
         let mut steps =
             Vec::from_iter(trail.map(|trail| trail.step.map_or_else(Segment::from, Segment::from)));
         steps.reverse();
-        let ((rule, since, until), field) =
-            (self.inspection.rule.get(), FieldPath([steps, below.0].concat()));
+        let (rule, since, until) = self.inspection.rule.get();
+        let field = FieldPath([steps, below.0].concat());
         let violation = Violation { rule, field, cause, is_about_shape, is_certain, versions: since..=until };
         self.inspection.violations.borrow_mut().push(violation);
     }

@@ -10,10 +10,8 @@ pub const RULES: &[Rule] = &[
         at.at("spec").refuse_if(is_empty, "it needs rules or a defaultBackend");
     }),
     rule("ingress-class", &["networking.Ingress"], |at| {
-        let (class, annotation) = (
-            at.at("spec.ingressClassName"),
-            at.at("metadata.annotations").key("kubernetes.io/ingress.class"),
-        );
+        let class = at.at("spec.ingressClassName");
+        let annotation = at.at("metadata.annotations").key("kubernetes.io/ingress.class");
         class.must_be(SUBDOMAIN);
         let differs = class.is_set() && annotation.is_set() && class.value != annotation.value;
         annotation.refuse_if(differs, "it must agree with spec.ingressClassName");

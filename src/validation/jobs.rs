@@ -55,7 +55,8 @@ pub const RULES: &[Rule] = &[
     })
     .since(29),
     rule("job-selector", &["batch.Job"], |at| {
-        let (selector, labels) = (at.at("spec.selector"), at.at("spec.template.metadata.labels"));
+        let selector = at.at("spec.selector");
+        let labels = at.at("spec.template.metadata.labels");
         if at.at("spec.manualSelector").is_true() {
             selector
                 .present()

@@ -57,7 +57,8 @@ impl Violation {
     pub fn about(&self, rendered: &Rendered) -> Diagnostic {
         let mut error = rendered.error(self.field.clone(), &self.cause);
         if let Some(field_ref) = &mut error.field_ref {
-            (field_ref.rule, field_ref.is_about_shape) = (Some(self.rule), self.is_about_shape);
+            field_ref.rule = Some(self.rule);
+            field_ref.is_about_shape = self.is_about_shape;
         }
         error
     }
@@ -168,7 +169,10 @@ fn apply(type_name: &str, at: &Field, since: u32) {
         }
         by_type
     });
-    for rule in BY_TYPE.get(type_name).into_iter().flatten().filter(|_| at.value.is_object()) {
+    if !at.value.is_object() {
+        return;
+    }
+    for rule in BY_TYPE.get(type_name).into_iter().flatten() {
         at.under(rule.name, rule.since.max(since)..=rule.until, rule.check);
     }
 }
@@ -179,7 +183,8 @@ mod tests {
 
     #[test]
     fn each_rule_has_its_own_name_and_cases_for_the_server() {
-        let (cases, mut names) = (include_str!("../../tests/e2e/validate/rules.jsonnet"), HashSet::new());
+        let cases = include_str!("../../tests/e2e/validate/rules.jsonnet");
+        let mut names = HashSet::new();
         for rule in super::RULES.into_iter().flatten() {
             assert!(names.insert(rule.name), "{}", rule.name);
             assert!(cases.contains(&format!("\n  '{}': ", rule.name)), "{}", rule.name);

@@ -31,7 +31,8 @@ static ENFORCED: LazyLock<HashMap<&str, Vec<FieldDemand>>> = LazyLock::new(|| {
 /// Of the fields of a struct.
 pub fn check(shape: Shape, at: &Field, since: u32) {
     for demand in ENFORCED.get(shape.definition()).into_iter().flatten() {
-        let (child, inner) = (at.key(demand.field), shape.child(demand.field));
+        let child = at.key(demand.field);
+        let inner = shape.child(demand.field);
         at.under(
             if demand.kind == "choice" { "choice" } else { "required" },
             since.max(demand.since)..=u32::MAX,

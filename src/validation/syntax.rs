@@ -122,7 +122,7 @@ pub fn percent(text: &str) -> Option<f64> {
 
 /// Kubernetes still takes leading zeros.
 pub fn address(text: &str) -> Option<IpAddr> {
-    let octets = text.split('.').map(|octet| octet.parse().ok().filter(|_| !octet.starts_with('+')));
+    let octets = text.split('.').map(|octet| if octet.starts_with('+') { None } else { octet.parse().ok() });
     let padded = || Some(IpAddr::from(<[u8; 4]>::try_from(octets.collect::<Option<Vec<u8>>>()?).ok()?));
     text.parse().ok().or_else(padded)
 }
@@ -130,6 +130,7 @@ pub fn address(text: &str) -> Option<IpAddr> {
 /// An address, and the length of its prefix.
 pub fn network(text: &str) -> Option<(IpAddr, u32)> {
     let (start, length) = text.split_once('/')?;
-    let (start, length) = (address(start)?, length.parse().ok()?);
+    let start = address(start)?;
+    let length = length.parse().ok()?;
     (length <= if start.is_ipv4() { 32 } else { 128 }).then_some((start, length))
 }

@@ -58,7 +58,8 @@ pub const RULES: &[Rule] = &[
         selector.refuse_if(is_missed, "it does not match the labels of the pod template");
     }),
     rule("replication-controller", &["core.ReplicationController"], |at| {
-        let (selector, labels) = (at.at("spec.selector"), at.at("spec.template.metadata.labels"));
+        let selector = at.at("spec.selector");
+        let labels = at.at("spec.template.metadata.labels");
         at.at("spec.template").present();
         at.not_negative(&["spec.replicas"]);
         // With none, it selects by those labels.
@@ -75,8 +76,8 @@ pub const RULES: &[Rule] = &[
         at.at("template.spec.activeDeadlineSeconds").absent("in pods that keep running");
     }),
     rule("progress-deadline", &["apps.DeploymentSpec"], |at| {
-        let (deadline, ready) =
-            (at.at("progressDeadlineSeconds"), at.at("minReadySeconds").int().unwrap_or(0));
+        let deadline = at.at("progressDeadlineSeconds");
+        let ready = at.at("minReadySeconds").int().unwrap_or(0);
         deadline.refuse_if(
             deadline.int().unwrap_or(600) <= ready,
             "it must be above minReadySeconds, and is 600 by default",

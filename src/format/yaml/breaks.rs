@@ -32,7 +32,9 @@ impl<'a> Source<'a> {
         if original.is_ascii() || !original.contains(UNICODE_BREAKS) {
             return Self { text: original.into(), replaced: Vec::new() };
         }
-        let (mut text, mut replaced, mut line) = (String::new(), Vec::new(), 1);
+        let mut text = String::new();
+        let mut replaced = Vec::new();
+        let mut line = 1;
         // No CR may remain, since it would pair with a new newline.
         for character in original.replace("\r\n", "\n").chars() {
             if UNICODE_BREAKS.contains(&character) {
@@ -57,9 +59,8 @@ impl<'a> Source<'a> {
 
     /// Gives a scalar the U+2028 and U+2029 that go-yaml keeps in it.
     pub fn restore(&self, event: &mut Event, span: Span) -> Result<(), String> {
-        let (Event::Scalar { value, style, .. }, Some(bytes)) = (event, span.byte_range()) else {
-            return Ok(());
-        };
+        let Event::Scalar { value, style, .. } = event else { return Ok(()) };
+        let Some(bytes) = span.byte_range() else { return Ok(()) };
         if self.replaced.is_empty() || value.is_empty() {
             return Ok(());
         }

@@ -65,7 +65,9 @@ pub fn double_quoted(mut text: &str) -> Result<String, String> {
 
 /// `text` starts at the block's first character. Of the breaks after its last, `trailing` are kept.
 pub fn block(text: &str, indent: usize, is_folded: bool, trailing: usize) -> String {
-    let (mut out, mut breaks, mut last_may_fold) = (String::new(), String::new(), false);
+    let mut out = String::new();
+    let mut breaks = String::new();
+    let mut last_may_fold = false;
     for (index, line) in text.split_inclusive(is_break).enumerate() {
         let margin =
             if index == 0 { 0 } else { line.bytes().take(indent).take_while(|c| *c == b' ').count() };

@@ -68,7 +68,8 @@ impl<'a> Layout<'a> {
     /// The document and the field to which a line belongs.
     pub fn field_at(&self, line: usize) -> Option<(usize, FieldPath)> {
         let document = self.documents.iter().rposition(|document| document.line <= line)?;
-        let (mut found, mut path) = (&self.documents[document], FieldPath::default());
+        let mut found = &self.documents[document];
+        let mut path = FieldPath::default();
         while let Some(child) = found.children.iter().rfind(|child| (found.line..=line).contains(&child.line))
         {
             path.0.push(child.step.clone());
@@ -93,7 +94,8 @@ impl<'a> Builder<'a> {
             }
             Event::MappingStart { .. } => {
                 while let Some((name, key)) = self.next().filter(|(event, _)| event.is_node()) {
-                    let (name, (event, span)) = (name.scalar().map_or("", |scalar| scalar.0), self.next()?);
+                    let name = name.scalar().map_or("", |scalar| scalar.0);
+                    let (event, span) = self.next()?;
                     let child = self.child(name.into(), Some(key), &event, span)?;
                     match event {
                         Event::SequenceStart { .. } if name == "<<" => {

@@ -126,10 +126,14 @@ fn words(page: &mut Sheet, text: &str, indent: usize, width: usize, escape: Opti
     for (at, _) in text.match_indices(' ') {
         page.put(&text[written..at]);
         written = at;
-        let (before, after) = (&text[..at], &text[at + 1..]);
+        let before = &text[..at];
+        let after = &text[at + 1..];
         let follows_a_word = !before.is_empty() && !before.ends_with(' ') && !after.is_empty();
         let lead = if after.starts_with(' ') { escape } else { Some("") };
-        if let Some(lead) = lead.filter(|_| follows_a_word && page.column() > width) {
+        if let Some(lead) = lead
+            && follows_a_word
+            && page.column() > width
+        {
             page.move_to(indent);
             page.put(lead);
             written += 1;

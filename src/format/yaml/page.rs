@@ -47,7 +47,8 @@ impl Sheet {
 
     pub fn end_line(&mut self, with: char) {
         self.text.push(with);
-        (self.column, self.is_margin) = (0, true);
+        self.column = 0;
+        self.is_margin = true;
     }
 
     /// Indents each line of `text` that starts a line of the page, and has `put` write what is on it.

@@ -275,7 +275,9 @@ impl Lowering<'_> {
     /// One reference to each thing outside `id` that it uses. `None` if that includes `super`, which
     /// cannot be passed on.
     fn used_by(&self, id: Id) -> Option<Vec<Id>> {
-        let (tree, mut used, mut seen) = (&self.program.tree, Vec::new(), HashSet::new());
+        let tree = &self.program.tree;
+        let mut used = Vec::new();
+        let mut seen = HashSet::new();
         for inner in tree.within(id) {
             let Some(binding) = self.program.binding(inner) else { continue };
             match tree[inner].form {
@@ -306,7 +308,8 @@ impl Lowering<'_> {
         let span = self.program.tree[id].span;
         let is_worth_it =
             self.may_defer && span.end - span.start >= DEFERRED_BYTES && !self.is_long_constant(id);
-        match is_worth_it.then(|| self.used_by(id)).flatten() {
+        let used = if is_worth_it { self.used_by(id) } else { None };
+        match used {
             Some(used) => {
                 self.entry(self.at(id), TableEntry::Deferred(id));
                 self.list(used, Self::reference);

@@ -25,7 +25,8 @@ impl Lowering<'_> {
         if let [field] = &object.fields[..] {
             return (!object.loops.is_empty()).then_some(field.name.start);
         }
-        let (mut computed, mut seen) = (None, HashSet::with_capacity(object.fields.len()));
+        let mut computed = None;
+        let mut seen = HashSet::with_capacity(object.fields.len());
         for field in &object.fields {
             if field.computed.is_some() {
                 computed = Some(if computed.is_some() { at } else { field.name.start });
@@ -70,7 +71,8 @@ impl Lowering<'_> {
         self.separated(&object.fields, Self::field);
         self.object_loops(&object.loops);
         // In a comprehension, that variable is one more loop.
-        if let ([field], false) = (&object.fields[..], object.loops.is_empty())
+        if let [field] = &object.fields[..]
+            && !object.loops.is_empty()
             && let Some(name) = added_name(field)
         {
             self.put(" for ");
@@ -148,5 +150,5 @@ impl Lowering<'_> {
 }
 
 fn added_name(field: &FieldDefinition) -> Option<Id> {
-    field.computed.filter(|_| field.adds)
+    if field.adds { field.computed } else { None }
 }

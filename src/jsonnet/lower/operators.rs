@@ -68,7 +68,8 @@ impl Lowering<'_> {
 
     /// The operands of `a + b + c` and the positions of its signs. Written flat, its length is no depth.
     fn chain(&self, mut id: Id, operator: Operator) -> (Vec<Id>, Vec<u32>) {
-        let (mut operands, mut signs) = (Vec::new(), Vec::new());
+        let mut operands = Vec::new();
+        let mut signs = Vec::new();
         while let Expression::Binary(inner, left, right) = *self.form(id)
             && inner == operator
         {
@@ -84,7 +85,8 @@ impl Lowering<'_> {
 
     /// `target.a.b`
     pub(super) fn members(&mut self, id: Id, is_called: bool) {
-        let (mut target, mut names) = (id, Vec::new());
+        let mut target = id;
+        let mut names = Vec::new();
         while let Expression::Member(inner, name) = *self.form(target) {
             // `super.a` is no member of a value.
             if matches!(self.form(inner), Expression::Super) && !names.is_empty() {

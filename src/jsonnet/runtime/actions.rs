@@ -224,7 +224,8 @@ fn inherited(arguments: Arguments) -> Result<Option<Val>> {
 fn comprehend(arguments: Arguments, is_filtered: bool, is_outer: bool) -> Result<Val> {
     let range = arguments.range()?;
     let function = |index| <NativeFn!((Thunk<Val>) -> Val)>::from_untyped(arguments.value(index)?);
-    let (body, condition) = (function(1)?, is_filtered.then(|| function(2)).transpose()?);
+    let body = function(1)?;
+    let condition = is_filtered.then(|| function(2)).transpose()?;
     let mut elements: Vec<Thunk<Val>> = Vec::new();
     for item in range.iter_lazy() {
         if let Some(condition) = &condition

@@ -39,7 +39,8 @@ impl ImportGraph {
         import_source: &'a ImportSource,
         is_meant: impl Fn(&ImportSource, &ImportSource) -> bool,
     ) -> Option<(&'a ImportSource, &'a ImportSource)> {
-        let (mut pending, mut seen) = (vec![import_source], HashSet::new());
+        let mut pending = vec![import_source];
+        let mut seen = HashSet::new();
         while let Some(imported) = pending.pop() {
             for importer in self.importers.get(imported).into_iter().flatten() {
                 if is_meant(importer, imported) {

@@ -141,7 +141,9 @@ impl Runtime {
         }
         let resolver = self.files.resolver();
         let Options { environment, variables, .. } = resolver.options();
-        if let Some(import_source) = environment.as_ref().filter(|_| name.as_str() == ENVIRONMENT) {
+        if let Some(import_source) = environment
+            && name.as_str() == ENVIRONMENT
+        {
             self.import_graph.borrow_mut().bind(import_source);
             return self.import_for(reader, import_source.clone(), ImportKind::Code);
         }

@@ -78,7 +78,7 @@ pub fn index(target: &Val, index: &Val) -> Result<Val> {
         }
         (Val::Str(text), Val::Num(at)) => {
             let text = characters(text);
-            let found = text.get(at.get() as usize).copied().filter(|_| at.get() > -1.0);
+            let found = if at.get() > -1.0 { text.get(at.get() as usize).copied() } else { None };
             found.map(Val::string).ok_or_else(|| outside(at.get(), text.len()).into())
         }
         _ => Err(plain!("cannot index {} with {}", a(target.value_type()), a(index.value_type()))),
@@ -92,7 +92,9 @@ pub fn slice(target: Val, start: Val, end: Val, step: Val) -> Result<Val> {
         Val::Num(number) => Ok(Some(number.get())),
         other => Err(plain!("a slice's bounds must be numbers, not {}", a(other.value_type()))),
     };
-    let (start, end, step) = (number(start)?, number(end)?, number(step)?.unwrap_or(1.0));
+    let start = number(start)?;
+    let end = number(end)?;
+    let step = number(step)?.unwrap_or(1.0);
     if step <= 0.0 {
         return Err(plain!("a slice's step must be above 0"));
     }

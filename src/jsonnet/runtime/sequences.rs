@@ -44,13 +44,15 @@ pub fn join(mut left: ArrValue, mut right: ArrValue) -> Result<ArrValue> {
         while let Some(joined) = left.as_any().downcast_ref::<Joined>()
             && joined.right.len() / 2 < right.len()
         {
-            (left, right) = (joined.left.clone(), pair(joined.right.clone(), right));
+            right = pair(joined.right.clone(), right);
+            left = joined.left.clone();
         }
     } else {
         while let Some(joined) = right.as_any().downcast_ref::<Joined>()
             && joined.left.len() / 2 < left.len()
         {
-            (left, right) = (pair(left, joined.left.clone()), joined.right.clone());
+            left = pair(left, joined.left.clone());
+            right = joined.right.clone();
         }
     }
     Ok(pair(left, right))

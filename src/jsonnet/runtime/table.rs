@@ -37,7 +37,8 @@ impl Table {
     }
 
     fn make(&self, site: &LoweredSite) -> Result<Val> {
-        let (program, position) = (&self.file.program, Position { file: self.file.clone(), at: site.at });
+        let program = &self.file.program;
+        let position = Position { file: self.file.clone(), at: site.at };
         let runtime = Runtime::current();
         match &site.entry {
             TableEntry::Function(action) => Ok(Val::function(Performer::new(position, action.clone()))),

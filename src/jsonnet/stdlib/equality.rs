@@ -74,7 +74,8 @@ fn assert_equal(a: Val, b: Val) -> Result<bool> {
     if same(&a, &b)? {
         return Ok(true);
     }
-    let (a, b) = (to_floats(&a)?, to_floats(&b)?);
+    let a = to_floats(&a)?;
+    let b = to_floats(&b)?;
     if has_secret(&a) || has_secret(&b) {
         return Err(plain!("{FAILED}"));
     }
@@ -160,7 +161,8 @@ fn uniq(arr: IndexableVal, keyF: Option<KeyFunction>) -> Result<ArrValue> {
     if items.len() < 2 {
         return Ok(items);
     }
-    let (mut kept, mut last) = (Vec::new(), None);
+    let mut kept = Vec::new();
+    let mut last = None;
     for item in items.iter_lazy() {
         let key = key_of(&item, keyF.as_ref())?;
         if !last.as_ref().map_or(Ok(false), |last| same(last, &key))? {
@@ -221,14 +223,22 @@ fn merge(
     keep: fn(Ordering) -> bool,
 ) -> Result<Val> {
     let [is_a_text, is_b_text] = [&a, &b].map(|set| matches!(set, IndexableVal::Str(_)));
-    let (a, b) = (a.to_array(), b.to_array());
-    let (mut a, mut b) = (a.iter_lazy().peekable(), b.iter_lazy().peekable());
+    let a = a.to_array();
+    let b = b.to_array();
+    let mut a = a.iter_lazy().peekable();
+    let mut b = b.iter_lazy().peekable();
     let mut kept = Vec::new();
-    while let (Some(left), Some(right)) = (a.peek(), b.peek()) {
-        let (left, right) = (key_of(left, key)?, key_of(right, key)?);
+    while let Some(left) = a.peek()
+        && let Some(right) = b.peek()
+    {
+        let left = key_of(left, key)?;
+        let right = key_of(right, key)?;
         let side = if same(&left, &right)? { Ordering::Equal } else { Val::try_cmp(&left, &right)? };
-        let (left, right) = (a.next_if(|_| side.is_le()), b.next_if(|_| side.is_ge()));
-        kept.extend(left.or(right).filter(|_| keep(side)));
+        let left = a.next_if(|_| side.is_le());
+        let right = b.next_if(|_| side.is_ge());
+        if keep(side) {
+            kept.extend(left.or(right));
+        }
     }
     let (side, rest, is_text) =
         if a.peek().is_some() { (Ordering::Less, a, is_a_text) } else { (Ordering::Greater, b, is_b_text) };

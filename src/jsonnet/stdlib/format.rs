@@ -35,7 +35,8 @@ fn format(str: IStr, vals: Val) -> Result<String> {
     };
     let mut listed = listed.iter();
     let mut next = || listed.next().unwrap_or_else(|| Err(plain!("not enough values to format")));
-    let (mut out, mut rest) = (String::with_capacity(2 * str.len()), str.as_str());
+    let mut out = String::with_capacity(2 * str.len());
+    let mut rest = str.as_str();
     while let Some((text, after)) = rest.split_once('%') {
         rest = after;
         let code = Code::read(&mut rest, &mut next)?;

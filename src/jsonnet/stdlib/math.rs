@@ -64,19 +64,27 @@ pub fn pow(x: f64, n: f64) -> f64 {
         return if n < 0.0 { 1.0 / x.sqrt() } else { x.sqrt() };
     }
     let whole = n.abs().floor() + f64::from(n.abs().fract() > 0.5);
-    let (mut result, mut twos) = (if n.abs() == whole { 1.0 } else { ((n.abs() - whole) * log(x)).exp() }, 0);
-    let ((mut square, mut square_twos), mut bits) = (split(x), whole as u64);
+    let mut result = if n.abs() == whole { 1.0 } else { ((n.abs() - whole) * log(x)).exp() };
+    let mut twos = 0;
+    let (mut square, mut square_twos) = split(x);
+    let mut bits = whole as u64;
     while bits > 0 {
         if square_twos.abs() > 4096 {
             return x.powf(n);
         }
         if bits % 2 == 1 {
-            (result, twos) = (result * square, twos + square_twos);
+            result *= square;
+            twos += square_twos;
         }
         let (fraction, carry) = split(square * square);
-        (square, square_twos, bits) = (fraction, square_twos * 2 + carry, bits / 2);
+        square = fraction;
+        square_twos = square_twos * 2 + carry;
+        bits /= 2;
     }
-    let (result, twos) = if n < 0.0 { (1.0 / result, -twos) } else { (result, twos) };
+    if n < 0.0 {
+        result = 1.0 / result;
+        twos = -twos;
+    }
     // In two steps, since the whole factor may not be a float.
     result * 2f64.powi(twos / 2) * 2f64.powi(twos - twos / 2)
 }
@@ -121,10 +129,12 @@ fn exponent(x: f64) -> i32 {
 fn split(mut x: f64) -> (f64, i32) {
     let mut power = 0;
     while x.abs() >= 1.0 {
-        (x, power) = (x / 2.0, power + 1);
+        x /= 2.0;
+        power += 1;
     }
     while x != 0.0 && x.abs() < 0.5 {
-        (x, power) = (x * 2.0, power - 1);
+        x *= 2.0;
+        power -= 1;
     }
     (x, power)
 }

@@ -32,7 +32,8 @@ fn get(o: ObjValue, f: IStr, default: Option<Thunk<Val>>, inc_hidden: Option<boo
 fn map_with_key(func: NativeFn!((IStr, Thunk<Val>) -> Val), obj: ObjValue) -> ObjValue {
     let mut mapped = ObjValue::builder();
     for key in obj.fields() {
-        let (func, value) = (func.clone(), read_lazily(&obj, key.clone()));
+        let func = func.clone();
+        let value = read_lazily(&obj, key.clone());
         mapped.field(key.clone()).thunk(Thunk!(move || func.call(key, value)));
     }
     mapped.build()

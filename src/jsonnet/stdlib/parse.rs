@@ -54,7 +54,10 @@ fn parse_hex(str: IStr) -> Result<f64> {
 fn natural(text: &str, base: u32) -> Result<f64> {
     let value =
         text.chars().try_fold(0.0, |sum, c| Some(sum * f64::from(base) + f64::from(c.to_digit(base)?)));
-    value.filter(|_| !text.is_empty()).ok_or_else(|| plain!("the text is not a base {base} integer"))
+    match value {
+        Some(value) if !text.is_empty() => Ok(value),
+        _ => Err(plain!("the text is not a base {base} integer")),
+    }
 }
 
 #[builtin]

@@ -8,7 +8,8 @@ use super::{Expression, Id, ObjectLiteral, Program, Span};
 pub fn find(program: &Program) -> Vec<bool> {
     let mut found: Vec<bool> = Vec::with_capacity(program.tree.ids().len());
     for id in program.tree.ids() {
-        let (node, is_constant) = (&program.tree[id], |id: Id| found[id.index()]);
+        let node = &program.tree[id];
+        let is_constant = |id: Id| found[id.index()];
         found.push(match &node.form {
             Expression::Null | Expression::Boolean | Expression::String => true,
             Expression::Number => program.number(node.span).is_some(),

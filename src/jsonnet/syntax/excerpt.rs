@@ -28,7 +28,8 @@ pub fn excerpt(text: &str, at: usize) -> String {
 fn field_around(text: &str, at: usize) -> Range<usize> {
     let mut start = text[..at].rfind('\n').map_or(0, |newline| newline + 1);
     let end = text[at..].find('\n').map_or(text.len(), |newline| at + newline);
-    let (mut open, mut read) = (Vec::new(), 0);
+    let mut open = Vec::new();
+    let mut read = 0;
     while let Ok(token) = token::next(text, read)
         && (token.span.start as usize) < end
     {

@@ -29,7 +29,8 @@ pub fn read_string(rest: &str, take: &mut impl FnMut(&str)) -> Result<usize, Mal
 }
 
 fn quoted(rest: &str, take: &mut impl FnMut(&str)) -> Result<usize, Malformed> {
-    let (bytes, mut at) = (rest.as_bytes(), 1);
+    let bytes = rest.as_bytes();
+    let mut at = 1;
     loop {
         let end =
             at + bytes[at..].iter().position(|byte| *byte == bytes[0] || *byte == b'\\').ok_or(UNCLOSED)?;
@@ -61,7 +62,10 @@ fn escape(rest: &str) -> Option<(char, usize)> {
             if let Some(c) = char::from_u32(first) {
                 return Some((c, 6));
             }
-            let second = hex(8, 12).filter(|_| rest[6..].starts_with("\\u"))?;
+            let second = hex(8, 12)?;
+            if !rest[6..].starts_with("\\u") {
+                return None;
+            }
             let pair = char::decode_utf16([first as u16, second as u16]).next()?;
             return Some((pair.unwrap_or(char::REPLACEMENT_CHARACTER), 12));
         }
@@ -99,7 +103,8 @@ fn text_block(rest: &str, take: &mut impl FnMut(&str)) -> Result<usize, Malforme
         let (line, after) = line.split_once('\n').ok_or((0, "this text block is never closed"))?;
         take(separator);
         take(line);
-        (separator, body) = ("\n", after);
+        separator = "\n";
+        body = after;
     }
     if !drops_last_newline {
         take("\n");

@@ -38,7 +38,8 @@ impl<'a> Parser<'a> {
 
     fn advance(&mut self) -> Result<Span> {
         let span = self.token.span;
-        (self.token, self.read) = (token::next(self.text, span.end)?, span.end);
+        self.token = token::next(self.text, span.end)?;
+        self.read = span.end;
         Ok(span)
     }
 
@@ -275,7 +276,8 @@ impl Parser<'_> {
     fn definition<T>(&mut self, sign: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, Id)> {
         let start = self.here();
         let parameters = (self.symbol() == "(").then(|| self.parameters()).transpose()?;
-        let (sign, value) = (sign(self)?, self.expression()?);
+        let sign = sign(self)?;
+        let value = self.expression()?;
         Ok((sign, parameters.map_or(value, |list| self.add(start, start, Expression::Function(list, value)))))
     }
 
@@ -350,7 +352,8 @@ impl Parser<'_> {
         while self.skip("for")? {
             let name = self.name()?;
             self.require("in")?;
-            let (over, mut conditions) = (self.expression()?, Vec::new());
+            let over = self.expression()?;
+            let mut conditions = Vec::new();
             while let Some(condition) = self.after("if")? {
                 conditions.push(condition);
             }

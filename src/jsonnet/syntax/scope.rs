@@ -168,7 +168,9 @@ impl<'a> Scopes<'a> {
         }
         for (name, value, is_function) in group.clone() {
             self.visit_all(value)?;
-            if let Some(binding) = self.definitions(name).last_mut().filter(|_| !is_function) {
+            if let Some(binding) = self.definitions(name).last_mut()
+                && !is_function
+            {
                 binding.to = Bound::Value;
             }
         }

@@ -137,9 +137,9 @@ fn convert(value: &Value, schema: &Value, sorts: bool) -> cel::Value {
     match value {
         Value::Null => cel::Value::Null,
         Value::Bool(flag) => (*flag).into(),
-        Value::Number(number) => match number.as_i64().filter(|_| schema["type"] != "number") {
-            Some(whole) => whole.into(),
-            None => number.as_f64().unwrap_or_default().into(),
+        Value::Number(number) => match number.as_i64() {
+            Some(whole) if schema["type"] != "number" => whole.into(),
+            _ => number.as_f64().unwrap_or_default().into(),
         },
         Value::String(string) => {
             formatted(string, text(&schema["format"])).unwrap_or_else(|| string.as_str().into())

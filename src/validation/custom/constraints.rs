@@ -36,10 +36,10 @@ pub fn check(at: &Field, schema: &Value) {
 }
 
 fn required(at: &Field, schema: &Value) {
-    let embedded =
-        ["apiVersion", "kind"].into_iter().filter(|_| schema["x-kubernetes-embedded-resource"] == true);
+    let is_embedded_resource = schema["x-kubernetes-embedded-resource"] == true;
+    let implied: &[&str] = if is_embedded_resource { &["apiVersion", "kind"] } else { &[] };
     let is_top = std::ptr::eq(at.value, &at.inspection.object.0);
-    for name in entries(&schema["required"]).iter().map(text).chain(embedded) {
+    for name in entries(&schema["required"]).iter().map(text).chain(implied.iter().copied()) {
         if at.value.is_object() && at.value.get(name).is_none() && !(is_top && name == "status") {
             at.refuse_below(FieldPath::keys(&[name]), "it is required".into());
         }
@@ -66,7 +66,8 @@ fn bounds(at: &Field, schema: &Value) {
     ];
     for (keyword, exclusive, sign, up_to, beyond) in sides {
         let Some(bound) = schema[keyword].as_f64() else { continue };
-        let (margin, is_exclusive) = ((number - bound) * sign, schema[exclusive] == true);
+        let margin = (number - bound) * sign;
+        let is_exclusive = schema[exclusive] == true;
         if margin < 0.0 || is_exclusive && margin == 0.0 {
             at.refuse(format!("it must be {} {bound}", if is_exclusive { beyond } else { up_to }));
         }

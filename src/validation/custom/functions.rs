@@ -80,9 +80,9 @@ fn url_parts(text: &str) -> Option<[String; 5]> {
     };
     let (scheme, rest) = text.split_once(':').filter(|(scheme, _)| is_scheme(scheme)).unwrap_or(("", text));
     let rest = rest.split(['?', '#']).next().unwrap_or_default();
-    let (authority, path) = match rest.strip_prefix("//").filter(|_| !scheme.is_empty()) {
-        Some(rest) => rest.split_at(rest.find('/').unwrap_or(rest.len())),
-        None => ("", if rest.starts_with('/') { rest } else { "" }),
+    let (authority, path) = match rest.strip_prefix("//") {
+        Some(rest) if !scheme.is_empty() => rest.split_at(rest.find('/').unwrap_or(rest.len())),
+        _ => ("", if rest.starts_with('/') { rest } else { "" }),
     };
     let host = authority.rsplit('@').next().unwrap_or_default();
     let (name, port) = host.rsplit_once(':').filter(|(_, port)| !port.contains(']')).unwrap_or((host, ""));

@@ -9,7 +9,9 @@ use super::typing;
 use crate::format::yaml::read::{Reader, merge};
 
 pub fn mapping(reader: &mut Reader, depth: usize) -> Result<Value, String> {
-    let (mut own, mut merged, mut spellings) = (Map::new(), Map::new(), HashSet::new());
+    let mut own = Map::new();
+    let mut merged = Map::new();
+    let mut spellings = HashSet::new();
     loop {
         let event = reader.next()?;
         let (is_text, is_merge) = match &event {
@@ -23,8 +25,9 @@ pub fn mapping(reader: &mut Reader, depth: usize) -> Result<Value, String> {
             }
             _ => (true, false),
         };
-        let (true, Value::String(key)) = (is_text, reader.node(event, depth + 1)?) else {
-            return Err("a key is not a string, which Tanka refuses; quote it".into());
+        let key = match reader.node(event, depth + 1)? {
+            Value::String(key) if is_text => key,
+            _ => return Err("a key is not a string, which Tanka refuses; quote it".into()),
         };
         let event = reader.next()?;
         let value = reader.node(event, depth + 1)?;

@@ -45,7 +45,8 @@ fn manifest_json_ex(
     newline: Option<IStr>,
     key_val_sep: Option<IStr>,
 ) -> Result<String> {
-    let (newline, colon) = (newline.as_deref().unwrap_or("\n"), key_val_sep.as_deref().unwrap_or(": "));
+    let newline = newline.as_deref().unwrap_or("\n");
+    let colon = key_val_sep.as_deref().unwrap_or(": ");
     Ok(json::JsonLayout { indent: &indent, newline, colon }.write(&to_floats(&value)?))
 }
 

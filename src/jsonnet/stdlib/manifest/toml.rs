@@ -12,7 +12,8 @@ pub fn write(value: &Value, indent: &str) -> Text {
 
 fn table(map: &Map<String, Value>, path: &[String], indent: &str) -> Text {
     let margin = indent.repeat(path.len());
-    let (mut lines, mut sections) = (Vec::new(), String::new());
+    let mut lines = Vec::new();
+    let mut sections = String::new();
     for (name, value) in map {
         let (tables, open, close) = match value {
             Value::Object(_) => (std::slice::from_ref(value), "[", "]"),

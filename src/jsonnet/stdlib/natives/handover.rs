@@ -35,7 +35,8 @@ pub fn allows(
 }
 
 fn has_string(file: &SourceFile, test: &dyn Fn(&str) -> bool) -> bool {
-    let (program, tree) = (&file.program, &file.program.tree);
+    let program = &file.program;
+    let tree = &file.program.tree;
     tree.ids().any(|id| matches!(tree[id].form, Expression::String) && test(&program.string(tree[id].span)))
 }
 
@@ -45,7 +46,8 @@ fn hands_over(file: &SourceFile, folder: &Path, working_directory: &Path) -> boo
         ImportSource::File(path) => path.parent().unwrap_or(path),
         _ => &working_directory.join("."),
     };
-    let (program, tree) = (&file.program, &file.program.tree);
+    let program = &file.program;
+    let tree = &file.program.tree;
     tree.ids()
         .any(|id| matches!(tree[id].form, Expression::Member(_, name) if program.source(name) == "thisFile"))
         && own.canonicalize().is_ok_and(|own| folder.canonicalize().is_ok_and(|folder| own == folder))

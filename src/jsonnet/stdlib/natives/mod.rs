@@ -101,7 +101,8 @@ fn regex_subst(regex: IStr, src: IStr, repl: IStr) -> Result<String> {
 fn validate_json_schema(obj: Val, schema: Val) -> Result<bool> {
     const MAX_FAULTS: usize = 10;
     let plain = |value: &Val| -> Result<Value> { to_json(value).map_err(|fault| fault.error) };
-    let (obj, schema) = (plain(&obj)?, plain(&schema)?);
+    let obj = plain(&obj)?;
+    let schema = plain(&schema)?;
     let validator =
         jsonschema::validator_for(&schema).map_err(|cause| error!("the JSON schema is invalid: {cause}"))?;
     // The value is masked because it may be a Secret's.

@@ -72,11 +72,10 @@ impl Outside {
         let called_from = text(&options["calledFrom"]);
         let caller = match Url::parse(called_from) {
             _ if called_from.is_empty() => bail!("the option `calledFrom` must be set, to std.thisFile"),
-            Ok(url) => url
-                .to_file_path()
-                .ok()
-                .filter(|_| url.scheme() == "file")
-                .ok_or_else(|| error!("remote code may not name a local folder"))?,
+            Ok(url) => match url.to_file_path() {
+                Ok(file) if url.scheme() == "file" => file,
+                _ => bail!("remote code may not name a local folder"),
+            },
             Err(_) => called_from.into(),
         };
         let folder = match self.dialect {
@@ -132,9 +131,11 @@ fn parse_helm_chart(
     values: Val,
     capabilities: Val,
 ) -> Result<Val> {
-    let (Value::Object(values), capabilities @ Value::Object(_)) = (plain(&values)?, plain(&capabilities)?)
-    else {
-        bail!("a chart's values and capabilities must be objects");
+    let values = plain(&values)?;
+    let capabilities = plain(&capabilities)?;
+    let values = match values {
+        Value::Object(values) if capabilities.is_object() => values,
+        _ => bail!("a chart's values and capabilities must be objects"),
     };
     let release = Release {
         values: Some(values),
@@ -188,8 +189,8 @@ fn kustomize_build(this: &kustomize_build, path: IStr, opts: Val) -> Result<Val>
 
 fn by_name<'a>(objects: impl Iterator<Item = &'a Value>, options: &Value) -> Result<Val> {
     let format = options["nameFormat"].as_str().filter(|format| !format.is_empty()).unwrap_or(TANKA_NAMES);
-    let (template, mut named) =
-        (Template::new(format).map_err(|cause| error!("nameFormat: {cause}"))?, Map::new());
+    let template = Template::new(format).map_err(|cause| error!("nameFormat: {cause}"))?;
+    let mut named = Map::new();
     for (index, object) in objects.enumerate() {
         let name = template.apply(object, index).map_err(|cause| error!("nameFormat: {cause}"))?;
         if named.insert(name.clone(), object.clone()).is_some() {
