@@ -99,7 +99,7 @@ impl FieldPath {
         self.0.is_empty()
     }
 
-    /// Its keys, without its list indexes.
+    /// Gives the path's keys, without its list indexes.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(|step| match step {
             Segment::Key(key) => Some(key.as_str()),
@@ -162,7 +162,7 @@ impl FieldPath {
         pending.is_none().then_some(path)
     }
 
-    /// The outermost places at which two values differ. Lists of different lengths differ as wholes.
+    /// Lists the outermost paths at which two values differ. Lists of different lengths differ as wholes.
     pub fn differences(a: &Value, b: &Value) -> Vec<Self> {
         let mut found = Vec::new();
         Self::default().collect_differences(a, b, &mut found);

@@ -18,7 +18,7 @@ impl Quantity {
         }
     }
 
-    /// Rounded away from zero, to a multiple of `10^power`.
+    /// Rounds the quantity away from zero, to a multiple of `10^power`.
     pub fn rounded_up(self, power: i32) -> Self {
         if self.exponent >= power || self.digits == 0 {
             return self;
@@ -28,7 +28,7 @@ impl Quantity {
         Self::parse(&format!("{}e{power}", kept + self.digits.signum())).unwrap_or(self)
     }
 
-    /// Rounded towards zero. `None` if it is too large.
+    /// Gives the quantity in billionths, rounded towards zero, or `None` if it is too large.
     pub fn nanos(&self) -> Option<i128> {
         let places = self.exponent.checked_add(9)?;
         let factor = 10_i128.checked_pow(places.unsigned_abs())?;

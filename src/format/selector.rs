@@ -38,7 +38,7 @@ impl Selector {
     }
 }
 
-/// One that demands all that they do.
+/// Joins selectors into one that has all their requirements.
 impl FromIterator<Self> for Selector {
     fn from_iter<I: IntoIterator<Item = Self>>(all: I) -> Self {
         Self(all.into_iter().flat_map(|selector| selector.0).collect())

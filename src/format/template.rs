@@ -60,7 +60,7 @@ impl Template {
         Self::parse(gotmpl::Template::new("format"), source)
     }
 
-    /// One in which the function `env` gives `environment`.
+    /// Parses a template in which the function `env` gives `environment`.
     pub fn with_environment(source: &str, environment: &serde_json::Value) -> Result<Self, String> {
         let environment = convert(environment);
         Self::parse(gotmpl::Template::new("format").func("env", move |_| Ok(environment.clone())), source)

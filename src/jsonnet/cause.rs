@@ -8,28 +8,32 @@ use super::runtime::{MAX_CALLS, Runtime};
 use super::source::FlawedFile;
 use crate::base::diagnostic::{clip, did_you_mean};
 
+/// Why an evaluation has failed.
 pub enum Cause {
     Failed {
         text: String,
-        /// The same with no value in it, if it can be put so.
+        /// The message with no computed value in it, if it can be put so.
         public: Option<String>,
         hint: Option<String>,
     },
+    /// A file does not compile.
     Flawed(Box<FlawedFile>),
 }
 
 impl Cause {
-    /// `text` must hold nothing that the program computed.
+    /// Makes a cause that may be shown even for a Secret. `text` must hold nothing that the program computed.
     pub fn plain(text: impl Into<String>) -> Self {
         let text = text.into();
         Self::revealing(text.clone(), Some(text))
     }
 
+    /// Makes a cause whose `text` may hold computed values. For a Secret, only `public` is shown.
     pub fn revealing(text: impl AsRef<str>, public: Option<String>) -> Self {
         Self::Failed { text: clip(text.as_ref(), 2000), public, hint: None }
     }
 
-    /// A name that is computed may be a value, and so may the names that are like it.
+    /// Makes the cause for a missing field. A computed name may be a Secret's value, and so may the names
+    /// that are like it.
     pub fn no_such_field(name: &str, is_computed: bool, known: &[IStr]) -> Self {
         let text = format!("no such field: `{}`", clip(name, 200));
         let hint = did_you_mean(name, known.iter().map(IStr::as_str));
@@ -42,6 +46,7 @@ impl Cause {
         }
     }
 
+    /// Makes the cause for a field that `object` lacks.
     pub fn not_in(object: &ObjValue, name: &str, is_computed: bool) -> Self {
         Self::no_such_field(name, is_computed, &object.fields_ex(true))
     }
@@ -50,7 +55,7 @@ impl Cause {
         Self::plain(format!("`{symbol}` cannot take {} and {}", a(left), a(right)))
     }
 
-    /// For an error that jrsonnet raised. Only a kind that is known to hold no value is public.
+    /// Words an error that jrsonnet raised. Only a kind of error that is known to hold no value is public.
     pub fn of(kind: &ErrorKind) -> Self {
         use ErrorKind::*;
         Self::plain(match kind {
@@ -94,7 +99,8 @@ impl Cause {
     }
 }
 
-/// Where several types would do, jrsonnet lists them, and then gives a line to each.
+/// Puts a type error on one line. Where several types would do, jrsonnet lists them, and then gives a line to
+/// each.
 fn on_one_line(type_error: String) -> String {
     let parts = type_error.strip_prefix("type error: every failed from ").and_then(|rest| {
         Some((rest.split_once(":\n")?.0.replace(" | ", " or "), rest.rsplit_once(", got ")?.1.trim()))
@@ -105,7 +111,7 @@ fn on_one_line(type_error: String) -> String {
     }
 }
 
-/// "a number", "an array" or "null".
+/// Names a type with its article: "a number", "an array" or "null".
 pub fn a(kind: ValType) -> String {
     match kind {
         ValType::Null => "null".into(),
@@ -114,7 +120,8 @@ pub fn a(kind: ValType) -> String {
     }
 }
 
-/// An error whose message holds nothing that the program computed, so that it is shown for a Secret too.
+/// Makes an error whose message holds nothing that the program computed, so that it is shown for a Secret
+/// too.
 macro_rules! plain {
     ($($text:tt)*) => {
         jrsonnet_evaluator::Error::from($crate::jsonnet::cause::Cause::plain(format!($($text)*)))

@@ -1,4 +1,4 @@
-//! Between Jsonnet values and JSON. jrsonnet's own conversion skips assertions and caps numbers.
+//! Converts between Jsonnet values and JSON. jrsonnet's own conversion skips assertions and caps numbers.
 
 use jrsonnet_evaluator::{NumValue, ObjValue, Result, Val};
 use serde_json::{Map, Value};
@@ -25,6 +25,7 @@ pub fn to_json(value: &Val) -> Result<Value, PlacedError> {
     to_json_in_view(value, None)
 }
 
+/// Converts a value to JSON, and shows `on_object` each object with a `kind` as soon as it is converted.
 pub fn to_json_in_view(value: &Val, on_object: Option<OnObject>) -> Result<Value, PlacedError> {
     let mut converter = Converter { on_object, ..Converter::new(json::number, json::MAX_DEPTH) };
     let result = converter.convert(value, 0);
@@ -34,12 +35,12 @@ pub fn to_json_in_view(value: &Val, on_object: Option<OnObject>) -> Result<Value
     })
 }
 
-/// A function's argument as Go code sees it: every number is a float, and -0 keeps its sign.
+/// Converts a function's argument to JSON as Go code sees it: every number is a float, and -0 keeps its sign.
 pub fn to_floats(value: &Val) -> Result<Value> {
     Converter::new(Value::from, json::MAX_DEPTH).convert(value, 0)
 }
 
-/// The same for a value that only becomes one line of text, and so may be far deeper.
+/// Converts like [`to_floats`], for a value that only becomes one line of text, and so may be far deeper.
 pub fn to_deep_floats(value: &Val) -> Result<Value> {
     Converter::new(Value::from, MAX_CALLS).convert(value, 0)
 }
@@ -61,10 +62,11 @@ pub fn from_json(value: Value) -> Val {
     }
 }
 
+/// One conversion of a Jsonnet value to JSON.
 struct Converter {
     numbers: fn(f64) -> Value,
     max_depth: usize,
-    /// After an error, the steps to it, from the inside out.
+    /// The steps to the value that failed, from the inside out.
     way_out: Vec<Segment>,
     on_object: Option<OnObject>,
 }

@@ -15,30 +15,30 @@ use crate::format::json;
 /// The keys of the field `kubemeld`.
 pub const SETTING_NAMES: [&str; 6] = ["server", "context", "namespace", "gcTag", "name", "labels"];
 
-/// A value that shares its parts can be endless to search, and yet never meet the limit of memory.
-/// A setting beyond this many values is refused as not in force.
+/// How many values are searched for settings. A value that shares its parts can be endless to search, and yet
+/// never meet the limit of memory. A setting beyond this many values is refused as not in force.
 const MAX_VISITED: usize = 1 << 20;
 
+/// The value of one field `kubemeld`, and where it was found.
 #[derive(Clone, Debug)]
 pub struct Declaration {
     pub depth: Depth,
     pub value: Value,
 }
 
+/// Where a field `kubemeld` was found.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Depth {
+    /// The field is at the top of the program's value.
     TopLevel,
-    /// On the way to the objects, or on one of them.
+    /// The field is at this path, on the way to the objects or on one of them.
     Nested(FieldPath),
-    /// In an object that was used, at this position. It may not have reached the result.
+    /// The field is at this position, in an object that was used. It may not have reached the result.
     Used(SourcePosition),
-    /// Inherited, and replaced by the field at this position, which has no `+`.
+    /// The settings were inherited, and are replaced by the field at this position, which has no `+`.
     Replaced(SourcePosition),
-    /// In a field that is written nearly as `kubemeld::`.
-    Misspelt {
-        position: SourcePosition,
-        written: String,
-    },
+    /// The field is written nearly as `kubemeld::`.
+    Misspelt { position: SourcePosition, written: String },
 }
 
 /// An object that has been used, and that is written with a hidden field named `kubemeld` or nearly so.
@@ -70,6 +70,7 @@ impl Declarer {
     }
 }
 
+/// Evaluates the field `kubemeld` of `object`, if it has one and that is hidden.
 fn field_of(object: &ObjValue) -> Result<Option<Val>> {
     if object.has_field(SETTINGS.into()) || !object.has_field_include_hidden(SETTINGS.into()) {
         return Ok(None);
@@ -77,7 +78,8 @@ fn field_of(object: &ObjValue) -> Result<Option<Val>> {
     object.get(SETTINGS.into())
 }
 
-/// Elsewhere than at the top, the name may be in use for something else. So only strings, nulls and labels count.
+/// Evaluates the entries of a field `kubemeld`. Elsewhere than at the top, the name may be in use for
+/// something else, so only strings, nulls and labels count.
 fn entries(field: Option<Val>) -> Vec<Result<(String, Value)>> {
     let Some(Val::Obj(settings)) = field else { return Vec::new() };
     let entry = |name: IStr| {
@@ -90,12 +92,14 @@ fn entries(field: Option<Val>) -> Vec<Result<(String, Value)>> {
     settings.fields().into_iter().filter_map(|name| entry(name).transpose()).collect()
 }
 
-/// The entries that do not fail. A library may leave one as an `error`, for its users to override.
+/// Gives the entries of a field `kubemeld` that do not fail. A library may leave one as an `error`, for its
+/// users to override.
 fn computable(field: Option<Val>) -> Map<String, Value> {
     entries(field).into_iter().flatten().collect()
 }
 
-/// The value of `field`, if that looks like settings. The less its name resembles `kubemeld`, the more its keys must.
+/// Gives the value of `field`, if that looks like settings. The less its name resembles `kubemeld`, the more
+/// its keys must.
 fn misspelt(object: &ObjValue, field: &str) -> Option<Value> {
     let value = object.get(field.into()).ok()??;
     let keys = value.as_obj()?.fields();
@@ -106,14 +110,15 @@ fn misspelt(object: &ObjValue, field: &str) -> Option<Value> {
     Some(computable(Some(value)).into())
 }
 
-/// What a value says of where it belongs.
+/// What a program's value says about where it is to be deployed.
 #[derive(Default)]
 pub struct Declared {
     pub settings: Vec<Declaration>,
     pub has_inline_environment: bool,
 }
 
-/// That of `root`, and with `nested` those within it. No Kubernetes object is computed beyond its kind.
+/// Finds the settings at the top of `root`, and with `nested` those within it. No Kubernetes object is
+/// computed beyond its kind.
 pub fn within(root: &Val, nested: bool) -> Result<Declared, PlacedError> {
     let mut search = DeclarationSearch::default();
     if let Some(settings) = root.as_obj().map(|object| field_of(&object)).transpose()?.flatten() {
@@ -126,7 +131,7 @@ pub fn within(root: &Val, nested: bool) -> Result<Declared, PlacedError> {
     Ok(search.found)
 }
 
-/// The settings in a top-level field `kubemeld` that is written with one colon.
+/// Finds the settings in a top-level field `kubemeld` that is written with one colon.
 pub fn visible(root: &Val, input: String) -> Option<Declaration> {
     let object = root.as_obj().filter(|object| object.has_field(SETTINGS.into()))?;
     let position = SourcePosition::Input(input);
@@ -134,7 +139,7 @@ pub fn visible(root: &Val, input: String) -> Option<Declaration> {
     Some(Declaration { depth, value: misspelt(&object, SETTINGS)? })
 }
 
-/// Those of all objects that have been used so far.
+/// Takes the settings of all objects that have been used so far.
 pub fn used() -> Vec<Declaration> {
     Runtime::current().declarers.take().into_iter().flat_map(Declarer::declarations).collect()
 }
@@ -182,7 +187,7 @@ impl DeclarationSearch {
         names.into_iter().try_for_each(|name| self.descend(name.as_str().into(), || object.get_or_bail(name)))
     }
 
-    /// After an error, the path leads to it.
+    /// Visits a child, one step deeper. After an error, `self.path` leads to where it arose.
     fn descend(&mut self, step: Segment, child: impl FnOnce() -> Result<Val>) -> Result<()> {
         self.path.0.push(step);
         self.visit(&child()?)?;

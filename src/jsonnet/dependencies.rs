@@ -12,6 +12,7 @@ use super::syntax::{ImportKind, SETTINGS};
 use super::{Binding, ImportSource, Options};
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 
+/// What some programs import, and what the text of all those files suggests that they may do.
 #[derive(Default)]
 pub struct Dependencies {
     /// Everything imported, directly or not.
@@ -22,14 +23,14 @@ pub struct Dependencies {
     pub bases: HashSet<PathBuf>,
     /// The imports that lead nowhere. Evaluation is lazy, so a library may well name a file that its users lack.
     pub missing: Vec<String>,
-    /// Whether any of them names a native function that opens a path.
+    /// Whether any file names a native function that opens a path.
     pub may_open_more: bool,
-    /// Whether any of them has the name of the field in which a config names its cluster, or nearly that name.
+    /// Whether any file has the name of the field in which a config names its cluster, or nearly that name.
     pub may_declare: bool,
-    /// Whether any of them has the API group of an inline environment.
+    /// Whether any file has the API group of an inline environment.
     pub may_be_tankas: bool,
     pub may_resolve_images: bool,
-    /// The variables and top-level arguments that any of them may read, and whose values are in no file.
+    /// The variables and top-level arguments that any file may read, and whose values are in no file.
     pub given_values: BTreeSet<String>,
 }
 
@@ -48,7 +49,7 @@ fn given_names(bindings: &[(String, Binding)]) -> impl Iterator<Item = &String> 
     bindings.iter().filter(move |(_, binding)| !is_in_a_file(binding)).map(|(name, _)| name)
 }
 
-/// How many steps down `path` ends from the highest folder that it passes.
+/// Counts how many steps down `path` ends from the highest folder that it passes.
 fn descent(path: &str) -> usize {
     Path::new(path).components().fold(0, |depth, part| match part {
         Component::Normal(_) => depth + 1,
@@ -58,7 +59,8 @@ fn descent(path: &str) -> usize {
 }
 
 impl Dependencies {
-    /// Those of `programs` and of the variables in `options`. Use it inside [`super::guard::map`].
+    /// Finds the dependencies of `programs` and of the variables in `options`. Use it inside
+    /// [`super::guard::map`].
     pub fn of(programs: &[ImportSource], options: &Options) -> Result<Self> {
         let files = SourceFiles::new(options);
         let mut found = Self::default();

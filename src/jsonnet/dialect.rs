@@ -12,7 +12,7 @@ pub enum Dialect {
 }
 
 impl Dialect {
-    /// How the natives read what helm and kustomize print.
+    /// Gives the rules by which the native functions read what helm and kustomize print.
     pub(super) fn yaml_rules(self) -> yaml::Flavour {
         match self {
             Self::Tanka => yaml::Flavour::Tanka,

@@ -8,7 +8,7 @@ use super::trace::{Doing, Frame, TRACE_ENDS, Trace};
 use crate::base::diagnostic::{Diagnostic, SourcePosition, clip};
 use crate::format::field_path::FieldPath;
 
-/// `path` is the part of the result that was being computed.
+/// Turns a trace into a diagnostic. `path` is the part of the result that was being computed.
 pub fn explain(entry: &ImportSource, trace: &Trace, path: &FieldPath) -> Diagnostic {
     let own = trace.frames.first().or(trace.in_library.as_ref());
     let (mut diagnostic, callers) = match &*trace.cause {
@@ -50,7 +50,7 @@ pub fn explain(entry: &ImportSource, trace: &Trace, path: &FieldPath) -> Diagnos
     }
 }
 
-/// What the frame was doing, in names that stand in the source.
+/// Says what a frame was doing, using only names that stand in the source.
 fn describe(frame: &Frame) -> String {
     let program = &frame.position.file.program;
     let named = |what: &str, name| format!("{what} `{}`", clip(program.source(name), 80));

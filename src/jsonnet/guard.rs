@@ -19,9 +19,10 @@ use super::heap;
 use crate::base::diagnostic::{Context, Diagnostic, Errors, Result};
 
 const STACK_MIB: usize = 256;
-/// Up to this size, the process keeps the garbage of finished evaluations.
+/// Up to this size, the process does not free the values of finished evaluations.
 const KEPT_MIB: usize = 320;
-/// Past that size, how much it may grow before it frees any again: the results of many inputs are no garbage.
+/// How much the process may grow beyond [`KEPT_MIB`] before it frees values again. The results of many inputs
+/// are still in use, and cannot be freed.
 const GROWTH_MIB: usize = 64;
 const MEMORY_VARIABLE: &str = "KUBEMELD_MAX_MEMORY_MIB";
 const DEFAULT_MEMORY_MIB: usize = 900;
@@ -32,6 +33,7 @@ pub struct FatalMessage {
     pub stderr: String,
 }
 
+/// Turns errors into the message that is printed before the process ends.
 type Wording = Box<dyn Fn(&Errors) -> FatalMessage + Send>;
 
 static WORDING: Mutex<Option<Wording>> = Mutex::new(None);
@@ -44,7 +46,8 @@ pub fn set_fatal_message(wording: impl Fn(&Errors) -> FatalMessage + Send + 'sta
 /// The errors that a runaway evaluation reports in place of its own.
 static KNOWN_FAILURE: Mutex<Option<Errors>> = Mutex::new(None);
 
-/// Runs `work`, which evaluates only to say more about `failure`. If that runs away, `failure` is what is reported.
+/// Runs `work`, which evaluates only to say more about `errors`. If `work` runs away, `errors` are what is
+/// reported.
 pub fn reporting<T>(errors: &Errors, work: impl FnOnce() -> T) -> T {
     *KNOWN_FAILURE.lock() = Some(errors.clone());
     let result = work();
@@ -52,6 +55,7 @@ pub fn reporting<T>(errors: &Errors, work: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Words the message with which the process ends because of `error`.
 fn last_words(error: Diagnostic) -> FatalMessage {
     let errors = KNOWN_FAILURE.lock().clone().unwrap_or_else(|| error.into());
     match &*WORDING.lock() {
@@ -63,6 +67,7 @@ fn last_words(error: Diagnostic) -> FatalMessage {
 thread_local! {
     /// What to print if this thread overflows its stack, or is refused memory.
     static FATAL_MESSAGE: RefCell<Option<[FatalMessage; 2]>> = const { RefCell::new(None) };
+    /// Whether this thread runs evaluations, so that its panics and fatal signals are handled here.
     static GUARDED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -74,7 +79,7 @@ pub fn map<I: Sync, S: Default, T: Send>(
     Errors::gather(each(items, work)?)
 }
 
-/// The same, with each item's own outcome.
+/// Applies `work` to each named item as [`map`] does, and gives each item's own result.
 pub fn each<I: Sync, S: Default, T: Send>(
     items: &[(String, I)],
     work: impl Fn(&mut S, &I) -> Result<T> + Sync,
@@ -133,7 +138,7 @@ pub fn each<I: Sync, S: Default, T: Send>(
     Ok(results.into_iter().filter_map(|result| result.into_inner()).collect())
 }
 
-/// Runs another interpreter on a stack as large, where a panic prints nothing.
+/// Runs another interpreter on a stack as large as Jsonnet's, where a panic prints nothing.
 pub fn sheltered<T: Send>(name: &str, work: impl FnOnce() -> T + Send) -> Result<T> {
     install_handlers();
     thread::scope(|environment| {
@@ -158,6 +163,7 @@ fn memory_limit() -> Result<usize> {
     }
 }
 
+/// Runs `work`, and turns a panic into an error. It also prepares the messages for a fatal signal.
 fn guarded<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let stack =
         format!("endless recursion or extreme nesting: rendering used up its {STACK_MIB} MiB of stack");

@@ -8,6 +8,7 @@ use std::cell::Cell;
 
 use jrsonnet_gcmodule::{Cc, ObjectSpace, Trace};
 
+/// An object that is never dropped, and so can stand next to the ring's head.
 struct Fence;
 
 impl Trace for Fence {
@@ -20,7 +21,8 @@ fn put_up_fence() {
     std::mem::forget(Cc::new(Fence));
 }
 
-/// Must be the first thing that its thread does with jrsonnet, and the last.
+/// Runs `work`, and leaks all that it has evaluated. This call must hold all that its thread does with
+/// jrsonnet.
 pub fn left_behind(work: impl FnOnce()) {
     put_up_fence();
     work();
@@ -28,7 +30,8 @@ pub fn left_behind(work: impl FnOnce()) {
     jrsonnet_gcmodule::with_thread_object_space(ObjectSpace::leak);
 }
 
-/// Frees what earlier inputs have left. That also walks all that is alive, so it is done only now and then.
+/// Counts a finished input, and now and then frees what such inputs have left. Freeing also walks all that is
+/// alive, so it is not done each time.
 pub fn note_spent_input() {
     const INPUTS_A_SWEEP: usize = 16;
     thread_local!(static SPENT: Cell<usize> = const { Cell::new(0) });

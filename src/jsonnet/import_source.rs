@@ -33,14 +33,14 @@ impl ImportSource {
         Self::wrapped(name, "", code, "")
     }
 
-    /// Inline code with some of ours around it.
+    /// Makes inline code that has kubemeld's own code `before` and `after` it.
     pub fn wrapped(name: impl Into<String>, before: &str, code: &str, after: &str) -> Self {
         let code = unix_lines(code);
         let written = before.len()..before.len() + code.len();
         Self::Inline { name: name.into(), code: format!("{before}{code}{after}"), written }
     }
 
-    /// What `std.thisFile` gives, which in kubecfg is a URL.
+    /// Gives the value of `std.thisFile`, which in kubecfg is a URL.
     pub(super) fn url(&self, working_directory: &Path) -> String {
         let url = match self {
             Self::File(path) => Url::from_file_path(path),
@@ -63,7 +63,7 @@ impl fmt::Display for ImportSource {
     }
 }
 
-/// `path` from the root, with `..` resolved by name alone.
+/// Makes `path` absolute, with `..` resolved by name alone.
 pub fn absolute(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in std::path::absolute(path).as_deref().unwrap_or(path).components() {
@@ -77,7 +77,7 @@ pub fn absolute(path: &Path) -> PathBuf {
     plain
 }
 
-/// Source is read so, to make a text block the same in a Windows checkout.
+/// Replaces CRLF with LF. Source is read so, to make a text block the same in a Windows checkout.
 pub(super) fn unix_lines(code: &str) -> String {
     code.replace("\r\n", "\n")
 }

@@ -9,13 +9,15 @@ use crate::base::diagnostic::Diagnostic;
 use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
 
-/// An Environment object with null for its `data`, and where it is.
+/// An Environment object that was found in a program's value.
 pub struct InlineEnvironment {
+    /// Where the object is in the program's value.
     pub path: FieldPath,
+    /// The object, with null for its `data`.
     pub head: Value,
 }
 
-/// Whether it is Tanka's Environment, and not another project's kind of that name.
+/// Whether `object` is Tanka's Environment, and not another project's kind of that name.
 pub fn is_environment(object: &ObjValue) -> jrsonnet_evaluator::Result<bool> {
     let has = |name: &str| object.has_field(name.into());
     let text =
@@ -26,12 +28,13 @@ pub fn is_environment(object: &ObjValue) -> jrsonnet_evaluator::Result<bool> {
     Ok(text("apiVersion")?.starts_with("tanka.dev/") || has("spec") && has("data"))
 }
 
-/// The error of a program that was taken for a plain config, and holds inline environments.
+/// Gives the error for a program that was taken for a plain config, and holds inline environments.
 pub fn not_a_plain_config(entry: &ImportSource) -> Diagnostic {
     Diagnostic::new(format!("{entry} holds inline environments, but is no file of a Tanka project"))
         .hint("it must be a local file, with a jsonnetfile.json or tkrc.yaml at or above it")
 }
 
+/// Lists the inline environments in `root`.
 pub fn within(root: &Val) -> Result<Vec<InlineEnvironment>, PlacedError> {
     let mut search = InlineSearch::default();
     match search.visit(root) {
@@ -67,6 +70,7 @@ impl InlineSearch {
         }
     }
 
+    /// Notes an object that has an `apiVersion` and a `kind`, if it is an Environment.
     fn visit_typed(&mut self, object: &ObjValue) -> Result<(), PlacedError> {
         if !is_environment(object)? {
             return Ok(());
@@ -84,7 +88,7 @@ impl InlineSearch {
         Ok(())
     }
 
-    /// After an error, the path leads to it.
+    /// Runs `work` one step deeper. After an error, `self.path` leads to where it arose.
     fn descend<T>(
         &mut self,
         step: Segment,

@@ -15,10 +15,10 @@ use crate::base::diagnostic::Location;
 use crate::base::notice::Notices;
 use crate::format::field_path::{FieldPath, Segment};
 
-/// How many marks with the right name and value are tried, one evaluation each.
+/// How many marks with the right name and value are tried. Each costs one evaluation.
 const MAX_TRIALS: usize = 12;
 
-/// An input as it is rendered. Use it inside [`super::guard::map`].
+/// Finds the source lines behind the values of one input. Use it inside [`super::guard::map`].
 pub struct Locator<'a> {
     options: Options,
     files: Rc<SourceFiles>,
@@ -29,8 +29,9 @@ pub struct Locator<'a> {
 /// The value at a path, and the marks that were evaluated on the way.
 struct Forced {
     value: Val,
+    /// The marks that were evaluated before the path's last step.
     earlier: Vec<(Mark, Val)>,
-    /// Those evaluated for the path's last step.
+    /// The marks that were evaluated for the path's last step.
     last: Vec<(Mark, Val)>,
 }
 
@@ -53,7 +54,8 @@ impl<'a> Locator<'a> {
         }
     }
 
-    /// The line behind `path` or else behind its nearest ancestor, and with `causes` the fields that it drew on.
+    /// Finds the line behind `path`, or else behind its nearest ancestor. With `causes`, the fields that it
+    /// drew on follow.
     pub fn locate(&self, path: &FieldPath, causes: bool) -> Vec<Location> {
         let (source, used) = if causes && path.is_empty() {
             // The root has no field of its own, only causes.
@@ -80,6 +82,8 @@ impl<'a> Locator<'a> {
         Some(self.nearest(path, false)?.0)
     }
 
+    /// Finds the position behind the longest prefix of `path` that has one, and the marks evaluated for its
+    /// last step.
     fn nearest(&self, path: &FieldPath, causes: bool) -> Option<(Position, Vec<(Mark, Val)>)> {
         (1..=path.0.len()).rev().map(|length| &path.0[..length]).find_map(|steps| {
             let what = match steps.last()? {
@@ -93,6 +97,7 @@ impl<'a> Locator<'a> {
         })
     }
 
+    /// Picks the mark that gave the value at `steps`, among those that were evaluated.
     fn source_of<'f>(&self, steps: &[Segment], what: &Marked, forced: &'f Forced) -> Option<&'f Mark> {
         let is_alike = |value: &Val| match (value, &forced.value) {
             // A field's value may have been added to, but an element's is the very same.
@@ -106,7 +111,7 @@ impl<'a> Locator<'a> {
         if let Some((mark, _)) = first.or_else(|| forced.last.iter().find(matches)) {
             return Some(mark);
         }
-        // Something such as std.prune has evaluated it already. Replacing each candidate tells which it was.
+        // Something such as std.prune has evaluated it already. Replacing each candidate shows which it was.
         let mut candidates: Vec<&Mark> = Vec::new();
         for (mark, _) in forced.earlier.iter().filter(matches) {
             if candidates.len() < MAX_TRIALS && !candidates.contains(&mark) {
@@ -131,6 +136,7 @@ impl<'a> Locator<'a> {
         proven.or_else(|| forced.last.iter().rfind(is_computed).map(|(mark, _)| mark))
     }
 
+    /// Evaluates only the value at `steps`, in a new evaluator that notes the marks which `log` asks for.
     fn force(&self, steps: &[Segment], log: Log) -> Option<Forced> {
         let again = Log { marks: log.marks.clone(), replaced: log.replaced.clone(), ..Log::default() };
         let evaluator = Evaluator::sharing(self.files.clone(), &self.options, log);

@@ -66,38 +66,43 @@ pub enum Binding {
     Json(Value),
 }
 
-/// A file's content at an earlier time: `None` if it is unchanged, and `Some(None)` if it did not exist.
+/// Gives a file's content at the base revision: `None` if it is unchanged, and `Some(None)` if it did not
+/// exist.
 pub type BaseRevisionReader = Arc<dyn Fn(&Path) -> Option<Option<Vec<u8>>> + Send + Sync>;
 
-/// Gets each object with a `kind` as soon as it is computed. It may yet be changed or left out.
+/// A callback that gets each object with a `kind` as soon as it is computed. The object may yet be changed or
+/// left out.
 pub type OnObject = Arc<dyn Fn(&Value) + Send + Sync>;
 
+/// All that an evaluation needs besides its program.
 #[derive(Clone, Default)]
 pub struct Options {
     pub library_paths: Vec<PathBuf>,
-    /// Searched after the paths. Each ends in a slash.
+    /// The URLs that are searched after `library_paths`. Each ends in a slash.
     pub library_urls: Vec<url::Url>,
     pub fetcher: Fetcher,
     pub variables: Vec<(String, Binding)>,
     pub arguments: Vec<(String, Binding)>,
     pub notices: Notices,
     pub dialect: Dialect,
-    /// Whether `--dialect` has chosen that, so that an environment may not have another.
+    /// Whether `--dialect` has chosen the dialect, so that an environment may not have another.
     pub is_dialect_given: bool,
-    /// Whether the value is taken for objects. It is then searched for inline environments and nested `kubemeld::`.
+    /// Whether the value is taken for Kubernetes objects. It is then searched for inline environments and
+    /// nested `kubemeld::`.
     pub seeks_settings: bool,
     /// Whether the program is part of a Secret, though it may not say so.
     pub is_secret: bool,
-    /// In a Tanka environment, the code of `(import 'tk').env`.
+    /// The code of `(import 'tk').env`, in a Tanka environment.
     pub environment: Option<ImportSource>,
-    /// For a run in which no file changes.
+    /// A cache of parsed libraries that threads share. It is set only for a run in which no file changes.
     pub programs: Option<Programs>,
     pub base_revision: Option<BaseRevisionReader>,
     pub on_object: Option<OnObject>,
 }
 
 impl Options {
-    /// Whether the config is an earlier revision's. Its slips are then no errors, so that a change can mend them.
+    /// Whether the config is the base revision's. Its mistakes are then no errors, so that a change can fix
+    /// them.
     pub fn is_base_revision(&self) -> bool {
         self.base_revision.is_some()
     }
@@ -109,10 +114,11 @@ pub struct Evaluator {
     files: Rc<SourceFiles>,
     state: State,
     arguments: HashMap<IStr, TlaArg>,
+    /// The settings that [`Evaluator::used_settings`] has not handed out yet.
     used: RefCell<Vec<Declaration>>,
-    /// Where the natives' notices go, which is the present input's business.
+    /// Where the native functions' notices go, which depends on the current input.
     audience: Arc<Mutex<Notices>>,
-    /// Its values may then hold errors that were another input's fault.
+    /// Whether an evaluation has failed. Cached values may then hold errors that another input has caused.
     has_failed: Cell<bool>,
     /// The last entry file's value, called with the arguments. Its inline environments all draw on it.
     called: RefCell<Option<(ImportSource, Val)>>,
@@ -123,12 +129,13 @@ impl Evaluator {
         Self::sharing(SourceFiles::new(options).into(), options, Log::default())
     }
 
-    /// Another with the same files and settings, whose traces and warnings go nowhere.
+    /// Gives another evaluator with the same files and settings, whose traces and warnings go nowhere.
     pub fn silent(&self) -> Self {
         let options = Options { notices: Notices::default(), ..self.options.clone() };
         Self::sharing(self.files.clone(), &options, Log::default())
     }
 
+    /// Makes an evaluator that uses files which another may have parsed already.
     fn sharing(files: Rc<SourceFiles>, options: &Options, log: Log) -> Self {
         let audience = Arc::new(Mutex::new(options.notices.clone()));
         let relay = audience.clone();
@@ -147,7 +154,8 @@ impl Evaluator {
         }
     }
 
-    /// One for another input of the same run, with all that the two can soundly share.
+    /// Gives an evaluator for another input of the same run, which keeps all that the two inputs can safely
+    /// share.
     pub fn switched_to(mut self, options: &Options) -> Self {
         let old = &self.options.fetcher;
         let new = &options.fetcher;
@@ -176,9 +184,9 @@ impl Evaluator {
         self
     }
 
-    /// The value of the program at `place`, called with the top-level arguments if it is a function,
-    /// and then passed through each of the functions at `transforms`. Before the rest is computed,
-    /// `on_settings` gets its hidden fields `kubemeld`.
+    /// Gives the value of the program at `import_source`, called with the top-level arguments if it is a
+    /// function, and then passed through each of the functions at `transforms`. `on_settings` gets the
+    /// value's hidden fields `kubemeld` before the rest is computed.
     pub fn evaluate(
         &self,
         import_source: &ImportSource,
@@ -189,7 +197,7 @@ impl Evaluator {
         let computed = self.compute(import_source, transforms, &mut |root| {
             let declared = declaration::within(root, self.options.seeks_settings)?;
             if declared.has_inline_environment && self.options.environment.is_none() {
-                // A fault in an Environment's own fields is the better error.
+                // An error in an Environment's own fields is the more useful one.
                 inline::within(root)?;
                 return Ok(None);
             }
@@ -204,7 +212,7 @@ impl Evaluator {
         Ok(value)
     }
 
-    /// Only the hidden field `kubemeld` at the top of that value.
+    /// Evaluates only the hidden field `kubemeld` at the top of a program's value.
     pub fn settings(
         &self,
         import_source: &ImportSource,
@@ -213,7 +221,8 @@ impl Evaluator {
         self.compute(import_source, transforms, &mut |root| Ok(declaration::within(root, false)?.settings))
     }
 
-    /// The settings that a program has anywhere on the way to its objects, as far as it can be evaluated.
+    /// Finds the settings that a program has anywhere on the way to its objects, as far as it can be
+    /// evaluated.
     pub fn stray_settings(&self, import_source: &ImportSource) -> Result<Vec<Declaration>> {
         self.compute(import_source, &[], &mut |root| {
             // The search uses each object on that way, which is what notes its settings.
@@ -228,7 +237,8 @@ impl Evaluator {
         self.compute(import_source, &[], &mut inline::within)
     }
 
-    /// `work` may be run again, on a value that is computed afresh.
+    /// Runs `work` on a program's value, and turns any error into a diagnostic. `work` may be run again, on a
+    /// value that is computed afresh.
     fn compute<T>(
         &self,
         import_source: &ImportSource,
@@ -265,12 +275,13 @@ impl Evaluator {
         Err(self.enter(|| errors::explain(import_source, &trace, &path)).into())
     }
 
-    /// The hidden fields `kubemeld` of all objects that were used since the last call, rendered or not.
+    /// Takes the hidden fields `kubemeld` of all objects that were used since the last call, rendered or not.
     pub fn used_settings(&self) -> Vec<Declaration> {
         self.used.take()
     }
 
-    /// Values may be used only in here.
+    /// Runs `work` with this interpreter as the thread's current one. Jsonnet values may be used only inside
+    /// it.
     fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
         let _entered = self.state.enter();
         let _allowance = Allowance::fresh();
@@ -280,10 +291,12 @@ impl Evaluator {
         result
     }
 
+    /// Whether the runtime has given up the evaluation, which must then start again in a new evaluator.
     fn is_abandoned(&self) -> bool {
         self.enter(|| Runtime::current().is_abandoned.get())
     }
 
+    /// Imports a program, calls it with the top-level arguments, and applies `transforms`.
     fn root(
         &self,
         import_source: &ImportSource,
@@ -301,7 +314,7 @@ impl Evaluator {
         })
     }
 
-    /// The expression that gives a file its value, after any locals and assertions.
+    /// Finds the expression that gives a file its value, after any locals and assertions.
     fn result_of(&self, import_source: &ImportSource) -> Option<Position> {
         let file = self.files.load(import_source).ok()?;
         let mut node = &file.program.tree[file.program.tree.root()];
@@ -312,6 +325,7 @@ impl Evaluator {
     }
 }
 
+/// Converts bindings to jrsonnet's arguments. A file or code is read only when it is used.
 #[allow(clippy::mutable_key_type, reason = "an interned string changes only its reference count")]
 fn bind(bindings: &[(String, Binding)]) -> HashMap<IStr, TlaArg> {
     #[derive(jrsonnet_gcmodule::Trace)]

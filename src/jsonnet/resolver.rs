@@ -12,11 +12,12 @@ use crate::base::text;
 use crate::external::{is_remote, without_login};
 
 const LIBRARY: &str = include_str!("../../lib/kubecfg.libsonnet");
-/// What `import 'tk'` gives in a Tanka environment.
+/// The code that `import 'tk'` gives in a Tanka environment.
 const TK: &str = "{ env: std.extVar('tanka.dev/environment') }";
 const LIBRARY_NAME: &str = "kubecfg.libsonnet";
 const OWN_LIBRARY_NAME: &str = "kubemeld.libsonnet";
 
+/// Gives the built-in `kubemeld.libsonnet`.
 pub fn own_library() -> &'static ImportSource {
     static PLACE: LazyLock<ImportSource> = LazyLock::new(|| {
         ImportSource::inline(OWN_LIBRARY_NAME, include_str!("../../lib/kubemeld.libsonnet"))
@@ -26,7 +27,7 @@ pub fn own_library() -> &'static ImportSource {
 
 /// Why an import failed.
 pub enum Unresolved {
-    /// No such file, which matters only if the import is evaluated.
+    /// There is no such file, which matters only if the import is evaluated.
     Missing(String),
     Failed(String),
 }
@@ -44,6 +45,7 @@ impl From<String> for Unresolved {
     }
 }
 
+/// Finds and reads imports.
 pub struct Resolver(Options);
 
 impl Resolver {
@@ -55,7 +57,7 @@ impl Resolver {
         &self.0
     }
 
-    /// The place of `path`, as it is written in `from`.
+    /// Resolves the import `path`, as it is written in the file `from`.
     pub fn find(&self, from: &ImportSource, path: &str) -> Result<ImportSource, Unresolved> {
         let url = Url::parse(path).ok();
         let shown = url.as_ref().map_or(path.into(), without_login);
@@ -138,7 +140,8 @@ impl Resolver {
         )))
     }
 
-    /// The place beside the importing file, and in a bundle those in the bundle's own library paths.
+    /// Lists the candidates for `path`: beside the importing file, and in a bundle also in the bundle's own
+    /// library paths.
     fn beside(&self, from: &ImportSource, path: &str) -> Result<Vec<ImportSource>, String> {
         let url = match from {
             ImportSource::Remote(url) => url,
@@ -161,6 +164,7 @@ impl Resolver {
         Ok(urls.filter(|url| url.as_str().starts_with(top.as_str())).map(ImportSource::Remote).collect())
     }
 
+    /// Gives a file's content at the base revision, if that is being rendered and the file has changed since.
     fn earlier(&self, path: &Path) -> Option<Option<Vec<u8>>> {
         self.0.base_revision.as_ref()?(path)
     }

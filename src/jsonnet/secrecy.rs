@@ -20,16 +20,18 @@ use super::trace::Trace;
 use crate::base::notice::Notices;
 use crate::object::{Object, secret};
 
+/// The words that stand in for a message which may hold a Secret's value.
 pub const HIDDEN: &str = "hidden, since a Secret's value was being computed";
 
-/// After a failure, the search for Secrets ends with this time or this many values.
+/// After an error, the search for Secrets ends with this time, or with [`MAX_SEARCHED`] values.
 const SEARCH_TIME: Duration = Duration::from_secs(3);
 const MAX_SEARCHED: usize = 100_000;
 
+/// What is known of whether an error or a trace arose while a Secret's value was being computed.
 #[derive(Clone, Default)]
 pub struct Suspicion {
     pub is_certain: bool,
-    /// Objects that may be Secrets.
+    /// The objects that were being computed, and that may be Secrets.
     suspects: Vec<ObjValue>,
 }
 
@@ -43,20 +45,22 @@ impl Suspicion {
         }
     }
 
-    /// An object whose kind cannot be computed may well be a Secret.
+    /// Whether the message must be hidden. An object whose kind cannot be computed counts as a Secret.
     pub fn holds(&self) -> bool {
         self.is_certain || self.suspects.iter().any(|suspect| is_secret(suspect).unwrap_or(true))
     }
 }
 
+/// What one thread knows of the Secrets in its current evaluation.
 struct SecretWatch {
     kind: IStr,
     payloads: [IStr; 2],
-    /// What is being computed, from the outside in. `None` is a certain Secret.
+    /// The objects that are being computed, from the outside in. `None` stands for what is certainly a
+    /// Secret.
     computing: Vec<Option<ObjValue>>,
     /// The suspect that each object was read out of.
     owners: FxHashMap<ObjValue, ObjValue>,
-    /// The traces so far, which are printed at the end.
+    /// The messages of `std.trace` so far, which are printed at the end.
     held: Vec<(Suspicion, String)>,
     /// The Secrets that have been computed.
     secrets: Vec<ObjValue>,
@@ -78,6 +82,8 @@ fn is_secret(object: &ObjValue) -> Result<bool> {
     Ok(kind.and_then(|kind| kind.as_str()).is_some_and(|kind| kind.as_str() == "Secret"))
 }
 
+/// Runs `compute`, and notes on any error that `suspect` was being computed. `None` stands for a certain
+/// Secret.
 fn computing<T>(suspect: Option<&ObjValue>, compute: impl FnOnce() -> Result<T>) -> Result<T> {
     WATCH.with_borrow_mut(|watch| watch.computing.push(suspect.cloned()));
     let result = compute();
@@ -94,7 +100,7 @@ pub fn of_secret<T>(compute: impl FnOnce() -> Result<T>) -> Result<T> {
     computing(None, compute)
 }
 
-/// Computes every visible field of `object`, so that its `kind` may as well come first.
+/// Runs `compute`, which computes every visible field of `object`, so that its `kind` may as well come first.
 pub fn of_whole<T>(object: &ObjValue, compute: impl FnOnce() -> Result<T>) -> Result<T> {
     let (has_kind, owner) =
         WATCH.with_borrow(|watch| (object.has_field(watch.kind.clone()), watch.owners.get(object).cloned()));
@@ -108,7 +114,7 @@ pub fn of_whole<T>(object: &ObjValue, compute: impl FnOnce() -> Result<T>) -> Re
     }
 }
 
-/// Computes some of the fields of `object`, of which `kind` may not be one.
+/// Runs `compute`, which computes some of the fields of `object`, and perhaps not its `kind`.
 pub fn of_part<T>(object: &ObjValue, compute: impl FnOnce() -> Result<T>) -> Result<T> {
     if has_kind(object) { computing(Some(object), compute) } else { compute() }
 }
@@ -126,13 +132,13 @@ pub fn derive(derived: &ObjValue, sources: &[&ObjValue]) {
     });
 }
 
-/// A field that `object` is known to have, once it is needed.
+/// Reads a field that `object` is known to have, once its value is needed.
 pub fn read_lazily(object: &ObjValue, name: IStr) -> Thunk<Val> {
     let object = object.clone();
     Thunk!(move || Ok(read(&object, name)?.unwrap_or(Val::Null)))
 }
 
-/// One field of `object`.
+/// Reads one field of `object`, and notes whether that may be a Secret's value.
 pub fn read(object: &ObjValue, name: IStr) -> Result<Option<Val>> {
     // Left to jrsonnet, a field that an assertion reads would be computed twice.
     object.run_assertions().or_else(|error| of_part(object, || Err(error)))?;
@@ -167,7 +173,8 @@ fn print(notices: &Notices, is_secret: bool, message: &str) {
     notices.log(if is_secret { format!("TRACE: ({HIDDEN})") } else { format!("TRACE: {message}") });
 }
 
-/// Has the values of a Secret masked in every later message. Gives the errors of those that cannot be computed.
+/// Registers the values of a Secret, so that every later message masks them. Gives the errors of those that
+/// cannot be computed.
 fn remember_values(secret: &ObjValue) -> Vec<Error> {
     let mut known = json!({"apiVersion": "v1", "kind": "Secret"});
     let mut errors = Vec::new();
@@ -213,7 +220,8 @@ pub fn after_failure(root: &Val, error: Error) -> Error {
     trace.into()
 }
 
-/// It looks into no other Kubernetes object, and passes over what cannot be computed.
+/// Finds the Secrets in `root`. The search looks into no other Kubernetes object, and skips what cannot be
+/// computed.
 fn secrets_within(root: &Val) -> Vec<ObjValue> {
     let deadline = Instant::now() + SEARCH_TIME;
     let mut pending = VecDeque::from([Thunk::evaluated(root.clone())]);

@@ -17,6 +17,7 @@ use super::{ImportSource, Options};
 use crate::base::diagnostic::{Diagnostic, Location, SourcePosition, did_you_mean};
 use crate::base::text;
 
+/// A parsed file of code.
 pub struct SourceFile {
     pub import_source: ImportSource,
     pub program: Arc<Program>,
@@ -24,6 +25,7 @@ pub struct SourceFile {
     newlines: OnceCell<Vec<u32>>,
 }
 
+/// Why a file of code could not be loaded.
 pub enum Unloadable {
     Unreadable(String),
     Flawed(Box<FlawedFile>),
@@ -31,8 +33,9 @@ pub enum Unloadable {
 
 /// The error of a file that does not compile, with its position.
 pub struct FlawedFile {
+    /// The error as it is usually shown.
     pub usual: Diagnostic,
-    /// The same with nothing quoted, for a file that a Secret needs.
+    /// The error with no source quoted, for a file that a Secret needs.
     pub discreet: Diagnostic,
 }
 
@@ -40,9 +43,10 @@ pub struct FlawedFile {
 #[derive(Clone, Default)]
 pub struct Programs(Arc<Mutex<HashMap<ImportSource, ParsedSlot>>>);
 
-/// Locked while its file is parsed, so that other threads wait for that.
+/// Holds one parsed library. It is locked while the file is parsed, so that other threads wait for that.
 type ParsedSlot = Arc<Mutex<Option<Arc<Program>>>>;
 
+/// The files that one thread's evaluators have parsed.
 pub struct SourceFiles {
     resolver: RefCell<Rc<Resolver>>,
     parsed: RefCell<HashMap<ImportSource, Rc<SourceFile>>>,
@@ -57,7 +61,7 @@ impl SourceFiles {
         self.resolver.borrow().clone()
     }
 
-    /// Imports are found by `options` from now on.
+    /// Resolves later imports by `options`, and forgets the files for which `is_spent` is true.
     pub fn switch_to(&self, options: &Options, is_spent: impl Fn(&ImportSource) -> bool) {
         self.resolver.replace(Resolver::new(options).into());
         self.parsed.borrow_mut().retain(|import_source, _| !is_spent(import_source));
@@ -111,6 +115,7 @@ fn parse(resolver: &Resolver, import_source: &ImportSource) -> Result<Program, U
     Program::parse(&text).map_err(|flaw| Unloadable::Flawed(describe(import_source, &text, flaw)))
 }
 
+/// Words the error of a file that does not compile, with and without its source.
 fn describe(import_source: &ImportSource, text: &str, flaw: Flaw) -> Box<FlawedFile> {
     let (written, at) = as_written(import_source, text, flaw.at);
     let (line, column) = syntax::line_and_column(written, at);
@@ -134,7 +139,7 @@ fn describe(import_source: &ImportSource, text: &str, flaw: Flaw) -> Box<FlawedF
     Box::new(FlawedFile { usual, discreet })
 }
 
-/// The part of `text` that the user wrote, and the offset in it that is nearest to `at`.
+/// Gives the part of `text` that the user wrote, and the offset in it that is nearest to `at`.
 fn as_written<'a>(import_source: &ImportSource, text: &'a str, at: u32) -> (&'a str, usize) {
     let range = if let ImportSource::Inline { written, .. } = import_source {
         written.clone()
@@ -144,6 +149,7 @@ fn as_written<'a>(import_source: &ImportSource, text: &'a str, at: u32) -> (&'a 
     (&text[range.clone()], (at as usize).clamp(range.start, range.end) - range.start)
 }
 
+/// A byte offset in a file of code.
 #[derive(Clone)]
 pub struct Position {
     pub file: Rc<SourceFile>,
@@ -155,7 +161,8 @@ impl Position {
         as_written(&self.file.import_source, &self.file.program.text, self.at)
     }
 
-    /// False within the code that is put around an overlay or an expression.
+    /// Whether the user wrote the code at this position, and not kubemeld, as around an overlay or an
+    /// expression.
     pub fn is_written(&self) -> bool {
         !matches!(&self.file.import_source, ImportSource::Inline { written, .. } if !written.contains(&(self.at as usize)))
     }
@@ -170,13 +177,13 @@ impl Position {
         Rc::ptr_eq(&self.file, &other.file) && line(self.at) == line(other.at)
     }
 
-    /// The numbered line, clipped to one field, with a caret beneath.
+    /// Gives the numbered line, clipped to one field, with a caret beneath.
     pub fn excerpt(&self) -> String {
         let (text, at) = self.written();
         syntax::excerpt(text, at)
     }
 
-    /// The file, line and column, as an error carries them.
+    /// Gives the file, line and column, as an error carries them.
     pub fn in_source(&self) -> SourcePosition {
         let (text, at) = self.written();
         let (line, column) = syntax::line_and_column(text, at);
@@ -199,7 +206,7 @@ impl PartialEq for Position {
     }
 }
 
-/// `file:line:column`
+/// Writes the position as `file:line:column`.
 impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.in_source().fmt(f)

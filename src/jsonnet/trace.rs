@@ -22,35 +22,41 @@ use super::syntax::{Id, Span};
 /// so a trace without a bound would cost the square of its depth.
 pub const TRACE_ENDS: usize = 4;
 
+/// An evaluation error with its stack trace.
 #[derive(Clone)]
 pub struct Trace {
     pub cause: Rc<Cause>,
     /// The expression that failed, and then its callers.
     pub frames: Vec<Frame>,
-    /// How many are left out of the middle.
+    /// How many frames are left out of the middle.
     pub omitted: usize,
-    /// Where it arose, if that is in the built-in library, which is blamed only when nothing else can be.
+    /// Where the error arose, if that is in the built-in library, which is blamed only when nothing else can
+    /// be.
     pub in_library: Option<Frame>,
+    /// Whether a Secret's value was being computed, so that the message must be hidden.
     pub suspicion: Suspicion,
 }
 
+/// One line of a stack trace.
 #[derive(Clone)]
 pub struct Frame {
     pub position: Position,
     pub doing: Doing,
 }
 
+/// What the expression of a [`Frame`] was doing.
 #[derive(Clone, Copy)]
 pub enum Doing {
     Call(Id),
     Field(Span),
     Index,
     Import,
-    /// Anything else, which is of interest only if it is what failed.
+    /// Any other expression, which is of interest only if it is the one that failed.
     Step,
 }
 
 impl Trace {
+    /// Adds the next caller, unless it would tell the reader nothing.
     pub fn push(&mut self, frame: Frame) {
         self.suspicion.is_certain |= frame.position.lies_in_secret();
         let has_own_position = !self.frames.is_empty() || matches!(*self.cause, Cause::Flawed(_));
@@ -73,7 +79,7 @@ impl Trace {
     }
 }
 
-/// `error`, having passed through `position`.
+/// Adds a frame at `position` to the trace of `error`.
 pub fn through(error: Error, position: Position, doing: Doing) -> Error {
     let mut trace = Trace::from(error);
     trace.push(Frame { position, doing });
@@ -92,7 +98,7 @@ impl From<Cause> for Trace {
     }
 }
 
-/// Takes in the calls that jrsonnet has noted since the error last passed through our hands.
+/// Takes in the calls that jrsonnet has noted since the error was last a [`Trace`].
 impl From<Error> for Trace {
     fn from(error: Error) -> Self {
         let carried = match error.error() {

@@ -1,4 +1,4 @@
-//! Counts another tool's fields as ours, by adding them to the record.
+//! Counts another field manager's fields as kubemeld's, by adding them to the last-applied config.
 
 use serde_json::{Map, Value};
 
@@ -8,10 +8,11 @@ use super::{Sides, special};
 use crate::object::managers::is_us;
 use crate::schema::{ListType, Schema, Shape};
 
-/// The server writes these in its client's name.
+/// The annotation and label that the server writes under its client's field manager.
 const SERVERS_OWN: [&str; 2] = ["deprecated.daemonset.template.generation", "kubernetes.io/metadata.name"];
 
-/// The built-in structs whose fields are valid one without the other. Part of a probe, for one, is not.
+/// The built-in structs whose fields are valid without one another. Part of a probe, by contrast, is not
+/// valid.
 const DIVISIBLE: [&str; 7] = [
     "core.Affinity",
     "core.Capabilities",
@@ -22,7 +23,7 @@ const DIVISIBLE: [&str; 7] = [
     "core.SecurityContext",
 ];
 
-/// The record, with each live field that the config lacks and that only `managers` hold.
+/// Gives the last-applied config, plus each live field that the config lacks and that only `managers` own.
 pub fn with_fields_of(schema: &Schema, sides: Sides, managers: &[String]) -> Value {
     let mut managed_fields = sides.live["metadata"]["managedFields"].clone();
     // What was applied to a Secret as `stringData` is held under that name, and stored as `data`.
@@ -42,12 +43,13 @@ pub fn with_fields_of(schema: &Schema, sides: Sides, managers: &[String]) -> Val
     AdoptionWalk { managed_fields: &managed_fields, managers }.value(schema.root(), &WalkPath::Root, sides)
 }
 
-/// Whether a third writer has set something in a struct that can do without the record's part of it.
+/// Whether a third writer has set a field in a struct that stays valid without its last-applied fields.
 pub(super) fn is_shared(shape: Shape, place: &WalkPath, sides: Sides, managed_fields: &Value) -> bool {
     let is_divisible = !shape.is_built_in() || DIVISIBLE.contains(&shape.definition());
     is_divisible && has_a_third_writer(place, sides, managed_fields)
 }
 
+/// Whether another field manager owns a field, at any depth, that the last-applied side lacks.
 fn has_a_third_writer(place: &WalkPath, sides: Sides, managed_fields: &Value) -> bool {
     sides.live.as_object().into_iter().flatten().any(|(name, live)| {
         let place = WalkPath::Field(place, name);
@@ -58,6 +60,7 @@ fn has_a_third_writer(place: &WalkPath, sides: Sides, managed_fields: &Value) ->
     })
 }
 
+/// A walk through a live object that gathers the fields of the adopted `managers`.
 struct AdoptionWalk<'a> {
     managed_fields: &'a Value,
     managers: &'a [String],
@@ -68,13 +71,15 @@ impl AdoptionWalk<'_> {
         self.managers.iter().any(|manager| manager.eq_ignore_ascii_case(name))
     }
 
-    /// Whether only they made this value or entry. Another writer may have added a field within.
+    /// Whether only adopted managers created this value or entry. Another writer may have added a field
+    /// within it.
     fn is_theirs(&self, place: &WalkPath) -> bool {
         let mut makers = place.holders(self.managed_fields);
         makers.retain(|(name, set)| (set.is_empty() || set.contains_key(".")) && !is_us(name));
         !makers.is_empty() && makers.iter().all(|(name, _)| self.is_adopted(name))
     }
 
+    /// Gives the last-applied value with the adopted fields added, or null if there is neither.
     fn value(&self, shape: Shape, place: &WalkPath, Sides { last_applied, config, live }: Sides) -> Value {
         if !place.holders(self.managed_fields).iter().any(|(name, _)| self.is_adopted(name)) {
             return last_applied.clone();
@@ -118,6 +123,7 @@ impl AdoptionWalk<'_> {
         }
     }
 
+    /// Adds the adopted fields to one entry of a keyed list, whose key fields are named by `keys`.
     fn entry(&self, shape: Shape, place: &WalkPath, keys: &[String], sides: Sides) -> Value {
         if sides.last_applied.is_null() && sides.config.is_null() {
             return if self.is_theirs(place) { sides.live.clone() } else { Value::Null };

@@ -7,6 +7,7 @@ use crate::format::json;
 use crate::format::quantity::Quantity;
 use crate::schema::{Form, ListType, Shape};
 
+/// Whether two scalars mean the same, as the quantities `0.5` and `500m` do.
 pub fn same_scalar(shape: Shape, a: &Value, b: &Value) -> bool {
     fn same_when_parsed<T: PartialEq>(a: &Value, b: &Value, parse: impl Fn(&Value) -> Option<T>) -> bool {
         parse(a).is_some_and(|a| Some(a) == parse(b))
@@ -40,8 +41,8 @@ pub fn covers(shape: Shape, whole: &Value, part: &Value) -> bool {
     }
 }
 
-/// Whether `config` lacks a field or an entry that `record` has. Values play no part, since a
-/// record's may be blank.
+/// Whether `config` lacks a field or an entry that `last_applied` has. Values play no part, since
+/// last-applied values may be blank.
 pub fn is_shrunk(shape: Shape, last_applied: &Value, config: &Value) -> bool {
     match last_applied {
         Value::Object(fields) => fields.iter().any(|(name, value)| {
@@ -60,7 +61,7 @@ pub fn is_shrunk(shape: Shape, last_applied: &Value, config: &Value) -> bool {
     }
 }
 
-/// `value` without its null fields, except those that are data.
+/// Gives `value` without its null fields, except where a null is data.
 pub fn without_nulls(shape: Shape, value: &Value) -> Value {
     match value {
         Value::Object(fields) => {
@@ -72,7 +73,8 @@ pub fn without_nulls(shape: Shape, value: &Value) -> Value {
     }
 }
 
-/// In a list that is replaced whole, a null that no Go type would misread stands as written.
+/// Gives a list entry without its null fields. In a list that is replaced whole, a null that no Go type would
+/// misread stays as written.
 pub fn without_nulls_in_list(list: Shape, entry: &Value) -> Value {
     if list.item().is_built_in() || matches!(list.list_type(), ListType::Keyed(_)) {
         without_nulls(list.item(), entry)

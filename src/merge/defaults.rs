@@ -38,6 +38,7 @@ pub fn keep(shape: Shape, live: &Value, planned: &mut Value) {
     }
 }
 
+/// Whether the server would put `old` back into the field `name`, if a write left that field out.
 fn returns(shape: Shape, name: &str, old: &Value, siblings: &Value) -> bool {
     shape.prints_unset_as(name, old)
         || shape.default_of(name, siblings).is_some_and(|mut default| {

@@ -1,4 +1,4 @@
-//! Lists the differences between two versions of an object, and tells config changes from drift.
+//! Lists the differences between two versions of an object, and distinguishes config changes from drift.
 
 use std::collections::BTreeSet;
 
@@ -13,18 +13,19 @@ use crate::schema::{Form, ListType, Schema, Shape};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Edit {
     pub path: FieldPath,
-    /// The same place with list entries named by their keys, so that others' entries do not shift it.
+    /// The path with list entries named by their keys, so that other writers' entries do not shift it.
     pub address: String,
     pub before: Value,
     pub after: Value,
-    /// Whether the config has changed here since the record.
+    /// Whether the config differs here from the last-applied config.
     pub configured: bool,
-    /// Present if the live value is not what we left, with the field managers that hold it, if any do.
+    /// The field managers that own a drifted live value, which may be none. It is `None` if there is no
+    /// drift.
     pub drift: Option<Vec<String>>,
 }
 
 impl Edit {
-    /// Its place as a person names it: `containers[web].env[LOG_LEVEL]`.
+    /// Gives the edit's path as a person writes it: `containers[web].env[LOG_LEVEL]`.
     pub fn label(&self) -> String {
         let mut label = String::new();
         let mut rest = self.address.as_str();
@@ -64,7 +65,10 @@ impl<'a> Versions<'a> {
     }
 }
 
-/// `blank_record` says that the record has only an outline, so that ownership must tell instead.
+/// Lists the edits that lead from `versions.before` to `versions.after`.
+///
+/// `is_last_applied_blank` says that the last-applied config has fields but no values, so that drift must be
+/// recognised by `managedFields`.
 pub fn edits(schema: &Schema, versions: Versions, is_last_applied_blank: bool) -> Vec<Edit> {
     let managed_fields = &versions.before["metadata"]["managedFields"];
     let mut walk = Walk {
@@ -78,13 +82,14 @@ pub fn edits(schema: &Schema, versions: Versions, is_last_applied_blank: bool) -
     walk.found
 }
 
-/// Whether a change counts field by field. A struct comes and goes whole, but others may add to a map at
-/// any time, so even a new one counts as its entries.
+/// Whether a change counts field by field. A struct is added and removed whole. Other writers may add to a
+/// map at any time, so even a new map counts as its entries.
 pub(super) fn goes_by_field(shape: Shape, before: &Value, after: &Value) -> bool {
     let is_shared = !matches!(shape.form(), Form::Struct { .. }) || shape.definition() == "meta.ObjectMeta";
     [before, after].iter().all(|side| side.is_object() || is_shared && side.is_null())
 }
 
+/// A walk through two versions of an object that gathers their edits.
 struct Walk<'a> {
     managed_fields: &'a Value,
     has_last_applied: bool,
@@ -121,6 +126,7 @@ impl Walk<'_> {
         }
     }
 
+    /// Finds the edits in a keyed list or a set, and any change of order.
     fn entries(
         &mut self,
         shape: Shape,
@@ -168,6 +174,7 @@ impl Walk<'_> {
         }
     }
 
+    /// Adds one edit, and works out whether a config change, drift or both have caused it.
     fn note(
         &mut self,
         place: &WalkPath,
@@ -220,12 +227,12 @@ pub(super) mod tests {
         serde_json::from_str::<Document>(&document.to_string()).unwrap().schema("v1", "Thing").unwrap()
     }
 
-    /// The fields of an object, in YAML's flow style.
+    /// Parses the fields of an object, written in YAML's flow style.
     pub fn fields(text: &str) -> Value {
         crate::format::yaml::read(&format!("{{{text}}}")).unwrap().remove(0)
     }
 
-    /// Objects from so few names and values that two of them overlap. Keys may repeat.
+    /// Generates objects from so few names and values that two of them overlap. Keys may repeat.
     pub fn thing() -> impl Strategy<Value = Value> {
         let word = || prop::sample::select(&["p", "q", "r"][..]);
         let words = || prop::collection::vec(word(), 0..4).prop_map(Value::from);

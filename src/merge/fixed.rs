@@ -6,6 +6,7 @@ use super::lists::Entries;
 use crate::format::field_path::FieldPath;
 use crate::schema::{Fixes, ListType, Schema, Shape};
 
+/// Lists the fields of a custom resource that change, though its CRD makes them immutable.
 pub fn fixed_changes(schema: &Schema, before: &Value, after: &Value) -> Vec<FieldPath> {
     let mut found = Vec::new();
     if !schema.root().is_built_in() {
@@ -14,7 +15,8 @@ pub fn fixed_changes(schema: &Schema, before: &Value, after: &Value) -> Vec<Fiel
     found
 }
 
-/// As on the server, a rule holds only where there is both an old value and a new one.
+/// Adds the forbidden changes at or below `path` to `found`. As on the server, a rule applies only where
+/// there is both an old value and a new one.
 fn walk(shape: Shape, path: FieldPath, before: &Value, after: &Value, found: &mut Vec<FieldPath>) {
     if before.is_null() || after.is_null() || is_same(shape, before, after) {
         return;
@@ -45,7 +47,7 @@ fn walk(shape: Shape, path: FieldPath, before: &Value, after: &Value, found: &mu
     }
 }
 
-/// CEL ignores the order of a set or a keyed list.
+/// Whether CEL finds two values equal. It ignores the order of a set or a keyed list.
 fn is_same(shape: Shape, a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::Object(fields), Value::Object(others)) => {

@@ -1,6 +1,7 @@
 //! The fields that a config leaves to others, by `kubemeld/ignore-drift` and `kubemeld/create-only`.
 //!
-//! Before the merge, the record and the config are given the live values there. So it finds nothing to do.
+//! Before the merge, the last-applied config and the config are given the live values of those fields, so the
+//! merge finds nothing to do there.
 
 use serde_json::{Map, Value, json};
 
@@ -15,31 +16,35 @@ use crate::schema::{Schema, Shape};
 
 pub const IGNORE_DRIFT: &str = "kubemeld/ignore-drift";
 pub const CREATE_ONLY: &str = "kubemeld/create-only";
-/// The field of a record whose keys tell if an ignored value has changed in the config, though the record is blank.
+/// The field of a last-applied config whose keys are digests of the ignored values. They show whether such a
+/// value has changed in the config, even if the last-applied values are blank.
 pub const DIGESTS: &str = "kubemeld";
-/// No smaller config gets a blank record, unless it is a Secret.
+/// Up to this size, only a Secret has its last-applied values blanked.
 const LARGE_BYTES: usize = 64 << 10;
 
+/// The paths that one object's `kubemeld/ignore-drift` and `kubemeld/create-only` annotations list.
 #[derive(Default)]
 pub struct IgnoredFields {
     ignore_drift: Vec<FieldPath>,
     create_only: Vec<FieldPath>,
 }
 
+/// The versions of a config that a write needs, once ignored fields have been allowed for.
 pub struct AdjustedSides {
-    /// These two are for the merge.
+    /// The last-applied side of the merge.
     pub last_applied: Value,
+    /// The config side of the merge.
     pub config: Object,
-    /// What the next record is to hold.
+    /// The config that the next last-applied annotation is to hold.
     pub applied: Object,
-    /// What a replacement is made from.
+    /// The config from which the object is recreated, if it has to be.
     pub fresh: Object,
     /// The `create-only` fields whose config has changed, and that keep their live values all the same.
     pub unapplied: Vec<String>,
 }
 
 impl AdjustedSides {
-    /// With no field left to others.
+    /// Gives the sides unadjusted, for a config with no ignored field.
     pub fn nothing(last_applied: &Value, config: &Object) -> Self {
         Self {
             last_applied: last_applied.clone(),
@@ -50,7 +55,8 @@ impl AdjustedSides {
         }
     }
 
-    /// Has the merge, and any replacement, keep the live value of a field that the config has. The record gets the config's.
+    /// Makes the merge, and any recreation, keep the live value of a field that the config has. The
+    /// last-applied annotation still gets the config's value.
     pub fn keep_live(&mut self, field: &FieldPath, live: &Value) {
         let Some(value) = field.lookup(live) else { return };
         for version in [&mut self.last_applied, &mut self.config.0, &mut self.fresh.0] {
@@ -62,6 +68,7 @@ impl AdjustedSides {
 }
 
 impl IgnoredFields {
+    /// Reads the two annotations of a config. A path into a Secret's `stringData` becomes one into `data`.
     pub fn of(config: &Rendered) -> Result<Self, Diagnostic> {
         let paths = |annotation| {
             let parsed =
@@ -83,14 +90,15 @@ impl IgnoredFields {
         self.ignore_drift.is_empty() && self.create_only.is_empty()
     }
 
-    /// Whether `config` no longer reserves all that `record` did. We may then have sent values that neither has.
+    /// Whether `config` may have stopped ignoring a field that `last_applied` ignored. kubemeld may then have
+    /// sent values that neither of them has.
     pub fn are_lifted(last_applied: &Object, config: &Object) -> bool {
         [IGNORE_DRIFT, CREATE_ONLY]
             .iter()
             .any(|name| last_applied.annotation(name).is_some_and(|old| config.annotation(name) != Some(old)))
     }
 
-    /// Each annotation with a path of it that names nothing in the config, the live object or the schema.
+    /// Lists each path that names nothing in the config, the live object or the schema, with its annotation.
     pub fn unknown_paths(
         &self,
         schema: &Schema,
@@ -105,7 +113,7 @@ impl IgnoredFields {
             .collect()
     }
 
-    /// The live side is null for an object that does not exist.
+    /// Gives the ignored fields their live values. `sides.live` is null for an object that does not exist.
     pub fn apply(&self, schema: &Schema, sides: Sides) -> AdjustedSides {
         let root = schema.root();
         let adjusted = AdjustedSides::nothing(sides.last_applied, &Object(sides.config.clone()));
@@ -146,7 +154,7 @@ impl IgnoredFields {
     }
 }
 
-/// A `*` over a map or list that the config leaves empty is no mistake.
+/// Whether `path` matches a field. A `*` over a map or list that the config leaves empty counts as a match.
 fn names_something(root: Shape, path: &[Segment], config: &Value, live: &Value) -> bool {
     let find = |path| {
         let mut found = Vec::new();
@@ -162,7 +170,7 @@ fn names_something(root: Shape, path: &[Segment], config: &Value, live: &Value) 
         || wildcards.any(|at| find(&path[..at]).iter().any(is_empty))
 }
 
-/// At commas and line ends that are outside brackets.
+/// Splits an annotation's list of paths at the commas and line ends that are outside brackets.
 fn split(list: &str) -> impl Iterator<Item = &str> {
     let mut is_inside = false;
     let parts = list.split(move |character| {
@@ -172,15 +180,18 @@ fn split(list: &str) -> impl Iterator<Item = &str> {
     parts.map(str::trim).filter(|part| !part.is_empty())
 }
 
+/// The state of [`IgnoredFields::apply`] while it adjusts one object.
 struct IgnoredFieldsWalk<'a> {
     root: Shape<'a>,
     sides: Sides<'a>,
+    /// The object's key, which goes into each digest.
     salt: String,
     adjusted: AdjustedSides,
 }
 
 impl IgnoredFieldsWalk<'_> {
-    /// Each with whether it stands for the whole object.
+    /// Expands `paths` to the fields that they match, each with whether it comes from a lone `*`, which
+    /// stands for the whole object.
     fn keyed_paths(&self, paths: &[FieldPath]) -> Vec<(KeyedPath, bool)> {
         let mut all = Vec::new();
         for path in paths {
@@ -202,7 +213,8 @@ impl IgnoredFieldsWalk<'_> {
         all
     }
 
-    /// All but its identity, and the marks by which we manage it.
+    /// Lists the fields that a lone `*` stands for: all but the object's identity, and the labels and
+    /// annotations by which kubemeld manages it.
     fn whole_object(&self) -> Vec<KeyedPath> {
         let top = KeyedPath::default();
         let sides = [self.sides.config, self.sides.last_applied];
@@ -220,7 +232,8 @@ impl IgnoredFieldsWalk<'_> {
         keyed_paths
     }
 
-    /// Notes each value at or below `spot` that differs from the live one because the config has changed.
+    /// Notes each value at or below `keyed_path` that differs from the live one because the config has
+    /// changed.
     fn note_unapplied(&mut self, keyed_path: &KeyedPath) {
         let Sides { last_applied, config, live } = self.sides;
         let children = keyed_path.children(self.root, &[config]);
@@ -235,7 +248,7 @@ impl IgnoredFieldsWalk<'_> {
         let is_blank = |value: &&Value| value.as_str().is_some_and(|text| text.trim().is_empty());
         let has_changed = match keyed_path.get(self.root, last_applied).filter(|value| !is_blank(value)) {
             Some(last_config) => last_config != configured,
-            // With no value recorded, the live one is what we wrote unless another writer holds it.
+            // With no last-applied value, the live one is what we wrote unless another writer owns it.
             None => keyed_path.is_held_by_us(self.root, live),
         };
         if has_changed {
@@ -243,13 +256,15 @@ impl IgnoredFieldsWalk<'_> {
         }
     }
 
+    /// Gives both sides of the merge the live value at `keyed_path`, so that the merge leaves it alone.
     fn leave(&mut self, keyed_path: &KeyedPath) {
         let live = keyed_path.get(self.root, self.sides.live);
         keyed_path.put(self.root, &mut self.adjusted.last_applied, live);
         keyed_path.put(self.root, &mut self.adjusted.config, live);
     }
 
-    /// Leaves each part whose config is as it was. With no record, no change is known.
+    /// Keeps the live value of each part of a field whose config has not changed. With no last-applied
+    /// annotation, no change is known.
     fn ignore_drift(&mut self, keyed_path: &KeyedPath) {
         let Sides { last_applied, config, live } = self.sides;
         let children = keyed_path.children(self.root, &[config, last_applied]);
@@ -268,6 +283,7 @@ impl IgnoredFieldsWalk<'_> {
         }
     }
 
+    /// Whether the config at `keyed_path` is what was last applied, going by digests where there are any.
     fn is_as_last_applied(&self, keyed_path: &KeyedPath) -> bool {
         let Sides { last_applied, config, .. } = self.sides;
         let [old, new] = [last_applied, config].map(|side| keyed_path.get(self.root, side));
@@ -284,6 +300,7 @@ impl IgnoredFieldsWalk<'_> {
         old == new && (new.is_none() || !self.adjusted.config.is_secret())
     }
 
+    /// Adds the digest of each configured value at or below `keyed_path`.
     fn add_digests(&self, keyed_path: &KeyedPath, digests: &mut Map<String, Value>) {
         let children = keyed_path.children(self.root, &[self.sides.config]);
         if children.is_empty()
@@ -296,7 +313,8 @@ impl IgnoredFieldsWalk<'_> {
         }
     }
 
-    /// Short enough that very many values share it, and long enough that a change will not.
+    /// Gives a digest of one value. It is short enough that very many values share it, and long enough that a
+    /// changed value will not.
     fn digest(&self, keyed_path: &KeyedPath, value: &Value) -> String {
         let input = json!([self.salt, keyed_path, value]).to_string();
         sha256(input)[..8].into()

@@ -1,4 +1,4 @@
-//! A place in an object that can be found in any version of it, since list entries go by their keys.
+//! A path that finds the same field in any version of an object, since it names list entries by their keys.
 
 use std::fmt;
 
@@ -11,20 +11,25 @@ use crate::format::field_path::Segment;
 use crate::format::json::entries;
 use crate::schema::{Form, ListType, Shape};
 
+/// One step of a [`KeyedPath`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 enum KeyedSegment {
+    /// A field of a map or struct.
     Key(String),
+    /// An entry of a keyed list or a set, by its key.
     Entry(Vec<Value>),
-    /// In a list that has no keys, but whose entries have names of their own.
+    /// An entry of a list without keys, by a `name` that no other entry has.
     Named(String),
-    /// In one that has neither.
+    /// An entry that has neither a key nor a name of its own, by its position.
     Index(usize),
 }
 
+/// A path from an object's root, in which list entries are named by their keys where they have any.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
 pub struct KeyedPath(Vec<KeyedSegment>);
 
 impl KeyedSegment {
+    /// Gives the segment that names the entry at `position` of `list`.
     fn to_entry(shape: Shape, list: &[Value], position: usize) -> Self {
         let entry = &list[position];
         let is_unique = |name: &&str| list.iter().filter(|other| other["name"] == *name).count() == 1;
@@ -37,6 +42,7 @@ impl KeyedSegment {
         }
     }
 
+    /// Finds the entry of `list` that this segment names.
     fn position(&self, shape: Shape, list: &Value) -> Option<usize> {
         match self {
             Self::Key(_) => None,
@@ -75,7 +81,8 @@ impl fmt::Display for KeyedPath {
     }
 }
 
-/// Who holds the place that `hops` lead to from `place`. An entry of a list with no keys is held with its list.
+/// Finds who owns the field that `segments` lead to from `walk_path`. An entry of a list without keys is
+/// owned with its list.
 fn owner(segments: &[KeyedSegment], shape: Shape, place: &WalkPath, managed_fields: &Value) -> Owner {
     match (segments.split_first(), shape.list_type()) {
         (Some((KeyedSegment::Key(name), rest)), _) => {
@@ -107,6 +114,7 @@ impl KeyedPath {
         Self([&self.0[..], &[segment]].concat())
     }
 
+    /// Gives the value at this path, unless it is absent or null.
     pub fn get<'a>(&self, root: Shape, value: &'a Value) -> Option<&'a Value> {
         let found = self.0.iter().try_fold((root, value), |(shape, value), segment| {
             Some((segment.shape(shape), segment.get(shape, value)?))
@@ -114,7 +122,7 @@ impl KeyedPath {
         found.map(|(_, value)| value).filter(|value| !value.is_null())
     }
 
-    /// Whether `value` has the list entry that this lies in, if it lies in one.
+    /// Whether `value` has the list entry that this path passes through, if it passes through one.
     pub fn has_list_entry_in(&self, root: Shape, value: &Value) -> bool {
         let above = &self.0[..self.0.len().saturating_sub(1)];
         let length =
@@ -122,7 +130,8 @@ impl KeyedPath {
         Self(above[..length].to_vec()).get(root, value).is_some()
     }
 
-    /// Whether each position on the way holds the same entry in `live` as in `config`, which lacks its reserved fields.
+    /// Whether each list index in this path names the same entry in `live` as in `config`. `config` must lack
+    /// its ignored fields.
     pub fn is_aligned(&self, root: Shape, config: &Value, live: &Value) -> bool {
         let mut shape = root;
         let mut sides = [config, live];
@@ -144,7 +153,8 @@ impl KeyedPath {
         true
     }
 
-    /// Sets or removes the value here. It makes any missing map on the way, and no list entry but the last.
+    /// Sets the value at this path, or removes it if `new` is `None`. Any missing map on the way is created,
+    /// but no list entry other than the last.
     pub fn put(&self, root: Shape, target: &mut Value, new: Option<&Value>) {
         let Some((last, way)) = self.0.split_last() else { return };
         if self.get(root, target) == new || !self.has_list_entry_in(root, target) && !target.is_null() {
@@ -172,7 +182,8 @@ impl KeyedPath {
         }
     }
 
-    /// The fields, or the keyed entries, that the value here has in any of `sides`.
+    /// Lists the paths of the fields, or the keyed entries, that the value at this path has in any of
+    /// `sides`.
     pub fn children(&self, root: Shape, sides: &[&Value]) -> Vec<Self> {
         let shape = self.shape(root);
         let mut segments = Vec::new();
@@ -192,8 +203,8 @@ impl KeyedPath {
         segments.into_iter().map(|segment| self.then(segment)).collect()
     }
 
-    /// Adds the places that `pattern` names from here. List entries are the config's, and a field is one that
-    /// the config, the live object or the schema has.
+    /// Adds to `found` the paths that `pattern` matches below this one. List entries are the config's, and a
+    /// field is one that the config, the live object or the schema has.
     pub fn find(self, shape: Shape, pattern: &[Segment], [config, live]: [&Value; 2], found: &mut Vec<Self>) {
         let Some((step, rest)) = pattern.split_first() else { return found.push(self) };
         let mut follow = |segment: KeyedSegment, rest| {

@@ -11,7 +11,7 @@ use super::{Decision, Merger, Sides, special};
 use crate::format::json::entries;
 use crate::schema::{ListType, Shape};
 
-/// An entry's key fields with their defaults, or in a set the entry itself.
+/// What identifies a list entry: its key fields with their defaults, or in a set the entry itself.
 type Key<'a> = Vec<&'a Value>;
 
 pub(super) fn key<'a>(shape: Shape<'a>, entry: &'a Value) -> Key<'a> {
@@ -27,7 +27,7 @@ pub(super) fn key<'a>(shape: Shape<'a>, entry: &'a Value) -> Key<'a> {
     names.iter().map(field).collect()
 }
 
-/// The positions of each key in a list.
+/// Maps each key in a list to the positions of the entries that have it.
 fn index<'a>(shape: Shape<'a>, list: &'a [Value]) -> HashMap<Key<'a>, Vec<usize>> {
     let mut positions = HashMap::<_, Vec<_>>::with_capacity(list.len());
     for (position, entry) in list.iter().enumerate() {
@@ -44,6 +44,7 @@ pub(super) struct Entries<'a> {
 }
 
 impl<'a> Entries<'a> {
+    /// Indexes `list` by key. Gives `None` if it is no keyed list or set, or if a key repeats.
     pub fn of(shape: Shape<'a>, list: &'a Value) -> Option<Self> {
         let is_list = *shape.list_type() != ListType::Atomic && (list.is_array() || list.is_null());
         if !is_list {
@@ -62,19 +63,22 @@ impl<'a> Entries<'a> {
         self.by_key.contains_key(key)
     }
 
+    /// Gives the entry with this key, or null.
     pub fn get(&self, key: &Key<'a>) -> &'a Value {
         or_null(self.by_key.get(key).copied())
     }
 }
 
-/// One of the config's entries.
+/// One entry of a merged list.
 struct Ours {
+    /// The position of the matching entry in the live list, if there is one.
     live_position: Option<usize>,
-    /// `None` where the live entry needs no edit.
+    /// The entry's new value, or `None` if the live entry needs no edit.
     edited: Option<Value>,
 }
 
 impl Merger<'_> {
+    /// Merges a keyed list or a set entry by entry, and keeps the entries that other writers have added.
     pub(super) fn merged_list(
         &mut self,
         shape: Shape,
@@ -94,7 +98,7 @@ impl Merger<'_> {
             let key = key(shape, entry);
             let twins = &in_config[&key];
             let turn = twins.partition_point(|twin| *twin < position);
-            // Where a key repeats, entries pair up in turn only if both sides have as many.
+            // Where a key repeats, entries pair up in order, but only if both sides have as many.
             let partner = |side: &HashMap<Key, Vec<usize>>| {
                 side.get(&key)
                     .filter(|found| is_set || found.len() == twins.len())
@@ -142,7 +146,8 @@ impl Merger<'_> {
         Decision::Set(merged.into_iter().filter_map(kept).collect())
     }
 
-    /// A list without keys is one value: it is replaced, unless it differs only by what the server filled in.
+    /// Replaces a list without keys whole, unless it differs from the config only by what the server filled
+    /// in.
     pub(super) fn atomic_list(&mut self, shape: Shape, place: &WalkPath, sides: Sides) -> Decision {
         let last_applied = entries(sides.last_applied);
         let config = entries(sides.config);
@@ -174,8 +179,8 @@ impl Merger<'_> {
     }
 }
 
-/// Our entries in their order, with others' entries where they were: at the front, before the entry
-/// of ours that followed them, or at the end.
+/// Gives the config's entries in their order, with other writers' entries where they were: at the front,
+/// before the configured entry that followed them, or at the end.
 fn interleave(ours: Vec<Ours>, live_length: usize, is_foreign: impl Fn(usize) -> bool) -> Vec<Ours> {
     let mut survives = vec![false; live_length];
     ours.iter().filter_map(|entry| entry.live_position).for_each(|position| survives[position] = true);

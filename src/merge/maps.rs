@@ -11,6 +11,7 @@ use crate::schema::{Form, ListType, Shape};
 static NULL: Value = Value::Null;
 
 impl<'a> Sides<'a> {
+    /// Steps into the field `name` on all three sides.
     fn field(self, name: &str) -> Sides<'a> {
         let config = &self.config[name];
         let last_applied =
@@ -19,11 +20,13 @@ impl<'a> Sides<'a> {
     }
 }
 
+/// Gives the keys of a map, or none for any other value.
 fn names(value: &Value) -> impl Iterator<Item = &str> {
     value.as_object().into_iter().flat_map(Map::keys).map(String::as_str)
 }
 
 impl Merger<'_> {
+    /// Merges a map or struct, by deciding each field that the config or the live value has.
     pub(super) fn map(
         &mut self,
         shape: Shape,
@@ -62,7 +65,8 @@ impl Merger<'_> {
         if edits_nothing && merged == *sides.live { Decision::Keep } else { Decision::Set(merged) }
     }
 
-    /// The derived defaults whose source changes: live, or only in the config if someone has changed it live already.
+    /// Lists the derived defaults whose source field changes. The source may change in the live object, or
+    /// only in the config if someone has changed the live value already.
     fn stale_defaults(&self, shape: Shape, sides: Sides, edits: &[(&str, Decision)]) -> Vec<&'static str> {
         if self.options.is_fragment || edits.is_empty() && std::ptr::eq(sides.last_applied, sides.config) {
             return Vec::new();
@@ -126,7 +130,7 @@ impl Merger<'_> {
         }
     }
 
-    /// It is replaced, unless it differs only by what the server filled in.
+    /// Replaces an atomic map whole, unless it differs from the config only by what the server filled in.
     pub(super) fn atomic_map(&mut self, shape: Shape, place: &WalkPath, sides: Sides) -> Decision {
         let mut replacement = without_nulls(shape, sides.config);
         defaults::keep(shape, sides.live, &mut replacement);
@@ -187,7 +191,7 @@ impl Merger<'_> {
         }
     }
 
-    /// A field that the config gives as null.
+    /// Decides a field that the config gives as null.
     fn null(&mut self, shape: Shape, place: &WalkPath, name: &str, parent: Sides) -> Decision {
         let sides = parent.field(name);
         let child = shape.child(name);
@@ -206,7 +210,7 @@ impl Merger<'_> {
         }
     }
 
-    /// A field that the config gives as null, or as an empty value that the server drops.
+    /// Decides a field that the config clears, with null or with an empty value that the server drops.
     fn cleared(&mut self, shape: Shape, place: &WalkPath, name: &str, parent: Sides) -> Decision {
         let sides = parent.field(name);
         let child = shape.child(name);
@@ -228,7 +232,7 @@ impl Merger<'_> {
         }
     }
 
-    /// A field that the record has and the config no longer has.
+    /// Decides a field that the last-applied config has and the config lacks.
     fn dropped(&mut self, parent: Shape, place: &WalkPath, name: &str, sides: Sides) -> Decision {
         let shape = parent.child(name);
         let is_empty_map = |value: &Value| value.as_object().is_some_and(Map::is_empty);
@@ -260,13 +264,13 @@ impl Merger<'_> {
     }
 }
 
-/// The schema's default for a field, if that is a list or a map with something in it.
+/// Gives the schema's default for a field, if that is a list or a map that is not empty.
 fn filled_default<'a>(shape: Shape<'a>, name: &str) -> Option<&'a Value> {
     let is_filled = |default: &&Value| !entries(default).is_empty() || names(default).next().is_some();
     shape.field(name)?.default.as_ref().filter(is_filled)
 }
 
-/// A map or list goes with its last entry.
+/// Turns an edit that leaves a map or list empty into the removal of that map or list.
 fn unless_empty(edit: Decision) -> Decision {
     match edit {
         Decision::Set(Value::Object(map)) if map.is_empty() => Decision::Remove,

@@ -1,4 +1,5 @@
-//! The three-way merge of the record, the config and the live object. `docs/merge.md` has the rules.
+//! The three-way merge of the last-applied config, the config and the live object. `docs/merge.md` has the
+//! rules.
 //!
 //! Wherever the live value already satisfies the config it is kept as the server spells it, so a
 //! merge that edits nothing means "unchanged".
@@ -36,57 +37,64 @@ use crate::object::Object;
 pub use crate::object::managers::MANAGER;
 use crate::schema::{ListType, Schema, Shape};
 
-/// The three sides of a merge.
+/// The three versions of a value that a merge compares. Null stands for a side that lacks the value.
 #[derive(Clone, Copy)]
 pub struct Sides<'a> {
-    /// What we applied last time, or null.
+    /// The config in the last-applied annotation, or null if there is none.
     pub last_applied: &'a Value,
     pub config: &'a Value,
     pub live: &'a Value,
 }
 
 impl<'a> Sides<'a> {
-    /// The three values at `path`, with null for an absent one.
+    /// Gives the last-applied, configured and live values at `path`, with null for an absent one.
     pub fn at(self, path: &FieldPath) -> [&'a Value; 3] {
         [self.last_applied, self.config, self.live].map(|side| path.lookup(side).unwrap_or(&Value::Null))
     }
 }
 
+/// The result of a merge.
 #[derive(Debug, Default)]
 pub struct Merged {
-    /// `None` if the live object needs no edit.
+    /// The merged object, or `None` if the live object needs no edit.
     pub object: Option<Object>,
-    /// Whether some edit may only undo a default or a rewrite, which the server would then redo.
+    /// Whether some edit may only undo a default or an admission rewrite, which the server would then redo.
     pub may_be_noop: bool,
-    /// The doubtful places that another writer owns, and that a write should take over.
+    /// The fields that may be server defaults under another field manager's name. A write should take them
+    /// over.
     pub to_take_over: Vec<ManagedPath>,
-    /// The defaults that a new object would not have, and that only recreating could change.
+    /// The fields whose live default a new object would not get, and that only recreating could change.
     pub outdated: Vec<ManagedPath>,
 }
 
-/// How much a record that is not null tells.
+/// How much can be learnt from a last-applied config that is not null.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum LastAppliedDetail {
+    /// The last-applied config has the values that kubemeld wrote.
     #[default]
     Values,
-    /// Its values are blank, or were not ours.
+    /// The last-applied config shows only which fields were set. Its values are blank, or were not
+    /// kubemeld's.
     Shape,
-    /// We have applied nothing yet. It only names what is to go.
+    /// kubemeld has applied nothing yet. The last-applied side only names the fields to remove.
     Nothing,
 }
 
+/// What a merge must know besides the schema and the three sides.
 #[derive(Clone, Copy, Default)]
 pub struct Options {
-    /// The kind has a `scale` subresource.
+    /// Whether the kind has a `scale` subresource.
     pub scalable: bool,
-    /// The config is part of an object, so what it leaves out is not thereby unwanted.
+    /// Whether the config is only part of an object, so that a field that it leaves out may still be wanted.
     pub is_fragment: bool,
+    /// Whether the object may be deleted and created again, to change an immutable field.
     pub may_recreate: bool,
-    /// The record also has another manager's fields.
+    /// Whether the last-applied side also has the fields of an adopted field manager.
     pub adopts: bool,
     pub last_applied_detail: LastAppliedDetail,
 }
 
+/// Works out what the live object must become for it to satisfy the config.
 pub fn merge(schema: &Schema, options: Options, sides: Sides) -> Merged {
     let mut merger = Merger {
         managed_fields: &sides.live["metadata"]["managedFields"],
@@ -102,7 +110,7 @@ pub fn merge(schema: &Schema, options: Options, sides: Sides) -> Merged {
     merger.outcome
 }
 
-/// The config as a new object: without the nulls, which have nothing to clear.
+/// Gives the config as a new object: without its nulls, which have nothing to clear.
 pub fn fresh(schema: &Schema, config: &Value) -> Object {
     Object(compare::without_nulls(schema.root(), config))
 }
@@ -114,6 +122,7 @@ enum Decision {
     Remove,
 }
 
+/// The state of one merge while it descends through an object.
 struct Merger<'a> {
     managed_fields: &'a Value,
     options: Options,
@@ -142,20 +151,21 @@ impl Merger<'_> {
         }
     }
 
-    /// Whether a map or struct is one value.
+    /// Whether a map or struct is replaced whole, and not merged field by field.
     fn is_whole(&self, shape: Shape) -> bool {
         shape.is_atomic() && !self.options.is_fragment
     }
 
-    /// Whether we sent this very value and no one has written it since, so that what is there now is
-    /// admission's doing. Sending it again might undo that, since some webhooks act only on creation.
+    /// Whether kubemeld sent this very value and no one has written it since, so that the live value is
+    /// admission's rewrite of it. Sending it again might undo the rewrite, since some webhooks act only on
+    /// creation.
     fn is_rewritten(&self, place: &WalkPath, sides: Sides) -> bool {
         self.options.last_applied_detail == LastAppliedDetail::Values
             && sides.last_applied == sides.config
             && place.is_ours_alone(self.managed_fields)
     }
 
-    /// Notes a doubt where writing the config over a live value may change nothing.
+    /// Sets `may_be_noop` if writing the config over a live value may change nothing.
     fn weigh_overwrite(&mut self, place: &WalkPath, sides: Sides) {
         // If we wrote this very value last, then the server or a webhook has rewritten it.
         let rewritten = sides.last_applied == sides.config
@@ -167,8 +177,8 @@ impl Merger<'_> {
         self.outcome.may_be_noop |= rewritten;
     }
 
-    /// Whether a live value that the config did not put there is the server's own. If it may be
-    /// another writer's, the caller must remove it.
+    /// Whether a live value that the config did not set is the server's default. If it may be another
+    /// writer's, the field is noted for taking over, and the caller must remove the value.
     fn is_server_default(&mut self, place: &WalkPath) -> bool {
         if self.has_last_applied && matches!(place.owner(self.managed_fields), Owner::Us | Owner::Nobody) {
             return true;

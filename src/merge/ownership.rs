@@ -1,4 +1,4 @@
-//! Who wrote a live value last, by the object's `managedFields`.
+//! Finds who last wrote a live value, by the object's `managedFields`.
 
 use std::fmt;
 
@@ -9,7 +9,7 @@ use crate::format::json::{entries, text};
 use crate::object::Object;
 use crate::object::managers::{MANAGER, is_us};
 
-/// The way from an object's root to a value, kept on the stack while the merge descends.
+/// The path from an object's root to a value, kept on the stack while the merge descends.
 pub enum WalkPath<'a> {
     Root,
     Field(&'a WalkPath<'a>, &'a str),
@@ -19,18 +19,20 @@ pub enum WalkPath<'a> {
     Member(&'a WalkPath<'a>, &'a Value),
 }
 
+/// Who owns a field, according to `managedFields`.
 #[derive(Debug, PartialEq)]
 pub enum Owner {
-    /// kubemeld or kubecfg.
+    /// Only kubemeld or kubecfg owns the field.
     Us,
+    /// At least one other field manager owns the field.
     Others,
-    /// No client wrote it, so the server did.
+    /// No client wrote the field, so the server did.
     Nobody,
     /// The object has no `managedFields`.
     Unknown,
 }
 
-/// A place as `managedFields` spells it: `f:spec`, `f:ports`, `k:{"port":80}`.
+/// A path as `managedFields` spells it: `f:spec`, `f:ports`, `k:{"port":80}`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ManagedPath(Vec<String>);
 
@@ -56,7 +58,8 @@ impl WalkPath<'_> {
         managed_path
     }
 
-    /// The managers that hold this place. Where one holds it exactly, those of a whole parent don't count.
+    /// Lists the field managers that own this field. If one owns it exactly, those that own a whole parent
+    /// don't count.
     fn managers<'v>(&self, managed_fields: &'v Value) -> Vec<&'v str> {
         let managed_path = self.managed_path();
         let reach =
@@ -66,7 +69,7 @@ impl WalkPath<'_> {
         reaches.into_iter().filter(|(depth, _)| Some(*depth) == deepest).map(|(_, manager)| manager).collect()
     }
 
-    /// The managers whose sets have this very place, each with what it holds within.
+    /// Lists the field managers whose sets have exactly this path, each with what it owns below the path.
     pub fn holders<'v>(&self, managed_fields: &'v Value) -> Vec<(&'v str, &'v Map<String, Value>)> {
         let managed_path = self.managed_path();
         let holder = |entry: &'v Value| {
@@ -79,13 +82,14 @@ impl WalkPath<'_> {
         entries(managed_fields).iter().filter_map(holder).collect()
     }
 
-    /// An empty set does not count for what lies within: it is also what is left when another writer
-    /// has removed the last field.
+    /// Whether only kubemeld or kubecfg has exactly this path in its set. An empty set at a parent does not
+    /// count: it is also what is left when another writer has removed the last field.
     pub fn is_ours_alone(&self, managed_fields: &Value) -> bool {
         let holders = self.holders(managed_fields);
         !holders.is_empty() && holders.iter().all(|(name, _)| is_us(name))
     }
 
+    /// Lists the field managers other than kubemeld and kubecfg that own this field, sorted and each once.
     pub fn other_managers(&self, managed_fields: &Value) -> Vec<String> {
         let mut others: Vec<_> =
             self.managers(managed_fields).into_iter().filter(|name| !is_us(name)).map(String::from).collect();
@@ -104,7 +108,7 @@ impl WalkPath<'_> {
     }
 }
 
-/// `spec.ports[{"port":80}].name`.
+/// Writes the path as `spec.ports[{"port":80}].name`.
 impl fmt::Display for ManagedPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let step = |step: &String| match step.strip_prefix("f:") {
@@ -115,7 +119,7 @@ impl fmt::Display for ManagedPath {
     }
 }
 
-/// The spelling of `step` among `fields`: Go escapes some characters in a key that we don't.
+/// Finds how `fields` spells `step`. Go escapes some characters in a key that kubemeld doesn't.
 fn spelling<'a>(fields: &'a Map<String, Value>, step: &'a str) -> Option<&'a str> {
     let key = |step: &str| serde_json::from_str::<Value>(step.strip_prefix("k:")?).ok();
     if fields.contains_key(step) {
@@ -126,7 +130,7 @@ fn spelling<'a>(fields: &'a Map<String, Value>, step: &'a str) -> Option<&'a str
 }
 
 impl ManagedPath {
-    /// How many steps deep a field set holds this place, itself or as part of an atomic value.
+    /// Gives the depth at which a field set owns this path, itself or as part of an atomic value.
     fn reach(&self, mut set: &Value) -> Option<usize> {
         for (depth, step) in self.0.iter().enumerate() {
             let fields = set.as_object()?;
@@ -138,8 +142,8 @@ impl ManagedPath {
         Some(self.0.len())
     }
 
-    /// Moves this place from its other managers to us. A PUT takes over only what it changes, so
-    /// a server default under another's name would look like drift for ever.
+    /// Moves this field from its other managers to kubemeld. A PUT takes over only what it changes, so a
+    /// server default under another manager's name would look like drift for ever.
     pub fn take_over(&self, object: &mut Object) {
         let ours = json!({"manager": MANAGER, "operation": "Update", "apiVersion": object.api_version(), "fieldsType": "FieldsV1"});
         let Some(Value::Array(managers)) = object.metadata_mut().get_mut("managedFields") else {
@@ -166,7 +170,8 @@ impl ManagedPath {
     }
 }
 
-/// Removes the subtree at `path`, and any parent that this empties: an empty set would claim it whole.
+/// Removes the subtree at `path`, and any parent that this empties, since an empty set would own the parent
+/// whole.
 fn remove(set: &mut Value, path: &[String]) -> Option<Value> {
     let (step, rest) = path.split_first()?;
     let fields = set.as_object_mut()?;

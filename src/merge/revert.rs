@@ -11,13 +11,13 @@ use crate::format::field_path::FieldPath;
 use crate::object::Object;
 use crate::schema::{ListType, Schema, Shape};
 
-/// `current` without the changes from `before` to `after`, and the places where that could not be done.
+/// Gives `current` without the changes from `before` to `after`, and the fields that could not be reverted.
 pub fn revert(schema: &Schema, before: &Value, after: &Value, current: &Value) -> (Value, Vec<FieldPath>) {
     let mut spared = Vec::new();
     (value(schema.root(), FieldPath::default(), [before, after, current], &mut spared), spared)
 }
 
-/// Null stands for an absent value.
+/// Reverts one value. Null stands for an absent value.
 fn value(
     shape: Shape,
     path: FieldPath,
@@ -51,6 +51,7 @@ fn value(
     current.clone()
 }
 
+/// Reverts a keyed list or a set, entry by entry.
 fn entries(
     shape: Shape,
     path: &FieldPath,
@@ -67,8 +68,8 @@ fn entries(
     restored.filter(|entry| !entry.is_null()).collect()
 }
 
-/// What the server stored when it was sent `sent`, for a write whose reply was lost. Wherever the write
-/// changed a value and no other writer holds it, `current` shows what became of it.
+/// Works out what the server stored when it was sent `sent`, for a write whose reply was lost. Wherever the
+/// write changed a value and no other writer owns it, `current` shows what became of it.
 pub fn as_stored(schema: &Schema, before: &Value, sent: &Value, current: &Value) -> Object {
     Object(stored(
         schema.root(),
@@ -78,6 +79,7 @@ pub fn as_stored(schema: &Schema, before: &Value, sent: &Value, current: &Value)
     ))
 }
 
+/// Works out one value for [`as_stored`].
 fn stored(
     shape: Shape,
     place: &WalkPath,

@@ -9,7 +9,7 @@ use super::ownership::WalkPath;
 use crate::format::json::text;
 use crate::schema::Shape;
 
-/// Fields that someone else fills in when the config leaves them empty.
+/// The fields, by type and name, that someone else fills in when the config leaves them empty.
 const FILLED_BY_OTHERS: [(&str, &str); 9] = [
     ("admissionregistration.WebhookClientConfig", "caBundle"),
     ("apiextensions.WebhookClientConfig", "caBundle"),
@@ -22,7 +22,8 @@ const FILLED_BY_OTHERS: [(&str, &str); 9] = [
     ("core.ServiceSpec", "healthCheckNodePort"),
 ];
 
-/// Fields that exclude or mirror one another. When one changes, those that the config doesn't name go.
+/// The fields of a type that exclude or mirror one another. When one changes, those that the config doesn't
+/// name are removed.
 const LINKED: [(&str, &[&str]); 8] = [
     ("core.AppArmorProfile", &["type", "localhostProfile"]),
     ("core.EnvVar", &["value", "valueFrom"]),
@@ -61,7 +62,8 @@ pub fn is_left_to_others(shape: Shape, place: &WalkPath, name: &str, parent: Sid
     }
 }
 
-/// Argo Rollouts steers traffic by this entry of a Service's selector, which no config could know.
+/// Keeps the entry of a Service's selector by which Argo Rollouts steers traffic, and which no config could
+/// know.
 pub fn keep_routing_entries(sides: Sides, selector: &mut Value) {
     const KEY: &str = "rollouts-pod-template-hash";
     if let Some(hash) = sides.live.get(KEY)
@@ -72,13 +74,14 @@ pub fn keep_routing_entries(sides: Sides, selector: &mut Value) {
     }
 }
 
-/// Whether a null here comes from a template with nothing to list, and so names none of the entries.
+/// Whether a null in this field comes from a template with nothing to list, and so names none of the map's
+/// entries.
 pub fn is_shared_map(shape: Shape, name: &str) -> bool {
     ["annotations", "binaryData", "data", "labels"].contains(&name) && !shape.is_atomic()
         || shape.definition() == "meta.ObjectMeta"
 }
 
-/// A port's name, which no other port in its list may have. A Service's only port may go without.
+/// Gives a port's name, which no other port in its list may have. A Service's only port may go without.
 pub fn unique_name<'a>(shape: Shape, entry: &'a Value) -> Option<&'a str> {
     match (shape.definition(), text(&entry["name"])) {
         ("core.ContainerPort", "") => None,
@@ -96,7 +99,8 @@ pub fn is_filled_by_others(shape: Shape, name: &str) -> bool {
     FILLED_BY_OTHERS.contains(&(shape.definition(), name))
 }
 
-/// The fields that must go when `name` changes. A `type` is required, so it never does.
+/// Lists the fields that must be removed when `name` changes. A `type` is required, so it is never among
+/// them.
 pub fn displaced_by<'a>(
     shape: Shape,
     name: &'a str,
@@ -108,7 +112,8 @@ pub fn displaced_by<'a>(
     group.iter().copied().filter(move |other| ![name, "type"].contains(other) && config.get(other).is_none())
 }
 
-/// `updateStrategy` lacks the `retainKeys` that a Deployment's `strategy` has.
+/// Whether the config changes the type of an `updateStrategy`, which lacks the `retainKeys` that a
+/// Deployment's `strategy` has.
 pub fn changes_strategy(name: &str, sides: Sides) -> bool {
     name == "updateStrategy" && sides.config["type"].is_string() && sides.config["type"] != sides.live["type"]
 }

@@ -8,13 +8,13 @@ use super::special;
 use crate::object::Object;
 use crate::schema::{ListType, Schema, Shape};
 
-/// `merged` without what others have added and what the server has allocated. The server's defaults
-/// stay, since they return.
+/// Gives `merged` without what other writers have added and what the server has allocated. The server's
+/// defaults stay, since a new object gets them again.
 pub fn survivors(schema: &Schema, config: &Value, merged: &Value, managed_fields: &Value) -> Object {
     Object(value(schema.root(), &WalkPath::Root, config, merged, managed_fields))
 }
 
-/// Null stands for an absent value.
+/// Gives the part of `merged` that survives recreation. Null stands for an absent value.
 fn value(shape: Shape, place: &WalkPath, config: &Value, merged: &Value, managed_fields: &Value) -> Value {
     let unless_emptied =
         |kept: Value, is_empty: bool| if is_empty && config.is_null() { Value::Null } else { kept };

@@ -10,7 +10,7 @@ use super::{Merged, Options, Sides, merge};
 use crate::object::Object;
 use crate::schema::{Document, Schema};
 
-/// A built-in kind with one field of each shape.
+/// Gives the schema of a built-in kind with one field of each shape.
 fn schema() -> Arc<Schema> {
     let reference = |name: &str| json!({"$ref": format!("#/components/schemas/io.k8s.{name}")});
     let string = json!({"type": "string"});
@@ -155,7 +155,7 @@ fn a_write_takes_over_a_doubtful_list() {
     assert_eq!(run(&config, &config, &live).object, None);
 }
 
-/// Objects whose map keys, list keys and set values are drawn from `names`.
+/// Generates objects whose map keys, list keys and set values are drawn from `names`.
 fn objects(names: std::ops::Range<u8>) -> impl Strategy<Value = Value> {
     let some = || {
         Just(names.clone().collect::<Vec<_>>())
@@ -180,7 +180,7 @@ fn without_empties(mut value: Value) -> Value {
     value
 }
 
-/// Every fact that an object states, as text, with keyed entries named by their key.
+/// Lists every value in an object as text, with keyed entries named by their key.
 fn facts(object: &Value) -> Vec<String> {
     let list = |name: &str| crate::format::json::entries(&object[name]);
     let whole =

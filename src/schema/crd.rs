@@ -6,6 +6,7 @@ use super::{Schema, reader};
 use crate::format::json::{entries, text};
 use crate::object::{ApiResource, CrdNames, Object};
 
+/// A view of an object that is a CustomResourceDefinition.
 #[derive(Clone, Copy)]
 pub struct Crd<'a> {
     spec: &'a Value,
@@ -34,13 +35,13 @@ impl<'a> Crd<'a> {
         self.spec["scope"] != "Cluster"
     }
 
-    /// The API versions that it serves, each with its description.
+    /// Lists the API versions that the CRD serves, each with its entry in `spec.versions`.
     pub fn versions(self) -> impl Iterator<Item = (String, &'a Value)> {
         let served = entries(&self.spec["versions"]).iter().filter(|version| version["served"] == true);
         served.map(move |version| (format!("{}/{}", self.group(), text(&version["name"])), version))
     }
 
-    /// Each CEL rule that uses `oldSelf`, with the way to it.
+    /// Lists each CEL rule that uses `oldSelf`, with its path in the CRD.
     pub fn transition_rules(self) -> Vec<(String, &'a str)> {
         let mut found = Vec::new();
         let mut pending = vec![(String::new(), &self.spec["versions"])];
@@ -66,13 +67,13 @@ impl<'a> Crd<'a> {
         self.versions().find(|(name, _)| name == api_version).map(|(_, version)| version)
     }
 
-    /// `None` if it takes anything.
+    /// Gives the JSON schema of one version, or `None` if that version accepts anything.
     pub(super) fn json_schema(self, api_version: &str) -> Option<&'a Value> {
         let schema = &self.version(api_version)?["schema"]["openAPIV3Schema"];
         (schema.is_object() && self.spec["preserveUnknownFields"] != true).then_some(schema)
     }
 
-    /// What the server says of a deprecated version.
+    /// Gives the warning for a deprecated version.
     pub fn deprecation(self, api_version: &str) -> Option<String> {
         let version = self.version(api_version).filter(|version| version["deprecated"] == true)?;
         let successor = self.versions().filter(|(_, other)| other["deprecated"] != true).last();
@@ -82,6 +83,7 @@ impl<'a> Crd<'a> {
         Some(format!("{api_version} is deprecated{}", advice.unwrap_or_default()))
     }
 
+    /// Gives the resource and the schema of one version, if the CRD serves it.
     pub fn describe(self, api_version: &str) -> Option<(ApiResource, Schema)> {
         let version = self.version(api_version)?;
         let resource = ApiResource {

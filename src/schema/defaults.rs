@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::format::json::{entries, text};
 
-/// By type and field, in JSON. The fields of a `{}` get their own defaults.
+/// The defaults that are always the same: the type, the field, and the value in JSON. The fields of a `{}`
+/// get their own defaults.
 const CONSTANT: &[(&str, &str, &str)] = &[
     ("admissionregistration.MatchResources", "matchPolicy", r#""Equivalent""#),
     ("admissionregistration.MatchResources", "namespaceSelector", "{}"),
@@ -93,7 +94,8 @@ const CONSTANT: &[(&str, &str, &str)] = &[
     ("storage.StorageClass", "volumeBindingMode", r#""Immediate""#),
 ];
 
-/// The defaults that follow from other fields of their struct. The server works one out only where it is absent.
+/// The defaults that follow from other fields of their struct: the type, the field, and its source fields.
+/// The server works one out only where it is absent.
 pub const DERIVED: &[(&str, &str, &[&str])] = &[
     ("apps.StatefulSetUpdateStrategy", "rollingUpdate", &["type"]),
     ("batch.JobSpec", "backoffLimit", &["backoffLimitPerIndex"]),
@@ -109,7 +111,8 @@ pub const DERIVED: &[(&str, &str, &[&str])] = &[
     ("networking.NetworkPolicySpec", "policyTypes", &["egress"]),
 ];
 
-/// The default of `field` in `siblings`, which is of the type `definition`, in an object of the type `root`.
+/// Gives the default of `field` in `siblings`, which is of the type `type_name`, in an object of the type
+/// `root`.
 pub fn of(root: &str, definition: &str, field: &str, siblings: &Value) -> Option<Value> {
     match (definition, field) {
         ("apps.DaemonSetUpdateStrategy" | "apps.DeploymentStrategy", "rollingUpdate") => {
@@ -180,6 +183,7 @@ fn of_service(field: &str, spec: &Value) -> Option<Value> {
     })
 }
 
+/// Gives the default pull policy, which follows from the image's tag.
 fn pull_policy(image: &str) -> &'static str {
     let (name, has_digest) = image.split_once('@').map_or((image, false), |(name, _)| (name, true));
     match name.rsplit('/').next().and_then(|last| last.split_once(':')) {

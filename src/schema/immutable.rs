@@ -1,4 +1,4 @@
-//! The fields of built-in kinds that an update cannot change. The schema does not tell.
+//! The fields of built-in kinds that an update cannot change. The schema does not say which they are.
 
 use serde_json::Value;
 
@@ -6,13 +6,14 @@ use crate::format::field_path::FieldPath;
 use crate::format::json::{entries, text};
 use crate::object::Object;
 
-/// Fields are named without their list indexes.
+/// Some immutable fields of some kinds. Fields are named without their list indexes.
 struct FixedFields {
-    /// Each as `group/Kind`.
+    /// The kinds, each as `group/Kind`.
     kinds: &'static [&'static str],
     fields: &'static [&'static str],
+    /// The paths within `fields` that may change all the same.
     except: &'static [&'static str],
-    /// Given the object before and after.
+    /// Whether the fields are immutable in this update, given the object before and after it.
     applies: fn(&Value, &Value) -> bool,
 }
 
@@ -145,15 +146,18 @@ const RULES: &[FixedFields] = &[
     ),
 ];
 
+/// Whether the object's spec sets `field`.
 fn has(object: &Value, field: &str) -> bool {
     !object["spec"][field].is_null()
 }
 
+/// Whether the spec's `list` has an entry in `after` that it lacks in `before`.
 fn gains(before: &Value, after: &Value, list: &str) -> bool {
     entries(&after["spec"][list]).iter().any(|entry| !entries(&before["spec"][list]).contains(entry))
 }
 
-/// The server keeps what it has allocated if the update names nothing.
+/// Whether both versions of a Service set `field`. The server keeps what it has allocated if the update sets
+/// nothing.
 fn both_name(before: &Value, after: &Value, field: &str) -> bool {
     has(before, field) && has(after, field) && after["spec"]["type"] != "ExternalName"
 }
@@ -162,7 +166,7 @@ fn is_unstarted(job: &Value) -> bool {
     job["spec"]["suspend"] == true && job["status"]["startTime"].is_null()
 }
 
-/// Admission puts Kubernetes' own back.
+/// Whether an update removes a toleration. Kubernetes' own don't count, since admission puts them back.
 fn loses_a_toleration(before: &Value, after: &Value) -> bool {
     let is_like =
         |a: &Value, b: &Value| ["key", "operator", "value", "effect"].iter().all(|key| a[key] == b[key]);
@@ -172,7 +176,7 @@ fn loses_a_toleration(before: &Value, after: &Value) -> bool {
     })
 }
 
-/// The immutable fields that differ.
+/// Lists the immutable fields that differ between `before` and `after`.
 pub fn changes(before: &Object, after: &Object) -> Vec<FieldPath> {
     let kind = format!("{}/{}", before.group(), before.kind());
     let mut found = Vec::new();
@@ -206,6 +210,7 @@ fn is_empty(value: &Value) -> bool {
     }
 }
 
+/// Whether the path `field`, followed by `inner`, is at or below the path `dotted`.
 fn lies_in(field: &FieldPath, inner: &FieldPath, dotted: &str) -> bool {
     let mut keys = field.names().chain(inner.names());
     dotted.split('.').all(|key| keys.next() == Some(key))

@@ -8,8 +8,8 @@ const POLICIES: &str = "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBindi
 const POD_SECURITY: &str = "Pod Security admission, by the namespace's pod-security.kubernetes.io labels";
 const NEVER: u32 = u32::MAX;
 
-/// A version, its kinds, the minor versions that deprecate and remove them, and their successor if that is not
-/// the group's `v1`.
+/// Each row has an API version, its kinds, the minor versions that deprecate and remove them, and their
+/// successor if that is not the group's `v1`.
 const ENDINGS: &[(&str, &str, u32, u32, &str)] = &[
     ("admissionregistration.k8s.io/v1alpha1", POLICIES, 29, 32, ""),
     (
@@ -54,12 +54,13 @@ const ENDINGS: &[(&str, &str, u32, u32, &str)] = &[
     ("v1", "Endpoints", 33, NEVER, "discovery.k8s.io/v1 EndpointSlice"),
 ];
 
-/// 34, of `1.34`, `v1.34.3` or `v1.34.3-eks-1`.
+/// Reads the minor version: 34 from `1.34`, `v1.34.3` or `v1.34.3-eks-1`.
 pub fn minor_of(version: &str) -> Option<u32> {
     let rest = version.strip_prefix('v').unwrap_or(version).strip_prefix("1.")?;
     rest.split(['.', '+', '-']).next()?.parse().ok()
 }
 
+/// Gives the minor versions that deprecate and remove a kind at this API version, and its successor.
 fn ending(api_version: &str, kind: &str) -> Option<(u32, u32, String)> {
     let (.., deprecated, removed, successor) =
         ENDINGS.iter().find(|row| row.0 == api_version && row.1.split(' ').any(|known| known == kind))?;
@@ -67,16 +68,18 @@ fn ending(api_version: &str, kind: &str) -> Option<(u32, u32, String)> {
     Some((*deprecated, *removed, if successor.is_empty() { usual() } else { (*successor).into() }))
 }
 
-/// Whether some version of Kubernetes deprecates it.
+/// Whether some version of Kubernetes deprecates this API version of the kind.
 pub fn is_ending(api_version: &str, kind: &str) -> bool {
     ending(api_version, kind).is_some()
 }
 
+/// Gives the error for a kind whose API version has been removed by Kubernetes 1.`minor`.
 pub fn removal(api_version: &str, kind: &str, minor: u32) -> Option<String> {
     let (_, removed, successor) = ending(api_version, kind).filter(|(_, removed, _)| *removed <= minor)?;
     Some(format!("{api_version} {kind} was removed in Kubernetes 1.{removed}; use {successor}"))
 }
 
+/// Gives the warning for a kind whose API version is deprecated in Kubernetes 1.`minor`.
 pub fn deprecation(api_version: &str, kind: &str, minor: u32) -> Option<String> {
     let (deprecated, removed, successor) =
         ending(api_version, kind).filter(|(deprecated, ..)| *deprecated <= minor)?;

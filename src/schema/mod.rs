@@ -29,7 +29,7 @@ use crate::object::Object;
 pub struct Schema {
     nodes: Vec<SchemaNode>,
     root: NodeId,
-    /// For a custom kind, its CRD's schema.
+    /// The JSON schema in the kind's CRD, if the kind is a custom one.
     source: Option<Value>,
 }
 
@@ -38,12 +38,13 @@ type NodeId = usize;
 /// The first node of every schema, which allows anything.
 const ANY: NodeId = 0;
 
+/// One type in a [`Schema`].
 #[derive(Debug, Default)]
 struct SchemaNode {
     form: Form,
-    /// For a Kubernetes Go type its group and name, such as `core.PodSpec`.
+    /// The group and name of a Kubernetes Go type, such as `core.PodSpec`.
     definition: Option<String>,
-    /// Whether this lies in a Go type, whose empty values the server drops.
+    /// Whether the node lies in a Go type, whose empty values the server drops.
     built_in: bool,
     /// Whether a map or struct is one value, which has one writer.
     is_atomic: bool,
@@ -54,6 +55,7 @@ struct SchemaNode {
     is_narrow: bool,
 }
 
+/// The sort of value that a schema node describes.
 #[derive(Debug, Default)]
 pub enum Form {
     #[default]
@@ -75,17 +77,19 @@ pub enum Form {
     Quantity,
 }
 
+/// A field of a struct.
 #[derive(Debug, Default)]
 pub struct Field {
     node: NodeId,
     pub default: Option<Value>,
     is_nullable: bool,
-    /// The `retainKeys` patch strategy, which on a list applies to each entry.
+    /// Whether the field has the `retainKeys` patch strategy, which on a list applies to each entry.
     pub retain_keys: bool,
-    /// Overrides that of its type.
+    /// The field's own `x-kubernetes-map-type`, which overrides that of its type.
     is_atomic: Option<bool>,
 }
 
+/// How a list is merged: whole, by its values, or by the named key fields of its entries.
 #[derive(Debug, PartialEq)]
 pub enum ListType {
     Atomic,
@@ -94,13 +98,15 @@ pub enum ListType {
 }
 
 impl Schema {
-    /// For a kind whose schema is not to be had: anything, with the usual metadata.
+    /// Gives the schema of a kind whose real schema is not available. It allows anything, with the usual
+    /// metadata.
     pub fn unknown() -> Self {
         let anything =
             reader::custom_resource(&serde_json::json!({"x-kubernetes-preserve-unknown-fields": true}));
         Self { source: None, ..anything }
     }
 
+    /// Gives the JSON schema in the kind's CRD, if the kind is a custom one.
     pub fn source(&self) -> Option<&Value> {
         self.source.as_ref()
     }
@@ -116,12 +122,12 @@ impl Schema {
         })
     }
 
-    /// The fields that differ though this built-in kind forbids that.
+    /// Lists the immutable fields of a built-in kind that differ between `before` and `after`.
     pub fn immutable_changes(&self, before: &Object, after: &Object) -> Vec<FieldPath> {
         if self.root().is_built_in() { immutable::changes(before, after) } else { Vec::new() }
     }
 
-    /// Whether the server says this when a value breaks a rule that compares it with its old self.
+    /// Whether the server's message is that of a transition rule, which compares a value with `oldSelf`.
     pub fn is_transition_message(&self, objection: &str) -> bool {
         self.nodes.iter().flat_map(|node| &node.transitions).any(|rule| objection.ends_with(&rule.message))
     }
@@ -149,7 +155,7 @@ impl<'a> Shape<'a> {
         self.node().built_in
     }
 
-    /// A built-in type's name, such as `core.PodSpec`, or else `""`.
+    /// Gives a built-in type's name, such as `core.PodSpec`, or else `""`.
     pub fn definition(self) -> &'a str {
         self.node().definition.as_deref().unwrap_or_default()
     }
@@ -161,7 +167,7 @@ impl<'a> Shape<'a> {
         }
     }
 
-    /// The shape of a struct's field or a map's value.
+    /// Gives the shape of a struct's field or a map's value.
     pub fn child(self, name: &str) -> Self {
         match (self.form(), self.field(name)) {
             (Form::Map(values), _) => Self { is_in_map: true, ..self.step(*values, None) },
@@ -170,6 +176,7 @@ impl<'a> Shape<'a> {
         }
     }
 
+    /// Gives the shape of a list's entries.
     pub fn item(self) -> Self {
         self.step(if let Form::List(items, _) = self.form() { *items } else { ANY }, None)
     }
@@ -183,7 +190,8 @@ impl<'a> Shape<'a> {
         self.is_atomic
     }
 
-    /// The power of ten to which the server rounds a quantity up. A map of them is a list of resources.
+    /// Gives the power of ten to which the server rounds a quantity up. A map of quantities is a list of
+    /// resources, which is rounded to thousandths.
     pub fn precision(self) -> i32 {
         if self.is_in_map { -3 } else { -9 }
     }
@@ -205,6 +213,7 @@ impl<'a> Shape<'a> {
         stored.is_null() && self.is_built_in() && self.field(name).is_some()
     }
 
+    /// Gives the `enum` of a built-in string.
     pub fn choices(self) -> &'a [String] {
         &self.node().choices
     }
@@ -217,14 +226,16 @@ impl<'a> Shape<'a> {
         &self.node().transitions
     }
 
-    /// What the server would give the field `name` of `siblings`, a value of this struct, if that is known.
+    /// Gives the server's default for the field `name`, if that is known. `siblings` is the value of this
+    /// struct.
     pub fn default_of(self, name: &str, siblings: &Value) -> Option<Value> {
         let field = self.field(name)?;
         defaults::of(self.schema.root().definition(), self.definition(), name, siblings)
             .or_else(|| field.default.clone())
     }
 
-    /// The fields of this struct whose default follows from others, each with those.
+    /// Lists the fields of this struct whose default follows from other fields, each with those source
+    /// fields.
     pub fn derived_fields(self) -> impl Iterator<Item = (&'static str, &'static [&'static str])> + 'a {
         let rows = defaults::DERIVED.iter().filter(move |row| row.0 == self.definition());
         rows.map(|(_, field, sources)| (*field, *sources))

@@ -12,16 +12,17 @@ use super::{Schema, reader};
 use crate::format::json;
 use crate::object::{group_of, version_of};
 
-/// Reading one skips the document's `paths`, which are most of its size.
+/// The schemas in an OpenAPI v3 document. Reading skips the document's `paths`, which are most of its size.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Document {
     #[serde(default)]
     components: Components,
-    /// By kind. Many environments ask for the same ones.
+    /// The schemas that have been built, by kind. Many environments ask for the same ones.
     #[serde(skip)]
     built: Mutex<BTreeMap<String, Slot>>,
 }
 
+/// Holds one kind's schema, which the first thread that asks for it builds.
 type Slot = Arc<OnceLock<Option<Arc<Schema>>>>;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -39,11 +40,12 @@ impl Document {
         .clone()
     }
 
+    /// Parses the OpenAPI definition `name`.
     pub(super) fn look_up(&self, name: &str) -> Option<Value> {
         serde_json::from_str(self.components.schemas.get(name)?.get()).ok()
     }
 
-    /// That of the kind's definition.
+    /// Finds the name of a kind's OpenAPI definition.
     pub(super) fn name_of(&self, api_version: &str, kind: &str) -> Option<&str> {
         let group = group_of(api_version);
         let version = version_of(api_version);

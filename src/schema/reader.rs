@@ -12,7 +12,8 @@ const BUILT_IN_PACKAGES: [&str; 4] =
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
 const OBJECT_META: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta";
 
-/// The schema of the definition `name`. `look_up` gives it and whatever it refers to.
+/// Builds the schema of the OpenAPI definition `name`. `look_up` gives that definition and those that it
+/// refers to.
 pub fn named(name: &str, look_up: &dyn Fn(&str) -> Option<Value>) -> Schema {
     let mut reader = SchemaReader::new(look_up);
     let root = reader.reference(name);
@@ -23,7 +24,8 @@ pub fn named(name: &str, look_up: &dyn Fn(&str) -> Option<Value>) -> Schema {
     Schema { nodes: reader.nodes, root, source }
 }
 
-/// The schema of one version of a CRD, which leaves out the fields that every object has.
+/// Builds the schema of one version of a CRD, and adds the fields that every object has, which a CRD leaves
+/// out.
 pub fn custom_resource(schema: &Value) -> Schema {
     let mut reader = SchemaReader::new(&|name| (name == OBJECT_META).then(object_meta));
     let form = reader.structure(schema, false, true);
@@ -35,7 +37,7 @@ fn is_built_in(name: &str) -> bool {
     BUILT_IN_PACKAGES.iter().any(|package| name.starts_with(package))
 }
 
-/// Descriptions are most of a schema's size.
+/// Gives a JSON schema without its descriptions and other documentation, which are most of its size.
 pub fn without_prose(schema: &Value) -> Value {
     let Value::Object(keywords) = schema else {
         return schema
@@ -57,6 +59,7 @@ pub fn without_prose(schema: &Value) -> Value {
     .collect()
 }
 
+/// Gives the JSON schema of `metadata`, for a kind that is known only by its CRD.
 fn object_meta() -> Value {
     let string = json!({"type": "string"});
     let flag = json!({"type": "boolean"});
@@ -73,6 +76,7 @@ fn object_meta() -> Value {
     }})
 }
 
+/// Gathers the nodes of one [`Schema`].
 struct SchemaReader<'a> {
     look_up: &'a dyn Fn(&str) -> Option<Value>,
     nodes: Vec<SchemaNode>,
@@ -89,6 +93,7 @@ impl<'a> SchemaReader<'a> {
         self.nodes.len() - 1
     }
 
+    /// Gives the node of the OpenAPI definition `name`, which is read on first use.
     fn reference(&mut self, name: &str) -> NodeId {
         // These unions are published as "anything", but where they hold a map it is a JSONSchemaProps.
         let name = name.find("JSONSchemaPropsOr").map_or(name, |at| &name[..at + "JSONSchemaProps".len()]);
@@ -158,6 +163,7 @@ impl<'a> SchemaReader<'a> {
         }
     }
 
+    /// Reads an object's properties. With `is_resource`, it also gets `apiVersion`, `kind` and `metadata`.
     fn structure(&mut self, schema: &Value, built_in: bool, is_resource: bool) -> Form {
         let open = schema[PRESERVE] == true
             || schema.get("additionalProperties").is_some_and(|allowed| *allowed != false);

@@ -12,15 +12,16 @@ use crate::object::ApiResource;
 const FORMAT: &str = "kubemeld-schemas";
 const VERSION: u64 = 1;
 
-/// Its schemas stay unparsed until a kind needs them.
+/// A cluster's kinds and their OpenAPI definitions. The schemas stay unparsed until a kind needs them.
 #[derive(Deserialize)]
 pub struct Snapshot {
-    /// Such as `1.34`. A patch release changes no schema.
+    /// The version of Kubernetes, such as `1.34`. A patch release changes no schema.
     kubernetes: String,
     pub kinds: Vec<Entry>,
     definitions: BTreeMap<String, Box<RawValue>>,
 }
 
+/// One kind, at one API version, in a [`Snapshot`].
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
@@ -29,10 +30,10 @@ pub struct Entry {
     pub short_names: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deprecation: Option<String>,
-    /// Its name among the definitions, if it is published.
+    /// The name of the kind's OpenAPI definition, if the server publishes one.
     #[serde(skip_serializing_if = "Option::is_none")]
     definition: Option<String>,
-    /// Its CRD's.
+    /// The JSON schema in the kind's CRD.
     #[serde(skip_serializing_if = "Option::is_none")]
     schema: Option<Box<RawValue>>,
 }
@@ -71,7 +72,7 @@ impl Snapshot {
         lifecycle::minor_of(&self.kubernetes)
     }
 
-    /// A CRD tells more than the published document does.
+    /// Adds a kind from its CRD, or else from the published document, which says less than a CRD does.
     pub fn add(&mut self, resource: ApiResource, short_names: Vec<String>, source: Result<Crd, &Document>) {
         let mut entry = Entry { resource, short_names, deprecation: None, definition: None, schema: None };
         let ApiResource { api_version, kind, .. } = &entry.resource;
@@ -89,6 +90,7 @@ impl Snapshot {
         self.kinds.push(entry);
     }
 
+    /// Adds the OpenAPI definitions named in `pending`, and all that they refer to.
     fn add_definitions(&mut self, mut pending: Vec<String>, document: &Document) {
         while let Some(name) = pending.pop() {
             if self.definitions.contains_key(&name) {
@@ -96,7 +98,7 @@ impl Snapshot {
             }
             let Some(schema) = document.look_up(&name) else { continue };
             let mut schema = reader::without_prose(&schema);
-            // It lists every group that uses the type.
+            // This keyword lists every group that uses the type.
             if let Value::Object(keywords) = &mut schema {
                 keywords.remove("x-kubernetes-group-version-kind");
             }
@@ -116,7 +118,8 @@ impl Snapshot {
         }
     }
 
-    /// Sorted, with a line for each kind and each definition, so that a change is a small diff.
+    /// Writes the snapshot sorted, with a line for each kind and each definition, so that a change is a small
+    /// diff.
     pub fn into_text(mut self) -> serde_json::Result<String> {
         self.kinds
             .sort_by_cached_key(|entry| (entry.resource.api_version.clone(), entry.resource.kind.clone()));

@@ -4,24 +4,26 @@ use serde_json::Value;
 
 use crate::format::json::{entries, text};
 
+/// A transition rule: a CEL rule that uses `oldSelf`.
 #[derive(Debug, PartialEq)]
 pub struct Transition {
     pub fixes: Fixes,
-    /// How the server's refusal ends.
+    /// The text with which the server's rejection ends, if the rule is broken.
     pub message: String,
 }
 
+/// What a transition rule makes immutable.
 #[derive(Debug, PartialEq)]
 pub enum Fixes {
-    /// `self == oldSelf`
+    /// The rule is `self == oldSelf`, so the whole value is immutable.
     Itself,
-    /// `self.name == oldSelf.name`
+    /// The rule is `self.name == oldSelf.name`, so that field is immutable.
     Field(String),
-    /// It takes CEL to tell.
+    /// The rule has another form, and only evaluating it would show what it forbids.
     Unknown,
 }
 
-/// Those of one node of a JSON schema.
+/// Lists the transition rules of one node of a JSON schema.
 pub fn of(schema: &Value) -> Vec<Transition> {
     let rules = entries(&schema["x-kubernetes-validations"]).iter();
     let transitions = rules.filter(|rule| text(&rule["rule"]).contains("oldSelf")).map(|rule| {

@@ -10,10 +10,11 @@ use crate::format::json;
 use crate::format::quantity::Quantity;
 use crate::object::Rendered;
 
+/// The errors and warnings from checking an object against its schema.
 #[derive(Default)]
 pub struct Findings {
     pub errors: Vec<Diagnostic>,
-    /// What the server takes, and ignores.
+    /// The unknown fields that the server accepts and ignores.
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -23,9 +24,10 @@ pub fn validate(rendered: &Rendered, schema: &Schema) -> Findings {
     check.findings
 }
 
+/// A walk through one object and its schema.
 struct Check<'a> {
     rendered: &'a Rendered,
-    /// The keys and indexes down to the present value.
+    /// The keys (`Ok`) and indexes (`Err`) down to the current value.
     trail: Vec<Result<&'a str, usize>>,
     findings: Findings,
 }
@@ -54,7 +56,7 @@ impl<'a> Check<'a> {
                     self.trail.pop();
                 }
             }
-            // It stands in for unions that also take a boolean or a list.
+            // This type stands in for unions that also take a boolean or a list.
             _ if shape.definition() == "apiextensions.JSONSchemaProps" => {}
             (form, _) => {
                 if let Some(expected) = mismatch(form, value) {
@@ -103,7 +105,7 @@ impl<'a> Check<'a> {
     }
 }
 
-/// What the form expects, if `value` is not that.
+/// Says what `form` expects, if `value` is not that.
 fn mismatch(form: &Form, value: &Value) -> Option<&'static str> {
     let is_integer = value.is_i64() || value.is_u64();
     let is_base64 = |text: &str| {

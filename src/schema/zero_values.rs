@@ -1,5 +1,5 @@
-//! Which zero values the server drops from built-in kinds. The schema does not tell: it follows from
-//! whether the field is a pointer in the Go types of kubernetes/api.
+//! Which zero values the server drops from built-in kinds. The schema does not say: it follows from whether
+//! the field is a pointer in the Go types of kubernetes/api.
 
 use serde_json::Value;
 
@@ -16,7 +16,7 @@ pub fn is_dropped(definition: &str, field: &str, value: &Value) -> bool {
     }
 }
 
-/// Every other `false` and `0` is kept.
+/// The fields from which the server drops `false` and `0`. Every other field keeps them.
 #[rustfmt::skip]
 const DROPS_FALSE_AND_ZERO: FieldsByType = &[
     ("apiextensions.CustomResourceColumnDefinition", &["priority"]),
@@ -77,7 +77,7 @@ const DROPS_FALSE_AND_ZERO: FieldsByType = &[
     ("scheduling.PriorityClass", &["globalDefault"]),
 ];
 
-/// Every other `""` is dropped.
+/// The fields in which the server keeps `""`. It is dropped from every other field.
 #[rustfmt::skip]
 const KEEPS_EMPTY_STRING: FieldsByType = &[
     ("admissionregistration.MatchResources", &["matchPolicy"]),

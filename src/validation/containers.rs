@@ -10,7 +10,7 @@ pub const CONTAINER: &[&str] = &["core.Container"];
 pub const POD: &[&str] = &["core.PodSpec"];
 const LISTS: &[&str] = &["containers", "initContainers"];
 
-/// A port's number, or the name of a container's port.
+/// Checks a port's number, or the name of a container's port.
 pub fn port_or_name(at: &Field) {
     at.within(PORTS);
     at.must_be(PORT_NAME);

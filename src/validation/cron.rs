@@ -11,6 +11,7 @@ const FIELDS: [(&str, u64, u64, &str); 5] = [
     ("day of the week", 0, 6, "sun mon tue wed thu fri sat"),
 ];
 
+/// Gives the reason why the server would reject `schedule`, if it would.
 pub fn check(schedule: &str) -> Result<(), String> {
     let has_zone = ["TZ=", "CRON_TZ="].iter().any(|prefix| schedule.starts_with(prefix));
     let schedule = match schedule.split_once(' ') {

@@ -11,7 +11,7 @@ use super::{Rule, rule};
 const SECRET: &[&str] = &["core.Secret"];
 const MAX_BYTES: usize = 1 << 20;
 
-/// Each key's bytes, unless they cannot be decoded, and its place.
+/// Maps each key of a ConfigMap or Secret to its bytes, unless they cannot be decoded, and to its field.
 fn contents<'a>(object: &Field<'a>) -> BTreeMap<&'a str, (Option<Vec<u8>>, Field<'a>)> {
     let is_secret = object.inspection.object.is_secret();
     let [encoded, plain] = if is_secret { ["data", "stringData"] } else { ["binaryData", "data"] };
@@ -22,6 +22,7 @@ fn contents<'a>(object: &Field<'a>) -> BTreeMap<&'a str, (Option<Vec<u8>>, Field
         .collect()
 }
 
+/// Checks that a Secret has the keys that its `type` requires.
 fn typed_keys(secret: &Field) {
     let (needed, needs_all): (&[_], _) = match secret.at("type").text() {
         "kubernetes.io/tls" => (&["tls.crt", "tls.key"], true),

@@ -9,6 +9,7 @@ const WEBHOOK: &[&str] =
     &["admissionregistration.MutatingWebhook", "admissionregistration.ValidatingWebhook"];
 const DEFINITION: &[&str] = &["apiextensions.CustomResourceDefinition"];
 
+/// Checks that the object's name is the value of the field `first`, a dot and `spec.group`.
 fn name_joins<'a>(at: &Field<'a>, first: &'a str) {
     let name = at.at("metadata.name");
     let start = at.at(first).text();
@@ -19,7 +20,7 @@ fn name_joins<'a>(at: &Field<'a>, first: &'a str) {
     );
 }
 
-/// The part of a CRD's schema that says what is stored.
+/// Checks the structural part of a CRD's schema, which says what is stored.
 fn structural(schema: &Field) {
     let is_open = ["x-kubernetes-int-or-string", "x-kubernetes-preserve-unknown-fields"]
         .iter()

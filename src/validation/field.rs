@@ -1,4 +1,4 @@
-//! A place in an object, with the few verbs that rules are written in.
+//! A cursor into an object, with the few checks that rules are written in.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
@@ -19,9 +19,10 @@ pub const PORTS: RangeInclusive<i64> = 1..=65535;
 pub const NOT_NEGATIVE: RangeInclusive<i64> = 0..=i64::MAX;
 pub const POSITIVE: RangeInclusive<i64> = 1..=i64::MAX;
 
+/// The validation of one object, which gathers its violations.
 pub struct Inspection<'a> {
     pub object: &'a Object,
-    /// Whether a CRD is known to define its kind.
+    /// Whether a CRD is known to define the object's kind.
     pub is_custom: bool,
     pub violations: RefCell<Vec<Violation>>,
     /// The rule that is being applied, with its first and last version.
@@ -33,22 +34,25 @@ impl<'a> Inspection<'a> {
         Self { object, is_custom, violations: RefCell::default(), rule: Cell::default() }
     }
 
+    /// Gives a cursor at the object's root.
     pub fn top(&'a self) -> Field<'a> {
         self.of(self.object)
     }
 
-    /// A part of the object, as if it were the top.
+    /// Gives a cursor at a part of the object, whose paths start there as if it were the root.
     pub fn of(&'a self, value: &'a Value) -> Field<'a> {
         Field { value, inspection: self, trail: None }
     }
 }
 
+/// The last step of a [`Field`]'s path, which is a key (`Ok`) or an index (`Err`), and the steps before it.
 struct PathLink<'a> {
     step: Result<&'a str, usize>,
     before: Option<Rc<PathLink<'a>>>,
 }
 
-/// An absent value is null. One of the wrong type, which the schema reports, mostly passes.
+/// A value in an object, with its path. An absent value is null. A value of the wrong type passes most
+/// checks, since the schema check reports it.
 #[derive(Clone)]
 pub struct Field<'a> {
     pub value: &'a Value,
@@ -69,6 +73,7 @@ impl<'a> Field<'a> {
         self.step(Ok(key), &self.value[key])
     }
 
+    /// Steps along a path such as `spec.selector`. Use [`Field::key`] for a key that has dots.
     pub fn at(&self, dotted: &'a str) -> Self {
         dotted.split('.').fold(self.clone(), |field, key| field.key(key))
     }
@@ -78,7 +83,7 @@ impl<'a> Field<'a> {
         json::entries(self.value).iter().enumerate().map(move |(index, item)| list.step(Err(index), item))
     }
 
-    /// The items of the lists at each of these fields.
+    /// Gives the items of the lists at each of `fields`.
     pub fn all(&self, fields: &'a [&'a str]) -> impl Iterator<Item = Self> + Clone + use<'a> {
         let parent = self.clone();
         fields.iter().flat_map(move |field| parent.at(field).items())
@@ -102,7 +107,7 @@ impl<'a> Field<'a> {
         self.value.as_i64()
     }
 
-    /// In billionths.
+    /// Reads the value as a quantity, in billionths.
     pub fn quantity(&self) -> Option<i128> {
         Quantity::from_json(self.value)?.nanos()
     }
@@ -115,7 +120,7 @@ impl<'a> Field<'a> {
         *self.value == true
     }
 
-    /// Whether Go would take it for a field that is left out, unless it is a pointer.
+    /// Whether Go would take the value for a field that is left out, unless that field is a pointer.
     pub fn is_blank(&self) -> bool {
         match self.value {
             Value::Null => true,
@@ -126,6 +131,7 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// Runs `check`, and attributes the violations that it finds to `rule`, in these minor versions.
     pub fn under(&self, rule: &'static str, versions: RangeInclusive<u32>, check: impl FnOnce(&Self)) {
         self.inspection.rule.set((rule, *versions.start(), *versions.end()));
         check(self);
@@ -142,10 +148,12 @@ impl<'a> Field<'a> {
         self.inspection.violations.borrow_mut().push(violation);
     }
 
+    /// Reports that the server would reject this field.
     pub fn refuse(&self, cause: impl Into<String>) {
         self.refuse_below(FieldPath::default(), cause.into());
     }
 
+    /// Reports that the server would reject the field at the path `below`, within this one.
     pub fn refuse_below(&self, below: FieldPath, cause: String) {
         self.report(below, cause, false, true);
     }
@@ -160,6 +168,7 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// Rejects the field if it is absent, empty or 0.
     pub fn required(&self) -> &Self {
         self.refuse_if(
             self.is_blank(),
@@ -168,33 +177,34 @@ impl<'a> Field<'a> {
         self
     }
 
-    /// For an object, which may be empty.
+    /// Rejects the field if it is absent. This suits an object, which may be empty.
     pub fn present(&self) -> &Self {
         self.refuse_if(!self.is_set(), "it is required");
         self
     }
 
-    /// `when` ends the sentence.
+    /// Rejects the field unless it is absent, empty or 0. `when` ends the message.
     pub fn forbidden(&self, when: &str) {
         if !self.is_blank() {
             self.refuse(format!("it may not be set {when}"));
         }
     }
 
-    /// The same where even an empty value or 0 counts.
+    /// Rejects the field if it is set, even to an empty value or 0. `when` ends the message.
     pub fn absent(&self, when: &str) {
         if self.is_set() {
             self.refuse(format!("it may not be set {when}"));
         }
     }
 
-    /// An empty string passes.
+    /// Rejects a string that does not have this syntax. An empty string passes.
     pub fn is(&self, syntax: Syntax) {
         if !self.text().is_empty() {
             self.must_be(syntax);
         }
     }
 
+    /// Rejects a string that does not have this syntax, even an empty one.
     pub fn must_be(&self, syntax: Syntax) {
         if self.value.as_str().is_some_and(|text| !(syntax.accepts)(text)) {
             self.refuse(format!("it must be {}", syntax.description));
@@ -207,7 +217,7 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// An empty string passes.
+    /// Rejects a string that is not one of `choices`. An empty string passes.
     pub fn among(&self, choices: &[&str]) {
         if !self.text().is_empty() && !choices.contains(&self.text()) {
             self.refuse(format!("it must be one of {}", choices.join(", ")));
@@ -227,6 +237,7 @@ impl<'a> Field<'a> {
         fields.iter().for_each(|field| self.at(field).within(NOT_NEGATIVE));
     }
 
+    /// Counts how many of `fields` are set.
     pub fn count_of(&self, fields: &[&str]) -> usize {
         fields.iter().filter(|field| !self.value[field].is_null()).count()
     }
@@ -244,13 +255,13 @@ impl<'a> Field<'a> {
     }
 }
 
-/// Refuses each spot whose key an earlier one has.
+/// Rejects each field that has the same key as an earlier one.
 pub fn distinct<'a, K: Eq + Hash>(fields: impl Iterator<Item = (K, Field<'a>)>, cause: &str) {
     let mut seen = HashSet::new();
     fields.for_each(|(key, field)| field.refuse_if(!seen.insert(key), cause));
 }
 
-/// The same for one field of each item, where it is not empty.
+/// Rejects each item's `field` that repeats an earlier item's. Empty values pass.
 pub fn unique<'a>(items: impl Iterator<Item = Field<'a>>, field: &'a str) {
     let fields = items.map(|item| item.at(field)).filter(|spot| !spot.text().is_empty());
     distinct(fields.map(|spot| (spot.text(), spot)), "an earlier entry has the same");

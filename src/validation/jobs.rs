@@ -13,7 +13,7 @@ fn name_within(at: &Field, longest: usize) {
 
 pub const RULES: &[Rule] = &[
     rule("job-name", &["batch.Job"], |at| {
-        // It becomes a label's value.
+        // A Job's name becomes a label's value.
         let has_labels = !at.at("spec.template.metadata.labels.job-name").is_set();
         if !at.at("spec.manualSelector").is_true() && has_labels {
             name_within(at, 63);
@@ -40,7 +40,7 @@ pub const RULES: &[Rule] = &[
         ]);
     }),
     rule("indexed-job", JOB, |at| {
-        // With neither, a Job gets 1 of each.
+        // With neither `completions` nor `parallelism`, a Job gets 1 of each.
         let has_default = at.inspection.object.kind() == "Job" && !at.at("parallelism").is_set();
         if at.at("completionMode").text() == "Indexed" && !has_default {
             at.at("completions").present();

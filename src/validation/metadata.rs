@@ -6,7 +6,8 @@ use super::{ANY_OBJECT, Rule, rule};
 
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
-/// Other built-in kinds take almost any name, or have a rule of their own.
+/// The kinds whose names must be DNS subdomains. Other built-in kinds take almost any name, or have a rule of
+/// their own.
 const NAMED_AS_SUBDOMAINS: &[&str] = &[
     "admissionregistration.MutatingWebhookConfiguration",
     "admissionregistration.ValidatingAdmissionPolicy",
@@ -40,7 +41,7 @@ const NAMED_AS_SUBDOMAINS: &[&str] = &[
     "storage.StorageClass",
 ];
 
-/// The name of the object itself, and not of a template in it.
+/// Gives `metadata.name` if `at` is the object itself, and not a template in it.
 pub fn own_name<'a>(at: &Field<'a>) -> Option<Field<'a>> {
     std::ptr::eq(at.value, &at.inspection.object.0).then(|| at.at("metadata.name"))
 }
@@ -58,7 +59,7 @@ fn annotations(at: &Field) {
     at.refuse_if(bytes > MAX_ANNOTATION_BYTES, "together they may have at most 256 KiB");
 }
 
-/// Whether a label selector, which may be faulty, surely misses these labels.
+/// Whether a label selector, which may be invalid, certainly does not match these labels.
 pub fn misses(selector: &Field, labels: &Field) -> bool {
     let value_of = |key: &str| labels.value.get(key).map(crate::format::json::text);
     let fails = |term: Field| {
@@ -76,7 +77,7 @@ pub fn misses(selector: &Field, labels: &Field) -> bool {
         || selector.at("matchExpressions").items().any(fails)
 }
 
-/// Of a term with a key, an operator and values.
+/// Checks that a selector requirement has `values` just when its operator takes them.
 pub fn values_fit_operator(term: &Field) {
     match term.at("operator").text() {
         "In" | "NotIn" => _ = term.at("values").required(),

@@ -1,5 +1,6 @@
-//! What the server would refuse, foreseen without it. Each rule is small, has a name, and is held against the
-//! real server in both directions. Where the server's verdict is in doubt, there is no rule.
+//! Client-side validation: finds what the server would reject, without asking it. Each rule is small and has
+//! a name. Tests check that the real server rejects what the rule rejects, and accepts what it accepts. Where
+//! the server's answer is uncertain, there is no rule.
 
 mod access;
 mod autoscalers;
@@ -39,21 +40,23 @@ use crate::format::field_path::FieldPath;
 use crate::object::{Object, Rendered};
 use crate::schema::{Form, Schema, Shape};
 
-/// Why the server would refuse an object. It never quotes one of the object's values.
+/// A reason why the server would reject an object. It never quotes one of the object's values.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Violation {
     pub rule: &'static str,
     pub field: FieldPath,
     pub cause: String,
-    /// Whether a key or a type is at fault, whatever the value.
+    /// Whether a key or a type is wrong, whatever the value.
     pub is_about_shape: bool,
-    /// False for a warning, such as of a rule that could not be evaluated.
+    /// Whether the violation is an error. It is false for a warning, such as of a rule that could not be
+    /// evaluated.
     pub is_certain: bool,
     /// The minor versions of Kubernetes that have the rule.
     pub versions: RangeInclusive<u32>,
 }
 
 impl Violation {
+    /// Turns the violation into a diagnostic that points into `rendered`.
     pub fn about(&self, rendered: &Rendered) -> Diagnostic {
         let mut error = rendered.error(self.field.clone(), &self.cause);
         if let Some(field_ref) = &mut error.field_ref {
@@ -64,16 +67,19 @@ impl Violation {
     }
 }
 
+/// One of the server's validation rules for built-in types.
 struct Rule {
     name: &'static str,
-    /// The built-in types that it is about, as [`Shape::definition`] names them.
+    /// The built-in types that the rule checks, as [`Shape::type_name`] names them.
     types: &'static [&'static str],
     check: fn(&Field),
+    /// The first minor version of Kubernetes that has the rule.
     since: u32,
+    /// The last minor version of Kubernetes that has the rule.
     until: u32,
 }
 
-/// Stands for the top of any object.
+/// The type name that stands for the root of any object.
 const ANY_OBJECT: &str = "object";
 
 const fn rule(name: &'static str, types: &'static [&'static str], check: fn(&Field)) -> Rule {
@@ -113,7 +119,8 @@ const RULES: [&[Rule]; 20] = [
     workloads::RULES,
 ];
 
-/// By type and field, what the server does not look into before this minor version.
+/// The fields whose content the server does not validate at first: the type, the field, and the minor version
+/// from which it does. `u32::MAX` means never.
 const UNEXAMINED: [(&str, &str, u32); 7] = [
     ("apiextensions.CustomResourceValidation", "openAPIV3Schema", u32::MAX),
     ("apps.StatefulSetSpec", "template", 34),
@@ -124,8 +131,8 @@ const UNEXAMINED: [(&str, &str, u32); 7] = [
     ("core.VolumeProjection", "clusterTrustBundle", u32::MAX),
 ];
 
-/// Of an object that is to be created. `schema` is `None` if its kind is unknown.
-/// Use it inside `jsonnet::guard::sheltered`, since a CRD's rules are programs.
+/// Lists the violations of an object that is to be created. `schema` is `None` if its kind is unknown. Call
+/// this inside `jsonnet::guard::sheltered`, since a CRD's rules are programs.
 pub fn violations(object: &Object, schema: Option<&Schema>) -> Vec<Violation> {
     let inspection = Inspection::new(object, schema.is_some_and(|schema| schema.source().is_some()));
     let top = inspection.top();
@@ -140,6 +147,7 @@ pub fn violations(object: &Object, schema: Option<&Schema>) -> Vec<Violation> {
     violations
 }
 
+/// Applies the rules to a value and all that is within it. None counts before the minor version `since`.
 fn visit(shape: Shape, at: &Field, since: u32) {
     apply(shape.definition(), at, since);
     match (shape.form(), at.value) {
@@ -161,6 +169,7 @@ fn visit(shape: Shape, at: &Field, since: u32) {
     }
 }
 
+/// Applies the rules of one type to a value of that type.
 fn apply(type_name: &str, at: &Field, since: u32) {
     static BY_TYPE: LazyLock<HashMap<&str, Vec<&Rule>>> = LazyLock::new(|| {
         let mut by_type = HashMap::<_, Vec<_>>::new();

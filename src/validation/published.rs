@@ -1,5 +1,6 @@
-//! What the published schema says beyond shapes. The server does not enforce it as such: many a `required` field
-//! may be left out. So `enforced.txt` lists the fields for which a test has seen the server refuse a breach.
+//! Checks what the published schema says beyond types. The server does not enforce that schema as such: many
+//! `required` fields may be left out. So `enforced.txt` lists the fields for which a test has seen the server
+//! reject a wrong value.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -7,14 +8,16 @@ use std::sync::LazyLock;
 use super::field::Field;
 use crate::schema::{Form, Shape};
 
+/// A constraint of the published schema that the server enforces on one field.
 struct FieldDemand {
     field: &'static str,
-    /// `present`, `filled` (not empty either) or `choice` (one of its `enum`).
+    /// The constraint is `present`, `filled` (not empty either) or `choice` (one of the field's `enum`).
     kind: &'static str,
     since: u32,
 }
 
-/// A line has a type, and then each `FIELD:KIND`, with any `:MINOR` since which it holds.
+/// The enforced fields of each type. A line of `enforced.txt` has a type, and then each `FIELD:KIND`, with
+/// any `:MINOR` since which it holds.
 static ENFORCED: LazyLock<HashMap<&str, Vec<FieldDemand>>> = LazyLock::new(|| {
     let demand = |mark: &'static str| {
         let mut parts = mark.split(':');
@@ -28,7 +31,7 @@ static ENFORCED: LazyLock<HashMap<&str, Vec<FieldDemand>>> = LazyLock::new(|| {
     lines.map(|(name, marks)| (name, marks.split(' ').filter_map(demand).collect())).collect()
 });
 
-/// Of the fields of a struct.
+/// Checks the fields of a struct against the published schema.
 pub fn check(shape: Shape, at: &Field, since: u32) {
     for demand in ENFORCED.get(shape.definition()).into_iter().flatten() {
         let child = at.key(demand.field);
@@ -74,6 +77,7 @@ pub fn check(shape: Shape, at: &Field, since: u32) {
     }
 }
 
+/// Rejects a value that is not in its schema's `enum`.
 fn among(at: &Field, shape: Shape) {
     let choices =
         Vec::from_iter(shape.choices().iter().map(String::as_str).filter(|choice| !choice.is_empty()));

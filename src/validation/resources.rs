@@ -5,8 +5,9 @@ use super::field::Field;
 use super::syntax::{QUALIFIED_NAME, Syntax};
 use super::{Rule, rule};
 
+/// The quantity 1, in billionths.
 const UNIT: i128 = 1_000_000_000;
-/// The server rounds up to this.
+/// The server rounds a request or limit up to a multiple of this.
 const MILLI: i128 = UNIT / 1000;
 
 const RESOURCE: Syntax = Syntax {
@@ -22,7 +23,7 @@ fn is_extended(name: &str) -> bool {
     name.contains('/') && !name.contains("kubernetes.io/")
 }
 
-/// Of a list of resources.
+/// Reads an amount in a list of resources, in thousandths, rounded up as on the server.
 pub fn millis(amount: &Field) -> Option<i128> {
     Some(amount.quantity()?.checked_add(MILLI - 1)?.div_euclid(MILLI))
 }
@@ -33,6 +34,7 @@ pub fn none_is_negative(list: &Field) {
     });
 }
 
+/// Gives a container's requests and its limits.
 fn lists<'a>(container: &Field<'a>) -> [Field<'a>; 2] {
     [container.at("resources.requests"), container.at("resources.limits")]
 }

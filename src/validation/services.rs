@@ -15,6 +15,7 @@ fn is_headless(spec: &Field) -> bool {
     spec.at("clusterIP").text() == "None"
 }
 
+/// Rejects a port that has the same number in `field`, and the same protocol, as an earlier one.
 fn numbers_are_distinct<'a>(spec: &Field<'a>, field: &'a str) {
     let ports = spec.at("ports").items().filter(|port| !port.at(field).is_blank());
     let keyed =

@@ -1,9 +1,10 @@
-//! Claims, PersistentVolumes and StorageClasses.
+//! PersistentVolumeClaims, PersistentVolumes and StorageClasses.
 
 use super::field::Field;
 use super::syntax::*;
 use super::{Rule, rule};
 
+/// The objects in a PersistentVolume's spec that are not volume sources.
 const NOT_SOURCES: [&str; 3] = ["capacity", "claimRef", "nodeAffinity"];
 
 fn size(at: &Field) {

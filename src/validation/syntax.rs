@@ -2,10 +2,11 @@
 
 use std::net::IpAddr;
 
+/// A form that a string must have.
 #[derive(Clone, Copy)]
 pub struct Syntax {
     pub accepts: fn(&str) -> bool,
-    /// Follows "it must be".
+    /// The words that follow "it must be" in a message.
     pub description: &'static str,
 }
 
@@ -109,10 +110,12 @@ fn is_qualified_name(text: &str) -> bool {
     }
 }
 
+/// Whether a path has `..` as a step.
 fn steps_back(path: &str) -> bool {
     path.split('/').any(|step| step == "..")
 }
 
+/// Parses a percentage such as `25%`.
 pub fn percent(text: &str) -> Option<f64> {
     text.strip_suffix('%')
         .filter(|digits| is_made_of(digits, usize::MAX, |c| c.is_ascii_digit()))?
@@ -120,14 +123,14 @@ pub fn percent(text: &str) -> Option<f64> {
         .ok()
 }
 
-/// Kubernetes still takes leading zeros.
+/// Parses an IP address. Kubernetes still accepts leading zeros.
 pub fn address(text: &str) -> Option<IpAddr> {
     let octets = text.split('.').map(|octet| if octet.starts_with('+') { None } else { octet.parse().ok() });
     let padded = || Some(IpAddr::from(<[u8; 4]>::try_from(octets.collect::<Option<Vec<u8>>>()?).ok()?));
     text.parse().ok().or_else(padded)
 }
 
-/// An address, and the length of its prefix.
+/// Parses a CIDR into its address and the length of its prefix.
 pub fn network(text: &str) -> Option<(IpAddr, u32)> {
     let (start, length) = text.split_once('/')?;
     let start = address(start)?;

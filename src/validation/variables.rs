@@ -4,6 +4,7 @@ use super::field::Field;
 use super::syntax::*;
 use super::{Rule, rule};
 
+/// The pod's fields that an environment variable's `fieldRef` may name.
 const OF_VARIABLES: &[&str] = &[
     "metadata.name",
     "metadata.namespace",
@@ -15,6 +16,7 @@ const OF_VARIABLES: &[&str] = &[
     "status.podIP",
     "status.podIPs",
 ];
+/// The pod's fields that a downward API file's `fieldRef` may name.
 const OF_FILES: &[&str] =
     &["metadata.annotations", "metadata.labels", "metadata.name", "metadata.namespace", "metadata.uid"];
 

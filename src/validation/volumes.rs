@@ -16,7 +16,8 @@ const WITH_MODES: &[&str] = &[
     "core.SecretVolumeSource",
 ];
 
-/// A StatefulSet's claim template takes the place of a volume of its name.
+/// Gives the volumes that a pod really gets. A StatefulSet's claim template replaces a volume of the same
+/// name.
 pub fn in_force<'a>(volumes: &Field<'a>) -> impl Iterator<Item = Field<'a>> + use<'a> {
     let claims = volumes.inspection.top().at("spec.volumeClaimTemplates").items();
     let claimed = HashSet::<_>::from_iter(claims.map(|claim| claim.at("metadata.name").text()));

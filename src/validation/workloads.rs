@@ -1,4 +1,4 @@
-//! Deployments, StatefulSets, DaemonSets and ReplicaSets, and the budgets that guard their pods.
+//! Deployments, StatefulSets, DaemonSets, ReplicaSets and PodDisruptionBudgets.
 
 use super::field::{Field, NOT_NEGATIVE};
 use super::metadata::misses;
@@ -13,6 +13,7 @@ fn count_or_percentage(at: &Field) {
     at.must_be(PERCENTAGE);
 }
 
+/// Checks a count of pods, or a percentage of at most 100.
 fn share_of_pods(at: &Field) {
     count_or_percentage(at);
     at.refuse_if(percent(at.text()) > Some(100.0), "it may be at most 100%");
@@ -22,6 +23,7 @@ fn is_zero(at: &Field) -> bool {
     at.int() == Some(0) || percent(at.text()) == Some(0.0)
 }
 
+/// The types that must have a `spec`.
 const WITH_SPECS: &[&str] = &[
     "apps.DaemonSet",
     "apps.Deployment",
@@ -62,7 +64,7 @@ pub const RULES: &[Rule] = &[
         let labels = at.at("spec.template.metadata.labels");
         at.at("spec.template").present();
         at.not_negative(&["spec.replicas"]);
-        // With none, it selects by those labels.
+        // With no selector, a ReplicationController selects by its template's labels.
         let is_missed = labels.is_blank()
             || selector.entries().any(|(key, wanted)| labels.value.get(key) != Some(wanted.value));
         selector.refuse_if(is_missed, "it does not match the labels of the pod template");

@@ -86,7 +86,7 @@ fn children<'e, 'a>(node: &'e Events<'a>) -> Vec<&'e Events<'a>> {
     if let [_, inside @ .., _] = node { nodes(inside) } else { Vec::new() }
 }
 
-/// The key and the value. Of two with one name, the last counts.
+/// Finds the events of a map entry's key and value. Of two entries with one name, the last counts.
 fn entry<'e, 'a>(map: &'e Events<'a>, key: &str) -> Option<(&'e Events<'a>, &'e Events<'a>)> {
     let is_key =
         |name: &Events| matches!(name, [(event, _)] if event.scalar().is_some_and(|(name, _)| name == key));

@@ -33,7 +33,7 @@ impl Shortest {
         self.with_point_after(1)
     }
 
-    /// With no exponent, however long that is.
+    /// Writes the float with no exponent, however long that is.
     pub fn decimal(&self) -> String {
         let places = self.power.unsigned_abs() as usize;
         if self.power < 0 {

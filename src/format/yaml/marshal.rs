@@ -21,7 +21,7 @@ const WIDTH: usize = 80;
 #[derive(Clone, Copy, PartialEq)]
 enum Way {
     ThroughJson,
-    /// Every number is then a float.
+    /// The value goes straight to go-yaml, so every number is a float.
     Straight,
 }
 
@@ -29,7 +29,7 @@ pub fn marshal(value: &Value) -> String {
     written(value, Way::ThroughJson)
 }
 
-/// As Tanka writes an object to a file.
+/// Writes a value as Tanka writes an object to a file.
 pub fn marshal_as_tanka(value: &Value) -> String {
     written(value, Way::Straight)
 }

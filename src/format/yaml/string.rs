@@ -26,7 +26,7 @@ pub fn form(text: &str, is_retyped: fn(&str) -> bool) -> Quoting {
     }
 }
 
-/// Any other key goes on a line of its own, after `?`.
+/// Whether a key can stand before its colon. Any other key goes on a line of its own, after `?`.
 pub fn is_simple_key(key: &str) -> bool {
     key.len() <= 128 && !key.contains(is_break)
 }

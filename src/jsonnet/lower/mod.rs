@@ -49,7 +49,7 @@ pub struct Unit {
 pub enum Marks {
     #[default]
     None,
-    /// These, and for a field also those with computed names.
+    /// The values of this sort, and for a field also the fields with computed names.
     Only(Marked),
     /// Every field, and with `elements` every element too.
     Fields { elements: bool },
@@ -234,7 +234,8 @@ impl Lowering<'_> {
         }
     }
 
-    /// Marks must be put on its parts, so with those it is lowered as usual.
+    /// Whether `id` is plain data that is long enough to be kept from jrsonnet's parser. If marks must be put
+    /// on its parts, it is lowered as usual.
     fn is_long_constant(&self, id: Id) -> bool {
         let span = self.program.tree[id].span;
         span.end - span.start >= CONSTANT_BYTES && self.program.is_constant(id) && *self.marks == Marks::None
@@ -303,7 +304,8 @@ impl Lowering<'_> {
         }
     }
 
-    /// The same for a field or a local, which is deferred if it is long.
+    /// Writes the value of a field or a local, which is computed only on demand, and is deferred if it is
+    /// long.
     fn definition(&mut self, id: Id) {
         let span = self.program.tree[id].span;
         let is_worth_it =

@@ -9,7 +9,7 @@ impl Lowering<'_> {
         self.parenthesised(|writer| writer.expression(id));
     }
 
-    /// The same for a value that must be a boolean.
+    /// Writes a value that must be a boolean, so that no operator around it can take it apart.
     pub(super) fn condition(&mut self, id: Id) {
         use Operator::*;
         match self.form(id) {

@@ -25,7 +25,7 @@ pub enum TableEntry {
     Function(Operation),
 }
 
-/// The arguments of each are in brackets. All are lazy.
+/// What a function in the table does. Each variant's comment starts with its arguments, which are all lazy.
 #[derive(Clone, Debug)]
 pub enum Operation {
     /// `(value)`: the value. It only gives a position to what jrsonnet gets right.

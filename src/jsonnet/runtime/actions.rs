@@ -30,12 +30,12 @@ pub struct Performer {
     position: Position,
     #[trace(skip)]
     action: Operation,
-    /// Those of [`Operation::Members`], interned.
+    /// The field names of an [`Operation::Members`], interned.
     names: Vec<IStr>,
     signature: FunctionSignature,
 }
 
-/// jrsonnet passes as many as the signature has, and has no default to leave out.
+/// The arguments of an action. jrsonnet passes as many as the signature has, and has no default to leave out.
 #[derive(Clone, Copy)]
 struct Arguments<'a>(&'a [Option<Thunk<Val>>]);
 

@@ -46,8 +46,8 @@ impl Runtime {
         })
     }
 
-    /// For an import that has just been noted. Remote code gets no encrypted local file, and no local file that can
-    /// decrypt. It gets the library itself only if the command line names it.
+    /// Checks an import that has just been noted. Remote code gets no encrypted local file, and no local file
+    /// that can decrypt. It gets the library itself only if the command line names it.
     pub(super) fn confine(&self, importer: &ImportSource, imported: &ImportSource) -> Result<()> {
         self.has_remote_importer.set(self.has_remote_importer.get() || is_remote(importer));
         if !self.has_remote_importer.get() {

@@ -17,7 +17,7 @@ pub const MAX_CALLS: usize = 2_000;
 /// go-jsonnet does not count these calls, so they have a far higher limit of their own.
 const MAX_TAIL_CALLS: usize = 100_000;
 const MAX_STEPS: usize = 200_000;
-/// For frames that are no calls of the user's, such as those of deferred values.
+/// The allowance for frames that are no calls of the user's, such as those of deferred values.
 const SPARE_FRAMES: usize = 100;
 
 thread_local! {

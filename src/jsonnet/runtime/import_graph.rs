@@ -33,7 +33,8 @@ impl ImportGraph {
         }
     }
 
-    /// An importer and what it imports, on any of the ways that lead to `place`.
+    /// Finds an importer and what it imports, for which `is_meant` is true, on any chain of imports that
+    /// leads to `import_source`.
     pub fn find_import_of<'a>(
         &'a self,
         import_source: &'a ImportSource,

@@ -19,9 +19,9 @@ pub struct Mark {
 #[derive(Default)]
 pub struct Log {
     pub marks: Marks,
-    /// One that is to give [`SENTINEL`] in place of its value.
+    /// The mark that is to give [`SENTINEL`] in place of its value.
     pub replaced: Option<Mark>,
-    /// Those evaluated so far, in the order in which they began, with their values.
+    /// The marks evaluated so far, in the order in which they began, with their values.
     pub evaluated: RefCell<Vec<(Mark, Val)>>,
 }
 

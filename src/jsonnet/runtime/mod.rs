@@ -51,9 +51,9 @@ pub struct Runtime {
     has_remote_importer: Cell<bool>,
     import_graph: RefCell<ImportGraph>,
     std: Std,
-    /// `None` while a file is being evaluated.
+    /// The value of each import, or `None` while its file is being evaluated.
     imports: RefCell<HashMap<(ImportSource, ImportKind), Option<Val>>>,
-    /// By the name that jrsonnet knows each unit under.
+    /// The calls in each unit, by the name that jrsonnet knows the unit under.
     units: RefCell<HashMap<IStr, Calls>>,
     units_run: Cell<u64>,
     /// jrsonnet interns a built-in's name at each call, which is quick only while something holds it.
@@ -160,7 +160,7 @@ impl Runtime {
         }
     }
 
-    /// An import as it is written in the file at `importer`.
+    /// Resolves and evaluates an import as it is written in the file at `importer`.
     fn follow(&self, importer: &ImportSource, path: &str, kind: ImportKind) -> Result<Val> {
         let found = self.files.resolver().find(importer, path);
         self.import_graph.borrow_mut().note_search(importer, path, found.as_ref().ok());

@@ -31,7 +31,8 @@ impl ArrayLike for Joined {
     }
 }
 
-/// Parts of like length are paired as the digits of a counter carry, so that a fold gives a shallow tree.
+/// Joins two arrays. Parts of like length are paired as the digits of a counter carry, so that a fold gives a
+/// shallow tree.
 pub fn join(mut left: ArrValue, mut right: ArrValue) -> Result<ArrValue> {
     if left.is_empty() || right.is_empty() {
         return Ok(if left.is_empty() { right } else { left });
@@ -58,7 +59,8 @@ pub fn join(mut left: ArrValue, mut right: ArrValue) -> Result<ArrValue> {
     Ok(pair(left, right))
 }
 
-/// Those of the last long string are kept, since a loop asks for them once for each character.
+/// Gives a string's characters. Those of the last long string are cached, since a loop asks for them once for
+/// each character.
 pub fn characters(text: &StrValue) -> Rc<[char]> {
     const LONG: usize = 64;
     thread_local! {

@@ -100,7 +100,7 @@ fn repeat(what: Val, count: i32) -> Result<Val> {
     jrsonnet_stdlib::builtin_repeat(FromUntyped::from_untyped(what)?, count.try_into().unwrap_or(0))
 }
 
-/// The stock one repeats elements if `i` is negative.
+/// Overrides `std.removeAt`, since jrsonnet's repeats elements if `i` is negative.
 #[builtin]
 fn remove_at(arr: ArrValue, i: i32) -> Result<ArrValue> {
     if i < 0 {

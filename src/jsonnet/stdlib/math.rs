@@ -31,7 +31,7 @@ fn is_odd(x: f64) -> bool {
     !is_even(x)
 }
 
-/// Of 0 this gives -0, which prints with its sign.
+/// As in go-jsonnet, `std.abs(0)` is -0, which prints with its sign.
 #[builtin]
 fn abs(n: f64) -> f64 {
     if n > 0.0 { n } else { -n }

@@ -95,7 +95,8 @@ fn merge_patch(target: Thunk<Val>, patch: Val) -> Result<Val> {
     Ok(Val::Obj(merged.build()))
 }
 
-/// Ours only so that it knows when it computes a Secret: it is often applied to a whole config.
+/// Overrides `std.prune` only so that it knows when it computes a Secret: it is often applied to a whole
+/// config.
 #[builtin]
 fn prune(a: Val) -> Result<Val> {
     let content = |value: Result<Val>| {

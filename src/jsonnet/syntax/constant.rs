@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use super::{Expression, Id, ObjectLiteral, Program, Span};
 
-/// For each node, whether it is one. A Secret's parts are left out, since their evaluation is watched.
+/// Says for each node whether it is plain data. A Secret's parts are left out, since their evaluation is
+/// watched.
 pub fn find(program: &Program) -> Vec<bool> {
     let mut found: Vec<bool> = Vec::with_capacity(program.tree.ids().len());
     for id in program.tree.ids() {

@@ -1,10 +1,10 @@
-//! A place in the text, as people are shown it.
+//! A position in the text, as people are shown it.
 
 use std::ops::Range;
 
 use super::token::{self, TokenKind};
 
-/// Both count from 1, and the column counts characters.
+/// Gives the line and column of the offset `at`. Both count from 1, and the column counts characters.
 pub fn line_and_column(text: &str, at: usize) -> (usize, usize) {
     let before = &text[..at];
     (before.matches('\n').count() + 1, before.chars().rev().take_while(|c| *c != '\n').count() + 1)

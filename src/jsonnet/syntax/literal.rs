@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-/// Where in a literal a fault lies, and what it is.
+/// The offset of an error in a literal, and its message.
 pub type Malformed = (usize, &'static str);
 
 const UNCLOSED: Malformed = (0, "this string is never closed");

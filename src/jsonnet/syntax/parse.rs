@@ -19,7 +19,7 @@ struct Parser<'a> {
     text: &'a str,
     /// The next token.
     token: Token,
-    /// Where the one before it ended.
+    /// Where the previous token ended.
     read: u32,
     depth: usize,
     tree: Tree,
@@ -121,7 +121,7 @@ impl Parser<'_> {
         Ok(left)
     }
 
-    /// One that starts with a keyword reaches as far to the right as it can.
+    /// Parses an operand. One that starts with a keyword reaches as far to the right as it can.
     fn operand(&mut self) -> Result<Id> {
         let start = self.here();
         let form = match self.symbol() {

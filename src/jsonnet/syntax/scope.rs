@@ -16,7 +16,7 @@ pub struct Referent {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Bound {
-    /// The standard library, which has no place.
+    /// The standard library, which is defined nowhere in the text.
     Std,
     /// A local that is written as a function.
     Function,

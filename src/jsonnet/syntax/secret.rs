@@ -1,10 +1,10 @@
-//! Finds what is written as a Secret. Its values may be computed before it is rendered, as for a hash
-//! of it, and then only the way that it is written tells.
+//! Finds what is written as a Secret. Its values may be computed before it is rendered, as for a hash of it,
+//! and then only the way that it is written shows that it is one.
 
 use super::literal;
 use super::tree::*;
 
-/// The spans, in order and apart.
+/// Gives the spans that are written as a Secret, in order and without overlap.
 pub fn spans(text: &str, tree: &Tree) -> Vec<Span> {
     let mut spans = Vec::new();
     if !may_have_secret(text) {
@@ -54,7 +54,7 @@ pub fn spans(text: &str, tree: &Tree) -> Vec<Span> {
     spans
 }
 
-/// All that can be said of a text that does not parse.
+/// Whether `text` mentions a Secret, which is all that can be said of a text that does not parse.
 pub fn may_have_secret(text: &str) -> bool {
     ["Secret", "secret", "stringData", "StringData"].iter().any(|word| text.contains(word))
 }

@@ -1,11 +1,11 @@
-//! Recognises the hidden field in which a config names its cluster, and slips in its name.
+//! Recognises the hidden field in which a config names its cluster, and typos in its name.
 
 use super::{Expression, FieldDefinition, Program};
 
-/// The name of that field.
+/// The name of the hidden field in which a config names its cluster.
 pub const SETTINGS: &str = "kubemeld";
 
-/// Whether `name` is at most `limit` slips from [`SETTINGS`]. Letter case and punctuation do not count.
+/// Whether `name` is at most `limit` typos from [`SETTINGS`]. Letter case and punctuation do not count.
 pub fn resembles_settings(name: &str, limit: usize) -> bool {
     let letters = name.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase());
     if letters.clone().count().abs_diff(SETTINGS.len()) > limit {

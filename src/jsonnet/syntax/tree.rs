@@ -116,7 +116,7 @@ pub struct ObjectLiteral {
     pub locals: Vec<Local>,
     pub assertions: Vec<Assertion>,
     pub fields: Vec<FieldDefinition>,
-    /// Empty unless it is a comprehension.
+    /// The loops of an object comprehension, or none for any other object.
     pub loops: Box<[Loop]>,
 }
 
@@ -127,7 +127,7 @@ pub struct FieldDefinition {
     pub computed: Option<Id>,
     /// Whether it is written with `+:`.
     pub adds: bool,
-    /// From 1 to 3.
+    /// How many colons follow the name, from 1 to 3.
     pub colons: u8,
     pub value: Id,
 }
@@ -151,7 +151,7 @@ pub struct Assertion {
 
 pub struct Application {
     pub callee: Id,
-    /// Named ones come last.
+    /// The arguments, each with its name if it has one. Named arguments come last.
     pub arguments: Vec<(Option<Span>, Id)>,
     pub is_tailstrict: bool,
 }
@@ -180,7 +180,7 @@ pub enum Operator {
 }
 
 impl Operator {
-    /// Each with its symbol and how tightly it binds, in the order of the variants.
+    /// Every operator with its symbol and how tightly it binds, in the order of the variants.
     const ALL: [(Self, &str, u8); 19] = [
         (Self::Or, "||", 1),
         (Self::And, "&&", 2),

@@ -22,9 +22,11 @@ use crate::format::field_path::FieldPath;
 use crate::format::json::{entries, text};
 use crate::validation::field::Field;
 
-/// The server's limit is 100,000, but the parser's time grows faster than a rule does.
+/// The longest rule that is parsed. The server's limit is 100,000, but the parser's time grows faster than a
+/// rule's length.
 const MAX_RULE_BYTES: usize = 10_000;
 
+/// CEL's reserved words, which a rule may also spell as `__word__` when they name a property.
 const RESERVED: [&str; 21] = [
     "as",
     "break",
@@ -54,6 +56,7 @@ thread_local! {
     static PARSED: RefCell<HashMap<String, Option<Rc<Expression>>>> = RefCell::default();
 }
 
+/// Runs the `x-kubernetes-validations` of one schema node on its value.
 pub fn check(at: &Field, schema: &Value) {
     let rules = entries(&schema["x-kubernetes-validations"]);
     if rules.is_empty() {
@@ -63,7 +66,7 @@ pub fn check(at: &Field, schema: &Value) {
     rules.iter().for_each(|rule| at.under("cel", 0..=u32::MAX, |at| judge(at, schema, rule, &value)));
 }
 
-/// `None` after a panic.
+/// Evaluates a rule with `value` as `self`. Gives `None` if the interpreter panics.
 fn run(expression: &Expression, value: cel::Value) -> Option<Result<cel::Value, ExecutionError>> {
     FUNCTIONS.with(|functions| {
         let mut scope = functions.new_inner_scope();
@@ -73,6 +76,7 @@ fn run(expression: &Expression, value: cel::Value) -> Option<Result<cel::Value, 
     })
 }
 
+/// Runs one rule, and reports a violation if it fails, or a warning if its result cannot be trusted.
 fn judge(at: &Field, schema: &Value, rule: &Value, value: &cel::Value) {
     let code = text(&rule["rule"]).trim();
     let shown = || clip(&Vec::from_iter(code.split_whitespace()).join(" "), 200);
@@ -117,13 +121,14 @@ fn judge(at: &Field, schema: &Value, rule: &Value, value: &cel::Value) {
     }
 }
 
-/// Uses in which the crates are known to differ from the server.
+/// Whether a rule uses something for which the CEL crates are known to differ from the server.
 fn may_differ(code: &str, schema: &Value) -> bool {
     let has_any = |parts: &[&str]| parts.iter().any(|part| code.contains(part));
     has_any(&[".split('')", ".split(\"\")", "-1)", "string(duration(", ".sum() == 0"])
         || schema["x-kubernetes-list-type"] == "set" && has_any(&["self + ", "self == ["])
 }
 
+/// Parses a rule, once for each thread. Gives `None` if it is too long or cannot be parsed.
 fn parse(code: &str) -> Option<Rc<Expression>> {
     let parse =
         || catch_unwind(|| Parser::new().enable_optional_syntax(true).parse(code).ok()).ok()?.map(Rc::new);
@@ -132,7 +137,8 @@ fn parse(code: &str) -> Option<Rc<Expression>> {
     })
 }
 
-/// The server compares sets and keyed lists in any order, and `sorts` them to do the same.
+/// Converts JSON to a CEL value. The server compares sets and keyed lists in any order, and with `sorts` they
+/// are sorted to the same effect.
 fn convert(value: &Value, schema: &Value, sorts: bool) -> cel::Value {
     match value {
         Value::Null => cel::Value::Null,
@@ -171,11 +177,13 @@ fn convert(value: &Value, schema: &Value, sorts: bool) -> cel::Value {
     }
 }
 
+/// Spells a property's name as a CEL rule must.
 fn escaped(name: &str) -> String {
     let name = name.replace("__", "__underscores__");
     name.replace('.', "__dot__").replace('-', "__dash__").replace('/', "__slash__")
 }
 
+/// Converts a string to the CEL type that its schema's `format` gives it, if there is one.
 fn formatted(string: &str, format: &str) -> Option<cel::Value> {
     match format {
         "byte" => BASE64_STANDARD.decode(string).ok().map(|bytes| cel::Value::Bytes(bytes.into())),

@@ -9,7 +9,8 @@ use crate::format::json::{entries, text};
 use crate::format::regexp;
 use crate::validation::field::{Field, Inspection, distinct};
 
-/// After a fault by one of these, the rules around it are not run.
+/// The constraints whose violation keeps the CEL rules of that value, and of the values around it, from being
+/// run.
 pub const BLOCKING: [&str; 3] = ["choice", "length", "required"];
 
 type Constraint = fn(&Field, &Value);
@@ -25,6 +26,7 @@ const CONSTRAINTS: [(&str, Constraint); 8] = [
     ("alternatives", alternatives),
 ];
 
+/// Checks one value, but not the values within it, against the keywords of its schema.
 pub fn check(at: &Field, schema: &Value) {
     if at.is_set() {
         CONSTRAINTS
@@ -118,6 +120,7 @@ fn list_keys(at: &Field, schema: &Value) {
     }
 }
 
+/// Checks `allOf`, `anyOf`, `oneOf` and `not`.
 fn alternatives(at: &Field, schema: &Value) {
     entries(&schema["allOf"]).iter().for_each(|part| check_deeply(at, part));
     for (keyword, demand) in [("anyOf", "at least one"), ("oneOf", "exactly one")] {
@@ -140,6 +143,7 @@ fn alternatives(at: &Field, schema: &Value) {
     }
 }
 
+/// Checks a value and all that is within it against `form`.
 fn check_deeply(at: &Field, form: &Value) {
     if form.is_object() && at.is_set() {
         check(at, form);
@@ -148,7 +152,7 @@ fn check_deeply(at: &Field, form: &Value) {
     }
 }
 
-/// `None` if that cannot be told.
+/// Whether a value satisfies the alternative `form`. Gives `None` if that cannot be determined.
 fn fits(at: &Field, form: &Value) -> Option<bool> {
     // The only types that an alternative may name are those of an int-or-string.
     if form["type"] == "integer" && !at.value.is_number() || form["type"] == "string" && !at.value.is_string()

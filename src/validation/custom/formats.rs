@@ -1,4 +1,4 @@
-//! The formats of a CRD's schema that people use. The others pass.
+//! Checks the common values of `format` in a CRD's schema. Any other format passes.
 
 use crate::validation::field::Field;
 use crate::validation::syntax::{address, network};

@@ -47,12 +47,12 @@ pub fn all() -> Context<'static> {
     functions
 }
 
-/// cel has no values for types, and rules only compare them.
+/// Gives a string that stands for a type. The cel crate has no values for types, and rules only compare them.
 fn type_named(name: &str) -> cel::Value {
     format!("\0{name}").into()
 }
 
-/// cel's own counts a string's bytes, and hides a missing key.
+/// Replaces the cel crate's `size`, which counts a string's bytes and hides a missing key.
 fn size(call: &FunctionContext, Arguments(arguments): Arguments) -> Result<i64, ExecutionError> {
     Ok(match call.this.as_ref().or(arguments.first()) {
         Some(cel::Value::String(text)) => text.chars().count(),
@@ -63,7 +63,7 @@ fn size(call: &FunctionContext, Arguments(arguments): Arguments) -> Result<i64, 
     } as i64)
 }
 
-/// By Go's syntax.
+/// Implements CEL's `matches` with Go's syntax for regular expressions.
 fn matches(
     call: &FunctionContext,
     This(text): This<Arc<String>>,
@@ -72,7 +72,8 @@ fn matches(
     Ok(regexp::compile(&pattern).map_err(|cause| call.error(cause))?.is_match(&text))
 }
 
-/// The scheme, the host with any port, the host's name, the port and the path, of an absolute URL or path.
+/// Splits an absolute URL or path into the scheme, the host with any port, the host's name, the port and the
+/// path.
 fn url_parts(text: &str) -> Option<[String; 5]> {
     let is_scheme = |word: &str| {
         word.starts_with(char::is_alphabetic)

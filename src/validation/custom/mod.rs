@@ -1,4 +1,5 @@
-//! Judges a custom resource by its CRD's schema, in the server's order: defaults, then constraints and rules.
+//! Validates a custom resource by its CRD's schema, in the server's order: defaults, then constraints and
+//! rules.
 
 mod cel;
 mod constraints;
@@ -14,18 +15,19 @@ use crate::object::Object;
 pub fn violations(object: &Object, schema: &Value) -> Vec<Violation> {
     let mut stored = object.clone();
     fill_in(&mut stored, schema);
-    // The server sets aside even a default for it.
+    // The server ignores its own fields in a new object, even where the schema gives one a default.
     stored.remove_server_fields();
     let inspection = Inspection::new(&stored, true);
     visit(&inspection.top(), schema);
     inspection.violations.take()
 }
 
+/// Gives the schema of the field `key` of an object whose schema is `parent`.
 fn schema_of<'a>(key: &str, parent: &'a Value) -> &'a Value {
     parent["properties"].get(key).unwrap_or(&parent["additionalProperties"])
 }
 
-/// Drops each null that the schema has no place for, and adds the defaults.
+/// Drops each null that the schema does not allow, and adds the defaults.
 fn fill_in(value: &mut Value, schema: &Value) {
     let takes_null = |schema: &Value| !schema.is_object() || schema["nullable"] == true;
     if value.is_null() && !takes_null(schema) {

@@ -71,7 +71,8 @@ fn refuses_without_quoting(#[case] text: &str, #[case] start: &str) {
     assert!(error.starts_with(start) && !error.contains("hunter2"), "{error}");
 }
 
-/// It has no block that starts with white space, and no key `<<`: go-yaml does not read those back.
+/// Generates values with no block that starts with white space, and no key `<<`: go-yaml does not read those
+/// back.
 fn any_value() -> impl Strategy<Value = Value> {
     let text = || {
         prop_oneof![

@@ -1,5 +1,5 @@
-//! Lays a value out byte for byte as go-yaml v3 does, faults included: libraries hash this text into
-//! pod templates. libyaml's emitter cannot be made to indent in this way.
+//! Lays a value out byte for byte as go-yaml v3 does, bugs included: libraries hash this text into pod
+//! templates. libyaml's emitter cannot be made to indent in this way.
 
 use serde_json::Value;
 

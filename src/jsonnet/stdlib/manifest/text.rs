@@ -38,7 +38,7 @@ fn one_line(value: &Value, words: [&str; 5]) -> String {
     }
 }
 
-/// Most numbers are these, which every way of printing spells alike.
+/// Prints `n` if it is a small whole number. Most numbers are, and every way of printing spells them alike.
 pub fn counting_number(n: f64) -> Option<String> {
     let whole = n as u32;
     (f64::from(whole).to_bits() == n.to_bits()).then(|| whole.to_string())
