@@ -9,10 +9,10 @@ use regex::Regex;
 pub type Labels = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default)]
-pub struct Selector(Vec<(String, Demand)>);
+pub struct Selector(Vec<(String, Requirement)>);
 
 #[derive(Clone, Debug)]
-enum Demand {
+enum Requirement {
     Present,
     Absent,
     Among(Vec<String>),
@@ -23,16 +23,16 @@ enum Demand {
 
 impl Selector {
     pub fn matches(&self, labels: &Labels) -> bool {
-        self.0.iter().all(|(key, demand)| {
+        self.0.iter().all(|(key, requirement)| {
             let value = labels.get(key);
             let number = || value.and_then(|value| value.parse::<i64>().ok());
-            match demand {
-                Demand::Present => value.is_some(),
-                Demand::Absent => value.is_none(),
-                Demand::Among(values) => value.is_some_and(|value| values.contains(value)),
-                Demand::NotAmong(values) => value.is_none_or(|value| !values.contains(value)),
-                Demand::Above(bound) => number().is_some_and(|number| number > *bound),
-                Demand::Below(bound) => number().is_some_and(|number| number < *bound),
+            match requirement {
+                Requirement::Present => value.is_some(),
+                Requirement::Absent => value.is_none(),
+                Requirement::Among(values) => value.is_some_and(|value| values.contains(value)),
+                Requirement::NotAmong(values) => value.is_none_or(|value| !values.contains(value)),
+                Requirement::Above(bound) => number().is_some_and(|number| number > *bound),
+                Requirement::Below(bound) => number().is_some_and(|number| number < *bound),
             }
         })
     }
@@ -61,11 +61,11 @@ impl FromStr for Selector {
         let malformed = |term| {
             format!("`{term}` is none of KEY, !KEY, KEY=VALUE, KEY!=VALUE, KEY in (A,B) and KEY notin (A,B)")
         };
-        terms.map(|term| demand(term).ok_or_else(|| malformed(term))).collect::<Result<_, _>>().map(Self)
+        terms.map(|term| requirement(term).ok_or_else(|| malformed(term))).collect::<Result<_, _>>().map(Self)
     }
 }
 
-fn demand(term: &str) -> Option<(String, Demand)> {
+fn requirement(term: &str) -> Option<(String, Requirement)> {
     static TERM: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"^(!?)\s*([\w./-]+)(?:\s*(==|!=|=|>|<)\s*([\w./-]*)|\s+(in|notin)\s*\(([\w./,\s-]*)\))?$")
             .expect("a fixed pattern")
@@ -75,16 +75,16 @@ fn demand(term: &str) -> Option<(String, Demand)> {
     let operator = either(3, 5);
     let operand = either(4, 6);
     let values = || operand.split(',').map(|value| value.trim().to_owned()).collect();
-    let demand = match (&parts[1], operator) {
-        ("!", "") => Demand::Absent,
+    let requirement = match (&parts[1], operator) {
+        ("!", "") => Requirement::Absent,
         ("!", _) => return None,
-        (_, "") => Demand::Present,
-        (_, "=" | "==" | "in") => Demand::Among(values()),
-        (_, "!=" | "notin") => Demand::NotAmong(values()),
-        (_, ">") => Demand::Above(operand.parse().ok()?),
-        _ => Demand::Below(operand.parse().ok()?),
+        (_, "") => Requirement::Present,
+        (_, "=" | "==" | "in") => Requirement::Among(values()),
+        (_, "!=" | "notin") => Requirement::NotAmong(values()),
+        (_, ">") => Requirement::Above(operand.parse().ok()?),
+        _ => Requirement::Below(operand.parse().ok()?),
     };
-    Some((parts[2].into(), demand))
+    Some((parts[2].into(), requirement))
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use jrsonnet_evaluator::typed::ValType;
 use jrsonnet_evaluator::{IStr, ObjValue};
 
 use super::runtime::{MAX_CALLS, Runtime};
-use super::source::FlawedFile;
+use super::source::CompileDiagnostics;
 use crate::base::diagnostic::{clip, did_you_mean};
 
 /// Why an evaluation has failed.
@@ -17,7 +17,7 @@ pub enum Cause {
         hint: Option<String>,
     },
     /// A file does not compile.
-    Flawed(Box<FlawedFile>),
+    DoesNotCompile(Box<CompileDiagnostics>),
 }
 
 impl Cause {

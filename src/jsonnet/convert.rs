@@ -10,28 +10,28 @@ use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
 
 /// An evaluation error, and the part of the result that was being computed.
-pub struct PlacedError {
+pub struct ErrorAtPath {
     pub error: jrsonnet_evaluator::Error,
     pub path: FieldPath,
 }
 
-impl From<jrsonnet_evaluator::Error> for PlacedError {
+impl From<jrsonnet_evaluator::Error> for ErrorAtPath {
     fn from(error: jrsonnet_evaluator::Error) -> Self {
         Self { error, path: FieldPath::default() }
     }
 }
 
-pub fn to_json(value: &Val) -> Result<Value, PlacedError> {
-    to_json_in_view(value, None)
+pub fn to_json(value: &Val) -> Result<Value, ErrorAtPath> {
+    to_json_with_callback(value, None)
 }
 
 /// Converts a value to JSON, and shows `on_object` each object with a `kind` as soon as it is converted.
-pub fn to_json_in_view(value: &Val, on_object: Option<OnObject>) -> Result<Value, PlacedError> {
+pub fn to_json_with_callback(value: &Val, on_object: Option<OnObject>) -> Result<Value, ErrorAtPath> {
     let mut converter = Converter { on_object, ..Converter::new(json::number, json::MAX_DEPTH) };
     let result = converter.convert(value, 0);
-    result.map_err(|error| PlacedError {
+    result.map_err(|error| ErrorAtPath {
         error,
-        path: FieldPath(converter.way_out.into_iter().rev().collect()),
+        path: FieldPath(converter.error_path.into_iter().rev().collect()),
     })
 }
 
@@ -67,13 +67,13 @@ struct Converter {
     numbers: fn(f64) -> Value,
     max_depth: usize,
     /// The steps to the value that failed, from the inside out.
-    way_out: Vec<Segment>,
+    error_path: Vec<Segment>,
     on_object: Option<OnObject>,
 }
 
 impl Converter {
     fn new(numbers: fn(f64) -> Value, max_depth: usize) -> Self {
-        Self { numbers, max_depth, way_out: Vec::new(), on_object: None }
+        Self { numbers, max_depth, error_path: Vec::new(), on_object: None }
     }
 
     fn convert(&mut self, value: &Val, depth: usize) -> Result<Value> {
@@ -100,7 +100,7 @@ impl Converter {
     fn child(&mut self, value: Result<Val>, depth: usize, step: impl FnOnce() -> Segment) -> Result<Value> {
         let result = value.and_then(|value| self.convert(&value, depth + 1));
         if result.is_err() {
-            self.way_out.push(step());
+            self.error_path.push(step());
         }
         result
     }

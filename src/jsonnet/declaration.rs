@@ -3,7 +3,7 @@
 use jrsonnet_evaluator::{IStr, ObjValue, Result, Thunk, Val};
 use serde_json::{Map, Value};
 
-use super::convert::{self, PlacedError};
+use super::convert::{self, ErrorAtPath};
 use super::runtime::Runtime;
 use super::source::Position;
 use super::syntax::{SETTINGS, resembles_settings};
@@ -87,7 +87,7 @@ fn entries(field: Option<Val>) -> Vec<Result<(String, Value)>> {
         if !matches!(value, Val::Str(_) | Val::Null) && name.as_str() != "labels" {
             return Ok(None);
         }
-        Ok(Some((name.as_str().into(), convert::to_json(&value).map_err(|fault| fault.error)?)))
+        Ok(Some((name.as_str().into(), convert::to_json(&value).map_err(|failed| failed.error)?)))
     };
     settings.fields().into_iter().filter_map(|name| entry(name).transpose()).collect()
 }
@@ -119,14 +119,14 @@ pub struct Declared {
 
 /// Finds the settings at the top of `root`, and with `nested` those within it. No Kubernetes object is
 /// computed beyond its kind.
-pub fn within(root: &Val, nested: bool) -> Result<Declared, PlacedError> {
+pub fn within(root: &Val, nested: bool) -> Result<Declared, ErrorAtPath> {
     let mut search = DeclarationSearch::default();
     if let Some(settings) = root.as_obj().map(|object| field_of(&object)).transpose()?.flatten() {
         let value = convert::to_json(&settings)?;
         search.found.settings.push(Declaration { depth: Depth::TopLevel, value });
     }
     if nested && let Err(error) = search.visit(root) {
-        return Err(PlacedError { error, path: search.path });
+        return Err(ErrorAtPath { error, path: search.path });
     }
     Ok(search.found)
 }

@@ -81,7 +81,7 @@ impl Dependencies {
             }
             let file = files.load(&import_source).map_err(|error| match error {
                 Unloadable::Unreadable(cause) => Errors::new(cause),
-                Unloadable::Flawed(file) => file.usual.into(),
+                Unloadable::DoesNotCompile(file) => file.usual.into(),
             })?;
             found.may_open_more |=
                 ["helmTemplate", "kustomizeBuild"].iter().any(|name| file.program.text.contains(name));

@@ -12,8 +12,8 @@ use crate::format::field_path::FieldPath;
 pub fn explain(entry: &ImportSource, trace: &Trace, path: &FieldPath) -> Diagnostic {
     let own = trace.frames.first().or(trace.in_library.as_ref());
     let (mut diagnostic, callers) = match &*trace.cause {
-        Cause::Flawed(file) if trace.suspicion.holds() => (file.discreet.clone(), &trace.frames[..]),
-        Cause::Flawed(file) => (file.usual.clone(), &trace.frames[..]),
+        Cause::DoesNotCompile(file) if trace.suspicion.holds() => (file.redacted.clone(), &trace.frames[..]),
+        Cause::DoesNotCompile(file) => (file.usual.clone(), &trace.frames[..]),
         Cause::Failed { text, public, hint } => {
             let is_secret = trace.suspicion.holds();
             let message = match public {

@@ -44,20 +44,20 @@ pub fn set_fatal_message(wording: impl Fn(&Errors) -> FatalMessage + Send + 'sta
 }
 
 /// The errors that a runaway evaluation reports in place of its own.
-static KNOWN_FAILURE: Mutex<Option<Errors>> = Mutex::new(None);
+static KNOWN_ERRORS: Mutex<Option<Errors>> = Mutex::new(None);
 
 /// Runs `work`, which evaluates only to say more about `errors`. If `work` runs away, `errors` are what is
 /// reported.
 pub fn reporting<T>(errors: &Errors, work: impl FnOnce() -> T) -> T {
-    *KNOWN_FAILURE.lock() = Some(errors.clone());
+    *KNOWN_ERRORS.lock() = Some(errors.clone());
     let result = work();
-    *KNOWN_FAILURE.lock() = None;
+    *KNOWN_ERRORS.lock() = None;
     result
 }
 
 /// Words the message with which the process ends because of `error`.
-fn last_words(error: Diagnostic) -> FatalMessage {
-    let errors = KNOWN_FAILURE.lock().clone().unwrap_or_else(|| error.into());
+fn fatal_message(error: Diagnostic) -> FatalMessage {
+    let errors = KNOWN_ERRORS.lock().clone().unwrap_or_else(|| error.into());
     match &*WORDING.lock() {
         Some(wording) => wording(&errors),
         None => FatalMessage { stdout: String::new(), stderr: format!("error: {errors}\n") },
@@ -105,13 +105,13 @@ pub fn each<I: Sync, S: Default, T: Send>(
         }
         std::mem::forget(state);
     };
-    thread::scope(|environment| {
+    thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().map_or(1, usize::from).min(items.len()).min(4) {
             let alive = alive.clone();
             let builder = thread::Builder::new().stack_size(STACK_MIB << 20);
             builder
-                .spawn_scoped(environment, move || {
-                    heap::left_behind(worker);
+                .spawn_scoped(scope, move || {
+                    heap::without_freeing(worker);
                     drop(alive);
                 })
                 .context(|| "cannot start a thread".into())?;
@@ -130,7 +130,7 @@ pub fn each<I: Sync, S: Default, T: Send>(
                     names.join(", ")
                 );
                 let hint = format!("look for endless recursion, or raise {MEMORY_VARIABLE}");
-                exit_with(&last_words(Diagnostic::new(message).hint(hint)));
+                exit_with(&fatal_message(Diagnostic::new(message).hint(hint)));
             }
         }
         Ok::<_, Errors>(())
@@ -141,10 +141,10 @@ pub fn each<I: Sync, S: Default, T: Send>(
 /// Runs another interpreter on a stack as large as Jsonnet's, where a panic prints nothing.
 pub fn sheltered<T: Send>(name: &str, work: impl FnOnce() -> T + Send) -> Result<T> {
     install_handlers();
-    thread::scope(|environment| {
+    thread::scope(|scope| {
         let running = thread::Builder::new()
             .stack_size(STACK_MIB << 20)
-            .spawn_scoped(environment, || guarded(name, || Ok(work())));
+            .spawn_scoped(scope, || guarded(name, || Ok(work())));
         running
             .context(|| "cannot start a thread".into())?
             .join()
@@ -168,7 +168,7 @@ fn guarded<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let stack =
         format!("endless recursion or extreme nesting: rendering used up its {STACK_MIB} MiB of stack");
     let causes = [&stack, "rendering ran out of memory"];
-    FATAL_MESSAGE.set(Some(causes.map(|cause| last_words(Diagnostic::new(format!("{name}: {cause}"))))));
+    FATAL_MESSAGE.set(Some(causes.map(|cause| fatal_message(Diagnostic::new(format!("{name}: {cause}"))))));
     GUARDED.set(true);
     panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str);
@@ -191,7 +191,7 @@ fn install_handlers() {
             // It runs on the alternate stack that Rust gives to every thread.
             unsafe {
                 let mut action: libc::sigaction = std::mem::zeroed();
-                action.sa_sigaction = on_fault as extern "C" fn(libc::c_int) as usize;
+                action.sa_sigaction = on_fatal_signal as extern "C" fn(libc::c_int) as usize;
                 action.sa_flags = libc::SA_ONSTACK;
                 libc::sigaction(signal, &action, std::ptr::null_mut());
             }
@@ -199,13 +199,13 @@ fn install_handlers() {
     });
 }
 
-extern "C" fn on_fault(signal: libc::c_int) {
+extern "C" fn on_fatal_signal(signal: libc::c_int) {
     if GUARDED.get() {
         // Rust aborts when an allocation fails.
         let which = usize::from(signal == libc::SIGABRT);
-        let _ = FATAL_MESSAGE.try_with(|words| {
-            if let Ok(Some(words)) = words.try_borrow().as_deref() {
-                exit_with(&words[which]);
+        let _ = FATAL_MESSAGE.try_with(|message| {
+            if let Ok(Some(message)) = message.try_borrow().as_deref() {
+                exit_with(&message[which]);
             }
         });
     }
@@ -213,11 +213,11 @@ extern "C" fn on_fault(signal: libc::c_int) {
     unsafe { libc::signal(signal, libc::SIG_DFL) };
 }
 
-fn exit_with(words: &FatalMessage) -> ! {
+fn exit_with(message: &FatalMessage) -> ! {
     // SAFETY: the pointers and lengths are those of live strings, and both calls are signal-safe.
     unsafe {
-        libc::write(libc::STDOUT_FILENO, words.stdout.as_ptr().cast(), words.stdout.len());
-        libc::write(libc::STDERR_FILENO, words.stderr.as_ptr().cast(), words.stderr.len());
+        libc::write(libc::STDOUT_FILENO, message.stdout.as_ptr().cast(), message.stdout.len());
+        libc::write(libc::STDERR_FILENO, message.stderr.as_ptr().cast(), message.stderr.len());
         libc::_exit(1)
     }
 }

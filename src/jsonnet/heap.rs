@@ -9,24 +9,24 @@ use std::cell::Cell;
 use jrsonnet_gcmodule::{Cc, ObjectSpace, Trace};
 
 /// An object that is never dropped, and so can stand next to the ring's head.
-struct Fence;
+struct RingAnchor;
 
-impl Trace for Fence {
+impl Trace for RingAnchor {
     fn is_type_tracked() -> bool {
         true
     }
 }
 
-fn put_up_fence() {
-    std::mem::forget(Cc::new(Fence));
+fn leak_anchor() {
+    std::mem::forget(Cc::new(RingAnchor));
 }
 
 /// Runs `work`, and leaks all that it has evaluated. This call must hold all that its thread does with
 /// jrsonnet.
-pub fn left_behind(work: impl FnOnce()) {
-    put_up_fence();
+pub fn without_freeing(work: impl FnOnce()) {
+    leak_anchor();
     work();
-    put_up_fence();
+    leak_anchor();
     jrsonnet_gcmodule::with_thread_object_space(ObjectSpace::leak);
 }
 
@@ -46,8 +46,8 @@ mod tests {
     use jrsonnet_gcmodule::{collect_thread_cycles, count_thread_tracked};
 
     #[test]
-    fn a_fence_stands_in_the_ring_and_outlasts_a_collection() {
-        super::left_behind(|| {
+    fn an_anchor_stays_in_the_ring_when_cycles_are_collected() {
+        super::without_freeing(|| {
             collect_thread_cycles();
             assert_eq!(count_thread_tracked(), 1);
         });

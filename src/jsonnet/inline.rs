@@ -4,7 +4,7 @@ use jrsonnet_evaluator::{ObjValue, Val};
 use serde_json::{Map, Value};
 
 use super::ImportSource;
-use super::convert::{self, PlacedError};
+use super::convert::{self, ErrorAtPath};
 use crate::base::diagnostic::Diagnostic;
 use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
@@ -35,12 +35,12 @@ pub fn not_a_plain_config(entry: &ImportSource) -> Diagnostic {
 }
 
 /// Lists the inline environments in `root`.
-pub fn within(root: &Val) -> Result<Vec<InlineEnvironment>, PlacedError> {
+pub fn within(root: &Val) -> Result<Vec<InlineEnvironment>, ErrorAtPath> {
     let mut search = InlineSearch::default();
     match search.visit(root) {
         Ok(()) => Ok(search.found),
-        Err(PlacedError { error, path }) => {
-            Err(PlacedError { error, path: FieldPath([search.path.0, path.0].concat()) })
+        Err(ErrorAtPath { error, path }) => {
+            Err(ErrorAtPath { error, path: FieldPath([search.path.0, path.0].concat()) })
         }
     }
 }
@@ -52,7 +52,7 @@ struct InlineSearch {
 }
 
 impl InlineSearch {
-    fn visit(&mut self, value: &Val) -> Result<(), PlacedError> {
+    fn visit(&mut self, value: &Val) -> Result<(), ErrorAtPath> {
         match value {
             _ if self.path.0.len() > json::MAX_DEPTH => Ok(()),
             Val::Arr(items) => items.iter_lazy().enumerate().try_for_each(|(index, item)| {
@@ -71,7 +71,7 @@ impl InlineSearch {
     }
 
     /// Notes an object that has an `apiVersion` and a `kind`, if it is an Environment.
-    fn visit_typed(&mut self, object: &ObjValue) -> Result<(), PlacedError> {
+    fn visit_typed(&mut self, object: &ObjValue) -> Result<(), ErrorAtPath> {
         if !is_environment(object)? {
             return Ok(());
         }
@@ -92,8 +92,8 @@ impl InlineSearch {
     fn descend<T>(
         &mut self,
         step: Segment,
-        work: impl FnOnce(&mut Self) -> Result<T, PlacedError>,
-    ) -> Result<T, PlacedError> {
+        work: impl FnOnce(&mut Self) -> Result<T, ErrorAtPath>,
+    ) -> Result<T, ErrorAtPath> {
         self.path.0.push(step);
         let result = work(self)?;
         self.path.0.pop();

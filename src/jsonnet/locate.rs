@@ -16,7 +16,7 @@ use crate::base::notice::Notices;
 use crate::format::field_path::{FieldPath, Segment};
 
 /// How many marks with the right name and value are tried. Each costs one evaluation.
-const MAX_TRIALS: usize = 12;
+const MAX_CANDIDATES: usize = 12;
 
 /// Finds the source lines behind the values of one input. Use it inside [`super::guard::map`].
 pub struct Locator<'a> {
@@ -114,7 +114,7 @@ impl<'a> Locator<'a> {
         // Something such as std.prune has evaluated it already. Replacing each candidate shows which it was.
         let mut candidates: Vec<&Mark> = Vec::new();
         for (mark, _) in forced.earlier.iter().filter(matches) {
-            if candidates.len() < MAX_TRIALS && !candidates.contains(&mark) {
+            if candidates.len() < MAX_CANDIDATES && !candidates.contains(&mark) {
                 candidates.push(mark);
             }
         }
@@ -127,8 +127,8 @@ impl<'a> Locator<'a> {
         let proven = candidates.into_iter().find(|mark| {
             let marks = Marks::Only(what.clone());
             let replaced = Some(Mark::clone(mark));
-            let trial = self.force(steps, Log { marks, replaced, ..Log::default() });
-            trial.and_then(|trial| trial.value.as_str()).is_some_and(|text| text.as_str() == SENTINEL)
+            let probe = self.force(steps, Log { marks, replaced, ..Log::default() });
+            probe.and_then(|probe| probe.value.as_str()).is_some_and(|text| text.as_str() == SENTINEL)
         });
         let is_computed = |(mark, value): &&(Mark, Val)| {
             mark.what == Marked::Computed && *what != Marked::Element && is_alike(value)

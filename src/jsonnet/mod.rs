@@ -39,7 +39,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use cause::Cause;
-use convert::PlacedError;
+use convert::ErrorAtPath;
 pub use declaration::{Declaration, Depth, SETTING_NAMES};
 pub use dependencies::Dependencies;
 pub use dialect::Dialect;
@@ -117,7 +117,7 @@ pub struct Evaluator {
     /// The settings that [`Evaluator::used_settings`] has not handed out yet.
     used: RefCell<Vec<Declaration>>,
     /// Where the native functions' notices go, which depends on the current input.
-    audience: Arc<Mutex<Notices>>,
+    current_notices: Arc<Mutex<Notices>>,
     /// Whether an evaluation has failed. Cached values may then hold errors that another input has caused.
     has_failed: Cell<bool>,
     /// The last entry file's value, called with the arguments. Its inline environments all draw on it.
@@ -137,8 +137,8 @@ impl Evaluator {
 
     /// Makes an evaluator that uses files which another may have parsed already.
     fn sharing(files: Rc<SourceFiles>, options: &Options, log: Log) -> Self {
-        let audience = Arc::new(Mutex::new(options.notices.clone()));
-        let relay = audience.clone();
+        let current_notices = Arc::new(Mutex::new(options.notices.clone()));
+        let relay = current_notices.clone();
         let notices = Notices::new(move |notice| relay.lock().send(notice));
         let state =
             Runtime::start(files.clone(), stdlib::Std::new(&Options { notices, ..options.clone() }), log);
@@ -148,7 +148,7 @@ impl Evaluator {
             state,
             arguments: bind(&options.arguments),
             used: RefCell::default(),
-            audience,
+            current_notices,
             has_failed: Cell::new(false),
             called: RefCell::default(),
         }
@@ -172,7 +172,7 @@ impl Evaluator {
             if self.enter(|| Runtime::current().switch_to(options)) {
                 self.called.take();
             }
-            *self.audience.lock() = options.notices.clone();
+            *self.current_notices.lock() = options.notices.clone();
             self.arguments = bind(&options.arguments);
             self.options = options.clone();
         } else {
@@ -204,7 +204,7 @@ impl Evaluator {
             if !std::mem::replace(&mut has_settings, true) {
                 on_settings(declared.settings);
             }
-            let value = convert::to_json_in_view(root, self.options.on_object.clone())?;
+            let value = convert::to_json_with_callback(root, self.options.on_object.clone())?;
             Ok(Some((value, if self.options.seeks_settings { declaration::used() } else { Vec::new() })))
         })?;
         let (value, used) = computed.ok_or_else(|| not_a_plain_config(import_source))?;
@@ -243,17 +243,17 @@ impl Evaluator {
         &self,
         import_source: &ImportSource,
         transforms: &[ImportSource],
-        work: &mut dyn FnMut(&Val) -> Result<T, PlacedError>,
+        work: &mut dyn FnMut(&Val) -> Result<T, ErrorAtPath>,
     ) -> Result<T> {
         let mut render = || {
             let root = self.root(import_source, transforms)?;
             work(&root)
-                .map_err(|fault| PlacedError { error: secrecy::after_failure(&root, fault.error), ..fault })
+                .map_err(|failed| ErrorAtPath { error: secrecy::after_error(&root, failed.error), ..failed })
         };
-        let traced = |PlacedError { error, path }| (Box::new(Trace::from(error)), path);
+        let traced = |ErrorAtPath { error, path }| (Box::new(Trace::from(error)), path);
         let (mut trace, path) = match self.enter(|| render().map_err(traced)) {
             Ok(value) => return Ok(value),
-            Err(fault) => fault,
+            Err(failed) => failed,
         };
         self.has_failed.set(true);
         trace.suspicion.is_certain |= self.options.is_secret;
@@ -265,7 +265,9 @@ impl Evaluator {
             );
         }
         // Here no expression failed, but one gave a value that cannot be rendered.
-        if trace.frames.is_empty() && trace.in_library.is_none() && !matches!(*trace.cause, Cause::Flawed(_))
+        if trace.frames.is_empty()
+            && trace.in_library.is_none()
+            && !matches!(*trace.cause, Cause::DoesNotCompile(_))
         {
             let locator = Locator::sharing(self.files.clone(), &self.options, import_source, transforms);
             if let Some(position) = locator.position_of(&path).or_else(|| self.result_of(import_source)) {

@@ -19,10 +19,10 @@ const OWN_LIBRARY_NAME: &str = "kubemeld.libsonnet";
 
 /// Gives the built-in `kubemeld.libsonnet`.
 pub fn own_library() -> &'static ImportSource {
-    static PLACE: LazyLock<ImportSource> = LazyLock::new(|| {
+    static SOURCE: LazyLock<ImportSource> = LazyLock::new(|| {
         ImportSource::inline(OWN_LIBRARY_NAME, include_str!("../../lib/kubemeld.libsonnet"))
     });
-    &PLACE
+    &SOURCE
 }
 
 /// Why an import failed.
@@ -118,7 +118,7 @@ impl Resolver {
                     }
                     None => fetcher.file(url).map_err(|cause| format!("{candidate}: {cause}"))?.is_some(),
                 },
-                ImportSource::File(file) => match self.earlier(file) {
+                ImportSource::File(file) => match self.at_base_revision(file) {
                     Some(content) => content.is_some(),
                     None => file.metadata().is_ok_and(|entry| !entry.is_dir()),
                 },
@@ -165,13 +165,13 @@ impl Resolver {
     }
 
     /// Gives a file's content at the base revision, if that is being rendered and the file has changed since.
-    fn earlier(&self, path: &Path) -> Option<Option<Vec<u8>>> {
+    fn at_base_revision(&self, path: &Path) -> Option<Option<Vec<u8>>> {
         self.0.base_revision.as_ref()?(path)
     }
 
     pub fn read(&self, import_source: &ImportSource) -> Result<Vec<u8>, String> {
         let bytes = match import_source {
-            ImportSource::File(path) => match self.earlier(path) {
+            ImportSource::File(path) => match self.at_base_revision(path) {
                 Some(content) => content.ok_or_else(|| "it did not exist".into()),
                 None => File::open(path).and_then(text::read_bytes).map_err(|error| error.to_string()),
             },

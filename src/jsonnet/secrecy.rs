@@ -201,7 +201,7 @@ fn remember_values(secret: &ObjValue) -> Vec<Error> {
 
 /// Looks at the Secrets in `root` that a failed evaluation has not reached. Their values are masked from then on, and
 /// `error` counts as a Secret's if one of them fails in the same way.
-pub fn after_failure(root: &Val, error: Error) -> Error {
+pub fn after_error(root: &Val, error: Error) -> Error {
     let mut trace = Trace::from(error);
     let Cause::Failed { text, .. } = &*trace.cause else { return trace.into() };
     if trace.suspicion.is_certain && WATCH.with_borrow(|watch| watch.held.is_empty()) {

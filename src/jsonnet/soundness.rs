@@ -10,8 +10,8 @@ use super::syntax::{self, Program};
 pub fn check(text: &str) -> bool {
     let program = match Program::parse(text) {
         Ok(program) => program,
-        Err(flaw) => {
-            assert!(syntax::excerpt(text, flaw.at as usize).ends_with('^'));
+        Err(compile_error) => {
+            assert!(syntax::excerpt(text, compile_error.at as usize).ends_with('^'));
             return false;
         }
     };
@@ -32,8 +32,8 @@ fn check_unit(program: &Program, marks: &Marks, sums: &LongSums, unit: &Unit, de
         panic!("jrsonnet refuses {}: {error:?}", unit.code);
     }
     // This also shows that the unit uses no variable but its table. Lowering may add to the nesting.
-    if let Err(flaw) = Program::parse(&format!("local {} = [];{}", program.free_prefix, unit.code)) {
-        assert!(flaw.message.contains("limit"), "{}: {flaw:?}", unit.code);
+    if let Err(compile_error) = Program::parse(&format!("local {} = [];{}", program.free_prefix, unit.code)) {
+        assert!(compile_error.message.contains("limit"), "{}: {compile_error:?}", unit.code);
     }
     assert!(unit.calls.iter().all(|(at, _)| unit.code[*at as usize..].starts_with('(')));
     assert!(unit.calls.is_sorted_by_key(|(at, _)| *at));

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::import_source::unix_lines;
 use super::lower::LongSums;
 use super::resolver::Resolver;
-use super::syntax::{self, Flaw, Program};
+use super::syntax::{self, CompileError, Program};
 use super::{ImportSource, Options};
 use crate::base::diagnostic::{Diagnostic, Location, SourcePosition, did_you_mean};
 use crate::base::text;
@@ -28,15 +28,15 @@ pub struct SourceFile {
 /// Why a file of code could not be loaded.
 pub enum Unloadable {
     Unreadable(String),
-    Flawed(Box<FlawedFile>),
+    DoesNotCompile(Box<CompileDiagnostics>),
 }
 
 /// The error of a file that does not compile, with its position.
-pub struct FlawedFile {
+pub struct CompileDiagnostics {
     /// The error as it is usually shown.
     pub usual: Diagnostic,
     /// The error with no source quoted, for a file that a Secret needs.
-    pub discreet: Diagnostic,
+    pub redacted: Diagnostic,
 }
 
 /// The libraries that any thread of a run has parsed.
@@ -112,31 +112,36 @@ fn parse(resolver: &Resolver, import_source: &ImportSource) -> Result<Program, U
             unix_lines(&text::decode(&bytes).map_err(cannot)?)
         }
     };
-    Program::parse(&text).map_err(|flaw| Unloadable::Flawed(describe(import_source, &text, flaw)))
+    Program::parse(&text)
+        .map_err(|compile_error| Unloadable::DoesNotCompile(describe(import_source, &text, compile_error)))
 }
 
 /// Words the error of a file that does not compile, with and without its source.
-fn describe(import_source: &ImportSource, text: &str, flaw: Flaw) -> Box<FlawedFile> {
-    let (written, at) = as_written(import_source, text, flaw.at);
+fn describe(
+    import_source: &ImportSource,
+    text: &str,
+    compile_error: CompileError,
+) -> Box<CompileDiagnostics> {
+    let (written, at) = as_written(import_source, text, compile_error.at);
     let (line, column) = syntax::line_and_column(written, at);
     let position = SourcePosition::Exact { file: import_source.to_string(), line, column };
-    let mut discreet = Diagnostic::in_source(position, &flaw.message);
-    let mut usual = discreet.clone().detail(syntax::excerpt(written, at));
+    let mut redacted = Diagnostic::in_source(position, &compile_error.message);
+    let mut usual = redacted.clone().detail(syntax::excerpt(written, at));
     // An unknown name may be a value that lacks its quotes.
-    if let Some((name, known)) = flaw.misspelt {
+    if let Some((name, known)) = compile_error.misspelt {
         usual.message += &format!(" `{name}`");
         usual.hint = did_you_mean(&name, known.iter().map(String::as_str));
         if usual.hint.is_some() {
-            discreet = Diagnostic { details: Vec::new(), ..usual.clone() };
+            redacted = Diagnostic { details: Vec::new(), ..usual.clone() };
         }
     }
     // Code that does not compile cannot tell which of its lines are a Secret's, and data never can.
     let is_code =
         |path: &Path| path.extension().is_some_and(|end| end.as_encoded_bytes().ends_with(b"sonnet"));
     if syntax::may_have_secret(text) || matches!(import_source, ImportSource::File(path) if !is_code(path)) {
-        usual = discreet.clone();
+        usual = redacted.clone();
     }
-    Box::new(FlawedFile { usual, discreet })
+    Box::new(CompileDiagnostics { usual, redacted })
 }
 
 /// Gives the part of `text` that the user wrote, and the offset in it that is nearest to `at`.

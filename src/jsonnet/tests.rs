@@ -81,10 +81,14 @@ fn plain_data_is_constant(#[case] text: &str, #[case] is_constant: bool) {
 #[case("{ local a = 'b', [a]: 1 }", (1, 19), "unknown variable")]
 #[case("[x for y in x for x in []]", (1, 13), "unknown variable")]
 #[case("{ [self.a]: 1 }", (1, 4), "outside an object")]
-fn a_flaw_has_its_place(#[case] text: &str, #[case] place: (usize, usize), #[case] cause: &str) {
-    let flaw = Program::parse(text).err().unwrap();
-    assert_eq!(syntax::line_and_column(text, flaw.at as usize), place, "{flaw:?}");
-    assert!(flaw.message.contains(cause), "{flaw:?}");
+fn a_compile_error_has_its_position(
+    #[case] text: &str,
+    #[case] position: (usize, usize),
+    #[case] cause: &str,
+) {
+    let compile_error = Program::parse(text).err().unwrap();
+    assert_eq!(syntax::line_and_column(text, compile_error.at as usize), position, "{compile_error:?}");
+    assert!(compile_error.message.contains(cause), "{compile_error:?}");
 }
 
 #[rstest]

@@ -59,7 +59,7 @@ impl Trace {
     /// Adds the next caller, unless it would tell the reader nothing.
     pub fn push(&mut self, frame: Frame) {
         self.suspicion.is_certain |= frame.position.lies_in_secret();
-        let has_own_position = !self.frames.is_empty() || matches!(*self.cause, Cause::Flawed(_));
+        let has_own_position = !self.frames.is_empty() || matches!(*self.cause, Cause::DoesNotCompile(_));
         if frame.position.file.import_source == ImportSource::Library {
             self.in_library.get_or_insert(frame);
             return;

@@ -44,18 +44,20 @@ pub fn with_fields_of(schema: &Schema, sides: Sides, managers: &[String]) -> Val
 }
 
 /// Whether a third writer has set a field in a struct that stays valid without its last-applied fields.
-pub(super) fn is_shared(shape: Shape, place: &WalkPath, sides: Sides, managed_fields: &Value) -> bool {
-    let is_divisible = !shape.is_built_in() || DIVISIBLE.contains(&shape.definition());
-    is_divisible && has_a_third_writer(place, sides, managed_fields)
+pub(super) fn is_shared(shape: Shape, walk_path: &WalkPath, sides: Sides, managed_fields: &Value) -> bool {
+    let is_divisible = !shape.is_built_in() || DIVISIBLE.contains(&shape.type_name());
+    is_divisible && has_a_third_writer(walk_path, sides, managed_fields)
 }
 
 /// Whether another field manager owns a field, at any depth, that the last-applied side lacks.
-fn has_a_third_writer(place: &WalkPath, sides: Sides, managed_fields: &Value) -> bool {
+fn has_a_third_writer(walk_path: &WalkPath, sides: Sides, managed_fields: &Value) -> bool {
     sides.live.as_object().into_iter().flatten().any(|(name, live)| {
-        let place = WalkPath::Field(place, name);
+        let walk_path = WalkPath::Field(walk_path, name);
         match &sides.last_applied[name] {
-            Value::Null => place.owner(managed_fields) == Owner::Others,
-            last_applied => has_a_third_writer(&place, Sides { last_applied, live, ..sides }, managed_fields),
+            Value::Null => walk_path.owner(managed_fields) == Owner::Others,
+            last_applied => {
+                has_a_third_writer(&walk_path, Sides { last_applied, live, ..sides }, managed_fields)
+            }
         }
     })
 }
@@ -73,15 +75,20 @@ impl AdoptionWalk<'_> {
 
     /// Whether only adopted managers created this value or entry. Another writer may have added a field
     /// within it.
-    fn is_theirs(&self, place: &WalkPath) -> bool {
-        let mut makers = place.holders(self.managed_fields);
-        makers.retain(|(name, set)| (set.is_empty() || set.contains_key(".")) && !is_us(name));
-        !makers.is_empty() && makers.iter().all(|(name, _)| self.is_adopted(name))
+    fn is_created_by_adopted(&self, walk_path: &WalkPath) -> bool {
+        let mut creators = walk_path.exact_owners(self.managed_fields);
+        creators.retain(|(name, set)| (set.is_empty() || set.contains_key(".")) && !is_us(name));
+        !creators.is_empty() && creators.iter().all(|(name, _)| self.is_adopted(name))
     }
 
     /// Gives the last-applied value with the adopted fields added, or null if there is neither.
-    fn value(&self, shape: Shape, place: &WalkPath, Sides { last_applied, config, live }: Sides) -> Value {
-        if !place.holders(self.managed_fields).iter().any(|(name, _)| self.is_adopted(name)) {
+    fn value(
+        &self,
+        shape: Shape,
+        walk_path: &WalkPath,
+        Sides { last_applied, config, live }: Sides,
+    ) -> Value {
+        if !walk_path.exact_owners(self.managed_fields).iter().any(|(name, _)| self.is_adopted(name)) {
             return last_applied.clone();
         }
         if let Some(fields) = live.as_object().filter(|fields| !fields.is_empty() && !shape.is_atomic()) {
@@ -89,11 +96,11 @@ impl AdoptionWalk<'_> {
             let is_skipped = |name: &str| {
                 SERVERS_OWN.contains(&name)
                     || special::is_filled_by_admission(shape, name)
-                    || name == "status" && matches!(place, WalkPath::Root)
+                    || name == "status" && matches!(walk_path, WalkPath::Root)
             };
             for (name, live) in fields.iter().filter(|(name, _)| !is_skipped(name)) {
                 let sides = Sides { last_applied: &last_applied[name], config: &config[name], live };
-                let value = self.value(shape.child(name), &WalkPath::Field(place, name), sides);
+                let value = self.value(shape.child(name), &WalkPath::Field(walk_path, name), sides);
                 all.extend((!value.is_null()).then(|| (name.clone(), value)));
             }
             return if all.is_empty() { last_applied.clone() } else { all.into() };
@@ -105,9 +112,11 @@ impl AdoptionWalk<'_> {
                 let sides = Sides { last_applied: old.get(key), config: ours.get(key), live: all.get(key) };
                 match shape.list_type() {
                     ListType::Keyed(names) => {
-                        self.entry(shape.item(), &WalkPath::Entry(place, names, key), names, sides)
+                        self.entry(shape.item(), &WalkPath::Entry(walk_path, names, key), names, sides)
                     }
-                    _ if self.is_theirs(&WalkPath::Member(place, key[0])) => sides.live.clone(),
+                    _ if self.is_created_by_adopted(&WalkPath::Member(walk_path, key[0])) => {
+                        sides.live.clone()
+                    }
                     _ => sides.last_applied.clone(),
                 }
             };
@@ -116,7 +125,7 @@ impl AdoptionWalk<'_> {
                 all.iter().map(|(_, key)| entry(key)).chain(gone).filter(|entry| !entry.is_null()).collect();
             return if entries.is_empty() { last_applied.clone() } else { entries.into() };
         }
-        if last_applied.is_null() && config.is_null() && self.is_theirs(place) {
+        if last_applied.is_null() && config.is_null() && self.is_created_by_adopted(walk_path) {
             live.clone()
         } else {
             last_applied.clone()
@@ -124,11 +133,11 @@ impl AdoptionWalk<'_> {
     }
 
     /// Adds the adopted fields to one entry of a keyed list, whose key fields are named by `keys`.
-    fn entry(&self, shape: Shape, place: &WalkPath, keys: &[String], sides: Sides) -> Value {
+    fn entry(&self, shape: Shape, walk_path: &WalkPath, keys: &[String], sides: Sides) -> Value {
         if sides.last_applied.is_null() && sides.config.is_null() {
-            return if self.is_theirs(place) { sides.live.clone() } else { Value::Null };
+            return if self.is_created_by_adopted(walk_path) { sides.live.clone() } else { Value::Null };
         }
-        let mut entry = self.value(shape, place, sides);
+        let mut entry = self.value(shape, walk_path, sides);
         if let Value::Object(fields) = &mut entry {
             for name in keys.iter().filter(|name| !sides.config[name].is_null()) {
                 fields.entry(name).or_insert(sides.config[name].clone());

@@ -43,19 +43,19 @@ pub fn covers(shape: Shape, whole: &Value, part: &Value) -> bool {
 
 /// Whether `config` lacks a field or an entry that `last_applied` has. Values play no part, since
 /// last-applied values may be blank.
-pub fn is_shrunk(shape: Shape, last_applied: &Value, config: &Value) -> bool {
+pub fn has_shrunk(shape: Shape, last_applied: &Value, config: &Value) -> bool {
     match last_applied {
         Value::Object(fields) => fields.iter().any(|(name, value)| {
             let emptied = config.get(name).is_none_or(|now| now != value && shape.drops(name, now));
             if emptied {
                 !value.is_null() || shape.holds_null(name)
             } else {
-                is_shrunk(shape.child(name), value, &config[name])
+                has_shrunk(shape.child(name), value, &config[name])
             }
         }),
         Value::Array(old) => {
             let new = json::entries(config);
-            old.len() > new.len() || old.iter().zip(new).any(|(old, new)| is_shrunk(shape.item(), old, new))
+            old.len() > new.len() || old.iter().zip(new).any(|(old, new)| has_shrunk(shape.item(), old, new))
         }
         _ => false,
     }

@@ -15,7 +15,8 @@ pub fn keep(shape: Shape, live: &Value, planned: &mut Value) {
             // Go cannot tell an empty string from an absent one.
             let is_absent = |name: &str| planned.get(name).is_none_or(|new| new == "" && shape.is_built_in());
             let absent = fields.iter().filter(|(name, _)| is_absent(name));
-            let returning: Vec<_> = absent.filter(|(name, old)| returns(shape, name, old, planned)).collect();
+            let returning: Vec<_> =
+                absent.filter(|(name, old)| is_defaulted_again(shape, name, old, planned)).collect();
             for (name, old) in fields {
                 if let Some(new) = planned.get_mut(name) {
                     keep(shape.child(name), old, new);
@@ -39,7 +40,7 @@ pub fn keep(shape: Shape, live: &Value, planned: &mut Value) {
 }
 
 /// Whether the server would put `old` back into the field `name`, if a write left that field out.
-fn returns(shape: Shape, name: &str, old: &Value, siblings: &Value) -> bool {
+fn is_defaulted_again(shape: Shape, name: &str, old: &Value, siblings: &Value) -> bool {
     shape.prints_unset_as(name, old)
         || shape.default_of(name, siblings).is_some_and(|mut default| {
             keep(shape.child(name), old, &mut default);

@@ -85,7 +85,7 @@ pub fn edits(schema: &Schema, versions: Versions, is_last_applied_blank: bool) -
 /// Whether a change counts field by field. A struct is added and removed whole. Other writers may add to a
 /// map at any time, so even a new map counts as its entries.
 pub(super) fn goes_by_field(shape: Shape, before: &Value, after: &Value) -> bool {
-    let is_shared = !matches!(shape.form(), Form::Struct { .. }) || shape.definition() == "meta.ObjectMeta";
+    let is_shared = !matches!(shape.form(), Form::Struct { .. }) || shape.type_name() == "meta.ObjectMeta";
     [before, after].iter().all(|side| side.is_object() || is_shared && side.is_null())
 }
 
@@ -99,7 +99,7 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn value(&mut self, shape: Shape, place: &WalkPath, path: FieldPath, versions: Versions) {
+    fn value(&mut self, shape: Shape, walk_path: &WalkPath, path: FieldPath, versions: Versions) {
         let Versions { before, after, .. } = versions;
         if before == after {
             return;
@@ -111,7 +111,7 @@ impl Walk<'_> {
             for name in names.into_iter().filter(|name| before[name] != after[name]) {
                 self.value(
                     shape.child(name),
-                    &WalkPath::Field(place, name),
+                    &WalkPath::Field(walk_path, name),
                     path.child(name.as_str()),
                     versions.map(|side| &side[name]),
                 );
@@ -119,10 +119,10 @@ impl Walk<'_> {
         } else if let Some(old) = Entries::of(shape, before)
             && let Some(new) = Entries::of(shape, after)
         {
-            self.entries(shape, place, &path, versions, [old, new]);
+            self.entries(shape, walk_path, &path, versions, [old, new]);
         }
         if self.found.len() == count {
-            self.note(place, path, versions);
+            self.note(walk_path, path, versions);
         }
     }
 
@@ -130,7 +130,7 @@ impl Walk<'_> {
     fn entries(
         &mut self,
         shape: Shape,
-        place: &WalkPath,
+        walk_path: &WalkPath,
         path: &FieldPath,
         versions: Versions,
         [old, new]: [Entries; 2],
@@ -148,13 +148,16 @@ impl Walk<'_> {
             match shape.list_type() {
                 ListType::Keyed(names) => self.value(
                     shape.item(),
-                    &WalkPath::Entry(place, names, key),
+                    &WalkPath::Entry(walk_path, names, key),
                     path.child(position),
                     versions,
                 ),
-                _ => {
-                    self.value(shape.item(), &WalkPath::Member(place, key[0]), path.child(position), versions)
-                }
+                _ => self.value(
+                    shape.item(),
+                    &WalkPath::Member(walk_path, key[0]),
+                    path.child(position),
+                    versions,
+                ),
             }
         }
         // Only the order of the config's own entries is ours to change.
@@ -167,7 +170,7 @@ impl Walk<'_> {
         let after = order(&new);
         if before != after {
             self.note(
-                place,
+                walk_path,
                 path.clone(),
                 Versions { last_applied: &last_applied, config: &after, before: &before, after: &after },
             );
@@ -177,11 +180,11 @@ impl Walk<'_> {
     /// Adds one edit, and works out whether a config change, drift or both have caused it.
     fn note(
         &mut self,
-        place: &WalkPath,
+        walk_path: &WalkPath,
         path: FieldPath,
         Versions { last_applied, config, before, after }: Versions,
     ) {
-        let others = place.other_managers(self.managed_fields);
+        let others = walk_path.other_managers(self.managed_fields);
         let was_ours = self.has_last_applied && !last_applied.is_null();
         let is_touched = !others.is_empty() || before.is_null() && was_ours;
         let configured = match () {
@@ -192,7 +195,7 @@ impl Walk<'_> {
         };
         let is_drift =
             !configured || was_ours && is_touched && !self.is_last_applied_blank && before != last_applied;
-        let address = place.managed_path().to_string();
+        let address = walk_path.managed_path().to_string();
         let before = before.clone();
         let after = after.clone();
         self.found.push(Edit { path, address, before, after, configured, drift: is_drift.then_some(others) });
@@ -278,7 +281,7 @@ pub(super) mod tests {
     #[case::removed("p", "p", None, "kubemeld", false, (false, Some(vec![])))]
     #[case::blank_config("", "q", Some("p"), "kubemeld", true, (true, None))]
     #[case::blank_drift("", "p", Some("r"), "other", true, (false, Some(vec!["other"])))]
-    fn tells_a_config_change_from_drift(
+    fn distinguishes_a_config_change_from_drift(
         #[case] last_applied: &str,
         #[case] config: &str,
         #[case] live: Option<&str>,

@@ -124,12 +124,12 @@ impl IgnoredFields {
             && (walk.adjusted.config.is_secret() || json::weight(sides.config) > LARGE_BYTES);
         let ignored = walk.keyed_paths(&self.ignore_drift);
         let mut set_once = walk.keyed_paths(&self.create_only);
-        let mut unreserved = sides.config.clone();
+        let mut without_ignored = sides.config.clone();
         for (keyed_path, _) in ignored.iter().chain(&set_once) {
-            keyed_path.put(root, &mut unreserved, None);
+            keyed_path.put(root, &mut without_ignored, None);
         }
         // Otherwise one entry's live value would be written into another.
-        let is_aligned = |keyed_path: &KeyedPath| keyed_path.is_aligned(root, &unreserved, sides.live);
+        let is_aligned = |keyed_path: &KeyedPath| keyed_path.is_aligned(root, &without_ignored, sides.live);
         set_once.retain(|(keyed_path, _)| is_aligned(keyed_path));
         for (keyed_path, _) in ignored {
             if needs_digests {
@@ -142,7 +142,7 @@ impl IgnoredFields {
         for (keyed_path, is_whole_object) in set_once {
             if keyed_path.get(root, sides.live).is_some() || is_whole_object && !sides.live.is_null() {
                 walk.note_unapplied(&keyed_path);
-                walk.leave(&keyed_path);
+                walk.keep_live_value(&keyed_path);
                 keyed_path.put(root, &mut walk.adjusted.applied, keyed_path.get(root, sides.last_applied));
                 keyed_path.put(root, &mut walk.adjusted.fresh, keyed_path.get(root, sides.live));
             }
@@ -247,9 +247,9 @@ impl IgnoredFieldsWalk<'_> {
         }
         let is_blank = |value: &&Value| value.as_str().is_some_and(|text| text.trim().is_empty());
         let has_changed = match keyed_path.get(self.root, last_applied).filter(|value| !is_blank(value)) {
-            Some(last_config) => last_config != configured,
+            Some(applied) => applied != configured,
             // With no last-applied value, the live one is what we wrote unless another writer owns it.
-            None => keyed_path.is_held_by_us(self.root, live),
+            None => keyed_path.is_owned_by_us(self.root, live),
         };
         if has_changed {
             self.adjusted.unapplied.push(keyed_path.to_string());
@@ -257,7 +257,7 @@ impl IgnoredFieldsWalk<'_> {
     }
 
     /// Gives both sides of the merge the live value at `keyed_path`, so that the merge leaves it alone.
-    fn leave(&mut self, keyed_path: &KeyedPath) {
+    fn keep_live_value(&mut self, keyed_path: &KeyedPath) {
         let live = keyed_path.get(self.root, self.sides.live);
         keyed_path.put(self.root, &mut self.adjusted.last_applied, live);
         keyed_path.put(self.root, &mut self.adjusted.config, live);
@@ -275,7 +275,7 @@ impl IgnoredFieldsWalk<'_> {
             self.is_as_last_applied(keyed_path)
         };
         if is_unchanged {
-            self.leave(keyed_path);
+            self.keep_live_value(keyed_path);
         } else if exists && keyed_path.get(self.root, config).is_some() {
             for child in &children {
                 self.ignore_drift(child);

@@ -83,16 +83,16 @@ impl fmt::Display for KeyedPath {
 
 /// Finds who owns the field that `segments` lead to from `walk_path`. An entry of a list without keys is
 /// owned with its list.
-fn owner(segments: &[KeyedSegment], shape: Shape, place: &WalkPath, managed_fields: &Value) -> Owner {
+fn owner(segments: &[KeyedSegment], shape: Shape, walk_path: &WalkPath, managed_fields: &Value) -> Owner {
     match (segments.split_first(), shape.list_type()) {
         (Some((KeyedSegment::Key(name), rest)), _) => {
-            owner(rest, shape.child(name), &WalkPath::Field(place, name), managed_fields)
+            owner(rest, shape.child(name), &WalkPath::Field(walk_path, name), managed_fields)
         }
         (Some((KeyedSegment::Entry(keys), rest)), ListType::Keyed(names)) => {
             let keys = Vec::from_iter(keys);
-            owner(rest, shape.item(), &WalkPath::Entry(place, names, &keys), managed_fields)
+            owner(rest, shape.item(), &WalkPath::Entry(walk_path, names, &keys), managed_fields)
         }
-        _ => place.owner(managed_fields),
+        _ => walk_path.owner(managed_fields),
     }
 }
 
@@ -102,7 +102,7 @@ impl KeyedPath {
     }
 
     /// Whether kubemeld or kubecfg was the last to write the live value here.
-    pub fn is_held_by_us(&self, root: Shape, live: &Value) -> bool {
+    pub fn is_owned_by_us(&self, root: Shape, live: &Value) -> bool {
         owner(&self.0, root, &WalkPath::Root, &live["metadata"]["managedFields"]) == Owner::Us
     }
 
@@ -155,14 +155,14 @@ impl KeyedPath {
 
     /// Sets the value at this path, or removes it if `new` is `None`. Any missing map on the way is created,
     /// but no list entry other than the last.
-    pub fn put(&self, root: Shape, target: &mut Value, new: Option<&Value>) {
-        let Some((last, way)) = self.0.split_last() else { return };
-        if self.get(root, target) == new || !self.has_list_entry_in(root, target) && !target.is_null() {
+    pub fn put(&self, root: Shape, object: &mut Value, new: Option<&Value>) {
+        let Some((last, parents)) = self.0.split_last() else { return };
+        if self.get(root, object) == new || !self.has_list_entry_in(root, object) && !object.is_null() {
             return;
         }
         let mut shape = root;
-        let mut parent = target;
-        for segment in way {
+        let mut parent = object;
+        for segment in parents {
             parent = match (segment, segment.position(shape, parent)) {
                 (KeyedSegment::Key(name), _) if parent.is_object() || parent.is_null() => &mut parent[name],
                 (_, Some(position)) => &mut parent[position],

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::compare::{covers, is_shrunk, without_nulls_in_list};
+use super::compare::{covers, has_shrunk, without_nulls_in_list};
 use super::maps::or_null;
 use super::ownership::{Owner, WalkPath};
 use super::{Decision, Merger, Sides, special};
@@ -70,7 +70,7 @@ impl<'a> Entries<'a> {
 }
 
 /// One entry of a merged list.
-struct Ours {
+struct MergedEntry {
     /// The position of the matching entry in the live list, if there is one.
     live_position: Option<usize>,
     /// The entry's new value, or `None` if the live entry needs no edit.
@@ -82,7 +82,7 @@ impl Merger<'_> {
     pub(super) fn merged_list(
         &mut self,
         shape: Shape,
-        place: &WalkPath,
+        walk_path: &WalkPath,
         sides: Sides,
         retain_keys: bool,
     ) -> Decision {
@@ -96,13 +96,13 @@ impl Merger<'_> {
         let mut ours = Vec::with_capacity(config.len());
         for (position, entry) in config.iter().enumerate() {
             let key = key(shape, entry);
-            let twins = &in_config[&key];
-            let turn = twins.partition_point(|twin| *twin < position);
+            let same_key = &in_config[&key];
+            let occurrence = same_key.partition_point(|twin| *twin < position);
             // Where a key repeats, entries pair up in order, but only if both sides have as many.
             let partner = |side: &HashMap<Key, Vec<usize>>| {
                 side.get(&key)
-                    .filter(|found| is_set || found.len() == twins.len())
-                    .and_then(|found| found.get(turn).copied())
+                    .filter(|found| is_set || found.len() == same_key.len())
+                    .and_then(|found| found.get(occurrence).copied())
             };
             let live_position = partner(&in_live);
             let sides = Sides {
@@ -112,12 +112,12 @@ impl Merger<'_> {
             };
             let edit = match shape.list_type() {
                 ListType::Keyed(names) => {
-                    self.value(shape.item(), &WalkPath::Entry(place, names, &key), sides, retain_keys)
+                    self.value(shape.item(), &WalkPath::Entry(walk_path, names, &key), sides, retain_keys)
                 }
                 _ if live_position.is_some() => Decision::Keep,
                 _ => Decision::Set(entry.clone()),
             };
-            ours.push(Ours {
+            ours.push(MergedEntry {
                 live_position,
                 edited: if let Decision::Set(value) = edit { Some(value) } else { None },
             });
@@ -142,32 +142,33 @@ impl Merger<'_> {
         if in_place && merged.iter().all(|entry| entry.edited.is_none()) {
             return Decision::Keep;
         }
-        let kept = |entry: Ours| entry.edited.or_else(|| Some(live[entry.live_position?].clone()));
+        let kept = |entry: MergedEntry| entry.edited.or_else(|| Some(live[entry.live_position?].clone()));
         Decision::Set(merged.into_iter().filter_map(kept).collect())
     }
 
     /// Replaces a list without keys whole, unless it differs from the config only by what the server filled
     /// in.
-    pub(super) fn atomic_list(&mut self, shape: Shape, place: &WalkPath, sides: Sides) -> Decision {
+    pub(super) fn atomic_list(&mut self, shape: Shape, walk_path: &WalkPath, sides: Sides) -> Decision {
         let last_applied = entries(sides.last_applied);
         let config = entries(sides.config);
         let live = entries(sides.live);
         if covers(shape, sides.live, sides.config) {
             let as_last_applied = !self.has_last_applied
-                || last_applied.len() == config.len() && !is_shrunk(shape, sides.last_applied, sides.config);
-            if covers(shape, sides.config, sides.live) || as_last_applied && self.is_server_default(place) {
+                || last_applied.len() == config.len() && !has_shrunk(shape, sides.last_applied, sides.config);
+            if covers(shape, sides.config, sides.live) || as_last_applied && self.is_server_default(walk_path)
+            {
                 return Decision::Keep;
             }
-        } else if self.is_rewritten(place, sides) {
+        } else if self.is_rewritten(walk_path, sides) {
             return Decision::Keep;
         } else {
-            self.weigh_overwrite(place, sides);
+            self.note_possible_noop(walk_path, sides);
         }
         // Entries that we wrote and have not changed keep the server's defaults, so no diff shows them.
         let mut stored = HashMap::new();
         if sides.last_applied != sides.config
             && last_applied.len() == live.len()
-            && place.owner(self.managed_fields) == Owner::Us
+            && walk_path.owner(self.managed_fields) == Owner::Us
         {
             stored.extend(last_applied.iter().zip(live));
         }
@@ -181,10 +182,14 @@ impl Merger<'_> {
 
 /// Gives the config's entries in their order, with other writers' entries where they were: at the front,
 /// before the configured entry that followed them, or at the end.
-fn interleave(ours: Vec<Ours>, live_length: usize, is_foreign: impl Fn(usize) -> bool) -> Vec<Ours> {
+fn interleave(
+    ours: Vec<MergedEntry>,
+    live_length: usize,
+    is_foreign: impl Fn(usize) -> bool,
+) -> Vec<MergedEntry> {
     let mut survives = vec![false; live_length];
     ours.iter().filter_map(|entry| entry.live_position).for_each(|position| survives[position] = true);
-    let foreign = |position| Ours { live_position: Some(position), edited: None };
+    let foreign = |position| MergedEntry { live_position: Some(position), edited: None };
     let leading =
         (0..live_length).take_while(|position| !survives[*position] && is_foreign(*position)).count();
     let mut merged: Vec<_> = (0..leading).map(foreign).collect();

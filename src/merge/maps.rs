@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::compare::{covers, is_shrunk, without_nulls};
+use super::compare::{covers, has_shrunk, without_nulls};
 use super::ownership::{Owner, WalkPath};
 use super::{Decision, LastAppliedDetail, Merger, Sides, adoption, defaults, special};
 use crate::format::json::entries;
@@ -30,14 +30,14 @@ impl Merger<'_> {
     pub(super) fn map(
         &mut self,
         shape: Shape,
-        place: &WalkPath,
+        walk_path: &WalkPath,
         sides: Sides,
         retain_keys: bool,
     ) -> Decision {
         let mut edits = Vec::new();
         let unnamed = names(sides.live).filter(|name| sides.config.get(name).is_none());
         for name in names(sides.config).chain(unnamed) {
-            match self.field(shape, &WalkPath::Field(place, name), name, sides, retain_keys) {
+            match self.field(shape, &WalkPath::Field(walk_path, name), name, sides, retain_keys) {
                 Decision::Keep => {}
                 edit => edits.push((name, edit)),
             }
@@ -60,7 +60,7 @@ impl Merger<'_> {
         }
         let mut merged = merged.into();
         for name in stale {
-            self.derive_again(shape, &WalkPath::Field(place, name), name, sides, &mut merged);
+            self.derive_again(shape, &WalkPath::Field(walk_path, name), name, sides, &mut merged);
         }
         if edits_nothing && merged == *sides.live { Decision::Keep } else { Decision::Set(merged) }
     }
@@ -87,30 +87,37 @@ impl Merger<'_> {
     }
 
     /// Gives `merged` the default that a new object would get, in place of one that the server once derived.
-    fn derive_again(&mut self, shape: Shape, place: &WalkPath, name: &str, sides: Sides, merged: &mut Value) {
+    fn derive_again(
+        &mut self,
+        shape: Shape,
+        walk_path: &WalkPath,
+        name: &str,
+        sides: Sides,
+        merged: &mut Value,
+    ) {
         if !shape.drops(name, &sides.config[name]) {
             return;
         }
         let new = shape.default_of(name, merged);
         // A Job's count is immutable, yet the server takes a new `parallelism` alone, and Jobs are paused that way.
-        let is_fixed = name == "completions" && !self.options.may_recreate;
+        let is_immutable = name == "completions" && !self.options.may_recreate;
         let Some(old) = merged.get(name) else {
             if sides.live.get(name).is_some() {
                 return;
             }
             let Some(new) = new else { return };
             let mut sources = shape.derived_fields().filter(|row| row.0 == name).flat_map(|row| row.1);
-            if is_fixed {
+            if is_immutable {
                 // Only a stated `parallelism` keeps the server from filling in the count.
                 merged["parallelism"] = shape.default_of("parallelism", merged).unwrap_or_default();
-                self.outcome.outdated.push(place.managed_path());
+                self.outcome.outdated.push(walk_path.managed_path());
             } else if sources.all(|source| merged.get(source).is_none()) {
                 // A source that is dropped at its default keeps its live value, and the server would add nothing.
                 merged[name] = new;
             }
             return;
         };
-        let was_derived = matches!(place.owner(self.managed_fields), Owner::Us | Owner::Nobody)
+        let was_derived = matches!(walk_path.owner(self.managed_fields), Owner::Us | Owner::Nobody)
             || shape.default_of(name, sides.live).as_ref() == Some(old);
         if !was_derived
             || new
@@ -119,8 +126,8 @@ impl Merger<'_> {
         {
             return;
         }
-        if is_fixed {
-            return self.outcome.outdated.push(place.managed_path());
+        if is_immutable {
+            return self.outcome.outdated.push(walk_path.managed_path());
         }
         if let Value::Object(fields) = merged {
             match new {
@@ -131,19 +138,20 @@ impl Merger<'_> {
     }
 
     /// Replaces an atomic map whole, unless it differs from the config only by what the server filled in.
-    pub(super) fn atomic_map(&mut self, shape: Shape, place: &WalkPath, sides: Sides) -> Decision {
+    pub(super) fn atomic_map(&mut self, shape: Shape, walk_path: &WalkPath, sides: Sides) -> Decision {
         let mut replacement = without_nulls(shape, sides.config);
         defaults::keep(shape, sides.live, &mut replacement);
         special::keep_routing_entries(sides, &mut replacement);
         if covers(shape, sides.live, sides.config) {
-            let as_last_applied = !is_shrunk(shape, sides.last_applied, sides.config);
-            if covers(shape, &replacement, sides.live) || as_last_applied && self.is_server_default(place) {
+            let as_last_applied = !has_shrunk(shape, sides.last_applied, sides.config);
+            if covers(shape, &replacement, sides.live) || as_last_applied && self.is_server_default(walk_path)
+            {
                 return Decision::Keep;
             }
-        } else if self.is_rewritten(place, sides) {
+        } else if self.is_rewritten(walk_path, sides) {
             return Decision::Keep;
         } else {
-            self.weigh_overwrite(place, sides);
+            self.note_possible_noop(walk_path, sides);
         }
         Decision::Set(replacement)
     }
@@ -152,19 +160,19 @@ impl Merger<'_> {
     fn field(
         &mut self,
         shape: Shape,
-        place: &WalkPath,
+        walk_path: &WalkPath,
         name: &str,
         parent: Sides,
         retain_keys: bool,
     ) -> Decision {
         let sides = parent.field(name);
         let in_config = parent.config.get(name).is_some();
-        if special::is_left_to_others(shape, place, name, parent, self.options.scalable) {
+        if special::is_left_to_others(shape, walk_path, name, parent, self.options.scalable) {
             Decision::Keep
         } else if in_config && sides.config.is_null() {
-            self.null(shape, place, name, parent)
+            self.null(shape, walk_path, name, parent)
         } else if in_config && shape.drops(name, sides.config) {
-            self.cleared(shape, place, name, parent)
+            self.cleared(shape, walk_path, name, parent)
         } else if in_config {
             // What the schema's default put there is no other writer's.
             let is_default = |default: &&Value| {
@@ -175,15 +183,15 @@ impl Merger<'_> {
             let sides = Sides { last_applied: default.unwrap_or(sides.last_applied), ..sides };
             let retain_keys = shape.field(name).is_some_and(|field| field.retain_keys)
                 || special::changes_strategy(name, sides);
-            self.value(shape.child(name), place, sides, retain_keys)
+            self.value(shape.child(name), walk_path, sides, retain_keys)
         } else if sides.live.is_null() && parent.last_applied.get(name).is_some() && shape.holds_null(name) {
             Decision::Remove
         } else if !sides.last_applied.is_null() {
-            self.dropped(shape, place, name, sides)
+            self.dropped(shape, walk_path, name, sides)
         } else if !retain_keys
             || shape.drops(name, sides.live)
             || !special::changes_variant(parent)
-                && (self.options.is_fragment || self.is_server_default(place))
+                && (self.options.is_fragment || self.is_server_default(walk_path))
         {
             Decision::Keep
         } else {
@@ -192,17 +200,17 @@ impl Merger<'_> {
     }
 
     /// Decides a field that the config gives as null.
-    fn null(&mut self, shape: Shape, place: &WalkPath, name: &str, parent: Sides) -> Decision {
+    fn null(&mut self, shape: Shape, walk_path: &WalkPath, name: &str, parent: Sides) -> Decision {
         let sides = parent.field(name);
         let child = shape.child(name);
         let is_shared =
             sides.live.is_object() && special::is_shared_map(child, name) && !self.options.is_fragment;
         let decision = if is_shared {
-            unless_empty(self.value(child, place, Sides { config: &Map::new().into(), ..sides }, false))
+            unless_empty(self.value(child, walk_path, Sides { config: &Map::new().into(), ..sides }, false))
         } else if shape.holds_null(name) && !self.options.is_fragment {
             if parent.live.get(name) == Some(&NULL) { Decision::Keep } else { Decision::Remove }
         } else {
-            return self.cleared(shape, place, name, parent);
+            return self.cleared(shape, walk_path, name, parent);
         };
         match decision {
             Decision::Remove if shape.holds_null(name) => Decision::Set(Value::Null),
@@ -211,7 +219,7 @@ impl Merger<'_> {
     }
 
     /// Decides a field that the config clears, with null or with an empty value that the server drops.
-    fn cleared(&mut self, shape: Shape, place: &WalkPath, name: &str, parent: Sides) -> Decision {
+    fn cleared(&mut self, shape: Shape, walk_path: &WalkPath, name: &str, parent: Sides) -> Decision {
         let sides = parent.field(name);
         let child = shape.child(name);
         let is_shared = sides.config.is_object() && !self.is_whole(child)
@@ -224,8 +232,8 @@ impl Merger<'_> {
             Decision::Keep
         } else if is_shared {
             // An empty map or keyed list names none of its entries, so others' entries stay.
-            unless_empty(self.value(child, place, sides, false))
-        } else if was_cleared_before && self.is_server_default(place) {
+            unless_empty(self.value(child, walk_path, sides, false))
+        } else if was_cleared_before && self.is_server_default(walk_path) {
             Decision::Keep
         } else {
             Decision::Remove
@@ -233,7 +241,7 @@ impl Merger<'_> {
     }
 
     /// Decides a field that the last-applied config has and the config lacks.
-    fn dropped(&mut self, parent: Shape, place: &WalkPath, name: &str, sides: Sides) -> Decision {
+    fn dropped(&mut self, parent: Shape, walk_path: &WalkPath, name: &str, sides: Sides) -> Decision {
         let shape = parent.child(name);
         let is_empty_map = |value: &Value| value.as_object().is_some_and(Map::is_empty);
         // Such a struct is always there, so `{}` put nothing into it.
@@ -241,8 +249,9 @@ impl Merger<'_> {
             && parent.field(name).is_some_and(|field| field.default.as_ref().is_some_and(is_empty_map));
         let goes_whole = self.is_whole(shape)
             || matches!(shape.form(), Form::Struct { .. })
-                && shape.definition() != "meta.ObjectMeta"
-                && !(self.options.adopts && adoption::is_shared(shape, place, sides, self.managed_fields));
+                && shape.type_name() != "meta.ObjectMeta"
+                && !(self.options.adopts
+                    && adoption::is_shared(shape, walk_path, sides, self.managed_fields));
         let nothing = match (sides.last_applied, sides.live) {
             (last_applied, _) if always_present && is_empty_map(last_applied) => return Decision::Keep,
             (Value::Object(_), Value::Object(live)) if !goes_whole && !live.is_empty() => {
@@ -255,12 +264,12 @@ impl Merger<'_> {
             }
             _ => {
                 // If the server puts it back, it must not be the adopted manager's again.
-                self.outcome.to_take_over.extend(self.options.adopts.then(|| place.managed_path()));
+                self.outcome.to_take_over.extend(self.options.adopts.then(|| walk_path.managed_path()));
                 return Decision::Remove;
             }
         };
         let config = filled_default(parent, name).unwrap_or(&nothing);
-        unless_empty(self.value(shape, place, Sides { config, ..sides }, false))
+        unless_empty(self.value(shape, walk_path, Sides { config, ..sides }, false))
     }
 }
 

@@ -8,8 +8,8 @@ mod adoption;
 mod compare;
 mod defaults;
 mod edits;
-mod fixed;
 mod ignored_fields;
+mod immutable;
 mod keyed_path;
 mod lists;
 mod maps;
@@ -25,8 +25,8 @@ use serde_json::Value;
 pub use adoption::with_fields_of;
 pub use compare::covers;
 pub use edits::{Edit, Versions, edits};
-pub use fixed::fixed_changes;
 pub use ignored_fields::{AdjustedSides, CREATE_ONLY, DIGESTS, IGNORE_DRIFT, IgnoredFields};
+pub use immutable::fixed_changes;
 pub use ownership::ManagedPath;
 use ownership::{Owner, WalkPath};
 pub use revert::{as_stored, revert};
@@ -132,20 +132,20 @@ struct Merger<'a> {
 
 impl Merger<'_> {
     /// Merges a value that the config names. Null stands for a side that lacks it.
-    fn value(&mut self, shape: Shape, place: &WalkPath, sides: Sides, retain_keys: bool) -> Decision {
+    fn value(&mut self, shape: Shape, walk_path: &WalkPath, sides: Sides, retain_keys: bool) -> Decision {
         match (sides.config, sides.live) {
             (Value::Object(_), Value::Object(_)) if self.is_whole(shape) => {
-                self.atomic_map(shape, place, sides)
+                self.atomic_map(shape, walk_path, sides)
             }
-            (Value::Object(_), Value::Object(_)) => self.map(shape, place, sides, retain_keys),
+            (Value::Object(_), Value::Object(_)) => self.map(shape, walk_path, sides, retain_keys),
             (Value::Array(_), Value::Array(_)) if *shape.list_type() == ListType::Atomic => {
-                self.atomic_list(shape, place, sides)
+                self.atomic_list(shape, walk_path, sides)
             }
-            (Value::Array(_), Value::Array(_)) => self.merged_list(shape, place, sides, retain_keys),
+            (Value::Array(_), Value::Array(_)) => self.merged_list(shape, walk_path, sides, retain_keys),
             (config, live) if compare::same_scalar(shape, config, live) => Decision::Keep,
-            _ if self.is_rewritten(place, sides) => Decision::Keep,
+            _ if self.is_rewritten(walk_path, sides) => Decision::Keep,
             (config, _) => {
-                self.weigh_overwrite(place, sides);
+                self.note_possible_noop(walk_path, sides);
                 Decision::Set(compare::without_nulls(shape, config))
             }
         }
@@ -159,17 +159,17 @@ impl Merger<'_> {
     /// Whether kubemeld sent this very value and no one has written it since, so that the live value is
     /// admission's rewrite of it. Sending it again might undo the rewrite, since some webhooks act only on
     /// creation.
-    fn is_rewritten(&self, place: &WalkPath, sides: Sides) -> bool {
+    fn is_rewritten(&self, walk_path: &WalkPath, sides: Sides) -> bool {
         self.options.last_applied_detail == LastAppliedDetail::Values
             && sides.last_applied == sides.config
-            && place.is_ours_alone(self.managed_fields)
+            && walk_path.is_ours_alone(self.managed_fields)
     }
 
     /// Sets `may_be_noop` if writing the config over a live value may change nothing.
-    fn weigh_overwrite(&mut self, place: &WalkPath, sides: Sides) {
+    fn note_possible_noop(&mut self, walk_path: &WalkPath, sides: Sides) {
         // If we wrote this very value last, then the server or a webhook has rewritten it.
         let rewritten = sides.last_applied == sides.config
-            && match place.owner(self.managed_fields) {
+            && match walk_path.owner(self.managed_fields) {
                 Owner::Others => false,
                 Owner::Nobody => !sides.live.is_null(),
                 Owner::Us | Owner::Unknown => true,
@@ -179,12 +179,13 @@ impl Merger<'_> {
 
     /// Whether a live value that the config did not set is the server's default. If it may be another
     /// writer's, the field is noted for taking over, and the caller must remove the value.
-    fn is_server_default(&mut self, place: &WalkPath) -> bool {
-        if self.has_last_applied && matches!(place.owner(self.managed_fields), Owner::Us | Owner::Nobody) {
+    fn is_server_default(&mut self, walk_path: &WalkPath) -> bool {
+        if self.has_last_applied && matches!(walk_path.owner(self.managed_fields), Owner::Us | Owner::Nobody)
+        {
             return true;
         }
         self.outcome.may_be_noop = true;
-        self.outcome.to_take_over.push(place.managed_path());
+        self.outcome.to_take_over.push(walk_path.managed_path());
         false
     }
 }

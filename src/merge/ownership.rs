@@ -70,23 +70,23 @@ impl WalkPath<'_> {
     }
 
     /// Lists the field managers whose sets have exactly this path, each with what it owns below the path.
-    pub fn holders<'v>(&self, managed_fields: &'v Value) -> Vec<(&'v str, &'v Map<String, Value>)> {
+    pub fn exact_owners<'v>(&self, managed_fields: &'v Value) -> Vec<(&'v str, &'v Map<String, Value>)> {
         let managed_path = self.managed_path();
-        let holder = |entry: &'v Value| {
+        let exact_owner = |entry: &'v Value| {
             let mut set = entry["fieldsV1"].as_object()?;
             for step in &managed_path.0 {
                 set = set.get(spelling(set, step)?)?.as_object()?;
             }
             Some((text(&entry["manager"]), set))
         };
-        entries(managed_fields).iter().filter_map(holder).collect()
+        entries(managed_fields).iter().filter_map(exact_owner).collect()
     }
 
     /// Whether only kubemeld or kubecfg has exactly this path in its set. An empty set at a parent does not
     /// count: it is also what is left when another writer has removed the last field.
     pub fn is_ours_alone(&self, managed_fields: &Value) -> bool {
-        let holders = self.holders(managed_fields);
-        !holders.is_empty() && holders.iter().all(|(name, _)| is_us(name))
+        let exact_owners = self.exact_owners(managed_fields);
+        !exact_owners.is_empty() && exact_owners.iter().all(|(name, _)| is_us(name))
     }
 
     /// Lists the field managers other than kubemeld and kubecfg that own this field, sorted and each once.

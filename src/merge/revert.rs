@@ -13,8 +13,8 @@ use crate::schema::{ListType, Schema, Shape};
 
 /// Gives `current` without the changes from `before` to `after`, and the fields that could not be reverted.
 pub fn revert(schema: &Schema, before: &Value, after: &Value, current: &Value) -> (Value, Vec<FieldPath>) {
-    let mut spared = Vec::new();
-    (value(schema.root(), FieldPath::default(), [before, after, current], &mut spared), spared)
+    let mut not_reverted = Vec::new();
+    (value(schema.root(), FieldPath::default(), [before, after, current], &mut not_reverted), not_reverted)
 }
 
 /// Reverts one value. Null stands for an absent value.
@@ -22,7 +22,7 @@ fn value(
     shape: Shape,
     path: FieldPath,
     sides @ [before, after, current]: [&Value; 3],
-    spared: &mut Vec<FieldPath>,
+    not_reverted: &mut Vec<FieldPath>,
 ) -> Value {
     if before == after || current == before {
         return current.clone();
@@ -37,7 +37,12 @@ fn value(
         let names: BTreeSet<_> =
             [before, after].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys()).collect();
         for name in names.into_iter().filter(|name| before.get(name) != after.get(name)) {
-            match value(shape.child(name), path.child(name.as_str()), sides.map(|side| &side[name]), spared) {
+            match value(
+                shape.child(name),
+                path.child(name.as_str()),
+                sides.map(|side| &side[name]),
+                not_reverted,
+            ) {
                 Value::Null if before.get(name) != Some(&Value::Null) => fields.remove(name),
                 restored => fields.insert(name.clone(), restored),
             };
@@ -45,9 +50,9 @@ fn value(
         return fields.into();
     }
     if let [Some(old), Some(new), Some(now)] = sides.map(|side| Entries::of(shape, side)) {
-        return entries(shape, &path, [old, new, now], spared);
+        return entries(shape, &path, [old, new, now], not_reverted);
     }
-    spared.push(path);
+    not_reverted.push(path);
     current.clone()
 }
 
@@ -56,14 +61,19 @@ fn entries(
     shape: Shape,
     path: &FieldPath,
     [old, new, now]: [Entries; 3],
-    spared: &mut Vec<FieldPath>,
+    not_reverted: &mut Vec<FieldPath>,
 ) -> Value {
     // The old entries come in their old order. Others' additions stay at the front, or else follow.
     let added = || now.iter().filter(|(_, key)| !old.has(key));
     let leading = now.iter().take_while(|(_, key)| !old.has(key) && !new.has(key)).count();
     let restored =
         added().take(leading).chain(old.iter()).chain(added().skip(leading)).map(|(position, key)| {
-            value(shape.item(), path.child(position), [old.get(key), new.get(key), now.get(key)], spared)
+            value(
+                shape.item(),
+                path.child(position),
+                [old.get(key), new.get(key), now.get(key)],
+                not_reverted,
+            )
         });
     restored.filter(|entry| !entry.is_null()).collect()
 }
@@ -82,7 +92,7 @@ pub fn as_stored(schema: &Schema, before: &Value, sent: &Value, current: &Value)
 /// Works out one value for [`as_stored`].
 fn stored(
     shape: Shape,
-    place: &WalkPath,
+    walk_path: &WalkPath,
     sides @ [before, sent, current]: [&Value; 3],
     managers: &Value,
 ) -> Value {
@@ -102,7 +112,7 @@ fn stored(
             };
             let value = stored(
                 shape.child(name),
-                &WalkPath::Field(place, name),
+                &WalkPath::Field(walk_path, name),
                 [&before[name], sent, &current[name]],
                 managers,
             );
@@ -118,14 +128,14 @@ fn stored(
         let entry = |key: &Vec<&Value>| {
             stored(
                 shape.item(),
-                &WalkPath::Entry(place, names, key),
+                &WalkPath::Entry(walk_path, names, key),
                 [old.get(key), new.get(key), now.get(key)],
                 managers,
             )
         };
         return new.iter().map(|(_, key)| entry(key)).collect();
     }
-    let is_ours = !current.is_null() && place.other_managers(managers).is_empty();
+    let is_ours = !current.is_null() && walk_path.other_managers(managers).is_empty();
     if is_ours { current.clone() } else { sent.clone() }
 }
 
@@ -153,8 +163,11 @@ mod tests {
     #[case(["", "keyed: [{name: p}]", "keyed: [{name: p, a: q}]", "keyed: [{name: p, a: q}]"], "keyed[0]")]
     fn undoes_ours_and_spares_theirs(#[case] versions: [&str; 4], #[case] left: &str) {
         let [before, after, current, expected] = versions.map(fields);
-        let (reverted, spared) = revert(&schema(), &before, &after, &current);
-        assert_eq!((reverted, spared.iter().map(ToString::to_string).collect()), (expected, left.to_owned()));
+        let (reverted, not_reverted) = revert(&schema(), &before, &after, &current);
+        assert_eq!(
+            (reverted, not_reverted.iter().map(ToString::to_string).collect()),
+            (expected, left.to_owned())
+        );
     }
 
     proptest! {

@@ -36,17 +36,23 @@ const LINKED: [(&str, &[&str]); 8] = [
 ];
 
 /// Whether the live value of the field `name` stays, though the config clears it or has dropped it.
-pub fn is_left_to_others(shape: Shape, place: &WalkPath, name: &str, parent: Sides, scalable: bool) -> bool {
+pub fn is_left_to_others(
+    shape: Shape,
+    walk_path: &WalkPath,
+    name: &str,
+    parent: Sides,
+    scalable: bool,
+) -> bool {
     // Scaffolding tools write an encoded newline as a placeholder.
     let is_empty = |value: &Value| shape.drops(name, value) || name == "caBundle" && value == "Cg==";
     match name {
         // An autoscaler may be taking over.
         "replicas" => {
             scalable
-                && matches!(place, WalkPath::Field(WalkPath::Field(WalkPath::Root, "spec"), _))
+                && matches!(walk_path, WalkPath::Field(WalkPath::Field(WalkPath::Root, "spec"), _))
                 && parent.config[name].is_null()
         }
-        "rules" if shape.definition() == "rbac.ClusterRole" => {
+        "rules" if shape.type_name() == "rbac.ClusterRole" => {
             parent.config["aggregationRule"].is_object() && is_empty(&parent.config[name])
         }
         // An empty string is a choice.
@@ -54,7 +60,7 @@ pub fn is_left_to_others(shape: Shape, place: &WalkPath, name: &str, parent: Sid
             parent.config[name].is_null() && parent.last_applied[name].is_null()
         }
         // A pod template's node is ours to unpin: only a Pod's is filled by the scheduler.
-        "nodeName" if !matches!(place, WalkPath::Field(WalkPath::Field(WalkPath::Root, _), _)) => false,
+        "nodeName" if !matches!(walk_path, WalkPath::Field(WalkPath::Field(WalkPath::Root, _), _)) => false,
         _ => {
             is_filled_by_others(shape, name)
                 && is_empty(parent.config.get(name).unwrap_or(&parent.last_applied[name]))
@@ -78,12 +84,12 @@ pub fn keep_routing_entries(sides: Sides, selector: &mut Value) {
 /// entries.
 pub fn is_shared_map(shape: Shape, name: &str) -> bool {
     ["annotations", "binaryData", "data", "labels"].contains(&name) && !shape.is_atomic()
-        || shape.definition() == "meta.ObjectMeta"
+        || shape.type_name() == "meta.ObjectMeta"
 }
 
 /// Gives a port's name, which no other port in its list may have. A Service's only port may go without.
 pub fn unique_name<'a>(shape: Shape, entry: &'a Value) -> Option<&'a str> {
-    match (shape.definition(), text(&entry["name"])) {
+    match (shape.type_name(), text(&entry["name"])) {
         ("core.ContainerPort", "") => None,
         ("core.ContainerPort" | "core.ServicePort", name) => Some(name),
         _ => None,
@@ -96,7 +102,7 @@ pub fn is_filled_by_admission(shape: Shape, name: &str) -> bool {
 }
 
 pub fn is_filled_by_others(shape: Shape, name: &str) -> bool {
-    FILLED_BY_OTHERS.contains(&(shape.definition(), name))
+    FILLED_BY_OTHERS.contains(&(shape.type_name(), name))
 }
 
 /// Lists the fields that must be removed when `name` changes. A `type` is required, so it is never among
@@ -107,7 +113,7 @@ pub fn displaced_by<'a>(
     config: &'a Value,
 ) -> impl Iterator<Item = &'static str> + 'a {
     let group =
-        LINKED.iter().find(|(definition, group)| *definition == shape.definition() && group.contains(&name));
+        LINKED.iter().find(|(type_name, group)| *type_name == shape.type_name() && group.contains(&name));
     let group = group.map_or(&[][..], |(_, group)| group);
     group.iter().copied().filter(move |other| ![name, "type"].contains(other) && config.get(other).is_none())
 }

@@ -15,15 +15,26 @@ pub fn survivors(schema: &Schema, config: &Value, merged: &Value, managed_fields
 }
 
 /// Gives the part of `merged` that survives recreation. Null stands for an absent value.
-fn value(shape: Shape, place: &WalkPath, config: &Value, merged: &Value, managed_fields: &Value) -> Value {
+fn value(
+    shape: Shape,
+    walk_path: &WalkPath,
+    config: &Value,
+    merged: &Value,
+    managed_fields: &Value,
+) -> Value {
     let unless_emptied =
         |kept: Value, is_empty: bool| if is_empty && config.is_null() { Value::Null } else { kept };
     if let Some(fields) = merged.as_object().filter(|fields| !fields.is_empty()) {
         let field = |(name, child): (&String, &Value)| {
             let configured = if shape.drops(name, &config[name]) { &Value::Null } else { &config[name] };
             let is_allocated = configured.is_null() && special::is_filled_by_others(shape, name);
-            let kept =
-                value(shape.child(name), &WalkPath::Field(place, name), configured, child, managed_fields);
+            let kept = value(
+                shape.child(name),
+                &WalkPath::Field(walk_path, name),
+                configured,
+                child,
+                managed_fields,
+            );
             let keeps_null =
                 shape.prints_unset_as(name, child) || config.get(name).is_some() && shape.holds_null(name);
             (!is_allocated && (!kept.is_null() || keeps_null)).then(|| (name.clone(), kept))
@@ -38,7 +49,7 @@ fn value(shape: Shape, place: &WalkPath, config: &Value, merged: &Value, managed
         let entry = |key: &Vec<&Value>| match shape.list_type() {
             ListType::Keyed(names) => value(
                 shape.item(),
-                &WalkPath::Entry(place, names, key),
+                &WalkPath::Entry(walk_path, names, key),
                 ours.get(key),
                 all.get(key),
                 managed_fields,
@@ -49,7 +60,7 @@ fn value(shape: Shape, place: &WalkPath, config: &Value, merged: &Value, managed
         let is_empty = kept.is_empty();
         return unless_emptied(kept.into(), is_empty);
     }
-    let is_default = || match place.owner(managed_fields) {
+    let is_default = || match walk_path.owner(managed_fields) {
         Owner::Us => true,
         Owner::Nobody => merged.is_object(),
         Owner::Others | Owner::Unknown => false,

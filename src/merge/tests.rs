@@ -55,7 +55,7 @@ fn yaml(text: &str) -> Value {
 #[rstest]
 #[case::the_config_wins("{text: a}", "{text: a}", "{text: edited}", "{text: a}")]
 #[case::a_dropped_field_goes("{text: a}", "{}", "{text: a, cpu: '1'}", "{cpu: '1'}")]
-#[case::without_a_record_nothing_goes("~", "{}", "{text: a}", "{text: a}")]
+#[case::without_a_last_applied_config_nothing_goes("~", "{}", "{text: a}", "{text: a}")]
 #[case::null_clears("{}", "{text: ~}", "{text: a}", "{}")]
 #[case::a_dropped_null_clears_nothing("{text: ~}", "{}", "{text: a}", "{text: a}")]
 #[case::a_dropped_map_spares_others("{map: {a: x}}", "{}", "{map: {a: x, b: x}}", "{map: {b: x}}")]
@@ -91,7 +91,7 @@ fn yaml(text: &str) -> Value {
     "{keyed: [{port: 53, protocol: TCP, nodePort: 9}]}",
     "{keyed: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP, nodePort: 9}]}"
 )]
-#[case::others_entries_keep_their_place(
+#[case::others_entries_keep_their_position(
     "{keyed: [{port: 1}]}",
     "{keyed: [{port: 2}]}",
     "{keyed: [{port: 8}, {port: 1}, {port: 9}]}",
@@ -130,22 +130,27 @@ fn defaulted_list_written_by(manager: &str) -> Value {
 #[case::our_patch_is_drift("kubemeld-patch", "{port: 1, name: a}", "{port: 1, name: a}", true)]
 #[case::dropped("kubemeld", "{port: 1, name: a}", "{port: 1}", true)]
 #[case::emptied("kubemeld", "{port: 1, name: a}", "{port: 1, name: ''}", true)]
-#[case::emptied_after_a_blank_record("kubemeld", "{port: 1, name: ' '}", "{port: 1, name: ''}", true)]
+#[case::emptied_after_a_blank_last_applied_config(
+    "kubemeld",
+    "{port: 1, name: ' '}",
+    "{port: 1, name: ''}",
+    true
+)]
 fn an_extra_field_in_a_list_is_a_default_only_if_we_wrote_it(
     #[case] manager: &str,
-    #[case] last_config: &str,
+    #[case] applied: &str,
     #[case] configured: &str,
     #[case] replaced: bool,
 ) {
     let list = |entry| json!({"atomic": [yaml(entry)]});
     assert_eq!(
-        run(&list(last_config), &list(configured), &defaulted_list_written_by(manager)).object.is_some(),
+        run(&list(applied), &list(configured), &defaulted_list_written_by(manager)).object.is_some(),
         replaced
     );
 }
 
 #[test]
-fn a_write_takes_over_a_doubtful_list() {
+fn a_write_takes_over_a_list_that_may_hold_only_defaults() {
     let config = yaml("{atomic: [{port: 1}]}");
     let mut live = Object(defaulted_list_written_by("kubectl"));
     run(&config, &config, &live)

@@ -113,8 +113,8 @@ pub const DERIVED: &[(&str, &str, &[&str])] = &[
 
 /// Gives the default of `field` in `siblings`, which is of the type `type_name`, in an object of the type
 /// `root`.
-pub fn of(root: &str, definition: &str, field: &str, siblings: &Value) -> Option<Value> {
-    match (definition, field) {
+pub fn of(root: &str, type_name: &str, field: &str, siblings: &Value) -> Option<Value> {
+    match (type_name, field) {
         ("apps.DaemonSetUpdateStrategy" | "apps.DeploymentStrategy", "rollingUpdate") => {
             ["", "RollingUpdate"].contains(&text(&siblings["type"])).then(|| json!({}))
         }
@@ -153,7 +153,7 @@ pub fn of(root: &str, definition: &str, field: &str, siblings: &Value) -> Option
         ("core.PodSpec", "serviceAccount") => siblings.get("serviceAccountName").cloned(),
         ("core.PodSpec", "serviceAccountName") => siblings.get("serviceAccount").cloned(),
         _ => {
-            let (.., value) = CONSTANT.iter().find(|row| (row.0, row.1) == (definition, field))?;
+            let (.., value) = CONSTANT.iter().find(|row| (row.0, row.1) == (type_name, field))?;
             value.parse().ok()
         }
     }

@@ -7,7 +7,7 @@ use crate::format::json::{entries, text};
 use crate::object::Object;
 
 /// Some immutable fields of some kinds. Fields are named without their list indexes.
-struct FixedFields {
+struct ImmutableFields {
     /// The kinds, each as `group/Kind`.
     kinds: &'static [&'static str],
     fields: &'static [&'static str],
@@ -17,19 +17,19 @@ struct FixedFields {
     applies: fn(&Value, &Value) -> bool,
 }
 
-const fn always(kinds: &'static [&'static str], fields: &'static [&'static str]) -> FixedFields {
-    FixedFields { kinds, fields, except: &[], applies: |_, _| true }
+const fn always(kinds: &'static [&'static str], fields: &'static [&'static str]) -> ImmutableFields {
+    ImmutableFields { kinds, fields, except: &[], applies: |_, _| true }
 }
 
 const fn when(
     kinds: &'static [&'static str],
     fields: &'static [&'static str],
     applies: fn(&Value, &Value) -> bool,
-) -> FixedFields {
-    FixedFields { kinds, fields, except: &[], applies }
+) -> ImmutableFields {
+    ImmutableFields { kinds, fields, except: &[], applies }
 }
 
-const RULES: &[FixedFields] = &[
+const RULES: &[ImmutableFields] = &[
     always(&["apps/DaemonSet", "apps/Deployment", "apps/ReplicaSet"], &["spec.selector"]),
     always(
         &["apps/StatefulSet"],
@@ -51,7 +51,7 @@ const RULES: &[FixedFields] = &[
         spec["completionMode"] != "Indexed" || spec["completions"] != spec["parallelism"]
     }),
     when(&["batch/Job"], &["spec.template"], |before, _| !is_unstarted(before)),
-    FixedFields {
+    ImmutableFields {
         except: &[
             "spec.template.metadata",
             "spec.template.spec.affinity.nodeAffinity",
@@ -61,7 +61,7 @@ const RULES: &[FixedFields] = &[
         ],
         ..when(&["batch/Job"], &["spec.template"], |before, _| is_unstarted(before))
     },
-    FixedFields {
+    ImmutableFields {
         except: &[
             "spec.activeDeadlineSeconds",
             "spec.affinity.nodeAffinity",
@@ -90,7 +90,7 @@ const RULES: &[FixedFields] = &[
     when(&["/Service"], &["spec.loadBalancerClass"], |before, after| {
         [before, after].iter().all(|side| side["spec"]["type"] == "LoadBalancer")
     }),
-    FixedFields {
+    ImmutableFields {
         except: &[
             "spec.resources.requests",
             "spec.storageClassName",
@@ -106,7 +106,7 @@ const RULES: &[FixedFields] = &[
         has(before, "storageClassName")
     }),
     when(&["/PersistentVolumeClaim"], &["spec.volumeName"], |before, _| has(before, "volumeName")),
-    FixedFields {
+    ImmutableFields {
         except: &[
             "spec.accessModes",
             "spec.capacity",
@@ -184,7 +184,7 @@ pub fn changes(before: &Object, after: &Object) -> Vec<FieldPath> {
         for field in rule.fields.iter().map(|field| FieldPath::keys(&Vec::from_iter(field.split('.')))) {
             let [old, new] = [before, after].map(|side| field.lookup(side).unwrap_or(&Value::Null));
             let mut changed = FieldPath::differences(old, new).into_iter();
-            let is_refused = |inner: &FieldPath| {
+            let is_rejected = |inner: &FieldPath| {
                 let is_empty = |side| inner.lookup(side).is_none_or(is_empty);
                 let is_respelt = is_empty(old) && is_empty(new);
                 !is_respelt && !rule.except.iter().any(|except| lies_in(&field, inner, except))
@@ -192,9 +192,9 @@ pub fn changes(before: &Object, after: &Object) -> Vec<FieldPath> {
             // A whole `spec` is too little to go by.
             if rule.fields == ["spec"] {
                 found.extend(
-                    changed.filter(is_refused).map(|inner| FieldPath([&field.0[..], &inner.0].concat())),
+                    changed.filter(is_rejected).map(|inner| FieldPath([&field.0[..], &inner.0].concat())),
                 );
-            } else if changed.any(|inner| is_refused(&inner)) {
+            } else if changed.any(|inner| is_rejected(&inner)) {
                 found.push(field);
             }
         }

@@ -10,7 +10,7 @@ const NEVER: u32 = u32::MAX;
 
 /// Each row has an API version, its kinds, the minor versions that deprecate and remove them, and their
 /// successor if that is not the group's `v1`.
-const ENDINGS: &[(&str, &str, u32, u32, &str)] = &[
+const DEPRECATIONS: &[(&str, &str, u32, u32, &str)] = &[
     ("admissionregistration.k8s.io/v1alpha1", POLICIES, 29, 32, ""),
     (
         "admissionregistration.k8s.io/v1beta1",
@@ -61,28 +61,30 @@ pub fn minor_of(version: &str) -> Option<u32> {
 }
 
 /// Gives the minor versions that deprecate and remove a kind at this API version, and its successor.
-fn ending(api_version: &str, kind: &str) -> Option<(u32, u32, String)> {
-    let (.., deprecated, removed, successor) =
-        ENDINGS.iter().find(|row| row.0 == api_version && row.1.split(' ').any(|known| known == kind))?;
+fn find_deprecation(api_version: &str, kind: &str) -> Option<(u32, u32, String)> {
+    let (.., deprecated, removed, successor) = DEPRECATIONS
+        .iter()
+        .find(|row| row.0 == api_version && row.1.split(' ').any(|known| known == kind))?;
     let usual = || format!("{}/v1", api_version.split('/').next().unwrap_or_default());
     Some((*deprecated, *removed, if successor.is_empty() { usual() } else { (*successor).into() }))
 }
 
 /// Whether some version of Kubernetes deprecates this API version of the kind.
 pub fn is_ending(api_version: &str, kind: &str) -> bool {
-    ending(api_version, kind).is_some()
+    find_deprecation(api_version, kind).is_some()
 }
 
 /// Gives the error for a kind whose API version has been removed by Kubernetes 1.`minor`.
 pub fn removal(api_version: &str, kind: &str, minor: u32) -> Option<String> {
-    let (_, removed, successor) = ending(api_version, kind).filter(|(_, removed, _)| *removed <= minor)?;
+    let (_, removed, successor) =
+        find_deprecation(api_version, kind).filter(|(_, removed, _)| *removed <= minor)?;
     Some(format!("{api_version} {kind} was removed in Kubernetes 1.{removed}; use {successor}"))
 }
 
 /// Gives the warning for a kind whose API version is deprecated in Kubernetes 1.`minor`.
 pub fn deprecation(api_version: &str, kind: &str, minor: u32) -> Option<String> {
     let (deprecated, removed, successor) =
-        ending(api_version, kind).filter(|(deprecated, ..)| *deprecated <= minor)?;
+        find_deprecation(api_version, kind).filter(|(deprecated, ..)| *deprecated <= minor)?;
     let removal = if removed == NEVER { String::new() } else { format!(", and goes in 1.{removed}") };
     Some(format!(
         "{api_version} {kind} is deprecated since Kubernetes 1.{deprecated}{removal}; use {successor}"

@@ -18,7 +18,7 @@ use serde_json::Value;
 pub use crd::Crd;
 pub use openapi::Document;
 pub use snapshot::{Entry as SnapshotEntry, Snapshot};
-pub use transition::{Fixes, Transition};
+pub use transition::{ImmutablePart, Transition};
 pub use validate::{Findings, validate};
 
 use crate::format::field_path::{FieldPath, Segment};
@@ -43,7 +43,7 @@ const ANY: NodeId = 0;
 struct SchemaNode {
     form: Form,
     /// The group and name of a Kubernetes Go type, such as `core.PodSpec`.
-    definition: Option<String>,
+    type_name: Option<String>,
     /// Whether the node lies in a Go type, whose empty values the server drops.
     built_in: bool,
     /// Whether a map or struct is one value, which has one writer.
@@ -52,7 +52,7 @@ struct SchemaNode {
     /// The `enum` of a built-in string.
     choices: Vec<String>,
     /// Whether a built-in integer has 32 bits.
-    is_narrow: bool,
+    is_32_bit: bool,
 }
 
 /// The sort of value that a schema node describes.
@@ -128,8 +128,11 @@ impl Schema {
     }
 
     /// Whether the server's message is that of a transition rule, which compares a value with `oldSelf`.
-    pub fn is_transition_message(&self, objection: &str) -> bool {
-        self.nodes.iter().flat_map(|node| &node.transitions).any(|rule| objection.ends_with(&rule.message))
+    pub fn is_transition_message(&self, server_message: &str) -> bool {
+        self.nodes
+            .iter()
+            .flat_map(|node| &node.transitions)
+            .any(|rule| server_message.ends_with(&rule.message))
     }
 }
 
@@ -156,8 +159,8 @@ impl<'a> Shape<'a> {
     }
 
     /// Gives a built-in type's name, such as `core.PodSpec`, or else `""`.
-    pub fn definition(self) -> &'a str {
-        self.node().definition.as_deref().unwrap_or_default()
+    pub fn type_name(self) -> &'a str {
+        self.node().type_name.as_deref().unwrap_or_default()
     }
 
     pub fn field(self, name: &str) -> Option<&'a Field> {
@@ -218,8 +221,8 @@ impl<'a> Shape<'a> {
         &self.node().choices
     }
 
-    pub fn is_narrow(self) -> bool {
-        self.node().is_narrow
+    pub fn is_32_bit(self) -> bool {
+        self.node().is_32_bit
     }
 
     pub fn transitions(self) -> &'a [Transition] {
@@ -230,14 +233,14 @@ impl<'a> Shape<'a> {
     /// struct.
     pub fn default_of(self, name: &str, siblings: &Value) -> Option<Value> {
         let field = self.field(name)?;
-        defaults::of(self.schema.root().definition(), self.definition(), name, siblings)
+        defaults::of(self.schema.root().type_name(), self.type_name(), name, siblings)
             .or_else(|| field.default.clone())
     }
 
     /// Lists the fields of this struct whose default follows from other fields, each with those source
     /// fields.
     pub fn derived_fields(self) -> impl Iterator<Item = (&'static str, &'static [&'static str])> + 'a {
-        let rows = defaults::DERIVED.iter().filter(move |row| row.0 == self.definition());
+        let rows = defaults::DERIVED.iter().filter(move |row| row.0 == self.type_name());
         rows.map(|(_, field, sources)| (*field, *sources))
     }
 
@@ -254,7 +257,7 @@ impl<'a> Shape<'a> {
             (Form::Any | Form::Quantity, _) => false,
             (Form::Map(_), Value::Object(map)) => map.values().all(Value::is_null),
             (_, Value::Array(items)) => items.is_empty(),
-            _ => zero_values::is_dropped(self.definition(), name, value),
+            _ => zero_values::is_dropped(self.type_name(), name, value),
         }
     }
 }

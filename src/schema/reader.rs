@@ -20,7 +20,7 @@ pub fn named(name: &str, look_up: &dyn Fn(&str) -> Option<Value>) -> Schema {
     // An aggregated API's schema has parts with names of their own, and its server is not bound by it.
     let is_of_crd =
         !reader.nodes[root].built_in && reader.named.keys().all(|other| other == name || is_built_in(other));
-    let source = if is_of_crd { look_up(name).map(|schema| without_prose(&schema)) } else { None };
+    let source = if is_of_crd { look_up(name).map(|schema| without_descriptions(&schema)) } else { None };
     Schema { nodes: reader.nodes, root, source }
 }
 
@@ -30,7 +30,7 @@ pub fn custom_resource(schema: &Value) -> Schema {
     let mut reader = SchemaReader::new(&|name| (name == OBJECT_META).then(object_meta));
     let form = reader.structure(schema, false, true);
     let root = reader.add(SchemaNode::new(form, schema, false));
-    Schema { nodes: reader.nodes, root, source: Some(without_prose(schema)) }
+    Schema { nodes: reader.nodes, root, source: Some(without_descriptions(schema)) }
 }
 
 fn is_built_in(name: &str) -> bool {
@@ -38,21 +38,21 @@ fn is_built_in(name: &str) -> bool {
 }
 
 /// Gives a JSON schema without its descriptions and other documentation, which are most of its size.
-pub fn without_prose(schema: &Value) -> Value {
+pub fn without_descriptions(schema: &Value) -> Value {
     let Value::Object(keywords) = schema else {
         return schema
             .as_array()
-            .map_or_else(|| schema.clone(), |list| list.iter().map(without_prose).collect());
+            .map_or_else(|| schema.clone(), |list| list.iter().map(without_descriptions).collect());
     };
     let kept = keywords
         .iter()
         .filter(|(name, _)| !["description", "example", "externalDocs", "title"].contains(&name.as_str()));
     kept.map(|(name, value)| match (name.as_str(), value) {
         ("properties", Value::Object(all)) => {
-            (name, all.iter().map(|(name, one)| (name, without_prose(one))).collect())
+            (name, all.iter().map(|(name, one)| (name, without_descriptions(one))).collect())
         }
         ("additionalProperties" | "allOf" | "anyOf" | "items" | "not" | "oneOf", _) => {
-            (name, without_prose(value))
+            (name, without_descriptions(value))
         }
         _ => (name, value.clone()),
     })
@@ -116,11 +116,11 @@ impl<'a> SchemaReader<'a> {
             "object" if schema.get("properties").is_none() => Form::Any,
             _ => self.form(&schema, built_in),
         };
-        let definition = match name.rsplit('.').collect::<Vec<_>>()[..] {
+        let type_name = match name.rsplit('.').collect::<Vec<_>>()[..] {
             [type_name, _version, group, ..] if built_in => Some(format!("{group}.{type_name}")),
             _ => None,
         };
-        self.nodes[id] = SchemaNode { definition, ..SchemaNode::new(form, &schema, built_in) };
+        self.nodes[id] = SchemaNode { type_name, ..SchemaNode::new(form, &schema, built_in) };
         id
     }
 
@@ -193,8 +193,8 @@ impl SchemaNode {
         let transitions = transition::of(schema);
         let listed = if built_in { entries(&schema["enum"]) } else { &[] };
         let choices = listed.iter().map(|choice| text(choice).into()).collect();
-        let is_narrow = built_in && ["int-or-string", "int32"].contains(&text(&schema["format"]));
-        Self { form, definition: None, built_in, is_atomic, transitions, choices, is_narrow }
+        let is_32_bit = built_in && ["int-or-string", "int32"].contains(&text(&schema["format"]));
+        Self { form, type_name: None, built_in, is_atomic, transitions, choices, is_32_bit }
     }
 }
 

@@ -78,7 +78,7 @@ impl Snapshot {
         let ApiResource { api_version, kind, .. } = &entry.resource;
         match source {
             Ok(crd) => {
-                let schema = crd.json_schema(api_version).map(reader::without_prose);
+                let schema = crd.json_schema(api_version).map(reader::without_descriptions);
                 entry.schema = schema.and_then(|schema| to_raw_value(&schema).ok());
                 entry.deprecation = crd.deprecation(api_version);
             }
@@ -97,7 +97,7 @@ impl Snapshot {
                 continue;
             }
             let Some(schema) = document.look_up(&name) else { continue };
-            let mut schema = reader::without_prose(&schema);
+            let mut schema = reader::without_descriptions(&schema);
             // This keyword lists every group that uses the type.
             if let Value::Object(keywords) = &mut schema {
                 keywords.remove("x-kubernetes-group-version-kind");

@@ -7,14 +7,14 @@ use crate::format::json::{entries, text};
 /// A transition rule: a CEL rule that uses `oldSelf`.
 #[derive(Debug, PartialEq)]
 pub struct Transition {
-    pub fixes: Fixes,
+    pub immutable_part: ImmutablePart,
     /// The text with which the server's rejection ends, if the rule is broken.
     pub message: String,
 }
 
 /// What a transition rule makes immutable.
 #[derive(Debug, PartialEq)]
-pub enum Fixes {
+pub enum ImmutablePart {
     /// The rule is `self == oldSelf`, so the whole value is immutable.
     Itself,
     /// The rule is `self.name == oldSelf.name`, so that field is immutable.
@@ -30,22 +30,24 @@ pub fn of(schema: &Value) -> Vec<Transition> {
         let code = text(&rule["rule"]).trim();
         let message = text(&rule["message"]).trim();
         let message = if message.is_empty() { format!("failed rule: {code}") } else { message.into() };
-        Transition { fixes: fixed_by(code), message }
+        Transition { immutable_part: immutable_part_of(code), message }
     });
     transitions.collect()
 }
 
-fn fixed_by(code: &str) -> Fixes {
+fn immutable_part_of(code: &str) -> ImmutablePart {
     let code = code.replace(char::is_whitespace, "");
-    let Some((left, right)) = code.trim_matches(['(', ')']).split_once("==") else { return Fixes::Unknown };
+    let Some((left, right)) = code.trim_matches(['(', ')']).split_once("==") else {
+        return ImmutablePart::Unknown;
+    };
     let (new, old) = if left.starts_with("old") { (right, left) } else { (left, right) };
     match new.strip_prefix("self").filter(|rest| old.strip_prefix("oldSelf") == Some(rest)) {
-        Some("") => Fixes::Itself,
+        Some("") => ImmutablePart::Itself,
         Some(rest) => match rest.strip_prefix('.') {
-            Some(name) if name.chars().all(char::is_alphanumeric) => Fixes::Field(name.into()),
-            _ => Fixes::Unknown,
+            Some(name) if name.chars().all(char::is_alphanumeric) => ImmutablePart::Field(name.into()),
+            _ => ImmutablePart::Unknown,
         },
-        None => Fixes::Unknown,
+        None => ImmutablePart::Unknown,
     }
 }
 
@@ -56,14 +58,17 @@ mod tests {
     use super::*;
 
     #[rstest]
-    #[case("self == oldSelf", Fixes::Itself)]
-    #[case("(oldSelf==self)\n", Fixes::Itself)]
-    #[case("self.zone == oldSelf.zone", Fixes::Field("zone".into()))]
-    #[case("self.a == oldSelf.b", Fixes::Unknown)]
-    #[case("self >= oldSelf", Fixes::Unknown)]
-    #[case("self == oldSelf || oldSelf == ''", Fixes::Unknown)]
-    #[case("self.size() == oldSelf.size()", Fixes::Unknown)]
-    fn only_a_plain_equality_fixes_a_value(#[case] code: &str, #[case] fixes: Fixes) {
-        assert_eq!(fixed_by(code), fixes);
+    #[case("self == oldSelf", ImmutablePart::Itself)]
+    #[case("(oldSelf==self)\n", ImmutablePart::Itself)]
+    #[case("self.zone == oldSelf.zone", ImmutablePart::Field("zone".into()))]
+    #[case("self.a == oldSelf.b", ImmutablePart::Unknown)]
+    #[case("self >= oldSelf", ImmutablePart::Unknown)]
+    #[case("self == oldSelf || oldSelf == ''", ImmutablePart::Unknown)]
+    #[case("self.size() == oldSelf.size()", ImmutablePart::Unknown)]
+    fn only_a_plain_equality_makes_a_value_immutable(
+        #[case] code: &str,
+        #[case] immutable_part: ImmutablePart,
+    ) {
+        assert_eq!(immutable_part_of(code), immutable_part);
     }
 }

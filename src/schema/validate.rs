@@ -47,7 +47,7 @@ impl<'a> Check<'a> {
                 for (index, item) in items.iter().enumerate() {
                     self.trail.push(Err(index));
                     if item.is_null() && shape.is_built_in() {
-                        self.refuse(
+                        self.reject(
                             "a list entry is null",
                             Some("leave it out, with std.prune for one".into()),
                         );
@@ -57,7 +57,7 @@ impl<'a> Check<'a> {
                 }
             }
             // This type stands in for unions that also take a boolean or a list.
-            _ if shape.definition() == "apiextensions.JSONSchemaProps" => {}
+            _ if shape.type_name() == "apiextensions.JSONSchemaProps" => {}
             (form, _) => {
                 if let Some(expected) = mismatch(form, value) {
                     let quotable = matches!(form, Form::String) && (value.is_number() || value.is_boolean());
@@ -85,7 +85,7 @@ impl<'a> Check<'a> {
                 // Below these, the server reads a CRD's schema in a way that drops what it does not know.
                 let is_union =
                     |step: &Result<&str, usize>| matches!(step, Ok("additionalProperties" | "items"));
-                if parent.definition() == "apiextensions.JSONSchemaProps" && self.trail.iter().any(is_union) {
+                if parent.type_name() == "apiextensions.JSONSchemaProps" && self.trail.iter().any(is_union) {
                     self.findings.warnings.push(error);
                 } else {
                     self.findings.errors.push(error.about_shape());
@@ -95,7 +95,7 @@ impl<'a> Check<'a> {
         }
     }
 
-    fn refuse(&mut self, cause: &str, hint: Option<String>) {
+    fn reject(&mut self, cause: &str, hint: Option<String>) {
         self.findings.errors.push(self.error(cause, hint));
     }
 
@@ -162,7 +162,7 @@ mod tests {
         "Box b: spec.tags[1]: expected a string, found a number [put it in quotes]",
     ])]
     #[case(json!({"port": true}), &["Box b: spec.port: expected an integer or a string, found a boolean []"])]
-    fn reports_every_fault(#[case] spec: Value, #[case] wanted: &[&str]) {
+    fn reports_every_error(#[case] spec: Value, #[case] wanted: &[&str]) {
         assert_eq!(errors(spec), wanted);
     }
 }

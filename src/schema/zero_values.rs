@@ -6,9 +6,9 @@ use serde_json::Value;
 type FieldsByType = &'static [(&'static str, &'static [&'static str])];
 
 /// Whether the server treats `value` in this field of a built-in type as if it were absent.
-pub fn is_dropped(definition: &str, field: &str, value: &Value) -> bool {
+pub fn is_dropped(type_name: &str, field: &str, value: &Value) -> bool {
     let listed = |table: FieldsByType| {
-        table.binary_search_by_key(&definition, |row| row.0).is_ok_and(|row| table[row].1.contains(&field))
+        table.binary_search_by_key(&type_name, |row| row.0).is_ok_and(|row| table[row].1.contains(&field))
     };
     match value {
         Value::String(text) => text.is_empty() && !listed(KEEPS_EMPTY_STRING),
@@ -159,13 +159,13 @@ mod tests {
     #[case("apps.DeploymentSpec", "replicas", json!(0), false)]
     #[case("core.EnvVar", "value", json!(""), true)]
     #[case("core.PersistentVolumeClaimSpec", "storageClassName", json!(""), false)]
-    fn tells_dropped_from_kept(
-        #[case] definition: &str,
+    fn distinguishes_dropped_from_kept(
+        #[case] type_name: &str,
         #[case] field: &str,
         #[case] value: Value,
         #[case] dropped: bool,
     ) {
-        assert_eq!(is_dropped(definition, field, &value), dropped);
+        assert_eq!(is_dropped(type_name, field, &value), dropped);
     }
 
     #[rstest]

@@ -26,7 +26,7 @@ pub const RULES: &[Rule] = &[
         at.at("minReplicas").within(i64::from(!may_be_zero)..=i64::MAX);
         let most = at.at("maxReplicas");
         most.present().within(POSITIVE);
-        most.refuse_if(
+        most.reject_if(
             most.int() > Some(0) && most.int() < at.at("minReplicas").int(),
             "it may not be below minReplicas",
         );
@@ -39,7 +39,7 @@ pub const RULES: &[Rule] = &[
         let version = at.at("scaleTargetRef.apiVersion");
         let kind = at.at("scaleTargetRef.kind").text();
         let lacks_group = kind != "ReplicationController" && !version.text().contains('/');
-        version.refuse_if(lacks_group, "it must name a group, as apps/v1 does");
+        version.reject_if(lacks_group, "it must name a group, as apps/v1 does");
     })
     .since(34),
     rule("metric-source", &["autoscaling.MetricSpec"], |at| {
@@ -53,7 +53,7 @@ pub const RULES: &[Rule] = &[
         at.at("type").required().among(&["AverageValue", "Utilization", "Value"]);
         at.at("averageUtilization").within(POSITIVE);
         for amount in [at.at("value"), at.at("averageValue")] {
-            amount.refuse_if(amount.quantity().is_some_and(|amount| amount <= 0), "it must be above 0");
+            amount.reject_if(amount.quantity().is_some_and(|amount| amount <= 0), "it must be above 0");
         }
     }),
     rule(
@@ -70,7 +70,7 @@ pub const RULES: &[Rule] = &[
     rule("scaling-rules", &["autoscaling.HPAScalingRules"], |at| {
         at.at("stabilizationWindowSeconds").within(0..=3600);
         at.at("policies")
-            .refuse_if(at.at("policies").value.as_array().is_some_and(Vec::is_empty), "it may not be empty");
+            .reject_if(at.at("policies").value.as_array().is_some_and(Vec::is_empty), "it may not be empty");
         at.at("selectPolicy").among(&["Disabled", "Max", "Min"]);
     }),
     rule("scaling-policy", &["autoscaling.HPAScalingPolicy"], |at| {

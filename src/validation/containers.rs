@@ -23,7 +23,7 @@ fn mounts_are_of_volumes(pod: &Field) {
         volumes.chain(claims.map(|claim| claim.at("metadata.name"))).map(|name| name.text()).collect();
     for mount in pod.all(LISTS).flat_map(|container| container.all(&["volumeMounts", "volumeDevices"])) {
         let name = mount.at("name");
-        name.required().refuse_if(
+        name.required().reject_if(
             !name.is_blank() && !names.contains(name.text()),
             "the pod has no volume of this name",
         );
@@ -36,7 +36,7 @@ fn host_ports(pod: &Field) {
     if pod.at("hostNetwork").is_true() {
         for port in ports.clone() {
             let differs = port.at("hostPort").value != port.at("containerPort").value;
-            port.at("hostPort").refuse_if(differs, "with hostNetwork it must equal containerPort");
+            port.at("hostPort").reject_if(differs, "with hostNetwork it must equal containerPort");
         }
     }
     let address = |port: &Field<'_>| {
@@ -61,7 +61,7 @@ pub const RULES: &[Rule] = &[
     rule("image", CONTAINER, |at| {
         let image = at.at("image");
         let is_padded = at.inspection.object.is("", "Pod") && image.text().trim() != image.text();
-        image.required().refuse_if(is_padded, "it may not start or end with a space");
+        image.required().reject_if(is_padded, "it may not start or end with a space");
     }),
     rule("init-container", POD, |at| {
         for container in at.at("initContainers").items().filter(|one| !one.at("restartPolicy").is_set()) {
@@ -101,7 +101,7 @@ pub const RULES: &[Rule] = &[
     rule("mount-propagation", CONTAINER, |at| {
         for mode in at.at("volumeMounts").items().map(|mount| mount.at("mountPropagation")) {
             let is_allowed = mode.text() != "Bidirectional" || at.at("securityContext.privileged").is_true();
-            mode.refuse_if(!is_allowed, "only a privileged container may have Bidirectional");
+            mode.reject_if(!is_allowed, "only a privileged container may have Bidirectional");
         }
     }),
 ];

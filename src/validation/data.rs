@@ -36,18 +36,18 @@ fn typed_keys(secret: &Field) {
     let missing = Vec::from_iter(needed.iter().copied().filter(|key| !contents.contains_key(key)));
     if missing.len() == needed.len() || needs_all && !missing.is_empty() {
         let keys = missing.join(if needs_all { " and " } else { " or " });
-        secret.at("type").refuse(format!("a Secret of this type needs the key {keys}"));
+        secret.at("type").reject(format!("a Secret of this type needs the key {keys}"));
     }
     match contents.get(needed[0]) {
-        Some((Some(bytes), place)) if needed[0].starts_with(".docker") => {
+        Some((Some(bytes), field_of_key)) if needed[0].starts_with(".docker") => {
             let value = serde_json::from_str::<serde_json::Value>(&String::from_utf8_lossy(bytes));
-            place.refuse_if(
+            field_of_key.reject_if(
                 !value.is_ok_and(|value| value.is_object() || value.is_null()),
                 "it must hold a JSON object",
             );
         }
-        Some((Some(bytes), place)) if needed[0].starts_with("ssh") => {
-            place.refuse_if(bytes.is_empty(), "it may not be empty")
+        Some((Some(bytes), field_of_key)) if needed[0].starts_with("ssh") => {
+            field_of_key.reject_if(bytes.is_empty(), "it may not be empty")
         }
         _ => {}
     }
@@ -57,12 +57,12 @@ pub const RULES: &[Rule] = &[
     rule("data-key", &["core.ConfigMap", "core.Secret"], |at| {
         ["binaryData", "data", "stringData"].into_iter().for_each(|field| at.at(field).keys_are(DATA_KEY));
         for (key, entry) in at.at("binaryData").entries() {
-            entry.refuse_if(at.value["data"].get(key).is_some(), "data has the same key");
+            entry.reject_if(at.value["data"].get(key).is_some(), "data has the same key");
         }
     }),
     rule("data-size", &["core.ConfigMap", "core.Secret"], |at| {
         let bytes: usize = contents(at).values().map(|(bytes, _)| bytes.as_ref().map_or(0, Vec::len)).sum();
-        at.refuse_if(bytes > MAX_BYTES, "its values may have at most 1 MiB together");
+        at.reject_if(bytes > MAX_BYTES, "its values may have at most 1 MiB together");
     }),
     rule("secret-keys", SECRET, typed_keys),
     rule("token-account", SECRET, |at| {

@@ -132,7 +132,7 @@ impl<'a> Field<'a> {
     }
 
     /// Runs `check`, and attributes the violations that it finds to `rule`, in these minor versions.
-    pub fn under(&self, rule: &'static str, versions: RangeInclusive<u32>, check: impl FnOnce(&Self)) {
+    pub fn with_rule(&self, rule: &'static str, versions: RangeInclusive<u32>, check: impl FnOnce(&Self)) {
         self.inspection.rule.set((rule, *versions.start(), *versions.end()));
         check(self);
     }
@@ -149,12 +149,12 @@ impl<'a> Field<'a> {
     }
 
     /// Reports that the server would reject this field.
-    pub fn refuse(&self, cause: impl Into<String>) {
-        self.refuse_below(FieldPath::default(), cause.into());
+    pub fn reject(&self, cause: impl Into<String>) {
+        self.reject_below(FieldPath::default(), cause.into());
     }
 
     /// Reports that the server would reject the field at the path `below`, within this one.
-    pub fn refuse_below(&self, below: FieldPath, cause: String) {
+    pub fn reject_below(&self, below: FieldPath, cause: String) {
         self.report(below, cause, false, true);
     }
 
@@ -162,15 +162,15 @@ impl<'a> Field<'a> {
         self.report(FieldPath::default(), cause, false, false);
     }
 
-    pub fn refuse_if(&self, is_wrong: bool, cause: &str) {
+    pub fn reject_if(&self, is_wrong: bool, cause: &str) {
         if is_wrong {
-            self.refuse(cause);
+            self.reject(cause);
         }
     }
 
     /// Rejects the field if it is absent, empty or 0.
     pub fn required(&self) -> &Self {
-        self.refuse_if(
+        self.reject_if(
             self.is_blank(),
             if self.is_set() { "it may not be empty or 0" } else { "it is required" },
         );
@@ -179,21 +179,21 @@ impl<'a> Field<'a> {
 
     /// Rejects the field if it is absent. This suits an object, which may be empty.
     pub fn present(&self) -> &Self {
-        self.refuse_if(!self.is_set(), "it is required");
+        self.reject_if(!self.is_set(), "it is required");
         self
     }
 
     /// Rejects the field unless it is absent, empty or 0. `when` ends the message.
     pub fn forbidden(&self, when: &str) {
         if !self.is_blank() {
-            self.refuse(format!("it may not be set {when}"));
+            self.reject(format!("it may not be set {when}"));
         }
     }
 
     /// Rejects the field if it is set, even to an empty value or 0. `when` ends the message.
     pub fn absent(&self, when: &str) {
         if self.is_set() {
-            self.refuse(format!("it may not be set {when}"));
+            self.reject(format!("it may not be set {when}"));
         }
     }
 
@@ -207,7 +207,7 @@ impl<'a> Field<'a> {
     /// Rejects a string that does not have this syntax, even an empty one.
     pub fn must_be(&self, syntax: Syntax) {
         if self.value.as_str().is_some_and(|text| !(syntax.accepts)(text)) {
-            self.refuse(format!("it must be {}", syntax.description));
+            self.reject(format!("it must be {}", syntax.description));
         }
     }
 
@@ -220,13 +220,13 @@ impl<'a> Field<'a> {
     /// Rejects a string that is not one of `choices`. An empty string passes.
     pub fn among(&self, choices: &[&str]) {
         if !self.text().is_empty() && !choices.contains(&self.text()) {
-            self.refuse(format!("it must be one of {}", choices.join(", ")));
+            self.reject(format!("it must be one of {}", choices.join(", ")));
         }
     }
 
     pub fn within(&self, range: RangeInclusive<i64>) {
         if self.int().is_some_and(|number| !range.contains(&number)) {
-            self.refuse(match range.into_inner() {
+            self.reject(match range.into_inner() {
                 (least, i64::MAX) => format!("it must be at least {least}"),
                 (least, most) => format!("it must be from {least} to {most}"),
             });
@@ -244,13 +244,13 @@ impl<'a> Field<'a> {
 
     pub fn at_most_one_of(&self, fields: &[&str]) {
         if self.count_of(fields) > 1 {
-            self.refuse(format!("it may have only one of {}", fields.join(", ")));
+            self.reject(format!("it may have only one of {}", fields.join(", ")));
         }
     }
 
     pub fn one_of(&self, fields: &[&str]) {
         if self.count_of(fields) != 1 {
-            self.refuse(format!("it must have exactly one of {}", fields.join(", ")));
+            self.reject(format!("it must have exactly one of {}", fields.join(", ")));
         }
     }
 }
@@ -258,11 +258,11 @@ impl<'a> Field<'a> {
 /// Rejects each field that has the same key as an earlier one.
 pub fn distinct<'a, K: Eq + Hash>(fields: impl Iterator<Item = (K, Field<'a>)>, cause: &str) {
     let mut seen = HashSet::new();
-    fields.for_each(|(key, field)| field.refuse_if(!seen.insert(key), cause));
+    fields.for_each(|(key, field)| field.reject_if(!seen.insert(key), cause));
 }
 
 /// Rejects each item's `field` that repeats an earlier item's. Empty values pass.
 pub fn unique<'a>(items: impl Iterator<Item = Field<'a>>, field: &'a str) {
-    let fields = items.map(|item| item.at(field)).filter(|spot| !spot.text().is_empty());
-    distinct(fields.map(|spot| (spot.text(), spot)), "an earlier entry has the same");
+    let fields = items.map(|item| item.at(field)).filter(|candidate| !candidate.text().is_empty());
+    distinct(fields.map(|candidate| (candidate.text(), candidate)), "an earlier entry has the same");
 }

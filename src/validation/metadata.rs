@@ -56,7 +56,7 @@ pub fn labels(at: &Field) {
 fn annotations(at: &Field) {
     at.keys_are(ANNOTATION_KEY);
     let bytes: usize = at.entries().map(|(key, value)| key.len() + value.text().len()).sum();
-    at.refuse_if(bytes > MAX_ANNOTATION_BYTES, "together they may have at most 256 KiB");
+    at.reject_if(bytes > MAX_ANNOTATION_BYTES, "together they may have at most 256 KiB");
 }
 
 /// Whether a label selector, which may be invalid, certainly does not match these labels.
@@ -120,7 +120,7 @@ pub const RULES: &[Rule] = &[
             let is_known = ["kubernetes", "orphan", "foregroundDeletion"].contains(&finalizer.text());
             let is_strict =
                 ["", "apps", "batch"].contains(&at.inspection.object.group()) && at.value["kind"] != "Event";
-            finalizer.refuse_if(
+            finalizer.reject_if(
                 is_strict && !is_known && !finalizer.text().contains('/'),
                 "it needs a domain and `/` before it",
             );
@@ -135,7 +135,7 @@ pub const RULES: &[Rule] = &[
         }
         let controllers = owners.items().filter(|owner| owner.at("controller").is_true());
         let uids = Vec::from_iter(controllers.map(|owner| owner.at("uid").text()));
-        owners.refuse_if(uids.iter().any(|uid| *uid != uids[0]), "only one may be the controller");
+        owners.reject_if(uids.iter().any(|uid| *uid != uids[0]), "only one may be the controller");
     }),
     rule("selector-labels", &["meta.LabelSelector"], |at| labels(&at.at("matchLabels"))),
     rule("selector-terms", &["meta.LabelSelectorRequirement"], |at| {

@@ -121,7 +121,7 @@ const RULES: [&[Rule]; 20] = [
 
 /// The fields whose content the server does not validate at first: the type, the field, and the minor version
 /// from which it does. `u32::MAX` means never.
-const UNEXAMINED: [(&str, &str, u32); 7] = [
+const UNVALIDATED: [(&str, &str, u32); 7] = [
     ("apiextensions.CustomResourceValidation", "openAPIV3Schema", u32::MAX),
     ("apps.StatefulSetSpec", "template", 34),
     ("apps.StatefulSetSpec", "volumeClaimTemplates", 34),
@@ -149,19 +149,19 @@ pub fn violations(object: &Object, schema: Option<&Schema>) -> Vec<Violation> {
 
 /// Applies the rules to a value and all that is within it. None counts before the minor version `since`.
 fn visit(shape: Shape, at: &Field, since: u32) {
-    apply(shape.definition(), at, since);
+    apply(shape.type_name(), at, since);
     match (shape.form(), at.value) {
         (Form::Struct { .. } | Form::Map(_), Value::Object(_)) => {
             published::check(shape, at, since);
             for (name, child) in at.entries() {
-                let later = UNEXAMINED.iter().find(|row| (row.0, row.1) == (shape.definition(), name));
+                let later = UNVALIDATED.iter().find(|row| (row.0, row.1) == (shape.type_name(), name));
                 let since = later.map_or(since, |row| row.2.max(since));
                 if since < u32::MAX && child.is_set() {
                     visit(shape.child(name), &child, since);
                 }
             }
         }
-        (Form::List(..), _) if shape.item().definition() == "core.Volume" => {
+        (Form::List(..), _) if shape.item().type_name() == "core.Volume" => {
             volumes::in_force(at).for_each(|volume| visit(shape.item(), &volume, since));
         }
         (Form::List(..), _) => at.items().for_each(|item| visit(shape.item(), &item, since)),
@@ -182,7 +182,7 @@ fn apply(type_name: &str, at: &Field, since: u32) {
         return;
     }
     for rule in BY_TYPE.get(type_name).into_iter().flatten() {
-        at.under(rule.name, rule.since.max(since)..=rule.until, rule.check);
+        at.with_rule(rule.name, rule.since.max(since)..=rule.until, rule.check);
     }
 }
 

@@ -22,11 +22,11 @@ pub const RULES: &[Rule] = &[
     rule("pod-system", &["core.PodOS"], |at| at.at("name").among(&["linux", "windows"])),
     rule("name-servers", POD, |at| {
         let servers = at.at("dnsConfig.nameservers");
-        servers.refuse_if(
+        servers.reject_if(
             at.at("dnsPolicy").text() == "None" && servers.is_blank(),
             "it is required with dnsPolicy: None",
         );
-        servers.refuse_if(servers.items().count() > 3, "there may be at most 3");
+        servers.reject_if(servers.items().count() > 3, "there may be at most 3");
         servers.items().for_each(|server| server.must_be(IP));
         at.at("dnsConfig.options").items().for_each(|option| _ = option.at("name").required());
     }),

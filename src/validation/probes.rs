@@ -17,7 +17,7 @@ pub const RULES: &[Rule] = &[
                 container.at("lifecycle.postStart.sleep.seconds"),
                 container.at("lifecycle.preStop.sleep.seconds"),
             ] {
-                seconds.refuse_if(
+                seconds.reject_if(
                     seconds.int() > Some(grace.max(1)),
                     "it may not be above terminationGracePeriodSeconds, which is 30 by default",
                 );
@@ -37,7 +37,7 @@ pub const RULES: &[Rule] = &[
     }),
     rule("probe-role", CONTAINER, |at| {
         for threshold in [at.at("livenessProbe.successThreshold"), at.at("startupProbe.successThreshold")] {
-            threshold.refuse_if(threshold.int() > Some(1), "it must be 1, except in a readiness probe");
+            threshold.reject_if(threshold.int() > Some(1), "it must be 1, except in a readiness probe");
         }
         at.at("readinessProbe.terminationGracePeriodSeconds").absent("in a readiness probe");
     }),

@@ -57,7 +57,7 @@ pub const RULES: &[Rule] = &[
                 let is_above = millis(&amount)
                     .zip(millis(&at.at(higher).key(name)))
                     .is_some_and(|(low, high)| low > high);
-                amount.refuse_if(is_above, &format!("it may not be above `{higher}`"));
+                amount.reject_if(is_above, &format!("it may not be above `{higher}`"));
             }
         }
     }),

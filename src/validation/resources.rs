@@ -30,7 +30,7 @@ pub fn millis(amount: &Field) -> Option<i128> {
 
 pub fn none_is_negative(list: &Field) {
     list.entries().for_each(|(_, amount)| {
-        amount.refuse_if(amount.quantity().unwrap_or(0) < 0, "it may not be negative")
+        amount.reject_if(amount.quantity().unwrap_or(0) < 0, "it may not be negative")
     });
 }
 
@@ -45,7 +45,7 @@ pub const RULES: &[Rule] = &[
         for list in lists(at) {
             none_is_negative(&list);
             for (_, amount) in list.entries().filter(|(name, _)| is_extended(name)) {
-                amount.refuse_if(millis(&amount).unwrap_or(0) % 1000 != 0, "it must be a whole number");
+                amount.reject_if(millis(&amount).unwrap_or(0) % 1000 != 0, "it must be a whole number");
             }
         }
     }),
@@ -53,7 +53,7 @@ pub const RULES: &[Rule] = &[
         let names = || lists(at).into_iter().flat_map(|list| list.entries()).map(|(name, _)| name);
         let is_alone = names().any(|name| name.starts_with("hugepages-"))
             && !names().any(|name| ["cpu", "memory"].contains(&name));
-        at.at("resources").refuse_if(is_alone, "huge pages need cpu or memory too");
+        at.at("resources").reject_if(is_alone, "huge pages need cpu or memory too");
     }),
     rule("request-above-limit", CONTAINER, |at| {
         let [requests, limits] = lists(at);
@@ -61,7 +61,7 @@ pub const RULES: &[Rule] = &[
             let is_above = millis(&request)
                 .zip(millis(&limits.key(name)))
                 .is_some_and(|(request, limit)| request > limit);
-            request.refuse_if(is_above, "it may not be above the limit");
+            request.reject_if(is_above, "it may not be above the limit");
         }
     }),
     rule("request-without-limit", CONTAINER, |at| {
@@ -70,7 +70,7 @@ pub const RULES: &[Rule] = &[
             requests.entries().filter(|(name, _)| is_extended(name) || name.starts_with("hugepages-"))
         {
             let [asked, limit] = [&request, &limits.key(name)].map(millis);
-            request.refuse_if(
+            request.reject_if(
                 asked.is_some_and(|asked| asked > 0) && asked != limit,
                 "this resource needs an equal limit",
             );

@@ -12,7 +12,7 @@ pub const RULES: &[Rule] = &[
         at.at("key").is(QUALIFIED_NAME);
         match at.at("operator").text_or("Equal") {
             "Exists" => at.at("value").forbidden("with operator: Exists"),
-            _ if at.at("key").is_blank() => at.at("operator").refuse("it must be Exists if there is no key"),
+            _ if at.at("key").is_blank() => at.at("operator").reject("it must be Exists if there is no key"),
             "Equal" => at.at("value").is(LABEL_VALUE),
             _ => {}
         }
@@ -28,7 +28,7 @@ pub const RULES: &[Rule] = &[
             values_fit_operator(&term);
             let compares = ["Gt", "Lt"].contains(&term.at("operator").text());
             term.at("values")
-                .refuse_if(compares && term.at("values").items().count() != 1, "it must have one entry");
+                .reject_if(compares && term.at("values").items().count() != 1, "it must have one entry");
         }
     }),
     rule("affinity-weight", &["core.PreferredSchedulingTerm", "core.WeightedPodAffinityTerm"], |at| {
@@ -50,7 +50,7 @@ pub const RULES: &[Rule] = &[
     }),
     rule("priority", &["scheduling.PriorityClass"], |at| {
         let is_systems = at.at("metadata.name").text().starts_with("system-");
-        at.at("value").refuse_if(
+        at.at("value").reject_if(
             !is_systems && at.at("value").int() > Some(1_000_000_000),
             "it may be at most 1000000000",
         );

@@ -15,7 +15,7 @@ pub const RULES: &[Rule] = &[
             at.at("capabilities.add").items().any(|capability| capability.text() == "CAP_SYS_ADMIN");
         let escalation = at.at("allowPrivilegeEscalation");
         let is_contradicted = *escalation.value == false && (is_admin || at.at("privileged").is_true());
-        escalation.refuse_if(
+        escalation.reject_if(
             is_contradicted,
             "it cannot be false in a privileged container, or with CAP_SYS_ADMIN",
         );

@@ -37,7 +37,7 @@ pub const RULES: &[Rule] = &[
         let ports = at.at("ports").items();
         let has_several = ports.clone().nth(1).is_some();
         for name in ports.clone().map(|port| port.at("name")) {
-            name.refuse_if(has_several && name.is_blank(), "it is required where there are several ports");
+            name.reject_if(has_several && name.is_blank(), "it is required where there are several ports");
             name.is(DNS_LABEL);
         }
         if at.inspection.object.kind() == "Service" {
@@ -61,7 +61,7 @@ pub const RULES: &[Rule] = &[
         match type_of(at) {
             "ExternalName" => address.forbidden("with type: ExternalName"),
             "NodePort" | "LoadBalancer" if is_headless(at) => {
-                address.refuse("only a Service of type ClusterIP can be headless")
+                address.reject("only a Service of type ClusterIP can be headless")
             }
             _ if is_headless(at) => {}
             _ => address.is(IP),
@@ -71,7 +71,7 @@ pub const RULES: &[Rule] = &[
     rule("external-name", SERVICE, |at| {
         let name = at.at("externalName");
         let is_host = (SUBDOMAIN.accepts)(name.text().strip_suffix('.').unwrap_or(name.text()));
-        name.refuse_if(type_of(at) == "ExternalName" && !is_host, "it must be a lower-case host name");
+        name.reject_if(type_of(at) == "ExternalName" && !is_host, "it must be a lower-case host name");
     }),
     rule("load-balancer", SERVICE, |at| {
         if type_of(at) != "LoadBalancer" {
@@ -81,7 +81,7 @@ pub const RULES: &[Rule] = &[
             at.at("allocateLoadBalancerNodePorts").absent("unless the type is LoadBalancer");
         }
         for range in at.at("loadBalancerSourceRanges").items() {
-            range.refuse_if(
+            range.reject_if(
                 network(range.text().trim()).is_none(),
                 &format!("it must be {}", CIDR.description),
             );
@@ -98,7 +98,7 @@ pub const RULES: &[Rule] = &[
         }
     }),
     rule("endpoint-subset", &["core.EndpointSubset"], |at| {
-        at.refuse_if(
+        at.reject_if(
             at.all(&["addresses", "notReadyAddresses"]).next().is_none(),
             "it needs addresses or notReadyAddresses",
         );

@@ -33,7 +33,7 @@ fn field_reference(reference: &Field, fields: &[&str]) {
         _ => fields.contains(&path.text()) || path.text() == "spec.host",
     };
     if !is_known {
-        path.refuse(format!(
+        path.reject(format!(
             "it must be metadata.labels['KEY'], metadata.annotations['KEY'] or one of {}",
             fields.join(", ")
         ));
@@ -72,7 +72,7 @@ pub const RULES: &[Rule] = &[
         let resource = at.at("resource");
         let is_known = matches!(resource.text().split_once('.'), Some(("limits" | "requests", name))
             if ["cpu", "ephemeral-storage", "memory"].contains(&name) || name.starts_with("hugepages-"));
-        resource.refuse_if(
+        resource.reject_if(
             !is_known,
             "it must be `limits.` or `requests.`, and then cpu, memory, ephemeral-storage or hugepages-SIZE",
         );

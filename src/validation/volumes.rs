@@ -34,7 +34,7 @@ pub const RULES: &[Rule] = &[
         let is_source = |name| !["name", "clusterTrustBundle", "image", "podCertificate"].contains(&name);
         let count =
             at.entries().filter(|(name, source)| is_source(*name) && source.value.is_object()).count();
-        at.refuse_if(count > 1, "it may have only one source");
+        at.reject_if(count > 1, "it may have only one source");
     }),
     rule(
         "volume-reference",
@@ -48,7 +48,7 @@ pub const RULES: &[Rule] = &[
     rule("file-mode", WITH_MODES, |at| {
         for mode in [at.at("defaultMode"), at.at("mode")] {
             let is_wrong = mode.int().is_some_and(|bits| !(0..=0o777).contains(&bits));
-            mode.refuse_if(is_wrong, "it must be from 0 to 511, which is octal 777; octal 644 is 420");
+            mode.reject_if(is_wrong, "it must be from 0 to 511, which is octal 777; octal 644 is 420");
         }
     }),
     rule("file-path", &["core.DownwardAPIVolumeFile", "core.KeyToPath"], |at| {
@@ -81,6 +81,6 @@ pub const RULES: &[Rule] = &[
     rule("nfs-path", &["core.NFSVolumeSource"], |at| at.at("path").is(ABSOLUTE_PATH)),
     rule("empty-dir-size", &["core.EmptyDirVolumeSource"], |at| {
         at.at("sizeLimit")
-            .refuse_if(at.at("sizeLimit").quantity().unwrap_or(0) < 0, "it may not be negative");
+            .reject_if(at.at("sizeLimit").quantity().unwrap_or(0) < 0, "it may not be negative");
     }),
 ];

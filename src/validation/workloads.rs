@@ -16,7 +16,7 @@ fn count_or_percentage(at: &Field) {
 /// Checks a count of pods, or a percentage of at most 100.
 fn share_of_pods(at: &Field) {
     count_or_percentage(at);
-    at.refuse_if(percent(at.text()) > Some(100.0), "it may be at most 100%");
+    at.reject_if(percent(at.text()) > Some(100.0), "it may be at most 100%");
 }
 
 fn is_zero(at: &Field) -> bool {
@@ -55,9 +55,9 @@ pub const RULES: &[Rule] = &[
     rule("workload-selector", SPECS, |at| {
         let selector = at.at("selector");
         let is_empty = selector.at("matchLabels").is_blank() && selector.at("matchExpressions").is_blank();
-        selector.refuse_if(is_empty, "it must select by at least one label");
+        selector.reject_if(is_empty, "it must select by at least one label");
         let is_missed = misses(&selector, &at.at("template.metadata.labels"));
-        selector.refuse_if(is_missed, "it does not match the labels of the pod template");
+        selector.reject_if(is_missed, "it does not match the labels of the pod template");
     }),
     rule("replication-controller", &["core.ReplicationController"], |at| {
         let selector = at.at("spec.selector");
@@ -67,7 +67,7 @@ pub const RULES: &[Rule] = &[
         // With no selector, a ReplicationController selects by its template's labels.
         let is_missed = labels.is_blank()
             || selector.entries().any(|(key, wanted)| labels.value.get(key) != Some(wanted.value));
-        selector.refuse_if(is_missed, "it does not match the labels of the pod template");
+        selector.reject_if(is_missed, "it does not match the labels of the pod template");
     }),
     rule("workload-counts", SPECS, |at| at.not_negative(&["minReadySeconds", "ordinals.start", "replicas"])),
     rule("workload-history", &["apps.DaemonSetSpec", "apps.DeploymentSpec"], |at| {
@@ -80,7 +80,7 @@ pub const RULES: &[Rule] = &[
     rule("progress-deadline", &["apps.DeploymentSpec"], |at| {
         let deadline = at.at("progressDeadlineSeconds");
         let ready = at.at("minReadySeconds").int().unwrap_or(0);
-        deadline.refuse_if(
+        deadline.reject_if(
             deadline.int().unwrap_or(600) <= ready,
             "it must be above minReadySeconds, and is 600 by default",
         );
@@ -92,14 +92,14 @@ pub const RULES: &[Rule] = &[
         }
         count_or_percentage(&surge);
         share_of_pods(&unavailable);
-        unavailable.refuse_if(is_zero(&surge) && is_zero(&unavailable), "it may not be 0 if maxSurge is");
+        unavailable.reject_if(is_zero(&surge) && is_zero(&unavailable), "it may not be 0 if maxSurge is");
     }),
     rule("daemon-set-strategy", &["apps.DaemonSetUpdateStrategy"], |at| {
         let [surge, unavailable] = [at.at("rollingUpdate.maxSurge"), at.at("rollingUpdate.maxUnavailable")];
         if at.at("type").text() != "OnDelete" {
             [&surge, &unavailable].into_iter().for_each(share_of_pods);
             let is_wrong = (is_zero(&surge) || !surge.is_set()) == is_zero(&unavailable);
-            at.at("rollingUpdate").refuse_if(
+            at.at("rollingUpdate").reject_if(
                 is_wrong,
                 "exactly one of maxSurge and maxUnavailable must be 0; by default they are 0 and 1",
             );

@@ -42,7 +42,7 @@ fn in_place(text: &str, path: &FieldPath, key: &str, value: &str) -> Option<Stri
     let quoted = Value::from(value).to_string();
     let is_word = value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
     let spelt = if is_word && !is_flow { write(&value.into()).trim_end().to_owned() } else { quoted };
-    let (place, replacement) = match entry(map, key) {
+    let (replaced, replacement) = match entry(map, key) {
         Some((name, old)) => {
             let after_name = range(name)?.end;
             let colon = after_name + text.get(after_name..)?.find(':')? + 1;
@@ -61,7 +61,7 @@ fn in_place(text: &str, path: &FieldPath, key: &str, value: &str) -> Option<Stri
             (start..start, added)
         }
     };
-    Some([text.get(..place.start)?, &replacement, text.get(place.end..)?].concat())
+    Some([text.get(..replaced.start)?, &replacement, text.get(replaced.end..)?].concat())
 }
 
 fn depth_change(event: &Event) -> isize {

@@ -202,7 +202,7 @@ impl Runtime {
             ImportKind::Code => {
                 let file = self.files.load(import_source).map_err(|error| match error {
                     Unloadable::Unreadable(cause) => Cause::plain(cause),
-                    Unloadable::Flawed(file) => Cause::Flawed(file),
+                    Unloadable::DoesNotCompile(file) => Cause::DoesNotCompile(file),
                 })?;
                 let unit = lower::whole(&file.program, &self.log.marks, &file.long_sums.borrow());
                 self.run(unit, &file, self.std.for_file(import_source), 0)

@@ -25,14 +25,14 @@ pub const MAX_NESTING: usize = 2_000;
 
 /// Why a text is no program. The message never quotes a literal, which may be a Secret's value.
 #[derive(Debug, PartialEq)]
-pub struct Flaw {
+pub struct CompileError {
     pub at: u32,
     pub message: String,
     /// A name that is unknown, and those that are known.
     pub misspelt: Option<(String, Vec<String>)>,
 }
 
-impl Flaw {
+impl CompileError {
     fn new(at: u32, message: impl Into<String>) -> Self {
         Self { at, message: message.into(), misspelt: None }
     }
@@ -58,7 +58,7 @@ pub struct Program {
 
 impl Program {
     /// `text` must be under 4 GiB.
-    pub fn parse(text: &str) -> Result<Self, Flaw> {
+    pub fn parse(text: &str) -> Result<Self, CompileError> {
         let tree = parse::parse(text)?;
         let (bindings, free_prefix) = scope::resolve(text, &tree)?;
         let secrets = secret::spans(text, &tree);

@@ -2,9 +2,9 @@
 
 use super::token::{self, Token, TokenKind};
 use super::tree::*;
-use super::{Flaw, MAX_NESTING};
+use super::{CompileError, MAX_NESTING};
 
-type Result<T> = std::result::Result<T, Flaw>;
+type Result<T> = std::result::Result<T, CompileError>;
 
 pub fn parse(text: &str) -> Result<Tree> {
     let mut parser = Parser { text, token: token::next(text, 0)?, read: 0, depth: 0, tree: Tree::default() };
@@ -59,7 +59,7 @@ impl<'a> Parser<'a> {
         if self.token.kind == TokenKind::Name { self.advance() } else { Err(self.expected("a name")) }
     }
 
-    fn expected(&self, what: &str) -> Flaw {
+    fn expected(&self, what: &str) -> CompileError {
         let (at, found) = match self.token.kind {
             TokenKind::Name => (self.here(), "a name".into()),
             TokenKind::Number => (self.here(), "a number".into()),
@@ -67,7 +67,7 @@ impl<'a> Parser<'a> {
             TokenKind::Symbol => (self.here(), format!("`{}`", self.symbol())),
             TokenKind::End => (self.read, "the end of the file".into()),
         };
-        Flaw::syntax(at as usize, &format!("expected {what}, found {found}"))
+        CompileError::syntax(at as usize, &format!("expected {what}, found {found}"))
     }
 
     /// Items set apart by commas, with perhaps one after the last. It stops before any of `ends`.
@@ -94,7 +94,7 @@ impl<'a> Parser<'a> {
     fn nested(&mut self, inner: impl FnOnce(&mut Self) -> Result<Id>) -> Result<Id> {
         if self.depth > MAX_NESTING {
             let message = format!("expressions are nested deeper than the limit of {MAX_NESTING}");
-            return Err(Flaw::new(self.here(), message));
+            return Err(CompileError::new(self.here(), message));
         }
         self.depth += 1;
         let id = inner(self);
@@ -170,7 +170,7 @@ impl Parser<'_> {
         let path = self.expression()?;
         match self.tree[path].form {
             Expression::String => Ok(Expression::Import(kind, self.tree[path].span)),
-            _ => Err(Flaw::syntax(
+            _ => Err(CompileError::syntax(
                 at as usize,
                 "an import's path must be one string; to use its value, write (import '…')",
             )),
@@ -298,7 +298,9 @@ impl Parser<'_> {
         match (self.symbol(), &items[..]) {
             ("]", _) => Ok(Expression::Array(items.into())),
             (_, [item]) => Ok(Expression::Comprehension(*item, self.loops("]")?)),
-            _ => Err(Flaw::syntax(self.here() as usize, "exactly one element must come before `for`")),
+            _ => {
+                Err(CompileError::syntax(self.here() as usize, "exactly one element must come before `for`"))
+            }
         }
     }
 
@@ -318,7 +320,7 @@ impl Parser<'_> {
         if self.symbol() == "for" {
             if object.fields.len() != 1 || !object.assertions.is_empty() {
                 let cause = "exactly one field, and no assertion, must come before `for`";
-                return Err(Flaw::syntax(self.here() as usize, cause));
+                return Err(CompileError::syntax(self.here() as usize, cause));
             }
             object.loops = self.loops("}")?;
         }
@@ -334,7 +336,10 @@ impl Parser<'_> {
         } else if matches!(self.token.kind, TokenKind::Name | TokenKind::String) {
             self.advance()?;
         } else if self.symbol().starts_with(char::is_alphabetic) {
-            return Err(Flaw::syntax(name.start as usize, "this is a keyword; to name a field so, quote it"));
+            return Err(CompileError::syntax(
+                name.start as usize,
+                "this is a keyword; to name a field so, quote it",
+            ));
         } else {
             return Err(self.expected("a field"));
         }

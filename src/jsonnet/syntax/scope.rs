@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Flaw;
+use super::CompileError;
 use super::tree::*;
 
-type Result<T = ()> = std::result::Result<T, Flaw>;
+type Result<T = ()> = std::result::Result<T, CompileError>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Referent {
@@ -131,15 +131,15 @@ impl<'a> Scopes<'a> {
             Expression::Outermost => self.objects.first(),
             _ => self.objects.last(),
         };
-        let outside = || Flaw::new(node.at, format!("`{name}` is used outside an object"));
+        let outside = || CompileError::new(node.at, format!("`{name}` is used outside an object"));
         Ok(Referent { at: *object.ok_or_else(outside)?, to: Bound::Value })
     }
 
-    fn unknown(&self, name: &str, at: u32) -> Flaw {
+    fn unknown(&self, name: &str, at: u32) -> CompileError {
         let in_scope = self.names.iter().filter(|(_, definitions)| !definitions.is_empty());
         let known = in_scope.map(|(name, _)| *name).chain(["self", "super", "true", "false", "null"]);
         let misspelt = Some((name.into(), known.map(String::from).collect()));
-        Flaw { misspelt, ..Flaw::new(at, "unknown variable") }
+        CompileError { misspelt, ..CompileError::new(at, "unknown variable") }
     }
 
     fn definitions(&mut self, name: Span) -> &mut Vec<Referent> {
@@ -161,7 +161,10 @@ impl<'a> Scopes<'a> {
         let mut seen = HashSet::new();
         for (name, _, is_function) in group.clone() {
             if !seen.insert(name.of(self.text)) {
-                return Err(Flaw::new(name.start, format!("`{}` is defined twice", name.of(self.text))));
+                return Err(CompileError::new(
+                    name.start,
+                    format!("`{}` is defined twice", name.of(self.text)),
+                ));
             }
             let to = if is_function { Bound::Function } else { Bound::Unfinished };
             self.definitions(name).push(Referent { at: name.start, to });

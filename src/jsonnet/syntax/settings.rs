@@ -36,7 +36,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn slips_are_counted_without_case_or_punctuation() {
+    fn typos_are_counted_without_case_or_punctuation() {
         let cases = [
             ("KubeMeld", Some(0)),
             ("_kube_meld", Some(0)),
@@ -48,8 +48,8 @@ mod tests {
             ("kubecfg", None),
             ("", None),
         ];
-        for (name, slips) in cases {
-            assert_eq!((0..=2).find(|limit| resembles_settings(name, *limit)), slips, "{name}");
+        for (name, typos) in cases {
+            assert_eq!((0..=2).find(|limit| resembles_settings(name, *limit)), typos, "{name}");
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Splits source into tokens.
 
-use super::{Flaw, Span, literal};
+use super::{CompileError, Span, literal};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TokenKind {
@@ -19,10 +19,10 @@ pub struct Token {
 }
 
 /// The first token at or after `from`.
-pub fn next(text: &str, from: u32) -> Result<Token, Flaw> {
+pub fn next(text: &str, from: u32) -> Result<Token, CompileError> {
     let start = skip_blanks(text, from as usize)?;
     let rest = &text[start..];
-    let of_literal = |(at, cause): literal::Malformed| Flaw::syntax(start + at, cause);
+    let of_literal = |(at, cause): literal::Malformed| CompileError::syntax(start + at, cause);
     let (kind, length) = match rest.as_bytes() {
         [] => (TokenKind::End, 0),
         [b'"' | b'\'', ..] | [b'@', b'"' | b'\'', ..] | [b'|', b'|', b'|', ..] => {
@@ -36,9 +36,9 @@ pub fn next(text: &str, from: u32) -> Result<Token, Flaw> {
         }
         [b'=' | b'!' | b'<' | b'>', b'=', ..] => (TokenKind::Symbol, 2),
         [first @ (b'|' | b'&' | b'<' | b'>'), second, ..] if first == second => (TokenKind::Symbol, 2),
-        [b'`', b'`', b'`', ..] => return Err(Flaw::syntax(start, "remove this Markdown code fence")),
+        [b'`', b'`', b'`', ..] => return Err(CompileError::syntax(start, "remove this Markdown code fence")),
         [byte, ..] if b"{}[]().,;:$=!<>|&^~+-*/%".contains(byte) => (TokenKind::Symbol, 1),
-        _ => return Err(Flaw::syntax(start, stray(rest))),
+        _ => return Err(CompileError::syntax(start, stray(rest))),
     };
     Ok(Token { kind, span: Span { start: start as u32, end: (start + length) as u32 } })
 }
@@ -51,13 +51,16 @@ fn stray(rest: &str) -> &'static str {
     }
 }
 
-fn skip_blanks(text: &str, mut at: usize) -> Result<usize, Flaw> {
+fn skip_blanks(text: &str, mut at: usize) -> Result<usize, CompileError> {
     loop {
         at += match &text.as_bytes()[at..] {
             [b' ' | b'\t' | b'\n' | b'\r', ..] => 1,
             [b'#', ..] | [b'/', b'/', ..] => text[at..].find('\n').unwrap_or(text.len() - at),
             [b'/', b'*', ..] => {
-                text[at + 2..].find("*/").ok_or_else(|| Flaw::syntax(at, "this comment is never closed"))? + 4
+                text[at + 2..]
+                    .find("*/")
+                    .ok_or_else(|| CompileError::syntax(at, "this comment is never closed"))?
+                    + 4
             }
             _ => return Ok(at),
         };

@@ -63,7 +63,9 @@ pub fn check(at: &Field, schema: &Value) {
         return;
     }
     let value = convert(at.value, schema, false);
-    rules.iter().for_each(|rule| at.under("cel", 0..=u32::MAX, |at| judge(at, schema, rule, &value)));
+    rules
+        .iter()
+        .for_each(|rule| at.with_rule("cel", 0..=u32::MAX, |at| check_rule(at, schema, rule, &value)));
 }
 
 /// Evaluates a rule with `value` as `self`. Gives `None` if the interpreter panics.
@@ -77,7 +79,7 @@ fn run(expression: &Expression, value: cel::Value) -> Option<Result<cel::Value, 
 }
 
 /// Runs one rule, and reports a violation if it fails, or a warning if its result cannot be trusted.
-fn judge(at: &Field, schema: &Value, rule: &Value, value: &cel::Value) {
+fn check_rule(at: &Field, schema: &Value, rule: &Value, value: &cel::Value) {
     let code = text(&rule["rule"]).trim();
     let shown = || clip(&Vec::from_iter(code.split_whitespace()).join(" "), 200);
     let unchecked = |why: &str| at.warn(format!("the rule `{}` was not checked: {why}", shown()));
@@ -99,7 +101,7 @@ fn judge(at: &Field, schema: &Value, rule: &Value, value: &cel::Value) {
         Some(Err(ExecutionError::FunctionError { function, .. }))
             if function == "duration" && !may_recover =>
         {
-            at.refuse(format!("the rule `{}` needs a duration such as 1h30m", shown()));
+            at.reject(format!("the rule `{}` needs a duration such as 1h30m", shown()));
         }
         Some(Ok(cel::Value::Bool(false))) => {
             // A messageExpression is left out, since it would quote values.
@@ -109,10 +111,10 @@ fn judge(at: &Field, schema: &Value, rule: &Value, value: &cel::Value) {
             } else {
                 clip(message, 500)
             };
-            at.refuse_below(text(&rule["fieldPath"]).parse::<FieldPath>().unwrap_or_default(), cause);
+            at.reject_below(text(&rule["fieldPath"]).parse::<FieldPath>().unwrap_or_default(), cause);
         }
         Some(Err(ExecutionError::NoSuchKey(key))) if !may_recover && code.contains(key.as_str()) => {
-            at.refuse(format!("the rule `{}` needs the field `{key}`", shown()));
+            at.reject(format!("the rule `{}` needs the field `{key}`", shown()));
         }
         Some(Err(ExecutionError::UndeclaredReference(name))) => {
             unchecked(&format!("`{name}` is not available here"))

@@ -31,9 +31,9 @@ pub fn check(at: &Field, schema: &Value) {
     if at.is_set() {
         CONSTRAINTS
             .iter()
-            .for_each(|(name, constraint)| at.under(name, 0..=u32::MAX, |at| constraint(at, schema)));
+            .for_each(|(name, constraint)| at.with_rule(name, 0..=u32::MAX, |at| constraint(at, schema)));
     } else if schema["nullable"] != true && schema.get("type").is_some() {
-        at.under("required", 0..=u32::MAX, |at| at.refuse("it may not be null"));
+        at.with_rule("required", 0..=u32::MAX, |at| at.reject("it may not be null"));
     }
 }
 
@@ -43,7 +43,7 @@ fn required(at: &Field, schema: &Value) {
     let is_top = std::ptr::eq(at.value, &at.inspection.object.0);
     for name in entries(&schema["required"]).iter().map(text).chain(implied.iter().copied()) {
         if at.value.is_object() && at.value.get(name).is_none() && !(is_top && name == "status") {
-            at.refuse_below(FieldPath::keys(&[name]), "it is required".into());
+            at.reject_below(FieldPath::keys(&[name]), "it is required".into());
         }
     }
 }
@@ -56,7 +56,7 @@ fn choice(at: &Field, schema: &Value) {
         let shown = choices.iter().map(|choice| {
             choice.as_str().filter(|text| !text.is_empty()).map_or_else(|| choice.to_string(), String::from)
         });
-        at.refuse(format!("it must be one of {}", list_some(&Vec::from_iter(shown), 20)));
+        at.reject(format!("it must be one of {}", list_some(&Vec::from_iter(shown), 20)));
     }
 }
 
@@ -71,12 +71,12 @@ fn bounds(at: &Field, schema: &Value) {
         let margin = (number - bound) * sign;
         let is_exclusive = schema[exclusive] == true;
         if margin < 0.0 || is_exclusive && margin == 0.0 {
-            at.refuse(format!("it must be {} {bound}", if is_exclusive { beyond } else { up_to }));
+            at.reject(format!("it must be {} {bound}", if is_exclusive { beyond } else { up_to }));
         }
     }
     if let Some(factor) = schema["multipleOf"].as_f64().filter(|factor| *factor > 0.0) {
         let times = number / factor;
-        at.refuse_if(
+        at.reject_if(
             (times - times.round()).abs() > 1e-6 * times.abs().max(1.0),
             &format!("it must be a multiple of {factor}"),
         );
@@ -91,10 +91,10 @@ fn lengths(at: &Field, schema: &Value) {
         _ => return,
     };
     if let Some(least) = schema[least].as_u64().filter(|least| (length as u64) < *least) {
-        at.refuse(format!("it has too few {unit}: the least is {least}"));
+        at.reject(format!("it has too few {unit}: the least is {least}"));
     }
     if let Some(most) = schema[most].as_u64().filter(|most| length as u64 > *most) {
-        at.refuse(format!("it has too many {unit}: the most is {most}"));
+        at.reject(format!("it has too many {unit}: the most is {most}"));
     }
 }
 
@@ -102,7 +102,7 @@ fn pattern(at: &Field, schema: &Value) {
     let Some((text, pattern)) = at.value.as_str().zip(schema["pattern"].as_str()) else { return };
     match regexp::compile(pattern) {
         Ok(regex) if regex.is_match(text) => {}
-        Ok(_) => at.refuse(format!("it must match `{}`", clip(pattern, 200))),
+        Ok(_) => at.reject(format!("it must match `{}`", clip(pattern, 200))),
         Err(cause) => at.warn(format!("its pattern was not checked: {cause}")),
     }
 }
@@ -123,22 +123,22 @@ fn list_keys(at: &Field, schema: &Value) {
 /// Checks `allOf`, `anyOf`, `oneOf` and `not`.
 fn alternatives(at: &Field, schema: &Value) {
     entries(&schema["allOf"]).iter().for_each(|part| check_deeply(at, part));
-    for (keyword, demand) in [("anyOf", "at least one"), ("oneOf", "exactly one")] {
+    for (keyword, how_many) in [("anyOf", "at least one"), ("oneOf", "exactly one")] {
         let forms = entries(&schema[keyword]);
-        let Some(verdicts) = forms.iter().map(|form| fits(at, form)).collect::<Option<Vec<_>>>() else {
+        let Some(results) = forms.iter().map(|form| fits(at, form)).collect::<Option<Vec<_>>>() else {
             continue;
         };
-        let count = verdicts.into_iter().filter(|fits| *fits).count();
+        let count = results.into_iter().filter(|fits| *fits).count();
         if !forms.is_empty() && (count == 0 || count > 1 && keyword == "oneOf") {
             let forms = Vec::from_iter(forms.iter().map(|form| clip(&form.to_string(), 80)));
-            at.under("alternatives", 0..=u32::MAX, |at| {
-                at.refuse(format!("it must fit {demand} of {}", list_some(&forms, 6)))
+            at.with_rule("alternatives", 0..=u32::MAX, |at| {
+                at.reject(format!("it must fit {how_many} of {}", list_some(&forms, 6)))
             });
         }
     }
     if let Some(form) = schema.get("not").filter(|form| fits(at, form) == Some(true)) {
-        at.under("alternatives", 0..=u32::MAX, |at| {
-            at.refuse(format!("it may not fit {}", clip(&form.to_string(), 160)))
+        at.with_rule("alternatives", 0..=u32::MAX, |at| {
+            at.reject(format!("it may not fit {}", clip(&form.to_string(), 160)))
         });
     }
 }
@@ -159,9 +159,9 @@ fn fits(at: &Field, form: &Value) -> Option<bool> {
     {
         return Some(false);
     }
-    let trial = Inspection::new(at.inspection.object, true);
-    check_deeply(&trial.of(at.value), form);
-    let violations = trial.violations.take();
+    let scratch = Inspection::new(at.inspection.object, true);
+    check_deeply(&scratch.of(at.value), form);
+    let violations = scratch.violations.take();
     let fails = violations.iter().any(|violation| violation.is_certain);
     (fails || violations.is_empty()).then_some(!fails)
 }

@@ -34,5 +34,5 @@ pub fn check(at: &Field, format: &str) {
         }
         _ => return,
     };
-    at.refuse_if(!fits, &format!("it must be {description}"));
+    at.reject_if(!fits, &format!("it must be {description}"));
 }

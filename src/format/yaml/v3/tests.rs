@@ -19,13 +19,13 @@ struct Recorded {
     read: Vec<(String, Option<Value>)>,
 }
 
-fn last_config() -> Recorded {
+fn recorded() -> Recorded {
     serde_json::from_str(include_str!("../../../../testdata/go-yaml-v3.json")).unwrap()
 }
 
 #[test]
 fn writes_the_recorded_bytes() {
-    for (json, yaml) in last_config().written {
+    for (json, yaml) in recorded().written {
         assert_eq!(write(&serde_json::from_str(&json).unwrap()), yaml, "{json}");
     }
 }
@@ -33,7 +33,7 @@ fn writes_the_recorded_bytes() {
 #[test]
 fn reads_the_recorded_values() {
     // Writing a value makes floats of its numbers, as Jsonnet does, and shows the sign of zero.
-    for (text, documents) in last_config().read {
+    for (text, documents) in recorded().read {
         assert_eq!(read(&text).ok().as_ref().map(write), documents.as_ref().map(write), "{text:?}");
     }
 }

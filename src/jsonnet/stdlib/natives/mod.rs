@@ -99,18 +99,18 @@ fn regex_subst(regex: IStr, src: IStr, repl: IStr) -> Result<String> {
 
 #[builtin]
 fn validate_json_schema(obj: Val, schema: Val) -> Result<bool> {
-    const MAX_FAULTS: usize = 10;
-    let plain = |value: &Val| -> Result<Value> { to_json(value).map_err(|fault| fault.error) };
+    const MAX_ERRORS: usize = 10;
+    let plain = |value: &Val| -> Result<Value> { to_json(value).map_err(|failed| failed.error) };
     let obj = plain(&obj)?;
     let schema = plain(&schema)?;
     let validator =
         jsonschema::validator_for(&schema).map_err(|cause| error!("the JSON schema is invalid: {cause}"))?;
     // The value is masked because it may be a Secret's.
-    let faults = validator.iter_errors(&obj).take(MAX_FAULTS);
-    let faults: String =
-        faults.map(|fault| format!("\n#{}: {}", fault.instance_path(), fault.masked())).collect();
-    if !faults.is_empty() {
-        bail!("the value does not match its JSON schema:{faults}");
+    let errors = validator.iter_errors(&obj).take(MAX_ERRORS);
+    let errors: String =
+        errors.map(|error| format!("\n#{}: {}", error.instance_path(), error.masked())).collect();
+    if !errors.is_empty() {
+        bail!("the value does not match its JSON schema:{errors}");
     }
     Ok(true)
 }

@@ -111,7 +111,7 @@ impl Outside {
 }
 
 fn plain(value: &Val) -> Result<Value> {
-    to_json(value).map_err(|fault| fault.error)
+    to_json(value).map_err(|failed| failed.error)
 }
 
 #[builtin(fields(outside: Outside))]

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::lists::Entries;
 use crate::format::field_path::FieldPath;
-use crate::schema::{Fixes, ListType, Schema, Shape};
+use crate::schema::{ImmutablePart, ListType, Schema, Shape};
 
 /// Lists the fields of a custom resource that change, though its CRD makes them immutable.
 pub fn fixed_changes(schema: &Schema, before: &Value, after: &Value) -> Vec<FieldPath> {
@@ -26,9 +26,9 @@ fn walk(shape: Shape, path: FieldPath, before: &Value, after: &Value, found: &mu
         after.get(name).or_else(default).unwrap_or(&Value::Null)
     };
     for rule in shape.transitions() {
-        match &rule.fixes {
-            Fixes::Itself => return found.push(path),
-            Fixes::Field(name) if !is_same(shape.child(name), &before[name], new(name)) => {
+        match &rule.immutable_part {
+            ImmutablePart::Itself => return found.push(path),
+            ImmutablePart::Field(name) if !is_same(shape.child(name), &before[name], new(name)) => {
                 found.push(path.child(name.as_str()));
             }
             _ => {}
