@@ -78,7 +78,7 @@ fn blames_the_expression_that_failed(#[case] code: &str, #[case] cause: &str) {
 }
 
 #[test]
-fn a_flaw_in_an_import_is_blamed_there() {
+fn a_compile_error_in_an_import_is_blamed_there() {
     let project =
         Project::new().file("a.libsonnet", "{\r\n  a: 1 2 }").file("main.jsonnet", "\nimport 'a.libsonnet'");
     let error = project.refusal("main.jsonnet");

@@ -111,7 +111,7 @@ fn entry(name: &str, size: u64, text: &str) -> Vec<u8> {
 #[case::no_archive(BODY, b"plain text, and no archive".into(), "cannot unpack")]
 #[case::no_entry_point(BODY, gzip(&entry("other", 1, "1")), "not found")]
 #[case::an_image("application/vnd.oci.image.layer.v1.tar", vec![0; 1024], "not a bundle")]
-fn a_faulty_bundle_is_refused(#[case] media_type: &str, #[case] layer: Vec<u8>, #[case] cause: &str) {
+fn an_invalid_bundle_is_refused(#[case] media_type: &str, #[case] layer: Vec<u8>, #[case] cause: &str) {
     let registry = Registry::open();
     registry.push("web", "1", &json!({"entrypoint": "main.jsonnet"}), media_type, &layer);
     pull(&registry).fails_with(&[cause]);

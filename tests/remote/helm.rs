@@ -159,7 +159,7 @@ fn in_tankas_dialect_options_match_in_any_letter_case() {
 }
 
 #[test]
-fn a_definition_that_helm_once_printed_stays_with_its_file() {
+fn a_crd_that_helm_once_printed_stays_with_its_file() {
     let project = with_chart();
     let (own, templated) =
         (format!("---\n# Source: web/templates/others.yaml\n{CRD}"), CRD.replace("widgets", "gadgets"));

@@ -116,7 +116,7 @@ fn it_listens_on_loopback_by_default() {
 }
 
 #[test]
-fn faults_are_found_at_the_start() {
+fn errors_are_found_at_the_start() {
     let project = Sandbox::bare();
     project.run_line("httpd absent.jsonnet -l 127.0.0.1:0").fails_with(&["absent.jsonnet"]);
     let taken = serve(&project, "");
@@ -152,7 +152,7 @@ fn stalled(server: &Daemon, length: usize, body: &[u8]) -> TcpStream {
 }
 
 #[test]
-fn a_client_that_does_not_read_loses_its_connection_and_its_room() {
+fn a_client_that_does_not_read_loses_its_connection_and_its_memory_budget() {
     let project = Sandbox::bare();
     let server = serve(&project, "--timeout 120s");
     let mut deaf = stalled(&server, 5, b"40000");
@@ -167,7 +167,7 @@ fn a_client_that_does_not_read_loses_its_connection_and_its_room() {
 }
 
 #[test]
-fn large_bodies_take_turns_and_small_ones_pass_them() {
+fn large_bodies_queue_and_small_ones_pass_them() {
     let project = Sandbox::bare();
     let server = serve(&project, "--timeout 3s");
     let large = format!("1{}", " ".repeat(300 << 10));

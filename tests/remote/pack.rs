@@ -89,7 +89,7 @@ fn a_program_that_would_not_work_elsewhere_is_refused(#[case] code: &str, #[case
 #[case("apps/web:1 --offline", "must name a registry")]
 #[case("HOST/web:1 --offline", "--offline forbids")]
 #[case("HOST/web:1 --docs-tar-file app/note.txt", "not a tar.gz")]
-fn a_faulty_push_sends_nothing(#[case] words: &str, #[case] cause: &str) {
+fn an_invalid_push_sends_nothing(#[case] words: &str, #[case] cause: &str) {
     let site = Site::new();
     let words = words.replace("HOST", site.url.trim_start_matches("http://"));
     with_app().run_line(&format!("pack {words} app/main.jsonnet -J vendor")).fails_with(&[cause]);

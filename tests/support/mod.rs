@@ -4,14 +4,14 @@
 
 mod certificates;
 mod outcome;
-mod patience;
 mod proxy;
 mod sandbox;
 mod tls_front;
 pub mod tools;
+mod waiting;
 
 pub use certificates::{AUTHORITY, Certificates, LOOPBACK};
 pub use outcome::Outcome;
-pub use patience::{PATIENCE, eventually};
 pub use proxy::Proxy;
 pub use sandbox::{Invocation, Sandbox, project_file};
+pub use waiting::{TIMEOUT, eventually};

@@ -12,7 +12,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::Outcome;
-use super::patience::PATIENCE;
+use super::waiting::TIMEOUT;
 
 /// The absolute path of a file in the checkout.
 pub fn project_file(path: &str) -> String {
@@ -136,7 +136,7 @@ impl Invocation {
         let id = child.id().to_string();
         let (sender, receiver) = mpsc::channel();
         std::thread::spawn(move || sender.send(child.wait_with_output().unwrap()).ok());
-        let Ok(output) = receiver.recv_timeout(PATIENCE) else {
+        let Ok(output) = receiver.recv_timeout(TIMEOUT) else {
             Command::new("sh").args(["-c", "kill -KILL $0", &id]).status().unwrap();
             panic!("kubemeld hung");
         };

@@ -3,12 +3,12 @@
 use std::time::{Duration, Instant};
 
 /// Only turns a hang into a failure, so it is far beyond what a loaded machine needs.
-pub const PATIENCE: Duration = Duration::from_secs(180);
+pub const TIMEOUT: Duration = Duration::from_secs(180);
 
 /// Asks until `attempt` has an answer.
 #[track_caller]
 pub fn eventually<T>(awaited: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     loop {
         if let Some(answer) = attempt() {
             return answer;

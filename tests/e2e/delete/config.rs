@@ -31,7 +31,7 @@ fn it_goes_in_reverse_and_can_be_repeated() {
 #[test]
 fn a_kind_that_is_gone_is_no_error() {
     let scenario = Scenario::new();
-    let kind = definition(&scenario.namespace, "Relic", json!({}));
+    let kind = crd(&scenario.namespace, "Relic", json!({}));
     let objects = [instance(&kind, "vase", json!({})), kind];
 
     delete(&scenario, &objects, &[]).is_silent();
@@ -104,7 +104,7 @@ fn wait_holds_back_the_next_stage_and_names_the_finalizer() {
 }
 
 #[test]
-fn a_refusal_names_the_object_and_stops_later_stages() {
+fn a_rejection_names_the_object_and_stops_later_stages() {
     let scenario = Scenario::new();
     let objects = [deployment("web"), config_map("settings")];
     scenario.update(&objects).succeeds();

@@ -7,7 +7,7 @@ use crate::harness::programs::run_with_tag;
 use crate::harness::{Edit, Scenario, Terminal};
 
 #[test]
-fn a_tags_objects_go_by_the_rules_of_collection() {
+fn a_tags_objects_go_by_the_rules_of_garbage_collection() {
     let s = Scenario::new();
     s.with_flags(&["--gc-tag", &format!("{}-other", s.namespace)]).update([config_map("theirs")]).succeeds();
     s.with_flags(&["--gc-tag", &s.namespace])
@@ -78,9 +78,9 @@ fn it_can_ask_first() {
 }
 
 #[test]
-fn a_namespace_or_a_definition_names_what_goes_with_it() {
+fn a_namespace_or_a_crd_names_what_goes_with_it() {
     let s = Scenario::new();
-    let (name, kind) = (format!("{}-shared", s.namespace), definition(&s.namespace, "Seed", json!({})));
+    let (name, kind) = (format!("{}-shared", s.namespace), crd(&s.namespace, "Seed", json!({})));
     let inside = |object: Value| object.with("/metadata/namespace", &*name);
     s.update([
         namespace(&name),

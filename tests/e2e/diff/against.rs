@@ -318,7 +318,7 @@ fn what_cannot_be_honoured_is_refused(#[case] line: &str, #[case] code: i32) {
 }
 
 #[rstest]
-fn the_earlier_checkout_is_removed(#[values(false, true)] is_interrupted: bool) {
+fn the_base_revisions_checkout_is_removed(#[values(false, true)] is_interrupted: bool) {
     let sandbox = changed([config_map("a")], [config_map("b")]);
     let scratch = tempfile::tempdir().unwrap();
     // The filter's parent is kubemeld.

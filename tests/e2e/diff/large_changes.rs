@@ -56,7 +56,7 @@ fn what_many_share_is_shown_once_after_what_matters_most() {
 fn a_change_to_a_schema_is_summed_up() {
     let text = |description: &str| json!({"type": "string", "description": description});
     let nested = json!({"type": "array", "items": {"type": "object", "properties": {"inner": text("")}}});
-    let seeds = |fields| vec![definition("farm", "Seed", json!({"properties": fields}))];
+    let seeds = |fields| vec![crd("farm", "Seed", json!({"properties": fields}))];
     let report = diff(
         seeds(json!({"gone": text(""), "kept": text("old words"), "tier": text("")})),
         seeds(

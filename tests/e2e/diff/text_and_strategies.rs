@@ -33,14 +33,14 @@ fn an_embedded_file_is_compared_line_by_line() {
 }
 
 #[test]
-fn objects_are_shown_before_their_definition_and_namespace_exist() {
+fn objects_are_shown_before_their_crd_and_namespace_exist() {
     let scenario = Scenario::new();
-    let home = format!("{}-new", scenario.namespace);
-    let queues =
-        definition(&scenario.namespace, "Queue", json!({"properties": {"depth": {"type": "integer"}}}));
-    let queue = instance(&queues, "orders", json!({"depth": 12})).with("/metadata/namespace", home.as_str());
-    let map = config_map("settings").with("/metadata/namespace", home.as_str());
-    let diff = scenario.without_writing(|| scenario.diff([queue, map, namespace(&home), queues]));
+    let own_namespace = format!("{}-new", scenario.namespace);
+    let queues = crd(&scenario.namespace, "Queue", json!({"properties": {"depth": {"type": "integer"}}}));
+    let queue =
+        instance(&queues, "orders", json!({"depth": 12})).with("/metadata/namespace", own_namespace.as_str());
+    let map = config_map("settings").with("/metadata/namespace", own_namespace.as_str());
+    let diff = scenario.without_writing(|| scenario.diff([queue, map, namespace(&own_namespace), queues]));
     let added = diff.differs().diff_lines('+');
     for line in ["kind: CustomResourceDefinition", "kind: Namespace", "depth: 12", "colour: red"] {
         assert!(added.contains(&line), "{line:?} is not added in {diff}");

@@ -47,12 +47,12 @@ fn the_rules_cover_what_lies_in_a_new_namespace_but_never_stop_an_update() {
 }
 
 #[test]
-fn a_fault_that_the_server_lets_stand_is_not_marked() {
+fn a_violation_that_the_server_lets_stand_is_not_marked() {
     let s = Scenario::new();
     let fields = |least: u32| json!({"properties": {"size": {"type": "integer", "minimum": least}, "note": {"type": "string"}}});
-    let kind = definition(&s.namespace, "Seed", fields(0));
+    let kind = crd(&s.namespace, "Seed", fields(0));
     s.deploy([&kind, &instance(&kind, "a", json!({"size": 1}))]);
-    let stricter = definition(&s.namespace, "Seed", fields(5));
+    let stricter = crd(&s.namespace, "Seed", fields(5));
     s.deploy([&stricter]);
     let diff = s.as_viewer().diff([&stricter, &instance(&kind, "a", json!({"size": 1, "note": "new"}))]);
     assert!(!diff.differs().stdout.contains("refused"), "{diff}");

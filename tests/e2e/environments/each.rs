@@ -16,7 +16,7 @@ fn two_rings() -> Scenario {
     s
 }
 
-fn scope(name: &str) -> String {
+fn named_with_server(name: &str) -> String {
     format!("{name} at {}", ControlPlane::shared().address)
 }
 
@@ -29,7 +29,11 @@ fn each_line_names_its_environment_and_groups_go_in_order() {
     let update = run(&s, "update --each environments --order-by ring");
 
     let line = |name| {
-        format!("[{}] Creating configmaps {}.{name}", scope(&format!("environments/{name}")), s.namespace)
+        format!(
+            "[{}] Creating configmaps {}.{name}",
+            named_with_server(&format!("environments/{name}")),
+            s.namespace
+        )
     };
     assert_eq!(update.succeeds().changes(), [line("b"), line("a")]);
     assert_eq!(dry.succeeds().stderr.replace(" (dry-run)", ""), update.stderr);
@@ -54,7 +58,7 @@ fn any_entry_point_is_an_environment() {
 
     assert_eq!(
         update.succeeds().changes(),
-        [format!("[{}] Creating configmaps {}.web", scope("web"), s.namespace)]
+        [format!("[{}] Creating configmaps {}.web", named_with_server("web"), s.namespace)]
     );
     run(&s, "diff apps/web.jsonnet").is_silent();
     run(&s, "diff apps/web.jsonnet --context nobody").fails_with(&["kubemeld.context"]);
@@ -78,12 +82,12 @@ fn a_broken_environment_hides_no_diff_and_stops_every_write(#[case] source: Stri
     let diff = run(&s, "diff --each environments --save-plan all.plan --exit-zero");
     let update = s.without_writing(|| run(&s, "update --each environments"));
 
-    diff.fails_with(&[&format!("error: [{}]", scope("environments/b")), error]);
+    diff.fails_with(&[&format!("error: [{}]", named_with_server("environments/b")), error]);
     assert!(
         diff.stdout.contains(&format!(
             "+++ config configmaps {}.a [{}]",
             s.namespace,
-            scope("environments/a")
+            named_with_server("environments/a")
         )),
         "{diff}"
     );
@@ -101,13 +105,17 @@ fn an_immutable_change_in_a_late_group_stops_the_first_too() {
 #[rstest]
 #[case::object(config_map("a").to_string(), "", "ConfigMap")]
 #[case::tag(config_map("b").to_string(), " --gc-tag shared", "the tag `shared`")]
-fn two_may_not_claim_the_same(#[case] source: String, #[case] flags: &str, #[case] claim: &str) {
+fn two_environments_with_the_same_object_or_tag_conflict(
+    #[case] source: String,
+    #[case] flags: &str,
+    #[case] conflict: &str,
+) {
     let s = two_rings();
     s.sandbox.file("environments/b/main.jsonnet", source);
     s.without_writing(|| run(&s, &format!("update --each environments{flags}"))).fails_with(&[
         "[environments/b",
         "environments/a also claims",
-        claim,
+        conflict,
     ]);
 }
 
@@ -123,10 +131,10 @@ fn a_failed_group_is_rolled_back_alone_and_holds_back_the_next() {
 
     let end = format!(
         "applied: {}, {}\n  failed: {}\n  not started: {}\n",
-        scope("environments/first"),
-        scope("environments/sound"),
-        scope("environments/stuck"),
-        scope("environments/last")
+        named_with_server("environments/first"),
+        named_with_server("environments/sound"),
+        named_with_server("environments/stuck"),
+        named_with_server("environments/last")
     );
     assert!(update.exits(1).stderr.ends_with(&end), "{update}");
     let exist = [config_map("first"), config_map("sound"), deployment("stuck"), config_map("last")]
@@ -146,7 +154,7 @@ fn a_failed_group_is_rolled_back_alone_and_holds_back_the_next() {
 #[test]
 fn a_later_group_may_use_a_kind_that_an_earlier_one_defines() {
     let s = Scenario::new();
-    let kind = definition(&s.namespace, "Seed", json!({}));
+    let kind = crd(&s.namespace, "Seed", json!({}));
     environment(&s.sandbox, "app", instance(&kind, "seed", json!({})), ringed(&s, "2"));
     environment(&s.sandbox, "platform", &kind, ringed(&s, "1"));
 
@@ -163,7 +171,7 @@ fn a_later_group_may_use_a_kind_that_an_earlier_one_defines() {
 #[case("update environments/a -l ring=1", 2, "--each")]
 #[case("update environments/a --each=false --order-by ring", 2, "--each")]
 #[case("update --each environments -l ring=1=2", 2, "KEY=VALUE")]
-fn a_choice_that_cannot_be_meant_is_refused(#[case] line: &str, #[case] code: i32, #[case] error: &str) {
+fn a_selection_that_cannot_be_meant_is_refused(#[case] line: &str, #[case] code: i32, #[case] error: &str) {
     let s = two_rings();
     let outcome = s.without_writing(|| run(&s, line));
     assert!(outcome.exits(code).stderr.contains(error), "{outcome}");
@@ -179,7 +187,7 @@ fn a_target_need_match_in_only_one_environment() {
         run(&s, "show --each environments")
             .succeeds()
             .stdout
-            .contains(&format!("---\n# {}\n", scope("environments/b")))
+            .contains(&format!("---\n# {}\n", named_with_server("environments/b")))
     );
 }
 
@@ -202,7 +210,7 @@ fn one_question_names_every_environment() {
         Terminal::start(&s, &words("update --each environments --confirm"), &[("NO_COLOR", "1")]);
     let question = terminal.await_question();
     assert!(
-        question.contains(&format!("[{}] 1 to create", scope("environments/b")))
+        question.contains(&format!("[{}] 1 to create", named_with_server("environments/b")))
             && question.contains("2 to create. Go ahead?"),
         "{question}"
     );

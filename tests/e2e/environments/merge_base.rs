@@ -54,7 +54,7 @@ fn a_shallow_clone_that_lacks_the_merge_base_is_refused() {
 }
 
 #[test]
-fn a_slip_in_the_earlier_revision_does_not_refuse_its_mending() {
+fn a_mistake_in_the_base_revision_does_not_block_its_fix() {
     let sandbox = Sandbox::new();
     let write = |key: &str, field: &str| {
         environment(&sandbox, "prod", config_map("a"), json!({"spec": {key: "shop"}}));

@@ -32,9 +32,9 @@ fn a_namespace_comes_before_its_users_and_goes_after_them(#[values("", " --order
 }
 
 #[test]
-fn a_definition_goes_after_its_users() {
+fn a_crd_goes_after_its_users() {
     let s = Scenario::new();
-    let kind = definition(&s.namespace, "Seed", json!({}));
+    let kind = crd(&s.namespace, "Seed", json!({}));
     environment(&s.sandbox, "base", &kind, ringed(&s, "1"));
     environment(&s.sandbox, "user", instance(&kind, "seed", json!({})), ringed(&s, "2"));
     run(&s, "update --each environments --order-by ring").succeeds();

@@ -11,7 +11,7 @@ use crate::harness::{ControlPlane, Scenario};
 /// The environment `z` defines a kind with these fields, and `a` has an instance that sets them all.
 fn write_both(s: &Scenario, fields: &[&str], settings_of_z: Value) -> Value {
     let properties = Value::from_iter(fields.iter().map(|name| (*name, json!({"type": "integer"}))));
-    let crd = definition(&s.namespace, "Crate", json!({"properties": properties}));
+    let crd = crd(&s.namespace, "Crate", json!({"properties": properties}));
     let object = instance(&crd, "one", Value::from_iter(fields.iter().map(|name| (*name, 1))));
     entry_point(&s.sandbox, "z", settings_of_z, &[crd]);
     entry_point(&s.sandbox, "a", json!({"labels": {"ring": "1"}}), std::slice::from_ref(&object));

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rstest::rstest;
 use serde_json::Value;
 
-use crate::harness::faults::{Fate, Proxy};
+use crate::harness::faults::{Effect, Proxy};
 use crate::harness::objects::*;
 use crate::harness::{Edit, Scenario};
 
@@ -14,16 +14,17 @@ fn a_built_in_kind_that_cannot_be_listed_fails_the_run(#[values(400, 404, 410, 5
     let s = Scenario::new();
     let tag = ["--gc-tag", &s.namespace];
     s.with_flags(&tag).update([config_map("a"), secret("a")]).succeeds();
-    let proxy =
-        Proxy::start(move |call| if call.uri.contains("/secrets?") { Fate::Fail(code) } else { Fate::Pass });
-    let faulty = proxy.before(&s);
+    let proxy = Proxy::start(
+        move |call| if call.uri.contains("/secrets?") { Effect::Fail(code) } else { Effect::Pass },
+    );
+    let failing = proxy.before(&s);
     let file = s.sandbox.config([config_map("b")]);
 
     for command in [&["update", file][..], &["diff", file], &["delete"], &["status"]] {
-        s.without_writing(|| faulty.with_flags(&tag).run(command)).fails_with(&["cannot list secrets"]);
+        s.without_writing(|| failing.with_flags(&tag).run(command)).fails_with(&["cannot list secrets"]);
     }
     let report: Value =
-        faulty.run(&["list", "-o", "json"]).fails_with(&["cannot list secrets"]).stdout.parse().unwrap();
+        failing.run(&["list", "-o", "json"]).fails_with(&["cannot list secrets"]).stdout.parse().unwrap();
     assert!(
         report.text("/errors/0/message").starts_with("cannot list secrets")
             && report["deployments"].is_null()
@@ -38,7 +39,7 @@ fn a_list_that_has_expired_starts_again() {
     let has_expired = AtomicBool::new(false);
     let proxy = Proxy::start(move |call| {
         let expires = call.uri.contains("/secrets?") && !has_expired.swap(true, Ordering::SeqCst);
-        if expires { Fate::Fail(410) } else { Fate::Pass }
+        if expires { Effect::Fail(410) } else { Effect::Pass }
     });
 
     let deleted = proxy.before(&tagged).run(&["delete"]);
@@ -48,12 +49,12 @@ fn a_list_that_has_expired_starts_again() {
 }
 
 #[test]
-fn status_is_not_well_with_a_kind_that_it_may_not_list() {
+fn status_is_not_healthy_with_a_kind_that_it_may_not_list() {
     let s = Scenario::new();
     let tagged = s.with_flags(&["--gc-tag", &s.namespace]);
     tagged.update([config_map("a"), secret("a")]).succeeds();
     let proxy =
-        Proxy::start(|call| if call.uri.contains("/secrets?") { Fate::Fail(403) } else { Fate::Pass });
+        Proxy::start(|call| if call.uri.contains("/secrets?") { Effect::Fail(403) } else { Effect::Pass });
 
     let report: Value =
         proxy.before(&tagged).run(&["status", "-o", "json"]).differs().stdout.parse().unwrap();

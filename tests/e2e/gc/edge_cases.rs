@@ -3,7 +3,7 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::harness::faults::{Fate, Proxy};
+use crate::harness::faults::{Effect, Proxy};
 use crate::harness::gc::{collecting, tagged};
 use crate::harness::last_applied::as_written_by_kubecfg;
 use crate::harness::objects::*;
@@ -14,7 +14,7 @@ fn a_target_does_not_take_a_holder_from_under_an_unselected_object(
     #[values("crd/.*", "ns/.*")] target: &str,
 ) {
     let scenario = collecting(&Scenario::new()).with_flags(&["--allow-data-loss"]);
-    let kind = definition(&scenario.namespace, "Shelf", json!({}));
+    let kind = crd(&scenario.namespace, "Shelf", json!({}));
     let shelf = instance(&kind, "top", json!({}));
     scenario.update([&namespace(&scenario.namespace), &kind, &shelf]).succeeds();
 
@@ -67,7 +67,7 @@ fn an_input_with_no_object_collects_only_with_consent(#[case] name: &str, #[case
 #[test]
 fn a_custom_kind_named_event_is_collected() {
     let scenario = collecting(&Scenario::new());
-    let kind = definition(&scenario.namespace, "Event", json!({}));
+    let kind = crd(&scenario.namespace, "Event", json!({}));
     let event = instance(&kind, "launch", json!({}));
     scenario.update([&kind, &event]).succeeds();
 
@@ -90,14 +90,14 @@ fn what_kubecfg_wrote_into_the_default_namespace_is_collected_though_the_config_
 
 #[rstest]
 fn another_teams_kind_that_cannot_be_listed_costs_only_a_warning(
-    #[values(Fate::Hang, Fate::Fail(401), Fate::Throttle)] fate: Fate,
+    #[values(Effect::Hang, Effect::Fail(401), Effect::Throttle)] effect: Effect,
 ) {
     let scenario = collecting(&Scenario::new());
-    let theirs = definition(&scenario.namespace, "Gadget", json!({}));
+    let theirs = crd(&scenario.namespace, "Gadget", json!({}));
     Scenario::new().update([&theirs]).succeeds();
     scenario.update([config_map("dropped")]).succeeds();
     let path = format!("{}.example.com/v1/gadgets", scenario.namespace);
-    let proxy = Proxy::start(move |call| if call.uri.contains(&path) { fate } else { Fate::Pass });
+    let proxy = Proxy::start(move |call| if call.uri.contains(&path) { effect } else { Effect::Pass });
 
     proxy.before(&scenario).update([config_map("new")]).warns_of(&["could not check", "gadgets"]);
 
@@ -107,7 +107,7 @@ fn another_teams_kind_that_cannot_be_listed_costs_only_a_warning(
 #[test]
 fn an_object_is_collected_though_the_run_ends_the_version_that_it_was_found_in() {
     let scenario = collecting(&Scenario::new());
-    let old = definition(&scenario.namespace, "Shelf", json!({}));
+    let old = crd(&scenario.namespace, "Shelf", json!({}));
     let (v1, shelf) = (&old["spec"]["versions"][0], instance(&old, "top", json!({})));
     let both = old.with("/spec/versions", json!([v1, v1.with("/name", "v2").with("/storage", false)]));
     scenario.update([&both, &shelf]).succeeds();

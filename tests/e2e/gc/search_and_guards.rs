@@ -3,7 +3,7 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::harness::faults::{Fate, Proxy};
+use crate::harness::faults::{Effect, Proxy};
 use crate::harness::gc::{TAG_ANNOTATION, TAG_LABEL, collecting, tagged};
 use crate::harness::last_applied::as_written_by_kubecfg;
 use crate::harness::objects::*;
@@ -60,7 +60,7 @@ fn the_search_asks_for_metadata_by_label_and_in_pages() {
     scenario.update([config_map("old")]).succeeds();
     let proxy = Proxy::start(|call| {
         let for_metadata = call.headers.iter().any(|(_, value)| value.contains("PartialObjectMetadataList"));
-        if call.uri.contains("labelSelector=") && !for_metadata { Fate::Fail(400) } else { Fate::Pass }
+        if call.uri.contains("labelSelector=") && !for_metadata { Effect::Fail(400) } else { Effect::Pass }
     });
 
     let (outcome, requests) =
@@ -175,7 +175,7 @@ fn a_kind_that_may_not_be_listed_gives_a_warning_and_the_rest_is_collected() {
     let scenario = collecting(&Scenario::new());
     scenario.update([config_map("dropped"), secret("unseen")]).succeeds();
     let proxy =
-        Proxy::start(|call| if call.uri.contains("/secrets?") { Fate::Fail(403) } else { Fate::Pass });
+        Proxy::start(|call| if call.uri.contains("/secrets?") { Effect::Fail(403) } else { Effect::Pass });
 
     proxy.before(&scenario).update([config_map("new")]).warns_of(&["could not check secrets"]);
 
@@ -185,7 +185,7 @@ fn a_kind_that_may_not_be_listed_gives_a_warning_and_the_rest_is_collected() {
     );
 }
 
-/// On a control plane of its own, since it would make every other collection warn.
+/// On a control plane of its own, since it would make every other test's garbage collection warn.
 #[test]
 fn a_broken_api_service_gives_a_warning_and_the_rest_is_collected() {
     let (plane, sandbox) = (ControlPlane::start().unwrap(), Sandbox::new());
@@ -215,7 +215,7 @@ fn a_broken_api_service_gives_a_warning_and_the_rest_is_collected() {
 }
 
 #[test]
-fn taking_over_an_object_from_another_tag_ends_its_claim() {
+fn an_object_taken_over_from_another_tag_is_not_that_tags_garbage() {
     let scenario = Scenario::new();
     let theirs = format!("{}-theirs", scenario.namespace);
     let other_app = scenario.with_flags(&["--gc-tag", &theirs]);

@@ -31,7 +31,7 @@ fn it_goes_first_only_under_force(#[values("/spec/ports/0/nodePort", "/spec/clus
 }
 
 #[test]
-fn it_stays_if_its_successor_has_another_fault() {
+fn it_stays_if_its_successor_has_another_error() {
     let s = collecting(&Scenario::new());
     let new = renamed(&s, "/spec/ports/0/nodePort").with("/spec/ports/0/port", 70_000);
     s.with_flags(&["--force"]).update([&new]).fails_with(&["70000", "left as it is"]);

@@ -5,7 +5,7 @@ use std::sync::Once;
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::harness::faults::{Fate, Proxy};
+use crate::harness::faults::{Effect, Proxy};
 use crate::harness::gc::{STRATEGY, TAG_LABEL, collecting, is_deleted, tagged};
 use crate::harness::last_applied::as_written_by_kubecfg;
 use crate::harness::objects::*;
@@ -122,9 +122,10 @@ fn outside_the_one_namespace() {
 #[test]
 fn holds_configured_objects() {
     let scenario = collecting(&Scenario::new()).with_flags(&["--allow-data-loss"]);
-    let (home, kind) = (namespace(&scenario.namespace), definition(&scenario.namespace, "Shelf", json!({})));
+    let (own_namespace, kind) =
+        (namespace(&scenario.namespace), crd(&scenario.namespace, "Shelf", json!({})));
     let shelf = instance(&kind, "top", json!({}));
-    scenario.update([&home, &kind, &shelf]).succeeds();
+    scenario.update([&own_namespace, &kind, &shelf]).succeeds();
 
     let outcome = scenario.without_writing(|| scenario.update([&shelf]));
 
@@ -140,7 +141,7 @@ fn holds_data_until_there_is_consent() {
         .with("/hostPath/path", "/data");
     let holders = [
         namespace(&name),
-        definition(&scenario.namespace, "Ledger", json!({})),
+        crd(&scenario.namespace, "Ledger", json!({})),
         object("v1", "PersistentVolume", &name).with("/spec", volume),
         claim(&name),
         workload("StatefulSet", &name)
@@ -177,7 +178,7 @@ fn survives(interfere: fn(&Scenario, &Value)) -> bool {
         if call.method == "DELETE" {
             once.call_once(|| interfere(&other, &config_map("dropped")));
         }
-        Fate::Pass
+        Effect::Pass
     });
     let outcome = proxy.before(&scenario).update([config_map("kept")]);
     let survives = scenario.exists(&config_map("dropped"));
@@ -191,7 +192,7 @@ fn given_another_tag_at_the_last_moment() {
 }
 
 #[test]
-fn replaced_by_a_namesake_at_the_last_moment() {
+fn recreated_by_someone_else_at_the_last_moment() {
     assert!(survives(|scenario, object| {
         let metadata = scenario.field(object, "/metadata");
         let copied = json!({"labels": metadata["labels"], "annotations": metadata["annotations"]});

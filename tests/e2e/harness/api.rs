@@ -69,7 +69,7 @@ impl Api {
     }
 
     /// Where objects like this one are created, unless the server lacks their kind.
-    pub fn collection(&self, object: &Value, default_namespace: &str) -> Option<String> {
+    pub fn list_url(&self, object: &Value, default_namespace: &str) -> Option<String> {
         let version = object.text("/apiVersion");
         let root = if version == "v1" { "/api/v1".to_owned() } else { format!("/apis/{version}") };
         let key = (version.to_owned(), object.text("/kind").to_owned());

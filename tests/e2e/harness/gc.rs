@@ -13,7 +13,7 @@ pub fn collecting(scenario: &Scenario) -> Scenario {
     scenario.with_flags(&["--gc-tag", &scenario.namespace])
 }
 
-/// Collection looks in every namespace, so each scenario's tag is its own.
+/// Garbage collection looks in every namespace, so each scenario's tag is its own.
 pub fn tagged_scenario() -> Scenario {
     let s = Scenario::new();
     s.with_flags(&["--gc-tag", &s.namespace])

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
-use super::faults::{Fate, Proxy};
+use super::faults::{Effect, Proxy};
 use super::objects::job;
 use super::statuses::{job_complete, job_failed};
 use super::{Edit, Scenario};
@@ -48,7 +48,7 @@ impl Jobs {
                 let fails = book.doomed.extract_if(.., |doomed| doomed == name).next().is_some();
                 direct.set_status(&job(name), if fails { job_failed() } else { job_complete() });
             }
-            Fate::Pass
+            Effect::Pass
         });
         Self { scenario: proxy.before(scenario), book, _proxy: proxy }
     }

@@ -97,7 +97,7 @@ pub fn role_binding(name: &str, role: &str, user: &str) -> Value {
 }
 
 /// Defines `kind` in the group `OWNER.example.com`, with `spec` as the schema of its spec.
-pub fn definition(owner: &str, kind: &str, spec: Value) -> Value {
+pub fn crd(owner: &str, kind: &str, spec: Value) -> Value {
     let (group, plural) = (format!("{owner}.example.com"), kind.to_lowercase() + "s");
     let schema = json!({"type": "object", "properties": {"spec": spec.with("/type", "object")}});
     let version =
@@ -107,9 +107,9 @@ pub fn definition(owner: &str, kind: &str, spec: Value) -> Value {
         .with("/spec", json!({"group": group, "scope": "Namespaced", "names": names, "versions": [version]}))
 }
 
-pub fn instance(definition: &Value, name: &str, spec: Value) -> Value {
-    let api_version = format!("{}/v1", definition.text("/spec/group"));
-    object(&api_version, definition.text("/spec/names/kind"), name).with("/spec", spec)
+pub fn instance(crd: &Value, name: &str, spec: Value) -> Value {
+    let api_version = format!("{}/v1", crd.text("/spec/group"));
+    object(&api_version, crd.text("/spec/names/kind"), name).with("/spec", spec)
 }
 
 /// A `Validating` or `Mutating` webhook, for ConfigMaps labelled `guarded-by: NAMESPACE` and nothing else.

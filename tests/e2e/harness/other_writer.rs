@@ -32,21 +32,21 @@ impl Scenario {
 
     #[track_caller]
     pub fn create(&self, object: &Value) {
-        let collection = eventually("the kind to be served", || API.collection(object, &self.namespace));
-        API.send("POST", &collection, Some(object)).accepted();
+        let list_url = eventually("the kind to be served", || API.list_url(object, &self.namespace));
+        API.send("POST", &list_url, Some(object)).accepted();
     }
 
     /// Whether the server would let the object be created now.
     pub fn would_admit(&self, object: &Value) -> bool {
-        let collection = API.collection(object, &self.namespace).unwrap();
-        API.send("POST", &format!("{collection}?dryRun=All"), Some(object)).code == 201
+        let list_url = API.list_url(object, &self.namespace).unwrap();
+        API.send("POST", &format!("{list_url}?dryRun=All"), Some(object)).code == 201
     }
 
     /// What the server would store as a new object.
     #[track_caller]
     pub fn as_created(&self, object: &Value) -> Value {
-        let collection = API.collection(object, &self.namespace).unwrap();
-        API.send("POST", &format!("{collection}?dryRun=All"), Some(object)).accepted()
+        let list_url = API.list_url(object, &self.namespace).unwrap();
+        API.send("POST", &format!("{list_url}?dryRun=All"), Some(object)).accepted()
     }
 
     /// Whether it would let the live object be updated now.
@@ -120,6 +120,6 @@ impl Scenario {
     }
 
     fn url(&self, object: &Value) -> Option<String> {
-        Some(format!("{}/{}", API.collection(object, &self.namespace)?, object.text("/metadata/name")))
+        Some(format!("{}/{}", API.list_url(object, &self.namespace)?, object.text("/metadata/name")))
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::last_applied::{KUBECTL_RECORD, RECORD};
+use super::last_applied::{KUBECTL_LAST_APPLIED, LAST_APPLIED};
 use super::{Edit, Outcome, Scenario, eventually, outline};
 
 const SERVER_OWNED: [&str; 6] =
@@ -122,9 +122,9 @@ fn content(object: &Value) -> Value {
     metadata.retain(|name, _| !SERVER_OWNED.contains(&name.as_str()));
     if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
         annotations.retain(|name, _| {
-            ![RECORD, KUBECTL_RECORD, "/metadata/annotations/kubemeld~1origin"]
+            ![LAST_APPLIED, KUBECTL_LAST_APPLIED, "/metadata/annotations/kubemeld~1origin"]
                 .iter()
-                .any(|record| *record == format!("/metadata/annotations/{}", name.replace('/', "~1")))
+                .any(|annotation| *annotation == format!("/metadata/annotations/{}", name.replace('/', "~1")))
         });
         if annotations.is_empty() {
             metadata.remove("annotations");

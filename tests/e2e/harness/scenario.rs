@@ -81,8 +81,8 @@ impl Scenario {
         self.run(&["diff", self.sandbox.config(objects)])
     }
 
-    /// Asserts that `diff` foresees a change, that `update` stores just what was shown, and that all is then settled.
-    /// Gives the lines in which `update` announced its changes.
+    /// Asserts that `diff` shows a change, that `update` stores just what was shown, and that neither then
+    /// finds anything to do. Gives the lines in which `update` announced its changes.
     #[track_caller]
     pub fn deploy(&self, objects: impl IntoIterator<Item: Borrow<Value>>) -> Vec<String> {
         self.deploy_file(self.sandbox.config(objects))

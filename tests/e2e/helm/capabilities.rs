@@ -25,7 +25,7 @@ fn run(s: &Scenario, words: &str) -> Outcome {
 #[case::merged_with_settings(" --chart-capabilities cluster", &format!("{CALL} + {{ kubemeld:: {{}} }}"), "true true")]
 fn a_chart_hears_of_the_clusters_kinds(#[case] flag: &str, #[case] config: &str, #[case] wanted: &str) {
     let s = Scenario::new();
-    let kind = definition(&s.namespace, "Monitor", json!({}));
+    let kind = crd(&s.namespace, "Monitor", json!({}));
     s.update([&kind, &instance(&kind, "one", json!({}))]).succeeds();
     let has =
         |suffix| format!("{{{{ .Capabilities.APIVersions.Has `{}.example.com/v1{suffix}` }}}}", s.namespace);

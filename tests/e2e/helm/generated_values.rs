@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::harness::faults::{Fate, Proxy};
+use crate::harness::faults::{Effect, Proxy};
 use crate::harness::objects::*;
 use crate::harness::programs::commit;
 use crate::harness::tools::path_with;
@@ -350,7 +350,7 @@ fn of_two_first_installs_the_later_does_not_replace_the_password() {
             other.deploy();
             noted.get_or_init(|| other.stored(&login(), "password"));
         }
-        Fate::Pass
+        Effect::Pass
     });
 
     Chart(proxy.before(&chart.0)).run("update main.jsonnet").fails_with(&["created meanwhile", "run again"]);

@@ -25,7 +25,7 @@ fn with_every_hook(colour: &str) -> Vec<Value> {
 }
 
 #[test]
-fn each_runs_at_its_moment_and_only_around_a_change() {
+fn each_runs_at_its_event_and_only_around_a_change() {
     let jobs = jobs();
     let s = collecting(&jobs.scenario);
     for (colour, runs) in
@@ -100,7 +100,7 @@ fn a_generated_name_is_new_each_time_and_is_not_collected() {
 #[test]
 fn a_new_namespace_and_a_new_kind_come_before_the_first_hook() {
     let s = Scenario::new();
-    let (new, kind) = (format!("{}-new", s.namespace), definition(&s.namespace, "Seed", json!({})));
+    let (new, kind) = (format!("{}-new", s.namespace), crd(&s.namespace, "Seed", json!({})));
     let seed =
         instance(&kind, "seed", json!({})).with(EVENTS, "pre-install").with("/metadata/namespace", &*new);
     let objects = [settings("red").with("/metadata/namespace", &*new), seed, kind, namespace(&new)];
@@ -131,7 +131,7 @@ fn a_chart_that_joins_a_config_is_installed_while_the_rest_is_upgraded() {
 }
 
 #[test]
-fn a_collection_is_a_change_and_a_dropped_hook_is_collected() {
+fn garbage_collection_is_a_change_and_a_dropped_hook_is_collected() {
     let jobs = Jobs::start(&Scenario::new());
     let (s, migrate) = (collecting(&jobs.scenario), hook("migrate", "pre-upgrade"));
     s.update([&migrate, &settings("red"), &config_map("old")]).succeeds();
@@ -143,7 +143,7 @@ fn a_collection_is_a_change_and_a_dropped_hook_is_collected() {
 }
 
 #[test]
-fn a_strangers_object_is_never_deleted_to_make_room() {
+fn someone_elses_object_is_never_deleted_to_make_room() {
     let s = Scenario::new();
     s.create(&job("migrate"));
     s.without_writing(|| s.update([hook("migrate", "pre-install"), settings("red")]))
@@ -163,19 +163,19 @@ fn a_claim_that_is_a_hook_keeps_its_data() {
 #[test]
 fn a_namespace_that_is_a_hook_is_never_made_afresh() {
     let s = Scenario::new().with_flags(&["--allow-data-loss"]);
-    let home = namespace(&format!("{}-home", s.namespace)).with(EVENTS, "pre-install,pre-upgrade");
-    s.update([&home, &settings("red")]).succeeds();
-    s.update([&home, &settings("blue")]).succeeds();
-    assert!(!is_deleted(&s, &home));
+    let own_namespace = namespace(&format!("{}-home", s.namespace)).with(EVENTS, "pre-install,pre-upgrade");
+    s.update([&own_namespace, &settings("red")]).succeeds();
+    s.update([&own_namespace, &settings("blue")]).succeeds();
+    assert!(!is_deleted(&s, &own_namespace));
 }
 
 #[test]
 fn deleting_a_part_runs_no_delete_hook() {
-    let (s, farewell) = (Scenario::new(), config_map("farewell").with(EVENTS, "pre-delete"));
-    s.deploy([&farewell, &settings("red"), &service("web")]);
+    let (s, pre_delete) = (Scenario::new(), config_map("farewell").with(EVENTS, "pre-delete"));
+    s.deploy([&pre_delete, &settings("red"), &service("web")]);
     s.run(&["delete", "app.jsonnet", "--target", "configmap/.*"]).warns_of(&["farewell", "don't run"]);
     assert_eq!(
-        [farewell, settings(""), service("web")].map(|object| s.exists(&object)),
+        [pre_delete, settings(""), service("web")].map(|object| s.exists(&object)),
         [false, false, true]
     );
 }
@@ -210,7 +210,7 @@ fn a_hook_that_will_not_run_is_warned_of(
 #[rstest]
 #[case::event(hook("odd", "pre-instal"), "did you mean `pre-install`")]
 #[case::weight(hook("odd", "pre-install").with(WEIGHT, "first"), "whole number")]
-fn a_slip_in_a_hook_stops_the_run(#[case] hook: Value, #[case] cause: &str) {
+fn a_mistake_in_a_hook_stops_the_run(#[case] hook: Value, #[case] cause: &str) {
     let s = Scenario::new();
     s.without_writing(|| s.update([hook, settings("red")])).fails_with(&[cause]);
 }

@@ -3,7 +3,7 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::harness::faults::{Fate, Proxy};
+use crate::harness::faults::{Effect, Proxy};
 use crate::harness::gc::collecting;
 use crate::harness::jobs::{DELETE_POLICY, EVENTS, Jobs, hook};
 use crate::harness::objects::*;
@@ -25,10 +25,10 @@ fn colour(s: &Scenario) -> Value {
 #[case("post-install", Some("blue"), "post-install")]
 #[case("pre-upgrade", Some("red"), "pre-upgrade post-upgrade")]
 #[case("post-upgrade", Some("blue"), "post-upgrade")]
-fn a_failed_hook_stops_the_run_and_is_owed(
+fn a_failed_hook_stops_the_run_and_stays_pending(
     #[case] failing: &str,
     #[case] left: Option<&str>,
-    #[case] owed: &str,
+    #[case] pending: &str,
     #[values(false, true)] is_tagged: bool,
 ) {
     let jobs = Jobs::start(&Scenario::new());
@@ -43,7 +43,7 @@ fn a_failed_hook_stops_the_run_and_is_owed(
     s.as_viewer().diff(app("blue")).differs();
     s.update(app("blue")).succeeds();
 
-    assert_eq!(jobs.runs(), owed);
+    assert_eq!(jobs.runs(), pending);
     s.assert_settled(app("blue"));
 }
 
@@ -71,7 +71,7 @@ fn a_hook_that_is_cut_short_runs_again_under_any_name(#[values("KILL", "INT", "t
 }
 
 #[test]
-fn a_failed_pre_hook_is_owed_though_a_post_hook_was_already() {
+fn a_failed_pre_hook_is_pending_though_a_post_hook_was_already() {
     let jobs = Jobs::start(&Scenario::new());
     jobs.scenario.update(app("red")).succeeds();
     for (failing, colour) in [("post-upgrade", "blue"), ("pre-upgrade", "green")] {
@@ -84,7 +84,7 @@ fn a_failed_pre_hook_is_owed_though_a_post_hook_was_already() {
 }
 
 #[test]
-fn a_failed_hook_is_still_owed_under_another_event() {
+fn a_failed_hook_is_still_pending_under_another_event() {
     let jobs = Jobs::start(&Scenario::new());
     let app = |event, colour| [hook("migrate", event), config_map("settings").with("/data/colour", colour)];
     jobs.scenario.update(app("post-upgrade", "red")).succeeds();
@@ -112,7 +112,7 @@ fn a_rollback_undoes_the_change_whose_hook_failed() {
 }
 
 #[test]
-fn a_failed_pre_delete_hook_keeps_the_app_and_a_failed_post_delete_hook_is_owed() {
+fn a_failed_pre_delete_hook_keeps_the_app_and_a_failed_post_delete_hook_stays_pending() {
     let jobs = Jobs::start(&Scenario::new());
     let s = &jobs.scenario;
     let backup = hook("backup", "pre-delete").with(DELETE_POLICY, "hook-failed");
@@ -138,7 +138,7 @@ fn a_job_that_is_deleted_as_it_ends_has_still_succeeded() {
             direct.set_status(&job("migrate"), job_complete());
             direct.send("DELETE", &job("migrate"), "?propagationPolicy=Background", None);
         }
-        Fate::Pass
+        Effect::Pass
     });
     proxy.before(&s).update([migrate, config_map("settings")]).succeeds();
     assert_eq!(colour(&s), "red");
@@ -151,7 +151,7 @@ fn a_lost_reply_does_not_run_a_hook_twice() {
         let is_first = call.body.contains("seed-")
             && call.is_write()
             && posts.fetch_add(1, std::sync::atomic::Ordering::Relaxed) == 0;
-        if is_first { Fate::ResetAfter } else { Fate::Pass }
+        if is_first { Effect::ResetAfter } else { Effect::Pass }
     });
     let seed = secret("").with("/metadata/generateName", "seed-").with(EVENTS, "pre-install");
     proxy.before(&s).update([seed, config_map("settings")]).succeeds();

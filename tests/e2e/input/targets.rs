@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::harness::gc::tagged_scenario;
-use crate::harness::objects::{config_map, definition, instance, service};
+use crate::harness::objects::{config_map, crd, instance, service};
 use crate::harness::reports::reported;
 use crate::harness::{Edit, Scenario};
 
@@ -56,7 +56,7 @@ fn a_target_must_be_valid_and_match() {
 fn a_kind_may_be_spelt_as_the_server_or_the_config_spells_it() {
     let s = tagged_scenario();
     let names = json!({"plural": "geese", "shortNames": [s.namespace]});
-    let kind = definition(&s.namespace, "Goose", json!({})).with_fields("/spec/names", names);
+    let kind = crd(&s.namespace, "Goose", json!({})).with_fields("/spec/names", names);
     let kind = kind.with("/metadata/name", format!("geese.{}", kind.text("/spec/group")));
     let goose = instance(&kind, "web", json!({}));
     let file = s.sandbox.config([&kind, &goose]);

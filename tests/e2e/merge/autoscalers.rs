@@ -96,7 +96,7 @@ fn a_saved_plan_that_collects_the_autoscaler_puts_the_count_back() {
 }
 
 #[test]
-fn an_autoscaler_that_collection_spares_keeps_its_count() {
+fn an_autoscaler_that_garbage_collection_spares_keeps_its_count() {
     let s = Scenario::new();
     let s = s.with_flags(&["--gc-tag", &s.namespace]);
     s.deploy([web(2), autoscaler().with("/metadata/annotations/helm.sh~1resource-policy", "keep")]);

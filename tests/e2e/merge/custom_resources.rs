@@ -10,7 +10,7 @@ fn free_form() -> Value {
 }
 
 #[test]
-fn lists_merge_as_the_definition_says() {
+fn lists_merge_as_the_crd_says() {
     let scenario = Scenario::new();
     let peer = json!({
         "type": "object",
@@ -27,7 +27,7 @@ fn lists_merge_as_the_definition_says() {
         "zones": {"type": "array", "items": {"type": "string"}, "x-kubernetes-list-type": "set"},
         "steps": {"type": "array", "items": {"type": "string"}},
     });
-    let pools = definition(&scenario.namespace, "Pool", json!({"properties": properties}));
+    let pools = crd(&scenario.namespace, "Pool", json!({"properties": properties}));
     let pool = |spec| instance(&pools, "main", spec);
     scenario.deploy([&pools]);
 
@@ -48,7 +48,7 @@ fn lists_merge_as_the_definition_says() {
 #[test]
 fn without_a_schema_maps_merge_and_empty_values_and_big_integers_survive() {
     let scenario = Scenario::new();
-    let notes = definition(&scenario.namespace, "Note", free_form());
+    let notes = crd(&scenario.namespace, "Note", free_form());
     let note = instance(&notes, "main", json!({"style": {"font": "serif", "size": 9}, "pages": [1, 2, 3]}));
     scenario.deploy([&notes, &note]);
     // A double cannot hold this.
@@ -60,14 +60,14 @@ fn without_a_schema_maps_merge_and_empty_values_and_big_integers_survive() {
 }
 
 #[test]
-fn a_field_added_to_a_definition_can_be_used_in_the_same_run() {
+fn a_field_added_to_a_crd_can_be_used_in_the_same_run() {
     let scenario = Scenario::new();
     let (mut schema, mut spec) = (json!({}), json!({}));
     // The server applies the old schema for a moment, so only some rounds meet it.
     for field in ["first", "second", "third", "fourth", "fifth"] {
         schema = schema.with(&format!("/properties/{field}/type"), "string");
         spec[field] = json!("set");
-        let queues = definition(&scenario.namespace, "Queue", schema.clone());
+        let queues = crd(&scenario.namespace, "Queue", schema.clone());
         let queue = instance(&queues, "main", spec.clone());
         scenario.deploy([&queue, &queues]);
         assert_eq!(scenario.field(&queue, "/spec"), spec);
@@ -75,19 +75,19 @@ fn a_field_added_to_a_definition_can_be_used_in_the_same_run() {
 }
 
 #[test]
-fn a_definition_in_the_config_gives_its_kind_a_scope() {
+fn a_crd_in_the_config_gives_its_kind_a_scope() {
     let scenario = Scenario::new();
-    let regions = definition(&scenario.namespace, "Region", free_form()).with("/spec/scope", "Cluster");
+    let regions = crd(&scenario.namespace, "Region", free_form()).with("/spec/scope", "Cluster");
     let region = instance(&regions, "north", json!({"active": true}));
     scenario.deploy([&region, &regions]);
     assert_eq!(scenario.field(&region, "/metadata/namespace"), Value::Null);
 }
 
 #[test]
-fn a_definition_in_the_config_validates_its_instances_before_it_exists() {
+fn a_crd_in_the_config_validates_its_instances_before_it_exists() {
     let scenario = Scenario::new();
     let schema = json!({"properties": {"capacity": {"type": "integer"}}});
-    let queues = definition(&scenario.namespace, "Queue", schema);
+    let queues = crd(&scenario.namespace, "Queue", schema);
     let queue = instance(&queues, "orders", json!({"capasity": 5}));
     let outcome = scenario.without_writing(|| scenario.update([&queues, &queue]));
     outcome.fails_with(&["orders", "capasity", "did you mean", "capacity"]);

@@ -45,7 +45,7 @@ fn database() -> Value {
 #[case(object("batch/v1", "CronJob", "x").with("/spec", json!({"schedule": "@daily", "jobTemplate": {"spec": job("x")["spec"]}})))]
 #[case(object("networking.k8s.io/v1", "NetworkPolicy", "x").with("/spec", json!({"podSelector": {}, "egress": [{"ports": [{"port": 1}]}]})))]
 #[case(webhook("Mutating", "defaults"))]
-fn dropping_the_servers_own_defaults_changes_only_the_record(#[case] plain: Value) {
+fn dropping_the_servers_own_defaults_changes_only_the_last_applied_annotation(#[case] plain: Value) {
     let scenario = Scenario::new();
     scenario.update([&plain]).succeeds();
     let body = if plain["spec"].is_null() { "/webhooks" } else { "/spec" };
@@ -100,7 +100,7 @@ fn a_custom_atomic_map_keeps_its_defaults_and_no_one_elses_fields() {
     let scenario = Scenario::new();
     let fields = json!({"name": {"type": "string"}, "extra": {"type": "string"}, "kind": {"type": "string", "default": "A"}});
     let target = json!({"type": "object", "x-kubernetes-map-type": "atomic", "properties": fields});
-    let pools = definition(&scenario.namespace, "Pool", json!({"properties": {"target": target}}));
+    let pools = crd(&scenario.namespace, "Pool", json!({"properties": {"target": target}}));
     let pool = instance(&pools, "main", json!({"target": {"name": "a"}}));
     scenario.deploy([&pools, &pool]);
     scenario.set(&pool, "/spec/target/extra", "theirs");

@@ -25,7 +25,7 @@ fn pools(scenario: &Scenario) -> Value {
         "limit": {"type": "integer", "nullable": true, "default": 5},
         "steps": {"type": "array", "items": entry, "x-kubernetes-preserve-unknown-fields": true},
     });
-    definition(&scenario.namespace, "Pool", json!({"properties": properties}))
+    crd(&scenario.namespace, "Pool", json!({"properties": properties}))
 }
 
 fn families(pools: &Value) -> [Family; 5] {

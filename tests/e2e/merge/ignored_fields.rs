@@ -3,7 +3,7 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::harness::last_applied::{RECORD, record_of};
+use crate::harness::last_applied::{LAST_APPLIED, last_applied_of};
 use crate::harness::objects::*;
 use crate::harness::{Edit, Scenario};
 
@@ -40,7 +40,7 @@ fn other_fields_still_drift() {
 }
 
 #[test]
-fn a_secret_follows_its_config_though_its_record_holds_no_value() {
+fn a_secret_follows_its_config_though_its_last_applied_annotation_holds_no_value() {
     let scenario = Scenario::new();
     let login = |word: &str| secret("x").with("/stringData/word", word).with(IGNORE_DRIFT, "stringData.word");
     scenario.deploy([login("first")]);
@@ -51,19 +51,19 @@ fn a_secret_follows_its_config_though_its_record_holds_no_value() {
 
     let live = scenario.live(&login(""));
     assert_eq!(live["data"]["word"], base64("second"));
-    assert!(!record_of(&live).to_string().contains(&base64("second")));
+    assert!(!last_applied_of(&live).to_string().contains(&base64("second")));
 }
 
 #[test]
-fn the_stored_sample_of_a_record_with_digests_still_tells_a_change_from_drift() {
+fn the_stored_sample_of_an_annotation_with_digests_still_distinguishes_a_change_from_drift() {
     let scenario = Scenario::new();
     let login = |word: &str| {
         let login = secret("x").with("/metadata/namespace", "digests");
         login.with("/stringData/word", word).with(IGNORE_DRIFT, "stringData.word")
     };
     scenario.create(&namespace("digests"));
-    let record = include_str!("../../../testdata/record-v1-digests.txt").trim();
-    scenario.create(&login("rotated").with(RECORD, record));
+    let annotation = include_str!("../../../testdata/record-v1-digests.txt").trim();
+    scenario.create(&login("rotated").with(LAST_APPLIED, annotation));
 
     scenario.assert_settled([login("first")]);
     scenario.diff([login("second")]).differs();
@@ -114,7 +114,7 @@ fn a_recreation_keeps_a_create_only_value() {
 }
 
 #[rstest]
-fn a_faulty_path_is_named(#[values(IGNORE_DRIFT, CREATE_ONLY)] annotation: &str) {
+fn an_invalid_path_is_named(#[values(IGNORE_DRIFT, CREATE_ONLY)] annotation: &str) {
     let (scenario, web) =
         (Scenario::new(), |path: &str| -> Value { deployment("web").with(annotation, path) });
     scenario
@@ -133,13 +133,13 @@ fn role(resources: &[&str]) -> Value {
 
 #[rstest]
 fn one_entrys_live_value_never_goes_into_another(#[values(IGNORE_DRIFT, CREATE_ONLY)] annotation: &str) {
-    let (scenario, reserving) =
+    let (scenario, ignoring) =
         (Scenario::new(), |resources| role(resources).with(annotation, "rules[*].verbs"));
-    scenario.deploy([reserving(&["pods"])]);
+    scenario.deploy([ignoring(&["pods"])]);
     scenario.set(&role(&[]), "/rules/0/verbs", json!(["*"]));
-    scenario.assert_settled([reserving(&["pods"])]);
+    scenario.assert_settled([ignoring(&["pods"])]);
 
-    scenario.deploy([reserving(&["secrets", "pods"])]);
+    scenario.deploy([ignoring(&["secrets", "pods"])]);
 
     assert_eq!(scenario.field(&role(&[]), "/rules/0/verbs"), json!(["get"]));
 }
@@ -161,11 +161,11 @@ fn an_entry_of_a_list_without_keys_is_followed_by_its_name() {
 
 #[test]
 fn a_field_that_is_no_longer_ignored_is_put_back() {
-    let (scenario, reserving) =
+    let (scenario, ignoring) =
         (Scenario::new(), |resources| role(resources).with(IGNORE_DRIFT, "rules[*].verbs"));
-    scenario.deploy([reserving(&["pods"])]);
+    scenario.deploy([ignoring(&["pods"])]);
     scenario.set(&role(&[]), "/rules/0/verbs", json!(["*"]));
-    scenario.deploy([reserving(&["pods", "services"])]);
+    scenario.deploy([ignoring(&["pods", "services"])]);
 
     scenario.deploy([role(&["pods", "services"])]);
 

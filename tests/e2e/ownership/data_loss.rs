@@ -14,7 +14,7 @@ fn owned_by(s: &Scenario, object: Value, owner: &Value) -> Value {
 }
 
 fn databases(s: &Scenario, fields: Value) -> Value {
-    definition(&s.namespace, "Database", json!({"properties": fields}))
+    crd(&s.namespace, "Database", json!({"properties": fields}))
 }
 
 #[rstest]

@@ -1,4 +1,4 @@
-//! `delete FILE` follows the rules of collection.
+//! `delete FILE` follows the rules of garbage collection.
 
 use rstest::rstest;
 

@@ -1,4 +1,4 @@
-//! Collection refuses what has our tag and comes from another origin or namespace.
+//! Garbage collection refuses what has our tag and comes from another origin or namespace.
 
 use rstest::rstest;
 use serde_json::json;

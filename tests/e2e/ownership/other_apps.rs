@@ -4,7 +4,7 @@ use rstest::rstest;
 use serde_json::json;
 
 use super::*;
-use crate::harness::faults::{Fate, Proxy};
+use crate::harness::faults::{Effect, Proxy};
 use crate::harness::programs::program;
 use crate::harness::tools::tool;
 
@@ -36,7 +36,7 @@ fn an_object_that_another_app_creates_first_is_not_overwritten() {
         if call.method == "POST" {
             run(&other, "update theirs.json --gc-tag NS-theirs").succeeds();
         }
-        Fate::Pass
+        Effect::Pass
     });
 
     proxy
@@ -102,7 +102,7 @@ fn the_last_tools_container_does_not_go_on_beside_ours(#[case] verb: &str, #[cas
 }
 
 #[test]
-fn collection_spares_what_another_run_has_written_since() {
+fn garbage_collection_spares_what_another_run_has_written_since() {
     let s = Scenario::new();
     let old = [config_map("old"), secret("old").with("/stringData/word", "one")];
     s.with_flags(&["--gc-tag", &s.namespace]).deploy(old.iter().chain([&config_map("kept")]));
@@ -114,7 +114,7 @@ fn collection_spares_what_another_run_has_written_since() {
             first_deletion
                 .call_once(|| _ = run(&other, "update newer.json --gc-tag NS --skip-gc").succeeds());
         }
-        Fate::Pass
+        Effect::Pass
     });
 
     let update = proxy.before(&s).with_flags(&["--gc-tag", &s.namespace]).update([config_map("kept")]);
@@ -135,7 +135,11 @@ fn a_rollback_write_whose_reply_is_lost_is_reported(#[case] method: &'static str
         if call.is_write() && call.uri.contains("deployments") {
             has_failed.store(true, SeqCst);
         }
-        if call.method == method && has_failed.swap(false, SeqCst) { Fate::ResetAfter } else { Fate::Pass }
+        if call.method == method && has_failed.swap(false, SeqCst) {
+            Effect::ResetAfter
+        } else {
+            Effect::Pass
+        }
     });
     let objects = [
         config_map("old").with("/data/colour", "blue"),

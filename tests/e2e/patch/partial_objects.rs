@@ -3,7 +3,7 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::harness::last_applied::RECORD;
+use crate::harness::last_applied::LAST_APPLIED;
 use crate::harness::objects::*;
 use crate::harness::{Edit, Outcome, Scenario};
 
@@ -15,7 +15,7 @@ fn patch(scenario: &Scenario, target: &str, fragment: &str) -> Outcome {
 #[case("deployment/web", "delta.yaml", "---\n")]
 #[case("deploy/web", "delta.json", "")]
 #[case("deployments.apps/web", "delta.jsonnet", "local unused = 1; ")]
-fn patch_merges_by_the_schema_and_leaves_the_record(
+fn patch_merges_by_the_schema_and_leaves_the_last_applied_annotation(
     #[case] target: &str,
     #[case] file: &str,
     #[case] preamble: &str,
@@ -23,7 +23,7 @@ fn patch_merges_by_the_schema_and_leaves_the_record(
     let fragment = json!({}).with(CONTAINERS, json!([{"name": "server", "env": env("B=b")}]));
     let (scenario, web) = (Scenario::new(), deployment("web").with(ENV, env("A=1")));
     scenario.update([&web]).succeeds();
-    let record = scenario.field(&web, RECORD);
+    let annotation = scenario.field(&web, LAST_APPLIED);
     let args = ["patch", target, "-f", scenario.sandbox.file(file, format!("{preamble}{fragment}"))];
 
     assert_eq!(
@@ -32,7 +32,10 @@ fn patch_merges_by_the_schema_and_leaves_the_record(
     );
 
     scenario.without_writing(|| scenario.run(&args)).is_silent();
-    assert_eq!([RECORD, IMAGE].map(|field| scenario.field(&web, field)), [record, "server:1".into()]);
+    assert_eq!(
+        [LAST_APPLIED, IMAGE].map(|field| scenario.field(&web, field)),
+        [annotation, "server:1".into()]
+    );
     scenario.deploy([web.with(ENV, env("A=2"))]);
     let mut variables = scenario.field(&web, ENV);
     variables.as_array_mut().unwrap().sort_by_key(Value::to_string);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::harness::environments::environment;
 use crate::harness::jobs::EVENTS;
-use crate::harness::objects::{WAVE, config_map, definition, instance, namespace, object};
+use crate::harness::objects::{WAVE, config_map, crd, instance, namespace, object};
 use crate::harness::programs::{commit, program, words};
 use crate::harness::{ControlPlane, Edit, Outcome, Scenario, eventually};
 
@@ -105,7 +105,7 @@ pub fn coloured(name: &str, colour: &str) -> Value {
 
 /// A CRD whose kind has one field, the integer `spec.size`.
 pub fn parcel_crd() -> Value {
-    definition(NS, "Parcel", json!({"properties": {"size": {"type": "integer"}}}))
+    crd(NS, "Parcel", json!({"properties": {"size": {"type": "integer"}}}))
 }
 
 pub fn parcel(spec: Value) -> Value {

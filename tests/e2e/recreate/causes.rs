@@ -1,9 +1,9 @@
-//! Which refusals `--force` takes for immutability, and which replacements it takes for valid.
+//! Which rejections `--force` takes for immutability, and which replacements it takes for valid.
 
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::harness::faults::{Fate, Proxy};
+use crate::harness::faults::{Effect, Proxy};
 use crate::harness::objects::*;
 use crate::harness::{ControlPlane, Edit, Sandbox, Scenario, eventually, minor_version};
 
@@ -66,7 +66,7 @@ fn a_denial_counts_only_if_it_calls_a_changed_field_immutable(
 fn a_transition_rule_is_immutability(#[case] rule: Value, #[case] is_recreated: bool) {
     let scenario = forcing();
     let size = json!({"type": "integer", "x-kubernetes-validations": [rule]});
-    let pools = definition(&scenario.namespace, "Pool", json!({"properties": {"size": size}}));
+    let pools = crd(&scenario.namespace, "Pool", json!({"properties": {"size": size}}));
     let pool = |size: u8| instance(&pools, "main", json!({"size": size}));
     scenario.update([&pools, &pool(2)]).succeeds();
 
@@ -91,7 +91,7 @@ fn a_quota_may_be_full(#[case] used: &str, #[case] is_recreated: bool) {
         if call.is_write() && call.method == "DELETE" {
             controller.set_status(&quota, json!({"used": amount("0")}));
         }
-        Fate::Pass
+        Effect::Pass
     });
 
     let outcome = proxy.before(&scenario).update([job("migrate").with(IMAGE, "server:2")]);

@@ -3,7 +3,7 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::harness::faults::{Fate, Proxy};
+use crate::harness::faults::{Effect, Proxy};
 use crate::harness::gc::is_deleted;
 use crate::harness::objects::*;
 use crate::harness::{Edit, Running, Scenario, eventually};
@@ -147,7 +147,7 @@ fn a_deletion_is_reported_when_the_replacement_then_fails() {
     scenario.update([job("migrate")]).succeeds();
     let proxy =
         Proxy::start(
-            |call| if call.is_write() && call.method == "POST" { Fate::Fail(403) } else { Fate::Pass },
+            |call| if call.is_write() && call.method == "POST" { Effect::Fail(403) } else { Effect::Pass },
         );
 
     proxy.before(&scenario).update([&changed]).fails_with(&["Deleting jobs", "no replacement yet"]);

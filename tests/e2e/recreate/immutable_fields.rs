@@ -1,4 +1,4 @@
-//! `diff` tells of changes to immutable fields, and the table of those fields is held against the server.
+//! `diff` reports changes to immutable fields, and the table of those fields is checked against the server.
 
 use rstest::rstest;
 use serde_json::{Value, json};
@@ -207,9 +207,9 @@ fn a_viewer_is_told_of_just_the_changes_that_the_server_refuses(
 
     let is_about = |line: &str, name: &str| line.split([' ', '.', ':']).any(|word| word == name);
     let wrong = changes.iter().filter(|(name, _)| {
-        let is_foreseen =
+        let is_predicted =
             preview.stdout.lines().any(|line| is_about(line, name) && line.contains("immutable"));
-        is_foreseen
+        is_predicted
             != verdict.exits(1).stderr.lines().any(|line| line.starts_with("error:") && is_about(line, name))
     });
     assert_eq!(Vec::from_iter(wrong), Vec::<&(String, String)>::new(), "{preview}\n{verdict}");
@@ -218,9 +218,9 @@ fn a_viewer_is_told_of_just_the_changes_that_the_server_refuses(
 #[rstest]
 #[case::on_the_field(json!({"properties": {"zone": {"type": "string", "x-kubernetes-validations": [{"rule": "self == oldSelf"}]}}}))]
 #[case::on_its_parent(json!({"properties": {"zone": {"type": "string"}}, "x-kubernetes-validations": [{"rule": "self.zone == oldSelf.zone"}]}))]
-fn a_viewer_is_told_of_a_rule_that_fixes_a_field(#[case] spec: Value) {
+fn a_viewer_is_told_of_a_rule_that_makes_a_field_immutable(#[case] spec: Value) {
     let scenario = Scenario::new();
-    let pools = definition(&scenario.namespace, "Pool", spec.with("/properties/size/type", "integer"));
+    let pools = crd(&scenario.namespace, "Pool", spec.with("/properties/size/type", "integer"));
     let pool = instance(&pools, "main", json!({"zone": "north"}));
     scenario.update([&pools, &pool]).succeeds();
     let viewer = scenario.as_viewer().with_flags(&["--preflight"]);
@@ -230,7 +230,7 @@ fn a_viewer_is_told_of_a_rule_that_fixes_a_field(#[case] spec: Value) {
 }
 
 #[test]
-fn a_foreseen_refusal_is_in_every_report_and_stops_update_before_its_first_write() {
+fn an_immutable_change_is_in_every_report_and_stops_update_before_its_first_write() {
     let scenario = Scenario::new();
     scenario.update([config_map("settings"), job("migrate")]).succeeds();
     let next = [config_map("settings").with("/data/colour", "blue"), job("migrate").with(IMAGE, "server:2")];
@@ -282,7 +282,7 @@ fn a_rule_that_comes_or_goes_in_the_same_run_counts_as_it_will_be(#[values(false
     let pools = |is_fixed: bool| {
         let rules =
             if is_fixed { json!([{"rule": "self == oldSelf", "message": "immutable"}]) } else { json!([]) };
-        definition(
+        crd(
             &scenario.namespace,
             "Pool",
             json!({"properties": {"zone": {"type": "string", "x-kubernetes-validations": rules}}}),

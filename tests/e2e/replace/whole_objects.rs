@@ -11,7 +11,7 @@ fn replace(scenario: &Scenario, object: &Value) -> Outcome {
 }
 
 #[test]
-fn replace_drops_foreign_fields_and_writes_the_record() {
+fn replace_drops_foreign_fields_and_writes_the_last_applied_annotation() {
     let (scenario, settings) = (Scenario::new(), config_map("settings"));
     scenario.create(&settings.with("/data/theirs", "1").with("/metadata/labels/theirs", "1"));
     let uid = scenario.field(&settings, UID);

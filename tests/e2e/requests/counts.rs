@@ -44,7 +44,7 @@ fn an_unchanged_run_counts_and_lists_each_kind_once() {
 #[rstest]
 #[case::everywhere(&[], 2)]
 #[case::in_one_namespace(&["--gc-all-namespaces=false"], 1)]
-fn collection_lists_nothing_twice_and_misses_nothing(#[case] flags: &[&str], #[case] lists: usize) {
+fn garbage_collection_lists_nothing_twice_and_misses_nothing(#[case] flags: &[&str], #[case] lists: usize) {
     let scenario = Scenario::new();
     let (tag, elsewhere) = (&scenario.namespace, format!("{}-other", scenario.namespace));
     scenario.create(&object("v1", "Namespace", &elsewhere));

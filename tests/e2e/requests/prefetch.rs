@@ -3,25 +3,24 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::harness::objects::{config_map, definition, instance, namespace};
+use crate::harness::objects::{config_map, crd, instance, namespace};
 use crate::harness::{Edit, Scenario};
 
 /// A kind that no other test has, so that the whole cluster's are known.
 struct Widgets {
     scenario: Scenario,
-    definition: Value,
+    crd: Value,
     namespaces: [String; 3],
 }
 
 impl Widgets {
     fn new() -> Self {
         let scenario = Scenario::new();
-        let definition =
-            definition(&scenario.namespace, "Widget", json!({"properties": {"size": {"type": "integer"}}}));
+        let crd = crd(&scenario.namespace, "Widget", json!({"properties": {"size": {"type": "integer"}}}));
         let namespaces = ["a", "b", "c"].map(|suffix| format!("{}-{suffix}", scenario.namespace));
-        let foundations = namespaces.iter().map(|name| namespace(name)).chain([definition.clone()]);
+        let foundations = namespaces.iter().map(|name| namespace(name)).chain([crd.clone()]);
         scenario.update(foundations).succeeds();
-        Self { scenario, definition, namespaces }
+        Self { scenario, crd, namespaces }
     }
 
     /// Each name is in the first two namespaces.
@@ -30,7 +29,7 @@ impl Widgets {
     }
 
     fn one(&self, namespace: usize, name: &str) -> Value {
-        instance(&self.definition, name, json!({"size": 1}))
+        instance(&self.crd, name, json!({"size": 1}))
             .with("/metadata/namespace", &*self.namespaces[namespace])
     }
 

@@ -7,7 +7,7 @@ use rstest::rstest;
 use serde_json::{Value, json};
 
 use crate::harness::gc::tagged_scenario;
-use crate::harness::last_applied::RECORD;
+use crate::harness::last_applied::LAST_APPLIED;
 use crate::harness::objects::*;
 use crate::harness::reports::reported;
 use crate::harness::secrets::{PASSWORD, assert_no_password, login};
@@ -113,7 +113,7 @@ fn the_cluster_is_told_by_uid_or_else_by_address() {
 fn a_plan_can_define_a_kind_and_recreate() {
     let s = Scenario::new();
     s.update([job("migrate")]).succeeds();
-    let kind = definition(&s.namespace, "Widget", json!({"properties": {"size": {"type": "integer"}}}));
+    let kind = crd(&s.namespace, "Widget", json!({"properties": {"size": {"type": "integer"}}}));
     let objects = [instance(&kind, "one", json!({"size": 1})), kind, job("migrate").with(IMAGE, "server:2")];
     save(&s.with_flags(&["--force"]), &objects);
     apply(&s).succeeds();
@@ -177,10 +177,10 @@ fn the_stored_sample_still_applies() {
     let text = fs::read_to_string(project_file("testdata/plan-v1.json")).unwrap();
     let sample: Value = text.parse().unwrap();
     let [new, settings, secret, web] = [0, 1, 2, 3].map(|index| sample["objects"][index]["config"].clone());
-    // Its deletion's record names the namespace `default`, so this test alone works there.
+    // Its deletion's last-applied annotation names the namespace `default`, so this test alone works there.
     let old = new.with("/metadata/name", "old");
     s.update([&settings, &secret, &web.with(IMAGE, "example.test/web:1")]).succeeds();
-    s.create(&old.with(RECORD, sample["deletions"][0]["record"].clone()));
+    s.create(&old.with(LAST_APPLIED, sample["deletions"][0]["record"].clone()));
     s.set(&web, "/spec/replicas", 5);
     s.sandbox.file("app.plan", text);
     edit_plan(&s, "/cluster/uid", s.field(&namespace("kube-system"), "/metadata/uid"));
@@ -203,7 +203,7 @@ fn a_second_plan_is_wrong_usage() {
 #[test]
 fn an_object_that_moves_to_a_new_version_is_an_update_and_its_plan_applies() {
     let s = Scenario::new();
-    let old = definition(&s.namespace, "Pool", json!({"x-kubernetes-preserve-unknown-fields": true}));
+    let old = crd(&s.namespace, "Pool", json!({"x-kubernetes-preserve-unknown-fields": true}));
     let pool = instance(&old, "main", json!({"size": 1, "dropped": 1}));
     s.update([&old, &pool]).succeeds();
     let v1 = &old["spec"]["versions"][0];

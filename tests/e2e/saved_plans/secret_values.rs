@@ -4,7 +4,7 @@ use rstest::rstest;
 use serde_json::{Value, json};
 
 use crate::harness::jobs::EVENTS;
-use crate::harness::last_applied::RECORD;
+use crate::harness::last_applied::LAST_APPLIED;
 use crate::harness::objects::*;
 use crate::harness::sops::{run, shows_no_value, spread};
 use crate::harness::{Edit, Outcome, Scenario};
@@ -111,16 +111,16 @@ fn a_decrypted_value_that_stays_is_left_out_and_stays_masked() {
 }
 
 #[test]
-fn a_deletion_has_no_record_of_a_decrypted_value() {
+fn a_deletion_has_no_last_applied_annotation_with_a_decrypted_value() {
     let s = Scenario::new();
     let s = s.with_flags(&["--gc-tag", &s.namespace]);
     spread(&s.sandbox, "hunter-one");
     run(&s, "update app.jsonnet").succeeds();
-    let record = s.field(&config_map("settings"), RECORD);
+    let annotation = s.field(&config_map("settings"), LAST_APPLIED);
 
     save(&s, &[config_map("other")]);
 
     let plan = s.sandbox.read("app.plan");
-    assert!(!plan.contains(record.as_str().unwrap()) && !plan.contains("recordDigest"), "{plan}");
+    assert!(!plan.contains(annotation.as_str().unwrap()) && !plan.contains("recordDigest"), "{plan}");
     assert_eq!(apply(&s).succeeds().changes().len(), 3);
 }

@@ -12,7 +12,7 @@ use crate::harness::{Edit, Sandbox, Scenario, minor_version, project_file};
 fn a_snapshot_stands_in_for_its_cluster(#[values("admin", "nobody")] user: &str) {
     let s = Scenario::new();
     let size = json!({"type": "integer", "description": "prose", "x-kubernetes-validations": [{"rule": "self > 0"}]});
-    let kind = definition(&s.namespace, "Seed", json!({"properties": {"description": size}}));
+    let kind = crd(&s.namespace, "Seed", json!({"properties": {"description": size}}));
     s.deploy([&kind, &instance(&kind, "a", json!({}))]);
     let (file, own_lines) = ("cluster.schemas", |text: String| {
         Vec::from_iter(

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::last_applied::{KUBECTL_RECORD, as_written_by_kubecfg, record_of};
+use crate::harness::last_applied::{KUBECTL_LAST_APPLIED, as_written_by_kubecfg, last_applied_of};
 use crate::harness::objects::*;
 use crate::harness::{Edit, Scenario};
 
@@ -11,7 +11,7 @@ const NEW: &str = "xyzzy-and-plugh-77";
 
 #[track_caller]
 fn assert_no_leak(text: &str) {
-    // The last is how gzip starts in base64, so it stands for anyone's record.
+    // The last is how gzip starts in base64, so it stands for anyone's last-applied annotation.
     for leak in [OLD, NEW, &base64(OLD)[..12], &base64(NEW)[..12], "H4sI"] {
         assert!(!text.contains(leak), "{leak} is in:\n{text}");
     }
@@ -27,13 +27,13 @@ fn a_key_dropped_from_string_data_leaves_data() {
 }
 
 #[test]
-fn no_diff_log_or_record_holds_a_value() {
+fn no_diff_log_or_last_applied_annotation_holds_a_value() {
     let scenario = Scenario::new().with_flags(&["-vvv"]);
     let old = secret("login").with("/stringData/password", OLD);
     let new = secret("login").with("/data/password", base64(NEW));
     assert_no_leak(&scenario.diff([&old]).differs().text());
     assert_no_leak(&scenario.update([&old]).succeeds().text());
-    assert_no_leak(&record_of(&scenario.live(&old)).to_string());
+    assert_no_leak(&last_applied_of(&scenario.live(&old)).to_string());
 
     let diff = scenario.diff([&new]);
     assert_no_leak(&diff.differs().text());
@@ -45,15 +45,15 @@ fn no_diff_log_or_record_holds_a_value() {
     }
 
     assert_no_leak(&scenario.update([&new]).succeeds().text());
-    assert_no_leak(&record_of(&scenario.live(&new)).to_string());
+    assert_no_leak(&last_applied_of(&scenario.live(&new)).to_string());
     assert_eq!(scenario.field(&new, "/data/password"), base64(NEW));
 }
 
 #[test]
-fn values_in_other_tools_records_are_not_shown() {
+fn values_in_other_tools_last_applied_annotations_are_not_shown() {
     let scenario = Scenario::new();
     let old = secret("login").with("/stringData/password", OLD);
-    scenario.create(&as_written_by_kubecfg(&old).with(KUBECTL_RECORD, old.to_string()));
+    scenario.create(&as_written_by_kubecfg(&old).with(KUBECTL_LAST_APPLIED, old.to_string()));
     let new = secret("login").with("/stringData/passphrase", NEW);
     for strategy in ["merge", "all", "subset", "last-applied"] {
         assert_no_leak(&scenario.with_flags(&["--diff-strategy", strategy]).diff([&new]).differs().text());
@@ -89,7 +89,7 @@ fn a_misplaced_value_is_masked_too() {
         let wrong = secret("login").with(field, NEW);
         assert_no_leak(&scenario.diff([&wrong]).differs().text());
         assert_no_leak(&scenario.update([&wrong]).succeeds().text());
-        assert_no_leak(&record_of(&scenario.live(&wrong)).to_string());
+        assert_no_leak(&last_applied_of(&scenario.live(&wrong)).to_string());
     }
 }
 
@@ -114,9 +114,9 @@ fn no_error_of_a_patch_holds_a_value() {
 fn a_takeover_removes_kubectls_copy_of_the_values() {
     let scenario = Scenario::new();
     let old = secret("login").with("/stringData/password", OLD);
-    scenario.create(&old.with(KUBECTL_RECORD, old.to_string()));
+    scenario.create(&old.with(KUBECTL_LAST_APPLIED, old.to_string()));
 
     scenario.deploy([old.with("/stringData/password", NEW)]);
 
-    assert_eq!(scenario.field(&old, KUBECTL_RECORD), json!(null));
+    assert_eq!(scenario.field(&old, KUBECTL_LAST_APPLIED), json!(null));
 }

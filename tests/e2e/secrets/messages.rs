@@ -18,7 +18,7 @@ fn a_status_does_not_quote_a_secret(#[case] is_configured: bool) {
     let s = Scenario::new();
     let tagged = s.with_flags(&["--gc-tag", &s.namespace]);
     let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    let kind = definition(&s.namespace, "Database", open.clone())
+    let kind = crd(&s.namespace, "Database", open.clone())
         .with("/spec/versions/0/subresources/status", json!({}))
         .with("/spec/versions/0/schema/openAPIV3Schema/properties/status", open);
     let spec = if is_configured { json!({}) } else { json!({"passwordSecretRef": {"name": "login"}}) };
@@ -93,7 +93,7 @@ fn a_stale_plan_shows_no_value_that_only_the_cluster_has() {
 }
 
 #[test]
-fn the_value_that_a_patch_has_replaced_stays_masked_in_the_record() {
+fn the_value_that_a_patch_has_replaced_stays_masked_in_the_last_applied_annotation() {
     let s = Scenario::new();
     let tagged = s.with_flags(&["--gc-tag", &s.namespace]);
     spread(&s.sandbox, "hunter-one");

@@ -46,7 +46,7 @@ fn a_field_with_a_like_name_is_left_alone(
 #[rstest]
 #[case(json!({"spec": {"namespce": "shop"}}), "did you mean `spec.namespace`")]
 #[case(json!({"namespace": "shop"}), "not in force")]
-fn a_slip_in_a_spec_is_refused(#[case] head: Value, #[case] error: &str) {
+fn a_mistake_in_a_spec_is_refused(#[case] head: Value, #[case] error: &str) {
     let sandbox = Sandbox::new();
     environment(&sandbox, "prod", config_map("app"), head.clone());
     sandbox.file("eu/main.jsonnet", inline("eu", head, config_map("app")));
@@ -60,7 +60,7 @@ fn a_slip_in_a_spec_is_refused(#[case] head: Value, #[case] error: &str) {
 #[test]
 fn show_and_export_write_it_into_the_objects_that_need_it() {
     let sandbox = Sandbox::new();
-    let region = definition("shop", "Region", json!({})).with("/spec/scope", "Cluster");
+    let region = crd("shop", "Region", json!({})).with("/spec/scope", "Cluster");
     let objects = json!([
         config_map("a"),
         config_map("b").with("/metadata/namespace", "own"),

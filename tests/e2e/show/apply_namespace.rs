@@ -9,7 +9,7 @@ use crate::harness::{Edit, Scenario};
 #[test]
 fn the_namespace_is_filled_in_where_update_would() {
     let s = Scenario::new();
-    let kind = definition(&s.namespace, "Region", json!({})).with("/spec/scope", "Cluster");
+    let kind = crd(&s.namespace, "Region", json!({})).with("/spec/scope", "Cluster");
     s.deploy([&kind]);
     let own = config_map("b").with("/metadata/namespace", "own");
     let objects = json!([config_map("a"), own, namespace("c"), instance(&kind, "d", json!({}))]);

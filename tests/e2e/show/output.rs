@@ -76,7 +76,7 @@ fn objects_are_reordered_without_a_cluster(#[case] order: &str, #[case] names: &
 #[test]
 fn the_servers_order_asks_the_cluster_about_a_custom_kind() {
     let scenario = Scenario::new();
-    let zones = definition(&scenario.namespace, "Zone", json!({})).with("/spec/scope", "Cluster");
+    let zones = crd(&scenario.namespace, "Zone", json!({})).with("/spec/scope", "Cluster");
     scenario.create(&zones);
     scenario.create(&instance(&zones, "served", json!({})));
     let file = scenario.sandbox.config([config_map("a"), instance(&zones, "z", json!({}))]);

@@ -20,7 +20,7 @@ fn lines(outcome: &Outcome, s: &Scenario) -> Vec<String> {
 }
 
 #[rstest]
-fn it_tells_readiness_and_drift_to_a_user_who_may_only_read(
+fn it_reports_readiness_and_drift_to_a_user_who_may_only_read(
     #[values("--gc-tag TAG", "app.jsonnet")] input: &str,
 ) {
     let s = Scenario::new();
@@ -76,7 +76,7 @@ fn a_secrets_value_that_was_put_back_is_no_drift_if_the_config_is_at_hand() {
 }
 
 #[test]
-fn all_is_well_only_if_every_object_is_there_and_can_be_seen() {
+fn all_is_healthy_only_if_every_object_is_there_and_can_be_seen() {
     let s = Scenario::new();
     s.create(&config_map("foreign"));
     s.sandbox.config([config_map("foreign")]);

@@ -57,7 +57,7 @@ fn a_spec_is_read_however_it_was_saved(#[values("", "\u{feff}")] mark: &str) {
 #[case("", "one JSON object")]
 #[case("{\"spec\": ", "spec.json")]
 #[case("{\"spec\": {\"namespace\": 1}}", "spec.namespace must be a string")]
-fn a_faulty_spec_is_named(#[case] spec: &str, #[case] error: &str) {
+fn an_invalid_spec_is_named(#[case] spec: &str, #[case] error: &str) {
     let sandbox = Sandbox::new();
     environment(&sandbox, "prod", config_map("x"), json!({}));
     sandbox.file("environments/prod/spec.json", spec);
@@ -187,7 +187,7 @@ fn the_context_is_tankas_choice_and_never_the_current_one(
 #[case(json!({"apiServer": null, "contextNames": ["admin"]}), " --server CLOSED", "contradicts")]
 #[case(json!({"namespace": ""}), "", "empty spec.namespace")]
 #[case(json!({}), " -n other", "contradicts the environment's spec.namespace")]
-fn a_cluster_in_doubt_gets_no_request(#[case] spec: Value, #[case] flags: &str, #[case] error: &str) {
+fn an_uncertain_cluster_gets_no_request(#[case] spec: Value, #[case] flags: &str, #[case] error: &str) {
     let (s, closed, url) = (Scenario::new(), ClosedPort::reserve(), ControlPlane::shared().url());
     let fill = |text: &str| text.replace("CLOSED", &closed.url()).replace("SHORT", &url[..url.len() - 1]);
     environment(
@@ -203,7 +203,7 @@ fn a_cluster_in_doubt_gets_no_request(#[case] spec: Value, #[case] flags: &str, 
 }
 
 #[rstest]
-fn after_tankas_apply_only_the_record_changes(
+fn after_tankas_apply_only_the_last_applied_annotation_changes(
     #[values("", " --server-side --field-manager tanka")] strategy: &str,
 ) {
     let s = Scenario::new();

@@ -70,8 +70,8 @@ fn the_label_alone_proves_nothing() {
     let with_label = |name| config_map(name).with(LABEL, label.clone());
     s.create(&with_label("inherited"));
     apply(&s, &with_label("original"), "apply");
-    let record = "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
-    s.create(&with_label("copy").with(record, s.field(&config_map("original"), record)));
+    let annotation = "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
+    s.create(&with_label("copy").with(annotation, s.field(&config_map("original"), annotation)));
     apply(&s, &with_label("others"), "apply --server-side --field-manager argocd-controller");
     apply(&s, &with_label("taken"), "apply --server-side --field-manager tanka");
     s.with_flags(&["--take-tag"]).update([config_map("taken")]).succeeds();
@@ -142,7 +142,7 @@ fn the_limit_on_deletions_is_for_the_whole_run() {
 #[rstest]
 #[case::label("-l ring=1 --prune", "the label tanka.dev/environment")]
 #[case::flag("--changed-since HEAD --gc-tag TAG", "the tag")]
-fn nothing_is_collected_by_a_mark_that_an_absent_environment_has_too(
+fn nothing_is_collected_by_a_tag_or_label_that_an_excluded_environment_has_too(
     #[case] flags: &str,
     #[case] mark: &str,
 ) {

@@ -8,7 +8,7 @@ use crate::harness::objects::*;
 use crate::harness::{Edit, Scenario};
 
 #[rstest]
-fn every_refusal_is_reported_before_any_write(#[values("--dry-run=server", "--preflight")] flag: &str) {
+fn every_rejection_is_reported_before_any_write(#[values("--dry-run=server", "--preflight")] flag: &str) {
     let scenario = Scenario::new();
     scenario.update([job("migrate")]).succeeds();
     let objects = [
@@ -52,8 +52,7 @@ fn a_deletion_that_would_be_refused_stops_the_writes_too() {
 #[test]
 fn what_needs_an_object_from_the_same_run_is_skipped_aloud() {
     let scenario = Scenario::new();
-    let (new, kind) =
-        (format!("{}-new", scenario.namespace), definition(&scenario.namespace, "Crate", json!({})));
+    let (new, kind) = (format!("{}-new", scenario.namespace), crd(&scenario.namespace, "Crate", json!({})));
     let objects = [
         namespace(&new),
         config_map("inside").with("/metadata/namespace", &*new),

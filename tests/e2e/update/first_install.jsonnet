@@ -6,7 +6,7 @@ function(name)
   local global(apiVersion, kind, id) = { apiVersion: apiVersion, kind: kind, metadata: { name: id } };
   local inside(apiVersion, kind, id) = global(apiVersion, kind, id) { metadata+: { namespace: name } };
 
-  local definition(kind, scope, properties) =
+  local crd(kind, scope, properties) =
     local plural = std.asciiLower(kind) + 's';
     global('apiextensions.k8s.io/v1', 'CustomResourceDefinition', plural + '.' + group) {
       spec: {
@@ -90,7 +90,7 @@ function(name)
     ],
     fleet: global(group + '/v1', 'Fleet', 'main') { spec: {} },
     kinds: [
-      definition('Check', 'Namespaced', {
+      crd('Check', 'Namespaced', {
         targets: {
           type: 'array',
           items: {
@@ -102,12 +102,12 @@ function(name)
           },
         },
       }),
-      definition('Rule', 'Namespaced', {
+      crd('Rule', 'Namespaced', {
         expression: { type: 'string' },
         muted: { type: 'boolean' },
         labels: { type: 'object', additionalProperties: { type: 'string' } },
       }),
-      definition('Fleet', 'Cluster', { shards: { type: 'integer', minimum: 0, default: 1 } }),
+      crd('Fleet', 'Cluster', { shards: { type: 'integer', minimum: 0, default: 1 } }),
     ],
     namespace: global('v1', 'Namespace', name),
   }

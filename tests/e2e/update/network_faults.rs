@@ -6,7 +6,7 @@ use std::sync::{Arc, Barrier};
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::harness::faults::{FAULTS, Fate, LOST_REPLIES, Proxy, one_in_five};
+use crate::harness::faults::{Effect, FAULTS, LOST_REPLIES, Proxy, one_in_five};
 use crate::harness::gc::{collecting, tagged};
 use crate::harness::objects::*;
 use crate::harness::statuses::rolled_out;
@@ -48,17 +48,17 @@ fn assert_converged(scenario: &Scenario, wanted: &[Value], dropped: &[Value]) {
 #[case::by_losing_the_reply(4, &LOST_REPLIES)]
 fn two_hundred_objects_converge_when_one_request_in_five_fails(
     #[case] seed: u64,
-    #[case] faults: &[&'static [Fate]],
+    #[case] faults: &[&'static [Effect]],
 ) {
     let scenario = Scenario::new();
     let (first, second) = (app(0..120, "1"), app(40..240, "2"));
-    let bystanders = [config_map("untagged"), tagged(&config_map("never-written"), &scenario.namespace)];
-    bystanders.iter().for_each(|object| scenario.create(object));
+    let unrelated = [config_map("untagged"), tagged(&config_map("never-written"), &scenario.namespace)];
+    unrelated.iter().for_each(|object| scenario.create(object));
     collecting(&scenario).update(&first).succeeds();
-    let kept = [&first[40..], &bystanders].concat();
+    let kept = [&first[40..], &unrelated].concat();
     let before = uids(&scenario, &kept);
 
-    let (proxy, dealt) = one_in_five(&scenario, seed, faults.to_vec());
+    let (proxy, injected) = one_in_five(&scenario, seed, faults.to_vec());
     let flaky =
         proxy.before(&collecting(&scenario)).with_flags(&["--request-timeout", "2s", "--concurrency", "64"]);
     let outcome = flaky.update(&second);
@@ -67,9 +67,9 @@ fn two_hundred_objects_converge_when_one_request_in_five_fails(
     assert_eq!(["Creating", "Updating", "Garbage collecting"].map(count), [120, 80, 40], "{outcome}");
     assert_converged(&collecting(&scenario), &second, &first[..40]);
     assert_eq!(uids(&scenario, &kept), before);
-    let dealt = dealt.lock().unwrap();
-    assert!(faults.iter().all(|fates| fates.iter().any(|fate| dealt.contains(fate))));
-    assert!(dealt.iter().filter(|fate| **fate != Fate::Pass).count() > dealt.len() / 8);
+    let injected = injected.lock().unwrap();
+    assert!(faults.iter().all(|effects| effects.iter().any(|effect| injected.contains(effect))));
+    assert!(injected.iter().filter(|effect| **effect != Effect::Pass).count() > injected.len() / 8);
 }
 
 #[rstest]
@@ -79,8 +79,8 @@ fn a_lost_reply_to_a_recreation_loses_nothing(#[values("DELETE", "POST")] method
     let lost = AtomicBool::new(false);
     let proxy = Proxy::start(move |call| {
         match call.is_write() && call.method == method && !lost.swap(true, SeqCst) {
-            true => Fate::ResetAfter,
-            false => Fate::Pass,
+            true => Effect::ResetAfter,
+            false => Effect::Pass,
         }
     });
     let changed = job("migrate").with(IMAGE, "server:2");
@@ -92,17 +92,17 @@ fn a_lost_reply_to_a_recreation_loses_nothing(#[values("DELETE", "POST")] method
 }
 
 #[test]
-fn a_lost_reply_to_a_deletion_does_not_cost_a_namesake() {
+fn a_lost_reply_to_a_deletion_does_not_delete_a_new_object_of_that_name() {
     let scenario = Scenario::new();
     scenario.update([config_map("cache")]).succeeds();
     let (other, deletions) = (scenario.clone(), AtomicUsize::new(0));
     let proxy = Proxy::start(move |call| match call.is_write().then(|| deletions.fetch_add(1, SeqCst)) {
-        Some(0) => Fate::ResetAfter,
+        Some(0) => Effect::ResetAfter,
         Some(1) => {
             other.create(&config_map("cache").with("/data/colour", "theirs"));
-            Fate::Pass
+            Effect::Pass
         }
-        _ => Fate::Pass,
+        _ => Effect::Pass,
     });
 
     proxy.before(&scenario).run(&["delete", scenario.sandbox.config([config_map("cache")])]).succeeds();
@@ -111,16 +111,16 @@ fn a_lost_reply_to_a_deletion_does_not_cost_a_namesake() {
 }
 
 #[rstest]
-#[case::hanging(Fate::Hang, "no answer within 2s")]
-#[case::resetting(Fate::Reset, "cannot reach the server")]
-fn a_server_that_stops_answering_is_one_error(#[case] fate: Fate, #[case] error: &str) {
+#[case::hanging(Effect::Hang, "no answer within 2s")]
+#[case::resetting(Effect::Reset, "cannot reach the server")]
+fn a_server_that_stops_answering_is_one_error(#[case] effect: Effect, #[case] error: &str) {
     let scenario = collecting(&Scenario::new());
     scenario.update([config_map("old")]).succeeds();
     let (stopped, writes) = (AtomicBool::new(false), Arc::new(AtomicUsize::new(0)));
     let counter = writes.clone();
     let proxy = Proxy::start(move |call| {
         counter.fetch_add(call.is_write().into(), SeqCst);
-        if stopped.fetch_or(call.is_write(), SeqCst) || call.is_write() { fate } else { Fate::Pass }
+        if stopped.fetch_or(call.is_write(), SeqCst) || call.is_write() { effect } else { Effect::Pass }
     });
 
     let flaky = proxy.before(&scenario).with_flags(&["--request-timeout", "2s"]);
@@ -139,7 +139,7 @@ fn a_wait_outlives_a_broken_watch() {
         if call.uri.contains("watch=true") && watches.fetch_add(1, SeqCst) == 1 {
             controller.set_status(&deployment("web"), rolled_out(1));
         }
-        if call.uri.contains("watch=true") { Fate::Reset } else { Fate::Pass }
+        if call.uri.contains("watch=true") { Effect::Reset } else { Effect::Pass }
     });
 
     proxy.before(&scenario).with_flags(&["--wait"]).update([deployment("web")]).succeeds();
@@ -160,9 +160,9 @@ fn the_run_after_a_kill_converges(#[values(1, 2)] seed: u64) {
     let writes = Arc::new(AtomicUsize::new(0));
     let counter = writes.clone();
     let proxy = Proxy::start(move |call| match call.is_write().then(|| counter.fetch_add(1, SeqCst) + 1) {
-        Some(number) if number == last_write => Fate::HangAfter,
-        Some(number) if number > last_write => Fate::Hang,
-        _ => Fate::Pass,
+        Some(number) if number == last_write => Effect::HangAfter,
+        Some(number) if number > last_write => Effect::Hang,
+        _ => Effect::Pass,
     });
     let run = Running::start(&proxy.before(&scenario), &["update", scenario.sandbox.config(&second)]);
     eventually("the point of the kill", || (writes.load(SeqCst) >= last_write).then_some(()));
@@ -189,7 +189,7 @@ fn two_runs_at_once_both_succeed() {
             if call.is_write() {
                 gate.call_once(|| _ = planned.wait());
             }
-            Fate::Pass
+            Effect::Pass
         })
     });
     let config = scenario.sandbox.config(&second);
@@ -205,12 +205,12 @@ fn two_runs_at_once_both_succeed() {
 #[test]
 fn a_kind_is_waited_for_when_another_run_has_only_just_defined_it() {
     let scenario = Scenario::new();
-    let pools = definition(&scenario.namespace, "Pool", json!({}));
+    let pools = crd(&scenario.namespace, "Pool", json!({}));
     let pool = instance(&pools, "main", json!({}));
     scenario.update([&pools]).succeeds();
     let attempts = AtomicUsize::new(0);
     let proxy = Proxy::start(move |call| {
-        if call.is_write() && attempts.fetch_add(1, SeqCst) < 12 { Fate::Fail(404) } else { Fate::Pass }
+        if call.is_write() && attempts.fetch_add(1, SeqCst) < 12 { Effect::Fail(404) } else { Effect::Pass }
     });
 
     proxy.before(&scenario).update([&pools, &pool]).succeeds();
@@ -224,10 +224,10 @@ fn a_server_that_refuses_everything_is_given_up_on(#[values(429, 503)] code: u16
     let counter = refusals.clone();
     let proxy = Proxy::start(move |call| {
         if !call.uri.contains("/namespaces/") {
-            return Fate::Pass;
+            return Effect::Pass;
         }
         counter.fetch_add(1, SeqCst);
-        Fate::Fail(code)
+        Effect::Fail(code)
     });
 
     proxy.before(&scenario).update(app(0..300, "1")).fails_with(&["gives up"]);

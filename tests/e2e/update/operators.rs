@@ -9,7 +9,7 @@ use crate::harness::statuses::rolled_out;
 use crate::harness::{Edit, Running, Scenario, eventually};
 
 fn kind(s: &Scenario) -> Value {
-    definition(&s.namespace, "Pool", json!({"properties": {"size": {"type": "integer"}}}))
+    crd(&s.namespace, "Pool", json!({"properties": {"size": {"type": "integer"}}}))
 }
 
 fn pool(s: &Scenario, size: i64) -> Value {

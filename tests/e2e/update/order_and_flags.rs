@@ -31,17 +31,16 @@ fn each_changed_object_gets_one_line_in_stage_then_name_order() {
 #[test]
 fn objects_are_written_stage_by_stage_with_webhooks_last() {
     let scenario = Scenario::new();
-    let home = format!("{}-new", scenario.namespace);
-    let queues =
-        definition(&scenario.namespace, "Queue", json!({"properties": {"depth": {"type": "integer"}}}));
+    let own_namespace = format!("{}-new", scenario.namespace);
+    let queues = crd(&scenario.namespace, "Queue", json!({"properties": {"depth": {"type": "integer"}}}));
     let config = [
         webhook("Validating", &scenario.namespace),
         webhook("Mutating", &scenario.namespace),
-        deployment("web").with("/metadata/namespace", home.as_str()),
-        instance(&queues, "orders", json!({"depth": 3})).with("/metadata/namespace", home.as_str()),
-        config_map("settings").with("/metadata/namespace", home.as_str()),
-        object(RBAC, "ClusterRole", &home),
-        namespace(&home),
+        deployment("web").with("/metadata/namespace", own_namespace.as_str()),
+        instance(&queues, "orders", json!({"depth": 3})).with("/metadata/namespace", own_namespace.as_str()),
+        config_map("settings").with("/metadata/namespace", own_namespace.as_str()),
+        object(RBAC, "ClusterRole", &own_namespace),
+        namespace(&own_namespace),
         queues,
     ];
     let (_, writes) = scenario.writes_during(|| scenario.deploy(&config));

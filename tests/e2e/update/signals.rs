@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rstest::rstest;
 
-use crate::harness::faults::{Call, Fate, Proxy};
+use crate::harness::faults::{Call, Effect, Proxy};
 use crate::harness::gc::collecting;
 use crate::harness::objects::*;
 use crate::harness::{Running, Scenario, eventually};
@@ -27,7 +27,7 @@ impl Gate {
                 shared.0.store(true, SeqCst);
                 shared.1.wait();
             }
-            Fate::Pass
+            Effect::Pass
         });
         Self { proxy, reached, opened }
     }

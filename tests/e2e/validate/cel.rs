@@ -1,8 +1,8 @@
-//! CEL as real CRDs use it, judged by the server and by `validate`.
+//! CEL as real CRDs use it, checked by the server and by `validate`.
 
 use serde_json::{Value, json};
 
-use super::{errors_of, install, refusal};
+use super::{errors_of, install, rejection};
 use crate::harness::objects::*;
 use crate::harness::{Edit, Scenario, minor_version};
 
@@ -83,10 +83,10 @@ fn each_rule_gives_the_servers_verdict() {
     let (s, table) = (Scenario::new(), table());
     let with_rule =
         |schema: &Value, rule: &str| schema.with("/x-kubernetes-validations", json!([{"rule": rule}]));
-    let kind_of = |properties: Value| definition(&s.namespace, "Rule", json!({"properties": properties}));
+    let kind_of = |properties: Value| crd(&s.namespace, "Rule", json!({"properties": properties}));
     // An older server lacks some of the functions.
     let known = table.iter().enumerate().filter(|(_, (schema, rule, _))| {
-        refusal(&s, &kind_of(json!({"a": with_rule(schema, rule)}))).is_none()
+        rejection(&s, &kind_of(json!({"a": with_rule(schema, rule)}))).is_none()
     });
     let known = Vec::from_iter(known.map(|(index, row)| (format!("field{index}"), row)));
     let kind = kind_of(
@@ -104,7 +104,7 @@ fn each_rule_gives_the_servers_verdict() {
     let errors = errors_of(&s, &Vec::from_iter(cases.iter().map(|(_, object)| object.clone())));
 
     for ((rule, object), errors) in cases.iter().zip(errors) {
-        assert_eq!(errors.is_empty(), refusal(&s, object).is_none(), "{rule}: {object}");
+        assert_eq!(errors.is_empty(), rejection(&s, object).is_none(), "{rule}: {object}");
     }
     let unknown =
         table.iter().filter(|row| known.iter().all(|(_, known)| known != row)).map(|(_, rule, _)| rule);

@@ -32,6 +32,6 @@ local spec = struct({
 });
 
 function(group) {
-  definition: o.definition({ versions: [o.version(struct({ spec: spec }) + rules(["self.metadata.name != 'reserved'"]))] }, group),
+  crd: o.crd({ versions: [o.version(struct({ spec: spec }) + rules(["self.metadata.name != 'reserved'"]))] }, group),
   thing(spec):: o.object(group + '/v1', 'Thing', { spec: spec }),
 }

@@ -24,18 +24,18 @@ fn evaluated(s: &Scenario, code: &str) -> Value {
 
 /// Installs the CRD of `custom.libsonnet`, and saves it in the folder `schemas`.
 fn install_things(s: &Scenario) {
-    let definition = evaluated(s, "(import 'custom.libsonnet')(std.extVar('group')).definition");
-    install(s, &[definition]);
+    let crd = evaluated(s, "(import 'custom.libsonnet')(std.extVar('group')).crd");
+    install(s, &[crd]);
 }
 
-fn install(s: &Scenario, definitions: &[Value]) {
-    s.sandbox.file("schemas/crds.json", Value::from(definitions).to_string());
+fn install(s: &Scenario, crds: &[Value]) {
+    s.sandbox.file("schemas/crds.json", Value::from(crds).to_string());
     s.run(&["update", "--wait", "schemas/crds.json"]).succeeds();
 }
 
 /// Why the server would not create it, if it would not. A name is found to be taken only after all else has passed.
-fn refusal(s: &Scenario, object: &Value) -> Option<Value> {
-    let path = crate::harness::eventually("its kind", || API.collection(object, &s.namespace));
+fn rejection(s: &Scenario, object: &Value) -> Option<Value> {
+    let path = crate::harness::eventually("its kind", || API.list_url(object, &s.namespace));
     let reply = API.send("POST", &format!("{path}?dryRun=All&fieldValidation=Strict"), Some(object));
     (reply.code >= 300 && reply.code != 409).then_some(reply.body)
 }
@@ -50,10 +50,10 @@ fn errors_of(s: &Scenario, objects: &[Value]) -> Vec<Vec<Value>> {
     let files = Vec::from_iter((0..objects.len()).map(|index| format!("objects/{index}.json")));
     files.iter().zip(objects).for_each(|(file, object)| _ = s.sandbox.file(file, object.to_string()));
     // A CRD would count for the other environments of its run.
-    let (definitions, others): (Vec<_>, Vec<_>) =
+    let (crds, others): (Vec<_>, Vec<_>) =
         files.iter().zip(objects).partition(|(_, object)| object["kind"] == "CustomResourceDefinition");
     let mut errors = HashMap::<_, Vec<_>>::new();
-    for batch in definitions.chunks(50).chain(others.chunks(1000)) {
+    for batch in crds.chunks(50).chain(others.chunks(1000)) {
         for error in report_of(&s.sandbox, &flags, batch.iter().map(|(file, _)| *file)) {
             errors.entry(error.text("/environment").to_owned()).or_default().push(error);
         }
@@ -68,7 +68,7 @@ fn report_of<'a>(sandbox: &Sandbox, flags: &[String], files: impl Iterator<Item 
         sandbox.kubemeld(&words("validate --each -o json --repeat-eval=false")).args(flags).args(files).run();
     let report: Value = outcome.stdout.parse().expect(&outcome.stderr);
     let mut errors = report["errors"].as_array().unwrap().clone();
-    // Many cases give their object the same name. Each is judged alone.
+    // Many cases give their object the same name. Each is validated alone.
     errors.retain(|error| !error.text("/message").contains(" also claims "));
     errors
 }

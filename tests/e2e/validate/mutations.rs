@@ -1,4 +1,5 @@
-//! Random mutations of valid objects, judged by the server and by `validate`. `docs/validation.md` has the method.
+//! Random mutations of valid objects, checked by the server and by `validate`. `docs/validation.md` has the
+//! method.
 
 use std::collections::HashMap;
 use std::env;
@@ -6,7 +7,7 @@ use std::env;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::{errors_of, evaluated, install, install_things, refusal};
+use super::{errors_of, evaluated, install, install_things, rejection};
 use crate::harness::{API, Edit, Scenario};
 
 /// Each value's JSON pointer, but for what says where an object is sent.
@@ -34,12 +35,12 @@ fn other_value(value: &Value, object: &Value, places: &[String], rng: &mut Rng) 
     let choices = match value {
         Value::String(text) => {
             let texts = Vec::from_iter(places.iter().filter_map(|place| object.pointer(place)?.as_str()));
-            let slips = ["", "_1", " x", ".", "/x", "-", ":80", "%"].map(|end| format!("{text}{end}"));
+            let typos = ["", "_1", " x", ".", "/x", "-", ":80", "%"].map(|end| format!("{text}{end}"));
             json!([
                 "",
                 text.to_uppercase(),
                 text.to_lowercase(),
-                rng.choice(slips),
+                rng.choice(typos),
                 text.repeat(2),
                 format!("{text}{}", "x".repeat(60)),
                 String::from_iter(text.chars().skip(1)),
@@ -70,19 +71,19 @@ fn mutated(corpus: &[Value], rng: &mut Rng) -> (Value, bool) {
     let (mut object, place) = (original.clone(), rng.choice(&places).unwrap());
     let ((parent, key), value) = (place.rsplit_once('/').unwrap(), original.pointer(place).unwrap());
     let key = key.replace("~1", "/").replace("~0", "~");
-    let namesake = |rng: &mut Rng| {
+    let same_field_elsewhere = |rng: &mut Rng| {
         (0..20).find_map(|_| rng.choice(corpus)?.pointer(place).filter(|other| *other != value))
     };
     let kind = rng.u8(0..10);
     match (kind, object.pointer_mut(parent).unwrap()) {
         (0, Value::Object(fields)) => {
-            let slip = rng.choice([format!("{key}s"), key.to_lowercase(), format!("{key} 1")]).unwrap();
+            let typo = rng.choice([format!("{key}s"), key.to_lowercase(), format!("{key} 1")]).unwrap();
             let moved = fields.remove(&key).unwrap();
-            fields.insert(slip, moved);
+            fields.insert(typo, moved);
         }
         (1, _) => *object.pointer_mut(place).unwrap() = if value.is_string() { json!(1) } else { json!("1") },
         (2 | 3, Value::Object(fields)) => _ = fields.remove(&key),
-        (4, _) => *object.pointer_mut(place).unwrap() = namesake(rng).unwrap_or(value).clone(),
+        (4, _) => *object.pointer_mut(place).unwrap() = same_field_elsewhere(rng).unwrap_or(value).clone(),
         _ => *object.pointer_mut(place).unwrap() = other_value(value, original, &places, rng),
     }
     (object, kind > 1)
@@ -108,12 +109,11 @@ fn corpus(s: &Scenario) -> Vec<Value> {
             .unwrap()
             .retain(|key, _| ["annotations", "labels", "name"].contains(&key.as_str()));
     }
-    let definitions = objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition");
+    let crds = objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition");
     install(
         s,
         &Vec::from_iter(
-            definitions
-                .map(|one| (one.text("/metadata/name"), one.clone()))
+            crds.map(|one| (one.text("/metadata/name"), one.clone()))
                 .collect::<HashMap<_, _>>()
                 .into_values(),
         ),
@@ -122,24 +122,25 @@ fn corpus(s: &Scenario) -> Vec<Value> {
 }
 
 #[test]
-fn nine_in_ten_refusals_are_foreseen_and_no_alarm_is_false() {
+fn validate_finds_nine_in_ten_rejections_and_no_alarm_is_false() {
     let s = Scenario::new();
     let number = |name, default| env::var(name).map_or(default, |text| text.parse().unwrap());
     let (mut corpus, mut rng) = (corpus(&s), Rng::with_seed(number("MUTATION_SEED", 1)));
-    corpus.retain(|object| API.collection(object, &s.namespace).is_some() && refusal(&s, object).is_none());
+    corpus.retain(|object| API.list_url(object, &s.namespace).is_some() && rejection(&s, object).is_none());
     let (objects, are_of_values): (Vec<_>, Vec<_>) =
         (0..number("MUTATIONS", 2000)).map(|_| mutated(&corpus, &mut rng)).unzip();
 
     let (mut false_alarms, mut missed, mut tally) = (Vec::new(), Vec::new(), [[0; 2]; 2]);
     for ((object, is_of_values), errors) in objects.iter().zip(are_of_values).zip(errors_of(&s, &objects)) {
-        match (refusal(&s, object), errors.first()) {
+        match (rejection(&s, object), errors.first()) {
             // The server makes up a name for a LimitRange, which kubemeld could not find again.
             (None, error)
                 if error.is_none() || object["metadata"]["name"].as_str().is_none_or(str::is_empty) => {}
             (None, _) => false_alarms.push(format!("{}: {:.600}", errors[0]["message"], object.to_string())),
-            (Some(refusal), error) => {
+            (Some(rejection), error) => {
                 tally[usize::from(is_of_values)][usize::from(error.is_some())] += 1;
-                missed.extend(error.is_none().then(|| format!("missed: {:.400}", refusal.text("/message"))));
+                missed
+                    .extend(error.is_none().then(|| format!("missed: {:.400}", rejection.text("/message"))));
             }
         }
     }

@@ -54,7 +54,7 @@
   webhooks(hooks):: $.object('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration', { webhooks: hooks }),
   webhook(fields):: $.webhooks([$.hook + fields]),
   version(schema):: { name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: schema } },
-  definition(spec={}, group='rules.example.test'):: $.object('apiextensions.k8s.io/v1', 'CustomResourceDefinition', {
+  crd(spec={}, group='rules.example.test'):: $.object('apiextensions.k8s.io/v1', 'CustomResourceDefinition', {
     metadata: { name: 'things.' + group },
     spec: { group: group, scope: 'Namespaced', names: { kind: 'Thing', plural: 'things' }, versions: [$.version({ type: 'object' })] } + spec,
   }),

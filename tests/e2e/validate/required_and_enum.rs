@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::refusal;
+use super::rejection;
 use crate::harness::{Edit, Scenario, minor_version, project_file};
 
 const TABLE: &str = "src/validation/enforced.txt";
@@ -64,7 +64,7 @@ impl Prober<'_> {
 
     /// What the server says about `field`.
     fn causes(&self, object: &Value, field: &str) -> BTreeSet<String> {
-        let status = refusal(self.s, object).unwrap_or_default();
+        let status = rejection(self.s, object).unwrap_or_default();
         let causes = status["details"]["causes"].as_array().into_iter().flatten();
         let is_about_it = |cause: &&Value| {
             let last = cause["field"].as_str().unwrap_or_default().rsplit('.').next().unwrap_or_default();

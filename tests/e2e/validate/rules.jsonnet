@@ -27,7 +27,7 @@ local keyed(keys) = {
   'x-kubernetes-list-type': 'map',
   'x-kubernetes-list-map-keys': keys,
 };
-local schemaOf(property) = o.definition({ versions: [o.version({ type: 'object', properties: { spec: property } })] });
+local schemaOf(property) = o.crd({ versions: [o.version({ type: 'object', properties: { spec: property } })] });
 
 {
   'name': c(
@@ -299,12 +299,12 @@ local schemaOf(property) = o.definition({ versions: [o.version({ type: 'object',
   'webhook-terms': both(o.webhook, [{ sideEffects: 'Some' }, { timeoutSeconds: 31 }, { admissionReviewVersions: ['v2'] }], [{ admissionReviewVersions: ['v2', 'v1beta1'] }]),
   'webhook-address': both(function(client) o.webhook({ clientConfig: client }), [{}, { service: { name: 'a' } }, { url: 'http://127.0.0.1:1' }, o.hook.clientConfig { service+: { path: 'a' } }], [{ url: 'https://127.0.0.1:1' }]),
   'webhook-rule': both(function(more) o.webhook({ rules: [o.hook.rules[0] + more] }), [{ operations: ['*', 'CREATE'] }, { apiVersions: [] }, { resources: [''] }, { scope: 'All' }], [{ apiVersions: ['*'] }]),
-  'definition-name': c([o.named('a.rules.example.test', o.definition()), o.definition({}, 'nodot'), o.definition({ scope: 'namespaced' }), o.definition({ names+: { shortNames: ['T'] } })], [o.definition({ names+: { shortNames: ['t'] } })]),
-  'definition-versions': both(function(more) o.definition({ versions+: [o.version({ type: 'object' }) + more] }), [{ name: 'v2' }, { storage: false }], [{ name: 'v2', storage: false }]),
+  'definition-name': c([o.named('a.rules.example.test', o.crd()), o.crd({}, 'nodot'), o.crd({ scope: 'namespaced' }), o.crd({ names+: { shortNames: ['T'] } })], [o.crd({ names+: { shortNames: ['t'] } })]),
+  'definition-versions': both(function(more) o.crd({ versions+: [o.version({ type: 'object' }) + more] }), [{ name: 'v2' }, { storage: false }], [{ name: 'v2', storage: false }]),
   'definition-schema': both(schemaOf, [{}, { type: 'array' }, { type: 'int' }, { type: 'integer', default: '1' }, { type: 'string', enum: ['a'], default: 'b' }, { type: 'string', pattern: '^(?!a)' }, keyed(['a']).items { additionalProperties: false }, keyed([]), keyed(['b'])], [keyed(['a']), { type: 'array', items: { type: 'string', mininum: 1 } }, { 'x-kubernetes-preserve-unknown-fields': true }, { type: 'object', additionalProperties: true }]),
-  'definition-approval': both(function(all) o.definition({}, 'rules.k8s.io') { metadata+: { annotations: all } }, [{}], [{ 'api-approved.kubernetes.io': 'unapproved' }]),
+  'definition-approval': both(function(all) o.crd({}, 'rules.k8s.io') { metadata+: { annotations: all } }, [{}], [{ 'api-approved.kubernetes.io': 'unapproved' }]),
   'printer-column': both(
-    function(more) o.definition({ versions: [o.version({ type: 'object' }) { additionalPrinterColumns: [{ name: 'a', type: 'date', jsonPath: '.a' } + more] }] }),
+    function(more) o.crd({ versions: [o.version({ type: 'object' }) { additionalPrinterColumns: [{ name: 'a', type: 'date', jsonPath: '.a' } + more] }] }),
     [{ jsonPath: 'a' }, { type: 'time' }],
     [{}],
   ),

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::{errors_of, evaluated, install_things, refusal};
+use super::{errors_of, evaluated, install_things, rejection};
 use crate::harness::{Edit, Scenario, minor_version};
 
 #[test]
-fn each_rule_refuses_what_the_server_does_and_nothing_near_it() {
+fn each_rule_rejects_what_the_server_does_and_nothing_near_it() {
     let s = Scenario::new();
     install_things(&s);
     let table = evaluated(&s, "import 'rules.jsonnet'");
@@ -24,10 +24,10 @@ fn each_rule_refuses_what_the_server_does_and_nothing_near_it() {
 
     let (is_tabled, mut wrong) = (minor_version() == 34, Vec::new());
     for ((rule, side, index, object), errors) in cases.iter().zip(errors_of(&s, &objects)) {
-        let (refusal, is_refused) = (refusal(&s, object), *side == "refused");
-        let fault = match &refusal {
+        let (rejection, is_refused) = (rejection(&s, object), *side == "refused");
+        let problem = match &rejection {
             None if !errors.is_empty() => "a false alarm",
-            _ if is_tabled && refusal.is_some() != is_refused => "the server disagrees with the table",
+            _ if is_tabled && rejection.is_some() != is_refused => "the server disagrees with the table",
             Some(_) if is_refused && errors.is_empty() && minor_version() >= 33 => "it is missed",
             Some(_) if is_tabled && errors.iter().all(|error| error["rule"] != **rule) => {
                 "the rule misses it"
@@ -35,8 +35,8 @@ fn each_rule_refuses_what_the_server_does_and_nothing_near_it() {
             _ => continue,
         };
         let (theirs, ours) =
-            (refusal.unwrap_or_default()["message"].to_string(), Value::from(errors).column("message"));
-        wrong.push(format!("{rule}, {side} {index}: {fault}: {theirs:.300} against {ours}"));
+            (rejection.unwrap_or_default()["message"].to_string(), Value::from(errors).column("message"));
+        wrong.push(format!("{rule}, {side} {index}: {problem}: {theirs:.300} against {ours}"));
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }

@@ -17,7 +17,7 @@ fn a_good_config_passes_silently_for_a_user_with_no_rights() {
 }
 
 #[test]
-fn every_fault_is_reported() {
+fn every_error_is_reported() {
     let scenario = Scenario::new();
     let config = [deployment("web").with("/spec/replica", 2), config_map("settings").with("/data/port", 80)];
     let outcome = scenario.run(&["validate", scenario.sandbox.config(config)]);

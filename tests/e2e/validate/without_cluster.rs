@@ -12,7 +12,7 @@ fn validate(sandbox: &Sandbox, line: &str) -> Outcome {
 }
 
 fn seeds() -> Value {
-    definition("farm", "Seed", json!({"properties": {"size": {"type": "integer", "minimum": 1}}}))
+    crd("farm", "Seed", json!({"properties": {"size": {"type": "integer", "minimum": 1}}}))
 }
 
 #[test]
@@ -26,7 +26,7 @@ fn it_sends_no_request_though_a_cluster_is_at_hand() {
 }
 
 #[test]
-fn all_faults_come_together_each_at_its_line() {
+fn all_errors_come_together_each_at_its_line() {
     let sandbox = Sandbox::new();
     let lines = (0..40).map(|n| format!("{},", config_map(&format!("Bad_{n}")).with("/dta", 1)));
     sandbox.file("app.jsonnet", format!("[\n{}\n]", Vec::from_iter(lines).join("\n")));
@@ -112,7 +112,7 @@ fn the_version_decides_the_kinds_and_the_rules() {
 }
 
 #[rstest]
-fn definitions_come_from_files_and_folders(#[values("crds", "crds/deep/seeds.YAML")] path: &str) {
+fn crds_come_from_files_and_folders(#[values("crds", "crds/deep/seeds.YAML")] path: &str) {
     let sandbox = Sandbox::new();
     let old = seeds()
         .with("/spec/versions/0/deprecated", true)
@@ -146,7 +146,7 @@ fn a_rule_that_cannot_be_evaluated_is_said_to_be_unchecked(#[case] rule: &str, #
 }
 
 #[test]
-fn each_environment_is_checked_and_may_use_anothers_definitions() {
+fn each_environment_is_checked_and_may_use_anothers_crds() {
     let sandbox = Sandbox::new();
     sandbox.file("apps/base.jsonnet", format!("{{ kubemeld:: {{ name: 'base' }}, kind_: {} }}", seeds()));
     sandbox.file(

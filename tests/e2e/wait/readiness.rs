@@ -3,7 +3,7 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::harness::faults::{Fate, Proxy};
+use crate::harness::faults::{Effect, Proxy};
 use crate::harness::gc::is_deleted;
 use crate::harness::objects::*;
 use crate::harness::statuses::{condition, job_complete, job_failed, rolled_out};
@@ -163,7 +163,7 @@ fn a_job_that_is_cleaned_up_once_complete_has_not_failed() {
                 controller.send("DELETE", &job("migrate"), "?propagationPolicy=Foreground", None);
             });
         }
-        Fate::Pass
+        Effect::Pass
     });
 
     proxy.before(&scenario).with_flags(&["--wait"]).update([&migrate]).succeeds();
@@ -177,7 +177,7 @@ fn custom_resources_go_by_their_standard_conditions() {
     let conditions =
         json!({"type": "array", "items": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let status = json!({"type": "object", "properties": {"conditions": conditions}});
-    let kind = definition(&scenario.namespace, "Database", json!({}))
+    let kind = crd(&scenario.namespace, "Database", json!({}))
         .with("/spec/versions/0/schema/openAPIV3Schema/properties/status", status)
         .with("/spec/versions/0/subresources/status", json!({}));
     let database = instance(&kind, "orders", json!({}));
@@ -201,7 +201,7 @@ fn custom_resources_go_by_their_standard_conditions() {
 #[test]
 fn what_has_no_status_is_ready_at_once() {
     let scenario = Scenario::new().with_flags(&["--wait"]);
-    let kind = definition(&scenario.namespace, "Note", json!({}));
+    let kind = crd(&scenario.namespace, "Note", json!({}));
     let objects = [
         instance(&kind, "a", json!({})),
         kind,
@@ -214,12 +214,11 @@ fn what_has_no_status_is_ready_at_once() {
 }
 
 #[test]
-fn a_definition_whose_names_are_refused_fails() {
+fn a_crd_whose_names_are_rejected_fails() {
     let scenario = Scenario::new().with_flags(&["--wait"]);
-    let first = definition(&scenario.namespace, "Box", json!({}));
+    let first = crd(&scenario.namespace, "Box", json!({}));
     scenario.update([&first]).succeeds();
-    let clash =
-        definition(&scenario.namespace, "Carton", json!({})).with("/spec/names/shortNames", json!(["boxs"]));
+    let clash = crd(&scenario.namespace, "Carton", json!({})).with("/spec/names/shortNames", json!(["boxs"]));
 
     scenario.update([clash]).fails_with(&["NamesAccepted is False"]);
 }

@@ -73,7 +73,7 @@ fn istios_kinds_need_no_status() {
     let scenario = waiting("30s");
     let group = format!("{}.istio.io", scenario.namespace);
     let status = json!({"type": "object", "properties": {"conditions": {"type": "array", "items": {"type": "object"}}}});
-    let routes = definition("", "Route", json!({}))
+    let routes = crd("", "Route", json!({}))
         .with("/metadata/name", format!("routes.{group}"))
         .with("/spec/group", group)
         .with("/spec/versions/0/schema/openAPIV3Schema/properties/status", status);
@@ -81,7 +81,7 @@ fn istios_kinds_need_no_status() {
 }
 
 #[test]
-fn a_failure_is_seen_behind_a_hundred_collections_that_stay_pending() {
+fn a_failure_is_seen_behind_a_hundred_lists_that_stay_pending() {
     let scenario = Scenario::new();
     let name = |index| format!("{}-{index:03}", scenario.namespace);
     let jobs: Vec<_> = (0..105).map(|index| job("x").with("/metadata/namespace", name(index))).collect();

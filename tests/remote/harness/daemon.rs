@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 use regex::Regex;
 use tempfile::NamedTempFile;
 
-use super::{PATIENCE, eventually};
+use super::{TIMEOUT, eventually};
 
 pub struct Daemon {
     pub child: Child,
@@ -60,7 +60,7 @@ pub struct Reply {
 
 pub fn exchange(address: &str, line: &str, headers: &str, body: &[u8]) -> Reply {
     let mut stream = TcpStream::connect(address).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(TIMEOUT)).unwrap();
     // HTTP/1.0 keeps replies unchunked.
     let version = if headers.contains("chunked") { "1.1" } else { "1.0" };
     write!(stream, "{line} HTTP/{version}\r\nHost: {address}\r\nConnection: close\r\n{headers}\r\n\r\n")

@@ -3,5 +3,5 @@
 mod proxy;
 mod seeded;
 
-pub use proxy::{Call, Fate, Proxy};
+pub use proxy::{Call, Effect, Proxy};
 pub use seeded::{FAULTS, LOST_REPLIES, one_in_five};

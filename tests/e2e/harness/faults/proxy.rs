@@ -10,7 +10,7 @@ use tokio::runtime::Runtime;
 use crate::harness::{ControlPlane, Scenario};
 
 type Connection = BufReader<TcpStream>;
-type Decide = dyn Fn(&Call) -> Fate + Send + Sync;
+type Decide = dyn Fn(&Call) -> Effect + Send + Sync;
 
 pub struct Call {
     pub method: String,
@@ -25,8 +25,9 @@ impl Call {
     }
 }
 
+/// What the proxy does with one request.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fate {
+pub enum Effect {
     Pass,
     /// 429 with a `Retry-After` of a second.
     Throttle,
@@ -48,7 +49,7 @@ pub struct Proxy {
 
 impl Proxy {
     /// `decide` may block, to hold a request back or to act on the cluster first.
-    pub fn start(decide: impl Fn(&Call) -> Fate + Send + Sync + 'static) -> Self {
+    pub fn start(decide: impl Fn(&Call) -> Effect + Send + Sync + 'static) -> Self {
         let (plane, runtime) = (ControlPlane::shared(), Runtime::new().unwrap());
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
@@ -81,16 +82,16 @@ impl Drop for Proxy {
 async fn serve(mut connection: Connection, client: kube::Client, decide: Arc<Decide>) -> Option<()> {
     loop {
         let (call, decide) = (read_call(&mut connection).await?, decide.clone());
-        let (fate, call) = tokio::task::spawn_blocking(move || (decide(&call), call)).await.ok()?;
-        if matches!(fate, Fate::FailAfter(_) | Fate::ResetAfter | Fate::HangAfter) {
+        let (effect, call) = tokio::task::spawn_blocking(move || (decide(&call), call)).await.ok()?;
+        if matches!(effect, Effect::FailAfter(_) | Effect::ResetAfter | Effect::HangAfter) {
             forward(&client, &call).await?;
         }
-        match fate {
-            Fate::Pass => relay(forward(&client, &call).await?, &mut connection).await?,
-            Fate::Throttle => refuse(&mut connection, 429, "Retry-After: 1\r\n").await?,
-            Fate::Fail(code) | Fate::FailAfter(code) => refuse(&mut connection, code, "").await?,
-            Fate::Reset | Fate::ResetAfter => return reset(connection),
-            Fate::Hang | Fate::HangAfter => return connection.read_u8().await.ok().map(drop),
+        match effect {
+            Effect::Pass => relay(forward(&client, &call).await?, &mut connection).await?,
+            Effect::Throttle => refuse(&mut connection, 429, "Retry-After: 1\r\n").await?,
+            Effect::Fail(code) | Effect::FailAfter(code) => refuse(&mut connection, code, "").await?,
+            Effect::Reset | Effect::ResetAfter => return reset(connection),
+            Effect::Hang | Effect::HangAfter => return connection.read_u8().await.ok().map(drop),
         }
     }
 }

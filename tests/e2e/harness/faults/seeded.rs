@@ -6,32 +6,35 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
-use super::{Fate, Proxy};
+use super::{Effect, Proxy};
 use crate::harness::Scenario;
 
 /// The ways to fail. Each is as likely as the others, however many forms it has.
-pub const FAULTS: [&[Fate]; 6] = [
-    &[Fate::Throttle],
-    &[Fate::Fail(500), Fate::Fail(502), Fate::Fail(503), Fate::Fail(504)],
-    &[Fate::Reset],
-    &[Fate::ResetAfter],
-    &[Fate::FailAfter(500), Fate::FailAfter(504)],
-    &[Fate::Hang, Fate::HangAfter],
+pub const FAULTS: [&[Effect]; 6] = [
+    &[Effect::Throttle],
+    &[Effect::Fail(500), Effect::Fail(502), Effect::Fail(503), Effect::Fail(504)],
+    &[Effect::Reset],
+    &[Effect::ResetAfter],
+    &[Effect::FailAfter(500), Effect::FailAfter(504)],
+    &[Effect::Hang, Effect::HangAfter],
 ];
 
 /// The ways in which the server has acted, and kubemeld cannot know.
-pub const LOST_REPLIES: [&[Fate]; 2] = [&[Fate::ResetAfter], &[Fate::FailAfter(500), Fate::FailAfter(504)]];
+pub const LOST_REPLIES: [&[Effect]; 2] =
+    [&[Effect::ResetAfter], &[Effect::FailAfter(500), Effect::FailAfter(504)]];
 
-/// The proxy, and the fates that it has dealt to writes.
+/// Gives the proxy, and the effects that it has had on writes.
 pub fn one_in_five(
     scenario: &Scenario,
     seed: u64,
-    faults: Vec<&'static [Fate]>,
-) -> (Proxy, Arc<Mutex<Vec<Fate>>>) {
-    let dealt = Arc::<Mutex<Vec<Fate>>>::default();
-    let (log, namespace, attempts) = (dealt.clone(), scenario.namespace.clone(), Mutex::new(HashMap::new()));
+    faults: Vec<&'static [Effect]>,
+) -> (Proxy, Arc<Mutex<Vec<Effect>>>) {
+    let injected = Arc::<Mutex<Vec<Effect>>>::default();
+    let (log, namespace, attempts) =
+        (injected.clone(), scenario.namespace.clone(), Mutex::new(HashMap::new()));
     let proxy = Proxy::start(move |call| {
-        // Requests come in any order, so a fate depends only on what is asked, and how often it was before.
+        // Requests come in any order, so an effect depends only on what is asked, and how often it was
+        // before.
         let body: Value = call.body.parse().unwrap_or_default();
         let path = call.uri.split('?').next().unwrap().replace(&namespace, "");
         let key = format!("{} {path} {}", call.method, body["metadata"]["name"]);
@@ -39,12 +42,12 @@ pub fn one_in_five(
         let mut hasher = DefaultHasher::new();
         (seed, key, attempt).hash(&mut hasher);
         let mut random = fastrand::Rng::with_seed(hasher.finish());
-        let fate = match random.u8(..5) {
-            0 => random.choice(&faults).and_then(|fates| random.choice(*fates)).copied().unwrap(),
-            _ => Fate::Pass,
+        let effect = match random.u8(..5) {
+            0 => random.choice(&faults).and_then(|effects| random.choice(*effects)).copied().unwrap(),
+            _ => Effect::Pass,
         };
-        log.lock().unwrap().extend(call.is_write().then_some(fate));
-        fate
+        log.lock().unwrap().extend(call.is_write().then_some(effect));
+        effect
     });
-    (proxy, dealt)
+    (proxy, injected)
 }
