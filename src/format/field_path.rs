@@ -99,7 +99,7 @@ impl FieldPath {
         self.0.is_empty()
     }
 
-    /// Its keys, without its list indexes.
+    /// Gives the path's keys, without its list indexes.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(|step| match step {
             Segment::Key(key) => Some(key.as_str()),
@@ -138,7 +138,8 @@ impl FieldPath {
 
     /// This path as `value` has it, where someone wrote `data.tls.key`, `ports.0` or `ports[name=web]`.
     pub fn spelt_as_in(&self, mut value: &Value) -> Option<Self> {
-        let (mut path, mut pending) = (Self::default(), None);
+        let mut path = Self::default();
+        let mut pending = None;
         for step in &self.0 {
             let step = match (step, pending.take()) {
                 (Segment::Key(key), None) if value.is_array() && key != "*" => {
@@ -150,7 +151,10 @@ impl FieldPath {
                 (Segment::Index(_), Some(_)) => return None,
             };
             match (Self(vec![step.clone()]).lookup(value), step) {
-                (Some(child), step) => (value, path) = (child, path.child(step)),
+                (Some(child), step) => {
+                    value = child;
+                    path = path.child(step);
+                }
                 (None, Segment::Key(key)) => pending = Some(key),
                 (None, Segment::Index(_)) => return None,
             }
@@ -158,7 +162,7 @@ impl FieldPath {
         pending.is_none().then_some(path)
     }
 
-    /// The outermost places at which two values differ. Lists of different lengths differ as wholes.
+    /// Lists the outermost paths at which two values differ. Lists of different lengths differ as wholes.
     pub fn differences(a: &Value, b: &Value) -> Vec<Self> {
         let mut found = Vec::new();
         Self::default().collect_differences(a, b, &mut found);

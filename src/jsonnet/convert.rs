@@ -1,4 +1,4 @@
-//! Between Jsonnet values and JSON. jrsonnet's own conversion skips assertions and caps numbers.
+//! Converts between Jsonnet values and JSON. jrsonnet's own conversion skips assertions and caps numbers.
 
 use jrsonnet_evaluator::{NumValue, ObjValue, Result, Val};
 use serde_json::{Map, Value};
@@ -10,36 +10,37 @@ use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
 
 /// An evaluation error, and the part of the result that was being computed.
-pub struct PlacedError {
+pub struct ErrorAtPath {
     pub error: jrsonnet_evaluator::Error,
     pub path: FieldPath,
 }
 
-impl From<jrsonnet_evaluator::Error> for PlacedError {
+impl From<jrsonnet_evaluator::Error> for ErrorAtPath {
     fn from(error: jrsonnet_evaluator::Error) -> Self {
         Self { error, path: FieldPath::default() }
     }
 }
 
-pub fn to_json(value: &Val) -> Result<Value, PlacedError> {
-    to_json_in_view(value, None)
+pub fn to_json(value: &Val) -> Result<Value, ErrorAtPath> {
+    to_json_with_callback(value, None)
 }
 
-pub fn to_json_in_view(value: &Val, on_object: Option<OnObject>) -> Result<Value, PlacedError> {
+/// Converts a value to JSON, and shows `on_object` each object with a `kind` as soon as it is converted.
+pub fn to_json_with_callback(value: &Val, on_object: Option<OnObject>) -> Result<Value, ErrorAtPath> {
     let mut converter = Converter { on_object, ..Converter::new(json::number, json::MAX_DEPTH) };
     let result = converter.convert(value, 0);
-    result.map_err(|error| PlacedError {
+    result.map_err(|error| ErrorAtPath {
         error,
-        path: FieldPath(converter.way_out.into_iter().rev().collect()),
+        path: FieldPath(converter.error_path.into_iter().rev().collect()),
     })
 }
 
-/// A function's argument as Go code sees it: every number is a float, and -0 keeps its sign.
+/// Converts a function's argument to JSON as Go code sees it: every number is a float, and -0 keeps its sign.
 pub fn to_floats(value: &Val) -> Result<Value> {
     Converter::new(Value::from, json::MAX_DEPTH).convert(value, 0)
 }
 
-/// The same for a value that only becomes one line of text, and so may be far deeper.
+/// Converts like [`to_floats`], for a value that only becomes one line of text, and so may be far deeper.
 pub fn to_deep_floats(value: &Val) -> Result<Value> {
     Converter::new(Value::from, MAX_CALLS).convert(value, 0)
 }
@@ -61,17 +62,18 @@ pub fn from_json(value: Value) -> Val {
     }
 }
 
+/// One conversion of a Jsonnet value to JSON.
 struct Converter {
     numbers: fn(f64) -> Value,
     max_depth: usize,
-    /// After an error, the steps to it, from the inside out.
-    way_out: Vec<Segment>,
+    /// The steps to the value that failed, from the inside out.
+    error_path: Vec<Segment>,
     on_object: Option<OnObject>,
 }
 
 impl Converter {
     fn new(numbers: fn(f64) -> Value, max_depth: usize) -> Self {
-        Self { numbers, max_depth, way_out: Vec::new(), on_object: None }
+        Self { numbers, max_depth, error_path: Vec::new(), on_object: None }
     }
 
     fn convert(&mut self, value: &Val, depth: usize) -> Result<Value> {
@@ -98,21 +100,22 @@ impl Converter {
     fn child(&mut self, value: Result<Val>, depth: usize, step: impl FnOnce() -> Segment) -> Result<Value> {
         let result = value.and_then(|value| self.convert(&value, depth + 1));
         if result.is_err() {
-            self.way_out.push(step());
+            self.error_path.push(step());
         }
         result
     }
 
     fn fields(&mut self, object: &ObjValue, depth: usize) -> Result<Value> {
         object.run_assertions()?;
-        let (mut map, mut has_kind) = (Map::new(), false);
+        let mut map = Map::new();
+        let mut has_kind = false;
         for key in object.fields() {
             has_kind |= key.as_str() == "kind";
             let value = self.child(object.get_or_bail(key.clone()), depth, || key.as_str().into())?;
             map.insert(key.as_str().into(), value);
         }
         let object = Value::Object(map);
-        if let Some(on_object) = self.on_object.as_ref().filter(|_| has_kind) {
+        if has_kind && let Some(on_object) = &self.on_object {
             on_object(&object);
         }
         Ok(object)

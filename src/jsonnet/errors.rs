@@ -8,12 +8,12 @@ use super::trace::{Doing, Frame, TRACE_ENDS, Trace};
 use crate::base::diagnostic::{Diagnostic, SourcePosition, clip};
 use crate::format::field_path::FieldPath;
 
-/// `path` is the part of the result that was being computed.
+/// Turns a trace into a diagnostic. `path` is the part of the result that was being computed.
 pub fn explain(entry: &ImportSource, trace: &Trace, path: &FieldPath) -> Diagnostic {
     let own = trace.frames.first().or(trace.in_library.as_ref());
     let (mut diagnostic, callers) = match &*trace.cause {
-        Cause::Flawed(file) if trace.suspicion.holds() => (file.discreet.clone(), &trace.frames[..]),
-        Cause::Flawed(file) => (file.usual.clone(), &trace.frames[..]),
+        Cause::DoesNotCompile(file) if trace.suspicion.holds() => (file.redacted.clone(), &trace.frames[..]),
+        Cause::DoesNotCompile(file) => (file.usual.clone(), &trace.frames[..]),
         Cause::Failed { text, public, hint } => {
             let is_secret = trace.suspicion.holds();
             let message = match public {
@@ -27,8 +27,10 @@ pub fn explain(entry: &ImportSource, trace: &Trace, path: &FieldPath) -> Diagnos
                 Some(frame) => frame.position.in_source(),
                 None => SourcePosition::Input(entry.to_string()),
             };
-            let excerpt =
-                own.filter(|_| !is_secret).map(|frame| frame.position.excerpt()).unwrap_or_default();
+            let excerpt = match own {
+                Some(frame) if !is_secret => frame.position.excerpt(),
+                _ => String::new(),
+            };
             let diagnostic = Diagnostic::in_source(position, first_line).detail(more).detail(excerpt);
             (diagnostic.maybe_hint(hint.clone()), trace.frames.get(1..).unwrap_or_default())
         }
@@ -48,7 +50,7 @@ pub fn explain(entry: &ImportSource, trace: &Trace, path: &FieldPath) -> Diagnos
     }
 }
 
-/// What the frame was doing, in names that stand in the source.
+/// Says what a frame was doing, using only names that stand in the source.
 fn describe(frame: &Frame) -> String {
     let program = &frame.position.file.program;
     let named = |what: &str, name| format!("{what} `{}`", clip(program.source(name), 80));

@@ -4,18 +4,20 @@ use jrsonnet_evaluator::{ObjValue, Val};
 use serde_json::{Map, Value};
 
 use super::ImportSource;
-use super::convert::{self, PlacedError};
+use super::convert::{self, ErrorAtPath};
 use crate::base::diagnostic::Diagnostic;
 use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json;
 
-/// An Environment object with null for its `data`, and where it is.
+/// An Environment object that was found in a program's value.
 pub struct InlineEnvironment {
+    /// Where the object is in the program's value.
     pub path: FieldPath,
+    /// The object, with null for its `data`.
     pub head: Value,
 }
 
-/// Whether it is Tanka's Environment, and not another project's kind of that name.
+/// Whether `object` is Tanka's Environment, and not another project's kind of that name.
 pub fn is_environment(object: &ObjValue) -> jrsonnet_evaluator::Result<bool> {
     let has = |name: &str| object.has_field(name.into());
     let text =
@@ -26,18 +28,19 @@ pub fn is_environment(object: &ObjValue) -> jrsonnet_evaluator::Result<bool> {
     Ok(text("apiVersion")?.starts_with("tanka.dev/") || has("spec") && has("data"))
 }
 
-/// The error of a program that was taken for a plain config, and holds inline environments.
+/// Gives the error for a program that was taken for a plain config, and holds inline environments.
 pub fn not_a_plain_config(entry: &ImportSource) -> Diagnostic {
     Diagnostic::new(format!("{entry} holds inline environments, but is no file of a Tanka project"))
         .hint("it must be a local file, with a jsonnetfile.json or tkrc.yaml at or above it")
 }
 
-pub fn within(root: &Val) -> Result<Vec<InlineEnvironment>, PlacedError> {
+/// Lists the inline environments in `root`.
+pub fn within(root: &Val) -> Result<Vec<InlineEnvironment>, ErrorAtPath> {
     let mut search = InlineSearch::default();
     match search.visit(root) {
         Ok(()) => Ok(search.found),
-        Err(PlacedError { error, path }) => {
-            Err(PlacedError { error, path: FieldPath([search.path.0, path.0].concat()) })
+        Err(ErrorAtPath { error, path }) => {
+            Err(ErrorAtPath { error, path: FieldPath([search.path.0, path.0].concat()) })
         }
     }
 }
@@ -49,7 +52,7 @@ struct InlineSearch {
 }
 
 impl InlineSearch {
-    fn visit(&mut self, value: &Val) -> Result<(), PlacedError> {
+    fn visit(&mut self, value: &Val) -> Result<(), ErrorAtPath> {
         match value {
             _ if self.path.0.len() > json::MAX_DEPTH => Ok(()),
             Val::Arr(items) => items.iter_lazy().enumerate().try_for_each(|(index, item)| {
@@ -67,7 +70,8 @@ impl InlineSearch {
         }
     }
 
-    fn visit_typed(&mut self, object: &ObjValue) -> Result<(), PlacedError> {
+    /// Notes an object that has an `apiVersion` and a `kind`, if it is an Environment.
+    fn visit_typed(&mut self, object: &ObjValue) -> Result<(), ErrorAtPath> {
         if !is_environment(object)? {
             return Ok(());
         }
@@ -84,12 +88,12 @@ impl InlineSearch {
         Ok(())
     }
 
-    /// After an error, the path leads to it.
+    /// Runs `work` one step deeper. After an error, `self.path` leads to where it arose.
     fn descend<T>(
         &mut self,
         step: Segment,
-        work: impl FnOnce(&mut Self) -> Result<T, PlacedError>,
-    ) -> Result<T, PlacedError> {
+        work: impl FnOnce(&mut Self) -> Result<T, ErrorAtPath>,
+    ) -> Result<T, ErrorAtPath> {
         self.path.0.push(step);
         let result = work(self)?;
         self.path.0.pop();

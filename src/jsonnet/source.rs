@@ -12,11 +12,12 @@ use parking_lot::Mutex;
 use super::import_source::unix_lines;
 use super::lower::LongSums;
 use super::resolver::Resolver;
-use super::syntax::{self, Flaw, Program};
+use super::syntax::{self, CompileError, Program};
 use super::{ImportSource, Options};
 use crate::base::diagnostic::{Diagnostic, Location, SourcePosition, did_you_mean};
 use crate::base::text;
 
+/// A parsed file of code.
 pub struct SourceFile {
     pub import_source: ImportSource,
     pub program: Arc<Program>,
@@ -24,25 +25,28 @@ pub struct SourceFile {
     newlines: OnceCell<Vec<u32>>,
 }
 
+/// Why a file of code could not be loaded.
 pub enum Unloadable {
     Unreadable(String),
-    Flawed(Box<FlawedFile>),
+    DoesNotCompile(Box<CompileDiagnostics>),
 }
 
 /// The error of a file that does not compile, with its position.
-pub struct FlawedFile {
+pub struct CompileDiagnostics {
+    /// The error as it is usually shown.
     pub usual: Diagnostic,
-    /// The same with nothing quoted, for a file that a Secret needs.
-    pub discreet: Diagnostic,
+    /// The error with no source quoted, for a file that a Secret needs.
+    pub redacted: Diagnostic,
 }
 
 /// The libraries that any thread of a run has parsed.
 #[derive(Clone, Default)]
 pub struct Programs(Arc<Mutex<HashMap<ImportSource, ParsedSlot>>>);
 
-/// Locked while its file is parsed, so that other threads wait for that.
+/// Holds one parsed library. It is locked while the file is parsed, so that other threads wait for that.
 type ParsedSlot = Arc<Mutex<Option<Arc<Program>>>>;
 
+/// The files that one thread's evaluators have parsed.
 pub struct SourceFiles {
     resolver: RefCell<Rc<Resolver>>,
     parsed: RefCell<HashMap<ImportSource, Rc<SourceFile>>>,
@@ -57,7 +61,7 @@ impl SourceFiles {
         self.resolver.borrow().clone()
     }
 
-    /// Imports are found by `options` from now on.
+    /// Resolves later imports by `options`, and forgets the files for which `is_spent` is true.
     pub fn switch_to(&self, options: &Options, is_spent: impl Fn(&ImportSource) -> bool) {
         self.resolver.replace(Resolver::new(options).into());
         self.parsed.borrow_mut().retain(|import_source, _| !is_spent(import_source));
@@ -71,16 +75,20 @@ impl SourceFiles {
         let Options { programs, fetcher, .. } = resolver.options();
         let is_library =
             matches!(import_source, ImportSource::File(path) if !path.starts_with(&fetcher.start));
-        let slot = match programs.as_ref().filter(|_| is_library) {
-            Some(all) => all.0.lock().entry(import_source.clone()).or_default().clone(),
-            None => ParsedSlot::default(),
+        let slot = match programs {
+            Some(all) if is_library => all.0.lock().entry(import_source.clone()).or_default().clone(),
+            _ => ParsedSlot::default(),
         };
         let program = match &mut *slot.lock() {
             Some(program) => program.clone(),
             empty => empty.insert(parse(&resolver, import_source)?.into()).clone(),
         };
-        let (long_sums, newlines) = Default::default();
-        let file = Rc::new(SourceFile { import_source: import_source.clone(), program, long_sums, newlines });
+        let file = Rc::new(SourceFile {
+            import_source: import_source.clone(),
+            program,
+            long_sums: RefCell::default(),
+            newlines: OnceCell::new(),
+        });
         self.parsed.borrow_mut().insert(import_source.clone(), file.clone());
         Ok(file)
     }
@@ -104,33 +112,39 @@ fn parse(resolver: &Resolver, import_source: &ImportSource) -> Result<Program, U
             unix_lines(&text::decode(&bytes).map_err(cannot)?)
         }
     };
-    Program::parse(&text).map_err(|flaw| Unloadable::Flawed(describe(import_source, &text, flaw)))
+    Program::parse(&text)
+        .map_err(|compile_error| Unloadable::DoesNotCompile(describe(import_source, &text, compile_error)))
 }
 
-fn describe(import_source: &ImportSource, text: &str, flaw: Flaw) -> Box<FlawedFile> {
-    let (written, at) = as_written(import_source, text, flaw.at);
+/// Words the error of a file that does not compile, with and without its source.
+fn describe(
+    import_source: &ImportSource,
+    text: &str,
+    compile_error: CompileError,
+) -> Box<CompileDiagnostics> {
+    let (written, at) = as_written(import_source, text, compile_error.at);
     let (line, column) = syntax::line_and_column(written, at);
     let position = SourcePosition::Exact { file: import_source.to_string(), line, column };
-    let mut discreet = Diagnostic::in_source(position, &flaw.message);
-    let mut usual = discreet.clone().detail(syntax::excerpt(written, at));
+    let mut redacted = Diagnostic::in_source(position, &compile_error.message);
+    let mut usual = redacted.clone().detail(syntax::excerpt(written, at));
     // An unknown name may be a value that lacks its quotes.
-    if let Some((name, known)) = flaw.misspelt {
+    if let Some((name, known)) = compile_error.misspelt {
         usual.message += &format!(" `{name}`");
         usual.hint = did_you_mean(&name, known.iter().map(String::as_str));
         if usual.hint.is_some() {
-            discreet = Diagnostic { details: Vec::new(), ..usual.clone() };
+            redacted = Diagnostic { details: Vec::new(), ..usual.clone() };
         }
     }
     // Code that does not compile cannot tell which of its lines are a Secret's, and data never can.
     let is_code =
         |path: &Path| path.extension().is_some_and(|end| end.as_encoded_bytes().ends_with(b"sonnet"));
     if syntax::may_have_secret(text) || matches!(import_source, ImportSource::File(path) if !is_code(path)) {
-        usual = discreet.clone();
+        usual = redacted.clone();
     }
-    Box::new(FlawedFile { usual, discreet })
+    Box::new(CompileDiagnostics { usual, redacted })
 }
 
-/// The part of `text` that the user wrote, and the offset in it that is nearest to `at`.
+/// Gives the part of `text` that the user wrote, and the offset in it that is nearest to `at`.
 fn as_written<'a>(import_source: &ImportSource, text: &'a str, at: u32) -> (&'a str, usize) {
     let range = if let ImportSource::Inline { written, .. } = import_source {
         written.clone()
@@ -140,6 +154,7 @@ fn as_written<'a>(import_source: &ImportSource, text: &'a str, at: u32) -> (&'a 
     (&text[range.clone()], (at as usize).clamp(range.start, range.end) - range.start)
 }
 
+/// A byte offset in a file of code.
 #[derive(Clone)]
 pub struct Position {
     pub file: Rc<SourceFile>,
@@ -151,7 +166,8 @@ impl Position {
         as_written(&self.file.import_source, &self.file.program.text, self.at)
     }
 
-    /// False within the code that is put around an overlay or an expression.
+    /// Whether the user wrote the code at this position, and not kubemeld, as around an overlay or an
+    /// expression.
     pub fn is_written(&self) -> bool {
         !matches!(&self.file.import_source, ImportSource::Inline { written, .. } if !written.contains(&(self.at as usize)))
     }
@@ -166,13 +182,13 @@ impl Position {
         Rc::ptr_eq(&self.file, &other.file) && line(self.at) == line(other.at)
     }
 
-    /// The numbered line, clipped to one field, with a caret beneath.
+    /// Gives the numbered line, clipped to one field, with a caret beneath.
     pub fn excerpt(&self) -> String {
         let (text, at) = self.written();
         syntax::excerpt(text, at)
     }
 
-    /// The file, line and column, as an error carries them.
+    /// Gives the file, line and column, as an error carries them.
     pub fn in_source(&self) -> SourcePosition {
         let (text, at) = self.written();
         let (line, column) = syntax::line_and_column(text, at);
@@ -195,7 +211,7 @@ impl PartialEq for Position {
     }
 }
 
-/// `file:line:column`
+/// Writes the position as `file:line:column`.
 impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.in_source().fmt(f)

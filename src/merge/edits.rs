@@ -1,4 +1,4 @@
-//! Lists the differences between two versions of an object, and tells config changes from drift.
+//! Lists the differences between two versions of an object, and distinguishes config changes from drift.
 
 use std::collections::BTreeSet;
 
@@ -13,20 +13,22 @@ use crate::schema::{Form, ListType, Schema, Shape};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Edit {
     pub path: FieldPath,
-    /// The same place with list entries named by their keys, so that others' entries do not shift it.
+    /// The path with list entries named by their keys, so that other writers' entries do not shift it.
     pub address: String,
     pub before: Value,
     pub after: Value,
-    /// Whether the config has changed here since the record.
+    /// Whether the config differs here from the last-applied config.
     pub configured: bool,
-    /// Present if the live value is not what we left, with the field managers that hold it, if any do.
+    /// The field managers that own a drifted live value, which may be none. It is `None` if there is no
+    /// drift.
     pub drift: Option<Vec<String>>,
 }
 
 impl Edit {
-    /// Its place as a person names it: `containers[web].env[LOG_LEVEL]`.
+    /// Gives the edit's path as a person writes it: `containers[web].env[LOG_LEVEL]`.
     pub fn label(&self) -> String {
-        let (mut label, mut rest) = (String::new(), self.address.as_str());
+        let mut label = String::new();
+        let mut rest = self.address.as_str();
         while let Some((before, inside)) = rest.split_once('[') {
             let mut values = serde_json::Deserializer::from_str(inside).into_iter::<Value>();
             let keys = values.next().and_then(Result::ok);
@@ -63,7 +65,10 @@ impl<'a> Versions<'a> {
     }
 }
 
-/// `blank_record` says that the record has only an outline, so that ownership must tell instead.
+/// Lists the edits that lead from `versions.before` to `versions.after`.
+///
+/// `is_last_applied_blank` says that the last-applied config has fields but no values, so that drift must be
+/// recognised by `managedFields`.
 pub fn edits(schema: &Schema, versions: Versions, is_last_applied_blank: bool) -> Vec<Edit> {
     let managed_fields = &versions.before["metadata"]["managedFields"];
     let mut walk = Walk {
@@ -77,13 +82,14 @@ pub fn edits(schema: &Schema, versions: Versions, is_last_applied_blank: bool) -
     walk.found
 }
 
-/// Whether a change counts field by field. A struct comes and goes whole, but others may add to a map at
-/// any time, so even a new one counts as its entries.
+/// Whether a change counts field by field. A struct is added and removed whole. Other writers may add to a
+/// map at any time, so even a new map counts as its entries.
 pub(super) fn goes_by_field(shape: Shape, before: &Value, after: &Value) -> bool {
-    let is_shared = !matches!(shape.form(), Form::Struct { .. }) || shape.definition() == "meta.ObjectMeta";
+    let is_shared = !matches!(shape.form(), Form::Struct { .. }) || shape.type_name() == "meta.ObjectMeta";
     [before, after].iter().all(|side| side.is_object() || is_shared && side.is_null())
 }
 
+/// A walk through two versions of an object that gathers their edits.
 struct Walk<'a> {
     managed_fields: &'a Value,
     has_last_applied: bool,
@@ -93,7 +99,7 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn value(&mut self, shape: Shape, place: &WalkPath, path: FieldPath, versions: Versions) {
+    fn value(&mut self, shape: Shape, walk_path: &WalkPath, path: FieldPath, versions: Versions) {
         let Versions { before, after, .. } = versions;
         if before == after {
             return;
@@ -105,23 +111,26 @@ impl Walk<'_> {
             for name in names.into_iter().filter(|name| before[name] != after[name]) {
                 self.value(
                     shape.child(name),
-                    &WalkPath::Field(place, name),
+                    &WalkPath::Field(walk_path, name),
                     path.child(name.as_str()),
                     versions.map(|side| &side[name]),
                 );
             }
-        } else if let (Some(old), Some(new)) = (Entries::of(shape, before), Entries::of(shape, after)) {
-            self.entries(shape, place, &path, versions, [old, new]);
+        } else if let Some(old) = Entries::of(shape, before)
+            && let Some(new) = Entries::of(shape, after)
+        {
+            self.entries(shape, walk_path, &path, versions, [old, new]);
         }
         if self.found.len() == count {
-            self.note(place, path, versions);
+            self.note(walk_path, path, versions);
         }
     }
 
+    /// Finds the edits in a keyed list or a set, and any change of order.
     fn entries(
         &mut self,
         shape: Shape,
-        place: &WalkPath,
+        walk_path: &WalkPath,
         path: &FieldPath,
         versions: Versions,
         [old, new]: [Entries; 2],
@@ -139,13 +148,16 @@ impl Walk<'_> {
             match shape.list_type() {
                 ListType::Keyed(names) => self.value(
                     shape.item(),
-                    &WalkPath::Entry(place, names, key),
+                    &WalkPath::Entry(walk_path, names, key),
                     path.child(position),
                     versions,
                 ),
-                _ => {
-                    self.value(shape.item(), &WalkPath::Member(place, key[0]), path.child(position), versions)
-                }
+                _ => self.value(
+                    shape.item(),
+                    &WalkPath::Member(walk_path, key[0]),
+                    path.child(position),
+                    versions,
+                ),
             }
         }
         // Only the order of the config's own entries is ours to change.
@@ -153,23 +165,26 @@ impl Walk<'_> {
             let ours = side.iter().filter(|(_, key)| old.has(key) && new.has(key) && config.has(key));
             ours.map(|(_, key)| Value::from_iter(key.iter().copied().cloned())).collect::<Value>()
         };
-        let (last_applied, before, after) = (order(&last_applied), order(&old), order(&new));
+        let last_applied = order(&last_applied);
+        let before = order(&old);
+        let after = order(&new);
         if before != after {
             self.note(
-                place,
+                walk_path,
                 path.clone(),
                 Versions { last_applied: &last_applied, config: &after, before: &before, after: &after },
             );
         }
     }
 
+    /// Adds one edit, and works out whether a config change, drift or both have caused it.
     fn note(
         &mut self,
-        place: &WalkPath,
+        walk_path: &WalkPath,
         path: FieldPath,
         Versions { last_applied, config, before, after }: Versions,
     ) {
-        let others = place.other_managers(self.managed_fields);
+        let others = walk_path.other_managers(self.managed_fields);
         let was_ours = self.has_last_applied && !last_applied.is_null();
         let is_touched = !others.is_empty() || before.is_null() && was_ours;
         let configured = match () {
@@ -180,7 +195,9 @@ impl Walk<'_> {
         };
         let is_drift =
             !configured || was_ours && is_touched && !self.is_last_applied_blank && before != last_applied;
-        let (address, before, after) = (place.managed_path().to_string(), before.clone(), after.clone());
+        let address = walk_path.managed_path().to_string();
+        let before = before.clone();
+        let after = after.clone();
         self.found.push(Edit { path, address, before, after, configured, drift: is_drift.then_some(others) });
     }
 }
@@ -213,12 +230,12 @@ pub(super) mod tests {
         serde_json::from_str::<Document>(&document.to_string()).unwrap().schema("v1", "Thing").unwrap()
     }
 
-    /// The fields of an object, in YAML's flow style.
+    /// Parses the fields of an object, written in YAML's flow style.
     pub fn fields(text: &str) -> Value {
         crate::format::yaml::read(&format!("{{{text}}}")).unwrap().remove(0)
     }
 
-    /// Objects from so few names and values that two of them overlap. Keys may repeat.
+    /// Generates objects from so few names and values that two of them overlap. Keys may repeat.
     pub fn thing() -> impl Strategy<Value = Value> {
         let word = || prop::sample::select(&["p", "q", "r"][..]);
         let words = || prop::collection::vec(word(), 0..4).prop_map(Value::from);
@@ -264,7 +281,7 @@ pub(super) mod tests {
     #[case::removed("p", "p", None, "kubemeld", false, (false, Some(vec![])))]
     #[case::blank_config("", "q", Some("p"), "kubemeld", true, (true, None))]
     #[case::blank_drift("", "p", Some("r"), "other", true, (false, Some(vec!["other"])))]
-    fn tells_a_config_change_from_drift(
+    fn distinguishes_a_config_change_from_drift(
         #[case] last_applied: &str,
         #[case] config: &str,
         #[case] live: Option<&str>,

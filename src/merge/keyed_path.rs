@@ -1,4 +1,4 @@
-//! A place in an object that can be found in any version of it, since list entries go by their keys.
+//! A path that finds the same field in any version of an object, since it names list entries by their keys.
 
 use std::fmt;
 
@@ -11,20 +11,25 @@ use crate::format::field_path::Segment;
 use crate::format::json::entries;
 use crate::schema::{Form, ListType, Shape};
 
+/// One step of a [`KeyedPath`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 enum KeyedSegment {
+    /// A field of a map or struct.
     Key(String),
+    /// An entry of a keyed list or a set, by its key.
     Entry(Vec<Value>),
-    /// In a list that has no keys, but whose entries have names of their own.
+    /// An entry of a list without keys, by a `name` that no other entry has.
     Named(String),
-    /// In one that has neither.
+    /// An entry that has neither a key nor a name of its own, by its position.
     Index(usize),
 }
 
+/// A path from an object's root, in which list entries are named by their keys where they have any.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
 pub struct KeyedPath(Vec<KeyedSegment>);
 
 impl KeyedSegment {
+    /// Gives the segment that names the entry at `position` of `list`.
     fn to_entry(shape: Shape, list: &[Value], position: usize) -> Self {
         let entry = &list[position];
         let is_unique = |name: &&str| list.iter().filter(|other| other["name"] == *name).count() == 1;
@@ -37,6 +42,7 @@ impl KeyedSegment {
         }
     }
 
+    /// Finds the entry of `list` that this segment names.
     fn position(&self, shape: Shape, list: &Value) -> Option<usize> {
         match self {
             Self::Key(_) => None,
@@ -75,17 +81,18 @@ impl fmt::Display for KeyedPath {
     }
 }
 
-/// Who holds the place that `hops` lead to from `place`. An entry of a list with no keys is held with its list.
-fn owner(segments: &[KeyedSegment], shape: Shape, place: &WalkPath, managed_fields: &Value) -> Owner {
+/// Finds who owns the field that `segments` lead to from `walk_path`. An entry of a list without keys is
+/// owned with its list.
+fn owner(segments: &[KeyedSegment], shape: Shape, walk_path: &WalkPath, managed_fields: &Value) -> Owner {
     match (segments.split_first(), shape.list_type()) {
         (Some((KeyedSegment::Key(name), rest)), _) => {
-            owner(rest, shape.child(name), &WalkPath::Field(place, name), managed_fields)
+            owner(rest, shape.child(name), &WalkPath::Field(walk_path, name), managed_fields)
         }
         (Some((KeyedSegment::Entry(keys), rest)), ListType::Keyed(names)) => {
             let keys = Vec::from_iter(keys);
-            owner(rest, shape.item(), &WalkPath::Entry(place, names, &keys), managed_fields)
+            owner(rest, shape.item(), &WalkPath::Entry(walk_path, names, &keys), managed_fields)
         }
-        _ => place.owner(managed_fields),
+        _ => walk_path.owner(managed_fields),
     }
 }
 
@@ -95,7 +102,7 @@ impl KeyedPath {
     }
 
     /// Whether kubemeld or kubecfg was the last to write the live value here.
-    pub fn is_held_by_us(&self, root: Shape, live: &Value) -> bool {
+    pub fn is_owned_by_us(&self, root: Shape, live: &Value) -> bool {
         owner(&self.0, root, &WalkPath::Root, &live["metadata"]["managedFields"]) == Owner::Us
     }
 
@@ -107,6 +114,7 @@ impl KeyedPath {
         Self([&self.0[..], &[segment]].concat())
     }
 
+    /// Gives the value at this path, unless it is absent or null.
     pub fn get<'a>(&self, root: Shape, value: &'a Value) -> Option<&'a Value> {
         let found = self.0.iter().try_fold((root, value), |(shape, value), segment| {
             Some((segment.shape(shape), segment.get(shape, value)?))
@@ -114,7 +122,7 @@ impl KeyedPath {
         found.map(|(_, value)| value).filter(|value| !value.is_null())
     }
 
-    /// Whether `value` has the list entry that this lies in, if it lies in one.
+    /// Whether `value` has the list entry that this path passes through, if it passes through one.
     pub fn has_list_entry_in(&self, root: Shape, value: &Value) -> bool {
         let above = &self.0[..self.0.len().saturating_sub(1)];
         let length =
@@ -122,9 +130,11 @@ impl KeyedPath {
         Self(above[..length].to_vec()).get(root, value).is_some()
     }
 
-    /// Whether each position on the way holds the same entry in `live` as in `config`, which lacks its reserved fields.
+    /// Whether each list index in this path names the same entry in `live` as in `config`. `config` must lack
+    /// its ignored fields.
     pub fn is_aligned(&self, root: Shape, config: &Value, live: &Value) -> bool {
-        let (mut shape, mut sides) = (root, [config, live]);
+        let mut shape = root;
+        let mut sides = [config, live];
         for (depth, segment) in self.0.iter().enumerate() {
             let [Some(ours), Some(theirs)] = sides.map(|side| segment.get(shape, side)) else { return true };
             let is_same = match segment {
@@ -137,19 +147,22 @@ impl KeyedPath {
             if !is_same {
                 return false;
             }
-            (shape, sides) = (segment.shape(shape), [ours, theirs]);
+            shape = segment.shape(shape);
+            sides = [ours, theirs];
         }
         true
     }
 
-    /// Sets or removes the value here. It makes any missing map on the way, and no list entry but the last.
-    pub fn put(&self, root: Shape, target: &mut Value, new: Option<&Value>) {
-        let Some((last, way)) = self.0.split_last() else { return };
-        if self.get(root, target) == new || !self.has_list_entry_in(root, target) && !target.is_null() {
+    /// Sets the value at this path, or removes it if `new` is `None`. Any missing map on the way is created,
+    /// but no list entry other than the last.
+    pub fn put(&self, root: Shape, object: &mut Value, new: Option<&Value>) {
+        let Some((last, parents)) = self.0.split_last() else { return };
+        if self.get(root, object) == new || !self.has_list_entry_in(root, object) && !object.is_null() {
             return;
         }
-        let (mut shape, mut parent) = (root, target);
-        for segment in way {
+        let mut shape = root;
+        let mut parent = object;
+        for segment in parents {
             parent = match (segment, segment.position(shape, parent)) {
                 (KeyedSegment::Key(name), _) if parent.is_object() || parent.is_null() => &mut parent[name],
                 (_, Some(position)) => &mut parent[position],
@@ -169,25 +182,29 @@ impl KeyedPath {
         }
     }
 
-    /// The fields, or the keyed entries, that the value here has in any of `sides`.
+    /// Lists the paths of the fields, or the keyed entries, that the value at this path has in any of
+    /// `sides`.
     pub fn children(&self, root: Shape, sides: &[&Value]) -> Vec<Self> {
         let shape = self.shape(root);
         let mut segments = Vec::new();
         for value in sides.iter().filter_map(|side| self.get(root, side)) {
-            let fields =
-                value.as_object().into_iter().flatten().map(|(name, _)| KeyedSegment::Key(name.clone()));
-            let keyed = (0..entries(value).len()).filter(|_| *shape.list_type() != ListType::Atomic);
-            segments.extend(
-                fields.chain(keyed.map(|position| KeyedSegment::to_entry(shape, entries(value), position))),
-            );
+            for (name, _) in value.as_object().into_iter().flatten() {
+                segments.push(KeyedSegment::Key(name.clone()));
+            }
+            if *shape.list_type() != ListType::Atomic {
+                let list = entries(value);
+                for position in 0..list.len() {
+                    segments.push(KeyedSegment::to_entry(shape, list, position));
+                }
+            }
         }
         let mut seen = std::collections::HashSet::new();
         segments.retain(|segment| seen.insert(segment.clone()));
         segments.into_iter().map(|segment| self.then(segment)).collect()
     }
 
-    /// Adds the places that `pattern` names from here. List entries are the config's, and a field is one that
-    /// the config, the live object or the schema has.
+    /// Adds to `found` the paths that `pattern` matches below this one. List entries are the config's, and a
+    /// field is one that the config, the live object or the schema has.
     pub fn find(self, shape: Shape, pattern: &[Segment], [config, live]: [&Value; 2], found: &mut Vec<Self>) {
         let Some((step, rest)) = pattern.split_first() else { return found.push(self) };
         let mut follow = |segment: KeyedSegment, rest| {

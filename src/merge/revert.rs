@@ -11,18 +11,18 @@ use crate::format::field_path::FieldPath;
 use crate::object::Object;
 use crate::schema::{ListType, Schema, Shape};
 
-/// `current` without the changes from `before` to `after`, and the places where that could not be done.
+/// Gives `current` without the changes from `before` to `after`, and the fields that could not be reverted.
 pub fn revert(schema: &Schema, before: &Value, after: &Value, current: &Value) -> (Value, Vec<FieldPath>) {
-    let mut spared = Vec::new();
-    (value(schema.root(), FieldPath::default(), [before, after, current], &mut spared), spared)
+    let mut not_reverted = Vec::new();
+    (value(schema.root(), FieldPath::default(), [before, after, current], &mut not_reverted), not_reverted)
 }
 
-/// Null stands for an absent value.
+/// Reverts one value. Null stands for an absent value.
 fn value(
     shape: Shape,
     path: FieldPath,
     sides @ [before, after, current]: [&Value; 3],
-    spared: &mut Vec<FieldPath>,
+    not_reverted: &mut Vec<FieldPath>,
 ) -> Value {
     if before == after || current == before {
         return current.clone();
@@ -30,12 +30,19 @@ fn value(
         return before.clone();
     }
     // Half of a struct that we added or removed may be invalid, so one that others have changed stays whole.
-    if let Some(fields) = current.as_object().filter(|_| goes_by_field(shape, before, after)) {
+    if let Some(fields) = current.as_object()
+        && goes_by_field(shape, before, after)
+    {
         let mut fields = fields.clone();
         let names: BTreeSet<_> =
             [before, after].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys()).collect();
         for name in names.into_iter().filter(|name| before.get(name) != after.get(name)) {
-            match value(shape.child(name), path.child(name.as_str()), sides.map(|side| &side[name]), spared) {
+            match value(
+                shape.child(name),
+                path.child(name.as_str()),
+                sides.map(|side| &side[name]),
+                not_reverted,
+            ) {
                 Value::Null if before.get(name) != Some(&Value::Null) => fields.remove(name),
                 restored => fields.insert(name.clone(), restored),
             };
@@ -43,30 +50,36 @@ fn value(
         return fields.into();
     }
     if let [Some(old), Some(new), Some(now)] = sides.map(|side| Entries::of(shape, side)) {
-        return entries(shape, &path, [old, new, now], spared);
+        return entries(shape, &path, [old, new, now], not_reverted);
     }
-    spared.push(path);
+    not_reverted.push(path);
     current.clone()
 }
 
+/// Reverts a keyed list or a set, entry by entry.
 fn entries(
     shape: Shape,
     path: &FieldPath,
     [old, new, now]: [Entries; 3],
-    spared: &mut Vec<FieldPath>,
+    not_reverted: &mut Vec<FieldPath>,
 ) -> Value {
     // The old entries come in their old order. Others' additions stay at the front, or else follow.
     let added = || now.iter().filter(|(_, key)| !old.has(key));
     let leading = now.iter().take_while(|(_, key)| !old.has(key) && !new.has(key)).count();
     let restored =
         added().take(leading).chain(old.iter()).chain(added().skip(leading)).map(|(position, key)| {
-            value(shape.item(), path.child(position), [old.get(key), new.get(key), now.get(key)], spared)
+            value(
+                shape.item(),
+                path.child(position),
+                [old.get(key), new.get(key), now.get(key)],
+                not_reverted,
+            )
         });
     restored.filter(|entry| !entry.is_null()).collect()
 }
 
-/// What the server stored when it was sent `sent`, for a write whose reply was lost. Wherever the write
-/// changed a value and no other writer holds it, `current` shows what became of it.
+/// Works out what the server stored when it was sent `sent`, for a write whose reply was lost. Wherever the
+/// write changed a value and no other writer owns it, `current` shows what became of it.
 pub fn as_stored(schema: &Schema, before: &Value, sent: &Value, current: &Value) -> Object {
     Object(stored(
         schema.root(),
@@ -76,16 +89,20 @@ pub fn as_stored(schema: &Schema, before: &Value, sent: &Value, current: &Value)
     ))
 }
 
+/// Works out one value for [`as_stored`].
 fn stored(
     shape: Shape,
-    place: &WalkPath,
+    walk_path: &WalkPath,
     sides @ [before, sent, current]: [&Value; 3],
     managers: &Value,
 ) -> Value {
     if before == sent || sent == current {
         return sent.clone();
     }
-    if let (Some(old), Some(new), true) = (before.as_object(), sent.as_object(), current.is_object()) {
+    if let Some(old) = before.as_object()
+        && let Some(new) = sent.as_object()
+        && current.is_object()
+    {
         let names: BTreeSet<_> = old.keys().chain(new.keys()).collect();
         let field = |name: &String| {
             let sent = if shape.drops(name, &sent[name]) && before[name] != sent[name] {
@@ -95,7 +112,7 @@ fn stored(
             };
             let value = stored(
                 shape.child(name),
-                &WalkPath::Field(place, name),
+                &WalkPath::Field(walk_path, name),
                 [&before[name], sent, &current[name]],
                 managers,
             );
@@ -104,20 +121,21 @@ fn stored(
         };
         return names.into_iter().filter_map(field).collect();
     }
-    if let (ListType::Keyed(names), [Some(old), Some(new), Some(now)]) =
-        (shape.list_type(), sides.map(|side| Entries::of(shape, side).filter(|_| sent.is_array())))
+    if let ListType::Keyed(names) = shape.list_type()
+        && sent.is_array()
+        && let [Some(old), Some(new), Some(now)] = sides.map(|side| Entries::of(shape, side))
     {
         let entry = |key: &Vec<&Value>| {
             stored(
                 shape.item(),
-                &WalkPath::Entry(place, names, key),
+                &WalkPath::Entry(walk_path, names, key),
                 [old.get(key), new.get(key), now.get(key)],
                 managers,
             )
         };
         return new.iter().map(|(_, key)| entry(key)).collect();
     }
-    let is_ours = !current.is_null() && place.other_managers(managers).is_empty();
+    let is_ours = !current.is_null() && walk_path.other_managers(managers).is_empty();
     if is_ours { current.clone() } else { sent.clone() }
 }
 
@@ -145,8 +163,11 @@ mod tests {
     #[case(["", "keyed: [{name: p}]", "keyed: [{name: p, a: q}]", "keyed: [{name: p, a: q}]"], "keyed[0]")]
     fn undoes_ours_and_spares_theirs(#[case] versions: [&str; 4], #[case] left: &str) {
         let [before, after, current, expected] = versions.map(fields);
-        let (reverted, spared) = revert(&schema(), &before, &after, &current);
-        assert_eq!((reverted, spared.iter().map(ToString::to_string).collect()), (expected, left.to_owned()));
+        let (reverted, not_reverted) = revert(&schema(), &before, &after, &current);
+        assert_eq!(
+            (reverted, not_reverted.iter().map(ToString::to_string).collect()),
+            (expected, left.to_owned())
+        );
     }
 
     proptest! {

@@ -10,10 +10,11 @@ use super::{Merged, Options, Sides, merge};
 use crate::object::Object;
 use crate::schema::{Document, Schema};
 
-/// A built-in kind with one field of each shape.
+/// Gives the schema of a built-in kind with one field of each shape.
 fn schema() -> Arc<Schema> {
     let reference = |name: &str| json!({"$ref": format!("#/components/schemas/io.k8s.{name}")});
-    let (string, integer) = (json!({"type": "string"}), json!({"type": "integer"}));
+    let string = json!({"type": "string"});
+    let integer = json!({"type": "integer"});
     let port = reference("api.core.v1.EndpointPort");
     let document = json!({"components": {"schemas": {
         "io.k8s.apimachinery.pkg.api.resource.Quantity": {},
@@ -54,7 +55,7 @@ fn yaml(text: &str) -> Value {
 #[rstest]
 #[case::the_config_wins("{text: a}", "{text: a}", "{text: edited}", "{text: a}")]
 #[case::a_dropped_field_goes("{text: a}", "{}", "{text: a, cpu: '1'}", "{cpu: '1'}")]
-#[case::without_a_record_nothing_goes("~", "{}", "{text: a}", "{text: a}")]
+#[case::without_a_last_applied_config_nothing_goes("~", "{}", "{text: a}", "{text: a}")]
 #[case::null_clears("{}", "{text: ~}", "{text: a}", "{}")]
 #[case::a_dropped_null_clears_nothing("{text: ~}", "{}", "{text: a}", "{text: a}")]
 #[case::a_dropped_map_spares_others("{map: {a: x}}", "{}", "{map: {a: x, b: x}}", "{map: {b: x}}")]
@@ -90,7 +91,7 @@ fn yaml(text: &str) -> Value {
     "{keyed: [{port: 53, protocol: TCP, nodePort: 9}]}",
     "{keyed: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP, nodePort: 9}]}"
 )]
-#[case::others_entries_keep_their_place(
+#[case::others_entries_keep_their_position(
     "{keyed: [{port: 1}]}",
     "{keyed: [{port: 2}]}",
     "{keyed: [{port: 8}, {port: 1}, {port: 9}]}",
@@ -129,23 +130,29 @@ fn defaulted_list_written_by(manager: &str) -> Value {
 #[case::our_patch_is_drift("kubemeld-patch", "{port: 1, name: a}", "{port: 1, name: a}", true)]
 #[case::dropped("kubemeld", "{port: 1, name: a}", "{port: 1}", true)]
 #[case::emptied("kubemeld", "{port: 1, name: a}", "{port: 1, name: ''}", true)]
-#[case::emptied_after_a_blank_record("kubemeld", "{port: 1, name: ' '}", "{port: 1, name: ''}", true)]
+#[case::emptied_after_a_blank_last_applied_config(
+    "kubemeld",
+    "{port: 1, name: ' '}",
+    "{port: 1, name: ''}",
+    true
+)]
 fn an_extra_field_in_a_list_is_a_default_only_if_we_wrote_it(
     #[case] manager: &str,
-    #[case] last_config: &str,
+    #[case] applied: &str,
     #[case] configured: &str,
     #[case] replaced: bool,
 ) {
     let list = |entry| json!({"atomic": [yaml(entry)]});
     assert_eq!(
-        run(&list(last_config), &list(configured), &defaulted_list_written_by(manager)).object.is_some(),
+        run(&list(applied), &list(configured), &defaulted_list_written_by(manager)).object.is_some(),
         replaced
     );
 }
 
 #[test]
-fn a_write_takes_over_a_doubtful_list() {
-    let (config, mut live) = (yaml("{atomic: [{port: 1}]}"), Object(defaulted_list_written_by("kubectl")));
+fn a_write_takes_over_a_list_that_may_hold_only_defaults() {
+    let config = yaml("{atomic: [{port: 1}]}");
+    let mut live = Object(defaulted_list_written_by("kubectl"));
     run(&config, &config, &live)
         .to_take_over
         .iter()
@@ -153,7 +160,7 @@ fn a_write_takes_over_a_doubtful_list() {
     assert_eq!(run(&config, &config, &live).object, None);
 }
 
-/// Objects whose map keys, list keys and set values are drawn from `names`.
+/// Generates objects whose map keys, list keys and set values are drawn from `names`.
 fn objects(names: std::ops::Range<u8>) -> impl Strategy<Value = Value> {
     let some = || {
         Just(names.clone().collect::<Vec<_>>())
@@ -178,7 +185,7 @@ fn without_empties(mut value: Value) -> Value {
     value
 }
 
-/// Every fact that an object states, as text, with keyed entries named by their key.
+/// Lists every value in an object as text, with keyed entries named by their key.
 fn facts(object: &Value) -> Vec<String> {
     let list = |name: &str| crate::format::json::entries(&object[name]);
     let whole =
@@ -225,7 +232,8 @@ proptest! {
 
     #[test]
     fn what_was_dropped_is_gone(last_applied in objects(0..5), config in objects(0..5), live in objects(0..7)) {
-        let (configured, result) = (facts(&config), facts(&merged(&last_applied, &config, &live)));
+let configured = facts(&config);
+let result = facts(&merged(&last_applied, &config, &live));
         for fact in facts(&last_applied) {
             let has = |facts: &[String]| facts.iter().any(|other| subject(other) == subject(&fact));
             prop_assert!(has(&configured) || !has(&result), "{fact} is still in {result:?}");

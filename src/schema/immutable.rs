@@ -1,4 +1,4 @@
-//! The fields of built-in kinds that an update cannot change. The schema does not tell.
+//! The fields of built-in kinds that an update cannot change. The schema does not say which they are.
 
 use serde_json::Value;
 
@@ -6,29 +6,30 @@ use crate::format::field_path::FieldPath;
 use crate::format::json::{entries, text};
 use crate::object::Object;
 
-/// Fields are named without their list indexes.
-struct FixedFields {
-    /// Each as `group/Kind`.
+/// Some immutable fields of some kinds. Fields are named without their list indexes.
+struct ImmutableFields {
+    /// The kinds, each as `group/Kind`.
     kinds: &'static [&'static str],
     fields: &'static [&'static str],
+    /// The paths within `fields` that may change all the same.
     except: &'static [&'static str],
-    /// Given the object before and after.
+    /// Whether the fields are immutable in this update, given the object before and after it.
     applies: fn(&Value, &Value) -> bool,
 }
 
-const fn always(kinds: &'static [&'static str], fields: &'static [&'static str]) -> FixedFields {
-    FixedFields { kinds, fields, except: &[], applies: |_, _| true }
+const fn always(kinds: &'static [&'static str], fields: &'static [&'static str]) -> ImmutableFields {
+    ImmutableFields { kinds, fields, except: &[], applies: |_, _| true }
 }
 
 const fn when(
     kinds: &'static [&'static str],
     fields: &'static [&'static str],
     applies: fn(&Value, &Value) -> bool,
-) -> FixedFields {
-    FixedFields { kinds, fields, except: &[], applies }
+) -> ImmutableFields {
+    ImmutableFields { kinds, fields, except: &[], applies }
 }
 
-const RULES: &[FixedFields] = &[
+const RULES: &[ImmutableFields] = &[
     always(&["apps/DaemonSet", "apps/Deployment", "apps/ReplicaSet"], &["spec.selector"]),
     always(
         &["apps/StatefulSet"],
@@ -50,7 +51,7 @@ const RULES: &[FixedFields] = &[
         spec["completionMode"] != "Indexed" || spec["completions"] != spec["parallelism"]
     }),
     when(&["batch/Job"], &["spec.template"], |before, _| !is_unstarted(before)),
-    FixedFields {
+    ImmutableFields {
         except: &[
             "spec.template.metadata",
             "spec.template.spec.affinity.nodeAffinity",
@@ -60,7 +61,7 @@ const RULES: &[FixedFields] = &[
         ],
         ..when(&["batch/Job"], &["spec.template"], |before, _| is_unstarted(before))
     },
-    FixedFields {
+    ImmutableFields {
         except: &[
             "spec.activeDeadlineSeconds",
             "spec.affinity.nodeAffinity",
@@ -89,7 +90,7 @@ const RULES: &[FixedFields] = &[
     when(&["/Service"], &["spec.loadBalancerClass"], |before, after| {
         [before, after].iter().all(|side| side["spec"]["type"] == "LoadBalancer")
     }),
-    FixedFields {
+    ImmutableFields {
         except: &[
             "spec.resources.requests",
             "spec.storageClassName",
@@ -105,7 +106,7 @@ const RULES: &[FixedFields] = &[
         has(before, "storageClassName")
     }),
     when(&["/PersistentVolumeClaim"], &["spec.volumeName"], |before, _| has(before, "volumeName")),
-    FixedFields {
+    ImmutableFields {
         except: &[
             "spec.accessModes",
             "spec.capacity",
@@ -145,15 +146,18 @@ const RULES: &[FixedFields] = &[
     ),
 ];
 
+/// Whether the object's spec sets `field`.
 fn has(object: &Value, field: &str) -> bool {
     !object["spec"][field].is_null()
 }
 
+/// Whether the spec's `list` has an entry in `after` that it lacks in `before`.
 fn gains(before: &Value, after: &Value, list: &str) -> bool {
     entries(&after["spec"][list]).iter().any(|entry| !entries(&before["spec"][list]).contains(entry))
 }
 
-/// The server keeps what it has allocated if the update names nothing.
+/// Whether both versions of a Service set `field`. The server keeps what it has allocated if the update sets
+/// nothing.
 fn both_name(before: &Value, after: &Value, field: &str) -> bool {
     has(before, field) && has(after, field) && after["spec"]["type"] != "ExternalName"
 }
@@ -162,7 +166,7 @@ fn is_unstarted(job: &Value) -> bool {
     job["spec"]["suspend"] == true && job["status"]["startTime"].is_null()
 }
 
-/// Admission puts Kubernetes' own back.
+/// Whether an update removes a toleration. Kubernetes' own don't count, since admission puts them back.
 fn loses_a_toleration(before: &Value, after: &Value) -> bool {
     let is_like =
         |a: &Value, b: &Value| ["key", "operator", "value", "effect"].iter().all(|key| a[key] == b[key]);
@@ -172,7 +176,7 @@ fn loses_a_toleration(before: &Value, after: &Value) -> bool {
     })
 }
 
-/// The immutable fields that differ.
+/// Lists the immutable fields that differ between `before` and `after`.
 pub fn changes(before: &Object, after: &Object) -> Vec<FieldPath> {
     let kind = format!("{}/{}", before.group(), before.kind());
     let mut found = Vec::new();
@@ -180,7 +184,7 @@ pub fn changes(before: &Object, after: &Object) -> Vec<FieldPath> {
         for field in rule.fields.iter().map(|field| FieldPath::keys(&Vec::from_iter(field.split('.')))) {
             let [old, new] = [before, after].map(|side| field.lookup(side).unwrap_or(&Value::Null));
             let mut changed = FieldPath::differences(old, new).into_iter();
-            let is_refused = |inner: &FieldPath| {
+            let is_rejected = |inner: &FieldPath| {
                 let is_empty = |side| inner.lookup(side).is_none_or(is_empty);
                 let is_respelt = is_empty(old) && is_empty(new);
                 !is_respelt && !rule.except.iter().any(|except| lies_in(&field, inner, except))
@@ -188,9 +192,9 @@ pub fn changes(before: &Object, after: &Object) -> Vec<FieldPath> {
             // A whole `spec` is too little to go by.
             if rule.fields == ["spec"] {
                 found.extend(
-                    changed.filter(is_refused).map(|inner| FieldPath([&field.0[..], &inner.0].concat())),
+                    changed.filter(is_rejected).map(|inner| FieldPath([&field.0[..], &inner.0].concat())),
                 );
-            } else if changed.any(|inner| is_refused(&inner)) {
+            } else if changed.any(|inner| is_rejected(&inner)) {
                 found.push(field);
             }
         }
@@ -206,6 +210,7 @@ fn is_empty(value: &Value) -> bool {
     }
 }
 
+/// Whether the path `field`, followed by `inner`, is at or below the path `dotted`.
 fn lies_in(field: &FieldPath, inner: &FieldPath, dotted: &str) -> bool {
     let mut keys = field.names().chain(inner.names());
     dotted.split('.').all(|key| keys.next() == Some(key))

@@ -12,51 +12,54 @@ const BUILT_IN_PACKAGES: [&str; 4] =
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
 const OBJECT_META: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta";
 
-/// The schema of the definition `name`. `look_up` gives it and whatever it refers to.
+/// Builds the schema of the OpenAPI definition `name`. `look_up` gives that definition and those that it
+/// refers to.
 pub fn named(name: &str, look_up: &dyn Fn(&str) -> Option<Value>) -> Schema {
     let mut reader = SchemaReader::new(look_up);
     let root = reader.reference(name);
     // An aggregated API's schema has parts with names of their own, and its server is not bound by it.
     let is_of_crd =
         !reader.nodes[root].built_in && reader.named.keys().all(|other| other == name || is_built_in(other));
-    let source = is_of_crd.then(|| look_up(name)).flatten().map(|schema| without_prose(&schema));
+    let source = if is_of_crd { look_up(name).map(|schema| without_descriptions(&schema)) } else { None };
     Schema { nodes: reader.nodes, root, source }
 }
 
-/// The schema of one version of a CRD, which leaves out the fields that every object has.
+/// Builds the schema of one version of a CRD, and adds the fields that every object has, which a CRD leaves
+/// out.
 pub fn custom_resource(schema: &Value) -> Schema {
     let mut reader = SchemaReader::new(&|name| (name == OBJECT_META).then(object_meta));
     let form = reader.structure(schema, false, true);
     let root = reader.add(SchemaNode::new(form, schema, false));
-    Schema { nodes: reader.nodes, root, source: Some(without_prose(schema)) }
+    Schema { nodes: reader.nodes, root, source: Some(without_descriptions(schema)) }
 }
 
 fn is_built_in(name: &str) -> bool {
     BUILT_IN_PACKAGES.iter().any(|package| name.starts_with(package))
 }
 
-/// Descriptions are most of a schema's size.
-pub fn without_prose(schema: &Value) -> Value {
+/// Gives a JSON schema without its descriptions and other documentation, which are most of its size.
+pub fn without_descriptions(schema: &Value) -> Value {
     let Value::Object(keywords) = schema else {
         return schema
             .as_array()
-            .map_or_else(|| schema.clone(), |list| list.iter().map(without_prose).collect());
+            .map_or_else(|| schema.clone(), |list| list.iter().map(without_descriptions).collect());
     };
     let kept = keywords
         .iter()
         .filter(|(name, _)| !["description", "example", "externalDocs", "title"].contains(&name.as_str()));
     kept.map(|(name, value)| match (name.as_str(), value) {
         ("properties", Value::Object(all)) => {
-            (name, all.iter().map(|(name, one)| (name, without_prose(one))).collect())
+            (name, all.iter().map(|(name, one)| (name, without_descriptions(one))).collect())
         }
         ("additionalProperties" | "allOf" | "anyOf" | "items" | "not" | "oneOf", _) => {
-            (name, without_prose(value))
+            (name, without_descriptions(value))
         }
         _ => (name, value.clone()),
     })
     .collect()
 }
 
+/// Gives the JSON schema of `metadata`, for a kind that is known only by its CRD.
 fn object_meta() -> Value {
     let string = json!({"type": "string"});
     let flag = json!({"type": "boolean"});
@@ -73,6 +76,7 @@ fn object_meta() -> Value {
     }})
 }
 
+/// Gathers the nodes of one [`Schema`].
 struct SchemaReader<'a> {
     look_up: &'a dyn Fn(&str) -> Option<Value>,
     nodes: Vec<SchemaNode>,
@@ -89,6 +93,7 @@ impl<'a> SchemaReader<'a> {
         self.nodes.len() - 1
     }
 
+    /// Gives the node of the OpenAPI definition `name`, which is read on first use.
     fn reference(&mut self, name: &str) -> NodeId {
         // These unions are published as "anything", but where they hold a map it is a JSONSchemaProps.
         let name = name.find("JSONSchemaPropsOr").map_or(name, |at| &name[..at + "JSONSchemaProps".len()]);
@@ -111,11 +116,11 @@ impl<'a> SchemaReader<'a> {
             "object" if schema.get("properties").is_none() => Form::Any,
             _ => self.form(&schema, built_in),
         };
-        let definition = match name.rsplit('.').collect::<Vec<_>>()[..] {
+        let type_name = match name.rsplit('.').collect::<Vec<_>>()[..] {
             [type_name, _version, group, ..] if built_in => Some(format!("{group}.{type_name}")),
             _ => None,
         };
-        self.nodes[id] = SchemaNode { definition, ..SchemaNode::new(form, &schema, built_in) };
+        self.nodes[id] = SchemaNode { type_name, ..SchemaNode::new(form, &schema, built_in) };
         id
     }
 
@@ -158,6 +163,7 @@ impl<'a> SchemaReader<'a> {
         }
     }
 
+    /// Reads an object's properties. With `is_resource`, it also gets `apiVersion`, `kind` and `metadata`.
     fn structure(&mut self, schema: &Value, built_in: bool, is_resource: bool) -> Form {
         let open = schema[PRESERVE] == true
             || schema.get("additionalProperties").is_some_and(|allowed| *allowed != false);
@@ -183,11 +189,12 @@ impl<'a> SchemaReader<'a> {
 
 impl SchemaNode {
     fn new(form: Form, schema: &Value, built_in: bool) -> Self {
-        let (is_atomic, transitions) = (is_atomic(schema) == Some(true), transition::of(schema));
-        let choices =
-            entries(&schema["enum"]).iter().filter(|_| built_in).map(|choice| text(choice).into()).collect();
-        let is_narrow = built_in && ["int-or-string", "int32"].contains(&text(&schema["format"]));
-        Self { form, definition: None, built_in, is_atomic, transitions, choices, is_narrow }
+        let is_atomic = is_atomic(schema) == Some(true);
+        let transitions = transition::of(schema);
+        let listed = if built_in { entries(&schema["enum"]) } else { &[] };
+        let choices = listed.iter().map(|choice| text(choice).into()).collect();
+        let is_32_bit = built_in && ["int-or-string", "int32"].contains(&text(&schema["format"]));
+        Self { form, type_name: None, built_in, is_atomic, transitions, choices, is_32_bit }
     }
 }
 

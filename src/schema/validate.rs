@@ -10,10 +10,11 @@ use crate::format::json;
 use crate::format::quantity::Quantity;
 use crate::object::Rendered;
 
+/// The errors and warnings from checking an object against its schema.
 #[derive(Default)]
 pub struct Findings {
     pub errors: Vec<Diagnostic>,
-    /// What the server takes, and ignores.
+    /// The unknown fields that the server accepts and ignores.
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -23,9 +24,10 @@ pub fn validate(rendered: &Rendered, schema: &Schema) -> Findings {
     check.findings
 }
 
+/// A walk through one object and its schema.
 struct Check<'a> {
     rendered: &'a Rendered,
-    /// The keys and indexes down to the present value.
+    /// The keys (`Ok`) and indexes (`Err`) down to the current value.
     trail: Vec<Result<&'a str, usize>>,
     findings: Findings,
 }
@@ -45,7 +47,7 @@ impl<'a> Check<'a> {
                 for (index, item) in items.iter().enumerate() {
                     self.trail.push(Err(index));
                     if item.is_null() && shape.is_built_in() {
-                        self.refuse(
+                        self.reject(
                             "a list entry is null",
                             Some("leave it out, with std.prune for one".into()),
                         );
@@ -54,8 +56,8 @@ impl<'a> Check<'a> {
                     self.trail.pop();
                 }
             }
-            // It stands in for unions that also take a boolean or a list.
-            _ if shape.definition() == "apiextensions.JSONSchemaProps" => {}
+            // This type stands in for unions that also take a boolean or a list.
+            _ if shape.type_name() == "apiextensions.JSONSchemaProps" => {}
             (form, _) => {
                 if let Some(expected) = mismatch(form, value) {
                     let quotable = matches!(form, Form::String) && (value.is_number() || value.is_boolean());
@@ -83,7 +85,7 @@ impl<'a> Check<'a> {
                 // Below these, the server reads a CRD's schema in a way that drops what it does not know.
                 let is_union =
                     |step: &Result<&str, usize>| matches!(step, Ok("additionalProperties" | "items"));
-                if parent.definition() == "apiextensions.JSONSchemaProps" && self.trail.iter().any(is_union) {
+                if parent.type_name() == "apiextensions.JSONSchemaProps" && self.trail.iter().any(is_union) {
                     self.findings.warnings.push(error);
                 } else {
                     self.findings.errors.push(error.about_shape());
@@ -93,7 +95,7 @@ impl<'a> Check<'a> {
         }
     }
 
-    fn refuse(&mut self, cause: &str, hint: Option<String>) {
+    fn reject(&mut self, cause: &str, hint: Option<String>) {
         self.findings.errors.push(self.error(cause, hint));
     }
 
@@ -103,7 +105,7 @@ impl<'a> Check<'a> {
     }
 }
 
-/// What the form expects, if `value` is not that.
+/// Says what `form` expects, if `value` is not that.
 fn mismatch(form: &Form, value: &Value) -> Option<&'static str> {
     let is_integer = value.is_i64() || value.is_u64();
     let is_base64 = |text: &str| {
@@ -160,7 +162,7 @@ mod tests {
         "Box b: spec.tags[1]: expected a string, found a number [put it in quotes]",
     ])]
     #[case(json!({"port": true}), &["Box b: spec.port: expected an integer or a string, found a boolean []"])]
-    fn reports_every_fault(#[case] spec: Value, #[case] wanted: &[&str]) {
+    fn reports_every_error(#[case] spec: Value, #[case] wanted: &[&str]) {
         assert_eq!(errors(spec), wanted);
     }
 }

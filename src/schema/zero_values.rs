@@ -1,14 +1,14 @@
-//! Which zero values the server drops from built-in kinds. The schema does not tell: it follows from
-//! whether the field is a pointer in the Go types of kubernetes/api.
+//! Which zero values the server drops from built-in kinds. The schema does not say: it follows from whether
+//! the field is a pointer in the Go types of kubernetes/api.
 
 use serde_json::Value;
 
 type FieldsByType = &'static [(&'static str, &'static [&'static str])];
 
 /// Whether the server treats `value` in this field of a built-in type as if it were absent.
-pub fn is_dropped(definition: &str, field: &str, value: &Value) -> bool {
+pub fn is_dropped(type_name: &str, field: &str, value: &Value) -> bool {
     let listed = |table: FieldsByType| {
-        table.binary_search_by_key(&definition, |row| row.0).is_ok_and(|row| table[row].1.contains(&field))
+        table.binary_search_by_key(&type_name, |row| row.0).is_ok_and(|row| table[row].1.contains(&field))
     };
     match value {
         Value::String(text) => text.is_empty() && !listed(KEEPS_EMPTY_STRING),
@@ -16,7 +16,7 @@ pub fn is_dropped(definition: &str, field: &str, value: &Value) -> bool {
     }
 }
 
-/// Every other `false` and `0` is kept.
+/// The fields from which the server drops `false` and `0`. Every other field keeps them.
 #[rustfmt::skip]
 const DROPS_FALSE_AND_ZERO: FieldsByType = &[
     ("apiextensions.CustomResourceColumnDefinition", &["priority"]),
@@ -77,7 +77,7 @@ const DROPS_FALSE_AND_ZERO: FieldsByType = &[
     ("scheduling.PriorityClass", &["globalDefault"]),
 ];
 
-/// Every other `""` is dropped.
+/// The fields in which the server keeps `""`. It is dropped from every other field.
 #[rustfmt::skip]
 const KEEPS_EMPTY_STRING: FieldsByType = &[
     ("admissionregistration.MatchResources", &["matchPolicy"]),
@@ -159,13 +159,13 @@ mod tests {
     #[case("apps.DeploymentSpec", "replicas", json!(0), false)]
     #[case("core.EnvVar", "value", json!(""), true)]
     #[case("core.PersistentVolumeClaimSpec", "storageClassName", json!(""), false)]
-    fn tells_dropped_from_kept(
-        #[case] definition: &str,
+    fn distinguishes_dropped_from_kept(
+        #[case] type_name: &str,
         #[case] field: &str,
         #[case] value: Value,
         #[case] dropped: bool,
     ) {
-        assert_eq!(is_dropped(definition, field, &value), dropped);
+        assert_eq!(is_dropped(type_name, field, &value), dropped);
     }
 
     #[rstest]

@@ -5,8 +5,9 @@ use super::field::Field;
 use super::syntax::{QUALIFIED_NAME, Syntax};
 use super::{Rule, rule};
 
+/// The quantity 1, in billionths.
 const UNIT: i128 = 1_000_000_000;
-/// The server rounds up to this.
+/// The server rounds a request or limit up to a multiple of this.
 const MILLI: i128 = UNIT / 1000;
 
 const RESOURCE: Syntax = Syntax {
@@ -22,17 +23,18 @@ fn is_extended(name: &str) -> bool {
     name.contains('/') && !name.contains("kubernetes.io/")
 }
 
-/// Of a list of resources.
+/// Reads an amount in a list of resources, in thousandths, rounded up as on the server.
 pub fn millis(amount: &Field) -> Option<i128> {
     Some(amount.quantity()?.checked_add(MILLI - 1)?.div_euclid(MILLI))
 }
 
 pub fn none_is_negative(list: &Field) {
     list.entries().for_each(|(_, amount)| {
-        amount.refuse_if(amount.quantity().unwrap_or(0) < 0, "it may not be negative")
+        amount.reject_if(amount.quantity().unwrap_or(0) < 0, "it may not be negative")
     });
 }
 
+/// Gives a container's requests and its limits.
 fn lists<'a>(container: &Field<'a>) -> [Field<'a>; 2] {
     [container.at("resources.requests"), container.at("resources.limits")]
 }
@@ -43,7 +45,7 @@ pub const RULES: &[Rule] = &[
         for list in lists(at) {
             none_is_negative(&list);
             for (_, amount) in list.entries().filter(|(name, _)| is_extended(name)) {
-                amount.refuse_if(millis(&amount).unwrap_or(0) % 1000 != 0, "it must be a whole number");
+                amount.reject_if(millis(&amount).unwrap_or(0) % 1000 != 0, "it must be a whole number");
             }
         }
     }),
@@ -51,7 +53,7 @@ pub const RULES: &[Rule] = &[
         let names = || lists(at).into_iter().flat_map(|list| list.entries()).map(|(name, _)| name);
         let is_alone = names().any(|name| name.starts_with("hugepages-"))
             && !names().any(|name| ["cpu", "memory"].contains(&name));
-        at.at("resources").refuse_if(is_alone, "huge pages need cpu or memory too");
+        at.at("resources").reject_if(is_alone, "huge pages need cpu or memory too");
     }),
     rule("request-above-limit", CONTAINER, |at| {
         let [requests, limits] = lists(at);
@@ -59,7 +61,7 @@ pub const RULES: &[Rule] = &[
             let is_above = millis(&request)
                 .zip(millis(&limits.key(name)))
                 .is_some_and(|(request, limit)| request > limit);
-            request.refuse_if(is_above, "it may not be above the limit");
+            request.reject_if(is_above, "it may not be above the limit");
         }
     }),
     rule("request-without-limit", CONTAINER, |at| {
@@ -68,7 +70,7 @@ pub const RULES: &[Rule] = &[
             requests.entries().filter(|(name, _)| is_extended(name) || name.starts_with("hugepages-"))
         {
             let [asked, limit] = [&request, &limits.key(name)].map(millis);
-            request.refuse_if(
+            request.reject_if(
                 asked.is_some_and(|asked| asked > 0) && asked != limit,
                 "this resource needs an equal limit",
             );

@@ -4,6 +4,7 @@ use super::field::Field;
 use super::syntax::*;
 use super::{Rule, rule};
 
+/// The pod's fields that an environment variable's `fieldRef` may name.
 const OF_VARIABLES: &[&str] = &[
     "metadata.name",
     "metadata.namespace",
@@ -15,6 +16,7 @@ const OF_VARIABLES: &[&str] = &[
     "status.podIP",
     "status.podIPs",
 ];
+/// The pod's fields that a downward API file's `fieldRef` may name.
 const OF_FILES: &[&str] =
     &["metadata.annotations", "metadata.labels", "metadata.name", "metadata.namespace", "metadata.uid"];
 
@@ -31,7 +33,7 @@ fn field_reference(reference: &Field, fields: &[&str]) {
         _ => fields.contains(&path.text()) || path.text() == "spec.host",
     };
     if !is_known {
-        path.refuse(format!(
+        path.reject(format!(
             "it must be metadata.labels['KEY'], metadata.annotations['KEY'] or one of {}",
             fields.join(", ")
         ));
@@ -70,7 +72,7 @@ pub const RULES: &[Rule] = &[
         let resource = at.at("resource");
         let is_known = matches!(resource.text().split_once('.'), Some(("limits" | "requests", name))
             if ["cpu", "ephemeral-storage", "memory"].contains(&name) || name.starts_with("hugepages-"));
-        resource.refuse_if(
+        resource.reject_if(
             !is_known,
             "it must be `limits.` or `requests.`, and then cpu, memory, ephemeral-storage or hugepages-SIZE",
         );

@@ -21,7 +21,7 @@ const WIDTH: usize = 80;
 #[derive(Clone, Copy, PartialEq)]
 enum Way {
     ThroughJson,
-    /// Every number is then a float.
+    /// The value goes straight to go-yaml, so every number is a float.
     Straight,
 }
 
@@ -29,7 +29,7 @@ pub fn marshal(value: &Value) -> String {
     written(value, Way::ThroughJson)
 }
 
-/// As Tanka writes an object to a file.
+/// Writes a value as Tanka writes an object to a file.
 pub fn marshal_as_tanka(value: &Value) -> String {
     written(value, Way::Straight)
 }
@@ -126,10 +126,14 @@ fn words(page: &mut Sheet, text: &str, indent: usize, width: usize, escape: Opti
     for (at, _) in text.match_indices(' ') {
         page.put(&text[written..at]);
         written = at;
-        let (before, after) = (&text[..at], &text[at + 1..]);
+        let before = &text[..at];
+        let after = &text[at + 1..];
         let follows_a_word = !before.is_empty() && !before.ends_with(' ') && !after.is_empty();
         let lead = if after.starts_with(' ') { escape } else { Some("") };
-        if let Some(lead) = lead.filter(|_| follows_a_word && page.column() > width) {
+        if let Some(lead) = lead
+            && follows_a_word
+            && page.column() > width
+        {
             page.move_to(indent);
             page.put(lead);
             written += 1;

@@ -49,7 +49,7 @@ pub struct Unit {
 pub enum Marks {
     #[default]
     None,
-    /// These, and for a field also those with computed names.
+    /// The values of this sort, and for a field also the fields with computed names.
     Only(Marked),
     /// Every field, and with `elements` every element too.
     Fields { elements: bool },
@@ -234,7 +234,8 @@ impl Lowering<'_> {
         }
     }
 
-    /// Marks must be put on its parts, so with those it is lowered as usual.
+    /// Whether `id` is plain data that is long enough to be kept from jrsonnet's parser. If marks must be put
+    /// on its parts, it is lowered as usual.
     fn is_long_constant(&self, id: Id) -> bool {
         let span = self.program.tree[id].span;
         span.end - span.start >= CONSTANT_BYTES && self.program.is_constant(id) && *self.marks == Marks::None
@@ -275,7 +276,9 @@ impl Lowering<'_> {
     /// One reference to each thing outside `id` that it uses. `None` if that includes `super`, which
     /// cannot be passed on.
     fn used_by(&self, id: Id) -> Option<Vec<Id>> {
-        let (tree, mut used, mut seen) = (&self.program.tree, Vec::new(), HashSet::new());
+        let tree = &self.program.tree;
+        let mut used = Vec::new();
+        let mut seen = HashSet::new();
         for inner in tree.within(id) {
             let Some(binding) = self.program.binding(inner) else { continue };
             match tree[inner].form {
@@ -301,12 +304,14 @@ impl Lowering<'_> {
         }
     }
 
-    /// The same for a field or a local, which is deferred if it is long.
+    /// Writes the value of a field or a local, which is computed only on demand, and is deferred if it is
+    /// long.
     fn definition(&mut self, id: Id) {
         let span = self.program.tree[id].span;
         let is_worth_it =
             self.may_defer && span.end - span.start >= DEFERRED_BYTES && !self.is_long_constant(id);
-        match is_worth_it.then(|| self.used_by(id)).flatten() {
+        let used = if is_worth_it { self.used_by(id) } else { None };
+        match used {
             Some(used) => {
                 self.entry(self.at(id), TableEntry::Deferred(id));
                 self.list(used, Self::reference);

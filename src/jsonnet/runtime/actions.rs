@@ -30,12 +30,12 @@ pub struct Performer {
     position: Position,
     #[trace(skip)]
     action: Operation,
-    /// Those of [`Operation::Members`], interned.
+    /// The field names of an [`Operation::Members`], interned.
     names: Vec<IStr>,
     signature: FunctionSignature,
 }
 
-/// jrsonnet passes as many as the signature has, and has no default to leave out.
+/// The arguments of an action. jrsonnet passes as many as the signature has, and has no default to leave out.
 #[derive(Clone, Copy)]
 struct Arguments<'a>(&'a [Option<Thunk<Val>>]);
 
@@ -224,7 +224,8 @@ fn inherited(arguments: Arguments) -> Result<Option<Val>> {
 fn comprehend(arguments: Arguments, is_filtered: bool, is_outer: bool) -> Result<Val> {
     let range = arguments.range()?;
     let function = |index| <NativeFn!((Thunk<Val>) -> Val)>::from_untyped(arguments.value(index)?);
-    let (body, condition) = (function(1)?, is_filtered.then(|| function(2)).transpose()?);
+    let body = function(1)?;
+    let condition = is_filtered.then(|| function(2)).transpose()?;
     let mut elements: Vec<Thunk<Val>> = Vec::new();
     for item in range.iter_lazy() {
         if let Some(condition) = &condition

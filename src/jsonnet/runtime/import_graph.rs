@@ -33,13 +33,15 @@ impl ImportGraph {
         }
     }
 
-    /// An importer and what it imports, on any of the ways that lead to `place`.
+    /// Finds an importer and what it imports, for which `is_meant` is true, on any chain of imports that
+    /// leads to `import_source`.
     pub fn find_import_of<'a>(
         &'a self,
         import_source: &'a ImportSource,
         is_meant: impl Fn(&ImportSource, &ImportSource) -> bool,
     ) -> Option<(&'a ImportSource, &'a ImportSource)> {
-        let (mut pending, mut seen) = (vec![import_source], HashSet::new());
+        let mut pending = vec![import_source];
+        let mut seen = HashSet::new();
         while let Some(imported) = pending.pop() {
             for importer in self.importers.get(imported).into_iter().flatten() {
                 if is_meant(importer, imported) {

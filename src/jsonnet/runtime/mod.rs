@@ -51,9 +51,9 @@ pub struct Runtime {
     has_remote_importer: Cell<bool>,
     import_graph: RefCell<ImportGraph>,
     std: Std,
-    /// `None` while a file is being evaluated.
+    /// The value of each import, or `None` while its file is being evaluated.
     imports: RefCell<HashMap<(ImportSource, ImportKind), Option<Val>>>,
-    /// By the name that jrsonnet knows each unit under.
+    /// The calls in each unit, by the name that jrsonnet knows the unit under.
     units: RefCell<HashMap<IStr, Calls>>,
     units_run: Cell<u64>,
     /// jrsonnet interns a built-in's name at each call, which is quick only while something holds it.
@@ -141,7 +141,9 @@ impl Runtime {
         }
         let resolver = self.files.resolver();
         let Options { environment, variables, .. } = resolver.options();
-        if let Some(import_source) = environment.as_ref().filter(|_| name.as_str() == ENVIRONMENT) {
+        if let Some(import_source) = environment
+            && name.as_str() == ENVIRONMENT
+        {
             self.import_graph.borrow_mut().bind(import_source);
             return self.import_for(reader, import_source.clone(), ImportKind::Code);
         }
@@ -158,7 +160,7 @@ impl Runtime {
         }
     }
 
-    /// An import as it is written in the file at `importer`.
+    /// Resolves and evaluates an import as it is written in the file at `importer`.
     fn follow(&self, importer: &ImportSource, path: &str, kind: ImportKind) -> Result<Val> {
         let found = self.files.resolver().find(importer, path);
         self.import_graph.borrow_mut().note_search(importer, path, found.as_ref().ok());
@@ -200,7 +202,7 @@ impl Runtime {
             ImportKind::Code => {
                 let file = self.files.load(import_source).map_err(|error| match error {
                     Unloadable::Unreadable(cause) => Cause::plain(cause),
-                    Unloadable::Flawed(file) => Cause::Flawed(file),
+                    Unloadable::DoesNotCompile(file) => Cause::DoesNotCompile(file),
                 })?;
                 let unit = lower::whole(&file.program, &self.log.marks, &file.long_sums.borrow());
                 self.run(unit, &file, self.std.for_file(import_source), 0)

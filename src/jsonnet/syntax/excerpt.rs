@@ -1,10 +1,10 @@
-//! A place in the text, as people are shown it.
+//! A position in the text, as people are shown it.
 
 use std::ops::Range;
 
 use super::token::{self, TokenKind};
 
-/// Both count from 1, and the column counts characters.
+/// Gives the line and column of the offset `at`. Both count from 1, and the column counts characters.
 pub fn line_and_column(text: &str, at: usize) -> (usize, usize) {
     let before = &text[..at];
     (before.matches('\n').count() + 1, before.chars().rev().take_while(|c| *c != '\n').count() + 1)
@@ -28,7 +28,8 @@ pub fn excerpt(text: &str, at: usize) -> String {
 fn field_around(text: &str, at: usize) -> Range<usize> {
     let mut start = text[..at].rfind('\n').map_or(0, |newline| newline + 1);
     let end = text[at..].find('\n').map_or(text.len(), |newline| at + newline);
-    let (mut open, mut read) = (Vec::new(), 0);
+    let mut open = Vec::new();
+    let mut read = 0;
     while let Ok(token) = token::next(text, read)
         && (token.span.start as usize) < end
     {

@@ -2,9 +2,9 @@
 
 use super::token::{self, Token, TokenKind};
 use super::tree::*;
-use super::{Flaw, MAX_NESTING};
+use super::{CompileError, MAX_NESTING};
 
-type Result<T> = std::result::Result<T, Flaw>;
+type Result<T> = std::result::Result<T, CompileError>;
 
 pub fn parse(text: &str) -> Result<Tree> {
     let mut parser = Parser { text, token: token::next(text, 0)?, read: 0, depth: 0, tree: Tree::default() };
@@ -19,7 +19,7 @@ struct Parser<'a> {
     text: &'a str,
     /// The next token.
     token: Token,
-    /// Where the one before it ended.
+    /// Where the previous token ended.
     read: u32,
     depth: usize,
     tree: Tree,
@@ -38,7 +38,8 @@ impl<'a> Parser<'a> {
 
     fn advance(&mut self) -> Result<Span> {
         let span = self.token.span;
-        (self.token, self.read) = (token::next(self.text, span.end)?, span.end);
+        self.token = token::next(self.text, span.end)?;
+        self.read = span.end;
         Ok(span)
     }
 
@@ -58,7 +59,7 @@ impl<'a> Parser<'a> {
         if self.token.kind == TokenKind::Name { self.advance() } else { Err(self.expected("a name")) }
     }
 
-    fn expected(&self, what: &str) -> Flaw {
+    fn expected(&self, what: &str) -> CompileError {
         let (at, found) = match self.token.kind {
             TokenKind::Name => (self.here(), "a name".into()),
             TokenKind::Number => (self.here(), "a number".into()),
@@ -66,7 +67,7 @@ impl<'a> Parser<'a> {
             TokenKind::Symbol => (self.here(), format!("`{}`", self.symbol())),
             TokenKind::End => (self.read, "the end of the file".into()),
         };
-        Flaw::syntax(at as usize, &format!("expected {what}, found {found}"))
+        CompileError::syntax(at as usize, &format!("expected {what}, found {found}"))
     }
 
     /// Items set apart by commas, with perhaps one after the last. It stops before any of `ends`.
@@ -93,7 +94,7 @@ impl<'a> Parser<'a> {
     fn nested(&mut self, inner: impl FnOnce(&mut Self) -> Result<Id>) -> Result<Id> {
         if self.depth > MAX_NESTING {
             let message = format!("expressions are nested deeper than the limit of {MAX_NESTING}");
-            return Err(Flaw::new(self.here(), message));
+            return Err(CompileError::new(self.here(), message));
         }
         self.depth += 1;
         let id = inner(self);
@@ -120,7 +121,7 @@ impl Parser<'_> {
         Ok(left)
     }
 
-    /// One that starts with a keyword reaches as far to the right as it can.
+    /// Parses an operand. One that starts with a keyword reaches as far to the right as it can.
     fn operand(&mut self) -> Result<Id> {
         let start = self.here();
         let form = match self.symbol() {
@@ -169,7 +170,7 @@ impl Parser<'_> {
         let path = self.expression()?;
         match self.tree[path].form {
             Expression::String => Ok(Expression::Import(kind, self.tree[path].span)),
-            _ => Err(Flaw::syntax(
+            _ => Err(CompileError::syntax(
                 at as usize,
                 "an import's path must be one string; to use its value, write (import '…')",
             )),
@@ -275,7 +276,8 @@ impl Parser<'_> {
     fn definition<T>(&mut self, sign: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, Id)> {
         let start = self.here();
         let parameters = (self.symbol() == "(").then(|| self.parameters()).transpose()?;
-        let (sign, value) = (sign(self)?, self.expression()?);
+        let sign = sign(self)?;
+        let value = self.expression()?;
         Ok((sign, parameters.map_or(value, |list| self.add(start, start, Expression::Function(list, value)))))
     }
 
@@ -296,7 +298,9 @@ impl Parser<'_> {
         match (self.symbol(), &items[..]) {
             ("]", _) => Ok(Expression::Array(items.into())),
             (_, [item]) => Ok(Expression::Comprehension(*item, self.loops("]")?)),
-            _ => Err(Flaw::syntax(self.here() as usize, "exactly one element must come before `for`")),
+            _ => {
+                Err(CompileError::syntax(self.here() as usize, "exactly one element must come before `for`"))
+            }
         }
     }
 
@@ -316,7 +320,7 @@ impl Parser<'_> {
         if self.symbol() == "for" {
             if object.fields.len() != 1 || !object.assertions.is_empty() {
                 let cause = "exactly one field, and no assertion, must come before `for`";
-                return Err(Flaw::syntax(self.here() as usize, cause));
+                return Err(CompileError::syntax(self.here() as usize, cause));
             }
             object.loops = self.loops("}")?;
         }
@@ -332,7 +336,10 @@ impl Parser<'_> {
         } else if matches!(self.token.kind, TokenKind::Name | TokenKind::String) {
             self.advance()?;
         } else if self.symbol().starts_with(char::is_alphabetic) {
-            return Err(Flaw::syntax(name.start as usize, "this is a keyword; to name a field so, quote it"));
+            return Err(CompileError::syntax(
+                name.start as usize,
+                "this is a keyword; to name a field so, quote it",
+            ));
         } else {
             return Err(self.expected("a field"));
         }
@@ -350,7 +357,8 @@ impl Parser<'_> {
         while self.skip("for")? {
             let name = self.name()?;
             self.require("in")?;
-            let (over, mut conditions) = (self.expression()?, Vec::new());
+            let over = self.expression()?;
+            let mut conditions = Vec::new();
             while let Some(condition) = self.after("if")? {
                 conditions.push(condition);
             }

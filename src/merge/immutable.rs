@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::lists::Entries;
 use crate::format::field_path::FieldPath;
-use crate::schema::{Fixes, ListType, Schema, Shape};
+use crate::schema::{ImmutablePart, ListType, Schema, Shape};
 
+/// Lists the fields of a custom resource that change, though its CRD makes them immutable.
 pub fn fixed_changes(schema: &Schema, before: &Value, after: &Value) -> Vec<FieldPath> {
     let mut found = Vec::new();
     if !schema.root().is_built_in() {
@@ -14,7 +15,8 @@ pub fn fixed_changes(schema: &Schema, before: &Value, after: &Value) -> Vec<Fiel
     found
 }
 
-/// As on the server, a rule holds only where there is both an old value and a new one.
+/// Adds the forbidden changes at or below `path` to `found`. As on the server, a rule applies only where
+/// there is both an old value and a new one.
 fn walk(shape: Shape, path: FieldPath, before: &Value, after: &Value, found: &mut Vec<FieldPath>) {
     if before.is_null() || after.is_null() || is_same(shape, before, after) {
         return;
@@ -24,9 +26,9 @@ fn walk(shape: Shape, path: FieldPath, before: &Value, after: &Value, found: &mu
         after.get(name).or_else(default).unwrap_or(&Value::Null)
     };
     for rule in shape.transitions() {
-        match &rule.fixes {
-            Fixes::Itself => return found.push(path),
-            Fixes::Field(name) if !is_same(shape.child(name), &before[name], new(name)) => {
+        match &rule.immutable_part {
+            ImmutablePart::Itself => return found.push(path),
+            ImmutablePart::Field(name) if !is_same(shape.child(name), &before[name], new(name)) => {
                 found.push(path.child(name.as_str()));
             }
             _ => {}
@@ -35,8 +37,9 @@ fn walk(shape: Shape, path: FieldPath, before: &Value, after: &Value, found: &mu
     for (name, old) in before.as_object().into_iter().flatten() {
         walk(shape.child(name), path.child(name.as_str()), old, new(name), found);
     }
-    if let (ListType::Keyed(_), Some(old), Some(new)) =
-        (shape.list_type(), Entries::of(shape, before), Entries::of(shape, after))
+    if let ListType::Keyed(_) = shape.list_type()
+        && let Some(old) = Entries::of(shape, before)
+        && let Some(new) = Entries::of(shape, after)
     {
         for (position, key) in new.iter() {
             walk(shape.item(), path.child(position), old.get(key), new.get(key), found);
@@ -44,7 +47,7 @@ fn walk(shape: Shape, path: FieldPath, before: &Value, after: &Value, found: &mu
     }
 }
 
-/// CEL ignores the order of a set or a keyed list.
+/// Whether CEL finds two values equal. It ignores the order of a set or a keyed list.
 fn is_same(shape: Shape, a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::Object(fields), Value::Object(others)) => {
