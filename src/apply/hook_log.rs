@@ -17,7 +17,7 @@ pub async fn add_to(
     pods: &[Object],
     config_secrets: &[Object],
 ) -> Diagnostic {
-    let started = pods.iter().filter_map(|pod| Some((pod, readiness::failing_pod(pod)?)));
+    let started = pods.iter().filter_map(|pod| Some((pod, readiness::failing_container(pod)?)));
     let newest = started.max_by_key(|(pod, _)| pod.metadata("creationTimestamp"));
     let Some((pod, (container, is_previous_run))) = newest else { return error };
     let beside_the_pod = |kind, name: &str| ObjectRef {

@@ -34,7 +34,7 @@ pub async fn run_all(execution: &mut Execution<'_>, schedule: &Schedule, positio
         match run_one(execution, run, &schedule.secrets()).await {
             Ok(Some(started)) => {
                 (execution.progress.emit)(Event::HookEnded(position, true));
-                if run.hook.spec.goes_after_success {
+                if run.hook.spec.is_deleted_after_success {
                     to_delete.push((run, started));
                 }
             }
@@ -81,7 +81,7 @@ async fn run_one(
         error = readiness::with_pod_problems(error, &pods);
     }
     let mut errors = Errors::from(hook_log::add_to(error, &waiter.cluster, &pods, secrets).await);
-    if run.hook.spec.goes_after_failure
+    if run.hook.spec.is_deleted_after_failure
         && let Err(undeleted) = delete(execution, run, &desired, &live).await
     {
         errors.add(undeleted);

@@ -43,13 +43,13 @@ pub async fn await_one(execution: &mut Execution<'_>, desired: Arc<Desired>) -> 
     execution.notices.send(Notice::Awaiting(vec![format!("the kind {}", desired.object().kind())]));
     let check = async || {
         kinds.cluster.forget_served(api_version);
-        match resolve::again(&desired, &kinds, planner).await {
+        match resolve::resolve_awaited(&desired, &kinds, planner).await {
             Ok(None) => Polled::Pending(Ok(None)),
             found => Polled::Done(found),
         }
     };
     // An earlier step of the same kind has usually waited for it already.
-    let mut found = resolve::again(&desired, &kinds, planner).await?;
+    let mut found = resolve::resolve_awaited(&desired, &kinds, planner).await?;
     if found.is_none() {
         let deadline = execution.wait_budget.deadline();
         found = poll_until(&execution.interrupt, deadline, check).await?;

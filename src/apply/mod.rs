@@ -62,7 +62,7 @@ pub enum Event<'a> {
     /// A change was rolled back, by this action.
     Undone(Action, &'a ObjectRef),
     /// The server has an awaited kind now. The first reference was a guess, and the second is where the object lies.
-    Placed(&'a ObjectRef, &'a ObjectRef),
+    Relocated(&'a ObjectRef, &'a ObjectRef),
     /// A hook's object has been written, by this action.
     HookStarted(HookEvent, Action, &'a ObjectRef),
     /// The hook at this position in the schedule has ended, and has succeeded if the flag is true.

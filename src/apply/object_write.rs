@@ -136,7 +136,7 @@ impl<'a> ObjectWrite<'a> {
     /// Deletes the object that is to be recreated. If another writer has got in first, creating will tell.
     async fn delete_old_object(&self, recreation: &Recreation) -> Result<()> {
         let object_ref = &self.desired.object_ref;
-        let live = &recreation.refused.live;
+        let live = &recreation.rejected_update.live;
         let params = DeleteParams { orphan: recreation.orphans_pods(), ..DeleteParams::default() };
         match self.writer.observer.cluster.delete(object_ref, live, params).await {
             Err(error) if !error.is_conflict() => Err(self.desired.rejection(error)),

@@ -96,7 +96,7 @@ impl<'a> Progress<'a> {
 
     /// Reports that the object which was planned at `guess` lies at `actual`, now that its kind is known.
     pub fn relocate(&mut self, guess: &ObjectRef, actual: &ObjectRef) {
-        (self.emit)(Event::Placed(guess, actual));
+        (self.emit)(Event::Relocated(guess, actual));
         if let Some(position) = self.left.remove(guess) {
             self.left.insert(actual.clone(), position);
         }
@@ -114,6 +114,6 @@ impl<'a> Progress<'a> {
             };
             self.fail(Diagnostic::new(message).hint("run the same command again to finish").into());
         }
-        self.errors.unless_failed(())
+        self.errors.into_result(())
     }
 }

@@ -82,7 +82,7 @@ async fn await_ready(waiter: &Waiter, objects: Vec<Arc<Desired>>, deadline: Inst
         }
         errors.add(error);
     }
-    errors.unless_failed(())
+    errors.into_result(())
 }
 
 /// Reads each object once, and gives those that are not ready, sorted.
@@ -101,7 +101,7 @@ async fn read_unready(waiter: &Waiter, objects: Vec<Arc<Desired>>) -> Result<Vec
         }
     }
     unready.sort_by(|a, b| a.desired.object_ref.cmp(&b.desired.object_ref));
-    errors.unless_failed(unready)
+    errors.into_result(unready)
 }
 
 /// Gives the first object that fails, or else those that are not ready when the wait ends.
@@ -214,7 +214,7 @@ async fn read_pods(cluster: &Cluster, object_ref: &ObjectRef, live: &Object) -> 
             _ => Vec::new(),
         };
     }
-    let selector = readiness::selector(live);
+    let selector = readiness::pod_selector(live);
     if selector.is_empty() {
         return Vec::new();
     }
@@ -228,7 +228,7 @@ async fn read_pods(cluster: &Cluster, object_ref: &ObjectRef, live: &Object) -> 
 pub fn with_pod_problems(mut error: Diagnostic, pods: &[Object]) -> Diagnostic {
     let mut problems = BTreeMap::new();
     for pod in pods {
-        if let Some(problem) = readiness::problem(pod) {
+        if let Some(problem) = readiness::pod_problem(pod) {
             problems.insert(problem, pod.name());
         }
     }

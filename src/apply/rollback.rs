@@ -29,7 +29,7 @@ pub async fn roll_back(
     let observer = &writer.observer;
     let mut journal = writer.take_journal();
     journal.reverse();
-    observer.cluster.try_again();
+    observer.cluster.reset_circuit_breaker();
     observer.claim_owners.forget().await;
     observer.planner.notices.start_phase("Rolling back", journal.len());
 
@@ -80,7 +80,7 @@ pub async fn roll_back(
 /// After a lost reply, one object may have been written twice.
 fn take_stage(journal: &mut Vec<Written>) -> BTreeMap<ObjectRef, Vec<Written>> {
     let stage_of = |written: &Written| {
-        (written.desired.wave, written.desired.stage, written.desired.object().follows_its_stage())
+        (written.desired.wave, written.desired.stage, written.desired.object().is_written_last_in_stage())
     };
     let count = journal.chunk_by(|a, b| stage_of(a) == stage_of(b)).next().map_or(0, <[_]>::len);
     let mut writes = BTreeMap::<_, Vec<_>>::new();

@@ -17,7 +17,7 @@ pub async fn write(execution: &mut Execution<'_>, steps: Vec<Step>) {
     let mut independent = Vec::new();
     let mut dependent = Vec::new();
     for (position, step) in steps.into_iter().enumerate() {
-        if step.desired.object().follows_its_stage() {
+        if step.desired.object().is_written_last_in_stage() {
             dependent.push((position, step));
         } else {
             independent.push((position, step));

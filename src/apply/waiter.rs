@@ -34,8 +34,10 @@ impl Waiter {
         let check = || async move {
             match self.cluster.get(object_ref).await {
                 Ok(Some(current)) if current.is_same(deleted) => {
-                    let message =
-                        format!("{object_ref}: it was deleted, but is not gone yet{}", current.held_by());
+                    let message = format!(
+                        "{object_ref}: it was deleted, but is not gone yet{}",
+                        current.finalizers_clause()
+                    );
                     Polled::Pending(Err(Errors::new(message)))
                 }
                 Ok(_) => Polled::Done(Ok(())),

@@ -238,7 +238,7 @@ impl Errors {
     }
 
     /// Gives `value` if there is no error, and else the errors.
-    pub fn unless_failed<T>(self, value: T) -> Result<T> {
+    pub fn into_result<T>(self, value: T) -> Result<T> {
         if self.is_empty() { Ok(value) } else { Err(self) }
     }
 
@@ -252,7 +252,7 @@ impl Errors {
                 Err(error) => errors.add(error),
             }
         }
-        errors.unless_failed(values)
+        errors.into_result(values)
     }
 }
 

@@ -27,7 +27,7 @@ impl Interrupt {
 
     /// Keeps an interrupt from ending the process, for a command that runs until it is asked to stop and then
     /// ends by itself.
-    pub fn end_gently(&self) {
+    pub fn stop_gracefully(&self) {
         self.begin_writing();
     }
 

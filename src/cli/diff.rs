@@ -162,7 +162,7 @@ impl Diff {
     ) -> Result<ExitCode> {
         let mut run = run::against::compare(context, inputs, options, revision).await?;
         if self.preflight {
-            run.check(async |_, diff| diff.rejections.clone().unless_failed(())).await;
+            run.check(async |_, diff| diff.rejections.clone().into_result(())).await;
         }
         if let Some(json) = output.report.json() {
             json.add_comparisons(&run, self.fleet.each);
@@ -188,7 +188,7 @@ impl Diff {
             output.report.print_instead(&text)?;
         }
         let code = if views.is_empty() || self.exit_zero { ExitCode::SUCCESS } else { DIFFERS.into() };
-        run.errors.all.clone().unless_failed(code)
+        run.errors.all.clone().into_result(code)
     }
 }
 
@@ -202,7 +202,7 @@ async fn save(run: &Run<Planned>, path: &Path) -> Result<()> {
 fn write_plan(path: &Path, plan: &str) -> std::io::Result<()> {
     // `--save-plan *.jsonnet` must not cost a source file.
     let has_content = path.metadata().is_ok_and(|entry| entry.is_file() && entry.len() > 0);
-    if has_content && !PlanFile::is_one(&text::read_file(path)?) {
+    if has_content && !PlanFile::is_saved_plan(&text::read_file(path)?) {
         return Err(std::io::Error::other("it exists and is not a saved plan"));
     }
     // A mistyped folder is an error, and no new place for Secret values.

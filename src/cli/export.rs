@@ -85,7 +85,7 @@ impl Export {
             strategy: self.merge_strategy,
             deleted: &self.merge_deleted_envs,
             partial: partial.into_iter().collect(),
-            keeps_index: !self.skip_manifest,
+            updates_index: !self.skip_manifest,
         };
         tree.write(&self.out, &context.notices)
     }

@@ -38,5 +38,5 @@ impl SchemasCommand {
 
 /// Whether `text` is a snapshot. Any JSON file may name the format, so only one that can be read as a snapshot counts.
 fn is_snapshot(text: &str) -> bool {
-    Snapshot::is_one(text) && Snapshot::parse(text).is_ok()
+    Snapshot::is_snapshot(text) && Snapshot::parse(text).is_ok()
 }

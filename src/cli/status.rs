@@ -19,7 +19,7 @@ use crate::observe::{self, Observer};
 use crate::plan::{ObjectStatus, PlanOptions, Purpose};
 use crate::render::settings::Settings;
 use crate::report::ReportForm;
-use crate::report::inventory::{self, Placed};
+use crate::report::inventory::{self, EnvironmentStatus};
 use crate::run::{self, Context, RenderedConfig, Run};
 
 /// How long `--watch` waits between two rounds.
@@ -58,7 +58,7 @@ impl Status {
     pub async fn run(&self, context: &Context, output: &Output) -> Result<ExitCode> {
         let mut run = self.objects(context).await?;
         if self.watch {
-            context.interrupt.end_gently();
+            context.interrupt.stop_gracefully();
         }
         let mut unseen = None;
         let mut shown = HashMap::<(Option<String>, ObjectRef), ObjectStatus>::new();
@@ -93,14 +93,14 @@ impl Status {
             }
             context.interrupt.within(Instant::now() + PAUSE, pending::<()>()).await;
         }
-        run.errors.all.unless_failed(if is_healthy { ExitCode::SUCCESS } else { DIFFERS.into() })
+        run.errors.all.into_result(if is_healthy { ExitCode::SUCCESS } else { DIFFERS.into() })
     }
 
     /// The text that one round prints. `unseen` describes what could not be searched for the tag.
     fn report(
         &self,
         round: u32,
-        statuses: &[Placed],
+        statuses: &[EnvironmentStatus],
         unseen: Option<&str>,
         errors: &Errors,
         output: &Output,
@@ -160,7 +160,7 @@ impl Status {
         objects.sort_by(|a, b| a.object_ref.cmp(&b.object_ref));
         objects.dedup_by(|a, b| a.object_ref == b.object_ref);
         if objects.is_empty() && !self.watch {
-            let error = Diagnostic::new(observe::absence(tag, None, found.unseen.is_some()));
+            let error = Diagnostic::new(observe::unknown_tag_message(tag, None, found.unseen.is_some()));
             return Err(error.hint("`kubemeld list` shows the tags").into());
         }
         Ok(found.unseen)
@@ -179,7 +179,7 @@ fn remove_ciphertext(objects: &mut [Rendered]) {
 }
 
 /// Reads the status of every object of every environment.
-async fn read(run: &Run<Watching>) -> Result<Vec<Placed>> {
+async fn read(run: &Run<Watching>) -> Result<Vec<EnvironmentStatus>> {
     let each = run.items.iter().map(async |(environment, watching)| -> Result<_> {
         let statuses = observe::status::of_each(&watching.observer, watching.objects.clone()).await;
         let statuses = statuses.map_err(|errors| errors.within(environment.id.as_ref()))?;

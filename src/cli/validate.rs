@@ -59,14 +59,14 @@ impl Validate {
     pub async fn run(&self, context: &Context, output: &Output) -> Result<()> {
         let mut configs = Configs::new();
         let found = self.check(context, &mut configs).await.err().unwrap_or_default();
-        let errors = guard::reporting(&found, || with_source_lines(found.0.clone(), &configs));
+        let errors = guard::with_known_errors(&found, || with_source_lines(found.0.clone(), &configs));
         let warnings = || with_source_lines(output.console.warnings(), &configs);
         if let Some(json) = output.report.json() {
             json.set_located_warnings(warnings());
         } else if self.output == Some(ErrorFormat::Github) {
             report::print(&github::annotations(&errors, &warnings()))?;
         }
-        Errors(errors).unless_failed(())
+        Errors(errors).into_result(())
     }
 
     /// Runs the pipeline up to `resolve`. It notes each environment's sources in `configs`.
@@ -91,7 +91,7 @@ impl Validate {
         }
         let connected = run::connect(context, rendered, &options).await;
         let resolved = run::resolve(context, connected, &options).await;
-        resolved.errors.all.unless_failed(())
+        resolved.errors.all.into_result(())
     }
 }
 

@@ -69,7 +69,7 @@ impl ConnectionOptions {
 
     /// Chooses a context that leads to the cluster of `selector`, unless flags have chosen one.
     /// It also gives any other contexts that fit as well. No request is sent.
-    pub fn bound_for(self, selector: &ClusterSelector) -> Result<(Self, Option<AmbiguousAddress>)> {
+    pub fn for_selector(self, selector: &ClusterSelector) -> Result<(Self, Option<AmbiguousAddress>)> {
         let choice = pinning::choose_context(self, selector)?;
         Ok((choice.options, choice.ambiguous))
     }

@@ -67,7 +67,7 @@ impl Cluster {
 
     /// Discovers every kind once, in the most preferred version that serves it.
     pub async fn discover(&self) -> Result<Discovery, ApiError> {
-        let mut discovery = self.in_every_version().await?;
+        let mut discovery = self.discover_all_versions().await?;
         let mut seen = HashSet::new();
         discovery.kinds.retain(|served| {
             seen.insert((served.resource.group().to_owned(), served.resource.plural.clone()))
@@ -76,7 +76,7 @@ impl Cluster {
     }
 
     /// Discovers each kind in every version that serves it, the most preferred version first.
-    pub async fn in_every_version(&self) -> Result<Discovery, ApiError> {
+    pub async fn discover_all_versions(&self) -> Result<Discovery, ApiError> {
         let request = Request { accept: AGGREGATED, ..Request::get("/apis".into()) };
         let (core, groups) = tokio::try_join!(self.served("v1"), self.transport.send_quietly(&request))?;
         let groups: Value = groups.json()?;

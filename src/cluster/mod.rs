@@ -146,8 +146,8 @@ impl Cluster {
     }
 
     /// Lets requests be sent after the run has given up on a busy server, which may yet take other ones.
-    pub fn try_again(&self) {
-        self.transport.try_again();
+    pub fn reset_circuit_breaker(&self) {
+        self.transport.reset_circuit_breaker();
     }
 }
 

@@ -224,7 +224,7 @@ impl Transport {
     }
 
     /// Lets requests be sent again after the run has given up on a busy server.
-    pub fn try_again(&self) {
+    pub fn reset_circuit_breaker(&self) {
         self.circuit_breaker.reset();
         *self.overloaded_error.lock() = None;
     }

@@ -31,7 +31,7 @@ impl Coverage {
 }
 
 /// What has changed in a checkout since its merge base with a revision.
-pub struct History {
+pub struct ChangedFiles {
     /// The top of the checkout, with no link on the way.
     pub top: PathBuf,
     /// The merge base.
@@ -122,7 +122,7 @@ pub(super) fn paths_in(listing: &[u8]) -> impl Iterator<Item = &Path> {
         .map(|name| Path::new(OsStr::from_bytes(name)))
 }
 
-impl History {
+impl ChangedFiles {
     /// Asks git what has changed since `revision`, in the checkout that holds `folder`.
     pub fn since(revision: &str, folder: &Path) -> Result<Self, String> {
         let MergeBase { top, commit } = MergeBase::find(revision, folder)?;

@@ -19,7 +19,7 @@ impl Opened {
     }
 
     /// The opened paths, everything below them, and whatever links and kustomizations lead to from there.
-    pub fn with_their_parts(&self) -> Vec<PathBuf> {
+    pub fn with_dependencies(&self) -> Vec<PathBuf> {
         let mut pending = Vec::from_iter(self.0.lock().clone());
         let mut found = Vec::new();
         let mut followed = BTreeSet::new();

@@ -169,7 +169,7 @@ impl Fetcher {
     }
 
     /// The bundle that `url` points into, with the URL of its top. Gives `None` for a URL that is not `oci://`.
-    pub fn bundle_around(&self, url: &Url) -> Result<Option<(Url, Arc<Bundle>)>, String> {
+    pub fn bundle_of(&self, url: &Url) -> Result<Option<(Url, Arc<Bundle>)>, String> {
         if url.scheme() != "oci" {
             return Ok(None);
         }
@@ -180,7 +180,7 @@ impl Fetcher {
 
     /// The URL of the file to evaluate for `url`. For a whole bundle, that is the bundle's entry point.
     pub fn entry(&self, url: &Url) -> Result<Url, String> {
-        let Some((top, bundle)) = self.bundle_around(url)? else { return Ok(url.clone()) };
+        let Some((top, bundle)) = self.bundle_of(url)? else { return Ok(url.clone()) };
         let (_, path) = split_bundle_url(url)?;
         let path = if path.is_empty() { &bundle.entrypoint } else { &path };
         let mut entry = top;

@@ -23,9 +23,9 @@ pub struct TempCheckout {
     /// The top folder of the real checkout.
     pub top: PathBuf,
     /// The vendored folders that git lacks and whose listing has changed, so that what they held is unknown.
-    pub lost: BTreeSet<PathBuf>,
+    pub unknown_vendored: BTreeSet<PathBuf>,
     /// The submodules that the revision had, and that are not checked out any more.
-    pub lost_modules: Vec<PathBuf>,
+    pub missing_submodules: Vec<PathBuf>,
 }
 
 /// A folder that a tool fills from a listing that git tracks, such as `jsonnetfile.lock.json`.
@@ -46,8 +46,13 @@ impl TempCheckout {
         let MergeBase { top, commit } = MergeBase::find(revision, inside)?;
         let folder = files::scratch_folder().map_err(copy_error)?;
         let root = folder.path().canonicalize().map_err(copy_error)?.join("root");
-        let mut temp_checkout =
-            Self { folder, root, top: top.clone(), lost: BTreeSet::new(), lost_modules: Vec::new() };
+        let mut temp_checkout = Self {
+            folder,
+            root,
+            top: top.clone(),
+            unknown_vendored: BTreeSet::new(),
+            missing_submodules: Vec::new(),
+        };
         for folder in [&top, start] {
             fs::create_dir_all(temp_checkout.copy_of(folder)).map_err(copy_error)?;
         }
@@ -82,7 +87,7 @@ impl TempCheckout {
     /// The copy of an absolute path that leads into the checkout, or `None` if it leads elsewhere.
     ///
     /// Links are followed only as far as the checkout, since those within it may have changed.
-    pub fn earlier(&self, path: &Path) -> Option<PathBuf> {
+    pub fn path_in_copy(&self, path: &Path) -> Option<PathBuf> {
         let ancestors = Vec::from_iter(path.ancestors());
         for above in ancestors.into_iter().rev() {
             if let Ok(real) = above.canonicalize()
@@ -117,7 +122,7 @@ impl TempCheckout {
                 // A submodule that was never initialised is empty on both sides.
                 let is_empty = fs::read_dir(&path).is_ok_and(|mut entries| entries.next().is_none());
                 if !is_empty {
-                    self.lost_modules.push(path);
+                    self.missing_submodules.push(path);
                 }
             } else if head.starts_with("120000 ")
                 && let Ok(destination) = fs::read_link(self.copy_of(&path))
@@ -181,7 +186,7 @@ impl TempCheckout {
             match vendored.iter().find(|folder| path.starts_with(&folder.path)) {
                 Some(folder) if folder.is_unchanged => self.copy_tree(&path).map_err(copy_error)?,
                 Some(folder) => {
-                    self.lost.insert(folder.path.clone());
+                    self.unknown_vendored.insert(folder.path.clone());
                 }
                 None => {
                     make_parent(&copy).map_err(copy_error)?;

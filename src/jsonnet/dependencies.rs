@@ -26,9 +26,9 @@ pub struct Dependencies {
     /// Whether any file names a native function that opens a path.
     pub may_open_more: bool,
     /// Whether any file has the name of the field in which a config names its cluster, or nearly that name.
-    pub may_declare: bool,
+    pub may_have_settings: bool,
     /// Whether any file has the API group of an inline environment.
-    pub may_be_tankas: bool,
+    pub may_have_inline_environments: bool,
     pub may_resolve_images: bool,
     /// The variables and top-level arguments that any file may read, and whose values are in no file.
     pub given_values: BTreeSet<String>,
@@ -86,8 +86,8 @@ impl Dependencies {
             found.may_open_more |=
                 ["helmTemplate", "kustomizeBuild"].iter().any(|name| file.program.text.contains(name));
             let names = |name| import_source != ImportSource::Library && file.program.text.contains(name);
-            found.may_declare |= names(SETTINGS) || file.program.has_misspelt_settings();
-            found.may_be_tankas |= names("tanka.dev/");
+            found.may_have_settings |= names(SETTINGS) || file.program.has_misspelt_settings();
+            found.may_have_inline_environments |= names("tanka.dev/");
             found.may_resolve_images |= names("resolveImage");
             let variables =
                 given_names(&options.variables).filter(|name| may_read_variable(&file.program.text, name));

@@ -48,7 +48,7 @@ static KNOWN_ERRORS: Mutex<Option<Errors>> = Mutex::new(None);
 
 /// Runs `work`, which evaluates only to say more about `errors`. If `work` runs away, `errors` are what is
 /// reported.
-pub fn reporting<T>(errors: &Errors, work: impl FnOnce() -> T) -> T {
+pub fn with_known_errors<T>(errors: &Errors, work: impl FnOnce() -> T) -> T {
     *KNOWN_ERRORS.lock() = Some(errors.clone());
     let result = work();
     *KNOWN_ERRORS.lock() = None;
@@ -139,7 +139,7 @@ pub fn each<I: Sync, S: Default, T: Send>(
 }
 
 /// Runs another interpreter on a stack as large as Jsonnet's, where a panic prints nothing.
-pub fn sheltered<T: Send>(name: &str, work: impl FnOnce() -> T + Send) -> Result<T> {
+pub fn on_large_stack<T: Send>(name: &str, work: impl FnOnce() -> T + Send) -> Result<T> {
     install_handlers();
     thread::scope(|scope| {
         let running = thread::Builder::new()

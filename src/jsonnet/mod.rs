@@ -223,7 +223,7 @@ impl Evaluator {
 
     /// Finds the settings that a program has anywhere on the way to its objects, as far as it can be
     /// evaluated.
-    pub fn stray_settings(&self, import_source: &ImportSource) -> Result<Vec<Declaration>> {
+    pub fn misplaced_settings(&self, import_source: &ImportSource) -> Result<Vec<Declaration>> {
         self.compute(import_source, &[], &mut |root| {
             // The search uses each object on that way, which is what notes its settings.
             let _ = declaration::within(root, true);

@@ -150,7 +150,7 @@ impl Resolver {
             }
             _ => return Ok(vec![ImportSource::file(&self.0.fetcher.working_directory.join(path))]),
         };
-        let Some((top, bundle)) = self.0.fetcher.bundle_around(url)? else {
+        let Some((top, bundle)) = self.0.fetcher.bundle_of(url)? else {
             return Ok(Vec::from_iter(url.join(path).ok().filter(is_remote).map(ImportSource::Remote)));
         };
         // In a bundle an import names a file, so nothing in it has a URL's meaning.

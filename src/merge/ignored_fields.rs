@@ -45,7 +45,7 @@ pub struct AdjustedSides {
 
 impl AdjustedSides {
     /// Gives the sides unadjusted, for a config with no ignored field.
-    pub fn nothing(last_applied: &Value, config: &Object) -> Self {
+    pub fn unadjusted(last_applied: &Value, config: &Object) -> Self {
         Self {
             last_applied: last_applied.clone(),
             config: config.clone(),
@@ -116,7 +116,7 @@ impl IgnoredFields {
     /// Gives the ignored fields their live values. `sides.live` is null for an object that does not exist.
     pub fn apply(&self, schema: &Schema, sides: Sides) -> AdjustedSides {
         let root = schema.root();
-        let adjusted = AdjustedSides::nothing(sides.last_applied, &Object(sides.config.clone()));
+        let adjusted = AdjustedSides::unadjusted(sides.last_applied, &Object(sides.config.clone()));
         let mut walk =
             IgnoredFieldsWalk { root, sides, salt: ObjectKey::of(&adjusted.config).to_string(), adjusted };
         let mut digests = Map::new();

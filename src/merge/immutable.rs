@@ -7,7 +7,7 @@ use crate::format::field_path::FieldPath;
 use crate::schema::{ImmutablePart, ListType, Schema, Shape};
 
 /// Lists the fields of a custom resource that change, though its CRD makes them immutable.
-pub fn fixed_changes(schema: &Schema, before: &Value, after: &Value) -> Vec<FieldPath> {
+pub fn immutable_changes(schema: &Schema, before: &Value, after: &Value) -> Vec<FieldPath> {
     let mut found = Vec::new();
     if !schema.root().is_built_in() {
         walk(schema.root(), FieldPath::default(), before, after, &mut found);

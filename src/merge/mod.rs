@@ -26,7 +26,7 @@ pub use adoption::with_fields_of;
 pub use compare::covers;
 pub use edits::{Edit, Versions, edits};
 pub use ignored_fields::{AdjustedSides, CREATE_ONLY, DIGESTS, IGNORE_DRIFT, IgnoredFields};
-pub use immutable::fixed_changes;
+pub use immutable::immutable_changes;
 pub use ownership::ManagedPath;
 use ownership::{Owner, WalkPath};
 pub use revert::{as_stored, revert};

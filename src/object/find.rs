@@ -24,7 +24,7 @@ pub fn find(value: Value, source_ref: SourceRef) -> Result<Vec<Rendered>> {
         let file = &finder.source_ref.file;
         finder.errors.add(Errors::new(format!("{more} more values in {file} are not Kubernetes objects")));
     }
-    finder.errors.unless_failed(finder.found)
+    finder.errors.into_result(finder.found)
 }
 
 /// The state of a walk through a rendered value.
@@ -148,7 +148,7 @@ pub fn fold_duplicates(objects: Vec<Rendered>) -> Result<Vec<Rendered>> {
             }
         }
     }
-    errors.unless_failed(kept)
+    errors.into_result(kept)
 }
 
 #[cfg(test)]

@@ -124,7 +124,7 @@ impl Object {
 
     /// Gives the words to append to a sentence about a deletion that finalizers hold up, or `""` if there is
     /// no finalizer.
-    pub fn held_by(&self) -> String {
+    pub fn finalizers_clause(&self) -> String {
         let finalizers: Vec<_> =
             json::entries(&self["metadata"]["finalizers"]).iter().map(json::text).collect();
         if finalizers.is_empty() {
@@ -141,7 +141,7 @@ impl Object {
 
     /// Whether this object must be written after the other objects of its stage, because the server demands that one of
     /// them exists first: the role of a binding, or the service account of a token.
-    pub fn follows_its_stage(&self) -> bool {
+    pub fn is_written_last_in_stage(&self) -> bool {
         let is_binding = self.group() == "rbac.authorization.k8s.io" && self.kind().ends_with("Binding");
         let is_token = self.is_secret() && self["type"] == "kubernetes.io/service-account-token";
         is_binding || is_token

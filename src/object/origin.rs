@@ -148,7 +148,7 @@ impl Origin {
     /// Puts `origin` on an object that is about to be written, with the other repo paths that the object
     /// names as former ones.
     /// With no `origin`, the annotation is removed, since it would not be true after the write.
-    pub fn note(origin: Option<&Self>, object: &mut Object) {
+    pub fn annotate(origin: Option<&Self>, object: &mut Object) {
         let Some(origin) = origin else {
             object.remove_annotation(ANNOTATION);
             return;

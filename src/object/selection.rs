@@ -71,7 +71,7 @@ impl Selection {
                     .hint("mend it or leave it out; it must match the whole of KIND/NAME"),
             );
         }
-        errors.unless_failed(())
+        errors.into_result(())
     }
 
     /// Warns of each target that has matched nothing in any config of the run.

@@ -45,7 +45,7 @@ const WORKLOAD_KINDS: [&str; 9] = [
 pub enum Stage {
     /// This stage has the CustomResourceDefinitions.
     #[serde(rename = "definitions")]
-    Definitions,
+    Crds,
     Namespaces,
     ClusterWide,
     Namespaced,
@@ -60,7 +60,7 @@ impl Stage {
     /// Gives the stage in which `object` is written. `namespaced` says whether its kind is namespaced.
     pub fn of(object: &Object, namespaced: bool) -> Self {
         if object.is_crd() {
-            return Self::Definitions;
+            return Self::Crds;
         }
         match (object.group(), object.kind()) {
             ("", "Namespace") => Self::Namespaces,
@@ -106,7 +106,7 @@ mod tests {
     use super::*;
 
     #[rstest]
-    #[case("apiextensions.k8s.io/v1", "CustomResourceDefinition", false, Stage::Definitions)]
+    #[case("apiextensions.k8s.io/v1", "CustomResourceDefinition", false, Stage::Crds)]
     #[case("v1", "Namespace", false, Stage::Namespaces)]
     #[case("example.test/v1", "Namespace", false, Stage::ClusterWide)]
     #[case("v1", "Service", true, Stage::Namespaced)]

@@ -82,7 +82,7 @@ pub async fn find(
 /// Warns that `delete --gc-tag` has found no object with the tag. It fails if no kind could be listed at all.
 fn report_unknown_tag(found: &[Found], filter: &Filter, has_gaps: bool, planner: &Planner) -> Result<()> {
     let tag = planner.destination.tag.as_deref().unwrap_or_default();
-    let message = search::absence(tag, filter.only_namespace.as_deref(), has_gaps);
+    let message = search::unknown_tag_message(tag, filter.only_namespace.as_deref(), has_gaps);
     if found.iter().all(Found::has_failed) {
         return Err(Diagnostic::new(message).hint("it needs the right to list").into());
     }

@@ -25,4 +25,4 @@ pub mod validate;
 pub use observer::Observer;
 pub use origin::{ConfigOrigin, OriginReader};
 pub use prefetch::{Prefetch, PrefetchedList};
-pub use search::absence;
+pub use search::unknown_tag_message;

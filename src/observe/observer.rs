@@ -108,7 +108,7 @@ impl Observer {
         if recreation.orphans_pods() {
             return Ok(());
         }
-        let risk = self.claim_at_risk(&recreation.refused.live).await;
+        let risk = self.claim_at_risk(&recreation.rejected_update.live).await;
         let Some(cause) = risk.map_err(|error| desired.rejection(error))? else { return Ok(()) };
         let error = desired.error(&format!("it needs recreating, but {cause}"));
         Err(error.hint("recreating it would destroy that data; --allow-data-loss allows that").into())

@@ -87,7 +87,7 @@ pub async fn deletion(observer: &Observer, resolved: &Resolved) -> Result<Plan> 
         }
     }
     deletions.extend(errors.or_default(hooks::leftovers(observer, resolved).await));
-    let deletions = errors.unless_failed(deletions)?;
+    let deletions = errors.into_result(deletions)?;
     let deletions = spare_data(observer, resolved, deletions).await?;
     with_hooks(observer, resolved, Vec::new(), deletions).await
 }

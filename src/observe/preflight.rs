@@ -72,7 +72,7 @@ pub async fn check(observer: &Observer, plan: &Plan, without_rights: WithoutRigh
     };
     report_skipped(&premature, "what needs a namespace, CRD or other object from this same run");
     report_skipped(&forbidden, "what this user may not change");
-    errors.unless_failed(())
+    errors.into_result(())
 }
 
 /// Sends a step as a dry run, as if the `displaced` Services were gone.
@@ -100,7 +100,7 @@ pub async fn dry_run_step(observer: &Observer, step: &Step, displaced: &[&Deleti
         // Planning has sent the replacement as a dry run already.
         Change::Recreate(recreation) => {
             let params = DeleteParams { dry_run: true, ..DeleteParams::default() };
-            cluster.delete(object_ref, &recreation.refused.live, params).await
+            cluster.delete(object_ref, &recreation.rejected_update.live, params).await
         }
         Change::Unchanged(_) | Change::Unread => Ok(()),
     }

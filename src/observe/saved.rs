@@ -39,7 +39,7 @@ pub async fn fill_in(cluster: &Arc<Cluster>, saved: &mut SavedPlan) -> Result<()
 
 /// Plans the saved objects afresh, and requires each change to be the reviewed one.
 pub async fn restore(observer: &mut Observer, saved: SavedPlan, mut resolved: Resolved) -> Result<Plan> {
-    saved.recall_unselected(&mut resolved);
+    saved.restore_unselected(&mut resolved);
     Arc::make_mut(&mut observer.planner.autoscalers).add_deleted(&saved.deleted_objects());
     let (steps, to_delete) = tokio::join!(
         planning::steps(observer, &resolved),
@@ -48,7 +48,7 @@ pub async fn restore(observer: &mut Observer, saved: SavedPlan, mut resolved: Re
     let (steps, deletions, reviewed) = saved.restore(&observer.planner, &resolved, steps, to_delete)?;
     let deletions = planning::spare_data(observer, &resolved, deletions).await?;
     let plan = planning::with_hooks(observer, &resolved, steps, deletions).await?;
-    reviewed.hold(plan)
+    reviewed.attach_to(plan)
 }
 
 /// Reads each object, in a version that the server has.

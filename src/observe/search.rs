@@ -57,7 +57,7 @@ impl Found {
 }
 
 /// Makes the sentence that says that no object has `tag`. `namespace` is the only one that was searched.
-pub fn absence(tag: &str, namespace: Option<&str>, has_gaps: bool) -> String {
+pub fn unknown_tag_message(tag: &str, namespace: Option<&str>, has_gaps: bool) -> String {
     let in_namespace = namespace.map(|name| format!(" in the namespace {name}")).unwrap_or_default();
     let limit = if has_gaps { ", among those that could be listed" } else { "" };
     format!("no object{in_namespace} has the tag `{tag}`{limit}")
@@ -236,5 +236,5 @@ fn require_built_in_kinds(found: &[Found], unavailable: &[String]) -> Result<()>
         let error = Diagnostic::new(format!("cannot list {}: {cause}", list_some(&kinds, 5)));
         errors.add(error.hint("run again once the server answers"));
     }
-    errors.unless_failed(())
+    errors.into_result(())
 }

@@ -36,7 +36,7 @@ async fn of_one(observer: &Observer, object: Watched) -> Result<ObjectStatus> {
         Ok(Some(live)) => live,
         Ok(None) => return Ok(ObjectStatus::missing(object_ref)),
         Err(error) if error.is_cluster_wide_error() => return Err(error.into()),
-        Err(error) => return Ok(ObjectStatus::unseen(object_ref, &error)),
+        Err(error) => return Ok(ObjectStatus::unreadable(object_ref, &error)),
     };
     let Some((kind, live)) = in_last_applied_version(observer, &object_ref, live).await? else {
         return Ok(ObjectStatus::missing(object_ref));

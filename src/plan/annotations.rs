@@ -69,7 +69,7 @@ pub(super) fn check_paths(desired: &Desired, live: Option<&Object>) -> Result<()
         let error = desired.config.error(annotation_path(annotation), &format!("`{written}` names no field"));
         errors.add(error.hint("mend that path, or take it out"));
     }
-    errors.unless_failed(())
+    errors.into_result(())
 }
 
 fn annotation_path(name: &str) -> FieldPath {

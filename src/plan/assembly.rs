@@ -60,7 +60,7 @@ pub fn assemble_steps(
         }
     }
     takeover::warn_of_absent_managers(planner);
-    errors.unless_failed(steps)
+    errors.into_result(steps)
 }
 
 /// What the steps so far do to Namespaces and CRDs, which the later steps depend on.
@@ -93,7 +93,7 @@ impl<'a> Assembly<'a> {
                 planner.decide_before_crd_update(desired, update.live)?
             }
             Ok(Change::Recreate(recreation)) if has_new_rules => {
-                planner.decide_before_crd_update(desired, recreation.refused.live)?
+                planner.decide_before_crd_update(desired, recreation.rejected_update.live)?
             }
             change => change?,
         };
@@ -116,8 +116,8 @@ impl<'a> Assembly<'a> {
     fn note(&mut self, desired: &'a Desired, change: &Change) {
         let names = match (desired.stage, change) {
             (Stage::Namespaces, Change::Create(_)) => &mut self.new_namespaces,
-            (Stage::Definitions, Change::Recreate(_)) => &mut self.recreated_crds,
-            (Stage::Definitions, Change::Update(update)) if changes_transition_rules(update) => {
+            (Stage::Crds, Change::Recreate(_)) => &mut self.recreated_crds,
+            (Stage::Crds, Change::Update(update)) if changes_transition_rules(update) => {
                 &mut self.crds_with_new_rules
             }
             _ => return,

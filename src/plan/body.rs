@@ -25,12 +25,12 @@ pub(super) fn with_annotations(
     config_to_store: &Object,
 ) -> Body {
     if desired.mode == Mode::Patch {
-        secret::marks::note_patch(&mut object, desired.object());
+        secret::marks::annotate_patch(&mut object, desired.object());
         return Body::of(&object);
     }
-    Origin::note(planner.noted_origin(), &mut object);
-    secret::marks::note(&mut object, desired.object());
-    let has_stored_fields = last_applied::stamp(&mut object, config_to_store, &desired.schema);
+    Origin::annotate(planner.noted_origin(), &mut object);
+    secret::marks::annotate(&mut object, desired.object());
+    let has_stored_fields = last_applied::write_annotation(&mut object, config_to_store, &desired.schema);
     if !has_stored_fields {
         planner.notices.warn(format!(
             "{}: it is too large to record, so fields dropped from it will stay",

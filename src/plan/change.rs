@@ -35,7 +35,7 @@ impl Change {
     pub fn update(&self) -> Option<&Update> {
         match self {
             Self::Update(update) => Some(update),
-            Self::Recreate(recreation) => Some(&recreation.refused),
+            Self::Recreate(recreation) => Some(&recreation.rejected_update),
             _ => None,
         }
     }

@@ -24,7 +24,7 @@ pub(super) fn decide(planner: &Planner, desired: &Desired, live: Option<Object>)
         return Ok(Change::Create(body::for_create(planner, desired)));
     };
     if live.is_being_deleted() {
-        let error = desired.error(&format!("it is being deleted{}", live.held_by()));
+        let error = desired.error(&format!("it is being deleted{}", live.finalizers_clause()));
         return Err(error.hint("run again once it is gone").into());
     }
 
@@ -73,7 +73,9 @@ pub(super) fn is_as_last_applied(desired: &Desired, live: &Object) -> bool {
         return false;
     }
     let config = desired.object();
-    if !last_applied::is_verbatim(live, config, &desired.schema) || !secret::marks::are_noted(live, config) {
+    if !last_applied::is_verbatim(live, config, &desired.schema)
+        || !secret::marks::are_annotated(live, config)
+    {
         return false;
     }
     // A Secret's annotation has no values, so it cannot show that the config's values are those last applied.
@@ -118,7 +120,7 @@ fn has_current_annotations(
         return true;
     }
     inputs.last_applied.is_current(inputs.config_to_store(desired), &desired.schema, live)
-        && secret::marks::are_noted(live, desired.object())
+        && secret::marks::are_annotated(live, desired.object())
         && !takes_from_another_origin(planner, live)
 }
 

@@ -70,7 +70,7 @@ impl Deletion {
     }
 
     /// Whether a previous run has collected the object, so that this run at most waits for it to go.
-    pub fn is_under_way(&self) -> bool {
+    pub fn is_terminating(&self) -> bool {
         self.is_garbage() && self.live.is_being_deleted()
     }
 

@@ -4,7 +4,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::SavedPlan;
-use super::saved::{EARLIER_FLEET_VERSION, FORMAT, VERSION};
+use super::saved::{FORMAT, OLD_FLEET_VERSION, VERSION};
 use crate::base::diagnostic::{Context, Errors, Result};
 use crate::format::selector::Labels;
 
@@ -55,7 +55,7 @@ impl PlanFile {
             .map_err(line_of)
             .context(|| format!("{name} is not a saved plan, or is damaged"))?;
         let file = match (header.format.as_str(), header.version) {
-            (FORMAT, EARLIER_FLEET_VERSION) => serde_json::from_str(text).map(Self::Fleet),
+            (FORMAT, OLD_FLEET_VERSION) => serde_json::from_str(text).map(Self::Fleet),
             (FORMAT, VERSION) if header.environments.is_some() => serde_json::from_str(text).map(Self::Fleet),
             (FORMAT, 1..=VERSION) => serde_json::from_str(text).map(Self::One),
             (FORMAT, version) => {
@@ -83,7 +83,7 @@ impl PlanFile {
     }
 
     /// Whether a file's content is a plan of any version.
-    pub fn is_one(text: &str) -> bool {
+    pub fn is_saved_plan(text: &str) -> bool {
         serde_json::from_str::<Header>(text).is_ok_and(|header| header.format == FORMAT)
     }
 
@@ -121,7 +121,7 @@ mod tests {
     #[case(r#"{"kind": "ServiceAccount", "metadata": {"name": "kubemeld-plan"}}"#, false)]
     #[case(r#"{ format: "kubemeld-plan", version: 1 }"#, false)]
     fn only_its_header_makes_a_file_a_plan(#[case] text: &str, #[case] is_plan: bool) {
-        assert_eq!(PlanFile::is_one(text), is_plan);
+        assert_eq!(PlanFile::is_saved_plan(text), is_plan);
     }
 
     #[test]

@@ -28,7 +28,7 @@ pub fn object(api_version: &str, kind: &str, fields: &str) -> Object {
 /// Makes the live object that a run has written for `config`, and that has been given the fields of `since` after that.
 pub fn stored(config: &Object, since: &str) -> Object {
     let mut live = config.clone();
-    last_applied::stamp(&mut live, config, &schema(config));
+    last_applied::write_annotation(&mut live, config, &schema(config));
     live.metadata_mut().insert("uid".into(), "1".into());
     overlay(&mut live, parse(since));
     live

@@ -98,7 +98,7 @@ impl ImmutableChange {
 /// Lists the immutable fields that differ between `live` and `planned`.
 pub(super) fn changed_immutable_fields(desired: &Desired, live: &Object, planned: &Object) -> Vec<FieldPath> {
     let mut fields = desired.schema.immutable_changes(live, planned);
-    fields.extend(merge::fixed_changes(&desired.schema, live, planned));
+    fields.extend(merge::immutable_changes(&desired.schema, live, planned));
     fields
 }
 

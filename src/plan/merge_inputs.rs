@@ -35,7 +35,7 @@ impl MergeInputs {
 
         // Three things stay as they are: the ignored fields, a tag that the run was not given, and autoscaled replicas.
         let mut adjusted = adjust_for_ignored_fields(planner, desired, our_fields, live);
-        let unadjusted = || AdjustedSides::nothing(our_fields, desired.object());
+        let unadjusted = || AdjustedSides::unadjusted(our_fields, desired.object());
         if let Ownership::OursWithTag(tag) = &ownership {
             let adjusted = adjusted.get_or_insert_with(unadjusted);
             keep_tag(adjusted, tag, desired.mode);

@@ -36,7 +36,7 @@ pub(super) fn check(config: &Rendered, is_hook: bool) -> Result<()> {
     if let Err(error) = Criterion::of(config) {
         errors.add(error);
     }
-    errors.unless_failed(())
+    errors.into_result(())
 }
 
 /// Says what is wrong with the object's name. Only a hook may have a `generateName` in its place.

@@ -113,7 +113,7 @@ impl Plan {
         schedule: Schedule,
     ) -> Self {
         let (terminating, mut deletions): (Vec<_>, Vec<_>) =
-            deletions.into_iter().partition(Deletion::is_under_way);
+            deletions.into_iter().partition(Deletion::is_terminating);
         deletions.sort_by(|a, b| {
             let highest_first = b.sort_key().cmp(&a.sort_key());
             highest_first.then_with(|| a.object_ref.cmp(&b.object_ref))
@@ -171,7 +171,7 @@ impl Plan {
             }
         }
         errors.add(self.refusals.clone());
-        errors.unless_failed(())
+        errors.into_result(())
     }
 
     /// Lists each step or hook that overwrites or replaces a live object, with that object.

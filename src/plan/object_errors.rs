@@ -34,7 +34,7 @@ impl ObjectErrors {
     }
 
     /// Gives `value`, unless an error has been gathered.
-    pub fn unless_failed<T>(self, value: T) -> Result<T> {
-        self.errors.unless_failed(value)
+    pub fn into_result<T>(self, value: T) -> Result<T> {
+        self.errors.into_result(value)
     }
 }

@@ -17,7 +17,7 @@ pub(super) const RECREATE: &str = "kubemeld/recreate";
 /// The deletion of a live object, and the creation of its replacement.
 pub struct Recreation {
     /// The update that cannot be made. It has the live object.
-    pub refused: Update,
+    pub rejected_update: Update,
     /// The body that creates the replacement.
     pub body: Body,
     /// The replacement with the server's defaults, as far as the old object shows them.
@@ -53,7 +53,7 @@ impl Recreation {
         let outcome = merge::survivors(&desired.schema, &replacement, &merged, managed_fields);
         let body = body::with_annotations(planner, desired, replacement, config_to_store);
 
-        let recreation = Self { refused: update, body, outcome };
+        let recreation = Self { rejected_update: update, body, outcome };
         if recreation.orphans_pods() && recreation.changes_pod_identity() {
             planner.notices.warn(format!(
                 "{}: its pods are kept, but cannot take on another service name or other claims; delete them one by one afterwards",
@@ -65,21 +65,21 @@ impl Recreation {
 
     /// Lists what other writers have added to the live object, and the replacement lacks.
     pub fn losses(&self, desired: &Desired) -> Vec<Edit> {
-        let merged = self.refused.body.object();
-        let mut edits = self.refused.edits_between(desired, &merged, &self.outcome);
+        let merged = self.rejected_update.body.object();
+        let mut edits = self.rejected_update.edits_between(desired, &merged, &self.outcome);
         edits.retain(|edit| edit.drift.as_ref().is_some_and(|managers| !managers.is_empty()));
         edits
     }
 
     /// Whether the pods of a StatefulSet are left running, for the replacement to adopt.
     pub fn orphans_pods(&self) -> bool {
-        let live = &self.refused.live;
+        let live = &self.rejected_update.live;
         live.is("apps", "StatefulSet") && live["spec"]["selector"] == self.outcome["spec"]["selector"]
     }
 
     /// Whether a StatefulSet gets another service name or other claims, which a running pod cannot take on.
     fn changes_pod_identity(&self) -> bool {
-        let old = &self.refused.live["spec"];
+        let old = &self.rejected_update.live["spec"];
         let new = &self.outcome["spec"];
         text(&old["serviceName"]) != text(&new["serviceName"]) || claim_names(old) != claim_names(new)
     }
@@ -89,7 +89,7 @@ impl Recreation {
     /// So that the two do not collide, it lacks the old object's node ports and addresses, and is not a second
     /// default PriorityClass.
     pub fn dry_run_body(&self) -> Body {
-        let live = &self.refused.live;
+        let live = &self.rejected_update.live;
         let mut replacement = self.body.object();
         if live.is("scheduling.k8s.io", "PriorityClass") && live["globalDefault"] == true {
             replacement["globalDefault"] = false.into();
@@ -105,7 +105,7 @@ impl Recreation {
         if error.is(409) {
             return Ok(());
         }
-        let live = &self.refused.live;
+        let live = &self.rejected_update.live;
         if error.is_over_quota()
             && quota::has_same_scopes(live, &self.outcome)
             && quota::fits_without(live, &error.message)
@@ -119,7 +119,7 @@ impl Recreation {
     ///
     /// A dry run does not notice that such an address is taken, so the other Services must be read.
     pub fn pins_new_cluster_ip(&self, desired: &Desired) -> bool {
-        let held = addresses::of(&self.refused.live);
+        let held = addresses::of(&self.rejected_update.live);
         let wanted = addresses::of(desired.object());
         wanted.iter().any(|address| matches!(address, Address::Cluster(_)) && !held.contains(address))
     }

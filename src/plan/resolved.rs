@@ -39,7 +39,7 @@ impl Resolved {
         for hook in &self.hooks.selected {
             keys.insert(ObjectKey::of(hook.desired.object()));
         }
-        for skipped in [&self.unselected, &self.unknown, &self.hooks.left_out, &self.hooks.idle] {
+        for skipped in [&self.unselected, &self.unknown, &self.hooks.left_out, &self.hooks.never_run] {
             for key in skipped {
                 keys.extend(key.in_either_scope(default_namespace));
             }

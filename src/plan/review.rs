@@ -87,7 +87,7 @@ impl Review {
             }
         }
         if let Change::Recreate(recreation) = change {
-            review.uid = Some(recreation.refused.live.metadata("uid").into());
+            review.uid = Some(recreation.rejected_update.live.metadata("uid").into());
             let losses = recreation.losses(desired);
             review.losses = Some(losses.into_iter().map(|edit| edit.address).collect());
         }

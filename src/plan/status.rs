@@ -29,7 +29,7 @@ pub enum Health {
     Seen(Readiness),
     Missing,
     /// The object could not be read, for this reason.
-    Unseen(String),
+    Unreadable(String),
 }
 
 impl ObjectStatus {
@@ -64,8 +64,8 @@ impl ObjectStatus {
     }
 
     /// Gives the status of an object that could not be read.
-    pub fn unseen(object_ref: ObjectRef, error: &ApiError) -> Self {
-        Self { object_ref, health: Health::Unseen(error.to_string()), drift: None }
+    pub fn unreadable(object_ref: ObjectRef, error: &ApiError) -> Self {
+        Self { object_ref, health: Health::Unreadable(error.to_string()), drift: None }
     }
 
     /// Whether the object is ready, and has no known drift.

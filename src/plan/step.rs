@@ -70,7 +70,7 @@ impl Step {
         let resource = &self.desired.object_ref.resource;
         match &self.change {
             Change::Recreate(recreation) if recreation.orphans_pods() => {
-                let all_edits = recreation.refused.edits(&self.desired, &recreation.outcome);
+                let all_edits = recreation.rejected_update.edits(&self.desired, &recreation.outcome);
                 replaces_pods(resource, &recreation.outcome, &all_edits)
             }
             Change::Recreate(_) => true,

@@ -37,7 +37,7 @@ pub fn sort(objects: &mut [Desired]) {
     let last_wave = waves.max().unwrap_or(0);
     for desired in objects.iter_mut() {
         let default_wave = match desired.stage {
-            Stage::Definitions | Stage::Namespaces => first_wave,
+            Stage::Crds | Stage::Namespaces => first_wave,
             Stage::Extensions | Stage::Webhooks => last_wave,
             _ => 0,
         };

@@ -20,7 +20,7 @@ fn container_statuses(pod: &Object) -> impl Iterator<Item = &Value> {
 }
 
 pub fn pod(pod: &Object) -> Readiness {
-    let problem_or = |fallback: &str| problem(pod).unwrap_or_else(|| fallback.into());
+    let problem_or = |fallback: &str| pod_problem(pod).unwrap_or_else(|| fallback.into());
     match text(&pod["status"]["phase"]) {
         "Succeeded" => Readiness::Ready,
         // The pod's own reason, such as an eviction, explains more than the exit code that it causes.
@@ -39,7 +39,7 @@ fn can_never_start(container_status: &Value) -> bool {
 }
 
 /// Says why `pod` is not running, if its status has a reason.
-pub fn problem(pod: &Object) -> Option<String> {
+pub fn pod_problem(pod: &Object) -> Option<String> {
     if let Some(problem) = container_statuses(pod).find_map(container_problem) {
         return Some(problem);
     }
@@ -59,7 +59,7 @@ fn container_problem(container_status: &Value) -> Option<String> {
 }
 
 /// Gives the label selector for the pods of `workload`, or `""` if it has none.
-pub fn selector(workload: &Object) -> String {
+pub fn pod_selector(workload: &Object) -> String {
     let selector = &workload["spec"]["selector"];
     let labels = if workload.is("", "ReplicationController") { selector } else { &selector["matchLabels"] };
     let mut requirements = Vec::new();
@@ -85,7 +85,7 @@ fn requirement_of(expression: &Value) -> String {
 
 /// Gives the name of the container whose log best shows why `pod` has not succeeded,
 /// and whether that log is the one of the container's previous run.
-pub fn failing_pod(pod: &Object) -> Option<(&str, bool)> {
+pub fn failing_container(pod: &Object) -> Option<(&str, bool)> {
     let has_failed = |state: &Value| state["terminated"]["exitCode"].as_i64().is_some_and(|code| code != 0);
     if let Some(failed) = container_statuses(pod).find(|status| has_failed(&status["state"])) {
         return Some((text(&failed["name"]), false));

@@ -124,7 +124,7 @@ fn own_paths(name: &str, input: &Input) -> Vec<PathBuf> {
         Input::Kustomization(folder) => {
             let opened = Opened::default();
             opened.note(folder.clone());
-            opened.with_their_parts()
+            opened.with_dependencies()
         }
         // Its spec.json may have come or gone. Nothing else in its folder counts, unless it is imported.
         Input::Tanka(environment) => vec![environment.folder.spec_file()],

@@ -70,6 +70,6 @@ pub(super) fn opened_by_each(sources: &Sources) -> Result<Vec<Result<Vec<PathBuf
         own.jsonnet.fetcher.opened = Opened::default();
         // Each input has an evaluator of its own: a shared import would be evaluated only once.
         let documents = own.documents_of(&mut EvaluatorCache::default(), name, input, &mut drop);
-        Ok(documents.map(|_| own.jsonnet.fetcher.opened.with_their_parts()))
+        Ok(documents.map(|_| own.jsonnet.fetcher.opened.with_dependencies()))
     })
 }

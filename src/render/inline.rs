@@ -28,7 +28,7 @@ pub fn open_environments(sources: &mut Sources, options: &OpenOptions) -> Result
     }
     let as_tanka = Sources { inputs, ..sources.clone_silently() };
     let imports = dependencies::of_each(&as_tanka)?;
-    if imports.iter().flatten().any(|imports| imports.may_be_tankas) {
+    if imports.iter().flatten().any(|imports| imports.may_have_inline_environments) {
         replace_files(sources, options, |_| false)?;
     }
     Ok(())

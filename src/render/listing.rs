@@ -159,5 +159,5 @@ fn top_level_settings_of(
 fn may_have_settings(shared: &Sources, candidate: &Candidate) -> bool {
     let sources = Sources { inputs: candidate.inputs.clone(), ..shared.clone_silently() };
     let Ok(all) = dependencies::of_all(&sources) else { return true };
-    all.iter().any(|imports| imports.may_declare || !imports.missing.is_empty())
+    all.iter().any(|imports| imports.may_have_settings || !imports.missing.is_empty())
 }

@@ -84,7 +84,7 @@ fn files_to_pack(imports: &Dependencies) -> Result<Vec<PathBuf>> {
             ImportSource::Inline { .. } | ImportSource::Library => {}
         }
     }
-    errors.unless_failed(files)
+    errors.into_result(files)
 }
 
 /// The metadata that the entry point of `sources` gives for the bundle's config.

@@ -197,7 +197,7 @@ impl Settings {
             }
             self.check_used(declaration, &mut not_in_force);
         }
-        not_in_force.errors.unless_failed(())
+        not_in_force.errors.into_result(())
     }
 
     /// Notes each setting of a nested field that has no effect, unless the top level overrules it.

@@ -258,7 +258,7 @@ impl Sources {
             rendering.objects.extend(objects);
             rendering.used_settings.extend(evaluated.used_settings);
         }
-        errors.unless_failed(())?;
+        errors.into_result(())?;
         for file in &self.unread_files {
             rendering.omissions.push(format!("{file} is not read"));
         }

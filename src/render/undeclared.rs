@@ -97,7 +97,7 @@ fn examine(shared: &Sources, cache: &mut EvaluatorCache, program: &Candidate) ->
     };
     let imports = Dependencies::of(std::slice::from_ref(&entry), &tanka_options)?;
 
-    let has_inline_environments = imports.may_be_tankas
+    let has_inline_environments = imports.may_have_inline_environments
         && cache.evaluator(&tanka_options).inline_environments(&entry).is_ok_and(|all| !all.is_empty());
     if has_inline_environments {
         let Some(folder) = folder else { return Ok(Finding::Error(not_a_plain_config(&entry).into())) };
@@ -106,10 +106,10 @@ fn examine(shared: &Sources, cache: &mut EvaluatorCache, program: &Candidate) ->
             Err(errors) => Ok(Finding::Error(errors)),
         };
     }
-    if !imports.may_declare {
+    if !imports.may_have_settings {
         return Ok(Finding::NoEnvironment);
     }
-    let misplaced = cache.evaluator(&plain_options).stray_settings(&entry)?;
+    let misplaced = cache.evaluator(&plain_options).misplaced_settings(&entry)?;
     let Err(errors) = Settings::default().require_in_force(&misplaced) else {
         return Ok(Finding::NoEnvironment);
     };

@@ -77,7 +77,7 @@ impl Console {
             Event::HookStarted(hook_event, action, object_ref) => {
                 self.change(environment, action, object_ref, &format!(" ({hook_event} hook)"))
             }
-            Event::Needless(_) | Event::Failed(_) | Event::Placed(..) | Event::HookEnded(..) => {}
+            Event::Needless(_) | Event::Failed(_) | Event::Relocated(..) | Event::HookEnded(..) => {}
         }
     }
 

@@ -14,7 +14,7 @@ use crate::object::{Object, ObjectKey, Rendered, secret};
 
 /// The permissions of an object's file. Only this user may read a secret value.
 pub(super) fn mode_for(object: &Object) -> u32 {
-    if secret::is_held_by(object) { files::PRIVATE } else { files::SHARED }
+    if secret::has_secret_values(object) { files::PRIVATE } else { files::SHARED }
 }
 
 /// Creates a file with the permissions `mode`. It fails if the file exists.
@@ -84,5 +84,5 @@ fn refuse_collisions(objects: &[Rendered], paths: &[PathBuf]) -> Result<()> {
         let message = format!("{first} and {second} would both be exported to {}", paths[other].display());
         errors.add(Diagnostic::new(message).hint("tell them apart in --export-filename-format"));
     }
-    errors.unless_failed(())
+    errors.into_result(())
 }

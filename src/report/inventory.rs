@@ -120,7 +120,7 @@ pub fn with_messages(mut report: Value, errors: &Errors, warnings: &[Diagnostic]
 }
 
 /// An object's status, with its environment if the run has many.
-pub type Placed = (Option<Arc<EnvironmentId>>, ObjectStatus);
+pub type EnvironmentStatus = (Option<Arc<EnvironmentId>>, ObjectStatus);
 
 /// The word for an object's health in a report.
 fn state_of(health: &Health) -> &'static str {
@@ -129,14 +129,14 @@ fn state_of(health: &Health) -> &'static str {
         Health::Seen(Readiness::Pending(_)) => "pending",
         Health::Seen(Readiness::Failed(_)) => "failed",
         Health::Missing => "missing",
-        Health::Unseen(_) => "unseen",
+        Health::Unreadable(_) => "unseen",
     }
 }
 
 /// Why an object is pending, has failed or could not be read, with secret values masked.
 fn reason_of(health: &Health) -> Option<String> {
     match health {
-        Health::Seen(Readiness::Pending(reason) | Readiness::Failed(reason)) | Health::Unseen(reason) => {
+        Health::Seen(Readiness::Pending(reason) | Readiness::Failed(reason)) | Health::Unreadable(reason) => {
             Some(secret::scrub_message(reason))
         }
         Health::Seen(Readiness::Ready) | Health::Missing => None,
@@ -144,7 +144,7 @@ fn reason_of(health: &Health) -> Option<String> {
 }
 
 /// The table that `status` prints, with a row for each object.
-pub fn status(statuses: &[Placed]) -> String {
+pub fn status(statuses: &[EnvironmentStatus]) -> String {
     table::text(statuses.iter().map(|(environment, status)| status_row(environment.as_deref(), status)))
 }
 
@@ -170,7 +170,7 @@ fn status_row(environment: Option<&EnvironmentId>, status: &ObjectStatus) -> [St
 }
 
 /// The report of `status -o json`, without its errors and warnings. `unseen` describes what could not be searched.
-pub fn status_as_json(statuses: &[Placed], unseen: Option<&str>) -> Value {
+pub fn status_as_json(statuses: &[EnvironmentStatus], unseen: Option<&str>) -> Value {
     let objects = statuses.iter().map(|(environment, status)| status_entry(environment.as_deref(), status));
     let mut report = json!({"version": VERSION, "objects": Value::from_iter(objects), "unseen": unseen});
     scrub(&mut report);

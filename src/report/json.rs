@@ -177,7 +177,7 @@ impl EnvironmentReport {
             Event::Needless(object_ref) => self.set_outcome(object_ref, "unchanged"),
             Event::Failed(object_ref) => self.set_outcome(object_ref, "failed"),
             Event::Undone(_, object_ref) => self.set_outcome(object_ref, "rolledBack"),
-            Event::Placed(guess, object_ref) => {
+            Event::Relocated(guess, object_ref) => {
                 if let Some(position) = self.positions.remove(guess) {
                     self.objects[position]["namespace"] = namespace_of(object_ref);
                     self.positions.insert(object_ref.clone(), position);

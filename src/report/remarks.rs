@@ -127,7 +127,7 @@ fn hook_remark(hook_run: &HookRun) -> String {
     if hook_run.leftover.is_some() {
         remark += ", in place of its last run";
     }
-    if hook_run.hook.spec.goes_after_success {
+    if hook_run.hook.spec.is_deleted_after_success {
         remark += ", and is deleted after success";
     }
     remark

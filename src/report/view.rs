@@ -259,7 +259,7 @@ impl Sides {
             Change::Unread => return Some(Self { before: Object::default(), after: desired.fresh() }),
             Change::Recreate(recreation) => {
                 return Some(Self {
-                    before: recreation.refused.live.clone(),
+                    before: recreation.rejected_update.live.clone(),
                     after: recreation.outcome.clone(),
                 });
             }

@@ -41,7 +41,7 @@ async fn deprecation_of(object: &Object, crds: &[Crd<'_>], source: &impl KindSou
     if let Some(crd) = crds.iter().find(|crd| object.is(crd.group(), crd.kind())) {
         return crd.deprecation(api_version);
     }
-    if !lifecycle::is_ending(api_version, kind) {
+    if !lifecycle::is_ever_deprecated(api_version, kind) {
         return source.deprecation(&gvk_of(object));
     }
     let minor = source.minor_version().await?;

@@ -54,7 +54,7 @@ pub fn set_aside(
             return true;
         }
         notices.explain(format!("{key}: it is a hook for no install or upgrade"));
-        hooks.idle.push(key);
+        hooks.never_run.push(key);
         false
     });
     unselected.retain(|rendered| {
@@ -63,7 +63,7 @@ pub fn set_aside(
         if is_run_by_command(&spec, options) {
             hooks.left_out.push(key);
         } else {
-            hooks.idle.push(key);
+            hooks.never_run.push(key);
         }
         false
     });

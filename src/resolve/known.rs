@@ -158,7 +158,7 @@ impl Schemas {
     fn read_file(&mut self, file: &Path) -> Result<()> {
         let name = file.display().to_string();
         let text = text::read_file(file).context(|| format!("cannot read {name}"))?;
-        if Snapshot::is_one(&text) {
+        if Snapshot::is_snapshot(&text) {
             self.snapshots.push(Snapshot::parse(&text).context(|| name)?);
             return Ok(());
         }

@@ -78,7 +78,7 @@ pub async fn resolve(
             }
         }
     }
-    errors.unless_failed(Resolved {
+    errors.into_result(Resolved {
         desired: in_write_order(desired),
         hooks,
         unselected: keys_of(&unselected),
@@ -135,7 +135,7 @@ pub async fn as_written(objects: Vec<Rendered>, source: &KnownKinds, planner: &P
 
 /// Resolves once more an object whose kind the run has been waiting for.
 /// Gives `None` while the cluster still lacks the kind.
-pub async fn again(
+pub async fn resolve_awaited(
     awaited: &Desired,
     source: &impl KindSource,
     planner: &Planner,
@@ -148,7 +148,7 @@ pub async fn again(
     prepare_for_writing(&mut rendered, found.kind.resource.namespaced, &planner.destination);
     if planner.options.validate {
         let findings = found.validate(&rendered, source).await;
-        Errors(findings.errors).unless_failed(())?;
+        Errors(findings.errors).into_result(())?;
     }
     let desired = Desired::new(rendered, &found.kind, awaited.mode, None);
     Ok(Some(Desired { wave: awaited.wave, ..desired }))

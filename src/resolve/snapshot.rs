@@ -25,7 +25,7 @@ enum SchemaSource<'a> {
 /// Takes a snapshot of every kind that the server has, in every version that serves it.
 pub async fn take(server: &ServerKinds) -> Result<Snapshot> {
     let ServerKinds { cluster, notices } = server;
-    let discovery = cluster.in_every_version().await?;
+    let discovery = cluster.discover_all_versions().await?;
     let Some(minor_version) = server.minor_version().await else {
         return Err(Errors::new("the server does not tell its version"));
     };

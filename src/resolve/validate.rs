@@ -29,7 +29,7 @@ pub async fn violations(
     // The CEL rules of a CRD run in an interpreter, which needs a large stack and may panic.
     let may_have_cel_rules = objects.iter().any(|(_, schema)| schema.and_then(Schema::source).is_some());
     let mut by_object =
-        if may_have_cel_rules { guard::sheltered("the rules of a CRD", find_all)? } else { find_all() };
+        if may_have_cel_rules { guard::on_large_stack("the rules of a CRD", find_all)? } else { find_all() };
 
     if by_object.iter().flatten().all(holds_in_every_version) {
         return Ok(by_object);

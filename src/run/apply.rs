@@ -106,7 +106,7 @@ pub async fn apply(
     if has_names && !errors.is_empty() {
         errors.all.add(outcome_summary(&environments, &outcomes, &errors));
     }
-    errors.all.unless_failed(())
+    errors.all.into_result(())
 }
 
 /// Makes the checks that a plan must pass before the run writes anything.

@@ -71,7 +71,7 @@ impl Connections {
         };
         let found = self.found.lock().entry(choice).or_default().clone();
         let find = async || {
-            let (options, ambiguity) = flags.bound_for(&selector)?;
+            let (options, ambiguity) = flags.for_selector(&selector)?;
             self.open_unambiguously(options, ambiguity, notices).await
         };
         let mut cluster = match found.get_or_init(find).await {
@@ -106,7 +106,7 @@ impl Connections {
         let bind = |flags: ConnectionOptions| {
             // Contexts that differ only in their namespaces lead to one cluster.
             let any_namespace = ConnectionOptions { namespace: Some("default".into()), ..flags };
-            let (options, ambiguity) = any_namespace.bound_for(&selector)?;
+            let (options, ambiguity) = any_namespace.for_selector(&selector)?;
             Ok::<_, Errors>((ConnectionOptions { namespace: None, ..options }, ambiguity))
         };
         let find = async || {

@@ -27,7 +27,9 @@ impl EnvironmentErrors {
     pub fn add(&mut self, environment: &Environment, mut errors: Errors) {
         errors = errors.within(environment.id.as_ref());
         if self.failed.len() < MAX_LOCATED {
-            guard::reporting(&errors.clone(), || locate::add_source_lines(&environment.sources, &mut errors));
+            guard::with_known_errors(&errors.clone(), || {
+                locate::add_source_lines(&environment.sources, &mut errors)
+            });
         }
         self.failed.extend(environment.id.clone());
         self.all.add(errors);

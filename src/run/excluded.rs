@@ -68,7 +68,7 @@ impl<'a> Excluded<'a> {
         if planner.options.gc.is_none() {
             return Ok(refusals);
         }
-        let has_garbage = garbage.iter().any(|deletion| !deletion.is_under_way());
+        let has_garbage = garbage.iter().any(|deletion| !deletion.is_terminating());
         let mut at_risk = Vec::new();
         for (position, excluded) in self.environments.iter().enumerate() {
             let settings = &excluded.environment.settings;
@@ -148,7 +148,7 @@ impl<'a> Excluded<'a> {
             objects.extend(self.render(&unrendered).await?);
         }
         garbage.retain(|deletion| {
-            if deletion.is_under_way() {
+            if deletion.is_terminating() {
                 return true;
             }
             let key = ObjectKey::of(&deletion.live);

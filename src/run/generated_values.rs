@@ -53,7 +53,7 @@ pub async fn with_live_values(
         for (position, live) in try_join_all(reads).await? {
             renderings.set_live(position, live);
         }
-        if count == MAX_RENDERINGS || !renderings.need_another() {
+        if count == MAX_RENDERINGS || !renderings.needs_another_rendering() {
             break;
         }
         renderings.add(render::again(running_helm_again()).await?);

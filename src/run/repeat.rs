@@ -58,7 +58,7 @@ fn require_same(first: &[Rendered], second: &[Rendered]) -> Result<()> {
             errors.add(first.error(field, "rendering twice gave different values").hint(hint));
         }
     }
-    errors.unless_failed(())
+    errors.into_result(())
 }
 
 /// The fields that `update` would change to deploy `second`, had it deployed `first` before.

@@ -76,6 +76,6 @@ impl<T> Run<T> {
 
     /// The environments with their states, or else every error of the run.
     pub fn finish(self) -> Result<Vec<(Environment, T)>> {
-        self.errors.all.unless_failed(self.items)
+        self.errors.all.into_result(self.items)
     }
 }

@@ -70,7 +70,7 @@ fn find_deprecation(api_version: &str, kind: &str) -> Option<(u32, u32, String)>
 }
 
 /// Whether some version of Kubernetes deprecates this API version of the kind.
-pub fn is_ending(api_version: &str, kind: &str) -> bool {
+pub fn is_ever_deprecated(api_version: &str, kind: &str) -> bool {
     find_deprecation(api_version, kind).is_some()
 }
 

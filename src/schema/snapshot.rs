@@ -50,7 +50,7 @@ impl Snapshot {
     }
 
     /// Whether a file's content is a snapshot of any version, whole or not.
-    pub fn is_one(text: &str) -> bool {
+    pub fn is_snapshot(text: &str) -> bool {
         text.trim_start().starts_with('{') && text.contains(&format!("\"{FORMAT}\""))
     }
 

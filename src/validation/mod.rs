@@ -132,7 +132,7 @@ const UNVALIDATED: [(&str, &str, u32); 7] = [
 ];
 
 /// Lists the violations of an object that is to be created. `schema` is `None` if its kind is unknown. Call
-/// this inside `jsonnet::guard::sheltered`, since a CRD's rules are programs.
+/// this inside `jsonnet::guard::on_large_stack`, since a CRD's rules are programs.
 pub fn violations(object: &Object, schema: Option<&Schema>) -> Vec<Violation> {
     let inspection = Inspection::new(object, schema.is_some_and(|schema| schema.source().is_some()));
     let top = inspection.top();

@@ -95,7 +95,7 @@ fn is_masked_anyway(object: &Object, field: &str) -> bool {
 
 /// Brings the annotation up to date on an object that is about to be written for `config`.
 /// A field that is listed already stays listed for as long as it has a line that `config` lacks.
-pub fn note(object: &mut Object, config: &Value) {
+pub fn annotate(object: &mut Object, config: &Value) {
     let mut fields = annotated_fields(object);
     if fields.is_empty() && DECRYPTED.is_empty() {
         return;
@@ -114,12 +114,12 @@ pub fn note(object: &mut Object, config: &Value) {
 
 /// Brings the annotation up to date on an object that is about to be patched with `fragment`.
 /// A patch takes no field off the list, since the last-applied annotation keeps its old values.
-pub fn note_patch(object: &mut Object, fragment: &Value) {
+pub fn annotate_patch(object: &mut Object, fragment: &Value) {
     write_annotation(object, fragment, annotated_fields(object));
 }
 
 /// Whether the annotation on `live` lists every field in which `config` has a decrypted value.
-pub fn are_noted(live: &Object, config: &Value) -> bool {
+pub fn are_annotated(live: &Object, config: &Value) -> bool {
     if DECRYPTED.is_empty() {
         return true;
     }

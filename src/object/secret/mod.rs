@@ -62,7 +62,7 @@ pub fn may_be_secret(object: &Object) -> bool {
 }
 
 /// Whether `object` is a Secret, or has a decrypted value in any field.
-pub fn is_held_by(object: &Object) -> bool {
+pub fn has_secret_values(object: &Object) -> bool {
     object.is_secret() || DECRYPTED.are_in(object)
 }
 

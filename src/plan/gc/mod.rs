@@ -108,7 +108,7 @@ impl Filter {
     }
 
     /// Whether the config names the object that has this key, whether or not `--target` selects it.
-    pub fn names(&self, key: &ObjectKey) -> bool {
+    pub fn has_configured_key(&self, key: &ObjectKey) -> bool {
         self.configured_keys.contains(key)
     }
 
@@ -167,7 +167,7 @@ impl Filter {
 
     /// Gives the first rule that spares `live`, or `None` if it is garbage. Only its type and metadata are needed.
     pub fn skip_reason(&self, live: &Object) -> Option<SkipReason> {
-        if self.is_configured(live) || (self.has_hooks && HookStates::is_one(live)) {
+        if self.is_configured(live) || (self.has_hooks && HookStates::is_hook_state(live)) {
             return Some(SkipReason::StillConfigured);
         }
         if self.peer_keys.contains(&ObjectKey::of(live)) {
@@ -278,7 +278,7 @@ mod tests {
         live.metadata_mut().insert("labels".into(), json!({TAG: "shop"}));
         live.metadata_mut().insert("uid".into(), "1".into());
         live.metadata_mut().extend(metadata.as_object().unwrap().clone());
-        last_applied::stamp(&mut live, &config, &Schema::unknown());
+        last_applied::write_annotation(&mut live, &config, &Schema::unknown());
         live
     }
 

@@ -16,7 +16,7 @@ pub fn refusals(
     resolved: &Resolved,
     planner: &Planner,
 ) -> Errors {
-    let garbage = Vec::from_iter(garbage.iter().filter(|deletion| !deletion.is_under_way()));
+    let garbage = Vec::from_iter(garbage.iter().filter(|deletion| !deletion.is_terminating()));
     let mut errors = Errors::default();
     if garbage.is_empty() {
         return errors;

@@ -57,7 +57,7 @@ impl Selector {
             tags: BTreeSet::from_iter(tag_of(live).map(String::from)),
             label: live["metadata"]["labels"][TANKA_LABEL].as_str().map(String::from),
         };
-        !HookStates::is_one(live) && own_selector.deployed_config(live).is_some()
+        !HookStates::is_hook_state(live) && own_selector.deployed_config(live).is_some()
     }
 
     /// Gives the config from which `live` was deployed with one of these tags or with a Tanka label.
@@ -70,7 +70,7 @@ impl Selector {
         if !has_our_tag && !config_has_tanka_label {
             return None;
         }
-        let names_this_object = last_applied::names(&config, live) && config.group() == live.group();
+        let names_this_object = last_applied::is_written_for(&config, live) && config.group() == live.group();
         if names_this_object { Some(config) } else { None }
     }
 

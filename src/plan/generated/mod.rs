@@ -100,7 +100,7 @@ impl Renderings {
 
     /// Whether one more rendering is needed, because the live text of a field does not fit the renderings so far.
     /// Those renderings may agree on a generated character by chance, which one more would show.
-    pub fn need_another(&self) -> bool {
+    pub fn needs_another_rendering(&self) -> bool {
         self.objects.iter().any(|object| object.generated_fields().iter().any(GeneratedField::is_unmatched))
     }
 

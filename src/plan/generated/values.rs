@@ -49,7 +49,7 @@ pub fn fill_config(objects: &[RenderedObject], chart_values: &[Value]) -> Result
             replacements.replace_throughout(&mut config.object);
         }
     }
-    errors.unless_failed(FilledConfig { configs, checksums })
+    errors.into_result(FilledConfig { configs, checksums })
 }
 
 /// Gives the generated fields of all `objects`, with the fields of Secrets first.

@@ -42,14 +42,14 @@ pub struct Hooks {
     /// The hooks that this command would run, if `--target` selected them.
     pub left_out: Vec<ObjectKey>,
     /// The hooks that this command never runs.
-    pub idle: Vec<ObjectKey>,
+    pub never_run: Vec<ObjectKey>,
     /// All the Secrets of the config, selected or not, since a hook's log may quote any of them.
     pub secrets: Arc<[Object]>,
 }
 
 impl Hooks {
     pub fn is_empty(&self) -> bool {
-        self.selected.is_empty() && self.left_out.is_empty() && self.idle.is_empty()
+        self.selected.is_empty() && self.left_out.is_empty() && self.never_run.is_empty()
     }
 }
 

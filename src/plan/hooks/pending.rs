@@ -54,7 +54,7 @@ impl PendingHooks {
     /// Decides between an install and an upgrade. It gives `None` if the plan has no change.
     fn of_deploy(resolved: &Resolved, steps: &[Step], deletions: &[Deletion]) -> Option<Self> {
         let writes = steps.iter().any(|step| step.change.action().is_some());
-        let deletes = deletions.iter().any(|deletion| !deletion.is_under_way());
+        let deletes = deletions.iter().any(|deletion| !deletion.is_terminating());
         if !writes && !deletes {
             return None;
         }

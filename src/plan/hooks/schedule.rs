@@ -137,7 +137,7 @@ fn runs_in_order(
             hook.spec.weight,
             desired.object_ref.name.clone(),
             desired.stage,
-            desired.object().follows_its_stage(),
+            desired.object().is_written_last_in_stage(),
             desired.object_ref.resource.kind.clone(),
         )
     });

@@ -83,9 +83,9 @@ pub struct HookSpec {
     pub events: Vec<HookEvent>,
     pub weight: i64,
     /// Whether the hook has the delete policy `hook-succeeded`.
-    pub goes_after_success: bool,
+    pub is_deleted_after_success: bool,
     /// Whether the hook has the delete policy `hook-failed`.
-    pub goes_after_failure: bool,
+    pub is_deleted_after_failure: bool,
     /// The harmless mistakes in the annotations, which Helm would pass over in silence.
     pub warnings: Vec<String>,
     /// An annotation that would keep the hook from running when it should, and what is wrong with that annotation.
@@ -144,8 +144,8 @@ impl HookSpec {
 
     fn read_delete_policies(&mut self, list: &str) {
         for policy in split_list(list) {
-            self.goes_after_success |= policy == "hook-succeeded";
-            self.goes_after_failure |= policy == "hook-failed";
+            self.is_deleted_after_success |= policy == "hook-succeeded";
+            self.is_deleted_after_failure |= policy == "hook-failed";
             if !policy.is_empty() && !POLICIES.contains(&policy.as_str()) {
                 self.warnings.push(format!("{POLICY} names the unknown policy `{policy}`, which is ignored"));
             }
@@ -224,8 +224,8 @@ mod tests {
         let annotations = json!({EVENTS: "pre-install", WEIGHT: weight, POLICY: policy});
         let spec = HookSpec::of(&Object(json!({"metadata": {"annotations": annotations}}))).unwrap();
         assert_eq!(spec.weight, parsed_weight);
-        assert_eq!(spec.goes_after_success, is_deleted);
-        assert_eq!(spec.goes_after_failure, is_deleted);
+        assert_eq!(spec.is_deleted_after_success, is_deleted);
+        assert_eq!(spec.is_deleted_after_failure, is_deleted);
         assert_eq!(spec.warnings.len(), warnings);
     }
 }

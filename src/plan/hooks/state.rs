@@ -88,7 +88,7 @@ impl HookStates {
     }
 
     /// Whether `live` is the hook state of any config.
-    pub fn is_one(live: &Object) -> bool {
+    pub fn is_hook_state(live: &Object) -> bool {
         live.is("", "ConfigMap") && live["metadata"]["labels"][Self::LABEL].is_string()
     }
 
@@ -207,7 +207,7 @@ mod tests {
             phase: Phase::Post,
             new_releases: ["cache".into()].into(),
         };
-        assert!(HookStates::is_one(&sample));
+        assert!(HookStates::is_hook_state(&sample));
         assert!(hook_states("a b c d", None).has(&sample));
         assert_eq!(HookStates::pending_hooks(&sample), pending);
     }

@@ -95,7 +95,7 @@ impl LastApplied {
 
 /// Gives `stored` in the form in which it is merged, or `None` if it was written for another object than `live`.
 fn config_for(live: &Object, mut stored: Object) -> Option<Object> {
-    if !names(&stored, live) {
+    if !is_written_for(&stored, live) {
         return None;
     }
     stored.set_namespace(live.namespace());
@@ -113,7 +113,7 @@ pub fn is_verbatim(live: &Object, config: &Object, schema: &Schema) -> bool {
 }
 
 /// Whether `last_applied` was written for `live`, and not copied or inherited. kubecfg may leave out the namespace.
-pub fn names(last_applied: &Object, live: &Object) -> bool {
+pub fn is_written_for(last_applied: &Object, live: &Object) -> bool {
     let namespaces_agree = last_applied.namespace() == live.namespace()
         || last_applied.namespace().is_empty()
         || live.namespace().is_empty();
@@ -123,7 +123,7 @@ pub fn names(last_applied: &Object, live: &Object) -> bool {
 /// Writes the last-applied annotation for `config` onto `object`, which is about to be sent.
 ///
 /// It gives false if even the blank config is too large, so that the annotation only names the object.
-pub fn stamp(object: &mut Object, config: &Object, schema: &Schema) -> bool {
+pub fn write_annotation(object: &mut Object, config: &Object, schema: &Schema) -> bool {
     if config.is_secret() {
         // kubectl's annotation holds the secret values that kubectl last applied.
         object.remove_annotation(KUBECTL_ANNOTATION);
@@ -148,7 +148,7 @@ mod tests {
 
     fn stamped(config: &Object) -> Object {
         let mut live = config.clone();
-        assert!(stamp(&mut live, config, &Schema::unknown()));
+        assert!(write_annotation(&mut live, config, &Schema::unknown()));
         live
     }
 
@@ -179,7 +179,7 @@ mod tests {
         let keys = noise(400_000);
         let wanted = config("ConfigMap", (0..4000).map(|n| (&keys[n * 100..][..100], "x")).collect());
         let mut live = wanted.clone();
-        assert!(!stamp(&mut live, &wanted, &Schema::unknown()));
+        assert!(!write_annotation(&mut live, &wanted, &Schema::unknown()));
         assert!(LastApplied::of(&live).unwrap().is_current(&wanted, &Schema::unknown(), &live));
     }
 

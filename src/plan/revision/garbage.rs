@@ -25,7 +25,9 @@ impl BaseObject {
     pub fn of(desired: &Desired) -> Self {
         let object = desired.object();
         let is_stored = match HookSpec::of(object) {
-            Some(hook) => hook.runs_on_deploy() && !hook.goes_after_success && !object.name().is_empty(),
+            Some(hook) => {
+                hook.runs_on_deploy() && !hook.is_deleted_after_success && !object.name().is_empty()
+            }
             None => true,
         };
         Self {
@@ -59,7 +61,7 @@ pub fn find_garbage<'a>(
     let mut garbage = Vec::new();
     let mut staying = Vec::new();
     for object in objects.into_iter().filter(|object| object.is_stored) {
-        if filter.names(&object.key) {
+        if filter.has_configured_key(&object.key) {
             staying.push(object.object_ref.clone());
         } else {
             let live = object.as_live(planner);

@@ -42,7 +42,7 @@ pub(super) const FORMAT: &str = "kubemeld-plan";
 pub(super) const VERSION: u64 = 4;
 /// The older format version of a fleet's file.
 /// Each plan within such a file has version 1, or version 2 if it has hooks, as an older plan of one config does.
-pub(super) const EARLIER_FLEET_VERSION: u64 = 3;
+pub(super) const OLD_FLEET_VERSION: u64 = 3;
 
 /// The result of reading each of some objects from the cluster.
 type LiveObjects = HashMap<ObjectRef, Result<Option<Object>, ApiError>>;
@@ -169,7 +169,7 @@ impl SavedPlan {
             hooks.fill_in(&live_objects);
         }
         decrypted::register(self.version, &self.decrypted, self.configs());
-        errors.unless_failed(())
+        errors.into_result(())
     }
 
     /// Gives the plan's objects and hooks as a rendered config, to be resolved and planned again.
@@ -178,7 +178,7 @@ impl SavedPlan {
     }
 
     /// Tells `resolved` which objects and hooks `--target` left out of the plan, since that decides which hooks run.
-    pub fn recall_unselected(&self, resolved: &mut Resolved) {
+    pub fn restore_unselected(&self, resolved: &mut Resolved) {
         if let Some(hooks) = &self.hooks {
             resolved.hooks.left_out = hooks.unselected_hooks.clone();
             resolved.unselected = hooks.unselected_objects.clone();
@@ -212,7 +212,7 @@ impl SavedPlan {
             deletion::restore_all(&self.deletions, live_garbage, &Arc::new(gc_filter), &mut errors);
 
         let hook_runs = self.hooks.map(|hooks| hooks.reviewed_runs).unwrap_or_default();
-        errors.unless_failed((steps, deletions, Reviewed { changes, hook_runs }))
+        errors.into_result((steps, deletions, Reviewed { changes, hook_runs }))
     }
 
     /// Gives the saved config of each object, and then of each hook.

@@ -16,7 +16,7 @@ pub struct Reviewed {
 
 impl Reviewed {
     /// Gives `plan` with the reviews that its writes are held to. Fails if it has a hook run that was not reviewed.
-    pub fn hold(self, plan: Plan) -> Result<Plan> {
+    pub fn attach_to(self, plan: Plan) -> Result<Plan> {
         let mut errors = Errors::default();
         for hook_run in &plan.schedule.hook_runs {
             if !self.hook_runs.contains(&describe_run(hook_run)) {
@@ -24,6 +24,6 @@ impl Reviewed {
                 errors.add(hook_run.step.desired.error(&cause).hint("make and review a new plan"));
             }
         }
-        errors.unless_failed(Plan { reviews: self.changes, ..plan })
+        errors.into_result(Plan { reviews: self.changes, ..plan })
     }
 }

@@ -106,7 +106,7 @@ impl ExportFolder {
                 break;
             }
         }
-        errors.unless_failed(())
+        errors.into_result(())
     }
 
     /// Fails if the file `name` may lie outside the export, is a folder, or exists and is not outdated.

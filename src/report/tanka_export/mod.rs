@@ -98,7 +98,7 @@ pub struct ExportTree<'a> {
     /// The entry files of which only some inline environments are exported.
     pub partial: BTreeSet<String>,
     /// Whether the index is kept up to date, which `--skip-manifest` turns off.
-    pub keeps_index: bool,
+    pub updates_index: bool,
 }
 
 impl ExportTree<'_> {
@@ -139,7 +139,7 @@ impl ExportTree<'_> {
                 }
             }
         }
-        errors.unless_failed(owners)
+        errors.into_result(owners)
     }
 
     fn write_into(
@@ -201,7 +201,7 @@ impl ExportTree<'_> {
         index: &BTreeMap<&str, &str>,
         stored: &mut Option<String>,
     ) -> Result<()> {
-        if !self.keeps_index || (index.is_empty() && stored.is_none()) {
+        if !self.updates_index || (index.is_empty() && stored.is_none()) {
             return Ok(());
         }
         let text = json::pretty(&json!(index), 4).trim_end().to_owned();

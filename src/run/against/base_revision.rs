@@ -64,7 +64,7 @@ impl<'a> BaseRevision<'a> {
             let top = copy.top.display();
             return Err(Errors::new(format!("--against: {argument} is not in the checkout {top}")));
         }
-        for module in &copy.lost_modules {
+        for module in &copy.missing_submodules {
             let module = ImportSource::file(module);
             notices
                 .warn(format!("the submodule {module} is not checked out, so it counts as empty at {name}"));
@@ -82,7 +82,7 @@ impl<'a> BaseRevision<'a> {
                 base.arguments.push(argument.clone());
                 continue;
             };
-            let in_copy = self.copy.earlier(&absolute(&path)).unwrap_or_default();
+            let in_copy = self.copy.path_in_copy(&absolute(&path)).unwrap_or_default();
             if path.exists() && real_path(&in_copy) == real_path(&path) {
                 let error = Diagnostic::new(format!(
                     "--against: git ignores {argument}, so it has no earlier revision"
@@ -114,7 +114,7 @@ impl<'a> BaseRevision<'a> {
         let move_path = |path: &mut PathBuf| {
             if path.is_relative() {
                 *path = self.working_directory.join(&path);
-            } else if let Some(in_copy) = self.copy.earlier(path) {
+            } else if let Some(in_copy) = self.copy.path_in_copy(path) {
                 *path = in_copy;
             }
         };
@@ -124,7 +124,7 @@ impl<'a> BaseRevision<'a> {
                 Binding::Code(ImportSource::File(path)) | Binding::TextFile(path) => move_path(path),
                 // A variable may hold the folder from which charts are found.
                 Binding::Text(text) if Path::new(text).is_absolute() && Path::new(text).exists() => {
-                    if let Some(in_copy) = self.copy.earlier(Path::new(text)) {
+                    if let Some(in_copy) = self.copy.path_in_copy(Path::new(text)) {
                         let slash = if text.ends_with('/') { "/" } else { "" };
                         *text = format!("{}{slash}", in_copy.display());
                     }
@@ -135,7 +135,7 @@ impl<'a> BaseRevision<'a> {
         // Evaluators are never freed, and must not keep the copy from being removed.
         let copy = Arc::downgrade(&self.copy);
         options.base_revision = Some(Arc::new(move |path: &Path| {
-            let in_copy = copy.upgrade()?.earlier(path)?;
+            let in_copy = copy.upgrade()?.path_in_copy(path)?;
             Some(fs::read(in_copy).ok())
         }));
         options.fetcher.working_directory.clone_from(&self.working_directory);
@@ -185,7 +185,7 @@ impl<'a> BaseRevision<'a> {
     pub fn mark_errors(&self, errors: Errors) -> Errors {
         let here = format!("{}/", self.working_directory.display());
         let as_original = |text: &str| self.copy.as_original(&text.replace(&here, ""));
-        let lost_folder = self.copy.lost.first().map(|folder| {
+        let lost_folder = self.copy.unknown_vendored.first().map(|folder| {
             let folder = ImportSource::file(folder);
             format!(
                 "{folder} is not in git, and the file that lists it has changed, so what it held is unknown"

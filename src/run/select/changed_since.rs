@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Filter, Selected, removed};
 use crate::base::diagnostic::{Context, Errors, Result};
-use crate::external::git::{Coverage, History};
+use crate::external::git::{ChangedFiles, Coverage};
 use crate::external::vendoring;
 use crate::render::changes::{Changes, Effect};
 use crate::render::search::Candidate;
@@ -16,7 +16,7 @@ use crate::run::excluded::{ExcludedEnvironment, Exclusion};
 /// What has changed in a checkout since a revision.
 pub struct ChangedSince<'a> {
     pub revision: &'a str,
-    pub history: Arc<History>,
+    pub changed_files: Arc<ChangedFiles>,
     pub arguments: &'a [String],
     /// The folders in which a search would have found a file that has been deleted.
     pub searched: BTreeSet<PathBuf>,
@@ -36,20 +36,28 @@ impl<'a> ChangedSince<'a> {
     ) -> Result<Self> {
         let paths = Vec::from_iter(arguments.iter().map(|argument| real_path(Path::new(argument))));
         let first_folder = paths.first().and_then(|path| path.ancestors().find(|above| above.is_dir()));
-        let history = History::since(revision, first_folder.unwrap_or(Path::new(".")))
+        let changed_files = ChangedFiles::since(revision, first_folder.unwrap_or(Path::new(".")))
             .context(|| format!("--changed-since {revision}"))?;
         let mut deleted_paths = HashSet::new();
-        for deleted in history.changed.iter().filter(|file| !file.exists()) {
+        for deleted in changed_files.changed.iter().filter(|file| !file.exists()) {
             deleted_paths.extend(deleted.ancestors().map(PathBuf::from));
         }
         for (argument, path) in arguments.iter().zip(&paths) {
-            if !path.starts_with(&history.top) || !(path.exists() || deleted_paths.contains(path)) {
-                let top = history.top.display();
+            if !path.starts_with(&changed_files.top) || !(path.exists() || deleted_paths.contains(path)) {
+                let top = changed_files.top.display();
                 return Err(Errors::new(format!("--changed-since: {argument} is not in the checkout {top}")));
             }
         }
         let searched = searched_folders(&paths);
-        Ok(Self { revision, history: history.into(), arguments, searched, filter, shared, deleted_paths })
+        Ok(Self {
+            revision,
+            changed_files: changed_files.into(),
+            arguments,
+            searched,
+            filter,
+            shared,
+            deleted_paths,
+        })
     }
 
     /// Whether `argument` has been deleted, or any file in it.
@@ -60,9 +68,10 @@ impl<'a> ChangedSince<'a> {
     /// Excludes the environments that no change affects. It returns true if the changes have removed one that the filter matches.
     pub fn narrow(&self, selected: &mut Selected, mut candidates: Vec<Candidate>) -> Result<bool> {
         let vendored =
-            Vec::from_iter(self.history.changed.iter().filter_map(|file| self.folder_filled_by(file)));
-        let coverage = self.history.coverage().context(|| format!("--changed-since {}", self.revision))?;
-        let changes = Changes::new(self.history.changed.iter().chain(&vendored), Some(&coverage));
+            Vec::from_iter(self.changed_files.changed.iter().filter_map(|file| self.folder_filled_by(file)));
+        let coverage =
+            self.changed_files.coverage().context(|| format!("--changed-since {}", self.revision))?;
+        let changes = Changes::new(self.changed_files.changed.iter().chain(&vendored), Some(&coverage));
         let effects = self.effects(&candidates, &changes, &coverage)?;
 
         let unlisted: HashSet<_> =
@@ -139,7 +148,11 @@ impl<'a> ChangedSince<'a> {
     /// The vendored folder that `file` lists the contents of, unless git shows a change in that folder itself.
     fn folder_filled_by(&self, file: &Path) -> Option<PathBuf> {
         let folder = vendoring::folder_filled_by(file)?;
-        if self.history.changed.iter().any(|other| other.starts_with(&folder)) { None } else { Some(folder) }
+        if self.changed_files.changed.iter().any(|other| other.starts_with(&folder)) {
+            None
+        } else {
+            Some(folder)
+        }
     }
 }
 

@@ -73,7 +73,7 @@ async fn find_cluster(
 
 /// Asks `cluster` for its version and its APIs, in the form that helm takes them.
 async fn capabilities_of(cluster: &Cluster, notices: &Notices) -> Result<Capabilities> {
-    let (version, discovery) = tokio::try_join!(cluster.version(), cluster.in_every_version())?;
+    let (version, discovery) = tokio::try_join!(cluster.version(), cluster.discover_all_versions())?;
     if !discovery.unavailable.is_empty() {
         let names = list_some(&discovery.unavailable, 5);
         notices.warn(format!("charts are not told the kinds of these APIs, which do not answer: {names}"));

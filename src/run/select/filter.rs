@@ -42,7 +42,7 @@ impl Selected {
         for list_error in self.list_errors {
             errors.add(list_error.errors);
         }
-        errors.unless_failed(self.environments)
+        errors.into_result(self.environments)
     }
 }
 
@@ -119,5 +119,5 @@ fn check_empty_folders(arguments: &[String], listing: &Listing) -> Result<()> {
             ));
         }
     }
-    errors.unless_failed(())
+    errors.into_result(())
 }

@@ -82,7 +82,7 @@ fn is_searched(since: &ChangedSince, file: &Path) -> bool {
 }
 
 fn is_deleted(since: &ChangedSince, file: &Path) -> bool {
-    since.history.changed.contains(file) && !file.exists()
+    since.changed_files.changed.contains(file) && !file.exists()
 }
 
 /// The names of the static Tanka environments that are gone, and of the arguments that were manifests and are gone.
@@ -90,7 +90,7 @@ fn deleted_folders(since: &ChangedSince, present: &[&Environment]) -> BTreeSet<S
     let present_entries: HashSet<_> =
         present.iter().map(|one| real_path(Path::new(&one.entry_point))).collect();
     let mut names = BTreeSet::new();
-    for spec in since.history.changed.iter().filter(|file| file.ends_with(SPEC) && !file.exists()) {
+    for spec in since.changed_files.changed.iter().filter(|file| file.ends_with(SPEC) && !file.exists()) {
         let entry = spec.with_file_name(ENTRY);
         let was_an_environment = is_searched(since, &entry) && (entry.exists() || is_deleted(since, &entry));
         if was_an_environment && !present_entries.contains(&entry) {
@@ -100,7 +100,7 @@ fn deleted_folders(since: &ChangedSince, present: &[&Environment]) -> BTreeSet<S
     for argument in since.arguments {
         let path = real_path(Path::new(argument));
         let mut within =
-            since.history.changed.range(path.clone()..).take_while(|file| file.starts_with(&path));
+            since.changed_files.changed.range(path.clone()..).take_while(|file| file.starts_with(&path));
         if !path.exists() && !within.any(|file| is_searched(since, file)) {
             names.insert(argument.clone());
         }
@@ -111,7 +111,7 @@ fn deleted_folders(since: &ChangedSince, present: &[&Environment]) -> BTreeSet<S
 /// The deleted Jsonnet files with no `spec.json`. Only evaluating them can tell whether they were environments.
 fn deleted_programs(since: &ChangedSince) -> Vec<Candidate> {
     let mut programs = Vec::new();
-    for file in &since.history.changed {
+    for file in &since.changed_files.changed {
         if !file.exists() && is_searched(since, file) && !is_deleted(since, &file.with_file_name(SPEC)) {
             programs.push(Candidate::of_file(Path::new(&ImportSource::file(file).to_string()), false));
         }
@@ -121,12 +121,12 @@ fn deleted_programs(since: &ChangedSince) -> Vec<Candidate> {
 
 /// Sources that read each changed file from git, as it was at the revision.
 fn base_sources(since: &ChangedSince) -> Sources {
-    let history = since.history.clone();
+    let changed_files = since.changed_files.clone();
     let mut sources = since.shared.clone_silently();
     sources.jsonnet.programs = None;
     sources.jsonnet.base_revision = Some(Arc::new(move |path: &Path| {
         let path = real_path(path);
-        if history.changed.contains(&path) { Some(history.content(&path)) } else { None }
+        if changed_files.changed.contains(&path) { Some(changed_files.content(&path)) } else { None }
     }));
     sources
 }
