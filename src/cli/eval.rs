@@ -27,7 +27,7 @@ pub struct Eval {
     #[arg(long)]
     trace: bool,
     #[command(flatten)]
-    input: InputFlags,
+    pub(super) input: InputFlags,
 }
 
 impl Eval {

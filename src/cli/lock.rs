@@ -16,7 +16,7 @@ pub struct LockCommand {
     #[arg(long)]
     prune: bool,
     #[command(flatten)]
-    input: InputFlags,
+    pub(super) input: InputFlags,
 }
 
 impl LockCommand {

@@ -207,6 +207,8 @@ impl Command {
     fn may_ask_a_cluster(&self) -> bool {
         match self {
             Self::Show(command) => command.may_ask_a_cluster(),
+            Self::Eval(command) => command.input.uses_cluster_capabilities(),
+            Self::Lock(command) => command.input.uses_cluster_capabilities(),
             Self::Diff(_) | Self::Update(_) | Self::Delete(_) | Self::Replace(_) | Self::Patch(_) => true,
             Self::List(_) | Self::Status(_) | Self::Validate(_) | Self::Schemas(_) => true,
             _ => false,

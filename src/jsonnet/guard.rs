@@ -24,6 +24,9 @@ const KEPT_MIB: usize = 320;
 /// How much the process may grow beyond [`KEPT_MIB`] before it frees values again. The results of many inputs
 /// are still in use, and cannot be freed.
 const GROWTH_MIB: usize = 64;
+/// A thread that has done this many items frees its values as it ends. That adds little to its time, and the rest of
+/// such a large run can use the memory.
+const ITEMS_WORTH_FREEING: usize = 100;
 const MEMORY_VARIABLE: &str = "KUBEMELD_MAX_MEMORY_MIB";
 const DEFAULT_MEMORY_MIB: usize = 900;
 
@@ -92,18 +95,25 @@ pub fn each<I: Sync, S: Default, T: Send>(
     let worker = || {
         let mut state = S::default();
         let mut kept_mib = KEPT_MIB;
+        let mut finished = 0;
         loop {
             let index = next.fetch_add(1, Ordering::Relaxed);
             let Some((name, item)) = items.get(index) else { break };
             let result = guarded(name, || work(&mut state, item));
             *results[index].lock() = Some(result);
+            finished += 1;
             if used_mib() > kept_mib {
                 state = S::default();
                 jrsonnet_gcmodule::collect_thread_cycles();
                 kept_mib = KEPT_MIB.max(used_mib() + GROWTH_MIB);
             }
         }
-        std::mem::forget(state);
+        if finished >= ITEMS_WORTH_FREEING {
+            drop(state);
+            jrsonnet_gcmodule::collect_thread_cycles();
+        } else {
+            std::mem::forget(state);
+        }
     };
     thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().map_or(1, usize::from).min(items.len()).min(4) {

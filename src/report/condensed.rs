@@ -233,7 +233,6 @@ fn remove_shared_change(view: &mut View, paths: &[&FieldPath]) {
     let mut before = view.before.object();
     let mut after = view.after.object();
     for path in paths {
-        view.edits.retain(|edit| edit.path != **path || edit.drift.is_some());
         if let Some(new) = path.lookup(&after)
             && let Some(old) = path.lookup_mut(&mut before)
         {
@@ -243,6 +242,8 @@ fn remove_shared_change(view: &mut View, paths: &[&FieldPath]) {
             remove_field(&mut after, &path.0);
         }
     }
+    let other_edits = view.edits.iter().filter(|edit| !paths.contains(&&edit.path) || edit.drift.is_some());
+    view.edits = other_edits.cloned().collect();
     view.before = Body::of(&before);
     view.after = Body::of(&after);
     view.shares_a_change = true;

@@ -136,7 +136,7 @@ fn hook_remark(hook_run: &HookRun) -> String {
 /// The drifted fields, under headings such as `drift by kubectl` that name the field managers who hold them.
 fn drifted_fields(view: &View, quote: fn(&str) -> String) -> BTreeMap<String, Vec<String>> {
     let mut fields = BTreeMap::<_, Vec<_>>::new();
-    for edit in &view.edits {
+    for edit in view.edits.iter() {
         let heading = match edit.drift.as_deref() {
             None => continue,
             Some([]) => "drift".into(),

@@ -1,5 +1,6 @@
 //! Chooses the two objects that a diff compares.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -25,7 +26,7 @@ pub enum Strategy {
     Merge,
     /// The same, for only the fields that the config names
     Subset,
-    /// The last-applied record against the config, ignoring drift
+    /// The last-applied annotation against the config, ignoring drift
     LastApplied,
     /// The whole live object against the config, server defaults and all
     All,
@@ -62,7 +63,7 @@ pub struct View<'a> {
     pub unconfirmed: bool,
     pub restarts_pods: bool,
     /// The fields that an update changes. They hold Secret values, so show only their paths.
-    pub edits: Vec<Edit>,
+    pub edits: Cow<'a, [Edit]>,
     /// The fields that others have added, and that a recreation loses.
     /// They hold Secret values, so show only their paths.
     pub losses: Vec<Edit>,
@@ -119,7 +120,7 @@ impl<'a> View<'a> {
         let after = comparison.after.as_ref().map(Body::object).unwrap_or_default();
         let sides = Sides { before, after: after.clone() };
         Some(Self {
-            edits: comparison.edits.clone(),
+            edits: Cow::Borrowed(&comparison.edits),
             restarts_pods: comparison.restarts_pods,
             immutable_change: comparison.immutable_change.as_ref(),
             violations: &comparison.violations,
@@ -207,7 +208,7 @@ impl<'a> View<'a> {
         Some(Self {
             unconfirmed: step.is_unconfirmed(),
             restarts_pods: step.restarts_pods(&edits),
-            edits: if strategy == Strategy::Merge { edits } else { Vec::new() },
+            edits: if strategy == Strategy::Merge { edits.into() } else { Cow::default() },
             losses: step.losses(),
             immutable_change: step.immutable_change(),
             orphans_pods: matches!(&step.change, Change::Recreate(recreation) if recreation.orphans_pods()),
@@ -237,7 +238,7 @@ impl<'a> View<'a> {
             after: Body::of(&after),
             unconfirmed: false,
             restarts_pods: false,
-            edits: Vec::new(),
+            edits: Cow::default(),
             losses: Vec::new(),
             immutable_change: None,
             orphans_pods: false,

@@ -1,7 +1,6 @@
 //! Takes a snapshot of a live server's kinds.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use futures::future::try_join_all;
 
@@ -11,16 +10,10 @@ use super::server::crd_resource;
 use crate::base::diagnostic::{Context, Errors, Result, list_some};
 use crate::cluster::{Cluster, ListParams};
 use crate::object::{ApiResource, Object};
-use crate::schema::{Crd, Document, Snapshot};
+use crate::schema::{Crd, SchemaSource, Snapshot};
 
 /// The pages of a list of CRDs are small, since one CRD may have a megabyte.
 const CRDS_PER_PAGE: usize = 20;
-
-/// Where a snapshot takes the schema of one kind from.
-enum SchemaSource<'a> {
-    Crd(Crd<'a>),
-    OpenApi(Arc<Document>),
-}
 
 /// Takes a snapshot of every kind that the server has, in every version that serves it.
 pub async fn take(server: &ServerKinds) -> Result<Snapshot> {
@@ -37,10 +30,7 @@ pub async fn take(server: &ServerKinds) -> Result<Snapshot> {
     for (served, source) in discovery.kinds.iter().zip(sources) {
         let resource = ApiResource::clone(&served.resource);
         let short_names = served.short_names.clone();
-        match source {
-            SchemaSource::Crd(crd) => snapshot.add(resource, short_names, Ok(crd)),
-            SchemaSource::OpenApi(document) => snapshot.add(resource, short_names, Err(&document)),
-        }
+        snapshot.add(resource, short_names, source);
     }
 
     if !discovery.unavailable.is_empty() {

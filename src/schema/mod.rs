@@ -17,7 +17,7 @@ use serde_json::Value;
 
 pub use crd::Crd;
 pub use openapi::Document;
-pub use snapshot::{Entry as SnapshotEntry, Snapshot};
+pub use snapshot::{Entry as SnapshotEntry, SchemaSource, Snapshot};
 pub use transition::{ImmutablePart, Transition};
 pub use validate::{Findings, validate};
 

@@ -1,6 +1,7 @@
 //! The file of `kubemeld schemas`: all of a cluster's kinds, with their schemas.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
@@ -44,6 +45,12 @@ impl Entry {
     }
 }
 
+/// Where a snapshot takes the schema of one kind from.
+pub enum SchemaSource<'a> {
+    Crd(Crd<'a>),
+    OpenApi(Arc<Document>),
+}
+
 impl Snapshot {
     pub fn new(minor: u32) -> Self {
         Self { kubernetes: format!("1.{minor}"), kinds: Vec::new(), definitions: BTreeMap::new() }
@@ -73,18 +80,18 @@ impl Snapshot {
     }
 
     /// Adds a kind from its CRD, or else from the published document, which says less than a CRD does.
-    pub fn add(&mut self, resource: ApiResource, short_names: Vec<String>, source: Result<Crd, &Document>) {
+    pub fn add(&mut self, resource: ApiResource, short_names: Vec<String>, source: SchemaSource) {
         let mut entry = Entry { resource, short_names, deprecation: None, definition: None, schema: None };
         let ApiResource { api_version, kind, .. } = &entry.resource;
         match source {
-            Ok(crd) => {
+            SchemaSource::Crd(crd) => {
                 let schema = crd.json_schema(api_version).map(reader::without_descriptions);
                 entry.schema = schema.and_then(|schema| to_raw_value(&schema).ok());
                 entry.deprecation = crd.deprecation(api_version);
             }
-            Err(document) => {
+            SchemaSource::OpenApi(document) => {
                 entry.definition = document.name_of(api_version, kind).map(String::from);
-                self.add_definitions(Vec::from_iter(entry.definition.clone()), document);
+                self.add_definitions(Vec::from_iter(entry.definition.clone()), &document);
             }
         }
         self.kinds.push(entry);

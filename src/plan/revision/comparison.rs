@@ -124,6 +124,8 @@ fn edits_between(schema: &Schema, old: &Object, new: &Object) -> Vec<Edit> {
     edits.retain(|edit| {
         edit.before.is_null() || edit.after.is_null() || differ(schema, &edit.path, &edit.before, &edit.after)
     });
+    // A fleet may keep tens of thousands of these lists.
+    edits.shrink_to_fit();
     edits
 }
 

@@ -37,7 +37,11 @@ fn append_table(out: &mut String, entries: &[Entry]) {
     }
     for (index, entry) in entries.iter().enumerate() {
         if out.len() > MAX_BYTES / 2 {
-            *out += &format!("| … | {} more objects are left out for size | |\n", entries.len() - index);
+            let empty_cells = if has_environments { " | |" } else { " |" };
+            *out += &format!(
+                "| … | {} more objects are left out for size |{empty_cells}\n",
+                entries.len() - index
+            );
             break;
         }
         let mut cells = vec![action_cell(&entry.view), code(&entry.resource_and_name())];
