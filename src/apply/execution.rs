@@ -67,7 +67,8 @@ impl<'a> Execution<'a> {
             interrupt: interrupt.clone(),
             notices: notices.clone(),
         };
-        let writer = Writer::new(observer, waiter, Guard::of(plan), shared.options.rollback);
+        let writer =
+            Writer::new(observer, waiter, Guard::of(plan, shared.deletions.clone()), shared.options.rollback);
         let terminating = Vec::from_iter(plan.terminating.drain(..).map(Arc::new));
         let mut deleted_custom_resources = terminating.clone();
         deleted_custom_resources.retain(|deletion| deletion.may_need_an_operator());

@@ -29,7 +29,7 @@ use crate::base::interrupt::Interrupt;
 use crate::object::ObjectRef;
 use crate::observe::Observer;
 use crate::plan::hooks::{HookEvent, Schedule};
-use crate::plan::{Action, Plan, Task};
+use crate::plan::{Action, Plan, RunDeletions, Task};
 
 /// The flags that say how a plan is carried out.
 #[derive(Clone, Copy)]
@@ -49,6 +49,7 @@ pub struct Shared {
     pub options: ApplyOptions,
     pub interrupt: Arc<Interrupt>,
     pub crd_writes: CrdWrites,
+    pub deletions: RunDeletions,
 }
 
 /// Something that has happened to an object of the plan.

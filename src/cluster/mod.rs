@@ -29,7 +29,7 @@ pub use objects::{DeleteParams, PostParams};
 pub use page::{Page, PageItem};
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-pub use pinning::{AmbiguousAddress, ClusterSelector};
+pub use pinning::{AmbiguousAddress, ClusterSelector, may_stand_for_context};
 pub use retry::Priority;
 use serde_json::Value;
 use tokio::sync::OnceCell;

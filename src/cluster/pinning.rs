@@ -118,6 +118,22 @@ pub(super) fn choose_context(options: ConnectionOptions, selector: &ClusterSelec
     Ok(Choice { options: pinned.options, ambiguous: pinned.ambiguous.or(choice.ambiguous) })
 }
 
+/// Whether the context `used` can be taken to lead where the context `wanted` does, which has the same address.
+///
+/// It cannot if the kubeconfig has several clusters at that address, unless a flag has chosen or both contexts name one cluster.
+pub fn may_stand_for_context(options: &ConnectionOptions, used: &str, wanted: &str) -> Result<bool> {
+    if used == wanted || choosing_flag(options).is_some() {
+        return Ok(true);
+    }
+    let contexts = kubeconfig::contexts(options)?;
+    let Some(used) = contexts.iter().find(|context| context.name == used) else { return Ok(true) };
+    if contexts.iter().any(|context| context.name == wanted && context.cluster == used.cluster) {
+        return Ok(true);
+    }
+    let mut at_the_address = contexts.iter().filter(|context| is_same_address(&context.server, &used.server));
+    Ok(at_the_address.all(|context| context.cluster == used.cluster))
+}
+
 /// The flag that has chosen the cluster, with its value, such as `--context prod`.
 fn choosing_flag(options: &ConnectionOptions) -> Option<String> {
     let flags =

@@ -28,13 +28,22 @@ pub enum Sameness {
 impl ClusterInfo {
     /// Compares two clusters by the best fact that both have: the UID, or else the address, or else the contexts.
     pub fn compare(&self, other: &Self) -> Sameness {
+        self.normalised().compare_normalised(&other.normalised())
+    }
+
+    /// The same description, with its address in the one spelling that all equal addresses have.
+    fn normalised(&self) -> Self {
+        Self { address: self.address.as_deref().map(normalised_address), ..self.clone() }
+    }
+
+    fn compare_normalised(&self, other: &Self) -> Sameness {
         let same_if = |is_same| if is_same { Sameness::Same } else { Sameness::Different };
         if let (Some(ours), Some(theirs)) = (&self.uid, &other.uid) {
             return same_if(ours == theirs);
         }
         let both_name_contexts = !self.contexts.is_empty() && !other.contexts.is_empty();
         if let (Some(ours), Some(theirs)) = (&self.address, &other.address) {
-            let has_same_address = is_same_address(ours, theirs);
+            let has_same_address = ours == theirs;
             // Behind an access proxy, different contexts may lead from one address to different clusters.
             if has_same_address && both_name_contexts && self.contexts != other.contexts {
                 return Sameness::Unknown;
@@ -60,10 +69,11 @@ pub struct ClusterId(usize);
 
 impl ClusterId {
     /// Gives an ID for each of `clusters`.
-    /// A cluster of which too little is known gets the ID of the first one that it may be.
+    /// Each gets the ID of the first one that it is known to be. One that cannot be compared gets its own.
     pub fn of_each(clusters: &[ClusterInfo]) -> Vec<Self> {
+        let clusters = Vec::from_iter(clusters.iter().map(ClusterInfo::normalised));
         // The best-known clusters come first, so that a vague description cannot join two that are known to differ.
-        let mut by_certainty = Vec::from_iter(clusters);
+        let mut by_certainty = Vec::from_iter(&clusters);
         by_certainty
             .sort_by_key(|info| (info.uid.is_none(), info.address.is_none() || info.contexts.is_empty()));
         let mut ids = HashMap::new();
@@ -72,7 +82,7 @@ impl ClusterId {
             if ids.contains_key(info) {
                 continue;
             }
-            let id = match distinct.iter().find(|known| known.is_same(info)) {
+            let id = match distinct.iter().find(|known| known.compare_normalised(info) == Sameness::Same) {
                 Some(known) => ids[*known],
                 None => Self(distinct.len()),
             };

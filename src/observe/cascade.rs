@@ -50,7 +50,7 @@ async fn may_delete_holder(
             return Ok(false);
         }
     }
-    // What another environment of the run names is that environment's to delete, and gets no warning.
+    // Any other object that an environment of the run names is in that environment's plan, and needs no warning.
     contents.retain(|(_, content)| !planner.peers.objects.contains(&ObjectKey::of(content)));
     // Claims are named first, since they hold data.
     contents.sort_by_key(|(object_ref, _)| !object_ref.resource.is("", "PersistentVolumeClaim"));

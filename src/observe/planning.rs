@@ -89,11 +89,14 @@ pub async fn deletion(observer: &Observer, resolved: &Resolved) -> Result<Plan> 
     deletions.extend(errors.or_default(hooks::leftovers(observer, resolved).await));
     let deletions = errors.into_result(deletions)?;
     let deletions = spare_data(observer, resolved, deletions).await?;
-    with_hooks(observer, resolved, Vec::new(), deletions).await
+    let mut plan = with_hooks(observer, resolved, Vec::new(), deletions).await?;
+    let crds = resolved.desired.iter().filter(|desired| desired.object().is_crd());
+    plan.abandoned_crds = crds.map(|crd| crd.object_ref.name.clone()).collect();
+    Ok(plan)
 }
 
 /// Reads each configured object and has it merged, with no search for garbage.
-pub(super) async fn steps(observer: &Observer, resolved: &Resolved) -> Result<Vec<Step>> {
+pub async fn steps(observer: &Observer, resolved: &Resolved) -> Result<Vec<Step>> {
     let reads = Read::all_of(resolved, &observer.planner.peers, Vec::new());
     let (observations, _) = read::all(observer, &resolved.desired, reads, None).await;
     assemble_steps(&observer.planner, &resolved.desired, observations)

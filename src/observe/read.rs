@@ -1,6 +1,6 @@
 //! Reads the live objects, by LIST where that beats GET, and has each one planned as it arrives.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::StreamExt;
@@ -9,9 +9,9 @@ use super::kind_counts::{FEW_OBJECTS, WORTH_LISTING};
 use super::search::Listed;
 use super::{Observer, PrefetchedList, pages};
 use crate::base::diagnostic::Result;
-use crate::object::ApiResource;
+use crate::object::{ApiResource, ObjectRef};
 use crate::plan::gc::Selector;
-use crate::plan::{self, Change, Desired, Next, Observation, Peers, Resolved};
+use crate::plan::{self, Change, Desired, Next, Observation, OlderVersion, Peers, Resolved};
 
 /// A configured object, with its position among the plan's steps.
 #[derive(Clone)]
@@ -168,7 +168,8 @@ async fn read_older_versions(
     desired: &[Arc<Desired>],
     observations: &mut [Observation],
 ) {
-    let older = plan::older_versions(desired, observations);
+    let mut older = plan::older_versions(desired, observations);
+    older.extend(older_versions_of_peers(observer, desired, observations).await);
     let mut reads = observer.each(older, |observer, older| async move {
         (older.position, observer.cluster.get(&older.object_ref).await)
     });
@@ -184,6 +185,41 @@ async fn read_older_versions(
         };
         observations[position] = Observation { change, read_error: None, is_provisional: true };
     }
+}
+
+/// Finds the objects that seem absent only because another environment of the run adds their API version to a CRD.
+async fn older_versions_of_peers(
+    observer: &Observer,
+    desired: &[Arc<Desired>],
+    observations: &[Observation],
+) -> Vec<OlderVersion> {
+    let mut peer_crds = HashSet::<_>::from_iter(observer.planner.peers.crds.iter().map(|crd| crd.name()));
+    if peer_crds.is_empty() {
+        return Vec::new();
+    }
+    for own in desired.iter().filter(|own| own.object().is_crd()) {
+        peer_crds.remove(own.object().name());
+    }
+    let mut served_resources = HashMap::new();
+    let mut older = Vec::new();
+    for (position, (desired, observation)) in desired.iter().zip(observations).enumerate() {
+        let resource = &desired.object_ref.resource;
+        if !matches!(observation.change, Ok(Change::Create(_))) || !peer_crds.contains(&*resource.crd_name())
+        {
+            continue;
+        }
+        if !served_resources.contains_key(resource) {
+            // If the server cannot tell, the object stays a creation, which is planned again should it exist.
+            let served = observer.cluster.in_served_version(&desired.object_ref).await;
+            served_resources.insert(resource, served.map_or(resource.clone(), |served| served.resource));
+        }
+        let served = &served_resources[resource];
+        if served != resource {
+            let object_ref = ObjectRef { resource: served.clone(), ..desired.object_ref.clone() };
+            older.push(OlderVersion { position, object_ref });
+        }
+    }
+    older
 }
 
 /// Reads one object with a GET, and plans it.

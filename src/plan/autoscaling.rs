@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Desired, Mode, Planner, gc, ownership};
 use crate::format::json::{entries, text};
-use crate::object::{Object, ObjectRef};
+use crate::object::{Object, ObjectKey, ObjectRef};
 
 /// A set of HorizontalPodAutoscalers and KEDA ScaledObjects, with the workloads that they scale.
 #[derive(Clone, Default)]
@@ -109,13 +109,27 @@ pub fn note_live(planner: &Planner, namespace: &str, listed: Option<Vec<Object>>
     planner.live_autoscalers.lock().insert(namespace.into(), found);
 }
 
+/// Tells the planner that garbage collection spares `live` after all.
+///
+/// It gives true if that is an autoscaler which a merge has taken for garbage. The config must then be merged again.
+pub fn note_spared(planner: &Planner, live: &Object) -> bool {
+    if !live.is("autoscaling", "HorizontalPodAutoscaler") {
+        return false;
+    }
+    planner.spared_autoscalers.lock().insert(ObjectKey::of(live));
+    planner.live_autoscalers.lock().remove(live.namespace()).is_some()
+}
+
 /// Whether garbage collection will delete a live autoscaler that the config does not have.
 fn will_be_collected(planner: &Planner, autoscaler: &Object) -> bool {
     let our_tag = planner.destination.tag.as_deref();
     let our_label = planner.destination.pruned_label.as_deref();
     let has_our_tag = our_tag.is_some() && gc::tag_of(autoscaler) == our_tag;
     let has_our_label = our_label.is_some() && ownership::label_of(autoscaler) == our_label;
-    let is_spared = gc::keep_mark(autoscaler).is_some() || !planner.options.selection.has(autoscaler);
+    let key = ObjectKey::of(autoscaler);
+    let has_moved = planner.peers.objects.contains(&key) || planner.spared_autoscalers.lock().contains(&key);
+    let is_spared =
+        has_moved || gc::keep_mark(autoscaler).is_some() || !planner.options.selection.has(autoscaler);
     planner.options.gc.is_some() && (has_our_tag || has_our_label) && !is_spared
 }
 

@@ -28,7 +28,9 @@ pub fn protection(
     if let Some(mark) = gc::keep_mark(content) {
         return Some(format!("is marked {mark}"));
     }
-    if is_unselected(content, resolved, &planner.destination.namespace) {
+    if is_unselected(content, resolved, &planner.destination.namespace)
+        || planner.peers.unselected.contains(&ObjectKey::of(content))
+    {
         return Some("--target leaves out".into());
     }
     let has_an_owner = gc::Selector::was_deployed(content) || ownership::helm_release(content).is_some();

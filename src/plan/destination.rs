@@ -19,11 +19,12 @@ pub struct Destination {
     pub pruned_label: Option<String>,
     /// The server's address, if the config has chosen the cluster. A saved plan finds the cluster again by this.
     pub pinned_server: Option<String>,
-    /// The kubeconfig context by which the pinned server was reached.
+    /// The kubeconfig context by which the cluster was reached. A saved plan goes by this where an address has several clusters.
     pub pinned_context: Option<String>,
 }
 
-/// What the run's environments have in one cluster. It is empty if only one environment goes there.
+/// What the run's environments have in one cluster, this one included. Only `crds` and `namespaces` are filled in
+/// for an environment that is alone in its cluster.
 #[derive(Clone, Default)]
 pub struct Peers {
     /// The CRDs that the run has written by the time that this environment is written.
@@ -34,6 +35,8 @@ pub struct Peers {
     pub namespaces: Arc<HashSet<String>>,
     /// Every object that any of the environments names.
     pub objects: Arc<HashSet<ObjectKey>>,
+    /// The objects of the environments that `--target` leaves out.
+    pub unselected: Arc<HashSet<ObjectKey>>,
     /// The tags of the environments.
     pub tags: Arc<HashSet<String>>,
     /// The Tanka labels of the environments.

@@ -15,12 +15,24 @@ pub struct Guard {
     reviews: HashMap<ObjectRef, Review>,
     /// The Secrets that the plan creates, if they may hold generated values.
     new_secrets: HashSet<ObjectRef>,
-    /// The objects that count towards `--max-deletions`.
-    deleted: Mutex<Vec<ObjectRef>>,
+    /// The objects of this plan that count towards `--max-deletions`.
+    deleted: Mutex<HashSet<ObjectRef>>,
+    run_deletions: RunDeletions,
+}
+
+/// The objects that count towards `--max-deletions`, in all the plans of a run.
+#[derive(Clone, Default)]
+pub struct RunDeletions(Arc<Mutex<Vec<ObjectRef>>>);
+
+impl RunDeletions {
+    pub fn of<'a>(plans: impl IntoIterator<Item = &'a Plan>) -> Self {
+        let planned = Vec::from_iter(plans.into_iter().flat_map(Plan::limited_deletions));
+        Self(Arc::new(planned.into()))
+    }
 }
 
 impl Guard {
-    pub fn of(plan: &Plan) -> Self {
+    pub fn of(plan: &Plan, run_deletions: RunDeletions) -> Self {
         let mut reviews = plan.reviews.clone();
         let mut new_secrets = HashSet::new();
         for step in &plan.steps {
@@ -35,13 +47,20 @@ impl Guard {
                 new_secrets.insert(object_ref.clone());
             }
         }
-        Self { options: plan.options.clone(), reviews, new_secrets, deleted: plan.limited_deletions().into() }
+        let deleted = HashSet::from_iter(plan.limited_deletions()).into();
+        Self { options: plan.options.clone(), reviews, new_secrets, deleted, run_deletions }
     }
 
     /// Makes a guard that admits any change, unless that is refused or certainly cannot be made.
     pub fn without_limits(options: &PlanOptions) -> Self {
         let options = PlanOptions { create: true, max_deletions: None, ..options.clone() }.into();
-        Self { options, reviews: HashMap::new(), new_secrets: HashSet::new(), deleted: Mutex::default() }
+        Self {
+            options,
+            reviews: HashMap::new(),
+            new_secrets: HashSet::new(),
+            deleted: Mutex::default(),
+            run_deletions: RunDeletions::default(),
+        }
     }
 
     /// Gives `change` back if it is within the limits, and fails otherwise.
@@ -76,11 +95,13 @@ impl Guard {
         if deleted.contains(object_ref) {
             return Ok(());
         }
-        deleted.push(object_ref.clone());
-        let within_limit = self.options.limit_deletions(&deleted);
-        if within_limit.is_err() {
-            deleted.pop();
+        let mut in_run = self.run_deletions.0.lock();
+        in_run.push(object_ref.clone());
+        if let Err(errors) = self.options.limit_deletions(&in_run) {
+            in_run.pop();
+            return Err(errors);
         }
-        within_limit
+        deleted.insert(object_ref.clone());
+        Ok(())
     }
 }

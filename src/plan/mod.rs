@@ -54,14 +54,14 @@ mod waves;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use assembly::{Observation, assemble_steps, older_versions};
+pub use assembly::{Observation, OlderVersion, assemble_steps, older_versions};
 pub use autoscaling::Autoscalers;
 pub use change::{Action, Change};
 pub use deletion::Deletion;
 pub use desired::{Desired, Mode, ResolvedKind};
 pub use destination::{Destination, Peers};
 pub use file::{PlanFile, SavedEnvironment};
-pub use guard::Guard;
+pub use guard::{Guard, RunDeletions};
 use hooks::Schedule;
 pub use immutability::ImmutableChange;
 pub use object_errors::ObjectErrors;
@@ -98,6 +98,8 @@ pub struct Plan {
     pub violations: HashMap<ObjectRef, Vec<Diagnostic>>,
     /// Whether a chart of the config makes up values, which another run would make differently.
     pub has_generated_values: bool,
+    /// The names of the CRDs in a config that is being deleted, whether or not they are deleted too.
+    pub abandoned_crds: Vec<String>,
     /// Why the plan may not be applied, immutable fields aside. `diff` still shows such a plan.
     refusals: Errors,
     /// The changes that a person has reviewed. If there are any, no other change is made.
@@ -135,6 +137,7 @@ impl Plan {
             schedule,
             tasks: Vec::new(),
             has_generated_values: false,
+            abandoned_crds: Vec::new(),
             refusals,
             reviews: HashMap::new(),
         };

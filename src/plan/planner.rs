@@ -14,7 +14,7 @@ use super::{
 use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
 use crate::object::origin::Origin;
-use crate::object::{ApiError, Object};
+use crate::object::{ApiError, Object, ObjectKey};
 
 /// How much a plan is to know. Each level includes those before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -41,6 +41,8 @@ pub struct Planner {
     pub(super) adopted_managers: Arc<Mutex<HashSet<String>>>,
     /// The live autoscalers of each namespace that has been listed, or `None` where the user may not list them.
     pub(super) live_autoscalers: Arc<Mutex<HashMap<String, Option<Autoscalers>>>>,
+    /// The autoscalers that have left the config, and that stay because an excluded environment now has them.
+    pub(super) spared_autoscalers: Arc<Mutex<HashSet<ObjectKey>>>,
 }
 
 /// The planner's answer for one object: its change, or the request that the caller must make first.
@@ -71,6 +73,7 @@ impl Planner {
             notices,
             adopted_managers: Arc::default(),
             live_autoscalers: Arc::default(),
+            spared_autoscalers: Arc::default(),
         }
     }
 

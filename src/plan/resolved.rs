@@ -47,6 +47,20 @@ impl Resolved {
         keys
     }
 
+    /// Gives the key of each desired object, in their order. One of an unknown kind is taken to be namespaced, as most are.
+    pub fn desired_keys(&self, default_namespace: &str) -> Vec<ObjectKey> {
+        let unknown = HashSet::<_>::from_iter(&self.unknown);
+        let mut keys = Vec::with_capacity(self.desired.len());
+        for desired in &self.desired {
+            let mut key = ObjectKey::of(desired.object());
+            if key.namespace.is_empty() && unknown.contains(&key) {
+                key.namespace = default_namespace.into();
+            }
+            keys.push(key);
+        }
+        keys
+    }
+
     /// Whether the objects might lie elsewhere with another `-n`. That cannot be ruled out for an unselected object
     /// that names no namespace, or for a config with no objects.
     pub fn may_use_default_namespace(&self) -> bool {

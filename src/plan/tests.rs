@@ -188,7 +188,10 @@ fn a_replacement_may_collide_only_with_its_old_self(
 #[case(PlanOptions { max_deletions: Some(0), ..PlanOptions::default() }, true)]
 fn a_creation_after_a_conflict_obeys_the_options(#[case] options: PlanOptions, #[case] is_admitted: bool) {
     let Step { desired, change, .. } = step(web("a"), None);
-    let guard = Guard::of(&Plan::new(options.into(), Vec::new(), Vec::new(), Default::default()));
+    let guard = Guard::of(
+        &Plan::new(options.into(), Vec::new(), Vec::new(), Default::default()),
+        RunDeletions::default(),
+    );
     assert_eq!(guard.admit(&desired, change).is_ok(), is_admitted);
 }
 
@@ -197,7 +200,10 @@ fn a_recreation_counts_as_a_deletion_whenever_it_is_planned(#[values(0, 1)] limi
     let options = Arc::new(PlanOptions { max_deletions: Some(limit), ..forcing() });
     let change = || Change::Recreate(recreation(web("b"), stored(&web("a"), "")));
     let step = Step { desired: desired(web("b")), change: change(), is_provisional: false };
-    let guard = Guard::of(&Plan::new(options.clone(), Vec::new(), Vec::new(), Default::default()));
+    let guard = Guard::of(
+        &Plan::new(options.clone(), Vec::new(), Vec::new(), Default::default()),
+        RunDeletions::default(),
+    );
     let is_allowed = limit == 1;
     // An object that is planned again twice counts once.
     for _ in 0..2 {
@@ -205,6 +211,18 @@ fn a_recreation_counts_as_a_deletion_whenever_it_is_planned(#[values(0, 1)] limi
     }
     let deleted = Plan::new(options.clone(), vec![step], Vec::new(), Default::default()).limited_deletions();
     assert_eq!(options.limit_deletions(&deleted).is_ok(), is_allowed);
+}
+
+#[test]
+fn recreations_after_conflicts_count_towards_the_limit_of_the_whole_run() {
+    let options = Arc::new(PlanOptions { max_deletions: Some(1), ..forcing() });
+    let plans = [(); 2].map(|()| Plan::new(options.clone(), Vec::new(), Vec::new(), Default::default()));
+    let run_deletions = RunDeletions::of(&plans);
+    let admitted = plans.map(|plan| {
+        let change = Change::Recreate(recreation(web("b"), stored(&web("a"), "")));
+        Guard::of(&plan, run_deletions.clone()).admit(&desired(web("b")), change).is_ok()
+    });
+    assert_eq!(admitted, [true, false]);
 }
 
 #[rstest]
@@ -219,7 +237,7 @@ fn only_the_reviewed_change_is_admitted(#[case] now: Option<&str>, #[case] is_ad
     let mut plan = Plan::new(Default::default(), vec![reviewed], Vec::new(), Default::default());
     plan.hold_as_reviewed();
     let Step { desired, change, .. } = step(new, now.map(|fields| stored(&old, fields)));
-    assert_eq!(Guard::of(&plan).admit(&desired, change).is_ok(), is_admitted);
+    assert_eq!(Guard::of(&plan, RunDeletions::default()).admit(&desired, change).is_ok(), is_admitted);
 }
 
 #[rstest]

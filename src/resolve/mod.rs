@@ -108,16 +108,18 @@ async fn validate_further(
 }
 
 /// Resolves a config in order to compare it with another revision.
-/// No object is validated, and hooks count as ordinary objects.
+/// No object is validated, and hooks count as ordinary objects. One of an unknown kind is both desired and unknown.
 pub async fn as_written(objects: Vec<Rendered>, source: &KnownKinds, planner: &Planner) -> Result<Resolved> {
     let Planner { options, destination, peers, .. } = planner;
     remember_secrets(&objects);
     let kinds = KindLookups::of(&objects, &peers.crds, source, false).await?;
     let mut selection = selection_with_aliases(options, source).await?;
     let (mut selected, unselected) = selection.split(objects);
+    let mut unknown = Vec::new();
     for rendered in &mut selected {
-        if let Some(kind) = kinds.found(&rendered.object) {
-            prepare_for_writing(rendered, kind.resource.namespaced, destination);
+        match kinds.found(&rendered.object) {
+            Some(kind) => prepare_for_writing(rendered, kind.resource.namespaced, destination),
+            None => unknown.push(ObjectKey::of(&rendered.object)),
         }
     }
     let mut desired = Vec::new();
@@ -128,6 +130,7 @@ pub async fn as_written(objects: Vec<Rendered>, source: &KnownKinds, planner: &P
     Ok(Resolved {
         desired: in_write_order(desired),
         unselected: keys_of(&unselected),
+        unknown,
         selection,
         ..Resolved::default()
     })

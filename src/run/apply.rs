@@ -10,7 +10,7 @@ use crate::apply::{self, ApplyOptions, CrdWrites, Event};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::notice::Notice;
 use crate::observe::preflight::{self, WithoutRights};
-use crate::plan::{PlannedChange, Purpose};
+use crate::plan::{PlannedChange, Purpose, RunDeletions, Task};
 use crate::render::Environment;
 
 /// The flags that say how the plans of a run are carried out.
@@ -61,7 +61,8 @@ pub async fn apply(
     }
     run.check(async |_, planned| check_plan(planned, options).await).await;
 
-    let batches = batches_of(&run);
+    let batches = put_in_order(&mut run);
+    let deletions = RunDeletions::of(run.states().map(|planned| &planned.plan));
     let Run { items, mut errors, .. } = run;
     let (environments, plans): (Vec<_>, Vec<_>) = items.into_iter().unzip();
     let mut unstarted = Vec::from_iter(plans.into_iter().map(Some));
@@ -70,6 +71,7 @@ pub async fn apply(
         options: options.apply,
         interrupt: context.interrupt.clone(),
         crd_writes: CrdWrites::default(),
+        deletions,
     };
     for batch in batches {
         if !errors.is_empty() {
@@ -117,13 +119,18 @@ async fn check_plan(planned: &Planned, options: RolloutOptions) -> Result<()> {
     planned.plan.check_refusals()
 }
 
-/// The positions of the environments of `run`, in the batches that are applied one after another.
-fn batches_of(run: &Run<Planned>) -> Vec<Vec<usize>> {
+/// Gives the indexes of the environments of `run`, in the batches that are applied one after another.
+/// A plan whose custom resources must be gone before a later batch deletes their operator is made to wait for that.
+fn put_in_order(run: &mut Run<Planned>) -> Vec<Vec<usize>> {
     let mut participants = Vec::new();
     let mut purpose = Purpose::Deploy;
     for (Planned { plan, observer }, order_value) in run.states().zip(rollout::order_values(run)) {
         participants.push(Participant::of(plan, observer.planner.destination.cluster, order_value));
         purpose = plan.options.purpose;
+    }
+    for index in rollout::users_of_deleted_operators(&participants) {
+        let (_, planned) = &mut run.items[index];
+        planned.plan.tasks.push(Task::AwaitCustomResourcesGone);
     }
     rollout::batches(&participants, purpose)
 }

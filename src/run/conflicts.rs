@@ -25,6 +25,8 @@ pub struct Owned {
     pub keys: HashSet<OwnershipKey>,
     /// Every object that the environment's config names, also those that `--target` leaves out.
     pub named: HashSet<ObjectKey>,
+    /// The objects that `--target` leaves out.
+    pub unselected: Vec<ObjectKey>,
     /// The environment's own tag.
     pub tag: Option<String>,
     /// The environment's own Tanka label.
@@ -48,15 +50,19 @@ impl Owned {
         let mut keys = HashSet::new();
         keys.extend(destination.tag.clone().map(OwnershipKey::Tag));
         keys.extend(destination.pruned_label.clone().map(OwnershipKey::Label));
-        let hooks = resolved.hooks.selected.iter().map(|hook| (&hook.desired, hook.is_generated));
+        let mut written =
+            Vec::from_iter(resolved.desired.iter().zip(resolved.desired_keys(&destination.namespace)));
+        // Each run of a hook with a generated name is an object of its own.
+        for hook in resolved.hooks.selected.iter().filter(|hook| !hook.is_generated) {
+            written.push((&hook.desired, ObjectKey::of(hook.desired.object())));
+        }
         let mut first_label = None;
-        for (desired, is_generated) in resolved.desired.iter().map(|desired| (desired, false)).chain(hooks) {
+        for (desired, key) in written {
             let object = desired.object();
-            // Each run of a hook with a generated name is an object of its own.
-            if is_generated || object.name().is_empty() {
+            if object.name().is_empty() {
                 continue;
             }
-            keys.insert(OwnershipKey::Object(ObjectKey::of(object)));
+            keys.insert(OwnershipKey::Object(key));
             first_label = first_label.or(ownership::label_of(object));
             if collects_by_input_tags && let Some(tag) = gc::tag_of(object) {
                 keys.insert(OwnershipKey::Tag(tag.into()));
@@ -75,6 +81,11 @@ impl Owned {
             cluster: destination.cluster,
             keys,
             named: resolved.object_keys(&destination.namespace),
+            unselected: resolved
+                .unselected
+                .iter()
+                .flat_map(|key| key.in_either_scope(&destination.namespace))
+                .collect(),
             tag: destination.tag.clone(),
             label: destination.label.clone(),
         }

@@ -111,8 +111,8 @@ async fn connect_one<T>(
             if environment.tanka().is_some() || environment.settings.context.is_some() {
                 // A saved plan may be applied where the contexts have other names.
                 destination.pinned_server = Some(cluster.server.clone());
-                destination.pinned_context.clone_from(&cluster.context);
             }
+            destination.pinned_context.clone_from(&cluster.context);
             Api::Live(cluster)
         }
     };

@@ -1,6 +1,6 @@
 //! From a config's settings to its cluster. Configs with one login share a connection.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::join_all;
@@ -28,6 +28,8 @@ pub struct Connections {
     found: Mutex<HashMap<ClusterChoice, Arc<OnceCell<Result<Cluster>>>>>,
     /// The first cluster that was opened with each login, whose connection later ones share.
     open: Mutex<HashMap<ConnectionKey, Cluster>>,
+    /// The addresses of the servers that the environments of the run go to. Only those may get the flags' credentials.
+    run_servers: Mutex<HashSet<String>>,
     prefetches: Mutex<HashMap<ConnectionKey, Arc<Prefetch>>>,
 }
 
@@ -48,6 +50,7 @@ impl Connections {
             interrupt,
             found: Mutex::default(),
             open: Mutex::default(),
+            run_servers: Mutex::default(),
             prefetches: Mutex::default(),
         }
     }
@@ -78,6 +81,7 @@ impl Connections {
             Ok(cluster) => cluster.with_notices(notices),
             Err(errors) => return Err(errors.clone()),
         };
+        self.run_servers.lock().insert(cluster.server.clone());
         if let Some(namespace) = namespace {
             cluster.namespace = namespace;
         }
@@ -111,7 +115,9 @@ impl Connections {
         };
         let find = async || {
             let (options, ambiguity) = match bind(self.flags.clone()) {
-                Ok((options, ambiguity)) if self.is_open(&options.address()?) => (options, ambiguity),
+                Ok((options, ambiguity)) if self.is_server_of_the_run(&options.address()?) => {
+                    (options, ambiguity)
+                }
                 _ => bind(self.flags.kubeconfig_only())?,
             };
             self.open_unambiguously(options, ambiguity, &Notices::default()).await
@@ -143,9 +149,9 @@ impl Connections {
             .clone()
     }
 
-    /// Whether the run has a connection to the server at `address`.
-    fn is_open(&self, address: &str) -> bool {
-        self.open.lock().values().any(|cluster| cluster.server == address.trim_end_matches('/'))
+    /// Whether an environment of the run goes to the server at `address`.
+    fn is_server_of_the_run(&self, address: &str) -> bool {
+        self.run_servers.lock().contains(address.trim_end_matches('/'))
     }
 
     /// Sets up the cluster of `options`, over the connection of any other context that has the same login.

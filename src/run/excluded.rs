@@ -41,6 +41,15 @@ pub struct Excluded<'a> {
     objects: Mutex<HashMap<usize, HashSet<ObjectKey>>>,
 }
 
+/// What the excluded environments mean for the garbage of one environment.
+#[derive(Default)]
+pub struct Protection {
+    /// An error for each excluded environment that has the tag or the label by which the garbage is collected.
+    pub refusals: Errors,
+    /// The deletions that have been taken out of the garbage.
+    pub spared: Vec<Deletion>,
+}
+
 impl<'a> Excluded<'a> {
     /// Takes the excluded environments out of `run`. For an inline environment that runs alone, those are the others of its file.
     pub fn take_from<T>(context: &'a Context, run: &mut Run<T>) -> Self {
@@ -55,18 +64,16 @@ impl<'a> Excluded<'a> {
     }
 
     /// Takes out of `garbage` what an excluded environment of the same cluster now has.
-    ///
-    /// It gives a refusal for each such environment that has the tag or the label by which `collector` collects.
+
     pub async fn protect(
         &self,
         collector: &Environment,
         api: &Api,
         planner: &Planner,
         garbage: &mut Vec<Deletion>,
-    ) -> Result<Errors> {
-        let mut refusals = Errors::default();
+    ) -> Result<Protection> {
         if planner.options.gc.is_none() {
-            return Ok(refusals);
+            return Ok(Protection::default());
         }
         let has_garbage = garbage.iter().any(|deletion| !deletion.is_terminating());
         let mut at_risk = Vec::new();
@@ -84,6 +91,7 @@ impl<'a> Excluded<'a> {
         let asking =
             at_risk.iter().map(|(position, _)| self.shares_cluster(*position, collector, api, has_garbage));
         let answers = join_all(asking).await;
+        let mut refusals = Errors::default();
         let mut in_same_cluster = Vec::new();
         for ((position, shared), shares_cluster) in at_risk.into_iter().zip(answers) {
             if !shares_cluster {
@@ -97,10 +105,11 @@ impl<'a> Excluded<'a> {
                     .add(Diagnostic::new(error).hint("its objects would be collected; give each its own"));
             }
         }
+        let mut spared = Vec::new();
         if has_garbage && refusals.is_empty() {
-            self.spare(garbage, &in_same_cluster, planner).await?;
+            spared = self.spare(garbage, &in_same_cluster, planner).await?;
         }
-        Ok(refusals)
+        Ok(Protection { refusals, spared })
     }
 
     /// Whether the excluded environment at `position` goes to the cluster of `collector`.
@@ -119,7 +128,10 @@ impl<'a> Excluded<'a> {
             return theirs.is_same(&connections.written_cluster(&collector.settings));
         };
         let theirs = self.clusters[position].get_or_init(|| connections.connect_excluded(settings)).await;
-        let Some(theirs) = theirs else { return false };
+        let Some(theirs) = theirs else {
+            // The kubeconfig lacks its context, but its config may name the server too.
+            return connections.written_cluster(settings).is_same(&ours.info());
+        };
         if theirs.connection_key() == ours.connection_key() {
             return true;
         }
@@ -134,22 +146,22 @@ impl<'a> Excluded<'a> {
     }
 
     /// Takes out of `garbage` each object that an environment at one of the positions `in_same_cluster` has,
-    /// and each Namespace or CRD that holds one.
+    /// and each Namespace or CRD that holds one. It gives what it has taken out.
     async fn spare(
         &self,
         garbage: &mut Vec<Deletion>,
         in_same_cluster: &[usize],
         planner: &Planner,
-    ) -> Result<()> {
+    ) -> Result<Vec<Deletion>> {
         let mut objects = self.objects.lock().await;
         let unrendered =
             Vec::from_iter(in_same_cluster.iter().copied().filter(|at| !objects.contains_key(at)));
         if !unrendered.is_empty() {
             objects.extend(self.render(&unrendered).await?);
         }
-        garbage.retain(|deletion| {
+        let spared = garbage.extract_if(.., |deletion| {
             if deletion.is_terminating() {
-                return true;
+                return false;
             }
             let key = ObjectKey::of(&deletion.live);
             let is_holder = cascade::is_holder(&deletion.live);
@@ -164,11 +176,11 @@ impl<'a> Excluded<'a> {
                     continue;
                 };
                 deletion.warn_that_it_stays(&reason, &planner.notices);
-                return false;
+                return true;
             }
-            true
+            false
         });
-        Ok(())
+        Ok(spared.collect())
     }
 
     /// Renders the environments at these positions, and gives the keys of their objects.

@@ -60,6 +60,7 @@ pub fn share_owned<'a>(planners: impl Iterator<Item = &'a mut Planner>, owned: &
         *environment_counts.entry(one.cluster).or_default() += 1;
         let peers = by_cluster.entry(one.cluster).or_default();
         Arc::make_mut(&mut peers.objects).extend(one.named.iter().cloned());
+        Arc::make_mut(&mut peers.unselected).extend(one.unselected.iter().cloned());
         Arc::make_mut(&mut peers.tags).extend(one.tag.clone());
         Arc::make_mut(&mut peers.labels).extend(one.label.clone());
     }
@@ -69,6 +70,7 @@ pub fn share_owned<'a>(planners: impl Iterator<Item = &'a mut Planner>, owned: &
             && environment_counts[&cluster] > 1
         {
             planner.peers.objects = all.objects.clone();
+            planner.peers.unselected = all.unselected.clone();
             planner.peers.tags = all.tags.clone();
             planner.peers.labels = all.labels.clone();
         }

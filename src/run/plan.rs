@@ -12,7 +12,7 @@ use crate::base::diagnostic::Result;
 use crate::cluster::Cluster;
 use crate::object::ObjectRef;
 use crate::observe::{Observer, PrefetchedList, planning};
-use crate::plan::{Desired, Plan, PlanOptions, Purpose, Resolved};
+use crate::plan::{Desired, Plan, PlanOptions, Purpose, Resolved, autoscaling};
 use crate::render::Environment;
 
 /// An environment that is ready to apply.
@@ -111,12 +111,20 @@ impl Planning<'_> {
         lists: Vec<PrefetchedList>,
     ) -> Result<Plan> {
         let mut observed = planning::read(observer, resolved, lists).await?;
-        let refusals = self
+        let protection = self
             .excluded
             .protect(self.environment, self.api, &observer.planner, &mut observed.garbage)
             .await?;
+        let mut must_merge_again = false;
+        for deletion in &protection.spared {
+            must_merge_again |= autoscaling::note_spared(&observer.planner, &deletion.live);
+        }
+        if must_merge_again {
+            observed.steps = planning::steps(observer, resolved).await?;
+        }
+
         let mut plan = planning::finish(observer, resolved, observed).await?;
-        plan.refuse(refusals);
+        plan.refuse(protection.refusals);
         Ok(plan)
     }
 

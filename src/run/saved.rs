@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::render::{ConfigSource, RenderedConfig};
 use super::{Context, Planned, Run, connect, plan, resolve};
-use crate::base::diagnostic::{Errors, Result};
+use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::base::notice::EnvironmentId;
+use crate::cluster::{self, Cluster, Priority};
 use crate::observe;
 use crate::plan::{PlanFile, PlanOptions, SavedEnvironment, SavedPlan};
 use crate::render::Environment;
@@ -47,7 +48,9 @@ pub async fn restore(
     let connected = connect(context, opened, flags).await;
     let filled_in = connected
         .advance(async |_, mut connected| {
-            observe::saved::fill_in(connected.api.cluster()?, &mut connected.objects).await?;
+            let cluster = connected.api.cluster()?;
+            check_context(context, cluster, &connected.objects).await?;
+            observe::saved::fill_in(cluster, &mut connected.objects).await?;
             Ok(connected)
         })
         .await;
@@ -72,6 +75,23 @@ pub async fn restore(
         Ok(Planned { plan, observer })
     });
     Ok(plan::check_together(planned.await, flags))
+}
+
+/// Where no UID shows that `cluster` is the plan's, fails if its address may lead to another one too.
+async fn check_context(context: &Context, cluster: &Cluster, plan: &SavedPlan) -> Result<()> {
+    let info = cluster.info_with_uid(Priority::Essential).await?;
+    if info.uid.is_some() && plan.has_cluster_uid() {
+        return Ok(());
+    }
+    let (Some(saved), Some(used)) = (&plan.options.context, &cluster.context) else { return Ok(()) };
+    if cluster::may_stand_for_context(&context.connections.flags, used, saved)? {
+        return Ok(());
+    }
+    let server = &cluster.server;
+    let error = Diagnostic::new(format!(
+        "the plan was made in the context {saved}, and {used} may be another of the clusters at {server}"
+    ));
+    Err(error.hint("choose the plan's cluster with --context, or give its context that name").into())
 }
 
 /// Starts a run that has an environment for each plan of `file`.

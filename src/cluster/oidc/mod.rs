@@ -96,7 +96,8 @@ impl OidcLogin {
 
     /// Trades the refresh token for new tokens, and saves those in the kubeconfig.
     async fn refresh(&self, known: &mut KnownSettings) -> Result<IdToken, String> {
-        let _lock = self.store.lock(self.timeout.saturating_mul(provider::MAX_REQUESTS)).await?;
+        let _lock =
+            self.store.lock(self.timeout.saturating_mul(provider::MAX_REQUESTS), &self.interrupt).await?;
         if let Some(token) = self.reload(known) {
             return Ok(token);
         }

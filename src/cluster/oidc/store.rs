@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::{ID_TOKEN, ProviderSettings, REFRESH_TOKEN};
+use crate::base::interrupt::Interrupt;
+use crate::base::poll::{Polled, poll_until};
 use crate::base::text;
 use crate::format::field_path::{FieldPath, Segment};
 use crate::format::json::entries;
@@ -18,7 +20,6 @@ use crate::format::yaml;
 /// How long to wait for client-go's lock file. client-go holds it only while it writes, so one that lasts
 /// longer was left behind.
 const LOCK_FILE_TIMEOUT: Duration = Duration::from_secs(5);
-const PAUSE: Duration = Duration::from_millis(25);
 
 /// The user's entry in a kubeconfig file, which new tokens are written to.
 pub struct Store {
@@ -35,15 +36,22 @@ impl Store {
     /// Locks the kubeconfig, so that no other run of kubemeld refreshes until the file is dropped.
     ///
     /// client-go's lock cannot serve: kubectl fails rather than waits for it, and it outlives a process that is killed.
-    pub(super) async fn lock(&self, timeout: Duration) -> Result<Option<File>, String> {
+    pub(super) async fn lock(
+        &self,
+        timeout: Duration,
+        interrupt: &Interrupt,
+    ) -> Result<Option<File>, String> {
         let Ok(file) = self.open() else { return Ok(None) };
-        let started = Instant::now();
-        // A file system with no locks gives another error, and is used without.
-        while let Err(TryLockError::WouldBlock) = file.try_lock() {
-            if started.elapsed() > timeout + 2 * LOCK_FILE_TIMEOUT {
-                return Err(format!("another process keeps {} locked", self.file.display()));
+        let deadline = Instant::now() + timeout.min(Duration::from_secs(24 * 3600)) + 2 * LOCK_FILE_TIMEOUT;
+        let try_lock = || async {
+            match file.try_lock() {
+                Err(TryLockError::WouldBlock) => Polled::Pending(false),
+                // A file system with no locks gives another error, and is used without.
+                _ => Polled::Done(true),
             }
-            tokio::time::sleep(PAUSE).await;
+        };
+        if !poll_until(interrupt, deadline, try_lock).await {
+            return Err(format!("another process keeps {} locked", self.file.display()));
         }
         Ok(Some(file))
     }
@@ -159,20 +167,21 @@ impl LockFile {
     /// Gives `None` in a folder that takes no new file, as around a kubeconfig that is mounted alone.
     async fn take(kubeconfig: &Path) -> Result<Option<Self>, String> {
         let path = kubeconfig.with_added_extension("lock");
-        let started = Instant::now();
-        loop {
-            let Err(error) = File::create_new(&path) else { return Ok(Some(Self(path))) };
+        let try_create = || async {
+            let Err(error) = File::create_new(&path) else {
+                return Polled::Done(Ok(Some(Self(path.clone()))));
+            };
             match error.kind() {
-                ErrorKind::AlreadyExists if started.elapsed() < LOCK_FILE_TIMEOUT => {
-                    tokio::time::sleep(PAUSE).await
-                }
-                ErrorKind::AlreadyExists => {
-                    return Err(format!("{} exists; remove it if no kubectl is running", path.display()));
-                }
-                ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => return Ok(None),
-                _ => return Err(format!("cannot create {}: {error}", path.display())),
+                ErrorKind::AlreadyExists => Polled::Pending(Err(format!(
+                    "{} exists; remove it if no kubectl is running",
+                    path.display()
+                ))),
+                ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => Polled::Done(Ok(None)),
+                _ => Polled::Done(Err(format!("cannot create {}: {error}", path.display()))),
             }
-        }
+        };
+        // Ctrl-C must not end this short wait, since a refreshed token would then be lost.
+        poll_until(&Interrupt::default(), Instant::now() + LOCK_FILE_TIMEOUT, try_create).await
     }
 }
 

@@ -11,6 +11,7 @@ use crate::schema::Schema;
 
 /// An object of the base revision.
 pub struct BaseObject {
+    /// The key has a namespace even where the config has none, if the kind is unknown.
     pub key: ObjectKey,
     /// The object's `generateName`, which tells one hook with no name from another.
     pub generate_name: String,
@@ -22,7 +23,7 @@ pub struct BaseObject {
 }
 
 impl BaseObject {
-    pub fn of(desired: &Desired) -> Self {
+    pub fn of(desired: &Desired, key: ObjectKey) -> Self {
         let object = desired.object();
         let is_stored = match HookSpec::of(object) {
             Some(hook) => {
@@ -31,7 +32,7 @@ impl BaseObject {
             None => true,
         };
         Self {
-            key: ObjectKey::of(object),
+            key,
             generate_name: object.metadata("generateName").into(),
             object_ref: desired.object_ref.clone(),
             config: Body::of(object),
@@ -43,7 +44,9 @@ impl BaseObject {
     fn as_live(&self, planner: &Planner) -> Object {
         let resource = self.object_ref.resource.clone();
         let kind = ResolvedKind { resource, schema: Schema::unknown().into(), is_awaited: false };
-        let config = Rendered { object: self.config.object(), source_ref: Default::default() };
+        let mut object = self.config.object();
+        object.set_namespace(&self.key.namespace);
+        let config = Rendered { object, source_ref: Default::default() };
         let desired = Desired::new(config, &kind, Mode::Merge, None);
         let mut live = body::for_create(planner, &desired).object();
         let uid = format!("{} {}", self.key.group, self.key);

@@ -20,6 +20,10 @@ impl SavedCluster {
         Self { server: cluster.address.unwrap_or_default(), uid: cluster.uid }
     }
 
+    pub fn has_uid(&self) -> bool {
+        self.uid.is_some()
+    }
+
     /// Fails unless `current` is this cluster.
     pub fn check(&self, current: &ClusterInfo) -> Result<()> {
         let saved =
@@ -29,9 +33,12 @@ impl SavedCluster {
         }
         let saved_server = &self.server;
         let current_server = current.address.as_deref().unwrap_or_default();
-        let message = format!(
-            "the plan was made for a different cluster, at {saved_server}; this one is at {current_server}"
-        );
+        let mut message = format!("the plan was made for a different cluster, at {saved_server}");
+        if saved_server == current_server {
+            message += "; this one has that address too, but another UID";
+        } else {
+            message += &format!("; this one is at {current_server}");
+        }
         Err(Diagnostic::new(message).hint("choose the plan's cluster with --context").into())
     }
 }

@@ -139,6 +139,11 @@ impl SavedPlan {
         &self.cluster.server
     }
 
+    /// Whether the plan knows its cluster by the UID, and not only by the address.
+    pub fn has_cluster_uid(&self) -> bool {
+        self.cluster.has_uid()
+    }
+
     /// Fails unless `current` is the cluster that the plan was made for.
     pub fn check_cluster(&self, current: &ClusterInfo) -> Result<()> {
         self.cluster.check(current)

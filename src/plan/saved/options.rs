@@ -11,7 +11,7 @@ pub struct SavedOptions {
     /// The address of the API server that the config names, if it names one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
-    /// The kubeconfig context by which the config's API server was reached.
+    /// The kubeconfig context by which the plan's cluster was reached.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context: Option<String>,
     pub create: bool,

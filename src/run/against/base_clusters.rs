@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use super::packed::{self, Packed};
 use crate::object::{ClusterId, ObjectKey, Sameness};
-use crate::plan::Destination;
 use crate::plan::revision::BaseObject;
+use crate::plan::{Destination, Resolved};
 use crate::render::Environment;
 use crate::run::connect::Connected;
 use crate::run::{Context, EnvironmentErrors, Run};
@@ -68,7 +68,7 @@ impl<'a> BaseClusters<'a> {
                     cluster: None,
                     tag: connected.planner.destination.tag.clone(),
                     label: connected.planner.destination.label.clone(),
-                    objects: resolved.desired.iter().map(|desired| BaseObject::of(desired)).collect(),
+                    objects: base_objects(&resolved, &connected.planner.destination),
                 }),
                 Err(config_errors) => errors.add(&environment, config_errors),
             }
@@ -78,11 +78,6 @@ impl<'a> BaseClusters<'a> {
 
         let positions = index_objects(&configs);
         (Self { revision, configs, positions }, errors)
-    }
-
-    /// Whether the revision has an environment of this name that has not failed.
-    pub fn has(&self, name: &str) -> bool {
-        self.configs.iter().any(|config| config.environment.name == name)
     }
 
     /// The position of the config that has become the environment at `position`.
@@ -103,6 +98,11 @@ impl<'a> BaseClusters<'a> {
     pub fn get(&self, cluster: ClusterId, key: &ObjectKey) -> Option<&BaseObject> {
         Some(self.object_at(self.position_of(cluster, key)?))
     }
+}
+
+fn base_objects(resolved: &Resolved, destination: &Destination) -> Vec<BaseObject> {
+    let with_keys = resolved.desired.iter().zip(resolved.desired_keys(&destination.namespace));
+    with_keys.map(|(desired, key)| BaseObject::of(desired, key)).collect()
 }
 
 /// The position of each object that has a name, by its cluster and its key.

@@ -15,7 +15,7 @@ use crate::plan::{Action, Origins, Resolved};
 use crate::render::Environment;
 use crate::resolve::validate;
 use crate::run::connect::Connected;
-use crate::run::excluded::Excluded;
+use crate::run::excluded::{Excluded, Protection};
 use crate::run::{Run, generated_values};
 
 /// The objects of the base revision that the environments compared so far keep or collect.
@@ -106,15 +106,26 @@ impl Comparer<'_> {
         let resolved = packed::resolve(self.connected, self.objects().await?).await?;
         let mut diff = RevisionDiff::default();
         let own = self.own_base_objects();
-        for desired in &resolved.desired {
-            let key = ObjectKey::of(desired.object());
-            let in_own_config = own.get(&(key.clone(), desired.object().metadata("generateName").to_owned()));
-            let position = in_own_config.copied().or(self.base.position_of(self.cluster(), &key));
-            handled.kept.extend(position);
-            let before = position.map(|position| self.base.object_at(position).config.object());
+        let namespace = &planner.destination.namespace;
+        for (desired, key) in resolved.desired.iter().zip(resolved.desired_keys(namespace)) {
+            let generate_name = desired.object().metadata("generateName");
+            let find = |key: &ObjectKey| {
+                let in_own_config = own.get(&(key.clone(), generate_name.to_owned()));
+                in_own_config.copied().or(self.base.position_of(self.cluster(), key))
+            };
+            // The kind, and with it the scope, may be known on only one side, as when its CRD enters the config.
+            let position = find(&key).or_else(|| key.in_either_scope(namespace).iter().find_map(find));
+            let mut before = None;
+            if let Some(position) = position {
+                handled.kept.insert(position);
+                let mut object = self.base.object_at(position).config.object();
+                object.set_namespace(desired.object().namespace());
+                before = Some(object);
+            }
             diff.comparisons.push(Comparison::of(desired, before, &planner.options));
         }
         self.find_rejections(&resolved, &mut diff).await?;
+        // An error in finding the garbage counts as a refusal, so that the rest of the diff is still printed.
         match self.collect_garbage(&resolved, excluded, handled).await {
             Ok(refusals) | Err(refusals) => Ok((diff, refusals)),
         }
@@ -194,6 +205,10 @@ impl Comparer<'_> {
             }
             for (object_position, object) in config.objects.iter().enumerate() {
                 let position = BasePosition { config: config_position, object: object_position };
+                // The config may have it under the key of the other scope.
+                if handled.kept.contains(&position) && !filter.has_configured_key(&object.key) {
+                    continue;
+                }
                 positions.insert(&object.object_ref, position);
                 searched.push(object);
             }
@@ -201,12 +216,9 @@ impl Comparer<'_> {
         let (mut garbage, staying) = revision::find_garbage(searched, &Arc::new(filter), planner);
 
         // What an excluded environment has is spared, and has not left the config.
-        let found = Vec::from_iter(garbage.iter().map(|deletion| positions[&deletion.object_ref]));
-        let mut refusals =
+        let Protection { mut refusals, spared } =
             excluded.protect(self.environment, &self.connected.api, planner, &mut garbage).await?;
-        let still_garbage =
-            HashSet::<_>::from_iter(garbage.iter().map(|deletion| positions[&deletion.object_ref]));
-        handled.kept.extend(found.into_iter().filter(|position| !still_garbage.contains(position)));
+        handled.kept.extend(spared.iter().map(|deletion| positions[&deletion.object_ref]));
 
         let mut garbage = gc::spare_used_secrets(garbage, resolved, planner);
         let in_cluster = self.base.configs.iter().filter(|config| config.cluster == Some(self.cluster()));

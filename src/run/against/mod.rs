@@ -23,7 +23,7 @@ use super::peers::{self, Provided};
 use super::select::SelectedConfig;
 use super::{Context, EnvironmentErrors, Inputs, Run, connect, plan, render_with, select};
 use crate::base::diagnostic::{Errors, Result};
-use crate::object::Object;
+use crate::object::{ClusterInfo, Object, Sameness};
 use crate::plan::revision::Comparison;
 use crate::plan::{Action, PlanOptions};
 use crate::render::{Environment, ListError, real_path};
@@ -51,7 +51,7 @@ pub async fn compare(
 
     let base = select_present(context, &sides.base).await.map_err(|errors| revision.mark_errors(errors))?;
     let base = known.keep_counterparts(base, &current, inputs, &revision);
-    let expected = HashSet::<_>::from_iter(base.environments().map(|environment| environment.name.clone()));
+    let expected = count_names(base.environments());
     // The revision is only read, so it needs no label to prune by.
     let base_options = Arc::new(PlanOptions { gc: None, ..PlanOptions::clone(options) });
     let base =
@@ -71,18 +71,28 @@ pub async fn compare(
 }
 
 /// Takes out of `current` each environment that has failed at the base revision, or whose file could not be listed there.
-/// `expected` has the names of the environments that were selected at the base revision.
+/// `expected` counts the environments that were selected at the base revision, by name.
 fn drop_failed_at_base<T>(
     current: &mut Run<T>,
-    expected: &HashSet<String>,
+    expected: &HashMap<String, usize>,
     base: &BaseClusters,
     base_errors: &EnvironmentErrors,
 ) {
     let failed_files = HashSet::<_>::from_iter(base_errors.failed.iter().map(|id| &id.name));
+    let present = count_names(base.configs.iter().map(|config| &config.environment));
     current.items.retain(|(environment, _)| {
-        let has_failed = expected.contains(&environment.name) && !base.has(&environment.name);
+        let has_failed = present.get(&environment.name) != expected.get(&environment.name);
         !has_failed && !failed_files.contains(&environment.entry_point)
     });
+}
+
+/// How many of `environments` have each name.
+fn count_names<'a>(environments: impl Iterator<Item = &'a Environment>) -> HashMap<String, usize> {
+    let mut counts = HashMap::new();
+    for environment in environments {
+        *counts.entry(environment.name.clone()).or_default() += 1;
+    }
+    counts
 }
 
 /// Selects the environments of one side. A config that runs alone has none on a side that lacks all its inputs.
@@ -124,7 +134,8 @@ async fn check_conflicts(run: Run<Connected<Packed>>) -> Run<Connected<Packed>> 
     let mut results = results.into_iter();
     let mut owned = Vec::new();
     let mut run = run.map(|_, connected| {
-        owned.extend(results.next().transpose()?);
+        let result = results.next().expect("each environment has a result");
+        owned.push(result?);
         Ok(connected)
     });
     conflicts::report(&mut run, &owned);
@@ -145,8 +156,8 @@ fn check_together(context: &Context, run: &mut Run<RevisionDiff>, options: &Plan
 
 /// The environments of the working tree, whether they are in the run or excluded.
 struct KnownEnvironments {
-    /// The names of all the environments.
-    names: HashSet<String>,
+    /// All the environments, by name. Several may have one name.
+    by_name: HashMap<String, Vec<KnownEnvironment>>,
     /// The files of the selected environments.
     selected_files: HashSet<String>,
     /// The files whose environments cannot be listed.
@@ -155,14 +166,29 @@ struct KnownEnvironments {
     current_names: HashMap<PathBuf, String>,
 }
 
+/// What tells an environment of the working tree from others of its name.
+struct KnownEnvironment {
+    position: usize,
+    cluster: ClusterInfo,
+    namespace: Option<String>,
+}
+
 impl KnownEnvironments {
     fn of(current: &Run<SelectedConfig>) -> Self {
         let excluded = current.excluded.iter().map(|excluded| &excluded.environment);
         let all: Vec<&Environment> = current.environments().chain(excluded).collect();
         let unlisted_files: HashSet<_> = current.errors.failed.iter().map(|id| id.name.clone()).collect();
         let files = all.iter().map(|environment| &environment.entry_point).chain(&unlisted_files);
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        for environment in &all {
+            by_name.entry(environment.name.clone()).or_default().push(KnownEnvironment {
+                position: environment.position,
+                cluster: environment.settings.written_cluster(),
+                namespace: environment.settings.namespace.clone(),
+            });
+        }
         Self {
-            names: all.iter().map(|environment| environment.name.clone()).collect(),
+            by_name,
             selected_files: current
                 .environments()
                 .map(|environment| environment.entry_point.clone())
@@ -170,6 +196,14 @@ impl KnownEnvironments {
             current_names: files.map(|file| (real_path(Path::new(file)), file.clone())).collect(),
             unlisted_files,
         }
+    }
+
+    /// The position of the environment that `base` has become: one of its name, in the same cluster, and if possible in the same namespace.
+    fn successor_of(&self, base: &Environment) -> Option<usize> {
+        let cluster = base.settings.written_cluster();
+        let with_name = self.by_name.get(&base.name)?.iter();
+        let in_cluster = with_name.filter(|known| known.cluster.compare(&cluster) != Sameness::Different);
+        in_cluster.min_by_key(|known| known.namespace != base.settings.namespace).map(|known| known.position)
     }
 
     /// Keeps those environments of the revision that have been `rendered` in the working tree,
@@ -181,13 +215,22 @@ impl KnownEnvironments {
         inputs: &Inputs,
         revision: &BaseRevision,
     ) -> Run<SelectedConfig> {
-        let rendered = HashSet::<_>::from_iter(rendered.environments().map(|environment| &environment.name));
-        base.items.retain_mut(|(environment, _)| {
+        let rendered_positions = HashSet::<_>::from_iter(rendered.environments().map(|one| one.position));
+        let rendered_names = HashSet::<_>::from_iter(rendered.environments().map(|one| &one.name));
+        for (environment, _) in &mut base.items {
             revision.rename(environment, &self.current_names);
-            let is_gone = !self.names.contains(&environment.name)
-                && !self.unlisted_files.contains(&environment.entry_point);
+        }
+        let base_counts = count_names(base.environments());
+        base.items.retain(|(environment, _)| {
+            if let Some(successor) = self.successor_of(environment) {
+                return rendered_positions.contains(&successor);
+            }
             let is_selected = inputs.each.as_ref().is_none_or(|filter| filter.matches(environment));
-            rendered.contains(&environment.name) || (is_gone && is_selected)
+            if !self.by_name.contains_key(&environment.name) {
+                return is_selected && !self.unlisted_files.contains(&environment.entry_point);
+            }
+            // It has moved to another cluster, or it was one of several with its name and is gone.
+            rendered_names.contains(&environment.name) && (is_selected || base_counts[&environment.name] == 1)
         });
         // A file that could not be listed at the revision matters only if it holds a selected environment in the working tree.
         let listing_errors = std::mem::take(&mut base.errors);

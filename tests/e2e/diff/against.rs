@@ -5,7 +5,7 @@ use std::fs;
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::harness::environments::{environment, inline};
+use crate::harness::environments::{entry_point, environment, inline};
 use crate::harness::objects::*;
 use crate::harness::programs::{commit, program, words};
 use crate::harness::{Edit, Outcome, Sandbox, tools};
@@ -338,4 +338,56 @@ fn the_base_revisions_checkout_is_removed(#[values(false, true)] is_interrupted:
     };
     assert_eq!(fs::read_dir(scratch.path()).unwrap().count(), 0);
     assert!(sandbox.path("app.jsonnet").exists());
+}
+
+#[test]
+fn an_excluded_environment_with_the_name_of_a_selected_one_is_not_shown() {
+    let sandbox = Sandbox::new();
+    sandbox.file("jsonnetfile.json", "{}");
+    let write = |name: &str| {
+        let [eu, us] = ["eu", "us"].map(|region| {
+            let head = json!({"metadata": {"labels": {"region": region}}, "spec": {"apiServer": format!("{region}.test")}});
+            inline("shop", head, config_map(name))
+        });
+        sandbox.file("environments/shop/main.jsonnet", format!("[{eu}, {us}]"));
+    };
+    write("old");
+    commit(&sandbox);
+    diff(&sandbox, "--each environments -l region=eu").is_silent();
+
+    write("new");
+    let lines = summary(&sandbox, "--each environments -l region=eu");
+    assert_eq!(lines.len(), 2, "{lines:?}");
+    assert!(lines.iter().all(|line| line.contains("eu.test")), "{lines:?}");
+}
+
+#[test]
+fn an_object_of_an_unknown_kind_lies_in_its_environments_namespace() {
+    let sandbox = Sandbox::new();
+    let monitor = object("example.com/v1", "Monitor", "web");
+    let write = |name: &str, objects: &[Value]| {
+        entry_point(&sandbox, name, json!({"context": "prod", "namespace": name, "gcTag": name}), objects);
+    };
+    write("a", &[config_map("a"), monitor.clone()]);
+    write("b", &[config_map("b"), monitor.clone()]);
+    write("c", &[config_map("c")]);
+    commit(&sandbox);
+    diff(&sandbox, "--each fleet").exits(0);
+
+    write("b", &[config_map("b")]);
+    write("c", &[config_map("c"), monitor]);
+    assert_eq!(summary(&sandbox, "--each fleet"), ["delete monitors web [b]", "create monitors web [c]"]);
+}
+
+#[rstest]
+fn an_object_is_the_same_with_and_without_its_crd(
+    #[values("Namespaced", "Cluster")] scope: &str,
+    #[values(false, true)] is_added: bool,
+) {
+    let kind = crd("shop", "Crate", json!({})).with("/spec/scope", scope);
+    let one = instance(&kind, "one", json!({}));
+    let with_crd = vec![kind, one.clone()];
+    let sandbox = if is_added { changed([one], with_crd) } else { changed(with_crd, [one]) };
+    let lines = summary(&sandbox, "--gc-tag shop");
+    assert!(lines.iter().all(|line| line.contains("customresourcedefinitions")), "{lines:?}");
 }

@@ -136,3 +136,23 @@ fn two_entries_for_one_cluster_need_no_context(
     run(&s, &format!("update {}", config_for_the_gate(&s, setting))).succeeds();
     assert_eq!(s.field(&config_map("app"), "/data/colour"), "gold");
 }
+
+#[rstest]
+fn a_saved_plan_with_no_uid_stays_in_its_context(#[values(false, true)] names_the_server: bool) {
+    let s = behind_one_address();
+    let settings = if names_the_server { json!({"server": GATE}) } else { json!({}) };
+    entry_point(&s.sandbox, "prod", settings, &[coloured("gold")]);
+    use_context(&s, "us");
+    run(&s, "diff fleet/prod.jsonnet --save-plan prod.plan").differs();
+    // That is the plan of a user who may not read `kube-system`.
+    let plan: Value = s.sandbox.read("prod.plan").parse().unwrap();
+    s.sandbox.file("prod.plan", plan.with("/cluster/uid", Value::Null).to_string());
+
+    use_context(&s, "eu");
+    if !names_the_server {
+        run(&s, "update --plan prod.plan").fails_with(&["made in the context us", "--context"]);
+        use_context(&s, "us");
+    }
+    run(&s, "update --plan prod.plan").succeeds();
+    assert_eq!(colours(&s), ["", "gold"]);
+}

@@ -28,6 +28,7 @@ fn after_dropping() -> Scenario {
 #[case::another_cluster(json!({"context": "second"}), false)]
 #[case::another_namespace(json!({"namespace": "elsewhere"}), false)]
 #[case::an_unknown_context(json!({"context": "missing"}), false)]
+#[case::an_unknown_context_of_this_server(json!({"context": "missing", "server": ControlPlane::shared().url()}), true)]
 fn an_object_that_it_now_has_in_this_cluster_is_spared(#[case] settings: Value, #[case] is_spared: bool) {
     let s = after_dropping();
     add_context_at(&s, "alias", "https://alias.test", ControlPlane::shared());
@@ -112,4 +113,39 @@ fn the_other_inline_environments_of_a_file_count_without_each() {
     write(&[config_map("a")], &[config_map("mover")]);
     run(&s, &update).warns_of(&["mover is not collected", "now has it"]);
     assert_eq!([s.exists(&config_map("mover")), s.exists(&config_map("old"))], [true, false]);
+}
+
+#[test]
+fn a_token_from_the_command_line_reaches_no_other_server() {
+    let s = after_dropping();
+    for name in ["first", "second"] {
+        add_context_at(&s, name, "https://alias.test", ControlPlane::shared());
+    }
+    let mut kubeconfig: Value = s.sandbox.read("kubeconfig").parse().unwrap();
+    kubeconfig["contexts"].as_array_mut().unwrap().last_mut().unwrap()["context"]["user"] = "nobody".into();
+    s.sandbox.file("kubeconfig", kubeconfig.to_string());
+    tagged(&s, "b", json!({"context": "first"}), &[config_map("old")]);
+    tagged(&s, "c", json!({"context": "second"}), &[config_map("mover")]);
+
+    // Only with the token could the run learn that `c` goes to this very cluster.
+    run(&s, &format!("update --each fleet --name a --token {}", s.token("admin"))).succeeds();
+    assert_eq!([s.exists(&config_map("old")), s.exists(&config_map("mover"))], [true, false]);
+}
+
+#[rstest]
+fn an_autoscaler_that_moves_goes_on_setting_the_replicas(#[values("", " --name a")] flags: &str) {
+    let s = Scenario::new();
+    let web = deployment("web").with("/spec/replicas", 2);
+    let workload = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
+    let autoscaler = object("autoscaling/v2", "HorizontalPodAutoscaler", "web")
+        .with("/spec", json!({"scaleTargetRef": workload, "maxReplicas": 20}));
+    tagged(&s, "a", json!({}), &[web.clone(), autoscaler.clone()]);
+    run(&s, "update --each fleet").succeeds();
+    s.send("PATCH", &web, "/scale", Some(&json!({"spec": {"replicas": 9}})));
+
+    tagged(&s, "a", json!({}), std::slice::from_ref(&web));
+    tagged(&s, "b", json!({}), std::slice::from_ref(&autoscaler));
+    run(&s, &format!("update --each fleet{flags}")).succeeds();
+    assert!(s.exists(&autoscaler));
+    assert_eq!(s.field(&web, "/spec/replicas"), 9);
 }

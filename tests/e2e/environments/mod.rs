@@ -2,6 +2,7 @@
 
 mod changed_since;
 mod cluster_identity;
+mod deletion_order;
 mod each;
 mod excluded;
 mod merge_base;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::harness::environments::{add_context_at, entry_point};
 use crate::harness::objects::*;
 use crate::harness::programs::run;
-use crate::harness::{ControlPlane, Scenario};
+use crate::harness::{ControlPlane, Edit, Scenario};
 
 /// The environment `z` defines a kind with these fields, and `a` has an instance that sets them all.
 fn write_both(s: &Scenario, fields: &[&str], settings_of_z: Value) -> Value {
@@ -53,4 +53,24 @@ fn a_crd_that_does_not_come_first_is_no_help(#[case] settings_of_z: Value, #[cas
     write_both(&s, &["size"], settings_of_z);
     s.without_writing(|| run(&s, &format!("update --each fleet{flags}")))
         .fails_with(&["[a at", "unknown kind"]);
+}
+
+#[test]
+fn an_object_that_moves_to_a_version_which_another_environment_adds_is_updated() {
+    let s = Scenario::new();
+    let mut kind = crd(&s.namespace, "Crate", json!({"properties": {"size": {"type": "integer"}}}));
+    let old = instance(&kind, "one", json!({"size": 1}));
+    entry_point(&s.sandbox, "z", json!({}), std::slice::from_ref(&kind));
+    entry_point(&s.sandbox, "a", json!({}), std::slice::from_ref(&old));
+    run(&s, "update --each fleet").succeeds();
+
+    let second_version = kind["spec"]["versions"][0].clone().with("/name", "v2").with("/storage", false);
+    kind["spec"]["versions"].as_array_mut().unwrap().push(second_version);
+    let new = old.with("/apiVersion", format!("{}/v2", kind.text("/spec/group"))).with("/spec/size", 2);
+    entry_point(&s.sandbox, "z", json!({}), &[kind]);
+    entry_point(&s.sandbox, "a", json!({}), std::slice::from_ref(&new));
+    let diff = run(&s, "diff --each fleet -o summary --save-plan all.plan");
+    assert!(!diff.differs().stdout.contains("create"), "{diff}");
+    run(&s, "update --plan all.plan").succeeds();
+    assert_eq!(s.field(&new, "/spec/size"), 2);
 }
