@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::StreamExt;
 
 use super::execution::Execution;
-use super::progress::Outcome;
+use super::progress::WriteOutcome;
 use crate::base::diagnostic::{Errors, Result};
 use crate::base::notice::{Notice, Notices};
 use crate::base::parallel::{self, InOrder};
@@ -50,19 +50,19 @@ pub async fn await_terminating(execution: &mut Execution<'_>) {
 
 /// Deletes the Services that hold an address of one step, once a dry run has found no other error in that step.
 pub async fn free_addresses(execution: &mut Execution<'_>, step: usize, deletions: &[usize]) {
-    let holders = execution.take_deletions(deletions);
+    let services = execution.take_deletions(deletions);
     let Some(step) = &execution.steps[step] else { return };
-    let Some(first_holder) = holders.first() else { return };
+    let Some(first_service) = services.first() else { return };
     let desired = step.desired.clone();
-    let displaced = Vec::from_iter(holders.iter().map(Arc::as_ref));
+    let displaced = Vec::from_iter(services.iter().map(Arc::as_ref));
     if let Err(error) = preflight::dry_run_step(&execution.writer.observer, step, &displaced).await
         && !error.is(409)
     {
-        let hint = format!("{} was to make way for it, and is left as it is", first_holder.object_ref);
+        let hint = format!("{} was to make way for it, and is left as it is", first_service.object_ref);
         let errors = desired.rejection(error).with_hint(&hint);
-        return execution.progress.report_outcome(&desired.object_ref, Outcome::Failed(errors));
+        return execution.progress.report_outcome(&desired.object_ref, WriteOutcome::Failed(errors));
     }
-    let deleted = send_all(execution, &holders).await;
+    let deleted = send_all(execution, &services).await;
     execution.successors.insert(desired.object_ref.clone());
     let gone = await_gone(execution, deleted).await;
     execution.progress.note(gone);
@@ -73,7 +73,7 @@ async fn send_all(execution: &mut Execution<'_>, deletions: &[Arc<Deletion>]) ->
     if deletions.is_empty() || !execution.progress.may_go_on() {
         return Vec::new();
     }
-    execution.notices.start_phase("Deleting", deletions.len());
+    execution.notices.start_progress("Deleting", deletions.len());
     let mut requests = Vec::new();
     for (position, deletion) in deletions.iter().cloned().enumerate() {
         let cluster = execution.cluster().clone();
@@ -86,10 +86,12 @@ async fn send_all(execution: &mut Execution<'_>, deletions: &[Arc<Deletion>]) ->
     let mut deleted = Vec::new();
     while let Some((position, outcome)) = outcomes.next().await {
         for (deletion, outcome) in in_order.add(position, (&deletions[position], outcome)) {
-            if matches!(outcome, Some(Outcome::Written(_) | Outcome::Unchanged)) {
+            if matches!(outcome, Some(WriteOutcome::Written(_) | WriteOutcome::Unchanged)) {
                 deleted.push(deletion.clone());
             }
-            execution.progress.report_outcome(&deletion.object_ref, outcome.unwrap_or(Outcome::Unchanged));
+            execution
+                .progress
+                .report_outcome(&deletion.object_ref, outcome.unwrap_or(WriteOutcome::Unchanged));
         }
     }
     deleted
@@ -103,17 +105,20 @@ async fn send(
     deletion: &Deletion,
     grace_period: Option<u64>,
     notices: &Notices,
-) -> Option<Outcome> {
+) -> Option<WriteOutcome> {
     let object_ref = &match cluster.in_served_version(&deletion.object_ref).await {
         Ok(object_ref) => object_ref,
-        Err(error) => return Some(Outcome::Failed(error.about(&deletion.object_ref))),
+        Err(error) => return Some(WriteOutcome::Failed(error.about(&deletion.object_ref))),
     };
     let mut attempt = |conflict: Option<Conflict>| async move {
         let live = match &conflict {
             None => &deletion.live,
             Some(Conflict { live, may_be_ours }) if deletion.is_done(live.as_ref()) => {
-                let outcome =
-                    if *may_be_ours { Outcome::Written(deletion.action()) } else { Outcome::Unchanged };
+                let outcome = if *may_be_ours {
+                    WriteOutcome::Written(deletion.action())
+                } else {
+                    WriteOutcome::Unchanged
+                };
                 return Ok(Some(outcome));
             }
             Some(Conflict { live: Some(live), .. }) if deletion.still_applies(live, notices) => live,
@@ -122,12 +127,12 @@ async fn send(
         let params =
             DeleteParams { unchanged: !live.is_being_deleted(), grace_period, ..DeleteParams::default() };
         cluster.delete(object_ref, live, params).await?;
-        Ok(Some(Outcome::Written(deletion.action())))
+        Ok(Some(WriteOutcome::Written(deletion.action())))
     };
     match cluster.retry_on_conflict(object_ref, &mut attempt).await {
         Ok(outcome) => outcome,
-        Err(error) if error.is_cancelled() => Some(Outcome::NotStarted),
-        Err(error) => Some(Outcome::Failed(error.about(object_ref))),
+        Err(error) if error.is_cancelled() => Some(WriteOutcome::NotStarted),
+        Err(error) => Some(WriteOutcome::Failed(error.about(object_ref))),
     }
 }
 

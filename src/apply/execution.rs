@@ -14,7 +14,7 @@ use crate::base::notice::Notices;
 use crate::cluster::Cluster;
 use crate::object::ObjectRef;
 use crate::observe::Observer;
-use crate::plan::{Deletion, Desired, Guard, Plan, Step, Waiting};
+use crate::plan::{Deletion, Desired, Plan, ReplanLimits, Step, Waiting};
 
 /// One plan, while it is being applied.
 pub struct Execution<'a> {
@@ -67,8 +67,12 @@ impl<'a> Execution<'a> {
             interrupt: interrupt.clone(),
             notices: notices.clone(),
         };
-        let writer =
-            Writer::new(observer, waiter, Guard::of(plan, shared.deletions.clone()), shared.options.rollback);
+        let writer = Writer::new(
+            observer,
+            waiter,
+            ReplanLimits::of(plan, shared.deletions.clone()),
+            shared.options.rollback,
+        );
         let terminating = Vec::from_iter(plan.terminating.drain(..).map(Arc::new));
         let mut deleted_custom_resources = terminating.clone();
         deleted_custom_resources.retain(|deletion| deletion.may_need_an_operator());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::execution::Execution;
-use super::progress::Outcome;
+use super::progress::WriteOutcome;
 use super::webhooks::{self, WEBHOOK_TIMEOUT};
 use super::{Event, hook_log, kinds, readiness};
 use crate::base::diagnostic::{Errors, Result};
@@ -98,10 +98,10 @@ async fn start(execution: &mut Execution<'_>, run: &HookRun) -> Result<Option<St
     };
     let interrupt = execution.interrupt.clone();
     let attempt = async || match write(execution, run, &desired).await {
-        Err(Outcome::Blocked(unavailable_webhook, errors)) => {
+        Err(WriteOutcome::Blocked(unavailable_webhook, errors)) => {
             execution.notices.explain(format!("{}: {unavailable_webhook}; trying again", desired.object_ref));
             webhooks::bring_repairs_forward(execution, &[unavailable_webhook]).await;
-            let failed = Err(Outcome::Failed(errors));
+            let failed = Err(WriteOutcome::Failed(errors));
             if execution.progress.may_go_on() { Polled::Pending(failed) } else { Polled::Done(failed) }
         }
         written => Polled::Done(written),
@@ -114,7 +114,7 @@ async fn start(execution: &mut Execution<'_>, run: &HookRun) -> Result<Option<St
             }
             Ok(Some(Started { desired, live }))
         }
-        Err(Outcome::Failed(errors) | Outcome::Unreplaced(errors)) => Err(errors),
+        Err(WriteOutcome::Failed(errors) | WriteOutcome::Unreplaced(errors)) => Err(errors),
         Err(_) => Ok(None),
     }
 }
@@ -124,26 +124,27 @@ async fn write(
     execution: &Execution<'_>,
     run: &HookRun,
     desired: &Arc<Desired>,
-) -> Result<(Option<Action>, Object), Outcome> {
+) -> Result<(Option<Action>, Object), WriteOutcome> {
     let writer = execution.writer.for_hooks();
     let cluster = execution.cluster();
     let object_ref = &desired.object_ref;
-    let read_back = async || cluster.require(object_ref).await.map_err(|error| Outcome::of(desired, error));
+    let read_back =
+        async || cluster.require(object_ref).await.map_err(|error| WriteOutcome::of(desired, error));
 
-    let live = cluster.get(object_ref).await.map_err(|error| Outcome::of(desired, error))?;
+    let live = cluster.get(object_ref).await.map_err(|error| WriteOutcome::of(desired, error))?;
     let strategy = observe::hooks::create_strategy(&writer.observer, &run.hook, live).await;
-    match strategy.map_err(Outcome::Failed)? {
+    match strategy.map_err(WriteOutcome::Failed)? {
         CreateStrategy::Create => {}
         CreateStrategy::Replace(leftover) => {
-            delete(execution, run, desired, &leftover).await.map_err(Outcome::Failed)?;
+            delete(execution, run, desired, &leftover).await.map_err(WriteOutcome::Failed)?;
             let deadline = execution.wait_budget.deadline();
-            writer.waiter.await_gone(object_ref, &leftover, deadline).await.map_err(Outcome::Failed)?;
+            writer.waiter.await_gone(object_ref, &leftover, deadline).await.map_err(WriteOutcome::Failed)?;
         }
         CreateStrategy::Merge(_) => {
             let step = Step::unplanned(desired.clone());
             return match writer.write(step, execution.timing(desired)).await {
-                Outcome::Written(action) => Ok((Some(action), read_back().await?)),
-                Outcome::Unchanged => Ok((None, read_back().await?)),
+                WriteOutcome::Written(action) => Ok((Some(action), read_back().await?)),
+                WriteOutcome::Unchanged => Ok((None, read_back().await?)),
                 outcome => Err(outcome),
             };
         }
@@ -154,7 +155,7 @@ async fn write(
         Ok(created) => Ok((Some(Action::Create), created)),
         // The reply was lost, or another run has just started the same hook.
         Err(error) if error.is(409) => Ok((Some(Action::Create), read_back().await?)),
-        Err(error) => Err(Outcome::of(desired, error)),
+        Err(error) => Err(WriteOutcome::of(desired, error)),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::execution::Execution;
-use super::progress::Outcome;
+use super::progress::WriteOutcome;
 use crate::base::diagnostic::Result;
 use crate::base::notice::Notice;
 use crate::base::poll::{Polled, poll_until};
@@ -26,7 +26,7 @@ pub async fn await_all(execution: &mut Execution<'_>, positions: &[usize]) {
                 execution.desired[position] = desired;
             }
             Ok(None) => return,
-            Err(errors) => execution.progress.report_outcome(&guess.object_ref, Outcome::Failed(errors)),
+            Err(errors) => execution.progress.report_outcome(&guess.object_ref, WriteOutcome::Failed(errors)),
         }
     }
 }
@@ -34,7 +34,7 @@ pub async fn await_all(execution: &mut Execution<'_>, positions: &[usize]) {
 /// Gives `desired` with its kind known, once the server has that kind.
 /// It gives `None` if the run is interrupted first.
 pub async fn await_one(execution: &mut Execution<'_>, desired: Arc<Desired>) -> Result<Option<Arc<Desired>>> {
-    if !desired.is_awaited {
+    if !desired.is_kind_pending {
         return Ok(Some(desired));
     }
     let api_version = desired.object().api_version();

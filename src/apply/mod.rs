@@ -80,7 +80,7 @@ pub async fn apply(mut plan: Plan, observer: Observer, shared: &Shared, emit: &d
         if !execution.progress.may_go_on() {
             break;
         }
-        if *task == Task::Commit {
+        if *task == Task::EndRollbackScope {
             may_roll_back = false;
         }
         run_task(task, &plan.schedule, &mut execution, &mut hook_state).await;
@@ -125,6 +125,6 @@ async fn run_task(
             deletions::delete(execution, deletions).await
         }
         Task::AwaitTerminating => deletions::await_terminating(execution).await,
-        Task::Commit => {}
+        Task::EndRollbackScope => {}
     }
 }

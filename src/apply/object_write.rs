@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::progress::Outcome;
+use super::progress::WriteOutcome;
 use super::writer::{Timing, Writer};
 use crate::base::diagnostic::Result;
 use crate::cluster::{Attempt, Conflict, DeleteParams};
@@ -19,8 +19,8 @@ pub struct ObjectWrite<'a> {
     done: Option<Action>,
 }
 
-impl Attempt<Outcome> for ObjectWrite<'_> {
-    async fn attempt(&mut self, conflict: Option<Conflict>) -> Result<Outcome, ApiError> {
+impl Attempt<WriteOutcome> for ObjectWrite<'_> {
+    async fn attempt(&mut self, conflict: Option<Conflict>) -> Result<WriteOutcome, ApiError> {
         if let Some(Conflict { live, may_be_ours }) = conflict {
             if may_be_ours && let Some(live) = &live {
                 self.note_lost_reply(live);
@@ -30,7 +30,7 @@ impl Attempt<Outcome> for ObjectWrite<'_> {
             self.writer.observer.planner.notices.explain(explanation);
             self.change = match self.writer.plan_again(self.desired, live).await {
                 Ok(change) => change,
-                Err(errors) => return Ok(Outcome::Failed(errors)),
+                Err(errors) => return Ok(WriteOutcome::Failed(errors)),
             };
         }
         self.make_change().await
@@ -50,7 +50,7 @@ impl<'a> ObjectWrite<'a> {
     /// Makes the change, and tries again after each conflict.
     ///
     /// A provisional step was planned before its API version or its rules applied, so it is planned again first.
-    pub async fn run(&mut self, is_provisional: bool) -> Result<Outcome> {
+    pub async fn run(&mut self, is_provisional: bool) -> Result<WriteOutcome> {
         let writer = self.writer;
         let object_ref = &self.desired.object_ref;
         if is_provisional {
@@ -89,25 +89,27 @@ impl<'a> ObjectWrite<'a> {
     }
 
     /// Gives the outcome of a request for this object that has failed.
-    fn outcome_of_error(&self, error: ApiError) -> Outcome {
+    fn outcome_of_error(&self, error: ApiError) -> WriteOutcome {
         match error.unavailable_webhook() {
-            Some(unavailable_webhook) => Outcome::Blocked(unavailable_webhook, self.desired.rejection(error)),
-            None => Outcome::Failed(self.change.rejection(self.desired, error)),
+            Some(unavailable_webhook) => {
+                WriteOutcome::Blocked(unavailable_webhook, self.desired.rejection(error))
+            }
+            None => WriteOutcome::Failed(self.change.rejection(self.desired, error)),
         }
     }
 
     /// Sends the change once. The only error is a conflict: any other failure is an outcome.
-    async fn make_change(&mut self) -> Result<Outcome, ApiError> {
+    async fn make_change(&mut self) -> Result<WriteOutcome, ApiError> {
         let Self { writer, desired, ref change, .. } = *self;
         let (action, body) = match change {
             Change::Unchanged(_) | Change::Unread => {
-                return Ok(self.done.map_or(Outcome::Unchanged, Outcome::Written));
+                return Ok(self.done.map_or(WriteOutcome::Unchanged, WriteOutcome::Written));
             }
             Change::Create(body) => (Action::Create, body),
             Change::Update(update) => (Action::Update, &update.body),
             Change::Recreate(recreation) => {
                 if let Err(errors) = self.delete_old_object(recreation).await {
-                    return Ok(Outcome::Failed(errors));
+                    return Ok(WriteOutcome::Failed(errors));
                 }
                 writer.note(desired, change, None);
                 self.done = Some(Action::Recreate);
@@ -119,9 +121,11 @@ impl<'a> ObjectWrite<'a> {
                 if !self.has_deleted() {
                     writer.note(desired, change, Some(&stored));
                 }
-                Ok(Outcome::Written(self.done.unwrap_or(action)))
+                Ok(WriteOutcome::Written(self.done.unwrap_or(action)))
             }
-            Err(error) if error.is_cancelled() => Ok(self.done.map_or(Outcome::NotStarted, Outcome::Written)),
+            Err(error) if error.is_cancelled() => {
+                Ok(self.done.map_or(WriteOutcome::NotStarted, WriteOutcome::Written))
+            }
             Err(error) if error.is(409) => Err(error),
             Err(error) if error.is(404) && action == Action::Update => Err(error),
             Err(error) => {

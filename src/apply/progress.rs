@@ -11,7 +11,7 @@ use crate::object::{ApiError, ObjectRef, WebhookUnavailable};
 use crate::plan::{Action, Desired, ObjectErrors, Plan};
 
 /// What came of one step or deletion.
-pub enum Outcome {
+pub enum WriteOutcome {
     Written(Action),
     Unchanged,
     /// A webhook did not answer, so the write may succeed later in the run.
@@ -23,7 +23,7 @@ pub enum Outcome {
     NotStarted,
 }
 
-impl Outcome {
+impl WriteOutcome {
     /// Gives the outcome of a request about `desired` that has failed.
     pub fn of(desired: &Desired, error: ApiError) -> Self {
         match error.unavailable_webhook() {
@@ -76,19 +76,19 @@ impl<'a> Progress<'a> {
     }
 
     /// Reports what came of the change to one object.
-    pub fn report_outcome(&mut self, object_ref: &ObjectRef, outcome: Outcome) {
+    pub fn report_outcome(&mut self, object_ref: &ObjectRef, outcome: WriteOutcome) {
         match outcome {
-            Outcome::Written(action) => (self.emit)(Event::Done(action, object_ref)),
-            Outcome::Unchanged => (self.emit)(Event::Needless(object_ref)),
-            Outcome::Failed(errors) | Outcome::Blocked(_, errors) => {
+            WriteOutcome::Written(action) => (self.emit)(Event::Done(action, object_ref)),
+            WriteOutcome::Unchanged => (self.emit)(Event::Needless(object_ref)),
+            WriteOutcome::Failed(errors) | WriteOutcome::Blocked(_, errors) => {
                 (self.emit)(Event::Failed(object_ref));
                 return self.fail(errors);
             }
-            Outcome::Unreplaced(errors) => {
+            WriteOutcome::Unreplaced(errors) => {
                 (self.emit)(Event::Done(Action::Delete, object_ref));
-                return self.report_outcome(object_ref, Outcome::Failed(errors));
+                return self.report_outcome(object_ref, WriteOutcome::Failed(errors));
             }
-            Outcome::NotStarted => return,
+            WriteOutcome::NotStarted => return,
         }
         self.left.remove(object_ref);
         self.notices.advance(1);

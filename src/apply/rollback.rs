@@ -16,7 +16,7 @@ use crate::object::ObjectRef;
 use crate::plan::Written;
 
 /// How long a server may take to validate custom resources by a restored CRD.
-const SCHEMA_LAG: Duration = Duration::from_secs(10);
+const RESTORED_CRD_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Undoes the writes of `writer`, and gives an error for each that could not be undone.
 ///
@@ -31,7 +31,7 @@ pub async fn roll_back(
     journal.reverse();
     observer.cluster.reset_circuit_breaker();
     observer.claim_owners.forget().await;
-    observer.planner.notices.start_phase("Rolling back", journal.len());
+    observer.planner.notices.start_progress("Rolling back", journal.len());
 
     let mut errors = Errors::default();
     for written in journal.extract_if(.., |written| successors.contains(&written.desired.object_ref)) {
@@ -64,7 +64,7 @@ pub async fn roll_back(
             }
         }
     }
-    let deadline = Instant::now() + SCHEMA_LAG;
+    let deadline = Instant::now() + RESTORED_CRD_TIMEOUT;
     for (object_ref, writes) in awaiting_a_crd {
         let attempt = async || {
             let undone = undo_all(observer, &writes).await;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::StreamExt;
 
 use super::execution::Execution;
-use super::progress::Outcome;
+use super::progress::WriteOutcome;
 use super::webhooks::Blocked;
 use crate::base::parallel::{self, InOrder};
 use crate::plan::{Desired, Step};
@@ -13,7 +13,7 @@ use crate::plan::{Desired, Step};
 /// Writes the steps of one stage. An object that the server checks against another of the stage, as it does a
 /// RoleBinding, is sent after the rest.
 pub async fn write(execution: &mut Execution<'_>, steps: Vec<Step>) {
-    execution.notices.start_phase("Writing", steps.len());
+    execution.notices.start_progress("Writing", steps.len());
     let mut independent = Vec::new();
     let mut dependent = Vec::new();
     for (position, step) in steps.into_iter().enumerate() {
@@ -24,9 +24,9 @@ pub async fn write(execution: &mut Execution<'_>, steps: Vec<Step>) {
         }
     }
     let mut in_order = InOrder::default();
-    for batch in [independent, dependent] {
+    for round in [independent, dependent] {
         let mut writes = Vec::new();
-        for (position, step) in batch {
+        for (position, step) in round {
             let writer = execution.writer.clone();
             let desired = step.desired.clone();
             let timing = execution.timing(&desired);
@@ -42,10 +42,10 @@ pub async fn write(execution: &mut Execution<'_>, steps: Vec<Step>) {
 }
 
 /// Reports the outcome of one write. A write that a webhook has blocked is kept for another try instead.
-fn report_or_defer(execution: &mut Execution<'_>, desired: Arc<Desired>, outcome: Outcome) {
+fn report_or_defer(execution: &mut Execution<'_>, desired: Arc<Desired>, outcome: WriteOutcome) {
     execution.crd_writes.note(desired.object());
     match outcome {
-        Outcome::Blocked(unavailable_webhook, errors) => {
+        WriteOutcome::Blocked(unavailable_webhook, errors) => {
             execution.notices.explain(format!("{}: {unavailable_webhook}; trying later", desired.object_ref));
             execution.blocked.push(Blocked { desired, unavailable_webhook, errors });
         }

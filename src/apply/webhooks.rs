@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::execution::Execution;
-use super::progress::Outcome;
+use super::progress::WriteOutcome;
 use super::{deletions, stages};
 use crate::base::diagnostic::Errors;
 use crate::base::poll::{Polled, poll_until_mut};
-use crate::object::{Stage, WebhookUnavailable};
+use crate::object::{WebhookUnavailable, WriteStage};
 use crate::plan::{Deletion, Desired, Step, Waiting};
 
 /// How long a webhook is given to come up once the workloads are written, unless the run waits anyway.
@@ -50,7 +50,7 @@ pub async fn retry_blocked(execution: &mut Execution<'_>, waiting: Waiting) {
 /// Reports each write that is still blocked as failed.
 pub fn fail_blocked(execution: &mut Execution<'_>) {
     for blocked in std::mem::take(&mut execution.blocked) {
-        execution.progress.report_outcome(&blocked.desired.object_ref, Outcome::Failed(blocked.errors));
+        execution.progress.report_outcome(&blocked.desired.object_ref, WriteOutcome::Failed(blocked.errors));
     }
 }
 
@@ -80,7 +80,7 @@ pub async fn bring_repairs_forward(
     }
     let is_repair = |step: &mut Step| {
         let Some(update) = step.change.update() else { return false };
-        step.desired.stage == Stage::Webhooks && names.iter().any(|name| update.live.has_webhook(name))
+        step.desired.stage == WriteStage::Webhooks && names.iter().any(|name| update.live.has_webhook(name))
     };
     let repairs = Vec::from_iter(execution.steps.iter_mut().filter_map(|step| step.take_if(is_repair)));
     if !repairs.is_empty() {

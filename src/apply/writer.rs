@@ -6,7 +6,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 
 use super::object_write::ObjectWrite;
-use super::progress::Outcome;
+use super::progress::WriteOutcome;
 use super::waiter::Waiter;
 use crate::base::diagnostic::Result;
 use crate::base::interrupt::Interrupt;
@@ -14,13 +14,13 @@ use crate::base::poll::{Polled, poll_until};
 use crate::cluster::{PostParams, Reply};
 use crate::object::{ApiError, Body, Object};
 use crate::observe::Observer;
-use crate::plan::{Action, Change, Desired, Guard, Step, Written};
+use crate::plan::{Action, Change, Desired, ReplanLimits, Step, Written};
 
 /// What all the writes of one plan share.
 pub struct Writer {
     pub observer: Observer,
     pub waiter: Waiter,
-    guard: Guard,
+    limits: ReplanLimits,
     /// The writes so far, if the run may be rolled back.
     journal: Option<Mutex<Vec<Written>>>,
 }
@@ -37,36 +37,38 @@ pub struct Timing {
 }
 
 impl Writer {
-    pub fn new(observer: Observer, waiter: Waiter, guard: Guard, may_roll_back: bool) -> Self {
+    pub fn new(observer: Observer, waiter: Waiter, limits: ReplanLimits, may_roll_back: bool) -> Self {
         let journal = if may_roll_back { Some(Mutex::default()) } else { None };
-        Self { observer, waiter, guard, journal }
+        Self { observer, waiter, limits, journal }
     }
 
     /// Makes a writer for hooks, whose writes are held to no review and are not rolled back.
     pub fn for_hooks(&self) -> Self {
-        let guard = Guard::without_limits(&self.observer.planner.options);
-        Self::new(self.observer.clone(), self.waiter.clone(), guard, false)
+        let limits = ReplanLimits::without_limits(&self.observer.planner.options);
+        Self::new(self.observer.clone(), self.waiter.clone(), limits, false)
     }
 
     /// Carries out one step. For a CRD it also waits until the kind can be used.
-    pub async fn write(&self, step: Step, timing: Timing) -> Outcome {
+    pub async fn write(&self, step: Step, timing: Timing) -> WriteOutcome {
         if self.waiter.interrupt.is_requested() {
-            return Outcome::NotStarted;
+            return WriteOutcome::NotStarted;
         }
         let desired = &step.desired;
         let mut write = ObjectWrite::new(self, desired, step.change, timing);
-        let outcome = write.run(step.is_provisional).await.unwrap_or_else(Outcome::Failed);
+        let outcome = write.run(step.is_provisional).await.unwrap_or_else(WriteOutcome::Failed);
         match outcome {
-            Outcome::Failed(mut errors) | Outcome::Blocked(_, mut errors) if write.has_deleted() => {
+            WriteOutcome::Failed(mut errors) | WriteOutcome::Blocked(_, mut errors)
+                if write.has_deleted() =>
+            {
                 for error in &mut errors.0 {
                     error.details.push("the old object has been deleted, and has no replacement yet".into());
                 }
-                Outcome::Unreplaced(errors)
+                WriteOutcome::Unreplaced(errors)
             }
-            Outcome::Written(_) | Outcome::Unchanged if desired.object().is_crd() => {
+            WriteOutcome::Written(_) | WriteOutcome::Unchanged if desired.object().is_crd() => {
                 match self.waiter.await_established(desired).await {
                     Ok(()) => outcome,
-                    Err(errors) => Outcome::Failed(errors),
+                    Err(errors) => WriteOutcome::Failed(errors),
                 }
             }
             outcome => outcome,
@@ -76,7 +78,7 @@ impl Writer {
     /// Plans the object again, from `live`, and holds the new change to the limits of the plan.
     pub async fn plan_again(&self, desired: &Desired, live: Option<Object>) -> Result<Change> {
         let change = self.observer.decide(desired, live).await?;
-        self.guard.admit(desired, change)
+        self.limits.admit(desired, change)
     }
 
     /// Sends a create or an update, again and again until the server has caught up with what this run has done.

@@ -18,7 +18,7 @@ pub enum Notice {
     /// A message from `std.trace`, or a line of a server's log. It is always printed.
     Log(String),
     /// A phase of the progress bar starts, with this name and this many objects.
-    Phase(&'static str, usize),
+    ProgressStarted(&'static str, usize),
     /// This many more objects of the current phase are done.
     Advanced(usize),
     /// A wait for these objects starts.
@@ -75,7 +75,10 @@ impl Notices {
                 Notice::Decision(text) => Notice::Decision(prefixed(text)),
                 Notice::Request(text) => Notice::Request(prefixed(text)),
                 Notice::Log(text) => Notice::Log(prefixed(text)),
-                Notice::Phase(..) | Notice::Advanced(_) | Notice::Awaiting(_) | Notice::Ready(_) => return,
+                Notice::ProgressStarted(..)
+                | Notice::Advanced(_)
+                | Notice::Awaiting(_)
+                | Notice::Ready(_) => return,
             };
             parent.send(notice);
         })
@@ -110,8 +113,8 @@ impl Notices {
         self.send(Notice::Log(text.into()));
     }
 
-    pub fn start_phase(&self, name: &'static str, total: usize) {
-        self.send(Notice::Phase(name, total));
+    pub fn start_progress(&self, name: &'static str, total: usize) {
+        self.send(Notice::ProgressStarted(name, total));
     }
 
     /// Moves the progress bar on by `count` objects.

@@ -162,7 +162,7 @@ impl Diff {
     ) -> Result<ExitCode> {
         let mut run = run::against::compare(context, inputs, options, revision).await?;
         if self.preflight {
-            run.check(async |_, diff| diff.rejections.clone().into_result(())).await;
+            run.check(async |_, diff| diff.violations.clone().into_result(())).await;
         }
         if let Some(json) = output.report.json() {
             json.add_comparisons(&run, self.fleet.each);

@@ -13,7 +13,7 @@ use crate::render::tanka::{self, Folder};
 use crate::render::{Environment, Sources, opening};
 use crate::report::file_name::NameFormat;
 use crate::report::tanka_export::{self, Files, MergeStrategy};
-use crate::run::select::{self, Filter, Selected};
+use crate::run::select::{self, Filter, FoundEnvironments};
 use crate::run::{self, Context, RenderedConfig};
 
 #[derive(clap::Args)]
@@ -62,7 +62,7 @@ impl Export {
 
         let environments =
             if self.recursive { self.all_environments(shared)? } else { vec![self.one_environment(shared)?] };
-        let selected = select::start(Selected { environments, ..Selected::default() })?;
+        let selected = select::start(FoundEnvironments { environments, ..FoundEnvironments::default() })?;
         let rendered = run::render_with(context, selected, |environment, rendering| {
             environment.settings.require_in_force(&rendering.used_settings)?;
             rendering.fill_namespace(&environment.settings);

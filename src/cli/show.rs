@@ -11,7 +11,7 @@ use super::flags::input::InputFlags;
 use super::flags::offline::DecryptionFlags;
 use crate::base::diagnostic::Result;
 use crate::cluster::Cluster;
-use crate::object::{Object, Rendered, Selection, Stage, built_in_is_namespaced};
+use crate::object::{Object, Rendered, Selection, WriteStage, built_in_is_namespaced};
 use crate::render::{Environment, Rendering, tanka};
 use crate::report::file_name::{self, NameFormat};
 use crate::report::show::Format;
@@ -166,7 +166,7 @@ impl Show {
         }
         if sorts_by_stage {
             objects.sort_by_cached_key(|Rendered { object, .. }| {
-                Stage::of(object, namespaced[&version_and_kind(object)])
+                WriteStage::of(object, namespaced[&version_and_kind(object)])
             });
         }
         Ok(objects)

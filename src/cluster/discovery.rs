@@ -92,14 +92,14 @@ impl Cluster {
             }
         }
         let priority = |version: &str| {
-            if is_built_in(group_of(version)) { Priority::Wanted } else { Priority::Dispensable }
+            if is_built_in(group_of(version)) { Priority::Optional } else { Priority::BestEffort }
         };
         let results =
             join_all(versions.iter().map(|version| self.fetch_served(version, priority(version)))).await;
         for (version, served) in versions.iter().zip(results) {
             match served {
                 Ok(served) => discovery.kinds.extend_from_slice(&served),
-                Err(error) if error.is_cluster_wide_error() && priority(version) == Priority::Wanted => {
+                Err(error) if error.is_cluster_wide_error() && priority(version) == Priority::Optional => {
                     return Err(error);
                 }
                 Err(_) => discovery.unavailable.push((*version).into()),

@@ -124,7 +124,7 @@ impl Cluster {
     pub async fn count(&self, resource: &ApiResource, namespace: &str) -> Option<usize> {
         let params = ListParams {
             metadata_only: true,
-            priority: Priority::Dispensable,
+            priority: Priority::BestEffort,
             ..ListParams::new(resource, namespace, 1)
         };
         match self.pages(params).next().await {

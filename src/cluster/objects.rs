@@ -64,7 +64,7 @@ impl Cluster {
     pub async fn remember_secrets(&self, secrets: Vec<ObjectRef>) {
         for object_ref in secrets {
             let request =
-                Request { priority: Priority::Dispensable, ..Request::get(object_path(&object_ref)) };
+                Request { priority: Priority::BestEffort, ..Request::get(object_path(&object_ref)) };
             let Ok(reply) = self.transport.send_quietly(&request).await else { continue };
             if let Ok(live) = reply.json() {
                 secret::remember(&live);
@@ -87,7 +87,7 @@ impl Cluster {
             escape(container)
         );
         let request =
-            Request { max_bytes: MAX_LOG_BYTES, priority: Priority::Dispensable, ..Request::get(path) };
+            Request { max_bytes: MAX_LOG_BYTES, priority: Priority::BestEffort, ..Request::get(path) };
         let reply = self.transport.send_quietly(&request).await?;
         Ok(String::from_utf8_lossy(&reply.body).into_owned())
     }

@@ -18,7 +18,7 @@ const MAX_BUSY_IN_A_ROW: u32 = 100;
 /// A run gives up on a server that has served nothing while this many requests ran out of attempts.
 const MAX_EXHAUSTED_IN_A_ROW: u32 = 8;
 /// All attempts at a dispensable request may take this long, or a quarter of the timeout if that is more.
-const DISPENSABLE_TIME: Duration = Duration::from_secs(8);
+const BEST_EFFORT_TIME: Duration = Duration::from_secs(8);
 
 /// How much a run needs the answer to a request.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,16 +26,16 @@ pub enum Priority {
     /// The run cannot go on without the answer.
     Essential,
     /// The caller can do without the answer. A 503 probably means a broken APIService.
-    Wanted,
+    Optional,
     /// The request only saves time, or goes to an API that is not Kubernetes' own and that the config does not use.
     /// It gets a few seconds, and its failure says nothing about the server.
-    Dispensable,
+    BestEffort,
 }
 
 impl Priority {
     /// How long all attempts together may take, given the timeout of one.
     pub fn time(self, timeout: Duration) -> Duration {
-        if self == Self::Dispensable { DISPENSABLE_TIME.max(timeout / 4) } else { Duration::MAX }
+        if self == Self::BestEffort { BEST_EFFORT_TIME.max(timeout / 4) } else { Duration::MAX }
     }
 }
 

@@ -155,7 +155,7 @@ impl Transport {
         may_have_acted: &mut bool,
     ) -> Result<Reply, ApiError> {
         let time_limit = self.time_limit(request.priority);
-        let counts_against_server = request.priority != Priority::Dispensable;
+        let counts_against_server = request.priority != Priority::BestEffort;
         let mut attempts = Attempts::default();
         let mut first_start = None;
         let mut logged_in_again = false;

@@ -28,7 +28,7 @@ pub use find::{find, fold_duplicates};
 pub use groups::{group_of, is_built_in, is_kubernetes_own, version_of};
 pub use key::{ApiResource, ObjectKey, ObjectRef, is_path_segment};
 pub use selection::Selection;
-pub use stage::{Stage, built_in_is_namespaced};
+pub use stage::{WriteStage, built_in_is_namespaced};
 pub use status::{ApiError, WebhookUnavailable};
 
 use crate::base::diagnostic::{Diagnostic, SourceRef};

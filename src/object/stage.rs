@@ -42,7 +42,7 @@ const WORKLOAD_KINDS: [&str; 9] = [
 /// Saved plans store the serde names of these variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Stage {
+pub enum WriteStage {
     /// This stage has the CustomResourceDefinitions.
     #[serde(rename = "definitions")]
     Crds,
@@ -56,7 +56,7 @@ pub enum Stage {
     Webhooks,
 }
 
-impl Stage {
+impl WriteStage {
     /// Gives the stage in which `object` is written. `namespaced` says whether its kind is namespaced.
     pub fn of(object: &Object, namespaced: bool) -> Self {
         if object.is_crd() {
@@ -106,27 +106,32 @@ mod tests {
     use super::*;
 
     #[rstest]
-    #[case("apiextensions.k8s.io/v1", "CustomResourceDefinition", false, Stage::Crds)]
-    #[case("v1", "Namespace", false, Stage::Namespaces)]
-    #[case("example.test/v1", "Namespace", false, Stage::ClusterWide)]
-    #[case("v1", "Service", true, Stage::Namespaced)]
-    #[case("batch/v1", "CronJob", true, Stage::Workloads)]
-    #[case("apiregistration.k8s.io/v1", "APIService", false, Stage::Extensions)]
-    #[case("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", false, Stage::Extensions)]
-    #[case("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", false, Stage::Webhooks)]
+    #[case("apiextensions.k8s.io/v1", "CustomResourceDefinition", false, WriteStage::Crds)]
+    #[case("v1", "Namespace", false, WriteStage::Namespaces)]
+    #[case("example.test/v1", "Namespace", false, WriteStage::ClusterWide)]
+    #[case("v1", "Service", true, WriteStage::Namespaced)]
+    #[case("batch/v1", "CronJob", true, WriteStage::Workloads)]
+    #[case("apiregistration.k8s.io/v1", "APIService", false, WriteStage::Extensions)]
+    #[case(
+        "admissionregistration.k8s.io/v1",
+        "ValidatingAdmissionPolicyBinding",
+        false,
+        WriteStage::Extensions
+    )]
+    #[case("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", false, WriteStage::Webhooks)]
     fn kinds_have_their_stage(
         #[case] version: &str,
         #[case] kind: &str,
         #[case] namespaced: bool,
-        #[case] stage: Stage,
+        #[case] stage: WriteStage,
     ) {
-        assert_eq!(Stage::of(&Object(json!({"apiVersion": version, "kind": kind})), namespaced), stage);
+        assert_eq!(WriteStage::of(&Object(json!({"apiVersion": version, "kind": kind})), namespaced), stage);
     }
 
     #[test]
     fn a_custom_resource_with_a_pod_template_is_a_workload() {
         let spec = json!({"template": {"spec": {"containers": []}}});
         let rollout = Object(json!({"apiVersion": "example.test/v1", "kind": "Rollout", "spec": spec}));
-        assert_eq!(Stage::of(&rollout, true), Stage::Workloads);
+        assert_eq!(WriteStage::of(&rollout, true), WriteStage::Workloads);
     }
 }

@@ -75,7 +75,7 @@ async fn with_live_object(observer: &Observer, mut run: HookRun) -> Result<HookR
 /// Reads the object that has the hook's name. One that cannot be read yet counts as absent, and is read again
 /// when the hook runs.
 async fn read_live(cluster: &Cluster, hook: &Hook) -> Result<Option<Object>> {
-    if hook.is_generated || hook.desired.is_awaited {
+    if hook.is_generated || hook.desired.is_kind_pending {
         return Ok(None);
     }
     match cluster.get(&hook.desired.object_ref).await {

@@ -12,7 +12,7 @@ use crate::base::parallel;
 use crate::cluster::{Cluster, PostParams};
 use crate::object::{ApiError, ApiResource, Object};
 use crate::plan::ownership::Ownership;
-use crate::plan::{Change, Desired, Next, Planner, Recreation, autoscaling};
+use crate::plan::{Change, DecisionOrRequest, Desired, Planner, Recreation, autoscaling};
 use crate::resolve::ServerKinds;
 
 /// The planner of one environment, with the cluster and the git checkout that answer its questions.
@@ -42,38 +42,38 @@ impl Observer {
 
     /// Plans one object, whose state is `live`, and makes each request that the planner asks for.
     pub async fn decide(&self, desired: &Desired, live: Option<Object>) -> Result<Change> {
-        let mut next = self.start(desired, live)?;
+        let mut next = self.start_object(desired, live)?;
         loop {
             next = match next {
-                Next::Decided(Change::Recreate(recreation)) => {
+                DecisionOrRequest::Decided(Change::Recreate(recreation)) => {
                     self.check_claims(desired, &recreation).await?;
                     return Ok(Change::Recreate(recreation));
                 }
-                Next::Decided(change) => return Ok(change),
-                Next::ListAutoscalers(live) => {
+                DecisionOrRequest::Decided(change) => return Ok(change),
+                DecisionOrRequest::ListAutoscalers(live) => {
                     let listed = self.list_autoscalers(live.namespace()).await;
                     listed.map_err(|error| desired.rejection(error))?;
-                    self.start(desired, Some(live))?
+                    self.start_object(desired, Some(live))?
                 }
-                Next::DryRunUpdate(_) => server_dry_run::update(self, desired, next).await?,
-                Next::DryRunReplacement(recreation) => {
+                DecisionOrRequest::DryRunUpdate(_) => server_dry_run::update(self, desired, next).await?,
+                DecisionOrRequest::DryRunReplacement(recreation) => {
                     server_dry_run::replacement(self, desired, &recreation).await?;
-                    Next::Decided(Change::Recreate(recreation))
+                    DecisionOrRequest::Decided(Change::Recreate(recreation))
                 }
             };
         }
     }
 
     /// Begins to plan one object, with no request. git is asked only if the object may have to be written.
-    pub(super) fn start(&self, desired: &Desired, live: Option<Object>) -> Result<Next> {
+    pub(super) fn start_object(&self, desired: &Desired, live: Option<Object>) -> Result<DecisionOrRequest> {
         match &live {
             Some(live) if self.planner.is_unchanged_by_quick_check(desired, live) => {
-                return Ok(Next::Decided(Change::Unchanged(None)));
+                return Ok(DecisionOrRequest::Decided(Change::Unchanged(None)));
             }
             Some(live) if Ownership::depends_on_origin(live, desired.object()) => self.compare_origin(live),
             _ => self.read_own_origin(),
         }
-        self.planner.start(desired, live)
+        self.planner.start_object(desired, live)
     }
 
     /// Tells the planner the config's origin, which it notes on each object that is written.

@@ -123,7 +123,7 @@ impl Wanted {
         if self.observer.planner.is_unchanged_by_quick_check(desired, &stripped) {
             seen.result.decide(*position, Ok(Change::Unchanged(None)));
         } else if let Some(live) = item.full() {
-            seen.result.add(object, self.observer.start(desired, Some(live)));
+            seen.result.add(object, self.observer.start_object(desired, Some(live)));
         } else {
             seen.result.left.push(Read::Get(object.clone()));
         }
@@ -147,7 +147,7 @@ impl Wanted {
                 continue;
             }
             if is_complete {
-                result.add(object, self.observer.start(desired, None));
+                result.add(object, self.observer.start_object(desired, None));
             } else {
                 result.left.push(Read::Get(object.clone()));
             }

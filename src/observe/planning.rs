@@ -25,7 +25,7 @@ pub struct Observed {
 }
 
 /// Reads each configured object and has it merged, while the cluster is searched for garbage.
-pub async fn read(
+pub async fn read_and_merge(
     observer: &Observer,
     resolved: &Resolved,
     prefetched: Vec<PrefetchedList>,
@@ -52,7 +52,7 @@ pub async fn read(
 
 /// Makes the plan for a deploy: it spares what must stay, and adds the hooks and the refusals.
 pub async fn finish(observer: &Observer, resolved: &Resolved, observed: Observed) -> Result<Plan> {
-    let garbage = spare_data(observer, resolved, observed.garbage).await?;
+    let garbage = spare_needed_objects(observer, resolved, observed.garbage).await?;
     for deletion in &garbage {
         observer.compare_origin(&deletion.live);
     }
@@ -88,7 +88,7 @@ pub async fn deletion(observer: &Observer, resolved: &Resolved) -> Result<Plan> 
     }
     deletions.extend(errors.or_default(hooks::leftovers(observer, resolved).await));
     let deletions = errors.into_result(deletions)?;
-    let deletions = spare_data(observer, resolved, deletions).await?;
+    let deletions = spare_needed_objects(observer, resolved, deletions).await?;
     let mut plan = with_hooks(observer, resolved, Vec::new(), deletions).await?;
     let crds = resolved.desired.iter().filter(|desired| desired.object().is_crd());
     plan.abandoned_crds = crds.map(|crd| crd.object_ref.name.clone()).collect();
@@ -103,7 +103,7 @@ pub async fn steps(observer: &Observer, resolved: &Resolved) -> Result<Vec<Step>
 }
 
 /// Takes out of `deletions` what must stay for the sake of other objects.
-pub(super) async fn spare_data(
+pub(super) async fn spare_needed_objects(
     observer: &Observer,
     resolved: &Resolved,
     deletions: Vec<Deletion>,

@@ -158,7 +158,7 @@ async fn build_schema(cluster: Arc<Cluster>, resource: Arc<ApiResource>) {
 async fn list(cluster: Arc<Cluster>, live_count: LiveCount, max_bytes: usize) -> Option<Vec<Page>> {
     let mut params = ListParams::new(&live_count.resource, &live_count.namespace, PAGE);
     params.max_bytes = max_bytes;
-    params.priority = Priority::Dispensable;
+    params.priority = Priority::BestEffort;
     let mut pages = cluster.pages(params);
     let mut all = Vec::new();
     while !pages.is_finished() {

@@ -27,7 +27,7 @@ pub async fn check(observer: &Observer, plan: &Plan, without_rights: WithoutRigh
     let mut forbidden = Vec::new();
     let mut errors = ObjectErrors::default();
     errors.add(preflight.refusals.clone());
-    planner.notices.start_phase("Checking", preflight.checkable.len() + plan.deletions.len());
+    planner.notices.start_progress("Checking", preflight.checkable.len() + plan.deletions.len());
 
     let all_displaced = Vec::from_iter(plan.deletions.iter().filter(|deletion| deletion.successor.is_some()));
     let writes = stream::iter(&preflight.checkable).map(async |step| {

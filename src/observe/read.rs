@@ -11,7 +11,7 @@ use super::{Observer, PrefetchedList, pages};
 use crate::base::diagnostic::Result;
 use crate::object::{ApiResource, ObjectRef};
 use crate::plan::gc::Selector;
-use crate::plan::{self, Change, Desired, Next, Observation, OlderVersion, Peers, Resolved};
+use crate::plan::{self, Change, DecisionOrRequest, Desired, Observation, OlderVersion, Peers, Resolved};
 
 /// A configured object, with its position among the plan's steps.
 #[derive(Clone)]
@@ -49,9 +49,9 @@ impl ReadResult {
 
     /// Takes the planner's first answer for an object. One that needs requests is left to a GET, since those go
     /// side by side.
-    pub fn add(&mut self, object: &Numbered, next: Result<Next>) {
+    pub fn add(&mut self, object: &Numbered, next: Result<DecisionOrRequest>) {
         match next {
-            Ok(Next::Decided(change)) => self.decide(object.position, Ok(change)),
+            Ok(DecisionOrRequest::Decided(change)) => self.decide(object.position, Ok(change)),
             Err(errors) => self.decide(object.position, Err(errors)),
             Ok(_) => self.left.push(Read::Get(object.clone())),
         }
@@ -138,7 +138,7 @@ pub async fn all(
     selector: Option<Arc<Selector>>,
 ) -> (Vec<Observation>, Vec<Listed>) {
     let notices = &observer.planner.notices;
-    notices.start_phase("Reading", desired.len());
+    notices.start_progress("Reading", desired.len());
     let mut numbered = Vec::with_capacity(desired.len());
     let mut listed = Vec::new();
     while !reads.is_empty() {

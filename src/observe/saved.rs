@@ -46,7 +46,7 @@ pub async fn restore(observer: &mut Observer, saved: SavedPlan, mut resolved: Re
         read_each(&observer.cluster, saved.deleted_objects())
     );
     let (steps, deletions, reviewed) = saved.restore(&observer.planner, &resolved, steps, to_delete)?;
-    let deletions = planning::spare_data(observer, &resolved, deletions).await?;
+    let deletions = planning::spare_needed_objects(observer, &resolved, deletions).await?;
     let plan = planning::with_hooks(observer, &resolved, steps, deletions).await?;
     reviewed.attach_to(plan)
 }

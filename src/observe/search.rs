@@ -98,7 +98,7 @@ impl Search {
         found.sort_by(|a, b| a.resource.cmp(&b.resource));
 
         for kind in &found {
-            if kind.priority == Priority::Wanted
+            if kind.priority == Priority::Optional
                 && let Some(error) = &kind.error
                 && error.is_cluster_wide_error()
             {
@@ -135,7 +135,7 @@ impl Search {
     async fn kind(self: Arc<Self>, resource: Arc<ApiResource>, mut listed: Vec<Listed>) -> Found {
         let group = resource.group();
         let is_wanted = is_kubernetes_own(group) || self.used_groups.contains(group);
-        let priority = if is_wanted { Priority::Wanted } else { Priority::Dispensable };
+        let priority = if is_wanted { Priority::Optional } else { Priority::BestEffort };
         listed.retain(|listed| match &self.only_namespace {
             Some(only) => *only == listed.namespace,
             // An aggregated API may not know the field selector that leaves namespaces out.

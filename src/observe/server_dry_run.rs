@@ -4,15 +4,19 @@ use super::Observer;
 use crate::base::diagnostic::Result;
 use crate::cluster::{Conflict, ListParams};
 use crate::object::ApiError;
-use crate::plan::{Desired, Next, Recreation};
+use crate::plan::{DecisionOrRequest, Desired, Recreation};
 
 /// Sends the update that `first` holds, and tells the planner the answer. After a conflict the object is planned again.
-pub async fn update(observer: &Observer, desired: &Desired, first: Next) -> Result<Next> {
+pub async fn update(
+    observer: &Observer,
+    desired: &Desired,
+    first: DecisionOrRequest,
+) -> Result<DecisionOrRequest> {
     let mut first = Some(first);
     let mut attempt = |conflict: Option<Conflict>| {
         let next = match first.take() {
             Some(first) => Ok(first),
-            None => observer.start(desired, conflict.and_then(|conflict| conflict.live)),
+            None => observer.start_object(desired, conflict.and_then(|conflict| conflict.live)),
         };
         send_update(observer, desired, next)
     };
@@ -24,9 +28,9 @@ pub async fn update(observer: &Observer, desired: &Desired, first: Next) -> Resu
 async fn send_update(
     observer: &Observer,
     desired: &Desired,
-    next: Result<Next>,
-) -> Result<Result<Next>, ApiError> {
-    let Ok(Next::DryRunUpdate(update)) = next else { return Ok(next) };
+    next: Result<DecisionOrRequest>,
+) -> Result<Result<DecisionOrRequest>, ApiError> {
+    let Ok(DecisionOrRequest::DryRunUpdate(update)) = next else { return Ok(next) };
     let params = observer.dry_run_params(desired);
     let reply = observer.cluster.replace(&desired.object_ref, &update.body, params).await;
     match reply.and_then(|stored| stored.json()) {

@@ -12,12 +12,12 @@ use crate::object::Object;
 
 /// A cluster IP or a node port.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Address<'a> {
+pub enum ServiceAddress<'a> {
     Cluster(&'a str),
     NodePort(u64),
 }
 
-impl fmt::Display for Address<'_> {
+impl fmt::Display for ServiceAddress<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Cluster(address) => write!(f, "the address {address}"),
@@ -27,7 +27,7 @@ impl fmt::Display for Address<'_> {
 }
 
 /// Lists the addresses that a Service names. An object of any other kind has none.
-pub fn of(object: &Object) -> Vec<Address<'_>> {
+pub fn of(object: &Object) -> Vec<ServiceAddress<'_>> {
     let mut addresses = Vec::new();
     if !object.is("", "Service") {
         return addresses;
@@ -44,17 +44,17 @@ pub fn of(object: &Object) -> Vec<Address<'_>> {
     addresses
 }
 
-fn cluster_ip(value: &Value) -> Option<Address<'_>> {
+fn cluster_ip(value: &Value) -> Option<ServiceAddress<'_>> {
     match text(value) {
         "" | "None" => None,
-        ip => Some(Address::Cluster(ip)),
+        ip => Some(ServiceAddress::Cluster(ip)),
     }
 }
 
-fn node_port(value: &Value) -> Option<Address<'_>> {
+fn node_port(value: &Value) -> Option<ServiceAddress<'_>> {
     match value.as_u64()? {
         0 => None,
-        port => Some(Address::NodePort(port)),
+        port => Some(ServiceAddress::NodePort(port)),
     }
 }
 
@@ -66,8 +66,8 @@ pub fn leave_out(service: &mut Object, holder: &Object) {
     let Some(Value::Object(spec)) = service.get_mut("spec") else { return };
     let held = of(holder);
     let is_held = |value: &Value| match value.as_u64() {
-        Some(port) => held.contains(&Address::NodePort(port)),
-        None => held.contains(&Address::Cluster(text(value))),
+        Some(port) => held.contains(&ServiceAddress::NodePort(port)),
+        None => held.contains(&ServiceAddress::Cluster(text(value))),
     };
     spec.retain(|name, value| match name.as_str() {
         "clusterIP" | "healthCheckNodePort" => !is_held(value),

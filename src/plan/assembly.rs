@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::update::Update;
 use super::{Change, Desired, ObjectErrors, Planner, Step, body, takeover};
 use crate::base::diagnostic::Result;
-use crate::object::{ApiError, ApiResource, ObjectRef, Stage, WebhookUnavailable};
+use crate::object::{ApiError, ApiResource, ObjectRef, WebhookUnavailable, WriteStage};
 use crate::schema::Crd;
 
 /// What came of reading and planning one object alone.
@@ -81,7 +81,7 @@ impl<'a> Assembly<'a> {
         if self.will_not_exist(desired, &observation) {
             let change = Change::Create(body::for_create(planner, desired));
             let change = planner.options.permit(desired, change)?;
-            return Ok(Step { desired: desired.clone(), change, is_provisional: desired.is_awaited });
+            return Ok(Step { desired: desired.clone(), change, is_provisional: desired.is_kind_pending });
         }
 
         let lacks_conversion = observation.lacks_conversion();
@@ -109,15 +109,15 @@ impl<'a> Assembly<'a> {
         let is_in_new_namespace =
             observation.was_read_forbidden() && self.new_namespaces.contains(&desired.object_ref.namespace);
         // Recreating a CRD deletes its custom resources.
-        desired.is_awaited || is_in_new_namespace || has_crd_among(desired, &self.recreated_crds)
+        desired.is_kind_pending || is_in_new_namespace || has_crd_among(desired, &self.recreated_crds)
     }
 
     /// Notes what `change` means for later steps, if it is the change of a Namespace or a CRD.
     fn note(&mut self, desired: &'a Desired, change: &Change) {
         let names = match (desired.stage, change) {
-            (Stage::Namespaces, Change::Create(_)) => &mut self.new_namespaces,
-            (Stage::Crds, Change::Recreate(_)) => &mut self.recreated_crds,
-            (Stage::Crds, Change::Update(update)) if changes_transition_rules(update) => {
+            (WriteStage::Namespaces, Change::Create(_)) => &mut self.new_namespaces,
+            (WriteStage::Crds, Change::Recreate(_)) => &mut self.recreated_crds,
+            (WriteStage::Crds, Change::Update(update)) if changes_transition_rules(update) => {
                 &mut self.crds_with_new_rules
             }
             _ => return,

@@ -7,7 +7,7 @@ use super::last_applied::{self, LastApplied};
 use super::merge_inputs::{self, MergeInputs};
 use super::ownership::Ownership;
 use super::update::Update;
-use super::{Change, Desired, Mode, Planner, body, replacement, takeover};
+use super::{Change, Desired, Mode, Planner, body, replace_body, takeover};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::format::json::entries;
 use crate::merge::{self, LastAppliedDetail, Merged, Sides};
@@ -103,7 +103,7 @@ fn merge_into_live(desired: &Desired, inputs: &MergeInputs, live: &Object) -> Me
         Mode::Patch => merge::merge(&desired.schema, inputs.options, sides),
         // This always counts as an edit, since only the server knows which of the live fields are its own defaults.
         Mode::Replace => {
-            let object = replacement::of(&desired.schema, sides.config, live);
+            let object = replace_body::of(&desired.schema, sides.config, live);
             Merged { object: Some(object), ..Merged::default() }
         }
     }
@@ -165,7 +165,8 @@ fn find_refusal(
     let is_takeover = desired.mode == Mode::Merge && !matches!(inputs.last_applied, LastApplied::Ours(_));
     if is_takeover {
         let sides = inputs.sides(desired, live);
-        if let Err(refusal) = takeover::check_leftovers(planner, desired, inputs.options, sides, planned) {
+        if let Err(refusal) = takeover::check_foreign_fields(planner, desired, inputs.options, sides, planned)
+        {
             return Some(refusal);
         }
     }

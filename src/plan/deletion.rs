@@ -7,7 +7,7 @@ use super::ownership::{Owner, Ownership, label_of};
 use super::{Action, Desired, Planner, last_applied};
 use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
-use crate::object::{self, Object, ObjectRef, Stage, origin};
+use crate::object::{self, Object, ObjectRef, WriteStage, origin};
 
 /// One live object that a plan deletes.
 pub struct Deletion {
@@ -15,7 +15,7 @@ pub struct Deletion {
     /// The object as it was read. It has its type and its metadata at least.
     pub live: Object,
     /// The wave and the stage in which the object would be written. Deleting goes the other way.
-    pub rank: (i64, Stage),
+    pub rank: (i64, WriteStage),
     /// If the object is garbage, the rules of garbage collection, which must still hold when it is deleted.
     pub(super) filter: Option<Arc<Filter>>,
     /// The Service that needs an address of this one. This one is then deleted just before that is written.
@@ -39,7 +39,7 @@ impl Deletion {
 
     /// Plans the deletion of an object that running hooks has left behind, such as an unused hook state.
     pub fn of_leftover(object_ref: ObjectRef, live: Object) -> Self {
-        let stage = Stage::of(&live, object_ref.resource.namespaced);
+        let stage = WriteStage::of(&live, object_ref.resource.namespaced);
         Self { object_ref, live, rank: (0, stage), filter: None, successor: None }
     }
 
@@ -56,12 +56,12 @@ impl Deletion {
         // The stage may depend on the spec, which `live` lacks if only its metadata was listed.
         let annotation = live.annotation(last_applied::ANNOTATION);
         let last_applied = annotation.and_then(|text| last_applied::decode(text).ok());
-        let stage = Stage::of(last_applied.as_ref().unwrap_or(&live), object_ref.resource.namespaced);
+        let stage = WriteStage::of(last_applied.as_ref().unwrap_or(&live), object_ref.resource.namespaced);
         Some(Self { object_ref, live, rank: (0, stage), filter: Some(filter.clone()), successor: None })
     }
 
     /// The stage in which the object would be written.
-    pub(super) fn stage(&self) -> Stage {
+    pub(super) fn stage(&self) -> WriteStage {
         self.rank.1
     }
 
@@ -81,18 +81,18 @@ impl Deletion {
 
     /// Whether the object is a workload of a built-in kind, and so may be the operator of a custom resource.
     pub fn may_be_an_operator(&self) -> bool {
-        self.stage() == Stage::Workloads && !self.may_need_an_operator()
+        self.stage() == WriteStage::Workloads && !self.may_need_an_operator()
     }
 
     /// The deletion with the highest key goes first: by wave and stage, but with custom resources before the workloads.
     pub fn sort_key(&self) -> impl Ord + use<> {
         let (wave, stage) = self.rank;
-        (wave, stage > Stage::Workloads, self.may_need_an_operator(), stage)
+        (wave, stage > WriteStage::Workloads, self.may_need_an_operator(), stage)
     }
 
     /// Whether the object is the configuration of the admission webhook `name`.
     pub fn has_webhook(&self, name: &str) -> bool {
-        self.stage() == Stage::Webhooks && self.live.has_webhook(name)
+        self.stage() == WriteStage::Webhooks && self.live.has_webhook(name)
     }
 
     pub fn action(&self) -> Action {

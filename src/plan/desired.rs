@@ -6,7 +6,7 @@ use super::{annotations, gc, last_applied, metadata, rejection};
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::format::field_path::FieldPath;
 use crate::merge::{self, IgnoredFields};
-use crate::object::{ApiError, ApiResource, Object, ObjectRef, Rendered, Stage};
+use crate::object::{ApiError, ApiResource, Object, ObjectRef, Rendered, WriteStage};
 use crate::readiness::Criterion;
 use crate::schema::Schema;
 
@@ -17,7 +17,7 @@ pub struct ResolvedKind {
     pub schema: Arc<Schema>,
     /// Whether the server lacks the kind until an earlier wave's controller defines it. Its resource and its schema
     /// are then guesses.
-    pub is_awaited: bool,
+    pub is_kind_pending: bool,
 }
 
 /// How a config is applied to a live object.
@@ -44,8 +44,8 @@ pub struct Desired {
     pub object_ref: ObjectRef,
     pub schema: Arc<Schema>,
     /// Whether the server lacks the object's kind until an earlier wave's controller defines it.
-    pub is_awaited: bool,
-    pub stage: Stage,
+    pub is_kind_pending: bool,
+    pub stage: WriteStage,
     pub wave: i64,
     pub mode: Mode,
     pub ignored_fields: IgnoredFields,
@@ -65,12 +65,12 @@ impl Desired {
         Self {
             object_ref: ObjectRef::new(&kind.resource, &config.object),
             schema: kind.schema.clone(),
-            is_awaited: kind.is_awaited,
+            is_kind_pending: kind.is_kind_pending,
             wave: 0,
             mode,
             ignored_fields: IgnoredFields::of(&config).unwrap_or_default(),
             ready_when: Criterion::of(&config).unwrap_or_default(),
-            stage: Stage::of(&config.object, kind.resource.namespaced),
+            stage: WriteStage::of(&config.object, kind.resource.namespaced),
             config,
         }
     }
@@ -89,7 +89,7 @@ impl Desired {
         ResolvedKind {
             resource: self.object_ref.resource.clone(),
             schema: self.schema.clone(),
-            is_awaited: self.is_awaited,
+            is_kind_pending: self.is_kind_pending,
         }
     }
 

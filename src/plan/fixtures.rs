@@ -68,7 +68,7 @@ pub fn desired(object: Object) -> Arc<Desired> {
         namespaced: !object.namespace().is_empty(),
         scalable: object.group() == "apps",
     };
-    let kind = ResolvedKind { resource: resource.into(), schema: schema(&object), is_awaited: false };
+    let kind = ResolvedKind { resource: resource.into(), schema: schema(&object), is_kind_pending: false };
     Desired::new(Rendered { object, source_ref: Default::default() }, &kind, Mode::Merge, None).into()
 }
 

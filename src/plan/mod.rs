@@ -21,7 +21,6 @@ mod file;
 mod fixtures;
 pub mod gc;
 pub mod generated;
-mod guard;
 pub mod hooks;
 mod immutability;
 pub mod last_applied;
@@ -36,7 +35,8 @@ pub mod preflight;
 mod quota;
 mod recreation;
 mod rejection;
-mod replacement;
+mod replace_body;
+mod replan_limits;
 mod resolved;
 mod review;
 pub mod revision;
@@ -61,14 +61,14 @@ pub use deletion::Deletion;
 pub use desired::{Desired, Mode, ResolvedKind};
 pub use destination::{Destination, Peers};
 pub use file::{PlanFile, SavedEnvironment};
-pub use guard::{Guard, RunDeletions};
 use hooks::Schedule;
 pub use immutability::ImmutableChange;
 pub use object_errors::ObjectErrors;
 pub use options::{GcOptions, PlanOptions, Purpose};
 pub use origins::Origins;
-pub use planner::{Detail, Next, Planner};
+pub use planner::{DecisionOrRequest, Detail, Planner};
 pub use recreation::Recreation;
+pub use replan_limits::{ReplanLimits, RunDeletions};
 pub use resolved::Resolved;
 use review::Review;
 pub use saved::{SavedOptions, SavedPlan};
@@ -196,7 +196,7 @@ impl Plan {
     }
 
     /// Lists the objects that count towards `--max-deletions`.
-    pub fn limited_deletions(&self) -> Vec<ObjectRef> {
+    pub fn deletions_toward_limit(&self) -> Vec<ObjectRef> {
         let mut deleted = Vec::new();
         for change in self.changes() {
             if change.hook_event.is_none() && matches!(change.action, Action::Collect | Action::Recreate) {

@@ -46,7 +46,7 @@ pub struct Planner {
 }
 
 /// The planner's answer for one object: its change, or the request that the caller must make first.
-pub enum Next {
+pub enum DecisionOrRequest {
     Decided(Change),
     /// The caller lists the namespace's HorizontalPodAutoscalers for [`autoscaling::note_live`], and starts again
     /// with this live object.
@@ -105,17 +105,17 @@ impl Planner {
     }
 
     /// Begins to plan one object, whose state is `live`. `origins` must know the config's origin and that of `live`.
-    pub fn start(&self, desired: &Desired, live: Option<Object>) -> Result<Next> {
+    pub fn start_object(&self, desired: &Desired, live: Option<Object>) -> Result<DecisionOrRequest> {
         desired.check_paths(live.as_ref())?;
         let live = match live {
             Some(live) if autoscaling::needs_live(self, desired, &live) => {
-                return Ok(Next::ListAutoscalers(live));
+                return Ok(DecisionOrRequest::ListAutoscalers(live));
             }
             live => live,
         };
         match decision::decide(self, desired, live)? {
             Change::Update(update) if self.needs_server_dry_run(desired, &update) => {
-                Ok(Next::DryRunUpdate(update))
+                Ok(DecisionOrRequest::DryRunUpdate(update))
             }
             change => Ok(self.decided(change)),
         }
@@ -149,7 +149,7 @@ impl Planner {
         desired: &Desired,
         update: Box<Update>,
         answer: Result<Object, ApiError>,
-    ) -> Result<Next> {
+    ) -> Result<DecisionOrRequest> {
         match answer {
             Ok(_) if update.is_ignored_by_server() => self.recreate_if_allowed(desired, update),
             Ok(stored) => Ok(self.decided(update.with_dry_run_result(desired, stored))),
@@ -162,7 +162,7 @@ impl Planner {
         desired: &Desired,
         mut update: Box<Update>,
         error: ApiError,
-    ) -> Result<Next> {
+    ) -> Result<DecisionOrRequest> {
         if error.is_cluster_wide_error() {
             return Err(error.into());
         }
@@ -174,22 +174,22 @@ impl Planner {
         self.notices.explain(format!("{}: a dry run was refused: {error}", desired.object_ref));
         if error.is_unauthorised() && self.is_previewing() {
             let change = self.without_dry_run(desired, update)?;
-            return Ok(Next::Decided(change));
+            return Ok(DecisionOrRequest::Decided(change));
         }
         if update.is_ignored_by_server() {
             return Err(desired.rejection(error));
         }
-        Ok(Next::Decided(Change::Update(update)))
+        Ok(DecisionOrRequest::Decided(Change::Update(update)))
     }
 
     /// Turns an update that changes an immutable field into a recreation. Where that is not allowed, the update stays
     /// in the plan, which then fails its checks.
-    fn recreate_if_allowed(&self, desired: &Desired, update: Box<Update>) -> Result<Next> {
+    fn recreate_if_allowed(&self, desired: &Desired, update: Box<Update>) -> Result<DecisionOrRequest> {
         if !self.options.may_recreate(desired) {
-            return Ok(Next::Decided(Change::Update(update)));
+            return Ok(DecisionOrRequest::Decided(Change::Update(update)));
         }
         let recreation = Recreation::new(self, desired, *update)?;
-        Ok(Next::DryRunReplacement(recreation))
+        Ok(DecisionOrRequest::DryRunReplacement(recreation))
     }
 
     /// Chooses between an update and a recreation by our tables of immutable fields alone.
@@ -205,11 +205,11 @@ impl Planner {
 
     /// Gives `change` as the final answer. An unchanged live object is dropped unless a report needs it, since such
     /// objects would be most of a run's memory.
-    fn decided(&self, change: Change) -> Next {
+    fn decided(&self, change: Change) -> DecisionOrRequest {
         if matches!(change, Change::Unchanged(_)) && self.options.detail < Detail::WithUnchanged {
-            return Next::Decided(Change::Unchanged(None));
+            return DecisionOrRequest::Decided(Change::Unchanged(None));
         }
-        Next::Decided(change)
+        DecisionOrRequest::Decided(change)
     }
 
     fn is_previewing(&self) -> bool {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::hooks::SUFFIX_PLACEHOLDER;
 use super::{Change, Deletion, Peers, Plan, Step, addresses};
 use crate::base::diagnostic::Errors;
-use crate::object::{ApiError, Body, Stage};
+use crate::object::{ApiError, Body, WriteStage};
 use crate::schema::Crd;
 
 /// The writes of a plan, sorted by what a server dry run can tell of them.
@@ -33,7 +33,7 @@ impl<'a> Preflight<'a> {
             let name = step.desired.object_ref.name.as_str();
             if matches!(step.change, Change::Create(_)) {
                 new_names.insert(name);
-                if step.desired.stage == Stage::Namespaces {
+                if step.desired.stage == WriteStage::Namespaces {
                     new_namespaces.insert(name);
                 }
             }
@@ -43,7 +43,7 @@ impl<'a> Preflight<'a> {
             let object_ref = &step.desired.object_ref;
             new_namespaces.contains(object_ref.namespace.as_str())
                 || peers.changed_crds.contains(&object_ref.resource.crd_name())
-                || step.desired.is_awaited
+                || step.desired.is_kind_pending
                 || matches!(step.change, Change::Unread)
                 || changed_crds.iter().any(|crd| object_ref.resource.is(crd.group(), crd.kind()))
         };

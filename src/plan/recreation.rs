@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::addresses::{self, Address};
+use super::addresses::{self, ServiceAddress};
 use super::last_applied::without_bookkeeping;
 use super::update::Update;
 use super::{Desired, Mode, Planner, body, gc, quota};
@@ -21,7 +21,7 @@ pub struct Recreation {
     /// The body that creates the replacement.
     pub body: Body,
     /// The replacement with the server's defaults, as far as the old object shows them.
-    pub outcome: Object,
+    pub planned_object: Object,
 }
 
 impl Recreation {
@@ -50,10 +50,10 @@ impl Recreation {
             without_bookkeeping(&update.body.object())
         };
         let managed_fields = &live["metadata"]["managedFields"];
-        let outcome = merge::survivors(&desired.schema, &replacement, &merged, managed_fields);
+        let planned_object = merge::survivors(&desired.schema, &replacement, &merged, managed_fields);
         let body = body::with_annotations(planner, desired, replacement, config_to_store);
 
-        let recreation = Self { rejected_update: update, body, outcome };
+        let recreation = Self { rejected_update: update, body, planned_object };
         if recreation.orphans_pods() && recreation.changes_pod_identity() {
             planner.notices.warn(format!(
                 "{}: its pods are kept, but cannot take on another service name or other claims; delete them one by one afterwards",
@@ -66,7 +66,7 @@ impl Recreation {
     /// Lists what other writers have added to the live object, and the replacement lacks.
     pub fn losses(&self, desired: &Desired) -> Vec<Edit> {
         let merged = self.rejected_update.body.object();
-        let mut edits = self.rejected_update.edits_between(desired, &merged, &self.outcome);
+        let mut edits = self.rejected_update.edits_between(desired, &merged, &self.planned_object);
         edits.retain(|edit| edit.drift.as_ref().is_some_and(|managers| !managers.is_empty()));
         edits
     }
@@ -74,13 +74,13 @@ impl Recreation {
     /// Whether the pods of a StatefulSet are left running, for the replacement to adopt.
     pub fn orphans_pods(&self) -> bool {
         let live = &self.rejected_update.live;
-        live.is("apps", "StatefulSet") && live["spec"]["selector"] == self.outcome["spec"]["selector"]
+        live.is("apps", "StatefulSet") && live["spec"]["selector"] == self.planned_object["spec"]["selector"]
     }
 
     /// Whether a StatefulSet gets another service name or other claims, which a running pod cannot take on.
     fn changes_pod_identity(&self) -> bool {
         let old = &self.rejected_update.live["spec"];
-        let new = &self.outcome["spec"];
+        let new = &self.planned_object["spec"];
         text(&old["serviceName"]) != text(&new["serviceName"]) || claim_names(old) != claim_names(new)
     }
 
@@ -107,7 +107,7 @@ impl Recreation {
         }
         let live = &self.rejected_update.live;
         if error.is_over_quota()
-            && quota::has_same_scopes(live, &self.outcome)
+            && quota::has_same_scopes(live, &self.planned_object)
             && quota::fits_without(live, &error.message)
         {
             return Ok(());
@@ -121,7 +121,7 @@ impl Recreation {
     pub fn pins_new_cluster_ip(&self, desired: &Desired) -> bool {
         let held = addresses::of(&self.rejected_update.live);
         let wanted = addresses::of(desired.object());
-        wanted.iter().any(|address| matches!(address, Address::Cluster(_)) && !held.contains(address))
+        wanted.iter().any(|address| matches!(address, ServiceAddress::Cluster(_)) && !held.contains(address))
     }
 
     /// Fails if `service` is another Service, and holds an address that the replacement of `desired` needs.

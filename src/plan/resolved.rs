@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Desired;
 use super::hooks::Hooks;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::object::{ObjectKey, Selection, Stage};
+use crate::object::{ObjectKey, Selection, WriteStage};
 
 /// The objects of one config: those to plan, its hooks, and the keys of those that the run skips.
 #[derive(Default)]
@@ -73,7 +73,8 @@ impl Resolved {
     pub fn require_an_object_in(&self, namespace: &str) -> Result<()> {
         let Some(first) = self.desired.first() else { return Ok(()) };
         for desired in &self.desired {
-            let is_the_namespace = desired.stage == Stage::Namespaces && desired.object_ref.name == namespace;
+            let is_the_namespace =
+                desired.stage == WriteStage::Namespaces && desired.object_ref.name == namespace;
             if is_the_namespace || desired.object_ref.namespace == namespace {
                 return Ok(());
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::immutability::ImmutableChange;
 use super::{Change, Desired, last_applied};
 use crate::merge::Edit;
-use crate::object::{ApiResource, Object, Stage};
+use crate::object::{ApiResource, Object, WriteStage};
 
 /// One configured object, with the change that it needs.
 pub struct Step {
@@ -25,7 +25,7 @@ impl Step {
     /// Lists the fields that an update changes.
     pub fn edits(&self) -> Vec<Edit> {
         match self.change.update() {
-            Some(update) => update.edits(&self.desired, &update.outcome()),
+            Some(update) => update.edits(&self.desired, &update.planned_object()),
             None => Vec::new(),
         }
     }
@@ -64,14 +64,14 @@ impl Step {
 
     /// Whether the step restarts the pods of a workload. `edits` are those of [`Self::edits`].
     pub fn restarts_pods(&self, edits: &[Edit]) -> bool {
-        if self.desired.stage != Stage::Workloads {
+        if self.desired.stage != WriteStage::Workloads {
             return false;
         }
         let resource = &self.desired.object_ref.resource;
         match &self.change {
             Change::Recreate(recreation) if recreation.orphans_pods() => {
-                let all_edits = recreation.rejected_update.edits(&self.desired, &recreation.outcome);
-                replaces_pods(resource, &recreation.outcome, &all_edits)
+                let all_edits = recreation.rejected_update.edits(&self.desired, &recreation.planned_object);
+                replaces_pods(resource, &recreation.planned_object, &all_edits)
             }
             Change::Recreate(_) => true,
             Change::Update(update) if update.immutable_change.is_none() => {

@@ -63,7 +63,7 @@ pub(super) fn warn_of_absent_managers(planner: &Planner) {
 ///
 /// It refuses to leave another tool's container running beside the config's, and warns of whatever else `--adopt`
 /// would remove.
-pub(super) fn check_leftovers(
+pub(super) fn check_foreign_fields(
     planner: &Planner,
     desired: &Desired,
     merge_options: merge::Options,

@@ -2,7 +2,7 @@
 
 use super::hooks::{HookEvent, Phase, is_hook};
 use super::{Action, Change, Deletion, Plan, Purpose, Step};
-use crate::object::{ObjectRef, Stage};
+use crate::object::{ObjectRef, WriteStage};
 
 /// One piece of a plan's work. Its numbers are positions in the plan's steps, deletions or hook runs.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,7 +34,7 @@ pub enum Task {
     /// With `--wait`, waits until the objects that a previous run has deleted are gone.
     AwaitTerminating,
     /// From here on, a failure is not rolled back.
-    Commit,
+    EndRollbackScope,
 }
 
 /// The condition under which a task waits.
@@ -116,7 +116,7 @@ pub(super) fn in_order(plan: &Plan) -> Vec<Task> {
         list.tasks.push(Task::AwaitTerminating);
     }
     list.run_hooks(Phase::Post);
-    list.tasks.push(Task::Commit);
+    list.tasks.push(Task::EndRollbackScope);
     if plan.schedule.hook_state.is_some() {
         list.tasks.push(Task::ClearPendingHooks);
     }
@@ -128,7 +128,7 @@ pub(super) fn in_order(plan: &Plan) -> Vec<Task> {
 fn precedes_hooks(plan: &Plan, step: &Step) -> bool {
     plan.schedule.has(Phase::Pre)
         && matches!(step.change, Change::Create(_))
-        && step.desired.stage <= Stage::Namespaces
+        && step.desired.stage <= WriteStage::Namespaces
         && plan.steps.first().is_some_and(|first| first.desired.wave == step.desired.wave)
 }
 
@@ -137,7 +137,7 @@ fn follows_hooks(plan: &Plan, deletion: &Deletion) -> bool {
     if plan.options.purpose != Purpose::Delete {
         return true;
     }
-    let may_be_needed = deletion.stage() <= Stage::Namespaces || is_hook(&deletion.live);
+    let may_be_needed = deletion.stage() <= WriteStage::Namespaces || is_hook(&deletion.live);
     plan.schedule.has(Phase::Post) && may_be_needed
 }
 
@@ -159,7 +159,7 @@ impl TaskList<'_> {
         }
         let namespace = &state.object_ref.namespace;
         let is_the_namespace = |step: &Step| {
-            step.desired.stage == Stage::Namespaces && step.desired.object_ref.name == *namespace
+            step.desired.stage == WriteStage::Namespaces && step.desired.object_ref.name == *namespace
         };
         // Without the namespace a post hook would fail after the change, and nothing could note that it is pending.
         let needs_namespace = phase == Phase::Post
@@ -180,7 +180,7 @@ impl TaskList<'_> {
     fn write_wave(&mut self, wave: &[usize]) {
         let steps = &self.plan.steps;
         let mut awaited = wave.to_vec();
-        awaited.retain(|position| steps[*position].desired.is_awaited);
+        awaited.retain(|position| steps[*position].desired.is_kind_pending);
         if !awaited.is_empty() {
             self.tasks.push(Task::AwaitKinds(awaited));
         }
@@ -191,7 +191,7 @@ impl TaskList<'_> {
 
         // APIServices, admission policies and webhooks could block the rest of their wave, so they follow its wait.
         let first_blocker =
-            wave.partition_point(|position| steps[*position].desired.stage < Stage::Extensions);
+            wave.partition_point(|position| steps[*position].desired.stage < WriteStage::Extensions);
         let (ordinary, blockers) = wave.split_at(first_blocker);
         self.write_and_await(ordinary, waiting);
         self.write_and_await(blockers, waiting);
@@ -206,7 +206,7 @@ impl TaskList<'_> {
         let mut unwritten = positions.to_vec();
         unwritten.retain(|position| !precedes_hooks(self.plan, &steps[*position]));
         let first_other =
-            unwritten.partition_point(|position| steps[*position].desired.stage <= Stage::Namespaces);
+            unwritten.partition_point(|position| steps[*position].desired.stage <= WriteStage::Namespaces);
         let (crds_and_namespaces, others) = unwritten.split_at(first_other);
 
         self.write(crds_and_namespaces);
@@ -340,32 +340,32 @@ mod tests {
     #[case::stages(
         "Deployment Service ConfigMap Namespace",
         "",
-        "write Namespace, write ConfigMap+Service, write Deployment, retry, ready?, Commit"
+        "write Namespace, write ConfigMap+Service, write Deployment, retry, ready?, EndRollbackScope"
     )]
     #[case::a_webhook_follows_the_wait(
         "ValidatingWebhookConfiguration Deployment",
         "",
-        "write Deployment, retry, ready?, write ValidatingWebhookConfiguration, retry, ready?, Commit"
+        "write Deployment, retry, ready?, write ValidatingWebhookConfiguration, retry, ready?, EndRollbackScope"
     )]
     #[case::waves(
         "ConfigMap@1 Deployment",
         "",
-        "write Deployment, retry, ready, write ConfigMap, retry, ready?, Commit"
+        "write Deployment, retry, ready, write ConfigMap, retry, ready?, EndRollbackScope"
     )]
     #[case::a_pre_hook_follows_its_namespace(
         "Job#pre-upgrade Namespace ConfigMap",
         "",
-        "save Pre, write Namespace, save Pre, run Job, clear, write ConfigMap, retry, ready?, Commit, clear"
+        "save Pre, write Namespace, save Pre, run Job, clear, write ConfigMap, retry, ready?, EndRollbackScope, clear"
     )]
     #[case::garbage_follows_a_post_hook(
         "Job#post-upgrade ConfigMap",
         "Secret",
-        "save Post, write ConfigMap, retry, ready?, run Job, Commit, clear, delete Secret"
+        "save Post, write ConfigMap, retry, ready?, run Job, EndRollbackScope, clear, delete Secret"
     )]
     #[case::an_operator_outlives_its_resources(
         "",
         "ConfigMap Deployment Widget",
-        "Commit, delete Widget, AwaitCustomResourcesGone, delete Deployment, delete ConfigMap"
+        "EndRollbackScope, delete Widget, AwaitCustomResourcesGone, delete Deployment, delete ConfigMap"
     )]
     fn tasks_come_in_order(#[case] config: &str, #[case] gone: &str, #[case] expected: &str) {
         let plan = plan(config, gone);

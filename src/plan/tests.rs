@@ -33,13 +33,15 @@ fn immutable() -> ApiError {
 }
 
 /// Describes the planner's answer in a few words.
-fn name(next: Result<Next>) -> String {
+fn name(next: Result<DecisionOrRequest>) -> String {
     match next {
-        Ok(Next::Decided(Change::Update(update))) if update.immutable_change.is_some() => "refused".into(),
-        Ok(Next::Decided(change)) => change.action().map_or("unchanged", Action::name).into(),
-        Ok(Next::DryRunUpdate(_)) => "try the update".into(),
-        Ok(Next::DryRunReplacement(_)) => "try the replacement".into(),
-        Ok(Next::ListAutoscalers(_)) => "list the autoscalers".into(),
+        Ok(DecisionOrRequest::Decided(Change::Update(update))) if update.immutable_change.is_some() => {
+            "refused".into()
+        }
+        Ok(DecisionOrRequest::Decided(change)) => change.action().map_or("unchanged", Action::name).into(),
+        Ok(DecisionOrRequest::DryRunUpdate(_)) => "try the update".into(),
+        Ok(DecisionOrRequest::DryRunReplacement(_)) => "try the replacement".into(),
+        Ok(DecisionOrRequest::ListAutoscalers(_)) => "list the autoscalers".into(),
         Err(_) => "error".into(),
     }
 }
@@ -50,10 +52,10 @@ fn after_dry_run(
     config: Object,
     live: Object,
     answer: Result<Object, ApiError>,
-) -> Result<Next> {
+) -> Result<DecisionOrRequest> {
     let desired = desired(config);
     autoscaling::note_live(planner, live.namespace(), Some(Vec::new()));
-    let Ok(Next::DryRunUpdate(update)) = planner.start(&desired, Some(live)) else {
+    let Ok(DecisionOrRequest::DryRunUpdate(update)) = planner.start_object(&desired, Some(live)) else {
         panic!("no dry run was asked for")
     };
     planner.after_dry_run(&desired, update, answer)
@@ -61,7 +63,7 @@ fn after_dry_run(
 
 fn recreation(config: Object, live: Object) -> Box<Recreation> {
     match after_dry_run(&planner(forcing()), config, live, Err(immutable())) {
-        Ok(Next::DryRunReplacement(recreation)) => recreation,
+        Ok(DecisionOrRequest::DryRunReplacement(recreation)) => recreation,
         other => panic!("{}", name(other)),
     }
 }
@@ -91,7 +93,7 @@ fn the_live_object_decides_what_comes_first(
     #[case] live: Option<Object>,
     #[case] next: &str,
 ) {
-    assert_eq!(name(planner(PlanOptions::default()).start(&desired(config), live)), next);
+    assert_eq!(name(planner(PlanOptions::default()).start_object(&desired(config), live)), next);
 }
 
 #[rstest]
@@ -188,11 +190,11 @@ fn a_replacement_may_collide_only_with_its_old_self(
 #[case(PlanOptions { max_deletions: Some(0), ..PlanOptions::default() }, true)]
 fn a_creation_after_a_conflict_obeys_the_options(#[case] options: PlanOptions, #[case] is_admitted: bool) {
     let Step { desired, change, .. } = step(web("a"), None);
-    let guard = Guard::of(
+    let limits = ReplanLimits::of(
         &Plan::new(options.into(), Vec::new(), Vec::new(), Default::default()),
         RunDeletions::default(),
     );
-    assert_eq!(guard.admit(&desired, change).is_ok(), is_admitted);
+    assert_eq!(limits.admit(&desired, change).is_ok(), is_admitted);
 }
 
 #[rstest]
@@ -200,16 +202,17 @@ fn a_recreation_counts_as_a_deletion_whenever_it_is_planned(#[values(0, 1)] limi
     let options = Arc::new(PlanOptions { max_deletions: Some(limit), ..forcing() });
     let change = || Change::Recreate(recreation(web("b"), stored(&web("a"), "")));
     let step = Step { desired: desired(web("b")), change: change(), is_provisional: false };
-    let guard = Guard::of(
+    let limits = ReplanLimits::of(
         &Plan::new(options.clone(), Vec::new(), Vec::new(), Default::default()),
         RunDeletions::default(),
     );
     let is_allowed = limit == 1;
     // An object that is planned again twice counts once.
     for _ in 0..2 {
-        assert_eq!(guard.admit(&step.desired, change()).is_ok(), is_allowed);
+        assert_eq!(limits.admit(&step.desired, change()).is_ok(), is_allowed);
     }
-    let deleted = Plan::new(options.clone(), vec![step], Vec::new(), Default::default()).limited_deletions();
+    let deleted =
+        Plan::new(options.clone(), vec![step], Vec::new(), Default::default()).deletions_toward_limit();
     assert_eq!(options.limit_deletions(&deleted).is_ok(), is_allowed);
 }
 
@@ -220,7 +223,7 @@ fn recreations_after_conflicts_count_towards_the_limit_of_the_whole_run() {
     let run_deletions = RunDeletions::of(&plans);
     let admitted = plans.map(|plan| {
         let change = Change::Recreate(recreation(web("b"), stored(&web("a"), "")));
-        Guard::of(&plan, run_deletions.clone()).admit(&desired(web("b")), change).is_ok()
+        ReplanLimits::of(&plan, run_deletions.clone()).admit(&desired(web("b")), change).is_ok()
     });
     assert_eq!(admitted, [true, false]);
 }
@@ -237,7 +240,7 @@ fn only_the_reviewed_change_is_admitted(#[case] now: Option<&str>, #[case] is_ad
     let mut plan = Plan::new(Default::default(), vec![reviewed], Vec::new(), Default::default());
     plan.hold_as_reviewed();
     let Step { desired, change, .. } = step(new, now.map(|fields| stored(&old, fields)));
-    assert_eq!(Guard::of(&plan, RunDeletions::default()).admit(&desired, change).is_ok(), is_admitted);
+    assert_eq!(ReplanLimits::of(&plan, RunDeletions::default()).admit(&desired, change).is_ok(), is_admitted);
 }
 
 #[rstest]

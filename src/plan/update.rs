@@ -7,7 +7,7 @@ use super::last_applied::{self, LastApplied, without_bookkeeping};
 use super::{Change, Desired};
 use crate::base::diagnostic::{Diagnostic, Errors};
 use crate::merge::{self, AdjustedSides, Edit, Versions};
-use crate::object::{ApiError, Body, Object, Stage};
+use crate::object::{ApiError, Body, Object, WriteStage};
 
 /// The PUT that updates a live object, with what it was decided from.
 pub struct Update {
@@ -33,7 +33,7 @@ pub struct Update {
 
 impl Update {
     /// Gives what the object is to become, as far as that is known.
-    pub fn outcome(&self) -> Object {
+    pub fn planned_object(&self) -> Object {
         match &self.expected {
             Some(expected) => expected.clone(),
             None => self.body.object(),
@@ -90,7 +90,7 @@ impl Update {
 
     /// Whether the update takes a value out of a pod template, which the server or a webhook may put back.
     pub(super) fn removes_from_pod_template(&self, desired: &Desired) -> bool {
-        if desired.stage != Stage::Workloads {
+        if desired.stage != WriteStage::Workloads {
             return false;
         }
         let edits = self.sent_edits(desired);

@@ -3,7 +3,7 @@
 use super::Desired;
 use crate::base::diagnostic::Result;
 use crate::format::field_path::FieldPath;
-use crate::object::{Rendered, Stage};
+use crate::object::{Rendered, WriteStage};
 
 pub(super) const ANNOTATION: &str = "kubemeld/wave";
 
@@ -37,8 +37,8 @@ pub fn sort(objects: &mut [Desired]) {
     let last_wave = waves.max().unwrap_or(0);
     for desired in objects.iter_mut() {
         let default_wave = match desired.stage {
-            Stage::Crds | Stage::Namespaces => first_wave,
-            Stage::Extensions | Stage::Webhooks => last_wave,
+            WriteStage::Crds | WriteStage::Namespaces => first_wave,
+            WriteStage::Extensions | WriteStage::Webhooks => last_wave,
             _ => 0,
         };
         desired.wave = named_wave(&desired.config).unwrap_or(default_wave);

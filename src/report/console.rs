@@ -55,7 +55,7 @@ impl Console {
             Notice::Decision(text) if self.verbosity >= 1 => self.line(&printable_message(&text)),
             Notice::Request(text) if self.verbosity >= 2 => self.line(&printable(&text)),
             Notice::Decision(_) | Notice::Request(_) => {}
-            Notice::Phase(name, total) => self.start_bar(name, total),
+            Notice::ProgressStarted(name, total) => self.start_bar(name, total),
             Notice::Advanced(count) => {
                 if let Some(bar) = &*self.bar() {
                     bar.inc(count as u64);

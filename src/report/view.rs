@@ -202,7 +202,7 @@ impl<'a> View<'a> {
         }
         let special_case = match step.change {
             Change::Unread => Some(SpecialCase::Unread),
-            _ if desired.is_awaited => Some(SpecialCase::AwaitedKind),
+            _ if desired.is_kind_pending => Some(SpecialCase::AwaitedKind),
             _ => None,
         };
         Some(Self {
@@ -261,7 +261,7 @@ impl Sides {
             Change::Recreate(recreation) => {
                 return Some(Self {
                     before: recreation.rejected_update.live.clone(),
-                    after: recreation.outcome.clone(),
+                    after: recreation.planned_object.clone(),
                 });
             }
             Change::Unchanged(Some(live)) if strategy == Strategy::All => {
@@ -269,7 +269,7 @@ impl Sides {
             }
             Change::Unchanged(_) => return None,
         };
-        let merged = || Self { before: update.live.clone(), after: update.outcome() };
+        let merged = || Self { before: update.live.clone(), after: update.planned_object() };
         let config = desired.object();
         match strategy {
             Strategy::Merge => Some(merged()),

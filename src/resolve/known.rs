@@ -211,7 +211,7 @@ impl Schemas {
                 (entry.resource.clone(), snapshot.schema_of(entry))
             }
         };
-        Some(ResolvedKind { resource: resource.into(), schema: schema.into(), is_awaited: false })
+        Some(ResolvedKind { resource: resource.into(), schema: schema.into(), is_kind_pending: false })
     }
 
     /// Gives every known kind in each of its API versions: first the snapshots' kinds that no CRD defines,

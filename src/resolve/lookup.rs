@@ -104,7 +104,7 @@ impl KindLookups {
         Cow::Owned(ResolvedKind {
             resource: resource.into(),
             schema: Schema::unknown().into(),
-            is_awaited: true,
+            is_kind_pending: true,
         })
     }
 }
@@ -140,7 +140,7 @@ impl FoundKind {
     /// Takes the kind from one of the run's CRDs. Gives `None` if the CRD does not serve `api_version`.
     fn from_crd(crd: Crd, api_version: &str) -> Option<Self> {
         let (resource, schema) = crd.describe(api_version)?;
-        let kind = ResolvedKind { resource: resource.into(), schema: schema.into(), is_awaited: false };
+        let kind = ResolvedKind { resource: resource.into(), schema: schema.into(), is_kind_pending: false };
         Some(Self { kind, may_have_fresher_schema: false })
     }
 

@@ -94,7 +94,7 @@ impl KindSource for ServerKinds {
             Some(published) => published,
             None => self.unpublished_schema(&served.resource).await.into(),
         };
-        Ok(Some(ResolvedKind { resource: served.resource.clone(), schema, is_awaited: false }))
+        Ok(Some(ResolvedKind { resource: served.resource.clone(), schema, is_kind_pending: false }))
     }
 
     /// Gives the schema in the kind's live CRD. The published schema lags behind that by up to a second.

@@ -28,7 +28,7 @@ impl KindSource for OnlyConfigMaps {
         Ok(Some(ResolvedKind {
             resource: resource.into(),
             schema: Arc::new(Schema::unknown()),
-            is_awaited: false,
+            is_kind_pending: false,
         }))
     }
 

@@ -108,7 +108,7 @@ pub async fn violations_of(
 ) -> Result<Vec<Vec<Diagnostic>>> {
     let mut with_schemas = Vec::with_capacity(desired.len());
     for desired in desired {
-        let schema = if desired.is_awaited { None } else { Some(&*desired.schema) };
+        let schema = if desired.is_kind_pending { None } else { Some(&*desired.schema) };
         with_schemas.push((desired.object(), schema));
     }
     let by_object = violations(&with_schemas, source).await?;
@@ -134,7 +134,8 @@ fn kind_and_schema_errors(
     notices: &Notices,
 ) -> Vec<Diagnostic> {
     let config = &desired.config;
-    let absence = if desired.is_awaited { source.absence(&gvk_of(desired.object()), false) } else { None };
+    let absence =
+        if desired.is_kind_pending { source.absence(&gvk_of(desired.object()), false) } else { None };
     match absence {
         Some(Absence::NoSchema) => {
             notices.explain(format!("{}: its kind has no schema here", desired.object_ref));

@@ -38,7 +38,7 @@ pub trait Reporter {
 
 /// What has become of one environment.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Outcome {
+enum EnvironmentOutcome {
     Applied,
     Unchanged,
     Failed,
@@ -66,7 +66,7 @@ pub async fn apply(
     let Run { items, mut errors, .. } = run;
     let (environments, plans): (Vec<_>, Vec<_>) = items.into_iter().unzip();
     let mut unstarted = Vec::from_iter(plans.into_iter().map(Some));
-    let mut outcomes = vec![Outcome::NotStarted; environments.len()];
+    let mut outcomes = vec![EnvironmentOutcome::NotStarted; environments.len()];
     let shared = apply::Shared {
         options: options.apply,
         interrupt: context.interrupt.clone(),
@@ -77,28 +77,28 @@ pub async fn apply(
         if !errors.is_empty() {
             break;
         }
-        let names = batch.iter().filter_map(|position| environments[*position].id.as_ref());
+        let names = batch.iter().filter_map(|index| environments[*index].id.as_ref());
         context.notices.send(Notice::Awaiting(names.map(ToString::to_string).collect()));
         let mut started = Vec::new();
-        for position in batch {
-            if let Some(planned) = unstarted[position].take() {
-                started.push((position, planned));
+        for index in batch {
+            if let Some(planned) = unstarted[index].take() {
+                started.push((index, planned));
             }
         }
-        let results = join_all(started.into_iter().map(async |(position, planned)| {
-            let environment = &environments[position];
+        let results = join_all(started.into_iter().map(async |(index, planned)| {
+            let environment = &environments[index];
             let result = apply_one(environment, planned, &shared, options.dry_run, reporter).await;
             if let Some(id) = &environment.id {
                 context.notices.send(Notice::Ready(id.to_string()));
             }
-            (position, result)
+            (index, result)
         }));
-        for (position, result) in results.await {
+        for (index, result) in results.await {
             match result {
-                Ok(outcome) => outcomes[position] = outcome,
+                Ok(outcome) => outcomes[index] = outcome,
                 Err(apply_errors) => {
-                    errors.add(&environments[position], apply_errors);
-                    outcomes[position] = Outcome::Failed;
+                    errors.add(&environments[index], apply_errors);
+                    outcomes[index] = EnvironmentOutcome::Failed;
                 }
             }
         }
@@ -142,9 +142,10 @@ async fn apply_one(
     shared: &apply::Shared,
     is_dry_run: bool,
     reporter: &impl Reporter,
-) -> Result<Outcome> {
+) -> Result<EnvironmentOutcome> {
     let Planned { plan, observer } = planned;
-    let outcome = if plan.has_changes() { Outcome::Applied } else { Outcome::Unchanged };
+    let outcome =
+        if plan.has_changes() { EnvironmentOutcome::Applied } else { EnvironmentOutcome::Unchanged };
     if is_dry_run {
         for change in plan.changes() {
             reporter.would_change(environment, &change);
@@ -152,7 +153,7 @@ async fn apply_one(
         return Ok(outcome);
     }
     apply::apply(plan, observer.for_writing(), shared, &|event| reporter.event(environment, event)).await?;
-    if outcome == Outcome::Applied {
+    if outcome == EnvironmentOutcome::Applied {
         reporter.applied(environment);
     }
     Ok(outcome)
@@ -161,11 +162,13 @@ async fn apply_one(
 /// The last error of a failed run, which says what has become of each environment.
 fn outcome_summary(
     environments: &[Environment],
-    outcomes: &[Outcome],
+    outcomes: &[EnvironmentOutcome],
     errors: &EnvironmentErrors,
 ) -> Diagnostic {
     let mut names = BTreeMap::<_, Vec<String>>::new();
-    for always_listed in [Outcome::Applied, Outcome::Failed, Outcome::NotStarted] {
+    for always_listed in
+        [EnvironmentOutcome::Applied, EnvironmentOutcome::Failed, EnvironmentOutcome::NotStarted]
+    {
         names.insert(always_listed, Vec::new());
     }
     let mut add = |outcome, name: String| {
@@ -182,15 +185,15 @@ fn outcome_summary(
         }
     }
     for id in &errors.failed {
-        add(Outcome::Failed, id.to_string());
+        add(EnvironmentOutcome::Failed, id.to_string());
     }
     let mut error = Diagnostic::new("the run did not finish in every environment");
     for (outcome, names) in names {
         let word = match outcome {
-            Outcome::Applied => "applied",
-            Outcome::Unchanged => "unchanged",
-            Outcome::Failed => "failed",
-            Outcome::NotStarted => "not started",
+            EnvironmentOutcome::Applied => "applied",
+            EnvironmentOutcome::Unchanged => "unchanged",
+            EnvironmentOutcome::Failed => "failed",
+            EnvironmentOutcome::NotStarted => "not started",
         };
         let names = if names.is_empty() { "none".into() } else { names.join(", ") };
         error = error.detail(format!("{word}: {names}"));

@@ -35,7 +35,7 @@ pub struct Owned {
 
 /// Two environments that have the same things, by their positions.
 #[derive(Debug, PartialEq)]
-pub struct Conflict {
+pub struct OwnershipConflict {
     pub environment: usize,
     /// The first environment of the run that has those things.
     pub first_owner: usize,
@@ -93,17 +93,17 @@ impl Owned {
 }
 
 /// Gives a conflict for each environment that has something which an earlier one of its cluster has.
-pub fn check(owned: &[Owned]) -> Vec<Conflict> {
+pub fn check(owned: &[Owned]) -> Vec<OwnershipConflict> {
     let mut owners = HashMap::new();
     let mut shared = BTreeMap::<_, BTreeSet<_>>::new();
-    for (position, one) in owned.iter().enumerate() {
+    for (index, one) in owned.iter().enumerate() {
         for key in &one.keys {
             match owners.entry((one.cluster, key)) {
                 Entry::Vacant(unowned) => {
-                    unowned.insert(position);
+                    unowned.insert(index);
                 }
                 Entry::Occupied(first_owner) => {
-                    let descriptions = shared.entry((position, *first_owner.get())).or_default();
+                    let descriptions = shared.entry((index, *first_owner.get())).or_default();
                     descriptions.insert(key.to_string());
                 }
             }
@@ -111,14 +111,14 @@ pub fn check(owned: &[Owned]) -> Vec<Conflict> {
     }
     let mut conflicts = Vec::new();
     for ((environment, first_owner), descriptions) in shared {
-        conflicts.push(Conflict { environment, first_owner, descriptions });
+        conflicts.push(OwnershipConflict { environment, first_owner, descriptions });
     }
     conflicts
 }
 
 /// Adds an error to `run` for each conflict. There is one `owned` for each of its environments.
 pub fn report<T>(run: &mut Run<T>, owned: &[Owned]) {
-    for Conflict { environment, first_owner, descriptions } in check(owned) {
+    for OwnershipConflict { environment, first_owner, descriptions } in check(owned) {
         let (environment, _) = &run.items[environment];
         let (first_owner, _) = &run.items[first_owner];
         let other = first_owner.title();

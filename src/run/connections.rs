@@ -209,7 +209,7 @@ async fn are_one_cluster(logins: &[Cluster]) -> bool {
     if logins.len() < 2 {
         return true;
     }
-    let infos = join_all(logins.iter().map(|login| login.info_or_address(Priority::Dispensable))).await;
+    let infos = join_all(logins.iter().map(|login| login.info_or_address(Priority::BestEffort))).await;
     for (login, info) in logins.iter().zip(&infos) {
         for (other_login, other_info) in logins.iter().zip(&infos) {
             if !info.is_same(other_info) {

@@ -26,7 +26,7 @@ pub struct ExcludedEnvironment {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exclusion {
     /// The environment lacks the labels or the name that are asked for. Another run may give it another `--gc-tag`.
-    Unselected,
+    FilteredOut,
     /// The environment has not changed. The same command, with the same `--gc-tag`, would take it after another change.
     Unaffected,
 }
@@ -56,7 +56,7 @@ impl<'a> Excluded<'a> {
         let mut environments = std::mem::take(&mut run.excluded);
         for alone in run.environments().filter(|environment| environment.id.is_none()) {
             for environment in alone.others_in_file() {
-                environments.push(ExcludedEnvironment { environment, reason: Exclusion::Unselected });
+                environments.push(ExcludedEnvironment { environment, reason: Exclusion::FilteredOut });
             }
         }
         let clusters = environments.iter().map(|_| OnceCell::new()).collect();
@@ -140,7 +140,7 @@ impl<'a> Excluded<'a> {
         }
         let (our_info, their_info) = tokio::join!(
             ours.info_or_address(Priority::Essential),
-            theirs.info_or_address(Priority::Dispensable)
+            theirs.info_or_address(Priority::BestEffort)
         );
         our_info.is_same(&their_info)
     }

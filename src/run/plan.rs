@@ -23,7 +23,7 @@ pub struct Planned {
 
 /// Plans every environment, and checks what the whole run would delete.
 pub async fn plan(context: &Context, mut run: Run<ResolvedConfig>, options: &PlanOptions) -> Run<Planned> {
-    context.notices.start_phase("Planning", run.named_count());
+    context.notices.start_progress("Planning", run.named_count());
     let excluded = Excluded::take_from(context, &mut run);
     let mut prefetched = HashMap::new();
     if options.purpose == Purpose::Deploy {
@@ -110,7 +110,7 @@ impl Planning<'_> {
         resolved: &Resolved,
         lists: Vec<PrefetchedList>,
     ) -> Result<Plan> {
-        let mut observed = planning::read(observer, resolved, lists).await?;
+        let mut observed = planning::read_and_merge(observer, resolved, lists).await?;
         let protection = self
             .excluded
             .protect(self.environment, self.api, &observer.planner, &mut observed.garbage)
@@ -167,7 +167,7 @@ impl Planning<'_> {
 /// Makes the checks that need the plans of all environments.
 pub(super) fn check_together(mut run: Run<Planned>, options: &PlanOptions) -> Run<Planned> {
     peers::share_changed_crds(&mut run);
-    let limited = Vec::from_iter(run.states().flat_map(|planned| planned.plan.limited_deletions()));
+    let limited = Vec::from_iter(run.states().flat_map(|planned| planned.plan.deletions_toward_limit()));
     let deletes_any = !limited.is_empty() || run.states().any(|planned| !planned.plan.deletions.is_empty());
     check_deletions(&limited, deletes_any, options, &mut run.errors);
     run

@@ -142,7 +142,7 @@ fn render_all<T: Send>(
     on_settings: Option<OnSettings>,
     keep: impl Fn(&Environment, &mut Rendering) -> Result<T> + Sync,
 ) -> Result<Run<RenderedConfig<T>>> {
-    context.notices.start_phase("Rendering", run.named_count());
+    context.notices.start_progress("Rendering", run.named_count());
     let mut environments = Vec::from_iter(run.items.iter_mut().map(|(environment, _)| environment));
     let results = render::environments(&mut environments, on_settings, |environment, mut rendering| {
         let objects = keep(environment, &mut rendering)?;

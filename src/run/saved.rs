@@ -68,7 +68,7 @@ pub async fn restore(
         Ok((config, saved))
     });
 
-    context.notices.start_phase("Planning", resolved.named_count());
+    context.notices.start_progress("Planning", resolved.named_count());
     let planned = resolved.advance(async |_, (config, saved)| {
         let mut observer = config.observer()?;
         let plan = observe::saved::restore(&mut observer, saved, config.resolved).await?;

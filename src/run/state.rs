@@ -42,26 +42,26 @@ impl<T> Run<T> {
     }
 
     /// Takes each environment a step further, one after another. One that fails drops out.
-    pub fn map<U>(self, mut step: impl FnMut(&mut Environment, T) -> Result<U>) -> Run<U> {
+    pub fn map<U>(self, mut stage: impl FnMut(&mut Environment, T) -> Result<U>) -> Run<U> {
         let Self { items, excluded, mut errors, order_by } = self;
         let mut advanced = Vec::with_capacity(items.len());
         for (mut environment, state) in items {
-            match step(&mut environment, state) {
+            match stage(&mut environment, state) {
                 Ok(state) => advanced.push((environment, state)),
-                Err(step_errors) => errors.add(&environment, step_errors),
+                Err(stage_errors) => errors.add(&environment, stage_errors),
             }
         }
         Run { items: advanced, excluded, errors, order_by }
     }
 
     /// Takes all environments a step further, side by side. One that fails drops out.
-    pub async fn advance<U>(self, step: impl AsyncFn(&mut Environment, T) -> Result<U>) -> Run<U> {
+    pub async fn advance<U>(self, stage: impl AsyncFn(&mut Environment, T) -> Result<U>) -> Run<U> {
         let Self { items, excluded, errors, order_by } = self;
-        let steps = items.into_iter().map(async |(mut environment, state)| {
-            let result = step(&mut environment, state).await;
+        let results = items.into_iter().map(async |(mut environment, state)| {
+            let result = stage(&mut environment, state).await;
             (environment, result)
         });
-        Run { items: join_all(steps).await, excluded, errors, order_by }.map(|_, result| result)
+        Run { items: join_all(results).await, excluded, errors, order_by }.map(|_, result| result)
     }
 
     /// Makes a check on all environments, side by side. One that fails it stays, so that `diff` can still show it.

@@ -22,7 +22,7 @@ use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::notice::Notices;
 use crate::format::json::entries;
 use crate::object::origin::Origin;
-use crate::object::{self, Object, ObjectKey, ObjectRef, Stage};
+use crate::object::{self, Object, ObjectKey, ObjectRef, WriteStage};
 use crate::schema::Crd;
 
 /// The rules that tell the garbage of one config from the live objects that must be spared.
@@ -82,7 +82,7 @@ impl Filter {
         namespaces.remove("");
         namespaces.insert(default_namespace.clone());
         for desired in &resolved.desired {
-            if desired.stage == Stage::Namespaces {
+            if desired.stage == WriteStage::Namespaces {
                 namespaces.insert(desired.object_ref.name.clone());
             }
         }
@@ -119,7 +119,7 @@ impl Filter {
     pub fn needs_full_object(&self, live: &Object) -> bool {
         let spec_matters = live.is("apps", "StatefulSet")
             || live.is_crd()
-            || Stage::of(live, false) == Stage::Webhooks
+            || WriteStage::of(live, false) == WriteStage::Webhooks
             || (self.config_pins_addresses && live.is("", "Service"));
         spec_matters && self.skip_reason(live).is_none()
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::spec::{HookEvent, HookSpec, Operation, Phase};
 use crate::base::diagnostic::list_some;
-use crate::object::{Object, ObjectKey, Stage};
+use crate::object::{Object, ObjectKey, WriteStage};
 use crate::plan::{Action, Deletion, Desired, Planner, Purpose, Resolved, Step};
 
 /// The hooks that a change has called for, and that have not succeeded yet. The hook state stores this value.
@@ -189,8 +189,8 @@ fn releases_with_install_hooks(resolved: &Resolved) -> BTreeSet<Option<&str>> {
 /// Makes the test for whether an object's existence shows that the app exists. Namespaces and CRDs are often there
 /// before the app and after it, so they count only in a config that has nothing else.
 fn shows_that_app_exists(resolved: &Resolved) -> impl Fn(&Desired) -> bool {
-    let has_other_objects = resolved.desired.iter().any(|desired| desired.stage > Stage::Namespaces);
-    move |desired| desired.stage > Stage::Namespaces || !has_other_objects
+    let has_other_objects = resolved.desired.iter().any(|desired| desired.stage > WriteStage::Namespaces);
+    move |desired| desired.stage > WriteStage::Namespaces || !has_other_objects
 }
 
 fn is_create(step: &Step) -> bool {

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{PendingHooks, Phase};
 use crate::base::digest::sha256;
 use crate::format::json::text;
-use crate::object::{ApiResource, Body, Object, ObjectKey, ObjectRef, Rendered, Stage};
+use crate::object::{ApiResource, Body, Object, ObjectKey, ObjectRef, Rendered, WriteStage};
 use crate::plan::{Desired, Destination, Mode, Planner, Resolved, ResolvedKind, body, gc};
 use crate::schema::Schema;
 
@@ -127,7 +127,7 @@ impl HookStates {
         let kind = ResolvedKind {
             resource: object_ref.resource.clone(),
             schema: Schema::unknown().into(),
-            is_awaited: false,
+            is_kind_pending: false,
         };
         let config = Rendered { object, source_ref: Default::default() };
         let desired = Desired::new(config, &kind, Mode::Merge, self.tag.as_deref());
@@ -153,7 +153,7 @@ fn object_digests(resolved: &Resolved) -> BTreeSet<String> {
     let digest_of = |key: &ObjectKey| digest(&format!("{}/{}/{}", key.group, key.kind, key.name));
     let mut digests = BTreeSet::new();
     for desired in &resolved.desired {
-        if desired.stage != Stage::Namespaces {
+        if desired.stage != WriteStage::Namespaces {
             digests.insert(digest_of(&ObjectKey::of(desired.object())));
         }
     }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::base::diagnostic::Diagnostic;
 use crate::format::field_path::FieldPath;
 use crate::merge::{self, Edit, Sides, Versions};
-use crate::object::{Body, Object, ObjectRef, Stage};
+use crate::object::{Body, Object, ObjectRef, WriteStage};
 use crate::plan::hooks::is_hook;
 use crate::plan::immutability::{DetectedBy, changed_immutable_fields};
 use crate::plan::step::replaces_pods;
@@ -72,7 +72,7 @@ impl Comparison {
             return comparison;
         }
         let fields = immutable_changes(desired, &old, &new);
-        let is_workload = desired.stage == Stage::Workloads;
+        let is_workload = desired.stage == WriteStage::Workloads;
         if fields.is_empty() {
             let resource = &desired.object_ref.resource;
             comparison.restarts_pods = is_workload && replaces_pods(resource, &new, &comparison.edits);

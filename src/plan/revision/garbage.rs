@@ -43,7 +43,7 @@ impl BaseObject {
     /// Gives the object as a deploy has stored it, with its last-applied annotation. Its key stands for its UID.
     fn as_live(&self, planner: &Planner) -> Object {
         let resource = self.object_ref.resource.clone();
-        let kind = ResolvedKind { resource, schema: Schema::unknown().into(), is_awaited: false };
+        let kind = ResolvedKind { resource, schema: Schema::unknown().into(), is_kind_pending: false };
         let mut object = self.config.object();
         object.set_namespace(&self.key.namespace);
         let config = Rendered { object, source_ref: Default::default() };

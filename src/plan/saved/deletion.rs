@@ -9,7 +9,7 @@ use super::live_version::LiveVersion;
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::base::digest::sha256;
 use crate::object::secret::SecretFields;
-use crate::object::{ApiResource, Object, ObjectRef, Stage};
+use crate::object::{ApiResource, Object, ObjectRef, WriteStage};
 use crate::plan::gc::{Filter, SkipReason};
 use crate::plan::last_applied::{self, LastApplied};
 use crate::plan::{Deletion, ObjectErrors};
@@ -21,7 +21,7 @@ pub struct SavedDeletion {
     resource: ApiResource,
     namespace: String,
     name: String,
-    stage: Stage,
+    stage: WriteStage,
     uid: String,
     /// The object's last-applied annotation. Only plans before version 4 have it.
     #[serde(rename = "record", default, skip_serializing_if = "Option::is_none")]

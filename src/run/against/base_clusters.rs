@@ -32,7 +32,7 @@ pub struct BasePosition {
 pub struct BaseConfig {
     pub environment: Environment,
     /// The position of the current environment that this one has become. It has none if it is gone, or has moved to another cluster.
-    pub successor: Option<usize>,
+    pub current_position: Option<usize>,
     /// The config's cluster. It is `None` if no environment of the run goes there any more.
     pub cluster: Option<ClusterId>,
     tag: Option<String>,
@@ -64,7 +64,7 @@ impl<'a> BaseClusters<'a> {
             match packed::resolve(&connected, connected.objects.unpack()).await {
                 Ok(resolved) => configs.push(BaseConfig {
                     environment,
-                    successor: None,
+                    current_position: None,
                     cluster: None,
                     tag: connected.planner.destination.tag.clone(),
                     label: connected.planner.destination.label.clone(),
@@ -73,7 +73,7 @@ impl<'a> BaseClusters<'a> {
                 Err(config_errors) => errors.add(&environment, config_errors),
             }
         }
-        find_successors(&mut configs, current, revision);
+        find_current_positions(&mut configs, current, revision);
         find_remaining_clusters(context, &mut configs, current);
 
         let positions = index_objects(&configs);
@@ -82,7 +82,7 @@ impl<'a> BaseClusters<'a> {
 
     /// The position of the config that has become the environment at `position`.
     pub fn predecessor(&self, position: usize) -> Option<usize> {
-        self.configs.iter().position(|config| config.successor == Some(position))
+        self.configs.iter().position(|config| config.current_position == Some(position))
     }
 
     /// The position of the object that has this key in `cluster`, whichever environment has deployed it.
@@ -121,7 +121,7 @@ fn index_objects(configs: &[BaseConfig]) -> HashMap<(ClusterId, ObjectKey), Base
 }
 
 /// Makes each current environment the successor of the config that has its name, unless that was for another cluster.
-fn find_successors(configs: &mut [BaseConfig], current: &Run<Connected<Packed>>, revision: &str) {
+fn find_current_positions(configs: &mut [BaseConfig], current: &Run<Connected<Packed>>, revision: &str) {
     let mut by_name = HashMap::<_, Vec<_>>::new();
     for config in configs {
         by_name.entry(config.environment.name.clone()).or_default().push(config);
@@ -130,7 +130,7 @@ fn find_successors(configs: &mut [BaseConfig], current: &Run<Connected<Packed>>,
         let Some(same_name) = by_name.get_mut(&environment.name) else { continue };
         if let Some(position) = find_predecessor(environment, same_name) {
             let config = same_name.remove(position);
-            config.successor = Some(environment.position);
+            config.current_position = Some(environment.position);
             config.cluster = Some(connected.planner.destination.cluster);
         } else if let [only] = &same_name[..] {
             let cluster = only.environment.settings.describe_cluster().join(", ");
@@ -167,7 +167,7 @@ fn find_remaining_clusters(context: &Context, configs: &mut [BaseConfig], curren
         clusters.insert(written, connected.planner.destination.cluster);
     }
     for config in configs {
-        if config.successor.is_some() {
+        if config.current_position.is_some() {
             continue;
         }
         let written = context.connections.written_cluster(&config.environment.settings);

@@ -66,8 +66,8 @@ fn add_removed_objects(
         by_position.insert(environment.position, index);
     }
     for (config_position, config) in std::mem::take(&mut base.configs).into_iter().enumerate() {
-        let own = match config.successor {
-            Some(successor) => by_position.get(&successor).copied(),
+        let own = match config.current_position {
+            Some(current_position) => by_position.get(&current_position).copied(),
             None => {
                 diffs.push((config.environment, RevisionDiff::default()));
                 Some(diffs.len() - 1)
@@ -124,7 +124,7 @@ impl Comparer<'_> {
             }
             diff.comparisons.push(Comparison::of(desired, before, &planner.options));
         }
-        self.find_rejections(&resolved, &mut diff).await?;
+        self.find_violations(&resolved, &mut diff).await?;
         // An error in finding the garbage counts as a refusal, so that the rest of the diff is still printed.
         match self.collect_garbage(&resolved, excluded, handled).await {
             Ok(refusals) | Err(refusals) => Ok((diff, refusals)),
@@ -132,7 +132,7 @@ impl Comparer<'_> {
     }
 
     /// Adds to `diff` the reasons why a server would reject its changes. It has one comparison for each object of `resolved`.
-    async fn find_rejections(&self, resolved: &Resolved, diff: &mut RevisionDiff) -> Result<()> {
+    async fn find_violations(&self, resolved: &Resolved, diff: &mut RevisionDiff) -> Result<()> {
         let mut written = Vec::new();
         let mut comparisons = Vec::new();
         for (desired, comparison) in resolved.desired.iter().zip(&mut diff.comparisons) {
@@ -146,9 +146,9 @@ impl Comparer<'_> {
         let violations = validate::violations_of(&written, kinds, &planner.options, &planner.notices).await?;
         for ((desired, comparison), violations) in written.into_iter().zip(comparisons).zip(violations) {
             if let Some(immutable) = &comparison.immutable_change {
-                diff.rejections.add(immutable.errors(desired));
+                diff.violations.add(immutable.errors(desired));
             }
-            diff.rejections.add(Errors(violations.clone()));
+            diff.violations.add(Errors(violations.clone()));
             comparison.violations = violations;
         }
         Ok(())
@@ -199,7 +199,7 @@ impl Comparer<'_> {
         let mut positions = HashMap::new();
         let mut searched = Vec::new();
         for (config_position, config) in self.base.configs.iter().enumerate() {
-            let is_predecessor = config.successor == Some(self.environment.position);
+            let is_predecessor = config.current_position == Some(self.environment.position);
             if !is_predecessor && !config.is_collected_by(&planner.destination) {
                 continue;
             }

@@ -33,7 +33,7 @@ use crate::render::{Environment, ListError, real_path};
 pub struct RevisionDiff {
     pub comparisons: Vec<Comparison>,
     /// Why a server would reject any of the changes, as far as kubemeld's own rules show.
-    pub rejections: Errors,
+    pub violations: Errors,
 }
 
 /// Compares the inputs with what they were at `revision`. An environment that fails on either side is on neither.
@@ -199,7 +199,7 @@ impl KnownEnvironments {
     }
 
     /// The position of the environment that `base` has become: one of its name, in the same cluster, and if possible in the same namespace.
-    fn successor_of(&self, base: &Environment) -> Option<usize> {
+    fn current_position_of(&self, base: &Environment) -> Option<usize> {
         let cluster = base.settings.written_cluster();
         let with_name = self.by_name.get(&base.name)?.iter();
         let in_cluster = with_name.filter(|known| known.cluster.compare(&cluster) != Sameness::Different);
@@ -222,8 +222,8 @@ impl KnownEnvironments {
         }
         let base_counts = count_names(base.environments());
         base.items.retain(|(environment, _)| {
-            if let Some(successor) = self.successor_of(environment) {
-                return rendered_positions.contains(&successor);
+            if let Some(current_position) = self.current_position_of(environment) {
+                return rendered_positions.contains(&current_position);
             }
             let is_selected = inputs.each.as_ref().is_none_or(|filter| filter.matches(environment));
             if !self.by_name.contains_key(&environment.name) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Filter, Selected, removed};
+use super::{Filter, FoundEnvironments, removed};
 use crate::base::diagnostic::{Context, Errors, Result};
 use crate::external::git::{ChangedFiles, Coverage};
 use crate::external::vendoring;
@@ -66,7 +66,7 @@ impl<'a> ChangedSince<'a> {
     }
 
     /// Excludes the environments that no change affects. It returns true if the changes have removed one that the filter matches.
-    pub fn narrow(&self, selected: &mut Selected, mut candidates: Vec<Candidate>) -> Result<bool> {
+    pub fn narrow(&self, selected: &mut FoundEnvironments, mut candidates: Vec<Candidate>) -> Result<bool> {
         let vendored =
             Vec::from_iter(self.changed_files.changed.iter().filter_map(|file| self.folder_filled_by(file)));
         let coverage =

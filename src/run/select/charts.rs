@@ -92,8 +92,8 @@ pub async fn check_cluster(chart_cluster: &Cluster, actual: &Cluster) -> Result<
         return Ok(());
     }
     let (chart_info, actual_info) = tokio::join!(
-        chart_cluster.info_or_address(Priority::Dispensable),
-        actual.info_or_address(Priority::Dispensable)
+        chart_cluster.info_or_address(Priority::BestEffort),
+        actual.info_or_address(Priority::BestEffort)
     );
     if chart_info.is_same(&actual_info) {
         return Ok(());

@@ -28,14 +28,14 @@ pub struct Filter {
 
 /// The environments that a [`Filter`] has found.
 #[derive(Default)]
-pub struct Selected {
+pub struct FoundEnvironments {
     pub environments: Vec<Environment>,
     /// The files whose environments cannot be listed.
     pub list_errors: Vec<ListError>,
     pub excluded: Vec<ExcludedEnvironment>,
 }
 
-impl Selected {
+impl FoundEnvironments {
     /// The selected environments, or else the errors of the files that cannot be listed.
     pub fn unless_list_failed(self) -> Result<Vec<Environment>> {
         let mut errors = Errors::default();
@@ -60,7 +60,7 @@ impl Filter {
     }
 
     /// Finds the environments in `arguments`. `shared` has all that they are rendered with, but no input.
-    pub fn environments(&self, arguments: &[String], mut shared: Sources) -> Result<Selected> {
+    pub fn environments(&self, arguments: &[String], mut shared: Sources) -> Result<FoundEnvironments> {
         shared.jsonnet.programs = Some(Programs::default());
         let changes = match &self.changed_since {
             Some(revision) => Some(ChangedSince::open(revision, arguments, self, &shared)?),
@@ -81,12 +81,12 @@ impl Filter {
             check_empty_folders(&arguments, &listing)?;
         }
 
-        let mut selected = Selected { list_errors: listing.errors, ..Selected::default() };
+        let mut selected = FoundEnvironments { list_errors: listing.errors, ..FoundEnvironments::default() };
         for environment in listing.environments {
             if self.matches(&environment) {
                 selected.environments.push(environment);
             } else {
-                selected.excluded.push(ExcludedEnvironment { environment, reason: Exclusion::Unselected });
+                selected.excluded.push(ExcludedEnvironment { environment, reason: Exclusion::FilteredOut });
             }
         }
         let mut has_matched = !selected.environments.is_empty() || !selected.list_errors.is_empty();

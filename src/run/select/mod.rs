@@ -8,7 +8,7 @@ mod removed;
 use std::sync::Arc;
 
 pub use charts::check_cluster;
-pub use filter::{Filter, Selected};
+pub use filter::{Filter, FoundEnvironments};
 
 use super::{Context, Run};
 use crate::base::diagnostic::Result;
@@ -49,7 +49,10 @@ pub async fn select(context: &Context, inputs: &Inputs) -> Result<Run<SelectedCo
     }
     let selected = match &inputs.each {
         Some(filter) => filter.environments(&inputs.arguments, shared)?,
-        None => Selected { environments: vec![one_config(inputs, shared)?], ..Selected::default() },
+        None => FoundEnvironments {
+            environments: vec![one_config(inputs, shared)?],
+            ..FoundEnvironments::default()
+        },
     };
     let mut run = start(selected)?;
     run.order_by.clone_from(&inputs.order_by);
@@ -60,7 +63,7 @@ pub async fn select(context: &Context, inputs: &Inputs) -> Result<Run<SelectedCo
 }
 
 /// Starts a run of these environments. From here on, each notice about one that has a name is marked with that name.
-pub fn start(selected: Selected) -> Result<Run<SelectedConfig>> {
+pub fn start(selected: FoundEnvironments) -> Result<Run<SelectedConfig>> {
     let mut run = Run::new(selected.environments.into_iter().map(|one| (one, SelectedConfig::default())));
     for (environment, _) in &mut run.items {
         environment.sources.check_dialect()?;

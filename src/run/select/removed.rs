@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::Selected;
+use super::FoundEnvironments;
 use super::changed_since::ChangedSince;
 use crate::base::diagnostic::{Result, list_some};
 use crate::jsonnet::ImportSource;
@@ -16,7 +16,7 @@ use crate::render::{Environment, Sources, real_path};
 /// Warns of each environment that has been removed or moved, and returns true if any has been removed.
 ///
 /// The `changed` files still exist, and may have held other environments than they do now.
-pub fn warn(since: &ChangedSince, mut changed: Vec<Candidate>, selected: &Selected) -> Result<bool> {
+pub fn warn(since: &ChangedSince, mut changed: Vec<Candidate>, selected: &FoundEnvironments) -> Result<bool> {
     let excluded = selected.excluded.iter().map(|excluded| &excluded.environment);
     let present = Vec::from_iter(selected.environments.iter().chain(excluded));
     changed.extend(deleted_programs(since));

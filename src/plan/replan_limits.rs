@@ -10,7 +10,7 @@ use crate::base::diagnostic::Result;
 use crate::object::ObjectRef;
 
 /// The limits that a change must keep to, if it is decided while its plan is being applied.
-pub struct Guard {
+pub struct ReplanLimits {
     options: Arc<PlanOptions>,
     reviews: HashMap<ObjectRef, Review>,
     /// The Secrets that the plan creates, if they may hold generated values.
@@ -26,12 +26,12 @@ pub struct RunDeletions(Arc<Mutex<Vec<ObjectRef>>>);
 
 impl RunDeletions {
     pub fn of<'a>(plans: impl IntoIterator<Item = &'a Plan>) -> Self {
-        let planned = Vec::from_iter(plans.into_iter().flat_map(Plan::limited_deletions));
+        let planned = Vec::from_iter(plans.into_iter().flat_map(Plan::deletions_toward_limit));
         Self(Arc::new(planned.into()))
     }
 }
 
-impl Guard {
+impl ReplanLimits {
     pub fn of(plan: &Plan, run_deletions: RunDeletions) -> Self {
         let mut reviews = plan.reviews.clone();
         let mut new_secrets = HashSet::new();
@@ -47,7 +47,7 @@ impl Guard {
                 new_secrets.insert(object_ref.clone());
             }
         }
-        let deleted = HashSet::from_iter(plan.limited_deletions()).into();
+        let deleted = HashSet::from_iter(plan.deletions_toward_limit()).into();
         Self { options: plan.options.clone(), reviews, new_secrets, deleted, run_deletions }
     }
 
