@@ -17,7 +17,7 @@ const MAX_UNAVAILABLE: u32 = 5;
 const MAX_BUSY_IN_A_ROW: u32 = 100;
 /// A run gives up on a server that has served nothing while this many requests ran out of attempts.
 const MAX_EXHAUSTED_IN_A_ROW: u32 = 8;
-/// All attempts at a dispensable request may take this long, or a quarter of the timeout if that is more.
+/// All attempts at a best-effort request may take this long, or a quarter of the timeout if that is more.
 const BEST_EFFORT_TIME: Duration = Duration::from_secs(8);
 
 /// How much a run needs the answer to a request.

@@ -86,7 +86,7 @@ pub struct Plan {
     pub options: Arc<PlanOptions>,
     /// One step for each configured object, in the order of writing.
     pub steps: Vec<Step>,
-    /// The objects to delete, in the order of deleting, which comes after all writing.
+    /// The objects to delete, in the order of deleting. That comes after all writing, except for a Service whose address is needed.
     pub deletions: Vec<Deletion>,
     /// The custom resources that a previous run has collected, and that are not gone yet.
     pub terminating: Vec<Deletion>,

@@ -1,4 +1,4 @@
-//! The flags that shape a plan. They are resolved once, and are the same for every environment of a run.
+//! The flags that shape a plan. They are resolved once for all environments of a run. Only a saved plan brings its own.
 
 use super::recreation::RECREATE;
 use super::{Change, Desired, Detail, Mode};

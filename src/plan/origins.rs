@@ -47,7 +47,7 @@ impl Origins {
         self.matches.lock().entry(OriginKey::of(theirs)).or_insert_with(ask);
     }
 
-    /// The config's own origin, or `None` if the run has no config, as when it deletes by a tag.
+    /// The config's own origin, or `None` if the config has none, or the run has no config, as when it deletes by a tag.
     pub fn ours(&self) -> Option<&Origin> {
         debug_assert!(self.ours.get().is_some(), "the config's origin has not been asked for");
         self.ours.get()?.as_ref()

@@ -1,4 +1,6 @@
 //! The order of a plan's work. `--dry-run` prints the changes in this list, and `apply` walks it.
+//!
+//! Within one `Write`, bindings and token Secrets are sent last. A change that repairs a blocking webhook may be made early.
 
 use super::hooks::{HookEvent, Phase, is_hook};
 use super::{Action, Change, Deletion, Plan, Purpose, Step};

@@ -33,7 +33,7 @@ pub struct Owned {
     pub label: Option<String>,
 }
 
-/// Two environments that have the same things, by their positions.
+/// Two environments that have the same things, by their indexes.
 #[derive(Debug, PartialEq)]
 pub struct OwnershipConflict {
     pub environment: usize,

@@ -1,4 +1,4 @@
-//! What every stage of a run needs. It is built once, from the flags, and never changes.
+//! What every stage of a run needs. It is built once from the flags, which never change. Its `connections` are a cache.
 
 use std::sync::Arc;
 

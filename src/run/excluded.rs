@@ -64,7 +64,6 @@ impl<'a> Excluded<'a> {
     }
 
     /// Takes out of `garbage` what an excluded environment of the same cluster now has.
-
     pub async fn protect(
         &self,
         collector: &Environment,

@@ -14,7 +14,7 @@ use crate::plan::generated::{self, Renderings};
 use crate::render::Sources;
 use crate::resolve::KindSource;
 
-/// With so many renderings, a character that they all share is no chance.
+/// A character that is equal in this many renderings is taken to be fixed, and not random.
 const MAX_RENDERINGS: usize = 7;
 
 /// The config's objects, with the values that `read_live` finds in place of generated ones.

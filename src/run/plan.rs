@@ -39,7 +39,7 @@ pub async fn plan(context: &Context, mut run: Run<ResolvedConfig>, options: &Pla
         if environment.id.is_some() {
             context.notices.advance(1);
         }
-        // The process ends soon after it has done with the objects, and so frees them faster than we could.
+        // One reference to each object is leaked on purpose: to free them takes longer than to exit.
         for step in &plan.steps {
             std::mem::forget(step.desired.clone());
         }

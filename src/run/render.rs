@@ -126,7 +126,7 @@ async fn warm_up_named(context: &Context, run: &mut Run<SelectedConfig>) {
     join_all(connecting).await;
 }
 
-/// Renders every environment, and asks no cluster. `keep` takes each one's objects as soon as it is done, on its
+/// Renders every environment, and opens no connection meanwhile. `keep` takes each one's objects as soon as it is done, on its
 /// thread, so that not all need be held at once.
 pub fn render_with<T: Send>(
     context: &Context,

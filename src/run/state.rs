@@ -41,7 +41,7 @@ impl<T> Run<T> {
         self.environments().filter(|environment| environment.id.is_some()).count()
     }
 
-    /// Takes each environment a step further, one after another. One that fails drops out.
+    /// Takes each environment through `stage`, one after another. One that fails drops out.
     pub fn map<U>(self, mut stage: impl FnMut(&mut Environment, T) -> Result<U>) -> Run<U> {
         let Self { items, excluded, mut errors, order_by } = self;
         let mut advanced = Vec::with_capacity(items.len());
@@ -54,7 +54,7 @@ impl<T> Run<T> {
         Run { items: advanced, excluded, errors, order_by }
     }
 
-    /// Takes all environments a step further, side by side. One that fails drops out.
+    /// Takes all environments through `stage`, side by side. One that fails drops out.
     pub async fn advance<U>(self, stage: impl AsyncFn(&mut Environment, T) -> Result<U>) -> Run<U> {
         let Self { items, excluded, errors, order_by } = self;
         let results = items.into_iter().map(async |(mut environment, state)| {

@@ -168,7 +168,8 @@ struct KnownEnvironments {
 
 /// What tells an environment of the working tree from others of its name.
 struct KnownEnvironment {
-    position: usize,
+    /// The environment's position in the run. An excluded one has none.
+    position: Option<usize>,
     cluster: ClusterInfo,
     namespace: Option<String>,
 }
@@ -180,9 +181,10 @@ impl KnownEnvironments {
         let unlisted_files: HashSet<_> = current.errors.failed.iter().map(|id| id.name.clone()).collect();
         let files = all.iter().map(|environment| &environment.entry_point).chain(&unlisted_files);
         let mut by_name = HashMap::<_, Vec<_>>::new();
-        for environment in &all {
+        for (index, environment) in all.iter().enumerate() {
+            let is_selected = index < current.items.len();
             by_name.entry(environment.name.clone()).or_default().push(KnownEnvironment {
-                position: environment.position,
+                position: is_selected.then_some(environment.position),
                 cluster: environment.settings.written_cluster(),
                 namespace: environment.settings.namespace.clone(),
             });
@@ -198,12 +200,12 @@ impl KnownEnvironments {
         }
     }
 
-    /// The position of the environment that `base` has become: one of its name, in the same cluster, and if possible in the same namespace.
-    fn current_position_of(&self, base: &Environment) -> Option<usize> {
+    /// The environment that `base` has become: one of its name, in the same cluster, and if possible in the same namespace.
+    fn counterpart_of(&self, base: &Environment) -> Option<&KnownEnvironment> {
         let cluster = base.settings.written_cluster();
         let with_name = self.by_name.get(&base.name)?.iter();
         let in_cluster = with_name.filter(|known| known.cluster.compare(&cluster) != Sameness::Different);
-        in_cluster.min_by_key(|known| known.namespace != base.settings.namespace).map(|known| known.position)
+        in_cluster.min_by_key(|known| known.namespace != base.settings.namespace)
     }
 
     /// Keeps those environments of the revision that have been `rendered` in the working tree,
@@ -222,8 +224,8 @@ impl KnownEnvironments {
         }
         let base_counts = count_names(base.environments());
         base.items.retain(|(environment, _)| {
-            if let Some(current_position) = self.current_position_of(environment) {
-                return rendered_positions.contains(&current_position);
+            if let Some(counterpart) = self.counterpart_of(environment) {
+                return counterpart.position.is_some_and(|position| rendered_positions.contains(&position));
             }
             let is_selected = inputs.each.as_ref().is_none_or(|filter| filter.matches(environment));
             if !self.by_name.contains_key(&environment.name) {

@@ -1,6 +1,6 @@
 //! Warns of the environments that have been removed or moved since a revision, since their objects stay behind.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -24,14 +24,22 @@ pub fn warn(since: &ChangedSince, mut changed: Vec<Candidate>, selected: &FoundE
 
     let mut removed = deleted_folders(since, &present);
     let mut moved = BTreeSet::new();
-    let names: HashSet<_> = present.iter().map(|one| &one.name).collect();
-    let destinations: HashSet<_> =
-        present.iter().map(|one| (&one.name, one.describe_destination())).collect();
+    let mut by_name = HashMap::<_, Vec<_>>::new();
+    for one in &present {
+        by_name.entry(&one.name).or_default().push(&one.settings);
+    }
+
     for old in at_base.environments.iter().filter(|old| since.filter.matches(old)) {
-        let destination = old.describe_destination();
-        if !names.contains(&old.name) {
+        let Some(with_its_name) = by_name.get(&old.name) else {
             removed.insert(old.name.clone());
-        } else if !destination.is_empty() && !destinations.contains(&(&old.name, destination.clone())) {
+            continue;
+        };
+        let cluster = old.settings.written_cluster();
+        let has_stayed = with_its_name.iter().any(|settings| {
+            settings.written_cluster().is_same(&cluster) && settings.namespace == old.settings.namespace
+        });
+        let destination = old.describe_destination();
+        if !destination.is_empty() && !has_stayed {
             moved.insert((&old.name, destination));
         }
     }

@@ -388,6 +388,6 @@ fn an_object_is_the_same_with_and_without_its_crd(
     let one = instance(&kind, "one", json!({}));
     let with_crd = vec![kind, one.clone()];
     let sandbox = if is_added { changed([one], with_crd) } else { changed(with_crd, [one]) };
-    let lines = summary(&sandbox, "--gc-tag shop");
+    let lines = summary(&sandbox, "app.jsonnet --gc-tag shop");
     assert!(lines.iter().all(|line| line.contains("customresourcedefinitions")), "{lines:?}");
 }

@@ -28,7 +28,7 @@ fn after_dropping() -> Scenario {
 #[case::another_cluster(json!({"context": "second"}), false)]
 #[case::another_namespace(json!({"namespace": "elsewhere"}), false)]
 #[case::an_unknown_context(json!({"context": "missing"}), false)]
-#[case::an_unknown_context_of_this_server(json!({"context": "missing", "server": ControlPlane::shared().url()}), true)]
+
 fn an_object_that_it_now_has_in_this_cluster_is_spared(#[case] settings: Value, #[case] is_spared: bool) {
     let s = after_dropping();
     add_context_at(&s, "alias", "https://alias.test", ControlPlane::shared());
@@ -44,6 +44,15 @@ fn an_object_that_it_now_has_in_this_cluster_is_spared(#[case] settings: Value, 
         "{update}"
     );
     assert_eq!([s.exists(&config_map("mover")), s.exists(&config_map("old"))], [is_spared, false]);
+}
+
+#[test]
+fn one_whose_context_is_missing_is_known_by_its_server() {
+    let s = after_dropping();
+    let settings =
+        json!({"context": "missing", "server": ControlPlane::shared().url(), "namespace": s.namespace});
+    tagged(&s, "b", settings, &[config_map("mover")]);
+    run(&s, "update --each fleet --name a").warns_of(&["mover is not collected", "now has it"]);
 }
 
 #[test]
