@@ -7,6 +7,7 @@ use futures::StreamExt;
 use super::execution::Execution;
 use super::progress::WriteOutcome;
 use super::webhooks::Blocked;
+use super::writer::Timing;
 use crate::base::parallel::{self, InOrder};
 use crate::plan::{Desired, Step};
 
@@ -27,12 +28,17 @@ pub async fn write(execution: &mut Execution<'_>, steps: Vec<Step>) {
     for round in [independent, dependent] {
         let mut writes = Vec::new();
         for (position, step) in round {
-            let writer = execution.writer.clone();
-            let desired = step.desired.clone();
-            let timing = execution.timing(&desired);
-            writes.push(async move { (position, desired, writer.write(step, timing).await) });
+            let timing = execution.timing(&step.desired);
+            writes.push((position, step, timing));
         }
-        let mut outcomes = parallel::each(execution.cluster().concurrency, writes, |write| write);
+        // The future of a write is large, so it is made only when that write starts.
+        let writer = execution.writer.clone();
+        let write = move |(position, step, timing): (usize, Step, Timing)| {
+            let writer = writer.clone();
+            let desired = step.desired.clone();
+            async move { (position, desired, writer.write(step, timing).await) }
+        };
+        let mut outcomes = parallel::each(execution.cluster().concurrency, writes, write);
         while let Some((position, desired, outcome)) = outcomes.next().await {
             for (desired, outcome) in in_order.add(position, (desired, outcome)) {
                 report_or_defer(execution, desired, outcome);
