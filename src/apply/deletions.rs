@@ -74,14 +74,16 @@ async fn send_all(execution: &mut Execution<'_>, deletions: &[Arc<Deletion>]) ->
         return Vec::new();
     }
     execution.notices.start_progress("Deleting", deletions.len());
-    let mut requests = Vec::new();
-    for (position, deletion) in deletions.iter().cloned().enumerate() {
-        let cluster = execution.cluster().clone();
-        let notices = execution.notices.clone();
-        let grace_period = execution.options.grace_period;
-        requests.push(async move { (position, send(&cluster, &deletion, grace_period, &notices).await) });
-    }
-    let mut outcomes = parallel::each(execution.cluster().concurrency, requests, |request| request);
+    let cluster = execution.cluster().clone();
+    let notices = execution.notices.clone();
+    let grace_period = execution.options.grace_period;
+    let request = move |(position, deletion): (usize, Arc<Deletion>)| {
+        let cluster = cluster.clone();
+        let notices = notices.clone();
+        async move { (position, send(&cluster, &deletion, grace_period, &notices).await) }
+    };
+    let numbered = deletions.iter().cloned().enumerate();
+    let mut outcomes = parallel::each(execution.cluster().concurrency, numbered, request);
     let mut in_order = InOrder::default();
     let mut deleted = Vec::new();
     while let Some((position, outcome)) = outcomes.next().await {
