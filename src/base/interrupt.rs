@@ -35,6 +35,11 @@ impl Interrupt {
         self.requested.initialized()
     }
 
+    /// Whether a stop was requested and writing has not begun. The run then has no result of its own.
+    pub fn is_requested_before_writing(&self) -> bool {
+        self.is_requested() && !self.writing.load(Ordering::SeqCst)
+    }
+
     /// Keeps the process from ending until the guard is dropped, for work that must not be left half done.
     pub async fn delay_exit(&self) -> RwLockReadGuard<'_, ()> {
         self.exit.read().await

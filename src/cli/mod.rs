@@ -38,7 +38,7 @@ use flags::offline::{DecryptionFlags, SchemaFlags};
 use line::Cli;
 use output::Output;
 
-use crate::base::diagnostic::{Context as _, Result};
+use crate::base::diagnostic::{Context as _, Errors, Result};
 use crate::base::interrupt::Interrupt;
 use crate::base::runtime;
 use crate::external::sops::Sops;
@@ -119,6 +119,10 @@ fn start(command: &Command, global: &Global, output: &Output) -> Result<ExitCode
         let outcome = command.run(&context, global, output).await;
         // Work that must not be left half done, such as saving a new token, ends first. No more of it starts.
         std::mem::forget(interrupt.prepare_exit().await);
+        // The command may see a signal before the task that handles it has ended the process.
+        if interrupt.is_requested_before_writing() {
+            return Err(Errors::new(signals::INTERRUPTED_BEFORE_WRITING));
+        }
         outcome
     })
 }

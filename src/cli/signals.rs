@@ -9,6 +9,9 @@ use crate::base::diagnostic::Errors;
 use crate::base::interrupt::Interrupt;
 use crate::base::{files, runtime};
 
+/// The error of a run that a signal ends before its first write.
+pub const INTERRUPTED_BEFORE_WRITING: &str = "interrupted before any change was made";
+
 /// Starts a task that handles Ctrl-C and SIGTERM for the rest of the run.
 pub fn listen(interrupt: Arc<Interrupt>, output: Output) -> std::io::Result<()> {
     let mut ctrl_c = signal(SignalKind::interrupt())?;
@@ -25,7 +28,7 @@ pub fn listen(interrupt: Arc<Interrupt>, output: Output) -> std::io::Result<()> 
             guard = interrupt.prepare_exit() => Some(guard),
             () = next_signal() => None,
         };
-        exit(&output, "interrupted before any change was made")
+        exit(&output, INTERRUPTED_BEFORE_WRITING)
     });
     Ok(())
 }
