@@ -166,15 +166,17 @@ impl<'a> Excluded<'a> {
             let is_holder = cascade::is_holder(&deletion.live);
             for position in in_same_cluster {
                 let theirs = &objects[position];
-                let other = self.environments[*position].environment.title();
                 let reason = if theirs.contains(&key) {
-                    format!("{other}, which is not in this run, now has it")
+                    "now has it"
                 } else if is_holder && theirs.iter().any(|content| cascade::holds(&deletion.live, content)) {
-                    format!("{other}, which is not in this run, has objects that would go with it")
+                    "has objects that would go with it"
                 } else {
                     continue;
                 };
+                let other = self.environments[*position].environment.title();
+                let reason = format!("{other}, which is not in this run, {reason}");
                 deletion.warn_that_it_stays(&reason, &planner.notices);
+
                 return true;
             }
             false
