@@ -66,6 +66,7 @@ impl<'a> Execution<'a> {
             cluster: observer.cluster.clone(),
             interrupt: interrupt.clone(),
             notices: notices.clone(),
+            planner: observer.planner.clone(),
         };
         let writer = Writer::new(
             observer,

@@ -41,12 +41,16 @@ impl HookStateStore {
                 Err(error.hint("create it, or add it to the config").into())
             }
             Err(error) if error.is(404) || error.is_cancelled() => Ok(()),
-            // A user who may not write ConfigMaps can still deploy.
-            Err(error) if error.is(403) => {
+            // The pre hooks of an upgrade are called for again by the change, which is not made until they succeed.
+            Err(error) if error.is(403) && state.after_pre.is_none() => {
                 observer.planner.notices.warn(format!(
                     "hooks that fail or are cut short may not run again, since their marker cannot be written: {error}"
                 ));
                 Ok(())
+            }
+            Err(error) if error.is(403) => {
+                let error = Diagnostic::new(format!("the pending hooks cannot be recorded: {error}"));
+                Err(error.hint("grant create, update and delete on configmaps there, so that a hook which fails is not forgotten").into())
             }
             Err(error) => Err(error.about(&state.object_ref)),
         }

@@ -6,16 +6,19 @@ use std::time::Instant;
 use super::execution::Execution;
 use super::progress::WriteOutcome;
 use super::webhooks::{self, WEBHOOK_TIMEOUT};
-use super::{Event, hook_log, kinds, readiness};
+use super::{Event, hook_log, kinds, readiness, running_hooks};
 use crate::base::diagnostic::{Errors, Result};
 use crate::base::notice::Notice;
 use crate::base::poll::{Polled, poll_until_mut};
 use crate::cluster::DeleteParams;
 use crate::object::Object;
 use crate::observe;
-use crate::plan::hooks::{CreateStrategy, HookRun, Phase, Schedule};
-use crate::plan::{Action, Desired, Step};
+use crate::plan::hooks::{CreateStrategy, Hook, HookRun, Phase, RunningHook, Schedule};
+use crate::plan::{Action, Desired, Step, last_applied};
 use crate::readiness::Readiness;
+
+/// How often a hook is begun again because another run has taken its name first.
+const MAX_COLLISIONS: usize = 5;
 
 /// A hook's object, as this run has written it.
 struct Started {
@@ -68,6 +71,7 @@ async fn run_one(
     execution.wait_budget.charge(deadline);
 
     let event = run.event;
+    let has_failed = matches!(ending, Readiness::Failed(_));
     let mut error = match ending {
         Readiness::Ready => return Ok(Some(Started { desired, live })),
         Readiness::Pending(_) if execution.interrupt.is_requested() => {
@@ -81,7 +85,10 @@ async fn run_one(
         error = readiness::with_pod_problems(error, &pods);
     }
     let mut errors = Errors::from(hook_log::add_to(error, &waiter.cluster, &pods, secrets).await);
+    // A Job or a Pod that has timed out is still running.
+    let has_ended = has_failed || !Hook::is_job_or_pod(&live);
     if run.hook.spec.is_deleted_after_failure
+        && has_ended
         && let Err(undeleted) = delete(execution, run, &desired, &live).await
     {
         errors.add(undeleted);
@@ -91,6 +98,11 @@ async fn run_one(
 
 /// Writes the hook's object, past any webhook that this run has yet to repair or has only just brought up.
 async fn start(execution: &mut Execution<'_>, run: &HookRun) -> Result<Option<Started>> {
+    if run.is_resumed
+        && let Some(live) = &run.leftover
+    {
+        return Ok(Some(Started { desired: run.hook.desired.clone(), live: live.clone() }));
+    }
     let Some(desired) = kinds::await_one(execution, run.hook.instance()).await? else { return Ok(None) };
     let deadline = match run.event.phase() {
         Phase::Pre => Instant::now() + WEBHOOK_TIMEOUT,
@@ -119,44 +131,67 @@ async fn start(execution: &mut Execution<'_>, run: &HookRun) -> Result<Option<St
     }
 }
 
-/// Makes one attempt to write the hook's object. It gives what was done, if anything, and the object as it is stored.
+/// Writes the hook's object. It gives what was done, if anything, and the object as it is stored.
 async fn write(
-    execution: &Execution<'_>,
+    execution: &mut Execution<'_>,
     run: &HookRun,
     desired: &Arc<Desired>,
 ) -> Result<(Option<Action>, Object), WriteOutcome> {
     let writer = execution.writer.for_hooks();
-    let cluster = execution.cluster();
+    let cluster = execution.cluster().clone();
     let object_ref = &desired.object_ref;
-    let read_back =
-        async || cluster.require(object_ref).await.map_err(|error| WriteOutcome::of(desired, error));
-
-    let live = cluster.get(object_ref).await.map_err(|error| WriteOutcome::of(desired, error))?;
-    let strategy = observe::hooks::create_strategy(&writer.observer, &run.hook, live).await;
-    match strategy.map_err(WriteOutcome::Failed)? {
-        CreateStrategy::Create => {}
-        CreateStrategy::Replace(leftover) => {
-            delete(execution, run, desired, &leftover).await.map_err(WriteOutcome::Failed)?;
-            let deadline = execution.wait_budget.deadline();
-            writer.waiter.await_gone(object_ref, &leftover, deadline).await.map_err(WriteOutcome::Failed)?;
-        }
-        CreateStrategy::Merge(_) => {
-            let step = Step::unplanned(desired.clone());
-            return match writer.write(step, execution.timing(desired)).await {
-                WriteOutcome::Written(action) => Ok((Some(action), read_back().await?)),
-                WriteOutcome::Unchanged => Ok((None, read_back().await?)),
-                outcome => Err(outcome),
-            };
-        }
-    }
+    let outcome_of = |error| WriteOutcome::of(desired, error);
     let body = run.hook.body(desired, &writer.observer.planner);
-    let reply = writer.send(desired, Action::Create, &body, execution.timing(desired), false).await;
-    match reply.and_then(|reply| reply.json()) {
-        Ok(created) => Ok((Some(Action::Create), created)),
-        // The reply was lost, or another run has just started the same hook.
-        Err(error) if error.is(409) => Ok((Some(Action::Create), read_back().await?)),
-        Err(error) => Err(WriteOutcome::of(desired, error)),
+    for _ in 0..MAX_COLLISIONS {
+        let live = cluster.get(object_ref).await.map_err(outcome_of)?;
+        let strategy = observe::hooks::create_strategy(&writer.observer, &run.hook, live).await;
+        match strategy.map_err(WriteOutcome::Failed)? {
+            CreateStrategy::Create => {}
+            CreateStrategy::Replace(leftover) => {
+                remove_leftover(execution, run, desired, &leftover).await.map_err(WriteOutcome::Failed)?;
+            }
+            CreateStrategy::Merge(_) => {
+                let action =
+                    match writer.write(Step::unplanned(desired.clone()), execution.timing(desired)).await {
+                        WriteOutcome::Written(action) => Some(action),
+                        WriteOutcome::Unchanged => None,
+                        outcome => return Err(outcome),
+                    };
+                return Ok((action, cluster.require(object_ref).await.map_err(outcome_of)?));
+            }
+        }
+        let reply = writer.send(desired, Action::Create, &body, execution.timing(desired), false).await;
+        match reply.and_then(|reply| reply.json()) {
+            Ok(created) => return Ok((Some(Action::Create), created)),
+            // The first reply may have been lost. Any other object of this name is another run's.
+            Err(error) if error.is(409) && error.may_have_acted => {
+                if let Some(live) = cluster.get(object_ref).await.map_err(outcome_of)?
+                    && last_applied::are_equal(&live, &body.object())
+                {
+                    return Ok((Some(Action::Create), live));
+                }
+            }
+            Err(error) if error.is(409) => {}
+            Err(error) => return Err(outcome_of(error)),
+        }
     }
+    Err(WriteOutcome::Failed(desired.error("other runs keep starting this hook").into()))
+}
+
+/// Deletes what another run of the hook has left, once that has ended, and waits until it is gone.
+async fn remove_leftover(
+    execution: &mut Execution<'_>,
+    run: &HookRun,
+    desired: &Desired,
+    leftover: &Object,
+) -> Result<()> {
+    execution.writer.refuse_if_newer(desired, leftover)?;
+    if let Some(running) = RunningHook::of(&desired.object_ref, leftover) {
+        running_hooks::await_one(execution, &running).await?;
+    }
+    delete(execution, run, desired, leftover).await?;
+    let deadline = execution.wait_budget.deadline();
+    execution.writer.waiter.await_gone(&desired.object_ref, leftover, deadline).await
 }
 
 /// Deletes `live`, which is a run of the hook, unless it may hold data.

@@ -6,29 +6,37 @@ mod execution;
 mod hook_log;
 mod hook_state;
 mod hooks;
+mod inventory;
 mod kinds;
+mod lock;
 mod object_undo;
 mod object_write;
+mod overlap;
 mod progress;
 mod readiness;
 mod rollback;
+mod running_hooks;
 mod stages;
 mod waiter;
 mod webhooks;
 mod writer;
 
+use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use crd_writes::CrdWrites;
 use execution::Execution;
 use hook_state::HookStateStore;
+use inventory::{InventoryStore, Stored};
+pub use lock::{Lock, describe_holder};
 
 use crate::base::diagnostic::Result;
 use crate::base::interrupt::Interrupt;
 use crate::object::ObjectRef;
 use crate::observe::Observer;
-use crate::plan::hooks::{HookEvent, Schedule};
+use crate::plan::app::{Outcome, Results, RunInfo};
+use crate::plan::hooks::HookEvent;
 use crate::plan::{Action, Plan, RunDeletions, Task};
 
 /// The flags that say how a plan is carried out.
@@ -70,36 +78,135 @@ pub enum Event<'a> {
     HookEnded(usize, bool),
 }
 
-/// Carries out `plan`, and stops after the first task that fails. `observer` plans an object again after a conflict.
-pub async fn apply(mut plan: Plan, observer: Observer, shared: &Shared, emit: &dyn Fn(Event)) -> Result<()> {
+/// Carries out `plan` under `lock`, and gives that back. `observer` plans an object again after a conflict.
+///
+/// A plan has a lock if its config is an app, and it has a change to make.
+pub async fn apply(
+    mut plan: Plan,
+    observer: &Observer,
+    lock: Option<Lock>,
+    shared: &Shared,
+    emit: &dyn Fn(Event),
+) -> Result<()> {
     shared.interrupt.begin_writing();
+    let change = plan.inventory.take();
+    let Some((lock, change)) = lock.zip(change.clone()) else {
+        let observer = observer.for_writing(Vec::new());
+        if let Some(change) = change {
+            InventoryStore::new(change, &observer, RunInfo::default()).correct(&observer.app).await;
+        }
+        let (_, result) = run_tasks(plan, observer, None, shared, emit).await;
+        return result;
+    };
+
+    let observer = observer.for_writing(lock.fences());
+    let mut inventory = InventoryStore::new(change, &observer, lock.run.clone());
+    let results = RefCell::new(Results::default());
+    let emit = |event: Event| {
+        inventory::note(&results, &event);
+        emit(event);
+    };
+    let work = async {
+        if let Err(errors) = inventory.begin().await {
+            return (Err(errors), Stored::Nowhere);
+        }
+        let app = App { lock: &lock, inventory: &mut inventory };
+        let (outcome, result) = run_tasks(plan, observer, Some(app), shared, &emit).await;
+        match inventory.finish(outcome, &results.take()).await {
+            Ok(stored) => (result, stored),
+            Err(errors) => (result.and(Err(errors)), Stored::Nowhere),
+        }
+    };
+    // A run that has lost its lock stops where it is, with no rollback. Its fences hold back the writes that were waiting.
+    let (result, stored) = tokio::select! {
+        biased;
+        errors = lock.await_loss() => return Err(errors),
+        ended = work => ended,
+    };
+    lock.check()?;
+    match stored {
+        Stored::In(namespace) => lock.leave_in(Some(&namespace)).await,
+        Stored::Removed => lock.leave_in(None).await,
+        Stored::Nowhere => lock.release().await,
+    }
+    result
+}
+
+/// What the plan of an app is carried out with.
+struct App<'a> {
+    lock: &'a Lock,
+    inventory: &'a mut InventoryStore,
+}
+
+/// Walks the tasks of `plan` up to the first that fails, and then rolls back if that is asked for.
+async fn run_tasks(
+    mut plan: Plan,
+    observer: Observer,
+    mut app: Option<App<'_>>,
+    shared: &Shared,
+    emit: &dyn Fn(Event),
+) -> (Outcome, Result<()>) {
+    let first_collection = plan.first_collection();
     let mut execution = Execution::new(&mut plan, observer, shared, emit);
     let mut hook_state = HookStateStore::new(plan.schedule.hook_state.take());
     let mut may_roll_back = shared.options.rollback;
-    for task in &plan.tasks {
+    for (position, task) in plan.tasks.iter().enumerate() {
+        if let Some(app) = &mut app
+            && execution.progress.may_go_on()
+        {
+            let prepared = app.prepare(task, first_collection == Some(position), &execution).await;
+            execution.progress.note(prepared);
+        }
         if !execution.progress.may_go_on() {
             break;
         }
         if *task == Task::EndRollbackScope {
             may_roll_back = false;
         }
-        run_task(task, &plan.schedule, &mut execution, &mut hook_state).await;
+        run_task(task, &plan, &mut execution, &mut hook_state).await;
     }
     webhooks::fail_blocked(&mut execution);
-    if may_roll_back && execution.progress.has_failed() && !shared.interrupt.is_requested() {
+
+    let mut outcome = Outcome::Succeeded;
+    if shared.interrupt.is_requested() {
+        outcome = Outcome::Interrupted;
+    } else if execution.progress.has_failed() && may_roll_back {
+        outcome = Outcome::RolledBack;
+        if let Some(app) = &app {
+            app.lock.confirm().await;
+        }
         let errors = rollback::roll_back(&execution.writer, &execution.successors, emit).await;
         execution.progress.fail(errors);
+    } else if execution.progress.has_failed() {
+        outcome = Outcome::Failed;
     }
-    execution.progress.finish()
+    (outcome, execution.progress.finish())
 }
 
-async fn run_task(
-    task: &Task,
-    schedule: &Schedule,
-    execution: &mut Execution<'_>,
-    hook_state: &mut HookStateStore,
-) {
+impl App<'_> {
+    /// Does what must come before `task`. Garbage is collected only if no other run can have deployed the app meanwhile.
+    async fn prepare(
+        &mut self,
+        task: &Task,
+        begins_collection: bool,
+        execution: &Execution<'_>,
+    ) -> Result<()> {
+        if matches!(task, Task::Write(_) | Task::RunHooks(_) | Task::AwaitReady(..)) {
+            self.inventory.begin_again().await?;
+        }
+        if begins_collection {
+            self.lock.confirm().await;
+            if !self.lock.is_held() {
+                overlap::check(execution, self.inventory).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn run_task(task: &Task, plan: &Plan, execution: &mut Execution<'_>, hook_state: &mut HookStateStore) {
     match task {
+        Task::AwaitRunningHooks => running_hooks::await_all(execution, &plan.running_hooks).await,
         Task::SavePendingHooks { phase, needs_namespace } => {
             let saved = hook_state.save(&execution.writer.observer, *phase, *needs_namespace).await;
             execution.progress.note(saved);
@@ -108,7 +215,7 @@ async fn run_task(
             let cleared = hook_state.clear(execution.cluster()).await;
             execution.progress.note(cleared);
         }
-        Task::RunHooks(runs) => hooks::run_all(execution, schedule, runs).await,
+        Task::RunHooks(runs) => hooks::run_all(execution, &plan.schedule, runs).await,
         Task::AwaitKinds(steps) => kinds::await_all(execution, steps).await,
         Task::FreeAddresses { step, deletions } => {
             deletions::free_addresses(execution, *step, deletions).await

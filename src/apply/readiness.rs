@@ -94,7 +94,7 @@ async fn read_unready(waiter: &Waiter, objects: Vec<Arc<Desired>>) -> Result<Vec
     let mut unready = Vec::new();
     let mut errors = ObjectErrors::default();
     while let Some((live, desired)) = reads.next().await {
-        match live.map(|live| readiness_of(&desired, live.as_ref())) {
+        match live.map(|live| readiness_of(waiter, &desired, live.as_ref())) {
             Ok(Readiness::Ready) => waiter.notices.send(Notice::Ready(desired.object_ref.to_string())),
             Ok(readiness) => unready.push(Unready { desired, readiness }),
             Err(error) => errors.add(desired.rejection(error)),
@@ -167,8 +167,8 @@ async fn watch_objects(waiter: &Waiter, pending: &mut Vec<Arc<Desired>>) -> Opti
             continue;
         };
         let desired = pending[position].clone();
-        let readiness = match readiness_of(&desired, Some(&live)) {
-            Readiness::Pending(_) if is_deleted => readiness_of(&desired, None),
+        let readiness = match readiness_of(waiter, &desired, Some(&live)) {
+            Readiness::Pending(_) if is_deleted => readiness_of(waiter, &desired, None),
             readiness => readiness,
         };
         match readiness {
@@ -183,11 +183,16 @@ async fn watch_objects(waiter: &Waiter, pending: &mut Vec<Arc<Desired>>) -> Opti
     None
 }
 
-fn readiness_of(desired: &Desired, live: Option<&Object>) -> Readiness {
+fn readiness_of(waiter: &Waiter, desired: &Desired, live: Option<&Object>) -> Readiness {
     let Some(live) = live else {
         return Readiness::Failed("it was deleted before it was seen to be ready".into());
     };
-    readiness::of(&desired.object_ref.resource, &desired.schema, desired.ready_when.as_ref(), live)
+    match readiness::of(&desired.object_ref.resource, &desired.schema, desired.ready_when.as_ref(), live) {
+        Readiness::Ready if waiter.planner.has_another_config(desired, live) => {
+            Readiness::Failed("another run has deployed it from another config meanwhile".into())
+        }
+        readiness => readiness,
+    }
 }
 
 /// Adds to `error` what the pods of a workload are waiting for.

@@ -9,7 +9,7 @@ use crate::base::notice::Notices;
 use crate::base::poll::{Polled, poll_until, poll_until_mut};
 use crate::cluster::Cluster;
 use crate::object::{Object, ObjectRef};
-use crate::plan::Desired;
+use crate::plan::{Desired, Planner};
 use crate::readiness::{self, Readiness};
 
 /// The server establishes CRDs one at a time, and a large one takes seconds when it is busy.
@@ -21,6 +21,8 @@ pub struct Waiter {
     pub cluster: Arc<Cluster>,
     pub interrupt: Arc<Interrupt>,
     pub notices: Notices,
+    /// The planner tells whether an awaited object still has this run's config.
+    pub planner: Planner,
 }
 
 impl Waiter {

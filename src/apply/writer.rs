@@ -14,6 +14,7 @@ use crate::base::poll::{Polled, poll_until};
 use crate::cluster::{PostParams, Reply};
 use crate::object::{ApiError, Body, Object};
 use crate::observe::Observer;
+use crate::observe::newer_commits::{self, Affected};
 use crate::plan::{Action, Change, Desired, ReplanLimits, Step, Written};
 
 /// What all the writes of one plan share.
@@ -78,7 +79,16 @@ impl Writer {
     /// Plans the object again, from `live`, and holds the new change to the limits of the plan.
     pub async fn plan_again(&self, desired: &Desired, live: Option<Object>) -> Result<Change> {
         let change = self.observer.decide(desired, live).await?;
+        if let Some(update) = change.update() {
+            self.refuse_if_newer(desired, &update.live)?;
+        }
         self.limits.admit(desired, change)
+    }
+
+    /// Fails if a newer commit has deployed `live`, which the run is about to overwrite or replace.
+    pub fn refuse_if_newer(&self, desired: &Desired, live: &Object) -> Result<()> {
+        let affected = Vec::from_iter(Affected::of(&desired.object_ref, live));
+        newer_commits::refusals(&self.observer, affected).into_result(())
     }
 
     /// Sends a create or an update, again and again until the server has caught up with what this run has done.

@@ -11,6 +11,7 @@ use super::flags::offline::{DecryptionFlags, SchemaFlags};
 use super::flags::planning::{GcFlags, PlanFlags};
 use super::output::Output;
 use crate::base::diagnostic::{Context as _, Errors, Result};
+use crate::base::notice::EnvironmentId;
 use crate::base::{files, text};
 use crate::observe::preflight::{self, WithoutRights};
 use crate::observe::validate;
@@ -18,6 +19,7 @@ use crate::plan::{Detail, PlanFile, PlanOptions};
 use crate::report::markdown::Messages;
 use crate::report::view::{Strategy, View};
 use crate::report::{ReportForm, diff, markdown};
+use crate::run::select::OnRemoved;
 use crate::run::{self, Context, Inputs, Planned, Run};
 
 #[derive(clap::Args)]
@@ -44,7 +46,7 @@ pub struct Diff {
     #[arg(long, value_name = "LABEL")]
     order_by: Option<String>,
     /// Compare with the config as of this git revision, and use no cluster
-    #[arg(long, value_name = "REV", conflicts_with_all = ["save_plan", "diff_strategy", "adopt"])]
+    #[arg(long, value_name = "REV", conflicts_with_all = ["save_plan", "diff_strategy", "adopt", "retire"])]
     pub against: Option<String>,
     #[command(flatten)]
     pub decryption: DecryptionFlags,
@@ -110,7 +112,13 @@ impl Diff {
             detail: if needs_unchanged { Detail::WithUnchanged } else { Detail::ForPreview },
             ..self.plan.options(&self.input)?
         });
-        let inputs = self.fleet.inputs(context, &self.input, self.order_by.clone())?;
+        let on_removed = match (&self.against, self.gc.retire) {
+            (Some(_), _) => OnRemoved::Ignore,
+            (None, true) => OnRemoved::Retire,
+            (None, false) => OnRemoved::Report,
+        };
+        let inputs =
+            self.fleet.inputs_with_removed(context, &self.input, self.order_by.clone(), on_removed)?;
         if let Some(revision) = &self.against {
             return self.run_against(context, &inputs, &options, revision, output).await;
         }
@@ -118,7 +126,8 @@ impl Diff {
         let selected = run::select(context, &inputs).await?;
         let rendered = run::render(context, selected, &options).await?;
         let connected = run::connect(context, rendered, &options).await;
-        let resolved = run::resolve(context, connected, &options).await;
+        let mut resolved = run::resolve(context, connected, &options).await;
+        let removed = run::removed::find_or_retire(context, &inputs, &mut resolved, &options).await;
         let planned = run::plan(context, resolved, &options).await;
 
         let mut checked = self.check(planned).await;
@@ -130,8 +139,9 @@ impl Diff {
         }
         if let Some(json) = output.report.json() {
             json.add_plans(&checked, self.fleet.each, None);
+            json.set_removed(&removed);
         }
-        self.print(&checked, &View::of_run(&checked, self.diff_strategy), output)
+        self.print(&checked, &View::of_run(&checked, self.diff_strategy), &removed, output)
     }
 
     /// Finds what the server would reject, or `update` would refuse. An environment with such an error is still shown.
@@ -141,7 +151,7 @@ impl Diff {
             Ok(planned)
         });
         let mut run = validating.await;
-        run.check(async |_, Planned { plan, observer }| {
+        run.check(async |_, Planned { plan, observer, .. }| {
             if self.preflight {
                 preflight::check(observer, plan, WithoutRights::Warn).await?;
             }
@@ -167,16 +177,24 @@ impl Diff {
         if let Some(json) = output.report.json() {
             json.add_comparisons(&run, self.fleet.each);
         }
-        self.print(&run, &View::of_revision(&run, revision), output)
+        self.print(&run, &View::of_revision(&run, revision), &[], output)
     }
 
     /// Prints the diff, and gives the exit code or the run's errors. The JSON report is printed as the command ends.
-    fn print<T>(&self, run: &Run<T>, views: &[View], output: &Output) -> Result<ExitCode> {
+    fn print<T>(
+        &self,
+        run: &Run<T>,
+        views: &[View],
+        removed: &[Arc<EnvironmentId>],
+        output: &Output,
+    ) -> Result<ExitCode> {
         output.console.clear();
         let messages = Messages { errors: &run.errors.all.0, warnings: &output.console.warnings() };
         let text = match self.output {
-            DiffFormat::Text => Some(diff::text(views)),
-            DiffFormat::Summary => Some(diff::error_lines(messages.errors) + &diff::summary(views)),
+            DiffFormat::Text => Some(diff::text(views) + &diff::removed_lines(removed)),
+            DiffFormat::Summary => Some(
+                diff::error_lines(messages.errors) + &diff::summary(views) + &diff::removed_lines(removed),
+            ),
             DiffFormat::Markdown if self.fleet.each => {
                 let environments = Vec::from_iter(run.environments().filter_map(|one| one.id.as_ref()));
                 Some(markdown::of_fleet(&environments, &run.errors, views, messages))

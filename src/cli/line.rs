@@ -50,6 +50,10 @@ impl Cli {
                 let message = format!("{flag} needs --each");
                 return Err(definition.error(ErrorKind::MissingRequiredArgument, message));
             }
+            if let Some(flag) = flag_that_needs_an_input(flags) {
+                let message = format!("{flag} needs a file or a folder");
+                return Err(definition.error(ErrorKind::MissingRequiredArgument, message));
+            }
             if let Some(flag) = flag_given_twice(command, flags) {
                 let message = format!("{flag} is given more than once, and takes one value");
                 return Err(definition.error(ErrorKind::ArgumentConflict, message));
@@ -78,10 +82,33 @@ fn flag_that_needs_each(flags: &ArgMatches) -> Option<&'static str> {
     if !lacks_each || is_given("saved_plan") {
         return None;
     }
-    let needing =
-        [("selector", "--selector"), ("changed_since", "--changed-since"), ("order_by", "--order-by")];
+    let needing = [
+        ("selector", "--selector"),
+        ("changed_since", "--changed-since"),
+        ("order_by", "--order-by"),
+        ("environments", "a file or a folder"),
+    ];
+    if is_on(flags, "retire") {
+        return Some("--retire");
+    }
     let (_, flag) = needing.into_iter().find(|(id, _)| is_given(id))?;
     Some(flag)
+}
+
+/// A flag that is about a config, and is given beside a `--name` that stands in place of one.
+fn flag_that_needs_an_input(flags: &ArgMatches) -> Option<String> {
+    let is_given = |id: &str| flags.try_contains_id(id).unwrap_or(false);
+    if !is_given("name") || ["files", "filename", "exec", "saved_plan"].into_iter().any(is_given) {
+        return None;
+    }
+    let switch = ["each", "recursive"].into_iter().find(|id| is_on(flags, id));
+    let id =
+        switch.or(["overlay_code", "overlay_code_file", "filter"].into_iter().find(|id| is_given(id)))?;
+    Some(format!("--{}", id.replace('_', "-")))
+}
+
+fn is_on(flags: &ArgMatches, id: &str) -> bool {
+    matches!(flags.try_get_one(id), Ok(Some(true)))
 }
 
 /// A flag that is given with two different values, of which the first would be dropped with what it names.

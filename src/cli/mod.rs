@@ -9,6 +9,7 @@ mod eval;
 mod explain;
 mod export;
 mod flags;
+mod history;
 mod httpd;
 mod line;
 mod list;
@@ -34,6 +35,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use flags::Global;
+use flags::execution::ExecutionFlags;
 use flags::offline::{DecryptionFlags, SchemaFlags};
 use line::Cli;
 use output::Output;
@@ -43,7 +45,7 @@ use crate::base::interrupt::Interrupt;
 use crate::base::runtime;
 use crate::external::sops::Sops;
 use crate::report::ReportForm;
-use crate::run::{Clusters, Connections, Context};
+use crate::run::{Clusters, Connections, Context, Locking};
 
 /// The exit code for a difference.
 const DIFFERS: u8 = 10;
@@ -56,12 +58,14 @@ pub enum Command {
     Diff(diff::Diff),
     /// Make the cluster match a config
     Update(update::UpdateCommand),
-    /// Delete a config's objects, or a tag's
+    /// Delete a config's objects, or an app's
     Delete(delete::Delete),
-    /// List the apps that are deployed, by tag or Tanka label, and the origin of each; -n limits it to a namespace
+    /// List the apps that are deployed, by tag or environment, and the origin of each; -n limits it to a namespace
     List(list::List),
     /// Show whether each object is ready, and any drift; exit 10 unless all is well
     Status(status::Status),
+    /// Show an app's last 20 runs that have written
+    History(history::History),
     /// Store a config as the whole of its objects, dropping what others have added
     Replace(replace::Replace),
     /// Merge a partial object into a live one
@@ -142,6 +146,7 @@ impl Command {
             jsonnet: global.jsonnet.options(notices.clone(), connection.request_timeout, sops.into()),
             connections: Connections::new(connection, interrupt.clone()),
             clusters,
+            locking: self.execution().and_then(ExecutionFlags::lock_timeout).map(Locking::new),
             notices,
             interrupt,
         })
@@ -155,6 +160,7 @@ impl Command {
             Self::Delete(command) => command.run(context, &global.connection, output).await?,
             Self::List(command) => command.run(context, output).await?,
             Self::Status(command) => return command.run(context, output).await,
+            Self::History(command) => command.run(context, output).await?,
             Self::Replace(command) => command.run(context, output).await?,
             Self::Patch(command) => command.run(context, output).await?,
             Self::Validate(command) => command.run(context, output).await?,
@@ -185,6 +191,7 @@ impl Command {
             Self::Validate(command) => command.report_form(),
             Self::List(command) => command.report_form(),
             Self::Status(command) => command.report_form(),
+            Self::History(command) => command.report_form(),
             _ => ReportForm::None,
         }
     }
@@ -194,6 +201,16 @@ impl Command {
         match self {
             Self::Diff(command) if command.against.is_some() => Some(&command.schemas),
             Self::Validate(command) if command.schemas.are_given() => Some(&command.schemas),
+            _ => None,
+        }
+    }
+
+    /// The flags that say how a plan is carried out, if the command deploys or deletes apps.
+    fn execution(&self) -> Option<&ExecutionFlags> {
+        match self {
+            Self::Update(command) => Some(&command.execution),
+            Self::Replace(command) => Some(&command.execution),
+            Self::Delete(command) => Some(&command.execution),
             _ => None,
         }
     }
@@ -214,7 +231,7 @@ impl Command {
             Self::Eval(command) => command.input.uses_cluster_capabilities(),
             Self::Lock(command) => command.input.uses_cluster_capabilities(),
             Self::Diff(_) | Self::Update(_) | Self::Delete(_) | Self::Replace(_) | Self::Patch(_) => true,
-            Self::List(_) | Self::Status(_) | Self::Validate(_) | Self::Schemas(_) => true,
+            Self::List(_) | Self::Status(_) | Self::History(_) | Self::Validate(_) | Self::Schemas(_) => true,
             _ => false,
         }
     }

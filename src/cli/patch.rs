@@ -63,7 +63,7 @@ impl Patch {
         });
         let resolved = run::resolve(context, with_fragment.await, &options).await;
         let planned = run::plan(context, resolved, &options).await;
-        run::apply(context, planned, self.execution.rollout(), &reporter).await
+        run::apply(context, planned, &options, self.execution.rollout(), &reporter).await
     }
 
     /// The kind that the command line names, as kubectl would find it.

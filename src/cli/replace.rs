@@ -26,7 +26,7 @@ pub struct Replace {
     #[command(flatten)]
     plan: PlanFlags,
     #[command(flatten)]
-    execution: ExecutionFlags,
+    pub execution: ExecutionFlags,
 }
 
 impl Replace {

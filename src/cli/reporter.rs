@@ -36,6 +36,13 @@ impl<'a> WriteReporter<'a> {
         Ok(Self { output, confirms: review.confirm, is_dry_run, lists_environments: is_each })
     }
 
+    fn add_to_report(&self, run: &Run<Planned>) {
+        if let Some(json) = self.output.report.json() {
+            let pending = if self.is_dry_run { "planned" } else { "notStarted" };
+            json.add_plans(run, self.lists_environments, Some(pending));
+        }
+    }
+
     /// Shows the plans, and fails unless the user agrees.
     fn ask(&self, run: &Run<Planned>) -> Result<()> {
         let console = &self.output.console;
@@ -61,10 +68,7 @@ impl<'a> WriteReporter<'a> {
 impl Reporter for WriteReporter<'_> {
     /// Nothing is asked if there is nothing to do, or if the run is to fail anyway.
     fn review(&self, run: &Run<Planned>) -> Result<bool> {
-        if let Some(json) = self.output.report.json() {
-            let pending = if self.is_dry_run { "planned" } else { "notStarted" };
-            json.add_plans(run, self.lists_environments, Some(pending));
-        }
+        self.add_to_report(run);
         let asks = self.confirms
             && run.errors.is_empty()
             && run.states().all(|planned| planned.plan.check_refusals().is_ok())
@@ -73,6 +77,10 @@ impl Reporter for WriteReporter<'_> {
             self.ask(run)?;
         }
         Ok(asks)
+    }
+
+    fn planned_again(&self, run: &Run<Planned>) {
+        self.add_to_report(run);
     }
 
     fn would_change(&self, environment: &Environment, change: &PlannedChange) {

@@ -12,10 +12,11 @@ use super::reporter::WriteReporter;
 use crate::base::diagnostic::{Context as _, Errors, Result};
 use crate::base::text;
 use crate::plan::{PlanFile, PlanOptions};
+use crate::run::select::OnRemoved;
 use crate::run::{self, Context};
 
 /// The flags that would make a saved plan into another one.
-const PLAN_CHANGING_FLAGS: [&str; 15] = [
+const PLAN_CHANGING_FLAGS: [&str; 14] = [
     "files",
     "filename",
     "exec",
@@ -24,10 +25,9 @@ const PLAN_CHANGING_FLAGS: [&str; 15] = [
     "filter",
     "target",
     "recursive",
-    "name",
-    "selector",
     "changed_since",
     "prune",
+    "retire",
     "create",
     "skip_gc",
     "gc_all_namespaces",
@@ -35,7 +35,7 @@ const PLAN_CHANGING_FLAGS: [&str; 15] = [
 
 #[derive(clap::Args)]
 pub struct UpdateCommand {
-    /// Apply a plan from `diff --save-plan`, in place of a config
+    /// Apply a plan from `diff --save-plan`, in place of a config; -l and --name select among its environments
     #[arg(long = "plan", value_name = "FILE", group = "input", conflicts_with_all = PLAN_CHANGING_FLAGS)]
     saved_plan: Vec<PathBuf>,
     #[command(flatten)]
@@ -55,7 +55,7 @@ pub struct UpdateCommand {
     #[command(flatten)]
     gc: GcFlags,
     #[command(flatten)]
-    execution: ExecutionFlags,
+    pub execution: ExecutionFlags,
 }
 
 impl UpdateCommand {
@@ -75,23 +75,34 @@ impl UpdateCommand {
         rollout.apply.rollback = self.rollback;
 
         let Some(path) = self.saved_plan.last() else {
-            let inputs = self.fleet.inputs(context, &self.input, self.order_by.clone())?;
+            let on_removed = if self.gc.retire { OnRemoved::Retire } else { OnRemoved::Ignore };
+            let inputs =
+                self.fleet.inputs_with_removed(context, &self.input, self.order_by.clone(), on_removed)?;
             return run::deploy(context, &inputs, &options, rollout, &reporter).await;
         };
         let file = self.read_plan(path)?;
         reporter.lists_environments = matches!(file, PlanFile::Fleet(_));
-        let planned = run::saved::restore(context, file, &options, self.order_by.clone()).await?;
-        run::apply(context, planned, rollout, &reporter).await
+        let filter = self.fleet.filter(&self.input);
+        let planned = run::saved::restore(context, file, &options, self.order_by.clone(), &filter).await?;
+        run::apply(context, planned, &options, rollout, &reporter).await
     }
 
     fn read_plan(&self, path: &Path) -> Result<PlanFile> {
         let name = path.display().to_string();
         let content = text::read_file(path).context(|| format!("cannot read {name}"))?;
-        match PlanFile::parse(&name, &content)? {
-            PlanFile::One(_) if self.order_by.is_some() => Err(Errors::new(format!(
-                "--order-by needs a plan from `diff --each`, and {name} is of one config"
-            ))),
-            file => Ok(file),
+        let file = PlanFile::parse(&name, &content)?;
+        let fleet_flags = [
+            ("--order-by", self.order_by.is_some()),
+            ("--selector", self.fleet.has_selector()),
+            ("--name", self.input.open_options().name.is_some()),
+        ];
+        if let PlanFile::One(_) = file
+            && let Some((flag, _)) = fleet_flags.into_iter().find(|(_, is_given)| *is_given)
+        {
+            return Err(Errors::new(format!(
+                "{flag} needs a plan from `diff --each`, and {name} is of one config"
+            )));
         }
+        Ok(file)
     }
 }

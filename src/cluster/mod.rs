@@ -5,7 +5,9 @@ mod config;
 mod conflict;
 mod credentials;
 mod discovery;
+mod fence;
 mod kubeconfig;
+pub mod lease;
 mod listing;
 mod objects;
 mod oidc;
@@ -24,6 +26,7 @@ use std::sync::Arc;
 pub use config::ConnectionOptions;
 pub use conflict::{Attempt, Conflict};
 pub use discovery::ApiCapabilities;
+pub use fence::{Fence, LEASE_DURATION, Loss};
 pub use listing::ListParams;
 pub use objects::{DeleteParams, PostParams};
 pub use page::{Page, PageItem};
@@ -64,6 +67,8 @@ pub struct Cluster {
     connection_key: ConnectionKey,
     /// The UID of `kube-system`, once it has been asked for.
     uids: Arc<Memo<Option<String>>>,
+    /// The user's name, once it has been asked for.
+    user_name: Arc<OnceCell<Option<String>>>,
     transport: transport::Transport,
     discovery: Arc<Memo<Arc<[discovery::ApiCapabilities]>>>,
     schemas: Arc<schemas::Schemas>,
@@ -83,6 +88,7 @@ impl Cluster {
             namespace,
             connection_key: ConnectionKey { cluster_name, user_name, server: server.clone() },
             uids: Arc::default(),
+            user_name: Arc::default(),
             server,
             context,
             concurrency: options.concurrency,
@@ -107,6 +113,27 @@ impl Cluster {
         let mut cluster = self.clone();
         cluster.transport.notices = notices.clone();
         cluster
+    }
+
+    /// A clone of this cluster that sends a write only while each of `fences` lets it.
+    pub fn with_fences(&self, fences: Vec<Arc<Fence>>) -> Self {
+        let mut cluster = self.clone();
+        cluster.transport.fences = fences.into();
+        cluster
+    }
+
+    /// The name under which the server knows this login, if it tells. It does so from Kubernetes 1.28 on.
+    pub async fn user_name(&self) -> Option<String> {
+        let ask = async || {
+            let review =
+                serde_json::json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
+            let path = "/apis/authentication.k8s.io/v1/selfsubjectreviews".into();
+            let request = transport::Request::with_body(http::Method::POST, path, review.to_string().into());
+            let request = transport::Request { priority: Priority::BestEffort, ..request };
+            let review: Value = self.transport.send_quietly(&request).await.ok()?.json().ok()?;
+            review["status"]["userInfo"]["username"].as_str().map(String::from)
+        };
+        self.user_name.get_or_init(ask).await.clone()
     }
 
     /// What is known of this cluster with no request: its address.

@@ -30,6 +30,8 @@ pub struct DeleteParams {
     pub grace_period: Option<u64>,
     /// Whether the object's dependents stay. If not, they are deleted in the background.
     pub orphan: bool,
+    /// Whether the request is sent even after an interrupt.
+    pub essential: bool,
 }
 
 /// The URL path for a LIST, watch or create. `namespace` is empty for all namespaces, or for a cluster-scoped resource.
@@ -113,7 +115,8 @@ impl Cluster {
             path += "?dryRun=All";
         }
         let body = options.to_string().into();
-        let request = Request { cancellable: true, ..Request::with_body(Method::DELETE, path, body) };
+        let request =
+            Request { cancellable: !params.essential, ..Request::with_body(Method::DELETE, path, body) };
         self.transport.send(&request).await?;
         Ok(())
     }

@@ -15,6 +15,7 @@ use serde::Deserialize;
 
 use super::ConnectionOptions;
 use super::client::{ClientHandle, ClientProvider, ProxyError};
+use super::fence::Fence;
 use super::retry::{Attempts, CircuitBreaker, Priority, Retryable};
 use super::throttle::Throttle;
 use crate::base::diagnostic::root_cause;
@@ -64,6 +65,8 @@ pub struct Reply {
     pub body: Bytes,
     /// The texts of the reply's `Warning` headers.
     pub warnings: Vec<String>,
+    /// The time of the reply, by the server's clock.
+    pub date: Option<jiff::Timestamp>,
 }
 
 impl Reply {
@@ -85,7 +88,7 @@ struct AttemptError {
     retryable: Option<Retryable>,
 }
 
-/// Sends the requests of one connection. A clone shares everything but its notices.
+/// Sends the requests of one connection. A clone shares everything but its notices and its fences.
 #[derive(Clone)]
 pub struct Transport {
     pub notices: Notices,
@@ -101,6 +104,8 @@ pub struct Transport {
     overloaded_error: Arc<Mutex<Option<ApiError>>>,
     circuit_breaker: Arc<CircuitBreaker>,
     pub interrupt: Arc<Interrupt>,
+    /// The fences of the Leases that this clone's writes depend on.
+    pub fences: Arc<[Arc<Fence>]>,
 }
 
 impl Transport {
@@ -121,6 +126,7 @@ impl Transport {
             overloaded_error: Arc::default(),
             circuit_breaker: Arc::default(),
             interrupt,
+            fences: Arc::default(),
         }
     }
 
@@ -168,6 +174,9 @@ impl Transport {
                 return Err(ApiError::cancelled());
             }
             let handle = self.client_provider.handle().await.map_err(ApiError::unanswered)?;
+            if request.method != Method::GET {
+                self.await_fences().await?;
+            }
             let started = *first_start.get_or_insert_with(Instant::now);
             let timeout = self.timeout.min(time_limit.saturating_sub(started.elapsed()));
             let outcome = self.attempt(&handle, request, timeout).await;
@@ -200,6 +209,26 @@ impl Transport {
                 _ => return Err(error),
             }
         }
+    }
+
+    /// Waits until a write may be sent, and fails if a Lease is lost.
+    async fn await_fences(&self) -> Result<(), ApiError> {
+        for fence in self.fences.iter() {
+            if !fence.await_open().await {
+                return Err(ApiError::unanswered("this run has lost its lock"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes one attempt at `request`, ahead of the throttle, so that a run's other requests cannot delay its Lease.
+    pub async fn send_at_once(&self, request: &Request, timeout: Duration) -> Result<Reply, ApiError> {
+        let handle = self.client_provider.handle().await.map_err(ApiError::unanswered)?;
+        let outcome = self.attempt(&handle, request, timeout.min(self.timeout)).await;
+        if matches!(&outcome, Err(failure) if failure.error.is(401)) {
+            self.client_provider.log_in_again(&handle).await;
+        }
+        outcome.map_err(|failure| failure.error)
     }
 
     /// The error with which the run has given up on the server, if it has.
@@ -292,7 +321,11 @@ impl Transport {
         }
         self.answer_count.fetch_add(1, Ordering::Relaxed);
         if head.status.is_success() {
-            return Ok(Reply { body: body.into(), warnings: warnings(&head.headers) });
+            return Ok(Reply {
+                body: body.into(),
+                warnings: warnings(&head.headers),
+                date: date(&head.headers),
+            });
         }
         let error = ApiError::from_reply(head.status.as_u16(), &body);
         let is_temporary = head.status == 429 || (head.status.is_server_error() && !error.is_permanent());
@@ -360,6 +393,11 @@ fn retryable_of(error: &kube::Error, has_answered: bool) -> Option<Retryable> {
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let text = headers.get(header::RETRY_AFTER)?.to_str().ok()?;
     text.parse().ok().map(Duration::from_secs)
+}
+
+/// The time in a `Date` header.
+fn date(headers: &HeaderMap) -> Option<jiff::Timestamp> {
+    jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(headers.get(header::DATE)?).ok()
 }
 
 /// The texts of all the `Warning` headers.

@@ -100,6 +100,12 @@ fn commit_of(revision: &str, top: &Path) -> Result<String, String> {
     Ok(commit)
 }
 
+/// Whether the checkout at `top` has `commit`. A partial clone does not fetch it to find out.
+pub(super) fn has_commit(top: &Path, commit: &str) -> bool {
+    let arguments = ["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{commit}^{{commit}}")];
+    output_of(command_in(top).env("GIT_NO_LAZY_FETCH", "1").args(arguments)).is_ok()
+}
+
 pub(super) fn is_shallow(top: &Path) -> Result<bool, String> {
     Ok(git(top, &["rev-parse", "--is-shallow-repository"])?.starts_with(b"true"))
 }
@@ -152,8 +158,13 @@ impl ChangedFiles {
 
     /// What a file held at the revision, if it existed.
     pub fn content(&self, path: &Path) -> Option<Vec<u8>> {
-        let relative = path.strip_prefix(&self.top).ok()?;
-        let name = [self.commit.as_bytes(), b":", relative.as_os_str().as_bytes()].concat();
-        git(&self.top, &[OsStr::new("cat-file"), OsStr::new("blob"), OsStr::from_bytes(&name)]).ok()
+        content_at(&self.top, &self.commit, path)
     }
+}
+
+/// What the file at this absolute path held at `revision`, in the checkout at `top`, if it existed.
+pub(super) fn content_at(top: &Path, revision: &str, path: &Path) -> Option<Vec<u8>> {
+    let relative = path.strip_prefix(top).ok()?;
+    let name = [revision.as_bytes(), b":", relative.as_os_str().as_bytes()].concat();
+    git(top, &[OsStr::new("cat-file"), OsStr::new("blob"), OsStr::from_bytes(&name)]).ok()
 }

@@ -4,6 +4,8 @@
 pub mod bundle;
 mod cache;
 pub mod checkout;
+pub mod ci;
+pub mod commit_order;
 pub mod git;
 pub mod helm;
 mod http;
@@ -15,6 +17,7 @@ pub mod origin_history;
 mod pinned;
 mod program;
 pub mod registry;
+pub mod removals;
 pub mod sops;
 pub mod temp_checkout;
 pub mod vendoring;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::git::{git, is_shallow};
+use super::git::{git, has_commit, is_shallow};
 use crate::object::origin::{Origin, OriginMatch, RepoPath};
 
 /// How many renames of one entry point are followed.
@@ -27,13 +27,8 @@ pub fn compare(ours: &Origin, theirs: &Origin) -> OriginMatch {
     let matches = Vec::from_iter(
         their_repo_path.paths.iter().map(|path| match_of_entry_point(path, root, ours, theirs)),
     );
-    if matches.is_empty() || matches.contains(&OriginMatch::Other) {
-        OriginMatch::Other
-    } else if matches.contains(&OriginMatch::Absent) {
-        OriginMatch::Absent
-    } else {
-        OriginMatch::Removed
-    }
+    let by_precedence = [OriginMatch::Other, OriginMatch::Absent, OriginMatch::Renamed, OriginMatch::Removed];
+    by_precedence.into_iter().find(|one| matches.contains(one)).unwrap_or(OriginMatch::Other)
 }
 
 /// The entry points of `theirs`, written as those of `ours` are.
@@ -52,7 +47,7 @@ fn as_seen_from(ours: &Origin, theirs: &Origin, root: &Path) -> RepoPath {
 }
 
 /// Whether both origins may be of one repository. Where either has no remote, the repository is known by its commits.
-fn is_same_repository(ours: &Origin, theirs: &Origin, root: &Path) -> bool {
+pub(super) fn is_same_repository(ours: &Origin, theirs: &Origin, root: &Path) -> bool {
     if ours.repo_path.repository.is_some() && theirs.repo_path.repository.is_some() {
         return ours.repo_path.may_share_repository(&theirs.repo_path);
     }
@@ -72,7 +67,7 @@ fn match_of_entry_point(path: &str, root: &Path, ours: &Origin, theirs: &Origin)
     if Path::new(path).is_absolute() || is_in_the_checkout(path, root) {
         return OriginMatch::Other;
     }
-    if last_commit_of(path, root).is_none() {
+    let Some(last_commit) = last_commit_of(path, root) else {
         let is_older = theirs.commit_time.zip(ours.commit_time).is_some_and(|(theirs, ours)| theirs < ours);
         let may_be_generated = theirs.dirty || git(root, &["check-ignore", "--", path]).is_ok();
         return if is_older && !may_be_generated && is_shallow(root) == Ok(true) {
@@ -80,15 +75,33 @@ fn match_of_entry_point(path: &str, root: &Path, ours: &Origin, theirs: &Origin)
         } else {
             OriginMatch::Other
         };
-    }
-    // An unchanged object keeps the old name, while its app lives on under the new one.
-    let mut later_names =
-        std::iter::successors(new_name_of(path, root), |path| new_name_of(path, root)).take(MAX_RENAMES);
-    let Some(current) = later_names.find(|path| is_in_the_checkout(path, root)) else {
-        return OriginMatch::Removed;
     };
-    let renamed = RepoPath { paths: vec![current], ..RepoPath::default() };
-    if ours.repo_path.may_be(&renamed) { OriginMatch::Removed } else { OriginMatch::Other }
+    // An unchanged object keeps the old name, while its app lives on under the new one.
+    if let Some(current) = current_name_of(path, root) {
+        let renamed = RepoPath { paths: vec![current], ..RepoPath::default() };
+        return if ours.repo_path.may_be(&renamed) { OriginMatch::Renamed } else { OriginMatch::Other };
+    }
+    // git sees no rename if most of the file has changed too.
+    let is_replacement = |our_path: &String| has_replaced(our_path, path, &last_commit, root);
+    if ours.repo_path.paths.iter().any(is_replacement) { OriginMatch::Renamed } else { OriginMatch::Removed }
+}
+
+/// The file of the checkout that `path` has become, if git shows renames that lead to one.
+pub fn current_name_of(path: &str, root: &Path) -> Option<String> {
+    let later_names = std::iter::successors(new_name_of(path, root), |path| new_name_of(path, root));
+    later_names.take(MAX_RENAMES).find(|path| is_in_the_checkout(path, root))
+}
+
+/// Whether one change has both added `new_path` and removed `old_path`, which `last_commit` was the last to touch.
+fn has_replaced(new_path: &str, old_path: &str, last_commit: &str, root: &Path) -> bool {
+    let has = |revision: &str, path: &str| {
+        output(root, &["ls-tree", "--name-only", revision, "--", path]).is_some_and(|found| !found.is_empty())
+    };
+    let is_removal_uncommitted = has("HEAD", old_path);
+    if is_removal_uncommitted {
+        return !has("HEAD", new_path);
+    }
+    has(last_commit, new_path) && !has(&format!("{last_commit}^"), new_path)
 }
 
 /// Whether `path` exists, or a sparse checkout leaves it out. If git cannot tell, it counts as present.
@@ -117,11 +130,6 @@ fn new_name_of(path: &str, root: &Path) -> Option<String> {
         [_, old, new] if Path::new(old).starts_with(path) => Some((*new).to_owned()),
         _ => None,
     })
-}
-
-fn has_commit(root: &Path, commit: &str) -> bool {
-    output(root, &["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{commit}^{{commit}}")])
-        .is_some()
 }
 
 /// What git prints, or `None` if it fails. The paths come from the cluster, so git must not take them for patterns.

@@ -1,6 +1,6 @@
 //! Label selectors, in kubectl's syntax.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 use std::sync::LazyLock;
 
@@ -85,6 +85,15 @@ fn requirement(term: &str) -> Option<(String, Requirement)> {
         _ => Requirement::Below(operand.parse().ok()?),
     };
     Some((parts[2].into(), requirement))
+}
+
+/// Writes a selector that finds the objects whose label `key` has one of `values`, which must be valid label values.
+///
+/// If those would not fit into the 8 KB that proxies commonly allow a URL, it finds all that have the label.
+pub fn with_any_value(key: &str, values: &BTreeSet<String>) -> String {
+    const MAX_BYTES: usize = 2000;
+    let values = Vec::from_iter(values.iter().map(String::as_str)).join(",");
+    if values.len() > MAX_BYTES { key.into() } else { format!("{key} in ({values})") }
 }
 
 #[cfg(test)]

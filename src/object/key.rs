@@ -111,6 +111,15 @@ impl ObjectRef {
     pub fn new(resource: &Arc<ApiResource>, object: &Object) -> Self {
         Self { resource: resource.clone(), namespace: object.namespace().into(), name: object.name().into() }
     }
+
+    pub fn key(&self) -> ObjectKey {
+        ObjectKey {
+            group: self.resource.group().into(),
+            kind: self.resource.kind.clone(),
+            namespace: self.namespace.clone(),
+            name: self.name.clone(),
+        }
+    }
 }
 
 impl fmt::Display for ObjectRef {

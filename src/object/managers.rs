@@ -31,6 +31,13 @@ pub fn is_tanka_apply(entry: &Value) -> bool {
     entry["manager"] == TANKA && entry["operation"] == "Apply"
 }
 
+/// Whether this entry of `managedFields` is from one of kubectl's verbs that change a live object, such as `set` or `edit`.
+pub fn is_edit_by_hand(entry: &Value) -> bool {
+    let manager = text(&entry["manager"]);
+    // Whoever creates an object owns all its defaults.
+    manager.starts_with("kubectl") && manager != "kubectl-create" && !is_other_deploy_tool(entry)
+}
+
 /// Whether this entry of `managedFields` is from a deploy tool other than kubemeld and kubecfg.
 /// `kubectl apply` counts as one. kubectl's other verbs are edits by hand.
 pub fn is_other_deploy_tool(entry: &Value) -> bool {

@@ -111,6 +111,10 @@ pub struct Origin {
     /// Objects that have not been written since may still name them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     formerly: Vec<RepoPath>,
+    /// The namespace of the app's inventory, if the object lies in another. A user who may not look across the
+    /// cluster finds the inventory by this, once the config has dropped that namespace.
+    #[serde(default, rename = "inventory", skip_serializing_if = "Option::is_none")]
+    pub inventory_namespace: Option<String>,
     /// The folder that the entry points start from. Only a run that has the config's source knows it.
     #[serde(skip)]
     pub root: Option<PathBuf>,
@@ -126,6 +130,7 @@ impl Origin {
             commit_time: None,
             dirty: false,
             formerly: Vec::new(),
+            inventory_namespace: None,
             root: Some(root.into()),
         }
     }
@@ -140,6 +145,10 @@ impl Origin {
         serde_json::from_str(object.annotation(ANNOTATION)?).ok()
     }
 
+    pub fn short_commit(&self) -> Option<String> {
+        Some(short_commit(self.commit.as_ref()?, self.dirty))
+    }
+
     /// Gives the current repo path, and then the former ones.
     pub fn repo_paths(&self) -> impl Iterator<Item = &RepoPath> {
         [&self.repo_path].into_iter().chain(&self.formerly)
@@ -148,7 +157,7 @@ impl Origin {
     /// Puts `origin` on an object that is about to be written, with the other repo paths that the object
     /// names as former ones.
     /// With no `origin`, the annotation is removed, since it would not be true after the write.
-    pub fn annotate(origin: Option<&Self>, object: &mut Object) {
+    pub fn annotate(origin: Option<&Self>, inventory_namespace: Option<&str>, object: &mut Object) {
         let Some(origin) = origin else {
             object.remove_annotation(ANNOTATION);
             return;
@@ -158,16 +167,27 @@ impl Origin {
             let others = previous.repo_paths().filter(|repo_path| !repo_path.may_be(&origin.repo_path));
             formerly.extend(others.take(MAX_FORMER_REPO_PATHS).cloned());
         }
-        let updated = Self { formerly, ..origin.clone() };
+        let mut updated = Self { formerly, ..origin.clone() };
+        if !object.namespace().is_empty() && inventory_namespace != Some(object.namespace()) {
+            updated.inventory_namespace = inventory_namespace.map(String::from);
+        }
         object.set_annotation(ANNOTATION, serde_json::json!(updated).to_string());
     }
+}
+
+/// Gives the start of a commit's hash, with `-dirty` if the checkout had changes.
+pub fn short_commit(commit: &str, is_dirty: bool) -> String {
+    let suffix = if is_dirty { "-dirty" } else { "" };
+    String::from_iter(commit.chars().take(12)) + suffix
 }
 
 /// How the origin of a live object relates to the origin of the config.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum OriginMatch {
     Same,
-    /// The object's entry points have been removed from the run's repository, or renamed to the run's own.
+    /// The object's entry points have been renamed to the run's own.
+    Renamed,
+    /// The object's entry points have been removed from the run's repository.
     Removed,
     /// A shallow clone of a later commit lacks the object's entry points, and cannot tell what became of them.
     Absent,
@@ -176,6 +196,16 @@ pub enum OriginMatch {
     Other,
     /// The run has no source to compare with, because it applies a saved plan or deletes by a tag.
     Unknown,
+}
+
+/// Where the commit that deployed a live object stands, seen from the run's own commit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CommitOrder {
+    /// It is the run's commit or an earlier one, or the two cannot be compared.
+    NotNewer,
+    Newer,
+    /// It is on another branch.
+    Diverged,
 }
 
 #[cfg(test)]

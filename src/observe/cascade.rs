@@ -1,12 +1,13 @@
 //! Finds what a Namespace or a CRD takes with it, beyond what the plan deletes anyway.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use super::Observer;
-use super::search::{Found, Search};
+use super::search::{Scope, Search, SearchResult};
 use crate::base::diagnostic::{Result, list_some};
 use crate::format::json::entries;
 use crate::object::{Object, ObjectKey, ObjectRef};
+use crate::plan::app::AppId;
 use crate::plan::{Deletion, Resolved, cascade};
 
 /// How many of the objects that go with a Namespace or CRD a warning names.
@@ -73,39 +74,26 @@ async fn contents_of(
     observer: &Observer,
     holder: &Deletion,
 ) -> Result<(Vec<(ObjectRef, Object)>, Option<String>)> {
-    let mut search = Search {
-        cluster: observer.cluster.clone(),
-        selectors: vec![String::new()],
-        needs_managers: false,
-        only_namespace: None,
-        fallback_namespaces: BTreeSet::from([observer.planner.destination.namespace.clone()]),
-        only_crd: None,
-        used_groups: HashSet::new(),
-    };
+    let mut search = Search::new(&observer.cluster, vec![String::new()]);
     let is_namespace = holder.live.is("", "Namespace");
     if is_namespace {
         search.only_namespace = Some(holder.object_ref.name.clone());
     } else {
-        search.only_crd = Some(holder.object_ref.name.clone());
+        search.scope = Scope::Crd(holder.object_ref.name.clone());
     }
-    let (found, gaps) = search.run().await?;
-    let mut contents = Vec::new();
-    for Found { resource, objects, .. } in found {
-        for live in objects {
-            if !is_namespace || !is_derived(&live) {
-                contents.push((ObjectRef::new(&resource, &live), live));
-            }
-        }
-    }
-    Ok((contents, gaps))
+    let SearchResult { mut objects, gaps, .. } = search.run().await?;
+    objects.retain(|(_, live)| !is_namespace || !is_derived(live));
+    Ok((objects, gaps))
 }
 
-/// Whether Kubernetes makes `object` by itself, or a controller does for an owner. A claim holds data all the same.
+/// Whether Kubernetes or kubemeld makes `object` by itself, or a controller does for an owner. A claim holds data all the same.
 fn is_derived(object: &Object) -> bool {
     let is_made_by_kubernetes = object.is("", "ServiceAccount") && object.name() == "default"
         || object.is("", "ConfigMap") && object.name() == "kube-root-ca.crt"
         || object.is("", "Endpoints")
         || object.is("coordination.k8s.io", "Lease");
     let has_an_owner = !entries(&object["metadata"]["ownerReferences"]).is_empty();
-    is_made_by_kubernetes || has_an_owner && !object.is("", "PersistentVolumeClaim")
+    is_made_by_kubernetes
+        || AppId::is_state(object)
+        || has_an_owner && !object.is("", "PersistentVolumeClaim")
 }

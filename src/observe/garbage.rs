@@ -4,10 +4,14 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::Observer;
-use super::search::{self, Found, Listed, Search};
+use super::garbage_search::{Need, SharedSearch};
+use super::search::{self, Listed, SearchResult};
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::object::{ApiResource, ObjectRef};
-use crate::plan::gc::Filter;
+use crate::object::origin::{Origin, OriginMatch};
+use crate::object::{ApiResource, Object, ObjectKey, ObjectRef};
+use crate::plan::app::{AppId, Findings, Place, Searched};
+use crate::plan::gc::{Filter, Selector};
+use crate::plan::hooks::HookStates;
 use crate::plan::{Deletion, Planner, Purpose, Resolved};
 
 /// The live objects that have the config's tag or label.
@@ -17,6 +21,8 @@ pub struct Tagged {
     pub garbage: Vec<Deletion>,
     /// The objects that are still in the config.
     pub staying: Vec<ObjectRef>,
+    /// What the inventory is to learn from the search. It is `None` if the run collects no garbage.
+    pub findings: Option<Findings>,
 }
 
 /// Searches the cluster for the objects that have the config's tag or label.
@@ -25,65 +31,114 @@ pub struct Tagged {
 pub async fn find(
     observer: &Observer,
     resolved: &Resolved,
-    mut filter: Filter,
+    need: Need,
+    shared: Option<&SharedSearch>,
     listed_kinds: &HashSet<Arc<ApiResource>>,
     listed: impl Future<Output = Vec<Listed>>,
 ) -> Result<Tagged> {
-    let Observer { cluster, planner, .. } = observer;
-    let groups = resolved.desired.iter().map(|desired| desired.object_ref.resource.group().into());
-    let search = Search {
-        cluster: cluster.clone(),
-        selectors: filter.selector.label_selectors(),
-        needs_managers: filter.selector.label.is_some(),
-        only_namespace: filter.only_namespace.clone(),
-        fallback_namespaces: filter.namespaces.clone(),
-        only_crd: None,
-        used_groups: groups.collect(),
-    };
-    let (found, gaps) = search.run_beside(listed_kinds, listed).await?;
-    if let Some(gaps) = &gaps {
+    let Observer { cluster, planner, app, .. } = observer;
+    let (result, searched) = need.search(cluster, shared, listed_kinds, listed).await?;
+    if let Some(gaps) = &result.gaps {
         planner.notices.warn(format!("garbage collection could not check {gaps}"));
     }
-    if planner.options.purpose == Purpose::Delete && found.iter().all(|found| found.objects.is_empty()) {
-        report_unknown_tag(&found, &filter, gaps.is_some(), planner)?;
+    if planner.options.purpose == Purpose::Delete && result.objects.is_empty() {
+        report_unknown_app(&result, &need.filter, planner)?;
     }
-    for live in found.iter().flat_map(|found| &found.objects) {
+    let mut findings = first_findings(observer, resolved, &need, &result, searched);
+    let Need { mut filter, own_apps, .. } = need;
+    let mut tagged = Tagged::default();
+    for (_, live) in &result.objects {
         filter.note_listed(live);
+        if !app.may_list_inventories && app.searched.is_none() {
+            findings
+                .inventory_namespaces
+                .extend(Origin::of(live).and_then(|origin| origin.inventory_namespace));
+        }
     }
 
     let filter = Arc::new(filter);
-    let mut garbage = Vec::new();
-    let mut staying = Vec::new();
     // A few kinds show one object under two API groups.
     let mut deleted_uids = HashSet::new();
-    for Found { resource, objects, .. } in found {
-        for mut live in objects {
-            let object_ref = ObjectRef::new(&resource, &live);
-            if filter.is_configured(&live) {
-                staying.push(object_ref);
-                continue;
-            }
-            if filter.needs_full_object(&live) {
-                let full = cluster.get(&object_ref).await.map_err(|error| error.about(&object_ref))?;
-                let Some(full) = full else { continue };
-                live = full;
-            }
-            if resolved.selection.has(&live)
-                && let Some(deletion) = Deletion::of_garbage(object_ref, live, &filter, &planner.notices)
-                && deleted_uids.insert(deletion.live.metadata("uid").to_owned())
-            {
-                garbage.push(deletion);
-            }
+    for (object_ref, mut live) in result.objects {
+        if filter.is_configured(&live) {
+            findings.places.insert(Place::of(&object_ref));
+            tagged.staying.push(object_ref);
+            continue;
+        }
+        let has_a_former_name =
+            AppId::of(&live).is_some_and(|app| filter.selector.has(&app) && !own_apps.contains(&app));
+        if has_a_former_name && !is_from_before_a_rename(observer, &live, true) {
+            continue;
+        }
+        if Selector::was_deployed(&live) || HookStates::is_hook_state(&live) {
+            findings.places.insert(Place::of(&object_ref));
+            findings.leftovers.push(ObjectKey::of(&live));
+        }
+        if filter.needs_full_object(&live) {
+            let full = cluster.get(&object_ref).await.map_err(|error| error.about(&object_ref))?;
+            let Some(full) = full else { continue };
+            live = full;
+        }
+        if resolved.selection.has(&live)
+            && let Some(deletion) = Deletion::of_garbage(object_ref, live, &filter, &planner.notices)
+            && deleted_uids.insert(deletion.live.metadata("uid").to_owned())
+        {
+            tagged.garbage.push(deletion);
         }
     }
-    Ok(Tagged { garbage, staying })
+    Ok(Tagged { findings: Some(findings), ..tagged })
 }
 
-/// Warns that `delete --gc-tag` has found no object with the tag. It fails if no kind could be listed at all.
-fn report_unknown_tag(found: &[Found], filter: &Filter, has_gaps: bool, planner: &Planner) -> Result<()> {
-    let tag = planner.destination.tag.as_deref().unwrap_or_default();
-    let message = search::unknown_tag_message(tag, filter.only_namespace.as_deref(), has_gaps);
-    if found.iter().all(Found::has_failed) {
+/// Gives the findings that depend on no single object of `result`.
+fn first_findings(
+    observer: &Observer,
+    resolved: &Resolved,
+    need: &Need,
+    result: &SearchResult,
+    searched: Option<Searched>,
+) -> Findings {
+    let mut dropped = Vec::new();
+    if let Some(inventory) = &observer.app.inventory
+        && resolved.selection.is_everything()
+    {
+        dropped.extend(inventory.expected().map(|(key, _)| key));
+        dropped.retain(|key| !need.filter.has_configured_key(key) && need.filter.reaches(&key.namespace));
+    }
+    // The inventory may also point to objects that only `--prune` finds.
+    let has_every_selector = searched.as_ref().is_none_or(|searched| searched.apps.is_subset(&need.own_apps));
+    Findings {
+        is_complete: result.gaps.is_none() && has_every_selector,
+        searched,
+        places: need.places.clone(),
+        dropped,
+        ..Findings::default()
+    }
+}
+
+/// Whether `live` was deployed from this config under an earlier name. Another config may have taken that name since.
+///
+/// If the entry point has stayed, only `--take-tag` can say so, and only if the run `is_its_only_config`: with
+/// other variables, one entry point may give several apps.
+pub fn is_from_before_a_rename(observer: &Observer, live: &Object, is_its_only_config: bool) -> bool {
+    let Some(theirs) = Origin::of(live) else { return false };
+    observer.compare_origin(live);
+    let planner = &observer.planner;
+    match planner.origins.compare(&theirs) {
+        OriginMatch::Renamed => true,
+        OriginMatch::Same if planner.options.take_tag && is_its_only_config => {
+            planner.origins.ours().is_some_and(|ours| {
+                !ours.repo_path.paths.is_empty() && ours.repo_path.paths == theirs.repo_path.paths
+            })
+        }
+        _ => false,
+    }
+}
+
+/// Warns that `delete` has found no object of its app. It fails if no kind could be listed at all.
+fn report_unknown_app(result: &SearchResult, filter: &Filter, planner: &Planner) -> Result<()> {
+    let Some(app) = &planner.destination.app else { return Ok(()) };
+    let message = search::unknown_app_message(app, filter.only_namespace.as_deref(), result.gaps.is_some());
+    if !result.has_listed_any {
         return Err(Diagnostic::new(message).hint("it needs the right to list").into());
     }
     planner.notices.warn(message);

@@ -1,13 +1,16 @@
 //! Reads what previous runs of a config's hooks have left: the hook state, and the hooks' own objects.
 
+use futures::future::try_join_all;
 use futures::{StreamExt, stream};
 
 use super::Observer;
 use crate::base::diagnostic::{Errors, Result};
 use crate::cluster::{Cluster, ListParams};
 use crate::object::{ApiError, Object};
-use crate::plan::hooks::{CreateStrategy, Hook, HookRun, HookStates, PendingHooks, Schedule};
-use crate::plan::{Deletion, Resolved};
+use crate::plan::hooks::{
+    CreateStrategy, Hook, HookRun, HookStates, PendingHooks, Phase, RunningHook, Schedule,
+};
+use crate::plan::{Deletion, Desired, Resolved, gc};
 
 /// Gives the hooks to run: those that the plan's changes have `called_for`, and those that a previous run has
 /// left pending. It also gives the deletions of the hook states that are out of date.
@@ -36,23 +39,32 @@ pub(super) async fn schedule(
     if called_for.is_some() || !found.is_empty() {
         observer.read_own_origin();
     }
+    let mut resumable = found.last().and_then(|live| states.phase_of_same_config(live));
+    // A post hook that has started before this run's change says nothing of that change.
+    resumable.take_if(|phase| *phase == Phase::Post && called_for.is_some());
     let (mut schedule, outdated) = Schedule::new(planner, resolved, called_for, &states, found);
     let runs = stream::iter(schedule.hook_runs).map(|run| with_live_object(observer, run));
     let results: Vec<_> = runs.buffered(observer.cluster.concurrency).collect().await;
     schedule.hook_runs = Errors::gather(results)?;
     schedule.hook_runs.retain(|run| run.step.change.action().is_some());
+    if let Some(phase) = resumable {
+        schedule.resume(phase);
+    }
     Ok((schedule, outdated))
 }
 
-/// Finds the config's hook states. A user who may not list gets only the one with the usual name.
-async fn find_states(cluster: &Cluster, states: &HookStates) -> Result<Vec<Object>, ApiError> {
+/// Finds the config's hook states. A user who may not list gets only those with the usual names.
+pub(super) async fn find_states(cluster: &Cluster, states: &HookStates<'_>) -> Result<Vec<Object>, ApiError> {
     let object_ref = &states.object_ref;
     let params = ListParams {
         selector: HookStates::LABEL,
         ..ListParams::new(&object_ref.resource, &object_ref.namespace, 500)
     };
     let mut found = match cluster.list(params, |item| item.full()).await {
-        Err(error) if error.is(403) => return Ok(Vec::from_iter(cluster.get(object_ref).await?)),
+        Err(error) if error.is(403) => {
+            let usual = try_join_all(states.usual_refs().iter().map(|usual| cluster.get(usual))).await?;
+            usual.into_iter().flatten().collect()
+        }
         listed => listed?,
     };
     found.retain(|state| states.has(state) && !state.is_being_deleted());
@@ -61,6 +73,9 @@ async fn find_states(cluster: &Cluster, states: &HookStates) -> Result<Vec<Objec
 
 /// Completes a hook's run with what is to become of the live object that has its name.
 async fn with_live_object(observer: &Observer, mut run: HookRun) -> Result<HookRun> {
+    if run.hook.is_generated && Hook::is_job_or_pod(run.hook.desired.object()) {
+        run.other_instances = list_instances(&observer.cluster, &run.hook).await?;
+    }
     let live = read_live(&observer.cluster, &run.hook).await?;
     match create_strategy(observer, &run.hook, live).await? {
         CreateStrategy::Create => {}
@@ -70,6 +85,19 @@ async fn with_live_object(observer: &Observer, mut run: HookRun) -> Result<HookR
         }
     }
     Ok(run)
+}
+
+/// Lists the objects that runs of a hook with a generated name have made, if this user may.
+async fn list_instances(cluster: &Cluster, hook: &Hook) -> Result<Vec<Object>> {
+    let Desired { object_ref, config, .. } = &*hook.desired;
+    let listed = cluster.list_if_allowed(&object_ref.resource, &object_ref.namespace).await;
+    let mut instances = listed.map_err(|error| hook.desired.rejection(error))?.unwrap_or_default();
+    instances.retain(|live| {
+        RunningHook::may_be(live)
+            && live.metadata("generateName") == config.object.metadata("generateName")
+            && gc::tag_of(live) == gc::tag_of(&config.object)
+    });
+    Ok(instances)
 }
 
 /// Reads the object that has the hook's name. One that cannot be read yet counts as absent, and is read again

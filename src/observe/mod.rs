@@ -2,13 +2,16 @@
 //!
 //! Start with `planning`.
 
+pub mod app_state;
 mod cascade;
 mod claim_owners;
 mod crd_fields;
+pub mod deployed;
 mod garbage;
+mod garbage_search;
 pub mod hooks;
-pub mod inventory;
 mod kind_counts;
+pub mod newer_commits;
 mod observer;
 mod origin;
 mod pages;
@@ -22,7 +25,9 @@ mod server_dry_run;
 pub mod status;
 pub mod validate;
 
+pub use garbage::is_from_before_a_rename;
+pub use garbage_search::{Need, SharedSearch};
 pub use observer::Observer;
 pub use origin::{ConfigOrigin, OriginReader};
 pub use prefetch::{Prefetch, PrefetchedList};
-pub use search::unknown_tag_message;
+pub use search::unknown_app_message;

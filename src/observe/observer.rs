@@ -9,8 +9,9 @@ use super::origin::OriginReader;
 use super::server_dry_run;
 use crate::base::diagnostic::Result;
 use crate::base::parallel;
-use crate::cluster::{Cluster, PostParams};
+use crate::cluster::{Cluster, Fence, PostParams};
 use crate::object::{ApiError, ApiResource, Object};
+use crate::plan::app::LiveApp;
 use crate::plan::ownership::Ownership;
 use crate::plan::{Change, DecisionOrRequest, Desired, Planner, Recreation, autoscaling};
 use crate::resolve::ServerKinds;
@@ -20,20 +21,28 @@ use crate::resolve::ServerKinds;
 pub struct Observer {
     pub cluster: Arc<Cluster>,
     pub planner: Planner,
+    /// The inventory and the Leases of the environment's app, as they were before any object was read.
+    pub app: Arc<LiveApp>,
     pub claim_owners: Arc<ClaimOwners>,
     pub origin_reader: OriginReader,
 }
 
 impl Observer {
-    pub fn new(cluster: Arc<Cluster>, planner: Planner, origin_reader: OriginReader) -> Self {
+    pub fn new(
+        cluster: Arc<Cluster>,
+        planner: Planner,
+        app: Arc<LiveApp>,
+        origin_reader: OriginReader,
+    ) -> Self {
         let claim_owners = ClaimOwners::new(cluster.clone()).into();
-        Self { cluster, planner, claim_owners, origin_reader }
+        Self { cluster, planner, app, claim_owners, origin_reader }
     }
 
     /// Makes the observer that is used while a plan is applied. It remembers nothing that planning has read
-    /// from the cluster.
-    pub fn for_writing(&self) -> Self {
-        Self::new(self.cluster.clone(), self.planner.for_writing(), self.origin_reader.clone())
+    /// from the cluster, and sends a write only while each of `fences` lets it.
+    pub fn for_writing(&self, fences: Vec<Arc<Fence>>) -> Self {
+        let cluster = self.cluster.with_fences(fences).into();
+        Self::new(cluster, self.planner.for_writing(), self.app.clone(), self.origin_reader.clone())
     }
 
     pub fn kinds(&self) -> ServerKinds {
@@ -77,12 +86,12 @@ impl Observer {
     }
 
     /// Tells the planner the config's origin, which it notes on each object that is written.
-    pub(super) fn read_own_origin(&self) {
+    pub fn read_own_origin(&self) {
         self.origin_reader.read_own(&self.planner.origins);
     }
 
     /// Tells the planner the config's origin, and how the origin that `live` notes relates to that.
-    pub(super) fn compare_origin(&self, live: &Object) {
+    pub fn compare_origin(&self, live: &Object) {
         self.origin_reader.compare(live, &self.planner.origins);
     }
 

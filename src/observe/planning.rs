@@ -1,4 +1,4 @@
-//! Makes the plan for a resolved config. A deploy calls [`read`] and then [`finish`], and `delete` calls [`deletion`].
+//! Makes the plan for a resolved config. A deploy calls [`read_and_merge`] and then [`finish`], and `delete` calls [`deletion`].
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,11 +6,14 @@ use std::sync::Arc;
 use futures::StreamExt;
 use tokio::sync::oneshot;
 
+use super::garbage_search::{Need, SharedSearch};
+use super::newer_commits::{self, Affected};
 use super::read::{self, Read};
 use super::{Observer, PrefetchedList, cascade, crd_fields, garbage, hooks};
 use crate::base::diagnostic::Result;
 use crate::object::ObjectRef;
-use crate::plan::gc::{self, Filter};
+use crate::plan::app::{Findings, InventoryChange};
+use crate::plan::gc;
 use crate::plan::hooks::PendingHooks;
 use crate::plan::{Deletion, ObjectErrors, Plan, Resolved, Step, assemble_steps};
 
@@ -22,6 +25,7 @@ pub struct Observed {
     pub garbage: Vec<Deletion>,
     /// The objects that have the config's tag or label, and are still in the config.
     staying: Vec<ObjectRef>,
+    findings: Option<Findings>,
 }
 
 /// Reads each configured object and has it merged, while the cluster is searched for garbage.
@@ -29,9 +33,10 @@ pub async fn read_and_merge(
     observer: &Observer,
     resolved: &Resolved,
     prefetched: Vec<PrefetchedList>,
+    shared_search: Option<&SharedSearch>,
 ) -> Result<Observed> {
-    let filter = Filter::for_config(resolved, &observer.planner)?;
-    let selector = filter.as_ref().map(|filter| Arc::new(filter.selector.clone()));
+    let need = Need::of(observer, resolved)?;
+    let selector = need.as_ref().map(|need| Arc::new(need.filter.selector.clone()));
     let reads = Read::all_of(resolved, &observer.planner.peers, prefetched);
     let listed_kinds = Read::listed_kinds(&reads);
     // The search need not list again what reading has listed to its end.
@@ -42,12 +47,12 @@ pub async fn read_and_merge(
         assemble_steps(&observer.planner, &resolved.desired, observations)
     };
     let garbage = async {
-        let Some(filter) = filter else { return Ok(garbage::Tagged::default()) };
+        let Some(need) = need else { return Ok(garbage::Tagged::default()) };
         let listed = async { listed.await.unwrap_or_default() };
-        garbage::find(observer, resolved, filter, &listed_kinds, listed).await
+        garbage::find(observer, resolved, need, shared_search, &listed_kinds, listed).await
     };
     let (steps, tagged) = tokio::try_join!(steps, garbage)?;
-    Ok(Observed { steps, garbage: tagged.garbage, staying: tagged.staying })
+    Ok(Observed { steps, garbage: tagged.garbage, staying: tagged.staying, findings: tagged.findings })
 }
 
 /// Makes the plan for a deploy: it spares what must stay, and adds the hooks and the refusals.
@@ -57,7 +62,7 @@ pub async fn finish(observer: &Observer, resolved: &Resolved, observed: Observed
         observer.compare_origin(&deletion.live);
     }
     let refusals = gc::refusals(&garbage, &observed.staying, resolved, &observer.planner);
-    let mut plan = with_hooks(observer, resolved, observed.steps, garbage).await?;
+    let mut plan = complete(observer, resolved, observed.steps, garbage, observed.findings).await?;
     plan.refuse(refusals);
     Ok(plan)
 }
@@ -89,7 +94,7 @@ pub async fn deletion(observer: &Observer, resolved: &Resolved) -> Result<Plan> 
     deletions.extend(errors.or_default(hooks::leftovers(observer, resolved).await));
     let deletions = errors.into_result(deletions)?;
     let deletions = spare_needed_objects(observer, resolved, deletions).await?;
-    let mut plan = with_hooks(observer, resolved, Vec::new(), deletions).await?;
+    let mut plan = complete(observer, resolved, Vec::new(), deletions, None).await?;
     let crds = resolved.desired.iter().filter(|desired| desired.object().is_crd());
     plan.abandoned_crds = crds.map(|crd| crd.object_ref.name.clone()).collect();
     Ok(plan)
@@ -122,20 +127,23 @@ pub(super) async fn spare_needed_objects(
     cascade::spare_holders(observer, resolved, without_claims).await
 }
 
-/// Makes a plan of these steps and deletions, with the hooks that they call for. A CRD that drops a field in
-/// use is refused.
-pub(super) async fn with_hooks(
+/// Makes a plan of these steps and deletions, with the hooks that they call for and the change to the inventory. It refuses a CRD that drops a
+/// field in use, and a change to what a newer commit has deployed.
+pub(super) async fn complete(
     observer: &Observer,
     resolved: &Resolved,
     steps: Vec<Step>,
     mut deletions: Vec<Deletion>,
+    findings: Option<Findings>,
 ) -> Result<Plan> {
     let planner = &observer.planner;
     let called_for = PendingHooks::called_for(planner, resolved, &steps, &deletions);
     let (schedule, outdated_states) = hooks::schedule(observer, resolved, called_for).await?;
     deletions.extend(outdated_states);
     let mut plan = Plan::new(planner.options.clone(), steps, deletions, schedule);
+    plan.inventory = InventoryChange::of(&plan, resolved, findings, planner);
     plan.refuse(crd_fields::refusals(&observer.cluster, &plan).await?);
+    plan.refuse(newer_commits::refusals(observer, Affected::by(&plan, observer)));
     if plan.steps.iter().any(|step| step.change.action().is_some()) {
         observer.origin_reader.warn_if_unreadable(&planner.notices);
     }

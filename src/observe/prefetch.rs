@@ -3,19 +3,21 @@
 //! A config of 1,000 objects in ten namespaces is then read with 15 requests in place of 54. For a config that runs
 //! alone, the lists start while it is still being rendered.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use futures::FutureExt;
-use futures::future::{BoxFuture, Shared, join_all, ready};
+use futures::future::{BoxFuture, OptionFuture, Shared, join_all, ready};
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use super::app_state::{self, Found};
 use super::kind_counts::{self, KindCount, KindCounts, MAX_LISTED_PER_CONFIGURED};
 use crate::base::runtime;
-use crate::cluster::{Cluster, ListParams, Page, Priority};
+use crate::cluster::{Cluster, ListParams, Page, Priority, lease};
 use crate::object::{ApiResource, ObjectRef};
 use crate::plan::Desired;
+use crate::plan::app::{AppId, Inventory};
 use crate::resolve::Gvk;
 
 const PAGE: usize = 500;
@@ -33,6 +35,18 @@ struct State {
     /// The objects that have been rendered so far.
     rendered: KindCounts,
     fetches: HashMap<Gvk, Fetch>,
+    app: Option<PrefetchedApp>,
+}
+
+/// The Leases and the inventories of an app, or `None` where they cannot be listed across the cluster.
+type Listing = Shared<BoxFuture<'static, Option<Found>>>;
+
+/// The state of the app of a config that runs alone, which is read while that is being rendered.
+pub struct PrefetchedApp {
+    apps: BTreeSet<AppId>,
+    /// Every list of objects is started after this one, so that no run can write unseen between the two.
+    pub leases: Listing,
+    pub inventories: Listing,
 }
 
 /// The requests for one kind.
@@ -78,13 +92,46 @@ impl Prefetch {
         Self { cluster, state: Mutex::default() }
     }
 
+    /// Starts to read the inventories of `apps`, and before those their Leases if `reads_leases`.
+    pub fn start_app(&self, apps: BTreeSet<AppId>, reads_leases: bool) {
+        let list_after = |before: Listing, resource: ApiResource| {
+            let cluster = self.cluster.clone();
+            let apps = apps.clone();
+            let listing = runtime::spawn(async move {
+                // The first request goes alone, so that the rest share its connection.
+                cluster.served("v1").await.ok()?;
+                before.await;
+                app_state::list(&cluster, &resource, "", Some(&apps)).await.ok()?
+            });
+            async { listing.await.ok()? }.boxed().shared()
+        };
+        let mut leases = ready(None).boxed().shared();
+        if reads_leases {
+            leases = list_after(leases, lease::resource());
+        }
+        let inventories = list_after(leases.clone(), Inventory::resource());
+        self.state.lock().app.get_or_insert(PrefetchedApp { apps, leases, inventories });
+    }
+
+    /// Gives what [`Self::start_app`] has read, once, if that was for these very `apps`.
+    pub fn take_app(&self, apps: &BTreeSet<AppId>) -> Option<PrefetchedApp> {
+        self.state.lock().app.take().filter(|app| app.apps == *apps)
+    }
+
+    /// Drops the lists that have been started, since another run may have written after them.
+    pub fn forget_lists(&self) {
+        for fetch in self.state.lock().fetches.values_mut() {
+            fetch.list = None;
+        }
+    }
+
     /// Takes an object that is still being rendered as a hint of what will be needed. It may yet be changed or left out.
     pub fn hint(&self, object: &Value) {
-        let State { rendered, fetches } = &mut *self.state.lock();
+        let State { rendered, fetches, app } = &mut *self.state.lock();
         rendered.add(object, &self.cluster.namespace);
         if rendered.total().is_multiple_of(OBJECTS_BETWEEN_CHECKS) {
             for (kind, count) in rendered.worth_listing() {
-                self.advance(fetches, kind, count);
+                self.advance(fetches, kind, count, app.as_ref());
             }
         }
     }
@@ -97,19 +144,25 @@ impl Prefetch {
         }
         let mut fetches = std::mem::take(&mut self.state.lock().fetches);
         for (kind, count) in counts.worth_listing() {
-            self.advance(&mut fetches, kind, count);
+            self.advance(&mut fetches, kind, count, None);
         }
         let mut lists = Vec::new();
         for (kind, count) in counts.worth_listing() {
             fetches[kind].live_count.clone().await;
-            self.advance(&mut fetches, kind, count);
+            self.advance(&mut fetches, kind, count, None);
             lists.extend(fetches.remove(kind).and_then(|fetch| fetch.list));
         }
         if configs.len() == 1 { vec![lists] } else { split_by_config(lists, configs).await }
     }
 
     /// Starts the next request for a kind, if one is due: first its count, and then its list if enough of it is ours.
-    fn advance(&self, fetches: &mut HashMap<Gvk, Fetch>, kind: &Gvk, count: &KindCount) {
+    fn advance(
+        &self,
+        fetches: &mut HashMap<Gvk, Fetch>,
+        kind: &Gvk,
+        count: &KindCount,
+        app: Option<&PrefetchedApp>,
+    ) {
         let covers_all = |fetch: &Fetch| fetch.namespace.is_none() || fetch.namespace == count.namespace;
         if !fetches.get(kind).is_some_and(covers_all) {
             let counting =
@@ -126,7 +179,9 @@ impl Prefetch {
         if count.objects * MAX_LISTED_PER_CONFIGURED >= live_count.objects {
             let max_bytes =
                 kind_counts::max_page_bytes(count.mean_bytes(), live_count.objects.clamp(1, PAGE));
-            let listing = runtime::spawn(list(self.cluster.clone(), live_count.clone(), max_bytes));
+            let leases = OptionFuture::from(app.map(|app| app.leases.clone()));
+            let listing = list(self.cluster.clone(), live_count.clone(), max_bytes);
+            let listing = runtime::spawn(leases.then(|_| listing));
             let pages = async { listing.await.ok()? }.boxed();
             let LiveCount { resource, namespace, .. } = live_count;
             fetch.list = Some(PrefetchedList { resource, namespace, pages, is_whole: true });

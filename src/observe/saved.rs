@@ -38,16 +38,19 @@ pub async fn fill_in(cluster: &Arc<Cluster>, saved: &mut SavedPlan) -> Result<()
 }
 
 /// Plans the saved objects afresh, and requires each change to be the reviewed one.
-pub async fn restore(observer: &mut Observer, saved: SavedPlan, mut resolved: Resolved) -> Result<Plan> {
-    saved.restore_unselected(&mut resolved);
-    Arc::make_mut(&mut observer.planner.autoscalers).add_deleted(&saved.deleted_objects());
+pub async fn restore(observer: &Observer, saved: &SavedPlan, resolved: &Resolved) -> Result<Plan> {
     let (steps, to_delete) = tokio::join!(
-        planning::steps(observer, &resolved),
+        planning::steps(observer, resolved),
         read_each(&observer.cluster, saved.deleted_objects())
     );
-    let (steps, deletions, reviewed) = saved.restore(&observer.planner, &resolved, steps, to_delete)?;
-    let deletions = planning::spare_needed_objects(observer, &resolved, deletions).await?;
-    let plan = planning::with_hooks(observer, &resolved, steps, deletions).await?;
+    let (steps, deletions, reviewed) = saved.restore(&observer.planner, resolved, steps, to_delete)?;
+    let deletions = planning::spare_needed_objects(observer, resolved, deletions).await?;
+    let app = saved.app();
+    let findings = app.as_ref().and_then(|app| app.findings.clone());
+    let mut plan = planning::complete(observer, resolved, steps, deletions, findings).await?;
+    if let Some((change, app)) = plan.inventory.as_mut().zip(app) {
+        change.is_whole = app.is_whole;
+    }
     reviewed.attach_to(plan)
 }
 

@@ -4,19 +4,25 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use futures::StreamExt;
+use futures::future::join_all;
 
 use crate::base::diagnostic::{Diagnostic, Errors, Result, list_some};
 use crate::base::parallel;
 use crate::cluster::{Cluster, ListParams, PageItem, Priority};
-use crate::object::{self, ApiError, ApiResource, Object, group_of, is_kubernetes_own, secret};
+use crate::object::{self, ApiError, ApiResource, Object, ObjectRef, group_of, is_kubernetes_own, secret};
+use crate::plan::app::{AppId, Place};
 
 const PAGE: usize = 500;
 /// This many namespaces fit in the 8 KB that proxies commonly allow a URL, however long their names.
 const MAX_SKIPPED_NAMESPACES: usize = 64;
+/// A kind that is wanted in more namespaces than this is listed once across the cluster, if the user may.
+const MAX_SEPARATE_LISTS: usize = 8;
 
-/// A search for the objects of every kind that have certain labels.
+/// A search for the objects that have certain labels.
+#[derive(Clone)]
 pub struct Search {
     pub cluster: Arc<Cluster>,
+    pub scope: Scope,
     /// The label selectors. An empty one finds every object.
     pub selectors: Vec<String>,
     /// Whether the objects keep their `managedFields`.
@@ -25,10 +31,38 @@ pub struct Search {
     pub only_namespace: Option<String>,
     /// Where to look if the user may not list across the cluster.
     pub fallback_namespaces: BTreeSet<String>,
-    /// The name of the CRD whose kind the search is limited to, if any.
-    pub only_crd: Option<String>,
     /// The API groups that the config uses. Any other that is not Kubernetes' own gets only seconds to answer.
     pub used_groups: HashSet<String>,
+}
+
+/// The kinds that a search lists.
+#[derive(Clone)]
+pub enum Scope {
+    EveryKind,
+    /// The kind that the CRD of this name defines.
+    Crd(String),
+    /// Only these places. The server is asked for its kinds unless all of theirs are `known`.
+    Places {
+        places: BTreeSet<Place>,
+        known: BTreeSet<Arc<ApiResource>>,
+    },
+}
+
+/// What a search has found, and what it could not see.
+#[derive(Clone, Default)]
+pub struct SearchResult {
+    /// The metadata of each object, sorted by kind.
+    pub objects: Vec<(ObjectRef, Object)>,
+    /// A description of what could not be searched.
+    pub gaps: Option<String>,
+    /// Whether any kind could be listed.
+    pub has_listed_any: bool,
+    /// Whether a kind was missed for another reason than rights, so that the next search may see more.
+    pub has_failures: bool,
+    /// The namespaces that were searched, if that was not all of them.
+    pub namespaces: Option<BTreeSet<String>>,
+    /// The first kind that the user may list only in some namespaces, and the first that the user may not list at all.
+    pub forbidden: Vec<ApiResource>,
 }
 
 /// A list that has been read to its end for another purpose, so that a search need not repeat it.
@@ -41,9 +75,9 @@ pub struct Listed {
 }
 
 /// What listing one kind gave.
-pub struct Found {
-    pub resource: Arc<ApiResource>,
-    pub objects: Vec<Object>,
+struct Found {
+    resource: Arc<ApiResource>,
+    objects: Vec<Object>,
     priority: Priority,
     /// Whether only the fallback namespaces could be listed.
     is_partial: bool,
@@ -51,23 +85,37 @@ pub struct Found {
 }
 
 impl Found {
-    pub fn has_failed(&self) -> bool {
-        self.error.is_some()
+    fn is_forbidden(&self) -> bool {
+        self.error.as_ref().is_some_and(|error| error.is(403))
     }
 }
 
-/// Makes the sentence that says that no object has `tag`. `namespace` is the only one that was searched.
-pub fn unknown_tag_message(tag: &str, namespace: Option<&str>, has_gaps: bool) -> String {
+/// Makes the sentence that says that no object belongs to `app`. `namespace` is the only one that was searched.
+pub fn unknown_app_message(app: &AppId, namespace: Option<&str>, has_gaps: bool) -> String {
     let in_namespace = namespace.map(|name| format!(" in the namespace {name}")).unwrap_or_default();
     let limit = if has_gaps { ", among those that could be listed" } else { "" };
-    format!("no object{in_namespace} has the tag `{tag}`{limit}")
+    match app {
+        AppId::Tag(tag) => format!("no object{in_namespace} has the tag `{tag}`{limit}"),
+        AppId::TankaLabel(_) => format!("no object{in_namespace} has the environment's label{limit}"),
+    }
 }
 
 impl Search {
-    /// Gives what was found of each kind, and a description of what could not be searched.
-    ///
-    /// It fails if one of Kubernetes' own kinds cannot be listed, for any reason but rights.
-    pub async fn run(self) -> Result<(Vec<Found>, Option<String>)> {
+    /// Makes a search through every kind and namespace, for all objects that one of `selectors` finds.
+    pub fn new(cluster: &Arc<Cluster>, selectors: Vec<String>) -> Self {
+        Self {
+            cluster: cluster.clone(),
+            scope: Scope::EveryKind,
+            selectors,
+            needs_managers: false,
+            only_namespace: None,
+            fallback_namespaces: BTreeSet::from([cluster.namespace.clone()]),
+            used_groups: HashSet::new(),
+        }
+    }
+
+    /// Makes the search. It fails if one of Kubernetes' own kinds cannot be listed, for any reason but rights.
+    pub async fn run(self) -> Result<SearchResult> {
         self.run_beside(&HashSet::new(), async { Vec::new() }).await
     }
 
@@ -77,21 +125,10 @@ impl Search {
         self,
         shared_kinds: &HashSet<Arc<ApiResource>>,
         listed: impl Future<Output = Vec<Listed>>,
-    ) -> Result<(Vec<Found>, Option<String>)> {
+    ) -> Result<SearchResult> {
         let search = Arc::new(self);
-        let discovery = search.cluster.discover().await?;
-        let mut first = Vec::new();
-        let mut last = Vec::new();
-        for served in &discovery.kinds {
-            if !served.can_list_and_delete || !search.covers(&served.resource) {
-                continue;
-            }
-            if shared_kinds.contains(&served.resource) {
-                last.push(served.resource.clone());
-            } else {
-                first.push(served.resource.clone());
-            }
-        }
+        let (kinds, unavailable) = search.discover().await?;
+        let (last, first) = kinds.into_iter().partition(|resource| shared_kinds.contains(resource));
         let (mut found, found_last) =
             tokio::join!(search.kinds(first, Vec::new()), async { search.kinds(last, listed.await).await });
         found.extend(found_last);
@@ -105,20 +142,76 @@ impl Search {
                 return Err(error.clone().into());
             }
         }
-        require_built_in_kinds(&found, &discovery.unavailable)?;
-        for live in found.iter().flat_map(|found| &found.objects) {
-            secret::remember(live);
+        require_built_in_kinds(&found, &unavailable)?;
+        Ok(search.result_of(found, &unavailable))
+    }
+
+    /// Gives the kinds to list, and the API versions that may have more of them and do not answer.
+    async fn discover(&self) -> Result<(Vec<Arc<ApiResource>>, Vec<String>)> {
+        if let Scope::Places { places, known } = &self.scope
+            && places.iter().all(|place| known.iter().any(|kind| kind.is(&place.group, &place.kind)))
+        {
+            let kinds = known.iter().filter(|kind| self.covers(kind)).cloned().collect();
+            return Ok((kinds, Vec::new()));
         }
-        let gaps = search.gaps(&found, &discovery.unavailable);
-        Ok((found, gaps))
+        let mut discovery = self.cluster.discover().await?;
+        discovery.kinds.retain(|served| served.can_list_and_delete && self.covers(&served.resource));
+        if let Scope::Places { places, .. } = &self.scope {
+            discovery
+                .unavailable
+                .retain(|version| places.iter().any(|place| place.group == group_of(version)));
+        }
+        Ok((discovery.kinds.into_iter().map(|served| served.resource).collect(), discovery.unavailable))
+    }
+
+    fn result_of(&self, found: Vec<Found>, unavailable: &[String]) -> SearchResult {
+        let partial = found.iter().find(|kind| kind.is_partial && kind.error.is_none());
+        let forbidden = found.iter().find(|kind| kind.is_forbidden());
+        let mut result = SearchResult {
+            objects: Vec::new(),
+            gaps: self.gaps(&found, unavailable),
+            has_listed_any: found.iter().any(|kind| kind.error.is_none()),
+            has_failures: !unavailable.is_empty()
+                || found.iter().any(|kind| kind.error.is_some() && !kind.is_forbidden()),
+            namespaces: self.only_namespace.clone().map(|only| BTreeSet::from([only])),
+            forbidden: partial
+                .into_iter()
+                .chain(forbidden)
+                .map(|kind| ApiResource::clone(&kind.resource))
+                .collect(),
+        };
+        if partial.is_some() {
+            result.namespaces = Some(self.fallback_namespaces.clone());
+        }
+        for Found { resource, objects, .. } in found {
+            for live in objects {
+                secret::remember(&live);
+                result.objects.push((ObjectRef::new(&resource, &live), live));
+            }
+        }
+        result
     }
 
     /// Whether the search takes in this kind. Events expire by themselves, and are by far the most costly kind to search.
     fn covers(&self, resource: &ApiResource) -> bool {
         let is_event = resource.is("", "Event") || resource.is("events.k8s.io", "Event");
-        !is_event
-            && (resource.namespaced || self.only_namespace.is_none())
-            && self.only_crd.as_ref().is_none_or(|name| *name == resource.crd_name())
+        let is_in_scope = match &self.scope {
+            Scope::EveryKind => true,
+            Scope::Crd(name) => *name == resource.crd_name(),
+            Scope::Places { places, .. } => places.iter().any(|place| resource.is(&place.group, &place.kind)),
+        };
+        is_in_scope && !is_event && (resource.namespaced || self.only_namespace.is_none())
+    }
+
+    /// The namespaces in which a namespaced kind is wanted, unless it is wanted in all.
+    fn namespaces_of(&self, resource: &ApiResource) -> Option<BTreeSet<String>> {
+        if let Some(only) = &self.only_namespace {
+            return Some(BTreeSet::from([only.clone()]));
+        }
+        let Scope::Places { places, .. } = &self.scope else { return None };
+        let of_kind = places.iter().filter(|place| resource.is(&place.group, &place.kind));
+        let namespaces = BTreeSet::from_iter(of_kind.map(|place| place.namespace.clone()));
+        if resource.namespaced && !namespaces.contains("") { Some(namespaces) } else { None }
     }
 
     /// Searches these kinds side by side.
@@ -131,7 +224,7 @@ impl Search {
         parallel::each(self.cluster.concurrency, searches, |search| search).collect().await
     }
 
-    /// Lists one kind everywhere, or else, without the right to that, in each of the fallback namespaces.
+    /// Lists one kind where it is wanted. Without the right to list it everywhere, the fallback namespaces stand for all.
     async fn kind(self: Arc<Self>, resource: Arc<ApiResource>, mut listed: Vec<Listed>) -> Found {
         let group = resource.group();
         let is_wanted = is_kubernetes_own(group) || self.used_groups.contains(group);
@@ -146,28 +239,36 @@ impl Search {
         let objects = listed.into_iter().flat_map(|listed| listed.selected).collect();
         let mut found = Found { resource, objects, priority, is_partial: false, error: None };
 
-        let searched_namespace = self.only_namespace.as_deref().unwrap_or_default();
-        let Err(error) = self.list(&mut found, searched_namespace, &done).await else { return found };
-        if !error.is(403) || !found.resource.namespaced || self.only_namespace.is_some() {
-            found.error = Some(error);
-            return found;
+        let wanted = self.namespaces_of(&found.resource);
+        if wanted.as_ref().is_none_or(|namespaces| namespaces.len() > MAX_SEPARATE_LISTS) {
+            match self.list(&found, "", &done).await {
+                Ok(objects) => {
+                    found.objects.extend(objects);
+                    return found;
+                }
+                Err(error) if error.is(403) && found.resource.namespaced => {
+                    found.is_partial = wanted.is_none()
+                }
+                Err(error) => return Found { error: Some(error), ..found },
+            }
         }
-        found.is_partial = true;
-        for namespace in &self.fallback_namespaces {
-            // A lack of rights in one namespace must not hide a failure in another.
-            if let Err(error) = self.list(&mut found, namespace, &done).await
-                && found.error.as_ref().is_none_or(|first_error| first_error.is(403))
-            {
-                found.error = Some(error);
+        let namespaces = wanted.as_ref().unwrap_or(&self.fallback_namespaces);
+        for listed in join_all(namespaces.iter().map(|namespace| self.list(&found, namespace, &done))).await {
+            match listed {
+                Ok(objects) => found.objects.extend(objects),
+                // A lack of rights in one namespace must not hide a failure in another.
+                Err(error) if found.error.is_none() || found.is_forbidden() => found.error = Some(error),
+                Err(_) => {}
             }
         }
         found
     }
 
-    /// Adds the objects of `namespace`, which is empty for all, to `found`. The namespaces in `done` are left out.
-    async fn list(&self, found: &mut Found, namespace: &str, done: &[String]) -> Result<(), ApiError> {
-        if done.iter().any(|done| done == namespace) {
-            return Ok(());
+    /// Lists the objects of one kind in `namespace`, which is empty for all. The namespaces in `done` are left out.
+    async fn list(&self, kind: &Found, namespace: &str, done: &[String]) -> Result<Vec<Object>, ApiError> {
+        let mut objects = Vec::new();
+        if done.iter().any(|done| done.is_empty() || done == namespace) {
+            return Ok(objects);
         }
         let mut fields = String::new();
         if namespace.is_empty() {
@@ -179,12 +280,12 @@ impl Search {
                 selector,
                 fields: &fields,
                 metadata_only: true,
-                priority: found.priority,
-                ..ListParams::new(&found.resource, namespace, PAGE)
+                priority: kind.priority,
+                ..ListParams::new(&kind.resource, namespace, PAGE)
             };
-            found.objects.extend(self.cluster.list(params, read).await?);
+            objects.extend(self.cluster.list(params, read).await?);
         }
-        Ok(())
+        Ok(objects)
     }
 
     /// Describes what could not be searched, and why. It gives `None` if everything could.

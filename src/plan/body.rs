@@ -28,7 +28,7 @@ pub(super) fn with_annotations(
         secret::marks::annotate_patch(&mut object, desired.object());
         return Body::of(&object);
     }
-    Origin::annotate(planner.noted_origin(), &mut object);
+    Origin::annotate(planner.noted_origin(), planner.destination.inventory_namespace.as_deref(), &mut object);
     secret::marks::annotate(&mut object, desired.object());
     let has_stored_fields = last_applied::write_annotation(&mut object, config_to_store, &desired.schema);
     if !has_stored_fields {

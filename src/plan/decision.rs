@@ -86,6 +86,16 @@ pub(super) fn is_as_last_applied(desired: &Desired, live: &Object) -> bool {
     merge::merge(&desired.schema, options, sides).object.is_none()
 }
 
+/// Whether the last-applied annotation of `live` is ours, and holds another config than `desired`.
+pub(super) fn has_another_config(planner: &Planner, desired: &Desired, live: &Object) -> bool {
+    if desired.mode == Mode::Patch || last_applied::is_verbatim(live, desired.object(), &desired.schema) {
+        return false;
+    }
+    let inputs = MergeInputs::new(planner, desired, live);
+    matches!(inputs.last_applied, LastApplied::Ours(_))
+        && !inputs.last_applied.is_current(inputs.config_to_store(desired), &desired.schema, live)
+}
+
 /// Works out what the live object is to become.
 fn merge_into_live(desired: &Desired, inputs: &MergeInputs, live: &Object) -> Merged {
     let sides = inputs.sides(desired, live);

@@ -5,6 +5,7 @@
 
 pub mod addresses;
 mod annotations;
+pub mod app;
 mod assembly;
 pub mod autoscaling;
 mod body;
@@ -51,9 +52,10 @@ mod undo;
 mod update;
 mod waves;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use app::InventoryChange;
 pub use assembly::{Observation, OlderVersion, assemble_steps, older_versions};
 pub use autoscaling::Autoscalers;
 pub use change::{Action, Change};
@@ -61,7 +63,7 @@ pub use deletion::Deletion;
 pub use desired::{Desired, Mode, ResolvedKind};
 pub use destination::{Destination, Peers};
 pub use file::{PlanFile, SavedEnvironment};
-use hooks::Schedule;
+use hooks::{RunningHook, Schedule};
 pub use immutability::ImmutableChange;
 pub use object_errors::ObjectErrors;
 pub use options::{GcOptions, PlanOptions, Purpose};
@@ -71,8 +73,8 @@ pub use recreation::Recreation;
 pub use replan_limits::{ReplanLimits, RunDeletions};
 pub use resolved::Resolved;
 use review::Review;
-pub use saved::{SavedOptions, SavedPlan};
-pub use status::{Health, ObjectStatus};
+pub use saved::{SavedApp, SavedOptions, SavedPlan};
+pub use status::{Fields, Health, ObjectStatus};
 pub use step::Step;
 pub use tasks::{PlannedChange, Task, Waiting};
 pub use undo::{Undo, Written};
@@ -92,6 +94,10 @@ pub struct Plan {
     pub terminating: Vec<Deletion>,
     /// The hooks to run.
     pub schedule: Schedule,
+    /// The hooks that another run has started, and that must end before this one goes on.
+    pub running_hooks: Vec<RunningHook>,
+    /// What the run stores in its app's inventory. That counts as no change, and shows in no report.
+    pub inventory: Option<InventoryChange>,
     /// The work, in the order in which it is done.
     pub tasks: Vec<Task>,
     /// Why the server will reject a change, by our own rules. Only `diff` looks for these, and no write heeds them.
@@ -131,10 +137,12 @@ impl Plan {
         let mut plan = Self {
             options,
             violations: HashMap::new(),
+            running_hooks: RunningHook::in_the_way(&schedule, &deletions),
             steps,
             deletions,
             terminating,
             schedule,
+            inventory: None,
             tasks: Vec::new(),
             has_generated_values: false,
             abandoned_crds: Vec::new(),
@@ -152,6 +160,16 @@ impl Plan {
 
     pub fn has_changes(&self) -> bool {
         self.tasks.iter().any(|task| !task.changes(self).is_empty())
+    }
+
+    /// The position of the task with which garbage collection begins, if the plan collects anything at its end.
+    pub fn first_collection(&self) -> Option<usize> {
+        self.tasks.iter().position(|task| match task {
+            Task::Delete(positions) => {
+                positions.iter().any(|at| self.deletions[*at].action() == Action::Collect)
+            }
+            _ => false,
+        })
     }
 
     /// Adds reasons why the plan may not be applied.
@@ -204,6 +222,41 @@ impl Plan {
             }
         }
         deleted
+    }
+
+    /// Holds a plan that was made again to `earlier`, which a person has reviewed. It fails for any further change.
+    pub fn keep_to(&mut self, earlier: &Self) -> Result<()> {
+        let mut errors = Errors::default();
+        let reviews = earlier.reviews_for_planning_again();
+        for Step { desired, change, .. } in &self.steps {
+            if let Some(review) = reviews.get(&desired.object_ref)
+                && let Err(stale) = review.check(desired, change)
+            {
+                errors.add(stale);
+            }
+        }
+        let reviewed = HashSet::<_>::from_iter(earlier.changes().into_iter().map(|change| change.object_ref));
+        for PlannedChange { action, object_ref, hook_event } in self.changes() {
+            let is_a_step = hook_event.is_none() && earlier.reviews.contains_key(object_ref);
+            if !is_a_step && !reviewed.contains(object_ref) {
+                let verb = if hook_event.is_some() { Action::Run } else { action }.name();
+                let message = format!("{object_ref}: the plan is stale: the run would now also {verb} this");
+                errors.add(Diagnostic::new(message).hint("make and review a new plan"));
+            }
+        }
+        self.hold_as_reviewed();
+        errors.into_result(())
+    }
+
+    /// The reviews that an object must keep to if it is planned again. A provisional step is held only to its action.
+    fn reviews_for_planning_again(&self) -> HashMap<ObjectRef, Review> {
+        let mut reviews = self.reviews.clone();
+        for step in self.steps.iter().filter(|step| step.is_provisional) {
+            if let Some(review) = reviews.get_mut(&step.desired.object_ref) {
+                review.loosen();
+            }
+        }
+        reviews
     }
 
     /// Marks the steps as reviewed, so that an object which is planned again must get the same change.

@@ -25,6 +25,8 @@ pub struct PlanOptions {
     pub force: bool,
     /// Whether a change may destroy data, such as that of a claim or of custom resources.
     pub allow_data_loss: bool,
+    /// Whether the run may change or delete what a newer commit has deployed.
+    pub allow_older: bool,
     /// The field managers whose fields count as ours.
     pub adopt: Vec<String>,
     /// Whether to write and delete objects that have another app's tag or label, and to collect those of another origin.
@@ -83,6 +85,7 @@ impl Default for PlanOptions {
             ignore_unknown: false,
             force: false,
             allow_data_loss: false,
+            allow_older: false,
             adopt: Vec::new(),
             take_tag: false,
             notes_origin: true,

@@ -34,14 +34,19 @@ impl Ownership {
     ///
     /// An origin that cannot be compared counts as given up: a saved plan cannot ask git, but the run that made it has.
     pub fn of(live: &Object, config: &Object, planner: &Planner) -> Self {
-        Self::determine(live, config, planner, &[OriginMatch::Removed, OriginMatch::Unknown])
+        Self::determine(
+            live,
+            config,
+            planner,
+            &[OriginMatch::Renamed, OriginMatch::Removed, OriginMatch::Unknown],
+        )
     }
 
     /// Determines whose `live` is, which would be deleted with the Namespace or CRD `holder`.
     ///
     /// No review has shown such an object, so an origin that cannot be compared does not count as given up.
     pub fn of_content(live: &Object, holder: &Object, planner: &Planner) -> Self {
-        Self::determine(live, holder, planner, &[OriginMatch::Removed])
+        Self::determine(live, holder, planner, &[OriginMatch::Renamed, OriginMatch::Removed])
     }
 
     /// Whether the origin of `live` may bear on whose it is. It does not if `config` has the same tag and label.

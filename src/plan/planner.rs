@@ -83,6 +83,22 @@ impl Planner {
         Self { options: options.into(), live_autoscalers: Arc::default(), ..self.clone() }
     }
 
+    /// Makes a planner that gives no notice and compares no origin, for a decision that is not carried out.
+    pub(super) fn quiet(&self) -> Self {
+        Self { notices: Notices::default(), origins: Origins::fixed(None).into(), ..self.clone() }
+    }
+
+    /// Makes a planner that remembers nothing of the cluster, to plan the whole config again.
+    pub fn afresh(&self) -> Self {
+        let peers = Peers { changed_crds: Arc::default(), ..self.peers.clone() };
+        Self { peers, live_autoscalers: Arc::default(), spared_autoscalers: Arc::default(), ..self.clone() }
+    }
+
+    /// Whether another run has deployed `live` from another config than `desired`. A Secret's values do not show here.
+    pub fn has_another_config(&self, desired: &Desired, live: &Object) -> bool {
+        decision::has_another_config(&self.quiet(), desired, live)
+    }
+
     /// Whether the run collects garbage by the config's own tag or Tanka label.
     pub fn collects_garbage(&self) -> bool {
         self.options.gc.is_some()
@@ -96,7 +112,7 @@ impl Planner {
 
     /// Whether `live` is unchanged by a quick check, which needs no `status`, no `managedFields` and no origin.
     ///
-    /// An object that fails the check may still be unchanged, which [`Self::start`] finds out.
+    /// An object that fails the check may still be unchanged, which [`Self::start_object`] finds out.
     pub fn is_unchanged_by_quick_check(&self, desired: &Desired, live: &Object) -> bool {
         self.options.detail < Detail::WithUnchanged
             && self.options.adopt.is_empty()

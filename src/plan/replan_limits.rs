@@ -29,19 +29,27 @@ impl RunDeletions {
         let planned = Vec::from_iter(plans.into_iter().flat_map(Plan::deletions_toward_limit));
         Self(Arc::new(planned.into()))
     }
+
+    /// Counts the deletions of `plan` in place of those of `earlier`, from which it was made again.
+    /// It fails if that exceeds the limit.
+    pub fn replace(&self, earlier: &Plan, plan: &Plan) -> Result<()> {
+        let mut in_run = self.0.lock();
+        for object_ref in earlier.deletions_toward_limit() {
+            if let Some(position) = in_run.iter().position(|counted| *counted == object_ref) {
+                in_run.remove(position);
+            }
+        }
+        in_run.extend(plan.deletions_toward_limit());
+        plan.options.limit_deletions(&in_run)
+    }
 }
 
 impl ReplanLimits {
     pub fn of(plan: &Plan, run_deletions: RunDeletions) -> Self {
-        let mut reviews = plan.reviews.clone();
+        let reviews = plan.reviews_for_planning_again();
         let mut new_secrets = HashSet::new();
         for step in &plan.steps {
             let object_ref = &step.desired.object_ref;
-            if step.is_provisional
-                && let Some(review) = reviews.get_mut(object_ref)
-            {
-                review.loosen();
-            }
             let is_create = matches!(step.change, Change::Create(_));
             if plan.has_generated_values && is_create && step.desired.object().is_secret() {
                 new_secrets.insert(object_ref.clone());

@@ -1,15 +1,16 @@
 //! A whole config, once the kind of each object is known.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::Desired;
+use super::app::Place;
 use super::hooks::Hooks;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::object::{ObjectKey, Selection, WriteStage};
 
 /// The objects of one config: those to plan, its hooks, and the keys of those that the run skips.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Resolved {
     /// The objects to plan, in the order of writing.
     pub desired: Vec<Arc<Desired>>,
@@ -59,6 +60,25 @@ impl Resolved {
             keys.push(key);
         }
         keys
+    }
+
+    /// Gives the places of the objects and the hooks that the run may write.
+    pub fn places(&self) -> BTreeSet<Place> {
+        let hooks = self.hooks.selected.iter().map(|hook| &hook.desired);
+        self.desired.iter().chain(hooks).map(|desired| Place::of(&desired.object_ref)).collect()
+    }
+
+    /// Gives the namespaces that the config has objects in, selected or not, in the order of their names.
+    /// A config of cluster-wide objects has only the default namespace.
+    pub fn app_namespaces(&self, default_namespace: &str) -> Vec<String> {
+        let mut namespaces =
+            BTreeSet::from_iter(self.desired.iter().map(|desired| desired.object_ref.namespace.as_str()));
+        namespaces.extend(self.unselected.iter().map(|key| key.namespace.as_str()));
+        namespaces.remove("");
+        if namespaces.is_empty() {
+            namespaces.insert(default_namespace);
+        }
+        namespaces.into_iter().map(String::from).collect()
     }
 
     /// Whether the objects might lie elsewhere with another `-n`. That cannot be ruled out for an unselected object

@@ -2,16 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use super::last_applied::LastApplied;
-use super::{Change, Desired, Mode, Origins, Planner, ResolvedKind, decision};
+use super::hooks::HookStates;
+use super::last_applied::{self, LastApplied};
+use super::{Change, Desired, Mode, Planner, ResolvedKind, decision};
 use crate::base::diagnostic::SourceRef;
-use crate::base::notice::Notices;
 use crate::format::field_path::FieldPath;
-use crate::object::{ApiError, Object, ObjectRef, Rendered};
+use crate::format::json::entries;
+use crate::merge::{self, Versions};
+use crate::object::{ApiError, Object, ObjectRef, Rendered, managers};
 use crate::readiness::{self, Readiness};
 
-/// The drifted fields of one object, each as its path and its label, by the field managers that hold them.
-type Drift = BTreeMap<Vec<String>, Vec<[String; 2]>>;
+/// Some fields of one object, each as its path and its label, by the field managers that hold them.
+pub type Fields = BTreeMap<Vec<String>, Vec<[String; 2]>>;
 
 /// What `status` reports of one object.
 #[derive(Clone, PartialEq)]
@@ -19,7 +21,9 @@ pub struct ObjectStatus {
     pub object_ref: ObjectRef,
     pub health: Health,
     /// The object's drift. It is `None` if there is no last-applied annotation to compare with.
-    pub drift: Option<Drift>,
+    pub drift: Option<Fields>,
+    /// The fields that a person has added with kubectl. `update` leaves those, so they are no drift.
+    pub additions: Fields,
 }
 
 /// Whether an object exists and is ready.
@@ -55,17 +59,41 @@ impl ObjectStatus {
     ) -> Self {
         let criterion = last_applied.as_ref().and_then(|last_applied| last_applied.ready_when.as_ref());
         let readiness = readiness::of(&kind.resource, &kind.schema, criterion, &live);
+        let additions =
+            last_applied.iter().flat_map(|last_applied| find_additions(last_applied, &live)).collect();
         let drift = last_applied.map(|last_applied| find_drift(planner, &last_applied, live, config));
-        Self { object_ref, health: Health::Seen(readiness), drift }
+        let mut status = Self { object_ref, health: Health::Seen(readiness), drift, additions };
+        status.take_drift_out_of_additions();
+        status
+    }
+
+    /// An entry that someone has added to an atomic map is drift, since `update` removes it.
+    fn take_drift_out_of_additions(&mut self) {
+        let drifted = Vec::from_iter(self.drift.iter().flat_map(Fields::values).flatten());
+        for fields in self.additions.values_mut() {
+            fields.retain(|field| !drifted.contains(&field));
+        }
+        self.additions.retain(|_, fields| !fields.is_empty());
+    }
+
+    /// Gives the status of a hook state, which says that the deploy is not finished.
+    pub fn of_hook_state(object_ref: ObjectRef, live: &Object) -> Self {
+        let event = HookStates::pending_hooks(live).event();
+        let reason = format!("the {event} hooks have not succeeded yet, and the next run repeats them");
+        Self {
+            health: Health::Seen(Readiness::Pending(reason)),
+            drift: Some(Fields::new()),
+            ..Self::missing(object_ref)
+        }
     }
 
     pub fn missing(object_ref: ObjectRef) -> Self {
-        Self { object_ref, health: Health::Missing, drift: None }
+        Self { object_ref, health: Health::Missing, drift: None, additions: Fields::new() }
     }
 
     /// Gives the status of an object that could not be read.
     pub fn unreadable(object_ref: ObjectRef, error: &ApiError) -> Self {
-        Self { object_ref, health: Health::Unreadable(error.to_string()), drift: None }
+        Self { health: Health::Unreadable(error.to_string()), ..Self::missing(object_ref) }
     }
 
     /// Whether the object is ready, and has no known drift.
@@ -75,11 +103,9 @@ impl ObjectStatus {
 }
 
 /// Plans the object's own last-applied config again, so that drift is just what `update` would undo.
-fn find_drift(planner: &Planner, last_applied: &Desired, live: Object, config: Option<&Desired>) -> Drift {
-    let quiet_planner =
-        Planner { notices: Notices::default(), origins: Origins::fixed(None).into(), ..planner.clone() };
-    let mut drift = Drift::new();
-    let Ok(Change::Update(update)) = decision::decide(&quiet_planner, last_applied, Some(live)) else {
+fn find_drift(planner: &Planner, last_applied: &Desired, live: Object, config: Option<&Desired>) -> Fields {
+    let mut drift = Fields::new();
+    let Ok(Change::Update(update)) = decision::decide(&planner.quiet(), last_applied, Some(live)) else {
         return drift;
     };
     for edit in update.sent_edits(last_applied) {
@@ -92,6 +118,32 @@ fn find_drift(planner: &Planner, last_applied: &Desired, live: Object, config: O
         }
     }
     drift
+}
+
+/// Finds the fields of `live` that its last-applied config lacks, and that a person has set with kubectl.
+fn find_additions(last_applied: &Desired, live: &Object) -> Fields {
+    let mut additions = Fields::new();
+    let mut before = last_applied::without_bookkeeping(live);
+    let managed_fields = &live["metadata"]["managedFields"];
+    let is_by_hand = |manager: &str| {
+        entries(managed_fields)
+            .iter()
+            .any(|entry| entry["manager"] == manager && managers::is_edit_by_hand(entry))
+    };
+    let config = last_applied.object();
+    let mut after = last_applied.fresh();
+    for side in [&mut before, &mut after] {
+        side.metadata_mut().insert("managedFields".into(), managed_fields.clone());
+    }
+    let versions = Versions { last_applied: config, config, before: &before, after: &after };
+    for edit in merge::edits(&last_applied.schema, versions, false) {
+        let mut managers = edit.drift.clone().unwrap_or_default();
+        managers.retain(|manager| is_by_hand(manager));
+        if edit.after.is_null() && !managers.is_empty() {
+            additions.entry(managers).or_default().push([edit.path.to_string(), edit.label()]);
+        }
+    }
+    additions
 }
 
 /// Whether a Secret has its config's value at `path`. A Secret's last-applied annotation has no values, so only the

@@ -9,6 +9,8 @@ use crate::object::{ObjectRef, WriteStage};
 /// One piece of a plan's work. Its numbers are positions in the plan's steps, deletions or hook runs.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Task {
+    /// Waits until the hooks that another run has started have ended.
+    AwaitRunningHooks,
     /// Writes the hook state, which says that the hooks from `phase` on have yet to run.
     SavePendingHooks {
         phase: Phase,
@@ -102,6 +104,9 @@ pub(super) fn in_order(plan: &Plan) -> Vec<Task> {
     before_hooks.retain(|position| precedes_hooks(plan, &plan.steps[*position]));
 
     let mut list = TaskList { plan, tasks: Vec::new() };
+    if !plan.running_hooks.is_empty() {
+        list.tasks.push(Task::AwaitRunningHooks);
+    }
     list.save_pending_hooks(Phase::Pre);
     if !before_hooks.is_empty() {
         list.write(&before_hooks);

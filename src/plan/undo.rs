@@ -70,7 +70,7 @@ impl Written {
     /// Whether `current` is what this write made, and not what another run has made.
     pub fn made(&self, current: &Object) -> bool {
         let is_another_object = !self.after.metadata("uid").is_empty() && !self.after.is_same(current);
-        !is_another_object && has_same_last_applied(current, &self.after) && !self.has_other_values(current)
+        !is_another_object && last_applied::are_equal(current, &self.after) && !self.has_other_values(current)
     }
 
     /// Whether another run has given `current` other values, where the last-applied annotation cannot show that.
@@ -126,12 +126,12 @@ impl Written {
 
     fn undo_update(&self, current: &Object) -> Undo {
         let has_old_last_applied =
-            current.is_same(&self.before) && has_same_last_applied(current, &self.before);
+            current.is_same(&self.before) && last_applied::are_equal(current, &self.before);
         if has_old_last_applied && without_bookkeeping(current) == without_bookkeeping(&self.before) {
             return Undo::Nothing(None);
         }
         // A previous attempt to undo the update may have taken effect.
-        let was_restored = has_old_last_applied && !has_same_last_applied(current, &self.after);
+        let was_restored = has_old_last_applied && !last_applied::are_equal(current, &self.after);
         if was_restored || self.made(current) {
             return self.restore(current);
         }
@@ -158,10 +158,6 @@ impl Written {
         let manager = if self.replaced_drift { DRIFT_MANAGER } else { self.desired.mode.manager() };
         Undo::Restore { body: Body::of(&Object(restored)), manager, not_undone }
     }
-}
-
-fn has_same_last_applied(a: &Object, b: &Object) -> bool {
-    a.annotation(last_applied::ANNOTATION) == b.annotation(last_applied::ANNOTATION)
 }
 
 fn without_server_fields(object: &Object) -> Object {

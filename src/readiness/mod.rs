@@ -7,7 +7,7 @@ mod references;
 mod workloads;
 
 pub use criterion::{Criterion, READY_WHEN};
-pub use pods::{failing_container, pod_problem, pod_selector, secret_names};
+pub use pods::{failing_container, has_failed_to_start, pod_problem, pod_selector, secret_names};
 pub use references::quotable_secrets;
 
 use crate::format::json::{entries, text};

@@ -11,6 +11,8 @@ use crate::object::Object;
 
 /// The reasons for a waiting container that no retry can cure.
 const PERMANENT_WAITING_REASONS: [&str; 2] = ["InvalidImageName", "ErrImageNeverPull"];
+/// The reasons for a waiting container whose image or config cannot be had for now.
+const START_FAILURES: [&str; 3] = ["ErrImagePull", "ImagePullBackOff", "CreateContainerConfigError"];
 
 /// Gives the status of each init container of `pod`, and then of each ordinary container.
 fn container_statuses(pod: &Object) -> impl Iterator<Item = &Value> {
@@ -36,6 +38,15 @@ pub fn pod(pod: &Object) -> Readiness {
 
 fn can_never_start(container_status: &Value) -> bool {
     PERMANENT_WAITING_REASONS.contains(&text(&container_status["state"]["waiting"]["reason"]))
+}
+
+/// Whether no container of `pod` has ever run, because an image or a ConfigMap or Secret of it cannot be had.
+pub fn has_failed_to_start(pod: &Object) -> bool {
+    let has_run = |status: &Value| status["state"]["waiting"].is_null() || status["restartCount"] != 0;
+    let lacks_something = |status: &Value| {
+        can_never_start(status) || START_FAILURES.contains(&text(&status["state"]["waiting"]["reason"]))
+    };
+    !container_statuses(pod).any(has_run) && container_statuses(pod).any(lacks_something)
 }
 
 /// Says why `pod` is not running, if its status has a reason.

@@ -87,6 +87,12 @@ impl Environment {
         }
     }
 
+    /// Sends the environment's notices to `notices`, marked with its name, in place of wherever they went.
+    pub fn set_notices(&mut self, notices: Notices) {
+        self.unmarked_notices = notices;
+        self.mark_notices();
+    }
+
     /// Makes later messages name `server`, in place of the server that the config writes.
     pub fn set_server(&mut self, server: &str) {
         if let Some(id) = &mut self.id {

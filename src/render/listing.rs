@@ -1,5 +1,6 @@
 //! Lists the environments in the files that a search has found. No object is computed.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::search::Candidate;
@@ -54,6 +55,25 @@ pub fn list(shared: &Sources, candidates: &[Candidate]) -> Result<Listing> {
         }
     }
     Ok(listing)
+}
+
+/// Lists the environments that a deleted Jsonnet `file` held at the base revision of `shared`.
+pub fn list_deleted(shared: &Sources, file: &Path) -> Result<Vec<Environment>> {
+    let candidate = Candidate::of_file(Path::new(&ImportSource::file(file).to_string()), false);
+    let as_static =
+        Folder::of_entry(file).and_then(|folder| tanka::static_at_base_revision(&shared.jsonnet, &folder));
+    if let Some(tanka) = as_static {
+        // Any other program beside a `spec.json` is one of that environment's imports.
+        if !file.ends_with(ENTRY) {
+            return Ok(Vec::new());
+        }
+        return Ok(vec![candidate.environment(shared, vec![tanka?.input()], &[])?]);
+    }
+    let mut listing = list(shared, &[candidate])?;
+    match listing.errors.pop() {
+        Some(list_error) => Err(list_error.errors),
+        None => Ok(listing.environments),
+    }
 }
 
 /// Adds the Tanka environments of `candidates` to `listing`, and gives the candidates that may be plain configs.

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use super::json::JsonReport;
 use super::markdown::{self, Messages};
-use super::{Console, diff, inventory};
+use super::{Console, apps, diff};
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 
 /// The form of a command's report, which its flags decide.
@@ -21,8 +21,8 @@ pub enum ReportForm {
     DiffSummary,
     /// The output of `diff -o markdown`.
     DiffMarkdown,
-    /// The JSON of `list` and `status`.
-    InventoryJson,
+    /// The JSON of `list`, `status` and `history`.
+    AppsJson,
 }
 
 /// Prints a command's report exactly once, from whichever thread ends the command.
@@ -55,7 +55,7 @@ impl ClosingReport {
             ReportForm::Json(report) => report.text(failure, warnings),
             ReportForm::DiffSummary => diff::error_lines(errors),
             ReportForm::DiffMarkdown => markdown::text(&[], Messages { errors, warnings }),
-            ReportForm::InventoryJson => inventory::errors_as_json(failure, warnings),
+            ReportForm::AppsJson => apps::errors_as_json(failure, warnings),
         }
     }
 

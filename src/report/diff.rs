@@ -1,6 +1,7 @@
 //! The text forms of `diff`: in full, and as a summary.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use anstyle::{AnsiColor, Style};
 
@@ -8,6 +9,7 @@ use super::condensed::{Condensed, Entry};
 use super::view::View;
 use super::{paint, printable, printable_message, remarks, unified, wants_colour, words};
 use crate::base::diagnostic::{Diagnostic, list_some};
+use crate::base::notice::EnvironmentId;
 use crate::plan::Action;
 
 /// The full diff: for each object two header lines, its remarks and its hunks.
@@ -123,6 +125,15 @@ pub fn summary(views: &[View]) -> String {
 pub fn error_lines(errors: &[Diagnostic]) -> String {
     let label = paint("error   ", AnsiColor::Red.on_default(), wants_colour(&std::io::stdout()));
     errors.iter().map(|error| format!("{label} {}\n", printable_message(&error.on_one_line()))).collect()
+}
+
+/// A line for each environment that has been removed from the repository, and is still deployed.
+pub fn removed_lines(removed: &[Arc<EnvironmentId>]) -> String {
+    let label = paint("removed ", AnsiColor::Red.on_default(), wants_colour(&std::io::stdout()));
+    let line = |environment: &Arc<EnvironmentId>| {
+        format!("{label} {} (still deployed)\n", printable(&environment.to_string().replace('\n', " ")))
+    };
+    removed.iter().map(line).collect()
 }
 
 /// A line for each view, with its action, its object and its notes.

@@ -29,6 +29,8 @@ pub struct JsonReport {
     sections: Mutex<BTreeMap<usize, EnvironmentReport>>,
     /// Whether the report lists the environments.
     lists_environments: AtomicBool,
+    /// The environments that have been removed from the repository, and are still deployed.
+    removed: OnceLock<Vec<Arc<EnvironmentId>>>,
     /// The warnings with their source lines, if the command has looked for those.
     located_warnings: OnceLock<Vec<Diagnostic>>,
 }
@@ -52,7 +54,7 @@ impl JsonReport {
     /// `pending` is the outcome of a change until something happens to it, and `diff` has none.
     pub fn add_plans(&self, run: &Run<Planned>, lists_environments: bool, pending: Option<&'static str>) {
         self.lists_environments.store(lists_environments, Ordering::Relaxed);
-        for (environment, Planned { plan, observer }) in &run.items {
+        for (environment, Planned { plan, observer, .. }) in &run.items {
             let mut section = EnvironmentReport {
                 environment: environment.id.clone(),
                 context: observer.cluster.context.clone(),
@@ -77,6 +79,11 @@ impl JsonReport {
             };
             self.sections.lock().insert(position, section);
         }
+    }
+
+    /// Names the environments that have been removed from the repository, and are still deployed.
+    pub fn set_removed(&self, removed: &[Arc<EnvironmentId>]) {
+        self.removed.get_or_init(|| removed.into());
     }
 
     /// Sets the warnings with their source lines, which the report then has in place of the console's.
@@ -125,6 +132,9 @@ impl JsonReport {
         }
         if self.lists_environments.load(Ordering::Relaxed) {
             report["environments"] = environment_entries(&sections, errors).into();
+        }
+        if let Some(removed) = self.removed.get().filter(|removed| !removed.is_empty()) {
+            report["removed"] = removed_entries(removed);
         }
         if !DECRYPTED.is_empty() {
             scrub(&mut report);
@@ -245,6 +255,14 @@ fn environment_entries(sections: &BTreeMap<usize, EnvironmentReport>, errors: &[
 
 fn environment_entry(environment: &EnvironmentId, context: Option<&str>, outcome: &str) -> Value {
     json!({"name": environment.name, "server": environment.server, "context": context, "outcome": outcome})
+}
+
+/// The entries of `removed`.
+pub(super) fn removed_entries(removed: &[Arc<EnvironmentId>]) -> Value {
+    removed
+        .iter()
+        .map(|environment| json!({"name": environment.name, "server": environment.server}))
+        .collect()
 }
 
 /// The entry in `objects` for a step, without its outcome.

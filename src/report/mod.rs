@@ -1,5 +1,6 @@
 //! Everything that kubemeld prints.
 
+pub mod apps;
 mod closing;
 mod condensed;
 mod console;
@@ -8,7 +9,6 @@ pub mod diff;
 pub mod export;
 pub mod file_name;
 pub mod github;
-pub mod inventory;
 pub mod json;
 pub mod markdown;
 mod remarks;

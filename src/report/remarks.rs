@@ -123,6 +123,9 @@ fn special_case_remark(special_case: SpecialCase) -> String {
 }
 
 fn hook_remark(hook_run: &HookRun) -> String {
+    if hook_run.is_resumed {
+        return format!("an earlier run has started it as a {} hook, and it will be awaited", hook_run.event);
+    }
     let mut remark = format!("it will run as a {} hook", hook_run.event);
     if hook_run.leftover.is_some() {
         remark += ", in place of its last run";

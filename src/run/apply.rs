@@ -1,16 +1,18 @@
 //! The last stage: makes every check on every plan, and then carries the plans out, batch by batch.
 
-use std::collections::BTreeMap;
+use std::collections::{HashMap, HashSet};
 
 use futures::future::join_all;
 
+use super::locks::Locks;
+use super::outcome::{self, EnvironmentOutcome};
 use super::rollout::{self, Participant};
-use super::{Context, EnvironmentErrors, Planned, Run};
-use crate::apply::{self, ApplyOptions, CrdWrites, Event};
-use crate::base::diagnostic::{Diagnostic, Result};
+use super::{Context, Planned, Run, plan};
+use crate::apply::{self, ApplyOptions, CrdWrites, Event, Lock};
+use crate::base::diagnostic::Result;
 use crate::base::notice::Notice;
 use crate::observe::preflight::{self, WithoutRights};
-use crate::plan::{PlannedChange, Purpose, RunDeletions, Task};
+use crate::plan::{PlanOptions, PlannedChange, RunDeletions, Task};
 use crate::render::Environment;
 
 /// The flags that say how the plans of a run are carried out.
@@ -28,6 +30,8 @@ pub trait Reporter {
     /// Takes the plans before anything is checked or written.
     /// It returns true if a person has confirmed them, so that no other change may be made.
     fn review(&self, run: &Run<Planned>) -> Result<bool>;
+    /// Takes the plans of some environments, which were made again when their turn came.
+    fn planned_again(&self, run: &Run<Planned>);
     /// Takes a change that a dry run would make.
     fn would_change(&self, environment: &Environment, change: &PlannedChange);
     /// Takes something that has happened while an environment is applied.
@@ -36,82 +40,64 @@ pub trait Reporter {
     fn applied(&self, environment: &Environment);
 }
 
-/// What has become of one environment.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum EnvironmentOutcome {
-    Applied,
-    Unchanged,
-    Failed,
-    NotStarted,
-}
-
-/// Carries out the plans of `run`.
+/// Carries out the plans of `run`, which were made with `plan_options`.
 ///
-/// Nothing starts unless every environment is planned and has passed its checks, and no batch unless all before it have succeeded.
+/// Nothing starts unless every environment is planned, has passed its checks and is locked, and no batch unless all
+/// before it have succeeded.
 pub async fn apply(
     context: &Context,
     mut run: Run<Planned>,
+    plan_options: &PlanOptions,
     options: RolloutOptions,
     reporter: &impl Reporter,
 ) -> Result<()> {
-    if reporter.review(&run)? {
+    let mut locks = Locks::default();
+    let mut is_confirmed;
+    loop {
+        is_confirmed = reporter.review(&run)?;
+        run.check(async |_, planned| check_plan(planned, options).await).await;
+        if !run.errors.is_empty() || locks.take(context, &mut run).await {
+            break;
+        }
+        // Another run has had one of the apps since it was read.
+        run = plan(context, run.map(|_, planned| Ok(planned.config_afresh())), plan_options).await;
+    }
+    if is_confirmed {
         for (_, planned) in &mut run.items {
             planned.plan.hold_as_reviewed();
         }
     }
-    run.check(async |_, planned| check_plan(planned, options).await).await;
 
-    let batches = put_in_order(&mut run);
-    let deletions = RunDeletions::of(run.states().map(|planned| &planned.plan));
-    let Run { items, mut errors, .. } = run;
-    let (environments, plans): (Vec<_>, Vec<_>) = items.into_iter().unzip();
-    let mut unstarted = Vec::from_iter(plans.into_iter().map(Some));
-    let mut outcomes = vec![EnvironmentOutcome::NotStarted; environments.len()];
+    let environments = Vec::from_iter(run.environments().cloned());
     let shared = apply::Shared {
         options: options.apply,
         interrupt: context.interrupt.clone(),
         crd_writes: CrdWrites::default(),
-        deletions,
+        deletions: RunDeletions::of(run.states().map(|planned| &planned.plan)),
     };
-    for batch in batches {
-        if !errors.is_empty() {
-            break;
-        }
-        let names = batch.iter().filter_map(|index| environments[*index].id.as_ref());
-        context.notices.send(Notice::Awaiting(names.map(ToString::to_string).collect()));
-        let mut started = Vec::new();
-        for index in batch {
-            if let Some(planned) = unstarted[index].take() {
-                started.push((index, planned));
-            }
-        }
-        let results = join_all(started.into_iter().map(async |(index, planned)| {
-            let environment = &environments[index];
-            let result = apply_one(environment, planned, &shared, options.dry_run, reporter).await;
-            if let Some(id) = &environment.id {
-                context.notices.send(Notice::Ready(id.to_string()));
-            }
-            (index, result)
-        }));
-        for (index, result) in results.await {
-            match result {
-                Ok(outcome) => outcomes[index] = outcome,
-                Err(apply_errors) => {
-                    errors.add(&environments[index], apply_errors);
-                    outcomes[index] = EnvironmentOutcome::Failed;
-                }
-            }
-        }
-    }
+    let mut rollout = Rollout {
+        context,
+        plan_options,
+        options,
+        reporter,
+        is_confirmed,
+        shared,
+        locks,
+        outcomes: HashMap::new(),
+    };
+    rollout.run(&mut run).await;
+    rollout.locks.release().await;
+
+    let mut errors = run.errors;
     let has_names =
         !errors.failed.is_empty() || environments.iter().any(|environment| environment.id.is_some());
     if has_names && !errors.is_empty() {
-        errors.all.add(outcome_summary(&environments, &outcomes, &errors));
+        errors.all.add(outcome::summary(&environments, &rollout.outcomes, &errors));
     }
     errors.all.into_result(())
 }
 
-/// Makes the checks that a plan must pass before the run writes anything.
+/// Makes the checks that a plan must pass before it writes anything.
 async fn check_plan(planned: &Planned, options: RolloutOptions) -> Result<()> {
     if options.preflight {
         preflight::check(&planned.observer, &planned.plan, WithoutRights::Fail).await?;
@@ -119,84 +105,138 @@ async fn check_plan(planned: &Planned, options: RolloutOptions) -> Result<()> {
     planned.plan.check_refusals()
 }
 
-/// Gives the indexes of the environments of `run`, in the batches that are applied one after another.
-/// A plan whose custom resources must be gone before a later batch deletes their operator is made to wait for that.
-fn put_in_order(run: &mut Run<Planned>) -> Vec<Vec<usize>> {
-    let mut participants = Vec::new();
-    let mut purpose = Purpose::Deploy;
-    for (Planned { plan, observer }, order_value) in run.states().zip(rollout::order_values(run)) {
-        participants.push(Participant::of(plan, observer.planner.destination.cluster, order_value));
-        purpose = plan.options.purpose;
-    }
-    for index in rollout::users_of_deleted_operators(&participants) {
-        let (_, planned) = &mut run.items[index];
-        planned.plan.tasks.push(Task::AwaitCustomResourcesGone);
-    }
-    rollout::batches(&participants, purpose)
+/// The plans of a run, while they are carried out.
+struct Rollout<'a, R> {
+    context: &'a Context,
+    plan_options: &'a PlanOptions,
+    options: RolloutOptions,
+    reporter: &'a R,
+    /// Whether a person has confirmed the plans, so that no other change may be made.
+    is_confirmed: bool,
+    shared: apply::Shared,
+    locks: Locks,
+    /// What has become of each environment that has started, by its position.
+    outcomes: HashMap<usize, EnvironmentOutcome>,
 }
 
-/// Carries out one environment's plan, or in a dry run only reports its changes.
-async fn apply_one(
-    environment: &Environment,
-    planned: Planned,
-    shared: &apply::Shared,
-    is_dry_run: bool,
-    reporter: &impl Reporter,
-) -> Result<EnvironmentOutcome> {
-    let Planned { plan, observer } = planned;
-    let outcome =
-        if plan.has_changes() { EnvironmentOutcome::Applied } else { EnvironmentOutcome::Unchanged };
-    if is_dry_run {
-        for change in plan.changes() {
-            reporter.would_change(environment, &change);
-        }
-        return Ok(outcome);
-    }
-    apply::apply(plan, observer.for_writing(), shared, &|event| reporter.event(environment, event)).await?;
-    if outcome == EnvironmentOutcome::Applied {
-        reporter.applied(environment);
-    }
-    Ok(outcome)
-}
+impl<R: Reporter> Rollout<'_, R> {
+    /// Takes the environments out of `run` batch by batch, and applies them. It stops at the first batch that fails.
+    async fn run(&mut self, run: &mut Run<Planned>) {
+        let order_values = rollout::order_values(run);
+        let participants = Vec::from_iter(run.states().zip(&order_values).map(|(planned, order_value)| {
+            Participant::of(&planned.plan, &planned.observer.planner.destination, order_value.clone())
+        }));
+        let batches = rollout::batches(&participants, self.plan_options.purpose);
+        let first_group = batches.first().map(|batch| &order_values[batch[0]]);
+        let users_of_operators = rollout::users_of_deleted_operators(&participants);
+        let users_of_operators =
+            HashSet::from_iter(users_of_operators.into_iter().map(|index| run.items[index].0.position));
 
-/// The last error of a failed run, which says what has become of each environment.
-fn outcome_summary(
-    environments: &[Environment],
-    outcomes: &[EnvironmentOutcome],
-    errors: &EnvironmentErrors,
-) -> Diagnostic {
-    let mut names = BTreeMap::<_, Vec<String>>::new();
-    for always_listed in
-        [EnvironmentOutcome::Applied, EnvironmentOutcome::Failed, EnvironmentOutcome::NotStarted]
-    {
-        names.insert(always_listed, Vec::new());
-    }
-    let mut add = |outcome, name: String| {
-        let names = names.entry(outcome).or_default();
-        if !names.contains(&name) {
-            names.push(name);
-        }
-    };
-    for (environment, outcome) in environments.iter().zip(outcomes) {
-        if let Some(id) = &environment.id
-            && !errors.failed.contains(id)
-        {
-            add(*outcome, id.to_string());
+        let mut unstarted = Vec::from_iter(run.items.drain(..).map(Some));
+        for indexes in &batches {
+            if !run.errors.is_empty() {
+                break;
+            }
+            let mut batch = run.part(indexes.iter().filter_map(|index| unstarted[*index].take()).collect());
+            if first_group != Some(&order_values[indexes[0]]) && self.has_taken_time() {
+                batch = self.plan_again(batch).await;
+            }
+            if batch.errors.is_empty() {
+                self.apply_batch(&mut batch, &users_of_operators).await;
+            }
+            run.errors.append(batch.errors);
         }
     }
-    for id in &errors.failed {
-        add(EnvironmentOutcome::Failed, id.to_string());
+
+    /// Whether the batches so far have written or waited, so that the cluster may have changed since it was read.
+    fn has_taken_time(&self) -> bool {
+        let has_written = self.outcomes.values().any(|outcome| *outcome == EnvironmentOutcome::Applied);
+        !self.options.dry_run && (has_written || self.options.apply.wait)
     }
-    let mut error = Diagnostic::new("the run did not finish in every environment");
-    for (outcome, names) in names {
-        let word = match outcome {
-            EnvironmentOutcome::Applied => "applied",
-            EnvironmentOutcome::Unchanged => "unchanged",
-            EnvironmentOutcome::Failed => "failed",
-            EnvironmentOutcome::NotStarted => "not started",
-        };
-        let names = if names.is_empty() { "none".into() } else { names.join(", ") };
-        error = error.detail(format!("{word}: {names}"));
+
+    /// Plans a batch of a later group again, now that its turn has come, and holds it to the same checks.
+    async fn plan_again(&mut self, mut earlier: Run<Planned>) -> Run<Planned> {
+        loop {
+            let configs = earlier.items.iter().map(|(environment, planned)| {
+                let mut config = planned.config_afresh();
+                config.earlier_findings =
+                    planned.plan.inventory.as_ref().and_then(|change| change.findings.clone());
+                (environment.clone(), config)
+            });
+            let mut batch = plan(self.context, earlier.part(configs.collect()), self.plan_options).await;
+            let earlier_plans = HashMap::<_, _>::from_iter(
+                earlier.items.iter().map(|(one, planned)| (one.position, &planned.plan)),
+            );
+            if batch.errors.is_empty() {
+                batch = batch.map(|environment, mut planned| {
+                    let earlier_plan = earlier_plans[&environment.position];
+                    if self.is_confirmed {
+                        planned.plan.keep_to(earlier_plan)?;
+                    }
+                    self.shared.deletions.replace(earlier_plan, &planned.plan)?;
+                    Ok(planned)
+                });
+            }
+            self.reporter.planned_again(&batch);
+            batch.check(async |_, planned| check_plan(planned, self.options).await).await;
+            if !batch.errors.is_empty() || self.locks.take(self.context, &mut batch).await {
+                return batch;
+            }
+            earlier = batch;
+        }
     }
-    error
+
+    /// Applies the environments of one batch side by side. Those at the positions `users_of_operators` must wait until
+    /// their custom resources are gone, since a later batch deletes the operator.
+    async fn apply_batch(&mut self, batch: &mut Run<Planned>, users_of_operators: &HashSet<usize>) {
+        let notices = &self.context.notices;
+        let names = batch.environments().filter_map(|environment| environment.id.as_ref());
+        notices.send(Notice::Awaiting(names.map(ToString::to_string).collect()));
+        let mut started = Vec::new();
+        for (environment, mut planned) in batch.items.drain(..) {
+            if users_of_operators.contains(&environment.position) {
+                planned.plan.tasks.push(Task::AwaitCustomResourcesGone);
+            }
+            let lock = if planned.plan.has_changes() { self.locks.remove(&environment) } else { None };
+            started.push((environment, planned, lock));
+        }
+        let results = join_all(started.into_iter().map(async |(environment, planned, lock)| {
+            let result = self.apply_one(&environment, planned, lock).await;
+            if let Some(id) = &environment.id {
+                notices.send(Notice::Ready(id.to_string()));
+            }
+            (environment, result)
+        }));
+        for (environment, result) in results.await {
+            let outcome = result.unwrap_or_else(|errors| {
+                batch.errors.add(&environment, errors);
+                EnvironmentOutcome::Failed
+            });
+            self.outcomes.insert(environment.position, outcome);
+        }
+    }
+
+    /// Carries out one environment's plan, or in a dry run only reports its changes.
+    async fn apply_one(
+        &self,
+        environment: &Environment,
+        planned: Planned,
+        lock: Option<Lock>,
+    ) -> Result<EnvironmentOutcome> {
+        let Planned { plan, observer, .. } = planned;
+        let outcome =
+            if plan.has_changes() { EnvironmentOutcome::Applied } else { EnvironmentOutcome::Unchanged };
+        if self.options.dry_run {
+            for change in plan.changes() {
+                self.reporter.would_change(environment, &change);
+            }
+            return Ok(outcome);
+        }
+        apply::apply(plan, &observer, lock, &self.shared, &|event| self.reporter.event(environment, event))
+            .await?;
+        if outcome == EnvironmentOutcome::Applied {
+            self.reporter.applied(environment);
+        }
+        Ok(outcome)
+    }
 }

@@ -9,6 +9,7 @@ use super::{Clusters, Context, Run, select};
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::cluster::{Cluster, Priority};
 use crate::object::{ClusterId, ClusterInfo, Rendered};
+use crate::plan::app::AppId;
 use crate::plan::{Destination, PlanOptions, Planner, gc};
 use crate::render::Environment;
 use crate::resolve::KnownKinds;
@@ -73,10 +74,10 @@ pub async fn connect<T>(
 }
 
 /// Adds an error for each environment that lacks the label that `--order-by` names.
-fn check_order_labels<T>(run: &mut Run<T>) {
+fn check_order_labels<T>(run: &mut Run<Connected<T>>) {
     let Some(label) = &run.order_by else { return };
-    for (environment, _) in &run.items {
-        if !environment.labels().contains_key(label) {
+    for (environment, connected) in &run.items {
+        if !environment.labels().contains_key(label) && !connected.planner.destination.is_retired {
             let error = Diagnostic::new(format!("it has no label `{label}`, which --order-by names"))
                 .hint("give it that label, or leave it out with -l");
             run.errors.add(environment, error.into());
@@ -84,7 +85,7 @@ fn check_order_labels<T>(run: &mut Run<T>) {
     }
 }
 
-async fn connect_one<T>(
+pub(super) async fn connect_one<T>(
     context: &Context,
     environment: &mut Environment,
     config: RenderedConfig<T>,
@@ -96,7 +97,10 @@ async fn connect_one<T>(
     };
     let mut destination = join_flags(context, environment, &options)?;
     let mut preferred_context = None;
-    if let ConfigSource::SavedPlan { saved, .. } = &config.source {
+    if let ConfigSource::SavedPlan { saved, app, .. } = &config.source {
+        if let Some(app) = app {
+            app.restore(&mut destination);
+        }
         destination.pruned_label.clone_from(&saved.pruned_label);
         preferred_context.clone_from(&saved.context);
     }
@@ -142,6 +146,9 @@ fn join_flags(
         namespace: settings.namespace.clone().unwrap_or("default".into()),
         tag: settings.gc_tag.clone(),
         label: settings.tanka_label().map(String::from),
+        app: AppId::new(settings.gc_tag.as_deref(), settings.tanka_label()),
+        name: settings.name.clone().or(environment.id.as_ref().map(|_| environment.name.clone())),
+        is_name_written: settings.name.is_some(),
         pinned_server: settings.server.clone(),
         ..Destination::default()
     };

@@ -130,6 +130,19 @@ impl Connections {
         Some(cluster.into())
     }
 
+    /// Whether an environment that is not the run's own may be reached with the flags. A credential among them goes only
+    /// to a server that the run or the flags name.
+    pub async fn may_use_flags_for(&self, settings: &Settings) -> bool {
+        let flags = &self.flags;
+        let has_credential = flags.token.is_some() || flags.password.is_some() || flags.client_key.is_some();
+        if !has_credential || flags.server.is_some() || flags.context.is_some() || flags.cluster.is_some() {
+            return true;
+        }
+        self.connect_excluded(settings)
+            .await
+            .is_some_and(|cluster| self.is_server_of_the_run(&cluster.server))
+    }
+
     /// All that is written of a config's cluster, for a run that reads no kubeconfig. The flags stand in for a config that names none.
     pub fn written_cluster(&self, settings: &Settings) -> ClusterInfo {
         let written = settings.written_cluster();

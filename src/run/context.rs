@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Connections;
+use super::{Connections, Locking};
 use crate::base::diagnostic::Result;
 use crate::base::interrupt::Interrupt;
 use crate::base::notice::Notices;
@@ -15,6 +15,8 @@ pub struct Context {
     pub jsonnet: Result<jsonnet::Options>,
     pub connections: Connections,
     pub clusters: Clusters,
+    /// How the run waits for the locks of its apps. It is `None` for a run that writes nothing.
+    pub locking: Option<Locking>,
     pub notices: Notices,
     pub interrupt: Arc<Interrupt>,
 }

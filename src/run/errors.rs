@@ -35,6 +35,12 @@ impl EnvironmentErrors {
         self.all.add(errors);
     }
 
+    /// Adds the errors of a part of the run.
+    pub fn append(&mut self, other: Self) {
+        self.all.add(other.all);
+        self.failed.extend(other.failed);
+    }
+
     /// Adds the errors of a file whose environments could not be listed.
     pub fn add_list_error(&mut self, list_error: ListError) {
         self.failed.push(list_error.file);

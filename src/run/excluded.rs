@@ -9,17 +9,27 @@ use futures::future::join_all;
 use tokio::sync::{Mutex, OnceCell};
 
 use super::connect::Api;
-use super::{Context, Run, conflicts, render as render_stage};
+use super::{Context, ResolvedConfig, Run, conflicts, render as render_stage};
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::cluster::{Cluster, Priority};
 use crate::object::{ObjectKey, is_same_address};
+use crate::plan::app::AppId;
 use crate::plan::{Deletion, Planner, cascade};
 use crate::render::{self, Environment};
 
 /// An environment that a search has found, and that the run leaves out.
+#[derive(Clone)]
 pub struct ExcludedEnvironment {
     pub environment: Environment,
     pub reason: Exclusion,
+}
+
+impl ExcludedEnvironment {
+    /// The tag that the environment is deployed with, as far as that is known to the run that `planner` belongs to.
+    fn tag<'a>(&'a self, planner: &'a Planner) -> Option<&'a str> {
+        let own = self.environment.settings.gc_tag.as_deref();
+        if self.reason == Exclusion::Unaffected { own.or(planner.options.gc_tag.as_deref()) } else { own }
+    }
 }
 
 /// Why an environment is left out of the run.
@@ -51,9 +61,9 @@ pub struct Protection {
 }
 
 impl<'a> Excluded<'a> {
-    /// Takes the excluded environments out of `run`. For an inline environment that runs alone, those are the others of its file.
-    pub fn take_from<T>(context: &'a Context, run: &mut Run<T>) -> Self {
-        let mut environments = std::mem::take(&mut run.excluded);
+    /// The excluded environments of `run`. For an inline environment that runs alone, those are the others of its file.
+    pub fn of<T>(context: &'a Context, run: &Run<T>) -> Self {
+        let mut environments = run.excluded.clone();
         for alone in run.environments().filter(|environment| environment.id.is_none()) {
             for environment in alone.others_in_file() {
                 environments.push(ExcludedEnvironment { environment, reason: Exclusion::FilteredOut });
@@ -77,12 +87,8 @@ impl<'a> Excluded<'a> {
         let has_garbage = garbage.iter().any(|deletion| !deletion.is_terminating());
         let mut at_risk = Vec::new();
         for (position, excluded) in self.environments.iter().enumerate() {
-            let settings = &excluded.environment.settings;
-            let mut tag = settings.gc_tag.as_deref();
-            if excluded.reason == Exclusion::Unaffected {
-                tag = tag.or(planner.options.gc_tag.as_deref());
-            }
-            let shared = conflicts::shared_selector(&planner.destination, tag, settings.tanka_label());
+            let label = excluded.environment.settings.tanka_label();
+            let shared = conflicts::shared_selector(&planner.destination, excluded.tag(planner), label);
             if has_garbage || shared.is_some() {
                 at_risk.push((position, shared));
             }
@@ -109,6 +115,20 @@ impl<'a> Excluded<'a> {
             spared = self.spare(garbage, &in_same_cluster, planner).await?;
         }
         Ok(Protection { refusals, spared })
+    }
+
+    /// Whether an excluded environment in the cluster of `asker` has the tag or the label of `app`.
+    pub async fn has_app(&self, app: &AppId, asker: &Environment, config: &ResolvedConfig) -> bool {
+        for (position, excluded) in self.environments.iter().enumerate() {
+            let value = match app {
+                AppId::Tag(_) => excluded.tag(&config.planner),
+                AppId::TankaLabel(_) => excluded.environment.settings.tanka_label(),
+            };
+            if value == Some(app.value()) && self.shares_cluster(position, asker, &config.api, true).await {
+                return true;
+            }
+        }
+        false
     }
 
     /// Whether the excluded environment at `position` goes to the cluster of `collector`.

@@ -4,7 +4,9 @@
 //! a step further, side by side. One that fails drops out of the [`Run`], and the others go on up to `apply`.
 
 pub mod against;
+mod app_discovery;
 mod apply;
+pub mod apps;
 mod conflicts;
 mod connect;
 mod connections;
@@ -12,8 +14,13 @@ mod context;
 mod errors;
 mod excluded;
 mod generated_values;
+mod lock_wait;
+mod locks;
+mod named_app;
+mod outcome;
 mod peers;
 mod plan;
+pub mod removed;
 mod render;
 pub mod repeat;
 mod resolve;
@@ -29,6 +36,8 @@ pub use connect::connect;
 pub use connections::Connections;
 pub use context::{Clusters, Context};
 pub use errors::EnvironmentErrors;
+pub use lock_wait::Locking;
+pub use named_app::{NamedApp, resolve_app};
 pub use plan::{Planned, plan};
 pub use render::{RenderedConfig, render, render_with};
 pub use resolve::{ResolvedConfig, resolve};
@@ -53,9 +62,11 @@ pub async fn deploy(
     // Which cluster, namespace and tag does each go to?
     let connected = connect(context, rendered, options).await;
     // Which kind is each object of, is it valid, and does only one environment have it?
-    let resolved = resolve(context, connected, options).await;
-    // What is live, and what must change? Here each object is read and merged.
+    let mut resolved = resolve(context, connected, options).await;
+    // With `--retire`: which removed environments are still deployed? They join the run, with no object.
+    removed::find_or_retire(context, inputs, &mut resolved, options).await;
+    // What is live, and what must change? Once no other run holds the app, each object is read and merged.
     let planned = plan(context, resolved, options).await;
     // Nothing has been written so far, and nothing is unless every environment has come this far.
-    apply(context, planned, rollout, reporter).await
+    apply(context, planned, options, rollout, reporter).await
 }

@@ -80,7 +80,7 @@ pub fn share_owned<'a>(planners: impl Iterator<Item = &'a mut Planner>, owned: &
 /// Tells each environment which of the CRDs that it relies on are changed by the run. A server dry run cannot go by those yet.
 pub fn share_changed_crds(run: &mut Run<Planned>) {
     let mut changed = HashMap::<ClusterId, HashSet<String>>::new();
-    for Planned { plan, observer } in run.states() {
+    for Planned { plan, observer, .. } in run.states() {
         for step in &plan.steps {
             if step.change.action().is_some() && step.desired.object().is_crd() {
                 let names = changed.entry(observer.planner.destination.cluster).or_default();

@@ -7,35 +7,67 @@ use futures::future::join_all;
 
 use super::connect::Api;
 use super::excluded::Excluded;
-use super::{Context, EnvironmentErrors, ResolvedConfig, Run, generated_values, peers, resolve};
+use super::{
+    Context, EnvironmentErrors, ResolvedConfig, Run, app_discovery, apps, generated_values, peers, resolve,
+};
 use crate::base::diagnostic::Result;
 use crate::cluster::Cluster;
 use crate::object::ObjectRef;
-use crate::observe::{Observer, PrefetchedList, planning};
-use crate::plan::{Desired, Plan, PlanOptions, Purpose, Resolved, autoscaling};
+use crate::observe::{self, Need, Observer, PrefetchedList, SharedSearch, planning};
+use crate::plan::{Plan, PlanOptions, Purpose, Resolved, autoscaling};
 use crate::render::Environment;
 
 /// An environment that is ready to apply.
 pub struct Planned {
     pub plan: Plan,
     pub observer: Observer,
+    /// What the plan was made from, and can be made from again.
+    pub(super) config: ResolvedConfig,
+}
+
+impl Planned {
+    /// The config, with nothing remembered of the cluster.
+    pub(super) fn config_afresh(&self) -> ResolvedConfig {
+        let mut config = self.config.clone();
+        config.planner = config.planner.afresh();
+        config
+    }
 }
 
 /// Plans every environment, and checks what the whole run would delete.
-pub async fn plan(context: &Context, mut run: Run<ResolvedConfig>, options: &PlanOptions) -> Run<Planned> {
-    context.notices.start_progress("Planning", run.named_count());
-    let excluded = Excluded::take_from(context, &mut run);
-    let mut prefetched = HashMap::new();
-    if options.purpose == Purpose::Deploy {
-        prefetched = prefetch(context, &run).await;
+pub async fn plan(context: &Context, run: Run<ResolvedConfig>, options: &PlanOptions) -> Run<Planned> {
+    let excluded = Excluded::of(context, &run);
+    let mut run = plan_each(context, run, &excluded).await;
+
+    let have_learnt = app_discovery::learn(&mut run, &excluded).await;
+    if !have_learnt.is_empty() {
+        let outdated =
+            run.items.extract_if(.., |(environment, _)| have_learnt.contains(&environment.position));
+        let configs = outdated.map(|(environment, planned)| (environment, planned.config_afresh())).collect();
+        let again = plan_each(context, run.part(configs), &excluded).await;
+        run.errors.append(again.errors);
+        run.items.extend(again.items);
+        run.items.sort_by_key(|(environment, _)| environment.position);
     }
-    let run = run.map(|environment, config| {
-        Ok((config, prefetched.remove(&environment.position).unwrap_or_default()))
-    });
-    let planned = run.advance(async |environment, (config, lists)| {
+    check_together(run, options)
+}
+
+async fn plan_each(context: &Context, run: Run<ResolvedConfig>, excluded: &Excluded<'_>) -> Run<Planned> {
+    let run = apps::read(context, run).await;
+    context.notices.start_progress("Planning", run.named_count());
+    let mut shared = read_together(context, &run).await;
+    let run =
+        run.map(|environment, config| Ok((config, shared.remove(&environment.position).unwrap_or_default())));
+    run.advance(async |environment, (config, shared)| {
         let observer = config.observer()?;
-        let planning = Planning { environment, api: &config.api, excluded: &excluded };
-        let plan = planning.plan(context, &observer, config.resolved, lists).await?;
+        let plan = match &config.saved {
+            Some(saved) => observe::saved::restore(&observer, saved, &config.resolved).await?,
+            None => {
+                let planning =
+                    Planning { environment, api: &config.api, excluded, search: shared.search.as_deref() };
+                planning.plan(context, &observer, &config.resolved, shared.lists).await?
+            }
+        };
         if environment.id.is_some() {
             context.notices.advance(1);
         }
@@ -43,35 +75,63 @@ pub async fn plan(context: &Context, mut run: Run<ResolvedConfig>, options: &Pla
         for step in &plan.steps {
             std::mem::forget(step.desired.clone());
         }
-        Ok(Planned { plan, observer })
-    });
-    check_together(planned.await, options)
+        Ok(Planned { plan, observer, config })
+    })
+    .await
 }
 
-/// Gives the lists that hold each environment's objects, by its position. Environments with one connection share them.
-async fn prefetch(context: &Context, run: &Run<ResolvedConfig>) -> HashMap<usize, Vec<PrefetchedList>> {
+/// What one environment gets of the reads that those with one connection share.
+#[derive(Default)]
+struct SharedReads {
+    /// The lists that hold the environment's objects.
+    lists: Vec<PrefetchedList>,
+    search: Option<Arc<SharedSearch>>,
+}
+
+/// Starts the reads that environments share, and gives each its part by its position.
+async fn read_together(context: &Context, run: &Run<ResolvedConfig>) -> HashMap<usize, SharedReads> {
     let mut by_connection = HashMap::new();
     for (environment, config) in &run.items {
-        if let Api::Live(cluster) = &config.api {
+        if let Api::Live(cluster) = &config.api
+            && config.planner.options.purpose == Purpose::Deploy
+            && config.saved.is_none()
+        {
             let new = || SharedConnection { cluster, positions: Vec::new(), configs: Vec::new() };
             let shared = by_connection.entry(cluster.connection_key()).or_insert_with(new);
             shared.positions.push(environment.position);
-            shared.configs.push(&config.resolved.desired[..]);
+            shared.configs.push(config);
         }
     }
-    let listing = by_connection.into_values().map(async |shared| {
-        let lists = context.connections.prefetch(shared.cluster).lists_for(&shared.configs).await;
-        shared.positions.into_iter().zip(lists)
+    let reading = by_connection.into_values().map(async |shared| {
+        let objects = Vec::from_iter(shared.configs.iter().map(|config| &config.resolved.desired[..]));
+        let lists = context.connections.prefetch(shared.cluster).lists_for(&objects).await;
+        let search = shared.search();
+        shared
+            .positions
+            .into_iter()
+            .zip(lists.into_iter().map(move |lists| SharedReads { lists, search: search.clone() }))
     });
-    join_all(listing).await.into_iter().flatten().collect()
+    join_all(reading).await.into_iter().flatten().collect()
 }
 
 /// The environments that go to a cluster over one connection.
 struct SharedConnection<'a> {
     cluster: &'a Arc<Cluster>,
     positions: Vec<usize>,
-    /// The objects of the environment at each of the positions.
-    configs: Vec<&'a [Arc<Desired>]>,
+    /// The config of the environment at each of the positions.
+    configs: Vec<&'a ResolvedConfig>,
+}
+
+impl SharedConnection<'_> {
+    /// Prepares one search for the garbage of all these environments. An error is left for planning to meet.
+    fn search(&self) -> Option<Arc<SharedSearch>> {
+        if self.configs.len() < 2 {
+            return None;
+        }
+        let need_of = |config: &&ResolvedConfig| Need::of(&config.observer().ok()?, &config.resolved).ok()?;
+        let needs = Vec::from_iter(self.configs.iter().filter_map(need_of));
+        SharedSearch::of(self.cluster, &needs).map(Arc::new)
+    }
 }
 
 /// The planning of one environment.
@@ -79,6 +139,7 @@ struct Planning<'a> {
     environment: &'a Environment,
     api: &'a Api,
     excluded: &'a Excluded<'a>,
+    search: Option<&'a SharedSearch>,
 }
 
 impl Planning<'_> {
@@ -86,7 +147,7 @@ impl Planning<'_> {
         &self,
         context: &Context,
         observer: &Observer,
-        resolved: Resolved,
+        resolved: &Resolved,
         lists: Vec<PrefetchedList>,
     ) -> Result<Plan> {
         let options = &observer.planner.options;
@@ -95,12 +156,14 @@ impl Planning<'_> {
             if let Some(namespace) = context.namespace_flag() {
                 resolved.require_an_object_in(&namespace)?;
             }
-            return planning::deletion(observer, &resolved).await;
+            return planning::deletion(observer, resolved).await;
         }
-        if self.environment.sources.jsonnet.fetcher.external.has_rendered_a_chart() {
+        if self.environment.sources.jsonnet.fetcher.external.has_rendered_a_chart()
+            && !observer.planner.destination.is_retired
+        {
             return self.with_generated_values(observer, resolved, lists).await;
         }
-        self.as_rendered(observer, &resolved, lists).await
+        self.as_rendered(observer, resolved, lists).await
     }
 
     /// Plans the config as it is.
@@ -110,7 +173,7 @@ impl Planning<'_> {
         resolved: &Resolved,
         lists: Vec<PrefetchedList>,
     ) -> Result<Plan> {
-        let mut observed = planning::read_and_merge(observer, resolved, lists).await?;
+        let mut observed = planning::read_and_merge(observer, resolved, lists, self.search).await?;
         let protection = self
             .excluded
             .protect(self.environment, self.api, &observer.planner, &mut observed.garbage)
@@ -133,14 +196,14 @@ impl Planning<'_> {
     async fn with_generated_values(
         &self,
         observer: &Observer,
-        resolved: Resolved,
+        resolved: &Resolved,
         lists: Vec<PrefetchedList>,
     ) -> Result<Plan> {
         // What the first plan warns of may be due to a generated value.
         let (deferring, deferred) = observer.planner.notices.deferred();
         let mut quiet = observer.clone();
         quiet.planner.notices = deferring;
-        let first = self.as_rendered(&quiet, &resolved, lists).await;
+        let first = self.as_rendered(&quiet, resolved, lists).await;
 
         let is_unchanged = first.as_ref().is_ok_and(|plan| !plan.has_changes());
         let may_hide_a_value = resolved.desired.iter().any(|desired| !desired.ignored_fields.is_empty());
@@ -153,7 +216,7 @@ impl Planning<'_> {
                 generated_values::with_live_values(&self.environment.sources, read_live).await?
             {
                 let again = resolve::resolve_objects(objects, self.api, &observer.planner).await?;
-                let resolved = Resolved { omissions: resolved.omissions, ..again };
+                let resolved = Resolved { omissions: resolved.omissions.clone(), ..again };
                 let mut plan = self.as_rendered(observer, &resolved, Vec::new()).await?;
                 plan.has_generated_values = true;
                 return Ok(plan);
@@ -165,7 +228,7 @@ impl Planning<'_> {
 }
 
 /// Makes the checks that need the plans of all environments.
-pub(super) fn check_together(mut run: Run<Planned>, options: &PlanOptions) -> Run<Planned> {
+fn check_together(mut run: Run<Planned>, options: &PlanOptions) -> Run<Planned> {
     peers::share_changed_crds(&mut run);
     let limited = Vec::from_iter(run.states().flat_map(|planned| planned.plan.deletions_toward_limit()));
     let deletes_any = !limited.is_empty() || run.states().any(|planned| !planned.plan.deletions.is_empty());

@@ -7,7 +7,7 @@ use futures::future::join_all;
 use serde_json::Value;
 
 use super::select::SelectedConfig;
-use super::{Clusters, Context, Run};
+use super::{Clusters, Context, Run, apps};
 use crate::base::diagnostic::Result;
 use crate::base::runtime;
 use crate::cluster::Cluster;
@@ -15,7 +15,8 @@ use crate::jsonnet::Declaration;
 use crate::object::Rendered;
 use crate::object::origin::Origin;
 use crate::observe::Prefetch;
-use crate::plan::{Origins, PlanOptions, Purpose, SavedOptions};
+use crate::plan::app::AppId;
+use crate::plan::{Origins, PlanOptions, Purpose, SavedApp, SavedOptions};
 use crate::render::settings::Settings;
 use crate::render::{self, Environment, OnSettings, Rendering, Sources};
 use crate::resolve::ServerKinds;
@@ -38,7 +39,12 @@ pub enum ConfigSource {
     /// The config was rendered from these local files and folders, or from none if all its inputs are remote.
     EntryPoints(Vec<PathBuf>),
     /// The config comes from a saved plan, which has options and an origin of its own.
-    SavedPlan { options: Arc<PlanOptions>, saved: Box<SavedOptions>, origin: Option<Box<Origin>> },
+    SavedPlan {
+        options: Arc<PlanOptions>,
+        saved: Box<SavedOptions>,
+        app: Option<Box<SavedApp>>,
+        origin: Option<Box<Origin>>,
+    },
     /// The command line names the objects, by a tag or as the object to patch.
     CommandLine,
 }
@@ -70,6 +76,11 @@ impl<T> RenderedConfig<T> {
 }
 
 impl RenderedConfig {
+    /// Passes over rendering, for a command that needs only the environments' clusters.
+    pub fn without_objects(run: Run<SelectedConfig>) -> Run<Self> {
+        run.map(|_, _| Ok(Self::given(Vec::new(), ConfigSource::CommandLine)))
+    }
+
     /// A run of one environment with no objects yet, in the cluster that `settings` and the flags choose.
     pub fn run_without_inputs(context: &Context, settings: Settings) -> Run<Self> {
         let environment = Environment::without_inputs(settings, context.notices.clone());
@@ -95,7 +106,13 @@ pub async fn render(
     let on_settings = |environment: &Environment, settings: &Settings| {
         let connecting = context.connections.connect(settings, None, environment.notices());
         if let Ok(cluster) = runtime::block_on(connecting) {
-            prefetch.get_or_init(|| context.connections.prefetch(&cluster));
+            let started = context.connections.prefetch(&cluster);
+            let tag = settings.gc_tag.as_ref().or(options.gc_tag.as_ref());
+            let apps = apps::named_by(tag.map(String::as_str), settings.tanka_label());
+            if options.purpose == Purpose::Deploy && !apps.is_empty() && apps.iter().all(AppId::is_valid) {
+                started.start_app(apps, context.locking.is_some());
+            }
+            prefetch.get_or_init(|| started);
             ServerKinds::warm_up(cluster);
         }
     };

@@ -1,6 +1,6 @@
 //! The fourth stage: gives each object its kind and validates it, and checks that no two environments have the same one.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::conflicts::{self, Owned};
@@ -10,14 +10,24 @@ use super::{Context, Run};
 use crate::base::diagnostic::Result;
 use crate::object::Rendered;
 use crate::observe::{ConfigOrigin, Observer, OriginReader};
-use crate::plan::{Autoscalers, PlanOptions, Planner, Purpose, Resolved};
+use crate::plan::app::{AppId, Findings, LiveApp};
+use crate::plan::{Autoscalers, Destination, PlanOptions, Planner, Purpose, Resolved, SavedPlan, gc};
 use crate::resolve::{self, ServerKinds};
 
 /// An environment whose objects are ready to compare with the cluster.
+#[derive(Clone)]
 pub struct ResolvedConfig {
     pub resolved: Resolved,
     pub api: Api,
     pub planner: Planner,
+    /// The inventory and the Leases of the config's app. The next stage reads them.
+    pub app: Arc<LiveApp>,
+    /// Where else to look for those, if the user may not look across the cluster.
+    pub(super) inventory_namespaces: BTreeSet<String>,
+    /// What a search for garbage has found earlier in this run, so that planning again needs no search through every kind.
+    pub(super) earlier_findings: Option<Findings>,
+    /// The saved plan that the config comes from, and that its plan must keep to.
+    pub(super) saved: Option<Arc<SavedPlan>>,
     origin_reader: OriginReader,
     /// Whether this run has rendered the config, so that `--target` must find something in it.
     is_rendered: bool,
@@ -26,7 +36,16 @@ pub struct ResolvedConfig {
 impl ResolvedConfig {
     /// An observer that reads the environment's live cluster for its planner.
     pub fn observer(&self) -> Result<Observer> {
-        Ok(Observer::new(self.api.cluster()?.clone(), self.planner.clone(), self.origin_reader.clone()))
+        Ok(Observer::new(
+            self.api.cluster()?.clone(),
+            self.planner.clone(),
+            self.app.clone(),
+            self.origin_reader.clone(),
+        ))
+    }
+
+    pub fn destination_mut(&mut self) -> &mut Destination {
+        Arc::make_mut(&mut self.planner.destination)
     }
 }
 
@@ -57,11 +76,15 @@ pub async fn resolve(
     run
 }
 
-async fn resolve_one(connected: Connected) -> Result<ResolvedConfig> {
+pub(super) async fn resolve_one(connected: Connected) -> Result<ResolvedConfig> {
     let Connected { objects, api, mut planner, entry_points, omissions } = connected;
     let all = objects.iter().map(|rendered| &rendered.object);
     planner.autoscalers = Autoscalers::among(all, &planner.destination.namespace).into();
     let resolved = Resolved { omissions, ..resolve_objects(objects, &api, &planner).await? };
+    if planner.destination.app.is_none() && planner.options.gc.as_ref().is_some_and(|gc| gc.tags_from_input) {
+        let first_tag = gc::tags_in_config(&resolved)?.pop_first();
+        Arc::make_mut(&mut planner.destination).app = first_tag.map(AppId::Tag);
+    }
     let is_rendered = entry_points.is_some();
     let origin = match entry_points {
         Some(paths) if resolved.may_use_default_namespace() => {
@@ -71,7 +94,17 @@ async fn resolve_one(connected: Connected) -> Result<ResolvedConfig> {
         None => ConfigOrigin::fixed(None),
     };
     let origin_reader = OriginReader { own: origin.into(), peers: Arc::default() };
-    Ok(ResolvedConfig { resolved, api, planner, origin_reader, is_rendered })
+    Ok(ResolvedConfig {
+        resolved,
+        api,
+        planner,
+        app: Arc::default(),
+        inventory_namespaces: BTreeSet::new(),
+        earlier_findings: None,
+        saved: None,
+        origin_reader,
+        is_rendered,
+    })
 }
 
 /// Resolves one config's objects by the kinds of `api`.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::Run;
 use crate::object::{ClusterId, ObjectRef};
-use crate::plan::{Action, Deletion, Plan, Purpose};
+use crate::plan::{Action, Deletion, Destination, Plan, Purpose};
 
 /// Something that must exist in a cluster before other objects can, by its name.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -18,6 +18,8 @@ pub enum Prerequisite {
 pub struct Participant {
     /// The environment's value of the label that `--order-by` names.
     pub order_value: Option<String>,
+    /// Whether the environment is retired, which comes after every group.
+    pub is_retired: bool,
     /// The plan unblocks the Namespaces that it creates and the CRDs that it writes.
     /// It waits for those of the objects that it writes.
     pub writes: Edges,
@@ -61,7 +63,8 @@ impl Prerequisite {
 }
 
 impl Participant {
-    pub fn of(plan: &Plan, cluster: ClusterId, order_value: Option<String>) -> Self {
+    pub fn of(plan: &Plan, destination: &Destination, order_value: Option<String>) -> Self {
+        let cluster = destination.cluster;
         let mut writes = Edges::default();
         let mut deletions = Edges::default();
         for change in plan.changes() {
@@ -90,7 +93,7 @@ impl Participant {
             operated.extend(plan.abandoned_crds.iter().map(|name| Prerequisite::Crd(cluster, name.clone())));
         }
         deletions.waits_for.extend(operated.iter().cloned());
-        Self { order_value, writes, deletions, operated }
+        Self { order_value, is_retired: destination.is_retired, writes, deletions, operated }
     }
 }
 
@@ -129,12 +132,16 @@ pub fn groups(order_values: &[Option<String>]) -> Vec<Vec<usize>> {
 /// The indexes of the environments, in the batches that are applied one after another.
 ///
 /// Each group is split so that a Namespace or a CRD is written before its users, and deleted after them.
-/// `delete` takes the groups backwards.
+/// `delete` takes the groups backwards. Retired environments come last.
 pub fn batches(participants: &[Participant], purpose: Purpose) -> Vec<Vec<usize>> {
     let mut groups = groups(&Vec::from_iter(participants.iter().map(|one| one.order_value.clone())));
     if purpose == Purpose::Delete {
         groups.reverse();
     }
+    let retired =
+        groups.iter_mut().flat_map(|group| group.extract_if(.., |index| participants[*index].is_retired));
+    let retired = retired.collect();
+    groups.push(retired);
     let writes = Vec::from_iter(participants.iter().map(|one| &one.writes));
     let deletions = Vec::from_iter(participants.iter().map(|one| &one.deletions));
     let mut batches = Vec::new();

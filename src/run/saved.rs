@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::render::{ConfigSource, RenderedConfig};
+use super::select::Filter;
 use super::{Context, Planned, Run, connect, plan, resolve};
-use crate::base::diagnostic::{Diagnostic, Errors, Result};
+use crate::base::diagnostic::{Diagnostic, Errors, Result, list_some};
 use crate::base::notice::EnvironmentId;
 use crate::cluster::{self, Cluster, Priority};
 use crate::observe;
@@ -16,7 +17,7 @@ use crate::render::settings::{Settings, flag_or_setting};
 /// The content of the file for these plans, which must have their unchanged live objects.
 pub async fn save(run: &Run<Planned>) -> Result<PlanFile> {
     let mut environments = Vec::new();
-    for (environment, Planned { plan, observer }) in &run.items {
+    for (environment, Planned { plan, observer, .. }) in &run.items {
         let saved = observe::saved::save(observer, plan).await;
         let plan = saved.map_err(|errors| errors.within(environment.id.as_ref()))?;
         if environment.id.is_none() {
@@ -30,17 +31,22 @@ pub async fn save(run: &Run<Planned>) -> Result<PlanFile> {
 
 /// Plans each environment of `file` afresh, and requires it to come out as it was reviewed.
 ///
+/// `filter` selects among the environments of a fleet's plan.
 /// `flags` and `order_by` are this run's. They may repeat what the plan was saved with, but not contradict it.
 pub async fn restore(
     context: &Context,
     file: PlanFile,
     flags: &Arc<PlanOptions>,
     order_by: Option<String>,
+    filter: &Filter,
 ) -> Result<Run<Planned>> {
-    let opened = open(context, file, order_by)?.map(|_, saved| {
+    let mut opened = open(context, file, order_by)?;
+    let unselected = take_unselected(&mut opened, filter)?;
+    let opened = opened.map(|_, saved| {
         let source = ConfigSource::SavedPlan {
             options: options_of(context, &saved, flags)?.into(),
             saved: saved.options.clone().into(),
+            app: saved.app().map(Box::new),
             origin: saved.origin.clone().map(Box::new),
         };
         Ok(RenderedConfig::given(saved, source))
@@ -63,18 +69,31 @@ pub async fn restore(
         Ok(connected)
     });
     let resolved = resolve(context, with_objects, flags).await;
-    let resolved = resolved.map(|environment, config| {
+    let resolved = resolved.map(|environment, mut config| {
         let saved = saved_plans.remove(&environment.position).expect("each environment has a saved plan");
-        Ok((config, saved))
+        saved.restore_unselected(&mut config.resolved);
+        Arc::make_mut(&mut config.planner.autoscalers).add_deleted(&saved.deleted_objects());
+        // It was reviewed that an object may move here from an environment which this run leaves for later.
+        for other in unselected.iter().filter(|other| other.server() == saved.server()) {
+            Arc::make_mut(&mut config.planner.peers.tags).extend(other.options.tag.clone());
+            Arc::make_mut(&mut config.planner.peers.labels).extend(other.app().and_then(|app| app.label));
+        }
+        config.saved = Some(saved.into());
+        Ok(config)
     });
+    Ok(plan::plan(context, resolved, flags).await)
+}
 
-    context.notices.start_progress("Planning", resolved.named_count());
-    let planned = resolved.advance(async |_, (config, saved)| {
-        let mut observer = config.observer()?;
-        let plan = observe::saved::restore(&mut observer, saved, config.resolved).await?;
-        Ok(Planned { plan, observer })
-    });
-    Ok(plan::check_together(planned.await, flags))
+/// Takes the environments that `-l` and `--name` leave out of `run`, and gives their plans.
+fn take_unselected(run: &mut Run<SavedPlan>, filter: &Filter) -> Result<Vec<SavedPlan>> {
+    let names = Vec::from_iter(run.environments().map(|environment| environment.title().to_owned()));
+    let unselected = run.items.extract_if(.., |(environment, _)| !filter.matches(environment));
+    let unselected = Vec::from_iter(unselected.map(|(_, plan)| plan));
+    if run.items.is_empty() && !unselected.is_empty() {
+        let error = Diagnostic::new("none of the plan's environments is selected");
+        return Err(error.hint(format!("it has {}", list_some(&names, 20))).into());
+    }
+    Ok(unselected)
 }
 
 /// Where no UID shows that `cluster` is the plan's, fails if its address may lead to another one too.
@@ -110,6 +129,8 @@ fn open(context: &Context, file: PlanFile, order_by: Option<String>) -> Result<R
     for SavedEnvironment { name, labels, plan } in fleet.environments {
         let mut environment = environment_of(&plan);
         environment.settings.labels = labels;
+        // Where several environments have one name, the plan has added each one's entry point.
+        environment.name = name.split_once(" (").map_or(name.as_str(), |(own, _)| own).into();
         environment.id = Some(EnvironmentId { name, server: Some(plan.server().into()) }.into());
         environment.mark_notices();
         items.push((environment, plan));

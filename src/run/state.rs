@@ -4,6 +4,7 @@ use futures::future::join_all;
 
 use super::EnvironmentErrors;
 use super::excluded::ExcludedEnvironment;
+use super::select::RemovedEnvironment;
 use crate::base::diagnostic::Result;
 use crate::render::Environment;
 
@@ -13,6 +14,8 @@ pub struct Run<T> {
     pub items: Vec<(Environment, T)>,
     /// The environments that were found, and take no part in the run.
     pub excluded: Vec<ExcludedEnvironment>,
+    /// The environments that the repository's history shows as removed, and that the flags would select.
+    pub removed: Vec<RemovedEnvironment>,
     pub errors: EnvironmentErrors,
     /// The label by whose values the environments are rolled out.
     pub order_by: Option<String>,
@@ -25,7 +28,18 @@ impl<T> Run<T> {
         for (position, (environment, _)) in items.iter_mut().enumerate() {
             environment.position = position;
         }
-        Self { items, excluded: Vec::new(), errors: EnvironmentErrors::default(), order_by: None }
+        Self {
+            items,
+            excluded: Vec::new(),
+            removed: Vec::new(),
+            errors: EnvironmentErrors::default(),
+            order_by: None,
+        }
+    }
+
+    /// Makes a run of some of this run's environments, which keep their positions.
+    pub fn part<U>(&self, items: Vec<(Environment, U)>) -> Run<U> {
+        Run { items, excluded: self.excluded.clone(), order_by: self.order_by.clone(), ..Run::new([]) }
     }
 
     pub fn environments(&self) -> impl Iterator<Item = &Environment> {
@@ -43,7 +57,7 @@ impl<T> Run<T> {
 
     /// Takes each environment through `stage`, one after another. One that fails drops out.
     pub fn map<U>(self, mut stage: impl FnMut(&mut Environment, T) -> Result<U>) -> Run<U> {
-        let Self { items, excluded, mut errors, order_by } = self;
+        let Self { items, excluded, removed, mut errors, order_by } = self;
         let mut advanced = Vec::with_capacity(items.len());
         for (mut environment, state) in items {
             match stage(&mut environment, state) {
@@ -51,17 +65,17 @@ impl<T> Run<T> {
                 Err(stage_errors) => errors.add(&environment, stage_errors),
             }
         }
-        Run { items: advanced, excluded, errors, order_by }
+        Run { items: advanced, excluded, removed, errors, order_by }
     }
 
     /// Takes all environments through `stage`, side by side. One that fails drops out.
     pub async fn advance<U>(self, stage: impl AsyncFn(&mut Environment, T) -> Result<U>) -> Run<U> {
-        let Self { items, excluded, errors, order_by } = self;
+        let Self { items, excluded, removed, errors, order_by } = self;
         let results = items.into_iter().map(async |(mut environment, state)| {
             let result = stage(&mut environment, state).await;
             (environment, result)
         });
-        Run { items: join_all(results).await, excluded, errors, order_by }.map(|_, result| result)
+        Run { items: join_all(results).await, excluded, removed, errors, order_by }.map(|_, result| result)
     }
 
     /// Makes a check on all environments, side by side. One that fails it stays, so that `diff` can still show it.

@@ -32,12 +32,17 @@ pub struct ExecutionFlags {
     /// Wait until the objects are ready, or for `delete` until they are gone
     #[arg(long)]
     wait: bool,
-    /// How long all waiting may take; 0 waits for ever
+    /// How long to wait for another run of the app, and then how long all other waiting may take; 0 waits for ever
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
     timeout: Duration,
 }
 
 impl ExecutionFlags {
+    /// How long the run may wait for other runs, or `None` if it writes nothing and so waits for none.
+    pub fn lock_timeout(&self) -> Option<Duration> {
+        if self.dry_run == DryRun::None { Some(self.timeout) } else { None }
+    }
+
     pub fn rollout(&self) -> RolloutOptions {
         RolloutOptions {
             apply: ApplyOptions {

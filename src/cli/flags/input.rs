@@ -15,7 +15,7 @@ use crate::external::{External, ExternalSettings, Fetcher, ImageLookup, OnImageE
 use crate::jsonnet::{self, Binding, Dialect, ImportSource};
 use crate::object::Selection;
 use crate::render::{OpenOptions, Sources, overlay};
-use crate::run::{self, Inputs};
+use crate::run::{self, Inputs, NamedApp};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Jsonnet")]
@@ -246,6 +246,12 @@ pub const CONFIG_FLAGS: [&str; 11] = [
     "changed_since",
 ];
 
+/// Lets `--name` stand in place of a config, for a command that can act on a deployed app.
+pub fn as_app_name(name: clap::Arg) -> clap::Arg {
+    name.group("input")
+        .help("The name of the environment to use; with no input, the app that was deployed from it")
+}
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum CapabilitySource {
     /// What helm assumes with no cluster
@@ -267,15 +273,24 @@ impl InputFlags {
             arguments: self.files.iter().chain(&self.filename).cloned().collect(),
             code: given(&self.exec),
             shared,
-            open_options: OpenOptions {
-                name: self.name.last().cloned(),
-                recursive: self.recursive,
-                ..OpenOptions::default()
-            },
+            open_options: self.open_options(),
             each: None,
             order_by: None,
             uses_cluster_capabilities: self.uses_cluster_capabilities(),
         })
+    }
+
+    pub fn open_options(&self) -> OpenOptions {
+        OpenOptions { name: self.name.last().cloned(), recursive: self.recursive, ..OpenOptions::default() }
+    }
+
+    /// The app that the command line names in place of a config: by `--gc-tag` if `has_tag`, or by `--name` with no input.
+    pub fn named_app(&self, has_tag: bool) -> Option<NamedApp> {
+        if has_tag {
+            return Some(NamedApp::ByTag);
+        }
+        let has_input = !self.files.is_empty() || !self.filename.is_empty() || !self.exec.is_empty();
+        if has_input { None } else { self.name.last().cloned().map(NamedApp::ByEnvironment) }
     }
 
     /// Opens the inputs as one config, for a command that evaluates it and deploys nothing.

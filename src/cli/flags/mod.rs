@@ -6,6 +6,7 @@ pub mod fleet;
 pub mod input;
 pub mod offline;
 pub mod planning;
+pub mod subject;
 
 use clap::ArgAction;
 

@@ -22,6 +22,9 @@ pub struct PlanFlags {
     /// Let the run delete Namespaces, CRDs, volumes, claims and their owners, and drop fields that custom resources use
     #[arg(long)]
     allow_data_loss: bool,
+    /// Let the run change or delete what a newer commit has deployed, to go back to an older one
+    #[arg(long)]
+    allow_older: bool,
     /// Count this field manager's fields as kubemeld's, so that those which the config lacks are removed; `helm` takes over a release; repeatable
     #[arg(long, value_name = "MANAGER", value_delimiter = ',')]
     adopt: Vec<String>,
@@ -48,6 +51,7 @@ impl PlanFlags {
             ignore_unknown: self.ignore_unknown,
             force: self.force,
             allow_data_loss: self.allow_data_loss,
+            allow_older: self.allow_older,
             adopt: self.adopt.clone(),
             take_tag: self.take_tag,
             notes_origin: self.origin,
@@ -67,6 +71,9 @@ pub struct GcFlags {
     /// Also delete the objects that have a Tanka environment's label and have left it
     #[arg(long, conflicts_with = "skip_gc")]
     prune: bool,
+    /// With --each, also delete each environment that has been removed from the repository and is still deployed
+    #[arg(long, conflicts_with = "skip_gc")]
+    pub retire: bool,
     /// Also collect garbage by the tags that the config's own objects carry
     #[arg(long)]
     gc_tags_from_input: bool,

@@ -16,7 +16,7 @@ pub use selector::{Selector, TAG, check_tag, set_tag, tag_of};
 pub use skip_reason::SkipReason;
 pub use used_secrets::spare_used_secrets;
 
-use super::hooks::HookStates;
+use super::hooks::{HookStates, RunningHook};
 use super::{Planner, Purpose, Resolved, addresses, cascade};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::notice::Notices;
@@ -62,7 +62,7 @@ impl Filter {
         if !gc_options.all_namespaces {
             filter.only_namespace = Some(planner.destination.namespace.clone());
         }
-        if filter.selector.tags.is_empty() && filter.selector.label.is_none() {
+        if filter.selector.tags.is_empty() && filter.selector.labels.is_empty() {
             return Ok(None);
         }
         if resolved.is_empty() && !gc_options.allow_empty {
@@ -92,7 +92,10 @@ impl Filter {
         let config_pins_addresses =
             resolved.desired.iter().any(|desired| !addresses::of(desired.object()).is_empty());
         Self {
-            selector: Selector { tags: BTreeSet::new(), label: planner.destination.pruned_label.clone() },
+            selector: Selector {
+                tags: BTreeSet::new(),
+                labels: planner.destination.pruned_label.iter().cloned().collect(),
+            },
             namespaces,
             only_namespace: None,
             allow_data_loss: planner.options.allow_data_loss,
@@ -107,6 +110,11 @@ impl Filter {
         }
     }
 
+    /// Whether the run collects in `namespace`, which is empty for cluster-wide objects.
+    pub fn reaches(&self, namespace: &str) -> bool {
+        self.only_namespace.as_ref().is_none_or(|only| only == namespace)
+    }
+
     /// Whether the config names the object that has this key, whether or not `--target` selects it.
     pub fn has_configured_key(&self, key: &ObjectKey) -> bool {
         self.configured_keys.contains(key)
@@ -115,10 +123,11 @@ impl Filter {
     /// Whether `live` may be garbage, and its metadata is not enough to plan its deletion.
     ///
     /// Only the spec says whether a StatefulSet's claims are deleted with it, which kind a CRD defines,
-    /// and which writes a webhook or a Service may block.
+    /// and which writes a webhook or a Service may block. Only the status says whether a hook is running.
     pub fn needs_full_object(&self, live: &Object) -> bool {
         let spec_matters = live.is("apps", "StatefulSet")
             || live.is_crd()
+            || RunningHook::may_be(live)
             || WriteStage::of(live, false) == WriteStage::Webhooks
             || (self.config_pins_addresses && live.is("", "Service"));
         spec_matters && self.skip_reason(live).is_none()
@@ -197,7 +206,7 @@ impl Filter {
         if is_outside_config && deployed_config.namespace() != namespace {
             return Some(SkipReason::AmbiguousNamespace);
         }
-        if self.only_namespace.as_ref().is_some_and(|only| only != namespace) {
+        if !self.reaches(namespace) {
             return Some(SkipReason::OutsideNamespace);
         }
         // The Tanka label is a hash of a name and a path, which another repository may have too.
@@ -230,7 +239,7 @@ impl Filter {
 }
 
 /// Gives the tags that the config's own objects carry. Fails if one of the tags is not a valid label value.
-fn tags_in_config(resolved: &Resolved) -> Result<BTreeSet<String>> {
+pub fn tags_in_config(resolved: &Resolved) -> Result<BTreeSet<String>> {
     let mut tags = BTreeSet::new();
     for desired in &resolved.desired {
         if !opts_out_of_gc(desired.object())
@@ -292,7 +301,7 @@ mod tests {
         let destination = Destination { namespace: "default".into(), ..Destination::default() };
         let planner = Planner::new(Default::default(), destination, Origins::fixed(None), Default::default());
         Filter {
-            selector: Selector { tags: ["shop".into()].into(), label: None },
+            selector: Selector { tags: ["shop".into()].into(), labels: BTreeSet::new() },
             ..Filter::new(&Resolved { unselected: vec![kept], ..Resolved::default() }, &planner)
         }
     }

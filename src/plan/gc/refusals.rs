@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::base::diagnostic::{Diagnostic, Errors, list_some};
 use crate::object::ObjectRef;
 use crate::object::origin::{Origin, OriginMatch, RepoPath};
-use crate::plan::{Deletion, Planner, Resolved};
+use crate::plan::{Deletion, Planner, Purpose, Resolved};
 
 /// Gives an error for each reason why collecting `garbage` could do harm.
 ///
@@ -23,6 +23,7 @@ pub fn refusals(
     }
     if !planner.options.take_tag {
         errors.0.extend(foreign_origin_refusals(&garbage, planner));
+        errors.0.extend(shared_label_refusal(&garbage, planner));
         if errors.is_empty() {
             errors.0.extend(namespace_change_refusal(&garbage, staying, resolved));
         }
@@ -57,6 +58,22 @@ fn foreign_origin_refusals(garbage: &[&Deletion], planner: &Planner) -> Vec<Diag
         errors.push(Diagnostic::new(message).hint(hint));
     }
     errors
+}
+
+/// Gives an error if `delete --name` finds its Tanka label on objects from two repositories.
+///
+/// The label is a hash of a name and a path, so every project that has `environments/prod` has the same one.
+fn shared_label_refusal(garbage: &[&Deletion], planner: &Planner) -> Option<Diagnostic> {
+    if planner.options.purpose != Purpose::Delete || planner.destination.pruned_label.is_none() {
+        return None;
+    }
+    let origins = garbage.iter().filter_map(|deletion| Origin::of(&deletion.live));
+    let mut repo_paths =
+        origins.map(|origin| origin.repo_path).filter(|repo_path| repo_path.repository.is_some());
+    let first = repo_paths.next()?;
+    let other = repo_paths.find(|other| !other.may_share_repository(&first))?;
+    let error = Diagnostic::new(format!("two environments have this name: {first}, and {other}"));
+    Some(error.hint("choose one with -n, or pass --take-tag to delete both"))
 }
 
 /// Gives an error if the run removes the app from one namespace while it deploys the app to a new one.

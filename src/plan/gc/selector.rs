@@ -3,37 +3,58 @@
 use std::collections::BTreeSet;
 
 use crate::format::json::entries;
+use crate::format::selector::with_any_value;
 use crate::object::managers::is_tanka_apply;
 use crate::object::{Object, TANKA_LABEL};
+use crate::plan::app::AppId;
 use crate::plan::hooks::HookStates;
 use crate::plan::last_applied;
+use crate::plan::ownership::label_of;
 
 /// The key under which the tag is written. It is both a label and an annotation, as it is for kubecfg.
 pub const TAG: &str = "kubecfg.ksonnet.io/garbage-collect-tag";
 
-/// The tags and the Tanka label that mark the objects of one config.
+/// The tags and the Tanka labels that mark the objects of one config.
 #[derive(Clone, Default)]
 pub struct Selector {
     pub tags: BTreeSet<String>,
-    /// The value of the Tanka label on the config's objects, if garbage is collected by that label.
-    pub label: Option<String>,
+    /// The values of the Tanka label by which garbage is collected.
+    pub labels: BTreeSet<String>,
 }
 
 impl Selector {
-    /// Gives the label selectors with which to list the objects that may be garbage.
+    /// Adds the tag or the label of `app`.
+    pub fn add(&mut self, app: AppId) {
+        match app {
+            AppId::Tag(tag) => self.tags.insert(tag),
+            AppId::TankaLabel(label) => self.labels.insert(label),
+        };
+    }
+
+    pub fn has(&self, app: &AppId) -> bool {
+        match app {
+            AppId::Tag(tag) => self.tags.contains(tag),
+            AppId::TankaLabel(label) => self.labels.contains(label),
+        }
+    }
+
+    pub fn apps(&self) -> BTreeSet<AppId> {
+        let tags = self.tags.iter().cloned().map(AppId::Tag);
+        tags.chain(self.labels.iter().cloned().map(AppId::TankaLabel)).collect()
+    }
+
+    /// Gives the label selectors with which to list the objects that may be garbage. They may find others too.
     pub fn label_selectors(&self) -> Vec<String> {
         let mut selectors = Vec::new();
-        if !self.tags.is_empty() {
-            let tags = Vec::from_iter(self.tags.iter().map(String::as_str)).join(",");
-            selectors.push(format!("{TAG} in ({tags})"));
-        }
-        if let Some(label) = &self.label {
-            selectors.push(format!("{TANKA_LABEL}={label}"));
+        for (key, values) in [(TAG, &self.tags), (TANKA_LABEL, &self.labels)] {
+            if !values.is_empty() {
+                selectors.push(with_any_value(key, values));
+            }
         }
         selectors
     }
 
-    /// Whether a list with one of the [`Self::label_selectors`] would find `live`.
+    /// Whether `live` has one of these tags as its label, or one of these Tanka labels.
     pub fn matches(&self, live: &Object) -> bool {
         let tag_label = live["metadata"]["labels"][TAG].as_str();
         tag_label.is_some_and(|tag| self.tags.contains(tag)) || self.has_our_tanka_label(live)
@@ -48,14 +69,14 @@ impl Selector {
     }
 
     fn has_our_tanka_label(&self, live: &Object) -> bool {
-        self.label.as_ref().is_some_and(|label| live["metadata"]["labels"][TANKA_LABEL] == **label)
+        label_of(live).is_some_and(|label| self.labels.contains(label))
     }
 
     /// Whether `live` was deployed with its tag or Tanka label, and has not inherited or copied them.
     pub fn was_deployed(live: &Object) -> bool {
         let own_selector = Self {
             tags: BTreeSet::from_iter(tag_of(live).map(String::from)),
-            label: live["metadata"]["labels"][TANKA_LABEL].as_str().map(String::from),
+            labels: BTreeSet::from_iter(label_of(live).map(String::from)),
         };
         !HookStates::is_hook_state(live) && own_selector.deployed_config(live).is_some()
     }

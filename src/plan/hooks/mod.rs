@@ -2,6 +2,7 @@
 //! they are not kept in step with the config.
 
 mod pending;
+mod running;
 mod schedule;
 mod spec;
 mod state;
@@ -9,6 +10,7 @@ mod state;
 use std::sync::Arc;
 
 pub use pending::PendingHooks;
+pub use running::RunningHook;
 pub use schedule::{HookRun, Schedule};
 pub use spec::{HookEvent, HookSpec, Phase, is_hook};
 pub use state::{HookState, HookStates};

@@ -127,6 +127,11 @@ impl PendingHooks {
         Some(pending)
     }
 
+    /// The event whose hooks are to run next.
+    pub fn event(&self) -> HookEvent {
+        HookEvent(self.phase, self.operation)
+    }
+
     /// Whether the whole config, or any release in it, is being installed.
     pub(super) fn installs(&self) -> bool {
         self.operation == Operation::Install || !self.new_releases.is_empty()

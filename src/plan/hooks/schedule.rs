@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::spec::Operation;
-use super::{Hook, HookEvent, HookState, HookStates, Hooks, PendingHooks, Phase};
+use super::{Hook, HookEvent, HookState, HookStates, Hooks, PendingHooks, Phase, RunningHook};
 use crate::base::diagnostic::list_some;
 use crate::object::{Object, ObjectKey};
-use crate::plan::{Change, Deletion, Planner, Purpose, Resolved, Step};
+use crate::plan::{Change, Deletion, Planner, Purpose, Resolved, Step, decision};
 
 /// One run of one hook.
 pub struct HookRun {
@@ -16,6 +16,10 @@ pub struct HookRun {
     pub step: Step,
     /// The object that a previous run of the hook has left, and that this run deletes first.
     pub leftover: Option<Object>,
+    /// For a hook with a generated name, the Jobs or Pods that other runs have made of it.
+    pub other_instances: Vec<Object>,
+    /// Whether the `leftover` counts as this very run of the hook, so that it is awaited and not made again.
+    pub is_resumed: bool,
 }
 
 /// The hooks that one plan runs.
@@ -73,6 +77,29 @@ impl Schedule {
             unused_states.push(Deletion::of_leftover(hook_states.object_ref_of(&live), live));
         }
         (schedule, unused_states)
+    }
+
+    /// Resumes `phase` at the hook that is still running, if an unfinished run of the same config has started one.
+    ///
+    /// That hook and all before it must be just as the config has them, since a Secret's values are no part of
+    /// what the hook state knows of its config.
+    pub fn resume(&mut self, phase: Phase) {
+        let mut up_to_the_running_one = Vec::new();
+        for run in self.hook_runs.iter_mut().filter(|run| run.event.phase() == phase) {
+            let desired = &run.hook.desired;
+            let Some(leftover) = &run.leftover else { return };
+            if !decision::is_as_last_applied(desired, leftover) {
+                return;
+            }
+            let is_running = RunningHook::of(&desired.object_ref, leftover).is_some();
+            up_to_the_running_one.push(run);
+            if is_running {
+                for run in up_to_the_running_one {
+                    run.is_resumed = true;
+                }
+                return;
+            }
+        }
     }
 
     /// Gives the runs of one phase, each with its position in `hook_runs`.
@@ -150,7 +177,14 @@ fn runs_in_order(
             };
             let change = Change::Create(hook.body(&hook.desired, planner));
             let step = Step { desired: hook.desired.clone(), change, is_provisional: false };
-            runs.push(HookRun { hook: hook.clone(), event, step, leftover: None });
+            runs.push(HookRun {
+                hook: hook.clone(),
+                event,
+                step,
+                leftover: None,
+                other_instances: Vec::new(),
+                is_resumed: false,
+            });
         }
     }
     runs

@@ -9,12 +9,15 @@ use serde_json::json;
 use super::{PendingHooks, Phase};
 use crate::base::digest::sha256;
 use crate::format::json::text;
-use crate::object::{ApiResource, Body, Object, ObjectKey, ObjectRef, Rendered, WriteStage};
+use crate::object::secret::SecretFields;
+use crate::object::{ApiResource, Body, Object, ObjectKey, ObjectRef, Rendered, TANKA_LABEL};
+use crate::plan::app::AppId;
+use crate::plan::ownership::label_of;
 use crate::plan::{Desired, Destination, Mode, Planner, Resolved, ResolvedKind, body, gc};
 use crate::schema::Schema;
 
-/// The version of the stored format.
-const VERSION: u32 = 1;
+/// The version of the stored format. Version 1 has no `config`, and its digests of objects leave out the namespace.
+const VERSION: u32 = 2;
 /// How many of its config's objects a hook state names.
 const MAX_NAMED_OBJECTS: usize = 32;
 
@@ -27,6 +30,8 @@ struct HookStateData {
     pending: PendingHooks,
     /// The digests of some of the config's objects.
     objects: Vec<String>,
+    /// A digest of the whole config, but for the objects that have a secret value.
+    config: String,
 }
 
 impl HookStateData {
@@ -59,32 +64,43 @@ impl HookState {
 
 /// Recognises and makes the hook states of one config.
 ///
-/// A config with no tag has no name, and the names of its hooks may change with every edit. So a hook state belongs to
-/// the config that has most of the objects which it names.
-pub struct HookStates {
+/// A config with no tag or label has no name, and the names of its hooks may change with every edit. So a hook state
+/// belongs to the config that has most of the objects which it names.
+pub struct HookStates<'a> {
     /// Where a new hook state is created. The config's other hook states lie in the same namespace.
     pub object_ref: ObjectRef,
-    tag: Option<String>,
-    /// A digest of each object of the config, Namespaces aside.
+    resolved: &'a Resolved,
+    destination: &'a Destination,
+    /// A digest of the key of each object of the config.
     digests: BTreeSet<String>,
+    /// The same, as version 1 of the format makes them.
+    version_1_digests: BTreeSet<String>,
 }
 
-impl HookStates {
+impl<'a> HookStates<'a> {
     /// The label that every hook state has.
-    pub const LABEL: &str = "kubemeld/owed-hooks";
+    pub const LABEL: &'static str = "kubemeld/owed-hooks";
 
-    pub fn of(resolved: &Resolved, destination: &Destination) -> Self {
-        let digests = object_digests(resolved);
-        let config_id = match &destination.tag {
-            Some(tag) => tag.clone(),
-            None => digests.iter().map(String::as_str).collect(),
-        };
+    pub fn of(resolved: &'a Resolved, destination: &'a Destination) -> Self {
+        let mut digests = BTreeSet::new();
+        let mut version_1_digests = BTreeSet::new();
+        for ObjectKey { group, kind, namespace, name } in identifying_keys(resolved, &destination.namespace) {
+            digests.insert(digest(&format!("{group}/{kind}/{namespace}/{name}")));
+            version_1_digests.insert(digest(&format!("{group}/{kind}/{name}")));
+        }
         let object_ref = ObjectRef {
             resource: ApiResource::core("ConfigMap").into(),
             namespace: namespace_for(resolved).unwrap_or(&destination.namespace).clone(),
-            name: format!("kubemeld-hooks-{}", digest(&config_id)),
+            name: name_for(destination.tag.as_ref().or(destination.label.as_ref()), &digests),
         };
-        Self { object_ref, tag: destination.tag.clone(), digests }
+        Self { object_ref, resolved, destination, digests, version_1_digests }
+    }
+
+    /// Where the config's hook state lies unless the config has been edited since, for a user who may not list.
+    pub fn usual_refs(&self) -> BTreeSet<ObjectRef> {
+        let name = name_for(self.destination.tag.as_ref(), &self.version_1_digests);
+        let of_version_1 = ObjectRef { name, ..self.object_ref.clone() };
+        BTreeSet::from([of_version_1, self.object_ref.clone()])
     }
 
     /// Whether `live` is the hook state of any config.
@@ -93,44 +109,59 @@ impl HookStates {
     }
 
     /// Reads which hooks a live hook state names as pending.
-    pub(super) fn pending_hooks(hook_state: &Object) -> PendingHooks {
+    pub fn pending_hooks(hook_state: &Object) -> PendingHooks {
         HookStateData::of(hook_state).pending
     }
 
     /// Whether a live hook state belongs to this config.
     pub fn has(&self, hook_state: &Object) -> bool {
-        if let Some(our_tag) = &self.tag
-            && let Some(their_tag) = gc::tag_of(hook_state)
-        {
-            return our_tag == their_tag;
+        let Destination { tag, label, former_apps, .. } = self.destination;
+        if AppId::of(hook_state).is_some_and(|app| former_apps.contains(&app)) {
+            return true;
         }
-        let named = HookStateData::of(hook_state).objects;
-        let shared = named.iter().filter(|digest| self.digests.contains(*digest)).count();
-        hook_state.name() == self.object_ref.name || 2 * shared > named.len()
+        if let Some((ours, theirs)) = tag.as_deref().zip(gc::tag_of(hook_state)) {
+            return ours == theirs;
+        }
+        if let Some((ours, theirs)) = label.as_deref().zip(label_of(hook_state)) {
+            return ours == theirs;
+        }
+        let data = HookStateData::of(hook_state);
+        let digests = if data.version == 1 { &self.version_1_digests } else { &self.digests };
+        let shared = data.objects.iter().filter(|digest| digests.contains(*digest)).count();
+        hook_state.name() == self.object_ref.name || 2 * shared > data.objects.len()
     }
 
-    pub(super) fn object_ref_of(&self, hook_state: &Object) -> ObjectRef {
+    /// Gives the phase that a live hook state names as pending, if a run of this very config has written it.
+    pub fn phase_of_same_config(&self, hook_state: &Object) -> Option<Phase> {
+        let data = HookStateData::of(hook_state);
+        if data.config == config_digest(self.resolved) { Some(data.pending.phase) } else { None }
+    }
+
+    pub fn object_ref_of(&self, hook_state: &Object) -> ObjectRef {
         ObjectRef::new(&self.object_ref.resource, hook_state)
     }
 
-    /// Makes the body of a hook state. It has the tag and a last-applied annotation, so that it is collected as garbage
-    /// if the config drops its hooks.
+    /// Makes the body of a hook state. It has the app's tag or label and a last-applied annotation, so that it is
+    /// collected as garbage if the config drops its hooks.
     pub(super) fn body(&self, object_ref: &ObjectRef, pending: PendingHooks, planner: &Planner) -> Body {
         let objects = self.digests.iter().take(MAX_NAMED_OBJECTS).cloned().collect();
-        let data = HookStateData { version: VERSION, pending, objects };
-        let object = Object(json!({
+        let data = HookStateData { version: VERSION, pending, objects, config: config_digest(self.resolved) };
+        let mut object = Object(json!({
             "apiVersion": "v1",
             "kind": "ConfigMap",
             "metadata": {"name": object_ref.name, "namespace": object_ref.namespace, "labels": {Self::LABEL: "true"}},
             "data": {"owed": json!(data).to_string()},
         }));
+        if let Some(label) = &self.destination.label {
+            object.set_label(TANKA_LABEL, label);
+        }
         let kind = ResolvedKind {
             resource: object_ref.resource.clone(),
             schema: Schema::unknown().into(),
             is_kind_pending: false,
         };
         let config = Rendered { object, source_ref: Default::default() };
-        let desired = Desired::new(config, &kind, Mode::Merge, self.tag.as_deref());
+        let desired = Desired::new(config, &kind, Mode::Merge, self.destination.tag.as_deref());
         body::for_create(planner, &desired)
     }
 }
@@ -148,21 +179,41 @@ fn first_namespace<'a>(objects: impl IntoIterator<Item = &'a Arc<Desired>>) -> O
     namespaces.filter(|namespace| !namespace.is_empty()).min()
 }
 
-/// Gives a digest of the group, kind and name of each object of the config, selected or not, Namespaces aside.
-fn object_digests(resolved: &Resolved) -> BTreeSet<String> {
-    let digest_of = |key: &ObjectKey| digest(&format!("{}/{}/{}", key.group, key.kind, key.name));
-    let mut digests = BTreeSet::new();
-    for desired in &resolved.desired {
-        if desired.stage != WriteStage::Namespaces {
-            digests.insert(digest_of(&ObjectKey::of(desired.object())));
+/// Gives the name of the hook state of the app with this tag or label, or else of the config with these objects.
+fn name_for(app: Option<&String>, digests: &BTreeSet<String>) -> String {
+    let config_id = match app {
+        Some(app) => app.clone(),
+        None => digests.iter().map(String::as_str).collect(),
+    };
+    format!("kubemeld-hooks-{}", digest(&config_id))
+}
+
+/// Gives the keys of the config's objects, selected or not. Configs often share a Namespace, so those count only
+/// in a config that has nothing else.
+fn identifying_keys(resolved: &Resolved, default_namespace: &str) -> Vec<ObjectKey> {
+    let mut keys = Vec::from_iter(resolved.desired.iter().map(|desired| ObjectKey::of(desired.object())));
+    keys.extend(resolved.unselected.iter().cloned());
+    // An unselected object may leave the default namespace out, and may be cluster-wide.
+    for key in keys.iter_mut().filter(|key| key.namespace.is_empty()) {
+        key.namespace = default_namespace.into();
+    }
+    if keys.iter().any(|key| key.kind != "Namespace") {
+        keys.retain(|key| key.kind != "Namespace");
+    }
+    keys
+}
+
+/// Gives a digest of the config's objects and hooks. One with a secret value is left out, so that none can be guessed.
+fn config_digest(resolved: &Resolved) -> String {
+    let hooks = resolved.hooks.selected.iter().map(|hook| &hook.desired);
+    let mut digests = String::new();
+    for desired in resolved.desired.iter().chain(hooks) {
+        let object = desired.object();
+        if !object.is_secret() && SecretFields::of(object, &Object::default()).is_empty() {
+            digests += &sha256(object.to_string());
         }
     }
-    for key in &resolved.unselected {
-        if key.kind != "Namespace" {
-            digests.insert(digest_of(key));
-        }
-    }
-    digests
+    sha256(digests)
 }
 
 fn digest(text: &str) -> String {
@@ -177,38 +228,88 @@ mod tests {
     use crate::plan::fixtures::{desired, object, planner};
     use crate::plan::hooks::spec::{Operation, Phase};
 
-    fn hook_states(names: &str, tag: Option<&str>) -> HookStates {
-        let map = |name| desired(object("v1", "ConfigMap", &format!("metadata: {{name: {name}}}")));
-        let resolved = Resolved { desired: names.split(' ').map(map).collect(), ..Resolved::default() };
-        HookStates::of(&resolved, &Destination { tag: tag.map(String::from), ..Destination::default() })
+    struct Config(Resolved, Destination);
+
+    impl Config {
+        fn new(names: &str) -> Self {
+            let map = |name| desired(object("v1", "ConfigMap", &format!("metadata: {{name: {name}}}")));
+            let resolved = Resolved { desired: names.split(' ').map(map).collect(), ..Resolved::default() };
+            Self(resolved, Destination::default())
+        }
+
+        fn tagged(mut self, tag: &str) -> Self {
+            self.1.tag = Some(tag.into());
+            self
+        }
+
+        fn labelled(mut self, label: &str) -> Self {
+            self.1.label = Some(label.into());
+            self
+        }
+
+        fn formerly(mut self, label: &str) -> Self {
+            self.1.former_apps.insert(AppId::TankaLabel(label.into()));
+            self
+        }
+
+        fn in_namespace(mut self, namespace: &str) -> Self {
+            for one in &mut self.0.desired {
+                let mut moved = one.object().clone();
+                moved.set_namespace(namespace);
+                *one = desired(moved);
+            }
+            self
+        }
+
+        fn states(&self) -> HookStates<'_> {
+            HookStates::of(&self.0, &self.1)
+        }
+
+        fn hook_state(&self) -> Object {
+            let states = self.states();
+            states.body(&states.object_ref, PendingHooks::default(), &planner(Default::default())).object()
+        }
     }
 
     #[rstest]
-    #[case(hook_states("a b c", None), hook_states("a b c", None), true)]
-    #[case(hook_states("a b c", None), hook_states("a b d e", None), true)]
-    #[case(hook_states("a b c", None), hook_states("a d", None), false)]
-    #[case(hook_states("a b c", None), hook_states("a b c", Some("shop")), true)]
-    #[case(hook_states("a", Some("shop")), hook_states("b", Some("shop")), true)]
-    #[case(hook_states("a", Some("shop")), hook_states("a", Some("bank")), false)]
-    fn the_hook_state_is_found_after_edits_to_its_config(
-        #[case] before: HookStates,
-        #[case] after: HookStates,
+    #[case(Config::new("a b c"), Config::new("a b c"), true)]
+    #[case(Config::new("a b c"), Config::new("a b d e"), true)]
+    #[case(Config::new("a b c"), Config::new("a d"), false)]
+    #[case(Config::new("a b c"), Config::new("a b c").in_namespace("staging"), false)]
+    #[case(Config::new("a b c"), Config::new("a b c").tagged("shop"), true)]
+    #[case(Config::new("a").tagged("shop"), Config::new("b").tagged("shop"), true)]
+    #[case(Config::new("a").tagged("shop"), Config::new("a").tagged("bank"), false)]
+    #[case(Config::new("a").labelled("eu"), Config::new("b").labelled("eu"), true)]
+    #[case(Config::new("a").labelled("eu"), Config::new("a").labelled("us"), false)]
+    #[case(Config::new("a").labelled("eu"), Config::new("a").labelled("us").formerly("eu"), true)]
+    fn the_hook_state_is_found_after_edits_to_its_config_and_by_no_other(
+        #[case] before: Config,
+        #[case] after: Config,
         #[case] is_found: bool,
     ) {
-        let body = before.body(&before.object_ref, PendingHooks::default(), &planner(Default::default()));
-        assert_eq!(after.has(&body.object()), is_found);
+        assert_eq!(after.states().has(&before.hook_state()), is_found);
     }
 
     #[test]
-    fn the_stored_sample_opens_whole() {
-        let sample = serde_json::from_str(include_str!("../../../testdata/marker-v1.json")).unwrap();
+    fn the_hook_state_knows_whether_its_config_has_changed() {
+        let hook_state = Config::new("a b").hook_state();
+        assert_eq!(Config::new("a b").states().phase_of_same_config(&hook_state), Some(Phase::Pre));
+        assert_eq!(Config::new("a b c").states().phase_of_same_config(&hook_state), None);
+    }
+
+    #[rstest]
+    #[case(include_str!("../../../testdata/marker-v1.json"))]
+    #[case(include_str!("../../../testdata/marker-v2.json"))]
+    fn the_stored_samples_open_whole(#[case] text: &str) {
+        let sample: Object = serde_json::from_str(text).unwrap();
         let pending = PendingHooks {
             operation: Operation::Upgrade,
             phase: Phase::Post,
             new_releases: ["cache".into()].into(),
         };
         assert!(HookStates::is_hook_state(&sample));
-        assert!(hook_states("a b c d", None).has(&sample));
+        assert!(Config::new("a b c d").states().has(&sample));
+        assert!(Config::new("a b c").states().usual_refs().iter().any(|usual| usual.name == sample.name()));
         assert_eq!(HookStates::pending_hooks(&sample), pending);
     }
 }

@@ -112,6 +112,11 @@ pub fn is_verbatim(live: &Object, config: &Object, schema: &Schema) -> bool {
     found.trim_ascii_end() == wanted.as_bytes()
 }
 
+/// Whether two objects have the same last-applied annotation, or both have none.
+pub fn are_equal(a: &Object, b: &Object) -> bool {
+    a.annotation(ANNOTATION) == b.annotation(ANNOTATION)
+}
+
 /// Whether `last_applied` was written for `live`, and not copied or inherited. kubecfg may leave out the namespace.
 pub fn is_written_for(last_applied: &Object, live: &Object) -> bool {
     let namespaces_agree = last_applied.namespace() == live.namespace()

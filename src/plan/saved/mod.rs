@@ -6,6 +6,7 @@
 //! The serde names and the order of the fields in this module are the stored format. Plans of every version from 1 to
 //! [`VERSION`] are read into the same types.
 
+mod app;
 mod cluster;
 mod config;
 mod decrypted;
@@ -21,6 +22,7 @@ mod source_ref;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+pub use app::SavedApp;
 use cluster::SavedCluster;
 use config::SavedConfig;
 use deletion::SavedDeletion;
@@ -31,6 +33,7 @@ use reviewed::Reviewed;
 use serde::{Deserialize, Serialize};
 
 use super::gc::Filter;
+use super::ownership::label_of;
 use super::{Deletion, ObjectErrors, Plan, Planner, Resolved, Step};
 use crate::base::diagnostic::Result;
 use crate::object::origin::Origin;
@@ -62,6 +65,9 @@ pub struct SavedPlan {
     /// The tags of the garbage collection filter that chose the deletions.
     #[serde(rename = "collectionTags")]
     gc_tags: BTreeSet<String>,
+    /// The Tanka labels of that filter.
+    #[serde(rename = "collectionLabels", default, skip_serializing_if = "BTreeSet::is_empty")]
+    gc_labels: BTreeSet<String>,
     /// The config's namespaces, as the garbage collection filter had them.
     #[serde(rename = "collectionNamespaces")]
     gc_namespaces: BTreeSet<String>,
@@ -69,6 +75,8 @@ pub struct SavedPlan {
     hooks: Option<SavedHooks>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    app: Option<SavedApp>,
     /// The pieces of the plan's objects that SOPS has decrypted. The run that applies the plan must mask them too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     decrypted: Vec<String>,
@@ -110,9 +118,11 @@ impl SavedPlan {
             objects: plan.steps.iter().map(SavedObject::of).collect(),
             deletions,
             gc_tags: gc_filter.map(|filter| filter.selector.tags.clone()).unwrap_or_default(),
+            gc_labels: gc_filter.map(|filter| filter.selector.labels.clone()).unwrap_or_default(),
             gc_namespaces: gc_filter.map(|filter| filter.namespaces.clone()).unwrap_or_default(),
             hooks: SavedHooks::of(&plan.schedule),
             origin: planner.noted_origin().cloned(),
+            app: SavedApp::of(plan, &planner.destination),
             decrypted: Vec::new(),
         };
         saved.decrypted = decrypted::pieces_in(saved.configs());
@@ -131,7 +141,19 @@ impl SavedPlan {
         if !is_valid {
             return Err("an object lacks a valid apiVersion, kind or name".into());
         }
+        if self.app().is_some_and(|app| !app.is_valid()) {
+            return Err("its tag or label is no valid label value".into());
+        }
         Ok(())
+    }
+
+    /// Gives the app that the plan deploys, if its config is one.
+    pub fn app(&self) -> Option<SavedApp> {
+        if self.version == VERSION {
+            return self.app.clone();
+        }
+        let label = self.configs().find_map(|config| label_of(&config.object));
+        SavedApp::of_older_plan(self.options.tag.as_deref(), label.or(self.options.pruned_label.as_deref()))
     }
 
     /// Gives the address of the API server that the plan was made for.
@@ -200,7 +222,7 @@ impl SavedPlan {
     /// `steps` were planned afresh, and must be the reviewed ones. `live_garbage` is what was read at
     /// [`Self::deleted_objects`], and each object of it that exists must still be garbage.
     pub fn restore(
-        self,
+        &self,
         planner: &Planner,
         resolved: &Resolved,
         steps: Result<Vec<Step>>,
@@ -208,15 +230,16 @@ impl SavedPlan {
     ) -> Result<(Vec<Step>, Vec<Deletion>, Reviewed)> {
         let mut errors = ObjectErrors::default();
         let mut steps = errors.or_default(steps);
-        let changes = object::check_steps(self.objects, &mut steps, &mut errors);
+        let changes = object::check_steps(&self.objects, &mut steps, &mut errors);
 
         let mut gc_filter = Filter::new(resolved, planner);
-        gc_filter.selector.tags = self.gc_tags;
-        gc_filter.namespaces = self.gc_namespaces;
+        gc_filter.selector.tags.clone_from(&self.gc_tags);
+        gc_filter.selector.labels.extend(self.gc_labels.iter().cloned());
+        gc_filter.namespaces.clone_from(&self.gc_namespaces);
         let deletions =
             deletion::restore_all(&self.deletions, live_garbage, &Arc::new(gc_filter), &mut errors);
 
-        let hook_runs = self.hooks.map(|hooks| hooks.reviewed_runs).unwrap_or_default();
+        let hook_runs = self.hooks.as_ref().map(|hooks| hooks.reviewed_runs.clone()).unwrap_or_default();
         errors.into_result((steps, deletions, Reviewed { changes, hook_runs }))
     }
 

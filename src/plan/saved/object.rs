@@ -44,13 +44,13 @@ impl SavedObject {
 /// Gives the review of each of `steps`, which were planned afresh.
 /// Adds to `errors` if a change is not the reviewed one.
 pub fn check_steps(
-    saved_objects: Vec<SavedObject>,
+    saved_objects: &[SavedObject],
     steps: &mut [Step],
     errors: &mut ObjectErrors,
 ) -> HashMap<ObjectRef, Review> {
     let mut saved_reviews = HashMap::new();
     for saved in saved_objects {
-        saved_reviews.insert(ObjectKey::of(&saved.config.object), saved.review);
+        saved_reviews.insert(ObjectKey::of(&saved.config.object), saved.review.clone());
     }
     let mut reviews = HashMap::new();
     for Step { desired, change, .. } in steps {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub use folder::{ENTRY, Folder, SPEC, is_spec};
 pub use objects::{NAMESPACED, find_objects};
 use serde_json::Value;
-pub use spec::Spec;
+pub use spec::{Spec, static_label};
 
 use super::{EvaluatorCache, Input, NamedInput, Sources};
 use crate::base::diagnostic::{Context, Diagnostic, Errors, Result, list_some};
@@ -136,6 +136,19 @@ pub(super) fn environments_in(
     };
     listed.sort_by(|a, b| a.spec.name.cmp(&b.spec.name));
     Ok(TankaEnvironment::all_of(folder, &listed.into()))
+}
+
+/// The static environment that a deleted `folder` was at the base revision of `options`, if it had a `spec.json` then.
+pub(super) fn static_at_base_revision(
+    options: &Options,
+    folder: &Folder,
+) -> Option<Result<Arc<TankaEnvironment>>> {
+    let read = options.base_revision.as_ref()?;
+    read(&folder.spec_file()).flatten()?;
+    Some(
+        list_static(options, folder)
+            .map(|listed| TankaEnvironment::all_of(folder, &Arc::from([listed])).remove(0)),
+    )
 }
 
 fn list_static(options: &Options, folder: &Folder) -> Result<Listed> {

@@ -170,6 +170,11 @@ fn tanka_label(environment: &Value, paths: &[String]) -> Result<String, String> 
     Ok(sha256(parts.join(":"))[..LABEL_DIGITS].into())
 }
 
+/// The value of the Tanka label that the static environment of this name has by default.
+pub fn static_label(name: &str) -> String {
+    sha256(format!("{name}:{name}/{}", super::ENTRY))[..LABEL_DIGITS].into()
+}
+
 /// Drops the empty fields of an Environment, as Go's `omitempty` does, which most of the fields have.
 fn without_empty_fields(mut environment: Value) -> Value {
     const ALWAYS_KEPT: [&str; 3] = ["expectVersions", "namespace", "resourceDefaults"];

@@ -63,8 +63,8 @@ pub async fn compare(
     current.errors.failed.extend(base_errors.failed);
     current.errors.all.add(revision.mark_errors(base_errors.all));
 
-    let mut current = check_conflicts(current).await;
-    let excluded = Excluded::take_from(context, &mut current);
+    let current = check_conflicts(current).await;
+    let excluded = Excluded::of(context, &current);
     let mut diffs = compare::each(current, &mut base_clusters, &excluded).await;
     check_together(context, &mut diffs, options);
     Ok(diffs)

@@ -165,7 +165,7 @@ fn is_changed_folder(candidate: &Candidate, changes: &Changes) -> bool {
 /// The folders that count as searched for the arguments at `paths`.
 ///
 /// A shell's `environments/*` cannot name what is gone, so a folder that holds several arguments counts too.
-fn searched_folders(paths: &[PathBuf]) -> BTreeSet<PathBuf> {
+pub(super) fn searched_folders(paths: &[PathBuf]) -> BTreeSet<PathBuf> {
     let mut searched = BTreeSet::from_iter(paths.iter().cloned());
     let mut parents = HashSet::new();
     for parent in paths.iter().filter_map(|path| path.parent()) {

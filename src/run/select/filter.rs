@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::changed_since::ChangedSince;
+use super::history::{self, RemovedEnvironment};
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::format::selector::Selector;
 use crate::jsonnet::{Programs, absolute};
 use crate::render::listing::{self, Listing};
 use crate::render::search::{self, FolderSearch};
-use crate::render::{Environment, ListError, Sources};
+use crate::render::{Environment, ListError, Sources, real_path};
 use crate::run::excluded::{ExcludedEnvironment, Exclusion};
 
 /// The flags that say which environments a run with `--each` takes.
@@ -24,6 +25,18 @@ pub struct Filter {
     pub search: FolderSearch,
     /// Whether it is no error to find no environment.
     pub may_be_empty: bool,
+    pub on_removed: OnRemoved,
+}
+
+/// What a run does about an environment that has been removed from the repository, and is still deployed.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum OnRemoved {
+    /// The run does not look for one.
+    #[default]
+    Ignore,
+    Report,
+    /// The run deletes its objects, as `--retire` asks.
+    Retire,
 }
 
 /// The environments that a [`Filter`] has found.
@@ -33,6 +46,7 @@ pub struct FoundEnvironments {
     /// The files whose environments cannot be listed.
     pub list_errors: Vec<ListError>,
     pub excluded: Vec<ExcludedEnvironment>,
+    pub removed: Vec<RemovedEnvironment>,
 }
 
 impl FoundEnvironments {
@@ -66,8 +80,17 @@ impl Filter {
             Some(revision) => Some(ChangedSince::open(revision, arguments, self, &shared)?),
             None => None,
         };
-        let has_deleted_files =
-            |argument: &String| changes.as_ref().is_some_and(|since| since.has_deleted_files(argument));
+        let mut removed = Vec::new();
+        if self.on_removed != OnRemoved::Ignore {
+            removed = history::removed_environments(arguments, self, &shared);
+        }
+        // An argument may be gone or empty because of the very removal that the run is about.
+        let has_deleted_files = |argument: &String| {
+            let path = real_path(Path::new(argument));
+            changes.as_ref().is_some_and(|since| since.has_deleted_files(argument))
+                || self.on_removed == OnRemoved::Retire
+                    && removed.iter().any(|one| one.entry_point.starts_with(&path))
+        };
         let mut arguments = arguments.to_vec();
         arguments.retain(|argument| Path::new(argument).exists() || !has_deleted_files(argument));
         let candidates = search::candidates(&shared, &arguments, self.search)?;
@@ -81,7 +104,8 @@ impl Filter {
             check_empty_folders(&arguments, &listing)?;
         }
 
-        let mut selected = FoundEnvironments { list_errors: listing.errors, ..FoundEnvironments::default() };
+        let mut selected =
+            FoundEnvironments { list_errors: listing.errors, removed, ..FoundEnvironments::default() };
         for environment in listing.environments {
             if self.matches(&environment) {
                 selected.environments.push(environment);
@@ -90,6 +114,7 @@ impl Filter {
             }
         }
         let mut has_matched = !selected.environments.is_empty() || !selected.list_errors.is_empty();
+        has_matched |= self.on_removed == OnRemoved::Retire && !selected.removed.is_empty();
         if let Some(changes) = &changes {
             let has_removed_one = changes.narrow(&mut selected, candidates)?;
             has_matched |= has_removed_one || count == 0;

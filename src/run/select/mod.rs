@@ -3,12 +3,14 @@
 mod changed_since;
 mod charts;
 mod filter;
+mod history;
 mod removed;
 
 use std::sync::Arc;
 
 pub use charts::check_cluster;
-pub use filter::{Filter, FoundEnvironments};
+pub use filter::{Filter, FoundEnvironments, OnRemoved};
+pub use history::RemovedEnvironment;
 
 use super::{Context, Run};
 use crate::base::diagnostic::Result;
@@ -74,6 +76,7 @@ pub fn start(selected: FoundEnvironments) -> Result<Run<SelectedConfig>> {
         run.errors.add_list_error(list_error);
     }
     run.excluded = selected.excluded;
+    run.removed = selected.removed;
     Ok(run)
 }
 

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::FoundEnvironments;
 use super::changed_since::ChangedSince;
+use super::{FoundEnvironments, RemovedEnvironment};
 use crate::base::diagnostic::{Result, list_some};
 use crate::jsonnet::ImportSource;
 use crate::render::listing;
@@ -51,7 +51,16 @@ pub fn warn(since: &ChangedSince, mut changed: Vec<Candidate>, selected: &FoundE
 
     let added = added_names(&present, &changed, &at_base.environments);
     for name in &removed {
-        warn_of_removed(since, name, &added);
+        // A run that asks the cluster knows better whether an app is still there, and whether it has been renamed.
+        let is_an_app = |one: &RemovedEnvironment| {
+            let settings = &one.environment.settings;
+            let has_name =
+                one.environment.name == *name || one.entry_point.starts_with(real_path(Path::new(name)));
+            has_name && (settings.gc_tag.is_some() || settings.tanka_label().is_some())
+        };
+        if !selected.removed.iter().any(is_an_app) {
+            warn_of_removed(since, name, &added);
+        }
     }
     let revision = since.revision;
     for (name, destination) in moved {
@@ -65,7 +74,8 @@ pub fn warn(since: &ChangedSince, mut changed: Vec<Candidate>, selected: &FoundE
 /// Warns that the environment `name` is gone. It may have been renamed to one of the `added` names.
 fn warn_of_removed(since: &ChangedSince, name: &str, added: &[String]) {
     let advice = if added.is_empty() {
-        "unless another environment has taken them over, run `delete` on it at that revision".into()
+        "--retire deletes them if they have a tag or a Tanka label, and else `delete` does at that revision"
+            .into()
     } else {
         format!("if it was renamed to {}, they are in use and must stay", list_some(added, 3))
     };

@@ -1,0 +1,42 @@
+//! Waits for the hooks that another run has started, so that none is deleted halfway.
+
+use super::execution::Execution;
+use super::readiness::{pods_of, with_pod_problems};
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::notice::Notice;
+use crate::plan::hooks::RunningHook;
+use crate::readiness::{self, Readiness};
+
+/// Waits until each of `hooks` has ended, however it ends.
+pub async fn await_all(execution: &mut Execution<'_>, hooks: &[RunningHook]) {
+    for hook in hooks {
+        if execution.progress.may_go_on() {
+            let ended = await_one(execution, hook).await;
+            execution.progress.note(ended);
+        }
+    }
+}
+
+/// Waits until `hook` has ended, and fails if it is still running when the time is up.
+///
+/// A hook whose pods have all failed to start has done nothing yet, and is not awaited. The run may bring its repair.
+pub async fn await_one(execution: &mut Execution<'_>, hook: &RunningHook) -> Result<()> {
+    let RunningHook { desired, live } = hook;
+    let object_ref = &desired.object_ref;
+    let waiter = execution.writer.waiter.clone();
+    let pods = pods_of(&waiter.cluster, object_ref, live).await;
+    if !pods.is_empty() && pods.iter().all(readiness::has_failed_to_start) {
+        return Ok(());
+    }
+    execution.notices.send(Notice::Awaiting(vec![object_ref.to_string()]));
+    execution.notices.log(format!("Waiting for {object_ref}, a hook that another run has started"));
+    let deadline = execution.wait_budget.deadline();
+    let ending = waiter.await_end(desired, live, deadline).await?;
+    execution.wait_budget.charge(deadline);
+    let Readiness::Pending(why) = ending else { return Ok(()) };
+    let error = Diagnostic::new(format!(
+        "{object_ref}: another run has started this hook, which has not ended: {why}"
+    ));
+    let hint = "run again once it has ended, or delete it if it is stuck";
+    Err(with_pod_problems(error, &pods).hint(hint).into())
+}

@@ -1,0 +1,50 @@
+//! A hook's Job or Pod that another run has started, and that has not ended. It is awaited, and never deleted.
+
+use super::{Hook, HookSpec, Schedule};
+use crate::object::{Object, ObjectRef, Rendered};
+use crate::plan::{Deletion, Desired, Mode, ResolvedKind};
+use crate::readiness::{self, Readiness};
+use crate::schema::Schema;
+
+/// A live Job or Pod that has not ended.
+pub struct RunningHook {
+    /// The live object as a config, since its own `kubemeld/ready-when` says when it has ended.
+    pub desired: Desired,
+    pub live: Object,
+}
+
+impl RunningHook {
+    /// Gives `None` unless `live` is a Job or a Pod that has not ended.
+    pub fn of(object_ref: &ObjectRef, live: &Object) -> Option<Self> {
+        if !Hook::is_job_or_pod(live) || live.is_being_deleted() {
+            return None;
+        }
+        let resource = object_ref.resource.clone();
+        let kind = ResolvedKind { resource, schema: Schema::unknown().into(), is_kind_pending: false };
+        let config = Rendered { object: live.clone(), source_ref: Default::default() };
+        let desired = Desired::new(config, &kind, Mode::Merge, None);
+        match readiness::of_hook(&kind.resource, &kind.schema, desired.ready_when.as_ref(), live) {
+            Readiness::Pending(_) => Some(Self { desired, live: live.clone() }),
+            Readiness::Ready | Readiness::Failed(_) => None,
+        }
+    }
+
+    /// Whether `live` is a Job or a Pod that a run may have started as a hook. Only its metadata is needed.
+    pub fn may_be(live: &Object) -> bool {
+        Hook::is_job_or_pod(live) && HookSpec::of(live).is_some_and(|spec| !spec.events.is_empty())
+    }
+
+    /// Lists the running hooks that a plan runs again, or deletes.
+    pub(in crate::plan) fn in_the_way(schedule: &Schedule, deletions: &[Deletion]) -> Vec<Self> {
+        let mut running = Vec::new();
+        for run in schedule.hook_runs.iter().filter(|run| !run.is_resumed) {
+            for live in run.leftover.iter().chain(&run.other_instances) {
+                running.extend(Self::of(&run.step.desired.object_ref, live));
+            }
+        }
+        for deletion in deletions.iter().filter(|deletion| Self::may_be(&deletion.live)) {
+            running.extend(Self::of(&deletion.object_ref, &deletion.live));
+        }
+        running
+    }
+}

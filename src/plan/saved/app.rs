@@ -1,0 +1,71 @@
+//! What a saved plan keeps of its app, so that the run which applies it takes the lock and keeps the inventory.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::plan::app::{AppId, Findings, InventoryChange};
+use crate::plan::{Destination, Plan};
+
+/// The parts of a [`Destination`] that name the app, and what planning has found out for its inventory.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SavedApp {
+    id: AppId,
+    /// The value of the Tanka label on the config's objects.
+    pub label: Option<String>,
+    name: Option<String>,
+    former_apps: BTreeSet<AppId>,
+    /// Where the inventory lay, which a user who may not list might not find.
+    inventory_namespace: Option<String>,
+    is_retired: bool,
+    /// Whether the plan has the whole config, and not only what `--target` selected.
+    pub is_whole: bool,
+    pub findings: Option<Findings>,
+}
+
+impl SavedApp {
+    /// Gives `None` if the config of `plan` is no app.
+    pub(super) fn of(plan: &Plan, destination: &Destination) -> Option<Self> {
+        let InventoryChange { app, is_whole, findings, .. } = plan.inventory.clone()?;
+        Some(Self {
+            id: app,
+            label: destination.label.clone(),
+            name: destination.name.clone(),
+            former_apps: destination.former_apps.clone(),
+            inventory_namespace: destination.inventory_namespace.clone(),
+            is_retired: destination.is_retired,
+            is_whole,
+            findings,
+        })
+    }
+
+    /// Describes the app of a plan before version 4, which names only its tag, and has its label on its objects.
+    pub(super) fn of_older_plan(tag: Option<&str>, label: Option<&str>) -> Option<Self> {
+        Some(Self {
+            id: AppId::new(tag, label)?,
+            label: label.map(String::from),
+            name: None,
+            former_apps: BTreeSet::new(),
+            inventory_namespace: None,
+            is_retired: false,
+            is_whole: false,
+            findings: None,
+        })
+    }
+
+    /// Whether each tag and label may stand in a selector.
+    pub(super) fn is_valid(&self) -> bool {
+        self.former_apps.iter().chain([&self.id]).all(AppId::is_valid)
+    }
+
+    /// Gives `destination` the app.
+    pub fn restore(&self, destination: &mut Destination) {
+        destination.app = Some(self.id.clone());
+        destination.label.clone_from(&self.label);
+        destination.name.clone_from(&self.name);
+        destination.former_apps.clone_from(&self.former_apps);
+        destination.inventory_namespace.clone_from(&self.inventory_namespace);
+        destination.is_retired = self.is_retired;
+    }
+}
