@@ -118,10 +118,11 @@ impl InventoryStore {
         let change = self.change.clone();
         let entry = HistoryEntry { outcome, counts: results.counts, ..self.entry.clone() };
         let has_succeeded = outcome == Outcome::Succeeded;
-        let gone = if has_succeeded { self.find_gone(results).await } else { Vec::new() };
+        let unchecked = if has_succeeded { change.unchecked(&self.inventory, results) } else { Vec::new() };
+        let gone = self.find_gone(unchecked).await;
         let edit = |inventory: &mut Inventory| {
             change.after_writing(inventory, results, &entry);
-            gone.iter().for_each(|key| inventory.forget(key));
+            inventory.forget(&gone);
         };
         let mut after = self.inventory.clone();
         edit(&mut after);
@@ -153,36 +154,42 @@ impl InventoryStore {
 
     /// Corrects the inventory in a run that has no change to make, and no lock. It gives up at the first obstacle.
     pub async fn correct(mut self, app: &LiveApp) {
-        let corrected = self.change.correction_of(&self.inventory);
-        let result = if self.change.removes(corrected.as_ref().unwrap_or(&self.inventory)) {
+        let after = self.change.without_writing(&self.inventory);
+        let mut result = Ok(());
+        if self.change.removes(&after) {
             self.config_maps.extend(app.leases.iter().cloned());
-            self.delete_all_but(0).await
-        } else if let Some(corrected) = corrected
-            && let Some(own) = self.own_config_map()
+            result = self.delete_all_but(0).await;
+        } else if let Some(own) = self.own_config_map()
             && !app.is_damaged
+            && self.misleads(&after).await
         {
-            write(&self.cluster, &corrected, own.namespace(), Some(own), false).await.map(drop)
-        } else {
-            Ok(())
-        };
+            result = write(&self.cluster, &after, own.namespace(), Some(own), false).await.map(drop);
+        }
         if let Err(error) = result {
             self.notices.explain(format!("the inventory is out of date, and cannot be written: {error}"));
         }
     }
 
-    /// Finds which of the objects that have left the config, and that no search has seen, are gone.
-    async fn find_gone(&self, results: &Results) -> Vec<ObjectKey> {
-        let mut inventory = self.inventory.clone();
-        self.change.before_writing(&mut inventory);
-        let checks =
-            self.change.unchecked(&inventory, results).into_iter().map(async |(key, api_version)| {
-                let served = self.cluster.served(&api_version).await.ok()?;
-                let resource =
-                    served.iter().find(|served| served.resource.kind == key.kind)?.resource.clone();
-                let object_ref =
-                    ObjectRef { resource, namespace: key.namespace.clone(), name: key.name.clone() };
-                if self.cluster.get(&object_ref).await.ok()?.is_none() { Some(key) } else { None }
-            });
+    /// Whether `status` would go wrong by the stored inventory, and not by `corrected`.
+    ///
+    /// That happens if a run was killed, or if an object was both deleted by hand and dropped from the config.
+    async fn misleads(&self, corrected: &Inventory) -> bool {
+        self.inventory.lacks_any_of(corrected)
+            || !self.find_gone(self.change.dropped_and_unseen(&self.inventory)).await.is_empty()
+    }
+
+    /// Finds which of these objects, each with its API version, are known not to exist.
+    async fn find_gone(&self, objects: Vec<(ObjectKey, String)>) -> Vec<ObjectKey> {
+        let checks = objects.into_iter().map(async |(key, api_version)| {
+            let served = self.cluster.served(&api_version).await.ok()?;
+            let Some(kind) = served.iter().find(|served| served.resource.kind == key.kind) else {
+                return Some(key);
+            };
+            let (resource, namespace, name) =
+                (kind.resource.clone(), key.namespace.clone(), key.name.clone());
+            let live = self.cluster.get(&ObjectRef { resource, namespace, name }).await.ok()?;
+            if live.is_none() { Some(key) } else { None }
+        });
         join_all(checks).await.into_iter().flatten().collect()
     }
 

@@ -223,8 +223,21 @@ impl LeaseWriter {
         };
         let request =
             Request::with_body(method, format!("{path}?fieldManager={MANAGER}"), Body::of(lease).bytes());
-        self.lease = self.send(&request).await?;
+        self.lease = match self.send(&request).await {
+            Err(LeaseError::Failed(error)) => {
+                self.read_if_stored(lease).await.ok_or(LeaseError::Failed(error))?
+            }
+            reply => reply?,
+        };
         Ok(())
+    }
+
+    /// Reads the Lease if it is as `written`, so that only the reply to that write was lost.
+    async fn read_if_stored(&self, written: &Object) -> Option<Object> {
+        let live = self.request(&Request::get(object_path(&self.object_ref))).await.ok()?;
+        let is_stored = holder_of(&live) == holder_of(written)
+            && live["spec"]["renewTime"] == written["spec"]["renewTime"];
+        if is_stored { Some(live) } else { None }
     }
 
     /// Sends a write. After a conflict it finds out whether that was with an earlier write of this run, whose reply was lost.

@@ -118,7 +118,7 @@ fn first_findings(
 /// Whether `live` was deployed from this config under an earlier name. Another config may have taken that name since.
 ///
 /// If the entry point has stayed, only `--take-tag` can say so, and only if the run `is_its_only_config`: with
-/// other variables, one entry point may give several apps.
+/// other variables or another `--gc-tag`, one entry point may give several apps.
 pub fn is_from_before_a_rename(observer: &Observer, live: &Object, is_its_only_config: bool) -> bool {
     let Some(theirs) = Origin::of(live) else { return false };
     observer.compare_origin(live);

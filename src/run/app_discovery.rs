@@ -63,7 +63,8 @@ async fn learn_former_apps(
         return false;
     }
     let sources = &environment.sources;
-    let has_variants = !sources.jsonnet.variables.is_empty()
+    let has_variants = observer.planner.options.gc_tag.is_some()
+        || !sources.jsonnet.variables.is_empty()
         || !sources.jsonnet.arguments.is_empty()
         || !sources.overlays.is_empty()
         || !sources.filters.is_empty();

@@ -13,6 +13,7 @@ mod diff;
 mod eval;
 mod explain;
 mod export;
+mod history;
 mod list;
 mod patch;
 mod replace;
@@ -24,6 +25,7 @@ mod update;
 mod validate;
 
 // Topics.
+mod apps;
 mod command_line;
 mod connection;
 mod docs;

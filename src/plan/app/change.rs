@@ -113,9 +113,6 @@ impl InventoryChange {
         for object_ref in &self.existing {
             inventory.expect(object_ref);
         }
-        for key in &self.dropped {
-            inventory.forget(key);
-        }
     }
 
     /// Adds to `inventory` what the run has done. `entry` is the run's own in the history.
@@ -126,10 +123,12 @@ impl InventoryChange {
             inventory.expect(object_ref);
         }
         self.before_writing(inventory);
+        inventory.forget(&results.deleted);
         inventory.log(entry.clone());
         if entry.outcome != Outcome::Succeeded || later_runs > 0 {
             return;
         }
+        inventory.forget(&self.dropped);
         if self.is_whole && !self.is_deletion {
             inventory.origin.clone_from(&self.origin);
         }
@@ -169,24 +168,12 @@ impl InventoryChange {
         has_a_namespace && !is_still_used
     }
 
-    /// Gives `inventory` as a run with no change is to store it, or `None` if it is to stay as it is.
-    ///
-    /// It is written only if it expects other objects than the config has, or has another name. That happens if a run
-    /// was killed, or if an object was both deleted by hand and dropped from the config.
-    pub fn correction_of(&self, inventory: &Inventory) -> Option<Inventory> {
-        let says_the_same = |other: &Inventory| {
-            let keys = |inventory: &Inventory| Vec::from_iter(inventory.expected().map(|(key, _)| key));
-            other.name == inventory.name && keys(other) == keys(inventory)
-        };
-        let mut corrected = inventory.clone();
-        self.before_writing(&mut corrected);
-        // An inventory that is too large is stored without names.
-        if says_the_same(&corrected)
-            || Inventory::read(&corrected.to_config_map("")).is_some_and(|stored| says_the_same(&stored))
-        {
-            return None;
-        }
-        Some(corrected)
+    /// Gives `inventory` as it should be after a run with no change.
+    pub fn without_writing(&self, inventory: &Inventory) -> Inventory {
+        let mut after = inventory.clone();
+        self.before_writing(&mut after);
+        after.forget(&self.dropped);
+        after
     }
 
     /// Whether nothing is left for `inventory` to tell, once this change has been made to it.
@@ -194,14 +181,25 @@ impl InventoryChange {
         self.is_deletion && inventory.expected().next().is_none()
     }
 
-    /// Lists the objects that `inventory` expects and the config lacks, of which no search has told whether they exist.
+    /// Lists the objects that `inventory` expects, that have left the config, and that the search has not found.
+    pub fn dropped_and_unseen(&self, inventory: &Inventory) -> Vec<(ObjectKey, String)> {
+        let mut unseen = HashSet::<_>::from_iter(&self.dropped);
+        for key in self.findings.iter().flat_map(|findings| &findings.leftovers) {
+            unseen.remove(key);
+        }
+        let expected = inventory.expected().filter(|(key, _)| unseen.contains(key));
+        expected.map(|(key, api_version)| (key, api_version.to_owned())).collect()
+    }
+
+    /// Lists the objects that `inventory` expects and the config lacks, if the run has not searched for garbage.
     pub fn unchecked(&self, inventory: &Inventory, results: &Results) -> Vec<(ObjectKey, String)> {
         if self.findings.is_some() || !self.is_whole {
             return Vec::new();
         }
-        let configured =
+        let mut known =
             HashSet::<_>::from_iter(self.existing.iter().chain(&results.written).map(ObjectRef::key));
-        let others = inventory.expected().filter(|(key, _)| !configured.contains(key));
+        known.extend(self.dropped.iter().cloned());
+        let others = inventory.expected().filter(|(key, _)| !known.contains(key));
         others.map(|(key, api_version)| (key, api_version.to_owned())).collect()
     }
 }
@@ -272,11 +270,11 @@ mod tests {
     }
 
     #[test]
-    fn before_the_first_write_every_place_is_listed_and_only_what_stays_is_expected() {
+    fn before_the_first_write_every_place_is_listed_and_only_what_exists_is_expected() {
         let mut inventory = deployed("Secret/a Pod/old");
         assert!(change("Pod/old").is_needed_by(&inventory));
         change("Pod/old").before_writing(&mut inventory);
-        assert_eq!(outline(&inventory), "Pod{} Secret{a} Service{}");
+        assert_eq!(outline(&inventory), "Pod{old} Secret{a} Service{}");
         assert!(!change("Pod/old").is_needed_by(&inventory));
     }
 
@@ -285,6 +283,7 @@ mod tests {
     #[case::spared("Pod/old", "", Outcome::Succeeded, "Pod{} Secret{a} Service{new}")]
     #[case::one_of_two("Pod/old Pod/kept", "Pod/old", Outcome::Succeeded, "Pod{} Secret{a} Service{new}")]
     #[case::failed("Pod/old", "Pod/old", Outcome::Failed, "Pod{} Secret{a} Service{new}")]
+    #[case::rolled_back("Pod/old", "", Outcome::RolledBack, "Pod{old} Secret{a} Service{new}")]
     #[case::custom("Widget/old", "Widget/old", Outcome::Succeeded, "Secret{a} Service{new} Widget{}")]
     fn a_place_is_taken_out_only_once_it_is_known_to_be_empty(
         #[case] garbage: &str,

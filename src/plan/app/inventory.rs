@@ -162,11 +162,27 @@ impl Inventory {
         expected.names.insert(object_ref.name.clone());
     }
 
-    /// Notes that an object need not exist. Its place is still searched for garbage.
-    pub fn forget(&mut self, key: &ObjectKey) {
-        if let Some(expected) = self.places.get_mut(&Place::of_key(key)) {
-            expected.names.remove(&key.name);
+    /// Notes that some objects need not exist. Their places are still searched for garbage.
+    pub fn forget<'a>(&mut self, keys: impl IntoIterator<Item = &'a ObjectKey>) {
+        for key in keys {
+            if let Some(expected) = self.places.get_mut(&Place::of_key(key)) {
+                expected.names.remove(&key.name);
+            }
         }
+    }
+
+    /// Whether storing `newer` in place of this inventory would give it another name, or an object that it lacks.
+    pub fn lacks_any_of(&self, newer: &Self) -> bool {
+        let has_more = |newer: &Self| {
+            newer.places.iter().any(|(place, expected)| {
+                let own = self.places.get(place).map(|own| &own.names);
+                expected.names.iter().any(|name| own.is_none_or(|own| !own.contains(name)))
+            })
+        };
+        // An inventory that is too large is stored without names.
+        self.name != newer.name
+            || (has_more(newer)
+                && Self::read(&newer.to_config_map("")).is_some_and(|stored| has_more(&stored)))
     }
 
     /// Lists the objects that should exist, each with its API version.

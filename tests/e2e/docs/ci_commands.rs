@@ -58,8 +58,10 @@ impl Pipeline {
     fn audit(&self, step: &str, command: &str, used: &mut BTreeSet<(String, String)>) -> Outcome {
         let (outcome, requests) = self.s.requests_during(|| self.run(step, command));
         assert_no_password(&outcome.succeeds().text());
+        // Every user may read discovery, and ask for their own name.
+        let needs_a_right = |resource: &str| !["", "selfsubjectreviews"].contains(&resource);
         let allowed =
-            requests.into_iter().filter(|request| request.code != 403 && !request.resource.is_empty());
+            requests.into_iter().filter(|request| request.code != 403 && needs_a_right(&request.resource));
         used.extend(allowed.map(|request| (request.verb, request.resource)));
         outcome
     }
@@ -89,8 +91,7 @@ fn each_step_has_the_rights_that_it_needs_and_no_more() {
                 .as_i64();
             s.set_status(&deployment(name), rolled_out(generation.unwrap()));
         });
-        let settled = pipeline.run("plan", "diff");
-        assert!(settled.succeeds().stdout.starts_with("### kubemeld: no changes\n"), "{settled}");
+        pipeline.run("plan", "diff").is_silent();
     }
     assert_eq!(planning, pipeline.granted("plan"));
     assert_eq!(applying, pipeline.granted("apply"));

@@ -5,6 +5,7 @@ mod cluster_identity;
 mod deletion_order;
 mod each;
 mod excluded;
+mod later_groups;
 mod merge_base;
 mod order;
 mod reports;

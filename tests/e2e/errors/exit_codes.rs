@@ -59,7 +59,7 @@ fn status_is_not_healthy_with_a_kind_that_it_may_not_list() {
     let report: Value =
         proxy.before(&tagged).run(&["status", "-o", "json"]).differs().stdout.parse().unwrap();
 
-    assert_eq!(report["objects"].column("state"), serde_json::json!(["ready"]));
+    assert_eq!(report["objects"].column("state"), serde_json::json!(["ready", "ready"]));
     assert!(report.text("/warnings/0/message").contains("secrets (forbidden)"), "{report}");
 }
 

@@ -3,6 +3,7 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
+use crate::harness::apps::delete_inventories;
 use crate::harness::faults::{Effect, Proxy};
 use crate::harness::gc::{collecting, tagged};
 use crate::harness::last_applied::as_written_by_kubecfg;
@@ -96,6 +97,7 @@ fn another_teams_kind_that_cannot_be_listed_costs_only_a_warning(
     let theirs = crd(&scenario.namespace, "Gadget", json!({}));
     Scenario::new().update([&theirs]).succeeds();
     scenario.update([config_map("dropped")]).succeeds();
+    delete_inventories(&scenario);
     let path = format!("{}.example.com/v1/gadgets", scenario.namespace);
     let proxy = Proxy::start(move |call| if call.uri.contains(&path) { effect } else { Effect::Pass });
 

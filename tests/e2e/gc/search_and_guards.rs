@@ -3,6 +3,7 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
+use crate::harness::apps::{delete_inventories, is_for_app_state};
 use crate::harness::faults::{Effect, Proxy};
 use crate::harness::gc::{TAG_ANNOTATION, TAG_LABEL, collecting, tagged};
 use crate::harness::last_applied::as_written_by_kubecfg;
@@ -43,9 +44,10 @@ fn any_kind_in_any_namespace_is_collected_in_reverse_order_after_the_writes() {
     ];
     scenario.update(&dropped).succeeds();
 
-    let (outcome, writes) = scenario.writes_during(|| scenario.update([config_map("new")]));
+    let (outcome, mut writes) = scenario.writes_during(|| scenario.update([config_map("new")]));
 
     outcome.succeeds();
+    writes.retain(|write| !write.is_for_app_state());
     let writes: Vec<_> = writes.iter().map(|write| format!("{} {}", write.verb, write.resource)).collect();
     assert_eq!(writes, ["create configmaps", "delete deployments", "delete secrets", "delete clusterroles"]);
     assert!(!dropped.iter().any(|object| scenario.exists(object)));
@@ -60,7 +62,8 @@ fn the_search_asks_for_metadata_by_label_and_in_pages() {
     scenario.update([config_map("old")]).succeeds();
     let proxy = Proxy::start(|call| {
         let for_metadata = call.headers.iter().any(|(_, value)| value.contains("PartialObjectMetadataList"));
-        if call.uri.contains("labelSelector=") && !for_metadata { Effect::Fail(400) } else { Effect::Pass }
+        let is_search = call.uri.contains("labelSelector=") && !is_for_app_state(&call.uri);
+        if is_search && !for_metadata { Effect::Fail(400) } else { Effect::Pass }
     });
 
     let (outcome, requests) =
@@ -158,6 +161,7 @@ fn with_rights_in_one_namespace_it_looks_there_and_warns_once() {
     scenario.grant("nobody", &["*"]);
     let limited = collecting(&scenario).as_user("nobody");
     limited.update([config_map("kept"), config_map("dropped")]).succeeds();
+    delete_inventories(&scenario);
 
     let outcome = limited.update([config_map("kept")]);
 
@@ -198,14 +202,14 @@ fn a_broken_api_service_gives_a_warning_and_the_rest_is_collected() {
         "group": "metrics.example.com", "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1,
         "insecureSkipTLSVerify": true, "service": {"namespace": "default", "name": "absent"},
     });
-    update(&[config_map("kept"), config_map("dropped")], "shop").succeeds();
     let broken =
         object("apiregistration.k8s.io/v1", "APIService", "v1.metrics.example.com").with("/spec", spec);
     update(&[broken], "metrics").succeeds();
     eventually("discovery to list it", || {
-        let outcome = update(&[config_map("kept"), config_map("dropped")], "shop");
+        let outcome = sandbox.kubemeld(&["list"]).env("KUBECONFIG", &kubeconfig).run();
         outcome.succeeds().stderr.contains("warning:").then_some(())
     });
+    update(&[config_map("kept"), config_map("dropped")], "shop").warns_of(&["could not check"]);
 
     let outcome = update(&[config_map("kept")], "shop");
 

@@ -5,6 +5,7 @@ use std::sync::Once;
 use rstest::rstest;
 use serde_json::{Value, json};
 
+use crate::harness::apps::delete_inventories;
 use crate::harness::faults::{Effect, Proxy};
 use crate::harness::gc::{STRATEGY, TAG_LABEL, collecting, is_deleted, tagged};
 use crate::harness::last_applied::as_written_by_kubecfg;
@@ -83,6 +84,7 @@ fn not_written_by_us() {
     scenario.create(&copy(config_map("renamed")));
     scenario.create(&copy(secret("kept")));
     scenario.create(&copy(config_map("kept").with("/metadata/namespace", &*far)));
+    delete_inventories(&scenario);
 
     let other_kind = format!("secrets {}.kept", scenario.namespace);
     for name in ["heir", "renamed", &other_kind, &format!("{far}.kept")] {
@@ -97,6 +99,7 @@ fn ambiguous_namespace() {
     scenario.create(&namespace(&far));
     let by_kubecfg = as_written_by_kubecfg(&tagged(&config_map("mirror"), &scenario.namespace));
     scenario.create(&by_kubecfg.with("/metadata/namespace", far));
+    delete_inventories(&scenario);
     scenario
         .without_writing(|| scenario.update([config_map("kept")]))
         .warns_of(&["mirror", "names no namespace"]);

@@ -6,6 +6,7 @@ use std::io::{Read, Seek, SeekFrom};
 
 use serde_json::Value;
 
+use super::apps::is_for_app_state;
 use super::{ControlPlane, Edit, Scenario, eventually};
 
 #[derive(Debug)]
@@ -26,6 +27,11 @@ impl Request {
         !["get", "list", "watch"].contains(&self.verb.as_str())
             && !self.uri.contains("dryRun=All")
             && !self.resource.ends_with("reviews")
+    }
+
+    /// Whether it names an app's inventory or Lease, or looks for one.
+    pub fn is_for_app_state(&self) -> bool {
+        is_for_app_state(&self.uri)
     }
 }
 

@@ -9,6 +9,7 @@
 //! Tests run in parallel on one server, so name anything cluster-wide after the scenario's namespace.
 
 mod api;
+pub mod apps;
 mod audit;
 mod callee;
 mod closed_port;

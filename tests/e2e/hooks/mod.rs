@@ -2,3 +2,4 @@
 
 mod events;
 mod failures;
+mod overlap;

@@ -1,3 +1,4 @@
 //! `kubemeld list` shows what is deployed: `docs/inventory.md`.
 
 mod deployments;
+mod environments;

@@ -108,9 +108,12 @@ fn garbage_collection_spares_what_another_run_has_written_since() {
     s.with_flags(&["--gc-tag", &s.namespace]).deploy(old.iter().chain([&config_map("kept")]));
     write(&s, "newer.json", &[old[0].with("/data/colour", "blue"), old[1].with("/stringData/word", "two")]);
     let other = s.clone();
+    let no_leases =
+        Proxy::start(|call| if call.uri.contains("/leases") { Effect::Fail(403) } else { Effect::Pass });
     let first_deletion = std::sync::Once::new();
     let proxy = Proxy::start(move |call| {
         if call.method == "DELETE" {
+            let other = no_leases.before(&other);
             first_deletion
                 .call_once(|| _ = run(&other, "update newer.json --gc-tag NS --skip-gc").succeeds());
         }

@@ -6,6 +6,7 @@ use std::fs;
 use rstest::rstest;
 use serde_json::Value;
 
+use crate::harness::apps::delete_inventories;
 use crate::harness::objects::{config_map, deployment, object};
 use crate::harness::{Edit, Scenario};
 
@@ -54,9 +55,11 @@ fn garbage_collection_lists_nothing_twice_and_misses_nothing(#[case] flags: &[&s
     scenario.with_flags(&["--gc-tag", &format!("{tag}-other")]).update([config_map("theirs")]).succeeds();
 
     let collecting = scenario.with_flags(&[&["--gc-tag", tag], flags].concat());
-    let (outcome, requests) = scenario.requests_during(|| collecting.update(many_config_maps()));
+    delete_inventories(&scenario);
+    let (outcome, mut requests) = scenario.requests_during(|| collecting.update(many_config_maps()));
 
     outcome.succeeds();
+    requests.retain(|request| !request.is_for_app_state());
     let left = [&near, &far, &config_map("theirs")].map(|object| scenario.exists(object));
     assert_eq!(left, [false, !flags.is_empty(), true]);
     let listings =

@@ -33,6 +33,7 @@ fn preflight_sends_each_change_as_a_dry_run_and_then_for_real() {
         scenario.requests_during(|| scenario.with_flags(&["--preflight"]).update(&next));
 
     outcome.succeeds();
+    requests.retain(|request| request.resource == "configmaps" && !request.is_for_app_state());
     requests.retain(|request| ["create", "update", "delete"].contains(&&*request.verb));
     let real: Vec<_> = requests.iter().map(|request| request.is_write()).collect();
     assert_eq!(real, [false, false, false, true, true, true]);

@@ -6,7 +6,8 @@ use std::sync::{Arc, Barrier};
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::harness::faults::{Effect, FAULTS, LOST_REPLIES, Proxy, one_in_five};
+use crate::harness::apps::writes_an_object;
+use crate::harness::faults::{Call, Effect, FAULTS, LOST_REPLIES, Proxy, one_in_five};
 use crate::harness::gc::{collecting, tagged};
 use crate::harness::objects::*;
 use crate::harness::statuses::rolled_out;
@@ -113,21 +114,25 @@ fn a_lost_reply_to_a_deletion_does_not_delete_a_new_object_of_that_name() {
 #[rstest]
 #[case::hanging(Effect::Hang, "no answer within 2s")]
 #[case::resetting(Effect::Reset, "cannot reach the server")]
-fn a_server_that_stops_answering_is_one_error(#[case] effect: Effect, #[case] error: &str) {
+fn a_server_that_stops_answering_is_one_error(
+    #[case] effect: Effect,
+    #[case] error: &str,
+    #[values(Call::is_write, writes_an_object)] stops_it: fn(&Call) -> bool,
+) {
     let scenario = collecting(&Scenario::new());
     scenario.update([config_map("old")]).succeeds();
     let (stopped, writes) = (AtomicBool::new(false), Arc::new(AtomicUsize::new(0)));
     let counter = writes.clone();
     let proxy = Proxy::start(move |call| {
-        counter.fetch_add(call.is_write().into(), SeqCst);
-        if stopped.fetch_or(call.is_write(), SeqCst) || call.is_write() { effect } else { Effect::Pass }
+        counter.fetch_add(writes_an_object(call).into(), SeqCst);
+        if stopped.fetch_or(stops_it(call), SeqCst) || stops_it(call) { effect } else { Effect::Pass }
     });
 
     let flaky = proxy.before(&scenario).with_flags(&["--request-timeout", "2s"]);
     let outcome = flaky.update([config_map("new"), deployment("web")]);
 
     assert_eq!(outcome.fails_with(&[error]).stderr.matches("error:").count(), 1, "{outcome}");
-    assert!((2..=12).contains(&writes.load(SeqCst)));
+    assert!(writes.load(SeqCst) <= 12);
     assert!(scenario.exists(&config_map("old")));
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use rstest::rstest;
 
+use crate::harness::apps::writes_an_object;
 use crate::harness::faults::{Call, Effect, Proxy};
 use crate::harness::gc::collecting;
 use crate::harness::objects::*;
@@ -44,7 +45,8 @@ impl Gate {
 fn a_signal_lets_the_request_in_flight_finish_and_says_what_is_left(#[values("INT", "TERM")] signal: &str) {
     let scenario = collecting(&Scenario::new());
     scenario.update([config_map("old")]).succeeds();
-    let (gate, objects) = (Gate::new(Call::is_write), [config_map("a"), config_map("b"), deployment("web")]);
+    let (gate, objects) =
+        (Gate::new(writes_an_object), [config_map("a"), config_map("b"), deployment("web")]);
     let run = gate.hold(&scenario, &["update", scenario.sandbox.config(&objects), "--concurrency", "1"]);
 
     run.signal(signal);

@@ -1,0 +1,3 @@
+//! `kubemeld history` shows an app's last runs: `docs/inventory.md`.
+
+mod runs;
