@@ -37,8 +37,11 @@ impl Pipeline {
         let lines: Vec<_> = lines.filter(|line| line.starts_with(&format!("kubemeld {command} "))).collect();
         assert!(lines.len() == 2 && lines[0] == lines[1], "{lines:?}");
         let args: Vec<_> = lines[0].split(' ').skip(1).filter(|word| !word.starts_with('>')).collect();
-        let account = format!("system:serviceaccount:{}:kubemeld-{step}", self.s.namespace);
-        self.s.with_flags(&["--as", &account]).run(&args)
+        self.s.with_flags(&["--as", &self.account(step)]).run(&args)
+    }
+
+    fn account(&self, step: &str) -> String {
+        format!("system:serviceaccount:{}:kubemeld-{step}", self.s.namespace)
     }
 
     /// The verbs and resources that the page gives to `step`.
@@ -53,18 +56,18 @@ impl Pipeline {
         }
         rights
     }
+}
 
-    /// Runs a step that must succeed, and adds the rights that it used to `used`.
-    fn audit(&self, step: &str, command: &str, used: &mut BTreeSet<(String, String)>) -> Outcome {
-        let (outcome, requests) = self.s.requests_during(|| self.run(step, command));
-        assert_no_password(&outcome.succeeds().text());
-        // Every user may read discovery, and ask for their own name.
-        let needs_a_right = |resource: &str| !["", "selfsubjectreviews"].contains(&resource);
-        let allowed =
-            requests.into_iter().filter(|request| request.code != 403 && needs_a_right(&request.resource));
-        used.extend(allowed.map(|request| (request.verb, request.resource)));
-        outcome
-    }
+/// Runs a command that must succeed, and adds the rights that it has used to `used`.
+fn audit(s: &Scenario, used: &mut BTreeSet<(String, String)>, command: impl FnOnce() -> Outcome) -> Outcome {
+    let (outcome, requests) = s.requests_during(command);
+    assert_no_password(&outcome.succeeds().text());
+    // Every user may read discovery, and ask for their own name.
+    let needs_a_right = |resource: &str| !["", "selfsubjectreviews"].contains(&resource);
+    let allowed =
+        requests.into_iter().filter(|request| request.code != 403 && needs_a_right(&request.resource));
+    used.extend(allowed.map(|request| (request.verb, request.resource)));
+    outcome
 }
 
 fn release(name: &str, version: &str) -> [Value; 4] {
@@ -81,9 +84,9 @@ fn each_step_has_the_rights_that_it_needs_and_no_more() {
         [("a", "1", "4 to create"), ("a", "2", "4 to update"), ("b", "1", "4 to create, 4 to delete")]
     {
         s.sandbox.config(release(name, version));
-        assert!(pipeline.audit("plan", "diff", &mut planning).stdout.contains(totals));
+        assert!(audit(s, &mut planning, || pipeline.run("plan", "diff")).stdout.contains(totals));
         std::thread::scope(|scope| {
-            let apply = scope.spawn(|| pipeline.audit("apply", "update", &mut applying));
+            let apply = scope.spawn(|| audit(s, &mut applying, || pipeline.run("apply", "update")));
             let generation = eventually("the write", || {
                 let live = s.live(&deployment(name));
                 (apply.is_finished() || live["metadata"]["labels"]["version"] == version).then_some(live)
@@ -93,6 +96,9 @@ fn each_step_has_the_rights_that_it_needs_and_no_more() {
         });
         pipeline.run("plan", "diff").is_silent();
     }
+    // Only the end of an app deletes its Lease.
+    let as_apply = s.with_flags(&["--as", &pipeline.account("apply")]);
+    audit(s, &mut applying, || as_apply.run(&["delete", "app.jsonnet"]));
     assert_eq!(planning, pipeline.granted("plan"));
     assert_eq!(applying, pipeline.granted("apply"));
 }
