@@ -1,20 +1,17 @@
 //! Keeps an app's inventory in step with a run: before its first write, and at its end.
 
-use std::cell::RefCell;
 use std::sync::Arc;
 
 use futures::future::join_all;
 
-use super::Event;
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::base::notice::Notices;
 use crate::cluster::{Cluster, Conflict, DeleteParams, PostParams};
 use crate::merge::MANAGER;
 use crate::object::{ApiError, ApiResource, Body, Object, ObjectKey, ObjectRef};
 use crate::observe::Observer;
-use crate::plan::Action;
 use crate::plan::app::{
-    Counts, HistoryEntry, Inventory, InventoryChange, LiveApp, Outcome, Results, RunInfo,
+    Counts, ExpectedObject, HistoryEntry, Inventory, InventoryChange, LiveApp, Outcome, Results, RunInfo,
 };
 
 /// Where an app's inventory is once a run has ended.
@@ -23,8 +20,16 @@ pub enum Stored {
     In(String),
     /// The app has been deleted, and its inventory too.
     Removed,
-    /// There is none, since it could not be written.
-    Nowhere,
+    NotWritten,
+}
+
+/// Which of a run's writes to the inventory one is.
+#[derive(Clone, Copy, PartialEq)]
+enum Turn {
+    /// It comes before the run's other writes, which may create a namespace that it lacks.
+    First,
+    /// It comes at the end, and is sent even after an interrupt.
+    Last,
 }
 
 /// Writes and deletes the inventory of one plan's app.
@@ -40,26 +45,6 @@ pub struct InventoryStore {
     entry: HistoryEntry,
     /// Whether the first write waits for a namespace that the run is to create.
     lacks_namespace: bool,
-}
-
-/// Adds what `event` tells to `results`.
-pub fn note(results: &RefCell<Results>, event: &Event) {
-    let Results { counts, written, deleted } = &mut *results.borrow_mut();
-    match *event {
-        Event::Done(Action::Collect | Action::Delete, object_ref) => {
-            counts.deleted += 1;
-            deleted.insert(object_ref.key());
-        }
-        Event::Done(action, object_ref) => {
-            let count = if action == Action::Create { &mut counts.created } else { &mut counts.updated };
-            *count += 1;
-            written.insert(object_ref.clone());
-        }
-        Event::Needless(object_ref) => _ = written.insert(object_ref.clone()),
-        Event::Undone(Action::Delete, object_ref) => _ = written.remove(object_ref),
-        Event::HookStarted(..) => counts.hooks += 1,
-        Event::Undone(..) | Event::Failed(_) | Event::Relocated(..) | Event::HookEnded(..) => {}
-    }
 }
 
 impl InventoryStore {
@@ -87,7 +72,7 @@ impl InventoryStore {
             change.before_writing(inventory);
             inventory.log(entry.clone());
         };
-        let Err(error) = self.save(&edit, false).await else {
+        let Err(error) = self.save(&edit, Turn::First).await else {
             self.lacks_namespace = false;
             return Ok(());
         };
@@ -129,13 +114,13 @@ impl InventoryStore {
 
         let mut saved = Ok(());
         if has_succeeded && change.removes(&after) {
-            saved = self.delete_all_but(0).await;
+            saved = delete_each(&self.cluster, std::mem::take(&mut self.config_maps)).await;
         } else if has_succeeded
             && self.own_config_map().is_some_and(|own| change.moves_out_of(own.namespace(), &after))
         {
-            saved = self.create(&edit, true).await;
+            saved = self.create(&edit, Turn::Last).await;
         } else if !change.is_deletion || !self.config_maps.is_empty() {
-            saved = self.save(&edit, true).await;
+            saved = self.save(&edit, Turn::Last).await;
         }
         match saved {
             Err(error) if change.is_needed_by(&self.inventory) => return Err(self.error_of(error)),
@@ -148,22 +133,21 @@ impl InventoryStore {
         Ok(match self.own_config_map() {
             Some(own) => Stored::In(own.namespace().into()),
             None if has_succeeded && change.removes(&after) => Stored::Removed,
-            None => Stored::Nowhere,
+            None => Stored::NotWritten,
         })
     }
 
     /// Corrects the inventory in a run that has no change to make, and no lock. It gives up at the first obstacle.
-    pub async fn correct(mut self, app: &LiveApp) {
+    pub async fn correct(self, app: &LiveApp) {
         let after = self.change.without_writing(&self.inventory);
         let mut result = Ok(());
         if self.change.removes(&after) {
-            self.config_maps.extend(app.leases.iter().cloned());
-            result = self.delete_all_but(0).await;
+            result = delete_each(&self.cluster, [&self.config_maps[..], &app.leases].concat()).await;
         } else if let Some(own) = self.own_config_map()
             && !app.is_damaged
             && self.misleads(&after).await
         {
-            result = write(&self.cluster, &after, own.namespace(), Some(own), false).await.map(drop);
+            result = write(&self.cluster, &after, own.namespace(), Some(own), Turn::First).await.map(drop);
         }
         if let Err(error) = result {
             self.notices.explain(format!("the inventory is out of date, and cannot be written: {error}"));
@@ -178,9 +162,9 @@ impl InventoryStore {
             || !self.find_gone(self.change.dropped_and_unseen(&self.inventory)).await.is_empty()
     }
 
-    /// Finds which of these objects, each with its API version, are known not to exist.
-    async fn find_gone(&self, objects: Vec<(ObjectKey, String)>) -> Vec<ObjectKey> {
-        let checks = objects.into_iter().map(async |(key, api_version)| {
+    /// Finds which of these objects are known not to exist.
+    async fn find_gone(&self, objects: Vec<ExpectedObject>) -> Vec<ObjectKey> {
+        let checks = objects.into_iter().map(async |ExpectedObject { key, api_version }| {
             let served = self.cluster.served(&api_version).await.ok()?;
             let Some(kind) = served.iter().find(|served| served.resource.kind == key.kind) else {
                 return Some(key);
@@ -198,25 +182,21 @@ impl InventoryStore {
         self.config_maps.first().filter(|live| live.name() == self.change.app.object_name())
     }
 
-    /// Stores the inventory with `edit` made to it, where it lies or else in a new ConfigMap.
-    async fn save(&mut self, edit: &(impl Fn(&mut Inventory) + Sync), is_last: bool) -> Result<(), ApiError> {
-        match self.own_config_map() {
-            Some(own) => self.save_in(&own.namespace().to_owned(), edit, is_last).await,
-            None => self.create(edit, is_last).await,
+    /// Stores the inventory with `edit` made to it, where it lies under any name, or else in a new ConfigMap.
+    async fn save(&mut self, edit: &(impl Fn(&mut Inventory) + Sync), turn: Turn) -> Result<(), ApiError> {
+        match self.config_maps.first().map(|live| live.namespace().to_owned()) {
+            Some(namespace) => self.save_in(&namespace, edit, turn).await,
+            None => self.create(edit, turn).await,
         }
     }
 
     /// Stores the inventory in the first of the app's namespaces that takes it.
     /// Only the run's last write passes over a namespace that does not exist.
-    async fn create(
-        &mut self,
-        edit: &(impl Fn(&mut Inventory) + Sync),
-        is_last: bool,
-    ) -> Result<(), ApiError> {
+    async fn create(&mut self, edit: &(impl Fn(&mut Inventory) + Sync), turn: Turn) -> Result<(), ApiError> {
         let mut first_error = None;
         for namespace in self.change.namespaces.clone() {
-            match self.save_in(&namespace, edit, is_last).await {
-                Err(error) if error.is(403) || (is_last && error.is(404)) => {
+            match self.save_in(&namespace, edit, turn).await {
+                Err(error) if error.is(403) || (turn == Turn::Last && error.is(404)) => {
                     first_error = first_error.or(Some(error))
                 }
                 result => return result,
@@ -230,7 +210,7 @@ impl InventoryStore {
         &mut self,
         namespace: &str,
         edit: &(impl Fn(&mut Inventory) + Sync),
-        is_last: bool,
+        turn: Turn,
     ) -> Result<(), ApiError> {
         let object_ref = self.change.app.object_ref(Inventory::resource(), namespace);
         let Self { cluster, inventory: known, config_maps, .. } = &*self;
@@ -247,7 +227,7 @@ impl InventoryStore {
             }
             edit(&mut inventory);
             async move {
-                match write(cluster, &inventory, namespace, live.as_ref(), is_last).await {
+                match write(cluster, &inventory, namespace, live.as_ref(), turn).await {
                     Err(error) if error.is_conflict() && error.missing_namespace().is_none() => Err(error),
                     stored => Ok(stored.map(|stored| (inventory, stored))),
                 }
@@ -257,20 +237,8 @@ impl InventoryStore {
         self.inventory = inventory;
         self.config_maps.retain(|live| ref_of(live) != object_ref);
         self.config_maps.insert(0, stored);
-        if let Err(error) = self.delete_all_but(1).await {
+        if let Err(error) = delete_each(&self.cluster, self.config_maps.split_off(1)).await {
             self.notices.explain(format!("a second copy of the inventory stays: {error}"));
-        }
-        Ok(())
-    }
-
-    /// Deletes the ConfigMaps after the first `count`.
-    async fn delete_all_but(&mut self, count: usize) -> Result<(), ApiError> {
-        for live in self.config_maps.split_off(count) {
-            let params = DeleteParams { unchanged: true, essential: true, ..DeleteParams::default() };
-            match self.cluster.delete(&ref_of(&live), &live, params).await {
-                Err(error) if !error.is_conflict() => return Err(error),
-                _ => {}
-            }
         }
         Ok(())
     }
@@ -293,17 +261,30 @@ fn ref_of(live: &Object) -> ObjectRef {
     ObjectRef::new(&ApiResource::guessed(live.api_version(), live.kind()).into(), live)
 }
 
+/// Deletes these inventories or Leases, but for any that another run has written since it was read.
+async fn delete_each(cluster: &Cluster, objects: Vec<Object>) -> Result<(), ApiError> {
+    for live in objects {
+        let params = DeleteParams { unchanged: true, essential: true, ..DeleteParams::default() };
+        match cluster.delete(&ref_of(&live), &live, params).await {
+            Err(error) if !error.is_conflict() => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 /// Creates the ConfigMap for `inventory`, or replaces `live` with it. It gives the ConfigMap as it is stored.
 async fn write(
     cluster: &Cluster,
     inventory: &Inventory,
     namespace: &str,
     live: Option<&Object>,
-    is_essential: bool,
+    turn: Turn,
 ) -> Result<Object, ApiError> {
     let mut config_map = inventory.to_config_map(namespace);
     let object_ref = ref_of(&config_map);
-    let params = PostParams { dry_run: false, strict: false, manager: MANAGER, essential: is_essential };
+    let params =
+        PostParams { dry_run: false, strict: false, manager: MANAGER, essential: turn == Turn::Last };
     let Some(live) = live else {
         return cluster.create(&object_ref, &Body::of(&config_map), params).await?.json();
     };

@@ -26,6 +26,13 @@ pub fn describe_holder(lease: &Object) -> String {
     }
 }
 
+/// How an attempt to take a lock has ended.
+pub enum Attempt<T> {
+    Taken(T),
+    /// Another run has had the lock since the app was read, so the plan is void.
+    Overtaken,
+}
+
 /// The lock that one environment of a run has taken. It has no Lease if the server takes none from this user.
 pub struct Lock {
     pub run: RunInfo,
@@ -37,8 +44,8 @@ pub struct Lock {
 }
 
 impl Lock {
-    /// Takes the lock of the app that `plan` changes. It gives `None` if another run has had it since the app was read.
-    pub async fn take(observer: &Observer, plan: &Plan, identity: &str) -> Result<Option<Self>> {
+    /// Takes the lock of the app that `plan` changes.
+    pub async fn take(observer: &Observer, plan: &Plan, identity: &str) -> Result<Attempt<Self>> {
         let change = plan.inventory.as_ref().expect("only the plan of an app is locked");
         observer.read_own_origin();
         let user = observer.cluster.user_name().await;
@@ -52,17 +59,17 @@ impl Lock {
             leases: Vec::new(),
         };
         match lock.take_leases(observer, plan, identity).await {
-            Ok(()) => Ok(Some(lock)),
+            Ok(()) => Ok(Attempt::Taken(lock)),
             Err(LeaseError::Refused(error)) => {
                 let app = &lock.app;
                 observer.planner.notices.warn(format!(
                     "another run may overlap with this one, since {app} cannot be locked: {error}"
                 ));
-                Ok(Some(lock))
+                Ok(Attempt::Taken(lock))
             }
             Err(LeaseError::Overtaken) => {
                 lock.release().await;
-                Ok(None)
+                Ok(Attempt::Overtaken)
             }
             Err(LeaseError::Failed(error)) => {
                 let message = format!("{} cannot be locked: {error}", lock.app);
@@ -85,25 +92,38 @@ impl Lock {
         if observer.app.leases.iter().any(|lease| lease.name() == self.app.object_name()) {
             return Ok(());
         }
-        // Before a first install, none of the app's namespaces may exist.
-        let stand_ins = [observer.planner.destination.namespace.clone(), "default".into()];
-        let own_count = self.namespaces.len();
-        let mut refusal: Option<ApiError> = None;
-        for (position, namespace) in self.namespaces.clone().into_iter().chain(stand_ins).enumerate() {
-            if refusal
-                .as_ref()
-                .is_some_and(|error| position >= own_count || error.unavailable_webhook().is_some())
-            {
-                break;
+        let mut created = self.create_lease_in_any(self.namespaces.clone(), plan, identity).await;
+        if matches!(&created, Err(LeaseError::Refused(error)) if error.missing_namespace().is_some()) {
+            // This is a first install. Only a user who may list Leases would find one in `default`.
+            let mut stand_ins = vec![observer.planner.destination.namespace.clone()];
+            if observer.app.may_list_leases {
+                stand_ins.push("default".into());
             }
+            created = self.create_lease_in_any(stand_ins, plan, identity).await;
+        }
+        created
+    }
+
+    /// Creates the Lease in the first of `namespaces` that takes it. A missing namespace is the error only if all are missing.
+    async fn create_lease_in_any(
+        &mut self,
+        namespaces: Vec<String>,
+        plan: &Plan,
+        identity: &str,
+    ) -> Result<(), LeaseError> {
+        let mut refusals = Vec::new();
+        for namespace in namespaces {
             match self.take_lease(self.new_lease(&namespace), plan, identity).await {
-                Err(LeaseError::Refused(error)) if error.missing_namespace().is_some() => {}
-                Err(LeaseError::Refused(error)) => refusal = refusal.or(Some(error)),
+                // A dead webhook may take seconds to refuse, and would do so in each namespace.
+                Err(LeaseError::Refused(error)) if error.unavailable_webhook().is_none() => {
+                    refusals.push(error)
+                }
                 result => return result,
             }
         }
+        let first = refusals.into_iter().min_by_key(|error| error.missing_namespace().is_some());
         Err(LeaseError::Refused(
-            refusal.unwrap_or_else(|| ApiError::unanswered("none of its namespaces exists")),
+            first.unwrap_or_else(|| ApiError::unanswered("the run deletes its namespaces")),
         ))
     }
 
@@ -167,7 +187,7 @@ impl Lock {
         error.hint("run the newest commit again to finish").into()
     }
 
-    /// Gives the lock back, for a run that has written nothing.
+    /// Frees the Lease, which stays where it lies unless that is a stand-in for one of the app's namespaces.
     pub async fn release(self) {
         let held = self
             .leases

@@ -29,7 +29,7 @@ pub use crd_writes::CrdWrites;
 use execution::Execution;
 use hook_state::HookStateStore;
 use inventory::{InventoryStore, Stored};
-pub use lock::{Lock, describe_holder};
+pub use lock::{Attempt, Lock, describe_holder};
 
 use crate::base::diagnostic::Result;
 use crate::base::interrupt::Interrupt;
@@ -78,6 +78,28 @@ pub enum Event<'a> {
     HookEnded(usize, bool),
 }
 
+impl Event<'_> {
+    /// Adds what has happened to `results`, which the app's inventory and history are brought up to date with.
+    fn add_to(&self, results: &mut Results) {
+        let Results { counts, written, deleted } = results;
+        match *self {
+            Self::Done(Action::Collect | Action::Delete, object_ref) => {
+                counts.deleted += 1;
+                deleted.insert(object_ref.key());
+            }
+            Self::Done(action, object_ref) => {
+                let count = if action == Action::Create { &mut counts.created } else { &mut counts.updated };
+                *count += 1;
+                written.insert(object_ref.clone());
+            }
+            Self::Needless(object_ref) => _ = written.insert(object_ref.clone()),
+            Self::Undone(Action::Delete, object_ref) => _ = written.remove(object_ref),
+            Self::HookStarted(..) => counts.hooks += 1,
+            Self::Undone(..) | Self::Failed(_) | Self::Relocated(..) | Self::HookEnded(..) => {}
+        }
+    }
+}
+
 /// Carries out `plan` under `lock`, and gives that back. `observer` plans an object again after a conflict.
 ///
 /// A plan has a lock if its config is an app, and it has a change to make.
@@ -103,18 +125,18 @@ pub async fn apply(
     let mut inventory = InventoryStore::new(change, &observer, lock.run.clone());
     let results = RefCell::new(Results::default());
     let emit = |event: Event| {
-        inventory::note(&results, &event);
+        event.add_to(&mut results.borrow_mut());
         emit(event);
     };
     let work = async {
         if let Err(errors) = inventory.begin().await {
-            return (Err(errors), Stored::Nowhere);
+            return (Err(errors), Stored::NotWritten);
         }
-        let app = App { lock: &lock, inventory: &mut inventory };
+        let app = LockedApp { lock: &lock, inventory: &mut inventory };
         let (outcome, result) = run_tasks(plan, observer, Some(app), shared, &emit).await;
         match inventory.finish(outcome, &results.take()).await {
             Ok(stored) => (result, stored),
-            Err(errors) => (result.and(Err(errors)), Stored::Nowhere),
+            Err(errors) => (result.and(Err(errors)), Stored::NotWritten),
         }
     };
     // A run that has lost its lock stops where it is, with no rollback. Its fences hold back the writes that were waiting.
@@ -127,13 +149,13 @@ pub async fn apply(
     match stored {
         Stored::In(namespace) => lock.leave_in(Some(&namespace)).await,
         Stored::Removed => lock.leave_in(None).await,
-        Stored::Nowhere => lock.release().await,
+        Stored::NotWritten => lock.release().await,
     }
     result
 }
 
 /// What the plan of an app is carried out with.
-struct App<'a> {
+struct LockedApp<'a> {
     lock: &'a Lock,
     inventory: &'a mut InventoryStore,
 }
@@ -142,7 +164,7 @@ struct App<'a> {
 async fn run_tasks(
     mut plan: Plan,
     observer: Observer,
-    mut app: Option<App<'_>>,
+    mut app: Option<LockedApp<'_>>,
     shared: &Shared,
     emit: &dyn Fn(Event),
 ) -> (Outcome, Result<()>) {
@@ -171,11 +193,11 @@ async fn run_tasks(
     if shared.interrupt.is_requested() {
         outcome = Outcome::Interrupted;
     } else if execution.progress.has_failed() && may_roll_back {
-        outcome = Outcome::RolledBack;
         if let Some(app) = &app {
             app.lock.confirm().await;
         }
         let errors = rollback::roll_back(&execution.writer, &execution.successors, emit).await;
+        outcome = if errors.is_empty() { Outcome::RolledBack } else { Outcome::Failed };
         execution.progress.fail(errors);
     } else if execution.progress.has_failed() {
         outcome = Outcome::Failed;
@@ -183,7 +205,7 @@ async fn run_tasks(
     (outcome, execution.progress.finish())
 }
 
-impl App<'_> {
+impl LockedApp<'_> {
     /// Does what must come before `task`. Garbage is collected only if no other run can have deployed the app meanwhile.
     async fn prepare(
         &mut self,

@@ -110,6 +110,7 @@ impl<'a> Progress<'a> {
             let names = Vec::from_iter(left.iter().map(|(object_ref, _)| object_ref.to_string()));
             let message = match names.len() {
                 0 => "interrupted, with every change made".to_owned(),
+                1 => format!("interrupted, with 1 change left: {}", names[0]),
                 count => format!("interrupted, with {count} changes left: {}", list_some(&names, 20)),
             };
             self.fail(Diagnostic::new(message).hint("run the same command again to finish").into());

@@ -33,10 +33,10 @@ pub async fn await_one(execution: &mut Execution<'_>, hook: &RunningHook) -> Res
     let deadline = execution.wait_budget.deadline();
     let ending = waiter.await_end(desired, live, deadline).await?;
     execution.wait_budget.charge(deadline);
-    let Readiness::Pending(why) = ending else { return Ok(()) };
-    let error = Diagnostic::new(format!(
-        "{object_ref}: another run has started this hook, which has not ended: {why}"
-    ));
+    if !matches!(ending, Readiness::Pending(_)) {
+        return Ok(());
+    }
+    let error = Diagnostic::new(format!("{object_ref}: this hook of another run is still running"));
     let hint = "run again once it has ended, or delete it if it is stuck";
     Err(with_pod_problems(error, &pods).hint(hint).into())
 }

@@ -57,7 +57,7 @@ impl Delete {
             return Err(Errors::new("-n is empty; name a namespace, or leave the flag out to delete in all"));
         }
         if named_app.is_none() && self.gc_all_namespaces == Some(false) {
-            return Err(Errors::new("--gc-all-namespaces=false needs --gc-tag"));
+            return Err(Errors::new("--gc-all-namespaces=false needs --gc-tag or --name, in place of files"));
         }
         let reporter = WriteReporter::new(output, &self.review, &self.execution, self.fleet.each)?;
         let options = PlanOptions {

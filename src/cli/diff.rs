@@ -127,7 +127,12 @@ impl Diff {
         let rendered = run::render(context, selected, &options).await?;
         let connected = run::connect(context, rendered, &options).await;
         let mut resolved = run::resolve(context, connected, &options).await;
-        let removed = run::removed::find_or_retire(context, &inputs, &mut resolved, &options).await;
+        let mut removed = Vec::new();
+        if on_removed == OnRemoved::Retire {
+            run::removed::retire(context, &mut resolved, &options).await;
+        } else {
+            removed = run::removed::report(context, &mut resolved, &options).await;
+        }
         let planned = run::plan(context, resolved, &options).await;
 
         let mut checked = self.check(planned).await;

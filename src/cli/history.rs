@@ -6,7 +6,7 @@ use super::flags::subject::SubjectFlags;
 use super::output::Output;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::observe::{self, deployed};
-use crate::plan::app::HistoryEntry;
+use crate::plan::app::{HistoryEntry, Inventory};
 use crate::report::apps::history;
 use crate::report::{ReportForm, apps};
 use crate::run::select::OnRemoved;
@@ -64,9 +64,19 @@ impl History {
                 deployed::search(config.api.cluster()?, Some(&wanted), None, BTreeSet::new()).await?;
             let Some(app) = found.apps.remove(id) else {
                 let error = Diagnostic::new(observe::unknown_app_message(id, None, found.unseen.is_some()));
-                return Err(error.hint("`kubemeld list` shows the tags").into());
+                let hint = match found.unseen {
+                    Some(_) => "name the app's namespace with -n",
+                    None => "`kubemeld list` shows the tags",
+                };
+                return Err(error.hint(hint).into());
             };
             inventory = app.inventory;
+        }
+        if config.app.config_maps.iter().any(|live| Inventory::read_history(live).is_none()) {
+            config
+                .planner
+                .notices
+                .warn(format!("the history of {id} is damaged; its next change starts a new one"));
         }
         if inventory.is_none() {
             config

@@ -31,7 +31,9 @@ enum State {
     /// The last renewal that succeeded was sent at this moment.
     Renewed(Moment),
     Lost(Loss),
-    /// The run goes on without its Lease.
+    /// The server refuses to renew the Lease. The run goes on, and keeps trying.
+    Refused,
+    /// The Lease has gone with its namespace, and the run goes on without it.
     Lifted,
 }
 
@@ -63,9 +65,13 @@ impl Fence {
         *self.0.borrow()
     }
 
-    /// Whether the Lease is still held, and so is to be renewed.
+    /// Whether the Lease keeps other runs out.
     pub fn is_held(&self) -> bool {
         matches!(self.state(), State::Renewed(_))
+    }
+
+    pub(super) fn needs_renewal(&self) -> bool {
+        matches!(self.state(), State::Renewed(_) | State::Refused)
     }
 
     pub fn loss(&self) -> Option<Loss> {
@@ -74,20 +80,25 @@ impl Fence {
 
     /// Notes that a renewal which was `sent` at that moment has succeeded.
     pub(super) fn renew(&self, sent: Moment) {
-        self.change_if_held(State::Renewed(sent));
+        self.change_unless_ended(State::Renewed(sent));
     }
 
     pub(super) fn lose(&self) {
-        self.change_if_held(State::Lost(Loss::Taken));
+        self.change_unless_ended(State::Lost(Loss::Taken));
+    }
+
+    /// Lets writes pass until a renewal is accepted again, or shows that the Lease has been taken.
+    pub(super) fn note_refusal(&self) {
+        self.change_unless_ended(State::Refused);
     }
 
     /// Lets every write pass from now on.
     pub(super) fn lift(&self) {
-        self.change_if_held(State::Lifted);
+        self.change_unless_ended(State::Lifted);
     }
 
-    fn change_if_held(&self, state: State) {
-        if self.is_held() {
+    fn change_unless_ended(&self, state: State) {
+        if self.needs_renewal() {
             self.0.send_replace(state);
         }
     }

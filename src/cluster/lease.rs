@@ -159,7 +159,7 @@ impl Drop for HeldLease {
 /// Renews a Lease for as long as it is held, and sooner after a failure.
 async fn keep_renewing(writer: Arc<Mutex<LeaseWriter>>, fence: Arc<Fence>) {
     let mut pause = RENEW_PERIOD;
-    while fence.is_held() {
+    while fence.needs_renewal() {
         tokio::time::sleep(pause).await;
         let is_renewed = writer.lock().await.renew_for(&fence).await;
         pause = if is_renewed { RENEW_PERIOD } else { RENEW_PERIOD / 8 };
@@ -169,7 +169,7 @@ async fn keep_renewing(writer: Arc<Mutex<LeaseWriter>>, fence: Arc<Fence>) {
 impl LeaseWriter {
     /// Renews the Lease once, unless it is lost, and tells `fence` the result. It gives true on success.
     async fn renew_for(&mut self, fence: &Fence) -> bool {
-        if !fence.is_held() {
+        if !fence.needs_renewal() {
             return false;
         }
         match self.renew().await {
@@ -179,12 +179,13 @@ impl LeaseWriter {
             }
             Err(LeaseError::Overtaken) if self.may_disappear => fence.lift(),
             Err(LeaseError::Overtaken) => fence.lose(),
-            // The run may have brought a webhook that is not up yet. No other run could take the Lease either.
-            Err(LeaseError::Refused(error)) => {
-                self.cluster.transport.notices.warn(format!("this run goes on without its lock: {error}"));
-                fence.lift();
+            // The run may have brought a webhook that is not up yet. While that lasts, no other run can take the Lease.
+            Err(LeaseError::Refused(error)) if fence.is_held() => {
+                let notices = &self.cluster.transport.notices;
+                notices.warn(format!("this run goes on, though its lock cannot be renewed for now: {error}"));
+                fence.note_refusal();
             }
-            Err(LeaseError::Failed(_)) => {}
+            Err(LeaseError::Refused(_) | LeaseError::Failed(_)) => {}
         }
         false
     }

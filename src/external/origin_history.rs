@@ -1,6 +1,6 @@
 //! Compares a live object's origin with the run's own, and asks git where the two annotations cannot tell.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::git::{git, has_commit, is_shallow};
 use crate::object::origin::{Origin, OriginMatch, RepoPath};
@@ -94,14 +94,42 @@ pub fn current_name_of(path: &str, root: &Path) -> Option<String> {
 
 /// Whether one change has both added `new_path` and removed `old_path`, which `last_commit` was the last to touch.
 fn has_replaced(new_path: &str, old_path: &str, last_commit: &str, root: &Path) -> bool {
-    let has = |revision: &str, path: &str| {
-        output(root, &["ls-tree", "--name-only", revision, "--", path]).is_some_and(|found| !found.is_empty())
-    };
+    let has = |revision: &str, path: &str| has_file(revision, path, root);
     let is_removal_uncommitted = has("HEAD", old_path);
     if is_removal_uncommitted {
         return !has("HEAD", new_path);
     }
     has(last_commit, new_path) && !has(&format!("{last_commit}^"), new_path)
+}
+
+/// Lists the entry points that the change which has removed `path` has added, if it has added more than it has removed.
+///
+/// The config at `path` may then have been split, and none of them is its one successor.
+pub fn parts_of_a_split(path: &str, root: &Path) -> Vec<PathBuf> {
+    let is_uncommitted = has_file("HEAD", path, root);
+    let commit = last_commit_of(path, root).unwrap_or_default();
+    let parent = format!("{commit}^");
+    let revisions: &[&str] = if is_uncommitted { &["HEAD"] } else { &[&parent, &commit] };
+    let is_like_it = |file: &&Path| match Path::new(path).file_name() {
+        Some(name) if name == "main.jsonnet" => file.file_name() == Some(name),
+        _ => file.extension() == Path::new(path).extension(),
+    };
+    let files = |arguments: &[&str]| {
+        let listing = output(root, arguments).unwrap_or_default();
+        Vec::from_iter(listing.split('\0').map(Path::new).filter(is_like_it).map(|file| root.join(file)))
+    };
+    let changed = |filter| {
+        files(&[&["diff", "--name-only", "--no-renames", "-z", filter], revisions, &["--"]].concat())
+    };
+    let mut added = changed("--diff-filter=A");
+    if is_uncommitted {
+        added.extend(files(&["ls-files", "-z", "--others", "--exclude-standard"]));
+    }
+    if added.len() > changed("--diff-filter=D").len() { added } else { Vec::new() }
+}
+
+fn has_file(revision: &str, path: &str, root: &Path) -> bool {
+    output(root, &["ls-tree", "--name-only", revision, "--", path]).is_some_and(|found| !found.is_empty())
 }
 
 /// Whether `path` exists, or a sparse checkout leaves it out. If git cannot tell, it counts as present.

@@ -20,13 +20,13 @@ pub struct Wanted {
 
 /// The inventories or the Leases that have been found.
 #[derive(Clone, Default)]
-pub struct Found {
+pub struct FoundState {
     by_name: HashMap<String, Vec<Object>>,
     /// Whether the user may list their kind across the cluster.
     pub is_cluster_wide: bool,
 }
 
-impl Found {
+impl FoundState {
     fn new(objects: Vec<Object>, is_cluster_wide: bool) -> Self {
         let mut by_name = HashMap::<_, Vec<_>>::new();
         for live in objects {
@@ -48,7 +48,7 @@ impl Found {
 }
 
 /// Finds the objects of the kind `resource` that the `wanted` apps keep. What this user may not read counts as absent.
-pub async fn find(cluster: &Cluster, resource: &ApiResource, wanted: &[&Wanted]) -> Result<Found> {
+pub async fn find(cluster: &Cluster, resource: &ApiResource, wanted: &[&Wanted]) -> Result<FoundState> {
     let apps = BTreeSet::from_iter(wanted.iter().flat_map(|wanted| wanted.apps.iter().cloned()));
     match list(cluster, resource, "", Some(&apps)).await? {
         Some(found) => Ok(found),
@@ -62,21 +62,25 @@ pub async fn list(
     resource: &ApiResource,
     namespace: &str,
     apps: Option<&BTreeSet<AppId>>,
-) -> Result<Option<Found>> {
+) -> Result<Option<FoundState>> {
     let selector = match apps {
         Some(apps) => with_any_value(AppId::LABEL, &apps.iter().map(AppId::digest).collect()),
         None => AppId::LABEL.into(),
     };
     let params = ListParams { selector: &selector, ..ListParams::new(resource, namespace, 500) };
     match cluster.list(params, |item| item.stripped()).await {
-        Ok(objects) => Ok(Some(Found::new(objects, namespace.is_empty()))),
+        Ok(objects) => Ok(Some(FoundState::new(objects, namespace.is_empty()))),
         Err(error) if error.is(403) => Ok(None),
         Err(error) => listing_failure(resource, error),
     }
 }
 
 /// Reads the objects of the `wanted` apps in each of their namespaces, which needs only the right to get them.
-pub async fn get_by_name(cluster: &Cluster, resource: &ApiResource, wanted: &[&Wanted]) -> Result<Found> {
+pub async fn get_by_name(
+    cluster: &Cluster,
+    resource: &ApiResource,
+    wanted: &[&Wanted],
+) -> Result<FoundState> {
     let mut object_refs = BTreeSet::new();
     for Wanted { apps, namespaces } in wanted {
         for namespace in namespaces.iter().filter(|namespace| is_path_segment(namespace)) {
@@ -88,7 +92,7 @@ pub async fn get_by_name(cluster: &Cluster, resource: &ApiResource, wanted: &[&W
         live => live,
     });
     match try_join_all(reads).await {
-        Ok(objects) => Ok(Found::new(objects.into_iter().flatten().collect(), false)),
+        Ok(objects) => Ok(FoundState::new(objects.into_iter().flatten().collect(), false)),
         Err(error) => listing_failure(resource, error),
     }
 }

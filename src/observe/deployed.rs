@@ -17,7 +17,7 @@ use crate::render::tanka::{ENTRY, static_label};
 
 /// The live objects that have one tag or one Tanka label.
 #[derive(Default)]
-pub struct App {
+pub struct DeployedApp {
     /// The metadata of the objects that were deployed.
     pub objects: Vec<(ObjectRef, Object)>,
     /// The ConfigMaps that say that hooks of the app are pending.
@@ -35,12 +35,12 @@ pub struct App {
 /// The apps that a search has found. One that has only an inventory has no objects.
 #[derive(Default)]
 pub struct Deployed {
-    pub apps: BTreeMap<AppId, App>,
+    pub apps: BTreeMap<AppId, DeployedApp>,
     /// A description of what could not be searched.
     pub unseen: Option<String>,
 }
 
-impl App {
+impl DeployedApp {
     /// The name of the environment that the app `id` was deployed from, as far as that can be told.
     pub fn environment_name(&self, id: &AppId) -> Option<String> {
         if let Some(name) = self.inventory.as_ref().and_then(|inventory| inventory.name.clone()) {
@@ -76,8 +76,11 @@ impl App {
             self.repo_paths.entry(origin.repo_path.clone()).or_default().extend(origin.repo_paths().cloned());
         }
         let is_later = written > self.last_write;
-        let adds_an_origin = written == self.last_write && origin.is_some() && self.origin.is_none();
-        if is_later || adds_an_origin {
+        // The server's times are whole seconds.
+        let commit_time = |origin: &Option<Origin>| origin.as_ref().map(|origin| origin.commit_time);
+        let has_a_later_origin =
+            written == self.last_write && commit_time(&origin) > commit_time(&self.origin);
+        if is_later || has_a_later_origin {
             self.last_write = written;
             self.origin = origin;
         }
@@ -179,7 +182,7 @@ pub async fn inventories(
         .collect())
 }
 
-/// Finds the one app that was deployed from the environment `name`. `namespace` chooses among several.
+/// Finds the one app that was deployed from the environment `name`. With a `namespace`, it must have objects there or in none.
 pub async fn find_by_name(cluster: &Arc<Cluster>, name: &str, namespace: Option<String>) -> Result<AppId> {
     let name = name.trim_end_matches('/');
     let mut matching = BTreeMap::new();
@@ -199,8 +202,10 @@ pub async fn find_by_name(cluster: &Arc<Cluster>, name: &str, namespace: Option<
             other_names.extend(own_name);
         }
     }
-    if let Some(namespace) = namespace.filter(|_| matching.len() > 1) {
-        matching.retain(|_, namespaces| namespaces.contains(&namespace));
+    let mut place = "this cluster".to_owned();
+    if let Some(namespace) = namespace {
+        matching.retain(|_, namespaces| namespaces.is_empty() || namespaces.contains(&namespace));
+        place = format!("the namespace {namespace}");
     }
     matching.retain(|id, _| id.is_valid());
     if matching.len() > 1 {
@@ -212,7 +217,7 @@ pub async fn find_by_name(cluster: &Arc<Cluster>, name: &str, namespace: Option<
         return Err(error.hint("choose one with -n, or with --gc-tag").into());
     }
     matching.into_keys().next().ok_or_else(|| {
-        let error = Diagnostic::new(format!("no environment named `{name}` is deployed in this cluster"));
+        let error = Diagnostic::new(format!("no environment named `{name}` is deployed in {place}"));
         let near_miss = did_you_mean(name, other_names.iter().map(String::as_str));
         error.hint("`kubemeld list` shows the names").maybe_hint(near_miss).into()
     })

@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::Observer;
-use super::garbage_search::{Need, SharedSearch};
+use super::garbage_search::{GarbageQuery, SharedSearch};
+use super::renames;
 use super::search::{self, Listed, SearchResult};
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::object::origin::{Origin, OriginMatch};
-use crate::object::{ApiResource, Object, ObjectKey, ObjectRef};
-use crate::plan::app::{AppId, Findings, Place, Searched};
+use crate::object::origin::Origin;
+use crate::object::{ApiResource, ObjectKey, ObjectRef};
+use crate::plan::app::{AppId, Findings, FullSearch, Place};
 use crate::plan::gc::{Filter, Selector};
 use crate::plan::hooks::HookStates;
 use crate::plan::{Deletion, Planner, Purpose, Resolved};
@@ -31,21 +32,21 @@ pub struct Tagged {
 pub async fn find(
     observer: &Observer,
     resolved: &Resolved,
-    need: Need,
+    query: GarbageQuery,
     shared: Option<&SharedSearch>,
     listed_kinds: &HashSet<Arc<ApiResource>>,
     listed: impl Future<Output = Vec<Listed>>,
 ) -> Result<Tagged> {
     let Observer { cluster, planner, app, .. } = observer;
-    let (result, searched) = need.search(cluster, shared, listed_kinds, listed).await?;
+    let (result, searched) = query.search(cluster, shared, listed_kinds, listed).await?;
     if let Some(gaps) = &result.gaps {
         planner.notices.warn(format!("garbage collection could not check {gaps}"));
     }
     if planner.options.purpose == Purpose::Delete && result.objects.is_empty() {
-        report_unknown_app(&result, &need.filter, planner)?;
+        report_unknown_app(&result, &query.filter, planner)?;
     }
-    let mut findings = first_findings(observer, resolved, &need, &result, searched);
-    let Need { mut filter, own_apps, .. } = need;
+    let mut findings = first_findings(observer, resolved, &query, &result, searched);
+    let GarbageQuery { mut filter, own_apps, .. } = query;
     let mut tagged = Tagged::default();
     for (_, live) in &result.objects {
         filter.note_listed(live);
@@ -67,7 +68,7 @@ pub async fn find(
         }
         let has_a_former_name =
             AppId::of(&live).is_some_and(|app| filter.selector.has(&app) && !own_apps.contains(&app));
-        if has_a_former_name && !is_from_before_a_rename(observer, &live, true) {
+        if has_a_former_name && renames::kind_of(observer, &live).is_none() {
             continue;
         }
         if Selector::was_deployed(&live) || HookStates::is_hook_state(&live) {
@@ -93,44 +94,26 @@ pub async fn find(
 fn first_findings(
     observer: &Observer,
     resolved: &Resolved,
-    need: &Need,
+    query: &GarbageQuery,
     result: &SearchResult,
-    searched: Option<Searched>,
+    searched: Option<FullSearch>,
 ) -> Findings {
     let mut dropped = Vec::new();
     if let Some(inventory) = &observer.app.inventory
         && resolved.selection.is_everything()
     {
-        dropped.extend(inventory.expected().map(|(key, _)| key));
-        dropped.retain(|key| !need.filter.has_configured_key(key) && need.filter.reaches(&key.namespace));
+        dropped.extend(inventory.expected().map(|expected| expected.key));
+        dropped.retain(|key| !query.filter.has_configured_key(key) && query.filter.reaches(&key.namespace));
     }
     // The inventory may also point to objects that only `--prune` finds.
-    let has_every_selector = searched.as_ref().is_none_or(|searched| searched.apps.is_subset(&need.own_apps));
+    let has_every_selector =
+        searched.as_ref().is_none_or(|searched| searched.apps.is_subset(&query.own_apps));
     Findings {
         is_complete: result.gaps.is_none() && has_every_selector,
         searched,
-        places: need.places.clone(),
+        places: query.places.clone(),
         dropped,
         ..Findings::default()
-    }
-}
-
-/// Whether `live` was deployed from this config under an earlier name. Another config may have taken that name since.
-///
-/// If the entry point has stayed, only `--take-tag` can say so, and only if the run `is_its_only_config`: with
-/// other variables or another `--gc-tag`, one entry point may give several apps.
-pub fn is_from_before_a_rename(observer: &Observer, live: &Object, is_its_only_config: bool) -> bool {
-    let Some(theirs) = Origin::of(live) else { return false };
-    observer.compare_origin(live);
-    let planner = &observer.planner;
-    match planner.origins.compare(&theirs) {
-        OriginMatch::Renamed => true,
-        OriginMatch::Same if planner.options.take_tag && is_its_only_config => {
-            planner.origins.ours().is_some_and(|ours| {
-                !ours.repo_path.paths.is_empty() && ours.repo_path.paths == theirs.repo_path.paths
-            })
-        }
-        _ => false,
     }
 }
 

@@ -12,17 +12,17 @@ use super::search::{Listed, Scope, Search, SearchResult};
 use crate::base::diagnostic::Result;
 use crate::cluster::{Cluster, ListParams, Priority};
 use crate::object::{ApiResource, Object, ObjectRef, TANKA_LABEL, is_built_in};
-use crate::plan::app::{AppId, Place, Searched};
+use crate::plan::app::{AppId, FullSearch, Place};
 use crate::plan::gc::{self, Filter, Selector};
 use crate::plan::{Purpose, Resolved};
 
 /// What one environment needs of the search for its garbage.
-pub struct Need {
+pub struct GarbageQuery {
     pub filter: Filter,
     /// The tags and labels of the config itself, without those that it had before a rename.
     pub own_apps: BTreeSet<AppId>,
     /// The earlier search that the inventory goes back to, if this run may rely on that.
-    earlier: Option<Searched>,
+    earlier: Option<FullSearch>,
     /// Whether the user may have rights that the earlier search lacked.
     may_see_more: bool,
     /// Where the inventory and the config have objects.
@@ -32,7 +32,7 @@ pub struct Need {
     used_groups: HashSet<String>,
 }
 
-impl Need {
+impl GarbageQuery {
     /// Gives `None` if the run collects no garbage.
     pub fn of(observer: &Observer, resolved: &Resolved) -> Result<Option<Self>> {
         let Observer { planner, app, .. } = observer;
@@ -79,7 +79,7 @@ impl Need {
         shared: Option<&SharedSearch>,
         listed_kinds: &HashSet<Arc<ApiResource>>,
         listed: impl Future<Output = Vec<Listed>>,
-    ) -> Result<(SearchResult, Option<Searched>)> {
+    ) -> Result<(SearchResult, Option<FullSearch>)> {
         let earlier = self.earlier_search(cluster).await;
         let is_narrow = earlier.is_some();
         let mut result = match shared {
@@ -91,7 +91,7 @@ impl Need {
         if is_narrow || result.has_failures || !result.has_listed_any {
             return Ok((result, earlier));
         }
-        let searched = Searched {
+        let searched = FullSearch {
             apps: self.own_apps.clone(),
             namespaces: result.namespaces.clone(),
             forbidden: result.forbidden.clone(),
@@ -100,7 +100,7 @@ impl Need {
     }
 
     /// Gives the earlier search, unless this user may list a kind that its user could not.
-    async fn earlier_search(&self, cluster: &Cluster) -> Option<Searched> {
+    async fn earlier_search(&self, cluster: &Cluster) -> Option<FullSearch> {
         let earlier = self.earlier.as_ref()?;
         if self.may_see_more {
             let namespace = self.filter.only_namespace.as_deref().unwrap_or_default();
@@ -131,19 +131,19 @@ fn served_kinds(observer: &Observer, resolved: &Resolved) -> BTreeSet<Arc<ApiRes
     kinds
 }
 
-/// Makes the one search that serves all of `needs`: only in their places if `is_narrow`, and else in every kind.
-fn search_for(cluster: &Arc<Cluster>, needs: &[&Need], is_narrow: bool) -> Search {
+/// Makes the one search that serves all of `queries`: only in their places if `is_narrow`, and else in every kind.
+fn search_for(cluster: &Arc<Cluster>, queries: &[&GarbageQuery], is_narrow: bool) -> Search {
     let mut search = Search::new(cluster, Vec::new());
     let mut selector = Selector::default();
     let mut places = BTreeSet::new();
     let mut by_kind = HashMap::new();
-    for need in needs {
-        need.filter.selector.apps().into_iter().for_each(|app| selector.add(app));
-        places.extend(need.places.iter().cloned());
-        by_kind.extend(need.known.iter().map(|kind| ((kind.group(), &kind.kind), kind.clone())));
-        search.fallback_namespaces.extend(need.filter.namespaces.iter().cloned());
-        search.used_groups.extend(need.used_groups.iter().cloned());
-        search.only_namespace.clone_from(&need.filter.only_namespace);
+    for query in queries {
+        query.filter.selector.apps().into_iter().for_each(|app| selector.add(app));
+        places.extend(query.places.iter().cloned());
+        by_kind.extend(query.known.iter().map(|kind| ((kind.group(), &kind.kind), kind.clone())));
+        search.fallback_namespaces.extend(query.filter.namespaces.iter().cloned());
+        search.used_groups.extend(query.used_groups.iter().cloned());
+        search.only_namespace.clone_from(&query.filter.only_namespace);
     }
     search.fallback_namespaces.extend(places.iter().map(|place| place.namespace.clone()));
     search.fallback_namespaces.remove("");
@@ -162,13 +162,14 @@ pub struct SharedSearch {
 }
 
 impl SharedSearch {
-    /// Prepares the searches for `needs`. It gives `None` if there is nothing to share.
-    pub fn of(cluster: &Arc<Cluster>, needs: &[Need]) -> Option<Self> {
-        if needs.len() < 2 || needs.iter().any(|need| need.filter.only_namespace.is_some()) {
+    /// Prepares the searches for `queries`. It gives `None` if there is nothing to share.
+    pub fn of(cluster: &Arc<Cluster>, queries: &[GarbageQuery]) -> Option<Self> {
+        if queries.len() < 2 || queries.iter().any(|query| query.filter.only_namespace.is_some()) {
             return None;
         }
-        let narrow = Vec::from_iter(needs.iter().filter(|need| need.earlier.is_some()));
-        let wide = Vec::from_iter(needs.iter().filter(|need| need.earlier.is_none() || need.may_see_more));
+        let narrow = Vec::from_iter(queries.iter().filter(|query| query.earlier.is_some()));
+        let wide =
+            Vec::from_iter(queries.iter().filter(|query| query.earlier.is_none() || query.may_see_more));
         Some(Self {
             in_places: LazySearch::new(search_for(cluster, &narrow, true)),
             in_every_kind: LazySearch::new(search_for(cluster, &wide, false)),

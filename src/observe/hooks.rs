@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use super::Observer;
 use crate::base::diagnostic::{Errors, Result};
 use crate::cluster::{Cluster, ListParams};
-use crate::object::{ApiError, Object};
+use crate::object::{ApiError, Object, ObjectRef};
 use crate::plan::hooks::{
     CreateStrategy, Hook, HookRun, HookStates, PendingHooks, Phase, RunningHook, Schedule,
 };
@@ -42,7 +42,9 @@ pub(super) async fn schedule(
     let mut resumable = found.last().and_then(|live| states.phase_of_same_config(live));
     // A post hook that has started before this run's change says nothing of that change.
     resumable.take_if(|phase| *phase == Phase::Post && called_for.is_some());
+    let former_jobs = read_former_jobs(&observer.cluster, resolved, &found).await?;
     let (mut schedule, outdated) = Schedule::new(planner, resolved, called_for, &states, found);
+    schedule.former_jobs = former_jobs;
     let runs = stream::iter(schedule.hook_runs).map(|run| with_live_object(observer, run));
     let results: Vec<_> = runs.buffered(observer.cluster.concurrency).collect().await;
     schedule.hook_runs = Errors::gather(results)?;
@@ -69,6 +71,26 @@ pub(super) async fn find_states(cluster: &Cluster, states: &HookStates<'_>) -> R
     };
     found.retain(|state| states.has(state) && !state.is_being_deleted());
     Ok(found)
+}
+
+/// Reads the Jobs and Pods that the hook `states` name, and that the config no longer has.
+async fn read_former_jobs(
+    cluster: &Cluster,
+    resolved: &Resolved,
+    states: &[Object],
+) -> Result<Vec<(ObjectRef, Object)>> {
+    let mut jobs = Vec::new();
+    for object_ref in states.iter().flat_map(HookStates::jobs_of) {
+        if resolved.hooks.selected.iter().any(|hook| hook.desired.object_ref.key() == object_ref.key()) {
+            continue;
+        }
+        match cluster.get(&object_ref).await {
+            Ok(live) => jobs.extend(live.map(|live| (object_ref, live))),
+            Err(error) if error.is(403) => {}
+            Err(error) => return Err(error.about(&object_ref)),
+        }
+    }
+    Ok(jobs)
 }
 
 /// Completes a hook's run with what is to become of the live object that has its name.

@@ -19,14 +19,14 @@ pub mod planning;
 mod prefetch;
 pub mod preflight;
 mod read;
+pub mod renames;
 pub mod saved;
 mod search;
 mod server_dry_run;
 pub mod status;
 pub mod validate;
 
-pub use garbage::is_from_before_a_rename;
-pub use garbage_search::{Need, SharedSearch};
+pub use garbage_search::{GarbageQuery, SharedSearch};
 pub use observer::Observer;
 pub use origin::{ConfigOrigin, OriginReader};
 pub use prefetch::{Prefetch, PrefetchedList};

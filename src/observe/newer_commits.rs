@@ -31,9 +31,9 @@ impl Affected {
         if let Some(Inventory { app, origin: Some(origin), .. }) = &observer.app.inventory
             && plan.has_changes()
             && let Some(ours) = observer.origin_reader.read_own(&observer.planner.origins)
-            && ours.repo_path.may_be(&origin.repo_path)
+            && is_or_becomes(ours, origin)
         {
-            affected.push(Self { name: app.to_string(), origin: origin.clone() });
+            affected.push(Self { name: format!("the config of {app}"), origin: origin.clone() });
         }
         for (step, live) in plan.overwrites() {
             affected.extend(Self::of(&step.desired.object_ref, live));
@@ -43,6 +43,14 @@ impl Affected {
         }
         affected
     }
+}
+
+/// Whether the config of `ours` is that of `theirs`, or may have been renamed to it since. Other configs may share its tag.
+fn is_or_becomes(ours: &Origin, theirs: &Origin) -> bool {
+    let is_in_the_checkout = |path: &String| ours.root.as_ref().is_some_and(|root| root.join(path).exists());
+    ours.repo_path.may_be(&theirs.repo_path)
+        || (ours.repo_path.agrees_on_namespace(&theirs.repo_path)
+            && !theirs.repo_path.paths.iter().any(is_in_the_checkout))
 }
 
 /// Gives a refusal for each newer commit that has deployed any of `affected`, and warns of each on another branch.

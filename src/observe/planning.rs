@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::StreamExt;
 use tokio::sync::oneshot;
 
-use super::garbage_search::{Need, SharedSearch};
+use super::garbage_search::{GarbageQuery, SharedSearch};
 use super::newer_commits::{self, Affected};
 use super::read::{self, Read};
 use super::{Observer, PrefetchedList, cascade, crd_fields, garbage, hooks};
@@ -35,8 +35,8 @@ pub async fn read_and_merge(
     prefetched: Vec<PrefetchedList>,
     shared_search: Option<&SharedSearch>,
 ) -> Result<Observed> {
-    let need = Need::of(observer, resolved)?;
-    let selector = need.as_ref().map(|need| Arc::new(need.filter.selector.clone()));
+    let query = GarbageQuery::of(observer, resolved)?;
+    let selector = query.as_ref().map(|query| Arc::new(query.filter.selector.clone()));
     let reads = Read::all_of(resolved, &observer.planner.peers, prefetched);
     let listed_kinds = Read::listed_kinds(&reads);
     // The search need not list again what reading has listed to its end.
@@ -47,9 +47,9 @@ pub async fn read_and_merge(
         assemble_steps(&observer.planner, &resolved.desired, observations)
     };
     let garbage = async {
-        let Some(need) = need else { return Ok(garbage::Tagged::default()) };
+        let Some(query) = query else { return Ok(garbage::Tagged::default()) };
         let listed = async { listed.await.unwrap_or_default() };
-        garbage::find(observer, resolved, need, shared_search, &listed_kinds, listed).await
+        garbage::find(observer, resolved, query, shared_search, &listed_kinds, listed).await
     };
     let (steps, tagged) = tokio::try_join!(steps, garbage)?;
     Ok(Observed { steps, garbage: tagged.garbage, staying: tagged.staying, findings: tagged.findings })

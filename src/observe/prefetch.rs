@@ -11,7 +11,7 @@ use futures::future::{BoxFuture, OptionFuture, Shared, join_all, ready};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::app_state::{self, Found};
+use super::app_state::{self, FoundState};
 use super::kind_counts::{self, KindCount, KindCounts, MAX_LISTED_PER_CONFIGURED};
 use crate::base::runtime;
 use crate::cluster::{Cluster, ListParams, Page, Priority, lease};
@@ -39,7 +39,7 @@ struct State {
 }
 
 /// The Leases and the inventories of an app, or `None` where they cannot be listed across the cluster.
-type Listing = Shared<BoxFuture<'static, Option<Found>>>;
+type Listing = Shared<BoxFuture<'static, Option<FoundState>>>;
 
 /// The state of the app of a config that runs alone, which is read while that is being rendered.
 pub struct PrefetchedApp {

@@ -28,7 +28,7 @@ pub async fn save(observer: &Observer, plan: &Plan) -> Result<SavedPlan> {
         }
     }
     observer.read_own_origin();
-    Ok(SavedPlan::of(plan, &observer.planner, cluster, &with_managers))
+    Ok(SavedPlan::of(plan, &observer.planner, cluster, &with_managers, &observer.app))
 }
 
 /// Checks that `saved` was made for this cluster, and gives it the secret values that it leaves out.
@@ -43,7 +43,8 @@ pub async fn restore(observer: &Observer, saved: &SavedPlan, resolved: &Resolved
         planning::steps(observer, resolved),
         read_each(&observer.cluster, saved.deleted_objects())
     );
-    let (steps, deletions, reviewed) = saved.restore(&observer.planner, resolved, steps, to_delete)?;
+    let (steps, deletions, reviewed) =
+        saved.restore(&observer.planner, resolved, steps, to_delete, &observer.app)?;
     let deletions = planning::spare_needed_objects(observer, resolved, deletions).await?;
     let app = saved.app();
     let findings = app.as_ref().and_then(|app| app.findings.clone());

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 
-use super::deployed::{self, App};
+use super::deployed::{self, DeployedApp};
 use super::{Observer, hooks};
 use crate::base::diagnostic::Result;
 use crate::object::{ApiResource, Object, ObjectRef};
-use crate::plan::app::AppId;
+use crate::plan::app::{AppId, ExpectedObject};
 use crate::plan::hooks::HookStates;
 use crate::plan::last_applied::LastApplied;
 use crate::plan::{Desired, Health, ObjectStatus, Resolved, ResolvedKind, autoscaling};
@@ -69,18 +69,18 @@ pub async fn objects_of_app(observer: &Observer, id: &AppId) -> Result<(Vec<Watc
 }
 
 /// Lists the objects that the inventory of `app` expects, and that the search has not found.
-async fn expected_but_not_found(observer: &Observer, app: &App) -> Result<Vec<ObjectRef>> {
+async fn expected_but_not_found(observer: &Observer, app: &DeployedApp) -> Result<Vec<ObjectRef>> {
     let found = HashSet::<_>::from_iter(app.objects.iter().map(|(object_ref, _)| object_ref.key()));
     let expected = app.inventory.iter().flat_map(|inventory| inventory.expected());
-    let not_found = Vec::from_iter(expected.filter(|(key, _)| !found.contains(key)));
+    let not_found = Vec::from_iter(expected.filter(|expected| !found.contains(&expected.key)));
     if not_found.is_empty() {
         return Ok(Vec::new());
     }
     let discovery = observer.cluster.discover().await?;
     let mut object_refs = Vec::new();
-    for (key, api_version) in not_found {
+    for ExpectedObject { key, api_version } in not_found {
         // The kind itself may be gone, with its CRD.
-        let guess = || ApiResource::guessed(api_version, &key.kind).into();
+        let guess = || ApiResource::guessed(&api_version, &key.kind).into();
         let resource = discovery.preferred_version(&key.group, &key.kind).cloned().unwrap_or_else(guess);
         object_refs.push(ObjectRef { resource, namespace: key.namespace, name: key.name });
     }

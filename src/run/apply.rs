@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use futures::future::join_all;
 
-use super::locks::Locks;
+use super::locks::{Locks, Next};
 use super::outcome::{self, EnvironmentOutcome};
 use super::rollout::{self, Participant};
 use super::{Context, Planned, Run, plan};
@@ -56,10 +56,9 @@ pub async fn apply(
     loop {
         is_confirmed = reporter.review(&run)?;
         run.check(async |_, planned| check_plan(planned, options).await).await;
-        if !run.errors.is_empty() || locks.take(context, &mut run).await {
+        if locks.take(context, &mut run).await != Next::PlanAgain {
             break;
         }
-        // Another run has had one of the apps since it was read.
         run = plan(context, run.map(|_, planned| Ok(planned.config_afresh())), plan_options).await;
     }
     if is_confirmed {
@@ -179,7 +178,7 @@ impl<R: Reporter> Rollout<'_, R> {
             }
             self.reporter.planned_again(&batch);
             batch.check(async |_, planned| check_plan(planned, self.options).await).await;
-            if !batch.errors.is_empty() || self.locks.take(self.context, &mut batch).await {
+            if self.locks.take(self.context, &mut batch).await != Next::PlanAgain {
                 return batch;
             }
             earlier = batch;

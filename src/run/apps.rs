@@ -6,12 +6,12 @@ use std::time::Instant;
 
 use futures::future::{OptionFuture, join_all};
 
-use super::lock_wait::{self, Waiter};
+use super::lock_wait::{self, LockWaiter};
 use super::{Context, Locking, ResolvedConfig, Run};
 use crate::base::diagnostic::Result;
 use crate::cluster::Cluster;
 use crate::object::Object;
-use crate::observe::app_state::{self, Found, Wanted};
+use crate::observe::app_state::{self, FoundState, Wanted};
 use crate::plan::app::{AppId, Inventory, LiveApp};
 use crate::render::Environment;
 
@@ -23,18 +23,18 @@ pub fn named_by(tag: Option<&str>, label: Option<&str>) -> BTreeSet<AppId> {
 /// The environments of a run that are apps, and that go to a cluster over one connection.
 pub struct AppsOfConnection<'a> {
     pub cluster: &'a Arc<Cluster>,
-    pub apps: Vec<App<'a>>,
+    pub apps: Vec<AppEnvironment<'a>>,
 }
 
 /// An environment that is an app.
-pub struct App<'a> {
+pub struct AppEnvironment<'a> {
     pub environment: &'a Environment,
     pub config: &'a ResolvedConfig,
     pub id: &'a AppId,
     pub wanted: Wanted,
 }
 
-impl<'a> App<'a> {
+impl<'a> AppEnvironment<'a> {
     fn of(environment: &'a Environment, config: &'a ResolvedConfig) -> Option<Self> {
         let destination = &config.planner.destination;
         let id = destination.app.as_ref()?;
@@ -48,12 +48,12 @@ impl<'a> App<'a> {
     }
 
     /// Picks out of `found` the objects of this app, with those that it had under the names which the run takes from it.
-    pub fn own(&self, found: &Found) -> Vec<Object> {
+    pub fn own(&self, found: &FoundState) -> Vec<Object> {
         let former_apps = &self.config.planner.destination.former_apps;
         [self.id].into_iter().chain(former_apps).flat_map(|app| found.of(app)).collect()
     }
 
-    fn live(&self, leases: &Found, inventories: &Found) -> LiveApp {
+    fn live(&self, leases: &FoundState, inventories: &FoundState) -> LiveApp {
         let mut live = LiveApp::of(self.id, self.own(inventories));
         live.leases = self.own(leases);
         live.may_list_leases = leases.is_cluster_wide;
@@ -80,7 +80,7 @@ impl<'a> AppsOfConnection<'a> {
         let mut by_connection = HashMap::new();
         for (environment, config) in environments {
             if let Ok(cluster) = config.api.cluster()
-                && let Some(app) = App::of(environment, config)
+                && let Some(app) = AppEnvironment::of(environment, config)
             {
                 let new = || Self { cluster, apps: Vec::new() };
                 by_connection.entry(cluster.connection_key()).or_insert_with(new).apps.push(app);
@@ -98,7 +98,7 @@ impl<'a> AppsOfConnection<'a> {
         let wanted = self.wanted();
         let prefetch = context.connections.prefetch(self.cluster);
         let mut prefetched = prefetch.take_app(&wanted[0].apps).filter(|_| wanted.len() == 1);
-        let mut leases = Found::default();
+        let mut leases = FoundState::default();
         let mut waiter = None;
         if let Some((locking, deadline)) = context.locking.as_ref().zip(deadline) {
             let first_look = match &prefetched {
@@ -110,7 +110,7 @@ impl<'a> AppsOfConnection<'a> {
                 None => {
                     prefetched = None;
                     prefetch.forget_lists();
-                    let waiter = waiter.insert(Waiter::new(self, locking));
+                    let waiter = waiter.insert(LockWaiter::new(self, locking));
                     leases = waiter.await_free(&context.interrupt, deadline).await?;
                 }
             }
@@ -120,7 +120,7 @@ impl<'a> AppsOfConnection<'a> {
             Some(Some(inventories)) => inventories,
             _ => app_state::find(self.cluster, &Inventory::resource(), &wanted).await?,
         };
-        let state_of = |app: &App| {
+        let state_of = |app: &AppEnvironment| {
             if let Some(waiter) = &waiter {
                 waiter.require_free(app, &leases)?;
             }

@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::apps::{App, AppsOfConnection};
+use super::apps::{AppEnvironment, AppsOfConnection};
 use crate::apply::describe_holder;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::interrupt::Interrupt;
 use crate::base::poll::{Polled, poll_until_mut};
 use crate::cluster::lease;
 use crate::object::Object;
-use crate::observe::app_state::{self, Found};
+use crate::observe::app_state::{self, FoundState};
 
 /// How often a wait for the same holder is mentioned again.
 const REMINDER_PERIOD: Duration = Duration::from_secs(60);
@@ -46,7 +46,7 @@ pub fn is_free(lease: &Object) -> bool {
 }
 
 /// One wait for the Leases of the apps of one connection.
-pub struct Waiter<'a> {
+pub struct LockWaiter<'a> {
     connection: &'a AppsOfConnection<'a>,
     identity: &'a str,
     /// When each version of a Lease expires by this run's clock, by its UID and its `resourceVersion`.
@@ -57,7 +57,7 @@ pub struct Waiter<'a> {
     mentioned: HashMap<(String, String), Instant>,
 }
 
-impl<'a> Waiter<'a> {
+impl<'a> LockWaiter<'a> {
     pub fn new(connection: &'a AppsOfConnection<'a>, locking: &'a Locking) -> Self {
         Self {
             connection,
@@ -69,7 +69,7 @@ impl<'a> Waiter<'a> {
     }
 
     /// Reads the Leases until no other run holds any, or until `deadline`. It gives them as they were last read.
-    pub async fn await_free(&mut self, interrupt: &Interrupt, deadline: Instant) -> Result<Found> {
+    pub async fn await_free(&mut self, interrupt: &Interrupt, deadline: Instant) -> Result<FoundState> {
         let look = async || match self.look().await {
             Ok((leases, true)) => Polled::Pending(Ok(leases)),
             ended => Polled::Done(ended.map(|(leases, _)| leases)),
@@ -78,7 +78,7 @@ impl<'a> Waiter<'a> {
     }
 
     /// Reads the Leases once, and also gives whether another run holds any.
-    async fn look(&mut self) -> Result<(Found, bool)> {
+    async fn look(&mut self) -> Result<(FoundState, bool)> {
         let connection = self.connection;
         // A Lease counts as expired only if it is still the same when it is read after its time.
         let now = Instant::now();
@@ -115,7 +115,7 @@ impl<'a> Waiter<'a> {
         true
     }
 
-    fn mention(&mut self, app: &App, lease: &Object) {
+    fn mention(&mut self, app: &AppEnvironment, lease: &Object) {
         let key = (lease.metadata("uid").to_owned(), lease::holder_of(lease).to_owned());
         if self.mentioned.get(&key).is_none_or(|last| last.elapsed() >= REMINDER_PERIOD) {
             self.mentioned.insert(key, Instant::now());
@@ -125,7 +125,7 @@ impl<'a> Waiter<'a> {
     }
 
     /// Fails if another run held a Lease of `app` when the `leases` were last read.
-    pub fn require_free(&self, app: &App, leases: &Found) -> Result<()> {
+    pub fn require_free(&self, app: &AppEnvironment, leases: &FoundState) -> Result<()> {
         for lease in app.own(leases) {
             let is_ours = lease::holder_of(&lease) == self.identity;
             if !is_free(&lease) && !is_ours && !self.expired.contains(&version_of(&lease)) {

@@ -3,14 +3,14 @@
 //! A run takes all its locks or none, and holds none while it waits for its first. So two fleets cannot block each other.
 
 use std::collections::HashMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 
 use super::apps::AppsOfConnection;
 use super::lock_wait::version_of;
 use super::{Context, Locking, Planned, Run};
-use crate::apply::Lock;
+use crate::apply::{Attempt, Lock};
 use crate::base::diagnostic::{Errors, Result};
 use crate::cluster::lease;
 use crate::observe::app_state;
@@ -19,42 +19,63 @@ use crate::render::Environment;
 /// How many locks are taken side by side. Those requests bypass `--concurrency`.
 const MAX_AT_ONCE: usize = 32;
 
+/// How long a run that was overtaken waits before it plans again. This counts toward `--timeout`, and so bounds its attempts.
+const PAUSE: Duration = Duration::from_millis(250);
+
+/// What a run is to do once it has tried to take its locks.
+#[derive(PartialEq)]
+pub enum Next {
+    Apply,
+    /// Another run has held one of the apps since they were read.
+    PlanAgain,
+    /// The run has an error.
+    Stop,
+}
+
 /// The locks that a run holds, by the positions of their environments.
 #[derive(Default)]
 pub struct Locks(HashMap<usize, Lock>);
 
 impl Locks {
-    /// Takes the lock of each app that `run` changes, unless it has that already. An error goes to `run`.
+    /// Takes the lock of each app that `run` changes, unless it has that already. It keeps all of them or none.
     ///
-    /// It gives false, and keeps none of the new locks, if another run has held any of the apps since they were read.
-    /// The environments must then be planned again.
-    pub async fn take(&mut self, context: &Context, run: &mut Run<Planned>) -> bool {
-        let Some(locking) = &context.locking else { return true };
+    /// An error goes to `run`, and one that has an error takes none.
+    pub async fn take(&mut self, context: &Context, run: &mut Run<Planned>) -> Next {
+        if !run.errors.is_empty() {
+            return Next::Stop;
+        }
+        let Some(locking) = &context.locking else { return Next::Apply };
         let deadline = locking.deadline();
         let mut taken = Self::default();
         let mut errors = Vec::new();
-        let mut is_undisturbed = taken.take_all(context, locking, self.lacking(run), &mut errors).await;
-        if is_undisturbed && errors.is_empty() {
-            match are_undisturbed(run, locking).await {
-                Ok(answer) => is_undisturbed = answer,
-                Err(failure) => run.errors.note(Err(failure)),
-            }
-        }
+        let has_all = taken.take_all(context, locking, self.lacking(run), &mut errors).await;
         for (environment, failure) in errors {
             run.errors.add(&environment, failure);
         }
-        if is_undisturbed && run.errors.is_empty() {
-            self.0.extend(taken.0);
-            return true;
+        if has_all {
+            match are_undisturbed(run, locking).await {
+                Ok(true) => {
+                    self.0.extend(taken.0);
+                    return Next::Apply;
+                }
+                result => run.errors.note(result.map(drop)),
+            }
         }
         taken.release().await;
-        locking.charge(deadline);
-        if context.interrupt.is_requested() {
-            run.errors.note(Err(Errors::new("interrupted while waiting for another run")));
-        } else if deadline <= Instant::now() {
-            run.errors.note(Err(Errors::new("gave up waiting, since other runs keep taking the lock first")));
+        if !run.errors.is_empty() {
+            return Next::Stop;
         }
-        !run.errors.is_empty()
+        tokio::time::sleep(PAUSE).await;
+        locking.charge(deadline);
+        let error = if context.interrupt.is_requested() {
+            "interrupted while waiting for another run"
+        } else if deadline <= Instant::now() {
+            "gave up waiting, since other runs keep taking the lock first"
+        } else {
+            return Next::PlanAgain;
+        };
+        run.errors.note(Err(Errors::new(error)));
+        Next::Stop
     }
 
     /// The environments of `run` that change an app and have no lock yet, in the order that every run takes them in.
@@ -72,7 +93,7 @@ impl Locks {
     }
 
     /// Takes the first lock alone, so that one of two runs which start together wins, and then the rest side by side.
-    /// It gives false if another run has been first.
+    /// It gives whether it has taken them all.
     async fn take_all(
         &mut self,
         context: &Context,
@@ -89,9 +110,10 @@ impl Locks {
                 .map(|(_, planned)| Lock::take(&planned.observer, &planned.plan, &locking.identity));
             let mut has_all = true;
             for ((environment, _), result) in together.iter().zip(join_all(taking).await) {
-                has_all &= matches!(result, Ok(Some(_)));
+                has_all &= matches!(result, Ok(Attempt::Taken(_)));
                 match result {
-                    Ok(lock) => self.0.extend(lock.map(|lock| (environment.position, lock))),
+                    Ok(Attempt::Taken(lock)) => _ = self.0.insert(environment.position, lock),
+                    Ok(Attempt::Overtaken) => {}
                     Err(failure) => errors.push((environment.clone(), failure)),
                 }
             }

@@ -64,7 +64,7 @@ pub async fn deploy(
     // Which kind is each object of, is it valid, and does only one environment have it?
     let mut resolved = resolve(context, connected, options).await;
     // With `--retire`: which removed environments are still deployed? They join the run, with no object.
-    removed::find_or_retire(context, inputs, &mut resolved, options).await;
+    removed::retire(context, &mut resolved, options).await;
     // What is live, and what must change? Once no other run holds the app, each object is read and merged.
     let planned = plan(context, resolved, options).await;
     // Nothing has been written so far, and nothing is unless every environment has come this far.

@@ -13,7 +13,7 @@ use super::{
 use crate::base::diagnostic::Result;
 use crate::cluster::Cluster;
 use crate::object::ObjectRef;
-use crate::observe::{self, Need, Observer, PrefetchedList, SharedSearch, planning};
+use crate::observe::{self, GarbageQuery, Observer, PrefetchedList, SharedSearch, planning};
 use crate::plan::{Plan, PlanOptions, Purpose, Resolved, autoscaling};
 use crate::render::Environment;
 
@@ -128,9 +128,10 @@ impl SharedConnection<'_> {
         if self.configs.len() < 2 {
             return None;
         }
-        let need_of = |config: &&ResolvedConfig| Need::of(&config.observer().ok()?, &config.resolved).ok()?;
-        let needs = Vec::from_iter(self.configs.iter().filter_map(need_of));
-        SharedSearch::of(self.cluster, &needs).map(Arc::new)
+        let query_of =
+            |config: &&ResolvedConfig| GarbageQuery::of(&config.observer().ok()?, &config.resolved).ok()?;
+        let queries = Vec::from_iter(self.configs.iter().filter_map(query_of));
+        SharedSearch::of(self.cluster, &queries).map(Arc::new)
     }
 }
 

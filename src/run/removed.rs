@@ -13,16 +13,17 @@ use super::connect::connect_one;
 use super::excluded::Excluded;
 use super::render::{ConfigSource, RenderedConfig};
 use super::resolve::resolve_one;
-use super::select::{OnRemoved, RemovedEnvironment};
-use super::{Context, Inputs, ResolvedConfig, Run};
+use super::select::RemovedEnvironment;
+use super::{Context, ResolvedConfig, Run};
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::base::notice::EnvironmentId;
 use crate::cluster::{Cluster, Priority};
 use crate::external::origin_history;
 use crate::object::origin::{Origin, OriginMatch};
-use crate::object::{ClusterId, ObjectKey};
-use crate::observe::deployed::{self, App, Deployed};
-use crate::observe::{self, app_state};
+use crate::object::{ClusterId, Object, ObjectKey};
+use crate::observe::deployed::{self, Deployed, DeployedApp};
+use crate::observe::renames::{self, Rename};
+use crate::observe::{Observer, app_state};
 use crate::plan::app::{AppId, Inventory};
 use crate::plan::{GcOptions, PlanOptions, Purpose, gc, ownership};
 use crate::render::{Environment, real_path};
@@ -35,13 +36,36 @@ struct Candidate {
     cluster: Arc<Cluster>,
 }
 
-/// Gives the removed environments that are still deployed, and warns of each. With `--retire` it adds them to `run` instead.
-pub async fn find_or_retire(
+/// Adds the removed environments that are still deployed to `run`.
+pub async fn retire(context: &Context, run: &mut Run<ResolvedConfig>, options: &PlanOptions) {
+    for Candidate { removed, config, .. } in find_deployed(context, run, options).await {
+        let mut environment = removed.environment;
+        environment.position = run.items.last().map_or(0, |(last, _)| last.position + 1);
+        run.items.push((environment, config));
+    }
+}
+
+/// Warns of each removed environment that is still deployed, and gives them.
+pub async fn report(
     context: &Context,
-    inputs: &Inputs,
     run: &mut Run<ResolvedConfig>,
     options: &PlanOptions,
 ) -> Vec<Arc<EnvironmentId>> {
+    let mut ids = Vec::new();
+    for Candidate { removed, .. } in find_deployed(context, run, options).await {
+        let warning = "it has been removed from the repository, and is still deployed; --retire deletes it";
+        removed.environment.notices().warn(warning);
+        ids.extend(removed.environment.id);
+    }
+    ids
+}
+
+/// Gives the removed environments that are still deployed, each as a config with no object. An error goes to `run`.
+async fn find_deployed(
+    context: &Context,
+    run: &mut Run<ResolvedConfig>,
+    options: &PlanOptions,
+) -> Vec<Candidate> {
     let removed = std::mem::take(&mut run.removed);
     // An environment that has failed may be the very one that a removed one lives on in.
     if removed.is_empty() || !run.errors.is_empty() {
@@ -56,29 +80,10 @@ pub async fn find_or_retire(
     let reached = join_all(removed.into_iter().map(|removed| reach(context, removed, &options))).await;
     let mut candidates = Vec::from_iter(reached.into_iter().flatten());
     identify_clusters(run, &mut candidates).await;
-    let still_deployed = match keep_deployed(context, run, candidates).await {
-        Ok(still_deployed) => still_deployed,
-        Err(errors) => {
-            run.errors.note(Err(errors));
-            return Vec::new();
-        }
-    };
-
-    let retires = inputs.each.as_ref().is_some_and(|filter| filter.on_removed == OnRemoved::Retire);
-    let mut ids = Vec::new();
-    for Candidate { removed, config, .. } in still_deployed {
-        let mut environment = removed.environment;
-        if retires {
-            environment.position = run.items.last().map_or(0, |(last, _)| last.position + 1);
-            run.items.push((environment, config));
-        } else {
-            environment
-                .notices()
-                .warn("it has been removed from the repository, and is still deployed; --retire deletes it");
-            ids.extend(environment.id);
-        }
-    }
-    ids
+    keep_deployed(context, run, candidates).await.unwrap_or_else(|errors| {
+        run.errors.note(Err(errors));
+        Vec::new()
+    })
 }
 
 /// Connects to the cluster that `removed` went to. That may be long gone, so a failure is only explained.
@@ -136,14 +141,14 @@ async fn keep_deployed(
     }
     let excluded = Excluded::of(context, run);
     let searches = by_cluster.into_iter().map(async |(cluster, candidates)| {
-        let mut peers = Peers::of(run, cluster, &excluded).await?;
-        let deployed = search(&candidates, &peers.apps).await?;
+        let mut remaining = Remaining::of(run, cluster, &excluded).await?;
+        let deployed = search(&candidates, &remaining.apps).await?;
         let mut kept = Vec::new();
         for mut candidate in candidates {
             for (id, app) in &deployed.apps {
-                if peers.is_left_by(&candidate, id, app).await? {
-                    peers.apps.insert(id.clone());
-                    candidate.config.planner.peers.objects = peers.objects.clone();
+                if remaining.is_left_by(&candidate, id, app).await? {
+                    remaining.apps.insert(id.clone());
+                    candidate.config.planner.peers.objects = remaining.objects.clone();
                     candidate.config.destination_mut().collect_by(id.clone());
                     candidate.config.destination_mut().is_retired = true;
                     kept.push(candidate);
@@ -197,6 +202,18 @@ impl Candidate {
         matches!(&origin.repo_path.paths[..], [only] if self.path() == Path::new(only))
     }
 
+    /// Whether the environment's config named `app`, or else the app's objects name its entry point.
+    fn may_have_deployed(&self, id: &AppId, app: &DeployedApp) -> bool {
+        let written = self.written_apps();
+        let is_its_object = |live| {
+            if written.is_empty() {
+                return Origin::of(live).is_some_and(|origin| self.has_path_of(&origin));
+            }
+            AppId::new(None, ownership::label_of(live)).is_some_and(|label| written.contains(&label))
+        };
+        written.contains(id) || app.objects.iter().any(|(_, live)| is_its_object(live))
+    }
+
     /// Whether git shows that the entry point lives on as a file that is no environment of the run.
     fn has_moved_out_of(&self, run: &Run<ResolvedConfig>) -> bool {
         let removal = &self.removed.removal;
@@ -214,7 +231,7 @@ impl Candidate {
 }
 
 /// What the environments that still exist have in one cluster.
-struct Peers<'a> {
+struct Remaining<'a> {
     run: &'a Run<ResolvedConfig>,
     excluded: &'a Excluded<'a>,
     /// The config that has each object.
@@ -224,7 +241,7 @@ struct Peers<'a> {
     objects: Arc<HashSet<ObjectKey>>,
 }
 
-impl<'a> Peers<'a> {
+impl<'a> Remaining<'a> {
     async fn of(
         run: &'a Run<ResolvedConfig>,
         cluster: ClusterId,
@@ -248,46 +265,63 @@ impl<'a> Peers<'a> {
     }
 
     /// Whether `app` is what `candidate` has left behind, and has an object that retiring it would delete.
-    async fn is_left_by(&self, candidate: &Candidate, id: &AppId, app: &App) -> Result<bool> {
-        let written = candidate.written_apps();
-        let is_from_it = |live| Origin::of(live).is_some_and(|origin| candidate.has_path_of(&origin));
-        let has_its_label =
-            |live| AppId::new(None, ownership::label_of(live)).is_some_and(|label| written.contains(&label));
-        let may_be_its = written.contains(id)
-            || app
-                .objects
-                .iter()
-                .any(|(_, live)| has_its_label(live) || written.is_empty() && is_from_it(live));
-        if !may_be_its || self.apps.contains(id) {
+    async fn is_left_by(&self, candidate: &Candidate, id: &AppId, app: &DeployedApp) -> Result<bool> {
+        if self.apps.contains(id) || !candidate.may_have_deployed(id, app) || self.has_renamed(app)? {
             return Ok(false);
         }
-
         let observer = candidate.config.observer()?;
-        let allows_data_loss = observer.planner.options.allow_data_loss;
         let mut has_garbage = false;
-        for (object_ref, live) in &app.objects {
-            if let Some(owner) = self.owners.get(&object_ref.key()) {
-                if observe::is_from_before_a_rename(&owner.observer()?, live, false) {
-                    return Ok(false);
-                }
-                continue;
+        for (_, live) in
+            app.objects.iter().filter(|(object_ref, _)| !self.owners.contains_key(&object_ref.key()))
+        {
+            match deployer_of(&observer, live) {
+                Deployer::TheCandidate => has_garbage |= would_be_deleted(live, &observer.planner.options),
+                Deployer::AnotherEntryPoint => return Ok(false),
+                Deployer::AnotherRepository => {}
             }
-            observer.compare_origin(live);
-            let origins = &observer.planner.origins;
-            if let Some(theirs) =
-                Origin::of(live).filter(|theirs| origins.compare(theirs) == OriginMatch::Other)
-            {
-                // Another project may happen to have the same label. Another entry point of this one has taken the app on.
-                if origins.ours().is_some_and(|ours| ours.repo_path.may_share_repository(&theirs.repo_path)) {
-                    return Ok(false);
-                }
-                continue;
-            }
-            let is_spared = gc::keep_mark(live).is_some() || (gc::holds_data(live) && !allows_data_loss);
-            has_garbage |= !is_spared && !live.is_being_deleted();
         }
         Ok(has_garbage
             && !candidate.has_moved_out_of(self.run)
             && !self.excluded.has_app(id, &candidate.removed.environment, &candidate.config).await)
     }
+
+    /// Whether `app` lives on as one of these environments, which has yet to be deployed under its new name.
+    fn has_renamed(&self, app: &DeployedApp) -> Result<bool> {
+        for (object_ref, live) in &app.objects {
+            if let Some(owner) = self.owners.get(&object_ref.key())
+                && renames::shown_by(&owner.observer()?, &owner.resolved, live) == Some(Rename::OfEntryPoint)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// Who has deployed an object that has the tag or label of a removed environment.
+enum Deployer {
+    TheCandidate,
+    /// Another config of this repository, which has taken the app on.
+    AnotherEntryPoint,
+    /// Another project, which happens to have the same label.
+    AnotherRepository,
+}
+
+/// `observer` is the candidate's.
+fn deployer_of(observer: &Observer, live: &Object) -> Deployer {
+    observer.compare_origin(live);
+    let origins = &observer.planner.origins;
+    let Some(theirs) = Origin::of(live).filter(|theirs| origins.compare(theirs) == OriginMatch::Other) else {
+        return Deployer::TheCandidate;
+    };
+    if origins.ours().is_some_and(|ours| ours.repo_path.may_share_repository(&theirs.repo_path)) {
+        Deployer::AnotherEntryPoint
+    } else {
+        Deployer::AnotherRepository
+    }
+}
+
+fn would_be_deleted(live: &Object, options: &PlanOptions) -> bool {
+    let is_spared = gc::keep_mark(live).is_some() || (gc::holds_data(live) && !options.allow_data_loss);
+    !is_spared && !live.is_being_deleted()
 }

@@ -58,7 +58,7 @@ impl SubjectFlags {
         }
         let connected = run::connect(context, rendered, &options).await;
         let mut resolved = run::resolve(context, connected, &options).await;
-        let removed = run::removed::find_or_retire(context, &inputs, &mut resolved, &options).await;
+        let removed = run::removed::report(context, &mut resolved, &options).await;
         Ok((resolved, removed))
     }
 }

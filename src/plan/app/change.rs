@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::{AppId, Counts, Findings, HistoryEntry, Inventory, Outcome, Place};
+use super::{AppId, Counts, ExpectedObject, Findings, HistoryEntry, Inventory, Outcome, Place};
 use crate::object::origin::Origin;
 use crate::object::{ObjectKey, ObjectRef, is_built_in};
 use crate::plan::{Action, Plan, Planner, Purpose, Resolved};
@@ -125,13 +125,18 @@ impl InventoryChange {
         self.before_writing(inventory);
         inventory.forget(&results.deleted);
         inventory.log(entry.clone());
-        if entry.outcome != Outcome::Succeeded || later_runs > 0 {
+        if later_runs > 0 {
+            return;
+        }
+        let has_succeeded = entry.outcome == Outcome::Succeeded;
+        // Only this origin keeps an older commit from bringing back what the run has collected.
+        if self.is_whole && !self.is_deletion && (has_succeeded || !results.deleted.is_empty()) {
+            inventory.origin.clone_from(&self.origin);
+        }
+        if !has_succeeded {
             return;
         }
         inventory.forget(&self.dropped);
-        if self.is_whole && !self.is_deletion {
-            inventory.origin.clone_from(&self.origin);
-        }
         if let Some(findings) = self.findings.as_ref().filter(|findings| findings.is_complete) {
             self.remove_emptied_places(inventory, findings, results);
         }
@@ -164,7 +169,7 @@ impl InventoryChange {
         }
         // A config of cluster-wide objects has only the run's namespace, which may differ from user to user.
         let has_a_namespace = self.places.iter().any(|place| !place.namespace.is_empty());
-        let is_still_used = inventory.expected().any(|(key, _)| key.namespace == namespace);
+        let is_still_used = inventory.expected().any(|expected| expected.key.namespace == namespace);
         has_a_namespace && !is_still_used
     }
 
@@ -182,25 +187,23 @@ impl InventoryChange {
     }
 
     /// Lists the objects that `inventory` expects, that have left the config, and that the search has not found.
-    pub fn dropped_and_unseen(&self, inventory: &Inventory) -> Vec<(ObjectKey, String)> {
+    pub fn dropped_and_unseen(&self, inventory: &Inventory) -> Vec<ExpectedObject> {
         let mut unseen = HashSet::<_>::from_iter(&self.dropped);
         for key in self.findings.iter().flat_map(|findings| &findings.leftovers) {
             unseen.remove(key);
         }
-        let expected = inventory.expected().filter(|(key, _)| unseen.contains(key));
-        expected.map(|(key, api_version)| (key, api_version.to_owned())).collect()
+        inventory.expected().filter(|expected| unseen.contains(&expected.key)).collect()
     }
 
     /// Lists the objects that `inventory` expects and the config lacks, if the run has not searched for garbage.
-    pub fn unchecked(&self, inventory: &Inventory, results: &Results) -> Vec<(ObjectKey, String)> {
+    pub fn unchecked(&self, inventory: &Inventory, results: &Results) -> Vec<ExpectedObject> {
         if self.findings.is_some() || !self.is_whole {
             return Vec::new();
         }
         let mut known =
             HashSet::<_>::from_iter(self.existing.iter().chain(&results.written).map(ObjectRef::key));
         known.extend(self.dropped.iter().cloned());
-        let others = inventory.expected().filter(|(key, _)| !known.contains(key));
-        others.map(|(key, api_version)| (key, api_version.to_owned())).collect()
+        inventory.expected().filter(|expected| !known.contains(&expected.key)).collect()
     }
 }
 
@@ -212,7 +215,7 @@ mod tests {
 
     use super::*;
     use crate::object::ApiResource;
-    use crate::plan::app::{RunInfo, Searched};
+    use crate::plan::app::{FullSearch, RunInfo};
 
     /// Makes the reference for `Kind/name`, in the namespace `shop`.
     fn reference(text: &str) -> ObjectRef {
@@ -229,7 +232,7 @@ mod tests {
     fn deployed(objects: &str) -> Inventory {
         let mut inventory = Inventory::new(AppId::Tag("shop".into()));
         inventory.searched =
-            Some(Searched { apps: BTreeSet::new(), namespaces: None, forbidden: Vec::new() });
+            Some(FullSearch { apps: BTreeSet::new(), namespaces: None, forbidden: Vec::new() });
         references(objects).for_each(|object_ref| inventory.expect(&object_ref));
         inventory
     }

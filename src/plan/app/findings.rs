@@ -9,7 +9,7 @@ use crate::object::{ApiResource, ObjectKey};
 
 /// How far a search through every kind has reached. From then on, the inventory knows where the app's objects lie.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Searched {
+pub struct FullSearch {
     /// The tags and labels that were searched for.
     pub apps: BTreeSet<AppId>,
     /// The namespaces that were searched, if that was not all of them.
@@ -20,7 +20,7 @@ pub struct Searched {
     pub forbidden: Vec<ApiResource>,
 }
 
-impl Searched {
+impl FullSearch {
     /// Whether a run that collects by `apps` would see no more, unless its user may list what was `forbidden`.
     ///
     /// `namespaces` are those of the config, and `only_namespace` is the one that the run is limited to.
@@ -34,9 +34,10 @@ impl Searched {
             return false;
         }
         let Some(searched) = &self.namespaces else { return true };
+        let was_limited_by_rights = !self.forbidden.is_empty();
         match only_namespace {
             Some(only) => searched.contains(only),
-            None => !self.forbidden.is_empty() && namespaces.is_subset(searched),
+            None => was_limited_by_rights && namespaces.is_subset(searched),
         }
     }
 }
@@ -46,7 +47,7 @@ impl Searched {
 #[serde(default, rename_all = "camelCase")]
 pub struct Findings {
     /// The search through every kind, by this run or an earlier one, that `places` go back to.
-    pub searched: Option<Searched>,
+    pub searched: Option<FullSearch>,
     /// Where the app's objects may lie.
     pub places: BTreeSet<Place>,
     /// Whether nothing of the app in those places can have been missed.
@@ -86,7 +87,7 @@ mod tests {
         #[case] only_namespace: Option<&str>,
         #[case] covers: bool,
     ) {
-        let searched = Searched {
+        let searched = FullSearch {
             apps: [AppId::Tag("shop".into())].into(),
             namespaces: searched_namespaces.map(set),
             forbidden: if was_forbidden { vec![ApiResource::core("Secret")] } else { Vec::new() },

@@ -40,7 +40,7 @@ impl RunInfo {
 impl fmt::Display for RunInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.user {
-            Some(user) => write!(f, "a run by {user}")?,
+            Some(user) => f.write_str(user)?,
             None => f.write_str("another run")?,
         }
         let mut details = Vec::from_iter(self.short_commit().map(|commit| format!("commit {commit}")));

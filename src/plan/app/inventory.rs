@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{AppId, HistoryEntry, Place, Searched};
+use super::{AppId, FullSearch, HistoryEntry, Place};
 use crate::base::digest::sha256;
 use crate::format::json::text;
 use crate::object::origin::Origin;
@@ -31,7 +31,7 @@ pub struct Inventory {
     /// The tags and labels that the app had before it was renamed, while objects may still have them.
     pub former_apps: BTreeSet<AppId>,
     /// It is `None` until a run has searched every kind, and so the inventory may lack places.
-    pub searched: Option<Searched>,
+    pub searched: Option<FullSearch>,
     pub places: BTreeMap<Place, Expected>,
     /// The last runs that have written, the oldest first.
     pub history: Vec<HistoryEntry>,
@@ -47,21 +47,28 @@ pub struct Expected {
     pub names: BTreeSet<String>,
 }
 
+/// One object that should exist.
+pub struct ExpectedObject {
+    pub key: ObjectKey,
+    /// The API version that it was written in.
+    pub api_version: String,
+}
+
 /// The JSON under the ConfigMap's key `inventory`.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Stored {
+struct InventoryData {
     version: u32,
     app: AppId,
     name: Option<String>,
     origin: Option<Origin>,
     former_apps: BTreeSet<AppId>,
-    searched: Option<Searched>,
-    objects: Vec<StoredPlace>,
+    searched: Option<FullSearch>,
+    objects: Vec<PlaceData>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredPlace {
+struct PlaceData {
     #[serde(flatten)]
     place: Place,
     #[serde(flatten)]
@@ -92,7 +99,7 @@ impl Inventory {
         if live["data"]["checksum"] != sha256(json) {
             return None;
         }
-        let Stored { version, app, name, origin, former_apps, searched, objects } =
+        let InventoryData { version, app, name, origin, former_apps, searched, objects } =
             serde_json::from_str(json).ok()?;
         let places = objects.into_iter().map(|stored| (stored.place, stored.expected)).collect();
         let inventory =
@@ -104,7 +111,12 @@ impl Inventory {
 
     /// Reads the history of a live inventory, which may be whole though the rest is damaged.
     pub fn history_of(live: &Object) -> Vec<HistoryEntry> {
-        serde_json::from_str(text(&live["data"]["history"])).unwrap_or_default()
+        Self::read_history(live).unwrap_or_default()
+    }
+
+    /// Reads the history of a live inventory. It gives `None` if that is damaged.
+    pub fn read_history(live: &Object) -> Option<Vec<HistoryEntry>> {
+        serde_json::from_str(text(&live["data"]["history"])).ok()
     }
 
     /// Whether all that goes from here into a path or a selector is plain text there.
@@ -123,7 +135,7 @@ impl Inventory {
 
     /// Makes the ConfigMap that stores this inventory in `namespace`.
     pub fn to_config_map(&self, namespace: &str) -> Object {
-        let mut stored = Stored {
+        let mut stored = InventoryData {
             version: VERSION,
             app: self.app.clone(),
             name: self.name.clone(),
@@ -134,7 +146,7 @@ impl Inventory {
                 .places
                 .clone()
                 .into_iter()
-                .map(|(place, expected)| StoredPlace { place, expected })
+                .map(|(place, expected)| PlaceData { place, expected })
                 .collect(),
         };
         let mut json = json!(stored).to_string();
@@ -185,10 +197,13 @@ impl Inventory {
                 && Self::read(&newer.to_config_map("")).is_some_and(|stored| has_more(&stored)))
     }
 
-    /// Lists the objects that should exist, each with its API version.
-    pub fn expected(&self) -> impl Iterator<Item = (ObjectKey, &str)> {
+    /// Lists the objects that should exist.
+    pub fn expected(&self) -> impl Iterator<Item = ExpectedObject> {
         self.places.iter().flat_map(|(place, expected)| {
-            expected.names.iter().map(|name| (place.key(name), expected.api_version.as_str()))
+            expected.names.iter().map(|name| ExpectedObject {
+                key: place.key(name),
+                api_version: expected.api_version.clone(),
+            })
         })
     }
 

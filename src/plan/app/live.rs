@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{AppId, Inventory, Place, Searched};
+use super::{AppId, FullSearch, Inventory, Place};
 use crate::object::Object;
 
 /// The state of one app in the cluster. It is empty for a config that is no app.
@@ -24,7 +24,7 @@ pub struct LiveApp {
     /// Where the app's objects may lie.
     pub places: BTreeSet<Place>,
     /// The search through every kind that `places` go back to.
-    pub searched: Option<Searched>,
+    pub searched: Option<FullSearch>,
 }
 
 impl LiveApp {
@@ -59,6 +59,11 @@ impl LiveApp {
     /// The namespace that the inventory lies in.
     pub fn inventory_namespace(&self) -> Option<&str> {
         self.config_maps.first().map(Object::namespace)
+    }
+
+    /// The commit that has last deployed the whole app.
+    pub fn deployed_commit(&self) -> Option<&str> {
+        self.inventory.as_ref()?.origin.as_ref()?.commit.as_deref()
     }
 
     /// The tags and labels that the app had before a rename, and that objects may still have.

@@ -11,9 +11,9 @@ mod live;
 mod place;
 
 pub use change::{InventoryChange, Results};
-pub use findings::{Findings, Searched};
+pub use findings::{Findings, FullSearch};
 pub use history::{Counts, HistoryEntry, Outcome, RunInfo};
 pub use id::AppId;
-pub use inventory::Inventory;
+pub use inventory::{ExpectedObject, Inventory};
 pub use live::LiveApp;
 pub use place::Place;

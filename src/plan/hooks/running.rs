@@ -1,5 +1,7 @@
 //! A hook's Job or Pod that another run has started, and that has not ended. It is awaited, and never deleted.
 
+use std::collections::BTreeMap;
+
 use super::{Hook, HookSpec, Schedule};
 use crate::object::{Object, ObjectRef, Rendered};
 use crate::plan::{Deletion, Desired, Mode, ResolvedKind};
@@ -34,7 +36,7 @@ impl RunningHook {
         Hook::is_job_or_pod(live) && HookSpec::of(live).is_some_and(|spec| !spec.events.is_empty())
     }
 
-    /// Lists the running hooks that a plan runs again, or deletes.
+    /// Lists the running hooks that a plan runs again, under any name, or deletes.
     pub(in crate::plan) fn in_the_way(schedule: &Schedule, deletions: &[Deletion]) -> Vec<Self> {
         let mut running = Vec::new();
         for run in schedule.hook_runs.iter().filter(|run| !run.is_resumed) {
@@ -42,8 +44,11 @@ impl RunningHook {
                 running.extend(Self::of(&run.step.desired.object_ref, live));
             }
         }
-        for deletion in deletions.iter().filter(|deletion| Self::may_be(&deletion.live)) {
-            running.extend(Self::of(&deletion.object_ref, &deletion.live));
+        let mut others =
+            BTreeMap::from_iter(schedule.former_jobs.iter().map(|(object_ref, live)| (object_ref, live)));
+        others.extend(deletions.iter().map(|deletion| (&deletion.object_ref, &deletion.live)));
+        for (object_ref, live) in others.into_iter().filter(|(_, live)| Self::may_be(live)) {
+            running.extend(Self::of(object_ref, live));
         }
         running
     }

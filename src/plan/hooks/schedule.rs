@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::spec::Operation;
 use super::{Hook, HookEvent, HookState, HookStates, Hooks, PendingHooks, Phase, RunningHook};
 use crate::base::diagnostic::list_some;
-use crate::object::{Object, ObjectKey};
+use crate::object::{Object, ObjectKey, ObjectRef};
 use crate::plan::{Change, Deletion, Planner, Purpose, Resolved, Step, decision};
 
 /// One run of one hook.
@@ -29,6 +29,8 @@ pub struct Schedule {
     pub hook_runs: Vec<HookRun>,
     /// What the run writes to the ConfigMap that names the pending hooks, if it uses one.
     pub hook_state: Option<HookState>,
+    /// The Jobs and Pods that an unfinished run has started under names which the config no longer has.
+    pub former_jobs: Vec<(ObjectRef, Object)>,
     /// The config's hooks, which a saved plan stores.
     pub(in crate::plan) hooks: Hooks,
     /// The objects that no `--target` selects, which a saved plan stores with the hooks.

@@ -6,17 +6,19 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{PendingHooks, Phase};
+use super::{Hook, PendingHooks, Phase};
 use crate::base::digest::sha256;
 use crate::format::json::text;
 use crate::object::secret::SecretFields;
-use crate::object::{ApiResource, Body, Object, ObjectKey, ObjectRef, Rendered, TANKA_LABEL};
+use crate::object::{
+    ApiResource, Body, Object, ObjectKey, ObjectRef, Rendered, TANKA_LABEL, is_path_segment,
+};
 use crate::plan::app::AppId;
 use crate::plan::ownership::label_of;
 use crate::plan::{Desired, Destination, Mode, Planner, Resolved, ResolvedKind, body, gc};
 use crate::schema::Schema;
 
-/// The version of the stored format. Version 1 has no `config`, and its digests of objects leave out the namespace.
+/// The version of the stored format. Version 1 has no `config` and no `jobs`, and its digests of objects leave out the namespace.
 const VERSION: u32 = 2;
 /// How many of its config's objects a hook state names.
 const MAX_NAMED_OBJECTS: usize = 32;
@@ -32,6 +34,8 @@ struct HookStateData {
     objects: Vec<String>,
     /// A digest of the whole config, but for the objects that have a secret value.
     config: String,
+    /// The config's hooks that are Jobs or Pods. The next config may have other names for them.
+    jobs: Vec<ObjectKey>,
 }
 
 impl HookStateData {
@@ -137,6 +141,21 @@ impl<'a> HookStates<'a> {
         if data.config == config_digest(self.resolved) { Some(data.pending.phase) } else { None }
     }
 
+    /// Lists the Jobs and Pods that the run which has written a live hook state may have started.
+    pub fn jobs_of(hook_state: &Object) -> Vec<ObjectRef> {
+        let refer_to = |ObjectKey { kind, namespace, name, .. }| {
+            let resource = if kind == "Pod" {
+                ApiResource::core("Pod")
+            } else {
+                ApiResource::guessed("batch/v1", "Job")
+            };
+            ObjectRef { resource: resource.into(), namespace, name }
+        };
+        let mut jobs = HookStateData::of(hook_state).jobs;
+        jobs.retain(|key| is_path_segment(&key.namespace) && is_path_segment(&key.name));
+        jobs.into_iter().map(refer_to).collect()
+    }
+
     pub fn object_ref_of(&self, hook_state: &Object) -> ObjectRef {
         ObjectRef::new(&self.object_ref.resource, hook_state)
     }
@@ -145,7 +164,11 @@ impl<'a> HookStates<'a> {
     /// collected as garbage if the config drops its hooks.
     pub(super) fn body(&self, object_ref: &ObjectRef, pending: PendingHooks, planner: &Planner) -> Body {
         let objects = self.digests.iter().take(MAX_NAMED_OBJECTS).cloned().collect();
-        let data = HookStateData { version: VERSION, pending, objects, config: config_digest(self.resolved) };
+        let named_hooks = self.resolved.hooks.selected.iter().filter(|hook| !hook.is_generated);
+        let jobs = named_hooks.map(|hook| hook.desired.object()).filter(|hook| Hook::is_job_or_pod(hook));
+        let jobs = jobs.map(ObjectKey::of).collect();
+        let config = config_digest(self.resolved);
+        let data = HookStateData { version: VERSION, pending, objects, config, jobs };
         let mut object = Object(json!({
             "apiVersion": "v1",
             "kind": "ConfigMap",

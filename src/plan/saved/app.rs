@@ -1,10 +1,11 @@
 //! What a saved plan keeps of its app, so that the run which applies it takes the lock and keeps the inventory.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::plan::app::{AppId, Findings, InventoryChange};
+use crate::object::ObjectKey;
+use crate::plan::app::{AppId, Findings, Inventory, InventoryChange, LiveApp};
 use crate::plan::{Destination, Plan};
 
 /// The parts of a [`Destination`] that name the app, and what planning has found out for its inventory.
@@ -19,6 +20,8 @@ pub struct SavedApp {
     /// Where the inventory lay, which a user who may not list might not find.
     inventory_namespace: Option<String>,
     is_retired: bool,
+    /// The commit that had last deployed the app when the plan was made.
+    deployed_commit: Option<String>,
     /// Whether the plan has the whole config, and not only what `--target` selected.
     pub is_whole: bool,
     pub findings: Option<Findings>,
@@ -26,7 +29,7 @@ pub struct SavedApp {
 
 impl SavedApp {
     /// Gives `None` if the config of `plan` is no app.
-    pub(super) fn of(plan: &Plan, destination: &Destination) -> Option<Self> {
+    pub(super) fn of(plan: &Plan, destination: &Destination, live: &LiveApp) -> Option<Self> {
         let InventoryChange { app, is_whole, findings, .. } = plan.inventory.clone()?;
         Some(Self {
             id: app,
@@ -35,6 +38,7 @@ impl SavedApp {
             former_apps: destination.former_apps.clone(),
             inventory_namespace: destination.inventory_namespace.clone(),
             is_retired: destination.is_retired,
+            deployed_commit: live.deployed_commit().map(String::from),
             is_whole,
             findings,
         })
@@ -49,6 +53,7 @@ impl SavedApp {
             former_apps: BTreeSet::new(),
             inventory_namespace: None,
             is_retired: false,
+            deployed_commit: None,
             is_whole: false,
             findings: None,
         })
@@ -57,6 +62,22 @@ impl SavedApp {
     /// Whether each tag and label may stand in a selector.
     pub(super) fn is_valid(&self) -> bool {
         self.former_apps.iter().chain([&self.id]).all(AppId::is_valid)
+    }
+
+    /// Lists the objects of the config that another commit has deployed since the plan of `own_commit` was made.
+    ///
+    /// That run has not written those which it found in place, so only the inventory shows that it needs them.
+    pub(super) fn deployed_since(&self, live: &LiveApp, own_commit: Option<&str>) -> HashSet<ObjectKey> {
+        let commit = live.deployed_commit();
+        let has_searched = self.findings.is_some();
+        if !has_searched
+            || commit.is_none()
+            || commit == self.deployed_commit.as_deref()
+            || commit == own_commit
+        {
+            return HashSet::new();
+        }
+        live.inventory.iter().flat_map(Inventory::expected).map(|expected| expected.key).collect()
     }
 
     /// Gives `destination` the app.

@@ -1,5 +1,6 @@
 //! The garbage in a saved plan, and the check that it is still garbage when the plan is applied.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,7 @@ use super::live_version::LiveVersion;
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::base::digest::sha256;
 use crate::object::secret::SecretFields;
-use crate::object::{ApiResource, Object, ObjectRef, WriteStage};
+use crate::object::{ApiResource, Object, ObjectKey, ObjectRef, WriteStage};
 use crate::plan::gc::{Filter, SkipReason};
 use crate::plan::last_applied::{self, LastApplied};
 use crate::plan::{Deletion, ObjectErrors};
@@ -106,17 +107,21 @@ impl SavedDeletion {
 }
 
 /// Gives the deletions that remain to be done.
-/// Adds to `errors` if an object could not be read, or is no longer garbage.
+/// Adds to `errors` if an object could not be read, is no longer garbage, or is `needed` by a later deploy.
 pub fn restore_all(
     saved_deletions: &[SavedDeletion],
     mut live_garbage: LiveObjects,
     filter: &Arc<Filter>,
+    needed: &HashSet<ObjectKey>,
     errors: &mut ObjectErrors,
 ) -> Vec<Deletion> {
     let mut deletions = Vec::new();
     for saved in saved_deletions {
         let object_ref = saved.object_ref();
         let restored = match live_garbage.remove(&object_ref) {
+            Some(Ok(Some(_))) if needed.contains(&object_ref.key()) => {
+                Err(saved.stale_error("another commit that has it has been deployed since"))
+            }
             Some(Ok(Some(live))) => saved.restore(live, filter),
             Some(Ok(None)) | None => continue,
             Some(Err(error)) => Err(error.about(&object_ref)),

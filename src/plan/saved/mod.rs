@@ -32,6 +32,7 @@ pub use options::SavedOptions;
 use reviewed::Reviewed;
 use serde::{Deserialize, Serialize};
 
+use super::app::LiveApp;
 use super::gc::Filter;
 use super::ownership::label_of;
 use super::{Deletion, ObjectErrors, Plan, Planner, Resolved, Step};
@@ -103,6 +104,7 @@ impl SavedPlan {
         planner: &Planner,
         cluster: ClusterInfo,
         full_objects: &HashMap<ObjectRef, Object>,
+        live_app: &LiveApp,
     ) -> Self {
         let mut deletions = Vec::new();
         for deletion in garbage_of(plan) {
@@ -122,7 +124,7 @@ impl SavedPlan {
             gc_namespaces: gc_filter.map(|filter| filter.namespaces.clone()).unwrap_or_default(),
             hooks: SavedHooks::of(&plan.schedule),
             origin: planner.noted_origin().cloned(),
-            app: SavedApp::of(plan, &planner.destination),
+            app: SavedApp::of(plan, &planner.destination, live_app),
             decrypted: Vec::new(),
         };
         saved.decrypted = decrypted::pieces_in(saved.configs());
@@ -227,6 +229,7 @@ impl SavedPlan {
         resolved: &Resolved,
         steps: Result<Vec<Step>>,
         live_garbage: LiveObjects,
+        live_app: &LiveApp,
     ) -> Result<(Vec<Step>, Vec<Deletion>, Reviewed)> {
         let mut errors = ObjectErrors::default();
         let mut steps = errors.or_default(steps);
@@ -236,8 +239,10 @@ impl SavedPlan {
         gc_filter.selector.tags.clone_from(&self.gc_tags);
         gc_filter.selector.labels.extend(self.gc_labels.iter().cloned());
         gc_filter.namespaces.clone_from(&self.gc_namespaces);
+        let own_commit = self.origin.as_ref().and_then(|origin| origin.commit.as_deref());
+        let needed = self.app().map(|app| app.deployed_since(live_app, own_commit)).unwrap_or_default();
         let deletions =
-            deletion::restore_all(&self.deletions, live_garbage, &Arc::new(gc_filter), &mut errors);
+            deletion::restore_all(&self.deletions, live_garbage, &Arc::new(gc_filter), &needed, &mut errors);
 
         let hook_runs = self.hooks.as_ref().map(|hooks| hooks.reviewed_runs.clone()).unwrap_or_default();
         errors.into_result((steps, deletions, Reviewed { changes, hook_runs }))

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{VERSION, or_dash};
 use crate::base::diagnostic::list_some;
 use crate::object::origin::Origin;
-use crate::observe::deployed::{App, Deployed};
+use crate::observe::deployed::{Deployed, DeployedApp};
 use crate::plan::app::AppId;
 use crate::report::table;
 
@@ -20,7 +20,7 @@ pub struct ClusterApps {
 struct Row<'a> {
     server: Option<&'a str>,
     id: &'a AppId,
-    app: &'a App,
+    app: &'a DeployedApp,
 }
 
 /// A row for each app that has an object.
@@ -127,12 +127,12 @@ mod tests {
     fn the_list_matches_the_stored_sample() {
         let resource = ApiResource::guessed("apps/v1", "Deployment").into();
         let object = (ObjectRef::new(&resource, &Object::default()), Object::default());
-        let app = App {
+        let app = DeployedApp {
             objects: vec![object; 2],
             namespaces: ["shop".into()].into(),
             last_write: Some("2026-01-02T03:04:05Z".into()),
             origin: serde_json::from_str(include_str!("../../../testdata/origin-v1.json")).ok(),
-            ..App::default()
+            ..DeployedApp::default()
         };
         let deployed = Deployed { apps: [(AppId::Tag("shop".into()), app)].into(), unseen: None };
         let report = as_json(&[ClusterApps { server: None, deployed }], None);

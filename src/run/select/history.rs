@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Filter;
 use super::changed_since::searched_folders;
+use super::{Filter, OnRemoved};
 use crate::base::diagnostic::Diagnostic;
 use crate::external::removals::Removal;
 use crate::jsonnet::ImportSource;
@@ -16,7 +16,7 @@ pub struct RemovedEnvironment {
     pub environment: Environment,
     /// The absolute path that its entry point had.
     pub entry_point: PathBuf,
-    /// The change that has removed it.
+    /// The commit that has removed it.
     pub removal: Arc<Removal>,
 }
 
@@ -30,8 +30,14 @@ pub fn removed_environments(
     let searched = searched_folders(&paths);
     let is_searched =
         |file: &Path| file.ancestors().any(|top| searched.contains(top) && filter.search.takes(top, file));
+    let folders = Vec::from_iter(searched.iter().cloned());
+    if filter.on_removed == OnRemoved::Retire && Removal::may_be_missed(&folders) {
+        let warning =
+            "this clone is shallow, so --retire may miss a removed environment; fetch the whole history";
+        shared.jsonnet.notices.warn(warning);
+    }
     let mut removed = Vec::new();
-    for removal in Removal::within(&Vec::from_iter(searched.iter().cloned())) {
+    for removal in Removal::within(&folders) {
         let removal = Arc::new(removal);
         let sources = sources_before(&removal, shared);
         for file in removal.deleted.iter().filter(|file| is_searched(file)) {

@@ -74,8 +74,7 @@ pub fn warn(since: &ChangedSince, mut changed: Vec<Candidate>, selected: &FoundE
 /// Warns that the environment `name` is gone. It may have been renamed to one of the `added` names.
 fn warn_of_removed(since: &ChangedSince, name: &str, added: &[String]) {
     let advice = if added.is_empty() {
-        "--retire deletes them if they have a tag or a Tanka label, and else `delete` does at that revision"
-            .into()
+        "`delete --name` deletes them if they have a tag or a Tanka label, and else `delete` does at that revision".into()
     } else {
         format!("if it was renamed to {}, they are in use and must stay", list_some(added, 3))
     };

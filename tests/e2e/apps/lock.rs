@@ -1,5 +1,6 @@
 //! A run that writes holds its app's Lease, and other runs wait for it.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rstest::rstest;
@@ -35,7 +36,7 @@ fn a_second_run_says_for_whom_it_waits_and_then_plans_afresh() {
         &s,
         &["update", s.sandbox.config([coloured("a", "second"), gate(), config_map("cache")])],
     );
-    second.await_text(&format!("{WAITING} `{}`, held by a run by admin", s.namespace));
+    second.await_text(&format!("{WAITING} `{}`, held by admin", s.namespace));
     assert_eq!(s.field(&config_map("a"), "/data/colour"), "first");
     open_gate(&s);
 
@@ -86,7 +87,7 @@ fn a_wait_ends_at_the_timeout_and_only_runs_that_write_wait() {
     let other = config(&s, "other.jsonnet", &[gate(), config_map("a")]);
     for args in [&["update", other][..], &["replace", other], &["delete"]] {
         let outcome = s.run(&[args, &["--timeout", "1s"]].concat());
-        outcome.fails_with(&["gave up waiting for the lock", "a run by admin", "--timeout"]);
+        outcome.fails_with(&["gave up waiting for the lock", "held by admin", "--timeout"]);
     }
     s.run(&["diff", other]).differs();
     assert_eq!(s.run(&["update", other, "--dry-run"]).succeeds().changes().len(), 1);
@@ -241,4 +242,36 @@ fn a_wait_does_not_take_another_runs_rollout_for_its_own() {
     let older = start_up_to_the_gate(&s, &[s.sandbox.config([gate()])]);
     s.update([gate().with("/data/phase", "done")]).succeeds();
     older.finish().fails_with(&["another run has deployed it"]);
+}
+
+#[rstest]
+fn a_run_whose_renewal_was_refused_keeps_trying(#[values(false, true)] is_overtaken: bool) {
+    let s = tagged_scenario();
+    let refuses = Arc::new(AtomicBool::new(false));
+    let proxy = Proxy::start({
+        let refuses = refuses.clone();
+        move |call| {
+            let is_refused =
+                call.is_write() && call.uri.contains("/leases") && refuses.load(Ordering::SeqCst);
+            if is_refused { Effect::Fail(403) } else { Effect::Pass }
+        }
+    });
+    let objects = [gate(), behind_the_gate(&config_map("late"))];
+    let run = start_up_to_the_gate(&proxy.before(&s), &[s.sandbox.config(objects)]);
+    refuses.store(true, Ordering::SeqCst);
+    run.await_text("cannot be renewed for now");
+    let lease = leases(&s.namespace).remove(0);
+    if is_overtaken {
+        s.set(&lease, "/spec/holderIdentity", "another");
+    }
+    refuses.store(false, Ordering::SeqCst);
+
+    if is_overtaken {
+        run.finish().fails_with(&["lost the lock"]);
+    } else {
+        eventually("a renewal", || (s.field(&lease, "/spec") != lease["spec"]).then_some(()));
+        open_gate(&s);
+        run.finish().succeeds();
+    }
+    assert_eq!(s.exists(&config_map("late")), !is_overtaken);
 }

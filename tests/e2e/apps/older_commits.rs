@@ -151,3 +151,28 @@ fn a_newer_commit_that_writes_first_is_not_overwritten_after_the_conflict() {
     run(&proxy.before(&s), "update clone/app.jsonnet").fails_with(&[&new[..12]]);
     assert_eq!(s.field(&config_map("a"), "/data/version"), "3");
 }
+
+#[test]
+fn a_saved_plan_is_stale_once_another_commit_has_deployed_what_it_deletes() {
+    let s = collecting(&Scenario::new());
+    release(&s, 0, &[version(1), secret("db")]);
+    run(&s, "update app.jsonnet").succeeds();
+    release(&s, 1, &[version(1)]);
+    run(&s, "diff app.jsonnet --save-plan app.plan").differs();
+    release(&s, 2, &[version(1), secret("db"), service("web")]);
+    run(&s, "update app.jsonnet").succeeds();
+    s.without_writing(|| run(&s, "update --plan app.plan")).fails_with(&["stale", "another commit"]);
+}
+
+#[test]
+fn an_older_commit_brings_nothing_back_after_its_file_has_moved() {
+    let s = collecting(&Scenario::new());
+    let old = release(&s, 0, &[version(1), secret("dropped")]);
+    run(&s, "update app.jsonnet").succeeds();
+    s.sandbox.config([version(1)]);
+    git(&s, "mv app.jsonnet moved.jsonnet");
+    commit_at(&s, 1);
+    run(&s, "update moved.jsonnet").succeeds();
+    git(&s, &format!("checkout -q {old}"));
+    s.without_writing(|| run(&s, "update app.jsonnet")).fails_with(&["--allow-older"]);
+}

@@ -153,3 +153,51 @@ fn a_new_environment_may_take_the_old_name() {
     assert!(s.exists(&config_map("reused")));
     assert_eq!(inventories(&s.namespace).len(), 2);
 }
+
+#[test]
+fn a_rename_may_add_a_namespace_that_sorts_first() {
+    let s = Scenario::new();
+    renamed(&s);
+    let first = format!("a-{}", s.namespace);
+    let far = config_map("far").with("/metadata/namespace", &*first);
+    let new = labelled(&s, "new", &[config_map("stays"), namespace(&first), far]);
+    commit_at(&s, 1);
+    run(&s, &format!("update {new} --prune")).succeeds();
+    assert_has_become(&s, &new, 2);
+}
+
+#[test]
+fn a_shared_namespace_shows_no_rename() {
+    let s = Scenario::new();
+    let shared = namespace(&format!("{}-shared", s.namespace));
+    let old = labelled(&s, "old", &[shared.clone(), service("left")]);
+    commit_at(&s, 0);
+    run(&s, &format!("update {old} --prune")).succeeds();
+    git(&s, &format!("rm -rq {old}"));
+    let unrelated = labelled(&s, "unrelated", &[shared, config_map("own")]);
+    commit_at(&s, 1);
+    assert!(run(&s, "diff --each environments --prune").differs().stdout.contains(&old));
+    run(&s, &format!("update {unrelated} --prune")).succeeds();
+    assert!(s.exists(&service("left")));
+}
+
+#[rstest]
+fn a_part_of_a_split_environment_collects_nothing_of_the_other(
+    #[values(true, false)] is_committed: bool,
+    #[values(true, false)] runs_both: bool,
+) {
+    let s = Scenario::new();
+    let old = labelled(&s, "shop", &[config_map("web"), service("db"), secret("dropped")]);
+    commit_at(&s, 0);
+    run(&s, &format!("update {old} --prune")).succeeds();
+    git(&s, &format!("rm -rq {old}"));
+    let web = labelled(&s, "web", &[config_map("web")]);
+    labelled(&s, "db", &[service("db")]);
+    if is_committed {
+        commit_at(&s, 1);
+    }
+    let uid = s.field(&service("db"), UID);
+    run(&s, &format!("update --prune {}", if runs_both { "--each environments" } else { &web })).succeeds();
+    assert_eq!(s.field(&service("db"), UID), uid);
+    assert_eq!(s.exists(&secret("dropped")), !runs_both);
+}

@@ -70,7 +70,7 @@ fn a_user_with_wider_rights_does_not_rely_on_a_restricted_search() {
 fn a_restricted_run_waits_for_an_unrestricted_one() {
     let (s, _) = with_rights_in_two_namespaces("z");
     let holding = start_up_to_the_gate(&s.as_user("admin"), &[s.sandbox.config([gate()])]);
-    run(&s, "update app.jsonnet --timeout 1s").fails_with(&["gave up waiting", "a run by admin"]);
+    run(&s, "update app.jsonnet --timeout 1s").fails_with(&["gave up waiting", "held by admin"]);
     open_gate(&s);
     holding.finish().succeeds();
 }

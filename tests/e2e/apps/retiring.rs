@@ -166,6 +166,7 @@ fn a_tag_that_only_the_command_line_gave_is_found_by_its_inventory() {
     commit_at(&s, 0);
     run(&s, &format!("update fleet/dropped.jsonnet --gc-tag {}", s.namespace)).succeeds();
     git(&s, "rm -q fleet/dropped.jsonnet");
+    commit_at(&s, 1);
     run(&s, "update --each fleet --retire").succeeds();
     assert!(!s.exists(&service("dropped")));
 }
@@ -178,4 +179,29 @@ fn a_tag_that_only_the_command_line_gave_is_found_by_its_inventory() {
 #[case("status --each --name shop")]
 fn a_flag_that_would_be_ignored_is_wrong_usage(#[case] line: &str) {
     programs::offline(&Sandbox::new(), line).exits(2);
+}
+
+#[rstest]
+fn a_file_that_only_the_working_tree_lacks_retires_nothing(#[values(false, true)] was_once_removed: bool) {
+    let s = Scenario::new();
+    write(&s, "tagged", "kept", &[config_map("kept")]);
+    let missing = write(&s, "tagged", "missing", &[service("missing")]);
+    commit_at(&s, 0);
+    if was_once_removed {
+        git(&s, &format!("rm -rq {missing}"));
+        commit_at(&s, 1);
+        git(&s, "revert --no-edit HEAD");
+    }
+    run(&s, "update --each environments").succeeds();
+    std::fs::remove_dir_all(s.sandbox.path(&missing)).unwrap();
+    s.without_writing(|| run(&s, "update --each environments --retire")).is_silent();
+    std::fs::remove_dir_all(s.sandbox.path("environments")).unwrap();
+    s.without_writing(|| run(&s, "update --each environments --retire")).fails_with(&["environments"]);
+}
+
+#[test]
+fn retiring_in_a_shallow_clone_warns_that_it_may_miss_one() {
+    let s = with_one_removed("tagged", &[service("dropped")]);
+    git(&s, &format!("clone -q --depth=1 file://{} clone", s.sandbox.path("").display()));
+    run(&s, "diff --each clone/environments --retire").warns_of(&["shallow"]);
 }

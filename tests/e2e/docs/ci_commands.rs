@@ -98,7 +98,7 @@ fn each_step_has_the_rights_that_it_needs_and_no_more() {
     }
     // Only the end of an app deletes its Lease.
     let as_apply = s.with_flags(&["--as", &pipeline.account("apply")]);
-    audit(s, &mut applying, || as_apply.run(&["delete", "app.jsonnet"]));
+    audit(s, &mut applying, || as_apply.run(&["delete", "app.jsonnet"])).succeeds();
     assert_eq!(planning, pipeline.granted("plan"));
     assert_eq!(applying, pipeline.granted("apply"));
 }

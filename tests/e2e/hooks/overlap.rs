@@ -33,7 +33,7 @@ fn a_running_hook_is_never_deleted_and_holds_up_the_next_run(#[case] next: &[Val
     let uid = s.field(&migration(), UID);
     let files = if next.is_empty() { vec![] } else { vec![s.sandbox.config(next)] };
     let outcome = s.run(&[&[command, "--timeout", "1s"], &files[..]].concat());
-    outcome.fails_with(&["migrate", "another run has started this hook", "delete it if it is stuck"]);
+    outcome.fails_with(&["migrate", "hook of another run is still running", "delete it if it is stuck"]);
     assert_eq!(s.field(&migration(), UID), uid);
     assert!(!s.exists(&job("migrate-2")) && !s.exists(&config_map("a")) && !s.exists(&config_map("b")));
 }
@@ -63,7 +63,7 @@ fn a_running_hook_with_a_generated_name_is_awaited_too() {
         migration().with("/metadata/name", Value::Null).with("/metadata/generateName", "migrate-");
     leave_running(&s, &[config_map("a"), generated.clone()]);
     let again = s.with_flags(&["--timeout", "1s"]).update([config_map("a"), generated]);
-    assert!(!again.fails_with(&["another run has started this hook"]).stderr.contains("Creating jobs"));
+    assert!(!again.fails_with(&["hook of another run is still running"]).stderr.contains("Creating jobs"));
 }
 
 #[test]
@@ -142,4 +142,13 @@ fn status_exits_10_while_hooks_are_pending() {
     for line in ["status app.jsonnet", &by_tag] {
         run(&s, line).succeeds();
     }
+}
+
+#[test]
+fn a_running_hook_is_awaited_under_its_old_name_with_no_tag_too() {
+    let s = Scenario::new();
+    leave_running(&s, &[config_map("a"), migration()]);
+    let renamed = [config_map("a"), hook("migrate-2", "pre-install,pre-upgrade")];
+    s.with_flags(&["--timeout", "1s"]).update(&renamed).fails_with(&["hook of another run is still running"]);
+    assert!(!s.exists(&job("migrate-2")));
 }
