@@ -62,9 +62,15 @@ impl InventoryStore {
     }
 
     /// Stores the places that the run will write to. It fails if garbage there would never be found.
-    pub async fn begin(&mut self) -> Result<()> {
-        if self.change.is_deletion && self.config_maps.is_empty() {
-            return Ok(());
+    ///
+    /// A first inventory waits while its namespace `is_to_be_created`.
+    pub async fn begin(&mut self, is_to_be_created: impl Fn(&str) -> bool) -> Result<()> {
+        if self.config_maps.is_empty() {
+            self.lacks_namespace =
+                self.change.namespaces.first().is_some_and(|first| is_to_be_created(first));
+            if self.lacks_namespace || self.change.is_deletion {
+                return Ok(());
+            }
         }
         let change = self.change.clone();
         let entry = self.entry.clone();
@@ -86,8 +92,8 @@ impl InventoryStore {
     }
 
     /// Repeats [`Self::begin`] if that lacked a namespace, which the run may have created since.
-    pub async fn begin_again(&mut self) -> Result<()> {
-        if self.lacks_namespace { self.begin().await } else { Ok(()) }
+    pub async fn begin_again(&mut self, is_to_be_created: impl Fn(&str) -> bool) -> Result<()> {
+        if self.lacks_namespace { self.begin(is_to_be_created).await } else { Ok(()) }
     }
 
     /// Whether another run has begun to write since this one has.

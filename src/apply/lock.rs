@@ -92,8 +92,14 @@ impl Lock {
         if observer.app.leases.iter().any(|lease| lease.name() == self.app.object_name()) {
             return Ok(());
         }
-        let mut created = self.create_lease_in_any(self.namespaces.clone(), plan, identity).await;
-        if matches!(&created, Err(LeaseError::Refused(error)) if error.missing_namespace().is_some()) {
+        // The server takes 50 ms to say that a namespace is missing.
+        let mut namespaces = self.namespaces.clone();
+        namespaces.retain(|namespace| !plan.creates_namespace(namespace));
+        let lacks_a_namespace = namespaces.is_empty();
+        let mut created = self.create_lease_in_any(namespaces, plan, identity).await;
+        if lacks_a_namespace
+            || matches!(&created, Err(LeaseError::Refused(error)) if error.missing_namespace().is_some())
+        {
             // This is a first install. Only a user who may list Leases would find one in `default`.
             let mut stand_ins = vec![observer.planner.destination.namespace.clone()];
             if observer.app.may_list_leases {
@@ -122,9 +128,7 @@ impl Lock {
             }
         }
         let first = refusals.into_iter().min_by_key(|error| error.missing_namespace().is_some());
-        Err(LeaseError::Refused(
-            first.unwrap_or_else(|| ApiError::unanswered("the run deletes its namespaces")),
-        ))
+        Err(LeaseError::Refused(first.unwrap_or_else(|| ApiError::unanswered("it has no namespace"))))
     }
 
     async fn take_lease(&mut self, mut lease: Object, plan: &Plan, identity: &str) -> Result<(), LeaseError> {

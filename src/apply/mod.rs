@@ -111,14 +111,16 @@ pub async fn apply(
     emit: &dyn Fn(Event),
 ) -> Result<()> {
     shared.interrupt.begin_writing();
-    let change = plan.inventory.take();
-    let Some((lock, change)) = lock.zip(change.clone()) else {
-        let observer = observer.for_writing(Vec::new());
-        if let Some(change) = change {
-            InventoryStore::new(change, &observer, RunInfo::default()).correct(&observer.app).await;
+    let (lock, change) = match (lock, plan.inventory.take()) {
+        (Some(lock), Some(change)) => (lock, change),
+        (_, change) => {
+            let observer = observer.for_writing(Vec::new());
+            if let Some(change) = change {
+                InventoryStore::new(change, &observer, RunInfo::default()).correct(&observer.app).await;
+            }
+            let (_, result) = run_tasks(plan, observer, None, shared, emit).await;
+            return result;
         }
-        let (_, result) = run_tasks(plan, observer, None, shared, emit).await;
-        return result;
     };
 
     let observer = observer.for_writing(lock.fences());
@@ -129,7 +131,7 @@ pub async fn apply(
         emit(event);
     };
     let work = async {
-        if let Err(errors) = inventory.begin().await {
+        if let Err(errors) = inventory.begin(|name| plan.creates_namespace(name)).await {
             return (Err(errors), Stored::NotWritten);
         }
         let app = LockedApp { lock: &lock, inventory: &mut inventory };
@@ -214,7 +216,8 @@ impl LockedApp<'_> {
         execution: &Execution<'_>,
     ) -> Result<()> {
         if matches!(task, Task::Write(_) | Task::RunHooks(_) | Task::AwaitReady(..)) {
-            self.inventory.begin_again().await?;
+            let unstarted = || execution.steps.iter().flatten();
+            self.inventory.begin_again(|name| unstarted().any(|step| step.creates_namespace(name))).await?;
         }
         if begins_collection {
             self.lock.confirm().await;

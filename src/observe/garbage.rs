@@ -20,7 +20,7 @@ use crate::plan::{Deletion, Planner, Purpose, Resolved};
 pub struct Tagged {
     /// The deletions of the objects that have left the config, and that no rule spares.
     pub garbage: Vec<Deletion>,
-    /// The objects that are still in the config.
+    /// The objects that are still in the config, or at least one in each namespace.
     pub staying: Vec<ObjectRef>,
     /// What the inventory is to learn from the search. It is `None` if the run collects no garbage.
     pub findings: Option<Findings>,
@@ -48,6 +48,7 @@ pub async fn find(
     let mut findings = first_findings(observer, resolved, &query, &result, searched);
     let GarbageQuery { mut filter, own_apps, .. } = query;
     let mut tagged = Tagged::default();
+    filter.note_configured_uids(result.configured_uids);
     for (_, live) in &result.objects {
         filter.note_listed(live);
         if !app.may_list_inventories && app.searched.is_none() {

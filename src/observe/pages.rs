@@ -87,8 +87,11 @@ struct Seen {
     result: ReadResult,
     /// The positions of the configured objects that were among the items.
     positions: HashSet<usize>,
-    /// The metadata of the items that the selector finds.
+    /// These two are as [`Listed`] has them.
     selected: Vec<Object>,
+    configured_uids: Vec<String>,
+    /// The namespace of the last configured object in `selected`.
+    last_namespace: Option<String>,
     /// Whether an item could not be read, so that it may be any of the configured objects.
     has_unreadable: bool,
 }
@@ -128,7 +131,11 @@ impl Wanted {
             seen.result.left.push(Read::Get(object.clone()));
         }
         if is_selected {
-            seen.selected.push(metadata_of(stripped));
+            seen.configured_uids.push(stripped.metadata("uid").into());
+            if seen.last_namespace.as_ref() != Some(&name.0) {
+                seen.last_namespace = Some(name.0);
+                seen.selected.push(metadata_of(stripped));
+            }
         }
     }
 
@@ -157,6 +164,7 @@ impl Wanted {
                 resource: resource.clone(),
                 namespace: namespace.into(),
                 selected: seen.selected,
+                configured_uids: seen.configured_uids,
             });
         }
         result
@@ -169,6 +177,7 @@ impl Seen {
         self.result.left.extend(more.result.left);
         self.positions.extend(more.positions);
         self.selected.extend(more.selected);
+        self.configured_uids.extend(more.configured_uids);
         self.has_unreadable |= more.has_unreadable;
     }
 }

@@ -53,6 +53,8 @@ pub enum Scope {
 pub struct SearchResult {
     /// The metadata of each object, sorted by kind.
     pub objects: Vec<(ObjectRef, Object)>,
+    /// The UIDs of configured objects, which `objects` may leave out.
+    pub configured_uids: Vec<String>,
     /// A description of what could not be searched.
     pub gaps: Option<String>,
     /// Whether any kind could be listed.
@@ -70,8 +72,11 @@ pub struct Listed {
     pub resource: Arc<ApiResource>,
     /// The namespace that was listed. It is empty for the whole cluster.
     pub namespace: String,
-    /// The metadata of what the search's selectors would find in the list.
+    /// The metadata of what the search's selectors would find in the list. Configured objects are most of that, and
+    /// are no garbage, so one in each namespace may stand for the rest.
     pub selected: Vec<Object>,
+    /// The UIDs of all the configured objects that the selectors would find.
+    pub configured_uids: Vec<String>,
 }
 
 /// What listing one kind gave.
@@ -129,8 +134,13 @@ impl Search {
         let search = Arc::new(self);
         let (kinds, unavailable) = search.discover().await?;
         let (last, first) = kinds.into_iter().partition(|resource| shared_kinds.contains(resource));
-        let (mut found, found_last) =
-            tokio::join!(search.kinds(first, Vec::new()), async { search.kinds(last, listed.await).await });
+        let mut configured_uids = Vec::new();
+        let after_listing = async {
+            let mut listed = listed.await;
+            listed.iter_mut().for_each(|listed| configured_uids.append(&mut listed.configured_uids));
+            search.kinds(last, listed).await
+        };
+        let (mut found, found_last) = tokio::join!(search.kinds(first, Vec::new()), after_listing);
         found.extend(found_last);
         found.sort_by(|a, b| a.resource.cmp(&b.resource));
 
@@ -143,7 +153,7 @@ impl Search {
             }
         }
         require_built_in_kinds(&found, &unavailable)?;
-        Ok(search.result_of(found, &unavailable))
+        Ok(SearchResult { configured_uids, ..search.result_of(found, &unavailable) })
     }
 
     /// Gives the kinds to list, and the API versions that may have more of them and do not answer.
@@ -169,6 +179,7 @@ impl Search {
         let forbidden = found.iter().find(|kind| kind.is_forbidden());
         let mut result = SearchResult {
             objects: Vec::new(),
+            configured_uids: Vec::new(),
             gaps: self.gaps(&found, unavailable),
             has_listed_any: found.iter().any(|kind| kind.error.is_none()),
             has_failures: !unavailable.is_empty()

@@ -162,6 +162,11 @@ impl Plan {
         self.tasks.iter().any(|task| !task.changes(self).is_empty())
     }
 
+    /// Whether the plan creates the Namespace `name`.
+    pub fn creates_namespace(&self, name: &str) -> bool {
+        self.steps.iter().any(|step| step.creates_namespace(name))
+    }
+
     /// The position of the task with which garbage collection begins, if the plan collects anything at its end.
     pub fn first_collection(&self) -> Option<usize> {
         self.tasks.iter().position(|task| match task {

@@ -22,6 +22,12 @@ impl Step {
         Self { desired, change: Change::Unread, is_provisional: true }
     }
 
+    pub fn creates_namespace(&self, name: &str) -> bool {
+        matches!(self.change, Change::Create(_))
+            && self.desired.stage == WriteStage::Namespaces
+            && self.desired.object_ref.name == name
+    }
+
     /// Lists the fields that an update changes.
     pub fn edits(&self) -> Vec<Edit> {
         match self.change.update() {

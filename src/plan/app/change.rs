@@ -192,6 +192,9 @@ impl InventoryChange {
         for key in self.findings.iter().flat_map(|findings| &findings.leftovers) {
             unseen.remove(key);
         }
+        if unseen.is_empty() {
+            return Vec::new();
+        }
         inventory.expected().filter(|expected| unseen.contains(&expected.key)).collect()
     }
 

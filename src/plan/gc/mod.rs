@@ -168,6 +168,11 @@ impl Filter {
         }
     }
 
+    /// Does what [`Self::note_listed`] would for the configured objects that have these UIDs.
+    pub fn note_configured_uids(&mut self, uids: Vec<String>) {
+        self.configured_uids.extend(uids);
+    }
+
     /// Whether the config names `live`, in this API group or in another.
     pub fn is_configured(&self, live: &Object) -> bool {
         self.configured_keys.contains(&ObjectKey::of(live))
