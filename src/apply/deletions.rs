@@ -1,6 +1,7 @@
 //! Deletes the very objects that were planned, never another that has taken the name, and waits until they are gone.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 
@@ -9,9 +10,13 @@ use super::progress::WriteOutcome;
 use crate::base::diagnostic::{Errors, Result};
 use crate::base::notice::{Notice, Notices};
 use crate::base::parallel::{self, InOrder};
+use crate::base::poll::{Polled, poll_until};
 use crate::cluster::{Cluster, Conflict, DeleteParams};
 use crate::observe::preflight;
-use crate::plan::{Action, Deletion, Purpose};
+use crate::plan::{Action, Deletion, Purpose, collisions};
+
+/// How long admission may go on knowing of an object that is gone.
+const CACHE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Makes the deletions side by side. With `--wait`, it then waits until the objects are gone.
 pub async fn delete(execution: &mut Execution<'_>, deletions: Vec<Arc<Deletion>>) {
@@ -48,24 +53,36 @@ pub async fn await_terminating(execution: &mut Execution<'_>) {
     }
 }
 
-/// Deletes the Services that hold an address of one step, once a dry run has found no other error in that step.
-pub async fn free_addresses(execution: &mut Execution<'_>, step: usize, deletions: &[usize]) {
-    let services = execution.take_deletions(deletions);
-    let Some(step) = &execution.steps[step] else { return };
-    let Some(first_service) = services.first() else { return };
+/// Deletes the garbage whose place one step needs, once a dry run has found no other error in that step.
+pub async fn make_way(execution: &mut Execution<'_>, position: usize, deletions: &[usize]) {
+    let garbage = execution.take_deletions(deletions);
+    let Some(step) = &execution.steps[position] else { return };
+    let Some(first) = garbage.first() else { return };
     let desired = step.desired.clone();
-    let displaced = Vec::from_iter(services.iter().map(Arc::as_ref));
+    let displaced = Vec::from_iter(garbage.iter().map(Arc::as_ref));
     if let Err(error) = preflight::dry_run_step(&execution.writer.observer, step, &displaced).await
         && !error.is(409)
     {
-        let hint = format!("{} was to make way for it, and is left as it is", first_service.object_ref);
+        let hint = format!("{} was to make way for it, and is left as it is", first.object_ref);
         let errors = desired.rejection(error).with_hint(&hint);
         return execution.progress.report_outcome(&desired.object_ref, WriteOutcome::Failed(errors));
     }
-    let deleted = send_all(execution, &services).await;
+    let deleted = send_all(execution, &garbage).await;
     execution.successors.insert(desired.object_ref.clone());
     let gone = await_gone(execution, deleted).await;
     execution.progress.note(gone);
+
+    // Admission goes by a cache, which takes a moment to forget the old object.
+    let Some(step) = execution.steps[position].as_ref().filter(|_| execution.progress.may_go_on()) else {
+        return;
+    };
+    let look = async || match preflight::dry_run_step(&execution.writer.observer, step, &[]).await {
+        Err(error) if garbage.iter().any(|old| collisions::is_with(&error, &old.object_ref)) => {
+            Polled::Pending(())
+        }
+        _ => Polled::Done(()),
+    };
+    poll_until(&execution.interrupt, Instant::now() + CACHE_TIMEOUT, look).await;
 }
 
 /// Sends the deletions side by side, and gives those whose objects are gone or going.

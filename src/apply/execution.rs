@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::activity::Activity;
+use super::baseline::Baseline;
 use super::progress::Progress;
 use super::waiter::{ESTABLISH_TIMEOUT, Waiter};
 use super::webhooks::Blocked;
@@ -12,7 +14,7 @@ use super::{ApplyOptions, CrdWrites, Event, Shared};
 use crate::base::interrupt::Interrupt;
 use crate::base::notice::Notices;
 use crate::cluster::Cluster;
-use crate::object::ObjectRef;
+use crate::object::{Object, ObjectRef};
 use crate::observe::Observer;
 use crate::plan::{Deletion, Desired, Plan, ReplanLimits, Step, Waiting};
 
@@ -25,6 +27,10 @@ pub struct Execution<'a> {
     pub crd_writes: CrdWrites,
     pub progress: Progress<'a>,
     pub wait_budget: WaitBudget,
+    pub baseline: Baseline,
+    pub activity: Activity,
+    /// The config's Secrets, hooks and unselected ones included, if the config has hooks.
+    hook_secrets: Arc<[Object]>,
     /// The configured objects, by the positions of their steps.
     pub desired: Vec<Arc<Desired>>,
     /// The plan's steps. One that has begun is `None`, so that a step which is brought forward is not written twice.
@@ -35,7 +41,7 @@ pub struct Execution<'a> {
     pub terminating: Vec<Arc<Deletion>>,
     /// The deleted custom resources that may not be gone yet.
     pub deleted_custom_resources: Vec<Arc<Deletion>>,
-    /// The Services for which another Service was deleted, to free its address.
+    /// The objects for which another was deleted, to make way.
     pub successors: HashSet<ObjectRef>,
     /// The writes that a webhook has blocked, and that are to be tried again.
     pub blocked: Vec<Blocked>,
@@ -62,18 +68,21 @@ impl<'a> Execution<'a> {
         let notices = observer.planner.notices.clone();
         let interrupt = shared.interrupt.clone();
         let progress = Progress::new(plan, interrupt.clone(), notices.clone(), emit);
+        let baseline = Baseline::of(plan, observer.cluster.server_time());
         let waiter = Waiter {
             cluster: observer.cluster.clone(),
             interrupt: interrupt.clone(),
             notices: notices.clone(),
             planner: observer.planner.clone(),
         };
-        let writer = Writer::new(
+        let mut writer = Writer::new(
             observer,
             waiter,
             ReplanLimits::of(plan, shared.deletions.clone()),
             shared.options.rollback,
         );
+        let collected_last = plan.deletions.iter().filter(|old| old.is_garbage() && old.successor.is_none());
+        writer.garbage = collected_last.map(|old| old.object_ref.clone()).collect();
         let terminating = Vec::from_iter(plan.terminating.drain(..).map(Arc::new));
         let mut deleted_custom_resources = terminating.clone();
         deleted_custom_resources.retain(|deletion| deletion.may_need_an_operator());
@@ -85,6 +94,9 @@ impl<'a> Execution<'a> {
             crd_writes: shared.crd_writes.clone(),
             progress,
             wait_budget: WaitBudget(shared.options.timeout),
+            baseline,
+            activity: shared.activity.join(),
+            hook_secrets: plan.schedule.secrets(),
             desired: plan.steps.iter().map(|step| step.desired.clone()).collect(),
             steps: plan.steps.drain(..).map(Some).collect(),
             deletions: plan.deletions.drain(..).map(Some).collect(),
@@ -97,6 +109,13 @@ impl<'a> Execution<'a> {
 
     pub fn cluster(&self) -> &Arc<Cluster> {
         &self.writer.observer.cluster
+    }
+
+    /// Gives the config's Secrets, whose values are masked in a pod's log.
+    pub fn secrets(&self) -> Vec<Object> {
+        let configured =
+            self.desired.iter().map(|desired| desired.object()).filter(|object| object.is_secret());
+        configured.chain(self.hook_secrets.iter()).cloned().collect()
     }
 
     /// Takes the steps at these positions, but for those that have begun.

@@ -4,16 +4,17 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::execution::Execution;
+use super::monitor::Monitor;
 use super::progress::WriteOutcome;
 use super::webhooks::{self, WEBHOOK_TIMEOUT};
-use super::{Event, hook_log, kinds, readiness, running_hooks};
-use crate::base::diagnostic::{Errors, Result};
+use super::{Event, kinds, running_hooks};
+use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::base::notice::Notice;
 use crate::base::poll::{Polled, poll_until_mut};
 use crate::cluster::DeleteParams;
 use crate::object::Object;
 use crate::observe;
-use crate::plan::hooks::{CreateStrategy, Hook, HookRun, Phase, RunningHook, Schedule};
+use crate::plan::hooks::{CreateStrategy, Hook, HookEvent, HookRun, Phase, RunningHook, Schedule};
 use crate::plan::{Action, Desired, Step, last_applied};
 use crate::readiness::Readiness;
 
@@ -34,7 +35,7 @@ pub async fn run_all(execution: &mut Execution<'_>, schedule: &Schedule, positio
             return;
         }
         let run = &schedule.hook_runs[position];
-        match run_one(execution, run, &schedule.secrets()).await {
+        match run_one(execution, run).await {
             Ok(Some(started)) => {
                 (execution.progress.emit)(Event::HookEnded(position, true));
                 if run.hook.spec.is_deleted_after_success {
@@ -58,33 +59,15 @@ pub async fn run_all(execution: &mut Execution<'_>, schedule: &Schedule, positio
 }
 
 /// Starts a hook and waits for its end. It gives `None` if the run was interrupted before it started.
-async fn run_one(
-    execution: &mut Execution<'_>,
-    run: &HookRun,
-    secrets: &[Object],
-) -> Result<Option<Started>> {
-    let Some(Started { desired, live }) = start(execution, run).await? else { return Ok(None) };
-    let waiter = execution.writer.waiter.clone();
-    execution.notices.send(Notice::Awaiting(vec![desired.object_ref.to_string()]));
+async fn run_one(execution: &mut Execution<'_>, run: &HookRun) -> Result<Option<Started>> {
+    let Some(started) = start(execution, run).await? else { return Ok(None) };
     let deadline = execution.wait_budget.deadline();
-    let ending = waiter.await_end(&desired, &live, deadline).await?;
+    let failure = await_end(execution, &started, run.event, deadline).await?;
     execution.wait_budget.charge(deadline);
+    let Some(Failure { error, has_failed }) = failure else { return Ok(Some(started)) };
 
-    let event = run.event;
-    let has_failed = matches!(ending, Readiness::Failed(_));
-    let mut error = match ending {
-        Readiness::Ready => return Ok(Some(Started { desired, live })),
-        Readiness::Pending(_) if execution.interrupt.is_requested() => {
-            return Err(desired.error(&format!("the {event} hook is still running")).into());
-        }
-        Readiness::Pending(why) => desired.error(&format!("the {event} hook timed out: {why}")),
-        Readiness::Failed(why) => desired.error(&format!("the {event} hook failed: {why}")),
-    };
-    let pods = readiness::pods_of(&waiter.cluster, &desired.object_ref, &live).await;
-    if !live.is("", "Pod") {
-        error = readiness::with_pod_problems(error, &pods);
-    }
-    let mut errors = Errors::from(hook_log::add_to(error, &waiter.cluster, &pods, secrets).await);
+    let Started { desired, live } = started;
+    let mut errors = Errors::from(error);
     // A Job or a Pod that has timed out is still running.
     let has_ended = has_failed || !Hook::is_job_or_pod(&live);
     if run.hook.spec.is_deleted_after_failure
@@ -94,6 +77,41 @@ async fn run_one(
         errors.add(undeleted);
     }
     Err(errors)
+}
+
+/// Why a hook has not succeeded.
+struct Failure {
+    error: Diagnostic,
+    /// Whether it has failed, and has not merely timed out.
+    has_failed: bool,
+}
+
+/// Waits for the end of a hook, and says meanwhile what holds it up. It gives `None` if the hook succeeds.
+async fn await_end(
+    execution: &Execution<'_>,
+    started: &Started,
+    event: HookEvent,
+    deadline: Instant,
+) -> Result<Option<Failure>> {
+    let Started { desired, live } = started;
+    execution.notices.send(Notice::Awaiting(vec![desired.object_ref.to_string()]));
+    let monitor = Monitor::new(execution);
+    monitor.track(desired, live.clone(), |_| Readiness::Pending(format!("a {event} hook")));
+    let ending = tokio::select! {
+        ending = execution.writer.waiter.await_end(desired, live, deadline) => ending?,
+        given_up = monitor.run(true) => Readiness::Failed(given_up[0].1.into()),
+    };
+    let message = match &ending {
+        Readiness::Ready => return Ok(None),
+        Readiness::Pending(_) if execution.interrupt.is_requested() => {
+            return Err(desired.error(&format!("the {event} hook is still running")).into());
+        }
+        Readiness::Pending(why) => format!("the {event} hook timed out: {why}"),
+        Readiness::Failed(why) => format!("the {event} hook failed: {why}"),
+    };
+    monitor.reader.start_round().await;
+    let error = monitor.explain(desired, &message).await;
+    Ok(Some(Failure { error, has_failed: matches!(ending, Readiness::Failed(_)) }))
 }
 
 /// Writes the hook's object, past any webhook that this run has yet to repair or has only just brought up.

@@ -1,22 +1,26 @@
 //! Walks the tasks of a plan. It decides nothing: after a conflict it asks the planner again. It only emits events.
 
+mod activity;
+mod baseline;
 mod crd_writes;
 mod deletions;
 mod execution;
-mod hook_log;
 mod hook_state;
 mod hooks;
 mod inventory;
 mod kinds;
 mod lock;
+mod monitor;
 mod object_undo;
 mod object_write;
 mod overlap;
+mod pod_log;
 mod progress;
 mod readiness;
 mod rollback;
 mod running_hooks;
 mod stages;
+mod stuck_pods;
 mod waiter;
 mod webhooks;
 mod writer;
@@ -25,6 +29,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use activity::RunActivity;
 pub use crd_writes::CrdWrites;
 use execution::Execution;
 use hook_state::HookStateStore;
@@ -58,6 +63,7 @@ pub struct Shared {
     pub interrupt: Arc<Interrupt>,
     pub crd_writes: CrdWrites,
     pub deletions: RunDeletions,
+    pub activity: RunActivity,
 }
 
 /// Something that has happened to an object of the plan.
@@ -242,13 +248,12 @@ async fn run_task(task: &Task, plan: &Plan, execution: &mut Execution<'_>, hook_
         }
         Task::RunHooks(runs) => hooks::run_all(execution, &plan.schedule, runs).await,
         Task::AwaitKinds(steps) => kinds::await_all(execution, steps).await,
-        Task::FreeAddresses { step, deletions } => {
-            deletions::free_addresses(execution, *step, deletions).await
-        }
+        Task::MakeWay { step, deletions } => deletions::make_way(execution, *step, deletions).await,
         Task::Write(steps) => {
             let steps = execution.take_steps(steps);
             stages::write(execution, steps).await
         }
+        Task::ReplaceStuckPods { step, deletions } => stuck_pods::replace(execution, *step, deletions).await,
         Task::RetryBlocked(waiting) => webhooks::retry_blocked(execution, *waiting).await,
         Task::AwaitReady(steps, waiting) => readiness::await_steps(execution, steps, *waiting).await,
         Task::AwaitCustomResourcesGone => deletions::await_custom_resources(execution).await,

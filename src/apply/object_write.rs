@@ -7,7 +7,7 @@ use super::writer::{Timing, Writer};
 use crate::base::diagnostic::Result;
 use crate::cluster::{Attempt, Conflict, DeleteParams};
 use crate::object::{ApiError, Object};
-use crate::plan::{Action, Change, Desired, Recreation, Written};
+use crate::plan::{Action, Change, Desired, Recreation, Written, collisions};
 
 /// The attempts to write one object.
 pub struct ObjectWrite<'a> {
@@ -94,7 +94,14 @@ impl<'a> ObjectWrite<'a> {
             Some(unavailable_webhook) => {
                 WriteOutcome::Blocked(unavailable_webhook, self.desired.rejection(error))
             }
-            None => WriteOutcome::Failed(self.change.rejection(self.desired, error)),
+            None => {
+                let hint = collisions::hint(&error, &self.desired.object_ref, &self.writer.garbage);
+                let mut errors = self.change.rejection(self.desired, error);
+                if let Some(last) = errors.0.last_mut() {
+                    last.hint = last.hint.take().or(hint);
+                }
+                WriteOutcome::Failed(errors)
+            }
         }
     }
 

@@ -1,6 +1,6 @@
-//! Watches objects until they are ready, and says why any is not.
+//! Watches objects until they are ready. `monitor` says why any is not.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -9,13 +9,13 @@ use futures::stream::FuturesUnordered;
 use tokio::sync::Semaphore;
 
 use super::execution::Execution;
+use super::monitor::Monitor;
 use super::waiter::Waiter;
-use crate::base::diagnostic::{Diagnostic, Errors, Result};
+use crate::base::diagnostic::{Errors, Result};
 use crate::base::notice::Notice;
 use crate::base::parallel;
 use crate::base::poll::{Polled, no_deadline, poll_until_mut};
-use crate::cluster::{Cluster, ListParams};
-use crate::object::{ApiResource, Object, ObjectRef};
+use crate::object::Object;
 use crate::plan::{Desired, ObjectErrors, Waiting};
 use crate::readiness::{self, Readiness};
 
@@ -24,6 +24,14 @@ use crate::readiness::{self, Readiness};
 const MAX_WATCHES: usize = 100;
 /// How many of the objects that are not ready get their pods looked up.
 const MAX_EXPLAINED: usize = 20;
+
+const DELETED: &str = "it was deleted before it was seen to be ready";
+
+/// One wait for some objects to be ready.
+struct Wait<'a> {
+    monitor: &'a Monitor<'a>,
+    waiter: &'a Waiter,
+}
 
 /// An object that is not ready.
 #[derive(Clone)]
@@ -48,45 +56,51 @@ pub async fn await_steps(execution: &mut Execution<'_>, positions: &[usize], wai
         readiness::takes_time(&desired.object_ref.resource, &desired.schema, desired.ready_when.as_ref())
     });
     let deadline = execution.wait_budget.deadline();
-    let ready = await_ready(&execution.writer.waiter, objects, deadline).await;
+    let ready = await_ready(&Monitor::new(execution), &execution.writer.waiter, objects, deadline).await;
     execution.wait_budget.charge(deadline);
     execution.progress.note(ready);
 }
 
 /// Waits until `objects` are ready, and fails with an error for each that has failed or is not ready in time.
-async fn await_ready(waiter: &Waiter, objects: Vec<Arc<Desired>>, deadline: Instant) -> Result<()> {
+async fn await_ready(
+    monitor: &Monitor<'_>,
+    waiter: &Waiter,
+    objects: Vec<Arc<Desired>>,
+    deadline: Instant,
+) -> Result<()> {
+    let wait = &Wait { monitor, waiter };
     let names = objects.iter().map(|desired| desired.object_ref.to_string()).collect();
     waiter.notices.send(Notice::Awaiting(names));
-    let mut unready = read_unready(waiter, objects).await?;
+    let mut unready = read_unready(wait, objects).await?;
     if !unready.iter().any(Unready::has_failed) {
-        unready = watch_all(waiter, unready, deadline).await?;
+        unready = watch_all(wait, unready, deadline).await?;
     }
     // Once an object has failed, the others were merely not awaited to their end.
     if unready.iter().any(Unready::has_failed) {
         unready.retain(Unready::has_failed);
     }
+    monitor.reader.start_round().await;
     let mut errors = Errors::default();
     for (index, Unready { desired, readiness }) in unready.iter().enumerate() {
-        let mut error = match readiness {
-            Readiness::Failed(why) => desired.error(&format!("it failed: {why}")),
-            Readiness::Pending(why) if waiter.interrupt.is_requested() => {
-                desired.error(&format!("it is not ready: {why}"))
-            }
-            Readiness::Pending(why) => desired.error(&format!("timed out, not ready: {why}")),
+        let message = match readiness {
+            Readiness::Failed(why) => format!("it failed: {why}"),
+            Readiness::Pending(why) if waiter.interrupt.is_requested() => format!("it is not ready: {why}"),
+            Readiness::Pending(why) => format!("timed out, not ready: {why}"),
             Readiness::Ready => continue,
         };
         if index < MAX_EXPLAINED {
-            error = explain_by_pods(&waiter.cluster, desired, error).await;
+            errors.add(monitor.explain(desired, &message).await);
         } else {
-            waiter.cluster.remember_secrets(readiness::quotable_secrets(desired.object())).await;
+            monitor.reader.remember_secrets(desired.object(), &[]).await;
+            errors.add(desired.error(&message));
         }
-        errors.add(error);
     }
     errors.into_result(())
 }
 
 /// Reads each object once, and gives those that are not ready, sorted.
-async fn read_unready(waiter: &Waiter, objects: Vec<Arc<Desired>>) -> Result<Vec<Unready>> {
+async fn read_unready(wait: &Wait<'_>, objects: Vec<Arc<Desired>>) -> Result<Vec<Unready>> {
+    let waiter = wait.waiter;
     let mut reads = parallel::each(waiter.cluster.concurrency, objects, |desired| {
         let cluster = waiter.cluster.clone();
         async move { (cluster.get(&desired.object_ref).await, desired) }
@@ -94,9 +108,11 @@ async fn read_unready(waiter: &Waiter, objects: Vec<Arc<Desired>>) -> Result<Vec
     let mut unready = Vec::new();
     let mut errors = ObjectErrors::default();
     while let Some((live, desired)) = reads.next().await {
-        match live.map(|live| readiness_of(waiter, &desired, live.as_ref())) {
-            Ok(Readiness::Ready) => waiter.notices.send(Notice::Ready(desired.object_ref.to_string())),
-            Ok(readiness) => unready.push(Unready { desired, readiness }),
+        match live {
+            Ok(live) => match wait.readiness_of(&desired, live).await {
+                Readiness::Ready => waiter.notices.send(Notice::Ready(desired.object_ref.to_string())),
+                readiness => unready.push(Unready { desired, readiness }),
+            },
             Err(error) => errors.add(desired.rejection(error)),
         }
     }
@@ -105,7 +121,7 @@ async fn read_unready(waiter: &Waiter, objects: Vec<Arc<Desired>>) -> Result<Vec
 }
 
 /// Gives the first object that fails, or else those that are not ready when the wait ends.
-async fn watch_all(waiter: &Waiter, unready: Vec<Unready>, deadline: Instant) -> Result<Vec<Unready>> {
+async fn watch_all(wait: &Wait<'_>, unready: Vec<Unready>, deadline: Instant) -> Result<Vec<Unready>> {
     let mut by_kind_and_namespace = BTreeMap::<_, Vec<_>>::new();
     for Unready { desired, .. } in unready {
         let kind_and_namespace = (desired.object_ref.resource.clone(), desired.object_ref.namespace.clone());
@@ -115,7 +131,7 @@ async fn watch_all(waiter: &Waiter, unready: Vec<Unready>, deadline: Instant) ->
         let free_watches = Semaphore::new(MAX_WATCHES);
         let mut following = FuturesUnordered::new();
         for pending in by_kind_and_namespace.values_mut() {
-            following.push(follow_objects(waiter, pending, &free_watches));
+            following.push(follow_objects(wait, pending, &free_watches));
         }
         while let Some(ended) = following.next().await {
             if let Some(failed) = ended? {
@@ -124,28 +140,37 @@ async fn watch_all(waiter: &Waiter, unready: Vec<Unready>, deadline: Instant) ->
         }
         Ok::<_, Errors>(Vec::new())
     };
-    let ended = waiter.interrupt.within(deadline, first_failure).await.transpose()?;
+    let first_end = async {
+        tokio::select! {
+            ended = first_failure => ended,
+            given_up = wait.monitor.run(false) => {
+                let failed = |(desired, why): (_, &str)| Unready { desired, readiness: Readiness::Failed(why.into()) };
+                Ok(given_up.into_iter().map(failed).collect())
+            }
+        }
+    };
+    let ended = wait.waiter.interrupt.within(deadline, first_end).await.transpose()?;
     match ended {
         Some(failed) if !failed.is_empty() => Ok(failed),
         // The objects that were seen to be ready are not read again: a finished Job may have gone since.
-        _ => read_unready(waiter, by_kind_and_namespace.into_values().flatten().collect()).await,
+        _ => read_unready(wait, by_kind_and_namespace.into_values().flatten().collect()).await,
     }
 }
 
 /// Follows objects of one kind and namespace, and takes each out of `pending` once it is ready.
 /// It gives the first that fails. Where they cannot be watched, they are read again and again.
 async fn follow_objects(
-    waiter: &Waiter,
+    wait: &Wait<'_>,
     pending: &mut Vec<Arc<Desired>>,
     free_watches: &Semaphore,
 ) -> Result<Option<Unready>> {
     let check = async || {
         if let Ok(_permit) = free_watches.try_acquire()
-            && let Some(failed) = watch_objects(waiter, pending).await
+            && let Some(failed) = watch_objects(wait, pending).await
         {
             return Polled::Done(Ok(Some(failed)));
         }
-        let unready = match read_unready(waiter, pending.clone()).await {
+        let unready = match read_unready(wait, pending.clone()).await {
             Ok(unready) => unready,
             Err(errors) => return Polled::Done(Err(errors)),
         };
@@ -155,11 +180,12 @@ async fn follow_objects(
         *pending = unready.into_iter().map(|unready| unready.desired).collect();
         if pending.is_empty() { Polled::Done(Ok(None)) } else { Polled::Pending(Ok(None)) }
     };
-    poll_until_mut(&waiter.interrupt, no_deadline(), check).await
+    poll_until_mut(&wait.waiter.interrupt, no_deadline(), check).await
 }
 
 /// Follows one watch until it ends, nothing is pending, or an object fails. It gives that object.
-async fn watch_objects(waiter: &Waiter, pending: &mut Vec<Arc<Desired>>) -> Option<Unready> {
+async fn watch_objects(wait: &Wait<'_>, pending: &mut Vec<Arc<Desired>>) -> Option<Unready> {
+    let waiter = wait.waiter;
     let mut events = waiter.cluster.watch(&pending.first()?.object_ref, pending.len() == 1).await?;
     while !pending.is_empty() {
         let (live, is_deleted) = events.next().await?;
@@ -167,8 +193,8 @@ async fn watch_objects(waiter: &Waiter, pending: &mut Vec<Arc<Desired>>) -> Opti
             continue;
         };
         let desired = pending[position].clone();
-        let readiness = match readiness_of(waiter, &desired, Some(&live)) {
-            Readiness::Pending(_) if is_deleted => readiness_of(waiter, &desired, None),
+        let readiness = match wait.readiness_of(&desired, Some(live)).await {
+            Readiness::Pending(_) if is_deleted => Readiness::Failed(DELETED.into()),
             readiness => readiness,
         };
         match readiness {
@@ -183,62 +209,25 @@ async fn watch_objects(waiter: &Waiter, pending: &mut Vec<Arc<Desired>>) -> Opti
     None
 }
 
-fn readiness_of(waiter: &Waiter, desired: &Desired, live: Option<&Object>) -> Readiness {
-    let Some(live) = live else {
-        return Readiness::Failed("it was deleted before it was seen to be ready".into());
-    };
-    match readiness::of(&desired.object_ref.resource, &desired.schema, desired.ready_when.as_ref(), live) {
-        Readiness::Ready if waiter.planner.has_another_config(desired, live) => {
-            Readiness::Failed("another run has deployed it from another config meanwhile".into())
-        }
-        readiness => readiness,
-    }
-}
-
-/// Adds to `error` what the pods of a workload are waiting for.
-async fn explain_by_pods(cluster: &Cluster, desired: &Desired, error: Diagnostic) -> Diagnostic {
-    let live = cluster.get(&desired.object_ref).await.ok().flatten().unwrap_or_default();
-    let pods = pods_of(cluster, &desired.object_ref, &live).await;
-    if live.is("", "Pod") { error } else { with_pod_problems(error, &pods) }
-}
-
-/// Reads the pods of a workload, or the Pod itself, as far as this user may read them.
-///
-/// The Secrets that they or the workload name are read too, so that they are masked in what the pods report.
-pub async fn pods_of(cluster: &Cluster, object_ref: &ObjectRef, live: &Object) -> Vec<Object> {
-    let pods = read_pods(cluster, object_ref, live).await;
-    let secrets = BTreeSet::from_iter(pods.iter().chain([live]).flat_map(readiness::quotable_secrets));
-    cluster.remember_secrets(Vec::from_iter(secrets)).await;
-    pods
-}
-
-async fn read_pods(cluster: &Cluster, object_ref: &ObjectRef, live: &Object) -> Vec<Object> {
-    if live.is("", "Pod") {
-        return match cluster.get(object_ref).await {
-            Ok(Some(pod)) => vec![pod],
-            _ => Vec::new(),
+impl Wait<'_> {
+    /// Gives the readiness of an object whose latest state is `live`, and tells the monitor of that.
+    async fn readiness_of(&self, desired: &Arc<Desired>, live: Option<Object>) -> Readiness {
+        let Desired { object_ref, schema, ready_when, .. } = &**desired;
+        let Some(live) = live else {
+            self.monitor.forget(object_ref);
+            return Readiness::Failed(DELETED.into());
         };
-    }
-    let selector = readiness::pod_selector(live);
-    if selector.is_empty() {
-        return Vec::new();
-    }
-    let pods = ApiResource::core("Pod");
-    let params = ListParams { selector: &selector, ..ListParams::new(&pods, &object_ref.namespace, 100) };
-    let Ok(Some(page)) = cluster.pages(params).next().await else { return Vec::new() };
-    page.items(&pods).filter_map(|item| item.full()).collect()
-}
-
-/// Adds to `error` a line for each of the first three things that `pods` are waiting for.
-pub fn with_pod_problems(mut error: Diagnostic, pods: &[Object]) -> Diagnostic {
-    let mut problems = BTreeMap::new();
-    for pod in pods {
-        if let Some(problem) = readiness::pod_problem(pod) {
-            problems.insert(problem, pod.name());
+        if ready_when.is_none() && self.monitor.reader.awaits_first_pod(&live).await {
+            self.monitor.forget(object_ref);
+            return Readiness::Ready;
         }
+        self.monitor.track(desired, live, |live| {
+            match readiness::of(&object_ref.resource, schema, ready_when.as_ref(), live) {
+                Readiness::Ready if self.waiter.planner.has_another_config(desired, live) => {
+                    Readiness::Failed("another run has deployed it from another config meanwhile".into())
+                }
+                readiness => readiness,
+            }
+        })
     }
-    for (problem, pod) in problems.iter().take(3) {
-        error = error.detail(format!("pod {pod}: {problem}"));
-    }
-    error
 }

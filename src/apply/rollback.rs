@@ -1,14 +1,14 @@
 //! Undoes this run's writes, in reverse order.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 
-use super::Event;
 use super::object_undo::{Undone, undo_all};
 use super::writer::Writer;
+use super::{Event, stuck_pods};
 use crate::base::diagnostic::Errors;
 use crate::base::parallel;
 use crate::base::poll::{Polled, poll_until};
@@ -35,13 +35,17 @@ pub async fn roll_back(
 
     let mut errors = Errors::default();
     for written in journal.extract_if(.., |written| successors.contains(&written.desired.object_ref)) {
-        let kept = Undone::not_at_all("the Service that it succeeds is gone".into());
+        let kept = Undone::not_at_all("the object that it succeeds is gone".into());
         errors.add(kept.report(&written.desired.object_ref, emit));
     }
     let mut changed_crds = HashSet::new();
     for written in journal.iter().filter(|written| written.desired.object().is_crd()) {
         changed_crds.insert(written.desired.object_ref.name.clone());
     }
+    let updated =
+        journal.iter().filter(|written| written.is_update()).map(|written| &written.desired.object_ref);
+    let stateful_sets =
+        BTreeSet::from_iter(updated.filter(|one| one.resource.is("apps", "StatefulSet")).cloned());
     // The previous version of a custom resource may fit only the previous schema, so it waits for its CRD.
     let mut awaiting_a_crd = BTreeMap::new();
     while !journal.is_empty() {
@@ -72,6 +76,12 @@ pub async fn roll_back(
         };
         let undone = poll_until(&writer.waiter.interrupt, deadline, attempt).await;
         errors.add(undone.report(&object_ref, emit));
+    }
+    // The new pods are to find their ConfigMaps and Secrets restored too.
+    for object_ref in stateful_sets {
+        if let Err(more) = stuck_pods::replace_after_rollback(writer, &object_ref, emit).await {
+            errors.add(more);
+        }
     }
     errors
 }

@@ -1,9 +1,9 @@
 //! Waits for the hooks that another run has started, so that none is deleted halfway.
 
 use super::execution::Execution;
-use super::readiness::{pods_of, with_pod_problems};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::notice::Notice;
+use crate::observe::surroundings::SurroundingsReader;
 use crate::plan::hooks::RunningHook;
 use crate::readiness::{self, Readiness};
 
@@ -24,7 +24,8 @@ pub async fn await_one(execution: &mut Execution<'_>, hook: &RunningHook) -> Res
     let RunningHook { desired, live } = hook;
     let object_ref = &desired.object_ref;
     let waiter = execution.writer.waiter.clone();
-    let pods = pods_of(&waiter.cluster, object_ref, live).await;
+    let surroundings = SurroundingsReader::new(waiter.cluster.clone()).read(object_ref, live, None).await;
+    let pods = &surroundings.pods;
     if !pods.is_empty() && pods.iter().all(readiness::has_failed_to_start) {
         return Ok(());
     }
@@ -36,7 +37,8 @@ pub async fn await_one(execution: &mut Execution<'_>, hook: &RunningHook) -> Res
     if !matches!(ending, Readiness::Pending(_)) {
         return Ok(());
     }
-    let error = Diagnostic::new(format!("{object_ref}: this hook of another run is still running"));
+    let mut error = Diagnostic::new(format!("{object_ref}: this hook of another run is still running"));
     let hint = "run again once it has ended, or delete it if it is stuck";
-    Err(with_pod_problems(error, &pods).hint(hint).into())
+    error.details.extend(readiness::causes(&surroundings).into_iter().take(3).map(|cause| cause.text));
+    Err(error.hint(hint).into())
 }

@@ -12,7 +12,7 @@ use crate::base::diagnostic::Result;
 use crate::base::interrupt::Interrupt;
 use crate::base::poll::{Polled, poll_until};
 use crate::cluster::{PostParams, Reply};
-use crate::object::{ApiError, Body, Object};
+use crate::object::{ApiError, Body, Object, ObjectRef};
 use crate::observe::Observer;
 use crate::observe::newer_commits::{self, Affected};
 use crate::plan::{Action, Change, Desired, ReplanLimits, Step, Written};
@@ -21,6 +21,8 @@ use crate::plan::{Action, Change, Desired, ReplanLimits, Step, Written};
 pub struct Writer {
     pub observer: Observer,
     pub waiter: Waiter,
+    /// The objects that the run collects at its end, and that may be in the way of a write until then.
+    pub garbage: Vec<ObjectRef>,
     limits: ReplanLimits,
     /// The writes so far, if the run may be rolled back.
     journal: Option<Mutex<Vec<Written>>>,
@@ -40,7 +42,7 @@ pub struct Timing {
 impl Writer {
     pub fn new(observer: Observer, waiter: Waiter, limits: ReplanLimits, may_roll_back: bool) -> Self {
         let journal = if may_roll_back { Some(Mutex::default()) } else { None };
-        Self { observer, waiter, limits, journal }
+        Self { observer, waiter, garbage: Vec::new(), limits, journal }
     }
 
     /// Makes a writer for hooks, whose writes are held to no review and are not rolled back.

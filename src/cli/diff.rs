@@ -152,7 +152,9 @@ impl Diff {
     /// Finds what the server would reject, or `update` would refuse. An environment with such an error is still shown.
     async fn check(&self, run: Run<Planned>) -> Run<Planned> {
         let validating = run.advance(async |_, mut planned| {
-            planned.plan.violations = validate::violations(&planned.observer, &planned.plan).await?;
+            for (object_ref, found) in validate::violations(&planned.observer, &planned.plan).await? {
+                planned.plan.violations.entry(object_ref).or_default().extend(found);
+            }
             Ok(planned)
         });
         let mut run = validating.await;

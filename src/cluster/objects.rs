@@ -1,11 +1,13 @@
 //! Reads and writes objects, as plain JSON: kube's own types drop nulls and unknown metadata.
 
+use std::sync::atomic::Ordering;
+
 use http::Method;
 
 use super::transport::{Reply, Request};
 use super::{Cluster, Priority, escape, version_path};
 
-use crate::object::{ApiError, ApiResource, Body, Object, ObjectRef, secret};
+use crate::object::{ApiError, ApiResource, Body, Object, ObjectRef, is_path_segment, secret};
 
 const MAX_LOG_BYTES: usize = 1 << 20;
 
@@ -62,16 +64,38 @@ impl Cluster {
         Ok(live)
     }
 
-    /// Reads these Secrets, as far as this user may, so that their values are masked in later messages.
-    pub async fn remember_secrets(&self, secrets: Vec<ObjectRef>) {
-        for object_ref in secrets {
-            let request =
-                Request { priority: Priority::BestEffort, ..Request::get(object_path(&object_ref)) };
-            let Ok(reply) = self.transport.send_quietly(&request).await else { continue };
-            if let Ok(live) = reply.json() {
+    /// Reads a Secret, so that its values are masked in later messages. It gives false if it may exist and was not read.
+    pub async fn remember_secret(&self, object_ref: &ObjectRef) -> bool {
+        let request = Request { priority: Priority::BestEffort, ..Request::get(object_path(object_ref)) };
+        match self.transport.send_quietly(&request).await.and_then(|reply| reply.json()) {
+            Ok(live) => {
                 secret::remember(&live);
+                true
             }
+            Err(error) => error.is(404),
         }
+    }
+
+    /// Reads the StorageClass of a PersistentVolumeClaim. It gives `None` if the claim names none that exists.
+    pub async fn storage_class_of(&self, claim: &Object) -> Result<Option<Object>, ApiError> {
+        let Some(name) = claim["spec"]["storageClassName"].as_str().filter(|name| is_path_segment(name))
+        else {
+            return Ok(None);
+        };
+        let resource = ApiResource::guessed("storage.k8s.io/v1", "StorageClass").into();
+        self.get(&ObjectRef { resource, namespace: String::new(), name: name.into() }).await
+    }
+
+    /// How many replies the server has sent over this connection.
+    pub fn answer_count(&self) -> u64 {
+        self.transport.answer_count.load(Ordering::Relaxed)
+    }
+
+    /// The present time by the server's clock, rounded down to a second, if a reply has told it.
+    pub fn server_time(&self) -> Option<jiff::Timestamp> {
+        let (received, date) = (*self.transport.last_date.lock())?;
+        jiff::Timestamp::from_second(date.as_second().checked_add_unsigned(received.elapsed().as_secs())?)
+            .ok()
     }
 
     /// Reads the last `lines` of a container's log, or with `previous` those from before its restart.

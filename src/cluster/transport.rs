@@ -97,7 +97,9 @@ pub struct Transport {
     throttle: Arc<Throttle>,
     timeout: Duration,
     /// How many replies the server has sent in full, whatever their status.
-    answer_count: Arc<AtomicU64>,
+    pub(super) answer_count: Arc<AtomicU64>,
+    /// When the last successful reply came, and its time by the server's clock.
+    pub(super) last_date: Arc<Mutex<Option<(Instant, jiff::Timestamp)>>>,
     /// This error is set once the server has stopped answering, so that waiting requests fail at once.
     unreachable_error: Arc<OnceLock<ApiError>>,
     /// This error is set once the server answers only that it is busy, so that waiting requests fail at once.
@@ -122,6 +124,7 @@ impl Transport {
             throttle: Throttle::new(options.concurrency, options.requests_per_second).into(),
             timeout: options.request_timeout,
             answer_count: Arc::default(),
+            last_date: Arc::default(),
             unreachable_error: Arc::default(),
             overloaded_error: Arc::default(),
             circuit_breaker: Arc::default(),
@@ -321,11 +324,9 @@ impl Transport {
         }
         self.answer_count.fetch_add(1, Ordering::Relaxed);
         if head.status.is_success() {
-            return Ok(Reply {
-                body: body.into(),
-                warnings: warnings(&head.headers),
-                date: date(&head.headers),
-            });
+            let date = date(&head.headers);
+            *self.last_date.lock() = date.map(|date| (Instant::now(), date));
+            return Ok(Reply { body: body.into(), warnings: warnings(&head.headers), date });
         }
         let error = ApiError::from_reply(head.status.as_u16(), &body);
         let is_temporary = head.status == 429 || (head.status.is_server_error() && !error.is_permanent());

@@ -27,7 +27,7 @@ pub use compare::covers;
 pub use edits::{Edit, Versions, edits};
 pub use ignored_fields::{AdjustedSides, CREATE_ONLY, DIGESTS, IGNORE_DRIFT, IgnoredFields};
 pub use immutable::immutable_changes;
-pub use ownership::ManagedPath;
+pub use ownership::{ManagedPath, is_unowned};
 use ownership::{Owner, WalkPath};
 pub use revert::{as_stored, revert};
 pub use survivors::survivors;

@@ -108,6 +108,15 @@ impl WalkPath<'_> {
     }
 }
 
+/// Whether no client has written `field` of `live`, so that admission has. A path through a list counts as written.
+pub fn is_unowned(field: &FieldPath, live: &Object) -> bool {
+    let path = ManagedPath(field.names().map(|name| format!("f:{name}")).collect());
+    let managers = entries(&live["metadata"]["managedFields"]);
+    path.0.len() == field.0.len()
+        && !managers.is_empty()
+        && managers.iter().all(|entry| path.reach(&entry["fieldsV1"]).is_none())
+}
+
 /// Writes the path as `spec.ports[{"port":80}].name`.
 impl fmt::Display for ManagedPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

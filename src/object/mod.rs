@@ -14,6 +14,7 @@ pub mod secret;
 mod selection;
 mod stage;
 mod status;
+pub mod uses;
 
 use std::ops::{Deref, DerefMut};
 
@@ -120,6 +121,14 @@ impl Object {
 
     pub fn is_being_deleted(&self) -> bool {
         !self.metadata("deletionTimestamp").is_empty()
+    }
+
+    /// Whether `owner` controls this object, or nothing does yet.
+    pub fn may_be_controlled_by(&self, owner: &Self) -> bool {
+        let references = json::entries(&self["metadata"]["ownerReferences"]).iter();
+        references
+            .filter(|reference| reference["controller"] == true)
+            .all(|reference| reference["uid"] == owner.metadata("uid"))
     }
 
     /// Gives the words to append to a sentence about a deletion that finalizers hold up, or `""` if there is

@@ -4,7 +4,9 @@
 
 pub mod app_state;
 mod cascade;
+mod claim_growth;
 mod claim_owners;
+mod collisions;
 mod crd_fields;
 pub mod deployed;
 mod garbage;
@@ -20,10 +22,13 @@ mod prefetch;
 pub mod preflight;
 mod read;
 pub mod renames;
+mod restarts;
 pub mod saved;
 mod search;
 mod server_dry_run;
 pub mod status;
+pub mod stuck_pods;
+pub mod surroundings;
 pub mod validate;
 
 pub use garbage_search::{GarbageQuery, SharedSearch};

@@ -6,7 +6,7 @@ use futures::Stream;
 
 use super::claim_owners::ClaimOwners;
 use super::origin::OriginReader;
-use super::server_dry_run;
+use super::{restarts, server_dry_run};
 use crate::base::diagnostic::Result;
 use crate::base::parallel;
 use crate::cluster::{Cluster, Fence, PostParams};
@@ -51,9 +51,23 @@ impl Observer {
 
     /// Plans one object, whose state is `live`, and makes each request that the planner asks for.
     pub async fn decide(&self, desired: &Desired, live: Option<Object>) -> Result<Change> {
-        let mut next = self.start_object(desired, live)?;
+        match self.start_object(desired, live)? {
+            DecisionOrRequest::ReadSources(live) => {
+                let mut observer = self.clone();
+                observer.planner.restarts.sources = Some(restarts::read_sources(self, desired).await?.into());
+                observer.answer(desired, observer.start_object(desired, live)?).await
+            }
+            next => self.answer(desired, next).await,
+        }
+    }
+
+    /// Makes the planner's requests for one object, from `next` on, until it has decided.
+    async fn answer(&self, desired: &Desired, mut next: DecisionOrRequest) -> Result<Change> {
         loop {
             next = match next {
+                DecisionOrRequest::ReadSources(_) => {
+                    unreachable!("the sources are asked for first, and only once")
+                }
                 DecisionOrRequest::Decided(Change::Recreate(recreation)) => {
                     self.check_claims(desired, &recreation).await?;
                     return Ok(Change::Recreate(recreation));

@@ -108,7 +108,11 @@ impl Wanted {
 
     /// Plans `item` if it is a configured object. Most are unchanged, which is told without parsing them in full.
     fn look_at(&self, item: &PageItem, seen: &mut Seen) {
-        let Some(stripped) = item.stripped() else {
+        // Only the status of a StatefulSet shows that a pod of it is stuck.
+        let stripped = item
+            .stripped()
+            .and_then(|live| if live.is("apps", "StatefulSet") { item.full() } else { Some(live) });
+        let Some(stripped) = stripped else {
             seen.has_unreadable = true;
             return;
         };

@@ -9,13 +9,16 @@ use tokio::sync::oneshot;
 use super::garbage_search::{GarbageQuery, SharedSearch};
 use super::newer_commits::{self, Affected};
 use super::read::{self, Read};
-use super::{Observer, PrefetchedList, cascade, crd_fields, garbage, hooks};
+use super::{
+    Observer, PrefetchedList, cascade, claim_growth, collisions, crd_fields, garbage, hooks, restarts,
+    stuck_pods,
+};
 use crate::base::diagnostic::Result;
 use crate::object::ObjectRef;
 use crate::plan::app::{Findings, InventoryChange};
 use crate::plan::gc;
 use crate::plan::hooks::PendingHooks;
-use crate::plan::{Deletion, ObjectErrors, Plan, Resolved, Step, assemble_steps};
+use crate::plan::{Deletion, ObjectErrors, Observation, Plan, Resolved, Step, assemble_steps};
 
 /// What the cluster has of a config.
 pub struct Observed {
@@ -44,7 +47,7 @@ pub async fn read_and_merge(
     let steps = async {
         let (observations, listed) = read::all(observer, &resolved.desired, reads, selector).await;
         _ = send_listed.send(listed);
-        assemble_steps(&observer.planner, &resolved.desired, observations)
+        steps_of(observer, resolved, observations).await
     };
     let garbage = async {
         let Some(query) = query else { return Ok(garbage::Tagged::default()) };
@@ -104,7 +107,18 @@ pub async fn deletion(observer: &Observer, resolved: &Resolved) -> Result<Plan> 
 pub async fn steps(observer: &Observer, resolved: &Resolved) -> Result<Vec<Step>> {
     let reads = Read::all_of(resolved, &observer.planner.peers, Vec::new());
     let (observations, _) = read::all(observer, &resolved.desired, reads, None).await;
-    assemble_steps(&observer.planner, &resolved.desired, observations)
+    steps_of(observer, resolved, observations).await
+}
+
+/// Makes a step of each object's observation, with what follows from the changes of other objects.
+async fn steps_of(
+    observer: &Observer,
+    resolved: &Resolved,
+    observations: Vec<Observation>,
+) -> Result<Vec<Step>> {
+    let mut steps = assemble_steps(&observer.planner, &resolved.desired, observations)?;
+    restarts::add_to(observer, &mut steps).await?;
+    Ok(steps)
 }
 
 /// Takes out of `deletions` what must stay for the sake of other objects.
@@ -114,7 +128,7 @@ pub(super) async fn spare_needed_objects(
     deletions: Vec<Deletion>,
 ) -> Result<Vec<Deletion>> {
     let mut without_claims = Vec::new();
-    for deletion in gc::spare_used_secrets(deletions, resolved, &observer.planner) {
+    for deletion in gc::spare_objects_in_use(deletions, resolved, &observer.planner) {
         let risk = observer.claim_at_risk(&deletion.live).await;
         match risk.map_err(|error| error.about(&deletion.object_ref))? {
             Some(cause) => {
@@ -127,12 +141,14 @@ pub(super) async fn spare_needed_objects(
     cascade::spare_holders(observer, resolved, without_claims).await
 }
 
-/// Makes a plan of these steps and deletions, with the hooks that they call for and the change to the inventory. It refuses a CRD that drops a
-/// field in use, and a change to what a newer commit has deployed.
+/// Makes a plan of these steps and deletions, with all that they call for: hooks, work on the claims and pods of
+/// StatefulSets, and the change to the inventory.
+///
+/// It refuses a claim that cannot grow, a CRD that drops a field in use, and a change to what a newer commit has deployed.
 pub(super) async fn complete(
     observer: &Observer,
     resolved: &Resolved,
-    steps: Vec<Step>,
+    mut steps: Vec<Step>,
     mut deletions: Vec<Deletion>,
     findings: Option<Findings>,
 ) -> Result<Plan> {
@@ -140,7 +156,13 @@ pub(super) async fn complete(
     let called_for = PendingHooks::called_for(planner, resolved, &steps, &deletions);
     let (schedule, outdated_states) = hooks::schedule(observer, resolved, called_for).await?;
     deletions.extend(outdated_states);
+    collisions::assign_successors(observer, &steps, &mut deletions).await;
+    deletions.extend(stuck_pods::deletions(observer, &steps).await?);
+    let claim_refusals = claim_growth::add_to(observer, &mut steps).await?;
+
     let mut plan = Plan::new(planner.options.clone(), steps, deletions, schedule);
+    plan.find_outdated_workloads(resolved);
+    plan.refuse(claim_refusals);
     plan.inventory = InventoryChange::of(&plan, resolved, findings, planner);
     plan.refuse(crd_fields::refusals(&observer.cluster, &plan).await?);
     plan.refuse(newer_commits::refusals(observer, Affected::by(&plan, observer)));

@@ -10,6 +10,8 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, OptionFuture, Shared, join_all, ready};
 use parking_lot::Mutex;
 use serde_json::Value;
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
 
 use super::app_state::{self, FoundState};
 use super::kind_counts::{self, KindCount, KindCounts, MAX_LISTED_PER_CONFIGURED};
@@ -36,6 +38,10 @@ struct State {
     rendered: KindCounts,
     fetches: HashMap<Gvk, Fetch>,
     app: Option<PrefetchedApp>,
+    /// The apps whose Leases are to be read again once the lists have arrived.
+    watched_apps: Option<BTreeSet<AppId>>,
+    /// What that read finds, and how many replies the server has sent up to its own.
+    last_look: Option<JoinHandle<Option<(FoundState, u64)>>>,
 }
 
 /// The Leases and the inventories of an app, or `None` where they cannot be listed across the cluster.
@@ -57,6 +63,8 @@ struct Fetch {
     live_count: Shared<BoxFuture<'static, Option<LiveCount>>>,
     /// The list, once it has been started.
     list: Option<PrefetchedList>,
+    /// It ends when the list has arrived.
+    arrival: Option<oneshot::Receiver<()>>,
 }
 
 /// How many live objects there are of one kind, in one namespace or in all.
@@ -118,6 +126,38 @@ impl Prefetch {
         self.state.lock().app.take().filter(|app| app.apps == *apps)
     }
 
+    /// Starts the lists that are due, now that no other run holds the Leases of `apps`. Once those lists have arrived,
+    /// the Leases are read again, while the objects are being compared.
+    pub async fn start_lists(&self, apps: BTreeSet<AppId>) {
+        let counts = Vec::from_iter(self.state.lock().fetches.values().map(|fetch| fetch.live_count.clone()));
+        join_all(counts).await;
+        let State { rendered, fetches, watched_apps, .. } = &mut *self.state.lock();
+        for (kind, count) in rendered.worth_listing() {
+            self.advance(fetches, kind, count, None);
+        }
+        *watched_apps = Some(apps);
+    }
+
+    /// Gives the Leases as they were read again, once, if the server has answered nothing else since.
+    pub async fn take_last_look(&self) -> Option<FoundState> {
+        let last_look = self.state.lock().last_look.take()?;
+        let (leases, answer_count) = last_look.await.ok()??;
+        if answer_count == self.cluster.answer_count() { Some(leases) } else { None }
+    }
+
+    /// Has the Leases of the watched apps read after these `arrivals`.
+    fn look_again_after(&self, arrivals: Vec<oneshot::Receiver<()>>) {
+        let mut state = self.state.lock();
+        let Some(apps) = state.watched_apps.take().filter(|_| !arrivals.is_empty()) else { return };
+        let cluster = self.cluster.clone();
+        state.last_look = Some(runtime::spawn(async move {
+            join_all(arrivals).await;
+            let answer_count = cluster.answer_count() + 1;
+            let leases = app_state::list(&cluster, &lease::resource(), "", Some(&apps)).await.ok()??;
+            Some((leases, answer_count))
+        }));
+    }
+
     /// Drops the lists that have been started, since another run may have written after them.
     pub fn forget_lists(&self) {
         for fetch in self.state.lock().fetches.values_mut() {
@@ -127,7 +167,7 @@ impl Prefetch {
 
     /// Takes an object that is still being rendered as a hint of what will be needed. It may yet be changed or left out.
     pub fn hint(&self, object: &Value) {
-        let State { rendered, fetches, app } = &mut *self.state.lock();
+        let State { rendered, fetches, app, .. } = &mut *self.state.lock();
         rendered.add(object, &self.cluster.namespace);
         if rendered.total().is_multiple_of(OBJECTS_BETWEEN_CHECKS) {
             for (kind, count) in rendered.worth_listing() {
@@ -147,11 +187,16 @@ impl Prefetch {
             self.advance(&mut fetches, kind, count, None);
         }
         let mut lists = Vec::new();
+        let mut arrivals = Vec::new();
         for (kind, count) in counts.worth_listing() {
             fetches[kind].live_count.clone().await;
             self.advance(&mut fetches, kind, count, None);
-            lists.extend(fetches.remove(kind).and_then(|fetch| fetch.list));
+            if let Some(Fetch { list: Some(list), arrival, .. }) = fetches.remove(kind) {
+                lists.push(list);
+                arrivals.extend(arrival);
+            }
         }
+        self.look_again_after(arrivals);
         if configs.len() == 1 { vec![lists] } else { split_by_config(lists, configs).await }
     }
 
@@ -168,8 +213,10 @@ impl Prefetch {
             let counting =
                 runtime::spawn(count_live(self.cluster.clone(), kind.clone(), count.namespace.clone()));
             let live_count = async { counting.await.ok()? }.boxed().shared();
-            fetches
-                .insert(kind.clone(), Fetch { namespace: count.namespace.clone(), live_count, list: None });
+            fetches.insert(
+                kind.clone(),
+                Fetch { namespace: count.namespace.clone(), live_count, list: None, arrival: None },
+            );
         }
         let Some(fetch) = fetches.get_mut(kind) else { return };
         if fetch.list.is_some() {
@@ -181,7 +228,9 @@ impl Prefetch {
                 kind_counts::max_page_bytes(count.mean_bytes(), live_count.objects.clamp(1, PAGE));
             let leases = OptionFuture::from(app.map(|app| app.leases.clone()));
             let listing = list(self.cluster.clone(), live_count.clone(), max_bytes);
-            let listing = runtime::spawn(leases.then(|_| listing));
+            let (arrived, arrival) = oneshot::channel();
+            let listing = runtime::spawn(leases.then(|_| listing).inspect(|_| _ = arrived.send(())));
+            fetch.arrival = Some(arrival);
             let pages = async { listing.await.ok()? }.boxed();
             let LiveCount { resource, namespace, .. } = live_count;
             fetch.list = Some(PrefetchedList { resource, namespace, pages, is_whole: true });

@@ -7,7 +7,7 @@ use crate::base::diagnostic::{Errors, Result, list_some};
 use crate::cluster::{Conflict, DeleteParams};
 use crate::object::{ApiError, Body, ObjectRef};
 use crate::plan::preflight::{Preflight, dry_run_body};
-use crate::plan::{Change, Deletion, ObjectErrors, Plan, Step};
+use crate::plan::{Change, Deletion, ObjectErrors, Plan, Step, collisions};
 
 /// What it means if the user may not send a change, even as a dry run.
 #[derive(Clone, Copy, PartialEq)]
@@ -75,8 +75,15 @@ pub async fn check(observer: &Observer, plan: &Plan, without_rights: WithoutRigh
     errors.into_result(())
 }
 
-/// Sends a step as a dry run, as if the `displaced` Services were gone.
+/// Sends a step as a dry run, as if the `displaced` objects were gone.
 pub async fn dry_run_step(observer: &Observer, step: &Step, displaced: &[&Deletion]) -> Result<(), ApiError> {
+    match send_dry_run(observer, step, displaced).await {
+        Err(error) if displaced.iter().any(|old| collisions::is_with(&error, &old.object_ref)) => Ok(()),
+        answer => answer,
+    }
+}
+
+async fn send_dry_run(observer: &Observer, step: &Step, displaced: &[&Deletion]) -> Result<(), ApiError> {
     let cluster = &observer.cluster;
     let object_ref = &step.desired.object_ref;
     let params = observer.dry_run_params(&step.desired);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures::StreamExt;
 
 use super::deployed::{self, DeployedApp};
+use super::surroundings::SurroundingsReader;
 use super::{Observer, hooks};
 use crate::base::diagnostic::Result;
 use crate::object::{ApiResource, Object, ObjectRef};
@@ -89,15 +90,21 @@ async fn expected_but_not_found(observer: &Observer, app: &DeployedApp) -> Resul
 
 /// Gives the status of each of `objects` that there is anything to say of, in their order.
 pub async fn of_each(observer: &Observer, objects: Vec<Watched>) -> Result<Vec<ObjectStatus>> {
-    let reads = observer.each(objects.into_iter().enumerate(), |observer, (position, object)| async move {
-        (position, of_one(&observer, object).await)
+    let reader = Arc::new(SurroundingsReader::new(observer.cluster.clone()));
+    let reads = observer.each(objects.into_iter().enumerate(), |observer, (position, object)| {
+        let reader = reader.clone();
+        async move { (position, of_one(&observer, &reader, object).await) }
     });
     let mut statuses: Vec<_> = reads.collect().await;
     statuses.sort_by_key(|(position, _)| *position);
     statuses.into_iter().filter_map(|(_, status)| status.transpose()).collect()
 }
 
-async fn of_one(observer: &Observer, object: Watched) -> Result<Option<ObjectStatus>> {
+async fn of_one(
+    observer: &Observer,
+    reader: &SurroundingsReader,
+    object: Watched,
+) -> Result<Option<ObjectStatus>> {
     let Watched { object_ref, reason } = object;
     let live = match observer.cluster.get(&object_ref).await {
         Ok(live) => live,
@@ -110,15 +117,16 @@ async fn of_one(observer: &Observer, object: Watched) -> Result<Option<ObjectSta
         (Reason::HookState, live) => Ok(live.map(|live| ObjectStatus::of_hook_state(object_ref, &live))),
         (_, None) => Ok(Some(ObjectStatus::missing(object_ref))),
         (Reason::OfTheApp, Some(ref live)) if is_another_apps(live) => Ok(None),
-        (Reason::OfTheApp, Some(live)) => of_live(observer, object_ref, live, None).await.map(Some),
+        (Reason::OfTheApp, Some(live)) => of_live(observer, reader, object_ref, live, None).await.map(Some),
         (Reason::Configured(config), Some(live)) => {
-            of_live(observer, object_ref, live, Some(config)).await.map(Some)
+            of_live(observer, reader, object_ref, live, Some(config)).await.map(Some)
         }
     }
 }
 
 async fn of_live(
     observer: &Observer,
+    reader: &SurroundingsReader,
     object_ref: ObjectRef,
     live: Object,
     config: Option<Arc<Desired>>,
@@ -132,13 +140,25 @@ async fn of_live(
     {
         observer.list_autoscalers(live.namespace()).await.map_err(|error| error.about(&object_ref))?;
     }
-    let secrets = readiness::quotable_secrets(&live);
-    let status =
-        ObjectStatus::of_live(&observer.planner, object_ref, &kind, live, last_applied, config.as_deref());
-    if status.health != Health::Seen(Readiness::Ready) {
-        // The reason why the object is not ready may quote one of the Secrets that it names.
-        observer.cluster.remember_secrets(secrets).await;
+    let mut status = ObjectStatus::of_live(
+        &observer.planner,
+        object_ref,
+        &kind,
+        live.clone(),
+        last_applied,
+        config.as_deref(),
+    );
+    if status.health == Health::Seen(Readiness::Ready) {
+        return Ok(status);
     }
+    if live.annotation(readiness::READY_WHEN).is_none() && reader.awaits_first_pod(&live).await {
+        status.health = Health::Seen(Readiness::Ready);
+        return Ok(status);
+    }
+    // The reason why the object is not ready may quote one of the Secrets that it names.
+    reader.remember_secrets(&live, &[]).await;
+    let surroundings = reader.read(&status.object_ref, &live, None).await;
+    status.causes = readiness::causes(&surroundings).into_iter().map(|cause| cause.text).collect();
     Ok(status)
 }
 

@@ -3,19 +3,21 @@
 use serde_json::Value;
 
 use super::recreation::RECREATE;
+use super::restart::{self, RESTART_ON_CHANGE};
 use super::{Desired, Mode, waves};
 use crate::base::diagnostic::{Errors, Result, did_you_mean};
 use crate::format::field_path::{FieldPath, Segment};
 use crate::merge::{CREATE_ONLY, IGNORE_DRIFT};
 use crate::object::{self, Object, Rendered};
-use crate::readiness::{Criterion, READY_WHEN};
+use crate::readiness::{Criterion, FAIL_EARLY, READY_WHEN};
 use crate::schema::{Form, Shape};
 
 /// The annotations that users write for kubemeld.
-const INSTRUCTIONS: [&str; 5] = [CREATE_ONLY, IGNORE_DRIFT, READY_WHEN, RECREATE, waves::ANNOTATION];
+const INSTRUCTIONS: [&str; 7] =
+    [CREATE_ONLY, FAIL_EARLY, IGNORE_DRIFT, READY_WHEN, RECREATE, RESTART_ON_CHANGE, waves::ANNOTATION];
 /// The annotations that kubemeld writes itself. A config that was copied from a cluster has them.
-const WRITTEN_BY_KUBEMELD: [&str; 3] =
-    [object::origin::ANNOTATION, object::secret::marks::ANNOTATION, object::REVISION];
+const WRITTEN_BY_KUBEMELD: [&str; 4] =
+    [object::origin::ANNOTATION, object::secret::marks::ANNOTATION, object::REVISION, restart::USED_DATA];
 
 /// Gives an error for each annotation that is unknown, has a misspelt prefix, or stands where it has no effect.
 pub(super) fn check_names(config: &Rendered) -> Errors {
@@ -43,10 +45,14 @@ pub(super) fn check_names(config: &Rendered) -> Errors {
             errors.add(error.hint("move it to the object's own annotations"));
         }
     }
-    if let Some(value) = object.annotation(RECREATE)
-        && !["true", "false"].contains(&value)
-    {
-        errors.add(config.error(annotation_path(RECREATE), "it must be \"true\" or \"false\""));
+    if object.annotation(RESTART_ON_CHANGE) == Some("true") && !restart::is_possible_for(object) {
+        let error = config.error(annotation_path(RESTART_ON_CHANGE), "it has no effect on this kind");
+        errors.add(error.hint("put it on the Deployment, StatefulSet or DaemonSet that is to restart"));
+    }
+    for name in [FAIL_EARLY, RECREATE, RESTART_ON_CHANGE] {
+        if object.annotation(name).is_some_and(|value| !["true", "false"].contains(&value)) {
+            errors.add(config.error(annotation_path(name), "it must be \"true\" or \"false\""));
+        }
     }
     errors
 }

@@ -13,7 +13,9 @@ pub(super) fn for_create(planner: &Planner, desired: &Desired) -> Body {
         Some(adjusted) => &adjusted.applied,
         None => desired.object(),
     };
-    with_annotations(planner, desired, desired.fresh(), config_to_store)
+    let mut object = desired.fresh();
+    planner.restarts.annotate(desired, &Object::default(), &mut object);
+    with_annotations(planner, desired, object, config_to_store)
 }
 
 /// Makes a body of `object`, with the origin, the list of fields that hold decrypted values, and a last-applied

@@ -1,11 +1,13 @@
-//! Finds the fields of live custom resources that a change to their CRD would have the server prune.
+//! Finds what a change to a CRD drops that live custom resources still have: a field, or a stored version.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::{Change, Step};
+use crate::base::diagnostic::Diagnostic;
 use crate::format::field_path::FieldPath;
-use crate::format::json::entries;
+use crate::format::json::{entries, text};
 use crate::object::{ApiResource, Object};
 use crate::schema::Crd;
 
@@ -122,6 +124,24 @@ fn is_default(value: &Value, schema: &Value) -> bool {
             .all(|(name, field)| default[name] == *field || is_default(field, &schema["properties"][name])),
         _ => value == default,
     }
+}
+
+/// Gives an error if `step` updates a CRD, and drops a version that objects may still be stored in. The server refuses that.
+pub(super) fn dropped_stored_version(step: &Step) -> Option<Diagnostic> {
+    let Change::Update(update) = &step.change else { return None };
+    if !update.live.is_crd() {
+        return None;
+    }
+    let planned = update.body.object();
+    let is_kept =
+        |stored: &&Value| entries(&planned["spec"]["versions"]).iter().any(|one| one["name"] == **stored);
+    let dropped =
+        text(entries(&update.live["status"]["storedVersions"]).iter().find(|stored| !is_kept(stored))?);
+    let cause = format!("it drops the version {dropped}, in which objects may still be stored");
+    let error = step.desired.config.error(FieldPath::keys(&["spec", "versions"]), &cause);
+    Some(error.hint(format!(
+        "keep {dropped} with `served: false`, or write each object again and take {dropped} out of status.storedVersions"
+    )))
 }
 
 #[cfg(test)]

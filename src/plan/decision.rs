@@ -6,8 +6,9 @@ use super::immutability::{self, ImmutableChange};
 use super::last_applied::{self, LastApplied};
 use super::merge_inputs::{self, MergeInputs};
 use super::ownership::Ownership;
+use super::restart::USED_DATA;
 use super::update::Update;
-use super::{Change, Desired, Mode, Planner, body, replace_body, takeover};
+use super::{Change, Desired, Mode, Planner, body, claims, replace_body, takeover};
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::format::json::entries;
 use crate::merge::{self, LastAppliedDetail, Merged, Sides};
@@ -33,10 +34,16 @@ pub(super) fn decide(planner: &Planner, desired: &Desired, live: Option<Object>)
     let inputs = MergeInputs::new(planner, desired, &live);
 
     // 2. Merge. `merged.object` is `None` if the live object satisfies the config already.
-    let merged = merge_into_live(desired, &inputs, &live);
+    let mut merged = merge_into_live(desired, &inputs, &live);
+    planner.restarts.add_to_merge(desired, &live, &mut merged.object);
+    claims::warn_if_grown(planner, desired, inputs.last_applied.or_null(), &live);
 
     // 3. Stop here if there is nothing to write: no field changes, and neither do our annotations.
-    let has_current_annotations = has_current_annotations(planner, desired, &inputs, &live);
+    let has_current_annotations = has_current_annotations(planner, desired, &inputs, &live)
+        && merged
+            .object
+            .as_ref()
+            .is_none_or(|object| object.annotation(USED_DATA) == live.annotation(USED_DATA));
     let immutable_change = find_immutable_change(desired, &inputs, &live, &merged);
     if merged.object.is_none() && has_current_annotations && immutable_change.is_none() {
         return Ok(Change::Unchanged(Some(live)));
@@ -103,7 +110,7 @@ fn merge_into_live(desired: &Desired, inputs: &MergeInputs, live: &Object) -> Me
         Mode::Merge => {
             let mut merged = merge::merge(&desired.schema, inputs.options, sides);
             if let Some(planned) = &mut merged.object {
-                immutability::keep_unchanged_maps(desired, sides, live, planned);
+                immutability::keep_filled_in_fields(desired, sides, live, planned);
                 if planned == live {
                     merged.object = None;
                 }
@@ -113,7 +120,8 @@ fn merge_into_live(desired: &Desired, inputs: &MergeInputs, live: &Object) -> Me
         Mode::Patch => merge::merge(&desired.schema, inputs.options, sides),
         // This always counts as an edit, since only the server knows which of the live fields are its own defaults.
         Mode::Replace => {
-            let object = replace_body::of(&desired.schema, sides.config, live);
+            let mut object = replace_body::of(&desired.schema, sides.config, live);
+            immutability::keep_filled_in_fields(desired, sides, live, &mut object);
             Merged { object: Some(object), ..Merged::default() }
         }
     }

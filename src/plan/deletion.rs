@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
+
 use super::gc::{self, Filter, SkipReason};
 use super::ownership::{Owner, Ownership, label_of};
 use super::{Action, Desired, Planner, last_applied};
 use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
-use crate::object::{self, Object, ObjectRef, WriteStage, origin};
+use crate::object::{self, ApiResource, Object, ObjectRef, WriteStage, origin};
 
 /// One live object that a plan deletes.
 pub struct Deletion {
@@ -18,8 +20,10 @@ pub struct Deletion {
     pub rank: (i64, WriteStage),
     /// If the object is garbage, the rules of garbage collection, which must still hold when it is deleted.
     pub(super) filter: Option<Arc<Filter>>,
-    /// The Service that needs an address of this one. This one is then deleted just before that is written.
+    /// The object that needs this one's place, such as its address. This one is then deleted just before that is written.
     pub successor: Option<ObjectRef>,
+    /// The StatefulSet that this pod holds up. The pod is then deleted just after that is written.
+    pub stuck_in: Option<ObjectRef>,
 }
 
 impl Deletion {
@@ -29,7 +33,7 @@ impl Deletion {
         let reason_to_spare = reason_to_spare(desired, &live, planner)?;
         let object_ref = desired.object_ref.clone();
         let rank = (desired.wave, desired.stage);
-        let deletion = Self { object_ref, live, rank, filter: None, successor: None };
+        let deletion = Self { object_ref, live, rank, filter: None, successor: None, stuck_in: None };
         if let Some(reason) = reason_to_spare {
             deletion.warn_that_it_stays(&reason, &planner.notices);
             return Ok(None);
@@ -40,7 +44,17 @@ impl Deletion {
     /// Plans the deletion of an object that running hooks has left behind, such as an unused hook state.
     pub fn of_leftover(object_ref: ObjectRef, live: Object) -> Self {
         let stage = WriteStage::of(&live, object_ref.resource.namespaced);
-        Self { object_ref, live, rank: (0, stage), filter: None, successor: None }
+        Self { object_ref, live, rank: (0, stage), filter: None, successor: None, stuck_in: None }
+    }
+
+    /// Plans the deletion of a pod that holds up the StatefulSet `set`. A diff shows only its name and its labels.
+    pub fn of_stuck_pod(pod: &Object, set: &ObjectRef) -> Self {
+        let mut live = Object(json!({"apiVersion": "v1", "kind": "Pod"}));
+        for field in ["name", "namespace", "uid", "labels"] {
+            live.metadata_mut().insert(field.into(), pod["metadata"][field].clone());
+        }
+        let object_ref = ObjectRef::new(&ApiResource::core("Pod").into(), &live);
+        Self { stuck_in: Some(set.clone()), ..Self::of_leftover(object_ref, live) }
     }
 
     /// Plans to collect `live` as garbage. It gives `None` if a rule of `filter` spares the object.
@@ -57,7 +71,14 @@ impl Deletion {
         let annotation = live.annotation(last_applied::ANNOTATION);
         let last_applied = annotation.and_then(|text| last_applied::decode(text).ok());
         let stage = WriteStage::of(last_applied.as_ref().unwrap_or(&live), object_ref.resource.namespaced);
-        Some(Self { object_ref, live, rank: (0, stage), filter: Some(filter.clone()), successor: None })
+        Some(Self {
+            object_ref,
+            live,
+            rank: (0, stage),
+            filter: Some(filter.clone()),
+            successor: None,
+            stuck_in: None,
+        })
     }
 
     /// The stage in which the object would be written.
@@ -65,7 +86,7 @@ impl Deletion {
         self.rank.1
     }
 
-    fn is_garbage(&self) -> bool {
+    pub fn is_garbage(&self) -> bool {
         self.filter.is_some()
     }
 

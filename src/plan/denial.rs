@@ -9,62 +9,51 @@ use regex::Regex;
 
 /// The words that stand for the whole object, and so name no field.
 const VAGUE: [&str; 4] = ["metadata", "resource", "spec", "template"];
-/// The words that may stand between a field's name and "immutable".
-const FILLER: [&str; 15] = [
-    "a",
-    "an",
-    "and",
-    "are",
-    "as",
-    "be",
-    "because",
-    "cannot",
-    "changed",
-    "field",
-    "fields",
-    "forbidden",
-    "is",
-    "it",
-    "value",
+/// A word of a field's name, with any quotes, dots and indexes. It does not end in a dot, which would end a sentence.
+const FIELD: &str = r#"["'`]?[\w/-]+(?:\.[\w/-]+|\[[\w/.-]*\])*["'`]?"#;
+/// What may follow a ban on changes. With any other words, such as `during the freeze`, it may be a policy's.
+const END: &str = r"(?:\s*(?:$|[.;,\](\n])| (?:once|after|on an existing|for an existing)\b)";
+
+/// The ways in which a message says that some fields are immutable. `LIST` stands for their names.
+const FORMS: [&str; 7] = [
+    r"LIST:? (?:(?:the|this|is|are|a|an|field|fields|value|forbidden):? )*immutable",
+    r"LIST (?:cannot be changed|may not be changed),? (?:as|because) it is immutable",
+    r"immutable(?: (?:spec )?(?:field|fields|field\(s\)|properties))(?: (?:changed|modified))?(?: \(-old \+new\))?:? LIST",
+    r"(?:are immutable|cannot be (?:changed|modified|updated)|may not change these fields): LIST",
+    r"LIST:? (?:(?:the|this|field|fields|value|forbidden):? )*(?:cannot|can't|can not|may not|must not) be (?:changed|modified|updated)END",
+    r"(?:cannot|can't|may not|not allowed to) (?:change|modify|update) (?:the )?(?:field )?LISTEND",
+    r"(?:updates? (?:to|on|of)|changes? to|changing|updating|modifying) (?:the )?LIST (?:is|are) (?:all )?(?:forbidden|not allowed|not supported)END",
 ];
 
 /// Whether the message `denial` calls one of `changed_keys` immutable. Those are all the keys in the paths of the
 /// values that change.
 pub fn calls_immutable(denial: &str, changed_keys: &[&str]) -> bool {
-    static QUOTED_VALUE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("Invalid value: .*?: ").expect("a fixed pattern"));
+    static QUOTED_VALUE: LazyLock<Regex> = LazyLock::new(|| pattern("Invalid value: .*?: "));
+    static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(FIELD));
+    static SENTENCES: LazyLock<[Regex; 7]> = LazyLock::new(|| {
+        let list = format!(r"(\[{FIELD}(?:,? {FIELD}|,{FIELD})*\]|{FIELD}(?:(?:, ?|,? and ){FIELD})*)");
+        FORMS.map(|form| pattern(&form.replace("LIST", &list).replace("END", END)))
+    });
     let denial = QUOTED_VALUE.replace_all(denial, "").to_lowercase();
-    let words = Vec::from_iter(denial.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()));
-    for (position, word) in words.iter().enumerate() {
-        if *word != "immutable" {
-            continue;
-        }
-        let before = field_before(&words[..position]);
-        let after = field_after(&words[position + 1..]);
-        if before.into_iter().chain(after).any(|field| ends_in_one_of(field, changed_keys)) {
-            return true;
-        }
-    }
-    false
+    let lists = SENTENCES
+        .iter()
+        .flat_map(|sentence| sentence.captures_iter(&denial))
+        .filter_map(|found| found.get(1));
+    let mut fields = lists.flat_map(|list| NAME.find_iter(list.as_str()));
+    fields.any(|field| ends_in_one_of(field.as_str().trim_matches(['"', '\'', '`']), changed_keys))
 }
 
-/// Finds the field in a message such as "zone is immutable", given the words before "immutable".
-fn field_before<'a>(words: &[&'a str]) -> Option<&'a str> {
-    words.iter().copied().rfind(|word| !FILLER.contains(word))
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a fixed pattern")
 }
 
-/// Finds the field in a message such as "immutable field spec.zone", given the words after "immutable".
-fn field_after<'a>(words: &[&'a str]) -> Option<&'a str> {
-    if !words.first()?.starts_with("field") {
-        return None;
-    }
-    words.iter().copied().find(|word| !FILLER.contains(word) && !VAGUE.contains(word))
-}
-
-/// Whether the last part of the dotted path `field` is one of `keys`, and does not stand for the whole object.
+/// Whether the last name in the path `field` is one of `keys`, and does not stand for the whole object.
 pub fn ends_in_one_of(field: &str, keys: &[&str]) -> bool {
     let last = field.rsplit('.').next().unwrap_or_default();
-    !VAGUE.contains(&last) && keys.iter().any(|key| key.eq_ignore_ascii_case(last))
+    let last = last.split('[').next().unwrap_or_default();
+    let is_it =
+        |key: &&str| key.eq_ignore_ascii_case(last) || key.eq_ignore_ascii_case(&last.replace('_', ""));
+    !VAGUE.contains(&last) && keys.iter().any(is_it)
 }
 
 #[cfg(test)]
@@ -75,14 +64,30 @@ mod tests {
     #[case("spec.storageClass is immutable", true)]
     #[case("field \"image\" is immutable after creation", true)]
     #[case("spec.storageClass: Invalid value: \"fast\": field is immutable", true)]
-    #[case("spec.storageClass: Forbidden: field is immutable", true)]
+    #[case("[spec.zone: Required value, spec.containers[0]: Forbidden: field is immutable]", true)]
     #[case("cannot update immutable field spec.storageClass", true)]
     #[case("storageClass cannot be changed, as it is immutable", true)]
+    #[case("cannot make changes to immutable field(s): [spec.zone spec.storageClass]; see the manual", true)]
+    #[case("immutable fields: [\"zone\", \"storage_class\"]", true)]
+    #[case("fields [storageClass, zone] are immutable", true)]
+    #[case("image, zone and tier are immutable", true)]
+    #[case("the following fields are immutable: zone, image", true)]
+    #[case("update may not change these fields: spec.zone,spec.image", true)]
+    #[case("spec.storageClass: Forbidden: cannot be modified", true)]
+    #[case("the image can't be changed once it is set", true)]
+    #[case("cannot change storageClass.", true)]
+    #[case("updates on zone, image, and tier are all forbidden", true)]
+    #[case("updating 'spec.storageClass' is not allowed", true)]
     #[case("spec.zone is immutable", false)]
+    #[case("immutable field(s): [spec.zone]; the image is fine", false)]
+    #[case("immutable field spec.containers.zone", false)]
     #[case("the spec is immutable during the release freeze", false)]
     #[case("image tags must be immutable: use a digest", false)]
     #[case("containers must use immutable image references", false)]
     #[case("image may not change: production is immutable", false)]
+    #[case("the image cannot be changed until Monday", false)]
+    #[case("changing the image is not allowed during the freeze", false)]
+    #[case("cannot change image without a ticket", false)]
     fn a_denial_must_call_a_changed_field_immutable(#[case] denial: &str, #[case] counts: bool) {
         assert_eq!(super::calls_immutable(denial, &["spec", "containers", "image", "storageClass"]), counts);
     }

@@ -51,6 +51,8 @@ pub struct Desired {
     pub ignored_fields: IgnoredFields,
     /// What `kubemeld/ready-when` says, if the object has that annotation.
     pub ready_when: Option<Criterion>,
+    /// For a claim that is no part of the config, the StatefulSet with whose claim template it grows.
+    pub grows_with: Option<ObjectRef>,
     /// The config as it is applied, and as the last-applied annotation stores it.
     pub config: Rendered,
 }
@@ -70,6 +72,7 @@ impl Desired {
             mode,
             ignored_fields: IgnoredFields::of(&config).unwrap_or_default(),
             ready_when: Criterion::of(&config).unwrap_or_default(),
+            grows_with: None,
             stage: WriteStage::of(&config.object, kind.resource.namespaced),
             config,
         }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::recreation::RECREATE;
 use super::update::Update;
-use super::{Desired, Mode, denial, gc, rejection};
+use super::{Desired, Mode, denial, gc, rejection, replace_body};
 use crate::base::diagnostic::Errors;
 use crate::format::field_path::FieldPath;
 use crate::merge::{self, Sides};
@@ -112,14 +112,17 @@ fn has_changed_in_config(desired: &Desired, sides: Sides, field: &FieldPath) -> 
     !last_applied.is_null() || !merge::covers(desired.schema.at(field), live, config)
 }
 
-/// Puts back into `planned` the live value of each immutable map whose config has not changed.
+/// Puts back into `planned` what the server or admission has filled into an immutable field.
 ///
-/// Whatever else such a map holds has been there from the start, and so is no drift for the merge to remove.
-pub(super) fn keep_unchanged_maps(desired: &Desired, sides: Sides, live: &Object, planned: &mut Object) {
+/// That is a field which the config does not set and no client has written. It is also what a value holds beyond a
+/// config that has not changed: it has been there from the start, and so is no drift to remove.
+pub(super) fn keep_filled_in_fields(desired: &Desired, sides: Sides, live: &Object, planned: &mut Object) {
     for field in changed_immutable_fields(desired, live, planned) {
         let [last_applied_value, config_value, live_value] = sides.at(&field);
         let shape = desired.schema.at(&field);
-        if shape.is_atomic()
+        if config_value.is_null() && !live_value.is_null() && merge::is_unowned(&field, live) {
+            replace_body::set_if_absent(planned, &Vec::from_iter(field.names()), live_value);
+        } else if (shape.is_atomic() || desired.mode == Mode::Replace)
             && last_applied_value == config_value
             && merge::covers(shape, live_value, config_value)
             && let Some(planned_value) = field.lookup_mut(planned)

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::last_applied::LastApplied;
 use super::ownership::Ownership;
-use super::{Desired, Mode, Planner, autoscaling, gc, takeover};
+use super::{Desired, Mode, Planner, autoscaling, claims, gc, takeover};
 use crate::base::diagnostic::list_some;
 use crate::format::field_path::FieldPath;
 use crate::merge::{self, AdjustedSides, CREATE_ONLY, IgnoredFields, LastAppliedDetail, Sides};
@@ -33,7 +33,8 @@ impl MergeInputs {
             Mode::Merge | Mode::Replace => Ownership::of(live, desired.object(), planner),
         };
 
-        // Three things stay as they are: the ignored fields, a tag that the run was not given, and autoscaled replicas.
+        // These stay as they are: the ignored fields, a tag that the run was not given, autoscaled replicas, and the
+        // size of a claim that someone has grown.
         let mut adjusted = adjust_for_ignored_fields(planner, desired, our_fields, live);
         let unadjusted = || AdjustedSides::unadjusted(our_fields, desired.object());
         if let Ownership::OursWithTag(tag) = &ownership {
@@ -43,6 +44,9 @@ impl MergeInputs {
         if autoscaling::keeps_live_replicas(planner, desired, last_applied.or_null(), live) {
             let adjusted = adjusted.get_or_insert_with(unadjusted);
             adjusted.keep_live(&FieldPath::keys(&["spec", "replicas"]), live);
+        }
+        if claims::has_been_grown(desired, last_applied.or_null(), live) {
+            adjusted.get_or_insert_with(unadjusted).keep_live(&claims::size_field(), live);
         }
 
         let options = merge::Options {

@@ -11,7 +11,10 @@ pub mod autoscaling;
 mod body;
 pub mod cascade;
 mod change;
+pub mod claims;
+pub mod collisions;
 pub mod crd_fields;
+mod data_changes;
 mod decision;
 mod deletion;
 mod denial;
@@ -39,11 +42,13 @@ mod rejection;
 mod replace_body;
 mod replan_limits;
 mod resolved;
+pub mod restart;
 mod review;
 pub mod revision;
 mod saved;
 mod status;
 mod step;
+pub mod stuck_pods;
 mod takeover;
 mod tasks;
 #[cfg(test)]
@@ -59,6 +64,7 @@ use app::InventoryChange;
 pub use assembly::{Observation, OlderVersion, assemble_steps, older_versions};
 pub use autoscaling::Autoscalers;
 pub use change::{Action, Change};
+pub use data_changes::DataChanges;
 pub use deletion::Deletion;
 pub use desired::{Desired, Mode, ResolvedKind};
 pub use destination::{Destination, Peers};
@@ -81,14 +87,14 @@ pub use undo::{Undo, Written};
 pub use waves::{sort, wave_of};
 
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
-use crate::object::{Object, ObjectRef};
+use crate::object::{Object, ObjectKey, ObjectRef, WriteStage};
 
 /// All that a run would do for one environment.
 pub struct Plan {
     pub options: Arc<PlanOptions>,
     /// One step for each configured object, in the order of writing.
     pub steps: Vec<Step>,
-    /// The objects to delete, in the order of deleting. That comes after all writing, except for a Service whose address is needed.
+    /// The objects to delete, in the order of deleting. That comes after all writing, except for one that belongs to a step.
     pub deletions: Vec<Deletion>,
     /// The custom resources that a previous run has collected, and that are not gone yet.
     pub terminating: Vec<Deletion>,
@@ -100,7 +106,9 @@ pub struct Plan {
     pub inventory: Option<InventoryChange>,
     /// The work, in the order in which it is done.
     pub tasks: Vec<Task>,
-    /// Why the server will reject a change, by our own rules. Only `diff` looks for these, and no write heeds them.
+    /// For each ConfigMap and Secret that changes, the workloads whose pods keep its old data.
+    outdated_workloads: HashMap<ObjectKey, Vec<String>>,
+    /// Why the server will reject a change, by our own rules. Only `diff` looks for all of these, and no write heeds them.
     pub violations: HashMap<ObjectRef, Vec<Diagnostic>>,
     /// Whether a chart of the config makes up values, which another run would make differently.
     pub has_generated_values: bool,
@@ -128,15 +136,21 @@ impl Plan {
         });
 
         let mut refusals = addresses::assign_successors(&steps, &mut deletions, &options);
+        let mut violations = HashMap::new();
         for step in &steps {
             if let Some(refusal) = step.change.refusal() {
                 refusals.add(refusal.clone());
+            }
+            if let Some(error) = crd_fields::dropped_stored_version(step) {
+                refusals.add(error.clone());
+                violations.insert(step.desired.object_ref.clone(), vec![error]);
             }
         }
 
         let mut plan = Self {
             options,
-            violations: HashMap::new(),
+            violations,
+            outdated_workloads: HashMap::new(),
             running_hooks: RunningHook::in_the_way(&schedule, &deletions),
             steps,
             deletions,
@@ -162,6 +176,26 @@ impl Plan {
         self.tasks.iter().any(|task| !task.changes(self).is_empty())
     }
 
+    /// Gives the steps of the config's own objects.
+    pub fn configured_steps(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().filter(|step| step.desired.grows_with.is_none())
+    }
+
+    /// Notes which workloads of the config keep old data. Those are the ones that are neither created nor restarted.
+    pub fn find_outdated_workloads(&mut self, resolved: &Resolved) {
+        let changes = DataChanges::of(&self.steps);
+        if changes.is_empty() {
+            return;
+        }
+        let keeps_its_pods = |step: &&Step| {
+            step.desired.stage == WriteStage::Workloads
+                && step.change.action() != Some(Action::Create)
+                && !step.restarts_pods(&step.edits())
+        };
+        let selected = self.steps.iter().filter(keeps_its_pods).map(|step| step.desired.object());
+        self.outdated_workloads = changes.outdated(selected.chain(resolved.unselected_workloads.iter()));
+    }
+
     /// Whether the plan creates the Namespace `name`.
     pub fn creates_namespace(&self, name: &str) -> bool {
         self.steps.iter().any(|step| step.creates_namespace(name))
@@ -180,6 +214,11 @@ impl Plan {
     /// Adds reasons why the plan may not be applied.
     pub fn refuse(&mut self, errors: Errors) {
         self.refusals.add(errors);
+    }
+
+    /// The workloads whose running pods keep the old data of this ConfigMap or Secret.
+    pub fn outdated_by(&self, object_ref: &ObjectRef) -> &[String] {
+        self.outdated_workloads.get(&object_ref.key()).map_or(&[], Vec::as_slice)
     }
 
     pub fn violations_of(&self, object_ref: &ObjectRef) -> &[Diagnostic] {

@@ -98,12 +98,12 @@ impl Default for PlanOptions {
 
 impl PlanOptions {
     /// Whether `desired` may be deleted and created again, if an immutable field changes.
-    pub(super) fn may_recreate(&self, desired: &Desired) -> bool {
+    pub fn may_recreate(&self, desired: &Desired) -> bool {
         desired.mode != Mode::Patch && (self.force || desired.object().annotation(RECREATE) == Some("true"))
     }
 
     /// Gives `change` back, unless it creates an object and these options forbid that.
-    pub(super) fn permit(&self, desired: &Desired, change: Change) -> Result<Change> {
+    pub fn permit(&self, desired: &Desired, change: Change) -> Result<Change> {
         match change {
             Change::Create(_) if desired.mode == Mode::Patch => {
                 Err(desired.error("it was not found, so it cannot be patched").into())

@@ -7,9 +7,11 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::immutability::{self, ImmutableChange};
+use super::restart::{self, Restarts};
 use super::update::Update;
 use super::{
-    Autoscalers, Change, Desired, Destination, Origins, Peers, PlanOptions, Recreation, autoscaling, decision,
+    Autoscalers, Change, Desired, Destination, Origins, Peers, PlanOptions, Recreation, autoscaling,
+    decision, stuck_pods,
 };
 use crate::base::diagnostic::Result;
 use crate::base::notice::Notices;
@@ -36,6 +38,7 @@ pub struct Planner {
     pub origins: Arc<Origins>,
     /// The config's own autoscalers, selected or not.
     pub autoscalers: Arc<Autoscalers>,
+    pub restarts: Restarts,
     pub notices: Notices,
     /// The field managers of `--adopt` that have been found on some object, in lower case.
     pub(super) adopted_managers: Arc<Mutex<HashSet<String>>>,
@@ -51,6 +54,9 @@ pub enum DecisionOrRequest {
     /// The caller lists the namespace's HorizontalPodAutoscalers for [`autoscaling::note_live`], and starts again
     /// with this live object.
     ListAutoscalers(Object),
+    /// The caller reads the workload's ConfigMaps and Secrets into [`Restarts::sources`], and starts again with this
+    /// live object.
+    ReadSources(Option<Object>),
     /// The caller sends this update as a server dry run, and gives the answer to [`Planner::after_dry_run`].
     DryRunUpdate(Box<Update>),
     /// This recreation is the object's change, if its replacement passes a server dry run.
@@ -70,6 +76,7 @@ impl Planner {
             peers: Peers::default(),
             origins: origins.into(),
             autoscalers: Arc::default(),
+            restarts: Restarts::default(),
             notices,
             adopted_managers: Arc::default(),
             live_autoscalers: Arc::default(),
@@ -91,7 +98,13 @@ impl Planner {
     /// Makes a planner that remembers nothing of the cluster, to plan the whole config again.
     pub fn afresh(&self) -> Self {
         let peers = Peers { changed_crds: Arc::default(), ..self.peers.clone() };
-        Self { peers, live_autoscalers: Arc::default(), spared_autoscalers: Arc::default(), ..self.clone() }
+        Self {
+            peers,
+            live_autoscalers: Arc::default(),
+            spared_autoscalers: Arc::default(),
+            restarts: Restarts::default(),
+            ..self.clone()
+        }
     }
 
     /// Whether another run has deployed `live` from another config than `desired`. A Secret's values do not show here.
@@ -110,19 +123,24 @@ impl Planner {
         if self.options.notes_origin { self.origins.ours() } else { None }
     }
 
-    /// Whether `live` is unchanged by a quick check, which needs no `status`, no `managedFields` and no origin.
+    /// Whether `live` is unchanged by a quick check, which needs no `managedFields`, no origin, and only a StatefulSet's `status`.
     ///
     /// An object that fails the check may still be unchanged, which [`Self::start_object`] finds out.
     pub fn is_unchanged_by_quick_check(&self, desired: &Desired, live: &Object) -> bool {
         self.options.detail < Detail::WithUnchanged
             && self.options.adopt.is_empty()
             && !self.options.take_tag
+            && !restart::is_wanted_by(desired)
+            && !stuck_pods::may_be_in(live)
             && decision::is_as_last_applied(desired, live)
     }
 
     /// Begins to plan one object, whose state is `live`. `origins` must know the config's origin and that of `live`.
     pub fn start_object(&self, desired: &Desired, live: Option<Object>) -> Result<DecisionOrRequest> {
         desired.check_paths(live.as_ref())?;
+        if restart::is_wanted_by(desired) && self.restarts.sources.is_none() {
+            return Ok(DecisionOrRequest::ReadSources(live));
+        }
         let live = match live {
             Some(live) if autoscaling::needs_live(self, desired, &live) => {
                 return Ok(DecisionOrRequest::ListAutoscalers(live));
@@ -219,10 +237,13 @@ impl Planner {
         Ok(Change::Update(update))
     }
 
-    /// Gives `change` as the final answer. An unchanged live object is dropped unless a report needs it, since such
+    /// Gives `change` as the final answer. An unchanged live object is dropped unless a report or its pods need it, since such
     /// objects would be most of a run's memory.
     fn decided(&self, change: Change) -> DecisionOrRequest {
-        if matches!(change, Change::Unchanged(_)) && self.options.detail < Detail::WithUnchanged {
+        if let Change::Unchanged(Some(live)) = &change
+            && self.options.detail < Detail::WithUnchanged
+            && !stuck_pods::may_be_in(live)
+        {
             return DecisionOrRequest::Decided(Change::Unchanged(None));
         }
         DecisionOrRequest::Decided(change)

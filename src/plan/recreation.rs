@@ -43,6 +43,7 @@ impl Recreation {
         if desired.object_ref.resource.scalable {
             keep_replicas_if_unset(&mut replacement, live);
         }
+        planner.restarts.annotate(desired, live, &mut replacement);
 
         let merged = if desired.mode == Mode::Replace {
             replacement.clone()

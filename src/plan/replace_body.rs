@@ -65,7 +65,7 @@ fn keep_kubernetes_finalizers(replacement: &mut Object, live: &Object) {
 }
 
 /// Sets the field at `path` within `parent`, unless it is set.
-fn set_if_absent(parent: &mut Value, path: &[&str], value: &Value) {
+pub(super) fn set_if_absent(parent: &mut Value, path: &[&str], value: &Value) {
     match path.split_first() {
         None if parent.is_null() => *parent = value.clone(),
         Some((key, rest)) if parent.is_null() || parent.is_object() => {

@@ -7,7 +7,7 @@ use super::Desired;
 use super::app::Place;
 use super::hooks::Hooks;
 use crate::base::diagnostic::{Diagnostic, Result};
-use crate::object::{ObjectKey, Selection, WriteStage};
+use crate::object::{Object, ObjectKey, Selection, WriteStage, uses};
 
 /// The objects of one config: those to plan, its hooks, and the keys of those that the run skips.
 #[derive(Clone, Default)]
@@ -17,6 +17,8 @@ pub struct Resolved {
     pub hooks: Hooks,
     /// The objects that no `--target` selects, as the config writes them. None of them is collected.
     pub unselected: Vec<ObjectKey>,
+    /// Those of the unselected objects that run pods, each with its namespace.
+    pub unselected_workloads: Arc<[Object]>,
     /// The objects whose kind the server lacks, as the config writes them. None of them is collected.
     pub unknown: Vec<ObjectKey>,
     /// What `--target` selects, with the names that this cluster has for its kinds.
@@ -60,6 +62,13 @@ impl Resolved {
             keys.push(key);
         }
         keys
+    }
+
+    /// Gives each object and hook of the config that runs pods, selected or not.
+    pub fn workloads(&self) -> impl Iterator<Item = &Object> {
+        let hooks = self.hooks.selected.iter().map(|hook| &hook.desired);
+        let selected = self.desired.iter().chain(hooks).map(|desired| desired.object());
+        selected.filter(|object| uses::pod_spec(object).is_some()).chain(self.unselected_workloads.iter())
     }
 
     /// Gives the places of the objects and the hooks that the run may write.

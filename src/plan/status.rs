@@ -24,6 +24,8 @@ pub struct ObjectStatus {
     pub drift: Option<Fields>,
     /// The fields that a person has added with kubectl. `update` leaves those, so they are no drift.
     pub additions: Fields,
+    /// What the pods and the events of an object that is not ready say.
+    pub causes: Vec<String>,
 }
 
 /// Whether an object exists and is ready.
@@ -62,7 +64,8 @@ impl ObjectStatus {
         let additions =
             last_applied.iter().flat_map(|last_applied| find_additions(last_applied, &live)).collect();
         let drift = last_applied.map(|last_applied| find_drift(planner, &last_applied, live, config));
-        let mut status = Self { object_ref, health: Health::Seen(readiness), drift, additions };
+        let mut status =
+            Self { object_ref, health: Health::Seen(readiness), drift, additions, causes: Vec::new() };
         status.take_drift_out_of_additions();
         status
     }
@@ -88,7 +91,13 @@ impl ObjectStatus {
     }
 
     pub fn missing(object_ref: ObjectRef) -> Self {
-        Self { object_ref, health: Health::Missing, drift: None, additions: Fields::new() }
+        Self {
+            object_ref,
+            health: Health::Missing,
+            drift: None,
+            additions: Fields::new(),
+            causes: Vec::new(),
+        }
     }
 
     /// Gives the status of an object that could not be read.

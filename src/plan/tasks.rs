@@ -23,10 +23,12 @@ pub enum Task {
     RunHooks(Vec<usize>),
     /// Waits until the server has the kinds of these steps, which an earlier wave's controller defines.
     AwaitKinds(Vec<usize>),
-    /// Deletes the Services that hold an address or a node port which the step needs.
-    FreeAddresses { step: usize, deletions: Vec<usize> },
+    /// Deletes the garbage whose place the step needs, such as a Service that holds its node port.
+    MakeWay { step: usize, deletions: Vec<usize> },
     /// Writes the steps of one stage side by side.
     Write(Vec<usize>),
+    /// Deletes the pods that hold up the StatefulSet of the step.
+    ReplaceStuckPods { step: usize, deletions: Vec<usize> },
     /// Writes again what a webhook has blocked, since the writes so far may have brought that webhook up.
     RetryBlocked(Waiting),
     /// Waits until the objects of these steps are ready.
@@ -86,7 +88,9 @@ impl Task {
                     changes.extend(PlannedChange::of_step(&run.step, Some(run.event)));
                 }
             }
-            Self::Delete(deletions) | Self::FreeAddresses { deletions, .. } => {
+            Self::Delete(deletions)
+            | Self::MakeWay { deletions, .. }
+            | Self::ReplaceStuckPods { deletions, .. } => {
                 for &position in deletions {
                     changes.push(PlannedChange::of_deletion(&plan.deletions[position]));
                 }
@@ -223,7 +227,21 @@ impl TaskList<'_> {
         }
         self.write(others);
         self.tasks.push(Task::RetryBlocked(waiting));
+        self.replace_stuck_pods(positions);
         self.tasks.push(Task::AwaitReady(positions.to_vec(), waiting));
+    }
+
+    /// Adds a task for each of these steps that is a StatefulSet with stuck pods.
+    fn replace_stuck_pods(&mut self, positions: &[usize]) {
+        let stuck = self.find_deletions(|deletion| deletion.stuck_in.is_some());
+        for &step in positions {
+            let set = &self.plan.steps[step].desired.object_ref;
+            let mut deletions = stuck.clone();
+            deletions.retain(|position| self.plan.deletions[*position].stuck_in.as_ref() == Some(set));
+            if !deletions.is_empty() {
+                self.tasks.push(Task::ReplaceStuckPods { step, deletions });
+            }
+        }
     }
 
     /// Adds a task for each stage in which one of these steps has a change.
@@ -234,27 +252,29 @@ impl TaskList<'_> {
         let displaced = self.find_deletions(|deletion| deletion.successor.is_some());
         for stage in changed.chunk_by(|a, b| steps[*a].desired.stage == steps[*b].desired.stage) {
             for &step in stage {
-                self.free_addresses(step, &displaced);
+                self.make_way(step, &displaced);
             }
             self.tasks.push(Task::Write(stage.to_vec()));
         }
     }
 
-    /// Adds a task that deletes those of the `displaced` Services whose successor is `step`, if there are any.
-    fn free_addresses(&mut self, step: usize, displaced: &[usize]) {
+    /// Adds a task that deletes those of the `displaced` objects whose successor is `step`, if there are any.
+    fn make_way(&mut self, step: usize, displaced: &[usize]) {
         let successor = &self.plan.steps[step].desired.object_ref;
         let mut deletions = displaced.to_vec();
         deletions.retain(|position| self.plan.deletions[*position].successor.as_ref() == Some(successor));
         if !deletions.is_empty() {
-            self.tasks.push(Task::FreeAddresses { step, deletions });
+            self.tasks.push(Task::MakeWay { step, deletions });
         }
     }
 
     /// Adds the tasks for the deletions that are due: one task for those that can be made side by side.
-    /// A deletion that frees an address has a task of its own.
+    /// A deletion that belongs to a step has a task of its own.
     fn delete(&mut self, is_due: impl Fn(&Deletion) -> bool) {
         let deletions = &self.plan.deletions;
-        let due = self.find_deletions(|deletion| deletion.successor.is_none() && is_due(deletion));
+        let due = self.find_deletions(|deletion| {
+            deletion.successor.is_none() && deletion.stuck_in.is_none() && is_due(deletion)
+        });
         for together in due.chunk_by(|a, b| deletions[*a].sort_key() == deletions[*b].sort_key()) {
             if together.iter().any(|position| deletions[*position].may_be_an_operator()) {
                 self.tasks.push(Task::AwaitCustomResourcesGone);

@@ -41,6 +41,7 @@ fn name(next: Result<DecisionOrRequest>) -> String {
         Ok(DecisionOrRequest::Decided(change)) => change.action().map_or("unchanged", Action::name).into(),
         Ok(DecisionOrRequest::DryRunUpdate(_)) => "try the update".into(),
         Ok(DecisionOrRequest::DryRunReplacement(_)) => "try the replacement".into(),
+        Ok(DecisionOrRequest::ReadSources(_)) => "read the sources".into(),
         Ok(DecisionOrRequest::ListAutoscalers(_)) => "list the autoscalers".into(),
         Err(_) => "error".into(),
     }

@@ -67,6 +67,10 @@ impl Written {
         Some(written)
     }
 
+    pub fn is_update(&self) -> bool {
+        self.action == Action::Update
+    }
+
     /// Whether `current` is what this write made, and not what another run has made.
     pub fn made(&self, current: &Object) -> bool {
         let is_another_object = !self.after.metadata("uid").is_empty() && !self.after.is_same(current);

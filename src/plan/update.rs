@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::immutability::{self, DetectedBy, ImmutableChange};
 use super::last_applied::{self, LastApplied, without_bookkeeping};
-use super::{Change, Desired};
+use super::{Change, Desired, restart};
 use crate::base::diagnostic::{Diagnostic, Errors};
 use crate::merge::{self, AdjustedSides, Edit, Versions};
 use crate::object::{ApiError, Body, Object, WriteStage};
@@ -62,7 +62,12 @@ impl Update {
             Some(config) => desired.object().is_secret() || last_applied::is_blank(config, &desired.schema),
             None => false,
         };
-        merge::edits(&desired.schema, versions, is_last_applied_blank)
+        let mut edits = merge::edits(&desired.schema, versions, is_last_applied_blank);
+        for edit in edits.iter_mut().filter(|edit| restart::is_restart(edit)) {
+            edit.configured = true;
+            edit.drift = None;
+        }
+        edits
     }
 
     /// Gives `version` without its bookkeeping and with the live `managedFields`, so that neither makes an edit.

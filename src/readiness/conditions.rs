@@ -1,11 +1,14 @@
 //! Readiness by the standard `status.conditions`.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
-use super::{NOT_OBSERVED, Readiness};
+use super::Readiness;
 use crate::base::diagnostic::clip;
 use crate::format::json::{entries, text};
-use crate::object::Object;
+use crate::object::{Object, secret};
 
 /// Gives the condition of `object` that has this type, if it also has this status.
 pub fn find_condition<'a>(object: &'a Value, condition_type: &str, status: &str) -> Option<&'a Value> {
@@ -13,17 +16,33 @@ pub fn find_condition<'a>(object: &'a Value, condition_type: &str, status: &str)
     conditions.iter().find(|condition| condition["type"] == condition_type && condition["status"] == status)
 }
 
+/// Reads the `observedGeneration` of a status or of a condition. Argo Rollouts writes it as a string.
+pub fn observed_generation(status: &Value) -> Option<i64> {
+    let observed = &status["observedGeneration"];
+    observed.as_i64().or_else(|| observed.as_str()?.parse().ok())
+}
+
 /// Whether `condition` is about an older generation of `object`.
 pub fn is_stale(object: &Value, condition: &Value) -> bool {
-    let Some(observed) = condition["observedGeneration"].as_i64() else { return false };
+    let Some(observed) = observed_generation(condition) else { return false };
     object["metadata"]["generation"].as_i64().is_some_and(|generation| observed < generation)
 }
 
-/// Gives the `reason` and the `message` of a condition or of a container's state, as one clipped text.
+/// Gives the `reason` and the `message` of a condition, an event or a container's state, as one masked line.
 pub fn explanation(state: &Value) -> String {
     let mut parts = vec![text(&state["reason"]), text(&state["message"])];
     parts.retain(|part| !part.is_empty());
-    clip(&parts.join(": "), 300)
+    let masked = secret::scrub_message(&without_logins(&parts.join(": ")));
+    clip(&Vec::from_iter(masked.split_whitespace()).join(" "), 300)
+}
+
+/// Takes out of `message` what a failed pull may quote of a registry's login: a URL's user and query, and a token.
+fn without_logins(message: &str) -> String {
+    static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r#"(://)[^\s/@"]+(@)|(://[^\s?"]+\?)[^\s"]+|\b(Bearer |Basic )[\w+/=.~-]{16,}"#;
+        Regex::new(pattern).expect("a fixed pattern")
+    });
+    LOGIN.replace_all(message, "${1}${3}${4}***${2}").into_owned()
 }
 
 /// Describes a condition, as in `Ready is False (NoDisk: no disk is free)`.
@@ -43,31 +62,38 @@ pub fn crd(crd: &Object) -> Readiness {
     }
 }
 
-/// Gives the readiness of an object by its conditions `Stalled`, `Ready` or else `Available`, and `Reconciling`.
-///
-/// `expects_status` says that a controller reports on this kind, so that an object with no status is not ready yet.
-pub fn by_conditions(object: &Object, expects_status: bool) -> Readiness {
-    if let Some(stalled) = find_condition(object, "Stalled", "True")
-        && !is_stale(object, stalled)
+pub fn api_service(service: &Object) -> Readiness {
+    match entries(&service["status"]["conditions"]).iter().find(|condition| condition["type"] == "Available")
     {
-        return Readiness::Failed(describe(stalled));
+        Some(available) if available["status"] == "True" => Readiness::Ready,
+        Some(available) => Readiness::Pending(describe(available)),
+        None => Readiness::Pending("it is not Available yet".into()),
     }
-    let conditions = entries(&object["status"]["conditions"]);
-    let of_type =
-        |condition_type: &str| conditions.iter().find(|condition| condition["type"] == condition_type);
-    if let Some(ready) = of_type("Ready").or_else(|| of_type("Available")) {
-        if is_stale(object, ready) {
-            return Readiness::Pending(NOT_OBSERVED.into());
-        }
-        if ready["status"] != "True" {
-            return Readiness::Pending(describe(ready));
-        }
+}
+
+/// Lists the conditions by which the controller of `object` has given up on it.
+pub fn failures(object: &Value) -> Vec<&Value> {
+    let mut failures = Vec::from_iter(find_condition(object, "Stalled", "True"));
+    failures.extend(find_condition(object, "Progressing", "False").filter(|progressing| {
+        ["ProgressDeadlineExceeded", "RolloutAborted"].contains(&text(&progressing["reason"]))
+    }));
+    failures.retain(|condition| !is_stale(object, condition));
+    failures
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    #[rstest]
+    #[case(r#"Get "https://r.test/token?account=me&t=abc": 401"#, r#"Get "https://r.test/token?***": 401"#)]
+    #[case("pull https://me:hunter@r.test/v2/ failed", "pull https://***@r.test/v2/ failed")]
+    #[case("Authorization: Bearer abcdefgh.ijklmnop.qrs", "Authorization: Bearer ***")]
+    #[case(
+        "r.test/app@sha256:ab: not found, Basic auth failed",
+        "r.test/app@sha256:ab: not found, Basic auth failed"
+    )]
+    fn a_registrys_login_is_taken_out_of_a_message(#[case] message: &str, #[case] shown: &str) {
+        assert_eq!(super::without_logins(message), shown);
     }
-    if let Some(reconciling) = find_condition(object, "Reconciling", "True") {
-        return Readiness::Pending(describe(reconciling));
-    }
-    if expects_status && object["status"].is_null() {
-        return Readiness::Pending("its controller has not reported on it yet".into());
-    }
-    Readiness::Ready
 }

@@ -1,13 +1,21 @@
 //! Tells whether a live object is ready, from that object alone.
+//!
+//! If it is not, `causes` says why from its pods and events, and `outlook` whether waiting is still of use.
 
+mod causes;
 mod conditions;
 mod criterion;
+mod custom;
+mod outlook;
 mod pods;
 mod references;
 mod workloads;
 
+pub use causes::{Cause, Surroundings, causes};
+pub use conditions::failures;
 pub use criterion::{Criterion, READY_WHEN};
-pub use pods::{failing_container, has_failed_to_start, pod_problem, pod_selector, secret_names};
+pub use outlook::{FAIL_EARLY, Outlook, PodHistory};
+pub use pods::{failing_container, has_failed_to_start, is_pod_failing, is_pod_ready, pod_selector};
 pub use references::quotable_secrets;
 
 use crate::format::json::{entries, text};
@@ -23,6 +31,16 @@ pub enum Readiness {
     Failed(String),
 }
 
+impl Readiness {
+    /// The reason for which the object is pending, if its controller has given one.
+    pub fn controllers_reason(&self) -> Option<&str> {
+        match self {
+            Self::Pending(why) if why != NOT_OBSERVED && why != custom::NOT_REPORTED => Some(why),
+            _ => None,
+        }
+    }
+}
+
 /// The reason for an object whose status is about an older generation.
 const NOT_OBSERVED: &str = "its controller has not seen this version yet";
 
@@ -30,12 +48,13 @@ const NOT_OBSERVED: &str = "its controller has not seen this version yet";
 type Check = fn(&Object) -> Readiness;
 
 /// The group and the kind of each built-in kind that has a rule of its own.
-const CHECKS: [(&str, &str, Check); 10] = [
+const CHECKS: [(&str, &str, Check); 11] = [
     ("", "PersistentVolumeClaim", persistent_volume_claim),
     ("", "Pod", pods::pod),
     ("", "ReplicationController", workloads::replica_set),
     ("", "Service", service),
     ("apiextensions.k8s.io", "CustomResourceDefinition", conditions::crd),
+    ("apiregistration.k8s.io", "APIService", conditions::api_service),
     ("apps", "DaemonSet", workloads::daemon_set),
     ("apps", "Deployment", workloads::deployment),
     ("apps", "ReplicaSet", workloads::replica_set),
@@ -69,7 +88,7 @@ pub fn of(
     let Some(criterion) = criterion else { return by_kind };
 
     let is_not_observed = matches!(&by_kind, Readiness::Pending(why) if why == NOT_OBSERVED);
-    if is_not_observed && live["status"]["observedGeneration"].is_number() {
+    if is_not_observed && conditions::observed_generation(&live["status"]).is_some() {
         return by_kind;
     }
     let by_criterion = criterion.check(live);
@@ -117,25 +136,20 @@ fn by_kind(resource: &ApiResource, schema: &Schema, live: &Object) -> Readiness 
     if live.is_being_deleted() {
         return Readiness::Failed("it is being deleted".into());
     }
+    let Some(check) = check_for(resource) else { return custom::of(resource, schema, live) };
     if has_unobserved_generation(resource, live) {
         return Readiness::Pending(NOT_OBSERVED.into());
     }
-    if let Some(check) = check_for(resource) {
-        return check(live);
-    }
-    let declares_conditions = schema.root().child("status").field("conditions").is_some();
-    // Istio's kinds declare conditions, and by default nothing writes them.
-    let expects_status = declares_conditions && !resource.group().ends_with(".istio.io");
-    conditions::by_conditions(live, expects_status)
+    check(live)
 }
 
 /// Whether the controller of `live` is known not to have seen the object's current generation. A Pod's does not count.
-fn has_unobserved_generation(resource: &ApiResource, live: &Object) -> bool {
+pub fn has_unobserved_generation(resource: &ApiResource, live: &Object) -> bool {
     if resource.is("", "Pod") {
         return false;
     }
     let Some(generation) = live["metadata"]["generation"].as_i64() else { return false };
-    match live["status"]["observedGeneration"].as_i64() {
+    match conditions::observed_generation(&live["status"]) {
         Some(observed) => observed < generation,
         // The controllers of these kinds always say which generation they have seen.
         None => resource.group() == "apps" || resource.is("", "ReplicationController"),
@@ -246,7 +260,16 @@ mod tests {
     #[case("v1 PersistentVolumeClaim", "{phase: Pending}", "Pending", "not bound")]
     #[case("v1 Service", "{}", "Pending", "no address")]
     #[case("v1 Service", "{loadBalancer: {ingress: [{ip: a}]}}", "Ready", "")]
+    #[case("apiregistration.k8s.io/v1 APIService", "{}", "Pending", "Available")]
     #[case("a.test/v1 Box", "~", "Ready", "")]
+    #[case("a.test/v1 Box", "{observedGeneration: '1'}", "Pending", "not seen")]
+    #[case(
+        "a.test/v1 Box",
+        "{parents: [{conditions: [{type: ResolvedRefs, status: 'False'}]}]}",
+        "Pending",
+        "Refs"
+    )]
+    #[case("bitnami.com/v1 SealedSecret", "{conditions: [{type: Synced, status: 'True'}]}", "Ready", "")]
     #[case(
         "a.test/v1 Box",
         "{conditions: [{type: Ready, status: 'False', message: no disk}]}",

@@ -1,7 +1,5 @@
 //! Readiness of a Pod, and what keeps a Pod from being ready.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
 
 use super::Readiness;
@@ -12,10 +10,12 @@ use crate::object::Object;
 /// The reasons for a waiting container that no retry can cure.
 const PERMANENT_WAITING_REASONS: [&str; 2] = ["InvalidImageName", "ErrImageNeverPull"];
 /// The reasons for a waiting container whose image or config cannot be had for now.
-const START_FAILURES: [&str; 3] = ["ErrImagePull", "ImagePullBackOff", "CreateContainerConfigError"];
+const START_FAILURES: [&str; 3] = ["ErrImagePull", "ImagePullBackOff", CONFIG_ERROR];
+pub(super) const CONFIG_ERROR: &str = "CreateContainerConfigError";
+pub(super) const CRASH_LOOP: &str = "CrashLoopBackOff";
 
 /// Gives the status of each init container of `pod`, and then of each ordinary container.
-fn container_statuses(pod: &Object) -> impl Iterator<Item = &Value> {
+pub(super) fn container_statuses(pod: &Object) -> impl Iterator<Item = &Value> {
     let init_containers = entries(&pod["status"]["initContainerStatuses"]);
     let containers = entries(&pod["status"]["containerStatuses"]);
     init_containers.iter().chain(containers)
@@ -28,7 +28,7 @@ pub fn pod(pod: &Object) -> Readiness {
         // The pod's own reason, such as an eviction, explains more than the exit code that it causes.
         "Failed" if pod["status"]["reason"].is_string() => Readiness::Failed(explanation(&pod["status"])),
         "Failed" => Readiness::Failed(problem_or("it gave no reason")),
-        _ if find_condition(pod, "Ready", "True").is_some() => Readiness::Ready,
+        _ if is_pod_ready(pod) => Readiness::Ready,
         _ if container_statuses(pod).any(can_never_start) => {
             Readiness::Failed(problem_or("its image cannot be pulled"))
         }
@@ -36,21 +36,45 @@ pub fn pod(pod: &Object) -> Readiness {
     }
 }
 
-fn can_never_start(container_status: &Value) -> bool {
-    PERMANENT_WAITING_REASONS.contains(&text(&container_status["state"]["waiting"]["reason"]))
+pub(super) fn can_never_start(container_status: &Value) -> bool {
+    PERMANENT_WAITING_REASONS.contains(&waiting_reason(container_status))
 }
 
 /// Whether no container of `pod` has ever run, because an image or a ConfigMap or Secret of it cannot be had.
 pub fn has_failed_to_start(pod: &Object) -> bool {
     let has_run = |status: &Value| status["state"]["waiting"].is_null() || status["restartCount"] != 0;
-    let lacks_something = |status: &Value| {
-        can_never_start(status) || START_FAILURES.contains(&text(&status["state"]["waiting"]["reason"]))
-    };
     !container_statuses(pod).any(has_run) && container_statuses(pod).any(lacks_something)
 }
 
+/// Whether a container lacks its image, or a ConfigMap or Secret for its variables.
+pub(super) fn lacks_something(container_status: &Value) -> bool {
+    can_never_start(container_status) || START_FAILURES.contains(&waiting_reason(container_status))
+}
+
+pub(super) fn waiting_reason(container_status: &Value) -> &str {
+    text(&container_status["state"]["waiting"]["reason"])
+}
+
+/// Gives the state in which a container has ended, if it has failed or been restarted and is not ready again.
+pub(super) fn last_crash(container_status: &Value) -> Option<&Value> {
+    if let Some(terminated) = container_status["state"].get("terminated") {
+        return if terminated["exitCode"] == 0 { None } else { Some(terminated) };
+    }
+    if container_status["ready"] == true { None } else { container_status["lastState"].get("terminated") }
+}
+
+pub fn is_pod_ready(pod: &Object) -> bool {
+    find_condition(pod, "Ready", "True").is_some()
+}
+
+/// Whether `pod` lacks an image or its config, keeps crashing, or fits on no node.
+pub fn is_pod_failing(pod: &Object) -> bool {
+    container_statuses(pod).any(|status| lacks_something(status) || waiting_reason(status) == CRASH_LOOP)
+        || find_condition(pod, "PodScheduled", "False").is_some()
+}
+
 /// Says why `pod` is not running, if its status has a reason.
-pub fn pod_problem(pod: &Object) -> Option<String> {
+fn pod_problem(pod: &Object) -> Option<String> {
     if let Some(problem) = container_statuses(pod).find_map(container_problem) {
         return Some(problem);
     }
@@ -58,15 +82,18 @@ pub fn pod_problem(pod: &Object) -> Option<String> {
 }
 
 /// Says that a container has failed or is waiting, and why.
-fn container_problem(container_status: &Value) -> Option<String> {
+pub(super) fn container_problem(container_status: &Value) -> Option<String> {
     let name = text(&container_status["name"]);
-    let terminated = &container_status["state"]["terminated"];
-    if let Some(code @ 1..) = terminated["exitCode"].as_i64() {
-        // The termination message is not shown. It is the program's own output, which may hold anything.
-        return Some(format!("container {name} exited with {code} ({})", text(&terminated["reason"])));
+    // The termination message is not shown. It is the program's own output, which may hold anything.
+    let ending = last_crash(container_status)
+        .map(|ended| format!("exited with {} ({})", ended["exitCode"], text(&ended["reason"])));
+    let waiting = container_status["state"].get("waiting").map(explanation);
+    match (waiting, ending) {
+        (Some(why), Some(ending)) => Some(format!("container {name} {ending}, and is waiting ({why})")),
+        (Some(why), None) => Some(format!("container {name} is waiting ({why})")),
+        (None, Some(ending)) => Some(format!("container {name} {ending}")),
+        (None, None) => None,
     }
-    let waiting = container_status["state"].get("waiting")?;
-    Some(format!("container {name} is waiting ({})", explanation(waiting)))
 }
 
 /// Gives the label selector for the pods of `workload`, or `""` if it has none.
@@ -101,35 +128,12 @@ pub fn failing_container(pod: &Object) -> Option<(&str, bool)> {
     if let Some(failed) = container_statuses(pod).find(|status| has_failed(&status["state"])) {
         return Some((text(&failed["name"]), false));
     }
-    if let Some(restarted) = container_statuses(pod).find(|status| has_failed(&status["lastState"])) {
+    if let Some(restarted) =
+        container_statuses(pod).find(|status| status["ready"] != true && has_failed(&status["lastState"]))
+    {
         return Some((text(&restarted["name"]), true));
     }
-    let running = container_statuses(pod).find(|status| status["state"]["running"].is_object())?;
+    let running = container_statuses(pod).filter(|status| status["state"]["running"].is_object());
+    let running = running.min_by_key(|status| status["ready"] == true)?;
     Some((text(&running["name"]), false))
-}
-
-/// Gives the names of the Secrets that the containers of `pod` can read.
-pub fn secret_names(pod: &Object) -> BTreeSet<&str> {
-    let mut names = BTreeSet::new();
-    add_secret_names(&pod["spec"], &mut names);
-    names
-}
-
-fn add_secret_names<'a>(value: &'a Value, names: &mut BTreeSet<&'a str>) {
-    match value {
-        Value::Array(items) => {
-            for item in items {
-                add_secret_names(item, names);
-            }
-        }
-        Value::Object(fields) => {
-            for (key, field) in fields {
-                if ["secretKeyRef", "secretRef", "secret"].contains(&key.as_str()) {
-                    names.extend(field["name"].as_str().or(field["secretName"].as_str()));
-                }
-                add_secret_names(field, names);
-            }
-        }
-        _ => {}
-    }
 }

@@ -1,22 +1,20 @@
 //! Readiness of the kinds that run pods.
 
 use super::Readiness;
-use super::conditions::{describe, find_condition};
+use super::conditions::{describe, failures, find_condition};
 use crate::object::Object;
 
 pub fn deployment(object: &Object) -> Readiness {
-    if let Some(progressing) = find_condition(object, "Progressing", "False")
-        && progressing["reason"] == "ProgressDeadlineExceeded"
-    {
-        return Readiness::Failed(describe(progressing));
+    // A paused rollout has gone as far as its config wants it to go.
+    if object["spec"]["paused"] == true {
+        return Readiness::Ready;
+    }
+    if let Some(failure) = failures(object).first() {
+        return Readiness::Failed(describe(failure));
     }
     let replicas = wanted_replicas(object);
-    // A paused rollout has gone as far as its config wants it to go.
-    let unfinished_rollout = if object["spec"]["paused"] == true {
-        None
-    } else {
-        too_few_pods(object, "updatedReplicas", replicas, "updated").or_else(|| too_many_pods(object))
-    };
+    let unfinished_rollout =
+        too_few_pods(object, "updatedReplicas", replicas, "updated").or_else(|| too_many_pods(object));
     let reason =
         unfinished_rollout.or_else(|| too_few_pods(object, "availableReplicas", replicas, "available"));
     ready_unless(object, reason)

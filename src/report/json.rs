@@ -148,6 +148,7 @@ impl EnvironmentReport {
         for step in &plan.steps {
             let object_ref = &step.desired.object_ref;
             let mut entry = step_entry(step, plan.violations_of(object_ref));
+            add_outdated_workloads(&mut entry, plan.outdated_by(object_ref));
             match pending {
                 Some(pending) if step.change.action().is_some() => entry["outcome"] = pending.into(),
                 Some(_) => entry["outcome"] = "unchanged".into(),
@@ -289,7 +290,14 @@ fn comparison_entry(comparison: &Comparison) -> Value {
     );
     entry["restartsPods"] = comparison.restarts_pods.into();
     entry["unconfirmed"] = false.into();
+    add_outdated_workloads(&mut entry, &comparison.outdated_workloads);
     entry
+}
+
+fn add_outdated_workloads(entry: &mut Value, workloads: &[String]) {
+    if !workloads.is_empty() {
+        entry["outdatedWorkloads"] = workloads.into();
+    }
 }
 
 /// The fields that every entry in `objects` starts with. `action` is `None` for an unchanged object.

@@ -10,6 +10,7 @@ use crate::plan::Action;
 use crate::plan::hooks::HookRun;
 
 const MAX_VIOLATIONS: usize = 10;
+const MAX_WORKLOADS: usize = 10;
 /// A remark names this many fields, and counts the rest.
 const MAX_FIELDS: usize = 3;
 
@@ -20,6 +21,8 @@ pub fn notes(view: &View, quote: fn(&str) -> String) -> Vec<String> {
         Some(SpecialCase::Hook(hook_run)) => notes.push(format!("{} hook", hook_run.event)),
         Some(SpecialCase::AwaitedKind) => notes.push("its kind is awaited".into()),
         Some(SpecialCase::DeletedBefore(_)) => notes.push("goes first".into()),
+        Some(SpecialCase::StuckIn(_)) => notes.push("stuck on an old revision".into()),
+        Some(SpecialCase::GrowsWith(_)) => notes.push("grows with its StatefulSet".into()),
         Some(SpecialCase::NotCollected) => notes.push("left the config, and is not collected".into()),
         Some(SpecialCase::Unread) | None => {}
     }
@@ -31,6 +34,9 @@ pub fn notes(view: &View, quote: fn(&str) -> String) -> Vec<String> {
     }
     if !view.losses.is_empty() {
         notes.push("loses fields that others added".into());
+    }
+    if !view.outdated_workloads.is_empty() {
+        notes.push(format!("old value stays in {}", quote(&list_some(view.outdated_workloads, MAX_FIELDS))));
     }
     notes.extend(view.schema_change.as_ref().and_then(SchemaChange::note));
     notes.extend(drifted_fields(view, quote).into_keys());
@@ -69,6 +75,10 @@ pub fn remarks(view: &View) -> Vec<String> {
     for (heading, fields) in drifted_fields(view, str::to_owned) {
         remarks.push(format!("{heading}: {}", list_some(&fields, MAX_FIELDS)));
     }
+    if !view.outdated_workloads.is_empty() {
+        let workloads = list_some(view.outdated_workloads, MAX_WORKLOADS);
+        remarks.push(format!("the pods of {workloads} keep the old value until they restart"));
+    }
     if view.restarts_pods {
         remarks.push("its pods will restart".into());
     }
@@ -105,10 +115,17 @@ fn special_case_remark(special_case: SpecialCase) -> String {
     let remark = match special_case {
         SpecialCase::Hook(hook_run) => return hook_remark(hook_run),
         SpecialCase::DeletedBefore(successor) => {
+            let place = if successor.resource.is("", "Service") { "port or address" } else { "place" };
             return format!(
-                "it has left the config, and will be deleted first, since {successor} needs its port or address"
+                "it has left the config, and will be deleted first, since {successor} needs its {place}"
             );
         }
+        SpecialCase::StuckIn(set) => {
+            return format!(
+                "it is not ready and has an old revision, so it holds up {set}; it will be deleted, and made anew"
+            );
+        }
+        SpecialCase::GrowsWith(set) => return format!("it grows with the claim template of {set}"),
         SpecialCase::AwaitedKind => {
             "the server lacks its kind; it will be checked and created once an earlier wave has brought that"
         }

@@ -43,8 +43,12 @@ pub enum SpecialCase<'a> {
     Unread,
     /// The object has left the config, and garbage collection does not delete it.
     NotCollected,
-    /// The object is deleted just before this Service is written, which needs its port or address.
+    /// The object is deleted just before this other one is written, which needs its place.
     DeletedBefore(&'a ObjectRef),
+    /// The object is a pod that holds up this StatefulSet.
+    StuckIn(&'a ObjectRef),
+    /// The object is a claim that grows with the claim template of this StatefulSet.
+    GrowsWith(&'a ObjectRef),
 }
 
 /// One object's difference, with Secret values masked. An absent side is null.
@@ -73,6 +77,8 @@ pub struct View<'a> {
     /// Whether a recreation leaves the pods running, for the new object to adopt.
     pub orphans_pods: bool,
     pub drops_kubectls_last_applied: bool,
+    /// The workloads whose running pods keep the old data of this ConfigMap or Secret.
+    pub outdated_workloads: &'a [String],
     pub special_case: Option<SpecialCase<'a>>,
     /// The change to a CRD's schemas, if condensing has taken those out of both sides.
     pub schema_change: Option<SchemaChange>,
@@ -95,6 +101,7 @@ impl<'a> View<'a> {
                 views.push(Self {
                     environment: environment.id.as_deref(),
                     violations: plan.violations_of(view.object_ref),
+                    outdated_workloads: plan.outdated_by(view.object_ref),
                     ..view
                 });
             }
@@ -124,6 +131,7 @@ impl<'a> View<'a> {
             restarts_pods: comparison.restarts_pods,
             immutable_change: comparison.immutable_change.as_ref(),
             violations: &comparison.violations,
+            outdated_workloads: &comparison.outdated_workloads,
             special_case: if action == Action::Delete { Some(SpecialCase::NotCollected) } else { None },
             ..Self::new(&comparison.object_ref, action, sides, &after, &Value::Null)
         })
@@ -169,7 +177,8 @@ impl<'a> View<'a> {
         };
         let sides = Sides { before, after: Object::default() };
         let view = Self::new(&deletion.object_ref, deletion.action(), sides, &Value::Null, &deletion.live);
-        Self { special_case: deletion.successor.as_ref().map(SpecialCase::DeletedBefore), ..view }
+        let deleted_before = deletion.successor.as_ref().map(SpecialCase::DeletedBefore);
+        Self { special_case: deleted_before.or(deletion.stuck_in.as_ref().map(SpecialCase::StuckIn)), ..view }
     }
 
     /// The views of the hook runs of `phase`. A hook that runs twice has its fields shown only the first time.
@@ -203,7 +212,7 @@ impl<'a> View<'a> {
         let special_case = match step.change {
             Change::Unread => Some(SpecialCase::Unread),
             _ if desired.is_kind_pending => Some(SpecialCase::AwaitedKind),
-            _ => None,
+            _ => desired.grows_with.as_ref().map(SpecialCase::GrowsWith),
         };
         Some(Self {
             unconfirmed: step.is_unconfirmed(),
@@ -243,6 +252,7 @@ impl<'a> View<'a> {
             immutable_change: None,
             orphans_pods: false,
             drops_kubectls_last_applied: false,
+            outdated_workloads: &[],
             special_case: None,
             schema_change: None,
             shares_a_change: false,

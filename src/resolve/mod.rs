@@ -25,7 +25,7 @@ use lookup::{FoundKind, KindLookups};
 pub use server::ServerKinds;
 
 use crate::base::diagnostic::{Errors, Result};
-use crate::object::{self, ObjectKey, Rendered, Selection, secret};
+use crate::object::{self, Object, ObjectKey, Rendered, Selection, secret, uses};
 use crate::plan::hooks::Hook;
 use crate::plan::{self, Desired, Destination, PlanOptions, Planner, Purpose, Resolved};
 
@@ -82,12 +82,23 @@ pub async fn resolve(
         desired: in_write_order(desired),
         hooks,
         unselected: keys_of(&unselected),
+        unselected_workloads: workloads_among(unselected, destination),
         unknown: checked.unknown_kind_keys,
         selection,
         uses_default_namespace: checked.uses_default_namespace,
         has_selected_objects,
         ..Resolved::default()
     })
+}
+
+/// Keeps those of `objects` that run pods, and gives each its namespace.
+fn workloads_among(objects: Vec<Rendered>, destination: &Destination) -> Arc<[Object]> {
+    let mut workloads = Vec::from_iter(objects.into_iter().map(|rendered| rendered.object));
+    workloads.retain(|object| uses::pod_spec(object).is_some());
+    for workload in workloads.iter_mut().filter(|workload| workload.namespace().is_empty()) {
+        workload.set_namespace(&destination.namespace);
+    }
+    workloads.into()
 }
 
 /// Does the checks that `validate` makes at this point: it warns of deprecated API versions, and adds to `errors` each
@@ -130,6 +141,7 @@ pub async fn as_written(objects: Vec<Rendered>, source: &KnownKinds, planner: &P
     Ok(Resolved {
         desired: in_write_order(desired),
         unselected: keys_of(&unselected),
+        unselected_workloads: workloads_among(unselected, destination),
         unknown,
         selection,
         ..Resolved::default()

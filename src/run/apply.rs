@@ -72,6 +72,7 @@ pub async fn apply(
         options: options.apply,
         interrupt: context.interrupt.clone(),
         crd_writes: CrdWrites::default(),
+        activity: apply::RunActivity::default(),
         deletions: RunDeletions::of(run.states().map(|planned| &planned.plan)),
     };
     let mut rollout = Rollout {

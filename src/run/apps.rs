@@ -106,7 +106,10 @@ impl<'a> AppsOfConnection<'a> {
                 None => None,
             };
             match first_look.filter(|found| found.all().all(lock_wait::is_free)) {
-                Some(free) => leases = free,
+                Some(free) => {
+                    leases = free;
+                    prefetch.start_lists(wanted[0].apps.clone()).await;
+                }
                 None => {
                     prefetched = None;
                     prefetch.forget_lists();

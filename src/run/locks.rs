@@ -53,7 +53,7 @@ impl Locks {
             run.errors.add(&environment, failure);
         }
         if has_all {
-            match are_undisturbed(run, locking).await {
+            match are_undisturbed(context, run, locking).await {
                 Ok(true) => {
                     self.0.extend(taken.0);
                     return Next::Apply;
@@ -138,12 +138,14 @@ impl Locks {
 /// Whether each Lease of the apps of `run` is this run's, or is still as it was before the apps were planned.
 ///
 /// A run with no change takes no lock, and needs this too: what it has read may be another run's work, half done.
-async fn are_undisturbed(run: &Run<Planned>, locking: &Locking) -> Result<bool> {
+async fn are_undisturbed(context: &Context, run: &Run<Planned>, locking: &Locking) -> Result<bool> {
     let connections =
         AppsOfConnection::all(run.items.iter().map(|(environment, planned)| (environment, &planned.config)));
     let checks = connections.iter().map(async |connection| {
         let AppsOfConnection { cluster, apps } = connection;
-        let leases = if apps.iter().any(|app| app.config.app.may_list_leases) {
+        let leases = if let Some(leases) = context.connections.prefetch(cluster).take_last_look().await {
+            leases
+        } else if apps.iter().any(|app| app.config.app.may_list_leases) {
             app_state::find(cluster, &lease::resource(), &connection.wanted()).await?
         } else {
             app_state::get_by_name(cluster, &lease::resource(), &connection.wanted()).await?

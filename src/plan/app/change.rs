@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::{AppId, Counts, ExpectedObject, Findings, HistoryEntry, Inventory, Outcome, Place};
 use crate::object::origin::Origin;
 use crate::object::{ObjectKey, ObjectRef, is_built_in};
-use crate::plan::{Action, Plan, Planner, Purpose, Resolved};
+use crate::plan::{Action, Plan, Planner, Purpose, Resolved, Step};
 
 /// The change to one inventory.
 #[derive(Clone)]
@@ -68,8 +68,12 @@ impl InventoryChange {
         if destination.is_name_written || plan.has_changes() {
             change.name.clone_from(&destination.name);
         }
-        for step in plan.steps.iter().filter(|step| step.change.action() != Some(Action::Create)) {
-            change.existing.push(step.desired.object_ref.clone());
+        for Step { desired, change: step_change, .. } in &plan.steps {
+            if desired.grows_with.is_some() {
+                change.dropped.push(desired.object_ref.key());
+            } else if step_change.action() != Some(Action::Create) {
+                change.existing.push(desired.object_ref.clone());
+            }
         }
         // A run that deletes by a tag has no config to say where the app is.
         let deleted_namespaces = plan.deletions.iter().map(|deletion| &deletion.object_ref.namespace);

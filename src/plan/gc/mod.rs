@@ -1,20 +1,20 @@
 //! Decides which tagged objects garbage collection may delete. Each reason to spare an object is a named rule.
 
+mod in_use;
 mod protection;
 mod refusals;
 mod selector;
 mod skip_reason;
-mod used_secrets;
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+pub use in_use::spare_objects_in_use;
 use protection::opts_out_of_gc;
 pub use protection::{holds_data, keep_mark};
 pub use refusals::refusals;
 pub use selector::{Selector, TAG, check_tag, set_tag, tag_of};
 pub use skip_reason::SkipReason;
-pub use used_secrets::spare_used_secrets;
 
 use super::hooks::{HookStates, RunningHook};
 use super::{Planner, Purpose, Resolved, addresses, cascade};

@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 
 use super::{ANNOTATION, KUBECTL_ANNOTATION};
 use crate::object::{Object, origin, secret};
+use crate::plan::restart::USED_DATA;
 
 /// Brings a config, or the content of any tool's last-applied annotation, into the form in which we apply it.
 pub fn normalise(object: &mut Object) {
@@ -24,7 +25,9 @@ fn is_empty_map(value: &Value) -> bool {
 /// Removes what the server and the tools note on an object, which is never a reason to write it.
 pub fn remove_bookkeeping(object: &mut Object) {
     object.remove_server_fields();
-    for annotation in [ANNOTATION, KUBECTL_ANNOTATION, origin::ANNOTATION, secret::marks::ANNOTATION] {
+    for annotation in
+        [ANNOTATION, KUBECTL_ANNOTATION, origin::ANNOTATION, secret::marks::ANNOTATION, USED_DATA]
+    {
         object.remove_annotation(annotation);
     }
 }

@@ -1,15 +1,18 @@
 //! Compares one object of a config with the same object at the base revision.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use crate::base::diagnostic::Diagnostic;
 use crate::format::field_path::FieldPath;
 use crate::merge::{self, Edit, Sides, Versions};
-use crate::object::{Body, Object, ObjectRef, WriteStage};
+use crate::object::{Body, Object, ObjectKey, ObjectRef, WriteStage};
 use crate::plan::hooks::is_hook;
 use crate::plan::immutability::{DetectedBy, changed_immutable_fields};
+use crate::plan::restart::RESTART_ON_CHANGE;
 use crate::plan::step::replaces_pods;
-use crate::plan::{Action, Desired, ImmutableChange, PlanOptions};
+use crate::plan::{Action, DataChanges, Desired, ImmutableChange, PlanOptions, Resolved};
 use crate::schema::{Form, Schema, Shape};
 
 /// What becomes of one object. It holds no parsed object, since a fleet may have tens of thousands.
@@ -27,6 +30,8 @@ pub struct Comparison {
     pub immutable_change: Option<ImmutableChange>,
     /// Why the server would reject the new object, by our rules.
     pub violations: Vec<Diagnostic>,
+    /// The workloads whose running pods keep the old data of this ConfigMap or Secret.
+    pub outdated_workloads: Vec<String>,
 }
 
 impl Comparison {
@@ -100,7 +105,34 @@ impl Comparison {
             restarts_pods: false,
             immutable_change: None,
             violations: Vec::new(),
+            outdated_workloads: Vec::new(),
         }
+    }
+}
+
+/// Tells each changed ConfigMap and Secret among `comparisons` which workloads of `resolved` keep its old data.
+pub fn find_outdated_workloads(comparisons: &mut [Comparison], resolved: &Resolved) {
+    let mut changes = DataChanges::default();
+    let mut with_new_pods = HashSet::new();
+    for Comparison { object_ref, action, before, after, restarts_pods, .. } in comparisons.iter() {
+        if *restarts_pods || *action == Some(Action::Create) {
+            with_new_pods.insert(object_ref.key());
+        } else if let Some((before, after)) = before.as_ref().zip(after.as_ref())
+            && ["ConfigMap", "Secret"].contains(&object_ref.resource.kind.as_str())
+        {
+            changes.add_update(before.object(), after.object());
+        }
+    }
+    if changes.is_empty() {
+        return;
+    }
+    let keeps_its_pods = |workload: &&Object| {
+        workload.annotation(RESTART_ON_CHANGE) != Some("true")
+            && !with_new_pods.contains(&ObjectKey::of(workload))
+    };
+    let mut outdated = changes.outdated(resolved.workloads().filter(keeps_its_pods));
+    for comparison in comparisons {
+        comparison.outdated_workloads = outdated.remove(&comparison.object_ref.key()).unwrap_or_default();
     }
 }
 

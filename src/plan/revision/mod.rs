@@ -4,5 +4,5 @@
 mod comparison;
 mod garbage;
 
-pub use comparison::Comparison;
+pub use comparison::{Comparison, find_outdated_workloads};
 pub use garbage::{BaseObject, find_garbage, spare_holders};

@@ -86,6 +86,7 @@ impl SavedDeletion {
             rank: (0, self.stage),
             filter: Some(filter.clone()),
             successor: None,
+            stuck_in: None,
         }))
     }
 

@@ -117,7 +117,7 @@ impl SavedPlan {
             cluster: SavedCluster::of(cluster),
             namespace: planner.destination.namespace.clone(),
             options: SavedOptions::of(&planner.options, &planner.destination),
-            objects: plan.steps.iter().map(SavedObject::of).collect(),
+            objects: plan.configured_steps().map(SavedObject::of).collect(),
             deletions,
             gc_tags: gc_filter.map(|filter| filter.selector.tags.clone()).unwrap_or_default(),
             gc_labels: gc_filter.map(|filter| filter.selector.labels.clone()).unwrap_or_default(),

@@ -37,6 +37,10 @@ fn reason_of(health: &Health) -> Option<String> {
     }
 }
 
+fn causes_of(status: &ObjectStatus) -> impl Iterator<Item = String> {
+    status.causes.iter().map(|cause| secret::scrub_message(cause))
+}
+
 /// The table that `status` prints, with a row for each object, and for each environment that is `removed` and still deployed.
 pub fn text(statuses: &[EnvironmentStatus], removed: &[Arc<EnvironmentId>]) -> String {
     let objects = statuses.iter().map(|(environment, status)| status_row(environment.as_deref(), status));
@@ -55,6 +59,7 @@ fn status_row(environment: Option<&EnvironmentId>, status: &ObjectStatus) -> [St
     if let Some(reason) = reason_of(&status.health) {
         notes.push(clip(&reason, 200));
     }
+    notes.extend(causes_of(status).take(3));
     notes.extend(status.drift.iter().flat_map(|drift| field_notes("drift", drift, 3)));
     notes.extend(field_notes("added", &status.additions, 10));
     let lacks_last_applied = status.drift.is_none() && matches!(status.health, Health::Seen(_));
@@ -94,6 +99,9 @@ fn status_entry(environment: Option<&EnvironmentId>, status: &ObjectStatus) -> V
     let mut entry = with_environment(object_entry(&status.object_ref), environment);
     entry["state"] = json!(state_of(&status.health));
     entry["reason"] = json!(reason_of(&status.health));
+    if !status.causes.is_empty() {
+        entry["causes"] = causes_of(status).collect();
+    }
     entry["drift"] = drift_entries(status);
     let mut added = Vec::new();
     for (managers, fields) in &status.additions {

@@ -124,6 +124,7 @@ impl Comparer<'_> {
             }
             diff.comparisons.push(Comparison::of(desired, before, &planner.options));
         }
+        revision::find_outdated_workloads(&mut diff.comparisons, &resolved);
         self.find_violations(&resolved, &mut diff).await?;
         // An error in finding the garbage counts as a refusal, so that the rest of the diff is still printed.
         match self.collect_garbage(&resolved, excluded, handled).await {
@@ -220,7 +221,7 @@ impl Comparer<'_> {
             excluded.protect(self.environment, &self.connected.api, planner, &mut garbage).await?;
         handled.kept.extend(spared.iter().map(|deletion| positions[&deletion.object_ref]));
 
-        let mut garbage = gc::spare_used_secrets(garbage, resolved, planner);
+        let mut garbage = gc::spare_objects_in_use(garbage, resolved, planner);
         let in_cluster = self.base.configs.iter().filter(|config| config.cluster == Some(self.cluster()));
         let cluster_objects = in_cluster.flat_map(|config| &config.objects);
         revision::spare_holders(&mut garbage, cluster_objects, resolved, planner);

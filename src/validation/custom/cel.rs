@@ -4,10 +4,11 @@
 //! each object, and takes a field such as `namespace` for absent.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kube_cel::cel::objects::OptionalValue;
@@ -15,7 +16,7 @@ use kube_cel::cel::parser::{Expression, Parser};
 use kube_cel::cel::{self, Context, ExecutionError};
 use serde_json::Value;
 
-use super::schema_of;
+use super::{budget, schema_of};
 use crate::base::diagnostic::clip;
 use crate::format::duration;
 use crate::format::field_path::FieldPath;
@@ -25,6 +26,10 @@ use crate::validation::field::Field;
 /// The longest rule that is parsed. The server's limit is 100,000, but the parser's time grows faster than a
 /// rule's length.
 const MAX_RULE_BYTES: usize = 10_000;
+/// How long a rule may run on one value.
+const RULE_TIME: Duration = Duration::from_secs(1);
+/// How long a rule may run once it has used up its time on another value, so that many objects do not take as many seconds.
+const COSTLY_RULE_TIME: Duration = Duration::from_millis(5);
 
 /// CEL's reserved words, which a rule may also spell as `__word__` when they name a property.
 const RESERVED: [&str; 21] = [
@@ -54,6 +59,7 @@ const RESERVED: [&str; 21] = [
 thread_local! {
     static FUNCTIONS: Context<'static> = super::functions::all();
     static PARSED: RefCell<HashMap<String, Option<Rc<Expression>>>> = RefCell::default();
+    static COSTLY: RefCell<HashSet<String>> = RefCell::default();
 }
 
 /// Runs the `x-kubernetes-validations` of one schema node on its value.
@@ -89,8 +95,14 @@ fn check_rule(at: &Field, schema: &Value, rule: &Value, value: &cel::Value) {
     }
     // On the server, a loop can make up for an error in one of its rounds, and `?` for a missing key.
     let may_recover = [".all(", ".exists(", ".?", "[?"].iter().any(|part| code.contains(part));
-    let passes_when_sorted = || run(&expression, convert(at.value, schema, true)) == Some(Ok(true.into()));
-    match run(&expression, value.clone()) {
+    let time = if COSTLY.with_borrow(|costly| costly.contains(code)) { COSTLY_RULE_TIME } else { RULE_TIME };
+    let run = |value| budget::within(time, || run(&expression, value));
+    let passes_when_sorted = || run(convert(at.value, schema, true)) == Some(Some(Ok(true.into())));
+    let Some(result) = run(value.clone()) else {
+        COSTLY.with_borrow_mut(|costly| costly.insert(code.into()));
+        return unchecked("it takes too long, and the server may refuse it as too costly");
+    };
+    match result {
         Some(Ok(cel::Value::Bool(true))) => {}
         Some(Ok(cel::Value::Bool(false))) if passes_when_sorted() => {
             unchecked("it depends on the order of a set")
@@ -132,8 +144,12 @@ fn may_differ(code: &str, schema: &Value) -> bool {
 
 /// Parses a rule, once for each thread. Gives `None` if it is too long or cannot be parsed.
 fn parse(code: &str) -> Option<Rc<Expression>> {
-    let parse =
-        || catch_unwind(|| Parser::new().enable_optional_syntax(true).parse(code).ok()).ok()?.map(Rc::new);
+    let parse = || {
+        let mut expression =
+            catch_unwind(|| Parser::new().enable_optional_syntax(true).parse(code).ok()).ok()??;
+        budget::add_checks(&mut expression);
+        Some(Rc::new(expression))
+    };
     PARSED.with_borrow_mut(|parsed| {
         parsed.entry(code.into()).or_insert_with(|| (code.len() <= MAX_RULE_BYTES).then(parse)?).clone()
     })

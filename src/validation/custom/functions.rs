@@ -6,10 +6,12 @@ use kube_cel::KubeCelExt;
 use kube_cel::cel::extractors::{Arguments, This};
 use kube_cel::cel::{self, Context, ExecutionError, FunctionContext};
 
+use super::budget;
 use crate::format::{duration, regexp};
 
 pub fn all() -> Context<'static> {
     let mut functions = Context::default().with_all();
+    functions.add_function(budget::FUNCTION, budget::check);
     functions.add_function("size", size);
     functions.add_function("matches", matches);
     functions.add_function("duration", |call: &FunctionContext, text: Arc<String>| {

@@ -1,6 +1,7 @@
 //! Validates a custom resource by its CRD's schema, in the server's order: defaults, then constraints and
 //! rules.
 
+mod budget;
 mod cel;
 mod constraints;
 mod formats;

@@ -1,14 +1,17 @@
-//! Shows the last lines that a failed hook has logged, with the values of Secrets masked.
+//! Shows the last lines that a failing container has logged, with the values of Secrets masked.
+
+use std::collections::BTreeSet;
 
 use crate::base::diagnostic::{Diagnostic, clip};
 use crate::cluster::Cluster;
+use crate::object::uses::{self, Access};
 use crate::object::{ApiResource, Object, ObjectRef, secret};
 use crate::readiness;
 
 const LINES: usize = 20;
 const LONGEST_LINE: usize = 400;
 
-/// Adds to `error` the log of the newest of `pods` that has run.
+/// Adds to `error` the log of the newest of `pods` that has run, but for a server that is ready.
 ///
 /// The values of `config_secrets` are masked, and so are those of the Secrets that the pod uses.
 pub async fn add_to(
@@ -17,7 +20,9 @@ pub async fn add_to(
     pods: &[Object],
     config_secrets: &[Object],
 ) -> Diagnostic {
-    let started = pods.iter().filter_map(|pod| Some((pod, readiness::failing_container(pod)?)));
+    let started =
+        pods.iter().filter(|pod| !readiness::is_pod_ready(pod) || pod["spec"]["restartPolicy"] != "Always");
+    let started = started.filter_map(|pod| Some((pod, readiness::failing_container(pod)?)));
     let newest = started.max_by_key(|(pod, _)| pod.metadata("creationTimestamp"));
     let Some((pod, (container, is_previous_run))) = newest else { return error };
     let beside_the_pod = |kind, name: &str| ObjectRef {
@@ -28,7 +33,9 @@ pub async fn add_to(
     let subject = format!("the log of pod {}, container {container}", pod.name());
 
     let mut pod_secrets = Vec::new();
-    for name in readiness::secret_names(pod) {
+    let readable =
+        uses::of(pod).into_iter().filter(|used| used.kind == "Secret" && used.access != Access::Indirect);
+    for name in BTreeSet::from_iter(readable.map(|used| used.name)) {
         let Ok(secret) = cluster.get(&beside_the_pod("Secret", name)).await else {
             return error.detail(format!(
                 "{subject}, is not shown: it may quote the Secret {name}, which cannot be read"

@@ -1,0 +1,242 @@
+//! Reads what shows why an object is not ready: its new pods, and Warning events. What cannot be read is left out.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+
+use crate::cluster::{Cluster, ListParams, Priority};
+use crate::format::json::text;
+use crate::object::{ApiResource, Object, ObjectRef, uses};
+use crate::readiness::{self, Surroundings};
+
+/// How many pods of one workload are looked at.
+const MAX_PODS: usize = 100;
+/// How many Warning events of one namespace, or ReplicaSets of one Deployment, are looked at.
+const MAX_LISTED: usize = 2000;
+const REVISION: &str = "deployment.kubernetes.io/revision";
+
+/// Reads the surroundings of many objects, and asks for nothing twice that cannot have changed.
+pub struct SurroundingsReader {
+    cluster: Arc<Cluster>,
+    /// The Warning events of each namespace, as of this round.
+    events: tokio::sync::Mutex<HashMap<String, Vec<Object>>>,
+    /// The kinds that the user may not list, each with a namespace.
+    forbidden: Mutex<HashSet<(String, String)>>,
+    /// Whether each Secret that has been asked for could be read.
+    secrets: Mutex<HashMap<ObjectRef, bool>>,
+}
+
+impl SurroundingsReader {
+    pub fn new(cluster: Arc<Cluster>) -> Self {
+        Self { cluster, events: Default::default(), forbidden: Mutex::default(), secrets: Mutex::default() }
+    }
+
+    /// Has the events read anew.
+    pub async fn start_round(&self) {
+        self.events.lock().await.clear();
+    }
+
+    /// Reads the surroundings of `live`, with the events from `since` on.
+    ///
+    /// If they show a cause, the Secrets that it may quote are read too, so that they are masked.
+    pub async fn read(
+        &self,
+        object_ref: &ObjectRef,
+        live: &Object,
+        since: Option<Timestamp>,
+    ) -> Surroundings {
+        let mut surroundings = Surroundings::default();
+        let replica_set = self.new_replica_set(object_ref, live).await;
+        self.read_pods(object_ref, live, replica_set.as_ref(), &mut surroundings).await;
+        surroundings.pods.retain(|pod| !pod.is_being_deleted());
+
+        let mut subjects = vec![live];
+        subjects.extend(&replica_set);
+        subjects.extend(surroundings.pods.iter().filter(|pod| !readiness::is_pod_ready(pod)));
+        let events = self.events_of(&subjects, since).await;
+        surroundings.events = events;
+        if readiness::causes(&surroundings).iter().any(|cause| !cause.is_routine) {
+            surroundings.has_unread_secrets = !self.remember_secrets(live, &surroundings.pods).await;
+        }
+        surroundings
+    }
+
+    /// Reads the Secrets that `live` and its `pods` name, so that they are masked. It gives whether all could be read.
+    pub async fn remember_secrets(&self, live: &Object, pods: &[Object]) -> bool {
+        let mut secrets = BTreeSet::from_iter(readiness::quotable_secrets(live));
+        for pod in pods {
+            let used = uses::of(pod).into_iter().filter(|used| used.kind == "Secret");
+            secrets.extend(used.map(|used| used.object_ref(pod.namespace())));
+        }
+        let mut has_read_all = true;
+        for secret in secrets {
+            let known = self.secrets.lock().get(&secret).copied();
+            let is_read = match known {
+                Some(is_read) => is_read,
+                None => self.cluster.remember_secret(&secret).await,
+            };
+            self.secrets.lock().insert(secret, is_read);
+            has_read_all &= is_read;
+        }
+        has_read_all
+    }
+
+    /// Whether `claim` is one that binds on first use, and that no pod uses yet.
+    pub async fn awaits_first_pod(&self, claim: &Object) -> bool {
+        let is_unbound = claim.is("", "PersistentVolumeClaim") && claim["status"]["phase"] == "Pending";
+        let has_a_node = claim.annotation("volume.kubernetes.io/selected-node").is_some();
+        if !is_unbound
+            || has_a_node
+            || claim["spec"]["volumeName"].is_string()
+            || !self.binds_on_first_use(claim).await
+        {
+            return false;
+        }
+        let pods = ApiResource::core("Pod");
+        let pods = self.list(ListParams::new(&pods, claim.namespace(), 500), MAX_LISTED).await;
+        let uses_it = |pod: &Object| {
+            uses::of(pod).iter().any(|used| used.kind == claim.kind() && used.name == claim.name())
+        };
+        !pods.iter().flatten().any(uses_it)
+    }
+
+    async fn binds_on_first_use(&self, claim: &Object) -> bool {
+        match self.cluster.storage_class_of(claim).await {
+            Ok(class) => class.is_some_and(|class| class["volumeBindingMode"] == "WaitForFirstConsumer"),
+            // Few users may read classes, and the claim's controller says the same in an event.
+            Err(_) => {
+                let events = ApiResource::core("Event");
+                let fields =
+                    format!("involvedObject.uid={},reason=WaitForFirstConsumer", claim.metadata("uid"));
+                let params =
+                    ListParams { fields: &fields, ..ListParams::new(&events, claim.namespace(), 500) };
+                self.list(params, 1).await.is_some_and(|events| !events.is_empty())
+            }
+        }
+    }
+
+    /// Gives the ReplicaSet of a Deployment's present template, once its controller has made that the newest.
+    async fn new_replica_set(&self, object_ref: &ObjectRef, live: &Object) -> Option<Object> {
+        if !live.is("apps", "Deployment") || readiness::has_unobserved_generation(&object_ref.resource, live)
+        {
+            return None;
+        }
+        let resource = ApiResource::guessed("apps/v1", "ReplicaSet");
+        let selector = readiness::pod_selector(live);
+        let params = ListParams { selector: &selector, ..ListParams::new(&resource, live.namespace(), 500) };
+        let own =
+            self.list(params, MAX_LISTED).await?.into_iter().filter(|set| set.may_be_controlled_by(live));
+        let newest =
+            own.max_by_key(|set| set.annotation(REVISION).and_then(|text| text.parse::<u64>().ok()))?;
+        if newest.annotation(REVISION) == live.annotation(REVISION) { Some(newest) } else { None }
+    }
+
+    /// Puts the new pods of `live` into `surroundings`. Where its controller does not tell which they are, their images do.
+    async fn read_pods(
+        &self,
+        object_ref: &ObjectRef,
+        live: &Object,
+        replica_set: Option<&Object>,
+        surroundings: &mut Surroundings,
+    ) {
+        if live.is("", "Pod") {
+            surroundings.pods.extend(self.cluster.get(object_ref).await.ok().flatten());
+            surroundings.has_all_new_pods = true;
+            return;
+        }
+        let owner = replica_set.unwrap_or(live);
+        let mut selector = readiness::pod_selector(owner);
+        let has_pods = uses::pod_spec(live).is_some() && !selector.is_empty();
+        if !has_pods || readiness::has_unobserved_generation(&object_ref.resource, live) {
+            return;
+        }
+        let revision = live["status"]["updateRevision"].as_str().filter(|_| live.is("apps", "StatefulSet"));
+        if let Some(revision) = revision {
+            selector += &format!(",controller-revision-hash={revision}");
+        }
+        let resource = ApiResource::core("Pod");
+        let params =
+            ListParams { selector: &selector, ..ListParams::new(&resource, live.namespace(), MAX_PODS) };
+        let Some(mut pods) = self.list(params, MAX_PODS).await else { return };
+
+        let controls_pods = crate::object::is_built_in(owner.group()) && !owner.is("apps", "Deployment");
+        let is_one_revision = replica_set.is_some() || revision.is_some() || live.is("batch", "Job");
+        pods.retain(|pod| {
+            (!controls_pods || pod.may_be_controlled_by(owner))
+                && (is_one_revision || has_template_of(pod, live))
+        });
+        surroundings.pods = pods;
+        surroundings.has_all_new_pods = controls_pods;
+    }
+
+    /// Lists the Warning events of `subjects` and of their claims, the latest first.
+    async fn events_of(&self, subjects: &[&Object], since: Option<Timestamp>) -> Vec<Object> {
+        let namespace = subjects[0].namespace();
+        if namespace.is_empty() {
+            return Vec::new();
+        }
+        let mut by_namespace = self.events.lock().await;
+        if !by_namespace.contains_key(namespace) {
+            let resource = ApiResource::core("Event");
+            let params = ListParams { fields: "type=Warning", ..ListParams::new(&resource, namespace, 500) };
+            by_namespace.insert(namespace.into(), self.list(params, MAX_LISTED).await.unwrap_or_default());
+        }
+        let uids = HashSet::<_>::from_iter(subjects.iter().map(|subject| subject.metadata("uid")));
+        let used = subjects.iter().flat_map(|subject| uses::of(subject));
+        let claims = HashSet::<_>::from_iter(
+            used.filter(|used| used.kind == "PersistentVolumeClaim").map(|used| used.name),
+        );
+        let is_wanted = |event: &&Object| {
+            let subject = &event["involvedObject"];
+            let is_about_a_claim =
+                subject["kind"] == "PersistentVolumeClaim" && claims.contains(text(&subject["name"]));
+            let is_recent = last_seen(event).is_none_or(|time| Some(time) >= since);
+            is_recent && (is_about_a_claim || uids.contains(text(&subject["uid"])))
+        };
+        let mut events = Vec::from_iter(by_namespace[namespace].iter().filter(is_wanted).cloned());
+        events.sort_by_key(|event| std::cmp::Reverse(last_seen(event)));
+        events
+    }
+
+    /// Lists pages until they have `enough` objects. It gives `None` if the list fails.
+    async fn list(&self, params: ListParams<'_>, enough: usize) -> Option<Vec<Object>> {
+        let place = (params.resource.kind.clone(), params.namespace.to_owned());
+        if self.forbidden.lock().contains(&place) {
+            return None;
+        }
+        let mut pages = self.cluster.pages(ListParams { priority: Priority::BestEffort, ..params });
+        let mut objects = Vec::new();
+        while objects.len() < enough && !pages.is_finished() {
+            match pages.next().await {
+                Ok(page) => objects.extend(page?.items(params.resource).filter_map(|item| item.full())),
+                Err(error) => {
+                    if error.is(403) {
+                        self.forbidden.lock().insert(place);
+                    }
+                    return None;
+                }
+            }
+        }
+        Some(objects)
+    }
+}
+
+/// Whether `pod` was made from the present template of `workload`, as far as its label or else its images tell.
+fn has_template_of(pod: &Object, workload: &Object) -> bool {
+    if let Some(generation) = pod["metadata"]["labels"]["pod-template-generation"].as_str() {
+        return workload.annotation("deprecated.daemonset.template.generation") == Some(generation);
+    }
+    let has_it = |wanted: &serde_json::Value| {
+        uses::containers(&pod["spec"])
+            .any(|own| own["name"] == wanted["name"] && own["image"] == wanted["image"])
+    };
+    uses::containers(&workload["spec"]["template"]["spec"]).all(has_it)
+}
+
+/// When `event` has last happened. Its writer may use any of three fields.
+fn last_seen(event: &Object) -> Option<Timestamp> {
+    let times = [&event["lastTimestamp"], &event["eventTime"], &event["series"]["lastObservedTime"]];
+    times.into_iter().filter_map(|time| text(time).parse().ok()).max()
+}

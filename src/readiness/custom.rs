@@ -1,0 +1,197 @@
+//! Readiness of a custom resource, by what the names of its conditions say.
+
+use serde_json::Value;
+
+use super::conditions::{describe, failures, is_stale};
+use super::{NOT_OBSERVED, Readiness};
+use crate::format::json::{entries, text};
+use crate::object::{ApiResource, Object, is_built_in};
+use crate::schema::Schema;
+
+pub(super) const NOT_REPORTED: &str = "its controller has not reported on it yet";
+
+/// A condition whose name ends in one of these words must be true.
+const GOOD_WORDS: [&str; 15] = [
+    "accepted",
+    "admitted",
+    "applied",
+    "available",
+    "established",
+    "healthy",
+    "installed",
+    "programmed",
+    "ready",
+    "reconciled",
+    "refs",
+    "succeeded",
+    "synced",
+    "synchronized",
+    "valid",
+];
+/// A condition that has one of these words in its name must not be true.
+const BAD_WORDS: [&str; 14] = [
+    "conflicted",
+    "degraded",
+    "denied",
+    "error",
+    "errors",
+    "failed",
+    "failure",
+    "invalid",
+    "outofsync",
+    "reconciling",
+    "refused",
+    "rejected",
+    "stalled",
+    "terminal",
+];
+/// `Ready` sums up every other condition but these, which may be about a later version than it is.
+const BESIDE_READY: [&str; 6] = ["Accepted", "NotReady", "Programmed", "Ready", "Reconciling", "Synced"];
+/// The lists in a Gateway API status whose entries each have conditions.
+const PARTS: [&str; 3] = ["parents", "ancestors", "listeners"];
+
+/// Gives the readiness of an object whose kind has no rule of its own.
+pub fn of(resource: &ApiResource, schema: &Schema, object: &Object) -> Readiness {
+    // Its controller leaves it alone, as the config asks.
+    if object["spec"]["suspend"] == true || object["spec"]["paused"] == true {
+        return Readiness::Ready;
+    }
+    if super::has_unobserved_generation(resource, object) {
+        return Readiness::Pending(NOT_OBSERVED.into());
+    }
+    if let Some(failure) = failures(object).first() {
+        return Readiness::Failed(describe(failure));
+    }
+    let status = &object["status"];
+    let parts = PARTS.iter().flat_map(|name| entries(&status[name]));
+    for part in [status].into_iter().chain(parts) {
+        if let Some(reason) = objection(object, entries(&part["conditions"])) {
+            return Readiness::Pending(reason);
+        }
+    }
+    if lacks_a_verdict(resource, schema, object) {
+        return Readiness::Pending(NOT_REPORTED.into());
+    }
+    Readiness::Ready
+}
+
+/// Gives the first reason in `conditions` for which `object` is not ready. A false condition outranks an unknown one.
+fn objection(object: &Object, conditions: &[Value]) -> Option<String> {
+    let has_ready = conditions.iter().any(|condition| condition["type"] == "Ready");
+    let mut objections = Vec::new();
+    for (position, condition) in conditions.iter().enumerate() {
+        let name = text(&condition["type"]);
+        let is_superseded = conditions[position + 1..].iter().any(|later| later["type"] == name);
+        if is_superseded || (has_ready && !BESIDE_READY.contains(&name)) {
+            continue;
+        }
+        let Some(is_good) = says_something_good(name) else { continue };
+        // Argo CD's conditions have no status, and are there only while they hold.
+        let holds = match &condition["status"] {
+            Value::String(status) => status.eq_ignore_ascii_case("true"),
+            other => *other != false,
+        };
+        if !is_stale(object, condition) && holds != is_good {
+            objections.push((condition["status"] == "Unknown", name != "Ready", describe(condition)));
+        } else if is_stale(object, condition) && is_good {
+            objections.push((true, true, NOT_OBSERVED.into()));
+        }
+    }
+    objections
+        .into_iter()
+        .min_by_key(|(is_unknown, is_detail, _)| (*is_unknown, *is_detail))
+        .map(|(_, _, why)| why)
+}
+
+/// Whether a condition of this name is good news when it is true. It gives `None` if the name does not tell.
+fn says_something_good(name: &str) -> Option<bool> {
+    let mut spaced = String::new();
+    for character in name.replace("OutOfSync", "Outofsync").chars() {
+        if !character.is_lowercase() {
+            spaced.push(' ');
+        }
+        spaced.extend(character.to_lowercase().filter(|lower| lower.is_alphabetic()));
+    }
+    let words = Vec::from_iter(spaced.split_whitespace());
+    let last = words.last()?;
+    let is_negated = words.iter().any(|word| ["no", "not"].contains(word));
+    let is_bad = |word: &&str| {
+        BAD_WORDS.contains(word) || word.strip_prefix("un").is_some_and(|rest| GOOD_WORDS.contains(&rest))
+    };
+    if words.iter().any(is_bad) {
+        Some(is_negated)
+    } else if GOOD_WORDS.contains(last) {
+        Some(!is_negated)
+    } else {
+        None
+    }
+}
+
+/// Whether the kind's controller reports on each object, and has yet to say whether this one is ready.
+fn lacks_a_verdict(resource: &ApiResource, schema: &Schema, object: &Object) -> bool {
+    let declares = |field| schema.root().child("status").field(field).is_some();
+    let status = &object["status"];
+    if is_built_in(resource.group()) || gets_no_verdict(resource, object) {
+        return false;
+    }
+    if declares("parents") {
+        return !entries(&object["spec"]["parentRefs"]).is_empty() && entries(&status["parents"]).is_empty();
+    }
+    match entries(&status["conditions"]) {
+        // Crossplane says `Synced` first, and `Ready` later. A SealedSecret has only the first.
+        [only] => only["type"] == "Synced" && !resource.is("bitnami.com", "SealedSecret"),
+        _ => declares("conditions") && is_blank(status),
+    }
+}
+
+/// Whether the object is one whose kind declares conditions, and for which nothing writes them by default.
+fn gets_no_verdict(resource: &ApiResource, object: &Object) -> bool {
+    resource.group().ends_with(".istio.io")
+        || resource.kind.ends_with("ProviderConfig")
+        || (resource.is("source.toolkit.fluxcd.io", "HelmRepository") && object["spec"]["type"] == "oci")
+}
+
+/// Whether `value` has nothing but empty maps and lists.
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.values().all(is_blank),
+        other => other.is_null(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::json;
+
+    use super::*;
+
+    #[rstest]
+    #[case::gateway("Accepted=True Programmed=False", "Programmed is False")]
+    #[case::gateway_by_default("Accepted=Unknown Programmed=False", "Programmed is False")]
+    #[case::gateway_class("Accepted=True SupportedVersion=False", "")]
+    #[case::crossplane_update("Ready=True Synced=False", "Synced is False")]
+    #[case::crossplane_at_first("Synced=True", NOT_REPORTED)]
+    #[case::strimzi("NotReady=True Warning=True", "NotReady is True")]
+    #[case::strimzi_with_a_warning("Warning=True Ready=True", "")]
+    #[case::argo_rollouts("Available=True Healthy=False Paused=False", "Healthy is False")]
+    #[case::invalid("InvalidSpec=True", "InvalidSpec is True")]
+    #[case::flux("Ready=True Reconciling=True", "Reconciling is True")]
+    #[case::prefixed("ACK.ResourceSynced=False", "ACK.ResourceSynced is False")]
+    #[case::summed_up("Ready=True LastBackupSucceeded=False Degraded=True", "")]
+    #[case::bad_news_that_is_false("Available=True SourcesUnhealthy=False OutOfSync=False NoErrors=True", "")]
+    #[case::out_of_sync("OutOfSync=true", "OutOfSync is true")]
+    #[case::a_log("Ready=False Ready=True", "")]
+    fn the_names_of_its_conditions_tell_whether_an_object_is_ready(
+        #[case] conditions: &str,
+        #[case] reason: &str,
+    ) {
+        let pairs = conditions.split(' ').filter_map(|pair| pair.split_once('='));
+        let conditions =
+            Value::from_iter(pairs.map(|(name, status)| json!({"type": name, "status": status})));
+        let object = Object(json!({"status": {"conditions": conditions}}));
+        let expected = if reason.is_empty() { Readiness::Ready } else { Readiness::Pending(reason.into()) };
+        assert_eq!(of(&ApiResource::guessed("a.test/v1", "Box"), &Schema::unknown(), &object), expected);
+    }
+}
