@@ -75,8 +75,8 @@ impl<'a> Monitor<'a> {
             last_look: None,
             printed: BTreeMap::new(),
         });
+        pending.old_failures.retain(|old| readiness::failures(&live).contains(&old));
         if let Some(Value::Array(conditions)) = live.pointer_mut("/status/conditions") {
-            pending.old_failures.retain(|old| conditions.contains(old));
             conditions.retain(|condition| !pending.old_failures.contains(condition));
         }
         let readiness = judge(&live);

@@ -99,18 +99,19 @@ impl Merger<'_> {
             return;
         }
         let new = shape.default_of(name, merged);
-        // A Job's count is immutable, yet the server takes a new `parallelism` alone, and Jobs are paused that way.
-        let is_immutable = name == "completions" && !self.options.may_recreate;
+        // A Job's count is immutable. With one pod at a time, a count of 1 and no count have the same effect. So the old
+        // one may stay, and a Job can be paused by `parallelism: 0`.
+        let runs_one_pod = merged["parallelism"].as_i64().is_none_or(|parallelism| parallelism <= 1);
+        let stays = name == "completions" && runs_one_pod && !self.options.may_recreate;
         let Some(old) = merged.get(name) else {
             if sides.live.get(name).is_some() {
                 return;
             }
             let Some(new) = new else { return };
             let mut sources = shape.derived_fields().filter(|row| row.0 == name).flat_map(|row| row.1);
-            if is_immutable {
+            if stays {
                 // Only a stated `parallelism` keeps the server from filling in the count.
                 merged["parallelism"] = shape.default_of("parallelism", merged).unwrap_or_default();
-                self.outcome.outdated.push(walk_path.managed_path());
             } else if sources.all(|source| merged.get(source).is_none()) {
                 // A source that is dropped at its default keeps its live value, and the server would add nothing.
                 merged[name] = new;
@@ -126,8 +127,8 @@ impl Merger<'_> {
         {
             return;
         }
-        if is_immutable {
-            return self.outcome.outdated.push(walk_path.managed_path());
+        if stays && *old == 1 {
+            return;
         }
         if let Value::Object(fields) = merged {
             match new {

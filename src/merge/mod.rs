@@ -63,8 +63,6 @@ pub struct Merged {
     /// The fields that may be server defaults under another field manager's name. A write should take them
     /// over.
     pub to_take_over: Vec<ManagedPath>,
-    /// The fields whose live default a new object would not get, and that only recreating could change.
-    pub outdated: Vec<ManagedPath>,
 }
 
 /// How much can be learnt from a last-applied config that is not null.

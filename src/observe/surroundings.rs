@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use crate::cluster::{Cluster, ListParams, Priority};
 use crate::format::json::text;
-use crate::object::{ApiResource, Object, ObjectRef, uses};
+use crate::object::{ApiResource, Object, ObjectRef, is_built_in, uses};
 use crate::readiness::{self, Surroundings};
 
 /// How many pods of one workload are looked at.
@@ -149,9 +149,13 @@ impl SurroundingsReader {
         let owner = replica_set.unwrap_or(live);
         let mut selector = readiness::pod_selector(owner);
         let has_pods = uses::pod_spec(live).is_some() && !selector.is_empty();
-        if !has_pods || readiness::has_unobserved_generation(&object_ref.resource, live) {
+        if !has_pods {
             return;
         }
+        let is_unobserved = readiness::has_unobserved_generation(&object_ref.resource, live);
+        let lacks_replica_set = live.is("apps", "Deployment") && replica_set.is_none();
+        let has_only_old_pods =
+            is_unobserved || (lacks_replica_set && !self.is_forbidden("ReplicaSet", live.namespace()));
         let revision = live["status"]["updateRevision"].as_str().filter(|_| live.is("apps", "StatefulSet"));
         if let Some(revision) = revision {
             selector += &format!(",controller-revision-hash={revision}");
@@ -161,7 +165,13 @@ impl SurroundingsReader {
             ListParams { selector: &selector, ..ListParams::new(&resource, live.namespace(), MAX_PODS) };
         let Some(mut pods) = self.list(params, MAX_PODS).await else { return };
 
-        let controls_pods = crate::object::is_built_in(owner.group()) && !owner.is("apps", "Deployment");
+        if has_only_old_pods {
+            // A pod with no owner is of no revision, and the controller will adopt it.
+            pods.retain(|pod| pod["metadata"]["ownerReferences"].is_null() && has_template_of(pod, live));
+            surroundings.pods = pods;
+            return;
+        }
+        let controls_pods = is_built_in(owner.group()) && !owner.is("apps", "Deployment");
         let is_one_revision = replica_set.is_some() || revision.is_some() || live.is("batch", "Job");
         pods.retain(|pod| {
             (!controls_pods || pod.may_be_controlled_by(owner))
@@ -200,10 +210,13 @@ impl SurroundingsReader {
         events
     }
 
+    fn is_forbidden(&self, kind: &str, namespace: &str) -> bool {
+        self.forbidden.lock().contains(&(kind.into(), namespace.into()))
+    }
+
     /// Lists pages until they have `enough` objects. It gives `None` if the list fails.
     async fn list(&self, params: ListParams<'_>, enough: usize) -> Option<Vec<Object>> {
-        let place = (params.resource.kind.clone(), params.namespace.to_owned());
-        if self.forbidden.lock().contains(&place) {
+        if self.is_forbidden(&params.resource.kind, params.namespace) {
             return None;
         }
         let mut pages = self.cluster.pages(ListParams { priority: Priority::BestEffort, ..params });
@@ -213,7 +226,7 @@ impl SurroundingsReader {
                 Ok(page) => objects.extend(page?.items(params.resource).filter_map(|item| item.full())),
                 Err(error) => {
                     if error.is(403) {
-                        self.forbidden.lock().insert(place);
+                        self.forbidden.lock().insert((params.resource.kind.clone(), params.namespace.into()));
                     }
                     return None;
                 }

@@ -51,7 +51,6 @@ pub(super) fn decide(planner: &Planner, desired: &Desired, live: Option<Object>)
 
     // 4. Look for harm that the update would do. A refused update stays in the plan, so that `diff` can show it.
     let refusal = find_refusal(planner, desired, &inputs, &live, &merged);
-    warn_of_outdated_defaults(planner, desired, &merged);
 
     // 5. Make the body of the PUT: the merged object, with a new last-applied annotation.
     let may_be_noop = merged.may_be_noop;
@@ -213,15 +212,6 @@ fn scale_down_refusal(
     let error =
         desired.error(&format!("scaling it from {before} to {after} deletes the claims of the pods that go"));
     Some(error.hint("keep the count, or pass --allow-data-loss"))
-}
-
-fn warn_of_outdated_defaults(planner: &Planner, desired: &Desired, merged: &Merged) {
-    for field in &merged.outdated {
-        planner.notices.warn(format!(
-            "{}: {field} would have another default in a new object, but is immutable; set it, or pass --force",
-            desired.object_ref
-        ));
-    }
 }
 
 /// Makes the object of the PUT, but for our annotations. It keeps the live `resourceVersion`, so that the write fails

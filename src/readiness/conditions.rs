@@ -39,7 +39,8 @@ pub fn explanation(state: &Value) -> String {
 /// Takes out of `message` what a failed pull may quote of a registry's login: a URL's user and query, and a token.
 fn without_logins(message: &str) -> String {
     static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r#"(://)[^\s/@"]+(@)|(://[^\s?"]+\?)[^\s"]+|\b(Bearer |Basic )[\w+/=.~-]{16,}"#;
+        let pattern =
+            r#"(https?://)[^\s/@"]+(@)|(https?://[^\s?"]+\?)[^\s"]+|\b(Bearer |Basic )[\w+/=.~-]{16,}"#;
         Regex::new(pattern).expect("a fixed pattern")
     });
     LOGIN.replace_all(message, "${1}${3}${4}***${2}").into_owned()

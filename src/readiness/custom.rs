@@ -52,8 +52,9 @@ const PARTS: [&str; 3] = ["parents", "ancestors", "listeners"];
 
 /// Gives the readiness of an object whose kind has no rule of its own.
 pub fn of(resource: &ApiResource, schema: &Schema, object: &Object) -> Readiness {
-    // Its controller leaves it alone, as the config asks.
-    if object["spec"]["suspend"] == true || object["spec"]["paused"] == true {
+    let status = &object["status"];
+    let is_left_alone = object["spec"]["suspend"] == true || object["spec"]["paused"] == true;
+    if is_left_alone || (gets_no_verdict(resource, object) && entries(&status["conditions"]).is_empty()) {
         return Readiness::Ready;
     }
     if super::has_unobserved_generation(resource, object) {
@@ -62,17 +63,50 @@ pub fn of(resource: &ApiResource, schema: &Schema, object: &Object) -> Readiness
     if let Some(failure) = failures(object).first() {
         return Readiness::Failed(describe(failure));
     }
-    let status = &object["status"];
-    let parts = PARTS.iter().flat_map(|name| entries(&status[name]));
-    for part in [status].into_iter().chain(parts) {
-        if let Some(reason) = objection(object, entries(&part["conditions"])) {
-            return Readiness::Pending(reason);
-        }
+    let is_rollout = resource.is("argoproj.io", "Rollout");
+    if is_rollout && awaits_promotion(object) {
+        return Readiness::Ready;
     }
+    let mut reason = objection(object, entries(&status["conditions"])).or_else(|| objection_of_parts(object));
     if lacks_a_verdict(resource, schema, object) {
-        return Readiness::Pending(NOT_REPORTED.into());
+        reason.get_or_insert_with(|| NOT_REPORTED.into());
     }
-    Readiness::Ready
+    if is_rollout && let Some(phase) = status["phase"].as_str().filter(|phase| *phase != "Healthy") {
+        reason.get_or_insert_with(|| format!("its phase is {phase}"));
+    }
+    reason.map_or(Readiness::Ready, Readiness::Pending)
+}
+
+/// Whether a Rollout has stopped where its config tells it to wait for a person.
+fn awaits_promotion(rollout: &Object) -> bool {
+    let strategy = &rollout["spec"]["strategy"];
+    let position =
+        rollout["status"]["currentStepIndex"].as_u64().and_then(|index| usize::try_from(index).ok());
+    let pause = position.map_or(&Value::Null, |position| &strategy["canary"]["steps"][position]["pause"]);
+    let is_for_good = (pause.is_object() && pause["duration"].is_null())
+        || strategy["blueGreen"]["autoPromotionEnabled"] == false;
+    is_for_good && !entries(&rollout["status"]["pauseConditions"]).is_empty()
+}
+
+/// Gives the first reason for which one of the [`PARTS`] of a status is not ready.
+fn objection_of_parts(object: &Object) -> Option<String> {
+    let mut parts = Vec::from_iter(PARTS.iter().flat_map(|name| entries(&object["status"][name])));
+    if !parts.iter().all(|part| is_of_a_dropped_parent(object, part)) {
+        parts.retain(|part| !is_of_a_dropped_parent(object, part));
+    }
+    parts.into_iter().find_map(|part| match &part["conditions"].as_array()?[..] {
+        [] => Some(NOT_REPORTED.into()),
+        conditions => objection(object, conditions),
+    })
+}
+
+/// Whether `part` is about a parent that the route no longer has. A controller may leave such an entry for good.
+fn is_of_a_dropped_parent(route: &Object, part: &Value) -> bool {
+    let parent = &part["parentRef"];
+    let is_it = |wanted: &Value| ["name", "sectionName", "port"].iter().all(|key| wanted[key] == parent[key]);
+    parent.is_object()
+        && entries(&part["conditions"]).iter().all(|condition| is_stale(route, condition))
+        && !entries(&route["spec"]["parentRefs"]).iter().any(is_it)
 }
 
 /// Gives the first reason in `conditions` for which `object` is not ready. A false condition outranks an unknown one.
@@ -131,7 +165,7 @@ fn says_something_good(name: &str) -> Option<bool> {
 fn lacks_a_verdict(resource: &ApiResource, schema: &Schema, object: &Object) -> bool {
     let declares = |field| schema.root().child("status").field(field).is_some();
     let status = &object["status"];
-    if is_built_in(resource.group()) || gets_no_verdict(resource, object) {
+    if is_built_in(resource.group()) {
         return false;
     }
     if declares("parents") {
@@ -193,5 +227,50 @@ mod tests {
         let object = Object(json!({"status": {"conditions": conditions}}));
         let expected = if reason.is_empty() { Readiness::Ready } else { Readiness::Pending(reason.into()) };
         assert_eq!(of(&ApiResource::guessed("a.test/v1", "Box"), &Schema::unknown(), &object), expected);
+    }
+
+    #[rstest]
+    #[case("gateway.networking.k8s.io/v1 HTTPRoute", "status: {parents: [{conditions: []}]}", false)]
+    #[case("gateway.networking.k8s.io/v1 HTTPRoute", "status: {parents: [{conditions: [OLD]}]}", false)]
+    #[case(
+        "gateway.networking.k8s.io/v1 HTTPRoute",
+        "status: {parents: [{parentRef: {name: dropped}, conditions: [OLD]}, {conditions: [NEW]}]}",
+        true
+    )]
+    #[case(
+        "source.toolkit.fluxcd.io/v1 HelmRepository",
+        "spec: {type: oci}, status: {observedGeneration: -1}",
+        true
+    )]
+    #[case("source.toolkit.fluxcd.io/v1 GitRepository", "status: {observedGeneration: -1}", false)]
+    #[case(
+        "source.toolkit.fluxcd.io/v1 GitRepository",
+        "spec: {suspend: true}, status: {observedGeneration: -1}",
+        true
+    )]
+    #[case(
+        "argoproj.io/v1alpha1 Rollout",
+        "spec: {strategy: {canary: {steps: [{pause: {}}]}}}, status: PAUSED",
+        true
+    )]
+    #[case(
+        "argoproj.io/v1alpha1 Rollout",
+        "spec: {strategy: {canary: {steps: [{pause: {duration: 9}}]}}}, status: PAUSED",
+        false
+    )]
+    fn some_kinds_report_in_ways_of_their_own(
+        #[case] kind: &str,
+        #[case] fields: &str,
+        #[case] is_ready: bool,
+    ) {
+        let (api_version, kind) = kind.split_once(' ').unwrap();
+        let fields = fields
+            .replace("OLD", "{type: Accepted, status: 'False', observedGeneration: 1}")
+            .replace("NEW", "{type: Accepted, status: 'True', observedGeneration: 2}")
+            .replace("PAUSED", "{phase: Paused, currentStepIndex: 0, pauseConditions: [{}]}");
+        let yaml = format!("{{metadata: {{generation: 2}}, {fields}}}");
+        let object = Object(crate::format::yaml::read(&yaml).unwrap().remove(0));
+        let readiness = of(&ApiResource::guessed(api_version, kind), &Schema::unknown(), &object);
+        assert_eq!(readiness == Readiness::Ready, is_ready, "{readiness:?}");
     }
 }

@@ -40,6 +40,7 @@ mod ownership;
 mod pipeline;
 mod recreate;
 mod requests;
+mod rollouts;
 mod saved_plans;
 mod scripts;
 mod secrets;

@@ -1,6 +1,8 @@
 //! Garbage collection deletes what has left the config: `docs/lifecycle.md`.
 
+mod collisions;
 mod edge_cases;
+mod in_use;
 mod incomplete_config;
 mod search_and_guards;
 mod service_addresses;

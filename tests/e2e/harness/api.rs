@@ -1,4 +1,4 @@
-//! A blocking JSON client for the shared control plane, as a user whom the audit log leaves out.
+//! A blocking JSON client for a control plane, as a user whom the audit log leaves out.
 
 use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex};
@@ -9,7 +9,9 @@ use tokio::runtime::Runtime;
 
 use super::{ControlPlane, Edit};
 
-pub static API: LazyLock<Api> = LazyLock::new(Api::connect);
+pub static API: LazyLock<Api> = LazyLock::new(|| Api::connect(ControlPlane::shared()));
+pub(super) static API_WITH_CONTROLLERS: LazyLock<Api> =
+    LazyLock::new(|| Api::connect(ControlPlane::with_controllers()));
 
 pub struct Api {
     runtime: Runtime,
@@ -33,8 +35,8 @@ impl Reply {
 }
 
 impl Api {
-    fn connect() -> Self {
-        let kubeconfig = Kubeconfig::read_from(ControlPlane::shared().folder().join("kubeconfig")).unwrap();
+    fn connect(plane: &ControlPlane) -> Self {
+        let kubeconfig = Kubeconfig::read_from(plane.folder().join("kubeconfig")).unwrap();
         let options = KubeConfigOptions { context: Some("other".into()), ..Default::default() };
         let runtime = Runtime::new().unwrap();
         let client = runtime.block_on(async {

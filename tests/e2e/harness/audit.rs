@@ -7,7 +7,7 @@ use std::io::{Read, Seek, SeekFrom};
 use serde_json::Value;
 
 use super::apps::is_for_app_state;
-use super::{ControlPlane, Edit, Scenario, eventually};
+use super::{Edit, Scenario, eventually};
 
 #[derive(Debug)]
 pub struct Request {
@@ -38,7 +38,7 @@ impl Request {
 impl Scenario {
     /// The requests that this scenario's runs of kubemeld make during `action`, in order of arrival.
     pub fn requests_during<T>(&self, action: impl FnOnce() -> T) -> (T, Vec<Request>) {
-        let mut log = File::open(ControlPlane::shared().folder().join("audit.log")).unwrap();
+        let mut log = File::open(self.plane().folder().join("audit.log")).unwrap();
         let start = log.seek(SeekFrom::End(0)).unwrap();
         let result = action();
         // An arrival is logged before the reply is sent, but the end may be logged after it.

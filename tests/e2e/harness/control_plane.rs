@@ -23,11 +23,23 @@ impl ControlPlane {
         SHARED.get_or_init(Self::start).as_ref().expect("scripts/control-plane failed: see its output above")
     }
 
+    /// The one that has kube-controller-manager, started on first use.
+    pub fn with_controllers() -> &'static Self {
+        static PLANE: OnceLock<Option<ControlPlane>> = OnceLock::new();
+        let plane = PLANE.get_or_init(|| Self::start_with(&["--controllers"]));
+        plane.as_ref().expect("scripts/control-plane failed: see its output above")
+    }
+
     pub fn start() -> Option<Self> {
+        Self::start_with(&[])
+    }
+
+    fn start_with(flags: &[&str]) -> Option<Self> {
         let folder = tempfile::Builder::new().prefix("kubemeld-e2e.").tempdir().unwrap();
         let mut script = Command::new(project_file("scripts/control-plane"))
             .arg("run")
             .arg(folder.path())
+            .args(flags)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()

@@ -19,6 +19,7 @@ pub mod environments;
 pub mod faults;
 pub mod gc;
 pub mod jobs;
+pub mod kubelet;
 pub mod last_applied;
 mod login;
 pub mod objects;

@@ -4,7 +4,7 @@
 
 use serde_json::{Value, json};
 
-use super::api::{API, Reply};
+use super::api::Reply;
 use super::{Edit, Scenario, eventually, objects};
 
 impl Scenario {
@@ -12,10 +12,30 @@ impl Scenario {
     #[track_caller]
     pub fn live(&self, object: &Value) -> Value {
         let Some(url) = self.url(object) else { return Value::Null };
-        match API.send("GET", &url, None) {
+        match self.api().send("GET", &url, None) {
             Reply { code: 404, .. } => Value::Null,
             reply => reply.accepted(),
         }
+    }
+
+    /// The objects of the scenario's namespace that are of the same kind as this one.
+    #[track_caller]
+    pub fn all_like(&self, object: &Value) -> Vec<Value> {
+        let list =
+            self.api().send("GET", &self.api().list_url(object, &self.namespace).unwrap(), None).accepted();
+        let with_kind = |item: &Value| {
+            item.with("/apiVersion", object["apiVersion"].clone()).with("/kind", object["kind"].clone())
+        };
+        list["items"].as_array().unwrap().iter().map(with_kind).collect()
+    }
+
+    /// Sets the status of `object`, unless that has been deleted or changed since it was read.
+    pub(super) fn try_setting_status(&self, object: &Value, status: Value) {
+        self.api().send(
+            "PUT",
+            &(self.url(object).unwrap() + "/status"),
+            Some(&object.with("/status", status)),
+        );
     }
 
     pub fn exists(&self, object: &Value) -> bool {
@@ -32,21 +52,21 @@ impl Scenario {
 
     #[track_caller]
     pub fn create(&self, object: &Value) {
-        let list_url = eventually("the kind to be served", || API.list_url(object, &self.namespace));
-        API.send("POST", &list_url, Some(object)).accepted();
+        let list_url = eventually("the kind to be served", || self.api().list_url(object, &self.namespace));
+        self.api().send("POST", &list_url, Some(object)).accepted();
     }
 
     /// Whether the server would let the object be created now.
     pub fn would_admit(&self, object: &Value) -> bool {
-        let list_url = API.list_url(object, &self.namespace).unwrap();
-        API.send("POST", &format!("{list_url}?dryRun=All"), Some(object)).code == 201
+        let list_url = self.api().list_url(object, &self.namespace).unwrap();
+        self.api().send("POST", &format!("{list_url}?dryRun=All"), Some(object)).code == 201
     }
 
     /// What the server would store as a new object.
     #[track_caller]
     pub fn as_created(&self, object: &Value) -> Value {
-        let list_url = API.list_url(object, &self.namespace).unwrap();
-        API.send("POST", &format!("{list_url}?dryRun=All"), Some(object)).accepted()
+        let list_url = self.api().list_url(object, &self.namespace).unwrap();
+        self.api().send("POST", &format!("{list_url}?dryRun=All"), Some(object)).accepted()
     }
 
     /// Whether it would let the live object be updated now.
@@ -56,7 +76,11 @@ impl Scenario {
 
     /// What the server would store in place of the object.
     pub(super) fn try_replacing(&self, object: &Value) -> Reply {
-        API.send("PUT", &format!("{}?dryRun=All", self.url(object).expect("a served kind")), Some(object))
+        self.api().send(
+            "PUT",
+            &format!("{}?dryRun=All", self.url(object).expect("a served kind")),
+            Some(object),
+        )
     }
 
     /// Sends a merge patch, or a JSON patch if `patch` is an array.
@@ -85,7 +109,7 @@ impl Scenario {
     /// Any request on an object, or on a subresource such as `/scale`.
     #[track_caller]
     pub fn send(&self, method: &str, object: &Value, subresource: &str, body: Option<&Value>) -> Value {
-        API.send(method, &(self.url(object).expect("a served kind") + subresource), body).accepted()
+        self.api().send(method, &(self.url(object).expect("a served kind") + subresource), body).accepted()
     }
 
     /// Lets `user` do `verbs` to anything in this scenario's namespace.
@@ -114,12 +138,13 @@ impl Scenario {
         let attributes = json!({"namespace": self.namespace, "verb": verb, "resource": "configmaps"});
         let review = json!({"spec": {"user": user, "resourceAttributes": attributes}});
         eventually("the grant to apply", || {
-            let reply = API.send("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", Some(&review));
+            let reply =
+                self.api().send("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", Some(&review));
             (reply.accepted()["status"]["allowed"] == true).then_some(())
         });
     }
 
     fn url(&self, object: &Value) -> Option<String> {
-        Some(format!("{}/{}", API.list_url(object, &self.namespace)?, object.text("/metadata/name")))
+        Some(format!("{}/{}", self.api().list_url(object, &self.namespace)?, object.text("/metadata/name")))
     }
 }

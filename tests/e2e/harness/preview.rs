@@ -122,9 +122,14 @@ fn content(object: &Value) -> Value {
     metadata.retain(|name, _| !SERVER_OWNED.contains(&name.as_str()));
     if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
         annotations.retain(|name, _| {
-            ![LAST_APPLIED, KUBECTL_LAST_APPLIED, "/metadata/annotations/kubemeld~1origin"]
-                .iter()
-                .any(|annotation| *annotation == format!("/metadata/annotations/{}", name.replace('/', "~1")))
+            ![
+                LAST_APPLIED,
+                KUBECTL_LAST_APPLIED,
+                "/metadata/annotations/kubemeld~1origin",
+                "/metadata/annotations/kubemeld~1used-data",
+            ]
+            .iter()
+            .any(|annotation| *annotation == format!("/metadata/annotations/{}", name.replace('/', "~1")))
         });
         if annotations.is_empty() {
             metadata.remove("annotations");

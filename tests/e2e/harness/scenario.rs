@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::{Value, json};
 
 use super::Invocation;
+use super::api::{API, API_WITH_CONTROLLERS, Api};
 use super::{ControlPlane, Outcome, Sandbox, objects};
 
 const USERS: [&str; 3] = ["admin", "reader", "nobody"];
@@ -19,6 +20,7 @@ pub struct Scenario {
     /// Marks this scenario's tokens, and so its lines in the audit log.
     pub(super) uid: usize,
     flags: Vec<String>,
+    has_controllers: bool,
 }
 
 impl Scenario {
@@ -28,9 +30,32 @@ impl Scenario {
 
     /// Creates a scenario whose namespace `name` makes from a number that no other scenario has.
     pub fn in_namespace(name: impl FnOnce(usize) -> String) -> Self {
+        Self::on_plane(false, name)
+    }
+
+    /// Creates a scenario on the control plane that has real controllers. A fault proxy does not lead there.
+    pub fn with_controllers() -> Self {
+        Self::on_plane(true, |uid| format!("test-{uid}"))
+    }
+
+    pub(super) fn plane(&self) -> &'static ControlPlane {
+        if self.has_controllers { ControlPlane::with_controllers() } else { ControlPlane::shared() }
+    }
+
+    pub(super) fn api(&self) -> &'static Api {
+        if self.has_controllers { &API_WITH_CONTROLLERS } else { &API }
+    }
+
+    fn on_plane(has_controllers: bool, name: impl FnOnce(usize) -> String) -> Self {
         static NEXT_UID: AtomicUsize = AtomicUsize::new(1);
         let uid = NEXT_UID.fetch_add(1, Ordering::Relaxed);
-        let scenario = Self { sandbox: Arc::new(Sandbox::new()), namespace: name(uid), uid, flags: vec![] };
+        let scenario = Self {
+            sandbox: Arc::new(Sandbox::new()),
+            namespace: name(uid),
+            uid,
+            flags: vec![],
+            has_controllers,
+        };
         scenario.create(&objects::namespace(&scenario.namespace));
         scenario.sandbox.file("kubeconfig", scenario.kubeconfig().to_string());
         scenario
@@ -39,7 +64,7 @@ impl Scenario {
     /// A context for each of admin (the current one), reader and nobody, in that order.
     /// To vary it, write the result over the sandbox's file `kubeconfig`.
     pub fn kubeconfig(&self) -> Value {
-        let plane = ControlPlane::shared();
+        let plane = self.plane();
         let authority = plane.folder().join("apiserver.crt");
         let user = |name| json!({"name": name, "user": {"token": self.token(name)}});
         let settings = |name| json!({"cluster": "test", "user": name, "namespace": self.namespace});

@@ -8,7 +8,7 @@ use crate::harness::gc::collecting;
 use crate::harness::jobs::{DELETE_POLICY, EVENTS, Jobs, hook};
 use crate::harness::objects::*;
 use crate::harness::statuses::{job_complete, job_failed};
-use crate::harness::{Edit, Running, Scenario, callee};
+use crate::harness::{Edit, Running, Scenario, kubelet};
 
 fn app(colour: &str) -> Vec<Value> {
     let hooks =
@@ -66,7 +66,7 @@ fn a_hook_that_is_cut_short_runs_again_under_any_name(#[values("KILL", "INT", "t
 
     jobs.scenario.update(objects("notify-2")).succeeds();
 
-    assert_eq!(jobs.runs(), "notify-2");
+    assert_eq!(jobs.runs(), "notify-1 notify-2");
     s.assert_settled(objects("notify-2"));
 }
 
@@ -164,16 +164,7 @@ fn a_lost_reply_does_not_run_a_hook_twice() {
 #[case(&["delete"])]
 fn the_error_ends_with_the_pods_log_less_any_secret(#[case] command: &[&str]) {
     let s = Scenario::new();
-    let kubelet = callee(|request, _| {
-        format!("{}\nlogin failed: from-the-config or from-the-vault\n", request.split('?').next().unwrap())
-    });
-    let node = object("v1", "Node", &s.namespace);
-    s.create(&node);
-    let addresses = json!([{"type": "InternalIP", "address": kubelet.ip().to_string()}]);
-    s.set_status(
-        &node,
-        json!({"addresses": addresses, "daemonEndpoints": {"kubeletEndpoint": {"Port": kubelet.port()}}}),
-    );
+    kubelet::add_node(&s, |path| format!("{path}\nlogin failed: from-the-config or from-the-vault\n"));
     s.create(&secret("vault").with("/stringData/password", "from-the-vault"));
     let login = secret("login").with("/stringData/password", "from-the-config");
     s.create(&config_map("settings"));

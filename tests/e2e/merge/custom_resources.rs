@@ -92,3 +92,22 @@ fn a_crd_in_the_config_validates_its_instances_before_it_exists() {
     let outcome = scenario.without_writing(|| scenario.update([&queues, &queue]));
     outcome.fails_with(&["orders", "capasity", "did you mean", "capacity"]);
 }
+
+#[test]
+fn dropping_a_stored_version_is_marked_in_the_diff_and_refused_before_any_write() {
+    let s = Scenario::new();
+    let old = crd(&s.namespace, "Shelf", json!({}));
+    s.update([&old]).succeeds();
+    let new = old.with("/spec/versions/0/name", "v2");
+    let config = [&new, &crd(&s.namespace, "Other", json!({}))];
+
+    let diff = s.as_viewer().diff(config);
+    assert!(
+        diff.fails_with(&["storedVersions"]).stdout.contains("# will be refused: spec.versions"),
+        "{diff}"
+    );
+    s.without_writing(|| s.update(config)).fails_with(&["drops the version v1", "served: false"]);
+
+    let retired = old["spec"]["versions"][0].with("/served", false).with("/storage", false);
+    s.update([new.with("/spec/versions", json!([new["spec"]["versions"][0], retired]))]).succeeds();
+}

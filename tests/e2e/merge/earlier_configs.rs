@@ -149,10 +149,11 @@ fn a_jobs_counts_may_be_dropped_at_their_defaults() {
 }
 
 #[rstest]
-#[case::set(json!({}), json!({"parallelism": 3}), json!([3, 1]))]
+#[case::paused(json!({}), json!({"parallelism": 0}), json!([0, 1]))]
+#[case::default_set(json!({}), json!({"parallelism": 1}), json!([1, 1]))]
 #[case::dropped(json!({"parallelism": 3}), json!({}), json!([1, null]))]
 #[case::default_dropped(json!({"parallelism": 1}), json!({}), json!([1, null]))]
-fn a_jobs_outdated_count_of_completions_is_warned_of(
+fn a_jobs_old_count_of_completions_stays_where_it_has_the_same_effect(
     #[case] before: Value,
     #[case] after: Value,
     #[case] counts: Value,
@@ -160,12 +161,27 @@ fn a_jobs_outdated_count_of_completions_is_warned_of(
     let (scenario, work) = (Scenario::new(), job("work").with_fields("/spec", after));
     scenario.deploy([job("work").with_fields("/spec", before)]);
 
-    scenario.update([&work]).warns_of(&["spec.completions", "--force"]);
+    scenario.deploy([&work]);
 
     let spec = scenario.field(&work, "/spec");
     assert_eq!(json!([spec["parallelism"], spec["completions"]]), counts);
     scenario.assert_settled([&work]);
     scenario.deploy([work.with("/spec/backoffLimit", 2)]);
+}
+
+#[rstest]
+fn a_jobs_old_count_of_completions_never_holds_its_parallelism_down(
+    #[values(json!({}), json!({"parallelism": 1}))] between: Value,
+) {
+    let scenario = Scenario::new();
+    scenario.update([job("work")]).succeeds();
+    scenario.update([job("work").with_fields("/spec", between)]).succeeds();
+    let parallel = job("work").with("/spec/parallelism", 3);
+
+    scenario.without_writing(|| scenario.update([&parallel])).fails_with(&["spec.completions", "--force"]);
+
+    scenario.with_flags(&["--force"]).update([&parallel]).succeeds();
+    assert_eq!(scenario.field(&parallel, "/spec/completions"), Value::Null);
 }
 
 #[test]

@@ -150,8 +150,8 @@ fn a_scale_down_that_deletes_claims_needs_consent() {
 #[test]
 fn a_secret_that_the_config_still_refers_to_is_collected_only_with_consent() {
     let s = Scenario::new();
-    let web =
-        deployment("web").with(&format!("{CONTAINER}/envFrom"), json!([{"secretRef": {"name": "login"}}]));
+    let reference = json!([{"secretRef": {"name": "login", "optional": true}}]);
+    let web = deployment("web").with(&format!("{CONTAINER}/envFrom"), reference);
     s.with_flags(&["--gc-tag", &s.namespace]).deploy([&web, &secret("login"), &secret("unused")]);
     s.sandbox.config([&web]);
 

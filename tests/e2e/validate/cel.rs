@@ -110,3 +110,19 @@ fn each_rule_gives_the_servers_verdict() {
         table.iter().filter(|row| known.iter().all(|(_, known)| known != row)).map(|(_, rule, _)| rule);
     assert!(known.len() == table.len() || minor_version() < 33, "{:?}", Vec::from_iter(unknown));
 }
+
+#[test]
+fn a_rule_that_takes_too_long_is_given_up_and_named_and_the_others_still_run() {
+    let costly = "self.list.all(a, self.list.all(b, self.list.exists(c, self.list.all(d, a + b + c + d >= 0) && c < 0) || true))";
+    let rules = json!([{"rule": costly}, {"rule": "self.list.all(a, a < 7)", "message": "too large"}]);
+    let list = json!({"type": "array", "items": {"type": "integer"}});
+    let kind = crd("costly", "Box", json!({"properties": {"list": list}, "x-kubernetes-validations": rules}));
+    let boxes = (0..200)
+        .map(|number| instance(&kind, &format!("box-{number}"), json!({"list": Vec::from_iter(0..300)})));
+    let sandbox = crate::harness::Sandbox::new();
+    let file = sandbox.config(boxes.chain([kind.clone()]));
+
+    let outcome = sandbox.kubemeld(&["validate", file, "--kube-version", "1.34"]).run();
+
+    outcome.fails_with(&["the rule `self.list.all(a, self.list.all(b,", "takes too long", "too large"]);
+}

@@ -1,4 +1,4 @@
-//! Waiting for objects to be ready: `docs/lifecycle.md`.
+//! Waiting for objects to be ready: `docs/rollouts.md`.
 
 mod readiness;
 mod ready_when;

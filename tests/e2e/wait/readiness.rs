@@ -76,7 +76,7 @@ fn it_says_why_an_object_is_not_ready_and_sees_it_become_so(
     let scenario = Scenario::new();
     scenario.update([&object]).succeeds();
     scenario.set_status(&object, unready);
-    wait_briefly(&scenario, &object).fails_with(&[".x: timed out", reason]);
+    wait_briefly(&scenario, &object).fails_with(&[".x: ", "timed out", reason]);
 
     let run = start_waiting(&scenario, &[&object]);
     scenario.set_status(&object, ready);
@@ -107,8 +107,8 @@ fn it_fails_early_though_others_are_pending(
 
     scenario.set_status(&object, status);
 
-    run.finish().fails_with(&[".x: it failed", reason]);
-    wait_briefly(&scenario, &object).fails_with(&[".x: it failed", reason]);
+    run.finish().fails_with(&[".x: ", "it failed", reason]);
+    wait_briefly(&scenario, &object).fails_with(&[".x: ", "it failed", reason]);
 }
 
 #[test]
