@@ -2,7 +2,7 @@
 //!
 //! It prints each cause when that first appears, gives up on workloads that cannot recover, and explains a failed wait.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,9 +14,9 @@ use super::execution::Execution;
 use super::pod_log;
 use crate::base::diagnostic::{Diagnostic, list_some};
 use crate::object::{Object, ObjectRef, is_built_in};
-use crate::observe::surroundings::SurroundingsReader;
+use crate::observe::pods_and_events::PodsAndEventsReader;
 use crate::plan::Desired;
-use crate::readiness::{self, Cause, Outlook, PodHistory, Readiness, Surroundings};
+use crate::readiness::{self, Outlook, PodHistory, PodsAndEvents, Readiness};
 
 /// Most waits end before the first look, and so cost no further request.
 const FIRST_LOOK: Duration = Duration::from_secs(1);
@@ -30,8 +30,10 @@ const MAX_CAUSES: usize = 6;
 /// One wait's view of the objects that are not ready.
 pub struct Monitor<'a> {
     execution: &'a Execution<'a>,
-    pub reader: SurroundingsReader,
+    pub reader: PodsAndEventsReader,
     pending: RefCell<BTreeMap<ObjectRef, Pending>>,
+    /// Whether a pending object has become ready since the last round.
+    has_progressed: Cell<bool>,
 }
 
 /// What is known of one object that is not ready.
@@ -52,8 +54,9 @@ impl<'a> Monitor<'a> {
     pub fn new(execution: &'a Execution<'a>) -> Self {
         Self {
             execution,
-            reader: SurroundingsReader::new(execution.cluster().clone()),
+            reader: PodsAndEventsReader::new(execution.cluster().clone()),
             pending: RefCell::default(),
+            has_progressed: Cell::new(false),
         }
     }
 
@@ -61,10 +64,11 @@ impl<'a> Monitor<'a> {
     pub fn track(
         &self,
         desired: &Arc<Desired>,
-        mut live: Object,
+        live: Object,
         judge: impl Fn(&Object) -> Readiness,
     ) -> Readiness {
         let mut all = self.pending.borrow_mut();
+        let was_pending = all.contains_key(&desired.object_ref);
         let pending = all.entry(desired.object_ref.clone()).or_insert_with(|| Pending {
             desired: desired.clone(),
             live: Object::default(),
@@ -75,15 +79,11 @@ impl<'a> Monitor<'a> {
             last_look: None,
             printed: BTreeMap::new(),
         });
-        pending.old_failures.retain(|old| readiness::failures(&live).contains(&old));
-        if let Some(Value::Array(conditions)) = live.pointer_mut("/status/conditions") {
-            conditions.retain(|condition| !pending.old_failures.contains(condition));
-        }
-        let readiness = judge(&live);
-        pending.readiness = readiness.clone();
-        pending.live = live;
+        pending.update(live, judge);
+        let readiness = pending.readiness.clone();
         if readiness == Readiness::Ready {
             all.remove(&desired.object_ref);
+            self.has_progressed.set(self.has_progressed.get() || was_pending);
         }
         readiness
     }
@@ -101,7 +101,8 @@ impl<'a> Monitor<'a> {
         tokio::time::sleep(FIRST_LOOK).await;
         loop {
             self.look().await;
-            let given_up = self.given_up(is_hook);
+            self.excuse_failing_objects(is_hook);
+            let given_up = self.hopeless_objects();
             if !given_up.is_empty() {
                 return given_up;
             }
@@ -113,7 +114,7 @@ impl<'a> Monitor<'a> {
         }
     }
 
-    /// Reads the surroundings of the objects whose turn it is.
+    /// Reads the pods and events of the objects whose turn it is.
     async fn look(&self) {
         let mut turns = Vec::from_iter(
             self.pending.borrow().iter().map(|(object_ref, one)| (one.last_look, object_ref.clone())),
@@ -121,53 +122,60 @@ impl<'a> Monitor<'a> {
         turns.sort();
         self.reader.start_round().await;
         let looks = turns.iter().take(OBJECTS_PER_ROUND).map(async |(_, object_ref)| {
-            let Some((live, surroundings)) = self.read(object_ref).await else { return };
+            let Some((live, found)) = self.read(object_ref).await else { return };
             let mut all = self.pending.borrow_mut();
             let Some(pending) = all.get_mut(object_ref) else { return };
-            let is_older = |pod: &Object| self.execution.baseline.is_older(object_ref, pod);
-            pending.outlook = pending.history.update(&live, &surroundings, is_older, Instant::now());
+            let write = self.execution.baseline.write_for(object_ref);
+            pending.outlook = pending.history.update(&live, &found, write, Instant::now());
             pending.last_look = Some(Instant::now());
-            for text in pending.new_causes(&surroundings) {
+            for text in pending.new_causes(&found) {
                 self.execution.notices.log(format!("Waiting for {object_ref}: {text}"));
             }
         });
         join_all(looks).await;
     }
 
-    async fn read(&self, object_ref: &ObjectRef) -> Option<(Object, Surroundings)> {
+    async fn read(&self, object_ref: &ObjectRef) -> Option<(Object, PodsAndEvents)> {
         let live = self.pending.borrow().get(object_ref)?.live.clone();
         if !is_built_in(live.group()) {
             self.reader.remember_secrets(&live, &[]).await;
         }
-        let surroundings = self.reader.read(object_ref, &live, self.execution.baseline.since).await;
-        Some((live, surroundings))
+        let found = self.reader.read(object_ref, &live, self.execution.baseline.since).await;
+        Some((live, found))
     }
 
-    /// Gives the objects with an impossible image, or else all of them if nothing in the run can recover.
-    fn given_up(&self, is_hook: bool) -> Vec<(Arc<Desired>, &'static str)> {
+    /// Gives the failing objects more time, if anything else in the run is coming up or has just come up.
+    fn excuse_failing_objects(&self, is_hook: bool) {
         let mut all = self.pending.borrow_mut();
-        let activity = &self.execution.activity;
-        activity.set(is_hook || all.values().any(|pending| pending.outlook == Outlook::ComingUp));
-        let is_excused = activity.is_any_active();
-        let is_all_hopeless = all.values().all(|pending| pending.outlook > Outlook::Failing);
-        let mut given_up = Vec::new();
+        let has_progressed = self.has_progressed.take();
+        let is_any_coming_up = all.values().any(|pending| pending.outlook == Outlook::ComingUp);
+        self.execution.activity.set(is_hook || has_progressed || is_any_coming_up);
+        if !self.execution.activity.is_any_active() {
+            return;
+        }
         for pending in all.values_mut() {
-            match pending.outlook {
-                Outlook::Impossible => {
-                    given_up.push((pending.desired.clone(), "its image can never be pulled"))
-                }
-                Outlook::ComingUp => {}
-                _ if is_excused => {
-                    pending.history.excuse(Instant::now());
-                    pending.outlook = Outlook::Failing;
-                }
-                Outlook::Hopeless(reason) if is_all_hopeless => {
-                    given_up.push((pending.desired.clone(), reason))
-                }
-                Outlook::Hopeless(_) | Outlook::Failing => {}
+            if let Outlook::Failing | Outlook::Hopeless(_) = pending.outlook {
+                pending.history.excuse(Instant::now());
+                pending.outlook = Outlook::Failing;
             }
         }
-        given_up
+    }
+
+    /// Gives the objects with an impossible image, and the rest too if none can recover. Each comes with the reason.
+    fn hopeless_objects(&self) -> Vec<(Arc<Desired>, &'static str)> {
+        let all = self.pending.borrow();
+        let is_all_hopeless = all.values().all(|pending| pending.outlook.is_hopeless());
+        let with_reason = |pending: &Pending| match pending.outlook {
+            Outlook::Impossible => Some((pending.desired.clone(), "its image can never be pulled")),
+            Outlook::Hopeless(reason) if is_all_hopeless => Some((pending.desired.clone(), reason)),
+            _ => None,
+        };
+        all.values().filter_map(with_reason).collect()
+    }
+
+    /// Gives the text with which the cause with this `key` was printed.
+    fn first_text(&self, object_ref: &ObjectRef, key: &str) -> Option<String> {
+        self.pending.borrow().get(object_ref)?.printed.get(key).cloned()
     }
 
     fn remind(&self) {
@@ -181,30 +189,27 @@ impl<'a> Monitor<'a> {
 
     /// Makes the error `message` for an object that is not ready. It has the causes, the field at fault and a pod's log.
     pub async fn explain(&self, desired: &Desired, message: &str) -> Diagnostic {
-        let Some((live, surroundings)) = self.read(&desired.object_ref).await else {
+        let Some((live, found)) = self.read(&desired.object_ref).await else {
             return desired.error(message);
         };
-        self.reader.remember_secrets(&live, &surroundings.pods).await;
-        let mut causes = readiness::causes(&surroundings);
+        self.reader.remember_secrets(&live, &found.pods).await;
+        let mut causes = readiness::causes(&found);
         let field = causes.iter().find_map(|cause| cause.field_in(desired.object()));
         let mut error = desired.config.error(field.unwrap_or_default(), message);
 
         // A Pod's own message has its first cause.
-        causes.retain(|cause| cause.text.split_once(": ").is_none_or(|(_, what)| !message.contains(what)));
-        for Cause { key, text, .. } in causes.into_iter().take(MAX_CAUSES) {
-            // `ImagePullBackOff` takes the place of the registry's answer.
-            let first = self
-                .pending
-                .borrow()
-                .get(&desired.object_ref)
-                .and_then(|pending| pending.printed.get(&key).cloned());
-            error.details.extend(first.filter(|first| key.ends_with(" image") && *first != text));
-            error = error.detail(text);
+        causes.retain(|cause| !message.contains(&cause.message));
+        for cause in causes.iter().take(MAX_CAUSES) {
+            if cause.is_pull_failure {
+                let first = self.first_text(&desired.object_ref, &cause.key);
+                error.details.extend(first.filter(|first| *first != cause.text()));
+            }
+            error = error.detail(cause.text());
         }
         if self.execution.interrupt.is_requested() {
             return error;
         }
-        pod_log::add_to(error, self.execution.cluster(), &surroundings.pods, &self.execution.secrets()).await
+        pod_log::add_to(error, self.execution.cluster(), &found.pods, &self.execution.secrets()).await
     }
 }
 
@@ -215,15 +220,32 @@ impl Drop for Monitor<'_> {
 }
 
 impl Pending {
+    /// Takes the latest state of the object, and judges it without its old failures.
+    fn update(&mut self, mut live: Object, judge: impl Fn(&Object) -> Readiness) {
+        let as_it_stands = judge(&live);
+        self.old_failures.retain(|old| readiness::failures(&live).contains(&old));
+        if let Some(Value::Array(conditions)) = live.pointer_mut("/status/conditions") {
+            conditions.retain(|condition| !self.old_failures.contains(condition));
+        }
+        self.readiness = match (as_it_stands, judge(&live)) {
+            // The old failure may be all that a custom resource has to say.
+            (Readiness::Failed(why), Readiness::Ready) if !is_built_in(live.group()) => {
+                Readiness::Pending(why)
+            }
+            (_, readiness) => readiness,
+        };
+        self.live = live;
+    }
+
     /// Gives the text of each cause that has not been printed yet.
-    fn new_causes(&mut self, surroundings: &Surroundings) -> Vec<String> {
+    fn new_causes(&mut self, found: &PodsAndEvents) -> Vec<String> {
         let mut causes = Vec::new();
         // The reason of a built-in workload only counts its pods.
         if !is_built_in(self.live.group()) || self.live.kind() == "APIService" {
             causes.extend(self.readiness.controllers_reason().map(|why| (why.to_owned(), why.to_owned())));
         }
-        let telling = readiness::causes(surroundings).into_iter().filter(|cause| !cause.is_routine);
-        causes.extend(telling.map(|cause| (cause.key, cause.text)));
+        let telling = readiness::causes(found).into_iter().filter(|cause| !cause.is_routine);
+        causes.extend(telling.map(|cause| (cause.key.clone(), cause.text())));
         let mut new = Vec::new();
         for (key, text) in causes {
             if !self.printed.contains_key(&key) && self.printed.len() < MAX_CAUSES {

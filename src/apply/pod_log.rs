@@ -1,5 +1,6 @@
 //! Shows the last lines that a failing container has logged, with the values of Secrets masked.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use crate::base::diagnostic::{Diagnostic, clip};
@@ -23,7 +24,8 @@ pub async fn add_to(
     let started =
         pods.iter().filter(|pod| !readiness::is_pod_ready(pod) || pod["spec"]["restartPolicy"] != "Always");
     let started = started.filter_map(|pod| Some((pod, readiness::failing_container(pod)?)));
-    let newest = started.max_by_key(|(pod, _)| pod.metadata("creationTimestamp"));
+    // Of pods of one age it takes the first, as the causes do.
+    let newest = started.min_by_key(|(pod, _)| Reverse(pod.metadata("creationTimestamp")));
     let Some((pod, (container, is_previous_run))) = newest else { return error };
     let beside_the_pod = |kind, name: &str| ObjectRef {
         resource: ApiResource::core(kind).into(),
@@ -41,6 +43,11 @@ pub async fn add_to(
                 "{subject}, is not shown: it may quote the Secret {name}, which cannot be read"
             ));
         };
+        if secret.as_ref().is_some_and(|secret| readiness::may_have_older_values(pod, secret)) {
+            return error.detail(format!(
+                "{subject}, is not shown: it may quote an older value of the Secret {name}"
+            ));
+        }
         pod_secrets.extend(secret);
     }
     let log = match cluster.log(&beside_the_pod("Pod", pod.name()), container, is_previous_run, LINES).await {

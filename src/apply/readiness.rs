@@ -16,6 +16,7 @@ use crate::base::notice::Notice;
 use crate::base::parallel;
 use crate::base::poll::{Polled, no_deadline, poll_until_mut};
 use crate::object::Object;
+use crate::observe::unused_claims::awaits_first_pod;
 use crate::plan::{Desired, ObjectErrors, Waiting};
 use crate::readiness::{self, Readiness};
 
@@ -217,7 +218,7 @@ impl Wait<'_> {
             self.monitor.forget(object_ref);
             return Readiness::Failed(DELETED.into());
         };
-        if ready_when.is_none() && self.monitor.reader.awaits_first_pod(&live).await {
+        if ready_when.is_none() && awaits_first_pod(&self.monitor.reader, &live).await {
             self.monitor.forget(object_ref);
             return Readiness::Ready;
         }

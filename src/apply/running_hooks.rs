@@ -3,7 +3,7 @@
 use super::execution::Execution;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::notice::Notice;
-use crate::observe::surroundings::SurroundingsReader;
+use crate::observe::pods_and_events::PodsAndEventsReader;
 use crate::plan::hooks::RunningHook;
 use crate::readiness::{self, Readiness};
 
@@ -24,8 +24,8 @@ pub async fn await_one(execution: &mut Execution<'_>, hook: &RunningHook) -> Res
     let RunningHook { desired, live } = hook;
     let object_ref = &desired.object_ref;
     let waiter = execution.writer.waiter.clone();
-    let surroundings = SurroundingsReader::new(waiter.cluster.clone()).read(object_ref, live, None).await;
-    let pods = &surroundings.pods;
+    let found = PodsAndEventsReader::new(waiter.cluster.clone()).read(object_ref, live, None).await;
+    let pods = &found.pods;
     if !pods.is_empty() && pods.iter().all(readiness::has_failed_to_start) {
         return Ok(());
     }
@@ -39,6 +39,6 @@ pub async fn await_one(execution: &mut Execution<'_>, hook: &RunningHook) -> Res
     }
     let mut error = Diagnostic::new(format!("{object_ref}: this hook of another run is still running"));
     let hint = "run again once it has ended, or delete it if it is stuck";
-    error.details.extend(readiness::causes(&surroundings).into_iter().take(3).map(|cause| cause.text));
+    error.details.extend(readiness::causes(&found).into_iter().take(3).map(|cause| cause.text()));
     Err(error.hint(hint).into())
 }

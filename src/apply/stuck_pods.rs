@@ -48,11 +48,11 @@ pub async fn replace_after_rollback(
     let Writer { observer, waiter, .. } = writer;
     let live = observer.cluster.require(object_ref).await.map_err(|error| error.about(object_ref))?;
     let pods = observe::stuck_pods::pods_of(observer, object_ref, &live).await?;
-    if stuck_pods::among(&pods, &live, &live, true).is_empty() {
+    if stuck_pods::find_stuck(&pods, &live, &live, true).is_empty() {
         return Ok(());
     }
     let set = await_observed(waiter, object_ref, Instant::now() + OBSERVE_TIMEOUT).await?;
-    for pod in stuck_pods::among(&pods, &set, &set, false) {
+    for pod in stuck_pods::find_stuck(&pods, &set, &set, false) {
         let deletion = Deletion::of_stuck_pod(pod, object_ref);
         if delete_if_stuck(waiter, &set, &deletion).await.map_err(|error| stays_stuck(&deletion, error))? {
             emit(Event::Undone(Action::Delete, &deletion.object_ref));

@@ -144,8 +144,10 @@ impl Writer {
     }
 
     /// Adds a write to the journal, if the run keeps one. `stored` is the server's reply, if one came.
+    ///
+    /// A claim that grows with its StatefulSet is left out, since it cannot shrink again.
     pub fn note(&self, desired: &Arc<Desired>, change: &Change, stored: Option<&Reply>) {
-        if let Some(journal) = &self.journal {
+        if let Some(journal) = self.journal.as_ref().filter(|_| desired.grows_with.is_none()) {
             let stored = stored.and_then(|reply| reply.json().ok());
             let written = Written::new(desired, change, stored);
             journal.lock().extend(written);

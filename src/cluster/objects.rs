@@ -64,15 +64,16 @@ impl Cluster {
         Ok(live)
     }
 
-    /// Reads a Secret, so that its values are masked in later messages. It gives false if it may exist and was not read.
-    pub async fn remember_secret(&self, object_ref: &ObjectRef) -> bool {
+    /// Reads a Secret, if it exists, so that its values are masked in later messages.
+    pub async fn remember_secret(&self, object_ref: &ObjectRef) -> Result<Option<Object>, ApiError> {
         let request = Request { priority: Priority::BestEffort, ..Request::get(object_path(object_ref)) };
         match self.transport.send_quietly(&request).await.and_then(|reply| reply.json()) {
             Ok(live) => {
                 secret::remember(&live);
-                true
+                Ok(Some(live))
             }
-            Err(error) => error.is(404),
+            Err(error) if error.is(404) => Ok(None),
+            Err(error) => Err(error),
         }
     }
 

@@ -10,8 +10,8 @@ use super::garbage_search::{GarbageQuery, SharedSearch};
 use super::newer_commits::{self, Affected};
 use super::read::{self, Read};
 use super::{
-    Observer, PrefetchedList, cascade, claim_growth, collisions, crd_fields, garbage, hooks, restarts,
-    stuck_pods,
+    Observer, PrefetchedList, cascade, claim_growth, collisions, crd_fields, garbage, held_back_pods, hooks,
+    restarts, stuck_pods,
 };
 use crate::base::diagnostic::Result;
 use crate::object::ObjectRef;
@@ -127,8 +127,10 @@ pub(super) async fn spare_needed_objects(
     resolved: &Resolved,
     deletions: Vec<Deletion>,
 ) -> Result<Vec<Deletion>> {
+    let deletions = gc::spare_objects_in_use(deletions, resolved, &observer.planner);
+    let deletions = held_back_pods::spare_what_they_need(observer, resolved, deletions).await?;
     let mut without_claims = Vec::new();
-    for deletion in gc::spare_objects_in_use(deletions, resolved, &observer.planner) {
+    for deletion in deletions {
         let risk = observer.claim_at_risk(&deletion.live).await;
         match risk.map_err(|error| error.about(&deletion.object_ref))? {
             Some(cause) => {

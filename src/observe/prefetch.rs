@@ -152,6 +152,7 @@ impl Prefetch {
         let cluster = self.cluster.clone();
         state.last_look = Some(runtime::spawn(async move {
             join_all(arrivals).await;
+            // The one further answer is that to the list of Leases itself.
             let answer_count = cluster.answer_count() + 1;
             let leases = app_state::list(&cluster, &lease::resource(), "", Some(&apps)).await.ok()??;
             Some((leases, answer_count))

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use futures::StreamExt;
 
 use super::deployed::{self, DeployedApp};
-use super::surroundings::SurroundingsReader;
+use super::pods_and_events::PodsAndEventsReader;
+use super::unused_claims::awaits_first_pod;
 use super::{Observer, hooks};
 use crate::base::diagnostic::Result;
 use crate::object::{ApiResource, Object, ObjectRef};
@@ -90,7 +91,7 @@ async fn expected_but_not_found(observer: &Observer, app: &DeployedApp) -> Resul
 
 /// Gives the status of each of `objects` that there is anything to say of, in their order.
 pub async fn of_each(observer: &Observer, objects: Vec<Watched>) -> Result<Vec<ObjectStatus>> {
-    let reader = Arc::new(SurroundingsReader::new(observer.cluster.clone()));
+    let reader = Arc::new(PodsAndEventsReader::new(observer.cluster.clone()));
     let reads = observer.each(objects.into_iter().enumerate(), |observer, (position, object)| {
         let reader = reader.clone();
         async move { (position, of_one(&observer, &reader, object).await) }
@@ -102,7 +103,7 @@ pub async fn of_each(observer: &Observer, objects: Vec<Watched>) -> Result<Vec<O
 
 async fn of_one(
     observer: &Observer,
-    reader: &SurroundingsReader,
+    reader: &PodsAndEventsReader,
     object: Watched,
 ) -> Result<Option<ObjectStatus>> {
     let Watched { object_ref, reason } = object;
@@ -126,7 +127,7 @@ async fn of_one(
 
 async fn of_live(
     observer: &Observer,
-    reader: &SurroundingsReader,
+    reader: &PodsAndEventsReader,
     object_ref: ObjectRef,
     live: Object,
     config: Option<Arc<Desired>>,
@@ -151,14 +152,14 @@ async fn of_live(
     if status.health == Health::Seen(Readiness::Ready) {
         return Ok(status);
     }
-    if live.annotation(readiness::READY_WHEN).is_none() && reader.awaits_first_pod(&live).await {
+    if live.annotation(readiness::READY_WHEN).is_none() && awaits_first_pod(reader, &live).await {
         status.health = Health::Seen(Readiness::Ready);
         return Ok(status);
     }
     // The reason why the object is not ready may quote one of the Secrets that it names.
     reader.remember_secrets(&live, &[]).await;
-    let surroundings = reader.read(&status.object_ref, &live, None).await;
-    status.causes = readiness::causes(&surroundings).into_iter().map(|cause| cause.text).collect();
+    let found = reader.read(&status.object_ref, &live, None).await;
+    status.causes = readiness::causes(&found).into_iter().map(|cause| cause.text()).collect();
     Ok(status)
 }
 

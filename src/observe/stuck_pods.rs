@@ -19,12 +19,14 @@ pub(super) async fn deletions(observer: &Observer, steps: &[Step]) -> Result<Vec
             _ => continue,
         };
         let restarts = step.restarts_pods(&step.edits());
-        if !(restarts && stuck_pods::may_follow_from(live, &planned) || stuck_pods::may_be_in(live)) {
+        if !(restarts && stuck_pods::may_have_stuck_pod_after(live, &planned)
+            || stuck_pods::may_have_stuck_pod(live))
+        {
             continue;
         }
         let object_ref = &step.desired.object_ref;
         let pods = pods_of(observer, object_ref, live).await?;
-        let stuck = stuck_pods::among(&pods, &planned, live, restarts || !stuck_pods::is_observed(live));
+        let stuck = stuck_pods::find_stuck(&pods, &planned, live, restarts || !stuck_pods::is_observed(live));
         deletions.extend(stuck.into_iter().map(|pod| Deletion::of_stuck_pod(pod, object_ref)));
     }
     Ok(deletions)

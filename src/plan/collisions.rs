@@ -20,10 +20,22 @@ fn reason_in(error: &ApiError) -> Option<&str> {
 /// Whether `error` says that the rejected object collides with `old`.
 pub fn is_with(error: &ApiError, old: &ObjectRef) -> bool {
     let Some(reason) = reason_in(error) else { return false };
-    let qualified = format!("{}/{}", old.namespace, old.name);
-    let words = reason.split(|character: char| !character.is_alphanumeric() && !"-./".contains(character));
-    let mut names = words.map(|word| word.trim_end_matches('.'));
-    names.any(|name| name == old.name || name == qualified) && says_so(reason)
+    says_so(reason) && names(reason, old)
+}
+
+/// Whether `reason` names `old`, and does not merely have its name as a word, as it may `default` or `ingress`.
+fn names(reason: &str, old: &ObjectRef) -> bool {
+    let is_part_of_a_name = |character: char| character.is_alphanumeric() || "-./".contains(character);
+    let words = reason.split(|character| !is_part_of_a_name(character)).filter(|word| !word.is_empty());
+    let words = Vec::from_iter(words.map(|word| word.trim_end_matches('.')));
+    if words.contains(&&*format!("{}/{}", old.namespace, old.name)) {
+        return true;
+    }
+    let is_quoted = ['"', '\''].iter().any(|quote| reason.contains(&format!("{quote}{}{quote}", old.name)));
+    let introduces_a_name = |word: &str| ["by", "with"].contains(&word) || word.eq_ignore_ascii_case(&old.resource.kind);
+    let follows_an_introduction =
+        words.windows(2).any(|pair| introduces_a_name(pair[0]) && pair[1] == old.name);
+    is_quoted || follows_an_introduction
 }
 
 fn says_so(reason: &str) -> bool {
@@ -66,9 +78,18 @@ mod tests {
     #[case("admission webhook \"a\" denied the request: the class is too old", false)]
     #[case("admission webhook \"old\" denied the request: the host is taken", false)]
     fn a_rejection_must_name_the_old_object_as_in_the_way(#[case] message: &str, #[case] counts: bool) {
-        let resource = ApiResource::guessed("networking.k8s.io/v1", "Ingress").into();
+        let kind = if message.contains("PriorityClass") { "PriorityClass" } else { "Ingress" };
+        let resource = ApiResource::guessed("a.test/v1", kind).into();
         let old = ObjectRef { resource, namespace: "shop".into(), name: "old".into() };
         let error = ApiError { code: Some(403), message: message.into(), ..ApiError::default() };
         assert_eq!(is_with(&error, &old), counts);
+    }
+
+    #[rstest]
+    #[case("ingress", "the host is already defined in ingress bank/web")]
+    #[case("default", "PriorityClass other is already marked as default. Only one default can exist")]
+    fn a_name_that_is_a_mere_word_of_the_rejection_does_not_count(#[case] name: &str, #[case] reason: &str) {
+        let resource = ApiResource::guessed("networking.k8s.io/v1", "Ingress").into();
+        assert!(!names(reason, &ObjectRef { resource, namespace: "shop".into(), name: name.into() }));
     }
 }

@@ -164,9 +164,12 @@ pub(super) fn with_recreate_hint(mut errors: Errors, desired: &Desired) -> Error
         && let Some(last) = errors.0.last_mut()
     {
         let data_flag = if gc::holds_data(desired.object()) { ", and also --allow-data-loss" } else { "" };
-        last.hint = Some(format!(
-            "to delete and recreate it, pass --force or annotate it {RECREATE}: \"true\"{data_flag}"
-        ));
+        let mut hint =
+            format!("to delete and recreate it, pass --force or annotate it {RECREATE}: \"true\"{data_flag}");
+        if desired.object().is("apps", "StatefulSet") {
+            hint += "; with the same selector its pods keep running, and a larger claim template grows its claims";
+        }
+        last.hint = Some(hint);
     }
     errors
 }

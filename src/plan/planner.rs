@@ -131,7 +131,7 @@ impl Planner {
             && self.options.adopt.is_empty()
             && !self.options.take_tag
             && !restart::is_wanted_by(desired)
-            && !stuck_pods::may_be_in(live)
+            && !stuck_pods::may_have_stuck_pod(live)
             && decision::is_as_last_applied(desired, live)
     }
 
@@ -242,7 +242,7 @@ impl Planner {
     fn decided(&self, change: Change) -> DecisionOrRequest {
         if let Change::Unchanged(Some(live)) = &change
             && self.options.detail < Detail::WithUnchanged
-            && !stuck_pods::may_be_in(live)
+            && !stuck_pods::may_have_stuck_pod(live)
         {
             return DecisionOrRequest::Decided(Change::Unchanged(None));
         }

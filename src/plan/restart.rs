@@ -83,16 +83,21 @@ impl Restarts {
             return;
         };
         let before = UsedData::of(live);
-        let unrestarted = digests(desired.object(), sources, before.restarts);
+        let present = digests(desired.object(), sources, before.restarts);
         let has_changed = |(name, digest)| before.digests.get(name).is_some_and(|old| old != digest);
         let mut restarts = before.restarts;
-        if unrestarted.iter().any(has_changed) {
+        if present.iter().any(has_changed) {
             restarts = restarts.saturating_add(1);
         }
         restarts = restarts.max(self.planned.lock().get(&desired.object_ref).copied().unwrap_or(0));
 
-        let after =
+        let mut after =
             UsedData { version: VERSION, restarts, digests: digests(desired.object(), sources, restarts) };
+        // The pods keep what they have from a missing source. When it is back, its old digest differs.
+        for name in missing_sources(desired.object(), sources) {
+            let old = before.digests.get(&name).cloned();
+            after.digests.extend(old.map(|digest| (name, digest)));
+        }
         object.set_annotation(USED_DATA, json!(after).to_string());
         if restarts > 0
             && let Some(template) =
@@ -129,9 +134,10 @@ impl UsedData {
     }
 }
 
-/// Gives a digest of what `workload` gets from each of its sources.
+/// Gives a digest of what `workload` gets from each of its sources, except the [`missing_sources`].
 ///
 /// Each is salted with the source's UID, which is random and is nowhere in the workload. So no value can be guessed from it.
+/// It has the count of `restarts` too, so that it does not show when a value comes back.
 fn digests(
     workload: &Object,
     sources: &HashMap<ObjectRef, Object>,
@@ -143,13 +149,27 @@ fn digests(
         let source = sources.get(&used.object_ref(workload.namespace())).unwrap_or(&absent);
         // A hook is created anew, with another UID, whenever anything changes.
         if !is_hook(source) {
-            let name = format!("{}/{}", used.kind, used.name);
-            let (_, data) = contents.entry(name).or_insert((source.metadata("uid"), BTreeMap::new()));
+            let (_, data) =
+                contents.entry(name_of(&used)).or_insert((source.metadata("uid"), BTreeMap::new()));
             data.extend(used.data_in(source));
         }
     }
+    for name in missing_sources(workload, sources) {
+        contents.remove(&name);
+    }
     let digest = |content| sha256(json!([restarts, content]).to_string())[..16].to_owned();
     contents.into_iter().map(|(name, content)| (name, digest(content))).collect()
+}
+
+/// Names the sources that `workload` requires, and that do not exist. No new pod could start, so they cause no restart.
+fn missing_sources(workload: &Object, sources: &HashMap<ObjectRef, Object>) -> Vec<String> {
+    let is_missing =
+        |used: &&Use| !used.is_optional && !sources.contains_key(&used.object_ref(workload.namespace()));
+    data_uses(workload).iter().filter(is_missing).map(name_of).collect()
+}
+
+fn name_of(used: &Use) -> String {
+    format!("{}/{}", used.kind, used.name)
 }
 
 #[cfg(test)]

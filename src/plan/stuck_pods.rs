@@ -7,7 +7,7 @@ use crate::object::Object;
 use crate::readiness;
 
 /// Whether the status of `live` shows that it is a StatefulSet which may have a stuck pod.
-pub fn may_be_in(live: &Object) -> bool {
+pub fn may_have_stuck_pod(live: &Object) -> bool {
     let status = &live["status"];
     let count = |field: &str| status[field].as_i64().unwrap_or(0);
     replaces_in_order(live)
@@ -16,7 +16,7 @@ pub fn may_be_in(live: &Object) -> bool {
 }
 
 /// Whether the StatefulSet `live` may have a stuck pod once it is `planned`, which has another template.
-pub fn may_follow_from(live: &Object, planned: &Object) -> bool {
+pub fn may_have_stuck_pod_after(live: &Object, planned: &Object) -> bool {
     let wanted =
         live["spec"]["replicas"].as_i64().unwrap_or(1).max(live["status"]["replicas"].as_i64().unwrap_or(0));
     replaces_in_order(planned) && live["status"]["readyReplicas"].as_i64().unwrap_or(0) < wanted
@@ -37,32 +37,35 @@ pub fn revision_of(pod: &Object) -> &str {
     text(&pod["metadata"]["labels"]["controller-revision-hash"])
 }
 
-/// Picks the stuck ones of `pods`. `spec` is the StatefulSet as it is to be, and `live` has its status.
+/// Picks the stuck ones of `pods`. `planned` is the StatefulSet as it is to be, and `live` has its status.
 ///
 /// With `has_new_template`, its controller has yet to make the revision that the pods are to have.
-pub fn among<'a>(
+pub fn find_stuck<'a>(
     pods: &'a [Object],
-    spec: &Object,
+    planned: &Object,
     live: &Object,
     has_new_template: bool,
 ) -> Vec<&'a Object> {
     let own = Vec::from_iter(
-        pods.iter().filter(|pod| pod.may_be_controlled_by(live) && is_to_be_updated(pod, spec)),
+        pods.iter().filter(|pod| pod.may_be_controlled_by(live) && is_to_be_updated(pod, planned)),
     );
-    let is_any_ready = pods.iter().any(readiness::is_pod_ready);
     let current = text(&live["status"]["currentRevision"]);
     let update = text(&live["status"]["updateRevision"]);
+    let is_any_ready =
+        pods.iter().any(|pod| readiness::is_pod_ready(pod) && [current, update].contains(&revision_of(pod)));
     let is_stuck = |pod: &&Object| {
         let revision = revision_of(pod);
         if revision.is_empty() || readiness::is_pod_ready(pod) || pod.is_being_deleted() {
             return false;
         }
-        if revision != current {
-            return has_new_template || revision != update;
+        let is_template_of_pod = revision == update && !has_new_template;
+        // A second change, after one that is still rolling out, may be going back to the current revision.
+        let may_be_going_back = revision == current && current != update && has_new_template;
+        if is_template_of_pod || may_be_going_back {
+            return false;
         }
-        // That is the last good revision, unless it is a first install that has never worked.
-        let is_being_left = has_new_template == (current == update);
-        is_being_left && !is_any_ready && readiness::is_pod_failing(pod)
+        // The current revision is the last good one, unless it has never worked, as after a first install or a recreation.
+        revision != current || (!is_any_ready && readiness::is_pod_failing(pod))
     };
     own.into_iter().filter(is_stuck).collect()
 }
@@ -107,6 +110,7 @@ mod tests {
     #[case::one_of_a_working_set("a:ready a:CrashLoopBackOff", "a a", true, "{}", "")]
     #[case::a_broken_install("a:ErrImagePull", "a a", true, "{}", "db-0")]
     #[case::a_broken_install_after_a_kill("a:ErrImagePull", "a b", false, "{}", "db-0")]
+    #[case::a_broken_recreation("old:ready a:ErrImagePull", "a a", true, "{}", "db-1")]
     #[case::a_slow_start("a:starting", "a a", true, "{}", "")]
     #[case::on_delete("b:starting", "a b", true, "{updateStrategy: {type: OnDelete}}", "")]
     #[case::partition(
@@ -129,7 +133,7 @@ mod tests {
         set["spec"] = crate::format::yaml::read(spec).unwrap().remove(0);
         set["spec"]["replicas"] = 2.into();
         let pods = Vec::from_iter(pods.split(' ').enumerate().map(pod));
-        let found = among(&pods, &Object(set.clone()), &Object(set), has_new_template);
+        let found = find_stuck(&pods, &Object(set.clone()), &Object(set), has_new_template);
         assert_eq!(Vec::from_iter(found.iter().map(|pod| pod.name())).join(" "), stuck);
     }
 }

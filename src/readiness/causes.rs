@@ -16,17 +16,19 @@ const ROUTINE_WAITS: [&str; 2] = ["ContainerCreating", "PodInitializing"];
 const PROBES: [(&str, &str); 3] =
     [("Readiness", "readinessProbe"), ("Liveness", "livenessProbe"), ("Startup", "startupProbe")];
 
-/// What lies around one object that is not ready, as far as the user may read it.
+/// The pods and events of one object that is not ready, as far as the user may read them.
 #[derive(Default)]
-pub struct Surroundings {
+pub struct PodsAndEvents {
     /// The pods of the object's present revision, or the Pod itself. None is being deleted.
     pub pods: Vec<Object>,
     /// Whether it is certain that those are its new pods, and that it has no others.
     pub has_all_new_pods: bool,
+    /// The pods of a StatefulSet that have an older revision, and hold it up because they are not ready.
+    pub unready_old_pods: Vec<Object>,
     /// The Warning events of the object, its new ReplicaSet, its unready pods and their claims, the latest first.
     pub events: Vec<Object>,
-    /// Whether the pods use a Secret that cannot be read, and so cannot be masked.
-    pub has_unread_secrets: bool,
+    /// Whether the pods may have a secret value that cannot be read, and so cannot be masked.
+    pub has_unknown_secrets: bool,
 }
 
 /// One reason why an object is not ready.
@@ -34,7 +36,11 @@ pub struct Surroundings {
 pub struct Cause {
     /// What stays the same while the cause lasts, in whichever pod and whatever its message.
     pub key: String,
-    pub text: String,
+    /// The pod, or the subject of the event, such as `pod web-0`.
+    subject: String,
+    pub message: String,
+    /// Whether the cause is a failed pull. The registry's answer is in its first message only.
+    pub is_pull_failure: bool,
     /// Whether every rollout passes through this state.
     pub is_routine: bool,
     /// The name of a container, and the field in it that is most likely at fault. An empty name means any container.
@@ -42,8 +48,12 @@ pub struct Cause {
 }
 
 impl Cause {
-    fn new(key: String, text: String) -> Self {
-        Self { key, text, is_routine: false, fault: None }
+    fn new(key: String, subject: String, message: String) -> Self {
+        Self { key, subject, message, is_pull_failure: false, is_routine: false, fault: None }
+    }
+
+    pub fn text(&self) -> String {
+        format!("{}: {}", self.subject, self.message)
     }
 
     /// Gives the field of `config` that is most likely at fault, if the config has that.
@@ -64,21 +74,23 @@ impl Cause {
 }
 
 /// Lists why an object is not ready, each cause once and the most telling first.
-pub fn causes(surroundings: &Surroundings) -> Vec<Cause> {
+pub fn causes(found: &PodsAndEvents) -> Vec<Cause> {
     let mut causes = Vec::new();
-    for pod in surroundings.pods.iter().filter(|pod| !pods::is_pod_ready(pod)) {
-        let is_killed = |status: &Value| killing_probe(pod, status, &surroundings.events);
+    for pod in found.pods.iter().filter(|pod| !pods::is_pod_ready(pod)) {
+        let is_killed = |status: &Value| killing_probe(pod, status, &found.events);
         causes.extend(
             container_statuses(pod).filter_map(|status| of_container(pod, status, is_killed(status))),
         );
         if let Some(unscheduled) = find_condition(pod, "PodScheduled", "False") {
             causes.push(Cause::new(
                 "unscheduled".into(),
-                format!("pod {}: {}", pod.name(), describe(unscheduled)),
+                format!("pod {}", pod.name()),
+                describe(unscheduled),
             ));
         }
     }
-    causes.extend(surroundings.events.iter().filter_map(|event| of_event(event, surroundings)));
+    causes.extend(found.unready_old_pods.iter().map(of_unready_old_pod));
+    causes.extend(found.events.iter().filter_map(|event| of_event(event, found)));
     let mut keys = HashSet::new();
     causes.retain(|cause| keys.insert(cause.key.clone()));
     causes.sort_by_key(|cause| cause.is_routine);
@@ -92,11 +104,11 @@ fn of_container(
     killing_probe: Option<&'static [&'static str]>,
 ) -> Option<Cause> {
     let name = text(&status["name"]);
-    let text = format!("pod {}: {}", pod.name(), pods::container_problem(status)?);
+    let message = pods::container_problem(status)?;
     let reason = pods::waiting_reason(status);
     let (state, field): (String, &[&str]) = match pods::last_crash(status) {
         _ if reason == pods::CONFIG_ERROR => (reason.into(), &[]),
-        _ if pods::lacks_something(status) => ("image".into(), &["image"]),
+        _ if pods::lacks_image_or_config(status) => ("image".into(), &["image"]),
         Some(crash) if crash["reason"] == "OOMKilled" => {
             ("memory".into(), &["resources", "limits", "memory"])
         }
@@ -104,19 +116,34 @@ fn of_container(
         None if reason == pods::CRASH_LOOP => (reason.into(), &["image"]),
         None => (reason.into(), &[]),
     };
-    let is_routine = ROUTINE_WAITS.contains(&state.as_str());
-    let fault = if is_routine { None } else { Some((name.into(), field)) };
-    Some(Cause { key: format!("container {name} {state}"), text, is_routine, fault })
+    let mut cause = Cause::new(format!("container {name} {state}"), format!("pod {}", pod.name()), message);
+    cause.is_pull_failure = state == "image";
+    cause.is_routine = ROUTINE_WAITS.contains(&state.as_str());
+    if !cause.is_routine {
+        cause.fault = Some((name.into(), field));
+    }
+    Some(cause)
+}
+
+fn of_unready_old_pod(pod: &Object) -> Cause {
+    let mut message =
+        "it has an older revision, and holds the rollout up until it is ready or deleted".to_owned();
+    message.extend(pods::pod_problem(pod).map(|problem| format!("; {problem}")));
+    Cause::new("old pod".into(), format!("pod {}", pod.name()), message)
 }
 
 /// Gives `None` for an event that says no more than its pod's status does.
-fn of_event(event: &Object, surroundings: &Surroundings) -> Option<Cause> {
+fn of_event(event: &Object, found: &PodsAndEvents) -> Option<Cause> {
     let subject = &event["involvedObject"];
     let reason = text(&event["reason"]);
     let message = text(&event["message"]);
-    let pod = surroundings.pods.iter().find(|pod| subject["uid"] == pod.metadata("uid"));
+    let pod = found.pods.iter().find(|pod| subject["uid"] == pod.metadata("uid"));
     let has_been_scheduled = pod.is_some_and(|pod| pod["spec"]["nodeName"].is_string());
-    let repeats_the_status = ["Error: ErrImagePull", "Error: ImagePullBackOff"].contains(&message);
+    let is_in_status = |status: &Value| {
+        message.strip_prefix("Error: ") == Some(text(&status["state"]["waiting"]["message"]))
+    };
+    let repeats_the_status = ["Error: ErrImagePull", "Error: ImagePullBackOff"].contains(&message)
+        || pod.is_some_and(|pod| container_statuses(pod).any(is_in_status));
     if pod.is_some() && (reason == "BackOff" || repeats_the_status)
         || (reason == "FailedScheduling" && has_been_scheduled)
     {
@@ -124,7 +151,7 @@ fn of_event(event: &Object, surroundings: &Surroundings) -> Option<Cause> {
     }
     let kind = text(&subject["kind"]).to_lowercase();
     let name = format!("{kind} {}", text(&subject["name"]));
-    let mut cause = Cause::new(format!("{kind} {reason}"), format!("{name}: {}", explanation(event)));
+    let mut cause = Cause::new(format!("{kind} {reason}"), name, explanation(event));
     if reason == "FailedScheduling" {
         cause.key = "unscheduled".into();
     }
@@ -134,8 +161,8 @@ fn of_event(event: &Object, surroundings: &Surroundings) -> Option<Cause> {
         // The message has the output of a probe's command, which may hold anything.
         let runs_a_command =
             |pod: &Object| uses::containers(&pod["spec"]).any(|one| one[field[0]]["exec"].is_object());
-        if surroundings.has_unread_secrets && pod.is_some_and(runs_a_command) {
-            cause.text = format!("{name}: its {} has failed", field[0]);
+        if found.has_unknown_secrets && pod.is_some_and(runs_a_command) {
+            cause.message = format!("its {} has failed", field[0]);
         }
     }
     Some(cause)

@@ -54,7 +54,8 @@ const PARTS: [&str; 3] = ["parents", "ancestors", "listeners"];
 pub fn of(resource: &ApiResource, schema: &Schema, object: &Object) -> Readiness {
     let status = &object["status"];
     let is_left_alone = object["spec"]["suspend"] == true || object["spec"]["paused"] == true;
-    if is_left_alone || (gets_no_verdict(resource, object) && entries(&status["conditions"]).is_empty()) {
+    if is_left_alone || (never_has_conditions(resource, object) && entries(&status["conditions"]).is_empty())
+    {
         return Readiness::Ready;
     }
     if super::has_unobserved_generation(resource, object) {
@@ -68,7 +69,7 @@ pub fn of(resource: &ApiResource, schema: &Schema, object: &Object) -> Readiness
         return Readiness::Ready;
     }
     let mut reason = objection(object, entries(&status["conditions"])).or_else(|| objection_of_parts(object));
-    if lacks_a_verdict(resource, schema, object) {
+    if awaits_first_status(resource, schema, object) {
         reason.get_or_insert_with(|| NOT_REPORTED.into());
     }
     if is_rollout && let Some(phase) = status["phase"].as_str().filter(|phase| *phase != "Healthy") {
@@ -162,7 +163,7 @@ fn says_something_good(name: &str) -> Option<bool> {
 }
 
 /// Whether the kind's controller reports on each object, and has yet to say whether this one is ready.
-fn lacks_a_verdict(resource: &ApiResource, schema: &Schema, object: &Object) -> bool {
+fn awaits_first_status(resource: &ApiResource, schema: &Schema, object: &Object) -> bool {
     let declares = |field| schema.root().child("status").field(field).is_some();
     let status = &object["status"];
     if is_built_in(resource.group()) {
@@ -172,14 +173,20 @@ fn lacks_a_verdict(resource: &ApiResource, schema: &Schema, object: &Object) -> 
         return !entries(&object["spec"]["parentRefs"]).is_empty() && entries(&status["parents"]).is_empty();
     }
     match entries(&status["conditions"]) {
-        // Crossplane says `Synced` first, and `Ready` later. A SealedSecret has only the first.
-        [only] => only["type"] == "Synced" && !resource.is("bitnami.com", "SealedSecret"),
+        // Crossplane says `Synced` first, and `Ready` later. For others, such as a SealedSecret, the first is all.
+        [only] => only["type"] == "Synced" && is_of_crossplane(object, only),
         _ => declares("conditions") && is_blank(status),
     }
 }
 
+/// Whether the spec of `object`, or its condition `synced`, is in Crossplane's words. Its kinds are in any group.
+fn is_of_crossplane(object: &Object, synced: &Value) -> bool {
+    let fields = ["forProvider", "providerConfigRef", "compositionRef", "crossplane"];
+    synced["reason"] == "ReconcileSuccess" || fields.iter().any(|field| object["spec"][field].is_object())
+}
+
 /// Whether the object is one whose kind declares conditions, and for which nothing writes them by default.
-fn gets_no_verdict(resource: &ApiResource, object: &Object) -> bool {
+fn never_has_conditions(resource: &ApiResource, object: &Object) -> bool {
     resource.group().ends_with(".istio.io")
         || resource.kind.ends_with("ProviderConfig")
         || (resource.is("source.toolkit.fluxcd.io", "HelmRepository") && object["spec"]["type"] == "oci")
@@ -206,7 +213,7 @@ mod tests {
     #[case::gateway_by_default("Accepted=Unknown Programmed=False", "Programmed is False")]
     #[case::gateway_class("Accepted=True SupportedVersion=False", "")]
     #[case::crossplane_update("Ready=True Synced=False", "Synced is False")]
-    #[case::crossplane_at_first("Synced=True", NOT_REPORTED)]
+    #[case::sealed_secret("Synced=True", "")]
     #[case::strimzi("NotReady=True Warning=True", "NotReady is True")]
     #[case::strimzi_with_a_warning("Warning=True Ready=True", "")]
     #[case::argo_rollouts("Available=True Healthy=False Paused=False", "Healthy is False")]
@@ -241,6 +248,11 @@ mod tests {
         "source.toolkit.fluxcd.io/v1 HelmRepository",
         "spec: {type: oci}, status: {observedGeneration: -1}",
         true
+    )]
+    #[case(
+        "a.test/v1 Bucket",
+        "spec: {forProvider: {}}, status: {conditions: [{type: Synced, status: 'True'}]}",
+        false
     )]
     #[case("source.toolkit.fluxcd.io/v1 GitRepository", "status: {observedGeneration: -1}", false)]
     #[case(

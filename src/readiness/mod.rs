@@ -9,14 +9,16 @@ mod custom;
 mod outlook;
 mod pods;
 mod references;
+mod rotation;
 mod workloads;
 
-pub use causes::{Cause, Surroundings, causes};
+pub use causes::{PodsAndEvents, causes};
 pub use conditions::failures;
 pub use criterion::{Criterion, READY_WHEN};
-pub use outlook::{FAIL_EARLY, Outlook, PodHistory};
+pub use outlook::{FAIL_EARLY, Outlook, PodHistory, RunWrite};
 pub use pods::{failing_container, has_failed_to_start, is_pod_failing, is_pod_ready, pod_selector};
 pub use references::quotable_secrets;
+pub use rotation::may_have_older_values;
 
 use crate::format::json::{entries, text};
 use crate::object::{ApiResource, Object};

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use serde_json::Value;
 
-use super::causes::{Surroundings, killing_probe};
+use super::causes::{PodsAndEvents, killing_probe};
 use super::conditions::find_condition;
 use super::pods::{self, container_statuses};
 use crate::format::json::text;
@@ -31,6 +32,34 @@ pub enum Outlook {
     Impossible,
 }
 
+impl Outlook {
+    /// Whether waiting is of no more use, as things stand.
+    pub fn is_hopeless(self) -> bool {
+        matches!(self, Self::Hopeless(_) | Self::Impossible)
+    }
+}
+
+/// What the run has written, as far as it bears on one workload. Nothing from before that is held against the run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum RunWrite {
+    /// The run has changed nothing, so it has mended nothing, and all of the past counts.
+    Nothing,
+    /// The fix may be in another object, such as a ConfigMap or a quota.
+    OtherObjects,
+    /// The run has written the workload, from this time on by the server's clock.
+    Workload(Option<Timestamp>),
+}
+
+impl RunWrite {
+    fn is_after_creation_of(self, pod: &Object) -> bool {
+        match self {
+            Self::Nothing => false,
+            Self::OtherObjects => true,
+            Self::Workload(time) => pod.metadata("creationTimestamp").parse().ok() < time,
+        }
+    }
+}
+
 /// What has been seen of the new pods of one workload.
 #[derive(Default)]
 pub struct PodHistory {
@@ -40,38 +69,37 @@ pub struct PodHistory {
     lacks_pods_since: Option<Instant>,
 }
 
+/// How often each container of a pod has restarted, by its name.
+type RestartCounts = HashMap<String, i64>;
+
+#[derive(Default)]
 struct PodRecord {
-    /// How often the pod had restarted before the run's write.
-    old_restarts: i64,
-    restarts: i64,
+    /// The counts before the run's write.
+    old_restarts: RestartCounts,
+    restarts: RestartCounts,
     /// Since when the pod has lacked its image or its config.
     lacks_since: Option<Instant>,
-    /// When something else was last coming up, and how often the pod had restarted by then.
-    last_excused: Option<(Instant, i64)>,
+    /// Whether the kubelet is backing off from a pull that came before the run's write.
+    awaits_new_pull: bool,
+    /// When something else was last coming up, and the counts at that time.
+    last_excused: Option<(Instant, RestartCounts)>,
 }
 
 impl PodHistory {
-    /// Takes in the state of the workload `live` at the time `now`. Of a pod that `is_older` than the run's write,
-    /// only what happens from now on counts.
-    pub fn update(
-        &mut self,
-        live: &Object,
-        surroundings: &Surroundings,
-        is_older: impl Fn(&Object) -> bool,
-        now: Instant,
-    ) -> Outlook {
+    /// Takes in the state of the workload `live` at the time `now`.
+    pub fn update(&mut self, live: &Object, found: &PodsAndEvents, write: RunWrite, now: Instant) -> Outlook {
         if live.annotation(FAIL_EARLY) == Some("false") {
             return Outlook::ComingUp;
         }
-        let mut active = Vec::from_iter(&surroundings.pods);
+        let mut active = Vec::from_iter(&found.pods);
         active.retain(|pod| !["Succeeded", "Failed"].contains(&text(&pod["status"]["phase"])));
         if active.iter().any(|pod| container_statuses(pod).any(pods::can_never_start)) {
             return Outlook::Impossible;
         }
-        if !surroundings.has_all_new_pods {
+        if !found.has_all_new_pods {
             return Outlook::ComingUp;
         }
-        if active.is_empty() && cannot_make_pods(live, surroundings) {
+        if active.is_empty() && cannot_make_pods(live, &found.events, write) {
             let since = *self.lacks_pods_since.get_or_insert(now);
             return hopeless_if(now - since >= PATIENCE, "no pod could be made for a minute");
         }
@@ -79,15 +107,9 @@ impl PodHistory {
 
         let mut outlooks = Vec::new();
         for pod in active {
-            let restarts = restarts_of(pod);
-            let record = self.pods.entry(pod.metadata("uid").into()).or_insert_with(|| PodRecord {
-                old_restarts: if is_older(pod) { restarts } else { 0 },
-                restarts,
-                lacks_since: None,
-                last_excused: None,
-            });
-            record.restarts = restarts;
-            outlooks.push(record.update(pod, live, surroundings, now));
+            let record =
+                self.pods.entry(pod.metadata("uid").into()).or_insert_with(|| PodRecord::new(pod, write));
+            outlooks.push(record.update(pod, live, &found.events, now));
         }
         outlooks.into_iter().min().unwrap_or(Outlook::ComingUp)
     }
@@ -97,48 +119,59 @@ impl PodHistory {
         self.lacks_pods_since = None;
         for record in self.pods.values_mut() {
             record.lacks_since = None;
-            record.last_excused = Some((now, record.restarts));
+            record.last_excused = Some((now, record.restarts.clone()));
         }
     }
 }
 
 impl PodRecord {
-    fn update(
-        &mut self,
-        pod: &Object,
-        workload: &Object,
-        surroundings: &Surroundings,
-        now: Instant,
-    ) -> Outlook {
-        if container_statuses(pod).any(pods::lacks_something) {
+    fn new(pod: &Object, write: RunWrite) -> Self {
+        if !write.is_after_creation_of(pod) {
+            return Self::default();
+        }
+        Self { old_restarts: restart_counts(pod), awaits_new_pull: is_pull_held_back(pod), ..Self::default() }
+    }
+
+    fn update(&mut self, pod: &Object, workload: &Object, events: &[Object], now: Instant) -> Outlook {
+        self.restarts = restart_counts(pod);
+        if !is_pull_held_back(pod) || events.iter().any(|event| is_failed_pull_of(pod, event)) {
+            self.awaits_new_pull = false;
+        }
+        if container_statuses(pod).any(pods::lacks_image_or_config) {
             let since = *self.lacks_since.get_or_insert(now);
             return hopeless_if(
-                now - since >= PATIENCE,
+                now - since >= PATIENCE && !self.awaits_new_pull,
                 "every new pod has lacked its image or its config for a minute",
             );
         }
         self.lacks_since = None;
 
+        // A Job has a limit of its own.
+        if workload.is("batch", "Job") {
+            return Outlook::ComingUp;
+        }
         let has_crashed = |status: &&Value| {
             (pods::last_crash(status).is_some() || pods::waiting_reason(status) == pods::CRASH_LOOP)
-                && killing_probe(pod, status, &surroundings.events).is_none()
+                && killing_probe(pod, status, events).is_none()
         };
-        // A Job has a limit of its own.
-        let crashed = container_statuses(pod).find(has_crashed).filter(|_| !workload.is("batch", "Job"));
-        let Some(crashed) = crashed else { return Outlook::ComingUp };
-        let is_down = crashed["state"]["running"].is_null();
-        let has_crashed_enough = self.restarts - self.old_restarts >= MAX_CRASHES;
-        hopeless_if(
-            is_down && has_crashed_enough && self.has_had_another_try(crashed, now),
-            "every new pod keeps crashing",
-        )
+        let outlook_of = |crashed: &Value| {
+            let is_down = crashed["state"]["running"].is_null();
+            let has_crashed_enough = restarts_since(&self.old_restarts, crashed) >= MAX_CRASHES;
+            hopeless_if(
+                is_down && has_crashed_enough && self.has_had_another_try(crashed, now),
+                "every new pod keeps crashing",
+            )
+        };
+        container_statuses(pod).filter(has_crashed).map(outlook_of).max().unwrap_or(Outlook::ComingUp)
     }
 
-    /// Whether the pod has been started again since anything else was coming up. A container that names no back-off gets the shortest.
+    /// Whether a container has been started again since anything else was coming up.
     fn has_had_another_try(&self, crashed: &Value, now: Instant) -> bool {
-        let Some((when, restarts)) = self.last_excused else { return true };
-        let is_backing_off = text(&crashed["state"]["waiting"]["message"]).contains("back-off");
-        self.restarts > restarts || (!is_backing_off && now - when >= FIRST_BACK_OFF)
+        let Some((when, restarts)) = &self.last_excused else { return true };
+        // A crash loop that names no back-off is taken to have the shortest.
+        let has_shortest_back_off = pods::waiting_reason(crashed) == pods::CRASH_LOOP
+            && !text(&crashed["state"]["waiting"]["message"]).contains("back-off");
+        restarts_since(restarts, crashed) > 0 || (has_shortest_back_off && now - *when >= FIRST_BACK_OFF)
     }
 }
 
@@ -146,14 +179,33 @@ fn hopeless_if(is_hopeless: bool, reason: &'static str) -> Outlook {
     if is_hopeless { Outlook::Hopeless(reason) } else { Outlook::Failing }
 }
 
-/// How often the container of `pod` that has restarted most has done so.
-fn restarts_of(pod: &Object) -> i64 {
-    container_statuses(pod).filter_map(|status| status["restartCount"].as_i64()).max().unwrap_or(0).max(0)
+fn restart_counts(pod: &Object) -> RestartCounts {
+    let count_of =
+        |status: &Value| (text(&status["name"]).into(), status["restartCount"].as_i64().unwrap_or(0));
+    container_statuses(pod).map(count_of).collect()
 }
 
-fn cannot_make_pods(workload: &Object, surroundings: &Surroundings) -> bool {
-    find_condition(workload, "ReplicaFailure", "True").is_some()
-        || surroundings.events.iter().any(|event| event["reason"] == "FailedCreate")
+/// How often the container with this `status` has restarted since it had its count in `earlier`.
+fn restarts_since(earlier: &RestartCounts, status: &Value) -> i64 {
+    let before = earlier.get(text(&status["name"])).copied().unwrap_or(0);
+    status["restartCount"].as_i64().unwrap_or(0).saturating_sub(before)
+}
+
+/// Whether the kubelet is waiting, for up to five minutes, before it pulls an image of `pod` again.
+fn is_pull_held_back(pod: &Object) -> bool {
+    container_statuses(pod).any(|status| pods::waiting_reason(status) == pods::PULL_BACK_OFF)
+}
+
+fn is_failed_pull_of(pod: &Object, event: &Object) -> bool {
+    event["involvedObject"]["uid"] == pod.metadata("uid")
+        && text(&event["message"]).starts_with("Failed to pull")
+}
+
+fn cannot_make_pods(workload: &Object, events: &[Object], write: RunWrite) -> bool {
+    // Only a write to the workload has its controller try again at once, and so renews the condition.
+    let has_condition =
+        write != RunWrite::OtherObjects && find_condition(workload, "ReplicaFailure", "True").is_some();
+    has_condition || events.iter().any(|event| event["reason"] == "FailedCreate")
 }
 
 #[cfg(test)]
@@ -173,6 +225,7 @@ mod tests {
             "ready" => json!({"ready": true, "state": {"running": {}}}),
             "crash" => json!({"state": backing_off, "lastState": ended(1)}),
             "probed" => json!({"state": backing_off, "lastState": ended(137)}),
+            "ended" => json!({"state": ended(1)}),
             "retrying" => json!({"state": {"running": {}}, "lastState": ended(1)}),
             reason => json!({"state": {"waiting": {"reason": reason}}}),
         };
@@ -195,9 +248,12 @@ mod tests {
     #[case::old_crashes("crash9, crash11", true, "Failing")]
     #[case::new_crashes_of_an_old_pod("crash9, crash12", true, "Hopeless")]
     #[case::not_tried_since("crash4, excuse, crash4", false, "Failing")]
+    #[case::ended_and_not_tried_since("ended4, excuse, ended4", false, "Failing")]
     #[case::tried_since("crash4, excuse, crash5", false, "Hopeless")]
     #[case::a_bad_half_minute("ErrImagePull, ImagePullBackOff", false, "Failing")]
     #[case::a_bad_minute("ErrImagePull, ImagePullBackOff, ErrImagePull", false, "Hopeless")]
+    #[case::an_old_pull("ImagePullBackOff, ImagePullBackOff, ImagePullBackOff", true, "Failing")]
+    #[case::a_new_pull_of_an_old_pod("ImagePullBackOff, ErrImagePull, ImagePullBackOff", true, "Hopeless")]
     #[case::config_from_elsewhere(
         "CreateContainerConfigError, excuse, CreateContainerConfigError",
         false,
@@ -211,6 +267,7 @@ mod tests {
         #[case] are_pods_older: bool,
         #[case] expected: &str,
     ) {
+        let write = if are_pods_older { RunWrite::OtherObjects } else { RunWrite::Nothing };
         let mut history = PodHistory::default();
         let mut now = Instant::now();
         let mut outlook = Outlook::ComingUp;
@@ -220,7 +277,7 @@ mod tests {
                 history.excuse(now);
                 continue;
             }
-            let surroundings = Surroundings {
+            let found = PodsAndEvents {
                 pods: words
                     .split_whitespace()
                     .enumerate()
@@ -228,10 +285,23 @@ mod tests {
                     .collect(),
                 has_all_new_pods: true,
                 events: vec![Object(json!({"reason": "FailedCreate"}))],
-                ..Surroundings::default()
+                ..PodsAndEvents::default()
             };
-            outlook = history.update(&Object::default(), &surroundings, |_| are_pods_older, now);
+            outlook = history.update(&Object::default(), &found, write, now);
         }
         assert!(format!("{outlook:?}").starts_with(expected), "{outlook:?}");
+    }
+
+    #[rstest]
+    #[case(RunWrite::Nothing, true)]
+    #[case(RunWrite::Workload(None), true)]
+    #[case(RunWrite::OtherObjects, false)]
+    fn a_replica_failure_does_not_count_against_a_fix_to_another_object(
+        #[case] write: RunWrite,
+        #[case] counts: bool,
+    ) {
+        let workload =
+            Object(json!({"status": {"conditions": [{"type": "ReplicaFailure", "status": "True"}]}}));
+        assert_eq!(cannot_make_pods(&workload, &[], write), counts);
     }
 }

@@ -10,7 +10,8 @@ use crate::object::Object;
 /// The reasons for a waiting container that no retry can cure.
 const PERMANENT_WAITING_REASONS: [&str; 2] = ["InvalidImageName", "ErrImageNeverPull"];
 /// The reasons for a waiting container whose image or config cannot be had for now.
-const START_FAILURES: [&str; 3] = ["ErrImagePull", "ImagePullBackOff", CONFIG_ERROR];
+const START_FAILURES: [&str; 3] = ["ErrImagePull", PULL_BACK_OFF, CONFIG_ERROR];
+pub(super) const PULL_BACK_OFF: &str = "ImagePullBackOff";
 pub(super) const CONFIG_ERROR: &str = "CreateContainerConfigError";
 pub(super) const CRASH_LOOP: &str = "CrashLoopBackOff";
 
@@ -43,11 +44,11 @@ pub(super) fn can_never_start(container_status: &Value) -> bool {
 /// Whether no container of `pod` has ever run, because an image or a ConfigMap or Secret of it cannot be had.
 pub fn has_failed_to_start(pod: &Object) -> bool {
     let has_run = |status: &Value| status["state"]["waiting"].is_null() || status["restartCount"] != 0;
-    !container_statuses(pod).any(has_run) && container_statuses(pod).any(lacks_something)
+    !container_statuses(pod).any(has_run) && container_statuses(pod).any(lacks_image_or_config)
 }
 
 /// Whether a container lacks its image, or a ConfigMap or Secret for its variables.
-pub(super) fn lacks_something(container_status: &Value) -> bool {
+pub(super) fn lacks_image_or_config(container_status: &Value) -> bool {
     can_never_start(container_status) || START_FAILURES.contains(&waiting_reason(container_status))
 }
 
@@ -69,12 +70,13 @@ pub fn is_pod_ready(pod: &Object) -> bool {
 
 /// Whether `pod` lacks an image or its config, keeps crashing, or fits on no node.
 pub fn is_pod_failing(pod: &Object) -> bool {
-    container_statuses(pod).any(|status| lacks_something(status) || waiting_reason(status) == CRASH_LOOP)
+    container_statuses(pod)
+        .any(|status| lacks_image_or_config(status) || waiting_reason(status) == CRASH_LOOP)
         || find_condition(pod, "PodScheduled", "False").is_some()
 }
 
 /// Says why `pod` is not running, if its status has a reason.
-fn pod_problem(pod: &Object) -> Option<String> {
+pub(super) fn pod_problem(pod: &Object) -> Option<String> {
     if let Some(problem) = container_statuses(pod).find_map(container_problem) {
         return Some(problem);
     }

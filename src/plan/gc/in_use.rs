@@ -23,7 +23,7 @@ pub fn spare_objects_in_use(
         for used in uses::of(workload).into_iter().filter(|used| !used.is_optional) {
             let reason = || {
                 format!(
-                    "the pods of {} still need it; take that reference out, or mark it to be kept",
+                    "the pods of {} still need it; put it back in the config, or take that reference out",
                     ObjectKey::of(workload)
                 )
             };

@@ -74,6 +74,8 @@ pub struct SavedPlan {
     gc_namespaces: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     hooks: Option<SavedHooks>,
+    #[serde(rename = "statefulSetSteps", default, skip_serializing_if = "Vec::is_empty")]
+    stateful_set_steps: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -123,6 +125,7 @@ impl SavedPlan {
             gc_labels: gc_filter.map(|filter| filter.selector.labels.clone()).unwrap_or_default(),
             gc_namespaces: gc_filter.map(|filter| filter.namespaces.clone()).unwrap_or_default(),
             hooks: SavedHooks::of(&plan.schedule),
+            stateful_set_steps: reviewed::stateful_set_steps(plan),
             origin: planner.noted_origin().cloned(),
             app: SavedApp::of(plan, &planner.destination, live_app),
             decrypted: Vec::new(),
@@ -245,7 +248,8 @@ impl SavedPlan {
             deletion::restore_all(&self.deletions, live_garbage, &Arc::new(gc_filter), &needed, &mut errors);
 
         let hook_runs = self.hooks.as_ref().map(|hooks| hooks.reviewed_runs.clone()).unwrap_or_default();
-        errors.into_result((steps, deletions, Reviewed { changes, hook_runs }))
+        let reviewed = Reviewed { changes, hook_runs, stateful_set_steps: self.stateful_set_steps.clone() };
+        errors.into_result((steps, deletions, reviewed))
     }
 
     /// Gives the saved config of each object, and then of each hook.

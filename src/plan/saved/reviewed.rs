@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::hooks::describe_run;
-use crate::base::diagnostic::{Errors, Result};
-use crate::object::ObjectRef;
+use crate::base::diagnostic::{Diagnostic, Errors, Result};
+use crate::object::{ObjectKey, ObjectRef};
 use crate::plan::{Plan, Review};
 
 /// The changes and hook runs that were reviewed, which a plan that is made afresh must keep to.
@@ -12,10 +12,12 @@ pub struct Reviewed {
     pub(super) changes: HashMap<ObjectRef, Review>,
     /// Each reviewed hook run, as [`describe_run`] writes it.
     pub(super) hook_runs: Vec<String>,
+    /// The reviewed [`stateful_set_steps`].
+    pub(super) stateful_set_steps: Vec<String>,
 }
 
 impl Reviewed {
-    /// Gives `plan` with the reviews that its writes are held to. Fails if it has a hook run that was not reviewed.
+    /// Gives `plan` with the reviews that its writes are held to. Fails if it has a step that was not reviewed.
     pub fn attach_to(self, plan: Plan) -> Result<Plan> {
         let mut errors = Errors::default();
         for hook_run in &plan.schedule.hook_runs {
@@ -24,6 +26,24 @@ impl Reviewed {
                 errors.add(hook_run.step.desired.error(&cause).hint("make and review a new plan"));
             }
         }
+        for step in stateful_set_steps(&plan) {
+            if !self.stateful_set_steps.contains(&step) {
+                let cause = format!("the plan is stale: it would now also {step}");
+                errors.add(Diagnostic::new(cause).hint("make and review a new plan"));
+            }
+        }
         errors.into_result(Plan { reviews: self.changes, ..plan })
     }
+}
+
+/// Gives the text by which a saved plan names each deletion of a stuck pod, and each claim that grows with its StatefulSet.
+pub fn stateful_set_steps(plan: &Plan) -> Vec<String> {
+    let mut steps = Vec::new();
+    for deletion in plan.deletions.iter().filter(|deletion| deletion.stuck_in.is_some()) {
+        steps.push(format!("delete {}", ObjectKey::of(&deletion.live)));
+    }
+    for step in plan.steps.iter().filter(|step| step.desired.grows_with.is_some()) {
+        steps.push(format!("grow {}", ObjectKey::of(step.desired.object())));
+    }
+    steps
 }

@@ -76,7 +76,7 @@ fn status_of(s: &Scenario, pod: &Value) -> Value {
         image if image.starts_with("server:") || is_met(image) => {
             json!({"ready": true, "state": {"running": {}}})
         }
-        "slow" => json!({"state": {"running": {}}}),
+        "slow" => json!({"state": {"running": {"startedAt": pod["metadata"]["creationTimestamp"]}}}),
         "missing" => waiting("ErrImagePull", "Get \"https://registry.test/token?account=robot\": not found"),
         "Invalid" => waiting("InvalidImageName", "it must be lowercase"),
         "oom" => crashed(137, "OOMKilled"),

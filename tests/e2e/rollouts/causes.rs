@@ -74,7 +74,7 @@ fn a_user_with_fewer_rights_hears_what_can_be_said(
 }
 
 #[test]
-fn a_probes_output_is_withheld_if_the_pods_secret_cannot_be_read() {
+fn a_probes_output_is_withheld_if_the_pods_secret_cannot_be_read_or_has_changed() {
     let (s, _kubelet) = cluster();
     let web = running("Deployment", "slow")
         .with(&format!("{CONTAINER}/readinessProbe/exec/command"), json!(["check"]))
@@ -89,6 +89,14 @@ fn a_probes_output_is_withheld_if_the_pods_secret_cannot_be_read() {
         let shown = eventually(text, || Some(status()).filter(|shown| shown.contains(text)));
         assert!(!shown.contains("from-the-vault"), "{shown}");
     }
+
+    // The server notes times in whole seconds.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    s.set(&secret("vault"), "/data/password", base64("another-value"));
+    let shown = s.run(&["status", "app.jsonnet"]).text();
+    assert!(shown.contains("its readinessProbe has failed") && !shown.contains("from-the-vault"), "{shown}");
+    let waited = s.run(&["update", "app.jsonnet", "--wait", "--timeout", "2s"]);
+    assert!(!waited.fails_with(&["an older value of the Secret vault"]).stderr.contains("from-the-vault"));
 }
 
 #[test]
@@ -105,11 +113,16 @@ fn a_custom_resource_is_awaited_until_its_verdict_and_its_refusal_is_printed() {
     run.await_watch("databases");
     let says = |conditions: Value| s.set_status(&database, json!({"conditions": conditions}));
     says(json!([]));
-    says(json!([{"type": "Synced", "status": "True"}]));
+    says(json!([{"type": "Synced", "status": "True", "reason": "ReconcileSuccess"}]));
     says(
         json!([{"type": "Ready", "status": "True"}, {"type": "Synced", "status": "False", "message": "no such zone"}]),
     );
     run.await_text("Synced is False (no such zone)");
     says(json!([{"type": "Ready", "status": "True"}, {"type": "Synced", "status": "True"}]));
     run.finish().succeeds();
+
+    // An old failure neither fails the fix nor passes for ready.
+    says(json!([{"type": "Stalled", "status": "True", "message": "no such size"}]));
+    let briefly = s.with_flags(&["--wait", "--timeout", "2s"]);
+    briefly.update([&kind, &database, &config_map("fix")]).fails_with(&["timed out", "no such size"]);
 }

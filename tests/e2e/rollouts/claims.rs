@@ -77,6 +77,27 @@ fn a_larger_template_grows_the_smaller_claims_and_keeps_the_pods(
     assert_eq!(s.run(&["status"]).succeeds().stdout.lines().count(), 1);
 }
 
+#[test]
+fn a_saved_plan_grows_no_claim_that_it_did_not_show() {
+    let (s, _kubelet) = cluster();
+    deploy_database(&s, true);
+    s.with_flags(&["--force", "--save-plan", "app.plan"]).diff([database(&s, "2Gi")]).differs();
+    s.create(&sized(&s, "data-web-7", "1Gi"));
+    bind(&s, "data-web-7");
+    s.without_writing(|| run(&s, "update --plan app.plan")).fails_with(&["stale", "data-web-7"]);
+}
+
+#[test]
+fn a_rollback_leaves_grown_claims_alone() {
+    let (s, _kubelet) = cluster();
+    deploy_database(&s, true);
+    let broken = running("Deployment", "slow").with("/metadata/name", "other");
+    let failing = s.with_flags(&["--force", "--wait", "--timeout", "5s", "--rollback"]);
+    let outcome = failing.update([database(&s, "2Gi"), broken]);
+    assert_eq!(outcome.fails_with(&["timed out"]).stderr.matches("data-web-0").count(), 1, "{outcome}");
+    assert_eq!(sizes(&s), json!(["2Gi", "2Gi"]));
+}
+
 #[rstest]
 #[case::by_the_class("admin", "lacks allowVolumeExpansion")]
 #[case::by_a_dry_run("nobody", "must support resize")]

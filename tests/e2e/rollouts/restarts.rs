@@ -142,6 +142,21 @@ fn another_writers_secret_restarts_it_at_the_next_run_and_no_digest_comes_twice(
 }
 
 #[test]
+fn a_required_secret_restarts_nothing_when_it_first_comes_or_while_it_is_missing() {
+    let s = Scenario::new();
+    let restarts = || template(&s)["metadata"]["annotations"]["kubemeld/restarts"].take();
+    s.deploy([web()]);
+    s.create(&login("first"));
+    s.deploy([web()]);
+    s.delete(&login(""));
+    s.assert_settled([web()]);
+    assert_eq!(restarts(), Value::Null);
+    s.create(&login("second"));
+    s.deploy([web()]);
+    assert_eq!(restarts(), "1");
+}
+
+#[test]
 fn the_run_that_adds_the_annotation_restarts_for_its_own_change_and_a_rollback_undoes_both() {
     let s = Scenario::new();
     s.deploy([login("first"), reading("web", "password")]);

@@ -4,6 +4,7 @@ use rstest::rstest;
 use serde_json::{Value, json};
 
 use super::{cluster, running, waiting};
+use crate::harness::gc::{collecting, is_deleted};
 use crate::harness::kubelet::pods;
 use crate::harness::objects::*;
 use crate::harness::programs::run;
@@ -57,6 +58,23 @@ fn a_first_install_that_has_never_worked_is_fixed_too() {
 }
 
 #[test]
+fn an_old_pod_that_may_only_be_slow_stays_and_is_named() {
+    let (s, _kubelet) = cluster();
+    let briefly = s.with_flags(&["--wait", "--timeout", "3s"]);
+    briefly.update([database("slow")]).fails_with(&["timed out"]);
+    briefly.update([database("server:1")]).fails_with(&["pod web-0: it has an older revision"]);
+    assert_eq!(images(&s), json!(["slow"]));
+}
+
+#[test]
+fn a_recreation_with_a_broken_image_is_fixed_too() {
+    let (s, _kubelet) = cluster();
+    waiting(&s).update([database("server:1").with("/spec/podManagementPolicy", "Parallel")]).succeeds();
+    break_it(&s.with_flags(&["--force"]), &database("missing"));
+    waiting(&s).update([database("server:2")]).succeeds();
+}
+
+#[test]
 fn the_next_run_replaces_the_pod_if_the_fix_could_not() {
     let (s, _kubelet) = cluster();
     waiting(&s).update([database("server:1")]).succeeds();
@@ -89,4 +107,21 @@ fn a_pod_that_the_strategy_holds_back_stays(#[case] pointer: &str, #[case] value
     break_it(&s, &database("missing"));
     assert_eq!(s.deploy([database("server:2").with(pointer, value)]).len(), 1);
     assert_eq!(images(&s), json!(["server:1", "missing"]));
+}
+
+#[test]
+fn what_a_pod_below_the_partition_needs_is_collected_only_once_it_is_updated() {
+    let (plain, _kubelet) = cluster();
+    let s = waiting(&collecting(&plain));
+    let config = |name: &str, partition: i64| {
+        let set = database("server:1")
+            .with(&format!("{CONTAINER}/envFrom"), json!([{"configMapRef": {"name": name}}]))
+            .with("/spec/updateStrategy/rollingUpdate/partition", partition);
+        [config_map(name), set]
+    };
+    s.update(config("old", 0)).succeeds();
+    let canary = s.update(config("new", 1));
+    assert!(canary.succeeds().stderr.contains("not updated still need it"), "{canary}");
+    s.update(config("new", 0)).succeeds();
+    assert!(is_deleted(&s, &config_map("old")));
 }

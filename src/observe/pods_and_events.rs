@@ -8,27 +8,28 @@ use parking_lot::Mutex;
 
 use crate::cluster::{Cluster, ListParams, Priority};
 use crate::format::json::text;
-use crate::object::{ApiResource, Object, ObjectRef, is_built_in, uses};
-use crate::readiness::{self, Surroundings};
+use crate::object::{ApiError, ApiResource, Object, ObjectRef, is_built_in, uses};
+use crate::plan::stuck_pods;
+use crate::readiness::{self, PodsAndEvents};
 
 /// How many pods of one workload are looked at.
 const MAX_PODS: usize = 100;
 /// How many Warning events of one namespace, or ReplicaSets of one Deployment, are looked at.
-const MAX_LISTED: usize = 2000;
+pub(super) const MAX_LISTED: usize = 2000;
 const REVISION: &str = "deployment.kubernetes.io/revision";
 
-/// Reads the surroundings of many objects, and asks for nothing twice that cannot have changed.
-pub struct SurroundingsReader {
-    cluster: Arc<Cluster>,
+/// Reads the pods and events of many objects, and asks for nothing twice that cannot have changed.
+pub struct PodsAndEventsReader {
+    pub(super) cluster: Arc<Cluster>,
     /// The Warning events of each namespace, as of this round.
     events: tokio::sync::Mutex<HashMap<String, Vec<Object>>>,
     /// The kinds that the user may not list, each with a namespace.
     forbidden: Mutex<HashSet<(String, String)>>,
-    /// Whether each Secret that has been asked for could be read.
-    secrets: Mutex<HashMap<ObjectRef, bool>>,
+    /// The answer for each Secret that has been asked for.
+    secrets: Mutex<HashMap<ObjectRef, Result<Option<Object>, ApiError>>>,
 }
 
-impl SurroundingsReader {
+impl PodsAndEventsReader {
     pub fn new(cluster: Arc<Cluster>) -> Self {
         Self { cluster, events: Default::default(), forbidden: Mutex::default(), secrets: Mutex::default() }
     }
@@ -38,7 +39,7 @@ impl SurroundingsReader {
         self.events.lock().await.clear();
     }
 
-    /// Reads the surroundings of `live`, with the events from `since` on.
+    /// Reads the pods and events of `live`, with the events from `since` on.
     ///
     /// If they show a cause, the Secrets that it may quote are read too, so that they are masked.
     pub async fn read(
@@ -46,75 +47,66 @@ impl SurroundingsReader {
         object_ref: &ObjectRef,
         live: &Object,
         since: Option<Timestamp>,
-    ) -> Surroundings {
-        let mut surroundings = Surroundings::default();
+    ) -> PodsAndEvents {
+        let mut found = PodsAndEvents::default();
         let replica_set = self.new_replica_set(object_ref, live).await;
-        self.read_pods(object_ref, live, replica_set.as_ref(), &mut surroundings).await;
-        surroundings.pods.retain(|pod| !pod.is_being_deleted());
+        self.read_pods(object_ref, live, replica_set.as_ref(), &mut found).await;
+        found.pods.retain(|pod| !pod.is_being_deleted());
+        found.unready_old_pods = self.unready_old_pods(object_ref, live).await;
 
         let mut subjects = vec![live];
         subjects.extend(&replica_set);
-        subjects.extend(surroundings.pods.iter().filter(|pod| !readiness::is_pod_ready(pod)));
+        subjects.extend(found.pods.iter().filter(|pod| !readiness::is_pod_ready(pod)));
         let events = self.events_of(&subjects, since).await;
-        surroundings.events = events;
-        if readiness::causes(&surroundings).iter().any(|cause| !cause.is_routine) {
-            surroundings.has_unread_secrets = !self.remember_secrets(live, &surroundings.pods).await;
+        found.events = events;
+        if readiness::causes(&found).iter().any(|cause| !cause.is_routine) {
+            found.has_unknown_secrets = !self.remember_secrets(live, &found.pods).await;
         }
-        surroundings
+        found
     }
 
-    /// Reads the Secrets that `live` and its `pods` name, so that they are masked. It gives whether all could be read.
+    /// Reads the Secrets that `live` and its `pods` name, so that they are masked.
+    /// It gives whether that covers every secret value that the pods may have.
     pub async fn remember_secrets(&self, live: &Object, pods: &[Object]) -> bool {
         let mut secrets = BTreeSet::from_iter(readiness::quotable_secrets(live));
         for pod in pods {
             let used = uses::of(pod).into_iter().filter(|used| used.kind == "Secret");
             secrets.extend(used.map(|used| used.object_ref(pod.namespace())));
         }
-        let mut has_read_all = true;
-        for secret in secrets {
-            let known = self.secrets.lock().get(&secret).copied();
-            let is_read = match known {
-                Some(is_read) => is_read,
-                None => self.cluster.remember_secret(&secret).await,
+        let mut knows_all = true;
+        for object_ref in secrets {
+            let known = self.secrets.lock().get(&object_ref).cloned();
+            let read = match known {
+                Some(read) => read,
+                None => self.cluster.remember_secret(&object_ref).await,
             };
-            self.secrets.lock().insert(secret, is_read);
-            has_read_all &= is_read;
+            knows_all &= match &read {
+                Ok(Some(secret)) => !pods.iter().any(|pod| readiness::may_have_older_values(pod, secret)),
+                Ok(None) => true,
+                Err(_) => false,
+            };
+            self.secrets.lock().insert(object_ref, read);
         }
-        has_read_all
+        knows_all
     }
 
-    /// Whether `claim` is one that binds on first use, and that no pod uses yet.
-    pub async fn awaits_first_pod(&self, claim: &Object) -> bool {
-        let is_unbound = claim.is("", "PersistentVolumeClaim") && claim["status"]["phase"] == "Pending";
-        let has_a_node = claim.annotation("volume.kubernetes.io/selected-node").is_some();
-        if !is_unbound
-            || has_a_node
-            || claim["spec"]["volumeName"].is_string()
-            || !self.binds_on_first_use(claim).await
+    /// Lists the pods of a StatefulSet that are neither updated nor ready. Its controller replaces no pod until they are ready.
+    async fn unready_old_pods(&self, object_ref: &ObjectRef, live: &Object) -> Vec<Object> {
+        let revision = text(&live["status"]["updateRevision"]);
+        if !stuck_pods::may_have_stuck_pod(live)
+            || readiness::has_unobserved_generation(&object_ref.resource, live)
         {
-            return false;
+            return Vec::new();
         }
-        let pods = ApiResource::core("Pod");
-        let pods = self.list(ListParams::new(&pods, claim.namespace(), 500), MAX_LISTED).await;
-        let uses_it = |pod: &Object| {
-            uses::of(pod).iter().any(|used| used.kind == claim.kind() && used.name == claim.name())
-        };
-        !pods.iter().flatten().any(uses_it)
-    }
-
-    async fn binds_on_first_use(&self, claim: &Object) -> bool {
-        match self.cluster.storage_class_of(claim).await {
-            Ok(class) => class.is_some_and(|class| class["volumeBindingMode"] == "WaitForFirstConsumer"),
-            // Few users may read classes, and the claim's controller says the same in an event.
-            Err(_) => {
-                let events = ApiResource::core("Event");
-                let fields =
-                    format!("involvedObject.uid={},reason=WaitForFirstConsumer", claim.metadata("uid"));
-                let params =
-                    ListParams { fields: &fields, ..ListParams::new(&events, claim.namespace(), 500) };
-                self.list(params, 1).await.is_some_and(|events| !events.is_empty())
-            }
-        }
+        let selector = format!("{},controller-revision-hash!={revision}", readiness::pod_selector(live));
+        let resource = ApiResource::core("Pod");
+        let params =
+            ListParams { selector: &selector, ..ListParams::new(&resource, live.namespace(), MAX_PODS) };
+        let mut pods = self.list(params, MAX_PODS).await.unwrap_or_default();
+        pods.retain(|pod| {
+            pod.may_be_controlled_by(live) && !pod.is_being_deleted() && !readiness::is_pod_ready(pod)
+        });
+        pods
     }
 
     /// Gives the ReplicaSet of a Deployment's present template, once its controller has made that the newest.
@@ -133,17 +125,17 @@ impl SurroundingsReader {
         if newest.annotation(REVISION) == live.annotation(REVISION) { Some(newest) } else { None }
     }
 
-    /// Puts the new pods of `live` into `surroundings`. Where its controller does not tell which they are, their images do.
+    /// Puts the new pods of `live` into `pods and events`. Where its controller does not tell which they are, their images do.
     async fn read_pods(
         &self,
         object_ref: &ObjectRef,
         live: &Object,
         replica_set: Option<&Object>,
-        surroundings: &mut Surroundings,
+        found: &mut PodsAndEvents,
     ) {
         if live.is("", "Pod") {
-            surroundings.pods.extend(self.cluster.get(object_ref).await.ok().flatten());
-            surroundings.has_all_new_pods = true;
+            found.pods.extend(self.cluster.get(object_ref).await.ok().flatten());
+            found.has_all_new_pods = true;
             return;
         }
         let owner = replica_set.unwrap_or(live);
@@ -168,7 +160,7 @@ impl SurroundingsReader {
         if has_only_old_pods {
             // A pod with no owner is of no revision, and the controller will adopt it.
             pods.retain(|pod| pod["metadata"]["ownerReferences"].is_null() && has_template_of(pod, live));
-            surroundings.pods = pods;
+            found.pods = pods;
             return;
         }
         let controls_pods = is_built_in(owner.group()) && !owner.is("apps", "Deployment");
@@ -177,8 +169,8 @@ impl SurroundingsReader {
             (!controls_pods || pod.may_be_controlled_by(owner))
                 && (is_one_revision || has_template_of(pod, live))
         });
-        surroundings.pods = pods;
-        surroundings.has_all_new_pods = controls_pods;
+        found.pods = pods;
+        found.has_all_new_pods = controls_pods;
     }
 
     /// Lists the Warning events of `subjects` and of their claims, the latest first.
@@ -215,7 +207,7 @@ impl SurroundingsReader {
     }
 
     /// Lists pages until they have `enough` objects. It gives `None` if the list fails.
-    async fn list(&self, params: ListParams<'_>, enough: usize) -> Option<Vec<Object>> {
+    pub(super) async fn list(&self, params: ListParams<'_>, enough: usize) -> Option<Vec<Object>> {
         if self.is_forbidden(&params.resource.kind, params.namespace) {
             return None;
         }
