@@ -32,7 +32,8 @@ fn names(reason: &str, old: &ObjectRef) -> bool {
         return true;
     }
     let is_quoted = ['"', '\''].iter().any(|quote| reason.contains(&format!("{quote}{}{quote}", old.name)));
-    let introduces_a_name = |word: &str| ["by", "with"].contains(&word) || word.eq_ignore_ascii_case(&old.resource.kind);
+    let introduces_a_name =
+        |word: &str| ["by", "with"].contains(&word) || word.eq_ignore_ascii_case(&old.resource.kind);
     let follows_an_introduction =
         words.windows(2).any(|pair| introduces_a_name(pair[0]) && pair[1] == old.name);
     is_quoted || follows_an_introduction

@@ -122,7 +122,9 @@ fn a_custom_resource_is_awaited_until_its_verdict_and_its_refusal_is_printed() {
     run.finish().succeeds();
 
     // An old failure neither fails the fix nor passes for ready.
-    says(json!([{"type": "Stalled", "status": "True", "message": "no such size"}]));
+    says(
+        json!([{"type": "Stalled", "status": "True", "message": "no such size"}, {"type": "Available", "status": "True"}]),
+    );
     let briefly = s.with_flags(&["--wait", "--timeout", "2s"]);
     briefly.update([&kind, &database, &config_map("fix")]).fails_with(&["timed out", "no such size"]);
 }
