@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::activity::Activity;
 use super::baseline::Baseline;
@@ -13,6 +13,7 @@ use super::writer::{Timing, Writer};
 use super::{ApplyOptions, CrdWrites, Event, Shared};
 use crate::base::interrupt::Interrupt;
 use crate::base::notice::Notices;
+use crate::base::poll::WaitBudget;
 use crate::cluster::Cluster;
 use crate::object::{Object, ObjectRef};
 use crate::observe::Observer;
@@ -45,21 +46,6 @@ pub struct Execution<'a> {
     pub successors: HashSet<ObjectRef>,
     /// The writes that a webhook has blocked, and that are to be tried again.
     pub blocked: Vec<Blocked>,
-}
-
-/// What is left of `--timeout`. Only the time spent waiting counts.
-pub struct WaitBudget(Duration);
-
-impl WaitBudget {
-    /// The time at which a wait that starts now must end.
-    pub fn deadline(&self) -> Instant {
-        Instant::now() + self.0
-    }
-
-    /// Takes off the time that a wait with this deadline has used.
-    pub fn charge(&mut self, deadline: Instant) {
-        self.0 = deadline.saturating_duration_since(Instant::now());
-    }
 }
 
 impl<'a> Execution<'a> {

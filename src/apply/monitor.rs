@@ -222,18 +222,20 @@ impl Drop for Monitor<'_> {
 impl Pending {
     /// Takes the latest state of the object, and judges it without its old failures.
     fn update(&mut self, mut live: Object, judge: impl Fn(&Object) -> Readiness) {
-        let as_it_stands = judge(&live);
+        self.readiness = judge(&live);
         self.old_failures.retain(|old| readiness::failures(&live).contains(&old));
-        if let Some(Value::Array(conditions)) = live.pointer_mut("/status/conditions") {
+        if !self.old_failures.is_empty()
+            && let Some(Value::Array(conditions)) = live.pointer_mut("/status/conditions")
+        {
             conditions.retain(|condition| !self.old_failures.contains(condition));
+            self.readiness = match (&self.readiness, judge(&live)) {
+                // The old failure may be all that a custom resource has to say.
+                (Readiness::Failed(why), Readiness::Ready) if !is_built_in(live.group()) => {
+                    Readiness::Pending(why.clone())
+                }
+                (_, readiness) => readiness,
+            };
         }
-        self.readiness = match (as_it_stands, judge(&live)) {
-            // The old failure may be all that a custom resource has to say.
-            (Readiness::Failed(why), Readiness::Ready) if !is_built_in(live.group()) => {
-                Readiness::Pending(why)
-            }
-            (_, readiness) => readiness,
-        };
         self.live = live;
     }
 

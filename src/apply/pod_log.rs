@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 
 use crate::base::diagnostic::{Diagnostic, clip};
 use crate::cluster::Cluster;
-use crate::object::uses::{self, Access};
-use crate::object::{ApiResource, Object, ObjectRef, secret};
+use crate::object::{ApiResource, Object, ObjectRef, secret, uses};
 use crate::readiness;
 
 const LINES: usize = 20;
@@ -35,8 +34,7 @@ pub async fn add_to(
     let subject = format!("the log of pod {}, container {container}", pod.name());
 
     let mut pod_secrets = Vec::new();
-    let readable =
-        uses::of(pod).into_iter().filter(|used| used.kind == "Secret" && used.access != Access::Indirect);
+    let readable = uses::with_data(pod).into_iter().filter(|used| used.kind == "Secret");
     for name in BTreeSet::from_iter(readable.map(|used| used.name)) {
         let Ok(secret) = cluster.get(&beside_the_pod("Secret", name)).await else {
             return error.detail(format!(

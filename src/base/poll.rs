@@ -4,6 +4,21 @@ use std::time::{Duration, Instant};
 
 use super::interrupt::Interrupt;
 
+/// What is left of `--timeout`. Only the time spent waiting counts.
+pub struct WaitBudget(pub Duration);
+
+impl WaitBudget {
+    /// The time at which a wait that starts now must end.
+    pub fn deadline(&self) -> Instant {
+        Instant::now() + self.0
+    }
+
+    /// Takes off the time that a wait with this deadline has used.
+    pub fn charge(&mut self, deadline: Instant) {
+        self.0 = deadline.saturating_duration_since(Instant::now());
+    }
+}
+
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 

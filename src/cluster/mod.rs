@@ -3,6 +3,7 @@
 mod client;
 mod config;
 mod conflict;
+mod connection_failure;
 mod credentials;
 mod discovery;
 mod fence;
@@ -14,6 +15,7 @@ mod oidc;
 mod page;
 mod pinning;
 mod proxy;
+mod reply;
 mod retry;
 mod schemas;
 mod throttle;
@@ -33,10 +35,10 @@ pub use page::{Page, PageItem};
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use pinning::{AmbiguousAddress, ClusterSelector, may_stand_for_context};
+pub use reply::Reply;
 pub use retry::Priority;
 use serde_json::Value;
 use tokio::sync::OnceCell;
-pub use transport::Reply;
 
 use crate::base::diagnostic::Result;
 use crate::base::interrupt::Interrupt;

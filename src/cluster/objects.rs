@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering;
 
 use http::Method;
 
-use super::transport::{Reply, Request};
-use super::{Cluster, Priority, escape, version_path};
+use super::transport::Request;
+use super::{Cluster, Priority, Reply, escape, version_path};
 
 use crate::object::{ApiError, ApiResource, Body, Object, ObjectRef, is_path_segment, secret};
 

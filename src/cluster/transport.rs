@@ -1,28 +1,24 @@
 //! Sends one request: throttled, timed, retried and logged.
 
-use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http::{HeaderMap, Method, Response, header};
+use http::{Method, Response, header};
 use http_body_util::BodyExt;
-use hyper_util::client::legacy;
 use kube::client::Body;
 use parking_lot::Mutex;
-use serde::Deserialize;
 
 use super::ConnectionOptions;
-use super::client::{ClientHandle, ClientProvider, ProxyError};
+use super::client::{ClientHandle, ClientProvider};
+use super::connection_failure::{describe, retryable_of};
 use super::fence::Fence;
+use super::reply::{Reply, retry_after};
 use super::retry::{Attempts, CircuitBreaker, Priority, Retryable};
 use super::throttle::Throttle;
-use crate::base::diagnostic::root_cause;
-use crate::base::error_chain::causes_of_type;
 use crate::base::interrupt::Interrupt;
 use crate::base::notice::{Notice, Notices};
-use crate::base::tls;
 use crate::object::ApiError;
 
 pub const MAX_REPLY_BYTES: usize = 256 << 20;
@@ -57,27 +53,6 @@ impl Request {
 
     pub fn with_body(method: Method, path: String, body: Bytes) -> Self {
         Self { method, body, ..Self::get(path) }
-    }
-}
-
-/// A successful reply of the API server.
-pub struct Reply {
-    pub body: Bytes,
-    /// The texts of the reply's `Warning` headers.
-    pub warnings: Vec<String>,
-    /// The time of the reply, by the server's clock.
-    pub date: Option<jiff::Timestamp>,
-}
-
-impl Reply {
-    pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, ApiError> {
-        // The parser's own message may quote the reply.
-        serde_json::from_slice(&self.body).map_err(|error| {
-            ApiError::unanswered(format!(
-                "the server's reply is not the JSON expected (at column {})",
-                error.column()
-            ))
-        })
     }
 }
 
@@ -324,9 +299,9 @@ impl Transport {
         }
         self.answer_count.fetch_add(1, Ordering::Relaxed);
         if head.status.is_success() {
-            let date = date(&head.headers);
-            *self.last_date.lock() = date.map(|date| (Instant::now(), date));
-            return Ok(Reply { body: body.into(), warnings: warnings(&head.headers), date });
+            let reply = Reply::new(&head.headers, body.into());
+            *self.last_date.lock() = reply.date.map(|date| (Instant::now(), date));
+            return Ok(reply);
         }
         let error = ApiError::from_reply(head.status.as_u16(), &body);
         let is_temporary = head.status == 429 || (head.status.is_server_error() && !error.is_permanent());
@@ -361,119 +336,5 @@ impl Transport {
         let message = format!("cannot reach the server {}: {}", self.server, describe(error));
         let has_answered = self.answer_count.load(Ordering::Relaxed) > 0;
         AttemptError { error: ApiError::unanswered(message), retryable: retryable_of(error, has_answered) }
-    }
-}
-
-/// The cause of a failed exchange, after the proxy's address if no connection could be made through it.
-fn describe(error: &kube::Error) -> String {
-    let cause = root_cause(error);
-    match causes_of_type::<ProxyError>(error).next() {
-        Some(proxy) => format!("{proxy}: {cause}"),
-        None => cause,
-    }
-}
-
-/// How a failed exchange is retried, or `None` if another attempt would fail alike.
-/// `has_answered` is whether the server has answered any request of this run.
-fn retryable_of(error: &kube::Error, has_answered: bool) -> Option<Retryable> {
-    if tls::is_certificate_error(error) || matches!(error, kube::Error::Auth(_)) {
-        return None;
-    }
-    let could_not_connect = causes_of_type::<legacy::Error>(error).any(legacy::Error::is_connect);
-    // A reset shows that something listens at the address.
-    let was_reset =
-        causes_of_type::<io::Error>(error).any(|error| error.kind() == io::ErrorKind::ConnectionReset);
-    if could_not_connect && !was_reset && !has_answered {
-        Some(Retryable::NeverReached)
-    } else {
-        Some(Retryable::ConnectionLost)
-    }
-}
-
-/// The wait that a `Retry-After` header asks for in seconds.
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let text = headers.get(header::RETRY_AFTER)?.to_str().ok()?;
-    text.parse().ok().map(Duration::from_secs)
-}
-
-/// The time in a `Date` header.
-fn date(headers: &HeaderMap) -> Option<jiff::Timestamp> {
-    jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(headers.get(header::DATE)?).ok()
-}
-
-/// The texts of all the `Warning` headers.
-fn warnings(headers: &HeaderMap) -> Vec<String> {
-    headers.get_all(header::WARNING).iter().filter_map(warning_text).collect()
-}
-
-/// The quoted text of a header such as `Warning: 299 - "text"`.
-fn warning_text(value: &http::HeaderValue) -> Option<String> {
-    let header = String::from_utf8_lossy(value.as_bytes());
-    let quoted = &header[header.find('"')?..];
-    serde_json::Deserializer::from_str(quoted).into_iter().next()?.ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use std::io::ErrorKind::{ConnectionRefused, ConnectionReset};
-
-    use hyper_util::rt::{TokioExecutor, TokioIo};
-    use rstest::rstest;
-    use rustls::{AlertDescription, CertificateError};
-    use tokio::net::TcpStream;
-    use tower::BoxError;
-
-    use super::*;
-
-    /// The error of a request whose connector fails with `cause`. No socket is opened.
-    async fn connect_error(cause: BoxError) -> kube::Error {
-        let cause = Arc::new(Mutex::new(Some(cause)));
-        let connector = tower::service_fn(move |_: http::Uri| {
-            std::future::ready(Err::<TokioIo<TcpStream>, _>(cause.lock().take().unwrap()))
-        });
-        let client = legacy::Client::builder(TokioExecutor::new()).build::<_, Body>(connector);
-        let request = http::Request::get("https://server.test").body(Body::empty()).unwrap();
-        kube::Error::Service(client.request(request).await.unwrap_err().into())
-    }
-
-    /// Wraps `error` twice, as tokio-rustls and then hyper-rustls do.
-    fn in_handshake(error: rustls::Error) -> io::Error {
-        io::Error::other(io::Error::new(io::ErrorKind::InvalidData, error))
-    }
-
-    #[rstest]
-    #[case::refused(ConnectionRefused.into(), Some(Retryable::NeverReached))]
-    #[case::reset(ConnectionReset.into(), Some(Retryable::ConnectionLost))]
-    #[case::reset_in_handshake(
-        io::Error::other(io::Error::from(ConnectionReset)),
-        Some(Retryable::ConnectionLost)
-    )]
-    #[case::untrusted(in_handshake(CertificateError::UnknownIssuer.into()), None)]
-    #[case::alert(
-        in_handshake(rustls::Error::AlertReceived(AlertDescription::InternalError)),
-        Some(Retryable::NeverReached)
-    )]
-    #[case::misleading_words(io::Error::other("reset the certificate"), Some(Retryable::NeverReached))]
-    #[tokio::test]
-    async fn the_type_of_a_cause_decides_on_retries(
-        #[case] cause: io::Error,
-        #[case] expected: Option<Retryable>,
-        #[values(false, true)] has_proxy: bool,
-    ) {
-        let cause = if has_proxy { ProxyError::new("proxy.test:3128", cause).into() } else { cause.into() };
-        assert_eq!(retryable_of(&connect_error(cause).await, false), expected);
-    }
-
-    #[tokio::test]
-    async fn a_server_that_has_answered_counts_as_reached() {
-        let error = connect_error(io::Error::from(ConnectionRefused).into()).await;
-        assert_eq!(retryable_of(&error, true), Some(Retryable::ConnectionLost));
-    }
-
-    #[tokio::test]
-    async fn a_proxy_is_named_before_the_cause() {
-        let cause = ProxyError::new("proxy.test:3128", io::Error::from(ConnectionRefused));
-        let error = connect_error(cause.into()).await;
-        assert_eq!(describe(&error), "through the proxy proxy.test:3128: connection refused");
     }
 }

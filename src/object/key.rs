@@ -88,6 +88,11 @@ impl ApiResource {
         group_of(&self.api_version)
     }
 
+    /// Whether each part of the kind that goes into a URL is a valid path segment. One from a file or an inventory may be any text.
+    pub fn is_valid_in_url(&self) -> bool {
+        self.api_version.split('/').all(is_path_segment) && is_path_segment(&self.plural)
+    }
+
     /// Gives the name that the kind's CRD has, if a CRD defines the kind.
     pub fn crd_name(&self) -> String {
         format!("{}.{}", self.plural, self.group())

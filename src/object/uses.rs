@@ -116,6 +116,13 @@ pub fn of(object: &Object) -> Vec<Use<'_>> {
     uses
 }
 
+/// Lists the references by which the containers of `workload` get data.
+pub fn with_data(workload: &Object) -> Vec<Use<'_>> {
+    let mut all = of(workload);
+    all.retain(|used| used.access != Access::Indirect);
+    all
+}
+
 /// Lists a use for each mount of the volume `name`, which has this `source`. The pod needs it even with no mount.
 fn of_volume<'a>(kind: &'static str, source: &'a Value, name: &Value, spec: &'a Value) -> Vec<Use<'a>> {
     if source.is_null() {

@@ -124,8 +124,7 @@ fn served_kinds(observer: &Observer, resolved: &Resolved) -> BTreeSet<Arc<ApiRes
     let own_crds = resolved.desired.iter().map(|desired| desired.object()).filter(|object| object.is_crd());
     let peer_crds = observer.planner.peers.crds.iter().map(Arc::as_ref);
     let crd_names = HashSet::<_>::from_iter(own_crds.chain(peer_crds).map(Object::name));
-    let hooks = resolved.hooks.selected.iter().map(|hook| &hook.desired);
-    let all = resolved.desired.iter().chain(hooks).filter(|desired| !desired.is_kind_pending);
+    let all = resolved.objects_and_hooks().filter(|desired| !desired.is_kind_pending);
     let mut kinds = BTreeSet::from_iter(all.map(|desired| desired.object_ref.resource.clone()));
     kinds.retain(|kind| is_built_in(kind.group()) || !crd_names.contains(kind.crd_name().as_str()));
     kinds

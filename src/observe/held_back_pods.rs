@@ -2,10 +2,8 @@
 
 use super::Observer;
 use crate::base::diagnostic::Result;
-use crate::cluster::ListParams;
-use crate::object::{ApiResource, Object, ObjectKey, uses};
+use crate::object::{Object, ObjectKey, uses};
 use crate::plan::{Deletion, Resolved};
-use crate::readiness;
 
 const USABLE_KINDS: [&str; 4] = ["ConfigMap", "PersistentVolumeClaim", "Secret", "ServiceAccount"];
 
@@ -50,14 +48,7 @@ fn holds_pods_back(workload: &Object) -> bool {
 
 /// Lists the objects that the live pods of `workload` require. It gives `None` if the user may not list pods.
 async fn required_by_pods_of(observer: &Observer, workload: &Object) -> Result<Option<Vec<ObjectKey>>> {
-    let resource = ApiResource::core("Pod");
-    let selector = readiness::pod_selector(workload);
-    let params = ListParams { selector: &selector, ..ListParams::new(&resource, workload.namespace(), 500) };
-    let pods = match observer.cluster.list(params, |item| item.full()).await {
-        Ok(pods) => pods,
-        Err(error) if error.is(403) => return Ok(None),
-        Err(error) => return Err(error.into()),
-    };
+    let Some(pods) = observer.pods_of(workload).await? else { return Ok(None) };
     let required = pods.iter().flat_map(uses::of).filter(|used| !used.is_optional);
     Ok(Some(required.map(|used| used.key(workload.namespace())).collect()))
 }

@@ -9,11 +9,12 @@ use super::origin::OriginReader;
 use super::{restarts, server_dry_run};
 use crate::base::diagnostic::Result;
 use crate::base::parallel;
-use crate::cluster::{Cluster, Fence, PostParams};
+use crate::cluster::{Cluster, Fence, ListParams, PostParams};
 use crate::object::{ApiError, ApiResource, Object};
 use crate::plan::app::LiveApp;
 use crate::plan::ownership::Ownership;
 use crate::plan::{Change, DecisionOrRequest, Desired, Planner, Recreation, autoscaling};
+use crate::readiness;
 use crate::resolve::ServerKinds;
 
 /// The planner of one environment, with the cluster and the git checkout that answer its questions.
@@ -47,6 +48,18 @@ impl Observer {
 
     pub fn kinds(&self) -> ServerKinds {
         ServerKinds { cluster: self.cluster.clone(), notices: self.planner.notices.clone() }
+    }
+
+    /// Lists the pods that the selector of `workload` finds. It gives `None` if the user may not.
+    pub(super) async fn pods_of(&self, workload: &Object) -> Result<Option<Vec<Object>>, ApiError> {
+        let resource = ApiResource::core("Pod");
+        let selector = readiness::pod_selector(workload);
+        let params =
+            ListParams { selector: &selector, ..ListParams::new(&resource, workload.namespace(), 500) };
+        match self.cluster.list(params, |item| item.full()).await {
+            Err(error) if error.is(403) => Ok(None),
+            listed => listed.map(Some),
+        }
     }
 
     /// Plans one object, whose state is `live`, and makes each request that the planner asks for.

@@ -57,8 +57,7 @@ impl PodsAndEventsReader {
         let mut subjects = vec![live];
         subjects.extend(&replica_set);
         subjects.extend(found.pods.iter().filter(|pod| !readiness::is_pod_ready(pod)));
-        let events = self.events_of(&subjects, since).await;
-        found.events = events;
+        found.events = self.events_of(&subjects, since).await;
         if readiness::causes(&found).iter().any(|cause| !cause.is_routine) {
             found.has_unknown_secrets = !self.remember_secrets(live, &found.pods).await;
         }
@@ -125,7 +124,7 @@ impl PodsAndEventsReader {
         if newest.annotation(REVISION) == live.annotation(REVISION) { Some(newest) } else { None }
     }
 
-    /// Puts the new pods of `live` into `pods and events`. Where its controller does not tell which they are, their images do.
+    /// Puts the new pods of `live` into `found`. Where its controller does not tell which they are, their images do.
     async fn read_pods(
         &self,
         object_ref: &ObjectRef,

@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 
 use super::Observer;
 use crate::base::diagnostic::{Errors, Result};
-use crate::object::{Object, ObjectRef};
+use crate::object::{Object, ObjectRef, uses};
 use crate::plan::{Change, DataChanges, Desired, Step, restart};
 
 /// Reads the ConfigMaps and Secrets from which the containers of a workload get data. One that does not exist is left out.
@@ -15,9 +15,8 @@ pub(super) async fn read_sources(
     observer: &Observer,
     workload: &Desired,
 ) -> Result<HashMap<ObjectRef, Object>> {
-    let uses = restart::data_uses(workload.object());
-    let sources =
-        BTreeSet::from_iter(uses.iter().map(|used| used.object_ref(&workload.object_ref.namespace)));
+    let all = uses::with_data(workload.object());
+    let sources = BTreeSet::from_iter(all.iter().map(|used| used.object_ref(&workload.object_ref.namespace)));
     let reads = sources.into_iter().map(async |source| match observer.cluster.get(&source).await {
         Ok(live) => Ok(live.map(|live| (source, live))),
         Err(error) if error.is_cluster_wide_error() => Err(Errors::from(error)),
@@ -42,7 +41,7 @@ pub(super) async fn add_to(observer: &Observer, steps: &mut [Step]) -> Result<()
 async fn add_to_one(observer: &Observer, step: &mut Step, changes: &DataChanges) -> Result<()> {
     let desired = step.desired.clone();
     let mut is_affected = false;
-    for used in restart::data_uses(desired.object()) {
+    for used in uses::with_data(desired.object()) {
         let Some(change) = changes.affecting(desired.object(), &used) else { continue };
         if change.wave > desired.wave {
             let error = desired.error(&format!(

@@ -2,10 +2,8 @@
 
 use super::Observer;
 use crate::base::diagnostic::Result;
-use crate::cluster::ListParams;
-use crate::object::{ApiResource, Object, ObjectRef};
+use crate::object::{Object, ObjectRef};
 use crate::plan::{Change, Deletion, Step, stuck_pods};
-use crate::readiness;
 
 /// Gives the deletions of the stuck pods of all `steps`.
 pub(super) async fn deletions(observer: &Observer, steps: &[Step]) -> Result<Vec<Deletion>> {
@@ -34,19 +32,10 @@ pub(super) async fn deletions(observer: &Observer, steps: &[Step]) -> Result<Vec
 
 /// Lists the pods of the StatefulSet `live`. If the user may not, it gives none, and warns if the status shows an unready one.
 pub async fn pods_of(observer: &Observer, object_ref: &ObjectRef, live: &Object) -> Result<Vec<Object>> {
-    let resource = ApiResource::core("Pod");
-    let selector = readiness::pod_selector(live);
-    let params = ListParams { selector: &selector, ..ListParams::new(&resource, live.namespace(), 500) };
-    match observer.cluster.list(params, |item| item.full()).await {
-        Err(error) if error.is(403) => {
-            if live["status"]["readyReplicas"].as_i64().unwrap_or(0)
-                < live["status"]["replicas"].as_i64().unwrap_or(0)
-            {
-                let warning = "a pod that is not ready may hold up its rollout; with the rights to list and delete pods, that is replaced";
-                observer.planner.notices.warn(format!("{object_ref}: {warning}"));
-            }
-            Ok(Vec::new())
-        }
-        listed => listed.map_err(|error| error.about(object_ref)),
+    let pods = observer.pods_of(live).await.map_err(|error| error.about(object_ref))?;
+    if pods.is_none() && stuck_pods::has_unready_pod(live) {
+        let warning = "a pod that is not ready may hold up its rollout; with the rights to list and delete pods, that is replaced";
+        observer.planner.notices.warn(format!("{object_ref}: {warning}"));
     }
+    Ok(pods.unwrap_or_default())
 }

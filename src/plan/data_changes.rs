@@ -24,7 +24,9 @@ pub struct DataChanges(HashMap<ObjectKey, DataChange>);
 impl DataChanges {
     pub fn of(steps: &[Step]) -> Self {
         let mut changes = Self::default();
-        for Step { desired, change, .. } in steps.iter().filter(|step| holds_data(step.desired.object())) {
+        for Step { desired, change, .. } in
+            steps.iter().filter(|step| is_config_map_or_secret(step.desired.object()))
+        {
             let (before, after) = match change {
                 Change::Create(body) => (Object::default(), body.object()),
                 Change::Update(update) => (update.live.clone(), update.planned_object()),
@@ -43,7 +45,7 @@ impl DataChanges {
 
     /// Adds an update from `before` to `after`, if those are a ConfigMap or a Secret.
     pub fn add_update(&mut self, before: Object, after: Object) {
-        if holds_data(&after) {
+        if is_config_map_or_secret(&after) {
             self.0.insert(ObjectKey::of(&after), DataChange { before, after, is_new: false, wave: 0 });
         }
     }
@@ -88,6 +90,6 @@ impl DataChanges {
     }
 }
 
-fn holds_data(object: &Object) -> bool {
+fn is_config_map_or_secret(object: &Object) -> bool {
     object.is_secret() || object.is("", "ConfigMap")
 }

@@ -64,17 +64,20 @@ impl Resolved {
         keys
     }
 
+    /// Gives the selected objects, and then the selected hooks.
+    pub fn objects_and_hooks(&self) -> impl Iterator<Item = &Arc<Desired>> {
+        self.desired.iter().chain(self.hooks.selected.iter().map(|hook| &hook.desired))
+    }
+
     /// Gives each object and hook of the config that runs pods, selected or not.
     pub fn workloads(&self) -> impl Iterator<Item = &Object> {
-        let hooks = self.hooks.selected.iter().map(|hook| &hook.desired);
-        let selected = self.desired.iter().chain(hooks).map(|desired| desired.object());
+        let selected = self.objects_and_hooks().map(|desired| desired.object());
         selected.filter(|object| uses::pod_spec(object).is_some()).chain(self.unselected_workloads.iter())
     }
 
     /// Gives the places of the objects and the hooks that the run may write.
     pub fn places(&self) -> BTreeSet<Place> {
-        let hooks = self.hooks.selected.iter().map(|hook| &hook.desired);
-        self.desired.iter().chain(hooks).map(|desired| Place::of(&desired.object_ref)).collect()
+        self.objects_and_hooks().map(|desired| Place::of(&desired.object_ref)).collect()
     }
 
     /// Gives the namespaces that the config has objects in, selected or not, in the order of their names.

@@ -14,7 +14,7 @@ use super::hooks::is_hook;
 use super::{Desired, Mode};
 use crate::base::digest::sha256;
 use crate::merge::Edit;
-use crate::object::uses::{self, Access, Use};
+use crate::object::uses::{self, Use};
 use crate::object::{Object, ObjectRef};
 
 pub const RESTART_ON_CHANGE: &str = "kubemeld/restart-on-change";
@@ -59,13 +59,6 @@ pub(super) fn is_restart(edit: &Edit) -> bool {
     edit.address.starts_with("spec.template.metadata.annotations")
         && (edit.path.names().last() == Some(RESTARTS)
             || (edit.before.is_null() && edit.after.get(RESTARTS).is_some()))
-}
-
-/// Lists the references by which the containers of `workload` get data.
-pub fn data_uses(workload: &Object) -> Vec<Use<'_>> {
-    let mut all = uses::of(workload);
-    all.retain(|used| used.access != Access::Indirect);
-    all
 }
 
 impl Restarts {
@@ -145,7 +138,7 @@ fn digests(
 ) -> BTreeMap<String, String> {
     let absent = Object::default();
     let mut contents = BTreeMap::<_, (&str, BTreeMap<&String, &Value>)>::new();
-    for used in data_uses(workload) {
+    for used in uses::with_data(workload) {
         let source = sources.get(&used.object_ref(workload.namespace())).unwrap_or(&absent);
         // A hook is created anew, with another UID, whenever anything changes.
         if !is_hook(source) {
@@ -165,7 +158,7 @@ fn digests(
 fn missing_sources(workload: &Object, sources: &HashMap<ObjectRef, Object>) -> Vec<String> {
     let is_missing =
         |used: &&Use| !used.is_optional && !sources.contains_key(&used.object_ref(workload.namespace()));
-    data_uses(workload).iter().filter(is_missing).map(name_of).collect()
+    uses::with_data(workload).iter().filter(is_missing).map(name_of).collect()
 }
 
 fn name_of(used: &Use) -> String {

@@ -8,18 +8,23 @@ use crate::readiness;
 
 /// Whether the status of `live` shows that it is a StatefulSet which may have a stuck pod.
 pub fn may_have_stuck_pod(live: &Object) -> bool {
-    let status = &live["status"];
-    let count = |field: &str| status[field].as_i64().unwrap_or(0);
-    replaces_in_order(live)
-        && count("readyReplicas") < count("replicas")
-        && (count("updatedReplicas") < count("replicas") || !is_observed(live))
+    let has_old_pod = count(live, "updatedReplicas") < count(live, "replicas") || !is_observed(live);
+    replaces_in_order(live) && has_unready_pod(live) && has_old_pod
+}
+
+pub fn has_unready_pod(set: &Object) -> bool {
+    count(set, "readyReplicas") < count(set, "replicas")
+}
+
+/// Reads a count of pods from the status of `set`, which leaves out a zero.
+fn count(set: &Object, field: &str) -> i64 {
+    set["status"][field].as_i64().unwrap_or(0)
 }
 
 /// Whether the StatefulSet `live` may have a stuck pod once it is `planned`, which has another template.
 pub fn may_have_stuck_pod_after(live: &Object, planned: &Object) -> bool {
-    let wanted =
-        live["spec"]["replicas"].as_i64().unwrap_or(1).max(live["status"]["replicas"].as_i64().unwrap_or(0));
-    replaces_in_order(planned) && live["status"]["readyReplicas"].as_i64().unwrap_or(0) < wanted
+    let wanted = live["spec"]["replicas"].as_i64().unwrap_or(1).max(count(live, "replicas"));
+    replaces_in_order(planned) && count(live, "readyReplicas") < wanted
 }
 
 /// Whether the controller has seen the present spec of `set`, so that `updateRevision` is that of its template.

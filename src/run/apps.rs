@@ -7,7 +7,7 @@ use std::time::Instant;
 use futures::future::{OptionFuture, join_all};
 
 use super::lock_wait::{self, LockWaiter};
-use super::{Context, Locking, ResolvedConfig, Run};
+use super::{Context, ResolvedConfig, Run};
 use crate::base::diagnostic::Result;
 use crate::cluster::Cluster;
 use crate::object::Object;
@@ -137,10 +137,10 @@ impl<'a> AppsOfConnection<'a> {
 pub async fn read(context: &Context, run: Run<ResolvedConfig>) -> Run<ResolvedConfig> {
     let connections =
         AppsOfConnection::all(run.items.iter().map(|(environment, config)| (environment, config)));
-    let deadline = context.locking.as_ref().map(Locking::deadline);
+    let deadline = context.locking.as_ref().map(|locking| locking.budget.lock().deadline());
     let results = join_all(connections.iter().map(|connection| connection.read(context, deadline))).await;
     if let Some((locking, deadline)) = context.locking.as_ref().zip(deadline) {
-        locking.charge(deadline);
+        locking.budget.lock().charge(deadline);
     }
 
     let mut states = HashMap::new();

@@ -9,7 +9,7 @@ use super::apps::{AppEnvironment, AppsOfConnection};
 use crate::apply::describe_holder;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::interrupt::Interrupt;
-use crate::base::poll::{Polled, poll_until_mut};
+use crate::base::poll::{Polled, WaitBudget, poll_until_mut};
 use crate::cluster::lease;
 use crate::object::Object;
 use crate::observe::app_state::{self, FoundState};
@@ -22,22 +22,12 @@ pub struct Locking {
     /// What the run's Leases name as their holder.
     pub identity: String,
     /// How long the run may still wait for other runs.
-    time_left: Mutex<Duration>,
+    pub(super) budget: Mutex<WaitBudget>,
 }
 
 impl Locking {
     pub fn new(timeout: Duration) -> Self {
-        Self { identity: format!("kubemeld-{:016x}", fastrand::u64(..)), time_left: timeout.into() }
-    }
-
-    /// The time at which a wait that starts now must end.
-    pub(super) fn deadline(&self) -> Instant {
-        Instant::now() + *self.time_left.lock()
-    }
-
-    /// Takes off the time that a wait with this deadline has used.
-    pub(super) fn charge(&self, deadline: Instant) {
-        *self.time_left.lock() = deadline.saturating_duration_since(Instant::now());
+        Self { identity: format!("kubemeld-{:016x}", fastrand::u64(..)), budget: WaitBudget(timeout).into() }
     }
 }
 

@@ -45,7 +45,7 @@ impl Locks {
             return Next::Stop;
         }
         let Some(locking) = &context.locking else { return Next::Apply };
-        let deadline = locking.deadline();
+        let deadline = locking.budget.lock().deadline();
         let mut taken = Self::default();
         let mut errors = Vec::new();
         let has_all = taken.take_all(context, locking, self.lacking(run), &mut errors).await;
@@ -66,7 +66,7 @@ impl Locks {
             return Next::Stop;
         }
         tokio::time::sleep(PAUSE).await;
-        locking.charge(deadline);
+        locking.budget.lock().charge(deadline);
         let error = if context.interrupt.is_requested() {
             "interrupted while waiting for another run"
         } else if deadline <= Instant::now() {

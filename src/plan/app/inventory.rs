@@ -125,12 +125,9 @@ impl Inventory {
             (place.namespace.is_empty() || is_path_segment(&place.namespace))
                 && expected.names.iter().all(|name| is_path_segment(name))
         };
-        let is_valid_kind = |kind: &ApiResource| {
-            kind.api_version.split('/').all(is_path_segment) && is_path_segment(&kind.plural)
-        };
         self.former_apps.iter().chain([&self.app]).all(AppId::is_valid)
             && self.places.iter().all(has_valid_names)
-            && self.searched.iter().flat_map(|searched| &searched.forbidden).all(is_valid_kind)
+            && self.searched.iter().flat_map(|searched| &searched.forbidden).all(ApiResource::is_valid_in_url)
     }
 
     /// Makes the ConfigMap that stores this inventory in `namespace`.

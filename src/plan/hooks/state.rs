@@ -228,9 +228,8 @@ fn identifying_keys(resolved: &Resolved, default_namespace: &str) -> Vec<ObjectK
 
 /// Gives a digest of the config's objects and hooks. One with a secret value is left out, so that none can be guessed.
 fn config_digest(resolved: &Resolved) -> String {
-    let hooks = resolved.hooks.selected.iter().map(|hook| &hook.desired);
     let mut digests = String::new();
-    for desired in resolved.desired.iter().chain(hooks) {
+    for desired in resolved.objects_and_hooks() {
         let object = desired.object();
         if !object.is_secret() && SecretFields::of(object, &Object::default()).is_empty() {
             digests += &sha256(object.to_string());

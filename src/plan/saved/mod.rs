@@ -268,8 +268,7 @@ fn garbage_of(plan: &Plan) -> impl Iterator<Item = &Deletion> {
 /// Whether each part of `object_ref` that goes into a URL is a valid path segment.
 fn is_valid_in_url(object_ref: &ObjectRef) -> bool {
     let resource = &object_ref.resource;
-    resource.api_version.split('/').all(is_path_segment)
-        && is_path_segment(&resource.plural)
+    resource.is_valid_in_url()
         && is_path_segment(&object_ref.name)
         && (!resource.namespaced || is_path_segment(&object_ref.namespace))
 }

@@ -96,6 +96,16 @@ pub fn role_binding(name: &str, role: &str, user: &str) -> Value {
         .with("/subjects", json!([{"kind": "User", "name": user}]))
 }
 
+/// Defines a kind as [`crd`] does, whose schema declares `status.conditions`.
+pub fn crd_with_conditions(owner: &str, kind: &str) -> Value {
+    let conditions =
+        json!({"type": "array", "items": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let status = json!({"type": "object", "properties": {"conditions": conditions}});
+    crd(owner, kind, json!({}))
+        .with("/spec/versions/0/schema/openAPIV3Schema/properties/status", status)
+        .with("/spec/versions/0/subresources/status", json!({}))
+}
+
 /// Defines `kind` in the group `OWNER.example.com`, with `spec` as the schema of its spec.
 pub fn crd(owner: &str, kind: &str, spec: Value) -> Value {
     let (group, plural) = (format!("{owner}.example.com"), kind.to_lowercase() + "s");

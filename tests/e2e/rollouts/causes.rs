@@ -102,12 +102,7 @@ fn a_probes_output_is_withheld_if_the_pods_secret_cannot_be_read_or_has_changed(
 #[test]
 fn a_custom_resource_is_awaited_until_its_verdict_and_its_refusal_is_printed() {
     let s = Scenario::new();
-    let conditions =
-        json!({"type": "array", "items": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let status = json!({"type": "object", "properties": {"conditions": conditions}});
-    let kind = crd(&s.namespace, "Database", json!({}))
-        .with("/spec/versions/0/schema/openAPIV3Schema/properties/status", status)
-        .with("/spec/versions/0/subresources/status", json!({}));
+    let kind = crd_with_conditions(&s.namespace, "Database");
     let database = instance(&kind, "main", json!({}));
     let run = Running::start(&s, &["update", "--wait", "-vv", s.sandbox.config([&kind, &database])]);
     run.await_watch("databases");

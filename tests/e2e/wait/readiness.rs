@@ -174,12 +174,7 @@ fn a_job_that_is_cleaned_up_once_complete_has_not_failed() {
 #[test]
 fn custom_resources_go_by_their_standard_conditions() {
     let scenario = Scenario::new();
-    let conditions =
-        json!({"type": "array", "items": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let status = json!({"type": "object", "properties": {"conditions": conditions}});
-    let kind = crd(&scenario.namespace, "Database", json!({}))
-        .with("/spec/versions/0/schema/openAPIV3Schema/properties/status", status)
-        .with("/spec/versions/0/subresources/status", json!({}));
+    let kind = crd_with_conditions(&scenario.namespace, "Database");
     let database = instance(&kind, "orders", json!({}));
     let report = |entry| scenario.set_status(&database, json!({"conditions": [entry]}));
     let briefly = || scenario.with_flags(&["--wait", "--timeout", "100ms"]).update([&kind, &database]);
