@@ -48,9 +48,9 @@ local typeOf(o) = o.apiVersion + '.' + o.kind;
 
   // Renders the bytes of a chart's .tgz, as `importbin` gives them, with the `helm` program.
   // The result has an array of objects for each template, keyed like 'CHART/templates/service.yaml'.
-  // `capabilities` may have KubeVersion.Version and APIVersions.
-  parseHelmChart(chartData, releaseName, namespace, values, capabilities={})::
-    std.native('parseHelmChart')(chartData, releaseName, namespace, values, capabilities),
+  // `capabilities` may have KubeVersion.Version and APIVersions. `includeCrds=false` leaves out the files in crds/.
+  parseHelmChart(chartData, releaseName, namespace, values, capabilities={}, includeCrds=true)::
+    std.native('parseHelmChart')(chartData, releaseName, namespace, values, capabilities, includeCrds),
 
   // validateJSONSchema(obj, schema): true, or an error that lists the faults.
   validateJSONSchema:: std.native('validateJSONSchema'),

@@ -5,6 +5,7 @@ mod baseline;
 mod crd_writes;
 mod deletions;
 mod execution;
+mod hook_cleanup;
 mod hook_state;
 mod hooks;
 mod inventory;

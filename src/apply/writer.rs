@@ -45,10 +45,10 @@ impl Writer {
         Self { observer, waiter, garbage: Vec::new(), limits, journal }
     }
 
-    /// Makes a writer for hooks, whose writes are held to no review and are not rolled back.
+    /// Makes a writer for hooks, whose writes are held to no review. Its journal is its own, and no part of a rollback.
     pub fn for_hooks(&self) -> Self {
         let limits = ReplanLimits::without_limits(&self.observer.planner.options);
-        Self::new(self.observer.clone(), self.waiter.clone(), limits, false)
+        Self::new(self.observer.clone(), self.waiter.clone(), limits, true)
     }
 
     /// Carries out one step. For a CRD it also waits until the kind can be used.

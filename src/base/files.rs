@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use parking_lot::Mutex;
 use tempfile::TempDir;
@@ -52,6 +52,19 @@ pub fn write_atomically(path: &Path, content: &[u8], mode: u32) -> io::Result<()
     temporary.write_all(content)?;
     temporary.persist(&path)?;
     Ok(())
+}
+
+/// Go's `Clean`. A `..` undoes the name before it, even if that is a symbolic link.
+pub fn clean(path: &Path) -> PathBuf {
+    let mut cleaned = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir && cleaned.file_name().is_some() {
+            cleaned.pop();
+        } else {
+            cleaned.push(part);
+        }
+    }
+    cleaned
 }
 
 #[cfg(test)]

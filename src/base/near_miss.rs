@@ -4,10 +4,11 @@
 pub fn is_near_miss(written: &str, known: &str) -> bool {
     let max_typos = if known.len() > 6 { 2 } else { 1 };
     let written = letters_of(written);
+    let known = letters_of(known);
     if written.len().abs_diff(known.len()) > max_typos {
         return false;
     }
-    strsim::damerau_levenshtein(&written, &letters_of(known)) <= max_typos
+    strsim::damerau_levenshtein(&written, &known) <= max_typos
 }
 
 /// The letters and digits of `name`, in lower case.

@@ -123,7 +123,7 @@ impl Diff {
             return self.run_against(context, &inputs, &options, revision, output).await;
         }
 
-        let selected = run::select(context, &inputs).await?;
+        let selected = run::select(context, &inputs)?;
         let rendered = run::render(context, selected, &options).await?;
         let connected = run::connect(context, rendered, &options).await;
         let mut resolved = run::resolve(context, connected, &options).await;

@@ -33,7 +33,7 @@ pub struct Eval {
 impl Eval {
     pub async fn run(&self, context: &Context, output: &Output) -> Result<()> {
         let selection = self.input.selection()?;
-        let (mut plain, open_options) = self.input.sources(context).await?;
+        let (mut plain, open_options) = self.input.sources(context)?;
         inline::open_environments(&mut plain, &open_options)?;
         let mut sources = plain.clone();
         sources.overlays.push(overlay::from_expression(&self.expr, self.show_keys));

@@ -7,6 +7,7 @@ use crate::object::{self, ObjectKey, Rendered, ResourceAliases};
 use crate::render::{OpenOptions, Sources, locate, opening};
 use crate::report;
 use crate::run::Context;
+use crate::run::select::{ChartOptions, ChartTargets};
 
 #[derive(clap::Args)]
 pub struct Explain {
@@ -25,7 +26,8 @@ pub struct Explain {
 
 impl Explain {
     pub fn run(&self, context: &Context) -> Result<()> {
-        let shared = Sources::new(Vec::new(), context.jsonnet_options()?);
+        let mut shared = Sources::new(Vec::new(), context.jsonnet_options()?);
+        ChartTargets::new(context, ChartOptions::default()).apply_to(&mut shared);
         let options = OpenOptions { name: self.name.clone(), ..OpenOptions::default() };
         let mut sources = opening::open(shared, [&self.file], &options)?;
         let objects = sources.render()?.objects;

@@ -56,7 +56,8 @@ pub struct Export {
 impl Export {
     pub fn run(&self, context: &Context) -> Result<()> {
         let selection = Selection::new(&self.target)?;
-        let shared = Sources::new(Vec::new(), context.jsonnet_options()?);
+        let mut shared = Sources::new(Vec::new(), context.jsonnet_options()?);
+        shared.jsonnet.is_for_export = true;
         // A mistake in the template is better found before anything is rendered.
         NameFormat::for_environment(&self.format, &self.extension, &Default::default())?;
 

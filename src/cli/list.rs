@@ -98,10 +98,10 @@ impl List {
             open_options: OpenOptions::default(),
             each: Some(Filter { selector: self.selector.iter().cloned().collect(), ..Filter::default() }),
             order_by: None,
-            uses_cluster_capabilities: false,
+            charts: Default::default(),
         };
         // An environment's settings name its cluster, so none needs to be rendered.
-        let selected = run::select(context, &inputs).await?;
+        let selected = run::select(context, &inputs)?;
         let connected =
             run::connect(context, run::RenderedConfig::without_objects(selected), &Arc::default()).await;
         let mut by_cluster = BTreeMap::new();

@@ -21,7 +21,7 @@ pub struct LockCommand {
 
 impl LockCommand {
     pub async fn run(&self, context: &Context) -> Result<()> {
-        let (mut sources, _) = self.input.sources(context).await?;
+        let (mut sources, _) = self.input.sources(context)?;
         let options = OpenOptions { whole_files: true, ..OpenOptions::default() };
         inline::open_environments(&mut sources, &options)?;
         let mut by_lock_file = BTreeMap::<PathBuf, Vec<_>>::new();

@@ -144,7 +144,7 @@ impl Command {
         };
         Ok(Context {
             jsonnet: global.jsonnet.options(notices.clone(), connection.request_timeout, sops.into()),
-            connections: Connections::new(connection, interrupt.clone()),
+            connections: Connections::new(connection, interrupt.clone()).into(),
             clusters,
             locking: self.execution().and_then(ExecutionFlags::lock_timeout).map(Locking::new),
             notices,

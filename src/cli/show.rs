@@ -16,6 +16,7 @@ use crate::render::{Environment, Rendering, tanka};
 use crate::report::file_name::{self, NameFormat};
 use crate::report::show::Format;
 use crate::report::{self, export};
+use crate::run::select::ClusterUse;
 use crate::run::{self, Context};
 use crate::schema::Crd;
 
@@ -73,8 +74,10 @@ impl Show {
         let selection = self.input.selection()?;
         let mut inputs = self.fleet.inputs(context, &self.input, None)?;
         inputs.shared.may_join_environments = !self.apply_namespace;
+        inputs.charts.cluster_use =
+            if self.apply_namespace { ClusterUse::Namespace } else { ClusterUse::Nothing };
 
-        let selected = run::select(context, &inputs).await?;
+        let selected = run::select(context, &inputs)?;
         let rendered = run::render_with(context, selected, |environment, rendering| {
             self.objects_to_print(context, environment, rendering, selection.clone())
         })?;

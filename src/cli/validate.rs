@@ -80,7 +80,7 @@ impl Validate {
         let mut inputs = self.fleet.inputs(context, &self.input, None)?;
         inputs.shared.locates_all_errors = true;
 
-        let selected = run::select(context, &inputs).await?;
+        let selected = run::select(context, &inputs)?;
         for environment in selected.environments() {
             configs.insert(environment.title().into(), environment.sources.clone());
         }

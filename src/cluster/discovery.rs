@@ -28,6 +28,8 @@ pub struct ApiCapabilities {
     /// Whether the resource has the verbs `list` and `delete`.
     pub can_list_and_delete: bool,
     pub short_names: Vec<String>,
+    /// The kinds of the resource's subresources, such as `Scale`.
+    pub subresource_kinds: Vec<String>,
 }
 
 /// The kinds of all the server's API groups.
@@ -108,11 +110,9 @@ impl Cluster {
         Ok(discovery)
     }
 
-    /// The server's Kubernetes version, such as `v1.34.3`.
-    pub async fn version(&self) -> Result<String, ApiError> {
-        let request = Request::get("/version".into());
-        let version: Value = self.transport.send_quietly(&request).await?.json()?;
-        Ok(text(&version["gitVersion"]).into())
+    /// The server's document `/version`, whose `gitVersion` is such as `v1.34.3`.
+    pub async fn version(&self) -> Result<Value, ApiError> {
+        self.transport.send_quietly(&Request::get("/version".into())).await?.json()
     }
 
     /// Gives `object_ref` in another API version if its CRD has stopped serving its own, and else as it is.
@@ -160,7 +160,10 @@ impl Discovery {
                     namespaced: entry["scope"] == "Namespaced",
                     scalable: entries(&entry["subresources"]).iter().any(|sub| sub["subresource"] == "scale"),
                 };
-                self.kinds.push(ApiCapabilities::new(resource, entry));
+                let subresources = entries(&entry["subresources"]).iter();
+                let subresource_kinds =
+                    subresources.map(|sub| text(&sub["responseKind"]["kind"]).into()).collect();
+                self.kinds.push(ApiCapabilities::new(resource, entry, subresource_kinds));
             }
         }
     }
@@ -184,12 +187,13 @@ impl Discovery {
 
 impl ApiCapabilities {
     /// Reads the verbs and short names from `entry`, which has them alike in both forms of discovery.
-    fn new(resource: ApiResource, entry: &Value) -> Self {
+    fn new(resource: ApiResource, entry: &Value, subresource_kinds: Vec<String>) -> Self {
         let has_verb = |verb: &str| entries(&entry["verbs"]).iter().any(|allowed| allowed == verb);
         Self {
             resource: resource.into(),
             can_list_and_delete: has_verb("list") && has_verb("delete"),
             short_names: entries(&entry["shortNames"]).iter().map(|name| text(name).into()).collect(),
+            subresource_kinds,
         }
     }
 }
@@ -210,7 +214,11 @@ fn kinds_in_resource_list(api_version: &str, list: &Value) -> Vec<ApiCapabilitie
             namespaced: entry["namespaced"] == true,
             scalable: all.iter().any(|other| text(&other["name"]).strip_suffix("/scale") == Some(plural)),
         };
-        kinds.push(ApiCapabilities::new(resource, entry));
+        let is_subresource =
+            |other: &&Value| text(&other["name"]).split_once('/').is_some_and(|(of, _)| of == plural);
+        let subresource_kinds =
+            all.iter().filter(is_subresource).map(|sub| text(&sub["kind"]).into()).collect();
+        kinds.push(ApiCapabilities::new(resource, entry, subresource_kinds));
     }
     kinds
 }

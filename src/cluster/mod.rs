@@ -1,5 +1,6 @@
 //! Talks to the API server. No other module knows kube.
 
+mod chart_reader;
 mod client;
 mod config;
 mod conflict;
@@ -25,6 +26,7 @@ mod watch;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub use chart_reader::ChartReader;
 pub use config::ConnectionOptions;
 pub use conflict::{Attempt, Conflict};
 pub use discovery::ApiCapabilities;

@@ -23,8 +23,9 @@ pub mod temp_checkout;
 pub mod vendoring;
 
 use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
 use std::hash::Hash;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -32,7 +33,7 @@ use image::ImageName;
 use parking_lot::Mutex;
 pub use pinned::{Fetcher, is_remote, without_login};
 use registry::Registry;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::base::digest::sha256;
 use crate::base::runtime;
@@ -81,21 +82,22 @@ pub struct ExternalSettings {
 #[derive(Default)]
 pub struct External {
     pub settings: ExternalSettings,
-    pub capabilities: helm::Capabilities,
+    pub helm: Arc<helm::Helm>,
     sops: Arc<sops::Sops>,
     files: BlockingMemo<String, Option<Arc<[u8]>>>,
     bundles: BlockingMemo<String, Arc<bundle::Bundle>>,
     digests: BlockingMemo<String, String>,
     registries: BlockingMemo<String, Registry>,
     locks: BlockingMemo<PathBuf, Option<Arc<pinned::LockFile>>>,
-    charts: Arc<BlockingMemo<helm::ChartKey, Arc<Value>>>,
-    kustomizations: BlockingMemo<(String, yaml::Flavour), Arc<Value>>,
+    kustomizations: BlockingMemo<(OsString, yaml::Flavour), Arc<Value>>,
+    decrypted_kustomizations: BlockingMemo<(PathBuf, yaml::Flavour), Arc<Value>>,
     fetched: Mutex<lock::Lock>,
 }
 
 impl External {
     pub fn new(settings: ExternalSettings, sops: Arc<sops::Sops>) -> Arc<Self> {
-        Arc::new(Self { settings, sops, ..Self::default() })
+        let helm = helm::Helm::new(settings.timeout).into();
+        Arc::new(Self { settings, helm, sops, ..Self::default() })
     }
 
     /// A copy with the same settings, which fetches and runs everything again.
@@ -104,23 +106,23 @@ impl External {
     pub fn afresh(&self) -> Arc<Self> {
         Arc::new(Self {
             settings: self.settings,
-            capabilities: self.capabilities.clone(),
             sops: self.sops.clone(),
-            charts: self.charts.clone(),
+            helm: self.helm.clone(),
             ..Self::default()
         })
     }
 
-    /// A copy that runs helm again with `capabilities`, and repeats nothing else.
-    pub fn with_charts_afresh(&self, capabilities: helm::Capabilities) -> Arc<Self> {
+    /// A copy that runs helm again, and repeats nothing else.
+    pub fn with_charts_afresh(&self) -> Arc<Self> {
         Arc::new(Self {
             settings: self.settings,
-            capabilities,
+            helm: self.helm.afresh().into(),
             sops: self.sops.clone(),
             files: self.files.clone(),
             bundles: self.bundles.clone(),
             digests: self.digests.clone(),
             kustomizations: self.kustomizations.clone(),
+            decrypted_kustomizations: self.decrypted_kustomizations.clone(),
             ..Self::default()
         })
     }
@@ -135,39 +137,18 @@ impl External {
         self.fetched.lock().clone()
     }
 
-    /// Renders a chart. Gives the objects of each template, keyed by its path, such as `CHART/templates/service.yaml`.
-    pub fn helm(
-        &self,
-        name: &str,
-        chart: &helm::Chart,
-        release: &helm::Release,
-        rules: yaml::Flavour,
-    ) -> Result<Arc<Value>, String> {
-        let key = helm::ChartKey::new(name, chart, release, rules);
-        let rendered = self.charts.get(key, || {
-            let release = release.with_capabilities(&self.capabilities);
-            helm::render(name, chart, &release, rules, self.settings.timeout).map(Arc::new)
-        });
-        if rendered.is_err() && matches!(self.capabilities, helm::Capabilities::Pending) {
-            return Ok(Arc::new(Map::new().into()));
-        }
-        rendered
-    }
-
-    pub fn has_rendered_a_chart(&self) -> bool {
-        !self.charts.is_empty()
-    }
-
-    /// The values that each chart so far has been given.
-    pub fn chart_values(&self) -> Vec<Value> {
-        self.charts.keys().iter().map(|key| key.values().clone()).collect()
-    }
-
-    /// Builds a kustomization into a list of objects.
+    /// Builds a kustomization into a list of objects, and decrypts none of its files.
     /// `location` is an absolute path or a URL, and so never looks like a flag.
-    pub fn kustomize(&self, location: &str, rules: yaml::Flavour) -> Result<Arc<Value>, String> {
+    pub fn kustomize(&self, location: &OsStr, rules: yaml::Flavour) -> Result<Arc<Value>, String> {
         let build = || kustomize::build(location, rules, self.settings.timeout).map(Arc::new);
         self.kustomizations.get((location.into(), rules), build)
+    }
+
+    /// Builds the kustomization in `folder`, whose path has no link, with its encrypted files decrypted.
+    pub fn kustomize_decrypted(&self, folder: &Path, rules: yaml::Flavour) -> Result<Arc<Value>, String> {
+        let build =
+            || kustomize::build_decrypted(folder, &self.sops, rules, self.settings.timeout).map(Arc::new);
+        self.decrypted_kustomizations.get((folder.into(), rules), build)
     }
 
     /// The documents of an encrypted input file.
@@ -178,6 +159,11 @@ impl External {
     /// The documents of an encrypted file of values, for the Jsonnet function `decrypt`.
     pub fn decrypt_values(&self, text: &str) -> Result<Arc<[Value]>, String> {
         self.sops.decrypt_values(text, self.settings.timeout)
+    }
+
+    /// The content that a file had before it was encrypted, for the Jsonnet function `decryptBase64`.
+    pub fn decrypt_content(&self, text: &str) -> Result<Arc<[u8]>, String> {
+        self.sops.decrypt_content(text, false, self.settings.timeout)
     }
 
     /// Uploads the blobs, and then the manifest that names them. Gives the manifest's digest.
@@ -237,17 +223,6 @@ impl<K: Clone, V> Clone for BlockingMemo<K, V> {
 }
 
 impl<K: Eq + Hash, V: Clone> BlockingMemo<K, V> {
-    fn is_empty(&self) -> bool {
-        self.0.lock().is_empty()
-    }
-
-    fn keys(&self) -> Vec<K>
-    where
-        K: Clone,
-    {
-        self.0.lock().keys().cloned().collect()
-    }
-
     fn get(&self, key: K, compute: impl FnOnce() -> Result<V, String>) -> Result<V, String> {
         let answer = self.0.lock().entry(key).or_default().clone();
         answer.get_or_init(compute).clone()

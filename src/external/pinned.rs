@@ -8,6 +8,7 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::bundle::Bundle;
+use super::helm::{ChartCalls, ChartTarget};
 use super::image::{ImageName, Version, is_digest};
 use super::lock::{Lock, Section};
 use super::opened::Opened;
@@ -26,6 +27,9 @@ pub struct Fetcher {
     /// The folder that relative paths start from. It is empty for the working directory of the process.
     pub working_directory: PathBuf,
     pub opened: Opened,
+    /// What the entry point's charts are rendered for.
+    pub chart_target: ChartTarget,
+    pub chart_calls: ChartCalls,
 }
 
 /// A lock, and the file that it was read from.
@@ -157,7 +161,7 @@ impl Fetcher {
     fn download(&self, url: &Url) -> Result<Option<Arc<[u8]>>, String> {
         let content = match url.as_str().strip_prefix("kustomize+") {
             Some(location) => {
-                let objects = self.external.kustomize(location, yaml::Flavour::Kubectl)?;
+                let objects = self.external.kustomize(location.as_ref(), yaml::Flavour::Kubectl)?;
                 Some(objects.to_string().into_bytes())
             }
             None => self.external.run_request(http::download(url))?,

@@ -1,5 +1,6 @@
 //! Runs a program that prints manifests. What goes in and out may be secret, so both go through pipes.
 
+use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::process::{Output, Stdio};
 use std::time::Duration;
@@ -16,22 +17,16 @@ use crate::object::secret;
 /// A program may take this many times as long as a request.
 const TIMEOUT_FACTOR: u32 = 3;
 
-/// Runs `command` with `input` as YAML on its standard input. Gives what it printed, or `None` if it is not installed.
-///
-/// If it fails, every value of `input` is masked in the error.
-pub fn run(
-    command: &mut Command,
-    input: &Value,
-    request_timeout: Duration,
-) -> Result<Option<Vec<u8>>, String> {
-    let input_text = if input.is_null() { String::new() } else { as_yaml(input) };
-    let Some(output) = output_of(command, &input_text, request_timeout)? else { return Ok(None) };
-    if !output.status.success() {
-        let message = secret::without_quotations(String::from_utf8_lossy(&output.stderr).trim());
-        let message = secret::Values::within(input).scrub(&message);
-        return Err(format!("{} failed: {}", program_name(command), clip(&message, 1500)));
-    }
-    Ok(Some(output.stdout))
+/// The program that the environment `variable` names, if it is set and not empty.
+pub fn named_by(variable: &str) -> Option<OsString> {
+    std::env::var_os(variable).filter(|path| !path.is_empty())
+}
+
+/// The error for a `command` that has failed and said `stderr`. Every value of its `input` is masked.
+pub fn failure(command: &Command, stderr: &str, input: &Value) -> String {
+    let message = secret::without_quotations(stderr.trim());
+    let message = secret::Values::within(input).scrub(&message);
+    format!("{} failed: {}", program_name(command), clip(&message, 1500))
 }
 
 /// Runs `command` with `input` on its standard input.
@@ -85,7 +80,7 @@ fn kill_with_parent(command: &mut Command) {
 }
 
 /// Writes `value` as JSON, with escapes for the characters that YAML refuses or folds.
-fn as_yaml(value: &Value) -> String {
+pub fn as_yaml(value: &Value) -> String {
     let mut text = String::new();
     for character in value.to_string().chars() {
         match character {

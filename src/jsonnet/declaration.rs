@@ -189,9 +189,14 @@ impl DeclarationSearch {
 
     /// Visits a child, one step deeper. After an error, `self.path` leads to where it arose.
     fn descend(&mut self, step: Segment, child: impl FnOnce() -> Result<Val>) -> Result<()> {
+        let depth = self.path.0.len();
         self.path.0.push(step);
-        self.visit(&child()?)?;
-        self.path.0.pop();
+        let visited = child().and_then(|child| self.visit(&child));
+        // While the charts are only being listed, the search goes on to the other charts and settings.
+        if visited.is_err() && !Runtime::current().lacks_charts() {
+            return visited;
+        }
+        self.path.0.truncate(depth);
         Ok(())
     }
 }

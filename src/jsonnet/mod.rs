@@ -53,7 +53,7 @@ use source::{Position, SourceFiles};
 use syntax::{Expression, ImportKind};
 use trace::{Doing, Frame, Trace};
 
-use crate::base::diagnostic::Result;
+use crate::base::diagnostic::{Errors, Result};
 use crate::base::notice::Notices;
 use crate::external::Fetcher;
 
@@ -92,6 +92,8 @@ pub struct Options {
     pub seeks_settings: bool,
     /// Whether the program is part of a Secret, though it may not say so.
     pub is_secret: bool,
+    /// Whether the objects are for `export` to write to files.
+    pub is_for_export: bool,
     /// The code of `(import 'tk').env`, in a Tanka environment.
     pub environment: Option<ImportSource>,
     /// A cache of parsed libraries that threads share. It is set only for a run in which no file changes.
@@ -163,6 +165,7 @@ impl Evaluator {
         let has_remote_code =
             || self.files.loaded().iter().any(|file| matches!(file.import_source, ImportSource::Remote(_)));
         let may_share = !self.has_failed.get()
+            && !self.enter(|| Runtime::current().has_called_a_chart.get())
             && self.options.dialect == options.dialect
             && self.options.environment.is_some() == options.environment.is_some()
             && Arc::ptr_eq(&old.external, &new.external)
@@ -199,10 +202,15 @@ impl Evaluator {
             if declared.has_inline_environment && self.options.environment.is_none() {
                 // An error in an Environment's own fields is the more useful one.
                 inline::within(root)?;
+                // The file is to be opened in another way, so its charts are not needed.
+                self.options.fetcher.chart_calls.take();
                 return Ok(None);
             }
             if !std::mem::replace(&mut has_settings, true) {
                 on_settings(declared.settings);
+            }
+            if self.lacks_charts() {
+                return Ok(Some((Value::Null, Vec::new())));
             }
             let value = convert::to_json_with_callback(root, self.options.on_object.clone())?;
             Ok(Some((value, if self.options.seeks_settings { declaration::used() } else { Vec::new() })))
@@ -256,6 +264,9 @@ impl Evaluator {
             Err(failed) => failed,
         };
         self.has_failed.set(true);
+        if self.lacks_charts() {
+            return Err(Errors::new("the charts have not been rendered yet"));
+        }
         trace.suspicion.is_certain |= self.options.is_secret;
         if self.is_abandoned() {
             return Self::sharing(self.files.clone(), &self.options, Log::default()).compute(
@@ -289,8 +300,15 @@ impl Evaluator {
         let _allowance = Allowance::fresh();
         secrecy::begin(self.options.is_secret);
         let result = work();
-        secrecy::finish(&self.options.notices);
+        // The evaluation that has the charts will trace the same again.
+        let notices = if self.lacks_charts() { &Notices::default() } else { &self.options.notices };
+        secrecy::finish(notices);
         result
+    }
+
+    /// Whether the evaluation has only listed its charts, so that it must be made again once they are rendered.
+    fn lacks_charts(&self) -> bool {
+        self.options.fetcher.chart_calls.are_unanswered()
     }
 
     /// Whether the runtime has given up the evaluation, which must then start again in a new evaluator.

@@ -1,7 +1,6 @@
 //! Finds the objects in a rendered value, at any depth.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 
 use serde_json::{Map, Value};
 
@@ -122,33 +121,41 @@ fn add_item_types(items: &mut Value, api_version: &str, kind: &str) {
 }
 
 /// Keeps the first of several identical copies of an object, and fails if copies differ.
-/// Objects with no name are all kept.
+///
+/// Hooks of different events may share a name, with each other and with an ordinary object.
+/// Objects with no name are all kept, and so are those that are not for a cluster.
 pub fn fold_duplicates(objects: Vec<Rendered>) -> Result<Vec<Rendered>> {
     let mut kept: Vec<Rendered> = Vec::with_capacity(objects.len());
-    let mut positions = HashMap::new();
+    let mut positions = HashMap::<ObjectKey, Vec<usize>>::new();
     let mut errors = Errors::default();
     for rendered in objects {
-        if rendered.object.name().is_empty() {
+        if rendered.object.name().is_empty() || rendered.object.is_local_config() {
             kept.push(rendered);
             continue;
         }
-        match positions.entry(ObjectKey::of(&rendered.object)) {
-            Entry::Vacant(entry) => {
-                entry.insert(kept.len());
-                kept.push(rendered);
-            }
-            Entry::Occupied(entry) => {
-                let first = &kept[*entry.get()];
-                if first.object != rendered.object {
-                    let error = Diagnostic::new(format!("{} is defined twice, differently", entry.key()))
-                        .detail(format!("in {}", first.source_ref))
-                        .detail(format!("and in {}", rendered.source_ref));
-                    errors.add(error);
-                }
-            }
+        let same_name = positions.entry(ObjectKey::of(&rendered.object)).or_default();
+        let mut earlier = same_name.iter().map(|position| &kept[*position]);
+        let Some(first) = earlier.find(|first| are_written_together(&first.object, &rendered.object)) else {
+            same_name.push(kept.len());
+            kept.push(rendered);
+            continue;
+        };
+        if first.object != rendered.object {
+            let error =
+                Diagnostic::new(format!("{} is defined twice, differently", ObjectKey::of(&first.object)))
+                    .detail(format!("in {}", first.source_ref))
+                    .detail(format!("and in {}", rendered.source_ref));
+            errors.add(error);
         }
     }
     errors.into_result(kept)
+}
+
+/// Whether two objects are both ordinary ones, or are hooks with an event in common.
+fn are_written_together(a: &Object, b: &Object) -> bool {
+    let events_of_a = a.hook_events();
+    let events_of_b = b.hook_events();
+    events_of_a == events_of_b || !events_of_a.is_disjoint(&events_of_b)
 }
 
 #[cfg(test)]

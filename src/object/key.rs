@@ -1,5 +1,6 @@
 //! What makes two objects the same one, and where the server keeps an object.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -42,6 +43,26 @@ impl ObjectKey {
 impl fmt::Display for ObjectKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write_name(f, &self.kind, &self.namespace, &self.name)
+    }
+}
+
+/// What tells one object of a config from the others. Hooks may have no name, or share one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ConfigKey {
+    pub key: ObjectKey,
+    generate_name: String,
+    hook_events: BTreeSet<String>,
+}
+
+impl ConfigKey {
+    pub fn of(object: &Object) -> Self {
+        let generate_name = object.metadata("generateName").into();
+        Self { key: ObjectKey::of(object), generate_name, hook_events: object.hook_events() }
+    }
+
+    /// The same object under `key`, which may have another namespace.
+    pub fn with_key(&self, key: ObjectKey) -> Self {
+        Self { key, ..self.clone() }
     }
 }
 

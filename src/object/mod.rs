@@ -16,6 +16,7 @@ mod stage;
 mod status;
 pub mod uses;
 
+use std::collections::BTreeSet;
 use std::ops::{Deref, DerefMut};
 
 use serde::{Deserialize, Serialize};
@@ -27,7 +28,7 @@ pub use cluster_id::{ClusterId, ClusterInfo, Sameness, is_same_address};
 pub use crd_names::CrdNames;
 pub use find::{find, fold_duplicates};
 pub use groups::{group_of, is_built_in, is_kubernetes_own, version_of};
-pub use key::{ApiResource, ObjectKey, ObjectRef, is_path_segment};
+pub use key::{ApiResource, ConfigKey, ObjectKey, ObjectRef, is_path_segment};
 pub use selection::Selection;
 pub use stage::{WriteStage, built_in_is_namespaced};
 pub use status::{ApiError, WebhookUnavailable};
@@ -41,6 +42,10 @@ pub const TANKA_LABEL: &str = "tanka.dev/environment";
 /// The annotation of a ConfigMap or Secret that changes with its data, so that a chart's generated checksums
 /// can follow the data.
 pub const REVISION: &str = "kubemeld/revision";
+/// The annotation that makes an object a hook, and lists its events.
+pub const HOOK_EVENTS: &str = "helm.sh/hook";
+/// The annotation of an object that configures a tool such as kpt or kustomize, and is not for a cluster.
+const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
 /// The annotation that names the file from which an object was rendered.
 pub const PROVENANCE_FILE: &str = "kubecfg.github.com/provenance-file";
 /// The annotation that gives an object's path within the value of its file.
@@ -95,6 +100,18 @@ impl Object {
 
     pub fn is_secret(&self) -> bool {
         self.is("", "Secret")
+    }
+
+    /// Whether the object is marked as not for a cluster. As in kustomize, any value but `false` marks it.
+    pub fn is_local_config(&self) -> bool {
+        let mark = &self["metadata"]["annotations"][LOCAL_CONFIG];
+        !mark.is_null() && mark != "false" && mark != false
+    }
+
+    /// The events of the object as its annotation lists them, in lower case. There are none unless it is a hook.
+    pub fn hook_events(&self) -> BTreeSet<String> {
+        let list = self.annotation(HOOK_EVENTS).into_iter().flat_map(|list| list.split(','));
+        list.map(|event| event.trim().to_lowercase()).collect()
     }
 
     pub fn is_crd(&self) -> bool {

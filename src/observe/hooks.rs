@@ -1,24 +1,26 @@
 //! Reads what previous runs of a config's hooks have left: the hook state, and the hooks' own objects.
 
+use std::sync::Arc;
+
 use futures::future::try_join_all;
 use futures::{StreamExt, stream};
 
 use super::Observer;
+use super::hook_changes::HookChanges;
 use crate::base::diagnostic::{Errors, Result};
 use crate::cluster::{Cluster, ListParams};
 use crate::object::{ApiError, Object, ObjectRef};
-use crate::plan::hooks::{
-    CreateStrategy, Hook, HookRun, HookStates, PendingHooks, Phase, RunningHook, Schedule,
-};
+use crate::plan::hooks::{CreateStrategy, Hook, HookRun, HookStates, Phase, RunningHook, Schedule};
 use crate::plan::{Deletion, Desired, Resolved, gc};
 
-/// Gives the hooks to run: those that the plan's changes have `called_for`, and those that a previous run has
+/// Gives the hooks to run: those that the plan's `changes` call for, and those that a previous run has
 /// left pending. It also gives the deletions of the hook states that are out of date.
 pub(super) async fn schedule(
     observer: &Observer,
     resolved: &Resolved,
-    called_for: Option<PendingHooks>,
+    changes: HookChanges,
 ) -> Result<(Schedule, Vec<Deletion>)> {
+    let HookChanges { called_for, changed } = changes;
     if resolved.hooks.is_empty() {
         return Ok(Default::default());
     }
@@ -43,7 +45,7 @@ pub(super) async fn schedule(
     // A post hook that has started before this run's change says nothing of that change.
     resumable.take_if(|phase| *phase == Phase::Post && called_for.is_some());
     let former_jobs = read_former_jobs(&observer.cluster, resolved, &found).await?;
-    let (mut schedule, outdated) = Schedule::new(planner, resolved, called_for, &states, found);
+    let (mut schedule, outdated) = Schedule::new(planner, resolved, called_for, &changed, &states, found);
     schedule.former_jobs = former_jobs;
     let runs = stream::iter(schedule.hook_runs).map(|run| with_live_object(observer, run));
     let results: Vec<_> = runs.buffered(observer.cluster.concurrency).collect().await;
@@ -99,7 +101,7 @@ async fn with_live_object(observer: &Observer, mut run: HookRun) -> Result<HookR
         run.other_instances = list_instances(&observer.cluster, &run.hook).await?;
     }
     let live = read_live(&observer.cluster, &run.hook).await?;
-    match create_strategy(observer, &run.hook, live).await? {
+    match create_strategy(observer, &run, live).await? {
         CreateStrategy::Create => {}
         CreateStrategy::Replace(live) => run.leftover = Some(live),
         CreateStrategy::Merge(live) => {
@@ -138,13 +140,14 @@ async fn read_live(cluster: &Cluster, hook: &Hook) -> Result<Option<Object>> {
 /// not deleted.
 pub async fn create_strategy(
     observer: &Observer,
-    hook: &Hook,
+    run: &HookRun,
     live: Option<Object>,
 ) -> Result<CreateStrategy> {
+    let hook = &run.hook;
     if let Some(live) = &live {
         observer.compare_origin(live);
     }
-    match hook.create_strategy(live, &observer.planner)? {
+    match hook.create_strategy(live, run.keeps_live, &observer.planner)? {
         CreateStrategy::Replace(live) if holds_a_claim(observer, hook, &live).await? => {
             Ok(CreateStrategy::Merge(live))
         }
@@ -163,7 +166,14 @@ pub async fn holds_a_claim(observer: &Observer, hook: &Hook, live: &Object) -> R
 
 /// Plans how `delete` removes the objects that are left from the hooks which it does not run.
 pub(super) async fn leftovers(observer: &Observer, resolved: &Resolved) -> Result<Vec<Deletion>> {
-    let hooks = resolved.hooks.selected.iter().filter(|hook| !hook.spec.runs_on_deletion());
+    let mut hooks = Vec::<&Arc<Hook>>::new();
+    for hook in
+        resolved.hooks.selected.iter().filter(|hook| !hook.spec.runs_on_deletion() && !hook.is_stand_in)
+    {
+        if !hooks.iter().any(|listed| listed.has_name_of(hook)) {
+            hooks.push(hook);
+        }
+    }
     let reads = stream::iter(hooks).map(async |hook| match read_live(&observer.cluster, hook).await? {
         Some(live) if Hook::is_leftover(&live) => {
             observer.compare_origin(&live);

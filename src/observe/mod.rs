@@ -12,6 +12,7 @@ pub mod deployed;
 mod garbage;
 mod garbage_search;
 mod held_back_pods;
+mod hook_changes;
 pub mod hooks;
 mod kind_counts;
 pub mod newer_commits;

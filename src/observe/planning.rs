@@ -10,15 +10,15 @@ use super::garbage_search::{GarbageQuery, SharedSearch};
 use super::newer_commits::{self, Affected};
 use super::read::{self, Read};
 use super::{
-    Observer, PrefetchedList, cascade, claim_growth, collisions, crd_fields, garbage, held_back_pods, hooks,
-    restarts, stuck_pods,
+    Observer, PrefetchedList, cascade, claim_growth, collisions, crd_fields, garbage, held_back_pods,
+    hook_changes, hooks, restarts, stuck_pods,
 };
 use crate::base::diagnostic::Result;
 use crate::object::ObjectRef;
 use crate::plan::app::{Findings, InventoryChange};
 use crate::plan::gc;
 use crate::plan::hooks::PendingHooks;
-use crate::plan::{Deletion, ObjectErrors, Observation, Plan, Resolved, Step, assemble_steps};
+use crate::plan::{Deletion, ObjectErrors, Observation, Plan, Resolved, Reviewed, Step, assemble_steps};
 
 /// What the cluster has of a config.
 pub struct Observed {
@@ -65,7 +65,7 @@ pub async fn finish(observer: &Observer, resolved: &Resolved, observed: Observed
         observer.compare_origin(&deletion.live);
     }
     let refusals = gc::refusals(&garbage, &observed.staying, resolved, &observer.planner);
-    let mut plan = complete(observer, resolved, observed.steps, garbage, observed.findings).await?;
+    let mut plan = complete(observer, resolved, observed.steps, garbage, observed.findings, None).await?;
     plan.refuse(refusals);
     Ok(plan)
 }
@@ -97,7 +97,7 @@ pub async fn deletion(observer: &Observer, resolved: &Resolved) -> Result<Plan> 
     deletions.extend(errors.or_default(hooks::leftovers(observer, resolved).await));
     let deletions = errors.into_result(deletions)?;
     let deletions = spare_needed_objects(observer, resolved, deletions).await?;
-    let mut plan = complete(observer, resolved, Vec::new(), deletions, None).await?;
+    let mut plan = complete(observer, resolved, Vec::new(), deletions, None, None).await?;
     let crds = resolved.desired.iter().filter(|desired| desired.object().is_crd());
     plan.abandoned_crds = crds.map(|crd| crd.object_ref.name.clone()).collect();
     Ok(plan)
@@ -153,10 +153,13 @@ pub(super) async fn complete(
     mut steps: Vec<Step>,
     mut deletions: Vec<Deletion>,
     findings: Option<Findings>,
+    reviewed: Option<&Reviewed>,
 ) -> Result<Plan> {
     let planner = &observer.planner;
     let called_for = PendingHooks::called_for(planner, resolved, &steps, &deletions);
-    let (schedule, outdated_states) = hooks::schedule(observer, resolved, called_for).await?;
+    let hook_changes = hook_changes::find(observer, resolved, called_for, reviewed).await?;
+    let (schedule, outdated_states) = hooks::schedule(observer, resolved, hook_changes).await?;
+    schedule.recreate_replaced_jobs(planner, &mut steps);
     deletions.extend(outdated_states);
     collisions::assign_successors(observer, &steps, &mut deletions).await;
     deletions.extend(stuck_pods::deletions(observer, &steps).await?);

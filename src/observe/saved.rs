@@ -48,9 +48,11 @@ pub async fn restore(observer: &Observer, saved: &SavedPlan, resolved: &Resolved
     let deletions = planning::spare_needed_objects(observer, resolved, deletions).await?;
     let app = saved.app();
     let findings = app.as_ref().and_then(|app| app.findings.clone());
-    let mut plan = planning::complete(observer, resolved, steps, deletions, findings).await?;
+    let mut plan =
+        planning::complete(observer, resolved, steps, deletions, findings, Some(&reviewed)).await?;
     if let Some((change, app)) = plan.inventory.as_mut().zip(app) {
         change.is_whole = app.is_whole;
+        change.hooks = app.hooks;
     }
     reviewed.attach_to(plan)
 }

@@ -35,7 +35,7 @@ pub enum Reason {
     HookState,
 }
 
-/// Lists the objects of a config, and its hook states.
+/// Lists the objects of a config, the hooks that last as such objects do, and its hook states.
 pub async fn objects_of_config(observer: &Observer, resolved: &Resolved) -> Result<Vec<Watched>> {
     let mut objects = Vec::new();
     for desired in &resolved.desired {
@@ -43,6 +43,10 @@ pub async fn objects_of_config(observer: &Observer, resolved: &Resolved) -> Resu
             object_ref: desired.object_ref.clone(),
             reason: Reason::Configured(desired.clone()),
         });
+    }
+    for hook in resolved.hooks.lasting() {
+        let reason = Reason::Configured(hook.desired.clone());
+        objects.push(Watched { object_ref: hook.desired.object_ref.clone(), reason });
     }
     if !resolved.hooks.is_empty() {
         let states = HookStates::of(resolved, &observer.planner.destination);

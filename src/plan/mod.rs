@@ -79,7 +79,7 @@ pub use recreation::Recreation;
 pub use replan_limits::{ReplanLimits, RunDeletions};
 pub use resolved::Resolved;
 use review::Review;
-pub use saved::{SavedApp, SavedOptions, SavedPlan};
+pub use saved::{Reviewed, SavedApp, SavedOptions, SavedPlan};
 pub use status::{Fields, Health, ObjectStatus};
 pub use step::Step;
 pub use tasks::{PlannedChange, Task, Waiting};

@@ -21,17 +21,29 @@ pub struct Resolved {
     pub unselected_workloads: Arc<[Object]>,
     /// The objects whose kind the server lacks, as the config writes them. None of them is collected.
     pub unknown: Vec<ObjectKey>,
+    /// The live objects that a chart has looked up by name. None is collected, since a chart may leave out what it finds.
+    pub looked_up: Vec<ObjectKey>,
     /// What `--target` selects, with the names that this cluster has for its kinds.
     pub selection: Selection,
     /// A sentence for each input that gave no object, or that was passed over.
     pub omissions: Vec<String>,
     /// Whether `--target` has selected any object at all.
     pub has_selected_objects: bool,
-    /// Whether any object names no namespace, and so has taken the run's.
+    /// Whether any object or release names no namespace, and so has taken the run's.
     pub uses_default_namespace: bool,
 }
 
 impl Resolved {
+    /// This config with the objects and hooks of `other`, which is another rendering of it.
+    pub fn with_objects_of(&self, other: Self) -> Self {
+        Self {
+            omissions: self.omissions.clone(),
+            looked_up: self.looked_up.clone(),
+            uses_default_namespace: self.uses_default_namespace,
+            ..other
+        }
+    }
+
     /// Gives the key of every object that the config names, selected or not. An object that may be namespaced or
     /// cluster-wide has a key for each case.
     pub fn object_keys(&self, default_namespace: &str) -> HashSet<ObjectKey> {
@@ -121,6 +133,11 @@ impl Resolved {
             first.object_ref
         ));
         Err(error.hint("leave -n out to delete the objects where they are").into())
+    }
+
+    /// Whether the config has hooks, and no ordinary object.
+    pub fn has_only_hooks(&self) -> bool {
+        !self.hooks.selected.is_empty() && self.desired.is_empty() && self.unselected.is_empty()
     }
 
     /// Whether the config has no objects. A config of which `--target` selects nothing is not empty.

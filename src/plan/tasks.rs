@@ -326,7 +326,8 @@ mod tests {
         for desired in config.split_whitespace().map(written) {
             match HookSpec::of(desired.object()) {
                 Some(spec) => {
-                    let hook = Hook { desired: desired.into(), spec, is_generated: false };
+                    let hook =
+                        Hook { desired: desired.into(), spec, is_generated: false, is_stand_in: false };
                     resolved.hooks.selected.push(hook.into());
                 }
                 None => objects.push(desired),
@@ -343,7 +344,7 @@ mod tests {
         let deletions = gone.map(|old| Deletion::of_leftover(old.object_ref, old.config.object)).collect();
         let pending = if resolved.hooks.is_empty() { None } else { Some(PendingHooks::default()) };
         let hook_states = HookStates::of(&resolved, &planner.destination);
-        let (schedule, _) = Schedule::new(&planner, &resolved, pending, &hook_states, Vec::new());
+        let (schedule, _) = Schedule::new(&planner, &resolved, pending, &[], &hook_states, Vec::new());
         Plan::new(planner.options.clone(), steps, deletions, schedule)
     }
 

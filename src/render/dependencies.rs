@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{EvaluatorCache, Input, NamedInput, Sources, real_path};
 use crate::base::diagnostic::{Errors, Result};
+use crate::external::helm::ChartCalls;
 use crate::external::opened::Opened;
 use crate::jsonnet::{Dependencies, ImportSource, guard};
 
@@ -69,7 +70,8 @@ pub(super) fn opened_by_each(sources: &Sources) -> Result<Vec<Result<Vec<PathBuf
         own.jsonnet.seeks_settings = false;
         own.jsonnet.fetcher.opened = Opened::default();
         // Each input has an evaluator of its own: a shared import would be evaluated only once.
-        let documents = own.documents_of(&mut EvaluatorCache::default(), name, input, &mut drop);
-        Ok(documents.map(|_| own.jsonnet.fetcher.opened.with_dependencies()))
+        let evaluated =
+            own.evaluate_one(&mut EvaluatorCache::default(), name, input, &ChartCalls::default(), &mut drop);
+        Ok(evaluated.map(|_| own.jsonnet.fetcher.opened.with_dependencies()))
     })
 }

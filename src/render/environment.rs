@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::Sources;
 use super::settings::Settings;
 use super::tanka::TankaEnvironment;
+use super::{ChartSummary, Sources};
 use crate::base::diagnostic::Result;
 use crate::base::notice::{EnvironmentId, Notices};
 use crate::format::selector::Labels;
@@ -24,6 +24,8 @@ pub struct Environment {
     /// Until the config is rendered, these are only the settings that are known without rendering.
     pub settings: Settings,
     pub sources: Sources,
+    /// What is known of the config's charts, once it is rendered and if it has any.
+    pub charts: Option<ChartSummary>,
     /// The file or folder that the environment was found in.
     pub entry_point: String,
     /// Where the environment's notices go before they are marked with its name.
@@ -61,6 +63,7 @@ impl Environment {
             id: None,
             settings,
             sources,
+            charts: None,
             entry_point: String::new(),
             unmarked_notices,
         }

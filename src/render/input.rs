@@ -188,7 +188,7 @@ impl Input {
                 Ok(Content::Data(Cow::Owned(Data::new(name, text, *syntax))))
             }
             Self::Kustomization(folder) => {
-                let built = fetcher.external.kustomize(&folder.to_string_lossy(), yaml::Flavour::Kubectl);
+                let built = fetcher.external.kustomize_decrypted(folder, yaml::Flavour::Kubectl);
                 let objects = built.context(cannot_read)?;
                 let stream = json::entries(&objects).iter().map(Value::to_string).collect();
                 Ok(Content::Data(Cow::Owned(Data::new(name, stream, InputSyntax::Json))))

@@ -5,9 +5,11 @@
 //! environments in them. [`environments`] then renders any number of environments side by side.
 
 pub mod changes;
+mod charts;
 pub mod dependencies;
 mod each;
 mod environment;
+mod evaluation;
 mod evaluator_cache;
 mod filter;
 pub mod inline;
@@ -20,6 +22,7 @@ pub mod opening;
 pub mod overlay;
 pub mod pack;
 mod paths;
+mod planned_kinds;
 mod rendering;
 pub mod search;
 pub mod settings;
@@ -28,6 +31,7 @@ pub mod tanka;
 mod undeclared;
 pub mod unseen;
 
+pub use charts::{ChartSummary, FindChartTarget};
 pub use each::{OnSettings, environments};
 pub use environment::Environment;
 use evaluator_cache::EvaluatorCache;

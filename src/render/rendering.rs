@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::ChartSummary;
 use super::settings::Settings;
 use super::tanka::NAMESPACED;
 use crate::jsonnet::Declaration;
@@ -18,6 +19,7 @@ pub struct Rendering {
     pub declared: Vec<Vec<Declaration>>,
     /// Every `kubemeld::` that evaluation came across.
     pub used_settings: Vec<Declaration>,
+    pub charts: Option<ChartSummary>,
 }
 
 impl Rendering {

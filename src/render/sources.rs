@@ -6,14 +6,19 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use super::evaluation::EvaluatedConfig;
 use super::input::Content;
 use super::overlay::Overlay;
 use super::settings::Settings;
 use super::tanka::{self, TankaEnvironment};
-use super::{EvaluatorCache, Input, NamedInput, Rendering, each, filter, inline, integers, real_path};
+use super::{
+    ChartSummary, EvaluatorCache, FindChartTarget, Input, NamedInput, Rendering, charts, evaluation, filter,
+    inline, integers, planned_kinds, real_path,
+};
 use crate::base::diagnostic::{Diagnostic, Errors, Result, SourceRef};
 use crate::base::notice::Notices;
 use crate::external::External;
+use crate::external::helm::{ChartCalls, ChartTarget};
 use crate::jsonnet::{self, Declaration, Dialect, Evaluator, ImportSource, guard};
 use crate::object::{self, Rendered};
 
@@ -32,6 +37,8 @@ pub struct Sources {
     pub locates_all_errors: bool,
     /// The Jsonnet files in the config's folder that are not read.
     pub unread_files: Vec<String>,
+    /// How the target of the config's charts is found. It is `None` once the target in `jsonnet` is final.
+    pub find_chart_target: Option<FindChartTarget>,
 }
 
 /// The result of evaluating one input.
@@ -52,6 +59,7 @@ impl Sources {
             may_join_environments: false,
             locates_all_errors: false,
             unread_files: Vec::new(),
+            find_chart_target: Some(Arc::new(charts::target_from_settings)),
         }
     }
 
@@ -65,6 +73,12 @@ impl Sources {
         let mut sources = self.clone();
         sources.jsonnet.fetcher.external = external;
         sources
+    }
+
+    /// Has every later rendering use `target` for its charts.
+    pub fn fix_chart_target(&mut self, target: ChartTarget) {
+        self.jsonnet.fetcher.chart_target = target;
+        self.find_chart_target = None;
     }
 
     /// A copy whose traces and warnings go nowhere.
@@ -136,65 +150,87 @@ impl Sources {
     ///
     /// A file that turns out to hold inline environments is replaced by its environment. The config's settings are not checked.
     pub fn render(&mut self) -> Result<Rendering> {
-        let result = self.render_as_opened();
+        let mut result = self.render_as_opened();
         if let Err(errors) = &result
             && inline::open_after_errors(self, errors)?
         {
-            return self.render_as_opened();
+            result = self.render_as_opened();
         }
-        result
+        let rendering = result?;
+        if let Some(charts) = &rendering.charts {
+            self.fix_chart_target(charts.target.clone());
+        }
+        Ok(rendering)
     }
 
     fn render_as_opened(&self) -> Result<Rendering> {
-        let mut results = each::configs(&[self], |_, _| (), |_, rendering| Ok(rendering))?;
-        results.remove(0)
+        evaluation::configs(&[self], |_, _| (), |_, config| Self::rendering_of(config))?.remove(0)
+    }
+
+    /// Makes the rendering of a config from what its inputs have evaluated to.
+    pub(super) fn rendering_of(mut config: EvaluatedConfig) -> Result<Rendering> {
+        let sources = config.sources;
+        let inputs = std::mem::replace(&mut config.inputs, Ok(Vec::new()));
+        let first = inputs.and_then(|inputs| {
+            let charts = ChartSummary::of(&config);
+            if let Some(charts) = &charts {
+                charts.check_target(&config)?;
+            }
+            Ok(Rendering { charts, declared: config.declared.clone(), ..sources.find_objects(inputs)? })
+        });
+        sources.apply_filters(planned_kinds::render_with_them(&config, first)?)
     }
 
     /// The documents of all inputs, in order. A Jsonnet program is one document.
     pub fn values(&self) -> Result<Vec<Value>> {
         let mut sources = self.clone();
         sources.jsonnet.seeks_settings = false;
-        let evaluated = sources.evaluate_all(|_, _| ())?;
+        let evaluated = evaluation::configs(&[&sources], |_, _| (), |_, config| config.inputs)?.remove(0)?;
         Ok(evaluated.into_iter().flat_map(|input| input.documents).collect())
     }
 
-    /// Evaluates the inputs side by side. `on_settings` gets the name and the fields `kubemeld` of each.
+    /// Evaluates the inputs side by side, with the charts' target as it is. `on_settings` gets the name and the fields `kubemeld` of each.
     pub(super) fn evaluate_all(
         &self,
         on_settings: impl Fn(&str, Vec<Declaration>) + Sync,
     ) -> Result<Vec<Evaluated>> {
         let jobs = Vec::from_iter(self.inputs.iter().map(|named| (named.0.clone(), named)));
         guard::map(&jobs, |cache: &mut EvaluatorCache, (name, input)| {
-            self.evaluate_one(cache, name, input, &mut |settings| on_settings(name, settings))
+            self.evaluate_one(cache, name, input, &ChartCalls::default(), &mut |settings| {
+                on_settings(name, settings)
+            })
         })
     }
 
-    /// Evaluates one input. `on_settings` gets its fields `kubemeld` as soon as they are known.
+    /// Evaluates one input. `on_settings` gets its fields `kubemeld` as soon as they are known, and `calls` its charts.
     pub(super) fn evaluate_one(
         &self,
         cache: &mut EvaluatorCache,
         name: &str,
         input: &Input,
+        calls: &ChartCalls,
         on_settings: &mut dyn FnMut(Vec<Declaration>),
     ) -> Result<Evaluated> {
-        let documents = self.documents_of(cache, name, input, on_settings)?;
+        let mut options = self.options_for(input);
+        options.fetcher.chart_calls = calls.clone();
+        let documents = self.documents_of(cache, name, input, &options, on_settings)?;
         Ok(Evaluated { documents, used_settings: cache.used_settings() })
     }
 
     /// The documents of one input, with the overlays applied.
-    pub(super) fn documents_of(
+    fn documents_of(
         &self,
         cache: &mut EvaluatorCache,
         name: &str,
         input: &Input,
+        options: &jsonnet::Options,
         on_settings: &mut dyn FnMut(Vec<Declaration>),
     ) -> Result<Vec<Value>> {
-        let options = self.options_for(input);
         let manifest = match input.content(name, &options.fetcher)? {
             Content::Data(manifest) => manifest,
             Content::Program(program) => {
-                let data = self.overlay_data(&options)?;
-                let evaluator = cache.evaluator(&options);
+                let data = self.overlay_data(options)?;
+                let evaluator = cache.evaluator(options);
                 let value = self.overlaid(evaluator, input, &data, |_| program.clone(), on_settings)?;
                 return Ok(vec![value]);
             }
@@ -206,7 +242,7 @@ impl Sources {
 
         // To take an overlay, each document is evaluated as a Jsonnet program.
         let mut documents = manifest.decrypted(&options.fetcher)?;
-        let mut data = self.overlay_data(&options)?;
+        let mut data = self.overlay_data(options)?;
         let overlay_count = data.len();
         let as_program = |data: &[Value]| ImportSource::inline(name, &data[overlay_count].to_string());
         let mut settings = Vec::new();
@@ -216,7 +252,7 @@ impl Sources {
             }
             data.truncate(overlay_count);
             data.push(document.take());
-            let evaluator = cache.evaluator(&options);
+            let evaluator = cache.evaluator(options);
             *document =
                 self.overlaid(evaluator, input, &data, as_program, &mut |found| settings.extend(found))?;
         }
@@ -266,11 +302,12 @@ impl Sources {
         Ok(rendering)
     }
 
-    /// Passes the objects through each `--filter`, and checks the keys of those that come out.
-    pub(super) fn apply_filters(&self, mut rendering: Rendering) -> Result<Rendering> {
+    /// Passes the objects through each `--filter`, drops those that are only for filters, and checks the keys of the rest.
+    fn apply_filters(&self, mut rendering: Rendering) -> Result<Rendering> {
         for command in &self.filters {
             rendering.objects = filter::apply(command, rendering.objects, &self.jsonnet)?;
         }
+        rendering.objects.retain(|rendered| !rendered.object.is_local_config());
         for rendered in &rendering.objects {
             rendered.check_keys()?;
         }

@@ -13,7 +13,7 @@ use crate::base::diagnostic::{Diagnostic, Errors};
 use crate::base::notice::EnvironmentId;
 use crate::merge::Edit;
 use crate::object::ObjectRef;
-use crate::object::secret::{self, DECRYPTED};
+use crate::object::secret::{self, SENSITIVE};
 use crate::plan::revision::Comparison;
 use crate::plan::{Action, ImmutableChange, Plan, Step};
 use crate::render::Environment;
@@ -136,7 +136,7 @@ impl JsonReport {
         if let Some(removed) = self.removed.get().filter(|removed| !removed.is_empty()) {
             report["removed"] = removed_entries(removed);
         }
-        if !DECRYPTED.is_empty() {
+        if !SENSITIVE.is_empty() {
             scrub(&mut report);
         }
         format!("{report:#}\n")
@@ -215,7 +215,7 @@ impl EnvironmentReport {
 pub(super) fn scrub(value: &mut Value) {
     const OURS: [&str; 8] = ["action", "apiVersion", "cause", "event", "kind", "outcome", "rule", "state"];
     match value {
-        Value::String(text) => *text = DECRYPTED.scrub(text).into_owned(),
+        Value::String(text) => *text = SENSITIVE.scrub(text).into_owned(),
         Value::Array(items) => items.iter_mut().for_each(scrub),
         Value::Object(fields) => {
             for (name, field) in fields {

@@ -28,7 +28,7 @@ pub use console::Console;
 
 use crate::base::diagnostic::{Context, Result};
 use crate::base::notice::EnvironmentId;
-use crate::object::secret::{self, DECRYPTED};
+use crate::object::secret::{self, SENSITIVE};
 
 /// Writes to standard output. A reader that has gone, such as `head`, is no error.
 pub fn print(text: &str) -> Result<()> {
@@ -75,7 +75,7 @@ fn paint(text: &str, style: anstyle::Style, colour: bool) -> String {
 /// would steer a terminal or reorder a line.
 fn printable(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
-    for c in DECRYPTED.scrub(text).chars() {
+    for c in SENSITIVE.scrub(text).chars() {
         let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
         let steers = c.is_control() && !matches!(c, '\n' | '\t');
         if reorders || steers { out.extend(c.escape_default()) } else { out.push(c) }

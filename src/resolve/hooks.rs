@@ -1,13 +1,14 @@
 //! Sets aside the hooks that a command does not run, so that their kinds need not exist.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::base::diagnostic::Errors;
 use crate::base::notice::Notices;
 use crate::format::field_path::FieldPath;
 use crate::object::{Object, ObjectKey, Rendered};
-use crate::plan::hooks::{HookSpec, Hooks, is_hook};
-use crate::plan::{PlanOptions, Purpose};
+use crate::plan::hooks::{Hook, HookSpec, Hooks, is_hook};
+use crate::plan::{Desired, PlanOptions, Purpose};
 
 /// Gives what an object's hook annotations say. Gives `None` if the object is not a hook, or if the run ignores hooks.
 pub fn spec(rendered: &Rendered, options: &PlanOptions) -> Option<HookSpec> {
@@ -68,6 +69,26 @@ pub fn set_aside(
         false
     });
     hooks
+}
+
+/// Marks each of `hooks` that has the name of one of the `ordinary` objects.
+/// It gives an error for a Job or a Pod that would take that object's place once it is written.
+pub fn mark_stand_ins(hooks: &mut [Hook], ordinary: &[Desired]) -> Errors {
+    let mut errors = Errors::default();
+    if hooks.is_empty() {
+        return errors;
+    }
+    let keys = HashSet::<_>::from_iter(ordinary.iter().map(|desired| desired.object_ref.key()));
+    for hook in hooks {
+        hook.is_stand_in = keys.contains(&hook.desired.object_ref.key());
+        if hook.is_stand_in && hook.is_job_or_pod_itself() && hook.spec.runs_after_deploy() {
+            let error = hook
+                .desired
+                .error("this hook would delete the ordinary object of its name, which is written before it");
+            errors.add(error.hint("give one of them another name"));
+        }
+    }
+    errors
 }
 
 fn is_run_by_command(spec: &HookSpec, options: &PlanOptions) -> bool {

@@ -56,7 +56,7 @@ impl KnownKinds {
             apis.insert(format!("{api_version}/{kind}"));
             apis.insert(api_version);
         }
-        Capabilities::Cluster { version: format!("v1.{}.0", self.0.minor_version), apis: apis.into() }
+        Capabilities::Known { version: format!("v1.{}.0", self.0.minor_version), apis: apis.into() }
     }
 }
 

@@ -63,13 +63,16 @@ pub async fn resolve(
         }
     };
     let mut desired = Vec::with_capacity(to_plan.len());
+    let mut selected_hooks = Vec::new();
     for rendered in to_plan {
         let kind = kinds.found_or_guessed(&rendered.object);
         match hooks::spec(&rendered, options) {
-            Some(spec) => hooks.selected.push(Hook::new(rendered, spec, &kind, planner).into()),
+            Some(spec) => selected_hooks.push(Hook::new(rendered, spec, &kind, planner)),
             None => desired.push(Desired::new(rendered, &kind, options.mode, destination.tag.as_deref())),
         }
     }
+    errors.add(hooks::mark_stand_ins(&mut selected_hooks, &desired));
+    hooks.selected = selected_hooks.into_iter().map(Arc::new).collect();
     // In any other run, planning checks the paths in an object's annotations, with the live object at hand.
     if options.purpose == Purpose::Validate {
         for desired in &desired {

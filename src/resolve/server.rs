@@ -131,7 +131,7 @@ impl KindSource for ServerKinds {
 
     async fn minor_version(&self) -> Option<u32> {
         let version = self.cluster.version().await.ok()?;
-        lifecycle::minor_of(&version)
+        lifecycle::minor_of(version["gitVersion"].as_str()?)
     }
 
     async fn live(&self, object: &Object, kind: &ResolvedKind) -> Option<Object> {

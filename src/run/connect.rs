@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::render::{ConfigSource, RenderedConfig};
-use super::{Clusters, Context, Run, select};
+use super::{Clusters, Context, Run};
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::cluster::{Cluster, Priority};
 use crate::object::{ClusterId, ClusterInfo, Rendered};
 use crate::plan::app::AppId;
 use crate::plan::{Destination, PlanOptions, Planner, gc};
-use crate::render::Environment;
+use crate::render::{ChartSummary, Environment};
 use crate::resolve::KnownKinds;
 
 /// An environment that has its destination.
@@ -24,6 +24,7 @@ pub struct Connected<T = Vec<Rendered>> {
     pub entry_points: Option<Vec<PathBuf>>,
     /// A sentence for each input that gave no object, and for each Jsonnet file that was not read.
     pub omissions: Vec<String>,
+    pub charts: Option<ChartSummary>,
 }
 
 /// An environment's live cluster, or the known kinds that stand for it.
@@ -54,8 +55,8 @@ impl Api {
 impl<T> Connected<T> {
     /// The same environment with `objects` in place of its own, which it gives back.
     pub fn replace_objects<U>(self, objects: U) -> (Connected<U>, T) {
-        let Self { objects: own, api, planner, entry_points, omissions } = self;
-        (Connected { objects, api, planner, entry_points, omissions }, own)
+        let Self { objects: own, api, planner, entry_points, omissions, charts } = self;
+        (Connected { objects, api, planner, entry_points, omissions, charts }, own)
     }
 }
 
@@ -108,9 +109,6 @@ pub(super) async fn connect_one<T>(
         Clusters::Offline(kinds) => Api::Offline(kinds.clone()),
         Clusters::Live => {
             let cluster = context.connections.connect_environment(environment, preferred_context).await?;
-            if let Some(chart_cluster) = &config.chart_cluster {
-                select::check_cluster(chart_cluster, &cluster).await?;
-            }
             destination.namespace.clone_from(&cluster.namespace);
             if environment.tanka().is_some() || environment.settings.context.is_some() {
                 // A saved plan may be applied where the contexts have other names.
@@ -126,7 +124,8 @@ pub(super) async fn connect_one<T>(
     }
     let planner = Planner::new(options, destination, config.source.origins(), environment.notices().clone());
     let entry_points = config.source.into_entry_points();
-    Ok(Connected { objects: config.objects, api, planner, entry_points, omissions: config.omissions })
+    let charts = environment.charts.clone();
+    Ok(Connected { objects: config.objects, api, planner, entry_points, omissions: config.omissions, charts })
 }
 
 /// Adds `-n` and `--gc-tag` to the environment's settings, which they may repeat but not contradict.

@@ -11,7 +11,7 @@ use crate::base::diagnostic::{Diagnostic, Errors, Result, list_some};
 use crate::base::interrupt::Interrupt;
 use crate::base::notice::Notices;
 use crate::cluster::{
-    AmbiguousAddress, Cluster, ClusterSelector, ConnectionKey, ConnectionOptions, Priority,
+    AmbiguousAddress, ChartReader, Cluster, ClusterSelector, ConnectionKey, ConnectionOptions, Priority,
 };
 use crate::object::ClusterInfo;
 use crate::observe::Prefetch;
@@ -31,6 +31,7 @@ pub struct Connections {
     /// The addresses of the servers that the environments of the run go to. Only those may get the flags' credentials.
     run_servers: Mutex<HashSet<String>>,
     prefetches: Mutex<HashMap<ConnectionKey, Arc<Prefetch>>>,
+    chart_readers: Mutex<HashMap<ConnectionKey, Arc<ChartReader>>>,
 }
 
 /// All that decides which context an environment is reached by, beside the flags.
@@ -52,6 +53,7 @@ impl Connections {
             open: Mutex::default(),
             run_servers: Mutex::default(),
             prefetches: Mutex::default(),
+            chart_readers: Mutex::default(),
         }
     }
 
@@ -159,6 +161,15 @@ impl Connections {
         prefetches
             .entry(cluster.connection_key())
             .or_insert_with(|| Prefetch::new(cluster.clone()).into())
+            .clone()
+    }
+
+    /// The one reader for the charts that go to the connection of `cluster`.
+    pub fn chart_reader(&self, cluster: &Arc<Cluster>) -> Arc<ChartReader> {
+        let mut readers = self.chart_readers.lock();
+        readers
+            .entry(cluster.connection_key())
+            .or_insert_with(|| ChartReader::new(cluster.clone()).into())
             .clone()
     }
 

@@ -13,7 +13,7 @@ use crate::resolve::KnownKinds;
 pub struct Context {
     /// How Jsonnet is evaluated. A mistake in those flags is an error only for a command that renders.
     pub jsonnet: Result<jsonnet::Options>,
-    pub connections: Connections,
+    pub connections: Arc<Connections>,
     pub clusters: Clusters,
     /// How the run waits for the locks of its apps. It is `None` for a run that writes nothing.
     pub locking: Option<Locking>,

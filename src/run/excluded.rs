@@ -12,10 +12,11 @@ use super::connect::Api;
 use super::{Context, ResolvedConfig, Run, conflicts, render as render_stage};
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::cluster::{Cluster, Priority};
+use crate::external::helm::ChartTarget;
 use crate::object::{ObjectKey, is_same_address};
 use crate::plan::app::AppId;
 use crate::plan::{Deletion, Planner, cascade};
-use crate::render::{self, Environment};
+use crate::render::{self, Environment, Rendering};
 
 /// An environment that a search has found, and that the run leaves out.
 #[derive(Clone)]
@@ -206,17 +207,18 @@ impl<'a> Excluded<'a> {
 
     /// Renders the environments at these positions, and gives the keys of their objects.
     async fn render(&self, positions: &[usize]) -> Result<Vec<(usize, HashSet<ObjectKey>)>> {
-        let mut environments = Vec::new();
-        for position in positions {
-            let mut environment = self.environments[*position].environment.clone();
+        let mut to_render = Vec::new();
+        for &position in positions {
+            let mut environment = self.environments[position].environment.clone();
             environment.sources = environment.sources.clone_silently();
-            environments.push(environment);
+            let without_cluster =
+                ChartTarget { namespace: Some(self.default_namespace(position)), ..ChartTarget::default() };
+            if !self.context.connections.may_use_flags_for(&environment.settings).await {
+                environment.sources.fix_chart_target(without_cluster.clone());
+            }
+            to_render.push((environment, without_cluster));
         }
-        let results = render_stage::in_background(move || {
-            render::environments(&mut Vec::from_iter(&mut environments), None, |_, rendering| {
-                Ok(Vec::from_iter(rendering.objects.iter().map(|rendered| ObjectKey::of(&rendered.object))))
-            })
-        });
+        let results = render_stage::in_background(move || keys_of_each(to_render));
         let mut rendered = Vec::new();
         for (&position, result) in positions.iter().zip(results.await?) {
             let keys = match result {
@@ -243,4 +245,20 @@ impl<'a> Excluded<'a> {
         let own = self.environments[position].environment.settings.namespace.clone();
         own.or(self.context.namespace_flag()).unwrap_or("default".into())
     }
+}
+
+/// Renders each environment, and gives the keys of its objects. One that fails, as when this run's flags or rights do not
+/// fit its charts, is rendered again for the target that comes with it.
+fn keys_of_each(mut to_render: Vec<(Environment, ChartTarget)>) -> Result<Vec<Result<Vec<ObjectKey>>>> {
+    let keys_in =
+        |rendering: Rendering| Vec::from_iter(rendering.objects.iter().map(|one| ObjectKey::of(&one.object)));
+    let mut environments = Vec::from_iter(to_render.iter_mut().map(|(environment, _)| environment));
+    let mut results = render::environments(&mut environments, None, |_, rendering| Ok(keys_in(rendering)))?;
+    for ((mut environment, without_cluster), result) in to_render.into_iter().zip(&mut results) {
+        if result.is_err() {
+            environment.sources.fix_chart_target(without_cluster);
+            *result = environment.sources.render().map(keys_in);
+        }
+    }
+    Ok(results)
 }

@@ -11,39 +11,38 @@ use crate::object::{Object, ObjectRef, Rendered};
 use crate::observe::Observer;
 use crate::plan::Plan;
 use crate::plan::generated::{self, Renderings};
-use crate::render::Sources;
+use crate::plan::hooks::VaryingHook;
+use crate::render::{ChartSummary, Sources};
 use crate::resolve::KindSource;
 
 /// A character that is equal in this many renderings is taken to be fixed, and not random.
 const MAX_RENDERINGS: usize = 7;
 
-/// The config's objects, with the values that `read_live` finds in place of generated ones.
-/// It gives `None` if the config generates no value.
+/// A config whose charts generate values.
+pub struct WithLiveValues {
+    /// The config's objects, with the live values in place of generated ones.
+    pub objects: Vec<Rendered>,
+    pub varying_hooks: Vec<VaryingHook>,
+}
+
+/// Gives the config with the values that `read_live` finds in place of generated ones, or `None` if it generates none.
 pub async fn with_live_values(
     sources: &Sources,
+    charts: &ChartSummary,
     read_live: impl AsyncFn(&Object) -> Result<Option<Object>>,
-) -> Result<Option<Vec<Rendered>>> {
+) -> Result<Option<WithLiveValues>> {
     // These sources give the first rendering again, since they remember what helm has printed.
     let sources = sources.clone_silently();
-    let external = &sources.jsonnet.fetcher.external;
-    let running_helm_again =
-        || sources.with_external(external.with_charts_afresh(external.capabilities.clone()));
+    let running_helm_again = || sources.with_external(sources.jsonnet.fetcher.external.with_charts_afresh());
 
-    // The environments of a run share helm's output, so only a rendering of its own tells which charts this one has.
-    let alone = running_helm_again();
-    let second = render::again(alone.clone()).await?;
-    let chart_values = alone.jsonnet.fetcher.external.chart_values();
-    if chart_values.is_empty() {
-        return Ok(None);
-    }
     let mut renderings = Renderings::new(render::again(sources.clone()).await?);
     if !sources.filters.is_empty() {
         renderings.add_control(render::again(sources.clone()).await?);
     }
-    renderings.add(second);
+    renderings.add(render::again(running_helm_again()).await?);
     for count in 2..=MAX_RENDERINGS {
         let unread = renderings.objects_to_read();
-        if count == 2 && unread.is_empty() {
+        if count == 2 && unread.is_empty() && renderings.varying_hooks().is_empty() {
             return Ok(None);
         }
         let reads = unread.into_iter().map(async |(position, object)| {
@@ -58,7 +57,8 @@ pub async fn with_live_values(
         }
         renderings.add(render::again(running_helm_again()).await?);
     }
-    renderings.with_live_values(&chart_values).map(Some)
+    let objects = renderings.with_live_values(&charts.values)?;
+    Ok(Some(WithLiveValues { objects, varying_hooks: renderings.varying_hooks() }))
 }
 
 /// Reads the live object that has the name of `object`, which is as it was rendered.

@@ -56,7 +56,7 @@ pub async fn deploy(
     reporter: &impl Reporter,
 ) -> Result<()> {
     // Which environments?
-    let selected = select(context, inputs).await?;
+    let selected = select(context, inputs)?;
     // Which objects do their configs give?
     let rendered = render(context, selected, options).await?;
     // Which cluster, namespace and tag does each go to?

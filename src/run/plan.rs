@@ -15,7 +15,7 @@ use crate::cluster::Cluster;
 use crate::object::ObjectRef;
 use crate::observe::{self, GarbageQuery, Observer, PrefetchedList, SharedSearch, planning};
 use crate::plan::{Plan, PlanOptions, Purpose, Resolved, autoscaling};
-use crate::render::Environment;
+use crate::render::{ChartSummary, Environment};
 
 /// An environment that is ready to apply.
 pub struct Planned {
@@ -159,10 +159,10 @@ impl Planning<'_> {
             }
             return planning::deletion(observer, resolved).await;
         }
-        if self.environment.sources.jsonnet.fetcher.external.has_rendered_a_chart()
+        if let Some(charts) = &self.environment.charts
             && !observer.planner.destination.is_retired
         {
-            return self.with_generated_values(observer, resolved, lists).await;
+            return self.with_generated_values(observer, resolved, charts, lists).await;
         }
         self.as_rendered(observer, resolved, lists).await
     }
@@ -198,6 +198,7 @@ impl Planning<'_> {
         &self,
         observer: &Observer,
         resolved: &Resolved,
+        charts: &ChartSummary,
         lists: Vec<PrefetchedList>,
     ) -> Result<Plan> {
         // What the first plan warns of may be due to a generated value.
@@ -213,11 +214,12 @@ impl Planning<'_> {
                 generated_values::await_clock_change(plan).await;
             }
             let read_live = async |object: &_| generated_values::read_live(observer, object).await;
-            if let Some(objects) =
-                generated_values::with_live_values(&self.environment.sources, read_live).await?
+            if let Some(config) =
+                generated_values::with_live_values(&self.environment.sources, charts, read_live).await?
             {
-                let again = resolve::resolve_objects(objects, self.api, &observer.planner).await?;
-                let resolved = Resolved { omissions: resolved.omissions.clone(), ..again };
+                let again = resolve::resolve_objects(config.objects, self.api, &observer.planner).await?;
+                let mut resolved = resolved.with_objects_of(again);
+                resolved.hooks.varying = config.varying_hooks;
                 let mut plan = self.as_rendered(observer, &resolved, Vec::new()).await?;
                 plan.has_generated_values = true;
                 return Ok(plan);

@@ -10,7 +10,6 @@ use super::select::SelectedConfig;
 use super::{Clusters, Context, Run, apps};
 use crate::base::diagnostic::Result;
 use crate::base::runtime;
-use crate::cluster::Cluster;
 use crate::jsonnet::Declaration;
 use crate::object::Rendered;
 use crate::object::origin::Origin;
@@ -30,8 +29,6 @@ pub struct RenderedConfig<T = Vec<Rendered>> {
     pub omissions: Vec<String>,
     /// Every `kubemeld::` that evaluation came across.
     pub used_settings: Vec<Declaration>,
-    /// The live cluster whose version and APIs the config's charts were rendered for, if any.
-    pub chart_cluster: Option<Arc<Cluster>>,
 }
 
 /// Where a config has come from.
@@ -71,7 +68,7 @@ impl ConfigSource {
 impl<T> RenderedConfig<T> {
     /// A config that needs no rendering, for a command that enters the pipeline at `connect`.
     pub fn given(objects: T, source: ConfigSource) -> Self {
-        Self { objects, source, omissions: Vec::new(), used_settings: Vec::new(), chart_cluster: None }
+        Self { objects, source, omissions: Vec::new(), used_settings: Vec::new() }
     }
 }
 
@@ -169,14 +166,13 @@ fn render_all<T: Send>(
         Ok(Kept { objects, omissions: rendering.omissions, used_settings: rendering.used_settings })
     })?;
     let mut results = results.into_iter();
-    Ok(run.map(|environment, selected| {
+    Ok(run.map(|environment, _| {
         let kept = results.next().expect("each environment has a result")?;
         Ok(RenderedConfig {
             objects: kept.objects,
             source: ConfigSource::EntryPoints(environment.sources.entry_points()),
             omissions: kept.omissions,
             used_settings: kept.used_settings,
-            chart_cluster: selected.chart_cluster,
         })
     }))
 }

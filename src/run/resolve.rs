@@ -77,10 +77,14 @@ pub async fn resolve(
 }
 
 pub(super) async fn resolve_one(connected: Connected) -> Result<ResolvedConfig> {
-    let Connected { objects, api, mut planner, entry_points, omissions } = connected;
+    let Connected { objects, api, mut planner, entry_points, omissions, charts } = connected;
     let all = objects.iter().map(|rendered| &rendered.object);
     planner.autoscalers = Autoscalers::among(all, &planner.destination.namespace).into();
-    let resolved = Resolved { omissions, ..resolve_objects(objects, &api, &planner).await? };
+    let mut resolved = Resolved { omissions, ..resolve_objects(objects, &api, &planner).await? };
+    if let Some(charts) = charts {
+        resolved.uses_default_namespace |= charts.uses_default_namespace;
+        resolved.looked_up = charts.looked_up;
+    }
     if planner.destination.app.is_none() && planner.options.gc.as_ref().is_some_and(|gc| gc.tags_from_input) {
         let first_tag = gc::tags_in_config(&resolved)?.pop_first();
         Arc::make_mut(&mut planner.destination).app = first_tag.map(AppId::Tag);

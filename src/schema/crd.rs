@@ -83,16 +83,21 @@ impl<'a> Crd<'a> {
         Some(format!("{api_version} is deprecated{}", advice.unwrap_or_default()))
     }
 
-    /// Gives the resource and the schema of one version, if the CRD serves it.
-    pub fn describe(self, api_version: &str) -> Option<(ApiResource, Schema)> {
+    /// Gives the resource of one version, if the CRD serves it.
+    pub fn resource(self, api_version: &str) -> Option<ApiResource> {
         let version = self.version(api_version)?;
-        let resource = ApiResource {
+        Some(ApiResource {
             plural: self.plural().into(),
             api_version: api_version.into(),
             kind: self.kind().into(),
             namespaced: self.is_namespaced(),
             scalable: version["subresources"]["scale"].is_object(),
-        };
+        })
+    }
+
+    /// Gives the resource and the schema of one version, if the CRD serves it.
+    pub fn describe(self, api_version: &str) -> Option<(ApiResource, Schema)> {
+        let resource = self.resource(api_version)?;
         Some((resource, self.json_schema(api_version).map_or_else(Schema::unknown, reader::custom_resource)))
     }
 }

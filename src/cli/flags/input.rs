@@ -14,7 +14,8 @@ use crate::external::sops::Sops;
 use crate::external::{External, ExternalSettings, Fetcher, ImageLookup, OnImageError, is_remote};
 use crate::jsonnet::{self, Binding, Dialect, ImportSource};
 use crate::object::Selection;
-use crate::render::{OpenOptions, Sources, overlay};
+use crate::render::{OpenOptions, Sources, inline, overlay};
+use crate::run::select::{CapabilitySource, ChartOptions, ClusterUse};
 use crate::run::{self, Inputs, NamedApp};
 
 #[derive(clap::Args)]
@@ -226,9 +227,9 @@ pub struct InputFlags {
     /// Act only on objects that match this regular expression, in any letter case, or with ! on those that don't; repeatable
     #[arg(short, long, value_name = "KIND/NAME")]
     target: Vec<String>,
-    /// Whose Kubernetes version and APIs charts are rendered for
-    #[arg(long, value_name = "SOURCE", default_value = "helm")]
-    chart_capabilities: CapabilitySource,
+    /// What charts are rendered for; by default the cluster, unless the command has none or the config is a Tanka environment
+    #[arg(long, value_name = "SOURCE")]
+    chart_capabilities: Option<CapabilitySource>,
 }
 
 /// The flags that name, change or narrow a config, and so mean nothing beside a tag that stands for one.
@@ -252,14 +253,6 @@ pub fn as_app_name(name: clap::Arg) -> clap::Arg {
         .help("The name of the environment to use; with no input, the app that was deployed from it")
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum CapabilitySource {
-    /// What helm assumes with no cluster
-    Helm,
-    /// What the cluster serves
-    Cluster,
-}
-
 impl InputFlags {
     /// What these flags ask to render, as one config.
     pub fn inputs(&self, context: &run::Context) -> Result<Inputs> {
@@ -276,7 +269,7 @@ impl InputFlags {
             open_options: self.open_options(),
             each: None,
             order_by: None,
-            uses_cluster_capabilities: self.uses_cluster_capabilities(),
+            charts: ChartOptions { capabilities: self.chart_capabilities, cluster_use: ClusterUse::Objects },
         })
     }
 
@@ -294,11 +287,16 @@ impl InputFlags {
     }
 
     /// Opens the inputs as one config, for a command that evaluates it and deploys nothing.
-    pub async fn sources(&self, context: &run::Context) -> Result<(Sources, OpenOptions)> {
+    pub fn sources(&self, context: &run::Context) -> Result<(Sources, OpenOptions)> {
         let mut inputs = self.inputs(context)?;
         inputs.shared.may_join_environments = true;
-        let mut environments = run::select(context, &inputs).await?.finish()?;
-        let (environment, _) = environments.remove(0);
+        inputs.charts.cluster_use = ClusterUse::Nothing;
+        let mut environments = run::select(context, &inputs)?.finish()?;
+        let (mut environment, _) = environments.remove(0);
+        if self.uses_cluster_capabilities() {
+            // An inline environment names the cluster.
+            inline::open_environments(&mut environment.sources, &inputs.open_options)?;
+        }
         Ok((environment.sources, inputs.open_options))
     }
 
@@ -308,6 +306,6 @@ impl InputFlags {
     }
 
     pub fn uses_cluster_capabilities(&self) -> bool {
-        self.chart_capabilities == CapabilitySource::Cluster
+        self.chart_capabilities == Some(CapabilitySource::Cluster)
     }
 }

@@ -51,7 +51,7 @@ impl SubjectFlags {
             return Ok((run::resolve_app(context, &app, &options).await, Vec::new()));
         }
         let inputs = self.fleet.inputs_with_removed(context, &self.input, None, on_removed)?;
-        let selected = run::select(context, &inputs).await?;
+        let selected = run::select(context, &inputs)?;
         let mut rendered = run::render(context, selected, &options).await?;
         for (_, config) in &mut rendered.items {
             remove_ciphertext(&mut config.objects);

@@ -4,36 +4,43 @@
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use serde_json::Value;
 
-use super::{CIPHERTEXT, is_encrypted, without_comments};
+use super::syntax::Syntax;
+use super::{BYTE_ORDER_MARK, CIPHERTEXT, is_encrypted, is_for_an_operator, without_comments};
 use crate::format::field_path::FieldPath;
-use crate::format::{json, yaml};
+use crate::format::json;
 use crate::object::{Object, secret};
 
 /// A file that SOPS has written, before it is decrypted.
-pub struct EncryptedFile<'a> {
-    pub text: &'a str,
-    /// The file's syntax, as `sops` names it: `json` or `yaml`.
-    pub syntax: &'static str,
+pub struct EncryptedFile {
+    /// The file's text, with no byte order mark and with Unix line ends.
+    pub text: String,
+    pub has_byte_order_mark: bool,
+    pub syntax: Syntax,
     pub documents: Vec<Value>,
 }
 
-impl<'a> EncryptedFile<'a> {
-    pub fn read(text: &'a str) -> Result<Self, String> {
-        let text = text.trim_start_matches('\u{feff}');
-        let (syntax, mut documents) = match json::read(text) {
-            Ok(documents) => ("json", documents),
-            Err(_) => ("yaml", yaml::read(text).unwrap_or_default()),
-        };
+impl EncryptedFile {
+    pub fn read(text: &str) -> Result<Self, String> {
+        let has_byte_order_mark = text.starts_with(BYTE_ORDER_MARK);
+        let text = text.trim_start_matches(BYTE_ORDER_MARK).replace("\r\n", "\n");
+        let syntax = Syntax::of(&text);
+        let mut documents = syntax.read(&text).unwrap_or_default();
         documents.retain(|document| !document.is_null());
         if !documents.iter().any(is_encrypted) {
-            return Err("it is not YAML or JSON that SOPS has encrypted".into());
+            return Err("it is not a file that SOPS has encrypted".into());
         }
         if !documents.iter().all(is_encrypted) {
             return Err(
                 "only some of its documents are encrypted; give the others a file of their own".into()
             );
         }
-        Ok(Self { text, syntax, documents })
+        Ok(Self { text, has_byte_order_mark, syntax, documents })
+    }
+
+    /// Whether SOPS has taken the file for bytes, and so has wrapped it in JSON with the one key `data`.
+    pub fn is_binary(&self) -> bool {
+        let [Value::Object(fields)] = &self.documents[..] else { return false };
+        self.syntax == Syntax::Json && fields.len() == 2 && fields.get("data").is_some_and(Value::is_string)
     }
 
     /// Fails if the rules by which the file was encrypted matched no value, so that all its values lie in the clear.
@@ -52,6 +59,41 @@ impl<'a> EncryptedFile<'a> {
         };
         self.documents.iter().all(is_ordinary)
     }
+}
+
+/// One run of documents in a YAML file: those that SOPS has encrypted together, or those between such runs.
+pub struct Part {
+    pub text: String,
+    /// SOPS's checksum, which is the same for documents that were encrypted together. It is `None` for a part that stays as it is.
+    pub mac: Option<String>,
+}
+
+/// Splits a file that may have been joined from plain and encrypted ones. A SopsSecret counts as plain.
+pub fn parts(text: &str) -> Vec<Part> {
+    let syntax = Syntax::of(text.trim_start_matches(BYTE_ORDER_MARK));
+    let mut pieces = vec![String::new()];
+    for line in text.split_inclusive('\n') {
+        if syntax == Syntax::Yaml && line.trim_end() == "---" {
+            pieces.push(String::new());
+        }
+        if let Some(piece) = pieces.last_mut() {
+            piece.push_str(line);
+        }
+    }
+    let mut parts = Vec::<Part>::new();
+    for piece in pieces {
+        let mut documents = syntax.read(piece.trim_start_matches(BYTE_ORDER_MARK)).unwrap_or_default();
+        documents.retain(|document| !document.is_null());
+        let encrypted =
+            documents.iter().find(|document| is_encrypted(document) && !is_for_an_operator(document));
+        let mac = encrypted.map(|document| json::text(&document["sops"]["mac"]).to_owned());
+        match parts.last_mut() {
+            Some(last) if last.mac == mac => last.text += &piece,
+            _ if piece.is_empty() => {}
+            _ => parts.push(Part { text: piece, mac }),
+        }
+    }
+    parts
 }
 
 fn has_encrypted_value(value: &Value) -> bool {

@@ -1,28 +1,34 @@
-//! Decrypts YAML and JSON by running `sops`, through pipes. Without a key, it makes placeholders.
+//! Decrypts files by running `sops`, through pipes. Without a key, it makes placeholders.
 
 mod ciphertext;
 mod file;
+mod placeholders;
+mod secrets;
+mod syntax;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 pub use ciphertext::encrypted_fields;
 use file::{EncryptedFile, first_inexact};
+use placeholders::with_placeholders;
+use secrets::secrets_of;
 use serde_json::Value;
+use syntax::Syntax;
 use tokio::process::Command;
 
-use super::{BlockingMemo, digest_of, program};
+use super::{BlockingMemo, program};
 use crate::base::diagnostic::clip;
 use crate::base::notice::Notices;
 use crate::base::text;
 use crate::format::field_path::FieldPath;
-use crate::format::{json, yaml};
-use crate::object::secret::{DECRYPTED, PLACEHOLDERS};
+use crate::format::json;
+use crate::object::secret;
 
-/// However Jsonnet rounds and prints a large number, this many of its first digits stay.
-const EXACT_DIGITS: usize = 13;
 /// Every value that SOPS has encrypted starts with this.
 const CIPHERTEXT: &str = "ENC[AES256_GCM,";
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// Decrypts files, each once in a run.
 #[derive(Default)]
@@ -30,12 +36,14 @@ pub struct Sops {
     /// With `--no-decrypt`, values are replaced by placeholders, and this is where warnings about that go.
     placeholders: Option<Notices>,
     /// The decrypted documents, by the text of the encrypted file.
-    plain: BlockingMemo<String, Arc<[Value]>>,
+    documents: BlockingMemo<String, Arc<[Value]>>,
+    /// The decrypted bytes, by the text of the encrypted file and by whether that is known to be JSON.
+    contents: BlockingMemo<(String, bool), Arc<[u8]>>,
 }
 
 impl Sops {
     pub fn new(placeholders: Option<Notices>) -> Self {
-        Self { placeholders, plain: BlockingMemo::default() }
+        Self { placeholders, ..Self::default() }
     }
 
     /// The documents of an encrypted file of values, which must have at least one encrypted value.
@@ -50,19 +58,88 @@ impl Sops {
 
     /// The documents of an encrypted file, with their values decrypted or replaced by placeholders.
     pub(super) fn decrypt(&self, text: &str, request_timeout: Duration) -> Result<Arc<[Value]>, String> {
-        self.plain.get(text.into(), || {
-            let file = EncryptedFile::read(text)?;
-            if !file.has_only_ordinary_objects() {
-                file.require_an_encrypted_value()?;
+        self.documents.get(text.into(), || {
+            let file = read_checked(text)?;
+            if let Some(documents) = self.placeholders_for(&file) {
+                return Ok(documents.into());
             }
-            let documents = match &self.placeholders {
-                Some(notices) => {
-                    file.documents.into_iter().map(|document| with_placeholders(document, notices)).collect()
-                }
-                None => decrypt_file(&file, request_timeout)?,
-            };
+            // sops itself knows best how it has read the lines of dotenv and INI.
+            let syntax = if file.syntax.has_lines() { Syntax::Json } else { file.syntax };
+            let mut documents = read_output(syntax, &run_sops(&file, syntax.name(), request_timeout)?)?;
+            require_exact(&file, &documents)?;
+            if file.syntax == Syntax::Dotenv {
+                documents = documents.iter().map(without_marks_of_windows).collect();
+            }
+            register(&file, &documents);
             Ok(documents.into())
         })
+    }
+
+    /// The content that a file had before it was encrypted: byte for byte if SOPS took it for binary, and else as
+    /// `sops --decrypt` prints it. `is_json` rules out that the file is binary.
+    pub(super) fn decrypt_content(
+        &self,
+        text: &str,
+        is_json: bool,
+        request_timeout: Duration,
+    ) -> Result<Arc<[u8]>, String> {
+        self.contents.get((text.into(), is_json), || {
+            let file = read_checked(text)?;
+            let is_binary = file.is_binary() && !is_json;
+            if let Some(documents) = self.placeholders_for(&file) {
+                let content = if is_binary {
+                    json::text(&documents[0]["data"]).into()
+                } else {
+                    file.syntax.write(&documents)
+                };
+                return Ok(content.into_bytes().into());
+            }
+            let content =
+                run_sops(&file, if is_binary { "binary" } else { file.syntax.name() }, request_timeout)?;
+            if is_binary {
+                let text =
+                    String::from_utf8(content.clone()).unwrap_or_else(|_| BASE64_STANDARD.encode(&content));
+                register(&file, &[serde_json::json!({"data": text})]);
+            } else {
+                let documents = read_output(file.syntax, &content)?;
+                if !file.syntax.has_lines() {
+                    require_exact(&file, &documents)?;
+                }
+                register(&file, &documents);
+            }
+            Ok(content.into())
+        })
+    }
+
+    /// The content of a file that a kustomization names, with each part of it decrypted that is encrypted.
+    /// It gives `None` if no part is.
+    pub(super) fn decrypt_parts(
+        &self,
+        content: &[u8],
+        is_json: bool,
+        request_timeout: Duration,
+    ) -> Result<Option<Vec<u8>>, String> {
+        let parts = match str::from_utf8(content) {
+            Ok(text) if text.contains(CIPHERTEXT) => file::parts(text),
+            _ => return Ok(None),
+        };
+        if parts.iter().all(|part| part.mac.is_none()) {
+            return Ok(None);
+        }
+        let mut contents = Vec::new();
+        for part in &parts {
+            contents.push(match part.mac {
+                Some(_) => self.decrypt_content(&part.text, is_json, request_timeout)?,
+                None => part.text.as_bytes().into(),
+            });
+        }
+        Ok(Some(contents.join(&b"\n---\n"[..])))
+    }
+
+    /// The documents of `file` with placeholders, if the run has no key.
+    fn placeholders_for(&self, file: &EncryptedFile) -> Option<Vec<Value>> {
+        let notices = self.placeholders.as_ref()?;
+        Some(file.documents.iter().map(|document| with_placeholders(document.clone(), notices)).collect())
     }
 }
 
@@ -81,140 +158,92 @@ pub fn is_for_an_operator(document: &Value) -> bool {
     json::text(&document["kind"]).ends_with("SopsSecret")
 }
 
-/// Decrypts `file`, and registers its secret values so that they are masked in all output.
-fn decrypt_file(file: &EncryptedFile, request_timeout: Duration) -> Result<Vec<Value>, String> {
-    let output = run_sops(file, request_timeout)?;
-    let read = if file.syntax == "json" { json::read } else { yaml::read };
-    // The parser's message may quote a value.
-    let documents = read(&output).map_err(|_| "what sops printed cannot be read")?;
-    let non_empty = documents.iter().filter(|document| !document.is_null());
-    for (encrypted, plain) in file.documents.iter().zip(non_empty) {
-        DECRYPTED.add(secrets_of(encrypted, plain));
-        if let Some(path) = first_inexact(encrypted, plain, FieldPath::default()) {
-            return Err(format!(
-                "the value of `{path}` is not UTF-8 text, so its bytes would be changed; encode it in base64 before you encrypt it"
-            ));
-        }
+/// Reads an encrypted file. Unless it has only ordinary objects, it must have an encrypted value.
+fn read_checked(text: &str) -> Result<EncryptedFile, String> {
+    let file = EncryptedFile::read(text)?;
+    if !file.has_only_ordinary_objects() {
+        file.require_an_encrypted_value()?;
     }
-    Ok(documents)
+    Ok(file)
 }
 
-/// Runs `sops --decrypt` on `file`, and gives what it prints.
-fn run_sops(file: &EncryptedFile, request_timeout: Duration) -> Result<String, String> {
-    let mut sops = Command::new("sops");
-    sops.args(["--decrypt", "--input-type", file.syntax, "--output-type", file.syntax, "/dev/stdin"]);
-    let output = program::output_of(&mut sops, file.text, request_timeout)?;
-    let output = output.ok_or("the program sops is not installed, or not on PATH")?;
+/// Runs `sops --decrypt` on `file`, and gives what it prints as `output_type`.
+fn run_sops(file: &EncryptedFile, output_type: &str, request_timeout: Duration) -> Result<Vec<u8>, String> {
+    let run = |input: &str| {
+        let mut sops = Command::new("sops");
+        sops.args([
+            "--decrypt",
+            "--input-type",
+            file.syntax.name(),
+            "--output-type",
+            output_type,
+            "/dev/stdin",
+        ]);
+        let output = program::output_of(&mut sops, input, request_timeout)?;
+        output.ok_or_else(|| "the program sops is not installed, or not on PATH".to_owned())
+    };
+    let mut output = run(&file.text)?;
+    if !output.status.success() && file.syntax == Syntax::Dotenv && file.has_byte_order_mark {
+        // If the mark was there when the file was encrypted, sops took it for a part of the first key.
+        output = run(&format!("{BYTE_ORDER_MARK}{}", file.text))?;
+    }
     if !output.status.success() {
         let message = String::from_utf8_lossy(&output.stderr).replace(" | ", " ");
         let message = Vec::from_iter(message.split_whitespace()).join(" ");
         let cause = if output.status.code() == Some(128) { "has no key for it" } else { "failed" };
         return Err(format!("sops {cause}: {}", clip(&message, 1000)));
     }
-    text::decode(&output.stdout).map_err(|error| error.to_string())
+    Ok(output.stdout)
 }
 
-/// The values that were encrypted, less those that only say which object a document is.
-fn secrets_of(encrypted: &Value, plain: &Value) -> Vec<String> {
-    let mut found = Vec::new();
-    let mut pending = Vec::new();
-    let is_an_object = plain["apiVersion"].is_string() && plain["kind"].is_string();
-    if is_an_object {
-        for (name, field) in plain.as_object().into_iter().flatten() {
-            if !["apiVersion", "kind", "metadata", "type"].contains(&name.as_str()) {
-                pending.push((&encrypted[name], field));
-            }
-        }
-        pending.push((&encrypted["metadata"]["annotations"], &plain["metadata"]["annotations"]));
-    } else {
-        pending.push((encrypted, plain));
-    }
-    while let Some((encrypted, plain)) = pending.pop() {
-        match plain {
-            _ if encrypted == plain => {}
-            Value::Object(fields) => {
-                pending.extend(fields.iter().map(|(name, field)| (&encrypted[name], field)))
-            }
-            Value::Array(items) => {
-                let encrypted_items = without_comments(encrypted).chain(std::iter::repeat(&Value::Null));
-                pending.extend(encrypted_items.zip(items));
-            }
-            Value::String(text) => {
-                found.extend(long_strings_in(text));
-                found.push(text.clone());
-            }
-            Value::Number(number) => {
-                let text = number.to_string();
-                found.extend(text.get(..EXACT_DIGITS).map(String::from));
-                found.push(text);
-            }
-            Value::Null | Value::Bool(_) => {}
-        }
-    }
-    found
+fn read_output(syntax: Syntax, output: &[u8]) -> Result<Vec<Value>, String> {
+    let text = text::decode(output).map_err(|error| error.to_string())?;
+    syntax.read(&text).ok_or("what sops printed cannot be read".into())
 }
 
-/// The long strings within a value that is JSON itself, as a cloud's key file is.
-/// Its short strings are seldom the secret.
-fn long_strings_in(text: &str) -> Vec<String> {
-    const SHORTEST: usize = 8;
-    let mut found = Vec::new();
-    let mut pending = Vec::from_iter(text.parse::<Value>().ok());
-    while let Some(value) = pending.pop() {
-        match value {
-            Value::Array(items) => pending.extend(items),
-            Value::Object(fields) => pending.extend(fields.into_values()),
-            Value::String(text) if text.len() >= SHORTEST => found.push(text),
-            _ => {}
-        }
+/// Each document of `file` with its decrypted one among `documents`.
+fn pairs<'a>(
+    file: &'a EncryptedFile,
+    documents: &'a [Value],
+) -> impl Iterator<Item = (&'a Value, &'a Value)> {
+    file.documents.iter().zip(documents.iter().filter(|document| !document.is_null()))
+}
+
+/// Has the secret values of the decrypted `documents` masked in all output.
+fn register(file: &EncryptedFile, documents: &[Value]) {
+    for (encrypted, plain) in pairs(file, documents) {
+        secret::add_decrypted(secrets_of(encrypted, plain));
     }
-    found
+}
+
+/// Fails if a value of the decrypted `documents` has not come out as it was encrypted.
+fn require_exact(file: &EncryptedFile, documents: &[Value]) -> Result<(), String> {
+    for (encrypted, plain) in pairs(file, documents) {
+        let Some(path) = first_inexact(encrypted, plain, FieldPath::default()) else { continue };
+        let hint = if file.is_binary() {
+            "read the file with decryptBase64"
+        } else {
+            "encode it in base64 before you encrypt it"
+        };
+        return Err(format!(
+            "the value of `{path}` is not UTF-8 text, so its bytes would be changed; {hint}"
+        ));
+    }
+    Ok(())
+}
+
+/// The entries of a dotenv file without the byte order mark and the carriage returns, which sops takes for content.
+fn without_marks_of_windows(entries: &Value) -> Value {
+    let mut cleaned = serde_json::Map::new();
+    for (key, value) in entries.as_object().into_iter().flatten() {
+        let value = value.as_str().map_or_else(|| value.clone(), |text| text.trim_end_matches('\r').into());
+        cleaned.insert(key.trim_start_matches(BYTE_ORDER_MARK).into(), value);
+    }
+    cleaned.into()
 }
 
 /// The entries of an encrypted list, less those that SOPS has made of comments.
 fn without_comments(list: &Value) -> impl Iterator<Item = &Value> {
     let is_comment = |text: &str| text.starts_with(CIPHERTEXT) && text.ends_with("type:comment]");
     json::entries(list).iter().filter(move |item| !is_comment(json::text(item)))
-}
-
-fn with_placeholders(mut document: Value, notices: &Notices) -> Value {
-    if let Value::Object(fields) = &mut document {
-        fields.remove("sops");
-    }
-    replace_ciphertext(&mut document, notices);
-    document
-}
-
-/// Replaces each encrypted value with a placeholder of its type.
-///
-/// A placeholder follows from the ciphertext, so that a change shows.
-/// One for a string is valid both as a name and as base64.
-fn replace_ciphertext(value: &mut Value, notices: &Notices) {
-    match value {
-        Value::Object(fields) => fields.values_mut().for_each(|field| replace_ciphertext(field, notices)),
-        Value::Array(_) => {
-            let mut items = Vec::from_iter(without_comments(value).cloned());
-            items.iter_mut().for_each(|item| replace_ciphertext(item, notices));
-            *value = items.into();
-        }
-        Value::String(text) if text.starts_with(CIPHERTEXT) => {
-            let digest = digest_of(text.as_bytes());
-            let digits = &digest[digest.len() - 15..];
-            *value = match text.rsplit("type:").next() {
-                Some("bool]") => {
-                    notices.warn(
-                        "with --no-decrypt an encrypted boolean is false, and a change to it does not show",
-                    );
-                    *value = false.into();
-                    return;
-                }
-                Some("int]" | "float]") => {
-                    (10_000 + u64::from_str_radix(digits, 16).unwrap_or_default() % 50_000).into()
-                }
-                _ => format!("encrypted{digits}").into(),
-            };
-            PLACEHOLDERS.add([value.as_str().map_or_else(|| value.to_string(), String::from)]);
-        }
-        _ => {}
-    }
 }

@@ -48,6 +48,8 @@ pub struct Runtime {
     /// The objects used so far that are written with a hidden field `kubemeld`.
     pub declarers: RefCell<Vec<Declarer>>,
     pub entry_is_remote: Cell<bool>,
+    /// Whether a cached value may hold a chart's objects, which are right for one input alone.
+    pub has_called_a_chart: Cell<bool>,
     has_remote_importer: Cell<bool>,
     import_graph: RefCell<ImportGraph>,
     std: Std,
@@ -69,30 +71,20 @@ struct Calls {
 impl Runtime {
     /// A state that, while it is entered, makes the new runtime the current one.
     pub fn start(files: Rc<SourceFiles>, std: Std, log: Log) -> State {
-        let (
-            is_abandoned,
-            declarers,
-            entry_is_remote,
-            has_remote_importer,
-            import_graph,
-            imports,
-            units,
-            units_run,
-        ) = Default::default();
-        let _name_of_actions = actions::NAME.into();
         let runtime = Self {
             files,
             log,
-            is_abandoned,
-            declarers,
-            entry_is_remote,
-            has_remote_importer,
-            import_graph,
+            is_abandoned: Cell::default(),
+            declarers: RefCell::default(),
+            entry_is_remote: Cell::default(),
+            has_called_a_chart: Cell::default(),
+            has_remote_importer: Cell::default(),
+            import_graph: RefCell::default(),
             std,
-            imports,
-            units,
-            units_run,
-            _name_of_actions,
+            imports: RefCell::default(),
+            units: RefCell::default(),
+            units_run: Cell::default(),
+            _name_of_actions: actions::NAME.into(),
         };
         let mut state = State::builder();
         state.context_initializer(RuntimeHolder(runtime.into()));
@@ -104,6 +96,11 @@ impl Runtime {
             let holder = state.context_initializer().as_any().downcast_ref::<RuntimeHolder>();
             holder.expect("values are used only while their state is entered").0.clone()
         })
+    }
+
+    /// Whether a chart has given no object because the evaluation only lists its calls. An error may then be due to that.
+    pub fn lacks_charts(&self) -> bool {
+        self.files.resolver().options().fetcher.chart_calls.are_unanswered()
     }
 
     /// Makes ready for another input, and keeps each value that is the same under its `options`. True if any is lost.

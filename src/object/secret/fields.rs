@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{DECRYPTED, METADATA_FIELDS, is_public, marks, mask};
+use super::{METADATA_FIELDS, SENSITIVE, is_public, marks, mask};
 use crate::format::field_path::FieldPath;
 use crate::object::Object;
 
 /// Gives the path of each secret string or number in `object`, and of each map that has a decrypted key.
 pub fn secret_paths(object: &Object) -> Vec<FieldPath> {
     let mut found = Vec::new();
-    if object.is_secret() || !DECRYPTED.is_empty() {
+    if object.is_secret() || !SENSITIVE.is_empty() {
         add_secret_paths(object, object, FieldPath::default(), &mut found);
     }
     found
@@ -20,7 +20,7 @@ pub fn secret_paths(object: &Object) -> Vec<FieldPath> {
 fn add_secret_paths(object: &Object, value: &Value, path: FieldPath, found: &mut Vec<FieldPath>) {
     match value {
         Value::Object(fields) => {
-            if fields.keys().any(|key| DECRYPTED.are_in(&key.as_str().into())) {
+            if fields.keys().any(|key| SENSITIVE.are_in(&key.as_str().into())) {
                 found.push(path.clone());
             }
             for (key, field) in fields {
@@ -34,7 +34,7 @@ fn add_secret_paths(object: &Object, value: &Value, path: FieldPath, found: &mut
         }
         Value::String(text) if text.is_empty() => {}
         Value::String(_) | Value::Number(_) => {
-            if is_value_of_secret(object, &path, value) || DECRYPTED.are_in(value) {
+            if is_value_of_secret(object, &path, value) || SENSITIVE.are_in(value) {
                 found.push(path);
             }
         }

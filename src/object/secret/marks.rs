@@ -1,4 +1,4 @@
-//! Masks decrypted values in objects of any kind.
+//! Masks decrypted values in objects of any kind. A Secret's value that a chart has looked up is treated alike.
 //!
 //! A live object may hold a decrypted value that no file has any longer. So each write lists, in an annotation, the
 //! fields that hold a decrypted value. In those fields a diff shows only the lines that the config has.
@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::{Map, Value, json};
 
-use super::{DECRYPTED, HIDDEN, HIDDEN_AFTER, HIDDEN_BEFORE};
+use super::{DECRYPTED, HIDDEN, HIDDEN_AFTER, HIDDEN_BEFORE, Register, SENSITIVE};
 use crate::format::json::scalar_text;
 use crate::object::Object;
 
@@ -71,10 +71,10 @@ pub(super) fn annotated_values(live: &Value) -> Vec<String> {
     values
 }
 
-/// Adds to `fields` each field in which `object` has a value that this run has decrypted.
-fn add_decrypted_fields(object: &Value, fields: &mut BTreeSet<String>) {
+/// Adds to `fields` each field in which `object` has a value of `register`.
+fn add_fields_with(register: &Register, object: &Value, fields: &mut BTreeSet<String>) {
     for_each_leaf(object, "", &mut |field, leaf| {
-        if DECRYPTED.are_in(leaf) {
+        if register.are_in(leaf) {
             fields.insert(field.into());
         }
     });
@@ -97,7 +97,7 @@ fn is_masked_anyway(object: &Object, field: &str) -> bool {
 /// A field that is listed already stays listed for as long as it has a line that `config` lacks.
 pub fn annotate(object: &mut Object, config: &Value) {
     let mut fields = annotated_fields(object);
-    if fields.is_empty() && DECRYPTED.is_empty() {
+    if fields.is_empty() && SENSITIVE.is_empty() {
         return;
     }
     let written_lines = lines_by_field(object);
@@ -119,20 +119,22 @@ pub fn annotate_patch(object: &mut Object, fragment: &Value) {
 }
 
 /// Whether the annotation on `live` lists every field in which `config` has a decrypted value.
+///
+/// A looked-up value calls for no write. A chart's second run looks up what its first has generated, and must be silent.
 pub fn are_annotated(live: &Object, config: &Value) -> bool {
     if DECRYPTED.is_empty() {
         return true;
     }
     let annotated = annotated_fields(live);
     let mut decrypted = BTreeSet::new();
-    add_decrypted_fields(config, &mut decrypted);
+    add_fields_with(&DECRYPTED, config, &mut decrypted);
     annotated.contains(ALL_FIELDS)
         || decrypted.iter().all(|field| annotated.contains(field) || is_masked_anyway(live, field))
 }
 
 /// Lists in the annotation of `object` these `fields`, and the fields in which `config` has a decrypted value.
 fn write_annotation(object: &mut Object, config: &Value, mut fields: BTreeSet<String>) {
-    add_decrypted_fields(config, &mut fields);
+    add_fields_with(&SENSITIVE, config, &mut fields);
     fields.retain(|field| !is_masked_anyway(object, field));
     if fields.is_empty() {
         object.remove_annotation(ANNOTATION);
@@ -150,13 +152,13 @@ fn write_annotation(object: &mut Object, config: &Value, mut fields: BTreeSet<St
 /// `live` is the stored object with its annotations, or null if there is none.
 pub fn mask(sides: [&mut Object; 2], config: &Value, live: &Value) {
     let mut fields = annotated_fields(live);
-    if fields.is_empty() && DECRYPTED.is_empty() {
+    if fields.is_empty() && SENSITIVE.is_empty() {
         return;
     }
     let [before, after] = sides;
-    add_decrypted_fields(before, &mut fields);
-    add_decrypted_fields(after, &mut fields);
-    add_decrypted_fields(config, &mut fields);
+    add_fields_with(&SENSITIVE, before, &mut fields);
+    add_fields_with(&SENSITIVE, after, &mut fields);
+    add_fields_with(&SENSITIVE, config, &mut fields);
     fields.retain(|field| !is_masked_anyway(before, field) && !is_masked_anyway(after, field));
 
     let fields = &fields;
@@ -201,7 +203,7 @@ impl SideMasker<'_> {
     fn mask_map(&self, map: &mut Map<String, Value>, field: &str) {
         for (key, mut child) in std::mem::take(map) {
             self.mask(&mut child, &format!("{field}/{key}"));
-            let mut masked_key = DECRYPTED.scrub(&key).into_owned();
+            let mut masked_key = SENSITIVE.scrub(&key).into_owned();
             if map.contains_key(&masked_key) {
                 masked_key += &format!(" ({})", map.len());
             }
@@ -212,7 +214,7 @@ impl SideMasker<'_> {
     fn mask_leaf(&self, leaf: &mut Value, field: &str) {
         let Some(text) = scalar_text(leaf) else { return };
         // The text is scrubbed as a whole, since a value may be folded over several lines.
-        let scrubbed = DECRYPTED.scrub(&text);
+        let scrubbed = SENSITIVE.scrub(&text);
         let mut masked_lines = Vec::new();
         for (line, scrubbed_line) in text.split('\n').zip(scrubbed.split('\n')) {
             masked_lines.push(self.mask_line(line, scrubbed_line, field));
@@ -229,7 +231,7 @@ impl SideMasker<'_> {
         let is_among =
             |by_field: &LinesByField| by_field.get(field).is_some_and(|lines| lines.contains(line));
         if line.is_empty() || is_among(self.config_lines) {
-            DECRYPTED.scrub_field(scrubbed_line).into_owned()
+            SENSITIVE.scrub_field(scrubbed_line).into_owned()
         } else if is_among(self.other_side_lines) || !self.other_side_lines.contains_key(field) {
             HIDDEN.into()
         } else {

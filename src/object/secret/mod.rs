@@ -1,5 +1,5 @@
 //! The one place that knows what is secret: [`mask`] hides secret values in objects, and [`Values`] hides them in text.
-//! What SOPS has decrypted may be anywhere, so [`DECRYPTED`] and [`marks`] look for it everywhere.
+//! What SOPS has decrypted or a chart has looked up may be anywhere, so [`SENSITIVE`] and [`marks`] look for it everywhere.
 //! [`scrub_message`] hides in a message the values of every object that was given to [`remember`].
 
 mod fields;
@@ -17,10 +17,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 pub use fields::{SecretFields, address_without_value, field_name, overlap, secret_paths};
 pub use mask::mask;
 pub use message::without_quotations;
-pub use register::{DECRYPTED, PLACEHOLDERS};
+pub use register::{DECRYPTED, PLACEHOLDERS, Register, SENSITIVE, add_decrypted};
 pub use remembered::{remember, remember_values, scrub_message};
 use serde_json::Value;
-pub use values::Values;
+pub use values::{Values, stored_values};
 
 use super::{Object, as_map};
 
@@ -61,9 +61,9 @@ pub fn may_be_secret(object: &Object) -> bool {
     object.kind().to_lowercase().contains("secret") || object.get("stringData").is_some()
 }
 
-/// Whether `object` is a Secret, or has a decrypted value in any field.
+/// Whether `object` is a Secret, or has a [`SENSITIVE`] value in any field.
 pub fn has_secret_values(object: &Object) -> bool {
-    object.is_secret() || DECRYPTED.are_in(object)
+    object.is_secret() || SENSITIVE.are_in(object)
 }
 
 /// Moves a Secret's `stringData` into `data`, as the server does.

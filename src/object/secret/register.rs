@@ -11,11 +11,19 @@ use serde_json::Value;
 use super::HIDDEN;
 use super::finder::{self, Finder};
 
-/// The values that SOPS has decrypted.
-/// They belong to the whole process, so that no way of printing can be left without them.
+/// The values that are masked in whatever object they land: those that SOPS has decrypted, and those of the Secrets that
+/// a chart has looked up. They belong to the whole process, so that no way of printing can be left without them.
+pub static SENSITIVE: Register = Register::new();
+/// Those of the [`SENSITIVE`] values that SOPS has decrypted. Unlike a look-up, decryption gives the same in every run.
 pub static DECRYPTED: Register = Register::new();
 /// The texts that stand for encrypted values in a run that has no key.
 pub static PLACEHOLDERS: Register = Register::new();
+
+/// Registers values that SOPS has decrypted.
+pub fn add_decrypted(values: Vec<String>) {
+    DECRYPTED.add(values.clone());
+    SENSITIVE.add(values);
+}
 
 /// A growing set of values, which can be searched for in text and in objects.
 pub struct Register(Mutex<Contents>);

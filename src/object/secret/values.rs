@@ -105,6 +105,22 @@ pub(super) fn of_secret(object: &Object) -> Vec<String> {
     values
 }
 
+/// Gives each value in the `data` of a live Secret: as text, or in base64 if it is not text. A boolean is left out.
+pub fn stored_values(live: &Object) -> Vec<String> {
+    let mut values = Vec::new();
+    if !live.is_secret() {
+        return values;
+    }
+    for encoded in
+        live["data"].as_object().into_iter().flat_map(|data| data.values()).filter_map(Value::as_str)
+    {
+        let text = BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+        values.push(text.unwrap_or_else(|| encoded.into()));
+    }
+    values.retain(|value| value != "true" && value != "false");
+    values
+}
+
 /// Decodes one value of a Secret's `data`. Its base64 may be folded over several lines.
 fn decode_data_value(encoded: &Value) -> Option<String> {
     let unfolded = encoded.as_str()?.replace(['\r', '\n'], "");

@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::{AppId, Counts, ExpectedObject, Findings, HistoryEntry, Inventory, Outcome, Place};
 use crate::object::origin::Origin;
 use crate::object::{ObjectKey, ObjectRef, is_built_in};
+use crate::plan::hooks::HookDigests;
 use crate::plan::{Action, Plan, Planner, Purpose, Resolved, Step};
 
 /// The change to one inventory.
@@ -22,6 +23,10 @@ pub struct InventoryChange {
     pub is_whole: bool,
     /// Whether the run deletes the app or a part of it, so that an inventory which expects nothing is removed.
     pub is_deletion: bool,
+    /// The digests of the hooks that the run has planned with. It is `None` for a saved plan that does not tell them.
+    pub hooks: Option<HookDigests>,
+    /// Whether `--target` has left out a hook.
+    lacks_hooks: bool,
     name: Option<String>,
     origin: Option<Origin>,
     former_apps: BTreeSet<AppId>,
@@ -56,6 +61,8 @@ impl InventoryChange {
             namespaces: resolved.app_namespaces(&destination.namespace),
             is_whole: resolved.unselected.is_empty(),
             is_deletion: planner.options.purpose == Purpose::Delete || destination.is_retired,
+            hooks: Some(HookDigests::of(&plan.schedule)),
+            lacks_hooks: !resolved.hooks.left_out.is_empty(),
             name: None,
             origin: if plan.has_changes() { planner.noted_origin().cloned() } else { None },
             former_apps: destination.former_apps.clone(),
@@ -141,9 +148,20 @@ impl InventoryChange {
             return;
         }
         inventory.forget(&self.dropped);
+        if !self.is_deletion {
+            inventory.hooks = self.hooks_after(inventory.hooks.take());
+        }
         if let Some(findings) = self.findings.as_ref().filter(|findings| findings.is_complete) {
             self.remove_emptied_places(inventory, findings, results);
         }
+    }
+
+    /// The digests of the app's hooks after this run, if they are all known. `earlier` has those from before it.
+    fn hooks_after(&self, earlier: Option<HookDigests>) -> Option<HookDigests> {
+        if self.lacks_hooks && earlier.is_none() {
+            return None;
+        }
+        Some(self.hooks.as_ref()?.after(earlier.unwrap_or_default(), self.lacks_hooks))
     }
 
     /// Takes out each place that the search has seen whole, and in which nothing of the app is left.
@@ -249,6 +267,8 @@ mod tests {
         let keys = Vec::from_iter(references(garbage).map(|object_ref| object_ref.key()));
         let places = keys.iter().map(Place::of_key).collect();
         InventoryChange {
+            hooks: None,
+            lacks_hooks: false,
             app: AppId::Tag("shop".into()),
             namespaces: Vec::new(),
             findings: Some(Findings {

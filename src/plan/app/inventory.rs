@@ -12,6 +12,7 @@ use crate::base::digest::sha256;
 use crate::format::json::text;
 use crate::object::origin::Origin;
 use crate::object::{ApiResource, Object, ObjectKey, ObjectRef, is_path_segment};
+use crate::plan::hooks::HookDigests;
 
 /// The version of the stored format.
 const VERSION: u32 = 1;
@@ -33,6 +34,8 @@ pub struct Inventory {
     /// It is `None` until a run has searched every kind, and so the inventory may lack places.
     pub searched: Option<FullSearch>,
     pub places: BTreeMap<Place, Expected>,
+    /// The hooks of the last successful deploy. It is `None` until a run has deployed with all the config's hooks.
+    pub hooks: Option<HookDigests>,
     /// The last runs that have written, the oldest first.
     pub history: Vec<HistoryEntry>,
 }
@@ -65,6 +68,8 @@ struct InventoryData {
     former_apps: BTreeSet<AppId>,
     searched: Option<FullSearch>,
     objects: Vec<PlaceData>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    hooks: Option<HookDigests>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -89,6 +94,7 @@ impl Inventory {
             former_apps: BTreeSet::new(),
             searched: None,
             places: BTreeMap::new(),
+            hooks: None,
             history: Vec::new(),
         }
     }
@@ -99,11 +105,11 @@ impl Inventory {
         if live["data"]["checksum"] != sha256(json) {
             return None;
         }
-        let InventoryData { version, app, name, origin, former_apps, searched, objects } =
+        let InventoryData { version, app, name, origin, former_apps, searched, objects, hooks } =
             serde_json::from_str(json).ok()?;
         let places = objects.into_iter().map(|stored| (stored.place, stored.expected)).collect();
         let inventory =
-            Self { app, name, origin, former_apps, searched, places, history: Self::history_of(live) };
+            Self { app, name, origin, former_apps, searched, places, hooks, history: Self::history_of(live) };
         let is_valid =
             version == VERSION && inventory.app.object_name() == live.name() && inventory.is_safe_in_urls();
         if is_valid { Some(inventory) } else { None }
@@ -139,6 +145,7 @@ impl Inventory {
             origin: self.origin.clone(),
             former_apps: self.former_apps.clone(),
             searched: self.searched.clone(),
+            hooks: self.hooks.clone(),
             objects: self
                 .places
                 .clone()
@@ -224,6 +231,7 @@ impl Inventory {
         self.name = self.name.take().or(other.name);
         self.origin = self.origin.take().or(other.origin);
         self.searched = self.searched.take().or(other.searched);
+        self.hooks = self.hooks.take().or(other.hooks);
         self.former_apps.extend(other.former_apps);
         self.former_apps.remove(&self.app);
         for (place, expected) in other.places {

@@ -43,6 +43,7 @@ pub struct Filter {
     configured_uids: HashSet<String>,
     /// The keys of the configured objects whose kind the server lacks.
     unknown_kind_keys: Vec<ObjectKey>,
+    looked_up_keys: HashSet<ObjectKey>,
     has_hooks: bool,
     /// Whether the command is `delete`, which may be told to wait for every object that is terminating.
     is_delete_command: bool,
@@ -104,6 +105,7 @@ impl Filter {
             peer_keys: planner.peers.objects.clone(),
             configured_uids: HashSet::new(),
             unknown_kind_keys,
+            looked_up_keys: resolved.looked_up.iter().cloned().collect(),
             has_hooks: !resolved.hooks.is_empty(),
             is_delete_command: planner.options.purpose == Purpose::Delete,
             config_pins_addresses,
@@ -189,6 +191,9 @@ impl Filter {
         }
         if self.unknown_kind_keys.iter().any(|key| may_stand_for(key, live)) {
             return Some(SkipReason::MayBeConfigured);
+        }
+        if self.looked_up_keys.contains(&ObjectKey::of(live)) {
+            return Some(SkipReason::LookedUp);
         }
         if !self.selector.owns(live) {
             return Some(SkipReason::OtherTag);

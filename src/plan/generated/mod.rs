@@ -24,11 +24,11 @@ use fields::GeneratedField;
 use serde_json::Value;
 pub use tokens::has_a_time;
 
-use super::hooks::is_hook;
+use super::hooks::{VaryingHook, is_hook};
 use crate::base::diagnostic::Result;
 use crate::format::field_path::FieldPath;
 use crate::merge::{IgnoredFields, Sides};
-use crate::object::{Object, ObjectKey, Rendered, secret};
+use crate::object::{ConfigKey, Object, Rendered, secret};
 use crate::schema::Schema;
 
 /// Several renderings of one config. The first rendering is the one that is deployed.
@@ -50,10 +50,10 @@ impl Renderings {
     pub fn add(&mut self, rendering: Vec<Rendered>) {
         let mut by_name = HashMap::new();
         for rendered in rendering {
-            by_name.insert(ObjectName::of(&rendered.object), rendered.object);
+            by_name.insert(ConfigKey::of(&rendered.object), rendered.object);
         }
         for object in &mut self.objects {
-            if let Some(mut other) = by_name.remove(&ObjectName::of(&object.config.object)) {
+            if let Some(mut other) = by_name.remove(&ConfigKey::of(&object.config.object)) {
                 fold_valid_string_data(&mut other);
                 object.other_renderings.push(other);
             }
@@ -104,6 +104,19 @@ impl Renderings {
         self.objects.iter().any(|object| object.generated_fields().iter().any(GeneratedField::is_unmatched))
     }
 
+    /// Gives the hooks that differ from one rendering to the next.
+    pub fn varying_hooks(&self) -> Vec<VaryingHook> {
+        let mut varying = Vec::new();
+        for object in self.objects.iter().filter(|object| is_hook(&object.config.object)) {
+            let has_generated_name = object.has_a_generated_name();
+            if has_generated_name || !object.generated_paths().is_empty() {
+                varying
+                    .push(VaryingHook { source_ref: object.config.source_ref.clone(), has_generated_name });
+            }
+        }
+        varying
+    }
+
     /// Gives the config with the live value in place of each generated one. Fails where a live value would be lost.
     ///
     /// `chart_values` are the values that the charts were given.
@@ -117,19 +130,6 @@ impl Renderings {
             checksums::make_from_revisions(checksum, &mut objects);
         }
         Ok(objects.into_iter().map(|object| object.config).collect())
-    }
-}
-
-/// What identifies an object from one rendering to the next.
-#[derive(PartialEq, Eq, Hash)]
-struct ObjectName {
-    key: ObjectKey,
-    generate_name: String,
-}
-
-impl ObjectName {
-    fn of(object: &Object) -> Self {
-        Self { key: ObjectKey::of(object), generate_name: object.metadata("generateName").to_owned() }
     }
 }
 

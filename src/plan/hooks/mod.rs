@@ -1,6 +1,7 @@
-//! Plans hooks: objects with Helm's hook annotations, which are run before or after a change. Unlike other objects,
-//! they are not kept in step with the config.
+//! Plans hooks: objects with Helm's hook annotations, which are run before or after a change.
 
+pub mod changes;
+mod digests;
 mod pending;
 mod running;
 mod schedule;
@@ -9,6 +10,8 @@ mod state;
 
 use std::sync::Arc;
 
+pub use changes::VaryingHook;
+pub use digests::HookDigests;
 pub use pending::PendingHooks;
 pub use running::RunningHook;
 pub use schedule::{HookRun, Schedule};
@@ -34,6 +37,9 @@ pub struct Hook {
     pub spec: HookSpec,
     /// Whether the hook has only a `generateName`, so that each run of it gets a new name.
     pub is_generated: bool,
+    /// Whether an ordinary object of the config has the hook's name. The hook then only stands in for that object, and
+    /// is undone when its event ends.
+    pub is_stand_in: bool,
 }
 
 /// All the hooks of a config.
@@ -47,11 +53,24 @@ pub struct Hooks {
     pub never_run: Vec<ObjectKey>,
     /// All the Secrets of the config, selected or not, since a hook's log may quote any of them.
     pub secrets: Arc<[Object]>,
+    /// The hooks that a chart is known to render differently each time.
+    pub varying: Vec<VaryingHook>,
 }
 
 impl Hooks {
     pub fn is_empty(&self) -> bool {
         self.selected.is_empty() && self.left_out.is_empty() && self.never_run.is_empty()
+    }
+
+    /// The hooks that are no Job or Pod, and whose objects exist from the install on.
+    pub fn lasting(&self) -> impl Iterator<Item = &Arc<Hook>> {
+        self.selected.iter().filter(|hook| {
+            let shares_its_name = self.selected.iter().filter(|other| other.has_name_of(hook)).count() > 1;
+            hook.stays()
+                && !hook.is_job_or_pod_itself()
+                && hook.spec.runs_on(spec::Operation::Install)
+                && !shares_its_name
+        })
     }
 }
 
@@ -75,7 +94,22 @@ impl Hook {
             config.object.metadata_mut().insert("name".into(), name.into());
         }
         let desired = Desired::new(config, kind, planner.options.mode, planner.destination.tag.as_deref());
-        Self { desired: desired.into(), spec, is_generated }
+        Self { desired: desired.into(), spec, is_generated, is_stand_in: false }
+    }
+
+    /// Whether the hook's object is meant to outlast its run.
+    pub fn stays(&self) -> bool {
+        let expires = !self.desired.object()["spec"]["ttlSecondsAfterFinished"].is_null();
+        !self.spec.is_deleted_after_success && !self.is_generated && !self.is_stand_in && !expires
+    }
+
+    pub fn is_job_or_pod_itself(&self) -> bool {
+        Self::is_job_or_pod(self.desired.object())
+    }
+
+    /// Whether `other` is written to the same object as this hook.
+    pub fn has_name_of(&self, other: &Self) -> bool {
+        self.desired.object_ref.key() == other.desired.object_ref.key()
     }
 
     /// Gives the hook's config without the placeholder for a generated name, so that it can be resolved again.
@@ -114,14 +148,20 @@ impl Hook {
         !holds_objects && (options.allow_data_loss || !gc::holds_data(live))
     }
 
-    /// Chooses how the hook is written. It fails if `live`, which has the hook's name, is not ours to replace.
-    pub fn create_strategy(&self, live: Option<Object>, planner: &Planner) -> Result<CreateStrategy> {
+    /// Chooses how the hook is written: with `keeps_live`, by a merge. It fails if `live`, which has the hook's name, is not ours to replace.
+    pub fn create_strategy(
+        &self,
+        live: Option<Object>,
+        keeps_live: bool,
+        planner: &Planner,
+    ) -> Result<CreateStrategy> {
         let Some(live) = live else { return Ok(CreateStrategy::Create) };
         if let Ownership::Foreign(owner) = Ownership::of(&live, self.desired.object(), planner) {
             return Err(owner.refusal(&self.desired, &live).into());
         }
         let keeps_ignored_fields = !self.desired.ignored_fields.is_empty() && !Self::is_job_or_pod(&live);
-        if keeps_ignored_fields || !self.may_delete(&live, &planner.options) {
+        let stands_in_for_it = self.is_stand_in && !Self::is_job_or_pod(&live);
+        if keeps_ignored_fields || stands_in_for_it || !self.may_delete(&live, &planner.options) {
             return Ok(CreateStrategy::Merge(live));
         }
         if !Self::is_leftover(&live) {
@@ -129,7 +169,7 @@ impl Hook {
             let hint = "a hook is deleted before it runs; rename it, or delete that object";
             return Err(error.hint(hint).into());
         }
-        Ok(CreateStrategy::Replace(live))
+        Ok(if keeps_live { CreateStrategy::Merge(live) } else { CreateStrategy::Replace(live) })
     }
 
     /// Whether `live` is a Job or a Pod. Those run only by being created, so a merge cannot stand in for that.

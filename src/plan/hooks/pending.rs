@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::Hooks;
 use super::spec::{HookEvent, HookSpec, Operation, Phase};
 use crate::base::diagnostic::list_some;
 use crate::object::{Object, ObjectKey, WriteStage};
@@ -49,6 +50,21 @@ impl PendingHooks {
             warn_of_skipped_hooks(planner, resolved, "install", runs_only_on_install);
         }
         Self::of_deploy(resolved, steps, deletions)
+    }
+
+    /// Gives the hooks that are called for if only hooks have changed.
+    pub fn of_upgrade() -> Self {
+        Self::of_operation(Operation::Upgrade)
+    }
+
+    /// Gives the hooks that a config of nothing but hooks calls for, if none is known to have run.
+    pub fn of_first_run(hooks: &Hooks) -> Self {
+        let has_install_hook = hooks.selected.iter().any(|hook| hook.spec.runs_on(Operation::Install));
+        Self::of_operation(if has_install_hook { Operation::Install } else { Operation::Upgrade })
+    }
+
+    pub fn is_upgrade(&self) -> bool {
+        self.operation == Operation::Upgrade
     }
 
     /// Decides between an install and an upgrade. It gives `None` if the plan has no change.

@@ -6,7 +6,14 @@ use super::spec::Operation;
 use super::{Hook, HookEvent, HookState, HookStates, Hooks, PendingHooks, Phase, RunningHook};
 use crate::base::diagnostic::list_some;
 use crate::object::{Object, ObjectKey, ObjectRef};
-use crate::plan::{Change, Deletion, Planner, Purpose, Resolved, Step, decision};
+use crate::plan::{Change, Deletion, Planner, Purpose, Resolved, Step, body, decision};
+
+/// The order in which Helm runs hooks of one weight and name. Other kinds follow, by their names.
+const KIND_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy \
+    PodDisruptionBudget ServiceAccount Secret ConfigMap StorageClass PersistentVolume PersistentVolumeClaim \
+    CustomResourceDefinition ClusterRole ClusterRoleBinding Role RoleBinding Service DaemonSet Pod ReplicationController \
+    ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job CronJob IngressClass Ingress APIService \
+    MutatingWebhookConfiguration ValidatingWebhookConfiguration";
 
 /// One run of one hook.
 pub struct HookRun {
@@ -20,6 +27,8 @@ pub struct HookRun {
     pub other_instances: Vec<Object>,
     /// Whether the `leftover` counts as this very run of the hook, so that it is awaited and not made again.
     pub is_resumed: bool,
+    /// Whether the live object is updated, and not deleted first. That is so for an edited hook of the install alone.
+    pub keeps_live: bool,
 }
 
 /// The hooks that one plan runs.
@@ -40,11 +49,13 @@ pub struct Schedule {
 impl Schedule {
     /// Schedules the hooks that the plan has `called_for`, and those that the last of `live_states` names as pending.
     ///
+    /// A hook that has `changed` runs in any case.
     /// It also gives the deletions of the hook states that the run does not use. No run has its `leftover` yet.
     pub fn new(
         planner: &Planner,
         resolved: &Resolved,
         called_for: Option<PendingHooks>,
+        changed: &[Arc<Hook>],
         hook_states: &HookStates,
         mut live_states: Vec<Object>,
     ) -> (Self, Vec<Deletion>) {
@@ -57,12 +68,12 @@ impl Schedule {
         let mut schedule =
             Self { hooks: hooks.clone(), unselected: resolved.unselected.clone(), ..Self::default() };
         if let Some(mut pending) = PendingHooks::joined(called_for.as_ref(), left_pending.as_ref()) {
-            schedule.hook_runs = runs_in_order(planner, hooks, &pending, called_for.as_ref());
+            schedule.hook_runs = runs_in_order(planner, hooks, &pending, called_for.as_ref(), changed);
             // The user may have repaired a failed post hook by making it a pre hook.
             if schedule.hook_runs.is_empty() && pending.operation == Operation::Upgrade && !pending.installs()
             {
                 pending.phase = Phase::Pre;
-                schedule.hook_runs = runs_in_order(planner, hooks, &pending, called_for.as_ref());
+                schedule.hook_runs = runs_in_order(planner, hooks, &pending, called_for.as_ref(), changed);
             }
             if !hooks.left_out.is_empty() {
                 warn_of_left_out_hooks(planner, hooks);
@@ -70,8 +81,6 @@ impl Schedule {
                 let hook_state = schedule.plan_hook_state(planner, &pending, hook_states, live_states.pop());
                 schedule.hook_state = Some(hook_state);
             }
-        } else if resolved.desired.is_empty() && !hooks.selected.is_empty() && !is_deletion {
-            planner.notices.warn("there is nothing but hooks, and they run only when another object changes");
         }
 
         let mut unused_states = Vec::new();
@@ -104,9 +113,24 @@ impl Schedule {
         }
     }
 
+    /// Makes a creation of each of `steps` whose Job or Pod is deleted, so that a hook of its name can run.
+    pub fn recreate_replaced_jobs(&self, planner: &Planner, steps: &mut [Step]) {
+        for run in self.hook_runs.iter().filter(|run| run.hook.is_stand_in && run.leftover.is_some()) {
+            let key = run.hook.desired.object_ref.key();
+            for step in steps.iter_mut().filter(|step| step.desired.object_ref.key() == key) {
+                step.change = Change::Create(body::for_create(planner, &step.desired));
+            }
+        }
+    }
+
     /// Gives the runs of one phase, each with its position in `hook_runs`.
     pub fn of_phase(&self, phase: Phase) -> impl Iterator<Item = (usize, &HookRun)> {
         self.hook_runs.iter().enumerate().filter(move |(_, run)| run.event.phase() == phase)
+    }
+
+    /// Whether `hook` is among those that run.
+    pub fn runs(&self, hook: &Arc<Hook>) -> bool {
+        self.hook_runs.iter().any(|run| Arc::ptr_eq(&run.hook, hook))
     }
 
     /// Whether any hook runs in `phase`.
@@ -158,30 +182,31 @@ fn runs_in_order(
     hooks: &Hooks,
     pending: &PendingHooks,
     called_for: Option<&PendingHooks>,
+    changed: &[Arc<Hook>],
 ) -> Vec<HookRun> {
     let mut sorted = hooks.selected.clone();
     sorted.sort_by_cached_key(|hook| {
         let desired = &hook.desired;
-        (
-            hook.spec.weight,
-            desired.object_ref.name.clone(),
-            desired.stage,
-            desired.object().is_written_last_in_stage(),
-            desired.object_ref.resource.kind.clone(),
-        )
+        let kind = &desired.object_ref.resource.kind;
+        let rank = KIND_ORDER.split_whitespace().position(|listed| listed == kind).unwrap_or(usize::MAX);
+        (hook.spec.weight, desired.object_ref.name.clone(), rank, kind.clone())
     });
     let mut runs = Vec::new();
     for phase in [Phase::Pre, Phase::Post] {
         for hook in &sorted {
-            let Some(event) = pending.event_to_run(called_for, phase, hook.desired.object(), &hook.spec)
-            else {
+            let due = pending.event_to_run(called_for, phase, hook.desired.object(), &hook.spec);
+            let is_install_hook_to_update = !hook.spec.runs_on(Operation::Upgrade)
+                && hook.spec.has(phase, Operation::Install)
+                && changed.iter().any(|other| Arc::ptr_eq(other, hook));
+            if due.is_none() && !is_install_hook_to_update {
                 continue;
-            };
+            }
             let change = Change::Create(hook.body(&hook.desired, planner));
             let step = Step { desired: hook.desired.clone(), change, is_provisional: false };
             runs.push(HookRun {
                 hook: hook.clone(),
-                event,
+                event: due.unwrap_or(HookEvent(phase, Operation::Install)),
+                keeps_live: due.is_none(),
                 step,
                 leftover: None,
                 other_instances: Vec::new(),

@@ -5,14 +5,15 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::base::near_miss::is_near_miss;
-use crate::object::Object;
+use crate::object::{HOOK_EVENTS as EVENTS, Object};
 
-const EVENTS: &str = "helm.sh/hook";
 const WEIGHT: &str = "helm.sh/hook-weight";
 const POLICY: &str = "helm.sh/hook-delete-policy";
 
 /// The events that Helm knows, and at which kubemeld runs nothing.
 const NEVER_RUN: [&str; 4] = ["pre-rollback", "post-rollback", "test", "test-success"];
+/// The events that only Helm 2 knew, and that charts still have.
+const OF_HELM_2: [&str; 2] = ["crd-install", "test-failure"];
 const POLICIES: [&str; 3] = ["before-hook-creation", "hook-succeeded", "hook-failed"];
 
 /// Whether a hook runs before the change or after it.
@@ -99,33 +100,38 @@ pub fn is_hook(object: &Object) -> bool {
 impl HookSpec {
     /// Reads the hook annotations of `object`. It gives `None` if the object is no hook.
     pub fn of(object: &Object) -> Option<Self> {
+        let names = split_list(object.annotation(EVENTS)?);
         let mut spec = Self::default();
-        for name in split_list(object.annotation(EVENTS)?) {
-            if NEVER_RUN.contains(&name.as_str()) {
-                continue;
-            }
-            match HookEvent::named(&name) {
+        let mut unknown = Vec::new();
+        for name in names.iter().filter(|name| !NEVER_RUN.contains(&name.as_str())) {
+            match HookEvent::named(name) {
                 Some(event) => spec.events.push(event),
-                None => return Some(Self::of_unknown_event(&name)),
+                None => unknown.push(name.as_str()),
             }
+        }
+        if !unknown.is_empty() {
+            return Some(Self::of_unknown_events(&unknown, !spec.events.is_empty()));
         }
         spec.read_weight(object.annotation(WEIGHT).unwrap_or_default().trim());
         spec.read_delete_policies(object.annotation(POLICY).unwrap_or_default());
         Some(spec)
     }
 
-    /// Gives the spec of a hook that names an unknown event.
+    /// Gives the spec of a hook that names the `unknown` events, and with `has_others` a real one too.
     ///
     /// Helm skips such a hook, and old charts rely on that for `crd-install`. A likely typo is an error all the same,
     /// since it must not skip a migration.
-    fn of_unknown_event(name: &str) -> Self {
+    fn of_unknown_events(unknown: &[&str], has_others: bool) -> Self {
         let mut spec = Self::default();
-        if name != "crd-install"
-            && let Some(meant) = HookEvent::ALL.iter().find(|event| is_near_miss(name, &event.to_string()))
-        {
-            spec.error = Some((EVENTS, format!("`{name}` is no event; did you mean `{meant}`?")));
-        } else {
-            spec.warnings.push(format!("{EVENTS} names the unknown event `{name}`, so it is skipped"));
+        for name in unknown {
+            if name.is_empty() && has_others {
+                spec.error =
+                    Some((EVENTS, "it has a comma too many, for which Helm would skip the hook".into()));
+            } else if let Some(meant) = meant_by(name) {
+                spec.error = Some((EVENTS, format!("`{name}` is no event; did you mean `{meant}`?")));
+            } else {
+                spec.warnings.push(format!("{EVENTS} names the unknown event `{name}`, so it is skipped"));
+            }
         }
         spec
     }
@@ -166,10 +172,36 @@ impl HookSpec {
         self.runs_on(Operation::Delete)
     }
 
+    /// Whether the hook runs after the objects of an install or an upgrade are written.
+    pub fn runs_after_deploy(&self) -> bool {
+        self.has(Phase::Post, Operation::Install) || self.has(Phase::Post, Operation::Upgrade)
+    }
+
     /// Whether the hook runs on an install or an upgrade.
     pub fn runs_on_deploy(&self) -> bool {
         self.runs_on(Operation::Install) || self.runs_on(Operation::Upgrade)
     }
+}
+
+/// The real events that the unknown `name` is close to, if any: by a typo, by kubemeld's word for an upgrade, or
+/// by a separator other than a comma.
+fn meant_by(name: &str) -> Option<String> {
+    if OF_HELM_2.contains(&name) {
+        return None;
+    }
+    let events =
+        Vec::from_iter(HookEvent::ALL.iter().map(HookEvent::to_string).chain(NEVER_RUN.map(String::from)));
+    let nearest = |word: &str| {
+        let word = word.replace("update", "upgrade").replace("uninstall", "delete");
+        let near = events.iter().filter(|event| is_near_miss(&word, event));
+        near.min_by_key(|event| strsim::damerau_levenshtein(&word, event)).map(String::as_str)
+    };
+    if let Some(event) = nearest(name) {
+        return Some(event.into());
+    }
+    let words = name.split(|letter: char| letter.is_whitespace() || ";|/[]\"'".contains(letter));
+    let meant = Vec::from_iter(words.filter_map(nearest));
+    if meant.is_empty() { None } else { Some(meant.join(",")) }
 }
 
 /// Splits an annotation at its commas, and gives each word trimmed and in lower case.
@@ -201,7 +233,16 @@ mod tests {
     #[rstest]
     #[case("pre-upgrde", "1", Some(EVENTS))]
     #[case("pre-install,post_install", "1", Some(EVENTS))]
+    #[case("pre-instal", "1", Some(EVENTS))]
+    #[case("post-upgra", "1", Some(EVENTS))]
+    #[case("pre-update", "1", Some(EVENTS))]
+    #[case("pre-rolback", "1", Some(EVENTS))]
+    #[case("pre-install pre-upgrade", "1", Some(EVENTS))]
+    #[case("pre-install,", "1", Some(EVENTS))]
+    #[case("crd-install,pre-upgrde", "1", Some(EVENTS))]
     #[case("crd-install", "1", None)]
+    #[case("test-failure", "1", None)]
+    #[case("nightly", "1", None)]
     #[case("pre-install", "1.5", Some(WEIGHT))]
     #[case("pre-install", "", None)]
     #[case("test", "first", None)]

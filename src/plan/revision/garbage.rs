@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::object::{Body, Object, ObjectKey, ObjectRef, Rendered};
+use crate::object::{Body, ConfigKey, Object, ObjectKey, ObjectRef, Rendered};
 use crate::plan::gc::Filter;
 use crate::plan::hooks::HookSpec;
 use crate::plan::{Deletion, Desired, Mode, Planner, Resolved, ResolvedKind, body, cascade};
@@ -13,8 +13,7 @@ use crate::schema::Schema;
 pub struct BaseObject {
     /// The key has a namespace even where the config has none, if the kind is unknown.
     pub key: ObjectKey,
-    /// The object's `generateName`, which tells one hook with no name from another.
-    pub generate_name: String,
+    pub config_key: ConfigKey,
     pub object_ref: ObjectRef,
     /// The object's config, with its namespace and its tag.
     pub config: Body,
@@ -32,8 +31,8 @@ impl BaseObject {
             None => true,
         };
         Self {
+            config_key: ConfigKey::of(object).with_key(key.clone()),
             key,
-            generate_name: object.metadata("generateName").into(),
             object_ref: desired.object_ref.clone(),
             config: Body::of(object),
             is_stored,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::object::ObjectKey;
 use crate::plan::app::{AppId, Findings, Inventory, InventoryChange, LiveApp};
+use crate::plan::hooks::HookDigests;
 use crate::plan::{Destination, Plan};
 
 /// The parts of a [`Destination`] that name the app, and what planning has found out for its inventory.
@@ -25,12 +26,15 @@ pub struct SavedApp {
     /// Whether the plan has the whole config, and not only what `--target` selected.
     pub is_whole: bool,
     pub findings: Option<Findings>,
+    /// The digests of the config's hooks, which cannot be made again from a plan that leaves values out.
+    #[serde(default)]
+    pub hooks: Option<HookDigests>,
 }
 
 impl SavedApp {
     /// Gives `None` if the config of `plan` is no app.
     pub(super) fn of(plan: &Plan, destination: &Destination, live: &LiveApp) -> Option<Self> {
-        let InventoryChange { app, is_whole, findings, .. } = plan.inventory.clone()?;
+        let InventoryChange { app, is_whole, findings, hooks, .. } = plan.inventory.clone()?;
         Some(Self {
             id: app,
             label: destination.label.clone(),
@@ -41,6 +45,7 @@ impl SavedApp {
             deployed_commit: live.deployed_commit().map(String::from),
             is_whole,
             findings,
+            hooks,
         })
     }
 
@@ -56,6 +61,7 @@ impl SavedApp {
             deployed_commit: None,
             is_whole: false,
             findings: None,
+            hooks: None,
         })
     }
 

@@ -10,7 +10,7 @@ use super::left_out::{LeftOut, ObjectVersions, ValueSource, is_needed_for_planni
 use super::live_version::LiveVersion;
 use super::source_ref::SavedSourceRef;
 use crate::format::field_path::FieldPath;
-use crate::object::secret::{self, DECRYPTED};
+use crate::object::secret::{self, DECRYPTED, Register, SENSITIVE};
 use crate::object::{ApiResource, Object, ObjectRef, Rendered, is_path_segment};
 use crate::plan::{Change, Step};
 
@@ -27,9 +27,12 @@ pub struct SavedConfig {
     pub object: Object,
     #[serde(rename = "origin")]
     source_ref: SavedSourceRef,
-    /// The paths of the values that SOPS has decrypted. The run that applies the plan must mask them too.
+    /// The paths of the values that SOPS has decrypted or a chart has looked up. The run that applies the plan must mask them too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     decrypted_fields: Vec<String>,
+    /// Those of the `decrypted_fields` whose value a chart has looked up, and SOPS has not decrypted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    looked_up_fields: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     left_out: Option<LeftOut>,
 }
@@ -46,8 +49,13 @@ pub struct DecryptedTexts {
 impl SavedConfig {
     /// Saves a config with all its values, as an object that is to be created needs it.
     pub fn with_all_values(config: Rendered) -> Self {
+        let decrypted_fields = fields_with(&SENSITIVE, &config.object);
+        let by_sops = fields_with(&DECRYPTED, &config.object);
+        let looked_up_fields =
+            decrypted_fields.iter().filter(|path| !by_sops.contains(path)).cloned().collect();
         Self {
-            decrypted_fields: decrypted_fields_of(&config.object),
+            decrypted_fields,
+            looked_up_fields,
             object: config.object,
             source_ref: config.source_ref.into(),
             left_out: None,
@@ -124,6 +132,7 @@ impl SavedConfig {
         // A path that leads into a left-out map must not be saved, since it may hold a decrypted key.
         let exists = |path: FieldPath| path.lookup(&self.object).is_some();
         self.decrypted_fields.retain(|path| path.parse().is_ok_and(exists));
+        self.looked_up_fields.retain(|path| self.decrypted_fields.contains(path));
         sources
     }
 
@@ -182,8 +191,17 @@ impl SavedConfig {
 
     /// Gives the texts at the config's decrypted fields, other than those that only stand for a left-out value.
     pub fn decrypted_texts(&self) -> DecryptedTexts {
+        self.texts_at(self.decrypted_fields.iter())
+    }
+
+    /// Gives those of the [`Self::decrypted_texts`] that are not only looked up.
+    pub fn texts_from_sops(&self) -> DecryptedTexts {
+        self.texts_at(self.decrypted_fields.iter().filter(|path| !self.looked_up_fields.contains(path)))
+    }
+
+    fn texts_at<'a>(&self, paths: impl Iterator<Item = &'a String>) -> DecryptedTexts {
         let mut texts = DecryptedTexts::default();
-        for path in &self.decrypted_fields {
+        for path in paths {
             let Ok(path) = path.parse::<FieldPath>() else { continue };
             match path.lookup(&self.object) {
                 Some(Value::String(text)) if text != PLACEHOLDER => texts.fields.push(text.clone()),
@@ -202,15 +220,15 @@ impl SavedConfig {
     }
 }
 
-/// Gives the path of each value in `object` that SOPS has decrypted, and of each map that has a decrypted key.
+/// Gives the path of each value of `register` in `object`, and of each map that has a decrypted key.
 /// The `data` of a Secret is not listed, since it is masked anyway.
-fn decrypted_fields_of(object: &Object) -> Vec<String> {
+fn fields_with(register: &Register, object: &Object) -> Vec<String> {
     let mut fields = Vec::new();
     for path in secret::secret_paths(object) {
         if object.is_secret() && path.names().next() == Some("data") {
             continue;
         }
-        if path.lookup(object).is_some_and(|value| value.is_object() || DECRYPTED.are_in(value)) {
+        if path.lookup(object).is_some_and(|value| value.is_object() || register.are_in(value)) {
             fields.push(path.to_string());
         }
     }

@@ -1,13 +1,11 @@
 //! The hooks in a saved plan.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 
 use super::LiveObjects;
 use super::config::SavedConfig;
 use crate::object::{Object, ObjectKey};
-use crate::plan::hooks::{HookRun, Schedule};
+use crate::plan::hooks::{Hook, HookEvent, HookRun, Schedule};
 
 /// The hooks of a saved plan's config, and which of them were to run.
 #[derive(Serialize, Deserialize)]
@@ -34,8 +32,7 @@ impl SavedHooks {
         }
         let mut configured = Vec::new();
         for hook in &schedule.hooks.selected {
-            let is_to_run = schedule.hook_runs.iter().any(|hook_run| Arc::ptr_eq(&hook_run.hook, hook));
-            let config = if is_to_run {
+            let config = if schedule.runs(hook) {
                 SavedConfig::with_all_values(hook.config())
             } else {
                 SavedConfig::without_secret_values(hook.config(), &hook.desired.object_ref.resource)
@@ -68,5 +65,14 @@ fn live_object_for<'a>(hook: &SavedConfig, live_objects: &'a LiveObjects) -> Opt
 
 /// Gives the text by which a saved plan names a hook run: the event, and then the hook's kind and name.
 pub fn describe_run(hook_run: &HookRun) -> String {
-    format!("{} {}", hook_run.event, ObjectKey::of(hook_run.step.desired.object()))
+    describe(hook_run.event, hook_run.step.desired.object())
+}
+
+/// Whether any of the `reviewed_runs` is one of `hook`.
+pub fn is_reviewed(hook: &Hook, reviewed_runs: &[String]) -> bool {
+    hook.spec.events.iter().any(|event| reviewed_runs.contains(&describe(*event, hook.desired.object())))
+}
+
+fn describe(event: HookEvent, hook: &Object) -> String {
+    format!("{event} {}", ObjectKey::of(hook))
 }

@@ -29,7 +29,7 @@ use deletion::SavedDeletion;
 use hooks::SavedHooks;
 use object::SavedObject;
 pub use options::SavedOptions;
-use reviewed::Reviewed;
+pub use reviewed::Reviewed;
 use serde::{Deserialize, Serialize};
 
 use super::app::LiveApp;

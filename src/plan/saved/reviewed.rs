@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::hooks::describe_run;
+use super::hooks::{describe_run, is_reviewed};
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::object::{ObjectKey, ObjectRef};
+use crate::plan::hooks::Hook;
 use crate::plan::{Plan, Review};
 
 /// The changes and hook runs that were reviewed, which a plan that is made afresh must keep to.
@@ -17,6 +18,11 @@ pub struct Reviewed {
 }
 
 impl Reviewed {
+    /// Whether a run of `hook` was reviewed. The plan has the secret values of no other hook, and so cannot compare those.
+    pub fn runs(&self, hook: &Hook) -> bool {
+        is_reviewed(hook, &self.hook_runs)
+    }
+
     /// Gives `plan` with the reviews that its writes are held to. Fails if it has a step that was not reviewed.
     pub fn attach_to(self, plan: Plan) -> Result<Plan> {
         let mut errors = Errors::default();

@@ -8,7 +8,7 @@ use super::base_clusters::{BaseClusters, BasePosition};
 use super::packed::{self, Packed};
 use crate::base::diagnostic::{Errors, Result};
 use crate::object::origin::Origin;
-use crate::object::{ClusterId, Object, ObjectKey, Rendered};
+use crate::object::{ClusterId, ConfigKey, Object, ObjectKey, Rendered};
 use crate::plan::gc::{self, Filter};
 use crate::plan::revision::{self, Comparison};
 use crate::plan::{Action, Origins, Resolved};
@@ -108,9 +108,9 @@ impl Comparer<'_> {
         let own = self.own_base_objects();
         let namespace = &planner.destination.namespace;
         for (desired, key) in resolved.desired.iter().zip(resolved.desired_keys(namespace)) {
-            let generate_name = desired.object().metadata("generateName");
+            let config_key = ConfigKey::of(desired.object());
             let find = |key: &ObjectKey| {
-                let in_own_config = own.get(&(key.clone(), generate_name.to_owned()));
+                let in_own_config = own.get(&config_key.with_key(key.clone()));
                 in_own_config.copied().or(self.base.position_of(self.cluster(), key))
             };
             // The kind, and with it the scope, may be known on only one side, as when its CRD enters the config.
@@ -158,10 +158,12 @@ impl Comparer<'_> {
     /// The config's objects. Where a chart generates a value, the revision's takes its place, and so is no change.
     async fn objects(&self) -> Result<Vec<Rendered>> {
         let sources = &self.environment.sources;
-        if sources.jsonnet.fetcher.external.has_rendered_a_chart() && !self.base.configs.is_empty() {
+        if let Some(charts) = &self.environment.charts
+            && !self.base.configs.is_empty()
+        {
             let read_base = async |object: &Object| Ok(self.base_object_as_live(object));
-            if let Some(objects) = generated_values::with_live_values(sources, read_base).await? {
-                return Ok(objects);
+            if let Some(config) = generated_values::with_live_values(sources, charts, read_base).await? {
+                return Ok(config.objects);
             }
         }
         Ok(self.connected.objects.unpack())
@@ -176,13 +178,12 @@ impl Comparer<'_> {
         Some(as_live)
     }
 
-    /// The objects that this environment had at the revision, by their keys and their `generateName`.
-    fn own_base_objects(&self) -> HashMap<(ObjectKey, String), BasePosition> {
+    /// The objects that this environment had at the revision.
+    fn own_base_objects(&self) -> HashMap<ConfigKey, BasePosition> {
         let mut own = HashMap::new();
         if let Some(config) = self.base.predecessor(self.environment.position) {
             for (position, object) in self.base.configs[config].objects.iter().enumerate() {
-                let key = (object.key.clone(), object.generate_name.clone());
-                own.insert(key, BasePosition { config, object: position });
+                own.insert(object.config_key.clone(), BasePosition { config, object: position });
             }
         }
         own

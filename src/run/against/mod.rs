@@ -97,7 +97,7 @@ fn count_names<'a>(environments: impl Iterator<Item = &'a Environment>) -> HashM
 
 /// Selects the environments of one side. A config that runs alone has none on a side that lacks all its inputs.
 async fn select_present(context: &Context, inputs: &Inputs) -> Result<Run<SelectedConfig>> {
-    let mut run = select(context, inputs).await?;
+    let mut run = select(context, inputs)?;
     run.items.retain(|(environment, _)| !environment.sources.inputs.is_empty());
     Ok(run)
 }

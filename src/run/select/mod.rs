@@ -6,15 +6,12 @@ mod filter;
 mod history;
 mod removed;
 
-use std::sync::Arc;
-
-pub use charts::check_cluster;
+pub use charts::{CapabilitySource, ChartOptions, ChartTargets, ClusterUse};
 pub use filter::{Filter, FoundEnvironments, OnRemoved};
 pub use history::RemovedEnvironment;
 
 use super::{Context, Run};
 use crate::base::diagnostic::Result;
-use crate::cluster::Cluster;
 use crate::jsonnet::ImportSource;
 use crate::render::{Environment, Input, OpenOptions, Sources, opening};
 
@@ -32,23 +29,17 @@ pub struct Inputs {
     pub each: Option<Filter>,
     /// The value of `--order-by`.
     pub order_by: Option<String>,
-    /// Whether charts are rendered for the version and the APIs of their cluster.
-    pub uses_cluster_capabilities: bool,
+    pub charts: ChartOptions,
 }
 
 /// An environment that is ready to render.
 #[derive(Clone, Default)]
-pub struct SelectedConfig {
-    /// The live cluster whose version and APIs the config's charts are rendered for, if any.
-    pub chart_cluster: Option<Arc<Cluster>>,
-}
+pub struct SelectedConfig;
 
 /// Finds the environments, and keeps those that the flags select. No object is rendered yet.
-pub async fn select(context: &Context, inputs: &Inputs) -> Result<Run<SelectedConfig>> {
+pub fn select(context: &Context, inputs: &Inputs) -> Result<Run<SelectedConfig>> {
     let mut shared = inputs.shared.clone();
-    if inputs.uses_cluster_capabilities {
-        shared = charts::before_selecting(context, &shared);
-    }
+    ChartTargets::new(context, inputs.charts).apply_to(&mut shared);
     let selected = match &inputs.each {
         Some(filter) => filter.environments(&inputs.arguments, shared)?,
         None => FoundEnvironments {
@@ -58,15 +49,12 @@ pub async fn select(context: &Context, inputs: &Inputs) -> Result<Run<SelectedCo
     };
     let mut run = start(selected)?;
     run.order_by.clone_from(&inputs.order_by);
-    if inputs.uses_cluster_capabilities {
-        run = charts::ask_clusters(context, run, inputs).await;
-    }
     Ok(run)
 }
 
 /// Starts a run of these environments. From here on, each notice about one that has a name is marked with that name.
 pub fn start(selected: FoundEnvironments) -> Result<Run<SelectedConfig>> {
-    let mut run = Run::new(selected.environments.into_iter().map(|one| (one, SelectedConfig::default())));
+    let mut run = Run::new(selected.environments.into_iter().map(|one| (one, SelectedConfig)));
     for (environment, _) in &mut run.items {
         environment.sources.check_dialect()?;
         environment.sources.warn_of_outdated_specs();

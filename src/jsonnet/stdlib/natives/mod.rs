@@ -2,6 +2,8 @@
 //! Their names and parameter names are kubecfg's and Tanka's, since vendored libraries call them directly.
 
 mod handover;
+mod keys;
+mod options;
 mod outside;
 mod tanka_options;
 

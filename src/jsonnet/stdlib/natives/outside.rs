@@ -9,19 +9,17 @@ use jrsonnet_gcmodule::trace_acyclic;
 use serde_json::{Map, Value};
 use url::Url;
 
-use super::{handover, tanka_options};
+use super::{handover, keys, options, tanka_options};
 use crate::base::diagnostic::clip;
+use crate::base::files;
 use crate::base::notice::Notices;
 use crate::external::Fetcher;
-use crate::external::helm::{Chart, Release};
+use crate::external::helm::{self, Chart, ChartCall, Release, Templates};
 use crate::format::json::{entries, text};
-use crate::format::template::Template;
 use crate::jsonnet::cause::Cause;
 use crate::jsonnet::convert::{from_json, to_json};
 use crate::jsonnet::runtime::Runtime;
 use crate::jsonnet::{Binding, Dialect, Options, secrecy};
-
-const TANKA_NAMES: &str = r#"{{ print .kind "_" .metadata.name | snakecase }}"#;
 
 #[derive(Clone)]
 pub struct Outside {
@@ -56,15 +54,28 @@ impl Outside {
         ]
     }
 
-    fn helm(&self, name: &str, chart: &Chart, release: &Release) -> Result<Arc<Value>> {
-        let rendered = self.fetcher.external.helm(name, chart, release, self.dialect.yaml_rules());
-        match rendered {
-            // The message has been scrubbed of the values, but the line of the call may hold them.
-            Err(cause) if release.values.as_ref().is_some_and(|values| !values.is_empty()) => {
-                secrecy::of_secret(|| Err(Cause::plain(cause).into()))
-            }
-            rendered => rendered.map_err(|cause| error!("{cause}")),
+    /// Renders a chart for the input that is being evaluated. Gives the objects of each template, keyed by its path.
+    fn helm(&self, chart: Chart, release: Release) -> Result<Templates> {
+        let runtime = Runtime::current();
+        runtime.has_called_a_chart.set(true);
+        let resolver = runtime.files.resolver();
+        let Options { fetcher, environment, .. } = resolver.options();
+        let call = Arc::new(ChartCall { chart, release, rules: self.dialect.yaml_rules() });
+        fetcher.chart_calls.add(call.clone());
+        if fetcher.chart_calls.only_lists() {
+            return Ok(Templates::new());
         }
+        let rendered = match fetcher.external.helm.render(&call, &fetcher.chart_target) {
+            // The message has been scrubbed of the values, but the line of the call may hold them.
+            Err(cause) if !call.release.values.is_empty() => return of_values(cause),
+            rendered => rendered.map_err(|cause| error!("{cause}"))?,
+        };
+        let mut templates = rendered.templates.clone();
+        // Under Tanka, kubectl drops an empty key.
+        if environment.is_none() {
+            templates.values_mut().flatten().for_each(helm::fill_empty_keys);
+        }
+        Ok(templates)
     }
 
     /// Tanka's natives take a path relative to `calledFrom`, which callers set to `std.thisFile`.
@@ -97,17 +108,33 @@ impl Outside {
             );
         }
         let joined = folder.join(path.trim_start_matches('/'));
-        let named = if self.dialect == Dialect::Tanka { tanka_options::clean(&joined) } else { joined };
+        let named = if self.dialect == Dialect::Tanka { files::clean(&joined) } else { joined };
         self.fetcher.opened.note(named.clone());
         named.canonicalize().map_err(|cause| {
             error!("cannot open `{path}` in {}: {cause}", folder.components().collect::<PathBuf>().display())
         })
     }
 
-    fn options(&self, opts: &Val) -> Result<Value> {
-        let options = plain(opts)?;
-        Ok(if self.dialect == Dialect::Tanka { tanka_options::respell(options) } else { options })
+    /// The options of the native `function`, with their usual spellings. It fails unless each is `known`.
+    fn options(&self, function: &str, opts: &Val, known: &options::Known) -> Result<Value> {
+        let mut options = plain(opts)?;
+        if self.dialect == Dialect::Tanka {
+            options = tanka_options::respell(options, known);
+        } else if let Some(value) = options.as_object_mut().and_then(|options| options.remove("includeCRDs"))
+        {
+            options["includeCrds"] = value;
+        }
+        match options::check(&options, known) {
+            Ok(()) => Ok(options),
+            Err(cause) if options.get("values").is_some() => of_values(format!("{function}: {cause}")),
+            Err(cause) => bail!("{function}: {cause}"),
+        }
     }
+}
+
+/// Fails with `cause`, and does not show the line of the call, which may hold a chart's values.
+fn of_values<T>(cause: String) -> Result<T> {
+    secrecy::of_secret(|| Err(Cause::plain(cause).into()))
 }
 
 fn plain(value: &Val) -> Result<Value> {
@@ -130,31 +157,21 @@ fn parse_helm_chart(
     namespace: IStr,
     values: Val,
     capabilities: Val,
+    #[default(true)] includeCrds: bool,
 ) -> Result<Val> {
-    let values = plain(&values)?;
-    let capabilities = plain(&capabilities)?;
-    let values = match values {
-        Value::Object(values) if capabilities.is_object() => values,
-        _ => bail!("a chart's values and capabilities must be objects"),
-    };
-    let release = Release {
-        values: Some(values),
-        namespace: Some(namespace.to_string()),
-        kube_version: capabilities["KubeVersion"]["Version"].as_str().map(String::from),
-        api_versions: Some(
-            entries(&capabilities["APIVersions"]).iter().map(|version| text(version).into()).collect(),
-        ),
-        ..Release::default()
-    };
-    let rendered = this.outside.helm(&releaseName, &Chart::Archive(&chartData), &release)?;
-    let mut templates = Value::clone(&rendered);
-    // Charts often leave the namespace to `helm install`. As in kubecfg, only the files in crds/ go without.
-    let templated =
-        templates.as_object_mut().into_iter().flatten().filter(|(path, _)| path.contains("/templates/"));
-    for value in templated.filter_map(|(_, objects)| objects.as_array_mut()).flatten() {
-        fill_namespace(value, &namespace);
+    let release =
+        options::release_of_arguments(&releaseName, &namespace, plain(&values)?, &plain(&capabilities)?)
+            .or_else(|cause| of_values(format!("parseHelmChart: {cause}")))?;
+    let release = Release { skip_crds: !includeCrds, ..release };
+    let mut by_path = Map::new();
+    for (path, mut objects) in this.outside.helm(Chart::Archive(chartData[..].into()), release)? {
+        // Charts often leave the namespace to `helm install`. As in kubecfg, only the files in crds/ go without.
+        if path.contains("/templates/") {
+            objects.iter_mut().for_each(|object| fill_namespace(object, &namespace));
+        }
+        by_path.insert(path, objects.into());
     }
-    Ok(from_json(templates))
+    Ok(from_json(by_path.into()))
 }
 
 fn fill_namespace(value: &mut Value, namespace: &str) {
@@ -169,33 +186,26 @@ fn fill_namespace(value: &mut Value, namespace: &str) {
 
 #[builtin(fields(outside: Outside))]
 fn helm_template(this: &helm_template, name: IStr, chart: IStr, opts: Val) -> Result<Val> {
-    let options = this.outside.options(&opts)?;
-    // The parser's own message may quote a value.
-    let release = serde_json::from_value(options.clone())
-        .map_err(|_| error!("helmTemplate: an option has the wrong type"))?;
-    let chart = this.outside.beside_caller(&chart, &options)?;
-    let templates = this.outside.helm(&name, &Chart::Path(&chart), &release)?;
-    by_name(templates.as_object().into_iter().flat_map(Map::values).flat_map(entries), &options)
+    let options = this.outside.options("helmTemplate", &opts, options::OF_HELM_TEMPLATE)?;
+    let chart = Chart::Path(this.outside.beside_caller(&chart, &options)?);
+    let templates = this.outside.helm(chart, options::release_of_options(&name, &options))?;
+    by_name(templates.into_values().flatten().collect(), &options)
 }
 
 #[builtin(fields(outside: Outside))]
 fn kustomize_build(this: &kustomize_build, path: IStr, opts: Val) -> Result<Val> {
-    let options = this.outside.options(&opts)?;
+    let options = this.outside.options("kustomizeBuild", &opts, options::OF_KUSTOMIZE_BUILD)?;
     let Outside { fetcher, dialect, .. } = &this.outside;
     let folder = this.outside.beside_caller(&path, &options)?;
-    let built = fetcher.external.kustomize(&folder.to_string_lossy(), dialect.yaml_rules());
-    by_name(entries(&*built.map_err(|cause| error!("{cause}"))?).iter(), &options)
+    let built = if Runtime::current().may_decrypt_kustomizations() {
+        fetcher.external.kustomize_decrypted(&folder, dialect.yaml_rules())
+    } else {
+        fetcher.external.kustomize(folder.as_os_str(), dialect.yaml_rules())
+    };
+    by_name(entries(&*built.map_err(|cause| error!("{cause}"))?).to_vec(), &options)
 }
 
-fn by_name<'a>(objects: impl Iterator<Item = &'a Value>, options: &Value) -> Result<Val> {
-    let format = options["nameFormat"].as_str().filter(|format| !format.is_empty()).unwrap_or(TANKA_NAMES);
-    let template = Template::new(format).map_err(|cause| error!("nameFormat: {cause}"))?;
-    let mut named = Map::new();
-    for (index, object) in objects.enumerate() {
-        let name = template.apply(object, index).map_err(|cause| error!("nameFormat: {cause}"))?;
-        if named.insert(name.clone(), object.clone()).is_some() {
-            bail!("two objects are both named `{name}`; tell them apart with the option `nameFormat`");
-        }
-    }
-    Ok(from_json(named.into()))
+fn by_name(objects: Vec<Value>, options: &Value) -> Result<Val> {
+    let keyed = keys::by_name(objects, text(&options["nameFormat"])).map_err(|cause| error!("{cause}"))?;
+    Ok(from_json(keyed.into()))
 }

@@ -1,28 +1,19 @@
 //! The options of `helmTemplate` and `kustomizeBuild`, as Tanka's Go code understands them.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Map, Value};
 
-const NAMES: [&str; 9] = [
-    "apiVersions",
-    "calledFrom",
-    "includeCrds",
-    "kubeVersion",
-    "nameFormat",
-    "namespace",
-    "noHooks",
-    "skipTests",
-    "values",
-];
+use super::options::Known;
 
 /// Gives each option its usual spelling, since Go's JSON decoder matches names in any letter case.
 /// It takes several spellings of one name in key order, each decoded on top of the last.
-pub fn respell(options: Value) -> Value {
+pub fn respell(options: Value, known: &Known) -> Value {
     let Value::Object(options) = options else { return options };
     let mut respelt = Map::new();
     for (key, value) in options {
-        let Some(name) = NAMES.into_iter().find(|name| name.eq_ignore_ascii_case(&key)) else { continue };
+        let usual = known.iter().map(|(name, _)| *name).find(|name| name.eq_ignore_ascii_case(&key));
+        let name = usual.unwrap_or(&key);
         match (respelt.get_mut(name), value) {
             (Some(Value::Object(earlier)), Value::Object(later)) => earlier.extend(later),
             // A null empties a map or a list, and leaves anything else as it is.
@@ -40,35 +31,24 @@ pub fn folder_of(caller: &Path) -> &Path {
     if caller.to_string_lossy().ends_with('/') { caller } else { caller.parent().unwrap_or(caller) }
 }
 
-/// Go's `Clean`. A `..` undoes the name before it, even if that is one of jb's symbolic links.
-pub fn clean(path: &Path) -> PathBuf {
-    let mut cleaned = PathBuf::new();
-    for part in path.components() {
-        if part == Component::ParentDir && cleaned.file_name().is_some() {
-            cleaned.pop();
-        } else {
-            cleaned.push(part);
-        }
-    }
-    cleaned
-}
-
 #[cfg(test)]
 mod tests {
     use rstest::rstest;
     use serde_json::json;
 
+    use super::super::options::OF_HELM_TEMPLATE;
     use super::*;
+    use crate::base::files::clean;
 
     #[rstest]
-    #[case(json!({"IncludeCRDs": false, "NAMESPACE": "a", "other": 1}), json!({"includeCrds": false, "namespace": "a"}))]
+    #[case(json!({"IncludeCRDs": false, "NAMESPACE": "a", "other": 1}), json!({"includeCrds": false, "namespace": "a", "other": 1}))]
     #[case(json!({"Values": {"Keep": 1}}), json!({"values": {"Keep": 1}}))]
     #[case(json!({"includeCRDs": false, "includeCrds": true}), json!({"includeCrds": true}))]
     #[case(json!({"includeCRDs": false, "includeCrds": null}), json!({"includeCrds": false}))]
     #[case(json!({"Values": {"a": 1, "b": {"c": 1}}, "values": {"b": {}}}), json!({"values": {"a": 1, "b": {}}}))]
     #[case(json!({"APIVersions": ["a"], "apiVersions": null}), json!({"apiVersions": null}))]
     fn names_match_in_any_letter_case(#[case] options: Value, #[case] wanted: Value) {
-        assert_eq!(respell(options), wanted);
+        assert_eq!(respell(options, OF_HELM_TEMPLATE), wanted);
     }
 
     #[rstest]
