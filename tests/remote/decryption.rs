@@ -62,3 +62,37 @@ fn only_remote_code_that_is_the_input_may_decrypt_a_file_of_its_own() {
         .write("app.jsonnet", format!("(import '{}/echo.libsonnet')(import 'opened.libsonnet')", site.url));
     assert_eq!(eval(&project, "app.jsonnet").json(), json!({"token": "hunter"}));
 }
+
+#[test]
+fn remote_code_gets_the_ciphertext_of_a_kustomization() {
+    let (project, site) = (project(), Site::new());
+    project
+        .install(&["kustomize"])
+        .write("lib/kustomization.yaml", "secretGenerator: [{name: a, files: [secrets.json]}]");
+    let code = "function(caller) std.base64Decode(std.objectValues(std.native('kustomizeBuild')('lib', { calledFrom: caller }))[0].data['secrets.json'])";
+    site.write("/build.libsonnet", code);
+    project.write("app.jsonnet", format!("(import '{}/build.libsonnet')(std.thisFile)", site.url));
+
+    let content = eval(&project, "app.jsonnet").json();
+
+    assert!(content.as_str().unwrap().contains("ENC["), "{content}");
+}
+
+#[test]
+fn a_chart_that_is_given_anything_made_of_a_decrypted_value_is_not_cached() {
+    let project = project();
+    project.install(&["helm"]).write("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}");
+    project.write(
+        "web/templates/a.yaml",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: {{ .Values.a }} }}",
+    );
+    let values = "{ a: std.asciiUpper((import 'opened.libsonnet').token) }";
+    project.write(
+        "app.jsonnet",
+        format!("std.native('helmTemplate')('a', 'web', {{ calledFrom: std.thisFile, values: {values} }})"),
+    );
+
+    assert_eq!(eval(&project, "app.jsonnet").json()["config_map_a"]["data"]["a"], "HUNTER");
+
+    assert!(!project.path("home/.cache/kubemeld/charts-v1").exists());
+}

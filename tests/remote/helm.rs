@@ -1,9 +1,11 @@
 //! `parseHelmChart` and `helmTemplate`.
 
+use std::path::Path;
+
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::harness::{Sandbox, tool};
+use crate::harness::{Outcome, Sandbox, tool};
 
 const SETTINGS: &str = r#"
 apiVersion: v1
@@ -93,7 +95,10 @@ fn each_distinct_call_runs_once_with_its_values_in_a_pipe() {
     let project = with_chart();
     project.program(
         "helm",
-        &format!("echo \"$* $(echo tmp/*)\" >>runs; exec '{}' \"$@\"", tool("helm").display()),
+        &format!(
+            "[ $1 = version ] || echo \"$* $(echo tmp/*)\" >>runs; exec '{}' \"$@\"",
+            tool("helm").display()
+        ),
     );
     let code = format!("[{}.word for word in ['hunter2', 'other', 'hunter2']]", data("{ word: word }"));
     assert_eq!(project.eval(&code, "").json(), json!(["aHVudGVyMg==", "b3RoZXI=", "aHVudGVyMg=="]));
@@ -111,10 +116,30 @@ fn a_missing_helm_is_named() {
     with_chart().eval(&call("{}"), "").fails_with(&["main.jsonnet:2", "`helm`", "PATH"]);
 }
 
+#[test]
+fn tankas_variable_names_the_program() {
+    let project = with_chart();
+    project.write("main.jsonnet", "std.native('helmTemplate')('shop', 'web', { calledFrom: std.thisFile })");
+    let show = |program: &Path| {
+        Outcome::from(project.command("show main.jsonnet").env("TANKA_HELM_PATH", program).output().unwrap())
+    };
+    show(&tool("helm")).succeeds();
+    show(Path::new("absent")).fails_with(&["TANKA_HELM_PATH", "`absent`"]);
+}
+
+#[test]
+fn the_crds_can_be_left_out() {
+    let code = format!("'web/crds/widgets.yaml' in {}", call("{}, includeCrds=false"));
+    assert_eq!(with_chart().install(&["helm"]).eval(&code, "").json(), false);
+}
+
 #[rstest]
 #[case(&call("{ word: '' }"), &["a word is needed", "templates/settings.yaml"])]
-#[case(&call("[]"), &["must be objects"])]
+#[case(&call("[]"), &["`values` must be an object"])]
 #[case("k.parseHelmChart([1, 2], 'shop', 'prod', {})", &["helm failed"])]
+#[case(&call("{}, { kubeVersion: {} }"), &["`kubeVersion` is not an option", "did you mean `KubeVersion`"])]
+#[case("std.native('helmTemplate')('shop', 'web', { calledFrom: std.thisFile, value: {} })", &["`value` is not an option"])]
+#[case("std.native('kustomizeBuild')('web', { calledFrom: std.thisFile, values: {} })", &["`values` is not an option"])]
 #[case("std.native('helmTemplate')('shop', 'web', {})", &["calledFrom"])]
 #[case("std.native('helmTemplate')('shop', 'absent', { calledFrom: std.thisFile })", &["absent"])]
 fn a_failing_call_says_why(#[case] code: &str, #[case] words: &[&str]) {

@@ -5,6 +5,7 @@ mod decryption;
 mod deps;
 mod harness;
 mod helm;
+mod helm_cache;
 mod httpd;
 mod https;
 mod images;

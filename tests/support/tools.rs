@@ -19,7 +19,9 @@ pub fn tool(name: &str) -> PathBuf {
     static RENDERERS: LazyLock<String> = LazyLock::new(|| printed_by("render-tools"));
     static REGISTRY: LazyLock<String> = LazyLock::new(|| printed_by("registry-binary"));
     static ENCRYPTERS: LazyLock<String> = LazyLock::new(|| printed_by("sops-binaries"));
+    static HELM_3: LazyLock<String> = LazyLock::new(|| printed_by("helm-3-binary"));
     let found = match name {
+        "helm-3" => find("helm", &HELM_3),
         "age-keygen" | "sops" => find(name, &ENCRYPTERS),
         "helm" | "kustomize" => find(name, &RENDERERS),
         "crane" => find(name, &REGISTRY),

@@ -119,7 +119,7 @@ mod tests {
     #[case("#note\nA=b=c\\nd\r\nsops_mac=x\n", Syntax::Dotenv, json!({"A": "b=c\nd", "sops": {"mac": "x"}}))]
     #[case("a = 1\n; b = 2\n[db]\nc = 3\n[sops]\r\nmac = x", Syntax::Ini, json!({"DEFAULT": {"a": "1"}, "db": {"c": "3"}, "sops": {"mac": "x"}}))]
     #[case("{\"sops\": {\"mac\": \"x\"}}", Syntax::Json, json!({"sops": {"mac": "x"}}))]
-    #[case("a: |\n  [sops]\n  sops_mac=x", Syntax::Yaml, json!({"a": "[sops]\nsops_mac=x"}))]
+    #[case("a: |\n  [sops]\n  sops_mac=x", Syntax::Yaml, json!({"a": "[sops]\nsops_mac=x\n"}))]
     fn a_file_is_read_in_its_own_syntax(#[case] text: &str, #[case] syntax: Syntax, #[case] document: Value) {
         assert_eq!(Syntax::of(text), syntax);
         assert_eq!(syntax.read(text).unwrap(), [document]);

@@ -61,7 +61,8 @@ impl Runtime {
         let resolver = self.files.resolver();
         let Options { is_for_export, environment, .. } = resolver.options();
         let has_remote_code = self.files.loaded().iter().any(|file| is_remote(&file.import_source));
-        !has_remote_code && !(*is_for_export && environment.is_some())
+        let is_tanka_export = *is_for_export && environment.is_some();
+        !has_remote_code && !is_tanka_export
     }
 
     fn is_remote_text(&self, text: &IStr) -> bool {

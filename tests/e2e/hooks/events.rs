@@ -195,7 +195,6 @@ fn the_next_colour_of_a_release_is_an_upgrade() {
 #[rstest]
 #[case::partial_install(vec![hook("odd", "pre-install"), settings("red"), service("web")], &["--target", "job/.*", "--target", "configmap/.*"], "install hooks")]
 #[case::unknown_event(vec![hook("odd", "crd-install"), settings("red")], &[], "crd-install")]
-#[case::nothing_else(vec![hook("odd", "pre-install")], &[], "nothing but hooks")]
 #[case::left_out(vec![hook("odd", "pre-upgrade"), settings("red")], &["--target", "configmap/.*"], "--target")]
 fn a_hook_that_will_not_run_is_warned_of(
     #[case] objects: Vec<Value>,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::harness::faults::{Effect, Proxy};
 use crate::harness::gc::collecting;
-use crate::harness::jobs::{DELETE_POLICY, EVENTS, Jobs, hook};
+use crate::harness::jobs::{DELETE_POLICY, EVENTS, Jobs, WEIGHT, hook};
 use crate::harness::objects::*;
 use crate::harness::statuses::{job_complete, job_failed};
 use crate::harness::{Edit, Running, Scenario, kubelet};
@@ -185,4 +185,43 @@ fn the_error_ends_with_the_pods_log_less_any_secret(#[case] command: &[&str]) {
     let outcome = run.finish();
     outcome.fails_with(&["exited with 3", "/migrate-1/server", "| login failed: *** or ***"]);
     assert!(!outcome.stderr.contains("from-the"), "{outcome}");
+}
+
+/// A binding that is to be deleted once all the hooks of the install have succeeded.
+fn lent_rights() -> Value {
+    role_binding("lent", "admin", "migrator")
+        .with(EVENTS, "pre-install")
+        .with(WEIGHT, "-1")
+        .with(DELETE_POLICY, "hook-succeeded")
+}
+
+#[rstest]
+#[case::failed(hook("migrate", "pre-install"))]
+#[case::rejected(hook("migrate", "pre-install").with("/spec/parallelism", -1))]
+fn earlier_hooks_are_deleted_by_their_policy_when_one_fails(#[case] migrate: Value) {
+    let jobs = Jobs::start(&Scenario::new());
+    let s = jobs.scenario.with_flags(&["--validate=false"]);
+    let kept = config_map("kept").with(EVENTS, "pre-install").with(WEIGHT, "-1");
+    jobs.fail_once("migrate");
+
+    let update = s.update([&lent_rights(), &kept, &migrate, &config_map("settings")]);
+
+    assert!(update.fails_with(&["migrate"]).stderr.contains("Creating rolebindings"), "{update}");
+    assert!(!s.exists(&lent_rights()) && s.exists(&kept));
+}
+
+#[rstest]
+fn after_a_timeout_earlier_hooks_stay_only_for_a_pod_that_runs(#[values(false, true)] is_running: bool) {
+    let s = Scenario::new();
+    let migrate = hook("migrate", "pre-install");
+    let file = s.sandbox.config([&lent_rights(), &migrate, &config_map("settings")]);
+    let running = Running::start(&s, &["update", file, "--timeout", "5s", "-vv"]);
+    running.await_watch("jobs");
+    if is_running {
+        s.set_status(&migrate, json!({"active": 1, "startTime": "2026-01-01T00:00:00Z"}));
+    }
+
+    running.finish().fails_with(&["timed out"]);
+
+    assert_eq!(s.exists(&lent_rights()), is_running);
 }

@@ -1,5 +1,7 @@
 //! Objects with the annotation `helm.sh/hook` run around a change: `docs/hooks.md`.
 
+mod changes;
 mod events;
 mod failures;
 mod overlap;
+mod shared_names;

@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use crate::harness::Sandbox;
 use crate::harness::environments::environment;
 use crate::harness::objects::*;
 use crate::harness::programs::offline;
+use crate::harness::{Edit, Sandbox, Scenario};
 
 #[test]
 fn a_folder_gives_its_yaml_and_json_by_name() {
@@ -41,4 +41,20 @@ fn an_export_is_a_folder_of_manifests() {
     offline(&sandbox, "export out environments/prod").is_silent();
     sandbox.file("out/own/manifest.json", config_map("b").to_string());
     assert_eq!(sandbox.show(&["-R", "out"]).names(), ["b", "a"]);
+}
+
+#[test]
+fn local_config_is_not_deployed_however_many_files_have_its_name() {
+    let s = Scenario::new();
+    let marked = |name: &str, mark: &str| {
+        config_map(name).with("/metadata/annotations/config.kubernetes.io~1local-config", mark)
+    };
+    s.sandbox.write("package/a.yaml", marked("setters", "true").to_string());
+    s.sandbox.write("package/b.yaml", marked("setters", "true").with("/data/other", "b").to_string());
+    s.sandbox.write("package/c.yaml", marked("app", "false").to_string());
+
+    let update = s.run(&["update", "package", "--filter", "tee seen"]);
+
+    assert_eq!(update.succeeds().changes(), [format!("Creating configmaps {}.app", s.namespace)]);
+    assert!(s.sandbox.read("seen").contains("setters"));
 }

@@ -3,7 +3,7 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::harness::jobs::EVENTS;
+use crate::harness::jobs::{DELETE_POLICY, EVENTS};
 use crate::harness::last_applied::LAST_APPLIED;
 use crate::harness::objects::*;
 use crate::harness::sops::{run, shows_no_value, spread};
@@ -42,7 +42,9 @@ fn it_holds_the_new_values_and_no_other() {
         same.clone(),
         once.with("/stringData/a", "hunter-unused").with("/stringData/b", "added"),
         holding("changed", json!({"kept": "hunter-kept", "new": "fresh"})),
-        holding("idle", json!({"a": "hunter-idle"})).with(EVENTS, "pre-install"),
+        holding("idle", json!({"a": "hunter-idle"}))
+            .with(EVENTS, "pre-install")
+            .with(DELETE_POLICY, "hook-succeeded"),
         holding("due", json!({"a": "needed"})).with(EVENTS, "pre-upgrade"),
     ];
 

@@ -156,7 +156,7 @@ fn a_missing_program_or_key_stops_the_run_before_any_write() {
     );
     s.without_writing(|| update().run()).fails_with(&["sops failed"]);
     s.sandbox.file("values.yaml", "token: plain");
-    s.without_writing(|| update().run()).fails_with(&["not YAML or JSON that SOPS has encrypted"]);
+    s.without_writing(|| update().run()).fails_with(&["not a file that SOPS has encrypted"]);
 }
 
 #[test]

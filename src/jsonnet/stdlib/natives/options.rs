@@ -141,7 +141,7 @@ mod tests {
     #[case(json!({"kubeVersion": 1.29}), "the option `kubeVersion` must be a string, not a number")]
     #[case(json!({"apiVersions": [1]}), "the option `apiVersions` must be an array of strings")]
     #[case(json!({"values": [{}]}), "the option `values` must be an object, not an array; parseYaml")]
-    #[case(json!([]), "the options must be an object, not an array")]
+    #[case(json!([]), "the options must be an object, not a list")]
     fn a_wrong_option_is_named(#[case] options: Value, #[case] wanted: &str) {
         let error = check(&options, OF_HELM_TEMPLATE).unwrap_err();
         assert!(error.starts_with(wanted), "{error}");

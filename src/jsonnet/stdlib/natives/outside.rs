@@ -55,11 +55,15 @@ impl Outside {
     }
 
     /// Renders a chart for the input that is being evaluated. Gives the objects of each template, keyed by its path.
-    fn helm(&self, chart: Chart, release: Release) -> Result<Templates> {
+    fn helm(&self, chart: Chart, mut release: Release) -> Result<Templates> {
         let runtime = Runtime::current();
         runtime.has_called_a_chart.set(true);
         let resolver = runtime.files.resolver();
         let Options { fetcher, environment, .. } = resolver.options();
+        if environment.is_some() {
+            // Tanka does not tell a chart the environment's namespace.
+            release.namespace.get_or_insert_with(|| "default".into());
+        }
         let call = Arc::new(ChartCall { chart, release, rules: self.dialect.yaml_rules() });
         fetcher.chart_calls.add(call.clone());
         if fetcher.chart_calls.only_lists() {
