@@ -7,6 +7,7 @@ mod cascade;
 mod claim_growth;
 mod claim_owners;
 mod collisions;
+mod copied_fields;
 mod crd_fields;
 pub mod deployed;
 mod garbage;

@@ -10,8 +10,8 @@ use super::garbage_search::{GarbageQuery, SharedSearch};
 use super::newer_commits::{self, Affected};
 use super::read::{self, Read};
 use super::{
-    Observer, PrefetchedList, cascade, claim_growth, collisions, crd_fields, garbage, held_back_pods,
-    hook_changes, hooks, restarts, stuck_pods,
+    Observer, PrefetchedList, cascade, claim_growth, collisions, copied_fields, crd_fields, garbage,
+    held_back_pods, hook_changes, hooks, restarts, stuck_pods,
 };
 use crate::base::diagnostic::Result;
 use crate::object::ObjectRef;
@@ -117,6 +117,7 @@ async fn steps_of(
     observations: Vec<Observation>,
 ) -> Result<Vec<Step>> {
     let mut steps = assemble_steps(&observer.planner, &resolved.desired, observations)?;
+    copied_fields::keep_last_applied(observer, resolved, &mut steps).await?;
     restarts::add_to(observer, &mut steps).await?;
     Ok(steps)
 }

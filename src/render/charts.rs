@@ -31,6 +31,8 @@ pub struct ChartSummary {
     pub values: Vec<Value>,
     /// The objects that a chart has looked up by name, and found.
     pub looked_up: Vec<ObjectKey>,
+    /// The checksums in pod templates that later runs will render too, though they differ between the renderings of this run.
+    pub lasting_checksums: Vec<String>,
     /// Whether a release names no namespace, and so has taken the run's.
     pub uses_default_namespace: bool,
 }
@@ -43,13 +45,19 @@ impl ChartSummary {
         }
         let fetcher = &config.sources.jsonnet.fetcher;
         let target = fetcher.chart_target.clone();
-        let mut summary =
-            Self { target, values: Vec::new(), looked_up: Vec::new(), uses_default_namespace: false };
+        let mut summary = Self {
+            target,
+            values: Vec::new(),
+            looked_up: Vec::new(),
+            lasting_checksums: Vec::new(),
+            uses_default_namespace: false,
+        };
         for call in &config.chart_calls {
             summary.values.push(call.release.values.clone().into());
             summary.uses_default_namespace |= call.release.namespace.is_none();
             if let Ok(rendered) = fetcher.external.helm.render(call, &fetcher.chart_target) {
                 summary.looked_up.extend(rendered.looked_up.iter().cloned());
+                summary.lasting_checksums.extend(rendered.lasting_checksums.iter().cloned());
             }
         }
         Some(summary)

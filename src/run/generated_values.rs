@@ -40,6 +40,7 @@ pub async fn with_live_values(
         renderings.add_control(render::again(sources.clone()).await?);
     }
     renderings.add(render::again(running_helm_again()).await?);
+    renderings.keep_checksums(&charts.lasting_checksums);
     for count in 2..=MAX_RENDERINGS {
         let unread = renderings.objects_to_read();
         if count == 2 && unread.is_empty() && renderings.varying_hooks().is_empty() {

@@ -4,6 +4,7 @@
 
 mod cache;
 mod call;
+mod checksums;
 mod discovery;
 mod empty_keys;
 mod files;

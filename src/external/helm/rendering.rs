@@ -1,16 +1,20 @@
 //! Renders one call of a chart: from the cache, by helm alone, or by helm with a relay to the cluster.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::cache::CacheEntry;
+use super::checksums::{self, WithSecrets};
 use super::discovery::Discovery;
 use super::files::{ChartFiles, Functions};
 use super::output::{self, Section, Templates};
 use super::program::{Failure, Program, RelayAccess, Version};
-use super::relay::Relay;
-use super::{Capabilities, Chart, ChartCall, ChartCluster, Release, look_ups};
+use super::relay::{LookUp, Relay};
+use super::{Capabilities, Chart, ChartCall, ChartCluster, ClusterReader, Release, look_ups};
 use crate::base::runtime;
 use crate::format::json::{entries, text};
+use crate::format::yaml;
 use crate::object::secret::SENSITIVE;
 use crate::object::{ApiResource, ObjectKey};
 
@@ -20,6 +24,8 @@ pub struct RenderedChart {
     pub templates: Templates,
     /// The objects that the chart has looked up by name, and found.
     pub looked_up: Vec<ObjectKey>,
+    /// The checksums in pod templates that later renderings will repeat, once this one's Secrets are stored.
+    pub lasting_checksums: Vec<String>,
 }
 
 /// Renders `call`. With `uses_cache`, a rendering that is repeatable and holds nothing secret is kept for later runs.
@@ -32,23 +38,26 @@ pub fn render(
     let mut runs = Runs::new(program, call, capabilities)?;
     let entry = if uses_cache { runs.cache_entry()? } else { None };
     if let Some(sections) = entry.as_ref().and_then(CacheEntry::read) {
-        return Ok(RenderedChart {
-            templates: output::by_template(&sections, call.rules)?,
-            looked_up: Vec::new(),
-        });
+        let templates = output::by_template(&sections, call.rules)?;
+        return Ok(RenderedChart { templates, ..RenderedChart::default() });
     }
 
     let sections = runs.sections()?;
-    let templates = output::by_template(&sections, call.rules)?;
+    let mut templates = output::by_template(&sections, call.rules)?;
     // Jsonnet may have changed a sensitive value past recognition, so any such value rules out the cache.
     let may_be_secret = !SENSITIVE.is_empty() || templates.values().flatten().any(is_or_lists_a_secret);
     if let Some(entry) = entry
         && !may_be_secret
-        && !runs.has_looked_up
+        && runs.look_ups.is_empty()
     {
         entry.write(&call.chart, &sections);
     }
-    Ok(RenderedChart { templates, looked_up: runs.looked_up })
+    let looked_up = look_ups::found_keys(&runs.look_ups);
+    let mut lasting_checksums = Vec::new();
+    if let Some(next) = runs.next_rendering(&templates, call.rules) {
+        lasting_checksums = checksums::take_from(&next, &mut templates);
+    }
+    Ok(RenderedChart { templates, looked_up, lasting_checksums })
 }
 
 /// Whether `object` may be a Secret, or is a list that has one.
@@ -56,20 +65,19 @@ fn is_or_lists_a_secret(object: &Value) -> bool {
     text(&object["kind"]).contains("Secret") || entries(&object["items"]).iter().any(is_or_lists_a_secret)
 }
 
-/// The runs of helm for one call. There is more than one only for a kind that the cluster lacks, or an odd CRD file.
+/// The runs of helm for one call. There is more than one only for a kind that the cluster lacks, an odd CRD file, or a new Secret.
 struct Runs<'a> {
     program: &'a Program,
     chart: &'a Chart,
     /// The call's release. Where helm has no relay, it has the version and the APIs that the chart is to get.
     release: Release,
-    relayed: Option<Relayed<'a>>,
-    has_looked_up: bool,
-    looked_up: Vec<ObjectKey>,
+    relayed: Option<Relayed>,
+    look_ups: Vec<LookUp>,
 }
 
 /// What helm needs to reach a cluster through a relay.
-struct Relayed<'a> {
-    cluster: &'a ChartCluster,
+struct Relayed {
+    reader: Arc<dyn ClusterReader>,
     discovery: Discovery,
     flags: &'static [&'static str],
     /// The kinds that the chart renders and the cluster lacks, as far as helm has named them.
@@ -87,8 +95,7 @@ impl<'a> Runs<'a> {
             chart: &call.chart,
             release: call.release.clone(),
             relayed: None,
-            has_looked_up: false,
-            looked_up: Vec::new(),
+            look_ups: Vec::new(),
         };
         match capabilities {
             Capabilities::Helm => {}
@@ -104,12 +111,17 @@ impl<'a> Runs<'a> {
         self.release.api_versions.extend(apis);
     }
 
-    fn connect_to(&mut self, cluster: &'a ChartCluster) -> Result<(), String> {
+    fn connect_to(&mut self, cluster: &ChartCluster) -> Result<(), String> {
         let served = runtime::block_on(cluster.reader.apis())
             .map_err(|error| format!("cannot tell the chart the cluster's version and APIs: {error}"))?;
         let discovery = Discovery::new(served, cluster, &self.release)?;
         if let Some(flags) = self.program.version()?.as_ref().and_then(Version::cluster_flags) {
-            self.relayed = Some(Relayed { cluster, discovery, flags, unserved_kinds: Vec::new() });
+            self.relayed = Some(Relayed {
+                reader: cluster.reader.clone(),
+                discovery,
+                flags,
+                unserved_kinds: Vec::new(),
+            });
             return Ok(());
         }
         if self.read_files().is_none_or(|(_, functions)| functions.looks_up) {
@@ -150,6 +162,14 @@ impl<'a> Runs<'a> {
         Ok(sections)
     }
 
+    /// Renders the chart as if the Secrets among `templates` were stored, if that may change a checksum.
+    fn next_rendering(mut self, templates: &Templates, rules: yaml::Flavour) -> Option<Templates> {
+        let relayed = self.relayed.as_mut()?;
+        let namespace = self.release.namespace.as_deref().unwrap_or("default");
+        relayed.reader = Arc::new(WithSecrets::of(&relayed.reader, templates, &self.look_ups, namespace)?);
+        output::by_template(&self.sections().ok()?, rules).ok()
+    }
+
     /// Runs helm. If that fails only for kinds which the cluster lacks, it runs again with those kinds let pass.
     fn run(&mut self, release: &Release) -> Result<Vec<Section>, String> {
         let mut result = self.run_once(release);
@@ -164,10 +184,10 @@ impl<'a> Runs<'a> {
     }
 
     fn run_once(&mut self, release: &Release) -> Result<String, Failure> {
-        let Some(Relayed { cluster, discovery, flags, unserved_kinds }) = &self.relayed else {
+        let Some(Relayed { reader, discovery, flags, unserved_kinds }) = &self.relayed else {
             return self.program.template(self.chart, release, None);
         };
-        let relay = Relay::start(cluster.reader.clone(), discovery.clone(), unserved_kinds)
+        let relay = Relay::start(reader.clone(), discovery.clone(), unserved_kinds)
             .map_err(|error| format!("cannot listen on loopback, for helm to reach the cluster: {error}"))?;
         let result = self.program.template(self.chart, release, Some(RelayAccess { url: &relay.url, flags }));
         let look_ups = relay.finish();
@@ -175,8 +195,7 @@ impl<'a> Runs<'a> {
         if let Some(error) = look_ups::first_error(&look_ups) {
             return Err(error.into());
         }
-        self.has_looked_up |= !look_ups.is_empty();
-        self.looked_up.extend(look_ups::found_keys(&look_ups));
+        self.look_ups.extend(look_ups);
         result
     }
 }

@@ -72,6 +72,18 @@ impl Renderings {
         }
     }
 
+    /// Leaves each field alone that has one of these `checksums` in the first rendering.
+    pub fn keep_checksums(&mut self, checksums: &[String]) {
+        for object in &mut self.objects {
+            let config = &object.config.object;
+            let mut paths = object.generated_paths();
+            paths.retain(|path| {
+                path.lookup(config).is_some_and(|value| checksums.iter().any(|checksum| value == checksum))
+            });
+            object.unstable_paths.extend(paths);
+        }
+    }
+
     /// Gives the objects whose live state is needed and not yet known, each with its position for [`Self::set_live`].
     /// If there are none before any has been read, the config has no generated value.
     pub fn objects_to_read(&self) -> Vec<(usize, &Object)> {
@@ -139,7 +151,7 @@ struct RenderedObject {
     /// The same object in the other renderings. The list is empty if the chart generates the object's name.
     other_renderings: Vec<Object>,
     live: Option<Object>,
-    /// The fields that differ between renderings though helm's output is the same, as a filter may make them.
+    /// The fields that differ between renderings and are left alone: lasting checksums, and what a filter makes anew.
     unstable_paths: Vec<FieldPath>,
 }
 

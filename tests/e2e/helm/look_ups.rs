@@ -111,6 +111,50 @@ fn a_password_that_the_chart_has_made_is_found_in_silence_and_by_a_saved_plan() 
     assert_eq!(chart.s.live(&settings("")), before);
 }
 
+#[rstest]
+fn a_checksum_of_a_new_password_is_the_one_that_the_next_run_renders(
+    #[values("helm", "helm-3")] helm: &'static str,
+) {
+    const CHECKSUM: &str = "/spec/template/metadata/annotations/checksum~1secret";
+    let chart = Chart::new(helm);
+    let checksum = "{{ include (print .Template.BasePath `/a.yaml`) . | sha256sum }}";
+    chart.template("a", format!("{PASSWORD}\n{}", login("{{ $word }}")));
+    chart.template(
+        "b",
+        deployment("web")
+            .with(CHECKSUM, checksum)
+            .with("/spec/template/spec/imagePullSecrets", json!([{"name": "login"}])),
+    );
+    chart.deploy("main.jsonnet");
+    let first = chart.s.field(&deployment("web"), CHECKSUM);
+
+    chart.s.edit(&login(""), json!({"data": {"pw": null}}));
+    chart.deploy("main.jsonnet");
+
+    assert_ne!(chart.s.field(&deployment("web"), CHECKSUM), first);
+}
+
+#[test]
+fn a_field_that_a_chart_copies_from_its_own_object_is_no_change() {
+    let chart = Chart::new("helm");
+    let address =
+        "{{ with lookup `v1` `Service` .Release.Namespace `web` }}clusterIP: {{ .spec.clusterIP }}{{ end }}";
+    let template = |port| {
+        format!(
+            "apiVersion: v1\nkind: Service\nmetadata: {{name: web}}\nspec:\n  ports: [{{port: {port}}}]\n  {address}"
+        )
+    };
+    chart.template("a", template(80));
+    chart.deploy("main.jsonnet");
+
+    chart.template("b", settings("plain"));
+    chart.run("diff main.jsonnet --save-plan app.plan").differs();
+    assert_eq!(chart.run("update --plan app.plan --wait").succeeds().changes().len(), 1);
+
+    chart.template("a", template(81)).deploy("main.jsonnet");
+    assert_eq!(chart.s.field(&service("web"), "/spec/ports/0/port"), 81);
+}
+
 #[test]
 fn what_a_chart_leaves_out_once_it_finds_it_is_not_collected() {
     let chart = Chart::new("helm");
