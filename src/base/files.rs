@@ -1,4 +1,4 @@
-//! The cache folder, scratch folders, and writing a file so that no reader sees half of it.
+//! The spellings of a path, the cache folder, scratch folders, and writing a file so that no reader sees half of it.
 
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
@@ -65,6 +65,48 @@ pub fn clean(path: &Path) -> PathBuf {
         }
     }
     cleaned
+}
+
+/// Makes `path` absolute, with `..` resolved by name alone.
+pub fn absolute(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in std::path::absolute(path).as_deref().unwrap_or(path).components() {
+        match part {
+            Component::ParentDir => {
+                plain.pop();
+            }
+            part => plain.push(part),
+        }
+    }
+    plain
+}
+
+/// Makes `path` absolute, and follows its links. Of a deleted file, only the folders that still exist are followed.
+pub fn real_path(path: &Path) -> PathBuf {
+    let path = absolute(path);
+    for ancestor in path.ancestors() {
+        if let Ok(existing) = ancestor.canonicalize()
+            && let Ok(rest) = path.strip_prefix(ancestor)
+        {
+            return existing.components().chain(rest.components()).collect();
+        }
+    }
+    path
+}
+
+/// The way from the folder `start` to `path`.
+pub fn relative(path: &Path, start: &Path) -> PathBuf {
+    let path = absolute(path);
+    let start = absolute(start);
+    let common = path.components().zip(start.components()).take_while(|(one, other)| one == other).count();
+    let up = start.components().skip(common).map(|_| Component::ParentDir);
+    let way = PathBuf::from_iter(up.chain(path.components().skip(common)));
+    if way.as_os_str().is_empty() { ".".into() } else { way }
+}
+
+/// An absolute path as messages give it: from the working directory, if it lies below that.
+pub fn shown(path: &Path) -> String {
+    path.strip_prefix(absolute(Path::new("."))).unwrap_or(path).display().to_string()
 }
 
 #[cfg(test)]

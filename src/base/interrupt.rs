@@ -4,6 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard, SetOnce};
 
+use super::diagnostic::{Errors, Result};
+
+/// The error of a run that a signal ends before its first write.
+pub const BEFORE_WRITING: &str = "interrupted before any change was made";
+
 /// Whether the run has been asked to stop, and whether the process may simply exit then.
 #[derive(Default)]
 pub struct Interrupt {
@@ -23,6 +28,12 @@ impl Interrupt {
     /// Notes that the cluster is being changed, so that an interrupt must let the run end by itself.
     pub fn begin_writing(&self) {
         self.writing.store(true, Ordering::SeqCst);
+    }
+
+    /// Notes that local files are being written, which an interrupt must let finish. It fails if one has come already.
+    pub fn begin_writing_files(&self) -> Result<()> {
+        self.begin_writing();
+        if self.is_requested() { Err(Errors::new(BEFORE_WRITING)) } else { Ok(()) }
     }
 
     /// Keeps an interrupt from ending the process, for a command that runs until it is asked to stop and then

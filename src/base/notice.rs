@@ -117,6 +117,11 @@ impl Notices {
         self.send(Notice::ProgressStarted(name, total));
     }
 
+    /// Takes the progress bar away.
+    pub fn end_progress(&self) {
+        self.start_progress("", 0);
+    }
+
     /// Moves the progress bar on by `count` objects.
     pub fn advance(&self, count: usize) {
         self.send(Notice::Advanced(count));

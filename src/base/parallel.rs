@@ -1,8 +1,10 @@
 //! Runs work on many items at once.
 
 use std::collections::HashMap;
+use std::thread;
 
 use futures::{Stream, StreamExt, stream};
+use parking_lot::Mutex;
 
 /// Runs `work` on each item, up to `limit` at a time and on all cores. Results come as they finish.
 pub fn each<I, F>(
@@ -17,6 +19,32 @@ where
         .map(move |item| tokio::spawn(work(item)))
         .buffer_unordered(limit)
         .map(|joined| joined.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())))
+}
+
+/// The stack of a thread of [`on_threads`], which must hold the deepest YAML that is read.
+const STACK_BYTES: usize = 64 << 20;
+
+/// Runs `work`, which blocks, on each item, on up to `limit` threads. The results keep the items' order.
+pub fn on_threads<T: Sync, R: Send>(limit: usize, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let queue = Mutex::new(items.iter().enumerate());
+    let next = || queue.lock().next();
+    let results = Mutex::new(Vec::new());
+    let work_off = || {
+        while let Some((position, item)) = next() {
+            let result = work(item);
+            results.lock().push((position, result));
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 0..limit.min(items.len()) {
+            let _ = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work_off);
+        }
+    });
+    // Items are left only if no thread could be started.
+    work_off();
+    let mut results = results.into_inner();
+    results.sort_by_key(|(position, _)| *position);
+    results.into_iter().map(|(_, result)| result).collect()
 }
 
 /// Takes numbered results as they finish, and gives them back in their order.

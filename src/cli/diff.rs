@@ -59,7 +59,7 @@ pub struct Diff {
     #[command(flatten)]
     plan: PlanFlags,
     #[command(flatten)]
-    gc: GcFlags,
+    pub gc: GcFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

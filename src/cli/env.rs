@@ -1,11 +1,18 @@
 //! `kubemeld env`
 
+use std::path::PathBuf;
+
 use serde_json::Value;
 
-use crate::base::diagnostic::Result;
+use super::flags::new_environment::NewEnvironmentFlags;
+use super::output::Output;
+use super::vendor;
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::files;
+use crate::external::vendor::FolderChanges;
 use crate::format::json;
 use crate::format::selector::Selector;
-use crate::render::{Environment, Sources};
+use crate::render::{Environment, Sources, tanka};
 use crate::report::{self, table};
 use crate::run::Context;
 use crate::run::select::Filter;
@@ -14,6 +21,16 @@ use crate::run::select::Filter;
 pub enum Env {
     /// List the environments in a folder, without rendering them
     List(ListEnvironments),
+    /// Add an environment to the project; --namespace and --server say where it is deployed
+    Add(AddEnvironment),
+}
+
+#[derive(clap::Args)]
+pub struct AddEnvironment {
+    /// The environment's folder, such as environments/prod
+    path: PathBuf,
+    #[command(flatten)]
+    flags: NewEnvironmentFlags,
 }
 
 #[derive(clap::Args)]
@@ -40,8 +57,33 @@ enum ListFormat {
 }
 
 impl Env {
-    pub fn run(&self, context: &Context) -> Result<()> {
-        let Self::List(ListEnvironments { paths, selector, output }) = self;
+    pub fn run(&self, context: &Context, output: &Output) -> Result<()> {
+        match self {
+            Self::List(command) => command.run(context),
+            Self::Add(command) => command.run(context, output),
+        }
+    }
+}
+
+impl AddEnvironment {
+    fn run(&self, context: &Context, output: &Output) -> Result<()> {
+        let folder = files::absolute(&self.path);
+        let Some(root) = tanka::root_of(&folder) else {
+            let error = Diagnostic::new(format!(
+                "{} is in no project: no folder above it has a jsonnetfile.json",
+                self.path.display()
+            ));
+            return Err(error.hint("start one with `kubemeld init`").into());
+        };
+        let mut changes = FolderChanges::default();
+        self.flags.add_files(&folder, root, &context.connections.flags, &mut changes)?;
+        vendor::write(&changes, root, context, output)
+    }
+}
+
+impl ListEnvironments {
+    fn run(&self, context: &Context) -> Result<()> {
+        let Self { paths, selector, output } = self;
         let filter = Filter { may_be_empty: true, ..Filter::like_tanka(selector) };
         let shared = Sources::new(Vec::new(), context.jsonnet_options()?);
         let environments = filter.environments(paths, shared)?.unless_list_failed()?;

@@ -58,6 +58,7 @@ impl Export {
         let selection = Selection::new(&self.target)?;
         let mut shared = Sources::new(Vec::new(), context.jsonnet_options()?);
         shared.jsonnet.is_for_export = true;
+        shared.environment_name = self.name.last().cloned();
         // A mistake in the template is better found before anything is rendered.
         NameFormat::for_environment(&self.format, &self.extension, &Default::default())?;
 
@@ -88,6 +89,7 @@ impl Export {
             partial: partial.into_iter().collect(),
             updates_index: !self.skip_manifest,
         };
+        context.interrupt.begin_writing_files()?;
         tree.write(&self.out, &context.notices)
     }
 

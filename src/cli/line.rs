@@ -27,7 +27,8 @@ impl Cli {
         // `-V` sets a variable.
         let root = root
             .arg(Arg::new("version").long("version").action(ArgAction::Version).help("Print the version"));
-        root.mut_subcommands(|command| command.mut_args(with_boolean_value))
+        let with_boolean_values = |command: clap::Command| command.mut_args(with_boolean_value);
+        root.mut_subcommands(|command| with_boolean_values(command).mut_subcommands(with_boolean_values))
     }
 
     /// Parses the command line. On wrong usage it exits with code 2.

@@ -11,6 +11,7 @@ mod export;
 mod flags;
 mod history;
 mod httpd;
+mod init;
 mod line;
 mod list;
 mod lock;
@@ -29,6 +30,7 @@ mod status;
 mod traceback;
 mod update;
 mod validate;
+mod vendor;
 mod version;
 
 use std::process::ExitCode;
@@ -41,8 +43,8 @@ use line::Cli;
 use output::Output;
 
 use crate::base::diagnostic::{Context as _, Errors, Result};
-use crate::base::interrupt::Interrupt;
-use crate::base::runtime;
+use crate::base::interrupt::{self, Interrupt};
+use crate::base::{files, runtime};
 use crate::external::sops::Sops;
 use crate::report::ReportForm;
 use crate::run::{Clusters, Connections, Context, Locking};
@@ -76,6 +78,10 @@ pub enum Command {
     Schemas(schemas::SchemasCommand),
     /// Write environments' objects to files, as Tanka does
     Export(export::Export),
+    /// Start a project in this folder, with one environment
+    Init(init::Init),
+    /// Fetch a project's libraries and charts into its folders, or add and update them
+    Vendor(vendor::Vendor),
     /// Work with a project's environments
     #[command(subcommand)]
     Env(env::Env),
@@ -107,6 +113,7 @@ pub fn main() -> ExitCode {
     let Cli { command, global } = Cli::from_arguments(std::env::args_os());
     let output = Output::new(&global, command.report_form());
     let outcome = start(&command, &global, &output);
+    files::remove_scratch_folders();
     output.finish(outcome)
 }
 
@@ -115,7 +122,7 @@ fn start(command: &Command, global: &Global, output: &Output) -> Result<ExitCode
     runtime::start().context(|| "cannot start".into())?;
     let interrupt = Arc::new(Interrupt::default());
     runtime::block_on(async {
-        if command.may_ask_a_cluster() {
+        if command.must_end_cleanly() {
             signals::listen(interrupt.clone(), output.clone())
                 .context(|| "cannot listen for signals".into())?;
         }
@@ -125,7 +132,7 @@ fn start(command: &Command, global: &Global, output: &Output) -> Result<ExitCode
         std::mem::forget(interrupt.prepare_exit().await);
         // The command may see a signal before the task that handles it has ended the process.
         if interrupt.is_requested_before_writing() {
-            return Err(Errors::new(signals::INTERRUPTED_BEFORE_WRITING));
+            return Err(Errors::new(interrupt::BEFORE_WRITING));
         }
         outcome
     })
@@ -144,7 +151,7 @@ impl Command {
         };
         Ok(Context {
             jsonnet: global.jsonnet.options(notices.clone(), connection.request_timeout, sops.into()),
-            connections: Connections::new(connection, interrupt.clone()).into(),
+            connections: Connections::new(connection, self.prunes(), interrupt.clone()).into(),
             clusters,
             locking: self.execution().and_then(ExecutionFlags::lock_timeout).map(Locking::new),
             notices,
@@ -166,7 +173,9 @@ impl Command {
             Self::Validate(command) => command.run(context, output).await?,
             Self::Schemas(command) => command.run(context).await?,
             Self::Export(command) => command.run(context)?,
-            Self::Env(command) => command.run(context)?,
+            Self::Init(command) => command.run(context, output)?,
+            Self::Vendor(command) => command.run(context, output)?,
+            Self::Env(command) => command.run(context, output)?,
             Self::Eval(command) => command.run(context, output).await?,
             Self::Explain(command) => command.run(context)?,
             Self::Traceback(command) => command.run(context)?,
@@ -215,6 +224,14 @@ impl Command {
         }
     }
 
+    fn prunes(&self) -> bool {
+        match self {
+            Self::Diff(command) => command.gc.prune,
+            Self::Update(command) => command.gc.prune,
+            _ => false,
+        }
+    }
+
     fn decryption(&self) -> Option<&DecryptionFlags> {
         match self {
             Self::Show(command) => Some(&command.decryption),
@@ -224,10 +241,11 @@ impl Command {
         }
     }
 
-    /// Whether Ctrl-C must let requests in flight finish. It ends any other command at once.
-    fn may_ask_a_cluster(&self) -> bool {
+    /// Whether Ctrl-C must let requests in flight or the writing of files finish. It ends any other command at once.
+    fn must_end_cleanly(&self) -> bool {
         match self {
-            Self::Show(command) => command.may_ask_a_cluster(),
+            Self::Show(command) => command.may_ask_a_cluster() || command.export_dir.is_some(),
+            Self::Export(_) | Self::Init(_) | Self::Vendor(_) => true,
             Self::Eval(command) => command.input.uses_cluster_capabilities(),
             Self::Lock(command) => command.input.uses_cluster_capabilities(),
             Self::Diff(_) | Self::Update(_) | Self::Delete(_) | Self::Replace(_) | Self::Patch(_) => true,

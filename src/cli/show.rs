@@ -27,7 +27,7 @@ pub struct Show {
     format: Format,
     /// Write each object to a file in this folder, which must be new or empty
     #[arg(long, value_name = "DIR", conflicts_with = "each")]
-    export_dir: Option<String>,
+    pub export_dir: Option<String>,
     /// A Go template for the files' names; its own slashes make folders
     #[arg(long, value_name = "TEMPLATE", default_value = file_name::DEFAULT)]
     export_filename_format: String,
@@ -93,6 +93,7 @@ impl Show {
             && !folder.is_empty()
             && let [(_, objects)] = &shown[..]
         {
+            context.interrupt.begin_writing_files()?;
             return self.export(objects, Path::new(folder));
         }
         let mut documents = Vec::new();
@@ -154,8 +155,17 @@ impl Show {
             namespaced_kinds(&objects, |object| sorts_by_stage || lacks_a_namespace(object), &cluster).await;
 
         let named_namespace = environment.settings.namespace_with(context.namespace_flag())?;
+        // Tanka's list of cluster-wide kinds is incomplete, so its rule has given some of them the namespace.
+        let tankas_namespace =
+            environment.tanka().filter(|_| self.apply_namespace).map(|tanka| &tanka.spec.namespace);
         for Rendered { object, .. } in &mut objects {
-            if lacks_a_namespace(object) && namespaced[&version_and_kind(object)] {
+            let is_namespaced =
+                namespaced.get(&version_and_kind(object)).copied().or(built_in_is_namespaced(object));
+            if is_namespaced == Some(false)
+                && tankas_namespace.is_some_and(|namespace| namespace == object.namespace())
+            {
+                object.metadata_mut().remove("namespace");
+            } else if lacks_a_namespace(object) && namespaced[&version_and_kind(object)] {
                 let namespace = match &named_namespace {
                     Some(named) => named.as_str(),
                     None => cluster.get().await.map_or("default", |cluster| &cluster.namespace),

@@ -6,11 +6,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::output::Output;
 use crate::base::diagnostic::Errors;
-use crate::base::interrupt::Interrupt;
+use crate::base::interrupt::{self, Interrupt};
 use crate::base::{files, runtime};
-
-/// The error of a run that a signal ends before its first write.
-pub const INTERRUPTED_BEFORE_WRITING: &str = "interrupted before any change was made";
 
 /// Starts a task that handles Ctrl-C and SIGTERM for the rest of the run.
 pub fn listen(interrupt: Arc<Interrupt>, output: Output) -> std::io::Result<()> {
@@ -28,7 +25,7 @@ pub fn listen(interrupt: Arc<Interrupt>, output: Output) -> std::io::Result<()> 
             guard = interrupt.prepare_exit() => Some(guard),
             () = next_signal() => None,
         };
-        exit(&output, INTERRUPTED_BEFORE_WRITING)
+        exit(&output, interrupt::BEFORE_WRITING)
     });
     Ok(())
 }

@@ -53,7 +53,7 @@ pub struct UpdateCommand {
     #[command(flatten)]
     plan: PlanFlags,
     #[command(flatten)]
-    gc: GcFlags,
+    pub gc: GcFlags,
     #[command(flatten)]
     pub execution: ExecutionFlags,
 }

@@ -31,6 +31,7 @@ pub use config::ConnectionOptions;
 pub use conflict::{Attempt, Conflict};
 pub use discovery::ApiCapabilities;
 pub use fence::{Fence, LEASE_DURATION, Loss};
+pub use kubeconfig::contexts;
 pub use listing::ListParams;
 pub use objects::{DeleteParams, PostParams};
 pub use page::{Page, PageItem};

@@ -6,7 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::vendoring;
+use super::vendor::listings;
+use crate::base::files::real_path;
 
 /// The files whose changes git reports.
 pub struct Coverage {
@@ -20,13 +21,16 @@ pub struct Coverage {
 impl Coverage {
     /// Whether git reports a change to this absolute path, or to the file that lists it.
     pub fn includes(&self, path: &Path) -> bool {
-        let real = path.canonicalize().unwrap_or_else(|_| path.into());
-        let lies_in =
-            |folders: &BTreeSet<PathBuf>, path: &Path| path.ancestors().any(|above| folders.contains(above));
-        if lies_in(&self.vendored, path) || lies_in(&self.vendored, &real) {
+        let real = real_path(path);
+        if self.is_vendored(path) || self.is_vendored(&real) {
             return true;
         }
-        real.starts_with(&self.top) && !lies_in(&self.ignored, &real)
+        real.starts_with(&self.top) && !real.ancestors().any(|above| self.ignored.contains(above))
+    }
+
+    /// Whether a file that git tracks decides what this absolute path holds, so that the path need not exist.
+    pub fn is_vendored(&self, path: &Path) -> bool {
+        path.ancestors().any(|above| self.vendored.contains(above))
     }
 }
 
@@ -52,7 +56,10 @@ pub(super) fn git<S: AsRef<OsStr>>(folder: &Path, arguments: &[S]) -> Result<Vec
 /// They are removed, so that the folder alone counts.
 pub(super) fn command_in(folder: &Path) -> Command {
     let mut git = Command::new("git");
-    git.current_dir(folder).env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
+    git.current_dir(folder);
+    for variable in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"] {
+        git.env_remove(variable);
+    }
     git
 }
 
@@ -152,7 +159,7 @@ impl ChangedFiles {
         Ok(Coverage {
             top: self.top.clone(),
             ignored: ignored.into_iter().collect(),
-            vendored: tracked.iter().filter_map(|file| vendoring::folder_pinned_by(file)).collect(),
+            vendored: tracked.iter().filter_map(|file| listings::folder_pinned_by(file)).collect(),
         })
     }
 

@@ -11,6 +11,7 @@ pub mod helm;
 mod http;
 pub mod image;
 pub mod kustomize;
+pub mod local_files;
 pub mod lock;
 pub mod opened;
 pub mod origin_history;
@@ -20,7 +21,7 @@ pub mod registry;
 pub mod removals;
 pub mod sops;
 pub mod temp_checkout;
-pub mod vendoring;
+pub mod vendor;
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -32,6 +33,7 @@ use std::time::Duration;
 use image::ImageName;
 use parking_lot::Mutex;
 pub use pinned::{Fetcher, is_remote, without_login};
+pub use program::without_logins;
 use registry::Registry;
 use serde_json::Value;
 
@@ -41,6 +43,8 @@ use crate::format::yaml;
 
 /// The most that one URL, or one layer of a bundle, may hold.
 const MAX_DOWNLOAD_BYTES: usize = 64 << 20;
+
+const NOT_CACHED: &str = "it is not in the cache, and --offline forbids fetching it";
 
 /// The value of `--resolve-images`.
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::kustomize;
+use super::vendor::listings;
 
 /// The paths that have been opened so far. Clones share one set.
 #[derive(Clone, Default)]
@@ -18,7 +19,7 @@ impl Opened {
         self.0.lock().insert(path);
     }
 
-    /// The opened paths, everything below them, and whatever links and kustomizations lead to from there.
+    /// The opened paths, everything below them, and whatever links, bases and `file://` dependencies lead to from there.
     pub fn with_dependencies(&self) -> Vec<PathBuf> {
         let mut pending = Vec::from_iter(self.0.lock().clone());
         let mut found = Vec::new();
@@ -31,6 +32,7 @@ impl Opened {
                     pending.extend(entries.flatten().map(|entry| entry.path()));
                 }
                 pending.extend(kustomize::references(&real));
+                pending.extend(listings::subcharts_of(&real).filter_map(|subchart| subchart.folder));
                 found.push(real);
             }
             found.push(path);

@@ -10,13 +10,12 @@ use url::Url;
 use super::bundle::Bundle;
 use super::helm::{ChartCalls, ChartTarget};
 use super::image::{ImageName, Version, is_digest};
+use super::local_files::LocalFiles;
 use super::lock::{Lock, Section};
 use super::opened::Opened;
-use super::{External, ImageLookup, OnImageError, cache, digest_of, http};
+use super::{External, ImageLookup, NOT_CACHED, OnImageError, cache, digest_of, http};
 use crate::base::notice::Notices;
 use crate::format::yaml;
-
-const NOT_CACHED: &str = "it is not in the cache, and --offline forbids fetching it";
 
 /// Fetches remote content for one entry point, under the lock file at or above that entry point.
 #[derive(Clone, Default)]
@@ -26,6 +25,7 @@ pub struct Fetcher {
     pub start: PathBuf,
     /// The folder that relative paths start from. It is empty for the working directory of the process.
     pub working_directory: PathBuf,
+    pub local_files: LocalFiles,
     pub opened: Opened,
     /// What the entry point's charts are rendered for.
     pub chart_target: ChartTarget,

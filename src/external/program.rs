@@ -3,8 +3,10 @@
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::process::{Output, Stdio};
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use regex::Regex;
 use serde_json::Value;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
@@ -27,6 +29,13 @@ pub fn failure(command: &Command, stderr: &str, input: &Value) -> String {
     let message = secret::without_quotations(stderr.trim());
     let message = secret::Values::within(input).scrub(&message);
     format!("{} failed: {}", program_name(command), clip(&message, 1500))
+}
+
+/// What a program has said, without the login of any URL in it.
+pub fn without_logins(message: &str) -> String {
+    static LOGIN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(https?|oci)://[^/\s]*@").expect("a fixed pattern"));
+    LOGIN.replace_all(message, "$1://").into()
 }
 
 /// Runs `command` with `input` on its standard input.

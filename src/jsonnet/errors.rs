@@ -31,7 +31,16 @@ pub fn explain(entry: &ImportSource, trace: &Trace, path: &FieldPath) -> Diagnos
                 Some(frame) if !is_secret => frame.position.excerpt(),
                 _ => String::new(),
             };
-            let diagnostic = Diagnostic::in_source(position, first_line).detail(more).detail(excerpt);
+            let diagnostic = match &trace.nearest_own {
+                // That line is not quoted: it may hold a Secret's value, which only the library has made one.
+                Some(nearest) if trace.is_from_vendor() => {
+                    Diagnostic::in_source(nearest.in_source(), first_line)
+                        .detail(more)
+                        .detail(format!("at {position}"))
+                }
+                _ => Diagnostic::in_source(position, first_line).detail(more),
+            };
+            let diagnostic = diagnostic.detail(excerpt);
             (diagnostic.maybe_hint(hint.clone()), trace.frames.get(1..).unwrap_or_default())
         }
     };

@@ -2,10 +2,11 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use url::Url;
 
+use crate::base::files::{self, absolute};
 use crate::external::without_login;
 
 pub const LIBRARY_URL: &str = "internal:///kubecfg.libsonnet";
@@ -55,26 +56,12 @@ impl ImportSource {
 impl fmt::Display for ImportSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::File(path) => path.strip_prefix(absolute(Path::new("."))).unwrap_or(path).display().fmt(f),
+            Self::File(path) => f.write_str(&files::shown(path)),
             Self::Inline { name, .. } => write!(f, "<{name}>"),
             Self::Library => f.write_str(LIBRARY_URL),
             Self::Remote(url) => f.write_str(&without_login(url)),
         }
     }
-}
-
-/// Makes `path` absolute, with `..` resolved by name alone.
-pub fn absolute(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in std::path::absolute(path).as_deref().unwrap_or(path).components() {
-        match part {
-            Component::ParentDir => {
-                plain.pop();
-            }
-            part => plain.push(part),
-        }
-    }
-    plain
 }
 
 /// Replaces CRLF with LF. Source is read so, to make a text block the same in a Windows checkout.

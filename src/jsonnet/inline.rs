@@ -15,6 +15,14 @@ pub struct InlineEnvironment {
     pub path: FieldPath,
     /// The object, with null for its `data`.
     pub head: Value,
+    /// Whether the object could not be evaluated, so that `head` has at most its name.
+    pub has_failed: bool,
+}
+
+impl InlineEnvironment {
+    pub fn name(&self) -> &str {
+        json::text(&self.head["metadata"]["name"])
+    }
 }
 
 /// Whether `object` is Tanka's Environment, and not another project's kind of that name.
@@ -34,9 +42,9 @@ pub fn not_a_plain_config(entry: &ImportSource) -> Diagnostic {
         .hint("it must be a local file, with a jsonnetfile.json or tkrc.yaml at or above it")
 }
 
-/// Lists the inline environments in `root`.
-pub fn within(root: &Val) -> Result<Vec<InlineEnvironment>, ErrorAtPath> {
-    let mut search = InlineSearch::default();
+/// Lists the inline environments in `root`. An error in one counts unless `may_fail` is true of its name.
+pub fn within(root: &Val, may_fail: &dyn Fn(&str) -> bool) -> Result<Vec<InlineEnvironment>, ErrorAtPath> {
+    let mut search = InlineSearch { found: Vec::new(), path: FieldPath::default(), may_fail };
     match search.visit(root) {
         Ok(()) => Ok(search.found),
         Err(ErrorAtPath { error, path }) => {
@@ -45,13 +53,19 @@ pub fn within(root: &Val) -> Result<Vec<InlineEnvironment>, ErrorAtPath> {
     }
 }
 
-#[derive(Default)]
-struct InlineSearch {
-    found: Vec<InlineEnvironment>,
-    path: FieldPath,
+/// The name of an Environment, if that can be evaluated.
+fn name_of(object: &ObjValue) -> Option<String> {
+    let metadata = object.get("metadata".into()).ok()??.as_obj()?;
+    Some(metadata.get("name".into()).ok()??.as_str()?.to_string())
 }
 
-impl InlineSearch {
+struct InlineSearch<'a> {
+    found: Vec<InlineEnvironment>,
+    path: FieldPath,
+    may_fail: &'a dyn Fn(&str) -> bool,
+}
+
+impl InlineSearch<'_> {
     fn visit(&mut self, value: &Val) -> Result<(), ErrorAtPath> {
         match value {
             _ if self.path.0.len() > json::MAX_DEPTH => Ok(()),
@@ -75,6 +89,23 @@ impl InlineSearch {
         if !is_environment(object)? {
             return Ok(());
         }
+        let path = self.path.clone();
+        let (head, has_failed) = match self.head_of(object) {
+            Ok(head) => (head, false),
+            Err(error) => {
+                let name = name_of(object).unwrap_or_default();
+                if !(self.may_fail)(&name) {
+                    return Err(error);
+                }
+                self.path = path.clone();
+                (serde_json::json!({"metadata": {"name": name}}), true)
+            }
+        };
+        self.found.push(InlineEnvironment { path, head, has_failed });
+        Ok(())
+    }
+
+    fn head_of(&mut self, object: &ObjValue) -> Result<Value, ErrorAtPath> {
         let mut head = Map::new();
         for name in object.fields().into_iter().filter(|name| name.as_str() != "data") {
             let value =
@@ -84,8 +115,7 @@ impl InlineSearch {
         if object.has_field("data".into()) {
             head.insert("data".into(), Value::Null);
         }
-        self.found.push(InlineEnvironment { path: self.path.clone(), head: head.into() });
-        Ok(())
+        Ok(head.into())
     }
 
     /// Runs `work` one step deeper. After an error, `self.path` leads to where it arose.

@@ -35,6 +35,14 @@ struct Forced {
     last: Vec<(Mark, Val)>,
 }
 
+/// Like [`Forced`], for a path whose evaluation may have failed. A failure before its last step leaves no marks.
+#[derive(Default)]
+struct Attempt {
+    value: Option<Val>,
+    earlier: Vec<(Mark, Val)>,
+    last: Vec<(Mark, Val)>,
+}
+
 impl<'a> Locator<'a> {
     pub fn new(options: &Options, import_source: &'a ImportSource, transforms: &'a [ImportSource]) -> Self {
         Self::sharing(SourceFiles::new(options).into(), options, import_source, transforms)
@@ -55,7 +63,7 @@ impl<'a> Locator<'a> {
     }
 
     /// Finds the line behind `path`, or else behind its nearest ancestor. With `causes`, the fields that it
-    /// drew on follow.
+    /// drew on follow. If the line is a library's, the nearest line of the project's own comes before it.
     pub fn locate(&self, path: &FieldPath, causes: bool) -> Vec<Location> {
         let (source, used) = if causes && path.is_empty() {
             // The root has no field of its own, only causes.
@@ -69,8 +77,10 @@ impl<'a> Locator<'a> {
         });
         let mut positions = HashSet::new();
         let mut lines = HashSet::new();
-        source
-            .into_iter()
+        let is_in_a_library = source.as_ref().is_some_and(|position| position.file.is_vendored);
+        let own = if is_in_a_library { self.own_position_of(path) } else { None };
+        own.into_iter()
+            .chain(source)
             .chain(used.map(|(mark, _)| mark.position))
             .filter(|position| positions.insert((Rc::as_ptr(&position.file), position.at)))
             .map(|position| position.location())
@@ -80,6 +90,37 @@ impl<'a> Locator<'a> {
 
     pub(super) fn position_of(&self, path: &FieldPath) -> Option<Position> {
         Some(self.nearest(path, false)?.0)
+    }
+
+    /// Finds where the project's own code has given a library the value at `path`, or else what lies around it.
+    pub(super) fn own_position_of(&self, path: &FieldPath) -> Option<Position> {
+        let mut lengths = (1..=path.0.len()).rev();
+        lengths.find_map(|length| self.own_mark_of(&path.0[..length])).map(|mark| mark.position)
+    }
+
+    fn own_mark_of(&self, steps: &[Segment]) -> Option<Mark> {
+        let Attempt { value, mut earlier, mut last } =
+            self.attempt(steps, Log { marks: Marks::All, ..Log::default() });
+        for marks in [&mut earlier, &mut last] {
+            marks.retain(|(mark, _)| mark.position.is_own());
+        }
+        let has_the_value = |(_, marked): &&(Mark, Val)| match (marked, &value) {
+            (Val::Obj(marked), Some(Val::Obj(value))) => ObjValue::ptr_eq(marked, value),
+            (Val::Arr(marked), Some(Val::Arr(value))) => ArrValue::ptr_eq(marked, value),
+            (marked, Some(value)) => primitive_equals(marked, value).unwrap_or(false),
+            (_, None) => false,
+        };
+        if let Some((mark, _)) = last.iter().find(has_the_value) {
+            return Some(mark.clone());
+        }
+        // The library may have looked at the value before. Replacing each candidate shows which it was.
+        let changes_the_value = |(mark, _): &&(Mark, Val)| {
+            let log = Log { marks: Marks::All, replaced: Some(mark.clone()), ..Log::default() };
+            let probe = self.attempt(steps, log).value;
+            probe.is_none_or(|probe| probe.as_str().is_some_and(|text| text.as_str() == SENTINEL))
+        };
+        let proven = earlier.iter().rev().filter(has_the_value).take(MAX_CANDIDATES).find(changes_the_value);
+        proven.or(last.first()).map(|(mark, _)| mark.clone())
     }
 
     /// Finds the position behind the longest prefix of `path` that has one, and the marks evaluated for its
@@ -136,31 +177,41 @@ impl<'a> Locator<'a> {
         proven.or_else(|| forced.last.iter().rfind(is_computed).map(|(mark, _)| mark))
     }
 
-    /// Evaluates only the value at `steps`, in a new evaluator that notes the marks which `log` asks for.
     fn force(&self, steps: &[Segment], log: Log) -> Option<Forced> {
+        let Attempt { value, earlier, last } = self.attempt(steps, log);
+        Some(Forced { value: value?, earlier, last })
+    }
+
+    /// Evaluates only the value at `steps`, in a new evaluator that notes the marks which `log` asks for.
+    fn attempt(&self, steps: &[Segment], log: Log) -> Attempt {
         let again = Log { marks: log.marks.clone(), replaced: log.replaced.clone(), ..Log::default() };
         let evaluator = Evaluator::sharing(self.files.clone(), &self.options, log);
-        let forced = evaluator.enter(|| {
+        let attempt = evaluator.enter(|| {
             let log = &Runtime::current().log.evaluated;
-            let mut value = evaluator.root(self.import_source, self.transforms).ok()?;
+            let mut value = evaluator.root(self.import_source, self.transforms).ok();
             let mut boundary = 0;
             for step in steps {
-                if let Val::Obj(object) = &value {
+                let parent = value?;
+                if let Val::Obj(object) = &parent {
                     object.run_assertions().ok()?;
                 }
                 boundary = log.borrow().len();
-                value = match (step, value) {
-                    (Segment::Key(name), Val::Obj(object)) => object.get(name.as_str().into()),
-                    (Segment::Index(index), Val::Arr(items)) if *index < items.len() as usize => {
-                        items.get(*index as u32)
-                    }
-                    _ => return None,
-                }
-                .ok()??;
+                value = child_of(&parent, step);
             }
             let mut earlier = log.take();
-            Some(Forced { value, last: earlier.split_off(boundary), earlier })
+            Some(Attempt { value, last: earlier.split_off(boundary), earlier })
         });
-        if evaluator.is_abandoned() { self.force(steps, again) } else { forced }
+        if evaluator.is_abandoned() { self.attempt(steps, again) } else { attempt.unwrap_or_default() }
+    }
+}
+
+/// The field or element of `parent` at `step`, if it has one and that can be evaluated.
+fn child_of(parent: &Val, step: &Segment) -> Option<Val> {
+    match (step, parent) {
+        (Segment::Key(name), Val::Obj(object)) => object.get(name.as_str().into()).ok()?,
+        (Segment::Index(index), Val::Arr(items)) if *index < items.len() as usize => {
+            items.get(*index as u32).ok()?
+        }
+        _ => None,
     }
 }

@@ -43,7 +43,7 @@ use convert::ErrorAtPath;
 pub use declaration::{Declaration, Depth, SETTING_NAMES};
 pub use dependencies::Dependencies;
 pub use dialect::Dialect;
-pub use import_source::{ImportSource, absolute};
+pub use import_source::ImportSource;
 pub use inline::{InlineEnvironment, not_a_plain_config};
 pub use locate::Locator;
 pub use resolver::Resolver;
@@ -106,7 +106,7 @@ impl Options {
     /// Whether the config is the base revision's. Its mistakes are then no errors, so that a change can fix
     /// them.
     pub fn is_base_revision(&self) -> bool {
-        self.base_revision.is_some()
+        self.base_revision.is_some() || self.fetcher.local_files.base_copy().is_some()
     }
 }
 
@@ -201,7 +201,7 @@ impl Evaluator {
             let declared = declaration::within(root, self.options.seeks_settings)?;
             if declared.has_inline_environment && self.options.environment.is_none() {
                 // An error in an Environment's own fields is the more useful one.
-                inline::within(root)?;
+                inline::within(root, &|_| false)?;
                 // The file is to be opened in another way, so its charts are not needed.
                 self.options.fetcher.chart_calls.take();
                 return Ok(None);
@@ -242,7 +242,20 @@ impl Evaluator {
     }
 
     pub fn inline_environments(&self, import_source: &ImportSource) -> Result<Vec<InlineEnvironment>> {
-        self.compute(import_source, &[], &mut inline::within)
+        self.inline_environments_tolerating(import_source, &|_| false)
+    }
+
+    /// Lists the inline environments. One that cannot be evaluated is no error if `may_fail` is true of its name.
+    pub fn inline_environments_tolerating(
+        &self,
+        import_source: &ImportSource,
+        may_fail: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<InlineEnvironment>> {
+        let all = self.compute(import_source, &[], &mut |root| inline::within(root, may_fail))?;
+        if all.iter().any(|environment| environment.has_failed) {
+            self.has_failed.set(true);
+        }
+        Ok(all)
     }
 
     /// Runs `work` on a program's value, and turns any error into a diagnostic. `work` may be run again, on a
@@ -284,6 +297,11 @@ impl Evaluator {
             if let Some(position) = locator.position_of(&path).or_else(|| self.result_of(import_source)) {
                 trace.push(Frame { position, doing: Doing::Step });
             }
+        }
+        // A library's field is computed only when it is rendered, long after the call that has made it.
+        if trace.is_from_vendor() && trace.nearest_own.is_none() {
+            let locator = Locator::sharing(self.files.clone(), &self.options, import_source, transforms);
+            trace.nearest_own = locator.own_position_of(&path);
         }
         Err(self.enter(|| errors::explain(import_source, &trace, &path)).into())
     }

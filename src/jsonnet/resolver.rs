@@ -1,6 +1,5 @@
 //! How an import's path is resolved, and its content read.
 
-use std::fs::File;
 use std::path::{Component, Path};
 use std::sync::LazyLock;
 
@@ -8,7 +7,7 @@ use url::Url;
 
 use super::Options;
 use super::import_source::{ImportSource, LIBRARY_URL};
-use crate::base::text;
+use crate::external::vendor::listings;
 use crate::external::{is_remote, without_login};
 
 const LIBRARY: &str = include_str!("../../lib/kubecfg.libsonnet");
@@ -87,9 +86,9 @@ impl Resolver {
             }
             Some(url) if url.scheme() == "file" && is_confined => return Err(confinement().into()),
             Some(url) if url.scheme() == "file" => {
-                return Ok(ImportSource::file(
-                    &url.to_file_path().map_err(|()| String::from("write it as file:///absolute/path"))?,
-                ));
+                let file =
+                    url.to_file_path().map_err(|()| String::from("write it as file:///absolute/path"))?;
+                return Ok(ImportSource::file(&file));
             }
             _ => {}
         }
@@ -110,22 +109,24 @@ impl Resolver {
         }
         let mut passed_over = String::new();
         for candidate in candidates {
-            let exists = match &candidate {
+            let found = match &candidate {
                 ImportSource::Remote(url) => match fetcher.ruled_out(url)? {
                     Some(cause) => {
                         passed_over += &format!("\n{candidate}: {cause}");
-                        false
+                        None
                     }
-                    None => fetcher.file(url).map_err(|cause| format!("{candidate}: {cause}"))?.is_some(),
+                    None => {
+                        fetcher.file(url).map_err(|cause| format!("{candidate}: {cause}"))?.map(|_| candidate)
+                    }
                 },
                 ImportSource::File(file) => match self.at_base_revision(file) {
-                    Some(content) => content.is_some(),
-                    None => file.metadata().is_ok_and(|entry| !entry.is_dir()),
+                    Some(content) => content.map(|_| candidate),
+                    None => fetcher.local_files.find(file)?.map(ImportSource::File),
                 },
-                _ => false,
+                _ => None,
             };
-            if exists {
-                return Ok(candidate);
+            if let Some(found) = found {
+                return Ok(found);
             }
         }
         if path.trim_start_matches("./") == LIBRARY_NAME {
@@ -134,6 +135,8 @@ impl Resolver {
             return Ok(own_library().clone());
         } else if is_confined && !stays_inside {
             passed_over += &format!("\n{}", confinement());
+        } else if let Some(hint) = listings::hint_for_missing(path, &self.0.library_paths) {
+            passed_over += &format!("\n{hint}");
         }
         Err(Unresolved::Missing(format!(
             "it is neither beside {from} nor in a library path (-J){passed_over}"
@@ -173,7 +176,7 @@ impl Resolver {
         let bytes = match import_source {
             ImportSource::File(path) => match self.at_base_revision(path) {
                 Some(content) => content.ok_or_else(|| "it did not exist".into()),
-                None => File::open(path).and_then(text::read_bytes).map_err(|error| error.to_string()),
+                None => self.0.fetcher.local_files.read(path),
             },
             ImportSource::Inline { code, .. } => Ok(code.clone().into_bytes()),
             ImportSource::Library => Ok(LIBRARY.into()),

@@ -11,17 +11,21 @@ use parking_lot::Mutex;
 
 use super::import_source::unix_lines;
 use super::lower::LongSums;
-use super::resolver::Resolver;
+use super::resolver::{Resolver, own_library};
 use super::syntax::{self, CompileError, Program};
 use super::{ImportSource, Options};
 use crate::base::diagnostic::{Diagnostic, Location, SourcePosition, did_you_mean};
+use crate::base::files::real_path;
 use crate::base::text;
+use crate::external::vendor;
 
 /// A parsed file of code.
 pub struct SourceFile {
     pub import_source: ImportSource,
     pub program: Arc<Program>,
     pub long_sums: RefCell<LongSums>,
+    /// Whether the file is a library's, in a `vendor` that does not hold the entry point too.
+    pub is_vendored: bool,
     newlines: OnceCell<Vec<u32>>,
 }
 
@@ -87,6 +91,7 @@ impl SourceFiles {
             import_source: import_source.clone(),
             program,
             long_sums: RefCell::default(),
+            is_vendored: matches!(import_source, ImportSource::File(path) if is_vendored(path, &fetcher.start)),
             newlines: OnceCell::new(),
         });
         self.parsed.borrow_mut().insert(import_source.clone(), file.clone());
@@ -101,6 +106,14 @@ impl SourceFiles {
     pub fn any_has(&self, text: &str) -> bool {
         self.parsed.borrow().values().any(|file| file.program.text.contains(text))
     }
+}
+
+/// Whether `file` lies in a folder `vendor` that the folder `start` does not. A local package is only linked from there.
+fn is_vendored(file: &Path, start: &Path) -> bool {
+    let lies_in_vendor = |file: &Path, start: &Path| {
+        file.ancestors().any(|folder| folder.ends_with(vendor::FOLDER) && !start.starts_with(folder))
+    };
+    lies_in_vendor(file, start) && lies_in_vendor(&real_path(file), &real_path(start))
 }
 
 fn parse(resolver: &Resolver, import_source: &ImportSource) -> Result<Program, Unloadable> {
@@ -170,6 +183,13 @@ impl Position {
     /// expression.
     pub fn is_written(&self) -> bool {
         !matches!(&self.file.import_source, ImportSource::Inline { written, .. } if !written.contains(&(self.at as usize)))
+    }
+
+    /// Whether the position is in the project's own code: in no library, and in nothing that kubemeld has written.
+    pub fn is_own(&self) -> bool {
+        let import_source = &self.file.import_source;
+        let is_built_in = *import_source == ImportSource::Library || import_source == own_library();
+        !self.file.is_vendored && !is_built_in && self.is_written()
     }
 
     pub fn lies_in_secret(&self) -> bool {

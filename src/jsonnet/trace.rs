@@ -33,6 +33,8 @@ pub struct Trace {
     /// Where the error arose, if that is in the built-in library, which is blamed only when nothing else can
     /// be.
     pub in_library: Option<Frame>,
+    /// The innermost position in the project's own code.
+    pub nearest_own: Option<Position>,
     /// Whether a Secret's value was being computed, so that the message must be hidden.
     pub suspicion: Suspicion,
 }
@@ -56,6 +58,12 @@ pub enum Doing {
 }
 
 impl Trace {
+    /// Whether the expression that has failed is in a library under `vendor`.
+    pub fn is_from_vendor(&self) -> bool {
+        matches!(*self.cause, Cause::Failed { .. })
+            && self.frames.first().is_some_and(|frame| frame.position.file.is_vendored)
+    }
+
     /// Adds the next caller, unless it would tell the reader nothing.
     pub fn push(&mut self, frame: Frame) {
         self.suspicion.is_certain |= frame.position.lies_in_secret();
@@ -63,6 +71,9 @@ impl Trace {
         if frame.position.file.import_source == ImportSource::Library {
             self.in_library.get_or_insert(frame);
             return;
+        }
+        if self.nearest_own.is_none() && frame.position.is_own() {
+            self.nearest_own = Some(frame.position.clone());
         }
         let is_repeated =
             self.frames.last().is_some_and(|last| last.position.shares_line_with(&frame.position));
@@ -93,6 +104,7 @@ impl From<Cause> for Trace {
             frames: Vec::new(),
             omitted: 0,
             in_library: None,
+            nearest_own: None,
             suspicion: Suspicion::default(),
         }
     }

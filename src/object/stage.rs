@@ -3,23 +3,27 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Object, is_built_in};
+use super::{Object, is_kubernetes_own};
 
 const ADMISSION: &str = "admissionregistration.k8s.io";
 
 /// The built-in kinds that are cluster-wide, other than those that [`built_in_is_namespaced`] knows by their
 /// group or name.
-const CLUSTER_WIDE_KINDS: [&str; 12] = [
+const CLUSTER_WIDE_KINDS: [&str; 16] = [
     "APIService",
     "CSIDriver",
     "CSINode",
     "CertificateSigningRequest",
+    "ComponentStatus",
+    "DeviceTaintRule",
     "FlowSchema",
     "IPAddress",
     "Namespace",
     "Node",
     "PersistentVolume",
+    "PodSecurityPolicy",
     "PriorityLevelConfiguration",
+    "ResourceSlice",
     "ServiceCIDR",
     "VolumeAttachment",
 ];
@@ -75,16 +79,20 @@ impl WriteStage {
 }
 
 /// Says whether the kind of `object` is namespaced, or gives `None` if the kind is not built in.
-/// This serves to order objects when there is no cluster to ask.
+/// This serves when there is no cluster to ask.
 pub fn built_in_is_namespaced(object: &Object) -> Option<bool> {
     let group = object.group();
-    if !is_built_in(group) {
+    if ["internal.apiserver.k8s.io", "storagemigration.k8s.io"].contains(&group) {
+        return Some(false);
+    }
+    if !is_kubernetes_own(group) {
         return None;
     }
     let kind = object.kind();
     let is_cluster_wide = ["apiextensions.k8s.io", ADMISSION].contains(&group)
         || kind.starts_with("Cluster")
         || kind.ends_with("Class")
+        || (kind.ends_with("Review") && !kind.starts_with("Local"))
         || CLUSTER_WIDE_KINDS.contains(&kind);
     Some(!is_cluster_wide)
 }

@@ -18,6 +18,8 @@ pub struct Destination {
     pub label: Option<String>,
     /// The value of Tanka's label, if the run collects garbage by it.
     pub pruned_label: Option<String>,
+    /// The namespace to which `--prune -n` limits garbage collection.
+    pub pruned_namespace: Option<String>,
     /// The app whose lock and inventory the run uses. It is named by the tag, or else by the label.
     pub app: Option<AppId>,
     /// The environment's name, for the inventory.

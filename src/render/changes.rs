@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 
-use super::{Input, Sources, dependencies, real_path};
+use super::{Input, Sources, dependencies};
 use crate::base::diagnostic::Result;
+use crate::base::files::{absolute, real_path};
 use crate::external::git::Coverage;
 use crate::external::lock::Lock;
 use crate::external::opened::Opened;
-use crate::jsonnet::{Dependencies, ImportSource, absolute};
+use crate::jsonnet::{Dependencies, ImportSource};
 
 /// Whether the changes affect an input, as far as its imports show.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -92,11 +93,18 @@ impl<'a> Changes<'a> {
         Ok(are_touched)
     }
 
-    /// Whether any of the `used` files may have changed without being listed. A file that does not exist stands for
+    /// Whether any of the `used` files may have changed without being listed. A file that is not there or vendored stands for
     /// something remote, such as the base of a kustomization.
     fn may_omit(&self, used: &[PathBuf]) -> bool {
         let Some(coverage) = self.coverage else { return false };
-        used.iter().any(|path| !path.exists() || !coverage.includes(&absolute(path)))
+        let is_covered = |path: &PathBuf| {
+            if path.exists() {
+                coverage.includes(&absolute(path))
+            } else {
+                coverage.is_vendored(&real_path(path))
+            }
+        };
+        !used.iter().all(is_covered)
     }
 
     /// Whether a deleted file's path ends as an import is written. The import may have led there before.

@@ -4,21 +4,19 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::thread;
 
-use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::Sources;
 use super::evaluation::EvaluatedConfig;
 use super::settings::Settings;
 use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::parallel;
 use crate::external::helm::{Capabilities, ChartCall, ChartTarget};
 use crate::jsonnet::Declaration;
 use crate::object::ObjectKey;
 
 /// At most this many charts are rendered at once, since helm may take some hundred megabytes for each.
 const MAX_AT_ONCE: usize = 8;
-/// Reading helm's output recurses as deep as its YAML is nested.
-const STACK_BYTES: usize = 64 << 20;
 
 /// A function that gives what the charts of a config with these settings are rendered for.
 pub type FindChartTarget = Arc<dyn Fn(&Settings) -> Result<ChartTarget> + Send + Sync>;
@@ -112,17 +110,7 @@ pub(super) fn render_together<'a>(configs: impl Iterator<Item = (&'a Sources, &'
     }
     // helm often waits, for its own start or for the cluster, and so leaves a core idle.
     let cores = thread::available_parallelism().map_or(1, usize::from);
-    let thread_count = (2 * cores).min(MAX_AT_ONCE).min(queue.len());
-    let queue = Mutex::new(queue.into_iter());
-    let next = || queue.lock().next();
-    let work = || {
-        while let Some((fetcher, call)) = next() {
-            let _ = fetcher.external.helm.render(call, &fetcher.chart_target);
-        }
-    };
-    thread::scope(|scope| {
-        for _ in 0..thread_count {
-            let _ = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
-        }
+    parallel::on_threads((2 * cores).min(MAX_AT_ONCE), &queue, |(fetcher, call)| {
+        let _ = fetcher.external.helm.render(call, &fetcher.chart_target);
     });
 }

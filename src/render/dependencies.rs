@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::{EvaluatorCache, Input, NamedInput, Sources, real_path};
+use super::{EvaluatorCache, Input, NamedInput, Sources};
 use crate::base::diagnostic::{Errors, Result};
+use crate::base::files::real_path;
 use crate::external::helm::ChartCalls;
 use crate::external::opened::Opened;
 use crate::jsonnet::{Dependencies, ImportSource, guard};

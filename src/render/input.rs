@@ -9,10 +9,11 @@ use url::Url;
 
 use super::tanka::{TankaEnvironment, is_spec};
 use crate::base::diagnostic::{Context, Diagnostic, Errors, Result};
+use crate::base::files::{absolute, real_path};
 use crate::base::text;
 use crate::external::{Fetcher, is_remote, kustomize, sops, without_login};
 use crate::format::{json, yaml};
-use crate::jsonnet::{ImportSource, absolute};
+use crate::jsonnet::ImportSource;
 
 /// An input, after the name that messages call it by.
 pub type NamedInput = (String, Input);
@@ -182,13 +183,18 @@ impl Input {
             }
             Self::Jsonnet(import_source) => Ok(Content::Program(import_source.clone())),
             Self::Tanka(environment) => Ok(Content::Program(ImportSource::file(&environment.folder.entry))),
-            Self::Data(data) => Ok(Content::Data(Cow::Borrowed(data))),
+            Self::Data(data) => {
+                fetcher.local_files.require_current(Path::new(name)).map_err(Errors::new)?;
+                Ok(Content::Data(Cow::Borrowed(data)))
+            }
             Self::RemoteData(url, syntax) => {
                 let text = fetch_text(url, fetcher).context(cannot_read)?;
                 Ok(Content::Data(Cow::Owned(Data::new(name, text, *syntax))))
             }
             Self::Kustomization(folder) => {
-                let built = fetcher.external.kustomize_decrypted(folder, yaml::Flavour::Kubectl);
+                let (_, on_disk) = fetcher.local_files.open(folder).context(cannot_read)?;
+                let built =
+                    fetcher.external.kustomize_decrypted(&real_path(&on_disk), yaml::Flavour::Kubectl);
                 let objects = built.context(cannot_read)?;
                 let stream = json::entries(&objects).iter().map(Value::to_string).collect();
                 Ok(Content::Data(Cow::Owned(Data::new(name, stream, InputSyntax::Json))))

@@ -150,7 +150,7 @@ fn add_plain_configs<'a>(
             Ok(declared) if has_settings || candidate.is_named => {
                 candidate.environment(shared, candidate.inputs.clone(), &declared)
             }
-            Err(errors) if candidate.is_named || may_have_settings(shared, candidate) => Err(errors),
+            Err(errors) if candidate.is_named || may_have_settings(shared, candidate, listing) => Err(errors),
             Ok(_) | Err(_) => {
                 without_settings.push(candidate);
                 continue;
@@ -175,9 +175,14 @@ fn top_level_settings_of(
 }
 
 /// Whether a candidate that cannot be evaluated has the word `kubemeld`, itself or in an import.
-/// It may have the word wherever its imports cannot all be read.
-fn may_have_settings(shared: &Sources, candidate: &Candidate) -> bool {
+/// It may have the word wherever its imports cannot all be read, unless it lies in the folder of a Tanka environment
+/// of `listing`. It is then a helper, whose imports are found from that environment.
+fn may_have_settings(shared: &Sources, candidate: &Candidate, listing: &Listing) -> bool {
+    let path = candidate.absolute_path();
+    let mut environments = listing.environments.iter().filter_map(Environment::tanka);
+    let is_a_helper =
+        environments.any(|tanka| tanka.folder.entry.ends_with(ENTRY) && path.starts_with(&tanka.folder.base));
     let sources = Sources { inputs: candidate.inputs.clone(), ..shared.clone_silently() };
-    let Ok(all) = dependencies::of_all(&sources) else { return true };
-    all.iter().any(|imports| imports.may_have_settings || !imports.missing.is_empty())
+    let Ok(all) = dependencies::of_all(&sources) else { return !is_a_helper };
+    all.iter().any(|imports| imports.may_have_settings || (!is_a_helper && !imports.missing.is_empty()))
 }

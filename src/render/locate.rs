@@ -64,9 +64,10 @@ pub fn add_source_lines(sources: &Sources, errors: &mut Errors) {
     let deadline = Instant::now() + limits.time;
     let mut finder = LineFinder { sources: &silent, with_causes: false, last_layout: None };
 
-    let field_refs = errors.0.iter_mut().filter_map(|error| error.field_ref.as_deref_mut());
-    let without_line = field_refs.filter(|field_ref| field_ref.location.is_none());
-    for field_ref in without_line.take(limits.errors) {
+    let field_refs =
+        errors.0.iter_mut().filter_map(|error| Some((error.field_ref.as_deref_mut()?, &mut error.details)));
+    let without_line = field_refs.filter(|(field_ref, _)| field_ref.location.is_none());
+    for (field_ref, details) in without_line.take(limits.errors) {
         if Instant::now() >= deadline {
             break;
         }
@@ -75,8 +76,9 @@ pub fn add_source_lines(sources: &Sources, errors: &mut Errors) {
         } else {
             field_ref.field.clone()
         };
-        let locations = finder.find(&field_ref.source_ref, &field).unwrap_or_default();
-        let Some(mut location) = locations.into_iter().next() else { continue };
+        let mut locations = finder.find(&field_ref.source_ref, &field).unwrap_or_default().into_iter();
+        let Some(mut location) = locations.next() else { continue };
+        details.splice(..0, locations.map(|in_library| format!("through {in_library}")));
         if field_ref.may_be_secret || secrets.may_be_in(&location.excerpt) {
             location.excerpt.clear();
         }

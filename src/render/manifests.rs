@@ -10,11 +10,17 @@ use super::input::{InputSyntax, is_jsonnet};
 use super::opening::Contents;
 use super::tanka::{SPEC, is_spec};
 use crate::base::diagnostic::{Context, Diagnostic, Errors, Result, list_some};
-use crate::base::notice::Notices;
 use crate::base::text;
+use crate::jsonnet::Options;
 
 /// Opens the YAML and JSON files of the folder `argument`, in the order of their names. There may be none.
-pub(super) fn open_folder(argument: &str, recursive: bool, notices: &Notices) -> Result<Contents> {
+pub(super) fn open_folder(argument: &str, recursive: bool, options: &Options) -> Result<Contents> {
+    if let Some(copy) = options.fetcher.local_files.base_copy() {
+        let is_read = |file: &Path| {
+            (recursive || file.iter().count() == 1) && InputSyntax::by_extension(file).is_some()
+        };
+        copy.provide_below(Path::new(argument), &is_read).context(|| format!("cannot read {argument}"))?;
+    }
     let mut manifests = Vec::new();
     let mut unread_files = Vec::new();
     for file in files_in(Path::new(argument), recursive)? {
@@ -32,7 +38,7 @@ pub(super) fn open_folder(argument: &str, recursive: bool, notices: &Notices) ->
         return Err(error.hint("pass --each for the environments, or name each manifest").into());
     }
     if !unread_files.is_empty() && !manifests.is_empty() {
-        notices.warn(format!(
+        options.notices.warn(format!(
             "only the YAML and JSON files of {argument} are read, and not {}",
             list_some(&unread_files, 3)
         ));

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use super::input::is_jsonnet;
 use super::manifests::{self, files_in, is_manifest};
 use super::tanka::{self, ENTRY, Folder, SPEC, TankaEnvironment, is_spec};
-use super::{EvaluatorCache, Input, NamedInput, Sources, dependencies, inline, real_path};
+use super::{EvaluatorCache, Input, NamedInput, Sources, dependencies, inline};
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
+use crate::base::files::{absolute, real_path};
 use crate::external::kustomize::is_kustomization;
-use crate::jsonnet::{Declaration, ImportSource, absolute, guard};
+use crate::jsonnet::{Declaration, ImportSource, guard};
 
 /// How the arguments are opened.
 #[derive(Clone, Default)]
@@ -64,6 +65,7 @@ pub fn open<'a>(
     arguments: impl IntoIterator<Item = &'a String>,
     options: &OpenOptions,
 ) -> Result<Sources> {
+    sources.environment_name.clone_from(&options.name);
     let opened = arguments.into_iter().map(|argument| open_argument(&sources, argument, options));
     for contents in Errors::gather(opened)? {
         sources.inputs.extend(contents.inputs);
@@ -103,7 +105,8 @@ fn open_argument(sources: &Sources, argument: &str, options: &OpenOptions) -> Re
 fn open_by_name(sources: &Sources, name: &str) -> Result<Option<Contents>> {
     let working_directory = sources.jsonnet.fetcher.working_directory.join(".");
     let Some(folder) = Folder::around(&working_directory) else { return Ok(None) };
-    let mut matching = list_environments(sources, &folder).unwrap_or_default();
+    let by_name = Sources { environment_name: Some(name.into()), ..sources.clone() };
+    let mut matching = list_environments(&by_name, &folder).unwrap_or_default();
     matching.retain(|environment| environment.is_inline() && environment.matches_name(name));
     if matching.is_empty() {
         return Ok(None);
@@ -150,7 +153,7 @@ fn open_folder(sources: &Sources, argument: &str, options: &OpenOptions) -> Resu
     if has_entry {
         return open_plain_folder(sources, argument);
     }
-    let manifests = manifests::open_folder(argument, options.recursive, &sources.jsonnet.notices)?;
+    let manifests = manifests::open_folder(argument, options.recursive, &sources.jsonnet)?;
     if manifests.inputs.is_empty() && !options.may_be_absent {
         let error = format!(
             "{argument} is a folder with no kustomization.yaml, no {ENTRY}, and no YAML or JSON file"

@@ -1,6 +1,5 @@
 //! Gathers a program and all that it imports into a bundle.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
@@ -8,7 +7,6 @@ use serde_json::{Map, Value};
 use super::tanka::{SPEC, is_spec};
 use super::{Input, Sources};
 use crate::base::diagnostic::{Context, Diagnostic, Errors, Result};
-use crate::base::text;
 use crate::external::bundle::Bundle;
 use crate::jsonnet::{Dependencies, ImportSource, guard};
 
@@ -49,7 +47,7 @@ pub fn bundle(sources: &Sources) -> Result<Bundle> {
         }
     }
     let read = |path: &PathBuf| {
-        let content = File::open(path).and_then(text::read_bytes);
+        let content = options.fetcher.local_files.read(path);
         let content = content.context(|| format!("cannot read {}", path.display()))?;
         Ok((path_in_bundle(path).unwrap_or_default(), content.into()))
     };

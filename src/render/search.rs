@@ -7,10 +7,11 @@ use super::input::is_jsonnet;
 use super::manifests::{self, files_in};
 use super::opening::{Contents, is_only_a_kustomization, missing_entry_error, require_project_root};
 use super::settings::Settings;
-use super::tanka::{ENTRY, Folder, TankaEnvironment, is_spec};
+use super::tanka::{ENTRY, Folder, SPEC, TankaEnvironment, is_spec};
 use super::{Environment, Input, NamedInput, Sources};
 use crate::base::diagnostic::{Errors, Result};
-use crate::jsonnet::{Declaration, ImportSource, absolute};
+use crate::base::files::absolute;
+use crate::jsonnet::{Declaration, ImportSource};
 
 /// An entry point that may hold any number of environments.
 #[derive(Clone)]
@@ -96,16 +97,16 @@ impl Candidate {
 pub struct FolderSearch {
     /// Whether a folder of manifests takes in its subfolders.
     pub recursive: bool,
-    /// Whether to search as Tanka does. That takes a `main.jsonnet` in `vendor` too, which is some library's
-    /// example and must not be deployed.
+    /// Whether to be as lenient as Tanka is with a folder that holds no environment.
     pub is_like_tanka: bool,
 }
 
 impl FolderSearch {
-    /// Whether a search of `top` takes `file`: a `main.jsonnet`, or another program outside libraries and static environments.
-    pub fn takes(self, top: &Path, file: &Path) -> bool {
+    /// Whether a search of `top` takes `file`: a `main.jsonnet` outside `vendor`, or another program outside libraries
+    /// and static environments.
+    pub fn takes(top: &Path, file: &Path) -> bool {
         if file.ends_with(ENTRY) {
-            return self.is_like_tanka || !is_within(top, file, &["vendor"]);
+            return !is_within(top, file, &["vendor"]);
         }
         if !is_jsonnet(file) || is_within(top, file, &["lib", "vendor"]) {
             return false;
@@ -115,6 +116,13 @@ impl FolderSearch {
             folders.any(|folder| Folder::at(folder).is_some_and(|found| found.is_static()));
         !is_in_static_environment
     }
+}
+
+/// Whether a search may look at the file at this relative path. `is_recursive` says whether it enters subfolders.
+pub fn may_look_at(file: &Path, is_recursive: bool) -> bool {
+    let is_in_reach =
+        if is_recursive { !is_within(Path::new(""), file, &["vendor"]) } else { file.iter().count() == 1 };
+    is_in_reach && (is_jsonnet(file) || file.ends_with(SPEC))
 }
 
 /// Whether a folder between `top` and `file` has one of these names.
@@ -144,12 +152,12 @@ fn candidates_in(shared: &Sources, argument: &str, search: FolderSearch) -> Resu
     }
     let mut files = files_in(path, true)?;
     check_lone_specs(shared, path, &files, search)?;
-    files.retain(|file| search.takes(path, file));
+    files.retain(|file| FolderSearch::takes(path, file));
     Errors::gather(files.iter().map(|file| require_project_root(file)))?;
     if !files.is_empty() {
         return Ok(files.iter().map(|file| Candidate::of_file(file, false)).collect());
     }
-    let manifests = manifests::open_folder(argument, search.recursive, &shared.jsonnet.notices)?;
+    let manifests = manifests::open_folder(argument, search.recursive, &shared.jsonnet)?;
     if manifests.inputs.is_empty() {
         return Ok(Vec::new());
     }

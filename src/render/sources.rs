@@ -13,9 +13,10 @@ use super::settings::Settings;
 use super::tanka::{self, TankaEnvironment};
 use super::{
     ChartSummary, EvaluatorCache, FindChartTarget, Input, NamedInput, Rendering, charts, evaluation, filter,
-    inline, integers, planned_kinds, real_path,
+    inline, integers, planned_kinds,
 };
 use crate::base::diagnostic::{Diagnostic, Errors, Result, SourceRef};
+use crate::base::files::real_path;
 use crate::base::notice::Notices;
 use crate::external::External;
 use crate::external::helm::{ChartCalls, ChartTarget};
@@ -33,6 +34,8 @@ pub struct Sources {
     pub filters: Vec<String>,
     /// Whether several Tanka environments may be among the inputs. They can be printed together, though not deployed so.
     pub may_join_environments: bool,
+    /// The value of `--name`. Of a file's inline environments, only the one that it names must be valid.
+    pub environment_name: Option<String>,
     /// Whether every error is to get its source line, and not only the first few.
     pub locates_all_errors: bool,
     /// The Jsonnet files in the config's folder that are not read.
@@ -57,6 +60,7 @@ impl Sources {
             overlays: Vec::new(),
             filters: Vec::new(),
             may_join_environments: false,
+            environment_name: None,
             locates_all_errors: false,
             unread_files: Vec::new(),
             find_chart_target: Some(Arc::new(charts::target_from_settings)),

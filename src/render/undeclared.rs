@@ -9,8 +9,9 @@ use super::listing::Listing;
 use super::search::Candidate;
 use super::settings::Settings;
 use super::tanka::{self, TankaEnvironment};
-use super::{Environment, EvaluatorCache, Input, ListError, Sources, dependencies, real_path};
+use super::{Environment, EvaluatorCache, Input, ListError, Sources, dependencies};
 use crate::base::diagnostic::{Errors, Result};
+use crate::base::files::real_path;
 use crate::jsonnet::{Dependencies, ImportSource, guard, not_a_plain_config};
 
 /// What a program with no top-level `kubemeld::` turns out to be.

@@ -103,6 +103,11 @@ impl Console {
         }
     }
 
+    /// Prints a line about a change to local files.
+    pub fn say(&self, text: &str) {
+        self.line(&printable(text));
+    }
+
     pub fn errors(&self, errors: &Errors) {
         if let Some(lines) = self.errors_text(errors).strip_suffix('\n') {
             self.line(lines);

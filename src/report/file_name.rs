@@ -15,6 +15,9 @@ pub const DEFAULT: &str =
 /// This character stands for the template's own slashes, which alone make folders. A slash in a value becomes `-`.
 const FOLDER_MARK: &str = "\0";
 
+/// What a Go template gives for a field that is missing.
+const NO_VALUE: &str = "<no value>";
+
 /// A template for the names of exported files, with their extension.
 pub struct NameFormat {
     template: Template,
@@ -53,6 +56,12 @@ impl NameFormat {
             self.template.apply(object, index).map_err(|error| format!("cannot name its file: {error}"))?;
         let name = format!("{name}.{}", self.extension).replace('/', "-");
         let parts = name.split(FOLDER_MARK).filter(|part| !matches!(*part, "" | "."));
+        if name.contains(NO_VALUE) {
+            return Err(format!(
+                "its file name would be {}, since the format names a field that is not set; give that a default, as in {{{{or .metadata.namespace \"_\"}}}}",
+                name.replace(FOLDER_MARK, "/")
+            ));
+        }
         if parts.clone().any(|part| part == "..") {
             return Err(format!(
                 "its file name {} leads out of the export folder",

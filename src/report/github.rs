@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{environment_prefix, printable};
 use crate::base::diagnostic::Diagnostic;
-use crate::jsonnet::absolute;
+use crate::base::files::absolute;
 use crate::object::secret;
 
 /// An `::error` command for each error, and then a `::warning` command for each warning.

@@ -7,6 +7,7 @@ mod console;
 mod crd_changes;
 pub mod diff;
 pub mod export;
+mod export_folder;
 pub mod file_name;
 pub mod github;
 pub mod json;

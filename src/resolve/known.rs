@@ -240,3 +240,25 @@ fn schema_files(path: &Path) -> Result<Vec<PathBuf>> {
     files.retain(|file| manifests::is_manifest(file) || file.extension() == Some("schemas".as_ref()));
     Ok(files)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_table_of_cluster_wide_kinds_agrees_with_real_servers() {
+        for (minor_version, _) in BUILT_IN_VERSIONS {
+            for SnapshotEntry { resource, .. } in built_in_snapshot(Some(minor_version)).unwrap().kinds {
+                let object = Object(json!({"apiVersion": resource.api_version, "kind": resource.kind}));
+                assert_eq!(
+                    object::built_in_is_namespaced(&object),
+                    Some(resource.namespaced),
+                    "{}",
+                    resource.kind
+                );
+            }
+        }
+    }
+}

@@ -136,7 +136,7 @@ fn join_flags(
     options: &PlanOptions,
 ) -> Result<Destination> {
     let settings = &mut environment.settings;
-    settings.namespace = settings.namespace_with(context.namespace_flag())?;
+    settings.namespace = context.connections.namespace_of(settings)?;
     settings.gc_tag = settings.tag_with(options.gc_tag.clone())?;
     if let Some(tag) = &settings.gc_tag {
         gc::check_tag(tag).map_err(Errors::new)?;
@@ -149,6 +149,7 @@ fn join_flags(
         name: settings.name.clone().or(environment.id.as_ref().map(|_| environment.name.clone())),
         is_name_written: settings.name.is_some(),
         pinned_server: settings.server.clone(),
+        pruned_namespace: context.connections.pruned_namespace_of(settings),
         ..Destination::default()
     };
     if options.gc.as_ref().is_some_and(|gc| gc.prunes) {

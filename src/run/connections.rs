@@ -23,6 +23,8 @@ use crate::render::tanka::Spec;
 pub struct Connections {
     /// The flags that say which cluster to use, and as whom.
     pub flags: ConnectionOptions,
+    /// Whether `--prune` is given, with which `-n` means to a Tanka environment what it means to `tk prune`.
+    prunes: bool,
     interrupt: Arc<Interrupt>,
     /// The cluster that each choice leads to, once it has been looked for.
     found: Mutex<HashMap<ClusterChoice, Arc<OnceCell<Result<Cluster>>>>>,
@@ -45,15 +47,29 @@ struct ClusterChoice {
 }
 
 impl Connections {
-    pub fn new(flags: ConnectionOptions, interrupt: Arc<Interrupt>) -> Self {
+    pub fn new(flags: ConnectionOptions, prunes: bool, interrupt: Arc<Interrupt>) -> Self {
         Self {
             flags,
+            prunes,
             interrupt,
             found: Mutex::default(),
             open: Mutex::default(),
             run_servers: Mutex::default(),
             prefetches: Mutex::default(),
             chart_readers: Mutex::default(),
+        }
+    }
+
+    /// The one namespace in which the config with these `settings` is pruned, if `-n` names that.
+    pub fn pruned_namespace_of(&self, settings: &Settings) -> Option<String> {
+        if self.prunes && settings.tanka.is_some() { self.flags.namespace.clone() } else { None }
+    }
+
+    /// The namespace that `settings` or `-n` name for objects that have none. It fails if the two differ.
+    pub fn namespace_of(&self, settings: &Settings) -> Result<Option<String>> {
+        match self.pruned_namespace_of(settings) {
+            Some(_) => settings.namespace_with(None),
+            None => settings.namespace_with(self.flags.namespace.clone()),
         }
     }
 
@@ -66,7 +82,7 @@ impl Connections {
         preferred_context: Option<String>,
         notices: &Notices,
     ) -> Result<Arc<Cluster>> {
-        let namespace = settings.namespace_with(self.flags.namespace.clone())?;
+        let namespace = self.namespace_of(settings)?;
         let selector = ClusterSelector { preferred_context, ..selector_of(settings)? };
         let flags = ConnectionOptions { namespace: namespace.clone(), ..self.flags.clone() };
         let choice = ClusterChoice {

@@ -16,6 +16,7 @@ use super::resolve::resolve_one;
 use super::select::RemovedEnvironment;
 use super::{Context, ResolvedConfig, Run};
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
+use crate::base::files::real_path;
 use crate::base::notice::EnvironmentId;
 use crate::cluster::{Cluster, Priority};
 use crate::external::origin_history;
@@ -26,7 +27,7 @@ use crate::observe::renames::{self, Rename};
 use crate::observe::{Observer, app_state};
 use crate::plan::app::{AppId, Inventory};
 use crate::plan::{GcOptions, PlanOptions, Purpose, gc, ownership};
-use crate::render::{Environment, real_path};
+use crate::render::Environment;
 
 /// A removed environment whose cluster answers.
 struct Candidate {

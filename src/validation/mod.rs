@@ -23,7 +23,7 @@ mod scheduling;
 mod security;
 mod services;
 mod storage;
-mod syntax;
+pub mod syntax;
 mod variables;
 mod volumes;
 mod workloads;

@@ -20,3 +20,4 @@ mod render_tools;
 #[path = "../support/mod.rs"]
 mod support;
 mod urls;
+mod vendor;

@@ -10,7 +10,9 @@ use url::Url;
 use super::environment_name;
 use crate::base::diagnostic::{Context, Errors, Result};
 use crate::base::notice::Notices;
+use crate::external::local_files::LocalFiles;
 use crate::external::sops::Sops;
+use crate::external::vendor::Downloads;
 use crate::external::{External, ExternalSettings, Fetcher, ImageLookup, OnImageError, is_remote};
 use crate::jsonnet::{self, Binding, Dialect, ImportSource};
 use crate::object::Selection;
@@ -54,7 +56,7 @@ pub struct JsonnetFlags {
     /// Whose native functions the config was written for; by default KUBEMELD_DIALECT, or else kubecfg
     #[arg(long, value_name = "TOOL", ignore_case = true)]
     dialect: Option<Dialect>,
-    /// Take remote files, bundles and image digests from the cache alone
+    /// Take libraries, charts, remote files, bundles and image digests from the cache alone
     #[arg(long)]
     offline: bool,
     /// Speak plain HTTP to an OCI registry that has no TLS
@@ -88,7 +90,8 @@ impl JsonnetFlags {
             timeout,
             locking: false,
         };
-        let fetcher = Fetcher { external: External::new(settings, sops), ..Fetcher::default() };
+        let local_files = LocalFiles::new(Downloads::new(settings, notices.clone()));
+        let fetcher = Fetcher { external: External::new(settings, sops), local_files, ..Fetcher::default() };
         let variable_flags = BindingFlags {
             prefix: "ext",
             text: &self.ext_str,

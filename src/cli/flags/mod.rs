@@ -4,6 +4,7 @@ pub mod connection;
 pub mod execution;
 pub mod fleet;
 pub mod input;
+pub mod new_environment;
 pub mod offline;
 pub mod planning;
 pub mod subject;

@@ -68,9 +68,9 @@ pub struct GcFlags {
     /// Tag the objects, but collect no garbage
     #[arg(long)]
     skip_gc: bool,
-    /// Also delete the objects that have a Tanka environment's label and have left it
+    /// Also delete the objects that have a Tanka environment's label and have left it; with -n, only in that namespace
     #[arg(long, conflicts_with = "skip_gc")]
-    prune: bool,
+    pub prune: bool,
     /// With --each, also delete each environment that has been removed from the repository and is still deployed
     #[arg(long, conflicts_with = "skip_gc")]
     pub retire: bool,

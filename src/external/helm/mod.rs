@@ -21,7 +21,7 @@ use std::time::Duration;
 pub use call::{Chart, ChartCall, ChartCalls, Release};
 pub use empty_keys::fill_empty_keys;
 pub use output::Templates;
-use program::Program;
+pub(super) use program::Program;
 pub use rendering::RenderedChart;
 use serde_json::Value;
 pub use target::{Capabilities, ChartCluster, ChartTarget, ClusterApis, ClusterReader, KubeVersion};

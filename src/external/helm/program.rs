@@ -13,6 +13,7 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use super::{Chart, Release};
+use crate::base::diagnostic::clip;
 use crate::base::text;
 use crate::external::program;
 use crate::object::ApiResource;
@@ -123,6 +124,19 @@ impl Program {
         let mut helm = command();
         helm.args(["show", "crds", "--"]);
         self.run(helm, chart, &Value::Null)
+    }
+
+    /// Runs helm with `password` on its standard input, and gives what it prints. No error has the password.
+    pub fn run_with_password(&self, arguments: &[OsString], password: &str) -> Result<String, String> {
+        let output = program::output_of(command().args(arguments), password, self.request_timeout)?;
+        let output = output.ok_or_else(not_installed)?;
+        if !output.status.success() {
+            let stderr = program::without_logins(&String::from_utf8_lossy(&output.stderr));
+            let error = stderr.find("Error: ").map_or(&*stderr, |start| &stderr[start..]);
+            let error = if password.is_empty() { error.into() } else { error.replace(password, "***") };
+            return Err(format!("helm failed: {}", clip(error.trim(), 1500)));
+        }
+        Ok(String::from_utf8_lossy(&output.stdout).into())
     }
 
     /// Runs `helm` with `chart` as its last argument, and `values` on its standard input.

@@ -10,6 +10,7 @@ use crate::external::program;
 use crate::format::json::entries;
 use crate::format::yaml;
 
+pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// The lists that may name other kustomizations. kustomize reads no single file from outside a folder.
 const REFERENCES: [&str; 6] =
     ["resources", "bases", "components", "generators", "transformers", "validators"];
@@ -18,8 +19,7 @@ const PLUGINS: [&str; 3] = ["generators", "transformers", "validators"];
 
 /// The kustomization file in `folder`, if it has one.
 fn file_in(folder: &Path) -> Option<PathBuf> {
-    let names = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
-    names.iter().map(|name| folder.join(name)).find(|file| file.is_file())
+    FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
 }
 
 pub fn is_kustomization(folder: &Path) -> bool {

@@ -1,4 +1,4 @@
-//! Changes one string in a file that people maintain, and leaves their comments, order and layout alone.
+//! Changes one value in a file that people maintain, and leaves their comments, order and layout alone.
 
 use std::ops::Range;
 
@@ -25,6 +25,50 @@ pub fn with_string(text: &str, path: &FieldPath, key: &str, value: &str) -> Resu
     };
     let edited = in_place(text, path, key, value).filter(is_right);
     edited.or_else(|| Some(afresh()).filter(is_right)).ok_or("it would not read the same once written".into())
+}
+
+/// `text`, which is one map, with `item` at the end of its list `key`. That may be missing or empty.
+///
+/// Where that cannot be done in place, as in JSON, the data is written afresh.
+pub fn with_item(text: &str, key: &str, item: Value) -> Result<String, String> {
+    let document_of = |text: &str| read(text).map(|all| all.into_iter().find(|document| !document.is_null()));
+    let mut wanted = document_of(text)?.unwrap_or_default();
+    if !wanted.is_object() && !wanted.is_null() {
+        return Err("it is no map".into());
+    }
+    let edited = with_lines_of_item(text, key, &item);
+    wanted[key] = json::entries(&wanted[key]).iter().cloned().chain([item]).collect();
+    let is_right = document_of(&edited).is_ok_and(|found| found.as_ref() == Some(&wanted));
+    Ok(if is_right { edited } else { write(&wanted) })
+}
+
+/// Adds the lines of `item` to a top-level list in block style. The result must be checked.
+fn with_lines_of_item(text: &str, key: &str, item: &Value) -> String {
+    let mut lines = Vec::from_iter(text.lines().map(String::from));
+    let heading = format!("{key}:");
+    let start = lines.iter().position(|line| line.starts_with(&heading)).unwrap_or(lines.len());
+    match lines.get_mut(start) {
+        Some(line) => *line = line.replacen(": []", ":", 1).replacen(": null", ":", 1),
+        None => lines.push(heading),
+    }
+    let mut end = start + 1;
+    let mut indent = None;
+    for (number, line) in lines.iter().enumerate().skip(start + 1) {
+        let content = line.trim_start();
+        if content.is_empty() || content.starts_with('#') {
+            continue;
+        }
+        if !line.starts_with(' ') && !line.starts_with("- ") {
+            break;
+        }
+        indent.get_or_insert(line.len() - content.len());
+        end = number + 1;
+    }
+    let indent = " ".repeat(indent.unwrap_or(0));
+    let added = write(&Value::Array(vec![item.clone()]));
+    lines.splice(end..end, added.lines().map(|line| format!("{indent}{line}")));
+    let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    lines.join(line_end) + line_end
 }
 
 type Events<'a> = [(Event<'a>, Span)];
@@ -132,6 +176,18 @@ mod tests {
     ) {
         let edited = set("m:\n  k: old\n", value).unwrap();
         assert_eq!(read(&edited).unwrap()[0]["m"]["k"], value);
+    }
+
+    #[rstest]
+    #[case::absent("a: 1 # b", "a: 1 # b\nl:\n- k: new\n")]
+    #[case::empty("l: [] # b\r\nz: 1\r\n", "l: # b\r\n- k: new\r\nz: 1\r\n")]
+    #[case::indented(
+        "l:\n  # a\n  - k: old\n\n# b\nz: 1\n",
+        "l:\n  # a\n  - k: old\n  - k: new\n\n# b\nz: 1\n"
+    )]
+    #[case::json(r#"{"l": [1]}"#, "l:\n- 1\n- k: new\n")]
+    fn an_item_is_added_at_the_end_of_its_list(#[case] before: &str, #[case] after: &str) {
+        assert_eq!(with_item(before, "l", serde_json::json!({"k": "new"})).unwrap(), after);
     }
 
     #[test]

@@ -16,7 +16,7 @@ mod timestamp;
 pub mod v3;
 mod write;
 
-pub use edit::with_string;
+pub use edit::{with_item, with_string};
 pub use float::Shortest;
 pub use layout::Layout;
 pub use marshal::{marshal, marshal_as_tanka};

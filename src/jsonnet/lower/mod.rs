@@ -53,6 +53,8 @@ pub enum Marks {
     Only(Marked),
     /// Every field, and with `elements` every element too.
     Fields { elements: bool },
+    /// Every field, element and argument.
+    All,
 }
 
 /// The positions of the `+:` fields that jrsonnet is to add up by itself.
@@ -324,7 +326,10 @@ impl Lowering<'_> {
         let is_wanted = |what: &Marked| match self.marks {
             Marks::None => false,
             Marks::Only(only) => what == only || matches!((only, what), (Marked::Field(_), Marked::Computed)),
-            Marks::Fields { elements } => *elements || *what != Marked::Element,
+            Marks::Fields { elements } => {
+                *what != Marked::Argument && (*elements || *what != Marked::Element)
+            }
+            Marks::All => true,
         };
         match (*self.marks != Marks::None).then(what).filter(is_wanted) {
             Some(what) => self.apply(at, Operation::Mark(what), value),
@@ -372,7 +377,8 @@ impl Lowering<'_> {
                 writer.copy(*name);
                 writer.put("=");
             }
-            writer.value(*argument);
+            let start = writer.program.tree[*argument].span.start;
+            writer.marked(start, || Marked::Argument, |writer| writer.value(*argument));
         });
         if call.is_tailstrict {
             self.put("tailstrict");

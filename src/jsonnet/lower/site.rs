@@ -61,7 +61,7 @@ pub enum Operation {
     Secret,
     /// `(self, replaced)`: true. It notes an object that may name a cluster in the field of this name.
     Declare(Span),
-    /// `(value)`: the value of a field or an element, whose evaluation is to be noted.
+    /// `(value)`: the value of a field, an element or an argument, whose evaluation is to be noted.
     Mark(Marked),
 }
 
@@ -78,6 +78,7 @@ pub enum Marked {
     /// A field whose name is computed.
     Computed,
     Element,
+    Argument,
 }
 
 impl Operation {

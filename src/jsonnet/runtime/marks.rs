@@ -9,7 +9,7 @@ use crate::jsonnet::source::Position;
 
 pub const SENTINEL: &str = "\0sentinel";
 
-/// A field or an element in the source.
+/// A field, an element or an argument in the source.
 #[derive(Clone, PartialEq)]
 pub struct Mark {
     pub position: Position,

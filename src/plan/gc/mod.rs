@@ -60,7 +60,8 @@ impl Filter {
         if gc_options.tags_from_input {
             filter.selector.tags.extend(tags_in_config(resolved)?);
         }
-        if !gc_options.all_namespaces {
+        filter.only_namespace.clone_from(&planner.destination.pruned_namespace);
+        if !gc_options.all_namespaces && filter.only_namespace.is_none() {
             filter.only_namespace = Some(planner.destination.namespace.clone());
         }
         if filter.selector.tags.is_empty() && filter.selector.labels.is_empty() {

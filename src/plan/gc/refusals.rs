@@ -24,7 +24,8 @@ pub fn refusals(
     if !planner.options.take_tag {
         errors.0.extend(foreign_origin_refusals(&garbage, planner));
         errors.0.extend(shared_label_refusal(&garbage, planner));
-        if errors.is_empty() {
+        // With `--prune -n`, the user has named the namespace to empty.
+        if errors.is_empty() && planner.destination.pruned_namespace.is_none() {
             errors.0.extend(namespace_change_refusal(&garbage, staying, resolved));
         }
     }

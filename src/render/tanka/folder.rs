@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::keys;
+use crate::base::files::absolute;
 use crate::base::text;
 use crate::format::json;
-use crate::jsonnet::absolute;
 
 /// The name of the file that Tanka evaluates in an environment's folder.
 pub const ENTRY: &str = "main.jsonnet";
@@ -23,7 +23,7 @@ pub struct Folder {
 }
 
 /// The top of the project that holds `folder`: the nearest folder with a `tkrc.yaml`, or else with a `jsonnetfile.json`.
-fn root_of(folder: &Path) -> Option<&Path> {
+pub fn root_of(folder: &Path) -> Option<&Path> {
     let nearest_with = |file_name: &str| folder.ancestors().find(|folder| folder.join(file_name).is_file());
     nearest_with("tkrc.yaml").or_else(|| nearest_with("jsonnetfile.json"))
 }

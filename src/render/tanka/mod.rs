@@ -3,14 +3,16 @@
 mod folder;
 mod keys;
 mod objects;
+mod skeleton;
 mod spec;
 
 use std::path::Path;
 use std::sync::Arc;
 
-pub use folder::{ENTRY, Folder, SPEC, is_spec};
+pub use folder::{ENTRY, Folder, SPEC, is_spec, root_of};
 pub use objects::{NAMESPACED, find_objects};
 use serde_json::Value;
+pub use skeleton::{Skeleton, literal};
 pub use spec::{Spec, static_label};
 
 use super::{EvaluatorCache, Input, NamedInput, Sources};
@@ -161,12 +163,25 @@ fn list_inline(sources: &Sources, cache: &mut EvaluatorCache, folder: &Folder) -
     let whole_file = Input::Tanka(TankaEnvironment::whole_file(folder.clone()));
     let options = sources.clone_silently().options_for(&whole_file);
     let entry = ImportSource::file(&folder.entry);
+    let evaluator = cache.evaluator(&options);
+    let mut all =
+        evaluator.inline_environments_tolerating(&entry, &|_| sources.environment_name.is_some())?;
+    let names = Vec::from_iter(all.iter().map(|inline| inline.name().to_owned()));
+    let chosen = matching(&names, String::as_str, sources.environment_name.as_deref());
+    // With `--name`, the other environments need not be valid.
+    let may_fail = |name: &str| !chosen.is_empty() && !chosen.iter().any(|one| *one == name);
+    if all.iter().any(|inline| inline.has_failed && !may_fail(inline.name())) {
+        all = evaluator.inline_environments_tolerating(&entry, &may_fail)?;
+    }
     let mut listed = Vec::new();
-    for InlineEnvironment { path, head } in cache.evaluator(&options).inline_environments(&entry)? {
-        let source = || format!("{entry}, {}", path.rooted());
-        let spec = Spec::read(&head, &folder.relative(&folder.entry), None).context(source)?;
-        check_spec(&spec, &options).context(source)?;
-        listed.push(Listed { spec, path: Some(path) });
+    for inline in all {
+        let InlineEnvironment { path, head, .. } = &inline;
+        let read = Spec::read(head, &folder.relative(&folder.entry), None);
+        let spec = match read.and_then(|spec| check_spec(&spec, &options).map(|()| spec)) {
+            Err(_) if may_fail(inline.name()) => Spec { name: inline.name().into(), ..Spec::default() },
+            read => read.context(|| format!("{entry}, {}", path.rooted()))?,
+        };
+        listed.push(Listed { spec, path: Some(inline.path) });
     }
     Ok(listed)
 }
@@ -203,6 +218,15 @@ fn has_words(name: &str, part: &str) -> bool {
     name.match_indices(part).any(|(at, _)| !splits_a_word(at) && !splits_a_word(at + part.len()))
 }
 
+/// Those of `all` whose name is `name`, or else those that have it as whole words. With no `name`, all match.
+fn matching<'a, T>(all: &'a [T], name_of: fn(&T) -> &str, name: Option<&str>) -> Vec<&'a T> {
+    let mut matching = Vec::from_iter(all.iter().filter(|one| Some(name_of(one)) == name));
+    if matching.is_empty() {
+        matching.extend(all.iter().filter(|one| name.is_none_or(|name| has_words(name_of(one), name))));
+    }
+    matching
+}
+
 /// Chooses the one environment of `all` whose name is `name`, or else has it as whole words.
 /// With no `name`, there must be only one. Errors say that the environments are those of `input`.
 pub fn choose<'a, T>(
@@ -211,10 +235,7 @@ pub fn choose<'a, T>(
     name: Option<&str>,
     input: &str,
 ) -> Result<&'a T> {
-    let mut matching = Vec::from_iter(all.iter().filter(|one| Some(name_of(one)) == name));
-    if matching.is_empty() {
-        matching.extend(all.iter().filter(|one| name.is_none_or(|name| has_words(name_of(one), name))));
-    }
+    let matching = matching(all, name_of, name);
     if let [only] = matching[..] {
         return Ok(only);
     }

@@ -1,5 +1,7 @@
 //! Tanka's Environment object, read as Go reads it: names in any letter case, and unknown ones ignored.
 
+use std::collections::BTreeMap;
+
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
@@ -122,8 +124,11 @@ impl Fields<'_> {
         Ok(self.get(path, "an array of strings")?.unwrap_or_default())
     }
 
+    /// As in Go, a null among the values is an empty string.
     fn string_map(&self, path: &str) -> Result<Labels, String> {
-        Ok(self.get(path, "an object of strings")?.unwrap_or_default())
+        let written: BTreeMap<String, Option<String>> =
+            self.get(path, "an object of strings")?.unwrap_or_default();
+        Ok(written.into_iter().map(|(key, value)| (key, value.unwrap_or_default())).collect())
     }
 
     /// The value at `path`. If that has another type, the error says that it must be `expected`.
@@ -225,6 +230,12 @@ mod tests {
         });
         assert_eq!(read.object, expected);
         assert_eq!(read.warnings.len(), 1);
+    }
+
+    #[test]
+    fn a_null_label_is_empty() {
+        let read = spec(&json!({"metadata": {"labels": {"ring": null}}}), "prod").unwrap();
+        assert_eq!(read.object["metadata"]["labels"], json!({"ring": ""}));
     }
 
     #[rstest]

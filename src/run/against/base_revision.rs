@@ -1,20 +1,21 @@
 //! The revision that `diff --against` compares with: a copy of the checkout as it was, and the inputs that lead into it.
 
 use std::collections::HashMap;
+use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{env, fs};
 
 use serde_json::Value;
 use url::Url;
 
 use crate::base::diagnostic::{Context, Diagnostic, Errors, Result};
+use crate::base::files::{self, absolute, real_path};
 use crate::base::notice::{EnvironmentId, Notices};
 use crate::external::is_remote;
 use crate::external::temp_checkout::TempCheckout;
-use crate::jsonnet::{Binding, ImportSource, Options, absolute};
+use crate::jsonnet::{Binding, ImportSource, Options};
 use crate::object::Object;
-use crate::render::{Environment, real_path};
+use crate::render::{Environment, search};
 use crate::run::Inputs;
 use crate::run::select::Filter;
 
@@ -58,16 +59,11 @@ impl<'a> BaseRevision<'a> {
             }
         }
         let first_folder = paths.first().and_then(|(_, path)| path.ancestors().find(|above| above.is_dir()));
-        let copy = TempCheckout::of(name, first_folder.unwrap_or(&here), &here)
+        let copy = TempCheckout::of(name, first_folder.unwrap_or(&here), &here, notices)
             .context(|| format!("--against {name}"))?;
-        if let Some((argument, _)) = paths.iter().find(|(_, path)| !path.starts_with(&copy.top)) {
-            let top = copy.top.display();
+        if let Some((argument, _)) = paths.iter().find(|(_, path)| !path.starts_with(copy.top())) {
+            let top = copy.top().display();
             return Err(Errors::new(format!("--against: {argument} is not in the checkout {top}")));
-        }
-        for module in &copy.missing_submodules {
-            let module = ImportSource::file(module);
-            notices
-                .warn(format!("the submodule {module} is not checked out, so it counts as empty at {name}"));
         }
         Ok(Self { name, working_directory: copy.copy_of(&here), copy: copy.into() })
     }
@@ -83,6 +79,8 @@ impl<'a> BaseRevision<'a> {
                 continue;
             };
             let in_copy = self.copy.path_in_copy(&absolute(&path)).unwrap_or_default();
+            let is_searched = inputs.each.is_some();
+            self.provide(&in_copy, &|file| search::may_look_at(file, is_searched))?;
             if path.exists() && real_path(&in_copy) == real_path(&path) {
                 let error = Diagnostic::new(format!(
                     "--against: git ignores {argument}, so it has no earlier revision"
@@ -104,9 +102,18 @@ impl<'a> BaseRevision<'a> {
             // Labels and names may have changed, so the revision's environments are selected by the current ones.
             base.each = Some(Filter { search: filter.search, may_be_empty: true, ..Filter::default() });
         }
+        if !inputs.shared.filters.is_empty() {
+            // A filter is a command, which may read any file.
+            self.provide(&self.copy.copy_of(self.copy.top()), &|_| true)?;
+        }
         base.open_options.may_be_absent = true;
         self.redirect_to_copy(&mut base.shared.jsonnet);
         Ok(SplitInputs { current, base })
+    }
+
+    /// Writes what is at `path` in the copy, and each file below it that `is_wanted`.
+    fn provide(&self, path: &Path, is_wanted: &dyn Fn(&Path) -> bool) -> Result<()> {
+        self.copy.provide_below(path, is_wanted).context(|| format!("--against {}", self.name))
     }
 
     /// Makes every path in `options` lead into the copy. The revision's warnings are dropped, since they are not about the working tree.
@@ -132,12 +139,7 @@ impl<'a> BaseRevision<'a> {
                 _ => {}
             }
         }
-        // Evaluators are never freed, and must not keep the copy from being removed.
-        let copy = Arc::downgrade(&self.copy);
-        options.base_revision = Some(Arc::new(move |path: &Path| {
-            let in_copy = copy.upgrade()?.path_in_copy(path)?;
-            Some(fs::read(in_copy).ok())
-        }));
+        options.fetcher.local_files = options.fetcher.local_files.at_base_revision(&self.copy);
         options.fetcher.working_directory.clone_from(&self.working_directory);
         options.notices = Notices::default();
     }
@@ -185,8 +187,8 @@ impl<'a> BaseRevision<'a> {
     pub fn mark_errors(&self, errors: Errors) -> Errors {
         let here = format!("{}/", self.working_directory.display());
         let as_original = |text: &str| self.copy.as_original(&text.replace(&here, ""));
-        let lost_folder = self.copy.unknown_vendored.first().map(|folder| {
-            let folder = ImportSource::file(folder);
+        let lost_folder = self.copy.unknown_folder().map(|folder| {
+            let folder = files::shown(&folder);
             format!(
                 "{folder} is not in git, and the file that lists it has changed, so what it held is unknown"
             )

@@ -23,10 +23,11 @@ use super::peers::{self, Provided};
 use super::select::SelectedConfig;
 use super::{Context, EnvironmentErrors, Inputs, Run, connect, plan, render_with, select};
 use crate::base::diagnostic::{Errors, Result};
+use crate::base::files::real_path;
 use crate::object::{ClusterInfo, Object, Sameness};
 use crate::plan::revision::Comparison;
 use crate::plan::{Action, PlanOptions};
-use crate::render::{Environment, ListError, real_path};
+use crate::render::{Environment, ListError};
 
 /// What has become of one environment's objects since the revision.
 #[derive(Default)]

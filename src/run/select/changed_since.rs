@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use super::{Filter, FoundEnvironments, removed};
 use crate::base::diagnostic::{Context, Errors, Result};
+use crate::base::files::real_path;
 use crate::external::git::{ChangedFiles, Coverage};
-use crate::external::vendoring;
+use crate::external::vendor::listings;
 use crate::render::changes::{Changes, Effect};
 use crate::render::search::Candidate;
-use crate::render::{Sources, dependencies, real_path, unseen};
+use crate::render::{Sources, dependencies, unseen};
 use crate::run::excluded::{ExcludedEnvironment, Exclusion};
 
 /// What has changed in a checkout since a revision.
@@ -147,7 +148,7 @@ impl<'a> ChangedSince<'a> {
 
     /// The vendored folder that `file` lists the contents of, unless git shows a change in that folder itself.
     fn folder_filled_by(&self, file: &Path) -> Option<PathBuf> {
-        let folder = vendoring::folder_filled_by(file)?;
+        let folder = listings::folder_filled_by(file)?;
         if self.changed_files.changed.iter().any(|other| other.starts_with(&folder)) {
             None
         } else {

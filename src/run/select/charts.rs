@@ -71,7 +71,7 @@ impl ChartTargets {
     }
 
     fn find(&self, settings: &Settings) -> Result<ChartTarget> {
-        let namespace = settings.namespace_with(self.connections.flags.namespace.clone())?;
+        let namespace = self.connections.namespace_of(settings)?;
         let without_cluster = ChartTarget {
             namespace,
             capabilities: self.offline.clone().unwrap_or_default(),

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use super::changed_since::ChangedSince;
 use super::history::{self, RemovedEnvironment};
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
+use crate::base::files::{absolute, real_path};
 use crate::format::selector::Selector;
-use crate::jsonnet::{Programs, absolute};
+use crate::jsonnet::Programs;
 use crate::render::listing::{self, Listing};
 use crate::render::search::{self, FolderSearch};
-use crate::render::{Environment, ListError, Sources, real_path};
+use crate::render::{Environment, ListError, Sources};
 use crate::run::excluded::{ExcludedEnvironment, Exclusion};
 
 /// The flags that say which environments a run with `--each` takes.
@@ -76,6 +77,7 @@ impl Filter {
     /// Finds the environments in `arguments`. `shared` has all that they are rendered with, but no input.
     pub fn environments(&self, arguments: &[String], mut shared: Sources) -> Result<FoundEnvironments> {
         shared.jsonnet.programs = Some(Programs::default());
+        shared.environment_name = shared.environment_name.or(self.name.clone());
         let changes = match &self.changed_since {
             Some(revision) => Some(ChangedSince::open(revision, arguments, self, &shared)?),
             None => None,

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use super::changed_since::searched_folders;
 use super::{Filter, OnRemoved};
 use crate::base::diagnostic::Diagnostic;
+use crate::base::files::real_path;
 use crate::external::removals::Removal;
 use crate::jsonnet::ImportSource;
-use crate::render::{Environment, Sources, listing, real_path};
+use crate::render::search::FolderSearch;
+use crate::render::{Environment, Sources, listing};
 
 /// An environment whose entry point is gone.
 #[derive(Clone)]
@@ -29,7 +31,7 @@ pub fn removed_environments(
     let paths = Vec::from_iter(arguments.iter().map(|argument| real_path(Path::new(argument))));
     let searched = searched_folders(&paths);
     let is_searched =
-        |file: &Path| file.ancestors().any(|top| searched.contains(top) && filter.search.takes(top, file));
+        |file: &Path| file.ancestors().any(|top| searched.contains(top) && FolderSearch::takes(top, file));
     let folders = Vec::from_iter(searched.iter().cloned());
     if filter.on_removed == OnRemoved::Retire && Removal::may_be_missed(&folders) {
         let warning =

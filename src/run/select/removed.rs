@@ -7,11 +7,13 @@ use std::sync::Arc;
 use super::changed_since::ChangedSince;
 use super::{FoundEnvironments, RemovedEnvironment};
 use crate::base::diagnostic::{Result, list_some};
+use crate::base::files::real_path;
 use crate::jsonnet::ImportSource;
 use crate::render::listing;
 use crate::render::search::Candidate;
+use crate::render::search::FolderSearch;
 use crate::render::tanka::{ENTRY, SPEC};
-use crate::render::{Environment, Sources, real_path};
+use crate::render::{Environment, Sources};
 
 /// Warns of each environment that has been removed or moved, and returns true if any has been removed.
 ///
@@ -95,7 +97,7 @@ fn added_names(present: &[&Environment], changed: &[Candidate], at_base: &[Envir
 
 /// Whether the search for environments would take `file`, if it existed.
 fn is_searched(since: &ChangedSince, file: &Path) -> bool {
-    file.ancestors().any(|top| since.searched.contains(top) && since.filter.search.takes(top, file))
+    file.ancestors().any(|top| since.searched.contains(top) && FolderSearch::takes(top, file))
 }
 
 fn is_deleted(since: &ChangedSince, file: &Path) -> bool {

@@ -139,25 +139,13 @@ fn the_revision_has_its_own_files(
 }
 
 #[test]
-fn a_vendor_folder_that_git_lacks_serves_while_its_lock_is_unchanged() {
+fn a_file_that_git_ignores_serves_both_sides() {
     let sandbox = Sandbox::new();
-    for (file, content) in [
-        ("jsonnetfile.json", "{}"),
-        ("jsonnetfile.lock.json", "{}"),
-        (".gitignore", "vendor\nlocal.txt"),
-        ("local.txt", "!"),
-        ("own/a", "'red'"),
-        ("vendor/b", "''"),
-    ] {
-        sandbox.file(file, content);
-    }
-    std::os::unix::fs::symlink("../own", sandbox.path("vendor/linked")).unwrap();
-    sandbox.file("app.jsonnet", coloured("(import 'linked/a') + (import 'b') + importstr 'local.txt'"));
+    sandbox.write(".gitignore", "local.txt").write("local.txt", "!").write("own/a", "'red'");
+    sandbox.file("app.jsonnet", coloured("(import 'own/a') + importstr 'local.txt'"));
     commit(&sandbox);
     sandbox.file("own/a", "'blue'");
     assert_eq!(diff(&sandbox, "app.jsonnet").differs().diff_lines('-'), ["colour: red!"]);
-    sandbox.file("jsonnetfile.lock.json", "{ }");
-    diff(&sandbox, "app.jsonnet").fails_with(&["at HEAD: app.jsonnet:1", "vendor is not in git"]);
 }
 
 #[test]

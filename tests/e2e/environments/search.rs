@@ -48,14 +48,11 @@ fn a_search_takes_every_file_of_environments_and_no_part_of_one() {
 }
 
 #[test]
-fn a_librarys_example_is_listed_as_by_tanka_and_never_deployed() {
+fn a_librarys_example_is_no_environment() {
     let sandbox = project();
     sandbox.file("vendor/example/spec.json", "{}");
     sandbox.file("vendor/example/main.jsonnet", config_map("example").to_string());
-    assert_eq!(
-        offline(&sandbox, "env list -o name").succeeds().stdout,
-        "environments/prod\nvendor/example\n"
-    );
+    assert_eq!(offline(&sandbox, "env list -o name").succeeds().stdout, "environments/prod\n");
     assert_eq!(sandbox.show(&["--each", "."]).names(), ["prod"]);
     assert_eq!(sandbox.show(&["--each", "vendor"]).names(), ["example"]);
 }
@@ -93,4 +90,39 @@ fn a_function_of_many_inline_environments_is_called_once_a_thread() {
     let outcome = offline(&sandbox, "show --each regions");
     assert!(outcome.succeeds().stderr.matches("called").count() <= 4, "{outcome}");
     assert_eq!(outcome.stdout.matches("kind: ConfigMap").count(), 40);
+}
+
+#[rstest]
+fn a_search_passes_over_libraries_and_the_helpers_of_an_inline_environment(
+    #[values("env list -o name", "show --each .", "export out . -r")] command: &str,
+) {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("jsonnetfile.json", "{}")
+        .write("vendor/kit/test/main.jsonnet", "import 'missing.libsonnet'");
+    sandbox.file("environments/a/config.libsonnet", config_map("a").to_string());
+    sandbox.write("environments/a/parts/used.jsonnet", "import 'config.libsonnet'");
+    sandbox.write("environments/a/parts/draft.jsonnet", "{ unfinished");
+    sandbox.file("environments/a/main.jsonnet", inline("a", json!({}), "import 'parts/used.jsonnet'"));
+    assert_eq!(offline(&sandbox, command).succeeds().stderr, "");
+}
+
+#[rstest]
+fn a_named_inline_environment_needs_no_other_to_be_valid(
+    #[values(
+        "{ spec: { namespace: std.extVar('branch') } }",
+        "{ metadata: { name: 'prod-' + std.extVar('branch') } }",
+        "{ spec: { namspace: 'a' } }"
+    )]
+    flaw: &str,
+    #[values("show environments/all", "show --each environments", "export out environments/all")]
+    command: &str,
+) {
+    let sandbox = Sandbox::new();
+    let [prod, review] = ["prod", "review"].map(|name| inline(name, json!({}), config_map(name)));
+    sandbox.write("jsonnetfile.json", "{}");
+    sandbox.file("environments/all/main.jsonnet", format!("{{ a: {review} + {flaw}, b: {prod} }}"));
+    offline(&sandbox, &format!("{command} --name prod")).succeeds();
+    let cause = if flaw.contains("branch") { "branch" } else { "namspace" };
+    offline(&sandbox, &format!("{command} --name review")).fails_with(&[cause]);
 }

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::symlink;
+use std::process::Command;
 
 use rstest::rstest;
 use serde_json::{Value, json};
 
 use crate::harness::environments::{environment, inline};
 use crate::harness::objects::*;
-use crate::harness::programs::offline;
+use crate::harness::programs::{offline, words};
 use crate::harness::{Edit, Sandbox, project_file};
 
 const ALL: &str = "export out environments -r --merge-strategy replace-envs --format {{env.spec.namespace}}/{{.metadata.name}}";
@@ -188,4 +189,50 @@ fn what_a_killed_export_has_left_does_not_stop_the_next() {
     fs::remove_file(sandbox.path("out/dev/b.yaml")).unwrap();
     offline(&sandbox, ALL).is_silent();
     assert_eq!(tree(&sandbox, "out"), whole);
+}
+
+#[rstest]
+fn tankas_index_may_have_a_slash_for_an_empty_part(
+    #[values("prod//old.yaml", "/prod/old.yaml", "prod/./old.yaml")] name: &str,
+) {
+    let sandbox = Sandbox::new();
+    place(&sandbox, "prod", &["a"]);
+    let index =
+        json!({name: "environments/prod/main.jsonnet", "prod//a.yaml": "environments/prod/main.jsonnet"});
+    sandbox
+        .write("out/prod/old.yaml", "")
+        .write("out/prod/a.yaml", "")
+        .write("out/manifest.json", index.to_string());
+    offline(&sandbox, ALL).is_silent();
+    assert_eq!(names(&sandbox), "prod/a.yaml");
+    assert_eq!(sandbox.read("out/manifest.json").matches(".yaml").count(), 1);
+}
+
+#[rstest]
+#[case("export out environments -r --format {{env.metadata.labels.teir}}/{{.kind}}")]
+#[case("export out environments/prod --format {{.metadata.uid}}")]
+#[case("show environments/prod --export-dir out --export-filename-format {{.metadata.uid}}")]
+fn a_file_name_that_lacks_a_value_is_refused(#[case] command: &str) {
+    let sandbox = Sandbox::new();
+    place(&sandbox, "prod", &["a"]);
+    offline(&sandbox, command).fails_with(&["environments/prod", "<no value>", "a default"]);
+    assert!(!sandbox.path("out").exists());
+}
+
+#[rstest]
+fn a_signal_leaves_all_the_new_files(
+    #[values("export out environments/prod", "show environments/prod --export-dir out")] command: &str,
+    #[values("INT", "TERM")] signal: &str,
+) {
+    let sandbox = Sandbox::new();
+    let code =
+        format!("[{} {{ metadata: {{ name: 'c' + n }} }} for n in std.range(1, 3000)]", config_map("a"));
+    environment(&sandbox, "prod", code, json!({}));
+    let mut run = sandbox.kubemeld(&words(command)).spawn();
+    while run.try_wait().unwrap().is_none() && !sandbox.path("out").exists() {}
+
+    let _ = Command::new("sh").args(["-c", "kill -s $0 $1", signal, &run.id().to_string()]).output();
+
+    assert!(run.wait().unwrap().success());
+    assert_eq!(names(&sandbox).split(' ').count(), 3000);
 }

@@ -167,3 +167,35 @@ fn a_tag_on_the_command_line_is_only_the_selected_environments() {
     run(&s, &format!("update --each environments --name environments/a --gc-tag {}", s.namespace)).succeeds();
     assert!(s.exists(&config_map("a")) && !s.exists(&config_map("b")));
 }
+
+#[rstest]
+fn a_namespace_narrows_pruning_and_not_the_deploy(#[values(false, true)] is_saved: bool) {
+    let (s, _) = deployed();
+    let other = format!("{}-other", s.namespace);
+    let elsewhere = config_map("elsewhere").with("/metadata/namespace", other.as_str());
+    environment(
+        &s.sandbox,
+        "prod",
+        json!([config_map("kept"), config_map("here"), elsewhere, namespace(&other)]),
+        labelled(&s),
+    );
+    run(&s, "update environments/prod").succeeds();
+    environment(
+        &s.sandbox,
+        "prod",
+        json!([config_map("kept"), config_map("new"), namespace(&other)]),
+        labelled(&s),
+    );
+    run(&s, &format!("update environments/prod -n {other}")).fails_with(&["contradicts"]);
+
+    let narrowed = format!("environments/prod --prune -n {other}");
+    run(&s, &format!("diff {narrowed} --save-plan app.plan")).differs();
+    let update = run(&s, &format!("update {}", if is_saved { "--plan app.plan" } else { &narrowed }));
+
+    let changes = [
+        format!("Creating configmaps {}.new", s.namespace),
+        format!("Garbage collecting configmaps {other}.elsewhere"),
+    ];
+    assert_eq!(update.succeeds().changes(), changes);
+    assert_eq!(run(&s, "update environments/prod --prune").succeeds().changes().len(), 1);
+}

@@ -56,6 +56,11 @@ impl Site {
         self.raw(path, &format!("200 OK\r\nContent-Length: {}\r\n\r\n{text}", text.len()))
     }
 
+    pub fn bytes(&self, path: &str, content: Vec<u8>) -> &Self {
+        let head = format!("HTTP/1.0 200 OK\r\nContent-Length: {}\r\n\r\n", content.len());
+        self.page(path, Arc::new(move |stream| stream.write_all(&[head.as_bytes(), &content].concat())))
+    }
+
     /// Starts a reply, and then waits for the client to hang up.
     pub fn stalled(&self, path: &str) -> &Self {
         self.page(

@@ -5,6 +5,7 @@
 
 use std::path::{Component, Path};
 
+use crate::base::files::real_path;
 use crate::jsonnet::ImportSource;
 use crate::jsonnet::source::{SourceFile, SourceFiles};
 use crate::jsonnet::syntax::Expression;
@@ -50,7 +51,7 @@ fn hands_over(file: &SourceFile, folder: &Path, working_directory: &Path) -> boo
     let tree = &file.program.tree;
     tree.ids()
         .any(|id| matches!(tree[id].form, Expression::Member(_, name) if program.source(name) == "thisFile"))
-        && own.canonicalize().is_ok_and(|own| folder.canonicalize().is_ok_and(|folder| own == folder))
+        && real_path(own) == real_path(folder)
 }
 
 fn stays_inside(path: &str) -> bool {

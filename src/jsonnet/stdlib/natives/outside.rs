@@ -95,7 +95,7 @@ impl Outside {
         };
         let folder = match self.dialect {
             Dialect::Tanka => tanka_options::folder_of(&caller),
-            _ if self.fetcher.working_directory.join(&caller).is_dir() => &caller,
+            _ if self.fetcher.local_files.is_folder(&self.fetcher.working_directory.join(&caller)) => &caller,
             _ => caller.parent().unwrap_or(Path::new("/")),
         };
         let folder = self.fetcher.working_directory.join(".").join(folder);
@@ -114,7 +114,9 @@ impl Outside {
         let joined = folder.join(path.trim_start_matches('/'));
         let named = if self.dialect == Dialect::Tanka { files::clean(&joined) } else { joined };
         self.fetcher.opened.note(named.clone());
-        named.canonicalize().map_err(|cause| {
+        let (linked, on_disk) = self.fetcher.local_files.open(&named).map_err(|cause| error!("{cause}"))?;
+        self.fetcher.opened.note(linked);
+        on_disk.canonicalize().map_err(|cause| {
             error!("cannot open `{path}` in {}: {cause}", folder.components().collect::<PathBuf>().display())
         })
     }

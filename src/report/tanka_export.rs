@@ -1,7 +1,5 @@
 //! `export`: Tanka's files and their index. Everything is rendered and checked before the folder is touched.
 
-mod folder;
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Read, Write};
 use std::path::Path;
@@ -9,10 +7,10 @@ use std::path::Path;
 use flate2::Compression;
 use flate2::bufread::DeflateDecoder;
 use flate2::write::DeflateEncoder;
-use folder::ExportFolder;
 use serde_json::json;
 
 use super::export::mode_for;
+use super::export_folder::{self, ExportFolder, MAX_ERRORS};
 use super::file_name::NameFormat;
 use crate::base::diagnostic::{Context, Diagnostic, Errors, Result, list_some};
 use crate::base::notice::Notices;
@@ -22,8 +20,6 @@ use crate::object::Rendered;
 /// The default of `--format`.
 pub const DEFAULT_FORMAT: &str = "{{.apiVersion}}.{{.kind}}-{{or .metadata.name .metadata.generateName}}";
 const INDEX: &str = "manifest.json";
-/// A check of the files stops after this many errors.
-const MAX_ERRORS: usize = 10;
 
 /// The content of `manifest.json`: each exported file's name, with the entry file that it came from.
 type Index = BTreeMap<String, String>;
@@ -128,7 +124,7 @@ impl ExportTree<'_> {
                     Some(other) => {
                         format!("{} and {environment} would both export {name}", other.environment)
                     }
-                    None if name == INDEX || folder::is_reserved(name) => {
+                    None if name == INDEX || export_folder::is_reserved(name) => {
                         format!("an object of {environment} would be exported to {name}, which is reserved")
                     }
                     None => continue,
@@ -154,6 +150,8 @@ impl ExportTree<'_> {
                 .map_err(|error| folder.error(&format!("its {INDEX} is damaged: {error}")))?,
             None => Index::new(),
         };
+        let old_index =
+            Index::from_iter(old_index.into_iter().map(|(name, entry)| (as_written(&name, folder), entry)));
         let outdated = self.outdated(&old_index, fresh, notices);
         folder.check(&outdated, fresh.keys().copied())?;
 
@@ -248,4 +246,12 @@ impl ExportTree<'_> {
         }
         outdated
     }
+}
+
+/// The path of the file that Tanka has indexed as `name`. Tanka leaves the slashes around an empty part in the index alone.
+fn as_written(name: &str, folder: &ExportFolder) -> String {
+    let parts = Vec::from_iter(name.split('/').filter(|part| !matches!(*part, "" | ".")));
+    let path = parts.join("/");
+    let may_lead_outside = name.starts_with('/') && !folder.has(&path);
+    if may_lead_outside { name.into() } else { path }
 }

@@ -4,13 +4,14 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use super::MAX_ERRORS;
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::base::text;
-use crate::report::export::create_new;
 
+/// A check of the files stops after this many errors.
+pub const MAX_ERRORS: usize = 10;
 /// This folder within the export holds the old files until the export has succeeded.
 const BACKUP_FOLDER: &str = ".kubemeld-export";
 
@@ -41,6 +42,12 @@ pub struct ExportFolder {
 impl ExportFolder {
     /// Makes the folder if need be, locks it, and removes any backups that a killed export has left.
     pub fn open(path: &Path) -> Result<Self> {
+        if path.is_file() {
+            return Err(Errors::new(format!(
+                "cannot export to {}: it is a file, not a folder",
+                path.display()
+            )));
+        }
         let mut folder =
             Self { path: path.into(), journal: RefCell::default(), made: RefCell::default(), _lock: None };
         let opened = folder.make_folder(path).and_then(|()| File::open(path));
@@ -77,6 +84,10 @@ impl ExportFolder {
     pub fn is_empty(&self) -> Result<bool> {
         let mut entries = self.about(".", fs::read_dir(&self.path))?;
         Ok(entries.next().is_none())
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.path.join(name).symlink_metadata().is_ok()
     }
 
     /// The text of the file `name`, or `None` if it does not exist.
@@ -167,7 +178,8 @@ impl ExportFolder {
     pub fn create(&self, name: &str, content: &[u8], mode: u32) -> Result<()> {
         let path = self.path.join(name);
         self.about(name, self.make_folder(path.parent().unwrap_or(&self.path)))?;
-        let mut file = self.about(name, create_new(&path, mode))?;
+        let mut file =
+            self.about(name, File::options().write(true).create_new(true).mode(mode).open(&path))?;
         self.journal.borrow_mut().push(Undo::RemoveFile(path.into()));
         self.about(name, file.write_all(content))
     }
