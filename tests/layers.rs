@@ -31,3 +31,11 @@ fn imports_follow_the_table_of_modules() {
         }
     }
 }
+
+#[test]
+fn the_repository_has_one_package_so_that_cargo_install_needs_no_name() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let entries =
+        walkdir::WalkDir::new(root).into_iter().filter_entry(|entry| entry.path() != root.join("target"));
+    assert_eq!(entries.flatten().filter(|entry| entry.file_name() == "Cargo.toml").count(), 1);
+}

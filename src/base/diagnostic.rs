@@ -1,5 +1,7 @@
 //! Errors as users read them: a cause, where it arose and what to do.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::fmt;
 use std::sync::Arc;
 
@@ -35,6 +37,8 @@ pub struct FieldRef {
     pub rule: Option<&'static str>,
     /// Whether a key or a type is wrong, whatever the value.
     pub is_about_shape: bool,
+    /// What names the failure, if other objects may meet the very same one, such as a missing namespace.
+    pub common_cause: Option<String>,
     /// The line that gave the field its value, once that has been looked for.
     pub location: Option<Location>,
 }
@@ -137,6 +141,7 @@ impl Diagnostic {
             may_be_secret,
             rule: None,
             is_about_shape: false,
+            common_cause: None,
             location: None,
         }));
         self
@@ -171,6 +176,22 @@ impl Diagnostic {
             line += &format!("; {hint}");
         }
         line.replace('\n', " ")
+    }
+
+    /// Notes that other objects may meet the very same failure, which `cause` names. It does nothing before [`Self::at`].
+    pub fn with_common_cause(mut self, cause: Option<String>) -> Self {
+        if let Some(field_ref) = &mut self.field_ref {
+            field_ref.common_cause = cause;
+        }
+        self
+    }
+
+    /// The name of the object that the error is about, or else its whole message.
+    fn subject(&self) -> &str {
+        self.message
+            .strip_suffix(self.bare_message())
+            .and_then(|start| start.strip_suffix(": "))
+            .unwrap_or(&self.message)
     }
 
     /// Notes that a key or a type is wrong, whatever the value. It does nothing before [`Self::at`].
@@ -223,6 +244,27 @@ impl Errors {
     /// Gives every error this hint.
     pub fn with_hint(self, hint: &str) -> Self {
         Self(self.0.into_iter().map(|error| error.hint(hint)).collect())
+    }
+
+    /// Keeps the first error of each common cause, and has it name the other objects.
+    pub fn fold_common_causes(self) -> Self {
+        let mut errors = Vec::new();
+        let mut others = HashMap::<String, (usize, Vec<String>)>::new();
+        for error in self.0 {
+            let cause = error.field_ref.as_ref().and_then(|field_ref| field_ref.common_cause.clone());
+            match cause.map(|cause| others.entry(cause)) {
+                Some(Entry::Occupied(mut known)) => known.get_mut().1.push(error.subject().into()),
+                Some(Entry::Vacant(new)) => {
+                    new.insert((errors.len(), Vec::new()));
+                    errors.push(error);
+                }
+                None => errors.push(error),
+            }
+        }
+        for (position, names) in others.into_values().filter(|(_, names)| !names.is_empty()) {
+            errors[position].details.push(format!("the same goes for {}", list_some(&names, 20)));
+        }
+        Self(errors)
     }
 
     /// Says of every error that it is about `environment`.

@@ -94,6 +94,19 @@ pub fn real_path(path: &Path) -> PathBuf {
     path
 }
 
+/// Like [`real_path`], but it also follows a link that leads to nothing.
+pub fn follow_links(path: &Path) -> PathBuf {
+    const MAX_LINKS: usize = 40;
+    let mut path = real_path(path);
+    for _ in 0..MAX_LINKS {
+        // Only a link that leads to nothing is left, and it is the last part that exists.
+        let Some(link) = path.ancestors().find(|above| above.symlink_metadata().is_ok()) else { break };
+        let (Ok(destination), Ok(rest)) = (link.read_link(), path.strip_prefix(link)) else { break };
+        path = real_path(&link.with_file_name(destination).join(rest));
+    }
+    path
+}
+
 /// The way from the folder `start` to `path`.
 pub fn relative(path: &Path, start: &Path) -> PathBuf {
     let path = absolute(path);

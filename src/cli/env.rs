@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::flags::new_environment::NewEnvironmentFlags;
 use super::output::Output;
-use super::vendor;
+use super::project_writes;
 use crate::base::diagnostic::{Diagnostic, Result};
 use crate::base::files;
-use crate::external::vendor::FolderChanges;
+use crate::external::vendor::{FOLDER, ProjectChanges};
 use crate::format::json;
 use crate::format::selector::Selector;
 use crate::render::{Environment, Sources, tanka};
@@ -75,9 +75,15 @@ impl AddEnvironment {
             ));
             return Err(error.hint("start one with `kubemeld init`").into());
         };
-        let mut changes = FolderChanges::default();
+        if folder.starts_with(root.join(FOLDER)) {
+            return Err(Diagnostic::new(format!(
+                "{FOLDER} is for libraries, and `kubemeld vendor` would delete the environment"
+            ))
+            .into());
+        }
+        let mut changes = ProjectChanges::default();
         self.flags.add_files(&folder, root, &context.connections.flags, &mut changes)?;
-        vendor::write(&changes, root, context, output)
+        project_writes::write(&changes, root, context, output)
     }
 }
 

@@ -4,11 +4,10 @@ use std::path::Path;
 
 use super::flags::new_environment::{NewEnvironmentFlags, require_new};
 use super::output::Output;
-use super::vendor;
+use super::project_writes;
 use crate::base::diagnostic::{Context as _, Diagnostic, Result};
-use crate::base::files;
-use crate::external::vendor::{FOLDER, FolderChanges, LOCK, MANIFEST, Package, Project};
-use crate::external::without_logins;
+use crate::base::{files, text};
+use crate::external::vendor::{FOLDER, LOCK, MANIFEST, Mode, Package, Project, ProjectChanges};
 use crate::render::tanka;
 use crate::run::Context;
 
@@ -34,15 +33,16 @@ impl Init {
         if wants_library {
             require_new(&[alias.clone(), root.join(FOLDER)])?;
         }
-        let mut own_files = FolderChanges::default();
+        let mut own_files = ProjectChanges::default();
         let folder = root.join("environments/default");
         self.environment.add_files(&folder, &root, &context.connections.flags, &mut own_files)?;
-        if root.join(".gitignore").symlink_metadata().is_err() {
-            own_files.replace_file(
-                root.join(".gitignore"),
-                format!("/{FOLDER}/\n"),
-                ".gitignore is missing".into(),
-            );
+        let gitignore = root.join(".gitignore");
+        if gitignore.symlink_metadata().is_err() {
+            own_files.replace_file(gitignore, format!("/{FOLDER}/\n"));
+        } else if !text::read_file(&gitignore).is_ok_and(|text| text.contains(FOLDER)) {
+            own_files
+                .advice
+                .push(format!("Add /{FOLDER}/ to .gitignore, unless you want to commit the libraries"));
         }
 
         let options = context.jsonnet_options()?;
@@ -52,11 +52,11 @@ impl Init {
             let library = self.add_library(&mut project).map_err(|errors| errors.with_hint(hint))?;
             let import = serde_json::Value::from(library.path().join("main.libsonnet").to_string_lossy());
             let code = format!("import {}\n", tanka::literal(&import));
-            own_files.replace_file(alias, code, "lib/k.libsonnet is missing".into());
+            own_files.replace_file(alias, code);
         }
-        let mut changes = project.changes(false).map_err(|errors| errors.with_hint(hint))?;
+        let mut changes = project.changes(Mode::Edit).map_err(|errors| errors.with_hint(hint))?;
         changes.extend(own_files);
-        vendor::write(&changes, &root, context, output)?;
+        project_writes::write(&changes, &root, context, output).inspect_err(|_| changes.take_back())?;
         std::fs::create_dir_all(root.join("lib")).context(|| "cannot make the folder lib".into())
     }
 
@@ -67,22 +67,18 @@ impl Init {
             None | Some("true") => address_of_version(None, project)?,
             Some(version) => address_of_version(Some(version.trim_start_matches('v')), project)?,
         };
-        let library = package_at(&address, project)?;
+        let library = project.package_at(&address, &project.root)?;
         project.add(library.clone());
         if project.any_file_has(&library, "doc-util/main.libsonnet")? {
-            project.add(package_at(DOC_UTIL, project)?);
+            project.add(project.package_at(DOC_UTIL, &project.root)?);
         }
         Ok(library)
     }
 }
 
-fn package_at(address: &str, project: &Project) -> Result<Package> {
-    project.package_at(address, &project.root).context(|| format!("cannot add {}", without_logins(address)))
-}
-
 /// The address of k8s-libsonnet for a `version` of Kubernetes, or for the newest that it has. It drops old ones.
 fn address_of_version(version: Option<&str>, project: &Project) -> Result<String> {
-    let repository = package_at(K8S_LIBSONNET, project)?;
+    let repository = project.package_at(K8S_LIBSONNET, &project.root)?;
     let mut versions =
         project.top_folders_of(&repository).context(|| format!("cannot fetch {K8S_LIBSONNET}"))?;
     let minor_of = |folder: &String| folder.strip_prefix("1.")?.parse::<u32>().ok();

@@ -6,7 +6,7 @@ use std::ffi::{OsStr, OsString};
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser};
 
-use super::Command;
+use super::{Command, habits, help};
 use crate::cli::flags::Global;
 
 /// Renders Jsonnet into Kubernetes objects and makes a cluster match them
@@ -20,23 +20,36 @@ pub struct Cli {
 }
 
 impl Cli {
-    /// The commands and flags as clap takes them, for parsing, help, completion and the manual.
+    /// The commands and flags as clap takes them, for parsing, completion and the manual.
     pub fn definition() -> clap::Command {
-        let root =
-            Self::command().args_override_self(true).mut_args(|flag| with_boolean_value(flag).global(true));
+        Self::definition_with(with_boolean_value)
+    }
+
+    /// The same, but a switch takes a value only if it is on by default.
+    pub fn definition_for_help() -> clap::Command {
+        Self::definition_with(|flag| {
+            if flag.get_default_values().is_empty() { flag } else { with_boolean_value(flag) }
+        })
+    }
+
+    fn definition_with(adjust: fn(Arg) -> Arg) -> clap::Command {
+        let root = Self::command().args_override_self(true).mut_args(|flag| adjust(flag).global(true));
         // `-V` sets a variable.
-        let root = root
-            .arg(Arg::new("version").long("version").action(ArgAction::Version).help("Print the version"));
-        let with_boolean_values = |command: clap::Command| command.mut_args(with_boolean_value);
-        root.mut_subcommands(|command| with_boolean_values(command).mut_subcommands(with_boolean_values))
+        let version =
+            Arg::new("version").long("version").action(ArgAction::Version).help("Print the version");
+        let adjust_all = |command: clap::Command| command.mut_args(adjust);
+        root.arg(version).mut_subcommands(|command| adjust_all(command).mut_subcommands(adjust_all))
     }
 
     /// Parses the command line. On wrong usage it exits with code 2.
     pub fn from_arguments(arguments: impl Iterator<Item = OsString>) -> Self {
         let mut definition = Self::definition();
         let arguments = command_first(&definition, arguments.filter_map(with_count_spelt_out).collect());
-        let matches = definition.try_get_matches_from_mut(arguments);
-        let matches = matches.unwrap_or_else(|error| error.exit());
+        let matches = definition.try_get_matches_from_mut(&arguments);
+        let matches = matches.unwrap_or_else(|error| reworded(error, &arguments).exit());
+        if let Some(message) = habits::message_for_dry_run(&arguments) {
+            clap::Error::raw(ErrorKind::InvalidValue, message).exit();
+        }
         let line = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         if let Err(error) = line.check_usage(&matches, &mut definition) {
             error.exit();
@@ -73,6 +86,17 @@ impl Cli {
             return Err(definition.error(ErrorKind::ArgumentConflict, message));
         }
         Ok(())
+    }
+}
+
+/// Puts our own help in place of clap's, and a pointer in place of the error for another tool's word.
+fn reworded(error: clap::Error, arguments: &[OsString]) -> clap::Error {
+    if help::is_help(&error) {
+        return help::for_arguments(arguments).unwrap_or(error);
+    }
+    match habits::message_for(&error) {
+        Some(message) => clap::Error::raw(error.kind(), message),
+        None => error,
     }
 }
 

@@ -9,6 +9,8 @@ mod eval;
 mod explain;
 mod export;
 mod flags;
+mod habits;
+mod help;
 mod history;
 mod httpd;
 mod init;
@@ -19,6 +21,7 @@ mod manual;
 mod output;
 mod pack;
 mod patch;
+mod project_writes;
 #[cfg(test)]
 mod reference;
 mod replace;
@@ -56,19 +59,19 @@ const DIFFERS: u8 = 10;
 pub enum Command {
     /// Print the objects that a config renders to
     Show(show::Show),
-    /// Show what `update` would change; exit 10 if that is anything
+    /// Show what `update` would change; exit 10 if anything would
     Diff(diff::Diff),
     /// Make the cluster match a config
     Update(update::UpdateCommand),
     /// Delete a config's objects, or an app's
     Delete(delete::Delete),
-    /// List the apps that are deployed, by tag or environment, and the origin of each; -n limits it to a namespace
+    /// List the deployed apps, and where each came from
     List(list::List),
-    /// Show whether each object is ready, and any drift; exit 10 unless all is well
+    /// Show readiness and drift; exit 10 unless all is well
     Status(status::Status),
     /// Show an app's last 20 runs that have written
     History(history::History),
-    /// Store a config as the whole of its objects, dropping what others have added
+    /// Like `update`, but drop the fields that others have added
     Replace(replace::Replace),
     /// Merge a partial object into a live one
     Patch(patch::Patch),
@@ -80,9 +83,9 @@ pub enum Command {
     Export(export::Export),
     /// Start a project in this folder, with one environment
     Init(init::Init),
-    /// Fetch a project's libraries and charts into its folders, or add and update them
+    /// Fetch, add and update a project's libraries and charts
     Vendor(vendor::Vendor),
-    /// Work with a project's environments
+    /// List or add a project's environments
     #[command(subcommand)]
     Env(env::Env),
     /// Print any part of a Jsonnet program's value
@@ -91,11 +94,11 @@ pub enum Command {
     Explain(explain::Explain),
     /// Show the source lines behind a line of rendered YAML
     Traceback(traceback::Traceback),
-    /// List the files that entry points import, or the entry points that a change affects
+    /// List a config's imports, or the configs that a change affects
     Deps(deps::Deps),
-    /// Pin the remote files, bundles and images that a config uses, in kubemeld.lock
+    /// Pin a config's URLs, bundles and images, in kubemeld.lock
     Lock(lock::LockCommand),
-    /// Push a Jsonnet program and its imports to a registry, as an OCI bundle
+    /// Push a program and its imports to a registry, as an OCI bundle
     Pack(pack::Pack),
     /// Serve Jsonnet files as webhooks, for Metacontroller
     Httpd(httpd::Httpd),

@@ -1,5 +1,6 @@
 //! Reports what a command that writes does, and with `--confirm` shows its plans and asks first.
 
+use std::collections::BTreeSet;
 use std::io::{IsTerminal, stdin};
 
 use super::flags::execution::{DryRun, ExecutionFlags, ReviewFlags};
@@ -52,7 +53,8 @@ impl<'a> WriteReporter<'a> {
         let text = if only_deletes { diff::lines(&views) } else { diff::text(&views) };
         report::print(&text)?;
         console.prompt(&format!(
-            "{}{}. Go ahead? [y/N] ",
+            "{}{}{}. Go ahead? [y/N] ",
+            cluster_lines(run),
             diff::totals_by_environment(&views),
             diff::totals(&views)
         ));
@@ -63,6 +65,17 @@ impl<'a> WriteReporter<'a> {
         }
         Ok(())
     }
+}
+
+/// A line for each cluster and context that `run` would change.
+fn cluster_lines(run: &Run<Planned>) -> String {
+    let mut lines = BTreeSet::new();
+    for Planned { observer, .. } in run.states().filter(|planned| planned.plan.has_changes()) {
+        let cluster = &observer.cluster;
+        let context = cluster.context.as_ref().map(|name| format!(", context {name}")).unwrap_or_default();
+        lines.insert(report::printable(&format!("Cluster {}{context}", cluster.server)) + "\n");
+    }
+    lines.into_iter().collect()
 }
 
 impl Reporter for WriteReporter<'_> {

@@ -1,6 +1,7 @@
 //! `kubemeld show`
 
 use std::collections::HashMap;
+use std::io::{IsTerminal, stderr, stdout};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use crate::cluster::Cluster;
 use crate::object::{Object, Rendered, Selection, WriteStage, built_in_is_namespaced};
 use crate::render::{Environment, Rendering, tanka};
 use crate::report::file_name::{self, NameFormat};
-use crate::report::show::Format;
+use crate::report::show::{self, Format};
 use crate::report::{self, export};
 use crate::run::select::ClusterUse;
 use crate::run::{self, Context};
@@ -24,7 +25,7 @@ use crate::schema::Crd;
 pub struct Show {
     /// The output format
     #[arg(short = 'o', long, alias = "output", default_value = "yaml")]
-    format: Format,
+    format: ShowFormat,
     /// Write each object to a file in this folder, which must be new or empty
     #[arg(long, value_name = "DIR", conflicts_with = "each")]
     pub export_dir: Option<String>,
@@ -49,6 +50,22 @@ pub struct Show {
     input: InputFlags,
     #[command(flatten)]
     fleet: FleetFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum ShowFormat {
+    /// A YAML document for each object
+    Yaml,
+    /// A JSON document for each object, with --- between them, as kubecfg prints
+    Json,
+    /// One JSON document, a List of the objects, for jq and other readers of plain JSON
+    JsonList,
+}
+
+impl ShowFormat {
+    fn of_a_document(self) -> Format {
+        if self == Self::Yaml { Format::Yaml } else { Format::Json }
+    }
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -100,17 +117,26 @@ impl Show {
         for (environment, objects) in &shown {
             documents.extend(objects.iter().map(|rendered| (environment.id.as_deref(), &rendered.object.0)));
         }
-        report::print(&self.format.stream(&documents))
+        if self.format == ShowFormat::JsonList {
+            return report::print(&show::list(documents.iter().map(|(_, object)| *object)));
+        }
+        let is_piped_by_a_person = !stdout().is_terminal() && stderr().is_terminal();
+        if self.format == ShowFormat::Json && documents.len() > 1 && is_piped_by_a_person {
+            context
+                .notices
+                .warn("-o json puts --- between the objects; for a reader of plain JSON, use -o json-list");
+        }
+        report::print(&self.format.of_a_document().stream(&documents))
     }
 
     /// Writes each object to a file in `folder`, for `--export-dir`.
     fn export(&self, objects: &[Rendered], folder: &Path) -> Result<()> {
         let extension = match self.export_filename_extension.as_deref() {
-            None | Some("") => self.format.extension(),
+            None | Some("") => self.format.of_a_document().extension(),
             Some(extension) => extension,
         };
         let names = NameFormat::new(&self.export_filename_format, extension)?;
-        export::export(objects, folder, &names, self.format)
+        export::export(objects, folder, &names, self.format.of_a_document())
     }
 
     /// Takes the objects that `--target` selects out of `rendering`, with the config's own namespace.

@@ -35,7 +35,7 @@ const PLAN_CHANGING_FLAGS: [&str; 14] = [
 
 #[derive(clap::Args)]
 pub struct UpdateCommand {
-    /// Apply a plan from `diff --save-plan`, in place of a config; -l and --name select among its environments
+    /// Apply a plan from `diff --save-plan`, in place of a config
     #[arg(long = "plan", value_name = "FILE", group = "input", conflicts_with_all = PLAN_CHANGING_FLAGS)]
     saved_plan: Vec<PathBuf>,
     #[command(flatten)]

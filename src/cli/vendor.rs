@@ -5,10 +5,10 @@ use std::path::Path;
 use url::Url;
 
 use super::output::Output;
-use crate::base::diagnostic::{Context as _, Diagnostic, Errors, Result};
+use super::project_writes;
+use crate::base::diagnostic::{Diagnostic, Errors, Result};
 use crate::base::files;
-use crate::external::vendor::{CHARTFILE, FolderChanges, MANIFEST, Project};
-use crate::external::without_logins;
+use crate::external::vendor::{CHARTFILE, MANIFEST, Mode, Project};
 use crate::run::Context;
 
 #[derive(clap::Args)]
@@ -67,28 +67,15 @@ impl Vendor {
         };
         let options = context.jsonnet_options()?;
         let mut project = Project::open(root, options.fetcher.local_files.downloads())?;
-        if let Some(edit) = &self.edit {
-            edit.apply_to(&mut project, &here)?;
+        if self.check {
+            return project.changes(Mode::Check)?.require_no_mismatch();
         }
-        let changes = project.changes(self.check)?;
-        if self.check { changes.require_none() } else { write(&changes, root, context, output) }
+        let mode = match &self.edit {
+            Some(edit) => edit.apply_to(&mut project, &here).map(|()| Mode::Edit)?,
+            None => Mode::Restore,
+        };
+        project_writes::write(&project.changes(mode)?, root, context, output)
     }
-}
-
-/// Makes the `changes` in the project at `root`, and says what they were. A signal waits for that.
-pub fn write(changes: &FolderChanges, root: &Path, context: &Context, output: &Output) -> Result<()> {
-    context.interrupt.begin_writing_files()?;
-    changes.write(root)?;
-    for line in &changes.summary {
-        output.console.say(line);
-    }
-    for path in changes.paths() {
-        output.console.say(&format!("Writing {}", files::shown(path)));
-    }
-    for line in &changes.advice {
-        output.console.say(line);
-    }
-    Ok(())
 }
 
 impl Edit {
@@ -100,11 +87,10 @@ impl Edit {
             }
             Self::Add { addresses, single, legacy_name } => {
                 for address in addresses {
-                    let package = project.package_at(address, here);
-                    let package = package
-                        .and_then(|package| package.with_alias(legacy_name.as_deref().unwrap_or_default()));
-                    let mut package =
-                        package.context(|| format!("cannot add {}", without_logins(address)))?;
+                    let package = project.package_at(address, here)?;
+                    let mut package = package
+                        .with_alias(legacy_name.as_deref().unwrap_or_default())
+                        .map_err(Errors::new)?;
                     package.is_single = *single;
                     project.add(package);
                 }

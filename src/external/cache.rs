@@ -1,11 +1,18 @@
 //! Keeps what was downloaded, by its digest, for `--offline`. A damaged or read-only cache only misses.
 
+use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use parking_lot::Mutex;
 
 use super::digest_of;
 use super::image::is_digest;
 use crate::base::files;
+
+/// A rendered chart, a library or a downloaded chart is deleted after this long without a use.
+const MAX_UNUSED: Duration = Duration::from_hours(30 * 24);
 
 /// The cache file for `digest` in the subfolder `kind`. There is none for a malformed digest, which might be a path.
 fn file(kind: &str, digest: &str) -> Option<PathBuf> {
@@ -42,5 +49,25 @@ pub fn last_digest(name: &str) -> Option<String> {
 pub fn keep_digest(name: &str, digest: &str) {
     if let Some(file) = file("names", &digest_of(name.as_bytes())) {
         let _ = files::write_atomically(&file, digest.as_bytes(), files::PRIVATE);
+    }
+}
+
+/// Notes that a file of the cache is in use, so that [`remove_unused_beside`] keeps it.
+pub fn note_use(file: &Path) {
+    let _ = fs::File::open(file).and_then(|file| file.set_modified(SystemTime::now()));
+}
+
+/// Deletes the files beside `file` that have long been unused. A run does that once for each folder.
+pub fn remove_unused_beside(file: &Path) {
+    static DONE: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    let folder = file.parent().unwrap_or(file);
+    if !DONE.lock().insert(folder.into()) {
+        return;
+    }
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let modified = entry.metadata().and_then(|metadata| metadata.modified());
+        if modified.is_ok_and(|time| time.elapsed().is_ok_and(|unused| unused > MAX_UNUSED)) {
+            let _ = fs::remove_file(entry.path());
+        }
     }
 }

@@ -22,14 +22,14 @@ impl Coverage {
     /// Whether git reports a change to this absolute path, or to the file that lists it.
     pub fn includes(&self, path: &Path) -> bool {
         let real = real_path(path);
-        if self.is_vendored(path) || self.is_vendored(&real) {
+        if self.is_listed_by_a_lock(path) || self.is_listed_by_a_lock(&real) {
             return true;
         }
         real.starts_with(&self.top) && !real.ancestors().any(|above| self.ignored.contains(above))
     }
 
     /// Whether a file that git tracks decides what this absolute path holds, so that the path need not exist.
-    pub fn is_vendored(&self, path: &Path) -> bool {
+    pub fn is_listed_by_a_lock(&self, path: &Path) -> bool {
         path.ancestors().any(|above| self.vendored.contains(above))
     }
 }
@@ -135,6 +135,26 @@ pub(super) fn paths_in(listing: &[u8]) -> impl Iterator<Item = &Path> {
         .map(|name| Path::new(OsStr::from_bytes(name)))
 }
 
+/// Splits each entry that git has listed at its first `separator`, into a head and a path below `top`.
+pub(super) fn split_entries(listed: &[u8], separator: u8, top: &Path) -> Vec<(String, PathBuf)> {
+    let mut entries = Vec::new();
+    for entry in listed.split(|byte| *byte == 0) {
+        if let Some(at) = entry.iter().position(|byte| *byte == separator) {
+            entries.push((
+                String::from_utf8_lossy(&entry[..at]).into(),
+                top.join(OsStr::from_bytes(&entry[at + 1..])),
+            ));
+        }
+    }
+    entries
+}
+
+/// The absolute paths of the files and folders that git ignores, in the checkout at `top`.
+pub(super) fn ignored_paths(top: &Path) -> Result<BTreeSet<PathBuf>, String> {
+    let listed = git(top, &["ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard"])?;
+    Ok(paths_in(&listed).map(|name| top.join(name).components().collect()).collect())
+}
+
 impl ChangedFiles {
     /// Asks git what has changed since `revision`, in the checkout that holds `folder`.
     pub fn since(revision: &str, folder: &Path) -> Result<Self, String> {
@@ -150,16 +170,12 @@ impl ChangedFiles {
 
     /// Which files of the checkout git would report a change to.
     pub fn coverage(&self) -> Result<Coverage, String> {
-        let paths = |arguments: &[&str]| -> Result<Vec<PathBuf>, String> {
-            Ok(paths_in(&git(&self.top, arguments)?).map(|name| self.top.join(name)).collect())
-        };
-        let ignored =
-            paths(&["ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard"])?;
-        let tracked = paths(&["ls-files", "-z"])?;
+        let tracked = git(&self.top, &["ls-files", "-z"])?;
+        let vendored = paths_in(&tracked).filter_map(|name| listings::folder_pinned_by(&self.top.join(name)));
         Ok(Coverage {
             top: self.top.clone(),
-            ignored: ignored.into_iter().collect(),
-            vendored: tracked.iter().filter_map(|file| listings::folder_pinned_by(file)).collect(),
+            ignored: ignored_paths(&self.top)?,
+            vendored: vendored.collect(),
         })
     }
 

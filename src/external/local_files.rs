@@ -1,13 +1,18 @@
 //! Reads the local files that a config names. Some are not on disk until then: those of a library or a chart that has
 //! not been vendored, and those of a base revision.
 
+use std::collections::HashSet;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use super::kustomize;
 use super::temp_checkout::TempCheckout;
-use super::vendor::{Downloads, LOCK, Locator, Place, Side};
-use crate::base::files::{self, absolute};
+use super::vendor::{Downloads, Locator, Place, Side};
+use crate::base::files::{self, absolute, follow_links};
+
+/// How many local packages may lead to each other.
+const MAX_LINKED_PACKAGES: usize = 8;
 
 /// The files of the working tree, or of a base revision. Clones share what has been fetched.
 #[derive(Clone, Default)]
@@ -47,18 +52,36 @@ impl LocalFiles {
 
     fn locate(&self, name: &Path) -> Result<Located, String> {
         let copy = self.base_copy();
-        let mut path = name.to_owned();
-        if let Some(copy) = &copy {
-            path = copy.path_in_copy(name).unwrap_or(path);
-            copy.provide(&path)?;
+        let side = copy.as_deref().map_or(Side::WorkingTree, Side::Base);
+        let mut name = name.to_owned();
+        for _ in 0..MAX_LINKED_PACKAGES {
+            let path = match &copy {
+                Some(copy) => copy.provide_for(&name)?,
+                None => name.clone(),
+            };
+            let place = self.place_of(&path, side)?;
+            if let (Place::Elsewhere(other), Some(copy)) = (&place, &copy) {
+                copy.provide(other)?;
+            }
+            match place {
+                Place::Linked(other) => name = other,
+                place => return Ok(Located { name, path, place }),
+            }
         }
-        let place = self.locator.place_of(&absolute(&path), Side(copy.as_deref()))?;
-        match (&place, &copy) {
-            (Place::Linked(other), _) => return self.locate(other),
-            (Place::Elsewhere(other), Some(copy)) => copy.provide(other)?,
-            _ => {}
+        Err("the project's local packages lead to each other, in a cycle".into())
+    }
+
+    /// Where the content of `path` is. A link may lead into a `vendor` or a chart.
+    fn place_of(&self, path: &Path, side: Side) -> Result<Place, String> {
+        let named = absolute(path);
+        let place = self.locator.place_of(&named, side)?;
+        if !matches!(place, Place::AsNamed) {
+            return Ok(place);
         }
-        Ok(Located { name: name.into(), path, place })
+        let real = follow_links(&named);
+        // A base revision's link to the working tree leads to what both sides share.
+        let is_shared = matches!(side, Side::Base(copy) if copy.original_of(&real).is_none());
+        if real == named || is_shared { Ok(Place::AsNamed) } else { self.locator.place_of(&real, side) }
     }
 
     /// The name of the file at `path`, if there is one.
@@ -85,27 +108,42 @@ impl LocalFiles {
     pub fn open(&self, path: &Path) -> Result<(PathBuf, PathBuf), String> {
         let Located { name, path, place } = self.locate(path)?;
         let for_program = place.for_a_program(&path, self.downloads())?;
-        match self.base_copy() {
-            Some(copy) => copy.provide_with_references(&for_program)?,
-            None => self.locator.check_chartfiles_above(&absolute(&path))?,
+        if self.base_copy().is_none() {
+            self.locator.check_chartfiles_above(&absolute(&path))?;
         }
-        for file in kustomize::used_by(&for_program) {
-            self.require_current(&file)?;
+        let mut pending = vec![for_program.clone()];
+        let mut visited = HashSet::new();
+        while let Some(folder) = pending.pop() {
+            if !visited.insert(files::real_path(&folder)) {
+                continue;
+            }
+            self.require_on_disk(&folder)?;
+            if let Some(copy) = self.base_copy() {
+                copy.provide_with_references(&folder)?;
+            }
+            pending.extend(kustomize::references(&files::real_path(&folder)));
         }
         Ok((name, for_program))
     }
 
-    /// Fails if `file`, which is read from disk as it is, differs from what a lock says of it.
-    pub fn require_current(&self, file: &Path) -> Result<(), String> {
-        if self.base_copy().is_some() {
+    /// Sees to it that the disk has for `path` what a lock says, for a caller that reads it from there.
+    /// The copy of a base revision is given that. The checkout is only compared.
+    pub fn require_on_disk(&self, path: &Path) -> Result<(), String> {
+        let Located { path, place, .. } = self.locate(path)?;
+        let Some(copy) = self.base_copy() else { return self.locator.require_on_disk(&path, &place) };
+        let link = follow_links(&path);
+        let content = place.for_a_program(&path, self.downloads())?;
+        if link.exists() || !content.exists() || copy.original_of(&link).is_none() {
             return Ok(());
         }
-        let Located { path, place, .. } = self.locate(file)?;
-        if matches!(place, Place::AsNamed)
-            || place.read(&path, self.downloads()).ok() == std::fs::read(file).ok()
-        {
-            return Ok(());
+        let linked =
+            std::fs::create_dir_all(link.parent().unwrap_or(&link)).and_then(|()| symlink(content, &link));
+        match linked {
+            // Another environment may have been quicker.
+            Err(error) if !link.exists() => {
+                Err(format!("cannot copy {}: {error}", copy.as_original(&path.to_string_lossy())))
+            }
+            _ => Ok(()),
         }
-        Err(format!("{} does not match {LOCK}; run `kubemeld vendor`", files::shown(file)))
     }
 }

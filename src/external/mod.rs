@@ -33,7 +33,6 @@ use std::time::Duration;
 use image::ImageName;
 use parking_lot::Mutex;
 pub use pinned::{Fetcher, is_remote, without_login};
-pub use program::without_logins;
 use registry::Registry;
 use serde_json::Value;
 

@@ -32,6 +32,8 @@ pub struct Dependencies {
     pub may_resolve_images: bool,
     /// The variables and top-level arguments that any file may read, and whose values are in no file.
     pub given_values: BTreeSet<String>,
+    /// The variables that any file may read.
+    pub read_variables: BTreeSet<String>,
 }
 
 /// Whether `text` may call `std.extVar` with this name. A name that is computed may be any.
@@ -94,6 +96,10 @@ impl Dependencies {
             let arguments = given_names(&options.arguments).filter(|name| file.program.text.contains(*name));
             if import_source != ImportSource::Library {
                 found.given_values.extend(variables.chain(arguments).cloned());
+                let names = options.variables.iter().map(|(name, _)| name);
+                found
+                    .read_variables
+                    .extend(names.filter(|name| may_read_variable(&file.program.text, name)).cloned());
             }
             for (kind, at, path) in file.program.imports() {
                 found.written.insert(path.as_ref().into());

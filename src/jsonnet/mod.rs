@@ -3,6 +3,7 @@
 //! `syntax` parses a file, `lower` writes it in a form that jrsonnet evaluates rightly, and `runtime`
 //! supplies what that form calls. `stdlib` overrides `std`.
 
+mod arguments;
 mod cause;
 mod convert;
 mod declaration;
@@ -344,8 +345,15 @@ impl Evaluator {
             |import_source: &ImportSource| Runtime::current().import(import_source.clone(), ImportKind::Code);
         Runtime::current().entry_is_remote.set(matches!(import_source, ImportSource::Remote(_)));
         let known = self.called.take().filter(|(called, _)| called == import_source);
-        let root =
-            known.map_or_else(|| apply_tla(&self.arguments, import(import_source)?), |(_, root)| Ok(root))?;
+        let root = match known {
+            Some((_, root)) => root,
+            None => {
+                let value = import(import_source)?;
+                let programs = [std::slice::from_ref(import_source), transforms].concat();
+                arguments::check(&value, &programs, &self.options)?;
+                apply_tla(&self.arguments, value)?
+            }
+        };
         self.called.replace(Some((import_source.clone(), root.clone())));
         transforms.iter().try_fold(root, |root, transform| {
             apply_tla(&HashMap::from([("root".into(), TlaArg::Val(root))]), import(transform)?)

@@ -99,6 +99,11 @@ impl ApiError {
         matches!(self.code, None | Some(401))
     }
 
+    /// Whether the object cannot be created since its namespace does not exist.
+    pub fn is_missing_namespace(&self) -> bool {
+        self.is(404) && self.message.starts_with("namespaces \"")
+    }
+
     /// Whether a 5xx has a cause that another attempt within seconds will not cure.
     pub fn is_permanent(&self) -> bool {
         const PHRASES: [&str; 4] =

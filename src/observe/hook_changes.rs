@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 use super::Observer;
 use crate::base::diagnostic::{Errors, Result};
 use crate::object::Object;
-use crate::plan::hooks::changes::{self, Left, Witnessed};
+use crate::plan::hooks::changes::{self, Leftover, ObservedHook};
 use crate::plan::hooks::{Hook, PendingHooks};
 use crate::plan::last_applied::LastApplied;
 use crate::plan::{Purpose, Resolved, Reviewed};
@@ -34,13 +34,13 @@ pub(super) async fn find(
         changes::candidates(resolved).filter(|hook| reviewed.is_none_or(|reviewed| reviewed.runs(hook)));
     let reads = stream::iter(candidates.cloned()).map(async |hook| {
         let left = left_by(observer, &hook).await?;
-        Ok(Witnessed { hook, left })
+        Ok(ObservedHook { hook, left })
     });
-    let all: Vec<Witnessed> =
+    let all: Vec<ObservedHook> =
         Errors::gather(reads.buffered(observer.cluster.concurrency).collect::<Vec<_>>().await)?;
 
     let digests = observer.app.inventory.as_ref().and_then(|inventory| inventory.hooks.as_ref());
-    let has_left_any = all.iter().any(|one| matches!(one.left, Left::Same | Left::Different));
+    let has_left_any = all.iter().any(|one| matches!(one.left, Leftover::Same | Leftover::Different));
     if resolved.has_only_hooks()
         && !all.is_empty()
         && !has_left_any
@@ -65,19 +65,19 @@ pub(super) async fn find(
 }
 
 /// Reads what has the name of `hook`, unless that cannot be what a run of the hook has left.
-async fn left_by(observer: &Observer, hook: &Hook) -> Result<Left> {
+async fn left_by(observer: &Observer, hook: &Hook) -> Result<Leftover> {
     let desired = &hook.desired;
     let is_deleted =
         hook.spec.is_deleted_after_success && hook.may_delete(desired.object(), &observer.planner.options);
     if is_deleted || hook.is_generated || hook.is_stand_in {
-        return Ok(Left::Unknown);
+        return Ok(Leftover::Unknown);
     }
     if desired.is_kind_pending {
-        return Ok(Left::Nothing);
+        return Ok(Leftover::Nothing);
     }
     match observer.cluster.get(&desired.object_ref).await {
         Ok(Some(live)) if !live.is_being_deleted() => compare(observer, hook, live).await,
-        Ok(_) => Ok(Left::Nothing),
+        Ok(_) => Ok(Leftover::Nothing),
         Err(error) if error.is(403) || error.unavailable_webhook().is_some() => {
             if hook.stays() && !hook.is_job_or_pod_itself() {
                 observer.planner.notices.warn(format!(
@@ -85,21 +85,21 @@ async fn left_by(observer: &Observer, hook: &Hook) -> Result<Left> {
                     desired.object_ref
                 ));
             }
-            Ok(Left::Unknown)
+            Ok(Leftover::Unknown)
         }
         Err(error) => Err(desired.rejection(error)),
     }
 }
 
-async fn compare(observer: &Observer, hook: &Hook, live: Object) -> Result<Left> {
+async fn compare(observer: &Observer, hook: &Hook, live: Object) -> Result<Leftover> {
     let is_different = if Hook::is_job_or_pod(&live) {
         // Only an edit counts, since what others do to a Job that has run is no reason to run it again.
         if !matches!(LastApplied::of(&live), Ok(LastApplied::Ours(_))) {
-            return Ok(Left::Unknown);
+            return Ok(Leftover::Unknown);
         }
         observer.planner.has_another_config(&hook.desired, &live)
     } else {
         observer.decide(&hook.desired, Some(live)).await?.action().is_some()
     };
-    Ok(if is_different { Left::Different } else { Left::Same })
+    Ok(if is_different { Leftover::Different } else { Leftover::Same })
 }

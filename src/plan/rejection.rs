@@ -15,7 +15,13 @@ pub(super) fn errors(config: &Rendered, error: ApiError) -> Errors {
         return error.into();
     }
     if error.causes.is_empty() {
-        return config.error(FieldPath::default(), &error.to_string()).into();
+        let hint = if error.is_missing_namespace() {
+            Some("create the Namespace, or add it to the config".into())
+        } else {
+            None
+        };
+        let diagnostic = config.error(FieldPath::default(), &error.to_string());
+        return diagnostic.with_common_cause(common_cause(&error)).maybe_hint(hint).into();
     }
     let mut errors = Errors::default();
     for (field, message) in error.causes.iter().take(MAX_CAUSES) {
@@ -24,6 +30,15 @@ pub(super) fn errors(config: &Rendered, error: ApiError) -> Errors {
         errors.add(config.error(field_path(field), &clip(first_line, MAX_CAUSE_LENGTH)));
     }
     errors
+}
+
+/// What names a failure that is not the object's own: a missing namespace, or a missing right.
+fn common_cause(error: &ApiError) -> Option<String> {
+    if error.is_missing_namespace() {
+        return Some(error.message.clone());
+    }
+    let (_, missing_right) = error.message.split_once(" is forbidden: ")?;
+    if error.is_unauthorised() { Some(missing_right.into()) } else { None }
 }
 
 /// Parses the field that one cause of a rejection names. The path is empty if the cause names none.

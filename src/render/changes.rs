@@ -101,7 +101,7 @@ impl<'a> Changes<'a> {
             if path.exists() {
                 coverage.includes(&absolute(path))
             } else {
-                coverage.is_vendored(&real_path(path))
+                coverage.is_listed_by_a_lock(&real_path(path))
             }
         };
         !used.iter().all(is_covered)

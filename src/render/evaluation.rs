@@ -40,25 +40,22 @@ pub(super) fn configs<T: Send>(
     rounds.evaluate(&Vec::from_iter(configs.iter().copied().enumerate()), ChartCalls::listing)?;
 
     let mut with_charts = Vec::new();
-    let mut to_render = Vec::new();
     for (position, sources) in configs.iter().enumerate() {
         let mut progress = rounds.progress[position].lock();
         if progress.result.is_some() {
             continue;
         }
         match charts::with_target(sources, progress.all_declared().as_deref()) {
-            Ok(sources) => {
-                to_render.push((with_charts.len(), progress.listed_calls()));
-                with_charts.push((position, sources));
-            }
+            Ok(sources) => with_charts.push((position, sources, progress.listed_calls())),
             Err(errors) => progress.result = Some(Err(errors)),
         }
     }
-    charts::render_together(to_render.iter().map(|(index, calls)| (&with_charts[*index].1, &calls[..])));
-    let with_charts = Vec::from_iter(with_charts.iter().map(|(position, sources)| (*position, sources)));
+    charts::render_together(with_charts.iter().map(|(_, sources, calls)| (sources, &calls[..])));
+    let with_charts = Vec::from_iter(with_charts.iter().map(|(position, sources, _)| (*position, sources)));
     rounds.evaluate(&with_charts, ChartCalls::default)?;
 
-    Ok(rounds.progress.into_iter().filter_map(|progress| progress.into_inner().result).collect())
+    let results = rounds.progress.into_iter().map(|progress| progress.into_inner().result);
+    Ok(results.map(|result| result.expect("each config has ended in one of the rounds")).collect())
 }
 
 /// What both rounds of evaluation share.

@@ -11,6 +11,7 @@ use super::tanka::{TankaEnvironment, is_spec};
 use crate::base::diagnostic::{Context, Diagnostic, Errors, Result};
 use crate::base::files::{absolute, real_path};
 use crate::base::text;
+use crate::external::vendor::chartfile::CHART_YAML;
 use crate::external::{Fetcher, is_remote, kustomize, sops, without_login};
 use crate::format::{json, yaml};
 use crate::jsonnet::ImportSource;
@@ -134,12 +135,21 @@ impl Input {
             let error = Diagnostic::new(format!("{argument} describes an environment, and is no manifest"));
             return Err(error.hint("name its folder").into());
         }
+        if path.ends_with(CHART_YAML) && path.is_file() {
+            return Err(chart_error(
+                path.parent().filter(|folder| folder.is_dir()).unwrap_or(Path::new(".")),
+            )
+            .into());
+        }
         if let Some(syntax) = data_syntax(path) {
             let text = text::read_file(path).context(cannot_read)?;
             return Ok(Self::Data(Data::new(argument, text, syntax)));
         }
         if is_program(path) {
             return Ok(Self::Jsonnet(ImportSource::file(path)));
+        }
+        if let Some(error) = error_for_a_habit(argument, path) {
+            return Err(error.into());
         }
         let cause =
             if path.is_dir() { "is a folder with no kustomization.yaml" } else { "has no known extension" };
@@ -184,7 +194,9 @@ impl Input {
             Self::Jsonnet(import_source) => Ok(Content::Program(import_source.clone())),
             Self::Tanka(environment) => Ok(Content::Program(ImportSource::file(&environment.folder.entry))),
             Self::Data(data) => {
-                fetcher.local_files.require_current(Path::new(name)).map_err(Errors::new)?;
+                if Path::new(name).is_file() {
+                    fetcher.local_files.require_on_disk(Path::new(name)).map_err(Errors::new)?;
+                }
                 Ok(Content::Data(Cow::Borrowed(data)))
             }
             Self::RemoteData(url, syntax) => {
@@ -200,6 +212,31 @@ impl Input {
                 Ok(Content::Data(Cow::Owned(Data::new(name, stream, InputSyntax::Json))))
             }
         }
+    }
+}
+
+/// The error for a chart, given as an input.
+pub(super) fn chart_error(chart: &Path) -> Diagnostic {
+    let path = Value::from(chart.to_string_lossy());
+    Diagnostic::new(format!("{} is a Helm chart, which is no input by itself", chart.display())).hint(format!(
+        "name a Jsonnet file that has std.native('helmTemplate')('NAME', {path}, {{ calledFrom: std.thisFile, values: {{}} }})"
+    ))
+}
+
+/// The error for an argument that helm or kubectl would take: a chart's archive, or an object as `KIND/NAME`.
+fn error_for_a_habit(argument: &str, path: &Path) -> Option<Diagnostic> {
+    if path.is_file() && extension(path) == "tgz" {
+        return Some(chart_error(path));
+    }
+    if path.exists() {
+        return None;
+    }
+    let error = Diagnostic::new(format!("cannot read {argument}: there is no such file or folder"));
+    match argument.split_once('/') {
+        Some((kind, name)) if !kind.is_empty() && !name.contains('/') && !Path::new(kind).exists() => Some(error.hint(format!(
+            "kubemeld acts on a config, and not on live objects by name. For one object, name its config and add --target {argument}"
+        ))),
+        _ => Some(error),
     }
 }
 

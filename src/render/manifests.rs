@@ -66,6 +66,7 @@ fn is_index_of_export(file: &Path) -> bool {
 }
 
 /// The files in `folder`, sorted by name. Links to folders are not followed.
+/// It fails for a named pipe that would be read, since nobody may ever write to it.
 pub fn files_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
     let max_depth = if recursive { usize::MAX } else { 1 };
     let walk = WalkDir::new(folder).min_depth(1).max_depth(max_depth).sort_by_file_name();
@@ -73,6 +74,19 @@ pub fn files_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
     for entry in walk.into_iter().filter_entry(|entry| entry.file_name() != ".git") {
         let entry = entry.context(|| format!("cannot read {}", folder.display()))?;
         let is_folder = entry.file_type().is_dir() || (entry.path_is_symlink() && entry.path().is_dir());
+        let is_read = is_jsonnet(entry.path()) || InputSyntax::by_extension(entry.path()).is_some();
+        if is_read
+            && !is_folder
+            && !entry.file_type().is_file()
+            && entry.path().exists()
+            && !entry.path().is_file()
+        {
+            let error = Diagnostic::new(format!(
+                "{} is a named pipe or a device, and no regular file",
+                entry.path().display()
+            ));
+            return Err(error.hint("remove it from the folder, or name it by itself").into());
+        }
         if !is_folder {
             files.push(entry.into_path());
         }

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::{Map, Value};
 
 use super::crd_changes::SchemaChange;
+use super::images;
 use super::view::View;
 use crate::base::notice::EnvironmentId;
 use crate::format::field_path::{FieldPath, Segment};
@@ -19,6 +20,17 @@ const MIN_SHARING_OBJECTS: usize = 5;
 pub struct Entry<'a> {
     pub view: View<'a>,
     pub environments: Vec<&'a EnvironmentId>,
+}
+
+/// Why a reviewer must look at a change. The most important comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Importance {
+    Deletion,
+    NewImage,
+    Refusal,
+    Restart,
+    Rights,
+    Ordinary,
 }
 
 /// One field's value, before and after. Null stands for an absent value.
@@ -56,6 +68,23 @@ impl<'a> Entry<'a> {
     /// The entry of a view that has been merged with no other environment's.
     pub fn alone(view: &View<'a>) -> Self {
         Self { view: view.clone(), environments: Vec::from_iter(view.environment) }
+    }
+
+    pub fn importance(&self) -> Importance {
+        let view = &self.view;
+        if view.deletes() {
+            Importance::Deletion
+        } else if !view.images.is_empty() {
+            Importance::NewImage
+        } else if view.is_refused() {
+            Importance::Refusal
+        } else if view.restarts_pods {
+            Importance::Restart
+        } else if view.object_ref.resource.group() == "rbac.authorization.k8s.io" {
+            Importance::Rights
+        } else {
+            Importance::Ordinary
+        }
     }
 
     /// Whether anything is left of the entry's diff once the shared changes are taken out.
@@ -96,18 +125,16 @@ impl<'a> Entry<'a> {
 impl<'a> Condensed<'a> {
     pub fn of(mut entries: Vec<Entry<'a>>) -> Self {
         for entry in &mut entries {
+            entry.view.images = images::changes_of(&entry.view);
             if entry.view.object_ref.resource.is("apiextensions.k8s.io", "CustomResourceDefinition") {
                 summarise_schemas(&mut entry.view);
             }
         }
         let shared = take_shared_changes(&mut entries);
-        entries.retain(|entry| entry.has_more_to_show() || entry.view.restarts_pods);
-        // Deletions come first, then what the server will reject, then restarts, then RBAC.
-        entries.sort_by_key(|entry| {
-            let view = &entry.view;
-            let is_rbac = view.object_ref.resource.group() == "rbac.authorization.k8s.io";
-            (!view.deletes(), !view.is_refused(), !view.restarts_pods, !is_rbac)
+        entries.retain(|entry| {
+            entry.has_more_to_show() || entry.view.restarts_pods || !entry.view.images.is_empty()
         });
+        entries.sort_by_key(Entry::importance);
         Self { entries, shared }
     }
 }

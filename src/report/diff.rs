@@ -153,6 +153,7 @@ fn summary_line(view: &View, colour: bool) -> String {
     if view.restarts_pods {
         notes.push("restarts pods".into());
     }
+    notes.extend(view.images.iter().map(|image| format!("{} -> {}", image.old, image.new)));
     notes.extend(remarks::notes(view, str::to_owned));
     let mut description = view.subject();
     if !notes.is_empty() {

@@ -10,6 +10,7 @@ pub mod export;
 mod export_folder;
 pub mod file_name;
 pub mod github;
+mod images;
 pub mod json;
 pub mod markdown;
 mod remarks;
@@ -74,7 +75,7 @@ fn paint(text: &str, style: anstyle::Style, colour: bool) -> String {
 
 /// Makes text from a config or a server fit to show. It masks decrypted values, and spells out the characters that
 /// would steer a terminal or reorder a line.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for c in SENSITIVE.scrub(text).chars() {
         let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

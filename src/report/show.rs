@@ -63,3 +63,9 @@ impl Format {
         documents.join(separator)
     }
 }
+
+/// Writes `objects` as one JSON document: a List, as kubectl prints and takes one.
+pub fn list<'a>(objects: impl Iterator<Item = &'a Value>) -> String {
+    let items: Value = objects.cloned().collect();
+    json::pretty(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items}), 2)
+}

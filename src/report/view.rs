@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::crd_changes::SchemaChange;
+use super::images::ImageChange;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::notice::EnvironmentId;
 use crate::format::json;
@@ -82,6 +83,8 @@ pub struct View<'a> {
     pub special_case: Option<SpecialCase<'a>>,
     /// The change to a CRD's schemas, if condensing has taken those out of both sides.
     pub schema_change: Option<SchemaChange>,
+    /// The images that the change replaces, once condensing has looked for them.
+    pub images: Vec<ImageChange>,
     /// Whether condensing has taken a change that many objects share out of both sides.
     pub shares_a_change: bool,
 }
@@ -255,6 +258,7 @@ impl<'a> View<'a> {
             outdated_workloads: &[],
             special_case: None,
             schema_change: None,
+            images: Vec::new(),
             shares_a_change: false,
         }
     }

@@ -52,7 +52,11 @@ impl UnknownKind {
 
     /// Gives an error about an object of this kind, with the kind's hint.
     pub fn error(&self, rendered: &Rendered, cause: &str) -> Diagnostic {
-        rendered.error(FieldPath::default(), cause).maybe_hint(self.hint.clone())
+        let common_cause = format!("{} {cause}", rendered.object.kind());
+        rendered
+            .error(FieldPath::default(), cause)
+            .with_common_cause(Some(common_cause))
+            .maybe_hint(self.hint.clone())
     }
 }
 

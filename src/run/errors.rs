@@ -25,7 +25,7 @@ impl EnvironmentErrors {
 
     /// Adds errors about `environment`, marked with its name and with their source lines.
     pub fn add(&mut self, environment: &Environment, mut errors: Errors) {
-        errors = errors.within(environment.id.as_ref());
+        errors = errors.fold_common_causes().within(environment.id.as_ref());
         if self.failed.len() < MAX_LOCATED {
             guard::with_known_errors(&errors.clone(), || {
                 locate::add_source_lines(&environment.sources, &mut errors)

@@ -32,7 +32,7 @@ pub struct ExecutionFlags {
     /// Wait until the objects are ready, or for `delete` until they are gone
     #[arg(long)]
     wait: bool,
-    /// How long to wait for another run of the app, and then how long all other waiting may take; 0 waits for ever
+    /// The limit on all waiting; 0 means none
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
     timeout: Duration,
 }

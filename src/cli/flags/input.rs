@@ -203,7 +203,7 @@ impl BindingFlags<'_> {
 #[group(skip)]
 #[command(next_help_heading = "Input", group = clap::ArgGroup::new("input").multiple(true).required(true))]
 pub struct InputFlags {
-    /// Jsonnet, JSON or YAML files or URLs, oci:// bundles, or folders: a Tanka environment, a kustomization or manifests; - reads standard input
+    /// A Jsonnet, YAML or JSON file or URL; the folder of an environment, a kustomization or manifests; or - for standard input
     #[arg(value_name = "FILE", group = "input")]
     files: Vec<String>,
     /// Another way to name an input
@@ -227,7 +227,7 @@ pub struct InputFlags {
     /// A shell command that takes and prints a ResourceList, to pass the objects through; repeatable
     #[arg(long, value_name = "COMMAND")]
     filter: Vec<String>,
-    /// Act only on objects that match this regular expression, in any letter case, or with ! on those that don't; repeatable
+    /// Only the objects that match this regular expression, or with ! the others; repeatable
     #[arg(short, long, value_name = "KIND/NAME")]
     target: Vec<String>,
     /// What charts are rendered for; by default the cluster, unless the command has none or the config is a Tanka environment

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::base::diagnostic::{Diagnostic, Errors, Result, did_you_mean};
 use crate::base::files;
 use crate::cluster::{self, ConnectionOptions};
-use crate::external::vendor::FolderChanges;
+use crate::external::vendor::ProjectChanges;
 use crate::render::tanka::{ENTRY, SPEC, Skeleton};
 use crate::validation::syntax::DNS_LABEL;
 
@@ -33,13 +33,13 @@ impl NewEnvironmentFlags {
         folder: &Path,
         root: &Path,
         connection: &ConnectionOptions,
-        changes: &mut FolderChanges,
+        changes: &mut ProjectChanges,
     ) -> Result<()> {
         // A `spec.json` would turn an inline environment into a static one.
         require_new(&[folder.join(ENTRY), folder.join(SPEC)])?;
         let skeleton = self.skeleton(files::relative(folder, root).display().to_string(), connection)?;
         for (name, text) in skeleton.files() {
-            changes.replace_file(folder.join(name), text, format!("{name} is missing"));
+            changes.replace_file(folder.join(name), text);
         }
         if skeleton.server.is_none() && skeleton.context_names.is_empty() {
             let file = files::shown(&folder.join(if self.inline { ENTRY } else { SPEC }));

@@ -22,7 +22,7 @@ pub struct PlanFlags {
     /// Let the run delete Namespaces, CRDs, volumes, claims and their owners, and drop fields that custom resources use
     #[arg(long)]
     allow_data_loss: bool,
-    /// Let the run change or delete what a newer commit has deployed, to go back to an older one
+    /// Go back: undo what a newer commit has deployed
     #[arg(long)]
     allow_older: bool,
     /// Count this field manager's fields as kubemeld's, so that those which the config lacks are removed; `helm` takes over a release; repeatable
@@ -34,7 +34,7 @@ pub struct PlanFlags {
     /// Refuse, before any write, a plan that deletes more objects than this
     #[arg(long, value_name = "N")]
     max_deletions: Option<usize>,
-    /// Tag every object; `update` also deletes those with this tag that have left the config
+    /// Tag every object, and delete the tagged ones that have left the config
     #[arg(long, value_name = "TAG")]
     gc_tag: Option<String>,
     /// Annotate each object that is written with its origin: the repository, entry point, namespace and commit; if false, a write removes the annotation
@@ -68,7 +68,7 @@ pub struct GcFlags {
     /// Tag the objects, but collect no garbage
     #[arg(long)]
     skip_gc: bool,
-    /// Also delete the objects that have a Tanka environment's label and have left it; with -n, only in that namespace
+    /// Delete the objects that have left a Tanka environment; with -n, only in that namespace
     #[arg(long, conflicts_with = "skip_gc")]
     pub prune: bool,
     /// With --each, also delete each environment that has been removed from the repository and is still deployed

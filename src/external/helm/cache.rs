@@ -1,8 +1,7 @@
 //! Keeps what helm has printed, by a digest of all that it depends on. A damaged or read-only cache only misses.
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::fs;
+use std::path::PathBuf;
 
 use serde_json::json;
 
@@ -13,9 +12,7 @@ use super::program::{Program, Version};
 use super::{Chart, Release};
 use crate::base::digest::sha256;
 use crate::base::files;
-
-/// An entry that no run has used for this long is deleted when another is written.
-const MAX_UNUSED: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+use crate::external::cache;
 
 /// The place of one rendering in the cache. Its file has a checksum on the first line, and the sections as JSON below.
 pub struct CacheEntry {
@@ -44,7 +41,7 @@ impl CacheEntry {
         if checksum != self.checksum(content) {
             return None;
         }
-        let _ = File::open(&self.file).and_then(|file| file.set_modified(SystemTime::now()));
+        cache::note_use(&self.file);
         serde_json::from_str(content).ok()
     }
 
@@ -56,9 +53,7 @@ impl CacheEntry {
         let content = json!(sections).to_string();
         let text = format!("{}\n{content}", self.checksum(&content));
         let _ = files::write_atomically(&self.file, text.as_bytes(), files::PRIVATE);
-        if let Some(folder) = self.file.parent() {
-            remove_unused(folder);
-        }
+        cache::remove_unused_beside(&self.file);
     }
 
     /// The checksum covers the key, so that another entry's file is not taken for this one's.
@@ -72,13 +67,4 @@ fn program_stamp() -> Option<String> {
     let path = which::which(Program::name()).ok()?;
     let metadata = path.metadata().ok()?;
     Some(format!("{} {} {:?}", path.display(), metadata.len(), metadata.modified().ok()?))
-}
-
-fn remove_unused(folder: &Path) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let modified = entry.metadata().and_then(|metadata| metadata.modified());
-        if modified.is_ok_and(|time| time.elapsed().is_ok_and(|unused| unused > MAX_UNUSED)) {
-            let _ = fs::remove_file(entry.path());
-        }
-    }
 }

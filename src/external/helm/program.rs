@@ -127,7 +127,7 @@ impl Program {
     }
 
     /// Runs helm with `password` on its standard input, and gives what it prints. No error has the password.
-    pub fn run_with_password(&self, arguments: &[OsString], password: &str) -> Result<String, String> {
+    pub fn run_with_input(&self, arguments: &[OsString], password: &str) -> Result<String, String> {
         let output = program::output_of(command().args(arguments), password, self.request_timeout)?;
         let output = output.ok_or_else(not_installed)?;
         if !output.status.success() {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use decrypted_copy::DecryptedCopy;
 pub use files::is_kustomization;
-pub(super) use files::{FILE_NAMES, references, used_by};
+pub(super) use files::{FILE_NAMES, references};
 use serde_json::Value;
 use tokio::process::Command;
 

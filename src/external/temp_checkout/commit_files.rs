@@ -1,12 +1,10 @@
 //! The files of one commit of a checkout or a submodule, and how they differ from its working tree. Listing them reads no blob.
 
 use std::collections::{BTreeSet, HashSet};
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::external::git::{command_in, git, output_of, paths_in};
+use crate::external::git::{command_in, git, ignored_paths, output_of, paths_in, split_entries};
 
 /// How many paths go to one run of git.
 const PATHS_AT_ONCE: usize = 500;
@@ -35,20 +33,11 @@ impl CommitFiles {
     /// Lists `commit` in the checkout at `top`. Gives its entries too, but for those that a sparse checkout leaves out,
     /// which would otherwise look deleted.
     pub fn list(top: &Path, commit: &str, index: PathBuf) -> Result<(Self, Vec<(PathBuf, Kind)>), String> {
-        let absolute = |listed: &[u8]| {
-            Vec::from_iter(paths_in(listed).map(|name| top.join(name).components().collect()))
-        };
-        let ignored =
-            git(top, &["ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard"])?;
         let changed =
             git(top, &["diff-index", "-z", "--name-only", "--ignore-submodules=all", commit, "--"])?;
-        let mut files = Self {
-            top: top.into(),
-            commit: commit.into(),
-            index,
-            changed: absolute(&changed).into_iter().collect(),
-            ignored: absolute(&ignored).into_iter().collect(),
-        };
+        let changed = paths_in(&changed).map(|name| top.join(name)).collect();
+        let mut files =
+            Self { top: top.into(), commit: commit.into(), index, changed, ignored: ignored_paths(top)? };
 
         // git has been told not to look at a file with any tag but `H`.
         let mut left_out = HashSet::new();
@@ -115,18 +104,4 @@ impl CommitFiles {
         git.env("GIT_INDEX_FILE", &self.index);
         git
     }
-}
-
-/// Splits each entry that git has listed at its first `separator`, into a head and a path below `top`.
-fn split_entries(listed: &[u8], separator: u8, top: &Path) -> Vec<(String, PathBuf)> {
-    let mut entries = Vec::new();
-    for entry in listed.split(|byte| *byte == 0) {
-        if let Some(at) = entry.iter().position(|byte| *byte == separator) {
-            entries.push((
-                String::from_utf8_lossy(&entry[..at]).into(),
-                top.join(OsStr::from_bytes(&entry[at + 1..])),
-            ));
-        }
-    }
-    entries
 }

@@ -126,6 +126,20 @@ impl TempCheckout {
         }
     }
 
+    /// Gives the path in the copy that stands for `path`, and writes what the revision has there.
+    pub fn provide_for(&self, path: &Path) -> Result<PathBuf, String> {
+        let in_copy = self.path_in_copy(path).unwrap_or(path.into());
+        self.provide(&in_copy)?;
+        // A link that git ignores, or one outside the checkout, may lead back to a tracked file.
+        let real = files::real_path(&in_copy);
+        if !real.starts_with(self.top()) || real.starts_with(&self.paths.root) || self.is_ignored(&real) {
+            return Ok(in_copy);
+        }
+        let behind_the_link = self.copy_of(&real);
+        self.provide(&behind_the_link)?;
+        Ok(behind_the_link)
+    }
+
     /// Writes each file below `folder` whose path from there `is_wanted`.
     pub fn provide_below(&self, folder: &Path, is_wanted: &dyn Fn(&Path) -> bool) -> Result<(), String> {
         match self.original_of(folder) {
@@ -139,9 +153,10 @@ impl TempCheckout {
         let mut complete = self.complete.lock();
         let mut writer = self.writer.lock();
         let mut pending = Vec::from_iter(self.original_of(path));
+        let mut visited = HashSet::new();
         while let Some(named) = pending.pop() {
             let Some(folder) = writer.provide(&named)? else { continue };
-            if !complete.insert(folder.clone()) {
+            if complete.contains(&folder) || !visited.insert(folder.clone()) {
                 continue;
             }
             pending.extend(writer.provide_below(&folder, &|_| true)?);
@@ -155,6 +170,7 @@ impl TempCheckout {
                 }
             }
         }
+        complete.extend(visited);
         Ok(())
     }
 }

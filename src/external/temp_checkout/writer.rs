@@ -14,8 +14,8 @@ use super::copy_paths::CopyPaths;
 use crate::base::files;
 use crate::base::notice::Notices;
 use crate::external::vendor::chartfile::CHART_YAML;
-use crate::external::vendor::listings::{SUBCHARTS, folder_filled_by};
-use crate::external::vendor::{CHARTFILE, LOCK, MANIFEST};
+use crate::external::vendor::listings::SUBCHARTS;
+use crate::external::vendor::{CHARTFILE, FOLDER, LOCK, MANIFEST};
 use crate::external::{kustomize, lock};
 
 /// The files that say what a folder is. They are written with their folder, since code looks for them and reports no absence.
@@ -62,10 +62,11 @@ impl Writer {
         let position = self.commits.len();
         let (files, entries) =
             CommitFiles::list(top, commit, self.scratch.join(format!("index-{position}")))?;
+        // These folders are filled by the revision's own listings.
         let mut refilled = HashSet::new();
         for (path, kind) in entries {
-            if path.ends_with(LOCK) || (path.ends_with(CHARTFILE) && files.has_changed(&path)) {
-                refilled.extend(folder_filled_by(&path));
+            if path.ends_with(LOCK) {
+                refilled.insert(path.with_file_name(FOLDER));
             } else if path.ends_with(CHART_YAML) {
                 refilled.insert(path.with_file_name(SUBCHARTS));
             }
@@ -150,16 +151,15 @@ impl Writer {
 
     fn open_submodule(&mut self, path: &Path, commit: &str) -> Result<(), String> {
         let name = files::shown(path);
+        let Some(entry) = self.pending.remove(path) else { return Ok(()) };
         if path.join(".git").exists() {
-            self.pending.remove(path);
-            let added = self.add_commit(path, commit);
-            if added.is_err() {
-                // Whoever needs it next must get the error too.
-                self.pending.insert(path.into(), Pending { kind: Kind::Submodule(commit.into()), commit: 0 });
-            }
-            return added.map_err(|cause| format!("the submodule {name}: {cause}"));
+            let Err(cause) = self.add_commit(path, commit) else { return Ok(()) };
+            // Whoever needs it next must get the error too.
+            self.pending.insert(path.into(), entry);
+            return Err(format!(
+                "the submodule {name}: {cause}; a shallow one must fetch the commit {commit} first"
+            ));
         }
-        self.pending.remove(path);
         // A submodule that was never initialised is empty on both sides.
         let is_empty = fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
         if !is_empty {

@@ -18,7 +18,7 @@ pub struct VaryingHook {
 
 /// What the cluster has under the name of one hook.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Left {
+pub enum Leftover {
     /// Nothing was read, or the object there tells nothing of the hook.
     Unknown,
     Nothing,
@@ -28,9 +28,9 @@ pub enum Left {
 }
 
 /// One hook that may count as a change, and what it has left.
-pub struct Witnessed {
+pub struct ObservedHook {
     pub hook: Arc<Hook>,
-    pub left: Left,
+    pub left: Leftover,
 }
 
 /// The hooks whose change is to be deployed. A Job of the install alone is not among them, since it must not run twice.
@@ -45,28 +45,28 @@ pub fn candidates(resolved: &Resolved) -> impl Iterator<Item = &Arc<Hook>> {
 
 /// Gives the hooks among `all` that have changed, each with the reason.
 pub fn changed(
-    all: &[Witnessed],
+    all: &[ObservedHook],
     hooks: &Hooks,
     digests: Option<&HookDigests>,
 ) -> Vec<(Arc<Hook>, &'static str)> {
     let mut changed = Vec::new();
-    for Witnessed { hook, left } in all {
+    for ObservedHook { hook, left } in all {
         let varying =
             hooks.varying.iter().find(|varying| varying.source_ref == hook.desired.config.source_ref);
         if varying.is_some_and(|varying| varying.has_generated_name) {
             continue;
         }
         // Of the hooks that share a name, only the last to run has left its object.
-        let is_anothers = |other: &Witnessed| other.left == Left::Same && other.hook.has_name_of(hook);
+        let is_anothers = |other: &ObservedHook| other.left == Leftover::Same && other.hook.has_name_of(hook);
         let may_be_deleted_by = |other: &Arc<Hook>| other.has_name_of(hook) && !other.stays();
         let left = match left {
-            Left::Different if all.iter().any(is_anothers) => Left::Unknown,
-            Left::Nothing if hooks.selected.iter().any(may_be_deleted_by) => Left::Unknown,
+            Leftover::Different if all.iter().any(is_anothers) => Leftover::Unknown,
+            Leftover::Nothing if hooks.selected.iter().any(may_be_deleted_by) => Leftover::Unknown,
             left => *left,
         };
         let recorded = match digests {
             Some(digests) if varying.is_none() => {
-                digests.has_run(hook).map_or(Recorded::Not, Recorded::Known)
+                digests.has_run(hook).map_or(Recorded::Absent, Recorded::Known)
             }
             _ => Recorded::Unknown,
         };
@@ -85,7 +85,7 @@ pub fn changed(
 enum Recorded {
     /// There is no inventory, or the hook has no fixed digest.
     Unknown,
-    Not,
+    Absent,
     /// The hook was in the config as it is now, and has run or not.
     Known(bool),
 }
@@ -98,20 +98,20 @@ struct Facts {
 }
 
 /// Says why a hook counts as a change, if it does.
-fn reason(hook: Facts, left: Left, recorded: Recorded) -> Option<&'static str> {
+fn reason(hook: Facts, left: Leftover, recorded: Recorded) -> Option<&'static str> {
     if hook.is_job_or_pod && !hook.runs_on_upgrade {
         return None;
     }
     // A hook of upgrades alone is rightly missing after an install. And people delete a Job that has ended.
     let should_exist = match recorded {
         Recorded::Known(has_run) => !hook.is_job_or_pod && (has_run || hook.runs_on_install),
-        Recorded::Unknown | Recorded::Not => hook.runs_on_install,
+        Recorded::Unknown | Recorded::Absent => hook.runs_on_install,
     };
     match left {
-        Left::Same => None,
-        Left::Different => Some("it differs from what its last run has left"),
-        Left::Nothing if should_exist => Some("it is missing"),
-        _ if recorded == Recorded::Not && hook.runs_on_upgrade => {
+        Leftover::Same => None,
+        Leftover::Different => Some("it differs from what its last run has left"),
+        Leftover::Nothing if should_exist => Some("it is missing"),
+        _ if recorded == Recorded::Absent && hook.runs_on_upgrade => {
             Some("it is new or edited since the last deploy")
         }
         _ => None,
@@ -125,21 +125,33 @@ mod tests {
     use super::*;
 
     #[rstest]
-    #[case::edited_secret("Secret", "install", Left::Different, Recorded::Known(true), true)]
-    #[case::deleted_secret("Secret", "install", Left::Nothing, Recorded::Unknown, true)]
-    #[case::secret_before_any_upgrade("Secret", "upgrade", Left::Nothing, Recorded::Known(false), false)]
-    #[case::secret_deleted_after_an_upgrade("Secret", "upgrade", Left::Nothing, Recorded::Known(true), true)]
-    #[case::edited_job("Job", "upgrade", Left::Different, Recorded::Unknown, true)]
-    #[case::edited_job_of_the_install("Job", "install", Left::Different, Recorded::Not, false)]
-    #[case::job_that_has_never_run("Job", "install upgrade", Left::Nothing, Recorded::Unknown, true)]
-    #[case::job_that_was_cleaned_up("Job", "install upgrade", Left::Nothing, Recorded::Known(true), false)]
-    #[case::job_with_no_inventory("Job", "upgrade", Left::Nothing, Recorded::Unknown, false)]
-    #[case::new_job("Job", "upgrade", Left::Unknown, Recorded::Not, true)]
-    #[case::inventory_that_trails("Job", "upgrade", Left::Same, Recorded::Not, false)]
+    #[case::edited_secret("Secret", "install", Leftover::Different, Recorded::Known(true), true)]
+    #[case::deleted_secret("Secret", "install", Leftover::Nothing, Recorded::Unknown, true)]
+    #[case::secret_before_any_upgrade("Secret", "upgrade", Leftover::Nothing, Recorded::Known(false), false)]
+    #[case::secret_deleted_after_an_upgrade(
+        "Secret",
+        "upgrade",
+        Leftover::Nothing,
+        Recorded::Known(true),
+        true
+    )]
+    #[case::edited_job("Job", "upgrade", Leftover::Different, Recorded::Unknown, true)]
+    #[case::edited_job_of_the_install("Job", "install", Leftover::Different, Recorded::Absent, false)]
+    #[case::job_that_has_never_run("Job", "install upgrade", Leftover::Nothing, Recorded::Unknown, true)]
+    #[case::job_that_was_cleaned_up(
+        "Job",
+        "install upgrade",
+        Leftover::Nothing,
+        Recorded::Known(true),
+        false
+    )]
+    #[case::job_with_no_inventory("Job", "upgrade", Leftover::Nothing, Recorded::Unknown, false)]
+    #[case::new_job("Job", "upgrade", Leftover::Unknown, Recorded::Absent, true)]
+    #[case::inventory_that_trails("Job", "upgrade", Leftover::Same, Recorded::Absent, false)]
     fn a_hook_is_a_change_if_a_witness_says_so(
         #[case] kind: &str,
         #[case] events: &str,
-        #[case] left: Left,
+        #[case] left: Leftover,
         #[case] recorded: Recorded,
         #[case] is_a_change: bool,
     ) {

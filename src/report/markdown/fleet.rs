@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::syntax::code;
-use super::{MAX_BYTES, Messages, alerts, changes, heading};
+use super::{MAX_BYTES, Messages, report};
 use crate::base::notice::EnvironmentId;
 use crate::object::{ApiResource, TANKA_LABEL, secret};
 use crate::plan::{Action, gc};
@@ -23,15 +23,7 @@ pub fn of_fleet(
     if views.is_empty() && messages.is_empty() {
         return String::new();
     }
-    let mut out = heading(views, messages);
-    out += &table(&rows(environments, errors, views));
-    out.push('\n');
-    out += &messages.text();
-    if !views.is_empty() {
-        out += &alerts(views);
-        changes::append(&mut out, merged(views));
-    }
-    out
+    report(views, merged(views), messages, &(table(&rows(environments, errors, views)) + "\n"))
 }
 
 /// One row of the table of environments.
@@ -88,11 +80,11 @@ fn rows<'a>(
     rows
 }
 
-/// The table of environments, within a quarter of the report's size.
+/// The table of environments, within an eighth of the report's size.
 fn table(rows: &[Row]) -> String {
     let mut out = String::from("| Environment | Cluster | Changes |\n|---|---|---|\n");
     for (index, row) in rows.iter().enumerate() {
-        if out.len() > MAX_BYTES / 4 {
+        if out.len() > MAX_BYTES / 8 {
             let count = rows.len() - index;
             let state = if row.state == State::Unchanged { "unchanged" } else { "left out for size" };
             out += &format!("| … {count} more | | {state} |\n");

@@ -1,4 +1,4 @@
-//! The errors and warnings of a run, at the top of its Markdown report.
+//! The errors and warnings of a run, in its Markdown report.
 
 use super::MAX_BYTES;
 use super::syntax::code_block_within;
@@ -20,21 +20,25 @@ impl Messages<'_> {
         self.errors.is_empty() && self.warnings.is_empty()
     }
 
-    /// An alert and a code block for the errors, and then for the warnings, if there are any.
-    pub(super) fn text(self) -> String {
-        let mut out = String::new();
-        if !self.errors.is_empty() {
-            let count = self.errors.len();
-            out += &format!(
-                "> [!CAUTION]\n> **This may not be the whole change, and `update` would write nothing. Errors: {count}**\n\n"
-            );
-            out += &block(self.errors.iter().map(|error| format!("error: {error}")));
+    /// An alert and a code block for the errors, if there are any.
+    pub(super) fn errors_text(self) -> String {
+        if self.errors.is_empty() {
+            return String::new();
         }
-        if !self.warnings.is_empty() {
-            out += &format!("> [!WARNING]\n> **Warnings: {}**\n\n", self.warnings.len());
-            out += &block(self.warnings.iter().map(|warning| format!("warning: {}", warning.on_one_line())));
+        let count = self.errors.len();
+        let alert = format!(
+            "> [!CAUTION]\n> **This may not be the whole change, and `update` would write nothing. Errors: {count}**\n\n"
+        );
+        alert + &block(self.errors.iter().map(|error| format!("error: {error}")))
+    }
+
+    /// The same for the warnings.
+    pub(super) fn warnings_text(self) -> String {
+        if self.warnings.is_empty() {
+            return String::new();
         }
-        out
+        let alert = format!("> [!WARNING]\n> **Warnings: {}**\n\n", self.warnings.len());
+        alert + &block(self.warnings.iter().map(|warning| format!("warning: {}", warning.on_one_line())))
     }
 }
 

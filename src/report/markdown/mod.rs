@@ -1,15 +1,18 @@
 //! `diff -o markdown`: a table and a folded diff for each object, within a GitHub comment's limit.
 
+mod budget;
 mod changes;
 mod dedent;
+mod diffs;
 mod fleet;
+mod highlights;
 mod messages;
 mod syntax;
 
 pub use fleet::of_fleet;
 pub use messages::Messages;
 
-use super::condensed::Entry;
+use super::condensed::{Condensed, Entry};
 use super::diff;
 use super::view::View;
 
@@ -21,10 +24,18 @@ pub fn text(views: &[View], messages: Messages) -> String {
     if views.is_empty() && messages.is_empty() {
         return String::new();
     }
+    report(views, views.iter().map(Entry::alone).collect(), messages, "")
+}
+
+/// Puts a report together, from what matters most to what matters least. `environments` is a fleet's table.
+fn report(views: &[View], entries: Vec<Entry>, messages: Messages, environments: &str) -> String {
+    let condensed = Condensed::of(entries);
     let mut out = heading(views, messages);
-    out += &messages.text();
-    out += &alerts(views);
-    changes::append(&mut out, views.iter().map(Entry::alone).collect());
+    out += &messages.errors_text();
+    out += &highlights::text(views, &condensed.entries);
+    out += environments;
+    out += &messages.warnings_text();
+    changes::append(&mut out, condensed);
     out
 }
 
@@ -37,20 +48,4 @@ fn heading(views: &[View], messages: Messages) -> String {
         "failed".into()
     };
     format!("### kubemeld: {totals}\n\n")
-}
-
-/// A GitHub alert for each kind of change that a reviewer must not miss, with the number of objects that have it.
-fn alerts(views: &[View]) -> String {
-    let mut out = String::new();
-    let mut add_alert = |level: &str, what: &str, applies_to: fn(&View) -> bool| {
-        let count = views.iter().filter(|view| applies_to(view)).count();
-        if count > 0 {
-            out += &format!("> [!{level}]\n> **{what}: {count}**\n\n");
-        }
-    };
-    add_alert("CAUTION", "Objects that will be deleted", |view| view.deletes());
-    add_alert("CAUTION", "Changes that will be refused as immutable", |view| view.immutable_change.is_some());
-    add_alert("CAUTION", "Objects that the server will refuse", |view| !view.violations.is_empty());
-    add_alert("WARNING", "Workloads whose pods will restart", |view| view.restarts_pods);
-    out
 }

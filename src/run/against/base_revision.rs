@@ -72,6 +72,7 @@ impl<'a> BaseRevision<'a> {
     pub fn split(&self, inputs: &Inputs) -> Result<SplitInputs> {
         let mut current = Inputs { arguments: Vec::new(), ..inputs.clone() };
         let mut base = Inputs { order_by: None, ..current.clone() };
+        let local_files = inputs.shared.jsonnet.fetcher.local_files.at_base_revision(&self.copy);
         for argument in &inputs.arguments {
             let Some(path) = path_of(argument) else {
                 current.arguments.push(argument.clone());
@@ -81,7 +82,11 @@ impl<'a> BaseRevision<'a> {
             let in_copy = self.copy.path_in_copy(&absolute(&path)).unwrap_or_default();
             let is_searched = inputs.each.is_some();
             self.provide(&in_copy, &|file| search::may_look_at(file, is_searched))?;
-            if path.exists() && real_path(&in_copy) == real_path(&path) {
+            let is_ignored = path.exists() && real_path(&in_copy) == real_path(&path);
+            if !in_copy.exists() && in_copy.is_absolute() {
+                local_files.require_on_disk(&in_copy).context(|| format!("--against {}", self.name))?;
+            }
+            if is_ignored {
                 let error = Diagnostic::new(format!(
                     "--against: git ignores {argument}, so it has no earlier revision"
                 ));

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jrsonnet_evaluator::function::{FuncVal, builtin};
+use jrsonnet_evaluator::typed::FromUntyped;
 use jrsonnet_evaluator::{IBytes, IStr, Result, Val, bail, error};
 use jrsonnet_gcmodule::trace_acyclic;
 use serde_json::{Map, Value};
@@ -158,13 +159,19 @@ fn resolve_image(this: &resolve_image, image: IStr) -> Result<String> {
 #[allow(non_snake_case, reason = "Jsonnet callers may name the arguments")]
 fn parse_helm_chart(
     this: &parse_helm_chart,
-    chartData: IBytes,
+    chartData: Val,
     releaseName: IStr,
     namespace: IStr,
     values: Val,
     capabilities: Val,
     #[default(true)] includeCrds: bool,
 ) -> Result<Val> {
+    if chartData.as_str().is_some() {
+        bail!(
+            "parseHelmChart takes the bytes of a chart's archive, and no path: write importbin 'CHART.tgz', or for a folder call std.native('helmTemplate')"
+        );
+    }
+    let chartData = IBytes::from_untyped(chartData)?;
     let release =
         options::release_of_arguments(&releaseName, &namespace, plain(&values)?, &plain(&capabilities)?)
             .or_else(|cause| of_values(format!("parseHelmChart: {cause}")))?;
