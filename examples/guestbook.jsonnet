@@ -1,7 +1,7 @@
 // The Kubernetes guestbook: a web frontend, and Redis with one leader and two followers.
 //
 //   kubemeld show examples/guestbook.jsonnet
-//   kubemeld update examples/guestbook.jsonnet
+//   kubemeld update examples/guestbook.jsonnet --context staging --gc-tag guestbook
 
 local namespace = 'guestbook';
 

@@ -1,5 +1,5 @@
 //! kubemeld renders Jsonnet into Kubernetes objects and makes a cluster match them.
-//! `docs/architecture.md` is the map of these modules.
+//! `docs/contributing/architecture.md` is the map of these modules.
 
 mod apply;
 mod base;

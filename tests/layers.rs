@@ -1,4 +1,4 @@
-//! A module imports only from those before it, as `docs/architecture.md` lists them.
+//! A module imports only from those before it, as `docs/contributing/architecture.md` lists them.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
 #[test]
 fn imports_follow_the_table_of_modules() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let manual = fs::read_to_string(root.join("docs/architecture.md")).unwrap();
+    let manual = fs::read_to_string(root.join("docs/contributing/architecture.md")).unwrap();
     let table =
         manual.lines().skip_while(|line| !line.starts_with("| Modules")).take_while(|line| !line.is_empty());
     let rows: Vec<Vec<_>> =

@@ -1,4 +1,4 @@
-//! Keeps `docs/cli.md` equal to the command line's definition. `UPDATE_DOCS=1 cargo test` rewrites it.
+//! Keeps `docs/reference/cli.md` equal to the command line's definition. `UPDATE_DOCS=1 cargo test` rewrites it.
 
 use clap::{Arg, Command};
 
@@ -105,13 +105,13 @@ fn page(root: &Command) -> String {
 
 #[test]
 fn the_reference_is_current() {
-    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/cli.md");
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/cli.md");
     let wanted = page(&Cli::definition());
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(file, &wanted).unwrap();
     }
     assert!(
         std::fs::read_to_string(file).unwrap() == wanted,
-        "docs/cli.md is stale: run UPDATE_DOCS=1 cargo test"
+        "docs/reference/cli.md is stale: run UPDATE_DOCS=1 cargo test"
     );
 }

@@ -1,4 +1,4 @@
-//! The three-way merge of the last-applied config, the config and the live object. `docs/merge.md` has the
+//! The three-way merge of the last-applied config, the config and the live object. `docs/reference/merge.md` has the
 //! rules.
 //!
 //! Wherever the live value already satisfies the config it is kept as the server spells it, so a

@@ -18,7 +18,7 @@ use crate::object::{Object, secret};
 /// Decides whether an object is to be created, updated or left unchanged. `live` is `None` if it does not exist.
 ///
 /// An update is a three-way merge of the last-applied config, the config and the live object: what the config has is
-/// set, what only the last-applied config has is removed, and the rest of the live object stays. `docs/merge.md` has
+/// set, what only the last-applied config has is removed, and the rest of the live object stays. `docs/reference/merge.md` has
 /// the rules. The [`Planner`] may then send the update as a server dry run, and drop it or make it a recreation.
 pub(super) fn decide(planner: &Planner, desired: &Desired, live: Option<Object>) -> Result<Change> {
     let Some(live) = live else {

@@ -31,6 +31,7 @@ mod connection;
 mod docs;
 mod environments;
 mod errors;
+mod forges;
 mod gc;
 mod helm;
 mod hooks;

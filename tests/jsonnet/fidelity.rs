@@ -95,7 +95,7 @@ fn removing_one_key_does_not_bring_another_back() {
 
 #[test]
 fn differs_only_as_documented() {
-    let (_, section) = include_str!("../../docs/jsonnet.md").split_once("## Differences").unwrap();
+    let (_, section) = include_str!("../../docs/reference/jsonnet.md").split_once("## Differences").unwrap();
     let rows: Vec<_> = section.lines().filter(|line| line.starts_with("| `")).collect();
     assert!(!rows.is_empty());
     for row in rows {

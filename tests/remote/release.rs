@@ -25,7 +25,7 @@ fn the_archive_holds_a_stripped_binary_man_pages_completions_and_docs() {
         "fish/vendor_completions.d/kubemeld.fish",
         "powershell/kubemeld.ps1",
         "doc/kubemeld/README.md",
-        "doc/kubemeld/docs/remote.md",
+        "doc/kubemeld/docs/reference/remote.md",
         "man/man1/kubemeld.1",
     ] {
         assert!(project.read(&format!("share/{file}")).contains("kubemeld"), "{file}");

@@ -1,6 +1,6 @@
 //! Jsonnet source as a checked syntax tree, with a position on every expression.
 //!
-//! It takes all that go-jsonnet 0.22 takes, and the few further forms that `docs/jsonnet.md` lists.
+//! It takes all that go-jsonnet 0.22 takes, and the few further forms that `docs/reference/jsonnet.md` lists.
 //! Like `lower`, it uses nothing else in the crate, so that `tests/fuzz` can build the two alone.
 
 mod constant;

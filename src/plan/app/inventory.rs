@@ -1,6 +1,6 @@
 //! The inventory: a ConfigMap that says where an app's objects lie, and which runs have written them.
 //!
-//! It says where to look, and is never proof that an object may be deleted. `docs/apps.md` describes the format.
+//! It says where to look, and is never proof that an object may be deleted. `docs/reference/formats.md` describes the format.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,4 +1,4 @@
-//! An app has one run at a time, never goes backwards, and knows what it has: `docs/apps.md`.
+//! An app has one run at a time, never goes backwards, and knows what it has: `docs/reference/apps.md`.
 
 mod inventory;
 mod lock;

@@ -1,4 +1,4 @@
-//! Finding the API server, trusting it and logging in: `docs/logins.md`.
+//! Finding the API server, trusting it and logging in: `docs/reference/logins.md`.
 
 mod credential_plugins;
 mod flags;

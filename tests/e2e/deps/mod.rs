@@ -1,3 +1,3 @@
-//! `kubemeld deps` lists imports: `docs/reviewing.md`.
+//! `kubemeld deps` lists imports: `docs/reference/inspecting.md`.
 
 mod imports;

@@ -1,4 +1,4 @@
-//! `kubemeld diff` shows what `update` would change: `docs/reviewing.md`.
+//! `kubemeld diff` shows what `update` would change: `docs/reference/plans.md`.
 
 mod against;
 mod against_deletions;

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::harness::objects::*;
+use crate::harness::programs::{bash, outcome_of};
 use crate::harness::{Edit, Sandbox, Scenario, project_file};
 
 #[test]
@@ -13,13 +14,22 @@ fn the_guestbook_renders_without_a_cluster() {
 }
 
 #[test]
-fn the_guestbook_deploys_and_takes_the_edit_that_the_demo_makes() {
+fn the_guestbook_deploys_as_the_readme_says_and_takes_the_edit_that_the_demo_makes() {
     let (scenario, file) = (Scenario::new(), project_file("examples/guestbook.jsonnet"));
-    assert_eq!(scenario.deploy_file(&file).len(), 7);
+    scenario.set_kubeconfig("/contexts/0/name", "staging");
+    let readme = std::fs::read_to_string(project_file("README.md")).unwrap();
+    let run = |command: &str| {
+        let line = readme.lines().find(|line| line.starts_with(command)).unwrap();
+        outcome_of(bash(&scenario.sandbox, line).current_dir(project_file("")))
+    };
+    run("kubemeld diff ").differs();
+    assert_eq!(run("kubemeld update ").succeeds().changes().len(), 7);
+    run("kubemeld diff ").is_silent();
 
     let edited = std::fs::read_to_string(file).unwrap().replace("replicas: 3", "replicas: 5");
-    let changes = scenario.deploy_file(scenario.sandbox.file("guestbook.jsonnet", edited));
-    assert_eq!(changes, ["Updating deployments guestbook.frontend"]);
+    let edited = scenario.sandbox.file("guestbook.jsonnet", edited);
+    let update = scenario.run(&["update", edited, "--context", "staging", "--gc-tag", "guestbook"]);
+    assert_eq!(update.succeeds().changes(), ["Updating deployments guestbook.frontend"]);
 }
 
 #[test]

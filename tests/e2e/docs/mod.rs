@@ -1,5 +1,7 @@
-//! The examples, and the commands in `docs/ci.md`, work as they are written.
+//! The guides, the README and the examples work as they are written.
 
-mod ci_commands;
-mod ci_fleet;
+mod ci_examples;
+mod ci_rights;
 mod examples;
+mod guides;
+mod transcript;

@@ -1,4 +1,4 @@
-//! Many environments in one run, with `--each`: `docs/fleets.md`.
+//! Many environments in one run, with `--each`: `docs/reference/fleets.md`.
 
 mod changed_since;
 mod cluster_identity;

@@ -1,3 +1,3 @@
-//! `kubemeld explain` leads from a field to its source: `docs/reviewing.md`.
+//! `kubemeld explain` leads from a field to its source: `docs/reference/inspecting.md`.
 
 mod source_lines;

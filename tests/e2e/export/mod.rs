@@ -1,3 +1,3 @@
-//! `kubemeld export` writes environments' objects to files: `docs/tanka.md`.
+//! `kubemeld export` writes environments' objects to files: `docs/reference/tanka.md`.
 
 mod files;

@@ -1,4 +1,4 @@
-//! Garbage collection deletes what has left the config: `docs/lifecycle.md`.
+//! Garbage collection deletes what has left the config: `docs/reference/deleting.md`.
 
 mod collisions;
 mod edge_cases;

@@ -1,7 +1,6 @@
 //! An HTTPS server on loopback for the real API server to call, as it calls a webhook or a kubelet.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::thread;
 
@@ -10,8 +9,9 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 use super::ControlPlane;
+use super::http::{Request, answer};
 
-/// Serves until the tests end, with the API server's own certificate. `reply` gets each request's first line and body.
+/// Serves until the tests end, with the API server's own certificate. `reply` gets each request's method and target, and its body.
 pub fn callee(reply: impl Fn(&str, &str) -> String + Copy + Send + 'static) -> SocketAddr {
     let file = |name| ControlPlane::shared().folder().join(name);
     let chain = CertificateDer::pem_file_iter(file("apiserver.crt")).unwrap().map(Result::unwrap).collect();
@@ -26,27 +26,11 @@ pub fn callee(reply: impl Fn(&str, &str) -> String + Copy + Send + 'static) -> S
     thread::spawn(move || {
         for client in listener.incoming().flatten() {
             let stream = StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), client);
+            let reply = move |request: &Request| {
+                Some(reply(&request.line, &String::from_utf8_lossy(&request.body)).into())
+            };
             thread::spawn(move || answer(stream, reply).ok());
         }
     });
     address
-}
-
-fn answer(
-    stream: StreamOwned<ServerConnection, TcpStream>,
-    reply: impl Fn(&str, &str) -> String,
-) -> io::Result<()> {
-    let (mut stream, mut first, mut length) = (BufReader::new(stream), String::new(), 0);
-    stream.read_line(&mut first)?;
-    for line in stream.by_ref().lines() {
-        match line?.split_once(": ") {
-            Some(("Content-Length", value)) => length = value.parse().unwrap(),
-            None => break,
-            _ => {}
-        }
-    }
-    let body = reply(&first, &io::read_to_string(stream.by_ref().take(length))?);
-    let head = "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nConnection: close";
-    write!(stream.get_mut(), "{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len())?;
-    stream.get_mut().flush()
 }

@@ -18,6 +18,7 @@ mod edit;
 pub mod environments;
 pub mod faults;
 pub mod gc;
+pub mod http;
 pub mod jobs;
 pub mod kubelet;
 pub mod last_applied;

@@ -1,9 +1,12 @@
 //! Runs kubemeld, kubectl and git from a command line that is written as one string.
 
+use std::path::Path;
 use std::process::Command;
 
+use serde_json::Value;
+
 use super::tools::tool;
-use super::{Outcome, Sandbox, Scenario};
+use super::{Outcome, Sandbox, Scenario, project_file};
 
 pub fn words(line: &str) -> Vec<&str> {
     line.split(' ').collect()
@@ -31,6 +34,25 @@ pub fn program(sandbox: &Sandbox, path: impl AsRef<std::ffi::OsStr>, line: &str)
         .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     command.env("HOME", sandbox.path("home")).env("KUBECONFIG", sandbox.path("kubeconfig"));
     command.output().unwrap().into()
+}
+
+/// Bash as a CI runner starts it, with kubemeld on its path and the sandbox's kubeconfig.
+pub fn bash(sandbox: &Sandbox, script: &str) -> Command {
+    let ours = Path::new(env!("CARGO_BIN_EXE_kubemeld")).parent().unwrap();
+    let mut command = sandbox.isolated("bash");
+    command.args(["-e", "-o", "pipefail", "-c", script]);
+    command.env("PATH", format!("{}:{}", ours.display(), std::env::var("PATH").unwrap()));
+    command.env("KUBECONFIG", sandbox.path("kubeconfig"));
+    command
+}
+
+pub fn outcome_of(command: &mut Command) -> Outcome {
+    command.output().unwrap().into()
+}
+
+/// The value of a YAML file in the checkout.
+pub fn project_yaml(path: &str) -> Value {
+    Sandbox::new().run(&["eval", "-o", "json", &project_file(path)]).succeeds().stdout.parse().unwrap()
 }
 
 pub fn kubectl(s: &Scenario, line: &str) -> Outcome {

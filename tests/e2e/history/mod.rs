@@ -1,3 +1,3 @@
-//! `kubemeld history` shows an app's last runs: `docs/inventory.md`.
+//! `kubemeld history` shows an app's last runs: `docs/reference/inspecting.md`.
 
 mod runs;

@@ -1,4 +1,4 @@
-//! Objects with the annotation `helm.sh/hook` run around a change: `docs/hooks.md`.
+//! Objects with the annotation `helm.sh/hook` run around a change: `docs/reference/hooks.md`.
 
 mod changes;
 mod events;

@@ -1,4 +1,4 @@
-//! `kubemeld list` shows what is deployed: `docs/inventory.md`.
+//! `kubemeld list` shows what is deployed: `docs/reference/inspecting.md`.
 
 mod deployments;
 mod environments;

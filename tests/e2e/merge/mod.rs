@@ -1,4 +1,4 @@
-//! How a config is merged with a live object that others write too: `docs/merge.md` and `docs/sharing.md`.
+//! How a config is merged with a live object that others write too: `docs/reference/merge.md`.
 
 mod admission_rewrites;
 mod autoscalers;

@@ -93,7 +93,7 @@ fn a_manager_that_no_object_has_is_warned_of() {
     scenario.with_flags(&["--adopt", "tanak"]).update([web()]).warns_of(&["--adopt tanak", "no object"]);
 }
 
-/// The steps of "From Helm" in `docs/migrating.md`.
+/// The steps of "From Helm" in `docs/guides/migrating.md`.
 #[test]
 fn a_release_is_taken_over_and_retired() {
     let scenario = Scenario::new();

@@ -1,4 +1,4 @@
-//! A run touches only what is its own, and loses no data unasked: `docs/ownership.md`.
+//! A run touches only what is its own, and loses no data unasked: `docs/reference/apps.md`.
 
 mod adopt;
 mod data_loss;

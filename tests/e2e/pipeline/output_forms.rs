@@ -1,4 +1,4 @@
-//! Each form of output, held against a file in `snapshots`. `docs/testing.md` says how to update those.
+//! Each form of output, held against a file in `snapshots`. `docs/contributing/testing.md` says how to update those.
 
 use regex::Regex;
 use serde_json::{Value, json};

@@ -1,4 +1,4 @@
-//! Changes to immutable fields, and recreating an object to make them: `docs/lifecycle.md`.
+//! Changes to immutable fields, and recreating an object to make them: `docs/reference/merge.md`.
 
 mod causes;
 mod filled_in;

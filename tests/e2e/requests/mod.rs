@@ -1,4 +1,4 @@
-//! Which requests a run sends, and how many: `docs/performance.md`.
+//! Which requests a run sends, and how many: `docs/contributing/benchmarks.md`.
 
 mod counts;
 mod prefetch;

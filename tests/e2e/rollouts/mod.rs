@@ -1,4 +1,4 @@
-//! A change takes effect, or the run soon says why not: `docs/rollouts.md`.
+//! A change takes effect, or the run soon says why not: `docs/reference/waiting.md`.
 //!
 //! Most of these tests have the real controller manager, and play only the kubelet.
 

@@ -1,3 +1,3 @@
-//! `kubemeld schemas` takes a snapshot of a cluster's kinds: `docs/validation.md`.
+//! `kubemeld schemas` takes a snapshot of a cluster's kinds: `docs/reference/validation.md`.
 
 mod snapshots;

@@ -1,4 +1,4 @@
-//! No secret value leaves through a report, an error or a file that others can read: `docs/secrets.md`.
+//! No secret value leaves through a report, an error or a file that others can read: `docs/reference/secrets.md`.
 
 mod exported_files;
 mod file_formats;

@@ -1,4 +1,4 @@
-//! A config names its own cluster, namespace and tag: `docs/reviewing.md`.
+//! A config names its own cluster, namespace and tag: `docs/reference/settings.md`.
 
 mod cluster;
 mod namespace;

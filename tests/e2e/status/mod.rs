@@ -1,4 +1,4 @@
-//! `kubemeld status` shows readiness and drift: `docs/inventory.md`.
+//! `kubemeld status` shows readiness and drift: `docs/reference/inspecting.md`.
 
 mod missing_and_added;
 mod readiness_and_drift;

@@ -1,4 +1,4 @@
-//! Tanka's environments: `docs/tanka.md`.
+//! Tanka's environments: `docs/reference/tanka.md`.
 
 mod ambiguous_cluster;
 mod entry_files;

@@ -1,3 +1,3 @@
-//! `kubemeld traceback` leads from rendered YAML to its source: `docs/reviewing.md`.
+//! `kubemeld traceback` leads from rendered YAML to its source: `docs/reference/inspecting.md`.
 
 mod source_lines;

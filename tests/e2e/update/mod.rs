@@ -1,4 +1,4 @@
-//! `kubemeld update` makes the cluster match a config: `docs/lifecycle.md`.
+//! `kubemeld update` makes the cluster match a config: `docs/reference/runs.md`.
 
 mod admission_webhooks;
 mod dry_run;

@@ -1,4 +1,4 @@
-//! `kubemeld validate` checks a config, and is held against the real server: `docs/validation.md`.
+//! `kubemeld validate` checks a config, and is held against the real server: `docs/reference/validation.md`.
 
 mod cel;
 mod mutations;

@@ -1,4 +1,4 @@
-//! Random mutations of valid objects, checked by the server and by `validate`. `docs/validation.md` has the
+//! Random mutations of valid objects, checked by the server and by `validate`. `docs/reference/validation.md` has the
 //! method.
 
 use std::collections::HashMap;

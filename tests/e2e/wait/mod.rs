@@ -1,4 +1,4 @@
-//! Waiting for objects to be ready: `docs/rollouts.md`.
+//! Waiting for objects to be ready: `docs/reference/waiting.md`.
 
 mod readiness;
 mod ready_when;

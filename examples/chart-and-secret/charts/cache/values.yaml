@@ -1,0 +1,2 @@
+image: redis:8.2
+password: ""
