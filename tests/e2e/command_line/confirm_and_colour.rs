@@ -4,7 +4,7 @@ use rstest::rstest;
 
 use crate::harness::objects::{config_map, deployment};
 use crate::harness::secrets::{assert_no_password, login};
-use crate::harness::{Edit, Scenario, Terminal};
+use crate::harness::{ControlPlane, Edit, Scenario, Terminal};
 
 fn with_a_change() -> Scenario {
     let s = Scenario::new();
@@ -25,6 +25,7 @@ fn confirm_shows_the_diff_and_obeys(#[case] keys: &str, #[case] code: i32, #[cas
     let mut terminal = Terminal::start(&s, &CONFIRM, &[("NO_COLOR", "1")]);
     let shown = terminal.await_question();
     assert!(shown.contains("+  colour: blue") && shown.contains("1 to create, 1 to update"), "{shown}");
+    assert!(shown.contains(&format!("Cluster {}, context admin", ControlPlane::shared().url())), "{shown}");
     assert!(!s.exists(&login("")));
     terminal.press(keys);
     assert_no_password(&terminal.exits(code));

@@ -2,3 +2,4 @@
 
 mod confirm_and_colour;
 mod flags_and_completion;
+mod habits;

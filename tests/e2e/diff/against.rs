@@ -60,9 +60,9 @@ fn it_marks_what_diff_would_and_leaves_the_checkout_alone() {
 
     let expected = [
         "delete configmaps shop.dropped (left the config, and is not collected)",
+        "update deployments shop.web (restarts pods; server:1 -> new)",
+        "update jobs shop.once (server:1 -> new; will be refused as immutable)",
         "create configmaps shop.Web_1 (will be refused: metadata.name",
-        "update jobs shop.once (will be refused as immutable)",
-        "update deployments shop.web (restarts pods)",
         "update secrets shop.login",
     ];
     assert!(

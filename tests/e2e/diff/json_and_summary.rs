@@ -39,7 +39,7 @@ fn the_summary_has_a_line_for_each_change() {
     let s = mixed();
     let summary = s.run(&["diff", "app.jsonnet", "-o", "summary", "--exit-zero"]);
     let expected = "delete   configmaps NS.new\n\
-                    update   deployments NS.web (restarts pods; drift by other-writer)\n\
+                    update   deployments NS.web (restarts pods; server:1 -> server:2; drift by other-writer)\n\
                     create   configmaps NS.old\n";
     assert_eq!(summary.succeeds().stdout, expected.replace("NS", &s.namespace));
     s.run(&["update", "app.jsonnet"]).succeeds();

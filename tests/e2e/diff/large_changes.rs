@@ -95,3 +95,34 @@ fn remarks_name_entries_by_key_and_colour_marks_the_words() {
     assert!(report(&["-o", "json"]).stdout.contains("containers[0].env[1].value"));
     assert!(report(&["--color", "always"]).stdout.contains("\u{1b}[7m\u{1b}[32mdebug\u{1b}[0m"));
 }
+
+#[test]
+fn a_custom_resources_new_image_leads_and_its_diff_outranks_dashboards() {
+    let release = |version: &str| {
+        let panels =
+            |board| Vec::from_iter((0..300).map(|line| format!("panel {board} {line} {version}"))).join("\n");
+        let mut objects =
+            Vec::from_iter((0..60).map(|n| config_map(&format!("board{n}")).with("/data/json", panels(n))));
+        let spec = json!({"image": format!("example.com/monitor:{version}"), "retention": version});
+        objects.push(object("example.com/v1", "Monitor", "zulu").with("/spec", spec));
+        objects.push(service("zulu").with("/metadata/labels/tier", version));
+        objects
+    };
+    let diff = diff(release("v1"), release("v2"));
+    let summary = diff(&["-o", "summary"]).differs().stdout.clone();
+    assert!(
+        summary.lines().next().unwrap().ends_with("(example.com/monitor:v1 -> example.com/monitor:v2)"),
+        "{summary}"
+    );
+
+    let report = diff(&["-o", "markdown"]).differs().stdout.clone();
+    assert!(
+        report[..500].contains("| `example.com/monitor:v1` | `example.com/monitor:v2` |"),
+        "{}",
+        &report[..500]
+    );
+    assert!(report.len() <= 64_000 && report.contains("left out"));
+    for line in ["retention: v2", "tier: v2", "panel 0 0 v1"] {
+        assert!(report.contains(line), "{line}");
+    }
+}

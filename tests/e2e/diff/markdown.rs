@@ -24,7 +24,7 @@ fn prose(markdown: &str) -> Vec<&str> {
 }
 
 #[test]
-fn deletions_and_restarts_come_first() {
+fn deletions_images_and_restarts_come_first() {
     let s = tagged_scenario();
     s.update([config_map("old"), deployment("web")]).succeeds();
     let diff = s
@@ -35,12 +35,16 @@ fn deletions_and_restarts_come_first() {
         "### kubemeld: 1 to create, 1 to update, 1 to delete",
         "> [!CAUTION]",
         "> **Objects that will be deleted: 1**",
+        "> - `configmaps shop.old`",
+        "| Old image | New image | In |",
+        "|---|---|---|",
+        "| `server:1` | `server:2` | `deployments shop.web` |",
         "> [!WARNING]",
         "> **Workloads whose pods will restart: 1**",
         "| Action | Object | Notes |",
         "|---|---|---|",
         "| 🔴 **delete** | `configmaps shop.old` |  |",
-        "| update | `deployments shop.web` | ⚠️ **restarts pods** |",
+        "| update | `deployments shop.web` | ⚠️ **restarts pods**; `server:1` -> `server:2` |",
         "| create | `configmaps shop.new` |  |",
         "<details><summary>🔴 delete <code>configmaps shop.old</code></summary>",
     ];

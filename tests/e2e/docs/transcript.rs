@@ -33,7 +33,7 @@ fn pattern_of(output: &str) -> Regex {
             pattern += "\n";
         }
     }
-    Regex::new(&format!("^{pattern}$")).unwrap()
+    Regex::new(&format!("^{pattern}\n*$")).unwrap()
 }
 
 pub fn steps_of(guide: &str) -> Vec<Step> {

@@ -28,13 +28,13 @@ fn changed() -> Scenario {
 }
 
 #[test]
-fn markdown_opens_with_the_environments_and_shows_a_shared_change_once() {
+fn markdown_lists_the_environments_and_shows_a_shared_change_once() {
     let (s, url) = (changed(), ControlPlane::shared().url());
     environment(&s.sandbox, "e|`@all", "error 'broken'", here(&s));
 
     let report = run(&s, "diff --each environments -o markdown").exits(1).stdout.clone();
 
-    let table: Vec<_> = report.lines().skip(2).take_while(|line| !line.is_empty()).collect();
+    let table: Vec<_> = report.lines().skip_while(|line| !line.starts_with('|')).collect();
     assert_eq!(table[0], "| Environment | Cluster | Changes |");
     assert!(
         table[2].starts_with(r"| `environments/e\x7c\x60@all` |") && table[2].contains("failed"),

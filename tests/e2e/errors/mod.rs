@@ -1,4 +1,5 @@
-//! Exit codes, and the source lines in errors.
+//! Exit codes, the source lines in errors, and errors that share a cause.
 
 mod exit_codes;
+mod one_cause;
 mod source_lines;
