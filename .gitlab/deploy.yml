@@ -1,10 +1,14 @@
 # Plans and comments on a merge request, and applies the reviewed plan after the merge.
 # docs/guides/ci.md says how to use it.
 
+# By default, a newer merge cancels a pipeline whose apply job has not started, and its plan would be skipped.
+workflow:
+  auto_cancel: { on_new_commit: interruptible }
+
 .kubemeld:
   image: rust:1.95
   cache:
-    key: kubemeld
+    key: $CI_JOB_NAME
     paths: [.kubemeld]
     when: always
   before_script:
@@ -29,7 +33,7 @@ kubemeld-plan:
     - if: $CI_MERGE_REQUEST_TARGET_BRANCH_NAME == $CI_DEFAULT_BRANCH
   environment: { name: plan, action: prepare }
   variables:
-    # --changed-since compares with the merge base.
+    # --retire and the order of commits need the history.
     GIT_DEPTH: 0
   script:
     - '"$tools/scripts/ci/plan" plan.age'

@@ -10,9 +10,13 @@ jobs:
   build:
     strategy:
       matrix:
-        # A binary needs a C library as new as its builder's, so Linux builds on an old one.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-14]
+        # A binary needs a C library as new as its builder's, so Linux builds in an older Debian.
+        include:
+          - { runner: ubuntu-24.04, container: 'rust:1.95-bookworm' }
+          - { runner: ubuntu-24.04-arm, container: 'rust:1.95-bookworm' }
+          - { runner: macos-15, container: '' }
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.container }}
     env:
       RUSTUP_TOOLCHAIN: '1.95'
     steps:

@@ -1,11 +1,11 @@
 # shellcheck shell=bash
 # What the pipeline's scripts share: a private folder, and requests to the forge.
 #
-# The file of a forge, github.sh or gitlab.sh, sets api_url and token, and defines:
+# The file of a forge, github.sh or gitlab.sh, sets api_url, token and RUN, which numbers this run, and defines:
 #
-#   own_comment_id           prints the id of our comment on this pull request, if there is one
+#   own_comment              prints our comment on this pull request as JSON, or null
 #   write_comment [ID]       makes a comment of the JSON on standard input, or replaces the comment ID
-#   earlier_runs             prints the unfinished runs that earlier pushes to this branch have started
+#   earlier_runs             prints the unfinished runs that earlier merges into the same branch have started
 #   download_plan FILE       writes the encrypted plan of the pull request that this commit has merged
 
 fail() {
@@ -57,6 +57,20 @@ split_words() {
   xargs printf '%s\0' <<<"$1" >"$work/words" || fail "cannot split into words: $1"
   local word
   while IFS= read -r -d '' word; do words+=("$word"); done <"$work/words"
+}
+
+# GitHub's `concurrency` would cancel a run that waits, and GitLab's `resource_group` keeps no order.
+wait_for_earlier_runs() {
+  local runs announced='' pause=1 deadline=$((SECONDS + 45 * 60))
+  while true; do
+    runs=$(earlier_runs)
+    [[ -n $runs ]] || return 0
+    ((SECONDS < deadline)) || fail "these runs of earlier merges have not ended in 45 minutes: $runs"
+    [[ $runs == "$announced" ]] || echo "Waiting for the runs of earlier merges: $runs" >&2
+    announced=$runs
+    sleep "$pause"
+    ((pause = pause < 30 ? pause * 2 : pause))
+  done
 }
 
 if [[ ${GITHUB_ACTIONS:-} == true ]]; then

@@ -3,16 +3,17 @@
 
 api_url=$GITHUB_API_URL/repos/$GITHUB_REPOSITORY
 token=${GITHUB_TOKEN:?the job needs a token}
+export RUN=$GITHUB_RUN_NUMBER
 
 pull_request() {
   jq --exit-status .pull_request.number "$GITHUB_EVENT_PATH" || fail 'a plan is made only for a pull request'
 }
 
-own_comment_id() {
+own_comment() {
   local number
   number=$(pull_request)
   get_all "issues/$number/comments" |
-    jq --slurp 'map(select(.user.login == "github-actions[bot]" and (.body | startswith(env.MARKER))))[-1].id // empty'
+    jq --slurp 'map(select(.user.login == "github-actions[bot]" and (.body | startswith(env.MARKER))))[-1]'
 }
 
 write_comment() {
@@ -29,14 +30,14 @@ workflow_runs() {
 }
 
 earlier_runs() {
-  workflow_runs --data event=push --data-urlencode "branch=$GITHUB_REF_NAME" |
-    jq --raw-output '.[] | select(.status != "completed" and .run_number < (env.GITHUB_RUN_NUMBER | tonumber)) | .html_url'
+  workflow_runs --data event=push --data-urlencode "branch=${GITHUB_BASE_REF:-$GITHUB_REF_NAME}" |
+    jq --raw-output '.[] | select(.status != "completed" and .run_number < (env.RUN | tonumber)) | .html_url'
 }
 
 download_plan() {
   local head run archive
   head=$(get "commits/$GITHUB_SHA/pulls" |
-    jq --raw-output 'map(select(.merged_at != null and .merge_commit_sha == env.GITHUB_SHA))[0].head.sha // empty')
+    jq --raw-output 'map(select(.merged_at != null and .base.ref == env.GITHUB_REF_NAME)) | max_by(.merged_at).head.sha // empty')
   [[ -n $head ]] || fail "no pull request has merged $GITHUB_SHA, so no plan has been reviewed"
 
   # A fork can have the same commit, and its own idea of what the plan job does.

@@ -3,12 +3,13 @@
 
 api_url=$CI_API_V4_URL/projects/$CI_PROJECT_ID
 token=${GITLAB_TOKEN:?set it to a project access token with the scope api}
+export RUN=$CI_PIPELINE_ID
 
-own_comment_id() {
+own_comment() {
   local user
   user=$(request "$CI_API_V4_URL/user" --retry 3 | jq --exit-status .id) || fail 'cannot get the user of GITLAB_TOKEN'
   get_all "merge_requests/$CI_MERGE_REQUEST_IID/notes" |
-    jq --slurp --argjson user "$user" 'map(select(.author.id == $user and (.body | startswith(env.MARKER)))) | max_by(.id).id // empty'
+    jq --slurp --argjson user "$user" 'map(select(.author.id == $user and (.body | startswith(env.MARKER)))) | max_by(.id)'
 }
 
 write_comment() {
@@ -18,10 +19,10 @@ write_comment() {
 
 # A pipeline that is `manual` waits for a person, who may never come, so it counts as finished.
 earlier_runs() {
-  get 'pipelines?per_page=100&source=push' --get --data-urlencode "ref=$CI_COMMIT_BRANCH" |
+  get 'pipelines?per_page=100&source=push' --get --data-urlencode "ref=${CI_MERGE_REQUEST_TARGET_BRANCH_NAME:-$CI_COMMIT_BRANCH}" |
     jq --raw-output '.[]
       | select(.status | IN("success", "failed", "canceled", "skipped", "manual") | not)
-      | select(.id < (env.CI_PIPELINE_ID | tonumber))
+      | select(.id < (env.RUN | tonumber))
       | .web_url'
 }
 

@@ -44,7 +44,7 @@ impl HookStateStore {
             // The pre hooks of an upgrade are called for again by the change, which is not made until they succeed.
             Err(error) if error.is(403) && state.after_pre.is_none() => {
                 observer.planner.notices.warn(format!(
-                    "hooks that fail or are cut short may not run again, since their marker cannot be written: {error}"
+                    "hooks that fail or are cut short may not run again, since their ConfigMap cannot be written: {error}"
                 ));
                 Ok(())
             }
@@ -61,7 +61,7 @@ impl HookStateStore {
         let Some(HookState { object_ref, live: Some(live), .. }) = self.state.take() else { return Ok(()) };
         match cluster.delete(&object_ref, &live, DeleteParams::default()).await {
             Err(error) if !error.is_conflict() && !error.is_cancelled() => {
-                let hint = "while this marker exists, each run runs the hooks again";
+                let hint = "while this ConfigMap exists, each run runs the hooks again";
                 Err(error.about(&object_ref).with_hint(hint))
             }
             _ => Ok(()),

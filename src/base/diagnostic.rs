@@ -29,6 +29,8 @@ pub struct FieldRef {
     pub source_ref: SourceRef,
     /// The field within the object. It is empty for the object as a whole.
     pub field: FieldPath,
+    /// The object, as the message names it.
+    pub object_name: Option<String>,
     /// The error's message without the name of its object: the field, if there is one, and what is wrong.
     pub bare_message: String,
     /// Whether the field's source text must not be shown.
@@ -112,6 +114,9 @@ impl Diagnostic {
     /// Puts the name of the object that the error is about before its message.
     pub fn about(mut self, object: impl fmt::Display) -> Self {
         self.message = format!("{object}: {}", self.message);
+        if let Some(field_ref) = &mut self.field_ref {
+            field_ref.object_name.get_or_insert_with(|| object.to_string());
+        }
         self
     }
 
@@ -137,6 +142,7 @@ impl Diagnostic {
         self.field_ref = Some(Box::new(FieldRef {
             source_ref,
             field,
+            object_name: None,
             bare_message: self.message.clone(),
             may_be_secret,
             rule: None,
@@ -184,14 +190,6 @@ impl Diagnostic {
             field_ref.common_cause = cause;
         }
         self
-    }
-
-    /// The name of the object that the error is about, or else its whole message.
-    fn subject(&self) -> &str {
-        self.message
-            .strip_suffix(self.bare_message())
-            .and_then(|start| start.strip_suffix(": "))
-            .unwrap_or(&self.message)
     }
 
     /// Notes that a key or a type is wrong, whatever the value. It does nothing before [`Self::at`].
@@ -253,7 +251,10 @@ impl Errors {
         for error in self.0 {
             let cause = error.field_ref.as_ref().and_then(|field_ref| field_ref.common_cause.clone());
             match cause.map(|cause| others.entry(cause)) {
-                Some(Entry::Occupied(mut known)) => known.get_mut().1.push(error.subject().into()),
+                Some(Entry::Occupied(mut known)) => {
+                    let (_, names) = known.get_mut();
+                    names.extend(error.field_ref.and_then(|field_ref| field_ref.object_name));
+                }
                 Some(Entry::Vacant(new)) => {
                     new.insert((errors.len(), Vec::new()));
                     errors.push(error);

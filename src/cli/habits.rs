@@ -6,7 +6,7 @@ use std::path::Path;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 
 /// The words of other tools, with what to do in their place.
-const POINTERS: [(&[&str], &str); 13] = [
+const POINTERS: [(&[&str], &str); 16] = [
     (&["apply", "deploy", "sync", "create"], "run `kubemeld update FILE`"),
     (&["plan"], "run `kubemeld diff FILE --save-plan PLAN`"),
     (
@@ -23,6 +23,12 @@ const POINTERS: [(&[&str], &str); 13] = [
         &["prune", "gc"],
         "run `kubemeld update` with --prune for a Tanka environment, or else with --gc-tag TAG",
     ),
+    (
+        &["get", "describe"],
+        "use kubectl for live objects; `kubemeld list` and `kubemeld status` show what is deployed",
+    ),
+    (&["rollout"], "`kubemeld update --wait` waits for a rollout, and `kubemeld status` reports on it"),
+    (&["-k", "--kustomize"], "name the kustomization's folder as the input"),
     (&["fmt", "lint"], "use jsonnetfmt and jsonnet-lint; `kubemeld validate` checks the objects"),
     (
         &["--set", "--set-string", "--set-json", "--values"],
@@ -38,9 +44,10 @@ const POINTERS: [(&[&str], &str); 13] = [
 ];
 
 /// The message for a command or flag that clap does not know and another tool has.
-pub fn message_for(error: &clap::Error) -> Option<String> {
+/// `has_a_command` says that the first word is ours, as in `vendor prune`, whose second word means something else.
+pub fn message_for(error: &clap::Error, has_a_command: bool) -> Option<String> {
     let (kind, what) = match error.kind() {
-        ErrorKind::InvalidSubcommand => (ContextKind::InvalidSubcommand, "command"),
+        ErrorKind::InvalidSubcommand if !has_a_command => (ContextKind::InvalidSubcommand, "command"),
         ErrorKind::UnknownArgument => (ContextKind::InvalidArg, "flag"),
         _ => return None,
     };

@@ -155,7 +155,11 @@ const PAGES: &[Page] = &[
 /// The help that `arguments` ask for. It shows a switch without its optional `=BOOL`.
 pub fn for_arguments(arguments: &[OsString]) -> Option<clap::Error> {
     let is_short = !arguments.iter().any(|word| word == "--help" || word == "help");
-    let error = definition(is_short).try_get_matches_from(arguments).err()?;
+    // In this definition a switch takes no value.
+    let words = arguments
+        .iter()
+        .filter(|word| !word.to_string_lossy().starts_with("--") || !word.to_string_lossy().contains('='));
+    let error = definition(is_short).try_get_matches_from(words).err()?;
     if is_help(&error) { Some(error) } else { None }
 }
 

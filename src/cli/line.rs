@@ -94,7 +94,9 @@ fn reworded(error: clap::Error, arguments: &[OsString]) -> clap::Error {
     if help::is_help(&error) {
         return help::for_arguments(arguments).unwrap_or(error);
     }
-    match habits::message_for(&error) {
+    let has_a_command =
+        arguments.get(1).is_some_and(|word| Cli::definition().find_subcommand(word).is_some());
+    match habits::message_for(&error, has_a_command) {
         Some(message) => clap::Error::raw(error.kind(), message),
         None => error,
     }

@@ -15,7 +15,7 @@ pub fn check(root: &Val, programs: &[ImportSource], options: &Options) -> Result
         }
         let cause = if is_an_unread_variable(name, programs, options) {
             format!(
-                "nothing reads the external variable `{name}`, and the top-level function has an argument of that name; \
+                "this input never reads the external variable `{name}`, and its top-level function has an argument of that name; \
                 pass it with --tla-str (-A) or --tla-code, in place of --ext-str (-V) or --ext-code"
             )
         } else if !parameter.has_default() {

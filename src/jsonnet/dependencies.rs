@@ -2,13 +2,10 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Component, Path, PathBuf};
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use super::resolver::Unresolved;
 use super::source::{Position, SourceFiles, Unloadable};
-use super::syntax::{ImportKind, SETTINGS};
+use super::syntax::{ImportKind, SETTINGS, may_read_variable};
 use super::{Binding, ImportSource, Options};
 use crate::base::diagnostic::{Diagnostic, Errors, Result};
 
@@ -32,16 +29,8 @@ pub struct Dependencies {
     pub may_resolve_images: bool,
     /// The variables and top-level arguments that any file may read, and whose values are in no file.
     pub given_values: BTreeSet<String>,
-    /// The variables that any file may read.
+    /// The variables that any file may read, wherever their values come from.
     pub read_variables: BTreeSet<String>,
-}
-
-/// Whether `text` may call `std.extVar` with this name. A name that is computed may be any.
-fn may_read_variable(text: &str, name: &str) -> bool {
-    static LITERAL: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"^\(\s*['"]([^'"\\]*)['"]\s*\)"#).expect("a fixed pattern"));
-    let mut calls = text.split("extVar").skip(1);
-    calls.any(|call| LITERAL.captures(call).is_none_or(|literal| &literal[1] == name))
 }
 
 /// The names of the bindings whose values are given on the command line or in the environment.
@@ -91,15 +80,15 @@ impl Dependencies {
             found.may_have_settings |= names(SETTINGS) || file.program.has_misspelt_settings();
             found.may_have_inline_environments |= names("tanka.dev/");
             found.may_resolve_images |= names("resolveImage");
-            let variables =
-                given_names(&options.variables).filter(|name| may_read_variable(&file.program.text, name));
-            let arguments = given_names(&options.arguments).filter(|name| file.program.text.contains(*name));
             if import_source != ImportSource::Library {
-                found.given_values.extend(variables.chain(arguments).cloned());
-                let names = options.variables.iter().map(|(name, _)| name);
+                let variables = options.variables.iter().map(|(name, _)| name);
                 found
                     .read_variables
-                    .extend(names.filter(|name| may_read_variable(&file.program.text, name)).cloned());
+                    .extend(variables.filter(|name| may_read_variable(&file.program, name)).cloned());
+                let arguments = given_names(&options.arguments);
+                found
+                    .given_values
+                    .extend(arguments.filter(|name| file.program.text.contains(*name)).cloned());
             }
             for (kind, at, path) in file.program.imports() {
                 found.written.insert(path.as_ref().into());
@@ -120,25 +109,9 @@ impl Dependencies {
                 }
             }
         }
+        let variables = given_names(&options.variables);
+        found.given_values.extend(variables.filter(|name| found.read_variables.contains(*name)).cloned());
         found.import_sources.extend(parsed);
         Ok(found)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use rstest::rstest;
-
-    use super::*;
-
-    #[rstest]
-    #[case("std.extVar('tag')", true)]
-    #[case("std.extVar( \"tag\" )", true)]
-    #[case("std.extVar('other') + 'tag'", false)]
-    #[case("std.extVar('t' + 'ag')", true)]
-    #[case("local read = std.extVar; read(name)", true)]
-    #[case("{ tag: 1 }", false)]
-    fn a_variable_may_be_read_by_its_name_or_a_computed_one(#[case] text: &str, #[case] expected: bool) {
-        assert_eq!(may_read_variable(text, "tag"), expected);
     }
 }

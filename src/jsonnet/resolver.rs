@@ -139,7 +139,7 @@ impl Resolver {
             passed_over += &format!("\n{hint}");
         }
         Err(Unresolved::Missing(format!(
-            "it is neither beside {from} nor in a library path (-J){passed_over}"
+            "it is neither beside {from} nor in a library path (-J, or a project's lib and vendor){passed_over}"
         )))
     }
 

@@ -62,6 +62,14 @@ impl KindName {
         self.name.eq_ignore_ascii_case(kind) || self.name == plural
     }
 
+    /// Whether this name is one of the built-in kinds that people name most.
+    pub fn is_a_common_kind(&self) -> bool {
+        let others: [(&str, &[&str]); 3] = [("Secret", &[]), ("Job", &[]), ("Role", &[])];
+        SHORT_NAMES.iter().chain(&others).any(|(kind, short_names)| {
+            self.is_kind_or_plural(kind, &format!("{}s", kind.to_lowercase())) || self.is_among(short_names)
+        })
+    }
+
     /// Whether this name is one of a kind's aliases, such as its short names.
     pub fn is_among(&self, aliases: &[impl AsRef<str>]) -> bool {
         aliases.iter().any(|alias| alias.as_ref() == self.name)

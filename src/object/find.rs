@@ -94,7 +94,7 @@ impl ObjectFinder {
         let path = self.source_ref.path.rooted();
         let error = Diagnostic::new(format!("{path} is not a Kubernetes object: it {reason}"))
             .at(&self.source_ref, FieldPath::default(), true)
-            .hint("an object needs apiVersion and kind; in Jsonnet, hide other fields with `::`");
+            .hint("an object needs apiVersion and kind; in Jsonnet, hide other fields with `::`, and extend an object with `+:`");
         self.errors.add(error);
     }
 }

@@ -40,10 +40,10 @@ pub(super) async fn add_to(observer: &Observer, steps: &mut Vec<Step>) -> Result
             }
             let change = observer.decide(&patch, Some(claim.clone())).await?;
             let step = Step { desired: patch.into(), change, is_provisional: false };
-            if let Some(obstacle) = obstacle_to(observer, &step, &claim).await? {
-                refuse(format!("{} cannot: {obstacle}", step.desired.object_ref));
+            match obstacle_to(observer, &step, &claim).await? {
+                Some(obstacle) => refuse(format!("{} cannot: {obstacle}", step.desired.object_ref)),
+                None => growths.push(step),
             }
-            growths.push(step);
         }
     }
     for growth in growths {

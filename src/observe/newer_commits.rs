@@ -33,7 +33,7 @@ impl Affected {
             && let Some(ours) = observer.origin_reader.read_own(&observer.planner.origins)
             && is_or_becomes(ours, origin)
         {
-            affected.push(Self { name: format!("the config of {app}"), origin: origin.clone() });
+            affected.push(Self { name: format!("the inventory of {app}"), origin: origin.clone() });
         }
         for (step, live) in plan.overwrites() {
             affected.extend(Self::of(&step.desired.object_ref, live));

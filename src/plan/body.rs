@@ -35,7 +35,7 @@ pub(super) fn with_annotations(
     let has_stored_fields = last_applied::write_annotation(&mut object, config_to_store, &desired.schema);
     if !has_stored_fields {
         planner.notices.warn(format!(
-            "{}: it is too large to record, so fields dropped from it will stay",
+            "{}: it is too large for a last-applied annotation, so fields dropped from it will stay",
             desired.object_ref
         ));
     }

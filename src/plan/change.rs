@@ -74,9 +74,9 @@ impl Change {
                 "the live object differs from the config"
             }
             Self::Update(update) if matches!(update.last_applied, LastApplied::Ours(_)) => {
-                "the config differs from the record"
+                "the config differs from the last-applied annotation"
             }
-            Self::Update(_) => "it has no record of ours yet",
+            Self::Update(_) => "it has no last-applied annotation of ours yet",
         }
     }
 

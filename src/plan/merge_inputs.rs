@@ -94,7 +94,7 @@ fn read_last_applied(planner: &Planner, desired: &Desired, live: &Object) -> Las
         Ok(last_applied) => last_applied,
         Err(cause) => {
             planner.notices.warn(format!(
-                "{}: its last-applied record is unreadable ({cause}), so no field is removed",
+                "{}: its last-applied annotation is unreadable ({cause}), so no field is removed",
                 desired.object_ref
             ));
             LastApplied::Absent

@@ -15,6 +15,7 @@ use crate::external::vendor::chartfile::CHART_YAML;
 use crate::external::{Fetcher, is_remote, kustomize, sops, without_login};
 use crate::format::{json, yaml};
 use crate::jsonnet::ImportSource;
+use crate::object::KindName;
 
 /// An input, after the name that messages call it by.
 pub type NamedInput = (String, Input);
@@ -223,21 +224,30 @@ pub(super) fn chart_error(chart: &Path) -> Diagnostic {
     ))
 }
 
-/// The error for an argument that helm or kubectl would take: a chart's archive, or an object as `KIND/NAME`.
+/// The error for an argument that helm or kubectl would take, such as a chart's archive, an object's `KIND/NAME` or a release's name.
 fn error_for_a_habit(argument: &str, path: &Path) -> Option<Diagnostic> {
     if path.is_file() && extension(path) == "tgz" {
         return Some(chart_error(path));
+    }
+    if path.is_file() && extension(path) == "plan" {
+        let error = Diagnostic::new(format!("{argument} has no known extension"));
+        return Some(error.hint("apply a saved plan with `kubemeld update --plan FILE`"));
     }
     if path.exists() {
         return None;
     }
     let error = Diagnostic::new(format!("cannot read {argument}: there is no such file or folder"));
-    match argument.split_once('/') {
-        Some((kind, name)) if !kind.is_empty() && !name.contains('/') && !Path::new(kind).exists() => Some(error.hint(format!(
-            "kubemeld acts on a config, and not on live objects by name. For one object, name its config and add --target {argument}"
-        ))),
-        _ => Some(error),
+    let first_word = argument.split('/').next().unwrap_or(argument);
+    if KindName::new(first_word).is_a_common_kind() && !Path::new(first_word).exists() {
+        let target = if argument == first_word { format!("{argument}/NAME") } else { argument.into() };
+        return Some(error.hint(format!(
+            "kubemeld acts on a config, and not on live objects by name. For one object, name its config and add --target {target}"
+        )));
     }
+    if argument == first_word {
+        return Some(error.hint("name a config's file or folder. `status`, `history` and `delete` also take an app, by --gc-tag or --name"));
+    }
+    Some(error)
 }
 
 fn fetch_text(url: &Url, fetcher: &Fetcher) -> Result<String, String> {

@@ -37,6 +37,10 @@ pub(super) fn open_folder(argument: &str, recursive: bool, options: &Options) ->
         ));
         return Err(error.hint("pass --each for the environments, or name each manifest").into());
     }
+    if let Some(file) = manifests.iter().find(|file| file.ends_with("jsonnetfile.json")) {
+        let error = Diagnostic::new(format!("{} marks a project, and is no manifest", file.display()));
+        return Err(error.hint("name one of the project's environments, or pass --each for all").into());
+    }
     if !unread_files.is_empty() && !manifests.is_empty() {
         options.notices.warn(format!(
             "only the YAML and JSON files of {argument} are read, and not {}",
@@ -65,6 +69,10 @@ fn is_index_of_export(file: &Path) -> bool {
     !entries.contains_key("kind")
 }
 
+fn is_special_file(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
+}
+
 /// The files in `folder`, sorted by name. Links to folders are not followed.
 /// It fails for a named pipe that would be read, since nobody may ever write to it.
 pub fn files_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
@@ -75,12 +83,7 @@ pub fn files_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
         let entry = entry.context(|| format!("cannot read {}", folder.display()))?;
         let is_folder = entry.file_type().is_dir() || (entry.path_is_symlink() && entry.path().is_dir());
         let is_read = is_jsonnet(entry.path()) || InputSyntax::by_extension(entry.path()).is_some();
-        if is_read
-            && !is_folder
-            && !entry.file_type().is_file()
-            && entry.path().exists()
-            && !entry.path().is_file()
-        {
+        if is_read && is_special_file(entry.path()) {
             let error = Diagnostic::new(format!(
                 "{} is a named pipe or a device, and no regular file",
                 entry.path().display()

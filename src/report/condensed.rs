@@ -26,10 +26,10 @@ pub struct Entry<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Importance {
     Deletion,
-    NewImage,
     Refusal,
-    Restart,
     Rights,
+    NewImage,
+    Restart,
     Ordinary,
 }
 
@@ -74,14 +74,14 @@ impl<'a> Entry<'a> {
         let view = &self.view;
         if view.deletes() {
             Importance::Deletion
-        } else if !view.images.is_empty() {
-            Importance::NewImage
         } else if view.is_refused() {
             Importance::Refusal
-        } else if view.restarts_pods {
-            Importance::Restart
         } else if view.object_ref.resource.group() == "rbac.authorization.k8s.io" {
             Importance::Rights
+        } else if !view.images.is_empty() {
+            Importance::NewImage
+        } else if view.restarts_pods {
+            Importance::Restart
         } else {
             Importance::Ordinary
         }

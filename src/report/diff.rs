@@ -109,7 +109,9 @@ fn painted_line(line: &str, highlights: &[Range<usize>]) -> String {
 /// The output of `diff -o summary`: a line for each changed object, and one for each change that many share.
 pub fn summary(views: &[View]) -> String {
     let Condensed { entries, shared } = Condensed::of(views.iter().map(Entry::alone).collect());
-    let condensed_views = Vec::from_iter(entries.into_iter().map(|entry| entry.view));
+    let mut condensed_views = Vec::from_iter(entries.into_iter().map(|entry| entry.view));
+    // Deletions and changed images lead, as they do in the Markdown report.
+    condensed_views.sort_by_key(|view| (!view.deletes(), view.images.is_empty()));
     let mut out = lines(&condensed_views);
     let action = paint("update  ", AnsiColor::Yellow.on_default(), wants_colour(&std::io::stdout()));
     for change in &shared {

@@ -104,7 +104,7 @@ fn action_remark(view: &View) -> Option<String> {
         Action::Delete => "it marks hooks as owed, but none is, so it will be deleted",
         _ if view.shares_a_change => "it also has a change that many objects share, which is shown once",
         _ if view.before == view.after && view.schema_change.is_none() => {
-            "only its last-applied record changes"
+            "only its last-applied annotation changes"
         }
         _ => return None,
     };

@@ -230,9 +230,14 @@ impl<'a> View<'a> {
         })
     }
 
-    /// Whether the live object is deleted, for good or to be recreated.
+    /// Whether the object is shown as deleted, for good or to be recreated.
     pub fn deletes(&self) -> bool {
         matches!(self.action, Action::Recreate | Action::Collect | Action::Delete)
+    }
+
+    /// Whether it [`Self::deletes`], and is not an object that has only left the config.
+    pub fn deletes_from_the_cluster(&self) -> bool {
+        self.deletes() && !matches!(self.special_case, Some(SpecialCase::NotCollected))
     }
 
     /// A view of `sides` with their secret values masked. `config` and `live` tell which fields hold decrypted values.

@@ -71,6 +71,7 @@ impl NewEnvironmentFlags {
         }
         Ok(Skeleton {
             name,
+            id: format!("{:08x}", fastrand::u32(..)),
             namespace,
             server,
             context_names,

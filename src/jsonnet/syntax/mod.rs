@@ -12,12 +12,14 @@ mod secret;
 mod settings;
 mod token;
 mod tree;
+mod variables;
 
 pub use excerpt::{excerpt, line_and_column};
 pub use scope::{Bound, Referent};
 pub use secret::may_have_secret;
 pub use settings::{SETTINGS, resembles_settings};
 pub use tree::*;
+pub use variables::may_read_variable;
 
 /// The deepest nesting of brackets and other expressions. A chain of operators, of `local`s or of
 /// `else if`s is not nesting.

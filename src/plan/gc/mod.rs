@@ -68,9 +68,10 @@ impl Filter {
             return Ok(None);
         }
         if resolved.is_empty() && !gc_options.allow_empty {
-            let error =
-                Diagnostic::new("the config has no objects, so every object with its tag would be deleted");
-            return Err(error.hint("pass --allow-empty if that is what you want").into());
+            let error = Diagnostic::new(
+                "the config has no objects, so garbage collection would delete all that it has ever deployed",
+            );
+            return Err(error.hint("add its objects, or pass --allow-empty if that is what you want").into());
         }
         Ok(Some(filter))
     }

@@ -55,7 +55,11 @@ fn foreign_origin_refusals(garbage: &[&Deletion], planner: &Planner) -> Vec<Diag
         };
         let names = list_names(&deletions);
         let message = format!("this would collect what was deployed from {repo_path}{to_namespace}: {names}");
-        let hint = "a tag covers the whole cluster, so give each app and environment its own, or pass --take-tag if this config replaces that one";
+        let hint = if planner.destination.tag.is_none() && planner.destination.pruned_label.is_some() {
+            "another project's environment may have the same name, and so the same Tanka label: rename one of them. --take-tag would delete these objects"
+        } else {
+            "a tag covers the whole cluster, so give each app and environment its own, or pass --take-tag if this config replaces that one"
+        };
         errors.push(Diagnostic::new(message).hint(hint));
     }
     errors

@@ -31,9 +31,11 @@ impl SkipReason {
             Self::AlreadyDeleting => "it is being deleted already",
             Self::OwnedByController => "a controller owns it",
             Self::Kept => "it is marked to be kept",
-            Self::NotWrittenByUs => "it has no record that names it, so its tag was inherited or copied",
+            Self::NotWrittenByUs => {
+                "it has no last-applied annotation that names it, so its tag was inherited or copied"
+            }
             Self::AmbiguousNamespace => {
-                "its record names no namespace, and it lies outside the config's and that of -n"
+                "its last-applied annotation names no namespace, and it lies outside the config's and that of -n"
             }
             Self::UnknownOrigin => {
                 "Tanka may have deployed it from another repository, since it lies outside the config's namespaces; --take-tag would delete it"

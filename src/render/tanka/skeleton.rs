@@ -8,6 +8,8 @@ use super::{ENTRY, SPEC};
 pub struct Skeleton {
     /// The environment's path from the top of its project.
     pub name: String,
+    /// What sets its Tanka label apart from that of the same path in another project.
+    pub id: String,
     pub namespace: String,
     pub server: Option<String>,
     pub context_names: Vec<String>,
@@ -35,6 +37,10 @@ impl Skeleton {
         }
         fields.push(("namespace", self.namespace.as_str().into()));
         fields.push(("injectLabels", self.injects_labels.into()));
+        fields.push((
+            "tankaEnvLabelFromFields",
+            [".metadata.name", ".metadata.namespace", ".metadata.labels.id"].into(),
+        ));
         fields
     }
 
@@ -42,8 +48,9 @@ impl Skeleton {
         let spec = Vec::from_iter(self.spec().iter().map(|(name, value)| format!("    \"{name}\": {value}")));
         format!(
             "{{\n  \"apiVersion\": \"tanka.dev/v1alpha1\",\n  \"kind\": \"Environment\",\n  \
-            \"metadata\": {{\n    \"name\": {}\n  }},\n  \"spec\": {{\n{}\n  }}\n}}\n",
+            \"metadata\": {{\n    \"name\": {},\n    \"labels\": {{ \"id\": \"{}\" }}\n  }},\n  \"spec\": {{\n{}\n  }}\n}}\n",
             Value::from(self.name.as_str()),
+            self.id,
             spec.join(",\n")
         )
     }
@@ -56,14 +63,18 @@ impl Skeleton {
             .collect::<String>();
         format!(
             "{{\n  apiVersion: 'tanka.dev/v1alpha1',\n  kind: 'Environment',\n  \
-            metadata: {{\n    name: {},\n  }},\n  spec: {{\n{spec}  }},\n  data: {{}},\n}}\n",
-            literal(&self.name.as_str().into())
+            metadata: {{\n    name: {},\n    labels: {{ id: '{}' }},\n  }},\n  spec: {{\n{spec}  }},\n  data: {{}},\n}}\n",
+            literal(&self.name.as_str().into()),
+            self.id
         )
     }
 }
 
 /// `value` as Jsonnet, with the quotes that `jsonnetfmt` prefers.
 pub fn literal(value: &Value) -> String {
+    if let Value::Array(items) = value {
+        return format!("[{}]", Vec::from_iter(items.iter().map(literal)).join(", "));
+    }
     let json = value.to_string();
     if json.contains(['\'', '\\']) { json } else { json.replace('"', "'") }
 }

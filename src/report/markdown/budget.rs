@@ -7,12 +7,15 @@ pub const MIN_DIFF_BYTES: usize = 1500;
 ///
 /// It gives the bytes of each diff that is shown. The last ones are left out, as far as is needed to give each its minimum.
 pub fn share(sizes: &[usize], room: usize) -> Vec<usize> {
+    let mut shown = Vec::new();
     let mut needed = 0;
-    let fits = |size: &&usize| {
-        needed += MIN_DIFF_BYTES.min(**size);
-        needed <= room
-    };
-    let shown = &sizes[..sizes.iter().take_while(fits).count()];
+    for size in sizes {
+        needed += MIN_DIFF_BYTES.min(*size);
+        if needed > room {
+            break;
+        }
+        shown.push(*size);
+    }
 
     let mut smallest_first = Vec::from_iter(0..shown.len());
     smallest_first.sort_by_key(|position| shown[*position]);

@@ -15,6 +15,14 @@ const NOTE_BYTES: usize = 200;
 /// A block may grow by a longer fence, and by a line that says how many lines are left out.
 const SLACK_BYTES: usize = 100;
 
+/// The diffs get their room tier by tier, in this order.
+enum Tier {
+    Important,
+    Ordinary,
+    /// A large ConfigMap or CRD, such as a dashboard.
+    Bulk,
+}
+
 /// One object's diff, and about how many bytes it takes with its markup.
 struct Diff<'a> {
     entry: &'a Entry<'a>,
@@ -29,15 +37,14 @@ impl<'a> Diff<'a> {
         Self { entry, size: text_size + details_block(entry, &[], 0).len(), lines }
     }
 
-    /// Which of the three tiers the diff is in: important, ordinary, or bulk such as a dashboard.
-    fn tier(&self) -> usize {
+    fn tier(&self) -> Tier {
         let resource = &self.entry.view.object_ref.resource;
         let is_data =
             resource.is("", "ConfigMap") || resource.is("apiextensions.k8s.io", "CustomResourceDefinition");
         match self.entry.importance() {
-            Importance::Ordinary if is_data && self.size > MIN_DIFF_BYTES => 2,
-            Importance::Ordinary => 1,
-            _ => 0,
+            Importance::Ordinary if is_data && self.size > MIN_DIFF_BYTES => Tier::Bulk,
+            Importance::Ordinary => Tier::Ordinary,
+            _ => Tier::Important,
         }
     }
 }
@@ -51,7 +58,7 @@ pub fn append(out: &mut String, entries: &[Entry]) {
     let mut tiers: [Vec<Diff>; 3] = Default::default();
     for entry in entries.iter().take(MAX_DIFFS) {
         let diff = Diff::new(entry, diff::body(&entry.view, unified::CONTEXT_LINES));
-        tiers[diff.tier()].push(diff);
+        tiers[diff.tier() as usize].push(diff);
     }
     let sizes = tiers.each_ref().map(|tier| total_size(tier));
     let mut shown = 0;

@@ -9,6 +9,7 @@ use crate::base::notice::EnvironmentId;
 use crate::object::{ApiResource, TANKA_LABEL, secret};
 use crate::plan::{Action, gc};
 use crate::report::condensed::Entry;
+use crate::report::images::{self, ImageChange};
 use crate::report::view::View;
 use crate::report::{diff, unified};
 use crate::run::EnvironmentErrors;
@@ -103,6 +104,8 @@ struct ChangeKey<'a> {
     resource: &'a ApiResource,
     name: &'a str,
     edited_paths: Vec<String>,
+    /// A changed line may have only the tag of an image.
+    images: Vec<ImageChange>,
     /// The remarks and changed lines of the diff. Context lines may differ.
     lines: Vec<String>,
 }
@@ -120,6 +123,7 @@ impl<'a> ChangeKey<'a> {
             resource: &view.object_ref.resource,
             name: &view.object_ref.name,
             edited_paths: view.edits.iter().map(|edit| edit.path.to_string()).collect(),
+            images: images::changes_of(view),
             lines,
         }
     }

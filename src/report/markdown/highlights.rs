@@ -21,7 +21,7 @@ pub fn text(views: &[View], entries: &[Entry]) -> String {
     let mut out = alert(
         "CAUTION",
         "Objects that will be deleted",
-        count(|view| view.deletes()),
+        count(|view| view.deletes_from_the_cluster()),
         &deleted_names(entries),
     );
     out += &image_table(entries);
@@ -47,7 +47,7 @@ fn alert(level: &str, what: &str, count: usize, lines: &str) -> String {
 
 fn deleted_names(entries: &[Entry]) -> String {
     let mut lines = String::new();
-    for entry in entries.iter().filter(|entry| entry.view.deletes()) {
+    for entry in entries.iter().filter(|entry| entry.view.deletes_from_the_cluster()) {
         if lines.len() > MAX_DELETION_BYTES {
             return lines + "> - and more, in the table below\n";
         }

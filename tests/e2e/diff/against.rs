@@ -60,8 +60,8 @@ fn it_marks_what_diff_would_and_leaves_the_checkout_alone() {
 
     let expected = [
         "delete configmaps shop.dropped (left the config, and is not collected)",
-        "update deployments shop.web (restarts pods; server:1 -> new)",
         "update jobs shop.once (server:1 -> new; will be refused as immutable)",
+        "update deployments shop.web (restarts pods; server:1 -> new)",
         "create configmaps shop.Web_1 (will be refused: metadata.name",
         "update secrets shop.login",
     ];
@@ -72,7 +72,10 @@ fn it_marks_what_diff_would_and_leaves_the_checkout_alone() {
     for form in ["text", "markdown", "json"] {
         let text = diff(&sandbox, &format!("app.jsonnet -o {form}")).differs().text();
         assert!(
-            text.contains("dropped") && !text.contains("hunter") && !text.contains(&base64("hunter-old")),
+            text.contains("dropped")
+                && !text.contains("will be deleted")
+                && !text.contains("hunter")
+                && !text.contains(&base64("hunter-old")),
             "{text}"
         );
     }

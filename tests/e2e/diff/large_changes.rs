@@ -126,3 +126,20 @@ fn a_custom_resources_new_image_leads_and_its_diff_outranks_dashboards() {
         assert!(report.contains(line), "{line}");
     }
 }
+
+#[test]
+fn many_new_images_leave_room_for_refusals_and_rights() {
+    let release = |version: &str| {
+        let web = |number| {
+            deployment(&format!("a{number}")).with(IMAGE, format!("example.com/a{number}:{version}"))
+        };
+        let mut objects = Vec::from_iter((0..600).map(web));
+        objects.push(role("zulu", &["secrets"], &[version]));
+        objects.push(job("zulu").with("/spec/completions", version.len()));
+        objects
+    };
+    let report = diff(release("get"), release("list"))(&["-o", "markdown"]).differs().stdout.clone();
+    for line in ["- list", "completions: 4"] {
+        assert!(report.contains(line), "{line}");
+    }
+}

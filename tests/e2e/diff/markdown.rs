@@ -44,7 +44,7 @@ fn deletions_images_and_restarts_come_first() {
         "| Action | Object | Notes |",
         "|---|---|---|",
         "| 🔴 **delete** | `configmaps shop.old` |  |",
-        "| update | `deployments shop.web` | ⚠️ **restarts pods**; `server:1` -> `server:2` |",
+        "| update | `deployments shop.web` | ⚠️ **restarts pods** |",
         "| create | `configmaps shop.new` |  |",
         "<details><summary>🔴 delete <code>configmaps shop.old</code></summary>",
     ];

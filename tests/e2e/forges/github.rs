@@ -80,7 +80,8 @@ fn run_action(project: &Project, event: &str) -> Outcome {
             ("GITHUB_ACTION_PATH", &project_file(".github/actions/deploy")),
             ("GITHUB_API_URL", &project.api.url),
             ("GITHUB_EVENT_NAME", event),
-            ("GITHUB_REF_NAME", "main"),
+            ("GITHUB_BASE_REF", if event == "push" { "" } else { "main" }),
+            ("GITHUB_REF_NAME", if event == "push" { "main" } else { "7/merge" }),
             ("GITHUB_REPOSITORY", "team/shop"),
             ("GITHUB_RUN_ID", "120"),
             ("GITHUB_RUN_NUMBER", "20"),
@@ -127,8 +128,8 @@ impl Forge for GitHub {
 
     fn merge(&self, project: &Project, is_from_a_fork: bool) {
         let head = project.head();
-        let open = json!({"merged_at": null, "merge_commit_sha": head, "head": {"sha": "open"}});
-        let merged = json!({"merged_at": "2026-01-01T00:00:00Z", "merge_commit_sha": head, "head": {"sha": "reviewed"}});
+        let open = json!({"merged_at": null, "base": {"ref": "main"}, "head": {"sha": "open"}});
+        let merged = json!({"merged_at": "2026-01-01T00:00:00Z", "base": {"ref": "main"}, "head": {"sha": "reviewed"}});
         project.api.reply_json(&format!("{REPOSITORY}/commits/{head}/pulls"), json!([open, merged]));
 
         let source = json!({"full_name": if is_from_a_fork { "fork/shop" } else { "team/shop" }});
@@ -138,14 +139,13 @@ impl Forge for GitHub {
             &format!("{RUNS}&event=pull_request&head_sha=reviewed"),
             json!({"workflow_runs": runs}),
         );
-        project.api.reply_json(&format!("{REPOSITORY}/actions/runs/120"), json!({"workflow_id": 3}));
-        self.list_runs(project, true);
     }
 
     fn list_runs(&self, project: &Project, has_the_earlier_ended: bool) {
         let run = |number: u64, status: &str| json!({"run_number": number, "status": status, "html_url": format!("runs/{number}")});
         let earlier = run(19, if has_the_earlier_ended { "completed" } else { "queued" });
         let runs = json!({"workflow_runs": [run(21, "in_progress"), run(20, "in_progress"), earlier]});
+        project.api.reply_json(&format!("{REPOSITORY}/actions/runs/120"), json!({"workflow_id": 3}));
         project.api.reply_json(&format!("{RUNS}&event=push&branch=main"), runs);
     }
 

@@ -24,12 +24,14 @@ fn run_job(project: &Project, name: &str) -> Outcome {
     let lines = [&template[job.text("/extends")]["before_script"], &job["script"]];
     let lines =
         Vec::from_iter(lines.iter().flat_map(|list| list.as_array().unwrap()).map(|line| line.text("")));
+    let branch_variable =
+        if name == "kubemeld-plan" { "CI_MERGE_REQUEST_TARGET_BRANCH_NAME" } else { "CI_COMMIT_BRANCH" };
     let mut shell = project.shell(&lines.join("\n"));
     shell.envs([
         ("GITLAB_CI", "true"),
         ("GITLAB_TOKEN", TOKEN),
         ("CI_API_V4_URL", &project.api.url),
-        ("CI_COMMIT_BRANCH", "main"),
+        (branch_variable, "main"),
         ("CI_COMMIT_SHA", &project.head()),
         ("CI_MERGE_REQUEST_IID", "7"),
         ("CI_PIPELINE_ID", "20"),
@@ -77,7 +79,6 @@ impl Forge for GitLab {
         project
             .api
             .reply_json(&format!("{PROJECT}/merge_requests/7/pipelines?per_page=100"), json!(pipelines));
-        self.list_runs(project, true);
     }
 
     fn list_runs(&self, project: &Project, has_the_earlier_ended: bool) {
@@ -91,4 +92,11 @@ impl Forge for GitLab {
     fn apply(&self, project: &Project) -> Outcome {
         run_job(project, "kubemeld-apply")
     }
+}
+
+#[test]
+fn a_newer_merge_cancels_no_apply_job() {
+    let template = project_yaml(".gitlab/deploy.yml");
+    assert_eq!(template["workflow"]["auto_cancel"]["on_new_commit"], "interruptible");
+    assert_eq!(template["kubemeld-apply"]["interruptible"], false);
 }

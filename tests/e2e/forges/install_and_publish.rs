@@ -19,12 +19,12 @@ fn an_archive_is_installed_only_if_it_has_the_pinned_sum() {
         shell.env("INSTALL", project_file("scripts/ci/install")).env("KUBEMELD_SHA256", sum);
         outcome_of(shell.env("KUBEMELD_ARCHIVE", format!("{}/releases/kubemeld.tar.gz", api.url)))
     };
-    install("").fails_with(&["needs both"]);
+    install("").fails_with(&["needs its SHA-256"]);
     install(&"0".repeat(64)).fails_with(&["has the sum", &sum]);
     assert!(!sandbox.path("prefix").exists());
 
     assert!(install(&sum).succeeds().stdout.contains(env!("CARGO_PKG_VERSION")));
-    api.state().replies.clear();
+    sandbox.file("prefix/bin/kubemeld", "exit 1");
     install(&sum).succeeds();
 }
 
@@ -73,6 +73,7 @@ fn a_release_is_published_once_it_has_its_archives_and_their_sums() {
             ("GITHUB_API_URL", &api.url),
             ("GITHUB_REF_NAME", tag),
             ("GITHUB_REPOSITORY", "team/kubemeld"),
+            ("GITHUB_RUN_NUMBER", "1"),
             ("GITHUB_TOKEN", TOKEN),
         ]))
     };

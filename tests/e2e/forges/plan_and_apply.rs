@@ -9,11 +9,11 @@ use super::project::{Forge, Project};
 use super::stand_in::{BOT, PERSON};
 use crate::harness::objects::*;
 use crate::harness::secrets::{assert_no_password, login};
-use crate::harness::{Edit, eventually};
+use crate::harness::{Edit, Outcome, eventually};
 
 /// A project whose pull request creates a ConfigMap and a Secret, and has been planned.
 fn planned(forge: &impl Forge) -> Project {
-    let project = Project::new();
+    let project = Project::on(forge);
     project.commit([config_map("web"), login("")]);
     assert_no_password(&forge.plan(&project).succeeds().text());
     project
@@ -37,12 +37,15 @@ fn the_reviewed_plan_is_applied_after_the_merge(#[values(GitHub, GitLab)] forge:
     forge.apply(&project).is_silent();
 
     forge.plan(&project).succeeds();
-    assert_eq!(project.comments(), ["<!-- kubemeld plan: kubemeld -->\n**kubemeld**: no changes.\n"]);
+    assert_eq!(
+        project.comments(),
+        ["<!-- kubemeld plan: kubemeld -->\n<!-- run 20 -->\n**kubemeld**: no changes.\n"]
+    );
 }
 
 #[rstest]
 fn only_its_own_comment_is_edited(#[values(GitHub, GitLab)] forge: impl Forge) {
-    let project = Project::new();
+    let project = Project::on(&forge);
     project.api.state().add_comment(PERSON, "<!-- kubemeld plan: kubemeld -->\nA copy.");
     for _ in 0..120 {
         project.api.state().add_comment(BOT, "<!-- kubemeld plan: other -->\nAnother config.");
@@ -61,23 +64,42 @@ fn only_its_own_comment_is_edited(#[values(GitHub, GitLab)] forge: impl Forge) {
 }
 
 #[rstest]
-fn an_earlier_merge_is_applied_first(#[values(GitHub, GitLab)] forge: impl Forge) {
-    let project = planned(&forge);
-    forge.merge(&project, false);
-    forge.list_runs(&project, false);
+fn a_late_run_leaves_the_comment_of_a_newer_one(#[values(GitHub, GitLab)] forge: impl Forge) {
+    let project = Project::on(&forge);
+    let newer = "<!-- kubemeld plan: kubemeld -->\n<!-- run 100 -->\nThe plan of the next push.";
+    project.api.state().add_comment(BOT, newer);
+    project.commit([config_map("web")]);
+    forge.plan(&project).succeeds();
+    assert_eq!(project.comments(), [newer]);
+}
+
+/// Runs `job` while an earlier merge is under way. It must send nothing to the cluster until that has ended.
+fn assert_waits(forge: &impl Forge, project: &Project, job: impl Fn() -> Outcome + Sync) {
+    forge.list_runs(project, false);
+    project.api.state().requests.clear();
+    let polls = || project.api.state().requests.iter().filter(|(line, _)| line.ends_with("=main")).count();
     std::thread::scope(|scope| {
-        let applying = scope.spawn(|| forge.apply(&project));
-        let polls =
-            || project.api.state().requests.iter().filter(|(line, _)| line.ends_with("=main")).count();
-        eventually("a second look", || (polls() > 1 || applying.is_finished()).then_some(()));
-        let was_written_early = project.s.exists(&config_map("web"));
-        forge.list_runs(&project, true);
-        let outcome = applying.join().unwrap();
+        let (running, requests) = project.s.requests_during(|| {
+            let running = scope.spawn(&job);
+            eventually("a second look", || (polls() > 1 || running.is_finished()).then_some(()));
+            running
+        });
+        forge.list_runs(project, true);
+        let outcome = running.join().unwrap();
         assert!(
-            !was_written_early && outcome.succeeds().stderr.contains("earlier merges: runs/19\n"),
+            requests.is_empty() && outcome.succeeds().stderr.contains("earlier merges: runs/19\n"),
             "{outcome}"
         );
     });
+}
+
+#[rstest]
+fn both_jobs_wait_for_an_earlier_merge(#[values(GitHub, GitLab)] forge: impl Forge) {
+    let project = Project::on(&forge);
+    project.commit([config_map("web")]);
+    assert_waits(&forge, &project, || forge.plan(&project));
+    forge.merge(&project, false);
+    assert_waits(&forge, &project, || forge.apply(&project));
     assert!(project.s.exists(&config_map("web")));
 }
 
@@ -113,7 +135,7 @@ fn a_plan_is_refused_unless_it_is_ours_and_of_the_merged_files(#[values(GitHub, 
 
 #[rstest]
 fn the_config_is_split_into_words_and_never_run(#[values(GitHub, GitLab)] forge: impl Forge) {
-    let mut project = Project::new();
+    let mut project = Project::on(&forge);
     project.commit([]);
     project
         .s

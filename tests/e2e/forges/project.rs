@@ -32,13 +32,13 @@ pub struct Project {
 }
 
 impl Project {
-    pub fn new() -> Self {
+    pub fn on(forge: &impl Forge) -> Self {
         let s = Scenario::new();
         let runner = Sandbox::new();
         let api = StandIn::start();
         s.sandbox.file(".gitignore", "/home\n");
         program(&runner, tool("age-keygen"), "-o key").succeeds();
-        Self {
+        let project = Self {
             config: format!("app.jsonnet --gc-tag {}", s.namespace),
             recipient: program(&runner, tool("age-keygen"), "-y key").stdout.trim().into(),
             archive_url: format!("{}/releases/kubemeld.tar.gz", api.url),
@@ -46,7 +46,9 @@ impl Project {
             s,
             api,
             runner,
-        }
+        };
+        forge.list_runs(&project, true);
+        project
     }
 
     pub fn commit(&self, objects: impl IntoIterator<Item = serde_json::Value>) {

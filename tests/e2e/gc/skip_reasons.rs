@@ -88,7 +88,7 @@ fn not_written_by_us() {
 
     let other_kind = format!("secrets {}.kept", scenario.namespace);
     for name in ["heir", "renamed", &other_kind, &format!("{far}.kept")] {
-        assert_spared(&scenario, name, "no record that names it");
+        assert_spared(&scenario, name, "no last-applied annotation that names it");
     }
 }
 

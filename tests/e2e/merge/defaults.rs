@@ -61,7 +61,7 @@ fn dropping_the_servers_own_defaults_changes_only_the_last_applied_annotation(#[
 
     assert_eq!(
         Vec::from_iter(diff.differs().stdout.lines().skip(2)),
-        ["# only its last-applied record changes"]
+        ["# only its last-applied annotation changes"]
     );
     scenario.deploy([&plain]);
     assert_eq!(scenario.field(&plain, body), stored);

@@ -113,6 +113,19 @@ fn claims_that_cannot_grow_stop_the_run_before_any_write(#[case] user: &str, #[c
 }
 
 #[test]
+fn a_claim_that_is_not_bound_gets_one_error() {
+    let (s, _kubelet) = cluster();
+    deploy_database(&s, true);
+    s.create(&sized(&s, "data-web-7", "1Gi"));
+    let outcome = s.with_flags(&["--force"]).update([database(&s, "2Gi")]);
+    assert_eq!(
+        outcome.fails_with(&["data-web-7 cannot", "not bound"]).stderr.matches("error: ").count(),
+        1,
+        "{outcome}"
+    );
+}
+
+#[test]
 fn a_claim_that_someone_has_grown_keeps_its_size_and_one_that_the_config_shrinks_is_an_error() {
     let (s, _kubelet) = cluster();
     add_class(&s, "/allowVolumeExpansion", true);

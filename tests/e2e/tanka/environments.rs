@@ -215,6 +215,10 @@ fn after_tankas_apply_only_the_last_applied_annotation_changes(
 
     let diff = run(&s, "diff environments/prod --prune");
 
-    assert_eq!(diff.differs().stdout.matches("only its last-applied record changes").count(), 2, "{diff}");
+    assert_eq!(
+        diff.differs().stdout.matches("only its last-applied annotation changes").count(),
+        2,
+        "{diff}"
+    );
     assert_eq!(diff.stderr, "");
 }

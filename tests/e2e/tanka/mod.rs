@@ -3,4 +3,5 @@
 mod ambiguous_cluster;
 mod entry_files;
 mod environments;
+mod new_projects;
 mod prune;
