@@ -42,6 +42,10 @@ impl Running {
         self.await_text(&format!("/{plural}?watch=true"));
     }
 
+    pub fn has_ended(&self) -> bool {
+        self.reader.is_finished()
+    }
+
     pub fn signal(&self, name: &str) {
         let id = self.child.id().to_string();
         assert!(Command::new("sh").args(["-c", "kill -s $0 $1", name, &id]).status().unwrap().success());
@@ -54,7 +58,7 @@ impl Running {
 
     /// How it ended, less the requests that `-vv` logs.
     pub fn finish(mut self) -> Outcome {
-        eventually("kubemeld to end", || self.reader.is_finished().then_some(()));
+        eventually("kubemeld to end", || self.has_ended().then_some(()));
         let is_request = |line: &&str| line.split(' ').nth(1).is_some_and(|word| word.starts_with('/'));
         let stderr = self.stderr.lock().unwrap().clone();
         let lines: Vec<_> = stderr.lines().filter(|line| !is_request(line)).collect();

@@ -150,8 +150,12 @@ fn an_old_deadline_counts_again_only_after_it_has_been_cleared(
     let run = Running::start(&s, &["update", "--wait", "-vv", s.sandbox.config([config_map("fix"), fixed])]);
     run.await_watch("deployments");
     s.set_status(&web, stuck(generation));
-    s.set_status(&web, rolled_out(generation).with("/conditions", json!([])).with("/replicas", 2));
-    s.set_status(&web, stuck(generation));
+    // A watch that has just been opened may start with the last of several quick changes.
+    eventually("kubemeld to fail", || {
+        s.set_status(&web, rolled_out(generation).with("/conditions", json!([])).with("/replicas", 2));
+        s.set_status(&web, stuck(generation));
+        run.has_ended().then_some(())
+    });
     assert!(!run.finish().fails_with(&["ProgressDeadlineExceeded"]).stderr.contains("timed out"));
 }
 
